@@ -1,0 +1,119 @@
+"""The `cpu` back end: Numba kernels that release the GIL, on a thread pool.
+
+The pool lives for one fit, so nothing is shared between fits and nothing is left over for a fork to inherit.
+"""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pandas as pd
+
+from ..kernels import rows
+from .arrays import Advance, Array, Codes, Entries, code_type
+from .base import Backend, Item, Result
+from .game import Game
+from .phases import Solver
+
+CHUNK = 2**17  # rows whose keys stay in the second-level cache
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles writable and read-only arguments apart, and pandas hands out both."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class CpuBackend(Backend):
+    """Tuned kernels on all cores."""
+
+    name = "cpu"
+
+    def __init__(self, memory_budget: int, threads: int | None = None) -> None:
+        super().__init__(memory_budget)
+        self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
+        self._owner = threading.get_ident()
+        self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+        if self.threads == 1 or len(items) == 1 or threading.get_ident() != self._owner:
+            return map(function, items)
+        return self._pool.map(function, items)
+
+    def _in_parts(self, function: Callable[[slice], Result], size: int, least: int = CHUNK) -> list[Result]:
+        """Apply the function to one slice of range(size) per thread, each at least `least` long."""
+        parts = max(1, min(self.threads, size // least))
+        cuts = [size * part // parts for part in range(parts + 1)]
+        return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
+
+    def factorize(self, values: Array) -> tuple[Codes, np.ndarray]:
+        if values.dtype.kind != "f":
+            return super().factorize(values)
+        codes, numbers = pd.factorize(values, sort=True)  # Hashing is much quicker than searching.
+        codes[codes < 0] = numbers.size
+        numbers = np.append(numbers + 0, numbers.dtype.type("nan"))
+        return Codes(codes.astype(code_type(numbers.size)), numbers.size), numbers
+
+    def take(self, table: Array, places: Array) -> Array:
+        if places.size < CHUNK:
+            return table.take(places)
+        out, table, places = np.empty(places.size, table.dtype), _read_only(table), _read_only(places)
+        self._in_parts(lambda part: rows.look_up(table, places[part], out[part]), places.size)
+        return out
+
+    def _add_digits(self, keys: Array, digits: Sequence[Codes]) -> None:
+        columns = [(_read_only(values), offset, size) for values, size, offset in digits]
+
+        def add(part: slice) -> None:
+            for first in range(part.start, part.stop, CHUNK):
+                chunk = slice(first, min(first + CHUNK, part.stop))
+                for values, offset, size in columns:
+                    rows.add_digit(keys[chunk], values[chunk], offset, size)
+
+        self._in_parts(add, keys.size)
+
+    def tally(self, keys: Codes, weights: Array | None = None) -> Array:
+        def add(part: slice) -> np.ndarray:
+            out = np.zeros(keys.size, np.int64)
+            if weights is None:
+                rows.count(_read_only(keys.values[part]), out)
+            else:
+                rows.add_up(_read_only(keys.values[part]), _read_only(weights[part]), out)
+            return out
+
+        first, *others = self._in_parts(add, keys.values.size, max(CHUNK, 4 * keys.size))
+        return sum(others, first)
+
+    def _find_examples(self, keys: Codes) -> Array:
+        examples = np.full(keys.size, -1, np.int32)
+        self._in_parts(lambda part: rows.find_examples(keys.values[part], part.start, examples), keys.values.size)
+        return examples
+
+    def _sum_coalitions(self, game: Game, advance: Advance) -> Array:
+        return Solver(self, self.threads, game, advance).run()
+
+    def solve(self, game: Game, advance: Advance) -> Array:
+        sums = self._sum_coalitions(game, advance)
+        values = sums.view(np.float64)
+
+        def recover(target: int) -> None:
+            gain = game.gain(target)
+            self._in_parts(
+                lambda part: rows.recover(sums[target, part], gain[part], game.width, game.unit, values[target, part]),
+                gain.size,
+            )
+
+        for target in range(len(sums)):
+            recover(target)
+        return values[:, :, : game.width]
+
+    def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
+        signed = np.zeros(codes.size, np.int64)
+        return signed, rows.sum_importance(values, codes.values, tuple(entries), scale, signed)

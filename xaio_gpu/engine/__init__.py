@@ -1,0 +1,1 @@
+"""From integer codes to Shapley values per pattern."""

@@ -1,0 +1,70 @@
+"""CPU kernels that pass once over rows or patterns. Each call takes one chunk, so that threads can share the work."""
+
+from typing import Any
+
+import numpy as np
+
+from .jit import kernel
+
+Array = Any
+
+
+@kernel
+def add_digit(keys: Array, values: Array, offset: int, base: int) -> None:
+    """keys = keys · base + (values − offset)."""
+    for i in range(keys.size):
+        keys[i] = keys[i] * base + (values[i] - offset)
+
+
+@kernel
+def count(keys: Array, out: Array) -> None:
+    """out[key] += 1."""
+    for i in range(keys.size):
+        out[np.uint64(keys[i])] += 1
+
+
+@kernel
+def add_up(keys: Array, weights: Array, out: Array) -> None:
+    """out[key] += weight."""
+    for i in range(keys.size):
+        out[np.uint64(keys[i])] += weights[i]
+
+
+@kernel
+def find_examples(keys: Array, first_row: int, out: Array) -> None:
+    """out[key] = any row with that key, where it is still −1. Threads may race: every row is as good."""
+    for i in range(keys.size):
+        if out[np.uint64(keys[i])] < 0:
+            out[np.uint64(keys[i])] = first_row + i
+
+
+@kernel
+def look_up(table: Array, keys: Array, out: Array) -> None:
+    """out = table[keys]."""
+    for i in range(keys.size):
+        out[i] = table[np.uint64(keys[i])]
+
+
+@kernel
+def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> None:
+    """Turn each pattern's B into Shapley values, as `Backend.solve` does. `out` may be the memory of `sums`."""
+    for pattern in range(gain.size):
+        first, rest = sums[pattern, 0], gain[pattern]
+        for j in range(width):
+            rest -= sums[pattern, j] - first
+        shift = rest // width - first
+        for j in range(width):
+            out[pattern, j] = (sums[pattern, j] + shift) * unit
+
+
+@kernel
+def sum_importance(values: Array, codes: Array, entries: tuple[Array, Array, Array], scale: float, out: Array) -> int:
+    """With term = round((values[pattern] + share) · scale) · weight: out[code] += term. Return Σ |term|."""
+    patterns, shares, weights = entries
+    size = 0
+    for i in range(patterns.size):
+        pattern = np.uint64(patterns[i])
+        term = np.int64(np.rint((values[pattern] + shares[i]) * scale)) * weights[i]
+        out[np.uint64(codes[pattern])] += term
+        size += abs(term)
+    return size

@@ -1,0 +1,1 @@
+"""From the user's table to integer codes, and the labels that name them."""

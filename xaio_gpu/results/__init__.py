@@ -1,0 +1,1 @@
+"""From values per pattern to what the user reads."""

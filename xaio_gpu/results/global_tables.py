@@ -1,0 +1,99 @@
+"""The tables that sum up a fit."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..engine.selection import Ranking
+from ..engine.summary import Summary
+from ..prepare.features import natural_key, value_names
+from .explanation import names_index
+
+
+def _descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The order from largest to smallest, with ties as they stand, and the rank at each place in it."""
+    order = np.argsort(-sizes, kind="stable")
+    new = np.append(True, sizes[order[:-1]] - sizes[order[1:]] > tolerance)
+    tie = np.cumsum(new)
+    return order[np.lexsort([order, tie])], tie if dense else np.flatnonzero(new)[tie - 1] + 1
+
+
+@dataclass(frozen=True)
+class GlobalTables:
+    """Builds each table from a few small arrays."""
+
+    candidates: list[Hashable]
+    target_names: list[Hashable]
+    labels: list[np.ndarray]  # per selected feature
+    ranking: Ranking
+    summary: Summary
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The selected features, best first."""
+        return [self.candidates[feature] for feature in self.ranking.order[: len(self.labels)]]
+
+    @property
+    def value_names(self) -> list[str]:
+        """Every feature-value's name, feature after feature."""
+        pairs = zip(self.feature_names, self.labels, strict=True)
+        return [name for feature, labels in pairs for name in value_names(feature, labels)]
+
+    def _targets_by_name(self) -> list[int]:
+        return sorted(range(len(self.target_names)), key=lambda target: natural_key(self.target_names[target]))
+
+    def top_features(self) -> pd.DataFrame:
+        order = self.ranking.order
+        return pd.DataFrame({"feature": names_index(self.candidates).take(order), "rank": np.arange(len(order)) + 1})
+
+    def top_features_by_target(self) -> pd.DataFrame:
+        (targets,) = np.nonzero(self.ranking.measured)
+        distances = self.ranking.distances[targets]
+        order = np.argsort(-distances.round(12), axis=1, kind="stable")
+        return pd.DataFrame(
+            {
+                "target": names_index(self.target_names).take(targets.repeat(order.shape[1])),
+                "feature": names_index(self.candidates).take(order.ravel()),
+                "distance": np.take_along_axis(distances, order, axis=1).ravel(),
+            }
+        )
+
+    def explainability(self) -> pd.DataFrame:
+        importance = self.summary.mean_size.mean(axis=0)
+        order, rank = _descending(importance, self.summary.tolerance, dense=False)
+        feature = names_index(self.feature_names).take(order)
+        return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
+
+    def _by_target(self, column: str, names: pd.Index, importance: np.ndarray, *, dense: bool) -> pd.DataFrame:
+        targets = self._targets_by_name()
+        ranked = [_descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets]
+        order, rank = (np.concatenate(parts) for parts in zip(*ranked, strict=True))
+        target = np.repeat(targets, len(names))
+        return pd.DataFrame(
+            {
+                "target": names_index(self.target_names).take(target),
+                column: names.take(order),
+                "importance": importance[target, order],
+                "rank": rank,
+            }
+        )
+
+    def target_explainability(self) -> pd.DataFrame:
+        return self._by_target("feature", names_index(self.feature_names), self.summary.mean_size, dense=False)
+
+    def _explained_values(self) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+        """The names, frequencies and importance of the feature-values that explained rows have, by name."""
+        names, frequency = self.value_names, np.concatenate(self.summary.frequency)
+        kept = np.array(sorted(np.flatnonzero(frequency).tolist(), key=names.__getitem__))
+        return pd.Index(names).take(kept), frequency[kept], np.hstack(self.summary.mean_by_level)[:, kept]
+
+    def feature_value_explainability(self) -> pd.DataFrame:
+        names, _, importance = self._explained_values()
+        return self._by_target("feature_value", names, importance, dense=True)
+
+    def frequency(self) -> pd.DataFrame:
+        names, frequency, importance = self._explained_values()
+        order, _ = _descending(np.abs(importance[self._targets_by_name()[0]]), self.summary.tolerance, dense=True)
+        return pd.DataFrame({"feature_value": names.take(order), "frequency": frequency[order]})

@@ -1,0 +1,123 @@
+"""The results with a line per explained row. Nothing here runs, or leaves the GPU, until it is asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..backends.arrays import Array, on_device, to_host
+from ..engine.sampling import sample_rows
+from ..engine.solution import Solution
+from ..prepare.targets import Targets
+from .explanation import Explanation, Patterns, names_index
+from .global_tables import GlobalTables
+
+
+def id_index(ids: Any) -> pd.Index:
+    """The rows' ids in main memory."""
+    return pd.Index(to_host(ids) if on_device(ids) else ids, tupleize_cols=False, copy=False)
+
+
+@dataclass(frozen=True)
+class LocalTables:
+    """Expands results from patterns to the explained rows."""
+
+    solution: Solution
+    targets: Targets
+    all_ids: Any
+    rows: np.ndarray | None  # the explained rows, if not all
+    overall: GlobalTables
+
+    def _explained(self, column: Array) -> np.ndarray:
+        return to_host(column) if self.rows is None else to_host(column)[self.rows]
+
+    @cached_property
+    def _ids(self) -> pd.Index:
+        return id_index(self.all_ids) if self.rows is None else id_index(self.all_ids)[self.rows]
+
+    @cached_property
+    def _index(self) -> np.ndarray:
+        return self._explained(self.solution.index.values)
+
+    @cached_property
+    def _target_columns(self) -> list[np.ndarray]:
+        return [self._explained(column) for column in self.targets.columns]
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        solution, solved = self.solution, range(len(self.targets.solved))
+        values = np.empty((solution.index.size, solution.game.width, len(self.targets.names)))
+        worths = [to_host(solution.worths(target)) for target in solved]
+        for target in solved:
+            values[:, :, target] = to_host(solution.values[target]).take(solution.places, axis=1)
+        if self.targets.mirrored:
+            np.subtract(0.0, values[:, :, 0], out=values[:, :, 1])  # Negation would turn 0.0 into −0.0.
+            worths.append(1 - worths[0])
+        codes = np.stack([to_host(solution.codes(feature).values) for feature in range(solution.game.width)], axis=1)
+        return Patterns(codes, values, np.stack(worths, axis=1), to_host(solution.game.count))
+
+    def explanation(self) -> Explanation:
+        base = self.solution.base_values
+        return Explanation(
+            patterns=self._patterns,
+            index=self._index,
+            ids=self._ids,
+            targets=self._target_columns,
+            labels=self.overall.labels,
+            feature_names=self.overall.feature_names,
+            target_names=self.targets.names,
+            base_values=np.append(base, 1 - base) if self.targets.mirrored else base,
+        )
+
+    def importance_values(self) -> np.ndarray:
+        explanation = self.explanation()
+        values, shares = explanation.values, explanation.residual / self.solution.game.width
+        step = max(1, 2**15 // values[0].size)
+        for first in range(0, len(values), step):  # Broadcasting over so short a last axis is several times slower.
+            values[first : first + step] += shares[first : first + step, None].repeat(values.shape[1], axis=1)
+        return values
+
+    def _winners(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's winner, and its residual for that class."""
+        winner = self._explained(self.targets.winner.values)
+        return winner, self.explanation().residual[np.arange(winner.size), winner]
+
+    def reliability(self) -> pd.DataFrame:
+        winner, residual = self._winners()
+        return pd.DataFrame(
+            {
+                "id": self._ids,
+                "target": names_index(self.targets.names).take(winner),
+                "reliability": 1 - np.abs(residual).round(2),
+            }
+        ).round({"reliability": 2})
+
+    def feature_value_explainability(self) -> pd.DataFrame:
+        (winner, residual), patterns, width = self._winners(), self._patterns, self.solution.game.width
+        # The residual moves all of a row's features alike, so ranks depend only on its pattern and its winner.
+        kind, kinds = pd.factorize(self._index.astype(np.int64) * len(self.targets.names) + winner)
+        values = patterns.values[kinds // len(self.targets.names), :, kinds % len(self.targets.names)]
+        ahead, tied = np.zeros((2, *values.shape), np.int8)
+        for j in range(width):
+            lead = values[:, j, None] - values
+            ahead += lead > self.overall.summary.tolerance
+            tied += np.abs(lead) <= self.overall.summary.tolerance
+        first_name = np.cumsum([0, *map(len, self.overall.labels[:-1])])
+        return pd.DataFrame(
+            {
+                "id": self._ids.repeat(width),
+                "feature_value": pd.Index(self.overall.value_names).take(
+                    (patterns.codes[self._index] + first_name).ravel()
+                ),
+                "importance": (values[kind] + residual[:, None] / width).ravel(),
+                "rank": (ahead + (tied + 1) // 2).astype(np.int64)[kind].ravel(),
+            },
+            copy=False,
+        )
+
+    def display_ids(self, size: int) -> pd.Series:
+        ids = id_index(self.all_ids)
+        rows = np.arange(len(ids)) if self.rows is None else self.rows
+        return pd.Series(ids[sample_rows(size, rows, self.solution, self.targets, ids)], name="id")
