@@ -151,7 +151,7 @@ class Explainer:
             if not ranking.varying:
                 raise ValueError(f"Every feature is constant: {candidates}. Add a column whose values differ.")
             best = ranking.order[: min(self.number_of_features, ranking.varying)]
-            features = [features[place].keep(counts[place].any(axis=0), backend) for place in best]
+            features = [features[place].keep(counts[place].sum(axis=0) > 0, backend) for place in best]
             codes = [feature.codes for feature in features]
             limits.check_work(codes, len(targets.solved), self.max_work, backend)
 

@@ -97,7 +97,7 @@ class CpuBackend(Backend):
         return examples
 
     def _sum_coalitions(self, game: Game, advance: Advance) -> Array:
-        return Solver(self, self.threads, game, advance).run()
+        return Solver(self, self._pool, self.threads, game, advance).run()
 
     def solve(self, game: Game, advance: Advance) -> Array:
         sums = self._sum_coalitions(game, advance)

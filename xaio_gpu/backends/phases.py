@@ -7,6 +7,7 @@ until no group is too large a part of its phase.
 
 import itertools
 import threading
+from concurrent.futures import Executor
 
 import numpy as np
 
@@ -31,13 +32,9 @@ def _aligned_zeros(size: int, dtype: type) -> np.ndarray:
 class Solver:
     """One solve on the CPU."""
 
-    def __init__(self, backend: Backend, threads: int, game: Game, advance: Advance) -> None:
-        self.backend, self.threads, self.game, self.advance = backend, threads, game, advance
-        targets, patterns = game.own.shape
-        sample = slice(None, None, 1 + patterns // 4096)
-        counts = [np.bincount(feature.values[sample]).astype(float) for feature in game.features]
-        parts = [count.sum() ** 2 / (count @ count) for count in counts]
-        self.schedule = planner.schedule(game.levels, parts, patterns, targets, backend.memory_budget // (2 * threads))
+    def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: Advance) -> None:
+        self.backend, self.pool, self.threads, self.game, self.advance = backend, pool, threads, game, advance
+        self.schedule = planner.schedule(game, backend.memory_budget // (2 * threads))
         self.table = self._table()
         self.stop_flag = np.zeros(1, np.int64)
         self.local = threading.local()
@@ -119,5 +116,7 @@ class Solver:
         cuts = np.flatnonzero(np.diff(np.cumsum(costs) // length)) + 1
         tasks = list(itertools.pairwise([0, *cuts.tolist(), sizes.size]))
         tasks.sort(key=lambda task: -costs[task[0] : task[1]].sum())
-        for done in self.backend.map(settle, tasks):
+        # The calling thread cannot hear Ctrl-C inside a kernel, so it takes only work that is short at the very worst.
+        short = int(groups.bounds[-1]) * len(self.game.own) << r < LONGEST_TASK
+        for done in (self.backend.map if short else self.pool.map)(settle, tasks):
             self.advance(share * done / total)

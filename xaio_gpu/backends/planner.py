@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.lanes import LANES
 from ..kernels.walk import FEW, Plan
 from .cube import Cube, cell_count
-from .game import weights
+from .game import Game, weights
 
 CUBE_CELL_BYTES = 16 * LANES
 LARGEST_CUBE = 2**17
@@ -74,9 +74,37 @@ def choose(levels: list[int], parts: list[float], targets: int, memory: int) -> 
     return few_up_to, cube_from, costs
 
 
-def schedule(levels: list[int], parts: list[float], patterns: int, targets: int, memory: int) -> Schedule:
+def _effective_parts(game: Game) -> list[float]:
+    """Into how many equal parts each feature splits a group, judged by the pairs of sampled patterns that agree.
+
+    Correlated features split less together than apart. One exponent corrects for that, measured on every other feature.
+    """
+    patterns = game.count.size
+    sample = np.random.default_rng(0).choice(patterns, min(patterns, 1024), replace=False)
+    columns = [feature.values[sample] for feature in game.features]
+
+    def pairs(keys: np.ndarray) -> float:
+        sizes = np.bincount(keys)
+        return float(sizes @ sizes - sample.size + 1)
+
+    everyone = pairs(np.zeros(sample.size, np.int8))
+    splits = np.log([max(1.05, everyone / pairs(column)) for column in columns])
+    exponent = 1.0
+    if game.width > LANES:  # Narrower solves take less time than this look.
+        keys, expected = np.zeros(sample.size, np.int64), 0.0
+        for j in range(game.width - 1, -1, -2):
+            keys = np.unique(keys * game.levels[j] + columns[j], return_inverse=True)[1]
+            expected += splits[j]
+            exponent = min(1.0, max(0.05, math.log(everyone / pairs(keys)) / expected))
+            if pairs(keys) < 100:
+                break
+    return np.exp(splits * exponent).tolist()
+
+
+def schedule(game: Game, memory: int) -> Schedule:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
-    few_up_to, cube_from, costs = choose(levels, parts, targets, memory)
+    levels, (targets, patterns) = game.levels, game.own.shape
+    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, memory)
     used = [r for r, size in enumerate(cube_from) if r == 0 or size <= patterns]
     largest = Cube(levels[: used[-1]])
     sizes, without = [], []

@@ -24,7 +24,7 @@ class Ranking:
 def histograms(columns: Sequence[Codes], winner: Codes, backend: Backend) -> list[np.ndarray]:
     """Each column's rows by [class, code]. Narrow columns are counted jointly, so that one pass serves several."""
     bundles: list[list[Codes]] = []
-    slots = BUNDLE_SLOTS
+    slots = BUNDLE_SLOTS + 1
     for column in columns:
         if slots * column.size > BUNDLE_SLOTS:
             bundles.append([winner])
@@ -67,7 +67,7 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     distances = np.zeros((wins.size, len(counts)))
     statistics = np.stack([_statistics(count, measured) for count in counts], axis=2)
     distances[measured] = _shares(_shares(statistics).sum(axis=0))
-    constant = [np.count_nonzero(count.any(axis=0)) < 2 for count in counts]
+    constant = [int(np.count_nonzero(count.any(axis=0))) < 2 for count in counts]
     score = distances.sum(axis=0).round(12)  # Rounding errors must not break a tie.
     order = sorted(range(len(counts)), key=lambda feature: (constant[feature], -score[feature]))
     return Ranking(distances, measured, order, len(counts) - sum(constant))

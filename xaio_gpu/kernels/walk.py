@@ -187,9 +187,9 @@ def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
             scratch.lane_weights[fixed * LANES + lane] = plan.weights[k + fixed, 0]
         for i in range(job[0], job[1]):
             row = queued[i]
-            cell = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
-            counts[cell] += table.count[row]
-            totals[cell] += table.total[job[3], row]
+            place = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
+            counts[place] += table.count[row]
+            totals[place] += table.total[job[3], row]
 
     for j in range(r - 1, -1, -1):
         levels, run = plan.levels[j], plan.leaves[j] * LANES
@@ -303,7 +303,7 @@ def split(table: Table, scratch: Scratch, groups: Groups, members: Array, bounds
     for group in range(groups.bounds.size - 1):
         start, stop, first = groups.bounds[group], groups.bounds[group + 1], 0
         for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, 0)):
-            last = np.int64(scratch.tally[scratch.seen[i]])
+            last = int(scratch.tally[scratch.seen[i]])
             scratch.tally[scratch.seen[i]] = 0
             if _next_impure(table.own, 0, scratch.rows, first, last) < table.own.shape[0]:
                 for j in range(first, last):

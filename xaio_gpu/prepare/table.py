@@ -17,6 +17,9 @@ Column = Any
 class Table:
     """A read-only view of a pandas DataFrame, or of a dict of columns that may be CuPy arrays."""
 
+    names: list[Hashable]
+    index: pd.Index
+
     def __init__(self, data: Any) -> None:
         if isinstance(data, pd.DataFrame):
             self.names, self.index = list(data.columns), data.index

@@ -90,9 +90,9 @@ class LocalTables:
             {
                 "id": self._ids,
                 "target": names_index(self.targets.names).take(winner),
-                "reliability": 1 - np.abs(residual).round(2),
+                "reliability": np.rint((100 * (1 - np.abs(residual))).round(6)) / 100,  # An exact half goes to even.
             }
-        ).round({"reliability": 2})
+        )
 
     def feature_value_explainability(self) -> pd.DataFrame:
         (winner, residual), patterns, width = self._winners(), self._patterns, self.solution.game.width

@@ -1,0 +1,94 @@
+"""Timing, memory and the description of the machine."""
+
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import numba
+
+from xaio_gpu import Explainer, __version__
+
+GLOBAL_TABLES = (
+    "top_features",
+    "top_features_by_target",
+    "global_explainability",
+    "global_target_explainability",
+    "global_target_feature_value_explainability",
+    "global_frequency_feature_value",
+)
+
+
+def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options) -> Explainer:
+    """What the benchmarks time: a fit of every row, and the six global tables."""
+    explainer = Explainer(engine, number_of_features=width or len(features), **options).fit(df, features, targets)
+    for name in GLOBAL_TABLES:
+        getattr(explainer, name)
+    return explainer
+
+
+def timings(*jobs: Callable[[], object], seconds: float = 4.0) -> list[list[float]]:
+    """Each job's times after one warm-up. The jobs take turns, for 3 to 25 rounds, as many as fit in `seconds`."""
+    times: list[list[float]] = [[] for _ in jobs]
+    while len(times[0]) < 4 or (len(times[0]) < 26 and sum(sum(runs[1:]) for runs in times) < seconds):
+        for job, runs in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            runs.append(time.perf_counter() - start)
+    return [runs[1:] for runs in times]
+
+
+def duration(times: list[float]) -> str:
+    """The median, then the fastest and slowest run."""
+    scale, unit = (1, "s") if statistics.median(times) >= 1 else (1000, "ms")
+    middle, low, high = (f"{float(f'{f(times) * scale:.3g}'):g}" for f in (statistics.median, min, max))
+    return f"{middle} {unit}" + f" ({low}–{high})" * (len(times) > 1)
+
+
+def ratio(one: list[float], other: list[float]) -> float:
+    """The ratio of the medians."""
+    return statistics.median(one) / statistics.median(other)
+
+
+def peak_memory(job: Callable[[], object]) -> str:
+    """How far the process's resident memory rises during the job. Linux only."""
+    if platform.system() != "Linux":
+        return "not measured"
+
+    def status(field: str) -> int:
+        return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+    import ctypes
+
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the job could reuse would hide its needs.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status("VmRSS")
+    job()
+    return f"{(status('VmHWM') - before) / 1e6:,.0f} MB"
+
+
+def machine() -> str:
+    """The processor and the versions."""
+    info = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    name = re.search(r"model name\s*: (.*)", info)
+    packages = ", ".join(f"{package} {version(package)}" for package in ("numpy", "pandas", "numba"))
+    return (
+        f"{name[1] if name else platform.processor()}{', AVX-512' * ('avx512f' in info)}, "
+        f"{numba.config.NUMBA_NUM_THREADS} threads; "
+        f"xaio-gpu {__version__}, Python {platform.python_version()}, {packages}"
+    )
+
+
+def line(*cells: object) -> None:
+    """Print one line of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    """Start a Markdown table."""
+    print()
+    line(*cells)
+    print("|---" * len(cells) + "|")

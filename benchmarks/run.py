@@ -1,0 +1,124 @@
+"""The CPU benchmark, printed as the tables of docs/performance.md: python -m benchmarks.run"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from . import rival, workload
+from .measure import duration, fit_with_tables, heading, line, machine, peak_memory, ratio, timings
+from .workload import TARGETS
+
+ROOT = Path(__file__).resolve().parents[1]
+fit = partial(fit_with_tables, backend="cpu")
+
+
+def group_by(df: pd.DataFrame, features: list[str], target: str) -> pd.Series:
+    """The yardstick: pandas' price for a single coalition."""
+    return df.groupby(features, observed=True)[target].transform("mean")
+
+
+def against_rival(options: argparse.Namespace) -> None:
+    python = rival.install(options.rival)
+    heading("Table, as text", "xaio_gpu", "xaiographs", "Times faster", "Largest difference", "Peak memory")
+    for rows, width in [(50_000, 8), (10_000, 12)]:
+        df = workload.table(options.rows(rows), width)
+        features = list(df.columns[:width])
+        df = df.assign(**{name: df[name].tolist() for name in features})
+        seconds, order, expected = rival.fit(python, df)
+
+        def job(df=df, features=features):
+            return fit(df, features, TARGETS).importance_values
+
+        (times,) = timings(job)
+        ours = fit(df, features, TARGETS).explain().feature_names
+        difference = np.abs(job()[:, [ours.index(name) for name in order]] - expected).max()
+        if not difference < 1e-8:
+            raise SystemExit(f"xaiographs' values differ from ours by {difference}.")
+        speed = f"{ratio([seconds], times):,.0f}"
+        line(
+            f"{len(df):,} × {width}", duration(times), duration([seconds]), speed, f"{difference:.0e}", peak_memory(job)
+        )
+
+
+def start_up(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "xaio_gpu", "demo"]
+        demo = partial(subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, cwd=ROOT, check=True)
+        start = time.perf_counter()
+        demo(capture_output=True)
+        first = time.perf_counter() - start
+        ours, theirs = timings(partial(demo, capture_output=True), partial(rival.demo, rival.install(options.rival)))
+    heading("`xaio-gpu demo`, first run", "Later runs", "xaiographs: import and fit Titanic")
+    line(duration([first]), duration(ours), duration(theirs))
+
+
+def tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, list[str], int]]:
+    """(title, frame, targets, features to explain); every other column is a candidate."""
+    for rows, width in [(10**7, 8), (10**6, 8), (10**6, 12), (10**5, 16), (10**4, 20), (2000, 24)]:
+        df = workload.table(options.rows(rows), width)
+        yield f"{len(df):,} × {width}", df, TARGETS, width
+
+    if options.mushroom.is_file():
+        df = pd.read_csv(options.mushroom, dtype="category").head(options.rows(8124))
+        poisonous = (df.pop("target") == "p").astype(np.int8)
+        yield f"Mushroom, {len(df):,} × 21", df.assign(yes=poisonous, no=1 - poisonous), TARGETS, 21
+
+    df, chance, rng = workload.population(options.rows(10**6), 12)
+    yield (
+        f"{len(df):,} × 12, probabilities",
+        df.assign(yes=chance.astype(float), no=1 - chance.astype(float)),
+        TARGETS,
+        12,
+    )
+    label = np.clip(10 * chance + rng.normal(size=len(df)), 0, 9).astype(int)
+    classes = {f"class {c}": (label == c).astype(np.int8) for c in range(10)}
+    yield f"{len(df):,} × 12, 10 classes", df.assign(**classes), list(classes), 12
+
+    df = workload.table(options.rows(5 * 10**6), 8)
+    df["f7"] = pd.Categorical.from_codes(rng.integers(0, options.rows(30_000), len(df)), range(30_000))
+    yield f"{len(df):,} × 8, one feature of {df['f7'].nunique():,} levels", df, TARGETS, 8
+
+    df = workload.table(options.rows(10**6), 8)
+    noise = pd.DataFrame({f"n{j}": rng.integers(0, 2 + j % 5, len(df), np.int8) for j in range(492)})
+    yield f"{len(df):,} × 8, selected from 500", pd.concat([df, noise], axis=1), TARGETS, 8
+
+
+def against_group_by(options: argparse.Namespace) -> None:
+    heading("Table", "xaio_gpu", "One group-by", "Group-bys", "One thread ÷ all", "Peak memory")
+    for title, df, targets, width in tables(options):
+        features = [name for name in df if name not in targets]
+        job = partial(fit, df, features, targets, width)
+        ours, alone, yardstick = timings(
+            job, partial(job, threads=1), partial(group_by, df, features[:width], targets[0])
+        )
+        cost = f"{float(f'{ratio(ours, yardstick):.2g}'):,g}"
+        line(title, duration(ours), duration(yardstick), cost, f"{ratio(alone, ours):.2f}", peak_memory(job))
+
+
+PARTS = {"rival": against_rival, "start-up": start_up, "group-by": against_group_by}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every table's rows")
+    parser.add_argument("--rival", type=Path, default=ROOT / "build" / "xaiographs", help="where to install xaiographs")
+    parser.add_argument("--mushroom", type=Path, default=ROOT.parent / "shared" / "data" / "mushroom.csv")
+    options = parser.parse_args(arguments)
+    options.rows = lambda rows: max(20, int(rows * options.scale))
+    print(machine())
+    for part in options.only:
+        PARTS[part](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import shutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from xaio_gpu.backends import cuda
+
+from . import emulator
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, instead of skipping, without a GPU")
+    parser.addoption("--kernel-library", help="run the emulated kernels from this build")
+    parser.addoption("--no-memory-pool", action="store_true", help="let compute-sanitizer see each array's bounds")
+
+
+def pytest_configure(config):
+    if config.getoption("--no-memory-pool"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+
+
+@cache
+def why_no_gpu():
+    try:
+        cuda.open_device()
+    except RuntimeError as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)("no GPU: see `xaio-gpu info`")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the reference data in ../shared is not here")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def kernel_library(request, tmp_path_factory):
+    if not shutil.which("g++"):
+        pytest.skip("running the CUDA kernels on the host needs g++")
+    given = request.config.getoption("--kernel-library")
+    return given or emulator.build(tmp_path_factory.mktemp("kernels"), cuda.source())
+
+
+@pytest.fixture
+def emulated(kernel_library, monkeypatch):
+    """Makes the host emulation this test's GPU."""
+    device = emulator.device(kernel_library)
+    monkeypatch.setattr(cuda, "open_device", lambda: device)
+    return device
+
+
+@pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return request.getfixturevalue("emulated") if request.param == "emulated" else cuda.open_device()
+
+
+@pytest.fixture(params=["numpy", "cpu", "emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    if request.param == "emulated":
+        request.getfixturevalue("emulated")
+    return request.param if request.param in ("numpy", "cpu") else "cuda"

@@ -1,0 +1,88 @@
+"""NumPy in CuPy's place, limited to the part of CuPy that the product is known to be able to rely on.
+
+Before adding a name to either list, check CuPy's version against its documentation or source.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+METHODS = {"all", "any", "astype", "copy", "max", "min", "ravel", "reshape", "sum", "tolist", "view"}
+ATTRIBUTES = {"dtype", "itemsize", "ndim", "shape", "size"}
+FUNCTIONS = {
+    *("abs", "arange", "argsort", "ascontiguousarray", "concatenate", "cumsum", "flatnonzero", "full", "maximum"),
+    *("ones", "rint", "searchsorted", "stack", "unique", "where", "zeros"),
+}
+
+
+def _unwrap(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(_unwrap, value))
+    if isinstance(value, np.ndarray):
+        raise TypeError("a host array was passed where CuPy needs a device array")
+    return value.data if isinstance(value, DeviceArray) else value
+
+
+def _on_device(function):
+    def call(*arguments, **options):
+        result = function(*_unwrap(arguments), **{name: _unwrap(value) for name, value in options.items()})
+        # CuPy's reductions return arrays of no dimensions, not scalars.
+        return DeviceArray(np.asarray(result)) if isinstance(result, np.ndarray | np.generic) else result
+
+    return call
+
+
+class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
+    __cuda_array_interface__ = None
+    fetched = 0  # bytes copied to the host, by all arrays
+
+    def __init__(self, data):
+        self.data = data
+
+    def get(self):
+        DeviceArray.fetched += self.data.nbytes
+        return self.data.copy()
+
+    def __array__(self, *_, **__):
+        raise TypeError("implicit conversion to a host array is not allowed")
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        assert method == "__call__"
+        return _on_device(ufunc)(*inputs, **options)
+
+    def __getattr__(self, name):
+        if name in ATTRIBUTES:
+            return getattr(self.data, name)
+        if name in METHODS:
+            return _on_device(getattr(self.data, name))
+        raise AttributeError(name)
+
+    def __getitem__(self, key):
+        return _on_device(self.data.__getitem__)(key)
+
+    def __setitem__(self, key, value):
+        self.data[_unwrap(key)] = _unwrap(value)
+
+    def __len__(self):
+        return len(self.data)
+
+    def __bool__(self):
+        return bool(self.data)
+
+    def __int__(self):
+        return int(self.data)
+
+    def __float__(self):
+        return float(self.data)
+
+
+def _asarray(array):
+    assert array.dtype.kind in "biuf", f"CuPy has no {array.dtype}"
+    return array if isinstance(array, DeviceArray) else DeviceArray(np.array(array))
+
+
+xp = SimpleNamespace(
+    asarray=_asarray,
+    empty=_on_device(lambda shape, dtype: np.full(shape, 77, dtype)),  # Fresh device memory is not zero.
+    **{name: _on_device(getattr(np, name)) for name in FUNCTIONS},
+)

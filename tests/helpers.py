@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+
+from xaio_gpu import Explainer
+
+from . import naive
+
+GLOBAL_TABLES = (
+    "top_features",
+    "top_features_by_target",
+    "global_explainability",
+    "global_target_explainability",
+    "global_target_feature_value_explainability",
+    "global_frequency_feature_value",
+)
+LOCAL_TABLES = ("local_feature_value_explainability", "local_reliability")
+
+
+def random_table(seed, rows=60, levels=(2, 3, 4, 2), classes=2, soft=False):
+    """A frame with skewed features that bear on the target, its feature names, and its target names."""
+    rng = np.random.default_rng(seed)
+    features = {f"f{j}": rng.choice(c, rows, p=rng.dirichlet(np.full(c, 3.0))) for j, c in enumerate(levels)}
+    scores = rng.normal(size=(rows, classes))
+    for column, c in zip(features.values(), levels, strict=True):
+        scores += rng.normal(size=(c, classes))[column] * 0.7
+    if soft:
+        y = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    else:
+        y = np.eye(classes, dtype=int)[scores.argmax(axis=1)]
+    targets = {f"t{t}": y[:, t] for t in range(classes)}
+    return pd.DataFrame({**features, **targets}), list(features), list(targets)
+
+
+def fit(df, features, targets, backend="cpu", engine="LIDE", **options):
+    """Explain every feature."""
+    options.setdefault("number_of_features", len(features))
+    return Explainer(engine, backend=backend, **options).fit(df, features, targets)
+
+
+def plain_rows(df, names):
+    columns = [[None if pd.isna(value) else value for value in df[name].astype(object)] for name in names]
+    return list(zip(*columns, strict=True))
+
+
+def assert_matches_naive(explainer, df, targets, tolerance=1e-9, chosen=None):
+    explanation, rows = explainer.explain(), slice(None) if chosen is None else chosen
+    y = np.column_stack([df[name].to_numpy(float) for name in targets])
+    values, residual, support = naive.lide(plain_rows(df, explanation.feature_names), y, chosen)
+    close = {"atol": tolerance, "rtol": 0}
+    np.testing.assert_allclose(explanation.values[rows], values, **close)
+    np.testing.assert_allclose(explanation.residual[rows], residual, **close)
+    np.testing.assert_allclose(explanation.base_values, y.mean(axis=0), **close)
+    np.testing.assert_allclose(explainer.importance_values[rows], values + residual[:, None] / values.shape[1], **close)
+    np.testing.assert_array_equal(explanation.support[rows], support)
+
+
+def assert_same_bits(one, other):
+    assert one.explain().values.tobytes() == other.explain().values.tobytes()
+    assert one.importance_values.tobytes() == other.importance_values.tobytes()
+    for name in GLOBAL_TABLES + LOCAL_TABLES:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)

@@ -1,0 +1,123 @@
+"""Back end, route, threads, memory and row order change no bit."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
+
+from .helpers import GLOBAL_TABLES, assert_same_bits, fit, random_table
+
+CASES = {
+    "dense": {"rows": 900, "levels": [2, 3, 4, 2, 3]},
+    "sparse": {"rows": 50, "levels": [5, 2, 3, 4, 2, 6, 3], "classes": 3},
+    "soft": {"rows": 70, "levels": [3, 2, 5, 4, 2, 2], "classes": 3, "soft": True},
+}
+
+
+@pytest.fixture(params=CASES)
+def case(request):
+    return random_table(7, **CASES[request.param])
+
+
+def test_back_ends(case, backend):
+    assert_same_bits(fit(*case, backend), fit(*case, "cpu" if backend == "numpy" else "numpy"))
+
+
+@pytest.mark.parametrize("inner", [0, 1, 3, 5])
+def test_numpy_routes(case, inner, monkeypatch):
+    monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
+    assert_same_bits(fit(*case, "numpy"), fit(*case, "cpu"))
+
+
+@pytest.mark.parametrize(("inner", "match_up_to"), [(0, 0), (2, 0), (5, 0), (1, 2), (3, 5), (5, 10**6)])
+def test_cuda_routes(case, inner, match_up_to, device, monkeypatch):
+    monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
+    monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
+    assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
+
+
+@pytest.mark.parametrize("few", [1, 2, 4, 7])
+@pytest.mark.parametrize("cubes", [(), (1,), (2, 4), (3, 5)])
+def test_cpu_routes(case, few, cubes, monkeypatch):
+    choose = planner.choose
+
+    def forced(levels, *rest):
+        depths = range(len(levels) + 1)
+        cube_from = [2 * r if r == 0 or r in cubes else 2**62 for r in depths]
+        return [few for _ in depths], cube_from, choose(levels, *rest)[2]
+
+    monkeypatch.setattr(planner, "choose", forced)
+    assert_same_bits(fit(*case, "cpu"), fit(*case, "numpy"))
+
+
+@pytest.mark.parametrize("levels", [[2, 3] * 5, [2] * 17, [3, 2, 300, 4, 2]])
+def test_cpu_across_vector_and_code_widths(levels):
+    df, features, targets = random_table(2, 4000 if 300 in levels else 14, levels)
+    assert_same_bits(fit(df, features, targets, "cpu"), fit(df, features, targets, "numpy"))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads(case, threads, monkeypatch):
+    monkeypatch.setattr(phases, "SHORTEST_TASK", 1)
+    monkeypatch.setattr(cpu, "CHUNK", 7)
+    assert_same_bits(fit(*case, threads=threads), fit(*case, "numpy"))
+
+
+def test_threads_on_a_table_large_enough_to_share():
+    case = random_table(0, 300_000, [2, 3, 4, 5, 6, 3, 4, 2, 3])
+    one, many = (fit(*case, threads=threads) for threads in (1, 4))
+    assert one.importance_values.tobytes() == many.importance_values.tobytes()
+    pd.testing.assert_frame_equal(one.global_explainability, many.global_explainability, check_exact=True)
+
+
+def test_tiny_memory_budget(case, backend):
+    assert_same_bits(fit(*case, backend, memory_budget=20_000), fit(*case, "numpy"))
+
+
+@pytest.mark.parametrize("sample", [None, 31])
+def test_row_order(case, sample, backend):
+    df, features, targets = case
+    df = df.assign(f0=df["f0"].map("level {}".format), f1=df["f1"] / 4)
+    one, other = (
+        Explainer("LIDE", backend=backend).fit(table, features, targets, 10, sample)
+        for table in (df, df.sample(frac=1, random_state=0))
+    )
+    back = np.argsort(other.explain().ids)
+    np.testing.assert_array_equal(one.explain().ids, other.explain().ids[back])
+    assert one.importance_values.tobytes() == other.importance_values[back].tobytes()
+    assert set(one.sample_ids_to_display) == set(other.sample_ids_to_display)
+    for name in GLOBAL_TABLES:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
+
+
+def test_fits_from_several_threads():
+    cases = [random_table(seed, 3000, [3, 4] * 5) for seed in range(4)]
+    together = threading.Barrier(len(cases))
+
+    def run(case):
+        together.wait()
+        return fit(*case, threads=3)
+
+    with ThreadPoolExecutor(len(cases)) as pool:
+        for case, explainer in zip(cases, pool.map(run, cases), strict=True):
+            assert_same_bits(explainer, fit(*case, threads=1))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_fit_after_fork():
+    import multiprocessing
+
+    case = random_table(0, 3000, [3, 4] * 5)
+    before = fit(*case, threads=2)
+    child = multiprocessing.get_context("fork").Process(target=lambda: assert_same_bits(fit(*case, threads=2), before))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
