@@ -1,3 +1,4 @@
+import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,12 @@ def pytest_configure(config):
         cupy.cuda.set_allocator(None)
 
 
+def need(present, reason):
+    """Skip without a tool, except in CI, which installs them all."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @cache
 def why_no_gpu():
     try:
@@ -47,8 +54,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def kernel_library(request, tmp_path_factory):
-    if not shutil.which("g++"):
-        pytest.skip("running the CUDA kernels on the host needs g++")
+    need(shutil.which("g++"), "running the CUDA kernels on the host needs g++")
     given = request.config.getoption("--kernel-library")
     return given or emulator.build(tmp_path_factory.mktemp("kernels"), cuda.source())
 

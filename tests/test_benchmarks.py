@@ -1,13 +1,15 @@
 """The benchmarks run, at a small size. Nothing here looks at a time."""
 
 import runpy
+from importlib.util import find_spec
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from benchmarks import gpu, gpu_check, run, workload
 
-from .conftest import why_no_gpu
+from .conftest import need, why_no_gpu
 
 
 def test_workload_is_the_reference_table(shared):
@@ -46,3 +48,16 @@ def test_gpu_check_fails_with_any_step(emulated, monkeypatch, capsys):
     monkeypatch.setattr(gpu_check, "STEPS", steps)
     assert gpu_check.main() == 1
     assert "GPU CHECK FAILED: bad, slow, absent" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:jupyter_client", "ignore::DeprecationWarning:jupyter_core")
+def test_notebook(monkeypatch):
+    need(find_spec("nbclient"), "running the notebook needs the extra `bench`")
+    import nbclient
+    import nbformat
+
+    monkeypatch.setenv("XAIO_BENCHMARK_SCALE", "0.0005")
+    folder = Path(run.__file__).parent
+    notebook = nbformat.read(folder / "scaling.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
+    assert any("image/png" in output.get("data", {}) for output in notebook.cells[-1].outputs)

@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.backends.arrays import Codes
 
 from . import emulator
+from .conftest import need
 from .helpers import GLOBAL_TABLES, assert_same_bits, fit, random_table
 
 # A short run through every kernel, for the sanitizers.
@@ -26,7 +28,7 @@ SANITIZED = ["tests/test_cuda.py", "tests/test_parity.py", "-k", "emulated and (
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_sources_compile_without_spills(architecture):
-    pytest.importorskip("cupy")
+    need(find_spec("cupy"), "compiling the kernels needs CuPy")
     usage = compile_kernels(architecture)
     assert set(usage) == set(emulator.signatures(cuda.source()))
     assert all(kernel["registers"] > 0 and kernel["spilled"] == 0 for kernel in usage.values())
@@ -99,15 +101,13 @@ def test_large_tables_repeat_the_cpu_bits(rows, levels, soft):
 
 
 def run_sanitized(folder, sanitizer, source, tests):
-    if sys.platform != "linux" or not shutil.which("g++"):
-        pytest.skip("the sanitizers need Linux and g++")
+    need(sys.platform == "linux" and shutil.which("g++"), "the sanitizers need Linux and g++")
     name = {"address": "libasan.so", "thread": "libtsan.so"}[sanitizer]
     runtime, cxx = (
         subprocess.check_output(["g++", f"-print-file-name={library}"], text=True).strip()
         for library in (name, "libstdc++.so")
     )
-    if not Path(runtime).is_file():
-        pytest.skip(f"g++ has no {name}")
+    need(Path(runtime).is_file(), f"g++ has no {name}")
     library = emulator.build(folder, source, f"-fsanitize={sanitizer}")
     # The sanitizers cannot start under some kernels' address randomisation.
     command = ["setarch", platform.machine(), "-R", "env", f"LD_PRELOAD={runtime} {cxx}", sys.executable, "-m"]
@@ -130,6 +130,7 @@ def test_sanitizers_find_nothing(sanitizer, tmp_path):
         ("address", "mask + (1 << bit)];", "mask + (1 << bit)] + totals[mask + 1024] % 2;", "buffer-overflow"),
         ("thread", "__syncthreads();\n\n        const i64 mine", "const i64 mine", "data race"),
     ],
+    ids=["address", "thread"],
 )
 def test_sanitizers_find_planted_faults(sanitizer, right, wrong, report, tmp_path):
     tests = ["tests/test_cuda.py::test_every_kernel[emulated]"]

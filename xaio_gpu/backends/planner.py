@@ -107,7 +107,7 @@ def schedule(game: Game, memory: int) -> Schedule:
     few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, memory)
     used = [r for r, size in enumerate(cube_from) if r == 0 or size <= patterns]
     largest = Cube(levels[: used[-1]])
-    sizes, without = [], []
+    sizes, spreads, without = [], [], []
     for r in range(used[-1] + 1):
         cube = Cube(levels[: r if r in used else 0])
         leaf = np.arange(cube.leaves[-1], dtype=np.int32)
@@ -115,6 +115,7 @@ def schedule(game: Game, memory: int) -> Schedule:
         for j in range(len(cube.levels)):
             places[:, j] = cube.without(leaf, j)
         sizes.append(cube.sizes())
+        spreads.append(list(cube.spreads(LANES)))
         without.append(places.ravel())
     plan = Plan(
         few_up_to=np.array(few_up_to),
@@ -124,6 +125,8 @@ def schedule(game: Game, memory: int) -> Schedule:
         leaves=np.array(largest.leaves),
         first_cell=np.cumsum([0, *map(len, sizes)]),
         sizes=np.concatenate(sizes),
+        first_spread=np.cumsum([0, *map(len, spreads)]),
+        spreads=np.array([one for passes in spreads for one in passes], np.int64).reshape(-1, 4),
         first_leaf=np.cumsum([0, *map(len, without)]),
         without=np.concatenate(without),
     )

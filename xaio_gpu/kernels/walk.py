@@ -21,7 +21,7 @@ FEW = 7  # the most patterns that the closed form takes
 
 
 class Table(NamedTuple):
-    """The patterns. Features are in ascending order of levels."""
+    """The patterns. Features have two levels or more, and are in ascending order of them."""
 
     codes: Array  # [pattern · width + feature], padded for `equal_bits`
     leaf: Array  # [pattern]: the codes of the cube features as one number, feature 0 the lowest digit
@@ -43,6 +43,8 @@ class Plan(NamedTuple):
     leaves: Array  # [r]: the product of the first r levels
     first_cell: Array  # [r]: where r's cube starts in `sizes`
     sizes: Array  # [cell]: how many features the cell fixes
+    first_spread: Array  # [r]: where r's cube starts in `spreads`
+    spreads: Array  # [backward pass]: first, size, levels, run
     first_leaf: Array  # [r]: where r's cube starts in `without`
     without: Array  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
 
@@ -160,15 +162,36 @@ def _settle_few(
 
 
 @helper
+def _sum_axis(counts: Array, totals: Array, size: int, levels: int, run: int) -> int:
+    """See `size` elements as [.., levels, run], and append their sums over the middle axis. Return the new size."""
+    at, to = 0, size
+    while at < size:  # A range with a variable step would cost a division.
+        for _ in range(run // LANES):
+            count, total = load(counts, at) + load(counts, at + run), load(totals, at) + load(totals, at + run)
+            if levels > 2:
+                for level in range(2, levels):
+                    count, total = count + load(counts, at + level * run), total + load(totals, at + level * run)
+            store(counts, to, count)
+            store(totals, to, total)
+            at, to = at + LANES, to + LANES
+        at += (levels - 1) * run
+    return to
+
+
+@helper
 def _spread(worths: Array, first: int, size: int, levels: int, run: int) -> None:
-    """The reverse of one summing pass: add each "any" cell, stored after `size` cells, to the cells it was made of."""
-    source = first + size
-    for block in range(first, first + size, levels * run):
-        for at in range(block, block + run, LANES):
+    """The reverse of `_sum_axis`, on the elements from `first`: add each sum's element to those it was made of."""
+    at, source = first, first + size
+    while at < first + size:
+        for _ in range(run // LANES):
             value = load(worths, source)
-            source += LANES
-            for cell in range(at, at + levels * run, run):
-                store(worths, cell, load(worths, cell) + value)
+            store(worths, at, load(worths, at) + value)
+            store(worths, at + run, load(worths, at + run) + value)
+            if levels > 2:
+                for level in range(2, levels):
+                    store(worths, at + level * run, load(worths, at + level * run) + value)
+            at, source = at + LANES, source + LANES
+        at += (levels - 1) * run
 
 
 @routine
@@ -192,15 +215,7 @@ def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
             totals[place] += table.total[job[3], row]
 
     for j in range(r - 1, -1, -1):
-        levels, run = plan.levels[j], plan.leaves[j] * LANES
-        for block in range(0, size, levels * run):
-            for at in range(block, block + run, LANES):
-                count, total = load(counts, at), load(totals, at)
-                for cell in range(at + run, at + levels * run, run):
-                    count, total = count + load(counts, cell), total + load(totals, cell)
-                store(counts, size, count)
-                store(totals, size, total)
-                size += LANES
+        size = _sum_axis(counts, totals, size, plan.levels[j], plan.leaves[j] * LANES)
 
     # An empty cell gets a meaningless worth, which reaches no pattern's leaf.
     sizes = plan.sizes[plan.first_cell[r] :]
@@ -208,14 +223,8 @@ def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
         worth = nearest(load(totals, cell * LANES) / load(counts, cell * LANES))
         store(worths, cell * LANES, worth * load(scratch.lane_weights, sizes[cell] * LANES))
 
-    for j in range(r):
-        levels, run = plan.levels[j], plan.leaves[j] * LANES
-        part = size // (levels + 1)
-        size -= part
-        _spread(worths, 0, size, levels, run)
-        for outer in range(j + 1, r):
-            part -= part // (plan.levels[outer] + 1)
-            _spread(worths, size, part, plan.levels[outer], plan.leaves[outer] // levels * LANES)
+    for i in range(plan.first_spread[r], plan.first_spread[r + 1]):
+        _spread(worths, plan.spreads[i, 0], plan.spreads[i, 1], plan.spreads[i, 2], plan.spreads[i, 3])
 
     for lane in range(scratch.filled[r]):
         job = scratch.lanes[r, lane]
