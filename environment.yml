@@ -9,7 +9,8 @@ dependencies:
   - numpy>=1.26
   - pandas>=2.2
   - numba>=0.61
-  - pyarrow>=15
+  - pyarrow>=16
+  - python-calamine>=0.2
   - openpyxl>=3.1
   - tqdm>=4.66
   - pytest>=8

@@ -104,7 +104,17 @@ def against_group_by(options: argparse.Namespace) -> None:
         line(title, duration(ours), duration(yardstick), cost, f"{ratio(alone, ours):.2f}", peak_memory(job))
 
 
-PARTS = {"rival": against_rival, "start-up": start_up, "group-by": against_group_by}
+def against_qcut(options: argparse.Namespace) -> None:
+    rng, rows = np.random.default_rng(0), options.rows(10**7)
+    df = pd.DataFrame({j: rng.lognormal(size=rows) if j % 4 else rng.integers(0, 10**5, rows) for j in range(8)})
+    df["churn"] = (rng.random(rows) < 1 / (1 + df[1])).astype(np.int8)
+    job = partial(fit, df, list(range(8)), "churn")
+    ours, theirs = timings(job, lambda: [pd.qcut(df[j], 5, duplicates="drop") for j in range(8)])
+    heading("Raw numbers", "The whole fit", "`pandas.qcut` alone", "Ratio", "Peak memory")
+    line(f"{rows:,} × 8", duration(ours), duration(theirs), f"{ratio(ours, theirs):.2f}", peak_memory(job))
+
+
+PARTS = {"rival": against_rival, "start-up": start_up, "group-by": against_group_by, "qcut": against_qcut}
 
 
 def main(arguments: list[str] | None = None) -> None:

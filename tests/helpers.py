@@ -31,10 +31,10 @@ def random_table(seed, rows=60, levels=(2, 3, 4, 2), classes=2, soft=False):
     return pd.DataFrame({**features, **targets}), list(features), list(targets)
 
 
-def fit(df, features, targets, backend="cpu", engine="LIDE", **options):
+def fit(df, features, targets, backend="cpu", engine="LIDE", bins=None, **options):
     """Explain every feature."""
     options.setdefault("number_of_features", len(features))
-    return Explainer(engine, backend=backend, **options).fit(df, features, targets)
+    return Explainer(engine, backend=backend, **options).fit(df, features, targets, bins=bins)
 
 
 def plain_rows(df, names):
@@ -59,3 +59,22 @@ def assert_same_bits(one, other):
     assert one.importance_values.tobytes() == other.importance_values.tobytes()
     for name in GLOBAL_TABLES + LOCAL_TABLES:
         pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
+
+
+def customers(rows=400, seed=0):
+    """A raw table, with one column of each kind that needs preparing."""
+    rng = np.random.default_rng(seed)
+    df = pd.DataFrame(
+        {
+            "name": [f"person {n}" for n in rng.permutation(rows)],
+            "plan": rng.choice(["basic", "plus", "pro"], rows),
+            "town": [f"town {n}" for n in np.minimum(rng.zipf(1.3, rows), 60)],
+            "income": rng.lognormal(8, 1, rows).round(2),
+            "calls": rng.poisson(40, rows),
+            "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, rows), "D"),
+            "member": rng.random(rows) < 0.4,
+        }
+    )
+    chance = 0.1 + 0.6 * (df["plan"] == "basic") + 0.25 * (df["income"] < 2000)
+    df.loc[::13, "income"] = np.nan
+    return df.assign(churn=np.where(rng.random(rows) < chance, "yes", "no"))

@@ -27,7 +27,7 @@ def one_run(monkeypatch):
 
 
 def test_cpu_benchmark(one_run, capsys):
-    run.main(["--only", "group-by", "--scale", "0.001"])
+    run.main(["--only", "group-by", "qcut", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
 
 

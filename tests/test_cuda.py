@@ -71,6 +71,12 @@ def test_columns_already_on_the_device(device):
         assert_same_bits(fit(columns, features, targets, backend), fit(df, features, targets))
 
 
+def test_cupy_matrix(device):
+    matrix = np.random.default_rng(0).normal(size=(300, 4))
+    matrix[:, 3] += matrix[:, 0] > 0
+    assert_same_bits(fit(device.xp.asarray(matrix), [0, 1, 2], 3, "cuda"), fit(matrix, [0, 1, 2], 3))
+
+
 def test_rows_and_patterns_stay_on_the_device_until_asked_for(emulated, monkeypatch):
     case = random_table(0, 20_000, [6, 6, 7, 7, 6])
     monkeypatch.setattr(emulator.DeviceArray, "fetched", 0)

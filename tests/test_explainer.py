@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer, NotFittedError, explainer
+from xaio_gpu import Explainer, NotFittedError, fitting
 from xaio_gpu.backends import cuda, phases
 from xaio_gpu.engine import limits
 
@@ -70,8 +70,8 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
 
 def test_progress_adds_up(backend, monkeypatch):
     monkeypatch.setattr(phases, "LONGEST_TASK", 2000)
-    steps, solve = [], explainer.solve
-    monkeypatch.setattr(explainer, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
+    steps, solve = [], fitting.solve
+    monkeypatch.setattr(fitting, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
     fit(*random_table(0, 80, [4] * 7), backend, memory_budget=50_000)
     assert len(steps) > 3
     assert min(steps) >= 0
@@ -203,11 +203,11 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, monkeypatch):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
     df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    solve, before = explainer.solve, threading.active_count()
+    solve, before = fitting.solve, threading.active_count()
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(explainer, "solve", lambda *arguments: (timer.start(), solve(*arguments)))
+    monkeypatch.setattr(fitting, "solve", lambda *arguments: (timer.start(), solve(*arguments)))
     with pytest.raises(KeyboardInterrupt):
-        fitted.fit(df, list(range(24)), ["t0", "t1"])
+        fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
     timer.join()
     monkeypatch.undo()
     assert threading.active_count() == before

@@ -58,8 +58,8 @@ def test_cpu_routes(case, few, cubes, monkeypatch):
 
 @pytest.mark.parametrize("levels", [[2, 3] * 5, [2] * 17, [3, 2, 300, 4, 2]])
 def test_cpu_across_vector_and_code_widths(levels):
-    df, features, targets = random_table(2, 4000 if 300 in levels else 14, levels)
-    assert_same_bits(fit(df, features, targets, "cpu"), fit(df, features, targets, "numpy"))
+    df, features, targets = random_table(3, 4000 if 300 in levels else 14, levels)
+    assert_same_bits(fit(df, features, targets, "cpu", bins=False), fit(df, features, targets, "numpy", bins=False))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

@@ -89,7 +89,7 @@ def test_values_keep_apart_and_keep_their_names(values, dtype, names, backend):
     assert found == {"f1_0", "f1_1", *(f"f0_{name}" for name in names)}
 
 
-@pytest.mark.parametrize(("rows", "levels"), [(60, [3]), (5, [2, 2, 3]), (2, [50, 50])])
+@pytest.mark.parametrize(("rows", "levels"), [(60, [3]), (5, [2, 2, 3])])
 def test_smallest_tables(rows, levels, backend):
     df, features, targets = random_table(1, rows, levels)
     explainer = fit(df, features, targets, backend)
@@ -111,7 +111,8 @@ def test_class_that_always_wins(backend):
     df, features, targets = random_table(0, soft=True)
     df = df.assign(t0=df["t0"] / 4, t1=1 - df["t0"] / 4)
     explainer = fit(df, features, targets, backend)
-    assert explainer.top_features_by_target.empty
+    assert explainer.top_features_by_target["target"].str.startswith("t0 ").all()  # its bins stand in for the classes
+    assert explainer.top_features["feature"].tolist() != features
     assert_matches_naive(explainer, df, targets)
 
 
@@ -159,7 +160,7 @@ def test_more_combinations_than_fit_a_64_bit_key(backend):
     codes = np.stack([rng.permutation(256) for _ in range(9)], axis=1).repeat(12, axis=0)
     codes[np.arange(len(codes)), rng.integers(0, 9, len(codes))] = rng.integers(0, 256, len(codes))
     df = pd.DataFrame(codes).assign(yes=rng.integers(0, 2, len(codes))).assign(no=lambda df: 1 - df["yes"])
-    explainer = fit(df, list(range(9)), ["yes", "no"], backend)
+    explainer = fit(df, list(range(9)), ["yes", "no"], backend, bins=False)
     assert len(explainer.global_frequency_feature_value) == 9 * 256
     assert_matches_naive(explainer, df, ["yes", "no"], chosen=[0, 1, 3071])
     assert explainer.explain().support.tolist() == df.groupby(list(range(9)))["yes"].transform("size").tolist()

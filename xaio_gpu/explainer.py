@@ -1,45 +1,28 @@
-"""The Explainer: prepare, select, solve, sum up."""
+"""The Explainer: its options, and its results."""
 
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from . import backends
+from . import backends, fitting
 from .engine import limits
-from .engine.sampling import sample_rows
-from .engine.selection import histograms, rank_features
-from .engine.solution import solve
-from .engine.summary import summarise
-from .prepare.features import encode
+from .fitting import Fit
+from .prepare.roles import Names, assign_roles
 from .prepare.table import Table
-from .prepare.targets import read_targets
-from .progress import progress
+from .prepare.targets import TARGET_TYPES
 from .results.explanation import Explanation
-from .results.global_tables import GlobalTables
-from .results.local_tables import LocalTables, id_index
+from .results.preparation import preparation_table
 
 ENGINES = ("LIDE",)
 
 
 class NotFittedError(ValueError, AttributeError):
     """A result was read before `fit`."""
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """All that one fit leaves behind. It replaces the one before in a single step."""
-
-    backend: str
-    overall: GlobalTables
-    per_row: LocalTables
-    display_size: int
-    built: dict[str, Any] = field(default_factory=dict)
 
 
 def _positive(name: str, value: Any) -> int:
@@ -53,10 +36,6 @@ def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
         if isinstance(value, str) and value.casefold() == choice.casefold():
             return choice
     raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
-
-
-def _names(names: Hashable | Iterable[Hashable]) -> list[Hashable]:
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 class Explainer:
@@ -99,92 +78,87 @@ class Explainer:
         self.threads = None if threads is None else _positive("threads", threads)
         self.memory_budget = None if memory_budget is None else _positive("memory_budget", memory_budget)
         self.max_work = max_work if max_work == np.inf else _positive("max_work", max_work)
-        self._fit: _Fit | None = None
+        self._state: tuple[Fit, dict[str, Any]] | None = None  # the fit, and the tables built from it so far
         if destination_path is not None:
             warnings.warn(f"No XAIoWeb files are written to {os.fspath(destination_path)!r}.", stacklevel=2)
 
     def fit(
         self,
         df: Any,
-        feature_cols: Iterable[Hashable],
-        target_cols: Iterable[Hashable],
+        feature_cols: Names | None = None,
+        target_cols: Names | None = None,
         num_samples_local_expl: int = 100,
         num_samples_global_expl: int | None = None,
         batch_size_expl: int | None = None,
         train_stratify: bool = True,
+        *,
+        id_col: Hashable | None = None,
+        target_type: str = "auto",
+        always_include: Names | None = None,
+        bins: Any = None,
     ) -> Self:
-        """Select features and explain every row. If this fails, the earlier fit stays as it was.
+        """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
         Args:
-            df: A pandas DataFrame, or a dict of columns, which may be CuPy arrays. It is not changed.
-            feature_cols: The candidate features. Each distinct value is a level.
-            target_cols: One column per class, holding 0/1 or probabilities.
+            df: A pandas, Polars or cuDF DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of columns.
+                It is not changed.
+            feature_cols: The candidate features. By default, every column but the target and the id.
+            target_cols: One column of labels, probabilities or amounts; or one column per class.
             num_samples_local_expl: The length of `sample_ids_to_display`.
             num_samples_global_expl: Explain only a sample of this many rows. The cohorts still use every row.
             batch_size_expl: Accepted for programs written for XAIoGraphs; `memory_budget` sizes the batches.
             train_stratify: Likewise accepted; samples always keep the classes' ratios.
+            id_col: The column that names the rows. By default `id` if there is one, else the index.
+            target_type: How to read one target column: "classes", "probability", "numeric", or "auto".
+            always_include: Features to select whatever their rank. They count toward `number_of_features`.
+            bins: How many quantile bins a column of many numbers gets, or False to leave all columns as they are.
+                Or a dict that gives some columns a count, a list of edges, or False; its key None stands for the rest.
         """
-        display_size = _positive("num_samples_local_expl", num_samples_local_expl)
-        table, candidates, target_names = Table(df), _names(feature_cols), _names(target_cols)
-        sample_size = table.rows
         if num_samples_global_expl is not None:
-            sample_size = _positive("num_samples_global_expl", num_samples_global_expl)
-        table.check(candidates, "feature")
-        table.check(target_names, "target")
-        if not candidates:
-            raise ValueError("feature_cols is empty. Name at least one column.")
-        for name in target_names:
-            if name in candidates:
-                raise ValueError(f"Column {name!r} is both a feature and a target. Remove it from feature_cols.")
-        limits.check_width(self.number_of_features, len(candidates))
-        ids = table.ids()
-
-        with backends.open_backend(self.backend, threads=self.threads, memory_budget=self.memory_budget) as backend:
-            with progress("Selecting", self.verbose > 0) as advance:
-                targets = read_targets(table, target_names, backend)
-                features = []
-                for feature in backend.map(lambda pair: encode(*pair, backend), [(n, table[n]) for n in candidates]):
-                    features.append(feature)
-                    advance(0.8 / len(candidates))
-                counts = histograms([feature.codes for feature in features], targets.winner, backend)
-                ranking = rank_features(counts)
-            if not ranking.varying:
-                raise ValueError(f"Every feature is constant: {candidates}. Add a column whose values differ.")
-            best = ranking.order[: min(self.number_of_features, ranking.varying)]
-            features = [features[place].keep(counts[place].sum(axis=0) > 0, backend) for place in best]
-            codes = [feature.codes for feature in features]
-            limits.check_work(codes, len(targets.solved), self.max_work, backend)
-
-            with progress("Explaining", self.verbose > 0) as advance:
-                solution = solve(codes, targets, backend, advance)
-                rows = None
-                if sample_size < table.rows:
-                    rows = sample_rows(sample_size, np.arange(table.rows), solution, targets, id_index(ids))
-                summary = summarise(solution, targets, rows, backend)
-
-        overall = GlobalTables(candidates, targets.names, [feature.labels for feature in features], ranking, summary)
-        self._fit = _Fit(backend.name, overall, LocalTables(solution, targets, ids, rows, overall), display_size)
+            num_samples_global_expl = _positive("num_samples_global_expl", num_samples_global_expl)
+        settings = fitting.Settings(
+            engine=self.importance_engine,
+            number_of_features=self.number_of_features,
+            target_type=_one_of("target_type", target_type, TARGET_TYPES),
+            sample_size=num_samples_global_expl,
+            display_size=_positive("num_samples_local_expl", num_samples_local_expl),
+            max_work=self.max_work,
+            verbose=self.verbose > 0,
+        )
+        table = Table(df)
+        roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
+        limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
+        with self._open_backend() as backend:
+            self._state = fitting.fit(table, roles, settings, backend), {}
         return self
 
-    def _fitted(self, wanted: str) -> _Fit:
-        if self._fit is None:
-            raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
-        return self._fit
+    def _open_backend(self) -> backends.Backend:
+        return backends.open_backend(self.backend, threads=self.threads, memory_budget=self.memory_budget)
 
-    def _result(self, name: str, build: Callable[[_Fit], Any]) -> Any:
-        fit = self._fitted(name)
-        if name not in fit.built:
-            fit.built[name] = build(fit)
-        return fit.built[name]
+    def _fitted(self, wanted: str) -> tuple[Fit, dict[str, Any]]:
+        if self._state is None:
+            raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
+        return self._state
+
+    def _result(self, name: str, build: Callable[[Fit], Any]) -> Any:
+        fit, built = self._fitted(name)
+        if name not in built:
+            built[name] = build(fit)
+        return built[name]
 
     def explain(self) -> Explanation:
         """The Shapley values of the explained rows, with the residual kept apart."""
-        return self._fitted("explain()").per_row.explanation()
+        return self._fitted("explain()")[0].per_row.explanation()
 
     @property
     def backend_used(self) -> str:
         """The back end that ran the fit: "cuda", "cpu" or "numpy"."""
-        return self._fitted("backend_used").backend
+        return self._fitted("backend_used")[0].backend
+
+    @property
+    def preparation(self) -> pd.DataFrame:
+        """column, role, action, levels, detail: what happened to each column of the table."""
+        return self._result("preparation", lambda fit: preparation_table(fit.preparation))
 
     @property
     def top_features(self) -> pd.DataFrame:
@@ -238,4 +212,4 @@ class Explainer:
     @property
     def sample_ids_to_display(self) -> pd.Series:
         """The ids of `num_samples_local_expl` explained rows, in the classes' ratios."""
-        return self._result("sample_ids_to_display", lambda fit: fit.per_row.display_ids(fit.display_size))
+        return self._result("sample_ids_to_display", lambda fit: fit.per_row.display_ids(fit.settings.display_size))

@@ -36,20 +36,11 @@ class Backend(ABC):
         """Apply the function to every item, side by side if the back end has threads."""
         return map(function, items)
 
-    def factorize(self, values: Array) -> tuple[Codes, np.ndarray]:
-        """Code numbers in ascending order, NaN last. Return the codes and their numbers; some may be unused."""
-        xp = self.xp
-        if values.dtype.kind == "i":
-            low, high = int(values.min()), int(values.max())
-            if high - low < 2**10:
-                return Codes(values, high - low + 1, low), low + np.arange(high - low + 1)
-        known = values == values
-        distinct = xp.unique(values[known])
-        codes = xp.where(known, xp.searchsorted(distinct, values), distinct.size)
-        numbers = to_host(distinct)
-        if values.dtype.kind == "f":
-            numbers = np.append(numbers + 0, numbers.dtype.type("nan"))  # Adding 0 turns −0.0 into 0.0.
-        return Codes(codes.astype(code_type(numbers.size)), numbers.size), numbers
+    def digitize(self, values: Array, thresholds: Array) -> Codes:
+        """Code each number by how many of the ascending thresholds it reaches, and NaN by the code after the last."""
+        xp, size = self.xp, thresholds.size + 2
+        reached = xp.searchsorted(thresholds, values, "right") if thresholds.size else 0
+        return Codes(xp.where(values == values, reached, size - 1).astype(code_type(size)), size)
 
     def take(self, table: Array, places: Array) -> Array:
         """table[places]."""

@@ -10,10 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
-import pandas as pd
 
 from ..kernels import rows
-from .arrays import Advance, Array, Codes, Entries, code_type
+from .arrays import Advance, Array, Codes, Entries
 from .base import Backend, Item, Result
 from .game import Game
 from .phases import Solver
@@ -53,13 +52,12 @@ class CpuBackend(Backend):
         cuts = [size * part // parts for part in range(parts + 1)]
         return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
 
-    def factorize(self, values: Array) -> tuple[Codes, np.ndarray]:
-        if values.dtype.kind != "f":
-            return super().factorize(values)
-        codes, numbers = pd.factorize(values, sort=True)  # Hashing is much quicker than searching.
-        codes[codes < 0] = numbers.size
-        numbers = np.append(numbers + 0, numbers.dtype.type("nan"))
-        return Codes(codes.astype(code_type(numbers.size)), numbers.size), numbers
+    def digitize(self, values: Array, thresholds: Array) -> Codes:
+        if values.size < CHUNK or thresholds.size > 32:
+            return super().digitize(values, thresholds)
+        codes, values = np.zeros(values.size, np.int8), _read_only(values)
+        self._in_parts(lambda part: rows.digitize(values[part], thresholds, codes[part]), values.size)
+        return Codes(codes, thresholds.size + 2)
 
     def take(self, table: Array, places: Array) -> Array:
         if places.size < CHUNK:

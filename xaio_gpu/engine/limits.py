@@ -10,8 +10,12 @@ from ..backends.game import MAX_FEATURES
 DEFAULT_MAX_WORK = 1e12
 
 
-def check_width(number_of_features: int, candidates: int) -> None:
+def check_width(number_of_features: int, candidates: int, forced: int) -> None:
     """Raise ValueError if more features are asked for than can be explained exactly."""
+    if forced > number_of_features:
+        raise ValueError(
+            f"always_include has {forced} features, but number_of_features is {number_of_features}. Raise it."
+        )
     if min(number_of_features, candidates) > MAX_FEATURES:
         raise ValueError(
             f"number_of_features={number_of_features} is past the limit of {MAX_FEATURES}: each feature doubles the "

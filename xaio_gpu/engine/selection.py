@@ -21,14 +21,14 @@ class Ranking:
     varying: int  # how many are not constant
 
 
-def histograms(columns: Sequence[Codes], winner: Codes, backend: Backend) -> list[np.ndarray]:
+def histograms(columns: Sequence[Codes], strata: Codes, backend: Backend) -> list[np.ndarray]:
     """Each column's rows by [class, code]. Narrow columns are counted jointly, so that one pass serves several."""
     bundles: list[list[Codes]] = []
     slots = BUNDLE_SLOTS + 1
     for column in columns:
         if slots * column.size > BUNDLE_SLOTS:
-            bundles.append([winner])
-            slots = winner.size
+            bundles.append([strata])
+            slots = strata.size
         bundles[-1].append(column)
         slots *= column.size
 
@@ -36,7 +36,7 @@ def histograms(columns: Sequence[Codes], winner: Codes, backend: Backend) -> lis
     for bundle in bundles:
         joint = to_host(backend.tally(backend.pack(bundle)))
         for column in bundle[1:]:
-            joint = joint.reshape(winner.size, column.size, -1)
+            joint = joint.reshape(strata.size, column.size, -1)
             found.append(joint.sum(axis=2))
             joint = joint.sum(axis=1)
     return found

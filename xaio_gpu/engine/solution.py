@@ -13,7 +13,10 @@ from ..prepare.targets import Targets
 
 @dataclass(frozen=True)
 class Solution:
-    """The results per pattern, for the targets that were solved. Arrays stay where the back end left them."""
+    """The results per pattern, for the targets that were solved, scaled to lie between 0 and 1.
+
+    Arrays stay where the back end left them.
+    """
 
     index: Codes  # each row's pattern
     game: Game

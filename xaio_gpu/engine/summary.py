@@ -30,7 +30,7 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
     bits = min(51, 61 - index.values.size.bit_length())
 
     def entries(target: int) -> Entries:
-        worths, column = solution.worths(target), targets.columns[target][chosen]
+        worths, column = solution.worths(target), targets.scaled(targets.columns[target][chosen])
         if not targets.binary:
             shares = (column - backend.take(worths, index.values)) / width
             return Entries(index.values, shares, xp.ones(shares.size, np.int64))
@@ -50,13 +50,14 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
     sums = [add_up(solution.values[target], entries(target)) for target in range(len(targets.solved))]
     if targets.mirrored:
         sums.append([(-signed, size) for signed, size in sums[0]])
+    unit = targets.span * 2.0**-bits
     frequency = [to_host(backend.tally(solution.codes(feature), count)) for feature in range(width)]
     return Summary(
-        mean_size=np.array([[size for _, size in row] for row in sums]) / index.values.size * 2.0**-bits,
+        mean_size=np.array([[size for _, size in row] for row in sums]) / index.values.size * unit,
         mean_by_level=[
-            np.array([row[feature][0] for row in sums]) / np.maximum(frequency[feature], 1) * 2.0**-bits
+            np.array([row[feature][0] for row in sums]) / np.maximum(frequency[feature], 1) * unit
             for feature in range(width)
         ],
         frequency=frequency,
-        tolerance=max(2.0**-46, 4 * 2.0 ** -min(bits, worth_bits(width))),
+        tolerance=targets.span * max(2.0**-46, 4 * 2.0 ** -min(bits, worth_bits(width))),
     )

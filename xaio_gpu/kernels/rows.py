@@ -17,6 +17,19 @@ def add_digit(keys: Array, values: Array, offset: int, base: int) -> None:
 
 
 @kernel
+def digitize(values: Array, thresholds: Array, out: Array) -> None:
+    """out += how many thresholds each value reaches; for NaN, one more than there are."""
+    for first in range(0, values.size, 2048):
+        block, codes = values[first : first + 2048], out[first : first + 2048]
+        for j in range(thresholds.size):
+            threshold = thresholds[j]
+            for i in range(block.size):
+                codes[i] += not block[i] < threshold
+        for i in range(block.size):
+            codes[i] += block[i] != block[i]
+
+
+@kernel
 def count(keys: Array, out: Array) -> None:
     """out[key] += 1."""
     for i in range(keys.size):

@@ -1,18 +1,38 @@
-"""Feature columns as integer codes."""
+"""What becomes of each feature column: kept as it is, binned, pooled, or left out as an identifier."""
 
 import numbers
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..backends import Backend
-from ..backends.arrays import Codes, on_device
-from .table import Column
+from ..backends.arrays import Array, Codes, code_type, to_host
+from . import bins
+from .columns import Coded, Numbers, as_amounts
 
-MISSING = "<missing>"
+FEW_LEVELS = 20  # A column with no more distinct values is never altered.
+RARE_ROWS = 20  # In any other, a text value with fewer rows is pooled.
+DEFAULT_BINS = 5
+MISSING, OTHER = "<missing>", "<other>"
+
+# The end of the name of a column whose numbers are names, not amounts.
+_NAMING = re.compile(
+    r"((?i:(^|[\W_])(id|key|no|nr|number|code|zip|ticket)|(account|client|customer|order|passenger|user|zip)(id|code))"
+    r"|[a-z](I[dD]|Key|No|Number|Code))\W*$"
+)
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What the user asked for one column."""
+
+    count: int = DEFAULT_BINS
+    forced: bool = False  # bin it, however few its values and whatever they look like
+    edges: Iterable[Any] | None = None
+    untouched: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,7 +41,9 @@ class Feature:
 
     name: Hashable
     codes: Codes
-    labels: np.ndarray  # per code, in their natural order; None or NaN for missing
+    labels: np.ndarray  # objects, per code, in their natural order; None for missing
+    action: str = "kept"
+    detail: str = ""
 
     def keep(self, used: np.ndarray, backend: Backend) -> "Feature":
         """Drop the codes that no row has."""
@@ -30,20 +52,15 @@ class Feature:
             codes = Codes(self.codes.values, kept.size, self.codes.offset + int(kept[0]))
         else:
             codes = backend.recode(self.codes, np.maximum(np.cumsum(used) - 1, 0))
-        return replace(self, codes=codes, labels=_plain(self.labels[kept]))
+        return replace(self, codes=codes, labels=self.labels[kept])
 
 
-def _plain(labels: np.ndarray) -> np.ndarray:
-    """Labels as Python objects, with None for missing."""
-    missing = pd.isna(labels)
-    plain = np.full(labels.size, None)
-    known = labels[~missing]
-    if known.dtype.kind == "f":
-        # pandas turns integers into floats to make room for NaN.
-        whole = missing.any() and np.all(np.abs(known) < 2**53) and np.all(known == np.rint(known))
-        known = known.astype(np.int64) if whole else known if known.itemsize == 8 else known.astype(str).astype(float)
-    plain[~missing] = known
-    return plain
+@dataclass(frozen=True)
+class Identifier:
+    """A column that only tells rows apart."""
+
+    name: Hashable
+    reason: str
 
 
 def natural_key(value: Any) -> tuple:
@@ -56,31 +73,151 @@ def value_names(name: Hashable, labels: np.ndarray) -> list[str]:
     return [f"{name}_{MISSING if label is None else label}" for label in labels]
 
 
-def encode(name: Hashable, column: Column, backend: Backend) -> Feature:
-    """Give each distinct value a code. Neither codes nor labels depend on the order of the rows."""
-    if on_device(column) or (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"):
-        values = backend.put(column if on_device(column) else column.to_numpy())
-        if values.dtype.kind == "b":
-            return Feature(name, Codes(values.astype(np.int8), 2), np.array([False, True]))
-        if values.dtype.kind == "u" and values.itemsize < 8:
-            values = values.astype(f"i{2 * values.itemsize}")
-        return Feature(name, *backend.factorize(values.astype(np.float32) if values.dtype == np.float16 else values))
-
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, distinct = column.array.codes, column.array.categories
-        return Feature(name, Codes(backend.put(codes), len(distinct) + 1, -1), _after_missing(distinct))
-
-    try:
-        codes, distinct = pd.factorize(column.array)
-    except (TypeError, NotImplementedError) as error:
-        raise ValueError(
-            f"Column {name!r} holds values such as {column.dropna().iloc[0]!r}, which cannot be compared ({error}). "
-            "Turn them into text or numbers, or leave the column out."
-        ) from error
-    labels = _after_missing(distinct)
-    order = np.array([0, *sorted(range(1, labels.size), key=lambda code: natural_key(labels[code]))])
-    return Feature(name, backend.recode(Codes(backend.put(codes), labels.size, -1), np.argsort(order)), labels[order])
+def objects(values: list[Any]) -> np.ndarray:
+    """A flat array of Python objects, tuples included."""
+    return np.fromiter(values, object, len(values))
 
 
-def _after_missing(distinct: Any) -> np.ndarray:
-    return np.fromiter([None, *distinct.tolist()], object, len(distinct) + 1)
+def encode(name: Hashable, column: Numbers | Coded, wish: Treatment, backend: Backend) -> Feature | Identifier:
+    """Code one column. Neither the codes nor the labels depend on the order of the rows."""
+    if isinstance(column, Numbers):
+        return _encode_numbers(name, column, wish, backend)
+    return _encode_levels(name, column, wish, backend)
+
+
+def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: Backend) -> Feature | Identifier:
+    xp, values = backend.xp, column.values
+    if values.dtype.kind == "i" and not wish.forced:
+        low, high = int(values.min()), int(values.max())
+        if high - low < FEW_LEVELS:
+            return Feature(name, Codes(values, high - low + 1, low), objects(list(range(low, high + 1))))
+
+    ordered = xp.sort(values[values == values] if values.dtype.kind == "f" else values)
+    first = xp.ones(ordered.size, bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    levels = int(xp.count_nonzero(first))
+    whole = column.unit == "number" and levels > 0 and _are_whole(ordered, xp)
+    naming = whole and bool(_NAMING.search(str(name)))
+
+    if not wish.forced and (levels <= FEW_LEVELS or wish.untouched or naming):
+        if levels > max(FEW_LEVELS, values.size / 2) and not wish.untouched:
+            return Identifier(name, f"by its name its numbers are labels, and {levels:,} of {values.size:,} differ")
+        distinct = ordered[first]
+        # pandas turns integers into floats to make room for NaN.
+        known = _labels(to_host(distinct), column, as_integers=whole and ordered.size < values.size)
+        feature = Feature(name, backend.digitize(values, distinct[1:]), objects([*(known or [None]), None]))
+        return feature if levels <= FEW_LEVELS or wish.untouched else _pool(feature, backend)
+
+    if not wish.forced and whole and levels == ordered.size and _too_dense_for_chance(ordered):
+        return Identifier(name, f"its {levels:,} whole numbers lie close together and never repeat, like a counter's")
+    if values.dtype.kind != "f":
+        values, ordered = values.astype(np.float64), ordered.astype(np.float64)
+    if wish.edges is None:
+        edges = bins.quantile_edges(ordered, wish.count, column.unit, xp)
+    else:
+        try:
+            edges = bins.given_edges(wish.edges, column.unit)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The edges for column {name!r} are {wish.edges!r}: {error}. Give {column.unit}s in ascending order."
+            ) from error
+    codes = backend.digitize(values, backend.put(bins.thresholds(edges, values.dtype)))
+    return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned", f"{levels:,} values")
+
+
+def _are_whole(ordered: Array, xp: Any) -> bool:
+    if ordered.dtype.kind != "f":
+        return True
+    if max(-float(ordered[0]), float(ordered[-1])) > 2**53:
+        return False
+    return all(bool((xp.rint(part) == part).all()) for part in (ordered[:100], ordered))
+
+
+def _too_dense_for_chance(ordered: Array) -> bool:
+    """Whether distinct whole numbers are consecutive, or so close that measurements would repeat 12 times or more."""
+    rows = ordered.size
+    middle_half = int(ordered[3 * rows // 4]) - int(ordered[rows // 4])
+    return int(ordered[-1]) - int(ordered[0]) == rows - 1 or rows**2 / (8 * middle_half) >= 12
+
+
+def _labels(distinct: np.ndarray, column: Numbers, as_integers: bool) -> list[Any]:
+    if column.unit != "number":
+        return [bins.show(value, column.unit) for value in distinct.tolist()]
+    if distinct.dtype.kind != "f" or as_integers:
+        return [int(value) for value in distinct.tolist()]
+    return [float(str(value)) + 0.0 for value in distinct]  # keeps a float32's short spelling; −0.0 becomes 0.0
+
+
+def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Backend) -> Feature | Identifier:
+    named = np.arange(1, min(column.codes.size, FEW_LEVELS + 2))
+    levels = named.size
+    if levels > FEW_LEVELS or wish.forced:
+        counts = backend.tally(backend.pack([column.codes]))[1:]
+        used, rows = backend.xp.flatnonzero(counts) + 1, column.codes.values.size
+        levels, many = used.size, used.size > FEW_LEVELS and not wish.untouched
+        if (wish.forced or (many and not column.declared)) and (amounts := read_amounts(column, used, backend)):
+            return _encode_amounts(name, column, *amounts, wish, backend)
+        if wish.forced:
+            examples = column.values(to_host(used[:3]))
+            raise ValueError(f"Column {name!r} holds {examples}, and cannot be binned. Remove it from bins.")
+        if many and levels > rows / 2 and int(counts[counts < RARE_ROWS].sum()) >= 0.9 * rows:
+            return Identifier(name, f"it has {levels:,} different values in {rows:,} rows")
+        # Rare values are never fetched: there may be millions, and they may be on the GPU.
+        named = to_host(used[counts[used - 1] >= RARE_ROWS] if many else used)
+
+    values = column.values(named)
+    if column.declared and named.size == column.codes.size - 1:
+        return Feature(name, column.codes, objects([None, *values]))
+    order = range(named.size) if column.declared else sorted(range(named.size), key=lambda i: natural_key(values[i]))
+    new = np.full(column.codes.size, named.size + 1)
+    new[0], new[named[order]] = 0, np.arange(named.size) + 1
+    labels = [None, *(values[i] for i in order), OTHER][: new.max() + 1]
+    feature = Feature(name, backend.recode(column.codes, new), objects(labels))
+    return feature if named.size == levels else _pooled(feature, levels - named.size, levels)
+
+
+def _pool(feature: Feature, backend: Backend) -> Feature:
+    """Pool the rare values of a numeric column, whose last code is missing."""
+    counts = to_host(backend.tally(backend.pack([feature.codes])))
+    named = np.append(counts[:-1] >= RARE_ROWS, True)
+    if named.all():
+        return feature
+    codes = backend.recode(feature.codes, np.where(named, np.cumsum(named) - 1, named.sum()))
+    pooled = replace(feature, codes=codes, labels=objects([*feature.labels[named], OTHER]))
+    return _pooled(pooled, int((~named).sum()), named.size - 1)
+
+
+def _pooled(feature: Feature, rare: int, levels: int) -> Feature:
+    detail = f"{rare:,} of {levels:,} values have under {RARE_ROWS} rows each, and count as {OTHER}"
+    return replace(feature, action="pooled", detail=detail)
+
+
+def read_amounts(column: Coded, used: Array, backend: Backend) -> tuple[Numbers, dict[int, Any]] | None:
+    """The column as numbers, and its few other values by code; None if it is not mostly numbers. Blanks are missing."""
+    if not used.size:
+        return None
+    for codes in map(to_host, (used[: 10 * FEW_LEVELS], used)):  # A look at the first few settles most text columns.
+        values = column.values(codes)
+        amounts, unit = as_amounts(values)
+        words = {int(codes[i]): values[i] for i in np.flatnonzero(np.isnan(amounts)) if str(values[i]).strip()}
+        if len(words) > min(FEW_LEVELS, used.size / 10):
+            return None
+    table = np.full(column.codes.size, np.nan)
+    table[codes] = amounts
+    return Numbers(backend.take(backend.put(table), backend.pack([column.codes]).values), unit), words
+
+
+def _encode_amounts(
+    name: Hashable, column: Coded, amounts: Numbers, words: dict[int, Any], wish: Treatment, backend: Backend
+) -> Feature | Identifier:
+    """Code text that holds numbers. Each word among them, such as "unknown", stays a value of its own."""
+    feature = _encode_numbers(name, amounts, wish, backend)
+    if isinstance(feature, Identifier) or not words:
+        return feature
+    order = sorted(words, key=lambda code: natural_key(words[code]))
+    new = np.zeros(column.codes.size, np.int64)
+    new[order] = feature.codes.size + np.arange(len(order))
+    size = feature.codes.size + len(order)
+    codes = backend.xp.maximum(backend.recode(column.codes, new).values, feature.codes.values).astype(code_type(size))
+    labels = objects([*feature.labels, *(words[code] for code in order)])
+    return replace(feature, codes=Codes(codes, size), labels=labels)

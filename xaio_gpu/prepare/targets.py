@@ -1,24 +1,37 @@
-"""Target columns as numbers between 0 and 1."""
+"""The target as numeric columns: one per class, or one for a numeric target."""
 
+import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, code_type, on_device, to_host
-from .table import Column, Table
+from ..backends.arrays import Array, Codes, code_type, to_host
+from .columns import Coded, Numbers, read_column
+from .features import FEW_LEVELS, Feature, Treatment, encode, read_amounts
+from .table import Table
+
+TARGET_TYPES = ("auto", "classes", "probability", "numeric")
+FEW_INTEGERS = 10  # A column of no more whole numbers is taken for classes.
+MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
 class Targets:
-    """The target: one column per class. The arrays are copies, so the caller may change the table after the fit."""
+    """The target of the rows that have one. The arrays are copies, so the caller may change the table afterwards."""
 
+    kind: str  # one of TARGET_TYPES
     names: list[Hashable]
     columns: list[Array]  # all int8 if every value is 0 or 1, else all float64
     winner: Codes
-    mirrored: bool  # two classes that add up to 1, so that the second needs no solve of its own
+    strata: Codes  # what selection tells apart: the winner, or the target's bins if no two classes win
+    strata_names: list[Hashable]
+    mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
+    low: float = 0.0
+    high: float = 1.0
+    kept: Array | None = None  # a mask of the table's rows, if some have no target
+    detail: str = ""
 
     @property
     def binary(self) -> bool:
@@ -31,46 +44,180 @@ class Targets:
         return self.columns[:1] if self.mirrored else self.columns
 
     @property
+    def span(self) -> float:
+        """The range, rounded up to a power of two, so that scaling by it loses nothing."""
+        mantissa, exponent = math.frexp(self.high - self.low)
+        return math.ldexp(1, exponent - (mantissa == 0.5))
+
+    @property
     def bits(self) -> int:
         """The fixed point's fraction bits: as many as leave the sum of all rows exact in a float64."""
         return 0 if self.binary else 53 - self.winner.values.size.bit_length()
 
+    def scaled(self, column: Array) -> Array:
+        """Values of the target, brought between 0 and 1."""
+        return (column - self.low) / self.span if self.kind == "numeric" else column
+
     def fixed(self, target: int, backend: Backend) -> Array:
         """One column in fixed point."""
         column = self.columns[target]
-        return column if self.binary else backend.xp.rint(column * 2.0**self.bits).astype(np.int64)
+        return column if self.binary else backend.xp.rint(self.scaled(column) * 2.0**self.bits).astype(np.int64)
 
 
-def _read_class(name: Hashable, column: Column, backend: Backend) -> Array:
-    remedy = "Give one column per class, holding 0/1 or probabilities."
-    if not on_device(column):
-        if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"):
-            numbers = pd.to_numeric(column.astype(object), errors="coerce")
-            if (wrong := numbers.isna() & column.notna()).any():
-                raise ValueError(f"Target column {name!r} holds {column[wrong].iloc[0]!r}. {remedy}")
-            column = numbers.astype(np.float64)
-        column = column.to_numpy()
-    values = backend.put(column)
-    low, high = float(values.min()), float(values.max())
-    if not 0 <= low <= high <= 1:
-        wrong = to_host(values[~((values >= 0) & (values <= 1))][:1])[0]
-        raise ValueError(f"Target column {name!r} holds {wrong}. {remedy}")
-    whole = values.astype(np.int8)
-    return whole if values.dtype.kind != "f" or bool((whole == values).all()) else values.astype(np.float64)
+def read_targets(table: Table, names: Sequence[Hashable], kind: str, keep_classless: bool, backend: Backend) -> Targets:
+    """Check and copy the target. Rows without one are left out."""
+    columns = [read_column(name, table[name], backend) for name in names]
+    if len(names) == 1:
+        targets = _from_one_column(names[0], columns[0], kind, backend)
+    elif kind == "numeric":
+        raise ValueError(f"A numeric target is one column, but target_cols is {list(names)}. Fit once for each.")
+    else:
+        targets = _from_class_columns(names, columns, keep_classless, backend)
+    if left_out := table.rows - targets.winner.values.size:
+        return replace(targets, detail=f"{targets.detail}; {left_out:,} of {table.rows:,} rows have none: left out")
+    return targets
 
 
-def read_targets(table: Table, names: Sequence[Hashable], backend: Backend) -> Targets:
-    """Check and copy the target columns, and find each row's winner."""
-    if len(names) < 2:
-        raise ValueError(f"target_cols is {list(names)}. Give one column per class, and at least two.")
+def _rows_with_target(known: Array, names: Sequence[Hashable]) -> Array | None:
+    if not bool(known.any()):
+        raise ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
+    return None if bool(known.all()) else known
+
+
+def _numbers(name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend) -> Array:
+    if isinstance(column, Coded):
+        used = 1 + np.flatnonzero(to_host(backend.tally(backend.pack([column.codes])))[1:])
+        if all(isinstance(value, bool) for value in column.values(used[:3])):
+            table = np.full(column.codes.size, np.nan)
+            table[used] = column.values(used)
+            return backend.take(backend.put(table), backend.pack([column.codes]).values)
+        amounts = read_amounts(column, used, backend)
+        if amounts is None or amounts[1]:
+            example = column.values(used[-1:])[0] if amounts is None else next(iter(amounts[1].values()))
+            raise ValueError(f"Target column {name!r} holds {example!r}, which is not a number. {remedy}")
+        column = amounts[0]
+    if column.unit != "number":
+        raise ValueError(f"Target column {name!r} holds {column.unit}s. Turn them into numbers, such as days.")
+    return column.values
+
+
+def _check_range(name: Hashable, values: Array, low: float, high: float, remedy: str) -> None:
+    if float(values.min()) < low or float(values.max()) > high:
+        wrong = values.min() if float(values.min()) < low else values.max()
+        raise ValueError(f"Target column {name!r} holds {float(wrong):g}. {remedy}")
+
+
+def _from_one_column(name: Hashable, column: Numbers | Coded, kind: str, backend: Backend) -> Targets:
+    if kind == "classes" or (kind == "auto" and isinstance(column, Coded) and not _holds_amounts(column, backend)):
+        return _from_labels(name, column, backend)
+    values = _numbers(name, column, "Mend it, or make it missing.", backend)
+    kept = _rows_with_target(values == values, [name])
+    known = (values if kept is None else values[kept]).astype(np.float64)
+    low, high = float(known.min()), float(known.max())
+    whole = values.dtype.kind != "f" or bool((backend.xp.rint(known) == known).all())
+
+    assumed = ""
+    if kind == "auto" and whole:
+        if high - low < FEW_INTEGERS or backend.xp.unique(known).size <= FEW_INTEGERS:
+            targets = _from_labels(name, Numbers(values), backend)
+            return replace(targets, detail=f"{targets.detail} (assumed, as they are a few whole numbers)")
+        assumed = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
+    if low == high:
+        raise ValueError(f"Target column {name!r} is {low:g} in every row, so there is nothing to explain.")
+
+    if kind == "probability" or (kind == "auto" and low >= 0 and high <= 1):
+        _check_range(name, known, 0, 1, "A probability lies between 0 and 1; for amounts, use target_type=numeric.")
+        return _from_shares([name, f"not {name}"], [known, 1 - known], kept, backend)
+    _check_range(name, known, -1e300, 1e300, "Make it finite, or missing.")
+    winner = Codes(backend.xp.zeros(known.size, np.int8), 1)
+    return Targets(
+        "numeric", [name], [known], winner, *_strata(name, known, backend),
+        low=low, high=high, kept=kept, detail=f"from {low:g} to {high:g}{assumed}",
+    )  # fmt: skip
+
+
+def _holds_amounts(column: Coded, backend: Backend) -> bool:
+    used = np.arange(1, column.codes.size)
+    return not column.declared and used.size > FEW_INTEGERS and read_amounts(column, used, backend) is not None
+
+
+def _strata(name: Hashable, values: Array, backend: Backend) -> tuple[Codes, list[Hashable]]:
+    binned = encode(name, Numbers(values), Treatment(forced=True), backend)
+    assert isinstance(binned, Feature)
+    return binned.codes, [f"{name} {label}" for label in binned.labels]
+
+
+def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> Targets:
+    feature = encode(name, column, Treatment(untouched=True), backend)
+    assert isinstance(feature, Feature)
+    codes = backend.pack([feature.codes])
+    named = np.array([label is not None and bool(str(label).strip()) for label in feature.labels])
+    (used,) = np.nonzero(named & (to_host(backend.tally(codes)) > 0))
+    kept = _rows_with_target(backend.take(backend.put(named), codes.values), [name])
+    whole = all(isinstance(label, float) and label.is_integer() for label in feature.labels[used])
+    classes = [int(label) if whole else label for label in feature.labels[used]]
+    if len(classes) == 1:
+        raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"Target column {name!r} has {len(classes):,} classes, such as {classes[0]!r}, and the limit is "
+            f"{MAX_CLASSES}. Check that it is the right column, or merge its rare classes."
+        )
+    new = np.zeros(codes.size, np.int64)
+    new[used] = np.arange(used.size)
+    winner = backend.recode(codes if kept is None else codes._replace(values=codes.values[kept]), new)
+    columns = [(winner.values == code).astype(np.int8) for code in range(used.size)]
+    return Targets(
+        "classes", classes, columns, winner, winner, classes,
+        mirrored=used.size == 2, kept=kept, detail=_listed(classes),
+    )  # fmt: skip
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    return f"{len(names)} classes: {', '.join(map(str, names[:FEW_LEVELS]))}{', …' * (len(names) > FEW_LEVELS)}"
+
+
+def _from_class_columns(
+    names: Sequence[Hashable], raw: Sequence[Numbers | Coded], keep_classless: bool, backend: Backend
+) -> Targets:
+    remedy = "Several target columns are one per class, each holding 0/1 or probabilities."
+    columns = [_numbers(name, column, remedy, backend) for name, column in zip(names, raw, strict=True)]
+    known = columns[0] != 0
+    for column in columns[1:]:
+        known |= column != 0
+    classless = known.size - int(backend.xp.count_nonzero(known)) if keep_classless else 0
+    if classless:
+        known[:] = True
+    for column in columns:
+        if column.dtype.kind == "f":
+            known &= column == column
+    if (kept := _rows_with_target(known, names)) is not None:
+        columns = [column[kept] for column in columns]
+    for name, column in zip(names, columns, strict=True):
+        _check_range(name, column, 0, 1, remedy)
+    targets = _from_shares(list(names), columns, kept, backend)
+    note = f"; {classless:,} rows have no class set, and are kept, as XAIoGraphs keeps them" if classless else ""
+    return replace(targets, detail=targets.detail + note)
+
+
+def _from_shares(names: list[Hashable], columns: list[Array], kept: Array | None, backend: Backend) -> Targets:
     xp = backend.xp
-    columns = [_read_class(name, table[name], backend) for name in names]
-    if any(column.dtype != np.int8 for column in columns):
-        columns = [column.astype(np.float64, copy=False) for column in columns]
-
-    best, winner = columns[0], (columns[1] > columns[0]).astype(code_type(len(names)))
+    binary = all(column.dtype.kind != "f" or bool((xp.rint(column) == column).all()) for column in columns)
+    columns = [column.astype(np.int8 if binary else np.float64) for column in columns]
+    best, won = columns[0], (columns[1] > columns[0]).astype(code_type(len(names)))
     for target in range(2, len(names)):
         best = xp.maximum(best, columns[target - 1])
-        winner = xp.maximum(winner, (columns[target] > best).astype(winner.dtype) * target)
-    mirrored = len(names) == 2 and float(xp.abs(columns[0] + columns[1] - 1).max()) <= 2.0**-50
-    return Targets(list(names), columns, Codes(winner, len(names)), mirrored)
+        won = xp.maximum(won, (columns[target] > best).astype(won.dtype) * target)
+    winner = Codes(won, len(names))
+
+    strata = winner, names
+    if int(won.min()) == int(won.max()):  # As with a rare event's probability: the winner tells no rows apart.
+        varying = [t for t, column in enumerate(columns) if float(column.min()) < float(column.max())]
+        if not varying:
+            raise ValueError(f"Every row has the class {names[int(won[0])]!r}, so there is nothing to explain.")
+        strata = _strata(names[varying[0]], columns[varying[0]], backend)
+    return Targets(
+        "classes" if binary else "probability", names, columns, winner, *strata,
+        mirrored=len(names) == 2 and float(xp.abs(columns[0] + columns[1] - 1).max()) <= 2.0**-50,
+        kept=kept, detail=_listed(names),
+    )  # fmt: skip

@@ -14,7 +14,8 @@ class Patterns:
 
     codes: np.ndarray  # [pattern, feature]
     values: np.ndarray  # [pattern, feature, target]
-    worths: np.ndarray  # [pattern, target]: v(all features)
+    worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
+    low: float
     support: np.ndarray  # [pattern]
 
 
@@ -66,7 +67,11 @@ class Explanation:
     @cached_property
     def residual(self) -> np.ndarray:
         """(rows, targets) The row's target minus the mean of the rows that equal it on every explained feature."""
-        return np.stack(self._targets, axis=1) - self._patterns.worths.take(self._index, axis=0)
+        return (
+            np.stack(self._targets, axis=1)
+            - float(self._patterns.low)
+            - self._patterns.worths.take(self._index, axis=0)
+        )
 
     @cached_property
     def support(self) -> np.ndarray:

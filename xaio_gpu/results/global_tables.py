@@ -25,15 +25,17 @@ class GlobalTables:
     """Builds each table from a few small arrays."""
 
     candidates: list[Hashable]
-    target_names: list[Hashable]
+    selected: list[int]  # places among the candidates, best first
     labels: list[np.ndarray]  # per selected feature
+    target_names: list[Hashable]
+    strata_names: list[Hashable]
     ranking: Ranking
     summary: Summary
 
     @property
     def feature_names(self) -> list[Hashable]:
         """The selected features, best first."""
-        return [self.candidates[feature] for feature in self.ranking.order[: len(self.labels)]]
+        return [self.candidates[feature] for feature in self.selected]
 
     @property
     def value_names(self) -> list[str]:
@@ -54,7 +56,7 @@ class GlobalTables:
         order = np.argsort(-distances.round(12), axis=1, kind="stable")
         return pd.DataFrame(
             {
-                "target": names_index(self.target_names).take(targets.repeat(order.shape[1])),
+                "target": names_index(self.strata_names).take(targets.repeat(order.shape[1])),
                 "feature": names_index(self.candidates).take(order.ravel()),
                 "distance": np.take_along_axis(distances, order, axis=1).ravel(),
             }

@@ -7,17 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import Array, on_device, to_host
+from ..backends.arrays import Array, to_host
 from ..engine.sampling import sample_rows
 from ..engine.solution import Solution
+from ..prepare.table import host_ids
 from ..prepare.targets import Targets
 from .explanation import Explanation, Patterns, names_index
 from .global_tables import GlobalTables
 
 
-def id_index(ids: Any) -> pd.Index:
-    """The rows' ids in main memory."""
-    return pd.Index(to_host(ids) if on_device(ids) else ids, tupleize_cols=False, copy=False)
+@dataclass(frozen=True)
+class RowIds:
+    """The ids of the fitted rows."""
+
+    of_table: Any
+    kept: Array | None
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """In main memory."""
+        return host_ids(self.of_table) if self.kept is None else host_ids(self.of_table)[to_host(self.kept)]
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class LocalTables:
 
     solution: Solution
     targets: Targets
-    all_ids: Any
+    ids: RowIds
     rows: np.ndarray | None  # the explained rows, if not all
     overall: GlobalTables
 
@@ -35,7 +44,7 @@ class LocalTables:
 
     @cached_property
     def _ids(self) -> pd.Index:
-        return id_index(self.all_ids) if self.rows is None else id_index(self.all_ids)[self.rows]
+        return self.ids.index if self.rows is None else self.ids.index[self.rows]
 
     @cached_property
     def _index(self) -> np.ndarray:
@@ -56,7 +65,10 @@ class LocalTables:
             np.subtract(0.0, values[:, :, 0], out=values[:, :, 1])  # Negation would turn 0.0 into −0.0.
             worths.append(1 - worths[0])
         codes = np.stack([to_host(solution.codes(feature).values) for feature in range(solution.game.width)], axis=1)
-        return Patterns(codes, values, np.stack(worths, axis=1), to_host(solution.game.count))
+        if self.targets.span != 1:
+            values *= self.targets.span
+        support = to_host(solution.game.count)
+        return Patterns(codes, values, np.stack(worths, axis=1) * self.targets.span, self.targets.low, support)
 
     def explanation(self) -> Explanation:
         base = self.solution.base_values
@@ -68,7 +80,8 @@ class LocalTables:
             labels=self.overall.labels,
             feature_names=self.overall.feature_names,
             target_names=self.targets.names,
-            base_values=np.append(base, 1 - base) if self.targets.mirrored else base,
+            base_values=self.targets.low
+            + self.targets.span * (np.append(base, 1 - base) if self.targets.mirrored else base),
         )
 
     def importance_values(self) -> np.ndarray:
@@ -86,11 +99,12 @@ class LocalTables:
 
     def reliability(self) -> pd.DataFrame:
         winner, residual = self._winners()
+        explained = 1 - np.abs(residual) / (self.targets.high - self.targets.low)
         return pd.DataFrame(
             {
                 "id": self._ids,
                 "target": names_index(self.targets.names).take(winner),
-                "reliability": np.rint((100 * (1 - np.abs(residual))).round(6)) / 100,  # An exact half goes to even.
+                "reliability": np.rint((100 * explained).round(6)) / 100,  # An exact half goes to even.
             }
         )
 
@@ -118,6 +132,6 @@ class LocalTables:
         )
 
     def display_ids(self, size: int) -> pd.Series:
-        ids = id_index(self.all_ids)
+        ids = self.ids.index
         rows = np.arange(len(ids)) if self.rows is None else self.rows
         return pd.Series(ids[sample_rows(size, rows, self.solution, self.targets, ids)], name="id")

@@ -1,0 +1,1 @@
+"""The command's files: tables as people save them, and results that are safe to open."""

@@ -1,0 +1,107 @@
+"""Quantile bins with round edges and readable labels.
+
+The edges are a function of the sorted values alone, so neither the order of the rows nor the back end changes them.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..backends.arrays import Array
+from .columns import Unit
+
+SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
+_TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
+
+
+class Edge(NamedTuple):
+    """The start of a bin: at `value`, or just above it."""
+
+    value: float
+    above: bool = False
+
+
+def show(value: float, unit: Unit) -> str:
+    """A number, date or duration in its shortest exact spelling."""
+    if unit == "date":
+        return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
+    if unit == "duration":
+        return str(pd.Timedelta(np.timedelta64(round(value * 1e6), "us"))).removesuffix(" 00:00:00")
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
+    """One label per bin, in order: `<6`, `6 to <20`, `20`, `>20`."""
+    if not edges:
+        return ["any"]
+    found = [f"<{'=' * edges[0].above}{show(edges[0].value, unit)}"]
+    for low, high in itertools.pairwise(edges):
+        start, stop = f"{'>' * low.above}{show(low.value, unit)}", f"{'<' * (not high.above)}{show(high.value, unit)}"
+        found.append(start if low.value == high.value else f"{start} to {stop}")
+    return [*found, f">{'=' * (not edges[-1].above)}{show(edges[-1].value, unit)}"]
+
+
+def thresholds(edges: Sequence[Edge], dtype: Any) -> np.ndarray:
+    """The least value of each bin after the first, in the column's own precision."""
+    values = np.array([edge.value for edge in edges], dtype)
+    return np.where([edge.above for edge in edges], np.nextafter(values, values.dtype.type(np.inf)), values)
+
+
+def given_edges(values: Iterable[Any], unit: Unit) -> list[Edge]:
+    """The user's edges. Raises ValueError or TypeError unless they are ascending values of the column's kind."""
+    if unit == "date":
+        values = [(pd.Timestamp(str(v)).tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds() for v in values]
+    elif unit == "duration":
+        values = [pd.Timedelta(value).total_seconds() for value in values]
+    numbers = [float(value) for value in values]
+    if not numbers or not all(low < high for low, high in itertools.pairwise(numbers)) or math.isnan(numbers[0]):
+        raise ValueError("they do not ascend")
+    return [Edge(number) for number in numbers if math.isfinite(number)]
+
+
+def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
+    """The roundest value close to `near` in (low, high]."""
+    if not math.isfinite(near) or near == 0:
+        return near
+    if unit == "number":
+        first = -math.floor(math.log10(abs(near))) - 1
+        choices = [round(near, digits) for digits in range(max(first, -307), first + 17)]
+    else:
+        choices = [round(round(near / step) * step, 6) for step in _TIME_STEPS]
+    return next((choice for choice in choices if low < choice <= high), near)
+
+
+def quantile_edges(ordered: Array, count: int, unit: Unit, xp: Any) -> list[Edge]:
+    """Edges for about `count` bins of equal size, given the column's known values in ascending order.
+
+    A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the
+    stretches between heavy values, so the 8% of a column that are not zero still get told apart.
+    """
+    rows = ordered.size
+
+    def at(place: int) -> float:
+        return float(str(ordered.dtype.type(float(ordered[place]))))  # A float32 keeps its short spelling.
+
+    def run(place: int) -> tuple[int, int]:
+        start, stop = (int(xp.searchsorted(ordered, ordered[place : place + 1], side)[0]) for side in ("left", "right"))
+        return start, stop
+
+    fill = max(2, -(-rows // count))
+    heavy = sorted({(start, stop) for start, stop in map(run, range(fill - 1, rows, fill)) if stop - start >= fill})
+    edges = {Edge(at(start), above) for start, _ in heavy for above in (False, True)} - {Edge(math.inf, True)}
+    rest = rows - sum(stop - start for start, stop in heavy)
+    bounds = [0, *itertools.chain(*heavy), rows]
+    for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
+        size = stop - start
+        parts = min(round((count - len(heavy)) * size / max(rest, 1)), size // SMALLEST_BIN if heavy else size)
+        for part in range(1, parts):
+            aim = start + size * part // parts
+            if inside := [place for place in run(aim) if start < place < stop]:
+                place, slack = min(inside, key=lambda place: abs(place - aim)), size // (20 * parts)
+                low, high = at(max(start, place - slack - 1)), at(min(stop - 1, place + slack))
+                edges.add(Edge(_roundest(low, at(place), high, unit)))
+    return sorted(edges)
