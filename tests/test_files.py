@@ -229,7 +229,7 @@ def test_other_real_files(run, shared):
     assert (lines["customerID"]["action"], lines["TotalCharges"]["action"]) == ("identifier", "binned")
     lines = real(run, shared, "algerian_forest_fires", "Classes")[1]
     assert lines["Classes"]["detail"] == "2 classes: fire, not fire"
-    assert "bins: 0, >0 to" in real(run, shared, "adult_train", "class")[1]["capital_gain"]["detail"]
+    assert "0, >0 to" in real(run, shared, "adult_train", "class")[1]["capital_gain"]["detail"]
     assert real(run, shared, "mushroom", "target")[0][0] == "odor"
     assert real(run, shared, "bank", "y")[0][0] == "duration"
     assert real(run, shared, "diamonds", "price")[1]["price"]["action"] == "numeric"

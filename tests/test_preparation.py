@@ -10,6 +10,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cpu
+from xaio_gpu.prepare import ordered
 
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, customers
 
@@ -58,6 +59,13 @@ def test_every_number_lies_in_the_bin_that_its_label_names(kind, backend):
     assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))
     assert line["detail"].endswith(", ".join(labels[np.argsort(values)].unique()))
     assert prepared(values[::-1])[0].tolist() == labels[::-1].tolist()
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_long_columns_get_the_bins_of_a_full_sort(kind, backend, monkeypatch):
+    expected = prepared(NUMBERS[kind])[0]
+    monkeypatch.setattr(ordered, "SORT_UP_TO", 10)
+    assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
 
 
 def test_bins_are_even_and_their_edges_round(monkeypatch):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import Array
 from .columns import Unit
+from .ordered import Ordered
 
 SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
@@ -75,21 +75,13 @@ def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
     return next((choice for choice in choices if low < choice <= high), near)
 
 
-def quantile_edges(ordered: Array, count: int, unit: Unit, xp: Any) -> list[Edge]:
-    """Edges for about `count` bins of equal size, given the column's known values in ascending order.
+def quantile_edges(ordered: Ordered, count: int, unit: Unit) -> list[Edge]:
+    """Edges for about `count` bins of equal size.
 
     A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the
     stretches between heavy values, so the 8% of a column that are not zero still get told apart.
     """
-    rows = ordered.size
-
-    def at(place: int) -> float:
-        return float(str(ordered.dtype.type(float(ordered[place]))))  # A float32 keeps its short spelling.
-
-    def run(place: int) -> tuple[int, int]:
-        start, stop = (int(xp.searchsorted(ordered, ordered[place : place + 1], side)[0]) for side in ("left", "right"))
-        return start, stop
-
+    rows, at, run = ordered.size, ordered.at, ordered.run
     fill = max(2, -(-rows // count))
     heavy = sorted({(start, stop) for start, stop in map(run, range(fill - 1, rows, fill)) if stop - start >= fill})
     edges = {Edge(at(start), above) for start, _ in heavy for above in (False, True)} - {Edge(math.inf, True)}

@@ -12,6 +12,7 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from . import bins
 from .columns import Coded, Numbers, as_amounts
+from .ordered import Ordered, distinct
 
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
 RARE_ROWS = 20  # In any other, a text value with fewer rows is pooled.
@@ -92,28 +93,34 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
         if high - low < FEW_LEVELS:
             return Feature(name, Codes(values, high - low + 1, low), objects(list(range(low, high + 1))))
 
-    ordered = xp.sort(values[values == values] if values.dtype.kind == "f" else values)
-    first = xp.ones(ordered.size, bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    levels = int(xp.count_nonzero(first))
-    whole = column.unit == "number" and levels > 0 and _are_whole(ordered, xp)
-    naming = whole and bool(_NAMING.search(str(name)))
+    known = values
+    if values.dtype.kind == "f" and not bool((present := values == values).all()):
+        known = values[present]
+    sample = known[:: 1 + known.size // 1000]
+    whole = column.unit == "number" and _are_whole(sample, xp) and _are_whole(known, xp)
+    as_levels = wish.untouched or (whole and bool(_NAMING.search(str(name))))
 
-    if not wish.forced and (levels <= FEW_LEVELS or wish.untouched or naming):
-        if levels > max(FEW_LEVELS, values.size / 2) and not wish.untouched:
-            return Identifier(name, f"by its name its numbers are labels, and {levels:,} of {values.size:,} differ")
-        distinct = ordered[first]
-        # pandas turns integers into floats to make room for NaN.
-        known = _labels(to_host(distinct), column, as_integers=whole and ordered.size < values.size)
-        feature = Feature(name, backend.digitize(values, distinct[1:]), objects([*(known or [None]), None]))
-        return feature if levels <= FEW_LEVELS or wish.untouched else _pool(feature, backend)
+    if not wish.forced and (as_levels or distinct(sample, backend).size <= FEW_LEVELS):
+        levels = distinct(known, backend)
+        if as_levels and levels.size > max(FEW_LEVELS, values.size / 2) and not wish.untouched:
+            return Identifier(
+                name, f"by its name its numbers are labels, and {levels.size:,} of {values.size:,} differ"
+            )
+        if as_levels or levels.size <= FEW_LEVELS:
+            # pandas turns integers into floats to make room for NaN.
+            labels = _labels(to_host(levels), column, as_integers=whole and known.size < values.size)
+            feature = Feature(name, backend.digitize(values, levels[1:]), objects([*(labels or [None]), None]))
+            return feature if levels.size <= FEW_LEVELS or wish.untouched else _pool(feature, backend)
 
-    if not wish.forced and whole and levels == ordered.size and _too_dense_for_chance(ordered):
-        return Identifier(name, f"its {levels:,} whole numbers lie close together and never repeat, like a counter's")
     if values.dtype.kind != "f":
-        values, ordered = values.astype(np.float64), ordered.astype(np.float64)
+        values = known = values.astype(np.float64)
+    ordered = Ordered(known, backend)
+    if not wish.forced and whole and _too_dense_for_chance(ordered) and ordered.never_repeats():
+        return Identifier(
+            name, f"its {ordered.size:,} whole numbers lie close together and never repeat, like a counter"
+        )
     if wish.edges is None:
-        edges = bins.quantile_edges(ordered, wish.count, column.unit, xp)
+        edges = bins.quantile_edges(ordered, wish.count, column.unit)
     else:
         try:
             edges = bins.given_edges(wish.edges, column.unit)
@@ -122,22 +129,18 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
                 f"The edges for column {name!r} are {wish.edges!r}: {error}. Give {column.unit}s in ascending order."
             ) from error
     codes = backend.digitize(values, backend.put(bins.thresholds(edges, values.dtype)))
-    return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned", f"{levels:,} values")
+    return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned")
 
 
-def _are_whole(ordered: Array, xp: Any) -> bool:
-    if ordered.dtype.kind != "f":
-        return True
-    if max(-float(ordered[0]), float(ordered[-1])) > 2**53:
-        return False
-    return all(bool((xp.rint(part) == part).all()) for part in (ordered[:100], ordered))
+def _are_whole(values: Array, xp: Any) -> bool:
+    return values.dtype.kind != "f" or bool(((xp.rint(values) == values) & (xp.abs(values) <= 2.0**53)).all())
 
 
-def _too_dense_for_chance(ordered: Array) -> bool:
-    """Whether distinct whole numbers are consecutive, or so close that measurements would repeat 12 times or more."""
+def _too_dense_for_chance(ordered: Ordered) -> bool:
+    """Whether whole numbers are about consecutive, or so close that measurements would repeat 12 times or more."""
     rows = ordered.size
-    middle_half = int(ordered[3 * rows // 4]) - int(ordered[rows // 4])
-    return int(ordered[-1]) - int(ordered[0]) == rows - 1 or rows**2 / (8 * middle_half) >= 12
+    middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4)
+    return middle_half <= max(3 * rows // 4 - rows // 4, rows**2 / (8 * 12))
 
 
 def _labels(distinct: np.ndarray, column: Numbers, as_integers: bool) -> list[Any]:

@@ -26,7 +26,7 @@ def feature_line(feature: Feature, rows_by_code: np.ndarray, selected: bool) -> 
     labels, rows = feature.labels[rows_by_code > 0], rows_by_code[rows_by_code > 0]
     details = [feature.detail] if feature.detail else []
     if feature.action == "binned":
-        details = [f"{feature.detail} in bins: {', '.join(str(label) for label in labels if label is not None)}"]
+        details = [", ".join(str(label) for label in labels if label is not None)]
     if missing := int(rows[pd.isna(labels)].sum()):
         details.append(f"{missing:,} {MISSING}")
     if labels.size == 1:
