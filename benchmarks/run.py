@@ -114,7 +114,24 @@ def against_qcut(options: argparse.Namespace) -> None:
     line(f"{rows:,} × 8", duration(ours), duration(theirs), f"{ratio(ours, theirs):.2f}", peak_memory(job))
 
 
-PARTS = {"rival": against_rival, "start-up": start_up, "group-by": against_group_by, "qcut": against_qcut}
+def both_engines(options: argparse.Namespace) -> None:
+    heading("Table", "LIDE", "Smoothed", "Ratio", "Peak memory, smoothed")
+    for rows, width in [(50_000, 8), (10**7, 8), (10**6, 12), (10**5, 16), (10**4, 20)]:
+        df = workload.table(options.rows(rows), width)
+        lide, smoothed = (partial(fit, df, list(df.columns[:width]), TARGETS, engine=e) for e in ("LIDE", "smoothed"))
+        one, other = timings(lide, smoothed)
+        line(
+            f"{len(df):,} × {width}", duration(one), duration(other), f"{ratio(other, one):.1f}", peak_memory(smoothed)
+        )
+
+
+PARTS = {
+    "rival": against_rival,
+    "start-up": start_up,
+    "group-by": against_group_by,
+    "qcut": against_qcut,
+    "engines": both_engines,
+}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -78,3 +78,21 @@ def customers(rows=400, seed=0):
     chance = 0.1 + 0.6 * (df["plan"] == "basic") + 0.25 * (df["income"] < 2000)
     df.loc[::13, "income"] = np.nan
     return df.assign(churn=np.where(rng.random(rows) < chance, "yes", "no"))
+
+
+def fitted_prior(explainer):
+    """The smoothed engine's strength, and its prior as a function of a row of values and a coalition of places."""
+    fit = explainer._state[0]
+    prior, places = fit.per_row.solution.game.prior, fit.per_row.solution.patterns.places
+    labels = [known.tolist() for known in fit.overall.labels]
+
+    def summed(row, coalition):
+        total = 0
+        for term, table in prior.tables.items():
+            features = [places.index(j) for j in term]
+            if set(features) <= set(coalition):
+                cells = table.reshape(-1, *(len(labels[f]) for f in features)) / prior.top
+                total = total + cells[:, *(labels[f].index(row[f]) for f in features)]
+        return np.append(total, 1 - total) if fit.per_row.targets.mirrored else total
+
+    return prior.strength, summed

@@ -78,3 +78,11 @@ def shapley_by_lattice(same, target):
         values.append(high.sum() - low_out.sum())
         with_it, without_it = low + high, low_out + high_out
     return values
+
+
+def smoothed_worth(rows, targets, row, coalition, prior, strength):
+    """`prior(row, coalition)` is the unclipped sum of the terms within the coalition."""
+    if not coalition:
+        return targets.mean(axis=0)
+    cohort = [y for other, y in zip(rows, targets, strict=True) if all(other[j] == row[j] for j in coalition)]
+    return (sum(cohort) + strength * np.clip(prior(row, coalition), 0, 1)) / (len(cohort) + strength)

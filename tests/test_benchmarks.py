@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks import gpu, gpu_check, run, workload
+from benchmarks import accuracy, gpu, gpu_check, run, workload
 
 from .conftest import need, why_no_gpu
 
@@ -27,8 +27,13 @@ def one_run(monkeypatch):
 
 
 def test_cpu_benchmark(one_run, capsys):
-    run.main(["--only", "group-by", "qcut", "--scale", "0.001"])
+    run.main(["--only", "group-by", "qcut", "engines", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
+
+
+def test_accuracy_benchmark(capsys):
+    accuracy.main(["--small"])
+    assert "| XOR of two features, 15% noise | 200 |" in capsys.readouterr().out
 
 
 def test_gpu_benchmark(one_run, emulated, capsys):

@@ -34,11 +34,12 @@ def test_sources_compile_without_spills(architecture):
     assert all(kernel["registers"] > 0 and kernel["spilled"] == 0 for kernel in usage.values())
 
 
-def test_every_kernel(device, monkeypatch):
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_every_kernel(device, engine, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: 3)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 5)
     case = random_table(0, 40, [2, 3, 4, 3, 5], soft=True)
-    assert_same_bits(fit(*case, "cuda"), fit(*case, "numpy"))
+    assert_same_bits(fit(*case, "cuda", engine), fit(*case, "numpy", engine))
     if isinstance(device.module, emulator.Module):
         assert device.module.launched == set(device.module.signatures)
 
@@ -97,11 +98,12 @@ def test_auto_takes_a_working_gpu(device):
     ("rows", "levels", "soft"),
     [(3_000_000, [2, 3, 4, 5, 6, 3], True), (200_000, [2, 3, 4, 5] * 3, False), (3000, [2, 3, 4] * 6, True)],
 )
-def test_large_tables_repeat_the_cpu_bits(rows, levels, soft):
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_large_tables_repeat_the_cpu_bits(engine, rows, levels, soft):
     case = random_table(0, rows, levels, soft=soft)
-    expected = fit(*case, "cpu")
+    expected = fit(*case, "cpu", engine)
     for budget in (None, None, 2**26):
-        explainer = fit(*case, "cuda", memory_budget=budget)
+        explainer = fit(*case, "cuda", engine, memory_budget=budget)
         assert explainer.importance_values.tobytes() == expected.importance_values.tobytes()
         pd.testing.assert_frame_equal(explainer.global_explainability, expected.global_explainability, check_exact=True)
 
@@ -139,5 +141,5 @@ def test_sanitizers_find_nothing(sanitizer, tmp_path):
     ids=["address", "thread"],
 )
 def test_sanitizers_find_planted_faults(sanitizer, right, wrong, report, tmp_path):
-    tests = ["tests/test_cuda.py::test_every_kernel[emulated]"]
+    tests = ["tests/test_cuda.py::test_every_kernel[emulated-LIDE]"]
     assert report in run_sanitized(tmp_path, sanitizer, cuda.source().replace(right, wrong), tests).stderr

@@ -126,9 +126,9 @@ class FakeCudf:
 def test_cudf_calls_on_a_stand_in(emulated, monkeypatch):
     df = gappy(20_000)
     monkeypatch.setattr(emulator.DeviceArray, "fetched", 0)
-    explainer = Explainer(number_of_features=4, backend="cuda").fit(FakeCudf(df), target_cols="churn")
+    explainer = Explainer("LIDE", number_of_features=4, backend="cuda").fit(FakeCudf(df), target_cols="churn")
     assert emulator.DeviceArray.fetched < 8 * len(df)  # No column came to the host, not even the names'.
-    assert_same_bits(explainer, Explainer(number_of_features=4, backend="cpu").fit(df, target_cols="churn"))
+    assert_same_bits(explainer, Explainer("LIDE", number_of_features=4, backend="cpu").fit(df, target_cols="churn"))
     assert_same_bits(explain(FakeCudf(gappy())), explain(gappy()))
 
 

@@ -1,8 +1,10 @@
 """Back end, route, threads, memory and row order change no bit."""
 
+import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,8 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
 
-from .helpers import GLOBAL_TABLES, assert_same_bits, fit, random_table
+from . import helpers
+from .helpers import GLOBAL_TABLES, assert_same_bits, random_table
 
 CASES = {
     "dense": {"rows": 900, "levels": [2, 3, 4, 2, 3]},
@@ -20,23 +23,33 @@ CASES = {
 }
 
 
+@pytest.fixture(params=["LIDE", "smoothed"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(engine):
+    return partial(helpers.fit, engine=engine)
+
+
 @pytest.fixture(params=CASES)
 def case(request):
     return random_table(7, **CASES[request.param])
 
 
-def test_back_ends(case, backend):
+def test_back_ends(fit, case, backend):
     assert_same_bits(fit(*case, backend), fit(*case, "cpu" if backend == "numpy" else "numpy"))
 
 
 @pytest.mark.parametrize("inner", [0, 1, 3, 5])
-def test_numpy_routes(case, inner, monkeypatch):
+def test_numpy_routes(fit, case, inner, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     assert_same_bits(fit(*case, "numpy"), fit(*case, "cpu"))
 
 
 @pytest.mark.parametrize(("inner", "match_up_to"), [(0, 0), (2, 0), (5, 0), (1, 2), (3, 5), (5, 10**6)])
-def test_cuda_routes(case, inner, match_up_to, device, monkeypatch):
+def test_cuda_routes(fit, case, inner, match_up_to, device, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
     assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
@@ -44,48 +57,48 @@ def test_cuda_routes(case, inner, match_up_to, device, monkeypatch):
 
 @pytest.mark.parametrize("few", [1, 2, 4, 7])
 @pytest.mark.parametrize("cubes", [(), (1,), (2, 4), (3, 5)])
-def test_cpu_routes(case, few, cubes, monkeypatch):
+def test_cpu_routes(fit, case, few, cubes, monkeypatch):
     choose = planner.choose
 
     def forced(levels, *rest):
         depths = range(len(levels) + 1)
         cube_from = [2 * r if r == 0 or r in cubes else 2**62 for r in depths]
-        return [few for _ in depths], cube_from, choose(levels, *rest)[2]
+        return [few for _ in depths], [0, *cube_from[1:]], choose(levels, *rest)[2]
 
     monkeypatch.setattr(planner, "choose", forced)
     assert_same_bits(fit(*case, "cpu"), fit(*case, "numpy"))
 
 
 @pytest.mark.parametrize("levels", [[2, 3] * 5, [2] * 17, [3, 2, 300, 4, 2]])
-def test_cpu_across_vector_and_code_widths(levels):
+def test_cpu_across_vector_and_code_widths(fit, levels):
     df, features, targets = random_table(3, 4000 if 300 in levels else 14, levels)
     assert_same_bits(fit(df, features, targets, "cpu", bins=False), fit(df, features, targets, "numpy", bins=False))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
-def test_threads(case, threads, monkeypatch):
+def test_threads(fit, case, threads, monkeypatch):
     monkeypatch.setattr(phases, "SHORTEST_TASK", 1)
     monkeypatch.setattr(cpu, "CHUNK", 7)
     assert_same_bits(fit(*case, threads=threads), fit(*case, "numpy"))
 
 
-def test_threads_on_a_table_large_enough_to_share():
+def test_threads_on_a_table_large_enough_to_share(fit):
     case = random_table(0, 300_000, [2, 3, 4, 5, 6, 3, 4, 2, 3])
     one, many = (fit(*case, threads=threads) for threads in (1, 4))
     assert one.importance_values.tobytes() == many.importance_values.tobytes()
     pd.testing.assert_frame_equal(one.global_explainability, many.global_explainability, check_exact=True)
 
 
-def test_tiny_memory_budget(case, backend):
+def test_tiny_memory_budget(fit, case, backend):
     assert_same_bits(fit(*case, backend, memory_budget=20_000), fit(*case, "numpy"))
 
 
 @pytest.mark.parametrize("sample", [None, 31])
-def test_row_order(case, sample, backend):
+def test_row_order(engine, case, sample, backend):
     df, features, targets = case
     df = df.assign(f0=df["f0"].map("level {}".format), f1=df["f1"] / 4)
     one, other = (
-        Explainer("LIDE", backend=backend).fit(table, features, targets, 10, sample)
+        Explainer(engine, backend=backend).fit(table, features, targets, 10, sample)
         for table in (df, df.sample(frac=1, random_state=0))
     )
     back = np.argsort(other.explain().ids)
@@ -96,7 +109,7 @@ def test_row_order(case, sample, backend):
         pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
 
 
-def test_fits_from_several_threads():
+def test_fits_from_several_threads(fit):
     cases = [random_table(seed, 3000, [3, 4] * 5) for seed in range(4)]
     together = threading.Barrier(len(cases))
 
@@ -111,9 +124,7 @@ def test_fits_from_several_threads():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_fit_after_fork():
-    import multiprocessing
-
+def test_fit_after_fork(fit):
     case = random_table(0, 3000, [3, 4] * 5)
     before = fit(*case, threads=2)
     child = multiprocessing.get_context("fork").Process(target=lambda: assert_same_bits(fit(*case, threads=2), before))

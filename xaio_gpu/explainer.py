@@ -11,14 +11,16 @@ import pandas as pd
 
 from . import backends, fitting
 from .engine import limits
+from .engine.chance import shuffled_importance
 from .fitting import Fit
 from .prepare.roles import Names, assign_roles
 from .prepare.table import Table
 from .prepare.targets import TARGET_TYPES
+from .progress import progress
 from .results.explanation import Explanation
 from .results.preparation import preparation_table
 
-ENGINES = ("LIDE",)
+ENGINES = ("smoothed", "LIDE")
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -42,7 +44,8 @@ class Explainer:
     """Says how much each feature pushed each row's target, with exact Shapley values, from the data alone.
 
     Args:
-        importance_engine: "LIDE": a coalition's worth is the mean target of the rows that match on its features.
+        importance_engine: With "LIDE", a coalition's worth is the mean target of the rows that match on its
+            features. "smoothed" shrinks that mean toward a simple model where few rows match, so noise gets no credit.
         destination_path: Accepted for programs written for XAIoGraphs. No files are written, and a warning says so.
         number_of_features: How many features to select and explain; at most 24.
         verbose: Above 0, show progress bars on standard error.
@@ -54,14 +57,14 @@ class Explainer:
     Example:
         >>> from xaio_gpu.datasets import load_titanic_discretized
         >>> df, feature_cols, target_cols, _, _ = load_titanic_discretized()
-        >>> explainer = Explainer("LIDE").fit(df, feature_cols, target_cols)
+        >>> explainer = Explainer().fit(df, feature_cols, target_cols)
         >>> explainer.explain().values.shape
         (1309, 8, 2)
     """
 
     def __init__(
         self,
-        importance_engine: str = "LIDE",
+        importance_engine: str = "smoothed",
         destination_path: str | os.PathLike | None = None,
         number_of_features: int = 8,
         verbose: int = 0,
@@ -128,12 +131,12 @@ class Explainer:
         table = Table(df)
         roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
         limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
-        with self._open_backend() as backend:
+        with self._open_backend(self.backend) as backend:
             self._state = fitting.fit(table, roles, settings, backend), {}
         return self
 
-    def _open_backend(self) -> backends.Backend:
-        return backends.open_backend(self.backend, threads=self.threads, memory_budget=self.memory_budget)
+    def _open_backend(self, name: str) -> backends.Backend:
+        return backends.open_backend(name, threads=self.threads, memory_budget=self.memory_budget)
 
     def _fitted(self, wanted: str) -> tuple[Fit, dict[str, Any]]:
         if self._state is None:
@@ -149,6 +152,19 @@ class Explainer:
     def explain(self) -> Explanation:
         """The Shapley values of the explained rows, with the residual kept apart."""
         return self._fitted("explain()")[0].per_row.explanation()
+
+    def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
+        """Whether each feature's importance means anything. Each shuffle takes about as long as the fit.
+
+        Returns:
+            feature, importance, chance_level, above_chance. The chance level is the most that the feature reached with
+            the target shuffled. If the target were pure noise, a feature would pass it 1 time in n_shuffles + 1.
+        """
+        fit, shuffles = self._fitted("chance_level()")[0], _positive("n_shuffles", n_shuffles)
+        solution, targets, engine = fit.per_row.solution, fit.per_row.targets, fit.settings.engine
+        with self._open_backend(fit.backend) as backend, progress("Shuffling", self.verbose > 0) as advance:
+            shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, backend, advance)
+        return fit.overall.chance_level(shuffled)
 
     @property
     def backend_used(self) -> str:
@@ -206,7 +222,7 @@ class Explainer:
 
     @property
     def importance_values(self) -> np.ndarray:
-        """(rows, features, targets) The Shapley value plus an even share of the residual."""
+        """(rows, features, targets) The Shapley value; under LIDE, plus an even share of the residual."""
         return self._result("importance_values", lambda fit: fit.per_row.importance_values())
 
     @property

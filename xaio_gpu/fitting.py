@@ -8,6 +8,7 @@ import numpy as np
 from .backends import Backend
 from .backends.arrays import Advance
 from .engine import limits
+from .engine.patterns import find_patterns
 from .engine.sampling import sample_rows
 from .engine.selection import Ranking, histograms, rank_features
 from .engine.solution import solve
@@ -108,7 +109,7 @@ def fit(table: Table, roles: Roles, settings: Settings, backend: Backend) -> Fit
 
     ids, rows = RowIds(table.ids(roles.id), targets.kept), None
     with progress("Explaining", settings.verbose) as advance:
-        solution = solve(codes, targets, backend, advance)
+        solution = solve(find_patterns(features, backend), targets, settings.engine, backend, advance)
         fitted = solution.index.values.size
         if settings.sample_size is not None and settings.sample_size < fitted:
             rows = sample_rows(settings.sample_size, np.arange(fitted), solution, targets, ids.index)

@@ -67,6 +67,11 @@ def open_device() -> Device:
     return device
 
 
+def _rule(game: Game) -> tuple[float, float, float]:
+    """The last arguments of the kernels that compute worths. A strength of 0 is LIDE."""
+    return (game.scale, game.prior.strength, game.prior.top) if game.prior else (game.scale, 0.0, 0.0)
+
+
 class CudaBackend(TiledBackend):
     """Everything per row, per pattern and per coalition stays on the device."""
 
@@ -118,7 +123,9 @@ class CudaBackend(TiledBackend):
         self._launch("fill_leaves", n_members, counts, totals, *members, inner.leaf, game.count, game.total[target])
         for part, levels, run in cube.sums(n_groups):
             self._launch("sum_axis", part // levels, counts, totals, part, levels, run)
-        self._launch("weigh", size, counts, totals, size, n_groups, inner.sizes, groups.taken, *weights, game.scale)
+        summed = self._sum_prior(game, inner, groups, target)
+        rule = (counts if summed is None else summed, *_rule(game))
+        self._launch("weigh", size, counts, totals, size, n_groups, inner.sizes, groups.taken, *weights, *rule)
         for first, part, levels, run in cube.spreads(n_groups):
             self._launch("spread", part // levels, totals, first, part, levels, run)
         self._launch(
@@ -130,8 +137,18 @@ class CudaBackend(TiledBackend):
         r, n_members = len(inner.cube.levels), groups.members.size
         fields = self.xp.zeros(game.count.size, np.int64)
         self._add_digits(fields, [Codes(feature.values, 2**FIELD_BITS) for feature in game.features[:r][::-1]])
+        prior = (fields, 0, fields, groups.members)  # no terms; the arrays are not read
+        if game.prior:
+            codes = self.xp.stack([feature.values.astype(np.int32) for feature in game.features], axis=1)
+            prior = (
+                self.put(game.prior.terms),
+                len(game.prior.terms),
+                self.put(game.prior.values[target]),
+                self.put(codes),
+            )
         self._launch(
             "match", n_members * self.device.threads,
             out, game.width, groups.members, groups.group, n_members, groups.bounds, groups.taken, fields, r,
-            game.count, game.total[target], game.own[target], inner.weights, inner.weights.shape[1], game.scale,
+            game.count, game.total[target], game.own[target], inner.weights, inner.weights.shape[1],
+            *prior, *_rule(game),
         )  # fmt: skip

@@ -10,7 +10,8 @@ Integer addition is associative, so the route, the threads and the order of the 
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,48 @@ def weights(width: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Prior:
+    """The smoothed engine's rule: V(S) = (total + α·g(S)) / (count + α), for every S but ∅.
+
+    g(S) is the sum of the row's cells in the tables of the terms within S, clipped to the range of the target. The
+    tables hold integers in the units of V, with few enough significant bits that float64 adds them exactly too.
+    """
+
+    strength: float  # α
+    tables: dict[tuple[int, ...], np.ndarray]  # by term, [target, cell]; the term's last feature is the fastest axis
+    levels: list[int]
+
+    @property
+    def top(self) -> float:
+        """The greatest worth."""
+        return 2.0 ** worth_bits(len(self.levels))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """[target, cell]: all tables, one after another."""
+        return np.ascontiguousarray(np.hstack(list(self.tables.values())))
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """[term, 8]: its features as a mask, its first cell in `values`, then three pairs of feature and stride."""
+        rows, first = np.zeros((len(self.tables), 8), np.int64), 0
+        for row, (term, table) in zip(rows, self.tables.items(), strict=True):
+            row[:2] = sum(1 << j for j in term), first
+            for place, j in enumerate(term):
+                row[2 + 2 * place : 4 + 2 * place] = j, math.prod(self.levels[i] for i in term[place + 1 :])
+            first += table.shape[1]
+        return rows
+
+
+def worth(xp: Any, total: Array, count: Array, scale: float, prior: Prior | None, summed: Array | None) -> Array:
+    """V, from a cohort's sums and, if there is a prior, the sum of its terms. Every kernel repeats these steps."""
+    total, count = total.astype(np.float64) * scale, count.astype(np.float64)
+    if prior is not None and summed is not None:
+        total, count = total + prior.strength * xp.clip(summed.astype(np.float64), 0, prior.top), count + prior.strength
+    return xp.rint(total / count).astype(np.int64)
+
+
+@dataclass(frozen=True)
 class Game:
     """Patterns with their counts and target sums. The features are in ascending order of levels."""
 
@@ -50,6 +93,7 @@ class Game:
     scale: float  # a power of two: V = round(total · scale / count)
     own: Array  # int64 [target, pattern]: V(all)
     base: np.ndarray  # int64 [target]: V(∅)
+    prior: Prior | None = None
 
     @property
     def width(self) -> int:

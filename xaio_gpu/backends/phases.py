@@ -64,7 +64,7 @@ class Solver:
     def _scratch(self, rows: int, queued: int) -> walk.Scratch:
         """This thread's working memory, with room for so many rows on the stack and in the cube queue."""
         if not hasattr(self.local, "scratch"):
-            levels, depths = self.game.levels, self.schedule.plan.leaves.size
+            levels, depths = self.game.levels, self.game.width + 1
             cells = max(self.schedule.cells * LANES, 2**walk.FEW)
             totals = _aligned_zeros(cells, np.float64)
             self.local.scratch = walk.Scratch(
@@ -73,11 +73,12 @@ class Solver:
                 tally=np.zeros(levels[-1], np.uint32),
                 seen=np.empty(levels[-1] + 1, np.uint32),
                 queued=np.empty(0, np.uint32),
-                lanes=np.empty((depths, LANES, 4), np.int64),
-                filled=np.zeros(depths, np.int64),
+                lanes=np.empty((3, depths, LANES, 5), np.int64),
+                filled=np.zeros((3, depths), np.int64),
                 counts=_aligned_zeros(cells, np.float64),
                 totals=totals,
                 worths=totals.view(np.int64),
+                priors=_aligned_zeros(cells if self.game.prior else 0, np.float64),
                 lane_weights=_aligned_zeros(depths * LANES, np.int64),
                 masks=np.empty(2**walk.FEW, np.int64),
                 pairs=np.empty(2**walk.FEW, np.int64),
@@ -96,12 +97,13 @@ class Solver:
         costs, largest = self.schedule.cost(r, sizes), int(sizes.max())
         total = float(costs.sum())
         even = min(LONGEST_TASK, max(SHORTEST_TASK, total / (2 * self.threads) if self.threads > 1 else total))
-        if r and costs.max() > even and largest < self.schedule.plan.cube_from[r]:
-            members, bounds = np.empty(groups.bounds[-1], np.uint32), np.empty(groups.bounds[-1] // 2 + 1, np.int64)
-            parts = walk.split(self.table, self._scratch(largest, 0), groups, members, bounds)
+        plan = self.schedule.plan
+        if r and costs.max() > even and largest < plan.cube_from[r]:
+            members, bounds = np.empty(groups.bounds[-1], np.uint32), np.empty(groups.bounds[-1] + 1, np.int64)
+            parts = walk.Groups(members, bounds, r - 1, groups.taken | 1 << (r - 1))
+            found = walk.split(self.table, self.schedule.smoothing, self._scratch(largest, 0), groups, parts)
             left_out = min(1.0, float(self.schedule.cost(r - 1, sizes).sum()) / total)
-            taken = groups.taken | 1 << (r - 1)
-            self._phase(walk.Groups(members, bounds[: parts + 1], r - 1, taken), share * (1 - left_out))
+            self._phase(parts._replace(bounds=bounds[: found + 1]), share * (1 - left_out))
             self._phase(groups._replace(remaining=r - 1), share * left_out)
             return
 
@@ -109,7 +111,7 @@ class Solver:
             first, last = task
             scratch = self._scratch(largest * (r + 1), min(LANES * largest + 2**14, max(largest, 2**20)))
             part = groups._replace(bounds=groups.bounds[first : last + 1])
-            walk.walk(self.table, self.schedule.plan, scratch, part, self.stop_flag)
+            walk.walk(self.table, self.schedule.plan, self.schedule.smoothing, scratch, part, self.stop_flag)
             return float(costs[first:last].sum())
 
         length = min(LONGEST_TASK, max(SHORTEST_TASK, total / (8 * self.threads), 16 * LANES * self.schedule.cells / 8))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import Array
-from .game import Game
+from .game import Game, worth
 from .tiled import Groups, Inner, TiledBackend
 
 
@@ -25,7 +25,8 @@ class NumpyBackend(TiledBackend):
 
         taken = groups.taken >> np.arange(game.width)[:, None] & 1
         k = taken.sum(axis=0)
-        worths = np.rint(totals * game.scale / np.maximum(counts, 1)).astype(np.int64)
+        summed = self._sum_prior(game, inner, groups, target)
+        worths = worth(np, totals, np.maximum(counts, 1), game.scale, game.prior, summed)
         worths *= inner.weights[inner.sizes[:, None] + k, 0].ravel()
         for first, size, levels, run in cube.spreads(n_groups):
             made_of = worths[first : first + size].reshape(-1, levels, run)

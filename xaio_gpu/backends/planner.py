@@ -1,17 +1,19 @@
 """Which way the CPU solver settles a group, by estimated cost. The choice affects time alone, never a result."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..kernels.lanes import LANES
-from ..kernels.walk import FEW, Plan
+from ..kernels.walk import FEW, Plan, Smoothing
 from .cube import Cube, cell_count
-from .game import Game, weights
+from .game import Game, Prior, weights
 
-CUBE_CELL_BYTES = 16 * LANES
+CUBE_CELL_BYTES = 24 * LANES
 LARGEST_CUBE = 2**17
+LARGEST_MATCH = 10  # features
 
 # Nanoseconds on one Zen 4 core. Only their ratios steer the choice.
 VISIT = 12.0  # taking a group from the stack
@@ -20,6 +22,11 @@ FEW_TERM = 2.2  # per pattern and subset
 CELL = 0.9  # in the first-level cache; slower beyond it
 CUBE_PATTERN = 5.0
 CUBE_FEATURE = 0.6  # per pattern and remaining feature
+TERM = 1.5  # per term of the prior, for each cube or matched member
+PRIOR_CELL = 0.5
+LONER_MASK = 0.8
+MATCH_PASS = 0.09  # per mask and feature
+MATCH_PAIR = 2.0
 
 _EXACT = 24  # Below this size, the parts of a split are taken to be binomial; above it, equal.
 _SIZES = np.concatenate([np.arange(_EXACT), _EXACT * 1.25 ** np.arange(84)])
@@ -32,7 +39,8 @@ class Schedule:
     """A plan for the kernel, with the costs behind it."""
 
     plan: Plan
-    cells: int  # of the largest cube in use
+    smoothing: Smoothing | None
+    cells: int  # of the largest cube or lattice in use
     costs: list[np.ndarray]  # [r][size in _SIZES]
 
     def cost(self, r: int, sizes: np.ndarray) -> np.ndarray:
@@ -40,10 +48,13 @@ class Schedule:
         return np.interp(sizes, _SIZES, self.costs[r])
 
 
-def choose(levels: list[int], parts: list[float], targets: int, memory: int) -> tuple[list[int], list[int], list]:
-    """For each r: the largest group for the closed form, the smallest for a cube, and the cost by group size.
+def choose(
+    levels: list[int], parts: list[float], targets: int, terms: int, memory: int
+) -> tuple[list[int], list[int], list]:
+    """For each r: the largest group to count as few, the smallest for a cube, and the cost by group size.
 
-    `parts` is the number of equal parts that would split groups as well as each feature does.
+    `parts` is the number of equal parts that would split groups as well as each feature does. `terms` is
+    the size of the prior: 0 for LIDE.
     """
     few_up_to, cube_from, costs = [], [], list[np.ndarray]()
     for r in range(len(levels) + 1):
@@ -58,19 +69,24 @@ def choose(levels: list[int], parts: list[float], targets: int, memory: int) -> 
         cells = cell_count(levels[:r])
         if r == 0 or cells <= min(LARGEST_CUBE, memory // CUBE_CELL_BYTES):
             idle_lanes = max(1, 4 * LANES / (targets * min(cell_count(levels[r:]), 4 * LANES)))
-            per_cell = CELL * idle_lanes * (1 + (cells > 400) * 0.3 + (cells > 6000) * 0.5)
-            cube = targets * (VISIT + cells * per_cell + _SIZES * (CUBE_PATTERN + CUBE_FEATURE * r))
+            per_cell = (CELL + PRIOR_CELL * bool(terms)) * idle_lanes * (1 + (cells > 400) * 0.3 + (cells > 6000) * 0.5)
+            cube = targets * (VISIT + 2 * TERM * terms + cells * per_cell + _SIZES * (CUBE_PATTERN + CUBE_FEATURE * r))
 
         cost = np.minimum(refine, cube)
-        n = np.arange(2, FEW + 1)
-        few = np.minimum(targets, n) * FEW_TERM * n * (2.0 ** (n - 1) + 2) * (1 + 0.4 * (r > LANES))
-        few_up_to.append(1 + int(np.cumprod(few <= cost[n]).sum()))
-        cost[2 : few_up_to[-1] + 1] = few[: few_up_to[-1] - 1]
+        if terms:
+            n = np.arange(1, _EXACT if r <= LARGEST_MATCH else 1)
+            per_mask = (LONER_MASK + MATCH_PASS * r * (n > 1)) * (1 + 0.2 * (r > 8))
+            few = targets * n * (VISIT + TERM * terms + 2**r * per_mask + MATCH_PAIR * n)
+        else:
+            n = np.arange(1, FEW + 1)
+            few = np.minimum(targets, n) * FEW_TERM * n * (2.0 ** (n - 1) + 2) * (1 + 0.4 * (r > LANES)) * (n > 1)
+        few_up_to.append(int(np.cumprod(few <= cost[n]).sum()))
+        cost[1 : few_up_to[-1] + 1] = few[: few_up_to[-1]]
         cost += VISIT
-        cost[:2] = 0
+        cost[: 1 if terms else 2] = 0
         costs.append(cost)
         cheaper = 2 + np.flatnonzero(cube[2:] < refine[2:])
-        cube_from.append(int(_SIZES[cheaper[0]]) if cheaper.size else 2**62)
+        cube_from.append(0 if r == 0 else int(_SIZES[cheaper[0]]) if cheaper.size else 2**62)
     return few_up_to, cube_from, costs
 
 
@@ -101,15 +117,38 @@ def _effective_parts(game: Game) -> list[float]:
     return np.exp(splits * exponent).tolist()
 
 
+def _lay_out(prior: Prior, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
+    """Where the prior's terms go in each r's cube and lattice."""
+    entries = [np.stack(cube.term_cells(term), axis=1) for cube in cubes for term in prior.terms]
+    pairs = itertools.zip_longest(cubes, lattices, fillvalue=Cube([]))
+    lifts = [cube.lifts(prior.terms) for pair in pairs for cube in pair]
+
+    def firsts(parts: list[np.ndarray], per_row: int) -> np.ndarray:
+        bounds = np.cumsum([0, *map(len, parts)])
+        return bounds[np.arange(0, len(parts), per_row)[:, None] + np.arange(per_row + 1)]
+
+    return Smoothing(
+        strength=prior.strength,
+        top=prior.top,
+        terms=prior.terms,
+        values=prior.values.astype(np.float64),
+        first_entry=firsts(entries, len(prior.terms)),
+        entries=np.concatenate(entries).astype(np.uint32),
+        first_lift=firsts(lifts, 2),
+        lifts=np.concatenate(lifts),
+        grid_places=np.concatenate([cube.grid_places() for cube in cubes]),
+    )
+
+
 def schedule(game: Game, memory: int) -> Schedule:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
     levels, (targets, patterns) = game.levels, game.own.shape
-    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, memory)
-    used = [r for r, size in enumerate(cube_from) if r == 0 or size <= patterns]
-    largest = Cube(levels[: used[-1]])
+    terms = len(game.prior.tables) if game.prior else 0
+    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, memory)
+    used = [r for r, size in enumerate(cube_from) if size <= patterns]
+    cubes = [Cube(levels[: r if r in used else 0]) for r in range(used[-1] + 1)]
     sizes, spreads, without = [], [], []
-    for r in range(used[-1] + 1):
-        cube = Cube(levels[: r if r in used else 0])
+    for cube in cubes:
         leaf = np.arange(cube.leaves[-1], dtype=np.int32)
         places = np.empty((leaf.size, len(cube.levels)), np.int32)
         for j in range(len(cube.levels)):
@@ -122,7 +161,7 @@ def schedule(game: Game, memory: int) -> Schedule:
         cube_from=np.array(cube_from),
         weights=weights(len(levels)),
         levels=np.array(levels),
-        leaves=np.array(largest.leaves),
+        leaves=np.array(cubes[-1].leaves),
         first_cell=np.cumsum([0, *map(len, sizes)]),
         sizes=np.concatenate(sizes),
         first_spread=np.cumsum([0, *map(len, spreads)]),
@@ -130,4 +169,8 @@ def schedule(game: Game, memory: int) -> Schedule:
         first_leaf=np.cumsum([0, *map(len, without)]),
         without=np.concatenate(without),
     )
-    return Schedule(plan, largest.cells, costs)
+    if game.prior is None:
+        return Schedule(plan, None, cubes[-1].cells, costs)
+    lattices = [Cube([1] * (r if few else 0)) for r, few in enumerate(few_up_to)]
+    cells = max(cube.cells for cube in cubes + lattices)
+    return Schedule(plan, _lay_out(game.prior, cubes, lattices), cells, costs)

@@ -1,8 +1,9 @@
 """The route of the array back ends: sort by the outer features, solve the inner ones in bulk.
 
 The r features with the fewest levels are *inner*. For a tile of coalitions of the outer ones, one sort forms all
-groups of patterns that agree. Pure groups are dropped; the others are settled as cubes of the inner features or, if
-they are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0 plain refinement.
+groups of patterns that agree. Under LIDE, pure groups are dropped. The others are settled as cubes of the inner
+features or, if they are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0
+plain refinement.
 """
 
 from abc import abstractmethod
@@ -17,7 +18,7 @@ from .base import Backend
 from .cube import Cube, cell_count
 from .game import Game, weights
 
-CELL_BYTES = 48  # counts, totals, and NumPy's temporaries
+CELL_BYTES = 64  # counts, totals, the prior, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups
 
 
@@ -38,6 +39,7 @@ class Inner:
     sizes: Array  # uint8 [cell]
     leaf: Array  # int32 [pattern]
     weights: Array
+    grid_places: Array | None  # int32 [cell], if there is a prior
 
 
 class TiledBackend(Backend):
@@ -77,7 +79,7 @@ class TiledBackend(Backend):
         r = self._choose_inner(game)
         cube = Cube(game.levels[:r])
         leaf = self.pack(game.features[:r][::-1]).values if r else xp.zeros(patterns, np.int32)
-        inner = Inner(cube, cube.sizes(xp), leaf, self.put(weights(game.width)))
+        inner = Inner(cube, cube.sizes(xp), leaf, self.put(weights(game.width)), game.prior and cube.grid_places(xp))
         match_up_to = self._match_up_to(cube.levels)
         per_step = max(1, min(self.tile, self.memory_budget // (2 * CELL_BYTES)) // cube.cells)
         per_tile = max(1, min(self.tile, self.memory_budget // (2 * MEMBER_BYTES)) // patterns)
@@ -89,7 +91,7 @@ class TiledBackend(Backend):
             groups = self._group(game, coalitions, r)
             small = groups.bounds[1:] - groups.bounds[:-1] <= match_up_to
             for target in range(targets):
-                impure = self._impure(groups, game.own[target])
+                impure = xp.ones(small.size, bool) if game.prior else self._impure(groups, game.own[target])
                 for part in self._select(groups, impure & ~small, per_step):
                     self._settle_cubes(game, inner, part, target, out[target])
                 for part in self._select(groups, impure & small, groups.taken.size):
@@ -107,6 +109,25 @@ class TiledBackend(Backend):
         order, group, starts = self.sort(self.pack(columns).values)
         bounds = xp.concatenate([starts, xp.full(1, order.size, np.int64)])
         return Groups((order % patterns).astype(np.int32), group, bounds, coalitions[order[starts] // patterns])
+
+    def _sum_prior(self, game: Game, inner: Inner, groups: Groups, target: int) -> Array | None:
+        """The sum of the prior's terms in each cohort of the groups' cubes, before clipping."""
+        if game.prior is None:
+            return None
+        cube, r = inner.cube, len(inner.cube.levels)
+        values, examples = self.put(game.prior.values[target]), groups.members[groups.bounds[:-1]]
+        grid = self.xp.zeros((cube.cells, groups.taken.size), np.int64)
+        for term in game.prior.terms:
+            outer, first = int(term[0]) >> r << r, self.xp.full(examples.size, int(term[1]), np.int64)
+            for j, stride in term[2:].reshape(3, 2).tolist():
+                if stride and j >= r:
+                    first += game.features[j].values[examples].astype(np.int64) * stride
+            cells, places = map(self.put, cube.term_cells(term))
+            grid[cells] += values[places[:, None] + first] * (groups.taken & outer == outer)
+        for j, levels in enumerate(cube.levels):
+            along = grid.reshape(-1, levels + 1, cell_count(cube.levels[:j]) * examples.size)
+            along[:, 1:] += along[:, :1].copy()
+        return grid[inner.grid_places].ravel()
 
     def _impure(self, groups: Groups, own: Array) -> Array:
         worths = own[groups.members]

@@ -1,14 +1,15 @@
-"""Rows to patterns, and patterns to Shapley values."""
+"""From patterns and targets to Shapley values."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Advance, Array, Codes, code_type, to_host
-from ..backends.game import Game, worth_bits
+from ..backends.arrays import Advance, Array, Codes, to_host
+from ..backends.game import Game, Prior, worth, worth_bits
 from ..prepare.targets import Targets
+from .patterns import Patterns
+from .smoothing import fit_prior
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,23 @@ class Solution:
     Arrays stay where the back end left them.
     """
 
-    index: Codes  # each row's pattern
+    patterns: Patterns
     game: Game
     values: Array  # [target, pattern, the game's feature]
-    places: list[int]  # each selected feature's place in the game
+
+    @property
+    def index(self) -> Codes:
+        """Each row's pattern."""
+        return self.patterns.index
+
+    @property
+    def shares_residual(self) -> bool:
+        """Whether a feature's importance is its Shapley value plus residual / M, as in LIDE, or the value alone."""
+        return self.game.prior is None
 
     def codes(self, feature: int) -> Codes:
         """A selected feature's code in each pattern."""
-        return self.game.features[self.places[feature]]
+        return self.game.features[self.patterns.places[feature]]
 
     def worths(self, target: int) -> Array:
         """v(all features) per pattern."""
@@ -37,21 +47,27 @@ class Solution:
         return self.game.base * 2.0 ** -worth_bits(self.game.width)
 
 
-def solve(features: Sequence[Codes], targets: Targets, backend: Backend, advance: Advance) -> Solution:
-    """Find the patterns of the selected features, and their Shapley values."""
-    xp = backend.xp
-    order = sorted(range(len(features)), key=lambda feature: features[feature].size)
-    # The solvers split by the last feature first. With it as the leading digit, their groups are runs of patterns.
-    index, examples = backend.number(backend.pack([features[feature] for feature in reversed(order)]))
+def _full_prior(prior: Prior, features: list[Codes], target: int, backend: Backend) -> Array:
+    """g(all features) per pattern."""
+    summed = backend.xp.full(features[0].values.size, int(prior.tables[()][target, 0]), np.int64)
+    for term, table in prior.tables.items():
+        if term:
+            summed += backend.take(backend.put(table[target]), backend.pack([features[j] for j in term]).values)
+    return summed
 
-    def per_pattern(feature: int) -> Codes:
-        values, size, offset = features[feature]
-        return Codes((backend.take(values, examples).astype(np.int64) - offset).astype(code_type(size)), size)
 
-    count = backend.tally(index)
-    total = xp.stack([backend.tally(index, targets.fixed(t, backend)) for t in range(len(targets.solved))])
+def solve(
+    patterns: Patterns, targets: Targets, engine: str, backend: Backend, advance: Advance, strength: float | None = None
+) -> Solution:
+    """Solve the engine's game. `strength` fixes the smoothed engine's α, which otherwise comes from the data."""
+    xp, features, solved = backend.xp, patterns.features, range(len(targets.solved))
+    total = xp.stack([backend.tally(patterns.index, targets.fixed(target, backend)) for target in solved])
     scale = 2.0 ** (worth_bits(len(features)) - targets.bits)
-    own = xp.rint(total.astype(np.float64) * scale / count.astype(np.float64)).astype(np.int64)
-    base = np.rint(to_host(total.sum(axis=1)) * scale / index.values.size).astype(np.int64)
-    game = Game(list(backend.map(per_pattern, order)), count, total, scale, own, base)
-    return Solution(index, game, backend.solve(game, advance), np.argsort(order).tolist())
+    prior = full = None
+    if engine == "smoothed":
+        prior = fit_prior(patterns, [total[target] for target in solved], targets, backend, strength)
+        full = xp.stack([_full_prior(prior, features, target, backend) for target in solved])
+    own = worth(xp, total, patterns.count, scale, prior, full)
+    base = np.rint(to_host(total.sum(axis=1)) * scale / patterns.index.values.size).astype(np.int64)
+    game = Game(features, patterns.count, total, scale, own, base, prior)
+    return Solution(patterns, game, backend.solve(game, advance))

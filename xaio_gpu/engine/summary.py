@@ -30,6 +30,8 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
     bits = min(51, 61 - index.values.size.bit_length())
 
     def entries(target: int) -> Entries:
+        if not solution.shares_residual:
+            return Entries(xp.arange(count.size, dtype=np.int32), xp.zeros(count.size, np.float64), count)
         worths, column = solution.worths(target), targets.scaled(targets.columns[target][chosen])
         if not targets.binary:
             shares = (column - backend.take(worths, index.values)) / width
@@ -45,7 +47,7 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
         def one(place: int) -> tuple[np.ndarray, int]:
             return backend.sum_importance(values[:, place], game.features[place], entries, 2.0**bits)
 
-        return list(backend.map(one, solution.places))
+        return list(backend.map(one, solution.patterns.places))
 
     sums = [add_up(solution.values[target], entries(target)) for target in range(len(targets.solved))]
     if targets.mirrored:

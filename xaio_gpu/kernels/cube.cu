@@ -29,11 +29,12 @@ KERNEL sum_axis(i64* counts, i64* totals, i64 size, i64 levels, i64 run) {
 
 // totals = u(|S|) * V(S). A thread owns one cohort.
 KERNEL weigh(const i64* counts, i64* totals, i64 size, i64 groups, const unsigned char* sizes, const int* taken,
-             const i64* weights, i64 weights_stride, double scale) {
+             const i64* weights, i64 weights_stride, const i64* priors, double scale, double strength, double top) {
     FOR_GRID(i, size) {
         u32 cell = (u32)i / (u32)groups, group = (u32)i - cell * (u32)groups;
-        if (counts[i])
-            totals[i] = worth(totals[i], counts[i], scale) * weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
+        if (!counts[i]) continue;
+        i64 weight = weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
+        totals[i] = worth(totals[i], counts[i], strength > 0 ? priors[i] : 0, scale, strength, top) * weight;
     }
 }
 

@@ -98,6 +98,18 @@ def nearest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def clip(_: Any, vector: Any, top: Any) -> Any:
+    """Floats limited to [0, top]."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zero, high = ir.Constant(args[0].type, None), _repeat(builder, args[1])
+        above = builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
+        return builder.select(builder.fcmp_ordered("<", above, high), above, high)
+
+    return Lanes(types.float64)(Lanes(types.float64), types.float64), build
+
+
+@intrinsic
 def equal_bits(_: Any, array: Any, first: Any, second: Any) -> Any:
     """A mask whose bit i says that array[first + i] == array[second + i], for i < 32."""
 

@@ -4,7 +4,8 @@
 //                      of u(|taken| + |S|) * (V(taken + S) - V(all))
 //
 // A block owns one member of a group at a time. It counts the group by the mask of features on which each pattern
-// agrees with that member; sums over supersets then give every cohort. All of it stays in shared memory.
+// agrees with that member; sums over supersets then give every cohort, and sums over subsets its prior. All of it
+// stays in shared memory.
 
 #define MATCH_FEATURES 10
 #define FIELD_BITS 6  // `fields` holds the remaining features' codes, this many bits each
@@ -14,9 +15,11 @@ __device__ inline int open_bit(int i, int bit) { return i + (i >> bit << bit); }
 
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
-             const i64* weights, i64 weights_stride, double scale) {
+             const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
+             const int* codes, double scale, double strength, double top) {
     __shared__ u32 counts[1 << MATCH_FEATURES];  // a table has fewer than 2^31 rows
     __shared__ i64 totals[1 << MATCH_FEATURES];
+    __shared__ i64 priors[1 << MATCH_FEATURES];
     const int r = (int)remaining, masks = 1 << r;
 
     for (i64 member = blockIdx.x; member < n_members; member += gridDim.x) {
@@ -24,6 +27,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
         FOR_BLOCK(mask, masks) {
             counts[mask] = 0;
             totals[mask] = 0;
+            priors[mask] = 0;
         }
         __syncthreads();
 
@@ -35,6 +39,13 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
             atomicAdd(counts + mask, (u32)count[other]);
             add_shared(totals + mask, total[other]);
         }
+        FOR_BLOCK(t, (int)n_terms) {
+            const i64* term = terms + 8 * t;  // as `Prior.terms`
+            if (term[0] & ~(i64)(fixed | (masks - 1))) continue;
+            i64 cell = term[1];
+            for (int i = 2; i < 8; i += 2) cell += codes[pattern * width + term[i]] * term[i + 1];
+            add_shared(priors + (term[0] & (masks - 1)), values[cell]);
+        }
         __syncthreads();
 
         for (int bit = 0; bit < r; bit++) {
@@ -42,6 +53,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
                 int mask = open_bit(i, bit);
                 counts[mask] += counts[mask + (1 << bit)];
                 totals[mask] += totals[mask + (1 << bit)];
+                if (n_terms) priors[mask + (1 << bit)] += priors[mask];
             }
             __syncthreads();
         }
@@ -49,7 +61,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
         const i64 full = own[pattern];
         FOR_BLOCK(mask, masks) {
             i64 weight = weights[__popc(fixed | mask) * weights_stride];
-            totals[mask] = (worth(totals[mask], counts[mask], scale) - full) * weight;
+            totals[mask] = (worth(totals[mask], counts[mask], priors[mask], scale, strength, top) - full) * weight;
         }
         __syncthreads();
 

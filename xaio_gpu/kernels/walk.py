@@ -1,12 +1,16 @@
 """The CPU solver: B[pattern, j] = Σ over coalitions S containing j of u(|S|)·(V(S) − V(all)).
 
 A *group* is the patterns that agree on the features `taken` so far; features 0 .. r−1 remain undecided. It stands for
-the 2^r coalitions that add any of those to `taken`, and is settled in one of four ways:
+the 2^r coalitions that add any of those to `taken`, and is settled in one of these ways:
 
 - pure: all its patterns have one worth, so every term is 0;
 - few: a closed form over the subsets of its patterns, whatever r is;
 - cube: a dense array of all its cohorts, eight groups at a time, one per vector lane;
+- match: for one member, the lattice of the masks on which the others agree with it, eight members at a time;
 - refine: decide feature r−1. Left out, the group stays whole; taken, it splits.
+
+Under smoothing a worth depends on the coalition's prior, so no group is pure and there is no closed form: small groups
+are matched instead. The kernels take None for the prior under LIDE, and Numba compiles only the branches in use.
 """
 
 from typing import Any, NamedTuple
@@ -14,10 +18,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import helper, kernel, routine
-from .lanes import LANES, bit_count, equal_bits, load, nearest, repeat, store, where_bit
+from .lanes import LANES, bit_count, clip, equal_bits, load, nearest, repeat, store, where_bit
 
 Array = Any
 FEW = 7  # the most patterns that the closed form takes
+CUBES, MATCHES, LONERS = range(3)  # the queues; a loner is a group of one pattern
 
 
 class Table(NamedTuple):
@@ -49,6 +54,20 @@ class Plan(NamedTuple):
     without: Array  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
 
 
+class Smoothing(NamedTuple):
+    """`backends.game.Prior`, and where its terms go in each r's grid (of a cube) and lattice (of a match)."""
+
+    strength: float
+    top: float
+    terms: Array  # [term, 8]
+    values: Array  # [target, cell]
+    first_entry: Array  # [r, term]: where the term's cells start in `entries`
+    entries: Array  # [entry]: a cell of the grid, and the remaining features' part of its place in `values`
+    first_lift: Array  # [r, kind]: where the grid's (kind 0) or the lattice's (kind 1) blocks start in `lifts`
+    lifts: Array  # [block]: first cell, levels, run
+    grid_places: Array  # [cell], like `Plan.sizes`
+
+
 class Groups(NamedTuple):
     """Groups that have taken the same features."""
 
@@ -66,19 +85,22 @@ class Scratch(NamedTuple):
     tally: Array  # [level]: all 0 between uses
     seen: Array  # the levels of the group being split
     queued: Array  # the groups that wait for a cube
-    lanes: Array  # [r, lane]: start, stop, taken, target
-    filled: Array  # [r]: lanes in use
+    lanes: Array  # [queue, r, lane]: start, stop, taken, target, and the member to match
+    filled: Array  # [queue, r]: lanes in use
     counts: Array  # [cell · 8 + lane]
     totals: Array  # likewise
     worths: Array  # `totals` seen as integers
+    priors: Array  # like `counts`
     lane_weights: Array  # [cell size · 8 + lane]
     masks: Array  # [subset]
     pairs: Array  # [subset]
 
 
 @helper
-def _next_impure(own: Array, target: int, rows: Array, start: int, stop: int) -> int:
+def _next_impure(own: Array, prior: Smoothing | None, target: int, rows: Array, start: int, stop: int) -> int:
     """The first target from `target` on in which the group's worths differ, or the number of targets."""
+    if prior is not None:
+        return target
     for t in range(target, own.shape[0]):
         for i in range(start + 1, stop):
             if own[t, rows[i]] != own[t, rows[start]]:
@@ -194,130 +216,249 @@ def _spread(worths: Array, first: int, size: int, levels: int, run: int) -> None
         at += (levels - 1) * run
 
 
+@helper
+def _clear(array: Array, cells: int) -> None:
+    for cell in range(cells):
+        store(array, cell * LANES, repeat(0.0))
+
+
+@helper
+def _table_place(table: Table, prior: Smoothing, term: int, row: int, known_from: int) -> int:
+    """The row's place in `prior.values` for a term, counting only the features from `known_from` on."""
+    place = prior.terms[term, 1]
+    for i in range(2, 8, 2):
+        feature = prior.terms[term, i]
+        code = table.codes[np.uint64(row * table.width + feature)]
+        place += code * prior.terms[term, i + 1] * (feature >= known_from)
+    return place
+
+
+@helper
+def _lift(priors: Array, prior: Smoothing, r: int, kind: int) -> None:
+    """Give each cell of a grid or lattice the sum of the terms within it."""
+    for block in range(prior.first_lift[r, kind], prior.first_lift[r, kind + 1]):
+        first, levels, run = prior.lifts[block, 0], prior.lifts[block, 1], prior.lifts[block, 2]
+        for level in range(1, levels + 1):
+            for cell in range(first, first + run):
+                to = (cell + level * run) * LANES
+                store(priors, to, load(priors, to) + load(priors, cell * LANES))
+
+
+@helper
+def _smoothed(total: Any, count: Any, summed: Any, prior: Smoothing) -> Any:
+    """V, step for step as `worth` in backends/game.py."""
+    strength = repeat(prior.strength)
+    return nearest((total + strength * clip(summed, prior.top)) / (count + strength))
+
+
+@helper
+def _weigh_lanes(plan: Plan, scratch: Scratch, queue: int, r: int) -> None:
+    for lane in range(scratch.filled[queue, r]):
+        k = bit_count(scratch.lanes[queue, r, lane, 2])
+        for fixed in range(r + 1):
+            scratch.lane_weights[fixed * LANES + lane] = plan.weights[k + fixed, 0]
+
+
+@helper
+def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: int, whole: int, rest: int) -> int:
+    """Add `whole` to the taken features and `rest` to the remaining ones, less V(all). Return the row's place."""
+    k, own = bit_count(taken), table.own[target, row]
+    whole, rest = whole - own * plan.weights[k, r], rest - own * plan.weights[k + 1, r - 1]
+    at = (target * table.count.size + row) * table.stride
+    for j in range(0, table.stride, LANES):
+        change = where_bit(taken >> j, whole) + where_bit(((1 << r) - 1) >> j, rest)
+        store(table.out, at + j, load(table.out, at + j) + change)
+    return at
+
+
 @routine
-def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
+def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, r: int) -> None:
     """Settle the groups that wait with r features left. `backends.cube` describes the layout."""
     counts, totals, worths, queued = scratch.counts, scratch.totals, scratch.worths, scratch.queued
     leaves = np.uint32(plan.leaves[r])
-    size = plan.leaves[r] * LANES
-    for at in range(0, size, LANES):
-        store(counts, at, repeat(0.0))
-        store(totals, at, repeat(0.0))
-    for lane in range(scratch.filled[r]):
-        job = scratch.lanes[r, lane]
-        k = bit_count(job[2])
-        for fixed in range(r + 1):
-            scratch.lane_weights[fixed * LANES + lane] = plan.weights[k + fixed, 0]
+    _clear(counts, plan.leaves[r])
+    _clear(totals, plan.leaves[r])
+    _weigh_lanes(plan, scratch, CUBES, r)
+    for lane in range(scratch.filled[CUBES, r]):
+        job = scratch.lanes[CUBES, r, lane]
         for i in range(job[0], job[1]):
             row = queued[i]
             place = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
             counts[place] += table.count[row]
             totals[place] += table.total[job[3], row]
-
+    size = plan.leaves[r] * LANES
     for j in range(r - 1, -1, -1):
         size = _sum_axis(counts, totals, size, plan.levels[j], plan.leaves[j] * LANES)
 
+    if prior is not None:
+        _clear(scratch.priors, size // LANES)
+        for lane in range(scratch.filled[CUBES, r]):
+            job = scratch.lanes[CUBES, r, lane]
+            values = prior.values[job[3]]
+            for term in range(prior.terms.shape[0]):
+                if not (prior.terms[term, 0] & ~job[2]) >> r:
+                    first = _table_place(table, prior, term, queued[job[0]], r)
+                    for i in range(prior.first_entry[r, term], prior.first_entry[r, term + 1]):
+                        scratch.priors[prior.entries[i, 0] * LANES + lane] += values[first + prior.entries[i, 1]]
+        _lift(scratch.priors, prior, r, 0)
+
     # An empty cell gets a meaningless worth, which reaches no pattern's leaf.
-    sizes = plan.sizes[plan.first_cell[r] :]
     for cell in range(size // LANES):
-        worth = nearest(load(totals, cell * LANES) / load(counts, cell * LANES))
-        store(worths, cell * LANES, worth * load(scratch.lane_weights, sizes[cell] * LANES))
+        at, known = cell * LANES, np.uint64(plan.first_cell[r] + cell)
+        if prior is None:
+            worth = nearest(load(totals, at) / load(counts, at))
+        else:
+            summed = load(scratch.priors, prior.grid_places[known] * LANES)
+            worth = _smoothed(load(totals, at), load(counts, at), summed, prior)
+        store(worths, at, worth * load(scratch.lane_weights, plan.sizes[known] * LANES))
 
     for i in range(plan.first_spread[r], plan.first_spread[r + 1]):
         _spread(worths, plan.spreads[i, 0], plan.spreads[i, 1], plan.spreads[i, 2], plan.spreads[i, 3])
 
-    for lane in range(scratch.filled[r]):
-        job = scratch.lanes[r, lane]
-        taken, target = job[2], job[3]
-        k = bit_count(taken)
+    for lane in range(scratch.filled[CUBES, r]):
+        job = scratch.lanes[CUBES, r, lane]
         for i in range(job[0], job[1]):
-            row = queued[i]
-            leaf = np.int64(table.leaf[row] % leaves)
-            whole, own = worths[leaf * LANES + lane], table.own[target, row]
-            for_taken, for_rest = whole - own * plan.weights[k, r], whole - own * plan.weights[k + 1, r - 1]
-            at = (target * table.count.size + row) * table.stride
-            for j in range(0, table.stride, LANES):
-                change = where_bit(taken >> j, for_taken) + where_bit(((1 << r) - 1) >> j, for_rest)
-                store(table.out, at + j, load(table.out, at + j) + change)
-            first = plan.first_leaf[r] + leaf * r
+            leaf = np.int64(table.leaf[queued[i]] % leaves)
+            whole, first = worths[leaf * LANES + lane], plan.first_leaf[r] + leaf * r
+            at = _add_result(table, plan, queued[i], job[3], job[2], r, whole, whole)
             for j in range(r):
                 table.out[np.uint64(at + j)] -= worths[np.uint64(plan.without[np.uint64(first + j)] * LANES + lane)]
-    scratch.filled[r] = 0
+    scratch.filled[CUBES, r] = 0
+
+
+@routine
+def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch, queue: int, r: int) -> None:
+    """Settle the members that wait with r features left, as `match.cu` does."""
+    counts, totals, worths, priors = scratch.counts, scratch.totals, scratch.worths, scratch.priors
+    masks = 1 << r
+    counted = masks if queue == MATCHES else 1  # A loner is its own cohort in every coalition.
+    _clear(counts, counted)
+    _clear(totals, counted)
+    _clear(priors, masks)
+    _weigh_lanes(plan, scratch, queue, r)
+    for lane in range(scratch.filled[queue, r]):
+        job = scratch.lanes[queue, r, lane]
+        row, values = job[4], prior.values[job[3]]
+        for i in range(job[0], job[1]):
+            other = scratch.queued[i]
+            mask = equal_bits(table.codes, row * table.width, other * table.width) & (counted - 1)
+            counts[np.uint64(mask * LANES + lane)] += table.count[other]
+            totals[np.uint64(mask * LANES + lane)] += table.total[job[3], other]
+        for term in range(prior.terms.shape[0]):
+            if not (prior.terms[term, 0] & ~job[2]) >> r:
+                place = np.uint64((prior.terms[term, 0] & (masks - 1)) * LANES + lane)
+                priors[place] += values[np.uint64(_table_place(table, prior, term, row, 0))]
+    for bit in range(r if queue == MATCHES else 0):
+        for i in range(masks >> 1):
+            at = (i + (i >> bit << bit)) * LANES
+            store(counts, at, load(counts, at) + load(counts, at + (LANES << bit)))
+            store(totals, at, load(totals, at) + load(totals, at + (LANES << bit)))
+    _lift(priors, prior, r, 1)
+
+    for mask in range(masks - 1, -1, -1):  # Downwards, since a loner's sums are in the place of the first worth.
+        at = (mask & (counted - 1)) * LANES
+        worth = _smoothed(load(totals, at), load(counts, at), load(priors, mask * LANES), prior)
+        store(worths, mask * LANES, worth * load(scratch.lane_weights, bit_count(mask) * LANES))
+    for bit in range(r - 1, -1, -1):
+        for part in range(r - bit):
+            first = (1 << (bit + part)) * (part > 0)
+            for mask in range(first, first + (1 << bit)):
+                store(worths, mask * LANES, load(worths, mask * LANES) + load(worths, (mask + (1 << bit)) * LANES))
+
+    for lane in range(scratch.filled[queue, r]):
+        job = scratch.lanes[queue, r, lane]
+        at = _add_result(table, plan, job[4], job[3], job[2], r, worths[lane], 0)
+        for j in range(r):
+            table.out[np.uint64(at + j)] += worths[np.uint64((LANES << j) + lane)]
+    scratch.filled[queue, r] = 0
+
+
+@routine
+def _settle(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, queue: int, r: int) -> None:
+    if queue == CUBES:
+        _settle_cubes(table, plan, prior, scratch, r)
+    elif prior is not None:
+        _settle_matches(table, plan, prior, scratch, queue, r)
 
 
 @helper
-def _settle_waiting(table: Table, plan: Plan, scratch: Scratch) -> None:
-    for r in range(scratch.filled.size):
-        if scratch.filled[r]:
-            _settle_cubes(table, plan, scratch, r)
+def _settle_waiting(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch) -> None:
+    for queue in range(scratch.filled.shape[0]):
+        for r in range(scratch.filled.shape[1]):
+            if scratch.filled[queue, r]:
+                _settle(table, plan, prior, scratch, queue, r)
 
 
 @helper
-def _push(stack: Array, depth: int, start: int, stop: int, r: int, taken: int, free: int) -> int:
-    """Push a group, unless it is a single pattern. Return the new depth."""
+def _push(stack: Array, depth: int, start: int, stop: int, r: int, taken: int, free: int) -> None:
     stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3], stack[depth, 4] = start, stop, r, taken, free
-    return depth + (stop - start > 1)
 
 
 @kernel
-def walk(table: Table, plan: Plan, scratch: Scratch, groups: Groups, stop_flag: Array) -> None:
+def walk(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, groups: Groups, stop_flag: Array) -> None:
     """Settle the groups. Threads may share `table.out` as long as their groups share no pattern."""
     rows, stack, targets = scratch.rows, scratch.stack, table.own.shape[0]
-    queued = 0
+    queued, smallest = 0, 2 if prior is None else 1
     for group in range(groups.bounds.size - 1):
         n = groups.bounds[group + 1] - groups.bounds[group]
         for i in range(n):
             rows[i] = groups.members[groups.bounds[group] + i]
-        depth = _push(stack, 0, 0, n, groups.remaining, groups.taken, n)
+        _push(stack, 0, 0, n, groups.remaining, groups.taken, n)
+        depth = np.int64(1)
         while depth and not stop_flag[0]:
             depth -= 1
             start, stop, r = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             taken, free, n = stack[depth, 3], stack[depth, 4], stop - start
-            impure = _next_impure(table.own, 0, rows, start, stop)
-            if impure == targets:
+            target = _next_impure(table.own, prior, 0, rows, start, stop)
+            if target == targets:
                 continue
-            if n <= plan.few_up_to[r]:
-                while impure < targets:
-                    _settle_few(table, plan, scratch, start, n, r, taken, impure)
-                    impure = _next_impure(table.own, impure + 1, rows, start, stop)
-            elif n >= plan.cube_from[r]:
+            few = n <= plan.few_up_to[r]
+            if prior is None:  # noqa: SIM102  # Numba drops a branch only if this is its whole condition.
+                if few:
+                    while target < targets:
+                        _settle_few(table, plan, scratch, start, n, r, taken, target)
+                        target = _next_impure(table.own, prior, target + 1, rows, start, stop)
+                    continue
+            if few or n >= plan.cube_from[r]:
                 if queued + n > scratch.queued.size:
-                    _settle_waiting(table, plan, scratch)
+                    _settle_waiting(table, plan, prior, scratch)
                     queued = 0
                 for i in range(n):
                     scratch.queued[queued + i] = rows[start + i]
-                while impure < targets:
-                    job = scratch.lanes[r, scratch.filled[r]]
-                    job[0], job[1], job[2], job[3] = queued, queued + n, taken, impure
-                    scratch.filled[r] += 1
-                    if scratch.filled[r] == LANES:
-                        _settle_cubes(table, plan, scratch, r)
-                    impure = _next_impure(table.own, impure + 1, rows, start, stop)
+                queue = CUBES if not few else MATCHES if n > 1 else LONERS
+                while target < targets:
+                    for i in range(n if few else 1):
+                        job = scratch.lanes[queue, r, scratch.filled[queue, r]]
+                        job[0], job[1], job[2], job[3], job[4] = queued, queued + n, taken, target, rows[start + i]
+                        scratch.filled[queue, r] += 1
+                        if scratch.filled[queue, r] == LANES:
+                            _settle(table, plan, prior, scratch, queue, r)
+                    target = _next_impure(table.own, prior, target + 1, rows, start, stop)
                 queued += n
             else:
-                depth = _push(stack, depth, start, stop, r - 1, taken, free)
-                first = free
+                _push(stack, depth, start, stop, r - 1, taken, free)
+                first, depth = free, depth + 1
                 for i in range(_partition(table, scratch, r - 1, rows, start, stop, free)):
-                    last = np.int64(scratch.tally[scratch.seen[i]])
+                    last = int(scratch.tally[scratch.seen[i]])
                     scratch.tally[scratch.seen[i]] = 0
-                    depth = _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
-                    first = last
-    _settle_waiting(table, plan, scratch)
+                    _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
+                    first, depth = last, depth + (last - first >= smallest)
+    _settle_waiting(table, plan, prior, scratch)
 
 
 @kernel
-def split(table: Table, scratch: Scratch, groups: Groups, members: Array, bounds: Array) -> int:
+def split(table: Table, prior: Smoothing | None, scratch: Scratch, groups: Groups, out: Groups) -> int:
     """Split every group by its last remaining feature. Write the impure parts out, and return how many there are."""
-    parts = bounds[0] = 0
+    parts = out.bounds[0] = 0
     for group in range(groups.bounds.size - 1):
         start, stop, first = groups.bounds[group], groups.bounds[group + 1], 0
-        for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, 0)):
+        for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, first)):
             last = int(scratch.tally[scratch.seen[i]])
             scratch.tally[scratch.seen[i]] = 0
-            if _next_impure(table.own, 0, scratch.rows, first, last) < table.own.shape[0]:
+            if _next_impure(table.own, prior, 0, scratch.rows, first, last) < table.own.shape[0]:
                 for j in range(first, last):
-                    members[bounds[parts] + j - first] = scratch.rows[j]
-                bounds[parts + 1] = bounds[parts] + last - first
+                    out.members[out.bounds[parts] + j - first] = scratch.rows[j]
+                out.bounds[parts + 1] = out.bounds[parts] + last - first
                 parts += 1
             first = last
     return parts

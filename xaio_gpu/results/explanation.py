@@ -9,7 +9,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True)
-class Patterns:
+class PerPattern:
     """Results per distinct row, in main memory. Features are in selection order."""
 
     codes: np.ndarray  # [pattern, feature]
@@ -39,7 +39,7 @@ class Explanation:
     def __init__(
         self,
         *,
-        patterns: Patterns,
+        patterns: PerPattern,
         index: np.ndarray,
         ids: pd.Index,
         targets: list[np.ndarray],
@@ -66,7 +66,7 @@ class Explanation:
 
     @cached_property
     def residual(self) -> np.ndarray:
-        """(rows, targets) The row's target minus the mean of the rows that equal it on every explained feature."""
+        """(rows, targets) The row's target minus the worth of all features together: what they cannot explain."""
         return (
             np.stack(self._targets, axis=1)
             - float(self._patterns.low)

@@ -68,6 +68,12 @@ class GlobalTables:
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
+    def chance_level(self, shuffled: np.ndarray) -> pd.DataFrame:
+        importance, chance = self.summary.mean_size.mean(axis=0), shuffled.max(axis=0)
+        order, _ = _descending(importance, self.summary.tolerance, dense=False)
+        above = importance > chance + self.summary.tolerance
+        return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])
+
     def _by_target(self, column: str, names: pd.Index, importance: np.ndarray, *, dense: bool) -> pd.DataFrame:
         targets = self._targets_by_name()
         ranked = [_descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets]

@@ -12,7 +12,7 @@ from ..engine.sampling import sample_rows
 from ..engine.solution import Solution
 from ..prepare.table import host_ids
 from ..prepare.targets import Targets
-from .explanation import Explanation, Patterns, names_index
+from .explanation import Explanation, PerPattern, names_index
 from .global_tables import GlobalTables
 
 
@@ -55,12 +55,12 @@ class LocalTables:
         return [self._explained(column) for column in self.targets.columns]
 
     @cached_property
-    def _patterns(self) -> Patterns:
+    def _patterns(self) -> PerPattern:
         solution, solved = self.solution, range(len(self.targets.solved))
         values = np.empty((solution.index.size, solution.game.width, len(self.targets.names)))
         worths = [to_host(solution.worths(target)) for target in solved]
         for target in solved:
-            values[:, :, target] = to_host(solution.values[target]).take(solution.places, axis=1)
+            values[:, :, target] = to_host(solution.values[target]).take(solution.patterns.places, axis=1)
         if self.targets.mirrored:
             np.subtract(0.0, values[:, :, 0], out=values[:, :, 1])  # Negation would turn 0.0 into −0.0.
             worths.append(1 - worths[0])
@@ -68,7 +68,7 @@ class LocalTables:
         if self.targets.span != 1:
             values *= self.targets.span
         support = to_host(solution.game.count)
-        return Patterns(codes, values, np.stack(worths, axis=1) * self.targets.span, self.targets.low, support)
+        return PerPattern(codes, values, np.stack(worths, axis=1) * self.targets.span, self.targets.low, support)
 
     def explanation(self) -> Explanation:
         base = self.solution.base_values
@@ -86,6 +86,8 @@ class LocalTables:
 
     def importance_values(self) -> np.ndarray:
         explanation = self.explanation()
+        if not self.solution.shares_residual:
+            return explanation.values
         values, shares = explanation.values, explanation.residual / self.solution.game.width
         step = max(1, 2**15 // values[0].size)
         for first in range(0, len(values), step):  # Broadcasting over so short a last axis is several times slower.
@@ -125,7 +127,7 @@ class LocalTables:
                 "feature_value": pd.Index(self.overall.value_names).take(
                     (patterns.codes[self._index] + first_name).ravel()
                 ),
-                "importance": (values[kind] + residual[:, None] / width).ravel(),
+                "importance": (values[kind] + residual[:, None] * self.solution.shares_residual / width).ravel(),
                 "rank": (ahead + (tied + 1) // 2).astype(np.int64)[kind].ravel(),
             },
             copy=False,

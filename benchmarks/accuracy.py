@@ -1,0 +1,119 @@
+"""How near each engine comes to known truth, as in docs/accuracy.md: python -m benchmarks.accuracy"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from xaio_gpu import Explainer
+
+from . import workload
+from .measure import heading, line
+
+REAL = [f"f{j}" for j in range(6)]
+NOISE = {"noise 3": 3, "noise 12": 12}
+SIZES = (600, 5000, 50_000)
+
+
+def populations(rows: int, seed: int) -> dict[str, pd.DataFrame]:
+    """The benchmark table's first six features and two noise columns, with each kind of target as `y`."""
+    df, chance, rng = workload.population(rows, len(REAL), seed)
+    f = [df[name].array.codes for name in REAL]
+    a, b, c, flipped = f[0] == 1, f[1] == 0, f[2] % 2 == 1, rng.random(rows) < 0.15
+    targets = {
+        "the benchmark table's": rng.random(rows) < chance,
+        "XOR of two features, 15% noise": a ^ b ^ flipped,
+        "parity of three features, 15% noise": a ^ b ^ c ^ flipped,
+        "a noiseless rule on three features": (a & ~b) | (f[2] == 3),
+        "parity of four features, 15% noise": a ^ b ^ c ^ (f[4] % 2 == 1) ^ flipped,
+    }
+    df = df.assign(**{name: rng.integers(0, levels, rows, np.int8) for name, levels in NOISE.items()})
+    return {name: df.assign(y=y) for name, y in targets.items()}
+
+
+def shapley(explainer: Explainer, names: list[str]) -> np.ndarray:
+    """[row, feature] for the last class; 0 for a feature that was not explained."""
+    explanation = explainer.explain()
+    return (
+        pd.DataFrame(explanation.values[:, :, -1], columns=explanation.feature_names)
+        .reindex(columns=names)
+        .fillna(0)
+        .to_numpy()
+    )
+
+
+def against_truth(rows: int, seeds: int, sizes: tuple[int, ...]) -> None:
+    """Truth is LIDE on the whole population without the noise columns, whose true values are 0."""
+    names, records = [*REAL, *NOISE], []
+    for seed in range(seeds):
+        for target, df in populations(rows, seed).items():
+            truth = shapley(Explainer("LIDE").fit(df, REAL, "y"), names)
+            drivers = [name for name, size in zip(names, np.abs(truth).mean(axis=0), strict=True) if size >= 0.03]
+            for size in sizes:
+                for part in (slice(k * size, (k + 1) * size) for k in range(3)):
+                    record = {"target": target, "rows": size}
+                    for engine in ("LIDE", "smoothed"):
+                        explainer = Explainer(engine).fit(df[part], names, "y")
+                        rank = explainer.global_explainability.set_index("feature")["rank"]
+                        record[engine] = np.mean((shapley(explainer, names) - truth[part]) ** 2)
+                        record[f"{engine} order"] = rank[list(NOISE)].min() > rank[drivers].max()
+                    records.append(record)
+    heading("Target", "Rows", "LIDE's RMSE", "Smoothed RMSE", "Ratio", "Worst sample", "Noise last: LIDE", "Smoothed")
+    for (target, size), runs in pd.DataFrame(records).groupby(["target", "rows"], sort=False):
+        lide, smoothed = np.sqrt(runs[["LIDE", "smoothed"]].mean())
+        worst = np.sqrt(runs["smoothed"] / runs["LIDE"]).max()
+        orders = (f"{runs[f'{engine} order'].sum()} of {len(runs)}" for engine in ("LIDE", "smoothed"))
+        line(target, f"{size:,}", f"{lide:.4f}", f"{smoothed:.4f}", f"{smoothed / lide:.2f}", f"{worst:.2f}", *orders)
+
+
+def against_chance(rows: int, samples: int, sizes: tuple[int, ...]) -> None:
+    """How often the noise columns, and the real ones, stand above the chance level."""
+    heading("Rows", "Engine", "Noise columns above chance", "Real features above chance")
+    tables = [populations(rows, seed)["the benchmark table's"] for seed in range(samples)]
+    for size in sizes:
+        for engine in ("LIDE", "smoothed"):
+            levels = [Explainer(engine).fit(df.head(size), target_cols="y").chance_level() for df in tables]
+            above = pd.concat(levels).set_index("feature")["above_chance"]
+            line(f"{size:,}", engine, *(f"{part.sum()} of {len(part)}" for part in (above[list(NOISE)], above[REAL])))
+
+
+def on_real_data(folder: Path, seeds: int) -> None:
+    """Both engines on 2,000 rows, against LIDE on the whole table with its four best features and its bins."""
+    heading("Table", "LIDE's RMSE", "Smoothed RMSE", "Ratio", "Worst sample")
+    for file, target in [("adult_train", "class"), ("telco_churn", "Churn"), ("mushroom", "target")]:
+        raw = pd.read_csv(folder / f"{file}.csv")
+        whole = Explainer("LIDE", number_of_features=4).fit(raw, target_cols=target)
+        names = whole.explain().feature_names
+        labels = whole.explain().to_frame().drop_duplicates(["id", "feature"])
+        df, truth = (
+            labels.pivot(index="id", columns="feature", values="value").assign(y=raw[target]),
+            shapley(whole, names),
+        )
+        errors = np.array(
+            [
+                [
+                    np.mean((shapley(Explainer(engine).fit(part, names, "y"), names) - truth[part.index]) ** 2)
+                    for engine in ("LIDE", "smoothed")
+                ]
+                for part in (df.sample(2000, random_state=seed) for seed in range(seeds))
+            ]
+        )
+        (lide, smoothed), worst = np.sqrt(errors.mean(axis=0)), np.sqrt(errors[:, 1] / errors[:, 0]).max()
+        line(f"{file}, {len(raw):,} rows", f"{lide:.4f}", f"{smoothed:.4f}", f"{smoothed / lide:.2f}", f"{worst:.2f}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--small", action="store_true", help="a quick run, whose figures mean little")
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    options = parser.parse_args(arguments)
+    sizes = (200,) if options.small else SIZES
+    against_truth(*((5000, 1) if options.small else (3_000_000, 5)), sizes)
+    against_chance(max(sizes), 1 if options.small else 20, sizes[:2])
+    if options.data.is_dir():
+        on_real_data(options.data, 1 if options.small else 10)
+
+
+if __name__ == "__main__":
+    main()
