@@ -93,6 +93,6 @@ def fitted_prior(explainer):
             if set(features) <= set(coalition):
                 cells = table.reshape(-1, *(len(labels[f]) for f in features)) / prior.top
                 total = total + cells[:, *(labels[f].index(row[f]) for f in features)]
-        return np.append(total, 1 - total) if fit.per_row.targets.mirrored else total
+        return np.append(total, 1 - total) if fit.history.target.mirrored else total
 
     return prior.strength, summed

@@ -86,3 +86,9 @@ def smoothed_worth(rows, targets, row, coalition, prior, strength):
         return targets.mean(axis=0)
     cohort = [y for other, y in zip(rows, targets, strict=True) if all(other[j] == row[j] for j in coalition)]
     return (sum(cohort) + strength * np.clip(prior(row, coalition), 0, 1)) / (len(cohort) + strength)
+
+
+def nearest_cohort(rows, row, coalition):
+    """The places of the rows that agree with a new one on the most features of the coalition."""
+    agreements = [sum(other[j] == row[j] for j in coalition) for other in rows]
+    return [place for place, agreement in enumerate(agreements) if agreement == max(agreements)]

@@ -1,6 +1,6 @@
 """The Explainer: its options, and its results."""
 
-import numbers
+import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Hashable
@@ -9,35 +9,31 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from . import backends, fitting
+from . import backends, fitting, storage
+from .applying import explain_rows
 from .engine import limits
 from .engine.chance import shuffled_importance
 from .fitting import Fit
+from .options import one_of, positive
 from .prepare.roles import Names, assign_roles
 from .prepare.table import Table
 from .prepare.targets import TARGET_TYPES
 from .progress import progress
 from .results.explanation import Explanation
+from .results.local_tables import LocalTables
 from .results.preparation import preparation_table
 
 ENGINES = ("smoothed", "LIDE")
 
 
 class NotFittedError(ValueError, AttributeError):
-    """A result was read before `fit`."""
+    """A result was read before `fit`, or needs rows that a loaded explainer does not have."""
 
 
-def _positive(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1 <= float(value) < np.inf or value % 1:
-        raise ValueError(f"{name} is {value!r}. Give a whole number of 1 or more.")
-    return int(value)  # type: ignore[call-overload]
-
-
-def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    for choice in choices:
-        if isinstance(value, str) and value.casefold() == choice.casefold():
-            return choice
-    raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
+def _rows(fit: Fit) -> LocalTables:
+    if fit.per_row is None:
+        raise NotFittedError("A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead.")
+    return fit.per_row
 
 
 class Explainer:
@@ -74,13 +70,13 @@ class Explainer:
         memory_budget: int | None = None,
         max_work: float = limits.DEFAULT_MAX_WORK,
     ) -> None:
-        self.importance_engine = _one_of("importance_engine", importance_engine, ENGINES)
-        self.number_of_features = _positive("number_of_features", number_of_features)
+        self.importance_engine = one_of("importance_engine", importance_engine, ENGINES)
+        self.number_of_features = positive("number_of_features", number_of_features)
         self.verbose = verbose
-        self.backend = _one_of("backend", backend, backends.NAMES)
-        self.threads = None if threads is None else _positive("threads", threads)
-        self.memory_budget = None if memory_budget is None else _positive("memory_budget", memory_budget)
-        self.max_work = max_work if max_work == np.inf else _positive("max_work", max_work)
+        self.backend = one_of("backend", backend, backends.NAMES)
+        self.threads = None if threads is None else positive("threads", threads)
+        self.memory_budget = None if memory_budget is None else positive("memory_budget", memory_budget)
+        self.max_work = max_work if max_work == np.inf else positive("max_work", max_work)
         self._state: tuple[Fit, dict[str, Any]] | None = None  # the fit, and the tables built from it so far
         if destination_path is not None:
             warnings.warn(f"No XAIoWeb files are written to {os.fspath(destination_path)!r}.", stacklevel=2)
@@ -118,21 +114,20 @@ class Explainer:
                 Or a dict that gives some columns a count, a list of edges, or False; its key None stands for the rest.
         """
         if num_samples_global_expl is not None:
-            num_samples_global_expl = _positive("num_samples_global_expl", num_samples_global_expl)
+            num_samples_global_expl = positive("num_samples_global_expl", num_samples_global_expl)
         settings = fitting.Settings(
             engine=self.importance_engine,
             number_of_features=self.number_of_features,
-            target_type=_one_of("target_type", target_type, TARGET_TYPES),
+            target_type=one_of("target_type", target_type, TARGET_TYPES),
             sample_size=num_samples_global_expl,
-            display_size=_positive("num_samples_local_expl", num_samples_local_expl),
+            display_size=positive("num_samples_local_expl", num_samples_local_expl),
             max_work=self.max_work,
-            verbose=self.verbose > 0,
         )
         table = Table(df)
         roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
         limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
         with self._open_backend(self.backend) as backend:
-            self._state = fitting.fit(table, roles, settings, backend), {}
+            self._state = fitting.fit(table, roles, settings, backend, self.verbose > 0), {}
         return self
 
     def _open_backend(self, name: str) -> backends.Backend:
@@ -149,9 +144,37 @@ class Explainer:
             built[name] = build(fit)
         return built[name]
 
-    def explain(self) -> Explanation:
-        """The Shapley values of the explained rows, with the residual kept apart."""
-        return self._fitted("explain()")[0].per_row.explanation()
+    def explain(self, df: Any = None) -> Explanation:
+        """The Shapley values of the fit's explained rows, or of new ones. Safe to call from several threads.
+
+        Args:
+            df: New rows, in any table that `fit` takes. The explained features are found by name, and get the fit's
+                bins. The target is optional; with it come residuals.
+        """
+        fit = self._fitted("explain()")[0]
+        if df is None:
+            return _rows(fit).explanation()
+        with self._open_backend(fit.backend) as backend, progress("Explaining", self.verbose > 0) as advance:
+            return explain_rows(Table(df), fit.history, self.max_work, backend, advance)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the codebook, the patterns and the settings to one file, in one step. It holds no ids and no pickle."""
+        storage.save(self._fitted("save()")[0], path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike, **options: Any) -> Self:
+        """An explainer that gives the saved one's global tables, and explains new rows as it did, bit for bit.
+
+        Args:
+            path: A file that `save` wrote, on any machine.
+            options: For this machine, as in the constructor: backend, threads, memory_budget, max_work, verbose.
+        """
+        fit = storage.load(path)
+        options.setdefault("max_work", fit.settings.max_work)
+        explainer = cls(fit.settings.engine, None, fit.settings.number_of_features, **options)
+        with explainer._open_backend(explainer.backend) as backend:
+            explainer._state = dataclasses.replace(fit, backend=backend.name), {}
+        return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
         """Whether each feature's importance means anything. Each shuffle takes about as long as the fit.
@@ -160,15 +183,15 @@ class Explainer:
             feature, importance, chance_level, above_chance. The chance level is the most that the feature reached with
             the target shuffled. If the target were pure noise, a feature would pass it 1 time in n_shuffles + 1.
         """
-        fit, shuffles = self._fitted("chance_level()")[0], _positive("n_shuffles", n_shuffles)
-        solution, targets, engine = fit.per_row.solution, fit.per_row.targets, fit.settings.engine
+        fit, shuffles = self._fitted("chance_level()")[0], positive("n_shuffles", n_shuffles)
+        solution, targets, engine = _rows(fit).solution, _rows(fit).targets, fit.settings.engine
         with self._open_backend(fit.backend) as backend, progress("Shuffling", self.verbose > 0) as advance:
             shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, backend, advance)
         return fit.overall.chance_level(shuffled)
 
     @property
     def backend_used(self) -> str:
-        """The back end that ran the fit: "cuda", "cpu" or "numpy"."""
+        """The back end that ran the fit, or that a loaded explainer uses: "cuda", "cpu" or "numpy"."""
         return self._fitted("backend_used")[0].backend
 
     @property
@@ -211,21 +234,19 @@ class Explainer:
     @property
     def local_feature_value_explainability(self) -> pd.DataFrame:
         """id, feature_value, importance, rank: one line per row and feature, for the row's winner."""
-        return self._result(
-            "local_feature_value_explainability", lambda fit: fit.per_row.feature_value_explainability()
-        )
+        return self._result("local_feature_value_explainability", lambda fit: _rows(fit).feature_value_explainability())
 
     @property
     def local_reliability(self) -> pd.DataFrame:
         """id, target, reliability: each row's winner, and 1 − |residual| for it."""
-        return self._result("local_reliability", lambda fit: fit.per_row.reliability())
+        return self._result("local_reliability", lambda fit: _rows(fit).reliability())
 
     @property
     def importance_values(self) -> np.ndarray:
         """(rows, features, targets) The Shapley value; under LIDE, plus an even share of the residual."""
-        return self._result("importance_values", lambda fit: fit.per_row.importance_values())
+        return self._result("importance_values", lambda fit: _rows(fit).importance_values())
 
     @property
     def sample_ids_to_display(self) -> pd.Series:
         """The ids of `num_samples_local_expl` explained rows, in the classes' ratios."""
-        return self._result("sample_ids_to_display", lambda fit: fit.per_row.display_ids(fit.settings.display_size))
+        return self._result("sample_ids_to_display", lambda fit: _rows(fit).display_ids(fit.settings.display_size))

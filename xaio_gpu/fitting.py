@@ -8,11 +8,13 @@ import numpy as np
 from .backends import Backend
 from .backends.arrays import Advance
 from .engine import limits
+from .engine.history import History
 from .engine.patterns import find_patterns
 from .engine.sampling import sample_rows
 from .engine.selection import Ranking, histograms, rank_features
 from .engine.solution import solve
 from .engine.summary import summarise
+from .prepare.codebook import Coding
 from .prepare.columns import read_column
 from .prepare.features import Feature, Identifier, encode
 from .prepare.roles import Roles
@@ -34,7 +36,6 @@ class Settings:
     sample_size: int | None
     display_size: int
     max_work: float
-    verbose: bool
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Fit:
     backend: str
     preparation: list[preparation.Line]
     overall: GlobalTables
-    per_row: LocalTables
+    history: History
+    per_row: LocalTables | None  # None once it has been saved and loaded
 
 
 def _encode(
@@ -91,9 +93,9 @@ def _select(features: list[Feature], ranking: Ranking, roles: Roles, number: int
     return [place for place in varying if place in chosen]
 
 
-def fit(table: Table, roles: Roles, settings: Settings, backend: Backend) -> Fit:
+def fit(table: Table, roles: Roles, settings: Settings, backend: Backend, verbose: bool) -> Fit:
     """Explain the table."""
-    with progress("Selecting", settings.verbose) as advance:
+    with progress("Selecting", verbose) as advance:
         # XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too.
         keep_classless = settings.engine == "LIDE" and roles.listed
         targets = read_targets(table, roles.targets, settings.target_type, keep_classless, backend)
@@ -108,7 +110,7 @@ def fit(table: Table, roles: Roles, settings: Settings, backend: Backend) -> Fit
     limits.check_work(codes, len(targets.solved), settings.max_work, backend)
 
     ids, rows = RowIds(table.ids(roles.id), targets.kept), None
-    with progress("Explaining", settings.verbose) as advance:
+    with progress("Explaining", verbose) as advance:
         solution = solve(find_patterns(features, backend), targets, settings.engine, backend, advance)
         fitted = solution.index.values.size
         if settings.sample_size is not None and settings.sample_size < fitted:
@@ -116,6 +118,9 @@ def fit(table: Table, roles: Roles, settings: Settings, backend: Backend) -> Fit
         summary = summarise(solution, targets, rows, backend)
 
     labels = [feature.labels for feature in features]
-    overall = GlobalTables(candidates, best, labels, targets.names, targets.strata_names, ranking, summary)
+    overall = GlobalTables(candidates, best, labels, targets.form.names, targets.strata_names, ranking, summary)
     lines = preparation.all_lines(table.names, roles, targets, identifiers, lines)
-    return Fit(settings, backend.name, lines, overall, LocalTables(solution, targets, ids, rows, overall))
+    codebook = [Coding.of(feature) for feature in features]
+    history = History(codebook, solution.patterns.places, targets.form, roles.id, solution.game, solution.values)
+    per_row = LocalTables(solution, targets, ids, rows, overall, history)
+    return Fit(settings, backend.name, lines, overall, history, per_row)

@@ -11,7 +11,7 @@ METHODS = {"all", "any", "astype", "copy", "max", "min", "ravel", "reshape", "su
 ATTRIBUTES = {"dtype", "itemsize", "ndim", "shape", "size"}
 FUNCTIONS = {
     *("abs", "arange", "argsort", "ascontiguousarray", "concatenate", "cumsum", "flatnonzero", "full", "maximum"),
-    *("clip", "count_nonzero", "ones", "sort", "rint", "searchsorted", "stack", "unique", "where", "zeros"),
+    *("clip", "minimum", "count_nonzero", "ones", "sort", "rint", "searchsorted", "stack", "unique", "where", "zeros"),
 }
 
 

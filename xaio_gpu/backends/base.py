@@ -113,10 +113,22 @@ class Backend(ABC):
         sums = self._sum_coalitions(game, advance)
         values = sums.view(np.float64)
         for target in range(sums.shape[0]):
-            apart = sums[target] - sums[target, :, :1]
-            apart += ((game.gain(target) - apart.sum(axis=1)) // game.width)[:, None]
-            values[target] = apart.astype(np.float64) * game.unit
+            values[target] = game.shapley(target, sums[target], game.own[target])
         return values
+
+    @abstractmethod
+    def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
+        """int64 [target, row, feature + 1]: B, then V(all). The game is in main memory."""
+
+    def solve_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
+        """The Shapley values and V(all) of rows of codes, with −1 for a value never seen.
+
+        A row's cohort for a coalition is the patterns that agree with it on the most of those features. A coalition of
+        values never seen is worth the base value.
+        """
+        sums = self._sum_nearest(game, rows, advance)
+        values = [game.shapley(target, part[:, :-1], part[:, -1]) for target, part in enumerate(sums)]
+        return np.array(values), sums[:, :, -1]
 
     def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         """Add up one feature's importance in fixed point: signed per level, and in size over all entries."""

@@ -4,6 +4,7 @@ The pool lives for one fit, so nothing is shared between fits and nothing is lef
 """
 
 import itertools
+import queue
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from ..kernels import rows
+from ..kernels import nearest, rows
 from .arrays import Advance, Array, Codes, Entries
 from .base import Backend, Item, Result
-from .game import Game
+from .game import Game, weights
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
@@ -102,7 +103,7 @@ class CpuBackend(Backend):
         values = sums.view(np.float64)
 
         def recover(target: int) -> None:
-            gain = game.gain(target)
+            gain = game.gain(target, game.own[target])
             self._in_parts(
                 lambda part: rows.recover(sums[target, part], gain[part], game.width, game.unit, values[target, part]),
                 gain.size,
@@ -111,6 +112,32 @@ class CpuBackend(Backend):
         for target in range(len(sums)):
             recover(target)
         return values[:, :, : game.width]
+
+    def _sum_nearest(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
+        size, out = 2**game.width, np.empty((len(game.base), len(new_rows), game.width + 1), np.int64)
+        codes, u = np.stack([feature.values for feature in game.features]), weights(game.width)[:, 0].copy()
+        masks = game.prior.terms[:, 0].copy() if game.prior else np.zeros(0, np.int64)
+        lattices: queue.SimpleQueue[nearest.Lattice] = queue.SimpleQueue()  # Fewer than threads, if memory is short.
+        for _ in range(max(1, min(self.threads, out[..., 0].size, self.memory_budget // (21 * size)))):
+            arrays = (np.empty(size, dtype) for dtype in (np.int8, np.int32, np.int64, np.int64))
+            lattices.put(nearest.Lattice(*arrays, masks=np.empty(2048, np.uint32)))  # type: ignore[misc]
+
+        def solve(task: tuple[int, int]) -> int:
+            (target, first), lattice = task, lattices.get()
+            history = nearest.History(codes, game.count, game.total[target], u, game.rule, int(game.base[target]))
+            part = np.ascontiguousarray(new_rows[first : first + step])
+            terms = game.prior.of_rows(part, target).copy() if game.prior else np.zeros((len(part), 0), np.int64)
+            try:
+                for row, values, result in zip(part, terms, out[target, first:], strict=False):
+                    nearest.sum_nearest(history, lattice, row, (masks, values), result)
+            finally:
+                lattices.put(lattice)
+            return len(part)
+
+        step = max(1, 2**22 // (game.count.size + game.width * size))
+        for done in self.map(solve, list(itertools.product(range(len(out)), range(0, len(new_rows), step)))):
+            advance(done / out[..., 0].size)
+        return out
 
     def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)

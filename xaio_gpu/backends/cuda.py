@@ -67,11 +67,6 @@ def open_device() -> Device:
     return device
 
 
-def _rule(game: Game) -> tuple[float, float, float]:
-    """The last arguments of the kernels that compute worths. A strength of 0 is LIDE."""
-    return (game.scale, game.prior.strength, game.prior.top) if game.prior else (game.scale, 0.0, 0.0)
-
-
 class CudaBackend(TiledBackend):
     """Everything per row, per pattern and per coalition stays on the device."""
 
@@ -124,7 +119,7 @@ class CudaBackend(TiledBackend):
         for part, levels, run in cube.sums(n_groups):
             self._launch("sum_axis", part // levels, counts, totals, part, levels, run)
         summed = self._sum_prior(game, inner, groups, target)
-        rule = (counts if summed is None else summed, *_rule(game))
+        rule = (counts if summed is None else summed, *game.rule)
         self._launch("weigh", size, counts, totals, size, n_groups, inner.sizes, groups.taken, *weights, *rule)
         for first, part, levels, run in cube.spreads(n_groups):
             self._launch("spread", part // levels, totals, first, part, levels, run)
@@ -150,5 +145,5 @@ class CudaBackend(TiledBackend):
             "match", n_members * self.device.threads,
             out, game.width, groups.members, groups.group, n_members, groups.bounds, groups.taken, fields, r,
             game.count, game.total[target], game.own[target], inner.weights, inner.weights.shape[1],
-            *prior, *_rule(game),
+            *prior, *game.rule,
         )  # fmt: skip

@@ -9,7 +9,8 @@ Integer addition is associative, so the route, the threads and the order of the 
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -74,6 +75,12 @@ class Prior:
             first += table.shape[1]
         return rows
 
+    def of_rows(self, codes: np.ndarray, target: int) -> np.ndarray:
+        """[row, term]: each row's cell in each table, or 0 if it has a value never seen (code −1) there."""
+        known, strides = codes[:, self.terms[:, 2::2]], self.terms[:, 3::2]
+        cells = self.terms[:, 1] + (np.maximum(known, 0) * strides).sum(axis=2)
+        return self.values[target, cells] * ((known >= 0) | (strides == 0)).all(axis=2)
+
 
 def worth(xp: Any, total: Array, count: Array, scale: float, prior: Prior | None, summed: Array | None) -> Array:
     """V, from a cohort's sums and, if there is a prior, the sum of its terms. Every kernel repeats these steps."""
@@ -110,6 +117,22 @@ class Game:
         """What 1 in B is worth in a Shapley value."""
         return 2.0 ** -worth_bits(self.width) / weight_scale(self.width)
 
-    def gain(self, target: int) -> Array:
-        """Per pattern, Σφ in units of `unit`."""
-        return (self.own[target] - int(self.base[target])) * weight_scale(self.width)
+    @property
+    def rule(self) -> tuple[float, float, float]:
+        """The scale, strength and top that the kernels compute worths with. A strength of 0 is LIDE."""
+        return (self.scale, self.prior.strength, self.prior.top) if self.prior else (self.scale, 0.0, 0.0)
+
+    def gain(self, target: int, own: Array) -> Array:
+        """Σφ in units of `unit`, for rows with these V(all)."""
+        return (own - int(self.base[target])) * weight_scale(self.width)
+
+    def shapley(self, target: int, sums: Array, own: Array) -> Array:
+        """φ, from B[row, feature] and V(all)."""
+        apart = sums - sums[:, :1]
+        apart += ((self.gain(target, own) - apart.sum(axis=1)) // self.width)[:, None]
+        return apart.astype(np.float64) * self.unit
+
+    def moved(self, move: Callable[[Array], Array]) -> "Game":
+        """The same game, with its patterns moved to or from a device."""
+        features = [feature._replace(values=move(feature.values)) for feature in self.features]
+        return replace(self, features=features, count=move(self.count), total=move(self.total), own=move(self.own))

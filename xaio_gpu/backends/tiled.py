@@ -6,6 +6,7 @@ features or, if they are small and the back end can, by matching. With r = M thi
 plain refinement.
 """
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Advance, Array, Codes
+from .arrays import Advance, Array, Codes, to_host
 from .base import Backend
 from .cube import Cube, cell_count
 from .game import Game, weights
+from .nearest import sum_nearest
 
 CELL_BYTES = 64  # counts, totals, the prior, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups
@@ -153,3 +155,12 @@ class TiledBackend(Backend):
                 bounds[first : first + step + 1] - start,
                 taken[first : first + step],
             )
+
+    def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
+        game, out = game.moved(self.put), np.empty((len(game.base), len(rows), game.width + 1), np.int64)
+        step = max(1, min(self.tile, self.memory_budget // CELL_BYTES) // max(game.count.size, 2**game.width))
+        for target, first in itertools.product(range(len(out)), range(0, len(rows), step)):
+            part = rows[first : first + step]
+            out[target, first : first + step] = to_host(sum_nearest(self, game, target, part))
+            advance(len(part) / len(rows) / len(out))
+        return out

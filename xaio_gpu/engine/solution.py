@@ -41,11 +41,6 @@ class Solution:
         """v(all features) per pattern."""
         return self.game.own[target].astype(np.float64) * 2.0 ** -worth_bits(self.game.width)
 
-    @property
-    def base_values(self) -> np.ndarray:
-        """v(∅) per target."""
-        return self.game.base * 2.0 ** -worth_bits(self.game.width)
-
 
 def _full_prior(prior: Prior, features: list[Codes], target: int, backend: Backend) -> Array:
     """g(all features) per pattern."""

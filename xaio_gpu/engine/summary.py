@@ -50,9 +50,9 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
         return list(backend.map(one, solution.patterns.places))
 
     sums = [add_up(solution.values[target], entries(target)) for target in range(len(targets.solved))]
-    if targets.mirrored:
+    if targets.form.mirrored:
         sums.append([(-signed, size) for signed, size in sums[0]])
-    unit = targets.span * 2.0**-bits
+    unit = targets.form.span * 2.0**-bits
     frequency = [to_host(backend.tally(solution.codes(feature), count)) for feature in range(width)]
     return Summary(
         mean_size=np.array([[size for _, size in row] for row in sums]) / index.values.size * unit,
@@ -61,5 +61,5 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
             for feature in range(width)
         ],
         frequency=frequency,
-        tolerance=targets.span * max(2.0**-46, 4 * 2.0 ** -min(bits, worth_bits(width))),
+        tolerance=targets.form.span * max(2.0**-46, 4 * 2.0 ** -min(bits, worth_bits(width))),
     )

@@ -2,8 +2,10 @@
 
 import csv
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +34,22 @@ def _as_text(column: pd.Series) -> pd.Series:
     text = column.astype("string[pyarrow]")
     risky = (text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)).fillna(False)
     return text.mask(risky, "'" + text)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """A hidden path to write to. If the block ends well, the file is flushed to disk and takes the place of `path`."""
+    path = path.resolve()  # A link's target is replaced, not the link.
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise ValueError(f"Cannot write {path}: give a file's name in a folder that exists.")
+    with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=path.parent) as hidden:
+        staged = Path(hidden) / path.name
+        yield staged
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, staged)
+        staged.replace(path)
 
 
 def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:

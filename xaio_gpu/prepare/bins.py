@@ -45,6 +45,17 @@ def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
     return [*found, f">{'=' * (not edges[-1].above)}{show(edges[-1].value, unit)}"]
 
 
+def in_words(edges: Sequence[Edge], place: int, unit: Unit) -> str:
+    """One bin, for a sentence: `under 6`, `6 to under 20`, `20 or more`."""
+    under, over, less, more = (
+        ("before", "after", "earlier", "later") if unit == "date" else ("under", "over", "less", "more")
+    )
+    label = labels(edges, unit)[place]
+    if label.startswith(("<=", ">=")):
+        return f"{label[2:]} or {less if label[0] == '<' else more}"
+    return label.replace("<", f"{under} ").replace(">", f"{over} ")
+
+
 def thresholds(edges: Sequence[Edge], dtype: Any) -> np.ndarray:
     """The least value of each bin after the first, in the column's own precision."""
     values = np.array([edge.value for edge in edges], dtype)

@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from . import bins
-from .columns import Coded, Numbers, as_amounts
+from .columns import Coded, Numbers, Unit, as_amounts
 from .ordered import Ordered, distinct
 
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
@@ -45,6 +45,9 @@ class Feature:
     labels: np.ndarray  # objects, per code, in their natural order; None for missing
     action: str = "kept"
     detail: str = ""
+    unit: Unit | None = None  # if it was read as amounts
+    edges: list[bins.Edge] | None = None
+    single: bool = False  # whether it was float32
 
     def keep(self, used: np.ndarray, backend: Backend) -> "Feature":
         """Drop the codes that no row has."""
@@ -81,9 +84,12 @@ def objects(values: list[Any]) -> np.ndarray:
 
 def encode(name: Hashable, column: Numbers | Coded, wish: Treatment, backend: Backend) -> Feature | Identifier:
     """Code one column. Neither the codes nor the labels depend on the order of the rows."""
-    if isinstance(column, Numbers):
-        return _encode_numbers(name, column, wish, backend)
-    return _encode_levels(name, column, wish, backend)
+    if isinstance(column, Coded):
+        return _encode_levels(name, column, wish, backend)
+    feature = _encode_numbers(name, column, wish, backend)
+    if isinstance(feature, Identifier):
+        return feature
+    return replace(feature, unit=column.unit, single=column.values.dtype == np.float32)
 
 
 def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: Backend) -> Feature | Identifier:
@@ -129,7 +135,7 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
                 f"The edges for column {name!r} are {wish.edges!r}: {error}. Give {column.unit}s in ascending order."
             ) from error
     codes = backend.digitize(values, backend.put(bins.thresholds(edges, values.dtype)))
-    return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned")
+    return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned", edges=edges)
 
 
 def _are_whole(values: Array, xp: Any) -> bool:
@@ -214,7 +220,7 @@ def _encode_amounts(
     name: Hashable, column: Coded, amounts: Numbers, words: dict[int, Any], wish: Treatment, backend: Backend
 ) -> Feature | Identifier:
     """Code text that holds numbers. Each word among them, such as "unknown", stays a value of its own."""
-    feature = _encode_numbers(name, amounts, wish, backend)
+    feature = encode(name, amounts, wish, backend)
     if isinstance(feature, Identifier) or not words:
         return feature
     order = sorted(words, key=lambda code: natural_key(words[code]))

@@ -20,12 +20,12 @@ def library(data: Any) -> str:
     return "pandas" if isinstance(data, pd.DataFrame | pd.Series) else type(data).__module__.partition(".")[0]
 
 
-def nearest_name(name: Hashable, names: Sequence[Hashable]) -> str:
+def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
     """A sentence that helps with a mistyped column name."""
     by_text = {str(known).casefold(): known for known in names}
     if near := difflib.get_close_matches(str(name).casefold(), by_text, n=1):
         return f"Did you mean {by_text[near[0]]!r}?"
-    return f"The columns are {', '.join(repr(known)[:40] for known in names[:12])}{', …' * (len(names) > 12)}."
+    return f"The {kind} are {', '.join(repr(known)[:40] for known in names[:12])}{', …' * (len(names) > 12)}."
 
 
 def host_ids(ids: Any) -> pd.Index:

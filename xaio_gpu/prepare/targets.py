@@ -18,20 +18,39 @@ MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
+class TargetForm:
+    """What the target is, apart from its rows."""
+
+    kind: str  # one of TARGET_TYPES
+    columns: list[Hashable]  # of the table
+    names: list[Hashable]  # of the classes, or of the numeric target
+    mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
+    low: float = 0.0
+    high: float = 1.0
+
+    @property
+    def labelled(self) -> bool:
+        """Whether one column names each row's class."""
+        return self.kind == "classes" and len(self.columns) == 1
+
+    @property
+    def span(self) -> float:
+        """The range, rounded up to a power of two, so that scaling by it loses nothing."""
+        mantissa, exponent = math.frexp(self.high - self.low)
+        return math.ldexp(1, exponent - (mantissa == 0.5))
+
+
+@dataclass(frozen=True)
 class Targets:
     """The target of the rows that have one. The arrays are copies, so the caller may change the table afterwards."""
 
-    kind: str  # one of TARGET_TYPES
-    names: list[Hashable]
+    form: TargetForm
     columns: list[Array]  # all int8 if every value is 0 or 1, else all float64
     winner: Codes
     strata: Codes  # what selection tells apart: the winner, or the target's bins if no two classes win
     strata_names: list[Hashable]
-    mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
-    low: float = 0.0
-    high: float = 1.0
-    kept: Array | None = None  # a mask of the table's rows, if some have no target
-    detail: str = ""
+    kept: Array | None  # a mask of the table's rows, if some have no target
+    detail: str
 
     @property
     def binary(self) -> bool:
@@ -41,13 +60,7 @@ class Targets:
     @property
     def solved(self) -> list[Array]:
         """The columns that need a solve."""
-        return self.columns[:1] if self.mirrored else self.columns
-
-    @property
-    def span(self) -> float:
-        """The range, rounded up to a power of two, so that scaling by it loses nothing."""
-        mantissa, exponent = math.frexp(self.high - self.low)
-        return math.ldexp(1, exponent - (mantissa == 0.5))
+        return self.columns[:1] if self.form.mirrored else self.columns
 
     @property
     def bits(self) -> int:
@@ -56,7 +69,7 @@ class Targets:
 
     def scaled(self, column: Array) -> Array:
         """Values of the target, brought between 0 and 1."""
-        return (column - self.low) / self.span if self.kind == "numeric" else column
+        return (column - self.form.low) / self.form.span if self.form.kind == "numeric" else column
 
     def fixed(self, target: int, backend: Backend) -> Array:
         """One column in fixed point."""
@@ -84,7 +97,8 @@ def _rows_with_target(known: Array, names: Sequence[Hashable]) -> Array | None:
     return None if bool(known.all()) else known
 
 
-def _numbers(name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend) -> Array:
+def target_numbers(name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend) -> Array:
+    """A target column as numbers, with NaN for missing. Raises ValueError, with the remedy, for anything else."""
     if isinstance(column, Coded):
         used = 1 + np.flatnonzero(to_host(backend.tally(backend.pack([column.codes])))[1:])
         if all(isinstance(value, bool) for value in column.values(used[:3])):
@@ -107,10 +121,16 @@ def _check_range(name: Hashable, values: Array, low: float, high: float, remedy:
         raise ValueError(f"Target column {name!r} holds {float(wrong):g}. {remedy}")
 
 
+def check_shares(name: Hashable, values: Array) -> None:
+    """Raise ValueError unless these known values of a class's column lie between 0 and 1."""
+    if values.size:
+        _check_range(name, values, 0, 1, "A class's column holds 0/1 or probabilities.")
+
+
 def _from_one_column(name: Hashable, column: Numbers | Coded, kind: str, backend: Backend) -> Targets:
     if kind == "classes" or (kind == "auto" and isinstance(column, Coded) and not _holds_amounts(column, backend)):
         return _from_labels(name, column, backend)
-    values = _numbers(name, column, "Mend it, or make it missing.", backend)
+    values = target_numbers(name, column, "Mend it, or make it missing.", backend)
     kept = _rows_with_target(values == values, [name])
     known = (values if kept is None else values[kept]).astype(np.float64)
     low, high = float(known.min()), float(known.max())
@@ -127,13 +147,11 @@ def _from_one_column(name: Hashable, column: Numbers | Coded, kind: str, backend
 
     if kind == "probability" or (kind == "auto" and low >= 0 and high <= 1):
         _check_range(name, known, 0, 1, "A probability lies between 0 and 1; for amounts, use target_type=numeric.")
-        return _from_shares([name, f"not {name}"], [known, 1 - known], kept, backend)
+        return _from_shares([name], [name, f"not {name}"], [known, 1 - known], kept, backend)
     _check_range(name, known, -1e300, 1e300, "Make it finite, or missing.")
     winner = Codes(backend.xp.zeros(known.size, np.int8), 1)
-    return Targets(
-        "numeric", [name], [known], winner, *_strata(name, known, backend),
-        low=low, high=high, kept=kept, detail=f"from {low:g} to {high:g}{assumed}",
-    )  # fmt: skip
+    form = TargetForm("numeric", [name], [name], low=low, high=high)
+    return Targets(form, [known], winner, *_strata(name, known, backend), kept, f"from {low:g} to {high:g}{assumed}")
 
 
 def _holds_amounts(column: Coded, backend: Backend) -> bool:
@@ -167,10 +185,8 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
     new[used] = np.arange(used.size)
     winner = backend.recode(codes if kept is None else codes._replace(values=codes.values[kept]), new)
     columns = [(winner.values == code).astype(np.int8) for code in range(used.size)]
-    return Targets(
-        "classes", classes, columns, winner, winner, classes,
-        mirrored=used.size == 2, kept=kept, detail=_listed(classes),
-    )  # fmt: skip
+    form = TargetForm("classes", [name], classes, mirrored=used.size == 2)
+    return Targets(form, columns, winner, winner, classes, kept, _listed(classes))
 
 
 def _listed(names: Sequence[Hashable]) -> str:
@@ -181,7 +197,7 @@ def _from_class_columns(
     names: Sequence[Hashable], raw: Sequence[Numbers | Coded], keep_classless: bool, backend: Backend
 ) -> Targets:
     remedy = "Several target columns are one per class, each holding 0/1 or probabilities."
-    columns = [_numbers(name, column, remedy, backend) for name, column in zip(names, raw, strict=True)]
+    columns = [target_numbers(name, column, remedy, backend) for name, column in zip(names, raw, strict=True)]
     known = columns[0] != 0
     for column in columns[1:]:
         known |= column != 0
@@ -194,13 +210,15 @@ def _from_class_columns(
     if (kept := _rows_with_target(known, names)) is not None:
         columns = [column[kept] for column in columns]
     for name, column in zip(names, columns, strict=True):
-        _check_range(name, column, 0, 1, remedy)
-    targets = _from_shares(list(names), columns, kept, backend)
+        check_shares(name, column)
+    targets = _from_shares(list(names), list(names), columns, kept, backend)
     note = f"; {classless:,} rows have no class set, and are kept, as XAIoGraphs keeps them" if classless else ""
     return replace(targets, detail=targets.detail + note)
 
 
-def _from_shares(names: list[Hashable], columns: list[Array], kept: Array | None, backend: Backend) -> Targets:
+def _from_shares(
+    sources: list[Hashable], names: list[Hashable], columns: list[Array], kept: Array | None, backend: Backend
+) -> Targets:
     xp = backend.xp
     binary = all(column.dtype.kind != "f" or bool((xp.rint(column) == column).all()) for column in columns)
     columns = [column.astype(np.int8 if binary else np.float64) for column in columns]
@@ -216,8 +234,6 @@ def _from_shares(names: list[Hashable], columns: list[Array], kept: Array | None
         if not varying:
             raise ValueError(f"Every row has the class {names[int(won[0])]!r}, so there is nothing to explain.")
         strata = _strata(names[varying[0]], columns[varying[0]], backend)
-    return Targets(
-        "classes" if binary else "probability", names, columns, winner, *strata,
-        mirrored=len(names) == 2 and float(xp.abs(columns[0] + columns[1] - 1).max()) <= 2.0**-50,
-        kept=kept, detail=_listed(names),
-    )  # fmt: skip
+    mirrored = len(names) == 2 and float(xp.abs(columns[0] + columns[1] - 1).max()) <= 2.0**-50
+    form = TargetForm("classes" if binary and sources == names else "probability", sources, names, mirrored)
+    return Targets(form, columns, winner, *strata, kept, _listed(names))

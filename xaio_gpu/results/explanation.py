@@ -1,27 +1,41 @@
 """The Shapley values of a set of rows."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .. import options
+from ..engine.history import PerPattern
+from ..prepare.codebook import Coding
+from ..prepare.targets import TargetForm
+from . import reasons
 
-@dataclass(frozen=True)
-class PerPattern:
-    """Results per distinct row, in main memory. Features are in selection order."""
 
-    codes: np.ndarray  # [pattern, feature]
-    values: np.ndarray  # [pattern, feature, target]
-    worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
-    low: float
-    support: np.ndarray  # [pattern]
+class Rows(NamedTuple):
+    """The explained rows, in main memory."""
+
+    pattern: np.ndarray
+    ids: pd.Index
+    targets: Any  # a column per target, or None if the rows came without
+    winner: Any  # −1 where the target is missing; None likewise
 
 
 def names_index(names: list[Hashable]) -> pd.Index:
     """Column names as a flat index, to be repeated in a table."""
     return pd.Index(names, tupleize_cols=False)
+
+
+def places(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each of values[line, feature]: how many of its line are larger, and how many equal it, itself included."""
+    ahead, tied = np.zeros((2, *values.shape), np.int64)
+    for j in range(values.shape[1]):
+        lead = values[:, j, None] - values
+        ahead += lead > tolerance
+        tied += np.abs(lead) <= tolerance
+    return ahead, tied
 
 
 class Explanation:
@@ -38,23 +52,26 @@ class Explanation:
 
     def __init__(
         self,
-        *,
         patterns: PerPattern,
-        index: np.ndarray,
-        ids: pd.Index,
-        targets: list[np.ndarray],
+        rows: Rows,
+        codebook: list[Coding],
         labels: list[np.ndarray],
-        feature_names: list[Hashable],
-        target_names: list[Hashable],
+        target: TargetForm,
         base_values: np.ndarray,
     ) -> None:
-        self._patterns, self._index, self._ids, self._targets, self._labels = patterns, index, ids, targets, labels
-        self.feature_names = list(feature_names)
-        self.target_names = list(target_names)
-        self.base_values = base_values.copy()
+        self._patterns, self._rows, self._codebook, self._labels, self._target = (
+            patterns,
+            rows,
+            codebook,
+            labels,
+            target,
+        )
+        self.feature_names = [coding.name for coding in codebook]
+        self.target_names = list(target.names)
+        self.base_values = base_values
 
     def __len__(self) -> int:
-        return self._index.size
+        return self._rows.pattern.size
 
     def __repr__(self) -> str:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
@@ -62,26 +79,31 @@ class Explanation:
     @cached_property
     def values(self) -> np.ndarray:
         """(rows, features, targets) How much each feature moved each row from the base value."""
-        return self._patterns.values.take(self._index, axis=0)
+        return self._patterns.values.take(self._rows.pattern, axis=0)
 
     @cached_property
-    def residual(self) -> np.ndarray:
-        """(rows, targets) The row's target minus the worth of all features together: what they cannot explain."""
+    def residual(self) -> Any:
+        """(rows, targets) The row's target minus the worth of all features: what they cannot explain.
+
+        None if the rows came without a target, and NaN in a row whose target is missing.
+        """
+        if self._rows.targets is None:
+            return None
         return (
-            np.stack(self._targets, axis=1)
+            np.stack(self._rows.targets, axis=1)
             - float(self._patterns.low)
-            - self._patterns.worths.take(self._index, axis=0)
+            - self._patterns.worths.take(self._rows.pattern, axis=0)
         )
 
     @cached_property
     def support(self) -> np.ndarray:
         """(rows,) How many fitted rows equal the row on every explained feature."""
-        return self._patterns.support.take(self._index)
+        return self._patterns.support.take(self._rows.pattern)
 
     @cached_property
     def ids(self) -> np.ndarray:
         """(rows,) The id column if there is one, else the index."""
-        return self._ids.to_numpy(copy=True)
+        return self._rows.ids.to_numpy(copy=True)
 
     def to_frame(self) -> pd.DataFrame:
         """One line per row, feature and target: id, feature, value (None if missing), target, shapley_value."""
@@ -89,11 +111,69 @@ class Explanation:
         labels = np.stack([known[self._patterns.codes[:, j]] for j, known in enumerate(self._labels)], axis=1)
         return pd.DataFrame(
             {
-                "id": self._ids.repeat(width * targets),
+                "id": self._rows.ids.repeat(width * targets),
                 "feature": names_index(self.feature_names).take(np.tile(np.arange(width).repeat(targets), len(self))),
-                "value": pd.Series(labels[self._index].repeat(targets), dtype=object),
+                "value": pd.Series(labels[self._rows.pattern].repeat(targets), dtype=object),
                 "target": names_index(self.target_names).take(np.tile(np.arange(targets), len(self) * width)),
-                "shapley_value": self._patterns.values.take(self._index, axis=0).ravel(),
+                "shapley_value": self._patterns.values.take(self._rows.pattern, axis=0).ravel(),
             },
             copy=False,
         )
+
+    def reason_codes(self, top_k: int = 10, *, wording: Mapping[Any, str] | None = None) -> pd.DataFrame:
+        """One line per row, saying what drove its class: the row's winner if it has a target, else the most likely.
+
+        Args:
+            top_k: How many features each REASON_CODE lists.
+            wording: Your own words for feature-values in the sentences, by `(feature, value)` or `"<feature>_<value>"`.
+
+        Returns:
+            id, target, worth, REASON_CODE, sentence. REASON_CODE is a JSON list of `{"attr", "val", "pct"}`, largest
+            |val| first: the feature, its Shapley value, and its percentage of Σ|val| over all features.
+        """
+        top_k, words = options.positive("top_k", top_k), reasons.phrases(self._codebook, self._labels, wording or {})
+        patterns, rows, classes = self._patterns, self._rows, len(self.target_names)
+        target = patterns.worths.argmax(axis=1)[rows.pattern]
+        if rows.winner is not None:
+            target = np.where(rows.winner < 0, target, rows.winner)
+        kind, kinds = pd.factorize(rows.pattern.astype(np.int64) * classes + target)
+        pattern, explained = np.divmod(kinds, classes)
+        values, worths = patterns.values[pattern, :, explained], patterns.low + patterns.worths[pattern, explained]
+        texts = {
+            "REASON_CODE": reasons.reason_lists(values, self.feature_names, top_k),
+            "sentence": reasons.sentences(
+                values, patterns.codes[pattern], explained, worths, self.base_values, self._target, words
+            ),
+        }
+        return pd.DataFrame(
+            {
+                "id": rows.ids.copy(deep=True),
+                "target": names_index(self.target_names).take(target),
+                "worth": worths[kind],
+                # As objects, the rows of one pattern share their text instead of each holding a copy.
+                **{name: pd.Series(np.array(text, object)[kind], dtype=object) for name, text in texts.items()},
+            },
+            copy=False,
+        )
+
+    def global_importance(self, method: str = "mean_abs", *, top_k: int = 3) -> pd.DataFrame:
+        """Sum up the rows. A feature's size in a row is its |Shapley value|, averaged over the targets.
+
+        Args:
+            method: "mean_abs" for its mean size; "top_k" for the share of rows in which it is among the `top_k`
+                largest; "mean_rank" for its mean rank, where lower is better. Tied features share their places.
+            top_k: For the method "top_k".
+
+        Returns:
+            feature, importance, rank; best first.
+        """
+        method = options.one_of("method", method, ("mean_abs", "top_k", "mean_rank"))
+        top_k, scores = options.positive("top_k", top_k), np.abs(self._patterns.values).mean(axis=2)
+        if method != "mean_abs":
+            ahead, tied = places(scores, 0.0)
+            scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)
+        rows = np.bincount(self._rows.pattern, minlength=len(scores))
+        importance = pd.Series((scores * rows[:, None]).sum(axis=0) / max(1, len(self)))
+        rank = importance.rank(method="min", ascending=method == "mean_rank").astype(np.int64)
+        table = pd.DataFrame({"feature": names_index(self.feature_names), "importance": importance, "rank": rank})
+        return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)

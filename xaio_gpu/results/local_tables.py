@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..backends.arrays import Array, to_host
+from ..engine.history import History, PerPattern
 from ..engine.sampling import sample_rows
 from ..engine.solution import Solution
 from ..prepare.table import host_ids
 from ..prepare.targets import Targets
-from .explanation import Explanation, PerPattern, names_index
+from .explanation import Explanation, Rows, names_index, places
 from .global_tables import GlobalTables
 
 
@@ -38,50 +39,27 @@ class LocalTables:
     ids: RowIds
     rows: np.ndarray | None  # the explained rows, if not all
     overall: GlobalTables
+    history: History
 
     def _explained(self, column: Array) -> np.ndarray:
         return to_host(column) if self.rows is None else to_host(column)[self.rows]
 
     @cached_property
-    def _ids(self) -> pd.Index:
-        return self.ids.index if self.rows is None else self.ids.index[self.rows]
-
-    @cached_property
-    def _index(self) -> np.ndarray:
-        return self._explained(self.solution.index.values)
-
-    @cached_property
-    def _target_columns(self) -> list[np.ndarray]:
-        return [self._explained(column) for column in self.targets.columns]
+    def _rows(self) -> Rows:
+        ids = self.ids.index if self.rows is None else self.ids.index[self.rows]
+        targets = [self._explained(column) for column in self.targets.columns]
+        return Rows(
+            self._explained(self.solution.index.values), ids, targets, self._explained(self.targets.winner.values)
+        )
 
     @cached_property
     def _patterns(self) -> PerPattern:
-        solution, solved = self.solution, range(len(self.targets.solved))
-        values = np.empty((solution.index.size, solution.game.width, len(self.targets.names)))
-        worths = [to_host(solution.worths(target)) for target in solved]
-        for target in solved:
-            values[:, :, target] = to_host(solution.values[target]).take(solution.patterns.places, axis=1)
-        if self.targets.mirrored:
-            np.subtract(0.0, values[:, :, 0], out=values[:, :, 1])  # Negation would turn 0.0 into −0.0.
-            worths.append(1 - worths[0])
-        codes = np.stack([to_host(solution.codes(feature).values) for feature in range(solution.game.width)], axis=1)
-        if self.targets.span != 1:
-            values *= self.targets.span
-        support = to_host(solution.game.count)
-        return PerPattern(codes, values, np.stack(worths, axis=1) * self.targets.span, self.targets.low, support)
+        return self.history.fitted_patterns()
 
     def explanation(self) -> Explanation:
-        base = self.solution.base_values
+        history = self.history
         return Explanation(
-            patterns=self._patterns,
-            index=self._index,
-            ids=self._ids,
-            targets=self._target_columns,
-            labels=self.overall.labels,
-            feature_names=self.overall.feature_names,
-            target_names=self.targets.names,
-            base_values=self.targets.low
-            + self.targets.span * (np.append(base, 1 - base) if self.targets.mirrored else base),
+            self._patterns, self._rows, history.codebook, self.overall.labels, history.target, history.base_values
         )
 
     def importance_values(self) -> np.ndarray:
@@ -96,16 +74,16 @@ class LocalTables:
 
     def _winners(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's winner, and its residual for that class."""
-        winner = self._explained(self.targets.winner.values)
+        winner = self._rows.winner
         return winner, self.explanation().residual[np.arange(winner.size), winner]
 
     def reliability(self) -> pd.DataFrame:
         winner, residual = self._winners()
-        explained = 1 - np.abs(residual) / (self.targets.high - self.targets.low)
+        explained = 1 - np.abs(residual) / (self.targets.form.high - self.targets.form.low)
         return pd.DataFrame(
             {
-                "id": self._ids,
-                "target": names_index(self.targets.names).take(winner),
+                "id": self._rows.ids,
+                "target": names_index(self.targets.form.names).take(winner),
                 "reliability": np.rint((100 * explained).round(6)) / 100,  # An exact half goes to even.
             }
         )
@@ -113,22 +91,18 @@ class LocalTables:
     def feature_value_explainability(self) -> pd.DataFrame:
         (winner, residual), patterns, width = self._winners(), self._patterns, self.solution.game.width
         # The residual moves all of a row's features alike, so ranks depend only on its pattern and its winner.
-        kind, kinds = pd.factorize(self._index.astype(np.int64) * len(self.targets.names) + winner)
-        values = patterns.values[kinds // len(self.targets.names), :, kinds % len(self.targets.names)]
-        ahead, tied = np.zeros((2, *values.shape), np.int8)
-        for j in range(width):
-            lead = values[:, j, None] - values
-            ahead += lead > self.overall.summary.tolerance
-            tied += np.abs(lead) <= self.overall.summary.tolerance
+        kind, kinds = pd.factorize(self._rows.pattern.astype(np.int64) * len(self.targets.form.names) + winner)
+        values = patterns.values[kinds // len(self.targets.form.names), :, kinds % len(self.targets.form.names)]
+        ahead, tied = places(values, self.overall.summary.tolerance)
         first_name = np.cumsum([0, *map(len, self.overall.labels[:-1])])
         return pd.DataFrame(
             {
-                "id": self._ids.repeat(width),
+                "id": self._rows.ids.repeat(width),
                 "feature_value": pd.Index(self.overall.value_names).take(
-                    (patterns.codes[self._index] + first_name).ravel()
+                    (patterns.codes[self._rows.pattern] + first_name).ravel()
                 ),
                 "importance": (values[kind] + residual[:, None] * self.solution.shares_residual / width).ravel(),
-                "rank": (ahead + (tied + 1) // 2).astype(np.int64)[kind].ravel(),
+                "rank": (ahead + (tied + 1) // 2)[kind].ravel(),
             },
             copy=False,
         )

@@ -38,10 +38,10 @@ def all_lines(
     names: Sequence[Hashable], roles: Roles, targets: Targets, identifiers: Sequence[Identifier], coded: Sequence[Line]
 ) -> list[Line]:
     """A line for every column of the table, in its order."""
-    classes = None if targets.kind == "numeric" else len(targets.names)
+    classes = None if targets.form.kind == "numeric" else len(targets.form.names)
     lines = [
         Line(roles.id, "id", "kept"),
-        *(Line(name, "target", targets.kind, classes, targets.detail) for name in roles.targets),
+        *(Line(name, "target", targets.form.kind, classes, targets.detail) for name in roles.targets),
         *(Line(one.name, "left out", "identifier", None, one.reason) for one in identifiers),
         *coded,
     ]

@@ -1,0 +1,138 @@
+"""`explain(df)`."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from xaio_gpu import Explainer, backends
+
+from . import naive
+from .helpers import customers, fit, fitted_prior, plain_rows, random_table
+
+pytestmark = pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+
+
+def assert_same(one, other, rows=slice(None)):
+    for name in ("values", "residual", "support"):
+        assert getattr(one, name).tobytes() == getattr(other, name)[rows].tobytes(), name
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_unseen_rows_match_brute_force(engine, seed, backend):
+    df, features, targets = random_table(seed, 70, [3, 4, 2, 5, 3][: seed + 1], classes=2 + seed % 2, soft=seed > 2)
+    explainer = fit(df, features, targets, backend, engine)
+    new = pd.DataFrame(np.random.default_rng(seed).integers(-1, 4, (12, len(features))), columns=features)
+    explanation = explainer.explain(new)
+    rows, y = plain_rows(df, explanation.feature_names), df[targets].to_numpy()
+    strength, prior = fitted_prior(explainer) if engine == "smoothed" else (0, lambda row, coalition: 0)
+    for r, row in enumerate(plain_rows(new, explanation.feature_names)):
+        seen = [j for j, column in enumerate(zip(*rows, strict=True)) if row[j] in column]
+
+        def worth(coalition, row=row, seen=seen):
+            cohort, known = y[naive.nearest_cohort(rows, row, coalition)], [j for j in coalition if j in seen]
+            shrunk = (cohort.sum(axis=0) + strength * np.clip(prior(row, known), 0, 1)) / (len(cohort) + strength)
+            return shrunk if known else y.mean(axis=0)
+
+        np.testing.assert_allclose(explanation.values[r], naive.shapley_of(worth, len(row)), atol=1e-9, rtol=0)
+        assert not np.delete(explanation.values[r], seen, axis=0).any()
+        assert explanation.support[r] == rows.count(row)
+    assert explanation.residual is None
+    assert (
+        explanation.to_frame()["value"].tolist()[:: len(targets)]
+        == new[explanation.feature_names].to_numpy().ravel().tolist()
+    )
+    assert explanation.values.tobytes() == fit(df, features, targets, "numpy", engine).explain(new).values.tobytes()
+
+
+def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
+    history = fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], classes=3, soft=True), backend, engine)._state[0].history
+    game, values = history.on_host
+    with backends.open_backend(backend, memory_budget=100_000) as opened:
+        found, own = opened.solve_nearest(
+            game, np.stack([f.values for f in game.features], axis=1).astype(np.int32), float
+        )
+    assert (found.tobytes(), own.tobytes()) == (values.tobytes(), game.own.tobytes())
+
+
+@pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])
+def test_fitted_rows_get_their_fitted_values(engine, target, backend):
+    df = customers().assign(
+        rooms=lambda df: df["calls"] % 4 * 3,
+        store_id=lambda df: df["calls"] * 7,
+        rate=lambda df: (df["calls"] / 10).astype(np.float32),
+        score=lambda df: df["calls"].astype(str).mask(df.index % 30 == 0, "unknown"),
+        yes=lambda df: df["churn"] == "yes",
+        no=lambda df: df["churn"] == "no",
+        chance=lambda df: df["calls"] / 100,
+    )
+    df = df.dropna().reset_index(drop=True) if target == "income" else df
+    features = ["plan", "town", "calls", "joined", "member", "rooms", "store_id", "rate", "score"]
+    features += ["income"] * (target == "churn")
+    explainer = fit(df.astype({"plan": "category", "rooms": "category"}), features, target, backend, engine)
+    part = df.sample(150, random_state=0)
+    retyped = part.astype({"calls": float, "rooms": float, "rate": float, "member": int, "town": "category"})
+    as_text = part.astype(dict.fromkeys(["calls", "rooms", "store_id", "rate", "member", "joined"], str))
+    for new in (part, retyped[retyped.columns[::-1]], as_text, pa.table(part), part.head(1)):
+        assert_same(explainer.explain(new), explainer.explain(), part.index[: len(new)])
+    assert explainer.explain(part).ids.tolist() == part.index.tolist()
+
+
+def test_values_outside_the_history(engine):
+    df = customers()
+    explainer = Explainer(engine).fit(df.assign(key=df["name"]), target_cols="churn", id_col="key")
+    new = df.head(4).assign(
+        key=list("abcd"),
+        plan=["gold", None, "basic", "basic"],
+        income=[1e99, -np.inf, np.nan, 5.0],
+        calls=[np.nan, 40, 40, 40],
+        town="Atlantis",
+        churn=["yes", "no", None, "maybe"],
+    )
+    explanation = explainer.explain(new)
+    assert explanation.ids.tolist() == list("abcd")
+    assert np.isfinite(explanation.values).all()
+    assert np.isnan(explanation.residual).any(axis=1).tolist() == [False, False, True, False]
+    frame = explanation.to_frame().query("target == 'yes'").set_index(["feature", "id"])
+    assert frame.loc["plan", "value"].tolist() == ["gold", None, "basic", "basic"]
+    assert frame.loc["plan", "shapley_value"].tolist()[:2] == [0, 0]
+    assert [label and label[0] for label in frame.loc["income", "value"]] == [">", "<", None, "<"]
+    assert set(frame.loc["town", "value"]) == {"<other>"}
+    assert explanation.support[:2].tolist() == [0, 0]
+
+
+def test_zero_rows(engine, backend):
+    df = customers()
+    explanation = Explainer(engine, backend=backend).fit(df, target_cols="churn").explain(df.head(0))
+    assert (explanation.values.shape, explanation.residual.shape) == ((0, 6, 2), (0, 2))
+    assert explanation.to_frame().empty
+    assert explanation.reason_codes().empty
+    assert explanation.global_importance().empty
+
+
+def test_errors(engine):
+    df = customers()
+    explainer = Explainer(engine).fit(df, target_cols="churn")
+    with pytest.raises(ValueError, match="feature column 'plan' is not in the table"):
+        explainer.explain(df.drop(columns="plan"))
+    with pytest.raises(ValueError, match="'joined' holds numbers, but the fit's held dates"):
+        explainer.explain(df.assign(joined=1))
+    explainer.max_work = 1000
+    with pytest.raises(ValueError, match="combinations that the history lacks"):
+        explainer.explain(df.assign(plan="gold"))
+    df, features, targets = random_table(0)
+    with pytest.raises(ValueError, match="target column 't1' is not"):
+        fit(df, features, targets, engine=engine).explain(df.drop(columns="t1"))
+
+
+def test_calls_from_several_threads(engine):
+    df, features, targets = random_table(0, 600, [4] * 7)
+    explainer, parts = (
+        fit(df[:300], features, targets, engine=engine),
+        [df[first : first + 75] for first in range(0, 600, 25)],
+    )
+    with ThreadPoolExecutor(6) as pool:
+        for part, explanation in zip(parts, pool.map(explainer.explain, parts), strict=True):
+            assert_same(explanation, explainer.explain(part))

@@ -1,0 +1,79 @@
+"""Explains new rows by a fit's history."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from .backends import Backend
+from .backends.arrays import Advance, to_host
+from .engine.history import History
+from .prepare.codebook import Coding
+from .prepare.columns import read_column
+from .prepare.features import objects
+from .prepare.table import Table, host_ids
+from .prepare.targets import TargetForm, check_shares, target_numbers
+from .results.explanation import Explanation, Rows
+
+
+def _column_name(table: Table, name: Hashable) -> Hashable:
+    """The fitted column's name in this table. A file's header turns every name into text."""
+    return name if name in table.names else next((n for n in table.names if str(n) == str(name)), name)
+
+
+def _read_target(table: Table, form: TargetForm, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
+    """One column per target, with NaN where it is missing, and each row's winner, or −1. None if there is no target."""
+    names = [_column_name(table, name) for name in form.columns]
+    if not any(name in table.names for name in names):
+        return None, None
+    table.check(names, "target")
+    if not table.rows:
+        return [np.zeros(0)] * len(form.names), np.zeros(0, np.int8)
+    raw = [read_column(name, table[name], backend) for name in names]
+    if form.labelled:
+        codes, labels = Coding(names[0], objects(form.names)).apply(raw[0], backend)
+        given = to_host(backend.pack([codes]).values)
+        missing = np.array([label is None or not str(label).strip() for label in labels])[given]
+        columns = [(given == code).view(np.int8) for code in range(len(form.names))]
+        if missing.any():
+            columns = [np.where(missing, np.nan, column) for column in columns]
+        return columns, np.where(given < len(form.names), given, -1)
+
+    columns = [
+        to_host(target_numbers(name, one, "Mend it, or drop the column.", backend)).copy()
+        for name, one in zip(names, raw, strict=True)
+    ]
+    if form.kind != "numeric":
+        for name, column in zip(names, columns, strict=True):
+            check_shares(name, column[column == column])
+    if len(columns) < len(form.names):
+        columns = [columns[0].astype(np.float64), 1 - columns[0].astype(np.float64)]
+    best, winner = columns[0], np.zeros(table.rows, np.int32)
+    for target, column in enumerate(columns[1:], 1):
+        np.maximum(winner, (column > best) * np.int32(target), out=winner)
+        best = np.maximum(best, column)
+    return columns, winner if form.kind == "numeric" else np.where(best > 0, winner, -1)
+
+
+def explain_rows(table: Table, history: History, max_work: float, backend: Backend, advance: Advance) -> Explanation:
+    """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
+    names = [_column_name(table, coding.name) for coding in history.codebook]
+    table.check(names, "feature")
+    id_name = _column_name(table, "id" if history.id_name is None else history.id_name)
+    if id_name in table.names:
+        table.check([id_name], "id")
+    targets, winner = _read_target(table, history.target, backend)
+
+    index, codes = np.zeros(0, np.int32), np.zeros((0, len(names)), np.int32)
+    labels = [coding.labels for coding in history.codebook]
+    if table.rows:
+        coded = [
+            coding.apply(read_column(name, table[name], backend), backend)
+            for name, coding in zip(names, history.codebook, strict=True)
+        ]
+        numbers, examples = backend.number(backend.pack([column for column, _ in coded]))
+        index, labels = to_host(numbers.values), [known for _, known in coded]
+        codes = np.stack([to_host(c.values[examples]).astype(np.int64) - c.offset for c, _ in coded], axis=1)
+    ids = host_ids(table.ids(id_name if id_name in table.names else None))
+    patterns = history.new_patterns(codes, max_work, backend, advance)
+    rows = Rows(index, ids, targets, winner)
+    return Explanation(patterns, rows, history.codebook, labels, history.target, history.base_values)
