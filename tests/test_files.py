@@ -80,10 +80,13 @@ def spelled(**formats):
         spelled(income=lambda x: f"{x:,.2f} €".translate(str.maketrans(",.", ".,"))),
         "Churn report, spring\n\nchurn,,,\n" + CSV,
         "\n".join([HEADER, "", *LINES[:9], ",,,,,,,", "Second part", HEADER, *LINES[9:], "Total,,,99,99,,,400", ""]),
+        "\n".join([HEADER, "text,kind,place,EUR,count,day,flag,label", *LINES, "Source: survey, 2020, internal"]),
+        "\n".join([HEADER, *LINES, "Total,,,99,16000", "Average,,,9,40.5", ",,,,777777"]),
+        "\n".join([HEADER, *LINES[:150], LINES[150] + ",", *LINES[151:]]),
         "\n".join([HEADER.upper(), *(line + "," for line in LINES)]),
         "\n".join([HEADER, *(line.upper() for line in LINES[:50]), *LINES[50:]]),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_saved_differently(text, run, tmp_path):
     assert_clean_result(result(run, saved(tmp_path, text), "--target", "churn"))
@@ -128,6 +131,19 @@ def test_ambiguous_values_are_asked_about(cells, option, readings, run, tmp_path
     assert result(run, path, "--target", "y", "--exclude", "x")["ranking"][0]["feature"] == "z"
 
 
+def test_rows_with_only_a_target_and_labels_like_numbers_are_kept(run, tmp_path):
+    path = saved(tmp_path, "y,a,b\n" + "yes,,\nno,1.1,x\nno,1.10,y\n" * 30 + "yes,,\n")
+    found = result(run, path, "--target", "y")
+    assert found["notes"] == []
+    assert (found["preparation"][1]["levels"], found["preparation"][1]["detail"]) == (3, "31 <missing>")
+
+
+def test_two_digit_years_are_not_far_in_the_future(run, tmp_path):
+    days = pd.date_range("1950-01-20", "2004", periods=90)
+    path = saved(tmp_path, pd.DataFrame({"born": days.strftime("%d/%m/%y"), "y": ["a", "b"] * 45}).to_csv(index=False))
+    assert result(run, path, "--target", "y", "--bins", "born=2")["preparation"][0]["detail"].startswith("<1977")
+
+
 def test_na_in_the_target_is_asked_about(run, tmp_path):
     path = saved(tmp_path, CSV.replace(",yes\n", ",NA\n", 5))
     assert "--missing NA" in failure(run, path, "--target", "churn")
@@ -153,8 +169,16 @@ def test_na_in_the_target_is_asked_about(run, tmp_path):
         (CSV.replace("calls", "plan"), ["--target", "churn"], "2 columns named 'plan'"),
         (CSV.replace("person 7,", "person,7,"), ["--target", "churn"], "quotes"),
         (CSV.replace("person 7,", '"person 7,'), ["--target", "churn"], "quotes"),
+        (CSV.replace("person 7,", '"person 7,').replace("person 9,", '"person 9,'), ["--target", "churn"], "quote"),
+        (CSV + "\nregion,sum,lines,when\n" + "north,1,2,3\n" * 9, ["--target", "churn"], "another table"),
+        (CSV.replace(" ", "_").replace(",", " "), ["--target", "churn"], "--separator"),
+        (
+            "x\ty\n" + "".join(f"{x}\t{len(x) % 2}\n" for x in ("850", "1.234", "9.999", "12")),
+            ["--target", "y"],
+            "--decimal",
+        ),
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_mistake_gets_one_line_and_no_output(content, arguments, message, run, tmp_path):
     path = saved(tmp_path, content)

@@ -153,7 +153,7 @@ def test_numbers_held_as_text_or_objects_are_binned(backend):
 
 @pytest.mark.parametrize("convert", [list, pd.Categorical])
 def test_rare_levels_are_pooled(convert, backend):
-    values = ["big"] * 200 + ["edge"] * 20 + ["under"] * 19 + [f"r{n % 30}" for n in range(60)] + [None] * 2
+    values = ["big"] * 200 + ["edge"] * 20 + ["under"] * 19 + [f"r{n % 110}" for n in range(220)] + [None] * 2
     labels, line = prepared(convert(values), backend=backend)
     assert labels.tolist() == [value if value in ("big", "edge", None) else "<other>" for value in values]
     assert (line["action"], line["levels"]) == ("pooled", 4)
@@ -176,6 +176,13 @@ def test_numbers_that_name_things_are_not_binned(name):
         ("row", [f"{n:05}" for n in RNG.choice(90_000, 300, replace=False)]),
         ("customerID", RNG.choice(10**9, 300, replace=False)),
         ("ticket number", RNG.integers(0, 900, 300)),
+        ("row", [*range(299), 7]),
+        ("email", [f"{n}@example.org" if n % 9 > 3 else None for n in range(300)]),
+        ("name", [f"person {n}" if n % 6 else "unknown" for n in range(300)]),
+        *(
+            (name, RNG.choice(10**8, 300, replace=False))
+            for name in ("CUSTID", "id_client", "cust_num", "Loan#", "phone")
+        ),
     ],
 )
 def test_identifiers_appear_in_no_output(name, values):
@@ -190,9 +197,23 @@ def test_identifiers_appear_in_no_output(name, values):
             explainer.fit(df, target_cols="y", **options)
 
 
-@pytest.mark.parametrize("name", ["salary", "paid", "casino"])
+@pytest.mark.parametrize("name", ["salary", "paid", "casino", "avg_ticket", "bid", "valid"])
 def test_measurements_that_never_repeat_are_not_identifiers(name):
     assert prepared(RNG.choice(10**6, 300, replace=False), name)[1]["action"] == "binned"
+
+
+def test_counts_are_not_identifiers_for_their_name():
+    assert prepared(RNG.integers(0, 500, 300), "total_number")[1]["action"] == "binned"
+
+
+def test_even_levels_of_a_small_table_are_kept():
+    assert prepared([f"state {n % 40}" for n in range(400)])[1]["levels"] == 40
+
+
+@pytest.mark.parametrize("spell", [lambda time: time, lambda time: f"{time:%H:%M}", lambda time: f"0 days {time}"])
+def test_times_of_day(spell):
+    times = [datetime.time(n // 60, n % 60) for n in range(0, 1440, 4)]
+    assert prepared(list(map(spell, times)))[0].tolist()[::359] == ["<05:00:00", ">=19:00:00"]
 
 
 def test_raw_table_is_the_exact_game_of_its_prepared_values(backend):

@@ -32,6 +32,14 @@ def test_label_column_is_one_column_per_class(classes, dtype, backend):
     assert_same_bits(explainer, fit(df.rename(columns=dict(zip(targets, classes, strict=True))), features, classes))
 
 
+def test_padded_labels_are_one_class():
+    df, features, _ = random_table(0)
+    clean = df.assign(y=df["t0"].map({0: "not fire", 1: "fire"}))
+    padded = clean.assign(y=[label.center(8 + row % 3) for row, label in enumerate(clean["y"])])
+    assert_same_bits(fit(padded, features, "y"), fit(clean, features, "y"))
+    assert not np.isnan(fit(clean, features, "y").explain(padded).residual).any()
+
+
 def test_probability_column_is_two_classes(backend):
     df, features, _ = random_table(0, soft=True)
     df["not t0"] = 1 - df["t0"]

@@ -1,13 +1,30 @@
 """The `xaio-gpu` command."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import demo, explain
+from . import apply, demo, explain
 from .text import printable
+
+# The library's messages name its parameters; here they are options.
+OPTIONS = {
+    "number_of_features=": "--top ",
+    "number_of_features": "--top",
+    "importance_engine": "--engine",
+    "always_include": "--always-include",
+    "max_work=": "--max-work ",
+    "max_work": "--max-work",
+    "target_type=": "--target-type ",
+    "target_cols": "--target",
+    "backend='cpu'": "--backend cpu",
+    "backend='numpy'": "--backend numpy",
+    "say in `bins` how to treat it": "name it in --bins or --as-is",
+    "make it missing": "name it in --missing",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,12 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     explain.add_command(commands)
+    apply.add_command(commands)
     demo.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
         options.run(options)
     except (ValueError, RuntimeError, OSError) as error:
-        print(f"xaio-gpu: {printable(str(error))}", file=sys.stderr)
+        message = re.sub("(?<!')(" + "|".join(OPTIONS) + ")", lambda found: OPTIONS[found[0]], str(error))
+        print(f"xaio-gpu: {printable(message)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..prepare.codebook import Coding
 from ..prepare.columns import CODE
 from ..prepare.features import FEW_LEVELS
 
@@ -43,6 +44,7 @@ class _Cells:
 
     def __init__(self, name: str, column: pd.Series, spelling: Spelling) -> None:
         self.name, self.spelling = name, spelling
+        self.order: str | None = None
         self.codes, distinct = pd.factorize(column)
         self.text = pd.Series(distinct, dtype="string[pyarrow]").str.normalize("NFC").str.strip()
         self.known = self.text[~self._missing(MISSING_AMONG_NUMBERS)]
@@ -70,11 +72,20 @@ class _Cells:
     def _rows(self, values: pd.Series) -> pd.Series:
         return pd.Series(values.reindex(self.text.index).array.take(self.codes, allow_fill=True))
 
-    def numbers(self, usual_marks: set[str], point_is_plain: bool) -> pd.Series:
-        """Read the column by its own decimal mark, or else by the one that the other columns use."""
+    def numbers(self, usual_marks: set[str], separator: str | None, as_fitted: bool) -> pd.Series | None:
+        """Read the column by its own decimal mark, or else by the one that the other columns use.
+
+        None for a few labels that only look like numbers, such as 1.1 beside 1.10.
+        """
         marks = {self.spelling.decimal} if self.spelling.decimal else self.marks() or usual_marks
-        marked = self.known[(self.fits["."] | self.fits[","]) & self.bare.str.contains("[.,]")]
-        if len(marks) != 1 and len(marked) and not (point_is_plain and not marked.str.contains(",").any()):
+        either = self.fits["."] | self.fits[","]
+        marked = self.known[either & self.bare.str.contains("[.,]")]
+        # With nothing else to go by, 1.234 is a fraction, unless it stands among smaller whole numbers or semicolons.
+        if marked.str.contains(",").any():
+            plain_point = separator == "," and self.known.str.contains("[$£]").any()
+        else:
+            plain_point = separator in (",", None) or (separator != ";" and len(marked) == either.sum())
+        if len(marks) != 1 and len(marked) and not plain_point:
             raise ValueError(
                 f"Column {self.name!r} holds {marked.iloc[0]!r}, and the file does not settle whether a point or a "
                 "comma marks decimals. Pass --decimal . or --decimal ,"
@@ -87,33 +98,44 @@ class _Cells:
         if not fits.all():  # The preparation keeps each word as a value beside the bins.
             return self._rows(plain.where(fits, self.known))
         values = plain.astype("float64")
+        if (
+            not as_fitted
+            and values.nunique() < self.known.str.replace(r"[.,]0+$", "", regex=True).nunique() <= FEW_LEVELS
+        ):
+            return None
         whole = bool(((values == values.round()) & (values.abs() < 2**53)).all())
         return self._rows(values.astype("Int64") if whole else values)
 
-    def dates(self) -> pd.Series | None:
-        """The column as dates, or None if it holds something else."""
-        text = self.known
-        if _mostly(fits := text.str.fullmatch(_DAY_AND_MONTH)):
+    def dates(self, usual_order: str | None, as_fitted: bool) -> pd.Series | None:
+        """The column as dates, or None if it holds something else. Sets `order` if the dates show one."""
+        text, enough = self.known, pd.Series.any if as_fitted else _mostly
+        if enough(fits := text.str.fullmatch(_DAY_AND_MONTH)):
             parts = text[fits].str.extract(_DAY_AND_MONTH).fillna("")
             first, second = (parts[place].astype(int).max() > 12 for place in (0, 1))
-            if not self.spelling.dates and first == second:
-                if first or len(text) <= FEW_LEVELS:
+            self.order = None if first == second else "day-first" if first else "month-first"
+            if not (order := self.spelling.dates or usual_order or self.order):
+                if not as_fitted and (first or len(text) <= FEW_LEVELS):
                     return None  # Not dates; or so few that they are not binned, and their order does not matter.
                 raise ValueError(
                     f"Column {self.name!r} holds dates such as {text[fits].iloc[0]!r}, and none shows whether the day "
                     "or the month comes first. Pass --dates day-first or --dates month-first."
                 )
-            day, month = (0, 1) if (self.spelling.dates == "day-first" if self.spelling.dates else first) else (1, 0)
+            day, month = (0, 1) if order == "day-first" else (1, 0)
             if (wrong := parts[month].astype(int) > 12).any():
                 raise ValueError(
-                    f"Column {self.name!r} holds {text[fits][wrong].iloc[0]!r}, which does not fit --dates."
+                    f"Column {self.name!r} holds {text[fits][wrong].iloc[0]!r}, which is not {order}. "
+                    "Mend it, or pass --dates."
                 )
             spelled = parts[month] + "/" + parts[day] + "/" + parts[2] + parts[3]
-        elif _mostly(fits := text.str.fullmatch(_PLAIN_DATE)):
+        elif enough(fits := text.str.fullmatch(_PLAIN_DATE)):
             spelled = text[fits]
         else:
             return None
         dates = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True).dt.tz_localize(None).dropna()
+        short_year = ~spelled[dates.index].str.contains(r"\d{4}")
+        dates = dates.mask(
+            short_year & (dates.dt.year > pd.Timestamp.now().year + 10), dates - pd.DateOffset(years=100)
+        )
         if len(dates) == len(text):
             return self._rows(dates)
         return self._rows(dates.astype(str).reindex(text.index).fillna(text))
@@ -132,15 +154,37 @@ class _Cells:
             notes.append(f"{self.name}: {text[place]!r} is read as {merged[place]!r}; --keep-case keeps them apart.")
         return self._rows(merged)
 
+    def fitted_labels(self, known: np.ndarray) -> pd.Series:
+        """The column as text, in the letter case that the fit had."""
+        names = [label for label in known if isinstance(label, str)]
+        text = self.text[self.text.isin(names) | ~self._missing(MISSING_ANYWHERE)]
+        if self.spelling.keep_case:
+            return self._rows(text)
+        by_case = text.str.lower().map({name.strip().lower(): name for name in names}).astype(text.dtype)
+        return self._rows(text.where(text.isin(names) | by_case.isna(), by_case))
 
-def interpret(
-    columns: Mapping[str, pd.Series], spelling: Spelling, point_is_plain: bool, notes: list[str]
-) -> dict[str, pd.Series]:
-    """Give each column of text its type. `point_is_plain` says that 1.234, with nothing against it, is a fraction."""
-    cells = [_Cells(name, column, spelling) for name, column in columns.items()]
-    marks = set().union(*(column.marks() for column in cells))
-    typed = {}
-    for column in cells:
-        values = column.numbers(marks, point_is_plain) if column.numeric else column.dates()
-        typed[column.name] = column.labels(notes) if values is None else values
-    return typed
+
+class Interpreter:
+    """Gives columns of text their types. What one part of a file settles holds for the later ones."""
+
+    def __init__(self, spelling: Spelling, notes: list[str]) -> None:
+        self.spelling, self.notes = spelling, notes
+        self.marks: set[str] = set()
+        self.orders: dict[str, str | None] = {}
+
+    def table(self, text: pd.DataFrame, separator: str | None, codings: Mapping[str, Coding] = {}) -> pd.DataFrame:
+        """Type each column as its cells suggest or, if it has a coding, as it was in the fit."""
+        cells = [_Cells(name, text[name], self.spelling) for name in text]
+        self.marks = self.marks.union(*(column.marks() for column in cells))
+        return pd.DataFrame({column.name: self._typed(column, separator, codings.get(column.name)) for column in cells})
+
+    def _typed(self, column: _Cells, separator: str | None, coding: Coding | None) -> pd.Series:
+        values = None
+        if coding.unit == "number" if coding else column.numeric:
+            values = column.numbers(self.marks, separator, as_fitted=bool(coding))
+        elif not coding or coding.unit == "date":
+            values = column.dates(self.orders.get(column.name), as_fitted=bool(coding))
+            self.orders[column.name] = self.orders.get(column.name) or column.order
+        if values is not None:
+            return values
+        return column.fitted_labels(coding.labels) if coding else column.labels(self.notes)

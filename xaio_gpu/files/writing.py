@@ -1,6 +1,7 @@
-"""Writes tables to a folder, whole or not at all."""
+"""Writes files and folders of tables, whole or not at all."""
 
 import csv
+import itertools
 import os
 import shutil
 import tempfile
@@ -21,27 +22,55 @@ def check_destination(folder: Path, names: Iterable[str], file_format: str, sour
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"{nearest} is not a folder that can be written to. Choose another --out.")
     for path in (folder / f"{name}.{file_format}" for name in names):
-        if path.is_dir() or (path.exists() and path.samefile(source)):
+        if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
             raise ValueError(
                 f"Writing {path} would replace {'a folder' if path.is_dir() else 'the input'}. Choose another --out."
             )
+
+
+def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
+    """Raise ValueError if the file could not be written, or would replace a source."""
+    if not path.resolve().parent.is_dir() or (path.exists() and not path.is_file()):
+        raise ValueError(f"Cannot write {path}. Give {option} a file's name in a folder that exists.")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+        raise ValueError(f"Writing {path} would replace the input. Choose another {option}.")
 
 
 def _as_text(column: pd.Series) -> pd.Series:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if column.dtype.kind in "biufmM":
         return column
-    text = column.astype("string[pyarrow]")
+    text = (column.map(repr) if "binary" in str(column.dtype) else column).astype("string[pyarrow]")
     risky = (text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)).fillna(False)
     return text.mask(risky, "'" + text)
+
+
+def _write_csv(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, part in enumerate(parts):
+            safe = pd.DataFrame({column: _as_text(part[column]) for column in part})
+            safe.to_csv(file, index=False, header=not number, quoting=csv.QUOTE_NONNUMERIC)
+
+
+def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+_WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """A hidden path to write to. If the block ends well, the file is flushed to disk and takes the place of `path`."""
     path = path.resolve()  # A link's target is replaced, not the link.
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise ValueError(f"Cannot write {path}: give a file's name in a folder that exists.")
+    check_file(path, [], "`save`")
     with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=path.parent) as hidden:
         staged = Path(hidden) / path.name
         yield staged
@@ -52,6 +81,12 @@ def whole_file(path: Path) -> Iterator[Path]:
         staged.replace(path)
 
 
+def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """Write one table, part by part, in the format that the file's ending names."""
+    with whole_file(path) as staged:
+        _WRITERS[path.suffix.lower()[1:]](staged, parts)
+
+
 def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:
     """Write every table to a hidden folder first, and move them into place only when all are complete."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -59,11 +94,7 @@ def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_
         staged = Path(hidden) / "tables"
         staged.mkdir()
         for name, table in tables:
-            if file_format == "parquet":
-                table.to_parquet(staged / f"{name}.parquet", index=False)
-            else:
-                safe = pd.DataFrame({column: _as_text(table[column]) for column in table})
-                safe.to_csv(staged / f"{name}.csv", index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8")
+            _WRITERS[file_format](staged / f"{name}.{file_format}", [table])
         if folder.exists():
             for path in staged.iterdir():
                 path.replace(folder / path.name)

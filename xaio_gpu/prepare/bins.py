@@ -30,7 +30,8 @@ def show(value: float, unit: Unit) -> str:
     if unit == "date":
         return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
     if unit == "duration":
-        return str(pd.Timedelta(np.timedelta64(round(value * 1e6), "us"))).removesuffix(" 00:00:00")
+        span = pd.Timedelta(np.timedelta64(round(value * 1e6), "us"))
+        return str(span).removesuffix(" 00:00:00").removeprefix("0 days ")
     return repr(value + 0.0).removesuffix(".0")
 
 

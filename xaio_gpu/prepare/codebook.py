@@ -17,7 +17,7 @@ from .features import OTHER, Feature, Treatment, encode, objects
 
 def _spellings(value: Any) -> list[Hashable]:
     """Keys under which the same value is found whether it comes as text, a number or a bool."""
-    text = str(value).removesuffix(" 00:00:00")
+    text = str(value).strip().removesuffix(" 00:00:00")
     if isinstance(value, bool | np.bool_) or text.casefold() in ("true", "false"):
         return [text.casefold(), int(text.casefold() == "true")]
     if isinstance(value, numbers.Real):

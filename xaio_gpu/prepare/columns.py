@@ -18,7 +18,8 @@ Unit = Literal["number", "date", "duration"]
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Codes such as 007, and digits past a float's precision, are names rather than amounts.
 CODE = r"0\d{2,}|\d{16,}"
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
+_ISO_DATE = r"\d{4}-\d\d(-\d\d([T ].*)?)?"
+_CLOCK = r"(-?\d+ days? \+?)?\d\d?:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?"  # a duration, or a time of day
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,13 @@ def as_amounts(values: list[Any]) -> tuple[np.ndarray, Unit]:
     numeric = of_type(numbers.Real, Decimal) | (of_type(str) & ~text.str.fullmatch(CODE))
     dated = of_type(datetime.date, np.datetime64, str) & text.str.fullmatch(_ISO_DATE)
     dates = pd.to_datetime(text.where(dated), format="ISO8601", errors="coerce", utc=True)
+    clock = text.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True).where(text.str.fullmatch(_CLOCK)).astype(object)
     readings: dict[Unit, Any] = {
         "number": pd.to_numeric(text.where(numeric), errors="coerce"),
         "date": (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds(),
-        "duration": pd.to_timedelta(cells.where(of_type(datetime.timedelta))).dt.total_seconds(),
+        "duration": pd.to_timedelta(
+            cells.where(of_type(datetime.timedelta), clock), errors="coerce"
+        ).dt.total_seconds(),
     }
     unit = max(readings, key=lambda unit: readings[unit].count())
     return readings[unit].to_numpy(np.float64, na_value=np.nan), unit

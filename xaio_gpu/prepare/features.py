@@ -10,20 +10,14 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
-from . import bins
+from . import bins, identifiers
 from .columns import Coded, Numbers, Unit, as_amounts
 from .ordered import Ordered, distinct
 
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
-RARE_ROWS = 20  # In any other, a text value with fewer rows is pooled.
+RARE_ROWS = 20  # In any other, a label with fewer rows is usually pooled.
 DEFAULT_BINS = 5
 MISSING, OTHER = "<missing>", "<other>"
-
-# The end of the name of a column whose numbers are names, not amounts.
-_NAMING = re.compile(
-    r"((?i:(^|[\W_])(id|key|no|nr|number|code|zip|ticket)|(account|client|customer|order|passenger|user|zip)(id|code))"
-    r"|[a-z](I[dD]|Key|No|Number|Code))\W*$"
-)
 
 
 @dataclass(frozen=True)
@@ -104,27 +98,33 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
         known = values[present]
     sample = known[:: 1 + known.size // 1000]
     whole = column.unit == "number" and _are_whole(sample, xp) and _are_whole(known, xp)
-    as_levels = wish.untouched or (whole and bool(_NAMING.search(str(name))))
+    as_levels = wish.untouched or (whole and identifiers.names_labels(name))
 
     if not wish.forced and (as_levels or distinct(sample, backend).size <= FEW_LEVELS):
         levels = distinct(known, backend)
-        if as_levels and levels.size > max(FEW_LEVELS, values.size / 2) and not wish.untouched:
-            return Identifier(
-                name, f"by its name its numbers are labels, and {levels.size:,} of {values.size:,} differ"
-            )
         if as_levels or levels.size <= FEW_LEVELS:
+            codes = backend.digitize(values, levels[1:])
+            kept = xp.arange(levels.size)
+            if levels.size > FEW_LEVELS and not wish.untouched:
+                counts = backend.tally(backend.pack([codes]))[:-1]
+                rare = _rare(counts, levels.size)
+                if reason := identifiers.among_labels(counts, rare, values.size):
+                    return Identifier(name, f"by its name its numbers are labels, and {reason}")
+                kept = xp.flatnonzero(~rare)
             # pandas turns integers into floats to make room for NaN.
-            labels = _labels(to_host(levels), column, as_integers=whole and known.size < values.size)
-            feature = Feature(name, backend.digitize(values, levels[1:]), objects([*(labels or [None]), None]))
-            return feature if levels.size <= FEW_LEVELS or wish.untouched else _pool(feature, backend)
+            labels = _labels(to_host(levels[kept]), column, as_integers=whole and known.size < values.size)
+            if kept.size == levels.size:
+                return Feature(name, codes, objects([*(labels or [None]), None]))
+            new = np.full(codes.size, kept.size + 1)
+            new[-1], new[to_host(kept)] = kept.size, np.arange(kept.size)
+            pooled = Feature(name, backend.recode(codes, new), objects([*labels, None, OTHER]))
+            return _pooled(pooled, levels.size - kept.size, levels.size)
 
     if values.dtype.kind != "f":
         values = known = values.astype(np.float64)
     ordered = Ordered(known, backend)
-    if not wish.forced and whole and _too_dense_for_chance(ordered) and ordered.never_repeats():
-        return Identifier(
-            name, f"its {ordered.size:,} whole numbers lie close together and never repeat, like a counter"
-        )
+    if not wish.forced and whole and (reason := identifiers.among_whole_numbers(name, ordered)):
+        return Identifier(name, reason)
     if wish.edges is None:
         edges = bins.quantile_edges(ordered, wish.count, column.unit)
     else:
@@ -142,11 +142,9 @@ def _are_whole(values: Array, xp: Any) -> bool:
     return values.dtype.kind != "f" or bool(((xp.rint(values) == values) & (xp.abs(values) <= 2.0**53)).all())
 
 
-def _too_dense_for_chance(ordered: Ordered) -> bool:
-    """Whether whole numbers are about consecutive, or so close that measurements would repeat 12 times or more."""
-    rows = ordered.size
-    middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4)
-    return middle_half <= max(3 * rows // 4 - rows // 4, rows**2 / (8 * 12))
+def _rare(counts: Array, levels: int) -> Array:
+    """Which of many levels to pool. Up to 100 are kept if they are about equally common, however small the table."""
+    return counts < (RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, int(counts.sum()) / levels / 2)))
 
 
 def _labels(distinct: np.ndarray, column: Numbers, as_integers: bool) -> list[Any]:
@@ -169,10 +167,12 @@ def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Back
         if wish.forced:
             examples = column.values(to_host(used[:3]))
             raise ValueError(f"Column {name!r} holds {examples}, and cannot be binned. Remove it from bins.")
-        if many and levels > rows / 2 and int(counts[counts < RARE_ROWS].sum()) >= 0.9 * rows:
-            return Identifier(name, f"it has {levels:,} different values in {rows:,} rows")
+        rare = _rare(counts, levels) if many else counts == 0
+        if many and (reason := identifiers.among_labels(counts, rare, rows)):
+            digits = all(re.fullmatch(r"[\W\d]*\W[\W\d]*", str(value)) for value in column.values(to_host(used[:9])))
+            return Identifier(name, reason + "; if they are amounts or dates, convert them" * digits)
         # Rare values are never fetched: there may be millions, and they may be on the GPU.
-        named = to_host(used[counts[used - 1] >= RARE_ROWS] if many else used)
+        named = to_host(backend.xp.flatnonzero(~rare) + 1)
 
     values = column.values(named)
     if column.declared and named.size == column.codes.size - 1:
@@ -185,19 +185,8 @@ def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Back
     return feature if named.size == levels else _pooled(feature, levels - named.size, levels)
 
 
-def _pool(feature: Feature, backend: Backend) -> Feature:
-    """Pool the rare values of a numeric column, whose last code is missing."""
-    counts = to_host(backend.tally(backend.pack([feature.codes])))
-    named = np.append(counts[:-1] >= RARE_ROWS, True)
-    if named.all():
-        return feature
-    codes = backend.recode(feature.codes, np.where(named, np.cumsum(named) - 1, named.sum()))
-    pooled = replace(feature, codes=codes, labels=objects([*feature.labels[named], OTHER]))
-    return _pooled(pooled, int((~named).sum()), named.size - 1)
-
-
 def _pooled(feature: Feature, rare: int, levels: int) -> Feature:
-    detail = f"{rare:,} of {levels:,} values have under {RARE_ROWS} rows each, and count as {OTHER}"
+    detail = f"{rare:,} of {levels:,} values are rare, and count as {OTHER}"
     return replace(feature, action="pooled", detail=detail)
 
 

@@ -31,6 +31,8 @@ class Ordered:
             return
         sample = np.sort(to_host(values[:: 1 + values.size // 1000]))
         low, high = float(sample[sample.size // 20]), float(sample[-1 - sample.size // 20])
+        if low == high:  # One value fills nine tenths, and so the whole sample's range is used.
+            low, high = float(sample[0]), float(sample[-1])
         if 1e-30 < high - low < 1e30:
             position = backend.xp.clip(values, low, high)
             position -= low
@@ -38,12 +40,22 @@ class Ordered:
             self._bucket = position.astype(np.int16)
             self._starts = np.append(0, np.cumsum(to_host(backend.tally(Codes(self._bucket, BUCKETS)))))
 
+    def _sort(self, values: Array) -> Array:
+        xp = self._backend.xp
+        if values.size <= SORT_UP_TO:
+            return xp.sort(values)
+        pivot = values[values.size // 2]  # So large a bucket is usually one heavy value, which needs no sorting.
+        below, above = xp.sort(values[values < pivot]), xp.sort(values[values > pivot])
+        ordered = xp.empty(values.size, values.dtype)
+        ordered[:], ordered[: below.size], ordered[values.size - above.size :] = pivot, below, above
+        return ordered
+
     def _around(self, place: int) -> tuple[Array, int]:
         """The sorted bucket that holds this place, and the place where it starts."""
         bucket = int(np.searchsorted(self._starts, place, "right")) - 1
         if bucket not in self._sorted:
             inside = self._values if self._bucket is None else self._values[self._bucket == bucket]
-            self._sorted[bucket] = self._backend.xp.sort(inside)
+            self._sorted[bucket] = self._sort(inside)
         return self._sorted[bucket], int(self._starts[bucket])
 
     def at(self, place: int) -> float:
@@ -57,7 +69,9 @@ class Ordered:
         value, search = bucket[place - start : place - start + 1], self._backend.xp.searchsorted
         return start + int(search(bucket, value, "left")[0]), start + int(search(bucket, value, "right")[0])
 
-    def never_repeats(self) -> bool:
-        """Whether all values differ."""
-        parts = self._around(self.size // 2)[0], self._values
-        return all(distinct(part, self._backend).size == part.size for part in parts)
+    def repeats(self, most: int) -> int:
+        """How many values repeat an earlier one, or just `most` + 1 if the middle bucket shows it to be far more."""
+        middle = self._around(self.size // 2)[0]
+        if middle.size > 200 and distinct(middle, self._backend).size < (0.9 - 2 * most / self.size) * middle.size:
+            return most + 1
+        return self.size - distinct(self._values, self._backend).size

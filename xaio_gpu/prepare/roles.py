@@ -60,7 +60,9 @@ def assign_roles(
         raise ValueError("The table is empty: it has no rows. Check the step that loaded or filtered it.")
     target_names, forced_names = _listed(targets), _listed(forced)
     if not target_names:
-        raise ValueError("No target is given. Name the column to explain, as in fit(df, target_cols='churn').")
+        raise ValueError(
+            "No target is given. The second argument is the features: name it, as in fit(df, target_cols='churn')."
+        )
     table.check(target_names, "target")
     table.check(forced_names, "always_include")
     if id_col is None and "id" in table.names and "id" not in target_names:

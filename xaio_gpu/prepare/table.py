@@ -38,7 +38,8 @@ def _from_arrow(array: Any) -> pd.Series:
     import pyarrow as pa
 
     if pa.types.is_dictionary(array.type) and not array.type.ordered:
-        array = array.cast(array.type.value_type)  # Such a dictionary's order is that of the rows.
+        # Such a dictionary's order is that of the rows.
+        return _from_arrow(array.cast(array.type.value_type)).astype("category")
     if array.type == pa.string_view():
         array = array.cast(pa.large_string())
     exact = array.null_count and pa.types.is_integer(array.type)

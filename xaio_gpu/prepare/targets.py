@@ -3,13 +3,14 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from .columns import Coded, Numbers, read_column
-from .features import FEW_LEVELS, Feature, Treatment, encode, read_amounts
+from .features import FEW_LEVELS, Feature, Treatment, encode, natural_key, read_amounts
 from .table import Table
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
@@ -156,7 +157,11 @@ def _from_one_column(name: Hashable, column: Numbers | Coded, kind: str, backend
 
 def _holds_amounts(column: Coded, backend: Backend) -> bool:
     used = np.arange(1, column.codes.size)
-    return not column.declared and used.size > FEW_INTEGERS and read_amounts(column, used, backend) is not None
+    if column.declared or (
+        used.size <= FEW_INTEGERS and not any(isinstance(v, float | Decimal) for v in column.values(used))
+    ):
+        return False
+    return read_amounts(column, used, backend) is not None
 
 
 def _strata(name: Hashable, values: Array, backend: Backend) -> tuple[Codes, list[Hashable]]:
@@ -173,7 +178,13 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
     (used,) = np.nonzero(named & (to_host(backend.tally(codes)) > 0))
     kept = _rows_with_target(backend.take(backend.put(named), codes.values), [name])
     whole = all(isinstance(label, float) and label.is_integer() for label in feature.labels[used])
-    classes = [int(label) if whole else label for label in feature.labels[used]]
+    labels = [int(one) if whole else one.strip() if isinstance(one, str) else one for one in feature.labels[used]]
+    by_text: dict[str, Hashable] = {}  # Labels that look the same, such as "no" and "no ", are one class.
+    for label in labels:
+        by_text.setdefault(str(label), label)
+    classes = list(by_text.values())
+    if isinstance(column, Coded) and not column.declared:
+        classes.sort(key=natural_key)
     if len(classes) == 1:
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
     if len(classes) > MAX_CLASSES:
@@ -182,10 +193,10 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
             f"{MAX_CLASSES}. Check that it is the right column, or merge its rare classes."
         )
     new = np.zeros(codes.size, np.int64)
-    new[used] = np.arange(used.size)
+    new[used] = [classes.index(by_text[str(label)]) for label in labels]
     winner = backend.recode(codes if kept is None else codes._replace(values=codes.values[kept]), new)
-    columns = [(winner.values == code).astype(np.int8) for code in range(used.size)]
-    form = TargetForm("classes", [name], classes, mirrored=used.size == 2)
+    columns = [(winner.values == code).astype(np.int8) for code in range(len(classes))]
+    form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2)
     return Targets(form, columns, winner, winner, classes, kept, _listed(classes))
 
 

@@ -30,7 +30,13 @@ def feature_line(feature: Feature, rows_by_code: np.ndarray, selected: bool) -> 
     if missing := int(rows[pd.isna(labels)].sum()):
         details.append(f"{missing:,} {MISSING}")
     if labels.size == 1:
-        return Line(feature.name, "left out", "constant", 1, "; ".join(details or ["every row has the same value"]))
+        return Line(
+            feature.name,
+            "left out",
+            "pooled" if feature.action == "pooled" else "constant",
+            1,
+            "; ".join(details or ["every row has the same value"]),
+        )
     return Line(feature.name, "feature" if selected else "candidate", feature.action, labels.size, "; ".join(details))
 
 

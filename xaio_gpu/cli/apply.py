@@ -1,0 +1,71 @@
+"""`xaio-gpu apply`."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import backends
+from ..explainer import Explainer
+from ..files import writing
+from ..files.cells import Interpreter
+from ..options import positive
+from ..prepare.codebook import Coding
+from ..prepare.features import objects
+from . import source
+from .text import printable
+
+ROWS_AT_A_TIME = 100_000
+
+
+def add_command(commands: Any) -> None:
+    """Register the command."""
+    parser = commands.add_parser("apply", help="write reason codes for new rows, by a saved explainer")
+    parser.set_defaults(run=_run)
+    add = parser.add_argument
+    add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
+    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel; the target is optional")
+    add("--out", type=Path, required=True, metavar="FILE", help="ending in .csv or .parquet")
+    add("--top-k", type=int, default=10, metavar="N", help="features in each reason code (default: 10)")
+    add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
+    add("--backend", choices=backends.NAMES, default="auto")
+    add("--max-work", type=float, metavar="N", help="for each part of the file (default: the fit's)")
+    source.add_options(parser)
+
+
+def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
+    history, (file, spelling) = explainer._fitted("apply")[0].history, source.chosen(options)
+    form, interpreter, rows = history.target, Interpreter(spelling, notes), 0
+    labels = objects(form.names if form.labelled else [])
+    targets = [Coding(name, labels, None if form.labelled else "number") for name in form.columns]
+    for sheet in file.read(str(history.codebook[0].name), notes, ROWS_AT_A_TIME):
+        wanted = history.codebook + targets * any(sheet.matches(str(target.name)) for target in targets)
+        codings = {sheet.find(str(coding.name)): coding for coding in wanted}
+        df = sheet.columns[list(codings)]
+        if not sheet.typed:
+            df = interpreter.table(df, sheet.separator, codings)
+        df = df.set_axis([str(coding.name) for coding in wanted], axis=1)
+        table = explainer.explain(df).reason_codes(options.top_k)
+
+        usual_id = "id" if history.id_name is None else str(history.id_name)
+        if options.id or sheet.matches(usual_id):
+            ids = sheet.columns[sheet.find(options.id or usual_id)]
+            table["id"] = ids if sheet.typed else ids.str.strip()
+        else:
+            table["id"] = range(rows, rows + len(table))
+        rows += len(table)
+        yield table.astype({"target": str})
+    notes.append(f"Wrote {rows:,} rows to {options.out}")
+
+
+def _run(options: argparse.Namespace) -> None:
+    positive("--top-k", options.top_k)
+    writing.check_file(options.out, [options.saved, options.file], "--out")
+    if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
+        raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
+    limit = {} if options.max_work is None else {"max_work": options.max_work}
+    explainer, notes = Explainer.load(options.saved, backend=options.backend, **limit), list[str]()
+    writing.write_parts(options.out, _reason_codes(explainer, options, notes))
+    print(*map(printable, notes), sep="\n")
