@@ -1,5 +1,6 @@
 """Timing, memory and the description of the machine."""
 
+import ctypes
 import platform
 import re
 import statistics
@@ -9,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numba
+import pandas as pd
 
 from xaio_gpu import Explainer, __version__
 
@@ -28,6 +30,11 @@ def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options)
     for name in GLOBAL_TABLES:
         getattr(explainer, name)
     return explainer
+
+
+def group_by(df: pd.DataFrame, features: list[str], target: str) -> pd.Series:
+    """The yardstick: pandas' price for a single coalition."""
+    return df.groupby(features, observed=True)[target].transform("mean")
 
 
 def timings(*jobs: Callable[[], object], seconds: float = 4.0) -> list[list[float]]:
@@ -53,21 +60,25 @@ def ratio(one: list[float], other: list[float]) -> float:
     return statistics.median(one) / statistics.median(other)
 
 
+def _status(field: str) -> int:
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def peak_so_far() -> str:
+    """The most resident memory that this process has had. Linux only."""
+    return f"{_status('VmHWM') / 1e6:,.0f} MB" if platform.system() == "Linux" else "not measured"
+
+
 def peak_memory(job: Callable[[], object]) -> str:
     """How far the process's resident memory rises during the job. Linux only."""
     if platform.system() != "Linux":
         return "not measured"
 
-    def status(field: str) -> int:
-        return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
-
-    import ctypes
-
     ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the job could reuse would hide its needs.
     Path("/proc/self/clear_refs").write_text("5")
-    before = status("VmRSS")
+    before = _status("VmRSS")
     job()
-    return f"{(status('VmHWM') - before) / 1e6:,.0f} MB"
+    return f"{(_status('VmHWM') - before) / 1e6:,.0f} MB"
 
 
 def machine() -> str:

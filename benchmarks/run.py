@@ -13,17 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import rival, workload
-from .measure import duration, fit_with_tables, heading, line, machine, peak_memory, ratio, timings
+from . import new_rows, rival, workload
+from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
 ROOT = Path(__file__).resolve().parents[1]
 fit = partial(fit_with_tables, backend="cpu")
-
-
-def group_by(df: pd.DataFrame, features: list[str], target: str) -> pd.Series:
-    """The yardstick: pandas' price for a single coalition."""
-    return df.groupby(features, observed=True)[target].transform("mean")
 
 
 def against_rival(options: argparse.Namespace) -> None:
@@ -131,6 +126,7 @@ PARTS = {
     "group-by": against_group_by,
     "qcut": against_qcut,
     "engines": both_engines,
+    "new-rows": new_rows.run,
 }
 
 

@@ -41,6 +41,7 @@ NUMBERS = {
     "tiny": RNG.random(1000) * 1e-200,
     "huge": RNG.normal(size=1000) * 1e307,
     "float32": RNG.integers(0, 40, 1000).astype(np.float32) / np.float32(10),
+    "float32 zeros": np.maximum(RNG.normal(size=1000), 0).astype(np.float32),
     "infinite": np.append(RNG.normal(size=990), [np.inf] * 6 + [-np.inf] * 4),
     "mostly infinite": np.append(RNG.normal(size=400), [np.inf, -np.inf] * 300),
     "ties at the minimum": np.maximum(RNG.normal(size=1000), 0),

@@ -127,6 +127,30 @@ def test_noise_of_200_levels_neither_outranks_nor_displaces_a_driver(spell, star
     assert rank.get("wide", 99) > rank[["f1", "f2", "f4"]].max()  # the drivers of true importance 0.05 or more
 
 
+def test_rare_certain_driver_survives_a_large_table():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(0, 8, (300_000, 6))).assign(flag=lambda df: df.index < 60)
+    explanation = Explainer().fit(df.assign(y=df["flag"] | (rng.random(len(df)) < 0.2)), target_cols="y").explain()
+    assert explanation.values[:60, explanation.feature_names.index("flag"), 1].mean() > 0.7
+
+
+def test_one_wild_outlier_does_not_hide_the_effects():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(0, 4, (5000, 6)))
+    df["y"] = np.where(df.index > 0, 10 * df[0] + rng.normal(size=len(df)), 1e5)
+    assert np.median(np.abs(Explainer().fit(df, target_cols="y").explain().residual)) < 1
+
+
+def test_tiny_probabilities_are_smoothed_like_large_ones():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(0, 4, (5000, 6)))
+    y = (1 + df[0]) * rng.exponential(size=len(df))
+    large, tiny = (
+        Explainer().fit(df.assign(y=y * s), target_cols="y").explain().global_importance() for s in (1e-3, 1e-8)
+    )
+    np.testing.assert_allclose(tiny["importance"] * 1e5, large["importance"], rtol=0.02)
+
+
 def test_strength_is_the_best_in_a_leave_one_out_test():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 40, 300)

@@ -41,7 +41,7 @@ class Explainer:
 
     Args:
         importance_engine: With "LIDE", a coalition's worth is the mean target of the rows that match on its
-            features. "smoothed" shrinks that mean toward a simple model where few rows match, so noise gets no credit.
+            features. "smoothed" shrinks that mean toward a simple model where few rows match, to curb noise.
         destination_path: Accepted for programs written for XAIoGraphs. No files are written, and a warning says so.
         number_of_features: How many features to select and explain; at most 24.
         verbose: Above 0, show progress bars on standard error.

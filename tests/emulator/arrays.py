@@ -20,7 +20,11 @@ def _unwrap(value):
         return type(value)(map(_unwrap, value))
     if isinstance(value, np.ndarray):
         raise TypeError("a host array was passed where CuPy needs a device array")
-    return value.data if isinstance(value, DeviceArray) else value
+    if not isinstance(value, DeviceArray):
+        return value
+    if value.dtype == np.float32:  # CuPy compiles with -ftz=true.
+        value.data[np.abs(value.data) < np.finfo(np.float32).tiny] = 0
+    return value.data
 
 
 def _on_device(function):

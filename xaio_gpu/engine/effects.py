@@ -126,7 +126,8 @@ class _Model:
         robust = float((sums**2 / np.maximum(expected, add_up(keys, residuals[1], cells))).sum()) / classes
         if (score := _score(robust * free_classes, freedom * free_classes)) <= needed:
             return None
-        ridge = self.rows / used / (chi_square / freedom - 1)
+        typical_rows = (self.rows - (count**2).sum() / self.rows) / max(1, used - 1)  # of a cell, if they are uneven
+        ridge = typical_rows / (chi_square / freedom - 1)
         return _Kept(keys, count, freedom, score, ridge, np.zeros((classes, cells)))
 
     def _fit(self) -> None:

@@ -1,33 +1,46 @@
 """The smoothed engine's rule: which prior a cohort's worth is shrunk toward, and how strongly."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..backends.game import Prior, worth_bits
 from ..backends.plain import NumpyBackend
+from ..prepare.ordered import Ordered
 from ..prepare.targets import Targets
 from .effects import Effects, Sample, add_up, fit_effects
 from .patterns import Patterns
 
 STRENGTHS = 2.0 ** np.arange(10, -9, -1)  # in rows; the first wins a tie
 OPTIMISM = 4  # The prior has seen the row that is left out, so the best strength in that test is too great.
-PRIOR_BITS = 26  # no more than the widest game's worths have
+PRIOR_BITS = 40  # leaves float64 room to add up every term exactly
 
 
 def _sampled(patterns: Patterns, backend: Backend) -> Array:
-    """The patterns to fit on: all, or about as many as the solve can pay for, chosen by a hash of their values."""
-    size = patterns.count.size
-    most = max(2**15 if len(patterns.features) < 14 else 2**17, 32 * patterns.features[-1].size)
+    """The patterns to fit on: all, or about as many as the solve can pay for, chosen by a hash of their values.
+
+    A rare level's patterns are chosen more readily, so that the sample does not miss it.
+    """
+    xp, size, most = backend.xp, patterns.count.size, 2**15 if len(patterns.features) < 14 else 2**17
     if size <= most:
         return slice(None)
-    hashes = backend.xp.zeros(size, np.int32)
+    hashes, bounds = xp.zeros(size, np.int32), xp.full(size, 2**30 * most // size, np.int32)
     for j, (feature, ranks) in enumerate(zip(patterns.features, patterns.ranks, strict=True)):
         table = np.random.RandomState(j).randint(2**30, size=feature.size, dtype=np.int32)  # Its stream is frozen.
         hashes ^= backend.take(backend.put(table[ranks]), feature.values)
-    return backend.xp.flatnonzero(hashes < 2**30 * most // size)
+        wanted, held = 256 if feature.size <= 256 else 32, to_host(backend.tally(feature))
+        if wanted * size > most * held.min():
+            by_level = (2**30 * np.minimum(wanted, held) // held).astype(np.int32)
+            bounds = xp.maximum(bounds, backend.take(backend.put(by_level), feature.values))
+    return xp.flatnonzero(hashes < bounds)
+
+
+def _ordinary_range(column: Array, backend: Backend) -> tuple[float, float]:
+    """The column's range without wild outliers, one of which would hide every effect in its variance."""
+    ordered, last = Ordered(column, backend), column.size - 1
+    low, high = ordered.at(-(-last // 100)), ordered.at(last * 99 // 100)
+    reach = 10 * (high - low) if high > low else np.inf
+    return max(float(column.min()), low - reach), min(float(column.max()), high + reach)
 
 
 def _choose_strength(sample: Sample, effects: Effects) -> float:
@@ -66,14 +79,19 @@ def _choose_strength(sample: Sample, effects: Effects) -> float:
 
 
 def fit_prior(
-    patterns: Patterns, totals: Sequence[Array], targets: Targets, backend: Backend, strength: float | None = None
+    patterns: Patterns, totals: list[Array], targets: Targets, backend: Backend, strength: float | None = None
 ) -> Prior:
     """Fit the prior, and choose its strength unless one is given."""
-    chosen, unit = _sampled(patterns, backend), 2.0**-targets.bits
-    squares = totals
-    if not targets.binary:
-        scaled = (targets.scaled(column) for column in targets.solved)
-        squares = [backend.tally(patterns.index, backend.xp.rint(y * y / unit).astype(np.int64)) for y in scaled]
+    xp, chosen, unit = backend.xp, _sampled(patterns, backend), 2.0**-targets.bits
+    squares, lows, width = totals, np.zeros(len(totals)), 1.0
+    if not targets.binary:  # Stretch the ordinary values to [0, 1], where their squares keep their precision.
+        columns = [targets.scaled(column) for column in targets.solved]
+        lows, highs = np.array([_ordinary_range(column, backend) for column in columns]).T
+        width, totals, squares = float((highs - lows).max()) or 1.0, [], []
+        for column, low, high in zip(columns, lows.tolist(), highs.tolist(), strict=True):
+            y = (xp.clip(column, low, high) - low) / width
+            totals.append(backend.tally(patterns.index, xp.rint(y / unit).astype(np.int64)))
+            squares.append(backend.tally(patterns.index, xp.rint(y * y / unit).astype(np.int64)))
     sample = Sample(
         levels=[feature.size for feature in patterns.features],
         codes=[to_host(feature.values[chosen]).astype(np.intp) for feature in patterns.features],
@@ -82,6 +100,8 @@ def fit_prior(
         squares=np.array([to_host(square[chosen]) for square in squares]) * unit,
     )
     effects = fit_effects(sample)
-    shift = worth_bits(len(sample.levels)) - PRIOR_BITS
-    tables = {term: np.rint(effect * 2.0**PRIOR_BITS).astype(np.int64) << shift for term, effect in effects.items()}
-    return Prior(strength or _choose_strength(sample, effects), tables, sample.levels)
+    strength, bits = strength or _choose_strength(sample, effects), worth_bits(len(sample.levels))
+    effects = {term: effect * width + (0 if term else lows[:, None]) for term, effect in effects.items()}
+    kept = min(bits, PRIOR_BITS)
+    tables = {term: np.rint(effect * 2.0**kept).astype(np.int64) << bits - kept for term, effect in effects.items()}
+    return Prior(strength, tables, sample.levels)

@@ -60,7 +60,8 @@ def in_words(edges: Sequence[Edge], place: int, unit: Unit) -> str:
 def thresholds(edges: Sequence[Edge], dtype: Any) -> np.ndarray:
     """The least value of each bin after the first, in the column's own precision."""
     values = np.array([edge.value for edge in edges], dtype)
-    return np.where([edge.above for edge in edges], np.nextafter(values, values.dtype.type(np.inf)), values)
+    above = np.where(values == 0, np.finfo(dtype).tiny, np.nextafter(values, values.dtype.type(np.inf)))  # no subnormal
+    return np.where([edge.above for edge in edges], above, values)
 
 
 def given_edges(values: Iterable[Any], unit: Unit) -> list[Edge]:

@@ -64,6 +64,8 @@ def _from_array(values: Array, backend: Backend) -> Numbers | Coded:
         values = values.astype(f"i{min(8, 2 * values.itemsize)}")
     elif values.dtype.kind == "f" and values.itemsize not in (4, 8):
         values = values.astype(np.float32 if values.itemsize < 4 else np.float64)
+    if values.dtype == np.float32:  # CuPy's kernels take subnormal float32 for 0, so every back end does.
+        values = values * ~(backend.xp.abs(values) < float(np.finfo(np.float32).tiny))
     return Numbers(values)
 
 
