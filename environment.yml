@@ -15,5 +15,6 @@ dependencies:
   - tqdm>=4.66
   - pytest>=8
   - polars>=1
-  - scikit-learn>=1.4
+  - scikit-learn>=1.6
+  - shap>=0.46
   - pip

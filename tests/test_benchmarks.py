@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy, gpu, gpu_check, new_rows, run, workload
+from benchmarks import accuracy, gpu, gpu_check, new_rows, permutation, run, workload
 
 from .conftest import need, why_no_gpu
 
@@ -22,12 +22,12 @@ def one_run(monkeypatch):
     def timings(*jobs, seconds=None):
         return [[1.0] for job in jobs if job() is not None]
 
-    for module in (run, gpu, new_rows):
+    for module in (run, gpu, new_rows, permutation):
         monkeypatch.setattr(module, "timings", timings)
 
 
 def test_cpu_benchmark(one_run, capsys):
-    run.main(["--only", "group-by", "qcut", "engines", "new-rows", "--scale", "0.001"])
+    run.main(["--only", "group-by", "qcut", "engines", "new-rows", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
 
 

@@ -62,6 +62,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise AttributeError(name)
 
     def __getitem__(self, key):
+        if isinstance(key, np.ndarray):  # CuPy copies an index to the device.
+            key = DeviceArray(key)
         return _on_device(self.data.__getitem__)(key)
 
     def __setitem__(self, key, value):

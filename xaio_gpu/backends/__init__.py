@@ -3,6 +3,8 @@
 from .base import Backend
 from .plain import NumpyBackend
 
+__all__ = ["NAMES", "Backend", "NumpyBackend", "open_backend", "survey"]
+
 NAMES = ("auto", "cuda", "cpu", "numpy")
 DEFAULT_MEMORY_BUDGET = 2**29
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import apply, demo, explain
+from . import apply, compare, demo, explain
 from .text import printable
 
 # The library's messages name its parameters; here they are options.
@@ -19,6 +19,7 @@ OPTIONS = {
     "max_work=": "--max-work ",
     "max_work": "--max-work",
     "target_type=": "--target-type ",
+    "n_repeats": "--repeats",
     "target_cols": "--target",
     "backend='cpu'": "--backend cpu",
     "backend='numpy'": "--backend numpy",
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     explain.add_command(commands)
     apply.add_command(commands)
+    compare.add_command(commands)
     demo.add_commands(commands)
     options = parser.parse_args(arguments)
     try:

@@ -1,11 +1,18 @@
 """Text for a terminal."""
 
+from typing import Any
+
 import pandas as pd
 
 
 def printable(text: str) -> str:
     """The text on one line, with no character that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text).strip()
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's lines for JSON, with null for what is missing."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def aligned(table: pd.DataFrame) -> str:

@@ -21,7 +21,7 @@ class PerPattern(NamedTuple):
     values: np.ndarray  # [pattern, feature, target]
     worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
     low: float
-    support: np.ndarray  # [pattern]
+    support: Array | None  # [pattern]; None for a model's values
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,17 @@ MAX_CLASSES = 100
 class TargetForm:
     """What the target is, apart from its rows."""
 
-    kind: str  # one of TARGET_TYPES
+    kind: str  # one of TARGET_TYPES; or, for a model's output, "log-odds" or "score"
     columns: list[Hashable]  # of the table
     names: list[Hashable]  # of the classes, or of the numeric target
     mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
     low: float = 0.0
     high: float = 1.0
+
+    @property
+    def units(self) -> str:
+        """What Shapley values of this target are measured in."""
+        return {"numeric": "target", "log-odds": "log-odds", "score": "raw score"}.get(self.kind, "probability")
 
     @property
     def labelled(self) -> bool:

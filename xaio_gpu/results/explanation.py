@@ -21,6 +21,7 @@ class Rows(NamedTuple):
     ids: pd.Index
     targets: Any  # a column per target, or None if the rows came without
     winner: Any  # −1 where the target is missing; None likewise
+    amounts: Any = None  # for a model's values: per feature, its numbers, or None
 
 
 def names_index(names: list[Hashable]) -> pd.Index:
@@ -48,6 +49,7 @@ class Explanation:
         feature_names: The explained features, best first.
         target_names: The targets, in the order given.
         base_values: (targets,) The mean target over all fitted rows.
+        units: Of the values: "probability", "target" (its own units), or for a model "log-odds" or "raw score".
     """
 
     def __init__(
@@ -69,6 +71,7 @@ class Explanation:
         self.feature_names = [coding.name for coding in codebook]
         self.target_names = list(target.names)
         self.base_values = base_values
+        self.units = target.units
 
     def __len__(self) -> int:
         return self._rows.pattern.size
@@ -96,9 +99,9 @@ class Explanation:
         )
 
     @cached_property
-    def support(self) -> np.ndarray:
-        """(rows,) How many fitted rows equal the row on every explained feature."""
-        return self._patterns.support.take(self._rows.pattern)
+    def support(self) -> Any:
+        """(rows,) How many fitted rows equal the row on every explained feature. None for tree SHAP."""
+        return None if self._patterns.support is None else self._patterns.support.take(self._rows.pattern)
 
     @cached_property
     def ids(self) -> np.ndarray:

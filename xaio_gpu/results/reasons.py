@@ -49,7 +49,7 @@ def phrases(codebook: Sequence[Coding], labels: Sequence[np.ndarray], wording: M
 def _subject(form: TargetForm, target: int) -> str:
     name = form.names[target]
     if not form.labelled:
-        return str(name)
+        return str(name) if form.columns or isinstance(name, str) else f"Class {name}"
     yes_or_no = [str(one).casefold() in ("yes", "true", "1", "no", "false", "0") for one in form.names]
     if yes_or_no == [True, True]:
         return str(form.columns[0]) if str(name).casefold() in ("yes", "true", "1") else f"Not {form.columns[0]}"
@@ -61,11 +61,14 @@ def sentences(
     words: Sequence[Sequence[str]],
 ) -> list[str]:  # fmt: skip
     """For each line: where its worth stands against the base value, and the features that push it there most."""
-    numeric, subjects = form.kind == "numeric", [_subject(form, target) for target in range(len(form.names))]
+    numeric, subjects = form.units != "probability", [_subject(form, target) for target in range(len(form.names))]
     scale, sign, unit = (1, "", "") if numeric else (100, "%", " points")
-    higher, lower = ("higher", "lower") if numeric else ("more likely", "less likely")
+    higher, lower = ("higher", "lower") if form.kind in ("numeric", "score") else ("more likely", "less likely")
+    prefix = f"{form.units} " * (form.kind in ("log-odds", "score"))
     # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
-    steps = np.array([(form.high - form.low) / 100] if numeric else np.clip(10 * np.minimum(base, 1 - base), 1e-4, 1))
+    steps = np.array(
+        [(form.high - form.low) / 100] * len(base) if numeric else np.clip(10 * np.minimum(base, 1 - base), 1e-4, 1)
+    )
     decimals = [max(0, -math.floor(math.log10(step) + 1e-9)) for step in steps]
     overall = [f"{scale * value:,.{digits}f}" for value, digits in zip(base, decimals, strict=True)]
 
@@ -77,7 +80,9 @@ def sentences(
     for target, worth, up, features, sizes, levels in zip(*(column.tolist() for column in columns), strict=True):
         digits = decimals[target]
         if (shown := f"{worth:,.{digits}f}") == overall[target]:
-            found.append(f"{subjects[target]} is {'the same' if numeric else 'as likely'} as overall ({shown}{sign}).")
+            found.append(
+                f"{subjects[target]} is {'the same' if numeric else 'as likely'} as overall ({prefix}{shown}{sign})."
+            )
             continue
         reasons = [
             f"{words[j][level]} ({'+' if up else '-'}{size:,.{digits}f}{unit * (place == 0)})"
@@ -85,7 +90,7 @@ def sentences(
             if place == 0 or round(size, digits) > 0
         ]
         found.append(
-            f"{subjects[target]} is {higher if up else lower} ({shown}{sign}, against {overall[target]}{sign} overall) "
-            f"mainly because {' and '.join(reasons)}."
+            f"{subjects[target]} is {higher if up else lower} "
+            f"({prefix}{shown}{sign}, against {overall[target]}{sign} overall) mainly because {' and '.join(reasons)}."
         )
     return found
