@@ -17,4 +17,5 @@ dependencies:
   - polars>=1
   - scikit-learn>=1.6
   - shap>=0.46
+  - matplotlib-base>=3.8
   - pip

@@ -46,7 +46,7 @@ def against_rival(options: argparse.Namespace) -> None:
 
 def start_up(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-m", "xaio_gpu", "demo"]
+        command = [sys.executable, "-m", "xaio_gpu", "demo", "--report", f"{cache}/demo.html"]
         demo = partial(subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, cwd=ROOT, check=True)
         start = time.perf_counter()
         demo(capture_output=True)

@@ -5,12 +5,14 @@ from xaio_gpu.cli import main
 from .conftest import why_no_gpu
 
 
-def test_demo(capsys):
+def test_demo(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
     assert "1,309 passengers" in out
     assert "gender = female" in out
     assert "38.2%" in out
+    assert [str(file.resolve()) for file in tmp_path.iterdir()] == [out.split("browser: ")[1].strip()]
 
 
 def test_info(capsys):

@@ -22,8 +22,7 @@ from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_
 
 def test_call_written_for_xaiographs(tmp_path):
     df, features, targets = random_table(0, 300)
-    with pytest.warns(UserWarning, match="No XAIoWeb files"):
-        one = Explainer("LIDE", str(tmp_path), 3, 0)
+    one = Explainer("LIDE", str(tmp_path), 3, 0)
     assert one.fit(df, pd.Index(features), tuple(targets), 20, 50_000, 5000, True) is one
     assert one.importance_values.shape == (300, 3, 2)
     assert one.sample_ids_to_display.name == "id"

@@ -1,9 +1,10 @@
 """The Explainer: its options, and its results."""
 
 import dataclasses
+import html
 import os
-import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from . import backends, fitting, storage
 from .applying import explain_rows
 from .engine import limits
 from .engine.chance import shuffled_importance
+from .files import writing
 from .fitting import Fit
 from .options import one_of, positive
 from .prepare.roles import Names, assign_roles
@@ -22,6 +24,7 @@ from .progress import progress
 from .results.explanation import Explanation
 from .results.local_tables import LocalTables
 from .results.preparation import preparation_table
+from .views import report, xaioweb
 
 ENGINES = ("smoothed", "LIDE")
 
@@ -42,7 +45,7 @@ class Explainer:
     Args:
         importance_engine: With "LIDE", a coalition's worth is the mean target of the rows that match on its
             features. "smoothed" shrinks that mean toward a simple model where few rows match, to curb noise.
-        destination_path: Accepted for programs written for XAIoGraphs. No files are written, and a warning says so.
+        destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, nothing.
         number_of_features: How many features to select and explain; at most 24.
         verbose: Above 0, show progress bars on standard error.
         backend: "cuda", "cpu", "numpy", or "auto" for a working GPU if there is one, else "cpu".
@@ -78,8 +81,7 @@ class Explainer:
         self.memory_budget = None if memory_budget is None else positive("memory_budget", memory_budget)
         self.max_work = max_work if max_work == np.inf else positive("max_work", max_work)
         self._state: tuple[Fit, dict[str, Any]] | None = None  # the fit, and the tables built from it so far
-        if destination_path is not None:
-            warnings.warn(f"No XAIoWeb files are written to {os.fspath(destination_path)!r}.", stacklevel=2)
+        self.destination_path = None if destination_path is None else Path(destination_path)
 
     def fit(
         self,
@@ -126,9 +128,25 @@ class Explainer:
         table = Table(df)
         roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
         limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
+        if self.destination_path:
+            writing.check_folder(self.destination_path, "destination_path")
         with self._open_backend(self.backend) as backend:
-            self._state = fitting.fit(table, roles, settings, backend, self.verbose > 0), {}
+            fit = fitting.fit(table, roles, settings, backend, self.verbose > 0)
+        if self.destination_path:
+            xaioweb.write(self.destination_path, _rows(fit), _rows(fit).displayed(settings.display_size))
+        self._state = fit, {}
         return self
+
+    def __repr__(self) -> str:
+        if self._state is None:
+            return f"<Explainer, {self.importance_engine} engine, not fitted>"
+        fit = self._state[0]
+        rows, target = int(fit.history.game.count.sum()), fit.history.target.title(None)
+        return f"<Explainer of {target}: {rows:,} rows, {fit.settings.engine} engine, {fit.backend} back end>"
+
+    def _repr_html_(self) -> str:
+        table = self.global_explainability.to_html(index=False) if self._state else ""
+        return f"<p><b>{html.escape(repr(self)[1:-1])}</b></p>{table}"
 
     def _open_backend(self, name: str) -> backends.Backend:
         return backends.open_backend(name, threads=self.threads, memory_budget=self.memory_budget)
@@ -183,11 +201,44 @@ class Explainer:
             feature, importance, chance_level, above_chance. The chance level is the most that the feature reached with
             the target shuffled. If the target were pure noise, a feature would pass it 1 time in n_shuffles + 1.
         """
-        fit, shuffles = self._fitted("chance_level()")[0], positive("n_shuffles", n_shuffles)
+        (fit, built), shuffles = self._fitted("chance_level()"), positive("n_shuffles", n_shuffles)
         solution, targets, engine = _rows(fit).solution, _rows(fit).targets, fit.settings.engine
         with self._open_backend(fit.backend) as backend, progress("Shuffling", self.verbose > 0) as advance:
             shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, backend, advance)
-        return fit.overall.chance_level(shuffled)
+        built["chance_level"] = fit.overall.chance_level(shuffled)  # for the plots and the report
+        return built["chance_level"].copy()
+
+    def report(
+        self, path: str | os.PathLike, ids: Sequence[Any] | None = None, *, df: Any = None, study: Any = None
+    ) -> None:
+        """Write one self-contained HTML page that explains the fit to a reader who does not know Shapley values.
+
+        It tests the features against chance, as `chance_level()` does, unless that has been called already.
+
+        Args:
+            path: The file to write.
+            ids: The rows to show, at most 1,000. By default, `sample_ids_to_display`, or an even sample of `df`.
+            df: New rows to show instead of fitted ones. A loaded explainer has no others.
+            study: What `compare_importances` returned, to show as well.
+        """
+        fit, built = self._fitted("report()")
+        writing.check_file(Path(path), [], "`report`")
+        size = min(fit.settings.display_size, report.MOST_ROWS)
+        rows = self.explain({name: [] for name in fit.overall.feature_names} if df is None and not fit.per_row else df)
+        if ids is not None:
+            places = rows._places(ids)
+        elif df is None and fit.per_row:
+            places = fit.per_row.displayed(size)
+        else:
+            by_class = np.argsort(rows._classes(), kind="stable")
+            places = np.sort(by_class[np.linspace(0, len(rows), min(size, len(rows)), endpoint=False).astype(int)])
+        if places.size > report.MOST_ROWS:
+            raise ValueError(
+                f"ids names {places.size:,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
+            )
+        if fit.per_row and "chance_level" not in built:
+            self.chance_level()
+        report.write(Path(path), fit, built.get("chance_level"), rows._take(places), study)
 
     @property
     def backend_used(self) -> str:

@@ -1,5 +1,6 @@
-"""Checks of the options that users pass."""
+"""Checks of the options that users pass, and of the optional packages that they have."""
 
+import importlib
 import numbers
 from typing import Any
 
@@ -19,3 +20,13 @@ def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
         if isinstance(value, str) and value.casefold() == choice.casefold():
             return choice
     raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
+
+
+def require(module: str, extra: str = "models") -> Any:
+    """Import an optional dependency, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise RuntimeError(
+            f"This needs {module}, which cannot be imported. Install xaio-gpu's extra `{extra}`."
+        ) from error

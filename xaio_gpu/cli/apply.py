@@ -28,6 +28,7 @@ def add_command(commands: Any) -> None:
     add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
     add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel; the target is optional")
     add("--out", type=Path, required=True, metavar="FILE", help="ending in .csv or .parquet")
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with some of the first new rows")
     add("--top-k", type=int, default=10, metavar="N", help="features in each reason code (default: 10)")
     add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
     add("--backend", choices=backends.NAMES, default="auto")
@@ -38,6 +39,7 @@ def add_command(commands: Any) -> None:
 def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
     history, (file, spelling) = explainer._fitted("apply")[0].history, source.chosen(options)
     form, interpreter, rows = history.target, Interpreter(spelling, notes), 0
+    shown = None
     labels = objects(form.names if form.labelled else [])
     targets = [Coding(name, labels, None if form.labelled else "number") for name in form.columns]
     for sheet in file.read(str(history.codebook[0].name), notes, ROWS_AT_A_TIME):
@@ -47,22 +49,24 @@ def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list
         if not sheet.typed:
             df = interpreter.table(df, sheet.separator, codings)
         df = df.set_axis([str(coding.name) for coding in wanted], axis=1)
-        table = explainer.explain(df).reason_codes(options.top_k)
-
         usual_id = "id" if history.id_name is None else str(history.id_name)
         if options.id or sheet.matches(usual_id):
             ids = sheet.columns[sheet.find(options.id or usual_id)]
-            table["id"] = ids if sheet.typed else ids.str.strip()
+            df.index = pd.Index(ids if sheet.typed else ids.str.strip())
         else:
-            table["id"] = range(rows, rows + len(table))
-        rows += len(table)
-        yield table.astype({"target": str})
+            df.index = pd.RangeIndex(rows, rows + len(df))
+        shown = df if shown is None else shown
+        rows += len(df)
+        yield explainer.explain(df).reason_codes(options.top_k).astype({"target": str})
+    if options.report:
+        explainer.report(options.report, df=shown)
+        notes.append(f"Wrote the report to {options.report}")
     notes.append(f"Wrote {rows:,} rows to {options.out}")
 
 
 def _run(options: argparse.Namespace) -> None:
     positive("--top-k", options.top_k)
-    writing.check_file(options.out, [options.saved, options.file], "--out")
+    writing.check_files({"--out": options.out, "--report": options.report}, [options.saved, options.file])
     if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
     limit = {} if options.max_work is None else {"max_work": options.max_work}

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..files import writing
 from ..models.scoring import LOSSES, OF_CLASSES
 from ..models.study import compare_importances
 from . import source
@@ -24,11 +25,13 @@ def add_command(commands: Any) -> None:
     add("--test", type=float, default=0.3, metavar="SHARE", help="of the rows to hold out (default: 0.3)")
     add("--repeats", type=int, default=5, metavar="N", help="shuffles per column (default: 5)")
     add("--seed", type=int, default=0)
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
     add("--json", action="store_true", help="print the result as JSON")
     source.add_options(parser)
 
 
 def _run(options: argparse.Namespace) -> None:
+    writing.check_files({"--report": options.report}, [options.file])
     found = source.read_columns(options)
     if len(found.targets) > 1:
         raise ValueError(f"--target is {found.targets}, but a model predicts one column. Name one.")
@@ -36,6 +39,9 @@ def _run(options: argparse.Namespace) -> None:
         found.df, found.targets[0], feature_cols=found.features, id_col=found.id, target_type=options.target_type,
         test=options.test, metric=options.metric, n_repeats=options.repeats, seed=options.seed,
     )  # fmt: skip
+    if options.report:
+        study.explainer.report(options.report, study=study)
+        found.notes.append(f"Wrote the report to {options.report}")
     statistics, notes = pd.DataFrame([study.statistics]), found.notes + study.notes
     if options.json:
         result = {

@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ def add_commands(commands: Any) -> None:
     """Register both commands."""
     demo = commands.add_parser("demo", help="explain who survived the Titanic")
     demo.add_argument("--backend", choices=backends.NAMES, default="auto")
+    demo.add_argument(
+        "--report", type=Path, default=Path("xaio-gpu-demo.html"), metavar="FILE", help="default: %(default)s"
+    )
     demo.set_defaults(run=_demo)
     commands.add_parser("info", help="say which back ends work here, and why not").set_defaults(run=_info)
 
@@ -34,6 +38,8 @@ def _demo(options: argparse.Namespace) -> None:
     for name in sorted(pushes, key=lambda name: -abs(pushes[name])):
         print(f"{f'  {name} = {df.at[0, name]!s}':<28}{pushes[name]:>+7.1%}")
     print(f"{'passengers like her':<28}{explanation.base_values[0] + sum(pushes.values()):>7.1%}")
+    explainer.report(options.report)
+    print(f"\nWrote a report to open in a browser: {options.report.resolve()}")
 
 
 def _info(_: argparse.Namespace) -> None:

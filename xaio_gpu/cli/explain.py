@@ -50,6 +50,7 @@ def add_command(commands: Any) -> None:
     add("--json", action="store_true", help="print the ranking as JSON")
     add("--out", type=Path, metavar="DIR", help="write all tables to this folder")
     add("--format", choices=writing.FORMATS, default="csv", help="of the tables (default: csv)")
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
     add("--save", type=Path, metavar="FILE", help="save the explainer, for `xaio-gpu apply`")
     add("--progress", action="store_true", help="show progress even if standard error is not a terminal")
 
@@ -68,8 +69,7 @@ def _run(options: argparse.Namespace) -> None:
     )  # fmt: skip
     if options.out:
         writing.check_destination(options.out, TABLES, options.format, options.file)
-    if options.save:
-        writing.check_file(options.save, [options.file], "--save")
+    writing.check_files({"--save": options.save, "--report": options.report}, [options.file])
     found = source.read_columns(options, options.always_include)
     sheet, notes = found.sheet, found.notes
     bins: dict[str | None, int] = {sheet.find(name) if name else None: count for name, count in options.bins}
@@ -83,6 +83,8 @@ def _run(options: argparse.Namespace) -> None:
         writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in TABLES), options.format)
     if options.save:
         explainer.save(options.save)
+    if options.report:
+        explainer.report(options.report)
 
     if options.json:
         result = {
@@ -102,3 +104,5 @@ def _run(options: argparse.Namespace) -> None:
         print(f"\nWrote {len(TABLES)} tables to {options.out}")
     if options.save:
         print(f"\nSaved the explainer to {options.save}")
+    if options.report:
+        print(f"\nWrote the report to {options.report}")

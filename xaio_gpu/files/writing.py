@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,11 +16,17 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
-def check_destination(folder: Path, names: Iterable[str], file_format: str, source: Path) -> None:
-    """Raise ValueError if the tables could not be written there, or one would replace the source."""
+def check_folder(folder: Path, option: str) -> Path:
+    """The folder, or the nearest above it that exists. Raises ValueError unless that can be written to."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"{nearest} is not a folder that can be written to. Choose another --out.")
+        raise ValueError(f"{nearest} is not a folder that can be written to. Choose another {option}.")
+    return nearest
+
+
+def check_destination(folder: Path, names: Iterable[str], file_format: str, source: Path) -> None:
+    """Raise ValueError if the tables could not be written there, or one would replace the source."""
+    check_folder(folder, "--out")
     for path in (folder / f"{name}.{file_format}" for name in names):
         if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
             raise ValueError(
@@ -34,6 +40,16 @@ def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
         raise ValueError(f"Cannot write {path}. Give {option} a file's name in a folder that exists.")
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise ValueError(f"Writing {path} would replace the input. Choose another {option}.")
+
+
+def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> None:
+    """Check the file of each option that was given, and that no two are the same."""
+    taken: dict[Path, str] = {}
+    for option, path in paths.items():
+        if path:
+            check_file(path, sources, option)
+            if (other := taken.setdefault(path.resolve(), option)) != option:
+                raise ValueError(f"{other} and {option} are both {path}. Choose two files.")
 
 
 def _as_text(column: pd.Series) -> pd.Series:
@@ -70,7 +86,7 @@ _WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
 def whole_file(path: Path) -> Iterator[Path]:
     """A hidden path to write to. If the block ends well, the file is flushed to disk and takes the place of `path`."""
     path = path.resolve()  # A link's target is replaced, not the link.
-    check_file(path, [], "`save`")
+    check_file(path, [], "this call")
     with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=path.parent) as hidden:
         staged = Path(hidden) / path.name
         yield staged
@@ -87,17 +103,23 @@ def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
         _WRITERS[path.suffix.lower()[1:]](staged, parts)
 
 
-def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:
-    """Write every table to a hidden folder first, and move them into place only when all are complete."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=nearest) as hidden:
-        staged = Path(hidden) / "tables"
+@contextmanager
+def whole_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder to write to. If the block ends well, its files move into `folder`."""
+    with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=check_folder(folder, "folder")) as hidden:
+        staged = Path(hidden) / "files"
         staged.mkdir()
-        for name, table in tables:
-            _WRITERS[file_format](staged / f"{name}.{file_format}", [table])
+        yield staged
         if folder.exists():
             for path in staged.iterdir():
                 path.replace(folder / path.name)
         else:
             folder.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(folder)
+
+
+def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:
+    """Write every table, or none."""
+    with whole_folder(folder) as staged:
+        for name, table in tables:
+            _WRITERS[file_format](staged / f"{name}.{file_format}", [table])

@@ -1,6 +1,5 @@
 """What all the methods need to know about a model and its input."""
 
-import importlib
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,16 +9,6 @@ import pandas as pd
 from ..backends.arrays import to_host
 from ..prepare.table import Table, library
 from ..results.explanation import names_index
-
-
-def require(module: str) -> Any:
-    """Import an optional dependency, or say how to get it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise RuntimeError(
-            f"This needs {module}, which cannot be imported. Install xaio-gpu's extra `models`."
-        ) from error
 
 
 def on_host(values: Any) -> np.ndarray:

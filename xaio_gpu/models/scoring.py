@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .common import on_host, require
+from ..options import require
+from .common import on_host
 
 Metric = str | Callable[..., float]
 OF_CLASSES = {

@@ -10,13 +10,14 @@ import pandas as pd
 from ..backends import NumpyBackend
 from ..backends.arrays import to_host
 from ..explainer import Explainer
+from ..options import require
 from ..prepare.columns import Coded, Numbers, read_column
 from ..prepare.features import FEW_LEVELS, read_amounts
 from ..prepare.roles import Names, assign_roles
 from ..prepare.table import Table, library
 from ..prepare.targets import Targets, read_targets
 from ..results.explanation import names_index
-from .common import on_host, require
+from .common import on_host
 from .folding import take_apart
 from .permutation import permutation_importance
 from .scoring import Metric, Scorer
@@ -39,6 +40,7 @@ class Study:
         importances: feature, permutation, permutation_std, impurity, shap, data_only; NaN where a method has no figure.
         notes: How the figures were made, and why any are missing.
         model: The model that was measured.
+        explainer: The one behind `data_only`.
     """
 
     verdict: str
@@ -48,6 +50,7 @@ class Study:
     importances: pd.DataFrame
     notes: list[str]
     model: Any
+    explainer: Explainer
 
     def __repr__(self) -> str:
         statistics = ", ".join(f"{name} {value:.3f}" for name, value in self.statistics.items())
@@ -181,9 +184,8 @@ def compare_importances(
     base, table, backend = require("sklearn.base"), Table(df), NumpyBackend(0)
     roles = assign_roles(table, feature_cols, [target], id_col, None, None)
     names = list(roles.features)
-    data_only = Explainer().fit(
-        {name: table[name] for name in (*names, target)}, None, [target], target_type=target_type
-    )
+    used = {name: table[name] for name in (*names, target, roles.id) if name is not None}
+    data_only = Explainer().fit(used, None, [target], id_col=roles.id, target_type=target_type)
     targets = read_targets(table, [target], target_type, False, backend)
     numeric = not targets.form.labelled
     y = targets.columns[0] if numeric else names_index(targets.form.names).to_numpy()[targets.winner.values]
@@ -250,4 +252,4 @@ def compare_importances(
     notes.append(f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(ours)} features.")
     importances = pd.DataFrame({**columns, "data_only": [ours.get(name, np.nan) for name in names]})
     importances = importances.sort_values("permutation", ascending=False, kind="stable", ignore_index=True)
-    return Study(verdict, better, statistics, per_class, importances, notes, model)
+    return Study(verdict, better, statistics, per_class, importances, notes, model, data_only)

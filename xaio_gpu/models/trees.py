@@ -7,13 +7,14 @@ import pandas as pd
 
 from ..backends.plain import NumpyBackend
 from ..engine.history import PerPattern
+from ..options import require
 from ..prepare.codebook import Coding
 from ..prepare.columns import Numbers, read_column
 from ..prepare.features import OTHER, Identifier, Treatment, encode, objects
 from ..prepare.table import Table, host_ids, library
 from ..prepare.targets import TargetForm
 from ..results.explanation import Explanation, Rows
-from .common import checked_input, made_by, on_host, ranking, require
+from .common import checked_input, made_by, on_host, ranking
 from .folding import fold, take_apart
 
 

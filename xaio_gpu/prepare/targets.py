@@ -11,11 +11,12 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from .columns import Coded, Numbers, read_column
 from .features import FEW_LEVELS, Feature, Treatment, encode, natural_key, read_amounts
-from .table import Table
+from .table import Table, nearest_name
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
 FEW_INTEGERS = 10  # A column of no more whole numbers is taken for classes.
 MAX_CLASSES = 100
+_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,35 @@ class TargetForm:
         """The range, rounded up to a power of two, so that scaling by it loses nothing."""
         mantissa, exponent = math.frexp(self.high - self.low)
         return math.ldexp(1, exponent - (mantissa == 0.5))
+
+    def _answers(self) -> list[bool]:
+        """Whether each class is the "yes", if the classes are a yes and a no; else nothing."""
+        answers = [_ANSWERS.get(str(name).casefold()) for name in self.names]
+        return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
+
+    def place(self, name: Hashable | None) -> int:
+        """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
+        if name is None:
+            return self._answers().index(True) if self._answers() else int(len(self.names) == 2 and self.labelled)
+        if name not in self.names:
+            raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
+        return self.names.index(name)
+
+    def title(self, target: int | None) -> str:
+        """A class in words, or the target as a whole."""
+        if target is None:
+            whole = " / ".join(map(str, self.columns)) if 0 < len(self.columns) < 4 else "the class"
+            return whole if self.columns else "the model's output"
+        name = self.names[target]
+        if not self.labelled:
+            return str(name) if self.columns or isinstance(name, str) else f"Class {name}"
+        if self._answers():
+            return f"{'' if self._answers()[target] else 'Not '}{self.columns[0]}"
+        return f"{self.columns[0]} {'' if str(name).startswith(('<', '>')) else '= '}{name}"
+
+    def reliability(self, residual: np.ndarray) -> np.ndarray:
+        """1 − |residual| as a share of the range, to 2 decimals. An exact half goes to even."""
+        return np.rint((100 * (1 - np.abs(residual) / (self.high - self.low))).round(6)) / 100
 
 
 @dataclass(frozen=True)

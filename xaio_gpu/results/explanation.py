@@ -1,6 +1,7 @@
 """The Shapley values of a set of rows."""
 
-from collections.abc import Hashable, Mapping
+import html
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pandas as pd
 from .. import options
 from ..engine.history import PerPattern
 from ..prepare.codebook import Coding
+from ..prepare.features import MISSING
 from ..prepare.targets import TargetForm
 from . import reasons
 
@@ -79,6 +81,40 @@ class Explanation:
     def __repr__(self) -> str:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
 
+    def _repr_html_(self) -> str:
+        table = self.global_importance().head(10).to_html(index=False)
+        return f"<p><b>Explanation</b> of {len(self):,} rows for {html.escape(self._target.title(None))}</p>{table}"
+
+    @cached_property
+    def _rows_per_pattern(self) -> np.ndarray:
+        return np.bincount(self._rows.pattern, minlength=len(self._patterns.codes))
+
+    def _classes(self) -> np.ndarray:
+        """Each row's winner if it has a target, else its most likely class."""
+        likeliest, winner = self._patterns.worths.argmax(axis=1)[self._rows.pattern], self._rows.winner
+        return likeliest if winner is None else np.where(winner < 0, likeliest, winner)
+
+    def _places(self, ids: Sequence[Any]) -> np.ndarray:
+        """The places of the rows with these ids, in the order asked for."""
+        places, lacking = self._rows.ids.get_indexer_non_unique(names_index(list(ids)))
+        if lacking.size:
+            raise ValueError(
+                f"No explained row has the id {list(ids)[lacking[0]]!r}. They look like {self._rows.ids[:3].tolist()}."
+            )
+        return places
+
+    def _take(self, places: np.ndarray) -> "Explanation":
+        """The explanation of some rows, in which row r has pattern r."""
+        rows, patterns, chosen = self._rows, self._patterns, self._rows.pattern[places]
+
+        def some(array: Any, at: np.ndarray = places) -> Any:
+            return None if array is None else [some(part) for part in array] if isinstance(array, list) else array[at]
+
+        parts = (some(part, chosen) for part in (patterns.codes, patterns.values, patterns.worths))
+        taken = PerPattern(*parts, low=patterns.low, support=some(patterns.support, chosen))  # type: ignore[misc]
+        rows = Rows(np.arange(places.size), *map(some, rows[1:]))
+        return Explanation(taken, rows, self._codebook, self._labels, self._target, self.base_values)
+
     @cached_property
     def values(self) -> np.ndarray:
         """(rows, features, targets) How much each feature moved each row from the base value."""
@@ -123,6 +159,27 @@ class Explanation:
             copy=False,
         )
 
+    def to_shap(self, target: Hashable | None = None) -> Any:
+        """One class's values as a `shap.Explanation`, for shap's own plots. The default class is as in `plot`.
+
+        Its `data` is each value's place in its feature's order (or a model's own numbers); `display_data` has labels.
+        """
+        shap, place = options.require("shap", "models"), self._target.place(target)
+        codes = self._patterns.codes[self._rows.pattern]
+        labels = np.stack([known[codes[:, j]] for j, known in enumerate(self._labels)], axis=1)
+        data = np.where(pd.isna(labels), np.nan, codes)
+        labels[pd.isna(labels)] = MISSING
+        for j, amounts in enumerate(self._rows.amounts or []):
+            if amounts is not None:
+                data[:, j] = labels[:, j] = amounts
+        return shap.Explanation(
+            self._patterns.values[self._rows.pattern, :, place],
+            np.full(len(self), self.base_values[place]),
+            data,
+            display_data=labels,
+            feature_names=list(map(str, self.feature_names)),
+        )
+
     def reason_codes(self, top_k: int = 10, *, wording: Mapping[Any, str] | None = None) -> pd.DataFrame:
         """One line per row, saying what drove its class: the row's winner if it has a target, else the most likely.
 
@@ -136,9 +193,7 @@ class Explanation:
         """
         top_k, words = options.positive("top_k", top_k), reasons.phrases(self._codebook, self._labels, wording or {})
         patterns, rows, classes = self._patterns, self._rows, len(self.target_names)
-        target = patterns.worths.argmax(axis=1)[rows.pattern]
-        if rows.winner is not None:
-            target = np.where(rows.winner < 0, target, rows.winner)
+        target = self._classes()
         kind, kinds = pd.factorize(rows.pattern.astype(np.int64) * classes + target)
         pattern, explained = np.divmod(kinds, classes)
         values, worths = patterns.values[pattern, :, explained], patterns.low + patterns.worths[pattern, explained]
@@ -175,8 +230,7 @@ class Explanation:
         if method != "mean_abs":
             ahead, tied = places(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)
-        rows = np.bincount(self._rows.pattern, minlength=len(scores))
-        importance = pd.Series((scores * rows[:, None]).sum(axis=0) / max(1, len(self)))
+        importance = pd.Series((scores * self._rows_per_pattern[:, None]).sum(axis=0) / max(1, len(self)))
         rank = importance.rank(method="min", ascending=method == "mean_rank").astype(np.int64)
         table = pd.DataFrame({"feature": names_index(self.feature_names), "importance": importance, "rank": rank})
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)

@@ -12,7 +12,7 @@ from ..prepare.features import natural_key, value_names
 from .explanation import names_index
 
 
-def _descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
+def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
     """The order from largest to smallest, with ties as they stand, and the rank at each place in it."""
     order = np.argsort(-sizes, kind="stable")
     new = np.append(True, sizes[order[:-1]] - sizes[order[1:]] > tolerance)
@@ -64,19 +64,19 @@ class GlobalTables:
 
     def explainability(self) -> pd.DataFrame:
         importance = self.summary.mean_size.mean(axis=0)
-        order, rank = _descending(importance, self.summary.tolerance, dense=False)
+        order, rank = descending(importance, self.summary.tolerance, dense=False)
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
     def chance_level(self, shuffled: np.ndarray) -> pd.DataFrame:
         importance, chance = self.summary.mean_size.mean(axis=0), shuffled.max(axis=0)
-        order, _ = _descending(importance, self.summary.tolerance, dense=False)
+        order, _ = descending(importance, self.summary.tolerance, dense=False)
         above = importance > chance + self.summary.tolerance
         return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])
 
     def _by_target(self, column: str, names: pd.Index, importance: np.ndarray, *, dense: bool) -> pd.DataFrame:
         targets = self._targets_by_name()
-        ranked = [_descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets]
+        ranked = [descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets]
         order, rank = (np.concatenate(parts) for parts in zip(*ranked, strict=True))
         target = np.repeat(targets, len(names))
         return pd.DataFrame(
@@ -103,5 +103,5 @@ class GlobalTables:
 
     def frequency(self) -> pd.DataFrame:
         names, frequency, importance = self._explained_values()
-        order, _ = _descending(np.abs(importance[self._targets_by_name()[0]]), self.summary.tolerance, dense=True)
+        order, _ = descending(np.abs(importance[self._targets_by_name()[0]]), self.summary.tolerance, dense=True)
         return pd.DataFrame({"feature_value": names.take(order), "frequency": frequency[order]})

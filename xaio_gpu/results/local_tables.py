@@ -79,12 +79,11 @@ class LocalTables:
 
     def reliability(self) -> pd.DataFrame:
         winner, residual = self._winners()
-        explained = 1 - np.abs(residual) / (self.targets.form.high - self.targets.form.low)
         return pd.DataFrame(
             {
                 "id": self._rows.ids,
                 "target": names_index(self.targets.form.names).take(winner),
-                "reliability": np.rint((100 * explained).round(6)) / 100,  # An exact half goes to even.
+                "reliability": self.targets.form.reliability(residual),
             }
         )
 
@@ -107,7 +106,10 @@ class LocalTables:
             copy=False,
         )
 
+    def displayed(self, size: int) -> np.ndarray:
+        """The places, among the explained rows, of a sample in the classes' ratios."""
+        rows = np.arange(len(self.ids.index)) if self.rows is None else self.rows
+        return np.searchsorted(rows, sample_rows(size, rows, self.solution, self.targets, self.ids.index))
+
     def display_ids(self, size: int) -> pd.Series:
-        ids = self.ids.index
-        rows = np.arange(len(ids)) if self.rows is None else self.rows
-        return pd.Series(ids[sample_rows(size, rows, self.solution, self.targets, ids)], name="id")
+        return pd.Series(self._rows.ids[self.displayed(size)], name="id")

@@ -46,22 +46,12 @@ def phrases(codebook: Sequence[Coding], labels: Sequence[np.ndarray], wording: M
     return found
 
 
-def _subject(form: TargetForm, target: int) -> str:
-    name = form.names[target]
-    if not form.labelled:
-        return str(name) if form.columns or isinstance(name, str) else f"Class {name}"
-    yes_or_no = [str(one).casefold() in ("yes", "true", "1", "no", "false", "0") for one in form.names]
-    if yes_or_no == [True, True]:
-        return str(form.columns[0]) if str(name).casefold() in ("yes", "true", "1") else f"Not {form.columns[0]}"
-    return f"{form.columns[0]} = {name}"
-
-
 def sentences(
     values: np.ndarray, codes: np.ndarray, targets: np.ndarray, worths: np.ndarray, base: np.ndarray, form: TargetForm,
     words: Sequence[Sequence[str]],
 ) -> list[str]:  # fmt: skip
     """For each line: where its worth stands against the base value, and the features that push it there most."""
-    numeric, subjects = form.units != "probability", [_subject(form, target) for target in range(len(form.names))]
+    numeric, subjects = form.units != "probability", [form.title(target) for target in range(len(form.names))]
     scale, sign, unit = (1, "", "") if numeric else (100, "%", " points")
     higher, lower = ("higher", "lower") if form.kind in ("numeric", "score") else ("more likely", "less likely")
     prefix = f"{form.units} " * (form.kind in ("log-odds", "score"))

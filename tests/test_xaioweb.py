@@ -1,0 +1,69 @@
+import json
+
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.views import xaioweb
+
+from .helpers import customers, random_table
+
+
+def read(folder):
+    return {file.stem: json.loads(file.read_text()) for file in folder.glob("*.json")}
+
+
+def test_same_keys_types_order_and_values_as_xaiographs(shared):
+    folder = shared / "parity" / "titanic"
+    case, theirs = json.loads((folder / "case.json").read_text()), read(folder / "xaioweb")
+    explainer = Explainer("LIDE").fit(pd.read_csv(folder / "input.csv"), case["feature_cols"], case["target_cols"])
+    shown = explainer.explain()._places([record["id"] for record in theirs["local_dataset_reliability"]][::-1])
+    ours = json.loads(json.dumps(xaioweb.files(explainer._state[0].per_row, shown)))
+    assert sorted(ours) == sorted(theirs)
+    for name in theirs:
+        for one, other in zip(ours[name], theirs[name], strict=True):
+            assert [(key, type(value)) for key, value in one.items()] == [(k, type(v)) for k, v in other.items()], name
+            for key, value in other.items():
+                if key == "reliability" and {one[key], value} in ({0.12, 0.13}, {0.87, 0.88}):
+                    continue  # exactly halfway; see test_parity.py
+                fraction = isinstance(value, float) or (isinstance(value, str) and "0." in value[:3])
+                assert float(one[key]) == pytest.approx(float(value), abs=2e-10) if fraction else one[key] == value, (
+                    name,
+                    other,
+                )
+
+
+@pytest.mark.parametrize("features", [None, ["plan"]])
+@pytest.mark.parametrize("target", ["churn", "income"])
+def test_fit_writes_eleven_files(target, features, backend, tmp_path):
+    (tmp_path / "mine.txt").write_text("kept")
+    explainer = Explainer("smoothed", tmp_path, backend=backend).fit(
+        customers(), features, target, 20, 200, id_col="name"
+    )
+    files = read(tmp_path)
+    assert (len(files), len(list(tmp_path.iterdir()))) == (11, 12)
+    assert [record["id"] for record in files["local_dataset_reliability"]] == sorted(explainer.sample_ids_to_display)
+    assert {record["total_count"] for record in files["global_graph_nodes"]} == {200}
+    width = len(files["global_explainability"])
+    assert sum(record["count"] for record in files["global_graph_edges"]) == 200 * width * (width - 1) // 2
+
+
+def test_defects_of_xaiographs_are_not_copied(tmp_path):
+    df, _, targets = random_table(0, 500)
+    names = {"f0": "age", "f1": "age_group", "f2": "target", "f3": "close"}
+    df = df.rename(columns=names).assign(close=lambda df: 0.101 + df["close"] / 1000)
+    df = df.assign(t0=df["age"], t1=1 - df["age"])
+    tiny = pd.concat([df.assign(faint=0), df.assign(faint=1)] * 20 + [df.head(1).assign(faint=0)])
+    Explainer("LIDE", tmp_path / "new").fit(tiny, [*names.values(), "faint"], targets)
+    files = read(tmp_path / "new")
+    assert files["global_explainability"][-1]["feature_name"] == "faint"
+    assert "e-" in files["global_explainability"][-1]["feature_importance"]
+    cells = {(cell["feature_name"], cell["feature_value"]) for cell in files["global_heatmap_feat_val"]}
+    assert {("age_group", "2"), ("close", "0.101"), ("target ", "3")} <= cells
+    assert [record["target"] for record in files["global_target_explainability"]] == targets
+
+
+def test_bad_destination_is_refused_before_the_fit(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="Choose another destination_path"):
+        Explainer("LIDE", tmp_path / "file" / "below").fit(*random_table(0))

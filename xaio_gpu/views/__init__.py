@@ -1,0 +1,1 @@
+"""Pictures of results: what the plots, the report and the XAIoWeb files show."""
