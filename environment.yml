@@ -18,4 +18,5 @@ dependencies:
   - scikit-learn>=1.6
   - shap>=0.46
   - matplotlib-base>=3.8
+  - dask>=2025.1
   - pip

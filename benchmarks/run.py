@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import new_rows, permutation, rival, workload
+from . import cluster, new_rows, permutation, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -127,6 +127,7 @@ PARTS = {
     "qcut": against_qcut,
     "engines": both_engines,
     "permutation": permutation.run,
+    "dask": cluster.run,
     "new-rows": new_rows.run,
 }
 

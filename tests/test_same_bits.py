@@ -4,14 +4,16 @@ import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
+from xaio_gpu.backends.arrays import to_host
 
 from . import helpers
 from .helpers import GLOBAL_TABLES, assert_same_bits, random_table
@@ -87,6 +89,14 @@ def test_threads_on_a_table_large_enough_to_share(fit):
     one, many = (fit(*case, threads=threads) for threads in (1, 4))
     assert one.importance_values.tobytes() == many.importance_values.tobytes()
     pd.testing.assert_frame_equal(one.global_explainability, many.global_explainability, check_exact=True)
+
+
+def test_ranges_of_coalitions_add_up(fit, case, backend):
+    game, values = fit(*case)._state[0].history.on_host
+    with backends.open_backend(backend) as opened:
+        parts = [replace(game.moved(opened.put), decided=2, taken=taken << game.width - 2) for taken in range(4)]
+        sums = sum(to_host(opened.sum_coalitions(part, float))[:, :, : game.width] for part in parts)
+    assert np.array([game.shapley(t, part, game.own[t]) for t, part in enumerate(sums)]).tobytes() == values.tobytes()
 
 
 def test_tiny_memory_budget(fit, case, backend):

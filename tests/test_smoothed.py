@@ -172,9 +172,7 @@ def test_sampled_prior_depends_on_neither_back_end_nor_category_order(backend):
     expected = smoothed(df, features, targets, "numpy")
     assert expected._state[0].per_row.solution.index.size > 2**15
     df = df.assign(**{name: pd.Categorical(df[name], categories=range(19, -1, -1)) for name in features})
-    np.testing.assert_allclose(
-        smoothed(df, features, targets, backend).importance_values, expected.importance_values, atol=1e-7
-    )
+    assert smoothed(df, features, targets, backend).importance_values.tobytes() == expected.importance_values.tobytes()
 
 
 def test_24_features():

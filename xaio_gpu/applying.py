@@ -20,7 +20,7 @@ def _column_name(table: Table, name: Hashable) -> Hashable:
     return name if name in table.names else next((n for n in table.names if str(n) == str(name)), name)
 
 
-def _read_target(table: Table, form: TargetForm, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
+def read_target(table: Table, form: TargetForm, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
     """One column per target, with NaN where it is missing, and each row's winner, or −1. None if there is no target."""
     names = [_column_name(table, name) for name in form.columns]
     if not any(name in table.names for name in names):
@@ -61,7 +61,7 @@ def explain_rows(table: Table, history: History, max_work: float, backend: Backe
     id_name = _column_name(table, "id" if history.id_name is None else history.id_name)
     if id_name in table.names:
         table.check([id_name], "id")
-    targets, winner = _read_target(table, history.target, backend)
+    targets, winner = read_target(table, history.target, backend)
 
     index, codes = np.zeros(0, np.int32), np.zeros((0, len(names)), np.int32)
     labels = [coding.labels for coding in history.codebook]

@@ -18,10 +18,9 @@ from .files import writing
 from .fitting import Fit
 from .options import one_of, positive
 from .prepare.roles import Names, assign_roles
-from .prepare.table import Table
+from .prepare.table import Table, is_partitioned
 from .prepare.targets import TARGET_TYPES
 from .progress import progress
-from .results.explanation import Explanation
 from .results.local_tables import LocalTables
 from .results.preparation import preparation_table
 from .views import report, xaioweb
@@ -34,6 +33,11 @@ class NotFittedError(ValueError, AttributeError):
 
 
 def _rows(fit: Fit) -> LocalTables:
+    if fit.partitioned is not None:
+        raise NotFittedError(
+            "This would pull every row of the Dask DataFrame to the client. Call explain().to_parquet(folder), "
+            "or explain(df.head(1000)); or fit on a sample in memory."
+        )
     if fit.per_row is None:
         raise NotFittedError("A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead.")
     return fit.per_row
@@ -101,8 +105,8 @@ class Explainer:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
         Args:
-            df: A pandas, Polars or cuDF DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of columns.
-                It is not changed.
+            df: A pandas, Polars, cuDF or Dask DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of
+                columns. It is not changed.
             feature_cols: The candidate features. By default, every column but the target and the id.
             target_cols: One column of labels, probabilities or amounts; or one column per class.
             num_samples_local_expl: The length of `sample_ids_to_display`.
@@ -125,9 +129,18 @@ class Explainer:
             display_size=positive("num_samples_local_expl", num_samples_local_expl),
             max_work=self.max_work,
         )
-        table = Table(df)
+        table = Table(df._meta if is_partitioned(df) else df)
+        if not is_partitioned(df):
+            table.check_rows()
         roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
         limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
+        if is_partitioned(df):
+            if self.destination_path or settings.sample_size:
+                raise ValueError("A Dask fit takes no destination_path or num_samples_global_expl. Leave them out.")
+            from .distributed.fitting import fit_partitioned
+
+            self._state = fit_partitioned(df, roles, settings, self._hardware(), self.verbose > 0), {}
+            return self
         if self.destination_path:
             writing.check_folder(self.destination_path, "destination_path")
         with self._open_backend(self.backend) as backend:
@@ -148,6 +161,10 @@ class Explainer:
         table = self.global_explainability.to_html(index=False) if self._state else ""
         return f"<p><b>{html.escape(repr(self)[1:-1])}</b></p>{table}"
 
+    def _hardware(self) -> dict[str, Any]:
+        """For a Dask task, which is one of many on its worker, and so takes one thread unless told otherwise."""
+        return {"name": self.backend, "threads": self.threads or 1, "memory_budget": self.memory_budget}
+
     def _open_backend(self, name: str) -> backends.Backend:
         return backends.open_backend(name, threads=self.threads, memory_budget=self.memory_budget)
 
@@ -162,17 +179,28 @@ class Explainer:
             built[name] = build(fit)
         return built[name]
 
-    def explain(self, df: Any = None) -> Explanation:
+    def explain(self, df: Any = None) -> Any:
         """The Shapley values of the fit's explained rows, or of new ones. Safe to call from several threads.
 
         Args:
             df: New rows, in any table that `fit` takes. The explained features are found by name, and get the fit's
                 bins. The target is optional; with it come residuals.
+
+        Returns:
+            An Explanation; or, for a Dask DataFrame, a LazyExplanation.
         """
         fit = self._fitted("explain()")[0]
+        df = fit.partitioned if df is None else df
         if df is None:
             return _rows(fit).explanation()
-        with self._open_backend(fit.backend) as backend, progress("Explaining", self.verbose > 0) as advance:
+        if is_partitioned(df):
+            from .distributed.explaining import LazyExplanation
+
+            return LazyExplanation(df, fit.history, self.max_work, self._hardware())
+        with (
+            self._open_backend(fit.backend if fit.partitioned is None else self.backend) as backend,
+            progress("Explaining", self.verbose > 0) as advance,
+        ):
             return explain_rows(Table(df), fit.history, self.max_work, backend, advance)
 
     def save(self, path: str | os.PathLike) -> None:
@@ -223,6 +251,7 @@ class Explainer:
         """
         fit, built = self._fitted("report()")
         writing.check_file(Path(path), [], "`report`")
+        df = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
         size = min(fit.settings.display_size, report.MOST_ROWS)
         rows = self.explain({name: [] for name in fit.overall.feature_names} if df is None and not fit.per_row else df)
         if ids is not None:

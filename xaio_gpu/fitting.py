@@ -1,5 +1,6 @@
 """One fit, step by step: prepare, select, solve, sum up."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,10 @@ class Settings:
     display_size: int
     max_work: float
 
+    def keeps_classless(self, roles: Roles) -> bool:
+        """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
+        return self.engine == "LIDE" and roles.listed
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -47,20 +52,14 @@ class Fit:
     preparation: list[preparation.Line]
     overall: GlobalTables
     history: History
-    per_row: LocalTables | None  # None once it has been saved and loaded
+    per_row: LocalTables | None  # None if it was loaded, or fitted on Dask
+    partitioned: Any = None  # the Dask DataFrame that it was fitted on
 
 
-def _encode(
-    table: Table, roles: Roles, targets: Targets, backend: Backend, advance: Advance
-) -> tuple[list[Feature], list[Identifier]]:
-    def one(named: tuple[Any, Any]) -> Feature | Identifier:
-        column = read_column(*named, backend)
-        column = column if targets.kept is None else column.only(targets.kept)
-        return encode(named[0], column, roles.features[named[0]], backend)
-
+def sort_out(results: Iterable[Feature | Identifier], roles: Roles) -> tuple[list[Feature], list[Identifier]]:
+    """The candidates and the identifiers. Raises ValueError if the user named one of those, or all are."""
     features, identifiers = [], []
-    # The columns are taken here, since a frame is not safe to index from several threads.
-    for result in backend.map(one, [(name, table[name]) for name in roles.features]):
+    for result in results:
         if isinstance(result, Feature):
             features.append(result)
         elif result.name in roles.named:
@@ -70,14 +69,27 @@ def _encode(
             )
         else:
             identifiers.append(result)
-        advance(0.8 / len(roles.features))
     if not features:
         names = [one.name for one in identifiers]
         raise ValueError(f"No feature is left: {names} only identify rows. Add a column that describes them.")
     return features, identifiers
 
 
-def _select(features: list[Feature], ranking: Ranking, roles: Roles, number: int) -> list[int]:
+def _encode(
+    table: Table, roles: Roles, targets: Targets, backend: Backend, advance: Advance
+) -> Iterator[Feature | Identifier]:
+    def one(named: tuple[Any, Any]) -> Feature | Identifier:
+        column = read_column(*named, backend)
+        column = column if targets.kept is None else column.only(targets.kept)
+        return encode(named[0], column, roles.features[named[0]], backend)
+
+    # The columns are taken here, since a frame is not safe to index from several threads.
+    for result in backend.map(one, [(name, table[name]) for name in roles.features]):
+        advance(0.8 / len(roles.features))
+        yield result
+
+
+def select(features: list[Feature], ranking: Ranking, roles: Roles, number: int) -> list[int]:
     """The places of the best features and the forced ones, best first."""
     varying = ranking.order[: ranking.varying]
     if not varying:
@@ -96,13 +108,11 @@ def _select(features: list[Feature], ranking: Ranking, roles: Roles, number: int
 def fit(table: Table, roles: Roles, settings: Settings, backend: Backend, verbose: bool) -> Fit:
     """Explain the table."""
     with progress("Selecting", verbose) as advance:
-        # XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too.
-        keep_classless = settings.engine == "LIDE" and roles.listed
-        targets = read_targets(table, roles.targets, settings.target_type, keep_classless, backend)
-        features, identifiers = _encode(table, roles, targets, backend, advance)
+        targets = read_targets(table, roles.targets, settings.target_type, settings.keeps_classless(roles), backend)
+        features, identifiers = sort_out(_encode(table, roles, targets, backend, advance), roles)
         counts = histograms([feature.codes for feature in features], targets.strata, backend)
         ranking = rank_features(counts)
-    best = _select(features, ranking, roles, settings.number_of_features)
+    best = select(features, ranking, roles, settings.number_of_features)
     lines = [preparation.feature_line(f, counts[j].sum(axis=0), j in best) for j, f in enumerate(features)]
     candidates = [feature.name for feature in features]
     features = [features[place].keep(counts[place].sum(axis=0) > 0, backend) for place in best]
@@ -119,7 +129,7 @@ def fit(table: Table, roles: Roles, settings: Settings, backend: Backend, verbos
 
     labels = [feature.labels for feature in features]
     overall = GlobalTables(candidates, best, labels, targets.form.names, targets.strata_names, ranking, summary)
-    lines = preparation.all_lines(table.names, roles, targets, identifiers, lines)
+    lines = preparation.all_lines(table.names, roles, targets.form, targets.detail, identifiers, lines)
     codebook = [Coding.of(feature) for feature in features]
     history = History(codebook, solution.patterns.places, targets.form, roles.id, solution.game, solution.values)
     per_row = LocalTables(solution, targets, ids, rows, overall, history)

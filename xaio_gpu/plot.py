@@ -33,6 +33,8 @@ def _form(source: Source) -> TargetForm:
 
 def _rows(source: Source) -> Explanation:
     explanation = source.explain() if isinstance(source, Explainer) else source
+    if not isinstance(explanation, Explanation):
+        raise ValueError("This plot needs rows in memory. Pass explainer.explain(df.head(10_000)).")
     if not len(explanation):
         raise ValueError("The explanation has no rows, so there is nothing to plot.")
     return explanation

@@ -105,12 +105,12 @@ class Backend(ABC):
         return examples
 
     @abstractmethod
-    def _sum_coalitions(self, game: Game, advance: Advance) -> Array:
+    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
         """B, as int64 [target, pattern, feature], give or take one constant per target and pattern."""
 
     def solve(self, game: Game, advance: Advance) -> Array:
         """The Shapley values, as float64 [target, pattern, feature]."""
-        sums = self._sum_coalitions(game, advance)
+        sums = self.sum_coalitions(game, advance)
         values = sums.view(np.float64)
         for target in range(sums.shape[0]):
             values[target] = game.shapley(target, sums[target], game.own[target])

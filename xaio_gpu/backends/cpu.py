@@ -95,11 +95,11 @@ class CpuBackend(Backend):
         self._in_parts(lambda part: rows.find_examples(keys.values[part], part.start, examples), keys.values.size)
         return examples
 
-    def _sum_coalitions(self, game: Game, advance: Advance) -> Array:
+    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
         return Solver(self, self._pool, self.threads, game, advance).run()
 
     def solve(self, game: Game, advance: Advance) -> Array:
-        sums = self._sum_coalitions(game, advance)
+        sums = self.sum_coalitions(game, advance)
         values = sums.view(np.float64)
 
         def recover(target: int) -> None:

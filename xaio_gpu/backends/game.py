@@ -101,6 +101,9 @@ class Game:
     own: Array  # int64 [target, pattern]: V(all)
     base: np.ndarray  # int64 [target]: V(∅)
     prior: Prior | None = None
+    # A part of the game: only the coalitions that take just `taken` of the last `decided` features. Parts' B add up.
+    decided: int = 0
+    taken: int = 0
 
     @property
     def width(self) -> int:

@@ -42,8 +42,11 @@ class Solver:
     def run(self) -> np.ndarray:
         """B, as int64 [target, pattern, feature padded to whole vectors]."""
         targets, patterns = self.game.own.shape
+        groups = walk.Groups(np.arange(patterns, dtype=np.uint32), np.array([0, patterns]), self.game.width, 0)
+        for r in range(self.game.width - 1, self.game.width - 1 - self.game.decided, -1):
+            groups = self._split(groups) if self.game.taken >> r & 1 else groups._replace(remaining=r)
         try:
-            self._phase(walk.Groups(np.arange(patterns, dtype=np.uint32), np.array([0, patterns]), self.game.width, 0))
+            self._phase(groups)
         finally:
             self.stop_flag[0] = 1  # After Ctrl-C, this ends the kernels that still run.
         return self.table.out.reshape(targets, patterns, -1)
@@ -88,6 +91,15 @@ class Solver:
                 self.local.scratch = self.local.scratch._replace(**{field: np.empty(size, np.uint32)})
         return self.local.scratch
 
+    def _split(self, groups: walk.Groups) -> walk.Groups:
+        """The groups that taking the last remaining feature makes."""
+        members, bounds = np.empty(groups.bounds[-1], np.uint32), np.empty(groups.bounds[-1] + 1, np.int64)
+        parts = walk.Groups(members, bounds, groups.remaining - 1, groups.taken | 1 << (groups.remaining - 1))
+        scratch = self._scratch(int(np.diff(groups.bounds).max(initial=0)), 0)
+        return parts._replace(
+            bounds=bounds[: walk.split(self.table, self.schedule.smoothing, scratch, groups, parts) + 1]
+        )
+
     def _phase(self, groups: walk.Groups, share: float = 1.0) -> None:
         """Settle the groups, which are `share` of the whole solve."""
         r, sizes = groups.remaining, np.diff(groups.bounds)
@@ -99,11 +111,8 @@ class Solver:
         even = min(LONGEST_TASK, max(SHORTEST_TASK, total / (2 * self.threads) if self.threads > 1 else total))
         plan = self.schedule.plan
         if r and costs.max() > even and largest < plan.cube_from[r]:
-            members, bounds = np.empty(groups.bounds[-1], np.uint32), np.empty(groups.bounds[-1] + 1, np.int64)
-            parts = walk.Groups(members, bounds, r - 1, groups.taken | 1 << (r - 1))
-            found = walk.split(self.table, self.schedule.smoothing, self._scratch(largest, 0), groups, parts)
             left_out = min(1.0, float(self.schedule.cost(r - 1, sizes).sum()) / total)
-            self._phase(parts._replace(bounds=bounds[: found + 1]), share * (1 - left_out))
+            self._phase(self._split(groups), share * (1 - left_out))
             self._phase(groups._replace(remaining=r - 1), share * left_out)
             return
 

@@ -76,9 +76,9 @@ class TiledBackend(Backend):
             combinations = combinations[:: 1 + (combinations.size > 256)]
         return min(costs, key=costs.__getitem__)
 
-    def _sum_coalitions(self, game: Game, advance: Advance) -> Array:
+    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
         xp, patterns, targets = self.xp, game.count.size, game.own.shape[0]
-        r = self._choose_inner(game)
+        r = min(self._choose_inner(game), game.width - game.decided)
         cube = Cube(game.levels[:r])
         leaf = self.pack(game.features[:r][::-1]).values if r else xp.zeros(patterns, np.int32)
         inner = Inner(cube, cube.sizes(xp), leaf, self.put(weights(game.width)), game.prior and cube.grid_places(xp))
@@ -87,9 +87,9 @@ class TiledBackend(Backend):
         per_tile = max(1, min(self.tile, self.memory_budget // (2 * MEMBER_BYTES)) // patterns)
 
         out = xp.zeros((targets, patterns, game.width), np.int64)
-        outer = 2 ** (game.width - r)
+        outer = 2 ** (game.width - game.decided - r)
         for first in range(0, outer, per_tile):
-            coalitions = xp.arange(first, min(first + per_tile, outer), dtype=np.int32) << r
+            coalitions = xp.arange(first, min(first + per_tile, outer), dtype=np.int32) << r | game.taken
             groups = self._group(game, coalitions, r)
             small = groups.bounds[1:] - groups.bounds[:-1] <= match_up_to
             for target in range(targets):

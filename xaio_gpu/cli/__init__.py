@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import apply, compare, demo, explain
+from . import apply, cluster, compare, demo, explain
 from .text import printable
 
 # The library's messages name its parameters; here they are options.
@@ -44,7 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     demo.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
-        options.run(options)
+        with cluster.connected(options):
+            options.run(options)
     except (ValueError, RuntimeError, OSError) as error:
         message = re.sub("(?<!')(" + "|".join(OPTIONS) + ")", lambda found: OPTIONS[found[0]], str(error))
         print(f"xaio-gpu: {printable(message)}", file=sys.stderr)

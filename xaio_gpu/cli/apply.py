@@ -11,10 +11,11 @@ from .. import backends
 from ..explainer import Explainer
 from ..files import writing
 from ..files.cells import Interpreter
+from ..files.reading import Sheet
 from ..options import positive
 from ..prepare.codebook import Coding
 from ..prepare.features import objects
-from . import source
+from . import cluster, source
 from .text import printable
 
 ROWS_AT_A_TIME = 100_000
@@ -26,14 +27,21 @@ def add_command(commands: Any) -> None:
     parser.set_defaults(run=_run)
     add = parser.add_argument
     add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
-    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel; the target is optional")
-    add("--out", type=Path, required=True, metavar="FILE", help="ending in .csv or .parquet")
+    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel, or a Parquet folder or pattern")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="ending in .csv or .parquet; a new folder if Dask reads the input",
+    )
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with some of the first new rows")
     add("--top-k", type=int, default=10, metavar="N", help="features in each reason code (default: 10)")
     add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
     add("--backend", choices=backends.NAMES, default="auto")
     add("--max-work", type=float, metavar="N", help="for each part of the file (default: the fit's)")
     source.add_options(parser)
+    cluster.add_option(parser)
 
 
 def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
@@ -64,12 +72,30 @@ def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list
     notes.append(f"Wrote {rows:,} rows to {options.out}")
 
 
+def _on_dask(explainer: Explainer, options: argparse.Namespace) -> None:
+    df = cluster.read(options)
+    if options.id:  # The rows' ids come from the column that the fit had, or from `id`.
+        name = explainer._fitted("apply")[0].history.id_name
+        df = df.assign(**{"id" if name is None else str(name): df[Sheet(df._meta).find(options.id)]})
+    explainer.explain(df).to_parquet(options.out, options.top_k)
+    print(f"Wrote {df.npartitions:,} partitions to {options.out}")
+    if options.report:
+        explainer.report(options.report, df=df)
+        print(f"Wrote the report to {options.report}")
+
+
 def _run(options: argparse.Namespace) -> None:
     positive("--top-k", options.top_k)
-    writing.check_files({"--out": options.out, "--report": options.report}, [options.saved, options.file])
-    if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
-        raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
+    on_dask = cluster.wanted(options)
+    writing.check_files(
+        {"--out": None if on_dask else options.out, "--report": options.report}, [options.saved, options.file]
+    )
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer, notes = Explainer.load(options.saved, backend=options.backend, **limit), list[str]()
+    if on_dask:
+        _on_dask(explainer, options)
+        return
+    if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
+        raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
     writing.write_parts(options.out, _reason_codes(explainer, options, notes))
     print(*map(printable, notes), sep="\n")

@@ -10,7 +10,7 @@ from .. import backends
 from ..engine.limits import DEFAULT_MAX_WORK
 from ..explainer import ENGINES, Explainer
 from ..files import writing
-from . import source
+from . import cluster, source
 from .text import aligned, printable, records
 
 TABLES = (
@@ -30,7 +30,7 @@ def add_command(commands: Any) -> None:
     """Register the command."""
     parser = commands.add_parser("explain", help="explain a column of a CSV, TSV, Parquet or Excel file")
     parser.set_defaults(run=_run)
-    parser.add_argument("file", type=Path)
+    parser.add_argument("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
     add = source.add_column_options(parser)
     add("--always-include", **source.SEVERAL, help="features to select whatever their rank")
     add("--as-is", **source.SEVERAL, help="features never to bin, pool or leave out")
@@ -46,6 +46,7 @@ def add_command(commands: Any) -> None:
     add("--backend", choices=backends.NAMES, default="auto")
     add("--max-work", type=float, default=DEFAULT_MAX_WORK, metavar="N", help="default: %(default)g worths")
     source.add_options(parser)
+    cluster.add_option(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the ranking as JSON")
     add("--out", type=Path, metavar="DIR", help="write all tables to this folder")
@@ -79,8 +80,9 @@ def _run(options: argparse.Namespace) -> None:
         always_include=source.named(sheet, options.always_include),
         bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
     )  # fmt: skip
+    tables = [name for name in TABLES if not (cluster.wanted(options) and name.startswith("local"))]
     if options.out:
-        writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in TABLES), options.format)
+        writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in tables), options.format)
     if options.save:
         explainer.save(options.save)
     if options.report:
@@ -96,12 +98,16 @@ def _run(options: argparse.Namespace) -> None:
         }
         print(json.dumps(result, indent=2))
         return
-    print(f"Read {len(sheet.columns):,} rows.", *map(printable, notes), sep="\n")
+    print(
+        f"Read {found.df.npartitions:,} partitions." if cluster.wanted(options) else f"Read {len(found.df):,} rows.",
+        *map(printable, notes),
+        sep="\n",
+    )
     print(f"\n{aligned(explainer.preparation)}\n")
     print(f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):\n")
     print(aligned(explainer.global_explainability))
     if options.out:
-        print(f"\nWrote {len(TABLES)} tables to {options.out}")
+        print(f"\nWrote {len(tables)} tables to {options.out}")
     if options.save:
         print(f"\nSaved the explainer to {options.save}")
     if options.report:

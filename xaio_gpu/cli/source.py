@@ -10,6 +10,7 @@ import pandas as pd
 from ..files.cells import Interpreter, Spelling
 from ..files.reading import Sheet, Source
 from ..prepare.targets import TARGET_TYPES
+from . import cluster
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}
 
@@ -79,7 +80,8 @@ def named(sheet: Sheet, words: Sequence[str]) -> list[str]:
 def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Columns:
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
     (file, spelling), notes = chosen(options), list[str]()
-    (sheet,) = file.read(options.target[0], notes)
+    partitioned = cluster.read(options) if cluster.wanted(options) else None
+    (sheet,) = file.read(options.target[0], notes) if partitioned is None else [Sheet(partitioned._meta, typed=True)]
     targets, features, more = (named(sheet, words) for words in (options.target, options.features, also))
     excluded = [
         found for name in _listed(sheet, options.exclude) for found in sheet.matches(name) or [sheet.find(name)]
@@ -91,6 +93,8 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
     id_name = sheet.find(options.id) if options.id else None if usual_id in (*targets, *excluded) else usual_id
     wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *more, id_name}
     df = sheet.columns[[sheet.find(name) for name in sheet.columns if name in wanted]]
+    if partitioned is not None:
+        df = partitioned[list(df.columns)]
     if not sheet.typed:
         typed = Interpreter(spelling, notes).table(df.drop(columns=id_name or []), sheet.separator)
         df = pd.DataFrame({name: typed[name] if name in typed else df[name].str.strip() for name in df})

@@ -74,6 +74,10 @@ class History:
     def _keys(self) -> np.ndarray:
         return self._as_keys(np.stack([feature.values for feature in self.on_host[0].features], axis=1))
 
+    def locate(self, codes: np.ndarray) -> np.ndarray:
+        """The pattern of each row of codes, all of which the history has."""
+        return np.searchsorted(self._keys, self._as_keys(codes[:, np.argsort(self.places)])).astype(np.int32)
+
     def new_patterns(self, codes: np.ndarray, max_work: float, backend: Backend, advance: Advance) -> PerPattern:
         """The results of these rows of codes, in which a code past the fitted ones is a value never seen."""
         game, fitted_values = self.on_host

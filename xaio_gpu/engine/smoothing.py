@@ -6,10 +6,9 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..backends.game import Prior, worth_bits
 from ..backends.plain import NumpyBackend
-from ..prepare.ordered import Ordered
-from ..prepare.targets import Targets
 from .effects import Effects, Sample, add_up, fit_effects
 from .patterns import Patterns
+from .sums import FixedPoint
 
 STRENGTHS = 2.0 ** np.arange(10, -9, -1)  # in rows; the first wins a tie
 OPTIMISM = 4  # The prior has seen the row that is left out, so the best strength in that test is too great.
@@ -33,14 +32,6 @@ def _sampled(patterns: Patterns, backend: Backend) -> Array:
             by_level = (2**30 * np.minimum(wanted, held) // held).astype(np.int32)
             bounds = xp.maximum(bounds, backend.take(backend.put(by_level), feature.values))
     return xp.flatnonzero(hashes < bounds)
-
-
-def _ordinary_range(column: Array, backend: Backend) -> tuple[float, float]:
-    """The column's range without wild outliers, one of which would hide every effect in its variance."""
-    ordered, last = Ordered(column, backend), column.size - 1
-    low, high = ordered.at(-(-last // 100)), ordered.at(last * 99 // 100)
-    reach = 10 * (high - low) if high > low else np.inf
-    return max(float(column.min()), low - reach), min(float(column.max()), high + reach)
 
 
 def _choose_strength(sample: Sample, effects: Effects) -> float:
@@ -78,30 +69,29 @@ def _choose_strength(sample: Sample, effects: Effects) -> float:
     return float(STRENGTHS[np.argmax(errors <= errors.min() + 1e-9 * abs(errors.min()) + 1e-20)]) / OPTIMISM
 
 
-def fit_prior(
-    patterns: Patterns, totals: list[Array], targets: Targets, backend: Backend, strength: float | None = None
-) -> Prior:
-    """Fit the prior, and choose its strength unless one is given."""
-    xp, chosen, unit = backend.xp, _sampled(patterns, backend), 2.0**-targets.bits
-    squares, lows, width = totals, np.zeros(len(totals)), 1.0
-    if not targets.binary:  # Stretch the ordinary values to [0, 1], where their squares keep their precision.
-        columns = [targets.scaled(column) for column in targets.solved]
-        lows, highs = np.array([_ordinary_range(column, backend) for column in columns]).T
-        width, totals, squares = float((highs - lows).max()) or 1.0, [], []
-        for column, low, high in zip(columns, lows.tolist(), highs.tolist(), strict=True):
-            y = (xp.clip(column, low, high) - low) / width
-            totals.append(backend.tally(patterns.index, xp.rint(y / unit).astype(np.int64)))
-            squares.append(backend.tally(patterns.index, xp.rint(y * y / unit).astype(np.int64)))
+def fit_prior(patterns: Patterns, sums: Array, fixed: FixedPoint, backend: Backend, strength: float | None) -> Prior:
+    """Fit the prior on what `FixedPoint.add_up` gave, and choose its strength unless one is given."""
+    chosen, levels = _sampled(patterns, backend), [feature.size for feature in patterns.features]
+    # Levels and patterns are put in an order of their own, so that a Categorical's changes no float sum.
+    codes = [ranks[to_host(f.values[chosen])] for f, ranks in zip(patterns.features, patterns.ranks, strict=True)]
+    order = np.argsort(NumpyBackend(0).pack([*map(Codes, codes, levels)][::-1]).values, kind="stable")
+    total, squares = (
+        to_host(sums[kind][:, chosen])[:, order] * 2.0**-fixed.bits for kind in ((1, 2) if fixed.ranges else (0, 0))
+    )
+    count = to_host(patterns.count[chosen])[order].astype(float)
     sample = Sample(
-        levels=[feature.size for feature in patterns.features],
-        codes=[to_host(feature.values[chosen]).astype(np.intp) for feature in patterns.features],
-        count=to_host(patterns.count[chosen]).astype(float),
-        total=np.array([to_host(total[chosen]) for total in totals]) * unit,
-        squares=np.array([to_host(square[chosen]) for square in squares]) * unit,
+        levels, [code[order] for code in codes], count, np.ascontiguousarray(total), np.ascontiguousarray(squares)
     )
     effects = fit_effects(sample)
-    strength, bits = strength or _choose_strength(sample, effects), worth_bits(len(sample.levels))
-    effects = {term: effect * width + (0 if term else lows[:, None]) for term, effect in effects.items()}
-    kept = min(bits, PRIOR_BITS)
-    tables = {term: np.rint(effect * 2.0**kept).astype(np.int64) << bits - kept for term, effect in effects.items()}
-    return Prior(strength, tables, sample.levels)
+
+    bits, tables = worth_bits(len(levels)), {}
+    kept, lows = min(bits, PRIOR_BITS), np.array([[low] for low, _ in fixed.ranges or [(0.0, 1.0)]])
+    for term, effect in effects.items():
+        by_code = effect.reshape(-1, *(levels[j] for j in term))[
+            np.ix_(range(len(effect)), *(patterns.ranks[j] for j in term))
+        ]
+        scaled = by_code.reshape(len(effect), -1) * (fixed.width / fixed.form.span) + (
+            0 if term else fixed.form.scaled(lows)
+        )
+        tables[term] = np.rint(scaled * 2.0**kept).astype(np.int64) << bits - kept
+    return Prior(strength or _choose_strength(sample, effects), tables, levels)

@@ -10,6 +10,7 @@ from ..backends.game import Game, Prior, worth, worth_bits
 from ..prepare.targets import Targets
 from .patterns import Patterns
 from .smoothing import fit_prior
+from .sums import FixedPoint
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,25 @@ def _full_prior(prior: Prior, features: list[Codes], target: int, backend: Backe
     return summed
 
 
+def set_game(
+    patterns: Patterns, sums: Array, fixed: FixedPoint, engine: str, backend: Backend, strength: float | None = None
+) -> Game:
+    """The engine's game. `strength` fixes the smoothed engine's α, which otherwise comes from the data."""
+    xp, features, total = backend.xp, patterns.features, sums[0]
+    scale = 2.0 ** (worth_bits(len(features)) - fixed.bits)
+    prior = full = None
+    if engine == "smoothed":
+        prior = fit_prior(patterns, sums, fixed, backend, strength)
+        full = xp.stack([_full_prior(prior, features, target, backend) for target in range(len(total))])
+    own = worth(xp, total, patterns.count, scale, prior, full)
+    base = np.rint(to_host(total.sum(axis=1)) * scale / fixed.rows).astype(np.int64)
+    return Game(features, patterns.count, total, scale, own, base, prior)
+
+
 def solve(
     patterns: Patterns, targets: Targets, engine: str, backend: Backend, advance: Advance, strength: float | None = None
 ) -> Solution:
-    """Solve the engine's game. `strength` fixes the smoothed engine's α, which otherwise comes from the data."""
-    xp, features, solved = backend.xp, patterns.features, range(len(targets.solved))
-    total = xp.stack([backend.tally(patterns.index, targets.fixed(target, backend)) for target in solved])
-    scale = 2.0 ** (worth_bits(len(features)) - targets.bits)
-    prior = full = None
-    if engine == "smoothed":
-        prior = fit_prior(patterns, [total[target] for target in solved], targets, backend, strength)
-        full = xp.stack([_full_prior(prior, features, target, backend) for target in solved])
-    own = worth(xp, total, patterns.count, scale, prior, full)
-    base = np.rint(to_host(total.sum(axis=1)) * scale / patterns.index.values.size).astype(np.int64)
-    game = Game(features, patterns.count, total, scale, own, base, prior)
+    """Solve the game of a table in memory."""
+    fixed = FixedPoint.of(targets, engine, backend)
+    game = set_game(patterns, fixed.add_up(patterns.index, targets.solved, backend), fixed, engine, backend, strength)
     return Solution(patterns, game, backend.solve(game, advance))

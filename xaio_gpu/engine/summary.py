@@ -7,7 +7,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, Entries, to_host
 from ..backends.game import worth_bits
-from ..prepare.targets import Targets
+from ..prepare.targets import TargetForm, Targets
 from .solution import Solution
 
 
@@ -21,45 +21,70 @@ class Summary:
     tolerance: float  # importances that are equal in exact arithmetic differ by less
 
 
+def _bits(rows: int) -> int:
+    return min(51, 61 - rows.bit_length())
+
+
+def pattern_entries(solution: Solution, target: int, count: Array, ones: Array, backend: Backend) -> Entries:
+    """For `count` rows per pattern, if no residual is shared, or if the target is 1 in `ones` of them and else 0."""
+    xp = backend.xp
+    if not solution.shares_residual:
+        return Entries(xp.arange(count.size, dtype=np.int32), xp.zeros(count.size, np.float64), count)
+    weights = xp.stack([count - ones, ones], axis=1).ravel()
+    kinds = xp.flatnonzero(weights)
+    patterns = kinds >> 1
+    shares = ((kinds & 1) - solution.worths(target)[patterns]) / solution.game.width
+    return Entries(patterns.astype(np.int32), shares, weights[kinds])
+
+
+def row_entries(solution: Solution, target: int, index: Array, scaled: Array, backend: Backend) -> Entries:
+    """An entry for each row, given its pattern and its target."""
+    shares = (scaled - backend.take(solution.worths(target), index)) / solution.game.width
+    return Entries(index, shares, backend.xp.ones(shares.size, np.int64))
+
+
+def add_up(solution: Solution, target: int, entries: Entries, rows: int, backend: Backend) -> np.ndarray:
+    """For entries among so many rows in all: each feature's signed sum per level, then each one's sum of sizes."""
+
+    def one(place: int) -> tuple[np.ndarray, int]:
+        values, codes = solution.values[target][:, place], solution.game.features[place]
+        return backend.sum_importance(values, codes, entries, 2.0 ** _bits(rows))
+
+    signed, sizes = zip(*backend.map(one, solution.patterns.places), strict=True)
+    return np.concatenate([*signed, sizes])
+
+
+def summary_of(solution: Solution, form: TargetForm, sums: np.ndarray, count: Array, backend: Backend) -> Summary:
+    """From what `add_up` gave for each solved target, and the explained rows of each pattern."""
+    width, rows = solution.game.width, int(count.sum())
+    signed, sizes = sums[:, :-width], sums[:, -width:]
+    if form.mirrored:
+        signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])
+    unit = form.span * 2.0 ** -_bits(rows)
+    frequency = [to_host(backend.tally(solution.codes(feature), count)) for feature in range(width)]
+    by_level = signed / np.maximum(np.concatenate(frequency), 1) * unit
+    return Summary(
+        mean_size=sizes / rows * unit,
+        mean_by_level=np.split(by_level, np.cumsum([part.size for part in frequency])[:-1], axis=1),
+        frequency=frequency,
+        tolerance=form.span * max(2.0**-46, 4 * 2.0 ** -min(_bits(rows), worth_bits(width))),
+    )
+
+
 def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, backend: Backend) -> Summary:
-    """Add up the importance of the given rows, or of all."""
-    xp, game, width = backend.xp, solution.game, solution.game.width
+    """Add up the importance of the given rows of a table in memory, or of all."""
     chosen = slice(None) if rows is None else backend.put(rows)
     index = Codes(solution.index.values[chosen], solution.index.size)
-    count = game.count if rows is None else backend.tally(index)
-    bits = min(51, 61 - index.values.size.bit_length())
-
-    def entries(target: int) -> Entries:
-        if not solution.shares_residual:
-            return Entries(xp.arange(count.size, dtype=np.int32), xp.zeros(count.size, np.float64), count)
-        worths, column = solution.worths(target), targets.scaled(targets.columns[target][chosen])
-        if not targets.binary:
-            shares = (column - backend.take(worths, index.values)) / width
-            return Entries(index.values, shares, xp.ones(shares.size, np.int64))
-        # A pattern's rows are of two kinds only: those with a 0, and those with a 1.
-        ones = game.total[target] if rows is None else backend.tally(index, column)
-        weights = xp.stack([count - ones, ones], axis=1).ravel()
-        kinds = xp.flatnonzero(weights)
-        patterns = kinds >> 1
-        return Entries(patterns.astype(np.int32), ((kinds & 1) - worths[patterns]) / width, weights[kinds])
-
-    def add_up(values: Array, entries: Entries) -> list[tuple[np.ndarray, int]]:
-        def one(place: int) -> tuple[np.ndarray, int]:
-            return backend.sum_importance(values[:, place], game.features[place], entries, 2.0**bits)
-
-        return list(backend.map(one, solution.patterns.places))
-
-    sums = [add_up(solution.values[target], entries(target)) for target in range(len(targets.solved))]
-    if targets.form.mirrored:
-        sums.append([(-signed, size) for signed, size in sums[0]])
-    unit = targets.form.span * 2.0**-bits
-    frequency = [to_host(backend.tally(solution.codes(feature), count)) for feature in range(width)]
-    return Summary(
-        mean_size=np.array([[size for _, size in row] for row in sums]) / index.values.size * unit,
-        mean_by_level=[
-            np.array([row[feature][0] for row in sums]) / np.maximum(frequency[feature], 1) * unit
-            for feature in range(width)
-        ],
-        frequency=frequency,
-        tolerance=targets.form.span * max(2.0**-46, 4 * 2.0 ** -min(bits, worth_bits(width))),
-    )
+    count, sums = solution.game.count if rows is None else backend.tally(index), []
+    for target, column in enumerate(targets.solved):
+        if solution.shares_residual and not targets.binary:
+            entries = row_entries(solution, target, index.values, targets.form.scaled(column[chosen]), backend)
+        else:
+            ones = (
+                backend.tally(index, column[chosen])
+                if rows is not None and targets.binary
+                else solution.game.total[target]
+            )
+            entries = pattern_entries(solution, target, count, ones, backend)
+        sums.append(add_up(solution, target, entries, index.values.size, backend))
+    return summary_of(solution, targets.form, np.array(sums), count, backend)

@@ -182,6 +182,7 @@ def compare_importances(
         seed: Fixes the split, the forest and the shuffles.
     """
     base, table, backend = require("sklearn.base"), Table(df), NumpyBackend(0)
+    table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col, None, None)
     names = list(roles.features)
     used = {name: table[name] for name in (*names, target, roles.id) if name is not None}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import Unit
-from .ordered import Ordered
+from .ordered import Sorted
 
 SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
@@ -88,7 +88,7 @@ def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
     return next((choice for choice in choices if low < choice <= high), near)
 
 
-def quantile_edges(ordered: Ordered, count: int, unit: Unit) -> list[Edge]:
+def quantile_edges(ordered: Sorted, count: int, unit: Unit) -> list[Edge]:
     """Edges for about `count` bins of equal size.
 
     A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the

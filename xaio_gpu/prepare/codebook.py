@@ -59,6 +59,8 @@ class Coding:
         if self.single and isinstance(value, float):
             value = float(str(np.float32(value))) if abs(value) < 3e38 else value
         found = next((spelled[key] for key in _spellings(value) if key in spelled), None)
+        if self.pooled and isinstance(value, str) and found is not None and isinstance(self.labels[found], str):
+            found = None  # Another spelling of a common label was a rare value in the fit.
         if found is None and self.unit and not str(value).strip():
             return exact.get(None)
         # A value that the history lacks is as rare as any.

@@ -12,11 +12,12 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from . import bins, identifiers
 from .columns import Coded, Numbers, Unit, as_amounts
-from .ordered import Ordered, distinct
+from .ordered import Ordered, Sorted, distinct
 
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
 RARE_ROWS = 20  # In any other, a label with fewer rows is usually pooled.
 DEFAULT_BINS = 5
+BY_NAME = "by its name its numbers are labels, and "
 MISSING, OTHER = "<missing>", "<other>"
 
 
@@ -97,7 +98,7 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
     if values.dtype.kind == "f" and not bool((present := values == values).all()):
         known = values[present]
     sample = known[:: 1 + known.size // 1000]
-    whole = column.unit == "number" and _are_whole(sample, xp) and _are_whole(known, xp)
+    whole = column.unit == "number" and are_whole(sample, xp) and are_whole(known, xp)
     as_levels = wish.untouched or (whole and identifiers.names_labels(name))
 
     if not wish.forced and (as_levels or distinct(sample, backend).size <= FEW_LEVELS):
@@ -107,9 +108,9 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
             kept = xp.arange(levels.size)
             if levels.size > FEW_LEVELS and not wish.untouched:
                 counts = backend.tally(backend.pack([codes]))[:-1]
-                rare = _rare(counts, levels.size)
-                if reason := identifiers.among_labels(counts, rare, values.size):
-                    return Identifier(name, f"by its name its numbers are labels, and {reason}")
+                rare, reason = _census(counts, values.size)
+                if reason:
+                    return Identifier(name, BY_NAME + reason)
                 kept = xp.flatnonzero(~rare)
             # pandas turns integers into floats to make room for NaN.
             labels = _labels(to_host(levels[kept]), column, as_integers=whole and known.size < values.size)
@@ -118,33 +119,59 @@ def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: B
             new = np.full(codes.size, kept.size + 1)
             new[-1], new[to_host(kept)] = kept.size, np.arange(kept.size)
             pooled = Feature(name, backend.recode(codes, new), objects([*labels, None, OTHER]))
-            return _pooled(pooled, levels.size - kept.size, levels.size)
+            return as_pooled(pooled, levels.size - kept.size, levels.size)
 
     if values.dtype.kind != "f":
         values = known = values.astype(np.float64)
-    ordered = Ordered(known, backend)
-    if not wish.forced and whole and (reason := identifiers.among_whole_numbers(name, ordered)):
-        return Identifier(name, reason)
-    if wish.edges is None:
-        edges = bins.quantile_edges(ordered, wish.count, column.unit)
-    else:
-        try:
-            edges = bins.given_edges(wish.edges, column.unit)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"The edges for column {name!r} are {wish.edges!r}: {error}. Give {column.unit}s in ascending order."
-            ) from error
+    edges = choose_edges(name, Ordered(known, backend), column.unit, whole, wish)
+    if isinstance(edges, Identifier):
+        return edges
     codes = backend.digitize(values, backend.put(bins.thresholds(edges, values.dtype)))
     return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned", edges=edges)
 
 
-def _are_whole(values: Array, xp: Any) -> bool:
+def choose_edges(
+    name: Hashable, ordered: Sorted, unit: Unit, whole: bool, wish: Treatment
+) -> list[bins.Edge] | Identifier:
+    """The edges of a column of many numbers."""
+    if not wish.forced and whole and (reason := identifiers.among_whole_numbers(name, ordered)):
+        return Identifier(name, reason)
+    if wish.edges is None:
+        return bins.quantile_edges(ordered, wish.count, unit)
+    try:
+        return bins.given_edges(wish.edges, unit)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"The edges for column {name!r} are {wish.edges!r}: {error}. Give {unit}s in ascending order."
+        ) from error
+
+
+def are_whole(values: Array, xp: Any) -> bool:
+    """Whether these known values are all whole numbers, within a float's precision."""
     return values.dtype.kind != "f" or bool(((xp.rint(values) == values) & (xp.abs(values) <= 2.0**53)).all())
 
 
-def _rare(counts: Array, levels: int) -> Array:
-    """Which of many levels to pool. Up to 100 are kept if they are about equally common, however small the table."""
-    return counts < (RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, int(counts.sum()) / levels / 2)))
+def rare_below(levels: int, known: int) -> float:
+    """The rows under which one of many levels is pooled. Up to 100 about equally common ones are all kept."""
+    return RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, known / levels / 2))
+
+
+def _census(counts: Array, rows: int) -> tuple[Array, str | None]:
+    """Which of many levels are rare, and why the column is an identifier, if it is."""
+    levels, known = int((counts > 0).sum()), int(counts.sum())
+    rare = counts < rare_below(levels, known)
+    return rare, identifiers.among_labels(levels, known, int((counts == 1).sum()), int(counts[rare].sum()), rows)
+
+
+def conversion_hint(examples: list[Any]) -> str:
+    """Advice for an identifier whose values are digits and signs alone, like amounts in another spelling."""
+    digits = all(re.fullmatch(r"[\W\d]*\W[\W\d]*", str(value)) for value in examples)
+    return "; if they are amounts or dates, convert them" * digits
+
+
+def cannot_be_binned(name: Hashable, examples: list[Any]) -> ValueError:
+    """The error for text that the user asked to bin."""
+    return ValueError(f"Column {name!r} holds {examples}, and cannot be binned. Remove it from bins.")
 
 
 def _labels(distinct: np.ndarray, column: Numbers, as_integers: bool) -> list[Any]:
@@ -165,12 +192,10 @@ def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Back
         if (wish.forced or (many and not column.declared)) and (amounts := read_amounts(column, used, backend)):
             return _encode_amounts(name, column, *amounts, wish, backend)
         if wish.forced:
-            examples = column.values(to_host(used[:3]))
-            raise ValueError(f"Column {name!r} holds {examples}, and cannot be binned. Remove it from bins.")
-        rare = _rare(counts, levels) if many else counts == 0
-        if many and (reason := identifiers.among_labels(counts, rare, rows)):
-            digits = all(re.fullmatch(r"[\W\d]*\W[\W\d]*", str(value)) for value in column.values(to_host(used[:9])))
-            return Identifier(name, reason + "; if they are amounts or dates, convert them" * digits)
+            raise cannot_be_binned(name, column.values(to_host(used[:3])))
+        rare, reason = _census(counts, rows) if many else (counts == 0, None)
+        if reason:
+            return Identifier(name, reason + conversion_hint(column.values(to_host(used[:9]))))
         # Rare values are never fetched: there may be millions, and they may be on the GPU.
         named = to_host(backend.xp.flatnonzero(~rare) + 1)
 
@@ -182,12 +207,18 @@ def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Back
     new[0], new[named[order]] = 0, np.arange(named.size) + 1
     labels = [None, *(values[i] for i in order), OTHER][: new.max() + 1]
     feature = Feature(name, backend.recode(column.codes, new), objects(labels))
-    return feature if named.size == levels else _pooled(feature, levels - named.size, levels)
+    return feature if named.size == levels else as_pooled(feature, levels - named.size, levels)
 
 
-def _pooled(feature: Feature, rare: int, levels: int) -> Feature:
+def as_pooled(feature: Feature, rare: int, levels: int) -> Feature:
+    """The feature, with the note that so many of its levels were pooled."""
     detail = f"{rare:,} of {levels:,} values are rare, and count as {OTHER}"
     return replace(feature, action="pooled", detail=detail)
+
+
+def too_many_words(words: int, levels: int) -> bool:
+    """Whether a column with so many values that are not amounts is text."""
+    return words > min(FEW_LEVELS, levels / 10)
 
 
 def read_amounts(column: Coded, used: Array, backend: Backend) -> tuple[Numbers, dict[int, Any]] | None:
@@ -198,7 +229,7 @@ def read_amounts(column: Coded, used: Array, backend: Backend) -> tuple[Numbers,
         values = column.values(codes)
         amounts, unit = as_amounts(values)
         words = {int(codes[i]): values[i] for i in np.flatnonzero(np.isnan(amounts)) if str(values[i]).strip()}
-        if len(words) > min(FEW_LEVELS, used.size / 10):
+        if too_many_words(len(words), used.size):
             return None
     table = np.full(column.codes.size, np.nan)
     table[codes] = amounts

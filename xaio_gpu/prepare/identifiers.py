@@ -3,8 +3,7 @@
 import re
 from collections.abc import Hashable
 
-from ..backends.arrays import Array
-from .ordered import Ordered
+from .ordered import Sorted
 
 # Names whose whole numbers are labels rather than amounts.
 _LABEL = re.compile(
@@ -20,17 +19,15 @@ def names_labels(name: Hashable) -> bool:
     return bool(_LABEL.search(str(name)))
 
 
-def among_labels(counts: Array, rare: Array, rows: int) -> str | None:
-    """For a column of many levels, given the rows of each known level and which of them are rare."""
-    levels, known = int((counts > 0).sum()), int(counts.sum())
-    rare_rows, singles = int(counts[rare].sum()), int((counts == 1).sum())
+def among_labels(levels: int, known: int, singles: int, rare_rows: int, rows: int) -> str | None:
+    """For many levels, given the rows that are known, alone in their level, in a rare level, and in the table."""
     # The second test allows for blanks and placeholders among values that are otherwise unique.
     if (levels > rows / 2 and rare_rows >= 0.9 * rows) or singles >= max(0.9 * rare_rows, known / 2):
         return f"it has {levels:,} different values in {known:,} rows"
     return None
 
 
-def among_whole_numbers(name: Hashable, ordered: Ordered) -> str | None:
+def among_whole_numbers(name: Hashable, ordered: Sorted) -> str | None:
     """For a column of many whole numbers."""
     rows = ordered.size
     middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4)

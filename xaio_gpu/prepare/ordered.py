@@ -1,5 +1,7 @@
 """Exact order statistics of a long column, without sorting all of it."""
 
+from typing import Protocol
+
 import numpy as np
 
 from ..backends import Backend
@@ -15,6 +17,21 @@ def distinct(values: Array, backend: Backend) -> Array:
     first = backend.xp.ones(ordered.size, bool)
     first[1:] = ordered[1:] != ordered[:-1]
     return ordered[first]
+
+
+class Sorted(Protocol):
+    """What the preparation asks of a column's known values in ascending order, wherever they are."""
+
+    size: int
+
+    def at(self, place: int) -> float:
+        """The value at this place. A float32 keeps its short spelling."""
+
+    def run(self, place: int) -> tuple[int, int]:
+        """Where the values that equal the one at this place start and stop."""
+
+    def repeats(self, most: int) -> int:
+        """How many values repeat an earlier one; any number above `most`, if they are more."""
 
 
 class Ordered:
@@ -59,19 +76,16 @@ class Ordered:
         return self._sorted[bucket], int(self._starts[bucket])
 
     def at(self, place: int) -> float:
-        """The value at this place. A float32 keeps its short spelling."""
         bucket, start = self._around(place)
         return float(str(to_host(bucket[place - start : place - start + 1])[0]))
 
     def run(self, place: int) -> tuple[int, int]:
-        """Where the values that equal the one at this place start and stop."""
         bucket, start = self._around(place)
         value, search = bucket[place - start : place - start + 1], self._backend.xp.searchsorted
         return start + int(search(bucket, value, "left")[0]), start + int(search(bucket, value, "right")[0])
 
     def repeats(self, most: int) -> int:
-        """How many values repeat an earlier one, or just `most` + 1 if the middle bucket shows it to be far more."""
-        middle = self._around(self.size // 2)[0]
-        if middle.size > 200 and distinct(middle, self._backend).size < (0.9 - 2 * most / self.size) * middle.size:
-            return most + 1
-        return self.size - distinct(self._values, self._backend).size
+        for part in (self._values[: 2 * most + 2], self._values):
+            if (found := part.size - distinct(part, self._backend).size) > most:
+                break
+        return found

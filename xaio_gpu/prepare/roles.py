@@ -56,8 +56,6 @@ def assign_roles(
     bins: Any,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
-    if not table.rows:
-        raise ValueError("The table is empty: it has no rows. Check the step that loaded or filtered it.")
     target_names, forced_names = _listed(targets), _listed(forced)
     if not target_names:
         raise ValueError(

@@ -10,6 +10,7 @@ import pandas as pd
 from ..backends.arrays import on_device, to_host
 
 MAX_ROWS = 2**31 - 1
+EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
 
 Column = Any
 """A pandas or cuDF Series, or a one-dimensional CuPy array."""
@@ -18,6 +19,11 @@ Column = Any
 def library(data: Any) -> str:
     """The package that an object comes from, found without importing it."""
     return "pandas" if isinstance(data, pd.DataFrame | pd.Series) else type(data).__module__.partition(".")[0]
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether this is a Dask DataFrame."""
+    return hasattr(data, "npartitions") and hasattr(data, "columns")
 
 
 def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
@@ -90,6 +96,11 @@ class Table:
         if library(column) == "pandas":
             return _from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
         return column if library(column) == "cudf" or on_device(column) else pd.Series(column, copy=False)
+
+    def check_rows(self) -> None:
+        """Raise ValueError if there are none."""
+        if not self.rows:
+            raise ValueError(EMPTY)
 
     def check(self, names: Sequence[Hashable], role: str) -> None:
         """Raise ValueError unless each name is listed once and belongs to exactly one column."""

@@ -46,6 +46,10 @@ class TargetForm:
         mantissa, exponent = math.frexp(self.high - self.low)
         return math.ldexp(1, exponent - (mantissa == 0.5))
 
+    def scaled(self, values: Array) -> Array:
+        """Values of the target, brought between 0 and 1."""
+        return (values - self.low) / self.span if self.kind == "numeric" else values
+
     def _answers(self) -> list[bool]:
         """Whether each class is the "yes", if the classes are a yes and a no; else nothing."""
         answers = [_ANSWERS.get(str(name).casefold()) for name in self.names]
@@ -99,18 +103,9 @@ class Targets:
         return self.columns[:1] if self.form.mirrored else self.columns
 
     @property
-    def bits(self) -> int:
-        """The fixed point's fraction bits: as many as leave the sum of all rows exact in a float64."""
-        return 0 if self.binary else 53 - self.winner.values.size.bit_length()
-
-    def scaled(self, column: Array) -> Array:
-        """Values of the target, brought between 0 and 1."""
-        return (column - self.form.low) / self.form.span if self.form.kind == "numeric" else column
-
-    def fixed(self, target: int, backend: Backend) -> Array:
-        """One column in fixed point."""
-        column = self.columns[target]
-        return column if self.binary else backend.xp.rint(self.scaled(column) * 2.0**self.bits).astype(np.int64)
+    def rows(self) -> int:
+        """How many rows have a target."""
+        return self.winner.values.size
 
 
 def read_targets(table: Table, names: Sequence[Hashable], kind: str, keep_classless: bool, backend: Backend) -> Targets:
@@ -122,9 +117,17 @@ def read_targets(table: Table, names: Sequence[Hashable], kind: str, keep_classl
         raise ValueError(f"A numeric target is one column, but target_cols is {list(names)}. Fit once for each.")
     else:
         targets = _from_class_columns(names, columns, keep_classless, backend)
-    if left_out := table.rows - targets.winner.values.size:
-        return replace(targets, detail=f"{targets.detail}; {left_out:,} of {table.rows:,} rows have none: left out")
-    return targets
+    return replace(targets, detail=targets.detail + left_out_note(table.rows, targets.rows))
+
+
+def left_out_note(rows: int, fitted: int) -> str:
+    """Counts the rows without a target, if there are any."""
+    return f"; {rows - fitted:,} of {rows:,} rows have none: left out" * (fitted < rows)
+
+
+def classless_note(rows: int) -> str:
+    """Counts the rows that are kept with no class set, if there are any."""
+    return f"; {rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them" * (rows > 0)
 
 
 def _rows_with_target(known: Array, names: Sequence[Hashable]) -> Array | None:
@@ -258,8 +261,7 @@ def _from_class_columns(
     for name, column in zip(names, columns, strict=True):
         check_shares(name, column)
     targets = _from_shares(list(names), list(names), columns, kept, backend)
-    note = f"; {classless:,} rows have no class set, and are kept, as XAIoGraphs keeps them" if classless else ""
-    return replace(targets, detail=targets.detail + note)
+    return replace(targets, detail=targets.detail + classless_note(classless))
 
 
 def _from_shares(

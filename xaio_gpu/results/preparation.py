@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..prepare.features import MISSING, Feature, Identifier
 from ..prepare.roles import Roles
-from ..prepare.targets import Targets
+from ..prepare.targets import TargetForm
 
 
 class Line(NamedTuple):
@@ -41,13 +41,18 @@ def feature_line(feature: Feature, rows_by_code: np.ndarray, selected: bool) -> 
 
 
 def all_lines(
-    names: Sequence[Hashable], roles: Roles, targets: Targets, identifiers: Sequence[Identifier], coded: Sequence[Line]
+    names: Sequence[Hashable],
+    roles: Roles,
+    form: TargetForm,
+    detail: str,
+    identifiers: Sequence[Identifier],
+    coded: Sequence[Line],
 ) -> list[Line]:
     """A line for every column of the table, in its order."""
-    classes = None if targets.form.kind == "numeric" else len(targets.form.names)
+    classes = None if form.kind == "numeric" else len(form.names)
     lines = [
         Line(roles.id, "id", "kept"),
-        *(Line(name, "target", targets.form.kind, classes, targets.detail) for name in roles.targets),
+        *(Line(name, "target", form.kind, classes, detail) for name in roles.targets),
         *(Line(one.name, "left out", "identifier", None, one.reason) for one in identifiers),
         *coded,
     ]

@@ -1,0 +1,248 @@
+"""Dask gives the bits of a fit in memory."""
+
+import itertools
+import json
+import os
+import pickle
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer, NotFittedError
+from xaio_gpu.cli import main
+
+from .helpers import GLOBAL_TABLES, customers, random_table
+
+dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
+fitting = pytest.importorskip("xaio_gpu.distributed.fitting")
+passes = pytest.importorskip("xaio_gpu.distributed.passes")
+
+
+def raw(rows=1500):
+    df, rng = customers(rows), np.random.default_rng(1)
+    chance = rng.beta(2, 5, rows) * np.where(df["plan"] == "basic", 1, 0.5)
+    return df.assign(
+        row=df.index + 5,
+        store_id=rng.zipf(1.5, rows) % 70,
+        state=[f"s{n % 45}" for n in np.minimum(rng.geometric(0.03, rows), 44)],
+        gain=np.where(rng.random(rows) < 0.9, 0, rng.random(rows) * 900).astype(np.float32),
+        charge=df["income"].astype(str).mask(df["income"].isna(), " ").mask(df.index % 97 == 5, "unknown"),
+        rooms=(df["calls"] % 3).mask(df.index < 300),
+        late=np.where(df.index > rows - 9, "new", "old"),
+        churn=df["churn"].mask(df.index % 50 == 0).mask(df.index > rows - 30, "paused"),
+        chance=chance,
+        rare=chance / 10,
+        yes=(df["churn"] == "yes") * 1,
+        no=((df["churn"] == "no") & (df.index % 40 > 0)) * 1,
+    )
+
+
+RAW, TARGETS = raw(), ["churn", "chance", "rare", "yes", "no"]
+
+
+def table_for(target):
+    return RAW.drop(columns=[name for name in TARGETS if name not in np.atleast_1d(target)])
+
+
+def partitioned(df, parts):
+    """With 7 parts, they are uneven, and two are empty."""
+    cuts = (
+        [0, 0, 3, 290, 290, 900, len(df) - 30, len(df)]
+        if parts == 7
+        else np.linspace(0, len(df), parts + 1).astype(int)
+    )
+    return dd.from_map(
+        lambda part: part, [df[a:b] for a, b in itertools.pairwise(cuts)], meta=df[:0], enforce_metadata=False
+    )
+
+
+def assert_same(one, other, df):
+    for name in ("preparation", *GLOBAL_TABLES):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
+    assert one.explain(df).values.tobytes() == other.explain(df).values.tobytes()
+
+
+def both(df, frame, engine="smoothed", features=None, width=6, backend="cpu", **options):
+    return (
+        Explainer(engine, number_of_features=width, backend=backend).fit(table, features, **options)
+        for table in (frame, df)
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(
+        **options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as connected:
+        connected.wait_for_workers(2)
+        yield connected
+
+
+@pytest.mark.parametrize("parts", [1, 2, 7])
+@pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])
+def test_on_two_worker_processes(engine, target, parts, client):
+    df = table_for(target)
+    assert_same(*both(df, partitioned(df, parts), engine, target_cols=target), df)
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("target", ["churn", "income", "calls", "member", "chance", "rare", ["yes", "no"]])
+def test_every_target_on_the_local_scheduler(target, engine):
+    df, forced = table_for(target), ["store_id", "state", "gain", "charge", "rooms", "late", "joined"]
+    assert_same(*both(df, partitioned(df, 7), engine, width=8, target_cols=target, always_include=forced), df)
+
+
+def test_options(backend):
+    df, options = table_for(["yes", "no"]), {"bins": {"calls": False, "income": [1000, 5000], "rooms": 2, None: 3}}
+    features = ["calls", "income", "rooms", "joined", "town"]
+    with dask.config.set(scheduler="synchronous"):  # The emulated GPU runs one kernel at a time.
+        assert_same(
+            *both(df, partitioned(df, 2), "LIDE", features, backend=backend, target_cols=["yes", "no"], **options), df
+        )
+
+
+def test_categories_that_differ_between_partitions():
+    df = table_for("churn")[["plan", "town", "late", "churn"]]
+    frame = partitioned(df, 7).map_partitions(
+        lambda part: part.astype("category"), meta=df[:0].astype("category"), enforce_metadata=False
+    )
+    assert_same(*both(df, frame, target_cols="churn"), df)
+
+
+def test_quantiles_that_need_several_rounds(monkeypatch):
+    monkeypatch.setattr(fitting.quantiles.thinned, "__defaults__", (5,))
+    df = table_for("chance")[["income", "gain", "row", "chance"]]
+    assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_wide_solve_is_spread_over_the_workers(engine, client, monkeypatch):
+    monkeypatch.setattr(fitting, "SPREAD_FROM", 0)
+    df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
+    with distributed.get_task_stream() as stream:
+        one, other = both(df, partitioned(df, 2), engine, width=9, target_cols=targets)
+    assert_same(one, other, df)
+    assert sum("_sum_range" in str(task["key"]) for task in stream.data) >= 16
+
+
+def test_only_summaries_reach_the_client(monkeypatch):
+    received, merged = [], passes.merged
+
+    def spy(tasks, combine):
+        received.append(merged(tasks, combine))
+        return received[-1]
+
+    for module in (passes, fitting.profiles):
+        monkeypatch.setattr(module, "merged", spy)
+    df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
+    Explainer().fit(partitioned(df, 3), target_cols="churn")
+    assert b"person" not in pickle.dumps(received)
+    assert max(len(pickle.dumps(one)) for one in received) < 2 * len(df)
+
+
+def test_killed_worker_changes_no_bit(client, tmp_path):
+    def die_once(part):
+        if len(part) > 500 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    df = table_for("churn")
+    assert_same(*both(df, partitioned(df, 7).map_partitions(die_once, meta=df[:0]), target_cols="churn"), df)
+    assert (tmp_path / "died").exists()
+
+
+def test_explaining_is_lazy_and_partitioned(client, tmp_path):
+    df = table_for("churn")
+    explainer, in_memory = both(df, partitioned(df, 7), target_cols="churn", id_col="name")
+    lazy, expected = explainer.explain(), in_memory.explain(df)
+    assert lazy.to_frame().npartitions == 7
+    assert lazy.to_frame()["shapley_value"].compute().tolist() == expected.values.ravel().tolist()
+    lazy.to_parquet(tmp_path / "out", top_k=2)
+    assert pd.read_parquet(tmp_path / "out").to_dict("list") == expected.reason_codes(2).to_dict("list")
+    with pytest.raises(ValueError, match="not an empty folder"):
+        lazy.to_parquet(tmp_path / "out")
+    with pytest.raises(ValueError, match="'plan' is not in the table"):
+        explainer.explain(partitioned(df.drop(columns="plan"), 2))
+    with pytest.raises(AttributeError, match="Call to_frame"):
+        _ = lazy.values
+    with pytest.raises(NotFittedError, match=r"Call explain\(\).to_parquet"):
+        _ = explainer.local_reliability
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda df: df[:0], "table is empty"),
+        (lambda df: df.assign(churn=np.nan), "No row has a target"),
+        (lambda df: df.assign(churn="x"), "only the class"),
+    ],
+)
+def test_bad_tables(change, message):
+    with pytest.raises(ValueError, match=message):
+        Explainer().fit(partitioned(change(table_for("churn")), 2), target_cols="churn")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "data").mkdir()
+    for number in range(3):
+        table_for("churn")[500 * number : 500 * number + 500].to_parquet(
+            tmp_path / "data" / f"part{number}.parquet", index=False
+        )
+    return tmp_path / "data"
+
+
+def test_commands(folder, cluster, capsys, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    expected = Explainer().fit(table_for("churn"), target_cols="churn", id_col="name")
+    for number, source in enumerate([["data"], ["data/part*.parquet", "--scheduler", cluster.scheduler_address]]):
+        assert (
+            main(
+                [
+                    "explain",
+                    *source,
+                    "--target",
+                    "churn",
+                    "--id",
+                    "name",
+                    "--json",
+                    "--save",
+                    "fit",
+                    "--out",
+                    "tables",
+                    "--report",
+                    "a.html",
+                ]
+            )
+            == 0
+        )
+        assert json.loads(capsys.readouterr().out)["ranking"] == expected.global_explainability.to_dict("records")
+        assert main(["apply", "fit", *source, "--out", f"out{number}", "--report", "b.html"]) == 0
+        assert pd.read_parquet(f"out{number}").to_dict("list") == expected.explain(RAW).reason_codes().to_dict("list")
+        capsys.readouterr()
+
+
+@pytest.mark.parametrize("damage", ["cut off", "inside"])
+def test_unreadable_partition_is_named_and_leaves_no_output(damage, folder, capsys, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    assert main(["explain", "data", "--target", "churn", "--save", "fit"]) == 0
+    frame, whole = dd.read_parquet(folder), (folder / "part2.parquet").read_bytes()
+    (folder / "part2.parquet").write_bytes(
+        whole[:999] if damage == "cut off" else bytes(len(whole) // 2) + whole[len(whole) // 2 :]
+    )
+    with pytest.raises(ValueError, match=r"part2\.parquet"):
+        Explainer().fit(frame, target_cols="churn")
+    for command in (["explain", "data", "--target", "churn", "--out", "out"], ["apply", "fit", "data", "--out", "out"]):
+        assert main(command) == 1
+        assert "part2.parquet" in capsys.readouterr().err
+    assert sorted(os.listdir()) == ["data", "fit"]

@@ -1,0 +1,1 @@
+"""The same fit and explanation on a Dask DataFrame (the extra `dask`)."""

@@ -1,0 +1,133 @@
+"""One pass over a Dask DataFrame: summarise each partition on its worker, and merge the summaries there too."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial, reduce
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+import pyarrow.parquet
+
+from .. import backends
+from ..backends import Backend
+from ..backends.arrays import to_host
+from ..prepare.columns import Coded, Numbers, read_column
+from ..prepare.table import Table
+from ..prepare.targets import target_numbers
+
+FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a worker needs to know to read a partition."""
+
+    targets: list[Hashable]
+    keep_classless: bool
+    hardware: dict[str, Any]  # for `open_backend`
+
+
+class Part:
+    """The rows of one partition that have a target."""
+
+    def __init__(self, df: Any, reading: Reading, backend: Backend) -> None:
+        self.table, self.backend, self.classless = Table(df), backend, 0
+        self.kept = self._with_target(reading) if self.table.rows else np.zeros(0, bool)
+        self.rows = int(np.count_nonzero(self.kept))
+
+    def _with_target(self, reading: Reading) -> np.ndarray:
+        backend, raw = self.backend, [read_column(name, self.table[name], self.backend) for name in reading.targets]
+        if isinstance(first := raw[0], Coded) and len(raw) == 1:
+            named = [False, *(bool(str(value).strip()) for value in first.values(np.arange(1, first.codes.size)))]
+            return np.array(named)[to_host(backend.pack([first.codes]).values)]
+        remedy = "Several target columns are one per class, each holding 0/1 or probabilities."
+        columns = [to_host(target_numbers(n, c, remedy, backend)) for n, c in zip(reading.targets, raw, strict=True)]
+        known = reduce(np.logical_and, (column == column for column in columns))
+        if len(columns) == 1:
+            return known
+        has_class = reduce(np.logical_or, (column != 0 for column in columns))
+        self.classless = int(np.count_nonzero(~has_class)) * reading.keep_classless
+        return known if reading.keep_classless else known & has_class
+
+    def column(self, name: Hashable) -> Numbers | Coded:
+        """One column, on the back end."""
+        column = read_column(name, self.table[name], self.backend)
+        return column if self.rows == self.table.rows else column.only(self.backend.put(self.kept))
+
+    def only(self, values: np.ndarray) -> np.ndarray:
+        """These rows' part of a host array with an element for each of the partition's."""
+        return values if self.rows == self.table.rows else values[self.kept]
+
+
+def on_part(df: Any, reading: Reading, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run function(part, *arguments) on this worker's own back end."""
+    with backends.open_backend(**reading.hardware) as backend:
+        return function(Part(df, reading, backend), *arguments)
+
+
+def _merge(combine: Callable[[list[Any]], Any], *summaries: Any) -> Any:
+    present = [summary for summary in summaries if summary is not None]
+    return combine(present) if present else None
+
+
+def merged(tasks: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
+    """Compute the tasks, and merge their results in a tree. A result of None is skipped."""
+    while len(tasks) > 1:
+        tasks = [dask.delayed(partial(_merge, combine))(*tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
+    return tasks[0].compute()
+
+
+def shared(value: Any) -> Any:
+    """A value as one node of the graph, rather than a copy in each task."""
+    return dask.delayed(value, traverse=False)
+
+
+class Passes:
+    """Makes passes over one frame."""
+
+    def __init__(self, df: Any, reading: Reading) -> None:
+        self.df, self.reading = df, reading
+
+    def columns(self, names: Sequence[Hashable]) -> Any:
+        """The frame with just these columns and the target's, so that no others are read."""
+        return self.df[list(dict.fromkeys([*names, *self.reading.targets]))]
+
+    def run(
+        self, names: Sequence[Hashable], function: Callable[..., Any], combine: Callable[..., Any], *more: Any
+    ) -> Any:
+        """Merge function(part, *more) over all partitions."""
+        arguments = [shared(argument) for argument in (self.reading, function, *more)]
+        return merged([dask.delayed(on_part)(part, *arguments) for part in self.columns(names).to_delayed()], combine)
+
+
+def parquet_files(path: str | Path) -> list[str]:
+    """The files of a Parquet folder, a pattern, or a single file."""
+    if not Path(path).is_dir():
+        return [str(path)] if Path(path).is_file() else sorted(glob(str(path), recursive=True))
+    found = (file for file in Path(path).rglob("*") if file.is_file())
+    return sorted(str(f) for f in found if not any(part.startswith(("_", ".")) for part in f.relative_to(path).parts))
+
+
+def name_unreadable(paths: Sequence[Any], error: Exception) -> None:
+    """Raise a ValueError that names the first of these Parquet paths' files that cannot be read, if there is one."""
+    for file in (file for path in paths for file in parquet_files(path)):
+        try:
+            for _ in pyarrow.parquet.ParquetFile(file).iter_batches():
+                pass
+        except (OSError, pyarrow.ArrowException) as cause:
+            raise ValueError(f"Cannot read {file} ({str(cause).strip()}). Replace it, or leave it out.") from error
+
+
+@contextmanager
+def naming_files(df: Any) -> Iterator[None]:
+    """Arrow's errors often lack the file's name, so after one, look for the file among the frame's."""
+    try:
+        yield
+    except (OSError, pyarrow.ArrowException) as error:
+        found = [step.operand("path") for step in df.expr.walk() if "path" in step._parameters]
+        name_unreadable([path for paths in found for path in (paths if isinstance(paths, list) else [paths])], error)
+        raise
