@@ -1,6 +1,7 @@
 import os
 import shutil
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,15 @@ def need(present, reason):
     """Skip without a tool, except in CI, which installs them all."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def run_notebook(path, folder):
+    need(find_spec("nbclient"), "running a notebook needs the extra `bench`")
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(path, as_version=4)
+    return nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
 
 
 @cache

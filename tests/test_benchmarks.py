@@ -1,7 +1,6 @@
 """The benchmarks run, at a small size. Nothing here looks at a time."""
 
 import runpy
-from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 
 from benchmarks import accuracy, gpu, gpu_check, new_rows, permutation, run, workload
 
-from .conftest import need, why_no_gpu
+from .conftest import run_notebook, why_no_gpu
 
 
 def test_workload_is_the_reference_table(shared):
@@ -55,14 +54,8 @@ def test_gpu_check_fails_with_any_step(emulated, monkeypatch, capsys):
     assert "GPU CHECK FAILED: bad, slow, absent" in capsys.readouterr().out
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning:jupyter_client", "ignore::DeprecationWarning:jupyter_core")
 def test_notebook(monkeypatch):
-    need(find_spec("nbclient"), "running the notebook needs the extra `bench`")
-    import nbclient
-    import nbformat
-
     monkeypatch.setenv("XAIO_BENCHMARK_SCALE", "0.0005")
     folder = Path(run.__file__).parent
-    notebook = nbformat.read(folder / "scaling.ipynb", as_version=4)
-    nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
+    notebook = run_notebook(folder / "scaling.ipynb", folder)
     assert any("image/png" in output.get("data", {}) for output in notebook.cells[-1].outputs)

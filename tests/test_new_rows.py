@@ -94,13 +94,28 @@ def test_values_outside_the_history(engine):
     explanation = explainer.explain(new)
     assert explanation.ids.tolist() == list("abcd")
     assert np.isfinite(explanation.values).all()
-    assert np.isnan(explanation.residual).any(axis=1).tolist() == [False, False, True, False]
+    assert np.isnan(explanation.residual).any(axis=1).tolist() == [False, False, True, True]
     frame = explanation.to_frame().query("target == 'yes'").set_index(["feature", "id"])
     assert frame.loc["plan", "value"].tolist() == ["gold", None, "basic", "basic"]
     assert frame.loc["plan", "shapley_value"].tolist()[:2] == [0, 0]
     assert [label and label[0] for label in frame.loc["income", "value"]] == [">", "<", None, "<"]
     assert set(frame.loc["town", "value"]) == {"<other>"}
     assert explanation.support[:2].tolist() == [0, 0]
+
+
+def test_times_and_fractions_come_back_as_text_or_float32(engine):
+    df = customers()
+    few, features = df["calls"] % 4, ["month", "wait", "third", "seen"]
+    df = df.assign(
+        month=pd.period_range("2020-01", periods=4, freq="M")[few],
+        wait=pd.to_timedelta(few * 12, "h"),
+        third=few / 3,
+        seen=(df["joined"] + pd.Timedelta(hours=3)).dt.tz_localize("Asia/Tokyo"),
+    )
+    explainer = fit(df, features, "churn", engine=engine)
+    assert_same(
+        explainer.explain(df.astype({"month": str, "wait": str, "seen": str, "third": "f4"})), explainer.explain()
+    )
 
 
 def test_zero_rows(engine, backend):

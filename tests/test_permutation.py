@@ -141,6 +141,22 @@ def test_auc_from_a_decision_function_or_a_plain_function():
     assert one["feature"][0] == "f1"
 
 
+def test_larger_is_more_important_whatever_the_metric():
+    y = X["f1"].sort_values() * 10.0
+    assert (
+        permutation_importance(lambda rows: rows["f1"] * 10.0, X.loc[y.index], y, metric=metrics.median_absolute_error)[
+            "importance"
+        ][0]
+        > 0
+    )
+    model = LogisticRegression().fit(X, np.where(LABEL == "low", "churn", "stay"))
+    y, scored = model.predict(X), ["auc", metrics.roc_auc_score, metrics.log_loss]
+    found = permutation_importance(model, X, y, metric=scored).query("rank == 1")
+    assert (set(found["feature"]), found["importance"].iloc[0]) == ({"f1"}, found["importance"].iloc[1])
+    of_first_class = permutation_importance(lambda rows: model.predict_proba(rows)[:, 0], X, y, metric="auc")
+    assert of_first_class["importance"][0] == pytest.approx(found["importance"].iloc[0])
+
+
 @pytest.mark.parametrize(
     ("model", "change", "message"),
     [
@@ -155,6 +171,7 @@ def test_auc_from_a_decision_function_or_a_plain_function():
         ("classifier", {"groups": [["f0", "F1"]]}, "Did you mean 'f1'"),
         ("regressor", {"y": AMOUNT.round()}, "accuracy is for classes"),
         ("regressor", {"y": AMOUNT * X["f0"], "metric": "mape"}, "mape divides by the target, which is 0 in"),
+        ("function", {"y": X["f0"]}, "Use the same labels"),
         ("function", {"metric": "auc"}, "auc needs scores"),
     ],
 )

@@ -142,6 +142,29 @@ def test_apply_without_target_id_or_rows(path, monkeypatch):
         assert pd.read_csv(out)["id"].tolist() == list(range(rows))
 
 
+def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    DF[["plan", "income", "joined", "churn"]].to_csv(
+        "a.tsv", index=False, sep="\t", decimal=",", date_format="%d/%m/%Y"
+    )
+    assert run("explain", "a.tsv", "--target", "churn", "--save", "fit") == 0
+    lines = [
+        "id\tplan\tincome\tjoined",
+        "a\tgold\t2.500\t01/02/2022",
+        *(f"{n}\tpro\t9\t" for n in range(60)),
+        "z\t\t\t",
+    ]
+    Path("new.tsv").write_text("\n".join(lines))
+    assert run("apply", "fit", "new.tsv", "--out", "out.csv") == 0
+    assert "plan: 2 rows have a value that the fit never saw" in capsys.readouterr().out
+    first = pd.DataFrame({"plan": ["gold"], "income": [2500], "joined": [pd.Timestamp("2022-02-01")]})
+    found = pd.read_csv("out.csv")
+    assert (len(found), found["REASON_CODE"][0]) == (
+        62,
+        Explainer.load("fit").explain(first).reason_codes()["REASON_CODE"][0],
+    )
+
+
 def test_apply_fails_whole(path, monkeypatch, capsys):
     monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")

@@ -65,6 +65,41 @@ def test_models_that_cannot_be_traced():
             method(mixed)
 
 
+def test_functions_in_a_pipeline_are_followed_or_refused():
+    def with_step(function):
+        return pipeline.make_pipeline(
+            preprocessing.FunctionTransformer(function), tree.DecisionTreeClassifier(max_depth=1)
+        )
+
+    for function in (np.log1p, lambda rows: rows[rows.columns[::-1]]):
+        assert impurity_importance(with_step(function).fit(NUMBERS, Y))["feature"][0] == "basic plan"
+    with pytest.raises(ValueError, match="does not say which columns"):
+        impurity_importance(with_step(lambda rows: rows.to_numpy()[:, ::-1]).fit(NUMBERS, Y))
+
+
+def test_shap_refuses_or_mends_values_that_would_not_add_up():
+    forest = lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.5, subsample_freq=1, n_estimators=3, verbose=-1)
+    for model in (ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[1]), forest):
+        with pytest.raises(ValueError, match=r"misreads|do not add up"):
+            shap_explain(model.fit(NUMBERS, Y), NUMBERS)
+    model = lightgbm.LGBMClassifier(sigmoid=3, n_estimators=3, verbose=-1).fit(NUMBERS, Y)
+    worths = shap_explain(model, NUMBERS).reason_codes()["worth"]
+    np.testing.assert_allclose(1 / (1 + np.exp(-worths)), model.predict_proba(NUMBERS).max(axis=1))
+
+
+def test_study_of_boosters():
+    df, held = NUMBERS.assign(y=Y), DF.index > 280
+    trained = (
+        xgboost.train({"objective": "binary:logistic"}, xgboost.DMatrix(NUMBERS[~held], Y[~held]), 5),
+        lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(NUMBERS[~held], Y[~held]), 20),
+    )
+    studies = [compare_importances(df, "y", model, test=held) for model in trained]
+    studies.append(compare_importances(df.assign(y=DF["churn"]), "y", xgboost.XGBClassifier(n_estimators=5)))
+    assert studies[-1].per_class["target"].tolist() == ["no", "yes"]
+    for study in studies:
+        assert set(study.importances.set_index("feature").drop(columns="permutation_std").idxmax()) == {"basic plan"}
+
+
 MODELS = {
     "forest": (lambda: ensemble.RandomForestClassifier(5, random_state=0), "probability", "predict_proba"),
     "tree": (lambda: tree.DecisionTreeRegressor(max_depth=4), "target", "predict"),

@@ -30,13 +30,13 @@ def read_target(table: Table, form: TargetForm, backend: Backend) -> tuple[list[
         return [np.zeros(0)] * len(form.names), np.zeros(0, np.int8)
     raw = [read_column(name, table[name], backend) for name in names]
     if form.labelled:
-        codes, labels = Coding(names[0], objects(form.names)).apply(raw[0], backend)
+        codes, _ = Coding(names[0], objects(form.names)).apply(raw[0], backend)
         given = to_host(backend.pack([codes]).values)
-        missing = np.array([label is None or not str(label).strip() for label in labels])[given]
+        missing = given >= len(form.names)  # or a class that the fit never saw
         columns = [(given == code).view(np.int8) for code in range(len(form.names))]
         if missing.any():
             columns = [np.where(missing, np.nan, column) for column in columns]
-        return columns, np.where(given < len(form.names), given, -1)
+        return columns, np.where(missing, -1, given)
 
     columns = [
         to_host(target_numbers(name, one, "Mend it, or drop the column.", backend)).copy()

@@ -204,7 +204,10 @@ class Explainer:
             return explain_rows(Table(df), fit.history, self.max_work, backend, advance)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the codebook, the patterns and the settings to one file, in one step. It holds no ids and no pickle."""
+        """Write the codebook, the patterns and the settings to one file, in one step.
+
+        It holds no ids and no pickle. A pattern that only one row has does give away that row's bins and its target.
+        """
         storage.save(self._fitted("save()")[0], path)
 
     @classmethod

@@ -1,7 +1,7 @@
 """One fit, step by step: prepare, select, solve, sum up."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Fit:
     overall: GlobalTables
     history: History
     per_row: LocalTables | None  # None if it was loaded, or fitted on Dask
+    reading: dict[str, Any] = field(default_factory=dict)  # how the command read its file, for `apply`
     partitioned: Any = None  # the Dask DataFrame that it was fitted on
 
 

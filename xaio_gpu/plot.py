@@ -66,6 +66,8 @@ def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *,
     """Bars of global importance, over all classes or for one, or of any ranking. Marks a computed chance level."""
     chance, title, unit = None, "Importance", ""
     if isinstance(source, pd.DataFrame):
+        if "std" in source:
+            return permutation(source, ax=ax)
         table = source
     else:
         form = _form(source)
@@ -85,7 +87,8 @@ def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *,
             table = source.global_target_explainability
             table = table[table["target"] == form.names[place]]
     table = table if chance is None else chance
-    table = table.sort_values("importance", ascending=False, kind="stable").head(MOST_FEATURES)
+    order = table["rank"] if "rank" in table else -table["importance"]
+    table = table.iloc[np.argsort(order.to_numpy(), kind="stable")[:MOST_FEATURES]]
     values = table["importance"].to_numpy()
     if "chance_level" not in table:
         return canvas.titled(_bars(ax, table["feature"], values, values), title, unit)
@@ -286,6 +289,8 @@ def dependence(source: Source, feature: Hashable, target: Hashable | None = None
 
 def permutation(table: pd.DataFrame, metric: str | None = None, *, ax: Any = None) -> Any:
     """Bars of what `permutation_importance` returned, ± one standard deviation. `metric` picks one of several."""
+    if "std" not in table:
+        raise ValueError("This table is not from permutation_importance: it has no column std. Use plot.importance.")
     if "metric" in table:
         metric = str(table["metric"].iloc[0] if metric is None else metric.casefold())
         if metric not in set(table["metric"]):

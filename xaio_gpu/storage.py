@@ -43,7 +43,9 @@ def _plain(value: Any) -> Any:
 
 
 def _restored(found: dict[str, Any]) -> Any:
-    return tuple(found["tuple"]) if "tuple" in found else float(found["float"]) if "float" in found else found
+    if list(found) == ["tuple"] and isinstance(found["tuple"], list):
+        return tuple(found["tuple"])
+    return float(found["float"]) if list(found) == ["float"] and found["float"] in ("inf", "-inf", "nan") else found
 
 
 def _contents(fit: Fit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -56,6 +58,7 @@ def _contents(fit: Fit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     described = {
         "settings": {name: _plain(value) for name, value in dataclasses.asdict(fit.settings).items()},
         "backend": fit.backend,
+        "reading": fit.reading,
         "preparation": [plain(line) for line in fit.preparation],
         "id": _plain(history.id_name),
         "target": {**dataclasses.asdict(target), "columns": plain(target.columns), "names": plain(target.names)},
@@ -130,6 +133,7 @@ def _fit(described: dict[str, Any], arrays: Any) -> Fit:
         overall=GlobalTables(candidates, selected, labels, target.names, described["strata"], ranking, summary),
         history=History(codebook, places, target, described["id"], game, arrays["values"]),
         per_row=None,
+        reading=described["reading"],
     )
 
 

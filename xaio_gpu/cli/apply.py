@@ -1,7 +1,9 @@
 """`xaio-gpu apply`."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +47,14 @@ def add_command(commands: Any) -> None:
 
 
 def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
-    history, (file, spelling) = explainer._fitted("apply")[0].history, source.chosen(options)
-    form, interpreter, rows = history.target, Interpreter(spelling, notes), 0
+    fit, (file, spelling) = explainer._fitted("apply")[0], source.chosen(options)
+    spelling = replace(spelling, **{name: value for name, value in fit.reading.items() if not getattr(spelling, name)})
+    history, form, interpreter, rows = fit.history, fit.history.target, Interpreter(spelling, notes), 0
+    unseen: Counter[Any] = Counter()
     shown = None
     labels = objects(form.names if form.labelled else [])
     targets = [Coding(name, labels, None if form.labelled else "number") for name in form.columns]
-    for sheet in file.read(str(history.codebook[0].name), notes, ROWS_AT_A_TIME):
+    for sheet in file.read(str(history.codebook[0].name), notes, ROWS_AT_A_TIME, every_row=True):
         wanted = history.codebook + targets * any(sheet.matches(str(target.name)) for target in targets)
         codings = {sheet.find(str(coding.name)): coding for coding in wanted}
         df = sheet.columns[list(codings)]
@@ -65,7 +69,13 @@ def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list
             df.index = pd.RangeIndex(rows, rows + len(df))
         shown = df if shown is None else shown
         rows += len(df)
-        yield explainer.explain(df).reason_codes(options.top_k).astype({"target": str})
+        explanation = explainer.explain(df)
+        for coding, codes in zip(history.codebook, explanation._patterns.codes.T, strict=True):
+            unseen[coding.name] += int(explanation._rows_per_pattern[codes >= coding.labels.size].sum())
+        yield explanation.reason_codes(options.top_k).astype({"target": str})
+    notes += [f"{name}: {size:,} rows have a value that the fit never saw." for name, size in unseen.items() if size]
+    if history.id_name is not None and not (options.id or sheet.matches(usual_id)):
+        notes.append(f"There is no column {history.id_name!r}, so the rows are numbered from 0.")
     if options.report:
         explainer.report(options.report, df=shown)
         notes.append(f"Wrote the report to {options.report}")

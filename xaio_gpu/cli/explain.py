@@ -1,12 +1,13 @@
 """`xaio-gpu explain`."""
 
 import argparse
+import dataclasses
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-from .. import backends
+from .. import backends, storage
 from ..engine.limits import DEFAULT_MAX_WORK
 from ..explainer import ENGINES, Explainer
 from ..files import writing
@@ -84,7 +85,7 @@ def _run(options: argparse.Namespace) -> None:
     if options.out:
         writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in tables), options.format)
     if options.save:
-        explainer.save(options.save)
+        storage.save(dataclasses.replace(explainer._fitted("--save")[0], reading=found.reading), options.save)
     if options.report:
         explainer.report(options.report)
 

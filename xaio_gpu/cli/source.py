@@ -66,6 +66,7 @@ class Columns(NamedTuple):
     id: str | None
     sheet: Sheet
     notes: list[str]
+    reading: dict[str, Any]
 
 
 def _listed(sheet: Sheet, words: Sequence[str]) -> list[str]:
@@ -80,6 +81,7 @@ def named(sheet: Sheet, words: Sequence[str]) -> list[str]:
 def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Columns:
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
     (file, spelling), notes = chosen(options), list[str]()
+    interpreter = Interpreter(spelling, notes)
     partitioned = cluster.read(options) if cluster.wanted(options) else None
     (sheet,) = file.read(options.target[0], notes) if partitioned is None else [Sheet(partitioned._meta, typed=True)]
     targets, features, more = (named(sheet, words) for words in (options.target, options.features, also))
@@ -96,11 +98,11 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
     if partitioned is not None:
         df = partitioned[list(df.columns)]
     if not sheet.typed:
-        typed = Interpreter(spelling, notes).table(df.drop(columns=id_name or []), sheet.separator)
+        typed = interpreter.table(df.drop(columns=id_name or []), sheet.separator)
         df = pd.DataFrame({name: typed[name] if name in typed else df[name].str.strip() for name in df})
         if len(targets) == 1 and options.missing is None and df[targets[0]].isin(["NA"]).any():
             raise ValueError(
                 f"Column {targets[0]!r} holds 'NA', which may be a class or a missing value. "
                 "Pass --missing NA to leave those rows out, or --missing '' to keep the class."
             )
-    return Columns(df, targets, features or None, id_name, sheet, notes)
+    return Columns(df, targets, features or None, id_name, sheet, notes, interpreter.settled())

@@ -270,4 +270,4 @@ def fit_partitioned(df: Any, roles: Roles, settings: Settings, hardware: dict[st
 
     overall = GlobalTables(candidates, best, [f.labels for f in chosen], form.names, strata_names, ranking, summed)
     lines = preparation.all_lines(list(df.columns), roles, form, detail, identifiers, lines)
-    return Fit(settings, " and ".join(sorted(survey.backends)), lines, overall, history, None, df)
+    return Fit(settings, " and ".join(sorted(survey.backends)), lines, overall, history, None, partitioned=df)

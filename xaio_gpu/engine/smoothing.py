@@ -88,7 +88,7 @@ def fit_prior(patterns: Patterns, sums: Array, fixed: FixedPoint, backend: Backe
     kept, lows = min(bits, PRIOR_BITS), np.array([[low] for low, _ in fixed.ranges or [(0.0, 1.0)]])
     for term, effect in effects.items():
         by_code = effect.reshape(-1, *(levels[j] for j in term))[
-            np.ix_(range(len(effect)), *(patterns.ranks[j] for j in term))
+            np.ix_(np.arange(len(effect)), *(patterns.ranks[j] for j in term))
         ]
         scaled = by_code.reshape(len(effect), -1) * (fixed.width / fixed.form.span) + (
             0 if term else fixed.form.scaled(lows)

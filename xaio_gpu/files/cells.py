@@ -1,13 +1,14 @@
 """The text of a file's cells as numbers, dates and tidy labels. All work is done on a column's distinct values."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..prepare.codebook import Coding
-from ..prepare.columns import CODE
+from ..prepare.columns import CODE, without_zone
 from ..prepare.features import FEW_LEVELS
 
 MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
@@ -32,6 +33,9 @@ class Spelling:
     dates: str | None = None  # "day-first" or "month-first"
     missing: Collection[str] | None = None
     keep_case: bool = False
+    # What the fit's file showed, for values that a new file leaves open.
+    fitted_marks: Collection[str] = ()
+    fitted_orders: Mapping[str, str | None] = field(default_factory=dict)
 
 
 def _mostly(fits: pd.Series) -> bool:
@@ -77,7 +81,11 @@ class _Cells:
 
         None for a few labels that only look like numbers, such as 1.1 beside 1.10.
         """
-        marks = {self.spelling.decimal} if self.spelling.decimal else self.marks() or usual_marks
+        marks = (
+            {self.spelling.decimal}
+            if self.spelling.decimal
+            else self.marks() or usual_marks or set(self.spelling.fitted_marks)
+        )
         either = self.fits["."] | self.fits[","]
         marked = self.known[either & self.bare.str.contains("[.,]")]
         # With nothing else to go by, 1.234 is a fraction, unless it stands among smaller whole numbers or semicolons.
@@ -113,7 +121,9 @@ class _Cells:
             parts = text[fits].str.extract(_DAY_AND_MONTH).fillna("")
             first, second = (parts[place].astype(int).max() > 12 for place in (0, 1))
             self.order = None if first == second else "day-first" if first else "month-first"
-            if not (order := self.spelling.dates or usual_order or self.order):
+            if not (
+                order := self.spelling.dates or usual_order or self.order or self.spelling.fitted_orders.get(self.name)
+            ):
                 if not as_fitted and (first or len(text) <= FEW_LEVELS):
                     return None  # Not dates; or so few that they are not binned, and their order does not matter.
                 raise ValueError(
@@ -131,7 +141,11 @@ class _Cells:
             spelled = text[fits]
         else:
             return None
-        dates = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True).dt.tz_localize(None).dropna()
+        dates = (
+            pd.to_datetime(without_zone(spelled), format="mixed", errors="coerce", utc=True)
+            .dt.tz_localize(None)
+            .dropna()
+        )
         short_year = ~spelled[dates.index].str.contains(r"\d{4}")
         dates = dates.mask(
             short_year & (dates.dt.year > pd.Timestamp.now().year + 10), dates - pd.DateOffset(years=100)
@@ -177,6 +191,16 @@ class Interpreter:
         cells = [_Cells(name, text[name], self.spelling) for name in text]
         self.marks = self.marks.union(*(column.marks() for column in cells))
         return pd.DataFrame({column.name: self._typed(column, separator, codings.get(column.name)) for column in cells})
+
+    def settled(self) -> dict[str, Any]:
+        """The fields of a Spelling with which to read later files alike."""
+        said = self.spelling
+        return {
+            "missing": said.missing and list(said.missing),
+            "keep_case": said.keep_case,
+            "fitted_marks": [said.decimal] if said.decimal else sorted(self.marks),
+            "fitted_orders": {name: said.dates or order for name, order in self.orders.items() if said.dates or order},
+        }
 
     def _typed(self, column: _Cells, separator: str | None, coding: Coding | None) -> pd.Series:
         values = None

@@ -52,8 +52,11 @@ def _out_of_place(body: pd.DataFrame, filled: pd.DataFrame, at_edge: np.ndarray)
     return foreign & odd
 
 
-def data_rows(body: pd.DataFrame, names: list[str], starts: bool, ends: bool, notes: list[str]) -> pd.DataFrame:
-    """The data among the rows below the header, under its names. `starts` and `ends`: whether the table does here."""
+def data_rows(body: pd.DataFrame, names: list[str], edges: tuple[bool, bool] | None, notes: list[str]) -> pd.DataFrame:
+    """The data among the rows below the header, under its names.
+
+    `edges` says whether the table starts here, and whether it ends here. With None, only empty rows and headers go.
+    """
     filled = pd.DataFrame({j: body[j].str.strip() != "" for j in body}, dtype=bool)
     blank, first = ~filled.any(axis=1), next((j for j, name in enumerate(names) if name), 0)
     header = [*map(name_key, names)]
@@ -63,9 +66,12 @@ def data_rows(body: pd.DataFrame, names: list[str], starts: bool, ends: bool, no
     gap = blank | repeated
     after_gap = gap.shift(1, fill_value=False)[~gap].to_numpy()
     at_edge = after_gap | gap.shift(-1, fill_value=False)[~gap].to_numpy()
-    at_edge[:1] |= starts
-    at_edge[-3:] |= ends
     skipped = {"repeated header": body.index[repeated]}
+    if edges:
+        at_edge[:1] |= edges[0]
+        at_edge[-3:] |= edges[1]
+    else:
+        at_edge[:], skipped["empty"] = False, body.index[blank]
     body, filled = body[~gap], filled[~gap]
     foreign = _out_of_place(body, filled, at_edge)
     for place in np.flatnonzero((foreign & after_gap & (filled.sum(axis=1) > 1))[:-1]):

@@ -61,9 +61,10 @@ class Source:
     separator: str | None = None
     sheet: str | None = None
 
-    def read(self, known: str, notes: list[str], rows: int | None = None) -> Iterator[Sheet]:
+    def read(self, known: str, notes: list[str], rows: int | None = None, every_row: bool = False) -> Iterator[Sheet]:
         """The table that has a column named `known`, whole or about `rows` at a time; at least one part.
 
+        With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
         """
         path = self.path
@@ -73,9 +74,9 @@ class Source:
             if path.suffix.lower() in (".parquet", ".pq"):
                 yield from self._parquet(rows)
             elif path.suffix.lower() in EXCEL:
-                yield from _sheets([self._excel(known)], known, None, notes)
+                yield from _sheets([self._excel(known)], known, None, every_row, notes)
             else:
-                yield from self._text(known, rows, notes)
+                yield from self._text(known, rows, every_row, notes)
         except UnicodeError as error:
             raise ValueError(
                 f"{path} is not {self.encoding} text: {error}. Pass its encoding, such as --encoding latin-1 or utf-16."
@@ -109,7 +110,7 @@ class Source:
             raise ValueError(f"{self.path} is empty.")
         return grid
 
-    def _text(self, known: str, rows: int | None, notes: list[str]) -> Iterator[Sheet]:
+    def _text(self, known: str, rows: int | None, every_row: bool, notes: list[str]) -> Iterator[Sheet]:
         with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
             head = [line.removeprefix("\ufeff") for line in itertools.islice(file.handle, HEAD_LINES)]
         if "\0" in "".join(head):
@@ -124,7 +125,7 @@ class Source:
             self.path, sep=separator, encoding=self.encoding, header=None, names=range(width), dtype=str,
             na_filter=False, skip_blank_lines=False, skipinitialspace=separator != " ", chunksize=rows or 2**31,
         ) as grids:  # fmt: skip
-            yield from _sheets(grids, known, separator, notes)
+            yield from _sheets(grids, known, separator, every_row, notes)
 
 
 def _check_quotes(body: pd.DataFrame, names: list[str], separator: str) -> None:
@@ -139,7 +140,9 @@ def _check_quotes(body: pd.DataFrame, names: list[str], separator: str) -> None:
             )
 
 
-def _sheets(grids: Iterable[pd.DataFrame], known: str, separator: str | None, notes: list[str]) -> Iterator[Sheet]:
+def _sheets(
+    grids: Iterable[pd.DataFrame], known: str, separator: str | None, every_row: bool, notes: list[str]
+) -> Iterator[Sheet]:
     """Name the columns by the header in the first grid, and keep the rows that are data."""
     names: list[str] = []
     for grid, following in itertools.pairwise(itertools.chain(grids, [None])):
@@ -151,4 +154,4 @@ def _sheets(grids: Iterable[pd.DataFrame], known: str, separator: str | None, no
             notes += [f"The header is on row {place + 1}; the rows above it are skipped."] * (place > 0)
         if separator:
             _check_quotes(body, names, separator)
-        yield Sheet(data_rows(body, names, starts, following is None, notes), separator)
+        yield Sheet(data_rows(body, names, None if every_row else (starts, following is None), notes), separator)

@@ -21,6 +21,15 @@ def made_by(model: Any, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
 
 
+def boosts_classes(model: Any) -> bool:
+    """Whether this is XGBoost's or LightGBM's own Booster, trained to classify."""
+    if hasattr(model, "save_config"):
+        return '"binary:' in model.save_config() or '"multi:' in model.save_config()
+    return made_by(model, "lightgbm") and str(getattr(model, "params", {}).get("objective")).startswith(
+        ("binary", "multi")
+    )
+
+
 def input_names(model: Any) -> list[Hashable] | None:
     """The columns that the model was fitted on, if it knows their names."""
     if made_by(model, "lightgbm"):  # It renames columns, and makes up names for an array's.

@@ -1,8 +1,10 @@
 """Traces the columns that a pipeline's last step sees back to the user's own."""
 
 import copy
+import itertools
 import re
 from collections.abc import Hashable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,15 +33,33 @@ def _chosen(step: Any, columns: Any, width: int) -> list[int]:
     return (places.loc if by_name else places.iloc)[columns if isinstance(columns, slice) else keys].tolist()
 
 
-def _trace(step: Any, sources: Sources) -> Sources:
+def _trace_all(steps: list[Any], sources: Sources, last: Any) -> Sources:
+    for step, following in itertools.pairwise([*steps, last]):
+        sources = _trace(step, sources, following)
+    return sources
+
+
+def _by_names(step: Any, sources: Sources, following: Any) -> Sources:
+    """For a step that does not name its outputs: the next step may, or it may plainly work cell by cell."""
+    function = getattr(step, "func", step)
+    before, after = input_names(step), input_names(following)
+    if function is None or isinstance(function, np.ufunc):
+        return sources
+    if before and after and set(after) <= set(before):
+        return [sources[before.index(name)] for name in after]
+    raise ValueError(
+        f"The pipeline's {type(step).__name__} does not say which columns its outputs come from. Give it "
+        "get_feature_names_out (for a FunctionTransformer, feature_names_out=), or use permutation_importance."
+    )
+
+
+def _trace(step: Any, sources: Sources, following: Any = None) -> Sources:
     if step == "drop":
         return []
     if step is None or step == "passthrough":
         return sources
     if hasattr(step, "steps"):
-        for _, inner in step.steps:
-            sources = _trace(inner, sources)
-        return sources
+        return _trace_all([inner for _, inner in step.steps], sources, following)
     if hasattr(step, "transformer_list"):
         return [made for _, inner in step.transformer_list for made in _trace(inner, sources)]
     if hasattr(step, "output_indices_"):
@@ -49,10 +69,12 @@ def _trace(step: Any, sources: Sources) -> Sources:
                 used = [sources[j] for j in _chosen(step, columns, len(sources))]
                 found += used * size if len(used) == 1 else _trace(inner, used)
         return found
-    if not hasattr(step, "get_feature_names_out"):  # such as a FunctionTransformer; `fold` checks the count
-        return sources
+    if not hasattr(step, "get_feature_names_out"):
+        return _by_names(step, sources, following)
 
     # Name the inputs by marks that no level contains, and see which outputs carry them.
+    if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names.
+        return _by_names(step, sources, SimpleNamespace(feature_names_in_=step.get_feature_names_out()))
     unnamed = copy.copy(step)
     vars(unnamed).pop("feature_names_in_", None)
     names = unnamed.get_feature_names_out([f"\x02{j}\x03" for j in range(len(sources))])
@@ -73,9 +95,7 @@ def fold(model: Any, width: int, names: list[Hashable] | None = None) -> tuple[n
         known = getattr(last, "booster_", last).feature_name()
         names = None if known[0] == "Column_0" else known
     names = names or input_names(first) or list(range(getattr(first, "n_features_in_", width)))
-    sources = [frozenset([j]) for j in range(len(names))]
-    for step in steps:
-        sources = _trace(step, sources)
+    sources = _trace_all(steps, [frozenset([j]) for j in range(len(names))], last)
     if len(sources) != width:
         raise ValueError(
             f"The pipeline turns {len(names)} columns into {width} in a way that cannot be traced. Give each of its "

@@ -157,6 +157,7 @@ def permutation_importance(
         X: Held-out rows, as the model takes them: pandas, Polars, PyArrow, NumPy, CuPy or cuDF.
         y: Their targets.
         metric: accuracy, auc, kappa, mcc, rmse, mae, mape; a function of (y_true, y_pred); or a list of these.
+            A function gets scores instead of predictions if its second argument is named y_score or y_proba.
         n_repeats: Shuffles per column.
         seed: Fixes the shuffles.
         n_samples: Draw this many rows afresh in each repeat. The reference score is on the same rows.
@@ -175,6 +176,7 @@ def permutation_importance(
     members, weights = _groups(table, groups), None if sample_weight is None else on_host(sample_weight).astype(float)
     scorer = Scorer(model, metric, y, _mixed(X, np.arange(min(table.rows, 200))))
     predictor = _Predictor(X, table, scorer)
+    scorer.orient(predictor.outputs)
 
     def draw(repeat: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([seed, repeat])

@@ -17,7 +17,7 @@ from ..prepare.roles import Names, assign_roles
 from ..prepare.table import Table, library
 from ..prepare.targets import Targets, read_targets
 from ..results.explanation import names_index
-from .common import on_host
+from .common import boosts_classes, made_by, on_host
 from .folding import take_apart
 from .permutation import permutation_importance
 from .scoring import Metric, Scorer
@@ -103,7 +103,7 @@ def _held_out(test: Any, rows: int, targets: Targets, numeric: bool, seed: int) 
 def _judge(model: Any, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> tuple[dict, Any, bool, str]:
     """The statistics, the table per class, whether the model beats chance, and that in words."""
     metrics = require("sklearn.metrics")
-    scored = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    scored = boosts_classes(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
     names = (
         ["rmse", "mae", *["mape"] * bool((y != 0).all())]
         if numeric
@@ -134,7 +134,7 @@ def _judge(model: Any, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int)
         )
 
     name = "r2" if numeric else "auc" if scored else "kappa"
-    scorer.metrics, rng = [name if not numeric else metrics.r2_score], np.random.default_rng(seed)
+    scorer, rng = Scorer(model, metrics.r2_score if numeric else name, y, X.head(200)), np.random.default_rng(seed)
     shuffled = [scorer.score(rng.permutation(scorer.truth), outputs)[0] for _ in range(CHANCE_SHUFFLES)]
     bar = max(0.0, float(np.sort(shuffled)[-(CHANCE_SHUFFLES + 1) // 20]))
     better = bool(statistics[name] > bar)
@@ -185,6 +185,8 @@ def compare_importances(
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col, None, None)
     names = list(roles.features)
+    if target_type == "auto" and hasattr(model, "__sklearn_tags__") and base.is_regressor(model):
+        target_type = "numeric"
     used = {name: table[name] for name in (*names, target, roles.id) if name is not None}
     data_only = Explainer().fit(used, None, [target], id_col=roles.id, target_type=target_type)
     targets = read_targets(table, [target], target_type, False, backend)
@@ -206,10 +208,13 @@ def compare_importances(
             f"The split leaves {(~held).sum()} rows to fit on and {held.sum()} to judge by. Use more rows."
         )
 
+    coded = False
     if model is None:
         model = _default_forest(X, numeric, seed).fit(X[~held], y[~held])
         model[-1].n_jobs = None  # Threads would add up the trees' votes in any order, and so change the last bits.
     elif hasattr(model, "get_params") and (np.isscalar(test) or not hasattr(model, "n_features_in_")):
+        if not numeric and made_by(take_apart(model)[1], "xgboost"):  # It takes classes only as 0, 1, …
+            y, coded = targets.winner.values, True
         model = base.clone(model).fit(X[~held], y[~held])
     elif np.isscalar(test):
         raise ValueError(
@@ -217,6 +222,8 @@ def compare_importances(
         )
     X, y = X[held], y[held]
     statistics, per_class, better, verdict = _judge(model, X, y, numeric, seed)
+    if coded:
+        per_class["target"] = targets.form.names
 
     metric = metric or ("rmse" if numeric else "accuracy")
     notes = [f"permutation: the mean loss in {getattr(metric, '__name__', metric)} on the held-out rows."]

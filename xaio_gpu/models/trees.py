@@ -14,7 +14,7 @@ from ..prepare.features import OTHER, Identifier, Treatment, encode, objects
 from ..prepare.table import Table, host_ids, library
 from ..prepare.targets import TargetForm
 from ..results.explanation import Explanation, Rows
-from .common import checked_input, made_by, on_host, ranking
+from .common import boosts_classes, checked_input, made_by, on_host, ranking
 from .folding import fold, take_apart
 
 
@@ -62,15 +62,23 @@ def _contributions(last: Any, encoded: Any) -> tuple[np.ndarray, bool]:
         data = xgboost.DMatrix(encoded, missing=getattr(last, "missing", np.nan), enable_categorical=True)
         rounds = (0, getattr(last, "best_iteration", -1) + 1 if last is not booster else 0)  # as its own predict does
         found = on_host(booster.predict(data, pred_contribs=True, iteration_range=rounds))
-        objective = booster.save_config()
-        return found.reshape(rows, -1, width + 1), '"binary:' in objective or '"multi:' in objective
+        return found.reshape(rows, -1, width + 1), boosts_classes(booster)
     if made_by(last, "lightgbm"):
         booster = getattr(last, "booster_", last)
+        if "rf" in (booster.params.get("boosting"), booster.params.get("boosting_type")):
+            raise ValueError(
+                "LightGBM's values for its forests do not add up to their output. Use permutation_importance."
+            )
         found = booster.predict(encoded, pred_contrib=True)
         parts = found if isinstance(found, list) else [found]
         found = np.hstack([part.toarray() if hasattr(part, "toarray") else part for part in parts])
-        return found.reshape(rows, -1, width + 1), str(booster.params.get("objective")).startswith(("binary", "multi"))
+        found = found * float(booster.params.get("sigmoid", 1))
+        return found.reshape(rows, -1, width + 1), boosts_classes(booster)
 
+    if np.any(getattr(last, "is_categorical_", None)):
+        raise ValueError(
+            "shap misreads a HistGradientBoosting model's categorical features. Encode them in a pipeline."
+        )
     shap = require("shap")
     try:
         explainer = shap.TreeExplainer(last)
@@ -135,7 +143,11 @@ def shap_explain(model: Any, X: Any) -> Explanation:
     if own is not None and not np.allclose(
         outputs, np.reshape(own, outputs.shape), rtol=1e-4, atol=1e-4 * np.abs(own).max()
     ):
-        if kind != "numeric" or not (made_by(last, "xgboost") or made_by(last, "lightgbm") or hasattr(last, "_loss")):
+        boosted = made_by(last, "xgboost") or made_by(last, "lightgbm")
+        linked = hasattr(last, "_raw_predict") and np.allclose(
+            outputs, last._raw_predict(np.asarray(encoded)), atol=1e-5
+        )
+        if kind != "numeric" or not (boosted or linked):
             raise ValueError(
                 f"shap's values for this {type(last).__name__} do not add up to its output. Use permutation_importance."
             )

@@ -49,7 +49,12 @@ class Coding:
     @cached_property
     def _codes(self) -> tuple[dict[Any, int], dict[Hashable, int]]:
         exact = {label: code for code, label in enumerate(self.labels)}
-        return exact, {key: code for label, code in exact.items() if label is not None for key in _spellings(label)}
+        narrowed = {
+            float(str(np.float32(x))): code for x, code in exact.items() if isinstance(x, float) and abs(x) < 3e38
+        }
+        return exact, narrowed | {
+            key: code for label, code in exact.items() if label is not None for key in _spellings(label)
+        }
 
     def code(self, value: Any) -> int | None:
         """The code of a value or a bin's label, or None if the fit never saw it."""
@@ -69,6 +74,12 @@ class Coding:
     def apply(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, np.ndarray]:
         """The column's codes and their labels. Values never seen get codes after the fitted ones."""
         codes, values = self._distinct(column, backend) if self.edges is None else self._binned(column, backend)
+        if self.edges is None and self.unit in ("date", "duration") and isinstance(column, Coded):
+            amounts, unit = as_amounts(values)
+            values = [
+                bins.show(x, unit) if x == x and unit == self.unit else old
+                for x, old in zip(amounts, values, strict=True)
+            ]
         found, labels = [], self.labels.tolist()
         for value in values:
             if (code := self.code(value)) is None:
@@ -117,4 +128,8 @@ class Coding:
             return f"{self.name} is {'rare' if label else 'missing'}"
         if self.edges is not None and self.unit and label in (names := bins.labels(self.edges, self.unit)):
             label = bins.in_words(self.edges, names.index(label), self.unit)
-        return f"{self.name} is {label}"
+        return (
+            f"{self.name} is {label:.6g}"
+            if isinstance(label, float) and len(str(label)) > 12
+            else f"{self.name} is {label}"
+        )

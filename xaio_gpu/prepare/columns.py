@@ -120,6 +120,11 @@ def read_column(name: Hashable, column: Column, backend: Backend) -> Numbers | C
     return _coded(codes, distinct, backend)
 
 
+def without_zone(text: pd.Series) -> pd.Series:
+    """Dates as text, less any offset from UTC: like those of a column of dates, they count by their own clock."""
+    return text.str.replace(r"(:\d\d(\.\d+)?) ?(Z|[+-]\d\d:?\d\d)$", r"\1", regex=True)
+
+
 def as_amounts(values: list[Any]) -> tuple[np.ndarray, Unit]:
     """Read text and objects as numbers, dates or durations, whichever most of them are. The rest become NaN."""
     cells = pd.Series(values, dtype=object)
@@ -130,7 +135,7 @@ def as_amounts(values: list[Any]) -> tuple[np.ndarray, Unit]:
 
     numeric = of_type(numbers.Real, Decimal) | (of_type(str) & ~text.str.fullmatch(CODE))
     dated = of_type(datetime.date, np.datetime64, str) & text.str.fullmatch(_ISO_DATE)
-    dates = pd.to_datetime(text.where(dated), format="ISO8601", errors="coerce", utc=True)
+    dates = pd.to_datetime(without_zone(text).where(dated), format="ISO8601", errors="coerce", utc=True)
     clock = text.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True).where(text.str.fullmatch(_CLOCK)).astype(object)
     readings: dict[Unit, Any] = {
         "number": pd.to_numeric(text.where(numeric), errors="coerce"),

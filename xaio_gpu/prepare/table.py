@@ -80,6 +80,8 @@ class Table:
                 "DataFrame (collect a lazy one), a PyArrow Table, a two-dimensional array, or a dict of columns."
             )
         self._data = data
+        if isinstance(data, Mapping) and (single := [name for name in data if np.isscalar(data[name])]):
+            raise TypeError(f"Column {single[0]!r} is a single value. Give each column a list, even for one row.")
         lengths = {name: len(data[name]) for name in data} if isinstance(data, Mapping) else {None: len(data)}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"The columns differ in length: {lengths}. Give every column one value per row.")

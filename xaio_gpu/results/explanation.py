@@ -96,6 +96,7 @@ class Explanation:
 
     def _places(self, ids: Sequence[Any]) -> np.ndarray:
         """The places of the rows with these ids, in the order asked for."""
+        ids = [ids] if isinstance(ids, str) else ids
         places, lacking = self._rows.ids.get_indexer_non_unique(names_index(list(ids)))
         if lacking.size:
             raise ValueError(
@@ -124,7 +125,7 @@ class Explanation:
     def residual(self) -> Any:
         """(rows, targets) The row's target minus the worth of all features: what they cannot explain.
 
-        None if the rows came without a target, and NaN in a row whose target is missing.
+        None if the rows came without a target, and NaN in a row whose target is missing or a new class.
         """
         if self._rows.targets is None:
             return None

@@ -34,6 +34,8 @@ def phrases(codebook: Sequence[Coding], labels: Sequence[np.ndarray], wording: M
     for coding, known in zip(codebook, labels, strict=True):
         names = value_names(coding.name, known)
         every_name += names
+        for key in ((coding.name, None), *value_names(coding.name, np.array([None]))):  # Any day may bring one.
+            unused.pop(key, None)
         found.append([])
         for label, name in zip(known, names, strict=True):
             keys = [key for key in ((coding.name, label), name) if key in wording]

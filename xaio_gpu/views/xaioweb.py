@@ -116,7 +116,7 @@ def files(tables: LocalTables, shown: np.ndarray) -> dict[str, Records]:
         return {**ends, "count": count, "edge_weight": 1 + _bins(count, 10)}
 
     # The rows on display, by ascending id.
-    ids = [_json_value(value) for value in explanation._rows.ids[shown]]
+    ids = [value if isinstance(value, int) else str(value) for value in explanation._rows.ids[shown].tolist()]
     by_id = sorted(range(len(ids)), key=lambda place: natural_key(ids[place]))
     shown, ids, part = shown[by_id], [ids[place] for place in by_id], explanation._take(shown[by_id])
     winners, everyone = part._rows.winner, np.arange(len(ids))
