@@ -6,9 +6,10 @@ from functools import partial
 import pandas as pd
 
 from xaio_gpu.backends import cuda
+from xaio_gpu.explainer import GLOBAL_TABLES
 
 from . import workload
-from .measure import GLOBAL_TABLES, duration, fit_with_tables, heading, line, machine, timings
+from .measure import duration, fit_with_tables, heading, line, machine, timings
 
 CASES = [(10**8, 8), (10**7, 12), (10**6, 16), (10**5, 20)]
 

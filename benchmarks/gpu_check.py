@@ -21,10 +21,10 @@ def sanitized(tool: str) -> list[str]:
 
 
 STEPS = [  # title, seconds allowed, command
-    ("gpu tests", 140, PYTEST),
-    ("memcheck", 45, sanitized("memcheck")),
-    ("racecheck", 45, sanitized("racecheck")),
-    ("benchmark", 230, [sys.executable, "-m", "benchmarks.gpu"]),
+    ("gpu tests", 230, PYTEST),
+    ("memcheck", 35, sanitized("memcheck")),
+    ("racecheck", 35, sanitized("racecheck")),
+    ("benchmark", 170, [sys.executable, "-m", "benchmarks.gpu"]),
 ]
 
 

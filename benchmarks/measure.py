@@ -13,15 +13,7 @@ import numba
 import pandas as pd
 
 from xaio_gpu import Explainer, __version__
-
-GLOBAL_TABLES = (
-    "top_features",
-    "top_features_by_target",
-    "global_explainability",
-    "global_target_explainability",
-    "global_target_feature_value_explainability",
-    "global_frequency_feature_value",
-)
+from xaio_gpu.explainer import GLOBAL_TABLES
 
 
 def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options) -> Explainer:

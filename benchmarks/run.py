@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import cluster, new_rows, permutation, rival, workload
+from . import new_rows, permutation, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -120,6 +120,12 @@ def both_engines(options: argparse.Namespace) -> None:
         )
 
 
+def on_dask(options: argparse.Namespace) -> None:
+    from . import cluster  # The other parts run without Dask.
+
+    cluster.run(options)
+
+
 PARTS = {
     "rival": against_rival,
     "start-up": start_up,
@@ -127,7 +133,7 @@ PARTS = {
     "qcut": against_qcut,
     "engines": both_engines,
     "permutation": permutation.run,
-    "dask": cluster.run,
+    "dask": on_dask,
     "new-rows": new_rows.run,
 }
 

@@ -17,6 +17,7 @@ from .helpers import GLOBAL_TABLES, customers, random_table
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
 fitting = pytest.importorskip("xaio_gpu.distributed.fitting")
+profiles = pytest.importorskip("xaio_gpu.distributed.profiles")
 passes = pytest.importorskip("xaio_gpu.distributed.passes")
 
 
@@ -141,7 +142,7 @@ def test_only_summaries_reach_the_client(monkeypatch):
         received.append(merged(tasks, combine))
         return received[-1]
 
-    for module in (passes, fitting.profiles):
+    for module in (passes, profiles):
         monkeypatch.setattr(module, "merged", spy)
     df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
     Explainer().fit(partitioned(df, 3), target_cols="churn")

@@ -26,6 +26,14 @@ from .results.preparation import preparation_table
 from .views import report, xaioweb
 
 ENGINES = ("smoothed", "LIDE")
+GLOBAL_TABLES = (
+    "top_features",
+    "top_features_by_target",
+    "global_explainability",
+    "global_target_explainability",
+    "global_target_feature_value_explainability",
+    "global_frequency_feature_value",
+)
 
 
 class NotFittedError(ValueError, AttributeError):

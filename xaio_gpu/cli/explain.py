@@ -9,19 +9,14 @@ from typing import Any
 
 from .. import backends, storage
 from ..engine.limits import DEFAULT_MAX_WORK
-from ..explainer import ENGINES, Explainer
+from ..explainer import ENGINES, GLOBAL_TABLES, Explainer
 from ..files import writing
 from . import cluster, source
 from .text import aligned, printable, records
 
 TABLES = (
     "preparation",
-    "top_features",
-    "top_features_by_target",
-    "global_explainability",
-    "global_target_explainability",
-    "global_target_feature_value_explainability",
-    "global_frequency_feature_value",
+    *GLOBAL_TABLES,
     "local_feature_value_explainability",
     "local_reliability",
 )

@@ -14,7 +14,6 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-import python_calamine
 from pandas.io.common import get_handle
 
 from ..prepare.table import nearest_name
@@ -22,10 +21,7 @@ from .layout import HEAD_LINES, data_rows, find_header, name_key
 
 SEPARATORS = ",;\t|"
 EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_DAMAGED = (
-    *(csv.Error, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error),
-    *(python_calamine.CalamineError, pa.ArrowException),
-)
+_DAMAGED = (csv.Error, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
 
 
 @dataclass
@@ -67,6 +63,8 @@ class Source:
         With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
         """
+        from python_calamine import CalamineError
+
         path = self.path
         if path.exists() and not path.is_file():
             raise ValueError(f"{path} is not a regular file. Save the table to one.")
@@ -85,7 +83,7 @@ class Source:
             raise ValueError(f"Cannot read {path}: {error} Check its quotes there, or pass --separator.") from error
         except ImportError as error:
             raise ValueError(f"Cannot read {path}: {error}") from error
-        except _DAMAGED as error:
+        except (*_DAMAGED, CalamineError) as error:
             raise ValueError(
                 f"Cannot read {path} ({error}). Check that it is whole, and that its ending fits."
             ) from error

@@ -71,18 +71,6 @@ def _plain_column(name: Hashable, column: Any) -> pd.Series:
     return pd.Series(labels[backend.pack([plain.codes]).values], dtype=object)
 
 
-def _default_forest(X: pd.DataFrame, numeric: bool, seed: int) -> Any:
-    from sklearn import compose, ensemble, impute, pipeline, preprocessing
-
-    text = [j for j, dtype in enumerate(X.dtypes) if dtype.kind != "f"]
-    encode = compose.ColumnTransformer(
-        [("text", preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), text)],
-        remainder=impute.SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
-    )
-    forest = ensemble.RandomForestRegressor if numeric else ensemble.RandomForestClassifier
-    return pipeline.make_pipeline(encode, forest(100, random_state=seed, n_jobs=-1))
-
-
 def _held_out(test: Any, rows: int, targets: Targets, numeric: bool, seed: int) -> np.ndarray:
     """A mask over the rows that have a target."""
     if not np.isscalar(test):
@@ -210,8 +198,9 @@ def compare_importances(
 
     coded = False
     if model is None:
-        model = _default_forest(X, numeric, seed).fit(X[~held], y[~held])
-        model[-1].n_jobs = None  # Threads would add up the trees' votes in any order, and so change the last bits.
+        from .forest import fit_forest
+
+        model = fit_forest(X[~held], y[~held], numeric, seed)
     elif hasattr(model, "get_params") and (np.isscalar(test) or not hasattr(model, "n_features_in_")):
         if not numeric and made_by(take_apart(model)[1], "xgboost"):  # It takes classes only as 0, 1, …
             y, coded = targets.winner.values, True
