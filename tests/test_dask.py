@@ -119,6 +119,25 @@ def test_categories_that_differ_between_partitions():
     assert_same(*both(df, frame, target_cols="churn"), df)
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.array([None] * 300 + [2**60, 2**60 + 1] * 150, "Int64"),
+        pd.array([None, 5] * 150 + [2**60 + n % 30 for n in range(300)], "Int64"),
+        pd.array([None if n % 50 == 0 else 2**60 + n % 25 for n in range(600)], "Int64"),
+        np.array([1, 2] * 150 + [2**63, 2**63 + 1] * 150, "u8"),
+        ["<other>"] * 100 + ["a"] * 200 + [f"r{n % 120}" for n in range(300)],
+    ],
+    ids=range(5),
+)
+def test_awkward_values(values):
+    df = pd.DataFrame({"x": values, "y": np.arange(600) % 7 < 3})
+    one, other = both(df, partitioned(df, 2), "LIDE", target_cols="y")
+    assert_same(one, other, df)
+    assert other.explain(df).values.tobytes() == other.explain().values.tobytes()
+    assert other.preparation["levels"][0] > 2
+
+
 def test_quantiles_that_need_several_rounds(monkeypatch):
     monkeypatch.setattr(fitting.quantiles.thinned, "__defaults__", (5,))
     df = table_for("chance")[["income", "gain", "row", "chance"]]
@@ -233,7 +252,36 @@ def test_commands(folder, cluster, capsys, monkeypatch):
         capsys.readouterr()
 
 
-@pytest.mark.parametrize("damage", ["cut off", "inside"])
+def test_output_stays_out_of_the_input(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder.parent)
+    assert main(["explain", "data", "--target", "churn", "--save", "fit"]) == 0
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    for command in (
+        "explain data --target churn --save data/part0.parquet",
+        "explain data/*.parquet --target churn --report data/part0.parquet",
+        "explain data/*.parquet --target churn --out data --format parquet",
+        "explain data --target churn --out data/tables",
+        "apply fit data --out data/out",
+    ):
+        assert main(command.split()) == 1
+        assert "would replace the input" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_folder_of_keys_with_other_spellings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    df = RAW[["name", "plan", "calls", "churn"]].assign(plan=RAW["plan"].mask(RAW.index % 9 == 0))
+    df.astype({"name": "category"}).rename(columns=str.upper).to_parquet("data", partition_cols=["PLAN"], index=False)
+    fitted = Explainer().fit(df, target_cols="churn", id_col="name")
+    fitted.save("fit")
+    assert main(["apply", "fit", "data", "--out", "out"]) == 0
+    found, expected = (
+        t.set_index("id")["sentence"].to_dict() for t in (pd.read_parquet("out"), fitted.explain(df).reason_codes())
+    )
+    assert found == expected
+
+
+@pytest.mark.parametrize("damage", ["cut off", "inside", "a column"])
 def test_unreadable_partition_is_named_and_leaves_no_output(damage, folder, capsys, monkeypatch):
     monkeypatch.chdir(folder.parent)
     assert main(["explain", "data", "--target", "churn", "--save", "fit"]) == 0
@@ -241,6 +289,8 @@ def test_unreadable_partition_is_named_and_leaves_no_output(damage, folder, caps
     (folder / "part2.parquet").write_bytes(
         whole[:999] if damage == "cut off" else bytes(len(whole) // 2) + whole[len(whole) // 2 :]
     )
+    if damage == "a column":
+        table_for("churn").drop(columns="plan").to_parquet(folder / "part2.parquet", index=False)
     with pytest.raises(ValueError, match=r"part2\.parquet"):
         Explainer().fit(frame, target_cols="churn")
     for command in (["explain", "data", "--target", "churn", "--out", "out"], ["apply", "fit", "data", "--out", "out"]):

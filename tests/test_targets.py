@@ -114,7 +114,7 @@ def test_rows_without_a_target_are_left_out_and_counted(form, backend):
         ([0.5] * 300, "auto", "is 0.5 in every row"),
         ([None] * 300, "auto", "No row has a target in 'y'"),
         ([np.nan] * 300, "auto", "No row has a target in 'y'"),
-        ([f"c{n}" for n in range(300)], "auto", "300 classes"),
+        ([f"c{n}" for n in range(300)], "auto", "limit of 100 classes"),
         ([*range(299), np.inf], "auto", "'y' holds inf"),
         ([*range(299), "lots"], "auto", "'y' holds 'lots'"),
         (["a", "b"] * 150, "numeric", "'y' holds 'b'"),

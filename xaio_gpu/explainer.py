@@ -257,7 +257,8 @@ class Explainer:
         Args:
             path: The file to write.
             ids: The rows to show, at most 1,000. By default, `sample_ids_to_display`, or an even sample of `df`.
-            df: New rows to show instead of fitted ones. A loaded explainer has no others.
+            df: New rows to show instead of fitted ones. A loaded explainer or a Dask fit has no others. Of a
+                Dask DataFrame, the first 10,000 are used.
             study: What `compare_importances` returned, to show as well.
         """
         fit, built = self._fitted("report()")
@@ -265,6 +266,8 @@ class Explainer:
         df = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
         size = min(fit.settings.display_size, report.MOST_ROWS)
         rows = self.explain({name: [] for name in fit.overall.feature_names} if df is None and not fit.per_row else df)
+        if ids is not None and df is None:
+            _rows(fit)  # Raises if there are none to choose from.
         if ids is not None:
             places = rows._places(ids)
         elif df is None and fit.per_row:

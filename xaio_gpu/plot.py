@@ -28,6 +28,8 @@ MOST_FEATURES = 24
 
 
 def _form(source: Source) -> TargetForm:
+    if not isinstance(source, Explainer | Explanation):
+        raise TypeError(f"Cannot plot a {type(source).__name__}. Pass an Explainer, or an Explanation in memory.")
     return source._fitted("A plot")[0].history.target if isinstance(source, Explainer) else source._target
 
 

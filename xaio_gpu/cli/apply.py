@@ -83,10 +83,18 @@ def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list
 
 
 def _on_dask(explainer: Explainer, options: argparse.Namespace) -> None:
-    df = cluster.read(options)
-    if options.id:  # The rows' ids come from the column that the fit had, or from `id`.
-        name = explainer._fitted("apply")[0].history.id_name
-        df = df.assign(**{"id" if name is None else str(name): df[Sheet(df._meta).find(options.id)]})
+    writing.check_apart(options.out, [options.file], "--out")
+    if options.out.suffix.lower() == ".csv":
+        raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
+    df, history = cluster.read(options), explainer._fitted("apply")[0].history
+    sheet, usual_id = Sheet(df._meta), "id" if history.id_name is None else str(history.id_name)
+    columns = {name: sheet.find(name) for name in (str(coding.name) for coding in history.codebook)}
+    columns |= {name: sheet.find(name) for name in map(str, history.target.columns) if sheet.matches(name)}
+    if options.id or sheet.matches(usual_id):
+        columns[usual_id] = sheet.find(options.id or usual_id)
+    else:
+        print(f"There is no column {usual_id!r}, so the rows are numbered from 0 in each partition.")
+    df = df[list(columns.values())].rename(columns={found: name for name, found in columns.items()})
     explainer.explain(df).to_parquet(options.out, options.top_k)
     print(f"Wrote {df.npartitions:,} partitions to {options.out}")
     if options.report:

@@ -3,9 +3,10 @@
 import argparse
 import contextlib
 import glob
+from pathlib import Path
 from typing import Any
 
-import pyarrow
+import pyarrow.dataset
 
 from ..options import require
 
@@ -42,8 +43,14 @@ def read(options: argparse.Namespace) -> Any:
     if not (files := parquet_files(path)):
         raise ValueError(f"{options.file} holds or matches no file. Give a Parquet file, folder or pattern.")
     try:
-        # Every file is read, whatever its ending; a folder's path keeps the columns that its subfolders' names hold.
-        return frames.read_parquet(str(path) if path.is_dir() else files, parquet_file_extension=None, index=False)
+        # Every file is read, whatever its ending. Subfolders named key=value are columns, of the type that they spell.
+        keys = {}
+        if path.is_dir() and any("=" in part for part in Path(files[0]).relative_to(path).parts[:-1]):
+            schema = pyarrow.dataset.dataset(path, partitioning="hive").partitioning.schema
+            keys = {"dataset": {"partitioning": {"flavor": "hive", "schema": schema}}}
+        return frames.read_parquet(
+            str(path) if path.is_dir() else files, parquet_file_extension=None, index=False, **keys
+        )
     except (OSError, ValueError, pyarrow.ArrowException) as error:
         name_unreadable(files, error)
         raise

@@ -77,7 +77,7 @@ def _with_words(words: list[Any], decided: Feature | Identifier) -> Feature | Id
 
 def decide(passes: Passes, view: View, profile: Profile, wish: Treatment, rows: int) -> Feature | Identifier | Question:
     """What becomes of a column, or the question about its quantiles that settles it."""
-    name = view.name
+    name, profile = view.name, profile.as_labels() if profile.huge and profile.known < rows else profile
     if not profile.known or (profile.few is not None and not wish.forced):
         return _as_levels(name, list(profile.few or ()), profile, profile.known < rows)
     if wish.untouched:

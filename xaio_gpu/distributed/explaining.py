@@ -27,6 +27,8 @@ def _explain(
         table = tabulate(explain_rows(Table(df), history, max_work, backend, float))
     # Every partition must have the same types, whichever values it happens to hold.
     text = [name for name in table if name not in ("id", "worth", "shapley_value")]
+    if isinstance(table["id"].dtype, pd.CategoricalDtype):
+        text.append("id")
     return table.astype(dict.fromkeys(text, "string[pyarrow]"))
 
 
@@ -37,6 +39,7 @@ class LazyExplanation:
         feature_names: The explained features, best first.
         target_names: The targets, in the order given.
         base_values: (targets,) The mean target over all fitted rows.
+        units: Of the values.
     """
 
     def __init__(self, df: Any, history: History, max_work: float, hardware: dict[str, Any]) -> None:
@@ -45,8 +48,9 @@ class LazyExplanation:
         self.feature_names = [coding.name for coding in history.codebook]
         self.target_names, self.base_values = list(history.target.names), history.base_values
         wanted = {str(name) for name in (*self.feature_names, *history.target.columns, history.id_name, "id")}
+        self.units = history.target.units
+        explain_rows(Table(df._meta), history, max_work, backends.NumpyBackend(0), float)  # names a missing column now
         self._df, self._job = df[[name for name in df.columns if str(name) in wanted]], (history, max_work, hardware)
-        self.reason_codes()  # A missing column is an error now, not when the work starts.
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and hasattr(Explanation, name):

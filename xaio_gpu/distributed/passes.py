@@ -113,13 +113,19 @@ def parquet_files(path: str | Path) -> list[str]:
 
 
 def name_unreadable(paths: Sequence[Any], error: Exception) -> None:
-    """Raise a ValueError that names the first of these Parquet paths' files that cannot be read, if there is one."""
+    """Raise a ValueError that names the first of these Parquet paths' files that is unreadable or lacks a column."""
+    columns: list[str] = []
     for file in (file for path in paths for file in parquet_files(path)):
         try:
-            for _ in pyarrow.parquet.ParquetFile(file).iter_batches():
+            opened = pyarrow.parquet.ParquetFile(file)
+            for _ in opened.iter_batches():
                 pass
         except (OSError, pyarrow.ArrowException) as cause:
-            raise ValueError(f"Cannot read {file} ({str(cause).strip()}). Replace it, or leave it out.") from error
+            remedy = "A folder or pattern must hold only whole Parquet files."
+            raise ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}") from error
+        columns = columns or opened.schema_arrow.names
+        if lacking := [name for name in columns if name not in opened.schema_arrow.names]:
+            raise ValueError(f"{file} lacks the columns {lacking}, which the first file has. Add them.") from error
 
 
 @contextmanager
@@ -127,7 +133,7 @@ def naming_files(df: Any) -> Iterator[None]:
     """Arrow's errors often lack the file's name, so after one, look for the file among the frame's."""
     try:
         yield
-    except (OSError, pyarrow.ArrowException) as error:
+    except (OSError, KeyError, pyarrow.ArrowException) as error:
         found = [step.operand("path") for step in df.expr.walk() if "path" in step._parameters]
         name_unreadable([path for paths in found for path in (paths if isinstance(paths, list) else [paths])], error)
         raise

@@ -65,7 +65,12 @@ class Profile:
     points: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     repeats: int = 0  # within partitions: a lower bound
     declared: bool = False
+    huge: bool = False  # whether it has integers past a float's precision
     categories: tuple[Any, ...] | None = None  # if there are not too many, and every partition has the same
+
+    def as_labels(self) -> "Profile":
+        """How a fit in memory reads huge integers if any row lacks one."""
+        return replace(self, unit=None, dtype=None, few=self.few and frozenset(map(int, self.few)))
 
 
 def profile(part: Part, view: View) -> Profile:
@@ -80,7 +85,11 @@ def profile(part: Part, view: View) -> Profile:
             else None
         )
         return Profile(
-            int(rows.sum()), frozenset(column.values(used)) if few else None, declared=column.declared, categories=order
+            int(rows.sum()),
+            frozenset(column.values(used)) if few else None,
+            declared=column.declared,
+            huge=getattr(column.distinct.dtype, "kind", "") in ("i", "u") and not column.declared,
+            categories=order,
         )
     values = to_host(column.values)
     known = values[values == values]
@@ -89,14 +98,19 @@ def profile(part: Part, view: View) -> Profile:
     ends = [[floats.min(), floats.max()]] if floats.size else []
     points = thinned(np.concatenate([floats[:: max(16, floats.size // POINTS)], *np.array(ends, floats.dtype)]))
     few_values = frozenset(distinct.tolist()) if distinct.size <= FEW_LEVELS else None
+    huge = known.dtype.kind != "f" and bool((np.abs(floats) > 2**53).any())
     whole = column.unit == "number" and are_whole(known, np)
-    return Profile(known.size, few_values, column.unit, values.dtype, whole, points, known.size - distinct.size)
+    return Profile(
+        known.size, few_values, column.unit, values.dtype, whole, points, known.size - distinct.size, huge=huge
+    )
 
 
 def combine(name: Hashable, profiles: list[Profile]) -> Profile:
     """Of several partitions. One in which the column is all missing says nothing of its type."""
     present = [one for one in profiles if one.known] or profiles[:1]
-    if len({one.unit for one in present}) > 1:
+    if any(one.huge and not one.unit for one in present):
+        present = [one.as_labels() for one in present]
+    if len({(one.unit, one.dtype == np.float32) for one in present}) > 1:
         raise ValueError(f"Column {name!r} has different types in different partitions. Convert it with astype.")
     first, sets = present[0], [one.few for one in present if one.few is not None]
     few = frozenset().union(*sets)
@@ -104,10 +118,16 @@ def combine(name: Hashable, profiles: list[Profile]) -> Profile:
         first,
         known=sum(one.known for one in present),
         few=few if len(sets) == len(present) and len(few) <= FEW_LEVELS else None,
-        dtype=first.unit and np.result_type(*(one.dtype for one in present)),
+        dtype=first.unit
+        and (
+            np.dtype("u8")
+            if any(one.dtype == "u8" for one in present)
+            else np.result_type(*(one.dtype for one in present))
+        ),
         whole=all(one.whole for one in present),
         points=thinned(np.concatenate([one.points for one in present])),
         repeats=sum(one.repeats for one in present),
+        huge=any(one.huge for one in present),
         declared=all(one.declared for one in present),
         categories=first.categories if all(one.categories == first.categories for one in present) else None,
     )

@@ -33,9 +33,15 @@ def target_values(form: TargetForm, target: int, part: Part) -> np.ndarray:
 
 
 def _codes(part: Part, codebook: Sequence[Coding]) -> list[Codes]:
-    return [
-        coding.apply(part.column(coding.name), part.backend)[0]._replace(size=coding.labels.size) for coding in codebook
-    ]
+    found = []
+    for coding in codebook:
+        codes, size = coding.apply(part.column(coding.name), part.backend)[0], coding.labels.size
+        if codes.size > size and int(codes.values.max()) - codes.offset >= size:
+            raise ValueError(
+                f"Column {coding.name!r} changed between passes. Call persist() on the frame, or save it first."
+            )
+        found.append(codes._replace(size=size))
+    return found
 
 
 def count_values(part: Part, codebook: list[Coding], form: TargetForm, binned: tuple[int, np.ndarray] | None) -> Any:

@@ -1,6 +1,7 @@
 """Writes files and folders of tables, whole or not at all."""
 
 import csv
+import glob
 import itertools
 import os
 import shutil
@@ -16,6 +17,18 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
+def check_apart(path: Path, sources: Iterable[Path], option: str) -> None:
+    """Raise ValueError if writing there would replace or join the input: a file, a folder of files, or a pattern."""
+    for source in sources:
+        if source.exists():
+            clash = path.resolve().is_relative_to(source.resolve()) or (path.exists() and path.samefile(source))
+        else:
+            matched = (Path(file).resolve() for file in glob.iglob(str(source), recursive=True))
+            clash = path.resolve() in matched or path.absolute().match(str(source.absolute()))
+        if clash:
+            raise ValueError(f"Writing {path} would replace the input, or add to it. Choose another {option}.")
+
+
 def check_folder(folder: Path, option: str) -> Path:
     """The folder, or the nearest above it that exists. Raises ValueError unless that can be written to."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -28,18 +41,16 @@ def check_destination(folder: Path, names: Iterable[str], file_format: str, sour
     """Raise ValueError if the tables could not be written there, or one would replace the source."""
     check_folder(folder, "--out")
     for path in (folder / f"{name}.{file_format}" for name in names):
-        if path.is_dir() or (path.exists() and source.exists() and path.samefile(source)):
-            raise ValueError(
-                f"Writing {path} would replace {'a folder' if path.is_dir() else 'the input'}. Choose another --out."
-            )
+        check_apart(path, [source], "--out")
+        if path.is_dir():
+            raise ValueError(f"Writing {path} would replace a folder. Choose another --out.")
 
 
 def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
     """Raise ValueError if the file could not be written, or would replace a source."""
     if not path.resolve().parent.is_dir() or (path.exists() and not path.is_file()):
         raise ValueError(f"Cannot write {path}. Give {option} a file's name in a folder that exists.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise ValueError(f"Writing {path} would replace the input. Choose another {option}.")
+    check_apart(path, sources, option)
 
 
 def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> None:

@@ -48,7 +48,7 @@ class Coding:
 
     @cached_property
     def _codes(self) -> tuple[dict[Any, int], dict[Hashable, int]]:
-        exact = {label: code for code, label in enumerate(self.labels)}
+        exact = {label: code for code, label in reversed(list(enumerate(self.labels)))}
         narrowed = {
             float(str(np.float32(x))): code for x, code in exact.items() if isinstance(x, float) and abs(x) < 3e38
         }
@@ -69,7 +69,9 @@ class Coding:
         if found is None and self.unit and not str(value).strip():
             return exact.get(None)
         # A value that the history lacks is as rare as any.
-        return exact.get(OTHER) if found is None and self.pooled else found
+        if found is None and self.pooled:  # The pool is the last label so named; the column may have its own too.
+            return int(np.flatnonzero(self.labels == OTHER)[-1])
+        return found
 
     def apply(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, np.ndarray]:
         """The column's codes and their labels. Values never seen get codes after the fitted ones."""

@@ -133,7 +133,7 @@ def as_amounts(values: list[Any]) -> tuple[np.ndarray, Unit]:
     def of_type(*types: type) -> np.ndarray:
         return np.array([isinstance(value, types) and not isinstance(value, bool) for value in values])
 
-    numeric = of_type(numbers.Real, Decimal) | (of_type(str) & ~text.str.fullmatch(CODE))
+    numeric = of_type(numbers.Real, Decimal, str) & ~text.str.lstrip("-").str.fullmatch(CODE)
     dated = of_type(datetime.date, np.datetime64, str) & text.str.fullmatch(_ISO_DATE)
     dates = pd.to_datetime(without_zone(text).where(dated), format="ISO8601", errors="coerce", utc=True)
     clock = text.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True).where(text.str.fullmatch(_CLOCK)).astype(object)

@@ -227,8 +227,8 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
     if len(classes) > MAX_CLASSES:
         raise ValueError(
-            f"Target column {name!r} has {len(classes):,} classes, such as {classes[0]!r}, and the limit is "
-            f"{MAX_CLASSES}. Check that it is the right column, or merge its rare classes."
+            f"Target column {name!r} has more than the limit of {MAX_CLASSES} classes, such as {classes[0]!r}. "
+            "Check that it is the right column, or merge its rare classes."
         )
     new = np.zeros(codes.size, np.int64)
     new[used] = [classes.index(by_text[str(label)]) for label in labels]
