@@ -60,8 +60,9 @@ class _Cells:
             .str.replace(r"^(.+)-$", r"-\1", regex=True)
             .str.replace(f" ?{_SIGNS} ?", "", regex=True)
         )
-        codes = self.bare.str.fullmatch(CODE).any()
-        self.fits = {mark: self.bare.str.fullmatch(form) & (not codes) for mark, form in _NUMBER.items()}
+        codes = self.bare.str.fullmatch(f"(?:{CODE})").any()
+        # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
+        self.fits = {mark: self.bare.str.fullmatch(f"(?:{form})") & (not codes) for mark, form in _NUMBER.items()}
         self.numeric = _mostly(self.fits["."] | self.fits[","])
 
     def _missing(self, usual: Collection[str]) -> pd.Series:
