@@ -1,44 +1,92 @@
-"""The GPU benchmark, with the columns already on the device: python -m benchmarks.gpu"""
+"""The GPU benchmark, printed as the table of docs/gpu.md: python -m benchmarks.gpu"""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
-import pandas as pd
-
 from xaio_gpu.backends import cuda
-from xaio_gpu.explainer import GLOBAL_TABLES
 
-from . import workload
-from .measure import duration, fit_with_tables, heading, line, machine, timings
+from . import gpu_cases
+from .gpu_cases import ENGINES, Case, Findings, assert_same_tables, fit, upload
+from .measure import duration, heading, line
 
-CASES = [(10**8, 8), (10**7, 12), (10**6, 16), (10**5, 20)]
+# The first four have aims. The last two lie on either side of the work from which `auto` takes the GPU.
+FITS = [
+    Case(10**7, 12),
+    Case(10**5, 20),
+    Case(10**8, 8),
+    Case(10**6, 16),
+    Case(10**7, 8, raw=True),
+    Case(10**5, 14),
+    Case(10**4, 20),
+]
+# A history, and how many new rows it explains. Nearly all are known to the first, and unseen by the second.
+NEW_ROWS = [(Case(10**6, 8), 10**7), (Case(10**5, 16), 2000)]
+SECONDS = 1.0
 
 
-def main(cases: list[tuple[int, int]] = CASES) -> None:
-    device = cuda.open_device()
-    print(f"{device.name}; {machine()}")
-    heading("Table", "`cuda`", "Host to device", "`cpu`, one run")
-    fit_with_tables(workload.table(300_000, 8).head(cases[0][0]), ["f0", "f1"], workload.TARGETS, backend="cpu")
-    for rows, width in cases:
-        df = workload.table(rows, width)
-        features = list(df.columns[:width])
-        host = {name: df[name].array.codes if name in features else df[name].to_numpy() for name in df}
-
-        def upload(host=host):
-            columns = {name: device.xp.asarray(column) for name, column in host.items()}
-            int(columns["no"][-1])  # Waits for the copies.
-            return columns
-
-        on_gpu = partial(fit_with_tables, upload(), features, workload.TARGETS, backend="cuda")
-        gpu_times, upload_times = timings(on_gpu, upload, seconds=2)
+def timed(job: Callable[[], object], *, warm_up: bool) -> tuple[object, str]:
+    """The job's result, and its time over as many runs as fit in SECONDS, up to 9."""
+    if warm_up:
+        job()
+    times: list[float] = []
+    while sum(times) < SECONDS and len(times) < 9:
         start = time.perf_counter()
-        expected = fit_with_tables(host, features, workload.TARGETS, backend="cpu")
-        cpu_time = time.perf_counter() - start
-        explainer = on_gpu()
-        for name in GLOBAL_TABLES:
-            pd.testing.assert_frame_equal(getattr(explainer, name), getattr(expected, name), check_exact=True)
-        line(f"{rows:,} × {width}", duration(gpu_times), duration(upload_times), duration([cpu_time]))
+        result = job()
+        times.append(time.perf_counter() - start)
+    return result, duration(times)
+
+
+def compare(job: Callable, host: dict, on_device: dict, assert_same: Callable) -> list[str]:
+    """The times of job(columns, back end) in the table's three ways, all of which must give the same result."""
+    from_device, device_time = timed(partial(job, on_device, "cuda"), warm_up=True)
+    from_host, host_time = timed(partial(job, host, "cuda"), warm_up=False)
+    expected, cpu_time = timed(partial(job, host, "cpu"), warm_up=False)
+    assert_same(from_device, expected)
+    assert_same(from_host, expected)
+    return [device_time, host_time, cpu_time]
+
+
+def time_fits(case: Case, device: cuda.Device, findings: Findings) -> None:
+    host = case.columns()
+    on_device = upload(host, device)
+    for engine in ENGINES:
+        with findings.noting(case, engine):
+            times = compare(lambda table, name, e=engine: fit(table, e, name), host, on_device, assert_same_tables)
+            line(case, engine, *times)
+
+
+def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings) -> None:
+    columns = history._replace(rows=history.rows + rows).columns()
+    explainer = fit({name: column[: history.rows] for name, column in columns.items()}, "smoothed", "cpu")
+    new = {name: column[history.rows :] for name, column in columns.items()}
+
+    def explain(table: dict, backend: str):
+        explainer.backend = backend
+        return explainer.explain(table)
+
+    def assert_same(found, expected) -> None:
+        assert found.values.tobytes() == expected.values.tobytes(), "the Shapley values differ"
+
+    title = f"{rows:,} new rows after {history}"
+    with findings.noting(title, "smoothed"):
+        line(title, "smoothed", *compare(explain, new, upload(new, device), assert_same))
+
+
+def main() -> int:
+    device, small = gpu_cases.start(__doc__)
+    findings = Findings()
+    for engine in ENGINES:  # Numba compiles here, not in the CPU's times.
+        for raw in (False, True):
+            warmed = fit(Case(1000 if small else 300_000, 9, raw).columns(), engine, "cpu")
+            warmed.explain(Case(100, 9, raw).columns(seed=1))
+    heading("Table", "Engine", "`cuda`, columns on the device", "`cuda`, columns on the host", "`cpu`")
+    for case in FITS:
+        time_fits(case.small() if small else case, device, findings)
+    for history, rows in NEW_ROWS:
+        time_new_rows(history.small() if small else history, 100 if small else rows, device, findings)
+    return findings.exit_status
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -1,54 +1,108 @@
-"""The whole GPU check, from a checkout and without installing: python -m benchmarks.gpu_check
+"""The GPU check, from a checkout and without installing: python -m benchmarks.gpu_check FOLDER
 
-Runs the `gpu` tests, compute-sanitizer and the GPU benchmark. Each step has a time limit, and together they have
-under 8 minutes. It fails if a step fails or runs out of time, and at once if there is no GPU.
+Each step is a process that prints into its own file as it goes, so one that fails or runs out of time keeps what it
+had found. Time that a step does not use goes to the later ones.
 """
 
-import shutil
+import argparse
+import contextlib
+import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from xaio_gpu.backends import cuda
 
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--require-gpu", "-p", "no:cacheprovider"]
+ROOT = Path(__file__).resolve().parents[1]
+SECONDS = 560  # leaves room to start and stop within ten minutes
 
 
-def sanitized(tool: str) -> list[str]:
-    tests = ["--no-memory-pool", "-k", "every_kernel or tally"]
-    return ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *PYTEST, *tests]
+class Step(NamedTuple):
+    file: str
+    share: float  # of the time
+    command: list[str]
 
 
-STEPS = [  # title, seconds allowed, command
-    ("gpu tests", 230, PYTEST),
-    ("memcheck", 35, sanitized("memcheck")),
-    ("racecheck", 35, sanitized("racecheck")),
-    ("benchmark", 170, [sys.executable, "-m", "benchmarks.gpu"]),
-]
+def steps(rehearse: bool) -> dict[str, Step]:
+    """By name, in the order in which they run."""
+    python = [sys.executable, "-u", "-m"]
+    pytest = [*python, "pytest", "-v", "-m", "gpu", "--require-gpu", "--tb=short", "-p", "no:cacheprovider"]
+    small = ["--small"] if rehearse else []
+
+    def sanitized(tool: str) -> list[str]:
+        tests = [*pytest, "--no-memory-pool", "tests/test_cuda.py", "-k", "every_kernel or full_size"]
+        return tests if rehearse else ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *tests]
+
+    return {
+        "job": Step("job.md", 4, [*python, "benchmarks.gpu_job", *small]),
+        "tests": Step("tests.txt", 8, [*pytest, "-k", "not large_tables"] if rehearse else pytest),
+        "memcheck": Step("memcheck.txt", 2, sanitized("memcheck")),
+        "racecheck": Step("racecheck.txt", 2, sanitized("racecheck")),
+        "table": Step("table.md", 9, [*python, "benchmarks.gpu", *small]),
+        "profile": Step("profile.md", 3, [*python, "benchmarks.gpu_profile", *small]),
+    }
 
 
-def main() -> int:
+def run(command: list[str], output: Path, seconds: float) -> str:
+    """Run one step, and say how it ended."""
+    with output.open("w", encoding="utf-8") as file:
+        try:
+            process = subprocess.Popen(command, cwd=ROOT, stdout=file, stderr=file, start_new_session=True)
+        except FileNotFoundError:
+            return f"{command[0]} is not on the PATH"
     try:
-        print(f"Checking on {cuda.open_device().name}", flush=True)
-    except RuntimeError as error:
+        status = process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return "out of time"
+    finally:
+        with contextlib.suppress(ProcessLookupError):  # Its children too, or they would keep the GPU.
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    return f"exit status {status}" if status else "passed"
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for a file per step, and summary.txt")
+    parser.add_argument("--only", nargs="+", choices=list(steps(rehearse=False)), help="default: every step")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for all steps together (default: %(default)s)")
+    parser.add_argument("--rehearse", action="store_true", help="small sizes and no compute-sanitizer, for a mock GPU")
+    return parser.parse_args(arguments)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parse(arguments)
+    deadline = time.monotonic() + options.seconds
+    try:
+        name = cuda.open_device().name
+    except cuda.NoGpuError as error:
         print(f"GPU CHECK FAILED: {error}", file=sys.stderr)
         return 1
+    except cuda.GpuError as error:
+        name = f"a GPU that fails: {error}"  # The steps' files will hold the whole error.
+    options.folder.mkdir(parents=True, exist_ok=True)
+
+    def say(text: str) -> None:
+        print(text, flush=True)
+        with (options.folder / "summary.txt").open("a", encoding="utf-8") as summary:
+            print(text, file=summary)
+
+    say(f"{'Rehearsing' if options.rehearse else 'Checking'} on {name}")
+    chosen = {title: step for title, step in steps(options.rehearse).items() if title in (options.only or [title])}
+    shares_left = sum(step.share for step in chosen.values())
     failed = []
-    for title, seconds, command in STEPS:
-        start = time.perf_counter()
-        if not shutil.which(command[0]):
-            outcome = f"{command[0]} is not on the PATH"
-        else:
-            try:
-                status = subprocess.run(command, cwd=Path(__file__).parents[1], timeout=seconds).returncode
-                outcome = f"exit status {status}" if status else "passed"
-            except subprocess.TimeoutExpired:
-                outcome = "out of time"
-        print(f"== {title}: {outcome}, {time.perf_counter() - start:.0f} s", flush=True)
-        failed += [title] * (outcome != "passed")
-    print(f"GPU CHECK FAILED: {', '.join(failed)}" if failed else "GPU check passed")
-    return int(bool(failed))
+    for title, step in chosen.items():
+        start = time.monotonic()
+        outcome = run(step.command, options.folder / step.file, (deadline - start) * step.share / shares_left)
+        shares_left -= step.share
+        say(f"{title}: {outcome}, {time.monotonic() - start:.0f} s; see {step.file}")
+        if outcome != "passed":
+            failed.append(title)
+    say(f"GPU CHECK FAILED: {', '.join(failed)}" if failed else "GPU check passed")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

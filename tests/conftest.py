@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +16,6 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, instead of skipping, without a GPU")
-    parser.addoption("--kernel-library", help="run the emulated kernels from this build")
     parser.addoption("--no-memory-pool", action="store_true", help="let compute-sanitizer see each array's bounds")
 
 
@@ -24,6 +24,16 @@ def pytest_configure(config):
         import cupy
 
         cupy.cuda.set_allocator(None)
+        cuda.Device.pooled_memory = lambda device: nullcontext()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A run on a GPU may be cut short, so it shows each failure at once."""
+    report = yield
+    if report.failed and item.config.getoption("--require-gpu"):
+        item.config.pluginmanager.get_plugin("terminalreporter").write_line(report.longreprtext)
+    return report
 
 
 def need(present, reason):
@@ -63,16 +73,15 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def kernel_library(request, tmp_path_factory):
+def kernel_library(tmp_path_factory):
     need(shutil.which("g++"), "running the CUDA kernels on the host needs g++")
-    given = request.config.getoption("--kernel-library")
-    return given or emulator.build(tmp_path_factory.mktemp("kernels"), cuda.source())
+    return emulator.build(tmp_path_factory.mktemp("kernels"), cuda.source())
 
 
 @pytest.fixture
 def emulated(kernel_library, monkeypatch):
     """Makes the host emulation this test's GPU."""
-    device = emulator.device(kernel_library)
+    device = emulator.Device(kernel_library)
     monkeypatch.setattr(cuda, "open_device", lambda: device)
     return device
 

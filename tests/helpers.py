@@ -1,5 +1,10 @@
+import multiprocessing
+import warnings
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
+import pytest
 
 from xaio_gpu import Explainer
 
@@ -35,6 +40,27 @@ def fit(df, features, targets, backend="cpu", engine="LIDE", bins=None, **option
     """Explain every feature."""
     options.setdefault("number_of_features", len(features))
     return Explainer(engine, backend=backend, **options).fit(df, features, targets, bins=bins)
+
+
+def to_device(df, device):
+    return {name: device.xp.asarray(df[name].to_numpy()) for name in df}
+
+
+@contextmanager
+def one_warning(cause):
+    """The block falls back from the GPU, and says so once."""
+    with pytest.warns(RuntimeWarning, match=f"on the CPU.*{cause}") as warned:
+        yield warned
+    assert len(warned) == 1
+
+
+def in_forked_child(check):
+    child = multiprocessing.get_context("fork").Process(target=check)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about forking with threads
+        child.start()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def plain_rows(df, names):

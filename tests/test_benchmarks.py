@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy, gpu, gpu_check, new_rows, permutation, run, workload
+from benchmarks import accuracy, gpu_cases, gpu_check, new_rows, permutation, run, workload
 
 from .conftest import run_notebook, why_no_gpu
 
@@ -21,7 +21,7 @@ def one_run(monkeypatch):
     def timings(*jobs, seconds=None):
         return [[1.0] for job in jobs if job() is not None]
 
-    for module in (run, gpu, new_rows, permutation):
+    for module in (run, new_rows, permutation):
         monkeypatch.setattr(module, "timings", timings)
 
 
@@ -35,23 +35,43 @@ def test_accuracy_benchmark(capsys):
     assert "| XOR of two features, 15% noise | 200 |" in capsys.readouterr().out
 
 
-def test_gpu_benchmark(one_run, emulated, capsys):
-    gpu.main([(500, 8), (60, 9)])
-    assert "| 60 × 9 |" in capsys.readouterr().out
-
-
-def test_gpu_check_fails_without_a_gpu(capsys):
+def test_gpu_check_fails_without_a_gpu(tmp_path, capsys):
     if not why_no_gpu():
         pytest.skip("this machine has a GPU")
-    assert gpu_check.main() == 1
+    assert gpu_check.main([str(tmp_path / "out")]) == 1
     assert "GPU CHECK FAILED" in capsys.readouterr().err
 
 
-def test_gpu_check_fails_with_any_step(emulated, monkeypatch, capsys):
-    steps = [("good", 9, ["true"]), ("bad", 9, ["false"]), ("slow", 0.1, ["sleep", "9"]), ("absent", 9, ["no-such"])]
-    monkeypatch.setattr(gpu_check, "STEPS", steps)
-    assert gpu_check.main() == 1
-    assert "GPU CHECK FAILED: bad, slow, absent" in capsys.readouterr().out
+@pytest.fixture
+def made_up_steps(emulated, monkeypatch):
+    scripts = {"good": "echo fine", "bad": "echo so far; exit 3", "slow": "echo so far; sleep 60 & wait"}
+    steps = {name: gpu_check.Step(f"{name}.txt", 1, ["sh", "-c", script]) for name, script in scripts.items()}
+    steps["absent"] = gpu_check.Step("absent.txt", 1, ["no-such-program"])
+    monkeypatch.setattr(gpu_check, "steps", lambda rehearse: steps)
+
+
+def test_gpu_check_keeps_what_failing_steps_found(made_up_steps, tmp_path):
+    assert gpu_check.main([str(tmp_path), "--seconds", "4"]) == 1
+    summary = (tmp_path / "summary.txt").read_text()
+    for outcome in ("good: passed", "bad: exit status 3", "slow: out of time", "FAILED: bad, slow, absent"):
+        assert outcome in summary
+    assert (tmp_path / "bad.txt").read_text() == (tmp_path / "slow.txt").read_text() == "so far\n"
+
+
+def test_gpu_check_runs_one_step_and_keeps_the_others_files(made_up_steps, tmp_path):
+    assert gpu_check.main([str(tmp_path), "--only", "bad"]) == 1
+    assert gpu_check.main([str(tmp_path), "--only", "good"]) == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"bad.txt", "good.txt", "summary.txt"}
+    assert "bad: exit status 3" in (tmp_path / "summary.txt").read_text()
+
+
+def test_gpu_case_that_fails_does_not_stop_the_next(capsys):
+    findings = gpu_cases.Findings()
+    with findings.noting("a table", "LIDE"):
+        raise MemoryError("full")
+    printed = capsys.readouterr()
+    assert (findings.exit_status, printed.out) == (1, "| a table | LIDE | FAILED |\n")
+    assert "MemoryError: full" in printed.err
 
 
 def test_notebook(monkeypatch):

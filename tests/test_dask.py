@@ -11,14 +11,15 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
+from xaio_gpu.backends import Hardware, cuda
 from xaio_gpu.cli import main
+from xaio_gpu.engine import history, limits
 
-from .helpers import GLOBAL_TABLES, customers, random_table
+from .helpers import GLOBAL_TABLES, customers, one_warning, random_table
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
-fitting = pytest.importorskip("xaio_gpu.distributed.fitting")
-profiles = pytest.importorskip("xaio_gpu.distributed.profiles")
-passes = pytest.importorskip("xaio_gpu.distributed.passes")
+
+from xaio_gpu.distributed import fitting, workers  # noqa: E402  # They need Dask.
 
 
 def raw(rows=1500):
@@ -105,10 +106,61 @@ def test_every_target_on_the_local_scheduler(target, engine):
 def test_options(backend):
     df, options = table_for(["yes", "no"]), {"bins": {"calls": False, "income": [1000, 5000], "rooms": 2, None: 3}}
     features = ["calls", "income", "rooms", "joined", "town"]
-    with dask.config.set(scheduler="synchronous"):  # The emulated GPU runs one kernel at a time.
-        assert_same(
-            *both(df, partitioned(df, 2), "LIDE", features, backend=backend, target_cols=["yes", "no"], **options), df
-        )
+    fits = both(df, partitioned(df, 2), "LIDE", features, backend=backend, target_cols=["yes", "no"], **options)
+    assert_same(*fits, df)
+
+
+@pytest.mark.parametrize(("scheduler", "tasks"), [("synchronous", 1), ("threads", 4)])
+@pytest.mark.parametrize("budget", [None, 2**26])
+def test_tasks_share_one_budget_on_a_gpu(scheduler, tasks, budget, device, monkeypatch):
+    budgets = set()
+    enter = cuda.CudaBackend.__enter__
+    monkeypatch.setattr(cuda.CudaBackend, "__enter__", lambda self: budgets.add(self.memory_budget) or enter(self))
+    monkeypatch.setattr(device, "free_bytes", lambda: 2**30)
+    df, features, targets = random_table(0)
+    with dask.config.set(scheduler=scheduler, num_workers=4):
+        explainer = Explainer(backend="cuda", memory_budget=budget).fit(partitioned(df, 2), features, targets)
+        explainer.explain().reason_codes().compute()
+    assert budgets == {(budget or 2**29) // tasks}
+    assert explainer.backend_used == "cuda"
+
+
+def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
+    def see_gpus(names):
+        os.environ["CUDA_VISIBLE_DEVICES"] = names
+
+    first, second = client.nthreads()
+    before = client.run(lambda: os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    assert workers.Workers(Hardware()).hardware.gpu_sharers == 2
+    client.run(see_gpus, "0,1", workers=[first])
+    client.run(see_gpus, "1,0", workers=[second])
+    assert workers.Workers(Hardware()).hardware.gpu_sharers == 1
+    client.run(see_gpus, before[first])
+
+
+def test_gpu_that_fails_on_the_workers(device, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    for module, threshold in ((fitting, "SPREAD_FROM"), (limits, "GPU_FROM_WORTHS")):
+        monkeypatch.setattr(module, threshold, 1)
+    df, features, targets = random_table(0, 100, [2, 3] * 3)
+    expected = Explainer(backend="cpu").fit(df, features, targets)
+    working = Explainer().fit(partitioned(df, 3), features, targets)
+    assert working.backend_used == "cpu and cuda"  # the passes, and the solve
+    assert_same(working, expected, df)
+
+    monkeypatch.setattr(device, "launch", out_of_memory)
+    with one_warning("out of memory"):
+        explainer = Explainer().fit(partitioned(df, 3), features, targets)
+    assert explainer.backend_used == "cpu"
+    assert_same(explainer, expected, df)
+
+    monkeypatch.setattr(history, "GPU_FROM_NEAREST_STEPS", 1)
+    new = df.assign(f0=9)
+    with one_warning("out of memory"):
+        values = explainer.explain(partitioned(new, 3)).to_frame()["shapley_value"].compute()
+    assert values.tolist() == expected.explain(new).values.ravel().tolist()
 
 
 def test_categories_that_differ_between_partitions():
@@ -155,14 +207,14 @@ def test_wide_solve_is_spread_over_the_workers(engine, client, monkeypatch):
 
 
 def test_only_summaries_reach_the_client(monkeypatch):
-    received, merged = [], passes.merged
+    received = []
+    merged = workers.Workers.merged
 
-    def spy(tasks, combine):
-        received.append(merged(tasks, combine))
+    def spy(self, tasks, combine):
+        received.append(merged(self, tasks, combine))
         return received[-1]
 
-    for module in (passes, profiles):
-        monkeypatch.setattr(module, "merged", spy)
+    monkeypatch.setattr(workers.Workers, "merged", spy)
     df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
     Explainer().fit(partitioned(df, 3), target_cols="churn")
     assert b"person" not in pickle.dumps(received)

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError, fitting
-from xaio_gpu.backends import cuda, phases
+from xaio_gpu.backends import Runner, cuda, phases
 from xaio_gpu.engine import limits
 
 from .conftest import why_no_gpu
@@ -69,8 +69,9 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
 
 def test_progress_adds_up(backend, monkeypatch):
     monkeypatch.setattr(phases, "LONGEST_TASK", 2000)
-    steps, solve = [], fitting.solve
-    monkeypatch.setattr(fitting, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
+    steps = []
+    solve = Runner.solve
+    monkeypatch.setattr(Runner, "solve", lambda self, game, _, **options: solve(self, game, steps.append, **options))
     fit(*random_table(0, 80, [4] * 7), backend, memory_budget=50_000)
     assert len(steps) > 3
     assert min(steps) >= 0
@@ -202,9 +203,10 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, monkeypatch):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
     df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    solve, before = fitting.solve, threading.active_count()
+    set_game = fitting.set_game
+    before = threading.active_count()
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(fitting, "solve", lambda *arguments: (timer.start(), solve(*arguments)))
+    monkeypatch.setattr(fitting, "set_game", lambda *arguments: timer.start() or set_game(*arguments))
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
     timer.join()

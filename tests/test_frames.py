@@ -1,7 +1,5 @@
 """Every kind of frame gives the same result."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +7,6 @@ import pytest
 
 from xaio_gpu import Explainer
 
-from . import emulator
 from .helpers import GLOBAL_TABLES, assert_same_bits, customers
 
 
@@ -71,74 +68,3 @@ def test_matrix_columns_are_named_by_position():
 def test_not_a_table(table):
     with pytest.raises(TypeError, match="Pass a pandas"):
         explain(table)
-
-
-class FakeCudf:
-    """The few cuDF calls that the product makes, on pandas, with the results that cuDF 26.10's source gives."""
-
-    __module__ = "cudf.fake"
-
-    def __init__(self, data):
-        self.data, self.ndim = data, data.ndim
-
-    columns = property(lambda self: self.data.columns)
-    index = property(lambda self: FakeCudf(self.data.index))
-    dtype = property(lambda self: self.data.dtype)
-
-    @property
-    def cat(self):
-        codes = self.data.cat.codes.astype("Int8")
-        return SimpleNamespace(codes=FakeCudf(codes.mask(codes < 0)), categories=FakeCudf(self.data.cat.categories))
-
-    def __len__(self):
-        return len(self.data)
-
-    def __getitem__(self, name):
-        return FakeCudf(self.data[name])
-
-    def astype(self, dtype):
-        integers = self.data.to_numpy().view(dtype) if self.dtype.kind in "mM" else self.data
-        return FakeCudf(pd.Series(integers, dtype=dtype.capitalize()).mask(self.data.isna()))
-
-    def fillna(self, value):
-        return FakeCudf(self.data.fillna(value))
-
-    def copy(self):
-        return FakeCudf(self.data.copy())
-
-    def take(self, places):
-        return FakeCudf(self.data.take(places))
-
-    def factorize(self):
-        codes, distinct = pd.factorize(self.data)
-        return emulator.xp.asarray(codes.astype(np.int16)), FakeCudf(distinct)
-
-    def to_cupy(self):
-        return emulator.xp.asarray(
-            self.data.to_numpy(float, na_value=np.nan) if self.data.hasnans else self.data.to_numpy()
-        )
-
-    def to_pandas(self):
-        emulator.DeviceArray.fetched += 8 * len(self)
-        return self.data
-
-
-def test_cudf_calls_on_a_stand_in(emulated, monkeypatch):
-    df = gappy(20_000)
-    monkeypatch.setattr(emulator.DeviceArray, "fetched", 0)
-    explainer = Explainer("LIDE", number_of_features=4, backend="cuda").fit(FakeCudf(df), target_cols="churn")
-    assert emulator.DeviceArray.fetched < 8 * len(df)  # No column came to the host, not even the names'.
-    assert_same_bits(explainer, Explainer("LIDE", number_of_features=4, backend="cpu").fit(df, target_cols="churn"))
-    assert_same_bits(explain(FakeCudf(gappy())), explain(gappy()))
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("target", ["churn", "income"])
-@pytest.mark.parametrize("name", ["cuda", "cpu"])
-def test_cudf(name, target):
-    cudf = pytest.importorskip("cudf")
-    df = gappy()
-    df = df.assign(
-        member=df["member"].astype("boolean").mask(df.index % 7 == 0), seen=df["joined"].dt.tz_localize("UTC")
-    )
-    assert_same_bits(explain(cudf.from_pandas(df), name, target), explain(df, "cpu", target))

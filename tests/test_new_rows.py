@@ -49,12 +49,11 @@ def test_unseen_rows_match_brute_force(engine, seed, backend):
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
     history = fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], classes=3, soft=True), backend, engine)._state[0].history
-    game, values = history.on_host
-    with backends.open_backend(backend, memory_budget=100_000) as opened:
-        found, own = opened.solve_nearest(
-            game, np.stack([f.values for f in game.features], axis=1).astype(np.int32), float
-        )
-    assert (found.tobytes(), own.tobytes()) == (values.tobytes(), game.own.tobytes())
+    game = history.game
+    rows = np.stack([feature.values for feature in game.features], axis=1).astype(np.int32)
+    with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:
+        found, own = runner.run(lambda opened: opened.solve_nearest(game, rows, float), gpu_pays=True)
+    assert (found.tobytes(), own.tobytes()) == (history.values.tobytes(), game.own.tobytes())
 
 
 @pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])

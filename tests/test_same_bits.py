@@ -1,6 +1,5 @@
 """Back end, route, threads, memory and row order change no bit."""
 
-import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,10 +12,9 @@ import pytest
 
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
-from xaio_gpu.backends.arrays import to_host
 
 from . import helpers
-from .helpers import GLOBAL_TABLES, assert_same_bits, random_table
+from .helpers import GLOBAL_TABLES, assert_same_bits, in_forked_child, random_table
 
 CASES = {
     "dense": {"rows": 900, "levels": [2, 3, 4, 2, 3]},
@@ -92,11 +90,12 @@ def test_threads_on_a_table_large_enough_to_share(fit):
 
 
 def test_ranges_of_coalitions_add_up(fit, case, backend):
-    game, values = fit(*case)._state[0].history.on_host
-    with backends.open_backend(backend) as opened:
-        parts = [replace(game.moved(opened.put), decided=2, taken=taken << game.width - 2) for taken in range(4)]
-        sums = sum(to_host(opened.sum_coalitions(part, float))[:, :, : game.width] for part in parts)
-    assert np.array([game.shapley(t, part, game.own[t]) for t, part in enumerate(sums)]).tobytes() == values.tobytes()
+    history = fit(*case)._state[0].history
+    game = history.game
+    parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
+    with backends.Runner(backends.Hardware(backend)) as runner:
+        sums = runner.run(lambda opened: sum(opened.sum_coalitions(part, float) for part in parts), gpu_pays=True)
+        assert runner.host.shapley(game, sums).tobytes() == history.values.tobytes()
 
 
 def test_tiny_memory_budget(fit, case, backend):
@@ -133,12 +132,7 @@ def test_fits_from_several_threads(fit):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_fit_after_fork(fit):
     case = random_table(0, 3000, [3, 4] * 5)
     before = fit(*case, threads=2)
-    child = multiprocessing.get_context("fork").Process(target=lambda: assert_same_bits(fit(*case, threads=2), before))
-    child.start()
-    child.join(60)
-    child.kill()
-    assert child.exitcode == 0
+    in_forked_child(lambda: assert_same_bits(fit(*case, threads=2), before))

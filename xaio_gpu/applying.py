@@ -1,18 +1,32 @@
 """Explains new rows by a fit's history."""
 
 from collections.abc import Hashable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from .backends import Backend
+from .backends import Backend, Runner
 from .backends.arrays import Advance, to_host
+from .backends.runner import GPU_FROM_NEW_ROWS
 from .engine.history import History
+from .engine.patterns import distinct_rows
 from .prepare.codebook import Coding
 from .prepare.columns import read_column
 from .prepare.features import objects
-from .prepare.table import Table, host_ids
+from .prepare.table import Table
 from .prepare.targets import TargetForm, check_shares, target_numbers
 from .results.explanation import Explanation, Rows
+
+
+class CodedRows(NamedTuple):
+    """New rows in the fit's codes, in main memory."""
+
+    pattern: np.ndarray  # each row's
+    codes: np.ndarray  # [pattern, feature]
+    labels: list[np.ndarray]  # per feature: the fit's, then those of values never seen
+    targets: list[np.ndarray] | None
+    winner: np.ndarray | None
 
 
 def _column_name(table: Table, name: Hashable) -> Hashable:
@@ -54,26 +68,32 @@ def read_target(table: Table, form: TargetForm, backend: Backend) -> tuple[list[
     return columns, winner if form.kind == "numeric" else np.where(best > 0, winner, -1)
 
 
-def explain_rows(table: Table, history: History, max_work: float, backend: Backend, advance: Advance) -> Explanation:
+def _code_rows(table: Table, names: list[Hashable], history: History, backend: Backend) -> CodedRows:
+    table = table.for_backend(backend)
+    targets, winner = read_target(table, history.target, backend)
+    if not table.rows:
+        labels = [coding.labels for coding in history.codebook]
+        return CodedRows(np.zeros(0, np.int32), np.zeros((0, len(names)), np.int64), labels, targets, winner)
+    coded = [
+        coding.apply(read_column(name, table[name], backend), backend)
+        for name, coding in zip(names, history.codebook, strict=True)
+    ]
+    index, per_pattern = distinct_rows([codes for codes, _ in coded], backend)
+    codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
+    return CodedRows(to_host(index.values), codes, [labels for _, labels in coded], targets, winner)
+
+
+def explain_rows(table: Table, history: History, max_work: float, runner: Runner, advance: Advance) -> Explanation:
     """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
     names = [_column_name(table, coding.name) for coding in history.codebook]
     table.check(names, "feature")
     id_name = _column_name(table, "id" if history.id_name is None else history.id_name)
     if id_name in table.names:
         table.check([id_name], "id")
-    targets, winner = read_target(table, history.target, backend)
 
-    index, codes = np.zeros(0, np.int32), np.zeros((0, len(names)), np.int32)
-    labels = [coding.labels for coding in history.codebook]
-    if table.rows:
-        coded = [
-            coding.apply(read_column(name, table[name], backend), backend)
-            for name, coding in zip(names, history.codebook, strict=True)
-        ]
-        numbers, examples = backend.number(backend.pack([column for column, _ in coded]))
-        index, labels = to_host(numbers.values), [known for _, known in coded]
-        codes = np.stack([to_host(c.values[examples]).astype(np.int64) - c.offset for c, _ in coded], axis=1)
-    ids = host_ids(table.ids(id_name if id_name in table.names else None))
-    patterns = history.new_patterns(codes, max_work, backend, advance)
-    rows = Rows(index, ids, targets, winner)
-    return Explanation(patterns, rows, history.codebook, labels, history.target, history.base_values)
+    gpu_pays = table.rows >= GPU_FROM_NEW_ROWS and table.has_on_device(names)
+    coded = runner.run(partial(_code_rows, table, names, history), gpu_pays=gpu_pays)
+    ids = table.ids(id_name if id_name in table.names else None).to_flat_index()
+    patterns = history.new_patterns(coded.codes, max_work, runner, advance)
+    rows = Rows(coded.pattern, ids, coded.targets, coded.winner)
+    return Explanation(patterns, rows, history.codebook, coded.labels, history.target, history.base_values)

@@ -1,6 +1,5 @@
 """The Explainer: its options, and its results."""
 
-import dataclasses
 import html
 import os
 from collections.abc import Callable, Hashable, Sequence
@@ -60,7 +59,8 @@ class Explainer:
         destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, nothing.
         number_of_features: How many features to select and explain; at most 24.
         verbose: Above 0, show progress bars on standard error.
-        backend: "cuda", "cpu", "numpy", or "auto" for a working GPU if there is one, else "cpu".
+        backend: "cuda", "cpu", "numpy", or "auto": a working GPU where it should pay, and else "cpu". If the GPU
+            fails, "auto" warns and goes on on the CPU, with the same results.
         threads: For the "cpu" back end. By default, all cores.
         memory_budget: Bytes of working memory for the solver. By default 512 MiB, or half the GPU's free memory.
         max_work: Refuse a fit that may need more worths than this.
@@ -93,6 +93,7 @@ class Explainer:
         self.memory_budget = None if memory_budget is None else positive("memory_budget", memory_budget)
         self.max_work = max_work if max_work == np.inf else positive("max_work", max_work)
         self._state: tuple[Fit, dict[str, Any]] | None = None  # the fit, and the tables built from it so far
+        self._backend_used = ""
         self.destination_path = None if destination_path is None else Path(destination_path)
 
     def fit(
@@ -147,34 +148,35 @@ class Explainer:
                 raise ValueError("A Dask fit takes no destination_path or num_samples_global_expl. Leave them out.")
             from .distributed.fitting import fit_partitioned
 
-            self._state = fit_partitioned(df, roles, settings, self._hardware(), self.verbose > 0), {}
-            return self
-        if self.destination_path:
-            writing.check_folder(self.destination_path, "destination_path")
-        with self._open_backend(self.backend) as backend:
-            fit = fitting.fit(table, roles, settings, backend, self.verbose > 0)
-        if self.destination_path:
-            xaioweb.write(self.destination_path, _rows(fit), _rows(fit).displayed(settings.display_size))
+            fit = fit_partitioned(df, roles, settings, self._hardware(), self.verbose > 0)
+        else:
+            if self.destination_path:
+                writing.check_folder(self.destination_path, "destination_path")
+            with backends.Runner(self._hardware()) as runner:
+                fit = fitting.fit(table, roles, settings, runner, self.verbose > 0)
+            if self.destination_path:
+                xaioweb.write(self.destination_path, _rows(fit), _rows(fit).displayed(settings.display_size))
         self._state = fit, {}
+        self._backend_used = fit.backend
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle may be opened where there is no GPU, so it leaves the demand for one behind."""
+        return {**self.__dict__, "backend": "auto" if self.backend == "cuda" else self.backend}
 
     def __repr__(self) -> str:
         if self._state is None:
             return f"<Explainer, {self.importance_engine} engine, not fitted>"
         fit = self._state[0]
         rows, target = int(fit.history.game.count.sum()), fit.history.target.title(None)
-        return f"<Explainer of {target}: {rows:,} rows, {fit.settings.engine} engine, {fit.backend} back end>"
+        return f"<Explainer of {target}: {rows:,} rows, {fit.settings.engine} engine, {self._backend_used} back end>"
 
     def _repr_html_(self) -> str:
         table = self.global_explainability.to_html(index=False) if self._state else ""
         return f"<p><b>{html.escape(repr(self)[1:-1])}</b></p>{table}"
 
-    def _hardware(self) -> dict[str, Any]:
-        """For a Dask task, which is one of many on its worker, and so takes one thread unless told otherwise."""
-        return {"name": self.backend, "threads": self.threads or 1, "memory_budget": self.memory_budget}
-
-    def _open_backend(self, name: str) -> backends.Backend:
-        return backends.open_backend(name, threads=self.threads, memory_budget=self.memory_budget)
+    def _hardware(self) -> backends.Hardware:
+        return backends.Hardware(self.backend, self.threads, self.memory_budget)
 
     def _fitted(self, wanted: str) -> tuple[Fit, dict[str, Any]]:
         if self._state is None:
@@ -205,11 +207,11 @@ class Explainer:
             from .distributed.explaining import LazyExplanation
 
             return LazyExplanation(df, fit.history, self.max_work, self._hardware())
-        with (
-            self._open_backend(fit.backend if fit.partitioned is None else self.backend) as backend,
-            progress("Explaining", self.verbose > 0) as advance,
-        ):
-            return explain_rows(Table(df), fit.history, self.max_work, backend, advance)
+        with backends.Runner(self._hardware()) as runner, progress("Explaining", self.verbose > 0) as advance:
+            explanation = explain_rows(Table(df), fit.history, self.max_work, runner, advance)
+        if fit.loaded:
+            self._backend_used = runner.used
+        return explanation
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the codebook, the patterns and the settings to one file, in one step.
@@ -222,6 +224,8 @@ class Explainer:
     def load(cls, path: str | os.PathLike, **options: Any) -> Self:
         """An explainer that gives the saved one's global tables, and explains new rows as it did, bit for bit.
 
+        Loading does not start CUDA, so a server may load and then fork.
+
         Args:
             path: A file that `save` wrote, on any machine.
             options: For this machine, as in the constructor: backend, threads, memory_budget, max_work, verbose.
@@ -229,8 +233,8 @@ class Explainer:
         fit = storage.load(path)
         options.setdefault("max_work", fit.settings.max_work)
         explainer = cls(fit.settings.engine, None, fit.settings.number_of_features, **options)
-        with explainer._open_backend(explainer.backend) as backend:
-            explainer._state = dataclasses.replace(fit, backend=backend.name), {}
+        explainer._state = fit, {}
+        explainer._backend_used = "cpu" if explainer.backend == "auto" else explainer.backend
         return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
@@ -242,8 +246,8 @@ class Explainer:
         """
         (fit, built), shuffles = self._fitted("chance_level()"), positive("n_shuffles", n_shuffles)
         solution, targets, engine = _rows(fit).solution, _rows(fit).targets, fit.settings.engine
-        with self._open_backend(fit.backend) as backend, progress("Shuffling", self.verbose > 0) as advance:
-            shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, backend, advance)
+        with backends.Runner(self._hardware()) as runner, progress("Shuffling", self.verbose > 0) as advance:
+            shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, runner, advance)
         built["chance_level"] = fit.overall.chance_level(shuffled)  # for the plots and the report
         return built["chance_level"].copy()
 
@@ -285,8 +289,9 @@ class Explainer:
 
     @property
     def backend_used(self) -> str:
-        """The back end that ran the fit, or that a loaded explainer uses: "cuda", "cpu" or "numpy"."""
-        return self._fitted("backend_used")[0].backend
+        """The back end that solved the fit, or a loaded explainer's latest rows: "cuda", "cpu" or "numpy"."""
+        self._fitted("backend_used")
+        return self._backend_used
 
     @property
     def preparation(self) -> pd.DataFrame:

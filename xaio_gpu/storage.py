@@ -50,7 +50,8 @@ def _restored(found: dict[str, Any]) -> Any:
 
 def _contents(fit: Fit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     history, overall, summary = fit.history, fit.overall, fit.overall.summary
-    (game, values), target = history.on_host, history.target
+    game = history.game
+    target = history.target
 
     def plain(values: Any) -> list[Any]:
         return [_plain(value) for value in values]
@@ -88,7 +89,7 @@ def _contents(fit: Fit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "total": game.total,
         "own": game.own,
         "base": game.base,
-        "values": values,
+        "values": history.values,
         "distances": overall.ranking.distances,
         "measured": overall.ranking.measured,
         "mean_size": summary.mean_size,

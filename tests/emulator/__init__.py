@@ -1,12 +1,14 @@
 """Runs the CUDA kernels on the host, through the product's own launch code.
 
-g++ builds the .cu sources under `host.hpp`, and `DeviceArray` stands in for CuPy's array. Both are stricter than the
-real thing: a launch checks each argument against the kernel's signature, and arrays refuse to mix with host arrays.
+g++ builds the .cu sources under `host.hpp`, and `DeviceArray` stands in for CuPy's array. This shows what CuPy on a
+mock runtime cannot: races and stray accesses, under the sanitizers; and arguments of the wrong type, which each launch
+checks against the kernel's signature. It also lets the CUDA path be tested with nothing but g++.
 """
 
 import ctypes
 import re
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,8 @@ from xaio_gpu.backends import cuda
 from .arrays import DeviceArray, xp
 
 HEADER = Path(__file__).with_name("host.hpp")
-POINTERS = {"i64": np.int64, "int": np.int32, "unsigned char": np.uint8}
+POINTERS = {"i64": np.int64, "int": np.int32, "unsigned char": np.uint8, "bool": np.bool_}
+SHARED_ARRAY = re.compile(r"__shared__ (\w+) (\w+)\[(.*?)\];")
 SCALARS = {"i64": np.int64, "double": np.float64}
 
 
@@ -34,6 +37,7 @@ def signatures(source):
 def build(folder, source, *flags):
     """Compile the kernels into a shared library, and return its path."""
     launchers = "".join(f"LAUNCHER({name})\n" for name in signatures(source))
+    source = SHARED_ARRAY.sub(r"\1* \2 = block_shared<\1>(__LINE__, \3);", source)
     unit, library = Path(folder) / "kernels.cpp", Path(folder) / "kernels.so"
     unit.write_text(f'#include "{HEADER}"\n{source}\n{launchers}', encoding="utf-8")
     options = ["-std=c++20", "-O1", "-g", "-shared", "-fPIC", "-pthread", "-ffp-contract=off", "-fno-strict-aliasing"]
@@ -47,7 +51,6 @@ class Module:
     def __init__(self, library):
         self.library = ctypes.CDLL(str(library))
         self.signatures = signatures(cuda.source())
-        self.launched = set()
 
     def get_function(self, name):
         def launch(grid, block, arguments):
@@ -58,7 +61,6 @@ class Module:
                 _word(f"{name}({parameter[2]})", *parameter[:2], argument)
                 for parameter, argument in zip(self.signatures[name], arguments, strict=True)
             ]
-            self.launched.add(name)
             getattr(self.library, f"launch_{name}")(blocks, threads, (ctypes.c_uint64 * len(words))(*words))
 
         return launch
@@ -71,10 +73,18 @@ def _word(where, kind, is_pointer, argument):
     assert isinstance(argument, DeviceArray), f"{where} got {type(argument)}"
     data = argument.data
     assert data.flags.c_contiguous, f"{where} is not contiguous"
-    assert data.dtype.kind == "i" if kind == "void" else data.dtype == POINTERS[kind], f"{where} got {data.dtype}"
+    assert data.dtype.kind in "biuf" if kind == "void" else data.dtype == POINTERS[kind], f"{where} got {data.dtype}"
     return data.ctypes.data
 
 
-def device(library, blocks=2, threads=3):
+class Device(cuda.Device):
     """A small GPU: each thread is a host thread, so barriers are slow."""
-    return cuda.Device("host emulation", xp, Module(library), blocks, threads, free_bytes=2**30)
+
+    def __init__(self, library):
+        super().__init__("host emulation", xp, Module(library), blocks=2, threads=3)
+
+    def free_bytes(self):
+        return 2**30
+
+    def pooled_memory(self):
+        return nullcontext()

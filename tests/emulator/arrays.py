@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-METHODS = {"all", "any", "astype", "copy", "max", "min", "ravel", "reshape", "sum", "tolist", "view"}
+METHODS = {"astype", "copy", "fill", "max", "min", "ravel", "reshape", "sum", "tolist", "view"}
 ATTRIBUTES = {"dtype", "itemsize", "ndim", "shape", "size"}
 FUNCTIONS = {
-    *("abs", "arange", "argsort", "ascontiguousarray", "concatenate", "cumsum", "flatnonzero", "full", "maximum"),
-    *("clip", "minimum", "count_nonzero", "ones", "sort", "rint", "searchsorted", "stack", "unique", "where", "zeros"),
+    *("arange", "argsort", "ascontiguousarray", "clip", "cumsum", "full", "maximum", "minimum"),
+    *("rint", "searchsorted", "sort", "where", "zeros"),
 }
 
 
@@ -38,14 +38,12 @@ def _on_device(function):
 
 class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     __cuda_array_interface__ = None
-    fetched = 0  # bytes copied to the host, by all arrays
 
     def __init__(self, data):
         self.data = data
 
-    def get(self):
-        DeviceArray.fetched += self.data.nbytes
-        return self.data.copy()
+    def get(self, order):
+        return self.data.copy(order)
 
     def __array__(self, *_, **__):
         raise TypeError("implicit conversion to a host array is not allowed")
@@ -83,7 +81,7 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def _asarray(array):
-    assert array.dtype.kind in "biuf", f"CuPy has no {array.dtype}"
+    assert array.dtype.char in "?bBhHiIlLqQefd", f"CuPy has no {array.dtype}"
     return array if isinstance(array, DeviceArray) else DeviceArray(np.array(array))
 
 

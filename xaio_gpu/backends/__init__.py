@@ -1,43 +1,21 @@
-"""The back ends, and the choice between them. Numba and CuPy are imported only when a fit needs them."""
+"""The back ends, and the choice between them. Numba and CuPy are imported only when a step needs them."""
 
+from . import cuda
 from .base import Backend
 from .plain import NumpyBackend
+from .runner import Hardware, Runner
 
-__all__ = ["NAMES", "Backend", "NumpyBackend", "open_backend", "survey"]
+__all__ = ["NAMES", "Backend", "Hardware", "NumpyBackend", "Runner", "survey"]
 
 NAMES = ("auto", "cuda", "cpu", "numpy")
-DEFAULT_MEMORY_BUDGET = 2**29
-
-
-def open_backend(name: str, *, threads: int | None = None, memory_budget: int | None = None) -> Backend:
-    """The named back end; `auto` is `cuda` if it works, else `cpu`. Raises RuntimeError if it cannot run."""
-    if name in ("auto", "cuda"):
-        from . import cuda
-
-        try:
-            return cuda.CudaBackend(cuda.open_device(), memory_budget)
-        except RuntimeError as error:
-            if name == "cuda":
-                raise RuntimeError(f"The cuda back end cannot run. {error} Or pass backend='cpu'.") from error
-    if name == "numpy":
-        return NumpyBackend(memory_budget or DEFAULT_MEMORY_BUDGET)
-    try:
-        from .cpu import CpuBackend
-    except ImportError as error:
-        raise RuntimeError(
-            f"The cpu back end cannot run: Numba cannot be imported ({error}). Reinstall it, or pass backend='numpy'."
-        ) from error
-    return CpuBackend(memory_budget or DEFAULT_MEMORY_BUDGET, threads)
 
 
 def survey() -> dict[str, tuple[bool, str]]:
     """For each back end: whether it works here, and on what or why not."""
-    from . import cuda
-
     found = {}
     try:
         found["cuda"] = True, cuda.open_device().name
-    except RuntimeError as error:
+    except cuda.GpuError as error:
         found["cuda"] = False, str(error)
     try:
         import numba

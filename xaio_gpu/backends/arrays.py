@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""
@@ -19,6 +20,10 @@ class Codes(NamedTuple):
     size: int
     offset: int = 0
 
+    def on_host(self) -> "Codes":
+        """The same codes, in main memory."""
+        return self._replace(values=to_host(self.values))
+
 
 class Entries(NamedTuple):
     """Rows whose importance is the same, for one target: their pattern, their residual / M, and how many they are."""
@@ -30,12 +35,29 @@ class Entries(NamedTuple):
 
 def on_device(array: Any) -> bool:
     """Whether this is an array in GPU memory."""
-    return hasattr(array, "__cuda_array_interface__")
+    # Under `cudf.pandas` these three have the attribute too, and merely asking for it would upload them.
+    return not isinstance(array, (np.ndarray, pd.Series, pd.Index)) and hasattr(array, "__cuda_array_interface__")
 
 
 def to_host(array: Array) -> np.ndarray:
-    """The array in main memory."""
-    return array.get() if on_device(array) else array
+    """The array in main memory. This works on a GPU that is full, or on which no kernel compiles."""
+    if not on_device(array):
+        return array
+    try:
+        return array.get(order="A")
+    except Exception:  # CuPy first closes an array's gaps on the device, which takes memory and a kernel.
+        if array.flags.forc:
+            raise
+    return _fetch_with_gaps(array)
+
+
+def _fetch_with_gaps(array: Array) -> np.ndarray:
+    """Copy all bytes from the array's lowest element to its highest, and pick the elements out on the host."""
+    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    lowest = sum(reach for reach in reaches if reach < 0)
+    size = sum(map(abs, reaches)) + array.itemsize
+    span = type(array)((size,), np.uint8, array.data + lowest).get()
+    return np.ndarray(array.shape, array.dtype, span, -lowest, array.strides).copy()
 
 
 def code_type(size: int) -> type:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from types import TracebackType
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,9 +13,14 @@ from .game import Game
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+SAMPLE_SIZE = 1000
+
 
 class Backend(ABC):
-    """One fit's access to the hardware. Use it in a `with` block."""
+    """Steps on arrays that `put` has placed, and the solver. Use it in a `with` block.
+
+    Row steps take and return contiguous arrays of one dimension. The solver's games and results are in main memory.
+    """
 
     name: str
     xp: Any = np
@@ -25,8 +31,8 @@ class Backend(ABC):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:  # noqa: B027
-        """Release threads."""
+    def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:  # noqa: B027
+        """Release threads and device memory."""
 
     def put(self, array: Array) -> Array:
         """The array, contiguous and where this back end computes. It may share the caller's memory."""
@@ -36,15 +42,61 @@ class Backend(ABC):
         """Apply the function to every item, side by side if the back end has threads."""
         return map(function, items)
 
-    def digitize(self, values: Array, thresholds: Array) -> Codes:
-        """Code each number by how many of the ascending thresholds it reaches, and NaN by the code after the last."""
-        xp, size = self.xp, thresholds.size + 2
-        reached = xp.searchsorted(thresholds, values, "right") if thresholds.size else 0
-        return Codes(xp.where(values == values, reached, size - 1).astype(code_type(size)), size)
+    def convert(self, values: Array, dtype: type) -> Array:
+        """A copy in another type. CuPy's kernels take a subnormal float32 for 0, so every back end makes it 0."""
+        converted = values.astype(dtype)
+        if converted.dtype == np.float32:
+            converted *= ~(abs(converted) < float(np.finfo(np.float32).tiny))
+        return converted
+
+    def any(self, mask: Array) -> bool:
+        """Whether any element is true."""
+        return bool(mask.any())
+
+    def all(self, mask: Array) -> bool:
+        """Whether every element is true."""
+        return bool(mask.all())
+
+    def are_whole(self, values: Array) -> bool:
+        """Whether no number has a fraction, and none is NaN."""
+        return values.dtype.kind != "f" or self.all(self.xp.rint(values) == values)
+
+    def ranks(self, mask: Array) -> Array:
+        """At each true place of the mask, how many true places come before it, as int32."""
+        return self.xp.cumsum(mask, dtype=np.int32) - 1
+
+    def places(self, mask: Array) -> Array:
+        """The places at which the mask is true, as int64."""
+        return np.flatnonzero(mask)
 
     def take(self, table: Array, places: Array) -> Array:
-        """table[places]."""
+        """table[places]. No place is negative."""
         return table[places]
+
+    def compress(self, values: Array, mask: Array) -> Array:
+        """values[mask]."""
+        return values[mask]
+
+    def sample(self, values: Array) -> np.ndarray:
+        """Up to SAMPLE_SIZE evenly spaced values, in main memory."""
+        return values[:: 1 + values.size // SAMPLE_SIZE]
+
+    def mark_runs(self, values: Array) -> Array:
+        """A mask of the places at which a run of equal values starts. One more true place marks the end."""
+        starts = np.ones(values.size + 1, bool)
+        np.not_equal(values[1:], values[:-1], out=starts[1:-1])
+        return starts
+
+    def distinct(self, values: Array) -> Array:
+        """The distinct values in ascending order. There must be no NaN."""
+        ordered = self.xp.sort(values)
+        return self.compress(ordered, self.mark_runs(ordered)[:-1])
+
+    def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
+        """Code each number by how many of the ascending thresholds it reaches, and NaN by the code after the last."""
+        size = thresholds.size + 2
+        reached = self.xp.searchsorted(self.put(thresholds), values, "right") if thresholds.size else 0
+        return Codes(self.xp.where(values == values, reached, size - 1).astype(code_type(size)), size)
 
     def recode(self, codes: Codes, new: np.ndarray) -> Codes:
         """Replace each code c by new[c]."""
@@ -78,39 +130,42 @@ class Backend(ABC):
         return out
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
-        """Return the rows in order of key, each one's rank among the distinct keys, and where each key starts."""
-        xp = self.xp
-        order = xp.argsort(keys)
-        ordered = keys[order]
-        first = xp.ones(keys.size, bool)
-        first[1:] = ordered[1:] != ordered[:-1]
-        return order, xp.cumsum(first, dtype=np.int32) - 1, xp.flatnonzero(first)
+        """Return the rows in order of key, each one's rank among the distinct keys, and the bounds of their runs."""
+        order = self.xp.argsort(keys)
+        starts = self.mark_runs(self.take(keys, order))
+        return order, self.ranks(starts[:-1]), self.places(starts)
 
     def number(self, keys: Codes) -> tuple[Codes, Array]:
         """Number the distinct keys in ascending order. Return each row's number, and one row for each number."""
-        xp, rows = self.xp, keys.values.size
+        rows = keys.values.size
         if keys.size <= 4 * rows:
             examples = self._find_examples(keys)
             used = examples >= 0
-            index, examples = self.take(xp.cumsum(used, dtype=np.int32) - 1, keys.values), examples[used]
+            index = self.take(self.ranks(used), keys.values)
+            examples = self.compress(examples, used)
         else:
-            order, rank, starts = self.sort(keys.values)
-            index, examples = xp.empty(rows, np.int32), order[starts].astype(np.int32)
+            order, rank, bounds = self.sort(keys.values)
+            index = self.xp.empty(rows, np.int32)
             index[order] = rank
+            examples = self.convert(self.take(order, bounds[:-1]), np.int32)
         return Codes(index, examples.size), examples
 
     def _find_examples(self, keys: Codes) -> Array:
-        examples = self.xp.full(keys.size, -1, np.int32)
-        examples[keys.values] = self.xp.arange(keys.values.size, dtype=np.int32)
+        examples = np.full(keys.size, -1, np.int32)
+        examples[keys.values] = np.arange(keys.values.size, dtype=np.int32)
         return examples
 
+    def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
+        """These rows' codes in main memory, with no offset and in the narrowest type."""
+        values = to_host(self.take(codes.values, rows)).astype(np.int64) - codes.offset
+        return Codes(values.astype(code_type(codes.size)), codes.size)
+
     @abstractmethod
-    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
+    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
         """B, as int64 [target, pattern, feature], give or take one constant per target and pattern."""
 
-    def solve(self, game: Game, advance: Advance) -> Array:
-        """The Shapley values, as float64 [target, pattern, feature]."""
-        sums = self.sum_coalitions(game, advance)
+    def shapley(self, game: Game, sums: np.ndarray) -> np.ndarray:
+        """The Shapley values, as float64 [target, pattern, feature], in the memory of what `sum_coalitions` gave."""
         values = sums.view(np.float64)
         for target in range(sums.shape[0]):
             values[target] = game.shapley(target, sums[target], game.own[target])
@@ -118,7 +173,7 @@ class Backend(ABC):
 
     @abstractmethod
     def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        """int64 [target, row, feature + 1]: B, then V(all). The game is in main memory."""
+        """int64 [target, row, feature + 1]: B, then V(all)."""
 
     def solve_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
         """The Shapley values and V(all) of rows of codes, with −1 for a value never seen.
@@ -130,9 +185,11 @@ class Backend(ABC):
         values = [game.shapley(target, part[:, :-1], part[:, -1]) for target, part in enumerate(sums)]
         return np.array(values), sums[:, :, -1]
 
-    def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
+    def sum_importance(
+        self, values: np.ndarray, codes: Codes, entries: Entries, scale: float
+    ) -> tuple[np.ndarray, int]:
         """Add up one feature's importance in fixed point: signed per level, and in size over all entries."""
-        xp = self.xp
-        terms = xp.rint((values[entries.patterns] + entries.shares) * scale).astype(np.int64) * entries.weights
-        signed = self.tally(Codes(codes.values[entries.patterns], codes.size), terms)
-        return to_host(signed), int(xp.abs(terms).sum())
+        terms = np.rint((values[entries.patterns] + entries.shares) * scale).astype(np.int64) * entries.weights
+        signed = np.zeros(codes.size, np.int64)
+        np.add.at(signed, codes.values[entries.patterns], terms)
+        return signed, int(np.abs(terms).sum())

@@ -53,7 +53,7 @@ class CpuBackend(Backend):
         cuts = [size * part // parts for part in range(parts + 1)]
         return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
 
-    def digitize(self, values: Array, thresholds: Array) -> Codes:
+    def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
         if values.size < CHUNK or thresholds.size > 32:
             return super().digitize(values, thresholds)
         codes, values = np.zeros(values.size, np.int8), _read_only(values)
@@ -95,11 +95,10 @@ class CpuBackend(Backend):
         self._in_parts(lambda part: rows.find_examples(keys.values[part], part.start, examples), keys.values.size)
         return examples
 
-    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
+    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
         return Solver(self, self._pool, self.threads, game, advance).run()
 
-    def solve(self, game: Game, advance: Advance) -> Array:
-        sums = self.sum_coalitions(game, advance)
+    def shapley(self, game: Game, sums: np.ndarray) -> np.ndarray:
         values = sums.view(np.float64)
 
         def recover(target: int) -> None:

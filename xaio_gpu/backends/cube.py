@@ -18,7 +18,6 @@ The smoothed engine's prior is built in a second array, the *grid*: one axis per
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -52,9 +51,9 @@ class Cube:
             for size, outer_levels, outer_run in passes[j + 1 :]:
                 yield tail, size // levels, outer_levels, outer_run // levels
 
-    def sizes(self, xp: Any = np) -> Array:
+    def sizes(self) -> np.ndarray:
         """How many features each cell fixes."""
-        sizes = xp.full(self.cells, len(self.levels), np.uint8)
+        sizes = np.full(self.cells, len(self.levels), np.uint8)
         for size, levels, run in self.sums(1):
             sizes[size : size + size // levels] = sizes[:size].reshape(-1, levels, run)[:, 0].ravel() - 1
         return sizes
@@ -63,12 +62,12 @@ class Cube:
         """The cell that ends with the leaf's sum over the coalitions without feature j."""
         return self.tails[j] + leaf // self.leaves[j + 1] * self.leaves[j] + leaf % self.leaves[j]
 
-    def grid_places(self, xp: Any = np) -> Array:
+    def grid_places(self) -> np.ndarray:
         """Each cell's place in the grid."""
-        places = xp.zeros(1, np.int32)
+        places = np.zeros(1, np.int32)
         for levels in reversed(self.levels):
             wider = places * (levels + 1)
-            places = xp.concatenate([(wider[:, None] + xp.arange(1, levels + 1, dtype=np.int32)).ravel(), wider])
+            places = np.concatenate([(wider[:, None] + np.arange(1, levels + 1, dtype=np.int32)).ravel(), wider])
         return places
 
     def term_cells(self, term: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -92,7 +92,10 @@ def worth(xp: Any, total: Array, count: Array, scale: float, prior: Prior | None
 
 @dataclass(frozen=True)
 class Game:
-    """Patterns with their counts and target sums. The features are in ascending order of levels."""
+    """Patterns with their counts and target sums. The features are in ascending order of levels.
+
+    It is in main memory, unless a back end has moved it for its own use.
+    """
 
     features: list[Codes]  # per pattern, with no offset
     count: Array  # int64 [pattern]
@@ -136,6 +139,6 @@ class Game:
         return apart.astype(np.float64) * self.unit
 
     def moved(self, move: Callable[[Array], Array]) -> "Game":
-        """The same game, with its patterns moved to or from a device."""
+        """The same game, with its patterns moved to a device."""
         features = [feature._replace(values=move(feature.values)) for feature in self.features]
         return replace(self, features=features, count=move(self.count), total=move(self.total), own=move(self.own))

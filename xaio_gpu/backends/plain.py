@@ -2,9 +2,92 @@
 
 import numpy as np
 
-from .arrays import Array
-from .game import Game, worth
-from .tiled import Groups, Inner, TiledBackend
+from .cube import cell_count
+from .game import Game, weights, worth
+from .tiled import Groups, TiledBackend, Tiles
+
+
+class NumpyTiles(Tiles):
+    """Settles every group as a cube."""
+
+    def __init__(self, backend: TiledBackend, game: Game, inner: int) -> None:
+        super().__init__(backend, game, inner)
+        self.weights = weights(game.width)
+        self.sizes = self.cube.sizes()
+        self.grid_places = self.cube.grid_places() if game.prior else None
+
+    def _outer(self, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return np.outer(factors.astype(codes.dtype), codes).ravel()
+
+    def _patterns_at(self, places: np.ndarray) -> np.ndarray:
+        return (places % self.patterns).astype(np.int32)
+
+    def settle(self, groups: Groups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
+        wanted = np.ones(groups.size, bool) if self.game.prior else self._impure(groups, target)
+        for part in self._select(groups, wanted, cubes_at_once):
+            self._settle_cubes(part, target, out)
+
+    def _impure(self, groups: Groups, target: int) -> np.ndarray:
+        """Whether each group's members differ in V(all)."""
+        worths = self.own[target, groups.members]
+        first_worths = worths[groups.bounds[:-1]]
+        impure = np.zeros(groups.size, bool)
+        impure[groups.group[worths != first_worths[groups.group]]] = True
+        return impure
+
+    def _sum_prior(self, groups: Groups, target: int) -> np.ndarray | None:
+        """The sum of the prior's terms in each cohort of the groups' cubes, before clipping."""
+        prior = self.game.prior
+        if prior is None:
+            return None
+        cube = self.cube
+        r = len(cube.levels)
+        examples = groups.members[groups.bounds[:-1]]
+        grid = np.zeros((cube.cells, groups.size), np.int64)
+        for term in prior.terms:
+            outer_features = int(term[0]) >> r << r
+            first = np.full(groups.size, term[1])
+            for j, stride in term[2:].reshape(3, 2).tolist():
+                if stride and j >= r:
+                    first += self.codes[j, examples].astype(np.int64) * stride
+            cells, places = cube.term_cells(term)
+            applies = groups.taken & outer_features == outer_features
+            grid[cells] += prior.values[target][places[:, None] + first] * applies
+        for j, levels in enumerate(cube.levels):
+            along = grid.reshape(-1, levels + 1, cell_count(cube.levels[:j]) * groups.size)
+            along[:, 1:] += along[:, :1].copy()
+        return grid[self.grid_places].ravel()
+
+    def _settle_cubes(self, groups: Groups, target: int, out: np.ndarray) -> None:
+        game = self.game
+        cube = self.cube
+        r = len(cube.levels)
+        members = groups.members
+        leaf = self.leaf[members]
+
+        counts, totals = np.zeros((2, cube.cells * groups.size), np.int64)
+        for sums, part in ((counts, self.count), (totals, self.total[target])):
+            np.add.at(sums, leaf * groups.size + groups.group, part[members])
+            for size, levels, run in cube.sums(groups.size):
+                sums[size : size + size // levels] = sums[:size].reshape(-1, levels, run).sum(axis=1).ravel()
+
+        taken = groups.taken >> np.arange(game.width)[:, None] & 1
+        n_taken = taken.sum(axis=0)
+        worths = worth(np, totals, np.maximum(counts, 1), game.scale, game.prior, self._sum_prior(groups, target))
+        worths *= self.weights[self.sizes[:, None] + n_taken, 0].ravel()
+        for first, size, levels, run in cube.spreads(groups.size):
+            made_of = worths[first : first + size].reshape(-1, levels, run)
+            made_of += worths[first + size : first + size + size // levels].reshape(-1, 1, run)
+
+        worths = worths.reshape(-1, groups.size)
+        whole = worths[leaf, groups.group]
+        own = self.own[target, members]
+        for_inner = whole - own * self.weights[n_taken[groups.group] + 1, r - 1]
+        for_outer = whole - own * self.weights[n_taken[groups.group], r]
+        for j in range(r):
+            np.add.at(out[:, j], members, for_inner - worths[cube.without(leaf, j), groups.group])
+        for j in range(r, game.width):
+            np.add.at(out[:, j], members, for_outer * taken[j, groups.group])
 
 
 class NumpyBackend(TiledBackend):
@@ -13,29 +96,5 @@ class NumpyBackend(TiledBackend):
     name = "numpy"
     tile = 2**20
 
-    def _settle_cubes(self, game: Game, inner: Inner, groups: Groups, target: int, out: Array) -> None:
-        cube, members, n_groups = inner.cube, groups.members, groups.taken.size
-        r, leaf = len(cube.levels), inner.leaf[members]
-
-        counts, totals = np.zeros((2, cube.cells * n_groups), np.int64)
-        for sums, part in ((counts, game.count), (totals, game.total[target])):
-            np.add.at(sums, leaf * n_groups + groups.group, part[members])
-            for size, levels, run in cube.sums(n_groups):
-                sums[size : size + size // levels] = sums[:size].reshape(-1, levels, run).sum(axis=1).ravel()
-
-        taken = groups.taken >> np.arange(game.width)[:, None] & 1
-        k = taken.sum(axis=0)
-        summed = self._sum_prior(game, inner, groups, target)
-        worths = worth(np, totals, np.maximum(counts, 1), game.scale, game.prior, summed)
-        worths *= inner.weights[inner.sizes[:, None] + k, 0].ravel()
-        for first, size, levels, run in cube.spreads(n_groups):
-            made_of = worths[first : first + size].reshape(-1, levels, run)
-            made_of += worths[first + size : first + size + size // levels].reshape(-1, 1, run)
-
-        worths, k, own = worths.reshape(-1, n_groups), k[groups.group], game.own[target, members]
-        whole = worths[leaf, groups.group]
-        for_inner, for_outer = whole - own * inner.weights[k + 1, r - 1], whole - own * inner.weights[k, r]
-        for j in range(r):
-            np.add.at(out[:, j], members, for_inner - worths[cube.without(leaf, j), groups.group])
-        for j in range(r, game.width):
-            np.add.at(out[:, j], members, for_outer * taken[j, groups.group])
+    def _tiles(self, game: Game, inner: int) -> NumpyTiles:
+        return NumpyTiles(self, game, inner)

@@ -7,9 +7,8 @@ plain refinement.
 """
 
 import itertools
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from .arrays import Advance, Array, Codes, to_host
 from .base import Backend
 from .cube import Cube, cell_count
-from .game import Game, weights
+from .game import Game
 from .nearest import sum_nearest
 
 CELL_BYTES = 64  # counts, totals, the prior, and NumPy's temporaries
@@ -32,16 +31,75 @@ class Groups(NamedTuple):
     bounds: Array  # int64 [group + 1]
     taken: Array  # int32 [group]: a mask of features
 
+    @property
+    def size(self) -> int:
+        """How many groups there are."""
+        return self.taken.size
 
-@dataclass(frozen=True)
-class Inner:
-    """What every tile needs to know of the inner features, where the back end computes."""
 
-    cube: Cube
-    sizes: Array  # uint8 [cell]
-    leaf: Array  # int32 [pattern]
-    weights: Array
-    grid_places: Array | None  # int32 [cell], if there is a prior
+class Tiles(ABC):
+    """One solve: the game's arrays where the back end computes, and the steps that each tile goes through."""
+
+    def __init__(self, backend: "TiledBackend", game: Game, inner: int) -> None:
+        self.backend = backend
+        self.game = game
+        self.cube = Cube(game.levels[:inner])
+        self.patterns = game.count.size
+        self.count = backend.put(game.count)
+        self.total = backend.put(game.total)
+        self.own = backend.put(game.own)
+        self.codes = backend.put(np.stack([feature.values for feature in game.features]))  # [feature, pattern]
+        self.features = [Codes(self.codes[j], levels) for j, levels in enumerate(game.levels)]
+        self.ones = backend.xp.full(self.patterns, 1, np.int32)
+        self.leaf = backend.xp.zeros(self.patterns, np.int32)
+        if inner:
+            self.leaf = backend.pack(self.features[:inner][::-1]).values
+
+    @abstractmethod
+    def _outer(self, factors: np.ndarray, codes: Array) -> Array:
+        """[coalition, pattern], flat and in the codes' type: each coalition's factor times each pattern's code."""
+
+    @abstractmethod
+    def _patterns_at(self, places: Array) -> Array:
+        """The pattern at each of these places of such a flat array, as int32."""
+
+    @abstractmethod
+    def settle(self, groups: Groups, target: int, cubes_at_once: int, out: Array) -> None:
+        """Add the groups' terms to out[pattern, feature]."""
+
+    def group(self, coalitions: np.ndarray) -> Groups:
+        """The groups of these coalitions of the outer features, given as int32 masks."""
+        backend = self.backend
+        which = self._outer(np.arange(coalitions.size), self.ones)
+        columns = [Codes(which, coalitions.size)]
+        for j in reversed(range(len(self.cube.levels), self.game.width)):
+            codes, levels, _ = self.features[j]
+            columns.append(Codes(self._outer(coalitions >> j & 1, codes), levels))
+        order, group, bounds = backend.sort(backend.pack(columns).values)
+        first_members = backend.take(order, bounds[:-1])
+        taken = backend.take(backend.put(coalitions), backend.take(which, first_members))
+        return Groups(self._patterns_at(order), group, bounds, taken)
+
+    def _select(self, groups: Groups, chosen: Array, step: int) -> Iterator[Groups]:
+        """The chosen groups, `step` at a time."""
+        backend = self.backend
+        taken = backend.compress(groups.taken, chosen)
+        if not taken.size:
+            return
+        kept = backend.places(backend.take(chosen, groups.group))
+        members = backend.take(groups.members, kept)
+        group = backend.take(backend.ranks(chosen), backend.take(groups.group, kept))
+        bounds = backend.places(backend.mark_runs(group))
+
+        cuts = [*range(0, taken.size, step), taken.size]
+        member_cuts = to_host(backend.take(bounds, backend.put(np.array(cuts)))).tolist()
+        for (first, start), (last, stop) in itertools.pairwise(zip(cuts, member_cuts, strict=True)):
+            yield Groups(
+                members=members[start:stop],
+                group=group[start:stop] - first,
+                bounds=bounds[first : last + 1] - start,
+                taken=taken[first:last],
+            )
 
 
 class TiledBackend(Backend):
@@ -50,12 +108,8 @@ class TiledBackend(Backend):
     tile: int  # the most members or cells in one step, which keeps Ctrl-C and progress prompt
 
     @abstractmethod
-    def _settle_cubes(self, game: Game, inner: Inner, groups: Groups, target: int, out: Array) -> None:
-        """Add the groups' terms to out[pattern, feature], through one cube each."""
-
-    def _settle_matches(self, game: Game, inner: Inner, groups: Groups, target: int, out: Array) -> None:
-        """Likewise, by matching each member against its group. Only called if `_match_up_to` allows it."""
-        raise NotImplementedError
+    def _tiles(self, game: Game, inner: int) -> Tiles:
+        """Start a solve with so many inner features."""
 
     def _match_up_to(self, levels: list[int]) -> int:
         """The largest group for which matching on these features costs less than their cube."""
@@ -76,85 +130,22 @@ class TiledBackend(Backend):
             combinations = combinations[:: 1 + (combinations.size > 256)]
         return min(costs, key=costs.__getitem__)
 
-    def sum_coalitions(self, game: Game, advance: Advance) -> Array:
-        xp, patterns, targets = self.xp, game.count.size, game.own.shape[0]
-        r = min(self._choose_inner(game), game.width - game.decided)
-        cube = Cube(game.levels[:r])
-        leaf = self.pack(game.features[:r][::-1]).values if r else xp.zeros(patterns, np.int32)
-        inner = Inner(cube, cube.sizes(xp), leaf, self.put(weights(game.width)), game.prior and cube.grid_places(xp))
-        match_up_to = self._match_up_to(cube.levels)
-        per_step = max(1, min(self.tile, self.memory_budget // (2 * CELL_BYTES)) // cube.cells)
+    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
+        targets, patterns = game.own.shape
+        inner = min(self._choose_inner(game), game.width - game.decided)
+        tiles = self._tiles(game, inner)
+        cubes_at_once = max(1, min(self.tile, self.memory_budget // (2 * CELL_BYTES)) // tiles.cube.cells)
         per_tile = max(1, min(self.tile, self.memory_budget // (2 * MEMBER_BYTES)) // patterns)
 
-        out = xp.zeros((targets, patterns, game.width), np.int64)
-        outer = 2 ** (game.width - game.decided - r)
+        out = self.xp.zeros((targets, patterns, game.width), np.int64)
+        outer = 2 ** (game.width - game.decided - inner)
         for first in range(0, outer, per_tile):
-            coalitions = xp.arange(first, min(first + per_tile, outer), dtype=np.int32) << r | game.taken
-            groups = self._group(game, coalitions, r)
-            small = groups.bounds[1:] - groups.bounds[:-1] <= match_up_to
+            coalitions = np.arange(first, min(first + per_tile, outer), dtype=np.int32) << inner | game.taken
+            groups = tiles.group(coalitions)
             for target in range(targets):
-                impure = xp.ones(small.size, bool) if game.prior else self._impure(groups, game.own[target])
-                for part in self._select(groups, impure & ~small, per_step):
-                    self._settle_cubes(game, inner, part, target, out[target])
-                for part in self._select(groups, impure & small, groups.taken.size):
-                    self._settle_matches(game, inner, part, target, out[target])
+                tiles.settle(groups, target, cubes_at_once, out[target])
                 advance(coalitions.size / outer / targets)
-        return out
-
-    def _group(self, game: Game, coalitions: Array, r: int) -> Groups:
-        xp, patterns = self.xp, game.count.size
-        which = xp.arange(coalitions.size * patterns, dtype=np.int32) // patterns
-        columns = [Codes(which, coalitions.size)]
-        for j in range(game.width - 1, r - 1, -1):
-            values, size, _ = game.features[j]
-            columns.append(Codes(((coalitions >> j & 1).astype(values.dtype)[:, None] * values).ravel(), size))
-        order, group, starts = self.sort(self.pack(columns).values)
-        bounds = xp.concatenate([starts, xp.full(1, order.size, np.int64)])
-        return Groups((order % patterns).astype(np.int32), group, bounds, coalitions[order[starts] // patterns])
-
-    def _sum_prior(self, game: Game, inner: Inner, groups: Groups, target: int) -> Array | None:
-        """The sum of the prior's terms in each cohort of the groups' cubes, before clipping."""
-        if game.prior is None:
-            return None
-        cube, r = inner.cube, len(inner.cube.levels)
-        values, examples = self.put(game.prior.values[target]), groups.members[groups.bounds[:-1]]
-        grid = self.xp.zeros((cube.cells, groups.taken.size), np.int64)
-        for term in game.prior.terms:
-            outer, first = int(term[0]) >> r << r, self.xp.full(examples.size, int(term[1]), np.int64)
-            for j, stride in term[2:].reshape(3, 2).tolist():
-                if stride and j >= r:
-                    first += game.features[j].values[examples].astype(np.int64) * stride
-            cells, places = map(self.put, cube.term_cells(term))
-            grid[cells] += values[places[:, None] + first] * (groups.taken & outer == outer)
-        for j, levels in enumerate(cube.levels):
-            along = grid.reshape(-1, levels + 1, cell_count(cube.levels[:j]) * examples.size)
-            along[:, 1:] += along[:, :1].copy()
-        return grid[inner.grid_places].ravel()
-
-    def _impure(self, groups: Groups, own: Array) -> Array:
-        worths = own[groups.members]
-        impure = self.xp.zeros(groups.taken.size, bool)
-        impure[groups.group[worths != worths[groups.bounds[:-1]][groups.group]]] = True
-        return impure
-
-    def _select(self, groups: Groups, chosen: Array, step: int) -> Iterator[Groups]:
-        """The chosen groups, `step` at a time."""
-        xp = self.xp
-        taken = groups.taken[chosen]
-        if not taken.size:
-            return
-        kept = xp.flatnonzero(chosen[groups.group])
-        members, group = groups.members[kept], (xp.cumsum(chosen, dtype=np.int32) - 1)[groups.group[kept]]
-        bounds = xp.zeros(taken.size + 1, np.int64)
-        bounds[1:] = xp.cumsum((groups.bounds[1:] - groups.bounds[:-1])[chosen])
-        edges = [*bounds[:-1:step].tolist(), members.size]
-        for first, start, stop in zip(range(0, taken.size, step), edges, edges[1:], strict=False):
-            yield Groups(
-                members[start:stop],
-                group[start:stop] - first,
-                bounds[first : first + step + 1] - start,
-                taken[first : first + step],
-            )
+        return to_host(out)
 
     def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
         game, out = game.moved(self.put), np.empty((len(game.base), len(rows), game.width + 1), np.int64)

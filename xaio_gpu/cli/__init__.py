@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -33,6 +34,12 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"xaio-gpu: {printable(message)}. See `{self.prog} --help`.\n")
 
 
+def _say(message: object, *_: object) -> None:
+    """Print an error or a warning on one line, in the command's own terms."""
+    text = re.sub("(?<!')(" + "|".join(OPTIONS) + ")", lambda found: OPTIONS[found[0]], str(message))
+    print(f"xaio-gpu: {printable(text)}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = _Parser(prog="xaio-gpu", description="Explain tabular decisions from data alone.")
@@ -44,11 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     demo.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
-        with cluster.connected(options):
+        with warnings.catch_warnings(), cluster.connected(options):
+            warnings.showwarning = _say  # type: ignore[assignment]
             options.run(options)
     except (ValueError, RuntimeError, OSError) as error:
-        message = re.sub("(?<!')(" + "|".join(OPTIONS) + ")", lambda found: OPTIONS[found[0]], str(error))
-        print(f"xaio-gpu: {printable(message)}", file=sys.stderr)
+        _say(error)
         return 1
     except KeyboardInterrupt:
         return 130

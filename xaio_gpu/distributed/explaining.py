@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,21 +11,39 @@ import dask
 import dask.dataframe
 import pandas as pd
 
-from .. import backends
 from ..applying import explain_rows
+from ..backends import Hardware, Runner
+from ..backends.runner import warn_of_fallback
 from ..engine.history import History
 from ..files.writing import whole_folder
 from ..prepare.table import Table
 from ..results.explanation import Explanation
-from .passes import naming_files, shared
+from .passes import naming_files
+from .workers import for_tasks, shared
 
 
-def _explain(
-    df: Any, job: tuple[History, float, dict[str, Any], Callable[[Explanation], pd.DataFrame]]
-) -> pd.DataFrame:
-    history, max_work, hardware, tabulate = job
-    with backends.open_backend(**hardware) as backend:
-        table = tabulate(explain_rows(Table(df), history, max_work, backend, float))
+class _Job:
+    """What the tasks of one table share. A worker's tasks have one copy between them."""
+
+    def __init__(self, history: History, max_work: float, hardware: Hardware) -> None:
+        self.history = history
+        self.max_work = max_work
+        self.hardware = hardware
+        self._first_failure: dict[str, object] = {}
+
+    def explain(self, df: Any) -> Explanation:
+        with Runner(self.hardware, self._leave_gpu) as runner:
+            return explain_rows(Table(df), self.history, self.max_work, runner, float)
+
+    def _leave_gpu(self, cause: str) -> None:
+        self.hardware = replace(self.hardware, backend="cpu")
+        mine = object()
+        if self._first_failure.setdefault("task", mine) is mine:  # Several tasks may fail at once.
+            warn_of_fallback(cause)
+
+
+def _explain(df: Any, job: _Job, tabulate: Callable[[Explanation], pd.DataFrame]) -> pd.DataFrame:
+    table = tabulate(job.explain(df))
     # Every partition must have the same types, whichever values it happens to hold.
     text = [name for name in table if name not in ("id", "worth", "shapley_value")]
     if isinstance(table["id"].dtype, pd.CategoricalDtype):
@@ -42,15 +61,15 @@ class LazyExplanation:
         units: Of the values.
     """
 
-    def __init__(self, df: Any, history: History, max_work: float, hardware: dict[str, Any]) -> None:
-        game, values = history.on_host
-        history = History(history.codebook, history.places, history.target, history.id_name, game, values)
+    def __init__(self, df: Any, history: History, max_work: float, hardware: Hardware) -> None:
         self.feature_names = [coding.name for coding in history.codebook]
         self.target_names, self.base_values = list(history.target.names), history.base_values
         wanted = {str(name) for name in (*self.feature_names, *history.target.columns, history.id_name, "id")}
         self.units = history.target.units
-        explain_rows(Table(df._meta), history, max_work, backends.NumpyBackend(0), float)  # names a missing column now
-        self._df, self._job = df[[name for name in df.columns if str(name) in wanted]], (history, max_work, hardware)
+        self._dry_run = _Job(history, max_work, Hardware("numpy"))
+        self._dry_run.explain(df._meta)  # names a missing column now
+        self._df = df[[name for name in df.columns if str(name) in wanted]]
+        self._hardware = hardware
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and hasattr(Explanation, name):
@@ -61,10 +80,10 @@ class LazyExplanation:
         raise AttributeError(name)
 
     def _lazy(self, tabulate: Callable[[Explanation], pd.DataFrame]) -> Any:
-        history, max_work, _ = self._job
-        meta = _explain(self._df._meta, (history, max_work, {"name": "numpy"}, tabulate))
-        job = shared((*self._job, tabulate))
-        parts = [dask.delayed(_explain)(part, job) for part in self._df.to_delayed()]
+        meta = _explain(self._df._meta, self._dry_run, tabulate)
+        job = _Job(self._dry_run.history, self._dry_run.max_work, for_tasks(self._hardware))
+        arguments = shared(job), shared(tabulate)
+        parts = [dask.delayed(_explain)(part, *arguments) for part in self._df.to_delayed()]
         return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
 
     def to_frame(self) -> Any:

@@ -7,9 +7,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from .. import backends
-from ..backends import Backend
-from ..backends.arrays import Codes, to_host
+from ..backends import Backend, Hardware, Runner
+from ..backends.arrays import Codes
 from ..backends.game import Game
 from ..engine import limits, summary
 from ..engine.history import History
@@ -29,27 +28,34 @@ from ..results import preparation
 from ..results.global_tables import GlobalTables
 from . import quantiles, tasks
 from .deciding import decide_all
-from .passes import Passes, Reading, merged, naming_files, shared
+from .passes import Passes, Reading, naming_files
 from .quantiles import Sketch, add_all
 from .survey import add_surveys, survey_part
+from .workers import Outcome, Workers, on_worker, shared
 
 SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
 _STRATA, _RANGE = object(), object()  # keys of questions, which no column's name can equal
 DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.
 
 
-def _sum_range(game: Game, taken: int, hardware: dict[str, Any]) -> list[np.ndarray]:
-    with backends.open_backend(**hardware) as backend:
-        part = replace(game.moved(backend.put), decided=DECIDED, taken=taken << game.width - DECIDED)
-        return [to_host(backend.sum_coalitions(part, float))[:, :, : game.width]]
+def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> Outcome:
+    part = replace(game, decided=DECIDED, taken=taken << game.width - DECIDED)
+
+    def step(backend: Backend) -> list[np.ndarray]:
+        return [backend.sum_coalitions(part, float)[:, :, : game.width]]
+
+    return on_worker(hardware, step, gpu_pays)
 
 
-def _solve(game: Game, hardware: dict[str, Any], backend: Backend) -> np.ndarray:
+def _solve(game: Game, workers: Workers, host: Backend) -> np.ndarray:
     if game.width <= DECIDED or limits.work(game.levels, game.count.size, len(game.base)) < SPREAD_FROM:
-        return backend.solve(game, float)
-    node = shared(game)
-    (sums,) = merged([dask.delayed(_sum_range)(node, taken, hardware) for taken in range(2**DECIDED)], add_all)
-    return np.array([game.shapley(target, part, game.own[target]) for target, part in enumerate(sums)])
+        return host.shapley(game, host.sum_coalitions(game, float))
+    gpu_pays = "cuda" in workers.backends or limits.gpu_pays(game)
+    game_node = shared(game)
+    hardware_node = shared(workers.hardware)
+    tasks = [dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**DECIDED)]
+    (sums,) = workers.merged(tasks, add_all)
+    return host.shapley(game, sums)
 
 
 def _target_questions(passes: Passes, told: Targets, rows: int, smoothed: bool) -> dict[Any, Any]:
@@ -67,11 +73,12 @@ def _target_questions(passes: Passes, told: Targets, rows: int, smoothed: bool) 
     }
 
 
-def fit_partitioned(df: Any, roles: Roles, settings: Settings, hardware: dict[str, Any], verbose: bool) -> Fit:
+def fit_partitioned(df: Any, roles: Roles, settings: Settings, hardware: Hardware, verbose: bool) -> Fit:
     """Explain the frame, on the current Client or else on Dask's local scheduler."""
-    passes = Passes(df, Reading(roles.targets, settings.keeps_classless(roles), hardware))
-    here = "numpy" if hardware["name"] == "numpy" else "cpu"
-    with naming_files(df), backends.open_backend(here) as backend, progress("Fitting", verbose) as advance:
+    workers = Workers(hardware)
+    passes = Passes(df, Reading(roles.targets, settings.keeps_classless(roles)), workers)
+    with naming_files(df), Runner(Hardware(hardware.backend)) as client, progress("Fitting", verbose) as advance:
+        backend = client.host
         names = list(roles.features)
         survey = passes.run(names, survey_part, partial(add_surveys, names), roles.targets, names)
         if survey.telling is None or survey.fitted > MAX_ROWS:
@@ -123,15 +130,15 @@ def fit_partitioned(df: Any, roles: Roles, settings: Settings, hardware: dict[st
         game = set_game(
             patterns, np.reshape(totals, (-1, len(told.solved), count.size)), fixed, settings.engine, backend
         )
-        solution = Solution(patterns, game, _solve(game, hardware, backend))
+        solution = Solution(patterns, game, _solve(game, workers, backend))
         history = History(codebook, patterns.places, form, roles.id, game, solution.values)
         if solution.shares_residual and not fixed.binary:
             added = passes.run(used, tasks.sum_importance, add_all, history, solution, fixed)
         else:
-            entries = (summary.pattern_entries(solution, t, count, ones, backend) for t, ones in enumerate(game.total))
+            entries = (summary.pattern_entries(solution, t, count, ones) for t, ones in enumerate(game.total))
             added = [summary.add_up(solution, target, one, rows, backend) for target, one in enumerate(entries)]
         summed = summary.summary_of(solution, form, np.array(added), count, backend)
 
     overall = GlobalTables(candidates, best, [f.labels for f in chosen], form.names, strata_names, ranking, summed)
     lines = preparation.all_lines(list(df.columns), roles, form, detail, identifiers, lines)
-    return Fit(settings, " and ".join(sorted(survey.backends)), lines, overall, history, None, partitioned=df)
+    return Fit(settings, " and ".join(sorted(workers.backends)), lines, overall, history, None, partitioned=df)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,12 @@ import dask
 import numpy as np
 import pyarrow.parquet
 
-from .. import backends
-from ..backends import Backend
+from ..backends import Backend, Hardware
 from ..backends.arrays import to_host
 from ..prepare.columns import Coded, Numbers, read_column
-from ..prepare.table import Table
+from ..prepare.table import Table, library
 from ..prepare.targets import target_numbers
-
-FAN_IN = 8
+from .workers import Combine, Outcome, Workers, on_worker, shared
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,15 @@ class Reading:
 
     targets: list[Hashable]
     keep_classless: bool
-    hardware: dict[str, Any]  # for `open_backend`
 
 
 class Part:
     """The rows of one partition that have a target."""
 
     def __init__(self, df: Any, reading: Reading, backend: Backend) -> None:
-        self.table, self.backend, self.classless = Table(df), backend, 0
+        self.table = Table(df).for_backend(backend)
+        self.backend = backend
+        self.classless = 0
         self.kept = self._with_target(reading) if self.table.rows else np.zeros(0, bool)
         self.rows = int(np.count_nonzero(self.kept))
 
@@ -56,52 +55,39 @@ class Part:
     def column(self, name: Hashable) -> Numbers | Coded:
         """One column, on the back end."""
         column = read_column(name, self.table[name], self.backend)
-        return column if self.rows == self.table.rows else column.only(self.backend.put(self.kept))
+        return column if self.rows == self.table.rows else column.only(self.backend.put(self.kept), self.backend)
 
     def only(self, values: np.ndarray) -> np.ndarray:
         """These rows' part of a host array with an element for each of the partition's."""
         return values if self.rows == self.table.rows else values[self.kept]
 
 
-def on_part(df: Any, reading: Reading, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Run function(part, *arguments) on this worker's own back end."""
-    with backends.open_backend(**reading.hardware) as backend:
+def on_part(df: Any, hardware: Hardware, reading: Reading, function: Callable[..., Any], *arguments: Any) -> Outcome:
+    """Run function(part, *arguments) on this worker. A GPU pays if the partition is on it."""
+
+    def step(backend: Backend) -> Any:
         return function(Part(df, reading, backend), *arguments)
 
-
-def _merge(combine: Callable[[list[Any]], Any], *summaries: Any) -> Any:
-    present = [summary for summary in summaries if summary is not None]
-    return combine(present) if present else None
-
-
-def merged(tasks: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
-    """Compute the tasks, and merge their results in a tree. A result of None is skipped."""
-    while len(tasks) > 1:
-        tasks = [dask.delayed(partial(_merge, combine))(*tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
-    return tasks[0].compute()
-
-
-def shared(value: Any) -> Any:
-    """A value as one node of the graph, rather than a copy in each task."""
-    return dask.delayed(value, traverse=False)
+    return on_worker(hardware, step, gpu_pays=library(df) == "cudf")
 
 
 class Passes:
     """Makes passes over one frame."""
 
-    def __init__(self, df: Any, reading: Reading) -> None:
-        self.df, self.reading = df, reading
+    def __init__(self, df: Any, reading: Reading, workers: Workers) -> None:
+        self.df = df
+        self.reading = reading
+        self.workers = workers
 
     def columns(self, names: Sequence[Hashable]) -> Any:
         """The frame with just these columns and the target's, so that no others are read."""
         return self.df[list(dict.fromkeys([*names, *self.reading.targets]))]
 
-    def run(
-        self, names: Sequence[Hashable], function: Callable[..., Any], combine: Callable[..., Any], *more: Any
-    ) -> Any:
+    def run(self, names: Sequence[Hashable], function: Callable[..., Any], combine: Combine, *more: Any) -> Any:
         """Merge function(part, *more) over all partitions."""
-        arguments = [shared(argument) for argument in (self.reading, function, *more)]
-        return merged([dask.delayed(on_part)(part, *arguments) for part in self.columns(names).to_delayed()], combine)
+        arguments = [shared(argument) for argument in (self.workers.hardware, self.reading, function, *more)]
+        tasks = [dask.delayed(on_part)(part, *arguments) for part in self.columns(names).to_delayed()]
+        return self.workers.merged(tasks, combine)
 
 
 def parquet_files(path: str | Path) -> list[str]:

@@ -9,11 +9,13 @@ import dask
 import numpy as np
 import pandas as pd
 
+from ..backends import Hardware, NumpyBackend
 from ..backends.arrays import to_host
 from ..prepare.columns import Coded, Numbers, Unit, as_amounts
-from ..prepare.features import FEW_LEVELS, RARE_ROWS, are_whole, conversion_hint, objects
-from .passes import Part, Passes, merged, on_part
+from ..prepare.features import FEW_LEVELS, RARE_ROWS, are_integers, conversion_hint, objects
+from .passes import Part, Passes, Reading, on_part
 from .quantiles import POINTS, thinned
+from .workers import Outcome
 
 
 class View(NamedTuple):
@@ -99,7 +101,7 @@ def profile(part: Part, view: View) -> Profile:
     points = thinned(np.concatenate([floats[:: max(16, floats.size // POINTS)], *np.array(ends, floats.dtype)]))
     few_values = frozenset(distinct.tolist()) if distinct.size <= FEW_LEVELS else None
     huge = known.dtype.kind != "f" and bool((np.abs(floats) > 2**53).any())
-    whole = column.unit == "number" and are_whole(known, np)
+    whole = column.unit == "number" and are_integers(known, NumpyBackend(memory_budget=0))
     return Profile(
         known.size, few_values, column.unit, values.dtype, whole, points, known.size - distinct.size, huge=huge
     )
@@ -153,7 +155,11 @@ def _bucket(*pieces: pd.DataFrame) -> pd.Series:
     )
 
 
-def _tally(counts: pd.DataFrame, least: int, text: bool) -> Census:
+def _count_part(df: Any, hardware: Hardware, reading: Reading, view: View) -> pd.DataFrame:
+    return on_part(df, hardware, reading, view.counts).result
+
+
+def _tally(counts: pd.DataFrame, least: int, text: bool) -> Outcome:
     rows = _bucket(counts)
     values, units, words = rows.index.tolist(), set(), []
     for some in (values[: 10 * FEW_LEVELS], values) if text and values else ():
@@ -165,7 +171,7 @@ def _tally(counts: pd.DataFrame, least: int, text: bool) -> Census:
             break
     hints = {conversion_hint(values[:9])} if text and values else set()
     small = Counter(rows[rows < RARE_ROWS].value_counts().to_dict())
-    return Census(rows.size, small, rows[rows >= least].to_dict(), units, words[: FEW_LEVELS + 1], hints)
+    return Outcome(Census(rows.size, small, rows[rows >= least].to_dict(), units, words[: FEW_LEVELS + 1], hints))
 
 
 def _add(parts: list[Census]) -> Census:
@@ -187,8 +193,8 @@ def census(passes: Passes, view: View, least: int, text: bool = False) -> Census
     )
     with dask.config.set({"dataframe.convert-string": False}):
         counts = passes.columns([view.name]).map_partitions(
-            on_part, passes.reading, view.counts, meta=meta, enforce_metadata=False
+            _count_part, passes.workers.hardware, passes.reading, view, meta=meta, enforce_metadata=False
         )
         # Tasks, unlike the default peer-to-peer shuffle, carry values of any type.
         buckets = counts.shuffle("hash", shuffle_method="tasks").to_delayed()
-    return merged([dask.delayed(_tally)(bucket, least, text) for bucket in buckets], _add)
+    return passes.workers.merged([dask.delayed(_tally)(bucket, least, text) for bucket in buckets], _add)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..prepare import targets
-from ..prepare.table import library
+from ..prepare.table import host_column
 from . import profiles
 from .passes import Part
 from .profiles import Profile, View
@@ -20,7 +20,6 @@ class Survey:
     rows: int
     fitted: int
     classless: int
-    backends: frozenset[str]
     telling: pd.DataFrame | None  # a few targets that `read_targets` takes for what it would take them all
     columns: list[Profile]
 
@@ -49,15 +48,11 @@ def _telling(frame: pd.DataFrame) -> pd.DataFrame:
 def survey_part(part: Part, target_names: list[Hashable], names: list[Hashable]) -> Survey:
     """Of one partition."""
     if not part.rows:
-        return Survey(part.table.rows, 0, 0, frozenset(), None, [Profile()] * len(names))
+        return Survey(part.table.rows, 0, 0, None, [Profile()] * len(names))
     columns = (part.table[name] for name in target_names)
-    frame = pd.concat(
-        [c.to_pandas() if library(c) == "cudf" else c for c in columns], axis=1, keys=range(len(target_names))
-    )
+    frame = pd.concat(map(host_column, columns), axis=1, keys=range(len(target_names)))
     found = [profiles.profile(part, View(name)) for name in names]
-    return Survey(
-        part.table.rows, part.rows, part.classless, frozenset([part.backend.name]), _telling(part.only(frame)), found
-    )
+    return Survey(part.table.rows, part.rows, part.classless, _telling(part.only(frame)), found)
 
 
 def add_surveys(names: list[Hashable], parts: list[Survey]) -> Survey:
@@ -67,7 +62,6 @@ def add_surveys(names: list[Hashable], parts: list[Survey]) -> Survey:
         rows=sum(part.rows for part in parts),
         fitted=sum(part.fitted for part in parts),
         classless=sum(part.classless for part in parts),
-        backends=frozenset().union(*(part.backends for part in parts)),
         telling=_telling(pd.concat(frames)) if frames else None,
         columns=[profiles.combine(name, [part.columns[j] for part in parts]) for j, name in enumerate(names)],
     )

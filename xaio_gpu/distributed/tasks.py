@@ -8,9 +8,10 @@ import numpy as np
 from .. import backends
 from ..applying import read_target
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, code_type, to_host
+from ..backends.arrays import Array, Codes, to_host
 from ..engine import summary
 from ..engine.history import History
+from ..engine.patterns import distinct_rows
 from ..engine.selection import histograms
 from ..engine.solution import Solution
 from ..engine.sums import FixedPoint
@@ -51,15 +52,14 @@ def count_values(part: Part, codebook: list[Coding], form: TargetForm, binned: t
     backend, (columns, winner) = part.backend, _targets(part, form)
     strata = Codes(backend.put(winner), len(form.names))
     if binned:
-        strata = backend.digitize(backend.put(columns[binned[0]].astype(np.float64)), backend.put(binned[1]))
+        strata = backend.digitize(backend.put(columns[binned[0]].astype(np.float64)), binned[1])
     return histograms(_codes(part, codebook), strata, backend)
 
 
 def _distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, np.ndarray]:
     """Each row's pattern, and the patterns' codes [feature, pattern]."""
-    index, examples = backend.number(backend.pack(columns))
-    codes = [to_host(column.values[examples]).astype(np.int64) - column.offset for column in columns]
-    return index, np.array(codes, code_type(max(column.size for column in columns)))
+    index, per_pattern = distinct_rows(columns, backend)
+    return index, np.stack([column.values for column in per_pattern])
 
 
 def _solved(part: Part, fixed: FixedPoint) -> list[Array]:
@@ -72,7 +72,7 @@ def count_patterns(part: Part, codebook: list[Coding], fixed: FixedPoint) -> tup
     if not part.rows:
         return None
     index, codes = _distinct_rows(_codes(part, codebook), part.backend)
-    sums = to_host(fixed.add_up(index, _solved(part, fixed), part.backend))
+    sums = fixed.add_up(index, _solved(part, fixed), part.backend)
     return codes, np.vstack([to_host(part.backend.tally(index)), *sums])
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from ..backends import Backend
 from ..backends.arrays import Codes
 from ..backends.cube import cell_count
-from ..backends.game import MAX_FEATURES
+from ..backends.game import MAX_FEATURES, Game
+from ..backends.runner import GPU_FROM_WORTHS
 
 DEFAULT_MAX_WORK = 1e12
 
@@ -26,6 +27,11 @@ def check_width(number_of_features: int, candidates: int, forced: int) -> None:
 def work(levels: Sequence[int], patterns: int, targets: int) -> int:
     """An upper bound on the number of worths to compute."""
     return targets * min(cell_count(levels), patterns * 2 ** len(levels))
+
+
+def gpu_pays(game: Game) -> bool:
+    """Whether this solve is long enough for a GPU to pay."""
+    return work(game.levels, game.count.size, len(game.base)) >= GPU_FROM_WORTHS
 
 
 def check_work(features: Sequence[Codes], targets: int, max_work: float, backend: Backend) -> None:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import to_host
 from ..prepare.targets import Targets
 from .solution import Solution
 
@@ -17,6 +16,6 @@ def sample_rows(size: int, rows: np.ndarray, solution: Solution, targets: Target
     if size >= rows.size:
         return rows
     shuffled = pd.util.hash_pandas_object(ids[rows], hash_key="xaio_gpu sample0", categorize=False).to_numpy()
-    keys = [to_host(key)[rows] for key in (*targets.solved, solution.index.values, targets.strata.values)]
+    keys = [key[rows] for key in (*targets.solved, solution.index.values, targets.strata.values)]
     line = np.lexsort([shuffled, *keys])
     return np.sort(rows[line[(2 * np.arange(size) + 1) * rows.size // (2 * size)]])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, to_host
+from ..backends.arrays import Codes
 from ..backends.game import Prior, worth_bits
 from ..backends.plain import NumpyBackend
 from .effects import Effects, Sample, add_up, fit_effects
@@ -15,23 +15,26 @@ OPTIMISM = 4  # The prior has seen the row that is left out, so the best strengt
 PRIOR_BITS = 40  # leaves float64 room to add up every term exactly
 
 
-def _sampled(patterns: Patterns, backend: Backend) -> Array:
+def _sampled(patterns: Patterns, backend: Backend) -> np.ndarray | slice:
     """The patterns to fit on: all, or about as many as the solve can pay for, chosen by a hash of their values.
 
     A rare level's patterns are chosen more readily, so that the sample does not miss it.
     """
-    xp, size, most = backend.xp, patterns.count.size, 2**15 if len(patterns.features) < 14 else 2**17
+    size = patterns.count.size
+    most = 2**15 if len(patterns.features) < 14 else 2**17
     if size <= most:
         return slice(None)
-    hashes, bounds = xp.zeros(size, np.int32), xp.full(size, 2**30 * most // size, np.int32)
+    hashes = np.zeros(size, np.int32)
+    bounds = np.full(size, 2**30 * most // size, np.int32)
     for j, (feature, ranks) in enumerate(zip(patterns.features, patterns.ranks, strict=True)):
         table = np.random.RandomState(j).randint(2**30, size=feature.size, dtype=np.int32)  # Its stream is frozen.
-        hashes ^= backend.take(backend.put(table[ranks]), feature.values)
-        wanted, held = 256 if feature.size <= 256 else 32, to_host(backend.tally(feature))
+        hashes ^= backend.take(table[ranks], feature.values)
+        wanted = 256 if feature.size <= 256 else 32
+        held = backend.tally(feature)
         if wanted * size > most * held.min():
             by_level = (2**30 * np.minimum(wanted, held) // held).astype(np.int32)
-            bounds = xp.maximum(bounds, backend.take(backend.put(by_level), feature.values))
-    return xp.flatnonzero(hashes < bounds)
+            bounds = np.maximum(bounds, backend.take(by_level, feature.values))
+    return np.flatnonzero(hashes < bounds)
 
 
 def _choose_strength(sample: Sample, effects: Effects) -> float:
@@ -69,16 +72,19 @@ def _choose_strength(sample: Sample, effects: Effects) -> float:
     return float(STRENGTHS[np.argmax(errors <= errors.min() + 1e-9 * abs(errors.min()) + 1e-20)]) / OPTIMISM
 
 
-def fit_prior(patterns: Patterns, sums: Array, fixed: FixedPoint, backend: Backend, strength: float | None) -> Prior:
+def fit_prior(
+    patterns: Patterns, sums: np.ndarray, fixed: FixedPoint, backend: Backend, strength: float | None
+) -> Prior:
     """Fit the prior on what `FixedPoint.add_up` gave, and choose its strength unless one is given."""
-    chosen, levels = _sampled(patterns, backend), [feature.size for feature in patterns.features]
+    chosen = _sampled(patterns, backend)
+    levels = patterns.levels
     # Levels and patterns are put in an order of their own, so that a Categorical's changes no float sum.
-    codes = [ranks[to_host(f.values[chosen])] for f, ranks in zip(patterns.features, patterns.ranks, strict=True)]
+    codes = [ranks[f.values[chosen]] for f, ranks in zip(patterns.features, patterns.ranks, strict=True)]
     order = np.argsort(NumpyBackend(0).pack([*map(Codes, codes, levels)][::-1]).values, kind="stable")
     total, squares = (
-        to_host(sums[kind][:, chosen])[:, order] * 2.0**-fixed.bits for kind in ((1, 2) if fixed.ranges else (0, 0))
+        sums[kind][:, chosen][:, order] * 2.0**-fixed.bits for kind in ((1, 2) if fixed.ranges else (0, 0))
     )
-    count = to_host(patterns.count[chosen])[order].astype(float)
+    count = patterns.count[chosen][order].astype(float)
     sample = Sample(
         levels, [code[order] for code in codes], count, np.ascontiguousarray(total), np.ascontiguousarray(squares)
     )

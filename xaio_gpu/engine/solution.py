@@ -1,13 +1,12 @@
-"""From patterns and targets to Shapley values."""
+"""From patterns and their sums to a game, and what solving it leaves. All of this is in main memory."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Advance, Array, Codes, to_host
+from ..backends.arrays import Codes
 from ..backends.game import Game, Prior, worth, worth_bits
-from ..prepare.targets import Targets
 from .patterns import Patterns
 from .smoothing import fit_prior
 from .sums import FixedPoint
@@ -15,14 +14,11 @@ from .sums import FixedPoint
 
 @dataclass(frozen=True)
 class Solution:
-    """The results per pattern, for the targets that were solved, scaled to lie between 0 and 1.
-
-    Arrays stay where the back end left them.
-    """
+    """The results per pattern, for the targets that were solved, scaled to lie between 0 and 1."""
 
     patterns: Patterns
     game: Game
-    values: Array  # [target, pattern, the game's feature]
+    values: np.ndarray  # [target, pattern, the game's feature]
 
     @property
     def index(self) -> Codes:
@@ -38,39 +34,36 @@ class Solution:
         """A selected feature's code in each pattern."""
         return self.game.features[self.patterns.places[feature]]
 
-    def worths(self, target: int) -> Array:
+    def worths(self, target: int) -> np.ndarray:
         """v(all features) per pattern."""
         return self.game.own[target].astype(np.float64) * 2.0 ** -worth_bits(self.game.width)
 
 
-def _full_prior(prior: Prior, features: list[Codes], target: int, backend: Backend) -> Array:
+def _full_prior(prior: Prior, features: list[Codes], target: int, backend: Backend) -> np.ndarray:
     """g(all features) per pattern."""
-    summed = backend.xp.full(features[0].values.size, int(prior.tables[()][target, 0]), np.int64)
+    summed = np.full(features[0].values.size, int(prior.tables[()][target, 0]), np.int64)
     for term, table in prior.tables.items():
         if term:
-            summed += backend.take(backend.put(table[target]), backend.pack([features[j] for j in term]).values)
+            summed += backend.take(table[target], backend.pack([features[j] for j in term]).values)
     return summed
 
 
 def set_game(
-    patterns: Patterns, sums: Array, fixed: FixedPoint, engine: str, backend: Backend, strength: float | None = None
+    patterns: Patterns,
+    sums: np.ndarray,
+    fixed: FixedPoint,
+    engine: str,
+    backend: Backend,
+    strength: float | None = None,
 ) -> Game:
     """The engine's game. `strength` fixes the smoothed engine's α, which otherwise comes from the data."""
-    xp, features, total = backend.xp, patterns.features, sums[0]
+    features = patterns.features
+    total = sums[0]
     scale = 2.0 ** (worth_bits(len(features)) - fixed.bits)
     prior = full = None
     if engine == "smoothed":
         prior = fit_prior(patterns, sums, fixed, backend, strength)
-        full = xp.stack([_full_prior(prior, features, target, backend) for target in range(len(total))])
-    own = worth(xp, total, patterns.count, scale, prior, full)
-    base = np.rint(to_host(total.sum(axis=1)) * scale / fixed.rows).astype(np.int64)
+        full = np.stack([_full_prior(prior, features, target, backend) for target in range(len(total))])
+    own = worth(np, total, patterns.count, scale, prior, full)
+    base = np.rint(total.sum(axis=1) * scale / fixed.rows).astype(np.int64)
     return Game(features, patterns.count, total, scale, own, base, prior)
-
-
-def solve(
-    patterns: Patterns, targets: Targets, engine: str, backend: Backend, advance: Advance, strength: float | None = None
-) -> Solution:
-    """Solve the game of a table in memory."""
-    fixed = FixedPoint.of(targets, engine, backend)
-    game = set_game(patterns, fixed.add_up(patterns.index, targets.solved, backend), fixed, engine, backend, strength)
-    return Solution(patterns, game, backend.solve(game, advance))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, Entries, to_host
+from ..backends.arrays import Codes, Entries
 from ..backends.game import worth_bits
 from ..prepare.targets import TargetForm, Targets
 from .solution import Solution
@@ -25,22 +25,21 @@ def _bits(rows: int) -> int:
     return min(51, 61 - rows.bit_length())
 
 
-def pattern_entries(solution: Solution, target: int, count: Array, ones: Array, backend: Backend) -> Entries:
+def pattern_entries(solution: Solution, target: int, count: np.ndarray, ones: np.ndarray) -> Entries:
     """For `count` rows per pattern, if no residual is shared, or if the target is 1 in `ones` of them and else 0."""
-    xp = backend.xp
     if not solution.shares_residual:
-        return Entries(xp.arange(count.size, dtype=np.int32), xp.zeros(count.size, np.float64), count)
-    weights = xp.stack([count - ones, ones], axis=1).ravel()
-    kinds = xp.flatnonzero(weights)
+        return Entries(np.arange(count.size, dtype=np.int32), np.zeros(count.size, np.float64), count)
+    weights = np.stack([count - ones, ones], axis=1).ravel()
+    kinds = np.flatnonzero(weights)
     patterns = kinds >> 1
     shares = ((kinds & 1) - solution.worths(target)[patterns]) / solution.game.width
     return Entries(patterns.astype(np.int32), shares, weights[kinds])
 
 
-def row_entries(solution: Solution, target: int, index: Array, scaled: Array, backend: Backend) -> Entries:
+def row_entries(solution: Solution, target: int, index: np.ndarray, scaled: np.ndarray, backend: Backend) -> Entries:
     """An entry for each row, given its pattern and its target."""
     shares = (scaled - backend.take(solution.worths(target), index)) / solution.game.width
-    return Entries(index, shares, backend.xp.ones(shares.size, np.int64))
+    return Entries(index, shares, np.ones(shares.size, np.int64))
 
 
 def add_up(solution: Solution, target: int, entries: Entries, rows: int, backend: Backend) -> np.ndarray:
@@ -54,14 +53,14 @@ def add_up(solution: Solution, target: int, entries: Entries, rows: int, backend
     return np.concatenate([*signed, sizes])
 
 
-def summary_of(solution: Solution, form: TargetForm, sums: np.ndarray, count: Array, backend: Backend) -> Summary:
+def summary_of(solution: Solution, form: TargetForm, sums: np.ndarray, count: np.ndarray, backend: Backend) -> Summary:
     """From what `add_up` gave for each solved target, and the explained rows of each pattern."""
     width, rows = solution.game.width, int(count.sum())
     signed, sizes = sums[:, :-width], sums[:, -width:]
     if form.mirrored:
         signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])
     unit = form.span * 2.0 ** -_bits(rows)
-    frequency = [to_host(backend.tally(solution.codes(feature), count)) for feature in range(width)]
+    frequency = [backend.tally(solution.codes(feature), count) for feature in range(width)]
     by_level = signed / np.maximum(np.concatenate(frequency), 1) * unit
     return Summary(
         mean_size=sizes / rows * unit,
@@ -73,7 +72,7 @@ def summary_of(solution: Solution, form: TargetForm, sums: np.ndarray, count: Ar
 
 def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, backend: Backend) -> Summary:
     """Add up the importance of the given rows of a table in memory, or of all."""
-    chosen = slice(None) if rows is None else backend.put(rows)
+    chosen = slice(None) if rows is None else rows
     index = Codes(solution.index.values[chosen], solution.index.size)
     count, sums = solution.game.count if rows is None else backend.tally(index), []
     for target, column in enumerate(targets.solved):
@@ -85,6 +84,6 @@ def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, bac
                 if rows is not None and targets.binary
                 else solution.game.total[target]
             )
-            entries = pattern_entries(solution, target, count, ones, backend)
+            entries = pattern_entries(solution, target, count, ones)
         sums.append(add_up(solution, target, entries, index.values.size, backend))
     return summary_of(solution, targets.form, np.array(sums), count, backend)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes
+from ..backends.arrays import Array, Codes, to_host
 from ..prepare.ordered import Ordered, Sorted
 from ..prepare.targets import TargetForm, Targets
 
@@ -48,19 +48,20 @@ class FixedPoint:
         """The widest ordinary range."""
         return max((high - low for low, high in self.ranges or []), default=0.0) or 1.0
 
-    def add_up(self, index: Codes, solved: Sequence[Array], backend: Backend) -> Array:
+    def add_up(self, index: Codes, solved: Sequence[Array], backend: Backend) -> np.ndarray:
         """[kind, solved target, pattern]: the totals; then, with ranges, the prior's totals and sums of squares.
 
         For the prior the ordinary values are stretched to [0, 1], where their squares keep their precision.
         """
         xp = backend.xp
 
-        def total(values: Array) -> Array:
-            return backend.tally(index, values if self.binary else xp.rint(values * 2.0**self.bits).astype(np.int64))
+        def total(values: Array) -> np.ndarray:
+            integers = values if self.binary else backend.convert(xp.rint(values * 2.0**self.bits), np.int64)
+            return to_host(backend.tally(index, integers))
 
         sums = [[total(self.form.scaled(column)) for column in solved]]
         if self.ranges:
             pairs = zip(solved, self.ranges, strict=True)
             stretched = ((xp.clip(column, low, high) - low) / self.width for column, (low, high) in pairs)
             sums += map(list, zip(*((total(y), total(y * y)) for y in stretched), strict=True))
-        return xp.stack([xp.stack(kind) for kind in sums])
+        return np.array(sums)

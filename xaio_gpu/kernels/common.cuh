@@ -11,12 +11,32 @@ typedef unsigned int u32;
     for (i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x; i < (n); i += (i64)gridDim.x * blockDim.x)
 #define FOR_BLOCK(i, n) for (int i = threadIdx.x; i < (n); i += blockDim.x)
 
-// One element of a signed integer array whose elements have `bytes` bytes. All threads take the same branch.
+// Marks a function in which threads race on purpose. The tests' build defines it, to tell the thread sanitizer.
+#ifndef HARMLESS_RACE
+#define HARMLESS_RACE
+#endif
+
+// An array's type is an argument, so that one compilation serves every table. All threads take the same branch.
+// A `type` is the bytes of a signed integer, or minus those of a float. A bool counts as an integer of one byte.
+#define FLOAT32 (-4)
+#define FLOAT64 (-8)
+
 __device__ inline i64 read_integer(const void* array, i64 bytes, i64 i) {
     if (bytes == 1) return ((const signed char*)array)[i];
     if (bytes == 2) return ((const short*)array)[i];
     if (bytes == 4) return ((const int*)array)[i];
     return ((const i64*)array)[i];
+}
+
+__device__ inline void write_integer(void* array, i64 bytes, i64 i, i64 value) {
+    if (bytes == 1) ((signed char*)array)[i] = (signed char)value;
+    else if (bytes == 2) ((short*)array)[i] = (short)value;
+    else if (bytes == 4) ((int*)array)[i] = (int)value;
+    else ((i64*)array)[i] = value;
+}
+
+__device__ inline double read_float(const void* array, i64 type, i64 i) {
+    return type == FLOAT32 ? (double)((const float*)array)[i] : ((const double*)array)[i];
 }
 
 __device__ inline void add_global(i64* to, i64 value) { atomicAdd((u64*)to, (u64)value); }

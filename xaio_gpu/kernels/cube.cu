@@ -1,6 +1,28 @@
 // The cube route, for many groups at once. backends/cube.py describes the layout.
 // A tile has fewer than 2^31 elements, so places within it are 32 bits wide, which divide much faster.
 
+// For each cell of one cube: how many features it fixes, and its place in the prior's grid. A thread owns a cell.
+KERNEL lay_out_cube(unsigned char* sizes, int* grid_places, i64 cells, const i64* levels, i64 r) {
+    FOR_GRID(i, cells) {
+        // Feature 0 is summed last: its tail is the cube of the other features, and before that it is the fastest axis.
+        u32 cell = (u32)i, rest = (u32)cells, place = 0, stride = 1, fixed = 0;
+        for (int j = 0; j < r; j++) {
+            u32 choices = (u32)levels[j];
+            rest /= choices + 1;
+            if (cell < choices * rest) {
+                place += (cell % choices + 1) * stride;
+                cell /= choices;
+                fixed++;
+            } else {
+                cell -= choices * rest;
+            }
+            stride *= choices + 1;
+        }
+        sizes[i] = (unsigned char)fixed;
+        grid_places[i] = (int)place;
+    }
+}
+
 // Add each member's count and total to its leaf. A thread owns a member.
 KERNEL fill_leaves(i64* counts, i64* totals, const int* members, const int* group, i64 n_members, i64 groups,
                    const int* leaf, const i64* count, const i64* total) {
@@ -27,14 +49,44 @@ KERNEL sum_axis(i64* counts, i64* totals, i64 size, i64 levels, i64 run) {
     }
 }
 
-// totals = u(|S|) * V(S). A thread owns one cohort.
+// Put the prior's terms into the grid, for the groups that have taken all of a term's outer features.
+// An entry is a term, a grid cell, and the inner features' part of that cell's place in the term's table.
+// A thread owns one entry and one group. Terms that differ only in their outer features share their cells.
+KERNEL fill_terms(i64* grid, const i64* entries, i64 n_entries, const i64* terms, const i64* values, i64 r,
+                  const int* members, const i64* bounds, const int* taken, i64 groups,
+                  const void* codes, i64 code_bytes, i64 patterns) {
+    FOR_GRID(i, n_entries * groups) {
+        const i64* entry = entries + i / groups * 3;
+        const i64* term = terms + 8 * entry[0];  // as `Prior.terms`
+        i64 g = i % groups;
+        if ((term[0] & ~(i64)taken[g]) >> r) continue;
+        i64 place = term[1] + entry[2], example = members[bounds[g]];
+        for (int k = 2; k < 8; k += 2) {
+            if (term[k] >= r) place += read_integer(codes, code_bytes, term[k] * patterns + example) * term[k + 1];
+        }
+        add_global(grid + entry[1] * groups + g, values[place]);
+    }
+}
+
+// In the grid, seen as [.., 1 + levels, run], add "any" to each level. A thread owns one of the `n_any` cells of "any".
+KERNEL lift_axis(i64* grid, i64 n_any, i64 levels, i64 run) {
+    FOR_GRID(i, n_any) {
+        i64 at = i + (i64)((u32)i / (u32)run) * levels * run;
+        i64 value = grid[at];
+        for (i64 level = 1; level <= levels; level++) grid[at + level * run] += value;
+    }
+}
+
+// totals = u(|S|) * V(S). A thread owns one cohort. With a strength of 0, the grid is not read.
 KERNEL weigh(const i64* counts, i64* totals, i64 size, i64 groups, const unsigned char* sizes, const int* taken,
-             const i64* weights, i64 weights_stride, const i64* priors, double scale, double strength, double top) {
+             const i64* weights, i64 weights_stride, const i64* grid, const int* grid_places,
+             double scale, double strength, double top) {
     FOR_GRID(i, size) {
         u32 cell = (u32)i / (u32)groups, group = (u32)i - cell * (u32)groups;
         if (!counts[i]) continue;
         i64 weight = weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
-        totals[i] = worth(totals[i], counts[i], strength > 0 ? priors[i] : 0, scale, strength, top) * weight;
+        i64 prior = strength > 0 ? grid[grid_places[cell] * groups + group] : 0;
+        totals[i] = worth(totals[i], counts[i], prior, scale, strength, top) * weight;
     }
 }
 

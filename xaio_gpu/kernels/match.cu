@@ -16,7 +16,7 @@ __device__ inline int open_bit(int i, int bit) { return i + (i >> bit << bit); }
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
              const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
-             const int* codes, double scale, double strength, double top) {
+             const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double top) {
     __shared__ u32 counts[1 << MATCH_FEATURES];  // a table has fewer than 2^31 rows
     __shared__ i64 totals[1 << MATCH_FEATURES];
     __shared__ i64 priors[1 << MATCH_FEATURES];
@@ -43,7 +43,9 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
             const i64* term = terms + 8 * t;  // as `Prior.terms`
             if (term[0] & ~(i64)(fixed | (masks - 1))) continue;
             i64 cell = term[1];
-            for (int i = 2; i < 8; i += 2) cell += codes[pattern * width + term[i]] * term[i + 1];
+            for (int i = 2; i < 8; i += 2) {
+                cell += read_integer(codes, code_bytes, term[i] * patterns + pattern) * term[i + 1];
+            }
             add_shared(priors + (term[0] & (masks - 1)), values[cell]);
         }
         __syncthreads();

@@ -1,17 +1,86 @@
-// Passes over rows: pack codes into keys, and count keys.
+// Passes over rows. backends/base.py has the plain version of each. A thread owns a row.
 
 #define PRIVATE_SLOTS 4096
+#define LEAST_NORMAL_FLOAT32 1.17549435e-38f
 
-// keys = keys * base + (values - offset). A thread owns a row.
-KERNEL add_digit(void* keys, i64 key_bytes, const void* values, i64 value_bytes, i64 offset, i64 base, i64 rows) {
+// out = values, in another type.
+KERNEL convert(void* out, i64 out_type, const void* values, i64 type, i64 rows) {
     FOR_GRID(i, rows) {
-        i64 key = read_integer(keys, key_bytes, i) * base + (read_integer(values, value_bytes, i) - offset);
-        if (key_bytes == 4) ((int*)keys)[i] = (int)key;
-        else ((i64*)keys)[i] = key;
+        if (out_type == FLOAT64) {
+            ((double*)out)[i] = type > 0 ? (double)read_integer(values, type, i) : read_float(values, type, i);
+        } else if (out_type == FLOAT32) {
+            float value = type > 0 ? (float)read_integer(values, type, i) : (float)read_float(values, type, i);
+            bool subnormal = -LEAST_NORMAL_FLOAT32 < value && value < LEAST_NORMAL_FLOAT32;
+            ((float*)out)[i] = subnormal ? 0.0f : value;
+        } else {
+            i64 value = type > 0 ? read_integer(values, type, i) : (i64)read_float(values, type, i);
+            write_integer(out, out_type, i, value);
+        }
     }
 }
 
-// out[key] += weight, or 1 if weight_bytes is 0. A thread owns a row.
+// out = table[places]. The elements are copied as integers of their width, whatever their type.
+KERNEL take(void* out, const void* table, i64 bytes, const void* places, i64 place_bytes, i64 rows) {
+    FOR_GRID(i, rows) write_integer(out, bytes, i, read_integer(table, bytes, read_integer(places, place_bytes, i)));
+}
+
+template <class T> __device__ inline i64 count_reached(T value, const T* ascending, i64 size) {
+    i64 low = 0, high = size;
+    while (low < high) {
+        i64 middle = (low + high) / 2;
+        if (value < ascending[middle]) high = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+// out = how many thresholds each value reaches; for NaN, one more than there are.
+// The thresholds are 64 bits wide: integers for integers, and floats for floats.
+KERNEL digitize(void* out, i64 out_bytes, const void* values, i64 type, i64 rows, const void* thresholds, i64 size) {
+    FOR_GRID(i, rows) {
+        i64 code;
+        if (type > 0) {
+            code = count_reached(read_integer(values, type, i), (const i64*)thresholds, size);
+        } else {
+            double value = read_float(values, type, i);
+            code = value == value ? count_reached(value, (const double*)thresholds, size) : size + 1;
+        }
+        write_integer(out, out_bytes, i, code);
+    }
+}
+
+// starts[i] = whether value i differs from the one before it. The first and the last of its rows + 1 places are true.
+KERNEL mark_runs(bool* starts, const void* values, i64 type, i64 rows) {
+    FOR_GRID(i, rows + 1) {
+        if (i == 0 || i == rows) starts[i] = true;
+        else if (type > 0) starts[i] = read_integer(values, type, i) != read_integer(values, type, i - 1);
+        else starts[i] = read_float(values, type, i) != read_float(values, type, i - 1);
+    }
+}
+
+// out = the places where the mask is true, given how many such places come before each.
+KERNEL list_places(i64* out, const bool* mask, const int* ranks, i64 rows) {
+    FOR_GRID(i, rows) if (mask[i]) out[ranks[i]] = i;
+}
+
+HARMLESS_RACE __device__ inline void offer_example(int* example, int row) {
+    if (*example < 0) *example = row;
+}
+
+// examples[key] = any row with that key, where it is still -1. Every such row is as good, so any thread may win.
+KERNEL find_examples(int* examples, const void* keys, i64 key_bytes, i64 rows) {
+    FOR_GRID(i, rows) offer_example(examples + read_integer(keys, key_bytes, i), (int)i);
+}
+
+// keys = keys * base + (values - offset).
+KERNEL add_digit(void* keys, i64 key_bytes, const void* values, i64 value_bytes, i64 offset, i64 base, i64 rows) {
+    FOR_GRID(i, rows) {
+        i64 key = read_integer(keys, key_bytes, i) * base + (read_integer(values, value_bytes, i) - offset);
+        write_integer(keys, key_bytes, i, key);
+    }
+}
+
+// out[key] += weight, or 1 if weight_bytes is 0.
 // Few slots would make all threads queue for the same addresses, so then each block counts in a table of its own.
 KERNEL tally(const void* keys, i64 key_bytes, const void* weights, i64 weight_bytes, i64 rows, i64* out, i64 slots) {
     __shared__ i64 own[PRIVATE_SLOTS];

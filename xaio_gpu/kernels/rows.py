@@ -60,7 +60,7 @@ def look_up(table: Array, keys: Array, out: Array) -> None:
 
 @kernel
 def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> None:
-    """Turn each pattern's B into Shapley values, as `Backend.solve` does. `out` may be the memory of `sums`."""
+    """Turn each pattern's B into Shapley values, as `Backend.shapley` does. `out` may be the memory of `sums`."""
     for pattern in range(gain.size):
         first, rest = sums[pattern, 0], gain[pattern]
         for j in range(width):

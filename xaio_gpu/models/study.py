@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..backends import NumpyBackend
-from ..backends.arrays import to_host
 from ..explainer import Explainer
 from ..options import require
 from ..prepare.columns import Coded, Numbers, read_column
 from ..prepare.features import FEW_LEVELS, read_amounts
 from ..prepare.roles import Names, assign_roles
-from ..prepare.table import Table, library
+from ..prepare.table import Table, host_column, library
 from ..prepare.targets import Targets, read_targets
 from ..results.explanation import names_index
 from .common import boosts_classes, made_by, on_host
@@ -184,11 +183,7 @@ def compare_importances(
     if model is None:
         X = pd.concat([_plain_column(name, table[name]) for name in names], axis=1, keys=range(len(names)))
     else:
-        X = (
-            df[names]
-            if library(df) == "pandas"
-            else pd.DataFrame({name: pd.Series(to_host(table[name])) for name in names})
-        )
+        X = df[names] if library(df) == "pandas" else pd.DataFrame({name: host_column(table[name]) for name in names})
     X = X if targets.kept is None else X[targets.kept]
     held = _held_out(test, table.rows, targets, numeric, seed)
     if min(held.sum(), (~held).sum()) < 2:

@@ -11,7 +11,7 @@ from ..options import require
 from ..prepare.codebook import Coding
 from ..prepare.columns import Numbers, read_column
 from ..prepare.features import OTHER, Identifier, Treatment, encode, objects
-from ..prepare.table import Table, host_ids, library
+from ..prepare.table import Table, library
 from ..prepare.targets import TargetForm
 from ..results.explanation import Explanation, Rows
 from .common import boosts_classes, checked_input, made_by, on_host, ranking
@@ -159,6 +159,6 @@ def shap_explain(model: Any, X: Any) -> Explanation:
     low, high = (0.0, 1.0) if kind == "probability" else (float(worths.min()), float(worths.max()))
     form = TargetForm(kind, [], names, low=low, high=high if high > low else low + 1)
     patterns = PerPattern(codes[:, order], np.ascontiguousarray(values[:, order]), worths, 0.0, None)
-    rows = Rows(np.arange(table.rows), host_ids(table.ids(None)), None, None, [amounts[j] for j in order])
+    rows = Rows(np.arange(table.rows), table.ids(None).to_flat_index(), None, None, [amounts[j] for j in order])
     codebook = [codebook[j] for j in order]
     return Explanation(patterns, rows, codebook, [coding.labels for coding in codebook], form, base)

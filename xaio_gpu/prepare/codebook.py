@@ -106,10 +106,10 @@ class Coding:
         labels = [*bins.labels(self.edges, self.unit), None]
         if isinstance(column, Numbers):
             values = column.values
-            self._check_unit(column.unit, bool((values == values).any()))
+            self._check_unit(column.unit, backend.any(values == values))
             dtype = np.float32 if self.single or values.dtype == np.float32 else np.float64
-            thresholds = backend.put(bins.thresholds(self.edges, dtype))
-            return backend.digitize(values.astype(dtype, copy=False), thresholds), labels
+            values = values if values.dtype == dtype else backend.convert(values, dtype)
+            return backend.digitize(values, bins.thresholds(self.edges, dtype)), labels
         # Text or objects: bin the distinct values, and keep those that are not amounts as they are.
         codes, distinct = self._distinct(column, backend)
         amounts, unit = as_amounts(distinct)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, on_device
-from .table import Column, library
+from .table import Column, host_column, library
 
 Unit = Literal["number", "date", "duration"]
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -29,9 +29,9 @@ class Numbers:
     values: Array
     unit: Unit = "number"
 
-    def only(self, rows: Array) -> "Numbers":
+    def only(self, rows: Array, backend: Backend) -> "Numbers":
         """The rows that a mask selects."""
-        return replace(self, values=self.values[rows])
+        return replace(self, values=backend.compress(self.values, rows))
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Coded:
     distinct: Any  # a NumPy or pandas array, a pandas index, or a cuDF index
     declared: bool = False  # The caller made it categorical: its order stands, and it holds no amounts.
 
-    def only(self, rows: Array) -> "Coded":
+    def only(self, rows: Array, backend: Backend) -> "Coded":
         """The rows that a mask selects."""
-        return replace(self, codes=self.codes._replace(values=self.codes.values[rows]))
+        return replace(self, codes=self.codes._replace(values=backend.compress(self.codes.values, rows)))
 
     def values(self, codes: np.ndarray) -> list[Any]:
         """The values of these codes, none of which is 0."""
@@ -57,44 +57,64 @@ def _coded(codes: Array, distinct: Any, backend: Backend, declared: bool = False
 
 
 def _from_array(values: Array, backend: Backend) -> Numbers | Coded:
-    values = backend.put(values)
-    if values.dtype.kind == "b":
-        return Coded(Codes(values.astype(np.int8), 3, -1), pd.Index([False, True]))
-    if values.dtype.kind == "u" and (values.itemsize < 8 or not bool((values >= 2**63).any())):
-        values = values.astype(f"i{min(8, 2 * values.itemsize)}")
-    elif values.dtype.kind == "f" and values.itemsize not in (4, 8):
+    """From bools, integers or floats."""
+    kind = values.dtype.kind
+    if kind == "f" and values.itemsize not in (4, 8):  # First, since CuPy has no longdouble.
         values = values.astype(np.float32 if values.itemsize < 4 else np.float64)
-    if values.dtype == np.float32:  # CuPy's kernels take subnormal float32 for 0, so every back end does.
-        values = values * ~(backend.xp.abs(values) < float(np.finfo(np.float32).tiny))
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    values = backend.put(values)
+    if kind == "b":
+        return Coded(Codes(backend.convert(values, np.int8), 3, -1), pd.Index([False, True]))
+    if kind == "u" and (values.itemsize < 8 or int(values.max()) < 2**63):
+        values = values.astype(f"i{min(8, 2 * values.itemsize)}")
+    if values.dtype == np.float32:
+        values = backend.convert(values, np.float32)  # makes subnormal numbers 0
     return Numbers(values)
 
 
-def _from_ticks(ticks: Array, dtype: Any, backend: Backend) -> Numbers:
+def _from_ticks(ticks: Array, dtype: np.dtype, backend: Backend) -> Numbers:
     per_second = _TICKS_PER_SECOND[np.datetime_data(dtype)[0]]
-    return Numbers(backend.put(ticks).astype(np.float64) / per_second, "date" if dtype.kind == "M" else "duration")
+    seconds = backend.convert(backend.put(ticks), np.float64) / per_second
+    return Numbers(seconds, "date" if dtype.kind == "M" else "duration")
 
 
-def _from_cudf(column: Any, backend: Backend) -> Numbers | Coded:
-    if column.dtype.name == "category":
+def _from_cudf(column: Column, backend: Backend) -> Numbers | Coded | None:
+    """None for the few kinds of column that pandas must read: time zones, Arrow's times, decimals and the like."""
+    dtype = column.dtype
+    kind = getattr(dtype, "kind", None)
+    if dtype.name == "category":
         codes = column.cat.codes.astype("int32").fillna(-1).to_cupy()
         return _coded(codes, column.cat.categories, backend, declared=True)
-    if getattr(column.dtype, "tz", None) is not None:
-        column = column.dt.tz_localize(None)
-    # With nulls, `to_cupy` turns integers into floats with NaN.
-    if column.dtype.kind in "mM":
-        return _from_ticks(column.astype("int64").to_cupy(), column.dtype, backend)
-    if column.dtype.kind in "iuf":
-        return _from_array(column.to_cupy(), backend)
-    codes, distinct = column.factorize()
-    return _coded(codes, distinct, backend)
+    if kind in ("m", "M") and isinstance(dtype, np.dtype):
+        return _from_ticks(column.astype("int64").to_cupy(), dtype, backend)  # With nulls, it gives floats with NaN.
+    if kind in ("i", "u", "f"):
+        return _from_cudf_numbers(column, backend)
+    if kind == "b" or pd.api.types.is_string_dtype(dtype):
+        codes, distinct = column.factorize()
+        return _coded(codes, distinct, backend)
+    return None
+
+
+def _from_cudf_numbers(column: Column, backend: Backend) -> Numbers | Coded | None:
+    """None for integers with nulls that floats may not tell apart."""
+    plain = getattr(column.dtype, "numpy_dtype", column.dtype)  # `to_cupy` refuses nullable and Arrow types.
+    if plain.kind == "f" or not column.hasnans:
+        return _from_array((column if column.dtype == plain else column.astype(plain)).to_cupy(), backend)
+    floats = backend.put(column.astype("float64").to_cupy())
+    return None if backend.any(abs(floats) >= 2.0**53) else Numbers(floats)
 
 
 def read_column(name: Hashable, column: Column, backend: Backend) -> Numbers | Coded:
     """The column in a plain form. It may share the caller's memory."""
     if library(column) == "cudf":
-        return _from_cudf(column, backend)
-    if on_device(column):
+        return _from_cudf(column, backend) or _from_pandas(name, host_column(column), backend)
+    if on_device(column) and column.dtype.kind in "biuf":
         return _from_array(column, backend)
+    return _from_pandas(name, host_column(column), backend)
+
+
+def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> Numbers | Coded:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _coded(column.array.codes, column.array.categories, backend, declared=True)
     if isinstance(column.dtype, pd.PeriodDtype):

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import Backend, NumpyBackend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from . import bins, identifiers
 from .columns import Coded, Numbers, Unit, as_amounts
-from .ordered import Ordered, Sorted, distinct
+from .ordered import Ordered, Sorted
 
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
 RARE_ROWS = 20  # In any other, a label with fewer rows is usually pooled.
 DEFAULT_BINS = 5
 BY_NAME = "by its name its numbers are labels, and "
 MISSING, OTHER = "<missing>", "<other>"
+
+_HOST = NumpyBackend(memory_budget=0)
 
 
 @dataclass(frozen=True)
@@ -88,46 +90,59 @@ def encode(name: Hashable, column: Numbers | Coded, wish: Treatment, backend: Ba
 
 
 def _encode_numbers(name: Hashable, column: Numbers, wish: Treatment, backend: Backend) -> Feature | Identifier:
-    xp, values = backend.xp, column.values
+    values = column.values
     if values.dtype.kind == "i" and not wish.forced:
         low, high = int(values.min()), int(values.max())
         if high - low < FEW_LEVELS:
             return Feature(name, Codes(values, high - low + 1, low), objects(list(range(low, high + 1))))
 
-    known = values
-    if values.dtype.kind == "f" and not bool((present := values == values).all()):
-        known = values[present]
-    sample = known[:: 1 + known.size // 1000]
-    whole = column.unit == "number" and are_whole(sample, xp) and are_whole(known, xp)
+    known = _without_missing(values, backend)
+    sample = backend.sample(known)  # Settles most questions without a pass over the rows.
+    whole = column.unit == "number" and are_integers(sample, _HOST) and are_integers(known, backend)
     as_levels = wish.untouched or (whole and identifiers.names_labels(name))
-
-    if not wish.forced and (as_levels or distinct(sample, backend).size <= FEW_LEVELS):
-        levels = distinct(known, backend)
+    if not wish.forced and (as_levels or _HOST.distinct(sample).size <= FEW_LEVELS):
+        levels = backend.distinct(known)
         if as_levels or levels.size <= FEW_LEVELS:
-            codes = backend.digitize(values, levels[1:])
-            kept = xp.arange(levels.size)
-            if levels.size > FEW_LEVELS and not wish.untouched:
-                counts = backend.tally(backend.pack([codes]))[:-1]
-                rare, reason = _census(counts, values.size)
-                if reason:
-                    return Identifier(name, BY_NAME + reason)
-                kept = xp.flatnonzero(~rare)
             # pandas turns integers into floats to make room for NaN.
-            labels = _labels(to_host(levels[kept]), column, as_integers=whole and known.size < values.size)
-            if kept.size == levels.size:
-                return Feature(name, codes, objects([*(labels or [None]), None]))
-            new = np.full(codes.size, kept.size + 1)
-            new[-1], new[to_host(kept)] = kept.size, np.arange(kept.size)
-            pooled = Feature(name, backend.recode(codes, new), objects([*labels, None, OTHER]))
-            return as_pooled(pooled, levels.size - kept.size, levels.size)
+            were_integers = whole and known.size < values.size
+            return _numbers_as_levels(name, column, to_host(levels), were_integers, wish, backend)
 
     if values.dtype.kind != "f":
-        values = known = values.astype(np.float64)
+        values = known = backend.convert(values, np.float64)
     edges = choose_edges(name, Ordered(known, backend), column.unit, whole, wish)
     if isinstance(edges, Identifier):
         return edges
-    codes = backend.digitize(values, backend.put(bins.thresholds(edges, values.dtype)))
+    codes = backend.digitize(values, bins.thresholds(edges, values.dtype))
     return Feature(name, codes, objects([*bins.labels(edges, column.unit), None]), "binned", edges=edges)
+
+
+def _without_missing(values: Array, backend: Backend) -> Array:
+    if values.dtype.kind != "f":
+        return values
+    present = values == values
+    return values if backend.all(present) else backend.compress(values, present)
+
+
+def _numbers_as_levels(
+    name: Hashable, column: Numbers, levels: np.ndarray, as_integers: bool, wish: Treatment, backend: Backend
+) -> Feature | Identifier:
+    """Give each distinct number a code, or pool it if it is one of many and rare."""
+    codes = backend.digitize(column.values, levels[1:])
+    kept = np.arange(levels.size)
+    if levels.size > FEW_LEVELS and not wish.untouched:
+        counts = to_host(backend.tally(codes))[:-1]
+        rare, reason = _census(counts, column.values.size)
+        if reason:
+            return Identifier(name, BY_NAME + reason)
+        kept = np.flatnonzero(~rare)
+    labels = _labels(levels[kept], column, as_integers)
+    if kept.size == levels.size:
+        return Feature(name, codes, objects([*(labels or [None]), None]))
+    new = np.full(codes.size, kept.size + 1)
+    new[kept] = np.arange(kept.size)
+    new[-1] = kept.size
+    pooled = Feature(name, backend.recode(codes, new), objects([*labels, None, OTHER]))
+    return as_pooled(pooled, levels.size - kept.size, levels.size)
 
 
 def choose_edges(
@@ -146,9 +161,11 @@ def choose_edges(
         ) from error
 
 
-def are_whole(values: Array, xp: Any) -> bool:
+def are_integers(values: Array, backend: Backend) -> bool:
     """Whether these known values are all whole numbers, within a float's precision."""
-    return values.dtype.kind != "f" or bool(((xp.rint(values) == values) & (xp.abs(values) <= 2.0**53)).all())
+    if values.dtype.kind != "f" or not values.size:
+        return True
+    return backend.are_whole(values) and float(values.min()) >= -(2.0**53) and float(values.max()) <= 2.0**53
 
 
 def rare_below(levels: int, known: int) -> float:
@@ -156,7 +173,7 @@ def rare_below(levels: int, known: int) -> float:
     return RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, known / levels / 2))
 
 
-def _census(counts: Array, rows: int) -> tuple[Array, str | None]:
+def _census(counts: np.ndarray, rows: int) -> tuple[np.ndarray, str | None]:
     """Which of many levels are rare, and why the column is an identifier, if it is."""
     levels, known = int((counts > 0).sum()), int(counts.sum())
     rare = counts < rare_below(levels, known)
@@ -186,18 +203,18 @@ def _encode_levels(name: Hashable, column: Coded, wish: Treatment, backend: Back
     named = np.arange(1, min(column.codes.size, FEW_LEVELS + 2))
     levels = named.size
     if levels > FEW_LEVELS or wish.forced:
-        counts = backend.tally(backend.pack([column.codes]))[1:]
-        used, rows = backend.xp.flatnonzero(counts) + 1, column.codes.values.size
+        counts = to_host(backend.tally(backend.pack([column.codes])))[1:]
+        used, rows = np.flatnonzero(counts) + 1, column.codes.values.size
         levels, many = used.size, used.size > FEW_LEVELS and not wish.untouched
         if (wish.forced or (many and not column.declared)) and (amounts := read_amounts(column, used, backend)):
             return _encode_amounts(name, column, *amounts, wish, backend)
         if wish.forced:
-            raise cannot_be_binned(name, column.values(to_host(used[:3])))
+            raise cannot_be_binned(name, column.values(used[:3]))
         rare, reason = _census(counts, rows) if many else (counts == 0, None)
         if reason:
-            return Identifier(name, reason + conversion_hint(column.values(to_host(used[:9]))))
+            return Identifier(name, reason + conversion_hint(column.values(used[:9])))
         # Rare values are never fetched: there may be millions, and they may be on the GPU.
-        named = to_host(backend.xp.flatnonzero(~rare) + 1)
+        named = np.flatnonzero(~rare) + 1
 
     values = column.values(named)
     if column.declared and named.size == column.codes.size - 1:
@@ -221,11 +238,11 @@ def too_many_words(words: int, levels: int) -> bool:
     return words > min(FEW_LEVELS, levels / 10)
 
 
-def read_amounts(column: Coded, used: Array, backend: Backend) -> tuple[Numbers, dict[int, Any]] | None:
+def read_amounts(column: Coded, used: np.ndarray, backend: Backend) -> tuple[Numbers, dict[int, Any]] | None:
     """The column as numbers, and its few other values by code; None if it is not mostly numbers. Blanks are missing."""
     if not used.size:
         return None
-    for codes in map(to_host, (used[: 10 * FEW_LEVELS], used)):  # A look at the first few settles most text columns.
+    for codes in (used[: 10 * FEW_LEVELS], used):  # A look at the first few settles most text columns.
         values = column.values(codes)
         amounts, unit = as_amounts(values)
         words = {int(codes[i]): values[i] for i in np.flatnonzero(np.isnan(amounts)) if str(values[i]).strip()}
@@ -247,6 +264,7 @@ def _encode_amounts(
     new = np.zeros(column.codes.size, np.int64)
     new[order] = feature.codes.size + np.arange(len(order))
     size = feature.codes.size + len(order)
-    codes = backend.xp.maximum(backend.recode(column.codes, new).values, feature.codes.values).astype(code_type(size))
+    larger = backend.xp.maximum(backend.recode(column.codes, new).values, feature.codes.values)
+    codes = backend.convert(larger, code_type(size))
     labels = objects([*feature.labels, *(words[code] for code in order)])
     return replace(feature, codes=Codes(codes, size), labels=labels)

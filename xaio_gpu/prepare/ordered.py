@@ -11,14 +11,6 @@ SORT_UP_TO = 2**16
 BUCKETS = 4096
 
 
-def distinct(values: Array, backend: Backend) -> Array:
-    """The distinct values in ascending order. There must be no NaN."""
-    ordered = backend.xp.sort(values)
-    first = backend.xp.ones(ordered.size, bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first]
-
-
 class Sorted(Protocol):
     """What the preparation asks of a column's known values in ascending order, wherever they are."""
 
@@ -41,12 +33,15 @@ class Ordered:
     """
 
     def __init__(self, values: Array, backend: Backend) -> None:
-        self.size, self._values, self._backend = values.size, values, backend
-        self._bucket, self._starts = None, np.array([0, values.size])
-        self._sorted: dict[int, Array] = {}
+        self.size = values.size
+        self._values = values
+        self._backend = backend
+        self._bucket = None  # each value's, unless there is only one
+        self._starts = np.array([0, values.size])
+        self._pieces: dict[int, list[np.ndarray]] = {}  # of the buckets looked at
         if values.size <= SORT_UP_TO:
             return
-        sample = np.sort(to_host(values[:: 1 + values.size // 1000]))
+        sample = np.sort(backend.sample(values))
         low, high = float(sample[sample.size // 20]), float(sample[-1 - sample.size // 20])
         if low == high:  # One value fills nine tenths, and so the whole sample's range is used.
             low, high = float(sample[0]), float(sample[-1])
@@ -54,38 +49,47 @@ class Ordered:
             position = backend.xp.clip(values, low, high)
             position -= low
             position *= (BUCKETS - 1) / (high - low)
-            self._bucket = position.astype(np.int16)
+            self._bucket = backend.convert(position, np.int16)
             self._starts = np.append(0, np.cumsum(to_host(backend.tally(Codes(self._bucket, BUCKETS)))))
 
-    def _sort(self, values: Array) -> Array:
-        xp = self._backend.xp
+    def _sort(self, bucket: int) -> list[np.ndarray]:
+        """The bucket in ascending order and in main memory, as pieces that share no value."""
+        backend = self._backend
+        values = self._values if self._bucket is None else backend.compress(self._values, self._bucket == bucket)
         if values.size <= SORT_UP_TO:
-            return xp.sort(values)
-        pivot = values[values.size // 2]  # So large a bucket is usually one heavy value, which needs no sorting.
-        below, above = xp.sort(values[values < pivot]), xp.sort(values[values > pivot])
-        ordered = xp.empty(values.size, values.dtype)
-        ordered[:], ordered[: below.size], ordered[values.size - above.size :] = pivot, below, above
-        return ordered
+            return [to_host(backend.xp.sort(values))]
+        # So large a bucket is usually one heavy value, which needs neither sorting nor room.
+        pivot = values[values.size // 2 :][:1]
+        below = to_host(backend.xp.sort(backend.compress(values, values < pivot)))
+        above = to_host(backend.xp.sort(backend.compress(values, values > pivot)))
+        return [below, np.broadcast_to(to_host(pivot), values.size - below.size - above.size), above]
 
-    def _around(self, place: int) -> tuple[Array, int]:
-        """The sorted bucket that holds this place, and the place where it starts."""
+    def _around(self, place: int) -> tuple[np.ndarray, int]:
+        """The sorted piece that holds this place, and the place where it starts."""
         bucket = int(np.searchsorted(self._starts, place, "right")) - 1
-        if bucket not in self._sorted:
-            inside = self._values if self._bucket is None else self._values[self._bucket == bucket]
-            self._sorted[bucket] = self._sort(inside)
-        return self._sorted[bucket], int(self._starts[bucket])
+        if bucket not in self._pieces:
+            self._pieces[bucket] = self._sort(bucket)
+        start = int(self._starts[bucket])
+        for piece in self._pieces[bucket]:
+            if place < start + piece.size:
+                break
+            start += piece.size
+        return piece, start
 
     def at(self, place: int) -> float:
-        bucket, start = self._around(place)
-        return float(str(to_host(bucket[place - start : place - start + 1])[0]))
+        piece, start = self._around(place)
+        return float(str(piece[place - start]))
 
     def run(self, place: int) -> tuple[int, int]:
-        bucket, start = self._around(place)
-        value, search = bucket[place - start : place - start + 1], self._backend.xp.searchsorted
-        return start + int(search(bucket, value, "left")[0]), start + int(search(bucket, value, "right")[0])
+        piece, start = self._around(place)
+        if piece[0] == piece[-1]:
+            return start, start + piece.size
+        value = piece[place - start]
+        return start + int(piece.searchsorted(value, "left")), start + int(piece.searchsorted(value, "right"))
 
     def repeats(self, most: int) -> int:
         for part in (self._values[: 2 * most + 2], self._values):
-            if (found := part.size - distinct(part, self._backend).size) > most:
+            found = part.size - self._backend.distinct(part).size
+            if found > most:
                 break
         return found

@@ -1,12 +1,14 @@
 """The user's table, from any supported library, as named columns."""
 
+import copy
 import difflib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..backends import Backend
 from ..backends.arrays import on_device, to_host
 
 MAX_ROWS = 2**31 - 1
@@ -34,12 +36,6 @@ def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns
     return f"The {kind} are {', '.join(repr(known)[:40] for known in names[:12])}{', …' * (len(names) > 12)}."
 
 
-def host_ids(ids: Any) -> pd.Index:
-    """What `Table.ids` returned, in main memory."""
-    ids = ids.to_pandas() if library(ids) == "cudf" else to_host(ids)
-    return ids.to_flat_index() if isinstance(ids, pd.Index) else pd.Index(ids, tupleize_cols=False, copy=False)
-
-
 def _from_arrow(array: Any) -> pd.Series:
     import pyarrow as pa
 
@@ -55,6 +51,24 @@ def _from_arrow(array: Any) -> pd.Series:
     return array.to_pandas(date_as_object=False)
 
 
+def in_gpu_memory(column: Column) -> bool:
+    """Whether this is a cuDF Series or a CuPy array."""
+    return library(column) == "cudf" or on_device(column)
+
+
+def _from_pandas(column: pd.Series) -> pd.Series:
+    return _from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
+
+
+def host_column(column: Column) -> pd.Series:
+    """The column in main memory, with every value exact."""
+    if library(column) == "cudf":
+        # As NumPy types, integers with nulls would become floats, and large ones would merge.
+        as_arrow = getattr(column.dtype, "kind", None) in ("i", "u") and column.hasnans
+        return _from_pandas(column.to_pandas(index=False, arrow_type=as_arrow))
+    return pd.Series(to_host(column), copy=False) if on_device(column) else column
+
+
 class Table:
     """A read-only view of a frame (pandas, Polars, PyArrow, cuDF), an array (NumPy, CuPy) or a dict of columns."""
 
@@ -62,6 +76,8 @@ class Table:
 
     def __init__(self, data: Any) -> None:
         self._index = None
+        self._matrix = None  # if the columns are those of a two-dimensional array
+        self._fetches = False  # whether columns are brought to main memory
         if library(data) in ("pandas", "cudf") and data.ndim == 2:
             self.names, self._index = list(data.columns), data.index
         elif library(data) == "pyarrow" and hasattr(data, "column_names"):
@@ -71,7 +87,9 @@ class Table:
         elif isinstance(data, np.ndarray) and data.dtype.names:
             self.names = list(data.dtype.names)
         elif (isinstance(data, np.ndarray) or on_device(data)) and data.ndim == 2:
-            self.names, data = list(range(data.shape[1])), {j: data[:, j] for j in range(data.shape[1])}
+            self.names = list(range(data.shape[1]))
+            self._matrix = data
+            data = {j: data[:, j] for j in self.names}
         elif isinstance(data, Mapping):
             self.names = list(data)
         else:
@@ -96,8 +114,26 @@ class Table:
         if library(column) == "pyarrow":
             return _from_arrow(column)
         if library(column) == "pandas":
-            return _from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
-        return column if library(column) == "cudf" or on_device(column) else pd.Series(column, copy=False)
+            return _from_pandas(column)
+        if in_gpu_memory(column):
+            return host_column(column) if self._fetches else column
+        return pd.Series(column, copy=False)
+
+    def has_on_device(self, names: Iterable[Hashable]) -> bool:
+        """Whether any of these columns is in GPU memory."""
+        if isinstance(self._data, Mapping):
+            return any(in_gpu_memory(self._data[name]) for name in names)
+        return library(self._data) == "cudf"
+
+    def for_backend(self, backend: Backend) -> "Table":
+        """The table as this back end reads it. One on the host gets plain copies, which need no GPU memory."""
+        if backend.name == "cuda":
+            return self
+        if on_device(self._matrix):
+            return Table(to_host(self._matrix))
+        fetching = copy.copy(self)
+        fetching._fetches = True
+        return fetching
 
     def check_rows(self) -> None:
         """Raise ValueError if there are none."""
@@ -117,8 +153,10 @@ class Table:
                 raise ValueError(f"The {role} column {name!r} is listed twice. List it once.")
             seen.add(name)
 
-    def ids(self, name: Hashable | None) -> Any:
-        """A copy of the named column, or else the index, where it is now."""
+    def ids(self, name: Hashable | None) -> pd.Index:
+        """A copy of the named column, or else the index, in main memory."""
         if name is not None:
-            return self[name].copy()
-        return pd.RangeIndex(self.rows) if self._index is None else self._index
+            return pd.Index(host_column(self[name]), tupleize_cols=False, copy=True)
+        if self._index is None:
+            return pd.RangeIndex(self.rows)
+        return self._index.to_pandas() if library(self._index) == "cudf" else self._index

@@ -107,6 +107,17 @@ class Targets:
         """How many rows have a target."""
         return self.winner.values.size
 
+    def on_host(self) -> "Targets":
+        """The same targets, in main memory."""
+        winner = self.winner.on_host()
+        return replace(
+            self,
+            columns=[to_host(column) for column in self.columns],
+            winner=winner,
+            strata=winner if self.strata is self.winner else self.strata.on_host(),
+            kept=None if self.kept is None else to_host(self.kept),
+        )
+
 
 def read_targets(table: Table, names: Sequence[Hashable], kind: str, keep_classless: bool, backend: Backend) -> Targets:
     """Check and copy the target. Rows without one are left out."""
@@ -130,10 +141,10 @@ def classless_note(rows: int) -> str:
     return f"; {rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them" * (rows > 0)
 
 
-def _rows_with_target(known: Array, names: Sequence[Hashable]) -> Array | None:
-    if not bool(known.any()):
+def _rows_with_target(known: Array, names: Sequence[Hashable], backend: Backend) -> Array | None:
+    if not backend.any(known):
         raise ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
-    return None if bool(known.all()) else known
+    return None if backend.all(known) else known
 
 
 def target_numbers(name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend) -> Array:
@@ -170,14 +181,14 @@ def _from_one_column(name: Hashable, column: Numbers | Coded, kind: str, backend
     if kind == "classes" or (kind == "auto" and isinstance(column, Coded) and not _holds_amounts(column, backend)):
         return _from_labels(name, column, backend)
     values = target_numbers(name, column, "Mend it, or make it missing.", backend)
-    kept = _rows_with_target(values == values, [name])
-    known = (values if kept is None else values[kept]).astype(np.float64)
+    kept = _rows_with_target(values == values, [name], backend)
+    known = backend.convert(values if kept is None else backend.compress(values, kept), np.float64)
     low, high = float(known.min()), float(known.max())
-    whole = values.dtype.kind != "f" or bool((backend.xp.rint(known) == known).all())
+    whole = values.dtype.kind != "f" or backend.are_whole(known)
 
     assumed = ""
     if kind == "auto" and whole:
-        if high - low < FEW_INTEGERS or backend.xp.unique(known).size <= FEW_INTEGERS:
+        if high - low < FEW_INTEGERS or backend.distinct(known).size <= FEW_INTEGERS:
             targets = _from_labels(name, Numbers(values), backend)
             return replace(targets, detail=f"{targets.detail} (assumed, as they are a few whole numbers)")
         assumed = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
@@ -214,7 +225,7 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
     codes = backend.pack([feature.codes])
     named = np.array([label is not None and bool(str(label).strip()) for label in feature.labels])
     (used,) = np.nonzero(named & (to_host(backend.tally(codes)) > 0))
-    kept = _rows_with_target(backend.take(backend.put(named), codes.values), [name])
+    kept = _rows_with_target(backend.take(backend.put(named), codes.values), [name], backend)
     whole = all(isinstance(label, float) and label.is_integer() for label in feature.labels[used])
     labels = [int(one) if whole else one.strip() if isinstance(one, str) else one for one in feature.labels[used]]
     by_text: dict[str, Hashable] = {}  # Labels that look the same, such as "no" and "no ", are one class.
@@ -232,8 +243,10 @@ def _from_labels(name: Hashable, column: Numbers | Coded, backend: Backend) -> T
         )
     new = np.zeros(codes.size, np.int64)
     new[used] = [classes.index(by_text[str(label)]) for label in labels]
-    winner = backend.recode(codes if kept is None else codes._replace(values=codes.values[kept]), new)
-    columns = [(winner.values == code).astype(np.int8) for code in range(len(classes))]
+    if kept is not None:
+        codes = codes._replace(values=backend.compress(codes.values, kept))
+    winner = backend.recode(codes, new)
+    columns = [(winner.values == code).view(np.int8) for code in range(len(classes))]
     form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2)
     return Targets(form, columns, winner, winner, classes, kept, _listed(classes))
 
@@ -250,30 +263,37 @@ def _from_class_columns(
     known = columns[0] != 0
     for column in columns[1:]:
         known |= column != 0
-    classless = known.size - int(backend.xp.count_nonzero(known)) if keep_classless else 0
+    classless = int(backend.tally(Codes(known.view(np.int8), 2))[0]) if keep_classless else 0
     if classless:
         known[:] = True
     for column in columns:
         if column.dtype.kind == "f":
             known &= column == column
-    if (kept := _rows_with_target(known, names)) is not None:
-        columns = [column[kept] for column in columns]
+    kept = _rows_with_target(known, names, backend)
+    if kept is not None:
+        columns = [backend.compress(column, kept) for column in columns]
     for name, column in zip(names, columns, strict=True):
         check_shares(name, column)
     targets = _from_shares(list(names), list(names), columns, kept, backend)
     return replace(targets, detail=targets.detail + classless_note(classless))
 
 
+def _is_one(sums: Array) -> bool:
+    """Whether every sum is 1, but for rounding."""
+    return float(sums.min()) >= 1 - 2.0**-50 and float(sums.max()) <= 1 + 2.0**-50
+
+
 def _from_shares(
     sources: list[Hashable], names: list[Hashable], columns: list[Array], kept: Array | None, backend: Backend
 ) -> Targets:
     xp = backend.xp
-    binary = all(column.dtype.kind != "f" or bool((xp.rint(column) == column).all()) for column in columns)
-    columns = [column.astype(np.int8 if binary else np.float64) for column in columns]
-    best, won = columns[0], (columns[1] > columns[0]).astype(code_type(len(names)))
+    binary = all(backend.are_whole(column) for column in columns)
+    columns = [backend.convert(column, np.int8 if binary else np.float64) for column in columns]
+    best = columns[0]
+    won = backend.convert(columns[1] > columns[0], code_type(len(names)))
     for target in range(2, len(names)):
         best = xp.maximum(best, columns[target - 1])
-        won = xp.maximum(won, (columns[target] > best).astype(won.dtype) * target)
+        won = xp.maximum(won, backend.convert(columns[target] > best, won.dtype) * target)
     winner = Codes(won, len(names))
 
     strata = winner, names
@@ -282,6 +302,6 @@ def _from_shares(
         if not varying:
             raise ValueError(f"Every row has the class {names[int(won[0])]!r}, so there is nothing to explain.")
         strata = _strata(names[varying[0]], columns[varying[0]], backend)
-    mirrored = len(names) == 2 and float(xp.abs(columns[0] + columns[1] - 1).max()) <= 2.0**-50
+    mirrored = len(names) == 2 and _is_one(columns[0] + columns[1])
     form = TargetForm("classes" if binary and sources == names else "probability", sources, names, mirrored)
     return Targets(form, columns, winner, *strata, kept, _listed(names))

@@ -1,17 +1,14 @@
-"""The results with a line per explained row. Nothing here runs, or leaves the GPU, until it is asked for."""
+"""The results with a line per explained row. Nothing here runs until it is asked for."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import Array, to_host
 from ..engine.history import History, PerPattern
 from ..engine.sampling import sample_rows
 from ..engine.solution import Solution
-from ..prepare.table import host_ids
 from ..prepare.targets import Targets
 from .explanation import Explanation, Rows, names_index, places
 from .global_tables import GlobalTables
@@ -21,13 +18,14 @@ from .global_tables import GlobalTables
 class RowIds:
     """The ids of the fitted rows."""
 
-    of_table: Any
-    kept: Array | None
+    of_table: pd.Index
+    kept: np.ndarray | None
 
     @cached_property
     def index(self) -> pd.Index:
-        """In main memory."""
-        return host_ids(self.of_table) if self.kept is None else host_ids(self.of_table)[to_host(self.kept)]
+        """One id for each fitted row. Those of a MultiIndex are tuples."""
+        flat = self.of_table.to_flat_index()
+        return flat if self.kept is None else flat[self.kept]
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class LocalTables:
     overall: GlobalTables
     history: History
 
-    def _explained(self, column: Array) -> np.ndarray:
-        return to_host(column) if self.rows is None else to_host(column)[self.rows]
+    def _explained(self, column: np.ndarray) -> np.ndarray:
+        return column if self.rows is None else column[self.rows]
 
     @cached_property
     def _rows(self) -> Rows:

@@ -78,7 +78,8 @@ def _brief(value: Any) -> Any:
 
 def write(path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation, study: Any) -> None:
     """Write the page, in one step."""
-    form, game = fit.history.target, fit.history.on_host[0]
+    form = fit.history.target
+    game = fit.history.game
     settings = {
         "Engine": fit.settings.engine + (f", strength {game.prior.strength:g}" if game.prior else ""),
         "Features explained": f"{game.width}, of {len(fit.overall.candidates)} candidates",

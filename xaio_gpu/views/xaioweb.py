@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import to_host
 from ..files.writing import whole_folder
 from ..prepare.features import natural_key
 from ..results.global_tables import descending
@@ -158,7 +157,7 @@ def files(tables: LocalTables, shown: np.ndarray) -> dict[str, Records]:
             for name, line in zip(classes, summary.mean_size, strict=True)
         ],
         "global_target_distribution": [
-            {"target": name, "count": str(to_host(column).sum().item())}
+            {"target": name, "count": str(column.sum().item())}
             for name, column in zip(classes, explanation._rows.targets, strict=True)
         ],
         "global_graph_description": [

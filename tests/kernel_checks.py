@@ -1,0 +1,105 @@
+"""A short run through every CUDA kernel, against NumPy. The tests run it as it is, and under the sanitizers."""
+
+from functools import cache
+from unittest import mock
+
+import numpy as np
+
+from xaio_gpu import Explainer
+from xaio_gpu.backends import NumpyBackend, cuda
+from xaio_gpu.backends.arrays import Codes, to_host
+
+from .helpers import assert_same_bits, customers, fit, random_table
+
+HOST = NumpyBackend(2**29)
+INTEGERS = [np.int8, np.int16, np.int32, np.int64]
+TYPES = [*INTEGERS, np.float32, np.float64]
+
+
+def assert_same(found, expected):
+    np.testing.assert_array_equal(to_host(found), expected, strict=True)
+
+
+def numbers(dtype, size=50):
+    """Values with repeats, and the ends of the type's range."""
+    values = np.random.default_rng(0).integers(-9, 9, size).astype(dtype)
+    if values.dtype.kind == "i":
+        return np.append(values, np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype))
+    return np.append(values / 2, np.array([-0.0, np.inf, -np.inf, np.finfo(dtype).tiny], dtype))
+
+
+def check_tally(device, slots, dtype, rows=20_000):
+    rng = np.random.default_rng(0)
+    keys = rng.choice([0, 1, slots - 1, *rng.integers(0, slots, 9)], rows).astype(np.int32)
+    bound = min(np.iinfo(dtype).max, 2**48)
+    weights = rng.integers(-bound, bound, rows).astype(dtype)
+    expected = [0] * slots
+    for key, weight in zip(keys.tolist(), weights.tolist(), strict=True):
+        expected[key] += weight
+    with cuda.CudaBackend(device) as backend:
+        assert backend.tally(Codes(backend.put(keys), slots), backend.put(weights)).tolist() == expected
+
+
+def check_row_steps(device, dtype):
+    values = numbers(dtype)
+    mask = values > 0
+    thresholds = np.unique(values)[1::2]
+    gappy = np.where(values == 1, np.nan, values).astype(dtype) if values.dtype.kind == "f" else values
+    with cuda.CudaBackend(device) as backend:
+        put = backend.put
+        for wanted in TYPES:
+            assert_same(backend.convert(put(values[:50]), wanted), values[:50].astype(wanted))
+        assert_same(backend.convert(put(values), np.float64), values.astype(np.float64))
+        assert_same(backend.compress(put(values), put(mask)), values[mask])
+        assert_same(backend.compress(put(values), put(mask & ~mask)), values[:0])
+        assert_same(backend.distinct(put(values)), np.unique(values))
+        assert_same(backend.distinct(put(values[:0])), values[:0])
+        assert_same(backend.digitize(put(gappy), thresholds).values, HOST.digitize(gappy, thresholds).values)
+        assert_same(backend.digitize(put(gappy), thresholds[:0]).values, HOST.digitize(gappy, thresholds[:0]).values)
+
+
+def check_numbering(device, size):
+    """Few possible keys are looked up, and many are sorted."""
+    keys = np.random.default_rng(0).integers(0, 9, 60) * (size // 9)
+    with cuda.CudaBackend(device) as backend:
+        index, examples = backend.number(backend.pack([Codes(backend.put(keys + 5), size, 5)]))
+        distinct, expected = np.unique(keys, return_inverse=True)
+        assert_same(index.values, expected.astype(np.int32))
+        assert_same(keys[to_host(examples)], distinct)
+
+
+@cache
+def games():
+    """Each engine's game, and its sums. The target depends on an inner feature and on an outer one."""
+    df, features, _ = random_table(0, 40, [2, 3, 4, 4, 5])
+    df["y"] = (df["f0"] + df["f4"] % 2 + df["f1"] * df["f3"] % 2) / 3 + df.index / 1000
+    fits = (fit(df, features, "y", "numpy", engine) for engine in ("LIDE", "smoothed"))
+    return [(game, HOST.sum_coalitions(game, float)) for game in (one._state[0].history.game for one in fits)]
+
+
+def check_solver(device, match_up_to):
+    """Of five features, three are inner. Groups of up to so many patterns are matched, and the others cubed."""
+    for game, expected in games():
+        with cuda.CudaBackend(device) as backend:
+            backend._choose_inner = lambda game: 3
+            backend._match_up_to = lambda levels: match_up_to
+            assert_same(backend.sum_coalitions(game, float), expected)
+
+
+def check_whole_fit(device):
+    df = customers(100)
+    with mock.patch.object(cuda, "open_device", return_value=device):
+        fits = [Explainer(number_of_features=4, backend=name).fit(df, None, "income") for name in ("cuda", "numpy")]
+    assert_same_bits(*fits)
+
+
+def check_all(device):
+    for slots in (3, 4097):
+        check_tally(device, slots, np.int64, rows=200)
+    for match_up_to in (0, 6):
+        check_solver(device, match_up_to)
+    for size in (9, 9 * 2**40):
+        check_numbering(device, size)
+    for dtype in (np.int8, np.float32):
+        check_row_steps(device, dtype)
+    check_whole_fit(device)

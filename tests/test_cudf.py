@@ -1,0 +1,113 @@
+"""cuDF frames give pandas' result: on a stand-in, and on cuDF itself where that can run."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.backends import cuda
+
+from .cudf_stand_in import Cudf
+from .helpers import assert_same_bits, one_warning
+from .test_frames import explain, gappy
+
+STEP = np.arange(300)
+GAP = STEP % 7 == 0
+DAYS = pd.Series(pd.Timestamp("2020-03-01 23:30") + pd.to_timedelta(STEP % 90, "D"))
+HUGE = pd.Series(2**60 + STEP % 3, dtype="Int64")
+
+
+def arrow(column, kind=None):
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(column, kind)))
+
+
+COLUMNS = {
+    "Int64": pd.Series(STEP % 50, dtype="Int64"),
+    "Int8": pd.Series(STEP % 5, dtype="Int8"),
+    "UInt16": pd.Series(STEP % 50, dtype="UInt16"),
+    "Float64": pd.Series(STEP % 70 / 8, dtype="Float64"),
+    "Float32": pd.Series(STEP % 7 / 10, dtype="Float32"),
+    "boolean": pd.Series(STEP % 3 > 0, dtype="boolean"),
+    "huge": HUGE,
+    "huge negative": -HUGE,
+    "just past floats": HUGE - 2**60 + 2**53 - 1,
+    "plain huge": HUGE,  # The stand-in shows these two as int64, with nulls.
+    "plain integers": pd.Series(STEP % 50, dtype="Int64"),
+    "arrow integers": arrow(STEP % 50),
+    "arrow huge": arrow(HUGE),
+    "arrow floats": arrow(STEP % 70 / 8),
+    "arrow text": arrow([f"v{n % 4}" for n in STEP]),
+    "arrow times": arrow(DAYS),
+    "arrow zoned times": arrow(DAYS.dt.tz_localize("Asia/Tokyo")),
+    "arrow durations": arrow(DAYS - DAYS[0]),
+    "arrow decimals": arrow([Decimal(int(n % 70)) / 4 for n in STEP], pa.decimal128(9, 2)),
+    "zoned times": DAYS.dt.tz_localize("Asia/Tokyo"),
+    "durations": DAYS - DAYS[0],
+}
+
+
+@pytest.fixture(params=["emulated", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "cudf"))])
+def to_cudf(request):
+    if request.param == "cudf":
+        return pytest.importorskip("cudf").from_pandas
+    device = request.getfixturevalue("emulated") if request.param == "emulated" else cuda.open_device()
+    return lambda df: Cudf(df, device.xp)
+
+
+@pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
+@pytest.mark.parametrize("name", COLUMNS)
+def test_every_type_of_column(name, gaps, to_cudf):
+    df = pd.DataFrame({name: COLUMNS[name].mask(GAP & gaps), "y": (STEP % 3 == 0) | (STEP % 50 > 40)})
+    expected = explain(df, "cpu", "y")
+    for backend in ("cuda", "cpu"):
+        explainer = explain(to_cudf(df), backend, "y")
+        assert_same_bits(explainer, expected)
+        assert explainer.preparation.equals(expected.preparation)
+        assert explainer.explain(to_cudf(df)).values.tobytes() == expected.explain().values.tobytes()
+
+
+@pytest.mark.parametrize("target", ["churn", "income"])
+@pytest.mark.parametrize("name", ["auto", "cpu"])
+def test_raw_table(name, target, to_cudf):
+    explainer = explain(to_cudf(gappy()), name, target)
+    assert explainer.backend_used == {"auto": "cuda", "cpu": "cpu"}[name]
+    assert_same_bits(explainer, explain(gappy(), "cpu", target))
+
+
+def test_huge_ids_with_gaps_stay_exact(to_cudf):
+    df = pd.DataFrame({"plain id": (HUGE + STEP * 3).mask(GAP), "x": STEP % 3, "y": STEP % 2})
+    ids = Explainer().fit(to_cudf(df), target_cols="y", id_col="plain id").local_reliability["id"]
+    assert ids.dropna().tolist() == df["plain id"].dropna().tolist()
+
+
+def test_columns_do_not_come_to_the_host(device, monkeypatch):
+    df = gappy(20_000).drop(columns="id")
+    monkeypatch.setattr(Cudf, "fetched", 0)
+    Explainer("LIDE", number_of_features=4).fit(Cudf(df, device.xp), target_cols="churn")
+    assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names
+
+
+def test_frame_on_a_full_device(device, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError("std::bad_alloc: out_of_memory")
+
+    for name in ("astype", "factorize", "to_cupy"):
+        monkeypatch.setattr(Cudf, name, out_of_memory)
+    with one_warning("out of memory"):
+        assert_same_bits(explain(Cudf(gappy(), device.xp), "auto"), explain(gappy()))
+
+
+def test_proxies_of_cudf_pandas_are_host_data(backend, monkeypatch):
+    """`cudf.pandas` gives pandas' own classes the attribute by which a device array is known."""
+    expected = explain(gappy())
+    for kind in (pd.Series, pd.Index):
+        uploading = property(lambda self: pytest.fail("a proxy was asked for its device memory"))
+        monkeypatch.setattr(kind, "__cuda_array_interface__", uploading, raising=False)
+    df = gappy()
+    for table in (df, {name: df[name] for name in df}):
+        explainer = explain(table, backend)
+        assert_same_bits(explainer, expected)
+        assert explainer.explain(table).ids.tolist() == df["id"].tolist()

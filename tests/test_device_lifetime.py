@@ -1,0 +1,162 @@
+"""A fit is not tied to its device, and leaves nothing on it."""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.backends import cuda
+from xaio_gpu.backends.arrays import on_device
+
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
+
+DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
+
+
+def run_python(program, *arguments):
+    command = [sys.executable, "-W", "error", "-c", program, *map(str, arguments)]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).strip()
+
+
+class NoDeviceArrays(pickle.Pickler):
+    def persistent_id(self, value):
+        assert not on_device(value)
+
+
+WITHOUT_A_GPU = """
+import pickle, sys
+sys.modules["cupy"] = None
+from tests.helpers import assert_same_bits
+with open(sys.argv[1], "rb") as file:
+    explainer, expected, new = pickle.load(file)
+assert_same_bits(explainer, expected)
+assert explainer.explain(new).values.tobytes() == expected.explain(new).values.tobytes()
+assert explainer.chance_level(2).equals(expected.chance_level(2))
+print(explainer.backend_used)
+"""
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_pickle_opens_without_a_gpu(engine, device, tmp_path):
+    df = DF.assign(id=DF.index * 2, t0=DF["t0"].mask(DF.index % 9 == 0))
+    explainer = fit(to_device(df, device), FEATURES, TARGETS, "cuda", engine)
+    with (tmp_path / "fit").open("wb") as file:
+        NoDeviceArrays(file).dump((explainer, fit(df, FEATURES, TARGETS, "cpu", engine), df.assign(f0=9)))
+    assert run_python(WITHOUT_A_GPU, tmp_path / "fit") == "cuda"
+    assert explainer.backend == "cuda"
+
+
+LOAD_THEN_FORK = """
+import sys
+from tests.helpers import customers, in_forked_child
+from xaio_gpu import Explainer
+explainer = Explainer.load(sys.argv[1], backend=sys.argv[2])
+assert "cupy" not in sys.modules
+in_forked_child(lambda: explainer.explain(customers(seed=1)).values.tofile(sys.argv[3]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.parametrize("name", ["auto", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_load_then_fork(name, tmp_path):
+    explainer = Explainer(backend=name).fit(customers(), target_cols="churn")
+    explainer.save(tmp_path / "fit")
+    run_python(LOAD_THEN_FORK, tmp_path / "fit", name, tmp_path / "values")
+    assert (tmp_path / "values").read_bytes() == explainer.explain(customers(seed=1)).values.tobytes()
+
+
+@pytest.fixture
+def cupy():
+    module = cuda.open_device().xp
+    gc.collect()
+    module.get_default_memory_pool().free_all_blocks()
+    gc.disable()  # Memory must not have to wait for the collector.
+    yield module
+    gc.enable()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_memory_goes_back(engine, cupy):
+    pool = cupy.get_default_memory_pool()
+    columns = to_device(DF, cuda.open_device())
+    before = pool.total_bytes()
+    explainer = fit(columns, FEATURES, TARGETS, "cuda", engine)
+    assert pool.total_bytes() == before
+    explainer.explain(DF.assign(f0=9))
+    explainer.chance_level(1)
+    for name in GLOBAL_TABLES + LOCAL_TABLES:
+        getattr(explainer, name)
+    assert pool.total_bytes() == before
+
+
+@pytest.mark.gpu
+def test_memory_goes_back_while_an_error_is_kept(cupy):
+    pool = cupy.get_default_memory_pool()
+    before = pool.total_bytes()
+    with pytest.raises(ValueError, match="past max_work") as kept:
+        fit(DF, FEATURES, TARGETS, "cuda", max_work=10)
+    assert kept.value.__traceback__
+    assert pool.total_bytes() == before
+
+
+@pytest.mark.gpu
+def test_allocator_of_another_library_is_asked_seldom_and_repaid(cupy, monkeypatch):
+    """`import cudf` installs one that asks the driver for every array."""
+    theirs = cupy.cuda.MemoryPool()
+    sizes = []
+
+    def allocate(size):
+        sizes.append(size)
+        return theirs.malloc(size)
+
+    device = cuda.open_device()
+    launches = []
+    launch = device.launch
+    monkeypatch.setattr(device, "launch", lambda *arguments: launches.append(launch(*arguments)))
+    with cupy.cuda.using_allocator(allocate):
+        fit(DF, FEATURES, TARGETS, "cuda", memory_budget=50_000)
+        assert cupy.cuda.get_allocator() is allocate
+    assert 0 < len(sizes) < len(launches) / 5
+    assert theirs.used_bytes() == 0
+
+
+COUNT_MODULES = """
+import sys
+from cupy.cuda import compiler
+from xaio_gpu import Explainer, datasets
+
+sources = set()
+compile_module = compiler._compile_module_with_cache
+def counting(source, *arguments, **options):
+    sources.add(source)
+    return compile_module(source, *arguments, **options)
+compiler._compile_module_with_cache = counting
+
+df = datasets.load_titanic()
+for engine in ("smoothed", "LIDE"):
+    Explainer(engine, backend="cuda").fit(df, target_cols="survived").explain(df).reason_codes()
+    Explainer(engine, backend="cuda").fit(*datasets.load_titanic_discretized()[:3])
+print(len(sources))
+"""
+
+
+@pytest.mark.gpu
+def test_titanic_compiles_few_modules():
+    assert 1 < int(run_python(COUNT_MODULES)) <= 25
+
+
+def test_fit_keeps_no_view_of_the_callers_columns(device):
+    df = DF.assign(id=DF.index * 2)
+    columns = to_device(df, device)
+    explainer = fit(columns, FEATURES, TARGETS, "cuda")
+    for column in columns.values():
+        column.fill(0)
+    np.testing.assert_array_equal(explainer.explain().ids, df["id"])
+    np.testing.assert_array_equal(explainer.explain().residual, fit(df, FEATURES, TARGETS).explain().residual)
