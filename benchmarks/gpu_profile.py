@@ -8,14 +8,16 @@ import os
 import pstats
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-from xaio_gpu import fitting
-from xaio_gpu.backends import cpu, cuda, tiled
-from xaio_gpu.backends.arrays import to_host
-from xaio_gpu.engine import patterns, selection, solution, summary, sums
-from xaio_gpu.prepare import features, targets
+from xaio_gpu import explainer
+from xaio_gpu import fit as sequence
+from xaio_gpu.backends import cpu, cuda
+from xaio_gpu.engine.rules import Rules
+from xaio_gpu.passes import patterns, sums
 
 from . import gpu_cases
 from .gpu_cases import ENGINES, Case, Findings, fit, upload
@@ -23,53 +25,63 @@ from .measure import duration, heading, line
 
 CASES = [Case(10**7, 12), Case(10**5, 20), Case(10**8, 8), Case(10**7, 8, raw=True), Case(10**6, 16)]
 STAGES = {
-    "the whole fit": fitting.fit,
-    "read the target": targets.read_targets,
-    "code the columns": features.encode,
-    "histograms": selection.histograms,
-    "find patterns": patterns.find_patterns,
-    "add up the target": sums.FixedPoint.add_up,
-    "set the game and fit the prior (host)": solution.set_game,
-    "sum the coalitions": tiled.TiledBackend.sum_coalitions,
-    "Shapley values from the sums (host)": cpu.CpuBackend.shapley,
-    "global sums (host)": summary.summarise,
-    "within those: sorts": cuda.CudaBackend.sort,
-    "within those: uploads": cuda.CudaBackend.put,
-    "within those: downloads": to_host,
-    "within those: giving memory back": cuda.CudaBackend.__exit__,
+    "the whole fit": (explainer, "fit"),
+    "read the target": (sequence, "study_outcome"),
+    "code and rank the columns": (sequence, "choose_features"),
+    "find patterns": (patterns, "patterns_of"),
+    "add up the target": (sums.FixedPoint, "add_up"),
+    "set the game and fit the prior (host)": (Rules, "game"),
+    "sum the coalitions": (cuda.CudaBackend, "sum_coalitions"),
+    "Shapley values from the sums (host)": (cpu.CpuBackend, "shapley"),
+    "global sums (host)": (sequence, "summarise"),
+    "within those: sorts": (cuda.CudaBackend, "sort"),
+    "within those: uploads": (cuda.CudaBackend, "put"),
+    "within those: giving memory back": (cuda.CudaBackend, "__exit__"),
 }
 BUSIEST = 10
 
+Times = dict[str, list[float]]
 
-def profile(columns: dict, engine: str, device: cuda.Device) -> tuple[dict[str, list[float]], dict]:
-    """Each kernel's launch times, and cProfile's figures by function."""
-    times_of = defaultdict(list)
-    launch = device.launch
 
-    def timed_launch(kernel: str, *arguments) -> None:
+def timed(function: Callable, times: Times, title: str | None = None) -> Callable:
+    """The function, noting each call's time under the title or, without one, under its first argument."""
+
+    def timing(*arguments, **options):
         start = time.perf_counter()
-        launch(kernel, *arguments)
-        times_of[kernel].append(time.perf_counter() - start)
+        result = function(*arguments, **options)
+        times[title or arguments[0]].append(time.perf_counter() - start)
+        return result
 
-    fit(columns, engine, "cuda")  # compiles
-    with mock.patch.object(device, "launch", timed_launch), cProfile.Profile() as profiler:
+    return timing
+
+
+def time_parts(columns: dict, engine: str, device: cuda.Device) -> tuple[Times, Times]:
+    """The calls' times, by stage and by kernel. cProfile's cumulative times are wrong once threads run, in 3.12."""
+    by_stage = {title: [] for title in STAGES}
+    by_kernel = defaultdict(list)
+    with ExitStack() as patches:
+        patches.enter_context(mock.patch.object(device, "launch", timed(device.launch, by_kernel)))
+        for title, (owner, name) in STAGES.items():
+            patches.enter_context(mock.patch.object(owner, name, timed(getattr(owner, name), by_stage, title)))
         fit(columns, engine, "cuda")
-    return times_of, pstats.Stats(profiler).stats
+    return by_stage, by_kernel
 
 
-def report(times_of: dict[str, list[float]], functions: dict) -> None:
+def report(columns: dict, engine: str, device: cuda.Device) -> None:
+    fit(columns, engine, "cuda")  # compiles
+    by_stage, by_kernel = time_parts(columns, engine, device)
     heading("Stage", "Calls", "Time")
-    for title, function in STAGES.items():
-        code = function.__code__
-        _, calls, _, cumulative, _ = functions.get((code.co_filename, code.co_firstlineno, code.co_name), [0] * 5)
-        line(title, calls, duration([cumulative]))
+    for title, times in by_stage.items():
+        line(title, len(times), duration([sum(times)]))
 
     heading("Kernel", "Launches", "Time")
-    for kernel, times in sorted(times_of.items(), key=lambda item: -sum(item[1])):
+    for kernel, times in sorted(by_kernel.items(), key=lambda item: -sum(item[1])):
         line(f"`{kernel}`", len(times), duration([sum(times)]))
 
+    with cProfile.Profile() as profiler:
+        fit(columns, engine, "cuda")
     heading("Function, with the CuPy operators in it", "Calls", "Own time")
-    busiest = sorted(functions.items(), key=lambda item: -item[1][2])[:BUSIEST]
+    busiest = sorted(pstats.Stats(profiler).stats.items(), key=lambda item: -item[1][2])[:BUSIEST]
     for (file, _, name), (_, calls, own, _, _) in busiest:
         line(f"`{name}` in {Path(file).name}", calls, duration([own]))
 
@@ -83,7 +95,7 @@ def main() -> int:
         for engine in ENGINES:
             print(f"\n## {case}, {engine}")
             with findings.noting(case, engine):
-                report(*profile(columns, engine, device))
+                report(columns, engine, device)
     return findings.exit_status
 
 

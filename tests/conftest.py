@@ -23,7 +23,7 @@ def pytest_configure(config):
         import cupy
 
         cupy.cuda.set_allocator(None)
-        cuda.Device.pooled_memory = lambda device: nullcontext()
+        cuda.Device.pooled_memory = lambda device: nullcontext(lambda: None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -46,6 +46,8 @@ class Cudf:
         dtype = np.dtype(dtype)
         if dtype.kind == "f":
             return Cudf(pd.Series(self.data.to_numpy(dtype, na_value=np.nan)), self.xp)
+        if dtype.kind in "mM":
+            return Cudf(self.data.astype(dtype), self.xp)
         integers = self.data.to_numpy().view(dtype) if self.dtype.kind in "mM" else self.data
         return Cudf(pd.Series(pd.array(integers)).mask(self.data.isna().to_numpy()), self.xp, dtype)
 

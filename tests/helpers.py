@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import warnings
 from contextlib import contextmanager
@@ -80,11 +81,22 @@ def assert_matches_naive(explainer, df, targets, tolerance=1e-9, chosen=None):
     np.testing.assert_array_equal(explanation.support[rows], support)
 
 
+def cut_up(df, cuts):
+    """A Dask frame whose partitions are the rows between the cuts."""
+    dd = pytest.importorskip("dask.dataframe")
+    parts = [df[start:stop] for start, stop in itertools.pairwise(cuts)]
+    return dd.from_map(lambda part: part, parts, meta=df[:0], enforce_metadata=False)
+
+
+def assert_same_tables(one, other, names=("preparation", *GLOBAL_TABLES)):
+    for name in names:
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True, obj=name)
+
+
 def assert_same_bits(one, other):
     assert one.explain().values.tobytes() == other.explain().values.tobytes()
     assert one.importance_values.tobytes() == other.importance_values.tobytes()
-    for name in GLOBAL_TABLES + LOCAL_TABLES:
-        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
+    assert_same_tables(one, other, GLOBAL_TABLES + LOCAL_TABLES)
 
 
 def customers(rows=400, seed=0):
@@ -106,11 +118,17 @@ def customers(rows=400, seed=0):
     return df.assign(churn=np.where(rng.random(rows) < chance, "yes", "no"))
 
 
+def fit_of(explainer):
+    """The insides, for the few tests of what no result shows."""
+    return explainer._state.fit
+
+
 def fitted_prior(explainer):
     """The smoothed engine's strength, and its prior as a function of a row of values and a coalition of places."""
-    fit = explainer._state[0]
-    prior, places = fit.per_row.solution.game.prior, fit.per_row.solution.patterns.places
-    labels = [known.tolist() for known in fit.overall.labels]
+    fit = fit_of(explainer)
+    prior = fit.history.game.prior
+    places = fit.history.places
+    labels = [coding.labels.tolist() for coding in explainer.codebook]
 
     def summed(row, coalition):
         total = 0

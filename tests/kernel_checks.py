@@ -9,7 +9,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import NumpyBackend, cuda
 from xaio_gpu.backends.arrays import Codes, to_host
 
-from .helpers import assert_same_bits, customers, fit, random_table
+from .helpers import assert_same_bits, customers, fit, fit_of, random_table
 
 HOST = NumpyBackend(2**29)
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]
@@ -74,7 +74,7 @@ def games():
     df, features, _ = random_table(0, 40, [2, 3, 4, 4, 5])
     df["y"] = (df["f0"] + df["f4"] % 2 + df["f1"] * df["f3"] % 2) / 3 + df.index / 1000
     fits = (fit(df, features, "y", "numpy", engine) for engine in ("LIDE", "smoothed"))
-    return [(game, HOST.sum_coalitions(game, float)) for game in (one._state[0].history.game for one in fits)]
+    return [(game, HOST.sum_coalitions(game, float)) for game in (fit_of(one).history.game for one in fits)]
 
 
 def check_solver(device, match_up_to):

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import cuda
+from xaio_gpu.backends import cuda, work
 from xaio_gpu.backends.cuda import device as device_module
 from xaio_gpu.cli import main
 from xaio_gpu.datasets import load_titanic
-from xaio_gpu.engine import history, limits
 
 from .helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
 
@@ -56,7 +55,7 @@ def test_columns_on_the_device_stay_there(device):
 
 @pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
 def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", threshold)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", threshold)
     launched = fail_launches(device, monkeypatch, None, when=lambda number: False)
     explainer = fit(DF, FEATURES, TARGETS, "auto")
     assert explainer.backend_used == used
@@ -80,12 +79,12 @@ def test_new_rows(device, monkeypatch, tmp_path):
     assert (used_for(many), used_for(to_device(many[:1], device)), launched) == ("cpu", "cpu", [])
     used_for(to_device(many, device))
     assert "find_examples" in launched
-    monkeypatch.setattr(history, "GPU_FROM_NEAREST_STEPS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_NEAREST_STEPS", 1)
     assert used_for(many) == "cuda"
 
 
 def test_no_gpu_is_no_cause_for_a_warning(monkeypatch):
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"
 
@@ -127,7 +126,7 @@ def test_auto_warns_and_cuda_raises(error, cause, device, monkeypatch):
 
 def test_chance_level_warns_once(device, monkeypatch):
     explainer = fit(DF, FEATURES, TARGETS, "auto")
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     fail_launches(device, monkeypatch, MemoryError())
     with one_warning("out of memory"):
         assert explainer.chance_level(3).equals(on_cpu().chance_level(3))
@@ -140,7 +139,7 @@ def test_bad_input_is_not_taken_for_a_failure_of_the_gpu(name, device):
 
 
 def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     fail_launches(device, monkeypatch, MemoryError())
     DF.to_csv(tmp_path / "table.csv", index=False)
     with warnings.catch_warnings(action="default"):
@@ -239,7 +238,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_fork_after_cuda_has_started(monkeypatch):
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     before = fit(DF, FEATURES, TARGETS, "auto")
     assert before.backend_used == "cuda"
 
@@ -262,7 +261,7 @@ def test_fork_after_another_library_has_started_cuda(monkeypatch):
     def not_initialised():
         raise runtime.CUDARuntimeError(3)
 
-    monkeypatch.setattr(limits, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     monkeypatch.setattr(runtime, "getDevice", not_initialised)
     with one_warning("forked.*spawn"):
         assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"

@@ -10,7 +10,6 @@ from benchmarks.kernels import compile_kernels
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES
-from xaio_gpu.prepare import ordered
 
 from . import emulator, kernel_checks
 from .conftest import need
@@ -82,21 +81,6 @@ def test_new_number_that_is_subnormal_in_the_fitted_type(backend):
     x = np.tile(np.arange(-50, 50, dtype=np.float32), 3)
     explainer = Explainer(backend=backend).fit({"x": x, "y": x >= 0}, target_cols="y", bins={"x": [0]})
     assert explainer.explain({"x": [-1e-40, -1.0]}).to_frame()["value"].tolist() == [">=0", ">=0", "<0", "<0"]
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_long_column_with_a_heavy_value(dtype, device, monkeypatch):
-    monkeypatch.setattr(ordered, "SORT_UP_TO", 40)
-    rng = np.random.default_rng(0)
-    values = np.where(rng.random(900) < 0.6, 0, rng.normal(size=900) ** 9).astype(dtype)
-    expected = np.sort(values)
-    with cuda.CudaBackend(device) as backend:
-        column = ordered.Ordered(backend.put(values), backend)
-        for place in range(0, 900, 29):
-            assert dtype(column.at(place)) == expected[place]
-            assert column.run(place) == tuple(
-                expected.searchsorted(expected[place], side) for side in ("left", "right")
-            )
 
 
 @pytest.mark.gpu

@@ -1,6 +1,5 @@
 """Dask gives the bits of a fit in memory."""
 
-import itertools
 import json
 import os
 import pickle
@@ -10,16 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.backends import Hardware, cuda
+from xaio_gpu import Explainer
+from xaio_gpu.backends import Hardware, cuda, work
 from xaio_gpu.cli import main
-from xaio_gpu.engine import history, limits
+from xaio_gpu.passes import order
 
-from .helpers import GLOBAL_TABLES, customers, one_warning, random_table
+from .helpers import assert_same_tables, customers, cut_up, one_warning, random_table
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
 
-from xaio_gpu.distributed import fitting, workers  # noqa: E402  # They need Dask.
+from xaio_gpu.sources import dask as dask_source  # noqa: E402  # They need Dask.
+from xaio_gpu.sources import workers  # noqa: E402
 
 
 def raw(rows=1500):
@@ -50,19 +50,13 @@ def table_for(target):
 
 def partitioned(df, parts):
     """With 7 parts, they are uneven, and two are empty."""
-    cuts = (
-        [0, 0, 3, 290, 290, 900, len(df) - 30, len(df)]
-        if parts == 7
-        else np.linspace(0, len(df), parts + 1).astype(int)
-    )
-    return dd.from_map(
-        lambda part: part, [df[a:b] for a, b in itertools.pairwise(cuts)], meta=df[:0], enforce_metadata=False
-    )
+    if parts == 7:
+        return cut_up(df, [0, 0, 3, 290, 290, 900, len(df) - 30, len(df)])
+    return cut_up(df, np.linspace(0, len(df), parts + 1).astype(int))
 
 
 def assert_same(one, other, df):
-    for name in ("preparation", *GLOBAL_TABLES):
-        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name), check_exact=True)
+    assert_same_tables(one, other)
     assert one.explain(df).values.tobytes() == other.explain(df).values.tobytes()
 
 
@@ -142,7 +136,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
 
-    for module, threshold in ((fitting, "SPREAD_FROM"), (limits, "GPU_FROM_WORTHS")):
+    for module, threshold in ((dask_source, "SPREAD_FROM"), (work, "GPU_FROM_WORTHS")):
         monkeypatch.setattr(module, threshold, 1)
     df, features, targets = random_table(0, 100, [2, 3] * 3)
     expected = Explainer(backend="cpu").fit(df, features, targets)
@@ -156,7 +150,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     assert explainer.backend_used == "cpu"
     assert_same(explainer, expected, df)
 
-    monkeypatch.setattr(history, "GPU_FROM_NEAREST_STEPS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_NEAREST_STEPS", 1)
     new = df.assign(f0=9)
     with one_warning("out of memory"):
         values = explainer.explain(partitioned(new, 3)).to_frame()["shapley_value"].compute()
@@ -191,14 +185,15 @@ def test_awkward_values(values):
 
 
 def test_quantiles_that_need_several_rounds(monkeypatch):
-    monkeypatch.setattr(fitting.quantiles.thinned, "__defaults__", (5,))
+    for limit in ("FEWEST_SENT", "MOST_SENT", "BUCKETS"):
+        monkeypatch.setattr(order, limit, 12)
     df = table_for("chance")[["income", "gain", "row", "chance"]]
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 def test_wide_solve_is_spread_over_the_workers(engine, client, monkeypatch):
-    monkeypatch.setattr(fitting, "SPREAD_FROM", 0)
+    monkeypatch.setattr(dask_source, "SPREAD_FROM", 0)
     df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
     with distributed.get_task_stream() as stream:
         one, other = both(df, partitioned(df, 2), engine, width=9, target_cols=targets)
@@ -236,7 +231,8 @@ def test_killed_worker_changes_no_bit(client, tmp_path):
 def test_explaining_is_lazy_and_partitioned(client, tmp_path):
     df = table_for("churn")
     explainer, in_memory = both(df, partitioned(df, 7), target_cols="churn", id_col="name")
-    lazy, expected = explainer.explain(), in_memory.explain(df)
+    lazy = explainer.explain(partitioned(df, 7))
+    expected = in_memory.explain(df)
     assert lazy.to_frame().npartitions == 7
     assert lazy.to_frame()["shapley_value"].compute().tolist() == expected.values.ravel().tolist()
     lazy.to_parquet(tmp_path / "out", top_k=2)
@@ -247,8 +243,6 @@ def test_explaining_is_lazy_and_partitioned(client, tmp_path):
         explainer.explain(partitioned(df.drop(columns="plan"), 2))
     with pytest.raises(AttributeError, match="Call to_frame"):
         _ = lazy.values
-    with pytest.raises(NotFittedError, match=r"Call explain\(\).to_parquet"):
-        _ = explainer.local_reliability
 
 
 @pytest.mark.parametrize(

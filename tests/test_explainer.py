@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer, NotFittedError, fitting
+from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.backends import Runner, cuda, phases
-from xaio_gpu.engine import limits
+from xaio_gpu.backends.work import most_worths
+from xaio_gpu.engine.rules import Rules
 
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
@@ -173,7 +174,7 @@ def test_past_the_work_limit_says_what_would_fit(backend):
 def test_repeated_rows_add_no_work():
     df, features, targets = random_table(0, 30, [6] * 8)
     df = pd.concat([df] * 50)
-    work = limits.work([6] * 8, 30, 1)
+    work = most_worths([6] * 8, 30, 1)
     assert fit(df, features, targets, max_work=work).explain().support.min() == 50
     with pytest.raises(ValueError, match="max_work"):
         fit(df, features, targets, max_work=work - 1)
@@ -203,10 +204,10 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, monkeypatch):
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
     df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    set_game = fitting.set_game
+    set_game = Rules.game
     before = threading.active_count()
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(fitting, "set_game", lambda *arguments: timer.start() or set_game(*arguments))
+    monkeypatch.setattr(Rules, "game", lambda *arguments: timer.start() or set_game(*arguments))
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
     timer.join()

@@ -10,7 +10,7 @@ import pytest
 from xaio_gpu import Explainer, backends
 
 from . import naive
-from .helpers import customers, fit, fitted_prior, plain_rows, random_table
+from .helpers import customers, fit, fit_of, fitted_prior, plain_rows, random_table
 
 pytestmark = pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 
@@ -48,7 +48,7 @@ def test_unseen_rows_match_brute_force(engine, seed, backend):
 
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
-    history = fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], classes=3, soft=True), backend, engine)._state[0].history
+    history = fit_of(fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], classes=3, soft=True), backend, engine)).history
     game = history.game
     rows = np.stack([feature.values for feature in game.features], axis=1).astype(np.int32)
     with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:

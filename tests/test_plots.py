@@ -101,8 +101,8 @@ def test_waterfall_runs_from_the_base_value_to_the_target(explainer):
 
 def test_point_plots_take_a_sample():
     explainer = Explainer().fit(pd.concat([DF] * 20), ["plan", 7], "churn")
-    assert len(plot.beeswarm(explainer).collections[0].get_offsets()) == plot.MOST_POINTS
-    assert len(plot.dependence(explainer, 7).collections[0].get_offsets()) == plot.MOST_POINTS
+    assert len(plot.beeswarm(explainer).collections[0].get_offsets()) == 2000
+    assert len(plot.dependence(explainer, 7).collections[0].get_offsets()) == 2000
 
 
 def test_model_plots(forest):

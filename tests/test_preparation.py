@@ -10,7 +10,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cpu
-from xaio_gpu.prepare import ordered
+from xaio_gpu.passes import order
 
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, customers
 
@@ -65,7 +65,7 @@ def test_every_number_lies_in_the_bin_that_its_label_names(kind, backend):
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_long_columns_get_the_bins_of_a_full_sort(kind, backend, monkeypatch):
     expected = prepared(NUMBERS[kind])[0]
-    monkeypatch.setattr(ordered, "SORT_UP_TO", 10)
+    monkeypatch.setattr(order, "SORT_UP_TO", 10)
     assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
 
 

@@ -90,7 +90,7 @@ def test_threads_on_a_table_large_enough_to_share(fit):
 
 
 def test_ranges_of_coalitions_add_up(fit, case, backend):
-    history = fit(*case)._state[0].history
+    history = helpers.fit_of(fit(*case)).history
     game = history.game
     parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
     with backends.Runner(backends.Hardware(backend)) as runner:

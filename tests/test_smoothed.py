@@ -11,7 +11,7 @@ from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.engine import smoothing
 
 from . import naive
-from .helpers import assert_same_bits, fit, fitted_prior, plain_rows, random_table
+from .helpers import assert_same_bits, fit, fit_of, fitted_prior, plain_rows, random_table
 
 
 def smoothed(df, features, targets, backend="cpu", **options):
@@ -51,7 +51,7 @@ def test_values_match_brute_force(seed, backend):
 def test_triples_and_proxies_match_brute_force(populations, backend):
     df = populations["parity of three features, 15% noise"].head(1500).drop(columns=["f4", "noise 12"])
     explainer = Explainer(backend=backend).fit(df, target_cols="y")
-    assert max(map(len, explainer._state[0].per_row.solution.game.prior.tables)) == 3
+    assert max(map(len, fit_of(explainer).history.game.prior.tables)) == 3
     (strength, prior), rows = fitted_prior(explainer), plain_rows(df, explainer.explain().feature_names)
     y = pd.get_dummies(df["y"]).to_numpy(float)
     expected = naive.shapley_of(lambda s: naive.smoothed_worth(rows, y, rows[0], s, prior, strength), 6)
@@ -164,13 +164,13 @@ def test_strength_is_the_best_in_a_leave_one_out_test():
 
     best = min(smoothing.STRENGTHS, key=error)
     assert 1 < best < 100
-    assert smoothing._choose_strength(sample, {(): np.array([[0.5]])}) == best / smoothing.OPTIMISM
+    assert smoothing.choose_strength(sample, {(): np.array([[0.5]])}) == best / smoothing.OPTIMISM
 
 
 def test_sampled_prior_depends_on_neither_back_end_nor_category_order(backend):
     df, features, targets = random_table(0, 60_000, [20, 19, 18, 17])
     expected = smoothed(df, features, targets, "numpy")
-    assert expected._state[0].per_row.solution.index.size > 2**15
+    assert fit_of(expected).history.patterns.size > 2**15
     df = df.assign(**{name: pd.Categorical(df[name], categories=range(19, -1, -1)) for name in features})
     assert smoothed(df, features, targets, backend).importance_values.tobytes() == expected.importance_values.tobytes()
 

@@ -1,30 +1,46 @@
-"""The Explainer: its options, and its results."""
+"""The Explainer: how to fit one, and its results."""
 
+import copy
 import html
 import os
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Protocol, Self, overload
 
 import numpy as np
 import pandas as pd
 
-from . import backends, fitting, storage
+from . import storage
 from .applying import explain_rows
-from .engine import limits
-from .engine.chance import shuffled_importance
+from .backends import Runner
+from .engine import chance, limits
 from .files import writing
-from .fitting import Fit
+from .fit import fit
 from .options import one_of, positive
-from .prepare.roles import Names, assign_roles
-from .prepare.table import Table, is_partitioned
-from .prepare.targets import TARGET_TYPES
+from .parameters import Checked, Parameters
+from .passes.rows import Rows
+from .passes.sample import rows_with_ids, sample_rows
+from .prepare.codebook import Coding
+from .prepare.roles import Bins, Names, Roles, assign_roles
+from .prepare.target_form import TARGET_TYPES, TargetForm
+from .prepare.text import Reading
 from .progress import progress
-from .results.local_tables import LocalTables
+from .results.explained import Explained, names_index
+from .results.explanation import Explanation, as_ids
+from .results.fitted import Fit, Population, Settings
+from .results.levels import Levels, fitted_levels
 from .results.preparation import preparation_table
+from .sources import beside
+from .sources.base import Source
+from .sources.memory import MemorySource
+from .sources.table import AnyTable, Table, is_partitioned
 from .views import report, xaioweb
 
-ENGINES = ("smoothed", "LIDE")
+if TYPE_CHECKING:
+    from .lazy import LazyExplanation
+    from .models.study import Study
+
 GLOBAL_TABLES = (
     "top_features",
     "top_features_by_target",
@@ -39,19 +55,58 @@ class NotFittedError(ValueError, AttributeError):
     """A result was read before `fit`, or needs rows that a loaded explainer does not have."""
 
 
-def _rows(fit: Fit) -> LocalTables:
-    if fit.partitioned is not None:
-        raise NotFittedError(
-            "This would pull every row of the Dask DataFrame to the client. Call explain().to_parquet(folder), "
-            "or explain(df.head(1000)); or fit on a sample in memory."
-        )
-    if fit.per_row is None:
-        raise NotFittedError("A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead.")
-    return fit.per_row
+class Partitioned(Protocol):
+    """How a type checker knows a Dask DataFrame."""
+
+    @property
+    def npartitions(self) -> int: ...
 
 
-class Explainer:
+@dataclass
+class _State:
+    """One fit, and what was costly to work out from it."""
+
+    fit: Fit
+    backend_used: str
+    chance_level: pd.DataFrame | None = None
+    samples: dict[int, Rows] = field(default_factory=dict)  # by size
+
+    @property
+    def population(self) -> Population:
+        if self.fit.population is None:
+            raise NotFittedError(
+                "A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead."
+            )
+        return self.fit.population
+
+    def sample(self, size: int) -> Explained:
+        if size not in self.samples:
+            population = self.population
+            self.samples[size] = sample_rows(population.explained, size, population.rules.fixed, all_lines_if_few=True)
+        return self.fit.explained(self.samples[size])
+
+
+def _with_target(df: AnyTable, y: AnyTable) -> tuple[AnyTable, Table, Names]:
+    """The data, its table (of no rows, for Dask), and the names that `y` has there."""
+    if is_partitioned(df):
+        df, names = beside.with_partitioned_target(df, y)
+        return df, Table.of(df), names
+    return df, *beside.with_target(df, y)
+
+
+def _open_source(df: AnyTable, table: Table, roles: Roles, options: Checked, runner: Runner) -> Source:
+    if is_partitioned(df):
+        from .sources.dask import DaskSource
+
+        return DaskSource(df, options.hardware)
+    return MemorySource(table, [*roles.features, *roles.targets], runner)
+
+
+class Explainer(Parameters):
     """Says how much each feature pushed each row's target, with exact Shapley values, from the data alone.
+
+    Every table and array is built anew when it is read, so it is yours to change. After a fit of a Dask DataFrame,
+    those with a line per row are lazy: Dask DataFrames and arrays.
 
     Args:
         importance_engine: With "LIDE", a coalition's worth is the mean target of the rows that match on its
@@ -69,127 +124,111 @@ class Explainer:
         >>> from xaio_gpu.datasets import load_titanic_discretized
         >>> df, feature_cols, target_cols, _, _ = load_titanic_discretized()
         >>> explainer = Explainer().fit(df, feature_cols, target_cols)
-        >>> explainer.explain().values.shape
+        >>> explainer.explain().shape
         (1309, 8, 2)
     """
 
-    def __init__(
-        self,
-        importance_engine: str = "smoothed",
-        destination_path: str | os.PathLike | None = None,
-        number_of_features: int = 8,
-        verbose: int = 0,
-        *,
-        backend: str = "auto",
-        threads: int | None = None,
-        memory_budget: int | None = None,
-        max_work: float = limits.DEFAULT_MAX_WORK,
-    ) -> None:
-        self.importance_engine = one_of("importance_engine", importance_engine, ENGINES)
-        self.number_of_features = positive("number_of_features", number_of_features)
-        self.verbose = verbose
-        self.backend = one_of("backend", backend, backends.NAMES)
-        self.threads = None if threads is None else positive("threads", threads)
-        self.memory_budget = None if memory_budget is None else positive("memory_budget", memory_budget)
-        self.max_work = max_work if max_work == np.inf else positive("max_work", max_work)
-        self._state: tuple[Fit, dict[str, Any]] | None = None  # the fit, and the tables built from it so far
-        self._backend_used = ""
-        self.destination_path = None if destination_path is None else Path(destination_path)
+    _state: _State | None = None
 
     def fit(
         self,
-        df: Any,
-        feature_cols: Names | None = None,
+        df: AnyTable,
+        feature_cols: Names | AnyTable | None = None,
         target_cols: Names | None = None,
         num_samples_local_expl: int = 100,
         num_samples_global_expl: int | None = None,
         batch_size_expl: int | None = None,
         train_stratify: bool = True,
         *,
+        y: AnyTable | None = None,
         id_col: Hashable | None = None,
+        count_col: Hashable | None = None,
+        weight_col: Hashable | None = None,
         target_type: str = "auto",
         always_include: Names | None = None,
-        bins: Any = None,
+        bins: Bins = None,
     ) -> Self:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
         Args:
             df: A pandas, Polars, cuDF or Dask DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of
                 columns. It is not changed.
-            feature_cols: The candidate features. By default, every column but the target and the id.
+            feature_cols: The candidate features; by default, every column that has no other part. Without
+                `target_cols`, this place may hold `y` instead, as in `fit(X, y)`.
             target_cols: One column of labels, probabilities or amounts; or one column per class.
             num_samples_local_expl: The length of `sample_ids_to_display`.
             num_samples_global_expl: Explain only a sample of this many rows. The cohorts still use every row.
             batch_size_expl: Accepted for programs written for XAIoGraphs; `memory_budget` sizes the batches.
             train_stratify: Likewise accepted; samples always keep the classes' ratios.
+            y: The target itself, in place of `target_cols`: an array, a Series or a list, matched by position.
             id_col: The column that names the rows. By default `id` if there is one, else the index.
+            count_col: How many rows each line of an aggregated table stands for.
+            weight_col: Survey or sampling weights. They change the means, and not the amount of evidence.
             target_type: How to read one target column: "classes", "probability", "numeric", or "auto".
             always_include: Features to select whatever their rank. They count toward `number_of_features`.
             bins: How many quantile bins a column of many numbers gets, or False to leave all columns as they are.
                 Or a dict that gives some columns a count, a list of edges, or False; its key None stands for the rest.
         """
-        if num_samples_global_expl is not None:
-            num_samples_global_expl = positive("num_samples_global_expl", num_samples_global_expl)
-        settings = fitting.Settings(
-            engine=self.importance_engine,
-            number_of_features=self.number_of_features,
-            target_type=one_of("target_type", target_type, TARGET_TYPES),
-            sample_size=num_samples_global_expl,
-            display_size=positive("num_samples_local_expl", num_samples_local_expl),
-            max_work=self.max_work,
-        )
-        table = Table(df._meta if is_partitioned(df) else df)
+        options = self._checked()
+        settings = _settings(options, target_type, num_samples_global_expl, num_samples_local_expl)
+        table = Table.of(df)
         if not is_partitioned(df):
             table.check_rows()
-        roles = assign_roles(table, feature_cols, target_cols, id_col, always_include, bins)
-        limits.check_width(self.number_of_features, len(roles.features), len(roles.forced))
-        if is_partitioned(df):
-            if self.destination_path or settings.sample_size:
-                raise ValueError("A Dask fit takes no destination_path or num_samples_global_expl. Leave them out.")
-            from .distributed.fitting import fit_partitioned
+        if y is None and target_cols is None and beside.is_target(feature_cols, table):
+            y, feature_cols = feature_cols, None
+        if y is not None and target_cols is not None:
+            raise ValueError("Both y and target_cols are given. Give one of them.")
+        if y is not None:
+            df, table, target_cols = _with_target(df, y)
+        columns = {"id_col": id_col, "count_col": count_col, "weight_col": weight_col}
+        roles = assign_roles(table, feature_cols, target_cols, **columns, forced=always_include, bins=bins)
+        limits.check_width(options.number_of_features, len(roles.features), len(roles.forced))
+        if options.destination:
+            writing.check_folder(options.destination, "destination_path")
 
-            fit = fit_partitioned(df, roles, settings, self._hardware(), self.verbose > 0)
-        else:
-            if self.destination_path:
-                writing.check_folder(self.destination_path, "destination_path")
-            with backends.Runner(self._hardware()) as runner:
-                fit = fitting.fit(table, roles, settings, runner, self.verbose > 0)
-            if self.destination_path:
-                xaioweb.write(self.destination_path, _rows(fit), _rows(fit).displayed(settings.display_size))
-        self._state = fit, {}
-        self._backend_used = fit.backend
+        with Runner(options.hardware) as runner:
+            fitted = fit(_open_source(df, table, roles, options, runner), roles, settings, runner, options.verbose)
+        state = _State(fitted, fitted.backend)
+        if options.destination:
+            xaioweb.write(options.destination, fitted, state.sample(settings.display_size))
+        self._state = state
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle may be opened where there is no GPU, so it leaves the demand for one behind."""
-        return {**self.__dict__, "backend": "auto" if self.backend == "cuda" else self.backend}
-
-    def __repr__(self) -> str:
-        if self._state is None:
-            return f"<Explainer, {self.importance_engine} engine, not fitted>"
-        fit = self._state[0]
-        rows, target = int(fit.history.game.count.sum()), fit.history.target.title(None)
-        return f"<Explainer of {target}: {rows:,} rows, {fit.settings.engine} engine, {self._backend_used} back end>"
-
-    def _repr_html_(self) -> str:
-        table = self.global_explainability.to_html(index=False) if self._state else ""
-        return f"<p><b>{html.escape(repr(self)[1:-1])}</b></p>{table}"
-
-    def _hardware(self) -> backends.Hardware:
-        return backends.Hardware(self.backend, self.threads, self.memory_budget)
-
-    def _fitted(self, wanted: str) -> tuple[Fit, dict[str, Any]]:
+    def _fitted(self, wanted: str) -> _State:
         if self._state is None:
             raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
         return self._state
 
-    def _result(self, name: str, build: Callable[[Fit], Any]) -> Any:
-        fit, built = self._fitted(name)
-        if name not in built:
-            built[name] = build(fit)
-        return built[name]
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
 
-    def explain(self, df: Any = None) -> Any:
+    def _repr_html_(self) -> str:
+        if self._state is None:
+            return f"<p><b>Explainer, not fitted</b></p><pre>{html.escape(repr(self))}</pre>"
+        fitted = self._state.fit
+        title = (
+            f"Explainer of {fitted.history.target.title(None)}: {int(fitted.history.support.sum()):,} rows, "
+            f"{fitted.settings.engine} engine, {self.backend_used} back end"
+        )
+        return f"<p><b>{html.escape(title)}</b></p>{self.global_explainability.to_html(index=False)}"
+
+    def _lazily(self, df: AnyTable | None) -> "LazyExplanation":
+        """Of new rows on Dask or, without any, of the fitted ones."""
+        from .lazy import LazyExplanation
+
+        options = self._checked()
+        state = self._fitted("explain()")
+        if df is not None:
+            return LazyExplanation(df, state.fit.history, options.max_work, options.hardware)
+        return LazyExplanation.of_fitted(state.population.explained, state.fit.history, options.hardware)
+
+    @overload
+    def explain(self, df: None = None) -> Explanation: ...
+    @overload
+    def explain(self, df: Partitioned) -> "LazyExplanation": ...  # type: ignore[overload-overlap]
+    @overload
+    def explain(self, df: object) -> Explanation: ...
+    def explain(self, df: object = None) -> "Explanation | LazyExplanation":
         """The Shapley values of the fit's explained rows, or of new ones. Safe to call from several threads.
 
         Args:
@@ -197,31 +236,46 @@ class Explainer:
                 bins. The target is optional; with it come residuals.
 
         Returns:
-            An Explanation; or, for a Dask DataFrame, a LazyExplanation.
+            An Explanation; or, for rows on Dask, a LazyExplanation.
         """
-        fit = self._fitted("explain()")[0]
-        df = fit.partitioned if df is None else df
+        state = self._fitted("explain()")
         if df is None:
-            return _rows(fit).explanation()
+            rows = state.population.explained.held
+            return Explanation(state.fit.explained(rows)) if rows else self._lazily(None)
         if is_partitioned(df):
-            from .distributed.explaining import LazyExplanation
+            return self._lazily(df)
+        options = self._checked()
+        with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
+            explained = explain_rows(Table(df), state.fit.history, options.max_work, runner, advance)
+        if state.fit.population is None:
+            state.backend_used = runner.used
+        return Explanation(explained)
 
-            return LazyExplanation(df, fit.history, self.max_work, self._hardware())
-        with backends.Runner(self._hardware()) as runner, progress("Explaining", self.verbose > 0) as advance:
-            explanation = explain_rows(Table(df), fit.history, self.max_work, runner, advance)
-        if fit.loaded:
-            self._backend_used = runner.used
-        return explanation
+    def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
+        """The explanation of some of the explained rows, in main memory even after a fit on Dask.
+
+        Args:
+            size: How many, in the classes' ratios. By default, those of `sample_ids_to_display`.
+            ids: Take the rows with these ids instead, in this order.
+        """
+        state = self._fitted("sample()")
+        if ids is None:
+            return Explanation(
+                state.sample(state.fit.settings.display_size if size is None else positive("size", size))
+            )
+        rows = state.population.explained
+        found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
+        return Explanation(state.fit.explained(found)).with_ids(ids)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the codebook, the patterns and the settings to one file, in one step.
 
         It holds no ids and no pickle. A pattern that only one row has does give away that row's bins and its target.
         """
-        storage.save(self._fitted("save()")[0], path)
+        storage.save(self._fitted("save()").fit, path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike, **options: Any) -> Self:
+    def load(cls, path: str | os.PathLike, **options: str | float | None) -> Self:
         """An explainer that gives the saved one's global tables, and explains new rows as it did, bit for bit.
 
         Loading does not start CUDA, so a server may load and then fork.
@@ -230,11 +284,11 @@ class Explainer:
             path: A file that `save` wrote, on any machine.
             options: For this machine, as in the constructor: backend, threads, memory_budget, max_work, verbose.
         """
-        fit = storage.load(path)
-        options.setdefault("max_work", fit.settings.max_work)
-        explainer = cls(fit.settings.engine, None, fit.settings.number_of_features, **options)
-        explainer._state = fit, {}
-        explainer._backend_used = "cpu" if explainer.backend == "auto" else explainer.backend
+        fitted = storage.load(path)
+        settings = fitted.settings
+        explainer = cls(settings.engine, None, settings.number_of_features, max_work=settings.max_work)
+        backend = explainer.set_params(**options)._checked().hardware.backend
+        explainer._state = _State(fitted, "cpu" if backend == "auto" else backend)
         return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
@@ -244,15 +298,31 @@ class Explainer:
             feature, importance, chance_level, above_chance. The chance level is the most that the feature reached with
             the target shuffled. If the target were pure noise, a feature would pass it 1 time in n_shuffles + 1.
         """
-        (fit, built), shuffles = self._fitted("chance_level()"), positive("n_shuffles", n_shuffles)
-        solution, targets, engine = _rows(fit).solution, _rows(fit).targets, fit.settings.engine
-        with backends.Runner(self._hardware()) as runner, progress("Shuffling", self.verbose > 0) as advance:
-            shuffled = shuffled_importance(solution, targets, engine, shuffles, seed, runner, advance)
-        built["chance_level"] = fit.overall.chance_level(shuffled)  # for the plots and the report
-        return built["chance_level"].copy()
+        state = self._fitted("chance_level()")
+        shuffles = positive("n_shuffles", n_shuffles)
+        options = self._checked()
+        rows, _, rules = state.population
+        with Runner(options.hardware) as runner, progress("Shuffling", options.verbose) as advance:
+            shuffled = chance.shuffled_importance(state.fit.history, rules, rows, shuffles, seed, runner, advance)
+        state.chance_level = state.fit.overall.chance_level(shuffled)
+        return state.chance_level.copy()
+
+    def _rows_to_report(self, ids: Sequence[Hashable] | None, df: AnyTable | None) -> Explanation | None:
+        fitted = self._fitted("report()").fit
+        size = min(fitted.settings.display_size, report.MOST_ROWS)
+        if df is None:
+            return None if fitted.population is None and ids is None else self.sample(size, ids=ids)
+        rows: object = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
+        explanation = self.explain(rows)
+        return report.even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
 
     def report(
-        self, path: str | os.PathLike, ids: Sequence[Any] | None = None, *, df: Any = None, study: Any = None
+        self,
+        path: str | os.PathLike,
+        ids: Sequence[Hashable] | None = None,
+        *,
+        df: AnyTable | None = None,
+        study: "Study | None" = None,
     ) -> None:
         """Write one self-contained HTML page that explains the fit to a reader who does not know Shapley values.
 
@@ -261,91 +331,135 @@ class Explainer:
         Args:
             path: The file to write.
             ids: The rows to show, at most 1,000. By default, `sample_ids_to_display`, or an even sample of `df`.
-            df: New rows to show instead of fitted ones. A loaded explainer or a Dask fit has no others. Of a
-                Dask DataFrame, the first 10,000 are used.
+            df: New rows to show instead of fitted ones. A loaded explainer has no others. Of a Dask DataFrame, the
+                first 10,000 are used.
             study: What `compare_importances` returned, to show as well.
         """
-        fit, built = self._fitted("report()")
+        state = self._fitted("report()")
         writing.check_file(Path(path), [], "`report`")
-        df = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
-        size = min(fit.settings.display_size, report.MOST_ROWS)
-        rows = self.explain({name: [] for name in fit.overall.feature_names} if df is None and not fit.per_row else df)
-        if ids is not None and df is None:
-            _rows(fit)  # Raises if there are none to choose from.
-        if ids is not None:
-            places = rows._places(ids)
-        elif df is None and fit.per_row:
-            places = fit.per_row.displayed(size)
-        else:
-            by_class = np.argsort(rows._classes(), kind="stable")
-            places = np.sort(by_class[np.linspace(0, len(rows), min(size, len(rows)), endpoint=False).astype(int)])
-        if places.size > report.MOST_ROWS:
+        shown = self._rows_to_report(ids, df)
+        if shown and len(shown) > report.MOST_ROWS:
             raise ValueError(
-                f"ids names {places.size:,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
+                f"ids names {len(shown):,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
             )
-        if fit.per_row and "chance_level" not in built:
+        population = state.fit.population
+        if state.chance_level is None and population and chance.can_shuffle(population.rows, population.rules):
             self.chance_level()
-        report.write(Path(path), fit, built.get("chance_level"), rows._take(places), study)
+        report.write(Path(path), state.fit, state.chance_level, shown, study)
 
     @property
     def backend_used(self) -> str:
         """The back end that solved the fit, or a loaded explainer's latest rows: "cuda", "cpu" or "numpy"."""
-        self._fitted("backend_used")
-        return self._backend_used
+        return self._fitted("backend_used").backend_used
+
+    @property
+    def target(self) -> TargetForm:
+        """What is explained: its kind, its columns, its classes, and their titles."""
+        return copy.deepcopy(self._fitted("target").fit.history.target)
+
+    @property
+    def codebook(self) -> list[Coding]:
+        """For each explained feature, best first, how its values are coded: its labels, and any edges."""
+        return [coding.copy() for coding in self._fitted("codebook").fit.history.codebook]
+
+    @property
+    def id_column(self) -> Hashable | None:
+        """The column that named the fitted rows, if one did."""
+        return self._fitted("id_column").fit.history.id_name
+
+    @property
+    def reading(self) -> Reading:
+        """How text in new rows is read. The command sets it to how its file was written, and `save` keeps it."""
+        return copy.deepcopy(self._fitted("reading").fit.history.reading)
+
+    @reading.setter
+    def reading(self, reading: Reading) -> None:
+        state = self._fitted("reading")
+        if reading != state.fit.history.reading:
+            state.fit = replace(state.fit, history=replace(state.fit.history, reading=copy.deepcopy(reading)))
+
+    @property
+    def latest_chance_level(self) -> pd.DataFrame | None:
+        """What `chance_level()` last returned for this fit, if it has been called."""
+        table = self._fitted("latest_chance_level").chance_level
+        return None if table is None else table.copy()
+
+    def levels(self) -> dict[Hashable, Levels]:
+        """Each feature's values with their rows and mean importance, most important feature first."""
+        return fitted_levels(self._fitted("levels()").fit.overall)
 
     @property
     def preparation(self) -> pd.DataFrame:
         """column, role, action, levels, detail: what happened to each column of the table."""
-        return self._result("preparation", lambda fit: preparation_table(fit.preparation))
+        return preparation_table(self._fitted("preparation").fit.preparation)
 
     @property
     def top_features(self) -> pd.DataFrame:
         """feature, rank: all candidates by Jensen-Shannon distance, best first."""
-        return self._result("top_features", lambda fit: fit.overall.top_features())
+        return self._fitted("top_features").fit.overall.top_features()
 
     @property
     def top_features_by_target(self) -> pd.DataFrame:
         """target, feature, distance: how well each candidate tells each class from the rest."""
-        return self._result("top_features_by_target", lambda fit: fit.overall.top_features_by_target())
+        return self._fitted("top_features_by_target").fit.overall.top_features_by_target()
 
     @property
     def global_explainability(self) -> pd.DataFrame:
         """feature, importance, rank: the mean |importance| over rows and classes."""
-        return self._result("global_explainability", lambda fit: fit.overall.explainability())
+        return self._fitted("global_explainability").fit.overall.explainability()
 
     @property
     def global_target_explainability(self) -> pd.DataFrame:
         """target, feature, importance, rank: the mean |importance| over rows."""
-        return self._result("global_target_explainability", lambda fit: fit.overall.target_explainability())
+        return self._fitted("global_target_explainability").fit.overall.target_explainability()
 
     @property
     def global_target_feature_value_explainability(self) -> pd.DataFrame:
         """target, feature_value, importance, rank: the signed mean over the rows with that value."""
-        return self._result(
-            "global_target_feature_value_explainability", lambda fit: fit.overall.feature_value_explainability()
-        )
+        return self._fitted("global_target_feature_value_explainability").fit.overall.feature_value_explainability()
 
     @property
     def global_frequency_feature_value(self) -> pd.DataFrame:
         """feature_value, frequency: the explained rows with that value."""
-        return self._result("global_frequency_feature_value", lambda fit: fit.overall.frequency())
+        return self._fitted("global_frequency_feature_value").fit.overall.frequency()
+
+    def _per_row(self, state: _State, tabulate: Callable[[Explained], pd.DataFrame]) -> pd.DataFrame:
+        rows = state.population.explained.held
+        return tabulate(state.fit.explained(rows)) if rows else self._lazily(None).table(tabulate)
 
     @property
     def local_feature_value_explainability(self) -> pd.DataFrame:
         """id, feature_value, importance, rank: one line per row and feature, for the row's winner."""
-        return self._result("local_feature_value_explainability", lambda fit: _rows(fit).feature_value_explainability())
+        state = self._fitted("local_feature_value_explainability")
+        return self._per_row(state, state.fit.local.feature_value_explainability)
 
     @property
     def local_reliability(self) -> pd.DataFrame:
         """id, target, reliability: each row's winner, and 1 − |residual| for it."""
-        return self._result("local_reliability", lambda fit: _rows(fit).reliability())
+        state = self._fitted("local_reliability")
+        return self._per_row(state, state.fit.local.reliability)
 
     @property
     def importance_values(self) -> np.ndarray:
         """(rows, features, targets) The Shapley value; under LIDE, plus an even share of the residual."""
-        return self._result("importance_values", lambda fit: _rows(fit).importance_values())
+        state = self._fitted("importance_values")
+        build = state.fit.local.importance_values
+        rows = state.population.explained.held
+        return build(state.fit.explained(rows)) if rows else self._lazily(None).array(build)
 
     @property
     def sample_ids_to_display(self) -> pd.Series:
         """The ids of `num_samples_local_expl` explained rows, in the classes' ratios."""
-        return self._result("sample_ids_to_display", lambda fit: _rows(fit).display_ids(fit.settings.display_size))
+        state = self._fitted("sample_ids_to_display")
+        return pd.Series(state.sample(state.fit.settings.display_size).rows.ids, name="id", copy=True)
+
+
+def _settings(options: Checked, target_type: str, sample_size: int | None, display_size: int) -> Settings:
+    return Settings(
+        engine=options.engine,
+        number_of_features=options.number_of_features,
+        target_type=one_of("target_type", target_type, TARGET_TYPES),
+        sample_size=None if sample_size is None else positive("num_samples_global_expl", sample_size),
+        display_size=positive("num_samples_local_expl", display_size),
+        max_work=options.max_work,
+    )

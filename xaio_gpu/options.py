@@ -2,19 +2,19 @@
 
 import importlib
 import numbers
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 
-def positive(name: str, value: Any) -> int:
+def positive(name: str, value: object) -> int:
     """The value as an int. Raises ValueError unless it is a whole number of 1 or more."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1 <= float(value) < np.inf or value % 1:
-        raise ValueError(f"{name} is {value!r}. Give a whole number of 1 or more.")
-    return int(value)  # type: ignore[call-overload]
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and 1 <= float(value) < np.inf and not value % 1:
+        return int(value)  # type: ignore[call-overload]
+    raise ValueError(f"{name} is {value!r}. Give a whole number of 1 or more.")
 
 
-def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
     """The choice that the value names, in any letter case. Raises ValueError if there is none."""
     for choice in choices:
         if isinstance(value, str) and value.casefold() == choice.casefold():
@@ -22,7 +22,7 @@ def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
     raise ValueError(f"{name} is {value!r}. Choose from {', '.join(map(repr, choices))}.")
 
 
-def require(module: str, extra: str = "models") -> Any:
+def require(module: str, extra: str = "models") -> ModuleType:
     """Import an optional dependency, or say how to get it."""
     try:
         return importlib.import_module(module)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .backends.arrays import Advance
+from .backends.arrays import Advance, no_progress
 
 
 @contextmanager
 def progress(title: str, shown: bool) -> Iterator[Advance]:
     """A function to call with each finished fraction of a step. It does nothing unless `shown`."""
     if not shown:
-        yield lambda fraction: None
+        yield no_progress
         return
     from tqdm import tqdm
 

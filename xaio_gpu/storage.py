@@ -6,6 +6,7 @@ import io
 import json
 import math
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,132 +18,214 @@ from .engine.history import History
 from .engine.selection import Ranking
 from .engine.summary import Summary
 from .files.writing import whole_file
-from .fitting import Fit, Settings
 from .prepare.bins import Edge
 from .prepare.codebook import Coding
-from .prepare.features import objects
-from .prepare.targets import TargetForm
+from .prepare.target_form import TargetForm
+from .prepare.text import Reading
+from .results.fitted import Fit, Settings
 from .results.global_tables import GlobalTables
 from .results.preparation import Line
+from .sources.columns import objects
 
 MAGIC = b"XAIO_GPU"
 VERSION = 1
 _HEAD = len(MAGIC) + 4
 _DIGEST = 32
 
+Json = Any
+Arrays = Mapping[str, np.ndarray]
 
-def _plain(value: Any) -> Any:
+
+def _plain(value: object) -> Json:
     """A name or a label as JSON. Types that JSON lacks, such as intervals, become their text."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if isinstance(value, tuple):
-        return {"tuple": [_plain(part) for part in value]}
+        return {"tuple": _all_plain(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def _restored(found: dict[str, Any]) -> Any:
+def _all_plain(values: Iterable[object]) -> list[Json]:
+    return [_plain(value) for value in values]
+
+
+def _restored(found: dict[str, Json]) -> object:
     if list(found) == ["tuple"] and isinstance(found["tuple"], list):
         return tuple(found["tuple"])
     return float(found["float"]) if list(found) == ["float"] and found["float"] in ("inf", "-inf", "nan") else found
 
 
-def _contents(fit: Fit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    history, overall, summary = fit.history, fit.overall, fit.overall.summary
-    game = history.game
-    target = history.target
+def _describe_settings(fit: Fit) -> Json:
+    columns = {"count_col": fit.history.count_name, "weight_col": fit.history.weight_name}
+    settings = dataclasses.asdict(fit.settings) | {key: name for key, name in columns.items() if name is not None}
+    return {key: _plain(value) for key, value in settings.items()}
 
-    def plain(values: Any) -> list[Any]:
-        return [_plain(value) for value in values]
 
+def _describe_reading(reading: Reading) -> Json:
+    if reading == Reading():
+        return {}
     described = {
-        "settings": {name: _plain(value) for name, value in dataclasses.asdict(fit.settings).items()},
+        "missing": reading.missing,
+        "keep_case": reading.keep_case,
+        "fitted_marks": reading.marks,
+        "fitted_orders": reading.orders,
+    }
+    return described | ({"column_marks": reading.column_marks} if reading.column_marks else {})
+
+
+def _describe_target(target: TargetForm) -> Json:
+    return {
+        "kind": target.kind,
+        "columns": _all_plain(target.columns),
+        "names": _all_plain(target.names),
+        "mirrored": target.mirrored,
+        "low": target.low,
+        "high": target.high,
+    }
+
+
+def _describe_coding(coding: Coding) -> Json:
+    return {
+        "labels": _all_plain(coding.labels),
+        "unit": coding.unit,
+        "edges": None if coding.edges is None else [_all_plain(edge) for edge in coding.edges],
+        "single": coding.single,
+        "pooled": coding.pooled,
+    }
+
+
+def _describe(fit: Fit) -> Json:
+    history = fit.history
+    overall = fit.overall
+    prior = history.game.prior
+    return {
+        "settings": _describe_settings(fit),
         "backend": fit.backend,
-        "reading": fit.reading,
-        "preparation": [plain(line) for line in fit.preparation],
+        "reading": _describe_reading(history.reading),
+        "preparation": [_all_plain(line) for line in fit.preparation],
         "id": _plain(history.id_name),
-        "target": {**dataclasses.asdict(target), "columns": plain(target.columns), "names": plain(target.names)},
-        "candidates": plain(overall.candidates),
+        "target": _describe_target(history.target),
+        "keeps_classless": history.target.keeps_classless,
+        "candidates": _all_plain(overall.candidates),
         "order": overall.ranking.order,
         "varying": overall.ranking.varying,
-        "strata": plain(overall.strata_names),
+        "strata": _all_plain(overall.strata_names),
         "selected": overall.selected,
         "places": history.places,
-        "codebook": [
-            {
-                "labels": plain(coding.labels),
-                "unit": coding.unit,
-                "edges": None if coding.edges is None else [plain(edge) for edge in coding.edges],
-                "single": coding.single,
-                "pooled": coding.pooled,
-            }
-            for coding in history.codebook
-        ],
-        "scale": game.scale,
-        "tolerance": summary.tolerance,
-        "prior": game.prior and {"strength": game.prior.strength, "terms": list(game.prior.tables)},
+        "codebook": [_describe_coding(coding) for coding in history.codebook],
+        "exact": [coding.exact for coding in history.codebook],
+        "scale": history.game.scale,
+        "tolerance": overall.summary.tolerance,
+        "prior": prior and {"strength": prior.strength, "terms": list(prior.tables)},
     }
+
+
+def _arrays(fit: Fit) -> Arrays:
+    game = fit.history.game
+    summary = fit.overall.summary
     arrays = {
         "codes": np.stack([feature.values for feature in game.features]),
         "count": game.count,
         "total": game.total,
         "own": game.own,
         "base": game.base,
-        "values": history.values,
-        "distances": overall.ranking.distances,
-        "measured": overall.ranking.measured,
+        "values": fit.history.values,
+        "distances": fit.overall.ranking.distances,
+        "measured": fit.overall.ranking.measured,
         "mean_size": summary.mean_size,
         "mean_by_level": np.hstack(summary.mean_by_level),
         "frequency": np.concatenate(summary.frequency),
-        **({"prior": game.prior.values} if game.prior else {}),
     }
-    return described, arrays
+    if game.prior:
+        arrays["prior"] = game.prior.values
+    if fit.history.weight_name is not None:
+        arrays["support"] = fit.history.support
+        arrays["mass"] = np.concatenate(summary.mass)
+    return arrays
 
 
-def _fit(described: dict[str, Any], arrays: Any) -> Fit:
-    candidates, selected, places = described["candidates"], described["selected"], described["places"]
-    codebook = [
-        Coding(
-            candidates[place],
-            **{
-                **entry,
-                "labels": objects(entry["labels"]),
-                "edges": entry["edges"] and [Edge(*e) for e in entry["edges"]],
-            },
+def _read_codebook(described: Json) -> list[Coding]:
+    codebook = []
+    for place, entry in enumerate(described["codebook"]):
+        name = described["candidates"][described["selected"][place]]
+        edges = entry["edges"] and [Edge(*edge) for edge in entry["edges"]]
+        # If the file does not say, a pool of text may hold other spellings, unless the command had tidied them.
+        is_text = all(isinstance(label, str | None) for label in entry["labels"])
+        exact = (
+            described["exact"][place]
+            if "exact" in described
+            else entry["pooled"] and is_text and not described["reading"]
         )
-        for place, entry in zip(selected, described["codebook"], strict=True)
-    ]
-    sizes = [coding.labels.size for coding in codebook]
-    levels, cuts, prior = [sizes[feature] for feature in np.argsort(places)], np.cumsum(sizes)[:-1], None
+        codebook.append(
+            Coding(name, objects(entry["labels"]), entry["unit"], edges, entry["single"], entry["pooled"], exact)
+        )
+    return codebook
+
+
+def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
+    prior = None
     if described["prior"]:
         terms = [tuple(term) for term in described["prior"]["terms"]]
-        tables = np.split(arrays["prior"], np.cumsum([math.prod(levels[j] for j in t) for t in terms])[:-1], axis=1)
+        cells = [math.prod(levels[j] for j in term) for term in terms]
+        tables = np.split(arrays["prior"], np.cumsum(cells)[:-1], axis=1)
         prior = Prior(described["prior"]["strength"], dict(zip(terms, tables, strict=True)), levels)
     features = [Codes(codes, size) for codes, size in zip(arrays["codes"], levels, strict=True)]
-    game = Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
-    target = TargetForm(**described["target"])
+    return Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
 
+
+def _read_history(described: Json, arrays: Arrays) -> History:
+    codebook = _read_codebook(described)
+    levels = [codebook[feature].labels.size for feature in np.argsort(described["places"])]
+    game = _read_game(described, arrays, levels)
+    reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
+    return History(
+        codebook=codebook,
+        places=described["places"],
+        target=TargetForm(**described["target"], keeps_classless=described.get("keeps_classless", False)),
+        game=game,
+        values=arrays["values"],
+        support=arrays.get("support", game.count),
+        id_name=described["id"],
+        count_name=described["settings"].get("count_col"),
+        weight_name=described["settings"].get("weight_col"),
+        reading=Reading(**reading),
+    )
+
+
+def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTables:
+    labels = [coding.labels for coding in history.codebook]
+    cuts = np.cumsum([known.size for known in labels])[:-1]
+    summary = Summary(
+        mean_size=arrays["mean_size"],
+        mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
+        frequency=np.split(arrays["frequency"], cuts),
+        mass=np.split(arrays.get("mass", arrays["frequency"]), cuts),
+        tolerance=described["tolerance"],
+    )
     ranking = Ranking(arrays["distances"], arrays["measured"], described["order"], described["varying"])
-    by_level, frequency = np.split(arrays["mean_by_level"], cuts, axis=1), np.split(arrays["frequency"], cuts)
-    summary = Summary(arrays["mean_size"], by_level, frequency, described["tolerance"])
-    labels = [coding.labels for coding in codebook]
+    names = history.target.names, described["strata"]
+    return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
+
+
+def _read_fit(described: Json, arrays: Arrays) -> Fit:
+    history = _read_history(described, arrays)
     return Fit(
-        settings=Settings(**described["settings"]),
+        settings=Settings(*(described["settings"][field.name] for field in dataclasses.fields(Settings))),
         backend=described["backend"],
         preparation=[Line(*line) for line in described["preparation"]],
-        overall=GlobalTables(candidates, selected, labels, target.names, described["strata"], ranking, summary),
-        history=History(codebook, places, target, described["id"], game, arrays["values"]),
-        per_row=None,
-        reading=described["reading"],
+        overall=_read_overall(described, arrays, history),
+        history=history,
+        population=None,
     )
 
 
 def save(fit: Fit, path: str | os.PathLike) -> None:
     """Write the file in one step: a reader sees the old one or the new one."""
-    described, arrays = _contents(fit)
+    description = np.frombuffer(json.dumps(_describe(fit), allow_nan=False).encode(), np.uint8)
     body = io.BytesIO()
-    np.savez(body, description=np.frombuffer(json.dumps(described, allow_nan=False).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+    np.savez(body, description=description, **_arrays(fit))  # type: ignore[arg-type]
     with whole_file(Path(path)) as staged, staged.open("wb") as file:
         file.write(MAGIC + VERSION.to_bytes(4, "little") + hashlib.sha256(body.getbuffer()).digest())
         file.write(body.getbuffer())
@@ -154,10 +237,11 @@ def load(path: str | os.PathLike) -> Fit:
         head = file.read(_HEAD + _DIGEST)
         if not head or not head.startswith(MAGIC[: len(head)]):
             raise ValueError(f"{path} is not a saved explainer. Give the file that `save` or --save wrote.")
-        if (version := int.from_bytes(head[len(MAGIC) : _HEAD], "little")) > VERSION:
+        version = int.from_bytes(head[len(MAGIC) : _HEAD], "little")
+        if version > VERSION:
             raise ValueError(f"{path} has format {version}, and this xaio_gpu reads up to {VERSION}. Upgrade xaio_gpu.")
         body = file.read()
     if version < 1 or hashlib.sha256(body).digest() != head[_HEAD:]:
         raise ValueError(f"{path} is cut off or altered: its checksum does not match. Copy or save it again.")
     with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
-        return _fit(json.loads(arrays["description"].tobytes(), object_hook=_restored), arrays)
+        return _read_fit(json.loads(arrays["description"].tobytes(), object_hook=_restored), arrays)

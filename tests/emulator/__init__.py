@@ -87,4 +87,4 @@ class Device(cuda.Device):
         return 2**30
 
     def pooled_memory(self):
-        return nullcontext()
+        return nullcontext(lambda: None)

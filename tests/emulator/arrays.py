@@ -10,7 +10,7 @@ import numpy as np
 METHODS = {"astype", "copy", "fill", "max", "min", "ravel", "reshape", "sum", "tolist", "view"}
 ATTRIBUTES = {"dtype", "itemsize", "ndim", "shape", "size"}
 FUNCTIONS = {
-    *("arange", "argsort", "ascontiguousarray", "clip", "cumsum", "full", "maximum", "minimum"),
+    *("arange", "argsort", "ascontiguousarray", "clip", "cumsum", "frexp", "full", "maximum", "minimum"),
     *("rint", "searchsorted", "sort", "where", "zeros"),
 }
 
@@ -30,6 +30,8 @@ def _unwrap(value):
 def _on_device(function):
     def call(*arguments, **options):
         result = function(*_unwrap(arguments), **{name: _unwrap(value) for name, value in options.items()})
+        if isinstance(result, tuple):
+            return tuple(map(DeviceArray, result))
         # CuPy's reductions return arrays of no dimensions, not scalars.
         return DeviceArray(np.asarray(result)) if isinstance(result, np.ndarray | np.generic) else result
 

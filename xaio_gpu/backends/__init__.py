@@ -2,10 +2,10 @@
 
 from . import cuda
 from .base import Backend
-from .plain import NumpyBackend
+from .plain import PLAIN, NumpyBackend
 from .runner import Hardware, Runner
 
-__all__ = ["NAMES", "Backend", "Hardware", "NumpyBackend", "Runner", "survey"]
+__all__ = ["NAMES", "PLAIN", "Backend", "Hardware", "NumpyBackend", "Runner", "survey"]
 
 NAMES = ("auto", "cuda", "cpu", "numpy")
 

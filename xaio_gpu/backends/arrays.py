@@ -12,6 +12,12 @@ Array = Any
 Advance = Callable[[float], object]
 """Told each fraction of a long job as it is done."""
 
+SAMPLE_SIZE = 1000
+
+
+def no_progress(fraction: float) -> None:
+    """The Advance of a job that nobody watches."""
+
 
 class Codes(NamedTuple):
     """A column of integer codes: `values − offset` lies in 0 .. size − 1."""
@@ -26,14 +32,15 @@ class Codes(NamedTuple):
 
 
 class Entries(NamedTuple):
-    """Rows whose importance is the same, for one target: their pattern, their residual / M, and how many they are."""
+    """Rows whose importance is the same, for one target."""
 
-    patterns: Array
-    shares: Array
-    weights: Array
+    patterns: np.ndarray
+    shares: np.ndarray  # their residual / M
+    counts: np.ndarray  # int64: how many they are
+    weights: np.ndarray | None = None  # float64: the integer weight of each of them
 
 
-def on_device(array: Any) -> bool:
+def on_device(array: object) -> bool:
     """Whether this is an array in GPU memory."""
     # Under `cudf.pandas` these three have the attribute too, and merely asking for it would upload them.
     return not isinstance(array, (np.ndarray, pd.Series, pd.Index)) and hasattr(array, "__cuda_array_interface__")

@@ -1,19 +1,21 @@
 """The interface of a back end, and its plain version in array operations that NumPy and CuPy share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .arrays import Advance, Array, Codes, Entries, code_type, to_host
+from .arrays import SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
 from .game import Game
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-SAMPLE_SIZE = 1000
+
+def _consecutive(values: np.ndarray) -> bool:
+    return values.tolist() == list(range(values[0], values[0] + values.size))
 
 
 class Backend(ABC):
@@ -27,12 +29,14 @@ class Backend(ABC):
 
     def __init__(self, memory_budget: int) -> None:
         self.memory_budget = memory_budget
+        self.held: dict[Hashable, Any] = {}  # what steps leave for later ones; it goes when the `with` block ends
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:  # noqa: B027
+    def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
         """Release threads and device memory."""
+        self.held.clear()
 
     def put(self, array: Array) -> Array:
         """The array, contiguous and where this back end computes. It may share the caller's memory."""
@@ -56,6 +60,10 @@ class Backend(ABC):
     def all(self, mask: Array) -> bool:
         """Whether every element is true."""
         return bool(mask.all())
+
+    def count(self, mask: Array) -> int:
+        """How many elements are true."""
+        return int(np.count_nonzero(mask))
 
     def are_whole(self, values: Array) -> bool:
         """Whether no number has a fraction, and none is NaN."""
@@ -92,6 +100,16 @@ class Backend(ABC):
         ordered = self.xp.sort(values)
         return self.compress(ordered, self.mark_runs(ordered)[:-1])
 
+    def count_distinct(self, values: Array, counts: Array | None) -> tuple[np.ndarray, np.ndarray]:
+        """In main memory: the distinct values in ascending order, and the rows of each. There must be no NaN."""
+        if counts is None:
+            ordered = self.xp.sort(values)
+            bounds = self.places(self.mark_runs(ordered))
+            return to_host(self.take(ordered, bounds[:-1])), np.diff(to_host(bounds))
+        order, rank, bounds = self.sort(values)
+        distinct = self.take(values, self.take(order, bounds[:-1]))
+        return to_host(distinct), to_host(self.tally(Codes(rank, distinct.size), self.take(counts, order)))
+
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
         """Code each number by how many of the ascending thresholds it reaches, and NaN by the code after the last."""
         size = thresholds.size + 2
@@ -103,6 +121,18 @@ class Backend(ABC):
         size = int(new.max()) + 1
         places = self.pack([codes]).values if codes.offset else codes.values
         return Codes(self.take(self.put(new.astype(code_type(size))), places), size)
+
+    def translate(self, codes: Codes, new: np.ndarray, least_size: int = 0, in_use: np.ndarray | None = None) -> Codes:
+        """As `recode`. But where the codes in use differ from the new ones by a constant, only the offset changes."""
+        low, high = 0, codes.size - 1
+        if in_use is not None:
+            low, high = int(in_use[0]), int(in_use[-1])
+        elif not _consecutive(new):
+            low, high = (int(end) - codes.offset for end in (codes.values.min(), codes.values.max()))
+        if _consecutive(new[low : high + 1]):
+            return Codes(codes.values, max(least_size, int(new[high]) + 1), codes.offset + low - int(new[low]))
+        recoded = self.recode(codes, new)
+        return recoded._replace(size=max(least_size, recoded.size))
 
     def pack(self, columns: Sequence[Codes]) -> Codes:
         """One key per row, in the rows' lexicographic order. Keys are renumbered densely before they would overflow."""
@@ -189,7 +219,9 @@ class Backend(ABC):
         self, values: np.ndarray, codes: Codes, entries: Entries, scale: float
     ) -> tuple[np.ndarray, int]:
         """Add up one feature's importance in fixed point: signed per level, and in size over all entries."""
-        terms = np.rint((values[entries.patterns] + entries.shares) * scale).astype(np.int64) * entries.weights
+        scaled = (values[entries.patterns] + entries.shares) * scale
+        weighted = scaled if entries.weights is None else scaled * entries.weights
+        terms = np.rint(weighted).astype(np.int64) * entries.counts
         signed = np.zeros(codes.size, np.int64)
         np.add.at(signed, codes.values[entries.patterns], terms)
         return signed, int(np.abs(terms).sum())

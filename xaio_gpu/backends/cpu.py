@@ -19,6 +19,7 @@ from .game import Game, weights
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
+LATTICE_CELL_BYTES = 25
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -40,6 +41,7 @@ class CpuBackend(Backend):
         self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
 
     def __exit__(self, *_: object) -> None:
+        self.held.clear()
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
@@ -56,14 +58,17 @@ class CpuBackend(Backend):
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
         if values.size < CHUNK or thresholds.size > 32:
             return super().digitize(values, thresholds)
-        codes, values = np.zeros(values.size, np.int8), _read_only(values)
+        codes = np.zeros(values.size, np.int8)
+        values = _read_only(values)
         self._in_parts(lambda part: rows.digitize(values[part], thresholds, codes[part]), values.size)
         return Codes(codes, thresholds.size + 2)
 
     def take(self, table: Array, places: Array) -> Array:
         if places.size < CHUNK:
             return table.take(places)
-        out, table, places = np.empty(places.size, table.dtype), _read_only(table), _read_only(places)
+        out = np.empty(places.size, table.dtype)
+        table = _read_only(table)
+        places = _read_only(places)
         self._in_parts(lambda part: rows.look_up(table, places[part], out[part]), places.size)
         return out
 
@@ -112,20 +117,30 @@ class CpuBackend(Backend):
             recover(target)
         return values[:, :, : game.width]
 
+    def _lattices(self, width: int, tasks: int) -> "queue.SimpleQueue[nearest.Lattice]":
+        """Working memory for the threads to take in turn. There is less than one each if memory is short."""
+        size = 2**width
+        lattices: queue.SimpleQueue[nearest.Lattice] = queue.SimpleQueue()
+        for _ in range(max(1, min(self.threads, tasks, self.memory_budget // (LATTICE_CELL_BYTES * size)))):
+            counts, totals, priors = np.empty((3, size), np.int64)
+            lattices.put(nearest.Lattice(np.empty(size, np.int8), counts, totals, priors, np.empty(2048, np.uint32)))
+        return lattices
+
     def _sum_nearest(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
-        size, out = 2**game.width, np.empty((len(game.base), len(new_rows), game.width + 1), np.int64)
-        codes, u = np.stack([feature.values for feature in game.features]), weights(game.width)[:, 0].copy()
+        targets = len(game.base)
+        out = np.empty((targets, len(new_rows), game.width + 1), np.int64)
+        codes = np.stack([feature.values for feature in game.features])
+        by_size = weights(game.width)[:, 0].copy()
         masks = game.prior.terms[:, 0].copy() if game.prior else np.zeros(0, np.int64)
-        lattices: queue.SimpleQueue[nearest.Lattice] = queue.SimpleQueue()  # Fewer than threads, if memory is short.
-        for _ in range(max(1, min(self.threads, out[..., 0].size, self.memory_budget // (21 * size)))):
-            arrays = (np.empty(size, dtype) for dtype in (np.int8, np.int32, np.int64, np.int64))
-            lattices.put(nearest.Lattice(*arrays, masks=np.empty(2048, np.uint32)))  # type: ignore[misc]
+        lattices = self._lattices(game.width, targets * len(new_rows))
+        step = max(1, 2**22 // (game.count.size + game.width * 2**game.width))
 
         def solve(task: tuple[int, int]) -> int:
-            (target, first), lattice = task, lattices.get()
-            history = nearest.History(codes, game.count, game.total[target], u, game.rule, int(game.base[target]))
+            target, first = task
+            history = nearest.History(codes, game.count, game.total[target], by_size, game.rule, int(game.base[target]))
             part = np.ascontiguousarray(new_rows[first : first + step])
             terms = game.prior.of_rows(part, target).copy() if game.prior else np.zeros((len(part), 0), np.int64)
+            lattice = lattices.get()
             try:
                 for row, values, result in zip(part, terms, out[target, first:], strict=False):
                     nearest.sum_nearest(history, lattice, row, (masks, values), result)
@@ -133,11 +148,11 @@ class CpuBackend(Backend):
                 lattices.put(lattice)
             return len(part)
 
-        step = max(1, 2**22 // (game.count.size + game.width * size))
-        for done in self.map(solve, list(itertools.product(range(len(out)), range(0, len(new_rows), step)))):
-            advance(done / out[..., 0].size)
+        for done in self.map(solve, list(itertools.product(range(targets), range(0, len(new_rows), step)))):
+            advance(done / (targets * len(new_rows)))
         return out
 
     def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)
-        return signed, rows.sum_importance(values, codes.values, tuple(entries), scale, signed)
+        size = rows.sum_importance(values, codes.values, entries[:3], entries.weights, scale, signed)
+        return signed, size

@@ -26,7 +26,7 @@ from .arrays import Array
 
 def cell_count(levels: Sequence[int]) -> int:
     """The size of the cube of these features."""
-    return math.prod(c + 1 for c in levels)
+    return math.prod(count + 1 for count in levels)
 
 
 class Cube:
@@ -55,7 +55,8 @@ class Cube:
         """How many features each cell fixes."""
         sizes = np.full(self.cells, len(self.levels), np.uint8)
         for size, levels, run in self.sums(1):
-            sizes[size : size + size // levels] = sizes[:size].reshape(-1, levels, run)[:, 0].ravel() - 1
+            first_level = sizes[:size].reshape(-1, levels, run)[:, 0]
+            sizes[size : size + size // levels] = first_level.ravel() - 1
         return sizes
 
     def without(self, leaf: Array, j: int) -> Array:
@@ -66,14 +67,16 @@ class Cube:
         """Each cell's place in the grid."""
         places = np.zeros(1, np.int32)
         for levels in reversed(self.levels):
-            wider = places * (levels + 1)
-            places = np.concatenate([(wider[:, None] + np.arange(1, levels + 1, dtype=np.int32)).ravel(), wider])
+            any_level = places * (levels + 1)
+            each_level = any_level[:, None] + np.arange(1, levels + 1, dtype=np.int32)
+            places = np.concatenate([each_level.ravel(), any_level])
         return places
 
     def term_cells(self, term: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a row of `Prior.terms`: the grid cells that fix just its inner features, and those features' part of
         each one's place in the term's table."""
-        cells, places = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        cells = np.zeros(1, np.int64)
+        places = np.zeros(1, np.int64)
         for j, stride in term[2:].reshape(3, 2).tolist():
             if stride and j < len(self.levels):
                 codes = np.arange(self.levels[j])
@@ -87,11 +90,16 @@ class Cube:
         Blocks whose higher axes fix a set of features that no term has are still all 0, and are left out.
         """
         r = len(self.levels)
-        blocks, fixed = [np.zeros((0, 3), np.int64)], np.zeros(1, np.int64)
+        term_masks = terms[:, 0]
+        blocks = [np.zeros((0, 3), np.int64)]
+        fixed = np.zeros(1, np.int64)  # per block: the features that its higher axes fix, as a mask
         for j in reversed(range(r)):
-            run, wanted = cell_count(self.levels[:j]), np.zeros(2**r, bool)
-            wanted[terms[:, 0] & (2**r - 2 ** (j + 1))] = True
-            first = np.flatnonzero(wanted[fixed]) * run * (self.levels[j] + 1)
-            blocks.append(np.stack([first, np.full_like(first, self.levels[j]), np.full_like(first, run)], axis=1))
-            fixed = np.add.outer(fixed, [0] + [1 << j] * self.levels[j]).ravel()
+            levels = self.levels[j]
+            run = cell_count(self.levels[:j])
+            higher_axes = 2**r - 2 ** (j + 1)
+            has_term = np.zeros(2**r, bool)
+            has_term[term_masks & higher_axes] = True
+            first = np.flatnonzero(has_term[fixed]) * run * (levels + 1)
+            blocks.append(np.stack([first, np.full_like(first, levels), np.full_like(first, run)], axis=1))
+            fixed = np.add.outer(fixed, [0] + [1 << j] * levels).ravel()
         return np.concatenate(blocks[::-1])

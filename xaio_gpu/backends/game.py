@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -34,11 +34,15 @@ def worth_bits(width: int) -> int:
 @cache
 def weights(width: int) -> np.ndarray:
     """[k, f]: Σ u(|S|) over the 2^f coalitions that hold k fixed features and any of f others."""
-    w = [0, *(weight_scale(width) // (width * math.comb(width - 1, k)) for k in range(width)), 0]
+    shapley_weights = [weight_scale(width) // (width * math.comb(width - 1, k)) for k in range(width)]
+    w = [0, *shapley_weights, 0]  # from w(−1) to w(M)
     table = np.zeros((width + 2, width + 2), np.int64)
     table[: width + 1, 0] = np.add(w[:-1], w[1:])
     for free in range(1, width + 1):
-        table[: width + 1 - free, free] = table[: width + 1 - free, free - 1] + table[1 : width + 2 - free, free - 1]
+        rows = width + 1 - free
+        left_out = table[:rows, free - 1]
+        taken = table[1 : rows + 1, free - 1]
+        table[:rows, free] = left_out + taken
     return table
 
 
@@ -67,26 +71,35 @@ class Prior:
     @cached_property
     def terms(self) -> np.ndarray:
         """[term, 8]: its features as a mask, its first cell in `values`, then three pairs of feature and stride."""
-        rows, first = np.zeros((len(self.tables), 8), np.int64), 0
+        rows = np.zeros((len(self.tables), 8), np.int64)
+        first_cell = 0
         for row, (term, table) in zip(rows, self.tables.items(), strict=True):
-            row[:2] = sum(1 << j for j in term), first
-            for place, j in enumerate(term):
-                row[2 + 2 * place : 4 + 2 * place] = j, math.prod(self.levels[i] for i in term[place + 1 :])
-            first += table.shape[1]
+            row[0] = sum(1 << feature for feature in term)
+            row[1] = first_cell
+            for place, feature in enumerate(term):
+                row[2 + 2 * place] = feature
+                row[3 + 2 * place] = math.prod(self.levels[later] for later in term[place + 1 :])
+            first_cell += table.shape[1]
         return rows
 
     def of_rows(self, codes: np.ndarray, target: int) -> np.ndarray:
         """[row, term]: each row's cell in each table, or 0 if it has a value never seen (code −1) there."""
-        known, strides = codes[:, self.terms[:, 2::2]], self.terms[:, 3::2]
-        cells = self.terms[:, 1] + (np.maximum(known, 0) * strides).sum(axis=2)
-        return self.values[target, cells] * ((known >= 0) | (strides == 0)).all(axis=2)
+        first_cells = self.terms[:, 1]
+        features = self.terms[:, 2::2]
+        strides = self.terms[:, 3::2]  # 0 where a term has fewer than three features
+        term_codes = codes[:, features]
+        cells = first_cells + (np.maximum(term_codes, 0) * strides).sum(axis=2)
+        all_seen = ((term_codes >= 0) | (strides == 0)).all(axis=2)
+        return self.values[target, cells] * all_seen
 
 
-def worth(xp: Any, total: Array, count: Array, scale: float, prior: Prior | None, summed: Array | None) -> Array:
+def worth(xp: ModuleType, total: Array, count: Array, scale: float, prior: Prior | None, summed: Array | None) -> Array:
     """V, from a cohort's sums and, if there is a prior, the sum of its terms. Every kernel repeats these steps."""
-    total, count = total.astype(np.float64) * scale, count.astype(np.float64)
+    total = total.astype(np.float64) * scale
+    count = count.astype(np.float64)
     if prior is not None and summed is not None:
-        total, count = total + prior.strength * xp.clip(summed.astype(np.float64), 0, prior.top), count + prior.strength
+        total = total + prior.strength * xp.clip(summed.astype(np.float64), 0, prior.top)
+        count = count + prior.strength
     return xp.rint(total / count).astype(np.int64)
 
 
@@ -126,7 +139,9 @@ class Game:
     @property
     def rule(self) -> tuple[float, float, float]:
         """The scale, strength and top that the kernels compute worths with. A strength of 0 is LIDE."""
-        return (self.scale, self.prior.strength, self.prior.top) if self.prior else (self.scale, 0.0, 0.0)
+        if self.prior is None:
+            return self.scale, 0.0, 0.0
+        return self.scale, self.prior.strength, self.prior.top
 
     def gain(self, target: int, own: Array) -> Array:
         """Σφ in units of `unit`, for rows with these V(all)."""
@@ -134,9 +149,10 @@ class Game:
 
     def shapley(self, target: int, sums: Array, own: Array) -> Array:
         """φ, from B[row, feature] and V(all)."""
-        apart = sums - sums[:, :1]
-        apart += ((self.gain(target, own) - apart.sum(axis=1)) // self.width)[:, None]
-        return apart.astype(np.float64) * self.unit
+        values = sums - sums[:, :1]  # φ, less the first feature's
+        first_value = (self.gain(target, own) - values.sum(axis=1)) // self.width
+        values += first_value[:, None]
+        return values.astype(np.float64) * self.unit
 
     def moved(self, move: Callable[[Array], Array]) -> "Game":
         """The same game, with its patterns moved to a device."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Array, Codes
 from .base import Backend
-from .game import Game, weights, worth
+from .game import Game, Prior, weights, worth
 
 NO_ROWS = 64  # more mismatches than any cohort has
 
@@ -15,41 +15,83 @@ def _halves(lattice: Array, j: int) -> tuple[Array, Array]:
     return split[:, 0], split[:, 1]
 
 
+def _tally_agreement(backend: Backend, game: Game, target: int, rows: np.ndarray) -> tuple[Array, Array]:
+    """[row · 2^M + mask]: the count and the target sum of the patterns that agree with the row on just that mask."""
+    xp = backend.xp
+    coalitions = 2**game.width
+    cell_count = len(rows) * coalitions
+    first_cells = xp.arange(0, cell_count, coalitions, dtype=np.int32)
+    cells = xp.zeros((len(rows), game.count.size), np.int32) + first_cells[:, None]
+    for j, feature in enumerate(game.features):
+        cells += (feature.values == backend.put(rows[:, j : j + 1])).astype(np.int32) << j
+
+    def tally(per_pattern: Array) -> Array:
+        for_each_row = xp.zeros((len(rows), 1), np.int64) + per_pattern
+        return backend.tally(Codes(cells.ravel(), cell_count), for_each_row.ravel())
+
+    return tally(game.count), tally(game.total[target])
+
+
+def _merge_into_cohorts(backend: Backend, width: int, counts: Array, totals: Array) -> None:
+    """Turn the sums by mask of agreement into the sums of each coalition's nearest cohort, in place."""
+    xp = backend.xp
+    mismatches = (counts == 0).astype(np.int8) * NO_ROWS
+    # Feature by feature: from the rows that disagree and that agree, the nearest cohorts without it and with it.
+    for j in range(width):
+        far, near = _halves(mismatches, j)
+        for sums in (counts, totals):
+            disagreeing, agreeing = _halves(sums, j)
+            without = disagreeing * (far <= near) + agreeing * (near <= far)
+            agreeing[:] = disagreeing * (far < near) + agreeing * (near <= far + 1)
+            disagreeing[:] = without
+        fewest_without = xp.minimum(far, near)
+        near[:] = xp.minimum(far + 1, near)
+        far[:] = fewest_without
+
+
+def _sum_terms(backend: Backend, prior: Prior, target: int, rows: np.ndarray) -> Array:
+    """[row, coalition]: the sum of the row's cells in the tables of the terms within the coalition."""
+    width = len(prior.levels)
+    summed = backend.xp.zeros((len(rows), 2**width), np.int64)
+    term_masks = backend.put(prior.terms[:, 0])
+    summed[:, term_masks] = backend.put(prior.of_rows(rows, target))
+    for j in range(width):
+        without, with_it = _halves(summed, j)
+        with_it += without.copy()
+    return summed
+
+
+def _worths(backend: Backend, game: Game, target: int, rows: np.ndarray) -> Array:
+    """[row, coalition]: V."""
+    xp = backend.xp
+    coalitions = 2**game.width
+    counts, totals = _tally_agreement(backend, game, target, rows)
+    _merge_into_cohorts(backend, game.width, counts, totals)
+    summed = _sum_terms(backend, game.prior, target, rows) if game.prior else None
+    shape = (len(rows), coalitions)
+    worths = worth(xp, totals.reshape(shape), counts.reshape(shape), game.scale, game.prior, summed)
+
+    # A coalition of only values never seen is worth the base value.
+    seen_masks = backend.put((rows >= 0) @ (1 << np.arange(game.width)))
+    has_seen_value = (xp.arange(coalitions) & seen_masks[:, None]) != 0
+    return xp.where(has_seen_value, worths, int(game.base[target]))
+
+
+def _coalition_weights(backend: Backend, width: int) -> Array:
+    """[coalition]: u(|S|)."""
+    sizes = backend.xp.zeros(2**width, np.int8)
+    for j in range(width):
+        _, with_it = _halves(sizes, j)
+        with_it += 1
+    return backend.put(weights(width)[:, 0])[sizes]
+
+
 def sum_nearest(backend: Backend, game: Game, target: int, rows: np.ndarray) -> Array:
     """[row, feature + 1]: B, then V(all)."""
-    xp, n, size = backend.xp, len(rows), 2**game.width
-    masks = xp.zeros((n, game.count.size), np.int32) + xp.arange(0, n * size, size, dtype=np.int32)[:, None]
-    for j, feature in enumerate(game.features):
-        masks += (feature.values == backend.put(rows[:, j : j + 1])).astype(np.int32) << j
-    counts, totals = (
-        backend.tally(Codes(masks.ravel(), n * size), (xp.zeros((n, 1), np.int64) + part).ravel())
-        for part in (game.count, game.total[target])
-    )
-
-    # Feature by feature: from the rows that disagree and that agree, the nearest cohorts without it and with it.
-    mismatches = (counts == 0).astype(np.int8) * NO_ROWS
-    for j in range(game.width):
-        far, near = _halves(mismatches, j)
-        for a, b in (_halves(counts, j), _halves(totals, j)):
-            a[:], b[:] = a * (far <= near) + b * (near <= far), a * (far < near) + b * (near <= far + 1)
-        far[:], near[:] = xp.minimum(far, near), xp.minimum(far + 1, near)
-
-    summed, sizes = None, xp.zeros(size, np.int8)
-    if game.prior:
-        summed = xp.zeros((n, size), np.int64)
-        summed[:, backend.put(game.prior.terms[:, 0])] = backend.put(game.prior.of_rows(rows, target))
-    for j in range(game.width):
-        _halves(sizes, j)[1][:] += 1
-        if summed is not None:
-            without, with_it = _halves(summed, j)
-            with_it += without.copy()
-
-    worths = worth(xp, totals.reshape(n, size), counts.reshape(n, size), game.scale, game.prior, summed)
-    seen = backend.put((rows >= 0) @ (1 << np.arange(game.width)))
-    worths = xp.where(xp.arange(size) & seen[:, None] != 0, worths, int(game.base[target]))
-    out = xp.empty((n, game.width + 1), np.int64)
+    worths = _worths(backend, game, target, rows)
+    out = backend.xp.empty((len(rows), game.width + 1), np.int64)
     out[:, -1] = worths[:, -1]
-    worths *= backend.put(weights(game.width)[:, 0])[sizes]
+    worths *= _coalition_weights(backend, game.width)
     for j in reversed(range(game.width)):
         out[:, j] = worths[:, 2**j :].sum(axis=1)
         worths = worths[:, : 2**j] + worths[:, 2**j :]

@@ -6,7 +6,9 @@ until no group is too large a part of its phase.
 """
 
 import itertools
+import math
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Executor
 
 import numpy as np
@@ -29,11 +31,20 @@ def _aligned_zeros(size: int, dtype: type) -> np.ndarray:
     return room[first : first + size]
 
 
+def _leave_out(groups: walk.Groups) -> walk.Groups:
+    """The same groups, with the last remaining feature left out."""
+    return groups._replace(remaining=groups.remaining - 1)
+
+
 class Solver:
     """One solve on the CPU."""
 
     def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: Advance) -> None:
-        self.backend, self.pool, self.threads, self.game, self.advance = backend, pool, threads, game, advance
+        self.backend = backend
+        self.pool = pool
+        self.threads = threads
+        self.game = game
+        self.advance = advance
         self.schedule = planner.schedule(game, backend.memory_budget // (2 * threads))
         self.table = self._table()
         self.stop_flag = np.zeros(1, np.int64)
@@ -42,92 +53,146 @@ class Solver:
     def run(self) -> np.ndarray:
         """B, as int64 [target, pattern, feature padded to whole vectors]."""
         targets, patterns = self.game.own.shape
-        groups = walk.Groups(np.arange(patterns, dtype=np.uint32), np.array([0, patterns]), self.game.width, 0)
-        for r in range(self.game.width - 1, self.game.width - 1 - self.game.decided, -1):
-            groups = self._split(groups) if self.game.taken >> r & 1 else groups._replace(remaining=r)
+        groups = self._first_groups()
         try:
             self._phase(groups)
         finally:
             self.stop_flag[0] = 1  # After Ctrl-C, this ends the kernels that still run.
         return self.table.out.reshape(targets, patterns, -1)
 
+    def _first_groups(self) -> walk.Groups:
+        """All patterns, split by the features that this part of the game has already taken."""
+        game = self.game
+        patterns = game.own.shape[1]
+        groups = walk.Groups(
+            members=np.arange(patterns, dtype=np.uint32), bounds=np.array([0, patterns]), remaining=game.width, taken=0
+        )
+        for feature in reversed(range(game.width - game.decided, game.width)):
+            is_taken = game.taken >> feature & 1
+            groups = self._split(groups) if is_taken else _leave_out(groups)
+        return groups
+
     def _table(self) -> walk.Table:
-        game, (targets, patterns) = self.game, self.game.own.shape
-        codes = np.zeros(patterns * game.width + COMPARED, np.uint8 if game.levels[-1] <= 2**8 else np.uint32)
+        """The game as the kernels read it, with room for the result."""
+        game = self.game
+        targets, patterns = game.own.shape
+        code_type = np.uint8 if game.levels[-1] <= 2**8 else np.uint32
+        codes = np.zeros(patterns * game.width + COMPARED, code_type)
         by_pattern = codes[:-COMPARED].reshape(patterns, game.width)
         for j, feature in enumerate(game.features):
             by_pattern[:, j] = feature.values
-        digits = game.features[: self.schedule.plan.leaves.size - 1][::-1]
-        leaf = self.backend.pack(digits or [Codes(np.zeros(patterns, np.int8), 1)]).values.view(np.uint32)
-        stride = -(-game.width // LANES) * LANES
-        out = _aligned_zeros(targets * patterns * stride, np.int64)
-        count, total = game.count.astype(np.float64), game.total * game.scale
-        return walk.Table(codes, leaf, count, total, game.own, out, game.width, stride)
+
+        cube_width = self.schedule.plan.leaves.size - 1
+        digits = game.features[:cube_width][::-1] or [Codes(np.zeros(patterns, np.int8), 1)]
+        stride = math.ceil(game.width / LANES) * LANES
+        return walk.Table(
+            codes=codes,
+            leaf=self.backend.pack(digits).values.view(np.uint32),
+            count=game.count.astype(np.float64),
+            total=game.total * game.scale,
+            own=game.own,
+            out=_aligned_zeros(targets * patterns * stride, np.int64),
+            width=game.width,
+            stride=stride,
+        )
+
+    def _new_scratch(self) -> walk.Scratch:
+        """Working memory for one thread, as yet with no room for rows."""
+        levels = self.game.levels
+        depths = self.game.width + 1
+        cells = max(self.schedule.cells * LANES, 2**walk.FEW)
+        totals = _aligned_zeros(cells, np.float64)
+        return walk.Scratch(
+            rows=np.empty(0, np.uint32),
+            stack=np.empty((sum(levels) + 2, 5), np.int64),
+            tally=np.zeros(levels[-1], np.uint32),
+            seen=np.empty(levels[-1] + 1, np.uint32),
+            queued=np.empty(0, np.uint32),
+            lanes=np.empty((3, depths, LANES, 5), np.int64),
+            filled=np.zeros((3, depths), np.int64),
+            counts=_aligned_zeros(cells, np.float64),
+            totals=totals,
+            worths=totals.view(np.int64),
+            priors=_aligned_zeros(cells if self.game.prior else 0, np.float64),
+            lane_weights=_aligned_zeros(depths * LANES, np.int64),
+            masks=np.empty(2**walk.FEW, np.int64),
+            pairs=np.empty(2**walk.FEW, np.int64),
+        )
 
     def _scratch(self, rows: int, queued: int) -> walk.Scratch:
         """This thread's working memory, with room for so many rows on the stack and in the cube queue."""
-        if not hasattr(self.local, "scratch"):
-            levels, depths = self.game.levels, self.game.width + 1
-            cells = max(self.schedule.cells * LANES, 2**walk.FEW)
-            totals = _aligned_zeros(cells, np.float64)
-            self.local.scratch = walk.Scratch(
-                rows=np.empty(0, np.uint32),
-                stack=np.empty((sum(levels) + 2, 5), np.int64),
-                tally=np.zeros(levels[-1], np.uint32),
-                seen=np.empty(levels[-1] + 1, np.uint32),
-                queued=np.empty(0, np.uint32),
-                lanes=np.empty((3, depths, LANES, 5), np.int64),
-                filled=np.zeros((3, depths), np.int64),
-                counts=_aligned_zeros(cells, np.float64),
-                totals=totals,
-                worths=totals.view(np.int64),
-                priors=_aligned_zeros(cells if self.game.prior else 0, np.float64),
-                lane_weights=_aligned_zeros(depths * LANES, np.int64),
-                masks=np.empty(2**walk.FEW, np.int64),
-                pairs=np.empty(2**walk.FEW, np.int64),
-            )
-        for field, size in (("rows", rows), ("queued", queued)):
-            if getattr(self.local.scratch, field).size < size:
-                self.local.scratch = self.local.scratch._replace(**{field: np.empty(size, np.uint32)})
-        return self.local.scratch
+        local = self.local
+        if not hasattr(local, "scratch"):
+            local.scratch = self._new_scratch()
+        if local.scratch.rows.size < rows:
+            local.scratch = local.scratch._replace(rows=np.empty(rows, np.uint32))
+        if local.scratch.queued.size < queued:
+            local.scratch = local.scratch._replace(queued=np.empty(queued, np.uint32))
+        return local.scratch
 
     def _split(self, groups: walk.Groups) -> walk.Groups:
         """The groups that taking the last remaining feature makes."""
-        members, bounds = np.empty(groups.bounds[-1], np.uint32), np.empty(groups.bounds[-1] + 1, np.int64)
-        parts = walk.Groups(members, bounds, groups.remaining - 1, groups.taken | 1 << (groups.remaining - 1))
-        scratch = self._scratch(int(np.diff(groups.bounds).max(initial=0)), 0)
-        return parts._replace(
-            bounds=bounds[: walk.split(self.table, self.schedule.smoothing, scratch, groups, parts) + 1]
+        feature = groups.remaining - 1
+        patterns = groups.bounds[-1]
+        parts = walk.Groups(
+            members=np.empty(patterns, np.uint32),
+            bounds=np.empty(patterns + 1, np.int64),
+            remaining=feature,
+            taken=groups.taken | 1 << feature,
         )
+        largest = int(np.diff(groups.bounds).max(initial=0))
+        scratch = self._scratch(rows=largest, queued=0)
+        part_count = walk.split(self.table, self.schedule.smoothing, scratch, groups, parts)
+        return parts._replace(bounds=parts.bounds[: part_count + 1])
 
     def _phase(self, groups: walk.Groups, share: float = 1.0) -> None:
         """Settle the groups, which are `share` of the whole solve."""
-        r, sizes = groups.remaining, np.diff(groups.bounds)
+        sizes = np.diff(groups.bounds)
         if not sizes.size:
             self.advance(share)
             return
-        costs, largest = self.schedule.cost(r, sizes), int(sizes.max())
-        total = float(costs.sum())
-        even = min(LONGEST_TASK, max(SHORTEST_TASK, total / (2 * self.threads) if self.threads > 1 else total))
-        plan = self.schedule.plan
-        if r and costs.max() > even and largest < plan.cube_from[r]:
-            left_out = min(1.0, float(self.schedule.cost(r - 1, sizes).sum()) / total)
-            self._phase(self._split(groups), share * (1 - left_out))
-            self._phase(groups._replace(remaining=r - 1), share * left_out)
+        r = groups.remaining
+        costs = self.schedule.cost(r, sizes)
+        total_cost = float(costs.sum())
+        largest = int(sizes.max())
+        if r and costs.max() > self._most_for_one_group(total_cost) and largest < self.schedule.plan.cube_from[r]:
+            left_out_cost = float(self.schedule.cost(r - 1, sizes).sum())
+            left_out_share = min(1.0, left_out_cost / total_cost)
+            self._phase(self._split(groups), share * (1 - left_out_share))
+            self._phase(_leave_out(groups), share * left_out_share)
             return
+        for task_cost in self._settle(groups, costs, total_cost, largest):
+            self.advance(share * task_cost / total_cost)
 
-        def settle(task: tuple[int, int]) -> float:
-            first, last = task
-            scratch = self._scratch(largest * (r + 1), min(LANES * largest + 2**14, max(largest, 2**20)))
-            part = groups._replace(bounds=groups.bounds[first : last + 1])
+    def _most_for_one_group(self, total_cost: float) -> float:
+        """The cost above which one group is too large a part of its phase."""
+        even_part = total_cost / (2 * self.threads) if self.threads > 1 else total_cost
+        return min(LONGEST_TASK, max(SHORTEST_TASK, even_part))
+
+    def _tasks(self, costs: np.ndarray, total_cost: float) -> list[slice]:
+        """Runs of groups that cost about the same, the dearest first."""
+        even_part = total_cost / (8 * self.threads)
+        full_cubes = 16 * LANES * self.schedule.cells / 8
+        task_cost = min(LONGEST_TASK, max(SHORTEST_TASK, even_part, full_cubes))
+        task_of_group = np.cumsum(costs) // task_cost
+        cuts = np.flatnonzero(np.diff(task_of_group)) + 1
+        tasks = [slice(first, last) for first, last in itertools.pairwise([0, *cuts.tolist(), costs.size])]
+        return sorted(tasks, key=lambda task: -costs[task].sum())
+
+    def _settle(self, groups: walk.Groups, costs: np.ndarray, total_cost: float, largest: int) -> Iterable[float]:
+        """Hand the groups to the threads. Gives the cost of each task when it is done."""
+        stack_room = largest * (groups.remaining + 1)
+        queue_room = min(LANES * largest + 2**14, max(largest, 2**20))
+
+        def run_task(task: slice) -> float:
+            scratch = self._scratch(stack_room, queue_room)
+            part = groups._replace(bounds=groups.bounds[task.start : task.stop + 1])
             walk.walk(self.table, self.schedule.plan, self.schedule.smoothing, scratch, part, self.stop_flag)
-            return float(costs[first:last].sum())
+            return float(costs[task].sum())
 
-        length = min(LONGEST_TASK, max(SHORTEST_TASK, total / (8 * self.threads), 16 * LANES * self.schedule.cells / 8))
-        cuts = np.flatnonzero(np.diff(np.cumsum(costs) // length)) + 1
-        tasks = list(itertools.pairwise([0, *cuts.tolist(), sizes.size]))
-        tasks.sort(key=lambda task: -costs[task[0] : task[1]].sum())
+        tasks = self._tasks(costs, total_cost)
         # The calling thread cannot hear Ctrl-C inside a kernel, so it takes only work that is short at the very worst.
-        short = int(groups.bounds[-1]) * len(self.game.own) << r < LONGEST_TASK
-        for done in (self.backend.map if short else self.pool.map)(settle, tasks):
-            self.advance(share * done / total)
+        worst_cost = int(groups.bounds[-1]) * len(self.game.own) * 2**groups.remaining
+        if worst_cost < LONGEST_TASK:
+            return self.backend.map(run_task, tasks)
+        return self.pool.map(run_task, tasks)

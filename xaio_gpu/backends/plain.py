@@ -98,3 +98,7 @@ class NumpyBackend(TiledBackend):
 
     def _tiles(self, game: Game, inner: int) -> NumpyTiles:
         return NumpyTiles(self, game, inner)
+
+
+PLAIN = NumpyBackend(memory_budget=0)
+"""For row steps on small arrays in main memory. It solves nothing, and so needs no budget."""

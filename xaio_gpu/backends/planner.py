@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from .game import Game, Prior, weights
 CUBE_CELL_BYTES = 24 * LANES
 LARGEST_CUBE = 2**17
 LARGEST_MATCH = 10  # features
+NEVER = 2**62  # a size that no group reaches
 
 # Nanoseconds on one Zen 4 core. Only their ratios steer the choice.
 VISIT = 12.0  # taking a group from the stack
@@ -30,7 +32,8 @@ MATCH_PAIR = 2.0
 
 _EXACT = 24  # Below this size, the parts of a split are taken to be binomial; above it, equal.
 _SIZES = np.concatenate([np.arange(_EXACT), _EXACT * 1.25 ** np.arange(84)])
-_N, _K = np.arange(_EXACT)[:, None], np.arange(_EXACT)
+_N = np.arange(_EXACT)[:, None]  # the size of a group
+_K = np.arange(_EXACT)  # the size of one of its parts
 _CHOOSE = np.array([[math.comb(n, k) for k in range(_EXACT)] for n in range(_EXACT)], float)
 
 
@@ -48,46 +51,97 @@ class Schedule:
         return np.interp(sizes, _SIZES, self.costs[r])
 
 
+def _refine_cost(cost_below: np.ndarray, parts: float) -> np.ndarray:
+    """By group size: the cost of deciding a feature that splits a group into so many parts, and of all that follows.
+
+    `cost_below` is the cost by group size with one feature fewer.
+    """
+    share = 1 / parts
+    part_cost = np.interp(_SIZES * share, _SIZES, cost_below)
+    binomial = _CHOOSE * share**_K * (1 - share) ** np.maximum(_N - _K, 0)
+    part_cost[:_EXACT] = binomial @ cost_below[:_EXACT]
+    return SPLIT * _SIZES + cost_below + part_cost / share
+
+
+def _cache_slowdown(cells: int) -> float:
+    """How much longer a cell takes in a cube of this size than in the first-level cache."""
+    if cells > 6000:
+        return 1.8
+    return 1.3 if cells > 400 else 1.0
+
+
+def _cube_cost(levels: list[int], r: int, targets: int, terms: int, memory: int) -> np.ndarray:
+    """By group size: the cost of a cube of the first r features, or infinity if it does not fit."""
+    cells = cell_count(levels[:r])
+    if r > 0 and cells > min(LARGEST_CUBE, memory // CUBE_CELL_BYTES):
+        return np.full(_SIZES.size, np.inf)
+    cubes = targets * min(cell_count(levels[r:]), 4 * LANES)
+    idle_lanes = max(1, 4 * LANES / cubes)
+    cached_cell = CELL + PRIOR_CELL if terms else CELL
+    per_cell = cached_cell * idle_lanes * _cache_slowdown(cells)
+    per_pattern = CUBE_PATTERN + CUBE_FEATURE * r
+    return targets * (VISIT + 2 * TERM * terms + cells * per_cell + _SIZES * per_pattern)
+
+
+def _match_cost(r: int, targets: int, terms: int) -> np.ndarray:
+    """The cost of matching a group of 1, 2, ... patterns, for as many sizes as may be matched."""
+    sizes = np.arange(1, _EXACT if r <= LARGEST_MATCH else 1)
+    per_mask = np.where(sizes > 1, LONER_MASK + MATCH_PASS * r, LONER_MASK)
+    if r > 8:
+        per_mask *= 1.2
+    return targets * sizes * (VISIT + TERM * terms + 2**r * per_mask + MATCH_PAIR * sizes)
+
+
+def _few_cost(r: int, targets: int) -> np.ndarray:
+    """The cost of the closed form for a group of 1, 2, ... FEW patterns."""
+    sizes = np.arange(1, FEW + 1)
+    cost = np.minimum(targets, sizes) * FEW_TERM * sizes * (2.0 ** (sizes - 1) + 2)
+    if r > LANES:  # A pattern's results then take more than one vector.
+        cost *= 1.4
+    cost[0] = 0  # A single pattern is pure.
+    return cost
+
+
+def _smallest_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
+    """The smallest group of two patterns or more for which a cube is cheaper than refining."""
+    cheaper = 2 + np.flatnonzero(cube_cost[2:] < refine_cost[2:])
+    return int(_SIZES[cheaper[0]]) if cheaper.size else NEVER
+
+
 def choose(
     levels: list[int], parts: list[float], targets: int, terms: int, memory: int
-) -> tuple[list[int], list[int], list]:
+) -> tuple[list[int], list[int], list[np.ndarray]]:
     """For each r: the largest group to count as few, the smallest for a cube, and the cost by group size.
 
     `parts` is the number of equal parts that would split groups as well as each feature does. `terms` is
     the size of the prior: 0 for LIDE.
     """
-    few_up_to, cube_from, costs = [], [], list[np.ndarray]()
+    few_up_to = []
+    cube_from = []
+    costs: list[np.ndarray] = []
+    smallest_impure = 1 if terms else 2
     for r in range(len(levels) + 1):
-        refine = np.full(_SIZES.size, np.inf)
-        if r:
-            below, p = costs[-1], 1 / parts[r - 1]
-            part = np.interp(_SIZES * p, _SIZES, below)
-            part[:_EXACT] = (_CHOOSE * p**_K * (1 - p) ** np.maximum(_N - _K, 0)) @ below[:_EXACT]
-            refine = SPLIT * _SIZES + below + part / p
+        refine_cost = _refine_cost(costs[-1], parts[r - 1]) if r else np.full(_SIZES.size, np.inf)
+        cube_cost = _cube_cost(levels, r, targets, terms, memory)
+        cost = np.minimum(refine_cost, cube_cost)
 
-        cube = np.full(_SIZES.size, np.inf)
-        cells = cell_count(levels[:r])
-        if r == 0 or cells <= min(LARGEST_CUBE, memory // CUBE_CELL_BYTES):
-            idle_lanes = max(1, 4 * LANES / (targets * min(cell_count(levels[r:]), 4 * LANES)))
-            per_cell = (CELL + PRIOR_CELL * bool(terms)) * idle_lanes * (1 + (cells > 400) * 0.3 + (cells > 6000) * 0.5)
-            cube = targets * (VISIT + 2 * TERM * terms + cells * per_cell + _SIZES * (CUBE_PATTERN + CUBE_FEATURE * r))
-
-        cost = np.minimum(refine, cube)
-        if terms:
-            n = np.arange(1, _EXACT if r <= LARGEST_MATCH else 1)
-            per_mask = (LONER_MASK + MATCH_PASS * r * (n > 1)) * (1 + 0.2 * (r > 8))
-            few = targets * n * (VISIT + TERM * terms + 2**r * per_mask + MATCH_PAIR * n)
-        else:
-            n = np.arange(1, FEW + 1)
-            few = np.minimum(targets, n) * FEW_TERM * n * (2.0 ** (n - 1) + 2) * (1 + 0.4 * (r > LANES)) * (n > 1)
-        few_up_to.append(int(np.cumprod(few <= cost[n]).sum()))
-        cost[1 : few_up_to[-1] + 1] = few[: few_up_to[-1]]
+        few_cost = _match_cost(r, targets, terms) if terms else _few_cost(r, targets)
+        few_is_cheapest = few_cost <= cost[1 : few_cost.size + 1]
+        largest_few = int(np.cumprod(few_is_cheapest).sum())  # up to the first size at which it is not
+        cost[1 : largest_few + 1] = few_cost[:largest_few]
         cost += VISIT
-        cost[: 1 if terms else 2] = 0
+        cost[:smallest_impure] = 0
+
+        few_up_to.append(largest_few)
+        cube_from.append(_smallest_cube(cube_cost, refine_cost) if r else 0)
         costs.append(cost)
-        cheaper = 2 + np.flatnonzero(cube[2:] < refine[2:])
-        cube_from.append(0 if r == 0 else int(_SIZES[cheaper[0]]) if cheaper.size else 2**62)
     return few_up_to, cube_from, costs
+
+
+def _agreeing_pairs(keys: np.ndarray) -> float:
+    """How many ordered pairs of different patterns have the same key, plus 1 so that it can be divided by."""
+    sizes = np.bincount(keys)
+    return float(sizes @ sizes - keys.size + 1)
 
 
 def _effective_parts(game: Game) -> list[float]:
@@ -98,79 +152,96 @@ def _effective_parts(game: Game) -> list[float]:
     patterns = game.count.size
     sample = np.random.default_rng(0).choice(patterns, min(patterns, 1024), replace=False)
     columns = [feature.values[sample] for feature in game.features]
-
-    def pairs(keys: np.ndarray) -> float:
-        sizes = np.bincount(keys)
-        return float(sizes @ sizes - sample.size + 1)
-
-    everyone = pairs(np.zeros(sample.size, np.int8))
-    splits = np.log([max(1.05, everyone / pairs(column)) for column in columns])
+    all_pairs = _agreeing_pairs(np.zeros(sample.size, np.int8))
+    log_parts = np.log([max(1.05, all_pairs / _agreeing_pairs(column)) for column in columns])
     exponent = 1.0
     if game.width > LANES:  # Narrower solves take less time than this look.
-        keys, expected = np.zeros(sample.size, np.int64), 0.0
+        keys = np.zeros(sample.size, np.int64)
+        log_parts_if_independent = 0.0
         for j in range(game.width - 1, -1, -2):
-            keys = np.unique(keys * game.levels[j] + columns[j], return_inverse=True)[1]
-            expected += splits[j]
-            exponent = min(1.0, max(0.05, math.log(everyone / pairs(keys)) / expected))
-            if pairs(keys) < 100:
+            _, keys = np.unique(keys * game.levels[j] + columns[j], return_inverse=True)
+            pairs = _agreeing_pairs(keys)
+            log_parts_if_independent += log_parts[j]
+            exponent = min(1.0, max(0.05, math.log(all_pairs / pairs) / log_parts_if_independent))
+            if pairs < 100:
                 break
-    return np.exp(splits * exponent).tolist()
+    return np.exp(log_parts * exponent).tolist()
 
 
-def _lay_out(prior: Prior, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
+def _bounds(pieces: Sequence[Sized]) -> np.ndarray:
+    """Where each piece starts once they are joined, and then where the last one ends."""
+    return np.cumsum([0, *map(len, pieces)])
+
+
+def _bounds_by_row(pieces: Sequence[Sized], per_row: int) -> np.ndarray:
+    """[row, per_row + 1]: `_bounds`, for pieces that come so many to a row."""
+    row_starts = np.arange(0, len(pieces), per_row)
+    return _bounds(pieces)[row_starts[:, None] + np.arange(per_row + 1)]
+
+
+def _lay_out_prior(prior: Prior, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
     """Where the prior's terms go in each r's cube and lattice."""
-    entries = [np.stack(cube.term_cells(term), axis=1) for cube in cubes for term in prior.terms]
-    pairs = itertools.zip_longest(cubes, lattices, fillvalue=Cube([]))
-    lifts = [cube.lifts(prior.terms) for pair in pairs for cube in pair]
-
-    def firsts(parts: list[np.ndarray], per_row: int) -> np.ndarray:
-        bounds = np.cumsum([0, *map(len, parts)])
-        return bounds[np.arange(0, len(parts), per_row)[:, None] + np.arange(per_row + 1)]
-
+    entries = []
+    for cube in cubes:
+        entries += [np.stack(cube.term_cells(term), axis=1) for term in prior.terms]
+    lifts = []
+    for cube, lattice in itertools.zip_longest(cubes, lattices, fillvalue=Cube([])):
+        lifts += [cube.lifts(prior.terms), lattice.lifts(prior.terms)]
     return Smoothing(
         strength=prior.strength,
         top=prior.top,
         terms=prior.terms,
         values=prior.values.astype(np.float64),
-        first_entry=firsts(entries, len(prior.terms)),
+        first_entry=_bounds_by_row(entries, len(prior.terms)),
         entries=np.concatenate(entries).astype(np.uint32),
-        first_lift=firsts(lifts, 2),
+        first_lift=_bounds_by_row(lifts, 2),
         lifts=np.concatenate(lifts),
         grid_places=np.concatenate([cube.grid_places() for cube in cubes]),
     )
 
 
-def schedule(game: Game, memory: int) -> Schedule:
-    """Plan a solve whose threads have `memory` bytes each for cubes."""
-    levels, (targets, patterns) = game.levels, game.own.shape
-    terms = len(game.prior.tables) if game.prior else 0
-    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, memory)
-    used = [r for r, size in enumerate(cube_from) if size <= patterns]
-    cubes = [Cube(levels[: r if r in used else 0]) for r in range(used[-1] + 1)]
-    sizes, spreads, without = [], [], []
-    for cube in cubes:
-        leaf = np.arange(cube.leaves[-1], dtype=np.int32)
-        places = np.empty((leaf.size, len(cube.levels)), np.int32)
-        for j in range(len(cube.levels)):
-            places[:, j] = cube.without(leaf, j)
-        sizes.append(cube.sizes())
-        spreads.append(list(cube.spreads(LANES)))
-        without.append(places.ravel())
-    plan = Plan(
+def _cells_without(cube: Cube) -> np.ndarray:
+    """[leaf · r + j]: the cell that ends with the leaf's sum over the coalitions without feature j."""
+    leaves = np.arange(cube.leaves[-1], dtype=np.int32)
+    cells = np.empty((leaves.size, len(cube.levels)), np.int32)
+    for j in range(len(cube.levels)):
+        cells[:, j] = cube.without(leaves, j)
+    return cells.ravel()
+
+
+def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int], cubes: list[Cube]) -> Plan:
+    """The choice of routes and the layout of each r's cube, in the flat arrays that the kernel reads."""
+    sizes = [cube.sizes() for cube in cubes]
+    spreads = [list(cube.spreads(LANES)) for cube in cubes]
+    without = [_cells_without(cube) for cube in cubes]
+    return Plan(
         few_up_to=np.array(few_up_to),
         cube_from=np.array(cube_from),
         weights=weights(len(levels)),
         levels=np.array(levels),
         leaves=np.array(cubes[-1].leaves),
-        first_cell=np.cumsum([0, *map(len, sizes)]),
+        first_cell=_bounds(sizes),
         sizes=np.concatenate(sizes),
-        first_spread=np.cumsum([0, *map(len, spreads)]),
-        spreads=np.array([one for passes in spreads for one in passes], np.int64).reshape(-1, 4),
-        first_leaf=np.cumsum([0, *map(len, without)]),
+        first_spread=_bounds(spreads),
+        spreads=np.array(list(itertools.chain.from_iterable(spreads)), np.int64).reshape(-1, 4),
+        first_leaf=_bounds(without),
         without=np.concatenate(without),
     )
+
+
+def schedule(game: Game, memory: int) -> Schedule:
+    """Plan a solve whose threads have `memory` bytes each for cubes."""
+    levels = game.levels
+    targets, patterns = game.own.shape
+    terms = len(game.prior.tables) if game.prior else 0
+    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, memory)
+
+    # An r at which no group is large enough for a cube, or small enough for a match, gets an empty layout.
+    cube_widths = [r for r, size in enumerate(cube_from) if size <= patterns]
+    cubes = [Cube(levels[:r] if r in cube_widths else []) for r in range(cube_widths[-1] + 1)]
+    plan = _lay_out_plan(levels, few_up_to, cube_from, cubes)
     if game.prior is None:
         return Schedule(plan, None, cubes[-1].cells, costs)
-    lattices = [Cube([1] * (r if few else 0)) for r, few in enumerate(few_up_to)]
+    lattices = [Cube([1] * r if largest_few else []) for r, largest_few in enumerate(few_up_to)]
     cells = max(cube.cells for cube in cubes + lattices)
-    return Schedule(plan, _lay_out(game.prior, cubes, lattices), cells, costs)
+    return Schedule(plan, _lay_out_prior(game.prior, cubes, lattices), cells, costs)

@@ -1,15 +1,16 @@
 """Which back end does each step of a call, and what happens when the GPU fails.
 
-A step is a function of a back end that returns its results in main memory. So nothing is tied to a device, and a step
-that fails on the GPU can simply be run again on the CPU, which gives the same bits.
+A step is a function of a back end that returns its results in main memory. What it leaves with the back end is only a
+shortcut. So nothing is tied to a device, and a step that fails on the GPU can simply be run again on the CPU.
 """
 
 import inspect
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
+from types import TracebackType
 from typing import Self
 
 import numpy as np
@@ -21,12 +22,6 @@ from .game import Game
 from .plain import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29
-
-# From where `auto` expects the GPU to pay for starting CUDA, compiling and copying. docs/gpu.md gives the reasons.
-GPU_FROM_WORTHS = 5e9  # of a solve
-GPU_FROM_NEW_ROWS = 10_000  # that are on the device already
-GPU_FROM_NEAREST_STEPS = 1e11  # for new rows that the history lacks
-
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -87,31 +82,51 @@ class Runner:
         self._hardware = hardware
         self._on_fallback = on_fallback
         self._may_try_gpu = hardware.backend == "auto"
+        self._gpu: cuda.CudaBackend | None = None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *details: object) -> None:
+    def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
         self.host.__exit__(None, None, None)
+        self._close_gpu(trace)
+
+    def _close_gpu(self, trace: TracebackType | None) -> None:
+        gpu = self._gpu
+        self._gpu = None
+        if gpu:
+            gpu.__exit__(None, None, trace)
+
+    def tries_gpu(self, *, gpu_pays: bool) -> bool:
+        """Whether a step would go to the GPU. `auto` sends it there if that should pay, until one has failed."""
+        return self._hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
 
     def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool) -> Result:
-        """The step's result. `auto` tries the GPU if that should pay, until it has failed once."""
-        if self._hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu):
+        """The step's result."""
+        if self.tries_gpu(gpu_pays=gpu_pays):
             try:
                 return self._run_on_gpu(step)
             except Exception as error:  # CuPy's, cuDF's and the compiler's errors have no common base class.
                 if _refuses_input(error):
                     raise
+                self._close_gpu(error.__traceback__)
                 self._give_up_gpu(error)
         self.used = self.host.name
         return step(self.host)
 
     def _run_on_gpu(self, step: Callable[[Backend], Result]) -> Result:
-        hardware = self._hardware
-        with cuda.CudaBackend(cuda.open_device(), hardware.memory_budget, hardware.gpu_sharers) as backend:
-            result = step(backend)
-        self.used = backend.name
+        if self._gpu is None:
+            hardware = self._hardware
+            self._gpu = cuda.CudaBackend(cuda.open_device(), hardware.memory_budget, hardware.gpu_sharers).__enter__()
+        result = step(self._gpu)
+        self.used = self._gpu.name
         return result
+
+    def release(self, key: Hashable) -> None:
+        """Drop what steps have left with the back ends under this key."""
+        for backend in (self.host, self._gpu):
+            if backend:
+                backend.held.pop(key, None)
 
     def _give_up_gpu(self, error: Exception) -> None:
         if self._hardware.backend == "cuda":

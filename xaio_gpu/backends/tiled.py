@@ -117,7 +117,8 @@ class TiledBackend(Backend):
 
     def _choose_inner(self, game: Game) -> int:
         """The number of inner features that costs least, in cube cells, if the features were independent."""
-        patterns, levels = game.count.size, game.levels
+        patterns = game.count.size
+        levels = game.levels
         combinations = np.ones(1)  # of an even sample of the outer coalitions
         costs = {}
         for r in range(game.width, -1, -1):
@@ -148,7 +149,8 @@ class TiledBackend(Backend):
         return to_host(out)
 
     def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        game, out = game.moved(self.put), np.empty((len(game.base), len(rows), game.width + 1), np.int64)
+        game = game.moved(self.put)
+        out = np.empty((len(game.base), len(rows), game.width + 1), np.int64)
         step = max(1, min(self.tile, self.memory_budget // CELL_BYTES) // max(game.count.size, 2**game.width))
         for target, first in itertools.product(range(len(out)), range(0, len(rows), step)):
             part = rows[first : first + step]

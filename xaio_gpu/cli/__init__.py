@@ -20,6 +20,7 @@ OPTIONS = {
     "max_work=": "--max-work ",
     "max_work": "--max-work",
     "target_type=": "--target-type ",
+    "weight_col": "--weight",
     "n_repeats": "--repeats",
     "target_cols": "--target",
     "backend='cpu'": "--backend cpu",

@@ -2,28 +2,29 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from .. import backends
-from ..explainer import Explainer
+from ..explainer import Explainer, Partitioned
 from ..files import writing
-from ..files.cells import Interpreter
+from ..files.cells import Evidence
 from ..files.reading import Sheet
 from ..options import positive
-from ..prepare.codebook import Coding
-from ..prepare.features import objects
+from ..prepare.roles import USUAL_ID
+from ..results.explanation import Explanation
+from ..sources.columns import Unit
+from ..sources.table import without_rows
 from . import cluster, source
+from .source import Commands
 from .text import printable
 
 ROWS_AT_A_TIME = 100_000
 
 
-def add_command(commands: Any) -> None:
+def add_command(commands: Commands) -> None:
     """Register the command."""
     parser = commands.add_parser("apply", help="write reason codes for new rows, by a saved explainer")
     parser.set_defaults(run=_run)
@@ -46,74 +47,115 @@ def add_command(commands: Any) -> None:
     cluster.add_option(parser)
 
 
+class _Wanted:
+    """The columns that an explainer takes from a file, and what they are called there."""
+
+    def __init__(self, explainer: Explainer, sheet: Sheet, id_option: str | None) -> None:
+        form = explainer.target
+        units = {str(coding.name): coding.unit for coding in explainer.codebook}
+        targets = [str(name) for name in form.columns]
+        if any(sheet.matches(name) for name in targets):
+            units |= dict.fromkeys(targets, None if form.labelled else "number")
+        self.in_file = {name: sheet.find(name) for name in units}
+        self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
+        fitted_id = explainer.id_column
+        self.id = sheet.find(id_option) if id_option else source.id_in(sheet, fitted_id, list(self.in_file.values()))
+        self.id_name = USUAL_ID if fitted_id is None else str(fitted_id)
+
+    def of(self, sheet: Sheet) -> pd.DataFrame:
+        """Those columns but the id, under the fit's names."""
+        return sheet.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
+
+
+class _Parts:
+    """A file's rows, part by part, with the explainer set to read each as the file is written."""
+
+    def __init__(self, explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> None:
+        self.explainer = explainer
+        self.options = options
+        self.notes = notes
+        self.file, self.said = source.chosen(options)
+        self.rows = 0
+
+    def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
+        return self.file.read(str(self.explainer.codebook[0].name), notes, ROWS_AT_A_TIME, every_row=True)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        wanted = evidence = None
+        for sheet in self._sheets(self.notes):
+            wanted = wanted or self._find_columns(sheet)
+            evidence = evidence or Evidence(self.said, sheet.separator, self.explainer.reading)
+            df = wanted.of(sheet)
+            if not sheet.typed:
+                evidence.meet(df, wanted.units, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
+            self.explainer.reading = evidence.reading()
+            if wanted.id is None:
+                df.index = pd.RangeIndex(self.rows, self.rows + len(df))
+            else:
+                df.index = pd.Index(sheet.columns[wanted.id] if sheet.typed else sheet.columns[wanted.id].str.strip())
+            self.rows += len(df)
+            yield df
+
+    def _find_columns(self, sheet: Sheet) -> _Wanted:
+        wanted = _Wanted(self.explainer, sheet, self.options.id)
+        if wanted.id is None and self.explainer.id_column is not None:
+            self.notes.append(f"There is no column {self.explainer.id_column!r}, so the rows are numbered from 0.")
+        return wanted
+
+
+def _count_unseen(explanation: Explanation) -> dict[Hashable, int]:
+    by_feature = zip(explanation.codebook, explanation.codes.T, strict=True)
+    return {coding.name: int((codes >= coding.labels.size).sum()) for coding, codes in by_feature}
+
+
 def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
-    fit, (file, spelling) = explainer._fitted("apply")[0], source.chosen(options)
-    spelling = replace(spelling, **{name: value for name, value in fit.reading.items() if not getattr(spelling, name)})
-    history, form, interpreter, rows = fit.history, fit.history.target, Interpreter(spelling, notes), 0
-    unseen: Counter[Any] = Counter()
-    shown = None
-    labels = objects(form.names if form.labelled else [])
-    targets = [Coding(name, labels, None if form.labelled else "number") for name in form.columns]
-    for sheet in file.read(str(history.codebook[0].name), notes, ROWS_AT_A_TIME, every_row=True):
-        wanted = history.codebook + targets * any(sheet.matches(str(target.name)) for target in targets)
-        codings = {sheet.find(str(coding.name)): coding for coding in wanted}
-        df = sheet.columns[list(codings)]
-        if not sheet.typed:
-            df = interpreter.table(df, sheet.separator, codings)
-        df = df.set_axis([str(coding.name) for coding in wanted], axis=1)
-        usual_id = "id" if history.id_name is None else str(history.id_name)
-        if options.id or sheet.matches(usual_id):
-            ids = sheet.columns[sheet.find(options.id or usual_id)]
-            df.index = pd.Index(ids if sheet.typed else ids.str.strip())
-        else:
-            df.index = pd.RangeIndex(rows, rows + len(df))
-        shown = df if shown is None else shown
-        rows += len(df)
+    parts = _Parts(explainer, options, notes)
+    unseen: Counter[Hashable] = Counter()
+    first_part = None
+    for df in parts:
+        first_part = df if first_part is None else first_part
         explanation = explainer.explain(df)
-        for coding, codes in zip(history.codebook, explanation._patterns.codes.T, strict=True):
-            unseen[coding.name] += int(explanation._rows_per_pattern[codes >= coding.labels.size].sum())
+        unseen.update(_count_unseen(explanation))
         yield explanation.reason_codes(options.top_k).astype({"target": str})
-    notes += [f"{name}: {size:,} rows have a value that the fit never saw." for name, size in unseen.items() if size]
-    if history.id_name is not None and not (options.id or sheet.matches(usual_id)):
-        notes.append(f"There is no column {history.id_name!r}, so the rows are numbered from 0.")
+    notes += [f"{name}: {rows:,} rows have a value that the fit never saw." for name, rows in unseen.items() if rows]
     if options.report:
-        explainer.report(options.report, df=shown)
+        explainer.report(options.report, df=first_part)
         notes.append(f"Wrote the report to {options.report}")
-    notes.append(f"Wrote {rows:,} rows to {options.out}")
+    notes.append(f"Wrote {parts.rows:,} rows to {options.out}")
 
 
 def _on_dask(explainer: Explainer, options: argparse.Namespace) -> None:
     writing.check_apart(options.out, [options.file], "--out")
     if options.out.suffix.lower() == ".csv":
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
-    df, history = cluster.read(options), explainer._fitted("apply")[0].history
-    sheet, usual_id = Sheet(df._meta), "id" if history.id_name is None else str(history.id_name)
-    columns = {name: sheet.find(name) for name in (str(coding.name) for coding in history.codebook)}
-    columns |= {name: sheet.find(name) for name in map(str, history.target.columns) if sheet.matches(name)}
-    if options.id or sheet.matches(usual_id):
-        columns[usual_id] = sheet.find(options.id or usual_id)
+    df = cluster.read(options)
+    wanted = _Wanted(explainer, Sheet(without_rows(df), typed=True), options.id)
+    in_file = dict(wanted.in_file)
+    if wanted.id is None:
+        print(f"There is no column {wanted.id_name!r}, so the rows are numbered from 0 in each partition.")
     else:
-        print(f"There is no column {usual_id!r}, so the rows are numbered from 0 in each partition.")
-    df = df[list(columns.values())].rename(columns={found: name for name, found in columns.items()})
-    explainer.explain(df).to_parquet(options.out, options.top_k)
-    print(f"Wrote {df.npartitions:,} partitions to {options.out}")
+        in_file[wanted.id_name] = wanted.id
+    rows: Partitioned = df[list(in_file.values())].rename(columns={found: name for name, found in in_file.items()})
+    explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading).reading()
+    explainer.explain(rows).to_parquet(options.out, options.top_k)
+    print(f"Wrote {rows.npartitions:,} partitions to {options.out}")
     if options.report:
-        explainer.report(options.report, df=df)
+        explainer.report(options.report, df=rows)
         print(f"Wrote the report to {options.report}")
 
 
 def _run(options: argparse.Namespace) -> None:
     positive("--top-k", options.top_k)
     on_dask = cluster.wanted(options)
-    writing.check_files(
-        {"--out": None if on_dask else options.out, "--report": options.report}, [options.saved, options.file]
-    )
+    outputs = {"--out": None if on_dask else options.out, "--report": options.report}
+    writing.check_files(outputs, [options.saved, options.file])
     limit = {} if options.max_work is None else {"max_work": options.max_work}
-    explainer, notes = Explainer.load(options.saved, backend=options.backend, **limit), list[str]()
+    explainer = Explainer.load(options.saved, backend=options.backend, **limit)
     if on_dask:
         _on_dask(explainer, options)
         return
     if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
+    notes: list[str] = []
     writing.write_parts(options.out, _reason_codes(explainer, options, notes))
     print(*map(printable, notes), sep="\n")

@@ -4,11 +4,12 @@ import argparse
 import contextlib
 import glob
 from pathlib import Path
-from typing import Any
 
 import pyarrow.dataset
 
 from ..options import require
+from ..sources.parquet import name_unreadable, parquet_files
+from ..sources.table import DaskFrame
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:
@@ -27,20 +28,19 @@ def wanted(options: argparse.Namespace) -> bool:
     )
 
 
-def connected(options: argparse.Namespace) -> Any:
+def connected(options: argparse.Namespace) -> contextlib.AbstractContextManager:
     """A context in which Dask uses the user's scheduler, or else this machine's threads."""
     if not getattr(options, "scheduler", None):
         return contextlib.nullcontext()
     return require("distributed", "dask").Client(options.scheduler)
 
 
-def read(options: argparse.Namespace) -> Any:
+def read(options: argparse.Namespace) -> DaskFrame:
     """The input as a Dask DataFrame."""
     frames = require("dask.dataframe", "dask")
-    from ..distributed.passes import name_unreadable, parquet_files
-
     path = options.file.absolute()
-    if not (files := parquet_files(path)):
+    files = parquet_files(path)
+    if not files:
         raise ValueError(f"{options.file} holds or matches no file. Give a Parquet file, folder or pattern.")
     try:
         # Every file is read, whatever its ending. Subfolders named key=value are columns, of the type that they spell.

@@ -3,18 +3,18 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ..files import writing
 from ..models.scoring import LOSSES, OF_CLASSES
-from ..models.study import compare_importances
+from ..models.study import Study, compare_importances
 from . import source
+from .source import Commands
 from .text import aligned, printable, records
 
 
-def add_command(commands: Any) -> None:
+def add_command(commands: Commands) -> None:
     """Register the command."""
     parser = commands.add_parser("compare", help="fit a forest, and compare four kinds of global importance")
     parser.set_defaults(run=_run)
@@ -32,27 +32,45 @@ def add_command(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     writing.check_files({"--report": options.report}, [options.file])
-    found = source.read_columns(options)
-    if len(found.targets) > 1:
-        raise ValueError(f"--target is {found.targets}, but a model predicts one column. Name one.")
+    columns = source.read_columns(options)
+    if len(columns.targets) > 1:
+        raise ValueError(f"--target is {columns.targets}, but a model predicts one column. Name one.")
     study = compare_importances(
-        found.df, found.targets[0], feature_cols=found.features, id_col=found.id, target_type=options.target_type,
-        test=options.test, metric=options.metric, n_repeats=options.repeats, seed=options.seed,
-    )  # fmt: skip
+        columns.df,
+        columns.targets[0],
+        feature_cols=columns.features,
+        id_col=columns.id,
+        target_type=options.target_type,
+        test=options.test,
+        metric=options.metric,
+        n_repeats=options.repeats,
+        seed=options.seed,
+    )
     if options.report:
         study.explainer.report(options.report, study=study)
-        found.notes.append(f"Wrote the report to {options.report}")
-    statistics, notes = pd.DataFrame([study.statistics]), found.notes + study.notes
+        columns.notes.append(f"Wrote the report to {options.report}")
+    notes = columns.notes + study.notes
     if options.json:
-        result = {
-            "verdict": study.verdict,
-            "better_than_chance": study.better_than_chance,
-            "statistics": records(statistics)[0],
-            "per_class": None if study.per_class is None else records(study.per_class),
-            "importances": records(study.importances),
-            "notes": notes,
-        }
-        print(json.dumps(result, indent=2))
-        return
+        _print_json(study, notes)
+    else:
+        _print_text(study, notes)
+
+
+def _print_json(study: Study, notes: list[str]) -> None:
+    statistics = pd.DataFrame([study.statistics])
+    result = {
+        "verdict": study.verdict,
+        "better_than_chance": study.better_than_chance,
+        "statistics": records(statistics)[0],
+        "per_class": None if study.per_class is None else records(study.per_class),
+        "importances": records(study.importances),
+        "notes": notes,
+    }
+    print(json.dumps(result, indent=2))
+
+
+def _print_text(study: Study, notes: list[str]) -> None:
+    statistics = pd.DataFrame([study.statistics])
     tables = [aligned(table) for table in (statistics, study.per_class, study.importances) if table is not None]
-    print(study.verdict, *tables, "\n".join(map(printable, notes)), sep="\n\n")
+    note_lines = "\n".join(printable(note) for note in notes)
+    print(study.verdict, *tables, note_lines, sep="\n\n")

@@ -3,7 +3,6 @@
 import argparse
 import platform
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,11 @@ import pandas as pd
 from .. import __version__, backends
 from ..datasets import load_titanic_discretized
 from ..explainer import Explainer
+from .source import Commands
 from .text import aligned
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Register both commands."""
     demo = commands.add_parser("demo", help="explain who survived the Titanic")
     demo.add_argument("--backend", choices=backends.NAMES, default="auto")
@@ -31,7 +31,7 @@ def _demo(options: argparse.Namespace) -> None:
     print(f"What decided survival on the Titanic? {len(df):,} passengers, {explainer.backend_used} back end.\n")
     print(aligned(explainer.global_explainability))
 
-    explanation = explainer.explain()
+    explanation = explainer.explain()[0]
     print(f"\nPassenger {explanation.ids[0]}, who survived:\n")
     print(f"{'all passengers':<28}{explanation.base_values[0]:>7.1%}")
     pushes = dict(zip(explanation.feature_names, explanation.values[0, :, 0], strict=True))

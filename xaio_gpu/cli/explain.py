@@ -1,17 +1,18 @@
 """`xaio-gpu explain`."""
 
 import argparse
-import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
-from .. import backends, storage
+from .. import backends
 from ..engine.limits import DEFAULT_MAX_WORK
-from ..explainer import ENGINES, GLOBAL_TABLES, Explainer
+from ..explainer import GLOBAL_TABLES, Explainer
 from ..files import writing
+from ..options import one_of
+from ..parameters import ENGINES
 from . import cluster, source
+from .source import Columns, Commands
 from .text import aligned, printable, records
 
 TABLES = (
@@ -22,7 +23,7 @@ TABLES = (
 )
 
 
-def add_command(commands: Any) -> None:
+def add_command(commands: Commands) -> None:
     """Register the command."""
     parser = commands.add_parser("explain", help="explain a column of a CSV, TSV, Parquet or Excel file")
     parser.set_defaults(run=_run)
@@ -30,6 +31,8 @@ def add_command(commands: Any) -> None:
     add = source.add_column_options(parser)
     add("--always-include", **source.SEVERAL, help="features to select whatever their rank")
     add("--as-is", **source.SEVERAL, help="features never to bin, pool or leave out")
+    add("--count", metavar="COL", help="how many rows each line of an aggregated table stands for")
+    add("--weight", metavar="COL", help="survey or sampling weights, which change the means but not the evidence")
     add = parser.add_argument_group("method").add_argument
     add("--top", type=int, default=8, metavar="N", help="how many features to explain (default: 8)")
     add(
@@ -59,52 +62,77 @@ def _bins(text: str) -> tuple[str, int]:
     return name, int(count)
 
 
+def _fit(explainer: Explainer, found: Columns, options: argparse.Namespace) -> None:
+    sheet = found.sheet
+    bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
+    bins |= dict.fromkeys(source.named(sheet, options.as_is), False)
+    explainer.fit(
+        found.df,
+        found.features,
+        found.targets,
+        id_col=found.id,
+        count_col=options.count and sheet.find(options.count),
+        weight_col=options.weight and sheet.find(options.weight),
+        target_type=options.target_type,
+        always_include=source.named(sheet, options.always_include),
+        bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
+    )
+    explainer.reading = found.reading
+
+
+def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[str]:
+    """Returns a sentence for each."""
+    written = []
+    if options.out:
+        # Dask's per-row tables would have to come to this machine whole.
+        names = [name for name in TABLES if not (cluster.wanted(options) and name.startswith("local"))]
+        writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in names), options.format)
+        written.append(f"Wrote {len(names)} tables to {options.out}")
+    if options.save:
+        explainer.save(options.save)
+        written.append(f"Saved the explainer to {options.save}")
+    if options.report:
+        explainer.report(options.report)
+        written.append(f"Wrote the report to {options.report}")
+    return written
+
+
+def _as_json(explainer: Explainer, notes: list[str]) -> str:
+    result = {
+        "engine": explainer.importance_engine,
+        "backend": explainer.backend_used,
+        "ranking": records(explainer.global_explainability),
+        "preparation": records(explainer.preparation),
+        "notes": notes,
+    }
+    return json.dumps(result, indent=2)
+
+
+def _as_text(explainer: Explainer, found: Columns, options: argparse.Namespace, written: list[str]) -> str:
+    size = f"{found.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(found.df):,} rows"
+    paragraphs = [
+        "\n".join([f"Read {size}.", *map(printable, found.notes)]),
+        aligned(explainer.preparation),
+        f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):",
+        aligned(explainer.global_explainability),
+        *written,
+    ]
+    return "\n\n".join(paragraphs)
+
+
 def _run(options: argparse.Namespace) -> None:
     explainer = Explainer(
-        options.engine, None, options.top, options.progress or sys.stderr.isatty(),
-        backend=options.backend, max_work=options.max_work,
-    )  # fmt: skip
+        importance_engine=one_of("importance_engine", options.engine, ENGINES),
+        number_of_features=options.top,
+        verbose=options.progress or sys.stderr.isatty(),
+        backend=options.backend,
+        max_work=options.max_work,
+    )
     if options.out:
         writing.check_destination(options.out, TABLES, options.format, options.file)
     writing.check_files({"--save": options.save, "--report": options.report}, [options.file])
-    found = source.read_columns(options, options.always_include)
-    sheet, notes = found.sheet, found.notes
-    bins: dict[str | None, int] = {sheet.find(name) if name else None: count for name, count in options.bins}
-    bins |= dict.fromkeys(source.named(sheet, options.as_is), False)
-    explainer.fit(
-        found.df, found.features, found.targets, id_col=found.id, target_type=options.target_type,
-        always_include=source.named(sheet, options.always_include),
-        bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
-    )  # fmt: skip
-    tables = [name for name in TABLES if not (cluster.wanted(options) and name.startswith("local"))]
-    if options.out:
-        writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in tables), options.format)
-    if options.save:
-        storage.save(dataclasses.replace(explainer._fitted("--save")[0], reading=found.reading), options.save)
-    if options.report:
-        explainer.report(options.report)
-
-    if options.json:
-        result = {
-            "engine": explainer.importance_engine,
-            "backend": explainer.backend_used,
-            "ranking": records(explainer.global_explainability),
-            "preparation": records(explainer.preparation),
-            "notes": notes,
-        }
-        print(json.dumps(result, indent=2))
-        return
-    print(
-        f"Read {found.df.npartitions:,} partitions." if cluster.wanted(options) else f"Read {len(found.df):,} rows.",
-        *map(printable, notes),
-        sep="\n",
-    )
-    print(f"\n{aligned(explainer.preparation)}\n")
-    print(f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):\n")
-    print(aligned(explainer.global_explainability))
-    if options.out:
-        print(f"\nWrote {len(tables)} tables to {options.out}")
-    if options.save:
-        print(f"\nSaved the explainer to {options.save}")
-    if options.report:
-        print(f"\nWrote the report to {options.report}")
+    beside_features = [name for name in (options.count, options.weight) if name]
+    found = source.read_columns(options, [*options.always_include, *beside_features])
+    _fit(explainer, found, options)
+    written = _write_outputs(explainer, options)
+    print(_as_json(explainer, found.notes) if options.json else _as_text(explainer, found, options, written))

@@ -2,21 +2,28 @@
 
 import argparse
 import codecs
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..files.cells import Interpreter, Spelling
+from ..files.cells import Evidence
+from ..files.layout import name_key
 from ..files.reading import Sheet, Source
-from ..prepare.targets import TARGET_TYPES
+from ..prepare.roles import find_id
+from ..prepare.target_form import TARGET_TYPES
+from ..prepare.text import Reading, Spelling
+from ..sources.table import DaskFrame, without_rows
 from . import cluster
 
+Commands = argparse._SubParsersAction  # argparse gives it no public name
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}
 
 
 def _separator(text: str) -> str:
-    if len(text := "\t" if text in ("tab", "\\t") else text) != 1:
+    if text in ("tab", "\\t"):
+        return "\t"
+    if len(text) != 1:
         raise argparse.ArgumentTypeError("give one character, or the word tab")
     return text
 
@@ -46,7 +53,7 @@ def chosen(options: argparse.Namespace) -> tuple[Source, Spelling]:
     return source, Spelling(options.decimal, options.dates, options.missing, options.keep_case)
 
 
-def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., Any]:
+def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
     """Register the options that give columns their roles, and return a way to add more."""
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
     add("--target", **SEVERAL, required=True, help="the column to explain, or one column per class")
@@ -60,13 +67,13 @@ def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., Any]:
 class Columns(NamedTuple):
     """The columns that a command asked for, with their types."""
 
-    df: pd.DataFrame
+    df: pd.DataFrame | DaskFrame
     targets: list[str]
     features: list[str] | None
     id: str | None
     sheet: Sheet
     notes: list[str]
-    reading: dict[str, Any]
+    reading: Reading
 
 
 def _listed(sheet: Sheet, words: Sequence[str]) -> list[str]:
@@ -78,31 +85,52 @@ def named(sheet: Sheet, words: Sequence[str]) -> list[str]:
     return [sheet.find(name) for name in _listed(sheet, words)]
 
 
+def id_in(sheet: Sheet, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
+    """The file's id column, whatever its letter case: the fit's if it had one, else `id`."""
+    name = find_id(list(sheet.columns), fitted, taken, key=name_key)
+    return None if name is None else sheet.find(str(name))
+
+
+def _excluded(sheet: Sheet, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
+    """A name excludes every column that it matches."""
+    excluded = [found for name in _listed(sheet, words) for found in sheet.matches(name) or [sheet.find(name)]]
+    for name in excluded:
+        if name in asked_for:
+            raise ValueError(f"Column {name!r} is both asked for and in --exclude. Remove it from one of them.")
+    return excluded
+
+
+def _check_na(df: pd.DataFrame, targets: list[str], said: Spelling) -> None:
+    if len(targets) == 1 and said.missing is None and df[targets[0]].isin(["NA"]).any():
+        raise ValueError(
+            f"Column {targets[0]!r} holds 'NA', which may be a class or a missing value. "
+            "Pass --missing NA to leave those rows out, or --missing '' to keep the class."
+        )
+
+
 def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Columns:
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
-    (file, spelling), notes = chosen(options), list[str]()
-    interpreter = Interpreter(spelling, notes)
-    partitioned = cluster.read(options) if cluster.wanted(options) else None
-    (sheet,) = file.read(options.target[0], notes) if partitioned is None else [Sheet(partitioned._meta, typed=True)]
-    targets, features, more = (named(sheet, words) for words in (options.target, options.features, also))
-    excluded = [
-        found for name in _listed(sheet, options.exclude) for found in sheet.matches(name) or [sheet.find(name)]
-    ]
-    for name in excluded:
-        if name in (*targets, *features, *more):
-            raise ValueError(f"Column {name!r} is both asked for and in --exclude. Remove it from one of them.")
-    usual_id = next((name for name in sheet.columns if name.casefold() == "id"), None)
-    id_name = sheet.find(options.id) if options.id else None if usual_id in (*targets, *excluded) else usual_id
-    wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *more, id_name}
-    df = sheet.columns[[sheet.find(name) for name in sheet.columns if name in wanted]]
-    if partitioned is not None:
-        df = partitioned[list(df.columns)]
-    if not sheet.typed:
-        typed = interpreter.table(df.drop(columns=id_name or []), sheet.separator)
-        df = pd.DataFrame({name: typed[name] if name in typed else df[name].str.strip() for name in df})
-        if len(targets) == 1 and options.missing is None and df[targets[0]].isin(["NA"]).any():
-            raise ValueError(
-                f"Column {targets[0]!r} holds 'NA', which may be a class or a missing value. "
-                "Pass --missing NA to leave those rows out, or --missing '' to keep the class."
-            )
-    return Columns(df, targets, features or None, id_name, sheet, notes, interpreter.settled())
+    file, said = chosen(options)
+    notes: list[str] = []
+    if cluster.wanted(options):
+        df = cluster.read(options)
+        sheet = Sheet(without_rows(df), typed=True)
+    else:
+        (sheet,) = file.read(options.target[0], notes)
+        df = sheet.columns
+
+    targets = named(sheet, options.target)
+    features = named(sheet, options.features)
+    others = named(sheet, also)
+    excluded = _excluded(sheet, options.exclude, [*targets, *features, *others])
+    id_name = sheet.find(options.id) if options.id else id_in(sheet, None, [*targets, *excluded])
+    wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *others, id_name}
+    df = df[[sheet.find(name) for name in sheet.columns if name in wanted]]
+    if sheet.typed:
+        return Columns(df, targets, features or None, id_name, sheet, notes, Reading())
+
+    evidence = Evidence(said, sheet.separator, Reading())
+    typed = evidence.typed(df.drop(columns=id_name or []), notes)
+    df = pd.DataFrame({name: df[name].str.strip() if name == id_name else typed[name] for name in df})
+    _check_na(df, targets, said)
+    return Columns(df, targets, features or None, id_name, sheet, notes, evidence.reading())

@@ -1,7 +1,5 @@
 """Text for a terminal."""
 
-from typing import Any
-
 import pandas as pd
 
 
@@ -10,20 +8,33 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text).strip()
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+def records(table: pd.DataFrame) -> list[dict[str, object]]:
     """A table's lines for JSON, with null for what is missing."""
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def _cell_format(column: pd.Series) -> str:
+    """The format specification that suits the size of a column's numbers."""
+    if column.dtype.kind != "f":
+        return ""
+    largest = column.abs().max()
+    if largest >= 1000:
+        return ",.0f"
+    return ".2e" if largest < 0.001 else ".4f"
+
+
+def _padded_cells(name: str, column: pd.Series) -> list[str]:
+    """A column's name and values, as text of one width."""
+    cell_format = _cell_format(column)
+    values = ["" if pd.isna(value) else printable(format(value, cell_format)) for value in column]
+    cells = [name, *values]
+    width = max(map(len, cells))
+    if column.dtype.kind in "if":
+        return [cell.rjust(width) for cell in cells]
+    return [cell.ljust(width) for cell in cells]
+
+
 def aligned(table: pd.DataFrame) -> str:
     """A table with its text to the left and its numbers to the right."""
-    columns = []
-    for name in table:
-        kind = table[name].dtype.kind
-        style = ",.0f" if kind == "f" and table[name].abs().max() >= 1000 else ".4f" if kind == "f" else ""
-        if kind == "f" and table[name].abs().max() < 0.001:
-            style = ".2e"
-        cells = [name, *("" if pd.isna(value) else printable(format(value, style)) for value in table[name])]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if kind in "if" else cell.ljust(width) for cell in cells])
+    columns = [_padded_cells(name, table[name]) for name in table]
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

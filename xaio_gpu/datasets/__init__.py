@@ -54,7 +54,8 @@ def load_titanic_discretized() -> tuple[pd.DataFrame, list[str], list[str], str,
     >>> load_titanic_discretized()[2:]
     (['SURVIVED', 'NO_SURVIVED'], 'y_true', 'y_predict')
     """
-    passengers, classes = pd.read_csv(TITANIC_FILE), {1: "SURVIVED", 0: "NO_SURVIVED"}
+    passengers = pd.read_csv(TITANIC_FILE)
+    classes = {1: "SURVIVED", 0: "NO_SURVIVED"}
     df = pd.concat([passengers["id"], discretize_titanic(passengers)], axis=1).assign(
         SURVIVED=passengers["survived"],
         NO_SURVIVED=1 - passengers["survived"],

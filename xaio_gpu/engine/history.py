@@ -1,18 +1,19 @@
 """What a fit knows without its rows, and how that explains new ones."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Runner
-from ..backends.arrays import Advance, code_type
+from ..backends import Runner, work
+from ..backends.arrays import Advance
 from ..backends.game import Game, worth_bits
-from ..backends.runner import GPU_FROM_NEAREST_STEPS
+from ..passes.patterns import Patterns
 from ..prepare.codebook import Coding
-from ..prepare.targets import TargetForm
+from ..prepare.target_form import TargetForm
+from ..prepare.text import Reading
 
 
 class PerPattern(NamedTuple):
@@ -24,6 +25,11 @@ class PerPattern(NamedTuple):
     low: float
     support: np.ndarray | None  # [pattern]; None for a model's values
 
+    def take(self, places: np.ndarray) -> "PerPattern":
+        """Those of some patterns."""
+        support = None if self.support is None else self.support[places]
+        return PerPattern(self.codes[places], self.values[places], self.worths[places], self.low, support)
+
 
 @dataclass(frozen=True)
 class History:
@@ -32,9 +38,23 @@ class History:
     codebook: list[Coding]  # per selected feature, best first
     places: list[int]  # each one's place in the game
     target: TargetForm
-    id_name: Hashable | None
     game: Game
     values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
+    support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
+    id_name: Hashable | None = None
+    count_name: Hashable | None = None
+    weight_name: Hashable | None = None
+    reading: Reading = field(default_factory=Reading)
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """The game's."""
+        return Patterns(self.game.features)
+
+    @property
+    def shares_residual(self) -> bool:
+        """Whether a feature's importance is its Shapley value plus residual / M, as in LIDE, or the value alone."""
+        return self.game.prior is None
 
     @property
     def base_values(self) -> np.ndarray:
@@ -55,46 +75,38 @@ class History:
             full *= target.span
         return PerPattern(codes, full, worths * target.span, target.low, support)
 
-    def fitted_patterns(self) -> PerPattern:
-        """The results of the history's own patterns."""
+    def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PerPattern:
+        """The results of some or all of the history's own patterns."""
         game = self.game
-        codes = np.stack([game.features[place].values for place in self.places], axis=1)
-        return self._in_units(codes, self.values, game.own, game.count)
-
-    def _as_keys(self, codes: np.ndarray) -> np.ndarray:
-        """Rows of the game's codes as byte strings that sort as the patterns do."""
-        dtype = np.dtype(code_type(self.game.levels[-1])).newbyteorder(">")
-        return np.ascontiguousarray(codes[:, ::-1], dtype).view(f"S{dtype.itemsize * self.game.width}").ravel()
-
-    @cached_property
-    def _keys(self) -> np.ndarray:
-        return self._as_keys(np.stack([feature.values for feature in self.game.features], axis=1))
-
-    def locate(self, codes: np.ndarray) -> np.ndarray:
-        """The pattern of each row of codes, all of which the history has."""
-        return np.searchsorted(self._keys, self._as_keys(codes[:, np.argsort(self.places)])).astype(np.int32)
+        codes = np.stack([game.features[place].values[which] for place in self.places], axis=1)
+        return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
     def new_patterns(self, codes: np.ndarray, max_work: float, runner: Runner, advance: Advance) -> PerPattern:
         """The results of these rows of codes, in which a code past the fitted ones is a value never seen."""
-        game = self.game
         known = codes[:, np.argsort(self.places)].astype(np.int32)
-        known[known >= game.levels] = -1
-        keys = self._as_keys(known)
-        place = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
-        values, own, support = self.values[:, place], game.own[:, place], game.count[place]
-
-        (unseen,) = np.nonzero(self._keys[place] != keys)
-        if unseen.size:
-            _, first, which = np.unique(keys[unseen], return_index=True, return_inverse=True)
-            work = first.size * len(own) * (game.count.size + game.width * 2**game.width)
-            if work > max_work:
-                raise ValueError(
-                    f"{first.size:,} of these rows are combinations that the history lacks, and explaining them takes "
-                    f"{work:.2g} steps, past max_work={max_work:.2g}. Explain fewer rows at a time, or raise max_work."
-                )
-            found, worths = runner.run(
-                lambda backend: backend.solve_nearest(game, known[unseen[first]], advance),
-                gpu_pays=work >= GPU_FROM_NEAREST_STEPS,
-            )
-            values[:, unseen], own[:, unseen], support[unseen] = found[:, which], worths[:, which], 0
+        known[known >= self.game.levels] = -1
+        places, found = self.patterns.locate(known)
+        values = self.values[:, places]
+        own = self.game.own[:, places]
+        support = self.support[places]
+        if not found.all():
+            values[:, ~found], own[:, ~found] = self._solve_unseen(known[~found], max_work, runner, advance)
+            support[~found] = 0
         return self._in_units(codes, values, own, support)
+
+    def _solve_unseen(
+        self, rows: np.ndarray, max_work: float, runner: Runner, advance: Advance
+    ) -> tuple[np.ndarray, np.ndarray]:
+        game = self.game
+        _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
+        steps = first.size * len(game.base) * (game.count.size + game.width * 2**game.width)
+        if steps > max_work:
+            raise ValueError(
+                f"{first.size:,} of these rows are combinations that the history lacks, and explaining them takes "
+                f"{steps:.2g} steps, past max_work={max_work:.2g}. Explain fewer rows at a time, or raise max_work."
+            )
+        values, own = runner.run(
+            lambda backend: backend.solve_nearest(game, rows[first], advance),
+            gpu_pays=steps >= work.GPU_FROM_NEAREST_STEPS,
+        )
+        return values[:, which], own[:, which]

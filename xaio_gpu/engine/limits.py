@@ -1,12 +1,12 @@
 """Refuses a fit that would take too long, before it starts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..backends import Backend
 from ..backends.arrays import Codes
-from ..backends.cube import cell_count
-from ..backends.game import MAX_FEATURES, Game
-from ..backends.runner import GPU_FROM_WORTHS
+from ..backends.game import MAX_FEATURES
+from ..backends.work import most_worths
 
 DEFAULT_MAX_WORK = 1e12
 
@@ -24,34 +24,38 @@ def check_width(number_of_features: int, candidates: int, forced: int) -> None:
         )
 
 
-def work(levels: Sequence[int], patterns: int, targets: int) -> int:
-    """An upper bound on the number of worths to compute."""
-    return targets * min(cell_count(levels), patterns * 2 ** len(levels))
+@dataclass(frozen=True)
+class WorkLimit:
+    """The limit for one table."""
 
+    max_work: float
+    targets: int  # that need a solve
+    lines: int  # of the whole table
 
-def gpu_pays(game: Game) -> bool:
-    """Whether this solve is long enough for a GPU to pay."""
-    return work(game.levels, game.count.size, len(game.base)) >= GPU_FROM_WORTHS
-
-
-def check_work(features: Sequence[Codes], targets: int, max_work: float, backend: Backend) -> None:
-    """Raise ValueError if the work on these features, given best first, is past the limit."""
-    levels, rows = [feature.size for feature in features], features[0].values.size
-    if work(levels, rows, targets) <= max_work:
-        return
-    # Only repeated patterns can save this fit. Count them in ever longer heads of the table, to refuse early.
-    allowed = int(max_work / targets / 2 ** len(levels))
-    head, patterns = allowed + 1, 0
-    while patterns <= allowed:
-        if head >= 2 * rows:
+    def check(self, features: Sequence[Codes], backend: Backend) -> None:
+        """Raise ValueError if these lines of the features, given best first, already take too much."""
+        levels = [feature.size for feature in features]
+        given = features[0].values.size
+        if most_worths(levels, given, self.targets) <= self.max_work:
             return
-        patterns = backend.number(backend.pack([f._replace(values=f.values[:head]) for f in features]))[0].size
-        head *= 2
-    most = patterns + max(0, rows - head // 2)
-    fitting = max((m for m in range(1, len(levels)) if work(levels[:m], most, targets) <= max_work), default=0)
-    remedy = f"number_of_features={fitting} would fit, as would {allowed:,} rows; or raise" if fitting else "Raise"
-    raise ValueError(
-        f"Explaining {len(levels)} features of these {rows:,} rows exactly takes "
-        f"{'up to ' * (most > patterns)}{work(levels, most, targets):.2g} worths, past max_work={max_work:.2g}. "
-        f"{remedy} max_work."
-    )
+        # Only repeated patterns can save this fit. Count them in ever longer heads, to refuse early.
+        allowed = int(self.max_work / self.targets / 2 ** len(levels))
+        head = allowed + 1
+        while head < 2 * given:
+            heads = [feature._replace(values=feature.values[:head]) for feature in features]
+            patterns = backend.number(backend.pack(heads))[0].size
+            if patterns > allowed:
+                raise self._refusal(levels, patterns, self.lines - min(head, given), allowed)
+            head *= 2
+
+    def _refusal(self, levels: list[int], patterns: int, unseen_lines: int, allowed: int) -> ValueError:
+        most = patterns + unseen_lines
+        widths = [m for m in range(1, len(levels)) if most_worths(levels[:m], most, self.targets) <= self.max_work]
+        remedy = (
+            f"number_of_features={max(widths)} would fit, as would {allowed:,} rows; or raise" if widths else "Raise"
+        )
+        work = f"{most_worths(levels, most, self.targets):.2g}"
+        return ValueError(
+            f"Explaining {len(levels)} features of these {self.lines:,} rows exactly takes "
+            f"{f'up to {work}' if unseen_lines else work} worths, past max_work={self.max_work:.2g}. {remedy} max_work."
+        )

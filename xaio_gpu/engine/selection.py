@@ -1,14 +1,9 @@
 """Feature selection by Jensen-Shannon distance."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-
-from ..backends import Backend
-from ..backends.arrays import Codes, to_host
-
-BUNDLE_SLOTS = 4096  # fits a CPU's first-level cache, and a GPU block's shared memory
 
 
 @dataclass(frozen=True)
@@ -21,27 +16,6 @@ class Ranking:
     varying: int  # how many are not constant
 
 
-def histograms(columns: Sequence[Codes], strata: Codes, backend: Backend) -> list[np.ndarray]:
-    """Each column's rows by [class, code]. Narrow columns are counted jointly, so that one pass serves several."""
-    bundles: list[list[Codes]] = []
-    slots = BUNDLE_SLOTS + 1
-    for column in columns:
-        if slots * column.size > BUNDLE_SLOTS:
-            bundles.append([strata])
-            slots = strata.size
-        bundles[-1].append(column)
-        slots *= column.size
-
-    found = []
-    for bundle in bundles:
-        joint = to_host(backend.tally(backend.pack(bundle)))
-        for column in bundle[1:]:
-            joint = joint.reshape(strata.size, column.size, -1)
-            found.append(joint.sum(axis=2))
-            joint = joint.sum(axis=1)
-    return found
-
-
 def _statistics(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """[statistic, measured class] for one feature."""
     counts = counts[:, counts.any(axis=0)]
@@ -49,9 +23,11 @@ def _statistics(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
     shares = sides / sides.sum(axis=2, keepdims=True)
     ratios = np.where(sides > 0, shares / shares.mean(axis=0), 1)
     # Sorted, so that the sums do not depend on the order of the values.
-    d = np.sort(np.maximum((shares * np.log(ratios)).mean(axis=0), 0), axis=1)
-    n, total = d.shape[1], d.sum(axis=1)
-    return np.sqrt([(d[:, (n - 1) // 2] + d[:, n // 2]) / 2, total / n, d[:, -1], total])
+    divergences = np.sort(np.maximum((shares * np.log(ratios)).mean(axis=0), 0), axis=1)
+    levels = divergences.shape[1]
+    total = divergences.sum(axis=1)
+    median = (divergences[:, (levels - 1) // 2] + divergences[:, levels // 2]) / 2
+    return np.sqrt([median, total / levels, divergences[:, -1], total])
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
@@ -61,7 +37,7 @@ def _shares(values: np.ndarray) -> np.ndarray:
 
 
 def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
-    """Rank features, given each one's rows by [class, code]."""
+    """Rank features, given each one's rows or weights by [class, code]."""
     wins = counts[0].sum(axis=1)
     measured = (wins > 0) & (wins < wins.sum())
     distances = np.zeros((wins.size, len(counts)))
@@ -71,3 +47,19 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     score = distances.sum(axis=0).round(12)  # Rounding errors must not break a tie.
     order = sorted(range(len(counts)), key=lambda feature: (constant[feature], -score[feature]))
     return Ranking(distances, measured, order, len(counts) - sum(constant))
+
+
+def select(names: list[Hashable], ranking: Ranking, forced_names: Sequence[Hashable], number: int) -> list[int]:
+    """The places of the best candidates and the forced ones, best first."""
+    varying = ranking.order[: ranking.varying]
+    if not varying:
+        raise ValueError(f"Every feature is constant, or has only rare values: {names}. Add one whose values repeat.")
+    forced = [place for place in ranking.order if names[place] in forced_names]
+    for place in forced:
+        if place not in varying:
+            raise ValueError(
+                f"Column {names[place]!r} is constant, or has only rare values, so it cannot explain anything. "
+                "Remove it from always_include."
+            )
+    chosen = forced + [place for place in varying if place not in forced][: number - len(forced)]
+    return [place for place in varying if place in chosen]

@@ -1,14 +1,19 @@
 """Importance added up over the explained rows, in fixed point, so that the order of the sums does not matter."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, Entries
 from ..backends.game import worth_bits
-from ..prepare.targets import TargetForm, Targets
-from .solution import Solution
+from ..passes.rows import Rows
+from ..passes.sums import FixedPoint
+from ..sources.base import Lasting, add_up
+from .history import History
+
+WEIGHTED_BITS = 7  # what an int64 has left beside the integer weights
 
 
 @dataclass(frozen=True)
@@ -17,73 +22,119 @@ class Summary:
 
     mean_size: np.ndarray  # [target, feature]: mean |importance|
     mean_by_level: list[np.ndarray]  # per feature, [target, level]: signed mean; 0 where no explained row has it
-    frequency: list[np.ndarray]  # per feature, [level]
+    frequency: list[np.ndarray]  # per feature, [level]: the explained rows
+    mass: list[np.ndarray]  # the same, with each row counted by its weight
     tolerance: float  # importances that are equal in exact arithmetic differ by less
 
 
-def _bits(rows: int) -> int:
-    return min(51, 61 - rows.bit_length())
+@dataclass(frozen=True)
+class _Adding:
+    """Adds up importance over so many explained rows in all."""
 
+    history: History
+    fixed: FixedPoint
+    rows: int
 
-def pattern_entries(solution: Solution, target: int, count: np.ndarray, ones: np.ndarray) -> Entries:
-    """For `count` rows per pattern, if no residual is shared, or if the target is 1 in `ones` of them and else 0."""
-    if not solution.shares_residual:
-        return Entries(np.arange(count.size, dtype=np.int32), np.zeros(count.size, np.float64), count)
-    weights = np.stack([count - ones, ones], axis=1).ravel()
-    kinds = np.flatnonzero(weights)
-    patterns = kinds >> 1
-    shares = ((kinds & 1) - solution.worths(target)[patterns]) / solution.game.width
-    return Entries(patterns.astype(np.int32), shares, weights[kinds])
+    @property
+    def plain_bits(self) -> int:
+        return min(51, 61 - self.rows.bit_length())
 
+    @property
+    def bits(self) -> int:
+        return WEIGHTED_BITS if self.fixed.weighting else self.plain_bits
 
-def row_entries(solution: Solution, target: int, index: np.ndarray, scaled: np.ndarray, backend: Backend) -> Entries:
-    """An entry for each row, given its pattern and its target."""
-    shares = (scaled - backend.take(solution.worths(target), index)) / solution.game.width
-    return Entries(index, shares, np.ones(shares.size, np.int64))
+    def _worths(self, target: int) -> np.ndarray:
+        game = self.history.game
+        return game.own[target].astype(np.float64) * 2.0 ** -worth_bits(game.width)
 
-
-def add_up(solution: Solution, target: int, entries: Entries, rows: int, backend: Backend) -> np.ndarray:
-    """For entries among so many rows in all: each feature's signed sum per level, then each one's sum of sizes."""
-
-    def one(place: int) -> tuple[np.ndarray, int]:
-        values, codes = solution.values[target][:, place], solution.game.features[place]
-        return backend.sum_importance(values, codes, entries, 2.0 ** _bits(rows))
-
-    signed, sizes = zip(*backend.map(one, solution.patterns.places), strict=True)
-    return np.concatenate([*signed, sizes])
-
-
-def summary_of(solution: Solution, form: TargetForm, sums: np.ndarray, count: np.ndarray, backend: Backend) -> Summary:
-    """From what `add_up` gave for each solved target, and the explained rows of each pattern."""
-    width, rows = solution.game.width, int(count.sum())
-    signed, sizes = sums[:, :-width], sums[:, -width:]
-    if form.mirrored:
-        signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])
-    unit = form.span * 2.0 ** -_bits(rows)
-    frequency = [backend.tally(solution.codes(feature), count) for feature in range(width)]
-    by_level = signed / np.maximum(np.concatenate(frequency), 1) * unit
-    return Summary(
-        mean_size=sizes / rows * unit,
-        mean_by_level=np.split(by_level, np.cumsum([part.size for part in frequency])[:-1], axis=1),
-        frequency=frequency,
-        tolerance=form.span * max(2.0**-46, 4 * 2.0 ** -min(_bits(rows), worth_bits(width))),
-    )
-
-
-def summarise(solution: Solution, targets: Targets, rows: np.ndarray | None, backend: Backend) -> Summary:
-    """Add up the importance of the given rows of a table in memory, or of all."""
-    chosen = slice(None) if rows is None else rows
-    index = Codes(solution.index.values[chosen], solution.index.size)
-    count, sums = solution.game.count if rows is None else backend.tally(index), []
-    for target, column in enumerate(targets.solved):
-        if solution.shares_residual and not targets.binary:
-            entries = row_entries(solution, target, index.values, targets.form.scaled(column[chosen]), backend)
+    def _entries_of_patterns(self, target: int) -> Entries:
+        """An entry for each pattern. If residuals are shared, the target is 0 or 1, and each has an entry."""
+        game = self.history.game
+        if self.history.shares_residual:
+            ones = game.total[target]
+            mass = np.stack([game.count - ones, ones], axis=1).ravel()
+            kinds = np.flatnonzero(mass)
+            patterns = (kinds >> 1).astype(np.int32)
+            shares = ((kinds & 1) - self._worths(target)[patterns]) / game.width
+            mass = mass[kinds]
         else:
-            ones = (
-                backend.tally(index, column[chosen])
-                if rows is not None and targets.binary
-                else solution.game.total[target]
-            )
-            entries = pattern_entries(solution, target, count, ones)
-        sums.append(add_up(solution, target, entries, index.values.size, backend))
-    return summary_of(solution, targets.form, np.array(sums), count, backend)
+            patterns = np.arange(game.count.size, dtype=np.int32)
+            shares = np.zeros(game.count.size)
+            mass = game.count
+        if self.fixed.weighting:
+            return Entries(patterns, shares, np.ones(mass.size, np.int64), mass.astype(np.float64))
+        return Entries(patterns, shares, mass)
+
+    def integer_weights(self, rows: Rows) -> np.ndarray | None:
+        weighting = self.fixed.weighting
+        return weighting.integers(rows.weights, PLAIN) if weighting else None
+
+    def _entries_of_rows(self, rows: Rows, target: int, backend: Backend) -> Entries:
+        assert rows.targets is not None
+        shares = np.zeros(rows.lines)
+        if self.history.shares_residual:
+            worths = backend.take(self._worths(target), rows.pattern)
+            shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.history.game.width
+        counts = np.ones(rows.lines, np.int64) if rows.counts is None else rows.counts
+        return Entries(rows.pattern, shares, counts, self.integer_weights(rows))
+
+    def sums(self, rows: Rows | None, backend: Backend) -> np.ndarray:
+        """For each solved target: each feature's signed sum per level, then each one's sum of sizes.
+
+        Without rows, the sums are over all patterns.
+        """
+        history = self.history
+
+        def of_feature(target: int, entries: Entries, place: int) -> tuple[np.ndarray, int]:
+            values = history.values[target][:, place]
+            return backend.sum_importance(values, history.game.features[place], entries, 2.0**self.bits)
+
+        found = []
+        for target in range(self.fixed.form.solved):
+            entries = self._entries_of_rows(rows, target, backend) if rows else self._entries_of_patterns(target)
+            signed, sizes = zip(*backend.map(partial(of_feature, target, entries), history.places), strict=True)
+            found.append(np.concatenate([*signed, sizes]))
+        return np.array(found)
+
+    def summary(self, sums: np.ndarray, rows: np.ndarray, mass: np.ndarray, backend: Backend) -> Summary:
+        """From those sums, and each pattern's explained rows and their weight."""
+        form = self.fixed.form
+        game = self.history.game
+        signed = sums[:, : -game.width]
+        sizes = sums[:, -game.width :]
+        if form.mirrored:
+            signed = np.vstack([signed, -signed])
+            sizes = np.vstack([sizes, sizes])
+        features = [game.features[place] for place in self.history.places]
+        frequency = [backend.tally(feature, rows) for feature in features]
+        level_mass = frequency if mass is rows else [backend.tally(feature, mass) for feature in features]
+        unit = form.span * 2.0**-self.bits
+        by_level = signed / np.maximum(np.concatenate(level_mass), 1) * unit
+        return Summary(
+            mean_size=sizes / int(mass.sum()) * unit,
+            mean_by_level=np.split(by_level, np.cumsum([feature.size for feature in features])[:-1], axis=1),
+            frequency=frequency,
+            mass=level_mass,
+            tolerance=form.span * max(2.0**-46, 4 * 2.0 ** -min(self.plain_bits, worth_bits(game.width))),
+        )
+
+
+def summarise(history: History, fixed: FixedPoint, rows: Lasting[Rows], backend: Backend) -> Summary:
+    """Over all fitted rows. They are only read if each has a residual of its own to share out."""
+    adding = _Adding(history, fixed, fixed.rows)
+    if history.shares_residual and not fixed.binary:
+        sums = rows.run(partial(adding.sums, backend=PLAIN if rows.oracle.travels else backend), add_up)
+    else:
+        sums = adding.sums(None, backend)
+    return adding.summary(sums, history.support, history.game.count, backend)
+
+
+def summarise_sample(history: History, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:
+    """Over some of the fitted rows."""
+    index = Codes(sample.pattern, history.support.size)
+    rows = mass = backend.tally(index, sample.counts)
+    adding = _Adding(history, fixed, int(rows.sum()))
+    weights = adding.integer_weights(sample)
+    if weights is not None:
+        mass = backend.tally(index, weights.astype(np.int64) * (1 if sample.counts is None else sample.counts))
+    return adding.summary(adding.sums(sample, backend), rows, mass, backend)

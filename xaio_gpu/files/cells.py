@@ -1,215 +1,220 @@
-"""The text of a file's cells as numbers, dates and tidy labels. All work is done on a column's distinct values."""
+"""What a text file shows about how its values are written, and its columns as numbers, dates and tidy labels.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+`prepare.text` does the parsing. All work is done on a column's distinct values.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..prepare.codebook import Coding
-from ..prepare.columns import CODE, without_zone
-from ..prepare.features import FEW_LEVELS
-
-MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
-MISSING_AMONG_NUMBERS = MISSING_ANYWHERE | {"na", "none", "?", "-", "–", "—", "."}
-
-_SIGNS = "[$€£¥₹%]"
-_NUMBER = {  # by decimal mark
-    ".": r"[+-]?(([1-9]\d{0,2}((,\d{2,3})*,|( \d{3})* )\d{3}|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?(?i:inf)",
-    ",": r"[+-]?(([1-9]\d{0,2}([. ]\d{3})+|\d+)(,\d*)?|,\d+)([eE][+-]?\d+)?|[+-]?(?i:inf)",
-}
-_TIME = r"((?:,? |T)\d{1,2}:\d\d.*)?"
-_DAY_AND_MONTH = rf"^(\d{{1,2}})[./-](\d{{1,2}})[./-](\d{{4}}|\d\d){_TIME}$"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
-_PLAIN_DATE = rf"(\d{{4}}[./-]\d\d?[./-]\d\d?|(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)){_TIME}"
+from ..prepare import text
+from ..prepare.labels import FEW_LEVELS
+from ..prepare.text import Cells, Reading, Spelling
+from ..sources.columns import Unit
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """What the user said about how values are written. None leaves it to the file."""
-
-    decimal: str | None = None
-    dates: str | None = None  # "day-first" or "month-first"
-    missing: Collection[str] | None = None
-    keep_case: bool = False
-    # What the fit's file showed, for values that a new file leaves open.
-    fitted_marks: Collection[str] = ()
-    fitted_orders: Mapping[str, str | None] = field(default_factory=dict)
-
-
-def _mostly(fits: pd.Series) -> bool:
+def _mostly(fitting: int, distinct: int) -> bool:
     """Whether all but a few of a column's distinct values are of one kind."""
-    return bool(fits.any()) and (~fits).sum() <= min(FEW_LEVELS, len(fits) / 10)
+    return fitting > 0 and distinct - fitting <= min(FEW_LEVELS, distinct / 10)
 
 
-class _Cells:
-    """One column."""
+class _TextColumn:
+    """One column of a file, or of a part of it."""
 
     def __init__(self, name: str, column: pd.Series, spelling: Spelling) -> None:
-        self.name, self.spelling = name, spelling
-        self.order: str | None = None
+        self.name = name
+        self.spelling = spelling
         self.codes, distinct = pd.factorize(column)
         self.text = pd.Series(distinct, dtype="string[pyarrow]").str.normalize("NFC").str.strip()
-        self.known = self.text[~self._missing(MISSING_AMONG_NUMBERS)]
-        self.bare = (
-            self.known.str.normalize("NFKC")
-            .str.replace("['’]", " ", regex=True)
-            .str.replace("−", "-")
-            .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-            .str.replace(r"^(.+)-$", r"-\1", regex=True)
-            .str.replace(f" ?{_SIGNS} ?", "", regex=True)
-        )
-        codes = self.bare.str.fullmatch(f"(?:{CODE})").any()
-        # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
-        self.fits = {mark: self.bare.str.fullmatch(f"(?:{form})") & (not codes) for mark, form in _NUMBER.items()}
-        self.numeric = _mostly(self.fits["."] | self.fits[","])
+        self.cells = Cells(self.text[~self._missing(text.MISSING_AMONG_AMOUNTS)])
 
-    def _missing(self, usual: Collection[str]) -> pd.Series:
+    def _missing(self, usual: Iterable[str]) -> pd.Series:
         if self.spelling.missing is None:
             return self.text.str.lower().isin(usual)
         return self.text.isin(["", *self.spelling.missing])
 
-    def marks(self) -> set[str]:
-        """The decimal marks that some of its numbers cannot do without."""
-        return {m for m, other in (".,", ",.") if self.numeric and (self.fits[m] & ~self.fits[other]).any()}
-
     def _rows(self, values: pd.Series) -> pd.Series:
         return pd.Series(values.reindex(self.text.index).array.take(self.codes, allow_fill=True))
 
-    def numbers(self, usual_marks: set[str], separator: str | None, as_fitted: bool) -> pd.Series | None:
-        """Read the column by its own decimal mark, or else by the one that the other columns use.
+    @property
+    def is_number(self) -> pd.Series:
+        """Which distinct values are numbers under either decimal mark."""
+        return self.cells.fits["."] | self.cells.fits[","]
 
-        None for a few labels that only look like numbers, such as 1.1 beside 1.10.
-        """
-        marks = (
-            {self.spelling.decimal}
-            if self.spelling.decimal
-            else self.marks() or usual_marks or set(self.spelling.fitted_marks)
-        )
-        either = self.fits["."] | self.fits[","]
-        marked = self.known[either & self.bare.str.contains("[.,]")]
-        # With nothing else to go by, 1.234 is a fraction, unless it stands among smaller whole numbers or semicolons.
+    def holds_numbers(self) -> bool:
+        return _mostly(self.is_number.sum(), len(self.cells.text)) and not self.cells.is_code.any()
+
+    def marked(self) -> pd.Series:
+        """Its numbers that have a point or a comma."""
+        return self.cells.text[self.is_number & self.cells.bare.str.contains("[.,]")]
+
+    def marks(self) -> set[str]:
+        """The decimal marks that some of its numbers cannot do without."""
+        fits = self.cells.fits
+        return {mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any()}
+
+    def suggests_point(self, separator: str | None) -> bool:
+        """With nothing else to go by, 1.234 is a fraction, unless it stands among whole numbers or semicolons."""
+        marked = self.marked()
         if marked.str.contains(",").any():
-            plain_point = separator == "," and self.known.str.contains("[$£]").any()
-        else:
-            plain_point = separator in (",", None) or (separator != ";" and len(marked) == either.sum())
-        if len(marks) != 1 and len(marked) and not plain_point:
-            raise ValueError(
-                f"Column {self.name!r} holds {marked.iloc[0]!r}, and the file does not settle whether a point or a "
-                "comma marks decimals. Pass --decimal . or --decimal ,"
-            )
-        mark = "," if marks == {","} else "."
-        fits = self.fits[mark]
-        if len(wrong := self.known[~fits & (self.fits["."] | self.fits[","])]):
+            return separator == "," and bool(self.cells.text.str.contains("[$£]").any())
+        return separator in (",", None) or (separator != ";" and len(marked) == self.is_number.sum())
+
+    def order(self) -> str | None:
+        """Whether the day or the month comes first, if its dates show that."""
+        parts = self.cells.day_and_month
+        day_is_first = bool((parts["first"] > 12).any())
+        day_is_second = bool((parts["second"] > 12).any())
+        if day_is_first == day_is_second:
+            return None
+        return "day-first" if day_is_first else "month-first"
+
+    def numbers(self, mark: str) -> pd.Series | None:
+        """None for a few labels that only look like numbers, such as 1.1 beside 1.10."""
+        known = self.cells.text
+        wrong = known[self.is_number & ~self.cells.fits[mark]]
+        if len(wrong):
             raise ValueError(f"Column {self.name!r} holds {wrong.iloc[0]!r}, which does not fit --decimal {mark}")
-        plain = self.bare.str.replace("[ .]" if mark == "," else "[ ,]", "", regex=True).str.replace(",", ".")
-        if not fits.all():  # The preparation keeps each word as a value beside the bins.
-            return self._rows(plain.where(fits, self.known))
+        plain = self.cells.plain_spelling(mark)
+        if len(plain) < len(known):  # The preparation keeps each word as a value beside the bins.
+            return self._rows(plain.reindex(known.index).fillna(known))
         values = plain.astype("float64")
-        if (
-            not as_fitted
-            and values.nunique() < self.known.str.replace(r"[.,]0+$", "", regex=True).nunique() <= FEW_LEVELS
-        ):
+        spellings = known.str.replace(r"[.,]0+$", "", regex=True).nunique()
+        if values.nunique() < spellings <= FEW_LEVELS:
             return None
         whole = bool(((values == values.round()) & (values.abs() < 2**53)).all())
         return self._rows(values.astype("Int64") if whole else values)
 
-    def dates(self, usual_order: str | None, as_fitted: bool) -> pd.Series | None:
-        """The column as dates, or None if it holds something else. Sets `order` if the dates show one."""
-        text, enough = self.known, pd.Series.any if as_fitted else _mostly
-        if enough(fits := text.str.fullmatch(_DAY_AND_MONTH)):
-            parts = text[fits].str.extract(_DAY_AND_MONTH).fillna("")
-            first, second = (parts[place].astype(int).max() > 12 for place in (0, 1))
-            self.order = None if first == second else "day-first" if first else "month-first"
-            if not (
-                order := self.spelling.dates or usual_order or self.order or self.spelling.fitted_orders.get(self.name)
-            ):
-                if not as_fitted and (first or len(text) <= FEW_LEVELS):
-                    return None  # Not dates; or so few that they are not binned, and their order does not matter.
-                raise ValueError(
-                    f"Column {self.name!r} holds dates such as {text[fits].iloc[0]!r}, and none shows whether the day "
-                    "or the month comes first. Pass --dates day-first or --dates month-first."
-                )
-            day, month = (0, 1) if order == "day-first" else (1, 0)
-            if (wrong := parts[month].astype(int) > 12).any():
-                raise ValueError(
-                    f"Column {self.name!r} holds {text[fits][wrong].iloc[0]!r}, which is not {order}. "
-                    "Mend it, or pass --dates."
-                )
-            spelled = parts[month] + "/" + parts[day] + "/" + parts[2] + parts[3]
-        elif enough(fits := text.str.fullmatch(_PLAIN_DATE)):
-            spelled = text[fits]
+    def dates(self, order: str | None) -> pd.Series | None:
+        """None if it holds something else."""
+        known = self.cells.text
+        parts = self.cells.day_and_month
+        if _mostly(len(parts), len(known)):
+            if order is None and ((parts["first"] > 12).any() or len(known) <= FEW_LEVELS):
+                return None  # Not dates; or so few that they are not binned, and their order does not matter.
+            if order is None:
+                raise text.unsettled_dates(self.name, known[parts.index[0]])
+            dates = text.to_dates(self.cells.month_first(self.name, order))
+        elif _mostly(len(self.cells.clear_dates), len(known)):
+            dates = text.to_dates(self.cells.clear_dates)
         else:
             return None
-        dates = (
-            pd.to_datetime(without_zone(spelled), format="mixed", errors="coerce", utc=True)
-            .dt.tz_localize(None)
-            .dropna()
-        )
-        short_year = ~spelled[dates.index].str.contains(r"\d{4}")
-        dates = dates.mask(
-            short_year & (dates.dt.year > pd.Timestamp.now().year + 10), dates - pd.DateOffset(years=100)
-        )
-        if len(dates) == len(text):
+        if len(dates) == len(known):
             return self._rows(dates)
-        return self._rows(dates.astype(str).reindex(text.index).fillna(text))
+        return self._rows(dates.astype(str).reindex(known.index).fillna(known))
 
     def labels(self, notes: list[str]) -> pd.Series:
         """The column as text. Spellings that differ only in letter case become the commonest one."""
-        text = self.text[~self._missing(MISSING_ANYWHERE)]
-        if self.spelling.keep_case or (folded := text.str.lower()).nunique() == text.nunique():
-            return self._rows(text)
-        rows = np.bincount(self.codes[self.codes >= 0], minlength=len(self.text))[text.index]
-        ranked = pd.Series(rows, text.index).groupby(text).sum().sort_values(ascending=False, kind="stable").index
+        known = self.text[~self._missing(text.MISSING_ANYWHERE)]
+        folded = known.str.lower()
+        if self.spelling.keep_case or folded.nunique() == known.nunique():
+            return self._rows(known)
+        rows = np.bincount(self.codes[self.codes >= 0], minlength=len(self.text))[known.index]
+        ranked = pd.Series(rows, known.index).groupby(known).sum().sort_values(ascending=False, kind="stable").index
         commonest = pd.Series(ranked, ranked.str.lower()).groupby(level=0).first()
-        merged = folded.map(commonest).astype(text.dtype)
-        if len(text) <= self.codes.size / 2:  # Otherwise it is an identifier, whose values are never shown.
-            place = (merged != text).idxmax()
-            notes.append(f"{self.name}: {text[place]!r} is read as {merged[place]!r}; --keep-case keeps them apart.")
+        merged = folded.map(commonest).astype(known.dtype)
+        if len(known) <= self.codes.size / 2:  # Otherwise it is an identifier, whose values are never shown.
+            place = (merged != known).idxmax()
+            notes.append(f"{self.name}: {known[place]!r} is read as {merged[place]!r}; --keep-case keeps them apart.")
         return self._rows(merged)
 
-    def fitted_labels(self, known: np.ndarray) -> pd.Series:
-        """The column as text, in the letter case that the fit had."""
-        names = [label for label in known if isinstance(label, str)]
-        text = self.text[self.text.isin(names) | ~self._missing(MISSING_ANYWHERE)]
-        if self.spelling.keep_case:
-            return self._rows(text)
-        by_case = text.str.lower().map({name.strip().lower(): name for name in names}).astype(text.dtype)
-        return self._rows(text.where(text.isin(names) | by_case.isna(), by_case))
 
+class Evidence:
+    """What the user said of a file's spelling, what its cells have shown so far, and failing those, the fit's."""
 
-class Interpreter:
-    """Gives columns of text their types. What one part of a file settles holds for the later ones."""
+    def __init__(self, said: Spelling, separator: str | None, fitted: Reading) -> None:
+        missing = fitted.missing if said.missing is None else said.missing
+        self._said = replace(said, missing=missing, keep_case=said.keep_case or fitted.keep_case)
+        self._separator = separator
+        self._fitted = fitted
+        self._marks: dict[str, set[str]] = {}  # by column of numbers
+        self._orders: dict[str, str | None] = {}  # by column of dates
+        self._used_marks: dict[str, str] = {}
+        self._has_seen_all = False
 
-    def __init__(self, spelling: Spelling, notes: list[str]) -> None:
-        self.spelling, self.notes = spelling, notes
-        self.marks: set[str] = set()
-        self.orders: dict[str, str | None] = {}
+    def _file_marks(self) -> set[str]:
+        return {self._said.decimal} if self._said.decimal else set().union(*self._marks.values())
 
-    def table(self, text: pd.DataFrame, separator: str | None, codings: Mapping[str, Coding] = {}) -> pd.DataFrame:
-        """Type each column as its cells suggest or, if it has a coding, as it was in the fit."""
-        cells = [_Cells(name, text[name], self.spelling) for name in text]
-        self.marks = self.marks.union(*(column.marks() for column in cells))
-        return pd.DataFrame({column.name: self._typed(column, separator, codings.get(column.name)) for column in cells})
+    def _shown_marks(self, name: str) -> set[str]:
+        """A column's own decimal marks, or else those of the other columns."""
+        return self._file_marks() if self._said.decimal else self._marks.get(name) or self._file_marks()
 
-    def settled(self) -> dict[str, Any]:
-        """The fields of a Spelling with which to read later files alike."""
-        said = self.spelling
-        return {
-            "missing": said.missing and list(said.missing),
-            "keep_case": said.keep_case,
-            "fitted_marks": [said.decimal] if said.decimal else sorted(self.marks),
-            "fitted_orders": {name: said.dates or order for name, order in self.orders.items() if said.dates or order},
-        }
+    def _shown_order(self, name: str) -> str | None:
+        return self._said.dates or self._orders.get(name)
 
-    def _typed(self, column: _Cells, separator: str | None, coding: Coding | None) -> pd.Series:
-        values = None
-        if coding.unit == "number" if coding else column.numeric:
-            values = column.numbers(self.marks, separator, as_fitted=bool(coding))
-        elif not coding or coding.unit == "date":
-            values = column.dates(self.orders.get(column.name), as_fitted=bool(coding))
-            self.orders[column.name] = self.orders.get(column.name) or column.order
-        if values is not None:
-            return values
-        return column.fitted_labels(coding.labels) if coding else column.labels(self.notes)
+    def _learn(self, column: _TextColumn, unit: Unit) -> None:
+        name = column.name
+        if unit == "number":
+            self._marks[name] = self._marks.get(name, set()) | column.marks()
+        else:
+            self._orders[name] = self._orders.get(name) or column.order()
+
+    def _choose_mark(self, column: _TextColumn) -> str:
+        name = column.name
+        marks = self._shown_marks(name) or set(self._fitted.of(name).decimal or self._fitted.marks)
+        mark = "," if marks == {","} else "."
+        marked = column.marked()
+        if len(marked):
+            if len(marks) != 1 and not column.suggests_point(self._separator):
+                raise ValueError(
+                    f"Column {name!r} holds {marked.iloc[0]!r}, and the file does not settle whether a point or a "
+                    "comma marks decimals. Pass --decimal . or --decimal ,"
+                )
+            self._used_marks[name] = mark
+        return mark
+
+    def typed(self, file: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+        """A whole file to fit, with each column as the type that its cells suggest."""
+        columns = [_TextColumn(name, file[name], self._said) for name in file]
+        for column in columns:
+            self._learn(column, "number" if column.holds_numbers() else "date")
+        typed = {}
+        for column in columns:
+            if column.name in self._marks:
+                values = column.numbers(self._choose_mark(column))
+            else:
+                values = column.dates(self._shown_order(column.name))
+            typed[column.name] = column.labels(notes) if values is None else values
+        return pd.DataFrame(typed)
+
+    def _is_open(self, column: _TextColumn, unit: Unit) -> bool:
+        """Whether the column has values that the rest of the file could make read differently."""
+        if unit == "number":
+            return not self._shown_marks(column.name) and len(column.marked()) > 0
+        return not self._shown_order(column.name) and len(column.cells.day_and_month) > 0
+
+    def _learn_all(self, part: pd.DataFrame, units: Mapping[str, Unit]) -> list[_TextColumn]:
+        columns = [_TextColumn(name, part[name], self._said) for name in units]
+        for column in columns:
+            self._learn(column, units[column.name])
+        return columns
+
+    def meet(
+        self, part: pd.DataFrame, units: Mapping[str, Unit], all_parts: Callable[[], Iterable[pd.DataFrame]]
+    ) -> None:
+        """Take in one part of a file of new rows, given its columns of numbers and of dates.
+
+        If that leaves a value open, the whole file is consulted, so that it does not matter where the parts end.
+        """
+        columns = self._learn_all(part, units)
+        if not self._has_seen_all and any(self._is_open(column, units[column.name]) for column in columns):
+            self._has_seen_all = True
+            for other_part in all_parts():
+                self._learn_all(other_part, units)
+        for column in columns:
+            if units[column.name] == "number":
+                self._choose_mark(column)
+
+    def reading(self) -> Reading:
+        """How the text met so far is to be read."""
+        marks = sorted(self._file_marks()) or self._fitted.marks
+        orders = {name: self._shown_order(name) for name in self._orders}
+        return Reading(
+            missing=self._said.missing,
+            keep_case=self._said.keep_case,
+            marks=marks,
+            orders={**self._fitted.orders, **{name: order for name, order in orders.items() if order}},
+            column_marks={name: mark for name, mark in self._used_marks.items() if [mark] != list(marks)},
+        )

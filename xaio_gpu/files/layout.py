@@ -1,14 +1,32 @@
 """Tells a file's header and data from what people put around them: titles, units, notes and totals."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..prepare.features import FEW_LEVELS
+from ..prepare.labels import FEW_LEVELS
 
 HEAD_LINES = 100  # The header is looked for in these.
 _TOTAL = r"(?i)((grand |sub)?totals?|sum|average|mean):?"
+_NUMBER_LIKE = r"[\W\d]*\d[\W\d]*"  # digits and punctuation
+_WORD = r"[^\W\d]{2}"
+
+
+class Header(NamedTuple):
+    """The row that most likely names the columns."""
+
+    has_known_name: bool
+    filled_cells: int
+    place: int
+
+
+class Edges(NamedTuple):
+    """Whether a part of a table holds the table's first rows, and whether it holds the last."""
+
+    starts: bool
+    ends: bool
 
 
 def name_key(name: object) -> str:
@@ -16,17 +34,43 @@ def name_key(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def find_header(rows: Sequence[Sequence[str]], known: str) -> tuple[bool, int, int]:
-    """The likeliest header among a file's first rows: whether it holds the known name, its cells, and its place."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows] or [0]
+def _count_filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_a_value(rows: Sequence[Sequence[str]], wide: list[int], named: list[int]) -> bool:
+    """A name that is far down, or in several different rows, is a value rather than a column's name.
+
+    `wide` is the places of the rows that could be a header, and `named` those among them that hold the name.
+    """
+    if named[0] == wide[0]:
+        return False
+    different_rows = {tuple(rows[place]) for place in named}
+    return named[0] not in wide[:5] or len(different_rows) > 1
+
+
+def find_header(rows: Sequence[Sequence[str]], known: str) -> Header:
+    """The likeliest header among a file's first rows, given the name of one of its columns."""
+    if not rows:
+        return Header(has_known_name=False, filled_cells=0, place=0)
+    filled = [_count_filled(row) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
-    wide = [place for place, cells in enumerate(filled[: len(rows)]) if cells > 1 and cells >= 0.75 * usual]
+    wide = [place for place, cells in enumerate(filled) if cells > 1 and cells >= 0.75 * usual]
     named = [place for place in wide if name_key(known) in map(name_key, rows[place])]
-    # A name that is far down, or in several different rows, is a value rather than a column's name.
-    if named and named[0] != wide[0] and (named[0] not in wide[:5] or len({tuple(rows[p]) for p in named}) > 1):
+    if named and _is_a_value(rows, wide, named):
         named = []
-    place = (named or [place for place in wide if filled[place] >= usual] or wide or [0])[0]
-    return bool(named), filled[place], place
+    full = [place for place in wide if filled[place] >= usual]
+    candidates = named or full or wide or [0]
+    place = candidates[0]
+    return Header(has_known_name=bool(named), filled_cells=filled[place], place=place)
+
+
+def _are_few_categories(cells: pd.Series) -> bool:
+    return len(cells) >= 2 * FEW_LEVELS and cells.nunique() <= min(FEW_LEVELS, len(cells) / 10)
+
+
+def _are_numbers(cells: pd.Series) -> bool:
+    return len(cells) > 2 and cells.head(200).str.fullmatch(_NUMBER_LIKE).mean() > 0.9
 
 
 def _out_of_place(body: pd.DataFrame, filled: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
@@ -35,56 +79,63 @@ def _out_of_place(body: pd.DataFrame, filled: pd.DataFrame, at_edge: np.ndarray)
     Such a row repeats no value of any column, and is either a lone cell, a total, or has a new word where the other
     rows have numbers or a few categories.
     """
-    foreign, odd = at_edge.copy(), filled.sum(axis=1).to_numpy() == 1
-    odd &= filled.any().sum() > 2
+    repeats_nothing = at_edge.copy()
+    odd = filled.sum(axis=1).to_numpy() == 1
+    odd &= filled.any().sum() > 2  # A lone cell stands out only among three columns or more.
     for j in body:
-        if not foreign.any():
+        if not repeats_nothing.any():
             break
-        cells, present = body[j], filled[j].to_numpy()
-        foreign &= ~(present & cells.duplicated(keep=False).to_numpy())
-        usual = cells[present & ~foreign]
-        suspects = foreign & present
-        if len(usual) >= 2 * FEW_LEVELS and usual.nunique() <= min(FEW_LEVELS, len(usual) / 10):
+        cells = body[j]
+        present = filled[j].to_numpy()
+        repeats_nothing &= ~(present & cells.duplicated(keep=False).to_numpy())
+        usual = cells[present & ~repeats_nothing]
+        suspects = repeats_nothing & present
+        if _are_few_categories(usual):
             odd |= suspects
-        elif len(usual) > 2 and usual.head(200).str.fullmatch(r"[\W\d]*\d[\W\d]*").mean() > 0.9:
-            odd[suspects] |= cells[suspects].str.contains(r"[^\W\d]{2}").to_numpy(bool)
+        elif _are_numbers(usual):
+            odd[suspects] |= cells[suspects].str.contains(_WORD).to_numpy(bool)
         odd[suspects] |= cells[suspects].str.strip().str.fullmatch(_TOTAL).to_numpy(bool)
-    return foreign & odd
+    return repeats_nothing & odd
 
 
-def data_rows(body: pd.DataFrame, names: list[str], edges: tuple[bool, bool] | None, notes: list[str]) -> pd.DataFrame:
-    """The data among the rows below the header, under its names.
+def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """Which rows are the header once more."""
+    # One column rules out nearly every row, so that few are compared cell by cell.
+    first_named = next((j for j, name in enumerate(names) if name), 0)
+    alike = body[body[first_named].str.strip().str.lower() == names[first_named].lower()]
+    header = list(map(name_key, names))
+    repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells)) == header]
+    return body.index.isin(repeats)
 
-    `edges` says whether the table starts here, and whether it ends here. With None, only empty rows and headers go.
-    """
-    filled = pd.DataFrame({j: body[j].str.strip() != "" for j in body}, dtype=bool)
-    blank, first = ~filled.any(axis=1), next((j for j, name in enumerate(names) if name), 0)
-    header = [*map(name_key, names)]
-    alike = body[body[first].str.strip().str.lower() == names[first].lower()]
-    repeated = body.index.isin([row for row, *cells in alike.itertuples() if [*map(name_key, cells)] == header])
 
-    gap = blank | repeated
-    after_gap = gap.shift(1, fill_value=False)[~gap].to_numpy()
-    at_edge = after_gap | gap.shift(-1, fill_value=False)[~gap].to_numpy()
-    skipped = {"repeated header": body.index[repeated]}
-    if edges:
-        at_edge[:1] |= edges[0]
-        at_edge[-3:] |= edges[1]
-    else:
-        at_edge[:], skipped["empty"] = False, body.index[blank]
-    body, filled = body[~gap], filled[~gap]
-    foreign = _out_of_place(body, filled, at_edge)
-    for place in np.flatnonzero((foreign & after_gap & (filled.sum(axis=1) > 1))[:-1]):
-        if place and not foreign[place:].all():
+def _at_edge(gap: pd.Series, after_gap: np.ndarray, edges: Edges | None) -> np.ndarray:
+    """Of the rows that are not gaps: which are next to one, the table's first, or among its last three."""
+    if edges is None:
+        return np.zeros_like(after_gap)
+    before_gap = gap.shift(-1, fill_value=False)[~gap].to_numpy()
+    at_edge = after_gap | before_gap
+    at_edge[:1] |= edges.starts
+    at_edge[-3:] |= edges.ends
+    return at_edge
+
+
+def _check_one_table(filled: pd.DataFrame, out_of_place: np.ndarray, after_gap: np.ndarray) -> None:
+    """Raise ValueError at a row that looks like another header: it follows a gap, and data follows it."""
+    like_header = out_of_place & after_gap & (filled.sum(axis=1) > 1)
+    for place in np.flatnonzero(like_header[:-1]):
+        if place and not out_of_place[place:].all():
             raise ValueError(
-                f"Row {body.index[place] + 1} seems to start another table. Put each in a file of its own."
+                f"Row {filled.index[place] + 1} seems to start another table. Put each in a file of its own."
             )
-    skipped["title, unit, note or total"] = body.index[foreign]
-    notes += [
-        f"Skipped {len(r):,} {kind} row(s), the first on row {r[0] + 1}." for kind, r in skipped.items() if len(r)
-    ]
-    body, filled = body[~foreign], filled[~foreign]
 
+
+def _note_skipped(rows: pd.Index, kind: str, notes: list[str]) -> None:
+    if len(rows):
+        notes.append(f"Skipped {len(rows):,} {kind} row(s), the first on row {rows[0] + 1}.")
+
+
+def _name_columns(body: pd.DataFrame, filled: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The columns that have a name or a value, under their names. Raises ValueError for a value beyond the header."""
     width = max((j + 1 for j, name in enumerate(names) if name), default=0)
     for j in range(width, len(names)):
         if filled[j].any():
@@ -94,4 +145,31 @@ def data_rows(body: pd.DataFrame, names: list[str], edges: tuple[bool, bool] | N
                 "quotes around values that hold the separator."
             )
     used = [j for j in range(width) if names[j] or filled[j].any()]
-    return body[used].set_axis([names[j] or f"column {j + 1}" for j in used], axis=1).reset_index(drop=True)
+    labels = [names[j] or f"column {j + 1}" for j in used]
+    return body[used].set_axis(labels, axis=1).reset_index(drop=True)
+
+
+def data_rows(body: pd.DataFrame, names: list[str], edges: Edges | None, notes: list[str]) -> pd.DataFrame:
+    """The data among the rows below the header, under its names.
+
+    `edges` says whether the table starts here, and whether it ends here. With None, only empty rows and headers go.
+    """
+    all_rows = body.index
+    filled = pd.DataFrame({j: body[j].str.strip() != "" for j in body}, dtype=bool)
+    blank = ~filled.any(axis=1)
+    repeated = _repeats_header(body, names)
+    gap = blank | repeated
+    body = body[~gap]
+    filled = filled[~gap]
+
+    after_gap = gap.shift(1, fill_value=False)[~gap].to_numpy()
+    out_of_place = _out_of_place(body, filled, _at_edge(gap, after_gap, edges))
+    _check_one_table(filled, out_of_place, after_gap)
+
+    _note_skipped(all_rows[repeated], "repeated header", notes)
+    if edges is None:
+        _note_skipped(all_rows[blank], "empty", notes)
+    _note_skipped(body.index[out_of_place], "title, unit, note or total", notes)
+    body = body[~out_of_place]
+    filled = filled[~out_of_place]
+    return _name_columns(body, filled, names)

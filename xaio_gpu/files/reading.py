@@ -16,11 +16,12 @@ import pyarrow as pa
 import pyarrow.parquet
 from pandas.io.common import get_handle
 
-from ..prepare.table import nearest_name
-from .layout import HEAD_LINES, data_rows, find_header, name_key
+from ..sources.table import nearest_name
+from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key
 
 SEPARATORS = ",;\t|"
 EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_CELLS_AS_TEXT = {"header": None, "dtype": str, "na_filter": False}
 _DAMAGED = (csv.Error, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
 
 
@@ -35,12 +36,14 @@ class Sheet:
     def matches(self, name: str) -> list[str]:
         """The columns of that name, or else those that differ from it just in spaces and letter case."""
         names = list(self.columns.columns)
-        return [known for known in names if known == name] or [n for n in names if name_key(n) == name_key(name)]
+        exact = [column for column in names if column == name]
+        return exact or [column for column in names if name_key(column) == name_key(name)]
 
     def find(self, name: str) -> str:
         """The one column that matches."""
-        found, names = self.matches(name), list(self.columns.columns)
+        found = self.matches(name)
         if not found:
+            names = list(self.columns.columns)
             hint = "Only one column was found: pass --separator." if len(names) == 1 else nearest_name(name, names)
             raise ValueError(f"There is no column {name!r}. {hint}")
         if len(found) > 1:
@@ -63,8 +66,6 @@ class Source:
         With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
         """
-        from python_calamine import CalamineError
-
         path = self.path
         if path.exists() and not path.is_file():
             raise ValueError(f"{path} is not a regular file. Save the table to one.")
@@ -83,59 +84,105 @@ class Source:
             raise ValueError(f"Cannot read {path}: {error} Check its quotes there, or pass --separator.") from error
         except ImportError as error:
             raise ValueError(f"Cannot read {path}: {error}") from error
-        except (*_DAMAGED, CalamineError) as error:
-            raise ValueError(
-                f"Cannot read {path} ({error}). Check that it is whole, and that its ending fits."
-            ) from error
+        except _DAMAGED as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> ValueError:
+        return ValueError(f"Cannot read {self.path} ({error}). Check that it is whole, and that its ending fits.")
 
     def _parquet(self, rows: int | None) -> Iterator[Sheet]:
         with pyarrow.parquet.ParquetFile(self.path) as file:
-            for part in file.iter_batches(rows) if rows and file.metadata.num_rows else [file.read()]:
+            parts = file.iter_batches(rows) if rows and file.metadata.num_rows else [file.read()]
+            for part in parts:
                 yield Sheet(part.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True), typed=True)
 
     def _excel(self, known: str) -> pd.DataFrame:
-        with pd.ExcelFile(self.path, engine="calamine") as book:
-            options = {"header": None, "dtype": str, "na_filter": False}
-            if self.sheet is not None and self.sheet not in book.sheet_names:
-                raise ValueError(f"There is no sheet {self.sheet!r}. The sheets are {book.sheet_names}.")
-            names = book.sheet_names if self.sheet is None else [self.sheet]
-            heads = {name: pd.read_excel(book, name, nrows=HEAD_LINES, **options).to_numpy().tolist() for name in names}
-            fitting = [name for name in names if find_header(heads[name], known)[0]]
-            if len(fitting) > 1:
-                raise ValueError(f"The sheets {fitting} all have a column {known!r}. Choose one with --sheet.")
-            grid = pd.read_excel(book, fitting[0] if fitting else max(names, key=lambda n: len(heads[n])), **options)
+        from python_calamine import CalamineError
+
+        try:
+            with pd.ExcelFile(self.path, engine="calamine") as book:
+                grid = pd.read_excel(book, self._choose_sheet(book, known), **_CELLS_AS_TEXT)
+        except CalamineError as error:
+            raise self._damaged(error) from error
         if grid.empty:
             raise ValueError(f"{self.path} is empty.")
         return grid
 
+    def _choose_sheet(self, book: pd.ExcelFile, known: str) -> str:
+        """The sheet that the user named, or the one with the known column, or else the longest."""
+        if self.sheet is not None and self.sheet not in book.sheet_names:
+            raise ValueError(f"There is no sheet {self.sheet!r}. The sheets are {book.sheet_names}.")
+        names = book.sheet_names if self.sheet is None else [self.sheet]
+        heads = {}
+        for name in names:
+            head = pd.read_excel(book, name, nrows=HEAD_LINES, **_CELLS_AS_TEXT)
+            heads[name] = head.to_numpy().tolist()
+        fitting = [name for name in names if find_header(heads[name], known).has_known_name]
+        if len(fitting) > 1:
+            raise ValueError(f"The sheets {fitting} all have a column {known!r}. Choose one with --sheet.")
+        return fitting[0] if fitting else max(names, key=lambda name: len(heads[name]))
+
     def _text(self, known: str, rows: int | None, every_row: bool, notes: list[str]) -> Iterator[Sheet]:
-        with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
-            head = [line.removeprefix("\ufeff") for line in itertools.islice(file.handle, HEAD_LINES)]
-        if "\0" in "".join(head):
-            raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
-        # The separator is the one that makes a header with the known name.
-        readings = {mark: list(csv.reader(head, delimiter=mark)) for mark in self.separator or SEPARATORS}
-        separator = max(readings, key=lambda mark: find_header(readings[mark], known)[:2])
-        if not any(readings[separator]):
+        separator, head = _split_cells(self._first_lines(), self.separator or SEPARATORS, known)
+        if not any(head):
             raise ValueError(f"{self.path} is empty.")
-        width = max(map(len, readings[separator])) + 1  # One more, for a separator at the end of a later line.
+        width = max(map(len, head)) + 1  # One more, for a separator at the end of a later line.
         with pd.read_csv(
-            self.path, sep=separator, encoding=self.encoding, header=None, names=range(width), dtype=str,
-            na_filter=False, skip_blank_lines=False, skipinitialspace=separator != " ", chunksize=rows or 2**31,
-        ) as grids:  # fmt: skip
+            self.path,
+            sep=separator,
+            encoding=self.encoding,
+            names=range(width),
+            skip_blank_lines=False,
+            skipinitialspace=separator != " ",
+            chunksize=rows or 2**31,
+            **_CELLS_AS_TEXT,
+        ) as grids:
             yield from _sheets(grids, known, separator, every_row, notes)
+
+    def _first_lines(self) -> list[str]:
+        with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
+            lines = [line.removeprefix("\ufeff") for line in itertools.islice(file.handle, HEAD_LINES)]
+        if "\0" in "".join(lines):
+            raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
+        return lines
+
+
+def _split_cells(lines: list[str], separators: str, known: str) -> tuple[str, list[list[str]]]:
+    """The separator that makes a header with the known name, or else the fullest header; and the lines' cells."""
+    cells = {separator: list(csv.reader(lines, delimiter=separator)) for separator in separators}
+
+    def header_quality(separator: str) -> tuple[bool, int]:
+        header = find_header(cells[separator], known)
+        return header.has_known_name, header.filled_cells
+
+    best = max(cells, key=header_quality)
+    return best, cells[best]
 
 
 def _check_quotes(body: pd.DataFrame, names: list[str], separator: str) -> None:
     """A stray quote makes one cell of all the lines up to the next. Such a cell holds a whole row's separators."""
-    others = f"[^\\n\\r{re.escape(separator)}]*"
-    row = f"[\\n\\r]({others}{re.escape(separator)}){{{min(max(1, sum(map(bool, names)) - 1), 50)},}}{others}[\\n\\r]"
+    named_columns = sum(map(bool, names))
+    fewest_separators = min(max(1, named_columns - 1), 50)
+    mark = re.escape(separator)
+    cell = rf"[^\n\r{mark}]*"
+    whole_row = rf"[\n\r]({cell}{mark}){{{fewest_separators},}}{cell}[\n\r]"
+    whole_row = whole_row.replace("(", "(?:")  # pandas warns of a group that captures.
     for j in body:
-        if (swallowed := body[j].str.contains(row.replace("(", "(?:"))).any():
+        swallowed = body[j].str.contains(whole_row)
+        if swallowed.any():
             raise ValueError(
                 f"A cell of row {swallowed.idxmax() + 1} starts with a quote and takes in the rows after it. "
                 "Remove stray quotes, or double them inside quotes."
             )
+
+
+def _take_header(grid: pd.DataFrame, known: str, notes: list[str]) -> tuple[list[str], pd.DataFrame]:
+    """The names in the header, and the rows below it."""
+    place = find_header(grid.head(HEAD_LINES).to_numpy().tolist(), known).place
+    names = [" ".join(cell.split()) for cell in grid.iloc[place]]
+    if place > 0:
+        notes.append(f"The header is on row {place + 1}; the rows above it are skipped.")
+    return names, grid.iloc[place + 1 :]
 
 
 def _sheets(
@@ -145,11 +192,11 @@ def _sheets(
     names: list[str] = []
     for grid, following in itertools.pairwise(itertools.chain(grids, [None])):
         assert grid is not None
-        body, starts = grid.fillna(""), not names
-        if starts:
-            place = find_header(body.head(HEAD_LINES).to_numpy().tolist(), known)[2]
-            names, body = [" ".join(cell.split()) for cell in body.iloc[place]], body.iloc[place + 1 :]
-            notes += [f"The header is on row {place + 1}; the rows above it are skipped."] * (place > 0)
+        edges = Edges(starts=not names, ends=following is None)
+        body = grid.fillna("")
+        if edges.starts:
+            names, body = _take_header(body, known, notes)
         if separator:
             _check_quotes(body, names, separator)
-        yield Sheet(data_rows(body, names, None if every_row else (starts, following is None), notes), separator)
+        columns = data_rows(body, names, None if every_row else edges, notes)
+        yield Sheet(columns, separator)

@@ -40,7 +40,8 @@ def check_folder(folder: Path, option: str) -> Path:
 def check_destination(folder: Path, names: Iterable[str], file_format: str, source: Path) -> None:
     """Raise ValueError if the tables could not be written there, or one would replace the source."""
     check_folder(folder, "--out")
-    for path in (folder / f"{name}.{file_format}" for name in names):
+    for name in names:
+        path = folder / f"{name}.{file_format}"
         check_apart(path, [source], "--out")
         if path.is_dir():
             raise ValueError(f"Writing {path} would replace a folder. Choose another --out.")
@@ -55,11 +56,12 @@ def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
 
 def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> None:
     """Check the file of each option that was given, and that no two are the same."""
-    taken: dict[Path, str] = {}
+    option_of_file: dict[Path, str] = {}
     for option, path in paths.items():
         if path:
             check_file(path, sources, option)
-            if (other := taken.setdefault(path.resolve(), option)) != option:
+            other = option_of_file.setdefault(path.resolve(), option)
+            if other != option:
                 raise ValueError(f"{other} and {option} are both {path}. Choose two files.")
 
 
@@ -67,7 +69,9 @@ def _as_text(column: pd.Series) -> pd.Series:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if column.dtype.kind in "biufmM":
         return column
-    text = (column.map(repr) if "binary" in str(column.dtype) else column).astype("string[pyarrow]")
+    if "binary" in str(column.dtype):
+        column = column.map(repr)
+    text = column.astype("string[pyarrow]")
     risky = (text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)).fillna(False)
     return text.mask(risky, "'" + text)
 
@@ -76,7 +80,7 @@ def _write_csv(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for number, part in enumerate(parts):
             safe = pd.DataFrame({column: _as_text(part[column]) for column in part})
-            safe.to_csv(file, index=False, header=not number, quoting=csv.QUOTE_NONNUMERIC)
+            safe.to_csv(file, index=False, header=number == 0, quoting=csv.QUOTE_NONNUMERIC)
 
 
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
@@ -111,7 +115,8 @@ def whole_file(path: Path) -> Iterator[Path]:
 def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     """Write one table, part by part, in the format that the file's ending names."""
     with whole_file(path) as staged:
-        _WRITERS[path.suffix.lower()[1:]](staged, parts)
+        file_format = path.suffix.lower().removeprefix(".")
+        _WRITERS[file_format](staged, parts)
 
 
 @contextmanager

@@ -6,77 +6,102 @@ vectors. LLVM maps each operation to what the processor has: one AVX-512 instruc
 Numba's cache does not notice an edit to this file: touch its callers too.
 """
 
+from __future__ import annotations
+
 import operator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+if TYPE_CHECKING:
+    from numba.core.base import BaseContext
+    from numba.core.datamodel import DataModelManager
+    from numba.core.typing import Context as TypingContext
+    from numba.core.typing import Signature
+
+    # What an intrinsic gives Numba for the *types* of its arguments: a signature, and a function that emits the code.
+    Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]
+
 LANES = 8
 COMPARED = 32  # `equal_bits` reads this many codes
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+Vector = Any
+"""Eight numbers inside a kernel. They exist only in compiled code, so Python has no class for them."""
+
+_I32 = ir.IntType(32)
+_I64 = ir.IntType(64)
 
 
 class Lanes(types.Type):
     """The Numba type of a vector of int64 or float64."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+    def __init__(self, manager: DataModelManager, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int = LANES) -> Any:
+def _address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    array_type: types.Array,
+    array: ir.Value,
+    index: ir.Value,
+    count: int = LANES,
+) -> ir.Value:
+    """A pointer to array[index : index + count], as one vector."""
     data = context.make_array(array_type)(context, builder, array).data
     vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     empty = ir.Constant(ir.VectorType(value.type, LANES), None)
     first = builder.insert_element(empty, value, _I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, LANES), None))
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
+def load(_: TypingContext, array: types.Array, index: types.Type) -> Intrinsic:
     """array[index : index + 8]."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         return builder.load(_address(context, builder, array, *args), align=8)
 
     return Lanes(array.dtype)(array, types.int64), build
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+def store(_: TypingContext, array: types.Array, index: types.Type, vector: Lanes) -> Intrinsic:
     """array[index : index + 8] = vector."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
 
     return types.void(array, types.int64, Lanes(array.dtype)), build
 
 
 @intrinsic
-def repeat(_: Any, value: Any) -> Any:
+def repeat(_: TypingContext, value: types.Type) -> Intrinsic:
     """The value in every lane."""
     dtype = types.float64 if isinstance(value, types.Float) else types.int64
     return Lanes(dtype)(dtype), lambda context, builder, signature, args: _repeat(builder, args[0])
 
 
 @intrinsic
-def where_bit(_: Any, bits: Any, value: Any) -> Any:
+def where_bit(_: TypingContext, bits: types.Type, value: types.Type) -> Intrinsic:
     """The value in lane i if bit i is set, else 0."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         integers = ir.VectorType(_I64, LANES)
         zero = ir.Constant(integers, None)
         chosen = builder.and_(_repeat(builder, args[0]), ir.Constant(integers, [1 << i for i in range(LANES)]))
@@ -86,10 +111,10 @@ def where_bit(_: Any, bits: Any, value: Any) -> Any:
 
 
 @intrinsic
-def nearest(_: Any, vector: Any) -> Any:
+def nearest(_: TypingContext, vector: Lanes) -> Intrinsic:
     """Round floats in [0, 2^51] half to even: adding 2^52 leaves the integer in the mantissa."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         shift = _repeat(builder, ir.DoubleType()(2.0**52))
         integers = ir.VectorType(_I64, LANES)
         return builder.sub(builder.bitcast(builder.fadd(args[0], shift), integers), builder.bitcast(shift, integers))
@@ -98,11 +123,12 @@ def nearest(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def clip(_: Any, vector: Any, top: Any) -> Any:
+def clip(_: TypingContext, vector: Lanes, top: types.Type) -> Intrinsic:
     """Floats limited to [0, top]."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zero, high = ir.Constant(args[0].type, None), _repeat(builder, args[1])
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        zero = ir.Constant(args[0].type, None)
+        high = _repeat(builder, args[1])
         above = builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
         return builder.select(builder.fcmp_ordered("<", above, high), above, high)
 
@@ -110,25 +136,29 @@ def clip(_: Any, vector: Any, top: Any) -> Any:
 
 
 @intrinsic
-def equal_bits(_: Any, array: Any, first: Any, second: Any) -> Any:
+def equal_bits(_: TypingContext, array: types.Array, first: types.Type, second: types.Type) -> Intrinsic:
     """A mask whose bit i says that array[first + i] == array[second + i], for i < 32."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right = (builder.load(_address(context, builder, array, args[0], i, COMPARED), align=1) for i in args[1:])
-        return builder.zext(builder.bitcast(builder.icmp_unsigned("==", left, right), ir.IntType(COMPARED)), _I64)
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        left = builder.load(_address(context, builder, array, args[0], args[1], COMPARED), align=1)
+        right = builder.load(_address(context, builder, array, args[0], args[2], COMPARED), align=1)
+        equal = builder.icmp_unsigned("==", left, right)
+        return builder.zext(builder.bitcast(equal, ir.IntType(COMPARED)), _I64)
 
     return types.int64(array, types.int64, types.int64), build
 
 
 @intrinsic
-def bit_count(_: Any, bits: Any) -> Any:
+def bit_count(_: TypingContext, bits: types.Type) -> Intrinsic:
     """The number of set bits."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-def _define(function: Any, on_integers: str, on_floats: str) -> None:
+def _define(function: Callable[..., object], on_integers: str, on_floats: str) -> None:
+    """Let an operator work on two vectors, by the LLVM instruction of that name for their kind of number."""
+
     @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
+    def apply(_: TypingContext, left: Lanes, right: Lanes) -> Intrinsic:
         instruction = on_floats if left.dtype == types.float64 else on_integers
         return left(left, left), lambda context, builder, signature, args: getattr(builder, instruction)(*args)
 

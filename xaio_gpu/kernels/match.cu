@@ -17,7 +17,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
              const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
              const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double top) {
-    __shared__ u32 counts[1 << MATCH_FEATURES];  // a table has fewer than 2^31 rows
+    __shared__ i64 counts[1 << MATCH_FEATURES];
     __shared__ i64 totals[1 << MATCH_FEATURES];
     __shared__ i64 priors[1 << MATCH_FEATURES];
     const int r = (int)remaining, masks = 1 << r;
@@ -36,7 +36,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
             int other = members[i], mask = 0;
             i64 differ = fields[other] ^ mine;
             for (int j = 0; j < r; j++) mask |= (int)((differ >> j * FIELD_BITS & ((1 << FIELD_BITS) - 1)) == 0) << j;
-            atomicAdd(counts + mask, (u32)count[other]);
+            add_shared(counts + mask, count[other]);
             add_shared(totals + mask, total[other]);
         }
         FOR_BLOCK(t, (int)n_terms) {

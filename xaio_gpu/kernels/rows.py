@@ -1,12 +1,10 @@
 """CPU kernels that pass once over rows or patterns. Each call takes one chunk, so that threads can share the work."""
 
-from typing import Any
-
 import numpy as np
 
 from .jit import kernel
 
-Array = Any
+Array = np.ndarray
 
 
 @kernel
@@ -20,7 +18,8 @@ def add_digit(keys: Array, values: Array, offset: int, base: int) -> None:
 def digitize(values: Array, thresholds: Array, out: Array) -> None:
     """out += how many thresholds each value reaches; for NaN, one more than there are."""
     for first in range(0, values.size, 2048):
-        block, codes = values[first : first + 2048], out[first : first + 2048]
+        block = values[first : first + 2048]
+        codes = out[first : first + 2048]
         for j in range(thresholds.size):
             threshold = thresholds[j]
             for i in range(block.size):
@@ -62,7 +61,8 @@ def look_up(table: Array, keys: Array, out: Array) -> None:
 def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> None:
     """Turn each pattern's B into Shapley values, as `Backend.shapley` does. `out` may be the memory of `sums`."""
     for pattern in range(gain.size):
-        first, rest = sums[pattern, 0], gain[pattern]
+        first = sums[pattern, 0]
+        rest = gain[pattern]
         for j in range(width):
             rest -= sums[pattern, j] - first
         shift = rest // width - first
@@ -71,13 +71,18 @@ def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> No
 
 
 @kernel
-def sum_importance(values: Array, codes: Array, entries: tuple[Array, Array, Array], scale: float, out: Array) -> int:
-    """With term = round((values[pattern] + share) · scale) · weight: out[code] += term. Return Σ |term|."""
-    patterns, shares, weights = entries
+def sum_importance(
+    values: Array, codes: Array, entries: tuple[Array, Array, Array], weights: Array | None, scale: float, out: Array
+) -> int:
+    """With term = round((values[pattern] + share) · scale · weight) · count: out[code] += term. Return Σ |term|."""
+    patterns, shares, counts = entries
     size = 0
     for i in range(patterns.size):
         pattern = np.uint64(patterns[i])
-        term = np.int64(np.rint((values[pattern] + shares[i]) * scale)) * weights[i]
+        scaled = (values[pattern] + shares[i]) * scale
+        if weights is not None:
+            scaled *= weights[i]
+        term = np.int64(np.rint(scaled)) * counts[i]
         out[np.uint64(codes[pattern])] += term
         size += abs(term)
     return size

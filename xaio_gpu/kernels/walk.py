@@ -13,27 +13,27 @@ Under smoothing a worth depends on the coalition's prior, so no group is pure an
 are matched instead. The kernels take None for the prior under LIDE, and Numba compiles only the branches in use.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .jit import helper, kernel, routine
-from .lanes import LANES, bit_count, clip, equal_bits, load, nearest, repeat, store, where_bit
+from .lanes import LANES, Vector, bit_count, clip, equal_bits, load, nearest, repeat, store, where_bit
 
-Array = Any
 FEW = 7  # the most patterns that the closed form takes
 CUBES, MATCHES, LONERS = range(3)  # the queues; a loner is a group of one pattern
+START, STOP, TAKEN, TARGET, MEMBER = range(5)  # the fields of a job that waits in a lane
 
 
 class Table(NamedTuple):
     """The patterns. Features have two levels or more, and are in ascending order of them."""
 
-    codes: Array  # [pattern · width + feature], padded for `equal_bits`
-    leaf: Array  # [pattern]: the codes of the cube features as one number, feature 0 the lowest digit
-    count: Array  # [pattern]
-    total: Array  # [target, pattern], scaled so that total / count rounds to V
-    own: Array  # [target, pattern]: V(all)
-    out: Array  # [(target · patterns + pattern) · stride + feature]: B
+    codes: np.ndarray  # [pattern · width + feature], padded for `equal_bits`
+    leaf: np.ndarray  # [pattern]: the codes of the cube features as one number, feature 0 the lowest digit
+    count: np.ndarray  # type: ignore[assignment]  # [pattern]; it hides `tuple.count`
+    total: np.ndarray  # [target, pattern], scaled so that total / count rounds to V
+    own: np.ndarray  # [target, pattern]: V(all)
+    out: np.ndarray  # [(target · patterns + pattern) · stride + feature]: B
     width: int
     stride: int
 
@@ -41,17 +41,17 @@ class Table(NamedTuple):
 class Plan(NamedTuple):
     """How to settle a group, by its size and r, and the layout of each r's cube."""
 
-    few_up_to: Array  # [r]
-    cube_from: Array  # [r]
-    weights: Array  # [k, f]: Σ u(|S|) over the coalitions of k fixed features and any of f more
-    levels: Array  # [feature]
-    leaves: Array  # [r]: the product of the first r levels
-    first_cell: Array  # [r]: where r's cube starts in `sizes`
-    sizes: Array  # [cell]: how many features the cell fixes
-    first_spread: Array  # [r]: where r's cube starts in `spreads`
-    spreads: Array  # [backward pass]: first, size, levels, run
-    first_leaf: Array  # [r]: where r's cube starts in `without`
-    without: Array  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
+    few_up_to: np.ndarray  # [r]
+    cube_from: np.ndarray  # [r]
+    weights: np.ndarray  # [k, f]: Σ u(|S|) over the coalitions of k fixed features and any of f more
+    levels: np.ndarray  # [feature]
+    leaves: np.ndarray  # [r]: the product of the first r levels
+    first_cell: np.ndarray  # [r]: where r's cube starts in `sizes`
+    sizes: np.ndarray  # [cell]: how many features the cell fixes
+    first_spread: np.ndarray  # [r]: where r's cube starts in `spreads`
+    spreads: np.ndarray  # [backward pass]: first, size, levels, run
+    first_leaf: np.ndarray  # [r]: where r's cube starts in `without`
+    without: np.ndarray  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
 
 
 class Smoothing(NamedTuple):
@@ -59,20 +59,20 @@ class Smoothing(NamedTuple):
 
     strength: float
     top: float
-    terms: Array  # [term, 8]
-    values: Array  # [target, cell]
-    first_entry: Array  # [r, term]: where the term's cells start in `entries`
-    entries: Array  # [entry]: a cell of the grid, and the remaining features' part of its place in `values`
-    first_lift: Array  # [r, kind]: where the grid's (kind 0) or the lattice's (kind 1) blocks start in `lifts`
-    lifts: Array  # [block]: first cell, levels, run
-    grid_places: Array  # [cell], like `Plan.sizes`
+    terms: np.ndarray  # [term, 8]
+    values: np.ndarray  # [target, cell]
+    first_entry: np.ndarray  # [r, term]: where the term's cells start in `entries`
+    entries: np.ndarray  # [entry]: a cell of the grid, and the remaining features' part of its place in `values`
+    first_lift: np.ndarray  # [r, kind]: where the grid's (kind 0) or the lattice's (kind 1) blocks start in `lifts`
+    lifts: np.ndarray  # [block]: first cell, levels, run
+    grid_places: np.ndarray  # [cell], like `Plan.sizes`
 
 
 class Groups(NamedTuple):
     """Groups that have taken the same features."""
 
-    members: Array  # patterns, group after group
-    bounds: Array  # group g is members[bounds[g] : bounds[g + 1]]
+    members: np.ndarray  # patterns, group after group
+    bounds: np.ndarray  # group g is members[bounds[g] : bounds[g + 1]]
     remaining: int
     taken: int
 
@@ -80,24 +80,24 @@ class Groups(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    rows: Array  # the groups on the stack
-    stack: Array  # [depth]: start, stop, r, taken, first free place in `rows`
-    tally: Array  # [level]: all 0 between uses
-    seen: Array  # the levels of the group being split
-    queued: Array  # the groups that wait for a cube
-    lanes: Array  # [queue, r, lane]: start, stop, taken, target, and the member to match
-    filled: Array  # [queue, r]: lanes in use
-    counts: Array  # [cell · 8 + lane]
-    totals: Array  # likewise
-    worths: Array  # `totals` seen as integers
-    priors: Array  # like `counts`
-    lane_weights: Array  # [cell size · 8 + lane]
-    masks: Array  # [subset]
-    pairs: Array  # [subset]
+    rows: np.ndarray  # the groups on the stack
+    stack: np.ndarray  # [depth]: start, stop, r, taken, first free place in `rows`
+    tally: np.ndarray  # [level]: all 0 between uses
+    seen: np.ndarray  # the levels of the group being split
+    queued: np.ndarray  # the groups that wait for a cube
+    lanes: np.ndarray  # [queue, r, lane]: a job: start, stop, taken, target, and the member to match
+    filled: np.ndarray  # [queue, r]: lanes in use
+    counts: np.ndarray  # [cell · 8 + lane]
+    totals: np.ndarray  # likewise
+    worths: np.ndarray  # `totals` seen as integers
+    priors: np.ndarray  # like `counts`
+    lane_weights: np.ndarray  # [cell size · 8 + lane]
+    masks: np.ndarray  # [subset]
+    pairs: np.ndarray  # [subset]
 
 
 @helper
-def _next_impure(own: Array, prior: Smoothing | None, target: int, rows: Array, start: int, stop: int) -> int:
+def _next_impure(own: np.ndarray, prior: Smoothing | None, target: int, rows: np.ndarray, start: int, stop: int) -> int:
     """The first target from `target` on in which the group's worths differ, or the number of targets."""
     if prior is not None:
         return target
@@ -109,9 +109,11 @@ def _next_impure(own: Array, prior: Smoothing | None, target: int, rows: Array, 
 
 
 @helper
-def _partition(table: Table, scratch: Scratch, feature: int, rows: Array, start: int, stop: int, to: int) -> int:
+def _partition(table: Table, scratch: Scratch, feature: int, rows: np.ndarray, start: int, stop: int, to: int) -> int:
     """Sort a group by one feature into scratch.rows[to:]. Return its number of levels; `tally` holds their ends."""
-    codes, tally, seen = table.codes, scratch.tally, scratch.seen
+    codes = table.codes
+    tally = scratch.tally
+    seen = scratch.seen
     found = 0
     for i in range(start, stop):
         level = codes[np.uint64(rows[i] * table.width + feature)]
@@ -139,10 +141,15 @@ def _settle_few(
     μ(T) + μ(T − a) over the subsets T that hold a and agree on all of S. A subset that agrees on f remaining
     features does so for 2^f coalitions, whose weights are tabulated. T = {a} is V(all), and drops out.
     """
-    rows, counts, totals, mu, masks, pairs = (
-        scratch.rows, scratch.counts, scratch.totals, scratch.worths, scratch.masks, scratch.pairs,
-    )  # fmt: skip
-    counts[0], totals[0], masks[0] = 0.0, 0.0, (1 << r) - 1
+    rows = scratch.rows
+    counts = scratch.counts
+    totals = scratch.totals
+    mu = scratch.worths
+    masks = scratch.masks
+    pairs = scratch.pairs
+    counts[0] = 0.0
+    totals[0] = 0.0
+    masks[0] = (1 << r) - 1
     for b in range(n):
         row = rows[start + b]
         bit = 1 << b
@@ -166,11 +173,14 @@ def _settle_few(
     for a in range(n):
         at = (target * table.count.size + rows[start + a]) * table.stride
         total = 0
-        low, middle, high = repeat(0), repeat(0), repeat(0)
+        low = repeat(0)  # features 0 to 7
+        middle = repeat(0)  # 8 to 15
+        high = repeat(0)  # 16 to 23
         for i in range(1, 1 << (n - 1)):
             others = i + (i >> a << a)
             subset = others + (1 << a)
-            mask, term = masks[subset], mu[subset] + mu[others]
+            mask = masks[subset]
+            term = mu[subset] + mu[others]
             free = bit_count(mask)
             total += term * plan.weights[k, free]
             term *= plan.weights[k + 1, free - 1]
@@ -180,30 +190,36 @@ def _settle_few(
                 high = high + where_bit(mask >> 2 * LANES, term)
         for j in range(0, table.stride, LANES):
             store(table.out, at + j, load(table.out, at + j) + low + where_bit(taken >> j, total))
-            low, middle = middle, high
+            low = middle
+            middle = high
 
 
 @helper
-def _sum_axis(counts: Array, totals: Array, size: int, levels: int, run: int) -> int:
+def _sum_axis(counts: np.ndarray, totals: np.ndarray, size: int, levels: int, run: int) -> int:
     """See `size` elements as [.., levels, run], and append their sums over the middle axis. Return the new size."""
-    at, to = 0, size
+    at = 0
+    to = size
     while at < size:  # A range with a variable step would cost a division.
         for _ in range(run // LANES):
-            count, total = load(counts, at) + load(counts, at + run), load(totals, at) + load(totals, at + run)
+            count = load(counts, at) + load(counts, at + run)
+            total = load(totals, at) + load(totals, at + run)
             if levels > 2:
                 for level in range(2, levels):
-                    count, total = count + load(counts, at + level * run), total + load(totals, at + level * run)
+                    count = count + load(counts, at + level * run)
+                    total = total + load(totals, at + level * run)
             store(counts, to, count)
             store(totals, to, total)
-            at, to = at + LANES, to + LANES
+            at += LANES
+            to += LANES
         at += (levels - 1) * run
     return to
 
 
 @helper
-def _spread(worths: Array, first: int, size: int, levels: int, run: int) -> None:
+def _spread(worths: np.ndarray, first: int, size: int, levels: int, run: int) -> None:
     """The reverse of `_sum_axis`, on the elements from `first`: add each sum's element to those it was made of."""
-    at, source = first, first + size
+    at = first
+    source = first + size
     while at < first + size:
         for _ in range(run // LANES):
             value = load(worths, source)
@@ -212,12 +228,13 @@ def _spread(worths: Array, first: int, size: int, levels: int, run: int) -> None
             if levels > 2:
                 for level in range(2, levels):
                     store(worths, at + level * run, load(worths, at + level * run) + value)
-            at, source = at + LANES, source + LANES
+            at += LANES
+            source += LANES
         at += (levels - 1) * run
 
 
 @helper
-def _clear(array: Array, cells: int) -> None:
+def _clear(array: np.ndarray, cells: int) -> None:
     for cell in range(cells):
         store(array, cell * LANES, repeat(0.0))
 
@@ -234,10 +251,12 @@ def _table_place(table: Table, prior: Smoothing, term: int, row: int, known_from
 
 
 @helper
-def _lift(priors: Array, prior: Smoothing, r: int, kind: int) -> None:
+def _lift(priors: np.ndarray, prior: Smoothing, r: int, kind: int) -> None:
     """Give each cell of a grid or lattice the sum of the terms within it."""
     for block in range(prior.first_lift[r, kind], prior.first_lift[r, kind + 1]):
-        first, levels, run = prior.lifts[block, 0], prior.lifts[block, 1], prior.lifts[block, 2]
+        first = prior.lifts[block, 0]
+        levels = prior.lifts[block, 1]
+        run = prior.lifts[block, 2]
         for level in range(1, levels + 1):
             for cell in range(first, first + run):
                 to = (cell + level * run) * LANES
@@ -245,7 +264,7 @@ def _lift(priors: Array, prior: Smoothing, r: int, kind: int) -> None:
 
 
 @helper
-def _smoothed(total: Any, count: Any, summed: Any, prior: Smoothing) -> Any:
+def _smoothed(total: Vector, count: Vector, summed: Vector, prior: Smoothing) -> Vector:
     """V, step for step as `worth` in backends/game.py."""
     strength = repeat(prior.strength)
     return nearest((total + strength * clip(summed, prior.top)) / (count + strength))
@@ -254,7 +273,7 @@ def _smoothed(total: Any, count: Any, summed: Any, prior: Smoothing) -> Any:
 @helper
 def _weigh_lanes(plan: Plan, scratch: Scratch, queue: int, r: int) -> None:
     for lane in range(scratch.filled[queue, r]):
-        k = bit_count(scratch.lanes[queue, r, lane, 2])
+        k = bit_count(scratch.lanes[queue, r, lane, TAKEN])
         for fixed in range(r + 1):
             scratch.lane_weights[fixed * LANES + lane] = plan.weights[k + fixed, 0]
 
@@ -262,8 +281,10 @@ def _weigh_lanes(plan: Plan, scratch: Scratch, queue: int, r: int) -> None:
 @helper
 def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: int, whole: int, rest: int) -> int:
     """Add `whole` to the taken features and `rest` to the remaining ones, less V(all). Return the row's place."""
-    k, own = bit_count(taken), table.own[target, row]
-    whole, rest = whole - own * plan.weights[k, r], rest - own * plan.weights[k + 1, r - 1]
+    k = bit_count(taken)
+    own = table.own[target, row]
+    whole = whole - own * plan.weights[k, r]
+    rest = rest - own * plan.weights[k + 1, r - 1]
     at = (target * table.count.size + row) * table.stride
     for j in range(0, table.stride, LANES):
         change = where_bit(taken >> j, whole) + where_bit(((1 << r) - 1) >> j, rest)
@@ -274,18 +295,21 @@ def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: 
 @routine
 def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, r: int) -> None:
     """Settle the groups that wait with r features left. `backends.cube` describes the layout."""
-    counts, totals, worths, queued = scratch.counts, scratch.totals, scratch.worths, scratch.queued
+    counts = scratch.counts
+    totals = scratch.totals
+    worths = scratch.worths
+    queued = scratch.queued
     leaves = np.uint32(plan.leaves[r])
     _clear(counts, plan.leaves[r])
     _clear(totals, plan.leaves[r])
     _weigh_lanes(plan, scratch, CUBES, r)
     for lane in range(scratch.filled[CUBES, r]):
         job = scratch.lanes[CUBES, r, lane]
-        for i in range(job[0], job[1]):
+        for i in range(job[START], job[STOP]):
             row = queued[i]
             place = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
             counts[place] += table.count[row]
-            totals[place] += table.total[job[3], row]
+            totals[place] += table.total[job[TARGET], row]
     size = plan.leaves[r] * LANES
     for j in range(r - 1, -1, -1):
         size = _sum_axis(counts, totals, size, plan.levels[j], plan.leaves[j] * LANES)
@@ -294,33 +318,35 @@ def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Sc
         _clear(scratch.priors, size // LANES)
         for lane in range(scratch.filled[CUBES, r]):
             job = scratch.lanes[CUBES, r, lane]
-            values = prior.values[job[3]]
+            values = prior.values[job[TARGET]]
             for term in range(prior.terms.shape[0]):
-                if not (prior.terms[term, 0] & ~job[2]) >> r:
-                    first = _table_place(table, prior, term, queued[job[0]], r)
+                if not (prior.terms[term, 0] & ~job[TAKEN]) >> r:
+                    first = _table_place(table, prior, term, queued[job[START]], r)
                     for i in range(prior.first_entry[r, term], prior.first_entry[r, term + 1]):
                         scratch.priors[prior.entries[i, 0] * LANES + lane] += values[first + prior.entries[i, 1]]
         _lift(scratch.priors, prior, r, 0)
 
     # An empty cell gets a meaningless worth, which reaches no pattern's leaf.
     for cell in range(size // LANES):
-        at, known = cell * LANES, np.uint64(plan.first_cell[r] + cell)
+        at = cell * LANES
+        plan_cell = np.uint64(plan.first_cell[r] + cell)
         if prior is None:
             worth = nearest(load(totals, at) / load(counts, at))
         else:
-            summed = load(scratch.priors, prior.grid_places[known] * LANES)
+            summed = load(scratch.priors, prior.grid_places[plan_cell] * LANES)
             worth = _smoothed(load(totals, at), load(counts, at), summed, prior)
-        store(worths, at, worth * load(scratch.lane_weights, plan.sizes[known] * LANES))
+        store(worths, at, worth * load(scratch.lane_weights, plan.sizes[plan_cell] * LANES))
 
     for i in range(plan.first_spread[r], plan.first_spread[r + 1]):
         _spread(worths, plan.spreads[i, 0], plan.spreads[i, 1], plan.spreads[i, 2], plan.spreads[i, 3])
 
     for lane in range(scratch.filled[CUBES, r]):
         job = scratch.lanes[CUBES, r, lane]
-        for i in range(job[0], job[1]):
+        for i in range(job[START], job[STOP]):
             leaf = np.int64(table.leaf[queued[i]] % leaves)
-            whole, first = worths[leaf * LANES + lane], plan.first_leaf[r] + leaf * r
-            at = _add_result(table, plan, queued[i], job[3], job[2], r, whole, whole)
+            whole = worths[leaf * LANES + lane]
+            first = plan.first_leaf[r] + leaf * r
+            at = _add_result(table, plan, queued[i], job[TARGET], job[TAKEN], r, whole, whole)
             for j in range(r):
                 table.out[np.uint64(at + j)] -= worths[np.uint64(plan.without[np.uint64(first + j)] * LANES + lane)]
     scratch.filled[CUBES, r] = 0
@@ -329,7 +355,10 @@ def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Sc
 @routine
 def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch, queue: int, r: int) -> None:
     """Settle the members that wait with r features left, as `match.cu` does."""
-    counts, totals, worths, priors = scratch.counts, scratch.totals, scratch.worths, scratch.priors
+    counts = scratch.counts
+    totals = scratch.totals
+    worths = scratch.worths
+    priors = scratch.priors
     masks = 1 << r
     counted = masks if queue == MATCHES else 1  # A loner is its own cohort in every coalition.
     _clear(counts, counted)
@@ -338,14 +367,15 @@ def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch
     _weigh_lanes(plan, scratch, queue, r)
     for lane in range(scratch.filled[queue, r]):
         job = scratch.lanes[queue, r, lane]
-        row, values = job[4], prior.values[job[3]]
-        for i in range(job[0], job[1]):
+        row = job[MEMBER]
+        values = prior.values[job[TARGET]]
+        for i in range(job[START], job[STOP]):
             other = scratch.queued[i]
             mask = equal_bits(table.codes, row * table.width, other * table.width) & (counted - 1)
             counts[np.uint64(mask * LANES + lane)] += table.count[other]
-            totals[np.uint64(mask * LANES + lane)] += table.total[job[3], other]
+            totals[np.uint64(mask * LANES + lane)] += table.total[job[TARGET], other]
         for term in range(prior.terms.shape[0]):
-            if not (prior.terms[term, 0] & ~job[2]) >> r:
+            if not (prior.terms[term, 0] & ~job[TAKEN]) >> r:
                 place = np.uint64((prior.terms[term, 0] & (masks - 1)) * LANES + lane)
                 priors[place] += values[np.uint64(_table_place(table, prior, term, row, 0))]
     for bit in range(r if queue == MATCHES else 0):
@@ -367,7 +397,7 @@ def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch
 
     for lane in range(scratch.filled[queue, r]):
         job = scratch.lanes[queue, r, lane]
-        at = _add_result(table, plan, job[4], job[3], job[2], r, worths[lane], 0)
+        at = _add_result(table, plan, job[MEMBER], job[TARGET], job[TAKEN], r, worths[lane], 0)
         for j in range(r):
             table.out[np.uint64(at + j)] += worths[np.uint64((LANES << j) + lane)]
     scratch.filled[queue, r] = 0
@@ -390,15 +420,24 @@ def _settle_waiting(table: Table, plan: Plan, prior: Smoothing | None, scratch: 
 
 
 @helper
-def _push(stack: Array, depth: int, start: int, stop: int, r: int, taken: int, free: int) -> None:
-    stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3], stack[depth, 4] = start, stop, r, taken, free
+def _push(stack: np.ndarray, depth: int, start: int, stop: int, r: int, taken: int, free: int) -> None:
+    stack[depth, 0] = start
+    stack[depth, 1] = stop
+    stack[depth, 2] = r
+    stack[depth, 3] = taken
+    stack[depth, 4] = free
 
 
 @kernel
-def walk(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, groups: Groups, stop_flag: Array) -> None:
+def walk(
+    table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, groups: Groups, stop_flag: np.ndarray
+) -> None:
     """Settle the groups. Threads may share `table.out` as long as their groups share no pattern."""
-    rows, stack, targets = scratch.rows, scratch.stack, table.own.shape[0]
-    queued, smallest = 0, 2 if prior is None else 1
+    rows = scratch.rows
+    stack = scratch.stack
+    targets = table.own.shape[0]
+    queued = 0
+    smallest_impure = 2 if prior is None else 1
     for group in range(groups.bounds.size - 1):
         n = groups.bounds[group + 1] - groups.bounds[group]
         for i in range(n):
@@ -407,8 +446,12 @@ def walk(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, gr
         depth = np.int64(1)
         while depth and not stop_flag[0]:
             depth -= 1
-            start, stop, r = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-            taken, free, n = stack[depth, 3], stack[depth, 4], stop - start
+            start = stack[depth, 0]
+            stop = stack[depth, 1]
+            r = stack[depth, 2]
+            taken = stack[depth, 3]
+            free = stack[depth, 4]
+            n = stop - start
             target = _next_impure(table.own, prior, 0, rows, start, stop)
             if target == targets:
                 continue
@@ -429,7 +472,12 @@ def walk(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, gr
                 while target < targets:
                     for i in range(n if few else 1):
                         job = scratch.lanes[queue, r, scratch.filled[queue, r]]
-                        job[0], job[1], job[2], job[3], job[4] = queued, queued + n, taken, target, rows[start + i]
+                        member = rows[start + i]
+                        job[START] = queued
+                        job[STOP] = queued + n
+                        job[TAKEN] = taken
+                        job[TARGET] = target
+                        job[MEMBER] = member
                         scratch.filled[queue, r] += 1
                         if scratch.filled[queue, r] == LANES:
                             _settle(table, plan, prior, scratch, queue, r)
@@ -437,21 +485,26 @@ def walk(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, gr
                 queued += n
             else:
                 _push(stack, depth, start, stop, r - 1, taken, free)
-                first, depth = free, depth + 1
+                first = free
+                depth += 1
                 for i in range(_partition(table, scratch, r - 1, rows, start, stop, free)):
                     last = int(scratch.tally[scratch.seen[i]])
                     scratch.tally[scratch.seen[i]] = 0
                     _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
-                    first, depth = last, depth + (last - first >= smallest)
+                    depth += last - first >= smallest_impure  # A smaller part is overwritten by the next.
+                    first = last
     _settle_waiting(table, plan, prior, scratch)
 
 
 @kernel
 def split(table: Table, prior: Smoothing | None, scratch: Scratch, groups: Groups, out: Groups) -> int:
     """Split every group by its last remaining feature. Write the impure parts out, and return how many there are."""
-    parts = out.bounds[0] = 0
+    parts = 0
+    out.bounds[0] = 0
     for group in range(groups.bounds.size - 1):
-        start, stop, first = groups.bounds[group], groups.bounds[group + 1], 0
+        start = groups.bounds[group]
+        stop = groups.bounds[group + 1]
+        first = 0
         for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, first)):
             last = int(scratch.tally[scratch.seen[i]])
             scratch.tally[scratch.seen[i]] = 0

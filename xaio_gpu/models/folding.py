@@ -3,46 +3,89 @@
 import copy
 import itertools
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .common import input_names, made_by
+from .aliases import Model, Step
+from .common import input_names, lightgbm_names, made_by
 
 Sources = list[frozenset[int]]
 """For each column at some point of a pipeline, the places of the user's columns that it is made from."""
 
+Selection = str | int | slice | Sequence[str] | Sequence[int] | np.ndarray
+"""How a ColumnTransformer chooses columns: by name, by place, or with a mask."""
 
-def take_apart(model: Any) -> tuple[list[Any], Any]:
+
+def take_apart(model: Model) -> tuple[list[Step], Model]:
     """The steps that transform the input, and the estimator at the end."""
     model = getattr(model, "best_estimator_", model)
     if not hasattr(model, "steps"):
         return [], model
-    steps, last = take_apart(model.steps[-1][1])
+    _, last_step = model.steps[-1]
+    inner_steps, estimator = take_apart(last_step)
     # A resampler acts only in a fit, and has no transform.
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + steps, last
+    steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+    return steps + inner_steps, estimator
 
 
-def _chosen(step: Any, columns: Any, width: int) -> list[int]:
+def final_estimator(model: Model) -> Model:
+    """The estimator at the end of a pipeline, or else the model itself."""
+    _, estimator = take_apart(model)
+    return estimator
+
+
+def _selected_places(step: Step, selection: Selection, width: int) -> list[int]:
+    """The places, among a ColumnTransformer's `width` inputs, of those that it hands to one of its parts."""
     places = pd.Series(range(width), getattr(step, "feature_names_in_", None))
-    keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.atleast_1d(columns).tolist()
-    by_name = any(isinstance(key, str) for key in keys)
-    return (places.loc if by_name else places.iloc)[columns if isinstance(columns, slice) else keys].tolist()
+    if isinstance(selection, slice):
+        by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
+        selected = places.loc[selection] if by_name else places.iloc[selection]
+    else:
+        keys = np.atleast_1d(selection).tolist()
+        by_name = any(isinstance(key, str) for key in keys)
+        selected = places.loc[keys] if by_name else places.iloc[keys]
+    return selected.tolist()
 
 
-def _trace_all(steps: list[Any], sources: Sources, last: Any) -> Sources:
-    for step, following in itertools.pairwise([*steps, last]):
-        sources = _trace(step, sources, following)
+def _trace_chain(steps: list[Step], sources: Sources, following: Step) -> Sources:
+    """Through one step after another. `following` is what takes the last one's output."""
+    for step, next_step in itertools.pairwise([*steps, following]):
+        sources = _trace(step, sources, next_step)
     return sources
 
 
-def _by_names(step: Any, sources: Sources, following: Any) -> Sources:
+def _trace_union(union: Step, sources: Sources) -> Sources:
+    """Through a FeatureUnion, each of whose parts sees every column."""
+    traced: Sources = []
+    for _, part in union.transformer_list:
+        traced += _trace(part, sources)
+    return traced
+
+
+def _trace_column_transformer(step: Step, sources: Sources) -> Sources:
+    """Through a ColumnTransformer, each of whose parts sees its own selection of columns."""
+    traced: Sources = []
+    for name, part, selection in step.transformers_:
+        outputs = step.output_indices_[name]
+        output_count = outputs.stop - outputs.start
+        if not output_count:
+            continue
+        inputs = [sources[place] for place in _selected_places(step, selection, len(sources))]
+        if len(inputs) == 1:  # Whatever the part does, all of its outputs come from that column.
+            traced += inputs * output_count
+        else:
+            traced += _trace(part, inputs)
+    return traced
+
+
+def _trace_by_names(step: Step, sources: Sources, following: Step) -> Sources:
     """For a step that does not name its outputs: the next step may, or it may plainly work cell by cell."""
     function = getattr(step, "func", step)
-    before, after = input_names(step), input_names(following)
+    before = input_names(step)
+    after = input_names(following)
     if function is None or isinstance(function, np.ufunc):
         return sources
     if before and after and set(after) <= set(before):
@@ -53,49 +96,58 @@ def _by_names(step: Any, sources: Sources, following: Any) -> Sources:
     )
 
 
-def _trace(step: Any, sources: Sources, following: Any = None) -> Sources:
+def _trace_by_marks(step: Step, sources: Sources) -> Sources:
+    """Name the step's inputs by marks that no level contains, and see which outputs carry them."""
+    unnamed = copy.copy(step)
+    vars(unnamed).pop("feature_names_in_", None)
+    marks = [f"\x02{place}\x03" for place in range(len(sources))]
+
+    traced: Sources = []
+    for output_name in unnamed.get_feature_names_out(marks):
+        marked_places = re.findall("\x02(\\d+)\x03", str(output_name))
+        inputs = [sources[int(place)] for place in marked_places]
+        traced.append(frozenset().union(*inputs))
+    if not all(traced):
+        raise ValueError(
+            f"The pipeline's {type(step).__name__} mixes columns, so importance cannot be traced back to yours. "
+            "Use permutation_importance."
+        )
+    return traced
+
+
+def _trace(step: Step, sources: Sources, following: Step = None) -> Sources:
+    """The sources of the step's outputs, given those of its inputs."""
     if step == "drop":
         return []
     if step is None or step == "passthrough":
         return sources
     if hasattr(step, "steps"):
-        return _trace_all([inner for _, inner in step.steps], sources, following)
+        return _trace_chain([inner for _, inner in step.steps], sources, following)
     if hasattr(step, "transformer_list"):
-        return [made for _, inner in step.transformer_list for made in _trace(inner, sources)]
+        return _trace_union(step, sources)
     if hasattr(step, "output_indices_"):
-        found: Sources = []
-        for name, inner, columns in step.transformers_:
-            if size := step.output_indices_[name].stop - step.output_indices_[name].start:
-                used = [sources[j] for j in _chosen(step, columns, len(sources))]
-                found += used * size if len(used) == 1 else _trace(inner, used)
-        return found
+        return _trace_column_transformer(step, sources)
     if not hasattr(step, "get_feature_names_out"):
-        return _by_names(step, sources, following)
-
-    # Name the inputs by marks that no level contains, and see which outputs carry them.
-    if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names.
-        return _by_names(step, sources, SimpleNamespace(feature_names_in_=step.get_feature_names_out()))
-    unnamed = copy.copy(step)
-    vars(unnamed).pop("feature_names_in_", None)
-    names = unnamed.get_feature_names_out([f"\x02{j}\x03" for j in range(len(sources))])
-    found = [frozenset().union(*(sources[int(j)] for j in re.findall("\x02(\\d+)\x03", str(name)))) for name in names]
-    if not all(found):
-        raise ValueError(
-            f"The pipeline's {type(step).__name__} mixes columns, so importance cannot be traced back to yours. "
-            "Use permutation_importance."
-        )
-    return found
+        return _trace_by_names(step, sources, following)
+    if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names, not marks.
+        reader_of_outputs = SimpleNamespace(feature_names_in_=step.get_feature_names_out())
+        return _trace_by_names(step, sources, reader_of_outputs)
+    return _trace_by_marks(step, sources)
 
 
-def fold(model: Any, width: int, names: list[Hashable] | None = None) -> tuple[np.ndarray, list[Hashable]]:
+def fold(model: Model, width: int, names: list[Hashable] | None = None) -> tuple[np.ndarray, list[Hashable]]:
     """Shares [column of the last step, user's column], and the user's names. A product of columns is split evenly."""
-    steps, last = take_apart(model)
-    first = steps[0] if steps else last
-    if names is None and not steps and made_by(last, "lightgbm"):
-        known = getattr(last, "booster_", last).feature_name()
-        names = None if known[0] == "Column_0" else known
-    names = names or input_names(first) or list(range(getattr(first, "n_features_in_", width)))
-    sources = _trace_all(steps, [frozenset([j]) for j in range(len(names))], last)
+    steps, estimator = take_apart(model)
+    first_step = steps[0] if steps else estimator
+    if names is None and not steps and made_by(estimator, "lightgbm"):
+        names = lightgbm_names(estimator)
+    if not names:
+        names = input_names(first_step)
+    if not names:
+        names = list(range(getattr(first_step, "n_features_in_", width)))
+
+    own_columns = [frozenset([place]) for place in range(len(names))]
+    sources = _trace_chain(steps, own_columns, estimator)
     if len(sources) != width:
         raise ValueError(
             f"The pipeline turns {len(names)} columns into {width} in a way that cannot be traced. Give each of its "

@@ -1,151 +1,121 @@
 """Permutation importance that predicts no row twice."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import Codes, on_device
-from ..backends.plain import NumpyBackend
 from ..options import positive
-from ..prepare.table import Table, library
+from ..sources.table import Table
+from .aliases import Model, ModelInput, PerRow
 from .common import checked_input, on_host, ranking
-from .scoring import Metric, Scorer
+from .scoring import TRIAL_ROWS, Metric, Scorer
+from .shuffling import Predictor, mixed_rows
 
 BATCH_CELLS = 2**22  # of X, in one call of the model
-REMEMBERED = 2**21  # outputs
+
+Groups = Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]]
 
 
-def _mixed(X: Any, rows: np.ndarray, places: Sequence[int] = (), donors: np.ndarray | None = None) -> Any:
-    """X's rows, with the columns at these places taken from the donors. Types stay as they are, and where they are."""
-    if library(X) == "pandas":
-        batch = X.take(rows).reset_index(drop=True)
-        for j in places:
-            batch.isetitem(j, X.iloc[:, j].take(donors).reset_index(drop=True))
-    elif library(X) == "cudf":
-        batch = X.take(rows).reset_index(drop=True)
-        for name in (X.columns[j] for j in places):
-            batch[name] = X[name].take(donors).reset_index(drop=True)
-    elif library(X) == "polars":
-        batch = X[rows].with_columns([X.to_series(j).gather(donors) for j in places])
-    elif library(X) == "pyarrow":
-        batch = X.take(rows)
-        for j in places:
-            batch = batch.set_column(j, X.schema.field(j), X.column(j).take(donors))
-    else:
-        batch = X[rows]
-        for j in places:
-            batch[:, j] = X[:, j][donors]
-    return batch
+@dataclass(frozen=True)
+class _Shuffles:
+    """The rows that each repeat uses. They are drawn again for every group, so that none has to be stored."""
 
+    table_rows: int
+    sample_rows: int
+    repeats: int
+    seed: int
 
-class _Memory:
-    """Outputs by key, up to a bounded number."""
+    @property
+    def sampled(self) -> bool:
+        """Whether a repeat uses only some of the rows."""
+        return self.sample_rows < self.table_rows
 
-    def __init__(self, keys: np.ndarray, outputs: np.ndarray) -> None:
-        self.keys, self.outputs = pd.Index(keys), outputs
-
-    def add(self, keys: np.ndarray, outputs: np.ndarray) -> None:
-        if keys.size and self.outputs.size < REMEMBERED:
-            self.keys, self.outputs = self.keys.append(pd.Index(keys)), np.concatenate([self.outputs, outputs])
-
-
-class _Predictor:
-    """The model's outputs for X with some columns shuffled."""
-
-    def __init__(self, X: Any, table: Table, scorer: Scorer) -> None:
-        self.X, self.scorer, self.step = X, scorer, max(1, BATCH_CELLS // len(table.names))
-        self.columns: list[Codes] | None = None
-        self.exact: np.ndarray | None = None  # each row as one number, where that fits
-        self.memory: _Memory | None = None
-        self.pattern = first = np.arange(table.rows)
-        if library(X) != "cudf" and not on_device(X):  # On a GPU, predicting costs less than looking for repeats.
-            self.columns = [self._codes(table[name]) for name in table.names]
-            numpy = NumpyBackend(0)
-            keys = numpy.pack(self.columns)
-            (self.pattern, _, _), first = numpy.number(keys)
-            if keys.size == math.prod(column.size for column in self.columns):
-                self.exact = keys.values.astype(np.int64)
-        distinct = self._predict(first, [], first)
-        self.outputs = distinct[self.pattern]
-        if self.exact is not None:
-            self.memory = _Memory(self.exact[first], distinct)
-
-    @staticmethod
-    def _codes(column: pd.Series) -> Codes:
-        try:
-            codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        except TypeError:  # Lists and the like: every row counts as different.
-            return Codes(np.arange(len(column), dtype=np.int32), len(column))
-        return Codes(codes.astype(np.int32), len(distinct))
-
-    def _predict(self, rows: np.ndarray, places: Sequence[int], donors: np.ndarray) -> np.ndarray:
-        parts = (slice(first, first + self.step) for first in range(0, rows.size, self.step))
-        return np.concatenate([self.scorer.outputs(_mixed(self.X, rows[part], places, donors[part])) for part in parts])
-
-    def shuffler(self, places: Sequence[int]) -> Any:
-        """A function from rows and their donors to outputs, for this group of columns."""
-        numpy, columns, memory = NumpyBackend(0), self.columns, self.memory
-        if columns is None:
-            return lambda rows, donors: self._predict(rows, places, donors)
-        group = numpy.number(numpy.pack([columns[j] for j in places]))[0]
-        # A shuffled row's key is rest[row] + part[donor].
-        if self.exact is not None:
-            part = sum(columns[j].values.astype(np.int64) * math.prod(c.size for c in columns[j + 1 :]) for j in places)
-            rest = self.exact - part
+    def draw(self, repeat: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of this repeat, and for each its donor: the row that it takes the shuffled columns from."""
+        rng = np.random.default_rng([self.seed, repeat])
+        if self.sampled:
+            rows = rng.choice(self.table_rows, self.sample_rows, replace=False)
         else:
-            part, rest = group.values, self.pattern.astype(np.int64) * group.size
-            memory = _Memory(np.zeros(0, np.int64), self.outputs[:0])
-
-        def shuffled(rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
-            assert memory is not None
-            outputs, (changed,) = self.outputs[rows], np.nonzero(group.values[rows] != group.values[donors])
-            # Rows that the model treats alike take the same branches in its trees, and run faster side by side.
-            changed = changed[np.argsort(outputs[changed, -1], kind="stable")]
-            rows, donors = rows[changed], donors[changed]
-            if 4 * group.size > len(self.outputs) and rows.size:  # Hardly any row will come twice.
-                outputs[changed] = self._predict(rows, places, donors)
-                return outputs
-            which, keys = pd.factorize(rest[rows] + part[donors])  # type: ignore[index]
-            known, example = memory.keys.get_indexer(keys), np.empty(keys.size, np.intp)
-            example[which] = np.arange(which.size)
-            found, (new,) = np.empty((keys.size, outputs.shape[1])), np.nonzero(known < 0)
-            found[known >= 0] = memory.outputs[known[known >= 0]]
-            if new.size:
-                found[new] = self._predict(rows[example[new]], places, donors[example[new]])
-                memory.add(keys[new], found[new])
-            outputs[changed] = found[which]
-            return outputs
-
-        return shuffled
+            rows = np.arange(self.table_rows)
+        return rows, rng.permutation(rows)
 
 
-def _groups(table: Table, groups: Any) -> dict[Hashable, list[int]]:
+def _check_length(name: str, column: PerRow, rows: int) -> None:
+    if column is not None and len(column) != rows:
+        raise ValueError(f"X has {rows:,} rows, but {name} has {len(column):,}. Give one value per row.")
+
+
+def _named_groups(groups: Groups | None) -> dict[Hashable, list[Hashable]]:
+    """The user's groups by name. One that has no name is called after its columns."""
     if not isinstance(groups, Mapping):
         groups = {" + ".join(map(str, group)): group for group in groups or []}
-    members = {name: [group] if isinstance(group, str) else list(group) for name, group in groups.items()}
-    grouped = [column for columns in members.values() for column in columns]
+    return {name: [group] if isinstance(group, str) else list(group) for name, group in groups.items()}
+
+
+def _places_by_group(table: Table, groups: Groups | None) -> dict[Hashable, list[int]]:
+    """The places in the table of each group's columns. A column that is in no group makes one of its own."""
+    members = _named_groups(groups)
+    grouped: list[Hashable] = []
+    for columns in members.values():
+        grouped += columns
     table.check(grouped, "groups")
+
+    ungrouped = [name for name in table.names if name not in grouped]
+    places = {}
     for name, columns in members.items():
-        if not columns or (name in table.names and name not in grouped):
+        if not columns or name in ungrouped:
             raise ValueError(f"The group {name!r} is empty, or has the name of a column outside it. Change it.")
-    members |= {name: [name] for name in table.names if name not in grouped}
-    return {name: [table.names.index(column) for column in columns] for name, columns in members.items()}
+        places[name] = [table.names.index(column) for column in columns]
+    for name in ungrouped:
+        places[name] = [table.names.index(name)]
+    return places
+
+
+def _score_drops(
+    predictor: Predictor, scorer: Scorer, groups: list[list[int]], shuffles: _Shuffles, weights: np.ndarray | None
+) -> np.ndarray:
+    """[group, repeat, metric]: how much worse the score is with the group's columns shuffled."""
+
+    def signed_scores(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        row_weights = None if weights is None else weights[rows]
+        return scorer.signs * scorer.score(scorer.truth[rows], outputs, row_weights)
+
+    reference_scores = []
+    reference_count = shuffles.repeats if shuffles.sampled else 1  # On all rows, every repeat has the same reference.
+    for repeat in range(reference_count):
+        rows, _ = shuffles.draw(repeat)
+        reference_scores.append(signed_scores(rows, predictor.outputs[rows]))
+
+    shuffled_scores = []
+    for places in groups:
+        shuffled_outputs = predictor.shuffler(places)
+        group_scores = []
+        for repeat in range(shuffles.repeats):
+            rows, donors = shuffles.draw(repeat)
+            group_scores.append(signed_scores(rows, shuffled_outputs(rows, donors)))
+        shuffled_scores.append(group_scores)
+    return np.array(reference_scores) - np.array(shuffled_scores)
+
+
+def _stacked(rankings: list[pd.DataFrame], metric_names: list[str]) -> pd.DataFrame:
+    """One ranking after another, with a first column `metric`."""
+    stacked = pd.concat(rankings, keys=metric_names, names=["metric"])
+    return stacked.reset_index(level=0).reset_index(drop=True)
 
 
 def permutation_importance(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Model,
+    X: ModelInput,
+    y: PerRow,
     *,
     metric: Metric | Sequence[Metric],
     n_repeats: int = 5,
     seed: int = 0,
     n_samples: int | None = None,
-    groups: Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]] | None = None,
-    sample_weight: Any = None,
+    groups: Groups | None = None,
+    sample_weight: PerRow = None,
 ) -> pd.DataFrame:
     """How much the model's score worsens when one column is shuffled. Larger always means more important.
 
@@ -153,7 +123,7 @@ def permutation_importance(
     rows are asked for, then one `permutation` of those, which serves every column.
 
     Args:
-        model: Anything with `predict`, or a function of X. A row's output must depend on that row alone.
+        model: Modelthing with `predict`, or a function of X. A row's output must depend on that row alone.
         X: Held-out rows, as the model takes them: pandas, Polars, PyArrow, NumPy, CuPy or cuDF.
         y: Their targets.
         metric: accuracy, auc, kappa, mcc, rmse, mae, mape; a function of (y_true, y_pred); or a list of these.
@@ -168,33 +138,25 @@ def permutation_importance(
         feature, importance, std, rank: the mean and the standard deviation over the repeats. With a list of metrics,
         a first column `metric`, and one ranking after another.
     """
-    table, repeats = checked_input(model, X), positive("n_repeats", n_repeats)
-    size = table.rows if n_samples is None else min(table.rows, positive("n_samples", n_samples))
-    for name, column in (("y", y), ("sample_weight", sample_weight)):
-        if column is not None and len(column) != table.rows:
-            raise ValueError(f"X has {table.rows:,} rows, but {name} has {len(column):,}. Give one value per row.")
-    members, weights = _groups(table, groups), None if sample_weight is None else on_host(sample_weight).astype(float)
-    scorer = Scorer(model, metric, y, _mixed(X, np.arange(min(table.rows, 200))))
-    predictor = _Predictor(X, table, scorer)
+    table = checked_input(model, X)
+    repeats = positive("n_repeats", n_repeats)
+    sample_rows = table.rows if n_samples is None else min(table.rows, positive("n_samples", n_samples))
+    _check_length("y", y, table.rows)
+    _check_length("sample_weight", sample_weight, table.rows)
+    places_by_group = _places_by_group(table, groups)
+    weights = None if sample_weight is None else on_host(sample_weight).astype(float)
+
+    trial_rows = mixed_rows(X, np.arange(min(table.rows, TRIAL_ROWS)))
+    scorer = Scorer(model, metric, y, trial_rows)
+    predictor = Predictor(X, table, scorer, batch_rows=max(1, BATCH_CELLS // len(table.names)))
     scorer.orient(predictor.outputs)
 
-    def draw(repeat: int) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng([seed, repeat])
-        rows = np.arange(size) if size == table.rows else rng.choice(table.rows, size, replace=False)
-        return rows, rng.permutation(rows)
-
-    def score(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return scorer.signs * scorer.score(scorer.truth[rows], outputs, None if weights is None else weights[rows])
-
-    references = [
-        score(rows, predictor.outputs[rows]) for rows, _ in map(draw, range(repeats if size < table.rows else 1))
+    shuffles = _Shuffles(table.rows, sample_rows, repeats, seed)
+    drops = _score_drops(predictor, scorer, list(places_by_group.values()), shuffles, weights)
+    rankings = [
+        ranking(list(places_by_group), metric_drops.mean(axis=0), std=metric_drops.std(axis=0))
+        for metric_drops in drops.T  # each [repeat, group]
     ]
-    scores = []
-    for places in members.values():
-        shuffled = predictor.shuffler(places)
-        scores.append([score(rows, shuffled(rows, donors)) for rows, donors in map(draw, range(repeats))])
-    drops = np.array(references) - np.array(scores)  # [group, repeat, metric]
-    tables = [ranking(list(members), part.mean(axis=0), std=part.std(axis=0)) for part in drops.T]
     if isinstance(metric, str) or callable(metric):
-        return tables[0]
-    return pd.concat(tables, keys=scorer.names, names=["metric"]).reset_index(level=0).reset_index(drop=True)
+        return rankings[0]
+    return _stacked(rankings, scorer.names)

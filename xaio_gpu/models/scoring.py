@@ -1,16 +1,19 @@
-"""A model's outputs, and the metrics that score them."""
+"""The metrics, and how a model's outputs are scored by them."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..options import require
-from .common import boosts_classes, on_host
+from .aliases import Model, ModelInput, PerRow
+from .common import on_host
+from .predicting import Predict, is_classifier, is_regressor, predict_function, score_method, with_classifier_methods
 
 Metric = str | Callable[..., float]
+
+# The metrics that go by name, and their functions in sklearn.metrics.
 OF_CLASSES = {
     "accuracy": "accuracy_score",
     "auc": "roc_auc_score",
@@ -18,178 +21,250 @@ OF_CLASSES = {
     "mcc": "matthews_corrcoef",
 }
 LOSSES = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "mape": "mean_absolute_percentage_error"}
+_NAMED_METRICS = OF_CLASSES | LOSSES
+
+TRIAL_ROWS = 200  # of X, predicted to see what kind of output the model gives
 
 
-def _fractional(values: np.ndarray) -> bool:
-    return values.dtype.kind == "f" and bool((values != np.rint(values)).any())
+def _listed(metrics: Metric | Sequence[Metric]) -> list[Metric]:
+    """The metrics as a list, with names in lower case. Raises ValueError if one is unknown, or there are none."""
+    given = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
+    listed = [metric.casefold() if isinstance(metric, str) else metric for metric in given]
+    known = list(_NAMED_METRICS)
+    for metric in listed or [""]:  # An empty list is refused as an empty name.
+        if not callable(metric) and metric not in known:
+            raise ValueError(f"metric is {metric!r}. Choose from {', '.join(known)}, or a function.")
+    return listed
+
+
+def _name_of(metric: Metric) -> str:
+    return metric if isinstance(metric, str) else getattr(metric, "__name__", "metric")
 
 
 def _wants_scores(metric: Metric) -> bool:
     """auc does, and so does a function that names its second argument as scikit-learn's do for scores."""
     if isinstance(metric, str):
         return metric == "auc"
-    second = list(inspect.signature(metric).parameters)[1:2]
-    return getattr(metric, "__name__", "") == "log_loss" or second in (["y_score"], ["y_prob"], ["y_proba"])
+    arguments = list(inspect.signature(metric).parameters)
+    if getattr(metric, "__name__", "") == "log_loss":
+        return True
+    return len(arguments) > 1 and arguments[1] in ("y_score", "y_prob", "y_proba")
 
 
-class _Classifier:
-    """A booster's own Booster, whose `predict` gives probabilities, with the methods of a classifier."""
+def _has_fractions(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool((values != np.rint(values)).any())
 
-    def __init__(self, booster: Any, first_rows: Any) -> None:
-        self._predict = getattr(booster, "inplace_predict", booster.predict)
-        self.classes_ = np.arange(self.predict_proba(first_rows).shape[1])
 
-    def predict_proba(self, rows: Any) -> np.ndarray:
-        found = on_host(self._predict(rows))
-        return found if found.ndim == 2 else np.stack([1 - found, found], axis=1)
+def _as_array(values: PerRow) -> np.ndarray:
+    """The values in main memory, with one dimension if they are a single column."""
+    array = on_host(values)
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
-    def predict(self, rows: Any) -> np.ndarray:
-        return self.predict_proba(rows).argmax(axis=1)
+
+def _checked_target(y: PerRow) -> np.ndarray:
+    target = _as_array(y)
+    if target.ndim != 1 or pd.isna(target).any():
+        raise ValueError("y must be one column with no missing value. Drop the rows that have no target.")
+    return pd.Series(target).infer_objects().to_numpy()
+
+
+def _weighting(weights: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The keyword that passes weights to a metric. Without weights there is none, as a function may not take it."""
+    return {} if weights is None else {"sample_weight": weights}
 
 
 class Scorer:
     """Turns rows into one matrix of outputs that serves every metric: predictions in column 0, any scores after it.
 
     Class labels are held as codes, which scikit-learn's metrics handle many times faster than text.
+
+    Attributes:
+        names: Of the metrics.
+        classes: The label of each code; None if the model predicts amounts.
+        truth: y, as codes if it holds classes.
+        signs: For each metric, 1 if larger is better, and −1 if it is a loss.
     """
 
-    def __init__(self, model: Any, metrics: Metric | Sequence[Metric], y: Any, first_rows: Any) -> None:
-        listed = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
-        self.metrics = [metric.casefold() if isinstance(metric, str) else metric for metric in listed]
-        self.names = [m if isinstance(m, str) else getattr(m, "__name__", "metric") for m in self.metrics]
-        for metric in self.metrics or [""]:
-            if not callable(metric) and metric not in (*OF_CLASSES, *LOSSES):
-                raise ValueError(
-                    f"metric is {metric!r}. Choose from {', '.join([*OF_CLASSES, *LOSSES])}, or a function."
-                )
-        self._sklearn = require("sklearn.metrics")
-        if any(hasattr(metric, "_score_func") for metric in self.metrics):
+    def __init__(self, model: Model, metrics: Metric | Sequence[Metric], y: PerRow, trial_rows: ModelInput) -> None:
+        self._metrics = _listed(metrics)
+        self.names = [_name_of(metric) for metric in self._metrics]
+        self._sklearn_metrics = require("sklearn.metrics")
+        if any(hasattr(metric, "_score_func") for metric in self._metrics):
             raise TypeError("metric is a scikit-learn scorer. Pass its function of (y_true, y_pred) instead.")
-        self._wants_scores = [_wants_scores(metric) for metric in self.metrics]
-        if boosts_classes(model) and "multi:softmax" not in getattr(model, "save_config", str)():
-            model = _Classifier(model, first_rows)
-        self._predict = getattr(model, "predict", model)
-        if hasattr(model, "inplace_predict"):  # XGBoost's own Booster
-            self._predict = model.inplace_predict
-        if not callable(self._predict):
-            raise TypeError(f"A {type(model).__name__} cannot predict. Pass a fitted model, or a function of X.")
+        self._wants_scores = [_wants_scores(metric) for metric in self._metrics]
+        self._needs_scores = any(self._wants_scores)
+        self._needs_predictions = not all(self._wants_scores)
 
-        self.y = self._call(lambda y: y, y)
-        if self.y.ndim != 1 or pd.isna(self.y).any():
-            raise ValueError("y must be one column with no missing value. Drop the rows that have no target.")
-        self.y = pd.Series(self.y).infer_objects().to_numpy()
-        first = self._call(self._predict, first_rows)
-        classifier = getattr(model, "classes_", None) is not None
-        self.classes: pd.Index | None = None
-        if classifier or self.y.dtype.kind not in "iuf" or any(self._wants_scores) or set(self.names) & set(OF_CLASSES):
-            self.classes = pd.Index(model.classes_ if classifier else sorted(pd.unique(self.y)))
-        self._scores = next(
-            (getattr(model, m) for m in ("predict_proba", "decision_function") if hasattr(model, m)), None
-        )
-        self._check(model, first, classifier)
-        if self.classes is not None:
-            self.classes = self.classes.append(pd.Index(pd.unique(self.y[self._codes(self.y) < 0])))
-        self.truth = self.y if self.classes is None else self._codes(self.y)
-        self.signs = np.array([self._sign(place, first_rows) for place in range(len(self.metrics))])
+        model = with_classifier_methods(model, trial_rows)
+        self._predict = predict_function(model)
+        self._y = _checked_target(y)
+        self._y_is_numeric = self._y.dtype.kind in "iuf"
+        trial = _as_array(self._predict(trial_rows))
+        self.classes = self._known_classes(model)
+        self._predict_scores = self._score_function(model, trial)
 
-    def _sign(self, place: int, first_rows: Any) -> int:
-        """−1 for a loss: for a function, one that gives a perfect prediction less than shuffled ones."""
-        if isinstance(metric := self.metrics[place], str):
-            return -1 if metric in LOSSES else 1
-        perfect = np.zeros((self.truth.size, self.outputs(first_rows).shape[1]))
-        perfect[:, 0], columns = self.truth, perfect.shape[1] - 1
-        perfect[:, 1:] = self.truth[:, None] == np.arange(columns) + (columns == 1)
-        rng = np.random.default_rng(0)
-        best, *poor = (
-            self._one(place, self.truth, part, {}) for part in (perfect, *(rng.permutation(perfect) for _ in range(3)))
-        )
-        if best == np.mean(poor):
-            raise ValueError(
-                f"{self.names[place]} gives shuffled predictions the score of perfect ones. Choose another."
-            )
-        return 1 if best > np.mean(poor) else -1
+        self._check_outputs(trial)
+        self._check_named_metrics(model, trial)
+        self._check_labels(model, trial)
 
-    def _check(self, model: Any, first: np.ndarray, classifier: bool) -> None:
-        regressor = hasattr(model, "__sklearn_tags__") and require("sklearn.base").is_regressor(model)
-        if not classifier and _fractional(first) and not regressor:
-            self._scores = self._scores or self._predict  # A function may return scores itself.
-        if any(self._wants_scores) and self._scores is None:
+        self.truth = self._y if self.classes is None else self._encode(self._y)
+        self.signs = np.array([self._sign(place, trial_rows) for place in range(len(self._metrics))])
+
+    def outputs(self, rows: ModelInput) -> np.ndarray:
+        """[row, output]."""
+        predictions = np.zeros(len(rows))
+        if self._needs_predictions:
+            predictions = _as_array(self._predict(rows))
+            if self.classes is not None:
+                predictions = self._encode(predictions)
+        columns = [predictions]
+        if self._predict_scores and self._needs_scores:
+            columns.append(_as_array(self._predict_scores(rows)))
+        return np.column_stack(columns).astype(np.float64, copy=False)
+
+    def score(self, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Each metric's value, given part of `truth` and the outputs for the same rows."""
+        values = [self._score_one(place, truth, outputs, weights) for place in range(len(self._metrics))]
+        return np.array(values, float)
+
+    def orient(self, outputs: np.ndarray) -> None:
+        """A plain function does not say which class its one score is for. Take the one that it predicts."""
+        scores = outputs[:, 1:]
+        gives_one_score = self._predict_scores is self._predict and scores.shape[1] == 1
+        if gives_one_score and self._auc(self.truth, scores) < 0.5:
+            is_auc = [metric == "auc" for metric in self._metrics]
+            self.signs[is_auc] = -1
+
+    def _known_classes(self, model: Model) -> pd.Index | None:
+        """The model's classes; or those in y, if y or a metric calls for classes; or else None."""
+        if is_classifier(model):
+            return pd.Index(model.classes_)
+        has_class_metric = any(name in OF_CLASSES for name in self.names)
+        if not self._y_is_numeric or self._needs_scores or has_class_metric:
+            return pd.Index(sorted(pd.unique(self._y)))
+        return None
+
+    def _score_function(self, model: Model, trial: np.ndarray) -> Predict | None:
+        """What gives the scores of the classes, if anything does."""
+        method = score_method(model)
+        if not is_classifier(model) and _has_fractions(trial) and not is_regressor(model):
+            return method or self._predict  # A function may return scores itself.
+        return method
+
+    def _check_outputs(self, trial: np.ndarray) -> None:
+        """Raise ValueError unless the model gives what the metrics need: scores, or one prediction a row."""
+        if self._needs_scores and self._predict_scores is None:
             name = self.names[self._wants_scores.index(True)]
             raise ValueError(
                 f"{name} needs scores, but the model has no predict_proba or decision_function. Use accuracy."
             )
-        if first.ndim > 1 and not all(self._wants_scores):
-            raise ValueError(f"The model gives {first.shape[1]} outputs a row. Pass a function that gives one.")
-        for name in (metric for metric in self.metrics if isinstance(metric, str)):
-            if name in LOSSES and (classifier or self.y.dtype.kind not in "iuf"):
+        if self._needs_predictions and trial.ndim > 1:
+            raise ValueError(f"The model gives {trial.shape[1]} outputs a row. Pass a function that gives one.")
+
+    def _check_named_metrics(self, model: Model, trial: np.ndarray) -> None:
+        """Raise ValueError if a metric for amounts would score classes, or the other way round."""
+        named = [metric for metric in self._metrics if isinstance(metric, str)]
+        for name in named:
+            if name in LOSSES and (is_classifier(model) or not self._y_is_numeric):
                 raise ValueError(
                     f"{name} is for amounts, but this model predicts classes. Use {', '.join(OF_CLASSES)}."
                 )
-            if name in OF_CLASSES and (regressor or _fractional(self.y) or (name != "auc" and _fractional(first))):
-                raise ValueError(f"{name} is for classes, but this model or y has amounts. Use {', '.join(LOSSES)}.")
-            if name == "mape" and (self.y == 0).any():
-                raise ValueError(f"mape divides by the target, which is 0 in {(self.y == 0).sum():,} rows. Use mae.")
-        if (
-            not classifier
-            and self.classes is not None
-            and not all(self._wants_scores)
-            and (self._codes(first) < 0).all()
-        ):
-            raise ValueError(
-                f"The model predicts {first[0]!r}, but y holds {self.classes[:9].tolist()}. Use the same labels."
-            )
-        if classifier and (self._codes(self.y) < 0).all():
-            raise ValueError(
-                f"y holds {self.y[0]!r}, but the model's classes are {list(model.classes_)}. Use the same labels."
-            )
+            if name in OF_CLASSES:
+                predicts_amounts = name != "auc" and _has_fractions(trial)  # For auc, fractions are scores.
+                if is_regressor(model) or _has_fractions(self._y) or predicts_amounts:
+                    raise ValueError(
+                        f"{name} is for classes, but this model or y has amounts. Use {', '.join(LOSSES)}."
+                    )
+            if name == "mape":
+                zeros = (self._y == 0).sum()
+                if zeros:
+                    raise ValueError(f"mape divides by the target, which is 0 in {zeros:,} rows. Use mae.")
 
-    @staticmethod
-    def _call(method: Callable[[Any], Any], rows: Any) -> np.ndarray:
-        found = on_host(method(rows))
-        return found[:, 0] if found.ndim == 2 and found.shape[1] == 1 else found
+    def _check_labels(self, model: Model, trial: np.ndarray) -> None:
+        """Raise ValueError if the model and y have no label in common."""
+        if self.classes is None:
+            return
+        if is_classifier(model):
+            if (self._codes(self._y) < 0).all():
+                raise ValueError(
+                    f"y holds {self._y[0]!r}, but the model's classes are {list(model.classes_)}. Use the same labels."
+                )
+        elif self._needs_predictions and (self._codes(trial) < 0).all():
+            raise ValueError(
+                f"The model predicts {trial[0]!r}, but y holds {self.classes[:9].tolist()}. Use the same labels."
+            )
 
     def _codes(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's place in `classes`, or −1 if it has none."""
         assert self.classes is not None
-        codes, distinct = pd.factorize(labels)
-        known = {label: code for code, label in enumerate(self.classes)}
-        return np.array([known.get(label, -1) for label in distinct], int)[codes]
+        code_of_label = {label: code for code, label in enumerate(self.classes)}
+        label_of_row, distinct_labels = pd.factorize(labels)
+        distinct_codes = np.array([code_of_label.get(label, -1) for label in distinct_labels], int)
+        return distinct_codes[label_of_row]
 
-    def outputs(self, rows: Any) -> np.ndarray:
-        """[row, output]."""
-        predictions = np.zeros(len(rows))
-        if not all(self._wants_scores):
-            predictions = self._call(self._predict, rows)
-            if self.classes is not None:
-                self.classes = self.classes.append(pd.Index(pd.unique(predictions[self._codes(predictions) < 0])))
-                predictions = self._codes(predictions)
-        scores = [self._call(self._scores, rows)] if self._scores and any(self._wants_scores) else []
-        return np.column_stack([predictions, *scores]).astype(np.float64, copy=False)
+    def _encode(self, labels: np.ndarray) -> np.ndarray:
+        """The labels' codes. A label that is new joins `classes`."""
+        assert self.classes is not None
+        new_labels = pd.unique(labels[self._codes(labels) < 0])
+        self.classes = self.classes.append(pd.Index(new_labels))
+        return self._codes(labels)
 
-    def score(self, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """Each metric's value, given part of `truth` and the outputs for the same rows."""
-        weighted = {} if weights is None else {"sample_weight": weights}
-        return np.array([self._one(place, truth, outputs, weighted) for place in range(len(self.metrics))], float)
+    def _perfect_outputs(self, width: int) -> np.ndarray:
+        """The outputs of a model that is always right, and sure of it."""
+        score_count = width - 1
+        scored_classes = np.array([1]) if score_count == 1 else np.arange(score_count)  # One score is class 1's.
+        perfect = np.zeros((self.truth.size, width))
+        perfect[:, 0] = self.truth
+        perfect[:, 1:] = self.truth[:, None] == scored_classes
+        return perfect
 
-    def _one(self, place: int, truth: np.ndarray, outputs: np.ndarray, weighted: dict[str, np.ndarray]) -> float:
-        metric, predictions = self.metrics[place], outputs[:, 0] if self.classes is None else outputs[:, 0].astype(int)
-        if metric == "auc":
-            return self._auc(truth, outputs[:, 1:], weighted)
+    def _sign(self, place: int, trial_rows: ModelInput) -> int:
+        """−1 for a loss: for a function, one that gives a perfect prediction less than shuffled ones."""
+        metric = self._metrics[place]
         if isinstance(metric, str):
-            return getattr(self._sklearn, {**OF_CLASSES, **LOSSES}[metric])(truth, predictions, **weighted)
-        if self._wants_scores[place]:  # With codes for classes, "the second class" is 1 whatever its label.
-            return metric(truth, outputs[:, -1] if outputs.shape[1] <= 3 else outputs[:, 1:], **weighted)
-        pair = [part if self.classes is None else self.classes.to_numpy()[part] for part in (truth, predictions)]
-        return metric(*pair, **weighted)
+            return -1 if metric in LOSSES else 1
+        perfect = self._perfect_outputs(width=self.outputs(trial_rows).shape[1])
+        rng = np.random.default_rng(0)
+        shuffles = [rng.permutation(perfect) for _ in range(3)]
+        perfect_score = self._score_one(place, self.truth, perfect)
+        shuffled_score = np.mean([self._score_one(place, self.truth, shuffled) for shuffled in shuffles])
+        if perfect_score == shuffled_score:
+            raise ValueError(
+                f"{self.names[place]} gives shuffled predictions the score of perfect ones. Choose another."
+            )
+        return 1 if perfect_score > shuffled_score else -1
 
-    def orient(self, outputs: np.ndarray) -> None:
-        """A plain function does not say which class its one score is for. Take the one that it predicts."""
-        if self._scores is self._predict and outputs.shape[1] == 2 and self._auc(self.truth, outputs[:, 1:], {}) < 0.5:
-            self.signs[[metric == "auc" for metric in self.metrics]] = -1
+    def _score_one(
+        self, place: int, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
+    ) -> float:
+        """The value of the metric at this place in the list."""
+        metric = self._metrics[place]
+        predictions = outputs[:, 0] if self.classes is None else outputs[:, 0].astype(int)
+        scores = outputs[:, 1:]
+        if metric == "auc":
+            return self._auc(truth, scores, weights)
 
-    def _auc(self, truth: np.ndarray, scores: np.ndarray, weighted: dict[str, np.ndarray]) -> float:
+        weighting = _weighting(weights)
+        if isinstance(metric, str):
+            function = getattr(self._sklearn_metrics, _NAMED_METRICS[metric])
+            return function(truth, predictions, **weighting)
+        if self._wants_scores[place]:
+            if scores.shape[1] <= 2:  # With codes for classes, "the second class" is 1 whatever its label.
+                scores = outputs[:, -1]
+            return metric(truth, scores, **weighting)
+        if self.classes is None:
+            return metric(truth, predictions, **weighting)
+        labels = self.classes.to_numpy()
+        return metric(labels[truth], labels[predictions], **weighting)
+
+    def _auc(self, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
         """With more than two classes, the mean over those present of each against the rest."""
-        by_class = {1: scores[:, -1]} if scores.shape[1] <= 2 else dict(enumerate(scores.T))
-        present = [code for code in by_class if 0 < np.count_nonzero(truth == code) < truth.size]
-        if not present:
+        scores_of_class = {1: scores[:, -1]} if scores.shape[1] <= 2 else dict(enumerate(scores.T))
+        areas = []
+        for code, class_scores in scores_of_class.items():
+            in_class = truth == code
+            if 0 < np.count_nonzero(in_class) < truth.size:
+                areas.append(self._sklearn_metrics.roc_auc_score(in_class, class_scores, **_weighting(weights)))
+        if not areas:
             raise ValueError("auc needs two classes, but these rows have one. Use more rows, or accuracy.")
-        return float(np.mean([self._sklearn.roc_auc_score(truth == c, by_class[c], **weighted) for c in present]))
+        return float(np.mean(areas))

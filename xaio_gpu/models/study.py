@@ -2,28 +2,31 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..backends import NumpyBackend
+from ..backends import PLAIN
 from ..explainer import Explainer
 from ..options import require
-from ..prepare.columns import Coded, Numbers, read_column
-from ..prepare.features import FEW_LEVELS, read_amounts
-from ..prepare.roles import Names, assign_roles
-from ..prepare.table import Table, host_column, library
-from ..prepare.targets import Targets, read_targets
-from ..results.explanation import names_index
-from .common import boosts_classes, made_by, on_host
-from .folding import take_apart
+from ..prepare.roles import Names, Roles, assign_roles
+from ..prepare.target_form import TargetForm
+from ..prepare.targets import read_targets
+from ..results.explained import names_index
+from ..sources.table import Table, host_column, library
+from .aliases import Model, PerRow, UserTable
+from .columns import plain_column, read_on_host
+from .common import made_by, on_host
+from .folding import final_estimator
+from .judging import judge
 from .permutation import permutation_importance
-from .scoring import Metric, Scorer
+from .predicting import is_regressor
+from .scoring import Metric
 from .trees import impurity_importance, shap_explain
 
 SHAP_WORK = 5e9  # leaves × depth², over all trees and rows: some seconds
-CHANCE_SHUFFLES = 99
+SHAP_FEWEST_ROWS = 30
+SHAP_MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,107 +51,196 @@ class Study:
     per_class: pd.DataFrame | None
     importances: pd.DataFrame
     notes: list[str]
-    model: Any
+    model: Model
     explainer: Explainer
 
     def __repr__(self) -> str:
         statistics = ", ".join(f"{name} {value:.3f}" for name, value in self.statistics.items())
-        tables = [t.to_string(index=False, na_rep="") for t in (self.per_class, self.importances) if t is not None]
+        tables = [
+            table.to_string(index=False, na_rep="") for table in (self.per_class, self.importances) if table is not None
+        ]
         return "\n\n".join([self.verdict, statistics, *tables, "\n".join(self.notes)])
 
 
-def _plain_column(name: Hashable, column: Any) -> pd.Series:
-    """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
-    backend = NumpyBackend(0)
-    plain = read_column(name, column, backend)
-    if isinstance(plain, Coded) and not plain.declared and plain.codes.size > FEW_LEVELS + 1:
-        amounts = read_amounts(plain, np.arange(1, plain.codes.size), backend)
-        plain = amounts[0] if amounts else plain
-    if isinstance(plain, Numbers):
-        return pd.Series(plain.values.astype(np.float64).clip(-1e38, 1e38))
-    labels = np.array(["", *(f"={value}" for value in plain.values(np.arange(1, plain.codes.size)))], object)
-    return pd.Series(labels[backend.pack([plain.codes]).values], dtype=object)
+@dataclass(frozen=True)
+class _Target:
+    """The column to predict, on the rows that have a value in it."""
+
+    values: np.ndarray  # amounts, or the labels of classes
+    numeric: bool
+    class_codes: np.ndarray  # each row's place in class_names; of no use for amounts
+    class_names: list[Hashable]
+    kept: np.ndarray | None  # a mask of the table's rows, if some have no target
 
 
-def _held_out(test: Any, rows: int, targets: Targets, numeric: bool, seed: int) -> np.ndarray:
-    """A mask over the rows that have a target."""
-    if not np.isscalar(test):
-        mask = on_host(test)
-        if mask.dtype != bool or mask.shape != (rows,):
-            raise ValueError(f"test has {mask.size:,} values of type {mask.dtype}. Give a share, or one bool per row.")
-        return mask if targets.kept is None else mask[targets.kept]
-    if not isinstance(test, float) or not 0 < test < 1:
-        raise ValueError(f"test is {test!r}. Give a share between 0 and 1, or one bool per row.")
-    order = np.random.default_rng(seed).permutation(targets.winner.values.size)
-    if not numeric:
-        order = order[np.argsort(targets.winner.values[order], kind="stable")]
-    mask = np.zeros(order.size, bool)
-    mask[order] = np.diff(np.floor(np.arange(order.size + 1) * test + 0.5)) > 0
+def _read_target(table: Table, form: TargetForm) -> _Target:
+    targets = read_targets([read_on_host(table, name) for name in form.columns], form, PLAIN)
+    numeric = not form.labelled
+    class_codes = targets.winner.values
+    class_names = form.names
+    values = targets.columns[0] if numeric else names_index(class_names).to_numpy()[class_codes]
+    return _Target(values, numeric, class_codes, class_names, targets.kept)
+
+
+def _fit_data_only(table: Table, roles: Roles, target: Hashable, target_type: str) -> Explainer:
+    names = [*roles.features, target, roles.id]
+    columns = {name: table[name] for name in names if name is not None}
+    return Explainer().fit(columns, None, [target], id_col=roles.id, target_type=target_type)
+
+
+def _model_input(df: UserTable, table: Table, names: list[Hashable], model: Model) -> pd.DataFrame:
+    """The features: plain for the default forest, and as the user gave them for the user's model."""
+    if model is None:
+        columns = [plain_column(table, name) for name in names]
+        return pd.concat(columns, axis=1, keys=range(len(names)))
+    if library(df) == "pandas":
+        return df[names]
+    return pd.DataFrame({name: host_column(table[name]) for name in names})
+
+
+def _given_mask(test: PerRow, table_rows: int, target: _Target) -> np.ndarray:
+    mask = on_host(test)
+    if mask.dtype != bool or mask.shape != (table_rows,):
+        raise ValueError(f"test has {mask.size:,} values of type {mask.dtype}. Give a share, or one bool per row.")
+    return mask if target.kept is None else mask[target.kept]
+
+
+def _drawn_mask(share: float, target: _Target, seed: int) -> np.ndarray:
+    """Evenly spaced rows of a random order. With that order sorted by class, each class gives the same share."""
+    rows = target.class_codes.size
+    order = np.random.default_rng(seed).permutation(rows)
+    if not target.numeric:
+        order = order[np.argsort(target.class_codes[order], kind="stable")]
+    held_so_far = np.floor(np.arange(rows + 1) * share + 0.5)
+    mask = np.zeros(rows, bool)
+    mask[order] = np.diff(held_so_far) > 0
     return mask
 
 
-def _judge(model: Any, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> tuple[dict, Any, bool, str]:
-    """The statistics, the table per class, whether the model beats chance, and that in words."""
-    metrics = require("sklearn.metrics")
-    scored = boosts_classes(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    names = (
-        ["rmse", "mae", *["mape"] * bool((y != 0).all())]
-        if numeric
-        else [*["auc"] * scored, "accuracy", "kappa", "mcc"]
-    )
-    scorer = Scorer(model, names, y, X.head(200))
-    outputs = scorer.outputs(X)
-    statistics, per_class = dict(zip(names, scorer.score(scorer.truth, outputs).tolist(), strict=True)), None
-    if numeric:
-        statistics = {
-            **dict.fromkeys(["rmse", "mae", "mape"], np.nan),
-            **statistics,
-            "r2": metrics.r2_score(y, outputs[:, 0]),
-        }
+def _held_out(test: float | PerRow, table_rows: int, target: _Target, seed: int) -> np.ndarray:
+    """A mask over the rows that have a target."""
+    if not np.isscalar(test):
+        held = _given_mask(test, table_rows, target)
+    elif isinstance(test, float) and 0 < test < 1:
+        held = _drawn_mask(test, target, seed)
     else:
-        assert scorer.classes is not None
-        precision, recall, f1, support = metrics.precision_recall_fscore_support(
-            scorer.truth, outputs[:, 0].astype(int), labels=range(len(scorer.classes)), zero_division=0
+        raise ValueError(f"test is {test!r}. Give a share between 0 and 1, or one bool per row.")
+    training_rows = (~held).sum()
+    held_rows = held.sum()
+    if min(training_rows, held_rows) < 2:
+        raise ValueError(f"The split leaves {training_rows} rows to fit on and {held_rows} to judge by. Use more rows.")
+    return held
+
+
+def _fit_model(
+    model: Model, X: pd.DataFrame, target: _Target, training: np.ndarray, *, own_split: bool, seed: int
+) -> tuple[Model, bool]:
+    """A model that has seen only the training rows, and whether it predicts the classes' codes, not their labels."""
+    if model is None:
+        from .forest import fit_forest
+
+        return fit_forest(X[training], target.values[training], target.numeric, seed), False
+
+    can_be_copied = hasattr(model, "get_params")
+    if own_split and (not can_be_copied or hasattr(model, "n_features_in_")):  # The user has fitted it.
+        return model, False
+    if not can_be_copied:
+        raise ValueError(
+            f"This {type(model).__name__} cannot be fitted anew. Pass test=, marking the rows it has not seen."
         )
-        per_class = pd.DataFrame(
-            {
-                "target": scorer.classes,
-                "recall": recall,
-                "precision": precision,
-                "f1": f1,
-                "support": support.astype(int),
-            }
+    # XGBoost takes classes only as 0, 1, …
+    predicts_codes = not target.numeric and made_by(final_estimator(model), "xgboost")
+    y = target.class_codes if predicts_codes else target.values
+    copy = require("sklearn.base").clone(model)
+    return copy.fit(X[training], y[training]), predicts_codes
+
+
+def _shap_row_count(model: Model, available_rows: int) -> int:
+    """How many rows tree SHAP can explain in some seconds."""
+    members = getattr(final_estimator(model), "estimators_", [])
+    work_per_row = 0
+    for member in np.ravel(np.array(members, object)):
+        tree = getattr(member, "tree_", None)
+        if tree is not None:
+            work_per_row += tree.n_leaves * tree.max_depth**2
+    affordable_rows = max(SHAP_FEWEST_ROWS, SHAP_WORK / (work_per_row + 1))
+    return int(min(available_rows, SHAP_MOST_ROWS, affordable_rows))
+
+
+class _Importances:
+    """Gathers the table of importances, one method at a time, with a note on each. X holds the held-out rows."""
+
+    def __init__(self, model: Model, X: pd.DataFrame, names: list[Hashable]) -> None:
+        self.notes: list[str] = []
+        self._model = model
+        self._X = X
+        self._names = names
+        self._columns: dict[str, PerRow] = {"feature": names_index(names)}
+
+    def add_permutation(self, y: np.ndarray, metric: Metric, n_repeats: int, seed: int) -> None:
+        ranked = permutation_importance(self._model, self._X, y, metric=metric, n_repeats=n_repeats, seed=seed)
+        self._columns["permutation"] = self._in_column_order(ranked)
+        self._columns["permutation_std"] = self._in_column_order(ranked, "std")
+        metric_name = getattr(metric, "__name__", metric)
+        self.notes.append(f"permutation: the mean loss in {metric_name} on the held-out rows.")
+
+    def add_impurity(self) -> None:
+        try:
+            ranked = impurity_importance(self._model)
+            self.notes.append("impurity: the share of the gain at the column's splits, on the training rows.")
+            self._columns["impurity"] = self._in_column_order(ranked)
+        except ValueError as error:
+            self._leave_blank("impurity", error)
+
+    def add_shap(self, seed: int) -> None:
+        try:
+            sample = self._X.sample(_shap_row_count(self._model, len(self._X)), random_state=seed)
+            explanation = shap_explain(self._model, sample)
+            self.notes.append(
+                f"shap: the mean |value| on {len(explanation):,} held-out rows, in units of {explanation.units}."
+            )
+            self._columns["shap"] = self._in_column_order(explanation.global_importance())
+        except ValueError as error:
+            self._leave_blank("shap", error)
+
+    def add_data_only(self, explainer: Explainer) -> None:
+        ranked = explainer.global_explainability
+        by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
+        self._columns["data_only"] = [by_feature.get(name, np.nan) for name in self._names]
+        self.notes.append(
+            f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(by_feature)} features."
         )
 
-    name = "r2" if numeric else "auc" if scored else "kappa"
-    scorer, rng = Scorer(model, metrics.r2_score if numeric else name, y, X.head(200)), np.random.default_rng(seed)
-    shuffled = [scorer.score(rng.permutation(scorer.truth), outputs)[0] for _ in range(CHANCE_SHUFFLES)]
-    bar = max(0.0, float(np.sort(shuffled)[-(CHANCE_SHUFFLES + 1) // 20]))
-    better = bool(statistics[name] > bar)
-    found = f"its {name} on {len(y):,} held-out rows is {statistics[name]:.3f}, where chance reaches {bar:.3f}"
-    if better:
-        return statistics, per_class, True, f"The model is better than chance: {found}."
-    return statistics, per_class, False, f"The model is no better than chance: {found}. Its importances mean little."
+    def table(self) -> pd.DataFrame:
+        """The features, most important first by permutation."""
+        table = pd.DataFrame(self._columns)
+        return table.sort_values("permutation", ascending=False, kind="stable", ignore_index=True)
 
+    def _leave_blank(self, method: str, reason: ValueError) -> None:
+        self._columns[method] = np.nan
+        self.notes.append(f"{method}: left blank. {reason}")
 
-def _shap_rows(model: Any, rows: int) -> int:
-    trees = [
-        getattr(one, "tree_", None)
-        for one in np.ravel(np.array(getattr(take_apart(model)[1], "estimators_", []), object))
-    ]
-    work = sum(tree.n_leaves * tree.max_depth**2 for tree in trees if tree is not None)
-    return int(min(rows, 10_000, max(30, SHAP_WORK / (work + 1))))
+    def _in_column_order(self, ranked: pd.DataFrame, figure: str = "importance") -> np.ndarray:
+        """A ranking's figure for each column of X, or NaN if it has none."""
+        by_feature = dict(zip(ranked["feature"], ranked[figure], strict=True))
+        figures = []
+        for name in self._X.columns:
+            # A model may know a name only as text, and LightGBM writes underscores for spaces.
+            spellings = (name, str(name).replace(" ", "_"), str(name))
+            matches = [by_feature[spelling] for spelling in spellings if spelling in by_feature]
+            figures.append(matches[0] if matches else np.nan)
+        return np.array(figures)
 
 
 def compare_importances(
-    df: Any,
+    df: UserTable,
     target: Hashable,
-    model: Any = None,
+    model: Model = None,
     *,
     feature_cols: Names | None = None,
     id_col: Hashable | None = None,
     target_type: str = "auto",
-    test: Any = 0.3,
+    test: float | PerRow = 0.3,
     metric: Metric | None = None,
     n_repeats: int = 5,
     seed: int = 0,
@@ -156,7 +248,7 @@ def compare_importances(
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 
     Args:
-        df: Any table that `Explainer.fit` takes.
+        df: UserTable table that `Explainer.fit` takes.
         target: The column to predict.
         model: By default a 100-tree random forest. A scikit-learn-style model is copied and fitted anew on the training
             rows, since it may have seen the others; but a fitted model with your own `test` mask is used as it is.
@@ -168,80 +260,35 @@ def compare_importances(
         n_repeats: For permutation importance.
         seed: Fixes the split, the forest and the shuffles.
     """
-    base, table, backend = require("sklearn.base"), Table(df), NumpyBackend(0)
+    require("sklearn.base")  # Say that it is missing before any work is done.
+    table = Table(df)
     table.check_rows()
-    roles = assign_roles(table, feature_cols, [target], id_col, None, None)
+    roles = assign_roles(table, feature_cols, [target], id_col=id_col)
     names = list(roles.features)
-    if target_type == "auto" and hasattr(model, "__sklearn_tags__") and base.is_regressor(model):
+    if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
-    used = {name: table[name] for name in (*names, target, roles.id) if name is not None}
-    data_only = Explainer().fit(used, None, [target], id_col=roles.id, target_type=target_type)
-    targets = read_targets(table, [target], target_type, False, backend)
-    numeric = not targets.form.labelled
-    y = targets.columns[0] if numeric else names_index(targets.form.names).to_numpy()[targets.winner.values]
+    data_only = _fit_data_only(table, roles, target, target_type)
 
-    if model is None:
-        X = pd.concat([_plain_column(name, table[name]) for name in names], axis=1, keys=range(len(names)))
-    else:
-        X = df[names] if library(df) == "pandas" else pd.DataFrame({name: host_column(table[name]) for name in names})
-    X = X if targets.kept is None else X[targets.kept]
-    held = _held_out(test, table.rows, targets, numeric, seed)
-    if min(held.sum(), (~held).sum()) < 2:
-        raise ValueError(
-            f"The split leaves {(~held).sum()} rows to fit on and {held.sum()} to judge by. Use more rows."
-        )
+    outcome = _read_target(table, data_only.target)
+    X = _model_input(df, table, names, model)
+    if outcome.kept is not None:
+        X = X[outcome.kept]
+    held = _held_out(test, table.rows, outcome, seed)
+    model, predicts_codes = _fit_model(model, X, outcome, ~held, own_split=not np.isscalar(test), seed=seed)
 
-    coded = False
-    if model is None:
-        from .forest import fit_forest
+    X = X[held]
+    y = outcome.class_codes[held] if predicts_codes else outcome.values[held]
+    statistics, per_class, better_than_chance, verdict = judge(model, X, y, outcome.numeric, seed)
+    if predicts_codes:
+        assert per_class is not None
+        per_class["target"] = outcome.class_names
 
-        model = fit_forest(X[~held], y[~held], numeric, seed)
-    elif hasattr(model, "get_params") and (np.isscalar(test) or not hasattr(model, "n_features_in_")):
-        if not numeric and made_by(take_apart(model)[1], "xgboost"):  # It takes classes only as 0, 1, …
-            y, coded = targets.winner.values, True
-        model = base.clone(model).fit(X[~held], y[~held])
-    elif np.isscalar(test):
-        raise ValueError(
-            f"This {type(model).__name__} cannot be fitted anew. Pass test=, marking the rows it has not seen."
-        )
-    X, y = X[held], y[held]
-    statistics, per_class, better, verdict = _judge(model, X, y, numeric, seed)
-    if coded:
-        per_class["target"] = targets.form.names
-
-    metric = metric or ("rmse" if numeric else "accuracy")
-    notes = [f"permutation: the mean loss in {getattr(metric, '__name__', metric)} on the held-out rows."]
-
-    def by_column(ranked: pd.DataFrame, column: str = "importance") -> np.ndarray:
-        found = dict(zip(ranked["feature"], ranked[column], strict=True))
-        return np.array(
-            [found.get(name, found.get(str(name).replace(" ", "_"), found.get(str(name), np.nan))) for name in X]
-        )
-
-    def impurity() -> pd.DataFrame:
-        ranked = impurity_importance(model)
-        notes.append("impurity: the share of the gain at the column's splits, on the training rows.")
-        return ranked
-
-    def shap() -> pd.DataFrame:
-        explanation = shap_explain(model, X.sample(_shap_rows(model, len(X)), random_state=seed))
-        notes.append(f"shap: the mean |value| on {len(explanation):,} held-out rows, in units of {explanation.units}.")
-        return explanation.global_importance()
-
-    shuffled = permutation_importance(model, X, y, metric=metric, n_repeats=n_repeats, seed=seed)
-    columns = {
-        "feature": names_index(names),
-        "permutation": by_column(shuffled),
-        "permutation_std": by_column(shuffled, "std"),
-    }
-    for method in (impurity, shap):
-        try:
-            columns[method.__name__] = by_column(method())
-        except ValueError as error:
-            columns[method.__name__] = np.nan
-            notes.append(f"{method.__name__}: left blank. {error}")
-    ours = dict(zip(*(data_only.global_explainability[column] for column in ("feature", "importance")), strict=True))
-    notes.append(f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(ours)} features.")
-    importances = pd.DataFrame({**columns, "data_only": [ours.get(name, np.nan) for name in names]})
-    importances = importances.sort_values("permutation", ascending=False, kind="stable", ignore_index=True)
-    return Study(verdict, better, statistics, per_class, importances, notes, model, data_only)
+    default_metric = "rmse" if outcome.numeric else "accuracy"
+    importances = _Importances(model, X, names)
+    importances.add_permutation(y, metric or default_metric, n_repeats, seed)
+    importances.add_impurity()
+    importances.add_shap(seed)
+    importances.add_data_only(data_only)
+    return Study(
+        verdict, better_than_chance, statistics, per_class, importances.table(), importances.notes, model, data_only
+    )

@@ -1,1 +1,1 @@
-"""From the user's table to integer codes, and the labels that name them."""
+"""What becomes of each column, and the codebook that does it to any rows. Nothing here makes a pass."""

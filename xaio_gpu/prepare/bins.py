@@ -5,17 +5,28 @@ The edges are a function of the sorted values alone, so neither the order of the
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from .columns import Unit
-from .ordered import Sorted
+from ..sources.columns import Unit
 
 SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
+
+
+class Sorted(Protocol):
+    """A column's known values in ascending order, wherever they are."""
+
+    size: int
+
+    def at(self, place: int) -> float:
+        """The value at this place."""
+
+    def run(self, place: int) -> tuple[int, int]:
+        """Where the values that equal the one at this place start and stop."""
 
 
 class Edge(NamedTuple):
@@ -30,20 +41,31 @@ def show(value: float, unit: Unit) -> str:
     if unit == "date":
         return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
     if unit == "duration":
-        span = pd.Timedelta(np.timedelta64(round(value * 1e6), "us"))
+        holds_nanoseconds = abs(value) < 1e6
+        ticks = (
+            np.timedelta64(round(value * 1e9), "ns") if holds_nanoseconds else np.timedelta64(round(value * 1e6), "us")
+        )
+        span = pd.Timedelta(ticks)
         return str(span).removesuffix(" 00:00:00").removeprefix("0 days ")
     return repr(value + 0.0).removesuffix(".0")
+
+
+def _between(low: Edge, high: Edge, unit: Unit) -> str:
+    start = f">{show(low.value, unit)}" if low.above else show(low.value, unit)
+    stop = show(high.value, unit) if high.above else f"<{show(high.value, unit)}"
+    return start if low.value == high.value else f"{start} to {stop}"
 
 
 def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
     """One label per bin, in order: `<6`, `6 to <20`, `20`, `>20`."""
     if not edges:
         return ["any"]
-    found = [f"<{'=' * edges[0].above}{show(edges[0].value, unit)}"]
-    for low, high in itertools.pairwise(edges):
-        start, stop = f"{'>' * low.above}{show(low.value, unit)}", f"{'<' * (not high.above)}{show(high.value, unit)}"
-        found.append(start if low.value == high.value else f"{start} to {stop}")
-    return [*found, f">{'=' * (not edges[-1].above)}{show(edges[-1].value, unit)}"]
+    first, last = edges[0], edges[-1]
+    return [
+        f"{'<=' if first.above else '<'}{show(first.value, unit)}",
+        *(_between(low, high, unit) for low, high in itertools.pairwise(edges)),
+        f"{'>' if last.above else '>='}{show(last.value, unit)}",
+    ]
 
 
 def in_words(edges: Sequence[Edge], place: int, unit: Unit) -> str:
@@ -57,14 +79,14 @@ def in_words(edges: Sequence[Edge], place: int, unit: Unit) -> str:
     return label.replace("<", f"{under} ").replace(">", f"{over} ")
 
 
-def thresholds(edges: Sequence[Edge], dtype: Any) -> np.ndarray:
+def thresholds(edges: Sequence[Edge], dtype: type | np.dtype) -> np.ndarray:
     """The least value of each bin after the first, in the column's own precision."""
     values = np.array([edge.value for edge in edges], dtype)
     above = np.where(values == 0, np.finfo(dtype).tiny, np.nextafter(values, values.dtype.type(np.inf)))  # no subnormal
     return np.where([edge.above for edge in edges], above, values)
 
 
-def given_edges(values: Iterable[Any], unit: Unit) -> list[Edge]:
+def given_edges(values: Iterable, unit: Unit) -> list[Edge]:
     """The user's edges. Raises ValueError or TypeError unless they are ascending values of the column's kind."""
     if unit == "date":
         values = [(pd.Timestamp(str(v)).tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds() for v in values]
@@ -88,25 +110,41 @@ def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
     return next((choice for choice in choices if low < choice <= high), near)
 
 
+def _heavy_runs(ordered: Sorted, count: int) -> list[tuple[int, int]]:
+    """Where the values start and stop that would fill a bin alone."""
+    fill = max(2, -(-ordered.size // count))
+    runs = map(ordered.run, range(fill - 1, ordered.size, fill))
+    return sorted({(start, stop) for start, stop in runs if stop - start >= fill})
+
+
+def _edges_within(ordered: Sorted, start: int, stop: int, parts: int, unit: Unit) -> Iterator[Edge]:
+    """Edges that cut a stretch into about equal parts, each moved to a round number by at most a twentieth of one."""
+    size = stop - start
+    for part in range(1, parts):
+        aim = start + size * part // parts
+        changes = [place for place in ordered.run(aim) if start < place < stop]
+        if changes:
+            place = min(changes, key=lambda place: abs(place - aim))
+            slack = size // (20 * parts)
+            low = ordered.at(max(start, place - slack - 1))
+            high = ordered.at(min(stop - 1, place + slack))
+            yield Edge(_roundest(low, ordered.at(place), high, unit))
+
+
 def quantile_edges(ordered: Sorted, count: int, unit: Unit) -> list[Edge]:
     """Edges for about `count` bins of equal size.
 
     A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the
     stretches between heavy values, so the 8% of a column that are not zero still get told apart.
     """
-    rows, at, run = ordered.size, ordered.at, ordered.run
-    fill = max(2, -(-rows // count))
-    heavy = sorted({(start, stop) for start, stop in map(run, range(fill - 1, rows, fill)) if stop - start >= fill})
-    edges = {Edge(at(start), above) for start, _ in heavy for above in (False, True)} - {Edge(math.inf, True)}
-    rest = rows - sum(stop - start for start, stop in heavy)
-    bounds = [0, *itertools.chain(*heavy), rows]
+    heavy = _heavy_runs(ordered, count)
+    edges = {Edge(ordered.at(start), above) for start, _ in heavy for above in (False, True)}
+    edges.discard(Edge(math.inf, True))
+    other_rows = ordered.size - sum(stop - start for start, stop in heavy)
+    bounds = [0, *itertools.chain(*heavy), ordered.size]
     for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
         size = stop - start
-        parts = min(round((count - len(heavy)) * size / max(rest, 1)), size // SMALLEST_BIN if heavy else size)
-        for part in range(1, parts):
-            aim = start + size * part // parts
-            if inside := [place for place in run(aim) if start < place < stop]:
-                place, slack = min(inside, key=lambda place: abs(place - aim)), size // (20 * parts)
-                low, high = at(max(start, place - slack - 1)), at(min(stop - 1, place + slack))
-                edges.add(Edge(_roundest(low, at(place), high, unit)))
+        fair_share = round((count - len(heavy)) * size / max(other_rows, 1))
+        parts = min(fair_share, size // SMALLEST_BIN if heavy else size)
+        edges.update(_edges_within(ordered, start, stop, parts, unit))
     return sorted(edges)

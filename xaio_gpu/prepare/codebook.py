@@ -1,36 +1,55 @@
-"""Codes the columns of new rows as the fit coded its own."""
+"""How a column's values become codes. The fitted rows and new rows both come through here.
+
+Each value is looked up by itself, so its code never depends on the rows that it comes with.
+"""
 
 import numbers
+from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Codes
-from . import bins
-from .columns import Coded, Numbers, Unit, as_amounts
-from .features import OTHER, Feature, Treatment, encode, objects
+from ..sources.columns import Coded, Numbers, Unit, objects
+from . import bins, text
+from .labels import FEW_LEVELS, OTHER, amount_labels
+from .text import Spelling
+
+PLAIN_SPELLING = Spelling()
 
 
-def _spellings(value: Any) -> list[Hashable]:
+class Match(NamedTuple):
+    """What a value is to a coding."""
+
+    code: int | None  # None if the fit never saw it
+    label: Hashable
+
+
+def _keys_across_types(value: Hashable) -> list[Hashable]:
     """Keys under which the same value is found whether it comes as text, a number or a bool."""
-    text = str(value).strip().removesuffix(" 00:00:00")
-    if isinstance(value, bool | np.bool_) or text.casefold() in ("true", "false"):
-        return [text.casefold(), int(text.casefold() == "true")]
+    spelled = str(value).strip().removesuffix(" 00:00:00")
+    if spelled.casefold() in ("true", "false"):
+        return [spelled.casefold(), int(spelled.casefold() == "true")]
     if isinstance(value, numbers.Real):
-        return [text, value]
+        return [spelled, value]
     try:
-        return [text, int(text) if text.lstrip("-").isdecimal() else float(text)]
+        return [spelled, int(spelled) if spelled.lstrip("-").isdecimal() else float(spelled)]
     except ValueError:
-        return [text]
+        return [spelled]
+
+
+def _as_single(value: float) -> float:
+    """The nearest float32, in its short spelling."""
+    return float(str(np.float32(value))) if abs(value) < 3e38 else value
 
 
 @dataclass(frozen=True)
 class Coding:
-    """How one column's values became codes."""
+    """One column's entry in the codebook."""
 
     name: Hashable
     labels: np.ndarray  # objects, per code; None for missing
@@ -38,100 +57,145 @@ class Coding:
     edges: list[bins.Edge] | None = None  # if it was binned
     single: bool = False  # whether it was float32
     pooled: bool = False
+    exact: bool = False  # The pool holds other spellings of its labels, so only a label's own spelling matches.
 
-    @classmethod
-    def of(cls, feature: Feature) -> "Coding":
-        """The coding of a fitted feature."""
-        return cls(
-            feature.name, feature.labels, feature.unit, feature.edges, feature.single, feature.action == "pooled"
-        )
+    def copy(self) -> "Coding":
+        """One that shares no list or array with this."""
+        return replace(self, labels=self.labels.copy(), edges=self.edges and list(self.edges))
+
+    # A word among amounts may be spelt like a bin, and a label like the pool. Words and the pool of labels come last.
+    @cached_property
+    def _first_code(self) -> dict[Hashable, int]:
+        return {label: code for code, label in reversed(list(enumerate(self.labels)))}
 
     @cached_property
-    def _codes(self) -> tuple[dict[Any, int], dict[Hashable, int]]:
-        exact = {label: code for code, label in reversed(list(enumerate(self.labels)))}
-        narrowed = {
-            float(str(np.float32(x))): code for x, code in exact.items() if isinstance(x, float) and abs(x) < 3e38
-        }
-        return exact, narrowed | {
-            key: code for label, code in exact.items() if label is not None for key in _spellings(label)
-        }
+    def _last_code(self) -> dict[Hashable, int]:
+        return {label: code for code, label in enumerate(self.labels)}
 
-    def code(self, value: Any) -> int | None:
-        """The code of a value or a bin's label, or None if the fit never saw it."""
-        exact, spelled = self._codes
-        if value in exact or value is None:
-            return exact.get(value)
-        if self.single and isinstance(value, float):
-            value = float(str(np.float32(value))) if abs(value) < 3e38 else value
-        found = next((spelled[key] for key in _spellings(value) if key in spelled), None)
-        if self.pooled and isinstance(value, str) and found is not None and isinstance(self.labels[found], str):
-            found = None  # Another spelling of a common label was a rare value in the fit.
-        if found is None and self.unit and not str(value).strip():
-            return exact.get(None)
-        # A value that the history lacks is as rare as any.
-        if found is None and self.pooled:  # The pool is the last label so named; the column may have its own too.
-            return int(np.flatnonzero(self.labels == OTHER)[-1])
-        return found
+    @cached_property
+    def _pool(self) -> int | None:
+        return (self._first_code if self.unit else self._last_code).get(OTHER) if self.pooled else None
 
-    def apply(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, np.ndarray]:
-        """The column's codes and their labels. Values never seen get codes after the fitted ones."""
-        codes, values = self._distinct(column, backend) if self.edges is None else self._binned(column, backend)
-        if self.edges is None and self.unit in ("date", "duration") and isinstance(column, Coded):
-            amounts, unit = as_amounts(values)
-            values = [
-                bins.show(x, unit) if x == x and unit == self.unit else old
-                for x, old in zip(amounts, values, strict=True)
-            ]
-        found, labels = [], self.labels.tolist()
-        for value in values:
-            if (code := self.code(value)) is None:
-                code = len(labels)
-                labels.append(value)
-            found.append(code)
-        # Often the codes in use are the fit's but for an offset, and the column needs no rewriting.
-        low, high = (int(end) - codes.offset for end in (codes.values.min(), codes.values.max()))
-        if found[low : high + 1] == list(range(found[low], found[low] + high + 1 - low)):
-            size = max(self.labels.size, found[high] + 1)
-            return Codes(codes.values, size, codes.offset + low - found[low]), objects(labels[:size])
-        return backend.recode(codes, np.array(found))._replace(size=len(labels)), objects(labels)
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {text.tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
 
-    def _distinct(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, list[Any]]:
-        feature = encode(self.name, column, Treatment(untouched=True), backend)
-        assert isinstance(feature, Feature)
-        return feature.codes, feature.labels.tolist()
+    @cached_property
+    def _by_lower_case(self) -> dict[str, int]:
+        """Of the labels that differ from all others in more than case."""
+        spellings = Counter(label.lower() for label in self._by_text)
+        return {label.lower(): code for label, code in self._by_text.items() if spellings[label.lower()] == 1}
 
-    def _binned(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, list[Any]]:
+    @cached_property
+    def _across_types(self) -> dict[Hashable, int]:
+        known = {label: code for label, code in self._first_code.items() if label is not None}
+        found: dict[Hashable, int] = {}
+        found |= {_as_single(label): code for label, code in known.items() if isinstance(label, float)}
+        return found | {key: code for label, code in known.items() for key in _keys_across_types(label)}
+
+    @cached_property
+    def _bins(self) -> list[Match]:
+        """For each code that `digitize` gives."""
         assert self.edges is not None
         assert self.unit is not None
-        labels = [*bins.labels(self.edges, self.unit), None]
-        if isinstance(column, Numbers):
-            values = column.values
-            self._check_unit(column.unit, backend.any(values == values))
-            dtype = np.float32 if self.single or values.dtype == np.float32 else np.float64
-            values = values if values.dtype == dtype else backend.convert(values, dtype)
-            return backend.digitize(values, bins.thresholds(self.edges, dtype)), labels
-        # Text or objects: bin the distinct values, and keep those that are not amounts as they are.
-        codes, distinct = self._distinct(column, backend)
-        amounts, unit = as_amounts(distinct)
-        self._check_unit(unit, not np.isnan(amounts).all())
+        return [Match(self._first_code.get(label), label) for label in (*bins.labels(self.edges, self.unit), None)]
+
+    def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
+        """A value that is no label as it stands, if it is another spelling of one, or of missing."""
+        if isinstance(value, str):
+            tidy = text.tidy(value)
+            if tidy in self._by_text:
+                return Match(self._by_text[tidy], value)
+            if spelling.is_missing(tidy, among_amounts=self.unit is not None):
+                return Match(self._first_code.get(None), None)
+            if not spelling.keep_case and tidy.lower() in self._by_lower_case:
+                return Match(self._by_lower_case[tidy.lower()], value)
+        if self.single and isinstance(value, float):
+            value = _as_single(value)
+        for key in _keys_across_types(value):
+            code = self._across_types.get(key)
+            # Among many codes, 07 and 7 are two.
+            if code is not None and not (self.pooled and isinstance(value, str) and isinstance(self.labels[code], str)):
+                return Match(code, value)
+        return None
+
+    def _match(self, value: Hashable, spelling: Spelling) -> Match:
+        code = self._first_code.get(value)
+        if code is not None or value is None:
+            return Match(code, value)
+        respelled = None if self.exact else self._respelled(value, spelling)
+        return respelled or Match(self._pool, value)  # A value that the history lacks is as rare as any.
+
+    def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
+        if self.edges is None:
+            as_integers = not any(isinstance(label, float) for label in self.labels)
+            return [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
         dtype = np.float32 if self.single else np.float64
         places = np.searchsorted(bins.thresholds(self.edges, dtype), amounts.astype(dtype), "right")
-        return codes, [
-            value if np.isnan(x) else labels[i] for value, x, i in zip(distinct, amounts, places, strict=True)
-        ]
+        return [self._bins[place] for place in places.tolist()]
 
-    def _check_unit(self, unit: Unit, has_amounts: bool) -> None:
-        if has_amounts and unit != self.unit:
+    def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
+        """Among amounts, the words that the fit kept come first, then the amounts, then other spellings."""
+        if self.unit is None:
+            return [self._match(value, spelling) for value in values]
+        others = [value for value in values if not (isinstance(value, str) and value in self._last_code)]
+        amounts = text.read_amounts(self.name, others, self.unit, spelling)
+        is_amount = ~np.isnan(amounts)
+        if self.edges is not None and not is_amount.any():
+            self._refuse_other_units(others)
+        amount_matches = iter(self._match_amounts(amounts[is_amount], self.unit, spelling))
+        matches = {
+            value: next(amount_matches) if was_read else self._match(value, spelling)
+            for value, was_read in zip(others, is_amount.tolist(), strict=True)
+        }
+        return [matches.get(value) or Match(self._last_code[value], value) for value in values]
+
+    def _refuse_other_units(self, values: list[Hashable]) -> None:
+        """One such value is a placeholder, as 0 is among dates. Several are the wrong column."""
+        for unit in text.UNITS if len(values) > 1 else ():
+            if np.count_nonzero(~np.isnan(text.plain_amounts(values, unit))) > 1:
+                self._check_unit(unit)
+
+    def _check_unit(self, unit: Unit) -> None:
+        if unit != self.unit:
             raise ValueError(f"Column {self.name!r} holds {unit}s, but the fit's held {self.unit}s. Convert it.")
 
-    def phrase(self, label: Any) -> str:
-        """A value in words, for a sentence."""
-        if label is None or (self.pooled and label == OTHER):
-            return f"{self.name} is {'rare' if label else 'missing'}"
-        if self.edges is not None and self.unit and label in (names := bins.labels(self.edges, self.unit)):
-            label = bins.in_words(self.edges, names.index(label), self.unit)
-        return (
-            f"{self.name} is {label:.6g}"
-            if isinstance(label, float) and len(str(label)) > 12
-            else f"{self.name} is {label}"
-        )
+    def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+        column = column.without(text.missing_numbers(spelling), backend)
+        if self.edges is None:
+            codes, amounts = column.coded(backend)
+            matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
+            return codes, dict(enumerate(matches[: codes.size]))
+        if column.unit != self.unit and backend.any(column.values == column.values):
+            self._check_unit(column.unit)
+        values = column.floats(backend)
+        if self.single and values.dtype != np.float32:
+            values = backend.convert(values, np.float32)
+        return backend.digitize(values, bins.thresholds(self.edges, values.dtype)), dict(enumerate(self._bins))
+
+    def _match_coded(self, column: Coded, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+        places = np.arange(len(column.distinct))
+        if self.unit or places.size > FEW_LEVELS:  # Values that no row has must cost no time, and raise no error.
+            places = column.levels(backend).places
+        matches = self._match_objects(column.values(places), spelling)
+        return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
+
+    def apply(
+        self, column: Numbers | Coded, backend: Backend, spelling: Spelling = PLAIN_SPELLING
+    ) -> tuple[Codes, np.ndarray]:
+        """The column's codes and their labels. Values never seen get codes after the fitted ones."""
+        if isinstance(column, Numbers):
+            codes, matches = self._match_numbers(column, backend, spelling)
+        else:
+            codes, matches = self._match_coded(column, backend, spelling)
+        unseen: dict[Hashable, int] = {}
+        new = np.zeros(codes.size, np.int64)
+        for old, (code, label) in matches.items():
+            new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
+        recoded = backend.translate(codes, new, least_size=self.labels.size)
+        return recoded, objects([*self.labels, *unseen][: recoded.size])
+
+    def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:
+        """Whether any of the column's rare values would be taken for a label, or for missing, if that were allowed."""
+        values = column.levels(backend).values()
+        return any(self._respelled(value, PLAIN_SPELLING) for value in values if value not in self._first_code)

@@ -1,9 +1,8 @@
-"""Recognises columns that only tell rows apart. Each function gives the reason, or None."""
+"""Recognises columns that only tell rows apart."""
 
 import re
 from collections.abc import Hashable
-
-from .ordered import Sorted
+from dataclasses import dataclass
 
 # Names whose whole numbers are labels rather than amounts.
 _LABEL = re.compile(
@@ -20,21 +19,53 @@ def names_labels(name: Hashable) -> bool:
 
 
 def among_labels(levels: int, known: int, singles: int, rare_rows: int, rows: int) -> str | None:
-    """For many levels, given the rows that are known, alone in their level, in a rare level, and in the table."""
-    # The second test allows for blanks and placeholders among values that are otherwise unique.
-    if (levels > rows / 2 and rare_rows >= 0.9 * rows) or singles >= max(0.9 * rare_rows, known / 2):
+    """Why a column of many levels is an identifier, if it is.
+
+    The counts are of the rows that are known, alone in their level, in a rare level, and in the table.
+    """
+    mostly_rare = levels > rows / 2 and rare_rows >= 0.9 * rows
+    unique_but_for_placeholders = singles >= max(0.9 * rare_rows, known / 2)
+    if mostly_rare or unique_but_for_placeholders:
         return f"it has {levels:,} different values in {known:,} rows"
     return None
 
 
-def among_whole_numbers(name: Hashable, ordered: Sorted) -> str | None:
-    """For a column of many whole numbers."""
-    rows = ordered.size
-    middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4)
-    consecutive, hinted = middle_half <= 3 * rows // 4 - rows // 4, bool(_HINT.search(str(name)))
-    expected = rows**2 / (8 * max(middle_half, 1))  # repeats in the middle half, if these were measurements
-    if not (consecutive or hinted or expected >= 12) or (repeats := ordered.repeats(rows // 20)) > rows // 20:
+@dataclass(frozen=True)
+class WholeNumbers:
+    """A column of many whole numbers."""
+
+    name: Hashable
+    rows: int  # that are known
+    middle_half: float  # the distance between its quartiles
+
+    @property
+    def most_repeats(self) -> int:
+        """With more rows that repeat an earlier one, it is no identifier."""
+        return self.rows // 20
+
+    @property
+    def _consecutive(self) -> bool:
+        return self.middle_half <= 3 * self.rows // 4 - self.rows // 4
+
+    @property
+    def _expected_repeats(self) -> float:
+        """In the middle half, if these were measurements."""
+        return self.rows**2 / (8 * max(self.middle_half, 1))
+
+    @property
+    def _hinted(self) -> bool:
+        return bool(_HINT.search(str(self.name)))
+
+    @property
+    def suspect(self) -> bool:
+        """Whether its repeats are worth counting."""
+        return self._consecutive or self._hinted or self._expected_repeats >= 12
+
+    def reason(self, repeats: int) -> str | None:
+        """Why it is an identifier, if it is."""
+        rows = self.rows
+        if repeats <= rows // 100 and (self._consecutive or self._expected_repeats >= 12 + 5 * repeats):
+            return f"its {rows:,} whole numbers lie close together yet hardly repeat, like a counter's"
+        if repeats <= self.most_repeats and self._hinted:
+            return f"its name suggests so, and {rows - repeats:,} of its {rows:,} whole numbers differ"
         return None
-    if repeats <= rows // 100 and (consecutive or expected >= 12 + 5 * repeats):
-        return f"its {rows:,} whole numbers lie close together yet hardly repeat, like a counter's"
-    return f"its name suggests so, and {rows - repeats:,} of its {rows:,} whole numbers differ" if hinted else None

@@ -1,14 +1,18 @@
 """Which column plays which part, checked before any data is read."""
 
 import numbers
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
+from ..sources.table import Table
 from .features import DEFAULT_BINS, Treatment
-from .table import Table
 
 Names = Hashable | Iterable[Hashable]
+BinWish = int | Literal[False] | Iterable[object] | None
+Bins = int | Literal[False] | Mapping[Hashable, BinWish] | None
+
+USUAL_ID = "id"
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,24 @@ class Roles:
     forced: list[Hashable]
     targets: list[Hashable]
     id: Hashable | None
+    count: Hashable | None
+    weight: Hashable | None
     listed: bool  # whether the user gave the list of features
+
+
+def find_column(name: Hashable, names: Sequence[Hashable], key: Callable[[Hashable], str] = str) -> Hashable | None:
+    """The column of that name or, since a file's header turns every name into text, the first with its key."""
+    return name if name in names else next((known for known in names if key(known) == key(name)), None)
+
+
+def find_id(
+    names: Sequence[Hashable], chosen: Hashable | None, taken: Sequence[Hashable], key: Callable[[Hashable], str] = str
+) -> Hashable | None:
+    """The column that names the rows: the chosen one, or else `id` unless that has another part. None if absent."""
+    if chosen is not None:
+        return find_column(chosen, names, key)
+    usual = find_column(USUAL_ID, names, key)
+    return None if usual in taken else usual
 
 
 def _listed(names: Names | None) -> list[Hashable]:
@@ -31,7 +52,7 @@ def _listed(names: Names | None) -> list[Hashable]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _treatment(wish: Any, column: Hashable | None) -> Treatment:
+def _treatment(wish: BinWish, column: Hashable | None) -> Treatment:
     if wish is None:
         return Treatment()
     if wish is False:
@@ -47,42 +68,73 @@ def _treatment(wish: Any, column: Hashable | None) -> Treatment:
     raise ValueError(f"bins[{column!r}] is {wish!r}. Give a count from 2 to 1000, a list of edges, or False.")
 
 
+def _treatments(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, Treatment]:
+    if not isinstance(bins, Mapping):
+        return dict.fromkeys(candidates, _treatment(bins, None))
+    table.check([name for name in bins if name is not None], "bins")
+    usual = _treatment(bins.get(None), None)
+    return {name: _treatment(bins[name], name) if name in bins else usual for name in candidates}
+
+
+def _parts_taken(table: Table, targets: list[Hashable], count: Hashable, weight: Hashable) -> dict[Hashable, str]:
+    """The columns that cannot be features, each with its part."""
+    if not targets:
+        raise ValueError(
+            "No target is given. Name its column, as in fit(df, target_cols='churn'), or pass it, as in fit(X, y)."
+        )
+    table.check(targets, "target")
+    parts = dict.fromkeys(targets, "a target")
+    for role, name in (("count", count), ("weight", weight)):
+        if name is None:
+            continue
+        if not isinstance(name, Hashable):
+            raise TypeError(f"{role}_col is a {type(name).__name__}. Put it in the table, and give its name.")
+        table.check([name], role)
+        if name in parts:
+            raise ValueError(f"Column {name!r} is both the {role} and {parts[name]}. Give each a column of its own.")
+        parts[name] = f"the {role}"
+    return parts
+
+
 def assign_roles(
     table: Table,
     features: Names | None,
     targets: Names | None,
-    id_col: Hashable | None,
-    forced: Names | None,
-    bins: Any,
+    *,
+    id_col: Hashable | None = None,
+    count_col: Hashable | None = None,
+    weight_col: Hashable | None = None,
+    forced: Names | None = None,
+    bins: Bins = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
-    target_names, forced_names = _listed(targets), _listed(forced)
-    if not target_names:
-        raise ValueError(
-            "No target is given. The second argument is the features: name it, as in fit(df, target_cols='churn')."
-        )
-    table.check(target_names, "target")
+    target_names = _listed(targets)
+    forced_names = _listed(forced)
+    taken = _parts_taken(table, target_names, count_col, weight_col)
     table.check(forced_names, "always_include")
-    if id_col is None and "id" in table.names and "id" not in target_names:
-        id_col = "id"
-    if id_col is not None:
-        table.check([id_col], "id")
+    id_name = find_id(table.names, None, list(taken)) if id_col is None else id_col
+    if id_name is not None:
+        table.check([id_name], "id")
 
     named = _listed(features)
-    candidates = [name for name in table.names if name not in (*target_names, id_col)] if features is None else named
+    unclaimed = [name for name in table.names if name not in taken and name != id_name]
+    candidates = unclaimed if features is None else named
     candidates = candidates + [name for name in forced_names if name not in candidates]
     table.check(candidates, "feature")
     if not candidates:
         reason = "The table has no column but the target and the id" if features is None else "feature_cols is empty"
         raise ValueError(f"{reason}. Give at least one feature.")
-    for name in target_names:
-        if name in candidates:
-            raise ValueError(f"Column {name!r} is both a feature and a target. Remove it from the features.")
+    for name in candidates:
+        if name in taken:
+            raise ValueError(f"Column {name!r} is both a feature and {taken[name]}. Remove it from the features.")
 
-    if isinstance(bins, Mapping):
-        table.check([name for name in bins if name is not None], "bins")
-        usual = _treatment(bins.get(None), None)
-        wishes = {name: _treatment(bins[name], name) if name in bins else usual for name in candidates}
-    else:
-        wishes = dict.fromkeys(candidates, _treatment(bins, None))
-    return Roles(wishes, {*named, *forced_names}, forced_names, target_names, id_col, features is not None)
+    return Roles(
+        features=_treatments(table, candidates, bins),
+        named={*named, *forced_names},
+        forced=forced_names,
+        targets=target_names,
+        id=id_name,
+        count=count_col,
+        weight=weight_col,
+        listed=features is not None,
+    )

@@ -1,187 +1,207 @@
-"""The Shapley values of a set of rows."""
+"""The Shapley values of a set of rows, as users get them."""
 
+import copy
 import html
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from .. import options
-from ..engine.history import PerPattern
 from ..prepare.codebook import Coding
-from ..prepare.features import MISSING
-from ..prepare.targets import TargetForm
+from ..prepare.labels import MISSING
+from ..prepare.target_form import TargetForm
+from ..sources.table import nearest_name
 from . import reasons
+from .explained import Explained, names_index, standings
+from .levels import Levels, explained_levels
+
+if TYPE_CHECKING:
+    import shap
 
 
-class Rows(NamedTuple):
-    """The explained rows, in main memory."""
-
-    pattern: np.ndarray
-    ids: pd.Index
-    targets: Any  # a column per target, or None if the rows came without
-    winner: Any  # −1 where the target is missing; None likewise
-    amounts: Any = None  # for a model's values: per feature, its numbers, or None
-
-
-def names_index(names: list[Hashable]) -> pd.Index:
-    """Column names as a flat index, to be repeated in a table."""
-    return pd.Index(names, tupleize_cols=False)
-
-
-def places(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each of values[line, feature]: how many of its line are larger, and how many equal it, itself included."""
-    ahead, tied = np.zeros((2, *values.shape), np.int64)
-    for j in range(values.shape[1]):
-        lead = values[:, j, None] - values
-        ahead += lead > tolerance
-        tied += np.abs(lead) <= tolerance
-    return ahead, tied
+def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
+    """One id or several, from any sequence, as a list."""
+    if isinstance(ids, str):
+        return [ids]
+    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
 
 
 class Explanation:
     """Exact Shapley values, with what is needed to read them.
 
     For every row and target, `base_values + values.sum(axis=1) + residual` is the row's own target. Results are held
-    per pattern, and each per-row array is built when first read.
+    per pattern. Each array is built anew whenever it is read, so it is yours to change; keep it in a variable.
 
-    Attributes:
-        feature_names: The explained features, best first.
-        target_names: The targets, in the order given.
-        base_values: (targets,) The mean target over all fitted rows.
-        units: Of the values: "probability", "target" (its own units), or for a model "log-odds" or "raw score".
+    `explanation[rows]` is the explanation of some rows, chosen by a position, a slice, positions or a mask.
     """
 
-    def __init__(
-        self,
-        patterns: PerPattern,
-        rows: Rows,
-        codebook: list[Coding],
-        labels: list[np.ndarray],
-        target: TargetForm,
-        base_values: np.ndarray,
-    ) -> None:
-        self._patterns, self._rows, self._codebook, self._labels, self._target = (
-            patterns,
-            rows,
-            codebook,
-            labels,
-            target,
-        )
-        self.feature_names = [coding.name for coding in codebook]
-        self.target_names = list(target.names)
-        self.base_values = base_values
-        self.units = target.units
+    def __init__(self, explained: Explained) -> None:
+        self._explained = explained
 
     def __len__(self) -> int:
-        return self._rows.pattern.size
+        return self._explained.rows.lines
+
+    def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> "Explanation":
+        if isinstance(rows, slice):
+            return Explanation(self._explained.take(np.arange(*rows.indices(len(self)))))
+        places = np.atleast_1d(rows)
+        if isinstance(rows, tuple) or places.ndim > 1 or (places.size and places.dtype.kind not in "biu"):
+            raise TypeError(
+                "An Explanation is sliced by its rows' positions. For ids use with_ids(); for features or classes, "
+                "slice `values`."
+            )
+        if places.dtype == bool and places.size != len(self):
+            raise IndexError(f"The mask has {places.size:,} values, but there are {len(self):,} rows.")
+        return Explanation(self._explained.take(np.flatnonzero(places) if places.dtype == bool else places.astype(int)))
+
+    def with_ids(self, ids: Sequence[Hashable]) -> "Explanation":
+        """The explanation of the rows with these ids, in the order asked for."""
+        return self[self._explained.places_of(as_ids(ids))]
 
     def __repr__(self) -> str:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
 
     def _repr_html_(self) -> str:
         table = self.global_importance().head(10).to_html(index=False)
-        return f"<p><b>Explanation</b> of {len(self):,} rows for {html.escape(self._target.title(None))}</p>{table}"
+        return f"<p><b>Explanation</b> of {len(self):,} rows for {html.escape(self.target.title(None))}</p>{table}"
 
-    @cached_property
-    def _rows_per_pattern(self) -> np.ndarray:
-        return np.bincount(self._rows.pattern, minlength=len(self._patterns.codes))
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(rows, features, targets): that of `values`."""
+        return len(self), len(self._explained.codebook), len(self._explained.target.names)
 
-    def _classes(self) -> np.ndarray:
-        """Each row's winner if it has a target, else its most likely class."""
-        likeliest, winner = self._patterns.worths.argmax(axis=1)[self._rows.pattern], self._rows.winner
-        return likeliest if winner is None else np.where(winner < 0, likeliest, winner)
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The explained features, best first."""
+        return self._explained.feature_names
 
-    def _places(self, ids: Sequence[Any]) -> np.ndarray:
-        """The places of the rows with these ids, in the order asked for."""
-        ids = [ids] if isinstance(ids, str) else ids
-        places, lacking = self._rows.ids.get_indexer_non_unique(names_index(list(ids)))
-        if lacking.size:
-            raise ValueError(
-                f"No explained row has the id {list(ids)[lacking[0]]!r}. They look like {self._rows.ids[:3].tolist()}."
-            )
-        return places
+    @property
+    def target_names(self) -> list[Hashable]:
+        """The targets, in the order given."""
+        return list(self._explained.target.names)
 
-    def _take(self, places: np.ndarray) -> "Explanation":
-        """The explanation of some rows, in which row r has pattern r."""
-        rows, patterns, chosen = self._rows, self._patterns, self._rows.pattern[places]
+    @property
+    def units(self) -> str:
+        """Of the values: "probability", "target" (its own units), or for a model "log-odds" or "raw score"."""
+        return self._explained.target.units
 
-        def some(array: Any, at: np.ndarray = places) -> Any:
-            return None if array is None else [some(part) for part in array] if isinstance(array, list) else array[at]
+    @property
+    def target(self) -> TargetForm:
+        """What is explained: its kind, its classes, and their titles."""
+        return copy.deepcopy(self._explained.target)
 
-        parts = (some(part, chosen) for part in (patterns.codes, patterns.values, patterns.worths))
-        taken = PerPattern(*parts, low=patterns.low, support=some(patterns.support, chosen))  # type: ignore[misc]
-        rows = Rows(np.arange(places.size), *map(some, rows[1:]))
-        return Explanation(taken, rows, self._codebook, self._labels, self._target, self.base_values)
+    @property
+    def codebook(self) -> list[Coding]:
+        """For each feature, how its values were coded: its labels, and any edges."""
+        return [coding.copy() for coding in self._explained.codebook]
 
-    @cached_property
+    @property
+    def base_values(self) -> np.ndarray:
+        """(targets,) The mean target over all fitted rows."""
+        return self._explained.base_values.copy()
+
+    @property
     def values(self) -> np.ndarray:
         """(rows, features, targets) How much each feature moved each row from the base value."""
-        return self._patterns.values.take(self._rows.pattern, axis=0)
+        return self._explained.values()
 
-    @cached_property
-    def residual(self) -> Any:
+    @property
+    def data(self) -> np.ndarray:
+        """(rows, features) Each row's values as they were explained, as objects, with None for missing.
+
+        A binned number is its bin's label. For tree SHAP, whose model saw the numbers, it is the number.
+        """
+        data = self._explained.row_labels()
+        for j, amounts in enumerate(self._explained.amounts or []):
+            if amounts is not None:
+                data[:, j] = amounts
+                data[amounts != amounts, j] = None
+        return data
+
+    @property
+    def codes(self) -> np.ndarray:
+        """(rows, features) Each value's place in its feature's order. Values never seen come after the others."""
+        return self._explained.codes()
+
+    @property
+    def residual(self) -> np.ndarray | None:
         """(rows, targets) The row's target minus the worth of all features: what they cannot explain.
 
         None if the rows came without a target, and NaN in a row whose target is missing or a new class.
         """
-        if self._rows.targets is None:
-            return None
-        return (
-            np.stack(self._rows.targets, axis=1)
-            - float(self._patterns.low)
-            - self._patterns.worths.take(self._rows.pattern, axis=0)
-        )
+        return self._explained.residual()
 
-    @cached_property
-    def support(self) -> Any:
+    @property
+    def support(self) -> np.ndarray | None:
         """(rows,) How many fitted rows equal the row on every explained feature. None for tree SHAP."""
-        return None if self._patterns.support is None else self._patterns.support.take(self._rows.pattern)
+        support = self._explained.patterns.support
+        return None if support is None else support.take(self._explained.rows.pattern)
 
-    @cached_property
+    @property
     def ids(self) -> np.ndarray:
         """(rows,) The id column if there is one, else the index."""
-        return self._rows.ids.to_numpy(copy=True)
+        return self._explained.rows.ids.to_numpy(copy=True)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """(rows,) The place in `target_names` of each row's winner if it has a target, else of its likeliest class."""
+        return self._explained.classes()
+
+    def _feature_place(self, feature: Hashable) -> int:
+        names = self.feature_names
+        if feature not in names:
+            raise ValueError(f"{feature!r} is not an explained feature. {nearest_name(feature, names, 'features')}")
+        return names.index(feature)
+
+    def amounts(self, feature: Hashable) -> np.ndarray | None:
+        """(rows,) For tree SHAP, a numeric feature's own numbers. Otherwise None."""
+        place = self._feature_place(feature)
+        amounts = self._explained.amounts[place] if self._explained.amounts else None
+        return None if amounts is None else amounts.copy()
+
+    def levels(self, feature: Hashable) -> Levels:
+        """A feature's values, each with its rows and their mean Shapley value. Beyond ten, the rarest are merged."""
+        return explained_levels(self._explained, self._feature_place(feature))
 
     def to_frame(self) -> pd.DataFrame:
         """One line per row, feature and target: id, feature, value (None if missing), target, shapley_value."""
-        _, width, targets = self._patterns.values.shape
-        labels = np.stack([known[self._patterns.codes[:, j]] for j, known in enumerate(self._labels)], axis=1)
+        rows, width, targets = self.shape
         return pd.DataFrame(
             {
-                "id": self._rows.ids.repeat(width * targets),
-                "feature": names_index(self.feature_names).take(np.tile(np.arange(width).repeat(targets), len(self))),
-                "value": pd.Series(labels[self._rows.pattern].repeat(targets), dtype=object),
-                "target": names_index(self.target_names).take(np.tile(np.arange(targets), len(self) * width)),
-                "shapley_value": self._patterns.values.take(self._rows.pattern, axis=0).ravel(),
+                "id": self._explained.rows.ids.repeat(width * targets),
+                "feature": names_index(self.feature_names).take(np.tile(np.arange(width).repeat(targets), rows)),
+                "value": pd.Series(self._explained.row_labels().repeat(targets), dtype=object),
+                "target": names_index(self.target_names).take(np.tile(np.arange(targets), rows * width)),
+                "shapley_value": self.values.ravel(),
             },
             copy=False,
         )
 
-    def to_shap(self, target: Hashable | None = None) -> Any:
+    def to_shap(self, target: Hashable | None = None) -> "shap.Explanation":
         """One class's values as a `shap.Explanation`, for shap's own plots. The default class is as in `plot`.
 
         Its `data` is each value's place in its feature's order (or a model's own numbers); `display_data` has labels.
         """
-        shap, place = options.require("shap", "models"), self._target.place(target)
-        codes = self._patterns.codes[self._rows.pattern]
-        labels = np.stack([known[codes[:, j]] for j, known in enumerate(self._labels)], axis=1)
-        data = np.where(pd.isna(labels), np.nan, codes)
+        shap = options.require("shap", "models")
+        explained = self._explained
+        place = explained.target.place(target)
+        labels = explained.row_labels()
+        data = np.where(pd.isna(labels), np.nan, self.codes)
         labels[pd.isna(labels)] = MISSING
-        for j, amounts in enumerate(self._rows.amounts or []):
+        for j, amounts in enumerate(explained.amounts or []):
             if amounts is not None:
                 data[:, j] = labels[:, j] = amounts
         return shap.Explanation(
-            self._patterns.values[self._rows.pattern, :, place],
-            np.full(len(self), self.base_values[place]),
+            explained.patterns.values[explained.rows.pattern, :, place],
+            np.full(len(self), explained.base_values[place]),
             data,
             display_data=labels,
             feature_names=list(map(str, self.feature_names)),
         )
 
-    def reason_codes(self, top_k: int = 10, *, wording: Mapping[Any, str] | None = None) -> pd.DataFrame:
+    def reason_codes(self, top_k: int = 10, *, wording: reasons.Wording | None = None) -> pd.DataFrame:
         """One line per row, saying what drove its class: the row's winner if it has a target, else the most likely.
 
         Args:
@@ -192,46 +212,30 @@ class Explanation:
             id, target, worth, REASON_CODE, sentence. REASON_CODE is a JSON list of `{"attr", "val", "pct"}`, largest
             |val| first: the feature, its Shapley value, and its percentage of Σ|val| over all features.
         """
-        top_k, words = options.positive("top_k", top_k), reasons.phrases(self._codebook, self._labels, wording or {})
-        patterns, rows, classes = self._patterns, self._rows, len(self.target_names)
-        target = self._classes()
-        kind, kinds = pd.factorize(rows.pattern.astype(np.int64) * classes + target)
-        pattern, explained = np.divmod(kinds, classes)
-        values, worths = patterns.values[pattern, :, explained], patterns.low + patterns.worths[pattern, explained]
-        texts = {
-            "REASON_CODE": reasons.reason_lists(values, self.feature_names, top_k),
-            "sentence": reasons.sentences(
-                values, patterns.codes[pattern], explained, worths, self.base_values, self._target, words
-            ),
-        }
-        return pd.DataFrame(
-            {
-                "id": rows.ids.copy(deep=True),
-                "target": names_index(self.target_names).take(target),
-                "worth": worths[kind],
-                # As objects, the rows of one pattern share their text instead of each holding a copy.
-                **{name: pd.Series(np.array(text, object)[kind], dtype=object) for name, text in texts.items()},
-            },
-            copy=False,
-        )
+        return reasons.reason_codes(self._explained, options.positive("top_k", top_k), wording or {})
 
-    def global_importance(self, method: str = "mean_abs", *, top_k: int = 3) -> pd.DataFrame:
-        """Sum up the rows. A feature's size in a row is its |Shapley value|, averaged over the targets.
+    def global_importance(
+        self, method: str = "mean_abs", *, top_k: int = 3, target: Hashable | None = None
+    ) -> pd.DataFrame:
+        """Sum up the rows, by their counts and weights. A feature's size in a row is its |Shapley value|.
 
         Args:
             method: "mean_abs" for its mean size; "top_k" for the share of rows in which it is among the `top_k`
                 largest; "mean_rank" for its mean rank, where lower is better. Tied features share their places.
             top_k: For the method "top_k".
+            target: One class. By default, sizes are averaged over the targets.
 
         Returns:
             feature, importance, rank; best first.
         """
         method = options.one_of("method", method, ("mean_abs", "top_k", "mean_rank"))
-        top_k, scores = options.positive("top_k", top_k), np.abs(self._patterns.values).mean(axis=2)
+        top_k = options.positive("top_k", top_k)
+        sizes = np.abs(self._explained.patterns.values)
+        scores = sizes.mean(axis=2) if target is None else sizes[:, :, self._explained.target.place(target)]
         if method != "mean_abs":
-            ahead, tied = places(scores, 0.0)
+            ahead, tied = standings(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)
-        importance = pd.Series((scores * self._rows_per_pattern[:, None]).sum(axis=0) / max(1, len(self)))
+        importance = pd.Series(self._explained.mean(scores))
         rank = importance.rank(method="min", ascending=method == "mean_rank").astype(np.int64)
         table = pd.DataFrame({"feature": names_index(self.feature_names), "importance": importance, "rank": rank})
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)

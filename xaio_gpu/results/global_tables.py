@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..engine.selection import Ranking
 from ..engine.summary import Summary
-from ..prepare.features import natural_key, value_names
-from .explanation import names_index
+from ..prepare.labels import natural_key, value_names
+from .explained import names_index
 
 
 def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +69,8 @@ class GlobalTables:
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
     def chance_level(self, shuffled: np.ndarray) -> pd.DataFrame:
-        importance, chance = self.summary.mean_size.mean(axis=0), shuffled.max(axis=0)
+        importance = self.summary.mean_size.mean(axis=0)
+        chance = shuffled.max(axis=0)
         order, _ = descending(importance, self.summary.tolerance, dense=False)
         above = importance > chance + self.summary.tolerance
         return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])
@@ -93,7 +94,8 @@ class GlobalTables:
 
     def _explained_values(self) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """The names, frequencies and importance of the feature-values that explained rows have, by name."""
-        names, frequency = self.value_names, np.concatenate(self.summary.frequency)
+        names = self.value_names
+        frequency = np.concatenate(self.summary.frequency)
         kept = np.array(sorted(np.flatnonzero(frequency).tolist(), key=names.__getitem__))
         return pd.Index(names).take(kept), frequency[kept], np.hstack(self.summary.mean_by_level)[:, kept]
 

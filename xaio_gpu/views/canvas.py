@@ -7,11 +7,32 @@ from typing import Any
 
 from ..options import require
 
+Axes = Any
+"""Matplotlib's axes. Matplotlib is optional, so its classes cannot be imported here."""
+
+ColourScale = Any
+"""Matplotlib's `ScalarMappable`."""
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-UP, DOWN, GREEN, PINK, GREY, INK = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#9A9A9A", "#222222"
+UP = "#D55E00"
+DOWN = "#0072B2"
+GREEN = "#009E73"
+PINK = "#CC79A7"
+GREY = "#9A9A9A"
+INK = "#222222"
+
 _OTHER_SCRIPTS = (
-    *("Noto Sans", "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Thai"),
-    *("Arial Unicode MS", "PingFang SC", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+    "Noto Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+    "PingFang SC",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
 )
 
 
@@ -23,7 +44,7 @@ def _installed_fallbacks() -> list[str]:
     return [name for name in _OTHER_SCRIPTS if name in installed]
 
 
-def as_text() -> dict[str, Any]:
+def as_text() -> dict[str, object]:
     """Text properties under which `$` is a dollar sign, and any script that an installed font has is drawn."""
     from matplotlib import rcParams
 
@@ -32,30 +53,36 @@ def as_text() -> dict[str, Any]:
 
 def short(name: object, width: int = 26, lines: int = 2) -> str:
     """A name on at most so many lines. A long one loses its middle, since names often differ at the end."""
-    text, room = " ".join(str(name).split()), width * lines
+    text = " ".join(str(name).split())
+    room = width * lines
     if len(text) > room:
-        text = f"{text[: room // 2]}…{text[len(text) - (room - 1) // 2 :]}"
-    return textwrap.fill(text, width + 6 * (lines > 1) * (len(text) > room - 8)) if lines > 1 else text
+        start = text[: room // 2]
+        end = text[len(text) - (room - 1) // 2 :]
+        text = f"{start}…{end}"
+    if lines <= 1:
+        return text
+    nearly_full = len(text) > room - 8  # Breaking at spaces wastes room, so such a name gets longer lines.
+    return textwrap.fill(text, width + 6 if nearly_full else width)
 
 
-def axes(ax: Any, lines: int, width: float = 8.0, line_height: float = 0.42) -> Any:
+def axes(ax: Axes | None, lines: int, width: float = 8.0, line_height: float = 0.42) -> Axes:
     """The given axes, or those of a new figure that has room for so many lines."""
     if ax is None:
-        ax = require("matplotlib.pyplot", "plot").subplots(
-            figsize=(width, 1.4 + line_height * max(lines, 3)), layout="constrained"
-        )[1]
+        pyplot = require("matplotlib.pyplot", "plot")
+        height = 1.4 + line_height * max(lines, 3)
+        _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def name_lines(ax: Any, names: Sequence[object]) -> None:
+def name_lines(ax: Axes, names: Sequence[object]) -> None:
     """Name the lines of a horizontal plot, the first on top."""
     ax.set_yticks(range(len(names)), [short(name) for name in names], **as_text())
     ax.set_ylim(len(names) - 0.45, -0.55)
     ax.tick_params(axis="y", length=0)
 
 
-def titled(ax: Any, title: str, x: str = "", y: str = "") -> Any:
+def titled(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     """Set the title and the axes' labels, and return the axes."""
     ax.set_title(title, loc="left", fontweight="bold", **as_text())
     ax.set_xlabel(x, **as_text())
@@ -63,10 +90,9 @@ def titled(ax: Any, title: str, x: str = "", y: str = "") -> Any:
     return ax
 
 
-def low_to_high(low: float, high: float, middle: str) -> Any:
+def low_to_high(low: float, high: float, middle: str) -> ColourScale:
     """A colour scale from blue through the middle colour to orange."""
     from matplotlib import cm, colors
 
-    return cm.ScalarMappable(
-        colors.Normalize(low, high), colors.LinearSegmentedColormap.from_list("", [DOWN, middle, UP])
-    )
+    colours = colors.LinearSegmentedColormap.from_list("", [DOWN, middle, UP])
+    return cm.ScalarMappable(colors.Normalize(low, high), colours)

@@ -4,48 +4,65 @@ import base64
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..files.writing import whole_file
-from ..fitting import Fit
 from ..results.explanation import Explanation
+from ..results.fitted import Fit
+from ..results.levels import fitted_levels
+from ..results.reasons import phrase
 from ..version import __version__
-from . import shapes
+from .steps import steps
+
+if TYPE_CHECKING:
+    from ..models.study import Study
 
 MOST_ROWS = 1000
 _LONGEST_TEXT = 400
 
+Record = dict[str, object]
 
-def _findings(fit: Fit, chance: pd.DataFrame | None) -> list[dict[str, Any]]:
+
+def even_sample(explanation: Explanation, size: int) -> Explanation:
+    """So many of its rows, in their order and in the classes' ratios."""
+    by_class = np.argsort(explanation.classes, kind="stable")
+    picks = np.linspace(0, len(explanation), min(size, len(explanation)), endpoint=False).astype(int)
+    return explanation[np.sort(by_class[picks])]
+
+
+def _findings(fit: Fit, chance: pd.DataFrame | None) -> list[Record]:
     """Per feature, best first: its importance, its chance level, and its values' mean pushes."""
-    table = (fit.overall.explainability() if chance is None else chance).to_dict("records")
-    codings, strips = {coding.name: coding for coding in fit.history.codebook}, shapes.fitted_levels(fit.overall)
-    found = []
-    for line in table:
-        coding, strip = codings[line["feature"]], strips[line["feature"]]
+    ranking = fit.overall.explainability() if chance is None else chance
+    codings = {coding.name: coding for coding in fit.history.codebook}
+    levels_of = fitted_levels(fit.overall)
+    found: list[Record] = []
+    for line in ranking.to_dict("records"):
+        coding = codings[line["feature"]]
+        levels = levels_of[line["feature"]]
         found.append(
             {
                 "name": str(coding.name),
                 "importance": line["importance"],
                 "chance": line.get("chance_level"),
                 "above": line.get("above_chance"),
-                "labels": strip.labels,
-                "phrases": [None if code is None else coding.phrase(coding.labels[code]) for code in strip.codes],
-                "shares": (strip.rows / strip.rows.sum()).tolist(),
-                "means": strip.means.tolist(),
+                "labels": levels.labels,
+                "phrases": [None if code is None else phrase(coding, coding.labels[code]) for code in levels.codes],
+                "shares": (levels.rows / levels.rows.sum()).tolist(),
+                "means": levels.means.tolist(),
             }
         )
     return found
 
 
-def _rows(shown: Explanation) -> list[dict[str, Any]]:
-    form, found = shown._target, []
+def _rows(shown: Explanation) -> list[Record]:
+    form = shown.target
+    found: list[Record] = []
     for row, line in enumerate(shown.reason_codes(1).itertuples()):
         target = form.place(line.target)
-        way = shapes.steps(shown._take(np.array([row])), target)
+        way = steps(shown[row], target)
         reliability = None if way.residual is None else float(form.reliability(np.array(way.residual)))
         found.append(
             {
@@ -59,13 +76,39 @@ def _rows(shown: Explanation) -> list[dict[str, Any]]:
     return found
 
 
-def _study(study: Any) -> dict[str, Any]:
+def _study(study: "Study") -> Record:
     lines = study.importances.itertuples(index=False)
     cells = [[str(name), *("" if np.isnan(x) else f"{x:.4g}" for x in figures)] for name, *figures in lines]
     return {"verdict": study.verdict, "heads": list(study.importances), "lines": cells, "notes": study.notes}
 
 
-def _brief(value: Any) -> Any:
+def _settings(fit: Fit) -> list[list[str]]:
+    history = fit.history
+    engine = fit.settings.engine
+    if history.weight_name is not None:
+        engine += f", with the rows weighted by {history.weight_name}"
+    elif history.game.prior:
+        engine += f", strength {history.game.prior.strength:g}"
+    return [
+        ["Engine", engine],
+        ["Features explained", f"{history.game.width}, of {len(fit.overall.candidates)} candidates"],
+        ["Rows fitted", f"{int(history.support.sum()):,}"],
+        ["Rows summed up", f"{int(fit.overall.summary.frequency[0].sum()):,}"],
+        ["Back end", fit.backend],
+        ["Version", f"xaio_gpu {__version__}"],
+    ]
+
+
+def _columns(fit: Fit) -> list[list[str]]:
+    """Of a column that was not explained, the page holds the name and the fate, but nothing of its values."""
+    detailed = ("feature", "target", "count", "weight")
+    return [
+        [str(line.column), line.role, line.action, line.detail if line.role in detailed else ""]
+        for line in fit.preparation
+    ]
+
+
+def _brief(value: object) -> object:
     """Data for the page, with no more digits and no longer text than it can show."""
     if isinstance(value, dict):
         return {key: _brief(part) for key, part in value.items()}
@@ -76,37 +119,28 @@ def _brief(value: Any) -> Any:
     return value[:_LONGEST_TEXT] + "…" if isinstance(value, str) and len(value) > _LONGEST_TEXT else value
 
 
-def write(path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation, study: Any) -> None:
+def _page(data: Record) -> str:
+    page, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("report.html", "report.js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    before, after = page.replace("{{digest}}", digest).replace("{{script}}", script).split("{{data}}")
+    text = json.dumps(_brief(data), separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return before + text.replace("<", "\\u003c") + after
+
+
+def write(path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation | None, study: "Study | None") -> None:
     """Write the page, in one step."""
     form = fit.history.target
-    game = fit.history.game
-    settings = {
-        "Engine": fit.settings.engine + (f", strength {game.prior.strength:g}" if game.prior else ""),
-        "Features explained": f"{game.width}, of {len(fit.overall.candidates)} candidates",
-        "Rows fitted": f"{int(game.count.sum()):,}",
-        "Rows summed up": f"{int(fit.overall.summary.frequency[0].sum()):,}",
-        "Back end": fit.backend,
-        "Version": f"xaio_gpu {__version__}",
-    }
-    data = {
+    data: Record = {
         "title": form.title(None),
         "classes": [form.title(target) for target in range(len(form.names))],
         "usual": form.place(None),
         "numeric": form.kind == "numeric",
         "base": fit.history.base_values.tolist(),
         "features": _findings(fit, chance),
-        "rows": _rows(shown),
-        # Of a column that was not explained, the page holds the name and the fate, but nothing of its values.
-        "columns": [
-            [str(line.column), line.role, line.action, line.detail if line.role in ("feature", "target") else ""]
-            for line in fit.preparation
-        ],
-        "settings": list(map(list, settings.items())),
+        "rows": _rows(shown) if shown else [],
+        "columns": _columns(fit),
+        "settings": _settings(fit),
         "study": study and _study(study),
     }
-    page, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("report.html", "report.js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    before, after = page.replace("{{digest}}", digest).replace("{{script}}", script).split("{{data}}")
-    text = json.dumps(_brief(data), separators=(",", ":"), ensure_ascii=False, allow_nan=False).replace("<", "\\u003c")
     with whole_file(path) as staged:
-        staged.write_bytes((before + text + after).encode(errors="replace"))
+        staged.write_bytes(_page(data).encode(errors="replace"))

@@ -14,8 +14,8 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Advance, Array, Codes, code_type, on_device, to_host
-from ..base import SAMPLE_SIZE, Result
+from ..arrays import SAMPLE_SIZE, Advance, Array, Codes, code_type, on_device, to_host
+from ..base import Result
 from ..cube import cell_count
 from ..game import Game
 from ..tiled import TiledBackend
@@ -43,17 +43,24 @@ class CudaBackend(TiledBackend):
     tile = 2**26
 
     def __init__(self, device: Device, memory_budget: int | None = None, sharers: int = 1) -> None:
-        super().__init__((memory_budget or device.free_bytes() // 2) // sharers)
         self.device = device
+        self._asked_budget = memory_budget
+        self._sharers = sharers
+        super().__init__(self._share_of_memory())
         self.xp = device.xp
         self._memory = ExitStack()
+        self.give_memory_back: Callable[[], None] = lambda: None
+
+    def _share_of_memory(self) -> int:
+        return (self._asked_budget or self.device.free_bytes() // 2) // self._sharers
 
     def __enter__(self) -> Self:
-        self._memory.enter_context(self.device.pooled_memory())
+        self.give_memory_back = self._memory.enter_context(self.device.pooled_memory())
         return self
 
     def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
         traceback.clear_frames(trace)  # Their variables would hold device memory for as long as the error lives.
+        self.held.clear()
         self._memory.close()
 
     def put(self, array: Array) -> Array:
@@ -74,6 +81,9 @@ class CudaBackend(TiledBackend):
 
     def all(self, mask: Array) -> bool:
         return mask.size == 0 or bool(mask.view(np.int8).min())
+
+    def count(self, mask: Array) -> int:
+        return int(self.tally(Codes(mask.view(np.int8), 2))[1])
 
     def places(self, mask: Array) -> Array:
         ranks = self.ranks(mask)
@@ -146,10 +156,13 @@ class CudaBackend(TiledBackend):
 
     def _shrinking(self, solve: Callable[[], Result]) -> Result:
         """Solve, and start again with smaller tiles if memory runs out."""
+        self.give_memory_back()
+        self.memory_budget = self._share_of_memory()
         for _ in range(SHRINKS):
             try:
                 return solve()
             except MemoryError:
                 pass  # The tiles are freed only once this block has ended.
+            self.give_memory_back()
             self.memory_budget = min(self.memory_budget, self.device.free_bytes()) // 4
         return solve()

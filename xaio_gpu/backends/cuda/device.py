@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+
+CuPy = Any  # the module, which has no types
+RawModule = Any
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 SOURCES = ("common.cuh", "rows.cu", "groups.cu", "cube.cu", "match.cu")
@@ -55,9 +58,9 @@ def _gist(error: Exception) -> str:
 class Device:
     """A GPU with the kernels loaded."""
 
-    def __init__(self, name: str, xp: Any, module: Any, blocks: int, threads: int) -> None:
+    def __init__(self, name: str, xp: CuPy, module: RawModule, blocks: int, threads: int) -> None:
         self.name = name
-        self.xp = xp  # CuPy
+        self.xp = xp
         self.module = module
         self.blocks = blocks  # enough to fill it; kernels loop over the rest
         self.threads = threads  # per block
@@ -74,8 +77,11 @@ class Device:
         return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
     @contextmanager
-    def pooled_memory(self) -> Iterator[None]:
-        """Within this, temporaries reuse each other's memory. At its end, all that is not in use goes back."""
+    def pooled_memory(self) -> Iterator[Callable[[], None]]:
+        """Within this, temporaries reuse each other's memory.
+
+        At its end, and whenever the function that it gives is called, all that is not in use goes back.
+        """
         cuda = self.xp.cuda
         pool = self.xp.get_default_memory_pool()
         allocator = cuda.get_allocator()
@@ -84,7 +90,7 @@ class Device:
             pool = cuda.MemoryPool(allocator)
         try:
             with cuda.using_allocator(pool.malloc):
-                yield
+                yield pool.free_all_blocks
         finally:
             pool.free_all_blocks()
             self.xp.get_default_pinned_memory_pool().free_all_blocks()  # the host's side of uploads
@@ -118,7 +124,7 @@ def _not_reached(error: RuntimeError) -> GpuError:
 
 
 @cache
-def _load(cupy: Any, number: int) -> Device:
+def _load(cupy: CuPy, number: int) -> Device:
     properties = cupy.cuda.runtime.getDeviceProperties(number)
     name = properties["name"].decode()
     module = cupy.RawModule(code=source(), options=OPTIONS)

@@ -1,0 +1,218 @@
+"""One table has one answer: in memory or on Dask, fitted or new, whole or row by row, written out or counted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer, plot
+from xaio_gpu.engine import chance
+from xaio_gpu.passes import order
+
+from .awkward import COLUMNS, awkward_table
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_tables, customers, cut_up
+
+dask = pytest.importorskip("dask")
+
+SEEDS = range(16)
+FAILED_ONCE = ["dates, with 0 for none", "<10 among numbers", "2 and '2', pooled", "dates 300 ns apart"]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with dask.config.set({"scheduler": "sync", "dataframe.convert-string": False}):
+        yield
+
+
+def engine_of(seed):
+    return "LIDE" if seed // 8 % 2 else "smoothed"
+
+
+def random_cuts(seed, rows):
+    """Uneven partitions, of which one is empty and one has a single row."""
+    inner = np.random.default_rng(seed).integers(0, rows, 1 + seed % 3).tolist()
+    return sorted([0, *inner, inner[0], inner[0] + 1, rows])
+
+
+def assert_same_rows(one, other):
+    for name in ("values", "residual", "support"):
+        assert getattr(one, name).tobytes() == getattr(other, name).tobytes(), name
+    assert one.data.tolist() == other.data.tolist()
+    assert one.reason_codes().drop(columns="id").equals(other.reason_codes().drop(columns="id"))
+
+
+def assert_lazy_table_equals(lazy, table):
+    text = [name for name in table if table[name].dtype.kind not in "if" or name == "target"]
+    computed = lazy.compute().reset_index(drop=True)
+    assert computed.astype(dict.fromkeys(text, str)).equals(table.astype(dict.fromkeys(text, str)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
+    df, arguments = awkward_table(seed)
+    arguments["num_samples_global_expl"] = 200 if seed % 5 == 0 else None
+    in_memory = Explainer(engine_of(seed)).fit(df, **arguments)
+    if seed % 2:  # As for a long table: the quantiles and the sample take several rounds.
+        monkeypatch.setattr(order, "FEWEST_SENT", 40)
+    on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
+    assert_same_tables(on_dask, in_memory)
+    assert_same_rows(on_dask.explain(df), in_memory.explain(df))
+    assert on_dask.sample_ids_to_display.equals(in_memory.sample_ids_to_display)
+    assert_same_rows(on_dask.sample(), in_memory.sample())
+    assert np.asarray(on_dask.importance_values).tobytes() == in_memory.importance_values.tobytes()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_new_rows_are_coded_as_the_fitted_ones(seed, tmp_path):
+    df, arguments = awkward_table(seed + 100)
+    features = [name for name in df if name in ("driver", "few labels")] if seed % 8 == 3 else None
+    explainer = Explainer(engine_of(seed)).fit(df, features, **arguments)
+    fitted = explainer.explain()
+    explainer.save(tmp_path / "fit")
+    for source in (explainer, Explainer.load(tmp_path / "fit")):
+        again = source.explain(df.loc[fitted.ids])
+        assert again.values.tobytes() == fitted.values.tobytes()
+        assert again.residual.tobytes() == fitted.residual.tobytes()
+    assert_same_rows(explainer.explain(df)[fitted.ids], fitted)
+    for place in [*range(0, len(fitted), 100), len(fitted) - 1]:
+        assert_same_rows(explainer.explain(df.loc[fitted.ids[[place]]]), fitted[place])
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_each_value_alone_gets_its_fitted_code(name):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"a": rng.integers(0, 3, 600), name: COLUMNS[name](rng, 600), "y": rng.random(600) < 0.5})
+    explainer = Explainer("LIDE").fit(df, target_cols="y")
+    codes = explainer.explain().codes
+    _, first_of_each = np.unique(
+        codes[:, explainer.explain().feature_names.index(name) if codes.shape[1] > 1 else 0], return_index=True
+    )
+    for row in [*first_of_each, 0, 599]:
+        assert explainer.explain(df[row : row + 1]).codes.tolist() == codes[row : row + 1].tolist()
+
+
+@pytest.mark.parametrize("name", FAILED_ONCE)
+def test_columns_that_had_two_answers(name):
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 3, 600)
+    df = pd.DataFrame({"a": a, "y": (rng.random(600) < 0.2 + 0.25 * a).astype(int), "x": COLUMNS[name](rng, 600)})
+    in_memory = Explainer().fit(df, target_cols="y")
+    assert "x" in in_memory.explain().feature_names
+    assert_same_rows(in_memory.explain(df), in_memory.explain())
+    assert_same_rows(in_memory.explain(df.tail(1)), in_memory.explain()[-1])
+    assert_same_tables(Explainer().fit(cut_up(df, [0, 200, 400, 600]), target_cols="y"), in_memory)
+
+
+def counted(seed):
+    df, arguments = awkward_table(seed, rows=200)
+    rng = np.random.default_rng(seed)
+    counts = np.where(rng.random(200) < 0.05, 30, rng.integers(0, 4, 200)) if seed % 3 else np.ones(200, int)
+    if seed % 4 == 1:
+        df["w"] = rng.lognormal(size=200) * (rng.random(200) < 0.9)
+        arguments["weight_col"] = "w"
+    return df.assign(n=counts), df.loc[df.index.repeat(counts)], arguments
+
+
+def assert_counts_equal_rows(from_counts, expanded):
+    assert_same_tables(from_counts, expanded, GLOBAL_TABLES)
+    assert from_counts.preparation[:-1].equals(expanded.preparation)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_counts_equal_the_expanded_table(seed):
+    lines, rows, arguments = counted(seed + 200)
+    arguments["num_samples_global_expl"] = 150 if seed % 5 == 0 else None
+    expanded = Explainer(engine_of(seed)).fit(rows, **arguments)
+    from_counts = Explainer(engine_of(seed)).fit(lines, count_col="n", **arguments)
+    assert_counts_equal_rows(from_counts, expanded)
+    assert_same_rows(from_counts.explain(rows), expanded.explain(rows))
+    assert set(from_counts.explain().ids) == set(expanded.explain().ids)
+    assert set(from_counts.sample_ids_to_display) == set(expanded.sample_ids_to_display)
+    assert from_counts.chance_level(1).equals(expanded.chance_level(1))
+    pd.testing.assert_frame_equal(from_counts.explain().global_importance(), expanded.explain().global_importance())
+    on_dask = Explainer(engine_of(seed)).fit(cut_up(lines, random_cuts(seed, 200)), count_col="n", **arguments)
+    assert_same_tables(on_dask, from_counts)
+
+
+@pytest.mark.parametrize("seed", [1, 4, 5, 13])
+def test_counts_and_weights_on_every_back_end(seed, backend):
+    lines, rows, arguments = counted(seed)
+    from_counts = Explainer(engine_of(seed), backend=backend).fit(lines, count_col="n", **arguments)
+    expanded = Explainer(engine_of(seed), backend="cpu").fit(rows, **arguments)
+    assert_counts_equal_rows(from_counts, expanded)
+    unseen = lines.head(20).assign(driver=7)
+    assert from_counts.explain(unseen).values.tobytes() == expanded.explain(unseen).values.tobytes()
+
+
+@pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])
+def test_dask_fit_is_a_whole_fit(engine, target, tmp_path):
+    df = customers()
+    fits = {}
+    for name, table in (("memory", df), ("dask", cut_up(df, [0, 0, 13, 14, 250, 400]))):
+        explainer = fits[name] = Explainer(engine, tmp_path / name, 4).fit(table, target_cols=target, id_col="name")
+        explainer.chance_level(2)
+        explainer.report(tmp_path / name / "sample.html")
+        explainer.report(tmp_path / name / "chosen.html", ids=df["name"][[300, 2]])
+    files = sorted(path.name for path in (tmp_path / "memory").iterdir())
+    assert len(files) == 13
+    for name in files:
+        assert (tmp_path / "dask" / name).read_text() == (tmp_path / "memory" / name).read_text(), name
+    for name in LOCAL_TABLES:
+        assert getattr(fits["dask"], name).npartitions == 5
+        assert_lazy_table_equals(getattr(fits["dask"], name), getattr(fits["memory"], name))
+    assert_lazy_table_equals(fits["dask"].explain().reason_codes(), fits["memory"].explain().reason_codes())
+    with pytest.raises(ValueError, match="No explained row has the id 'nobody'"):
+        fits["dask"].sample(ids=["nobody"])
+
+
+def test_dask_fit_can_be_plotted():
+    pytest.importorskip("matplotlib").use("Agg")
+    df = customers()
+    explainer = Explainer().fit(cut_up(df, [0, 200, 400]), target_cols="churn")
+    assert len(plot.beeswarm(explainer).collections[0].get_offsets()) == 400
+    assert len(plot.dependence(explainer, "plan").collections[0].get_offsets()) == 400
+    assert plot.waterfall(explainer, id=399).get_title("left").endswith("row 399")
+    assert plot.waterfall(explainer).get_title("left").endswith(f"row {explainer.sample_ids_to_display[0]}")
+    pytest.importorskip("matplotlib.pyplot").close("all")
+
+
+def test_per_row_results_read_nothing_until_computed():
+    reads = []
+    df = customers()
+    frame = cut_up(df, [0, 200, 400]).map_partitions(lambda part: reads.append(1) or part, meta=df[:0])
+    explainer = Explainer().fit(frame, target_cols="churn")
+    reads.clear()
+    lazy = explainer.local_reliability, explainer.importance_values, explainer.explain().to_frame()
+    assert not reads
+    lazy[0].compute()
+    assert len(reads) == 2
+
+
+def test_too_many_rows_to_shuffle_is_said_truthfully(monkeypatch, tmp_path):
+    monkeypatch.setattr(chance, "MOST_SHUFFLED", 399)
+    df = customers()
+    assert len(Explainer().fit(df, target_cols="churn").chance_level(1))
+    explainer = Explainer().fit(cut_up(df, [0, 400]), target_cols="churn")
+    with pytest.raises(ValueError, match=r"at most 399 rows.*has 400") as refusal:
+        explainer.chance_level()
+    assert refusal.type is ValueError
+    explainer.report(tmp_path / "report.html")
+    assert '"above":null' in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("column", ["plan", "calls", "churn"])
+def test_frame_that_changes_between_passes(column):
+    df = customers()
+
+    def reads_of_a_fit(changed_at):
+        reads = []
+
+        def fickle(part):
+            reads.append(1)
+            return part.assign(**{column: part[column].shift(200)}) if len(reads) == changed_at else part
+
+        Explainer().fit(cut_up(df, [0, 400]).map_partitions(fickle, meta=df[:0]), ["plan", "calls"], "churn")
+        return len(reads)
+
+    last_read = reads_of_a_fit(changed_at=None)
+    with pytest.raises(ValueError, match="changed between passes"):
+        reads_of_a_fit(changed_at=last_read)

@@ -1,0 +1,57 @@
+"""Order statistics without a full sort, against a full sort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from xaio_gpu.backends import Hardware, Runner
+from xaio_gpu.passes import order
+from xaio_gpu.sources.base import pursue
+
+SHAPES = {
+    "even": lambda rng: rng.random(900),
+    "heavy value and long tails": lambda rng: np.where(rng.random(900) < 0.6, 0, rng.normal(size=900) ** 9),
+    "too wide for buckets": lambda rng: rng.normal(size=900) * 1e37,
+    "few values": lambda rng: rng.integers(0, 3, 900),
+    "infinite": lambda rng: np.append(rng.normal(size=500), [np.inf, -np.inf] * 200),
+}
+
+
+@dataclass
+class Given:
+    columns = ()
+
+    def read(self, known):
+        return known
+
+
+@pytest.mark.parametrize("counted", [False, True], ids=["rows", "counts"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_values_and_runs(shape, counted, backend, monkeypatch):
+    monkeypatch.setattr(order, "FEWEST_SENT", 30)
+    rng = np.random.default_rng(0)
+    values = np.sort(SHAPES[shape](rng).astype(np.float32 if counted else np.float64))[::-1]
+    counts = rng.integers(1, 50, 900) if counted else np.ones(900, np.int64)
+    expected = np.sort(values.repeat(counts))
+    places = [*range(0, expected.size, expected.size // 7), expected.size - 1]
+
+    def ask(opened):
+        parts = [
+            order.Known(opened.put(values[part]), opened.put(counts[part]) if counted else None, opened)
+            for part in (slice(0, 1), slice(1, 500), slice(500, 900))
+        ]
+        inquiry = order.answer_in_order(
+            Given(),
+            lambda ordered: [(ordered.at(place), ordered.run(place)) for place in places],
+            lines=900,
+            sample=values[::40],
+            travels=True,
+        )
+        return pursue(inquiry, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
+
+    with Runner(Hardware(backend)) as runner:
+        found = runner.run(ask, gpu_pays=True)
+    for place, (value, run) in zip(places, found, strict=True):
+        assert values.dtype.type(value) == expected[place]
+        assert run == tuple(expected.searchsorted(expected[place], side) for side in ("left", "right"))

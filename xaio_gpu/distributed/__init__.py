@@ -1,1 +1,0 @@
-"""The same fit and explanation on a Dask DataFrame (the extra `dask`)."""

@@ -1,0 +1,165 @@
+"""Explains a Dask DataFrame lazily, partition by partition. Importing this module needs Dask."""
+
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import dask
+import dask.array
+import dask.dataframe
+import numpy as np
+import pandas as pd
+
+from .applying import Layout, explain_rows
+from .backends import Hardware, Runner
+from .backends.runner import warn_of_fallback
+from .engine.history import History
+from .files.writing import whole_folder
+from .passes.rows import Rows
+from .results.explained import Explained
+from .results.explanation import Explanation
+from .results.reasons import Wording
+from .sources.base import Lasting, Reader
+from .sources.dask import DaskSource
+from .sources.parquet import naming_files
+from .sources.partition import Partition
+from .sources.table import AnyTable, DaskFrame, Table, library, without_rows
+from .sources.workers import Delayed, Workers, for_tasks
+
+DaskArray = Any
+
+_NUMERIC_COLUMNS = ("worth", "shapley_value", "importance", "rank", "reliability")
+
+
+class _Job:
+    """What the tasks of one table share. A worker's tasks have one copy between them."""
+
+    def __init__(self, history: History, fitted: Reader[Rows] | None, max_work: float, hardware: Hardware) -> None:
+        self.history = history
+        self.fitted = fitted  # if the frame is the one that was fitted
+        self.max_work = max_work
+        self.hardware = hardware
+        self._first_failure: dict[str, object] = {}
+
+    def explain(self, df: AnyTable) -> Explained:
+        with Runner(self.hardware, self._leave_gpu) as runner:
+            fitted = self.fitted
+            if fitted is None:
+                return explain_rows(Table(df), self.history, self.max_work, runner)
+            on_device = library(df) == "cudf"
+            rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
+            if rows is None:
+                return explain_rows(Table(df.head(0)), self.history, self.max_work, runner)
+            return Explained.of_fitted(self.history, rows)
+
+    def _leave_gpu(self, cause: str) -> None:
+        self.hardware = replace(self.hardware, backend="cpu")
+        mine = object()
+        if self._first_failure.setdefault("task", mine) is mine:  # Several tasks may fail at once.
+            warn_of_fallback(cause)
+
+
+def _result(df: AnyTable, job: _Job, build: Callable[[Explained], object]) -> object:
+    return build(job.explain(df))
+
+
+def _as_text(tabulate: Callable[[Explained], pd.DataFrame], explained: Explained) -> pd.DataFrame:
+    """Every partition must have the same types, whichever values it happens to hold."""
+    table = tabulate(explained)
+    text = [name for name in table if name != "id" and name not in _NUMERIC_COLUMNS]
+    if isinstance(table["id"].dtype, pd.CategoricalDtype):
+        text.append("id")
+    return table.astype(dict.fromkeys(text, "string[pyarrow]"))
+
+
+def _to_frame(explained: Explained) -> pd.DataFrame:
+    return Explanation(explained).to_frame()
+
+
+def _reason_codes(top_k: int, wording: Wording | None, explained: Explained) -> pd.DataFrame:
+    return Explanation(explained).reason_codes(top_k, wording=wording)
+
+
+class LazyExplanation:
+    """The explanation of a Dask DataFrame. Its tables are Dask DataFrames with the same partitions, and all text."""
+
+    def __init__(
+        self, df: DaskFrame, history: History, max_work: float, hardware: Hardware, fitted: Reader[Rows] | None = None
+    ) -> None:
+        layout = Layout.of(Table.of(df), history)  # names a missing column now
+        self._df = df if fitted else df[list(dict.fromkeys(layout.names))]
+        self._history = history
+        self._job = partial(_Job, history, fitted, max_work)
+        self._hardware = hardware
+
+    @classmethod
+    def of_fitted(cls, rows: Lasting[Rows], history: History, hardware: Hardware) -> "LazyExplanation":
+        """Of the rows of a fit on Dask, all of whose patterns the history has."""
+        assert isinstance(rows.oracle, DaskSource)
+        return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, rows.reader)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if not name.startswith("_") and hasattr(Explanation, name):
+            raise AttributeError(
+                f"{name} would pull every row to the client. Call to_frame(), reason_codes() or to_parquet(folder), "
+                "or explain a part in memory, such as explainer.sample() or df.head(1000)."
+            )
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return f"<LazyExplanation of {self._df.npartitions:,} partitions: features {self.feature_names}>"
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The explained features, best first."""
+        return [coding.name for coding in self._history.codebook]
+
+    @property
+    def target_names(self) -> list[Hashable]:
+        """The targets, in the order given."""
+        return list(self._history.target.names)
+
+    @property
+    def base_values(self) -> np.ndarray:
+        """(targets,) The mean target over all fitted rows."""
+        return self._history.base_values
+
+    @property
+    def units(self) -> str:
+        """Of the values."""
+        return self._history.target.units
+
+    def _tasks(self, build: Callable[[Explained], object]) -> list[Delayed]:
+        arguments = Workers.shared(self._job(for_tasks(self._hardware))), Workers.shared(build)
+        return [dask.delayed(_result)(partition, *arguments) for partition in self._df.to_delayed()]
+
+    def table(self, tabulate: Callable[[Explained], pd.DataFrame]) -> DaskFrame:
+        """A table of each partition's rows."""
+        build = partial(_as_text, tabulate)
+        meta = _result(without_rows(self._df), self._job(Hardware("numpy")), build)
+        return dask.dataframe.from_delayed(self._tasks(build), meta=meta, verify_meta=False)
+
+    def array(self, build: Callable[[Explained], np.ndarray]) -> DaskArray:
+        """An array [row, feature, target] of each partition's rows, whose number is not known beforehand."""
+        shape = (np.nan, len(self.feature_names), len(self.target_names))
+        chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(build)]
+        return dask.array.concatenate(chunks)
+
+    def to_frame(self) -> DaskFrame:
+        """As `Explanation.to_frame`."""
+        return self.table(_to_frame)
+
+    def reason_codes(self, top_k: int = 10, *, wording: Wording | None = None) -> DaskFrame:
+        """As `Explanation.reason_codes`."""
+        return self.table(partial(_reason_codes, top_k, wording))
+
+    def to_parquet(self, folder: str | os.PathLike, top_k: int = 10) -> None:
+        """Write the reason codes to a new folder that all workers can reach. It appears whole or not at all."""
+        folder = Path(folder).absolute()
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise ValueError(f"{folder} exists and is not an empty folder. Choose a new one.")
+        with naming_files(self._df), whole_folder(folder) as staged:
+            self.reason_codes(top_k).to_parquet(staged, write_index=False)

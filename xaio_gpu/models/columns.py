@@ -1,0 +1,65 @@
+"""A table's columns and its target for the model methods, read and decided as a fit would."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN, Hardware, Runner
+from ..passes.census import take_census
+from ..passes.columns import Setting, decide_column
+from ..passes.scope import Scope, View
+from ..prepare import text
+from ..prepare.codebook import Coding
+from ..prepare.features import Identifier, Treatment
+from ..prepare.labels import FEW_LEVELS, OTHER
+from ..sources.base import Answer, Inquiry
+from ..sources.columns import Coded, Numbers, objects, read_column
+from ..sources.memory import MemorySource
+from ..sources.table import Table
+
+
+def _answer(table: Table, inquiry: Inquiry[Answer]) -> Answer:
+    with Runner(Hardware("numpy")) as runner:
+        return MemorySource(table, [], runner).answer(inquiry)
+
+
+def read_on_host(table: Table, name: Hashable) -> Numbers | Coded:
+    """One column, in main memory."""
+    return read_column(name, table.for_backend(PLAIN)[name], PLAIN)
+
+
+def plain_column(table: Table, name: Hashable) -> pd.Series:
+    """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
+    column = read_on_host(table, name)
+    if isinstance(column, Coded):
+        places = np.arange(len(column.distinct))
+        may_be_amounts = not column.declared and places.size > FEW_LEVELS
+        amounts = may_be_amounts and _answer(table, take_census(View(Scope(), name), read_text=True)).amounts()
+        if not amounts:
+            labels = objects(["", *(f"={value}" for value in column.values(places))])
+            return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
+        unit, _ = amounts
+        column = column.as_numbers(places, text.plain_amounts(column.values(places), unit), unit, PLAIN)
+    return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
+
+
+class Described(NamedTuple):
+    """One column, for sentences and plots."""
+
+    coding: Coding
+    codes: np.ndarray
+    amounts: np.ndarray | None  # if it holds numbers
+
+
+def describe(table: Table, name: Hashable) -> Described:
+    """Prepared as a fit would. An identifier gets one label for all its values."""
+    column = read_on_host(table, name)
+    amounts = column.values.copy() if isinstance(column, Numbers) and column.unit == "number" else None
+    decided = _answer(table, decide_column(name, Treatment(), Setting(Scope(), table.rows, travels=False)))
+    if isinstance(decided, Identifier):
+        return Described(Coding(name, objects([OTHER]), pooled=True), np.zeros(table.rows, np.int32), amounts)
+    codes = PLAIN.pack([decided.coding.apply(column, PLAIN)[0]]).values
+    used = np.bincount(codes, minlength=decided.coding.labels.size) > 0
+    return Described(decided.narrowed(used, pools_other_spellings=False).coding, np.cumsum(used)[codes] - 1, amounts)

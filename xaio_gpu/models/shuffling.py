@@ -1,0 +1,182 @@
+"""A model's outputs for rows in which some columns are shuffled, without predicting the same row twice.
+
+A shuffled row keeps its own values, but for one group of columns, which it takes from another row: its donor. Each
+shuffled row gets a whole number as its key, so that equal keys mean equal rows, and outputs are remembered by key.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes, on_device
+from ..sources.table import Table, library
+from .aliases import ModelInput
+from .scoring import Scorer
+
+REMEMBERED = 2**21  # outputs
+
+Shuffler = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From rows and their donors to the model's outputs, [row, output]."""
+
+
+def mixed_rows(
+    X: ModelInput, rows: np.ndarray, places: Sequence[int] = (), donors: np.ndarray | None = None
+) -> ModelInput:
+    """X's rows, with the columns at these places taken from the donors. Types stay as they are, and where they are."""
+    if library(X) == "pandas":
+        batch = X.take(rows).reset_index(drop=True)
+        for place in places:
+            batch.isetitem(place, X.iloc[:, place].take(donors).reset_index(drop=True))
+    elif library(X) == "cudf":
+        batch = X.take(rows).reset_index(drop=True)
+        for place in places:
+            name = X.columns[place]
+            batch[name] = X[name].take(donors).reset_index(drop=True)
+    elif library(X) == "polars":
+        batch = X[rows].with_columns([X.to_series(place).gather(donors) for place in places])
+    elif library(X) == "pyarrow":
+        batch = X.take(rows)
+        for place in places:
+            batch = batch.set_column(place, X.schema.field(place), X.column(place).take(donors))
+    else:
+        batch = X[rows]
+        for place in places:
+            batch[:, place] = X[:, place][donors]
+    return batch
+
+
+def _column_codes(column: pd.Series) -> Codes:
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # Lists and the like: every row counts as different.
+        return Codes(np.arange(len(column), dtype=np.int32), len(column))
+    return Codes(codes.astype(np.int32), len(distinct))
+
+
+def _group_key_parts(columns: list[Codes], places: Sequence[int]) -> np.ndarray:
+    """What the columns at these places add to each row's exact key, which has one digit for each column."""
+    parts = np.zeros(len(columns[0].values), np.int64)
+    for place in places:
+        digit_value = math.prod(column.size for column in columns[place + 1 :])
+        parts += columns[place].values.astype(np.int64) * digit_value
+    return parts
+
+
+class _Memory:
+    """Outputs by key, up to a bounded number."""
+
+    def __init__(self, keys: np.ndarray, outputs: np.ndarray) -> None:
+        self._keys = pd.Index(keys)
+        self._outputs = outputs
+
+    def recall(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs for these keys, and the places of the unknown keys, whose outputs are left to be filled in."""
+        slots = self._keys.get_indexer(keys)
+        known = slots >= 0
+        outputs = np.empty((keys.size, self._outputs.shape[1]))
+        outputs[known] = self._outputs[slots[known]]
+        return outputs, np.flatnonzero(~known)
+
+    def add(self, keys: np.ndarray, outputs: np.ndarray) -> None:
+        if keys.size and self._outputs.size < REMEMBERED:
+            self._keys = self._keys.append(pd.Index(keys))
+            self._outputs = np.concatenate([self._outputs, outputs])
+
+
+class Predictor:
+    """The model's outputs for X, as it is (`outputs`) and with some columns shuffled (`shuffler`)."""
+
+    def __init__(self, X: ModelInput, table: Table, scorer: Scorer, batch_rows: int) -> None:
+        self._X = X
+        self._scorer = scorer
+        self._batch_rows = batch_rows
+        self._columns: list[Codes] | None = None
+        self._exact_keys: np.ndarray | None = None  # each row's values as one number, where that fits
+        self._memory: _Memory | None = None  # by exact key, so that it serves every group
+
+        if library(X) == "cudf" or on_device(X):  # On a GPU, predicting costs less than looking for repeats.
+            self._pattern_of_row = np.arange(table.rows)
+            pattern_rows = self._pattern_of_row
+        else:
+            self._columns = [_column_codes(table[name]) for name in table.names]
+            backend = PLAIN
+            keys = backend.pack(self._columns)
+            patterns, pattern_rows = backend.number(keys)
+            self._pattern_of_row = patterns.values
+            if keys.size == math.prod(column.size for column in self._columns):
+                self._exact_keys = keys.values.astype(np.int64)
+
+        pattern_outputs = self.predict(pattern_rows, [], pattern_rows)
+        self.outputs = pattern_outputs[self._pattern_of_row]
+        if self._exact_keys is not None:
+            self._memory = _Memory(self._exact_keys[pattern_rows], pattern_outputs)
+
+    def predict(self, rows: np.ndarray, places: Sequence[int], donors: np.ndarray) -> np.ndarray:
+        """Ask the model about every one of these shuffled rows, a batch at a time."""
+        outputs = []
+        for start in range(0, rows.size, self._batch_rows):
+            batch = slice(start, start + self._batch_rows)
+            outputs.append(self._scorer.outputs(mixed_rows(self._X, rows[batch], places, donors[batch])))
+        return np.concatenate(outputs)
+
+    def shuffler(self, places: Sequence[int]) -> Shuffler:
+        """A function from rows and their donors to outputs, for this group of columns."""
+        if self._columns is None:
+            return lambda rows, donors: self.predict(rows, places, donors)
+        backend = PLAIN
+        group, _ = backend.number(backend.pack([self._columns[place] for place in places]))
+
+        if self._exact_keys is not None:
+            assert self._memory is not None
+            donor_parts = _group_key_parts(self._columns, places)
+            row_parts = self._exact_keys - donor_parts
+            memory = self._memory
+        else:
+            # A key pairs the row's pattern with the donor's values in this group, so it means nothing to another.
+            donor_parts = group.values
+            row_parts = self._pattern_of_row.astype(np.int64) * group.size
+            memory = _Memory(np.zeros(0, np.int64), self.outputs[:0])
+        return _GroupShuffler(self, places, group, row_parts, donor_parts, memory).outputs
+
+
+@dataclass(frozen=True)
+class _GroupShuffler:
+    """Shuffles one group of columns. A shuffled row's key is `row_parts[row] + donor_parts[donor]`."""
+
+    predictor: Predictor
+    places: Sequence[int]
+    group: Codes  # each row's values in the group, as one code
+    row_parts: np.ndarray
+    donor_parts: np.ndarray
+    memory: _Memory
+
+    def outputs(self, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
+        """[row, output]. A row whose donor has the same values in the group keeps the outputs that it had."""
+        outputs = self.predictor.outputs[rows]
+        changed = np.flatnonzero(self.group.values[rows] != self.group.values[donors])
+        # Rows that the model treats alike take the same branches in its trees, and run faster side by side.
+        changed = changed[np.argsort(outputs[changed, -1], kind="stable")]
+
+        repeats_are_rare = 4 * self.group.size > len(self.predictor.outputs)
+        if repeats_are_rare and changed.size:
+            outputs[changed] = self.predictor.predict(rows[changed], self.places, donors[changed])
+        else:
+            outputs[changed] = self._recall_or_predict(rows[changed], donors[changed])
+        return outputs
+
+    def _recall_or_predict(self, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
+        """The outputs of these shuffled rows. The model sees one example of each key that is not in memory."""
+        key_of_row, keys = pd.factorize(self.row_parts[rows] + self.donor_parts[donors])
+        example_of_key = np.empty(keys.size, np.intp)
+        example_of_key[key_of_row] = np.arange(key_of_row.size)
+
+        key_outputs, unknown = self.memory.recall(keys)
+        if unknown.size:
+            examples = example_of_key[unknown]
+            key_outputs[unknown] = self.predictor.predict(rows[examples], self.places, donors[examples])
+            self.memory.add(keys[unknown], key_outputs[unknown])
+        return key_outputs[key_of_row]

@@ -1,0 +1,100 @@
+"""The Explainer's options, kept as scikit-learn keeps an estimator's: as they were given, and checked when used."""
+
+import inspect
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from . import backends
+from .engine.limits import DEFAULT_MAX_WORK
+from .options import one_of, positive, require
+from .sources.table import nearest_name
+
+ENGINES = ("smoothed", "LIDE")
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The options in their one spelling."""
+
+    engine: str
+    destination: Path | None
+    number_of_features: int
+    verbose: bool
+    hardware: backends.Hardware
+    max_work: float
+
+
+class Parameters:
+    """The constructor's arguments, as attributes that may be set at any time."""
+
+    def __init__(
+        self,
+        importance_engine: str = "smoothed",
+        destination_path: str | os.PathLike | None = None,
+        number_of_features: int = 8,
+        verbose: int = 0,
+        *,
+        backend: str = "auto",
+        threads: int | None = None,
+        memory_budget: int | None = None,
+        max_work: float = DEFAULT_MAX_WORK,
+    ) -> None:
+        self.importance_engine = importance_engine
+        self.destination_path = destination_path
+        self.number_of_features = number_of_features
+        self.verbose = verbose
+        self.backend = backend
+        self.threads = threads
+        self.memory_budget = memory_budget
+        self.max_work = max_work
+        self._checked()
+
+    def _checked(self) -> Checked:
+        """Raises ValueError for any option that is not valid."""
+        if not isinstance(self.destination_path, str | os.PathLike | None):
+            raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
+        if not isinstance(self.verbose, int | float | np.integer):
+            raise ValueError(f"verbose is {self.verbose!r}. Give 0, or 1 for progress bars.")
+        return Checked(
+            engine=one_of("importance_engine", self.importance_engine, ENGINES),
+            destination=None if self.destination_path is None else Path(self.destination_path),
+            number_of_features=positive("number_of_features", self.number_of_features),
+            verbose=self.verbose > 0,
+            hardware=backends.Hardware(
+                backend=one_of("backend", self.backend, backends.NAMES),
+                threads=None if self.threads is None else positive("threads", self.threads),
+                memory_budget=None if self.memory_budget is None else positive("memory_budget", self.memory_budget),
+            ),
+            max_work=self.max_work if self.max_work == np.inf else positive("max_work", self.max_work),
+        )
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name. `deep` is scikit-learn's, and changes nothing."""
+        _, *names = inspect.signature(Parameters.__init__).parameters
+        return {name: getattr(self, name) for name in names}
+
+    def set_params(self, **options: object) -> Self:
+        """Change some of the constructor's arguments. The fit so far stays."""
+        known = list(self.get_params())
+        for name in options:
+            if name not in known:
+                raise ValueError(f"There is no option {name!r}. {nearest_name(name, known, 'options')}")
+        vars(self).update(options)
+        return self
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({arguments})"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle may be opened where there is no GPU, so it leaves the demand for one behind."""
+        return {**vars(self), "backend": "auto" if str(self.backend).casefold() == "cuda" else self.backend}
+
+    def __sklearn_tags__(self) -> object:
+        """Only scikit-learn calls this."""
+        utils = require("sklearn.utils")
+        return utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=True))

@@ -1,0 +1,1 @@
+"""Questions put to a source. Each is "summarise a partition" and "merge summaries"."""

@@ -1,0 +1,79 @@
+"""Each candidate feature's rows by stratum and code: what selection goes by."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.arrays import Array, Codes, to_host
+from ..prepare.features import Feature
+from ..sources.base import Inquiry, add_up, ask
+from .outcome import Outcome
+from .scope import Columns, KeptRows
+
+BUNDLE_SLOTS = 4096  # fits a CPU's first-level cache, and a GPU block's shared memory
+
+
+class Histogram(NamedTuple):
+    """Of one feature."""
+
+    rows: np.ndarray  # [stratum, code]
+    mass: np.ndarray  # the same, with each row counted by its weight
+    pools_other_spellings: bool
+
+    @property
+    def used(self) -> np.ndarray:
+        """A mask of the codes that some row has."""
+        return self.rows.sum(axis=0) > 0
+
+
+def _bundles(columns: Sequence[Codes], strata: Codes) -> list[list[Codes]]:
+    """Narrow columns are counted jointly, so that one pass over the rows serves several."""
+    bundles: list[list[Codes]] = []
+    slots = BUNDLE_SLOTS + 1
+    for column in columns:
+        if slots * column.size > BUNDLE_SLOTS:
+            bundles.append([])
+            slots = strata.size
+        bundles[-1].append(column)
+        slots *= column.size
+    return bundles
+
+
+def _tally(columns: Sequence[Codes], strata: Codes, weights: Array | None, backend: Backend) -> list[np.ndarray]:
+    found = []
+    for bundle in _bundles(columns, strata):
+        joint = to_host(backend.tally(backend.pack([strata, *bundle]), weights))
+        for column in bundle:
+            joint = joint.reshape(strata.size, column.size, -1)
+            found.append(joint.sum(axis=2))
+            joint = joint.sum(axis=1)
+    return found
+
+
+def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[Histogram]:
+    backend = rows.backend
+    codes, pools_other_spellings = zip(*map(rows.coded, features), strict=True)
+    strata = outcome.strata.of(rows)
+    by_rows = by_mass = _tally(codes, strata, rows.counts, backend)
+    weighting = outcome.fixed.weighting
+    if weighting:
+        weights = backend.convert(weighting.integers(rows.weights, backend), np.int64)
+        by_mass = _tally(codes, strata, weights if rows.counts is None else weights * rows.counts, backend)
+    return [Histogram(*fields) for fields in zip(by_rows, by_mass, pools_other_spellings, strict=True)]
+
+
+def _merge(parts: list[list[Histogram]]) -> list[Histogram]:
+    merged = []
+    for of_feature in zip(*parts, strict=True):
+        rows, mass, pools_other_spellings = zip(*of_feature, strict=True)
+        merged.append(Histogram(add_up(list(rows)), add_up(list(mass)), any(pools_other_spellings)))
+    return merged
+
+
+def count_values(features: Sequence[Feature], outcome: Outcome) -> Inquiry[list[Histogram]]:
+    """One histogram for each feature."""
+    reader = Columns(outcome.scope, [feature.name for feature in features])
+    return ask(reader, partial(_count, features, outcome), _merge)

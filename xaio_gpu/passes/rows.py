@@ -1,0 +1,114 @@
+"""Rows as the results need them: each one's pattern, id and target, in main memory."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..backends.arrays import Array, to_host
+from ..prepare.features import Feature
+from ..sources.partition import Partition
+from .outcome import Outcome
+from .patterns import Patterns, patterns_of
+from .scope import KeptRows, changed_error
+
+_OPTIONAL = ("winner", "strata", "counts", "weights")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Every array has an element for each line of the table that these rows come from."""
+
+    pattern: np.ndarray
+    ids: pd.Index
+    targets: list[np.ndarray] | None = None  # a column per target, with NaN where a new row has none
+    winner: np.ndarray | None = None  # −1 where the target is missing
+    strata: np.ndarray | None = None  # of fitted rows
+    counts: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    @property
+    def lines(self) -> int:
+        """How many there are."""
+        return self.pattern.size
+
+    def take(self, places: np.ndarray) -> "Rows":
+        """The lines at these places."""
+        optional = {name: getattr(self, name) for name in _OPTIONAL}
+        return Rows(
+            pattern=self.pattern[places],
+            ids=self.ids[places],
+            targets=self.targets and [column[places] for column in self.targets],
+            **{name: None if array is None else array[places] for name, array in optional.items()},
+        )
+
+    def compacted(self) -> tuple[np.ndarray, "Rows"]:
+        """The patterns that these rows have, and the rows with their patterns numbered among those."""
+        used, pattern = np.unique(self.pattern, return_inverse=True)
+        return used, replace(self, pattern=pattern)
+
+    def mass(self) -> np.ndarray | None:
+        """How much each line counts in a mean, or None if all count alike."""
+        if self.weights is None or self.counts is None:
+            return self.counts if self.weights is None else self.weights
+        return self.weights * self.counts
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    """Fitted rows, one part after another."""
+    first, *others = parts
+    optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL}
+    return Rows(
+        pattern=np.concatenate([part.pattern for part in parts]),
+        ids=first.ids.append([part.ids for part in others]),
+        targets=[np.concatenate(columns) for columns in zip(*(part.targets or [] for part in parts), strict=True)],
+        **{name: None if arrays[0] is None else np.concatenate(arrays) for name, arrays in optional.items()},
+    )
+
+
+def fetched(array: Array | None) -> np.ndarray | None:
+    """The array in main memory, if there is one."""
+    return None if array is None else to_host(array)
+
+
+@dataclass(frozen=True)
+class FittedRows:
+    """Reads a partition's fitted rows, with their patterns numbered among those of the whole table."""
+
+    outcome: Outcome
+    features: list[Feature]
+    patterns: Patterns
+    id_name: Hashable | None
+
+    @property
+    def columns(self) -> list[Hashable]:
+        names = [feature.name for feature in self.features] + self.outcome.scope.columns
+        return names if self.id_name is None else [*names, self.id_name]
+
+    def read(self, partition: Partition) -> Rows | None:
+        rows = self.outcome.scope.read(partition)
+        if rows is None:
+            return None
+        assert rows.targets is not None
+        ids = partition.table.ids(self.id_name)
+        winner = to_host(rows.targets.winner.values)
+        strata = self.outcome.strata.of(rows)
+        return Rows(
+            pattern=self._pattern(rows),
+            ids=ids if rows.kept is None else ids[to_host(rows.kept)],
+            targets=[to_host(column) for column in rows.targets.columns],
+            winner=winner,
+            strata=winner if strata is rows.targets.winner else to_host(strata.values),
+            counts=fetched(rows.counts),
+            weights=fetched(rows.weights) if self.outcome.fixed.weighting else None,
+        )
+
+    def _pattern(self, rows: KeptRows) -> np.ndarray:
+        index, own_patterns = patterns_of(rows, self.features)
+        if own_patterns is self.patterns:  # The table is this one partition.
+            return to_host(index.values)
+        places, found = self.patterns.locate(own_patterns.codes())
+        if not found.all():
+            raise changed_error("A row")
+        return places.astype(np.int32)[to_host(index.values)]

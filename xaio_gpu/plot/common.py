@@ -1,0 +1,48 @@
+"""What all the plots take, and how they spell numbers."""
+
+import math
+
+from ..explainer import Explainer
+from ..prepare.target_form import TargetForm
+from ..results.explanation import Explanation
+from ..views.canvas import short
+
+Source = Explainer | Explanation
+MOST_POINTS = 2000
+MOST_FEATURES = 24
+
+
+def target_of(source: Source) -> TargetForm:
+    """Raises TypeError for what cannot be plotted."""
+    if not isinstance(source, Explainer | Explanation):
+        raise TypeError(
+            f"Cannot plot a {type(source).__name__}. Pass an Explainer, or an Explanation in memory, such as "
+            "explainer.sample() or explainer.explain(df.head(10_000))."
+        )
+    return source.target
+
+
+def rows_of(source: Source, sample_size: int | None = None) -> Explanation:
+    """The explained rows; or, if they are on Dask, the explainer's sample of them."""
+    target_of(source)
+    if isinstance(source, Explanation):
+        explanation = source
+    else:
+        everything: object = source.explain()
+        explanation = everything if isinstance(everything, Explanation) else source.sample(sample_size)
+    if not len(explanation):
+        raise ValueError("The explanation has no rows, so there is nothing to plot.")
+    return explanation
+
+
+def units(form: TargetForm) -> str:
+    """Of a push, for an axis."""
+    return f"units of {short(form.names[0], lines=1)}" if form.units == "target" else form.units
+
+
+def number(value: float, largest: float, sign: str = "") -> str:
+    """With the decimals that give the largest number in a plot three digits."""
+    if not 1e-5 < largest < 1e12:
+        return f"{value:{sign}.3g}"
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    return f"{value:{sign},.{decimals}f}".replace("-", "−")

@@ -1,0 +1,38 @@
+"""The values of a coded column: their order and their names. None stands for missing."""
+
+import numbers
+from collections.abc import Hashable
+
+import numpy as np
+
+from ..sources.columns import Unit
+from . import bins
+
+FEW_LEVELS = 20  # A column with no more distinct values is never altered.
+MISSING = "<missing>"
+OTHER = "<other>"
+
+
+def natural_key(value: Hashable) -> tuple:
+    """Sorts values of any mix of types: numbers by size, then the rest by their text."""
+    return (0, value) if isinstance(value, numbers.Real) else (1, str(value), type(value).__name__)
+
+
+def label_text(label: Hashable) -> str:
+    """A value for display."""
+    return MISSING if label is None else str(label)
+
+
+def value_names(name: Hashable, labels: np.ndarray) -> list[str]:
+    """`<feature>_<value>` for each label."""
+    return [f"{name}_{label_text(label)}" for label in labels]
+
+
+def amount_labels(amounts: np.ndarray, unit: Unit, as_integers: bool) -> list[Hashable]:
+    """Dates and durations as text, and numbers as Python's own. With `as_integers`, whole floats become ints."""
+    if unit != "number":
+        return [bins.show(amount, unit) for amount in amounts.tolist()]
+    if amounts.dtype.kind != "f":
+        return amounts.tolist()
+    # Going through the text keeps a float32's short spelling, and adding 0 turns −0.0 into 0.0.
+    return [int(amount) if as_integers and amount.is_integer() else float(str(amount)) + 0.0 for amount in amounts]

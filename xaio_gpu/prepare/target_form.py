@@ -1,0 +1,80 @@
+"""What a target is, apart from its rows."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends.arrays import Array
+from ..sources.table import nearest_name
+
+TARGET_TYPES = ("auto", "classes", "probability", "numeric")
+_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
+
+@dataclass(frozen=True)
+class TargetForm:
+    """The target's kind, its columns and its classes."""
+
+    kind: str  # one of TARGET_TYPES; or, for a model's output, "log-odds" or "score"
+    columns: list[Hashable]  # of the table
+    names: list[Hashable]  # of the classes, or of the numeric target
+    mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
+    low: float = 0.0
+    high: float = 1.0
+    keeps_classless: bool = False  # whether a row in which every class's column is 0 has a target all the same
+
+    @property
+    def solved(self) -> int:
+        """How many of the targets need a solve. They are the first ones."""
+        return 1 if self.mirrored else len(self.names)
+
+    @property
+    def units(self) -> str:
+        """What Shapley values of this target are measured in."""
+        return {"numeric": "target", "log-odds": "log-odds", "score": "raw score"}.get(self.kind, "probability")
+
+    @property
+    def labelled(self) -> bool:
+        """Whether one column names each row's class."""
+        return self.kind == "classes" and len(self.columns) == 1
+
+    @property
+    def span(self) -> float:
+        """The range, rounded up to a power of two, so that scaling by it loses nothing."""
+        mantissa, exponent = math.frexp(self.high - self.low)
+        return math.ldexp(1, exponent - (mantissa == 0.5))
+
+    def scaled(self, values: Array) -> Array:
+        """Values of the target, brought between 0 and 1."""
+        return (values - self.low) / self.span if self.kind == "numeric" else values
+
+    def _answers(self) -> list[bool]:
+        """Whether each class is the "yes", if the classes are a yes and a no; else nothing."""
+        answers = [_ANSWERS.get(str(name).casefold()) for name in self.names]
+        return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
+
+    def place(self, name: Hashable | None) -> int:
+        """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
+        if name is None:
+            return self._answers().index(True) if self._answers() else int(len(self.names) == 2 and self.labelled)
+        if name not in self.names:
+            raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
+        return self.names.index(name)
+
+    def title(self, target: int | None) -> str:
+        """A class in words, or the target as a whole."""
+        if target is None:
+            whole = " / ".join(map(str, self.columns)) if 0 < len(self.columns) < 4 else "the class"
+            return whole if self.columns else "the model's output"
+        name = self.names[target]
+        if not self.labelled:
+            return str(name) if self.columns or isinstance(name, str) else f"Class {name}"
+        if self._answers():
+            return f"{'' if self._answers()[target] else 'Not '}{self.columns[0]}"
+        return f"{self.columns[0]} {'' if str(name).startswith(('<', '>')) else '= '}{name}"
+
+    def reliability(self, residual: np.ndarray) -> np.ndarray:
+        """1 − |residual| as a share of the range, to 2 decimals. An exact half goes to even."""
+        return np.rint((100 * (1 - np.abs(residual) / (self.high - self.low))).round(6)) / 100

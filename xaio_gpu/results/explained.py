@@ -1,0 +1,124 @@
+"""Explained rows as the package holds them: results per pattern, and each row's pattern."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..engine.history import History, PerPattern
+from ..passes.rows import Rows
+from ..prepare.codebook import Coding
+from ..prepare.target_form import TargetForm
+
+
+def names_index(names: Sequence[Hashable]) -> pd.Index:
+    """Column names as a flat index, to be repeated in a table."""
+    return pd.Index(list(names), tupleize_cols=False)
+
+
+def standings(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each of values[line, feature]: how many of its line are larger, and how many equal it, itself included."""
+    ahead, tied = np.zeros((2, *values.shape), np.int64)
+    for j in range(values.shape[1]):
+        lead = values[:, j, None] - values
+        ahead += lead > tolerance
+        tied += np.abs(lead) <= tolerance
+    return ahead, tied
+
+
+@dataclass(frozen=True)
+class Explained:
+    """Its arrays may be the fit's own, so nothing may write to them. Its methods return new ones."""
+
+    patterns: PerPattern
+    rows: Rows
+    codebook: list[Coding]
+    labels: list[np.ndarray]  # per feature: the fit's, then those of values never seen
+    target: TargetForm
+    base_values: np.ndarray
+    amounts: Sequence[np.ndarray | None] | None = None  # for a model's values: per feature, each row's own number
+
+    @classmethod
+    def of(
+        cls, history: History, patterns: PerPattern, rows: Rows, labels: list[np.ndarray] | None = None
+    ) -> "Explained":
+        """Rows that a history explains."""
+        labels = labels or [coding.labels for coding in history.codebook]
+        return cls(patterns, rows, history.codebook, labels, history.target, history.base_values)
+
+    @classmethod
+    def of_fitted(cls, history: History, rows: Rows) -> "Explained":
+        """Some of the history's own rows, with just the patterns that they have."""
+        used, rows = rows.compacted()
+        return cls.of(history, history.fitted_patterns(used), rows)
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """Best first."""
+        return [coding.name for coding in self.codebook]
+
+    def take(self, places: np.ndarray) -> "Explained":
+        """Some of the rows, with just the patterns that they have."""
+        used, rows = self.rows.take(places).compacted()
+        amounts = self.amounts and [None if numbers is None else numbers[places] for numbers in self.amounts]
+        return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts)
+
+    def places_of(self, ids: Sequence[Hashable]) -> np.ndarray:
+        """The places of the rows with these ids, in the order asked for."""
+        places, lacking = self.rows.ids.get_indexer_non_unique(names_index(ids))
+        if lacking.size:
+            examples = self.rows.ids[:3].tolist()
+            hint = f"They look like {examples}." if examples else "Check its type: 7 is not '7'."
+            raise ValueError(f"No explained row has the id {ids[lacking[0]]!r}. {hint}")
+        return places
+
+    @cached_property
+    def rows_per_pattern(self) -> np.ndarray:
+        """With each line counted by its count."""
+        return np.bincount(self.rows.pattern, self.rows.counts, len(self.patterns.codes)).astype(np.int64)
+
+    @cached_property
+    def mass_per_pattern(self) -> np.ndarray:
+        """With each row counted by its weight, too."""
+        if self.rows.weights is None:
+            return self.rows_per_pattern
+        return np.bincount(self.rows.pattern, self.rows.mass(), len(self.patterns.codes))
+
+    def mean(self, by_pattern: np.ndarray) -> np.ndarray:
+        """The mean over the rows of by_pattern[pattern, feature]."""
+        mass = self.mass_per_pattern
+        return (by_pattern * mass[:, None]).sum(axis=0) / (mass.sum() or 1)
+
+    def values(self) -> np.ndarray:
+        """[row, feature, target]."""
+        return self.patterns.values.take(self.rows.pattern, axis=0)
+
+    def residual(self) -> np.ndarray | None:
+        """[row, target], or None without a target."""
+        if self.rows.targets is None:
+            return None
+        worths = self.patterns.worths.take(self.rows.pattern, axis=0)
+        return np.stack(self.rows.targets, axis=1) - float(self.patterns.low) - worths
+
+    def codes(self) -> np.ndarray:
+        """[row, feature]: places in `labels`."""
+        return self.patterns.codes[self.rows.pattern]
+
+    def row_labels(self) -> np.ndarray:
+        """[row, feature], as objects."""
+        by_pattern = np.stack([known[self.patterns.codes[:, j]] for j, known in enumerate(self.labels)], axis=1)
+        return by_pattern[self.rows.pattern]
+
+    def classes(self) -> np.ndarray:
+        """Each row's winner if it has a target, else its most likely class."""
+        likeliest = self.patterns.worths.argmax(axis=1)[self.rows.pattern]
+        winner = self.rows.winner
+        return likeliest if winner is None else np.where(winner < 0, likeliest, winner)
+
+    def kinds(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows of one pattern and one class are of one kind. Return each row's kind, and each kind's two parts."""
+        n_classes = len(self.target.names)
+        kind_of_row, kinds = pd.factorize(self.rows.pattern.astype(np.int64) * n_classes + classes)
+        return kind_of_row, kinds // n_classes, kinds % n_classes

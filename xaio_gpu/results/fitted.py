@@ -1,0 +1,84 @@
+"""What a fit starts from, and all that it leaves behind."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..engine.history import History, PerPattern
+from ..engine.rules import Rules
+from ..engine.selection import Ranking
+from ..passes.rows import Rows
+from ..prepare.features import Feature
+from ..prepare.roles import Roles
+from ..sources.base import Lasting
+from .explained import Explained
+from .global_tables import GlobalTables
+from .local_tables import LocalTables
+from .preparation import Line
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The checked options of one fit."""
+
+    engine: str
+    number_of_features: int
+    target_type: str
+    sample_size: int | None
+    display_size: int
+    max_work: float
+
+    @property
+    def smoothed(self) -> bool:
+        """Whether the engine has a prior."""
+        return self.engine == "smoothed"
+
+    def keeps_classless(self, roles: Roles) -> bool:
+        """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
+        return self.engine == "LIDE" and roles.listed
+
+
+class Choice(NamedTuple):
+    """Which columns are explained, and how they are coded."""
+
+    candidates: list[Hashable]
+    ranking: Ranking
+    selected: list[int]  # places among the candidates, best first
+    features: list[Feature]  # those
+    lines: list[Line]  # for every column of the table
+
+
+class Population(NamedTuple):
+    """The fitted rows: in main memory, or still on Dask."""
+
+    rows: Lasting[Rows]
+    explained: Lasting[Rows]  # the same, or a sample of them
+    rules: Rules
+
+
+@dataclass(frozen=True)
+class Fit:
+    """It holds nothing on a device."""
+
+    settings: Settings
+    backend: str
+    preparation: list[Line]
+    overall: GlobalTables
+    history: History
+    population: Population | None  # None if it was loaded
+
+    @property
+    def local(self) -> LocalTables:
+        """Builds the per-row tables of any of its rows."""
+        return LocalTables(self.history.shares_residual, self.overall.summary.tolerance)
+
+    @cached_property
+    def _all_patterns(self) -> PerPattern:
+        return self.history.fitted_patterns()
+
+    def explained(self, rows: Rows) -> Explained:
+        """The results of some or all of the fitted rows."""
+        if rows.lines >= self.history.support.size:
+            return Explained.of(self.history, self._all_patterns, rows)
+        return Explained.of_fitted(self.history, rows)

@@ -1,0 +1,65 @@
+"""A target that comes beside the table, as in scikit-learn's `fit(X, y)`."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from .table import AnyTable, Column, DaskFrame, Table, is_partitioned
+
+
+def is_target(argument: object, table: Table) -> bool:
+    """Whether the second argument of a `fit` that names no target holds one, rather than the names of features."""
+    if hasattr(argument, "npartitions"):
+        return True
+    if isinstance(argument, str) or not hasattr(argument, "__len__"):
+        return False
+    if len(argument) > len(table.names) or getattr(argument, "ndim", 1) > 1:
+        return True
+    names = argument.tolist() if hasattr(argument, "tolist") else list(argument)  # type: ignore[call-overload]
+    return len(names) == table.rows and not all(name in table.names for name in names)
+
+
+def _unused(wanted: str, names: Sequence[Hashable]) -> str:
+    while wanted in names:
+        wanted += "_"
+    return wanted
+
+
+def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Column]:
+    """The target's columns under their own names, or as `target` or `class 0`, `class 1`, …."""
+    y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else y
+    if len(getattr(y, "shape", ())) != 2:
+        columns = {getattr(y, "name", None): y}
+    elif hasattr(y, "columns"):
+        columns = {name: y[name] for name in getattr(y, "column_names", y.columns)}
+    else:
+        columns = {j: y[:, j] for j in range(y.shape[1])}
+
+    named: dict[Hashable, Column] = {}
+    for place, (name, column) in enumerate(columns.items()):
+        if not isinstance(name, str) or not name:
+            name = _unused("target" if len(columns) == 1 else f"class {place}", names)
+        elif name in names:
+            raise ValueError(f"X has a column {name!r}, as y does. Drop it from X, or pass target_cols={name!r}.")
+        named[name] = column
+    return named
+
+
+def with_target(df: AnyTable, y: AnyTable) -> tuple[Table, list[Hashable]]:
+    """The table with the target's columns, matched by position, and their names."""
+    table = Table(df)
+    if hasattr(y, "npartitions"):
+        raise TypeError("y is on Dask, but X is not. Compute it first.")
+    columns = _named_columns(y, table.names)
+    rows = Table(columns).rows
+    if rows != table.rows:
+        raise ValueError(f"X has {table.rows:,} rows, but y has {rows:,}. Give one target per row.")
+    return Table(df, columns), list(columns)
+
+
+def with_partitioned_target(df: DaskFrame, y: DaskFrame) -> tuple[DaskFrame, list[Hashable]]:
+    """The same for a Dask DataFrame, whose target must be partitioned alike."""
+    if getattr(y, "npartitions", None) != df.npartitions or not (is_partitioned(y) or hasattr(y, "name")):
+        raise TypeError("X is a Dask DataFrame, so y must be a Dask Series with the same partitions.")
+    columns = _named_columns(y, list(df.columns))
+    return df.assign(**{str(name): column for name, column in columns.items()}), list(columns)
