@@ -122,7 +122,7 @@ class Backend(ABC):
         places = self.pack([codes]).values if codes.offset else codes.values
         return Codes(self.take(self.put(new.astype(code_type(size))), places), size)
 
-    def translate(self, codes: Codes, new: np.ndarray, least_size: int = 0, in_use: np.ndarray | None = None) -> Codes:
+    def translate(self, codes: Codes, new: np.ndarray, in_use: np.ndarray | None = None) -> Codes:
         """As `recode`. But where the codes in use differ from the new ones by a constant, only the offset changes."""
         low, high = 0, codes.size - 1
         if in_use is not None:
@@ -130,9 +130,8 @@ class Backend(ABC):
         elif not _consecutive(new):
             low, high = (int(end) - codes.offset for end in (codes.values.min(), codes.values.max()))
         if _consecutive(new[low : high + 1]):
-            return Codes(codes.values, max(least_size, int(new[high]) + 1), codes.offset + low - int(new[low]))
-        recoded = self.recode(codes, new)
-        return recoded._replace(size=max(least_size, recoded.size))
+            return Codes(codes.values, int(new[high]) + 1, codes.offset + low - int(new[low]))
+        return self.recode(codes, new)
 
     def pack(self, columns: Sequence[Codes]) -> Codes:
         """One key per row, in the rows' lexicographic order. Keys are renumbered densely before they would overflow."""

@@ -1,5 +1,6 @@
 """Feature selection by Jensen-Shannon distance."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -16,18 +17,29 @@ class Ranking:
     varying: int  # how many are not constant
 
 
-def _statistics(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """[statistic, measured class] for one feature."""
-    counts = counts[:, counts.any(axis=0)]
+def _statistics_of_alike(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """[statistic, measured class, feature], from counts[class, feature, level] in which every level is used."""
     sides = np.stack([counts[measured], counts.sum(axis=0) - counts[measured]])
-    shares = sides / sides.sum(axis=2, keepdims=True)
+    shares = sides / sides.sum(axis=-1, keepdims=True)
     ratios = np.where(sides > 0, shares / shares.mean(axis=0), 1)
     # Sorted, so that the sums do not depend on the order of the values.
-    divergences = np.sort(np.maximum((shares * np.log(ratios)).mean(axis=0), 0), axis=1)
-    levels = divergences.shape[1]
-    total = divergences.sum(axis=1)
-    median = (divergences[:, (levels - 1) // 2] + divergences[:, levels // 2]) / 2
-    return np.sqrt([median, total / levels, divergences[:, -1], total])
+    divergences = np.sort(np.maximum((shares * np.log(ratios)).mean(axis=0), 0), axis=-1)
+    levels = divergences.shape[-1]
+    total = divergences.sum(axis=-1)
+    median = (divergences[..., (levels - 1) // 2] + divergences[..., levels // 2]) / 2
+    return np.sqrt([median, total / levels, divergences[..., -1], total])
+
+
+def _statistics(counts: Sequence[np.ndarray], measured: np.ndarray) -> np.ndarray:
+    """The same for features of any numbers of levels. Those of one number are worked out together."""
+    by_levels = defaultdict(list)
+    for feature, count in enumerate(counts):
+        by_levels[count.shape[1]].append(feature)
+    statistics = np.empty((4, np.count_nonzero(measured), len(counts)))
+    for alike in by_levels.values():
+        stacked = np.stack([counts[feature] for feature in alike], axis=1)
+        statistics[:, :, alike] = _statistics_of_alike(stacked, measured)
+    return statistics
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
@@ -41,9 +53,9 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     wins = counts[0].sum(axis=1)
     measured = (wins > 0) & (wins < wins.sum())
     distances = np.zeros((wins.size, len(counts)))
-    statistics = np.stack([_statistics(count, measured) for count in counts], axis=2)
-    distances[measured] = _shares(_shares(statistics).sum(axis=0))
-    constant = [int(np.count_nonzero(count.any(axis=0))) < 2 for count in counts]
+    used = [count.compress(count.any(axis=0), axis=1) for count in counts]
+    distances[measured] = _shares(_shares(_statistics(used, measured)).sum(axis=0))
+    constant = [count.shape[1] < 2 for count in used]
     score = distances.sum(axis=0).round(12)  # Rounding errors must not break a tie.
     order = sorted(range(len(counts)), key=lambda feature: (constant[feature], -score[feature]))
     return Ranking(distances, measured, order, len(counts) - sum(constant))

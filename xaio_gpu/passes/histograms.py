@@ -53,6 +53,12 @@ def _tally(columns: Sequence[Codes], strata: Codes, weights: Array | None, backe
     return found
 
 
+def _for_every_label(counted: np.ndarray, feature: Feature) -> np.ndarray:
+    whole = np.zeros((len(counted), feature.coding.labels.size), np.int64)
+    whole[:, : counted.shape[1]] = counted
+    return whole
+
+
 def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[Histogram]:
     backend = rows.backend
     codes, pools_other_spellings = zip(*map(rows.coded, features), strict=True)
@@ -62,7 +68,10 @@ def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> lis
     if weighting:
         weights = backend.convert(weighting.integers(rows.weights, backend), np.int64)
         by_mass = _tally(codes, strata, weights if rows.counts is None else weights * rows.counts, backend)
-    return [Histogram(*fields) for fields in zip(by_rows, by_mass, pools_other_spellings, strict=True)]
+    return [
+        Histogram(_for_every_label(counted, feature), _for_every_label(mass, feature), pools)
+        for feature, counted, mass, pools in zip(features, by_rows, by_mass, pools_other_spellings, strict=True)
+    ]
 
 
 def _merge(parts: list[list[Histogram]]) -> list[Histogram]:

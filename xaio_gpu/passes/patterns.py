@@ -14,6 +14,8 @@ from .outcome import Outcome
 from .scope import Columns, KeptRows, changed_error
 from .sums import Sums, merge_sums
 
+THREADS_FROM = 2**10  # patterns; for fewer, starting a thread takes longer than the work
+
 Check = Callable[[Sequence[Codes], Backend], None]
 """Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
 
@@ -21,7 +23,8 @@ Check = Callable[[Sequence[Codes], Backend], None]
 def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, list[Codes]]:
     """Number the distinct rows in ascending order. Return each row's number, and in main memory each number's codes."""
     index, examples = backend.number(backend.pack(columns))
-    return index, list(backend.map(lambda column: backend.fetch_codes(column, examples), columns))
+    each = backend.map if index.size >= THREADS_FROM else map
+    return index, list(each(lambda column: backend.fetch_codes(column, examples), columns))
 
 
 def game_places(features: Sequence[Feature]) -> list[int]:

@@ -145,6 +145,8 @@ class KeptRows:
         size = coding.labels.size
         if codes.size > size and int(codes.values.max()) - codes.offset >= size:
             raise changed_error(f"Column {coding.name!r}")
+        if feature.used is None:  # Codes that no row has would only slow the counting down.
+            size = min(size, codes.size)
         undecided = coding.exact and feature.used is None
         pools_other_spellings = undecided and coding.pools_other_spellings(column, self.backend)
         self.partition.forget(coding.name)

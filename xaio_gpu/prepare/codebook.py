@@ -192,8 +192,8 @@ class Coding:
         new = np.zeros(codes.size, np.int64)
         for old, (code, label) in matches.items():
             new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
-        recoded = backend.translate(codes, new, least_size=self.labels.size)
-        return recoded, objects([*self.labels, *unseen][: recoded.size])
+        recoded = backend.translate(codes, new)
+        return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
     def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:
         """Whether any of the column's rare values would be taken for a label, or for missing, if that were allowed."""

@@ -104,7 +104,8 @@ class Cells:
     def of(cls, values: Mapping[int, Hashable]) -> "Cells":
         """The text of these values, by their places."""
         texts = [tidy(str(value)) for value in values.values()]
-        return cls(pd.Series(texts, pd.Index(list(values), np.int64), "string[pyarrow]"))
+        places = np.fromiter(values, np.int64, len(values))
+        return cls(pd.Series(texts, places, "string[pyarrow]"))
 
     @cached_property
     def bare(self) -> pd.Series:
@@ -178,9 +179,8 @@ def to_dates(spelled: pd.Series) -> pd.Series:
 
 
 def _of_type(values: Sequence[Hashable], *types: type) -> dict[int, Hashable]:
-    return {
-        place: value for place, value in enumerate(values) if isinstance(value, types) and not isinstance(value, bool)
-    }
+    wanted = {kind for kind in set(map(type, values)) if issubclass(kind, types) and kind is not bool}
+    return {place: value for place, value in enumerate(values) if type(value) in wanted}
 
 
 def _plain_numbers(values: Sequence[Hashable]) -> pd.Series:
@@ -233,7 +233,7 @@ def read_amounts(name: Hashable, values: Sequence[Hashable], unit: Unit, spellin
     texts = _of_type(values, str)
     if unit == "number" and spelling.decimal == ",":
         amounts[[place for place, text in texts.items() if "." in str(text)]] = np.nan
-    unread = {place: text for place, text in texts.items() if np.isnan(amounts[place])}
+    unread = {place: texts[place] for place in np.flatnonzero(np.isnan(amounts)).tolist() if place in texts}
     if unread and unit != "duration":
         cells = Cells.of(unread)
         if unit == "number":
@@ -248,5 +248,7 @@ def read_amounts(name: Hashable, values: Sequence[Hashable], unit: Unit, spellin
 
 def missing_numbers(spelling: Spelling) -> list[float]:
     """The numbers, such as -9, that stand for missing in a column that someone else has parsed."""
-    amounts = plain_amounts(list(spelling.missing), "number") if spelling.missing else np.zeros(0)
+    if not spelling.missing:
+        return []
+    amounts = plain_amounts(list(spelling.missing), "number")
     return amounts[~np.isnan(amounts)].tolist()

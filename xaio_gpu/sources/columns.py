@@ -26,7 +26,8 @@ def objects(values: Sequence[object]) -> np.ndarray:
 
 
 def _values_at(distinct: Distinct, places: np.ndarray) -> list[Hashable]:
-    taken = distinct.take(places)
+    """The places are ascending."""
+    taken = distinct if places.size == len(distinct) else distinct.take(places)
     return (taken.to_pandas() if library(taken) == "cudf" else taken).tolist()
 
 
@@ -160,7 +161,7 @@ class Coded(_Remembering):
         return replace(self, codes=self.codes._replace(values=backend.compress(self.codes.values, rows)))
 
     def values(self, places: np.ndarray) -> list[Hashable]:
-        """Those at these places of `distinct`."""
+        """Those at these ascending places of `distinct`."""
         return _values_at(self.distinct, places)
 
     def categories(self) -> pd.Index | None:
@@ -252,6 +253,8 @@ def _from_cudf_numbers(column: Column, backend: Backend) -> Numbers | Coded | No
 
 def read_column(name: Hashable, column: Column, backend: Backend) -> Numbers | Coded:
     """The column in a plain form. It may share the caller's memory."""
+    if library(column) == "pandas":
+        return _from_pandas(name, column, backend)
     if library(column) == "cudf":
         return _from_cudf(column, backend) or _from_pandas(name, host_column(column), backend)
     if on_device(column) and column.dtype.kind in "biuf":

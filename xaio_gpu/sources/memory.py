@@ -34,7 +34,9 @@ class MemorySource(Source):
         return self._runner.run(step, gpu_pays=self._on_device)
 
     def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
-        each = map if self._runner.tries_gpu(gpu_pays=self._on_device) else self._runner.host.map
+        # Coded columns leave so little to do outside Python that threads would only wait for each other.
+        one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._table.is_coded_already()
+        each = map if one_by_one else self._runner.host.map
         answers = []
         for answer in each(partial(pursue, run=self._run), inquiries):
             answers.append(answer)

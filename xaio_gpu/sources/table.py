@@ -1,5 +1,6 @@
 """The user's table, from any supported library, as named columns."""
 
+import copy
 import difflib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -96,12 +97,14 @@ def host_column(column: Column) -> pd.Series:
 
 
 def _is_matrix(data: AnyTable) -> bool:
+    if library(data) in ("pandas", "cudf"):
+        return False
     return (isinstance(data, np.ndarray) or on_device(data)) and data.ndim == 2
 
 
 def _column_names(data: AnyTable) -> list[Hashable]:
     if library(data) in ("pandas", "cudf") and data.ndim == 2:
-        return list(data.columns)
+        return data.columns.tolist()
     if library(data) == "pyarrow" and hasattr(data, "column_names"):
         return list(data.column_names)
     if library(data) == "polars" and hasattr(data, "height"):
@@ -135,11 +138,12 @@ def _common_length(columns: Mapping[Hashable, Column]) -> int:
 class Table:
     """A read-only view of the user's table, and of any columns that came beside it."""
 
-    def __init__(self, data: AnyTable, beside: Mapping[Hashable, Column] | None = None, fetches: bool = False) -> None:
+    def __init__(self, data: AnyTable, beside: Mapping[Hashable, Column] | None = None) -> None:
         self.names = _column_names(data)
         self._data = data
+        self._is_matrix = _is_matrix(data)
         self._beside = dict(beside or {})
-        self._fetches = fetches  # whether columns are brought to main memory
+        self._fetches = False  # whether columns are brought to main memory
         self.rows = _common_length(data) if isinstance(data, Mapping) else len(data)
         if self.rows > MAX_ROWS:
             raise ValueError(f"The table has {self.rows:,} rows, and the limit is {MAX_ROWS:,}. Fit on a sample.")
@@ -155,18 +159,14 @@ class Table:
             return self._beside[name]
         return self._data[:, name] if self._is_matrix else self._data[name]
 
-    @property
-    def _is_matrix(self) -> bool:
-        return library(self._data) != "cudf" and _is_matrix(self._data)
-
     def __getitem__(self, name: Hashable) -> Column:
         column = self._as_given(name)
+        if library(column) == "pandas":
+            return _from_pandas(column)
         if library(column) == "polars":
             return _from_arrow(column.to_arrow())
         if library(column) == "pyarrow":
             return _from_arrow(column)
-        if library(column) == "pandas":
-            return _from_pandas(column)
         if in_gpu_memory(column):
             return host_column(column) if self._fetches else column
         return pd.Series(column, copy=False)
@@ -178,11 +178,21 @@ class Table:
         loose = {**self._data, **self._beside} if isinstance(self._data, Mapping) else self._beside
         return any(in_gpu_memory(loose[name]) for name in names if name in loose)
 
+    def is_coded_already(self) -> bool:
+        """Whether it is a pandas frame of nothing but Categoricals and single bytes."""
+        if library(self._data) != "pandas":
+            return False
+        types = self._data.dtypes.tolist()
+        return all(isinstance(dtype, pd.CategoricalDtype) or getattr(dtype, "itemsize", 0) == 1 for dtype in types)
+
     def for_backend(self, backend: Backend) -> "Table":
         """The table as this back end reads it. One on the host gets plain copies."""
         if backend.name == "cuda":
             return self
-        return Table(to_host(self._data) if self._is_matrix else self._data, self._beside, fetches=True)
+        on_host = copy.copy(self)
+        on_host._data = to_host(self._data) if self._is_matrix else self._data
+        on_host._fetches = True
+        return on_host
 
     def check_rows(self) -> None:
         """Raise ValueError if there are none."""
