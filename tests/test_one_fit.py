@@ -1,5 +1,7 @@
 """One table has one answer: in memory or on Dask, fitted or new, whole or row by row, written out or counted."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from xaio_gpu import Explainer, plot
 from xaio_gpu.engine import chance
 from xaio_gpu.passes import order
+from xaio_gpu.sources.partition import Partition
 
 from .awkward import COLUMNS, awkward_table
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_tables, customers, cut_up
@@ -185,6 +188,18 @@ def test_per_row_results_read_nothing_until_computed():
     assert not reads
     lazy[0].compute()
     assert len(reads) == 2
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_no_partition_waits_for_the_garbage_collector(on_dask):
+    df = customers()
+    gc.collect()
+    gc.disable()
+    try:
+        Explainer().fit(cut_up(df, [0, 200, 400]) if on_dask else df, target_cols="income").sample()
+        assert not [found for found in gc.get_objects() if type(found) is Partition]
+    finally:
+        gc.enable()
 
 
 def test_too_many_rows_to_shuffle_is_said_truthfully(monkeypatch, tmp_path):

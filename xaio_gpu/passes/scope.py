@@ -1,5 +1,6 @@
 """The readers of a fit's passes: the rows that take part, and one column of them."""
 
+import weakref
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -77,7 +78,7 @@ class KeptRows:
 
     def __init__(self, scope: Scope, partition: Partition) -> None:
         self.scope = scope
-        self.partition = partition
+        self.partition: Partition = weakref.proxy(partition)  # It holds this, and a cycle would keep its memory.
         self.backend = backend = partition.backend
         self.kept: Array | None = None
         self.counts: Array | None = None
