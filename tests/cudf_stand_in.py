@@ -10,6 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 
+class ByPosition:
+    def __init__(self, series):
+        self.series = series
+
+    def __getitem__(self, rows):
+        return Cudf(self.series.data.iloc[rows], self.series.xp, self.series.dtype)
+
+
 class Cudf:
     """A frame, a Series or an Index. `dtype` overrides the type that it shows."""
 
@@ -25,6 +33,10 @@ class Cudf:
     columns = property(lambda self: self.data.columns)
     index = property(lambda self: Cudf(self.data.index, self.xp))
     hasnans = property(lambda self: self.data.hasnans)
+
+    @property
+    def iloc(self):
+        return ByPosition(self)
 
     @property
     def cat(self):

@@ -9,6 +9,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
+from xaio_gpu.sources import table
 
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
@@ -98,6 +99,20 @@ def test_frame_on_a_full_device(device, monkeypatch):
         monkeypatch.setattr(Cudf, name, out_of_memory)
     with one_warning("out of memory"):
         assert_same_bits(explain(Cudf(gappy(), device.xp), "auto"), explain(gappy()))
+
+
+def test_categories_come_from_a_full_device_in_pieces(emulated, monkeypatch):
+    to_pandas = Cudf.to_pandas
+
+    def with_little_room(self, **options):
+        if self.dtype == "category" and len(self) > 70:
+            raise MemoryError("std::bad_alloc: out_of_memory")
+        return to_pandas(self, **options)
+
+    monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
+    monkeypatch.setattr(table, "FETCH_ROWS", 70)
+    df = gappy().astype({"plan": "category"})
+    assert_same_bits(explain(Cudf(df, emulated.xp), "cpu"), explain(df))
 
 
 def test_proxies_of_cudf_pandas_are_host_data(backend, monkeypatch):

@@ -98,11 +98,11 @@ def test_failed_save_leaves_the_old_file(path, monkeypatch):
 
 
 @pytest.mark.parametrize("version", range(1, storage.VERSION + 1))
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
-def test_every_format_ever_saved_still_loads(version, engine):
+@pytest.mark.parametrize("kind", ["LIDE", "smoothed", "weighted"])
+def test_every_format_ever_saved_still_loads(version, kind):
     """Never regenerate these files: each stands for what a release saved."""
-    loaded = Explainer.load(SAVED / f"v{version}-{engine}.xaio")
-    expected = json.loads((SAVED / f"v{version}-{engine}.json").read_text())
+    loaded = Explainer.load(SAVED / f"v{version}-{kind}.xaio")
+    expected = json.loads((SAVED / f"v{version}-{kind}.json").read_text())
     assert loaded.explain(pd.DataFrame(expected["rows"])).values.tolist() == expected["values"]
     for name in ("preparation", *GLOBAL_TABLES):
         assert json.loads(getattr(loaded, name).to_json(orient="values", double_precision=15)) == expected[name]

@@ -25,6 +25,12 @@ def test_any_ids(ids, place):
     np.testing.assert_array_equal(explainer.importance_values, plain.importance_values)
 
 
+@pytest.mark.parametrize(("column", "message"), [(np.eye(2), "'a' has the shape"), ({1, 2}, "'a' is a set")])
+def test_column_of_a_dict_that_is_no_list(column, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        Explainer().fit({"a": column, "y": [0, 1]}, target_cols="y")
+
+
 def test_multi_index_gives_tuples():
     df, features, targets = random_table(0)
     explainer = Explainer("LIDE").fit(
