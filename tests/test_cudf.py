@@ -9,7 +9,6 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
-from xaio_gpu.sources import table
 
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
@@ -110,7 +109,7 @@ def test_categories_come_from_a_full_device_in_pieces(emulated, monkeypatch):
         return to_pandas(self, **options)
 
     monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
-    monkeypatch.setattr(table, "FETCH_ROWS", 70)
+    monkeypatch.setattr("xaio_gpu.sources.table.FETCH_ROWS", 70)
     df = gappy().astype({"plan": "category"})
     assert_same_bits(explain(Cudf(df, emulated.xp), "cpu"), explain(df))
 
