@@ -44,6 +44,26 @@ def test_target_beside_any_table(fitted):
     assert list(X) == list(DF)[:-1]
 
 
+@pytest.mark.parametrize("dtype", ["string", "category", "Int64", "boolean", "int64[pyarrow]"])
+def test_arrays_of_pandas(dtype):
+    y = (Y if dtype in ("string", "category") else (Y == "yes") * 1).astype(dtype)
+    expected = Explainer().fit(X, y).importance_values.tobytes()
+    assert Explainer().fit(X, y.array).importance_values.tobytes() == expected
+    assert Explainer().fit({name: X[name].array for name in X}, pd.Index(y)).importance_values.tobytes() == expected
+
+
+def test_target_on_dask_is_matched_by_position(fitted):
+    dd = pytest.importorskip("dask.dataframe")
+    cuts = [0, 100, 100, 400]
+    for index in (DF.index[::-1], DF.index % 100):
+        y = cut_up(DF.set_axis(index), cuts)["churn"]
+        assert_same_tables(Explainer().fit(cut_up(X, cuts), y), fitted)
+    frame = dd.from_pandas(DF, npartitions=3)
+    assert_same_tables(Explainer().fit(frame.drop(columns="churn").reset_index(drop=True), frame[["churn"]]), fitted)
+    with pytest.raises(ValueError, match="A partition of X has"):
+        Explainer().fit(frame[frame["calls"] > 40][["plan"]], frame["churn"])
+
+
 def test_matrices(backend):
     df, features, targets = random_table(0, classes=3, soft=True)
     explainer = Explainer(backend=backend).fit(df[features].to_numpy(), df[targets].to_numpy())

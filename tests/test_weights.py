@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, plot
 from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.cli import main
 
@@ -175,6 +175,26 @@ def test_bad_values(role, values, message, backend):
 def test_bad_columns(arguments, message):
     with pytest.raises(ValueError, match=message):
         Explainer().fit(customers().assign(half=0.5, vast=10**9), target_cols="churn", **arguments)
+
+
+@pytest.mark.parametrize("role", ["count_col", "weight_col"])
+def test_new_rows_need_no_count_or_weight(role, backend):
+    df = customers().assign(n=lambda df: df["calls"] % 3 + 1)
+    explainer = Explainer(backend=backend, number_of_features=3).fit(df, target_cols="churn", **{role: "n"})
+    some_missing = explainer.explain(df.assign(n=df["n"].mask(df.index < 10)))
+    assert some_missing.values.tobytes() == explainer.explain().values.tobytes()
+    assert some_missing.weights.tolist() == [0] * 10 + df["n"][10:].tolist()
+    assert explainer.explain(df.assign(n=None)).weights is None
+
+
+def test_a_counted_line_is_plotted_as_its_rows():
+    pytest.importorskip("matplotlib").use("Agg")
+    df = customers().groupby(["plan", "member", "churn"]).size().reset_index(name="n")
+    counted = Explainer().fit(df, target_cols="churn", count_col="n")
+    expanded = Explainer().fit(df.loc[df.index.repeat(df["n"])].drop(columns="n"), target_cols="churn")
+    one, other = (plot.dependence(source, "plan").collections[0].get_offsets()[:, 1] for source in (counted, expanded))
+    pytest.importorskip("matplotlib.pyplot").close("all")
+    assert sorted(one) == sorted(other)
 
 
 def test_saved_fit_keeps_its_weights(tmp_path):

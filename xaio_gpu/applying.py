@@ -10,7 +10,7 @@ from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
 from .passes.patterns import distinct_rows
-from .passes.rows import Rows, fetched
+from .passes.rows import Rows
 from .prepare.roles import find_column, find_id
 from .prepare.targets import read_targets
 from .prepare.weights import read_counts, read_weights
@@ -68,6 +68,12 @@ def _spread(values: Array, kept: Array | None, missing: float) -> np.ndarray:
     return everywhere
 
 
+def _unless_all_zero(factors: Array) -> np.ndarray | None:
+    """New rows need no count or weight. If none has one, they count alike."""
+    on_host = to_host(factors)
+    return on_host if on_host.any() else None
+
+
 def _no_rows(table: Table, layout: Layout, history: History) -> Explained:
     targets = [np.zeros(0) for _ in history.target.names] if layout.targets else None
     winner = np.zeros(0, np.int8) if layout.targets else None
@@ -86,9 +92,9 @@ def _code_rows(
         targets = [_spread(column, found.kept, np.nan) for column in found.columns]
         winner = _spread(found.winner.values, found.kept, -1)
     if layout.count is not None:
-        counts = fetched(read_counts(layout.count, columns[layout.count](), backend))
+        counts = _unless_all_zero(read_counts(layout.count, columns[layout.count](), backend, may_be_missing=True))
     if layout.weight is not None:
-        weights = fetched(read_weights(layout.weight, columns[layout.weight](), backend))
+        weights = _unless_all_zero(read_weights(layout.weight, columns[layout.weight](), backend, may_be_missing=True))
 
     coded = [
         coding.apply(columns[name](), backend, history.reading.of(coding.name))

@@ -32,6 +32,10 @@ from .sources.workers import Delayed, Workers, for_tasks
 DaskArray = Any
 
 _NUMERIC_COLUMNS = ("worth", "shapley_value", "importance", "rank", "reliability")
+_INSTEAD = (
+    "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as explainer.sample() "
+    "or df.head(1000)."
+)
 
 
 class _Job:
@@ -103,11 +107,11 @@ class LazyExplanation:
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
-            raise AttributeError(
-                f"{name} would pull every row to the client. Call to_frame(), reason_codes() or to_parquet(folder), "
-                "or explain a part in memory, such as explainer.sample() or df.head(1000)."
-            )
+            raise AttributeError(f"{name} would pull every row to the client. {_INSTEAD}")
         raise AttributeError(name)
+
+    def __getitem__(self, rows: object) -> NoReturn:
+        raise TypeError(f"Rows on Dask have no positions to slice by. {_INSTEAD}")
 
     def __repr__(self) -> str:
         return f"<LazyExplanation of {self._df.npartitions:,} partitions: features {self.feature_names}>"

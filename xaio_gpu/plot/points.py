@@ -16,8 +16,14 @@ _FAINT = {"s": 10, "c": DOWN, "alpha": 0.4, "linewidths": 0, "rasterized": True}
 
 
 def _some(explanation: Explanation) -> Explanation:
+    """The rows to draw. Counted and weighted ones are drawn at even steps of their total, so dense means common."""
     size = len(explanation)
-    return explanation[np.random.default_rng(0).choice(size, min(size, MOST_POINTS), replace=False)]
+    weights = explanation.weights
+    if weights is None or not weights.any():
+        return explanation[np.random.default_rng(0).choice(size, min(size, MOST_POINTS), replace=False)]
+    ends = np.cumsum(weights)
+    points = min(int(ends[-1]), MOST_POINTS) if weights.dtype.kind == "i" else MOST_POINTS
+    return explanation[np.searchsorted(ends, (np.arange(points) + 0.5) * (ends[-1] / points))]
 
 
 def _is_ordered(coding: Coding) -> bool:

@@ -15,22 +15,28 @@ WEIGHT_RANGE = (1e-100, 1e100)
 WEIGHT_BITS = 52  # of the sum of all rows' integer weights, which a float64 must hold exactly
 
 
-def _checked(title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend) -> Array:
-    """Numbers of which none is missing or negative."""
+def _checked(
+    title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend, may_be_missing: bool
+) -> Array:
+    """Numbers of which none is negative. If any may be missing, those become 0."""
+    if isinstance(column, Numbers) and column.unit != "number":
+        raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
     values = as_numbers(title, name, column, remedy, backend, spelling=None)
     if values.dtype.kind == "f" and not backend.all(values == values):
-        raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
+        if not may_be_missing:
+            raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
+        values = backend.xp.where(values == values, values, 0.0)
     if float(values.min()) < 0:
         raise ValueError(f"{title} {name!r} holds {float(values.min()):g}. {remedy}")
     return values
 
 
-def read_counts(name: Hashable, column: Numbers | Coded, backend: Backend) -> Array:
+def read_counts(name: Hashable, column: Numbers | Coded, backend: Backend, may_be_missing: bool = False) -> Array:
     """As int64. Raises ValueError unless they are whole numbers from 0."""
     remedy = "Give each line its number of rows, 0 or more."
-    values = _checked("Count column", name, column, remedy, backend)
+    values = _checked("Count column", name, column, remedy, backend, may_be_missing)
     if float(values.max()) > MAX_COUNTED_ROWS:
-        raise ValueError(f"Count column {name!r} holds {float(values.max()):g}, and the limit is {MAX_COUNTED_ROWS:,}.")
+        raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
         fraction = float(backend.compress(values, backend.xp.rint(values) != values)[0])
         raise ValueError(
@@ -39,10 +45,10 @@ def read_counts(name: Hashable, column: Numbers | Coded, backend: Backend) -> Ar
     return backend.convert(values, np.int64)
 
 
-def read_weights(name: Hashable, column: Numbers | Coded, backend: Backend) -> Array:
+def read_weights(name: Hashable, column: Numbers | Coded, backend: Backend, may_be_missing: bool = False) -> Array:
     """As float64. Raises ValueError unless they are finite numbers from 0."""
     remedy = "Give each row a weight, or 0 to leave it out."
-    values = backend.convert(_checked("Weight column", name, column, remedy, backend), np.float64)
+    values = backend.convert(_checked("Weight column", name, column, remedy, backend, may_be_missing), np.float64)
     least, most = WEIGHT_RANGE
     outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
     if outside.size:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
     """One id or several, from any sequence, as a list."""
-    if isinstance(ids, str):
+    if np.isscalar(ids):
         return [ids]
     return ids.tolist() if hasattr(ids, "tolist") else list(ids)
 
@@ -143,6 +143,12 @@ class Explanation:
     def ids(self) -> np.ndarray:
         """(rows,) The id column if there is one, else the index."""
         return self._explained.rows.ids.to_numpy(copy=True)
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """(rows,) How much each counts in a mean: its count times its weight. None if all count alike."""
+        mass = self._explained.rows.mass()
+        return None if mass is None else mass.copy()
 
     @property
     def classes(self) -> np.ndarray:

@@ -62,7 +62,7 @@ def explained_levels(explained: Explained, feature: int) -> Levels:
     labels = explained.labels[feature]
     codes = explained.patterns.codes[:, feature]
     weights = explained.mass_per_pattern
-    rows = np.bincount(codes, explained.rows_per_pattern, labels.size)
+    rows = np.bincount(codes, explained.rows_per_pattern, labels.size).astype(np.int64)
     mass = np.bincount(codes, weights, labels.size)
     by_target = explained.patterns.values[:, feature].T
     sums = np.array([np.bincount(codes, weights * values, labels.size) for values in by_target])

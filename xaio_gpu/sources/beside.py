@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from .table import AnyTable, Column, DaskFrame, Table, is_partitioned
+from .table import AnyTable, Column, DaskFrame, Table, without_rows
 
 
 def is_target(argument: object, table: Table) -> bool:
@@ -57,9 +57,22 @@ def with_target(df: AnyTable, y: AnyTable) -> tuple[Table, list[Hashable]]:
     return Table(df, columns), list(columns)
 
 
+def _join_partition(df: AnyTable, y: AnyTable) -> AnyTable:
+    if len(df) != len(y):
+        raise ValueError(f"A partition of X has {len(df):,} rows, but y's has {len(y):,}. Give one target per row.")
+    joined = df.reset_index(drop=True)
+    for name, column in _named_columns(y, list(df.columns)).items():
+        joined[name] = column.reset_index(drop=True)
+    joined.index = df.index
+    return joined
+
+
 def with_partitioned_target(df: DaskFrame, y: DaskFrame) -> tuple[DaskFrame, list[Hashable]]:
-    """The same for a Dask DataFrame, whose target must be partitioned alike."""
-    if getattr(y, "npartitions", None) != df.npartitions or not (is_partitioned(y) or hasattr(y, "name")):
+    """The same for a Dask DataFrame, whose target must be partitioned alike. Dask itself would match by index."""
+    if getattr(y, "npartitions", None) != df.npartitions or not hasattr(y, "clear_divisions"):
         raise TypeError("X is a Dask DataFrame, so y must be a Dask Series with the same partitions.")
-    columns = _named_columns(y, list(df.columns))
-    return df.assign(**{str(name): column for name, column in columns.items()}), list(columns)
+    meta = _join_partition(without_rows(df), without_rows(y))
+    joined = df.clear_divisions().map_partitions(
+        _join_partition, y.clear_divisions(), meta=meta, enforce_metadata=False
+    )
+    return joined, list(meta.columns[len(df.columns) :])

@@ -161,8 +161,8 @@ class Table:
 
     def __getitem__(self, name: Hashable) -> Column:
         column = self._as_given(name)
-        if library(column) == "pandas":
-            return _from_pandas(column)
+        if library(column) == "pandas":  # It may be an array or an index.
+            return _from_pandas(column if isinstance(column, pd.Series) else pd.Series(column, copy=False))
         if library(column) == "polars":
             return _from_arrow(column.to_arrow())
         if library(column) == "pyarrow":
