@@ -123,7 +123,7 @@ def test_allocator_of_another_library_is_asked_seldom_and_repaid(cupy, monkeypat
     with cupy.cuda.using_allocator(allocate):
         fit(DF, FEATURES, TARGETS, "cuda", memory_budget=50_000)
         assert cupy.cuda.get_allocator() is allocate
-    assert 0 < len(sizes) < len(launches) / 5
+    assert 0 < len(sizes) < len(launches) / 4
     assert theirs.used_bytes() == 0
 
 

@@ -107,8 +107,8 @@ class Runner:
             try:
                 return self._run_on_gpu(step)
             except Exception as error:  # CuPy's, cuDF's and the compiler's errors have no common base class.
-                if _refuses_input(error):
-                    raise
+                if _refuses_input(error):  # The step's frames would keep its closures, and their device arrays.
+                    raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
                 self._give_up_gpu(error)
         self.used = self.host.name
