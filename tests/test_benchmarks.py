@@ -25,11 +25,13 @@ def one_run(monkeypatch):
         monkeypatch.setattr(module, "timings", timings)
 
 
+@pytest.mark.slow
 def test_cpu_benchmark(one_run, capsys):
     run.main(["--only", "group-by", "qcut", "engines", "new-rows", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_accuracy_benchmark(capsys):
     accuracy.main(["--small"])
     assert "| XOR of two features, 15% noise | 200 |" in capsys.readouterr().out
@@ -74,6 +76,7 @@ def test_gpu_case_that_fails_does_not_stop_the_next(capsys):
     assert "MemoryError: full" in printed.err
 
 
+@pytest.mark.slow
 def test_notebook(monkeypatch):
     monkeypatch.setenv("XAIO_BENCHMARK_SCALE", "0.0005")
     folder = Path(run.__file__).parent

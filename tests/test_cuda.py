@@ -17,6 +17,7 @@ from .helpers import assert_same_bits, fit, random_table, to_device
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.slow
 def test_sources_compile_without_spills(architecture):
     need(find_spec("cupy"), "compiling the kernels needs CuPy")
     usage = compile_kernels(architecture)

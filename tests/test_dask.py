@@ -85,6 +85,7 @@ def client(cluster):
 
 @pytest.mark.parametrize("parts", [1, 2, 7])
 @pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])
+@pytest.mark.slow
 def test_on_two_worker_processes(engine, target, parts, client):
     df = table_for(target)
     assert_same(*both(df, partitioned(df, parts), engine, target_cols=target), df)
@@ -92,6 +93,7 @@ def test_on_two_worker_processes(engine, target, parts, client):
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 @pytest.mark.parametrize("target", ["churn", "income", "calls", "member", "chance", "rare", ["yes", "no"]])
+@pytest.mark.slow
 def test_every_target_on_the_local_scheduler(target, engine):
     df, forced = table_for(target), ["store_id", "state", "gain", "charge", "rooms", "late", "joined"]
     assert_same(*both(df, partitioned(df, 7), engine, width=8, target_cols=target, always_include=forced), df)
@@ -119,6 +121,7 @@ def test_tasks_share_one_budget_on_a_gpu(scheduler, tasks, budget, device, monke
     assert explainer.backend_used == "cuda"
 
 
+@pytest.mark.slow
 def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
     def see_gpus(names):
         os.environ["CUDA_VISIBLE_DEVICES"] = names
@@ -184,6 +187,7 @@ def test_awkward_values(values):
     assert other.preparation["levels"][0] > 2
 
 
+@pytest.mark.slow
 def test_quantiles_that_need_several_rounds(monkeypatch):
     for limit in ("FEWEST_SENT", "MOST_SENT", "BUCKETS"):
         monkeypatch.setattr(order, limit, 12)
@@ -192,6 +196,7 @@ def test_quantiles_that_need_several_rounds(monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.slow
 def test_wide_solve_is_spread_over_the_workers(engine, client, monkeypatch):
     monkeypatch.setattr(dask_source, "SPREAD_FROM", 0)
     df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
@@ -216,6 +221,7 @@ def test_only_summaries_reach_the_client(monkeypatch):
     assert max(len(pickle.dumps(one)) for one in received) < 2 * len(df)
 
 
+@pytest.mark.slow
 def test_killed_worker_changes_no_bit(client, tmp_path):
     def die_once(part):
         if len(part) > 500 and not (tmp_path / "died").exists():
@@ -228,6 +234,7 @@ def test_killed_worker_changes_no_bit(client, tmp_path):
     assert (tmp_path / "died").exists()
 
 
+@pytest.mark.slow
 def test_explaining_is_lazy_and_partitioned(client, tmp_path):
     df = table_for("churn")
     explainer, in_memory = both(df, partitioned(df, 7), target_cols="churn", id_col="name")
@@ -268,6 +275,7 @@ def folder(tmp_path):
     return tmp_path / "data"
 
 
+@pytest.mark.slow
 def test_commands(folder, cluster, capsys, monkeypatch):
     monkeypatch.chdir(folder.parent)
     expected = Explainer().fit(table_for("churn"), target_cols="churn", id_col="name")

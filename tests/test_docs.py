@@ -34,6 +34,7 @@ def test_python_examples(page, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
+@pytest.mark.slow
 def test_command_examples(tmp_path):
     (script,) = blocks(ROOT / "docs" / "command.md", "sh")
     names = f'python() {{ "{sys.executable}" "$@"; }}\nxaio-gpu() {{ python -m xaio_gpu "$@"; }}\n'
@@ -55,6 +56,7 @@ def test_links(page):
         assert (page.parent / target).exists(), target
 
 
+@pytest.mark.slow
 def test_tutorial_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = run_notebook(ROOT / "docs" / "tutorial.ipynb", tmp_path)

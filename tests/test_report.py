@@ -128,6 +128,7 @@ def test_rows_that_the_user_names(visit, explainer, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["churn", "income", "plan"])
+@pytest.mark.slow
 def test_every_command_writes_one(target, visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     DF.to_csv("a.csv", index=False)

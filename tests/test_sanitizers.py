@@ -66,12 +66,14 @@ def outcomes(tmp_path_factory):
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
+@pytest.mark.slow
 def test_sanitizers_find_nothing(sanitizer, outcomes):
     findings, printed = outcomes[sanitizer]
     assert findings[0] == "nothing", printed[:5000]
 
 
 @pytest.mark.parametrize("number", FAULTS, ids=[f"{kind}: {line[:60]}" for kind, line in FAULTS.values()])
+@pytest.mark.slow
 def test_sanitizers_find_each_planted_fault(number, outcomes):
     sanitizer, finding = FOUND_BY[FAULTS[number][0]]
     assert outcomes[sanitizer][0][number] == finding

@@ -181,6 +181,7 @@ def test_apply_fails_whole(path, monkeypatch, capsys):
         assert (set(path.parent.iterdir()), data.read_text()) == ({path, data}, text)
 
 
+@pytest.mark.slow
 def test_apply_holds_one_part_at_a_time(path, monkeypatch):
     monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 1200)
     peaks = []
