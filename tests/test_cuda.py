@@ -34,6 +34,7 @@ def test_every_kernel(device, monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.slow
 def test_blocks_of_full_size_and_the_widest_match(engine, device, monkeypatch):
     monkeypatch.setattr(device, "threads", 128)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: MATCH_FEATURES)

@@ -114,6 +114,7 @@ def test_categories_come_from_a_full_device_in_pieces(emulated, monkeypatch):
     assert_same_bits(explain(Cudf(df, emulated.xp), "cpu"), explain(df))
 
 
+@pytest.mark.slow
 def test_proxies_of_cudf_pandas_are_host_data(backend, monkeypatch):
     """`cudf.pandas` gives pandas' own classes the attribute by which a device array is known."""
     expected = explain(gappy())

@@ -135,6 +135,7 @@ def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
     client.run(see_gpus, before[first])
 
 
+@pytest.mark.slow
 def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
@@ -336,6 +337,7 @@ def test_folder_of_keys_with_other_spellings(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("damage", ["cut off", "inside", "a column"])
+@pytest.mark.slow
 def test_unreadable_partition_is_named_and_leaves_no_output(damage, folder, capsys, monkeypatch):
     monkeypatch.chdir(folder.parent)
     assert main(["explain", "data", "--target", "churn", "--save", "fit"]) == 0

@@ -43,6 +43,7 @@ print(explainer.backend_used)
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.slow
 def test_pickle_opens_without_a_gpu(engine, device, tmp_path):
     df = DF.assign(id=DF.index * 2, t0=DF["t0"].mask(DF.index % 9 == 0))
     explainer = fit(to_device(df, device), FEATURES, TARGETS, "cuda", engine)
@@ -64,6 +65,7 @@ in_forked_child(lambda: explainer.explain(customers(seed=1)).values.tofile(sys.a
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.parametrize("name", ["auto", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.slow
 def test_load_then_fork(name, tmp_path):
     explainer = Explainer(backend=name).fit(customers(), target_cols="churn")
     explainer.save(tmp_path / "fit")

@@ -248,6 +248,7 @@ def test_titanic_files(run, shared):
     assert lines["name"]["action"] == lines["ticket"]["action"] == "identifier"
 
 
+@pytest.mark.slow
 def test_other_real_files(run, shared):
     lines = real(run, shared, "telco_churn", "Churn")[1]
     assert (lines["customerID"]["action"], lines["TotalCharges"]["action"]) == ("identifier", "binned")

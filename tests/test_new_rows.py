@@ -57,6 +57,7 @@ def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
 
 
 @pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])
+@pytest.mark.slow
 def test_fitted_rows_get_their_fitted_values(engine, target, backend):
     df = customers().assign(
         rooms=lambda df: df["calls"] % 4 * 3,

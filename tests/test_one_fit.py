@@ -193,11 +193,16 @@ def test_per_row_results_read_nothing_until_computed():
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_no_partition_waits_for_the_garbage_collector(on_dask):
     df = customers()
+
+    def partitions():
+        return sum(type(found) is Partition for found in gc.get_objects())
+
     gc.collect()
+    before = partitions()  # Earlier tests' errors hold some.
     gc.disable()
     try:
         Explainer().fit(cut_up(df, [0, 200, 400]) if on_dask else df, target_cols="income").sample()
-        assert not [found for found in gc.get_objects() if type(found) is Partition]
+        assert partitions() <= before
     finally:
         gc.enable()
 

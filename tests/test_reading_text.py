@@ -53,6 +53,7 @@ def reasons(explanation):
     ],
     ids=["dollars", "euros", "day first", "month first", "month names", "?", "-9", "case"],
 )
+@pytest.mark.slow
 def test_library_and_command_read_alike(df, options, separator):
     loaded = fit_by_command(df, *options, separator=separator)
     expected = reasons(Explainer().fit(DF, target_cols="churn").explain())

@@ -49,6 +49,7 @@ def test_numpy_routes(fit, case, inner, monkeypatch):
 
 
 @pytest.mark.parametrize(("inner", "match_up_to"), [(0, 0), (2, 0), (5, 0), (1, 2), (3, 5), (5, 10**6)])
+@pytest.mark.slow
 def test_cuda_routes(fit, case, inner, match_up_to, device, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
@@ -98,6 +99,7 @@ def test_ranges_of_coalitions_add_up(fit, case, backend):
         assert runner.host.shapley(game, sums).tobytes() == history.values.tobytes()
 
 
+@pytest.mark.slow
 def test_tiny_memory_budget(fit, case, backend):
     assert_same_bits(fit(*case, backend, memory_budget=20_000), fit(*case, "numpy"))
 

@@ -153,6 +153,7 @@ def test_shap_of_boosters_on_categorical_columns():
         np.testing.assert_allclose(odds / (1 + odds), model.predict_proba(table)[:, 1], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_study_of_classes():
     study = compare_importances(DF, "churn")
     assert study.better_than_chance
@@ -166,6 +167,7 @@ def test_study_of_classes():
     assert study.importances.equals(compare_importances(DF, "churn").importances)
 
 
+@pytest.mark.slow
 def test_nothing_is_learned_from_the_held_out_rows():
     held = DF.index % 3 == 0
     other = DF.assign(
@@ -192,12 +194,14 @@ def test_study_with_the_users_model():
 
 
 @pytest.mark.parametrize("target", ["member", "calls"])
+@pytest.mark.slow
 def test_chance_is_the_first_thing_said(target, tmp_path, capsys):
     DF.drop(columns="plan_pro").to_csv(tmp_path / "a.csv", index=False)
     assert main(["compare", str(tmp_path / "a.csv"), "--target", target]) == 0
     assert capsys.readouterr().out.startswith("The model is no better than chance")
 
 
+@pytest.mark.slow
 def test_titanic_lesson(shared, capsys):
     features = "pclass,name,sex,age,sibsp,parch,fare,embarked"
     assert (
