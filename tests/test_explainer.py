@@ -195,9 +195,17 @@ def test_memory_budget_holds(name):
     assert peak(2**20) < 2**20 + 1500 * 400  # the budget, and what is kept per row and pattern
 
 
+@pytest.fixture
+def hears_ctrl_c():
+    """A shell's background jobs start out ignoring it."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("name", "threads"), [("cpu", 1), ("cpu", 2), ("numpy", None)])
-def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, monkeypatch):
+def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, hears_ctrl_c, monkeypatch):
     small = random_table(0)
     fitted = fit(*small, name, number_of_features=24, threads=threads, max_work=1e14)
     # Near twins never split a group, so this takes far longer than the planner expects of independent features.
