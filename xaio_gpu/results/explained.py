@@ -67,7 +67,10 @@ class Explained:
 
     def places_of(self, ids: Sequence[Hashable]) -> np.ndarray:
         """The places of the rows with these ids, in the order asked for."""
-        places, lacking = self.rows.ids.get_indexer_non_unique(names_index(ids))
+        if self.rows.lines:
+            places, lacking = self.rows.ids.get_indexer_non_unique(names_index(ids))
+        else:  # pandas 2.2 would divide by zero.
+            places = lacking = np.arange(len(ids))
         if lacking.size:
             examples = self.rows.ids[:3].tolist()
             hint = f"They look like {examples}." if examples else "Check its type: 7 is not '7'."
