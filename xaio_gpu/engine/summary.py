@@ -75,8 +75,7 @@ class _Adding:
         if self.history.shares_residual:
             worths = backend.take(self._worths(target), rows.pattern)
             shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.history.game.width
-        counts = np.ones(rows.lines, np.int64) if rows.counts is None else rows.counts
-        return Entries(rows.pattern, shares, counts, self.integer_weights(rows))
+        return Entries(rows.pattern, shares, rows.rows_per_line(), self.integer_weights(rows))
 
     def sums(self, rows: Rows | None, backend: Backend) -> np.ndarray:
         """For each solved target: each feature's signed sum per level, then each one's sum of sizes.
@@ -136,5 +135,5 @@ def summarise_sample(history: History, fixed: FixedPoint, sample: Rows, backend:
     adding = _Adding(history, fixed, int(rows.sum()))
     weights = adding.integer_weights(sample)
     if weights is not None:
-        mass = backend.tally(index, weights.astype(np.int64) * (1 if sample.counts is None else sample.counts))
+        mass = backend.tally(index, weights.astype(np.int64) * sample.rows_per_line())
     return adding.summary(adding.sums(sample, backend), rows, mass, backend)

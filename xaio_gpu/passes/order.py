@@ -5,7 +5,7 @@ a provisional one. The slots that were asked about are then dealt out in turn or
 and the question is put again, until nothing is provisional.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import PLAIN, Backend
-from ..backends.arrays import Array, Codes, to_host
-from ..sources.base import Answer, Inquiry, Reader, add_up, ask
+from ..backends.arrays import SAMPLE_SIZE, Array, Codes, to_host
+from ..sources.base import Answer, Inquiry, Reader, add_up, ask, changed_error
 from ..sources.columns import Numbers
 
 SORT_UP_TO = 2**16  # In memory, a column of no more values is simply sorted.
@@ -149,6 +149,12 @@ def merge_distinct(summaries: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.n
     return PLAIN.count_distinct(np.concatenate(values), np.concatenate(rows))
 
 
+def merge_samples(samples: Sequence[np.ndarray]) -> np.ndarray:
+    """One sample from those of several partitions, thinned so that it stays small."""
+    joined = np.concatenate(samples)
+    return joined[:: 1 + joined.size // (2 * SAMPLE_SIZE)]
+
+
 class Located(NamedTuple):
     """The values at some places in ascending order, and where the runs of values that equal them start and stop."""
 
@@ -199,7 +205,7 @@ class _Node:
         """Take a node of the values in the slots that were asked about."""
         rows = self.rows[self.asked]
         if child.bounds[-1] != rows.sum():
-            raise _changed()
+            raise changed_error("A row")
         self.shift[self.asked] = np.cumsum(rows) - rows - self.bounds[:-1][self.asked]
         self.child_of[self.asked] = len(self.children)
         self.children.append(child)
@@ -209,10 +215,6 @@ class _Node:
         """The nodes, from here down, that have given a provisional answer."""
         below = [node for child in self.children for node in child.waiting()]
         return [self, *below] if self.asked.any() else below
-
-
-def _changed() -> ValueError:
-    return ValueError("The Dask DataFrame changed between passes. Call persist() on it, or save it first.")
 
 
 class Ordered:
@@ -244,7 +246,7 @@ def _look_into(reader: Reader[Known], path: Path, lines: int, most_fetched: floa
     step = int(4 * lines // most_fetched)
     points = np.unique((yield from ask(reader, partial(_glimpse, path, step), np.concatenate)))
     if not points.size:
-        raise _changed()
+        raise changed_error("A row")
     return (yield from _dealt(reader, path, _Points(points), points.dtype))
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
 from ..prepare.features import Feature
-from ..sources.base import Inquiry, ask
+from ..sources.base import Inquiry, ask, changed_error
 from .outcome import Outcome
-from .scope import Columns, KeptRows, changed_error
+from .scope import Columns, KeptRows
 from .sums import Sums, merge_sums
 
 THREADS_FROM = 2**10  # patterns; for fewer, starting a thread takes longer than the work

@@ -8,10 +8,11 @@ import pandas as pd
 
 from ..backends.arrays import Array, to_host
 from ..prepare.features import Feature
+from ..sources.base import changed_error
 from ..sources.partition import Partition
 from .outcome import Outcome
 from .patterns import Patterns, patterns_of
-from .scope import KeptRows, changed_error
+from .scope import KeptRows
 
 _OPTIONAL = ("winner", "strata", "counts", "weights")
 
@@ -47,6 +48,10 @@ class Rows:
         """The patterns that these rows have, and the rows with their patterns numbered among those."""
         used, pattern = np.unique(self.pattern, return_inverse=True)
         return used, replace(self, pattern=pattern)
+
+    def rows_per_line(self) -> np.ndarray:
+        """The counts, or 1 for each line of a table that has none."""
+        return np.ones(self.lines, np.int64) if self.counts is None else self.counts
 
     def mass(self) -> np.ndarray | None:
         """How much each line counts in a mean, or None if all count alike."""

@@ -78,7 +78,7 @@ class _LineUp:
 
 def _first_takers(wanted: np.ndarray, rows: Rows, key_places: np.ndarray) -> tuple[Rows, np.ndarray]:
     """Rows with one key are alike in all that is shown, so the first ones are taken, as many as are wanted of it."""
-    counts = np.ones(rows.lines, np.int64) if rows.counts is None else rows.counts
+    counts = rows.rows_per_line()
     earlier = pd.Series(counts).groupby(key_places).cumsum().to_numpy() - counts
     taken = np.clip(wanted[key_places] - earlier, 0, counts)
     if rows.counts is not None:

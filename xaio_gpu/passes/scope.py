@@ -14,6 +14,7 @@ from ..prepare.features import Feature
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import Targets, read_targets, target_numbers
 from ..prepare.weights import read_counts, read_weights
+from ..sources.base import changed_error
 from ..sources.columns import Coded, Levels, Numbers, Unit
 from ..sources.partition import Partition
 from .order import Known
@@ -152,11 +153,6 @@ class KeptRows:
         pools_other_spellings = undecided and coding.pools_other_spellings(column, self.backend)
         self.partition.forget(coding.name)
         return CodedColumn(codes._replace(size=size), pools_other_spellings)
-
-
-def changed_error(subject: str) -> ValueError:
-    """The error for a pass that contradicts an earlier one."""
-    return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
 
 
 class SeenColumn(NamedTuple):

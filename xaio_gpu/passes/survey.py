@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN, Backend
-from ..backends.arrays import SAMPLE_SIZE, Array
+from ..backends.arrays import Array
 from ..prepare.labels import FEW_LEVELS
 from ..sources.base import Inquiry, ask
 from ..sources.columns import Coded, Numbers, Unit
+from .order import merge_samples
 from .scope import SeenColumn, View
 
 
@@ -142,7 +143,6 @@ def _merge_labels(profiles: list[LabelProfile]) -> LabelProfile:
 
 
 def _merge_numbers(profiles: list[NumberProfile]) -> NumberProfile:
-    sample = np.concatenate([profile.sample for profile in profiles])
     float_types = [profile.float_type for profile in profiles if profile.float_type is not None]
     return NumberProfile(
         unit=profiles[0].unit,
@@ -155,7 +155,7 @@ def _merge_numbers(profiles: list[NumberProfile]) -> NumberProfile:
         whole=all(profile.whole for profile in profiles),
         few=_few_of_all([profile.few for profile in profiles]),
         many=any(profile.many for profile in profiles),
-        sample=sample[:: 1 + sample.size // (2 * SAMPLE_SIZE)],
+        sample=merge_samples([profile.sample for profile in profiles]),
     )
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.arrays import SAMPLE_SIZE, Array, Codes, to_host
+from ..backends.arrays import Array, Codes, to_host
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import has_class
 from ..prepare.weights import MAX_COUNTED_ROWS, WEIGHT_BITS, Weighting
 from ..sources.base import Inquiry, ask
 from ..sources.partition import Partition
 from ..sources.table import EMPTY, MAX_ROWS
+from .order import merge_samples
 from .scope import KeptRows, Scope
 from .target import no_target_error
 
@@ -117,11 +118,10 @@ def _total(rows: KeptRows) -> Totals:
 
 
 def _merge_extents(one: Extent, other: Extent) -> Extent:
-    samples = [np.concatenate(pair) for pair in zip(one.samples, other.samples, strict=True)]
     return Extent(
         binary=one.binary and other.binary,
         targets=[mine | theirs for mine, theirs in zip(one.targets, other.targets, strict=True)],
-        samples=[sample[:: 1 + sample.size // (2 * SAMPLE_SIZE)] for sample in samples],
+        samples=[merge_samples(pair) for pair in zip(one.samples, other.samples, strict=True)],
         winners=one.winners | other.winners,
         pair_sums=one.pair_sums | other.pair_sums,
         weights=one.weights | other.weights,

@@ -75,6 +75,11 @@ def add_up(summaries: list[Summary]) -> Summary:
     return sum(others, first)  # type: ignore[arg-type, call-overload]
 
 
+def changed_error(subject: str) -> ValueError:
+    """The error for a pass that contradicts an earlier one."""
+    return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
+
+
 def pursue(inquiry: Inquiry[Answer], run: Callable[[Pass], object]) -> Answer:
     """Run an inquiry's passes one after another."""
     summary = None

@@ -23,6 +23,7 @@ class MemorySource(Source):
         self._table = table
         self._runner = runner
         self._on_device = table.has_on_device(used)
+        self._coded_already = table.is_coded_already()
 
     def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:
@@ -35,7 +36,7 @@ class MemorySource(Source):
 
     def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
-        one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._table.is_coded_already()
+        one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._coded_already
         each = map if one_by_one else self._runner.host.map
         answers = []
         for answer in each(partial(pursue, run=self._run), inquiries):

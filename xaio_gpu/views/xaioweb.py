@@ -83,7 +83,7 @@ def _word_sizes(fixed: FixedPoint) -> tuple[float, float]:
 def _count_rows(fixed: FixedPoint, patterns: int, rows: Rows) -> np.ndarray:
     """The rows of each pattern, then each target's two sums."""
     assert rows.targets is not None
-    counts = np.ones(rows.lines, np.int64) if rows.counts is None else rows.counts
+    counts = rows.rows_per_line()
     coarse_step, fine_step = _word_sizes(fixed)
     sums = []
     for column in rows.targets:
