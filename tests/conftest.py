@@ -4,6 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from xaio_gpu.backends import cuda
@@ -95,3 +96,8 @@ def backend(request):
     if request.param == "emulated":
         request.getfixturevalue("emulated")
     return request.param if request.param in ("numpy", "cpu") else "cuda"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

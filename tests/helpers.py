@@ -124,10 +124,10 @@ def fit_of(explainer):
 
 
 def fitted_prior(explainer):
-    """The smoothed engine's strength, and its prior as a function of a row of values and a coalition of places."""
-    fit = fit_of(explainer)
-    prior = fit.history.game.prior
-    places = fit.history.places
+    """The prior, as a function of a row of values and a coalition of places."""
+    history = fit_of(explainer).history
+    prior = history.game_for_new_rows.prior
+    places = history.places
     labels = [coding.labels.tolist() for coding in explainer.codebook]
 
     def summed(row, coalition):
@@ -135,8 +135,44 @@ def fitted_prior(explainer):
         for term, table in prior.tables.items():
             features = [places.index(j) for j in term]
             if set(features) <= set(coalition):
-                cells = table.reshape(-1, *(len(labels[f]) for f in features)) / prior.top
+                cells = table.reshape(-1, *(len(labels[f]) for f in features)) / prior.top * prior.ceiling
                 total = total + cells[:, *(labels[f].index(row[f]) for f in features)]
-        return np.append(total, 1 - total) if fit.history.target.mirrored else total
+        total = total.clip(0, prior.ceiling)
+        return np.append(total, 1 - total) if history.target.mirrored else total
 
-    return prior.strength, summed
+    return summed
+
+
+def naive_game(explainer, df, targets, weights=None):
+    """The brute-force twin of a fit, given its prior and its strengths. A weight of Σw²/Σw counts as one row."""
+    rows = plain_rows(df, explainer.explain().feature_names)
+    fit = fit_of(explainer)
+    if fit.history.game.prior is None:
+        return naive.SmoothedGame(rows, targets, fitted_prior(explainer), weights=weights)
+    one_row = 1 if weights is None else weights @ weights / weights.sum()
+    beta, alpha = (one_row * strength for strength in fit.trust.strengths)
+    return naive.SmoothedGame(rows, targets, fitted_prior(explainer), alpha, beta, weights)
+
+
+def by_default(df, **arguments):
+    """What a user gets for the target `y`, with no options."""
+    return Explainer().fit(df, target_cols="y", **arguments)
+
+
+def worths(explainer, new=None, target=-1):
+    explanation = explainer.explain(new)
+    return explanation.base_values[target] + explanation.values[:, :, target].sum(axis=1)
+
+
+def importances(explainer):
+    """By feature, largest first."""
+    return explainer.global_explainability.set_index("feature")["importance"]
+
+
+def labels_of(explainer, name):
+    return next(coding.labels.tolist() for coding in explainer.codebook if coding.name == name)
+
+
+def details(explainer):
+    """By column, from the preparation."""
+    return explainer.preparation.set_index("column")["detail"]

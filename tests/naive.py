@@ -80,15 +80,49 @@ def shapley_by_lattice(same, target):
     return values
 
 
-def smoothed_worth(rows, targets, row, coalition, prior, strength):
-    """`prior(row, coalition)` is the unclipped sum of the terms within the coalition."""
-    if not coalition:
-        return targets.mean(axis=0)
-    cohort = [y for other, y in zip(rows, targets, strict=True) if all(other[j] == row[j] for j in coalition)]
-    return (sum(cohort) + strength * np.clip(prior(row, coalition), 0, 1)) / (len(cohort) + strength)
+class SmoothedGame:
+    """The default engine's game, for a given prior. Targets lie between 0 and 1.
 
+    `prior(row, coalition)` is the sum of the terms within the coalition, cut off to the target's range. The strengths
+    are in the units of the weights. With neither, this is LIDE, in which only an empty cohort takes its prior.
+    """
 
-def nearest_cohort(rows, row, coalition):
-    """The places of the rows that agree with a new one on the most features of the coalition."""
-    agreements = [sum(other[j] == row[j] for j in coalition) for other in rows]
-    return [place for place, agreement in enumerate(agreements) if agreement == max(agreements)]
+    def __init__(self, rows, targets, prior, alpha=0.0, beta=None, weights=None, fewest_rows=5):
+        self.rows = rows
+        self.prior = prior
+        self.alpha = alpha
+        self.weights = np.ones(len(rows)) if weights is None else weights
+        self.base = np.average(targets, 0, self.weights)
+        self.adds_up = np.allclose(np.sum(targets, axis=1), 1)
+        self.targets = np.array(targets if beta is None else self._steadied(targets, beta, fewest_rows))
+
+    def _steadied(self, targets, beta, fewest_rows):
+        sizes = [self.rows.count(row) for row in self.rows]
+        small = [size for size in sizes if size < fewest_rows]
+        if 0 < len(small) < 5 and len(small) < len(sizes):
+            fewest_rows = 1 + min(size for size in sizes if size >= fewest_rows)
+        steadied = []
+        for row, size in zip(self.rows, sizes, strict=True):
+            same = np.array([other == row for other in self.rows])
+            mass = self.weights[same] * (size >= fewest_rows)
+            steadied.append((mass @ targets[same] + beta * self.prior(row, range(len(row)))) / (mass.sum() + beta))
+        return steadied
+
+    def _unbalanced(self, row, coalition):
+        known = [j for j in coalition if any(other[j] == row[j] for other in self.rows)]
+        if not known:
+            return self.base
+        mass = self.weights * [all(other[j] == row[j] for j in known) for other in self.rows]
+        if not mass.any():
+            return self.prior(row, known)
+        return (mass @ self.targets + self.alpha * self.prior(row, known)) / (mass.sum() + self.alpha)
+
+    def values(self, row):
+        """[feature, target], and the row's worths."""
+        whole = self._unbalanced(row, range(len(row)))
+
+        def worth(coalition):
+            worths = self._unbalanced(row, coalition)
+            return worths - whole / whole.sum() * (worths.sum() - 1) if self.adds_up else worths
+
+        return np.array(shapley_of(worth, len(row))), worth(range(len(row)))

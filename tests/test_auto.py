@@ -79,7 +79,7 @@ def test_new_rows(device, monkeypatch, tmp_path):
     assert (used_for(many), used_for(to_device(many[:1], device)), launched) == ("cpu", "cpu", [])
     used_for(to_device(many, device))
     assert "find_examples" in launched
-    monkeypatch.setattr(work, "GPU_FROM_NEAREST_STEPS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_UNSEEN_STEPS", 1)
     assert used_for(many) == "cuda"
 
 
@@ -122,14 +122,6 @@ def test_auto_warns_and_cuda_raises(error, cause, device, monkeypatch):
     assert warned[0].filename == __file__
     with pytest.raises(RuntimeError, match=f"{cause}.*backend='cpu'"):
         fit(DF, FEATURES, TARGETS, "cuda")
-
-
-def test_chance_level_warns_once(device, monkeypatch):
-    explainer = fit(DF, FEATURES, TARGETS, "auto")
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
-    fail_launches(device, monkeypatch, MemoryError())
-    with one_warning("out of memory"):
-        assert explainer.chance_level(3).equals(on_cpu().chance_level(3))
 
 
 @pytest.mark.parametrize("name", ["auto", "cuda"])

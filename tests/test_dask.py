@@ -12,7 +12,7 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.backends import Hardware, cuda, work
 from xaio_gpu.cli import main
-from xaio_gpu.passes import order
+from xaio_gpu.passes import draw, order
 
 from .helpers import assert_same_tables, customers, cut_up, one_warning, random_table
 
@@ -154,7 +154,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     assert explainer.backend_used == "cpu"
     assert_same(explainer, expected, df)
 
-    monkeypatch.setattr(work, "GPU_FROM_NEAREST_STEPS", 1)
+    monkeypatch.setattr(work, "GPU_FROM_UNSEEN_STEPS", 1)
     new = df.assign(f0=9)
     with one_warning("out of memory"):
         values = explainer.explain(partitioned(new, 3)).to_frame()["shapley_value"].compute()
@@ -216,6 +216,8 @@ def test_only_summaries_reach_the_client(monkeypatch):
         return received[-1]
 
     monkeypatch.setattr(workers.Workers, "merged", spy)
+    monkeypatch.setattr(draw, "MOST_LINES", 500)
+    monkeypatch.setattr(draw, "BUCKETS", 2**10)
     df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
     Explainer().fit(partitioned(df, 3), target_cols="churn")
     assert b"person" not in pickle.dumps(received)

@@ -15,7 +15,7 @@ import pytest
 from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.backends import Runner, cuda, phases
 from xaio_gpu.backends.work import most_worths
-from xaio_gpu.engine.rules import Rules
+from xaio_gpu.engine import rules
 
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
@@ -212,10 +212,10 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, hears_ctrl_c, m
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
     df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    set_game = Rules.game
+    set_game = rules.plain_game
     before = threading.active_count()
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(Rules, "game", lambda *arguments: timer.start() or set_game(*arguments))
+    monkeypatch.setattr(rules, "plain_game", lambda *arguments: timer.start() or set_game(*arguments))
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
     timer.join()

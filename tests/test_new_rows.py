@@ -8,9 +8,10 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer, backends
+from xaio_gpu.backends import work
+from xaio_gpu.engine import unseen
 
-from . import naive
-from .helpers import customers, fit, fit_of, fitted_prior, plain_rows, random_table
+from .helpers import customers, fit, fit_of, naive_game, plain_rows, random_table, worths
 
 pytestmark = pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 
@@ -23,20 +24,15 @@ def assert_same(one, other, rows=slice(None)):
 @pytest.mark.parametrize("seed", range(5))
 def test_unseen_rows_match_brute_force(engine, seed, backend):
     df, features, targets = random_table(seed, 70, [3, 4, 2, 5, 3][: seed + 1], classes=2 + seed % 2, soft=seed > 2)
+    df = df.astype(dict.fromkeys(features, str))
     explainer = fit(df, features, targets, backend, engine)
-    new = pd.DataFrame(np.random.default_rng(seed).integers(-1, 4, (12, len(features))), columns=features)
+    new = pd.DataFrame(np.random.default_rng(seed).integers(-1, 4, (12, len(features))), columns=features).astype(str)
     explanation = explainer.explain(new)
-    rows, y = plain_rows(df, explanation.feature_names), df[targets].to_numpy()
-    strength, prior = fitted_prior(explainer) if engine == "smoothed" else (0, lambda row, coalition: 0)
+    game = naive_game(explainer, df, df[targets].to_numpy())
+    rows = game.rows
     for r, row in enumerate(plain_rows(new, explanation.feature_names)):
         seen = [j for j, column in enumerate(zip(*rows, strict=True)) if row[j] in column]
-
-        def worth(coalition, row=row, seen=seen):
-            cohort, known = y[naive.nearest_cohort(rows, row, coalition)], [j for j in coalition if j in seen]
-            shrunk = (cohort.sum(axis=0) + strength * np.clip(prior(row, known), 0, 1)) / (len(cohort) + strength)
-            return shrunk if known else y.mean(axis=0)
-
-        np.testing.assert_allclose(explanation.values[r], naive.shapley_of(worth, len(row)), atol=1e-9, rtol=0)
+        np.testing.assert_allclose(explanation.values[r], game.values(row)[0], atol=1e-9, rtol=0)
         assert not np.delete(explanation.values[r], seen, axis=0).any()
         assert explanation.support[r] == rows.count(row)
     assert explanation.residual is None
@@ -48,12 +44,62 @@ def test_unseen_rows_match_brute_force(engine, seed, backend):
 
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
-    history = fit_of(fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], classes=3, soft=True), backend, engine)).history
-    game = history.game
+    history = fit_of(fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], soft=True), backend, engine)).history
+    game = history.game_for_new_rows
     rows = np.stack([feature.values for feature in game.features], axis=1).astype(np.int32)
     with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:
-        found, own = runner.run(lambda opened: opened.solve_nearest(game, rows, float), gpu_pays=True)
+        found, own = runner.run(lambda opened: opened.solve_unseen(game, rows, float), gpu_pays=True)
     assert (found.tobytes(), own.tobytes()) == (history.values.tobytes(), game.own.tobytes())
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rows_solved_in_bulk_get_the_bits_that_they_get_alone(engine, classes, backend, monkeypatch):
+    df, features, targets = random_table(0, 500, [3, 2, 4, 5, 2, 6], classes=classes)
+    explainer = fit(df[:200], features, targets, backend, engine)
+    new = df.assign(f0=df["f0"].where(df.index % 50 > 0))
+    one_by_one = explainer.explain(new)
+    assert (one_by_one.support == 0).sum() > 100
+    monkeypatch.setattr(work, "STEPS_TO_START", 0)
+    monkeypatch.setattr(unseen, "WORTH_IN_STEPS", 0)
+    assert_same(explainer.explain(new), one_by_one)
+
+
+@pytest.mark.parametrize("spell", [int, float, lambda n: pd.Timestamp("2020-01-01") + pd.Timedelta(days=n)])
+def test_amount_never_seen_counts_as_the_nearest(engine, spell):
+    rng = np.random.default_rng(0)
+    defaults = rng.choice([0, 1, 2, 3, 10], 2000)
+    df = pd.DataFrame({"defaults": map(spell, defaults), "other": rng.integers(0, 3, 2000)})
+    explainer = Explainer(engine).fit(df.assign(y=rng.random(2000) < defaults / 12), target_cols="y")
+    new, nearest = (pd.DataFrame({"defaults": map(spell, ns), "other": 1}) for ns in ([-4, 4, 9, 40], [0, 3, 10, 10]))
+    assert explainer.explain(new).values.tobytes() == explainer.explain(nearest).values.tobytes()
+    assert "40" in explainer.explain(new).reason_codes()["sentence"][3].replace("2020-02-10", "40")
+
+
+def test_number_in_a_bin_without_rows_counts_as_the_nearest(engine):
+    rng = np.random.default_rng(0)
+    gain = rng.integers(1, 900, 2000) * (rng.random(2000) < 0.4)
+    explainer = Explainer(engine).fit(pd.DataFrame({"gain": gain, "y": gain > 0}), target_cols="y")
+    assert worths(explainer, {"gain": [-5, 0]}) == pytest.approx([0, 0], abs=0.01)
+
+
+def test_number_that_names_something_has_no_nearest(engine):
+    df = customers().assign(store_id=lambda df: df["calls"] % 4)
+    explanation = Explainer(engine).fit(df, ["store_id", "plan"], "churn").explain(df.head(1).assign(store_id=9))
+    assert not explanation.values[0, explanation.feature_names.index("store_id")].any()
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "dateutil/Asia/Kolkata", "-03:30"])
+@pytest.mark.parametrize("hours", [12, 300])
+def test_date_counts_by_its_instant(engine, zone, hours, tmp_path):
+    rng = np.random.default_rng(0)
+    elapsed = rng.integers(0, hours, 1000)
+    instants = pd.Series(pd.Timestamp("2021-03-10", tz="UTC") + pd.to_timedelta(elapsed, "h"))
+    df = pd.DataFrame({"at": instants.dt.tz_convert(zone), "y": elapsed + rng.random(1000)})
+    fitted = Explainer(engine).fit(df, target_cols="y")
+    fitted.save(tmp_path / "fit")
+    in_tokyo = instants.dt.tz_convert("Asia/Tokyo")
+    for new in (instants, in_tokyo, in_tokyo.astype(str), in_tokyo.astype(object)):
+        assert_same(Explainer.load(tmp_path / "fit").explain(df.assign(at=new)), fitted.explain())
 
 
 @pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, plot
-from xaio_gpu.engine import chance
-from xaio_gpu.passes import order
+from xaio_gpu.passes import draw, order, outcome
 from xaio_gpu.sources.partition import Partition
 
 from .awkward import COLUMNS, awkward_table
@@ -28,6 +27,13 @@ def one_thread():
 
 def engine_of(seed):
     return "LIDE" if seed // 8 % 2 else "smoothed"
+
+
+def learn_from_a_part(wanted, monkeypatch):
+    """As for a long table, whose sample is not all of it."""
+    if wanted:
+        monkeypatch.setattr(draw, "MOST_LINES", 100)
+        monkeypatch.setattr(outcome, "ALWAYS_WHOLE", 100)
 
 
 def random_cuts(seed, rows):
@@ -53,11 +59,14 @@ def assert_lazy_table_equals(lazy, table):
 def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
     df, arguments = awkward_table(seed)
     arguments["num_samples_global_expl"] = 200 if seed % 5 == 0 else None
+    learn_from_a_part(seed % 4 > 1, monkeypatch)
     in_memory = Explainer(engine_of(seed)).fit(df, **arguments)
     if seed % 2:  # As for a long table: the quantiles and the sample take several rounds.
         monkeypatch.setattr(order, "FEWEST_SENT", 40)
     on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
     assert_same_tables(on_dask, in_memory)
+    assert on_dask.chance_level().equals(in_memory.chance_level())
+    assert on_dask.fidelity == in_memory.fidelity
     assert_same_rows(on_dask.explain(df), in_memory.explain(df))
     assert on_dask.sample_ids_to_display.equals(in_memory.sample_ids_to_display)
     assert_same_rows(on_dask.sample(), in_memory.sample())
@@ -121,7 +130,8 @@ def assert_counts_equal_rows(from_counts, expanded):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_counts_equal_the_expanded_table(seed):
+def test_counts_equal_the_expanded_table(seed, monkeypatch):
+    learn_from_a_part(seed % 4 > 1, monkeypatch)
     lines, rows, arguments = counted(seed + 200)
     arguments["num_samples_global_expl"] = 150 if seed % 5 == 0 else None
     expanded = Explainer(engine_of(seed)).fit(rows, **arguments)
@@ -137,7 +147,8 @@ def test_counts_equal_the_expanded_table(seed):
 
 
 @pytest.mark.parametrize("seed", [1, 4, 5, 13])
-def test_counts_and_weights_on_every_back_end(seed, backend):
+def test_counts_and_weights_on_every_back_end(seed, backend, monkeypatch):
+    learn_from_a_part(seed > 1, monkeypatch)
     lines, rows, arguments = counted(seed)
     from_counts = Explainer(engine_of(seed), backend=backend).fit(lines, count_col="n", **arguments)
     expanded = Explainer(engine_of(seed), backend="cpu").fit(rows, **arguments)
@@ -205,18 +216,6 @@ def test_no_partition_waits_for_the_garbage_collector(on_dask):
         assert partitions() <= before
     finally:
         gc.enable()
-
-
-def test_too_many_rows_to_shuffle_is_said_truthfully(monkeypatch, tmp_path):
-    monkeypatch.setattr(chance, "MOST_SHUFFLED", 399)
-    df = customers()
-    assert len(Explainer().fit(df, target_cols="churn").chance_level(1))
-    explainer = Explainer().fit(cut_up(df, [0, 400]), target_cols="churn")
-    with pytest.raises(ValueError, match=r"at most 399 rows.*has 400") as refusal:
-        explainer.chance_level()
-    assert refusal.type is ValueError
-    explainer.report(tmp_path / "report.html")
-    assert '"above":null' in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize("column", ["plan", "calls", "churn"])

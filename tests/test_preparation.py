@@ -17,10 +17,10 @@ from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, cust
 RNG = np.random.default_rng(0)
 
 
-def prepared(column, name="x", backend="cpu", **options):
+def prepared(column, name="x", backend="cpu", engine="LIDE", **options):
     """The label that each row gets, and the column's line of the preparation."""
     df = pd.DataFrame({name: column}).assign(y=lambda df: np.arange(len(df)) % 2, z=lambda df: np.arange(len(df)) % 3)
-    explainer = Explainer(backend=backend).fit(df, target_cols="y", **options)
+    explainer = Explainer(engine, backend=backend).fit(df, target_cols="y", **options)
     frame = explainer.explain().to_frame()
     labels = frame["value"][(frame["feature"] == name) & (frame["target"] == 0)]
     return labels.reset_index(drop=True), explainer.preparation.set_index("column").loc[name]
@@ -60,6 +60,16 @@ def test_every_number_lies_in_the_bin_that_its_label_names(kind, backend):
     assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))
     assert line["detail"].endswith(", ".join(labels[np.argsort(values)].unique()))
     assert prepared(values[::-1])[0].tolist() == labels[::-1].tolist()
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+@pytest.mark.parametrize("matters", [False, True])
+def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters):
+    values = NUMBERS[kind]
+    df = pd.DataFrame({"x": values, "y": pd.Series(values).rank() * matters + RNG.normal(size=values.size)})
+    labels = Explainer().fit(df, target_cols="y").explain().data[:, 0]
+    assert len(set(labels)) >= 8 if matters else len(set(labels)) <= 3
+    assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))
 
 
 @pytest.mark.parametrize("kind", NUMBERS)
@@ -115,13 +125,21 @@ def test_durations():
     assert prepared(spans.astype(object))[0].tolist() == labels.tolist()
 
 
-def test_bins_as_the_user_says():
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_bins_as_the_user_says(engine):
     ages = np.arange(600) % 90
-    labels = prepared(ages, bins={"x": [-np.inf, 18, 65]})[0]
+    labels = prepared(ages, engine=engine, bins={"x": [-np.inf, 18, 65]})[0]
     assert labels.tolist() == np.select([ages < 18, ages < 65], ["<18", "18 to <65"], ">=65").tolist()
-    assert prepared(ages, bins=3)[0].nunique() == prepared(ages % 9, bins={"x": 3})[0].nunique() == 3
-    assert prepared(ages, bins={"x": False})[0].tolist() == ages.tolist()
-    assert set(prepared(DAYS, bins={"x": [datetime.date(2022, 1, 1)]})[0]) == {"<2022-01-01", ">=2022-01-01"}
+    assert (
+        prepared(ages, engine=engine, bins=3)[0].nunique()
+        == prepared(ages % 9, engine=engine, bins={"x": 3})[0].nunique()
+        == 3
+    )
+    assert prepared(ages, engine=engine, bins={"x": False})[0].tolist() == ages.tolist()
+    assert set(prepared(DAYS, engine=engine, bins={"x": [datetime.date(2022, 1, 1)]})[0]) == {
+        "<2022-01-01",
+        ">=2022-01-01",
+    }
 
 
 @pytest.mark.parametrize(

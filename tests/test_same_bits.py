@@ -96,7 +96,8 @@ def test_ranges_of_coalitions_add_up(fit, case, backend):
     parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
     with backends.Runner(backends.Hardware(backend)) as runner:
         sums = runner.run(lambda opened: sum(opened.sum_coalitions(part, float) for part in parts), gpu_pays=True)
-        assert runner.host.shapley(game, sums).tobytes() == history.values.tobytes()
+        whole = runner.solve(game, float, gpu_pays=False)
+        assert runner.host.shapley(game, sums).tobytes() == whole.tobytes()
 
 
 @pytest.mark.slow

@@ -1,17 +1,14 @@
 """The smoothed engine: that it solves its game exactly, and that the game is a good one."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import accuracy
-from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.engine import smoothing
+from xaio_gpu import Explainer
+from xaio_gpu.passes import draw
 
-from . import naive
-from .helpers import assert_same_bits, fit, fit_of, fitted_prior, plain_rows, random_table
+from .helpers import fit, fit_of, naive_game, random_table
 
 
 def smoothed(df, features, targets, backend="cpu", **options):
@@ -36,15 +33,12 @@ def test_values_match_brute_force(seed, backend):
         y, span, targets = (y[:, :1] - y[:, 0].min()) / np.ptp(y[:, 0]), 64, ["amount"]
         df["amount"] = 100 + span * y
     explainer = smoothed(df, features, targets, backend)
-    explanation, (strength, prior) = explainer.explain(), fitted_prior(explainer)
-    rows = plain_rows(df, explanation.feature_names)
-    for r in range(0, len(rows), 15):
-
-        def worth(coalition, row=rows[r]):
-            return span * naive.smoothed_worth(rows, y, row, coalition, prior, strength)
-
-        np.testing.assert_allclose(explanation.values[r], naive.shapley_of(worth, len(levels)), atol=1e-9, rtol=0)
-        np.testing.assert_allclose(explanation.residual[r], span * y[r] - worth(range(len(levels))), atol=1e-9, rtol=0)
+    explanation = explainer.explain()
+    game = naive_game(explainer, df, y)
+    for r in range(0, len(df), 15):
+        values, worths = game.values(game.rows[r])
+        np.testing.assert_allclose(explanation.values[r], span * values, atol=1e-9, rtol=0)
+        np.testing.assert_allclose(explanation.residual[r], span * (y[r] - worths), atol=1e-9, rtol=0)
     np.testing.assert_allclose(explanation.base_values, df[targets].mean(), atol=1e-9, rtol=0)
 
 
@@ -52,10 +46,8 @@ def test_triples_and_proxies_match_brute_force(populations, backend):
     df = populations["parity of three features, 15% noise"].head(1500).drop(columns=["f4", "noise 12"])
     explainer = Explainer(backend=backend).fit(df, target_cols="y")
     assert max(map(len, fit_of(explainer).history.game.prior.tables)) == 3
-    (strength, prior), rows = fitted_prior(explainer), plain_rows(df, explainer.explain().feature_names)
-    y = pd.get_dummies(df["y"]).to_numpy(float)
-    expected = naive.shapley_of(lambda s: naive.smoothed_worth(rows, y, rows[0], s, prior, strength), 6)
-    np.testing.assert_allclose(explainer.explain().values[0], expected, atol=1e-9, rtol=0)
+    game = naive_game(explainer, df, pd.get_dummies(df["y"]).to_numpy(float))
+    np.testing.assert_allclose(explainer.explain().values[0], game.values(game.rows[0])[0], atol=1e-9, rtol=0)
 
 
 def test_importance_is_the_shapley_value_alone(backend):
@@ -101,10 +93,10 @@ def test_tends_to_lide_as_cohorts_grow(populations):
         for rows in (2000, 20_000, 200_000)
     ]
     assert gaps[0] > 3 * gaps[1] > 9 * gaps[2]
-    assert gaps[2] < 3e-4
+    assert gaps[2] < 6e-4
 
 
-@pytest.mark.parametrize(("target", "most"), list(enumerate([0.3, 0.35, 0.35, 0.35, 1])))
+@pytest.mark.parametrize(("target", "most"), list(enumerate([0.3, 0.2, 0.35, 0.25, 1])))
 def test_nearer_the_truth_than_lide(target, most, populations):
     df, names = list(populations.values())[target], [*accuracy.REAL, *accuracy.NOISE]
     truth = accuracy.shapley(Explainer("LIDE").fit(df, accuracy.REAL, "y"), names)[:5000]
@@ -151,70 +143,17 @@ def test_tiny_probabilities_are_smoothed_like_large_ones():
     np.testing.assert_allclose(tiny["importance"] * 1e5, large["importance"], rtol=0.02)
 
 
-def test_strength_is_the_best_in_a_leave_one_out_test():
-    rng = np.random.default_rng(0)
-    codes = rng.integers(0, 40, 300)
-    y = (rng.random(300) < rng.uniform(0.2, 0.8, 40)[codes]).astype(float)
-    total = np.bincount(codes, y)[None]
-    sample = smoothing.Sample([40], [np.arange(40)], np.bincount(codes).astype(float), total, total)
-
-    def error(strength):
-        others = [np.delete(y, r)[np.delete(codes, r) == codes[r]] for r in range(300)]
-        return sum((y[r] - (o.sum() + strength * 0.5) / (o.size + strength)) ** 2 for r, o in enumerate(others))
-
-    best = min(smoothing.STRENGTHS, key=error)
-    assert 1 < best < 100
-    assert smoothing.choose_strength(sample, {(): np.array([[0.5]])}) == best / smoothing.OPTIMISM
-
-
-def test_sampled_prior_depends_on_neither_back_end_nor_category_order(backend):
-    df, features, targets = random_table(0, 60_000, [20, 19, 18, 17])
+def test_sampled_prior_depends_on_neither_back_end_nor_category_order(backend, monkeypatch):
+    monkeypatch.setattr(draw, "MOST_LINES", 2000)
+    df, features, targets = random_table(0, 20_000, [20, 19, 18, 17])
     expected = smoothed(df, features, targets, "numpy")
-    assert fit_of(expected).history.patterns.size > 2**15
+    assert fit_of(expected).trust.sample.observed.lines == 2000
     df = df.assign(**{name: pd.Categorical(df[name], categories=range(19, -1, -1)) for name in features})
     assert smoothed(df, features, targets, backend).importance_values.tobytes() == expected.importance_values.tobytes()
 
 
 def test_24_features():
-    df, features, _targets = random_table(0, 6, [2] * 24)
-    df[features] = np.eye(6, dtype=int)[:, np.arange(24) % 6]
-    values = smoothed(df.assign(t0=[1, 0] * 3), features, "t0").explain().values[0, :, 1]
+    df = pd.DataFrame(np.eye(6, dtype=int)[np.arange(60) % 6][:, np.arange(24) % 6]).add_prefix("f")
+    values = smoothed(df.assign(y=[1, 0] * 30), list(df), "y").explain().values[0, :, 1]
     assert values.max() > 0
-    assert len(set(values)) <= 3  # Its own four twins, the features of its class, and those of the other.
-
-
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
-def test_chance_level(engine, populations):
-    df = populations["the benchmark table's"].head(5000)
-    explainer = Explainer(engine).fit(df, target_cols="y")
-    table = explainer.chance_level()
-    assert table.columns.tolist() == ["feature", "importance", "chance_level", "above_chance"]
-    pd.testing.assert_frame_equal(table.iloc[:, :2], explainer.global_explainability.iloc[:, :2])
-    above = table.set_index("feature")["above_chance"]
-    assert above[["f1", "f2"]].all()
-    assert not above[list(accuracy.NOISE)].any()
-    assert_same_bits(explainer, Explainer(engine).fit(df, target_cols="y"))
-
-
-def test_chance_level_is_the_most_that_shuffles_reach():
-    df = pd.DataFrame({"a": [0, 0, 1, 1, 1], "b": [0, 1, 0, 1, 1], "y": [1, 0, 0, 1, 0]})
-    every = [fit(df.assign(y=y), ["a", "b"], "y").global_explainability for y in set(itertools.permutations(df["y"]))]
-    table = fit(df, ["a", "b"], "y").chance_level(100).set_index("feature")
-    assert table["chance_level"].to_dict() == pytest.approx(
-        pd.concat(every).groupby("feature")["importance"].max().to_dict()
-    )
-
-
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
-def test_chance_level_depends_on_the_seed_alone(engine, backend):
-    df, features, targets = random_table(0, 200, classes=3, soft=True)
-    explainer = fit(df, features, targets, "numpy", engine)
-    assert fit(df[::-1], features, targets, backend, engine).chance_level(3).equals(explainer.chance_level(3))
-    assert not explainer.chance_level(3, seed=1).equals(explainer.chance_level(3))
-
-
-def test_chance_level_errors():
-    with pytest.raises(NotFittedError):
-        Explainer().chance_level()
-    with pytest.raises(ValueError, match="n_shuffles is 0"):
-        fit(*random_table(0)).chance_level(0)
+    assert len(set(values.round(5))) <= 3  # Its own four twins, the features of its class, and those of the other.

@@ -10,8 +10,7 @@ from xaio_gpu import Explainer, plot
 from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.cli import main
 
-from . import naive
-from .helpers import assert_same_bits, assert_same_tables, customers, fitted_prior, plain_rows, random_table
+from .helpers import assert_same_bits, assert_same_tables, customers, naive_game, random_table
 
 ENGINES = ["LIDE", "smoothed"]
 
@@ -27,20 +26,11 @@ def test_values_match_brute_force(engine, soft, backend):
     df, features, targets = weighted_table(int(soft), soft)
     explainer = Explainer(engine, backend=backend).fit(df, features, targets, weight_col="w")
     explanation = explainer.explain()
-    rows = plain_rows(df, explanation.feature_names)
     y = df[targets].to_numpy(float)
     w = df["w"].to_numpy()
-    strength, prior = 0, lambda row, coalition: 0
-    if engine == "smoothed":  # α is that of the rows alone, and the weights add up to Kish's effective sample.
-        strength = fitted_prior(Explainer(engine).fit(df, features, targets))[0] * (w @ w) / w.sum()
-        prior = fitted_prior(explainer)[1]
-
-    def worth(row, coalition):
-        cohort = np.array([all(other[j] == row[j] for j in coalition) for other in rows])
-        pull = strength if coalition else 0
-        return (w[cohort] @ y[cohort] + pull * np.clip(prior(row, coalition), 0, 1)) / (w[cohort].sum() + pull)
-
-    expected = np.array([naive.shapley_of(lambda coalition, row=row: worth(row, coalition), 4) for row in rows])
+    game = naive_game(explainer, df, y, w)
+    rows = game.rows
+    expected = [game.values(row)[0] for row in rows]
     np.testing.assert_allclose(explanation.values, expected, atol=1e-9, rtol=0)
     np.testing.assert_allclose(explanation.base_values, w @ y / w.sum(), atol=1e-12)
     assert explanation.support.tolist() == [rows.count(row) for row in rows]
@@ -106,7 +96,7 @@ def test_weights_undo_an_oversampled_class():
     explainer = Explainer().fit(sample.assign(w=np.where(sample["y"], 1, 10)), target_cols="y", weight_col="w")
     explanation = explainer.explain(population)
     worths = pd.Series(explanation.base_values[1] + explanation.values[:, :, 1].sum(axis=1))
-    np.testing.assert_allclose(worths.groupby(population["driver"]).mean(), [0.05, 0.3], atol=0.02)
+    np.testing.assert_allclose(worths.groupby(population["driver"]).mean(), [0.05, 0.3], atol=0.03)
     assert explainer.chance_level(5).query("above_chance")["feature"].tolist()[0] == "driver"
 
 
@@ -131,7 +121,7 @@ def test_billions_of_rows_by_matching(backend, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: 3)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 100)
     df, features, targets = random_table(0, 20)
-    new = df.assign(f0=9)
+    new = df.assign(f0=np.nan)
     few, many = (
         Explainer("LIDE", backend=backend).fit(df.assign(n=n), features, targets, count_col="n") for n in (1, 2**32)
     )

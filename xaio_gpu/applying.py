@@ -15,7 +15,7 @@ from .prepare.roles import find_column, find_id
 from .prepare.targets import read_targets
 from .prepare.weights import read_counts, read_weights
 from .results.explained import Explained
-from .sources.columns import read_column
+from .sources.columns import Coded, Numbers, read_column
 from .sources.table import Table
 
 
@@ -23,7 +23,7 @@ from .sources.table import Table
 class Layout:
     """The names that a fit's columns have in a table of new rows. All but the features may be absent."""
 
-    features: list[Hashable]
+    features: dict[Hashable, Hashable]  # by the name in the fit
     targets: list[Hashable]
     id: Hashable | None
     count: Hashable | None
@@ -40,8 +40,8 @@ class Layout:
             found = optional(name)
             return name if found is None else found
 
-        features = [required(coding.name) for coding in history.codebook]
-        table.check(features, "feature")
+        features = {part.name: required(part.name) for coding in history.codebook for part in coding.members}
+        table.check(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in history.target.columns)
         targets = [required(name) for name in history.target.columns] if has_target else []
         table.check(targets, "target")
@@ -56,7 +56,7 @@ class Layout:
     def names(self) -> list[Hashable]:
         """All those that are there."""
         others = [name for name in (self.id, self.count, self.weight) if name is not None]
-        return [*self.features, *self.targets, *others]
+        return [*self.features.values(), *self.targets, *others]
 
 
 def _spread(values: Array, kept: Array | None, missing: float) -> np.ndarray:
@@ -96,10 +96,10 @@ def _code_rows(
     if layout.weight is not None:
         weights = _unless_all_zero(read_weights(layout.weight, columns[layout.weight](), backend, may_be_missing=True))
 
-    coded = [
-        coding.apply(columns[name](), backend, history.reading.of(coding.name))
-        for name, coding in zip(layout.features, history.codebook, strict=True)
-    ]
+    def column_of(name: Hashable) -> Numbers | Coded:
+        return columns[layout.features[name]]()
+
+    coded = [coding.apply_to(column_of, backend, history.reading) for coding in history.codebook]
     index, per_pattern = distinct_rows([codes for codes, _ in coded], backend)
     rows = Rows(to_host(index.values), table.ids(layout.id), targets, winner, counts=counts, weights=weights)
     codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
@@ -113,6 +113,6 @@ def explain_rows(
     layout = Layout.of(table, history)
     if not table.rows:
         return _no_rows(table, layout, history)
-    gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(layout.features)
+    gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(layout.features.values()))
     rows, codes, labels = runner.run(partial(_code_rows, table, layout, history), gpu_pays=gpu_pays)
-    return Explained.of(history, history.new_patterns(codes, max_work, runner, advance), rows, labels)
+    return Explained.of(history, history.new_patterns(codes, labels, max_work, runner, advance), rows, labels)

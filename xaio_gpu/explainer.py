@@ -14,18 +14,20 @@ import pandas as pd
 from . import storage
 from .applying import explain_rows
 from .backends import Runner
-from .engine import chance, limits
+from .engine import limits
 from .files import writing
 from .fit import fit
+from .learning.findings import USUAL_RISK
 from .options import one_of, positive
 from .parameters import Checked, Parameters
 from .passes.rows import Rows
 from .passes.sample import rows_with_ids, sample_rows
 from .prepare.codebook import Coding
-from .prepare.roles import Bins, Names, Roles, assign_roles
+from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.text import Reading
 from .progress import progress
+from .results import verdict
 from .results.explained import Explained, names_index
 from .results.explanation import Explanation, as_ids
 from .results.fitted import Fit, Population, Settings
@@ -82,7 +84,7 @@ class _State:
     def sample(self, size: int) -> Explained:
         if size not in self.samples:
             population = self.population
-            self.samples[size] = sample_rows(population.explained, size, population.rules.fixed, all_lines_if_few=True)
+            self.samples[size] = sample_rows(population.explained, size, population.fixed, all_lines_if_few=True)
         return self.fit.explained(self.samples[size])
 
 
@@ -147,6 +149,7 @@ class Explainer(Parameters):
         target_type: str = "auto",
         always_include: Names | None = None,
         bins: Bins = None,
+        groups: Groups = None,
     ) -> Self:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
@@ -166,8 +169,10 @@ class Explainer(Parameters):
             weight_col: Survey or sampling weights. They change the means, and not the amount of evidence.
             target_type: How to read one target column: "classes", "probability", "numeric", or "auto".
             always_include: Features to select whatever their rank. They count toward `number_of_features`.
-            bins: How many quantile bins a column of many numbers gets, or False to leave all columns as they are.
-                Or a dict that gives some columns a count, a list of edges, or False; its key None stands for the rest.
+            bins: By default, the engine chooses the bins of a column of many numbers. A count gives each that many
+                quantile bins, and False leaves all columns as they are. Or a dict that gives some columns a count, a
+                list of edges, or False; its key None stands for the rest.
+            groups: Columns to explain as one feature, by that feature's name: `{"address": ["city", "zip"]}`.
         """
         options = self._checked()
         settings = _settings(options, target_type, num_samples_global_expl, num_samples_local_expl)
@@ -181,8 +186,10 @@ class Explainer(Parameters):
         if y is not None:
             df, table, target_cols = _with_target(df, y)
         columns = {"id_col": id_col, "count_col": count_col, "weight_col": weight_col}
-        roles = assign_roles(table, feature_cols, target_cols, **columns, forced=always_include, bins=bins)
-        limits.check_width(options.number_of_features, len(roles.features), len(roles.forced))
+        roles = assign_roles(
+            table, feature_cols, target_cols, **columns, forced=always_include, bins=bins, groups=groups
+        )
+        limits.check_width(options.number_of_features, roles.candidates, len(roles.forced))
         if options.destination:
             writing.check_folder(options.destination, "destination_path")
 
@@ -210,7 +217,11 @@ class Explainer(Parameters):
             f"Explainer of {fitted.history.target.title(None)}: {int(fitted.history.support.sum()):,} rows, "
             f"{fitted.settings.engine} engine, {self.backend_used} back end"
         )
-        return f"<p><b>{html.escape(title)}</b></p>{self.global_explainability.to_html(index=False)}"
+        findings = fitted.trust.findings
+        body = self.global_explainability.to_html(index=False)
+        if findings and not fitted.overall.chance_level(findings, USUAL_RISK)["above_chance"].any():
+            body = f"<p>{html.escape(verdict.nothing_found(fitted.history.target))}</p>"
+        return f"<p><b>{html.escape(title)}</b></p>{body}"
 
     def _lazily(self, df: AnyTable | None) -> "LazyExplanation":
         """Of new rows on Dask or, without any, of the fitted ones."""
@@ -270,7 +281,7 @@ class Explainer(Parameters):
     def save(self, path: str | os.PathLike) -> None:
         """Write the codebook, the patterns and the settings to one file, in one step.
 
-        It holds no ids and no pickle. A pattern that only one row has does give away that row's bins and its target.
+        It holds no ids and no pickle. A LIDE fit, and that of a complete truth table, hold every pattern's target.
         """
         storage.save(self._fitted("save()").fit, path)
 
@@ -292,20 +303,31 @@ class Explainer(Parameters):
         return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
-        """Whether each feature's importance means anything. Each shuffle takes about as long as the fit.
+        """Whether each feature's importance means anything, after a search through all the columns and their edges.
+
+        Args:
+            n_shuffles: Sets the risk: a table of pure noise has any finding at most 1 time in n_shuffles + 1.
+            seed: Has no effect, since nothing is drawn at random.
 
         Returns:
-            feature, importance, chance_level, above_chance. The chance level is the most that the feature reached with
-            the target shuffled. If the target were pure noise, a feature would pass it 1 time in n_shuffles + 1.
+            feature, importance, chance_level, above_chance. The chance level is about the importance that noise could
+            reach in that feature's place.
         """
         state = self._fitted("chance_level()")
-        shuffles = positive("n_shuffles", n_shuffles)
-        options = self._checked()
-        rows, _, rules = state.population
-        with Runner(options.hardware) as runner, progress("Shuffling", options.verbose) as advance:
-            shuffled = chance.shuffled_importance(state.fit.history, rules, rows, shuffles, seed, runner, advance)
-        state.chance_level = state.fit.overall.chance_level(shuffled)
+        risk = 1 / (positive("n_shuffles", n_shuffles) + 1)
+        findings = state.fit.trust.findings
+        if findings is None:
+            raise NotFittedError("A file of format 1 holds no chance level. Fit again, and save that.")
+        state.chance_level = state.fit.overall.chance_level(findings, risk)
         return state.chance_level.copy()
+
+    @property
+    def fidelity(self) -> float:
+        """The share of the target's variance that the worths explain (R²), on rows that the fit's choices never saw.
+
+        The first reading takes up to two more fits. It is NaN after loading a file of format 1.
+        """
+        return float(self._fitted("fidelity").fit.trust.fidelity)
 
     def _rows_to_report(self, ids: Sequence[Hashable] | None, df: AnyTable | None) -> Explanation | None:
         fitted = self._fitted("report()").fit
@@ -342,8 +364,7 @@ class Explainer(Parameters):
             raise ValueError(
                 f"ids names {len(shown):,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
             )
-        population = state.fit.population
-        if state.chance_level is None and population and chance.can_shuffle(population.rows, population.rules):
+        if state.chance_level is None and state.fit.trust.findings:
             self.chance_level()
         report.write(Path(path), state.fit, state.chance_level, shown, study)
 
@@ -395,7 +416,7 @@ class Explainer(Parameters):
 
     @property
     def top_features(self) -> pd.DataFrame:
-        """feature, rank: all candidates by Jensen-Shannon distance, best first."""
+        """feature, rank: all candidates, best first: by what each adds or, under LIDE, by its distances."""
         return self._fitted("top_features").fit.overall.top_features()
 
     @property

@@ -17,9 +17,12 @@ from .backends.game import Game, Prior
 from .engine.history import History
 from .engine.selection import Ranking
 from .engine.summary import Summary
+from .engine.trust import SavedTrust
 from .files.writing import whole_file
+from .learning.findings import Finding
 from .prepare.bins import Edge
 from .prepare.codebook import Coding
+from .prepare.groups import GroupCoding
 from .prepare.target_form import TargetForm
 from .prepare.text import Reading
 from .results.fitted import Fit, Settings
@@ -28,7 +31,7 @@ from .results.preparation import Line
 from .sources.columns import objects
 
 MAGIC = b"XAIO_GPU"
-VERSION = 1
+VERSION = 2
 _HEAD = len(MAGIC) + 4
 _DIGEST = 32
 
@@ -83,16 +86,29 @@ def _describe_target(target: TargetForm) -> Json:
         "mirrored": target.mirrored,
         "low": target.low,
         "high": target.high,
+        "keeps_classless": target.keeps_classless,
+        "adds_up": target.adds_up,
     }
 
 
 def _describe_coding(coding: Coding) -> Json:
+    if isinstance(coding, GroupCoding):
+        return {
+            "name": _plain(coding.name),
+            "labels": _all_plain(coding.labels),
+            "parts": [_describe_coding(part) for part in coding.parts],
+            "cells": coding.cells.tolist(),
+            "one_hot": coding.one_hot,
+        }
     return {
+        "name": _plain(coding.name),
         "labels": _all_plain(coding.labels),
         "unit": coding.unit,
         "edges": None if coding.edges is None else [_all_plain(edge) for edge in coding.edges],
         "single": coding.single,
         "pooled": coding.pooled,
+        "exact": coding.exact,
+        "zone": coding.zone,
     }
 
 
@@ -100,6 +116,7 @@ def _describe(fit: Fit) -> Json:
     history = fit.history
     overall = fit.overall
     prior = history.game.prior
+    findings = fit.trust.findings
     return {
         "settings": _describe_settings(fit),
         "backend": fit.backend,
@@ -107,7 +124,6 @@ def _describe(fit: Fit) -> Json:
         "preparation": [_all_plain(line) for line in fit.preparation],
         "id": _plain(history.id_name),
         "target": _describe_target(history.target),
-        "keeps_classless": history.target.keeps_classless,
         "candidates": _all_plain(overall.candidates),
         "order": overall.ranking.order,
         "varying": overall.ranking.varying,
@@ -115,10 +131,11 @@ def _describe(fit: Fit) -> Json:
         "selected": overall.selected,
         "places": history.places,
         "codebook": [_describe_coding(coding) for coding in history.codebook],
-        "exact": [coding.exact for coding in history.codebook],
         "scale": history.game.scale,
         "tolerance": overall.summary.tolerance,
-        "prior": prior and {"strength": prior.strength, "terms": list(prior.tables)},
+        "prior": prior and {"strength": prior.strength, "ceiling": prior.ceiling, "terms": list(prior.tables)},
+        "fidelity": _plain(fit.trust.fidelity),
+        "findings": findings and [_all_plain(finding) for finding in findings],
     }
 
 
@@ -146,22 +163,31 @@ def _arrays(fit: Fit) -> Arrays:
     return arrays
 
 
-def _read_codebook(described: Json) -> list[Coding]:
+def _from_format_1(described: Json) -> Json:
+    """The description as format 2 has it. The arrays are the same in both."""
     codebook = []
     for place, entry in enumerate(described["codebook"]):
-        name = described["candidates"][described["selected"][place]]
-        edges = entry["edges"] and [Edge(*edge) for edge in entry["edges"]]
         # If the file does not say, a pool of text may hold other spellings, unless the command had tidied them.
         is_text = all(isinstance(label, str | None) for label in entry["labels"])
-        exact = (
-            described["exact"][place]
-            if "exact" in described
-            else entry["pooled"] and is_text and not described["reading"]
-        )
-        codebook.append(
-            Coding(name, objects(entry["labels"]), entry["unit"], edges, entry["single"], entry["pooled"], exact)
-        )
-    return codebook
+        may_be_exact = entry["pooled"] and is_text and not described["reading"]
+        exact = described["exact"][place] if "exact" in described else may_be_exact
+        name = described["candidates"][described["selected"][place]]
+        codebook.append({**entry, "name": name, "exact": exact, "zone": None})
+    return described | {
+        "codebook": codebook,
+        "target": {**described["target"], "keeps_classless": described.get("keeps_classless", False)},
+        "prior": described["prior"] and {**described["prior"], "ceiling": 1.0},
+        "fidelity": math.nan,
+        "findings": None,
+    }
+
+
+def _read_coding(entry: Json) -> Coding:
+    labels = objects(entry["labels"])
+    if "parts" in entry:
+        parts = [_read_coding(part) for part in entry["parts"]]
+        return GroupCoding(entry["name"], labels, parts=parts, cells=np.array(entry["cells"]), one_hot=entry["one_hot"])
+    return Coding(**entry | {"labels": labels, "edges": entry["edges"] and [Edge(*edge) for edge in entry["edges"]]})
 
 
 def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
@@ -170,23 +196,25 @@ def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
         terms = [tuple(term) for term in described["prior"]["terms"]]
         cells = [math.prod(levels[j] for j in term) for term in terms]
         tables = np.split(arrays["prior"], np.cumsum(cells)[:-1], axis=1)
-        prior = Prior(described["prior"]["strength"], dict(zip(terms, tables, strict=True)), levels)
+        by_term = dict(zip(terms, tables, strict=True))
+        prior = Prior(described["prior"]["strength"], by_term, levels, described["prior"]["ceiling"])
     features = [Codes(codes, size) for codes, size in zip(arrays["codes"], levels, strict=True)]
     return Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
 
 
 def _read_history(described: Json, arrays: Arrays) -> History:
-    codebook = _read_codebook(described)
+    codebook = [_read_coding(entry) for entry in described["codebook"]]
     levels = [codebook[feature].labels.size for feature in np.argsort(described["places"])]
     game = _read_game(described, arrays, levels)
     reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
     return History(
         codebook=codebook,
         places=described["places"],
-        target=TargetForm(**described["target"], keeps_classless=described.get("keeps_classless", False)),
+        target=TargetForm(**described["target"]),
         game=game,
         values=arrays["values"],
         support=arrays.get("support", game.count),
+        shares_residual=described["settings"]["engine"] == "LIDE",
         id_name=described["id"],
         count_name=described["settings"].get("count_col"),
         weight_name=described["settings"].get("weight_col"),
@@ -211,12 +239,14 @@ def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTa
 
 def _read_fit(described: Json, arrays: Arrays) -> Fit:
     history = _read_history(described, arrays)
+    findings = described["findings"]
     return Fit(
         settings=Settings(*(described["settings"][field.name] for field in dataclasses.fields(Settings))),
         backend=described["backend"],
         preparation=[Line(*line) for line in described["preparation"]],
         overall=_read_overall(described, arrays, history),
         history=history,
+        trust=SavedTrust(described["fidelity"], findings and [Finding(*finding) for finding in findings]),
         population=None,
     )
 
@@ -244,4 +274,5 @@ def load(path: str | os.PathLike) -> Fit:
     if version < 1 or hashlib.sha256(body).digest() != head[_HEAD:]:
         raise ValueError(f"{path} is cut off or altered: its checksum does not match. Copy or save it again.")
     with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
-        return _read_fit(json.loads(arrays["description"].tobytes(), object_hook=_restored), arrays)
+        described = json.loads(arrays["description"].tobytes(), object_hook=_restored)
+        return _read_fit(_from_format_1(described) if version == 1 else described, arrays)

@@ -13,6 +13,8 @@ Advance = Callable[[float], object]
 """Told each fraction of a long job as it is done."""
 
 SAMPLE_SIZE = 1000
+MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # of a hash: one to add, and two to multiply by
+MISSING_NUMBER = -1.2345e-301  # stands for NaN in a hash
 
 
 def no_progress(fraction: float) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .arrays import SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
+from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
 from .game import Game
 
 Item = TypeVar("Item")
@@ -152,6 +152,15 @@ class Backend(ABC):
             keys *= size
             keys += values.astype(np.int64) - offset
 
+    def mix(self, hashes: Array, values: Array) -> None:
+        """Stir a float64 into each uint64 hash, in place. All NaNs count alike, as do 0 and −0."""
+        hashes ^= self.xp.where(values == values, values + 0.0, MISSING_NUMBER).view(np.uint64)
+        hashes += np.uint64(MIXERS[0])
+        for mixer in MIXERS[1:]:
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= np.uint64(mixer)
+        hashes ^= hashes >> np.uint64(32)
+
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
         """Per key, the number of rows or the sum of their integer weights, as int64. The keys have no offset."""
         out = np.zeros(keys.size, np.int64)
@@ -201,16 +210,15 @@ class Backend(ABC):
         return values
 
     @abstractmethod
-    def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
+    def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
         """int64 [target, row, feature + 1]: B, then V(all)."""
 
-    def solve_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
-        """The Shapley values and V(all) of rows of codes, with −1 for a value never seen.
+    def solve_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
+        """The Shapley values and V(all) of rows of codes, one row at a time. The game must have a prior.
 
-        A row's cohort for a coalition is the patterns that agree with it on the most of those features. A coalition of
-        values never seen is worth the base value.
+        The code −1 is a value never seen. It changes no cohort, so a coalition of only such is worth the base value.
         """
-        sums = self._sum_nearest(game, rows, advance)
+        sums = self._sum_unseen(game, rows, advance)
         values = [game.shapley(target, part[:, :-1], part[:, -1]) for target, part in enumerate(sums)]
         return np.array(values), sums[:, :, -1]
 

@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from ..kernels import nearest, rows
-from .arrays import Advance, Array, Codes, Entries
+from ..kernels import rows, unseen
+from .arrays import MISSING_NUMBER, MIXERS, Advance, Array, Codes, Entries
 from .base import Backend, Item, Result
 from .game import Game, weights
 from .phases import Solver
@@ -83,6 +83,14 @@ class CpuBackend(Backend):
 
         self._in_parts(add, keys.size)
 
+    def mix(self, hashes: Array, values: Array) -> None:
+        if values.size < CHUNK:
+            super().mix(hashes, values)
+            return
+        constants = np.array([np.float64(MISSING_NUMBER).view(np.uint64), *MIXERS], np.uint64)
+        bits = values.view(np.uint64)
+        self._in_parts(lambda part: rows.mix(hashes[part], values[part], bits[part], constants), values.size)
+
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
         def add(part: slice) -> np.ndarray:
             out = np.zeros(keys.size, np.int64)
@@ -117,33 +125,35 @@ class CpuBackend(Backend):
             recover(target)
         return values[:, :, : game.width]
 
-    def _lattices(self, width: int, tasks: int) -> "queue.SimpleQueue[nearest.Lattice]":
+    def _lattices(self, width: int, tasks: int) -> "queue.SimpleQueue[unseen.Lattice]":
         """Working memory for the threads to take in turn. There is less than one each if memory is short."""
         size = 2**width
-        lattices: queue.SimpleQueue[nearest.Lattice] = queue.SimpleQueue()
+        lattices: queue.SimpleQueue[unseen.Lattice] = queue.SimpleQueue()
         for _ in range(max(1, min(self.threads, tasks, self.memory_budget // (LATTICE_CELL_BYTES * size)))):
             counts, totals, priors = np.empty((3, size), np.int64)
-            lattices.put(nearest.Lattice(np.empty(size, np.int8), counts, totals, priors, np.empty(2048, np.uint32)))
+            lattices.put(unseen.Lattice(np.empty(size, np.int8), counts, totals, priors, np.empty(2048, np.uint32)))
         return lattices
 
-    def _sum_nearest(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
+    def _sum_unseen(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
+        prior = game.prior
+        assert prior is not None
         targets = len(game.base)
         out = np.empty((targets, len(new_rows), game.width + 1), np.int64)
         codes = np.stack([feature.values for feature in game.features])
         by_size = weights(game.width)[:, 0].copy()
-        masks = game.prior.terms[:, 0].copy() if game.prior else np.zeros(0, np.int64)
+        masks = prior.terms[:, 0].copy()
         lattices = self._lattices(game.width, targets * len(new_rows))
         step = max(1, 2**22 // (game.count.size + game.width * 2**game.width))
 
         def solve(task: tuple[int, int]) -> int:
             target, first = task
-            history = nearest.History(codes, game.count, game.total[target], by_size, game.rule, int(game.base[target]))
+            history = unseen.History(codes, game.count, game.total[target], by_size, game.rule, int(game.base[target]))
             part = np.ascontiguousarray(new_rows[first : first + step])
-            terms = game.prior.of_rows(part, target).copy() if game.prior else np.zeros((len(part), 0), np.int64)
+            terms = prior.of_rows(part, target).copy()
             lattice = lattices.get()
             try:
                 for row, values, result in zip(part, terms, out[target, first:], strict=False):
-                    nearest.sum_nearest(history, lattice, row, (masks, values), result)
+                    unseen.sum_unseen(history, lattice, row, (masks, values), result)
             finally:
                 lattices.put(lattice)
             return len(part)

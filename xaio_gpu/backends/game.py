@@ -57,11 +57,12 @@ class Prior:
     strength: float  # α
     tables: dict[tuple[int, ...], np.ndarray]  # by term, [target, cell]; the term's last feature is the fastest axis
     levels: list[int]
+    ceiling: float = 1.0  # the greatest value of the scaled target
 
     @property
     def top(self) -> float:
-        """The greatest worth."""
-        return 2.0 ** worth_bits(len(self.levels))
+        """The greatest g(S)."""
+        return self.ceiling * 2.0 ** worth_bits(len(self.levels))
 
     @cached_property
     def values(self) -> np.ndarray:

@@ -73,7 +73,8 @@ class NumpyTiles(Tiles):
 
         taken = groups.taken >> np.arange(game.width)[:, None] & 1
         n_taken = taken.sum(axis=0)
-        worths = worth(np, totals, np.maximum(counts, 1), game.scale, game.prior, self._sum_prior(groups, target))
+        counts = counts if game.prior else np.maximum(counts, 1)  # Without a prior, no pattern is in an empty cohort.
+        worths = worth(np, totals, counts, game.scale, game.prior, self._sum_prior(groups, target))
         worths *= self.weights[self.sizes[:, None] + n_taken, 0].ravel()
         for first, size, levels, run in cube.spreads(groups.size):
             made_of = worths[first : first + size].reshape(-1, levels, run)

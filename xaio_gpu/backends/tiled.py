@@ -17,7 +17,7 @@ from .arrays import Advance, Array, Codes, to_host
 from .base import Backend
 from .cube import Cube, cell_count
 from .game import Game
-from .nearest import sum_nearest
+from .unseen import sum_unseen
 
 CELL_BYTES = 64  # counts, totals, the prior, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups
@@ -148,12 +148,12 @@ class TiledBackend(Backend):
                 advance(coalitions.size / outer / targets)
         return to_host(out)
 
-    def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
+    def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
         game = game.moved(self.put)
         out = np.empty((len(game.base), len(rows), game.width + 1), np.int64)
         step = max(1, min(self.tile, self.memory_budget // CELL_BYTES) // max(game.count.size, 2**game.width))
         for target, first in itertools.product(range(len(out)), range(0, len(rows), step)):
             part = rows[first : first + step]
-            out[target, first : first + step] = to_host(sum_nearest(self, game, target, part))
+            out[target, first : first + step] = to_host(sum_unseen(self, game, target, part))
             advance(len(part) / len(rows) / len(out))
         return out

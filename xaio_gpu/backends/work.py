@@ -7,7 +7,8 @@ from .game import Game
 
 GPU_FROM_WORTHS = 5e9  # of a solve
 GPU_FROM_NEW_ROWS = 10_000  # that are on the device already
-GPU_FROM_NEAREST_STEPS = 1e11  # for new rows that the history lacks
+GPU_FROM_UNSEEN_STEPS = 1e11  # for new rows that the history lacks
+STEPS_TO_START = 5e7  # of matching, that take as long as planning a solve
 
 
 def most_worths(levels: Sequence[int], patterns: int, targets: int) -> int:

@@ -10,6 +10,7 @@ import pandas as pd
 from .. import __version__, backends
 from ..datasets import load_titanic_discretized
 from ..explainer import Explainer
+from ..results.verdict import how_faithful
 from .source import Commands
 from .text import aligned
 
@@ -30,6 +31,7 @@ def _demo(options: argparse.Namespace) -> None:
     explainer = Explainer(backend=options.backend).fit(df, features, targets)
     print(f"What decided survival on the Titanic? {len(df):,} passengers, {explainer.backend_used} back end.\n")
     print(aligned(explainer.global_explainability))
+    print(f"\n{how_faithful(explainer.target, explainer.fidelity, explainer.chance_level())}")
 
     explanation = explainer.explain()[0]
     print(f"\nPassenger {explanation.ids[0]}, who survived:\n")

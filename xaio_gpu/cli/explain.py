@@ -11,6 +11,7 @@ from ..explainer import GLOBAL_TABLES, Explainer
 from ..files import writing
 from ..options import one_of
 from ..parameters import ENGINES
+from ..results import verdict
 from . import cluster, source
 from .source import Columns, Commands
 from .text import aligned, printable, records
@@ -39,7 +40,10 @@ def add_command(commands: Commands) -> None:
         "--bins",
         **source.SEVERAL | {"metavar": "[COL=]N"},
         type=_bins,
-        help="bins for columns of many numbers (default: 5)",
+        help="quantile bins for columns of many numbers (default: the engine chooses)",
+    )
+    add(
+        "--group", **source.SEVERAL | {"metavar": "NAME=COL+COL"}, type=_group, help="columns to explain as one feature"
     )
     add("--engine", default=ENGINES[0], metavar="{" + ",".join(ENGINES) + "}", help="default: %(default)s")
     add("--backend", choices=backends.NAMES, default="auto")
@@ -62,10 +66,19 @@ def _bins(text: str) -> tuple[str, int]:
     return name, int(count)
 
 
+def _group(text: str) -> tuple[str, list[str]]:
+    name, _, columns = text.partition("=")
+    if not name or not columns:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and its columns, such as address=city+zip")
+    return name, columns.split("+")
+
+
 def _fit(explainer: Explainer, found: Columns, options: argparse.Namespace) -> None:
     sheet = found.sheet
     bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
     bins |= dict.fromkeys(source.named(sheet, options.as_is), False)
+    groups: dict = {name: source.named(sheet, columns) for name, columns in options.group}
+    forced = [name for name in options.always_include if name in groups]
     explainer.fit(
         found.df,
         found.features,
@@ -74,7 +87,8 @@ def _fit(explainer: Explainer, found: Columns, options: argparse.Namespace) -> N
         count_col=options.count and sheet.find(options.count),
         weight_col=options.weight and sheet.find(options.weight),
         target_type=options.target_type,
-        always_include=source.named(sheet, options.always_include),
+        always_include=forced + source.named(sheet, [name for name in options.always_include if name not in groups]),
+        groups=groups,
         bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
     )
     explainer.reading = found.reading
@@ -101,6 +115,8 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
     result = {
         "engine": explainer.importance_engine,
         "backend": explainer.backend_used,
+        "fidelity": explainer.fidelity,
+        "above_chance": [str(name) for name in explainer.chance_level().query("above_chance")["feature"]],
         "ranking": records(explainer.global_explainability),
         "preparation": records(explainer.preparation),
         "notes": notes,
@@ -110,14 +126,16 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
 
 def _as_text(explainer: Explainer, found: Columns, options: argparse.Namespace, written: list[str]) -> str:
     size = f"{found.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(found.df):,} rows"
-    paragraphs = [
-        "\n".join([f"Read {size}.", *map(printable, found.notes)]),
-        aligned(explainer.preparation),
+    reading = ["\n".join([f"Read {size}.", *map(printable, found.notes)]), aligned(explainer.preparation)]
+    chance = explainer.chance_level()
+    if not chance["above_chance"].any():
+        return "\n\n".join([printable(verdict.nothing_found(explainer.target)), *reading, *written])
+    ranking = [
         f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):",
         aligned(explainer.global_explainability),
-        *written,
+        printable(verdict.how_faithful(explainer.target, explainer.fidelity, chance)),
     ]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join([*reading, *ranking, *written])
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -132,7 +150,10 @@ def _run(options: argparse.Namespace) -> None:
         writing.check_destination(options.out, TABLES, options.format, options.file)
     writing.check_files({"--save": options.save, "--report": options.report}, [options.file])
     beside_features = [name for name in (options.count, options.weight) if name]
-    found = source.read_columns(options, [*options.always_include, *beside_features])
+    groups = dict(options.group)
+    in_groups = [column for columns in groups.values() for column in columns]
+    forced = [name for name in options.always_include if name not in groups]
+    found = source.read_columns(options, [*forced, *in_groups, *beside_features])
     _fit(explainer, found, options)
     written = _write_outputs(explainer, options)
     print(_as_json(explainer, found.notes) if options.json else _as_text(explainer, found, options, written))

@@ -1,19 +1,22 @@
 """What a fit knows without its rows, and how that explains new ones."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Runner, work
+from ..backends import Runner
 from ..backends.arrays import Advance
 from ..backends.game import Game, worth_bits
 from ..passes.patterns import Patterns
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.text import Reading
+from .patterns_as_sample import fallback_prior
+from .rules import balance
+from .unseen import solve_unseen
 
 
 class PerPattern(NamedTuple):
@@ -41,6 +44,7 @@ class History:
     game: Game
     values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
     support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
+    shares_residual: bool  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
     id_name: Hashable | None = None
     count_name: Hashable | None = None
     weight_name: Hashable | None = None
@@ -51,10 +55,13 @@ class History:
         """The game's."""
         return Patterns(self.game.features)
 
-    @property
-    def shares_residual(self) -> bool:
-        """Whether a feature's importance is its Shapley value plus residual / M, as in LIDE, or the value alone."""
-        return self.game.prior is None
+    @cached_property
+    def game_for_new_rows(self) -> Game:
+        """An empty cohort is worth its prior, so a game that has none gets one that no other cohort feels."""
+        game = self.game
+        return (
+            game if game.prior else replace(game, prior=fallback_prior(game, self.codebook, self.places, self.support))
+        )
 
     @property
     def base_values(self) -> np.ndarray:
@@ -81,10 +88,12 @@ class History:
         codes = np.stack([game.features[place].values[which] for place in self.places], axis=1)
         return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
-    def new_patterns(self, codes: np.ndarray, max_work: float, runner: Runner, advance: Advance) -> PerPattern:
+    def new_patterns(
+        self, codes: np.ndarray, labels: list[np.ndarray], max_work: float, runner: Runner, advance: Advance
+    ) -> PerPattern:
         """The results of these rows of codes, in which a code past the fitted ones is a value never seen."""
-        known = codes[:, np.argsort(self.places)].astype(np.int32)
-        known[known >= self.game.levels] = -1
+        as_fitted = [coding.stand_ins(labels[j])[codes[:, j]] for j, coding in enumerate(self.codebook)]
+        known = np.stack([as_fitted[j] for j in np.argsort(self.places)], axis=1, dtype=np.int32)
         places, found = self.patterns.locate(known)
         values = self.values[:, places]
         own = self.game.own[:, places]
@@ -97,16 +106,8 @@ class History:
     def _solve_unseen(
         self, rows: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> tuple[np.ndarray, np.ndarray]:
-        game = self.game
         _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
-        steps = first.size * len(game.base) * (game.count.size + game.width * 2**game.width)
-        if steps > max_work:
-            raise ValueError(
-                f"{first.size:,} of these rows are combinations that the history lacks, and explaining them takes "
-                f"{steps:.2g} steps, past max_work={max_work:.2g}. Explain fewer rows at a time, or raise max_work."
-            )
-        values, own = runner.run(
-            lambda backend: backend.solve_nearest(game, rows[first], advance),
-            gpu_pays=steps >= work.GPU_FROM_NEAREST_STEPS,
-        )
+        values, own = solve_unseen(self.game_for_new_rows, rows[first], max_work, runner, advance)
+        if self.target.needs_balancing:
+            values, own = balance(values, own, self.game.width)
         return values[:, which], own[:, which]

@@ -96,11 +96,13 @@ class _TextColumn:
                 return None  # Not dates; or so few that they are not binned, and their order does not matter.
             if order is None:
                 raise text.unsettled_dates(self.name, known[parts.index[0]])
-            dates = text.to_dates(self.cells.month_first(self.name, order))
+            spelled = self.cells.month_first(self.name, order)
         elif _mostly(len(self.cells.clear_dates), len(known)):
-            dates = text.to_dates(self.cells.clear_dates)
+            spelled = self.cells.clear_dates
         else:
             return None
+        zone = text.zone_of(spelled)
+        dates = text.to_dates(spelled, zone).dt.tz_localize(zone)
         if len(dates) == len(known):
             return self._rows(dates)
         return self._rows(dates.astype(str).reindex(known.index).fillna(known))

@@ -83,7 +83,7 @@ KERNEL weigh(const i64* counts, i64* totals, i64 size, i64 groups, const unsigne
              double scale, double strength, double top) {
     FOR_GRID(i, size) {
         u32 cell = (u32)i / (u32)groups, group = (u32)i - cell * (u32)groups;
-        if (!counts[i]) continue;
+        if (!counts[i] && !(strength > 0)) continue;  // With a prior, a new row may be alone in its cohort.
         i64 weight = weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
         i64 prior = strength > 0 ? grid[grid_places[cell] * groups + group] : 0;
         totals[i] = worth(totals[i], counts[i], prior, scale, strength, top) * weight;

@@ -29,6 +29,18 @@ def digitize(values: Array, thresholds: Array, out: Array) -> None:
 
 
 @kernel
+def mix(hashes: Array, values: Array, bits: Array, constants: Array) -> None:
+    """As `Backend.mix`. `bits` are the values' own; `constants` are the bits that stand for NaN, and the mixers."""
+    half = np.uint64(32)
+    for i in range(hashes.size):
+        known = bits[i] if values[i] != 0 else np.uint64(0)
+        mixed = (hashes[i] ^ (known if values[i] == values[i] else constants[0])) + constants[1]
+        mixed = (mixed ^ mixed >> half) * constants[2]
+        mixed = (mixed ^ mixed >> half) * constants[3]
+        hashes[i] = mixed ^ mixed >> half
+
+
+@kernel
 def count(keys: Array, out: Array) -> None:
     """out[key] += 1."""
     for i in range(keys.size):

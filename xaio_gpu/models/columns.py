@@ -57,7 +57,9 @@ def describe(table: Table, name: Hashable) -> Described:
     """Prepared as a fit would. An identifier gets one label for all its values."""
     column = read_on_host(table, name)
     amounts = column.values.copy() if isinstance(column, Numbers) and column.unit == "number" else None
-    decided = _answer(table, decide_column(name, Treatment(), Setting(Scope(), table.rows, travels=False)))
+    decided = _answer(
+        table, decide_column(name, Treatment(), Setting(Scope(), table.rows, travels=False, learns=False))
+    )
     if isinstance(decided, Identifier):
         return Described(Coding(name, objects([OTHER]), pooled=True), np.zeros(table.rows, np.int32), amounts)
     codes = PLAIN.pack([decided.coding.apply(column, PLAIN)[0]]).values

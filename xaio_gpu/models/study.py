@@ -206,9 +206,12 @@ class _Importances:
     def add_data_only(self, explainer: Explainer) -> None:
         ranked = explainer.global_explainability
         by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
-        self._columns["data_only"] = [by_feature.get(name, np.nan) for name in self._names]
+        by_column = {part.name: by_feature[coding.name] for coding in explainer.codebook for part in coding.members}
+        self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]
+        shared = "" if len(by_column) == len(by_feature) else " One-hot columns each show their whole feature's figure."
         self.notes.append(
             f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(by_feature)} features."
+            + shared
         )
 
     def table(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..prepare import bins, features, identifiers
-from ..prepare.features import RARE_ROWS, Feature, Identifier, Treatment
+from ..prepare.features import DEFAULT_BINS, RARE_ROWS, Feature, Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS
 from ..sources.base import Inquiry, Rehearsal, add_up, ask
 from .census import Census, take_census
@@ -26,6 +26,7 @@ class Setting:
     scope: Scope
     rows: int
     travels: bool  # as the source's
+    learns: bool  # whether the engine goes on to choose edges by the target
 
 
 def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
@@ -33,10 +34,19 @@ def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[
     view, profile = yield from survey(View(setting.scope, name))
     if isinstance(profile, NumberProfile):
         decided = yield from _decide_numbers(view, profile, wish, setting)
+        decided = _in_zone(decided, profile.zone or "UTC")
     else:
         decided = yield from _decide_labels(view, profile, wish, setting)
+    if isinstance(decided, Feature):
+        decided = replace(decided, may_bin=setting.learns and wish == Treatment() and decided.has_amounts)
     yield Rehearsal(Columns(setting.scope, [name]), partial(_keep_only_codes, decided), add_up)
     return decided
+
+
+def _in_zone(decided: Feature | Identifier, zone: str | None) -> Feature | Identifier:
+    if isinstance(decided, Identifier) or decided.coding.unit != "date":
+        return decided
+    return replace(decided, coding=replace(decided.coding, zone=zone))
 
 
 def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
@@ -58,9 +68,10 @@ def _decide_labels(
     amounts = census.amounts() if wish.forced or (many and not profile.declared) else None
     if amounts:
         unit, words = amounts
-        view, numbers = yield from survey(replace(view, read_as=unit))
+        zone = "UTC" if setting.learns else None  # LIDE cuts text at the dates as they are written.
+        view, numbers = yield from survey(replace(view, read_as=unit, zone=zone))
         assert isinstance(numbers, NumberProfile)
-        decided = yield from _decide_numbers(view, numbers, wish, setting)
+        decided = _in_zone((yield from _decide_numbers(view, numbers, wish, setting)), zone)
         return features.with_words(decided, words) if isinstance(decided, Feature) else decided
     if wish.forced:
         raise ValueError(f"Column {name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
@@ -134,17 +145,18 @@ def _bin(view: View, profile: NumberProfile, wish: Treatment, setting: Setting) 
     def question(ordered: Ordered) -> tuple[list[bins.Edge], float]:
         rows = ordered.size
         middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4) if may_identify else 0.0
-        return bins.quantile_edges(ordered, wish.count, profile.unit), middle_half
+        return bins.quantile_edges(ordered, wish.count or DEFAULT_BINS, profile.unit), middle_half
 
     edges, middle_half = yield from answer_in_order(
         KnownOf(view), question, lines=profile.lines, sample=profile.sample, travels=setting.travels
     )
     numbers = identifiers.WholeNumbers(name, profile.rows, middle_half)
+    reason = None
     if may_identify and numbers.suspect:
         reason = numbers.reason((yield from _count_repeats(view, numbers.most_repeats)))
-        if reason:
-            return Identifier(name, reason)
-    return features.of_bins(name, edges, profile.unit, profile.single)
+    if reason and (not setting.learns or identifiers.names_counter(name)):
+        return Identifier(name, reason)
+    return replace(features.of_bins(name, edges, profile.unit, profile.single), suspicion=reason or "")
 
 
 def _repeats_within(most: int, known: Known) -> list[int]:

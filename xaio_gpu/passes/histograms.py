@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
-from ..prepare.features import Feature
+from ..prepare.features import Feature, columns_of
 from ..sources.base import Inquiry, add_up, ask
 from .outcome import Outcome
 from .scope import Columns, KeptRows
@@ -84,5 +84,5 @@ def _merge(parts: list[list[Histogram]]) -> list[Histogram]:
 
 def count_values(features: Sequence[Feature], outcome: Outcome) -> Inquiry[list[Histogram]]:
     """One histogram for each feature."""
-    reader = Columns(outcome.scope, [feature.name for feature in features])
+    reader = Columns(outcome.scope, columns_of(features))
     return ask(reader, partial(_count, features, outcome), _merge)

@@ -6,19 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from ..backends.arrays import Codes
+from ..backends.arrays import Codes, to_host
 from ..prepare import bins
 from ..prepare.features import DEFAULT_BINS
 from ..prepare.roles import Roles
 from ..prepare.target_form import TargetForm
-from ..sources.base import Inquiry, Rehearsal, Source, add_up
+from ..sources.base import Inquiry, Rehearsal, Source, add_up, ask
 from ..sources.partition import Partition
 from . import totals
 from .order import Known, Ordered, answer_in_order
 from .scope import KeptRows, Scope
 from .sums import FixedPoint, Range
 from .target import draft_target
-from .totals import Extent, RowCounts, Span
+from .totals import Extent, RowCounts
+
+ALWAYS_WHOLE = 2**13  # rows; a sample takes all of so few, however many columns they have
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,25 @@ class Strata:
 
 
 @dataclass(frozen=True)
+class Rarity:
+    """Kinds of target of which a sample must not miss the rare ones: the classes, or the tails of an amount."""
+
+    rows: np.ndarray  # [kind]
+    thresholds: np.ndarray | None = None  # of the first target
+
+    def of(self, rows: KeptRows) -> Codes:
+        """Each row's kind."""
+        assert rows.targets is not None
+        if self.thresholds is None:
+            return rows.targets.winner
+        return rows.backend.digitize(_as_known(rows, 0).values, self.thresholds)
+
+    def count(self, rows: KeptRows) -> np.ndarray:
+        """The rows of each kind."""
+        return to_host(rows.backend.tally(self.of(rows), rows.counts))
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The target, the rows that have one, and how they are added up."""
 
@@ -49,7 +70,16 @@ class Outcome:
     scope: Scope
     counts: RowCounts
     strata: Strata
+    rarity: Rarity
     fixed: FixedPoint
+    target_range: Range  # of an amount; for classes, from 0 to the greatest share
+
+    def tamed(self, tame_range: Range) -> "Outcome":
+        """With wild values cut to this range."""
+        form = self.form
+        if form.kind == "numeric":
+            form = replace(form, low=max(form.low, tame_range[0]), high=min(form.high, tame_range[1]))
+        return replace(self, form=form, fixed=replace(self.fixed, form=form, tame_range=tame_range))
 
 
 def _as_known(rows: KeptRows, target: int) -> Known:
@@ -75,27 +105,27 @@ class _KnownTarget:
         return partition.hold(self, "known", partial(_as_known, rows, self.target)) if rows else None
 
 
-def _ordinary_range(ordered: Ordered, span: Span) -> Range:
-    """A column's range without wild outliers, one of which would hide every effect in its variance."""
+def _tail_thresholds(ordered: Ordered) -> np.ndarray:
+    """They set apart the outer hundredths, and beyond those whatever lies far out."""
     last = ordered.size - 1
     low = ordered.at(-(-last // 100))
     high = ordered.at(last * 99 // 100)
-    reach = 10 * (high - low) if high > low else np.inf
-    return max(span.low, low - reach), min(span.high, high + reach)
+    reach = 2 * (high - low)
+    return np.unique([low - reach, low, np.nextafter(high, np.inf), np.nextafter(high + reach, np.inf)])
 
 
 def _quantiles_of(
-    target: int, scope: Scope, counts: RowCounts, extent: Extent, travels: bool, *, edges: bool, ordinary: bool
-) -> Inquiry[tuple[list[bins.Edge], Range | None]]:
-    """One target's bin edges and its ordinary range, as far as they are wanted."""
+    target: int, scope: Scope, counts: RowCounts, extent: Extent, travels: bool, *, edges: bool, tails: bool
+) -> Inquiry[tuple[list[bins.Edge], np.ndarray | None]]:
+    """One target's bin edges and the thresholds of its tails, as far as they are wanted."""
 
-    def question(ordered: Ordered) -> tuple[list[bins.Edge], Range | None]:
+    def question(ordered: Ordered) -> tuple[list[bins.Edge], np.ndarray | None]:
         return (
             bins.quantile_edges(ordered, DEFAULT_BINS, "number") if edges else [],
-            _ordinary_range(ordered, extent.targets[target]) if ordinary else None,
+            _tail_thresholds(ordered) if tails else None,
         )
 
-    if not edges and not ordinary:
+    if not edges and not tails:
         return [], None
     reader = _KnownTarget(scope, target)
     sample = extent.samples[target]
@@ -113,17 +143,21 @@ def study_outcome(source: Source, roles: Roles, target_type: str, keeps_classles
     form = totals.completed(draft.form, counts, extent)
 
     binned = None
-    if not extent.winners.varies:  # As with an amount, or a rare event's probability.
+    if np.count_nonzero(extent.winners) == 1:  # As with an amount, or a rare event's probability.
         binned = next(target for target, span in enumerate(extent.targets) if span.varies)
-    with_range = range(form.solved if smoothed and not extent.binary else 0)
+    has_tails = smoothed and form.solved == 1 and not extent.binary and counts.rows > ALWAYS_WHOLE
     asking = partial(_quantiles_of, scope=scope, counts=counts, extent=extent, travels=source.travels)
-    inquiries = [asking(t, edges=t == binned, ordinary=t in with_range) for t in range(len(form.names))]
-    edges, ranges = zip(*source.answer_all(inquiries), strict=True)
+    inquiries = [asking(t, edges=t == binned, tails=has_tails and t == 0) for t in range(len(form.names))]
+    edges, tails = zip(*source.answer_all(inquiries), strict=True)
 
     strata = Strata(form.names)
     if binned is not None:
         labels = [*bins.labels(edges[binned], "number"), None]
         names: list[Hashable] = [f"{form.names[binned]} {label}" for label in labels]
         strata = Strata(names, binned, bins.thresholds(edges[binned], np.float64))
-    fixed = FixedPoint(form, counts.rows, extent.binary, list(ranges[: len(with_range)]), totals.weighting(extent))
-    return Outcome(form, draft.assumption, scope, counts, strata, fixed)
+    rarity = Rarity(extent.winners, tails[0])
+    if has_tails:
+        rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
+    fixed = FixedPoint(form, counts.rows, extent.binary, totals.weighting(extent))
+    highest = max(span.high for span in extent.targets[: form.solved])
+    return Outcome(form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest))

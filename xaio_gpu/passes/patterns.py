@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
-from ..prepare.features import Feature
+from ..prepare.features import Feature, columns_of
 from ..sources.base import Inquiry, ask, changed_error
 from .outcome import Outcome
 from .scope import Columns, KeptRows
@@ -106,7 +106,7 @@ def _merge(parts: list[tuple[Patterns, Sums]]) -> tuple[Patterns, Sums]:
 
 def count_patterns(features: Sequence[Feature], outcome: Outcome, check: Check) -> Inquiry[tuple[Patterns, Sums]]:
     """Each partition is checked before it is sorted, so that a refusal comes early; then the whole is."""
-    reader = Columns(outcome.scope, [feature.name for feature in features])
+    reader = Columns(outcome.scope, columns_of(features))
     patterns, sums = yield from ask(reader, partial(_count, features, outcome, check), _merge)
     if sums.rows.sum() != outcome.counts.rows:
         raise changed_error("The number of rows")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends.arrays import Array, to_host
-from ..prepare.features import Feature
+from ..prepare.features import Feature, columns_of
 from ..sources.base import changed_error
 from ..sources.partition import Partition
 from .outcome import Outcome
@@ -88,7 +88,7 @@ class FittedRows:
 
     @property
     def columns(self) -> list[Hashable]:
-        names = [feature.name for feature in self.features] + self.outcome.scope.columns
+        names = columns_of(self.features) + self.outcome.scope.columns
         return names if self.id_name is None else [*names, self.id_name]
 
     def read(self, partition: Partition) -> Rows | None:

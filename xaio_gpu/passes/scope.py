@@ -11,6 +11,7 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..prepare import text
 from ..prepare.features import Feature
+from ..prepare.groups import GroupCoding
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import Targets, read_targets, target_numbers
 from ..prepare.weights import read_counts, read_weights
@@ -128,9 +129,10 @@ class KeptRows:
     def coded(self, feature: Feature) -> CodedColumn:
         """A feature's codes. Once they are known, nothing else of its column is held."""
         topic = (self.scope, "codes")
+        key = (feature.name, bool(feature.members), *(feature.coding.edges or ()))
         if feature.used is None:
-            return self.partition.hold(topic, feature.name, lambda: self._code(feature))
-        first = self.partition.find(topic, feature.name)
+            return self.partition.hold(topic, key, lambda: self._code(feature))
+        first = self.partition.find(topic, key)
         if first is None:
             return self._code(feature)
         new = np.maximum(np.cumsum(feature.used) - 1, 0)
@@ -142,15 +144,18 @@ class KeptRows:
 
     def _code(self, feature: Feature) -> CodedColumn:
         coding = feature.coding
-        column = self.column(coding.name)
-        codes, _ = coding.apply(column, self.backend)
+        if isinstance(coding, GroupCoding):
+            parts = [(self.coded(member).codes, member.coding.labels) for member in feature.members]
+            codes, _ = coding.combine(parts, self.backend)
+        else:
+            codes, _ = coding.apply(self.column(coding.name), self.backend)
         size = coding.labels.size
         if codes.size > size and int(codes.values.max()) - codes.offset >= size:
             raise changed_error(f"Column {coding.name!r}")
         if feature.used is None:  # Codes that no row has would only slow the counting down.
             size = min(size, codes.size)
         undecided = coding.exact and feature.used is None
-        pools_other_spellings = undecided and coding.pools_other_spellings(column, self.backend)
+        pools_other_spellings = undecided and coding.pools_other_spellings(self.column(coding.name), self.backend)
         self.partition.forget(coding.name)
         return CodedColumn(codes._replace(size=size), pools_other_spellings)
 
@@ -171,6 +176,7 @@ class View:
     scope: Scope
     name: Hashable
     read_as: Unit | Literal["labels", "target"] | None = None
+    zone: str | None = None  # by whose clock dates in text count
 
     @property
     def columns(self) -> list[Hashable]:
@@ -193,7 +199,7 @@ class View:
         if self.read_as == "labels":
             return column
         places = column.levels(backend).places
-        amounts = text.plain_amounts(column.values(places), self.read_as)
+        amounts = text.plain_amounts(column.values(places), self.read_as, self.zone)
         return column.as_numbers(places, amounts, self.read_as, backend)
 
 

@@ -46,6 +46,7 @@ class NumberProfile:
     few: frozenset[float] | None = frozenset()  # its values if they are few, and perhaps some that no row has
     many: bool = False  # whether they are known to be more than a few
     sample: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    zone: str | None = None  # of dates
 
     @property
     def is_empty(self) -> bool:
@@ -121,7 +122,7 @@ def _profile_numbers(column: Numbers, counts: Array | None, rows: int, backend: 
 def _profile(seen: SeenColumn) -> Profile:
     if isinstance(seen.column, Coded):
         return _profile_labels(seen.column)
-    return _profile_numbers(seen.column, seen.counts, seen.rows, seen.backend)
+    return replace(_profile_numbers(seen.column, seen.counts, seen.rows, seen.backend), zone=seen.column.zone)
 
 
 def _few_of_all(sets: list[frozenset | None]) -> frozenset | None:
@@ -156,6 +157,7 @@ def _merge_numbers(profiles: list[NumberProfile]) -> NumberProfile:
         few=_few_of_all([profile.few for profile in profiles]),
         many=any(profile.many for profile in profiles),
         sample=merge_samples([profile.sample for profile in profiles]),
+        zone=profiles[0].zone,
     )
 
 
@@ -168,7 +170,7 @@ def _merge(name: Hashable, profiles: list[Profile]) -> Profile:
         return _merge_labels(labels)
     if labels and all(profile.huge_integers for profile in labels):
         return LabelProfile(few=None, huge_integers=True)
-    if labels or len({(profile.unit, profile.single) for profile in numbers}) > 1:
+    if labels or len({(profile.unit, profile.single, profile.zone) for profile in numbers}) > 1:
         raise ValueError(f"Column {name!r} has different types in different partitions. Convert it with astype.")
     merged = _merge_numbers(numbers)
     return replace(merged, has_gaps=merged.has_gaps or len(telling) < len(profiles))

@@ -104,4 +104,4 @@ def _of_classes(name: Hashable, profile: Profile, census: Census) -> TargetForm:
         raise no_target_error([name])
     if len(classes) == 1:
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
-    return TargetForm("classes", [name], classes, mirrored=len(classes) == 2)
+    return TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)

@@ -18,6 +18,7 @@ from .scope import KeptRows, Scope
 from .target import no_target_error
 
 EXPONENTS = range(-400, 400)  # of the weights, as powers of two
+ROUNDING = 0.011  # by which probabilities that were saved with two decimals may miss a sum of 1
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class Extent:
     binary: bool  # whether every target is 0 or 1
     targets: list[Span]
     samples: list[np.ndarray]  # of each target
-    winners: Span
-    pair_sums: Span  # of two classes
+    winners: np.ndarray  # rows by class
+    class_sums: Span  # of each row's classes
     weights: Span
     weight_exponents: np.ndarray  # rows by the exponent of their weight
 
@@ -90,6 +91,7 @@ def _extent(rows: KeptRows) -> Extent:
     assert rows.targets is not None
     backend = rows.backend
     columns = rows.targets.columns
+    is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.labelled)
     exponents = np.zeros(len(EXPONENTS), np.int64)
     if rows.weights is not None:
         by_row = Codes(backend.xp.frexp(rows.weights)[1], len(EXPONENTS), EXPONENTS.start)
@@ -98,8 +100,8 @@ def _extent(rows: KeptRows) -> Extent:
         binary=columns[0].dtype == np.int8,
         targets=[Span.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
-        winners=Span.of(rows.targets.winner.values),
-        pair_sums=Span.of(columns[0] + columns[1]) if len(columns) == 2 else Span(),
+        winners=to_host(backend.tally(rows.targets.winner, rows.counts)),
+        class_sums=Span.of(sum(columns[1:], columns[0])) if is_given_by_class else Span(),
         weights=Span() if rows.weights is None else Span.of(rows.weights),
         weight_exponents=exponents,
     )
@@ -122,8 +124,8 @@ def _merge_extents(one: Extent, other: Extent) -> Extent:
         binary=one.binary and other.binary,
         targets=[mine | theirs for mine, theirs in zip(one.targets, other.targets, strict=True)],
         samples=[merge_samples(pair) for pair in zip(one.samples, other.samples, strict=True)],
-        winners=one.winners | other.winners,
-        pair_sums=one.pair_sums | other.pair_sums,
+        winners=one.winners + other.winners,
+        class_sums=one.class_sums | other.class_sums,
         weights=one.weights | other.weights,
         weight_exponents=one.weight_exponents + other.weight_exponents,
     )
@@ -165,13 +167,14 @@ def completed(draft: TargetForm, counts: RowCounts, extent: Extent) -> TargetFor
     if draft.kind != "probability":
         return draft
     if not any(span.varies for span in extent.targets):
-        winner = draft.names[int(extent.winners.low)]
+        winner = draft.names[int(extent.winners.argmax())]
         raise ValueError(f"Every row has the class {winner!r}, so there is nothing to explain.")
-    adds_up_to_one = extent.pair_sums.low >= 1 - 2.0**-50 and extent.pair_sums.high <= 1 + 2.0**-50
+    off_one = max(1 - extent.class_sums.low, extent.class_sums.high - 1)
     return replace(
         draft,
         kind="classes" if extent.binary and len(draft.columns) > 1 else "probability",
-        mirrored=len(draft.names) == 2 and adds_up_to_one,
+        mirrored=len(draft.names) == 2 and off_one <= 2.0**-50,
+        adds_up=off_one <= ROUNDING,
         keeps_classless=counts.classless_rows > 0,
     )
 

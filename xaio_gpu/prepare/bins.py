@@ -110,6 +110,36 @@ def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
     return next((choice for choice in choices if low < choice <= high), near)
 
 
+def _round_dates(seconds: float) -> list[float]:
+    """The starts of the years, and then of the months, before and after a moment."""
+    moment = np.datetime64(round(seconds), "s")
+    starts = [moment.astype(f"M8[{period}]") + later for period in "YM" for later in (0, 1)]
+    return [float(start.astype("M8[s]").astype(np.int64)) for start in starts]
+
+
+def round_values(below: float, above: float, unit: Unit) -> list[float]:
+    """Values in and around the gap between two neighbours, the roundest first, and then the nearest."""
+    finite = [value for value in (below, above) if math.isfinite(value)]
+    middle = sum(value / len(finite) for value in finite)
+    if unit == "number":
+        first = math.floor(math.log10(max(abs(middle), 1e-280))) + 1
+        steps = [
+            (multiple * 10.0**power, -power) for power in range(min(first, 307), first - 17, -1) for multiple in (5, 1)
+        ]
+    else:
+        steps = [(step, 6) for step in _TIME_STEPS]
+    found = _round_dates(middle) if unit == "date" else [0.0]
+    for step, digits in steps:
+        either_side = (round((math.floor(middle / step) + later) * step, digits) for later in (0, 1))
+        found += sorted(either_side, key=lambda value: abs(value - middle))
+    return [float(value) for value in found]
+
+
+def shortest(value: float, precision: type) -> float:
+    """A value of that type, in the fewest digits that still name it."""
+    return float(str(precision(value))) + 0.0
+
+
 def _heavy_runs(ordered: Sorted, count: int) -> list[tuple[int, int]]:
     """Where the values start and stop that would fill a bin alone."""
     fill = max(2, -(-ordered.size // count))

@@ -5,7 +5,7 @@ Each value is looked up by itself, so its code never depends on the rows that it
 
 import numbers
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,8 +16,9 @@ from ..backends import Backend
 from ..backends.arrays import Codes
 from ..sources.columns import Coded, Numbers, Unit, objects
 from . import bins, text
-from .labels import FEW_LEVELS, OTHER, amount_labels
-from .text import Spelling
+from .identifiers import names_labels
+from .labels import FEW_LEVELS, OTHER, amount_labels, natural_key
+from .text import Reading, Spelling
 
 PLAIN_SPELLING = Spelling()
 
@@ -58,10 +59,70 @@ class Coding:
     single: bool = False  # whether it was float32
     pooled: bool = False
     exact: bool = False  # The pool holds other spellings of its labels, so only a label's own spelling matches.
+    zone: str | None = None  # by whose clock its dates count; None for each date's own
 
     def copy(self) -> "Coding":
         """One that shares no list or array with this."""
         return replace(self, labels=self.labels.copy(), edges=self.edges and list(self.edges))
+
+    def only(self, used: np.ndarray, exact: bool) -> "Coding":
+        """With just the labels of this mask."""
+        return replace(self, labels=self.labels[used], exact=exact)
+
+    @property
+    def members(self) -> list["Coding"]:
+        """The codings of the table's columns that it is made of."""
+        return [self]
+
+    def _amounts_of(self, labels: np.ndarray) -> np.ndarray:
+        """Where each label lies among the column's amounts: a number, or a bin's place. NaN for any other."""
+        if self.pooled:
+            return np.full(labels.size, np.nan)
+        if self.edges is not None and self.unit:
+            place_of = {label: place for place, label in enumerate(bins.labels(self.edges, self.unit))}
+            places = [place_of.pop(label, np.nan) for label in labels]  # A word may be spelt like a bin.
+            return np.array(places, np.float64)
+        if self.unit in ("date", "duration"):
+            return text.plain_amounts(labels.tolist(), self.unit)
+        is_number = [isinstance(label, numbers.Real) and not isinstance(label, bool) for label in labels]
+        return np.array([label if yes else np.nan for label, yes in zip(labels, is_number, strict=True)], np.float64)
+
+    @cached_property
+    def amounts(self) -> np.ndarray:
+        """[code]: as `_amounts_of`."""
+        return self._amounts_of(self.labels)
+
+    @property
+    def amount_codes(self) -> np.ndarray:
+        """The codes that have an order."""
+        return np.flatnonzero(~np.isnan(self.amounts))
+
+    def ranks(self, used: np.ndarray) -> np.ndarray:
+        """[code]: its place among the used ones, amounts first, in an order that a Categorical's does not affect."""
+        amounts = self.amounts.tolist()
+
+        def key(code: int) -> tuple:
+            return (0, amounts[code], ()) if amounts[code] == amounts[code] else (1, 0, natural_key(self.labels[code]))
+
+        ranks = np.zeros(used.size, np.intp)
+        ranks[sorted(np.flatnonzero(used).tolist(), key=key)] = np.arange(np.count_nonzero(used))
+        return ranks
+
+    def stand_ins(self, labels: np.ndarray) -> np.ndarray:
+        """For the labels that `apply` gave: the fitted code that each counts as, or −1.
+
+        An amount that the fit never saw counts as the nearest that it did, unless the column's name makes it a label.
+        """
+        codes = np.arange(labels.size)
+        codes[self.labels.size :] = -1
+        are_labels = self.unit is None or (self.edges is None and names_labels(self.name))
+        if labels.size == self.labels.size or are_labels or not self.amount_codes.size:
+            return codes
+        amounts = self._amounts_of(labels[self.labels.size :])
+        known = self.amounts[self.amount_codes]
+        nearest = self.amount_codes[np.searchsorted(known[:-1] / 2 + known[1:] / 2, amounts)]
+        codes[self.labels.size :] = np.where(np.isnan(amounts), -1, nearest)
+        return codes
 
     # A word among amounts may be spelt like a bin, and a label like the pool. Words and the pool of labels come last.
     @cached_property
@@ -139,7 +200,7 @@ class Coding:
         if self.unit is None:
             return [self._match(value, spelling) for value in values]
         others = [value for value in values if not (isinstance(value, str) and value in self._last_code)]
-        amounts = text.read_amounts(self.name, others, self.unit, spelling)
+        amounts = text.read_amounts(self.name, others, self.unit, replace(spelling, zone=self.zone))
         is_amount = ~np.isnan(amounts)
         if self.edges is not None and not is_amount.any():
             self._refuse_other_units(others)
@@ -161,7 +222,7 @@ class Coding:
             raise ValueError(f"Column {self.name!r} holds {unit}s, but the fit's held {self.unit}s. Convert it.")
 
     def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
-        column = column.without(text.missing_numbers(spelling), backend)
+        column = column.in_zone(self.zone, backend).without(text.missing_numbers(spelling), backend)
         if self.edges is None:
             codes, amounts = column.coded(backend)
             matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
@@ -194,6 +255,12 @@ class Coding:
             new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
         recoded = backend.translate(codes, new)
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
+
+    def apply_to(
+        self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading
+    ) -> tuple[Codes, np.ndarray]:
+        """`apply`, to the columns that it needs of a table."""
+        return self.apply(column_of(self.name), backend, reading.of(self.name))
 
     def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:
         """Whether any of the column's rare values would be taken for a label, or for missing, if that were allowed."""

@@ -12,6 +12,7 @@ import pandas as pd
 from ..sources.columns import Unit, objects
 from . import bins
 from .codebook import Coding
+from .identifiers import names_labels
 from .labels import OTHER, amount_labels, natural_key
 
 RARE_ROWS = 20  # In a column of many labels, one with fewer rows is usually pooled.
@@ -22,7 +23,7 @@ DEFAULT_BINS = 5
 class Treatment:
     """What the user asked for one column."""
 
-    count: int = DEFAULT_BINS
+    count: int | None = None  # of quantile bins; None leaves the bins to the engine
     forced: bool = False  # bin it, however few its values and whatever they look like
     edges: Sequence[object] | None = None
     untouched: bool = False
@@ -36,16 +37,31 @@ class Feature:
     action: str = "kept"
     detail: str = ""
     used: np.ndarray | None = None  # once known: a mask of the first coding's labels, those that some row has
+    members: Sequence["Feature"] = ()  # of a group
+    may_bin: bool = False  # whether its edges are for the target to decide
+    suspicion: str = ""  # why it is an identifier, unless it turns out to explain the target
 
     @property
     def name(self) -> Hashable:
         """The column's."""
         return self.coding.name
 
+    @property
+    def columns(self) -> list[Hashable]:
+        """Those of the table that it is made of."""
+        return [member.name for member in self.coding.members]
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether it holds numbers, dates or durations that are more than labels."""
+        coding = self.coding
+        return (
+            coding.unit is not None and not coding.pooled and (coding.edges is not None or not names_labels(self.name))
+        )
+
     def narrowed(self, used: np.ndarray, pools_other_spellings: bool) -> "Feature":
         """The feature once its rows have been counted: without the labels that no row has."""
-        coding = replace(self.coding, labels=self.coding.labels[used], exact=pools_other_spellings)
-        return replace(self, coding=coding, used=used)
+        return replace(self, coding=self.coding.only(used, pools_other_spellings), used=used)
 
 
 @dataclass(frozen=True)
@@ -56,23 +72,33 @@ class Identifier:
     reason: str
 
 
-def sort_out(decided: Iterable[Feature | Identifier], named: set[Hashable]) -> tuple[list[Feature], list[Identifier]]:
-    """The candidates and the identifiers. Raises ValueError if the user named one of those, or all are."""
-    candidates = []
-    identifiers = []
-    for column in decided:
-        if isinstance(column, Feature):
-            candidates.append(column)
-        elif column.name in named:
+def columns_of(features: Iterable[Feature]) -> list[Hashable]:
+    """The table's columns that these are made of."""
+    return [name for feature in features for name in feature.columns]
+
+
+def refuse_named(identifiers: Iterable[Identifier], named: set[Hashable]) -> None:
+    """Raise ValueError if the user asked for one of these by name."""
+    for column in identifiers:
+        if column.name in named:
             raise ValueError(
                 f"Column {column.name!r} only identifies rows, and would take credit for everything: {column.reason}. "
                 "Remove it from the features, or say in `bins` how to treat it."
             )
-        else:
-            identifiers.append(column)
+
+
+def no_feature_error(names: list[Hashable]) -> ValueError:
+    """The error for a table whose candidates are all identifiers."""
+    return ValueError(f"No feature is left: {names} only identify rows. Add a column that describes them.")
+
+
+def sort_out(decided: Sequence[Feature | Identifier], named: set[Hashable]) -> tuple[list[Feature], list[Identifier]]:
+    """The candidates and the identifiers. Raises ValueError if the user named one of those, or all are."""
+    candidates = [column for column in decided if isinstance(column, Feature)]
+    identifiers = [column for column in decided if isinstance(column, Identifier)]
+    refuse_named(identifiers, named)
     if not candidates:
-        names = [identifier.name for identifier in identifiers]
-        raise ValueError(f"No feature is left: {names} only identify rows. Add a column that describes them.")
+        raise no_feature_error([identifier.name for identifier in identifiers])
     return candidates, identifiers
 
 
@@ -98,6 +124,14 @@ def of_amounts(name: Hashable, amounts: np.ndarray, unit: Unit, as_integers: boo
 def of_bins(name: Hashable, edges: list[bins.Edge], unit: Unit, single: bool) -> Feature:
     """A feature with a code for each bin."""
     return Feature(Coding(name, objects([*bins.labels(edges, unit), None]), unit, edges, single), "binned")
+
+
+def rebinned(feature: Feature, edges: list[bins.Edge]) -> Feature:
+    """The feature of amounts with these edges. Missing, and any words, keep their codes after the bins."""
+    coding = feature.coding
+    assert coding.unit is not None
+    labels = objects([*bins.labels(edges, coding.unit), *coding.labels[coding.amount_codes.size :]])
+    return replace(feature, coding=replace(coding, labels=labels, edges=edges), action="binned")
 
 
 def with_pool(feature: Feature, rare_levels: int, levels: int) -> Feature:

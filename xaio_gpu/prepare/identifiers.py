@@ -11,11 +11,25 @@ _LABEL = re.compile(
 )
 # Names that make an identifier only if nearly all its numbers differ.
 _HINT = re.compile(r"(?i)^id[\W_]|(?<!a|b|l|u)(?<!ac|gr|um|ip)id$|(^|[\W_])(no|nr|num|number|account|ssn|phone)\W*$|#$")
+_ID = re.compile(r"(?i:(^|[\W_])id|(account|client|customer|patient|user)[\W_]?(id|no|number)?)$|[a-z]I[dD]$")
+_COUNTER = re.compile(
+    r"(?i)^(unnamed.*|level_\d+|column_?\d+|[x.\W]*1?|[in]|obs|case|instant)$|index|idx|row|record|seq|serial"
+)
 
 
 def names_labels(name: Hashable) -> bool:
     """Whether a column's name says that its whole numbers are labels, as `store_id` and `zip` do."""
     return bool(_LABEL.search(str(name)))
+
+
+def names_ids(name: Hashable) -> bool:
+    """Whether a column's name says that it names people or things."""
+    return bool(_ID.search(str(name)))
+
+
+def names_counter(name: Hashable) -> bool:
+    """Whether a column's name says that it only numbers the rows. It may still follow the target, in a sorted table."""
+    return bool(_HINT.search(str(name)) or _COUNTER.search(str(name)))
 
 
 def among_labels(levels: int, known: int, singles: int, rare_rows: int, rows: int) -> str | None:

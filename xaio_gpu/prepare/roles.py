@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..sources.table import Table
-from .features import DEFAULT_BINS, Treatment
+from .features import Treatment
 
 Names = Hashable | Iterable[Hashable]
 BinWish = int | Literal[False] | Iterable[object] | None
 Bins = int | Literal[False] | Mapping[Hashable, BinWish] | None
+Groups = Mapping[Hashable, Names] | None
 
 USUAL_ID = "id"
 
@@ -21,12 +22,18 @@ class Roles:
 
     features: dict[Hashable, Treatment]  # the candidates
     named: set[Hashable]  # the candidates that the user asked for by name
-    forced: list[Hashable]
+    forced: list[Hashable]  # columns, or groups
+    groups: dict[Hashable, list[Hashable]]
     targets: list[Hashable]
     id: Hashable | None
     count: Hashable | None
     weight: Hashable | None
     listed: bool  # whether the user gave the list of features
+
+    @property
+    def candidates(self) -> int:
+        """How many there are, with each group counted once."""
+        return len(self.features) - sum(len(columns) - 1 for columns in self.groups.values())
 
 
 def find_column(name: Hashable, names: Sequence[Hashable], key: Callable[[Hashable], str] = str) -> Hashable | None:
@@ -60,9 +67,7 @@ def _treatment(wish: BinWish, column: Hashable | None) -> Treatment:
     if isinstance(wish, numbers.Integral) and 2 <= int(wish) <= 1000:
         return Treatment(int(wish), forced=column is not None)
     if column is None:
-        raise ValueError(
-            f"bins is {wish!r}. Give a count from 2 to 1000 ({DEFAULT_BINS} by default), False, or a dict."
-        )
+        raise ValueError(f"bins is {wish!r}. Give a count from 2 to 1000, False, or a dict.")
     if isinstance(wish, Iterable) and not isinstance(wish, str):
         return Treatment(forced=True, edges=list(wish))
     raise ValueError(f"bins[{column!r}] is {wish!r}. Give a count from 2 to 1000, a list of edges, or False.")
@@ -96,6 +101,25 @@ def _parts_taken(table: Table, targets: list[Hashable], count: Hashable, weight:
     return parts
 
 
+def _checked_groups(table: Table, groups: Groups) -> dict[Hashable, list[Hashable]]:
+    if not isinstance(groups, Mapping | None):
+        raise TypeError(f"groups is a {type(groups).__name__}. Give a dict, such as {{'address': ['city', 'zip']}}.")
+    checked = {name: _listed(columns) for name, columns in (groups or {}).items()}
+    group_of: dict[Hashable, Hashable] = {}
+    for name, columns in checked.items():
+        if not columns:
+            raise ValueError(f"The group {name!r} has no columns. Give it some, or remove it.")
+        table.check(columns, "group")
+        if name in table.names and name not in columns:
+            raise ValueError(f"The group {name!r} has the name of a column that is not in it. Give it another name.")
+        for column in columns:
+            if group_of.setdefault(column, name) != name:
+                raise ValueError(
+                    f"Column {column!r} is in the groups {group_of[column]!r} and {name!r}. Keep it in one."
+                )
+    return checked
+
+
 def assign_roles(
     table: Table,
     features: Names | None,
@@ -106,20 +130,24 @@ def assign_roles(
     weight_col: Hashable | None = None,
     forced: Names | None = None,
     bins: Bins = None,
+    groups: Groups = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
     target_names = _listed(targets)
+    checked_groups = _checked_groups(table, groups)
+    group_of = {column: name for name, columns in checked_groups.items() for column in columns}
     forced_names = _listed(forced)
     taken = _parts_taken(table, target_names, count_col, weight_col)
-    table.check(forced_names, "always_include")
+    forced_columns = [name for name in forced_names if name not in checked_groups]
+    table.check(forced_columns, "always_include")
     id_name = find_id(table.names, None, list(taken)) if id_col is None else id_col
     if id_name is not None:
         table.check([id_name], "id")
 
-    named = _listed(features)
+    named = [column for name in _listed(features) for column in checked_groups.get(name, [name])]
     unclaimed = [name for name in table.names if name not in taken and name != id_name]
     candidates = unclaimed if features is None else named
-    candidates = candidates + [name for name in forced_names if name not in candidates]
+    candidates = candidates + [name for name in dict.fromkeys([*forced_columns, *group_of]) if name not in candidates]
     table.check(candidates, "feature")
     if not candidates:
         reason = "The table has no column but the target and the id" if features is None else "feature_cols is empty"
@@ -130,8 +158,9 @@ def assign_roles(
 
     return Roles(
         features=_treatments(table, candidates, bins),
-        named={*named, *forced_names},
-        forced=forced_names,
+        named={*named, *forced_columns, *group_of},
+        forced=list(dict.fromkeys(group_of.get(name, name) for name in forced_names)),
+        groups=checked_groups,
         targets=target_names,
         id=id_name,
         count=count_col,

@@ -24,6 +24,12 @@ class TargetForm:
     low: float = 0.0
     high: float = 1.0
     keeps_classless: bool = False  # whether a row in which every class's column is 0 has a target all the same
+    adds_up: bool = False  # whether the classes of every row add up to 1
+
+    @property
+    def needs_balancing(self) -> bool:
+        """Whether the classes add up to 1, though each is solved by itself."""
+        return self.adds_up and not self.mirrored
 
     @property
     def solved(self) -> int:

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ _ISO_DATE = r"\d{4}-\d\d(-\d\d([T ].*)?)?"
 _CLOCK = r"(-?\d+ days? \+?)?\d\d?:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?"  # a duration, or a time of day
 _TIME = r"((?:,? |T)\d{1,2}:\d\d.*)?"
 _DAY_AND_MONTH = rf"(\d{{1,2}})[./-](\d{{1,2}})[./-](\d{{4}}|\d\d){_TIME}"
+_OFFSET = r"Z|[+-]\d\d:?\d\d"  # from UTC
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _CLEAR_DATE = rf"(\d{{4}}[./-]\d\d?[./-]\d\d?|(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)){_TIME}"
 
@@ -45,6 +46,7 @@ class Spelling:
     dates: str | None = None  # "day-first" or "month-first"
     missing: Sequence[str] | None = None  # the texts that stand for missing, in place of the usual ones
     keep_case: bool = False
+    zone: str | None = None  # by whose clock a date with an offset from UTC counts; None for its own
 
     def is_missing(self, text: str, among_amounts: bool) -> bool:
         """Whether this tidy text stands for a missing value."""
@@ -80,14 +82,29 @@ def _matching(text: pd.Series, pattern: str) -> pd.Series:
     return text.str.fullmatch(f"(?:{pattern})").astype(bool)
 
 
-def _without_zone(text: pd.Series) -> pd.Series:
-    """Dates less any offset from UTC: like those of a column of dates, they count by their own clock."""
-    return text.str.replace(r"(:\d\d(\.\d+)?) ?(Z|[+-]\d\d:?\d\d)$", r"\1", regex=True)
+def _offsets(text: pd.Series) -> pd.Series:
+    """Of the dates that have one."""
+    with_offset = text[_matching(text, rf".*:\d\d(\.\d+)? ?({_OFFSET})")]
+    return with_offset.str.extract(f"({_OFFSET})$", expand=False)
 
 
-def _to_dates(text: pd.Series, layout: str) -> pd.Series:
-    dates = pd.to_datetime(_without_zone(text), format=layout, errors="coerce", utc=True)
-    return dates.dt.tz_localize(None).dropna()
+def zone_of(text: pd.Series) -> str | None:
+    """The time zone of some dates: their offset from UTC, or UTC if they have several. None if none has one."""
+    offsets = _offsets(text).str.replace(r":?(\d\d)$", r":\1", regex=True).unique().tolist()
+    if not offsets:
+        return None
+    return offsets[0] if len(offsets) == 1 and offsets[0] != "Z" else "UTC"
+
+
+def _to_dates(text: pd.Series, layout: str, zone: str | None) -> pd.Series:
+    """By the zone's clock. Without a zone, or without an offset, a date counts as it is written."""
+    as_written = text.str.replace(rf"(:\d\d(\.\d+)?) ?({_OFFSET})$", r"\1", regex=True)
+    dates = pd.to_datetime(as_written, format=layout, errors="coerce", utc=True).dt.tz_localize(None)
+    has_offset = (as_written != text).astype(bool)
+    if zone and has_offset.any():
+        instants = pd.to_datetime(text[has_offset], format=layout, errors="coerce", utc=True)
+        dates = pd.concat([dates[~has_offset], instants.dt.tz_convert(zone).dt.tz_localize(None)]).reindex(text.index)
+    return dates.dropna()
 
 
 def _date_seconds(dates: pd.Series) -> pd.Series:
@@ -170,9 +187,9 @@ def unsettled_dates(name: Hashable, example: str) -> ValueError:
     )
 
 
-def to_dates(spelled: pd.Series) -> pd.Series:
+def to_dates(spelled: pd.Series, zone: str | None) -> pd.Series:
     """From clear dates, and those with the month first. A two-digit year is at most ten years ahead."""
-    dates = _to_dates(spelled, "mixed")
+    dates = _to_dates(spelled, "mixed", zone)
     has_short_year = ~spelled[dates.index].str.contains(r"\d{4}")
     too_late = dates.dt.year > pd.Timestamp.now().year + 10
     return dates.mask(has_short_year & too_late, dates - pd.DateOffset(years=100))
@@ -188,9 +205,9 @@ def _plain_numbers(values: Sequence[Hashable]) -> pd.Series:
     return text[_matching(text, _PLAIN_NUMBER) & ~_matching(text, f"-*(?:{_CODE})")].astype("float64")
 
 
-def _plain_dates(values: Sequence[Hashable]) -> pd.Series:
+def _plain_dates(values: Sequence[Hashable], zone: str | None) -> pd.Series:
     text = Cells.of(_of_type(values, str, datetime.date, np.datetime64)).text
-    return _date_seconds(_to_dates(text[_matching(text, _ISO_DATE)], "ISO8601"))
+    return _date_seconds(_to_dates(text[_matching(text, _ISO_DATE)], "ISO8601", zone))
 
 
 def _plain_durations(values: Sequence[Hashable]) -> pd.Series:
@@ -200,9 +217,10 @@ def _plain_durations(values: Sequence[Hashable]) -> pd.Series:
     return pd.to_timedelta(spans, errors="coerce").dt.total_seconds()
 
 
-def plain_amounts(values: Sequence[Hashable], unit: Unit) -> np.ndarray:
+def plain_amounts(values: Sequence[Hashable], unit: Unit, zone: str | None = None) -> np.ndarray:
     """Objects, and text such as 1234.5, 2020-03-15 or 09:30, as numbers or seconds. The rest become NaN."""
-    found = {"number": _plain_numbers, "date": _plain_dates, "duration": _plain_durations}[unit](values)
+    read = {"number": _plain_numbers, "date": partial(_plain_dates, zone=zone), "duration": _plain_durations}
+    found = read[unit](values)  # type: ignore[operator]
     amounts = np.full(len(values), np.nan)
     amounts[found.index.to_numpy(np.int64)] = found.to_numpy(np.float64, na_value=np.nan)
     return amounts
@@ -223,13 +241,14 @@ def _spelled_numbers(name: Hashable, cells: Cells, decimal: str | None) -> pd.Se
     return cells.plain_spelling(mark).astype("float64")
 
 
-def _spelled_dates(name: Hashable, cells: Cells, order: str | None) -> pd.Series:
-    return _date_seconds(to_dates(pd.concat([cells.clear_dates, cells.month_first(name, order)])))
+def _spelled_dates(name: Hashable, cells: Cells, spelling: Spelling) -> pd.Series:
+    spelled = pd.concat([cells.clear_dates, cells.month_first(name, spelling.dates)])
+    return _date_seconds(to_dates(spelled, spelling.zone))
 
 
 def read_amounts(name: Hashable, values: Sequence[Hashable], unit: Unit, spelling: Spelling) -> np.ndarray:
     """As `plain_amounts`, but also text such as $1,234 or 15/03/2020. Raises ValueError if a value is ambiguous."""
-    amounts = plain_amounts(values, unit)
+    amounts = plain_amounts(values, unit, spelling.zone)
     texts = _of_type(values, str)
     if unit == "number" and spelling.decimal == ",":
         amounts[[place for place, text in texts.items() if "." in str(text)]] = np.nan
@@ -239,7 +258,7 @@ def read_amounts(name: Hashable, values: Sequence[Hashable], unit: Unit, spellin
         if unit == "number":
             found = _spelled_numbers(name, cells, spelling.decimal)
         else:
-            found = _spelled_dates(name, cells, spelling.dates)
+            found = _spelled_dates(name, cells, spelling)
         amounts[found.index] = found
     if spelling.missing:
         amounts[[place for place, text in texts.items() if tidy(str(text)) in spelling.missing]] = np.nan

@@ -66,3 +66,13 @@ class Weighting:
     def integers(self, weights: Array, backend: Backend) -> Array:
         """Each row's integer weight, at least 1, as a float."""
         return backend.xp.maximum(backend.xp.rint(weights * self.scale), 1.0)
+
+    @property
+    def heaviest_integer(self) -> float:
+        """The greatest integer weight, before it is rounded."""
+        return self.heaviest * self.scale
+
+    def once_and_twice(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
+        """The integer weights, and their squares over the greatest, by which a weighted sum's variance goes."""
+        once = self.integers(weights, backend)
+        return once, backend.xp.rint(once * (weights / self.heaviest))

@@ -1,14 +1,19 @@
 """What a fit starts from, and all that it leaves behind."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ..engine.history import History, PerPattern
-from ..engine.rules import Rules
 from ..engine.selection import Ranking
+from ..engine.trust import Trust
+from ..learning.lesson import Lesson
+from ..passes.outcome import Outcome
 from ..passes.rows import Rows
+from ..passes.sums import FixedPoint
 from ..prepare.features import Feature
 from ..prepare.roles import Roles
 from ..sources.base import Lasting
@@ -46,7 +51,9 @@ class Choice(NamedTuple):
     ranking: Ranking
     selected: list[int]  # places among the candidates, best first
     features: list[Feature]  # those
-    lines: list[Line]  # for every column of the table
+    lines: Callable[[Outcome], list[Line]]  # for every column of the table
+    lesson: Lesson | None  # the default engine's
+    lesson_codes: Sequence[np.ndarray]  # per selected feature: each code's level in the lesson
 
 
 class Population(NamedTuple):
@@ -54,7 +61,7 @@ class Population(NamedTuple):
 
     rows: Lasting[Rows]
     explained: Lasting[Rows]  # the same, or a sample of them
-    rules: Rules
+    fixed: FixedPoint
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ class Fit:
     preparation: list[Line]
     overall: GlobalTables
     history: History
+    trust: Trust
     population: Population | None  # None if it was loaded
 
     @property

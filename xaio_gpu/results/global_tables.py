@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..engine.selection import Ranking
 from ..engine.summary import Summary
+from ..learning.findings import Finding
 from ..prepare.labels import natural_key, value_names
 from .explained import names_index
 
@@ -68,9 +69,9 @@ class GlobalTables:
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
-    def chance_level(self, shuffled: np.ndarray) -> pd.DataFrame:
+    def chance_level(self, findings: list[Finding], risk: float) -> pd.DataFrame:
         importance = self.summary.mean_size.mean(axis=0)
-        chance = shuffled.max(axis=0)
+        chance = importance * np.array([finding.chance_share(risk) for finding in findings])
         order, _ = descending(importance, self.summary.tolerance, dense=False)
         above = importance > chance + self.summary.tolerance
         return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])

@@ -1,11 +1,12 @@
 """The table of what happened to each column."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..learning.selection import NEAR_COPY, Omission
 from ..passes.outcome import Outcome
 from ..prepare.features import Feature, Identifier
 from ..prepare.labels import FEW_LEVELS, MISSING
@@ -22,18 +23,46 @@ class Line(NamedTuple):
     detail: str = ""
 
 
-def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool) -> Line:
-    """The line of a coded column, given its rows by [stratum, code]."""
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"about {100 * share:.{0 if share >= 0.095 else 1}f}%"
+
+
+def why_omitted(omission: Omission, names: Sequence[Hashable]) -> str:
+    """Why the default engine did not select a candidate."""
+    carrier = None if omission.carrier is None else repr(names[omission.carrier])
+    is_copy = omission.carried >= NEAR_COPY
+    if omission.lost:
+        lost = f"no room: it would explain {_percent(omission.lost)} more of the target's variance"
+        return f"mostly carried by {carrier}; {lost}" if is_copy else lost
+    if carrier is None:
+        return "adds nothing"
+    return f"carried by {carrier}" if is_copy else f"carried by the explained features, most of all by {carrier}"
+
+
+def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> Line:
+    """The line of a coded column, given its rows by [stratum, code], and any reason for leaving it out."""
     rows = dict(enumerate(rows_by_stratum.sum(axis=0).tolist()))
     used = [(label, rows[code]) for code, label in enumerate(feature.coding.labels) if rows[code]]
     details = [feature.detail] if feature.detail else []
     if feature.action == "binned":
         details = [", ".join(str(label) for label, _ in used if label is not None)]
+    if reason:
+        details = [reason] if feature.action == "binned" else [reason, *details]
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1:
         return Line(feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details))
     action = "pooled" if feature.action == "pooled" else "constant"
     return Line(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))
+
+
+def of_columns(lines: Sequence[Line], group_of: Mapping[Hashable, Hashable]) -> list[Line]:
+    """The features' lines, with a group's given to each of its columns."""
+    by_name = {line.column: line for line in lines}
+    found = [line for line in lines if line.column not in group_of.values()]
+    for column, name in group_of.items():
+        line = by_name[name]
+        found.append(line._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", line.detail]))))
+    return found
 
 
 def _target_detail(outcome: Outcome) -> str:
@@ -45,6 +74,10 @@ def _target_detail(outcome: Outcome) -> str:
         shown = form.names if len(form.names) <= FEW_LEVELS else [*form.names[:FEW_LEVELS], "…"]
         what = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
     details = [what + outcome.assumption]
+    if outcome.fixed.tame_range:
+        details.append(
+            "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
+        )
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
@@ -61,7 +94,7 @@ def _weight_detail(outcome: Outcome) -> str:
 
 
 def all_lines(
-    names: Sequence[Hashable], roles: Roles, outcome: Outcome, identifiers: Sequence[Identifier], coded: Sequence[Line]
+    names: Sequence[Hashable], roles: Roles, identifiers: Sequence[Identifier], coded: Sequence[Line], outcome: Outcome
 ) -> list[Line]:
     """A line for every column of the table, in its order."""
     form = outcome.form

@@ -1,7 +1,9 @@
 """Any column as one of two plain forms on the back end: numbers, or codes of distinct values."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +19,7 @@ Distinct = Any
 Value = TypeVar("Value")
 
 NARROW = 20  # Integers within so short a range serve as their own codes.
+_ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)")  # as dateutil prints one
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -62,6 +65,7 @@ class Numbers(_Remembering):
     values: Array
     unit: Unit = "number"
     were_integers: bool = False  # until they were made floats, to have room for NaN
+    instants: pd.Series | None = None  # the dates, if they came with a time zone; the values go by its clock
 
     @property
     def are_integers(self) -> bool:
@@ -70,7 +74,23 @@ class Numbers(_Remembering):
 
     def only(self, rows: Array, backend: Backend) -> "Numbers":
         """The rows that a mask selects."""
-        return replace(self, values=backend.compress(self.values, rows))
+        instants = None if self.instants is None else self.instants[to_host(rows)]
+        return replace(self, values=backend.compress(self.values, rows), instants=instants)
+
+    @property
+    def zone(self) -> str | None:
+        """The name of the dates' time zone, as pandas reads it."""
+        if self.instants is None:
+            return None
+        zone = self.instants.dt.tz
+        offset = zone.utcoffset(None)
+        return _fixed_zone(offset) if offset is not None else _ZONE_FILE.sub(r"dateutil/\1", str(zone))
+
+    def in_zone(self, zone: str | None, backend: Backend) -> "Numbers":
+        """Dates that have a time zone, by the clock of another."""
+        if zone is None or self.instants is None or zone == self.zone:
+            return self
+        return _from_times(self.instants.dt.tz_convert(zone), backend)
 
     def without(self, numbers: Sequence[float], backend: Backend) -> "Numbers":
         """With these numbers made missing."""
@@ -223,6 +243,19 @@ def _in_microseconds(dtype: np.dtype) -> np.dtype:
     return np.dtype("M8[us]") if dtype == np.dtype("M8[ns]") else dtype
 
 
+def _fixed_zone(offset: timedelta) -> str:
+    minutes = round(offset.total_seconds() / 60)
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
+
+
+def _from_times(column: pd.Series, backend: Backend) -> Numbers:
+    has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
+    times = (column.dt.tz_localize(None) if has_zone else column).to_numpy()
+    times = times.astype(_in_microseconds(times.dtype), copy=False)
+    numbers = _from_ticks(np.where(np.isnat(times), np.nan, times.view(np.int64)), times.dtype, backend)
+    return replace(numbers, instants=column) if has_zone else numbers
+
+
 def _from_cudf(column: Column, backend: Backend) -> Numbers | Coded | None:
     """None for the few kinds of column that pandas must read: time zones, Arrow's times, decimals and the like."""
     dtype = column.dtype
@@ -267,13 +300,9 @@ def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> Numbers
         return _coded(column.array.codes, column.array.categories, backend, declared=True)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
-    if isinstance(column.dtype, pd.DatetimeTZDtype):
-        column = column.dt.tz_localize(None)
     kind = column.dtype.kind
     if kind in "mM":
-        times = column.to_numpy()
-        times = times.astype(_in_microseconds(times.dtype), copy=False)
-        return _from_ticks(np.where(np.isnat(times), np.nan, times.view(np.int64)), times.dtype, backend)
+        return _from_times(column, backend)
     if kind in "biuf" and (isinstance(column.dtype, np.dtype) or not column.hasnans):
         return _from_array(column.to_numpy(), backend)
     if kind == "f":

@@ -110,7 +110,7 @@ class _Graph:
         self.first_node = np.cumsum([0, *map(len, texts)])
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
-        self.fixed = fit.population.rules.fixed
+        self.fixed = fit.population.fixed
         patterns = history.support.size
         counted = fit.population.explained.run(partial(_count_rows, self.fixed, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])

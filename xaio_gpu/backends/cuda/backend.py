@@ -151,8 +151,8 @@ class CudaBackend(TiledBackend):
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
         return self._shrinking(partial(super().sum_coalitions, game, advance))
 
-    def _sum_nearest(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        return self._shrinking(partial(super()._sum_nearest, game, rows, advance))
+    def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
+        return self._shrinking(partial(super()._sum_unseen, game, rows, advance))
 
     def _shrinking(self, solve: Callable[[], Result]) -> Result:
         """Solve, and start again with smaller tiles if memory runs out."""

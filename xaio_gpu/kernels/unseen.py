@@ -1,4 +1,4 @@
-"""The CPU's match route for rows that are not in the history. `backends.nearest` is the plain version."""
+"""The CPU's match route for rows that are not in the history. `backends.unseen` is the plain version."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,6 @@ import numpy as np
 from .jit import helper, kernel
 
 Array = np.ndarray
-NO_ROWS = 64  # more mismatches than any cohort has
 
 
 class History(NamedTuple):
@@ -22,9 +21,9 @@ class History(NamedTuple):
 
 
 class Lattice(NamedTuple):
-    """One thread's working memory: per coalition, the nearest cohort."""
+    """One thread's working memory: per coalition, its size and its cohort's sums."""
 
-    mismatches: Array
+    sizes: Array
     counts: Array
     totals: Array
     priors: Array
@@ -32,27 +31,17 @@ class Lattice(NamedTuple):
 
 
 @helper
-def _merge(lattice: Lattice, low: int, run: int) -> None:
-    """From the rows that disagree and agree on a feature, the nearest cohorts without it and with it."""
-    high = low + run
-    far, near = lattice.mismatches[low:high], lattice.mismatches[high : high + run]
-    far_counts, near_counts = lattice.counts[low:high], lattice.counts[high : high + run]
-    far_totals, near_totals = lattice.totals[low:high], lattice.totals[high : high + run]
+def _add_halves(sums: Array, low: int, run: int) -> None:
+    """The cohorts without a feature also hold the rows that agree on it."""
+    without = sums[low : low + run]
+    with_it = sums[low + run : low + 2 * run]
     for i in range(run):
-        a, b = far[i], near[i]
-        count_a, count_b = far_counts[i], near_counts[i]
-        total_a, total_b = far_totals[i], near_totals[i]
-        far[i] = min(a, b)
-        near[i] = min(a + 1, b)
-        far_counts[i] = count_a * (a <= b) + count_b * (b <= a)
-        near_counts[i] = count_a * (a < b) + count_b * (b <= a + 1)
-        far_totals[i] = total_a * (a <= b) + total_b * (b <= a)
-        near_totals[i] = total_a * (a < b) + total_b * (b <= a + 1)
+        without[i] += with_it[i]
 
 
 @helper
 def _count_by_agreement(history: History, lattice: Lattice, row: Array) -> None:
-    """Add up the patterns by the mask of features on which each agrees with the row."""
+    """Add up the patterns by the mask of features on which each agrees with the row. All agree on −1."""
     counts = lattice.counts
     totals = lattice.totals
     masks = lattice.masks
@@ -68,7 +57,7 @@ def _count_by_agreement(history: History, lattice: Lattice, row: Array) -> None:
             code = row[j]
             bit = np.uint32(1 << j)
             for i in range(block):
-                masks[i] |= bit * (codes[i] == code)
+                masks[i] |= bit * ((codes[i] == code) | (code < 0))
         for i in range(block):
             counts[masks[i]] += history.mass[np.uint64(first + i)]
             totals[masks[i]] += history.total[np.uint64(first + i)]
@@ -89,7 +78,7 @@ def _sum_prior(priors: Array, width: int, terms: tuple[Array, Array]) -> None:
 
 
 @kernel
-def sum_nearest(history: History, lattice: Lattice, row: Array, terms: tuple[Array, Array], out: Array) -> None:
+def sum_unseen(history: History, lattice: Lattice, row: Array, terms: tuple[Array, Array], out: Array) -> None:
     """out[j] = B_j, and out[M] = V(all), for a row of codes with −1 for a value never seen.
 
     `terms` holds the prior's masks, and the row's value in each.
@@ -100,24 +89,22 @@ def sum_nearest(history: History, lattice: Lattice, row: Array, terms: tuple[Arr
     counts = lattice.counts
     totals = lattice.totals
     _count_by_agreement(history, lattice, row)
-    for mask in range(size):
-        lattice.mismatches[mask] = NO_ROWS * (counts[mask] == 0)
     for j in range(width):
         for block in range(size >> j + 1):
-            _merge(lattice, block << j + 1, 1 << j)
-    if strength:
-        _sum_prior(lattice.priors, width, terms)
+            _add_halves(counts, block << j + 1, 1 << j)
+            _add_halves(totals, block << j + 1, 1 << j)
+    _sum_prior(lattice.priors, width, terms)
 
     seen = 0
     for j in range(width):
         seen |= (row[j] >= 0) << j
-    lattice.mismatches[0] = 0  # From here on, the coalition's size.
+    lattice.sizes[0] = 0
     for mask in range(size):
-        lattice.mismatches[mask] = lattice.mismatches[mask >> 1] + (mask & 1)
-        prior = min(max(float(lattice.priors[mask]), 0.0), top) if strength else 0.0
+        lattice.sizes[mask] = lattice.sizes[mask >> 1] + (mask & 1)
+        prior = min(max(float(lattice.priors[mask]), 0.0), top)
         worth = int(np.rint((totals[mask] * scale + strength * prior) / (counts[mask] + strength)))
         out[width] = worth if mask & seen else history.base
-        totals[mask] = out[width] * history.weights[lattice.mismatches[mask]]
+        totals[mask] = out[width] * history.weights[lattice.sizes[mask]]
     for j in range(width - 1, -1, -1):
         lower, upper = totals[: 1 << j], totals[1 << j : 2 << j]
         with_it = 0

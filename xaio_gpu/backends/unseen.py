@@ -6,8 +6,6 @@ from .arrays import Array, Codes
 from .base import Backend
 from .game import Game, Prior, weights, worth
 
-NO_ROWS = 64  # more mismatches than any cohort has
-
 
 def _halves(lattice: Array, j: int) -> tuple[Array, Array]:
     """Views of the masks without feature j, and of those with it."""
@@ -23,7 +21,8 @@ def _tally_agreement(backend: Backend, game: Game, target: int, rows: np.ndarray
     first_cells = xp.arange(0, cell_count, coalitions, dtype=np.int32)
     cells = xp.zeros((len(rows), game.count.size), np.int32) + first_cells[:, None]
     for j, feature in enumerate(game.features):
-        cells += (feature.values == backend.put(rows[:, j : j + 1])).astype(np.int32) << j
+        codes = backend.put(rows[:, j : j + 1])
+        cells += ((feature.values == codes) | (codes < 0)).astype(np.int32) << j
 
     def tally(per_pattern: Array) -> Array:
         for_each_row = xp.zeros((len(rows), 1), np.int64) + per_pattern
@@ -32,21 +31,11 @@ def _tally_agreement(backend: Backend, game: Game, target: int, rows: np.ndarray
     return tally(game.count), tally(game.total[target])
 
 
-def _merge_into_cohorts(backend: Backend, width: int, counts: Array, totals: Array) -> None:
-    """Turn the sums by mask of agreement into the sums of each coalition's nearest cohort, in place."""
-    xp = backend.xp
-    mismatches = (counts == 0).astype(np.int8) * NO_ROWS
-    # Feature by feature: from the rows that disagree and that agree, the nearest cohorts without it and with it.
+def _merge_into_cohorts(width: int, sums: Array) -> None:
+    """Turn the sums by mask of agreement into the sums of each coalition's cohort, in place."""
     for j in range(width):
-        far, near = _halves(mismatches, j)
-        for sums in (counts, totals):
-            disagreeing, agreeing = _halves(sums, j)
-            without = disagreeing * (far <= near) + agreeing * (near <= far)
-            agreeing[:] = disagreeing * (far < near) + agreeing * (near <= far + 1)
-            disagreeing[:] = without
-        fewest_without = xp.minimum(far, near)
-        near[:] = xp.minimum(far + 1, near)
-        far[:] = fewest_without
+        without, with_it = _halves(sums, j)
+        without += with_it.copy()
 
 
 def _sum_terms(backend: Backend, prior: Prior, target: int, rows: np.ndarray) -> Array:
@@ -66,8 +55,10 @@ def _worths(backend: Backend, game: Game, target: int, rows: np.ndarray) -> Arra
     xp = backend.xp
     coalitions = 2**game.width
     counts, totals = _tally_agreement(backend, game, target, rows)
-    _merge_into_cohorts(backend, game.width, counts, totals)
-    summed = _sum_terms(backend, game.prior, target, rows) if game.prior else None
+    _merge_into_cohorts(game.width, counts)
+    _merge_into_cohorts(game.width, totals)
+    assert game.prior is not None
+    summed = _sum_terms(backend, game.prior, target, rows)
     shape = (len(rows), coalitions)
     worths = worth(xp, totals.reshape(shape), counts.reshape(shape), game.scale, game.prior, summed)
 
@@ -86,7 +77,7 @@ def _coalition_weights(backend: Backend, width: int) -> Array:
     return backend.put(weights(width)[:, 0])[sizes]
 
 
-def sum_nearest(backend: Backend, game: Game, target: int, rows: np.ndarray) -> Array:
+def sum_unseen(backend: Backend, game: Game, target: int, rows: np.ndarray) -> Array:
     """[row, feature + 1]: B, then V(all)."""
     worths = _worths(backend, game, target, rows)
     out = backend.xp.empty((len(rows), game.width + 1), np.int64)

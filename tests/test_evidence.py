@@ -1,0 +1,137 @@
+"""The default engine takes the right amount of evidence from its rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+
+from . import traps
+from .helpers import by_default, details, fit_of, importances, worths
+
+
+def assert_only_a_matters(explainer):
+    found = importances(explainer)
+    assert found.index[0] == "a"
+    assert found.drop("a").max() < found["a"] / 3
+    assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["a"]
+    assert explainer.fidelity < 0.06
+
+
+@pytest.mark.parametrize("times", [2, 10])
+def test_copies_give_the_answer_of_each_row_once(times):
+    once, copied = (by_default(traps.copies(np.random.default_rng(0), n)) for n in (1, times))
+    assert_only_a_matters(copied)
+    np.testing.assert_allclose(copied.explain().values[::times], once.explain().values, atol=1e-9)
+
+
+@pytest.mark.parametrize("how", ["bootstrap", "one class", "renumbered", "one row"])
+def test_oversampling_is_no_evidence(how, rng):
+    df = traps.copies(rng, 1)
+    extra = {"one class": df[df["y"]].sample(2000, replace=True, random_state=0), "one row": df.iloc[[0] * 30]}
+    df = pd.concat([df, extra.get(how, df.sample(8000, replace=True, random_state=0))], ignore_index=True)
+    assert_only_a_matters(by_default(df.assign(number=df.index, position=df.index) if how == "renumbered" else df))
+
+
+@pytest.mark.parametrize("id_name", ["id", "customer_id"])
+def test_rows_of_one_id_are_no_new_evidence(id_name, rng):
+    df = traps.copies(rng, 10)
+    assert_only_a_matters(by_default(df.assign(spent=rng.normal(size=10_000), **{id_name: df.index // 10})))
+
+
+def test_ids_that_repeat_for_no_reason_cost_no_evidence(rng):
+    df = traps.copies(rng, 1)
+    with_ids = by_default(df.assign(id=rng.integers(0, 50, 1000)))
+    np.testing.assert_allclose(with_ids.explain().values, by_default(df).explain().values, atol=0.002)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_equal_rows_of_a_coarse_table_are_evidence(noisy, rng):
+    df = pd.DataFrame({"city": rng.integers(0, 40, 20_000), "plan": rng.integers(0, 3, 20_000)})
+    chance = rng.random((40, 3))[df.city, df.plan]
+    df = df.assign(
+        state=df.city // 5, city=df.city.map("c{}".format), y=rng.random(20_000) < chance if noisy else chance
+    )
+    explainer = by_default(df)
+    assert fit_of(explainer).trust.redundancy.mass_of_a_row == pytest.approx(1)
+    assert np.abs(worths(explainer, target=-noisy) - chance).mean() < (0.04 if noisy else 0.005)
+
+
+def test_one_wild_value_is_its_own_residual(rng):
+    explainer = by_default(traps.one_outlier(rng))
+    found = importances(explainer)
+    assert found["a"] == pytest.approx(5, abs=0.2)
+    assert found.drop("a").max() < 0.2
+    assert explainer.explain().residual[0, 0] == pytest.approx(999_999 - 105, abs=10)
+    assert "wild" in details(explainer)["y"]
+
+
+@pytest.mark.parametrize("wild", [[-1e12], [1e4, 1e6, -1e5], [999_999] * 30])
+def test_several_wild_values_on_either_side(wild, rng):
+    df = traps.one_outlier(rng)[1:]
+    df.iloc[: len(wild), -1] = wild
+    assert importances(by_default(df))["a"] == pytest.approx(5, abs=0.2)
+
+
+@pytest.mark.parametrize("with_a_wild_one", [False, True])
+def test_small_group_keeps_its_huge_values(with_a_wild_one, rng):
+    df = traps.big_spenders(rng)
+    df.loc[0, "y"] = 1e9 if with_a_wild_one else 50
+    found = worths(by_default(df))
+    np.testing.assert_allclose(found[df.corporate], 50_000, rtol=0.06)
+    np.testing.assert_allclose(found[~df.corporate], 50, atol=15)
+
+
+@pytest.mark.parametrize("share", [1, 0.02])
+def test_heavy_tail_is_not_wild(share, rng):
+    df = traps.noise(rng, 10_000, 2).assign(y=rng.lognormal(0, 1.5, 10_000) * (rng.random(10_000) < share))
+    assert by_default(df).explain().base_values[0] == pytest.approx(df["y"].mean(), rel=1e-9)
+
+
+@pytest.mark.parametrize("times", [1, 3])
+def test_truth_table_is_a_population(times, rng):
+    df = pd.concat([traps.truth_table(rng)] * times, ignore_index=True)
+    explainer = by_default(df)
+    lide = Explainer("LIDE").fit(df, target_cols="y").explain().to_frame()
+    assert explainer.explain().to_frame().merge(lide).shape == lide.shape
+    assert explainer.fidelity == 1
+    assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["a", "b"]
+
+
+def test_complete_sample_of_a_rule_finds_only_the_rule(rng):
+    explainer = by_default(traps.beyond_the_range(rng))
+    assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["defaults"]
+    new = traps.noise(rng, 3, 2).assign(defaults=[5, 6, 40])
+    assert worths(explainer, new) == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+def test_rare_driver_counts_in_combinations_never_seen(engine, rng):
+    explainer = Explainer(engine).fit(traps.rare_driver(rng), target_cols="y")
+    new = pd.DataFrame({"region": np.arange(150) // 10, "channel": np.arange(150) % 10, "bankrupt": True})
+    assert (explainer.explain(new).support == 0).sum() > 50
+    np.testing.assert_allclose(worths(explainer, new, target=0), 0.95, atol=0.02)
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("soft", [False, True])
+def test_worths_are_probabilities(engine, soft, rng):
+    df = traps.five_classes(rng)
+    odds = np.exp(3 * df.iloc[:, :5])
+    y = odds.div(odds.sum(axis=1), axis=0).astype(np.float32).add_prefix("p ") if soft else df["y"]
+    explainer = Explainer(engine).fit(df.drop(columns="y"), y)
+    for explanation in (explainer.explain(), explainer.explain(3 * traps.five_classes(rng).drop(columns="y"))):
+        found = explanation.base_values + explanation.values.sum(axis=1)
+        assert found.min() > -1e-9
+        assert found.max() < 1 + 1e-9
+        np.testing.assert_allclose(found.sum(axis=1), 1, atol=1e-6 if soft else 1e-12)
+        np.testing.assert_allclose(explanation.values.sum(axis=2), 0, atol=1e-6 if soft else 1e-12)
+
+
+def test_no_small_patterns_own_target_is_in_the_game(rng):
+    df = traps.noise(rng, 2000, 6).assign(grade=rng.integers(1, 8, 2000))
+    df["y"] = 30_000 + 4000 * df.grade + rng.normal(0, 6000, 2000)
+    history = fit_of(by_default(df)).history
+    assert history.support.max() < 5
+    totals = pd.Series(history.game.total[0] / history.game.count)
+    assert totals.round(-3).nunique() < 0.2 * len(totals)  # The few values of the prior, not 2,000 salaries.

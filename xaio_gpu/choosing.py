@@ -1,0 +1,199 @@
+"""Which columns are explained, and how they are coded. The target is known by now, so each choice may look at it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .backends.arrays import Advance
+from .engine import selection
+from .learning.lesson import Lesson, learn
+from .learning.selection import Omission
+from .passes.columns import Setting, decide_column
+from .passes.draw import Probe, draw_sample
+from .passes.groups import fold_one_hot, join_group
+from .passes.histograms import Histogram, count_values
+from .passes.outcome import Outcome
+from .prepare import features, identifiers
+from .prepare.features import Feature, Identifier
+from .prepare.roles import Roles
+from .results import preparation
+from .results.fitted import Choice, Settings
+from .sources.base import Source
+
+MOST_MEMBERS = 8  # of a group, that its values are made of
+
+
+class Counted(NamedTuple):
+    """A candidate with its rows."""
+
+    feature: Feature
+    histogram: Histogram
+
+    @property
+    def name(self) -> Hashable:
+        """The feature's."""
+        return self.feature.name
+
+    @property
+    def varies(self) -> bool:
+        """Whether its rows have more than one code."""
+        return int(np.count_nonzero(self.histogram.used)) > 1
+
+    def narrowed(self) -> Feature:
+        """Without the labels that no row has."""
+        return self.feature.narrowed(self.histogram.used, self.histogram.pools_other_spellings)
+
+    def probe(self) -> Probe:
+        """How the sample reads it."""
+        coding = self.feature.coding
+        as_amounts = self.feature.may_bin and coding.edges is not None
+        return Probe(self.feature, coding.ranks(self.histogram.used), self.histogram.rows.sum(axis=0), as_amounts)
+
+
+class _Picked(NamedTuple):
+    """What an engine made of some candidates."""
+
+    candidates: list[Counted]  # with the edges that it chose, and without the counters
+    ranking: selection.Ranking
+    selected: list[int]  # places among those, best first
+    omitted: dict[int, Omission]
+    lesson: Lesson | None = None
+    lesson_codes: Sequence[np.ndarray] = ()  # per selected feature: each narrowed code's level in the lesson
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """Picks among the candidates of one table."""
+
+    source: Source
+    outcome: Outcome
+    smoothed: bool
+    unit_name: Hashable | None
+
+    def count(self, coded: Sequence[Feature]) -> list[Counted]:
+        histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
+        return list(map(Counted, coded, histograms))
+
+    def pick(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> _Picked:
+        names = [candidate.name for candidate in candidates]
+        ranking = selection.rank_features([candidate.histogram.mass for candidate in candidates])
+        selected = selection.select(names, ranking, forced, room)  # It also refuses what neither engine can do.
+        return (
+            self._by_learning(candidates, room, forced) if self.smoothed else _Picked(candidates, ranking, selected, {})
+        )
+
+    def _learn(self, probes: list[Probe], room: int, forced: list[int]) -> Lesson:
+        drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
+        lesson = learn(probes, drawn, chances, self.outcome, room, forced)
+        if lesson is None:
+            raise features.no_feature_error([probe.feature.name for probe in probes])
+        cut_offs = {lesson.places[j]: binning.cut_offs for j, binning in lesson.design.binnings.items()}
+        if chances.min() == 1 or not any(cut_offs.values()) or any(probe.cut_offs for probe in probes):
+            return lesson
+        closer = [replace(probe, cut_offs=cut_offs.get(place, ())) for place, probe in enumerate(probes)]
+        return self._learn(closer, room, forced)
+
+    def _by_learning(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> _Picked:
+        varying = [candidate for candidate in candidates if candidate.varies]
+        probes = [candidate.probe() for candidate in varying]
+        lesson = self._learn(probes, room, [j for j, candidate in enumerate(varying) if candidate.name in forced])
+        design = lesson.design
+        studied = [varying[j] for j in lesson.places]
+        with_edges = [features.rebinned(studied[j].feature, found.edges) for j, found in design.binnings.items()]
+        for j, counted in zip(design.binnings, self.count(with_edges), strict=True):
+            studied[j] = counted
+        lesson_codes = []
+        for j in design.selection.selected:
+            used = studied[j].histogram.used
+            lesson_codes.append(np.flatnonzero(used) if j in design.binnings else probes[lesson.places[j]].ranks[used])
+
+        by_name = {counted.name: counted for counted in [*(one for one in candidates if not one.varies), *studied]}
+        kept = [by_name[candidate.name] for candidate in candidates if candidate.name in by_name]
+        place_of = {counted.name: place for place, counted in enumerate(kept)}
+        places = [place_of[counted.name] for counted in studied]
+        selected = [places[j] for j in design.selection.selected]
+        omitted = {
+            places[j]: omission._replace(carrier=None if omission.carrier is None else places[omission.carrier])
+            for j, omission in design.selection.omitted.items()
+        }
+        constant = [place for place, counted in enumerate(kept) if not counted.varies]
+        distances = selection.rank_features([counted.histogram.mass for counted in kept])
+        ranking = replace(distances, order=[*selected, *omitted, *constant])
+        return _Picked(kept, ranking, selected, omitted, lesson, lesson_codes)
+
+    def join(self, name: Hashable, members: list[Counted]) -> Feature:
+        """The members are picked as features are, so that the most telling lead, with edges of their own."""
+        if not any(member.varies for member in members):
+            raise ValueError(
+                f"Every column of the group {name!r} is constant, or has only rare values. Remove the group."
+            )
+        picked = self.pick(members, MOST_MEMBERS, ())
+        best_first = [picked.candidates[j].narrowed() for j in picked.selected]
+        return self.source.answer(join_group(name, best_first, self.outcome.scope))
+
+
+def _with_groups(
+    chooser: _Chooser, candidates: list[Counted], roles: Roles
+) -> tuple[list[Counted], dict[Hashable, Hashable]]:
+    """The candidates with each group in the place of its first column, and the group that each such column is in."""
+    by_name = {candidate.name: candidate for candidate in candidates}
+    group_of = {column: name for name, columns in roles.groups.items() for column in columns}
+    joined = [chooser.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
+    if chooser.smoothed:
+        spoken_for = {*group_of, *roles.forced, *(name for name, wish in roles.features.items() if wish.untouched)}
+        free = [candidate for candidate in candidates if candidate.name not in spoken_for]
+        taken = [*chooser.source.names, *roles.groups]
+        outcome = chooser.outcome
+        folded = chooser.source.answer(fold_one_hot(free, outcome.scope, outcome.counts.rows, taken))
+        group_of |= {column: feature.name for feature in folded for column in feature.columns}
+        joined += folded
+    by_name |= {counted.name: counted for counted in chooser.count(joined)}
+    names = dict.fromkeys(group_of.get(candidate.name, candidate.name) for candidate in candidates)
+    return [by_name[name] for name in names], group_of
+
+
+def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[Identifier]) -> Hashable | None:
+    """The column of ids or, without one, the first that is named like ids and has too many values to explain by."""
+    mostly_rare = [
+        counted.name
+        for counted in candidates
+        if counted.feature.action == "pooled" and 2 * counted.histogram.rows[:, -1].sum() > counted.histogram.rows.sum()
+    ]
+    names = [*(identifier.name for identifier in left_out), *mostly_rare]
+    return roles.id if roles.id is not None else next(filter(identifiers.names_ids, names), None)
+
+
+def choose_features(source: Source, roles: Roles, settings: Settings, outcome: Outcome, advance: Advance) -> Choice:
+    """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
+    setting = Setting(outcome.scope, outcome.counts.rows, source.travels, settings.smoothed)
+    deciding = partial(decide_column, setting=setting)
+    decided = source.answer_all([deciding(name, wish) for name, wish in roles.features.items()], advance)
+    coded, left_out = features.sort_out(decided, roles.named)
+
+    chooser = _Chooser(source, outcome, settings.smoothed, None)
+    columns = chooser.count(coded)
+    chooser = replace(chooser, unit_name=_unit_name(roles, columns, left_out))
+    candidates, group_of = _with_groups(chooser, columns, roles)
+    picked = chooser.pick(candidates, settings.number_of_features, roles.forced)
+
+    names = [candidate.name for candidate in picked.candidates]
+    counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
+    features.refuse_named(counters, roles.named)
+    reasons = {place: preparation.why_omitted(omission, names) for place, omission in picked.omitted.items()}
+    lines = [
+        preparation.feature_line(feature, histogram.rows, place in picked.selected, reasons.get(place))
+        for place, (feature, histogram) in enumerate(picked.candidates)
+    ]
+    lines = preparation.of_columns(lines, group_of)
+    return Choice(
+        candidates=names,
+        ranking=picked.ranking,
+        selected=picked.selected,
+        features=[picked.candidates[j].narrowed() for j in picked.selected],
+        lines=partial(preparation.all_lines, source.names, roles, [*left_out, *counters], lines),
+        lesson=picked.lesson,
+        lesson_codes=picked.lesson_codes,
+    )

@@ -1,0 +1,116 @@
+"""All the choices that look at the target, as one function of a sample: features, then edges, then the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..prepare import bins
+from . import views
+from .cutting import Angle, cell_starts
+from .edges import Binner, Binning
+from .effects import Model
+from .sample import Amounts, Candidate, Column, Observed, as_patterns, joint
+from .selection import Selection, select
+
+SCOUTING_CELLS = 20
+MARGINAL_CREDIT = 0.1  # of a cut that shows only while the other features are unknown
+MOST_PARTNER_CELLS = 64
+FIRST_ROUNDS = (1, 2, 3)  # of the model that edges are chosen by
+ROUNDS = (1, 1, 2, 3, 2)  # The second finds features that show only once the others are allowed for.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Lines with all the candidates' values."""
+
+    candidates: list[Candidate]
+    scouting: list[Column]  # the same, as `in_cells` gives them
+    observed: Observed
+
+    def take(self, lines: np.ndarray, shares: np.ndarray | float = 1.0) -> "Sample":
+        """Some of the lines, or a share of each one's rows."""
+        candidates = [candidate.take(lines) for candidate in self.candidates]
+        return Sample(candidates, [column.take(lines) for column in self.scouting], self.observed.take(lines, shares))
+
+
+class Design(NamedTuple):
+    """What was chosen."""
+
+    selection: Selection
+    binnings: dict[int, Binning]  # of the selected amounts
+    model: Model  # of the selected features' patterns
+
+    def columns(self, sample: Sample) -> list[Column]:
+        """The selected features of any sample, in these bins."""
+        return _coded(sample, self.selection.selected, self.binnings)
+
+
+def in_cells(candidate: Candidate) -> Column:
+    """A column as it is, or amounts in cells that take no notice of the target."""
+    if isinstance(candidate, Column):
+        return candidate
+    return candidate.binned(cell_starts(np.sort(candidate.values[~np.isnan(candidate.values)]), SCOUTING_CELLS))
+
+
+def _coded(sample: Sample, selected: Sequence[int], binnings: dict[int, Binning]) -> list[Column]:
+    columns = []
+    for j in selected:
+        candidate = sample.candidates[j]
+        if isinstance(candidate, Amounts):
+            candidate = candidate.binned(bins.thresholds(binnings[j].edges, candidate.precision).astype(np.float64))
+        columns.append(candidate)
+    return columns
+
+
+def _angles(model: Model, feature: int, pattern: np.ndarray, observed: Observed) -> list[Angle]:
+    """What the other features leave of the target: overall, by their prediction, and by the feature's best partners."""
+    everyone = joint([], observed.lines)
+    others = model.without(feature)[:, pattern]
+    left = observed.mean - others.clip(0, 1)
+    angles = [
+        Angle(left, everyone),
+        Angle(observed.mean, everyone, MARGINAL_CREDIT),
+        Angle(left, views.of_prediction(others, observed)),
+    ]
+    partners = [cells for _, cells in model.partners(feature) if cells.levels <= MOST_PARTNER_CELLS]
+    return angles + [Angle(left, cells.take(pattern)) for cells in partners[:1]]
+
+
+def _with_quartiles(binning: Binning, binner: Binner) -> Binning:
+    """A feature that matters only together with another shows no cut of its own, so the first model needs some."""
+    if len(binning.edges) >= 3 or not binner.values.size:
+        return binning
+    quartiles = binner.values[np.arange(1, 4) * binner.values.size // 4]
+    return binning._replace(edges=sorted({*binning.edges, *map(bins.Edge, quartiles.tolist())}))
+
+
+def _choose_edges(sample: Sample, selected: Sequence[int]) -> dict[int, Binning]:
+    """Each feature alone, and then each given a model of all. That is done again if it found a cut-off."""
+    observed = sample.observed
+    candidates = {j: sample.candidates[j] for j in selected}
+    binners = {j: Binner(amounts, observed) for j, amounts in candidates.items() if isinstance(amounts, Amounts)}
+    alone = [Angle(observed.mean, joint([], observed.lines))]
+    binnings = {j: _with_quartiles(binner.choose(alone), binner) for j, binner in binners.items()}
+    for _ in range(2 if binners else 0):
+        patterns, of_patterns, pattern = as_patterns(_coded(sample, selected, binnings), observed)
+        model = Model(patterns, of_patterns, FIRST_ROUNDS, len(sample.candidates))
+        for j, binner in binners.items():
+            angles = _angles(model, selected.index(j), pattern, observed)
+            binnings[j] = binner.choose(angles, binnings[j].edges)
+        if not any(binning.cut_offs for binning in binnings.values()):
+            break
+    return binnings
+
+
+def design(sample: Sample, room: int, forced: Sequence[int], *, ranked: bool = True) -> Design:
+    """Unless the features are to be `ranked`, selection is skipped where there is room for all."""
+    everything = list(range(len(sample.candidates)))
+    if ranked or len(everything) > room:
+        selection = select(sample.scouting, sample.observed, room, forced)
+    else:
+        selection = Selection(everything, {})
+    binnings = _choose_edges(sample, selection.selected)
+    patterns, observed, _ = as_patterns(_coded(sample, selection.selected, binnings), sample.observed)
+    return Design(selection, binnings, Model(patterns, observed, ROUNDS, len(everything)))

@@ -1,0 +1,157 @@
+"""A feature's edges: cut between cells, then moved to the very row at which the target changes, then made round."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..prepare import bins
+from ..prepare.bins import Edge
+from .cutting import LEAST_GAIN, Angle, Cutter, cell_starts
+from .sample import FEWEST_ROWS, Amounts, Column, Observed, add_up, or_one
+
+CELLS = 128
+DOUBT = 4.0  # A round edge may cost so many rows' variances,
+TRIFLE = 0.1  # and this share of one row on the wrong side of a step,
+SLOPE_ALLOWANCE = 0.15  # and this share of what each row that it moves would cost at a true step.
+SHARP = 0.03  # An edge is a cut-off if the variance about it is less than this share of the step's square.
+NEIGHBOURS = 16  # lines on either side of a cut-off, between which it surely lies
+
+Stretch = tuple[float, float]
+
+
+class Binning(NamedTuple):
+    """Of one feature."""
+
+    edges: list[Edge]
+    cut_offs: list[Stretch]  # where a cut-off lies that more rows would place better
+
+
+class _Move(NamedTuple):
+    """What it costs to put an edge before each line of two neighbouring bins, and after the last."""
+
+    loss: np.ndarray
+    steps: np.ndarray  # the running sum of the lines' squared steps
+    variance: float  # about the two bins' means, among the lines for which they differ
+    step: float  # squared, likewise
+
+
+class Binner:
+    """One feature's known amounts in ascending order."""
+
+    def __init__(self, amounts: Amounts, observed: Observed) -> None:
+        self.amounts = amounts
+        known = np.flatnonzero(~np.isnan(amounts.values))
+        self.lines = known[np.argsort(amounts.values[known], kind="stable")]
+        self.values = amounts.values[self.lines]
+        self.observed = observed.take(self.lines)
+        self.evidence_before = np.append(0, np.cumsum(self.observed.evidence))
+        self.least_gain = LEAST_GAIN * observed.squared_error(observed.overall)
+
+    def thresholds(self, edges: Sequence[Edge]) -> np.ndarray:
+        """The least value of each bin after the first."""
+        return bins.thresholds(edges, self.amounts.precision).astype(np.float64)
+
+    def _places(self, edges: Sequence[Edge]) -> np.ndarray:
+        return np.searchsorted(self.values, self.thresholds(edges))
+
+    def _cost_of_moving(self, start: int, place: int, stop: int, angle: Angle) -> _Move:
+        values = angle.values[:, start:stop]
+        groups = angle.context.codes[start:stop]
+        mass = self.observed.mass[start:stop]
+        keys = 2 * groups + (np.arange(start, stop) >= place)
+        masses = np.bincount(keys, mass, 2 * angle.context.levels)
+        means = add_up(keys, values * mass, masses.size) / or_one(masses)
+        has_both = ((masses[::2] > 0) & (masses[1::2] > 0))[groups]
+        if_below = ((values - means[:, 2 * groups]) ** 2).sum(axis=0)
+        if_above = ((values - means[:, 2 * groups + 1]) ** 2).sum(axis=0)
+        squared_step = ((means[:, ::2] - means[:, 1::2]) ** 2).sum(axis=0)[groups] * has_both
+        relevance = mass * squared_step
+        loss = np.append(0, np.cumsum(mass * (if_below - if_above) * has_both))
+        errors = np.where(keys % 2, if_above, if_below) + self.observed.scatter[:, start:stop].sum(axis=0)
+        total = relevance.sum() or 1
+        variance = (relevance * errors).sum() / total
+        return _Move(loss, np.append(0, np.cumsum(relevance)), variance, (relevance * squared_step).sum() / total)
+
+    def _allowed(self, start: int, stop: int) -> np.ndarray:
+        """For each place from start to stop: whether the value changes there, with enough rows on either side."""
+        before = self.evidence_before[start : stop + 1]
+        allowed = np.minimum(before - before[0], before[-1] - before) > FEWEST_ROWS - 1e-6
+        allowed[1:-1] &= self.values[start + 1 : stop] != self.values[start : stop - 1]
+        return allowed
+
+    def _roundest(self, start: int, place: int, acceptable: np.ndarray) -> tuple[Edge, int]:
+        """The roundest edge near a place, and its own place. `acceptable` is by place, from `start`."""
+        below, above = self.values[place - 1 : place + 1].tolist()
+        choices = [Edge(value) for value in bins.round_values(below, above, self.amounts.unit)]
+        places = self._places(choices) - start
+        is_inside = (places >= 0) & (places < acceptable.size)
+        fits = np.flatnonzero(is_inside & acceptable[np.where(is_inside, places, 0)])
+        return (choices[fits[0]], start + int(places[fits[0]])) if fits.size else (Edge(above), place)
+
+    def _settle(self, start: int, place: int, stop: int, angle: Angle) -> tuple[Edge, int, bool]:
+        """The edge between two bins, its place, and whether it is a cut-off."""
+        move = self._cost_of_moving(start, place, stop, angle)
+        allowed = self._allowed(start, stop)
+        allowed[place - start] = True
+        loss = np.where(allowed, move.loss, np.inf)
+        best = int(np.argmin(loss)) if loss.min() < loss[place - start] else place - start
+        line = start + best
+        doubt = DOUBT * move.variance * self.observed.mass[line] / self.observed.evidence[line]
+        doubt += TRIFLE * move.step * self.observed.mass[line] / max(self.observed.evidence[line], 1)
+        slack = doubt + SLOPE_ALLOWANCE * np.abs(move.steps - move.steps[best])
+        edge, place = self._roundest(start, line, loss - loss[best] <= slack)
+        return edge, place, move.variance < SHARP * move.step
+
+    def _median(self) -> list[Edge]:
+        """For a feature with no effect: a round edge near the middle."""
+        size = self.values.size
+        allowed = self._allowed(0, size)
+        if not allowed.any():
+            allowed[1:-1] = self.values[1:] != self.values[:-1]
+        distance = np.where(allowed, np.abs(self.evidence_before / (self.evidence_before[-1] or 1) - 0.5), np.inf)
+        middle = int(np.argmin(distance))
+        return [self._roundest(0, middle, distance <= distance[middle] + 0.1)[0]] if allowed.any() else []
+
+    def _is_one_value(self, start: int, stop: int) -> bool:
+        return bool(self.values[start] == self.values[stop - 1]) and bool(np.isfinite(self.values[start]))
+
+    def _around(self, place: int) -> list[Stretch]:
+        """Where a cut-off surely lies; nothing if its neighbours repeat, since more rows would then add no values."""
+        near = self.values[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS]
+        return [(float(near[0]), float(near[-1]))] if np.unique(near).size > NEIGHBOURS / 2 else []
+
+    def choose(self, angles: Sequence[Angle], earlier: Sequence[Edge] = ()) -> Binning:
+        """The first angle has one group. Earlier edges may be cut at too, though they lie inside a cell."""
+        size = self.values.size
+        if not size:
+            return Binning([], [])
+        bounds = np.searchsorted(self.values, cell_starts(self.values, CELLS))
+        bounds = np.unique([0, *bounds, *self._places(earlier), size])
+        cells = Column(np.repeat(np.arange(bounds.size - 1), np.diff(bounds)), bounds.size - 1)
+        is_one_value = self.values[bounds[:-1]] == self.values[bounds[1:] - 1]
+        angles = [Angle(values[:, self.lines], context.take(self.lines), credit) for values, context, credit in angles]
+        cuts = Cutter(cells, is_one_value, angles, self.observed).cuts(self.least_gain)
+        if not cuts:
+            return Binning(self._median(), [])
+
+        places = [0, *bounds[list(cuts)].tolist(), size]
+        edges = []
+        cut_offs = []
+        for number, angle in enumerate(cuts.values(), 1):
+            start, place, stop = places[number - 1 : number + 2]
+            edge, places[number], is_cut_off = self._settle(start, place, stop, angles[angle])
+            edges.append(edge)
+            cut_offs += self._around(places[number]) if is_cut_off else []
+        return Binning(self._naming_single_values(edges, places), cut_offs)
+
+    def _naming_single_values(self, edges: list[Edge], places: list[int]) -> list[Edge]:
+        """A bin of one value is closed on both sides, so that it reads `-9` rather than `<0`."""
+        single = [self._is_one_value(start, stop) for start, stop in itertools.pairwise(places)]
+        found = {edge for number, edge in enumerate(edges) if not single[number] and not single[number + 1]}
+        for start, is_single in zip(places, single, strict=False):
+            if is_single:
+                value = bins.shortest(float(self.values[start]), self.amounts.precision)
+                found |= {Edge(value), Edge(value, above=True)}
+        return sorted(found)

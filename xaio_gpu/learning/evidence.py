@@ -1,0 +1,118 @@
+"""How much evidence a sample's rows hold. Copies of a row, and rows of one id, hold less than their number."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..passes.draw import NO_UNIT
+from .sample import FEWEST_ROWS, Column, add_up
+
+FEWEST_LINES = 12  # whose counts must share a factor for that to be no accident
+NATURAL_SHARE = 0.2  # If chance explains less of the pairs of equal rows, the others are copies.
+MOST_NEIGHBOURHOODS = 12
+FEWEST_UNITS = 20
+
+
+def _keys_by_column(columns: Sequence[Column]) -> list[np.ndarray]:
+    """Random numbers by level. Their sum over any columns tells those columns' patterns apart."""
+    generator = np.random.RandomState(0)  # Its stream is frozen.
+    return [generator.randint(2**63, size=column.levels, dtype=np.uint64)[column.codes] for column in columns]
+
+
+def _pairs_with_one_key(keys: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> float:
+    """In the whole table, with each pair counted twice."""
+    _, pattern = np.unique(keys, return_inverse=True)
+    scaled_up = rows / chances
+    across_lines = (np.bincount(pattern, scaled_up) ** 2).sum() - (scaled_up**2).sum()
+    return float(across_lines + (scaled_up * (rows - 1)).sum())
+
+
+def _natural_share(columns: Sequence[Column], rows: np.ndarray, chances: np.ndarray) -> float:
+    """The share of the pairs of equal rows that a coarse table would have by chance.
+
+    Where rows are equal by chance, many more differ in just one column. Copies have no such neighbours.
+    """
+    keys = _keys_by_column(columns)
+    pattern_keys = np.sum(keys, axis=0)
+    equal_pairs = _pairs_with_one_key(pattern_keys, rows, chances)
+    scaled_up = rows / chances
+    agreements = [float(((np.bincount(column.codes, scaled_up) / scaled_up.sum()) ** 2).sum()) for column in columns]
+    coarsest = sorted(
+        (j for j, share in enumerate(agreements) if share < 1 - 1e-9), key=lambda j: abs(agreements[j] - 0.5)
+    )
+    expected = 0.0
+    for j in coarsest[:MOST_NEIGHBOURHOODS]:
+        neighbours = _pairs_with_one_key(pattern_keys - keys[j], rows, chances) - equal_pairs
+        expected = max(expected, neighbours * min(agreements[j] / (1 - agreements[j]), 4))
+    return expected / equal_pairs if equal_pairs else 1.0
+
+
+def _without_common_factor(rows: np.ndarray) -> np.ndarray:
+    return rows // np.gcd.reduce(rows) if rows.size >= FEWEST_LINES else rows
+
+
+def without_copies(columns: Sequence[Column], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Each line's rows that are no copies. Each class is looked at by itself, since oversampling copies only some."""
+    widest_labels = max((column.levels for column in columns if not column.ordered), default=0)
+    if rows.size < 4 * widest_labels:  # One column then all but names the lines, and they repeat as its values do.
+        return rows.astype(np.float64)
+    distinct = _without_common_factor(rows).astype(np.float64)
+    for code in np.unique(classes):
+        lines = np.flatnonzero(classes == code)
+        own = _without_common_factor(distinct[lines].astype(np.int64))
+        distinct[lines] = own
+        if lines.size >= FEWEST_LINES and own.sum() > 1.01 * lines.size:
+            natural = _natural_share([column.take(lines) for column in columns], own, chances[lines])
+            distinct[lines] = own if natural >= NATURAL_SHARE else 1 + (own - 1) * natural
+    return distinct
+
+
+class Kinship(NamedTuple):
+    """What repeated ids mean."""
+
+    units: np.ndarray  # [line]: a number that lines of one id share
+    redundancy: np.ndarray  # [line]: how many of its rows hold one row's evidence
+
+
+def _likeness_within(units: Codes, values: np.ndarray, pairs: float) -> float:
+    """The correlation of values[target, line] between two lines of one unit."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    squares = (centred**2).sum()
+    products = (add_up(units.values, centred, units.size) ** 2).sum() - squares
+    return float(products / pairs / (squares / centred.shape[1])) if squares else 0.0
+
+
+def _agreement_within(units: Codes, column: Column, pairs: float) -> float:
+    """How far beyond chance two lines of one unit agree on a column, from 0 to 1."""
+    lines = column.codes.size
+    together, _ = PLAIN.number(PLAIN.pack([units, Codes(column.codes, column.levels)]))
+    agreeing = ((PLAIN.tally(together) ** 2).sum() - lines) / pairs
+    by_chance = ((np.bincount(column.codes) / lines) ** 2).sum()
+    return float((agreeing - by_chance) / (1 - by_chance)) if by_chance < 1 - 1e-9 else 0.0
+
+
+def kinship(unit_hashes: np.ndarray, columns: Sequence[Column], targets: np.ndarray) -> Kinship | None:
+    """n lines of one id hold n / (1 + (n − 1)·ρ) lines' evidence. ρ is how alike they are, in target and features."""
+    own_unit = np.arange(unit_hashes.size, dtype=np.uint64)
+    keys = np.where(unit_hashes == NO_UNIT, 2 * own_unit, unit_hashes)  # A hash of an id is odd.
+    units, _ = PLAIN.number(Codes(keys.view(np.int64), 2**64))
+    sizes = PLAIN.tally(units)
+    pairs = float((sizes * (sizes - 1)).sum())
+    if not pairs or units.size < FEWEST_UNITS:
+        return None
+    in_features = max(_agreement_within(units, column, pairs) for column in columns)
+    likeness = np.clip(_likeness_within(units, targets, pairs), 0, 1) * np.clip(in_features, 0, 1)
+    return Kinship(units.values, 1 + (sizes[units.values] - 1) * likeness)
+
+
+def is_population(columns: Sequence[Column], rows: np.ndarray) -> bool:
+    """Whether distinct lines hold every combination of their columns' values, each with one target."""
+    used_levels = [np.unique(column.codes).size for column in columns]
+    if math.prod(used_levels) != rows.size or np.unique(np.sum(_keys_by_column(columns), axis=0)).size != rows.size:
+        return False
+    # Any sample of a single measurement is complete in that way.
+    return sum(levels > 1 for levels in used_levels) > 1 or bool(rows.min() >= FEWEST_ROWS)

@@ -1,0 +1,156 @@
+"""A sample: lines that each stand for some rows, with their columns and their targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..sources.columns import Unit
+
+FEWEST_ROWS = 5  # of evidence, on which any cell of the prior, any bin or any pattern's own mean may rest
+
+
+def add_up(keys: np.ndarray, values: np.ndarray, cells: int) -> np.ndarray:
+    """[row of values, cell]: the sums of values[:, line]."""
+    return np.array([np.bincount(keys, row, cells) for row in values])
+
+
+def or_one(amounts: np.ndarray) -> np.ndarray:
+    """To divide by: an empty cell's sums are 0 anyway."""
+    return np.where(amounts > 0, amounts, 1)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature's codes."""
+
+    codes: np.ndarray  # intp [line]
+    levels: int
+    ordered: int = 0  # The first so many codes are amounts, in ascending order.
+    ln_choices: float = 0.0  # ln of the number of places that a search could have put one of its edges
+
+    def take(self, lines: np.ndarray) -> "Column":
+        """Some of the lines."""
+        return replace(self, codes=self.codes[lines])
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """A feature whose edges are still to be chosen."""
+
+    values: np.ndarray  # float64 [line]; NaN for missing, and for a word among the amounts
+    others: Column  # tells those apart
+    unit: Unit
+    precision: type  # the type in which its values are compared with an edge
+
+    def take(self, lines: np.ndarray) -> "Amounts":
+        """Some of the lines."""
+        return replace(self, values=self.values[lines], others=self.others.take(lines))
+
+    def binned(self, thresholds: np.ndarray) -> Column:
+        """A code for each bin, then those of missing and of the words."""
+        bins = thresholds.size + 1
+        reached = np.searchsorted(thresholds, self.values, "right")
+        codes = np.where(np.isnan(self.values), bins + self.others.codes, reached)
+        # Neighbouring edges cut nearly alike, so a search among them is like one among a few dozen.
+        choices = np.clip(self.values.size / FEWEST_ROWS, 2, 40)
+        return Column(codes, bins + self.others.levels, ordered=bins, ln_choices=float(np.log(choices)))
+
+
+Candidate = Column | Amounts
+
+
+class Residuals(NamedTuple):
+    """Of some prediction."""
+
+    sums: np.ndarray  # [target, line]: each line's residual times its mass
+    noise: np.ndarray  # [target, line]: the variance of that sum, as the line's own rows show it
+    variance: np.ndarray  # [target, 1]: of one row's residual, over all lines
+    is_even: bool  # as `Observed.is_even`
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The lines' targets, scaled to lie between 0 and 1, and how much each line says.
+
+    Without weights, copies or sampling, `mass`, `exposure` and `evidence` are all the line's rows.
+    """
+
+    mean: np.ndarray  # [target, line]
+    mass: np.ndarray  # [line]: its weight in a mean
+    exposure: np.ndarray  # [line]: the variance of mass × mean, in units of one row's variance
+    evidence: np.ndarray  # [line]: its independent rows
+    scatter: np.ndarray  # [target, line]: the variance of its rows about its mean
+
+    @classmethod
+    def of(cls, mean: np.ndarray, mass: np.ndarray, evidence: np.ndarray, scatter: np.ndarray) -> "Observed":
+        """With the masses, of any scale, brought to add up to the effective number of rows."""
+        mass = mass * (mass.sum() / (mass**2 / evidence).sum())
+        return cls(mean, mass, mass**2 / evidence, evidence, scatter)
+
+    @property
+    def lines(self) -> int:
+        """How many there are."""
+        return self.mass.size
+
+    @property
+    def overall(self) -> np.ndarray:
+        """[target, 1]: the mean of all lines."""
+        return (self.mean * self.mass).sum(axis=1, keepdims=True) / self.mass.sum()
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether all rows weigh about the same."""
+        return bool(self.evidence.sum() < 1.1 * self.mass.sum() ** 2 / self.exposure.sum())
+
+    def take(self, lines: np.ndarray, shares: np.ndarray | float = 1.0) -> "Observed":
+        """Some of the lines, or a share of each one's rows."""
+        parts = (part[lines] * shares for part in (self.mass, self.exposure, self.evidence))
+        mass, exposure, evidence = parts
+        return Observed(self.mean[:, lines], mass, exposure, evidence, self.scatter[:, lines])
+
+    def residuals(self, fitted: np.ndarray) -> Residuals:
+        """`fitted` is [target, line], or [target, 1]."""
+        errors = self.mean - fitted
+        noise = self.exposure * (errors**2 + self.scatter)
+        variance = noise.sum(axis=1, keepdims=True) / self.exposure.sum()
+        return Residuals(errors * self.mass, noise, np.maximum(variance, 1e-12), self.is_even)
+
+    def squared_error(self, fitted: np.ndarray) -> float:
+        """Over all rows and targets."""
+        return float((self.mass * ((self.mean - fitted) ** 2 + self.scatter)).sum())
+
+    def merged(self, index: Codes) -> "Observed":
+        """With the lines of one number made one."""
+        keys = index.values.astype(np.intp)
+        mass, exposure, evidence = add_up(keys, np.array([self.mass, self.exposure, self.evidence]), index.size)
+        mean = add_up(keys, self.mean * self.mass, index.size) / mass
+        about_the_mean = (self.mean - mean[:, keys]) ** 2 + self.scatter
+        return Observed(
+            mean, mass, exposure, evidence, add_up(keys, about_the_mean * self.exposure, index.size) / exposure
+        )
+
+
+def number_patterns(columns: Sequence[Column]) -> tuple[Codes, np.ndarray]:
+    """Each line's pattern, and a line of each pattern."""
+    return PLAIN.number(PLAIN.pack([Codes(column.codes, column.levels) for column in columns]))
+
+
+def as_patterns(columns: Sequence[Column], observed: Observed) -> tuple[list[Column], Observed, np.ndarray]:
+    """The distinct rows of these columns with their targets, and each line's place among them."""
+    index, examples = number_patterns(columns)
+    return [column.take(examples) for column in columns], observed.merged(index), index.values
+
+
+def joint(columns: Sequence[Column], lines: int) -> Column:
+    """A code for each combination, with the last column the fastest."""
+    codes = columns[0].codes if columns else np.zeros(lines, np.intp)
+    levels = columns[0].levels if columns else 1
+    for column in columns[1:]:
+        codes = codes * column.levels + column.codes
+        levels *= column.levels
+    return Column(codes, levels)

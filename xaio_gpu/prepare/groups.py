@@ -1,0 +1,193 @@
+"""Several columns as one feature: the user's groups, and one-hot columns folded back."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..backends import PLAIN, Backend
+from ..backends.arrays import Codes, code_type
+from ..sources.columns import Coded, Numbers, objects
+from .codebook import Coding
+from .features import rare_below
+from .labels import FEW_LEVELS, OTHER, label_text
+from .text import Reading
+
+ANY = -1  # in a cell: whatever value no longer cell has
+MOST_BINNED_CELLS = 256
+NONE_SET = "none of these"
+_SEPARATOR = re.compile(r"[_=:. -]+")
+_PIPELINE_STEP = re.compile(r"^[a-z0-9_-]+__(?=.)", re.IGNORECASE)  # as scikit-learn's ColumnTransformer adds
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+_VERBS = ("is", "has", "was", "in")
+
+
+def as_flag(label: Hashable) -> bool | None:
+    """Whether a one-hot column's value is set, as a number, a bool or their text. None for any other value."""
+    return _FLAGS.get(str(label).casefold().removesuffix(".0"))
+
+
+def code_of_set(flag: Coding) -> int:
+    """The code of a one-hot column's 1."""
+    return [*map(as_flag, flag.labels)].index(True)
+
+
+def _row_numbers(rows: np.ndarray) -> Codes:
+    """Equal rows of codes get one number."""
+    columns = [Codes(column, int(column.max()) + 1) for column in np.ascontiguousarray(rows.T)]
+    return PLAIN.number(PLAIN.pack(columns))[0]
+
+
+@dataclass(frozen=True)
+class GroupCoding(Coding):
+    """A row's code is the longest cell that its members' codes start with."""
+
+    parts: list[Coding] = field(default_factory=list)
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
+    one_hot: bool = False
+
+    @property
+    def members(self) -> list[Coding]:
+        return self.parts
+
+    def copy(self) -> "GroupCoding":
+        parts = [part.copy() for part in self.parts]
+        return replace(self, labels=self.labels.copy(), parts=parts, cells=self.cells.copy())
+
+    def only(self, used: np.ndarray, exact: bool) -> "GroupCoding":
+        return replace(self, labels=self.labels[used], cells=self.cells[used])
+
+    def _cells_of(self, rows: np.ndarray) -> np.ndarray:
+        """For each row of the parts' codes, its cell or −1."""
+        lengths = (self.cells != ANY).sum(axis=1)
+        found = np.full(len(rows), -1)
+        for length in np.unique(lengths).tolist():
+            codes = np.flatnonzero(lengths == length)
+            if not length:
+                found[:] = codes[0]
+                continue
+            numbers = _row_numbers(np.vstack([self.cells[codes, :length], rows[:, :length]]))
+            code_of = np.full(numbers.size, -1)
+            code_of[numbers.values[: codes.size]] = codes
+            matches = code_of[numbers.values[codes.size :]]
+            found = np.where(matches >= 0, matches, found)
+        return found
+
+    def combine(self, coded: Sequence[tuple[Codes, np.ndarray]], backend: Backend) -> tuple[Codes, np.ndarray]:
+        """As `apply`, from each part's codes and labels."""
+        index, examples = backend.number(backend.pack([codes for codes, _ in coded]))
+        rows = np.stack([backend.fetch_codes(codes, examples).values for codes, _ in coded], axis=1, dtype=np.int64)
+        labels = [known for _, known in coded]
+        nearest = [part.stand_ins(known) for part, known in zip(self.parts, labels, strict=True)]
+        as_fitted = [np.where(near < 0, near.size, near)[column] for near, column in zip(nearest, rows.T, strict=True)]
+        cells = self._cells_of(np.stack(as_fitted, axis=1))
+        unseen = np.flatnonzero(cells < 0)
+        cells[unseen] = self.labels.size + np.arange(unseen.size)
+        name_cell = _one_hot_label(self.name, self.parts, labels) if self.one_hot else _joint_label(self.parts, labels)
+        all_labels = objects([*self.labels, *map(name_cell, rows[unseen])])
+        table = backend.put(cells.astype(code_type(all_labels.size)))
+        return Codes(backend.take(table, index.values), all_labels.size), all_labels
+
+    def apply_to(
+        self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading
+    ) -> tuple[Codes, np.ndarray]:
+        return self.combine([part.apply_to(column_of, backend, reading) for part in self.parts], backend)
+
+
+def _joint_label(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> Callable[[np.ndarray], str]:
+    """`Paris / 75001`. A number or a yes says nothing without its column's name."""
+
+    def of_part(part: Coding, label: Hashable) -> str:
+        speaks_for_itself = (
+            isinstance(label, str) and part.unit is None and label.casefold() not in ("yes", "no", OTHER)
+        )
+        return str(label) if speaks_for_itself else f"{part.name} {label_text(label)}"
+
+    def of_cell(cell: np.ndarray) -> str:
+        named = [
+            of_part(part, known[code]) for part, known, code in zip(parts, labels, cell, strict=True) if code != ANY
+        ]
+        return " / ".join(named if len(named) == len(parts) else [*named, OTHER])
+
+    return of_cell
+
+
+def joined(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, rows: np.ndarray) -> GroupCoding:
+    """From the distinct rows of the parts' codes, the most telling part first. Rare ones share a shorter cell."""
+    total = int(rows.sum())
+    least = rare_below(rows.size, total) if rows.size > FEW_LEVELS else 0
+    if any(part.edges is not None for part in parts):
+        least = max(least, total / MOST_BINNED_CELLS)
+    cells = np.full(combinations.shape, ANY)
+    for length in range(1, len(parts) + 1):
+        starts = _row_numbers(combinations[:, :length])
+        is_common = PLAIN.tally(starts, rows)[starts.values] >= least
+        cells[is_common, length - 1] = combinations[is_common, length - 1]
+    longest = max(1, int((cells != ANY).sum(axis=1).max()))
+    cells = np.unique(cells[:, :longest], axis=0)
+    parts = list(parts[:longest])
+    labels = objects([*map(_joint_label(parts, [part.labels for part in parts]), cells)])
+    return GroupCoding(name, labels, parts=parts, cells=cells)
+
+
+def _common_start(names: Sequence[str]) -> str:
+    """Up to and with the last separator that all the names share, and that leaves something of each."""
+    starts = [names[0][: found.end()] for found in _SEPARATOR.finditer(names[0]) if found.start()]
+    shared = [start for start in starts if all(name.startswith(start) and name != start for name in names)]
+    return shared[-1] if shared else ""
+
+
+def _one_hot_label(
+    name: Hashable, parts: Sequence[Coding], labels: Sequence[np.ndarray]
+) -> Callable[[np.ndarray], str]:
+    names = [str(part.name) for part in parts]
+    values = [name.removeprefix(_common_start(names)) for name in names]
+
+    def of_cell(cell: np.ndarray) -> str:
+        flags = [as_flag(known[code]) for known, code in zip(labels, cell, strict=True)]
+        are_set = [value for value, flag in zip(values, flags, strict=True) if flag]
+        if None in flags:
+            return label_text(None)
+        if are_set:
+            return " + ".join(are_set)
+        return f"not {' or '.join(values)}" if len(values) <= 3 else NONE_SET
+
+    return of_cell
+
+
+def folded(parts: Sequence[Coding], with_none_set: bool, taken: Sequence[Hashable]) -> GroupCoding:
+    """One-hot columns, each with the labels 0 and 1, under the name that they share unless that is taken."""
+    names = [str(part.name) for part in parts]
+    start = _common_start(names)
+    name = _PIPELINE_STEP.sub("", start.rstrip("_=:. -"))
+    if not name or name.casefold() in _VERBS:
+        name = " / ".join(names if len(names) <= 3 else [*names[:2], "…"])
+    while name in taken:
+        name += " (one-hot)"
+    code_of_one = np.array([code_of_set(part) for part in parts])
+    cells = np.where(np.eye(len(parts) + with_none_set, len(parts), dtype=bool), code_of_one, 1 - code_of_one)
+    labels = objects([*map(_one_hot_label(name, parts, [part.labels for part in parts]), cells)])
+    return GroupCoding(name, labels, parts=list(parts), cells=cells, one_hot=True)
+
+
+def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
+    """The sets of names that start alike, up to a separator, the largest first."""
+    by_start = defaultdict(list)
+    for name in names:
+        text = str(name)
+        for found in _SEPARATOR.finditer(text):
+            if found.start() and found.end() < len(text):
+                by_start[text[: found.start()]].append(name)
+    families = dict.fromkeys(tuple(family) for family in by_start.values() if len(family) > 1)
+    return [list(family) for family in sorted(families, key=len, reverse=True)]
+
+
+def families_by_count(names: Sequence[Hashable], ones: Sequence[int], rows: int) -> Iterator[list[Hashable]]:
+    """The runs of neighbouring columns that have just one 1 for each row between them."""
+    ends = {total: place for place, total in enumerate(itertools.accumulate(ones, initial=0))}
+    for total, start in ends.items():
+        if total + rows in ends:
+            yield list(names[start : ends[total + rows]])
