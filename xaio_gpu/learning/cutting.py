@@ -14,7 +14,6 @@ from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, add_up, or_one
 
 MOST_BINS = 16
-FURTHER_SCORE = 2.7  # that a cut needs once the feature is known to matter
 LEAST_GAIN = 2e-4  # of a cut, as a share of the target's variance
 
 
@@ -117,8 +116,7 @@ class Cutter:
         if not is_allowed.any():
             return None
         scores, gains = self._judge(inside, stretch)
-        is_whole = last - first == self.cells
-        needed = np.sqrt(2 * np.log(np.count_nonzero(is_allowed)) + 1) if is_whole else FURTHER_SCORE
+        needed = np.sqrt(2 * np.log(np.count_nonzero(is_allowed) * len(scores)))
         needed = np.where(starts == first, needed, significance.best_by_chance(self.cells))
         gains = np.where(is_allowed & (scores > needed), gains, 0)
         angle, place = np.unravel_index(np.argmax(gains), gains.shape)

@@ -150,8 +150,11 @@ class Binner:
         """A bin of one value is closed on both sides, so that it reads `-9` rather than `<0`."""
         single = [self._is_one_value(start, stop) for start, stop in itertools.pairwise(places)]
         found = {edge for number, edge in enumerate(edges) if not single[number] and not single[number + 1]}
+        are_whole = any(single) and self.amounts.unit == "number" and bool((self.values == np.rint(self.values)).all())
         for start, is_single in zip(places, single, strict=False):
             if is_single:
                 value = bins.shortest(float(self.values[start]), self.amounts.precision)
                 found |= {Edge(value), Edge(value, above=True)}
+                if are_whole and value + 1 in self.values:  # The next bin then reads `2 to <6` rather than `>1 to <6`.
+                    found.add(Edge(value + 1))
         return sorted(found)
