@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
+from xaio_gpu.backends.game import worth_bits
 
 from . import naive
 
@@ -135,9 +136,8 @@ def fitted_prior(explainer):
         for term, table in prior.tables.items():
             features = [places.index(j) for j in term]
             if set(features) <= set(coalition):
-                cells = table.reshape(-1, *(len(labels[f]) for f in features)) / prior.top * prior.ceiling
+                cells = table.reshape(-1, *(len(labels[f]) for f in features)) / 2.0 ** worth_bits(len(places))
                 total = total + cells[:, *(labels[f].index(row[f]) for f in features)]
-        total = total.clip(0, prior.ceiling)
         return np.append(total, 1 - total) if history.target.mirrored else total
 
     return summed
@@ -151,7 +151,9 @@ def naive_game(explainer, df, targets, weights=None):
         return naive.SmoothedGame(rows, targets, fitted_prior(explainer), weights=weights)
     one_row = 1 if weights is None else weights @ weights / weights.sum()
     beta, alpha = (one_row * strength for strength in fit.trust.strengths)
-    return naive.SmoothedGame(rows, targets, fitted_prior(explainer), alpha, beta, weights)
+    return naive.SmoothedGame(
+        rows, targets, fitted_prior(explainer), alpha, beta, max(20 * one_row, alpha / 4), weights
+    )
 
 
 def by_default(df, **arguments):

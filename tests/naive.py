@@ -1,5 +1,6 @@
 """The definitions, as slowly and obviously as possible. Shares no code with the package."""
 
+import functools
 import itertools
 import math
 import statistics
@@ -83,21 +84,26 @@ def shapley_by_lattice(same, target):
 class SmoothedGame:
     """The default engine's game, for a given prior. Targets lie between 0 and 1.
 
-    `prior(row, coalition)` is the sum of the terms within the coalition, cut off to the target's range. The strengths
-    are in the units of the weights. With neither, this is LIDE, in which only an empty cohort takes its prior.
+    `prior(row, coalition)` is the sum of the terms within the coalition. α, β and the least cohort are in the units of
+    the weights. Without them this is LIDE, in which only an empty cohort takes its prior.
     """
 
-    def __init__(self, rows, targets, prior, alpha=0.0, beta=None, weights=None, fewest_rows=5):
+    def __init__(self, rows, targets, prior, alpha=0.0, beta=None, least=1e-300, weights=None):
         self.rows = rows
         self.prior = prior
         self.alpha = alpha
+        self.least = least
         self.weights = np.ones(len(rows)) if weights is None else weights
         self.base = np.average(targets, 0, self.weights)
         self.adds_up = np.allclose(np.sum(targets, axis=1), 1)
-        self.targets = np.array(targets if beta is None else self._steadied(targets, beta, fewest_rows))
+        self.range = 0, 1 if beta is None else np.max(targets)
+        if beta is not None and self.adds_up and len(self.base) == 2:  # The second class mirrors the first.
+            self.range = np.array([0, 1 - targets[:, 0].max()]), np.array([targets[:, 0].max(), 1])
+        self.targets = np.array(targets if beta is None else self._steadied(targets, beta))
 
-    def _steadied(self, targets, beta, fewest_rows):
+    def _steadied(self, targets, beta):
         sizes = [self.rows.count(row) for row in self.rows]
+        fewest_rows = 5
         small = [size for size in sizes if size < fewest_rows]
         if 0 < len(small) < 5 and len(small) < len(sizes):
             fewest_rows = 1 + min(size for size in sizes if size >= fewest_rows)
@@ -105,24 +111,30 @@ class SmoothedGame:
         for row, size in zip(self.rows, sizes, strict=True):
             same = np.array([other == row for other in self.rows])
             mass = self.weights[same] * (size >= fewest_rows)
-            steadied.append((mass @ targets[same] + beta * self.prior(row, range(len(row)))) / (mass.sum() + beta))
+            expected = np.clip(self.prior(row, range(len(row))), *self.range)
+            steadied.append((mass @ targets[same] + beta * expected) / (mass.sum() + beta))
         return steadied
 
-    def _unbalanced(self, row, coalition):
+    def _unbounded(self, row, coalition):
         known = [j for j in coalition if any(other[j] == row[j] for other in self.rows)]
         if not known:
             return self.base
         mass = self.weights * [all(other[j] == row[j] for j in known) for other in self.rows]
-        if not mass.any():
+        if mass.sum() < self.least * (1 - 1e-9):
             return self.prior(row, known)
         return (mass @ self.targets + self.alpha * self.prior(row, known)) / (mass.sum() + self.alpha)
 
     def values(self, row):
         """[feature, target], and the row's worths."""
-        whole = self._unbalanced(row, range(len(row)))
+        everything = list(range(len(row)))
+        unbounded = functools.cache(functools.partial(self._unbounded, row))
+        whole = unbounded(tuple(everything))
+        within = np.clip(whole, *self.range)
+        pushes = np.maximum(np.sign(whole - within) * shapley_of(unbounded, len(row)), 0)
+        given_back = (whole - within) * pushes / np.maximum(pushes.sum(axis=0), 1e-300)
 
         def worth(coalition):
-            worths = self._unbalanced(row, coalition)
-            return worths - whole / whole.sum() * (worths.sum() - 1) if self.adds_up else worths
+            worths = unbounded(tuple(coalition)) - given_back[list(coalition)].sum(axis=0)
+            return worths - within / within.sum() * (worths.sum() - 1) if self.adds_up else worths
 
-        return np.array(shapley_of(worth, len(row))), worth(range(len(row)))
+        return np.array(shapley_of(worth, len(row))), worth(everything)

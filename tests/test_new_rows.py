@@ -1,6 +1,7 @@
 """`explain(df)`."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import work
-from xaio_gpu.engine import unseen
+from xaio_gpu.engine import rules, unseen
 
 from .helpers import customers, fit, fit_of, naive_game, plain_rows, random_table, worths
 
@@ -44,12 +45,15 @@ def test_unseen_rows_match_brute_force(engine, seed, backend):
 
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
-    history = fit_of(fit(*random_table(0, 90, [3, 2, 4, 5, 2, 3], soft=True), backend, engine)).history
-    game = history.game_for_new_rows
-    rows = np.stack([feature.values for feature in game.features], axis=1).astype(np.int32)
+    history = fit_of(fit(*random_table(0, 900, [3, 2, 4, 5, 2, 3], soft=True), backend, engine)).history
+    rows = history.patterns.codes().astype(np.int32)
     with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:
+        game = history.game_for_new_rows
+        game = rules.beyond_the_prior(replace(game, prior=replace(game.prior, least=7.0)), runner.host)
         found, own = runner.run(lambda opened: opened.solve_unseen(game, rows, float), gpu_pays=True)
-    assert (found.tobytes(), own.tobytes()) == (history.values.tobytes(), game.own.tobytes())
+        expected = runner.solve(game, float, gpu_pays=True)
+    assert own.any()
+    assert (found.tobytes(), own.tobytes()) == (expected.tobytes(), game.own.tobytes())
 
 
 @pytest.mark.parametrize("classes", [2, 3])

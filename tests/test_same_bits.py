@@ -12,6 +12,7 @@ import pytest
 
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
+from xaio_gpu.engine import rules
 
 from . import helpers
 from .helpers import GLOBAL_TABLES, assert_same_bits, in_forked_child, random_table
@@ -92,7 +93,7 @@ def test_threads_on_a_table_large_enough_to_share(fit):
 
 def test_ranges_of_coalitions_add_up(fit, case, backend):
     history = helpers.fit_of(fit(*case)).history
-    game = history.game
+    game = rules.beyond_the_prior(history.game, backends.PLAIN) if history.game.prior else history.game
     parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
     with backends.Runner(backends.Hardware(backend)) as runner:
         sums = runner.run(lambda opened: sum(opened.sum_coalitions(part, float) for part in parts), gpu_pays=True)

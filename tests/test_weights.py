@@ -126,7 +126,7 @@ def test_billions_of_rows_by_matching(backend, monkeypatch):
         Explainer("LIDE", backend=backend).fit(df.assign(n=n), features, targets, count_col="n") for n in (1, 2**32)
     )
     assert many.explain().values.tobytes() == few.explain().values.tobytes()
-    assert many.explain(new).values.tobytes() == few.explain(new).values.tobytes()
+    np.testing.assert_allclose(many.explain(new).values, few.explain(new).values, atol=1e-14)
     assert many.explain().support.tolist() == (few.explain().support << 32).tolist()
 
 

@@ -1,5 +1,7 @@
 """The one sequence of a fit, for a table in memory, on a device or on Dask."""
 
+from functools import partial
+
 from .backends import Runner
 from .choosing import choose_features
 from .engine import rules
@@ -37,7 +39,9 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
         if lesson and not lesson.is_population:
             prior = rules.learnt_prior(lesson, choice.lesson_codes, places, outcome.form)
             game = rules.smoothed_game(game, prior, sums.rows, lesson, runner.host)
-        game, values = rules.balanced(game, source.solve(game, runner, advance), outcome.form)
+        game, values = rules.solved(
+            game, partial(source.solve, runner=runner, advance=advance), outcome.form, runner.host
+        )
         history = History(
             codebook=[feature.coding for feature in features],
             places=places,

@@ -133,7 +133,8 @@ def _describe(fit: Fit) -> Json:
         "codebook": [_describe_coding(coding) for coding in history.codebook],
         "scale": history.game.scale,
         "tolerance": overall.summary.tolerance,
-        "prior": prior and {"strength": prior.strength, "ceiling": prior.ceiling, "terms": list(prior.tables)},
+        "prior": prior
+        and {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling, "terms": list(prior.tables)},
         "fidelity": _plain(fit.trust.fidelity),
         "findings": findings and [_all_plain(finding) for finding in findings],
     }
@@ -176,7 +177,7 @@ def _from_format_1(described: Json) -> Json:
     return described | {
         "codebook": codebook,
         "target": {**described["target"], "keeps_classless": described.get("keeps_classless", False)},
-        "prior": described["prior"] and {**described["prior"], "ceiling": 1.0},
+        "prior": described["prior"] and {**described["prior"], "least": 1.0, "ceiling": 1.0},
         "fidelity": math.nan,
         "findings": None,
     }
@@ -197,7 +198,8 @@ def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
         cells = [math.prod(levels[j] for j in term) for term in terms]
         tables = np.split(arrays["prior"], np.cumsum(cells)[:-1], axis=1)
         by_term = dict(zip(terms, tables, strict=True))
-        prior = Prior(described["prior"]["strength"], by_term, levels, described["prior"]["ceiling"])
+        strength, least, ceiling = (described["prior"][key] for key in ("strength", "least", "ceiling"))
+        prior = Prior(strength, least, by_term, levels, ceiling)
     features = [Codes(codes, size) for codes, size in zip(arrays["codes"], levels, strict=True)]
     return Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
 

@@ -8,10 +8,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
-from .game import Game
+from .game import Game, Prior
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+TERM_ROWS = 2**11  # whose cells in all terms fit a cache
 
 
 def _consecutive(values: np.ndarray) -> bool:
@@ -221,6 +223,17 @@ class Backend(ABC):
         sums = self._sum_unseen(game, rows, advance)
         values = [game.shapley(target, part[:, :-1], part[:, -1]) for target, part in enumerate(sums)]
         return np.array(values), sums[:, :, -1]
+
+    def sum_terms(self, prior: Prior, codes: np.ndarray, target: int, values: np.ndarray | None = None) -> np.ndarray:
+        """g(all) of codes[row, feature], with −1 for a value never seen. Its Shapley values are added to `values`."""
+        summed = np.empty(len(codes), np.int64)
+        for first in range(0, len(codes), TERM_ROWS):
+            rows = slice(first, first + TERM_ROWS)
+            cells = prior.of_rows(codes[rows], target)
+            summed[rows] = cells.sum(axis=1)
+            if values is not None:
+                values[rows] += cells @ prior.sixths * prior.sixth
+        return summed
 
     def sum_importance(
         self, values: np.ndarray, codes: Codes, entries: Entries, scale: float

@@ -14,8 +14,8 @@ import numpy as np
 
 from ..kernels import rows, unseen
 from .arrays import MISSING_NUMBER, MIXERS, Advance, Array, Codes, Entries
-from .base import Backend, Item, Result
-from .game import Game, weights
+from .base import TERM_ROWS, Backend, Item, Result
+from .game import Game, Prior, weights
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
@@ -161,6 +161,24 @@ class CpuBackend(Backend):
         for done in self.map(solve, list(itertools.product(range(targets), range(0, len(new_rows), step)))):
             advance(done / (targets * len(new_rows)))
         return out
+
+    def sum_terms(self, prior: Prior, codes: np.ndarray, target: int, values: np.ndarray | None = None) -> np.ndarray:
+        if len(codes) <= TERM_ROWS:
+            return super().sum_terms(prior, codes, target, values)
+        summed = np.empty(len(codes), np.int64)
+        layout = (prior.terms, prior.sixths.max(axis=1), prior.values[target])
+
+        def add(part: slice) -> None:
+            for first in range(part.start, part.stop, TERM_ROWS):
+                block = slice(first, min(first + TERM_ROWS, part.stop))
+                by_feature = codes[block].T.astype(np.int32, order="C")
+                shares = np.zeros(by_feature.shape, np.int64)
+                rows.sum_terms(by_feature, *layout, summed[block], shares)
+                if values is not None:
+                    values[block] += shares.T * prior.sixth
+
+        self._in_parts(add, len(codes), TERM_ROWS)
+        return summed
 
     def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)

@@ -48,21 +48,19 @@ def weights(width: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Prior:
-    """The smoothed engine's rule: V(S) = (total + α·g(S)) / (count + α), for every S but ∅.
+    """The smoothed engine's rule: a coalition is worth g(S), plus what its cohort adds to that.
 
-    g(S) is the sum of the row's cells in the tables of the terms within S, clipped to the range of the target. The
-    tables hold integers in the units of V, with few enough significant bits that float64 adds them exactly too.
+    g(S) is the sum of the row's cells in the tables of the terms within S. Its Shapley values have a closed form: each
+    cell is split evenly among its features. So a back end solves only the rest, V(S) = (total − count·g(S)) /
+    (count + α), which is 0 for a cohort of less than `least`. The tables hold integers in the units of V, with few
+    enough significant bits that float64 adds them exactly too.
     """
 
     strength: float  # α
+    least: float  # above 0
     tables: dict[tuple[int, ...], np.ndarray]  # by term, [target, cell]; the term's last feature is the fastest axis
     levels: list[int]
     ceiling: float = 1.0  # the greatest value of the scaled target
-
-    @property
-    def top(self) -> float:
-        """The greatest g(S)."""
-        return self.ceiling * 2.0 ** worth_bits(len(self.levels))
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -83,6 +81,19 @@ class Prior:
             first_cell += table.shape[1]
         return rows
 
+    @cached_property
+    def sixths(self) -> np.ndarray:
+        """[term, feature]: the feature's share of the term's cell, in sixths."""
+        sixths = np.zeros((len(self.tables), len(self.levels)), np.int64)
+        for row, term in zip(sixths, self.tables, strict=True):
+            row[list(term)] = 6 // max(len(term), 1)
+        return sixths
+
+    @property
+    def sixth(self) -> float:
+        """What a sixth of 1 in a table is worth in a Shapley value."""
+        return 2.0 ** -worth_bits(len(self.levels)) / 6
+
     def of_rows(self, codes: np.ndarray, target: int) -> np.ndarray:
         """[row, term]: each row's cell in each table, or 0 if it has a value never seen (code −1) there."""
         first_cells = self.terms[:, 1]
@@ -98,10 +109,10 @@ def worth(xp: ModuleType, total: Array, count: Array, scale: float, prior: Prior
     """V, from a cohort's sums and, if there is a prior, the sum of its terms. Every kernel repeats these steps."""
     total = total.astype(np.float64) * scale
     count = count.astype(np.float64)
-    if prior is not None and summed is not None:
-        total = total + prior.strength * xp.clip(summed.astype(np.float64), 0, prior.top)
-        count = count + prior.strength
-    return xp.rint(total / count).astype(np.int64)
+    if prior is None or summed is None:
+        return xp.rint(total / count).astype(np.int64)
+    beyond_the_prior = (total - count * summed.astype(np.float64)) * (count >= prior.least)
+    return xp.rint(beyond_the_prior / (xp.maximum(count, 1.0) + prior.strength)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -139,10 +150,15 @@ class Game:
 
     @property
     def rule(self) -> tuple[float, float, float]:
-        """The scale, strength and top that the kernels compute worths with. A strength of 0 is LIDE."""
+        """The scale, strength and least count that the kernels compute worths with. Under LIDE the last two are 0."""
         if self.prior is None:
             return self.scale, 0.0, 0.0
-        return self.scale, self.prior.strength, self.prior.top
+        return self.scale, self.prior.strength, self.prior.least
+
+    @property
+    def fewest_patterns(self) -> int:
+        """A group of fewer is pure, whichever they are."""
+        return math.ceil(self.prior.least / self.count.max()) if self.prior else 2
 
     def gain(self, target: int, own: Array) -> Array:
         """Σφ in units of `unit`, for rows with these V(all)."""

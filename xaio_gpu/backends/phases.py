@@ -152,7 +152,7 @@ class Solver:
             self.advance(share)
             return
         r = groups.remaining
-        costs = self.schedule.cost(r, sizes)
+        costs = np.maximum(self.schedule.cost(r, sizes), planner.VISIT)  # It may have more rows than was expected.
         total_cost = float(costs.sum())
         largest = int(sizes.max())
         if r and costs.max() > self._most_for_one_group(total_cost) and largest < self.schedule.plan.cube_from[r]:

@@ -23,7 +23,7 @@ class NumpyTiles(Tiles):
         return (places % self.patterns).astype(np.int32)
 
     def settle(self, groups: Groups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
-        wanted = np.ones(groups.size, bool) if self.game.prior else self._impure(groups, target)
+        wanted = self._have_enough_rows(groups) if self.game.prior else self._impure(groups, target)
         for part in self._select(groups, wanted, cubes_at_once):
             self._settle_cubes(part, target, out)
 
@@ -36,7 +36,7 @@ class NumpyTiles(Tiles):
         return impure
 
     def _sum_prior(self, groups: Groups, target: int) -> np.ndarray | None:
-        """The sum of the prior's terms in each cohort of the groups' cubes, before clipping."""
+        """The sum of the prior's terms in each cohort of the groups' cubes."""
         prior = self.game.prior
         if prior is None:
             return None
@@ -73,7 +73,7 @@ class NumpyTiles(Tiles):
 
         taken = groups.taken >> np.arange(game.width)[:, None] & 1
         n_taken = taken.sum(axis=0)
-        counts = counts if game.prior else np.maximum(counts, 1)  # Without a prior, no pattern is in an empty cohort.
+        counts = counts if game.prior else np.maximum(counts, 1)  # Under LIDE, no pattern is in an empty cohort.
         worths = worth(np, totals, counts, game.scale, game.prior, self._sum_prior(groups, target))
         worths *= self.weights[self.sizes[:, None] + n_taken, 0].ravel()
         for first, size, levels, run in cube.spreads(groups.size):

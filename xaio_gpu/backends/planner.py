@@ -109,17 +109,16 @@ def _smallest_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
 
 
 def choose(
-    levels: list[int], parts: list[float], targets: int, terms: int, memory: int
+    levels: list[int], parts: list[float], targets: int, terms: int, smallest_impure: float, memory: int
 ) -> tuple[list[int], list[int], list[np.ndarray]]:
     """For each r: the largest group to count as few, the smallest for a cube, and the cost by group size.
 
     `parts` is the number of equal parts that would split groups as well as each feature does. `terms` is
-    the size of the prior: 0 for LIDE.
+    the size of the prior: 0 for LIDE. A group of fewer patterns than `smallest_impure` is taken to be dropped.
     """
     few_up_to = []
     cube_from = []
     costs: list[np.ndarray] = []
-    smallest_impure = 1 if terms else 2
     for r in range(len(levels) + 1):
         refine_cost = _refine_cost(costs[-1], parts[r - 1]) if r else np.full(_SIZES.size, np.inf)
         cube_cost = _cube_cost(levels, r, targets, terms, memory)
@@ -130,7 +129,7 @@ def choose(
         largest_few = int(np.cumprod(few_is_cheapest).sum())  # up to the first size at which it is not
         cost[1 : largest_few + 1] = few_cost[:largest_few]
         cost += VISIT
-        cost[:smallest_impure] = 0
+        cost[smallest_impure > _SIZES] = 0
 
         few_up_to.append(largest_few)
         cube_from.append(_smallest_cube(cube_cost, refine_cost) if r else 0)
@@ -179,7 +178,7 @@ def _bounds_by_row(pieces: Sequence[Sized], per_row: int) -> np.ndarray:
     return _bounds(pieces)[row_starts[:, None] + np.arange(per_row + 1)]
 
 
-def _lay_out_prior(prior: Prior, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
+def _lay_out_prior(prior: Prior, fewest_patterns: int, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
     """Where the prior's terms go in each r's cube and lattice."""
     entries = []
     for cube in cubes:
@@ -189,7 +188,8 @@ def _lay_out_prior(prior: Prior, cubes: list[Cube], lattices: list[Cube]) -> Smo
         lifts += [cube.lifts(prior.terms), lattice.lifts(prior.terms)]
     return Smoothing(
         strength=prior.strength,
-        top=prior.top,
+        least=prior.least,
+        fewest_patterns=fewest_patterns,
         terms=prior.terms,
         values=prior.values.astype(np.float64),
         first_entry=_bounds_by_row(entries, len(prior.terms)),
@@ -234,7 +234,8 @@ def schedule(game: Game, memory: int) -> Schedule:
     levels = game.levels
     targets, patterns = game.own.shape
     terms = len(game.prior.tables) if game.prior else 0
-    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, memory)
+    smallest_impure = max(1, game.prior.least / game.count.mean()) if game.prior else 2
+    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, smallest_impure, memory)
 
     # An r at which no group is large enough for a cube, or small enough for a match, gets an empty layout.
     cube_widths = [r for r, size in enumerate(cube_from) if size <= patterns]
@@ -244,4 +245,4 @@ def schedule(game: Game, memory: int) -> Schedule:
         return Schedule(plan, None, cubes[-1].cells, costs)
     lattices = [Cube([1] * r if largest_few else []) for r, largest_few in enumerate(few_up_to)]
     cells = max(cube.cells for cube in cubes + lattices)
-    return Schedule(plan, _lay_out_prior(game.prior, cubes, lattices), cells, costs)
+    return Schedule(plan, _lay_out_prior(game.prior, game.fewest_patterns, cubes, lattices), cells, costs)

@@ -1,12 +1,13 @@
 """The route of the array back ends: sort by the outer features, solve the inner ones in bulk.
 
 The r features with the fewest levels are *inner*. For a tile of coalitions of the outer ones, one sort forms all
-groups of patterns that agree. Under LIDE, pure groups are dropped. The others are settled as cubes of the inner
-features or, if they are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0
-plain refinement.
+groups of patterns that agree. Pure groups are dropped, as are those too small to add to a prior. The others are settled
+as cubes of the inner features or, if they are small and the back end can, by matching. With r = M this is the plain
+cube, and with r = 0 plain refinement.
 """
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -79,6 +80,12 @@ class Tiles(ABC):
         first_members = backend.take(order, bounds[:-1])
         taken = backend.take(backend.put(coalitions), backend.take(which, first_members))
         return Groups(self._patterns_at(order), group, bounds, taken)
+
+    def _have_enough_rows(self, groups: Groups) -> Array:
+        """A mask of the groups that can add anything to the prior."""
+        assert self.game.prior is not None
+        counts = self.backend.tally(Codes(groups.group, groups.size), self.backend.take(self.count, groups.members))
+        return counts >= math.ceil(self.game.prior.least)
 
     def _select(self, groups: Groups, chosen: Array, step: int) -> Iterator[Groups]:
         """The chosen groups, `step` at a time."""

@@ -15,7 +15,7 @@ from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.text import Reading
 from .patterns_as_sample import fallback_prior
-from .rules import balance
+from .rules import with_the_prior
 from .unseen import solve_unseen
 
 
@@ -107,7 +107,8 @@ class History:
         self, rows: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> tuple[np.ndarray, np.ndarray]:
         _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
-        values, own = solve_unseen(self.game_for_new_rows, rows[first], max_work, runner, advance)
-        if self.target.needs_balancing:
-            values, own = balance(values, own, self.game.width)
+        game = self.game_for_new_rows
+        assert game.prior is not None
+        values, own = solve_unseen(game, rows[first], max_work, runner, advance)
+        with_the_prior(game.prior, rows[first], values, own, self.target, runner.host)
         return values[:, which], own[:, which]

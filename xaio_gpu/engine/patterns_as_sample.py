@@ -14,8 +14,6 @@ from ..passes.draw import MOST_LINES
 from ..prepare.codebook import Coding
 from .rules import as_prior
 
-FAINT = 2.0**-200  # a strength that changes no bit of a cohort that has any rows
-
 
 class PatternSample(NamedTuple):
     """The columns are in selection order."""
@@ -59,4 +57,4 @@ def fallback_prior(game: Game, codebook: Sequence[Coding], places: Sequence[int]
     scatter = means_of(game).var(axis=1, keepdims=True) * (1 - 1 / support)
     _, columns, observed = as_sample(game, codebook, places, support.astype(np.float64), scatter)
     tables = prior_tables(Model(columns, observed, ROUNDS))
-    return as_prior(tables, [column.levels for column in columns], [*map(_ranks, codebook)], places, FAINT)
+    return as_prior(tables, [column.levels for column in columns], [*map(_ranks, codebook)], places)

@@ -1,12 +1,12 @@
 """From the patterns' sums to the game that a back end solves. docs/method.md defines it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Codes
 from ..backends.game import Game, Prior, worth, worth_bits
 from ..learning.lesson import Lesson
 from ..learning.sample import FEWEST_ROWS
@@ -15,7 +15,7 @@ from ..passes.patterns import Patterns
 from ..passes.sums import FixedPoint, Sums
 from ..prepare.target_form import TargetForm
 
-PRIOR_BITS = 40  # leaves float64 room to add up every term exactly
+PRIOR_BITS = 44  # leaves float64 room to add up every term exactly
 
 
 def plain_game(patterns: Patterns, sums: Sums, fixed: FixedPoint) -> Game:
@@ -34,10 +34,11 @@ def _as_integers(values: np.ndarray, width: int) -> np.ndarray:
     return np.rint(values * 2.0**kept_bits).astype(np.int64) << bits - kept_bits
 
 
-def as_prior(
-    tables: Tables, levels: Sequence[int], codes: Sequence[np.ndarray], places: Sequence[int], strength: float
-) -> Prior:
-    """From tables over features of so many levels. Each has a place in the game, and a level for each code."""
+def as_prior(tables: Tables, levels: Sequence[int], codes: Sequence[np.ndarray], places: Sequence[int]) -> Prior:
+    """From tables over features of so many levels. Each has a place in the game, and a level for each code.
+
+    As it stands, it counts only for empty cohorts.
+    """
     in_game = {}
     for features, table in tables.items():
         by_level = table.reshape(-1, *(levels[j] for j in features))
@@ -45,7 +46,7 @@ def as_prior(
         term = [places[j] for j in features]
         reordered = by_code.transpose(0, *(1 + np.argsort(term)))
         in_game[tuple(sorted(term))] = _as_integers(reordered.reshape(len(table), -1), len(places))
-    return Prior(strength, in_game, [codes[j].size for j in np.argsort(places)])
+    return Prior(0.0, 1.0, in_game, [codes[j].size for j in np.argsort(places)])
 
 
 def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[int], form: TargetForm) -> Prior:
@@ -53,19 +54,17 @@ def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[i
     ceiling = lesson.width / form.span
     tables = {features: table * ceiling for features, table in lesson.tables.items()}
     levels = [column.levels for column in lesson.design.model.columns]
-    prior = as_prior(tables, levels, codes, places, lesson.strengths.cohort * lesson.redundancy.mass_of_a_row)
-    return replace(prior, ceiling=ceiling)
+    one_row = lesson.redundancy.mass_of_a_row
+    strengths = lesson.strengths
+    least = strengths.least_cohort * one_row * (1 - 1e-9)  # Rounding in the weights must not shut a cohort out.
+    return replace(
+        as_prior(tables, levels, codes, places), strength=strengths.cohort * one_row, least=least, ceiling=ceiling
+    )
 
 
-def full_prior(prior: Prior, features: Sequence[Codes], backend: Backend) -> np.ndarray:
-    """[target, pattern]: the sum of all terms."""
-    summed = np.repeat(prior.tables[()], features[0].values.size, axis=1)
-    for term, table in prior.tables.items():
-        if term:
-            cells = backend.pack([features[j] for j in term]).values
-            for of_target, values in zip(summed, table, strict=True):
-                of_target += backend.take(values, cells)
-    return summed
+def _full_prior(prior: Prior, codes: np.ndarray, backend: Backend) -> np.ndarray:
+    """[target, pattern]: g(all)."""
+    return np.array([backend.sum_terms(prior, codes, target) for target in range(len(prior.values))])
 
 
 def _too_small(rows: np.ndarray, fewest_rows: float) -> np.ndarray:
@@ -79,19 +78,25 @@ def _too_small(rows: np.ndarray, fewest_rows: float) -> np.ndarray:
     return is_small
 
 
-def _levelled(prior: Prior, summed: np.ndarray, plain: Game) -> tuple[Prior, np.ndarray]:
-    """The prior and its sums, moved so that the mean over all rows is the base value, also once it is cut off."""
-    mass = plain.count / plain.count.sum()
-    shift = np.zeros((len(summed), 1), np.int64)
-    for _ in range(3):
-        gap = plain.base - ((summed + shift).clip(0, prior.top) * mass).sum(axis=1)
-        shift += _as_integers(gap[:, None] * 2.0 ** -worth_bits(plain.width), plain.width)
-    return replace(prior, tables={**prior.tables, (): prior.tables[()] + shift}), summed + shift
+def _levelled(prior: Prior, plain: Game, backend: Backend) -> Prior:
+    """The prior with g(∅) at the base value, and every term at a mean of 0 over all rows, not just the sample's."""
+    mass = int(plain.count.sum())
+
+    def as_cells(means: Sequence[float]) -> np.ndarray:
+        return _as_integers(np.array(means)[:, None] * 2.0 ** -worth_bits(plain.width), plain.width)
+
+    tables: Tables = {(): as_cells(plain.base.tolist())}
+    for term, table in prior.tables.items():
+        if term:
+            shares = backend.tally(backend.pack([plain.features[j] for j in term]), plain.count) / mass
+            tables[term] = table - as_cells([math.fsum(cells * shares) for cells in table])  # in any order of levels
+    return replace(prior, tables=tables)
 
 
 def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, backend: Backend) -> Game:
     """Each pattern's mean is shrunk toward the prior, and a small one's entirely, so no row's target is in the game."""
-    prior, summed = _levelled(prior, full_prior(prior, plain.features, backend), plain)
+    prior = _levelled(prior, plain, backend)
+    summed = _full_prior(prior, Patterns(plain.features).codes(), backend)
     # Totals of a 0/1 target have had no need of fraction bits so far.
     full_range = int(plain.count.sum()) * 2.0 ** worth_bits(plain.width) / plain.scale
     more_bits = max(0, 53 - int(full_range).bit_length())
@@ -99,25 +104,59 @@ def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, b
     redundancy = lesson.redundancy
     own_share = plain.count / (plain.count + lesson.strengths.pattern * redundancy.mass_of_a_row)
     own_share[_too_small(rows, redundancy.fewest_rows)] = 0
-    expected = summed.clip(0, prior.top) / scale * plain.count
+    expected = summed.clip(0, prior.ceiling * 2.0 ** worth_bits(plain.width)) / scale * plain.count
     total = np.rint(expected + own_share * ((plain.total << more_bits) - expected)).astype(np.int64)
-    own = worth(np, total, plain.count, scale, prior, summed)
-    return replace(plain, total=total, scale=scale, own=own, prior=prior)
+    return replace(plain, total=total, scale=scale, base=prior.tables[()][:, 0], prior=prior)
 
 
-def balance(values: np.ndarray, own: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """The values [target, pattern, feature] and V(all) of the game in which the classes' worths add up to 1.
+def beyond_the_prior(game: Game, backend: Backend) -> Game:
+    """What is left for a back end to solve: the game of what the cohorts add to the prior."""
+    prior = game.prior
+    assert prior is not None
+    summed = _full_prior(prior, Patterns(game.features).codes(), backend)
+    own = worth(np, game.total, game.count, game.scale, prior, summed)
+    return replace(game, own=own, base=game.base - prior.tables[()][:, 0])
 
-    Cutting the prior off at 0 adds to a coalition's sum. That excess is taken back in the ratio of the row's worths.
-    """
+
+def _bring_within_range(values: np.ndarray, own: np.ndarray, top: int, unit: float) -> None:
+    """One target's values [row, feature] and V(all), in place. The features that push a worth out give that back."""
+    rows = np.flatnonzero((own < 0) | (own > top))
+    within = own[rows].clip(0, top)
+    excess = (own[rows] - within) * unit
+    pushes = np.maximum(values[rows] * np.sign(excess)[:, None], 0)
+    pushed = sum(pushes.T)
+    values[rows] -= pushes * (excess / np.where(pushed > 0, pushed, 1))[:, None]
+    own[rows] = within
+
+
+def _balance(values: np.ndarray, own: np.ndarray, unit: float) -> None:
+    """In place. What bringing them within range has added to the classes' sum is taken back in their ratio."""
     shares = own / sum(own)
     excess = sum(values)
-    return values - shares[:, :, None] * excess, np.rint(shares * 2.0 ** worth_bits(width)).astype(np.int64)
+    for of_class, share in zip(values, shares, strict=True):
+        of_class -= share[:, None] * excess
+    own[:] = np.rint(shares / unit)
 
 
-def balanced(game: Game, values: np.ndarray, form: TargetForm) -> tuple[Game, np.ndarray]:
-    """A solved game, balanced if it needs that."""
-    if game.prior is None or not form.needs_balancing:
-        return game, values
-    values, own = balance(values, game.own, game.width)
-    return replace(game, own=own), values
+def with_the_prior(
+    prior: Prior, codes: np.ndarray, values: np.ndarray, own: np.ndarray, form: TargetForm, backend: Backend
+) -> None:
+    """Turn what the cohorts add, as values [target, row, feature] and V(all), into the whole game's, in place."""
+    unit = 2.0 ** -worth_bits(codes.shape[1])
+    for target, (of_target, worths) in enumerate(zip(values, own, strict=True)):
+        worths += backend.sum_terms(prior, codes, target, of_target)
+        _bring_within_range(of_target, worths, round(prior.ceiling / unit), unit)
+    if form.needs_balancing:
+        _balance(values, own, unit)
+
+
+def solved(
+    game: Game, solve: Callable[[Game], np.ndarray], form: TargetForm, backend: Backend
+) -> tuple[Game, np.ndarray]:
+    """The game with its V(all), and its Shapley values [target, pattern, feature]."""
+    if game.prior is None:
+        return game, solve(game)
+    rest = beyond_the_prior(game, backend)
+    values = solve(rest)
+    with_the_prior(game.prior, Patterns(game.features).codes(), values, rest.own, form, backend)
+    return replace(game, own=rest.own), values

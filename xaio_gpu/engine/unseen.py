@@ -6,16 +6,15 @@ import numpy as np
 
 from ..backends import PLAIN, Runner, work
 from ..backends.arrays import Advance, Codes
-from ..backends.game import Game, worth
+from ..backends.game import Game
 from ..passes.patterns import Patterns
-from .rules import full_prior
+from .rules import beyond_the_prior
 
 WORTH_IN_STEPS = 6  # about how much longer a worth of a whole solve takes than a step of matching
 
 
 def _with_empty_patterns(game: Game, rows: np.ndarray, runner: Runner) -> tuple[Game, np.ndarray]:
     """The game in which these rows are patterns of no rows, and their places there."""
-    assert game.prior is not None
     pairs = zip(game.features, rows.T, strict=True)
     index, patterns = Patterns.number([Codes(np.append(old.values, new), old.size) for old, new in pairs], PLAIN)
     old_places, new_places = np.split(index.values, [game.count.size])
@@ -23,8 +22,9 @@ def _with_empty_patterns(game: Game, rows: np.ndarray, runner: Runner) -> tuple[
     total = np.zeros((len(game.base), patterns.size), np.int64)
     count[old_places] = game.count
     total[:, old_places] = game.total
-    own = worth(np, total, count, game.scale, game.prior, full_prior(game.prior, patterns.features, runner.host))
-    return replace(game, features=patterns.features, count=count, total=total, own=own), new_places
+    return beyond_the_prior(
+        replace(game, features=patterns.features, count=count, total=total), runner.host
+    ), new_places
 
 
 def _check(rows: int, steps: float, max_work: float) -> None:
@@ -38,9 +38,9 @@ def _check(rows: int, steps: float, max_work: float) -> None:
 def solve_unseen(
     game: Game, rows: np.ndarray, max_work: float, runner: Runner, advance: Advance
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The Shapley values [target, row, feature] and V(all) of distinct rows of codes, with −1 for a value never seen.
+    """What the cohorts add to the prior, as Shapley values [target, row, feature] and V(all).
 
-    Both ways give the same bits.
+    The rows of codes are distinct, with −1 for a value never seen. Both ways give the same bits.
     """
     targets = len(game.base)
     steps_of_a_row = targets * (game.count.size + game.width * 2**game.width)
@@ -62,8 +62,10 @@ def solve_unseen(
         values[:, in_bulk] = solved[:, places]
         own[:, in_bulk] = wider.own[:, places]
     if steps:
+        assert game.prior is not None
+        rest = replace(game, base=game.base - game.prior.tables[()][:, 0])
         values[:, ~in_bulk], own[:, ~in_bulk] = runner.run(
-            lambda backend: backend.solve_unseen(game, rows[~in_bulk], lambda done: advance(done * (1 - bulk_share))),
+            lambda backend: backend.solve_unseen(rest, rows[~in_bulk], lambda done: advance(done * (1 - bulk_share))),
             gpu_pays=steps >= work.GPU_FROM_UNSEEN_STEPS,
         )
     return values, own

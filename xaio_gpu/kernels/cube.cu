@@ -77,16 +77,16 @@ KERNEL lift_axis(i64* grid, i64 n_any, i64 levels, i64 run) {
     }
 }
 
-// totals = u(|S|) * V(S). A thread owns one cohort. With a strength of 0, the grid is not read.
+// totals = u(|S|) * V(S). A thread owns one cohort. Without a prior, `least` is 0 and the grid is not read.
 KERNEL weigh(const i64* counts, i64* totals, i64 size, i64 groups, const unsigned char* sizes, const int* taken,
              const i64* weights, i64 weights_stride, const i64* grid, const int* grid_places,
-             double scale, double strength, double top) {
+             double scale, double strength, double least) {
     FOR_GRID(i, size) {
         u32 cell = (u32)i / (u32)groups, group = (u32)i - cell * (u32)groups;
-        if (!counts[i] && !(strength > 0)) continue;  // With a prior, a new row may be alone in its cohort.
+        if (!counts[i]) continue;
         i64 weight = weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
-        i64 prior = strength > 0 ? grid[grid_places[cell] * groups + group] : 0;
-        totals[i] = worth(totals[i], counts[i], prior, scale, strength, top) * weight;
+        i64 prior = least > 0 ? grid[grid_places[cell] * groups + group] : 0;
+        totals[i] = worth(totals[i], counts[i], prior, scale, strength, least) * weight;
     }
 }
 

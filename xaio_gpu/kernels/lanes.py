@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 if TYPE_CHECKING:
@@ -123,16 +124,19 @@ def nearest(_: TypingContext, vector: Lanes) -> Intrinsic:
 
 
 @intrinsic
-def clip(_: TypingContext, vector: Lanes, top: types.Type) -> Intrinsic:
-    """Floats limited to [0, top]."""
+def nearest_from(_: TypingContext, vector: Lanes, counts: Lanes, least: types.Type) -> Intrinsic:
+    """Floats of either sign rounded half to even, in the lanes whose count is at least `least`. The others get 0."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        zero = ir.Constant(args[0].type, None)
-        high = _repeat(builder, args[1])
-        above = builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
-        return builder.select(builder.fcmp_ordered("<", above, high), above, high)
+        floats = args[0].type
+        is_enough = builder.fcmp_ordered(">=", args[1], _repeat(builder, args[2]))
+        chosen = builder.select(is_enough, args[0], ir.Constant(floats, None))
+        rint = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(floats, [floats]), f"llvm.rint.v{LANES}f64"
+        )
+        return builder.fptosi(builder.call(rint, [chosen]), ir.VectorType(_I64, LANES))
 
-    return Lanes(types.float64)(Lanes(types.float64), types.float64), build
+    return Lanes(types.int64)(Lanes(types.float64), Lanes(types.float64), types.float64), build
 
 
 @intrinsic

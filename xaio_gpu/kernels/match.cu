@@ -16,7 +16,7 @@ __device__ inline int open_bit(int i, int bit) { return i + (i >> bit << bit); }
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
              const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
-             const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double top) {
+             const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double least) {
     __shared__ i64 counts[1 << MATCH_FEATURES];
     __shared__ i64 totals[1 << MATCH_FEATURES];
     __shared__ i64 priors[1 << MATCH_FEATURES];
@@ -63,7 +63,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
         const i64 full = own[pattern];
         FOR_BLOCK(mask, masks) {
             i64 weight = weights[__popc(fixed | mask) * weights_stride];
-            totals[mask] = (worth(totals[mask], counts[mask], priors[mask], scale, strength, top) - full) * weight;
+            totals[mask] = (worth(totals[mask], counts[mask], priors[mask], scale, strength, least) - full) * weight;
         }
         __syncthreads();
 

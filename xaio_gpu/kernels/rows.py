@@ -70,6 +70,25 @@ def look_up(table: Array, keys: Array, out: Array) -> None:
 
 
 @kernel
+def sum_terms(codes: Array, terms: Array, sixths: Array, values: Array, summed: Array, shares: Array) -> None:
+    """As `Backend.sum_terms`, from codes[feature, row]. shares[feature, row] gains each of its terms' sixths."""
+    for row in range(summed.size):
+        summed[row] = 0
+    for number in range(terms.shape[0]):
+        _, first, a, stride_a, b, stride_b, c, stride_c = terms[number]
+        for row in range(summed.size):
+            part_a = codes[a, row] * stride_a
+            part_b = codes[b, row] * stride_b
+            part_c = codes[c, row] * stride_c
+            if min(part_a, part_b, part_c) >= 0:
+                cell = values[np.uint64(first + part_a + part_b + part_c)]
+                summed[row] += cell
+                shares[a, row] += cell * sixths[number] * (stride_a > 0)
+                shares[b, row] += cell * sixths[number] * (stride_b > 0)
+                shares[c, row] += cell * sixths[number] * (stride_c > 0)
+
+
+@kernel
 def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> None:
     """Turn each pattern's B into Shapley values, as `Backend.shapley` does. `out` may be the memory of `sums`."""
     for pattern in range(gain.size):

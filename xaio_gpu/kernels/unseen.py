@@ -16,7 +16,7 @@ class History(NamedTuple):
     mass: Array  # `Game.count`
     total: Array
     weights: Array  # [size]: u
-    rule: tuple[float, float, float]  # scale, strength, top
+    rule: tuple[float, float, float]  # scale, strength, least
     base: int
 
 
@@ -85,7 +85,7 @@ def sum_unseen(history: History, lattice: Lattice, row: Array, terms: tuple[Arra
     """
     width = row.size
     size = 1 << width
-    scale, strength, top = history.rule
+    scale, strength, least = history.rule
     counts = lattice.counts
     totals = lattice.totals
     _count_by_agreement(history, lattice, row)
@@ -101,8 +101,10 @@ def sum_unseen(history: History, lattice: Lattice, row: Array, terms: tuple[Arra
     lattice.sizes[0] = 0
     for mask in range(size):
         lattice.sizes[mask] = lattice.sizes[mask >> 1] + (mask & 1)
-        prior = min(max(float(lattice.priors[mask]), 0.0), top)
-        worth = int(np.rint((totals[mask] * scale + strength * prior) / (counts[mask] + strength)))
+        worth = 0
+        if counts[mask] >= least:
+            beyond_the_prior = totals[mask] * scale - float(counts[mask]) * float(lattice.priors[mask])
+            worth = int(np.rint(beyond_the_prior / (counts[mask] + strength)))
         out[width] = worth if mask & seen else history.base
         totals[mask] = out[width] * history.weights[lattice.sizes[mask]]
     for j in range(width - 1, -1, -1):

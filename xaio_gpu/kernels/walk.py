@@ -9,8 +9,9 @@ the 2^r coalitions that add any of those to `taken`, and is settled in one of th
 - match: for one member, the lattice of the masks on which the others agree with it, eight members at a time;
 - refine: decide feature r−1. Left out, the group stays whole; taken, it splits.
 
-Under smoothing a worth depends on the coalition's prior, so no group is pure and there is no closed form: small groups
-are matched instead. The kernels take None for the prior under LIDE, and Numba compiles only the branches in use.
+With a prior, V is what a cohort adds to it. A group of too few rows adds nothing, and counts as pure. There is no
+closed form, so groups of few patterns are matched instead. The kernels take None for the prior under LIDE, and Numba
+compiles only the branches in use.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel, routine
-from .lanes import LANES, Vector, bit_count, clip, equal_bits, load, nearest, repeat, store, where_bit
+from .lanes import LANES, Vector, bit_count, equal_bits, load, nearest, nearest_from, repeat, store, where_bit
 
 FEW = 7  # the most patterns that the closed form takes
 CUBES, MATCHES, LONERS = range(3)  # the queues; a loner is a group of one pattern
@@ -58,7 +59,8 @@ class Smoothing(NamedTuple):
     """`backends.game.Prior`, and where its terms go in each r's grid (of a cube) and lattice (of a match)."""
 
     strength: float
-    top: float
+    least: float
+    fewest_patterns: int  # that can have so many rows between them
     terms: np.ndarray  # [term, 8]
     values: np.ndarray  # [target, cell]
     first_entry: np.ndarray  # [r, term]: where the term's cells start in `entries`
@@ -97,10 +99,16 @@ class Scratch(NamedTuple):
 
 
 @helper
-def _next_impure(own: np.ndarray, prior: Smoothing | None, target: int, rows: np.ndarray, start: int, stop: int) -> int:
+def _next_impure(table: Table, prior: Smoothing | None, target: int, rows: np.ndarray, start: int, stop: int) -> int:
     """The first target from `target` on in which the group's worths differ, or the number of targets."""
+    own = table.own
     if prior is not None:
-        return target
+        count = 0.0
+        for i in range(start, stop):
+            count += table.count[rows[i]]
+            if count >= prior.least:
+                return target
+        return own.shape[0]
     for t in range(target, own.shape[0]):
         for i in range(start + 1, stop):
             if own[t, rows[i]] != own[t, rows[start]]:
@@ -266,8 +274,7 @@ def _lift(priors: np.ndarray, prior: Smoothing, r: int, kind: int) -> None:
 @helper
 def _smoothed(total: Vector, count: Vector, summed: Vector, prior: Smoothing) -> Vector:
     """V, step for step as `worth` in backends/game.py."""
-    strength = repeat(prior.strength)
-    return nearest((total + strength * clip(summed, prior.top)) / (count + strength))
+    return nearest_from((total - count * summed) / (count + repeat(prior.strength)), count, prior.least)
 
 
 @helper
@@ -437,7 +444,7 @@ def walk(
     stack = scratch.stack
     targets = table.own.shape[0]
     queued = 0
-    smallest_impure = 2 if prior is None else 1
+    smallest_impure = 2 if prior is None else prior.fewest_patterns
     for group in range(groups.bounds.size - 1):
         n = groups.bounds[group + 1] - groups.bounds[group]
         for i in range(n):
@@ -452,7 +459,7 @@ def walk(
             taken = stack[depth, 3]
             free = stack[depth, 4]
             n = stop - start
-            target = _next_impure(table.own, prior, 0, rows, start, stop)
+            target = _next_impure(table, prior, 0, rows, start, stop)
             if target == targets:
                 continue
             few = n <= plan.few_up_to[r]
@@ -460,7 +467,7 @@ def walk(
                 if few:
                     while target < targets:
                         _settle_few(table, plan, scratch, start, n, r, taken, target)
-                        target = _next_impure(table.own, prior, target + 1, rows, start, stop)
+                        target = _next_impure(table, prior, target + 1, rows, start, stop)
                     continue
             if few or n >= plan.cube_from[r]:
                 if queued + n > scratch.queued.size:
@@ -481,7 +488,7 @@ def walk(
                         scratch.filled[queue, r] += 1
                         if scratch.filled[queue, r] == LANES:
                             _settle(table, plan, prior, scratch, queue, r)
-                    target = _next_impure(table.own, prior, target + 1, rows, start, stop)
+                    target = _next_impure(table, prior, target + 1, rows, start, stop)
                 queued += n
             else:
                 _push(stack, depth, start, stop, r - 1, taken, free)
@@ -508,7 +515,7 @@ def split(table: Table, prior: Smoothing | None, scratch: Scratch, groups: Group
         for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, first)):
             last = int(scratch.tally[scratch.seen[i]])
             scratch.tally[scratch.seen[i]] = 0
-            if _next_impure(table.own, prior, 0, scratch.rows, first, last) < table.own.shape[0]:
+            if _next_impure(table, prior, 0, scratch.rows, first, last) < table.own.shape[0]:
                 for j in range(first, last):
                     out.members[out.bounds[parts] + j - first] = scratch.rows[j]
                 out.bounds[parts + 1] = out.bounds[parts] + last - first

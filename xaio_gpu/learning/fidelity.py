@@ -43,8 +43,10 @@ def _worths(design: Design, fitted: Sample, held_out: Sample, strengths: Strengt
     observed = fitted.observed
     mass, evidence = add_up(of_fitted, np.array([observed.mass, observed.evidence]), index.size)[:, of_held_out]
     means = add_up(of_fitted, observed.mean * observed.mass, index.size)[:, of_held_out] / or_one(mass)
-    own_share = strengths.own_share(evidence) * evidence / (evidence + strengths.cohort)
-    return own_share * means + (1 - own_share) * design.model.predict(new_columns).clip(0, 1)
+    prior = design.model.predict(new_columns)
+    own_share = strengths.own_share(evidence)
+    steadied = own_share * means + (1 - own_share) * prior.clip(0, 1)
+    return prior + (steadied - prior) * evidence / (evidence + strengths.cohort) * (evidence >= strengths.least_cohort)
 
 
 def _folds(sample: Sample, units: np.ndarray | None) -> Iterator[tuple[Sample, Sample]]:

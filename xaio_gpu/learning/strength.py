@@ -12,6 +12,7 @@ from .sample import FEWEST_ROWS, Column, Observed, add_up, joint
 from .tables import Tables
 
 STRENGTHS = 2.0 ** np.arange(14, -9, -1)  # in rows; the first wins a tie
+FEWEST_IN_A_COHORT = 20
 
 
 def _chains(width: int, lines: int) -> Iterator[list[int]]:
@@ -36,7 +37,7 @@ def _cohorts(index: Codes, observed: Observed, prior: np.ndarray) -> _Cohorts:
     rows_by_line = np.maximum(np.rint(observed.evidence), 1)
     rows = np.bincount(index.values, rows_by_line, index.size)
     shared = np.flatnonzero(rows > 1)
-    errors = observed.mean - prior.clip(0, 1)
+    errors = observed.mean - prior
     sums = add_up(index.values, rows_by_line * errors, index.size)
     squares = add_up(index.values, rows_by_line * (errors**2 + observed.scatter), index.size)
     square_of_sum = (sums[:, shared] ** 2).sum(axis=0)
@@ -75,6 +76,11 @@ class Strengths(NamedTuple):
 
     pattern: float  # β, with which a pattern's own mean is shrunk toward the prior
     cohort: float  # α, likewise for a cohort's mean of those
+
+    @property
+    def least_cohort(self) -> float:
+        """A cohort of fewer rows is left to the prior, to which it could add little."""
+        return max(FEWEST_IN_A_COHORT, self.cohort / 4)
 
     def own_share(self, evidence: np.ndarray) -> np.ndarray:
         """How much of its own mean a pattern keeps."""

@@ -77,6 +77,10 @@ class CudaTiles(Tiles):
             "choose_routes", groups.members.size,
             to_cube, to_match, *members, groups.bounds, self.own[target], skip_pure, self.match_up_to,
         )  # fmt: skip
+        if self.game.prior:
+            have_enough_rows = self._have_enough_rows(groups)
+            to_cube &= have_enough_rows
+            to_match &= have_enough_rows
         for part in self._select(groups, to_cube, cubes_at_once):
             self._settle_cubes(part, target, out)
         for part in self._select(groups, to_match, groups.size):
@@ -111,7 +115,7 @@ class CudaTiles(Tiles):
         )  # fmt: skip
 
     def _prior_grid(self, groups: Groups, target: int) -> Array:
-        """[grid cell, group]: the sum of the prior's terms in each cohort, before clipping. Empty under LIDE."""
+        """[grid cell, group]: the sum of the prior's terms in each cohort. Empty under LIDE."""
         if self.game.prior is None:
             return self.xp.zeros(0, np.int64)
         prior = self.prior
