@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,10 +81,14 @@ def _no_rows(table: Table, layout: Layout, history: History) -> Explained:
     return Explained.of_fitted(history, Rows(np.zeros(0, np.int32), table.ids(layout.id), targets, winner))
 
 
-def _code_rows(
-    table: Table, layout: Layout, history: History, backend: Backend
-) -> tuple[Rows, np.ndarray, list[np.ndarray]]:
-    """The rows, their patterns' codes [pattern, feature], and each feature's labels with any never seen."""
+class _CodedRows(NamedTuple):
+    rows: Rows
+    codes: np.ndarray  # [pattern, feature]
+    as_fitted: np.ndarray  # the same, with the fitted code that each counts as, or −1
+    labels: list[np.ndarray]  # per feature, with those of values never seen
+
+
+def _code_rows(table: Table, layout: Layout, history: History, backend: Backend) -> _CodedRows:
     table = table.for_backend(backend)
     columns = {name: partial(read_column, name, table[name], backend) for name in layout.names}
     targets = winner = counts = weights = None
@@ -100,10 +105,11 @@ def _code_rows(
         return columns[layout.features[name]]()
 
     coded = [coding.apply_to(column_of, backend, history.reading) for coding in history.codebook]
-    index, per_pattern = distinct_rows([codes for codes, _ in coded], backend)
+    index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
     rows = Rows(to_host(index.values), table.ids(layout.id), targets, winner, counts=counts, weights=weights)
     codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
-    return rows, codes, [labels for _, labels in coded]
+    as_fitted = np.stack([feature.stand_ins[column] for feature, column in zip(coded, codes.T, strict=True)], axis=1)
+    return _CodedRows(rows, codes, as_fitted, [feature.labels for feature in coded])
 
 
 def explain_rows(
@@ -114,5 +120,5 @@ def explain_rows(
     if not table.rows:
         return _no_rows(table, layout, history)
     gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(layout.features.values()))
-    rows, codes, labels = runner.run(partial(_code_rows, table, layout, history), gpu_pays=gpu_pays)
-    return Explained.of(history, history.new_patterns(codes, labels, max_work, runner, advance), rows, labels)
+    rows, codes, as_fitted, labels = runner.run(partial(_code_rows, table, layout, history), gpu_pays=gpu_pays)
+    return Explained.of(history, history.new_patterns(codes, as_fitted, max_work, runner, advance), rows, labels)

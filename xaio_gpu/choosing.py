@@ -1,5 +1,6 @@
 """Which columns are explained, and how they are coded. The target is known by now, so each choice may look at it."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .backends.adders import Adder
 from .backends.arrays import Advance
 from .engine import selection
-from .learning.lesson import Lesson, learn
+from .learning.intake import learn
+from .learning.lesson import Lesson
+from .learning.sample import EDGE_CHOICES
 from .learning.selection import Omission
 from .passes.columns import Setting, decide_column
 from .passes.draw import Probe, draw_sample
@@ -71,6 +75,7 @@ class _Chooser:
     source: Source
     outcome: Outcome
     smoothed: bool
+    adder: Adder
     unit_name: Hashable | None
 
     def count(self, coded: Sequence[Feature]) -> list[Counted]:
@@ -79,15 +84,15 @@ class _Chooser:
 
     def pick(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> _Picked:
         names = [candidate.name for candidate in candidates]
+        selection.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
+        if self.smoothed:
+            return self._by_learning(candidates, room, forced)
         ranking = selection.rank_features([candidate.histogram.mass for candidate in candidates])
-        selected = selection.select(names, ranking, forced, room)  # It also refuses what neither engine can do.
-        return (
-            self._by_learning(candidates, room, forced) if self.smoothed else _Picked(candidates, ranking, selected, {})
-        )
+        return _Picked(candidates, ranking, selection.select(names, ranking, forced, room), {})
 
     def _learn(self, probes: list[Probe], room: int, forced: list[int]) -> Lesson:
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
-        lesson = learn(probes, drawn, chances, self.outcome, room, forced)
+        lesson = learn(probes, drawn, chances, self.outcome, room, forced, self.adder)
         if lesson is None:
             raise features.no_feature_error([probe.feature.name for probe in probes])
         cut_offs = {lesson.places[j]: binning.cut_offs for j, binning in lesson.design.binnings.items()}
@@ -132,7 +137,10 @@ class _Chooser:
             )
         picked = self.pick(members, MOST_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
-        return self.source.answer(join_group(name, best_first, self.outcome.scope))
+        group = self.source.answer(join_group(name, best_first, self.outcome.scope))
+        edges = sum(len(member.coding.edges or ()) - 1 for member in group.members if member.coding.edges)
+        ways = math.comb(len(members), len(group.members)) * EDGE_CHOICES ** max(edges, 0)
+        return replace(group, ln_search=math.log(ways))
 
 
 def _with_groups(
@@ -143,11 +151,12 @@ def _with_groups(
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
     joined = [chooser.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
     if chooser.smoothed:
-        spoken_for = {*group_of, *roles.forced, *(name for name, wish in roles.features.items() if wish.untouched)}
-        free = [candidate for candidate in candidates if candidate.name not in spoken_for]
+        named = {*roles.forced, *(name for name, wish in roles.features.items() if wish.untouched)}
+        free = [candidate for candidate in candidates if candidate.name not in group_of]
         taken = [*chooser.source.names, *roles.groups]
         outcome = chooser.outcome
         folded = chooser.source.answer(fold_one_hot(free, outcome.scope, outcome.counts.rows, taken))
+        folded = [feature for feature in folded if named.isdisjoint(feature.columns)]
         group_of |= {column: feature.name for feature in folded for column in feature.columns}
         joined += folded
     by_name |= {counted.name: counted for counted in chooser.count(joined)}
@@ -166,14 +175,16 @@ def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[I
     return roles.id if roles.id is not None else next(filter(identifiers.names_ids, names), None)
 
 
-def choose_features(source: Source, roles: Roles, settings: Settings, outcome: Outcome, advance: Advance) -> Choice:
+def choose_features(
+    source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
+) -> Choice:
     """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
     setting = Setting(outcome.scope, outcome.counts.rows, source.travels, settings.smoothed)
     deciding = partial(decide_column, setting=setting)
     decided = source.answer_all([deciding(name, wish) for name, wish in roles.features.items()], advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
-    chooser = _Chooser(source, outcome, settings.smoothed, None)
+    chooser = _Chooser(source, outcome, settings.smoothed, adder, None)
     columns = chooser.count(coded)
     chooser = replace(chooser, unit_name=_unit_name(roles, columns, left_out))
     candidates, group_of = _with_groups(chooser, columns, roles)
@@ -187,7 +198,8 @@ def choose_features(source: Source, roles: Roles, settings: Settings, outcome: O
         preparation.feature_line(feature, histogram.rows, place in picked.selected, reasons.get(place))
         for place, (feature, histogram) in enumerate(picked.candidates)
     ]
-    lines = preparation.of_columns(lines, group_of)
+    used = {column for counted in picked.candidates for column in counted.feature.columns}
+    lines = preparation.of_columns(lines, group_of, used)
     return Choice(
         candidates=names,
         ranking=picked.ranking,

@@ -24,7 +24,7 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
     """Explain the table."""
     with progress("Selecting", verbose) as advance:
         outcome = study_outcome(source, roles, settings.target_type, settings.keeps_classless(roles), settings.smoothed)
-        choice = choose_features(source, roles, settings, outcome, advance)
+        choice = choose_features(source, roles, settings, outcome, runner.host.adder, advance)
         features = choice.features
         lesson = choice.lesson
         if lesson and lesson.tame_range:

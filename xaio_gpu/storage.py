@@ -98,7 +98,7 @@ def _describe_coding(coding: Coding) -> Json:
             "labels": _all_plain(coding.labels),
             "parts": [_describe_coding(part) for part in coding.parts],
             "cells": coding.cells.tolist(),
-            "one_hot": coding.one_hot,
+            "rows": None if coding.rows is None else coding.rows.tolist(),
         }
     return {
         "name": _plain(coding.name),
@@ -187,7 +187,13 @@ def _read_coding(entry: Json) -> Coding:
     labels = objects(entry["labels"])
     if "parts" in entry:
         parts = [_read_coding(part) for part in entry["parts"]]
-        return GroupCoding(entry["name"], labels, parts=parts, cells=np.array(entry["cells"]), one_hot=entry["one_hot"])
+        return GroupCoding(
+            entry["name"],
+            labels,
+            parts=parts,
+            cells=np.array(entry["cells"]),
+            rows=entry["rows"] and np.array(entry["rows"]),
+        )
     return Coding(**entry | {"labels": labels, "edges": entry["edges"] and [Edge(*edge) for edge in entry["edges"]]})
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from .adders import Adder
 from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
 from .game import Game, Prior
 
@@ -28,6 +29,7 @@ class Backend(ABC):
 
     name: str
     xp: Any = np
+    adder = Adder()
 
     def __init__(self, memory_budget: int) -> None:
         self.memory_budget = memory_budget

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 
 from ..kernels import rows, unseen
+from .adders import CompiledAdder
 from .arrays import MISSING_NUMBER, MIXERS, Advance, Array, Codes, Entries
 from .base import TERM_ROWS, Backend, Item, Result
 from .game import Game, Prior, weights
@@ -33,6 +34,7 @@ class CpuBackend(Backend):
     """Tuned kernels on all cores."""
 
     name = "cpu"
+    adder = CompiledAdder()
 
     def __init__(self, memory_budget: int, threads: int | None = None) -> None:
         super().__init__(memory_budget)

@@ -89,11 +89,10 @@ class History:
         return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
     def new_patterns(
-        self, codes: np.ndarray, labels: list[np.ndarray], max_work: float, runner: Runner, advance: Advance
+        self, codes: np.ndarray, as_fitted: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> PerPattern:
-        """The results of these rows of codes, in which a code past the fitted ones is a value never seen."""
-        as_fitted = [coding.stand_ins(labels[j])[codes[:, j]] for j, coding in enumerate(self.codebook)]
-        known = np.stack([as_fitted[j] for j in np.argsort(self.places)], axis=1, dtype=np.int32)
+        """The results of these rows of codes, which count as those fitted codes, with −1 for a value never seen."""
+        known = as_fitted[:, np.argsort(self.places)].astype(np.int32)
         places, found = self.patterns.locate(known)
         values = self.values[:, places]
         own = self.game.own[:, places]
@@ -108,7 +107,6 @@ class History:
     ) -> tuple[np.ndarray, np.ndarray]:
         _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
         game = self.game_for_new_rows
-        assert game.prior is not None
         values, own = solve_unseen(game, rows[first], max_work, runner, advance)
-        with_the_prior(game.prior, rows[first], values, own, self.target, runner.host)
+        with_the_prior(game, rows[first], values, own, self.target, runner.host)
         return values[:, which], own[:, which]

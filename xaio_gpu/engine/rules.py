@@ -95,6 +95,8 @@ def _levelled(prior: Prior, plain: Game, backend: Backend) -> Prior:
 
 def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, backend: Backend) -> Game:
     """Each pattern's mean is shrunk toward the prior, and a small one's entirely, so no row's target is in the game."""
+    if lesson.adds_up:  # Probabilities that were rounded miss 1 by a little.
+        plain = replace(plain, base=np.rint(plain.base / plain.base.sum() * 2.0 ** worth_bits(plain.width)))
     prior = _levelled(prior, plain, backend)
     summed = _full_prior(prior, Patterns(plain.features).codes(), backend)
     # Totals of a 0/1 target have had no need of fraction bits so far.
@@ -129,25 +131,27 @@ def _bring_within_range(values: np.ndarray, own: np.ndarray, top: int, unit: flo
     own[rows] = within
 
 
-def _balance(values: np.ndarray, own: np.ndarray, unit: float) -> None:
+def _balance(values: np.ndarray, own: np.ndarray, whole: int) -> None:
     """In place. What bringing them within range has added to the classes' sum is taken back in their ratio."""
     shares = own / sum(own)
     excess = sum(values)
     for of_class, share in zip(values, shares, strict=True):
         of_class -= share[:, None] * excess
-    own[:] = np.rint(shares / unit)
+    own[:] = np.rint(shares * whole)
 
 
 def with_the_prior(
-    prior: Prior, codes: np.ndarray, values: np.ndarray, own: np.ndarray, form: TargetForm, backend: Backend
+    game: Game, codes: np.ndarray, values: np.ndarray, own: np.ndarray, form: TargetForm, backend: Backend
 ) -> None:
     """Turn what the cohorts add, as values [target, row, feature] and V(all), into the whole game's, in place."""
-    unit = 2.0 ** -worth_bits(codes.shape[1])
+    prior = game.prior
+    assert prior is not None
+    unit = 2.0 ** -worth_bits(game.width)
     for target, (of_target, worths) in enumerate(zip(values, own, strict=True)):
         worths += backend.sum_terms(prior, codes, target, of_target)
         _bring_within_range(of_target, worths, round(prior.ceiling / unit), unit)
     if form.needs_balancing:
-        _balance(values, own, unit)
+        _balance(values, own, int(game.base.sum()))
 
 
 def solved(
@@ -158,5 +162,5 @@ def solved(
         return game, solve(game)
     rest = beyond_the_prior(game, backend)
     values = solve(rest)
-    with_the_prior(game.prior, Patterns(game.features).codes(), values, rest.own, form, backend)
+    with_the_prior(game, Patterns(game.features).codes(), values, rest.own, form, backend)
     return replace(game, own=rest.own), values

@@ -61,17 +61,21 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     return Ranking(distances, measured, order, len(counts) - sum(constant))
 
 
+def check_varying(names: list[Hashable], varying: list[Hashable], forced_names: Sequence[Hashable]) -> None:
+    """Raise ValueError if no candidate varies, or a forced one does not."""
+    if not varying:
+        raise ValueError(f"Every feature is constant, or has only rare values: {names}. Add one whose values repeat.")
+    for name in forced_names:
+        if name not in varying:
+            raise ValueError(
+                f"Column {name!r} is constant, or has only rare values, so it cannot explain anything. "
+                "Remove it from always_include."
+            )
+
+
 def select(names: list[Hashable], ranking: Ranking, forced_names: Sequence[Hashable], number: int) -> list[int]:
     """The places of the best candidates and the forced ones, best first."""
     varying = ranking.order[: ranking.varying]
-    if not varying:
-        raise ValueError(f"Every feature is constant, or has only rare values: {names}. Add one whose values repeat.")
-    forced = [place for place in ranking.order if names[place] in forced_names]
-    for place in forced:
-        if place not in varying:
-            raise ValueError(
-                f"Column {names[place]!r} is constant, or has only rare values, so it cannot explain anything. "
-                "Remove it from always_include."
-            )
+    forced = [place for place in varying if names[place] in forced_names]
     chosen = forced + [place for place in varying if place not in forced][: number - len(forced)]
     return [place for place in varying if place in chosen]

@@ -101,7 +101,10 @@ class _TextColumn:
             spelled = self.cells.clear_dates
         else:
             return None
-        zone = text.zone_of(spelled)
+        offsets = text.offsets_of(spelled)
+        if len(offsets) > 1 and all(map(text.instant_of, spelled[:FEW_LEVELS])):
+            return None  # No one type holds them as they are written, and the fit reads such text itself.
+        zone = text.zone_of(offsets)
         dates = text.to_dates(spelled, zone).dt.tz_localize(zone)
         if len(dates) == len(known):
             return self._rows(dates)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import significance
-from .sample import FEWEST_ROWS, Column, Observed, add_up, or_one
+from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
 MOST_BINS = 16
 LEAST_GAIN = 2e-4  # of a cut, as a share of the target's variance
@@ -68,7 +68,7 @@ class Cutter:
             parts = np.vstack(
                 [observed.mass, observed.exposure, observed.evidence, observed.mass * values, exposed, squares]
             )
-            table = add_up(context.codes * cells.levels + cells.codes, parts, context.levels * cells.levels)
+            table = observed.add_up(joint([context, cells], observed.lines), parts)
             tables.append(table.reshape(len(parts), context.levels, cells.levels))
         running = np.cumsum(np.concatenate(tables, axis=1), axis=2)
         self.before = np.pad(running, ((0, 0), (0, 0), (1, 0)))  # [part, group, cell]: the sums of the cells before it
@@ -123,9 +123,9 @@ class Cutter:
         gain = float(gains[angle, place])
         return Cut(gain, int(angle), int(starts[place]), int(stops[place])) if gain > least_gain else None
 
-    def cuts(self, least_gain: float) -> dict[int, int]:
-        """The first cell of each bin but the first, with the angle from which it was found."""
-        found: dict[int, int] = {}
+    def cuts(self, least_gain: float) -> dict[int, Cut]:
+        """The first cell of each bin but the first, with the cut that made it."""
+        found: dict[int, Cut] = {}
         best_of = {(0, self.cells): self.best_cut(0, self.cells, least_gain)}
         while len(found) + 1 < MOST_BINS:
             possible = [(cut, stretch) for stretch, cut in best_of.items() if cut]
@@ -134,7 +134,7 @@ class Cutter:
             cut, (first, last) = max(possible)
             del best_of[first, last]
             bounds = sorted({first, cut.start, cut.stop, last})
-            found |= dict.fromkeys(bounds[1:-1], cut.angle)
+            found |= dict.fromkeys(bounds[1:-1], cut)
             for start, stop in itertools.pairwise(bounds):
                 best_of[start, stop] = self.best_cut(start, stop, least_gain)
         return dict(sorted(found.items()))

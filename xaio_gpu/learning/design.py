@@ -15,6 +15,7 @@ from .sample import Amounts, Candidate, Column, Observed, as_patterns, joint
 from .selection import Selection, select
 
 SCOUTING_CELLS = 20
+LINES_TO_RANK_BY = 2**13  # where there is room for every candidate
 MARGINAL_CREDIT = 0.1  # of a cut that shows only while the other features are unknown
 MOST_PARTNER_CELLS = 64
 FIRST_ROUNDS = (1, 2, 3)  # of the model that edges are chosen by
@@ -67,7 +68,7 @@ def _coded(sample: Sample, selected: Sequence[int], binnings: dict[int, Binning]
 def _angles(model: Model, feature: int, pattern: np.ndarray, observed: Observed) -> list[Angle]:
     """What the other features leave of the target: overall, by their prediction, and by the feature's best partners."""
     everyone = joint([], observed.lines)
-    others = model.without(feature)[:, pattern]
+    others = model.without(feature).take(pattern, axis=1)
     left = observed.mean - others.clip(0, 1)
     angles = [
         Angle(left, everyone),
@@ -78,24 +79,15 @@ def _angles(model: Model, feature: int, pattern: np.ndarray, observed: Observed)
     return angles + [Angle(left, cells.take(pattern)) for cells in partners[:1]]
 
 
-def _with_quartiles(binning: Binning, binner: Binner) -> Binning:
-    """A feature that matters only together with another shows no cut of its own, so the first model needs some."""
-    if len(binning.edges) >= 3 or not binner.values.size:
-        return binning
-    quartiles = binner.values[np.arange(1, 4) * binner.values.size // 4]
-    return binning._replace(edges=sorted({*binning.edges, *map(bins.Edge, quartiles.tolist())}))
-
-
 def _choose_edges(sample: Sample, selected: Sequence[int]) -> dict[int, Binning]:
     """Each feature alone, and then each given a model of all. That is done again if it found a cut-off."""
     observed = sample.observed
     candidates = {j: sample.candidates[j] for j in selected}
     binners = {j: Binner(amounts, observed) for j, amounts in candidates.items() if isinstance(amounts, Amounts)}
-    alone = [Angle(observed.mean, joint([], observed.lines))]
-    binnings = {j: _with_quartiles(binner.choose(alone), binner) for j, binner in binners.items()}
+    binnings = {j: binner.rough() for j, binner in binners.items()}
     for _ in range(2 if binners else 0):
         patterns, of_patterns, pattern = as_patterns(_coded(sample, selected, binnings), observed)
-        model = Model(patterns, of_patterns, FIRST_ROUNDS, len(sample.candidates))
+        model = Model(patterns, of_patterns, FIRST_ROUNDS, len(sample.candidates), hasty=True)
         for j, binner in binners.items():
             angles = _angles(model, selected.index(j), pattern, observed)
             binnings[j] = binner.choose(angles, binnings[j].edges)
@@ -107,8 +99,11 @@ def _choose_edges(sample: Sample, selected: Sequence[int]) -> dict[int, Binning]
 def design(sample: Sample, room: int, forced: Sequence[int], *, ranked: bool = True) -> Design:
     """Unless the features are to be `ranked`, selection is skipped where there is room for all."""
     everything = list(range(len(sample.candidates)))
-    if ranked or len(everything) > room:
+    if len(everything) > room:
         selection = select(sample.scouting, sample.observed, room, forced)
+    elif ranked:  # The lines are in the order of a hash, so the first ones are as good as any.
+        head = sample.take(np.arange(min(sample.observed.lines, LINES_TO_RANK_BY)))
+        selection = select(head.scouting, head.observed, room, forced)
     else:
         selection = Selection(everything, {})
     binnings = _choose_edges(sample, selection.selected)

@@ -8,14 +8,15 @@ import numpy as np
 
 from ..prepare import bins
 from ..prepare.bins import Edge
-from .cutting import LEAST_GAIN, Angle, Cutter, cell_starts
-from .sample import FEWEST_ROWS, Amounts, Column, Observed, add_up, or_one
+from .cutting import LEAST_GAIN, Angle, Cut, Cutter, cell_starts
+from .sample import FEWEST_ROWS, Amounts, Column, Observed, joint, or_one
 
 CELLS = 128
 DOUBT = 4.0  # A round edge may cost so many rows' variances,
 TRIFLE = 0.1  # and this share of one row on the wrong side of a step,
 SLOPE_ALLOWANCE = 0.15  # and this share of what each row that it moves would cost at a true step.
 SHARP = 0.03  # An edge is a cut-off if the variance about it is less than this share of the step's square.
+WEIGHTY = 10  # times the least gain of a cut, that makes a cut-off worth a closer look
 NEIGHBOURS = 16  # lines on either side of a cut-off, between which it surely lies
 
 Stretch = tuple[float, float]
@@ -37,13 +38,21 @@ class _Move(NamedTuple):
     step: float  # squared, likewise
 
 
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    """As a stable argsort, by two of NumPy's vectorised sorts."""
+    order = np.argsort(values)
+    ordered = values[order]
+    runs = np.cumsum(np.append(False, ordered[1:] != ordered[:-1])[: values.size])
+    return np.sort(runs << 32 | order) & 2**32 - 1
+
+
 class Binner:
     """One feature's known amounts in ascending order."""
 
     def __init__(self, amounts: Amounts, observed: Observed) -> None:
         self.amounts = amounts
         known = np.flatnonzero(~np.isnan(amounts.values))
-        self.lines = known[np.argsort(amounts.values[known], kind="stable")]
+        self.lines = known[_stable_order(amounts.values[known])]
         self.values = amounts.values[self.lines]
         self.observed = observed.take(self.lines)
         self.evidence_before = np.append(0, np.cumsum(self.observed.evidence))
@@ -61,15 +70,17 @@ class Binner:
         groups = angle.context.codes[start:stop]
         mass = self.observed.mass[start:stop]
         keys = 2 * groups + (np.arange(start, stop) >= place)
-        masses = np.bincount(keys, mass, 2 * angle.context.levels)
-        means = add_up(keys, values * mass, masses.size) / or_one(masses)
+        masses, *sums = self.observed.add_up(Column(keys, 2 * angle.context.levels), np.vstack([mass, values * mass]))
+        means = sums / or_one(masses)
         has_both = ((masses[::2] > 0) & (masses[1::2] > 0))[groups]
-        if_below = ((values - means[:, 2 * groups]) ** 2).sum(axis=0)
-        if_above = ((values - means[:, 2 * groups + 1]) ** 2).sum(axis=0)
+        if_below = ((values - means[:, ::2].take(groups, axis=1)) ** 2).sum(axis=0)
+        if_above = ((values - means[:, 1::2].take(groups, axis=1)) ** 2).sum(axis=0)
         squared_step = ((means[:, ::2] - means[:, 1::2]) ** 2).sum(axis=0)[groups] * has_both
         relevance = mass * squared_step
         loss = np.append(0, np.cumsum(mass * (if_below - if_above) * has_both))
-        errors = np.where(keys % 2, if_above, if_below) + self.observed.scatter[:, start:stop].sum(axis=0)
+        errors = np.append(if_below[: place - start], if_above[place - start :]) + self.observed.scatter[
+            :, start:stop
+        ].sum(axis=0)
         total = relevance.sum() or 1
         variance = (relevance * errors).sum() / total
         return _Move(loss, np.append(0, np.cumsum(relevance)), variance, (relevance * squared_step).sum() / total)
@@ -84,11 +95,12 @@ class Binner:
     def _roundest(self, start: int, place: int, acceptable: np.ndarray) -> tuple[Edge, int]:
         """The roundest edge near a place, and its own place. `acceptable` is by place, from `start`."""
         below, above = self.values[place - 1 : place + 1].tolist()
-        choices = [Edge(value) for value in bins.round_values(below, above, self.amounts.unit)]
-        places = self._places(choices) - start
+        largest = float(np.finfo(self.amounts.precision).max)
+        choices = [value for value in bins.round_values(below, above, self.amounts.unit) if abs(value) <= largest]
+        places = np.searchsorted(self.values, np.array(choices, self.amounts.precision).astype(np.float64)) - start
         is_inside = (places >= 0) & (places < acceptable.size)
         fits = np.flatnonzero(is_inside & acceptable[np.where(is_inside, places, 0)])
-        return (choices[fits[0]], start + int(places[fits[0]])) if fits.size else (Edge(above), place)
+        return (Edge(choices[fits[0]]), start + int(places[fits[0]])) if fits.size else (Edge(above), place)
 
     def _settle(self, start: int, place: int, stop: int, angle: Angle) -> tuple[Edge, int, bool]:
         """The edge between two bins, its place, and whether it is a cut-off."""
@@ -122,28 +134,42 @@ class Binner:
         near = self.values[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS]
         return [(float(near[0]), float(near[-1]))] if np.unique(near).size > NEIGHBOURS / 2 else []
 
-    def choose(self, angles: Sequence[Angle], earlier: Sequence[Edge] = ()) -> Binning:
+    def _cut(self, angles: Sequence[Angle], earlier: Sequence[Edge]) -> tuple[np.ndarray, dict[int, Cut]]:
+        """The cells' bounds, and the cuts between them."""
+        bounds = np.searchsorted(self.values, cell_starts(self.values, CELLS))
+        bounds = np.unique([0, *bounds, *self._places(earlier), self.values.size])
+        cells = Column(np.repeat(np.arange(bounds.size - 1), np.diff(bounds)), bounds.size - 1)
+        is_one_value = self.values[bounds[:-1]] == self.values[bounds[1:] - 1]
+        return bounds, Cutter(cells, is_one_value, angles, self.observed).cuts(self.least_gain)
+
+    def rough(self) -> Binning:
+        """By the feature alone, for a first model. It may matter only with another, so it gets quartiles at least."""
+        size = self.values.size
+        if not size:
+            return Binning([], [])
+        bounds, cuts = self._cut([Angle(self.observed.mean, joint([], size))], ())
+        places = [*bounds[list(cuts)], *(np.arange(1, 4) * size // 4 if len(cuts) < 3 else ())]
+        return Binning([Edge(value) for value in np.unique(self.values[places]).tolist()], [])
+
+    def choose(self, angles: Sequence[Angle], earlier: Sequence[Edge]) -> Binning:
         """The first angle has one group. Earlier edges may be cut at too, though they lie inside a cell."""
         size = self.values.size
         if not size:
             return Binning([], [])
-        bounds = np.searchsorted(self.values, cell_starts(self.values, CELLS))
-        bounds = np.unique([0, *bounds, *self._places(earlier), size])
-        cells = Column(np.repeat(np.arange(bounds.size - 1), np.diff(bounds)), bounds.size - 1)
-        is_one_value = self.values[bounds[:-1]] == self.values[bounds[1:] - 1]
-        angles = [Angle(values[:, self.lines], context.take(self.lines), credit) for values, context, credit in angles]
-        cuts = Cutter(cells, is_one_value, angles, self.observed).cuts(self.least_gain)
+        lines = self.lines
+        angles = [Angle(values.take(lines, axis=1), context.take(lines), credit) for values, context, credit in angles]
+        bounds, cuts = self._cut(angles, earlier)
         if not cuts:
             return Binning(self._median(), [])
 
         places = [0, *bounds[list(cuts)].tolist(), size]
         edges = []
         cut_offs = []
-        for number, angle in enumerate(cuts.values(), 1):
+        for number, cut in enumerate(cuts.values(), 1):
             start, place, stop = places[number - 1 : number + 2]
-            edge, places[number], is_cut_off = self._settle(start, place, stop, angles[angle])
+            edge, places[number], is_cut_off = self._settle(start, place, stop, angles[cut.angle])
             edges.append(edge)
-            cut_offs += self._around(places[number]) if is_cut_off else []
+            cut_offs += self._around(places[number]) if is_cut_off and cut.gain > WEIGHTY * self.least_gain else []
         return Binning(self._naming_single_values(edges, places), cut_offs)
 
     def _naming_single_values(self, edges: list[Edge], places: list[int]) -> list[Edge]:

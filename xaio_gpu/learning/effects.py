@@ -7,11 +7,12 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from . import significance, views
-from .sample import FEWEST_ROWS, Column, Observed, Residuals, add_up, joint, or_one
+from .sample import FEWEST_ROWS, Column, Observed, Residuals, joint, or_one
 from .together import find_teams
 from .views import View
 
@@ -59,9 +60,18 @@ class Model:
     """
 
     def __init__(
-        self, columns: Sequence[Column], observed: Observed, rounds: Sequence[int], candidates: int = 0
+        self,
+        columns: Sequence[Column],
+        observed: Observed,
+        rounds: Sequence[int],
+        candidates: int = 0,
+        hasty: bool = False,
     ) -> None:
-        """Each of the rounds adds terms on so many features. The columns may be the best of so many candidates."""
+        """Each of the rounds adds terms on so many features. The columns may be the best of so many candidates.
+
+        A hasty model tries fewer terms, and drops none.
+        """
+        self.hasty = hasty
         self.candidates = max(candidates, len(columns))
         self.columns = columns
         self.observed = observed
@@ -82,13 +92,18 @@ class Model:
         residuals = self.observed.residuals(fitted)
         return residuals._replace(variance=np.maximum(residuals.variance, self._least_variance))
 
+    def _parts(self, residuals: Residuals) -> np.ndarray:
+        """What every test adds up: the exposure, then the residuals' sums."""
+        return np.vstack([self.observed.exposure, residuals.sums])
+
     def _grow(self, order: int) -> None:
         """Add the best terms of this order, fit, drop the terms that the others make needless, and fit again."""
         residuals = self._residuals(self.fitted)
+        parts = self._parts(residuals)
         known = {term.name for term in self.terms}
         passed = []
         for features in self._sets_to_try(order):
-            tested = [self._test(features, seen, residuals) for seen in self._ways_to_see(features, known)]
+            tested = [self._test(features, seen, parts, residuals) for seen in self._ways_to_see(features, known)]
             found = [term for term in tested if term]
             if order > 1:
                 passed += sorted(found, key=lambda term: -term.gain)[:1]
@@ -99,8 +114,9 @@ class Model:
         most = len(passed) if order == 1 else max(3, len(self.columns))
         self.terms += [passed[place] for place in best([term.gain for term in passed], most)]
         self._fit()
-        self._drop_needless_terms()
-        self._fit()
+        if not self.hasty:
+            self._drop_needless_terms()
+            self._fit()
 
     def _establishes(self, term: Term) -> bool:
         """Whether a feature's own effect is more than the best of the candidates would show by chance."""
@@ -109,7 +125,7 @@ class Model:
     def _sets_to_try(self, order: int) -> list[Features]:
         """All of that size. Of very many triples, only those that two pairs suggest or that a quick search finds."""
         width = len(self.columns)
-        if order < 3 or width <= ALL_TRIPLES_UP_TO:
+        if order < 3 or (width <= ALL_TRIPLES_UP_TO and not self.hasty):
             return list(itertools.combinations(range(width), order))
         pairs = [term.features for term in self.terms if len(term.features) == 2]
         unions = {tuple(sorted({*one, *other})) for one, other in itertools.combinations(pairs, 2)}
@@ -137,7 +153,9 @@ class Model:
         kept = []
         for term in self.terms:
             without_it = self._residuals(self.fitted - term.effect.take(term.keys, axis=1))
-            again = self._test(term.features, term.views, without_it._replace(variance=variance), term.keys)
+            again = self._test(
+                term.features, term.views, self._parts(without_it), without_it._replace(variance=variance), term.keys
+            )
             if again:
                 term.ridge = again.ridge
                 kept.append(term)
@@ -157,14 +175,21 @@ class Model:
         return max(1, used_cells - 1 - taken, used_cells // 2)
 
     def _test(
-        self, features: Features, seen: list[View], residuals: Residuals, keys: np.ndarray | None = None
+        self,
+        features: Features,
+        seen: list[View],
+        parts: np.ndarray,
+        residuals: Residuals,
+        keys: np.ndarray | None = None,
     ) -> Term | None:
         """The term, with the ridge that its excess variance calls for, if the residuals clearly depend on it."""
         observed = self.observed
         cells = math.prod(view.column.levels for view in seen)
         keys = joint([view.column for view in seen], observed.lines).codes if keys is None else keys
-        exposure = np.bincount(keys, observed.exposure, cells)
-        sums = add_up(keys, residuals.sums, cells)
+        column = Column(keys, cells)
+        added = observed.add_up(column, parts)
+        exposure = added[0]
+        sums = added[1:]
         used_cells = int(np.count_nonzero(exposure))
         freedom = self._freedom(features, seen, used_cells)
         targets = len(sums)
@@ -175,8 +200,8 @@ class Model:
         chi_square = float((sums**2 / expected).sum()) / targets
         if chi_square <= freedom or significance.score(chi_square, freedom, targets) <= needed:
             return None
-        mass = np.bincount(keys, observed.mass, cells)
-        own = significance.Cells(mass, exposure, sums, add_up(keys, residuals.noise, cells))
+        mass, evidence = observed.add_up(column, observed.sizes[::2])
+        own = significance.Cells(mass, exposure, sums, observed.add_up(column, residuals.noise))
         noise = own.guarded(residuals.variance, residuals.is_even).noise
         score = float(significance.score((sums**2 / or_one(noise)).sum() / targets, freedom, targets))
         if score <= needed:
@@ -186,22 +211,9 @@ class Model:
         typical_rows = (rows.sum() - (rows**2).sum() / rows.sum()) / max(1, used_cells - 1)  # of a cell, if uneven
         excess = chi_square / freedom - 1
         ridge = typical_rows / excess * exposure / or_one(mass)
-        ridge[np.bincount(keys, observed.evidence, cells) < FEWEST_ROWS - 1e-9] = np.inf
+        ridge[evidence < FEWEST_ROWS - 1e-6] = np.inf
         gain = (chi_square - freedom) * excess / (excess + 1)
         return Term(features, seen, keys, mass, ridge, freedom, score, gain, np.zeros((targets, cells)))
-
-    def _by_term(self, effects: np.ndarray) -> list[np.ndarray]:
-        """All terms' tables side by side, taken apart."""
-        return np.split(effects, np.cumsum([term.mass.size for term in self.terms])[:-1], axis=1)
-
-    def _per_line(self, effects: np.ndarray) -> np.ndarray:
-        values = np.zeros(self.observed.mean.shape)
-        for term, effect in zip(self.terms, self._by_term(effects), strict=True):
-            values += effect.take(term.keys, axis=1)
-        return values
-
-    def _per_cell(self, values: np.ndarray) -> np.ndarray:
-        return np.hstack([add_up(term.keys, values, term.mass.size) for term in self.terms])
 
     def _fit(self) -> None:
         """Preconditioned conjugate gradients on all terms at once, from the effects so far."""
@@ -213,16 +225,22 @@ class Model:
         inverse_diagonal = 1 / (np.concatenate([term.mass for term in self.terms]) + ridge)
         ridge = np.where(np.isinf(ridge), 0, ridge)
         effects = np.hstack([term.effect for term in self.terms])
-        self.fitted = self.mean + self._per_line(effects)
-        gradient = self._per_cell(observed.mass * (observed.mean - self.fitted)) - ridge * effects
+        bounds = np.cumsum([0, *(term.mass.size for term in self.terms)])
+        cells = np.array([term.keys for term in self.terms], np.uint32).T.copy()
+        cells += bounds[:-1].astype(np.uint32)
+        per_line = partial(observed.adder.sum_of_all, cells)
+        per_cell = partial(observed.adder.add_to_all, cells, size=int(bounds[-1]))
+
+        self.fitted = self.mean + per_line(effects)
+        gradient = per_cell(observed.mass * (observed.mean - self.fitted)) - ridge * effects
         direction = gradient * inverse_diagonal
         gain = (gradient * direction).sum()
         enough = 0.1 * self._residuals(self.fitted).variance.sum()  # a tenth of one row's error
         for _ in range(FIT_STEPS):
             if gain <= enough:
                 break
-            change = self._per_line(direction)
-            curvature = self._per_cell(observed.mass * change) + ridge * direction
+            change = per_line(direction)
+            curvature = per_cell(observed.mass * change) + ridge * direction
             step = gain / (direction * curvature).sum()
             effects = effects + step * direction
             gradient = gradient - step * curvature
@@ -230,7 +248,7 @@ class Model:
             previous_gain = gain
             gain = (gradient * gradient * inverse_diagonal).sum()
             direction = gradient * inverse_diagonal + gain / previous_gain * direction
-        for term, effect in zip(self.terms, self._by_term(effects), strict=True):
+        for term, effect in zip(self.terms, np.split(effects, bounds[1:-1], axis=1), strict=True):
             term.effect = effect
 
     def predict(self, columns: Sequence[Column]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """How much evidence a sample's rows hold. Copies of a row, and rows of one id, hold less than their number."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..passes.draw import NO_UNIT
-from .sample import FEWEST_ROWS, Column, add_up
+from .sample import Column
 
 FEWEST_LINES = 12  # whose counts must share a factor for that to be no accident
 NATURAL_SHARE = 0.2  # If chance explains less of the pairs of equal rows, the others are copies.
@@ -52,7 +51,9 @@ def _natural_share(columns: Sequence[Column], rows: np.ndarray, chances: np.ndar
 
 
 def _without_common_factor(rows: np.ndarray) -> np.ndarray:
-    return rows // np.gcd.reduce(rows) if rows.size >= FEWEST_LINES else rows
+    """Rounded counts share a factor too, but only in a copied table are there lines of a single row behind it."""
+    divided = rows // np.gcd.reduce(rows)
+    return divided if rows.size >= FEWEST_LINES and np.mean(divided == 1) >= 0.1 else rows
 
 
 def without_copies(columns: Sequence[Column], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ def _likeness_within(units: Codes, values: np.ndarray, pairs: float) -> float:
     """The correlation of values[target, line] between two lines of one unit."""
     centred = values - values.mean(axis=1, keepdims=True)
     squares = (centred**2).sum()
-    products = (add_up(units.values, centred, units.size) ** 2).sum() - squares
+    products = (PLAIN.adder.add_up(units.values, centred, units.size) ** 2).sum() - squares
     return float(products / pairs / (squares / centred.shape[1])) if squares else 0.0
 
 
@@ -107,12 +108,3 @@ def kinship(unit_hashes: np.ndarray, columns: Sequence[Column], targets: np.ndar
     in_features = max(_agreement_within(units, column, pairs) for column in columns)
     likeness = np.clip(_likeness_within(units, targets, pairs), 0, 1) * np.clip(in_features, 0, 1)
     return Kinship(units.values, 1 + (sizes[units.values] - 1) * likeness)
-
-
-def is_population(columns: Sequence[Column], rows: np.ndarray) -> bool:
-    """Whether distinct lines hold every combination of their columns' values, each with one target."""
-    used_levels = [np.unique(column.codes).size for column in columns]
-    if math.prod(used_levels) != rows.size or np.unique(np.sum(_keys_by_column(columns), axis=0)).size != rows.size:
-        return False
-    # Any sample of a single measurement is complete in that way.
-    return sum(levels > 1 for levels in used_levels) > 1 or bool(rows.min() >= FEWEST_ROWS)

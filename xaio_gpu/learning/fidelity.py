@@ -6,7 +6,7 @@ import numpy as np
 
 from .design import Design, Sample
 from .effects import Model
-from .sample import Column, Observed, add_up, number_patterns, or_one
+from .sample import Column, Observed, number_patterns, or_one
 from .strength import Strengths
 
 FOLDS = 3
@@ -41,8 +41,9 @@ def _worths(design: Design, fitted: Sample, held_out: Sample, strengths: Strengt
     index, _ = number_patterns([Column(np.append(old.codes, new.codes), old.levels) for old, new in pairs])
     of_fitted, of_held_out = np.split(index.values, [fitted.observed.lines])
     observed = fitted.observed
-    mass, evidence = add_up(of_fitted, np.array([observed.mass, observed.evidence]), index.size)[:, of_held_out]
-    means = add_up(of_fitted, observed.mean * observed.mass, index.size)[:, of_held_out] / or_one(mass)
+    pattern = Column(of_fitted, index.size)
+    mass, _, evidence = observed.add_up(pattern, observed.sizes)[:, of_held_out]
+    means = observed.add_up(pattern, observed.mean * observed.mass)[:, of_held_out] / or_one(mass)
     prior = design.model.predict(new_columns)
     own_share = strengths.own_share(evidence)
     steadied = own_share * means + (1 - own_share) * prior.clip(0, 1)

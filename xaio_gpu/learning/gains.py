@@ -1,7 +1,7 @@
 """How much each of many columns would add to a prediction. Columns of a like size are scored together."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from .sample import Column, Observed, Residuals
 from .significance import Cells, Difference, difference
 
 GROUPS = 4  # of a column's levels, within each group of a context
-CHUNK = 2**20  # cells of the sample, in one step
+CHUNK = 2**20  # cells, in one step
 
 
 class Gains(NamedTuple):
@@ -49,20 +49,11 @@ def _by_level(cells: Cells, is_ordered: np.ndarray, rivals: int) -> list[Gains]:
     ]
 
 
-def _cells(codes: np.ndarray, levels: int, observed: Observed, residuals: Residuals) -> Cells:
-    """[column, level], from codes[column, line]."""
-    columns = len(codes)
-    keys = (codes + levels * np.arange(columns)[:, None]).ravel()
-
-    def add_up(values: np.ndarray) -> np.ndarray:
-        return np.bincount(keys, np.tile(values, columns), columns * levels).reshape(columns, levels)
-
-    return Cells(
-        mass=add_up(observed.mass),
-        exposure=add_up(observed.exposure),
-        sums=np.array([add_up(sums) for sums in residuals.sums]),
-        noise=np.array([add_up(noise) for noise in residuals.noise]),
-    )
+def _cells(codes: Iterable[np.ndarray], levels: int, observed: Observed, residuals: Residuals) -> Cells:
+    """[column, level], from each column's codes."""
+    parts = np.vstack([observed.sizes[:2], residuals.sums, residuals.noise])
+    sums = np.stack([observed.add_up(Column(column, levels), parts) for column in codes], axis=1)
+    return Cells(sums[0], sums[1], *np.split(sums[2:], 2))
 
 
 def _in_groups(cells: Cells, is_ordered: np.ndarray) -> Cells:
@@ -90,11 +81,12 @@ def gains_of(
         by_size[max(8, 2 ** (column.levels - 1).bit_length())].append(place)
     found = Gains(np.zeros(len(columns)), np.zeros(len(columns)))
     for levels, alike in by_size.items():
-        step = max(1, CHUNK // max(observed.lines, levels * context.levels * len(residuals.sums)))
+        first_cells = context.codes * levels
+        step = max(1, CHUNK // (levels * context.levels * len(residuals.sums)))
         for first in range(0, len(alike), step):
             places = alike[first : first + step]
             is_ordered = np.array([columns[place].ordered > 0 for place in places])
-            codes = np.array([columns[place].codes for place in places]) + context.codes * levels
+            codes = (columns[place].codes + first_cells for place in places)
             cells = _cells(codes, context.levels * levels, observed, residuals).reshaped(-1, context.levels, levels)
             overall = Cells(*(part.sum(axis=-2) for part in cells)).guarded(residuals.variance, residuals.is_even)
             within = difference(_in_groups(cells, is_ordered).guarded(residuals.variance, residuals.is_even)).summed(1)

@@ -8,15 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import PLAIN
+from ..backends.adders import Adder
 from ..backends.arrays import Codes
 from ..sources.columns import Unit
 
 FEWEST_ROWS = 5  # of evidence, on which any cell of the prior, any bin or any pattern's own mean may rest
-
-
-def add_up(keys: np.ndarray, values: np.ndarray, cells: int) -> np.ndarray:
-    """[row of values, cell]: the sums of values[:, line]."""
-    return np.array([np.bincount(keys, row, cells) for row in values])
+EDGE_CHOICES = 40  # Neighbouring edges cut nearly alike, so a search among them is like one among so many.
 
 
 def or_one(amounts: np.ndarray) -> np.ndarray:
@@ -32,6 +29,7 @@ class Column:
     levels: int
     ordered: int = 0  # The first so many codes are amounts, in ascending order.
     ln_choices: float = 0.0  # ln of the number of places that a search could have put one of its edges
+    ln_search: float = 0.0  # ln of the number of ways in which a search could have made a group's levels
 
     def take(self, lines: np.ndarray) -> "Column":
         """Some of the lines."""
@@ -56,8 +54,7 @@ class Amounts:
         bins = thresholds.size + 1
         reached = np.searchsorted(thresholds, self.values, "right")
         codes = np.where(np.isnan(self.values), bins + self.others.codes, reached)
-        # Neighbouring edges cut nearly alike, so a search among them is like one among a few dozen.
-        choices = np.clip(self.values.size / FEWEST_ROWS, 2, 40)
+        choices = np.clip(self.values.size / FEWEST_ROWS, 2, EDGE_CHOICES)
         return Column(codes, bins + self.others.levels, ordered=bins, ln_choices=float(np.log(choices)))
 
 
@@ -85,6 +82,7 @@ class Observed:
     exposure: np.ndarray  # [line]: the variance of mass × mean, in units of one row's variance
     evidence: np.ndarray  # [line]: its independent rows
     scatter: np.ndarray  # [target, line]: the variance of its rows about its mean
+    adder: Adder = PLAIN.adder
 
     @classmethod
     def of(cls, mean: np.ndarray, mass: np.ndarray, evidence: np.ndarray, scatter: np.ndarray) -> "Observed":
@@ -97,7 +95,7 @@ class Observed:
         """How many there are."""
         return self.mass.size
 
-    @property
+    @cached_property
     def overall(self) -> np.ndarray:
         """[target, 1]: the mean of all lines."""
         return (self.mean * self.mass).sum(axis=1, keepdims=True) / self.mass.sum()
@@ -107,11 +105,24 @@ class Observed:
         """Whether all rows weigh about the same."""
         return bool(self.evidence.sum() < 1.1 * self.mass.sum() ** 2 / self.exposure.sum())
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """[3, line]: the mass, the exposure and the evidence."""
+        return np.array([self.mass, self.exposure, self.evidence])
+
+    def add_up(self, column: Column, values: np.ndarray) -> np.ndarray:
+        """[row, level]: the sums of values[row, line]."""
+        return self.adder.add_up(column.codes, values, column.levels)
+
+    def mass_by_level(self, column: Column) -> np.ndarray:
+        """The sums of the masses."""
+        return self.add_up(column, self.sizes[:1])[0]
+
     def take(self, lines: np.ndarray, shares: np.ndarray | float = 1.0) -> "Observed":
         """Some of the lines, or a share of each one's rows."""
         parts = (part[lines] * shares for part in (self.mass, self.exposure, self.evidence))
         mass, exposure, evidence = parts
-        return Observed(self.mean[:, lines], mass, exposure, evidence, self.scatter[:, lines])
+        return Observed(self.mean[:, lines], mass, exposure, evidence, self.scatter[:, lines], self.adder)
 
     def residuals(self, fitted: np.ndarray) -> Residuals:
         """`fitted` is [target, line], or [target, 1]."""
@@ -126,13 +137,12 @@ class Observed:
 
     def merged(self, index: Codes) -> "Observed":
         """With the lines of one number made one."""
-        keys = index.values.astype(np.intp)
-        mass, exposure, evidence = add_up(keys, np.array([self.mass, self.exposure, self.evidence]), index.size)
-        mean = add_up(keys, self.mean * self.mass, index.size) / mass
-        about_the_mean = (self.mean - mean[:, keys]) ** 2 + self.scatter
-        return Observed(
-            mean, mass, exposure, evidence, add_up(keys, about_the_mean * self.exposure, index.size) / exposure
-        )
+        numbers = Column(index.values.astype(np.intp), index.size)
+        mass, exposure, evidence = self.add_up(numbers, self.sizes)
+        mean = self.add_up(numbers, self.mean * self.mass) / mass
+        about_the_mean = (self.mean - mean[:, numbers.codes]) ** 2 + self.scatter
+        scatter = self.add_up(numbers, about_the_mean * self.exposure) / exposure
+        return Observed(mean, mass, exposure, evidence, scatter, self.adder)
 
 
 def number_patterns(columns: Sequence[Column]) -> tuple[Codes, np.ndarray]:
@@ -151,6 +161,7 @@ def joint(columns: Sequence[Column], lines: int) -> Column:
     codes = columns[0].codes if columns else np.zeros(lines, np.intp)
     levels = columns[0].levels if columns else 1
     for column in columns[1:]:
-        codes = codes * column.levels + column.codes
+        codes = codes * column.levels
+        codes += column.codes
         levels *= column.levels
     return Column(codes, levels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import views
 from .gains import Gains, gains_of, judged
-from .sample import Column, Observed, add_up, joint, or_one
+from .sample import Column, Observed, joint, or_one
 from .significance import Cells, difference
 from .together import find_teams
 
@@ -120,8 +120,8 @@ def _carrier(column: Column, sketch: _Sketch) -> tuple[int | None, float]:
     shares = []
     for j in sketch.selected:
         other = sketch.columns[j]
-        mass = np.bincount(other.codes, observed.mass, other.levels)
-        shares.append((add_up(other.codes, weighted, other.levels) ** 2 / (mass + 1)).sum())
+        mass = observed.mass_by_level(other)
+        shares.append((observed.add_up(other, weighted) ** 2 / (mass + 1)).sum())
     if not shares:
         return None, 0.0
     return sketch.selected[np.argmax(shares)], float(max(shares) / ((weighted * effect).sum() or 1))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sample import FEWEST_ROWS, Column, Observed, Residuals, add_up, or_one
+from .sample import FEWEST_ROWS, Column, Observed, Residuals, or_one
 
 Numbers = np.ndarray | float
 
@@ -31,9 +31,8 @@ class Cells(NamedTuple):
     @classmethod
     def of(cls, column: Column, observed: Observed, residuals: Residuals) -> "Cells":
         """A cell for each level."""
-        keys = column.codes
-        mass, exposure = (np.bincount(keys, part, column.levels) for part in (observed.mass, observed.exposure))
-        sums, own = (add_up(keys, part, column.levels) for part in (residuals.sums, residuals.noise))
+        mass, exposure = observed.add_up(column, observed.sizes[:2])
+        sums, own = (observed.add_up(column, part) for part in (residuals.sums, residuals.noise))
         return cls(mass, exposure, sums, own).guarded(residuals.variance, residuals.is_even)
 
     def guarded(self, variance: np.ndarray, is_even: bool) -> "Cells":

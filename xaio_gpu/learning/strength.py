@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from .sample import FEWEST_ROWS, Column, Observed, add_up, joint
+from .sample import FEWEST_ROWS, Column, Observed, joint
 from .tables import Tables
 
 STRENGTHS = 2.0 ** np.arange(14, -9, -1)  # in rows; the first wins a tie
@@ -35,11 +35,12 @@ class _Cohorts(NamedTuple):
 
 def _cohorts(index: Codes, observed: Observed, prior: np.ndarray) -> _Cohorts:
     rows_by_line = np.maximum(np.rint(observed.evidence), 1)
-    rows = np.bincount(index.values, rows_by_line, index.size)
+    cohorts = Column(index.values, index.size)
+    (rows,) = observed.add_up(cohorts, rows_by_line[None])
     shared = np.flatnonzero(rows > 1)
     errors = observed.mean - prior
-    sums = add_up(index.values, rows_by_line * errors, index.size)
-    squares = add_up(index.values, rows_by_line * (errors**2 + observed.scatter), index.size)
+    sums = observed.add_up(cohorts, rows_by_line * errors)
+    squares = observed.add_up(cohorts, rows_by_line * (errors**2 + observed.scatter))
     square_of_sum = (sums[:, shared] ** 2).sum(axis=0)
     sum_of_squares = squares[:, shared].sum(axis=0)
     rows = rows[shared]

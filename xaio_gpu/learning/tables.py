@@ -1,13 +1,12 @@
 """From a model of whole rows to the prior's tables, whose sum within any coalition estimates its cohorts' mean."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from . import significance
 from .effects import MAX_CELLS, Features, Model, best
-from .sample import Column, add_up, joint, or_one
+from .sample import Column, joint, or_one
 
 Tables = dict[Features, np.ndarray]
 """For each set of features, a table [target, cell] in which the last feature is the fastest axis."""
@@ -32,7 +31,7 @@ def _centre(features: Features, tables: Tables, model: Model) -> None:
     order = len(features)
     columns = [model.columns[j] for j in features]
     shape = [column.levels for column in columns]
-    mass = np.bincount(joint(columns, model.observed.lines).codes, model.observed.mass, math.prod(shape)).reshape(shape)
+    mass = model.observed.mass_by_level(joint(columns, model.observed.lines)).reshape(shape)
     shares = [mass / or_one(mass.sum(axis, keepdims=True)) / order for axis in range(order)]
     effect = tables[features].reshape(-1, *shape)
     moved = [np.zeros(1)] * order
@@ -64,18 +63,19 @@ def _proxies_of(features: Features, missing: int, tables: Tables, model: Model) 
     observed = model.observed
     own = _keys(features, model)
     effect = tables[features].take(own.codes, axis=1)
-    weighted = observed.mass * effect
     noise = observed.exposure * (effect**2).sum(axis=0)
     variance = noise.sum() / observed.exposure.sum()
+    parts = np.vstack([observed.mass, noise, observed.mass * effect])
     found = []
     for i, column in enumerate(model.columns):
         if i in features or column.levels * own.levels > MAX_CELLS:
             continue
         known = tuple(sorted({*features, i} - {missing}))
         cells = _keys(known, model)
-        mass = np.bincount(cells.codes, observed.mass, cells.levels)
-        sums = add_up(cells.codes, weighted, cells.levels)
-        cell_noise = np.maximum(np.bincount(cells.codes, noise, cells.levels), variance * mass)
+        sums = observed.add_up(cells, parts)
+        mass = sums[0]
+        cell_noise = np.maximum(sums[1], variance * mass)
+        sums = sums[2:]
         freedom = np.count_nonzero(mass) * (1 - 1 / column.levels)
         chi_square = float((sums**2 / or_one(cell_noise)).sum())
         if chi_square > freedom and significance.score(chi_square, freedom, 1) > PROXY_SCORE:
@@ -86,7 +86,7 @@ def _proxies_of(features: Features, missing: int, tables: Tables, model: Model) 
     proxies = []
     for known, cells, mass, table in found:
         size = float((mass * table**2).sum())
-        overlap = float((add_up(cells.codes, together, cells.levels) * table).sum()) / size - 1
+        overlap = float((observed.add_up(cells, together) * table).sum()) / size - 1
         proxies.append(_Proxy(known, missing, table / (1 + max(overlap, 0) / 2), size))
     return proxies
 

@@ -17,7 +17,7 @@ STEPS = 16  # of the integers, in one standard deviation
 
 def _contrasts(column: Column, observed: Observed) -> list[np.ndarray]:
     """Up to three yes/no questions about a column: its halves and quarters, or its commonest levels."""
-    mass = np.bincount(column.codes, observed.mass, column.levels)
+    mass = observed.mass_by_level(column)
     if column.ordered and np.count_nonzero(mass) > 4:
         quarter = np.minimum((np.cumsum(mass) - mass / 2) / mass.sum() * 4, 3).astype(int)
         by_level = [quarter >= 2, quarter % 3 == 0, quarter % 2 == 0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sample import Column, Observed, add_up, or_one
+from .sample import Column, Observed, or_one
 
 
 class View(NamedTuple):
@@ -24,12 +24,12 @@ def _view(column: Column, group_of: np.ndarray) -> View:
         ln_choices = edges * max(column.ln_choices, math.log(column.ordered) * (groups < column.levels))
     else:
         ln_choices = column.levels * math.log(groups) * (groups < column.levels)
-    return View(group_of, Column(group_of[column.codes], groups), ln_choices)
+    return View(group_of, Column(group_of.take(column.codes), groups), ln_choices + column.ln_search)
 
 
 def whole(column: Column) -> View:
     """Each level by itself."""
-    return View(np.arange(column.levels), column, max(column.ordered - 1, 0) * column.ln_choices)
+    return View(np.arange(column.levels), column, max(column.ordered - 1, 0) * column.ln_choices + column.ln_search)
 
 
 def _positions(mass: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -53,14 +53,16 @@ def coarse(column: Column, groups: int, mass: np.ndarray, effect: np.ndarray) ->
 
 def leading(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Of values[target, place], the row that varies most."""
+    if len(values) == 1:
+        return values[0]
     centred = values - (values * mass).sum(axis=1, keepdims=True) / mass.sum()
     return values[np.argmax((centred**2 * mass).sum(axis=1).round(9))]
 
 
 def by_own_effect(column: Column, groups: int, observed: Observed, *, plain: bool = False) -> View:
     """`coarse`, by the levels' mean targets. If it is `plain`, amounts are grouped by their rows alone."""
-    mass = np.bincount(column.codes, observed.mass, column.levels)
-    sums = add_up(column.codes, (observed.mean - observed.overall) * observed.mass, column.levels)
+    mass = observed.mass_by_level(column)
+    sums = observed.add_up(column, (observed.mean - observed.overall) * observed.mass)
     effect = leading(sums / or_one(mass + 10), mass)
     return coarse(column, groups, mass, effect * 0 if plain and column.ordered else effect)
 
@@ -68,6 +70,7 @@ def by_own_effect(column: Column, groups: int, observed: Observed, *, plain: boo
 def of_prediction(fitted: np.ndarray, observed: Observed) -> Column:
     """Low, middling and high predictions. A feature often matters more in one of these, as each part of a rule does."""
     values = leading(fitted.clip(0, 1), observed.mass)
-    low, high = np.quantile(values, [0.02, 0.98])
+    ordered = np.sort(values)
+    low, high = ordered[[ordered.size // 50, -1 - ordered.size // 50]]
     thresholds = low + (high - low) * np.array([0.2, 0.5, 0.8]) if high > low + 1e-9 else np.zeros(0)
-    return Column(np.searchsorted(thresholds, values), 4)
+    return Column(sum((values > threshold for threshold in thresholds), np.zeros(values.size, np.intp)), 4)

@@ -10,7 +10,7 @@ import numpy as np
 from ..prepare import text
 from ..prepare.features import RARE_ROWS
 from ..prepare.labels import FEW_LEVELS, natural_key
-from ..sources.base import Inquiry, PassByValue
+from ..sources.base import Inquiry, PassByValue, ask
 from ..sources.columns import Levels, Unit
 from .scope import LevelsOf, View
 
@@ -100,3 +100,12 @@ def take_census(view: View, *, list_all: bool = False, read_text: bool = False, 
     """With `read_text`, also see whether the values are amounts. With `quote`, fetch one for a message."""
     count = partial(_count, list_all, read_text, quote)
     return (yield PassByValue(LevelsOf(view), count, partial(_merge, list_all)))
+
+
+def _offsets(levels: Levels) -> frozenset[str]:
+    return text.offsets_of(text.Cells.of(dict(enumerate(levels.values()))).text)
+
+
+def find_offsets(view: View) -> Inquiry[frozenset[str]]:
+    """The offsets from UTC that a column's dates are written with."""
+    return ask(LevelsOf(view), _offsets, lambda parts: frozenset().union(*parts))

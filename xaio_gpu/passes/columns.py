@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ..prepare import bins, features, identifiers
+from ..prepare import bins, features, identifiers, text
 from ..prepare.features import DEFAULT_BINS, RARE_ROWS, Feature, Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS
 from ..sources.base import Inquiry, Rehearsal, add_up, ask
-from .census import Census, take_census
+from .census import Census, find_offsets, take_census
 from .order import Known, Ordered, answer_in_order
 from .scope import Columns, KeptRows, KnownOf, Scope, View
 from .survey import LabelProfile, NumberProfile, survey
@@ -68,10 +68,13 @@ def _decide_labels(
     amounts = census.amounts() if wish.forced or (many and not profile.declared) else None
     if amounts:
         unit, words = amounts
-        zone = "UTC" if setting.learns else None  # LIDE cuts text at the dates as they are written.
+        offsets = (yield from find_offsets(view)) if unit == "date" else frozenset()
+        # LIDE cuts dates of several offsets as they are written.
+        zone = text.zone_of(offsets) if setting.learns or len(offsets) < 2 else None
         view, numbers = yield from survey(replace(view, read_as=unit, zone=zone))
         assert isinstance(numbers, NumberProfile)
-        decided = _in_zone((yield from _decide_numbers(view, numbers, wish, setting)), zone)
+        decided = yield from _decide_numbers(view, replace(numbers, zone=zone), wish, setting)
+        decided = _in_zone(decided, zone if offsets else "UTC")
         return features.with_words(decided, words) if isinstance(decided, Feature) else decided
     if wish.forced:
         raise ValueError(f"Column {name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
@@ -136,7 +139,7 @@ def _bin(view: View, profile: NumberProfile, wish: Treatment, setting: Setting) 
     name = view.name
     if wish.edges is not None:
         return features.of_bins(
-            name, features.users_edges(name, wish.edges, profile.unit), profile.unit, profile.single
+            name, features.users_edges(name, wish.edges, profile.unit, profile.zone), profile.unit, profile.single
         )
     if profile.is_empty:
         return features.of_bins(name, [], profile.unit, profile.single)

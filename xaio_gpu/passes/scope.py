@@ -10,6 +10,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..prepare import text
+from ..prepare.codebook import Applied
 from ..prepare.features import Feature
 from ..prepare.groups import GroupCoding
 from ..prepare.target_form import TargetForm
@@ -142,11 +143,14 @@ class KeptRows:
         """Free every feature's codes."""
         self.partition.forget((self.scope, "codes"))
 
+    def _as_applied(self, feature: Feature) -> Applied:
+        labels = feature.coding.labels
+        return Applied(self.coded(feature).codes, labels, np.arange(labels.size))
+
     def _code(self, feature: Feature) -> CodedColumn:
         coding = feature.coding
         if isinstance(coding, GroupCoding):
-            parts = [(self.coded(member).codes, member.coding.labels) for member in feature.members]
-            codes, _ = coding.combine(parts, self.backend)
+            codes = coding.combine([self._as_applied(member) for member in feature.members], self.backend).codes
         else:
             codes, _ = coding.apply(self.column(coding.name), self.backend)
         size = coding.labels.size

@@ -86,10 +86,16 @@ def thresholds(edges: Sequence[Edge], dtype: type | np.dtype) -> np.ndarray:
     return np.where([edge.above for edge in edges], above, values)
 
 
-def given_edges(values: Iterable, unit: Unit) -> list[Edge]:
+def _seconds(date: object, zone: str | None) -> float:
+    moment = pd.Timestamp(str(date))
+    by_the_clock = moment.tz_convert(zone) if zone and moment.tzinfo else moment
+    return (by_the_clock.tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds()
+
+
+def given_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
     """The user's edges. Raises ValueError or TypeError unless they are ascending values of the column's kind."""
     if unit == "date":
-        values = [(pd.Timestamp(str(v)).tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds() for v in values]
+        values = [_seconds(value, zone) for value in values]
     elif unit == "duration":
         values = [pd.Timedelta(value).total_seconds() for value in values]
     numbers = [float(value) for value in values]

@@ -30,6 +30,14 @@ class Match(NamedTuple):
     label: Hashable
 
 
+class Applied(NamedTuple):
+    """A coding's result for new rows. Values never seen have codes after the fitted ones."""
+
+    codes: Codes
+    labels: np.ndarray  # [code]
+    stand_ins: np.ndarray  # [code]: the fitted code that it counts as, or −1
+
+
 def _keys_across_types(value: Hashable) -> list[Hashable]:
     """Keys under which the same value is found whether it comes as text, a number or a bool."""
     spelled = str(value).strip().removesuffix(" 00:00:00")
@@ -37,6 +45,9 @@ def _keys_across_types(value: Hashable) -> list[Hashable]:
         return [spelled.casefold(), int(spelled.casefold() == "true")]
     if isinstance(value, numbers.Real):
         return [spelled, value]
+    instant = text.instant_of(spelled)
+    if instant is not None:
+        return [spelled, instant]
     try:
         return [spelled, int(spelled) if spelled.lstrip("-").isdecimal() else float(spelled)]
     except ValueError:
@@ -108,7 +119,7 @@ class Coding:
         ranks[sorted(np.flatnonzero(used).tolist(), key=key)] = np.arange(np.count_nonzero(used))
         return ranks
 
-    def stand_ins(self, labels: np.ndarray) -> np.ndarray:
+    def _stand_ins(self, labels: np.ndarray) -> np.ndarray:
         """For the labels that `apply` gave: the fitted code that each counts as, or −1.
 
         An amount that the fit never saw counts as the nearest that it did, unless the column's name makes it a label.
@@ -120,7 +131,8 @@ class Coding:
             return codes
         amounts = self._amounts_of(labels[self.labels.size :])
         known = self.amounts[self.amount_codes]
-        nearest = self.amount_codes[np.searchsorted(known[:-1] / 2 + known[1:] / 2, amounts)]
+        halves = np.nan_to_num(known) / 2
+        nearest = self.amount_codes[np.searchsorted(halves[:-1] + halves[1:], amounts)]
         codes[self.labels.size :] = np.where(np.isnan(amounts), -1, nearest)
         return codes
 
@@ -256,11 +268,10 @@ class Coding:
         recoded = backend.translate(codes, new)
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply_to(
-        self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading
-    ) -> tuple[Codes, np.ndarray]:
+    def apply_to(self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading) -> Applied:
         """`apply`, to the columns that it needs of a table."""
-        return self.apply(column_of(self.name), backend, reading.of(self.name))
+        codes, labels = self.apply(column_of(self.name), backend, reading.of(self.name))
+        return Applied(codes, labels, self._stand_ins(labels))
 
     def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:
         """Whether any of the column's rare values would be taken for a label, or for missing, if that were allowed."""

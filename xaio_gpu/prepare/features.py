@@ -39,6 +39,7 @@ class Feature:
     used: np.ndarray | None = None  # once known: a mask of the first coding's labels, those that some row has
     members: Sequence["Feature"] = ()  # of a group
     may_bin: bool = False  # whether its edges are for the target to decide
+    ln_search: float = 0.0  # ln of the number of ways in which a group could have been made
     suspicion: str = ""  # why it is an identifier, unless it turns out to explain the target
 
     @property
@@ -153,10 +154,10 @@ def rare_below(levels: int, known_rows: int) -> float:
     return RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, known_rows / levels / 2))
 
 
-def users_edges(name: Hashable, edges: Sequence[object], unit: Unit) -> list[bins.Edge]:
+def users_edges(name: Hashable, edges: Sequence[object], unit: Unit, zone: str | None) -> list[bins.Edge]:
     """Raises ValueError unless they are ascending values of the column's kind."""
     try:
-        return bins.given_edges(edges, unit)
+        return bins.given_edges(edges, unit, zone)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"The edges for column {name!r} are {edges!r}: {error}. Give {unit}s in ascending order."

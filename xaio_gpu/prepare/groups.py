@@ -1,5 +1,6 @@
 """Several columns as one feature: the user's groups, and one-hot columns folded back."""
 
+import copy
 import itertools
 import re
 from collections import defaultdict
@@ -11,7 +12,7 @@ import numpy as np
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
 from ..sources.columns import Coded, Numbers, objects
-from .codebook import Coding
+from .codebook import Applied, Coding
 from .features import rare_below
 from .labels import FEW_LEVELS, OTHER, label_text
 from .text import Reading
@@ -47,7 +48,7 @@ class GroupCoding(Coding):
 
     parts: list[Coding] = field(default_factory=list)
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
-    one_hot: bool = False
+    rows: np.ndarray | None = None  # [code]; None for one-hot columns
 
     @property
     def members(self) -> list[Coding]:
@@ -55,10 +56,12 @@ class GroupCoding(Coding):
 
     def copy(self) -> "GroupCoding":
         parts = [part.copy() for part in self.parts]
-        return replace(self, labels=self.labels.copy(), parts=parts, cells=self.cells.copy())
+        return replace(self, labels=self.labels.copy(), parts=parts, cells=self.cells.copy(), rows=copy.copy(self.rows))
 
     def only(self, used: np.ndarray, exact: bool) -> "GroupCoding":
-        return replace(self, labels=self.labels[used], cells=self.cells[used])
+        return replace(
+            self, labels=self.labels[used], cells=self.cells[used], rows=None if self.rows is None else self.rows[used]
+        )
 
     def _cells_of(self, rows: np.ndarray) -> np.ndarray:
         """For each row of the parts' codes, its cell or −1."""
@@ -76,24 +79,32 @@ class GroupCoding(Coding):
             found = np.where(matches >= 0, matches, found)
         return found
 
-    def combine(self, coded: Sequence[tuple[Codes, np.ndarray]], backend: Backend) -> tuple[Codes, np.ndarray]:
-        """As `apply`, from each part's codes and labels."""
-        index, examples = backend.number(backend.pack([codes for codes, _ in coded]))
-        rows = np.stack([backend.fetch_codes(codes, examples).values for codes, _ in coded], axis=1, dtype=np.int64)
-        labels = [known for _, known in coded]
-        nearest = [part.stand_ins(known) for part, known in zip(self.parts, labels, strict=True)]
-        as_fitted = [np.where(near < 0, near.size, near)[column] for near, column in zip(nearest, rows.T, strict=True)]
-        cells = self._cells_of(np.stack(as_fitted, axis=1))
+    def _stand_in(self, row: np.ndarray, are_known: np.ndarray) -> int:
+        """For a combination never seen: the largest of the cells that agree with it on the most parts."""
+        agreement = ((self.cells == row) & are_known).sum(axis=1)
+        if self.rows is not None:
+            return int(np.argmax(agreement * (self.rows.max() + 1) + self.rows)) if agreement.any() else -1
+        are_set = np.flatnonzero(row == [code_of_set(part) for part in self.parts])
+        return int(are_set[0]) if are_set.size == 1 else -1  # A single 1 decides, whatever is missing beside it.
+
+    def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:
+        """From each part's codes."""
+        index, examples = backend.number(backend.pack([part.codes for part in coded]))
+        rows = np.stack([backend.fetch_codes(part.codes, examples).values for part in coded], axis=1, dtype=np.int64)
+        as_fitted = np.stack([part.stand_ins[column] for part, column in zip(coded, rows.T, strict=True)], axis=1)
+        are_known = as_fitted >= 0
+        as_fitted = np.where(are_known, as_fitted, rows)
+        cells = self._cells_of(as_fitted)
         unseen = np.flatnonzero(cells < 0)
         cells[unseen] = self.labels.size + np.arange(unseen.size)
-        name_cell = _one_hot_label(self.name, self.parts, labels) if self.one_hot else _joint_label(self.parts, labels)
-        all_labels = objects([*self.labels, *map(name_cell, rows[unseen])])
-        table = backend.put(cells.astype(code_type(all_labels.size)))
-        return Codes(backend.take(table, index.values), all_labels.size), all_labels
 
-    def apply_to(
-        self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading
-    ) -> tuple[Codes, np.ndarray]:
+        name_cell = _one_hot_label if self.rows is None else _joint_label
+        labels = objects([*self.labels, *map(name_cell(self.parts, [part.labels for part in coded]), rows[unseen])])
+        stand_ins = [*range(self.labels.size), *map(self._stand_in, as_fitted[unseen], are_known[unseen])]
+        table = backend.put(cells.astype(code_type(labels.size)))
+        return Applied(Codes(backend.take(table, index.values), labels.size), labels, np.array(stand_ins))
+
+    def apply_to(self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading) -> Applied:
         return self.combine([part.apply_to(column_of, backend, reading) for part in self.parts], backend)
 
 
@@ -127,10 +138,12 @@ def joined(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, ro
         is_common = PLAIN.tally(starts, rows)[starts.values] >= least
         cells[is_common, length - 1] = combinations[is_common, length - 1]
     longest = max(1, int((cells != ANY).sum(axis=1).max()))
-    cells = np.unique(cells[:, :longest], axis=0)
+    cells, cell_of = np.unique(cells[:, :longest], axis=0, return_inverse=True)
     parts = list(parts[:longest])
     labels = objects([*map(_joint_label(parts, [part.labels for part in parts]), cells)])
-    return GroupCoding(name, labels, parts=parts, cells=cells)
+    return GroupCoding(
+        name, labels, parts=parts, cells=cells, rows=PLAIN.tally(Codes(cell_of.ravel(), len(cells)), rows)
+    )
 
 
 def _common_start(names: Sequence[str]) -> str:
@@ -140,16 +153,14 @@ def _common_start(names: Sequence[str]) -> str:
     return shared[-1] if shared else ""
 
 
-def _one_hot_label(
-    name: Hashable, parts: Sequence[Coding], labels: Sequence[np.ndarray]
-) -> Callable[[np.ndarray], str]:
+def _one_hot_label(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> Callable[[np.ndarray], str]:
     names = [str(part.name) for part in parts]
     values = [name.removeprefix(_common_start(names)) for name in names]
 
     def of_cell(cell: np.ndarray) -> str:
         flags = [as_flag(known[code]) for known, code in zip(labels, cell, strict=True)]
         are_set = [value for value, flag in zip(values, flags, strict=True) if flag]
-        if None in flags:
+        if None in flags and len(are_set) != 1:
             return label_text(None)
         if are_set:
             return " + ".join(are_set)
@@ -169,8 +180,8 @@ def folded(parts: Sequence[Coding], with_none_set: bool, taken: Sequence[Hashabl
         name += " (one-hot)"
     code_of_one = np.array([code_of_set(part) for part in parts])
     cells = np.where(np.eye(len(parts) + with_none_set, len(parts), dtype=bool), code_of_one, 1 - code_of_one)
-    labels = objects([*map(_one_hot_label(name, parts, [part.labels for part in parts]), cells)])
-    return GroupCoding(name, labels, parts=list(parts), cells=cells, one_hot=True)
+    labels = objects([*map(_one_hot_label(parts, [part.labels for part in parts]), cells)])
+    return GroupCoding(name, labels, parts=list(parts), cells=cells)
 
 
 def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:

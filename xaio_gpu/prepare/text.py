@@ -5,6 +5,7 @@ It reads each value by itself, given a Spelling. What a whole file shows about i
 
 import datetime
 import numbers
+import re
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +35,7 @@ _CLOCK = r"(-?\d+ days? \+?)?\d\d?:\d\d(:\d\d(\.\d+)?)?|-?\d+ days?"  # a durati
 _TIME = r"((?:,? |T)\d{1,2}:\d\d.*)?"
 _DAY_AND_MONTH = rf"(\d{{1,2}})[./-](\d{{1,2}})[./-](\d{{4}}|\d\d){_TIME}"
 _OFFSET = r"Z|[+-]\d\d:?\d\d"  # from UTC
+_INSTANT = re.compile(rf"\d{{4}}-\d\d-\d\d[T ][\d:.]+ ?({_OFFSET})")
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _CLEAR_DATE = rf"(\d{{4}}[./-]\d\d?[./-]\d\d?|(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)){_TIME}"
 
@@ -82,18 +84,22 @@ def _matching(text: pd.Series, pattern: str) -> pd.Series:
     return text.str.fullmatch(f"(?:{pattern})").astype(bool)
 
 
-def _offsets(text: pd.Series) -> pd.Series:
-    """Of the dates that have one."""
+def offsets_of(text: pd.Series) -> frozenset[str]:
+    """The offsets from UTC of some dates, each spelt as +09:00."""
     with_offset = text[_matching(text, rf".*:\d\d(\.\d+)? ?({_OFFSET})")]
-    return with_offset.str.extract(f"({_OFFSET})$", expand=False)
+    offsets = with_offset.str.extract(f"({_OFFSET})$", expand=False).unique()
+    return frozenset("+00:00" if offset == "Z" else f"{offset[:3]}:{offset[-2:]}" for offset in offsets)
 
 
-def zone_of(text: pd.Series) -> str | None:
-    """The time zone of some dates: their offset from UTC, or UTC if they have several. None if none has one."""
-    offsets = _offsets(text).str.replace(r":?(\d\d)$", r":\1", regex=True).unique().tolist()
-    if not offsets:
-        return None
-    return offsets[0] if len(offsets) == 1 and offsets[0] != "Z" else "UTC"
+def zone_of(offsets: frozenset[str]) -> str | None:
+    """The time zone of dates with these offsets: the only one, or else UTC. None if there are none."""
+    return min(offsets, default=None) if len(offsets) < 2 else "UTC"
+
+
+def instant_of(text: str) -> pd.Timestamp | None:
+    """Of an ISO date with an offset from UTC."""
+    found = pd.to_datetime(text, errors="coerce") if _INSTANT.fullmatch(text) else pd.NaT
+    return None if found is pd.NaT else found
 
 
 def _to_dates(text: pd.Series, layout: str, zone: str | None) -> pd.Series:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.history import History, PerPattern
 from ..engine.selection import Ranking
-from ..engine.trust import Trust
+from ..engine.trust import SavedTrust, Trust
 from ..learning.lesson import Lesson
 from ..passes.outcome import Outcome
 from ..passes.rows import Rows
@@ -75,6 +75,10 @@ class Fit:
     history: History
     trust: Trust
     population: Population | None  # None if it was loaded
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds the figures of trust, and not the sample of raw values that they come from."""
+        return {**vars(self), "trust": SavedTrust(self.trust.fidelity, self.trust.findings)}
 
     @property
     def local(self) -> LocalTables:

@@ -55,12 +55,14 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
     return Line(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))
 
 
-def of_columns(lines: Sequence[Line], group_of: Mapping[Hashable, Hashable]) -> list[Line]:
-    """The features' lines, with a group's given to each of its columns."""
+def of_columns(lines: Sequence[Line], group_of: Mapping[Hashable, Hashable], used: set[Hashable]) -> list[Line]:
+    """The features' lines, with a group's given to each of the columns that its values are made of."""
     by_name = {line.column: line for line in lines}
     found = [line for line in lines if line.column not in group_of.values()]
     for column, name in group_of.items():
         line = by_name[name]
+        if column not in used:
+            line = Line(column, "candidate", line.action, None, "its values are made of columns that tell more")
         found.append(line._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", line.detail]))))
     return found
 

@@ -1,0 +1,57 @@
+"""Sums of floats by cell, for the searches on a sample. They run on the host, and both kinds give the same bits."""
+
+import numpy as np
+
+COMPILED_FROM = 2**11  # lines; fewer are not worth a first run's wait for the compiler
+
+
+class Adder:
+    """In NumPy. An adder holds nothing, so it may outlive its back end."""
+
+    def add_up(self, keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+        """[row, key]: the sums of values[row, line]."""
+        return np.array([np.bincount(keys, row, size) for row in values])
+
+    def add_to_all(self, cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+        """The same for cells[line, table], a uint32 place in each of several tables that lie one after another."""
+        return np.array([np.bincount(cells.ravel(), row.repeat(cells.shape[1]), size) for row in values])
+
+    def sum_of_all(self, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """[row, line]: the sum of values[row, cell] over each line's cells."""
+        out = np.zeros((len(values), len(cells)))
+        for of_table in cells.T:
+            out += values.take(of_table, axis=1)
+        return out
+
+
+class CompiledAdder(Adder):
+    """In Numba."""
+
+    def add_up(self, keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+        if keys.size < COMPILED_FROM:
+            return super().add_up(keys, values, size)
+        from ..kernels import tables
+
+        out = np.zeros((len(values), size))
+        tables.add_up(np.ascontiguousarray(keys, np.intp), np.ascontiguousarray(values, np.float64), out)
+        return out
+
+    def add_to_all(self, cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+        if len(cells) < COMPILED_FROM:
+            return super().add_to_all(cells, values, size)
+        from ..kernels import tables
+
+        out = np.zeros((len(values), size))
+        for row, sums in zip(np.ascontiguousarray(values), out, strict=True):
+            tables.add_to_all(cells, row, sums)
+        return out
+
+    def sum_of_all(self, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if len(cells) < COMPILED_FROM:
+            return super().sum_of_all(cells, values)
+        from ..kernels import tables
+
+        out = np.empty((len(values), len(cells)))
+        for row, sums in zip(np.ascontiguousarray(values), out, strict=True):
+            tables.sum_of_all(cells, row, sums)
+        return out

@@ -1,0 +1,36 @@
+"""Tells a truth table, which is a whole population, from a sample."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .effects import Model
+from .sample import FEWEST_ROWS, Candidate, Column, Observed, number_patterns
+
+FEW_OUTCOMES = 10
+FEW_LINES = 50  # too few to tell a formula from noise
+FORMULA = 0.9  # of the variance, that a model of the columns explains in a table of a formula
+
+
+def _follows_a_formula(columns: Sequence[Column], targets: np.ndarray) -> bool:
+    ones = np.ones(targets.shape[1])
+    observed = Observed.of((targets - targets.min()) / np.ptp(targets), ones, ones, np.zeros(targets.shape))
+    fitted = Model(columns, observed, (1, 2, 3)).fitted
+    return observed.squared_error(fitted) < (1 - FORMULA) * observed.squared_error(observed.overall)
+
+
+def is_population(candidates: Sequence[Candidate], targets: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether distinct lines hold every combination of their columns' values, each with one target that is no noise.
+
+    A panel of one measurement for each store and month is complete too, and so is any sample of a single column.
+    """
+    columns = [candidate for candidate in candidates if isinstance(candidate, Column)]
+    if len(columns) < len(candidates) or math.prod(column.levels for column in columns) != rows.size:
+        return False
+    if number_patterns(columns)[0].size != rows.size:
+        return False
+    if rows.min() >= FEWEST_ROWS:
+        return True
+    has_few_outcomes = np.unique(targets, axis=1).shape[1] <= FEW_OUTCOMES
+    return len(columns) > 1 and (has_few_outcomes or rows.size < FEW_LINES or _follows_a_formula(columns, targets))
