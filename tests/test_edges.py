@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from xaio_gpu import Explainer
 from xaio_gpu.passes import draw
 
 from . import traps
@@ -93,3 +94,24 @@ def test_twins_get_the_same_edges_and_values(rng):
     explanation = by_default(df.assign(twin=df.dti, y=df.dti + df.score / 500 + 0.1 * df.other)).explain()
     one, other = (explanation.values[:, explanation.feature_names.index(name)] for name in ("dti", "twin"))
     np.testing.assert_allclose(one, other, atol=1e-7)
+
+
+def test_whole_numbers_that_are_codes_get_as_many_bins_as_they_need(rng):
+    df = traps.noise(rng, 10_000, 2).assign(store=rng.integers(0, 100, 10_000))
+    assert by_default(df.assign(y=df.store.isin(rng.choice(100, 20, replace=False)))).fidelity > 0.97
+
+
+@pytest.mark.parametrize("column", [(np.arange(40) % 10 / 10).astype("f4"), 2**60 + np.arange(40) % 10])
+def test_small_table_of_awkward_numbers(column):
+    df = pd.DataFrame({"x": column, "other": np.arange(40) // 2 % 7, "y": np.arange(40) % 10 > 6})
+    explainer = by_default(df)
+    assert labels_of(explainer, "x") == (["<0.7", ">=0.7"] if column.dtype.kind == "f" else column[:10].tolist())
+
+
+@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_users_edge_counts_by_its_instant(engine, as_text):
+    times = pd.Series(pd.date_range("2020-01-01", periods=200, freq="h", tz="Asia/Tokyo"))
+    df = pd.DataFrame({"t": times.astype(str) if as_text else times, "y": times.index % 2})
+    for edge in ("2020-01-05", times[96], times[96].tz_convert("UTC")):
+        assert Explainer(engine).fit(df, target_cols="y", bins={"t": [edge]}).levels()["t"].rows.tolist() == [96, 104]

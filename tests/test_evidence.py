@@ -1,5 +1,7 @@
 """The default engine takes the right amount of evidence from its rows."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -135,3 +137,49 @@ def test_no_small_patterns_own_target_is_in_the_game(rng):
     assert history.support.max() < 5
     totals = pd.Series(history.game.total[0] / history.game.count)
     assert totals.round(-3).nunique() < 0.2 * len(totals)  # The few values of the prior, not 2,000 salaries.
+
+
+@pytest.mark.parametrize("amounts", [False, True])
+def test_noise_oversampled_to_balance_has_no_finding(amounts):
+    def has_finding(seed):
+        rng = np.random.default_rng(seed)
+        df = traps.noise(rng, 1000, 7) + amounts * rng.random((1000, 7))
+        df["y"] = rng.random(1000) < 0.1
+        df = pd.concat([df, df[df["y"]].sample(800, replace=True, random_state=seed)])
+        return by_default(df).chance_level()["above_chance"].any()
+
+    assert sum(map(has_finding, range(10))) <= 1
+
+
+def test_rounded_counts_are_no_copies():
+    yes = {(arm, site): rate + 10 * site for arm, rate in zip("ABC", (100, 120, 150), strict=True) for site in range(4)}
+    lines = [(*cell, y, count if y else 1000 - count) for cell, count in yes.items() for y in (0, 1)]
+    explainer = by_default(pd.DataFrame(lines, columns=["arm", "site", "y", "n"]), count_col="n")
+    assert explainer.chance_level().set_index("feature")["above_chance"]["arm"]
+
+
+@pytest.mark.parametrize("periods", [12, 365])
+def test_panel_of_measurements_is_no_population(periods, rng):
+    df = pd.DataFrame({"store": np.repeat(list("abcdefghij"), periods), "period": np.tile(range(periods), 10)})
+    explainer = by_default(df.assign(y=rng.normal(size=len(df))))
+    assert explainer.fidelity < 0.05
+    assert not explainer.chance_level()["above_chance"].any()
+
+
+def test_price_list_is_a_population():
+    df = pd.DataFrame(itertools.product(range(1, 9), range(1, 11), "ab"), columns=["width", "height", "paint"])
+    explainer = by_default(df.assign(y=df.width * df.height + 5 * (df.paint == "a")))
+    assert np.abs(explainer.explain().residual).max() < 1e-9
+
+
+def test_wide_truth_table_gets_the_columns_that_decide():
+    df = pd.DataFrame(itertools.product(range(2), repeat=10))
+    explainer = by_default(df.assign(y=df.iloc[:, 6:].sum(axis=1) % 2))
+    assert set(explainer.chance_level().query("above_chance")["feature"]) == {6, 7, 8, 9}
+    assert importances(explainer)[9] == pytest.approx(1 / 8)
+
+
+def test_a_few_sentinels_in_a_small_table_are_wild(rng):
+    df = traps.one_outlier(rng)[1:201]
+    df.iloc[:5, -1] = 999_999
+    assert importances(by_default(df)).index[0] == "a"

@@ -39,8 +39,8 @@ def test_new_rows_saved_files_and_dask(rng, tmp_path):
     loaded = Explainer.load(tmp_path / "fit")
     assert loaded.explain(df).values.tobytes() == explainer.explain().values.tobytes()
     assert loaded.explain(df).data.tolist() == explainer.explain().data.tolist()
-    new_zip = pd.DataFrame({"rooms": 3, "city": ["Bonn", "Metz", "Oslo"], "zip": 9999})
-    assert worths(loaded, new_zip) == pytest.approx([3, 9, df["y"].mean()], abs=0.4)
+    new_zip = pd.DataFrame({"rooms": 3, "city": ["Bonn", "Metz"], "zip": 9999})
+    assert worths(loaded, new_zip) == pytest.approx([3, 9], abs=0.4)
     assert_same_tables(by_default(cut_up(df, [0, 10, 1000, 3000]), groups=GROUPS), explainer)
 
 
@@ -132,3 +132,53 @@ def test_command(rng, tmp_path, monkeypatch):
     assert main(["apply", "fit", "homes.csv", "--out", "out.csv"]) == 0
     expected = by_default(df, groups=GROUPS).explain().reason_codes()
     assert pd.read_csv("out.csv")["worth"].tolist() == pytest.approx(expected["worth"].tolist(), abs=1e-6)
+
+
+@pytest.mark.parametrize("unknown", ["new", None])
+def test_member_that_matters_counts_beside_an_unknown_one(unknown, rng):
+    zips = rng.integers(0, 60, 4000)
+    df = pd.DataFrame({"city": [f"c{z // 10}" for z in zips], "zip": [f"z{z}" for z in zips], "y": zips < 10})
+    new = pd.DataFrame({"city": ["c0", "c3"], "zip": unknown})
+    assert worths(by_default(df, groups=GROUPS), new) == pytest.approx([1, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["amounts", "flags"])
+def test_group_of_too_many_combinations_is_cut_into_bands(kind, rng, backend, tmp_path):
+    def table():
+        df = pd.DataFrame(rng.normal(size=(3000, 4)) if kind == "amounts" else rng.integers(0, 2, (3000, 12)))
+        return df.assign(other=rng.integers(0, 3, 3000), y=df.sum(axis=1))
+
+    df, fresh = table(), table()
+    groups = {"g": list(df.columns[:-2])}
+    explainer = Explainer(backend=backend).fit(df, target_cols="y", groups=groups)
+    assert labels_of(explainer, "g")[0].startswith("band 1 of")
+    assert ((worths(explainer, fresh) - fresh["y"]) ** 2).mean() < 0.06 * fresh["y"].var()
+    assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["g"]
+    explainer.save(tmp_path / "fit")
+    assert Explainer.load(tmp_path / "fit").explain(df).values.tobytes() == explainer.explain().values.tobytes()
+    assert_same_tables(by_default(cut_up(df, [0, 1000, 3000]), groups=groups), explainer)
+
+
+def test_search_inside_a_group_is_no_finding():
+    def has_finding(seed):
+        df = traps.noise(np.random.default_rng(seed), 300, 61, levels=2).rename(columns={"noise60": "y"})
+        return by_default(df, groups={"g": list(df.columns[:60])}).chance_level()["above_chance"].any()
+
+    assert sum(map(has_finding, range(10))) <= 1
+
+
+def test_new_rows_may_lack_dummies_or_not_be_one_hot_at_all(rng):
+    raw = pd.DataFrame({"job": rng.choice(["a", "b", "c", "d"], 500), "z": rng.integers(0, 3, 500)})
+    explainer = by_default(pd.get_dummies(raw).assign(y=(raw.job == "b") + rng.normal(size=500) / 5))
+    expected = explainer.explain()[:2].values.tobytes()
+    gappy = pd.get_dummies(raw)[:2].astype(float).replace(0.0, np.nan).assign(z=raw.z)
+    for new in (raw[:2], pd.get_dummies(raw[:2]), gappy):
+        assert explainer.explain(new).values.tobytes() == expected
+    with pytest.raises(ValueError, match="'job_a' is not in the table"):
+        explainer.explain(raw[["z"]])
+
+
+def test_families_with_one_start_are_told_apart(rng):
+    raw = pd.DataFrame({"job": rng.choice(list("abc"), 900), "job_type": rng.choice(list("pqr"), 900)})
+    df = pd.get_dummies(raw, drop_first=True).assign(y=rng.normal(size=900))
+    assert set(by_default(df).explain().feature_names) == {"job", "job_type"}

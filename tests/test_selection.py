@@ -90,3 +90,15 @@ def test_rank_that_decides_is_no_identifier(rng):
 def test_row_numbers_of_a_sorted_table_stay_out(name, rng):
     df = traps.noise(rng, 1000, 2).assign(y=np.arange(1000) < 300, **{name: np.arange(1000)})
     assert name not in by_default(df).explain().feature_names
+
+
+def test_multiple_of_a_selected_column_takes_no_place(rng):
+    df = pd.DataFrame({"minutes": rng.gamma(9, 20, 4000), "calls": rng.integers(0, 6, 4000)})
+    df = df.assign(charge=(0.17 * df.minutes).round(2), y=(df.minutes / 100) ** 3 + df.calls / 20)
+    assert "calls" in Explainer(number_of_features=2).fit(df, target_cols="y").explain().feature_names
+
+
+def test_label_of_about_ten_rows_a_value_still_counts(rng):
+    towns = rng.integers(0, 600, 6000)
+    df = traps.noise(rng, 6000, 2).assign(town=[f"t{town}" for town in towns])
+    assert by_default(df.assign(y=rng.random(600)[towns] + rng.normal(size=6000) / 10)).fidelity > 0.6

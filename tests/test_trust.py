@@ -1,6 +1,7 @@
 """`fidelity` and `chance_level`, and what the command says of them."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -130,3 +131,17 @@ def test_command_ranks_no_noise(rng, tmp_path, capsys):
     assert printed.startswith("Nothing in this table explains y more than chance would")
     assert "importance" not in printed
     assert "Nothing in this table" in by_default(df)._repr_html_()
+
+
+def test_effect_of_any_order_shows_in_large_patterns(rng):
+    df = traps.noise(rng, 4000, 5, levels=2)
+    df["y"] = (df.iloc[:, :4].sum(axis=1) % 2 == 0) ^ (rng.random(4000) < 0.1)
+    assert set(by_default(df).chance_level().query("above_chance")["feature"]) == set(df.columns[:4])
+
+
+def test_pickle_holds_no_sample(rng):
+    explainer = by_default(table("amount", rng, 2000))
+    copy = pickle.loads(pickle.dumps(explainer))
+    assert copy.fidelity == explainer.fidelity
+    assert copy.chance_level().equals(explainer.chance_level())
+    assert b"Amounts" not in pickle.dumps(explainer)

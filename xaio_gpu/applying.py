@@ -16,7 +16,7 @@ from .prepare.roles import find_column, find_id
 from .prepare.targets import read_targets
 from .prepare.weights import read_counts, read_weights
 from .results.explained import Explained
-from .sources.columns import Coded, Numbers, read_column
+from .sources.columns import read_column
 from .sources.table import Table
 
 
@@ -41,7 +41,10 @@ class Layout:
             found = optional(name)
             return name if found is None else found
 
-        features = {part.name: required(part.name) for coding in history.codebook for part in coding.members}
+        needed = [
+            part for coding in history.codebook for part in coding.sources(lambda name: optional(name) is not None)
+        ]
+        features = {part.name: required(part.name) for part in needed}
         table.check(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in history.target.columns)
         targets = [required(name) for name in history.target.columns] if has_target else []
@@ -101,10 +104,8 @@ def _code_rows(table: Table, layout: Layout, history: History, backend: Backend)
     if layout.weight is not None:
         weights = _unless_all_zero(read_weights(layout.weight, columns[layout.weight](), backend, may_be_missing=True))
 
-    def column_of(name: Hashable) -> Numbers | Coded:
-        return columns[layout.features[name]]()
-
-    coded = [coding.apply_to(column_of, backend, history.reading) for coding in history.codebook]
+    features = {name: columns[found] for name, found in layout.features.items()}
+    coded = [coding.apply_to(features, backend, history.reading) for coding in history.codebook]
     index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
     rows = Rows(to_host(index.values), table.ids(layout.id), targets, winner, counts=counts, weights=weights)
     codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)

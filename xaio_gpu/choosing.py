@@ -1,6 +1,5 @@
 """Which columns are explained, and how they are coded. The target is known by now, so each choice may look at it."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,9 +10,9 @@ import numpy as np
 from .backends.adders import Adder
 from .backends.arrays import Advance
 from .engine import selection
+from .learning import grouping
 from .learning.intake import learn
 from .learning.lesson import Lesson
-from .learning.sample import EDGE_CHOICES
 from .learning.selection import Omission
 from .passes.columns import Setting, decide_column
 from .passes.draw import Probe, draw_sample
@@ -21,13 +20,14 @@ from .passes.groups import fold_one_hot, join_group
 from .passes.histograms import Histogram, count_values
 from .passes.outcome import Outcome
 from .prepare import features, identifiers
+from .prepare.bands import banded
 from .prepare.features import Feature, Identifier
 from .prepare.roles import Roles
 from .results import preparation
 from .results.fitted import Choice, Settings
 from .sources.base import Source
 
-MOST_MEMBERS = 8  # of a group, that its values are made of
+MOST_MEMBERS = 16  # of a group, that its values are made of
 
 
 class Counted(NamedTuple):
@@ -137,10 +137,17 @@ class _Chooser:
             )
         picked = self.pick(members, MOST_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
-        group = self.source.answer(join_group(name, best_first, self.outcome.scope))
-        edges = sum(len(member.coding.edges or ()) - 1 for member in group.members if member.coding.edges)
-        ways = math.comb(len(members), len(group.members)) * EDGE_CHOICES ** max(edges, 0)
-        return replace(group, ln_search=math.log(ways))
+        lesson = picked.lesson
+        if lesson is None:
+            return self.source.answer(join_group(name, best_first, self.outcome.scope))
+        combined = grouping.members_to_combine(lesson)
+        if combined is None:
+            parts = [member.coding for member in best_first]
+            coding = banded(name, parts, *grouping.score_and_bands(lesson, picked.lesson_codes))
+            group = Feature(coding, "grouped", "its bands rise with the target", members=best_first)
+        else:
+            group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
+        return replace(group, ln_search=grouping.ln_search(lesson, combined))
 
 
 def _with_groups(

@@ -20,9 +20,10 @@ from .engine.summary import Summary
 from .engine.trust import SavedTrust
 from .files.writing import whole_file
 from .learning.findings import Finding
+from .prepare.bands import BandCoding
 from .prepare.bins import Edge
 from .prepare.codebook import Coding
-from .prepare.groups import GroupCoding
+from .prepare.groups import Composite, GroupCoding
 from .prepare.target_form import TargetForm
 from .prepare.text import Reading
 from .results.fitted import Fit, Settings
@@ -91,14 +92,22 @@ def _describe_target(target: TargetForm) -> Json:
     }
 
 
-def _describe_coding(coding: Coding) -> Json:
+def _describe_group(coding: Composite) -> Json:
     if isinstance(coding, GroupCoding):
+        return {"cells": coding.cells.tolist(), "rows": None if coding.rows is None else coding.rows.tolist()}
+    assert isinstance(coding, BandCoding)
+    tables = [[parts, table.tolist()] for parts, table in coding.tables.items()]
+    return {"tables": tables, "thresholds": coding.thresholds.tolist()}
+
+
+def _describe_coding(coding: Coding) -> Json:
+    if isinstance(coding, Composite):
+        parts = [_describe_coding(part) for part in coding.parts]
         return {
             "name": _plain(coding.name),
             "labels": _all_plain(coding.labels),
-            "parts": [_describe_coding(part) for part in coding.parts],
-            "cells": coding.cells.tolist(),
-            "rows": None if coding.rows is None else coding.rows.tolist(),
+            "parts": parts,
+            **_describe_group(coding),
         }
     return {
         "name": _plain(coding.name),
@@ -187,6 +196,11 @@ def _read_coding(entry: Json) -> Coding:
     labels = objects(entry["labels"])
     if "parts" in entry:
         parts = [_read_coding(part) for part in entry["parts"]]
+        if "tables" in entry:
+            tables = {tuple(members): np.array(table) for members, table in entry["tables"]}
+            return BandCoding(
+                entry["name"], labels, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"])
+            )
         return GroupCoding(
             entry["name"],
             labels,

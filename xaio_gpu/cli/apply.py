@@ -52,7 +52,12 @@ class _Wanted:
 
     def __init__(self, explainer: Explainer, sheet: Sheet, id_option: str | None) -> None:
         form = explainer.target
-        units = {str(part.name): part.unit for coding in explainer.codebook for part in coding.members}
+        needed = [
+            part
+            for coding in explainer.codebook
+            for part in coding.sources(lambda name: bool(sheet.matches(str(name))))
+        ]
+        units = {str(part.name): part.unit for part in needed}
         targets = [str(name) for name in form.columns]
         if any(sheet.matches(name) for name in targets):
             units |= dict.fromkeys(targets, None if form.labelled else "number")
@@ -78,7 +83,9 @@ class _Parts:
         self.rows = 0
 
     def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
-        return self.file.read(str(self.explainer.codebook[0].members[0].name), notes, ROWS_AT_A_TIME, every_row=True)
+        # The header is found by a column that must be there, which one of several one-hot columns need not be.
+        coding = min(self.explainer.codebook, key=lambda coding: len(coding.members))
+        return self.file.read(str(coding.members[0].name), notes, ROWS_AT_A_TIME, every_row=True)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         wanted = evidence = None

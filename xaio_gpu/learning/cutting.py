@@ -13,7 +13,9 @@ import numpy as np
 from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
-MOST_BINS = 16
+USUAL_BINS = 16
+MOST_BINS = 200
+FURTHER_GAIN = 3  # times the least gain, that a cut beyond the usual bins needs
 LEAST_GAIN = 2e-4  # of a cut, as a share of the target's variance
 
 
@@ -21,7 +23,7 @@ def cell_starts(ordered: np.ndarray, count: int) -> np.ndarray:
     """The least value of each cell but the first: `count` equal ones, finer in the tails, and repeated values alone."""
     size = ordered.size
     starts_of_runs = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    if starts_of_runs.size <= count:
+    if starts_of_runs.size <= 2 * count:
         return ordered[starts_of_runs[1:]]
     tail = FEWEST_ROWS * 2 ** np.arange(20)
     tail = tail[tail < size / count][-4:]
@@ -63,11 +65,9 @@ class Cutter:
         self.first_groups = np.cumsum([0, *(angle.context.levels for angle in angles[:-1])])
         tables = []
         for values, context, _ in angles:
-            exposed = observed.exposure * values
-            squares = exposed * values + observed.exposure * observed.scatter
-            parts = np.vstack(
-                [observed.mass, observed.exposure, observed.evidence, observed.mass * values, exposed, squares]
-            )
+            exposed = observed.own_exposure * values
+            squares = exposed * values + observed.own_exposure * observed.scatter
+            parts = np.vstack([observed.sizes, observed.own_exposure, observed.mass * values, exposed, squares])
             table = observed.add_up(joint([context, cells], observed.lines), parts)
             tables.append(table.reshape(len(parts), context.levels, cells.levels))
         running = np.cumsum(np.concatenate(tables, axis=1), axis=2)
@@ -76,22 +76,22 @@ class Cutter:
 
     def _noise_of_mean(self, side: np.ndarray, common: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The variance of a side's mean."""
-        mass, exposure = side[:2]
-        sums, exposed, squares = side[3:].reshape(3, self.targets, *mass.shape)
-        own = squares - common * (2 * exposed - common * exposure)
+        mass, exposure, _, own_exposure = side[:4]
+        sums, exposed, squares = side[4:].reshape(3, self.targets, *mass.shape)
+        own = squares - common * (2 * exposed - common * own_exposure)
         cells = significance.Cells(mass, exposure, sums - common * mass, own)
         return cells.guarded(variance, self.is_even).noise / or_one(mass) ** 2
 
     def _judge(self, inside: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[angle, cut]: the score and the gain of setting each inside apart from the rest of the stretch."""
         outside = stretch - inside
-        sums, exposed, squares = stretch[3:].reshape(3, self.targets, -1, 1)
+        sums, exposed, squares = stretch[4:].reshape(3, self.targets, -1, 1)
         common = sums / or_one(stretch[0])
-        variance = (squares - common * (2 * exposed - common * stretch[1])) / or_one(stretch[1])
+        variance = (squares - common * (2 * exposed - common * stretch[3])) / or_one(stretch[1])
         variance = np.maximum(variance, self.least_variance)
 
         has_both = (inside[2] > 1e-6) & (outside[2] > 1e-6)
-        own_sums = slice(3, 3 + self.targets)
+        own_sums = slice(4, 4 + self.targets)
         step = (inside[own_sums] / or_one(inside[0]) - outside[own_sums] / or_one(outside[0])) * has_both
         noise = self._noise_of_mean(inside, common, variance) + self._noise_of_mean(outside, common, variance)
         by_group = np.array([
@@ -132,6 +132,8 @@ class Cutter:
             if not possible:
                 break
             cut, (first, last) = max(possible)
+            if len(found) + 1 >= USUAL_BINS and cut.gain < FURTHER_GAIN * least_gain:
+                break
             del best_of[first, last]
             bounds = sorted({first, cut.start, cut.stop, last})
             found |= dict.fromkeys(bounds[1:-1], cut)

@@ -59,7 +59,8 @@ def _without_common_factor(rows: np.ndarray) -> np.ndarray:
 def without_copies(columns: Sequence[Column], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """Each line's rows that are no copies. Each class is looked at by itself, since oversampling copies only some."""
     widest_labels = max((column.levels for column in columns if not column.ordered), default=0)
-    if rows.size < 4 * widest_labels:  # One column then all but names the lines, and they repeat as its values do.
+    # One of a few columns may all but name the lines, which then repeat as its values do.
+    if len(columns) <= 3 and rows.size < 4 * widest_labels:
         return rows.astype(np.float64)
     distinct = _without_common_factor(rows).astype(np.float64)
     for code in np.unique(classes):

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
+import numpy as np
+
 from . import significance
 from .effects import Model
-from .sample import Column, Residuals, joint
+from .sample import FEWEST_ROWS, Column, Residuals, joint, number_patterns
 from .significance import difference_within
 
 TESTS_OF_A_COLUMN = 6  # three views, each of the target and of what the other features leave
@@ -29,8 +31,9 @@ class Finding(NamedTuple):
         return self.needed(risk) / max(self.score, 1.0)
 
 
+# In a population, the target either depends on a feature or does not.
 CERTAIN = Finding(math.inf, 0.0)
-"""In a population nothing is chance."""
+IDLE = Finding(0.0, 0.0)
 
 
 def _tests(model: Model, feature: int, candidates: int) -> Iterator[Finding]:
@@ -51,6 +54,14 @@ def _tests(model: Model, feature: int, candidates: int) -> Iterator[Finding]:
     for term, partners in model.partners(feature):
         ln_tries = len(term.features) * math.log(candidates) + sum(view.ln_choices for view in term.views)
         yield test(partners, term.views[term.features.index(feature)].column, given_the_others, ln_tries)
+    column = model.columns[feature]
+    others = [other for other in model.columns if other is not column]
+    if others and observed.evidence.mean() >= FEWEST_ROWS:  # Large patterns show effects of any order.
+        index, _ = number_patterns(others)
+        if index.size * column.levels <= 4 * observed.lines:
+            ln_tries = math.log(math.comb(candidates, len(model.columns)) * len(model.columns))
+            ln_tries += sum(seen[-1].ln_choices for seen in model.views)
+            yield test(Column(index.values.astype(np.intp), index.size), column, alone, ln_tries)
 
 
 def findings(model: Model, candidates: int) -> list[Finding]:

@@ -12,11 +12,11 @@ from . import evidence
 from .design import Sample, in_cells
 from .gains import gains_of
 from .lesson import Lesson, Redundancy
-from .population import is_population
+from .population import deciding, is_population
 from .sample import FEWEST_ROWS, Amounts, Candidate, Column, Observed, joint, number_patterns
 from .wild import tame_range
 
-CERTAINTY = 1e6  # rows of evidence that a line of a census counts as
+CERTAINTY = 1e6  # rows of evidence that a line of a population counts as
 
 
 def _column(probe: Probe, codes: np.ndarray) -> Column:
@@ -109,7 +109,7 @@ def _weigh(
     classes = _classes(drawn, outcome)
     once = table_mass * distinct_rows / rows
     once *= (np.bincount(classes, table_mass) / np.maximum(np.bincount(classes, once), 1e-300))[classes]
-    return Observed.of(drawn.targets, once, in_sample, np.zeros(drawn.targets.shape)), found
+    return Observed.of(drawn.targets, once, in_sample, np.zeros(drawn.targets.shape), classes), found
 
 
 def _classes(drawn: Drawn, outcome: Outcome) -> np.ndarray:
@@ -142,9 +142,13 @@ def learn(
     rows = drawn.sums[0]
     distinct_rows = rows.astype(np.float64)
     is_complete = is_whole and is_population(candidates, drawn.targets, rows)
-    is_census = is_complete and rows.min() == rows.max()
+    forced = [places.index(j) for j in forced if j in places]
+    decides = None
     if is_complete:
-        distinct_rows *= CERTAINTY if is_census else max(1, FEWEST_ROWS / rows.min())
+        distinct_rows *= CERTAINTY
+        decides = deciding([_value_by_value(candidate) for candidate in candidates], drawn.targets)
+        needed = sorted({*forced, *np.flatnonzero(decides).tolist()})
+        forced = needed if len(needed) <= room else forced
     elif rows.max() > 1:
         exact = [_value_by_value(candidate) for candidate in candidates]
         distinct_rows = evidence.without_copies(exact, _classes(drawn, outcome), rows, chances)
@@ -171,11 +175,10 @@ def learn(
         sample=Sample(candidates, scouting, replace(observed, mean=scaled, adder=adder)),
         units=kinship.units if kinship else None,
         redundancy=redundancy,
-        is_population=is_complete,
-        is_census=is_census,
+        decides=decides,
         tame_range=tame,
         width=high - low,
         adds_up=form.needs_balancing,
         room=room,
-        forced=[places.index(j) for j in forced if j in places],
+        forced=forced,
     )

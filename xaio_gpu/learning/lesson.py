@@ -8,7 +8,7 @@ import numpy as np
 
 from . import fidelity
 from .design import Design, Sample, design
-from .findings import CERTAIN, Finding, findings
+from .findings import CERTAIN, IDLE, Finding, findings
 from .strength import Strengths, choose_strengths
 from .tables import Tables, prior_tables
 
@@ -28,13 +28,17 @@ class Lesson:
     sample: Sample
     units: np.ndarray | None  # [line]: shared by the lines of one id
     redundancy: Redundancy
-    is_population: bool  # whether it holds every combination of values, each with one target
-    is_census: bool  # and each equally often, so that not even their frequencies are chance
+    decides: list[bool] | None  # if it is a population: for each candidate, whether the target depends on it
     tame_range: tuple[float, float] | None  # to which wild targets are cut
     width: float  # of the range that was so scaled
     adds_up: bool
     room: int
     forced: list[int]
+
+    @property
+    def is_population(self) -> bool:
+        """Whether it holds every combination of values, each with one target."""
+        return self.decides is not None
 
     @cached_property
     def design(self) -> Design:
@@ -63,5 +67,6 @@ class Lesson:
     @cached_property
     def findings(self) -> list[Finding]:
         """For each selected feature."""
-        model = self.design.model
-        return [CERTAIN] * len(model.columns) if self.is_census else findings(model, len(self.places))
+        if self.decides is not None:
+            return [CERTAIN if self.decides[j] else IDLE for j in self.design.selection.selected]
+        return findings(self.design.model, len(self.places))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .effects import Model
-from .sample import FEWEST_ROWS, Candidate, Column, Observed, number_patterns
+from .sample import FEWEST_ROWS, Candidate, Column, Observed, joint, number_patterns
 
 FEW_OUTCOMES = 10
 FEW_LINES = 50  # too few to tell a formula from noise
@@ -18,6 +18,13 @@ def _follows_a_formula(columns: Sequence[Column], targets: np.ndarray) -> bool:
     observed = Observed.of((targets - targets.min()) / np.ptp(targets), ones, ones, np.zeros(targets.shape))
     fitted = Model(columns, observed, (1, 2, 3)).fitted
     return observed.squared_error(fitted) < (1 - FORMULA) * observed.squared_error(observed.overall)
+
+
+def deciding(columns: Sequence[Column], targets: np.ndarray) -> list[bool]:
+    """For each column of a population: whether changing it alone ever changes the target."""
+    in_order = np.argsort(joint(columns, targets.shape[1]).codes)
+    table = targets[:, in_order].reshape(-1, *(column.levels for column in columns))
+    return [bool(np.ptp(table, axis=axis).any()) for axis in range(1, table.ndim)]
 
 
 def is_population(candidates: Sequence[Candidate], targets: np.ndarray, rows: np.ndarray) -> bool:

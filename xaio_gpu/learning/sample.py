@@ -79,16 +79,31 @@ class Observed:
 
     mean: np.ndarray  # [target, line]
     mass: np.ndarray  # [line]: its weight in a mean
-    exposure: np.ndarray  # [line]: the variance of mass × mean, in units of one row's variance
+    exposure: np.ndarray  # [line]: the variance of mass × mean, in units of one row's variance, whatever its class
+    own_exposure: np.ndarray  # [line]: the same, given its class, which may have a weight of its own
     evidence: np.ndarray  # [line]: its independent rows
     scatter: np.ndarray  # [target, line]: the variance of its rows about its mean
     adder: Adder = PLAIN.adder
 
     @classmethod
-    def of(cls, mean: np.ndarray, mass: np.ndarray, evidence: np.ndarray, scatter: np.ndarray) -> "Observed":
-        """With the masses, of any scale, brought to add up to the effective number of rows."""
+    def of(
+        cls,
+        mean: np.ndarray,
+        mass: np.ndarray,
+        evidence: np.ndarray,
+        scatter: np.ndarray,
+        classes: np.ndarray | None = None,
+    ) -> "Observed":
+        """With the masses, of any scale, brought to add up to the effective number of rows.
+
+        A cell that happens to lack the heavy class is no less noisy for that, so the exposure is evened out by class.
+        """
         mass = mass * (mass.sum() / (mass**2 / evidence).sum())
-        return cls(mean, mass, mass**2 / evidence, evidence, scatter)
+        exposure = own_exposure = mass**2 / evidence
+        if classes is not None:
+            by_class = np.bincount(classes, evidence) / or_one(np.bincount(classes, own_exposure))
+            exposure = own_exposure * by_class[classes] * (own_exposure.sum() / evidence.sum())
+        return cls(mean, mass, exposure, own_exposure, evidence, scatter)
 
     @property
     def lines(self) -> int:
@@ -120,14 +135,15 @@ class Observed:
 
     def take(self, lines: np.ndarray, shares: np.ndarray | float = 1.0) -> "Observed":
         """Some of the lines, or a share of each one's rows."""
-        parts = (part[lines] * shares for part in (self.mass, self.exposure, self.evidence))
-        mass, exposure, evidence = parts
-        return Observed(self.mean[:, lines], mass, exposure, evidence, self.scatter[:, lines], self.adder)
+        sizes = (self.mass, self.exposure, self.own_exposure, self.evidence)
+        mass, exposure, own_exposure, evidence = (part[lines] * shares for part in sizes)
+        mean, scatter = (part.take(lines, axis=1) for part in (self.mean, self.scatter))
+        return Observed(mean, mass, exposure, own_exposure, evidence, scatter, self.adder)
 
     def residuals(self, fitted: np.ndarray) -> Residuals:
         """`fitted` is [target, line], or [target, 1]."""
         errors = self.mean - fitted
-        noise = self.exposure * (errors**2 + self.scatter)
+        noise = self.own_exposure * (errors**2 + self.scatter)
         variance = noise.sum(axis=1, keepdims=True) / self.exposure.sum()
         return Residuals(errors * self.mass, noise, np.maximum(variance, 1e-12), self.is_even)
 
@@ -141,8 +157,9 @@ class Observed:
         mass, exposure, evidence = self.add_up(numbers, self.sizes)
         mean = self.add_up(numbers, self.mean * self.mass) / mass
         about_the_mean = (self.mean - mean[:, numbers.codes]) ** 2 + self.scatter
-        scatter = self.add_up(numbers, about_the_mean * self.exposure) / exposure
-        return Observed(mean, mass, exposure, evidence, scatter, self.adder)
+        scatter = self.add_up(numbers, about_the_mean * self.own_exposure)
+        (own_exposure,) = self.add_up(numbers, self.own_exposure[None])
+        return Observed(mean, mass, exposure, own_exposure, evidence, scatter / own_exposure, self.adder)
 
 
 def number_patterns(columns: Sequence[Column]) -> tuple[Codes, np.ndarray]:

@@ -13,6 +13,8 @@ from .significance import Cells, difference
 from .together import find_teams
 
 NEAR_COPY = 0.5  # the share of a column's effect that a selected one predicts, from which it is that one's copy
+SAME = 0.02  # of the errors in guessing a level, that are left given a column that it repeats
+MOST_CROSSED = 2**18
 
 Team = tuple[int, ...]
 
@@ -85,6 +87,19 @@ class _Sketch:
         context = views.of_prediction(self.fitted, observed)
         return gains_of([self.columns[j] for j in places], context, observed, residuals, len(self.columns))
 
+    def repeats(self, j: int) -> bool:
+        """Whether a selected column gives this one's level in nearly every row. What it seems to add is then just what
+        the sketch has yet to fit."""
+        column = self.columns[j]
+        mass = self.observed.mass_by_level(column)
+        for other in (self.columns[k] for k in self.selected):
+            if other.levels * column.levels <= MOST_CROSSED:
+                crossed = self.observed.mass_by_level(joint([other, column], self.observed.lines))
+                unforeseen = mass.sum() - crossed.reshape(other.levels, -1).max(axis=1).sum()
+                if unforeseen <= SAME * (mass.sum() - mass.max()):
+                    return True
+        return False
+
     def team_gain(self, team: Team) -> float:
         """What a team would add, for each place that it would take."""
         new = set(team) - set(self.selected)
@@ -103,6 +118,8 @@ def _add_while_useful(sketch: _Sketch, room: int, forced: Sequence[int], teams: 
         if not open_to:
             return
         gains = sketch.gains(open_to).squares
+        while gains.any() and sketch.repeats(open_to[np.argmax(gains)]):
+            gains[np.argmax(gains)] = 0
         choices: list[tuple[float, Team]] = [(gains.max(), (open_to[np.argmax(gains)],))]
         fitting = [team for team in teams if len(set(team) - {*sketch.selected, *forced}) <= free]
         choices += [(sketch.team_gain(team), team) for team in fitting]
@@ -138,6 +155,7 @@ def _omissions(sketch: _Sketch, teams: Sequence[Team]) -> dict[int, Omission]:
     found = {}
     for place, j in enumerate(others):
         lost = max([added.squares[place], *(gain for team, gain in team_gains.items() if j in team)]) / total
+        lost = 0 if lost and sketch.repeats(j) else lost
         carrier, carried = _carrier(sketch.columns[j], sketch) if alone.squares[place] > 0 else (None, 0.0)
         found[j] = Omission(float(lost), carrier, carried)
     scores = dict(zip(others, added.score.tolist(), strict=True))

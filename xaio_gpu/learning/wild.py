@@ -30,10 +30,9 @@ def tame_range(values: np.ndarray, columns: list[Column], observed: Observed) ->
     is_gap = (ordered[1:] / GAP > ordered[:-1]) & (mass_from_here[1:] <= TAIL * mass_from_here[:1])
     for last_ordinary in ordered[:-1][is_gap]:
         is_apart = distances > last_ordinary
-        are_few = observed.mass[is_apart].sum() <= MOST_WILD * observed.mass.sum()
-        if observed.evidence[is_apart].sum() < FEWEST_ROWS or (
-            are_few and not _are_explained(is_apart, columns, observed)
-        ):
+        rows = observed.evidence[is_apart].sum()
+        are_few = rows <= 2 * FEWEST_ROWS or observed.mass[is_apart].sum() <= MOST_WILD * observed.mass.sum()
+        if rows < FEWEST_ROWS or (are_few and not _are_explained(is_apart, columns, observed)):
             ordinary = values[~is_apart]
             low = ordinary.min() if (values[is_apart] < median).any() else -np.inf
             high = ordinary.max() if (values[is_apart] > median).any() else np.inf

@@ -27,7 +27,7 @@ class Census:
     levels: int
     rows: int
     small: np.ndarray  # [size]: how many levels have that many rows, below RARE_ROWS
-    listed: dict[Hashable, int]  # rows by value: all of them if they are few or were asked for, else the common ones
+    listed: dict[Hashable, int]  # rows by value: all of them if they are few, else the common ones
     words: dict[str, list[Hashable]]  # for each reading that all but a few of the values fit, those few
     example: Hashable = None
 
@@ -39,6 +39,11 @@ class Census:
         unit = min(units, key=lambda unit: len(self.words[unit]))
         words = self.words[unit]
         return (unit, words) if len(words) <= self.levels / 10 else None
+
+    def rows_in_levels_under(self, size: float) -> int:
+        """The size is at most RARE_ROWS."""
+        sizes = np.arange(RARE_ROWS)
+        return int((sizes * self.small)[sizes < size].sum())
 
     @property
     def looks_like_amounts(self) -> bool:
@@ -68,9 +73,9 @@ def _read_text(levels: Levels) -> dict[str, list[Hashable]]:
     return {reading: words for reading, words in found.items() if len(words) <= FEW_LEVELS}
 
 
-def _count(list_all: bool, read_text: bool, quote: bool, levels: Levels) -> Census:
+def _count(common_from: int, read_text: bool, quote: bool, levels: Levels) -> Census:
     rows = levels.rows
-    listed = np.flatnonzero(rows >= (1 if list_all or rows.size <= LISTS_ALL_UP_TO else RARE_ROWS))
+    listed = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
     return Census(
         levels=rows.size,
         rows=int(rows.sum()),
@@ -81,9 +86,9 @@ def _count(list_all: bool, read_text: bool, quote: bool, levels: Levels) -> Cens
     )
 
 
-def _merge(list_all: bool, parts: list[Census]) -> Census:
+def _merge(common_from: int, parts: list[Census]) -> Census:
     levels = sum(part.levels for part in parts)
-    least = 1 if list_all or levels <= LISTS_ALL_UP_TO else RARE_ROWS
+    least = 1 if levels <= LISTS_ALL_UP_TO else common_from
     readings = [reading for reading in parts[0].words if all(reading in part.words for part in parts)]
     words = {reading: [word for part in parts for word in part.words[reading]] for reading in readings}
     return Census(
@@ -96,10 +101,12 @@ def _merge(list_all: bool, parts: list[Census]) -> Census:
     )
 
 
-def take_census(view: View, *, list_all: bool = False, read_text: bool = False, quote: bool = False) -> Inquiry[Census]:
+def take_census(
+    view: View, *, common_from: int = RARE_ROWS, read_text: bool = False, quote: bool = False
+) -> Inquiry[Census]:
     """With `read_text`, also see whether the values are amounts. With `quote`, fetch one for a message."""
-    count = partial(_count, list_all, read_text, quote)
-    return (yield PassByValue(LevelsOf(view), count, partial(_merge, list_all)))
+    count = partial(_count, common_from, read_text, quote)
+    return (yield PassByValue(LevelsOf(view), count, partial(_merge, common_from)))
 
 
 def _offsets(levels: Levels) -> frozenset[str]:

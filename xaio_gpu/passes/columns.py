@@ -4,10 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from ..prepare import bins, features, identifiers, text
-from ..prepare.features import DEFAULT_BINS, RARE_ROWS, Feature, Identifier, Treatment
+from ..prepare.features import DEFAULT_BINS, SMALLEST_LEVEL, Feature, Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS
 from ..sources.base import Inquiry, Rehearsal, add_up, ask
 from .census import Census, find_offsets, take_census
@@ -63,7 +61,7 @@ def _decide_labels(
         return features.of_labels(name, features.in_order(profile.few, profile.categories))
 
     read_text = not wish.untouched
-    census = yield from take_census(view, list_all=wish.untouched, read_text=read_text, quote=wish.forced)
+    census = yield from take_census(view, common_from=wish.common_from, read_text=read_text, quote=wish.forced)
     many = census.levels > FEW_LEVELS and not wish.untouched
     amounts = census.amounts() if wish.forced or (many and not profile.declared) else None
     if amounts:
@@ -84,7 +82,7 @@ def _decide_labels(
     reason = _why_identifier(census, setting.rows)
     if reason:
         return Identifier(name, reason + CONVERT if census.looks_like_amounts else reason)
-    common = _common_values(census)
+    common = yield from _common_values(view, census, setting)
     return _pooling_the_rest(features.of_labels(name, features.in_order(common, profile.categories)), common, census)
 
 
@@ -99,7 +97,7 @@ def _decide_numbers(
     are_labels = wish.untouched or (profile.holds_integers and identifiers.names_labels(view.name))
     if profile.many and not are_labels:
         return (yield from _bin(view, profile, wish, setting))
-    census = yield from take_census(view, list_all=wish.untouched)
+    census = yield from take_census(view, common_from=wish.common_from)
     if wish.untouched or census.levels <= FEW_LEVELS:
         return _each_its_own(view.name, list(census.listed), profile)
     if not are_labels:
@@ -108,7 +106,7 @@ def _decide_numbers(
     reason = _why_identifier(census, setting.rows)
     if reason:
         return Identifier(view.name, BY_NAME + reason)
-    common = _common_values(census)
+    common = yield from _common_values(view, census, setting)
     return _pooling_the_rest(_each_its_own(view.name, common, profile), common, census)
 
 
@@ -118,14 +116,17 @@ def _each_its_own(name: Hashable, values: list, profile: NumberProfile) -> Featu
 
 
 def _why_identifier(census: Census, rows: int) -> str | None:
-    sizes = np.arange(RARE_ROWS)
-    is_rare = sizes < features.rare_below(census.levels, census.rows)
-    rare_rows = int((sizes * census.small)[is_rare].sum())
+    rare_rows = census.rows_in_levels_under(features.rare_below(census.levels, census.rows))
     return identifiers.among_labels(census.levels, census.rows, int(census.small[1]), rare_rows, rows)
 
 
-def _common_values(census: Census) -> list[Hashable]:
+def _common_values(view: View, census: Census, setting: Setting) -> Inquiry[list[Hashable]]:
+    """A prior can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
     least = features.rare_below(census.levels, census.rows)
+    spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
+    if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):
+        least = SMALLEST_LEVEL
+        census = yield from take_census(view, common_from=least)
     return [value for value, rows in census.listed.items() if rows >= least]
 
 

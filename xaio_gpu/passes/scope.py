@@ -12,7 +12,7 @@ from ..backends.arrays import Array, Codes
 from ..prepare import text
 from ..prepare.codebook import Applied
 from ..prepare.features import Feature
-from ..prepare.groups import GroupCoding
+from ..prepare.groups import Composite
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import Targets, read_targets, target_numbers
 from ..prepare.weights import read_counts, read_weights
@@ -149,7 +149,7 @@ class KeptRows:
 
     def _code(self, feature: Feature) -> CodedColumn:
         coding = feature.coding
-        if isinstance(coding, GroupCoding):
+        if isinstance(coding, Composite):
             codes = coding.combine([self._as_applied(member) for member in feature.members], self.backend).codes
         else:
             codes, _ = coding.apply(self.column(coding.name), self.backend)

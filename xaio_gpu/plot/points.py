@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..prepare.bands import BandCoding
 from ..prepare.codebook import Coding
 from ..results.explanation import Explanation
 from ..results.levels import Levels
@@ -28,7 +29,7 @@ def _some(explanation: Explanation) -> Explanation:
 
 def _is_ordered(coding: Coding) -> bool:
     """Whether a feature's values run from low to high."""
-    return coding.unit is not None and not coding.pooled
+    return isinstance(coding, BandCoding) or (coding.unit is not None and not coding.pooled)
 
 
 def _swarm(values: np.ndarray, low: float, high: float) -> np.ndarray:

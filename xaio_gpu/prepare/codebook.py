@@ -5,7 +5,7 @@ Each value is looked up by itself, so its code never depends on the rows that it
 
 import numbers
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +21,9 @@ from .labels import FEW_LEVELS, OTHER, amount_labels, natural_key
 from .text import Reading, Spelling
 
 PLAIN_SPELLING = Spelling()
+
+NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
+"""Reads each column of some new rows, by its name in the fit."""
 
 
 class Match(NamedTuple):
@@ -84,6 +87,10 @@ class Coding:
     def members(self) -> list["Coding"]:
         """The codings of the table's columns that it is made of."""
         return [self]
+
+    def sources(self, is_there: Callable[[Hashable], bool]) -> list["Coding"]:
+        """The codings of the columns that new rows need, given which they have."""
+        return self.members
 
     def _amounts_of(self, labels: np.ndarray) -> np.ndarray:
         """Where each label lies among the column's amounts: a number, or a bin's place. NaN for any other."""
@@ -268,9 +275,9 @@ class Coding:
         recoded = backend.translate(codes, new)
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply_to(self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading) -> Applied:
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
         """`apply`, to the columns that it needs of a table."""
-        codes, labels = self.apply(column_of(self.name), backend, reading.of(self.name))
+        codes, labels = self.apply(columns[self.name](), backend, reading.of(self.name))
         return Applied(codes, labels, self._stand_ins(labels))
 
     def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:

@@ -16,6 +16,7 @@ from .identifiers import names_labels
 from .labels import OTHER, amount_labels, natural_key
 
 RARE_ROWS = 20  # In a column of many labels, one with fewer rows is usually pooled.
+SMALLEST_LEVEL = 5  # rows, for the default engine in a column of mostly small levels
 DEFAULT_BINS = 5
 
 
@@ -27,6 +28,11 @@ class Treatment:
     forced: bool = False  # bin it, however few its values and whatever they look like
     edges: Sequence[object] | None = None
     untouched: bool = False
+
+    @property
+    def common_from(self) -> int:
+        """The rows from which a value must be listed."""
+        return 1 if self.untouched else RARE_ROWS
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,14 +12,13 @@ import numpy as np
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
-from ..sources.columns import Coded, Numbers, objects
-from .codebook import Applied, Coding
+from ..sources.columns import objects
+from .codebook import Applied, Coding, NewColumns
 from .features import rare_below
 from .labels import FEW_LEVELS, OTHER, label_text
 from .text import Reading
 
 ANY = -1  # in a cell: whatever value no longer cell has
-MOST_BINNED_CELLS = 256
 NONE_SET = "none of these"
 _SEPARATOR = re.compile(r"[_=:. -]+")
 _PIPELINE_STEP = re.compile(r"^[a-z0-9_-]+__(?=.)", re.IGNORECASE)  # as scikit-learn's ColumnTransformer adds
@@ -42,21 +42,51 @@ def _row_numbers(rows: np.ndarray) -> Codes:
     return PLAIN.number(PLAIN.pack(columns))[0]
 
 
+def as_fitted(coded: Sequence[Applied], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
+    """Each row's combination; and [combination, part], its codes and the fitted codes that they count as."""
+    index, examples = backend.number(backend.pack([part.codes for part in coded]))
+    codes = [backend.fetch_codes(part.codes, examples).values for part in coded]
+    fitted = [part.stand_ins[column] for part, column in zip(coded, codes, strict=True)]
+    return index, np.stack(codes, axis=1, dtype=np.int64), np.stack(fitted, axis=1)
+
+
 @dataclass(frozen=True)
-class GroupCoding(Coding):
-    """A row's code is the longest cell that its members' codes start with."""
+class Composite(Coding, ABC):
+    """The coding of a feature that is made of several columns."""
 
     parts: list[Coding] = field(default_factory=list)
-    cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
-    rows: np.ndarray | None = None  # [code]; None for one-hot columns
 
     @property
     def members(self) -> list[Coding]:
         return self.parts
 
-    def copy(self) -> "GroupCoding":
-        parts = [part.copy() for part in self.parts]
-        return replace(self, labels=self.labels.copy(), parts=parts, cells=self.cells.copy(), rows=copy.copy(self.rows))
+    def copy(self) -> Coding:
+        return copy.deepcopy(self)
+
+    @abstractmethod
+    def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:
+        """From each part's codes."""
+
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+        return self.combine([part.apply_to(columns, backend, reading) for part in self.parts], backend)
+
+
+@dataclass(frozen=True)
+class GroupCoding(Composite):
+    """A row's code is the longest cell that its parts' codes start with."""
+
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
+    rows: np.ndarray | None = None  # [code]; None for one-hot columns
+
+    def sources(self, is_there: Callable[[Hashable], bool]) -> list[Coding]:
+        """A small batch's one-hot columns lack the values that it lacks, and it may not be one-hot coded at all."""
+        if self.rows is not None:
+            return self.parts
+        present = [part for part in self.parts if is_there(part.name)]
+        if not present and is_there(self.name):
+            return [Coding(self.name, self.labels)]
+        has_one_in_every_row = len(self.cells) == len(self.parts)  # Otherwise an absent 1 would pass for none set.
+        return present if present and has_one_in_every_row else self.parts
 
     def only(self, used: np.ndarray, exact: bool) -> "GroupCoding":
         return replace(
@@ -88,24 +118,30 @@ class GroupCoding(Coding):
         return int(are_set[0]) if are_set.size == 1 else -1  # A single 1 decides, whatever is missing beside it.
 
     def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:
-        """From each part's codes."""
-        index, examples = backend.number(backend.pack([part.codes for part in coded]))
-        rows = np.stack([backend.fetch_codes(part.codes, examples).values for part in coded], axis=1, dtype=np.int64)
-        as_fitted = np.stack([part.stand_ins[column] for part, column in zip(coded, rows.T, strict=True)], axis=1)
-        are_known = as_fitted >= 0
-        as_fitted = np.where(are_known, as_fitted, rows)
-        cells = self._cells_of(as_fitted)
+        index, rows, fitted = as_fitted(coded, backend)
+        are_known = fitted >= 0
+        fitted = np.where(are_known, fitted, rows)
+        cells = self._cells_of(fitted)
         unseen = np.flatnonzero(cells < 0)
         cells[unseen] = self.labels.size + np.arange(unseen.size)
 
         name_cell = _one_hot_label if self.rows is None else _joint_label
         labels = objects([*self.labels, *map(name_cell(self.parts, [part.labels for part in coded]), rows[unseen])])
-        stand_ins = [*range(self.labels.size), *map(self._stand_in, as_fitted[unseen], are_known[unseen])]
+        stand_ins = [*range(self.labels.size), *map(self._stand_in, fitted[unseen], are_known[unseen])]
         table = backend.put(cells.astype(code_type(labels.size)))
         return Applied(Codes(backend.take(table, index.values), labels.size), labels, np.array(stand_ins))
 
-    def apply_to(self, column_of: Callable[[Hashable], Numbers | Coded], backend: Backend, reading: Reading) -> Applied:
-        return self.combine([part.apply_to(column_of, backend, reading) for part in self.parts], backend)
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+        sources = self.sources(columns.__contains__)
+        if sources[0].name not in [part.name for part in self.parts]:
+            return sources[0].apply_to(columns, backend, reading)
+        coded = {part.name: part.apply_to(columns, backend, reading) for part in sources}
+        zeros = backend.xp.zeros(coded[sources[0].name].codes.values.size, np.int8)
+
+        def never_set(part: Coding) -> Applied:
+            return Applied(Codes(zeros, 2, code_of_set(part) - 1), part.labels, np.arange(2))
+
+        return self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
 
 
 def _joint_label(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> Callable[[np.ndarray], str]:
@@ -130,8 +166,6 @@ def joined(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, ro
     """From the distinct rows of the parts' codes, the most telling part first. Rare ones share a shorter cell."""
     total = int(rows.sum())
     least = rare_below(rows.size, total) if rows.size > FEW_LEVELS else 0
-    if any(part.edges is not None for part in parts):
-        least = max(least, total / MOST_BINNED_CELLS)
     cells = np.full(combinations.shape, ANY)
     for length in range(1, len(parts) + 1):
         starts = _row_numbers(combinations[:, :length])
@@ -192,7 +226,16 @@ def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
         for found in _SEPARATOR.finditer(text):
             if found.start() and found.end() < len(text):
                 by_start[text[: found.start()]].append(name)
-    families = dict.fromkeys(tuple(family) for family in by_start.values() if len(family) > 1)
+    # Beside job_type_a and job_type_b, the rest of those that start with job may be a family too.
+    rests = []
+    for start, family in by_start.items():
+        inner = [
+            other
+            for longer, other in by_start.items()
+            if len(other) > 1 and longer.startswith(start) and other != family
+        ]
+        rests.append([name for name in family if not any(name in other for other in inner)] if len(family) > 3 else [])
+    families = dict.fromkeys(tuple(family) for family in [*by_start.values(), *rests] if len(family) > 1)
     return [list(family) for family in sorted(families, key=len, reverse=True)]
 
 

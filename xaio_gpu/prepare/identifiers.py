@@ -11,7 +11,10 @@ _LABEL = re.compile(
 )
 # Names that make an identifier only if nearly all its numbers differ.
 _HINT = re.compile(r"(?i)^id[\W_]|(?<!a|b|l|u)(?<!ac|gr|um|ip)id$|(^|[\W_])(no|nr|num|number|account|ssn|phone)\W*$|#$")
-_ID = re.compile(r"(?i:(^|[\W_])id|(account|client|customer|patient|user)[\W_]?(id|no|number)?)$|[a-z]I[dD]$")
+_ID = re.compile(
+    r"(?i:(^|[\W_])id|^(full[\W_]?)?name|e-?mail"
+    r"|(account|client|customer|member|patient|person|subject|user)[\W_]?(id|no|number)?)$|[a-z]I[dD]$"
+)
 _COUNTER = re.compile(
     r"(?i)^(unnamed.*|level_\d+|column_?\d+|[x.\W]*1?|[in]|obs|case|instant)$|index|idx|row|record|seq|serial"
 )
