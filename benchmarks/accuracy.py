@@ -8,7 +8,7 @@ import pandas as pd
 
 from xaio_gpu import Explainer
 
-from . import workload
+from . import real, workload
 from .measure import heading, line
 
 REAL = [f"f{j}" for j in range(6)]
@@ -103,6 +103,39 @@ def on_real_data(folder: Path, seeds: int) -> None:
         line(f"{file}, {len(raw):,} rows", f"{lide:.4f}", f"{smoothed:.4f}", f"{smoothed / lide:.2f}", f"{worst:.2f}")
 
 
+def _r2(y: pd.Series, guess: np.ndarray) -> float:
+    return 1 - ((y - guess) ** 2).mean() / y.var(ddof=0)
+
+
+def against_a_booster(folder: Path, names: tuple[str, ...]) -> None:
+    """R² on a quarter of the rows, which neither fit saw. The booster is given every column, unbinned."""
+    heading("Table", "Rows", "`fidelity`", "Our R², held out", "LightGBM's", "Ratio")
+    for name in names:
+        x, y = real.case(name, folder)
+        fitted = np.random.default_rng(0).random(len(x)) < 0.75
+        explainer = Explainer().fit(x[fitted], y[fitted])
+        found = explainer.explain(x[~fitted])
+        target = -1 if y.dtype == bool else 0
+        y = y.astype(float)
+        ours = _r2(y[~fitted], found.base_values[target] + found.values[:, :, target].sum(axis=1))
+        coded = real.for_booster(x)
+        theirs = _r2(y[~fitted], real.booster().fit(coded[fitted], y[fitted]).predict(coded[~fitted]))
+        line(name, f"{len(x):,}", f"{explainer.fidelity:.3f}", f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}")
+
+
+def on_pure_noise(widths: tuple[int, ...], tables: int) -> None:
+    """How many tables of 2,000 rows, whose target has nothing to do with their columns, have any finding."""
+    heading("Columns", "Of five levels", "Continuous")
+    for width in widths:
+        found = np.zeros(2, int)
+        for seed in range(tables):
+            rng = np.random.default_rng(seed)
+            y = rng.random(2000) < 0.3
+            kinds = rng.integers(0, 5, (2000, width)), rng.normal(size=(2000, width))
+            found += [Explainer().fit(x, y).chance_level()["above_chance"].any() for x in kinds]
+        line(width, *(f"{count} of {tables}" for count in found))
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="a quick run, whose figures mean little")
@@ -111,7 +144,9 @@ def main(arguments: list[str] | None = None) -> None:
     sizes = (200,) if options.small else SIZES
     against_truth(*((5000, 1) if options.small else (3_000_000, 5)), sizes)
     against_chance(max(sizes), 1 if options.small else 20, sizes[:2])
+    on_pure_noise(*(((6,), 1) if options.small else ((6, 60, 500), 40)))
     if options.data.is_dir():
+        against_a_booster(options.data, ("telco",) if options.small else real.FIDELITY_CASES)
         on_real_data(options.data, 1 if options.small else 10)
 
 

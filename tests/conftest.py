@@ -9,7 +9,7 @@ import pytest
 
 from xaio_gpu.backends import cuda
 
-from . import emulator
+from . import emulator, helpers
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -101,3 +101,9 @@ def backend(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def weak_prior():
+    with helpers.weak_prior():
+        yield

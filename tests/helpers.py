@@ -2,6 +2,7 @@ import itertools
 import multiprocessing
 import warnings
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends.game import worth_bits
+from xaio_gpu.learning import lesson, strength
 
 from . import naive
 
@@ -150,9 +152,15 @@ def naive_game(explainer, df, targets, weights=None):
     if fit.history.game.prior is None:
         return naive.SmoothedGame(rows, targets, fitted_prior(explainer), weights=weights)
     one_row = 1 if weights is None else weights @ weights / weights.sum()
-    beta, alpha = (one_row * strength for strength in fit.trust.strengths)
+    beta, alpha = (one_row * rows for rows in fit.trust.strengths)
     return naive.SmoothedGame(
-        rows, targets, fitted_prior(explainer), alpha, beta, max(20 * one_row, alpha / 4), weights
+        rows,
+        targets,
+        fitted_prior(explainer),
+        alpha,
+        beta,
+        max(strength.FEWEST_IN_A_COHORT * one_row, alpha / 4),
+        weights,
     )
 
 
@@ -178,3 +186,13 @@ def labels_of(explainer, name):
 def details(explainer):
     """By column, from the preparation."""
     return explainer.preparation.set_index("column")["detail"]
+
+
+@contextmanager
+def weak_prior():
+    """A small table is mostly left to its prior. With this, cohorts count from 3 rows, so the solver has work."""
+    with (
+        mock.patch.object(strength, "FEWEST_IN_A_COHORT", 3),
+        mock.patch.object(lesson, "choose_strengths", return_value=strength.Strengths(pattern=2.0, cohort=4.0)),
+    ):
+        yield

@@ -8,8 +8,9 @@ import numpy as np
 from xaio_gpu import Explainer
 from xaio_gpu.backends import NumpyBackend, cuda
 from xaio_gpu.backends.arrays import Codes, to_host
+from xaio_gpu.engine.rules import beyond_the_prior
 
-from .helpers import assert_same_bits, customers, fit, fit_of, random_table
+from .helpers import assert_same_bits, customers, fit, fit_of, random_table, weak_prior
 
 HOST = NumpyBackend(2**29)
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]
@@ -69,12 +70,14 @@ def check_numbering(device, size):
 
 
 @cache
+@weak_prior()
 def games():
     """Each engine's game, and its sums. The target depends on an inner feature and on an outer one."""
     df, features, _ = random_table(0, 40, [2, 3, 4, 4, 5])
     df["y"] = (df["f0"] + df["f4"] % 2 + df["f1"] * df["f3"] % 2) / 3 + df.index / 1000
     fits = (fit(df, features, "y", "numpy", engine) for engine in ("LIDE", "smoothed"))
-    return [(game, HOST.sum_coalitions(game, float)) for game in (fit_of(one).history.game for one in fits)]
+    plain, smoothed = (fit_of(one).history.game for one in fits)
+    return [(game, HOST.sum_coalitions(game, float)) for game in (plain, beyond_the_prior(smoothed, HOST))]
 
 
 def check_solver(device, match_up_to):
@@ -86,6 +89,7 @@ def check_solver(device, match_up_to):
             assert_same(backend.sum_coalitions(game, float), expected)
 
 
+@weak_prior()
 def check_whole_fit(device):
     df = customers(100)
     with mock.patch.object(cuda, "open_device", return_value=device):

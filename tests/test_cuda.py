@@ -35,7 +35,7 @@ def test_every_kernel(device, monkeypatch):
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 @pytest.mark.slow
-def test_blocks_of_full_size_and_the_widest_match(engine, device, monkeypatch):
+def test_blocks_of_full_size_and_the_widest_match(engine, device, weak_prior, monkeypatch):
     monkeypatch.setattr(device, "threads", 128)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: MATCH_FEATURES)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 12)

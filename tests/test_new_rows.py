@@ -23,7 +23,7 @@ def assert_same(one, other, rows=slice(None)):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_unseen_rows_match_brute_force(engine, seed, backend):
+def test_unseen_rows_match_brute_force(engine, seed, backend, weak_prior):
     df, features, targets = random_table(seed, 70, [3, 4, 2, 5, 3][: seed + 1], classes=2 + seed % 2, soft=seed > 2)
     df = df.astype(dict.fromkeys(features, str))
     explainer = fit(df, features, targets, backend, engine)
@@ -57,7 +57,7 @@ def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_rows_solved_in_bulk_get_the_bits_that_they_get_alone(engine, classes, backend, monkeypatch):
+def test_rows_solved_in_bulk_get_the_bits_that_they_get_alone(engine, classes, backend, weak_prior, monkeypatch):
     df, features, targets = random_table(0, 500, [3, 2, 4, 5, 2, 6], classes=classes)
     explainer = fit(df[:200], features, targets, backend, engine)
     new = df.assign(f0=df["f0"].where(df.index % 50 > 0))

@@ -17,6 +17,8 @@ from xaio_gpu.engine import rules
 from . import helpers
 from .helpers import GLOBAL_TABLES, assert_same_bits, in_forked_child, random_table
 
+pytestmark = pytest.mark.usefixtures("weak_prior")
+
 CASES = {
     "dense": {"rows": 900, "levels": [2, 3, 4, 2, 3]},
     "sparse": {"rows": 50, "levels": [5, 2, 3, 4, 2, 6, 3], "classes": 3},

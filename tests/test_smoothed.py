@@ -24,8 +24,10 @@ def test_is_the_default():
     assert Explainer().importance_engine == "smoothed"
 
 
-@pytest.mark.parametrize("seed", range(9))
-def test_values_match_brute_force(seed, backend):
+@pytest.mark.parametrize("seed", range(12))
+def test_values_match_brute_force(seed, backend, request):
+    if seed % 4:
+        request.getfixturevalue("weak_prior")
     levels = np.random.default_rng(seed).integers(2, 5, 1 + seed % 6).tolist()
     df, features, targets = random_table(seed, 120, levels, classes=2 + seed % 2, soft=seed % 3 > 0)
     y, span = df[targets].to_numpy(), 1
@@ -42,7 +44,7 @@ def test_values_match_brute_force(seed, backend):
     np.testing.assert_allclose(explanation.base_values, df[targets].mean(), atol=1e-9, rtol=0)
 
 
-def test_triples_and_proxies_match_brute_force(populations, backend):
+def test_triples_and_proxies_match_brute_force(populations, backend, weak_prior):
     df = populations["parity of three features, 15% noise"].head(1500).drop(columns=["f4", "noise 12"])
     explainer = Explainer(backend=backend).fit(df, target_cols="y")
     assert max(map(len, fit_of(explainer).history.game.prior.tables)) == 3

@@ -22,7 +22,7 @@ def weighted_table(seed, soft=False):
 
 @pytest.mark.parametrize("soft", [False, True])
 @pytest.mark.parametrize("engine", ENGINES)
-def test_values_match_brute_force(engine, soft, backend):
+def test_values_match_brute_force(engine, soft, backend, weak_prior):
     df, features, targets = weighted_table(int(soft), soft)
     explainer = Explainer(engine, backend=backend).fit(df, features, targets, weight_col="w")
     explanation = explainer.explain()

@@ -1,12 +1,25 @@
 """Sums of floats by cell, for the searches on a sample. They run on the host, and both kinds give the same bits."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
 import numpy as np
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 COMPILED_FROM = 2**11  # lines; fewer are not worth a first run's wait for the compiler
+LINES_FOR_A_THREAD = 2**13  # With fewer each, threads would only wait for each other's Python.
 
 
 class Adder:
-    """In NumPy. An adder holds nothing, so it may outlive its back end."""
+    """In NumPy. An adder holds no resource, so it may outlive its back end."""
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], lines: int) -> list[Result]:
+        """Apply a function that works through so many lines to every item, side by side if that pays."""
+        return [function(item) for item in items]
 
     def add_up(self, keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
         """[row, key]: the sums of values[row, line]."""
@@ -24,8 +37,18 @@ class Adder:
         return out
 
 
+@dataclass(frozen=True)
 class CompiledAdder(Adder):
     """In Numba."""
+
+    threads: int
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], lines: int) -> list[Result]:
+        threads = min(self.threads, len(items), lines // LINES_FOR_A_THREAD)
+        if threads < 2:
+            return super().map(function, items, lines)
+        with ThreadPoolExecutor(threads, "xaio_gpu") as pool:
+            return list(pool.map(function, items))
 
     def add_up(self, keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
         if keys.size < COMPILED_FROM:

@@ -3,16 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
-from .adders import Adder
+from .adders import Adder, Item, Result
 from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
 from .game import Game, Prior
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 TERM_ROWS = 2**11  # whose cells in all terms fit a cache
 

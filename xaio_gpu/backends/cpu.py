@@ -34,11 +34,11 @@ class CpuBackend(Backend):
     """Tuned kernels on all cores."""
 
     name = "cpu"
-    adder = CompiledAdder()
 
     def __init__(self, memory_budget: int, threads: int | None = None) -> None:
         super().__init__(memory_budget)
         self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
+        self.adder = CompiledAdder(self.threads)
         self._owner = threading.get_ident()
         self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
 
@@ -168,14 +168,15 @@ class CpuBackend(Backend):
         if len(codes) <= TERM_ROWS:
             return super().sum_terms(prior, codes, target, values)
         summed = np.empty(len(codes), np.int64)
-        layout = (prior.terms, prior.sixths.max(axis=1), prior.values[target])
+        sixths = prior.sixths.max(axis=1) * (values is not None)
 
         def add(part: slice) -> None:
             for first in range(part.start, part.stop, TERM_ROWS):
                 block = slice(first, min(first + TERM_ROWS, part.stop))
                 by_feature = codes[block].T.astype(np.int32, order="C")
                 shares = np.zeros(by_feature.shape, np.int64)
-                rows.sum_terms(by_feature, *layout, summed[block], shares)
+                cells = np.empty(by_feature.shape[1], np.int64)
+                rows.sum_terms(by_feature, prior.terms, sixths, prior.values[target], cells, summed[block], shares)
                 if values is not None:
                     values[block] += shares.T * prior.sixth
 

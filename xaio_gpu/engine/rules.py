@@ -94,7 +94,10 @@ def _levelled(prior: Prior, plain: Game, backend: Backend) -> Prior:
 
 
 def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, backend: Backend) -> Game:
-    """Each pattern's mean is shrunk toward the prior, and a small one's entirely, so no row's target is in the game."""
+    """Each pattern's mean is shrunk toward the prior, and a small one's entirely, so no row's target is in the game.
+
+    Its `own` and `base` are as yet only what the cohorts add to the prior, which is what a back end solves.
+    """
     if lesson.adds_up:  # Probabilities that were rounded miss 1 by a little.
         plain = replace(plain, base=np.rint(plain.base / plain.base.sum() * 2.0 ** worth_bits(plain.width)))
     prior = _levelled(prior, plain, backend)
@@ -108,7 +111,8 @@ def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, b
     own_share[_too_small(rows, redundancy.fewest_rows)] = 0
     expected = summed.clip(0, prior.ceiling * 2.0 ** worth_bits(plain.width)) / scale * plain.count
     total = np.rint(expected + own_share * ((plain.total << more_bits) - expected)).astype(np.int64)
-    return replace(plain, total=total, scale=scale, base=prior.tables[()][:, 0], prior=prior)
+    own = worth(np, total, plain.count, scale, prior, summed)
+    return Game(plain.features, plain.count, total, scale, own, np.zeros_like(plain.base), prior)
 
 
 def beyond_the_prior(game: Game, backend: Backend) -> Game:
@@ -157,10 +161,10 @@ def with_the_prior(
 def solved(
     game: Game, solve: Callable[[Game], np.ndarray], form: TargetForm, backend: Backend
 ) -> tuple[Game, np.ndarray]:
-    """The game with its V(all), and its Shapley values [target, pattern, feature]."""
+    """The whole game, and its Shapley values [target, pattern, feature]."""
     if game.prior is None:
         return game, solve(game)
-    rest = beyond_the_prior(game, backend)
-    values = solve(rest)
-    with_the_prior(game, Patterns(game.features).codes(), values, rest.own, form, backend)
-    return replace(game, own=rest.own), values
+    values = solve(game)
+    whole = replace(game, own=game.own.copy(), base=game.base + game.prior.tables[()][:, 0])
+    with_the_prior(whole, Patterns(game.features).codes(), values, whole.own, form, backend)
+    return whole, values

@@ -70,8 +70,13 @@ def look_up(table: Array, keys: Array, out: Array) -> None:
 
 
 @kernel
-def sum_terms(codes: Array, terms: Array, sixths: Array, values: Array, summed: Array, shares: Array) -> None:
-    """As `Backend.sum_terms`, from codes[feature, row]. shares[feature, row] gains each of its terms' sixths."""
+def sum_terms(
+    codes: Array, terms: Array, sixths: Array, values: Array, cells: Array, summed: Array, shares: Array
+) -> None:
+    """As `Backend.sum_terms`, from codes[feature, row]. shares[feature, row] gains each of its terms' sixths.
+
+    `cells` is working memory.
+    """
     for row in range(summed.size):
         summed[row] = 0
     for number in range(terms.shape[0]):
@@ -80,12 +85,16 @@ def sum_terms(codes: Array, terms: Array, sixths: Array, values: Array, summed: 
             part_a = codes[a, row] * stride_a
             part_b = codes[b, row] * stride_b
             part_c = codes[c, row] * stride_c
-            if min(part_a, part_b, part_c) >= 0:
-                cell = values[np.uint64(first + part_a + part_b + part_c)]
-                summed[row] += cell
-                shares[a, row] += cell * sixths[number] * (stride_a > 0)
-                shares[b, row] += cell * sixths[number] * (stride_b > 0)
-                shares[c, row] += cell * sixths[number] * (stride_c > 0)
+            cells[row] = first + part_a + part_b + part_c if (part_a | part_b | part_c) >= 0 else -1
+        for row in range(summed.size):
+            cells[row] = values[np.uint64(cells[row])] if cells[row] >= 0 else 0
+            summed[row] += cells[row]
+        for place in range(2, 8, 2):
+            if sixths[number] and terms[number, place + 1]:
+                of_feature = shares[terms[number, place]]
+                share = sixths[number]
+                for row in range(summed.size):
+                    of_feature[row] += cells[row] * share
 
 
 @kernel

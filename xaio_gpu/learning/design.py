@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -82,15 +83,17 @@ def _angles(model: Model, feature: int, pattern: np.ndarray, observed: Observed)
 def _choose_edges(sample: Sample, selected: Sequence[int]) -> dict[int, Binning]:
     """Each feature alone, and then each given a model of all. That is done again if it found a cut-off."""
     observed = sample.observed
-    candidates = {j: sample.candidates[j] for j in selected}
-    binners = {j: Binner(amounts, observed) for j, amounts in candidates.items() if isinstance(amounts, Amounts)}
-    binnings = {j: binner.rough() for j, binner in binners.items()}
-    for _ in range(2 if binners else 0):
+    places = [j for j in selected if isinstance(sample.candidates[j], Amounts)]
+    binners = dict(zip(places, observed.map(lambda j: Binner(sample.candidates[j], observed), places), strict=True))  # type: ignore[arg-type]
+    binnings = dict(zip(places, observed.map(lambda j: binners[j].rough(), places), strict=True))
+
+    def given(model: Model, pattern: np.ndarray, j: int) -> Binning:
+        return binners[j].choose(_angles(model, selected.index(j), pattern, observed), binnings[j].edges)
+
+    for _ in range(2 if places else 0):
         patterns, of_patterns, pattern = as_patterns(_coded(sample, selected, binnings), observed)
         model = Model(patterns, of_patterns, FIRST_ROUNDS, len(sample.candidates), hasty=True)
-        for j, binner in binners.items():
-            angles = _angles(model, selected.index(j), pattern, observed)
-            binnings[j] = binner.choose(angles, binnings[j].edges)
+        binnings = dict(zip(places, observed.map(partial(given, model, pattern), places), strict=True))
         if not any(binning.cut_offs for binning in binnings.values()):
             break
     return binnings

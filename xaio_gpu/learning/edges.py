@@ -147,22 +147,24 @@ class Binner:
         size = self.values.size
         if not size:
             return Binning([], [])
-        bounds, cuts = self._cut([Angle(self.observed.mean, joint([], size))], ())
-        places = [*bounds[list(cuts)], *(np.arange(1, 4) * size // 4 if len(cuts) < 3 else ())]
-        return Binning([Edge(value) for value in np.unique(self.values[places]).tolist()], [])
+        angles = [Angle(self.observed.mean, joint([], size))]
+        bounds, cuts = self._cut(angles, ())
+        if len(cuts) > 3:
+            return Binning([Edge(value) for value in self.values[bounds[list(cuts)]].tolist()], [])
+        quartiles = [Edge(value) for value in self.values[np.arange(1, 4) * size // 4].tolist()]
+        return Binning(sorted({*self._settled(bounds, cuts, angles).edges, *quartiles}), [])
 
     def choose(self, angles: Sequence[Angle], earlier: Sequence[Edge]) -> Binning:
         """The first angle has one group. Earlier edges may be cut at too, though they lie inside a cell."""
-        size = self.values.size
-        if not size:
+        if not self.values.size:
             return Binning([], [])
         lines = self.lines
         angles = [Angle(values.take(lines, axis=1), context.take(lines), credit) for values, context, credit in angles]
         bounds, cuts = self._cut(angles, earlier)
-        if not cuts:
-            return Binning(self._median(), [])
+        return self._settled(bounds, cuts, angles) if cuts else Binning(self._median(), [])
 
-        places = [0, *bounds[list(cuts)].tolist(), size]
+    def _settled(self, bounds: np.ndarray, cuts: dict[int, Cut], angles: Sequence[Angle]) -> Binning:
+        places = [0, *bounds[list(cuts)].tolist(), self.values.size]
         edges = []
         cut_offs = []
         for number, cut in enumerate(cuts.values(), 1):

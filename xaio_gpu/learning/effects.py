@@ -6,7 +6,7 @@ No step favours one feature over its twin.
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -77,6 +77,7 @@ class Model:
         self.observed = observed
         self.mean = observed.overall
         self.terms: list[Term] = []
+        self._established: set[int] = set()  # the features that have shown an effect of their own
         self.fitted = np.repeat(self.mean, observed.lines, axis=1)
         self._least_variance = 1e-6 * observed.residuals(self.mean).variance
         self.views = [self._views_of(column) for column in columns]
@@ -101,14 +102,16 @@ class Model:
         residuals = self._residuals(self.fitted)
         parts = self._parts(residuals)
         known = {term.name for term in self.terms}
-        passed = []
-        for features in self._sets_to_try(order):
+
+        def passing(features: Features) -> list[Term]:
             tested = [self._test(features, seen, parts, residuals) for seen in self._ways_to_see(features, known)]
             found = [term for term in tested if term]
             if order > 1:
-                passed += sorted(found, key=lambda term: -term.gain)[:1]
-            elif any(map(self._establishes, found)) or any(name[0] == features for name in known):
-                passed += found
+                return sorted(found, key=lambda term: -term.gain)[:1]
+            return found if features[0] in self._established or any(map(self._establishes, found)) else []
+
+        passed = [term for found in self.observed.map(passing, self._sets_to_try(order)) for term in found]
+        self._established.update(term.features[0] for term in passed if order == 1)
         if not passed:
             return
         most = len(passed) if order == 1 else max(3, len(self.columns))
@@ -138,9 +141,13 @@ class Model:
             return
         tried = set()
         # Labels are grouped by their own effect, so their groups would find that effect in any noise.
-        are_labels = len(features) == 1 and not self.columns[features[0]].ordered
-        for fineness in range(len(GROUPS))[-1 if are_labels else 0 :]:
-            seen = [self.views[j][fineness] for j in features]
+        whole_only = [
+            not self.columns[j].ordered and (len(features) == 1 or j not in self._established) for j in features
+        ]
+        for fineness in range(len(GROUPS)):
+            seen = [
+                self.views[j][-1 if is_whole else fineness] for j, is_whole in zip(features, whole_only, strict=True)
+            ]
             shape = tuple(view.column.levels for view in seen)
             is_supported = len(features) == 1 or math.prod(shape) <= self.observed.evidence.sum() / 2
             if is_supported and shape not in tried and (features, shape) not in known:
@@ -150,16 +157,13 @@ class Model:
     def _drop_needless_terms(self) -> None:
         """Test each term again, given all the others."""
         variance = self._residuals(self.fitted).variance
-        kept = []
-        for term in self.terms:
-            without_it = self._residuals(self.fitted - term.effect.take(term.keys, axis=1))
-            again = self._test(
-                term.features, term.views, self._parts(without_it), without_it._replace(variance=variance), term.keys
-            )
-            if again:
-                term.ridge = again.ridge
-                kept.append(term)
-        self.terms = kept
+
+        def again(term: Term) -> Term | None:
+            without_it = self._residuals(self.fitted - term.effect.take(term.keys, axis=1))._replace(variance=variance)
+            retested = self._test(term.features, term.views, self._parts(without_it), without_it, term.keys)
+            return retested and replace(term, ridge=retested.ridge)
+
+        self.terms = [term for term in self.observed.map(again, self.terms) if term]
 
     def _freedom(self, features: Features, seen: list[View], used_cells: int) -> int:
         """What is left once the lower terms have had their share."""
@@ -194,7 +198,9 @@ class Model:
         freedom = self._freedom(features, seen, used_cells)
         targets = len(sums)
         rivals = math.comb(len(self.columns), len(features))
-        needed = OWN_SCORE if len(features) == 1 else significance.best_by_chance(rivals) - 0.5
+        needed = OWN_SCORE if len(features) == 1 else significance.best_by_chance(rivals)
+        if len(features) > 1 and self._established.issuperset(features):
+            needed -= 0.5  # Features that matter are likelier to matter together.
 
         expected = or_one(exposure) * residuals.variance
         chi_square = float((sums**2 / expected).sum()) / targets

@@ -1,6 +1,6 @@
 """A sample: lines that each stand for some rows, with their columns and their targets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import PLAIN
-from ..backends.adders import Adder
+from ..backends.adders import Adder, Item, Result
 from ..backends.arrays import Codes
 from ..sources.columns import Unit
 
@@ -128,6 +128,10 @@ class Observed:
     def add_up(self, column: Column, values: np.ndarray) -> np.ndarray:
         """[row, level]: the sums of values[row, line]."""
         return self.adder.add_up(column.codes, values, column.levels)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Apply a function that works through the lines to every item."""
+        return self.adder.map(function, items, self.lines)
 
     def mass_by_level(self, column: Column) -> np.ndarray:
         """The sums of the masses."""

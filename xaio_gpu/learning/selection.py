@@ -53,13 +53,17 @@ class _Sketch:
         self.observed = observed
         self.selected: list[int] = []
         self.fitted = np.repeat(observed.overall, observed.lines, axis=1)
+        self.least_gain = np.inf  # of those selected
+        self._teams: dict[Team, Column] = {}
         self._tables: list[tuple[Column, np.ndarray]] = []
 
     def of_team(self, team: Team) -> Column:
         """The cells of a few groups of each member."""
-        groups = 6 if len(team) == 2 else 4
-        members = [views.by_own_effect(self.columns[j], groups, self.observed, plain=True).column for j in team]
-        return joint(members, self.observed.lines)
+        if team not in self._teams:
+            groups = 6 if len(team) == 2 else 4
+            members = [views.by_own_effect(self.columns[j], groups, self.observed, plain=True).column for j in team]
+            self._teams[team] = joint(members, self.observed.lines)
+        return self._teams[team]
 
     def add(self, team: Team) -> None:
         """Select one column or several, and refit."""
@@ -127,6 +131,7 @@ def _add_while_useful(sketch: _Sketch, room: int, forced: Sequence[int], teams: 
         if gain <= 0:
             return
         sketch.add(team)
+        sketch.least_gain = min(sketch.least_gain, gain)
 
 
 def _carrier(column: Column, sketch: _Sketch) -> tuple[int | None, float]:
@@ -169,7 +174,8 @@ def select(columns: Sequence[Column], observed: Observed, room: int, forced: Seq
     _add_while_useful(sketch, room, forced, ())
     teams = find_teams(list(columns), observed, sketch.fitted.clip(0, 1)) if len(sketch.selected) < len(columns) else []
     teams = [team for team in teams if sketch.team_gain(team) > 0]
-    if teams:
+    gain_to_beat = sketch.least_gain if len(sketch.selected) == room else 0
+    if any(sketch.team_gain(team) > gain_to_beat for team in teams):
         sketch = _Sketch(columns, observed)
         _add_while_useful(sketch, room, forced, teams)
 

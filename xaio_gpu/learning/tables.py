@@ -103,11 +103,10 @@ def _add_proxies(tables: Tables, model: Model) -> None:
     width = len(model.columns)
     pairs = [features for features in tables if len(features) == 2]
     largest_pairs = [pairs[place] for place in best([_size(pair, tables, model) for pair in pairs], PAIRS_WITH_PROXIES)]
+    sources = [*(features for features in tables if len(features) == 1), *largest_pairs]
+    gaps = [(features, missing) for features in sources for missing in features]
     proxies = [
-        proxy
-        for features in [*(features for features in tables if len(features) == 1), *largest_pairs]
-        for missing in features
-        for proxy in _proxies_of(features, missing, tables, model)
+        proxy for found in model.observed.map(lambda gap: _proxies_of(*gap, tables, model), gaps) for proxy in found
     ]
     for place in best([proxy.size for proxy in proxies], 2 * width):
         known, missing, table, _ = proxies[place]

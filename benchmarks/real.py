@@ -1,0 +1,60 @@
+"""Real tables with their targets, and the booster that stands beside the default engine."""
+
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+
+QUIET = {"learning_rate": 0.05, "verbose": -1}
+FIDELITY_CASES = ("adult_model", "adult", "telco_model", "telco", "bank_model", "bank", "diamonds", "bikes", "rule")
+
+Case = tuple[pd.DataFrame, pd.Series]
+
+
+def for_booster(x: pd.DataFrame) -> pd.DataFrame:
+    """With text as categories, and names that LightGBM takes."""
+    text = [name for name in x if not pd.api.types.is_numeric_dtype(x[name])]
+    return x.astype(dict.fromkeys(text, "category")).set_axis([f"x{j}" for j in range(x.shape[1])], axis=1)
+
+
+def booster(threads: int = 1) -> lightgbm.LGBMRegressor:
+    """200 trees."""
+    return lightgbm.LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
+
+
+def applicants(rows: int, seed: int = 0) -> Case:
+    """A lender's rule with three cut-offs, beside ten columns of noise."""
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame({"score": rng.normal(690, 60, rows).round(), "dti": rng.beta(2, 5, rows)})
+    x["income"] = rng.lognormal(11, 0.5, rows)
+    x = x.assign(**{f"noise{j}": rng.normal(size=rows) for j in range(10)})
+    return x, (x["score"] >= 620) & (x["dti"] < 0.43) & (x["income"] > 25_000)
+
+
+def _read(name: str, folder: Path) -> Case:
+    if name == "adult":
+        x = pd.read_csv(folder / "adult_train.csv")
+        return x, x.pop("class") == ">50K"
+    if name == "telco":
+        x = pd.read_csv(folder / "telco_churn.csv", na_values=" ").drop(columns="customerID")
+        return x, x.pop("Churn") == "Yes"
+    if name == "bank":
+        x = pd.read_csv(folder / "bank.csv", sep=";")
+        return x, x.pop("y") == "yes"
+    if name == "diamonds":
+        x = pd.read_csv(folder / "diamonds.csv")
+        return x.rename(columns={"y": "width"}).drop(columns="price"), x["price"]
+    x = pd.read_csv(folder / "SeoulBikeData.csv", encoding="latin-1").drop(columns="Date")
+    return x, x.pop("y")
+
+
+def case(name: str, folder: Path) -> Case:
+    """In a case named `..._model`, the target is a classifier's probability."""
+    if name == "rule":
+        return applicants(50_000)
+    x, y = _read(name.removesuffix("_model"), folder)
+    if name.endswith("_model"):
+        model = lightgbm.LGBMClassifier(n_estimators=150, num_leaves=15, n_jobs=1, **QUIET).fit(for_booster(x), y)
+        y = pd.Series(model.predict_proba(for_booster(x))[:, 1], x.index)
+    return x, y
