@@ -152,14 +152,14 @@ def naive_game(explainer, df, targets, weights=None):
     if fit.history.game.prior is None:
         return naive.SmoothedGame(rows, targets, fitted_prior(explainer), weights=weights)
     one_row = 1 if weights is None else weights @ weights / weights.sum()
-    beta, alpha = (one_row * rows for rows in fit.trust.strengths)
+    beta, alpha, least = (one_row * rows for rows in fit.trust.strengths)
     return naive.SmoothedGame(
         rows,
         targets,
         fitted_prior(explainer),
         alpha,
         beta,
-        max(strength.FEWEST_IN_A_COHORT * one_row, alpha / 4),
+        least,
         weights,
     )
 
@@ -191,8 +191,6 @@ def details(explainer):
 @contextmanager
 def weak_prior():
     """A small table is mostly left to its prior. With this, cohorts count from 3 rows, so the solver has work."""
-    with (
-        mock.patch.object(strength, "FEWEST_IN_A_COHORT", 3),
-        mock.patch.object(lesson, "choose_strengths", return_value=strength.Strengths(pattern=2.0, cohort=4.0)),
-    ):
+    strengths = strength.Strengths(pattern=2.0, cohort=4.0, least_cohort=3.0)
+    with mock.patch.object(lesson, "choose_strengths", return_value=strengths):
         yield

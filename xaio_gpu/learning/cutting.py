@@ -13,6 +13,7 @@ import numpy as np
 from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
+SLOPE_RELIEF = 0.8  # of the score that a cut needs, once two have shown that the effect is no single step
 USUAL_BINS = 16
 MOST_BINS = 200
 FURTHER_GAIN = 3  # times the least gain, that a cut beyond the usual bins needs
@@ -103,7 +104,7 @@ class Cutter:
         gain = squares * (1 - freedom / np.maximum(chi_square, 1e-300)) * self.credits[:, None]
         return significance.score(chi_square, freedom, self.targets), gain
 
-    def best_cut(self, first: int, last: int, least_gain: float) -> Cut | None:
+    def best_cut(self, first: int, last: int, least_gain: float, is_sloping: bool = False) -> Cut | None:
         """Of the stretch of cells from `first` up to `last`: a cut in two, or one repeated value set apart."""
         inner = np.arange(first + 1, last)
         alone = inner[:-1][self.is_one_value[inner[:-1]]]
@@ -117,6 +118,7 @@ class Cutter:
             return None
         scores, gains = self._judge(inside, stretch)
         needed = np.sqrt(2 * np.log(np.count_nonzero(is_allowed) * len(scores)))
+        needed -= SLOPE_RELIEF * is_sloping
         needed = np.where(starts == first, needed, significance.best_by_chance(self.cells))
         gains = np.where(is_allowed & (scores > needed), gains, 0)
         angle, place = np.unravel_index(np.argmax(gains), gains.shape)
@@ -138,5 +140,5 @@ class Cutter:
             bounds = sorted({first, cut.start, cut.stop, last})
             found |= dict.fromkeys(bounds[1:-1], cut)
             for start, stop in itertools.pairwise(bounds):
-                best_of[start, stop] = self.best_cut(start, stop, least_gain)
+                best_of[start, stop] = self.best_cut(start, stop, least_gain, is_sloping=len(found) > 1)
         return dict(sorted(found.items()))

@@ -12,7 +12,10 @@ from .sample import FEWEST_ROWS, Column, Observed, joint
 from .tables import Tables
 
 STRENGTHS = 2.0 ** np.arange(14, -9, -1)  # in rows; the first wins a tie
-FEWEST_IN_A_COHORT = 20
+OPTIMISM = 8  # The prior has seen the row that is left out, so the best β in that test is too great.
+GREATEST_PATTERN_STRENGTH = 256.0
+WIDE_FROM = 11  # features, whose many small cohorts would take most of the time
+FEWEST_IN_A_WIDE_COHORT = 20
 
 
 def _chains(width: int, lines: int) -> Iterator[list[int]]:
@@ -77,11 +80,7 @@ class Strengths(NamedTuple):
 
     pattern: float  # β, with which a pattern's own mean is shrunk toward the prior
     cohort: float  # α, likewise for a cohort's mean of those
-
-    @property
-    def least_cohort(self) -> float:
-        """A cohort of fewer rows is left to the prior, to which it could add little."""
-        return max(FEWEST_IN_A_COHORT, self.cohort / 4)
+    least_cohort: float  # A cohort of fewer rows is left to the prior, to which it could add little.
 
     def own_share(self, evidence: np.ndarray) -> np.ndarray:
         """How much of its own mean a pattern keeps."""
@@ -97,7 +96,7 @@ def choose_strengths(columns: Sequence[Column], patterns: Observed, tables: Tabl
     }
     prior = np.sum(list(by_line.values()), axis=0)
     each_alone = _cohorts(Codes(np.arange(lines), lines), patterns, prior)
-    strengths = Strengths(_best_strength([each_alone]), 0.0)
+    strengths = Strengths(min(_best_strength([each_alone]) / OPTIMISM, GREATEST_PATTERN_STRENGTH), 0.0, 0.0)
 
     share = strengths.own_share(patterns.evidence)
     steadied = replace(
@@ -105,4 +104,6 @@ def choose_strengths(columns: Sequence[Column], patterns: Observed, tables: Tabl
     )
     chains = _chains(len(columns), lines)
     found = [cohorts for chain in chains for cohorts in _cohorts_along(chain, columns, steadied, by_line)]
-    return strengths._replace(cohort=_best_strength(found))
+    cohort = _best_strength(found)
+    fewest = FEWEST_IN_A_WIDE_COHORT if len(columns) >= WIDE_FROM else FEWEST_ROWS
+    return strengths._replace(cohort=cohort, least_cohort=max(fewest, cohort / 4))
