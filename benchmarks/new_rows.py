@@ -60,6 +60,11 @@ def run(options: argparse.Namespace) -> None:
         _compare(f"reason codes and sentences for {rows:,} × 8", explain(some).reason_codes, "group-by", yardstick)
         _compare("one row × 8", partial(explain, new[:1]), "forest", predict)
         streamed = [_apply(explainer, part) for part in (some, new)]
+    df = workload.table(options.rows(330_000), 12)
+    fitted_rows = options.rows(300_000)
+    fit = partial(Explainer(number_of_features=12, backend="cpu").fit, df[:fitted_rows], list(df.columns[:12]), "yes")
+    fresh = df[fitted_rows:]
+    _compare(f"{len(fresh):,} × 12, history of {fitted_rows:,}", partial(fit().explain, fresh), "that fit", fit)
     heading("`xaio-gpu apply`, CSV to Parquet", "Time", "Peak memory of the process")
     for cells in streamed:
         line(*cells)

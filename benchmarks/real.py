@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
+
+from xaio_gpu.options import require
 
 QUIET = {"learning_rate": 0.05, "verbose": -1}
 FIDELITY_CASES = ("adult_model", "adult", "telco_model", "telco", "bank_model", "bank", "diamonds", "bikes", "rule")
@@ -18,9 +19,9 @@ def for_booster(x: pd.DataFrame) -> pd.DataFrame:
     return x.astype(dict.fromkeys(text, "category")).set_axis([f"x{j}" for j in range(x.shape[1])], axis=1)
 
 
-def booster(threads: int = 1) -> lightgbm.LGBMRegressor:
-    """200 trees."""
-    return lightgbm.LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
+def booster(threads: int = 1):
+    """200 trees. LightGBM is imported only here, since a machine that just runs the GPU check lacks it."""
+    return require("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
 
 
 def applicants(rows: int, seed: int = 0) -> Case:
@@ -55,6 +56,10 @@ def case(name: str, folder: Path) -> Case:
         return applicants(50_000)
     x, y = _read(name.removesuffix("_model"), folder)
     if name.endswith("_model"):
-        model = lightgbm.LGBMClassifier(n_estimators=150, num_leaves=15, n_jobs=1, **QUIET).fit(for_booster(x), y)
+        model = (
+            require("lightgbm")
+            .LGBMClassifier(n_estimators=150, num_leaves=15, n_jobs=1, **QUIET)
+            .fit(for_booster(x), y)
+        )
         y = pd.Series(model.predict_proba(for_booster(x))[:, 1], x.index)
     return x, y

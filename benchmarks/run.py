@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import new_rows, permutation, rival, workload
+from . import default, new_rows, permutation, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -62,8 +62,8 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, lis
         df = workload.table(options.rows(rows), width)
         yield f"{len(df):,} × {width}", df, TARGETS, width
 
-    if options.mushroom.is_file():
-        df = pd.read_csv(options.mushroom, dtype="category").head(options.rows(8124))
+    if options.data.is_dir():
+        df = pd.read_csv(options.data / "mushroom.csv", dtype="category").head(options.rows(8124))
         poisonous = (df.pop("target") == "p").astype(np.int8)
         yield f"Mushroom, {len(df):,} × 21", df.assign(yes=poisonous, no=1 - poisonous), TARGETS, 21
 
@@ -74,12 +74,10 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, lis
         TARGETS,
         12,
     )
-    label = np.clip(10 * chance + rng.normal(size=len(df)), 0, 9).astype(int)
-    classes = {f"class {c}": (label == c).astype(np.int8) for c in range(10)}
-    yield f"{len(df):,} × 12, 10 classes", df.assign(**classes), list(classes), 12
+    df, classes = workload.with_classes(options.rows(10**6), 12, 10)
+    yield f"{len(df):,} × 12, 10 classes", df, classes, 12
 
-    df = workload.table(options.rows(5 * 10**6), 8)
-    df["f7"] = pd.Categorical.from_codes(rng.integers(0, options.rows(30_000), len(df)), range(30_000))
+    df = workload.with_wide_feature(options.rows(5 * 10**6), options.rows(30_000))
     yield f"{len(df):,} × 8, one feature of {df['f7'].nunique():,} levels", df, TARGETS, 8
 
     df = workload.table(options.rows(10**6), 8)
@@ -109,17 +107,6 @@ def against_qcut(options: argparse.Namespace) -> None:
     line(f"{rows:,} × 8", duration(ours), duration(theirs), f"{ratio(ours, theirs):.2f}", peak_memory(job))
 
 
-def both_engines(options: argparse.Namespace) -> None:
-    heading("Table", "LIDE", "Smoothed", "Ratio", "Peak memory, smoothed")
-    for rows, width in [(50_000, 8), (10**7, 8), (10**6, 12), (10**5, 16), (10**4, 20)]:
-        df = workload.table(options.rows(rows), width)
-        lide, smoothed = (partial(fit, df, list(df.columns[:width]), TARGETS, engine=e) for e in ("LIDE", "smoothed"))
-        one, other = timings(lide, smoothed)
-        line(
-            f"{len(df):,} × {width}", duration(one), duration(other), f"{ratio(other, one):.1f}", peak_memory(smoothed)
-        )
-
-
 def on_dask(options: argparse.Namespace) -> None:
     from . import cluster  # The other parts run without Dask.
 
@@ -131,7 +118,7 @@ PARTS = {
     "start-up": start_up,
     "group-by": against_group_by,
     "qcut": against_qcut,
-    "engines": both_engines,
+    "default": default.run,
     "permutation": permutation.run,
     "dask": on_dask,
     "new-rows": new_rows.run,
@@ -143,7 +130,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every table's rows")
     parser.add_argument("--rival", type=Path, default=ROOT / "build" / "xaiographs", help="where to install xaiographs")
-    parser.add_argument("--mushroom", type=Path, default=ROOT.parent / "shared" / "data" / "mushroom.csv")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="the real tables' folder")
     options = parser.parse_args(arguments)
     options.rows = lambda rows: max(20, int(rows * options.scale))
     print(machine())

@@ -29,3 +29,17 @@ def table(rows: int, width: int, seed: int = 0) -> pd.DataFrame:
     features, chance, rng = population(rows, width, seed)
     yes = (rng.random(rows) < chance).astype(np.int8)
     return features.assign(yes=yes, no=1 - yes)
+
+
+def with_classes(rows: int, width: int, classes: int) -> tuple[pd.DataFrame, list[str]]:
+    """The features with a one-hot column for each of several classes, and those columns' names."""
+    features, chance, rng = population(rows, width)
+    label = np.clip(classes * chance + rng.normal(size=rows), 0, classes - 1).astype(int)
+    columns = {f"class {c}": (label == c).astype(np.int8) for c in range(classes)}
+    return features.assign(**columns), list(columns)
+
+
+def with_wide_feature(rows: int, levels: int) -> pd.DataFrame:
+    """The table of eight features, the last of which is noise of many levels."""
+    codes = np.random.default_rng(1).integers(0, levels, rows)
+    return table(rows, 8).assign(f7=pd.Categorical.from_codes(codes, range(levels)))

@@ -1,0 +1,87 @@
+"""The part of the benchmark that fits with the default engine."""
+
+import argparse
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from xaio_gpu import Explainer
+
+from . import real, workload
+from .measure import duration, fit_with_tables, group_by, heading, line, peak_memory, ratio, timings
+from .workload import TARGETS
+
+SHAP_ROWS = 2000  # that the booster explains; its time is scaled up from them
+
+fit = partial(fit_with_tables, engine="smoothed", backend="cpu")
+
+
+def _raw_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, pd.Series]]:
+    x, _ = real.applicants(options.rows(10**6))
+    logit = (x["score"] - 690) / 60 - 3 * x["dti"] + np.log(x["income"] / 2e4) + x["noise0"] * x["noise1"] / 3
+    y = pd.Series(np.random.default_rng(1).logistic(size=len(x)) < logit, name="approved")
+    tables = [("applicants", x, y)]
+    for name in ("diamonds", "adult") if options.data.is_dir() else ():
+        x, y = real.case(name, options.data)
+        rows = options.rows(len(x))
+        tables.insert(0, (name, x.head(rows), y.head(rows)))
+    return tables
+
+
+def _booster_seconds(x: pd.DataFrame, y: pd.Series) -> float:
+    coded = real.for_booster(x)
+    start = time.perf_counter()
+    model = real.booster(threads=-1).fit(coded, y.astype(float))
+    fitted = time.perf_counter()
+    some = coded.head(SHAP_ROWS)
+    model.predict(some, pred_contrib=True)
+    return fitted - start + (time.perf_counter() - fitted) * len(coded) / len(some)
+
+
+def against_a_booster(options: argparse.Namespace) -> None:
+    heading("Raw table", "xaio_gpu", "LightGBM and its tree SHAP", "Times faster", "Peak memory", "`fidelity` adds")
+    for name, x, y in _raw_tables(options):
+
+        def job(x=x, y=y):
+            return Explainer(backend="cpu").fit(x, y).explain().values
+
+        def with_fidelity(x=x, y=y):
+            return Explainer(backend="cpu").fit(x, y).fidelity
+
+        ours, judged = timings(job, with_fidelity)
+        theirs = [_booster_seconds(x, y)]
+        title = f"{name}, {len(x):,} × {x.shape[1]}"
+        faster = f"{ratio(theirs, ours):.0f}"
+        line(title, duration(ours), duration(theirs), faster, peak_memory(job), f"{ratio(judged, ours) - 1:.1f} fits")
+
+
+def _coded_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, list[str]]]:
+    shapes = [(50_000, 8), (10**7, 8), (10**6, 12), (10**5, 16), (10**4, 20), (2000, 24)]
+    tables = [
+        (f"{options.rows(rows):,} × {width}", workload.table(options.rows(rows), width), TARGETS)
+        for rows, width in shapes
+    ]
+    classes, names = workload.with_classes(options.rows(10**6), 12, 10)
+    wide = workload.with_wide_feature(options.rows(10**6), options.rows(30_000))
+    return [
+        *tables,
+        (f"{len(classes):,} × 12, 10 classes", classes, names),
+        (f"{len(wide):,} × 8, one feature of {wide['f7'].nunique():,} levels", wide, TARGETS),
+    ]
+
+
+def against_lide(options: argparse.Namespace) -> None:
+    heading("Table", "Default engine", "÷ LIDE", "÷ one group-by", "Peak memory")
+    for title, df, targets in _coded_tables(options):
+        features = [name for name in df if name not in targets]
+        job = partial(fit, df, features, targets)
+        ours, lide, grouped = timings(job, partial(job, engine="LIDE"), partial(group_by, df, features, targets[0]))
+        ratios = (f"{float(f'{ratio(ours, other):.2g}'):,g}" for other in (lide, grouped))
+        line(title, duration(ours), *ratios, peak_memory(job))
+
+
+def run(options: argparse.Namespace) -> None:
+    against_a_booster(options)
+    against_lide(options)
