@@ -59,10 +59,8 @@ def against_a_booster(options: argparse.Namespace) -> None:
 
 def _coded_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, list[str]]]:
     shapes = [(50_000, 8), (10**7, 8), (10**6, 12), (10**5, 16), (10**4, 20), (2000, 24)]
-    tables = [
-        (f"{options.rows(rows):,} × {width}", workload.table(options.rows(rows), width), TARGETS)
-        for rows, width in shapes
-    ]
+    plain = [workload.table(options.rows(rows), width) for rows, width in shapes]
+    tables = [(f"{len(df):,} × {df.shape[1] - len(TARGETS)}", df, TARGETS) for df in plain]
     classes, names = workload.with_classes(options.rows(10**6), 12, 10)
     wide = workload.with_wide_feature(options.rows(10**6), options.rows(30_000))
     return [

@@ -51,6 +51,11 @@ def check_row_steps(device, dtype):
         for wanted in TYPES:
             assert_same(backend.convert(put(values[:50]), wanted), values[:50].astype(wanted))
         assert_same(backend.convert(put(values), np.float64), values.astype(np.float64))
+        hashes = np.arange(values.size, dtype=np.uint64) << np.uint64(58)
+        mixed = put(hashes)
+        backend.mix(mixed, put(gappy.astype(np.float64)))
+        HOST.mix(hashes, gappy.astype(np.float64))
+        assert_same(mixed, hashes)
         assert_same(backend.compress(put(values), put(mask)), values[mask])
         assert_same(backend.compress(put(values), put(mask & ~mask)), values[:0])
         assert_same(backend.distinct(put(values)), np.unique(values))

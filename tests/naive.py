@@ -84,13 +84,15 @@ def shapley_by_lattice(same, target):
 class SmoothedGame:
     """The default engine's game, for a given prior. Targets lie between 0 and 1.
 
-    `prior(row, coalition)` is the sum of the terms within the coalition. α, β and the least cohort are in the units of
-    the weights. Without them this is LIDE, in which only an empty cohort takes its prior.
+    `prior(row, coalition)` is the sum of the terms within the coalition. `curve(row)`, if there is one, gives what is
+    expected of the whole row, and its log-odds by feature. α, β and the least cohort are in the units of the weights.
+    Without them this is LIDE, in which only an empty cohort takes its prior.
     """
 
-    def __init__(self, rows, targets, prior, alpha=0.0, beta=None, least=1e-300, weights=None):
+    def __init__(self, rows, targets, prior, curve, alpha=0.0, beta=None, least=1e-300, weights=None):
         self.rows = rows
         self.prior = prior
+        self.curve = curve
         self.alpha = alpha
         self.least = least
         self.weights = np.ones(len(rows)) if weights is None else weights
@@ -111,7 +113,7 @@ class SmoothedGame:
         for row, size in zip(self.rows, sizes, strict=True):
             same = np.array([other == row for other in self.rows])
             mass = self.weights[same] * (size >= fewest_rows)
-            expected = np.clip(self.prior(row, range(len(row))), *self.range)
+            expected = self.curve(row)[0] if self.curve else np.clip(self.prior(row, range(len(row))), *self.range)
             steadied.append((mass @ targets[same] + beta * expected) / (mass.sum() + beta))
         return steadied
 
@@ -132,6 +134,15 @@ class SmoothedGame:
         within = np.clip(whole, *self.range)
         pushes = np.maximum(np.sign(whole - within) * shapley_of(unbounded, len(row)), 0)
         given_back = (whole - within) * pushes / np.maximum(pushes.sum(axis=0), 1e-300)
+        all_seen = all(any(other[j] == row[j] for other in self.rows) for j in everything)
+        if self.curve and all_seen:
+            wanted, log_odds = self.curve(row)
+            mass = self.weights * [other == row for other in self.rows]
+            if mass.sum() >= self.least * (1 - 1e-9):
+                wanted = (mass @ self.targets + self.alpha * wanted) / (mass.sum() + self.alpha)
+            claims = np.maximum(np.sign(wanted - within) * log_odds, 1e-6 * np.abs(log_odds))
+            given_back = given_back - (wanted - within) * claims / claims.sum(axis=0)
+            within = wanted
 
         def worth(coalition):
             worths = unbounded(tuple(coalition)) - given_back[list(coalition)].sum(axis=0)

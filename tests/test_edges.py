@@ -115,3 +115,18 @@ def test_users_edge_counts_by_its_instant(engine, as_text):
     df = pd.DataFrame({"t": times.astype(str) if as_text else times, "y": times.index % 2})
     for edge in ("2020-01-05", times[96], times[96].tz_convert("UTC")):
         assert Explainer(engine).fit(df, target_cols="y", bins={"t": [edge]}).levels()["t"].rows.tolist() == [96, 104]
+
+
+@pytest.mark.parametrize(("conditions", "rows"), [(3, 5000), (4, 3000), (6, 30_000)])
+@pytest.mark.parametrize("any_will_do", [False, True])
+def test_row_that_fails_many_conditions_is_on_the_right_side(conditions, rows, any_will_do, rng):
+    def table(low):
+        df = pd.DataFrame(rng.integers(low, 100, (rows, 8))).add_prefix("x")
+        return df.assign(y=(df.iloc[:, :conditions] >= 10).all(axis=1) ^ any_will_do)
+
+    explainer = by_default(table(0))
+    bad_applicants = table(-100)[:500]
+    assert np.abs(worths(explainer, bad_applicants) - bad_applicants["y"]).max() < 0.05
+    explanation = explainer.explain(bad_applicants.assign(x0=0, x1=0, x2=0))
+    failed = [explanation.feature_names.index(name) for name in ("x0", "x1", "x2")]
+    assert (explanation.values[:, failed, 0 if any_will_do else 1] < 0).all()

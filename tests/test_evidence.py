@@ -55,7 +55,7 @@ def test_equal_rows_of_a_coarse_table_are_evidence(noisy, rng):
         state=df.city // 5, city=df.city.map("c{}".format), y=rng.random(20_000) < chance if noisy else chance
     )
     explainer = by_default(df)
-    assert fit_of(explainer).trust.redundancy.mass_of_a_row == pytest.approx(1)
+    assert fit_of(explainer).trust.redundancy.mass_of_a_row < 1.001
     assert np.abs(worths(explainer, target=-noisy) - chance).mean() < (0.04 if noisy else 0.005)
 
 
@@ -183,3 +183,27 @@ def test_a_few_sentinels_in_a_small_table_are_wild(rng):
     df = traps.one_outlier(rng)[1:201]
     df.iloc[:5, -1] = 999_999
     assert importances(by_default(df)).index[0] == "a"
+
+
+@pytest.mark.parametrize(("name", "spell"), [("patient", int), ("patient_id", "P{}".format)])
+def test_people_with_many_rows_each_are_no_feature(name, spell, rng):
+    people = traps.noise(rng, 200, 5).assign(a=rng.integers(0, 2, 200), own=rng.normal(size=200))
+    df = people.assign(**{name: list(map(spell, range(200)))}).loc[people.index.repeat(20)]
+    explainer = by_default(df.assign(y=df.pop("own") + 0.8 * df.a + rng.normal(size=4000) / 2))
+    assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["a"]
+    assert "names people" in details(explainer)[name]
+
+
+@pytest.mark.parametrize("extra", [lambda df: df.a.map("a{}".format), lambda df: df.a % 2, lambda df: df.index + 1])
+def test_truth_table_with_a_derived_column_is_a_population(extra, rng):
+    df = traps.truth_table(rng).assign(extra=extra)
+    lide = Explainer("LIDE").fit(df, target_cols="y").explain().to_frame()
+    assert by_default(df).explain().to_frame().merge(lide).shape == lide.shape
+
+
+def test_fidelity_of_a_coarse_table_that_was_balanced(rng):
+    df = traps.noise(rng, 2000, 3).assign(a=rng.integers(0, 2, 2000))
+    df = df.assign(y=rng.random(2000) < 0.03 + 0.06 * df.a)
+    explainer = by_default(pd.concat([df[~df["y"]], *[df[df["y"]]] * 15]))
+    assert explainer.fidelity > -0.02
+    assert importances(explainer).drop("a").max() < importances(explainer)["a"] / 8

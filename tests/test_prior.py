@@ -80,4 +80,7 @@ def test_strength_of_a_pattern_is_the_best_in_a_leave_one_out_test(rng):
 
     best = min(strength.STRENGTHS, key=error)
     assert 1 < best < 100
-    assert strength.choose_strengths(columns, patterns, {(): np.array([[0.5]])}).pattern == best / strength.OPTIMISM
+    assert (
+        strength.choose_strengths(columns, patterns, {(): np.array([[0.5]])}, np.full((1, 40), 0.5)).pattern
+        == best / strength.OPTIMISM
+    )

@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, backends
-from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
+from xaio_gpu.backends import adders, cpu, cuda, phases, planner, tiled
 from xaio_gpu.engine import rules
+from xaio_gpu.passes import draw
 
 from . import helpers
 from .helpers import GLOBAL_TABLES, assert_same_bits, in_forked_child, random_table
@@ -142,3 +143,17 @@ def test_fit_after_fork(fit):
     case = random_table(0, 3000, [3, 4] * 5)
     before = fit(*case, threads=2)
     in_forked_child(lambda: assert_same_bits(fit(*case, threads=2), before))
+
+
+def test_compiled_searches_repeat_numpys(monkeypatch):
+    monkeypatch.setattr(adders, "COMPILED_FROM", 0)
+    monkeypatch.setattr(adders, "LINES_FOR_A_THREAD", 1)
+    monkeypatch.setattr(cpu, "CHUNK", 7)
+    monkeypatch.setattr(cpu, "TERM_ROWS", 50)
+    monkeypatch.setattr(draw, "MOST_LINES", 1000)
+    df = helpers.customers(1500).assign(zero=lambda df: np.where(df["calls"] < 40, -0.0, df["calls"]))
+    one, other = (Explainer(backend=name, threads=3).fit(df, target_cols="plan") for name in ("cpu", "numpy"))
+    assert_same_bits(one, other)
+    assert one.fidelity == other.fidelity
+    new = df.assign(member="perhaps")
+    assert one.explain(new).values.tobytes() == other.explain(new).values.tobytes()

@@ -102,3 +102,9 @@ def test_label_of_about_ten_rows_a_value_still_counts(rng):
     towns = rng.integers(0, 600, 6000)
     df = traps.noise(rng, 6000, 2).assign(town=[f"t{town}" for town in towns])
     assert by_default(df.assign(y=rng.random(600)[towns] + rng.normal(size=6000) / 10)).fidelity > 0.6
+
+
+def test_tiny_group_beats_an_eighth_near_copy(rng):
+    df, merit = traps.small_group(rng)
+    df["group"] = np.where(rng.random(30_000) < 0.005, "d", "a")
+    assert "group" in by_default(df.assign(y=(merit > 0.5) & (df.group != "d"))).explain().feature_names

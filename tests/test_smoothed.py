@@ -8,7 +8,7 @@ from benchmarks import accuracy
 from xaio_gpu import Explainer
 from xaio_gpu.passes import draw
 
-from .helpers import fit, fit_of, naive_game, random_table
+from .helpers import fit, fit_of, naive_game, plain_rows, random_table
 
 
 def smoothed(df, features, targets, backend="cpu", **options):
@@ -159,3 +159,28 @@ def test_24_features():
     values = smoothed(df.assign(y=[1, 0] * 30), list(df), "y").explain().values[0, :, 1]
     assert values.max() > 0
     assert len(set(values.round(5))) <= 3  # Its own four twins, the features of its class, and those of the other.
+
+
+@pytest.mark.parametrize(
+    ("engine", "kind"), [("LIDE", "rule"), ("smoothed", "rule"), ("smoothed", "three classes"), ("smoothed", "probability")]
+)
+def test_curve_matches_brute_force(engine, kind, backend, weak_prior, rng, tmp_path):
+    df = pd.DataFrame(rng.choice(3, (700, 5), p=[0.15, 0.35, 0.5])).add_prefix("f")
+    passes = (df.iloc[:, :4] > 0).all(axis=1)
+    chance = 1 / (1 + np.exp(16 - 3 * df.sum(axis=1)))
+    targets = {
+        "rule": {"t0": passes, "t1": ~passes},
+        "three classes": {"t0": passes & (df.f4 > 1), "t1": passes & (df.f4 < 2), "t2": ~passes},
+        "probability": {"t0": chance, "t1": 1 - chance},
+    }[kind]
+    y = pd.DataFrame(targets).astype(float)
+    explainer = fit(df.join(y), list(df), list(y), backend, engine)
+    assert fit_of(explainer).history.game_for_new_rows.prior.curve
+    game = naive_game(explainer, df, y.to_numpy())
+    new = pd.DataFrame(rng.integers(0, 3, (12, 5)), columns=df.columns)
+    explanation = explainer.explain(new)
+    assert 0 < (explanation.support > 0).sum() < 12
+    expected = [game.values(row)[0] for row in plain_rows(new, explanation.feature_names)]
+    np.testing.assert_allclose(explanation.values, expected, atol=1e-7, rtol=0)
+    explainer.save(tmp_path / "fit")
+    assert Explainer.load(tmp_path / "fit").explain(new).values.tobytes() == explanation.values.tobytes()

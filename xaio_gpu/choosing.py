@@ -21,13 +21,14 @@ from .passes.histograms import Histogram, count_values
 from .passes.outcome import Outcome
 from .prepare import features, identifiers
 from .prepare.bands import banded
-from .prepare.features import Feature, Identifier
+from .prepare.features import Feature, Identifier, Treatment
 from .prepare.roles import Roles
 from .results import preparation
 from .results.fitted import Choice, Settings
 from .sources.base import Source
 
 MOST_MEMBERS = 16  # of a group, that its values are made of
+MOST_NAMED = 100  # people, who may each be explained by name
 
 
 class Counted(NamedTuple):
@@ -171,6 +172,14 @@ def _with_groups(
     return [by_name[name] for name in names], group_of
 
 
+def _names_people(counted: Counted, roles: Roles) -> bool:
+    """Whether it is a column such as `patient_id` with many values, which the user did not ask to have explained."""
+    feature = counted.feature
+    is_asked_for = feature.name in roles.named or roles.features[feature.name] != Treatment()
+    has_many_values = feature.action == "binned" or feature.coding.labels.size > MOST_NAMED
+    return has_many_values and not is_asked_for and identifiers.names_people(feature.name)
+
+
 def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[Identifier]) -> Hashable | None:
     """The column of ids or, without one, the first that is named like ids and has too many values to explain by."""
     mostly_rare = [
@@ -193,6 +202,10 @@ def choose_features(
 
     chooser = _Chooser(source, outcome, settings.smoothed, adder, None)
     columns = chooser.count(coded)
+    people = [counted.name for counted in columns if settings.smoothed and _names_people(counted, roles)]
+    if len(people) < len(columns):
+        left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
+        columns = [counted for counted in columns if counted.name not in people]
     chooser = replace(chooser, unit_name=_unit_name(roles, columns, left_out))
     candidates, group_of = _with_groups(chooser, columns, roles)
     picked = chooser.pick(candidates, settings.number_of_features, roles.forced)

@@ -4,7 +4,7 @@ from functools import partial
 
 from .backends import Runner
 from .choosing import choose_features
-from .engine import rules
+from .engine import finishing, rules
 from .engine.history import History
 from .engine.limits import WorkLimit
 from .engine.summary import summarise, summarise_sample
@@ -39,7 +39,7 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
         if lesson and not lesson.is_population:
             prior = rules.learnt_prior(lesson, choice.lesson_codes, places, outcome.form)
             game = rules.smoothed_game(game, prior, sums.rows, lesson, runner.host)
-        game, values = rules.solved(
+        game, values = finishing.solved(
             game, partial(source.solve, runner=runner, advance=advance), outcome.form, runner.host
         )
         history = History(

@@ -121,6 +121,16 @@ def _describe_coding(coding: Coding) -> Json:
     }
 
 
+def _describe_prior(prior: Prior) -> Json:
+    return {
+        "strength": prior.strength,
+        "least": prior.least,
+        "ceiling": prior.ceiling,
+        "terms": list(prior.tables),
+        "curve": prior.curve and {"margin": prior.margin, "terms": list(prior.curve.tables)},
+    }
+
+
 def _describe(fit: Fit) -> Json:
     history = fit.history
     overall = fit.overall
@@ -142,8 +152,7 @@ def _describe(fit: Fit) -> Json:
         "codebook": [_describe_coding(coding) for coding in history.codebook],
         "scale": history.game.scale,
         "tolerance": overall.summary.tolerance,
-        "prior": prior
-        and {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling, "terms": list(prior.tables)},
+        "prior": prior and _describe_prior(prior),
         "fidelity": _plain(fit.trust.fidelity),
         "findings": findings and [_all_plain(finding) for finding in findings],
     }
@@ -167,6 +176,8 @@ def _arrays(fit: Fit) -> Arrays:
     }
     if game.prior:
         arrays["prior"] = game.prior.values
+    if game.prior and game.prior.curve:
+        arrays["curve"] = game.prior.curve.values
     if fit.history.weight_name is not None:
         arrays["support"] = fit.history.support
         arrays["mass"] = np.concatenate(summary.mass)
@@ -186,7 +197,7 @@ def _from_format_1(described: Json) -> Json:
     return described | {
         "codebook": codebook,
         "target": {**described["target"], "keeps_classless": described.get("keeps_classless", False)},
-        "prior": described["prior"] and {**described["prior"], "least": 1.0, "ceiling": 1.0},
+        "prior": described["prior"] and {**described["prior"], "least": 1.0, "ceiling": 1.0, "curve": None},
         "fidelity": math.nan,
         "findings": None,
     }
@@ -211,15 +222,23 @@ def _read_coding(entry: Json) -> Coding:
     return Coding(**entry | {"labels": labels, "edges": entry["edges"] and [Edge(*edge) for edge in entry["edges"]]})
 
 
+def _read_tables(described: Json, values: np.ndarray, levels: list[int]) -> dict[tuple[int, ...], np.ndarray]:
+    terms = [tuple(term) for term in described["terms"]]
+    cells = [math.prod(levels[j] for j in term) for term in terms]
+    return dict(zip(terms, np.split(values, np.cumsum(cells)[:-1], axis=1), strict=True))
+
+
+def _read_prior(described: Json, arrays: Arrays, levels: list[int]) -> Prior:
+    tables = _read_tables(described, arrays["prior"], levels)
+    prior = Prior(described["strength"], described["least"], tables, levels, described["ceiling"])
+    if described["curve"] is None:
+        return prior
+    curve = Prior(0.0, 1.0, _read_tables(described["curve"], arrays["curve"], levels), levels)
+    return dataclasses.replace(prior, curve=curve, margin=described["curve"]["margin"])
+
+
 def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
-    prior = None
-    if described["prior"]:
-        terms = [tuple(term) for term in described["prior"]["terms"]]
-        cells = [math.prod(levels[j] for j in term) for term in terms]
-        tables = np.split(arrays["prior"], np.cumsum(cells)[:-1], axis=1)
-        by_term = dict(zip(terms, tables, strict=True))
-        strength, least, ceiling = (described["prior"][key] for key in ("strength", "least", "ceiling"))
-        prior = Prior(strength, least, by_term, levels, ceiling)
+    prior = described["prior"] and _read_prior(described["prior"], arrays, levels)
     features = [Codes(codes, size) for codes, size in zip(arrays["codes"], levels, strict=True)]
     return Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
 

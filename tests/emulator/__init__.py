@@ -18,7 +18,7 @@ from xaio_gpu.backends import cuda
 from .arrays import DeviceArray, xp
 
 HEADER = Path(__file__).with_name("host.hpp")
-POINTERS = {"i64": np.int64, "int": np.int32, "unsigned char": np.uint8, "bool": np.bool_}
+POINTERS = {"i64": np.int64, "u64": np.uint64, "int": np.int32, "unsigned char": np.uint8, "bool": np.bool_}
 SHARED_ARRAY = re.compile(r"__shared__ (\w+) (\w+)\[(.*?)\];")
 SCALARS = {"i64": np.int64, "double": np.float64}
 

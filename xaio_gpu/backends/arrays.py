@@ -15,6 +15,7 @@ Advance = Callable[[float], object]
 SAMPLE_SIZE = 1000
 MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # of a hash: one to add, and two to multiply by
 MISSING_NUMBER = -1.2345e-301  # stands for NaN in a hash
+MIX_CONSTANTS = np.array([np.float64(MISSING_NUMBER).view(np.uint64), *MIXERS], np.uint64)  # as the kernels take them
 
 
 def no_progress(fraction: float) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..kernels import rows, unseen
 from .adders import CompiledAdder
-from .arrays import MISSING_NUMBER, MIXERS, Advance, Array, Codes, Entries
+from .arrays import MIX_CONSTANTS, Advance, Array, Codes, Entries
 from .base import TERM_ROWS, Backend, Item, Result
 from .game import Game, Prior, weights
 from .phases import Solver
@@ -89,9 +89,8 @@ class CpuBackend(Backend):
         if values.size < CHUNK:
             super().mix(hashes, values)
             return
-        constants = np.array([np.float64(MISSING_NUMBER).view(np.uint64), *MIXERS], np.uint64)
         bits = values.view(np.uint64)
-        self._in_parts(lambda part: rows.mix(hashes[part], values[part], bits[part], constants), values.size)
+        self._in_parts(lambda part: rows.mix(hashes[part], values[part], bits[part], MIX_CONSTANTS), values.size)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
         def add(part: slice) -> np.ndarray:

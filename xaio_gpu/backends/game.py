@@ -19,6 +19,7 @@ import numpy as np
 from .arrays import Array, Codes
 
 MAX_FEATURES = 24
+LOG_ODDS_UNIT = 256.0
 
 
 def weight_scale(width: int) -> int:
@@ -61,6 +62,8 @@ class Prior:
     tables: dict[tuple[int, ...], np.ndarray]  # by term, [target, cell]; the term's last feature is the fastest axis
     levels: list[int]
     ceiling: float = 1.0  # the greatest value of the scaled target
+    curve: "Prior | None" = None  # tables in log-odds over LOG_ODDS_UNIT, whose curve a whole row's worth follows
+    margin: float = 0.0  # of that curve
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -103,6 +106,17 @@ class Prior:
         cells = first_cells + (np.maximum(term_codes, 0) * strides).sum(axis=2)
         all_seen = ((term_codes >= 0) | (strides == 0)).all(axis=2)
         return self.values[target, cells] * all_seen
+
+
+def on_the_curve(log_odds: np.ndarray, margin: float) -> np.ndarray:
+    """The logistic function, stretched so that a margin at each end is cut off.
+
+    Its exponential is (1 + x/4096)^4096, since a library's own differs in the last bit between processors.
+    """
+    odds_against = 1 - log_odds.clip(-40, 40) / 4096
+    for _ in range(12):
+        odds_against *= odds_against
+    return ((1 / (1 + odds_against) - margin) / (1 - 2 * margin)).clip(0, 1)
 
 
 def worth(xp: ModuleType, total: Array, count: Array, scale: float, prior: Prior | None, summed: Array | None) -> Array:

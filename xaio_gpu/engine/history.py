@@ -14,8 +14,8 @@ from ..passes.patterns import Patterns
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.text import Reading
+from .finishing import finish
 from .patterns_as_sample import fallback_prior
-from .rules import with_the_prior
 from .unseen import solve_unseen
 
 
@@ -108,5 +108,5 @@ class History:
         _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
         game = self.game_for_new_rows
         values, own = solve_unseen(game, rows[first], max_work, runner, advance)
-        with_the_prior(game, rows[first], values, own, self.target, runner.host)
+        finish(game, rows[first], values, own, self.target, runner.host)
         return values[:, which], own[:, which]

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.game import Game, Prior, worth_bits
+from ..learning.curve import fit_curve
 from ..learning.design import ROUNDS
 from ..learning.effects import Model
 from ..learning.sample import Column, Observed, number_patterns
 from ..learning.tables import prior_tables
 from ..passes.draw import MOST_LINES
 from ..prepare.codebook import Coding
-from .rules import as_prior
+from .rules import as_prior, with_curve
 
 
 class PatternSample(NamedTuple):
@@ -54,7 +55,10 @@ def as_sample(
 
 def fallback_prior(game: Game, codebook: Sequence[Coding], places: Sequence[int], support: np.ndarray) -> Prior:
     """For the empty cohorts of new rows. A pattern's rows are taken to vary about as much as the patterns' means do."""
-    scatter = means_of(game).var(axis=1, keepdims=True) * (1 - 1 / support)
+    means = means_of(game)
+    scatter = np.minimum(means.var(axis=1, keepdims=True) * (1 - 1 / support), means * (1 - means))
     _, columns, observed = as_sample(game, codebook, places, support.astype(np.float64), scatter)
-    tables = prior_tables(Model(columns, observed, ROUNDS))
-    return as_prior(tables, [column.levels for column in columns], [*map(_ranks, codebook)], places)
+    model = Model(columns, observed, ROUNDS)
+    codes = [_ranks(coding) for coding in codebook]
+    prior = as_prior(prior_tables(model), [column.levels for column in columns], codes, places)
+    return with_curve(prior, fit_curve(model), codes, places)

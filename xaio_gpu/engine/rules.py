@@ -1,16 +1,17 @@
 """From the patterns' sums to the game that a back end solves. docs/method.md defines it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.game import Game, Prior, worth, worth_bits
+from ..backends.game import LOG_ODDS_UNIT, Game, Prior, on_the_curve, worth, worth_bits
+from ..learning.curve import Curve
 from ..learning.lesson import Lesson
 from ..learning.sample import FEWEST_ROWS
-from ..learning.tables import Tables
+from ..learning.tables import Tables, centred_tables
 from ..passes.patterns import Patterns
 from ..passes.sums import FixedPoint, Sums
 from ..prepare.target_form import TargetForm
@@ -49,6 +50,15 @@ def as_prior(tables: Tables, levels: Sequence[int], codes: Sequence[np.ndarray],
     return Prior(0.0, 1.0, in_game, [codes[j].size for j in np.argsort(places)])
 
 
+def with_curve(prior: Prior, curve: Curve | None, codes: Sequence[np.ndarray], places: Sequence[int]) -> Prior:
+    """The prior with the curve that was fitted beside it, if there is one."""
+    if curve is None:
+        return prior
+    tables = {features: table / LOG_ODDS_UNIT for features, table in centred_tables(curve.model).items()}
+    levels = [column.levels for column in curve.model.columns]
+    return replace(prior, curve=as_prior(tables, levels, codes, places), margin=curve.margin)
+
+
 def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[int], form: TargetForm) -> Prior:
     """The lesson's, in the scale of the game."""
     ceiling = lesson.width / form.span
@@ -57,14 +67,24 @@ def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[i
     one_row = lesson.redundancy.mass_of_a_row
     strengths = lesson.strengths
     least = strengths.least_cohort * one_row * (1 - 1e-9)  # Rounding in the weights must not shut a cohort out.
-    return replace(
-        as_prior(tables, levels, codes, places), strength=strengths.cohort * one_row, least=least, ceiling=ceiling
-    )
+    prior = with_curve(as_prior(tables, levels, codes, places), lesson.design.curve, codes, places)
+    return replace(prior, strength=strengths.cohort * one_row, least=least, ceiling=ceiling)
 
 
 def _full_prior(prior: Prior, codes: np.ndarray, backend: Backend) -> np.ndarray:
     """[target, pattern]: g(all)."""
     return np.array([backend.sum_terms(prior, codes, target) for target in range(len(prior.values))])
+
+
+def expected_of(
+    prior: Prior, codes: np.ndarray, target: int, backend: Backend, pushes: np.ndarray | None = None
+) -> np.ndarray:
+    """p of codes[row, feature], in the units of V. With a curve, each feature's log-odds are added to `pushes`."""
+    whole = 2.0 ** worth_bits(codes.shape[1])
+    if prior.curve is None:
+        return backend.sum_terms(prior, codes, target).clip(0, prior.ceiling * whole)
+    log_odds = backend.sum_terms(prior.curve, codes, target, pushes) * (LOG_ODDS_UNIT / whole)
+    return on_the_curve(log_odds, prior.margin) * (prior.ceiling * whole)
 
 
 def _too_small(rows: np.ndarray, fewest_rows: float) -> np.ndarray:
@@ -101,7 +121,7 @@ def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, b
     if lesson.adds_up:  # Probabilities that were rounded miss 1 by a little.
         plain = replace(plain, base=np.rint(plain.base / plain.base.sum() * 2.0 ** worth_bits(plain.width)))
     prior = _levelled(prior, plain, backend)
-    summed = _full_prior(prior, Patterns(plain.features).codes(), backend)
+    codes = Patterns(plain.features).codes()
     # Totals of a 0/1 target have had no need of fraction bits so far.
     full_range = int(plain.count.sum()) * 2.0 ** worth_bits(plain.width) / plain.scale
     more_bits = max(0, 53 - int(full_range).bit_length())
@@ -109,9 +129,12 @@ def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, b
     redundancy = lesson.redundancy
     own_share = plain.count / (plain.count + lesson.strengths.pattern * redundancy.mass_of_a_row)
     own_share[_too_small(rows, redundancy.fewest_rows)] = 0
-    expected = summed.clip(0, prior.ceiling * 2.0 ** worth_bits(plain.width)) / scale * plain.count
-    total = np.rint(expected + own_share * ((plain.total << more_bits) - expected)).astype(np.int64)
-    own = worth(np, total, plain.count, scale, prior, summed)
+    total = np.empty_like(plain.total)
+    own = np.empty_like(plain.own)
+    for target, real_total in enumerate(plain.total):
+        expected = expected_of(prior, codes, target, backend) / scale * plain.count
+        total[target] = np.rint(expected + own_share * ((real_total << more_bits) - expected))
+        own[target] = worth(np, total[target], plain.count, scale, prior, backend.sum_terms(prior, codes, target))
     return Game(plain.features, plain.count, total, scale, own, np.zeros_like(plain.base), prior)
 
 
@@ -122,49 +145,3 @@ def beyond_the_prior(game: Game, backend: Backend) -> Game:
     summed = _full_prior(prior, Patterns(game.features).codes(), backend)
     own = worth(np, game.total, game.count, game.scale, prior, summed)
     return replace(game, own=own, base=game.base - prior.tables[()][:, 0])
-
-
-def _bring_within_range(values: np.ndarray, own: np.ndarray, top: int, unit: float) -> None:
-    """One target's values [row, feature] and V(all), in place. The features that push a worth out give that back."""
-    rows = np.flatnonzero((own < 0) | (own > top))
-    within = own[rows].clip(0, top)
-    excess = (own[rows] - within) * unit
-    pushes = np.maximum(values[rows] * np.sign(excess)[:, None], 0)
-    pushed = sum(pushes.T)
-    values[rows] -= pushes * (excess / np.where(pushed > 0, pushed, 1))[:, None]
-    own[rows] = within
-
-
-def _balance(values: np.ndarray, own: np.ndarray, whole: int) -> None:
-    """In place. What bringing them within range has added to the classes' sum is taken back in their ratio."""
-    shares = own / sum(own)
-    excess = sum(values)
-    for of_class, share in zip(values, shares, strict=True):
-        of_class -= share[:, None] * excess
-    own[:] = np.rint(shares * whole)
-
-
-def with_the_prior(
-    game: Game, codes: np.ndarray, values: np.ndarray, own: np.ndarray, form: TargetForm, backend: Backend
-) -> None:
-    """Turn what the cohorts add, as values [target, row, feature] and V(all), into the whole game's, in place."""
-    prior = game.prior
-    assert prior is not None
-    unit = 2.0 ** -worth_bits(game.width)
-    for target, (of_target, worths) in enumerate(zip(values, own, strict=True)):
-        worths += backend.sum_terms(prior, codes, target, of_target)
-        _bring_within_range(of_target, worths, round(prior.ceiling / unit), unit)
-    if form.needs_balancing:
-        _balance(values, own, int(game.base.sum()))
-
-
-def solved(
-    game: Game, solve: Callable[[Game], np.ndarray], form: TargetForm, backend: Backend
-) -> tuple[Game, np.ndarray]:
-    """The whole game, and its Shapley values [target, pattern, feature]."""
-    if game.prior is None:
-        return game, solve(game)
-    values = solve(game)
-    whole = replace(game, own=game.own.copy(), base=game.base + game.prior.tables[()][:, 0])
-    with_the_prior(whole, Patterns(game.features).codes(), values, whole.own, form, backend)
-    return whole, values

@@ -1,6 +1,7 @@
 // Passes over rows. backends/base.py has the plain version of each. A thread owns a row.
 
 #define PRIVATE_SLOTS 4096
+#define INFINITY_BITS 0x7FF0000000000000ull
 #define LEAST_NORMAL_FLOAT32 1.17549435e-38f
 
 // out = values, in another type.
@@ -77,6 +78,18 @@ KERNEL add_digit(void* keys, i64 key_bytes, const void* values, i64 value_bytes,
     FOR_GRID(i, rows) {
         i64 key = read_integer(keys, key_bytes, i) * base + (read_integer(values, value_bytes, i) - offset);
         write_integer(keys, key_bytes, i, key);
+    }
+}
+
+// Stir each float64 into its hash, as `Backend.mix` does. `missing` is the bits that stand for NaN.
+KERNEL mix(u64* hashes, const u64* bits, i64 rows, i64 missing, i64 addend, i64 first_factor, i64 second_factor) {
+    FOR_GRID(i, rows) {
+        u64 size = bits[i] << 1 >> 1;
+        u64 known = size ? bits[i] : 0;
+        u64 mixed = (hashes[i] ^ (size > INFINITY_BITS ? (u64)missing : known)) + (u64)addend;
+        mixed = (mixed ^ mixed >> 32) * (u64)first_factor;
+        mixed = (mixed ^ mixed >> 32) * (u64)second_factor;
+        hashes[i] = mixed ^ mixed >> 32;
     }
 }
 

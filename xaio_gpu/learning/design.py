@@ -9,6 +9,7 @@ import numpy as np
 
 from ..prepare import bins
 from . import views
+from .curve import Curve, fit_curve
 from .cutting import Angle, cell_starts
 from .edges import Binner, Binning
 from .effects import Model
@@ -43,6 +44,13 @@ class Design(NamedTuple):
     selection: Selection
     binnings: dict[int, Binning]  # of the selected amounts
     model: Model  # of the selected features' patterns
+    curve: Curve | None
+
+    def expected(self, columns: Sequence[Column]) -> np.ndarray:
+        """[target, line]: what is expected of whole rows, before their own patterns are heard."""
+        if self.curve:
+            return self.curve.worths(self.curve.model.predict(columns))
+        return self.model.predict(columns).clip(0, 1)
 
     def columns(self, sample: Sample) -> list[Column]:
         """The selected features of any sample, in these bins."""
@@ -111,4 +119,5 @@ def design(sample: Sample, room: int, forced: Sequence[int], *, ranked: bool = T
         selection = Selection(everything, {})
     binnings = _choose_edges(sample, selection.selected)
     patterns, observed, _ = as_patterns(_coded(sample, selection.selected, binnings), sample.observed)
-    return Design(selection, binnings, Model(patterns, observed, ROUNDS, len(everything)))
+    model = Model(patterns, observed, ROUNDS, len(everything))
+    return Design(selection, binnings, model, fit_curve(model))

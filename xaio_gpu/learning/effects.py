@@ -1,4 +1,4 @@
-"""The model behind the prior: a sum of tables, each on one, two or three features, cut off at 0 and 1.
+"""The model behind the prior: a sum of tables, each on one, two or three features.
 
 No step favours one feature over its twin.
 """
@@ -7,11 +7,11 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from . import significance, views
+from .ridge import Ridge
 from .sample import FEWEST_ROWS, Column, Observed, Residuals, joint, or_one
 from .together import find_teams
 from .views import View
@@ -20,7 +20,6 @@ Features = tuple[int, ...]
 
 GROUPS = (2, 5, None)  # of each feature, in the views of one term; None for all its levels
 MAX_CELLS = 2**16  # of a pair's or a triple's table
-FIT_STEPS = 10
 OWN_SCORE = 0.5  # that a view of an established feature needs
 ALL_TRIPLES_UP_TO = 10  # features
 
@@ -56,7 +55,7 @@ class Model:
 
     Attributes:
         terms: Those that it has kept.
-        fitted: [target, line]: the mean plus their sum, before it is cut off.
+        fitted: [target, line]: the mean plus their sum.
     """
 
     def __init__(
@@ -222,43 +221,23 @@ class Model:
         return Term(features, seen, keys, mass, ridge, freedom, score, gain, np.zeros((targets, cells)))
 
     def _fit(self) -> None:
-        """Preconditioned conjugate gradients on all terms at once, from the effects so far."""
+        """All terms at once, from the effects so far."""
         observed = self.observed
+        self.fitted = np.repeat(self.mean, observed.lines, axis=1)
         if not self.terms:
-            self.fitted = np.repeat(self.mean, observed.lines, axis=1)
             return
-        ridge = np.concatenate([term.ridge for term in self.terms])
-        inverse_diagonal = 1 / (np.concatenate([term.mass for term in self.terms]) + ridge)
-        ridge = np.where(np.isinf(ridge), 0, ridge)
+        ridge = Ridge([term.keys for term in self.terms], [term.ridge for term in self.terms], observed)
         effects = np.hstack([term.effect for term in self.terms])
-        bounds = np.cumsum([0, *(term.mass.size for term in self.terms)])
-        cells = np.array([term.keys for term in self.terms], np.uint32).T.copy()
-        cells += bounds[:-1].astype(np.uint32)
-        per_line = partial(observed.adder.sum_of_all, cells)
-        per_cell = partial(observed.adder.add_to_all, cells, size=int(bounds[-1]))
-
-        self.fitted = self.mean + per_line(effects)
-        gradient = per_cell(observed.mass * (observed.mean - self.fitted)) - ridge * effects
-        direction = gradient * inverse_diagonal
-        gain = (gradient * direction).sum()
-        enough = 0.1 * self._residuals(self.fitted).variance.sum()  # a tenth of one row's error
-        for _ in range(FIT_STEPS):
-            if gain <= enough:
-                break
-            change = per_line(direction)
-            curvature = per_cell(observed.mass * change) + ridge * direction
-            step = gain / (direction * curvature).sum()
-            effects = effects + step * direction
-            gradient = gradient - step * curvature
-            self.fitted = self.fitted + step * change
-            previous_gain = gain
-            gain = (gradient * gradient * inverse_diagonal).sum()
-            direction = gradient * inverse_diagonal + gain / previous_gain * direction
-        for term, effect in zip(self.terms, np.split(effects, bounds[1:-1], axis=1), strict=True):
+        self.fitted += ridge.per_line(effects)
+        residuals = self._residuals(self.fitted)
+        enough = 0.1 * float(residuals.variance.sum())  # a tenth of one row's error
+        of_effects, of_lines = ridge.step(effects, residuals.sums, observed.mass[None], enough)
+        self.fitted += of_lines
+        for term, effect in zip(self.terms, ridge.by_table(effects + of_effects), strict=True):
             term.effect = effect
 
     def predict(self, columns: Sequence[Column]) -> np.ndarray:
-        """[target, line], for other lines of the same features, before it is cut off."""
+        """[target, line], for other lines of the same features."""
         lines = columns[0].codes.size
         values = np.repeat(self.mean, lines, axis=1)
         for term in self.terms:

@@ -35,7 +35,7 @@ def as_shares(worths: np.ndarray, adds_up: bool) -> np.ndarray:
 
 
 def _worths(design: Design, fitted: Sample, held_out: Sample, strengths: Strengths) -> np.ndarray:
-    """[target, held-out line]: v(all), as the game defines it."""
+    """[target, held-out line]: v(all)."""
     new_columns = design.columns(held_out)
     pairs = zip(design.columns(fitted), new_columns, strict=True)
     index, _ = number_patterns([Column(np.append(old.codes, new.codes), old.levels) for old, new in pairs])
@@ -44,10 +44,9 @@ def _worths(design: Design, fitted: Sample, held_out: Sample, strengths: Strengt
     pattern = Column(of_fitted, index.size)
     mass, _, evidence = observed.add_up(pattern, observed.sizes)[:, of_held_out]
     means = observed.add_up(pattern, observed.mean * observed.mass)[:, of_held_out] / or_one(mass)
-    prior = design.model.predict(new_columns)
-    own_share = strengths.own_share(evidence)
-    steadied = own_share * means + (1 - own_share) * prior.clip(0, 1)
-    return prior + (steadied - prior) * evidence / (evidence + strengths.cohort) * (evidence >= strengths.least_cohort)
+    expected = design.expected(new_columns)
+    heard = evidence / (evidence + strengths.cohort) * (evidence >= strengths.least_cohort)
+    return expected + heard * strengths.own_share(evidence) * (means - expected)
 
 
 def _folds(sample: Sample, units: np.ndarray | None) -> Iterator[tuple[Sample, Sample]]:

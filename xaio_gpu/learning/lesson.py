@@ -54,7 +54,7 @@ class Lesson:
     def strengths(self) -> Strengths:
         """How far the prior is trusted."""
         model = self.design.model
-        return choose_strengths(model.columns, model.observed, self.tables)
+        return choose_strengths(model.columns, model.observed, self.tables, self.design.expected(model.columns))
 
     @cached_property
     def fidelity(self) -> float:

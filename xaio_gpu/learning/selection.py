@@ -13,6 +13,7 @@ from .significance import Cells, difference
 from .together import find_teams
 
 NEAR_COPY = 0.5  # the share of a column's effect that a selected one predicts, from which it is that one's copy
+COPYS_CREDIT = 0.25
 SAME = 0.02  # of the errors in guessing a level, that are left given a column that it repeats
 MOST_CROSSED = 2**18
 
@@ -122,8 +123,12 @@ def _add_while_useful(sketch: _Sketch, room: int, forced: Sequence[int], teams: 
         if not open_to:
             return
         gains = sketch.gains(open_to).squares
-        while gains.any() and sketch.repeats(open_to[np.argmax(gains)]):
-            gains[np.argmax(gains)] = 0
+        discounted = np.zeros(gains.size, bool)
+        place = np.argmax(gains)
+        while gains[place] and not discounted[place]:
+            gains[place] *= _novelty(open_to[place], sketch)
+            discounted[place] = True
+            place = np.argmax(gains)
         choices: list[tuple[float, Team]] = [(gains.max(), (open_to[np.argmax(gains)],))]
         fitting = [team for team in teams if len(set(team) - {*sketch.selected, *forced}) <= free]
         choices += [(sketch.team_gain(team), team) for team in fitting]
@@ -147,6 +152,14 @@ def _carrier(column: Column, sketch: _Sketch) -> tuple[int | None, float]:
     if not shares:
         return None, 0.0
     return sketch.selected[np.argmax(shares)], float(max(shares) / ((weighted * effect).sum() or 1))
+
+
+def _novelty(j: int, sketch: _Sketch) -> float:
+    """How much of a column's gain counts. A near copy only sharpens what is shown already."""
+    if sketch.repeats(j):
+        return 0.0
+    _, carried = _carrier(sketch.columns[j], sketch)
+    return COPYS_CREDIT if carried >= NEAR_COPY else 1.0
 
 
 def _omissions(sketch: _Sketch, teams: Sequence[Team]) -> dict[int, Omission]:

@@ -41,9 +41,9 @@ def _cohorts(index: Codes, observed: Observed, prior: np.ndarray) -> _Cohorts:
     cohorts = Column(index.values, index.size)
     (rows,) = observed.add_up(cohorts, rows_by_line[None])
     shared = np.flatnonzero(rows > 1)
-    errors = observed.mean - prior
-    sums = observed.add_up(cohorts, rows_by_line * errors)
-    squares = observed.add_up(cohorts, rows_by_line * (errors**2 + observed.scatter))
+    residuals = observed.residuals(prior)
+    sums = observed.add_up(cohorts, residuals.sums)
+    squares = observed.add_up(cohorts, residuals.noise)
     square_of_sum = (sums[:, shared] ** 2).sum(axis=0)
     sum_of_squares = squares[:, shared].sum(axis=0)
     rows = rows[shared]
@@ -87,20 +87,19 @@ class Strengths(NamedTuple):
         return np.where(evidence > FEWEST_ROWS - 1e-6, evidence / (evidence + self.pattern), 0)
 
 
-def choose_strengths(columns: Sequence[Column], patterns: Observed, tables: Tables) -> Strengths:
+def choose_strengths(columns: Sequence[Column], patterns: Observed, tables: Tables, expected: np.ndarray) -> Strengths:
     """Those with which patterns, and then cohorts along a few chains of coalitions, best predict each of their rows
     from the others."""
     lines = patterns.lines
     by_line = {
         term: table.take(joint([columns[j] for j in term], lines).codes, axis=1) for term, table in tables.items()
     }
-    prior = np.sum(list(by_line.values()), axis=0)
-    each_alone = _cohorts(Codes(np.arange(lines), lines), patterns, prior)
+    each_alone = _cohorts(Codes(np.arange(lines), lines), patterns, expected)
     strengths = Strengths(min(_best_strength([each_alone]) / OPTIMISM, GREATEST_PATTERN_STRENGTH), 0.0, 0.0)
 
     share = strengths.own_share(patterns.evidence)
     steadied = replace(
-        patterns, mean=share * patterns.mean + (1 - share) * prior.clip(0, 1), scatter=patterns.scatter * share**2
+        patterns, mean=share * patterns.mean + (1 - share) * expected, scatter=patterns.scatter * share**2
     )
     chains = _chains(len(columns), lines)
     found = [cohorts for chain in chains for cohorts in _cohorts_along(chain, columns, steadied, by_line)]

@@ -117,12 +117,18 @@ def _add_proxies(tables: Tables, model: Model) -> None:
         tables[both] = tables.get(both, 0) - spread.reshape(len(table), -1)
 
 
-def prior_tables(model: Model) -> Tables:
-    """Over all features, they add up to the model's own sum."""
+def centred_tables(model: Model) -> Tables:
+    """They add up to the model's own sum."""
     tables = _by_level(model)
     tables[()] = model.mean
     for order in (3, 2, 1):
         for features in [features for features in tables if len(features) == order]:
             _centre(features, tables, model)
+    return tables
+
+
+def prior_tables(model: Model) -> Tables:
+    """Those, with what each feature says of the others."""
+    tables = centred_tables(model)
     _add_proxies(tables, model)
     return tables

@@ -11,10 +11,11 @@ _LABEL = re.compile(
 )
 # Names that make an identifier only if nearly all its numbers differ.
 _HINT = re.compile(r"(?i)^id[\W_]|(?<!a|b|l|u)(?<!ac|gr|um|ip)id$|(^|[\W_])(no|nr|num|number|account|ssn|phone)\W*$|#$")
-_ID = re.compile(
-    r"(?i:(^|[\W_])id|^(full[\W_]?)?name|e-?mail"
-    r"|(account|client|customer|member|patient|person|subject|user)[\W_]?(id|no|number)?)$|[a-z]I[dD]$"
+_PERSON = re.compile(
+    r"(?i)^((full[\W_]?)?name|e-?mail"
+    r"|(account|client|customer|member|patient|person|subject|user)[\W_]?(id|no|number)?)$"
 )
+_ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 _COUNTER = re.compile(
     r"(?i)^(unnamed.*|level_\d+|column_?\d+|[x.\W]*1?|[in]|obs|case|instant)$|index|idx|row|record|seq|serial"
 )
@@ -25,9 +26,14 @@ def names_labels(name: Hashable) -> bool:
     return bool(_LABEL.search(str(name)))
 
 
+def names_people(name: Hashable) -> bool:
+    """Whether a column's name says that it names people."""
+    return bool(_PERSON.search(str(name)))
+
+
 def names_ids(name: Hashable) -> bool:
     """Whether a column's name says that it names people or things."""
-    return bool(_ID.search(str(name)))
+    return names_people(name) or bool(_ID.search(str(name)))
 
 
 def names_counter(name: Hashable) -> bool:

@@ -64,7 +64,7 @@ function showOverall(target) {
   }));
   byId("legend").textContent = `A bar is how far the column moves a row on average${data.numeric ? "" : ", in percentage points"}`
     + (data.classes.length > 2 ? ", over all classes." : ".")
-    + (data.features[0].above === null ? "" : " The black mark is how far it got when the outcomes were shuffled at random.");
+    + (data.features[0].above === null ? "" : " The black mark is about how far chance alone could get.");
 
   const strongest = Math.max(...data.features.flatMap((feature) => feature.means[target].map(Math.abs))) || 1;
   byId("heatmap").replaceChildren(...data.features.map((feature) => make("div", { className: "line" },

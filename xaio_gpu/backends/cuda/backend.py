@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import SAMPLE_SIZE, Advance, Array, Codes, code_type, on_device, to_host
+from ..arrays import MIX_CONSTANTS, SAMPLE_SIZE, Advance, Array, Codes, code_type, on_device, to_host
 from ..base import Result
 from ..cube import cell_count
 from ..game import Game
@@ -123,6 +123,10 @@ class CudaBackend(TiledBackend):
         for values, size, offset in digits:
             digit = (values, values.itemsize, offset, size)
             self.device.launch("add_digit", keys.size, keys, keys.itemsize, *digit, keys.size)
+
+    def mix(self, hashes: Array, values: Array) -> None:
+        constants = MIX_CONSTANTS.view(np.int64).tolist()
+        self.device.launch("mix", hashes.size, hashes, values.view(np.uint64), hashes.size, *constants)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
         values = keys.values
