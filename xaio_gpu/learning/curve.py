@@ -18,8 +18,7 @@ from .ridge import Ridge
 NEWTON_STEPS = 10
 LONGEST_STEP = 6.0  # in log-odds, at first
 SETTLED = 0.01  # of the error, by which a last step changes it
-CLEAR = 0.3  # of the variance: a plain sum that leaves more has mostly noise left, and keeps its place
-BETTER = 0.9  # of the plain sum's error, that the curve must get below
+CLEAR = 0.3  # of the variance; if a plain sum leaves more, interactions on the curve would mostly fit noise
 EXACT = 0.01  # of the variance, that the curve leaves of a rule
 RULE_MARGIN = 0.02  # A rule's worths are 0 and 1, which the curve reaches only if its ends are cut off.
 
@@ -74,7 +73,7 @@ def _add_terms(curved: Model, new_terms: list[Term]) -> None:
 
 
 def fit_curve(model: Model) -> Curve | None:
-    """None unless it follows the target clearly better than the plain sum does, or follows a rule.
+    """None unless it follows the target better than the plain sum does, or follows a rule.
 
     Single features come first. Interactions then get only what those leave, which keeps rare combinations in line.
     """
@@ -83,15 +82,15 @@ def fit_curve(model: Model) -> Curve | None:
     plain_error = observed.squared_error(model.fitted.clip(0, 1))
     singles = [term for term in model.terms if len(term.features) == 1]
     interactions = [term for term in model.terms if len(term.features) > 1]
-    if plain_error > CLEAR * variation or (plain_error < EXACT * variation and not interactions):
+    if not interactions:
         return None
 
     has_two_outcomes = bool((observed.mean * (1 - observed.mean) - observed.scatter < 1e-9).all())
     rules_error = EXACT * variation * has_two_outcomes
     curved = _flat(model)
-    for terms in (singles, interactions):
+    for terms in (singles, interactions if plain_error < CLEAR * variation else []):
         if terms and _error(curved) >= rules_error / 10:
             _add_terms(curved, terms)
     if _error(curved) < rules_error:
         return Curve(curved, RULE_MARGIN)
-    return Curve(curved, 0.0) if _error(curved) < BETTER * plain_error else None
+    return Curve(curved, 0.0) if _error(curved) < plain_error else None
