@@ -107,6 +107,12 @@ def _r2(y: pd.Series, guess: np.ndarray) -> float:
     return 1 - ((y - guess) ** 2).mean() / y.var(ddof=0)
 
 
+def _held_out_r2(explainer: Explainer, x: pd.DataFrame, y: pd.Series) -> float:
+    found = explainer.explain(x)
+    target = -1 if y.dtype == bool else 0
+    return _r2(y.astype(float), found.base_values[target] + found.values[:, :, target].sum(axis=1))
+
+
 def against_a_booster(folder: Path, names: tuple[str, ...]) -> None:
     """R² on a quarter of the rows, which neither fit saw. The booster is given every column, unbinned."""
     heading("Table", "Rows", "`fidelity`", "Our R², held out", "LightGBM's", "Ratio")
@@ -114,13 +120,26 @@ def against_a_booster(folder: Path, names: tuple[str, ...]) -> None:
         x, y = real.case(name, folder)
         fitted = np.random.default_rng(0).random(len(x)) < 0.75
         explainer = Explainer().fit(x[fitted], y[fitted])
-        found = explainer.explain(x[~fitted])
-        target = -1 if y.dtype == bool else 0
+        ours = _held_out_r2(explainer, x[~fitted], y[~fitted])
         y = y.astype(float)
-        ours = _r2(y[~fitted], found.base_values[target] + found.values[:, :, target].sum(axis=1))
         coded = real.for_booster(x)
         theirs = _r2(y[~fitted], real.booster().fit(coded[fitted], y[fitted]).predict(coded[~fitted]))
         line(name, f"{len(x):,}", f"{explainer.fidelity:.3f}", f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.2f}")
+
+
+def fidelity_against_fresh_rows(folder: Path, names: tuple[str, ...], seeds: int) -> None:
+    """How far `fidelity` lies from the R² on all other rows, after fits of 10,000."""
+    heading("Table", "Mean R² on the other rows", "`fidelity` less that: mean", "Furthest")
+    for name in names:
+        x, y = real.case(name, folder)
+        measured = []
+        gaps = []
+        for seed in range(seeds):
+            fitted = np.random.default_rng(seed).permutation(len(x)) < 10_000
+            explainer = Explainer().fit(x[fitted], y[fitted])
+            measured.append(_held_out_r2(explainer, x[~fitted], y[~fitted]))
+            gaps.append(explainer.fidelity - measured[-1])
+        line(name, f"{np.mean(measured):.3f}", f"{np.mean(gaps):+.3f}", f"{max(gaps, key=abs):+.3f}")
 
 
 def on_pure_noise(widths: tuple[int, ...], tables: int) -> None:
@@ -147,6 +166,8 @@ def main(arguments: list[str] | None = None) -> None:
     on_pure_noise(*(((6,), 1) if options.small else ((6, 60, 500), 40)))
     if options.data.is_dir():
         against_a_booster(options.data, ("telco",) if options.small else real.FIDELITY_CASES)
+        large = ("adult", "adult_model", "diamonds", "rule")
+        fidelity_against_fresh_rows(options.data, *((large[:1], 1) if options.small else (large, 10)))
         on_real_data(options.data, 1 if options.small else 10)
 
 

@@ -134,18 +134,27 @@ class SmoothedGame:
         within = np.clip(whole, *self.range)
         pushes = np.maximum(np.sign(whole - within) * shapley_of(unbounded, len(row)), 0)
         given_back = (whole - within) * pushes / np.maximum(pushes.sum(axis=0), 1e-300)
+        distrust = 0
+        by_the_curve = 0 * given_back
         all_seen = all(any(other[j] == row[j] for other in self.rows) for j in everything)
         if self.curve and all_seen:
             wanted, log_odds = self.curve(row)
             mass = self.weights * [other == row for other in self.rows]
             if mass.sum() >= self.least * (1 - 1e-9):
                 wanted = (mass @ self.targets + self.alpha * wanted) / (mass.sum() + self.alpha)
-            claims = np.maximum(np.sign(wanted - within) * log_odds, 1e-6 * np.abs(log_odds))
-            given_back = given_back - (wanted - within) * claims / claims.sum(axis=0)
+
+            def shared(change):
+                claims = np.maximum(np.sign(change) * log_odds, 1e-6 * np.abs(log_odds))
+                return change * claims / claims.sum(axis=0)
+
+            distrust = np.minimum(1, (2 * (wanted - whole) / np.subtract(*self.range)) ** 2)
+            given_back = given_back - shared(wanted - within)
+            by_the_curve = shared(wanted - self.base)
             within = wanted
 
         def worth(coalition):
             worths = unbounded(tuple(coalition)) - given_back[list(coalition)].sum(axis=0)
+            worths = (1 - distrust) * worths + distrust * (self.base + by_the_curve[list(coalition)].sum(axis=0))
             return worths - within / within.sum() * (worths.sum() - 1) if self.adds_up else worths
 
         return np.array(shapley_of(worth, len(row))), worth(everything)

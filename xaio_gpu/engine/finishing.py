@@ -15,6 +15,7 @@ from ..passes.patterns import Patterns
 from ..prepare.target_form import TargetForm
 from .rules import expected_of
 
+FAR_OFF = 0.5  # of the range, from which the plain sum's values are not trusted at all
 FAINT = 1e-6  # of a feature's push, that counts even if it goes the other way
 
 
@@ -24,8 +25,11 @@ def _share_out(values: np.ndarray, rows: np.ndarray | slice, change: np.ndarray,
     values[rows] += claims * (change / np.where(claimed > 0, claimed, 1))[:, None]
 
 
-def _bring_within_range(values: np.ndarray, own: np.ndarray, top: int, unit: float) -> None:
+def _bring_within_range(values: np.ndarray, own: np.ndarray, game: Game) -> None:
     """The features that push a worth out of the range give that back."""
+    assert game.prior is not None
+    unit = 2.0 ** -worth_bits(game.width)
+    top = round(game.prior.ceiling / unit)
     rows = np.flatnonzero((own < 0) | (own > top))
     within = own[rows].clip(0, top)
     excess = (own[rows] - within) * unit
@@ -36,9 +40,15 @@ def _bring_within_range(values: np.ndarray, own: np.ndarray, top: int, unit: flo
 def _follow_the_curve(
     game: Game, codes: np.ndarray, are_fitted: bool, target: int, values: np.ndarray, own: np.ndarray, backend: Backend
 ) -> None:
-    """Move each worth to what the curve and the row's own pattern say. The features that push that way there do it."""
+    """Move each worth to what the curve and the row's own pattern say. The features that push that way there do it.
+
+    The further off the plain sum was, the less its values are trusted: the curve shares out their place too.
+    """
     prior = game.prior
     assert prior is not None
+    unit = 2.0 ** -worth_bits(game.width)
+    unbounded = own.copy()
+    _bring_within_range(values, own, game)
     pushes = np.zeros(values.shape)
     wanted = expected_of(prior, codes, target, backend, pushes)
     if are_fitted:
@@ -47,8 +57,11 @@ def _follow_the_curve(
         wanted += heard * (count >= prior.least)
     is_moved = (codes.min(axis=1) >= 0) & pushes.any(axis=1)  # The curve knows nothing of a value never seen.
     moved = np.where(is_moved, np.rint(wanted).astype(np.int64), own)
-    change = (moved - own) * 2.0 ** -worth_bits(game.width)
-    _share_out(values, slice(None), change, np.maximum(pushes * np.sign(change)[:, None], FAINT * np.abs(pushes)))
+    distrust = np.minimum(((moved - unbounded) * unit / (FAR_OFF * prior.ceiling)) ** 2, 1) * is_moved
+    trust = 1 - distrust
+    values *= trust[:, None]
+    for change in (trust * (moved - own) * unit, distrust * (moved - game.base[target]) * unit):
+        _share_out(values, slice(None), change, np.maximum(pushes * np.sign(change)[:, None], FAINT * np.abs(pushes)))
     own[:] = moved
 
 
@@ -69,12 +82,12 @@ def finish(
     prior = game.prior
     assert prior is not None
     codes = Patterns(game.features).codes() if new_rows is None else new_rows
-    unit = 2.0 ** -worth_bits(game.width)
     for target, (of_target, worths) in enumerate(zip(values, own, strict=True)):
         worths += backend.sum_terms(prior, codes, target, of_target)
-        _bring_within_range(of_target, worths, round(prior.ceiling / unit), unit)
         if prior.curve:
             _follow_the_curve(game, codes, new_rows is None, target, of_target, worths, backend)
+        else:
+            _bring_within_range(of_target, worths, game)
     if form.needs_balancing:
         _balance(values, own, int(game.base.sum()))
 

@@ -6,6 +6,7 @@ group, as in an exclusive or, so a cut is judged in several contexts and the bes
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
 SLOPE_RELIEF = 0.8  # of the score that a cut needs, once two have shown that the effect is no single step
+LEAST_ROWS_GAINED = 3.0  # by a cut, in variances of one row about what the other features say
 USUAL_BINS = 16
 MOST_BINS = 200
 FURTHER_GAIN = 3  # times the least gain, that a cut beyond the usual bins needs
@@ -73,6 +75,8 @@ class Cutter:
             tables.append(table.reshape(len(parts), context.levels, cells.levels))
         running = np.cumsum(np.concatenate(tables, axis=1), axis=2)
         self.before = np.pad(running, ((0, 0), (0, 0), (1, 0)))  # [part, group, cell]: the sums of the cells before it
+        left = replace(observed, mean=angles[0].values)
+        self.variance = float(left.residuals(left.overall).variance.sum())
         self.least_variance = 1e-6 * observed.residuals(observed.overall).variance[:, :, None]
 
     def _noise_of_mean(self, side: np.ndarray, common: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -128,6 +132,7 @@ class Cutter:
     def cuts(self, least_gain: float) -> dict[int, Cut]:
         """The first cell of each bin but the first, with the cut that made it."""
         found: dict[int, Cut] = {}
+        least_gain = max(least_gain, LEAST_ROWS_GAINED * self.variance)
         best_of = {(0, self.cells): self.best_cut(0, self.cells, least_gain)}
         while len(found) + 1 < MOST_BINS:
             possible = [(cut, stretch) for stretch, cut in best_of.items() if cut]

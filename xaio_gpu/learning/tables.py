@@ -6,7 +6,7 @@ import numpy as np
 
 from . import significance
 from .effects import MAX_CELLS, Features, Model, best
-from .sample import Column, joint, or_one
+from .sample import FEWEST_ROWS, Column, joint, or_one
 
 Tables = dict[Features, np.ndarray]
 """For each set of features, a table [target, cell] in which the last feature is the fastest axis."""
@@ -65,7 +65,7 @@ def _proxies_of(features: Features, missing: int, tables: Tables, model: Model) 
     effect = tables[features].take(own.codes, axis=1)
     noise = observed.exposure * (effect**2).sum(axis=0)
     variance = noise.sum() / observed.exposure.sum()
-    parts = np.vstack([observed.mass, noise, observed.mass * effect])
+    parts = np.vstack([observed.mass, noise, observed.evidence, observed.mass * effect])
     found = []
     for i, column in enumerate(model.columns):
         if i in features or column.levels * own.levels > MAX_CELLS:
@@ -75,17 +75,20 @@ def _proxies_of(features: Features, missing: int, tables: Tables, model: Model) 
         sums = observed.add_up(cells, parts)
         mass = sums[0]
         cell_noise = np.maximum(sums[1], variance * mass)
-        sums = sums[2:]
+        evidence = sums[2]
+        sums = sums[3:]
         freedom = np.count_nonzero(mass) * (1 - 1 / column.levels)
         chi_square = float((sums**2 / or_one(cell_noise)).sum())
         if chi_square > freedom and significance.score(chi_square, freedom, 1) > PROXY_SCORE:
-            found.append((known, cells, mass, sums / or_one(mass) * (1 - freedom / chi_square)))
+            found.append(
+                (known, cells, mass, sums / or_one(mass) * (1 - freedom / chi_square) * (evidence > FEWEST_ROWS - 1e-6))
+            )
 
     # Proxies overlap, and each of the others is in half of the coalitions.
     together = observed.mass * sum(table.take(cells.codes, axis=1) for _, cells, _, table in found)
     proxies = []
     for known, cells, mass, table in found:
-        size = float((mass * table**2).sum())
+        size = float((mass * table**2).sum()) + 1e-300
         overlap = float((observed.add_up(cells, together) * table).sum()) / size - 1
         proxies.append(_Proxy(known, missing, table / (1 + max(overlap, 0) / 2), size))
     return proxies
