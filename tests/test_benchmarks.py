@@ -11,6 +11,7 @@ from benchmarks import accuracy, default, gpu_cases, gpu_check, new_rows, permut
 from .conftest import run_notebook, why_no_gpu
 
 
+@pytest.mark.slow
 def test_workload_is_the_reference_table(shared):
     reference = runpy.run_path(str(shared / "workload.py"))["table"]
     pd.testing.assert_frame_equal(workload.table(20_000, 11, seed=3), reference(20_000, 11, seed=3))

@@ -59,6 +59,7 @@ def to_cudf(request):
 
 @pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
 @pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.slow
 def test_every_type_of_column(name, gaps, to_cudf):
     df = pd.DataFrame({name: COLUMNS[name].mask(GAP & gaps), "y": (STEP % 3 == 0) | (STEP % 50 > 40)})
     expected = explain(df, "cpu", "y")

@@ -88,6 +88,7 @@ def spelled(**formats):
     ],
     ids=range(22),
 )
+@pytest.mark.slow
 def test_saved_differently(text, run, tmp_path):
     assert_clean_result(result(run, saved(tmp_path, text), "--target", "churn"))
 

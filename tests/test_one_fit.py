@@ -15,7 +15,7 @@ from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_tables, customers,
 
 dask = pytest.importorskip("dask")
 
-SEEDS = range(16)
+SEEDS = [seed if seed % 8 in (1, 2, 4, 7) else pytest.param(seed, marks=pytest.mark.slow) for seed in range(16)]
 FAILED_ONCE = ["dates, with 0 for none", "<10 among numbers", "2 and '2', pooled", "dates 300 ns apart"]
 
 

@@ -105,6 +105,7 @@ def test_point_plots_take_a_sample():
     assert len(plot.dependence(explainer, 7).collections[0].get_offsets()) == 2000
 
 
+@pytest.mark.slow
 def test_model_plots(forest):
     table = permutation_importance(forest, X, DF["churn"], metric=["auc", "kappa"])
     ax = plot.permutation(table, "Kappa")

@@ -23,6 +23,7 @@ def test_values_match_brute_force(seed, backend):
 
 
 @pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.slow
 def test_wide_table_matches_brute_force(soft, backend):
     df, features, targets = random_table(1, 40, [2, 3] * 6, soft=soft)
     assert_matches_naive(fit(df, features, targets, backend), df, targets, chosen=[0, 17, 39])

@@ -62,6 +62,7 @@ def test_cuda_routes(fit, case, inner, match_up_to, device, monkeypatch):
 
 @pytest.mark.parametrize("few", [1, 2, 4, 7])
 @pytest.mark.parametrize("cubes", [(), (1,), (2, 4), (3, 5)])
+@pytest.mark.slow
 def test_cpu_routes(fit, case, few, cubes, monkeypatch):
     choose = planner.choose
 
@@ -110,6 +111,7 @@ def test_tiny_memory_budget(fit, case, backend):
 
 
 @pytest.mark.parametrize("sample", [None, 31])
+@pytest.mark.slow
 def test_row_order(engine, case, sample, backend):
     df, features, targets = case
     df = df.assign(f0=df["f0"].map("level {}".format), f1=df["f1"] / 4)

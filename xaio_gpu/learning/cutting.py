@@ -6,7 +6,6 @@ group, as in an exclusive or, so a cut is judged in several contexts and the bes
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
 SLOPE_RELIEF = 0.8  # of the score that a cut needs, once two have shown that the effect is no single step
-LEAST_ROWS_GAINED = 3.0  # by a cut, in variances of one row about what the other features say
+LEAST_ROWS_GAINED = 3.0  # by a cut, in variances of one row of its stretch, seen from the first angle
 USUAL_BINS = 16
 MOST_BINS = 200
 FURTHER_GAIN = 3  # times the least gain, that a cut beyond the usual bins needs
@@ -75,8 +74,6 @@ class Cutter:
             tables.append(table.reshape(len(parts), context.levels, cells.levels))
         running = np.cumsum(np.concatenate(tables, axis=1), axis=2)
         self.before = np.pad(running, ((0, 0), (0, 0), (1, 0)))  # [part, group, cell]: the sums of the cells before it
-        left = replace(observed, mean=angles[0].values)
-        self.variance = float(left.residuals(left.overall).variance.sum())
         self.least_variance = 1e-6 * observed.residuals(observed.overall).variance[:, :, None]
 
     def _noise_of_mean(self, side: np.ndarray, common: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -88,7 +85,10 @@ class Cutter:
         return cells.guarded(variance, self.is_even).noise / or_one(mass) ** 2
 
     def _judge(self, inside: np.ndarray, stretch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[angle, cut]: the score and the gain of setting each inside apart from the rest of the stretch."""
+        """[angle, cut]: the score and the gain of setting each inside apart from the rest of the stretch.
+
+        A gain within the noise of a few rows counts as none.
+        """
         outside = stretch - inside
         sums, exposed, squares = stretch[4:].reshape(3, self.targets, -1, 1)
         common = sums / or_one(stretch[0])
@@ -106,6 +106,7 @@ class Cutter:
         ])  # fmt: skip
         chi_square, freedom, squares = np.add.reduceat(by_group, self.first_groups, axis=1)
         gain = squares * (1 - freedom / np.maximum(chi_square, 1e-300)) * self.credits[:, None]
+        gain *= gain > LEAST_ROWS_GAINED * variance[:, 0].sum()
         return significance.score(chi_square, freedom, self.targets), gain
 
     def best_cut(self, first: int, last: int, least_gain: float, is_sloping: bool = False) -> Cut | None:
@@ -132,7 +133,6 @@ class Cutter:
     def cuts(self, least_gain: float) -> dict[int, Cut]:
         """The first cell of each bin but the first, with the cut that made it."""
         found: dict[int, Cut] = {}
-        least_gain = max(least_gain, LEAST_ROWS_GAINED * self.variance)
         best_of = {(0, self.cells): self.best_cut(0, self.cells, least_gain)}
         while len(found) + 1 < MOST_BINS:
             possible = [(cut, stretch) for stretch, cut in best_of.items() if cut]
