@@ -14,6 +14,7 @@ from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
 SLOPE_RELIEF = 0.8  # of the score that a cut needs, once two have shown that the effect is no single step
+SLOPE_SIDE = 0.2  # of its stretch, that such a cut leaves on either side; a slope is best cut near its middle
 LEAST_ROWS_GAINED = 3.0  # by a cut, in variances of one row of its stretch, seen from the first angle
 USUAL_BINS = 16
 MOST_BINS = 200
@@ -118,12 +119,13 @@ class Cutter:
         inside = self.before[:, :, stops] - self.before[:, :, starts]
         stretch = self.before[:, :, last, None] - self.before[:, :, first, None]
         rows_inside = inside[2, 0]  # The first angle has one group.
-        is_allowed = np.minimum(rows_inside, stretch[2, 0] - rows_inside) > FEWEST_ROWS - 1e-6
+        smaller_side = np.minimum(rows_inside, stretch[2, 0] - rows_inside)
+        is_allowed = smaller_side > FEWEST_ROWS - 1e-6
         if not is_allowed.any():
             return None
         scores, gains = self._judge(inside, stretch)
         needed = np.sqrt(2 * np.log(np.count_nonzero(is_allowed) * len(scores)))
-        needed -= SLOPE_RELIEF * is_sloping
+        needed -= SLOPE_RELIEF * is_sloping * (smaller_side > SLOPE_SIDE * stretch[2, 0])
         needed = np.where(starts == first, needed, significance.best_by_chance(self.cells))
         gains = np.where(is_allowed & (scores > needed), gains, 0)
         angle, place = np.unravel_index(np.argmax(gains), gains.shape)
