@@ -1,5 +1,6 @@
 """A feature's edges: cut between cells, then moved to the very row at which the target changes, then made round."""
 
+import bisect
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -172,7 +173,20 @@ class Binner:
             edge, places[number], is_cut_off = self._settle(start, place, stop, angles[cut.angle])
             edges.append(edge)
             cut_offs += self._around(places[number]) if is_cut_off and cut.gain > WEIGHTY * self.least_gain else []
+        for place in self._around_the_usual_value():
+            number = bisect.bisect(places, place)
+            if number < len(places) and self._allowed(places[number - 1], places[number])[place - places[number - 1]]:
+                places.insert(number, place)
+                edges.insert(number - 1, Edge(float(self.values[place])))
         return Binning(self._naming_single_values(edges, places), cut_offs)
+
+    def _around_the_usual_value(self) -> list[int]:
+        """The bounds of a value that most rows have. As a reason, `gain is 0` says more than `gain is below 1000`."""
+        middle = np.searchsorted(self.evidence_before, self.evidence_before[-1] / 2, "right") - 1
+        value = self.values[min(middle, self.values.size - 1)]
+        bounds = [int(np.searchsorted(self.values, value, side)) for side in ("left", "right")]  # type: ignore[call-overload]
+        before, after = self.evidence_before[bounds]
+        return bounds if after - before > self.evidence_before[-1] / 2 else []
 
     def _naming_single_values(self, edges: list[Edge], places: list[int]) -> list[Edge]:
         """A bin of one value is closed on both sides, so that it reads `-9` rather than `<0`."""
