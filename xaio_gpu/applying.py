@@ -121,5 +121,6 @@ def explain_rows(
     if not table.rows:
         return _no_rows(table, layout, history)
     gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(layout.features.values()))
-    rows, codes, as_fitted, labels = runner.run(partial(_code_rows, table, layout, history), gpu_pays=gpu_pays)
+    coding = partial(_code_rows, table, layout, history)
+    rows, codes, as_fitted, labels = runner.run(coding, gpu_pays=gpu_pays, steps=4 * table.rows * len(layout.features))
     return Explained.of(history, history.new_patterns(codes, as_fitted, max_work, runner, advance), rows, labels)

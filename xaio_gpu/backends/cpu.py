@@ -20,7 +20,7 @@ from .game import Game, Prior, weights
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
-LATTICE_CELL_BYTES = 25
+LATTICE_CELL_BYTES = 24
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -132,7 +132,7 @@ class CpuBackend(Backend):
         lattices: queue.SimpleQueue[unseen.Lattice] = queue.SimpleQueue()
         for _ in range(max(1, min(self.threads, tasks, self.memory_budget // (LATTICE_CELL_BYTES * size)))):
             counts, totals, priors = np.empty((3, size), np.int64)
-            lattices.put(unseen.Lattice(np.empty(size, np.int8), counts, totals, priors, np.empty(2048, np.uint32)))
+            lattices.put(unseen.Lattice(counts, totals, priors, np.empty(2048, np.uint32)))
         return lattices
 
     def _sum_unseen(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
@@ -140,7 +140,6 @@ class CpuBackend(Backend):
         assert prior is not None
         targets = len(game.base)
         out = np.empty((targets, len(new_rows), game.width + 1), np.int64)
-        codes = np.stack([feature.values for feature in game.features])
         by_size = weights(game.width)[:, 0].copy()
         masks = prior.terms[:, 0].copy()
         lattices = self._lattices(game.width, targets * len(new_rows))
@@ -148,8 +147,10 @@ class CpuBackend(Backend):
 
         def solve(task: tuple[int, int]) -> int:
             target, first = task
-            history = unseen.History(codes, game.count, game.total[target], by_size, game.rule, int(game.base[target]))
-            part = np.ascontiguousarray(new_rows[first : first + step])
+            history = unseen.History(
+                game.codes, game.count, game.total[target], by_size, game.rule, int(game.base[target])
+            )
+            part = new_rows[first : first + step].astype(game.codes.dtype, order="C")
             terms = prior.of_rows(part, target).copy()
             lattice = lattices.get()
             try:

@@ -129,7 +129,7 @@ def worth(xp: ModuleType, total: Array, count: Array, scale: float, prior: Prior
     return xp.rint(beyond_the_prior / (xp.maximum(count, 1.0) + prior.strength)).astype(np.int64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Game:
     """Patterns with their counts and target sums. The features are in ascending order of levels.
 
@@ -156,6 +156,17 @@ class Game:
     def levels(self) -> list[int]:
         """Each feature's number of levels."""
         return [feature.size for feature in self.features]
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """[feature, pattern], in one type."""
+        return np.stack([feature.values for feature in self.features])
+
+    @cached_property
+    def without_priors_base(self) -> "Game":
+        """With V(∅) of only what the cohorts add to the prior."""
+        assert self.prior is not None
+        return replace(self, base=self.base - self.prior.tables[()][:, 0])
 
     @property
     def unit(self) -> float:

@@ -5,13 +5,14 @@ shortcut. So nothing is tied to a device, and a step that fails on the GPU can s
 """
 
 import inspect
+import sys
 import traceback
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from .game import Game
 from .plain import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29
+STEPS_TO_LOAD_NUMBA = 2e8  # that NumPy takes in about the same time
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -72,13 +74,15 @@ class Runner:
     """One call's use of the machine. Use it in a `with` block.
 
     Attributes:
-        host: The back end for work in main memory.
         used: The name of the back end that finished the latest step.
     """
 
+    _steps_without_numba: ClassVar[float] = 0  # in this process
+
     def __init__(self, hardware: Hardware, on_fallback: Callable[[str], None] = warn_of_fallback) -> None:
-        self.host = _open_host(hardware)
-        self.used = self.host.name
+        self._host: Backend | None = None
+        self._host_name = "numpy" if hardware.backend == "numpy" else "cpu"
+        self.used = self._host_name
         self._hardware = hardware
         self._on_fallback = on_fallback
         self._may_try_gpu = hardware.backend == "auto"
@@ -88,8 +92,22 @@ class Runner:
         return self
 
     def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
-        self.host.__exit__(None, None, None)
+        if self._host:
+            self._host.__exit__(None, None, None)
         self._close_gpu(trace)
+
+    @property
+    def host(self) -> Backend:
+        """The back end for work in main memory."""
+        self._host = self._host or _open_host(self._hardware)
+        return self._host
+
+    def host_for(self, steps: float) -> Backend:
+        """The same, unless Numba has yet to be loaded and all that it would have done so far is not worth that."""
+        Runner._steps_without_numba += steps
+        if "numba" in sys.modules or Runner._steps_without_numba > STEPS_TO_LOAD_NUMBA:
+            return self.host
+        return NumpyBackend(self._hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
 
     def _close_gpu(self, trace: TracebackType | None) -> None:
         gpu = self._gpu
@@ -101,8 +119,8 @@ class Runner:
         """Whether a step would go to the GPU. `auto` sends it there if that should pay, until one has failed."""
         return self._hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
 
-    def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool) -> Result:
-        """The step's result."""
+    def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool, steps: float | None = None) -> Result:
+        """The step's result. With an estimate of its `steps`, it may leave nothing with the back end."""
         if self.tries_gpu(gpu_pays=gpu_pays):
             try:
                 return self._run_on_gpu(step)
@@ -111,8 +129,8 @@ class Runner:
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
                 self._give_up_gpu(error)
-        self.used = self.host.name
-        return step(self.host)
+        self.used = self._host_name
+        return step(self.host if steps is None else self.host_for(steps))
 
     def _run_on_gpu(self, step: Callable[[Backend], Result]) -> Result:
         if self._gpu is None:
@@ -124,7 +142,7 @@ class Runner:
 
     def release(self, key: Hashable) -> None:
         """Drop what steps have left with the back ends under this key."""
-        for backend in (self.host, self._gpu):
+        for backend in (self._host, self._gpu):
             if backend:
                 backend.held.pop(key, None)
 

@@ -3,18 +3,21 @@
 import argparse
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .. import backends
 from ..explainer import Explainer, Partitioned
 from ..files import writing
 from ..files.cells import Evidence
+from ..files.parts import one_ahead, packed
 from ..files.reading import Sheet
 from ..options import positive
 from ..prepare.roles import USUAL_ID
-from ..results.explanation import Explanation
+from ..results.explanation import Explanation, reasons_to_write
 from ..sources.columns import Unit
 from ..sources.table import without_rows
 from . import cluster, source
@@ -94,12 +97,14 @@ class _Parts:
             evidence = evidence or Evidence(self.said, sheet.separator, self.explainer.reading)
             df = wanted.of(sheet)
             if not sheet.typed:
+                df = pd.DataFrame({name: packed(df[name]) for name in df}, copy=False)
                 evidence.meet(df, wanted.units, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
             self.explainer.reading = evidence.reading()
             if wanted.id is None:
                 df.index = pd.RangeIndex(self.rows, self.rows + len(df))
             else:
-                df.index = pd.Index(sheet.columns[wanted.id] if sheet.typed else sheet.columns[wanted.id].str.strip())
+                ids = sheet.columns[wanted.id]
+                df.index = pd.Index(ids if sheet.typed else source.ids_in(ids))
             self.rows += len(df)
             yield df
 
@@ -112,10 +117,10 @@ class _Parts:
 
 def _count_unseen(explanation: Explanation) -> dict[Hashable, int]:
     by_feature = zip(explanation.codebook, explanation.codes.T, strict=True)
-    return {coding.name: int((codes >= coding.labels.size).sum()) for coding, codes in by_feature}
+    return {coding.name: int(np.count_nonzero(codes >= coding.labels.size)) for coding, codes in by_feature}
 
 
-def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[pd.DataFrame]:
+def _explanations(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[Explanation]:
     parts = _Parts(explainer, options, notes)
     unseen: Counter[Hashable] = Counter()
     first_part = None
@@ -123,7 +128,7 @@ def _reason_codes(explainer: Explainer, options: argparse.Namespace, notes: list
         first_part = df if first_part is None else first_part
         explanation = explainer.explain(df)
         unseen.update(_count_unseen(explanation))
-        yield explanation.reason_codes(options.top_k).astype({"target": str})
+        yield explanation
     notes += [f"{name}: {rows:,} rows have a value that the fit never saw." for name, rows in unseen.items() if rows]
     if options.report:
         explainer.report(options.report, df=first_part)
@@ -164,5 +169,6 @@ def _run(options: argparse.Namespace) -> None:
     if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
     notes: list[str] = []
-    writing.write_parts(options.out, _reason_codes(explainer, options, notes))
+    with closing(one_ahead(_explanations(explainer, options, notes))) as explanations:
+        writing.write_parts(options.out, (reasons_to_write(part, options.top_k) for part in explanations))
     print(*map(printable, notes), sep="\n")

@@ -3,12 +3,14 @@
 import argparse
 import codecs
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..files.cells import Evidence
 from ..files.layout import name_key
+from ..files.parts import unpacked
 from ..files.reading import Sheet, Source
 from ..prepare.roles import find_id
 from ..prepare.target_form import TARGET_TYPES
@@ -91,6 +93,11 @@ def id_in(sheet: Sheet, fitted: Hashable | None, taken: Sequence[str]) -> str | 
     return None if name is None else sheet.find(str(name))
 
 
+def ids_in(cells: pd.Series) -> pd.Series:
+    """A text file's ids are kept as they are written."""
+    return unpacked(cells).str.strip()
+
+
 def _excluded(sheet: Sheet, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
     """A name excludes every column that it matches."""
     excluded = [found for name in _listed(sheet, words) for found in sheet.matches(name) or [sheet.find(name)]]
@@ -116,7 +123,7 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
         df = cluster.read(options)
         sheet = Sheet(without_rows(df), typed=True)
     else:
-        (sheet,) = file.read(options.target[0], notes)
+        sheet = file.read_whole(options.target[0], notes)
         df = sheet.columns
 
     targets = named(sheet, options.target)
@@ -131,6 +138,9 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
 
     evidence = Evidence(said, sheet.separator, Reading())
     typed = evidence.typed(df.drop(columns=id_name or []), notes)
-    df = pd.DataFrame({name: df[name].str.strip() if name == id_name else typed[name] for name in df})
+    for name in targets:  # A Categorical would be taken for classes, whatever they are.
+        typed[name] = unpacked(typed[name])
+    df = pd.DataFrame({name: ids_in(df[name]) if name == id_name else typed[name] for name in df}, copy=False)
     _check_na(df, targets, said)
-    return Columns(df, targets, features or None, id_name, sheet, notes, evidence.reading())
+    names_only = replace(sheet, columns=pd.DataFrame(columns=sheet.columns.columns))
+    return Columns(df, targets, features or None, id_name, names_only, notes, evidence.reading())

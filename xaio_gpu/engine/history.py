@@ -108,5 +108,7 @@ class History:
         _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
         game = self.game_for_new_rows
         values, own = solve_unseen(game, rows[first], max_work, runner, advance)
-        finish(game, rows[first], values, own, self.target, runner.host)
+        assert game.prior is not None
+        host = runner.host_for(steps=10 * own.size * len(game.prior.tables))
+        finish(game, rows[first], values, own, self.target, host)
         return values[:, which], own[:, which]

@@ -144,4 +144,4 @@ def beyond_the_prior(game: Game, backend: Backend) -> Game:
     assert prior is not None
     summed = _full_prior(prior, Patterns(game.features).codes(), backend)
     own = worth(np, game.total, game.count, game.scale, prior, summed)
-    return replace(game, own=own, base=game.base - prior.tables[()][:, 0])
+    return replace(game.without_priors_base, own=own)

@@ -62,10 +62,10 @@ def solve_unseen(
         values[:, in_bulk] = solved[:, places]
         own[:, in_bulk] = wider.own[:, places]
     if steps:
-        assert game.prior is not None
-        rest = replace(game, base=game.base - game.prior.tables[()][:, 0])
+        rest = game.without_priors_base
         values[:, ~in_bulk], own[:, ~in_bulk] = runner.run(
             lambda backend: backend.solve_unseen(rest, rows[~in_bulk], lambda done: advance(done * (1 - bulk_share))),
             gpu_pays=steps >= work.GPU_FROM_UNSEEN_STEPS,
+            steps=steps * game.width,
         )
     return values, own

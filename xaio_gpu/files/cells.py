@@ -1,9 +1,11 @@
 """What a text file shows about how its values are written, and its columns as numbers, dates and tidy labels.
 
-`prepare.text` does the parsing. All work is done on a column's distinct values.
+`prepare.text` does the parsing. Work is done on a column's distinct values, or on their shapes.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,13 +13,22 @@ import pandas as pd
 
 from ..prepare import text
 from ..prepare.labels import FEW_LEVELS
+from ..prepare.shapes import Texts, as_arrow, as_series
 from ..prepare.text import Cells, Reading, Spelling
 from ..sources.columns import Unit
+from .parts import is_packed, packed
+
+FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
+MOST_CATEGORIES = 2**16
 
 
-def _mostly(fitting: int, distinct: int) -> bool:
+def _mostly(texts: pd.Series, fit: pd.Series) -> bool:
     """Whether all but a few of a column's distinct values are of one kind."""
-    return fitting > 0 and distinct - fitting <= min(FEW_LEVELS, distinct / 10)
+    return bool(fit.any()) and texts[~fit].nunique() <= min(FEW_LEVELS, len(texts) / 10)
+
+
+def _has_few_values(values: pd.Series) -> bool:
+    return values[:FIRST_LOOK].nunique() <= FEW_LEVELS and values.nunique() <= FEW_LEVELS
 
 
 class _TextColumn:
@@ -26,29 +37,33 @@ class _TextColumn:
     def __init__(self, name: str, column: pd.Series, spelling: Spelling) -> None:
         self.name = name
         self.spelling = spelling
-        self.codes, distinct = pd.factorize(column)
-        self.text = pd.Series(distinct, dtype="string[pyarrow]").str.normalize("NFC").str.strip()
-        self.cells = Cells(self.text[~self._missing(text.MISSING_AMONG_AMOUNTS)])
+        head = column.cat.categories[:FIRST_LOOK] if is_packed(column) else column[: 10 * FIRST_LOOK].unique()
+        first_cells = Cells(text.tidied(as_series(as_arrow(head))))
+        self.is_wordy = first_cells.text[first_cells.is_word].nunique() > FEW_LEVELS + len(self._spelt_missing())
+        column = packed(column, always=self.is_wordy)
+        self.codes = column.array.codes if is_packed(column) else None  # None if each row has a text of its own
+        self.texts = text.tidied(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
+        self.cells = Cells(self._known(text.MISSING_AMONG_AMOUNTS))
 
-    def _missing(self, usual: Iterable[str]) -> pd.Series:
+    def _spelt_missing(self) -> Collection[str]:
+        return text.MISSING_AMONG_AMOUNTS if self.spelling.missing is None else self.spelling.missing
+
+    def _known(self, usually_missing: Collection[str]) -> Texts:
         if self.spelling.missing is None:
-            return self.text.str.lower().isin(usual)
-        return self.text.isin(["", *self.spelling.missing])
+            return self.texts.only(self.texts.passing(lambda shapes: ~shapes.str.lower().isin(usually_missing)))
+        return self.texts.only(~self.texts.text.isin(["", *self.spelling.missing]))
 
     def _rows(self, values: pd.Series) -> pd.Series:
-        return pd.Series(values.reindex(self.text.index).array.take(self.codes, allow_fill=True))
-
-    @property
-    def is_number(self) -> pd.Series:
-        """Which distinct values are numbers under either decimal mark."""
-        return self.cells.fits["."] | self.cells.fits[","]
+        by_text = values if len(values) == len(self.texts) else values.reindex(self.texts.text.index)
+        return by_text if self.codes is None else pd.Series(by_text.array.take(self.codes), copy=False)
 
     def holds_numbers(self) -> bool:
-        return _mostly(self.is_number.sum(), len(self.cells.text)) and not self.cells.is_code.any()
+        cells = self.cells
+        return not self.is_wordy and _mostly(cells.text, cells.is_number) and not cells.is_code.any()
 
-    def marked(self) -> pd.Series:
+    def marked(self) -> Texts:
         """Its numbers that have a point or a comma."""
-        return self.cells.text[self.is_number & self.cells.bare.str.contains("[.,]")]
+        return self.cells.texts.only(self.cells.is_number & self.cells.bare.containing("[.,]"))
 
     def marks(self) -> set[str]:
         """The decimal marks that some of its numbers cannot do without."""
@@ -58,9 +73,9 @@ class _TextColumn:
     def suggests_point(self, separator: str | None) -> bool:
         """With nothing else to go by, 1.234 is a fraction, unless it stands among whole numbers or semicolons."""
         marked = self.marked()
-        if marked.str.contains(",").any():
-            return separator == "," and bool(self.cells.text.str.contains("[$£]").any())
-        return separator in (",", None) or (separator != ";" and len(marked) == self.is_number.sum())
+        if marked.containing(",").any():
+            return separator == "," and bool(self.cells.texts.containing("[$£]").any())
+        return separator in (",", None) or (separator != ";" and len(marked) == self.cells.is_number.sum())
 
     def order(self) -> str | None:
         """Whether the day or the month comes first, if its dates show that."""
@@ -74,56 +89,66 @@ class _TextColumn:
     def numbers(self, mark: str) -> pd.Series | None:
         """None for a few labels that only look like numbers, such as 1.1 beside 1.10."""
         known = self.cells.text
-        wrong = known[self.is_number & ~self.cells.fits[mark]]
+        wrong = known[self.cells.is_number & ~self.cells.fits[mark]]
         if len(wrong):
             raise ValueError(f"Column {self.name!r} holds {wrong.iloc[0]!r}, which does not fit --decimal {mark}")
         plain = self.cells.plain_spelling(mark)
         if len(plain) < len(known):  # The preparation keeps each word as a value beside the bins.
-            return self._rows(plain.reindex(known.index).fillna(known))
-        values = plain.astype("float64")
-        spellings = known.str.replace(r"[.,]0+$", "", regex=True).nunique()
-        if values.nunique() < spellings <= FEW_LEVELS:
-            return None
-        whole = bool(((values == values.round()) & (values.abs() < 2**53)).all())
-        return self._rows(values.astype("Int64") if whole else values)
+            return self._rows(plain.text.reindex(known.index).fillna(known))
+        values = plain.floats()
+        if _has_few_values(values):
+            spellings = known.str.replace(r"[.,]0+$", "", regex=True).nunique()
+            if values.nunique() < spellings <= FEW_LEVELS:
+                return None
+        if not ((values == values.round()) & (values.abs() < 2**53)).all():
+            return self._rows(values)
+        integers = pd.to_numeric(values.astype(np.int64), downcast="integer")
+        return self._rows(integers if len(integers) == len(self.texts) else integers.convert_dtypes())
 
     def dates(self, order: str | None) -> pd.Series | None:
         """None if it holds something else."""
         known = self.cells.text
         parts = self.cells.day_and_month
-        if _mostly(len(parts), len(known)):
+        if _mostly(known, pd.Series(known.index.isin(parts.index), known.index)):
             if order is None and ((parts["first"] > 12).any() or len(known) <= FEW_LEVELS):
                 return None  # Not dates; or so few that they are not binned, and their order does not matter.
             if order is None:
                 raise text.unsettled_dates(self.name, known[parts.index[0]])
             spelled = self.cells.month_first(self.name, order)
-        elif _mostly(len(self.cells.clear_dates), len(known)):
-            spelled = self.cells.clear_dates
+        elif _mostly(known, self.cells.is_clear_date):
+            spelled = known[self.cells.is_clear_date]
         else:
             return None
-        offsets = text.offsets_of(spelled)
+        texts = Texts.of(spelled)
+        offsets = text.offsets_of(texts)
         if len(offsets) > 1 and all(map(text.instant_of, spelled[:FEW_LEVELS])):
             return None  # No one type holds them as they are written, and the fit reads such text itself.
         zone = text.zone_of(offsets)
-        dates = text.to_dates(spelled, zone).dt.tz_localize(zone)
+        dates = text.to_dates(texts, zone).dt.tz_localize(zone)
         if len(dates) == len(known):
             return self._rows(dates)
         return self._rows(dates.astype(str).reindex(known.index).fillna(known))
 
     def labels(self, notes: list[str]) -> pd.Series:
-        """The column as text. Spellings that differ only in letter case become the commonest one."""
-        known = self.text[~self._missing(text.MISSING_ANYWHERE)]
+        """The column as text: a Categorical, unless the fit may yet read it as amounts or find it an identifier."""
+        known = self._in_one_case(self._known(text.MISSING_ANYWHERE).text, notes)
+        is_small = len(known) <= (MOST_CATEGORIES if self.is_wordy else FEW_LEVELS)
+        return self._rows(known.astype(pd.CategoricalDtype(sorted(known.unique()))) if is_small else known)
+
+    def _in_one_case(self, known: pd.Series, notes: list[str]) -> pd.Series:
+        """Spellings that differ only in letter case become the commonest one."""
         folded = known.str.lower()
-        if self.spelling.keep_case or folded.nunique() == known.nunique():
-            return self._rows(known)
-        rows = np.bincount(self.codes[self.codes >= 0], minlength=len(self.text))[known.index]
+        is_one_case = folded.equals(known) or known.str.upper().equals(known)
+        if self.spelling.keep_case or is_one_case or folded.nunique() == known.nunique():
+            return known
+        rows = np.ones(len(known)) if self.codes is None else np.bincount(self.codes)[known.index]
         ranked = pd.Series(rows, known.index).groupby(known).sum().sort_values(ascending=False, kind="stable").index
         commonest = pd.Series(ranked, ranked.str.lower()).groupby(level=0).first()
         merged = folded.map(commonest).astype(known.dtype)
-        if len(known) <= self.codes.size / 2:  # Otherwise it is an identifier, whose values are never shown.
+        if known.nunique() <= rows.sum() / 2:  # Otherwise it is an identifier, whose values are never shown.
             place = (merged != known).idxmax()
             notes.append(f"{self.name}: {known[place]!r} is read as {merged[place]!r}; --keep-case keeps them apart.")
-        return self._rows(merged)
+        return merged
 
 
 class Evidence:
@@ -164,7 +189,7 @@ class Evidence:
         if len(marked):
             if len(marks) != 1 and not column.suggests_point(self._separator):
                 raise ValueError(
-                    f"Column {name!r} holds {marked.iloc[0]!r}, and the file does not settle whether a point or a "
+                    f"Column {name!r} holds {marked.text.iloc[0]!r}, and the file does not settle whether a point or a "
                     "comma marks decimals. Pass --decimal . or --decimal ,"
                 )
             self._used_marks[name] = mark
@@ -172,17 +197,21 @@ class Evidence:
 
     def typed(self, file: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         """A whole file to fit, with each column as the type that its cells suggest."""
-        columns = [_TextColumn(name, file[name], self._said) for name in file]
-        for column in columns:
-            self._learn(column, "number" if column.holds_numbers() else "date")
-        typed = {}
-        for column in columns:
-            if column.name in self._marks:
-                values = column.numbers(self._choose_mark(column))
-            else:
-                values = column.dates(self._shown_order(column.name))
-            typed[column.name] = column.labels(notes) if values is None else values
-        return pd.DataFrame(typed)
+        with ThreadPoolExecutor(os.cpu_count(), "xaio_gpu") as pool:
+            columns = list(pool.map(lambda name: _TextColumn(name, file[name], self._said), file))
+            for column in columns:
+                if not column.is_wordy:
+                    self._learn(column, "number" if column.holds_numbers() else "date")
+            marks = [self._choose_mark(column) if column.name in self._marks else None for column in columns]
+            amounts = list(pool.map(self._amounts, columns, marks))
+        pairs = zip(columns, amounts, strict=True)
+        typed = {column.name: column.labels(notes) if values is None else values for column, values in pairs}
+        return pd.DataFrame(typed, copy=False)
+
+    def _amounts(self, column: _TextColumn, mark: str | None) -> pd.Series | None:
+        if mark:
+            return column.numbers(mark)
+        return None if column.is_wordy else column.dates(self._shown_order(column.name))
 
     def _is_open(self, column: _TextColumn, unit: Unit) -> bool:
         """Whether the column has values that the rest of the file could make read differently."""

@@ -73,13 +73,31 @@ def _are_numbers(cells: pd.Series) -> bool:
     return len(cells) > 2 and cells.head(200).str.fullmatch(_NUMBER_LIKE).mean() > 0.9
 
 
-def _out_of_place(body: pd.DataFrame, filled: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
+def _filled(body: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({j: body[j].str.strip() != "" for j in body}, dtype=bool)
+
+
+def _blank_rows(body: pd.DataFrame) -> pd.Series:
+    """One column rules out nearly every row, so that few are looked at in the others."""
+    places = np.arange(len(body))
+    for j in body:
+        cells = body[j] if places.size == len(body) else body[j].take(places)
+        places = places[(cells.str.strip() == "").to_numpy(bool)]
+        if not places.size:
+            break
+    return pd.Series(body.index.isin(body.index[places]), body.index)
+
+
+def _out_of_place(body: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
     """Which rows at an edge of the table are not data.
 
     Such a row repeats no value of any column, and is either a lone cell, a total, or has a new word where the other
     rows have numbers or a few categories.
     """
     repeats_nothing = at_edge.copy()
+    if not repeats_nothing.any():
+        return repeats_nothing
+    filled = _filled(body)
     odd = filled.sum(axis=1).to_numpy() == 1
     odd &= filled.any().sum() > 2  # A lone cell stands out only among three columns or more.
     for j in body:
@@ -119,13 +137,15 @@ def _at_edge(gap: pd.Series, after_gap: np.ndarray, edges: Edges | None) -> np.n
     return at_edge
 
 
-def _check_one_table(filled: pd.DataFrame, out_of_place: np.ndarray, after_gap: np.ndarray) -> None:
+def _check_one_table(body: pd.DataFrame, out_of_place: np.ndarray, after_gap: np.ndarray) -> None:
     """Raise ValueError at a row that looks like another header: it follows a gap, and data follows it."""
-    like_header = out_of_place & after_gap & (filled.sum(axis=1) > 1)
+    like_header = out_of_place & after_gap
+    if like_header.any():
+        like_header[like_header] = _filled(body[like_header]).sum(axis=1) > 1
     for place in np.flatnonzero(like_header[:-1]):
         if place and not out_of_place[place:].all():
             raise ValueError(
-                f"Row {filled.index[place] + 1} seems to start another table. Put each in a file of its own."
+                f"Row {body.index[place] + 1} seems to start another table. Put each in a file of its own."
             )
 
 
@@ -134,19 +154,32 @@ def _note_skipped(rows: pd.Index, kind: str, notes: list[str]) -> None:
         notes.append(f"Skipped {len(rows):,} {kind} row(s), the first on row {rows[0] + 1}.")
 
 
-def _name_columns(body: pd.DataFrame, filled: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """The columns that have a name or a value, under their names. Raises ValueError for a value beyond the header."""
+def _stand_in_name(place: int) -> str:
+    return f"column {place + 1}"
+
+
+def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The columns up to the header's last, under their names. Raises ValueError for a value beyond it."""
     width = max((j + 1 for j, name in enumerate(names) if name), default=0)
     for j in range(width, len(names)):
-        if filled[j].any():
-            row = filled[j].idxmax()
+        filled = body[j].str.strip() != ""
+        if filled.any():
+            row = filled.idxmax()
             raise ValueError(
                 f"Row {row + 1} has {body.at[row, j]!r} beyond the header's last column. Name that column, or put "
                 "quotes around values that hold the separator."
             )
-    used = [j for j in range(width) if names[j] or filled[j].any()]
-    labels = [names[j] or f"column {j + 1}" for j in used]
-    return body[used].set_axis(labels, axis=1).reset_index(drop=True)
+    labels = [names[j] or _stand_in_name(j) for j in range(width)]
+    return body.iloc[:, :width].set_axis(labels, axis=1).reset_index(drop=True)
+
+
+def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that have a name or a value."""
+    is_used = [
+        name != _stand_in_name(place) or bool((cells.str.strip() != "").any())
+        for place, (name, cells) in enumerate(table.items())
+    ]
+    return table if all(is_used) else table.loc[:, is_used]
 
 
 def data_rows(body: pd.DataFrame, names: list[str], edges: Edges | None, notes: list[str]) -> pd.DataFrame:
@@ -155,21 +188,17 @@ def data_rows(body: pd.DataFrame, names: list[str], edges: Edges | None, notes: 
     `edges` says whether the table starts here, and whether it ends here. With None, only empty rows and headers go.
     """
     all_rows = body.index
-    filled = pd.DataFrame({j: body[j].str.strip() != "" for j in body}, dtype=bool)
-    blank = ~filled.any(axis=1)
+    blank = _blank_rows(body)
     repeated = _repeats_header(body, names)
     gap = blank | repeated
-    body = body[~gap]
-    filled = filled[~gap]
+    body = body[~gap] if gap.any() else body
 
     after_gap = gap.shift(1, fill_value=False)[~gap].to_numpy()
-    out_of_place = _out_of_place(body, filled, _at_edge(gap, after_gap, edges))
-    _check_one_table(filled, out_of_place, after_gap)
+    out_of_place = _out_of_place(body, _at_edge(gap, after_gap, edges))
+    _check_one_table(body, out_of_place, after_gap)
 
     _note_skipped(all_rows[repeated], "repeated header", notes)
     if edges is None:
         _note_skipped(all_rows[blank], "empty", notes)
     _note_skipped(body.index[out_of_place], "title, unit, note or total", notes)
-    body = body[~out_of_place]
-    filled = filled[~out_of_place]
-    return _name_columns(body, filled, names)
+    return _name_columns(body[~out_of_place] if out_of_place.any() else body, names)

@@ -3,12 +3,12 @@
 import csv
 import itertools
 import lzma
-import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,10 +16,15 @@ import pyarrow as pa
 import pyarrow.parquet
 from pandas.io.common import get_handle
 
+from ..prepare.shapes import TEXT
 from ..sources.table import nearest_name
-from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key
+from .delimited import Splitter
+from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key, without_nameless_blanks
+from .parts import joined, one_ahead
 
 SEPARATORS = ",;\t|"
+CELLS_AT_A_TIME = 2**21
+FEWEST_ROWS_AT_A_TIME = 10_000
 EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _CELLS_AS_TEXT = {"header": None, "dtype": str, "na_filter": False}
 _DAMAGED = (csv.Error, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
@@ -60,8 +65,17 @@ class Source:
     separator: str | None = None
     sheet: str | None = None
 
+    def read_whole(self, known: str, notes: list[str]) -> Sheet:
+        """The table that has a column named `known`, with its text `packed`."""
+        sheets = self.read(known, notes)
+        first = next(sheets)
+        if first.typed:
+            return first
+        columns = joined(sheet.columns for sheet in itertools.chain([first], sheets))
+        return replace(first, columns=without_nameless_blanks(columns))
+
     def read(self, known: str, notes: list[str], rows: int | None = None, every_row: bool = False) -> Iterator[Sheet]:
-        """The table that has a column named `known`, whole or about `rows` at a time; at least one part.
+        """That table, in one part or more: of about `rows` each or, by default, as suits the kind of file.
 
         With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
@@ -80,8 +94,6 @@ class Source:
             raise ValueError(
                 f"{path} is not {self.encoding} text: {error}. Pass its encoding, such as --encoding latin-1 or utf-16."
             ) from error
-        except pd.errors.ParserError as error:
-            raise ValueError(f"Cannot read {path}: {error} Check its quotes there, or pass --separator.") from error
         except ImportError as error:
             raise ValueError(f"Cannot read {path}: {error}") from error
         except _DAMAGED as error:
@@ -106,7 +118,7 @@ class Source:
             raise self._damaged(error) from error
         if grid.empty:
             raise ValueError(f"{self.path} is empty.")
-        return grid
+        return grid.fillna("").astype(TEXT)
 
     def _choose_sheet(self, book: pd.ExcelFile, known: str) -> str:
         """The sheet that the user named, or the one with the known column, or else the longest."""
@@ -126,18 +138,11 @@ class Source:
         separator, head = _split_cells(self._first_lines(), self.separator or SEPARATORS, known)
         if not any(head):
             raise ValueError(f"{self.path} is empty.")
-        width = max(map(len, head)) + 1  # One more, for a separator at the end of a later line.
-        with pd.read_csv(
-            self.path,
-            sep=separator,
-            encoding=self.encoding,
-            names=range(width),
-            skip_blank_lines=False,
-            skipinitialspace=separator != " ",
-            chunksize=rows or 2**31,
-            **_CELLS_AS_TEXT,
-        ) as grids:
-            yield from _sheets(grids, known, separator, every_row, notes)
+        rows = rows or max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, head)))
+        with get_handle(self.path, "rb", compression="infer", is_text=False) as file:
+            splitter = Splitter(file.handle, self.encoding, separator, head)
+            with closing(one_ahead(splitter.grids(rows))) as grids:
+                yield from _sheets(grids, known, splitter, every_row, notes)
 
     def _first_lines(self) -> list[str]:
         with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
@@ -149,7 +154,10 @@ class Source:
 
 def _split_cells(lines: list[str], separators: str, known: str) -> tuple[str, list[list[str]]]:
     """The separator that makes a header with the known name, or else the fullest header; and the lines' cells."""
-    cells = {separator: list(csv.reader(lines, delimiter=separator)) for separator in separators}
+    cells = {
+        separator: list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "))
+        for separator in separators
+    }
 
     def header_quality(separator: str) -> tuple[bool, int]:
         header = find_header(cells[separator], known)
@@ -157,23 +165,6 @@ def _split_cells(lines: list[str], separators: str, known: str) -> tuple[str, li
 
     best = max(cells, key=header_quality)
     return best, cells[best]
-
-
-def _check_quotes(body: pd.DataFrame, names: list[str], separator: str) -> None:
-    """A stray quote makes one cell of all the lines up to the next. Such a cell holds a whole row's separators."""
-    named_columns = sum(map(bool, names))
-    fewest_separators = min(max(1, named_columns - 1), 50)
-    mark = re.escape(separator)
-    cell = rf"[^\n\r{mark}]*"
-    whole_row = rf"[\n\r]({cell}{mark}){{{fewest_separators},}}{cell}[\n\r]"
-    whole_row = whole_row.replace("(", "(?:")  # pandas warns of a group that captures.
-    for j in body:
-        swallowed = body[j].str.contains(whole_row)
-        if swallowed.any():
-            raise ValueError(
-                f"A cell of row {swallowed.idxmax() + 1} starts with a quote and takes in the rows after it. "
-                "Remove stray quotes, or double them inside quotes."
-            )
 
 
 def _take_header(grid: pd.DataFrame, known: str, notes: list[str]) -> tuple[list[str], pd.DataFrame]:
@@ -186,17 +177,17 @@ def _take_header(grid: pd.DataFrame, known: str, notes: list[str]) -> tuple[list
 
 
 def _sheets(
-    grids: Iterable[pd.DataFrame], known: str, separator: str | None, every_row: bool, notes: list[str]
+    grids: Iterable[pd.DataFrame], known: str, splitter: Splitter | None, every_row: bool, notes: list[str]
 ) -> Iterator[Sheet]:
     """Name the columns by the header in the first grid, and keep the rows that are data."""
     names: list[str] = []
     for grid, following in itertools.pairwise(itertools.chain(grids, [None])):
         assert grid is not None
         edges = Edges(starts=not names, ends=following is None)
-        body = grid.fillna("")
+        body = grid
         if edges.starts:
             names, body = _take_header(body, known, notes)
-        if separator:
-            _check_quotes(body, names, separator)
+        if splitter:
+            splitter.check_quotes(body, names)
         columns = data_rows(body, names, None if every_row else edges, notes)
-        yield Sheet(columns, separator)
+        yield Sheet(columns, splitter.separator if splitter else None)

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
 FORMATS = ("csv", "parquet")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -84,12 +86,13 @@ def _write_csv(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet
-
     tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
     first = next(tables)
-    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+    plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
+    options = {}
+    if len(plain) < first.num_columns:  # A dictionary is written as it is, and reads back as plain text.
+        options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": 2**30}
+    with pyarrow.parquet.ParquetWriter(path, first.schema, **options) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table.cast(first.schema))
 

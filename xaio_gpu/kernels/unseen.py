@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import helper, kernel, routine
+from .lanes import LANES, bit_count, load, store
 
 Array = np.ndarray
 
@@ -21,27 +22,33 @@ class History(NamedTuple):
 
 
 class Lattice(NamedTuple):
-    """One thread's working memory: per coalition, its size and its cohort's sums."""
+    """One thread's working memory: per coalition, its cohort's sums and its prior."""
 
-    sizes: Array
     counts: Array
     totals: Array
     priors: Array
     masks: Array  # of a block of patterns
 
 
-@helper
-def _add_halves(sums: Array, low: int, run: int) -> None:
-    """The cohorts without a feature also hold the rows that agree on it."""
-    without = sums[low : low + run]
-    with_it = sums[low + run : low + 2 * run]
-    for i in range(run):
-        without[i] += with_it[i]
+@routine
+def _add_across(sums: Array, width: int, upwards: int) -> None:
+    """For each feature in turn, add the masks with it to those without; or, if `upwards` is 1, the other way."""
+    for j in range(width):
+        source = (1 - upwards) << j
+        target = upwards << j
+        if 1 << j < LANES:
+            for i in range(1 << width >> 1):
+                mask = i + (i >> j << j)
+                sums[np.uint64(mask + target)] += sums[np.uint64(mask + source)]
+        else:
+            for vector in range((1 << width >> 1) // LANES):
+                mask = vector * LANES + (vector * LANES >> j << j)
+                store(sums, mask + target, load(sums, mask + target) + load(sums, mask + source))
 
 
 @helper
-def _count_by_agreement(history: History, lattice: Lattice, row: Array) -> None:
-    """Add up the patterns by the mask of features on which each agrees with the row. All agree on −1."""
+def _count_by_agreement(history: History, lattice: Lattice, row: Array, never_seen: int) -> None:
+    """Add up the patterns by the mask of features on which each agrees with the row. All agree on the never seen."""
     counts = lattice.counts
     totals = lattice.totals
     masks = lattice.masks
@@ -51,13 +58,13 @@ def _count_by_agreement(history: History, lattice: Lattice, row: Array) -> None:
     for first in range(0, history.mass.size, masks.size):
         block = min(masks.size, history.mass.size - first)
         for i in range(block):
-            masks[i] = 0
+            masks[i] = never_seen
         for j in range(row.size):
             codes = history.codes[j, first : first + block]
             code = row[j]
             bit = np.uint32(1 << j)
             for i in range(block):
-                masks[i] |= bit * ((codes[i] == code) | (code < 0))
+                masks[i] |= bit if codes[i] == code else np.uint32(0)
         for i in range(block):
             counts[masks[i]] += history.mass[np.uint64(first + i)]
             totals[masks[i]] += history.total[np.uint64(first + i)]
@@ -71,10 +78,7 @@ def _sum_prior(priors: Array, width: int, terms: tuple[Array, Array]) -> None:
         priors[mask] = 0
     for term in range(masks.size):
         priors[masks[term]] = values[term]
-    for j in range(width):
-        for i in range(1 << width >> 1):
-            mask = i + (i >> j << j)
-            priors[mask + (1 << j)] += priors[mask]
+    _add_across(priors, width, np.int64(1))
 
 
 @kernel
@@ -88,25 +92,23 @@ def sum_unseen(history: History, lattice: Lattice, row: Array, terms: tuple[Arra
     scale, strength, least = history.rule
     counts = lattice.counts
     totals = lattice.totals
-    _count_by_agreement(history, lattice, row)
-    for j in range(width):
-        for block in range(size >> j + 1):
-            _add_halves(counts, block << j + 1, 1 << j)
-            _add_halves(totals, block << j + 1, 1 << j)
-    _sum_prior(lattice.priors, width, terms)
-
     seen = 0
     for j in range(width):
         seen |= (row[j] >= 0) << j
-    lattice.sizes[0] = 0
+    _count_by_agreement(history, lattice, row, size - 1 - seen)
+    _add_across(counts, width, np.int64(0))
+    _add_across(totals, width, np.int64(0))
+    _sum_prior(lattice.priors, width, terms)
+
+    worth = 0
     for mask in range(size):
-        lattice.sizes[mask] = lattice.sizes[mask >> 1] + (mask & 1)
         worth = 0
         if counts[mask] >= least:
             beyond_the_prior = totals[mask] * scale - float(counts[mask]) * float(lattice.priors[mask])
             worth = int(np.rint(beyond_the_prior / (counts[mask] + strength)))
-        out[width] = worth if mask & seen else history.base
-        totals[mask] = out[width] * history.weights[lattice.sizes[mask]]
+        worth = worth if mask & seen else history.base
+        totals[mask] = worth * history.weights[bit_count(mask)]
+    out[width] = worth
     for j in range(width - 1, -1, -1):
         lower, upper = totals[: 1 << j], totals[1 << j : 2 << j]
         with_it = 0

@@ -51,10 +51,11 @@ class Census:
         return DIGITS in self.words and len(self.words[DIGITS]) <= self.levels / 10
 
 
-def _words(values: list[Hashable], reading: str) -> list[Hashable]:
+def _words(values: text.Values, reading: str) -> list[Hashable]:
     """The values that are neither blank nor fit the reading."""
     if reading in text.UNITS:
-        unfit = [values[place] for place in np.flatnonzero(np.isnan(text.plain_amounts(values, reading)))]  # type: ignore[arg-type]
+        is_unfit = np.isnan(text.plain_amounts(values, reading))  # type: ignore[arg-type]
+        unfit = [values[place] for place in np.flatnonzero(is_unfit).tolist()]
     else:
         unfit = [value for value in values if not _DIGITS_AND_SIGNS.fullmatch(str(value))]
     return [value for value in unfit if str(value).strip()]
@@ -68,7 +69,7 @@ def _read_text(levels: Levels) -> dict[str, list[Hashable]]:
     found = {reading: _words(first_values, reading) for reading in (*text.UNITS, DIGITS)}
     possible = [reading for reading, words in found.items() if len(words) <= FEW_LEVELS]
     if possible and levels.rows.size > FIRST_LOOK:
-        values = levels.values()
+        values = levels.to_parse()
         found = {reading: _words(values, reading) for reading in possible}
     return {reading: words for reading, words in found.items() if len(words) <= FEW_LEVELS}
 
@@ -110,7 +111,7 @@ def take_census(
 
 
 def _offsets(levels: Levels) -> frozenset[str]:
-    return text.offsets_of(text.Cells.of(dict(enumerate(levels.values()))).text)
+    return text.offsets_of(text.texts_of(levels.to_parse(), object))
 
 
 def find_offsets(view: View) -> Inquiry[frozenset[str]]:

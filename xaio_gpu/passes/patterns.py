@@ -22,6 +22,9 @@ Check = Callable[[Sequence[Codes], Backend], None]
 
 def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, list[Codes]]:
     """Number the distinct rows in ascending order. Return each row's number, and in main memory each number's codes."""
+    if columns[0].values.size == 1:  # as a server asks
+        first = backend.xp.zeros(1, np.int32)
+        return Codes(first, 1), [backend.fetch_codes(column, first) for column in columns]
     index, examples = backend.number(backend.pack(columns))
     each = backend.map if index.size >= THREADS_FROM else map
     return index, list(each(lambda column: backend.fetch_codes(column, examples), columns))

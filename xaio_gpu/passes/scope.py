@@ -202,9 +202,9 @@ class View:
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
         if self.read_as == "labels":
             return column
-        places = column.levels(backend).places
-        amounts = text.plain_amounts(column.values(places), self.read_as, self.zone)
-        return column.as_numbers(places, amounts, self.read_as, backend)
+        levels = column.levels(backend)
+        amounts = text.plain_amounts(levels.to_parse(), self.read_as, self.zone)
+        return column.as_numbers(levels.places, amounts, self.read_as, backend)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 Each value is looked up by itself, so its code never depends on the rows that it comes with.
 """
 
+import itertools
 import numbers
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
@@ -11,6 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Codes
@@ -21,6 +24,7 @@ from .labels import FEW_LEVELS, OTHER, amount_labels, natural_key
 from .text import Reading, Spelling
 
 PLAIN_SPELLING = Spelling()
+MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
 
 NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
 """Reads each column of some new rows, by its name in the fit."""
@@ -133,8 +137,9 @@ class Coding:
         """
         codes = np.arange(labels.size)
         codes[self.labels.size :] = -1
-        are_labels = self.unit is None or (self.edges is None and names_labels(self.name))
-        if labels.size == self.labels.size or are_labels or not self.amount_codes.size:
+        if labels.size == self.labels.size or self.unit is None:
+            return codes
+        if (self.edges is None and names_labels(self.name)) or not self.amount_codes.size:
             return codes
         amounts = self._amounts_of(labels[self.labels.size :])
         known = self.amounts[self.amount_codes]
@@ -180,6 +185,12 @@ class Coding:
         assert self.unit is not None
         return [Match(self._first_code.get(label), label) for label in (*bins.labels(self.edges, self.unit), None)]
 
+    @cached_property
+    def _thresholds(self) -> dict[np.dtype, np.ndarray]:
+        assert self.edges is not None
+        with np.errstate(over="ignore"):
+            return {np.dtype(dtype): bins.thresholds(self.edges, dtype) for dtype in (np.float32, np.float64)}
+
     def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
         """A value that is no label as it stands, if it is another spelling of one, or of missing."""
         if isinstance(value, str):
@@ -210,9 +221,11 @@ class Coding:
         if self.edges is None:
             as_integers = not any(isinstance(label, float) for label in self.labels)
             return [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
-        dtype = np.float32 if self.single else np.float64
-        places = np.searchsorted(bins.thresholds(self.edges, dtype), amounts.astype(dtype), "right")
-        return [self._bins[place] for place in places.tolist()]
+        return [self._bins[place] for place in self._bin_places(amounts).tolist()]
+
+    def _bin_places(self, amounts: np.ndarray) -> np.ndarray:
+        dtype = np.dtype(np.float32 if self.single else np.float64)
+        return np.searchsorted(self._thresholds[dtype], amounts.astype(dtype), "right")
 
     def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
         """Among amounts, the words that the fit kept come first, then the amounts, then other spellings."""
@@ -251,9 +264,28 @@ class Coding:
         values = column.floats(backend)
         if self.single and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
-        return backend.digitize(values, bins.thresholds(self.edges, values.dtype)), dict(enumerate(self._bins))
+        return backend.digitize(values, self._thresholds[values.dtype]), dict(enumerate(self._bins))
+
+    def _one_value_per_bin(self, column: Coded, backend: Backend, spelling: Spelling) -> Coded:
+        """The column with all the amounts of a bin replaced by one of them, so that few are left to match."""
+        assert self.unit is not None
+        levels = column.levels(backend)
+        values = levels.to_parse()
+        words = [label for label in self.labels if isinstance(label, str)]
+        is_open = ~pd.Index(values, tupleize_cols=False).isin(words)
+        others = values[is_open] if isinstance(values, ExtensionArray) else list(itertools.compress(values, is_open))
+        amounts = text.read_amounts(self.name, others, self.unit, replace(spelling, zone=self.zone))
+        places = levels.places[is_open][~np.isnan(amounts)]
+        bin_of = self._bin_places(amounts[~np.isnan(amounts)])
+        example_of_bin = np.zeros(len(self._bins), np.int64)
+        example_of_bin[bin_of] = places
+        new = np.arange(column.codes.size)
+        new[places + 1] = example_of_bin[bin_of] + 1
+        return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
 
     def _match_coded(self, column: Coded, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+        if self.edges is not None and len(column.distinct) > MANY_VALUES:
+            column = self._one_value_per_bin(column, backend, spelling)
         places = np.arange(len(column.distinct))
         if self.unit or places.size > FEW_LEVELS:  # Values that no row has must cost no time, and raise no error.
             places = column.levels(backend).places
@@ -273,6 +305,8 @@ class Coding:
         for old, (code, label) in matches.items():
             new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
         recoded = backend.translate(codes, new)
+        if not unseen:
+            return recoded, self.labels
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:

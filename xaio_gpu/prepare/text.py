@@ -11,11 +11,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from ..sources.columns import Unit
+from .shapes import TEXT, Texts, as_arrow, as_series
 
 UNITS: tuple[Unit, ...] = ("number", "date", "duration")
 MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
@@ -38,6 +41,10 @@ _OFFSET = r"Z|[+-]\d\d:?\d\d"  # from UTC
 _INSTANT = re.compile(rf"\d{{4}}-\d\d-\d\d[T ][\d:.]+ ?({_OFFSET})")
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _CLEAR_DATE = rf"(\d{{4}}[./-]\d\d?[./-]\d\d?|(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d)){_TIME}"
+_ANY_TIME = f"{_ISO_DATE}|{_CLOCK}|{_DAY_AND_MONTH}|{_CLEAR_DATE}"
+
+Values: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
+"""Any objects or, which is much quicker, an array of nothing but text."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +86,33 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _matching(text: pd.Series, pattern: str) -> pd.Series:
-    # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
-    return text.str.fullmatch(f"(?:{pattern})").astype(bool)
+def tidied(text: pd.Series) -> Texts:
+    """`tidy`, for many."""
+    return Texts.of(text).edited(lambda text: _normalized(text, "NFC")).edited(lambda text: text.str.strip())
 
 
-def offsets_of(text: pd.Series) -> frozenset[str]:
-    """The offsets from UTC of some dates, each spelt as +09:00."""
-    with_offset = text[_matching(text, rf".*:\d\d(\.\d+)? ?({_OFFSET})")]
-    offsets = with_offset.str.extract(f"({_OFFSET})$", expand=False).unique()
+def _normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    return text if pc.all(pc.string_is_ascii(as_arrow(text)), min_count=0).as_py() else text.str.normalize(form)
+
+
+def texts_of(values: Values, *types: type) -> Texts:
+    """The tidy text of the values that are text or of these types, by their places."""
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return tidied(as_series(as_arrow(values)))
+    chosen = _of_type(values, str, *types)
+    places = np.fromiter(chosen, np.int64, len(chosen))
+    return Texts.of(pd.Series([tidy(str(value)) for value in chosen.values()], places, TEXT))
+
+
+def _of_type(values: Values, *types: type) -> dict[int, Hashable]:
+    wanted = {kind for kind in set(map(type, values)) if issubclass(kind, types) and kind is not bool}
+    return {place: value for place, value in enumerate(values) if type(value) in wanted}
+
+
+def offsets_of(dates: Texts) -> frozenset[str]:
+    """Their offsets from UTC, each spelt as +09:00."""
+    with_offset = dates.only(dates.matching(rf".*:\d\d(\.\d+)? ?({_OFFSET})"))
+    offsets = with_offset.replaced(f"^.*({_OFFSET})$", r"\1").text.unique()
     return frozenset("+00:00" if offset == "Z" else f"{offset[:3]}:{offset[-2:]}" for offset in offsets)
 
 
@@ -102,9 +127,10 @@ def instant_of(text: str) -> pd.Timestamp | None:
     return None if found is pd.NaT else found
 
 
-def _to_dates(text: pd.Series, layout: str, zone: str | None) -> pd.Series:
+def _to_dates(spelled: Texts, layout: str, zone: str | None) -> pd.Series:
     """By the zone's clock. Without a zone, or without an offset, a date counts as it is written."""
-    as_written = text.str.replace(rf"(:\d\d(\.\d+)?) ?({_OFFSET})$", r"\1", regex=True)
+    text = spelled.text
+    as_written = spelled.replaced(rf"(:\d\d(\.\d+)?) ?({_OFFSET})$", r"\1").text
     dates = pd.to_datetime(as_written, format=layout, errors="coerce", utc=True).dt.tz_localize(None)
     has_offset = (as_written != text).astype(bool)
     if zone and has_offset.any():
@@ -118,57 +144,64 @@ def _date_seconds(dates: pd.Series) -> pd.Series:
 
 
 class Cells:
-    """Distinct texts, tidied. Each result keeps their index, and leaves out those that it does not apply to."""
+    """Tidy texts. Each result keeps their index, and leaves out those that it does not apply to."""
 
-    def __init__(self, text: pd.Series) -> None:
-        self.text = text
-
-    @classmethod
-    def of(cls, values: Mapping[int, Hashable]) -> "Cells":
-        """The text of these values, by their places."""
-        texts = [tidy(str(value)) for value in values.values()]
-        places = np.fromiter(values, np.int64, len(values))
-        return cls(pd.Series(texts, places, "string[pyarrow]"))
+    def __init__(self, texts: Texts) -> None:
+        self.texts = texts
+        self.text = texts.text
 
     @cached_property
-    def bare(self) -> pd.Series:
+    def bare(self) -> Texts:
         """Without currency and percent signs, and with (5) and 5- spelt as -5."""
         return (
-            self.text.str.normalize("NFKC")
-            .str.replace("['’]", " ", regex=True)
-            .str.replace("−", "-")
-            .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-            .str.replace(r"^(.+)-$", r"-\1", regex=True)
-            .str.replace(f" ?{_SIGNS} ?", "", regex=True)
+            self.texts.edited(lambda text: _normalized(text, "NFKC"))
+            .replaced("['’]", " ")
+            .replaced("−", "-", regex=False)
+            .replaced(r"^\((.+)\)$", r"-\1")
+            .replaced(r"^(.+)-$", r"-\1")
+            .replaced(f" ?{_SIGNS} ?", "")
         )
 
     @cached_property
     def is_code(self) -> pd.Series:
         """Which are digits that name something."""
-        return _matching(self.bare, _CODE)
+        return self.bare.matching(_CODE)
 
     @cached_property
     def fits(self) -> dict[str, pd.Series]:
         """For each decimal mark, which are numbers under it."""
-        return {mark: _matching(self.bare, pattern) & ~self.is_code for mark, pattern in _NUMBER.items()}
+        return {mark: self.bare.matching(pattern) & ~self.is_code for mark, pattern in _NUMBER.items()}
 
-    def plain_spelling(self, mark: str) -> pd.Series:
+    @cached_property
+    def is_number(self) -> pd.Series:
+        """Which are numbers under either decimal mark."""
+        return self.fits["."] | self.fits[","]
+
+    @cached_property
+    def is_word(self) -> pd.Series:
+        """Which are no number, date or duration, in any spelling."""
+        return ~(self.is_number | self.texts.matching(f"{_PLAIN_NUMBER}|{_ANY_TIME}"))
+
+    def plain_spelling(self, mark: str) -> Texts:
         """The numbers under this decimal mark, spelt as Python spells them."""
-        thousands_marks = "[ .]" if mark == "," else "[ ,]"
-        return self.bare[self.fits[mark]].str.replace(thousands_marks, "", regex=True).str.replace(",", ".")
+        return (
+            self.bare.only(self.fits[mark])
+            .replaced(" ", "", regex=False)
+            .replaced("." if mark == "," else ",", "", regex=False)
+            .replaced(",", ".", regex=False)
+        )
 
     @cached_property
     def day_and_month(self) -> pd.DataFrame:
         """Of dates such as 3/4/2020: the first and the second number, and the rest of the text."""
-        parts = self.text[_matching(self.text, _DAY_AND_MONTH)].str.extract(f"^{_DAY_AND_MONTH}$").fillna("")
-        return pd.DataFrame(
-            {"first": parts[0].astype(int), "second": parts[1].astype(int), "rest": parts[2] + parts[3]}
-        )
+        dates = self.texts.only(self.texts.matching(_DAY_AND_MONTH))
+        first, second = (dates.replaced(f"^{_DAY_AND_MONTH}$", part).floats().astype(int) for part in (r"\1", r"\2"))
+        return pd.DataFrame({"first": first, "second": second, "rest": dates.replaced(r"^\d+.\d+.", "").text})
 
     @cached_property
-    def clear_dates(self) -> pd.Series:
-        """The dates that start with the year, or name the month."""
-        return self.text[_matching(self.text, _CLEAR_DATE)]
+    def is_clear_date(self) -> pd.Series:
+        """Which are dates that start with the year, or name the month."""
+        return self.texts.matching(_CLEAR_DATE)
 
     def month_first(self, name: Hashable, order: str | None) -> pd.Series:
         """Dates such as 3/4/2020, with the month first. Raises ValueError for one that the order does not settle."""
@@ -193,37 +226,32 @@ def unsettled_dates(name: Hashable, example: str) -> ValueError:
     )
 
 
-def to_dates(spelled: pd.Series, zone: str | None) -> pd.Series:
+def to_dates(spelled: Texts, zone: str | None) -> pd.Series:
     """From clear dates, and those with the month first. A two-digit year is at most ten years ahead."""
     dates = _to_dates(spelled, "mixed", zone)
-    has_short_year = ~spelled[dates.index].str.contains(r"\d{4}")
+    has_short_year = ~spelled.containing(r"\d{4}")[dates.index]
     too_late = dates.dt.year > pd.Timestamp.now().year + 10
     return dates.mask(has_short_year & too_late, dates - pd.DateOffset(years=100))
 
 
-def _of_type(values: Sequence[Hashable], *types: type) -> dict[int, Hashable]:
-    wanted = {kind for kind in set(map(type, values)) if issubclass(kind, types) and kind is not bool}
-    return {place: value for place, value in enumerate(values) if type(value) in wanted}
+def _plain_numbers(values: Values) -> pd.Series:
+    texts = texts_of(values, numbers.Real, Decimal)
+    return texts.only(texts.matching(_PLAIN_NUMBER) & ~texts.matching(f"-*(?:{_CODE})")).floats()
 
 
-def _plain_numbers(values: Sequence[Hashable]) -> pd.Series:
-    text = Cells.of(_of_type(values, str, numbers.Real, Decimal)).text
-    return text[_matching(text, _PLAIN_NUMBER) & ~_matching(text, f"-*(?:{_CODE})")].astype("float64")
+def _plain_dates(values: Values, zone: str | None) -> pd.Series:
+    texts = texts_of(values, datetime.date, np.datetime64)
+    return _date_seconds(_to_dates(texts.only(texts.matching(_ISO_DATE)), "ISO8601", zone))
 
 
-def _plain_dates(values: Sequence[Hashable], zone: str | None) -> pd.Series:
-    text = Cells.of(_of_type(values, str, datetime.date, np.datetime64)).text
-    return _date_seconds(_to_dates(text[_matching(text, _ISO_DATE)], "ISO8601", zone))
-
-
-def _plain_durations(values: Sequence[Hashable]) -> pd.Series:
-    text = Cells.of(_of_type(values, str, datetime.time)).text
-    with_seconds = text[_matching(text, _CLOCK)].str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
+def _plain_durations(values: Values) -> pd.Series:
+    texts = texts_of(values, datetime.time)
+    with_seconds = texts.only(texts.matching(_CLOCK)).replaced(r"^(\d+:\d+)$", r"\1:00").text
     spans = pd.Series(with_seconds.to_dict() | _of_type(values, datetime.timedelta), dtype=object)
     return pd.to_timedelta(spans, errors="coerce").dt.total_seconds()
 
 
-def plain_amounts(values: Sequence[Hashable], unit: Unit, zone: str | None = None) -> np.ndarray:
+def plain_amounts(values: Values, unit: Unit, zone: str | None = None) -> np.ndarray:
     """Objects, and text such as 1234.5, 2020-03-15 or 09:30, as numbers or seconds. The rest become NaN."""
     read = {"number": _plain_numbers, "date": partial(_plain_dates, zone=zone), "duration": _plain_durations}
     found = read[unit](values)  # type: ignore[operator]
@@ -237,37 +265,41 @@ def _spelled_numbers(name: Hashable, cells: Cells, decimal: str | None) -> pd.Se
     other_mark = "," if mark == "." else "."
     doubtful = cells.fits[other_mark] & ~cells.fits[mark]
     if decimal is None:  # 1,234 is a thousand only in a currency that is written so.
-        doubtful |= cells.fits[","] & cells.bare.str.contains(",") & ~cells.text.str.contains("[$£]")
+        doubtful |= cells.fits[","] & cells.bare.containing(",") & ~cells.texts.containing("[$£]")
     if doubtful.any():
         fitted = "nothing settles its decimal mark" if decimal is None else f"its decimal mark is {mark!r}"
         raise ValueError(
             f"Column {name!r} holds {cells.text[doubtful].iloc[0]!r}, but {fitted}. "
             "Mend it, or pass --decimal; in Python, convert the column to numbers."
         )
-    return cells.plain_spelling(mark).astype("float64")
+    return cells.plain_spelling(mark).floats()
 
 
 def _spelled_dates(name: Hashable, cells: Cells, spelling: Spelling) -> pd.Series:
-    spelled = pd.concat([cells.clear_dates, cells.month_first(name, spelling.dates)])
-    return _date_seconds(to_dates(spelled, spelling.zone))
+    spelled = pd.concat([cells.text[cells.is_clear_date], cells.month_first(name, spelling.dates)])
+    return _date_seconds(to_dates(Texts.of(spelled), spelling.zone))
 
 
-def read_amounts(name: Hashable, values: Sequence[Hashable], unit: Unit, spelling: Spelling) -> np.ndarray:
+def read_amounts(name: Hashable, values: Values, unit: Unit, spelling: Spelling) -> np.ndarray:
     """As `plain_amounts`, but also text such as $1,234 or 15/03/2020. Raises ValueError if a value is ambiguous."""
     amounts = plain_amounts(values, unit, spelling.zone)
-    texts = _of_type(values, str)
-    if unit == "number" and spelling.decimal == ",":
-        amounts[[place for place, text in texts.items() if "." in str(text)]] = np.nan
-    unread = {place: texts[place] for place in np.flatnonzero(np.isnan(amounts)).tolist() if place in texts}
-    if unread and unit != "duration":
-        cells = Cells.of(unread)
+    has_decimal_comma = unit == "number" and spelling.decimal == ","
+    if not (has_decimal_comma or spelling.missing or np.isnan(amounts).any()):
+        return amounts
+    texts = texts_of(values)
+    places = texts.text.index
+    if has_decimal_comma:
+        amounts[places[texts.containing(r"\.")]] = np.nan
+    unread = texts.only(pd.Series(np.isnan(amounts[places])))
+    if len(unread) and unit != "duration":
+        cells = Cells(unread)
         if unit == "number":
             found = _spelled_numbers(name, cells, spelling.decimal)
         else:
             found = _spelled_dates(name, cells, spelling)
         amounts[found.index] = found
     if spelling.missing:
-        amounts[[place for place, text in texts.items() if tidy(str(text)) in spelling.missing]] = np.nan
+        amounts[places[texts.text.isin(spelling.missing)]] = np.nan
     return amounts
 
 

@@ -245,3 +245,8 @@ class Explanation:
         rank = importance.rank(method="min", ascending=method == "mean_rank").astype(np.int64)
         table = pd.DataFrame({"feature": names_index(self.feature_names), "importance": importance, "rank": rank})
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)
+
+
+def reasons_to_write(explanation: Explanation, top_k: int) -> pd.DataFrame:
+    """Its reason codes, with no Python object for any row."""
+    return reasons.reason_codes(explanation._explained, top_k, {}, to_write=True).astype({"target": str})

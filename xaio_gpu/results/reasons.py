@@ -1,21 +1,24 @@
 """Reason codes and sentences, built once for each pair of pattern and explained class."""
 
-import json
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..prepare import bins
 from ..prepare.codebook import Coding
-from ..prepare.labels import OTHER, value_names
+from ..prepare.labels import OTHER, label_text, value_names
 from ..prepare.target_form import TargetForm
+from ..sources.columns import objects
 from ..sources.table import nearest_name
 from .explained import Explained, names_index
+from .reason_lists import reason_lists
 
 REASONS_IN_A_SENTENCE = 2
+KINDS_AT_A_TIME = 2**14
 
 Wording = Mapping[str, str] | Mapping[tuple[Hashable, Hashable], str] | Mapping[Hashable, str]
 """Words for feature-values, by (feature, value) or by `<feature>_<value>`."""
@@ -35,40 +38,34 @@ def phrase(coding: Coding, label: Hashable) -> str:
     return f"{coding.name} is {label:.6g}" if is_long_float else f"{coding.name} is {label}"
 
 
-def _phrases(explained: Explained, wording: Wording) -> list[list[str]]:
-    """Each feature-value in words, by feature and code. Raises ValueError for a key of `wording` that fits none."""
-    given: dict[Hashable, str] = dict(wording)  # type: ignore[arg-type]
-    found = []
+def _check_wording(explained: Explained, wording: Wording) -> None:
+    """Raise ValueError for a key that fits no feature-value."""
     every_name = []
     valid_keys: set[Hashable] = set()
     for coding, labels in zip(explained.codebook, explained.labels, strict=True):
         names = value_names(coding.name, labels)
-        pairs = [(coding.name, label) for label in labels]
-        found.append(
-            [given.get(pair, given.get(name, phrase(coding, pair[1]))) for pair, name in zip(pairs, names, strict=True)]
-        )
         every_name += names
         if_missing = [(coding.name, None), *value_names(coding.name, np.array([None]))]  # Any day may bring one.
-        valid_keys.update(names, pairs, if_missing)
-    for key in given:
+        valid_keys.update(names, [(coding.name, label) for label in labels], if_missing)
+    for key in wording:
         if key not in valid_keys:
             spelled = "_".join(map(str, key)) if isinstance(key, tuple) else key
             hint = nearest_name(spelled, every_name, "feature-values")
             raise ValueError(f"wording has the key {key!r}, which is not a value of an explained feature. {hint}")
-    return found
 
 
-def _reason_lists(values: np.ndarray, names: Sequence[Hashable], top_k: int) -> list[str]:
-    """For each line of values[line, feature]: JSON with its `top_k` largest, and their percentage of Σ|value|."""
-    sizes = np.abs(values)
-    order = np.argsort(-sizes, axis=1, kind="stable")[:, :top_k]
-    percent = (100 * sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).round(6)
-    cells = np.empty((*order.shape, 3), object)
-    cells[:, :, 0] = np.array([json.dumps(str(name), ensure_ascii=False) for name in names], object)[order]
-    cells[:, :, 1] = np.take_along_axis(values, order, axis=1)
-    cells[:, :, 2] = np.take_along_axis(percent, order, axis=1)
-    layout = "[" + ",".join(['{"attr":%s,"val":%r,"pct":%r}'] * order.shape[1]) + "]"
-    return [layout % tuple(line) for line in cells.reshape(len(order), 3 * order.shape[1]).tolist()]
+def _words(explained: Explained, features: np.ndarray, codes: np.ndarray, wording: Wording) -> np.ndarray:
+    """Each of these feature-values in words."""
+    given: dict[Hashable, str] = dict(wording)  # type: ignore[arg-type]
+    width = len(explained.codebook)
+    which, distinct = pd.factorize((codes.astype(np.int64) * width + features).ravel())
+    phrases = []
+    for code, feature in (divmod(key, width) for key in distinct.tolist()):
+        coding = explained.codebook[feature]
+        label = explained.labels[feature][code]
+        by_name = given.get(f"{coding.name}_{label_text(label)}", phrase(coding, label))
+        phrases.append(given.get((coding.name, label), by_name))
+    return objects(phrases)[which].reshape(codes.shape)
 
 
 @dataclass(frozen=True)
@@ -104,59 +101,80 @@ class _Voice:
             same="as likely" if is_chance else "the same",
         )
 
-    def sentence(self, worth: float, rises: bool, words: list[str], pushes: list[float]) -> str:
-        """Where a worth stands against the base value, and the feature-values that push it there most."""
-        decimals = self.decimals
-        shown = f"{worth:,.{decimals}f}"
-        if shown == self.overall:
-            return f"{self.subject} is {self.same} as overall ({self.prefix}{shown}{self.percent})."
-        sign = "+" if rises else "-"
-        because = f"{words[0]} ({sign}{pushes[0]:,.{decimals}f}{self.points})"
-        for place in range(1, len(words)):
-            if round(pushes[place], decimals) > 0:
-                because += f" and {words[place]} ({sign}{pushes[place]:,.{decimals}f})"
-        return (
-            f"{self.subject} is {self.higher if rises else self.lower} "
-            f"({self.prefix}{shown}{self.percent}, against {self.overall}{self.percent} overall) "
-            f"mainly because {because}."
+    def _rounded(self, numbers: np.ndarray) -> np.ndarray:
+        """As text. Few are left once they are rounded, and each of those is formatted once."""
+        which, distinct = pd.factorize(numbers.ravel().round(self.decimals) + 0.0, use_na_sentinel=False)
+        return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[which].reshape(numbers.shape)
+
+    def sentences(self, worths: np.ndarray, rises: np.ndarray, words: np.ndarray, pushes: np.ndarray) -> np.ndarray:
+        """Where each worth stands against the base value, and the feature-values that push it there most.
+
+        `words` and `pushes` are [reason, line]. Adding arrays of objects joins their texts.
+        """
+        direction = rises.view(np.int8)
+        shown = self._rounded(worths)
+        reasons = words + (objects([" (-", " (+"])[direction] + self._rounded(pushes))
+        because = reasons[0] + f"{self.points})"
+        for reason, push in zip(reasons[1:], pushes[1:], strict=True):
+            is_shown = push.round(self.decimals) > 0
+            because[is_shown] += " and " + reason[is_shown] + ")"
+        opening = objects([f"{self.subject} is {way} ({self.prefix}" for way in (self.lower, self.higher)])[direction]
+        against = f"{self.percent}, against {self.overall}{self.percent} overall) mainly because "
+        sentences = opening + shown + against + because + "."
+        sentences[shown == self.overall] = (
+            f"{self.subject} is {self.same} as overall ({self.prefix}{self.overall}{self.percent})."
         )
+        return sentences
 
 
-def _sentences(
-    explained: Explained, patterns: np.ndarray, classes: np.ndarray, worths: np.ndarray, wording: Wording
-) -> list[str]:
-    form = explained.target
-    voices = [_Voice.of(form, target, base) for target, base in enumerate(explained.base_values.tolist())]
-    scale = 100 if form.units == "probability" else 1
-    values = explained.patterns.values[patterns, :, classes]
-    rises = worths >= explained.base_values[classes]
+def _sentences(explained: Explained, patterns: np.ndarray, target: int, wording: Wording) -> np.ndarray:
+    base = float(explained.base_values[target])
+    scale = 100 if explained.target.units == "probability" else 1
+    values = explained.patterns.values[patterns, :, target]
+    worths = explained.patterns.low + explained.patterns.worths[patterns, target]
+    rises = worths >= base
     pushes = scale * np.where(rises[:, None], values, -values)
-    order = np.argsort(-pushes, axis=1, kind="stable")[:, :REASONS_IN_A_SENTENCE]
-
-    phrases = _phrases(explained, wording)
-    first_phrase = np.cumsum([0, *map(len, phrases[:-1])])
-    all_phrases = np.array([words for of_feature in phrases for words in of_feature], object)
-    words = all_phrases[np.take_along_axis(explained.patterns.codes[patterns] + first_phrase, order, axis=1)]
-    columns = (classes, scale * worths, rises, words, np.take_along_axis(pushes, order, axis=1))
-    lines = zip(*(column.tolist() for column in columns), strict=True)
-    return [voices[target].sentence(*line) for target, *line in lines]
+    features = np.argsort(-pushes, axis=1, kind="stable")[:, :REASONS_IN_A_SENTENCE].T
+    words = _words(explained, features, explained.patterns.codes[patterns, features], wording)
+    voice = _Voice.of(explained.target, target, base)
+    return voice.sentences(scale * worths, rises, words, pushes[np.arange(patterns.size), features])
 
 
-def reason_codes(explained: Explained, top_k: int, wording: Wording) -> pd.DataFrame:
-    """id, target, worth, REASON_CODE, sentence."""
+def _in_arrow(texts: list[pa.Array | np.ndarray], kind: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    by_kind = pa.chunked_array(texts, pa.large_string()).combine_chunks()
+    return pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays(kind.astype(np.int32), by_kind))
+
+
+def _as_objects(texts: list[pa.Array | np.ndarray], kind: np.ndarray) -> pd.Index:
+    return pd.Index(np.concatenate([np.empty(0, object), *texts])[kind], dtype=object, copy=False)
+
+
+def reason_codes(explained: Explained, top_k: int, wording: Wording, *, to_write: bool = False) -> pd.DataFrame:
+    """id, target, worth, REASON_CODE, sentence. The rows of one kind share their text instead of each holding a copy:
+    as Python's strings or, if it is only `to_write`, in an Arrow dictionary."""
+    if wording:
+        _check_wording(explained, wording)
     classes = explained.classes()
     kind, pattern_of_kind, class_of_kind = explained.kinds(classes)
-    worths = explained.patterns.low + explained.patterns.worths[pattern_of_kind, class_of_kind]
-    sentences = _sentences(explained, pattern_of_kind, class_of_kind, worths, wording)
-    lists = _reason_lists(explained.patterns.values[pattern_of_kind, :, class_of_kind], explained.feature_names, top_k)
+    lists = []
+    sentences = []
+    for target in np.flatnonzero(np.bincount(class_of_kind)).tolist():
+        of_class = pattern_of_kind[class_of_kind == target]
+        for first in range(0, of_class.size, KINDS_AT_A_TIME):
+            patterns = of_class[first : first + KINDS_AT_A_TIME]
+            lists.append(reason_lists(explained.patterns.values[patterns, :, target], explained.feature_names, top_k))
+            sentences.append(_sentences(explained, patterns, target, wording))
+    place_of_kind = np.empty_like(class_of_kind)
+    place_of_kind[np.argsort(class_of_kind, kind="stable")] = np.arange(class_of_kind.size)
+    place = place_of_kind[kind]
+    as_column = _in_arrow if to_write else _as_objects
     return pd.DataFrame(
         {
             "id": explained.rows.ids.copy(deep=True),
             "target": names_index(explained.target.names).take(classes),
-            "worth": worths[kind],
-            # As objects, the rows of one pattern share their text instead of each holding a copy.
-            "REASON_CODE": pd.Series(np.array(lists, object)[kind], dtype=object),
-            "sentence": pd.Series(np.array(sentences, object)[kind], dtype=object),
+            "worth": (explained.patterns.low + explained.patterns.worths[pattern_of_kind, class_of_kind])[kind],
+            "REASON_CODE": as_column(lists, place),
+            "sentence": as_column(sentences, place),
         },
         copy=False,
     )

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, on_device, to_host
@@ -28,9 +29,17 @@ def objects(values: Sequence[object]) -> np.ndarray:
     return np.fromiter(values, object, len(values))
 
 
+def _arrow_text(distinct: Distinct) -> ExtensionArray | None:
+    held = distinct.array if isinstance(distinct, pd.Index) else distinct
+    return held if isinstance(held, pd.arrays.ArrowExtensionArray) and held.dtype.type is str else None
+
+
 def _values_at(distinct: Distinct, places: np.ndarray) -> list[Hashable]:
     """The places are ascending."""
     taken = distinct if places.size == len(distinct) else distinct.take(places)
+    text = _arrow_text(taken)
+    if text is not None:
+        return text.__arrow_array__().to_pylist()  # pandas would take them one by one.
     return (taken.to_pandas() if library(taken) == "cudf" else taken).tolist()
 
 
@@ -44,6 +53,13 @@ class Levels(NamedTuple):
     def values(self, which: np.ndarray | slice = slice(None)) -> list[Hashable]:
         """Some or all of them, as Python objects."""
         return _values_at(self.distinct, self.places[which])
+
+    def to_parse(self) -> list[Hashable] | ExtensionArray:
+        """All of them: as an array of text, if they are held as one, and else as Python objects."""
+        held = _arrow_text(self.distinct)
+        if held is None:
+            return self.values()
+        return held if self.places.size == len(held) else held.take(self.places)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,176 @@
+"""Splits delimited text into cells, part by part. Arrow takes the rows of the usual width, and hands back others."""
+
+import codecs
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ..prepare.shapes import as_arrow, as_series, bytes_of
+
+BLOCK_BYTES = 2**21  # No row may be longer than this, or than a few of the file's first rows.
+CLEARANCE = 5  # rows, between a cut and an empty one
+_STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
+_QUOTED_AFTER_SPACES = r'^ +"((?:[^"]|"")*)"'
+
+
+class _Utf8:
+    """A text file as the bytes that Arrow reads, with its last line ended."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes], encoding: str, separator: str) -> None:
+        self.has_quotes = False  # so far
+        self._file = codecs.getreader(encoding)(file)
+        self._separator = separator
+        self._last_character = "\n"
+
+    def read(self, size: int) -> bytes:
+        text = self._file.read(size) or ("" if self._last_character in "\r\n" else "\n")
+        self._last_character = text[-1:]
+        self.has_quotes |= '"' in text
+        return (text if self._separator.isascii() else text.replace(self._separator, _STAND_IN)).encode()
+
+
+def _quote_error(row: int) -> ValueError:
+    return ValueError(
+        f"A cell of row {row + 1} starts with a quote and takes in the rows after it. "
+        "Remove stray quotes, and spaces before an opening quote; inside quotes, double them."
+    )
+
+
+class Splitter:
+    """One file's rows as grids of text. A grid's index is its rows' places in the file."""
+
+    def __init__(self, file: IO[bytes], encoding: str, separator: str, head: list[list[str]]) -> None:
+        """`head` is the cells of the file's first lines."""
+        self._text = _Utf8(file, encoding, separator)
+        self.separator = separator
+        self._delimiter = separator if separator.isascii() else _STAND_IN
+        ((self._usual_width, _),) = Counter(map(len, filter(None, head))).most_common(1)
+        self._width = max(map(len, head)) + 1  # The last column takes whatever a later row has beyond the others.
+        self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
+        self._odd_rows: deque[tuple[int, str]] = deque()  # the place and the text of those still to be put back
+        self._rows = 0  # so far
+
+    def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
+        self._odd_rows.append((row.number - 1, row.text))
+        return "skip"
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        names = [str(j) for j in range(self._usual_width)]
+        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=self._block_bytes, column_names=names)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=self._set_aside,
+        )
+        as_text = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string()))
+        try:
+            with pyarrow.csv.open_csv(self._text, reading, parsing, as_text) as batches:
+                yield from batches
+        except pa.ArrowInvalid as error:
+            raise ValueError(
+                f"A row after row {self._rows} does not end within {self._block_bytes:,} characters. "
+                "Remove stray quotes, or double them inside quotes."
+            ) from error
+
+    def _cells_of(self, place: int, text: str) -> list[str]:
+        lines = csv.reader([text, ""], delimiter=self._delimiter, skipinitialspace=self.separator != " ")
+        try:
+            cells, _ = lines  # An open quote takes in the empty line too.
+        except (csv.Error, ValueError) as error:
+            raise _quote_error(place) from error
+        cells += [""] * (self._width - len(cells))
+        return [*cells[: self._width - 1], "".join(cells[self._width - 1 :])]
+
+    def _with_odd_rows(self, usual_rows: list[pa.Array]) -> list[pa.Array]:
+        """Columns of the full width, with the rows put back that lie before, among or right after these."""
+        size = len(usual_rows[0])
+        columns = usual_rows + [pa.repeat(pa.scalar("", pa.large_string()), size)] * (self._width - len(usual_rows))
+        places: list[int] = []
+        odd_rows = []
+        while self._odd_rows and self._odd_rows[0][0] <= self._rows + size + len(places):
+            place, text = self._odd_rows.popleft()
+            places.append(place - self._rows - len(places))
+            odd_rows.append(self._cells_of(place, text))
+        if not places:
+            return columns
+        order = np.insert(np.arange(size), places, size + np.arange(len(places)))
+        pairs = zip(columns, zip(*odd_rows, strict=True), strict=True)
+        return [pa.concat_arrays([column, pa.array(cells, column.type)]).take(order) for column, cells in pairs]
+
+    def _unquoted(self, cells: pa.Array, rows_before: np.ndarray) -> pa.Array:
+        """Arrow takes a quote that follows a space for a letter. `rows_before` are places of the odd rows."""
+        if self.separator == " " or not self._text.has_quotes or not (bytes_of(cells)[0] == ord('"')).any():
+            return cells
+        is_quoted = pc.match_substring_regex(cells, '^ +"')
+        is_open = pc.and_not(is_quoted, pc.match_substring_regex(cells, _QUOTED_AFTER_SPACES))
+        if pc.any(is_open).as_py():
+            place = pc.index(is_open, True).as_py()
+            raise _quote_error(self._rows + place + int(np.count_nonzero(rows_before <= place)))
+        inside = pc.replace_substring(pc.replace_substring_regex(cells, _QUOTED_AFTER_SPACES, r"\1"), '""', '"')
+        return pc.if_else(is_quoted, inside, cells)
+
+    def _table(self, usual_rows: list[pa.Array]) -> pa.Table:
+        odd_places = np.array([place - self._rows - number for number, (place, _) in enumerate(self._odd_rows)])
+        columns = self._with_odd_rows([self._unquoted(column, odd_places) for column in usual_rows])
+        if self._delimiter != self.separator:
+            columns = [pc.replace_substring(column, self._delimiter, self.separator) for column in columns]
+        self._rows += len(columns[0])
+        return pa.table(columns, [str(j) for j in range(self._width)])
+
+    def _tables(self) -> Iterator[pa.Table]:
+        for batch in self._batches():
+            yield self._table(batch.columns)
+        yield self._table([pa.array([], pa.large_string())])
+
+    def grids(self, rows: int) -> Iterator[pd.DataFrame]:
+        """So many rows each, and up to half as many again in the last. No cut is near an empty row."""
+        first = 0
+        waiting: list[pa.Table] = []
+        for table in self._tables():
+            waiting.append(table)
+            while self._rows - first > rows + rows // 2:
+                joined = pa.concat_tables(waiting)
+                cut = _clear_cut(joined, rows)
+                yield _grid(joined.slice(0, cut), first)
+                waiting = [joined.slice(cut)]
+                first += cut
+        yield _grid(pa.concat_tables(waiting), first)
+
+    def check_quotes(self, body: pd.DataFrame, names: list[str]) -> None:
+        """A stray quote makes one cell of all the lines up to the next. Such a cell holds a whole row's separators."""
+        named_columns = sum(map(bool, names))
+        fewest_separators = min(max(1, named_columns - 1), 50)
+        mark = re.escape(self.separator)
+        cell = rf"[^\n\r{mark}]*"
+        whole_row = rf"[\n\r](?:{cell}{mark}){{{fewest_separators},}}{cell}[\n\r]"
+        for j in body if self._text.has_quotes else ():
+            if bytes_of(as_arrow(body[j]))[0].min(initial=255) <= ord("\r"):
+                swallowed = body[j].str.contains(whole_row)
+                if swallowed.any():
+                    raise _quote_error(swallowed.idxmax())
+
+
+def _clear_cut(table: pa.Table, least: int) -> int:
+    """What is near an empty row is judged by that, so both must be in one grid."""
+    for cut in range(least, min(len(table), least + 10 * CLEARANCE)):
+        nearby = table.slice(max(cut - CLEARANCE, 0), 2 * CLEARANCE).to_pylist()
+        if all("".join(row.values()).strip() for row in nearby):
+            return cut
+    return least
+
+
+def _grid(table: pa.Table, first_row: int) -> pd.DataFrame:
+    index = pd.RangeIndex(first_row, first_row + len(table))
+    columns = {j: as_series(column, index) for j, column in enumerate(table.columns)}
+    return pd.DataFrame(columns, copy=False)
