@@ -1,12 +1,12 @@
 """`xaio-gpu apply`."""
 
 import argparse
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from .. import backends
@@ -17,7 +17,7 @@ from ..files.parts import one_ahead, packed
 from ..files.reading import Sheet
 from ..options import positive
 from ..prepare.roles import USUAL_ID
-from ..results.explanation import Explanation, reasons_to_write
+from ..results.explanation import Explanation, count_unseen, reasons_to_write
 from ..sources.columns import Unit
 from ..sources.table import without_rows
 from . import cluster, source
@@ -86,9 +86,12 @@ class _Parts:
         self.rows = 0
 
     def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
+        # Rows of one combination share their reason code, so a longer part takes hardly more memory if there are few.
+        combinations = math.prod(coding.labels.size for coding in self.explainer.codebook)
+        rows = ROWS_AT_A_TIME * (4 if combinations <= ROWS_AT_A_TIME else 1)
         # The header is found by a column that must be there, which one of several one-hot columns need not be.
         coding = min(self.explainer.codebook, key=lambda coding: len(coding.members))
-        return self.file.read(str(coding.members[0].name), notes, ROWS_AT_A_TIME, every_row=True)
+        return self.file.read(str(coding.members[0].name), notes, rows, every_row=True)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         wanted = evidence = None
@@ -115,11 +118,6 @@ class _Parts:
         return wanted
 
 
-def _count_unseen(explanation: Explanation) -> dict[Hashable, int]:
-    by_feature = zip(explanation.codebook, explanation.codes.T, strict=True)
-    return {coding.name: int(np.count_nonzero(codes >= coding.labels.size)) for coding, codes in by_feature}
-
-
 def _explanations(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[Explanation]:
     parts = _Parts(explainer, options, notes)
     unseen: Counter[Hashable] = Counter()
@@ -127,7 +125,7 @@ def _explanations(explainer: Explainer, options: argparse.Namespace, notes: list
     for df in parts:
         first_part = df if first_part is None else first_part
         explanation = explainer.explain(df)
-        unseen.update(_count_unseen(explanation))
+        unseen.update(count_unseen(explanation))
         yield explanation
     notes += [f"{name}: {rows:,} rows have a value that the fit never saw." for name, rows in unseen.items() if rows]
     if options.report:
@@ -170,5 +168,7 @@ def _run(options: argparse.Namespace) -> None:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
     notes: list[str] = []
     with closing(one_ahead(_explanations(explainer, options, notes))) as explanations:
-        writing.write_parts(options.out, (reasons_to_write(part, options.top_k) for part in explanations))
+        tables = (reasons_to_write(part, options.top_k) for part in explanations)
+        with closing(one_ahead(tables)) as parts:
+            writing.write_parts(options.out, parts)
     print(*map(printable, notes), sep="\n")

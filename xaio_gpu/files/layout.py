@@ -119,8 +119,10 @@ def _out_of_place(body: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
     # One column rules out nearly every row, so that few are compared cell by cell.
-    first_named = next((j for j, name in enumerate(names) if name), 0)
-    alike = body[body[first_named].str.strip().str.lower() == names[first_named].lower()]
+    longest = max(names, key=len)
+    cells = body[names.index(longest)]
+    long_enough = cells[cells.str.len() >= len(longest)]
+    alike = body.loc[long_enough.index[long_enough.str.strip().str.lower() == longest.lower()]]
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells)) == header]
     return body.index.isin(repeats)

@@ -36,7 +36,7 @@ class _Piece(NamedTuple):
     def of(cls, cells: pd.Series, repeats: bool) -> "_Piece":
         if not repeats:
             return cls(as_arrow(cells), None)
-        encoded = pa.chunked_array([pa.array(cells)]).dictionary_encode().combine_chunks()
+        encoded = cells.array.__arrow_array__().dictionary_encode().combine_chunks()
         return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
 
 

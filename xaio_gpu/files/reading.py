@@ -23,7 +23,7 @@ from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key, without
 from .parts import joined, one_ahead
 
 SEPARATORS = ",;\t|"
-CELLS_AT_A_TIME = 2**21
+CELLS_AT_A_TIME = 3 * 2**20
 FEWEST_ROWS_AT_A_TIME = 10_000
 EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _CELLS_AS_TEXT = {"header": None, "dtype": str, "na_filter": False}
@@ -75,7 +75,7 @@ class Source:
         return replace(first, columns=without_nameless_blanks(columns))
 
     def read(self, known: str, notes: list[str], rows: int | None = None, every_row: bool = False) -> Iterator[Sheet]:
-        """That table, in one part or more: of about `rows` each or, by default, as suits the kind of file.
+        """That table, in one part or more: of up to about `rows` each or, by default, as suits the file.
 
         With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
@@ -138,10 +138,10 @@ class Source:
         separator, head = _split_cells(self._first_lines(), self.separator or SEPARATORS, known)
         if not any(head):
             raise ValueError(f"{self.path} is empty.")
-        rows = rows or max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, head)))
+        most_rows = max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, head)))
         with get_handle(self.path, "rb", compression="infer", is_text=False) as file:
             splitter = Splitter(file.handle, self.encoding, separator, head)
-            with closing(one_ahead(splitter.grids(rows))) as grids:
+            with closing(one_ahead(splitter.grids(min(rows or most_rows, most_rows)))) as grids:
                 yield from _sheets(grids, known, splitter, every_row, notes)
 
     def _first_lines(self) -> list[str]:

@@ -4,6 +4,7 @@ A text's *shape* is the text with each digit made a 1, but for a 0 that starts a
 dates have a few dozen shapes, and how each is written shows in its shape. So patterns are tried on the shapes alone.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 TEXT = pd.StringDtype("pyarrow")
+FEW_BYTES = 2048  # of shapes, that Python matches in less time than Arrow takes to compile a pattern
 _ZERO, _ONE = np.frombuffer(b"01", np.uint8)
 
 Edit = Callable[[pd.Series], pd.Series]
@@ -66,13 +68,18 @@ class Texts:
 
     def passing(self, test: Edit) -> pd.Series:
         """Whether each passes."""
-        by_shape = test(self.shapes).to_numpy(bool)
+        return self._by_text(test(self.shapes).to_numpy(bool))
+
+    def _by_text(self, by_shape: np.ndarray) -> pd.Series:
         is_same_for_all = by_shape.all() or not by_shape.any()
         passes = np.full(len(self), by_shape.all()) if is_same_for_all else by_shape.take(self.shape_of)
         return pd.Series(passes, self.text.index, copy=False)
 
     def matching(self, pattern: str) -> pd.Series:
         """Whether each fits the pattern as a whole."""
+        if self.shapes.array.nbytes <= FEW_BYTES:
+            fits = re.compile(pattern, re.ASCII).fullmatch
+            return self._by_text(np.array([bool(fits(shape)) for shape in as_arrow(self.shapes).to_pylist()], bool))
         # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
         return self.passing(lambda shapes: shapes.str.fullmatch(f"(?:{pattern})"))
 

@@ -250,3 +250,11 @@ class Explanation:
 def reasons_to_write(explanation: Explanation, top_k: int) -> pd.DataFrame:
     """Its reason codes, with no Python object for any row."""
     return reasons.reason_codes(explanation._explained, top_k, {}, to_write=True).astype({"target": str})
+
+
+def count_unseen(explanation: Explanation) -> dict[Hashable, int]:
+    """For each feature, the rows whose value the fit never saw."""
+    explained = explanation._explained
+    rows = np.bincount(explained.rows.pattern, minlength=len(explained.patterns.codes))
+    by_feature = zip(explained.codebook, explained.patterns.codes.T, strict=True)
+    return {coding.name: int(rows[codes >= coding.labels.size].sum()) for coding, codes in by_feature}
