@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
 from typing import TypeVar
 
 import numpy as np
@@ -37,6 +39,13 @@ class Adder:
         return out
 
 
+@cache
+def _kernels() -> ModuleType:
+    from ..kernels import tables
+
+    return tables
+
+
 @dataclass(frozen=True)
 class CompiledAdder(Adder):
     """In Numba."""
@@ -53,28 +62,22 @@ class CompiledAdder(Adder):
     def add_up(self, keys: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
         if keys.size < COMPILED_FROM:
             return super().add_up(keys, values, size)
-        from ..kernels import tables
-
         out = np.zeros((len(values), size))
-        tables.add_up(np.ascontiguousarray(keys, np.intp), np.ascontiguousarray(values, np.float64), out)
+        _kernels().add_up(np.ascontiguousarray(keys, np.intp), np.ascontiguousarray(values, np.float64), out)
         return out
 
     def add_to_all(self, cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
         if len(cells) < COMPILED_FROM:
             return super().add_to_all(cells, values, size)
-        from ..kernels import tables
-
         out = np.zeros((len(values), size))
         for row, sums in zip(np.ascontiguousarray(values), out, strict=True):
-            tables.add_to_all(cells, row, sums)
+            _kernels().add_to_all(cells, row, sums)
         return out
 
     def sum_of_all(self, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
         if len(cells) < COMPILED_FROM:
             return super().sum_of_all(cells, values)
-        from ..kernels import tables
-
         out = np.empty((len(values), len(cells)))
         for row, sums in zip(np.ascontiguousarray(values), out, strict=True):
-            tables.sum_of_all(cells, row, sums)
+            _kernels().sum_of_all(cells, row, sums)
         return out

@@ -9,16 +9,22 @@ Array = np.ndarray
 
 @kernel
 def add_up(keys: Array, values: Array, out: Array) -> None:
-    """out[:, key] += values[:, line]. Two rows at a time, since one's additions wait for each other."""
-    for row in range(0, values.shape[0] - 1, 2):
+    """out[:, key] += values[:, line]. Several rows at a time, since one's additions wait for each other."""
+    rows = values.shape[0]
+    for row in range(0, rows - 3, 4):
         for line in range(keys.size):
             key = np.uint64(keys[line])
-            out[row, key] += values[row, line]
-            out[row + 1, key] += values[row + 1, line]
-    if values.shape[0] % 2:
-        row = values.shape[0] - 1
+            for step in range(4):
+                out[row + step, key] += values[row + step, line]
+    if rows & 2:
+        row = rows & ~3
         for line in range(keys.size):
-            out[row, np.uint64(keys[line])] += values[row, line]
+            key = np.uint64(keys[line])
+            for step in range(2):
+                out[row + step, key] += values[row + step, line]
+    if rows & 1:
+        for line in range(keys.size):
+            out[rows - 1, np.uint64(keys[line])] += values[rows - 1, line]
 
 
 @kernel

@@ -148,7 +148,7 @@ class Model:
                 self.views[j][-1 if is_whole else fineness] for j, is_whole in zip(features, whole_only, strict=True)
             ]
             shape = tuple(view.column.levels for view in seen)
-            is_supported = len(features) == 1 or math.prod(shape) <= self.observed.evidence.sum() / 2
+            is_supported = len(features) == 1 or math.prod(shape) <= self.observed.totals[2] / 2
             if is_supported and shape not in tried and (features, shape) not in known:
                 tried.add(shape)
                 yield seen

@@ -51,7 +51,7 @@ def _by_level(cells: Cells, is_ordered: np.ndarray, rivals: int) -> list[Gains]:
 
 def _cells(codes: Iterable[np.ndarray], levels: int, observed: Observed, residuals: Residuals) -> Cells:
     """[column, level], from each column's codes."""
-    parts = np.vstack([observed.sizes[:2], residuals.sums, residuals.noise])
+    parts = np.vstack([observed.sizes[:2], residuals.both])
     sums = np.stack([observed.add_up(Column(column, levels), parts) for column in codes], axis=1)
     return Cells(sums[0], sums[1], *np.split(sums[2:], 2))
 

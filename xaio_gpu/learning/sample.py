@@ -1,9 +1,10 @@
 """A sample: lines that each stand for some rows, with their columns and their targets."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, MutableMapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from ..backends.arrays import Codes
 from ..sources.columns import Unit
 
 FEWEST_ROWS = 5  # of evidence, on which any cell of the prior, any bin or any pattern's own mean may rest
+MOST_COMPARED = 64  # thresholds, that take less time one by one than by a search
 EDGE_CHOICES = 40  # Neighbouring edges cut nearly alike, so a search among them is like one among so many.
 
 
 def or_one(amounts: np.ndarray) -> np.ndarray:
     """To divide by: an empty cell's sums are 0 anyway."""
-    return np.where(amounts > 0, amounts, 1)
+    return amounts + (amounts <= 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """A feature's codes."""
 
@@ -34,6 +36,15 @@ class Column:
     def take(self, lines: np.ndarray) -> "Column":
         """Some of the lines."""
         return replace(self, codes=self.codes[lines])
+
+
+def _count_reached(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    if thresholds.size > MOST_COMPARED:
+        return np.searchsorted(thresholds, values, "right")
+    reached = np.zeros(values.size, np.int8)
+    for threshold in thresholds:
+        reached += (values >= threshold).view(np.int8)
+    return reached.astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Amounts:
     def binned(self, thresholds: np.ndarray) -> Column:
         """A code for each bin, then those of missing and of the words."""
         bins = thresholds.size + 1
-        reached = np.searchsorted(thresholds, self.values, "right")
+        reached = _count_reached(self.values, thresholds)
         codes = np.where(np.isnan(self.values), bins + self.others.codes, reached)
         choices = np.clip(self.values.size / FEWEST_ROWS, 2, EDGE_CHOICES)
         return Column(codes, bins + self.others.levels, ordered=bins, ln_choices=float(np.log(choices)))
@@ -64,10 +75,19 @@ Candidate = Column | Amounts
 class Residuals(NamedTuple):
     """Of some prediction."""
 
-    sums: np.ndarray  # [target, line]: each line's residual times its mass
-    noise: np.ndarray  # [target, line]: the variance of that sum, as the line's own rows show it
+    both: np.ndarray  # the rows of `sums`, then those of `noise`
     variance: np.ndarray  # [target, 1]: of one row's residual, over all lines
     is_even: bool  # as `Observed.is_even`
+
+    @property
+    def sums(self) -> np.ndarray:
+        """[target, line]: each line's residual times its mass."""
+        return self.both[: len(self.variance)]
+
+    @property
+    def noise(self) -> np.ndarray:
+        """[target, line]: the variance of that sum, as the line's own rows show it."""
+        return self.both[len(self.variance) :]
 
 
 @dataclass(frozen=True)
@@ -125,6 +145,11 @@ class Observed:
         """[3, line]: the mass, the exposure and the evidence."""
         return np.array([self.mass, self.exposure, self.evidence])
 
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """Of those three."""
+        return self.sizes.sum(axis=1)
+
     def add_up(self, column: Column, values: np.ndarray) -> np.ndarray:
         """[row, level]: the sums of values[row, line]."""
         return self.adder.add_up(column.codes, values, column.levels)
@@ -135,7 +160,21 @@ class Observed:
 
     def mass_by_level(self, column: Column) -> np.ndarray:
         """The sums of the masses."""
-        return self.add_up(column, self.sizes[:1])[0]
+        return self.sizes_by_level(column)[0]
+
+    def sizes_by_level(self, column: Column) -> np.ndarray:
+        """[2, level]: the sums of the masses and of the exposures. They are remembered while the column lives."""
+        known = self._sizes_by_column
+        if column not in known:
+            known[column] = self.add_up(column, self.sizes[:2])
+        return known[column]
+
+    @cached_property
+    def _sizes_by_column(self) -> MutableMapping[Column, np.ndarray]:
+        return WeakKeyDictionary()
+
+    def __getstate__(self) -> dict:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def take(self, lines: np.ndarray, shares: np.ndarray | float = 1.0) -> "Observed":
         """Some of the lines, or a share of each one's rows."""
@@ -146,10 +185,14 @@ class Observed:
 
     def residuals(self, fitted: np.ndarray) -> Residuals:
         """`fitted` is [target, line], or [target, 1]."""
-        errors = self.mean - fitted
-        noise = self.own_exposure * (errors**2 + self.scatter)
-        variance = noise.sum(axis=1, keepdims=True) / self.exposure.sum()
-        return Residuals(errors * self.mass, noise, np.maximum(variance, 1e-12), self.is_even)
+        both = np.empty((2, *self.mean.shape))
+        errors = np.subtract(self.mean, fitted, out=both[0])
+        noise = np.square(errors, out=both[1])
+        noise += self.scatter
+        noise *= self.own_exposure
+        errors *= self.mass
+        variance = noise.sum(axis=1, keepdims=True) / self.totals[1]
+        return Residuals(both.reshape(-1, self.lines), np.maximum(variance, 1e-12), self.is_even)
 
     def squared_error(self, fitted: np.ndarray) -> float:
         """Over all rows and targets."""

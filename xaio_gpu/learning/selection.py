@@ -46,6 +46,15 @@ def _shrunken_means(column: Column, observed: Observed, fitted: np.ndarray) -> n
     return means.take(column.codes, axis=1)
 
 
+def _follows_from(column: Column, other: Column, observed: Observed) -> bool:
+    if other.levels * column.levels > MOST_CROSSED:
+        return False
+    mass = observed.mass_by_level(column)
+    crossed = observed.mass_by_level(joint([other, column], observed.lines))
+    unforeseen = mass.sum() - crossed.reshape(other.levels, -1).max(axis=1).sum()
+    return bool(unforeseen <= SAME * (mass.sum() - mass.max()))
+
+
 class _Sketch:
     """A quick model of the columns selected so far: a sum of tables, each refitted in turn."""
 
@@ -55,6 +64,8 @@ class _Sketch:
         self.selected: list[int] = []
         self.fitted = np.repeat(observed.overall, observed.lines, axis=1)
         self.least_gain = np.inf  # of those selected
+        self.residuals = observed.residuals(self.fitted.clip(0, 1))
+        self._repeats: dict[tuple[int, int], bool] = {}
         self._teams: dict[Team, Column] = {}
         self._tables: list[tuple[Column, np.ndarray]] = []
 
@@ -84,26 +95,21 @@ class _Sketch:
             refitted = _shrunken_means(column, self.observed, rest)
             self.fitted = rest + refitted
             self._tables.append((column, refitted))
+        self.residuals = self.observed.residuals(self.fitted.clip(0, 1))
 
     def gains(self, places: Sequence[int]) -> Gains:
         """What each of these columns would add."""
         observed = self.observed
-        residuals = observed.residuals(self.fitted.clip(0, 1))
         context = views.of_prediction(self.fitted, observed)
-        return gains_of([self.columns[j] for j in places], context, observed, residuals, len(self.columns))
+        return gains_of([self.columns[j] for j in places], context, observed, self.residuals, len(self.columns))
 
     def repeats(self, j: int) -> bool:
         """Whether a selected column gives this one's level in nearly every row. What it seems to add is then just what
         the sketch has yet to fit."""
-        column = self.columns[j]
-        mass = self.observed.mass_by_level(column)
-        for other in (self.columns[k] for k in self.selected):
-            if other.levels * column.levels <= MOST_CROSSED:
-                crossed = self.observed.mass_by_level(joint([other, column], self.observed.lines))
-                unforeseen = mass.sum() - crossed.reshape(other.levels, -1).max(axis=1).sum()
-                if unforeseen <= SAME * (mass.sum() - mass.max()):
-                    return True
-        return False
+        for k in self.selected:
+            if (j, k) not in self._repeats:
+                self._repeats[j, k] = _follows_from(self.columns[j], self.columns[k], self.observed)
+        return any(self._repeats[j, k] for k in self.selected)
 
     def team_gain(self, team: Team) -> float:
         """What a team would add, for each place that it would take."""
@@ -111,7 +117,7 @@ class _Sketch:
         if not new:
             return 0.0
         observed = self.observed
-        cells = Cells.of(self.of_team(team), observed, observed.residuals(self.fitted.clip(0, 1)))
+        cells = Cells.of(self.of_team(team), observed, self.residuals)
         return float(judged(difference(cells), len(self.columns) ** len(new), len(observed.mean)).squares) / len(new)
 
 

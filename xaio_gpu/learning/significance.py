@@ -31,8 +31,8 @@ class Cells(NamedTuple):
     @classmethod
     def of(cls, column: Column, observed: Observed, residuals: Residuals) -> "Cells":
         """A cell for each level."""
-        mass, exposure = observed.add_up(column, observed.sizes[:2])
-        sums, own = (observed.add_up(column, part) for part in (residuals.sums, residuals.noise))
+        mass, exposure = observed.sizes_by_level(column)
+        sums, own = observed.add_up(column, residuals.both).reshape(2, -1, column.levels)
         return cls(mass, exposure, sums, own).guarded(residuals.variance, residuals.is_even)
 
     def guarded(self, variance: np.ndarray, is_even: bool) -> "Cells":
