@@ -13,10 +13,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-from xaio_gpu import explainer
+from xaio_gpu import choosing, explainer
 from xaio_gpu import fit as sequence
-from xaio_gpu.backends import cpu, cuda
-from xaio_gpu.engine.rules import Rules
+from xaio_gpu.backends import cuda
+from xaio_gpu.engine import rules
+from xaio_gpu.learning import lesson
 from xaio_gpu.passes import patterns, sums
 
 from . import gpu_cases
@@ -30,10 +31,12 @@ STAGES = {
     "code and rank the columns": (sequence, "choose_features"),
     "find patterns": (patterns, "patterns_of"),
     "add up the target": (sums.FixedPoint, "add_up"),
-    "set the game and fit the prior (host)": (Rules, "game"),
-    "sum the coalitions": (cuda.CudaBackend, "sum_coalitions"),
-    "Shapley values from the sums (host)": (cpu.CpuBackend, "shapley"),
-    "global sums (host)": (sequence, "summarise"),
+    "fit the prior's tables (host)": (rules, "learnt_prior"),
+    "shrink the patterns": (rules, "smoothed_game"),
+    "solve": (cuda.CudaBackend, "solve"),
+    "global sums": (sequence, "summarise"),
+    "within those: weigh the sample (host)": (choosing, "learn"),
+    "within those: search the sample (host)": (lesson, "design"),
     "within those: sorts": (cuda.CudaBackend, "sort"),
     "within those: uploads": (cuda.CudaBackend, "put"),
     "within those: giving memory back": (cuda.CudaBackend, "__exit__"),

@@ -2,6 +2,7 @@ import itertools
 import multiprocessing
 import warnings
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends.game import LOG_ODDS_UNIT, worth_bits
+from xaio_gpu.backends import PLAIN
+from xaio_gpu.backends.game import LOG_ODDS_UNIT, worth, worth_bits
 from xaio_gpu.learning import lesson, strength
 
 from . import naive
@@ -216,3 +218,12 @@ def weak_prior():
     strengths = strength.Strengths(pattern=2.0, cohort=4.0, least_cohort=3.0)
     with mock.patch.object(lesson, "choose_strengths", return_value=strengths):
         yield
+
+
+def beyond_the_prior(game):
+    """A fitted game as a back end is given it: with the V(all) and V(∅) of just what the cohorts add."""
+    if game.prior is None:
+        return game
+    summed = np.array([PLAIN.sum_terms(game.prior, game.codes, target) for target in range(len(game.base))])
+    own = worth(np, game.total, game.count, game.scale, game.prior, summed)
+    return replace(game, own=own, base=game.base - game.prior.tables[()][:, 0])

@@ -60,7 +60,7 @@ def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
     explainer = fit(DF, FEATURES, TARGETS, "auto")
     assert explainer.backend_used == used
     assert ("choose_routes" in launched) == (used == "cuda")
-    assert "tally" not in launched  # The rows are counted where they are.
+    assert "find_examples" not in launched  # The rows are numbered where they are.
     assert_same_bits(explainer, on_cpu())
 
 

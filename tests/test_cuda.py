@@ -54,6 +54,11 @@ def test_row_steps(dtype, device):
     kernel_checks.check_row_steps(device, dtype)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_work_per_pattern(seed, device):
+    kernel_checks.check_finishing(device, seed, has_curve=seed > 1)
+
+
 def test_columns_already_on_the_device(device):
     df, features, targets = random_table(0, 200, soft=True)
     df = df.assign(f0=df["f0"] > 0, f1=(df["f1"] / 8).where(df["f1"] > 0), f2=df["f2"] * 10**12, id=df.index * 3)

@@ -1,6 +1,7 @@
 """A fit is not tied to its device, and leaves nothing on it."""
 
 import gc
+import io
 import os
 import pickle
 import subprocess
@@ -14,7 +15,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.backends.arrays import on_device
 
-from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, fit_of, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
 
@@ -96,6 +97,27 @@ def test_memory_goes_back(engine, cupy):
     for name in GLOBAL_TABLES + LOCAL_TABLES:
         getattr(explainer, name)
     assert pool.total_bytes() == before
+
+
+def test_a_long_history_stays_on_the_device_while_its_fit_lives(device, monkeypatch):
+    monkeypatch.setattr(cuda.backend, "KEPT_FROM", 100)
+    explainer = fit(DF, FEATURES, TARGETS, "cuda", "smoothed")
+    new = random_table(1, 20, [2, 3, 4, 5, 3])[0][FEATURES]
+    total = fit_of(explainer).history.game.total
+    uploads = []
+    put = cuda.CudaBackend.put
+    monkeypatch.setattr(cuda.CudaBackend, "put", lambda self, array: uploads.append(array is total) or put(self, array))
+    first, second = (explainer.explain(new).values for _ in range(2))
+    assert sum(uploads) == 1
+    assert (
+        first.tobytes()
+        == second.tobytes()
+        == fit(DF, FEATURES, TARGETS, "cpu", "smoothed").explain(new).values.tobytes()
+    )
+    NoDeviceArrays(io.BytesIO()).dump(explainer)
+    assert cuda.backend._histories
+    del explainer
+    assert not cuda.backend._histories
 
 
 @pytest.mark.gpu

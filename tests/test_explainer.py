@@ -1,5 +1,6 @@
 """The public interface: options, results, errors and limits."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -13,9 +14,10 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.backends import Runner, cuda, phases
-from xaio_gpu.backends.work import most_worths
+from xaio_gpu.backends import cuda, phases
+from xaio_gpu.backends.work import heard_share, most_worths
 from xaio_gpu.engine import rules
+from xaio_gpu.sources.memory import MemorySource
 
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
@@ -71,8 +73,8 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
 def test_progress_adds_up(backend, monkeypatch):
     monkeypatch.setattr(phases, "LONGEST_TASK", 2000)
     steps = []
-    solve = Runner.solve
-    monkeypatch.setattr(Runner, "solve", lambda self, game, _, **options: solve(self, game, steps.append, **options))
+    solve = MemorySource.solve
+    monkeypatch.setattr(MemorySource, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
     fit(*random_table(0, 80, [4] * 7), backend, memory_budget=50_000)
     assert len(steps) > 3
     assert min(steps) >= 0
@@ -169,6 +171,25 @@ def test_past_the_work_limit_says_what_would_fit(backend):
     with pytest.raises(ValueError, match=r"past max_work=1e\+04\. number_of_features=5 would fit, as would 39 rows"):
         fit(*case, backend, max_work=10_000)
     assert fit(*case, backend, max_work=10_000, number_of_features=5).importance_values.shape == (200, 5, 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_share_of_cohorts_that_are_heard(seed):
+    df, features, _ = random_table(seed, 400, [2, 3, 4, 3, 2, 4, 3])
+    coalitions = [list(some) for size in range(1, 8) for some in itertools.combinations(features, size)]
+    heard = 1 + sum((df.groupby(some)[features[0]].transform("size") >= 20).mean() for some in coalitions)
+    codes = [df[name].to_numpy() for name in features]
+    assert heard_share(codes, np.ones(len(df), int), 20) == pytest.approx(heard / 2**7, rel=0.2)
+
+
+def test_the_default_engine_is_charged_only_for_the_cohorts_that_it_hears():
+    case = random_table(0, 300, [4] * 14)
+    limit = most_worths([4] * 14, 300, 1) / 20
+    with pytest.raises(ValueError, match="max_work"):
+        fit(*case, max_work=limit)
+    assert fit(*case, engine="smoothed", max_work=limit).explain().shape == (300, 14, 2)
+    with pytest.raises(ValueError, match=r"takes (about|at least) .* past max_work.* would fit"):
+        fit(*case, engine="smoothed", max_work=limit / 100)
 
 
 def test_repeated_rows_add_no_work():

@@ -260,4 +260,5 @@ def test_other_real_files(run, shared):
     assert real(run, shared, "bank", "y")[0][0] == "duration"
     assert real(run, shared, "diamonds", "price")[1]["price"]["action"] == "numeric"
     assert "--encoding latin-1" in failure(run, shared / "data" / "SeoulBikeData.csv", "--target", "y")
-    assert "<2018-02-12" in real(run, shared, "SeoulBikeData", "y", "--encoding", "latin-1")[1]["Date"]["detail"]
+    lines = real(run, shared, "SeoulBikeData", "y", "--encoding", "latin-1", "--bins", "Date=5")[1]
+    assert "<2018-02-12" in lines["Date"]["detail"]

@@ -10,9 +10,9 @@ import pytest
 
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import work
-from xaio_gpu.engine import rules, unseen
+from xaio_gpu.engine import unseen
 
-from .helpers import customers, fit, fit_of, naive_game, plain_rows, random_table, worths
+from .helpers import beyond_the_prior, customers, fit, fit_of, naive_game, plain_rows, random_table, worths
 
 pytestmark = pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 
@@ -46,12 +46,14 @@ def test_unseen_rows_match_brute_force(engine, seed, backend, weak_prior):
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
     history = fit_of(fit(*random_table(0, 900, [3, 2, 4, 5, 2, 3], soft=True), backend, engine)).history
-    rows = history.patterns.codes().astype(np.int32)
+    rows = history.game.codes.T.astype(np.int32)
+    prior = replace(history.game_for_new_rows.prior, least=7.0)
+    game = beyond_the_prior(replace(history.game, prior=prior))
     with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:
-        game = history.game_for_new_rows
-        game = rules.beyond_the_prior(replace(game, prior=replace(game.prior, least=7.0)), runner.host)
         found, own = runner.run(lambda opened: opened.solve_unseen(game, rows, float), gpu_pays=True)
-        expected = runner.solve(game, float, gpu_pays=True)
+        expected = runner.host.shapley(
+            game, runner.run(lambda opened: opened.sum_coalitions(game, float), gpu_pays=True)
+        )
     assert own.any()
     assert (found.tobytes(), own.tobytes()) == (expected.tobytes(), game.own.tobytes())
 

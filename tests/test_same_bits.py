@@ -12,7 +12,6 @@ import pytest
 
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import adders, cpu, cuda, phases, planner, tiled
-from xaio_gpu.engine import rules
 from xaio_gpu.passes import draw
 
 from . import helpers
@@ -52,9 +51,13 @@ def test_numpy_routes(fit, case, inner, monkeypatch):
     assert_same_bits(fit(*case, "numpy"), fit(*case, "cpu"))
 
 
-@pytest.mark.parametrize(("inner", "match_up_to"), [(0, 0), (2, 0), (5, 0), (1, 2), (3, 5), (5, 10**6)])
+@pytest.mark.parametrize(
+    ("inner", "match_up_to", "in_block_up_to"),
+    [(0, 0, 9), (2, 0, 0), (5, 0, 0), (5, 0, 10**6), (1, 2, 9), (3, 5, 20), (5, 10**6, 0)],
+)
 @pytest.mark.slow
-def test_cuda_routes(fit, case, inner, match_up_to, device, monkeypatch):
+def test_cuda_routes(fit, case, inner, match_up_to, in_block_up_to, device, monkeypatch):
+    monkeypatch.setattr(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
     assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
@@ -97,11 +100,11 @@ def test_threads_on_a_table_large_enough_to_share(fit):
 
 def test_ranges_of_coalitions_add_up(fit, case, backend):
     history = helpers.fit_of(fit(*case)).history
-    game = rules.beyond_the_prior(history.game, backends.PLAIN) if history.game.prior else history.game
+    game = helpers.beyond_the_prior(history.game)
     parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
     with backends.Runner(backends.Hardware(backend)) as runner:
         sums = runner.run(lambda opened: sum(opened.sum_coalitions(part, float) for part in parts), gpu_pays=True)
-        whole = runner.solve(game, float, gpu_pays=False)
+        whole = runner.host.shapley(game, runner.host.sum_coalitions(game, float))
         assert runner.host.shapley(game, sums).tobytes() == whole.tobytes()
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.cli import apply, main
+from xaio_gpu.files import delimited
 
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers
 
@@ -191,8 +192,9 @@ def test_apply_fails_whole(path, monkeypatch, capsys):
 @pytest.mark.slow
 def test_apply_holds_one_part_at_a_time(path, monkeypatch):
     monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 1200)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**13)
     peaks = []
-    for copies in (3, 9, 45):
+    for copies in (3, 24, 96):
         pd.concat([DF] * copies).to_csv(path.with_name("new.csv"), index=False)
         tracemalloc.start()
         assert run("apply", path, path.with_name("new.csv"), "--out", path.with_name("out.csv")) == 0

@@ -123,4 +123,5 @@ def explain_rows(
     gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(layout.features.values()))
     coding = partial(_code_rows, table, layout, history)
     rows, codes, as_fitted, labels = runner.run(coding, gpu_pays=gpu_pays, steps=4 * table.rows * len(layout.features))
-    return Explained.of(history, history.new_patterns(codes, as_fitted, max_work, runner, advance), rows, labels)
+    patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=gpu_pays)
+    return Explained.of(history, patterns, rows, labels)

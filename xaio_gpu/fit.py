@@ -1,10 +1,11 @@
 """The one sequence of a fit, for a table in memory, on a device or on Dask."""
 
+from dataclasses import replace
 from functools import partial
 
-from .backends import Runner
+from .backends import Runner, work
 from .choosing import choose_features
-from .engine import finishing, rules
+from .engine import rules
 from .engine.history import History
 from .engine.limits import WorkLimit
 from .engine.summary import summarise, summarise_sample
@@ -29,33 +30,38 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
         lesson = choice.lesson
         if lesson and lesson.tame_range:
             outcome = outcome.tamed(lesson.tame_range)
-        limit = WorkLimit(settings.max_work, outcome.form.solved, outcome.counts.lines)
-        patterns, sums = source.answer(count_patterns(features, outcome, limit.check))
+        smooths = lesson is not None and not lesson.is_population
+        least_cohort = lesson.strengths.least_cohort if lesson and smooths else None
+        limit = WorkLimit(settings.max_work, outcome.form.solved, outcome.counts.lines, least_cohort)
+        patterns, sums = source.answer(count_patterns(features, outcome, limit.check_lines))
+        places = game_places(features)
+        limit.check_patterns([patterns.features[place] for place in places], sums.rows)
         rows = explained = source.keep(FittedRows(outcome, features, patterns, roles.id))
 
     with progress("Explaining", verbose) as advance:
-        places = game_places(features)
         game = rules.plain_game(patterns, sums, outcome.fixed)
-        if lesson and not lesson.is_population:
-            prior = rules.learnt_prior(lesson, choice.lesson_codes, places, outcome.form)
-            game = rules.smoothed_game(game, prior, sums.rows, lesson, runner.host)
-        game, values = finishing.solved(
-            game, partial(source.solve, runner=runner, advance=advance), outcome.form, runner.host
-        )
+        support = sums.rows
+        del sums  # With many classes, its totals are worth freeing.
+        prior = rules.learnt_prior(lesson, choice.lesson_codes, places, outcome.form) if lesson and smooths else None
+        worths = work.worths_of(replace(game, prior=prior))
+        run = source.running(runner, worths)
+        if lesson and prior:
+            game = run(partial(rules.smoothed_game, game, prior, support, lesson))
+        values, own = source.solve(game, runner, worths, advance)
         history = History(
             codebook=[feature.coding for feature in features],
             places=places,
             target=outcome.form,
-            game=game,
+            game=replace(game, own=own, base=game.whole_base),
             values=values,
-            support=sums.rows,
+            support=support,
             shares_residual=not settings.smoothed,
             id_name=roles.id,
             count_name=roles.count,
             weight_name=roles.weight if outcome.fixed.weighting else None,
         )
         if settings.sample_size is None or settings.sample_size >= outcome.counts.rows:
-            summary = summarise(history, outcome.fixed, rows, runner.host)
+            summary = summarise(history, outcome.fixed, rows, runner.host, run)
         else:
             sample = sample_rows(rows, settings.sample_size, outcome.fixed, all_lines_if_few=False)
             summary = summarise_sample(history, outcome.fixed, sample, runner.host)

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from .backends.arrays import Codes
 from .backends.game import Game, Prior
 from .engine.history import History
 from .engine.selection import Ranking
@@ -162,7 +161,7 @@ def _arrays(fit: Fit) -> Arrays:
     game = fit.history.game
     summary = fit.overall.summary
     arrays = {
-        "codes": np.stack([feature.values for feature in game.features]),
+        "codes": game.codes,
         "count": game.count,
         "total": game.total,
         "own": game.own,
@@ -239,8 +238,8 @@ def _read_prior(described: Json, arrays: Arrays, levels: list[int]) -> Prior:
 
 def _read_game(described: Json, arrays: Arrays, levels: list[int]) -> Game:
     prior = described["prior"] and _read_prior(described["prior"], arrays, levels)
-    features = [Codes(codes, size) for codes, size in zip(arrays["codes"], levels, strict=True)]
-    return Game(features, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"], prior)
+    sums = arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"]
+    return Game(arrays["codes"], levels, *sums, prior)
 
 
 def _read_history(described: Json, arrays: Arrays) -> History:

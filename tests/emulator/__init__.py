@@ -19,6 +19,7 @@ from .arrays import DeviceArray, xp
 
 HEADER = Path(__file__).with_name("host.hpp")
 POINTERS = {"i64": np.int64, "u64": np.uint64, "int": np.int32, "unsigned char": np.uint8, "bool": np.bool_}
+POINTERS["double"] = np.float64
 SHARED_ARRAY = re.compile(r"__shared__ (\w+) (\w+)\[(.*?)\];")
 SCALARS = {"i64": np.int64, "double": np.float64}
 
@@ -82,6 +83,10 @@ class Device(cuda.Device):
 
     def __init__(self, library):
         super().__init__("host emulation", xp, Module(library), blocks=2, threads=3)
+
+    def address(self, array):
+        assert array.data.flags.c_contiguous
+        return array.data.ctypes.data
 
     def free_bytes(self):
         return 2**30

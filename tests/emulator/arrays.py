@@ -10,7 +10,7 @@ import numpy as np
 METHODS = {"astype", "copy", "fill", "max", "min", "ravel", "reshape", "sum", "tolist", "view"}
 ATTRIBUTES = {"dtype", "itemsize", "ndim", "shape", "size"}
 FUNCTIONS = {
-    *("arange", "argsort", "ascontiguousarray", "clip", "cumsum", "frexp", "full", "maximum", "minimum"),
+    *("arange", "argsort", "ascontiguousarray", "clip", "concatenate", "cumsum", "frexp", "full", "maximum", "minimum"),
     *("rint", "searchsorted", "sort", "where", "zeros"),
 }
 

@@ -1,6 +1,7 @@
 // Just enough of CUDA to run the kernels with g++. Each CUDA thread is a host thread, and all blocks run at once:
 // as on a GPU, nothing orders one block against another, so ThreadSanitizer sees a race between them.
 #include <barrier>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <deque>
@@ -34,6 +35,7 @@ template <class T> T* block_shared(int line, size_t size) {
 inline void __syncthreads() { block->barrier.arrive_and_wait(); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline long long __double2ll_rn(double value) { return std::llrint(value); }
+inline long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
 // Relaxed, as on the GPU: an atomic orders nothing, so it hides no missing barrier from ThreadSanitizer.
 template <class T> T atomicAdd(T* to, T value) { return __atomic_fetch_add(to, value, __ATOMIC_RELAXED); }
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from .adders import Adder, Item, Result
 from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, to_host
-from .game import Game, Prior
+from .finishing import Shrinking, finish, shrink
+from .game import Game, Prior, Solved
 
 TERM_ROWS = 2**11  # whose cells in all terms fit a cache
+PATTERNS_AT_A_TIME = 2**13  # whose values do
 
 
 def _consecutive(values: np.ndarray) -> bool:
@@ -120,8 +123,11 @@ class Backend(ABC):
     def recode(self, codes: Codes, new: np.ndarray) -> Codes:
         """Replace each code c by new[c]."""
         size = int(new.max()) + 1
-        places = self.pack([codes]).values if codes.offset else codes.values
-        return Codes(self.take(self.put(new.astype(code_type(size))), places), size)
+        return Codes(self.look_up(new.astype(code_type(size)), codes), size)
+
+    def look_up(self, table: np.ndarray, codes: Codes) -> Array:
+        """Each code's entry in a table in main memory."""
+        return self.take(self.put(table), self.pack([codes]).values if codes.offset else codes.values)
 
     def translate(self, codes: Codes, new: np.ndarray, in_use: np.ndarray | None = None) -> Codes:
         """As `recode`. But where the codes in use differ from the new ones by a constant, only the offset changes."""
@@ -144,17 +150,18 @@ class Backend(ABC):
                 size = digits[0].size
             digits.append(column)
             size *= column.size
-        keys = self.xp.zeros(digits[0].values.size, np.int32 if size < 2**31 else np.int64)
-        self._add_digits(keys, digits)
-        return Codes(keys, size)
+        return Codes(self._as_number(digits, np.int32 if size < 2**31 else np.int64), size)
 
-    def _add_digits(self, keys: Array, digits: Sequence[Codes]) -> None:
+    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+        keys: np.ndarray = np.zeros(digits[0].values.size, dtype)
         for values, size, offset in digits:
             keys *= size
             keys += values.astype(np.int64) - offset
+        return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
-        """Stir a float64 into each uint64 hash, in place. All NaNs count alike, as do 0 and −0."""
+        """Stir a number, as a float64, into each uint64 hash, in place. All NaNs count alike, as do 0 and −0."""
+        values = values.astype(np.float64, copy=False)
         hashes ^= self.xp.where(values == values, values + 0.0, MISSING_NUMBER).view(np.uint64)
         hashes += np.uint64(MIXERS[0])
         for mixer in MIXERS[1:]:
@@ -167,6 +174,10 @@ class Backend(ABC):
         out = np.zeros(keys.size, np.int64)
         np.add.at(out, keys.values, 1 if weights is None else weights.astype(np.int64, copy=False))
         return out
+
+    def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
+        """As `tally`, per combination of these few columns' codes."""
+        return self.tally(self.pack(columns), weights)
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
         """Return the rows in order of key, each one's rank among the distinct keys, and the bounds of their runs."""
@@ -210,34 +221,98 @@ class Backend(ABC):
             values[target] = game.shapley(target, sums[target], game.own[target])
         return values
 
+    def _in_blocks(self, function: Callable[[slice], object], patterns: int) -> None:
+        firsts = range(0, patterns, PATTERNS_AT_A_TIME)
+        list(self.map(function, [slice(first, first + PATTERNS_AT_A_TIME) for first in firsts]))
+
+    def shrink(self, game: Game, shrinking: Shrinking) -> tuple[np.ndarray, np.ndarray]:
+        """The game's totals with each pattern's mean shrunk toward the prior, and then its V(all)."""
+        total = np.empty_like(game.total)
+        own = np.empty_like(total)
+
+        def of_block(block: slice) -> None:
+            how = shrinking._replace(is_heard=shrinking.is_heard[block])
+            total[:, block], own[:, block] = shrink(game.part(block), how, self.sum_terms)
+
+        self._in_blocks(of_block, game.count.size)
+        return total, own
+
+    def finish(self, game: Game, values: np.ndarray) -> Solved:
+        """With the prior's part, if there is one. The values are changed in place."""
+        if game.prior is None:
+            return Solved(values, game.own)
+        own = np.empty_like(game.own)
+
+        def of_block(block: slice) -> None:
+            own[:, block] = finish(game.part(block), values[:, block], self.sum_terms)
+
+        self._in_blocks(of_block, game.count.size)
+        return Solved(values, own)
+
+    def values_from(self, game: Game, sums: np.ndarray, first: int = 0) -> Solved:
+        """The whole game's results for the patterns from `first` on, in the memory of what `sum_coalitions` gave."""
+        wanted = game.part(slice(first, None)) if first else game
+        return self.finish(wanted, self.shapley(wanted, sums[:, first:]))
+
+    def solve(self, game: Game, advance: Advance, first: int = 0) -> Solved:
+        """Both of those steps."""
+        return self.values_from(game, self.sum_coalitions(game, advance), first)
+
+    def locate(self, game: Game, codes: np.ndarray) -> np.ndarray:
+        """For each row of int32 codes[feature, row]: its place among a fit's patterns, or −1."""
+        return game.lookup.places(codes)
+
+    def _history(self, game: Game) -> Game:
+        """A fit's game where this back end computes."""
+        return game
+
+    def with_new_rows(self, game: Game, codes: np.ndarray) -> Game:
+        """A fit's game, with these codes[feature, row] after its patterns as patterns of no rows. It is to be solved
+        for those alone, by this back end."""
+        xp = self.xp
+        history = self._history(game)
+        nothing = xp.zeros((len(game.base), codes.shape[1]), np.int64)
+        total = xp.concatenate([history.total, nothing], axis=1)
+        return replace(
+            game,
+            codes=xp.concatenate([history.codes, self.put(codes.astype(game.codes.dtype))], axis=1),
+            count=xp.concatenate([history.count, nothing[0]]),
+            total=total,
+            own=xp.zeros(total.shape, np.int64),
+        )
+
     @abstractmethod
     def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
         """int64 [target, row, feature + 1]: B, then V(all)."""
 
-    def solve_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
-        """The Shapley values and V(all) of rows of codes, one row at a time. The game must have a prior.
+    def solve_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> Solved:
+        """What the cohorts add to the prior for codes[row, feature], one row at a time.
 
         The code −1 is a value never seen. It changes no cohort, so a coalition of only such is worth the base value.
         """
         sums = self._sum_unseen(game, rows, advance)
         values = [game.shapley(target, part[:, :-1], part[:, -1]) for target, part in enumerate(sums)]
-        return np.array(values), sums[:, :, -1]
+        return Solved(np.array(values), sums[:, :, -1])
 
     def sum_terms(self, prior: Prior, codes: np.ndarray, target: int, values: np.ndarray | None = None) -> np.ndarray:
-        """g(all) of codes[row, feature], with −1 for a value never seen. Its Shapley values are added to `values`."""
-        summed = np.empty(len(codes), np.int64)
-        for first in range(0, len(codes), TERM_ROWS):
+        """g(all) of codes[feature, row], with −1 for a value never seen. Its Shapley values are added to `values`."""
+        summed = np.empty(codes.shape[1], np.int64)
+        for first in range(0, summed.size, TERM_ROWS):
             rows = slice(first, first + TERM_ROWS)
-            cells = prior.of_rows(codes[rows], target)
+            cells = prior.of_rows(codes[:, rows].T, target)
             summed[rows] = cells.sum(axis=1)
             if values is not None:
                 values[rows] += cells @ prior.sixths * prior.sixth
         return summed
 
     def sum_importance(
-        self, values: np.ndarray, codes: Codes, entries: Entries, scale: float
-    ) -> tuple[np.ndarray, int]:
-        """Add up one feature's importance in fixed point: signed per level, and in size over all entries."""
+        self, values: np.ndarray, game: Game, entries: Entries, scale: float
+    ) -> list[tuple[np.ndarray, int]]:
+        """Add up each feature's importance in fixed point: signed per level, and in size over all entries."""
+        features = game.features
+        return list(self.map(lambda j: self._sum_one(values[:, j], features[j], entries, scale), range(game.width)))
+
+    def _sum_one(self, values: np.ndarray, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         scaled = (values[entries.patterns] + entries.shares) * scale
         weighted = scaled if entries.weights is None else scaled * entries.weights
         terms = np.rint(weighted).astype(np.int64) * entries.counts

@@ -13,14 +13,16 @@ import numba
 import numpy as np
 
 from ..kernels import rows, unseen
+from ..kernels.lanes import LANES
 from .adders import CompiledAdder
 from .arrays import MIX_CONSTANTS, Advance, Array, Codes, Entries
 from .base import TERM_ROWS, Backend, Item, Result
-from .game import Game, Prior, weights
+from .game import Game, Prior, Solved, weights
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
 LATTICE_CELL_BYTES = 24
+MOST_PADDED_BYTES = 2**27
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -74,7 +76,8 @@ class CpuBackend(Backend):
         self._in_parts(lambda part: rows.look_up(table, places[part], out[part]), places.size)
         return out
 
-    def _add_digits(self, keys: Array, digits: Sequence[Codes]) -> None:
+    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+        keys: np.ndarray = np.zeros(digits[0].values.size, dtype)
         columns = [(_read_only(values), offset, size) for values, size, offset in digits]
 
         def add(part: slice) -> None:
@@ -84,11 +87,13 @@ class CpuBackend(Backend):
                     rows.add_digit(keys[chunk], values[chunk], offset, size)
 
         self._in_parts(add, keys.size)
+        return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
         if values.size < CHUNK:
             super().mix(hashes, values)
             return
+        values = _read_only(values.astype(np.float64, copy=False))
         bits = values.view(np.uint64)
         self._in_parts(lambda part: rows.mix(hashes[part], values[part], bits[part], MIX_CONSTANTS), values.size)
 
@@ -111,6 +116,21 @@ class CpuBackend(Backend):
 
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
         return Solver(self, self._pool, self.threads, game, advance).run()
+
+    def solve(self, game: Game, advance: Advance, first: int = 0) -> Solved:
+        # The solver pads each pattern's sums to whole vectors. For many classes that is worth saving.
+        targets, patterns = game.own.shape
+        step = max(1, MOST_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
+        if step >= targets or game.width % LANES == 0:
+            return super().solve(game, advance, first)
+        sums = np.empty((targets, patterns - first, game.width), np.int64)
+        for start in range(0, targets, step):
+            part = game.of_targets(slice(start, start + step))
+            share = len(part.base) / targets
+            found = self.sum_coalitions(part, lambda done, share=share: advance(done * share))  # type: ignore[misc]
+            sums[start : start + step] = found[:, first:, : game.width]
+            del found
+        return self.values_from(game.part(slice(first, None)), sums)
 
     def shapley(self, game: Game, sums: np.ndarray) -> np.ndarray:
         values = sums.view(np.float64)
@@ -165,25 +185,21 @@ class CpuBackend(Backend):
         return out
 
     def sum_terms(self, prior: Prior, codes: np.ndarray, target: int, values: np.ndarray | None = None) -> np.ndarray:
-        if len(codes) <= TERM_ROWS:
+        summed = np.empty(codes.shape[1], np.int64)
+        if summed.size <= TERM_ROWS:
             return super().sum_terms(prior, codes, target, values)
-        summed = np.empty(len(codes), np.int64)
         sixths = prior.sixths.max(axis=1) * (values is not None)
-
-        def add(part: slice) -> None:
-            for first in range(part.start, part.stop, TERM_ROWS):
-                block = slice(first, min(first + TERM_ROWS, part.stop))
-                by_feature = codes[block].T.astype(np.int32, order="C")
-                shares = np.zeros(by_feature.shape, np.int64)
-                cells = np.empty(by_feature.shape[1], np.int64)
-                rows.sum_terms(by_feature, prior.terms, sixths, prior.values[target], cells, summed[block], shares)
-                if values is not None:
-                    values[block] += shares.T * prior.sixth
-
-        self._in_parts(add, len(codes), TERM_ROWS)
+        for first in range(0, summed.size, TERM_ROWS):
+            block = slice(first, first + TERM_ROWS)
+            by_feature = codes[:, block].astype(np.int32, order="C")
+            shares = np.zeros(by_feature.shape, np.int64)
+            cells = np.empty(by_feature.shape[1], np.int64)
+            rows.sum_terms(by_feature, prior.terms, sixths, prior.values[target], cells, summed[block], shares)
+            if values is not None:
+                values[block] += shares.T * prior.sixth
         return summed
 
-    def sum_importance(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
+    def _sum_one(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)
         size = rows.sum_importance(values, codes.values, entries[:3], entries.weights, scale, signed)
         return signed, size

@@ -13,10 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array, Codes
+from .lookup import Lookup
 
 MAX_FEATURES = 24
 LOG_ODDS_UNIT = 256.0
@@ -129,20 +131,30 @@ def worth(xp: ModuleType, total: Array, count: Array, scale: float, prior: Prior
     return xp.rint(beyond_the_prior / (xp.maximum(count, 1.0) + prior.strength)).astype(np.int64)
 
 
+class Solved(NamedTuple):
+    """In main memory."""
+
+    values: np.ndarray  # float64 [target, pattern, feature]: φ
+    own: np.ndarray  # int64 [target, pattern]: V(all)
+
+
 @dataclass(frozen=True, eq=False)
 class Game:
     """Patterns with their counts and target sums. The features are in ascending order of levels.
 
-    It is in main memory, unless a back end has moved it for its own use.
+    It is in main memory, unless a back end has moved it for its own use. With a prior, a back end is given the `own`
+    and `base` of just what the cohorts add to it.
     """
 
-    features: list[Codes]  # per pattern, with no offset
+    codes: Array  # [feature, pattern]
+    levels: list[int]
     count: Array  # int64 [pattern]
     total: Array  # int64 [target, pattern], below 2^53 in any cohort, so that float64 holds it exactly
     scale: float  # a power of two: V = round(total · scale / count)
     own: Array  # int64 [target, pattern]: V(all)
     base: np.ndarray  # int64 [target]: V(∅)
     prior: Prior | None = None
+    adds_up: bool = False  # whether the targets are classes whose worths must still add up after the prior's part
     # A part of the game: only the coalitions that take just `taken` of the last `decided` features. Parts' B add up.
     decided: int = 0
     taken: int = 0
@@ -150,23 +162,22 @@ class Game:
     @property
     def width(self) -> int:
         """M."""
-        return len(self.features)
+        return len(self.levels)
 
     @property
-    def levels(self) -> list[int]:
-        """Each feature's number of levels."""
-        return [feature.size for feature in self.features]
+    def features(self) -> list[Codes]:
+        """Each one's codes."""
+        return [Codes(self.codes[j], levels) for j, levels in enumerate(self.levels)]
 
     @cached_property
-    def codes(self) -> np.ndarray:
-        """[feature, pattern], in one type."""
-        return np.stack([feature.values for feature in self.features])
+    def lookup(self) -> Lookup:
+        """Of a fit's patterns, which are sorted."""
+        return Lookup(self.codes, self.levels)
 
-    @cached_property
-    def without_priors_base(self) -> "Game":
-        """With V(∅) of only what the cohorts add to the prior."""
-        assert self.prior is not None
-        return replace(self, base=self.base - self.prior.tables[()][:, 0])
+    @property
+    def whole_base(self) -> np.ndarray:
+        """V(∅) with the prior's part."""
+        return self.base + self.prior.tables[()][:, 0] if self.prior else self.base
 
     @property
     def unit(self) -> float:
@@ -198,5 +209,20 @@ class Game:
 
     def moved(self, move: Callable[[Array], Array]) -> "Game":
         """The same game, with its patterns moved to a device."""
-        features = [feature._replace(values=move(feature.values)) for feature in self.features]
-        return replace(self, features=features, count=move(self.count), total=move(self.total), own=move(self.own))
+        return replace(self, **{name: move(getattr(self, name)) for name in ("codes", "count", "total", "own")})
+
+    def part(self, patterns: slice) -> "Game":
+        """With only some of the patterns."""
+        return self.moved(lambda array: array[..., patterns])
+
+    def of_targets(self, targets: slice) -> "Game":
+        """To solve only some of the targets."""
+        prior = self.prior
+        if prior:
+            prior = replace(prior, tables={term: table[targets] for term, table in prior.tables.items()})
+        return replace(self, total=self.total[targets], own=self.own[targets], base=self.base[targets], prior=prior)
+
+    def of_new_rows(self, codes: np.ndarray, own: np.ndarray) -> "Game":
+        """With patterns of no rows in place of its own."""
+        nothing = np.zeros_like(own)
+        return replace(self, codes=codes, count=nothing[0], total=nothing, own=own)

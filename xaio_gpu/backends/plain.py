@@ -22,6 +22,14 @@ class NumpyTiles(Tiles):
     def _patterns_at(self, places: np.ndarray) -> np.ndarray:
         return (places % self.patterns).astype(np.int32)
 
+    def _taken_at(self, places: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        return coalitions[places // self.patterns]
+
+    def _have_enough_rows(self, groups: Groups) -> np.ndarray:
+        """A mask of the groups that can add anything to the prior."""
+        *_, least = self.game.rule
+        return np.add.reduceat(self.count[groups.members], groups.bounds[:-1]) >= least
+
     def settle(self, groups: Groups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
         wanted = self._have_enough_rows(groups) if self.game.prior else self._impure(groups, target)
         for part in self._select(groups, wanted, cubes_at_once):

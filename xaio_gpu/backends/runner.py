@@ -14,12 +14,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import ClassVar, Self
 
-import numpy as np
-
 from . import cuda
-from .arrays import Advance
 from .base import Backend, Result
-from .game import Game
 from .plain import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29
@@ -128,6 +124,7 @@ class Runner:
                 if _refuses_input(error):  # The step's frames would keep its closures, and their device arrays.
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
+                cuda.forget_histories()
                 self._give_up_gpu(error)
         self.used = self._host_name
         return step(self.host if steps is None else self.host_for(steps))
@@ -154,8 +151,3 @@ class Runner:
         self._may_try_gpu = False
         if not isinstance(error, cuda.NoGpuError):
             self._on_fallback(cuda.diagnose(error))
-
-    def solve(self, game: Game, advance: Advance, *, gpu_pays: bool) -> np.ndarray:
-        """The Shapley values, as float64 [target, pattern, feature]."""
-        sums = self.run(lambda backend: backend.sum_coalitions(game, advance), gpu_pays=gpu_pays)
-        return self.host.shapley(game, sums)

@@ -7,7 +7,6 @@ cube, and with r = 0 plain refinement.
 """
 
 import itertools
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -49,9 +48,8 @@ class Tiles(ABC):
         self.count = backend.put(game.count)
         self.total = backend.put(game.total)
         self.own = backend.put(game.own)
-        self.codes = backend.put(np.stack([feature.values for feature in game.features]))  # [feature, pattern]
+        self.codes = backend.put(game.codes)  # [feature, pattern]
         self.features = [Codes(self.codes[j], levels) for j, levels in enumerate(game.levels)]
-        self.ones = backend.xp.full(self.patterns, 1, np.int32)
         self.leaf = backend.xp.zeros(self.patterns, np.int32)
         if inner:
             self.leaf = backend.pack(self.features[:inner][::-1]).values
@@ -65,27 +63,26 @@ class Tiles(ABC):
         """The pattern at each of these places of such a flat array, as int32."""
 
     @abstractmethod
+    def _taken_at(self, places: Array, coalitions: np.ndarray) -> Array:
+        """The coalition at each of these places."""
+
+    @abstractmethod
     def settle(self, groups: Groups, target: int, cubes_at_once: int, out: Array) -> None:
         """Add the groups' terms to out[pattern, feature]."""
 
-    def group(self, coalitions: np.ndarray) -> Groups:
-        """The groups of these coalitions of the outer features, given as int32 masks."""
-        backend = self.backend
-        which = self._outer(np.arange(coalitions.size), self.ones)
-        columns = [Codes(which, coalitions.size)]
+    def _keys(self, coalitions: np.ndarray) -> Array:
+        """[coalition, pattern], flat: numbers that sort by the coalition first, and are equal within a group."""
+        ones = self.backend.xp.full(self.patterns, 1, np.int32)
+        columns = [Codes(self._outer(np.arange(coalitions.size), ones), coalitions.size)]
         for j in reversed(range(len(self.cube.levels), self.game.width)):
             codes, levels, _ = self.features[j]
             columns.append(Codes(self._outer(coalitions >> j & 1, codes), levels))
-        order, group, bounds = backend.sort(backend.pack(columns).values)
-        first_members = backend.take(order, bounds[:-1])
-        taken = backend.take(backend.put(coalitions), backend.take(which, first_members))
-        return Groups(self._patterns_at(order), group, bounds, taken)
+        return self.backend.pack(columns).values
 
-    def _have_enough_rows(self, groups: Groups) -> Array:
-        """A mask of the groups that can add anything to the prior."""
-        assert self.game.prior is not None
-        counts = self.backend.tally(Codes(groups.group, groups.size), self.backend.take(self.count, groups.members))
-        return counts >= math.ceil(self.game.prior.least)
+    def group(self, coalitions: np.ndarray) -> Groups:
+        """The groups of these coalitions of the outer features, given as int32 masks."""
+        order, group, bounds = self.backend.sort(self._keys(coalitions))
+        return Groups(self._patterns_at(order), group, bounds, self._taken_at(bounds[:-1], coalitions))
 
     def _select(self, groups: Groups, chosen: Array, step: int) -> Iterator[Groups]:
         """The chosen groups, `step` at a time."""
@@ -122,6 +119,10 @@ class TiledBackend(Backend):
         """The largest group for which matching on these features costs less than their cube."""
         return 0
 
+    def _cost_of_cube(self, cells: int) -> float:
+        """In cells of a cube in the back end's main memory."""
+        return cells
+
     def _choose_inner(self, game: Game) -> int:
         """The number of inner features that costs least, in cube cells, if the features were independent."""
         patterns = game.count.size
@@ -133,12 +134,17 @@ class TiledBackend(Backend):
             if r == 0 or cells <= min(self.memory_budget // (2 * CELL_BYTES), 4 * self.tile):
                 groups = np.minimum(combinations, patterns)
                 share = np.minimum(1, patterns / groups / max(1, self._match_up_to(levels[:r])))
-                costs[r] = 2.0 ** (game.width - r) * (patterns * (10 + r) + cells * np.mean(groups * share))
+                costs[r] = 2.0 ** (game.width - r) * (
+                    patterns * (10 + r) + self._cost_of_cube(cells) * np.mean(groups * share)
+                )
             combinations = np.sort(np.append(combinations, np.minimum(combinations * levels[r - 1], patterns)))
             combinations = combinations[:: 1 + (combinations.size > 256)]
         return min(costs, key=costs.__getitem__)
 
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
+        return to_host(self._sum_tiles(game, advance))
+
+    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
         targets, patterns = game.own.shape
         inner = min(self._choose_inner(game), game.width - game.decided)
         tiles = self._tiles(game, inner)
@@ -153,10 +159,10 @@ class TiledBackend(Backend):
             for target in range(targets):
                 tiles.settle(groups, target, cubes_at_once, out[target])
                 advance(coalitions.size / outer / targets)
-        return to_host(out)
+        return out
 
     def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        game = game.moved(self.put)
+        game = self._history(game)
         out = np.empty((len(game.base), len(rows), game.width + 1), np.int64)
         step = max(1, min(self.tile, self.memory_budget // CELL_BYTES) // max(game.count.size, 2**game.width))
         for target, first in itertools.product(range(len(out)), range(0, len(rows), step)):

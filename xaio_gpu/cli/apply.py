@@ -168,7 +168,7 @@ def _run(options: argparse.Namespace) -> None:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
     notes: list[str] = []
     with closing(one_ahead(_explanations(explainer, options, notes))) as explanations:
-        tables = (reasons_to_write(part, options.top_k) for part in explanations)
+        tables = (table for part in explanations for table in reasons_to_write(part, options.top_k))
         with closing(one_ahead(tables)) as parts:
             writing.write_parts(options.out, parts)
     print(*map(printable, notes), sep="\n")

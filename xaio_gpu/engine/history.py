@@ -2,19 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Runner
-from ..backends.arrays import Advance
+from ..backends import Backend, Runner
+from ..backends.arrays import Advance, Codes, to_host
 from ..backends.game import Game, worth_bits
-from ..passes.patterns import Patterns
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.text import Reading
-from .finishing import finish
 from .patterns_as_sample import fallback_prior
 from .unseen import solve_unseen
 
@@ -51,17 +49,12 @@ class History:
     reading: Reading = field(default_factory=Reading)
 
     @cached_property
-    def patterns(self) -> Patterns:
-        """The game's."""
-        return Patterns(self.game.features)
-
-    @cached_property
     def game_for_new_rows(self) -> Game:
-        """An empty cohort is worth its prior, so a game that has none gets one that no other cohort feels."""
+        """Of what the cohorts add to the prior. An empty cohort is worth its prior, so a game that has none gets one
+        that no other cohort feels."""
         game = self.game
-        return (
-            game if game.prior else replace(game, prior=fallback_prior(game, self.codebook, self.places, self.support))
-        )
+        prior = game.prior or fallback_prior(game, self.codebook, self.places, self.support)
+        return replace(game, prior=prior, base=game.base - prior.tables[()][:, 0], adds_up=self.target.needs_balancing)
 
     @property
     def base_values(self) -> np.ndarray:
@@ -85,30 +78,41 @@ class History:
     def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PerPattern:
         """The results of some or all of the history's own patterns."""
         game = self.game
-        codes = np.stack([game.features[place].values[which] for place in self.places], axis=1)
+        codes = game.codes[:, which][self.places].T.copy()
         return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
     def new_patterns(
-        self, codes: np.ndarray, as_fitted: np.ndarray, max_work: float, runner: Runner, advance: Advance
+        self,
+        codes: np.ndarray,
+        as_fitted: np.ndarray,
+        max_work: float,
+        runner: Runner,
+        advance: Advance,
+        *,
+        on_device: bool,
     ) -> PerPattern:
-        """The results of these rows of codes, which count as those fitted codes, with −1 for a value never seen."""
-        known = as_fitted[:, np.argsort(self.places)].astype(np.int32)
-        places, found = self.patterns.locate(known)
+        """The results of these rows of codes, which count as those fitted codes, with −1 for a value never seen.
+
+        `on_device` says whether the rows were coded there.
+        """
+        known = as_fitted.T[np.argsort(self.places)].astype(np.int32, order="C")
+        run = partial(runner.run, gpu_pays=on_device, steps=known.size)
+        places = run(lambda backend: backend.locate(self.game, known))
         values = self.values[:, places]
         own = self.game.own[:, places]
         support = self.support[places]
-        if not found.all():
-            values[:, ~found], own[:, ~found] = self._solve_unseen(known[~found], max_work, runner, advance)
-            support[~found] = 0
+        is_new = places < 0
+        if is_new.any():
+            rows, which = run(partial(self._distinct, known[:, is_new])) if len(codes) > 1 else (known, places + 1)
+            solved = solve_unseen(self.game_for_new_rows, rows, max_work, runner, advance, on_device=on_device)
+            values[:, is_new] = solved.values[:, which]
+            own[:, is_new] = solved.own[:, which]
+            support[is_new] = 0
         return self._in_units(codes, values, own, support)
 
-    def _solve_unseen(
-        self, rows: np.ndarray, max_work: float, runner: Runner, advance: Advance
-    ) -> tuple[np.ndarray, np.ndarray]:
-        _, first, which = np.unique(self.patterns.as_keys(rows), return_index=True, return_inverse=True)
-        game = self.game_for_new_rows
-        values, own = solve_unseen(game, rows[first], max_work, runner, advance)
-        assert game.prior is not None
-        host = runner.host_for(steps=10 * own.size * len(game.prior.tables))
-        finish(game, rows[first], values, own, self.target, host)
-        return values[:, which], own[:, which]
+    def _distinct(self, rows: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
+        """Of codes[feature, row]: the distinct rows, and each row's place among them."""
+        moved = backend.put(rows)
+        columns = [Codes(moved[j], levels + 1, -1) for j, levels in enumerate(self.game.levels)]
+        index, examples = backend.number(backend.pack(columns[::-1]))
+        return rows[:, to_host(examples)], to_host(index.values)

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..backends import Backend
-from ..backends.arrays import Codes
+from ..backends.arrays import Codes, to_host
 from ..backends.game import MAX_FEATURES
-from ..backends.work import most_worths
+from ..backends.work import heard_share, most_worths
+from ..passes.patterns import distinct_rows
 
 DEFAULT_MAX_WORK = 1e12
+DOUBT = 2  # An estimate from some of the rows refuses a fit only if it is so many times the limit.
 
 
 def check_width(number_of_features: int, candidates: int, forced: int) -> None:
@@ -31,31 +35,45 @@ class WorkLimit:
     max_work: float
     targets: int  # that need a solve
     lines: int  # of the whole table
+    least_cohort: float | None  # the rows below which a cohort is left to the prior; None if there is none
 
-    def check(self, features: Sequence[Codes], backend: Backend) -> None:
-        """Raise ValueError if these lines of the features, given best first, already take too much."""
-        levels = [feature.size for feature in features]
+    def _work(self, features: Sequence[Codes], rows: np.ndarray) -> float:
+        most = most_worths([feature.size for feature in features], rows.size, self.targets)
+        if self.least_cohort is None or most <= self.max_work:
+            return most
+        share = heard_share([feature.values for feature in features], rows, self.least_cohort)
+        return min(most, self.targets * rows.size * 2 ** len(features) * share)
+
+    def check_patterns(self, features: Sequence[Codes], rows: np.ndarray) -> None:
+        """Raise ValueError if the whole table's patterns, with so many rows each, take too much. Best feature first."""
+        work = self._work(features, rows)
+        if work > self.max_work:
+            raise self._refusal(features, rows.size, f"{'about ' if self.least_cohort else ''}{work:.2g}")
+
+    def check_lines(self, features: Sequence[Codes], backend: Backend) -> None:
+        """The same, if these lines of the table already take too much. They are counted in ever longer heads."""
         given = features[0].values.size
-        if most_worths(levels, given, self.targets) <= self.max_work:
+        if most_worths([feature.size for feature in features], given, self.targets) <= self.max_work:
             return
-        # Only repeated patterns can save this fit. Count them in ever longer heads, to refuse early.
-        allowed = int(self.max_work / self.targets / 2 ** len(levels))
-        head = allowed + 1
-        while head < 2 * given:
+        head = self._rows_allowed(len(features)) + 1
+        while head < given:
             heads = [feature._replace(values=feature.values[:head]) for feature in features]
-            patterns = backend.number(backend.pack(heads))[0].size
-            if patterns > allowed:
-                raise self._refusal(levels, patterns, self.lines - min(head, given), allowed)
+            index, patterns = distinct_rows(heads, backend)
+            work = self._work(patterns, to_host(backend.tally(index)))
+            if work > self.max_work * (DOUBT if self.least_cohort else 1):
+                raise self._refusal(features, index.size + self.lines - head, f"at least {work:.2g}")
             head *= 2
 
-    def _refusal(self, levels: list[int], patterns: int, unseen_lines: int, allowed: int) -> ValueError:
-        most = patterns + unseen_lines
-        widths = [m for m in range(1, len(levels)) if most_worths(levels[:m], most, self.targets) <= self.max_work]
-        remedy = (
-            f"number_of_features={max(widths)} would fit, as would {allowed:,} rows; or raise" if widths else "Raise"
-        )
-        work = f"{most_worths(levels, most, self.targets):.2g}"
+    def _rows_allowed(self, width: int) -> int:
+        return int(self.max_work / self.targets / 2**width)
+
+    def _refusal(self, features: Sequence[Codes], most_patterns: int, work: str) -> ValueError:
+        levels = [feature.size for feature in features]
+        width = len(levels)
+        widths = [m for m in range(1, width) if most_worths(levels[:m], most_patterns, self.targets) <= self.max_work]
+        rows = self._rows_allowed(width)
+        remedy = f"number_of_features={max(widths)} would fit, as would {rows:,} rows; or raise" if widths else "Raise"
         return ValueError(
-            f"Explaining {len(levels)} features of these {self.lines:,} rows exactly takes "
-            f"{f'up to {work}' if unseen_lines else work} worths, past max_work={self.max_work:.2g}. {remedy} max_work."
+            f"Explaining {width} features of these {self.lines:,} rows exactly takes {work} worths, "
+            f"past max_work={self.max_work:.2g}. {remedy} max_work."
         )

@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends import Backend
-from ..backends.game import LOG_ODDS_UNIT, Game, Prior, on_the_curve, worth, worth_bits
+from ..backends.arrays import to_host
+from ..backends.finishing import Shrinking
+from ..backends.game import LOG_ODDS_UNIT, Game, Prior, worth, worth_bits
 from ..learning.curve import Curve
 from ..learning.lesson import Lesson
 from ..learning.sample import FEWEST_ROWS
@@ -25,7 +27,7 @@ def plain_game(patterns: Patterns, sums: Sums, fixed: FixedPoint) -> Game:
     scale = 2.0 ** (worth_bits(len(patterns.features)) - fraction_bits)
     own = worth(np, sums.total, sums.mass, scale, None, None)
     base = np.rint(sums.total.sum(axis=1) * scale / int(sums.mass.sum())).astype(np.int64)
-    return Game(patterns.features, sums.mass, sums.total, scale, own, base)
+    return Game(patterns.codes, patterns.levels, sums.mass, sums.total, scale, own, base)
 
 
 def _as_integers(values: np.ndarray, width: int) -> np.ndarray:
@@ -71,22 +73,6 @@ def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[i
     return replace(prior, strength=strengths.cohort * one_row, least=least, ceiling=ceiling)
 
 
-def _full_prior(prior: Prior, codes: np.ndarray, backend: Backend) -> np.ndarray:
-    """[target, pattern]: g(all)."""
-    return np.array([backend.sum_terms(prior, codes, target) for target in range(len(prior.values))])
-
-
-def expected_of(
-    prior: Prior, codes: np.ndarray, target: int, backend: Backend, pushes: np.ndarray | None = None
-) -> np.ndarray:
-    """p of codes[row, feature], in the units of V. With a curve, each feature's log-odds are added to `pushes`."""
-    whole = 2.0 ** worth_bits(codes.shape[1])
-    if prior.curve is None:
-        return backend.sum_terms(prior, codes, target).clip(0, prior.ceiling * whole)
-    log_odds = backend.sum_terms(prior.curve, codes, target, pushes) * (LOG_ODDS_UNIT / whole)
-    return on_the_curve(log_odds, prior.margin) * (prior.ceiling * whole)
-
-
 def _too_small(rows: np.ndarray, fewest_rows: float) -> np.ndarray:
     """A mask of the patterns whose own mean stays out of the game.
 
@@ -98,9 +84,9 @@ def _too_small(rows: np.ndarray, fewest_rows: float) -> np.ndarray:
     return is_small
 
 
-def _levelled(prior: Prior, plain: Game, backend: Backend) -> Prior:
+def _levelled(prior: Prior, plain: Game, mass: int, backend: Backend) -> Prior:
     """The prior with g(∅) at the base value, and every term at a mean of 0 over all rows, not just the sample's."""
-    mass = int(plain.count.sum())
+    features = plain.features
 
     def as_cells(means: Sequence[float]) -> np.ndarray:
         return _as_integers(np.array(means)[:, None] * 2.0 ** -worth_bits(plain.width), plain.width)
@@ -108,7 +94,7 @@ def _levelled(prior: Prior, plain: Game, backend: Backend) -> Prior:
     tables: Tables = {(): as_cells(plain.base.tolist())}
     for term, table in prior.tables.items():
         if term:
-            shares = backend.tally(backend.pack([plain.features[j] for j in term]), plain.count) / mass
+            shares = to_host(backend.tally_together([features[j] for j in term], plain.count)) / mass
             tables[term] = table - as_cells([math.fsum(cells * shares) for cells in table])  # in any order of levels
     return replace(prior, tables=tables)
 
@@ -119,29 +105,18 @@ def smoothed_game(plain: Game, prior: Prior, rows: np.ndarray, lesson: Lesson, b
     Its `own` and `base` are as yet only what the cohorts add to the prior, which is what a back end solves.
     """
     if lesson.adds_up:  # Probabilities that were rounded miss 1 by a little.
-        plain = replace(plain, base=np.rint(plain.base / plain.base.sum() * 2.0 ** worth_bits(plain.width)))
-    prior = _levelled(prior, plain, backend)
-    codes = Patterns(plain.features).codes()
+        shares = plain.base / plain.base.sum()
+        plain = replace(plain, base=np.rint(shares * 2.0 ** worth_bits(plain.width)).astype(np.int64))
+    mass = int(plain.count.sum())
+    moved = plain.moved(backend.put)
+    prior = _levelled(prior, moved, mass, backend)
     # Totals of a 0/1 target have had no need of fraction bits so far.
-    full_range = int(plain.count.sum()) * 2.0 ** worth_bits(plain.width) / plain.scale
+    full_range = mass * 2.0 ** worth_bits(plain.width) / plain.scale
     more_bits = max(0, 53 - int(full_range).bit_length())
     scale = plain.scale / 2.0**more_bits
     redundancy = lesson.redundancy
-    own_share = plain.count / (plain.count + lesson.strengths.pattern * redundancy.mass_of_a_row)
-    own_share[_too_small(rows, redundancy.fewest_rows)] = 0
-    total = np.empty_like(plain.total)
-    own = np.empty_like(plain.own)
-    for target, real_total in enumerate(plain.total):
-        expected = expected_of(prior, codes, target, backend) / scale * plain.count
-        total[target] = np.rint(expected + own_share * ((real_total << more_bits) - expected))
-        own[target] = worth(np, total[target], plain.count, scale, prior, backend.sum_terms(prior, codes, target))
-    return Game(plain.features, plain.count, total, scale, own, np.zeros_like(plain.base), prior)
-
-
-def beyond_the_prior(game: Game, backend: Backend) -> Game:
-    """What is left for a back end to solve: the game of what the cohorts add to the prior."""
-    prior = game.prior
-    assert prior is not None
-    summed = _full_prior(prior, Patterns(game.features).codes(), backend)
-    own = worth(np, game.total, game.count, game.scale, prior, summed)
-    return replace(game.without_priors_base, own=own)
+    strength = lesson.strengths.pattern * redundancy.mass_of_a_row
+    shrinking = Shrinking(strength, ~_too_small(rows, redundancy.fewest_rows), more_bits)
+    total, own = backend.shrink(replace(moved, scale=scale, prior=prior), shrinking)
+    base = np.zeros_like(plain.base)
+    return Game(plain.codes, plain.levels, plain.count, total, scale, own, base, prior, lesson.adds_up)

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from ..backends import PLAIN, Backend
-from ..backends.arrays import Codes, Entries
+from ..backends.arrays import Codes, Entries, to_host
 from ..backends.game import worth_bits
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
-from ..sources.base import Lasting, add_up
+from ..sources.base import Lasting, Run, add_up
 from .history import History
 
 WEIGHTED_BITS = 7  # what an int64 has left beside the integer weights
@@ -83,15 +83,11 @@ class _Adding:
         Without rows, the sums are over all patterns.
         """
         history = self.history
-
-        def of_feature(target: int, entries: Entries, place: int) -> tuple[np.ndarray, int]:
-            values = history.values[target][:, place]
-            return backend.sum_importance(values, history.game.features[place], entries, 2.0**self.bits)
-
         found = []
         for target in range(self.fixed.form.solved):
             entries = self._entries_of_rows(rows, target, backend) if rows else self._entries_of_patterns(target)
-            signed, sizes = zip(*backend.map(partial(of_feature, target, entries), history.places), strict=True)
+            by_feature = backend.sum_importance(history.values[target], history.game, entries, 2.0**self.bits)
+            signed, sizes = zip(*(by_feature[place] for place in history.places), strict=True)
             found.append(np.concatenate([*signed, sizes]))
         return np.array(found)
 
@@ -105,27 +101,32 @@ class _Adding:
             signed = np.vstack([signed, -signed])
             sizes = np.vstack([sizes, sizes])
         features = [game.features[place] for place in self.history.places]
-        frequency = [backend.tally(feature, rows) for feature in features]
-        level_mass = frequency if mass is rows else [backend.tally(feature, mass) for feature in features]
+
+        def by_level(per_pattern: np.ndarray) -> list[np.ndarray]:
+            moved = backend.put(per_pattern)
+            return [to_host(backend.tally(Codes(backend.put(codes), size), moved)) for codes, size, _ in features]
+
+        frequency = by_level(rows)
+        level_mass = frequency if mass is rows else by_level(mass)
         unit = form.span * 2.0**-self.bits
-        by_level = signed / np.maximum(np.concatenate(level_mass), 1) * unit
+        means = signed / np.maximum(np.concatenate(level_mass), 1) * unit
         return Summary(
             mean_size=sizes / int(mass.sum()) * unit,
-            mean_by_level=np.split(by_level, np.cumsum([feature.size for feature in features])[:-1], axis=1),
+            mean_by_level=np.split(means, np.cumsum([feature.size for feature in features])[:-1], axis=1),
             frequency=frequency,
             mass=level_mass,
             tolerance=form.span * max(2.0**-46, 4 * 2.0 ** -min(self.plain_bits, worth_bits(game.width))),
         )
 
 
-def summarise(history: History, fixed: FixedPoint, rows: Lasting[Rows], backend: Backend) -> Summary:
+def summarise(history: History, fixed: FixedPoint, rows: Lasting[Rows], host: Backend, run: Run) -> Summary:
     """Over all fitted rows. They are only read if each has a residual of its own to share out."""
     adding = _Adding(history, fixed, fixed.rows)
     if history.shares_residual and not fixed.binary:
-        sums = rows.run(partial(adding.sums, backend=PLAIN if rows.oracle.travels else backend), add_up)
+        sums = rows.run(partial(adding.sums, backend=PLAIN if rows.oracle.travels else host), add_up)
     else:
-        sums = adding.sums(None, backend)
-    return adding.summary(sums, history.support, history.game.count, backend)
+        sums = run(partial(adding.sums, None))
+    return run(partial(adding.summary, sums, history.support, history.game.count))
 
 
 def summarise_sample(history: History, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:

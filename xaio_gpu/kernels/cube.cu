@@ -49,6 +49,19 @@ KERNEL sum_axis(i64* counts, i64* totals, i64 size, i64 levels, i64 run) {
     }
 }
 
+// An entry's place in the prior's values for a group, given one of its members; -1 unless it has taken all of the
+// term's outer features. `term` is as in `Prior.terms`.
+__device__ inline i64 entry_place(const i64* entry, const i64* terms, i64 r, int taken, i64 example,
+                                  const void* codes, i64 code_bytes, i64 patterns) {
+    const i64* term = terms + 8 * entry[0];
+    if ((term[0] & ~(i64)taken) >> r) return -1;
+    i64 place = term[1] + entry[2];
+    for (int k = 2; k < 8; k += 2) {
+        if (term[k] >= r) place += read_integer(codes, code_bytes, term[k] * patterns + example) * term[k + 1];
+    }
+    return place;
+}
+
 // Put the prior's terms into the grid, for the groups that have taken all of a term's outer features.
 // An entry is a term, a grid cell, and the inner features' part of that cell's place in the term's table.
 // A thread owns one entry and one group. Terms that differ only in their outer features share their cells.
@@ -57,14 +70,9 @@ KERNEL fill_terms(i64* grid, const i64* entries, i64 n_entries, const i64* terms
                   const void* codes, i64 code_bytes, i64 patterns) {
     FOR_GRID(i, n_entries * groups) {
         const i64* entry = entries + i / groups * 3;
-        const i64* term = terms + 8 * entry[0];  // as `Prior.terms`
-        i64 g = i % groups;
-        if ((term[0] & ~(i64)taken[g]) >> r) continue;
-        i64 place = term[1] + entry[2], example = members[bounds[g]];
-        for (int k = 2; k < 8; k += 2) {
-            if (term[k] >= r) place += read_integer(codes, code_bytes, term[k] * patterns + example) * term[k + 1];
-        }
-        add_global(grid + entry[1] * groups + g, values[place]);
+        const i64 g = i % groups;
+        const i64 place = entry_place(entry, terms, r, taken[g], members[bounds[g]], codes, code_bytes, patterns);
+        if (place >= 0) add_global(grid + entry[1] * groups + g, values[place]);
     }
 }
 
@@ -99,23 +107,103 @@ KERNEL spread(i64* worths, i64 first, i64 size, i64 levels, i64 run) {
     }
 }
 
-// out[pattern, j] += the sum of u(|S|) * (V(S) - V(all)) over the group's coalitions that hold j.
-// A thread owns one member and one feature. `axes` is the layout's leaves[0..r], then its tails[0..r-1].
+// The sum of u(|S|) * (V(S) - V(all)) over a group's coalitions that hold feature j, for a member with this leaf.
+// `spread_at` reads a cell of the group's cube. `axes` is the layout's leaves[0..r], then its tails[0..r-1].
+template <class Read>
+__device__ inline i64 collected(Read spread_at, u32 leaf, i64 j, int taken, i64 own, const i64* axes, i64 r,
+                                const i64* weights, i64 weights_stride) {
+    const int k = __popc(taken);
+    if (j >= r) return taken >> j & 1 ? spread_at(leaf) - own * weights[k * weights_stride + r] : 0;
+    const u32 run = (u32)axes[j];
+    const i64 without = axes[r + 1 + j] + leaf / (u32)axes[j + 1] * run + leaf % run;
+    return spread_at(leaf) - spread_at(without) - own * weights[(k + 1) * weights_stride + r - 1];
+}
+
+// out[pattern, j] += that. A thread owns one member and one feature.
 KERNEL collect(i64* out, i64 width, const i64* worths, const int* members, const int* group, i64 n_members, i64 groups,
                const int* taken, const int* leaf, const i64* own, const i64* axes, i64 r, const i64* weights,
                i64 weights_stride) {
     FOR_GRID(i, n_members * width) {
-        i64 member = i / width, j = i - member * width;
-        int pattern = members[member], g = group[member], k = __popc(taken[g]);
-        u32 at = leaf[pattern];
-        i64 whole = worths[at * groups + g];
-        if (j < r) {
-            u32 run = (u32)axes[j];
-            i64 without = axes[r + 1 + j] + at / (u32)axes[j + 1] * run + at % run;
-            i64 weight = weights[(k + 1) * weights_stride + r - 1];
-            add_global(out + pattern * width + j, whole - worths[without * groups + g] - own[pattern] * weight);
-        } else if (taken[g] >> j & 1) {
-            add_global(out + pattern * width + j, whole - own[pattern] * weights[k * weights_stride + r]);
+        const i64 member = i / width, j = i - member * width;
+        const int pattern = members[member], g = group[member];
+        auto spread_at = [=](i64 cell) { return worths[cell * groups + g]; };
+        const i64 sum = collected(spread_at, leaf[pattern], j, taken[g], own[pattern], axes, r, weights, weights_stride);
+        if (sum) add_global(out + pattern * width + j, sum);
+    }
+}
+
+#define BLOCK_CELLS 2040  // Three arrays of them fit the 48 KB that every GPU gives a block.
+
+// All of the above for one group at a time, in a block's shared memory. Every array is laid out as the prior's grid,
+// so the sums go into the cells of "any" and the worths spread from there, in place.
+KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const int* members, const i64* bounds,
+                     const int* taken, const int* leaf, const i64* count, const i64* total, const i64* own,
+                     const i64* weights, i64 weights_stride, i64 cells, const i64* levels, i64 r, const i64* axes,
+                     const unsigned char* sizes, const int* grid_places, const i64* entries, i64 n_entries,
+                     const i64* terms, const i64* values, const void* codes, i64 code_bytes, i64 patterns,
+                     double scale, double strength, double least) {
+    __shared__ i64 counts[BLOCK_CELLS];
+    __shared__ i64 totals[BLOCK_CELLS];
+    __shared__ i64 priors[BLOCK_CELLS];
+
+    for (i64 turn = blockIdx.x; turn < n_chosen; turn += gridDim.x) {
+        const i64 g = chosen[turn];
+        const int* mine = members + bounds[g];
+        const int size = (int)(bounds[g + 1] - bounds[g]), fixed = taken[g];
+        FOR_BLOCK(slot, (int)cells) {
+            counts[slot] = 0;
+            totals[slot] = 0;
+            priors[slot] = 0;
         }
+        __syncthreads();
+
+        FOR_BLOCK(i, size) {
+            const int at = grid_places[leaf[mine[i]]];
+            add_shared(counts + at, count[mine[i]]);
+            add_shared(totals + at, total[mine[i]]);
+        }
+        FOR_BLOCK(i, (int)n_entries) {
+            const i64 place = entry_place(entries + 3 * i, terms, r, fixed, mine[0], codes, code_bytes, patterns);
+            if (place >= 0) add_shared(priors + entries[3 * i + 1], values[place]);
+        }
+        __syncthreads();
+
+        for (int j = 0, run = 1; j < r; run *= (int)levels[j++] + 1) {
+            const int choices = (int)levels[j];
+            FOR_BLOCK(i, (int)cells / (choices + 1)) {
+                const int any = i + i / run * choices * run;
+                for (int at = any + run; at <= any + choices * run; at += run) {
+                    counts[any] += counts[at];
+                    totals[any] += totals[at];
+                    priors[at] += priors[any];
+                }
+            }
+            __syncthreads();
+        }
+
+        FOR_BLOCK(cell, (int)cells) {
+            const int at = grid_places[cell];
+            const i64 weight = weights[(__popc(fixed) + sizes[cell]) * weights_stride];
+            if (counts[at]) totals[at] = worth(totals[at], counts[at], priors[at], scale, strength, least) * weight;
+        }
+        __syncthreads();
+
+        for (int j = 0, run = 1; j < r; run *= (int)levels[j++] + 1) {
+            const int choices = (int)levels[j];
+            FOR_BLOCK(i, (int)cells / (choices + 1)) {
+                const int any = i + i / run * choices * run;
+                for (int at = any + run; at <= any + choices * run; at += run) totals[at] += totals[any];
+            }
+            __syncthreads();
+        }
+
+        const i64* spread = totals;
+        auto spread_at = [=](i64 cell) { return spread[grid_places[cell]]; };
+        FOR_BLOCK(i, size * (int)width) {
+            const int pattern = mine[i / (int)width], j = i % (int)width;
+            const i64 sum = collected(spread_at, leaf[pattern], j, fixed, own[pattern], axes, r, weights, weights_stride);
+            if (sum) add_global(out + pattern * width + j, sum);
+        }
+        __syncthreads();
     }
 }

@@ -9,6 +9,26 @@ KERNEL outer(void* out, i64 out_bytes, const int* factors, const void* codes, i6
     }
 }
 
+// keys[coalition, pattern] = the coalition's number, then as digits the codes of the outer features that it takes.
+// A thread owns a member.
+KERNEL pack_outer(void* keys, i64 key_bytes, i64 size, const int* coalitions, const i64* levels, i64 inner, i64 width,
+                  const void* codes, i64 code_bytes, i64 patterns) {
+    FOR_GRID(i, size) {
+        u32 coalition = (u32)i / (u32)patterns, pattern = (u32)i - coalition * (u32)patterns;
+        i64 key = coalition;
+        for (i64 j = width - 1; j >= inner; j--) {
+            key *= levels[j];
+            if (coalitions[coalition] >> j & 1) key += read_integer(codes, code_bytes, j * patterns + pattern);
+        }
+        write_integer(keys, key_bytes, i, key);
+    }
+}
+
+// out = coalitions[places / patterns]. A thread owns a group.
+KERNEL taken_at(int* out, const i64* places, const int* coalitions, i64 patterns, i64 size) {
+    FOR_GRID(i, size) out[i] = coalitions[(u32)places[i] / (u32)patterns];
+}
+
 // out = places % patterns. A thread owns a member.
 KERNEL patterns_at(int* out, const i64* places, i64 patterns, i64 size) {
     FOR_GRID(i, size) out[i] = (int)((u32)places[i] % (u32)patterns);
@@ -16,14 +36,23 @@ KERNEL patterns_at(int* out, const i64* places, i64 patterns, i64 size) {
 
 HARMLESS_RACE __device__ inline void raise_flag(bool* flag) { *flag = true; }
 
-// Flag each group for the match route if it has up to `match_up_to` members, and else for a cube. With `skip_pure`,
-// a group whose members all have the same V(all) gets neither. A thread owns a member, and all write the same value.
-KERNEL choose_routes(bool* to_cube, bool* to_match, const int* members, const int* group, i64 n_members,
-                     const i64* bounds, const i64* own, i64 skip_pure, i64 match_up_to) {
+__device__ inline bool has_rows(double least, const int* members, i64 size, const i64* count) {
+    i64 rows = 0;
+    for (i64 i = 0; i < size && (double)rows < least; i++) rows += count[members[i]];
+    return (double)rows >= least;
+}
+
+// Flag each group in routes[route, group], by its size: for a match, a cube in a block, or a cube in device memory.
+// One of fewer than `least` rows gets none; nor, if that is 0, does one whose members all have the same V(all).
+// A thread owns a member, and all write the same value.
+KERNEL choose_routes(bool* routes, i64 groups, const int* members, const int* group, i64 n_members, const i64* bounds,
+                     const i64* own, const i64* count, double least, i64 match_up_to, i64 in_block_up_to) {
     FOR_GRID(i, n_members) {
-        int g = group[i];
-        i64 first = bounds[g];
-        bool speaks_up = skip_pure ? own[members[i]] != own[members[first]] : i == first;
-        if (speaks_up) raise_flag((bounds[g + 1] - first <= match_up_to ? to_match : to_cube) + g);
+        const int g = group[i];
+        const i64 first = bounds[g], size = bounds[g + 1] - first;
+        const bool speaks_up = least > 0 ? i == first && has_rows(least, members + first, size, count)
+                                         : own[members[i]] != own[members[first]];
+        const int route = size <= match_up_to ? 0 : size <= in_block_up_to ? 1 : 2;
+        if (speaks_up) raise_flag(routes + route * groups + g);
     }
 }

@@ -20,9 +20,11 @@ KERNEL convert(void* out, i64 out_type, const void* values, i64 type, i64 rows) 
     }
 }
 
-// out = table[places]. The elements are copied as integers of their width, whatever their type.
-KERNEL take(void* out, const void* table, i64 bytes, const void* places, i64 place_bytes, i64 rows) {
-    FOR_GRID(i, rows) write_integer(out, bytes, i, read_integer(table, bytes, read_integer(places, place_bytes, i)));
+// out = table[places - offset]. The elements are copied as integers of their width, whatever their type.
+KERNEL take(void* out, const void* table, i64 bytes, const void* places, i64 place_bytes, i64 offset, i64 rows) {
+    FOR_GRID(i, rows) {
+        write_integer(out, bytes, i, read_integer(table, bytes, read_integer(places, place_bytes, i) - offset));
+    }
 }
 
 template <class T> __device__ inline i64 count_reached(T value, const T* ascending, i64 size) {
@@ -73,19 +75,30 @@ KERNEL find_examples(int* examples, const void* keys, i64 key_bytes, i64 rows) {
     FOR_GRID(i, rows) offer_example(examples + read_integer(keys, key_bytes, i), (int)i);
 }
 
-// keys = keys * base + (values - offset).
-KERNEL add_digit(void* keys, i64 key_bytes, const void* values, i64 value_bytes, i64 offset, i64 base, i64 rows) {
-    FOR_GRID(i, rows) {
-        i64 key = read_integer(keys, key_bytes, i) * base + (read_integer(values, value_bytes, i) - offset);
-        write_integer(keys, key_bytes, i, key);
+// A row's codes as one number. Each column after the first has a line in `further`: its address, the bytes of its
+// type, its offset, and its number of codes.
+__device__ inline i64 read_key(const void* first, i64 bytes, i64 offset, const i64* further, i64 n_further, i64 i) {
+    i64 key = read_integer(first, bytes, i) - offset;
+    for (const i64* column = further; column < further + 4 * n_further; column += 4) {
+        key = key * column[3] + (read_integer((const void*)column[0], column[1], i) - column[2]);
     }
+    return key;
 }
 
-// Stir each float64 into its hash, as `Backend.mix` does. `missing` is the bits that stand for NaN.
-KERNEL mix(u64* hashes, const u64* bits, i64 rows, i64 missing, i64 addend, i64 first_factor, i64 second_factor) {
+// keys = those numbers.
+KERNEL pack(void* keys, i64 key_bytes, const void* first, i64 bytes, i64 offset, const i64* further, i64 n_further,
+            i64 rows) {
+    FOR_GRID(i, rows) write_integer(keys, key_bytes, i, read_key(first, bytes, offset, further, n_further, i));
+}
+
+// Stir each number into its hash, as `Backend.mix` does. `missing` is the bits that stand for NaN.
+KERNEL mix(u64* hashes, const void* values, i64 type, i64 rows, i64 missing, i64 addend, i64 first_factor,
+           i64 second_factor) {
     FOR_GRID(i, rows) {
-        u64 size = bits[i] << 1 >> 1;
-        u64 known = size ? bits[i] : 0;
+        double value = type > 0 ? (double)read_integer(values, type, i) : read_float(values, type, i);
+        u64 bits = (u64)__double_as_longlong(value);
+        u64 size = bits << 1 >> 1;
+        u64 known = size ? bits : 0;
         u64 mixed = (hashes[i] ^ (size > INFINITY_BITS ? (u64)missing : known)) + (u64)addend;
         mixed = (mixed ^ mixed >> 32) * (u64)first_factor;
         mixed = (mixed ^ mixed >> 32) * (u64)second_factor;
@@ -93,15 +106,16 @@ KERNEL mix(u64* hashes, const u64* bits, i64 rows, i64 missing, i64 addend, i64 
     }
 }
 
-// out[key] += weight, or 1 if weight_bytes is 0.
+// out[key] += weight, or 1 if weight_bytes is 0. The keys are read as `pack` reads them, and never written.
 // Few slots would make all threads queue for the same addresses, so then each block counts in a table of its own.
-KERNEL tally(const void* keys, i64 key_bytes, const void* weights, i64 weight_bytes, i64 rows, i64* out, i64 slots) {
+KERNEL tally(i64* out, i64 slots, const void* weights, i64 weight_bytes, const void* first, i64 bytes, i64 offset,
+             const i64* further, i64 n_further, i64 rows) {
     __shared__ i64 own[PRIVATE_SLOTS];
     const int own_slots = slots <= PRIVATE_SLOTS ? (int)slots : 0;
     FOR_BLOCK(slot, own_slots) own[slot] = 0;
     __syncthreads();
     FOR_GRID(i, rows) {
-        i64 key = read_integer(keys, key_bytes, i);
+        i64 key = read_key(first, bytes, offset, further, n_further, i);
         i64 weight = weight_bytes ? read_integer(weights, weight_bytes, i) : 1;
         if (own_slots) add_shared(own + key, weight);
         else if (weight) add_global(out + key, weight);

@@ -161,21 +161,21 @@ class _Drawing:
 
         def by_code(table: np.ndarray, codes: Codes) -> Array:
             chosen = codes if places is None else codes._replace(values=backend.take(codes.values, places))
-            return backend.take(backend.put(table), backend.pack([chosen]).values)
+            return backend.look_up(table, chosen)
 
-        def mix_in(values: Array) -> Array:
-            floats = backend.convert(values if places is None else backend.take(values, places), np.float64)
-            backend.mix(hashes, floats)
-            return floats
+        def mix_in(values: Array) -> None:
+            backend.mix(hashes, values if places is None else backend.take(values, places))
 
         for probe in self.probes:
             codes = rows.coded(probe.feature).codes
-            backend.mix(hashes, by_code(probe.ranks.astype(np.float64), codes))
+            backend.mix(hashes, by_code(probe.ranks.astype(np.int32), codes))
             by_level = self._boosts(probe.rows, len(self.probes))
             if by_level.max() > 1:
                 boosts = xp.maximum(boosts, by_code(by_level, codes))
             if probe.as_amounts:
-                amounts = mix_in(self._amounts(probe, rows))
+                amounts = self._amounts(probe, rows)
+                mix_in(amounts)
+                amounts = backend.convert(amounts, np.float64) if probe.cut_offs else amounts
                 for low, high in probe.cut_offs:
                     boosts = xp.where((amounts >= low) & (amounts <= high), CUT_OFF_BOOST, boosts)
         for target in self._targets(rows):

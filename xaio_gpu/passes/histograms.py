@@ -45,7 +45,7 @@ def _bundles(columns: Sequence[Codes], strata: Codes) -> list[list[Codes]]:
 def _tally(columns: Sequence[Codes], strata: Codes, weights: Array | None, backend: Backend) -> list[np.ndarray]:
     found = []
     for bundle in _bundles(columns, strata):
-        joint = to_host(backend.tally(backend.pack([strata, *bundle]), weights))
+        joint = to_host(backend.tally_together([strata, *bundle], weights))
         for column in bundle:
             joint = joint.reshape(strata.size, column.size, -1)
             found.append(joint.sum(axis=2))

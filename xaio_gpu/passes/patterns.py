@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..backends import PLAIN, Backend
-from ..backends.arrays import Codes, code_type
+from ..backends.arrays import Codes
+from ..backends.lookup import Lookup
 from ..prepare.features import Feature, columns_of
 from ..sources.base import Inquiry, ask, changed_error
 from .outcome import Outcome
@@ -58,24 +59,15 @@ class Patterns:
         """Each feature's number of levels."""
         return [feature.size for feature in self.features]
 
+    @cached_property
     def codes(self) -> np.ndarray:
-        """[pattern, feature]."""
-        return np.stack([feature.values for feature in self.features], axis=1)
-
-    def as_keys(self, codes: np.ndarray) -> np.ndarray:
-        """Rows of codes as byte strings that sort as the patterns do."""
-        dtype = np.dtype(code_type(self.levels[-1])).newbyteorder(">")
-        return np.ascontiguousarray(codes[:, ::-1], dtype).view(f"S{dtype.itemsize * len(self.features)}").ravel()
+        """[feature, pattern]."""
+        return np.stack([feature.values for feature in self.features])
 
     @cached_property
-    def _keys(self) -> np.ndarray:
-        return self.as_keys(self.codes())
-
-    def locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row of codes: its pattern or a neighbour, and whether it is that pattern."""
-        keys = self.as_keys(codes)
-        places = np.minimum(np.searchsorted(self._keys, keys), self.size - 1)
-        return places, self._keys[places] == keys
+    def lookup(self) -> Lookup:
+        """Finds rows among them."""
+        return Lookup(self.codes, self.levels)
 
 
 def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None = None) -> tuple[Codes, Patterns]:
@@ -108,10 +100,9 @@ def _merge(parts: list[tuple[Patterns, Sums]]) -> tuple[Patterns, Sums]:
 
 
 def count_patterns(features: Sequence[Feature], outcome: Outcome, check: Check) -> Inquiry[tuple[Patterns, Sums]]:
-    """Each partition is checked before it is sorted, so that a refusal comes early; then the whole is."""
+    """Each partition is checked before it is sorted, so that a refusal comes early."""
     reader = Columns(outcome.scope, columns_of(features))
     patterns, sums = yield from ask(reader, partial(_count, features, outcome, check), _merge)
     if sums.rows.sum() != outcome.counts.rows:
         raise changed_error("The number of rows")
-    check([patterns.features[place] for place in game_places(features)], PLAIN)
     return patterns, sums

@@ -113,7 +113,7 @@ class FittedRows:
         index, own_patterns = patterns_of(rows, self.features)
         if own_patterns is self.patterns:  # The table is this one partition.
             return to_host(index.values)
-        places, found = self.patterns.locate(own_patterns.codes())
-        if not found.all():
+        places = self.patterns.lookup.places(own_patterns.codes)
+        if places.min() < 0:
             raise changed_error("A row")
         return places.astype(np.int32)[to_host(index.values)]

@@ -2,7 +2,7 @@
 
 import copy
 import html
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +19,8 @@ from .levels import Levels, explained_levels
 
 if TYPE_CHECKING:
     import shap
+
+PATTERNS_TO_WRITE = 2**15
 
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
@@ -247,9 +249,12 @@ class Explanation:
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)
 
 
-def reasons_to_write(explanation: Explanation, top_k: int) -> pd.DataFrame:
-    """Its reason codes, with no Python object for any row."""
-    return reasons.reason_codes(explanation._explained, top_k, {}, to_write=True).astype({"target": str})
+def reasons_to_write(explanation: Explanation, top_k: int) -> Iterator[pd.DataFrame]:
+    """Its reason codes with no Python object for any row, in as many parts as keep their text small."""
+    parts = 1 + len(explanation._explained.patterns.codes) // PATTERNS_TO_WRITE
+    for rows in np.array_split(np.arange(len(explanation)), parts):
+        explained = explanation._explained.take(rows) if parts > 1 else explanation._explained
+        yield reasons.reason_codes(explained, top_k, {}, to_write=True).astype({"target": str})
 
 
 def count_unseen(explanation: Explanation) -> dict[Hashable, int]:

@@ -12,11 +12,9 @@ from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-
-from ..backends import Runner
+from ..backends import Backend, Runner
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game
+from ..backends.game import Game, Solved
 from .columns import Levels
 from .partition import Partition
 
@@ -145,6 +143,13 @@ class Held(Oracle, Generic[Seen]):
         return [pursue(inquiry, lambda wanted: wanted.on(nothing)) for inquiry in inquiries]
 
 
+class Run(Protocol):
+    """Runs a step on some back end."""
+
+    def __call__(self, step: Callable[[Backend], Answer]) -> Answer:
+        """The step's result."""
+
+
 class Source(Oracle):
     """A table to fit."""
 
@@ -155,8 +160,12 @@ class Source(Oracle):
         """End the passes over the table, and keep only what this reader sees."""
 
     @abstractmethod
-    def solve(self, game: Game, runner: Runner, advance: Advance) -> np.ndarray:
-        """The Shapley values, as float64 [target, pattern, feature]."""
+    def running(self, runner: Runner, worths: float) -> Run:
+        """How to run the steps that work per pattern, around a solve of so much work."""
+
+    @abstractmethod
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
+        """The whole game's results."""
 
     @property
     @abstractmethod

@@ -167,7 +167,7 @@ class Numbers(_Remembering):
         """`counts` are the rows that each line stands for."""
         if self.is_narrow(backend):
             codes, distinct = self.coded(backend)
-            rows = to_host(backend.tally(backend.pack([codes]) if codes.offset else codes, counts))
+            rows = to_host(backend.tally_together([codes], counts) if codes.offset else backend.tally(codes, counts))
             return Levels(distinct, np.flatnonzero(rows), rows[rows > 0])
         present = self.present(backend)
         if counts is not None and present is not None:
@@ -210,7 +210,7 @@ class Coded(_Remembering):
         """`counts` are the rows that each line stands for."""
 
         def count() -> Levels:
-            rows = to_host(backend.tally(backend.pack([self.codes]), counts))[1:]
+            rows = to_host(backend.tally_together([self.codes], counts))[1:]
             return Levels(self.distinct, np.flatnonzero(rows), rows[rows > 0])
 
         return self._once("lines" if counts is None else "rows", count)
@@ -219,7 +219,7 @@ class Coded(_Remembering):
         """With the values at these places of `distinct` replaced by these amounts, and all others missing."""
         by_code = np.full(self.codes.size, np.nan)
         by_code[places + 1] = amounts
-        return Numbers(backend.take(backend.put(by_code), backend.pack([self.codes]).values), unit)
+        return Numbers(backend.look_up(by_code, self.codes), unit)
 
 
 def _coded(codes: Array, distinct: Distinct, backend: Backend, declared: bool = False) -> Coded:

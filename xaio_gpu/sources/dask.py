@@ -9,9 +9,9 @@ import numpy as np
 
 from ..backends import Backend, Hardware, Runner, work
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game
+from ..backends.game import Game, Solved
 from . import shuffle
-from .base import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Seen, Source, add_up
+from .base import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Run, Seen, Source, add_up
 from .parquet import naming_files
 from .table import AnyTable, DaskFrame
 from .workers import Outcome, Workers, on_partition, on_worker
@@ -104,16 +104,19 @@ class DaskSource(Source):
     def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:
         return Lasting(self, reader)
 
-    def solve(self, game: Game, runner: Runner, advance: Advance) -> np.ndarray:
+    def running(self, runner: Runner, worths: float) -> Run:
+        return lambda step: step(runner.host)  # The client need have no GPU.
+
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
         host = runner.host
-        if game.width <= DECIDED or work.worths_of(game) < SPREAD_FROM:
-            return host.shapley(game, host.sum_coalitions(game, advance))
+        if game.width <= DECIDED or worths < SPREAD_FROM:
+            return host.solve(game, advance)
         workers = self._workers
-        gpu_pays = "cuda" in workers.backends or work.gpu_pays(game)
+        gpu_pays = "cuda" in workers.backends or worths >= work.GPU_FROM_WORTHS
         game_node = workers.shared(game)
         hardware_node = workers.shared(workers.hardware)
         tasks = [dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**DECIDED)]
-        return host.shapley(game, workers.merged(tasks, add_up))
+        return host.values_from(game, workers.merged(tasks, add_up))
 
     @property
     def backend_used(self) -> str:

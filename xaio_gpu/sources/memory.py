@@ -3,12 +3,10 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-import numpy as np
-
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game
-from .base import Answer, Inquiry, Lasting, Pass, Reader, Seen, Source, Summary, add_up, pursue
+from ..backends.game import Game, Solved
+from .base import Answer, Inquiry, Lasting, Pass, Reader, Run, Seen, Source, Summary, add_up, pursue
 from .partition import Partition
 from .table import Table
 
@@ -50,8 +48,11 @@ class MemorySource(Source):
         self._runner.release(self)
         return Lasting.holding(seen)
 
-    def solve(self, game: Game, runner: Runner, advance: Advance) -> np.ndarray:
-        return runner.solve(game, advance, gpu_pays=self._on_device or work.gpu_pays(game))
+    def running(self, runner: Runner, worths: float) -> Run:
+        return partial(runner.run, gpu_pays=self._on_device or worths >= work.GPU_FROM_WORTHS)
+
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
+        return self.running(runner, worths)(lambda backend: backend.solve(game, advance))
 
     @property
     def backend_used(self) -> str:

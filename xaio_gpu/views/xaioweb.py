@@ -115,7 +115,7 @@ class _Graph:
         counted = fit.population.explained.run(partial(_count_rows, self.fixed, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])
         self.rows = int(rows_per_pattern.sum())
-        codes = history.patterns.codes()[:, history.places]
+        codes = history.game.codes[history.places].T
         self.together = self._count_edges(self.nodes_of(codes), rows_per_pattern)
 
     def nodes_of(self, codes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,16 @@
 """The `cuda` back end: CuPy arrays and the kernels in `kernels/*.cu`. Importing it does not import CuPy."""
 
-from .backend import CudaBackend
+from .backend import CudaBackend, forget_histories
 from .device import OPTIONS, Device, GpuError, NoGpuError, diagnose, open_device, source
 
-__all__ = ["OPTIONS", "CudaBackend", "Device", "GpuError", "NoGpuError", "diagnose", "open_device", "source"]
+__all__ = [
+    "OPTIONS",
+    "CudaBackend",
+    "Device",
+    "GpuError",
+    "NoGpuError",
+    "diagnose",
+    "forget_histories",
+    "open_device",
+    "source",
+]

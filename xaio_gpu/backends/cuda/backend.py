@@ -6,23 +6,37 @@ steps that meet many types have kernels of their own, which take the type as an 
 
 import math
 import traceback
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from types import TracebackType
 from typing import Self
 
 import numpy as np
 
-from ..arrays import MIX_CONSTANTS, SAMPLE_SIZE, Advance, Array, Codes, code_type, on_device, to_host
+from ..arrays import MIX_CONSTANTS, SAMPLE_SIZE, Advance, Array, Codes, Entries, code_type, on_device, to_host
 from ..base import Result
 from ..cube import cell_count
-from ..game import Game
+from ..finishing import Shrinking
+from ..game import Game, Solved
 from ..tiled import TiledBackend
 from .device import Device
-from .tiles import FIELD_BITS, MATCH_FEATURES, CudaTiles
+from .patterns import OnDevice, sum_importance
+from .tiles import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, CudaTiles
 
 SHRINKS = 4  # how often the tiles are cut to a quarter when memory runs out
+KEPT_FROM = 2**13  # patterns; a smaller history is uploaded in about the time of a launch
+SHARED_MEMORY_GAIN = 8  # how many cells of a cube in shared memory cost as much as one in device memory
+
+# For new rows, by a fit's codes on the host: its codes, counts and totals on a device. They go when the fit does.
+_histories: dict[tuple[int, Device], list[Array]] = {}
+
+
+def forget_histories() -> None:
+    """Free the device memory that is kept for new rows."""
+    _histories.clear()
 
 
 def _kernel_type(dtype: np.dtype) -> int | None:
@@ -33,7 +47,7 @@ def _kernel_type(dtype: np.dtype) -> int | None:
 
 
 class CudaBackend(TiledBackend):
-    """Passes over rows and coalitions run on the device. No array may outlive the `with` block.
+    """Passes over rows and coalitions run on the device. Only a history for new rows outlives the `with` block.
 
     Args:
         sharers: How many tasks may use this GPU at once. They split the budget evenly.
@@ -92,9 +106,20 @@ class CudaBackend(TiledBackend):
         return out
 
     def take(self, table: Array, places: Array) -> Array:
+        return self._take(table, Codes(places, table.size))
+
+    def look_up(self, table: np.ndarray, codes: Codes) -> Array:
+        return self._take(self.put(table), codes)
+
+    def _take(self, table: Array, codes: Codes) -> Array:
+        places, _, offset = codes
         out = self.xp.empty(places.size, table.dtype)
-        self.device.launch("take", out.size, out, table, table.itemsize, places, places.itemsize, out.size)
+        self.device.launch("take", out.size, out, table, table.itemsize, places, places.itemsize, offset, out.size)
         return out
+
+    def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
+        taken = codes._replace(values=self.take(codes.values, rows))
+        return Codes(to_host(self._as_number([taken], code_type(codes.size))), codes.size)
 
     def compress(self, values: Array, mask: Array) -> Array:
         return self.take(values, self.places(mask))
@@ -119,20 +144,31 @@ class CudaBackend(TiledBackend):
         self.device.launch("digitize", out.size, out, out.itemsize, *rows, wide, wide.size)
         return Codes(out, size)
 
-    def _add_digits(self, keys: Array, digits: Sequence[Codes]) -> None:
-        for values, size, offset in digits:
-            digit = (values, values.itemsize, offset, size)
-            self.device.launch("add_digit", keys.size, keys, keys.itemsize, *digit, keys.size)
+    def _digits(self, digits: Sequence[Codes]) -> tuple[Array | int, ...]:
+        """As `read_key` in rows.cu takes them."""
+        (first, _, first_offset), *others = digits
+        table = [(self.device.address(values), values.itemsize, offset, size) for values, size, offset in others]
+        further = self.put(np.array(table, np.int64)) if others else self.xp.empty(1, np.int64)
+        return first, first.itemsize, first_offset, further, len(others), first.size
+
+    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+        keys = self.xp.empty(digits[0].values.size, dtype)
+        self.device.launch("pack", keys.size, keys, keys.itemsize, *self._digits(digits))
+        return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
+        values = values if _kernel_type(values.dtype) else values.astype(np.float64)
         constants = MIX_CONSTANTS.view(np.int64).tolist()
-        self.device.launch("mix", hashes.size, hashes, values.view(np.uint64), hashes.size, *constants)
+        self.device.launch("mix", hashes.size, hashes, values, _kernel_type(values.dtype), hashes.size, *constants)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
-        values = keys.values
-        out = self.xp.zeros(keys.size, np.int64)
+        return self.tally_together([keys], weights)
+
+    def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
+        values = columns[0].values
+        out = self.xp.zeros(math.prod(column.size for column in columns), np.int64)
         weighing = (values, 0) if weights is None else (weights, weights.itemsize)
-        self.device.launch("tally", values.size, values, values.itemsize, *weighing, values.size, out, keys.size)
+        self.device.launch("tally", values.size, out, out.size, *weighing, *self._digits(columns))
         return out
 
     def _find_examples(self, keys: Codes) -> Array:
@@ -147,13 +183,45 @@ class CudaBackend(TiledBackend):
         # In cube cells, from the bytes that each moves: a member costs a quarter per mask, at least 32 for its
         # block's barriers, and a sixteenth per other member. Solve n · (per_member + n / 16) = cells.
         per_member = max(32, 2 ** len(levels) / 4)
-        return int(8 * (math.sqrt(per_member**2 + cell_count(levels) / 4) - per_member))
+        return int(8 * (math.sqrt(per_member**2 + self._cost_of_cube(cell_count(levels)) / 4) - per_member))
+
+    def _cost_of_cube(self, cells: int) -> float:
+        return cells / SHARED_MEMORY_GAIN if cells <= BLOCK_CELLS else cells
 
     def _tiles(self, game: Game, inner: int) -> CudaTiles:
         return CudaTiles(self, game, inner, self.device, self._match_up_to(game.levels[:inner]))
 
-    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
-        return self._shrinking(partial(super().sum_coalitions, game, advance))
+    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
+        return self._shrinking(partial(super()._sum_tiles, game, advance))
+
+    def shrink(self, game: Game, shrinking: Shrinking) -> tuple[np.ndarray, np.ndarray]:
+        return OnDevice(self, self.device, game).shrink(shrinking)
+
+    def solve(self, game: Game, advance: Advance, first: int = 0) -> Solved:
+        game = game.moved(self.put)
+        sums = self._sum_tiles(game, advance)
+        return OnDevice(self, self.device, game).values_from(sums, first)
+
+    def sum_importance(
+        self, values: np.ndarray, game: Game, entries: Entries, scale: float
+    ) -> list[tuple[np.ndarray, int]]:
+        return sum_importance(self, self.device, values, game, entries, scale)
+
+    def _history(self, game: Game) -> Game:
+        key = id(game.codes), self.device
+        arrays = _histories.get(key) or [self.put(array) for array in (game.codes, game.count, game.total)]
+        if game.count.size >= KEPT_FROM and key not in _histories:
+            _histories[key] = arrays
+            weakref.finalize(game.codes, _histories.pop, key, None)
+        codes, count, total = arrays
+        return replace(game, codes=codes, count=count, total=total)
+
+    def locate(self, game: Game, codes: np.ndarray) -> np.ndarray:
+        patterns = self._history(game).codes
+        out = self.xp.empty(codes.shape[1], np.int32)
+        known = patterns, patterns.itemsize, game.count.size, game.width
+        self.device.launch("locate", out.size, out, self.put(codes), out.size, *known)
+        return to_host(out)
 
     def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
         return self._shrinking(partial(super()._sum_unseen, game, rows, advance))

@@ -16,7 +16,7 @@ CuPy = Any  # the module, which has no types
 RawModule = Any
 
 KERNELS = Path(__file__).parents[2] / "kernels"
-SOURCES = ("common.cuh", "rows.cu", "groups.cu", "cube.cu", "match.cu")
+SOURCES = ("common.cuh", "rows.cu", "groups.cu", "cube.cu", "match.cu", "patterns.cu")
 OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
 
 # Values of cudaError_t.
@@ -69,6 +69,10 @@ class Device:
         """Run a kernel on up to `threads` threads."""
         blocks = max(1, min(self.blocks, -(-threads // self.threads)))
         self.module.get_function(kernel)((blocks,), (self.threads,), tuple(map(_as_argument, arguments)))
+
+    def address(self, array: Array) -> int:
+        """Of a contiguous array, for a kernel that takes a table of arrays."""
+        return array.data.ptr
 
     def free_bytes(self) -> int:
         """What could be allocated now, within any limit set on CuPy's pool."""

@@ -1,10 +1,11 @@
-"""Settles a tile's groups on the device: large ones as cubes, and small ones by matching."""
+"""Settles a tile's groups on the device: small ones by matching, and the others as cubes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Codes
 from ..cube import cell_count
 from ..game import Game, weights
 from ..tiled import Groups, TiledBackend, Tiles
@@ -12,6 +13,8 @@ from .device import Device
 
 MATCH_FEATURES = 10  # as in match.cu
 FIELD_BITS = 6  # likewise
+BLOCK_CELLS = 2040  # as in cube.cu
+BLOCK_MEMBERS = 4096  # One block would take too long over a larger group, while the others wait.
 
 
 class DevicePrior(NamedTuple):
@@ -36,15 +39,13 @@ class CudaTiles(Tiles):
         self.prior = self._upload_prior()
 
         cells = self.cube.cells
-        levels = backend.put(np.array(self.cube.levels, np.int64))
+        self.levels = backend.put(np.array(game.levels, np.int64))
         self.sizes = self.xp.empty(cells, np.uint8)
         self.grid_places = self.xp.empty(cells, np.int32)
-        self.launch("lay_out_cube", cells, self.sizes, self.grid_places, cells, levels, inner)
+        self.launch("lay_out_cube", cells, self.sizes, self.grid_places, cells, self.levels, inner)
 
-        self.fields = self.xp.zeros(self.patterns if match_up_to else 0, np.int64)
-        for feature in self.features[:inner][::-1] if match_up_to else ():
-            digit = (feature.values, feature.values.itemsize, 0, 2**FIELD_BITS)
-            self.launch("add_digit", self.patterns, self.fields, self.fields.itemsize, *digit, self.patterns)
+        fields = [Codes(feature.values, 2**FIELD_BITS) for feature in self.features[:inner][::-1]]
+        self.fields = backend.convert(backend.pack(fields).values, np.int64) if match_up_to else None
 
     def _upload_prior(self) -> DevicePrior:
         prior = self.game.prior
@@ -63,28 +64,56 @@ class CudaTiles(Tiles):
         self.launch("outer", out.size, out, out.itemsize, on_device, codes, codes.itemsize, self.patterns, out.size)
         return out
 
+    def _keys(self, coalitions: np.ndarray) -> Array:
+        inner = len(self.cube.levels)
+        size = coalitions.size * math.prod(self.game.levels[inner:])
+        if size >= 2**62:
+            return super()._keys(coalitions)
+        keys = self.xp.empty(coalitions.size * self.patterns, np.int32 if size < 2**31 else np.int64)
+        self.launch(
+            "pack_outer", keys.size,
+            keys, keys.itemsize, keys.size, self.backend.put(coalitions), self.levels, inner, self.game.width,
+            self.codes, self.codes.itemsize, self.patterns,
+        )  # fmt: skip
+        return keys
+
+    def _taken_at(self, places: Array, coalitions: np.ndarray) -> Array:
+        out = self.xp.empty(places.size, np.int32)
+        self.launch("taken_at", out.size, out, places, self.backend.put(coalitions), self.patterns, out.size)
+        return out
+
     def _patterns_at(self, places: Array) -> Array:
         out = self.xp.empty(places.size, np.int32)
         self.launch("patterns_at", out.size, out, places, self.patterns, out.size)
         return out
 
     def settle(self, groups: Groups, target: int, cubes_at_once: int, out: Array) -> None:
-        to_cube = self.xp.zeros(groups.size, np.bool_)
-        to_match = self.xp.zeros(groups.size, np.bool_)
-        members = (groups.members, groups.group, groups.members.size)
-        skip_pure = self.game.prior is None
+        routes = self.xp.zeros((3, groups.size), np.bool_)
+        to_match, to_block, to_cube = routes
+        in_block_up_to = BLOCK_MEMBERS if self.cube.cells <= BLOCK_CELLS else 0
+        *_, least = self.game.rule
         self.launch(
             "choose_routes", groups.members.size,
-            to_cube, to_match, *members, groups.bounds, self.own[target], skip_pure, self.match_up_to,
+            routes, groups.size, groups.members, groups.group, groups.members.size, groups.bounds,
+            self.own[target], self.count, least, self.match_up_to, in_block_up_to,
         )  # fmt: skip
-        if self.game.prior:
-            have_enough_rows = self._have_enough_rows(groups)
-            to_cube &= have_enough_rows
-            to_match &= have_enough_rows
+        if in_block_up_to:
+            self._settle_in_blocks(groups, self.backend.places(to_block), target, out)
         for part in self._select(groups, to_cube, cubes_at_once):
             self._settle_cubes(part, target, out)
-        for part in self._select(groups, to_match, groups.size):
+        for part in self._select(groups, to_match, groups.size) if self.match_up_to else ():
             self._settle_matches(part, target, out)
+
+    def _settle_in_blocks(self, groups: Groups, chosen: Array, target: int, out: Array) -> None:
+        prior = self.prior
+        self.launch(
+            "cube_in_block", chosen.size * self.block_size,
+            out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
+            self.leaf, self.count, self.total[target], self.own[target], *self.weights,
+            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places,
+            prior.entries, len(prior.entries), prior.terms, prior.values[target],
+            self.codes, self.codes.itemsize, self.patterns, *self.game.rule,
+        )  # fmt: skip
 
     def _settle_cubes(self, groups: Groups, target: int, out: Array) -> None:
         cube = self.cube
