@@ -184,12 +184,12 @@ def test_share_of_cohorts_that_are_heard(seed):
 
 def test_the_default_engine_is_charged_only_for_the_cohorts_that_it_hears():
     case = random_table(0, 300, [4] * 14)
-    limit = most_worths([4] * 14, 300, 1) / 20
+    limit = most_worths([4] * 14, 300, 1) // 20
     with pytest.raises(ValueError, match="max_work"):
         fit(*case, max_work=limit)
     assert fit(*case, engine="smoothed", max_work=limit).explain().shape == (300, 14, 2)
     with pytest.raises(ValueError, match=r"takes (about|at least) .* past max_work.* would fit"):
-        fit(*case, engine="smoothed", max_work=limit / 100)
+        fit(*case, engine="smoothed", max_work=limit // 100)
 
 
 def test_repeated_rows_add_no_work():

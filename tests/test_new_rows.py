@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer, backends
-from xaio_gpu.backends import work
+from xaio_gpu.backends import base, cpu, work
 from xaio_gpu.engine import unseen
 
 from .helpers import beyond_the_prior, customers, fit, fit_of, naive_game, plain_rows, random_table, worths
@@ -42,6 +42,19 @@ def test_unseen_rows_match_brute_force(engine, seed, backend, weak_prior):
         == new[explanation.feature_names].to_numpy().ravel().tolist()
     )
     assert explanation.values.tobytes() == fit(df, features, targets, "numpy", engine).explain(new).values.tobytes()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rows_in_bulk_get_the_bits_of_rows_one_by_one(engine, backend, classes, monkeypatch):
+    df, features, targets = random_table(0, 300, [3, 2, 4, 5, 3], classes)
+    new = random_table(1, 60, [3, 2, 4, 6, 3])[0][features].astype(str)
+    explainer = fit(df.astype(dict.fromkeys(features, str)), features, targets, backend, engine)
+    expected = explainer.explain(new)
+    monkeypatch.setattr(unseen, "_worths_in_bulk", lambda game, rows, steps: 1)
+    monkeypatch.setattr(cpu, "MOST_PADDED_BYTES", 1)
+    monkeypatch.setattr(base, "PATTERNS_AT_A_TIME", 7)
+    assert (expected.support == 0).sum() > 10
+    assert explainer.explain(new).values.tobytes() == expected.values.tobytes()
 
 
 def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
