@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 if TYPE_CHECKING:
@@ -131,12 +130,27 @@ def nearest_from(_: TypingContext, vector: Lanes, counts: Lanes, least: types.Ty
         floats = args[0].type
         is_enough = builder.fcmp_ordered(">=", args[1], _repeat(builder, args[2]))
         chosen = builder.select(is_enough, args[0], ir.Constant(floats, None))
-        rint = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(floats, [floats]), f"llvm.rint.v{LANES}f64"
-        )
-        return builder.fptosi(builder.call(rint, [chosen]), ir.VectorType(_I64, LANES))
+        # Only AVX-512 and NEON convert vectors to int64. So round as `nearest` does, in a high part and a low one.
+        integers = ir.VectorType(_I64, LANES)
+        high_shift, low_shift = (_repeat(builder, ir.DoubleType()(1.5 * 2.0**bits)) for bits in (52 + 26, 52))
+        high = builder.fadd(chosen, high_shift)
+        low = builder.fadd(builder.fsub(chosen, builder.fsub(high, high_shift)), low_shift)
+        high_part = builder.shl(builder.bitcast(high, integers), _repeat(builder, _I64(26)))
+        return builder.add(high_part, builder.sub(builder.bitcast(low, integers), builder.bitcast(low_shift, integers)))
 
     return Lanes(types.int64)(Lanes(types.float64), Lanes(types.float64), types.float64), build
+
+
+@intrinsic
+def any_from(_: TypingContext, vector: Lanes, least: types.Type) -> Intrinsic:
+    """Whether any lane is at least `least`."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        is_enough = builder.fcmp_ordered(">=", args[0], _repeat(builder, args[1]))
+        bits = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(is_enough, bits), bits(0))
+
+    return types.boolean(Lanes(types.float64), types.float64), build
 
 
 @intrinsic

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel, routine
-from .lanes import LANES, Vector, bit_count, equal_bits, load, nearest, nearest_from, repeat, store, where_bit
+from .lanes import LANES, Vector, any_from, bit_count, equal_bits, load, nearest, nearest_from, repeat, store, where_bit
 
 FEW = 7  # the most patterns that the closed form takes
 CUBES, MATCHES, LONERS = range(3)  # the queues; a loner is a group of one pattern
@@ -340,6 +340,9 @@ def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Sc
         if prior is None:
             worth = nearest(load(totals, at) / load(counts, at))
         else:
+            if not any_from(load(counts, at), prior.least):
+                store(worths, at, repeat(0))
+                continue
             summed = load(scratch.priors, prior.grid_places[plan_cell] * LANES)
             worth = _smoothed(load(totals, at), load(counts, at), summed, prior)
         store(worths, at, worth * load(scratch.lane_weights, plan.sizes[plan_cell] * LANES))
