@@ -183,11 +183,12 @@ class Solver:
         """Hand the groups to the threads. Gives the cost of each task when it is done."""
         stack_room = largest * (groups.remaining + 1)
         queue_room = min(LANES * largest + 2**14, max(largest, 2**20))
+        smoothing = self.schedule.smoothing
 
         def run_task(task: slice) -> float:
             scratch = self._scratch(stack_room, queue_room)
             part = groups._replace(bounds=groups.bounds[task.start : task.stop + 1])
-            walk.walk(self.table, self.schedule.plan, self.schedule.smoothing, scratch, part, self.stop_flag)
+            walk.walk(self.table, self.schedule.plan, smoothing, None if smoothing else True, scratch, part, self.stop_flag)
             return float(costs[task].sum())
 
         tasks = self._tasks(costs, total_cost)

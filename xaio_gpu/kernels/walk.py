@@ -413,22 +413,6 @@ def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch
     scratch.filled[queue, r] = 0
 
 
-@routine
-def _settle(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, queue: int, r: int) -> None:
-    if queue == CUBES:
-        _settle_cubes(table, plan, prior, scratch, r)
-    elif prior is not None:
-        _settle_matches(table, plan, prior, scratch, queue, r)
-
-
-@helper
-def _settle_waiting(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch) -> None:
-    for queue in range(scratch.filled.shape[0]):
-        for r in range(scratch.filled.shape[1]):
-            if scratch.filled[queue, r]:
-                _settle(table, plan, prior, scratch, queue, r)
-
-
 @helper
 def _push(stack: np.ndarray, depth: int, start: int, stop: int, r: int, taken: int, free: int) -> None:
     stack[depth, 0] = start
@@ -440,70 +424,96 @@ def _push(stack: np.ndarray, depth: int, start: int, stop: int, r: int, taken: i
 
 @kernel
 def walk(
-    table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, groups: Groups, stop_flag: np.ndarray
+    table: Table,
+    plan: Plan,
+    prior: Smoothing | None,
+    no_prior: bool | None,
+    scratch: Scratch,
+    groups: Groups,
+    stop_flag: np.ndarray,
 ) -> None:
-    """Settle the groups. Threads may share `table.out` as long as their groups share no pattern."""
+    """Settle the groups. Threads may share `table.out` as long as their groups share no pattern.
+
+    One of `prior` and `no_prior` is None. Numba compiles a routine again for each function between it and the kernel,
+    so there are none between.
+    """
     rows = scratch.rows
     stack = scratch.stack
     targets = table.own.shape[0]
-    queued = 0
     smallest_impure = 2 if prior is None else prior.fewest_patterns
-    for group in range(groups.bounds.size - 1):
-        n = groups.bounds[group + 1] - groups.bounds[group]
-        for i in range(n):
-            rows[i] = groups.members[groups.bounds[group] + i]
-        _push(stack, 0, 0, n, groups.remaining, groups.taken, n)
-        depth = np.int64(1)
-        while depth and not stop_flag[0]:
-            depth -= 1
-            start = stack[depth, 0]
-            stop = stack[depth, 1]
-            r = stack[depth, 2]
-            taken = stack[depth, 3]
-            free = stack[depth, 4]
-            n = stop - start
-            target = _next_impure(table, prior, 0, rows, start, stop)
-            if target == targets:
-                continue
-            few = n <= plan.few_up_to[r]
-            if prior is None:  # noqa: SIM102  # Numba drops a branch only if this is its whole condition.
-                if few:
-                    while target < targets:
-                        _settle_few(table, plan, scratch, start, n, r, taken, target)
-                        target = _next_impure(table, prior, target + 1, rows, start, stop)
-                    continue
-            if few or n >= plan.cube_from[r]:
-                if queued + n > scratch.queued.size:
-                    _settle_waiting(table, plan, prior, scratch)
-                    queued = 0
-                for i in range(n):
-                    scratch.queued[queued + i] = rows[start + i]
-                queue = CUBES if not few else MATCHES if n > 1 else LONERS
+    queued = 0
+    group = 0
+    depth = np.int64(0)
+    while not stop_flag[0]:
+        if depth == 0 and group < groups.bounds.size - 1:
+            n = groups.bounds[group + 1] - groups.bounds[group]
+            for i in range(n):
+                rows[i] = groups.members[groups.bounds[group] + i]
+            _push(stack, depth, np.int64(0), n, groups.remaining, groups.taken, n)
+            group += 1
+            depth += 1
+
+        if depth == 0 or queued + stack[depth - 1, 1] - stack[depth - 1, 0] > scratch.queued.size:
+            queued = 0
+            for r in range(scratch.filled.shape[1]):
+                if scratch.filled[CUBES, r]:
+                    _settle_cubes(table, plan, prior, scratch, r)
+                if prior is not None:
+                    for queue in range(MATCHES, LONERS + 1):
+                        if scratch.filled[queue, r]:
+                            _settle_matches(table, plan, prior, scratch, queue, r)
+            if depth == 0:
+                return
+
+        depth -= 1
+        start = stack[depth, 0]
+        stop = stack[depth, 1]
+        r = stack[depth, 2]
+        taken = stack[depth, 3]
+        free = stack[depth, 4]
+        n = stop - start
+        target = _next_impure(table, prior, np.int64(0), rows, start, stop)
+        if target == targets:
+            continue
+        few = n <= plan.few_up_to[r]
+        if no_prior is not None:  # noqa: SIM102  # Numba drops a branch only if this is its whole condition.
+            if few:
                 while target < targets:
-                    for i in range(n if few else 1):
-                        job = scratch.lanes[queue, r, scratch.filled[queue, r]]
-                        member = rows[start + i]
-                        job[START] = queued
-                        job[STOP] = queued + n
-                        job[TAKEN] = taken
-                        job[TARGET] = target
-                        job[MEMBER] = member
-                        scratch.filled[queue, r] += 1
-                        if scratch.filled[queue, r] == LANES:
-                            _settle(table, plan, prior, scratch, queue, r)
+                    _settle_few(table, plan, scratch, start, n, r, taken, target)
                     target = _next_impure(table, prior, target + 1, rows, start, stop)
-                queued += n
-            else:
-                _push(stack, depth, start, stop, r - 1, taken, free)
-                first = free
-                depth += 1
-                for i in range(_partition(table, scratch, r - 1, rows, start, stop, free)):
-                    last = int(scratch.tally[scratch.seen[i]])
-                    scratch.tally[scratch.seen[i]] = 0
-                    _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
-                    depth += last - first >= smallest_impure  # A smaller part is overwritten by the next.
-                    first = last
-    _settle_waiting(table, plan, prior, scratch)
+                continue
+
+        if few or n >= plan.cube_from[r]:
+            for i in range(n):
+                scratch.queued[queued + i] = rows[start + i]
+            queue = CUBES if not few else MATCHES if n > 1 else LONERS
+            while target < targets:
+                for i in range(n if few else 1):
+                    job = scratch.lanes[queue, r, scratch.filled[queue, r]]
+                    job[START] = queued
+                    job[STOP] = queued + n
+                    job[TAKEN] = taken
+                    job[TARGET] = target
+                    job[MEMBER] = rows[start + i]
+                    scratch.filled[queue, r] += 1
+                    if scratch.filled[queue, r] < LANES:
+                        continue
+                    if queue == CUBES:
+                        _settle_cubes(table, plan, prior, scratch, r)
+                    elif prior is not None:
+                        _settle_matches(table, plan, prior, scratch, queue, r)
+                target = _next_impure(table, prior, target + 1, rows, start, stop)
+            queued += n
+        else:
+            _push(stack, depth, start, stop, r - 1, taken, free)
+            first = free
+            depth += 1
+            for i in range(_partition(table, scratch, r - 1, rows, start, stop, free)):
+                last = int(scratch.tally[scratch.seen[i]])
+                scratch.tally[scratch.seen[i]] = 0
+                _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
+                depth += last - first >= smallest_impure  # A smaller part is overwritten by the next.
+                first = last
 
 
 @kernel
