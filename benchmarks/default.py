@@ -19,10 +19,7 @@ fit = partial(fit_with_tables, engine="smoothed", backend="cpu")
 
 
 def _raw_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, pd.Series]]:
-    x, _ = real.applicants(options.rows(10**6))
-    logit = (x["score"] - 690) / 60 - 3 * x["dti"] + np.log(x["income"] / 2e4) + x["noise0"] * x["noise1"] / 3
-    y = pd.Series(np.random.default_rng(1).logistic(size=len(x)) < logit, name="approved")
-    tables = [("applicants", x, y)]
+    tables = [("applicants", *real.noisy_applicants(options.rows(10**6)))]
     for name in ("diamonds", "adult") if options.data.is_dir() else ():
         x, y = real.case(name, options.data)
         rows = options.rows(len(x))
@@ -80,6 +77,24 @@ def against_lide(options: argparse.Namespace) -> None:
         line(title, duration(ours), *ratios, peak_memory(job))
 
 
+def growth(options: argparse.Namespace) -> None:
+    heading("Raw table", "Ten times the", "Time", "Times as long", "Peak memory")
+
+    def job_of(rows: int, columns: int):
+        x, y = real.noisy_applicants(options.rows(rows))
+        rng = np.random.default_rng(2)
+        more = pd.DataFrame(rng.normal(size=(len(x), columns - x.shape[1]))).add_prefix("more")
+        return partial(Explainer(backend="cpu").fit, pd.concat([x, more], axis=1), y)
+
+    for what, smaller, larger in (("rows", (10**6, 13), (10**7, 13)), ("columns", (10**5, 50), (10**5, 500))):
+        jobs = job_of(*smaller), job_of(*larger)
+        before, after = timings(*jobs)
+        title = f"{options.rows(smaller[0]):,} × {smaller[1]}"
+        times = f"{duration(before)} → {duration(after)}"
+        line(title, what, times, f"{ratio(after, before):.1f}", " → ".join(map(peak_memory, jobs)))
+
+
 def run(options: argparse.Namespace) -> None:
     against_a_booster(options)
     against_lide(options)
+    growth(options)

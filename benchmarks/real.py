@@ -33,6 +33,13 @@ def applicants(rows: int, seed: int = 0) -> Case:
     return x, (x["score"] >= 620) & (x["dti"] < 0.43) & (x["income"] > 25_000)
 
 
+def noisy_applicants(rows: int) -> Case:
+    """The same people, judged by slopes, an interaction and chance."""
+    x, _ = applicants(rows)
+    logit = (x["score"] - 690) / 60 - 3 * x["dti"] + np.log(x["income"] / 2e4) + x["noise0"] * x["noise1"] / 3
+    return x, pd.Series(np.random.default_rng(1).logistic(size=rows) < logit, name="approved")
+
+
 def _read(name: str, folder: Path) -> Case:
     if name == "adult":
         x = pd.read_csv(folder / "adult_train.csv")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import default, new_rows, permutation, rival, workload
+from . import commands, default, new_rows, permutation, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -23,25 +23,25 @@ fit = partial(fit_with_tables, backend="cpu")
 
 def against_rival(options: argparse.Namespace) -> None:
     python = rival.install(options.rival)
-    heading("Table, as text", "xaio_gpu", "xaiographs", "Times faster", "Largest difference", "Peak memory")
+    heading("Table, as text", "Engine", "xaio_gpu", "xaiographs", "Times faster", "Peak memory")
     for rows, width in [(50_000, 8), (10_000, 12)]:
         df = workload.table(options.rows(rows), width)
         features = list(df.columns[:width])
         df = df.assign(**{name: df[name].tolist() for name in features})
         seconds, order, expected = rival.fit(python, df)
 
-        def job(df=df, features=features):
-            return fit(df, features, TARGETS).importance_values
+        def job(engine, df=df, features=features):
+            return fit(df, features, TARGETS, engine=engine).importance_values
 
-        (times,) = timings(job)
         ours = fit(df, features, TARGETS).explain().feature_names
-        difference = np.abs(job()[:, [ours.index(name) for name in order]] - expected).max()
-        if not difference < 1e-8:
+        difference = np.abs(job("LIDE")[:, [ours.index(name) for name in order]] - expected).max()
+        if not difference < 1e-12:
             raise SystemExit(f"xaiographs' values differ from ours by {difference}.")
-        speed = f"{ratio([seconds], times):,.0f}"
-        line(
-            f"{len(df):,} × {width}", duration(times), duration([seconds]), speed, f"{difference:.0e}", peak_memory(job)
-        )
+        for engine, title in (("smoothed", "default"), ("LIDE", "LIDE")):
+            (times,) = timings(partial(job, engine))
+            speed = f"{ratio([seconds], times):,.0f}"
+            memory = peak_memory(partial(job, engine))
+            line(f"{len(df):,} × {width}", title, duration(times), duration([seconds]), speed, memory)
 
 
 def start_up(options: argparse.Namespace) -> None:
@@ -122,6 +122,7 @@ PARTS = {
     "permutation": permutation.run,
     "dask": on_dask,
     "new-rows": new_rows.run,
+    "commands": commands.run,
 }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy, default, gpu_cases, gpu_check, new_rows, permutation, run, workload
+from benchmarks import accuracy, commands, default, gpu_cases, gpu_check, new_rows, permutation, run, workload
 
 from .conftest import run_notebook, why_no_gpu
 
@@ -22,13 +22,13 @@ def one_run(monkeypatch):
     def timings(*jobs, seconds=None):
         return [[1.0] for job in jobs if job() is not None]
 
-    for module in (run, default, new_rows, permutation):
+    for module in (run, commands, default, new_rows, permutation):
         monkeypatch.setattr(module, "timings", timings)
 
 
 @pytest.mark.slow
 def test_cpu_benchmark(one_run, capsys):
-    run.main(["--only", "group-by", "qcut", "default", "new-rows", "permutation", "--scale", "0.001"])
+    run.main(["--only", "group-by", "qcut", "default", "new-rows", "commands", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
 
 

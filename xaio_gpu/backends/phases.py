@@ -188,7 +188,9 @@ class Solver:
         def run_task(task: slice) -> float:
             scratch = self._scratch(stack_room, queue_room)
             part = groups._replace(bounds=groups.bounds[task.start : task.stop + 1])
-            walk.walk(self.table, self.schedule.plan, smoothing, None if smoothing else True, scratch, part, self.stop_flag)
+            walk.walk(
+                self.table, self.schedule.plan, smoothing, None if smoothing else True, scratch, part, self.stop_flag
+            )
             return float(costs[task].sum())
 
         tasks = self._tasks(costs, total_cost)

@@ -1,6 +1,7 @@
 """The `xaio-gpu` command."""
 
 import argparse
+import gc
 import re
 import sys
 import warnings
@@ -60,4 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        if arguments is None:  # The process ends here, and would spend half a second looking through Numba's objects.
+            gc.freeze()
     return 0

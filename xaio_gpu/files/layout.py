@@ -97,14 +97,14 @@ def _out_of_place(body: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
     repeats_nothing = at_edge.copy()
     if not repeats_nothing.any():
         return repeats_nothing
-    filled = _filled(body)
-    odd = filled.sum(axis=1).to_numpy() == 1
-    odd &= filled.any().sum() > 2  # A lone cell stands out only among three columns or more.
+    odd = np.zeros_like(at_edge)
+    odd[at_edge] = _filled(body[at_edge]).sum(axis=1) == 1
+    odd &= odd.any() and _filled(body).any().sum() > 2  # A lone cell stands out only among three columns or more.
     for j in body:
         if not repeats_nothing.any():
             break
         cells = body[j]
-        present = filled[j].to_numpy()
+        present = (cells.str.strip() != "").to_numpy(bool)
         repeats_nothing &= ~(present & cells.duplicated(keep=False).to_numpy())
         usual = cells[present & ~repeats_nothing]
         suspects = repeats_nothing & present
@@ -118,11 +118,15 @@ def _out_of_place(body: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
 
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
-    # One column rules out nearly every row, so that few are compared cell by cell.
-    longest = max(names, key=len)
-    cells = body[names.index(longest)]
-    long_enough = cells[cells.str.len() >= len(longest)]
-    alike = body.loc[long_enough.index[long_enough.str.strip().str.lower() == longest.lower()]]
+    # The cells' lengths rule out nearly every row, or else one column does, so that few are compared cell by cell.
+    longest_first = sorted(range(len(names)), key=lambda j: -len(names[j]))
+    is_long_enough = np.ones(len(body), bool)
+    for j in longest_first:
+        is_long_enough &= body[j].str.len().to_numpy(int) >= len(names[j])
+        if not is_long_enough.any():
+            return is_long_enough
+    telling = longest_first[0]
+    alike = body[body[telling].str.strip().str.lower() == names[telling].lower()]
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells)) == header]
     return body.index.isin(repeats)
