@@ -14,9 +14,9 @@ import numpy as np
 
 from ..kernels import rows, unseen
 from ..kernels.lanes import LANES
-from .adders import CompiledAdder
+from .adders import CompiledAdder, Item, Result
 from .arrays import MIX_CONSTANTS, Advance, Array, Codes, Entries
-from .base import TERM_ROWS, Backend, Item, Result
+from .base import TERM_ROWS, Backend
 from .game import Game, Prior, Solved, weights
 from .phases import Solver
 

@@ -15,7 +15,8 @@ from types import TracebackType
 from typing import ClassVar, Self
 
 from . import cuda
-from .base import Backend, Result
+from .adders import Result
+from .base import Backend
 from .plain import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29

@@ -127,7 +127,7 @@ KERNEL collect(i64* out, i64 width, const i64* worths, const int* members, const
         const i64 member = i / width, j = i - member * width;
         const int pattern = members[member], g = group[member];
         auto spread_at = [=](i64 cell) { return worths[cell * groups + g]; };
-        const i64 sum = collected(spread_at, leaf[pattern], j, taken[g], own[pattern], axes, r, weights, weights_stride);
+        i64 sum = collected(spread_at, leaf[pattern], j, taken[g], own[pattern], axes, r, weights, weights_stride);
         if (sum) add_global(out + pattern * width + j, sum);
     }
 }
@@ -201,7 +201,7 @@ KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const
         auto spread_at = [=](i64 cell) { return spread[grid_places[cell]]; };
         FOR_BLOCK(i, size * (int)width) {
             const int pattern = mine[i / (int)width], j = i % (int)width;
-            const i64 sum = collected(spread_at, leaf[pattern], j, fixed, own[pattern], axes, r, weights, weights_stride);
+            i64 sum = collected(spread_at, leaf[pattern], j, fixed, own[pattern], axes, r, weights, weights_stride);
             if (sum) add_global(out + pattern * width + j, sum);
         }
         __syncthreads();

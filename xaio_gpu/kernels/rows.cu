@@ -1,4 +1,4 @@
-// Passes over rows. backends/base.py has the plain version of each. A thread owns a row.
+// Passes over rows. backends/row_steps.py has the plain version of each. A thread owns a row.
 
 #define PRIVATE_SLOTS 4096
 #define INFINITY_BITS 0x7FF0000000000000ull

@@ -1,0 +1,127 @@
+"""A back end's steps over rows as kernel launches.
+
+CuPy compiles a module for each of its operations and each type that it meets, at a fifth of a second apiece. So the
+steps that meet many types have kernels of their own, which take the type as an argument and compile together.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import MIX_CONSTANTS, SAMPLE_SIZE, Array, Codes, code_type, on_device, to_host
+from ..row_steps import RowSteps
+from .device import Device
+
+
+def _kernel_type(dtype: np.dtype) -> int | None:
+    """A type as common.cuh spells it, or None if the kernels cannot read it."""
+    if dtype.kind in "bi":
+        return dtype.itemsize
+    return -dtype.itemsize if dtype in (np.float32, np.float64) else None
+
+
+class CudaRowSteps(RowSteps):
+    """Those that CuPy would do in several passes, or compile for each type."""
+
+    device: Device
+
+    def put(self, array: Array) -> Array:
+        array = array if on_device(array) else np.asarray(array)
+        return self.xp.ascontiguousarray(self.xp.asarray(array))
+
+    def convert(self, values: Array, dtype: type) -> Array:
+        if _kernel_type(values.dtype) is None:
+            return super().convert(values, dtype)
+        out = self.xp.empty(values.size, dtype)
+        types = _kernel_type(out.dtype), _kernel_type(values.dtype)
+        self.device.launch("convert", out.size, out, types[0], values, types[1], out.size)
+        return out
+
+    def any(self, mask: Array) -> bool:
+        # CuPy ships min and max compiled, while `any` and `all` take it seconds.
+        return mask.size > 0 and bool(mask.view(np.int8).max())
+
+    def all(self, mask: Array) -> bool:
+        return mask.size == 0 or bool(mask.view(np.int8).min())
+
+    def count(self, mask: Array) -> int:
+        return int(self.tally(Codes(mask.view(np.int8), 2))[1])
+
+    def places(self, mask: Array) -> Array:
+        ranks = self.ranks(mask)
+        out = self.xp.empty(int(ranks[-1]) + 1 if mask.size else 0, np.int64)
+        self.device.launch("list_places", mask.size, out, mask, ranks, mask.size)
+        return out
+
+    def take(self, table: Array, places: Array) -> Array:
+        return self._take(table, Codes(places, table.size))
+
+    def look_up(self, table: np.ndarray, codes: Codes) -> Array:
+        return self._take(self.put(table), codes)
+
+    def _take(self, table: Array, codes: Codes) -> Array:
+        places, _, offset = codes
+        out = self.xp.empty(places.size, table.dtype)
+        self.device.launch("take", out.size, out, table, table.itemsize, places, places.itemsize, offset, out.size)
+        return out
+
+    def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
+        taken = codes._replace(values=self.take(codes.values, rows))
+        return Codes(to_host(self._as_number([taken], code_type(codes.size))), codes.size)
+
+    def compress(self, values: Array, mask: Array) -> Array:
+        return self.take(values, self.places(mask))
+
+    def sample(self, values: Array) -> np.ndarray:
+        places = np.arange(0, values.size, 1 + values.size // SAMPLE_SIZE)
+        return to_host(self.take(values, self.put(places)))
+
+    def mark_runs(self, values: Array) -> Array:
+        values = values.view(np.int64) if values.dtype == np.uint64 else values
+        starts = self.xp.empty(values.size + 1, np.bool_)
+        self.device.launch("mark_runs", starts.size, starts, values, _kernel_type(values.dtype), values.size)
+        return starts
+
+    def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
+        if _kernel_type(values.dtype) is None:
+            return super().digitize(values, thresholds)
+        size = thresholds.size + 2
+        out = self.xp.empty(values.size, code_type(size))
+        wide = self.put(thresholds.astype(np.float64 if values.dtype.kind == "f" else np.int64))
+        rows = (values, _kernel_type(values.dtype), values.size)
+        self.device.launch("digitize", out.size, out, out.itemsize, *rows, wide, wide.size)
+        return Codes(out, size)
+
+    def _digits(self, digits: Sequence[Codes]) -> tuple[Array | int, ...]:
+        """As `read_key` in rows.cu takes them."""
+        (first, _, first_offset), *others = digits
+        table = [(self.device.address(values), values.itemsize, offset, size) for values, size, offset in others]
+        further = self.put(np.array(table, np.int64)) if others else self.xp.empty(1, np.int64)
+        return first, first.itemsize, first_offset, further, len(others), first.size
+
+    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+        keys = self.xp.empty(digits[0].values.size, dtype)
+        self.device.launch("pack", keys.size, keys, keys.itemsize, *self._digits(digits))
+        return keys
+
+    def mix(self, hashes: Array, values: Array) -> None:
+        values = values if _kernel_type(values.dtype) else values.astype(np.float64)
+        constants = MIX_CONSTANTS.view(np.int64).tolist()
+        self.device.launch("mix", hashes.size, hashes, values, _kernel_type(values.dtype), hashes.size, *constants)
+
+    def tally(self, keys: Codes, weights: Array | None = None) -> Array:
+        return self.tally_together([keys], weights)
+
+    def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
+        values = columns[0].values
+        out = self.xp.zeros(math.prod(column.size for column in columns), np.int64)
+        weighing = (values, 0) if weights is None else (weights, weights.itemsize)
+        self.device.launch("tally", values.size, out, out.size, *weighing, *self._digits(columns))
+        return out
+
+    def _find_examples(self, keys: Codes) -> Array:
+        values = keys.values
+        examples = self.xp.full(keys.size, -1, np.int32)
+        self.device.launch("find_examples", values.size, examples, values, values.itemsize, values.size)
+        return examples
