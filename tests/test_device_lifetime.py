@@ -144,11 +144,20 @@ def test_allocator_of_another_library_is_asked_seldom_and_repaid(cupy, monkeypat
     launches = []
     launch = device.launch
     monkeypatch.setattr(device, "launch", lambda *arguments: launches.append(launch(*arguments)))
-    with cupy.cuda.using_allocator(allocate):
-        fit(DF, FEATURES, TARGETS, "cuda", memory_budget=50_000)
-        assert cupy.cuda.get_allocator() is allocate
-    assert 0 < len(sizes) < len(launches) / 4
-    assert theirs.used_bytes() == 0
+
+    def requests_and_launches(memory_budget):
+        sizes.clear()
+        launches.clear()
+        with cupy.cuda.using_allocator(allocate):
+            fit(DF, FEATURES, TARGETS, "cuda", memory_budget=memory_budget)
+            assert cupy.cuda.get_allocator() is allocate
+        assert theirs.used_bytes() == 0
+        return len(sizes), len(launches)
+
+    requests_for_few_tiles, few_launches = requests_and_launches(50_000)
+    requests_for_many_tiles, many_launches = requests_and_launches(3_000)
+    assert many_launches > 2 * few_launches
+    assert 0 < requests_for_many_tiles <= requests_for_few_tiles < few_launches
 
 
 COUNT_MODULES = """
