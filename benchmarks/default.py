@@ -3,11 +3,12 @@
 import argparse
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, choosing
 
 from . import real, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, peak_memory, ratio, timings
@@ -94,7 +95,21 @@ def growth(options: argparse.Namespace) -> None:
         line(title, what, times, f"{ratio(after, before):.1f}", " → ".join(map(peak_memory, jobs)))
 
 
+def searches(options: argparse.Namespace) -> None:
+    """The part of a fit that stays on the host whatever the back end."""
+    heading("Table", "The searches", "The whole `cpu` fit", "Share")
+    for rows, width in ((10**6, 8), (10**7, 8), (10**7, 12), (10**6, 16), (10**5, 20)):
+        df = workload.table(options.rows(rows), width)
+        with mock.patch.object(choosing, "learn", wraps=choosing.learn) as learn:
+            start = time.perf_counter()
+            fit(df, list(df.columns[:width]), TARGETS)
+            whole = [time.perf_counter() - start]
+        (alone,) = timings(lambda arguments=learn.call_args.args: choosing.learn(*arguments).strengths)
+        line(f"{len(df):,} × {width}", duration(alone), duration(whole), f"{ratio(alone, whole):.0%}")
+
+
 def run(options: argparse.Namespace) -> None:
     against_a_booster(options)
     against_lide(options)
     growth(options)
+    searches(options)
