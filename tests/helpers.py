@@ -185,6 +185,7 @@ def naive_game(explainer, df, targets, weights=None):
         beta,
         least,
         weights,
+        fit.history.game.prior.ceiling,
     )
 
 
@@ -194,7 +195,7 @@ def by_default(df, **arguments):
 
 
 def worths(explainer, new=None, target=-1):
-    explanation = explainer.explain(new)
+    explanation = explainer.explain(new, check_feed=False)
     return explanation.base_values[target] + explanation.values[:, :, target].sum(axis=1)
 
 

@@ -89,7 +89,7 @@ class SmoothedGame:
     Without them this is LIDE, in which only an empty cohort takes its prior.
     """
 
-    def __init__(self, rows, targets, prior, curve, alpha=0.0, beta=None, least=1e-300, weights=None):
+    def __init__(self, rows, targets, prior, curve, alpha=0.0, beta=None, least=1e-300, weights=None, ceiling=1.0):
         self.rows = rows
         self.prior = prior
         self.curve = curve
@@ -98,9 +98,10 @@ class SmoothedGame:
         self.weights = np.ones(len(rows)) if weights is None else weights
         self.base = np.average(targets, 0, self.weights)
         self.adds_up = np.allclose(np.sum(targets, axis=1), 1)
-        self.range = 0, 1 if beta is None else np.max(targets)
+        assert np.max(targets[:, :1]) <= ceiling + 1e-9
+        self.range = 0, ceiling
         if beta is not None and self.adds_up and len(self.base) == 2:  # The second class mirrors the first.
-            self.range = np.array([0, 1 - targets[:, 0].max()]), np.array([targets[:, 0].max(), 1])
+            self.range = np.array([0, 1 - ceiling]), np.array([ceiling, 1])
         self.targets = np.array(targets if beta is None else self._steadied(targets, beta))
 
     def _steadied(self, targets, beta):

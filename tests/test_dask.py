@@ -57,7 +57,7 @@ def partitioned(df, parts):
 
 def assert_same(one, other, df):
     assert_same_tables(one, other)
-    assert one.explain(df).values.tobytes() == other.explain(df).values.tobytes()
+    assert one.explain(df, check_feed=False).values.tobytes() == other.explain(df, check_feed=False).values.tobytes()
 
 
 def both(df, frame, engine="smoothed", features=None, width=6, backend="cpu", **options):
@@ -157,8 +157,8 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     monkeypatch.setattr(work, "GPU_FROM_UNSEEN_STEPS", 1)
     new = df.assign(f0=9)
     with one_warning("out of memory"):
-        values = explainer.explain(partitioned(new, 3)).to_frame()["shapley_value"].compute()
-    assert values.tolist() == expected.explain(new).values.ravel().tolist()
+        values = explainer.explain(partitioned(new, 3), check_feed=False).to_frame()["shapley_value"].compute()
+    assert values.tolist() == expected.explain(new, check_feed=False).values.ravel().tolist()
 
 
 def test_categories_that_differ_between_partitions():

@@ -37,7 +37,8 @@ from tests.helpers import assert_same_bits
 with open(sys.argv[1], "rb") as file:
     explainer, expected, new = pickle.load(file)
 assert_same_bits(explainer, expected)
-assert explainer.explain(new).values.tobytes() == expected.explain(new).values.tobytes()
+values = [one.explain(new, check_feed=False).values.tobytes() for one in (explainer, expected)]
+assert values[0] == values[1]
 assert explainer.chance_level(2).equals(expected.chance_level(2))
 print(explainer.backend_used)
 """

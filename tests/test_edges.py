@@ -127,6 +127,6 @@ def test_row_that_fails_many_conditions_is_on_the_right_side(conditions, rows, a
     explainer = by_default(table(0))
     bad_applicants = table(-100)[:500]
     assert np.abs(worths(explainer, bad_applicants) - bad_applicants["y"]).max() < 0.05
-    explanation = explainer.explain(bad_applicants.assign(x0=0, x1=0, x2=0))
+    explanation = explainer.explain(bad_applicants.assign(x0=0, x1=0, x2=0), check_feed=False)
     failed = [explanation.feature_names.index(name) for name in ("x0", "x1", "x2")]
     assert (explanation.values[:, failed, 0 if any_will_do else 1] < 0).all()

@@ -122,7 +122,10 @@ def test_worths_are_probabilities(engine, soft, rng):
     odds = np.exp(3 * df.iloc[:, :5])
     y = odds.div(odds.sum(axis=1), axis=0).astype(np.float32).add_prefix("p ") if soft else df["y"]
     explainer = Explainer(engine).fit(df.drop(columns="y"), y)
-    for explanation in (explainer.explain(), explainer.explain(3 * traps.five_classes(rng).drop(columns="y"))):
+    for explanation in (
+        explainer.explain(),
+        explainer.explain(3 * traps.five_classes(rng).drop(columns="y"), check_feed=False),
+    ):
         found = explanation.base_values + explanation.values.sum(axis=1)
         assert found.min() > -1e-9
         assert found.max() < 1 + 1e-9

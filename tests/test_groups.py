@@ -82,7 +82,7 @@ def test_one_hot_columns_are_folded_back(rng, backend):
     assert details(explainer)["job_11"] == "part of 'job'"
     new = df.head(50).astype(float)
     assert explainer.explain(new[new.columns[::-1]]).values.tobytes() == explainer.explain()[:50].values.tobytes()
-    two_jobs = explainer.explain(new.assign(job_0=1, job_1=1))
+    two_jobs = explainer.explain(new.assign(job_0=1, job_1=1), check_feed=False)
     assert not two_jobs.values[:, two_jobs.feature_names.index("job")].any()
 
 

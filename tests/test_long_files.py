@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 import subprocess
@@ -16,8 +17,9 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 from xaio_gpu.files import delimited, parts, reading
-from xaio_gpu.prepare import codebook, text
+from xaio_gpu.prepare import matching, text
 from xaio_gpu.prepare.shapes import TEXT, Texts
+from xaio_gpu.results.citing import strongest
 from xaio_gpu.results.reason_lists import reason_lists
 
 from .helpers import customers
@@ -26,7 +28,8 @@ CELLS = ["", "1", "2.5", "plain", "é", 'say "no"', "a,b", "a;b§c", "two\nlines
 
 
 def split(content, separator=",", rows=7):
-    head = list(csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True))[:100]
+    lines = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
+    head = list(itertools.islice(lines, 100))
     grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", separator, head).grids(rows))
     return pd.concat(grids)
 
@@ -51,7 +54,31 @@ def test_quotes_after_a_space():
     assert cells == [["x, y", 'say "no"'], ["z", 'say "yes"'], ["4", '5" nail']]
 
 
-@pytest.mark.parametrize("line", ['1,"open,3\n', '1,2, "open\nfor long"\n'])
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_quoted_cells_keep_their_text(separator):
+    cells = ["Dear Sir,", ' "Great service', ' "Big" one', "two\nlines", "", 'he said, "no"', '"hi" he said']
+    rows = [list(row) for row in itertools.product(cells, repeat=3)] + [["short", "late, again"], ["x" * 200_000]]
+    lines = [separator.join('"' + cell.replace('"', '""') + '"' for cell in row) for row in rows[:-1]]
+    grid = split("\n".join([*lines, rows[-1][0]]))
+    assert grid.to_numpy().tolist() == [row + [""] * (4 - len(row)) for row in rows]
+
+
+def test_a_file_cut_inside_a_character(tmp_path, capsys):
+    (tmp_path / "cut.csv").write_bytes(("x,churn\n" + "1,no\n2,oui\n" * 9000 + "3,né").encode()[:-1])
+    assert main(["explain", str(tmp_path / "cut.csv"), "--target", "churn"]) == 1
+    assert "is not utf-8 text" in capsys.readouterr().err
+
+
+def test_a_total_is_skipped_though_many_empty_rows_follow(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
+    monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 300)
+    table = customers()[["plan", "calls", "churn"]].to_csv(index=False)
+    (tmp_path / "a.csv").write_text(table + "Total,16000,\nSource: sales,,\n" + ",,\n" * 5000)
+    assert "Skipped 2 title, unit, note or total" in explained(capsys, tmp_path / "a.csv")["notes"][0]
+
+
+@pytest.mark.parametrize("line", ['1,"open,3\n', '1,2,"cut of', '1,2, "open\n'])
 def test_a_quote_left_open_names_its_row(line):
     with pytest.raises(ValueError, match="row 152 starts with a quote"):
         split("a,b,c\nshort\n" + "1,2,3\n" * 149 + line)
@@ -114,7 +141,7 @@ def test_many_texts_get_the_codes_of_few(dtype, monkeypatch):
     new = pd.DataFrame({"income": [*df["income"].map(str), *odd], "joined": "2021-03-04"}).astype(dtype)
     new.loc[: len(df) - 1, "joined"] = df["joined"].map(str)
     expected = explainer.explain(new)
-    monkeypatch.setattr(codebook, "MANY_VALUES", 0)
+    monkeypatch.setattr(matching, "MANY_VALUES", 0)
     found = explainer.explain(new)
     assert found.data.tolist() == expected.data.tolist()
     assert found.values.tobytes() == expected.values.tobytes()
@@ -124,7 +151,9 @@ def test_reason_lists_hold_every_float_exactly():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 3)) * 10.0 ** rng.integers(-30, 30, (300, 1))
     values[:20] = np.rint(values[:20]).clip(-1e12, 1e12)
-    for line, found in zip(values, reason_lists(values, ['a"', 2, "é"], 2).to_pylist(), strict=True):
+    cited = strongest(values, np.abs(values), -1.0, np.ones(3, bool), 2)
+    lists = reason_lists(cited, np.abs(values).sum(axis=1), ['a"', 2, "é"], None)
+    for line, found in zip(values, lists.to_pylist(), strict=True):
         order = sorted(range(3), key=lambda j: -abs(line[j]))[:2]
         reasons = json.loads(found)
         assert [(one["attr"], one["val"]) for one in reasons] == [(['a"', "2", "é"][j], line[j]) for j in order]

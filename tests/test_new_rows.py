@@ -201,7 +201,7 @@ def test_errors(engine):
         explainer.explain(df.assign(joined=1))
     explainer.max_work = 1000
     with pytest.raises(ValueError, match="combinations that the history lacks"):
-        explainer.explain(df.assign(plan="gold"))
+        explainer.explain(df.assign(plan="gold"), check_feed=False)
     df, features, targets = random_table(0)
     with pytest.raises(ValueError, match="target column 't1' is not"):
         fit(df, features, targets, engine=engine).explain(df.drop(columns="t1"))

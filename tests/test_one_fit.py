@@ -67,7 +67,7 @@ def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
     assert_same_tables(on_dask, in_memory)
     assert on_dask.chance_level().equals(in_memory.chance_level())
     assert on_dask.fidelity == in_memory.fidelity
-    assert_same_rows(on_dask.explain(df), in_memory.explain(df))
+    assert_same_rows(on_dask.explain(df, check_feed=False), in_memory.explain(df, check_feed=False))
     assert on_dask.sample_ids_to_display.equals(in_memory.sample_ids_to_display)
     assert_same_rows(on_dask.sample(), in_memory.sample())
     assert np.asarray(on_dask.importance_values).tobytes() == in_memory.importance_values.tobytes()
@@ -109,7 +109,7 @@ def test_columns_that_had_two_answers(name):
     df = pd.DataFrame({"a": a, "y": (rng.random(600) < 0.2 + 0.25 * a).astype(int), "x": COLUMNS[name](rng, 600)})
     in_memory = Explainer().fit(df, target_cols="y")
     assert "x" in in_memory.explain().feature_names
-    assert_same_rows(in_memory.explain(df), in_memory.explain())
+    assert_same_rows(in_memory.explain(df, check_feed=False), in_memory.explain())
     assert_same_rows(in_memory.explain(df.tail(1)), in_memory.explain()[-1])
     assert_same_tables(Explainer().fit(cut_up(df, [0, 200, 400, 600]), target_cols="y"), in_memory)
 
@@ -154,7 +154,10 @@ def test_counts_and_weights_on_every_back_end(seed, backend, monkeypatch):
     expanded = Explainer(engine_of(seed), backend="cpu").fit(rows, **arguments)
     assert_counts_equal_rows(from_counts, expanded)
     unseen = lines.head(20).assign(driver=7)
-    assert from_counts.explain(unseen).values.tobytes() == expanded.explain(unseen).values.tobytes()
+    assert (
+        from_counts.explain(unseen, check_feed=False).values.tobytes()
+        == expanded.explain(unseen, check_feed=False).values.tobytes()
+    )
 
 
 @pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])

@@ -50,7 +50,7 @@ def test_every_plot_draws_on_the_given_axes(kind, explainer, forest):
         "classes": lambda: explainer,
         "three classes": lambda: Explainer().fit(DF, target_cols="plan"),
         "amounts": lambda: Explainer().fit(DF, target_cols=7),
-        "new rows": lambda: explainer.explain(DF.drop(columns="churn").assign(plan="gold")),
+        "new rows": lambda: explainer.explain(DF.drop(columns="churn").assign(plan="gold"), check_feed=False),
         "shap": lambda: shap_explain(forest, X),
     }[kind]()
     feature = "income" if kind == "shap" else AWKWARD

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.cli import apply, main
+from xaio_gpu.cli import feed, main
 
 from .helpers import customers, cut_up
 
@@ -101,7 +101,7 @@ def test_apply_does_not_depend_on_where_its_parts_end(monkeypatch):
     )
     income = ["2.345"] * 299 + ["1,5"]  # Only the last row shows how the file is written, and that is not as the fit's.
     new.assign(income=income, joined=new["joined"].dt.strftime("%m/%d/%Y")).to_csv("new.csv", index=False)
-    monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 120)
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 120)
     assert applied("new.csv") == reasons(loaded.explain(new))
 
 

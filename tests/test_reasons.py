@@ -17,7 +17,7 @@ def test_reason_codes(with_target):
     df, features = df.rename(columns={"f0": 'say "é"'}), ['say "é"', *features[1:]]
     explanation = fit(df, features, targets).explain(df if with_target else df[features])
     table, worths = explanation.reason_codes(top_k=3), explanation.base_values + explanation.values.sum(axis=1)
-    assert table.columns.tolist() == ["id", "target", "worth", "REASON_CODE", "sentence"]
+    assert table.columns.tolist() == ["id", "target", "worth", "REASON_CODE", "sentence", "support", "flags", "fit_id"]
     assert table["id"].tolist() == df.index.tolist()
     for r, line in table.iterrows():
         target = targets.index(line["target"])

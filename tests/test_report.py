@@ -54,7 +54,7 @@ def explainer():
 @pytest.fixture(scope="module")
 def path(explainer, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
-    explainer.report(path)
+    explainer.report(path, rows=100)
     return path
 
 
@@ -134,14 +134,17 @@ def test_every_command_writes_one(target, visit, tmp_path, monkeypatch):
     DF.to_csv("a.csv", index=False)
     DF.drop(columns=target).head(7).to_csv("new.csv", index=False)
     for command, rows in [
-        (["explain", "a.csv", "--target", target, "--save", "fit"], 100),
-        (["apply", "fit", "new.csv", "--out", "out.csv"], 7),
-        (["compare", "a.csv", "--target", target, "--repeats", "1"], 100),
+        (["explain", "a.csv", "--target", target, "--save", "fit", "--report-rows", "100"], 100),
+        (["apply", "fit", "new.csv", "--out", "out.csv", "--report-rows", "9"], 7),
+        (["compare", "a.csv", "--target", target, "--repeats", "1"], None),
     ]:
         assert main([*command, "--report", "page.html"]) == 0
         page = visit(tmp_path / "page.html")
-        assert (page.locator("#rows button").count(), page.is_visible("#study")) == (rows, command[0] == "compare")
+        names = page.locator("#rows button").all_inner_texts()
+        assert len(names) == rows or names[:2] == ["Example 1", "Example 2"]
+        assert (page.is_visible("#real"), page.is_visible("#anonymous")) == (bool(rows), not rows)
+        assert page.is_visible("#study") == (command[0] == "compare")
         assert not {"NaN", "undefined", "null"} & set(page.inner_text("main").replace("(", " ").split())
     Explainer.load("fit").report("page.html")
-    assert not visit(tmp_path / "page.html").is_visible("#single")
+    assert "actual" not in visit(tmp_path / "page.html").inner_text("#detail")
     assert main(["explain", "a.csv", "--target", target, "--report", "a.csv"]) == 1

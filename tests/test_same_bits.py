@@ -161,4 +161,4 @@ def test_compiled_searches_repeat_numpys(monkeypatch):
     assert_same_bits(one, other)
     assert one.fidelity == other.fidelity
     new = df.assign(member="perhaps")
-    assert one.explain(new).values.tobytes() == other.explain(new).values.tobytes()
+    assert one.explain(new, check_feed=False).values.tobytes() == other.explain(new, check_feed=False).values.tobytes()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.cli import apply, main
+from xaio_gpu.cli import feed, main
 from xaio_gpu.files import delimited
 
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers
@@ -124,7 +124,7 @@ def run(*arguments):
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
 def test_apply_in_parts(source, out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 125)  # The last part of a text file is one row.
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 125)  # The last part of a text file is one row.
     new = NEW.assign(name=[f"{n:03}" for n in range(len(NEW))])
     new.loc[249, ["joined", "income"]] = pd.Timestamp("2020-02-11"), 1.234
     DF.to_csv("history.csv", index=False)
@@ -138,15 +138,15 @@ def test_apply_in_parts(source, out, tmp_path, monkeypatch):
     expected = Explainer().fit(DF, target_cols="churn", id_col="name").explain(new).reason_codes(3)
     found = pd.read_parquet(out) if out.endswith("parquet") else pd.read_csv(out, dtype={"id": str})
     assert found.pop("worth").tolist() == pytest.approx(expected.pop("worth").tolist(), rel=1e-12)
-    assert found.to_dict("list") == expected.to_dict("list")
+    assert found.fillna({"flags": ""}).to_dict("list") == expected.to_dict("list")
 
 
 def test_apply_without_target_id_or_rows(path, monkeypatch):
-    monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     for rows in (250, 1, 0):
         NEW.drop(columns=["name", "churn"]).head(rows).to_csv(data, index=False)
-        assert run("apply", path, data, "--out", out) == 0
+        assert run("apply", path, data, "--out", out, "--number-rows") == 0
         assert pd.read_csv(out)["id"].tolist() == list(range(rows))
 
 
@@ -163,8 +163,8 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
         "z\t\t\t",
     ]
     Path("new.tsv").write_text("\n".join(lines))
-    assert run("apply", "fit", "new.tsv", "--out", "out.csv") == 0
-    assert "plan: 2 rows have a value that the fit never saw" in capsys.readouterr().out
+    assert run("apply", "fit", "new.tsv", "--out", "out.csv", "--no-feed-check") == 0
+    assert "Flagged 1 row(s) as plan: unseen" in capsys.readouterr().out
     first = pd.DataFrame({"plan": ["gold"], "income": [2500], "joined": [pd.Timestamp("2022-02-01")]})
     found = pd.read_csv("out.csv")
     assert (len(found), found["REASON_CODE"][0]) == (
@@ -174,7 +174,7 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
 
 
 def test_apply_fails_whole(path, monkeypatch, capsys):
-    monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     for text, destination, message in [
         (NEW.drop(columns="plan").to_csv(index=False), out, "no column 'plan'"),
@@ -191,7 +191,7 @@ def test_apply_fails_whole(path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_apply_holds_one_part_at_a_time(path, monkeypatch):
-    monkeypatch.setattr(apply, "ROWS_AT_A_TIME", 1200)
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 1200)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**13)
     peaks = []
     for copies in (3, 24, 96):

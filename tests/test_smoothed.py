@@ -32,10 +32,13 @@ def test_values_match_brute_force(seed, backend, request):
     df, features, targets = random_table(seed, 120, levels, classes=2 + seed % 2, soft=seed % 3 > 0)
     y, span = df[targets].to_numpy(), 1
     if seed % 3 == 2:  # a numeric target from 100 to 164
-        y, span, targets = (y[:, :1] - y[:, 0].min()) / np.ptp(y[:, 0]), 64, ["amount"]
-        df["amount"] = 100 + span * y
+        targets = ["amount"]
+        df["amount"] = 100 + 64 * (y[:, 0] - y[:, 0].min()) / np.ptp(y[:, 0])
     explainer = smoothed(df, features, targets, backend)
     explanation = explainer.explain()
+    if seed % 3 == 2:
+        span = explainer.target.span
+        y = (df[targets].to_numpy() - explainer.target.low) / span
     game = naive_game(explainer, df, y)
     for r in range(0, len(df), 15):
         values, worths = game.values(game.rows[r])

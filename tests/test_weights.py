@@ -126,7 +126,9 @@ def test_billions_of_rows_by_matching(backend, monkeypatch):
         Explainer("LIDE", backend=backend).fit(df.assign(n=n), features, targets, count_col="n") for n in (1, 2**32)
     )
     assert many.explain().values.tobytes() == few.explain().values.tobytes()
-    np.testing.assert_allclose(many.explain(new).values, few.explain(new).values, atol=1e-14)
+    np.testing.assert_allclose(
+        many.explain(new, check_feed=False).values, few.explain(new, check_feed=False).values, atol=1e-14
+    )
     assert many.explain().support.tolist() == (few.explain().support << 32).tolist()
 
 

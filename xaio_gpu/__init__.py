@@ -2,6 +2,7 @@
 
 from . import plot
 from .explainer import Explainer, NotFittedError
+from .feed import BrokenFeedError
 from .models.permutation import permutation_importance
 from .models.study import Study, compare_importances
 from .models.trees import impurity_importance, shap_explain
@@ -9,6 +10,7 @@ from .results.explanation import Explanation
 from .version import __version__
 
 __all__ = [
+    "BrokenFeedError",
     "Explainer",
     "Explanation",
     "NotFittedError",

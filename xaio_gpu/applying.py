@@ -1,23 +1,31 @@
 """Explains new rows by a fit's history."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from . import feed
 from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
 from .passes.patterns import distinct_rows
 from .passes.rows import Rows
-from .prepare.roles import find_column, find_id
+from .prepare.codebook import Applied, Checked
+from .prepare.roles import find_column, find_id, find_in_any_case
 from .prepare.targets import read_targets
+from .prepare.usual import State
 from .prepare.weights import read_counts, read_weights
+from .results.arrival import Arrival, RowStates
 from .results.explained import Explained
-from .sources.columns import read_column
+from .sources.columns import Coded, Numbers, read_column
 from .sources.table import Table
+
+Result = TypeVar("Result")
+IdChoice = Hashable | Literal[False] | None
+"""The name of a column, False for the index, or None for the fit's column."""
 
 
 @dataclass(frozen=True)
@@ -29,38 +37,54 @@ class Layout:
     id: Hashable | None
     count: Hashable | None
     weight: Hashable | None
+    lost_id: Hashable | None  # the fit's id column, if nothing stands in its place
 
     @classmethod
-    def of(cls, table: Table, history: History) -> "Layout":
+    def of(cls, table: Table, history: History, id_choice: IdChoice = None) -> "Layout":
         """Raises ValueError if the table lacks a feature, or has only some of the target's columns."""
 
         def optional(name: Hashable | None) -> Hashable | None:
             return None if name is None else find_column(name, table.names)
 
-        def required(name: Hashable) -> Hashable:
-            found = optional(name)
-            return name if found is None else found
+        def feature(name: Hashable) -> Hashable | None:
+            return find_in_any_case(name, table.names, history.columns)
 
-        needed = [
-            part for coding in history.codebook for part in coding.sources(lambda name: optional(name) is not None)
-        ]
-        features = {part.name: required(part.name) for part in needed}
+        needed = [part.name for coding in history.codebook for part in coding.sources(lambda n: feature(n) is not None)]
+        features = {name: _or_else(feature(name), name) for name in needed}
         table.check(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in history.target.columns)
-        targets = [required(name) for name in history.target.columns] if has_target else []
+        targets = [_or_else(optional(name), name) for name in history.target.columns] if has_target else []
         table.check(targets, "target")
         count = optional(history.count_name)
         weight = optional(history.weight_name)
-        id_name = find_id(table.names, history.id_name, taken=[*targets, count, weight])
+        id_name, lost_id = _find_ids(table, history, id_choice, taken=[*targets, count, weight])
         for role, name in (("id", id_name), ("count", count), ("weight", weight)):
             table.check([] if name is None else [name], role)
-        return cls(features, targets, id_name, count, weight)
+        return cls(features, targets, id_name, count, weight, lost_id)
 
     @property
     def names(self) -> list[Hashable]:
         """All those that are there."""
         others = [name for name in (self.id, self.count, self.weight) if name is not None]
         return [*self.features.values(), *self.targets, *others]
+
+
+def _or_else(found: Hashable | None, name: Hashable) -> Hashable:
+    return name if found is None else found
+
+
+def _find_ids(
+    table: Table, history: History, choice: IdChoice, taken: list[Hashable]
+) -> tuple[Hashable | None, Hashable | None]:
+    """The column of ids, and the fit's if that is lost."""
+    if choice is not None:
+        return None if choice is False else choice, None
+    fitted = history.id_name
+    if fitted is None:
+        return find_id(table.names, None, taken), None
+    found = find_in_any_case(fitted, table.names, history.columns)
+    is_in_the_index = find_in_any_case(fitted, table.index_names) is not None
+    return found, fitted if found is None and not is_in_the_index and not table.is_one_record else None
 
 
 def _spread(values: Array, kept: Array | None, missing: float) -> np.ndarray:
@@ -78,50 +102,114 @@ def _unless_all_zero(factors: Array) -> np.ndarray | None:
     return on_host if on_host.any() else None
 
 
-def _no_rows(table: Table, layout: Layout, history: History) -> Explained:
-    targets = [np.zeros(0) for _ in history.target.names] if layout.targets else None
-    winner = np.zeros(0, np.int8) if layout.targets else None
-    return Explained.of_fitted(history, Rows(np.zeros(0, np.int32), table.ids(layout.id), targets, winner))
-
-
 class _CodedRows(NamedTuple):
     rows: Rows
     codes: np.ndarray  # [pattern, feature]
     as_fitted: np.ndarray  # the same, with the fitted code that each counts as, or −1
     labels: list[np.ndarray]  # per feature, with those of values never seen
+    states: list[RowStates]
 
 
-def _code_rows(table: Table, layout: Layout, history: History, backend: Backend) -> _CodedRows:
-    table = table.for_backend(backend)
-    columns = {name: partial(read_column, name, table[name], backend) for name in layout.names}
-    targets = winner = counts = weights = None
-    if layout.targets:
-        found = read_targets([columns[name]() for name in layout.targets], history.target, backend, history.reading)
+@dataclass(frozen=True)
+class NewRows:
+    """A table of them, and the fit that they are new to."""
+
+    table: Table
+    history: History
+    layout: Layout
+
+    @classmethod
+    def of(cls, table: Table, history: History, id_choice: IdChoice = None) -> "NewRows":
+        """Raises ValueError as `Layout.of` does."""
+        return cls(table, history, Layout.of(table, history, id_choice))
+
+    @property
+    def _is_on_device(self) -> bool:
+        table = self.table
+        return table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(self.layout.features.values()))
+
+    def _run(self, step: Callable[["NewRows", Backend], Result], runner: Runner) -> Result:
+        def on(backend: Backend) -> Result:
+            return step(replace(self, table=self.table.for_backend(backend)), backend)
+
+        return runner.run(on, gpu_pays=self._is_on_device, steps=4 * self.table.rows * len(self.layout.features))
+
+    def _column(self, name: Hashable, backend: Backend) -> Numbers | Coded:
+        return read_column(name, self.table[name], backend)
+
+    def _factors(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
+        if name is None:
+            return None
+        return _unless_all_zero(read(name, self._column(name, backend), backend, may_be_missing=True))
+
+    def _code_features(self, backend: Backend) -> list[Applied]:
+        columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}
+        return [coding.apply_to(columns, backend, self.history.reading) for coding in self.history.codebook]
+
+    def _tally(self, backend: Backend) -> feed.Tally:
+        counts = self._factors(self.layout.count, read_counts, backend)
+        return _tally_of(_all_checked(self._code_features(backend)), counts, backend)
+
+    def tally(self, runner: Runner) -> feed.Tally:
+        """What the check of the feed goes by."""
+        return self._run(NewRows._tally, runner) if self.table.rows else []
+
+    def _targets(self, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
+        if not self.layout.targets:
+            return None, None
+        columns = [self._column(name, backend) for name in self.layout.targets]
+        found = read_targets(columns, self.history.target, backend, self.history.reading)
         targets = [_spread(column, found.kept, np.nan) for column in found.columns]
-        winner = _spread(found.winner.values, found.kept, -1)
-    if layout.count is not None:
-        counts = _unless_all_zero(read_counts(layout.count, columns[layout.count](), backend, may_be_missing=True))
-    if layout.weight is not None:
-        weights = _unless_all_zero(read_weights(layout.weight, columns[layout.weight](), backend, may_be_missing=True))
+        return targets, _spread(found.winner.values, found.kept, -1)
 
-    features = {name: columns[found] for name, found in layout.features.items()}
-    coded = [coding.apply_to(features, backend, history.reading) for coding in history.codebook]
-    index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
-    rows = Rows(to_host(index.values), table.ids(layout.id), targets, winner, counts=counts, weights=weights)
-    codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
-    as_fitted = np.stack([feature.stand_ins[column] for feature, column in zip(coded, codes.T, strict=True)], axis=1)
-    return _CodedRows(rows, codes, as_fitted, [feature.labels for feature in coded])
+    def _code_rows(self, backend: Backend, *, check_feed: bool) -> _CodedRows:
+        layout = self.layout
+        targets, winner = self._targets(backend)
+        counts = self._factors(layout.count, read_counts, backend)
+        weights = self._factors(layout.weight, read_weights, backend)
+        coded = self._code_features(backend)
+        checked = _all_checked(coded)
+        tally = _tally_of(checked, counts, backend)
+        if check_feed:
+            feed.refuse_broken(tally)
+        states = [
+            RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
+            for one, column in zip(checked, tally, strict=True)
+            if counts is not None or column.rows[State.MISSING :].any()
+        ]
+
+        index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
+        rows = Rows(to_host(index.values), self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
+        codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
+        stand_ins = [feature.stand_ins[column] for feature, column in zip(coded, codes.T, strict=True)]
+        return _CodedRows(rows, codes, np.stack(stand_ins, axis=1), [feature.labels for feature in coded], states)
+
+    def _arrival(self, states: list[RowStates]) -> Arrival:
+        return Arrival.of(self.table, self.layout.features, self.history.codebook, states, self.layout.lost_id)
+
+    def _none_explained(self) -> Explained:
+        has_targets = bool(self.layout.targets)
+        targets = [np.zeros(0) for _ in self.history.target.names] if has_targets else None
+        winner = np.zeros(0, np.int8) if has_targets else None
+        rows = Rows(np.zeros(0, np.int32), self.table.ids(self.layout.id), targets, winner)
+        return replace(Explained.of_fitted(self.history, rows), arrival=self._arrival([]))
+
+    def explain(
+        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check_feed: bool
+    ) -> Explained:
+        """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
+        if not self.table.rows:
+            return self._none_explained()
+        history = self.history
+        rows, codes, as_fitted, labels, states = self._run(partial(NewRows._code_rows, check_feed=check_feed), runner)
+        patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=self._is_on_device)
+        return Explained.of(history, patterns, rows, labels, self._arrival(states))
 
 
-def explain_rows(
-    table: Table, history: History, max_work: float, runner: Runner, advance: Advance = no_progress
-) -> Explained:
-    """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
-    layout = Layout.of(table, history)
-    if not table.rows:
-        return _no_rows(table, layout, history)
-    gpu_pays = table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(layout.features.values()))
-    coding = partial(_code_rows, table, layout, history)
-    rows, codes, as_fitted, labels = runner.run(coding, gpu_pays=gpu_pays, steps=4 * table.rows * len(layout.features))
-    patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=gpu_pays)
-    return Explained.of(history, patterns, rows, labels)
+def _all_checked(coded: list[Applied]) -> list[Checked]:
+    return [checked for feature in coded for checked in feature.checked]
+
+
+def _tally_of(checked: list[Checked], counts: np.ndarray | None, backend: Backend) -> feed.Tally:
+    moved_counts = None if counts is None else backend.put(counts)
+    return [feed.tally_column(one, moved_counts, backend) for one in checked]

@@ -49,7 +49,7 @@ class Counted(NamedTuple):
 
     def narrowed(self) -> Feature:
         """Without the labels that no row has."""
-        return self.feature.narrowed(self.histogram.used, self.histogram.pools_other_spellings)
+        return self.feature.narrowed(self.histogram.rows.sum(axis=0), self.histogram.other_spellings)
 
     def probe(self) -> Probe:
         """How the sample reads it."""

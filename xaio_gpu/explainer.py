@@ -3,19 +3,20 @@
 import copy
 import html
 import os
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, overload
 
 import numpy as np
 import pandas as pd
 
-from . import storage
-from .applying import explain_rows
+from . import feed, storage
+from .applying import IdChoice, NewRows
 from .backends import Runner
 from .engine import limits
 from .files import writing
+from .files.wording import as_table, read_wording
 from .fit import fit
 from .learning.findings import USUAL_RISK
 from .options import one_of, positive
@@ -26,6 +27,7 @@ from .prepare.codebook import Coding
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.text import Reading
+from .prepare.wording import check_wording
 from .progress import progress
 from .results import verdict
 from .results.explained import Explained, names_index
@@ -38,6 +40,7 @@ from .sources.base import Source
 from .sources.memory import MemorySource
 from .sources.table import AnyTable, Table, is_partitioned
 from .views import report, xaioweb
+from .views.examples import example_rows
 
 if TYPE_CHECKING:
     from .lazy import LazyExplanation
@@ -195,6 +198,8 @@ class Explainer(Parameters):
 
         with Runner(options.hardware) as runner:
             fitted = fit(_open_source(df, table, roles, options, runner), roles, settings, runner, options.verbose)
+        if self._state:
+            fitted = fitted.with_history(wording=self._state.fit.history.wording)
         state = _State(fitted, fitted.backend)
         if options.destination:
             xaioweb.write(options.destination, fitted, state.sample(settings.display_size))
@@ -223,28 +228,33 @@ class Explainer(Parameters):
             body = f"<p>{html.escape(verdict.nothing_found(fitted.history.target))}</p>"
         return f"<p><b>{html.escape(title)}</b></p>{body}"
 
-    def _lazily(self, df: AnyTable | None) -> "LazyExplanation":
+    def _lazily(self, df: AnyTable | None, id_col: IdChoice = None, check_feed: bool = False) -> "LazyExplanation":
         """Of new rows on Dask or, without any, of the fitted ones."""
         from .lazy import LazyExplanation
 
         options = self._checked()
         state = self._fitted("explain()")
         if df is not None:
-            return LazyExplanation(df, state.fit.history, options.max_work, options.hardware)
+            return LazyExplanation(df, state.fit.history, options.max_work, options.hardware, id_col, check_feed)
         return LazyExplanation.of_fitted(state.population.explained, state.fit.history, options.hardware)
 
     @overload
     def explain(self, df: None = None) -> Explanation: ...
     @overload
-    def explain(self, df: Partitioned) -> "LazyExplanation": ...  # type: ignore[overload-overlap]
+    def explain(self, df: Partitioned, *, id_col: IdChoice = None, check_feed: bool = True) -> "LazyExplanation": ...  # type: ignore[overload-overlap]
     @overload
-    def explain(self, df: object) -> Explanation: ...
-    def explain(self, df: object = None) -> "Explanation | LazyExplanation":
+    def explain(self, df: object, *, id_col: IdChoice = None, check_feed: bool = True) -> Explanation: ...
+    def explain(
+        self, df: object = None, *, id_col: IdChoice = None, check_feed: bool = True
+    ) -> "Explanation | LazyExplanation":
         """The Shapley values of the fit's explained rows, or of new ones. Safe to call from several threads.
 
         Args:
-            df: New rows, in any table that `fit` takes. The explained features are found by name, and get the fit's
-                bins. The target is optional; with it come residuals.
+            df: New rows, in any table that `fit` takes, or one row as a dict. The explained features are found by name,
+                and get the fit's bins. The target is optional; with it come residuals.
+            id_col: The column that names them, if not the fit's; or False for the index.
+            check_feed: Raise BrokenFeedError, a ValueError, if a column is far more often missing, unseen, rare or out
+                of range than it was in the fit. Such rows are flagged in the reason codes either way.
 
         Returns:
             An Explanation; or, for rows on Dask, a LazyExplanation.
@@ -254,13 +264,21 @@ class Explainer(Parameters):
             rows = state.population.explained.held
             return Explanation(state.fit.explained(rows)) if rows else self._lazily(None)
         if is_partitioned(df):
-            return self._lazily(df)
+            return self._lazily(df, id_col, check_feed)
         options = self._checked()
+        new_rows = NewRows.of(Table.of_new_rows(df), state.fit.history, id_col)
         with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
-            explained = explain_rows(Table(df), state.fit.history, options.max_work, runner, advance)
+            explained = new_rows.explain(options.max_work, runner, advance, check_feed=check_feed)
         if state.fit.population is None:
             state.backend_used = runner.used
         return Explanation(explained)
+
+    def check_feed(self, parts: Iterable[AnyTable]) -> None:
+        """The check that `explain` makes, of a feed that comes as several tables. Raises BrokenFeedError."""
+        state = self._fitted("check_feed()")
+        with Runner(self._checked().hardware) as runner:
+            tallies = [NewRows.of(Table(part), state.fit.history).tally(runner) for part in parts]
+        feed.refuse_broken(feed.merge(tallies))
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
         """The explanation of some of the explained rows, in main memory even after a fit on Dask.
@@ -281,7 +299,8 @@ class Explainer(Parameters):
     def save(self, path: str | os.PathLike) -> None:
         """Write the codebook, the patterns and the settings to one file, in one step.
 
-        It holds no ids and no pickle. A LIDE fit, and that of a complete truth table, hold every pattern's target.
+        It holds no ids and no pickle, and by default no row's target. But a LIDE fit, and that of a complete truth
+        table, hold every pattern's own target: guard such a file as you would the data.
         """
         storage.save(self._fitted("save()").fit, path)
 
@@ -329,13 +348,12 @@ class Explainer(Parameters):
         """
         return float(self._fitted("fidelity").fit.trust.fidelity)
 
-    def _rows_to_report(self, ids: Sequence[Hashable] | None, df: AnyTable | None) -> Explanation | None:
-        fitted = self._fitted("report()").fit
-        size = min(fitted.settings.display_size, report.MOST_ROWS)
+    def _real_rows(self, ids: Sequence[Hashable] | None, df: AnyTable | None, size: int | None) -> Explanation:
+        size = size or min(self._fitted("report()").fit.settings.display_size, report.MOST_ROWS)
         if df is None:
-            return None if fitted.population is None and ids is None else self.sample(size, ids=ids)
+            return self.sample(size, ids=ids)
         rows: object = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
-        explanation = self.explain(rows)
+        explanation = self.explain(rows, check_feed=False)
         return report.even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
 
     def report(
@@ -344,29 +362,35 @@ class Explainer(Parameters):
         ids: Sequence[Hashable] | None = None,
         *,
         df: AnyTable | None = None,
+        rows: int | None = None,
         study: "Study | None" = None,
     ) -> None:
         """Write one self-contained HTML page that explains the fit to a reader who does not know Shapley values.
 
-        It tests the features against chance, as `chance_level()` does, unless that has been called already.
+        It tests the features against chance, as `chance_level()` does, unless that has been called already. It
+        shows anonymous examples, unless `ids`, `df` or `rows` asks for real rows, with their ids and outcomes.
 
         Args:
             path: The file to write.
-            ids: The rows to show, at most 1,000. By default, `sample_ids_to_display`, or an even sample of `df`.
-            df: New rows to show instead of fitted ones. A loaded explainer has no others. Of a Dask DataFrame, the
-                first 10,000 are used.
+            ids: The real rows to show, at most 1,000.
+            df: New rows to show, or an even sample of them. A loaded explainer has no other real ones. Of a Dask
+                DataFrame, the first 10,000 are used.
+            rows: How many real rows to show, at most 1,000, in the classes' ratios.
             study: What `compare_importances` returned, to show as well.
         """
         state = self._fitted("report()")
         writing.check_file(Path(path), [], "`report`")
-        shown = self._rows_to_report(ids, df)
-        if shown and len(shown) > report.MOST_ROWS:
+        if rows is not None and positive("rows", rows) > report.MOST_ROWS:
+            raise ValueError(f"rows is {rows:,}, and a report shows at most {report.MOST_ROWS:,}. Give fewer.")
+        are_real = not (ids is None and df is None and rows is None)
+        shown = self._real_rows(ids, df, rows) if are_real else example_rows(state.fit)
+        if len(shown) > report.MOST_ROWS:
             raise ValueError(
                 f"ids names {len(shown):,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
             )
         if state.chance_level is None and state.fit.trust.findings:
             self.chance_level()
-        report.write(Path(path), state.fit, state.chance_level, shown, study)
+        report.write(Path(path), state.fit, state.chance_level, shown, study, are_real=are_real)
 
     @property
     def backend_used(self) -> str:
@@ -389,6 +413,11 @@ class Explainer(Parameters):
         return self._fitted("id_column").fit.history.id_name
 
     @property
+    def count_column(self) -> Hashable | None:
+        """The column that said how many rows each line stood for, if one did."""
+        return self._fitted("count_column").fit.history.count_name
+
+    @property
     def reading(self) -> Reading:
         """How text in new rows is read. The command sets it to how its file was written, and `save` keeps it."""
         return copy.deepcopy(self._fitted("reading").fit.history.reading)
@@ -397,7 +426,34 @@ class Explainer(Parameters):
     def reading(self, reading: Reading) -> None:
         state = self._fitted("reading")
         if reading != state.fit.history.reading:
-            state.fit = replace(state.fit, history=replace(state.fit.history, reading=copy.deepcopy(reading)))
+            state.fit = state.fit.with_history(reading=copy.deepcopy(reading))
+
+    @property
+    def fit_id(self) -> str:
+        """Names the fit in its reason codes and its saved file. Equal fits have one id, on any machine."""
+        return self._fitted("fit_id").fit.history.origin.fit_id
+
+    @property
+    def holds_targets(self) -> bool:
+        """Whether a saved file would hold every pattern's own target: for LIDE, a truth table, or format 1."""
+        return self._fitted("holds_targets").fit.holds_targets
+
+    @property
+    def wording(self) -> pd.DataFrame | None:
+        """feature, direction, value, target, code, text: the approved wording of reasons, if there is any.
+
+        Set it to a table, a file's path or None. `save` keeps it, and so does the next `fit`.
+        """
+        phrases = self._fitted("wording").fit.history.wording
+        return as_table(phrases) if phrases else None
+
+    @wording.setter
+    def wording(self, source: AnyTable | str | os.PathLike | None) -> None:
+        state = self._fitted("wording")
+        history = state.fit.history
+        phrases = () if source is None else read_wording(source)
+        check_wording(phrases, history.codebook, history.target, history.columns)
+        state.fit = state.fit.with_history(wording=phrases)
 
     @property
     def latest_chance_level(self) -> pd.DataFrame | None:

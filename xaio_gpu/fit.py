@@ -14,6 +14,7 @@ from .passes.outcome import study_outcome
 from .passes.patterns import count_patterns, game_places
 from .passes.rows import FittedRows
 from .passes.sample import sample_rows
+from .passes.spans import with_spans
 from .prepare.roles import Roles
 from .progress import progress
 from .results.fitted import Fit, Population, Settings
@@ -28,11 +29,12 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
         choice = choose_features(source, roles, settings, outcome, runner.host.adder, advance)
         features = choice.features
         lesson = choice.lesson
-        if lesson and lesson.tame_range:
-            outcome = outcome.tamed(lesson.tame_range)
+        if lesson:
+            outcome = outcome.within(lesson.target_range, lesson.tame_range)
         smooths = lesson is not None and not lesson.is_population
         least_cohort = lesson.strengths.least_cohort if lesson and smooths else None
         limit = WorkLimit(settings.max_work, outcome.form.solved, outcome.counts.lines, least_cohort)
+        codebook = with_spans(source, [feature.coding for feature in features], outcome.scope)
         patterns, sums = source.answer(count_patterns(features, outcome, limit.check_lines))
         places = game_places(features)
         limit.check_patterns([patterns.features[place] for place in places], sums.rows)
@@ -49,13 +51,14 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
             game = run(partial(rules.smoothed_game, game, prior, support, lesson))
         values, own = source.solve(game, runner, worths, advance)
         history = History(
-            codebook=[feature.coding for feature in features],
+            codebook=codebook,
             places=places,
             target=outcome.form,
             game=replace(game, own=own, base=game.whole_base),
             values=values,
             support=support,
             shares_residual=not settings.smoothed,
+            columns=list(dict.fromkeys([*source.names, *choice.candidates])),
             id_name=roles.id,
             count_name=roles.count,
             weight_name=roles.weight if outcome.fixed.weighting else None,

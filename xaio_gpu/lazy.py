@@ -1,7 +1,7 @@
 """Explains a Dask DataFrame lazily, partition by partition. Importing this module needs Dask."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,25 +13,28 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 
-from .applying import Layout, explain_rows
+from . import feed
+from .applying import IdChoice, Layout, NewRows
 from .backends import Hardware, Runner
 from .backends.runner import warn_of_fallback
 from .engine.history import History
 from .files.writing import whole_folder
 from .passes.rows import Rows
+from .prepare.roles import find_in_any_case
+from .results import reasons
+from .results.citing import Request
 from .results.explained import Explained
 from .results.explanation import Explanation
-from .results.reasons import Wording
 from .sources.base import Lasting, Reader
 from .sources.dask import DaskSource
 from .sources.parquet import naming_files
 from .sources.partition import Partition
 from .sources.table import AnyTable, DaskFrame, Table, library, without_rows
-from .sources.workers import Delayed, Workers, for_tasks
+from .sources.workers import Delayed, Outcome, Workers, for_tasks
 
 DaskArray = Any
 
-_NUMERIC_COLUMNS = ("worth", "shapley_value", "importance", "rank", "reliability")
+_TEXT_COLUMNS = ("target", "feature", "value", "feature_value", "REASON_CODE", "sentence", "flags", "fit_id")
 _INSTEAD = (
     "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as explainer.sample() "
     "or df.head(1000)."
@@ -41,22 +44,32 @@ _INSTEAD = (
 class _Job:
     """What the tasks of one table share. A worker's tasks have one copy between them."""
 
-    def __init__(self, history: History, fitted: Reader[Rows] | None, max_work: float, hardware: Hardware) -> None:
+    def __init__(
+        self, history: History, fitted: Reader[Rows] | None, max_work: float, id_col: IdChoice, hardware: Hardware
+    ) -> None:
         self.history = history
         self.fitted = fitted  # if the frame is the one that was fitted
         self.max_work = max_work
+        self.id_col = id_col
         self.hardware = hardware
         self._first_failure: dict[str, object] = {}
+
+    def _new_rows(self, df: AnyTable) -> NewRows:
+        return NewRows.of(Table(df), self.history, self.id_col)
+
+    def tally(self, df: AnyTable) -> feed.Tally:
+        with Runner(self.hardware, self._leave_gpu) as runner:
+            return self._new_rows(df).tally(runner)
 
     def explain(self, df: AnyTable) -> Explained:
         with Runner(self.hardware, self._leave_gpu) as runner:
             fitted = self.fitted
             if fitted is None:
-                return explain_rows(Table(df), self.history, self.max_work, runner)
+                return self._new_rows(df).explain(self.max_work, runner, check_feed=False)
             on_device = library(df) == "cudf"
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:
-                return explain_rows(Table(df.head(0)), self.history, self.max_work, runner)
+                return replace(self._new_rows(df.head(0)).explain(0, runner, check_feed=False), arrival=None)
             return Explained.of_fitted(self.history, rows)
 
     def _leave_gpu(self, cause: str) -> None:
@@ -66,6 +79,10 @@ class _Job:
             warn_of_fallback(cause)
 
 
+def _tally(df: AnyTable, job: _Job) -> Outcome:
+    return Outcome(job.tally(df))
+
+
 def _result(df: AnyTable, job: _Job, build: Callable[[Explained], object]) -> object:
     return build(job.explain(df))
 
@@ -73,9 +90,7 @@ def _result(df: AnyTable, job: _Job, build: Callable[[Explained], object]) -> ob
 def _as_text(tabulate: Callable[[Explained], pd.DataFrame], explained: Explained) -> pd.DataFrame:
     """Every partition must have the same types, whichever values it happens to hold."""
     table = tabulate(explained)
-    text = [name for name in table if name != "id" and name not in _NUMERIC_COLUMNS]
-    if isinstance(table["id"].dtype, pd.CategoricalDtype):
-        text.append("id")
+    text = [name for name in table if name in _TEXT_COLUMNS or isinstance(table[name].dtype, pd.CategoricalDtype)]
     return table.astype(dict.fromkeys(text, "string[pyarrow]"))
 
 
@@ -83,27 +98,32 @@ def _to_frame(explained: Explained) -> pd.DataFrame:
     return Explanation(explained).to_frame()
 
 
-def _reason_codes(top_k: int, wording: Wording | None, explained: Explained) -> pd.DataFrame:
-    return Explanation(explained).reason_codes(top_k, wording=wording)
-
-
 class LazyExplanation:
     """The explanation of a Dask DataFrame. Its tables are Dask DataFrames with the same partitions, and all text."""
 
     def __init__(
-        self, df: DaskFrame, history: History, max_work: float, hardware: Hardware, fitted: Reader[Rows] | None = None
+        self,
+        df: DaskFrame,
+        history: History,
+        max_work: float,
+        hardware: Hardware,
+        id_col: IdChoice = None,
+        check_feed: bool = False,
+        fitted: Reader[Rows] | None = None,
     ) -> None:
-        layout = Layout.of(Table.of(df), history)  # names a missing column now
-        self._df = df if fitted else df[list(dict.fromkeys(layout.names))]
+        layout = Layout.of(Table.of(df), history, id_col)  # names a missing column now
+        self._df = df
+        self._needed = list(df.columns) if fitted else layout.names
         self._history = history
-        self._job = partial(_Job, history, fitted, max_work)
+        self._job = partial(_Job, history, fitted, max_work, id_col)
         self._hardware = hardware
+        self._checks_feed = check_feed
 
     @classmethod
     def of_fitted(cls, rows: Lasting[Rows], history: History, hardware: Hardware) -> "LazyExplanation":
         """Of the rows of a fit on Dask, all of whose patterns the history has."""
         assert isinstance(rows.oracle, DaskSource)
-        return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, rows.reader)
+        return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, fitted=rows.reader)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
@@ -136,34 +156,57 @@ class LazyExplanation:
         """Of the values."""
         return self._history.target.units
 
-    def _tasks(self, build: Callable[[Explained], object]) -> list[Delayed]:
-        arguments = Workers.shared(self._job(for_tasks(self._hardware))), Workers.shared(build)
-        return [dask.delayed(_result)(partition, *arguments) for partition in self._df.to_delayed()]
+    @property
+    def fit_id(self) -> str:
+        """That of the explainer."""
+        return self._history.origin.fit_id
 
-    def table(self, tabulate: Callable[[Explained], pd.DataFrame]) -> DaskFrame:
-        """A table of each partition's rows."""
+    def _with(self, others: Sequence[Hashable]) -> DaskFrame:
+        """The frame with the columns that are needed and any of these, so that no others are read."""
+        found = [find_in_any_case(name, list(self._df.columns)) for name in others]
+        return self._df[list(dict.fromkeys([*self._needed, *(name for name in found if name is not None)]))]
+
+    def _check_feed(self) -> None:
+        """The feed is judged as a whole, so it is read for that alone, once."""
+        if self._checks_feed:
+            workers = Workers(self._hardware)
+            job = workers.shared(self._job(workers.hardware))
+            tasks = [dask.delayed(_tally)(partition, job) for partition in self._with([]).to_delayed()]
+            with naming_files(self._df):
+                feed.refuse_broken(workers.merged(tasks, feed.merge))
+        self._checks_feed = False
+
+    def _tasks(self, df: DaskFrame, build: Callable[[Explained], object]) -> list[Delayed]:
+        self._check_feed()
+        arguments = Workers.shared(self._job(for_tasks(self._hardware))), Workers.shared(build)
+        return [dask.delayed(_result)(partition, *arguments) for partition in df.to_delayed()]
+
+    def table(self, tabulate: Callable[[Explained], pd.DataFrame], others: Sequence[Hashable] = ()) -> DaskFrame:
+        """A table of each partition's rows, which may need other columns than those explained."""
         build = partial(_as_text, tabulate)
         meta = _result(without_rows(self._df), self._job(Hardware("numpy")), build)
-        return dask.dataframe.from_delayed(self._tasks(build), meta=meta, verify_meta=False)
+        return dask.dataframe.from_delayed(self._tasks(self._with(others), build), meta=meta, verify_meta=False)
 
     def array(self, build: Callable[[Explained], np.ndarray]) -> DaskArray:
         """An array [row, feature, target] of each partition's rows, whose number is not known beforehand."""
         shape = (np.nan, len(self.feature_names), len(self.target_names))
-        chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(build)]
+        chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(self._with([]), build)]
         return dask.array.concatenate(chunks)
 
     def to_frame(self) -> DaskFrame:
         """As `Explanation.to_frame`."""
         return self.table(_to_frame)
 
-    def reason_codes(self, top_k: int = 10, *, wording: Wording | None = None) -> DaskFrame:
+    def reason_codes(self, top_k: int | None = None, **options: Any) -> DaskFrame:
         """As `Explanation.reason_codes`."""
-        return self.table(partial(_reason_codes, top_k, wording))
+        request = Request.of(top_k, **options)
+        others = request.keep if request.target is None else [request.target, *request.keep]
+        return self.table(partial(reasons.reason_codes, request=request), others)
 
-    def to_parquet(self, folder: str | os.PathLike, top_k: int = 10) -> None:
-        """Write the reason codes to a new folder that all workers can reach. It appears whole or not at all."""
+    def to_parquet(self, folder: str | os.PathLike, top_k: int | None = None, **options: Any) -> None:
+        """Write those to a new folder that all workers can reach. It appears whole or not at all."""
         folder = Path(folder).absolute()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise ValueError(f"{folder} exists and is not an empty folder. Choose a new one.")
         with naming_files(self._df), whole_folder(folder) as staged:
-            self.reason_codes(top_k).to_parquet(staged, write_index=False)
+            self.reason_codes(top_k, **options).to_parquet(staged, write_index=False)

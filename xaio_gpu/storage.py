@@ -23,8 +23,11 @@ from .prepare.bands import BandCoding
 from .prepare.bins import Edge
 from .prepare.codebook import Coding
 from .prepare.groups import Composite, GroupCoding
+from .prepare.labels import natural_key
 from .prepare.target_form import TargetForm
 from .prepare.text import Reading
+from .prepare.usual import Span, Usual
+from .prepare.wording import Phrase
 from .results.fitted import Fit, Settings
 from .results.global_tables import GlobalTables
 from .results.preparation import Line
@@ -99,12 +102,17 @@ def _describe_group(coding: Composite) -> Json:
     return {"tables": tables, "thresholds": coding.thresholds.tolist()}
 
 
+def _describe_usual(usual: Usual | None) -> Json:
+    return usual and usual._asdict() | {"span": usual.span and _all_plain(usual.span)}
+
+
 def _describe_coding(coding: Coding) -> Json:
     if isinstance(coding, Composite):
         parts = [_describe_coding(part) for part in coding.parts]
         return {
             "name": _plain(coding.name),
             "labels": _all_plain(coding.labels),
+            "usual": _describe_usual(coding.usual),
             "parts": parts,
             **_describe_group(coding),
         }
@@ -117,6 +125,8 @@ def _describe_coding(coding: Coding) -> Json:
         "pooled": coding.pooled,
         "exact": coding.exact,
         "zone": coding.zone,
+        "apart": _all_plain(sorted(coding.apart, key=natural_key)),
+        "usual": _describe_usual(coding.usual),
     }
 
 
@@ -136,6 +146,8 @@ def _describe(fit: Fit) -> Json:
     prior = history.game.prior
     findings = fit.trust.findings
     return {
+        "fit_id": history.origin.fit_id,
+        "wording": [phrase._asdict() for phrase in history.wording],
         "settings": _describe_settings(fit),
         "backend": fit.backend,
         "reading": _describe_reading(history.reading),
@@ -192,8 +204,10 @@ def _from_format_1(described: Json) -> Json:
         may_be_exact = entry["pooled"] and is_text and not described["reading"]
         exact = described["exact"][place] if "exact" in described else may_be_exact
         name = described["candidates"][described["selected"][place]]
-        codebook.append({**entry, "name": name, "exact": exact, "zone": None})
+        codebook.append({**entry, "name": name, "exact": exact, "zone": None, "apart": [], "usual": None})
     return described | {
+        "fit_id": None,
+        "wording": [],
         "codebook": codebook,
         "target": {**described["target"], "keeps_classless": described.get("keeps_classless", False)},
         "prior": described["prior"] and {**described["prior"], "least": 1.0, "ceiling": 1.0, "curve": None},
@@ -202,23 +216,30 @@ def _from_format_1(described: Json) -> Json:
     }
 
 
+def _read_usual(entry: Json) -> Usual | None:
+    return entry and Usual(**entry | {"span": entry["span"] and Span(*entry["span"])})
+
+
+def _read_group(entry: Json, common: Json) -> Composite:
+    parts = [_read_coding(part) for part in entry["parts"]]
+    if "tables" in entry:
+        tables = {tuple(members): np.array(table) for members, table in entry["tables"]}
+        return BandCoding(**common, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"]))
+    rows = entry["rows"] and np.array(entry["rows"])
+    return GroupCoding(**common, parts=parts, cells=np.array(entry["cells"]), rows=rows)
+
+
 def _read_coding(entry: Json) -> Coding:
-    labels = objects(entry["labels"])
+    common = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_usual(entry["usual"])}
     if "parts" in entry:
-        parts = [_read_coding(part) for part in entry["parts"]]
-        if "tables" in entry:
-            tables = {tuple(members): np.array(table) for members, table in entry["tables"]}
-            return BandCoding(
-                entry["name"], labels, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"])
-            )
-        return GroupCoding(
-            entry["name"],
-            labels,
-            parts=parts,
-            cells=np.array(entry["cells"]),
-            rows=entry["rows"] and np.array(entry["rows"]),
-        )
-    return Coding(**entry | {"labels": labels, "edges": entry["edges"] and [Edge(*edge) for edge in entry["edges"]]})
+        return _read_group(entry, common)
+    edges = entry["edges"] and [Edge(*edge) for edge in entry["edges"]]
+    return Coding(**entry | common | {"edges": edges, "apart": frozenset(entry["apart"])})
+
+
+def _with_usual(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Coding:
+    """Format 1 does not say what is usual, but its patterns show all of that except a span."""
+    return coding if coding.usual else coding.counted(np.bincount(codes, support, coding.labels.size))
 
 
 def _read_tables(described: Json, values: np.ndarray, levels: list[int]) -> dict[tuple[int, ...], np.ndarray]:
@@ -247,18 +268,24 @@ def _read_history(described: Json, arrays: Arrays) -> History:
     levels = [codebook[feature].labels.size for feature in np.argsort(described["places"])]
     game = _read_game(described, arrays, levels)
     reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
+    support = arrays.get("support", game.count)
+    by_feature = zip(codebook, game.codes[described["places"]], strict=True)
+    columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
     return History(
-        codebook=codebook,
+        codebook=[_with_usual(coding, codes, support) for coding, codes in by_feature],
         places=described["places"],
         target=TargetForm(**described["target"]),
         game=game,
         values=arrays["values"],
-        support=arrays.get("support", game.count),
+        support=support,
         shares_residual=described["settings"]["engine"] == "LIDE",
+        columns=list(dict.fromkeys(columns)),
         id_name=described["id"],
         count_name=described["settings"].get("count_col"),
         weight_name=described["settings"].get("weight_col"),
         reading=Reading(**reading),
+        wording=tuple(Phrase(**phrase) for phrase in described["wording"]),
+        saved_id=described["fit_id"],
     )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..kernels import rows, unseen
 from ..kernels.lanes import LANES
 from .adders import CompiledAdder, Item, Result
-from .arrays import MIX_CONSTANTS, Advance, Array, Codes, Entries
+from .arrays import MAGNITUDES, MIX_CONSTANTS, Advance, Array, Codes, Entries
 from .base import TERM_ROWS, Backend
 from .game import Game, Prior, Solved, weights
 from .phases import Solver
@@ -108,6 +108,13 @@ class CpuBackend(Backend):
 
         first, *others = self._in_parts(add, keys.values.size, max(CHUNK, 4 * keys.size))
         return sum(others, first)
+
+    def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
+        if values.size < CHUNK or weights is not None:
+            return super().tally_magnitudes(values, weights)
+        out = np.zeros(MAGNITUDES, np.int64)
+        rows.count_magnitudes(_read_only(values), out)
+        return out
 
     def _find_examples(self, keys: Codes) -> Array:
         examples = np.full(keys.size, -1, np.int32)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .adders import Adder, Item, Result
-from .arrays import MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Array, Codes, code_type, to_host
+from .arrays import MAGNITUDES, MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Array, Codes, code_type, to_host
 
 
 def _consecutive(values: np.ndarray) -> bool:
@@ -168,6 +168,12 @@ class RowSteps:
     def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
         """As `tally`, per combination of these few columns' codes."""
         return self.tally(self.pack(columns), weights)
+
+    def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
+        """As `tally`, by the floats' magnitudes, from the least."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            upper_bits = self.convert(values, np.float32).view(np.int32) >> 16
+        return self.tally_together([Codes(upper_bits, MAGNITUDES, -MAGNITUDES // 2)], weights)
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
         """Return the rows in order of key, each one's rank among the distinct keys, and the bounds of their runs."""

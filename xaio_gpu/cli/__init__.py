@@ -3,9 +3,12 @@
 import argparse
 import gc
 import re
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
@@ -27,6 +30,7 @@ OPTIONS = {
     "backend='cpu'": "--backend cpu",
     "backend='numpy'": "--backend numpy",
     "say in `bins` how to treat it": "name it in --bins or --as-is",
+    "check_feed=False": "--no-feed-check",
     "make it missing": "name it in --missing",
 }
 
@@ -42,6 +46,19 @@ def _say(message: object, *_: object) -> None:
     print(f"xaio-gpu: {printable(text)}", file=sys.stderr)
 
 
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """By default the signal ends the process on the spot, and leaves what it was writing."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = _Parser(prog="xaio-gpu", description="Explain tabular decisions from data alone.")
@@ -53,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     demo.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
-        with warnings.catch_warnings(), cluster.connected(options):
+        with _tidy_on_sigterm(), warnings.catch_warnings(), cluster.connected(options):
             warnings.showwarning = _say  # type: ignore[assignment]
             options.run(options)
     except (ValueError, RuntimeError, OSError) as error:

@@ -1,30 +1,29 @@
 """`xaio-gpu apply`."""
 
 import argparse
-import math
+import json
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .. import backends
 from ..explainer import Explainer, Partitioned
+from ..feed import BrokenFeedError
 from ..files import writing
-from ..files.cells import Evidence
-from ..files.parts import one_ahead, packed
-from ..files.reading import Sheet
+from ..files.parts import one_ahead
 from ..options import positive
-from ..prepare.roles import USUAL_ID
-from ..results.explanation import Explanation, count_unseen, reasons_to_write
-from ..sources.columns import Unit
-from ..sources.table import without_rows
-from . import cluster, source
-from .source import Commands
+from ..results.citing import Request
+from ..results.explanation import Explanation, reasons_to_write
+from ..results.flags import BLANK, count_flags
+from ..sources.table import AnyTable
+from . import cluster, feed, source
+from .source import SEVERAL, Commands
 from .text import printable
-
-ROWS_AT_A_TIME = 100_000
 
 
 def add_command(commands: Commands) -> None:
@@ -34,141 +33,136 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument
     add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
     add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel, or a Parquet folder or pattern")
-    add(
-        "--out",
-        type=Path,
-        required=True,
-        metavar="FILE",
-        help="ending in .csv or .parquet; a new folder if Dask reads the input",
-    )
-    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with some of the first new rows")
-    add("--top-k", type=int, default=10, metavar="N", help="features in each reason code (default: 10)")
-    add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
     add("--backend", choices=backends.NAMES, default="auto")
     add("--max-work", type=float, metavar="N", help="for each part of the file (default: the fit's)")
+    add("--no-feed-check", action="store_true", help="flag the odd rows of a column that looks broken, and go on")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
+    add("--number-rows", action="store_true", help="number the rows from 0 instead")
+    add = parser.add_argument_group("reasons").add_argument
+    add("--top-k", type=int, metavar="N", help="the most for a row (default: 10 in the code, and 2 in the sentence)")
+    add("--target", metavar="CLASS|COL", help="the class to explain, or the column of decisions")
+    add("--direction", choices=["for", "against", "both"], default="both", help="that class (default: both)")
+    add("--exclude", **SEVERAL, help="columns never to cite")
+    add("--wording", type=Path, metavar="FILE", help="approved wording, in place of that saved with the fit")
+    add("--strict", action="store_true", help="fail at a reason that has no wording")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=Path, required=True, metavar="FILE", help="ending in .csv or .parquet; on Dask, a new folder")
+    add("--flat", action="store_true", help="add each reason as columns, with the row's own value")
+    add("--keep", **SEVERAL, help="columns of the input to pass through")
+    add("--json", action="store_true", help="print the summary as JSON")
+    source.add_report_options(add)
     source.add_options(parser)
     cluster.add_option(parser)
 
 
-class _Wanted:
-    """The columns that an explainer takes from a file, and what they are called there."""
+@dataclass
+class _Summary:
+    """Of one run."""
 
-    def __init__(self, explainer: Explainer, sheet: Sheet, id_option: str | None) -> None:
-        form = explainer.target
-        needed = [
-            part
-            for coding in explainer.codebook
-            for part in coding.sources(lambda name: bool(sheet.matches(str(name))))
-        ]
-        units = {str(part.name): part.unit for part in needed}
-        targets = [str(name) for name in form.columns]
-        if any(sheet.matches(name) for name in targets):
-            units |= dict.fromkeys(targets, None if form.labelled else "number")
-        self.in_file = {name: sheet.find(name) for name in units}
-        self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
-        fitted_id = explainer.id_column
-        self.id = sheet.find(id_option) if id_option else source.id_in(sheet, fitted_id, list(self.in_file.values()))
-        self.id_name = USUAL_ID if fitted_id is None else str(fitted_id)
+    rows: int = 0
+    flagged_rows: int = 0
+    flags: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    first_rows: AnyTable = None
 
-    def of(self, sheet: Sheet) -> pd.DataFrame:
-        """Those columns but the id, under the fit's names."""
-        return sheet.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
+    def add(self, flags: pd.Series) -> None:
+        """From the rows that have each text in the column of flags."""
+        self.rows += int(flags.sum())
+        self.flagged_rows += int(flags.drop("", errors="ignore").sum())
+        self.flags += count_flags(flags)
 
 
-class _Parts:
-    """A file's rows, part by part, with the explainer set to read each as the file is written."""
-
-    def __init__(self, explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> None:
-        self.explainer = explainer
-        self.options = options
-        self.notes = notes
-        self.file, self.said = source.chosen(options)
-        self.rows = 0
-
-    def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
-        # Rows of one combination share their reason code, so a longer part takes hardly more memory if there are few.
-        combinations = math.prod(coding.labels.size for coding in self.explainer.codebook)
-        rows = ROWS_AT_A_TIME * (4 if combinations <= ROWS_AT_A_TIME else 1)
-        # The header is found by a column that must be there, which one of several one-hot columns need not be.
-        coding = min(self.explainer.codebook, key=lambda coding: len(coding.members))
-        return self.file.read(str(coding.members[0].name), notes, rows, every_row=True)
-
-    def __iter__(self) -> Iterator[pd.DataFrame]:
-        wanted = evidence = None
-        for sheet in self._sheets(self.notes):
-            wanted = wanted or self._find_columns(sheet)
-            evidence = evidence or Evidence(self.said, sheet.separator, self.explainer.reading)
-            df = wanted.of(sheet)
-            if not sheet.typed:
-                df = pd.DataFrame({name: packed(df[name]) for name in df}, copy=False)
-                evidence.meet(df, wanted.units, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
-            self.explainer.reading = evidence.reading()
-            if wanted.id is None:
-                df.index = pd.RangeIndex(self.rows, self.rows + len(df))
-            else:
-                ids = sheet.columns[wanted.id]
-                df.index = pd.Index(ids if sheet.typed else source.ids_in(ids))
-            self.rows += len(df)
-            yield df
-
-    def _find_columns(self, sheet: Sheet) -> _Wanted:
-        wanted = _Wanted(self.explainer, sheet, self.options.id)
-        if wanted.id is None and self.explainer.id_column is not None:
-            self.notes.append(f"There is no column {self.explainer.id_column!r}, so the rows are numbered from 0.")
-        return wanted
+def _choices(options: argparse.Namespace) -> dict[str, Any]:
+    exclude = [name for word in options.exclude for name in word.split(",") if name]
+    names = ("top_k", "target", "direction", "wording", "strict", "flat")
+    return {name: getattr(options, name) for name in names} | {"exclude": exclude}
 
 
-def _explanations(explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> Iterator[Explanation]:
-    parts = _Parts(explainer, options, notes)
-    unseen: Counter[Hashable] = Counter()
-    first_part = None
-    for df in parts:
-        first_part = df if first_part is None else first_part
-        explanation = explainer.explain(df)
-        unseen.update(count_unseen(explanation))
+def _explanations(
+    explainer: Explainer, parts: feed.Parts, check_feed: bool, summary: _Summary
+) -> Iterator[Explanation]:
+    for df in parts.read(with_notes=True):
+        summary.first_rows = df if summary.first_rows is None else summary.first_rows
+        try:
+            explanation = explainer.explain(df, id_col=False, check_feed=check_feed)
+        except BrokenFeedError:  # A sorted file may have all its odd rows in one part, so the whole file decides.
+            explainer.check_feed(parts.read(with_notes=False))
+            check_feed = False
+            explanation = explainer.explain(df, id_col=False, check_feed=False)
         yield explanation
-    notes += [f"{name}: {rows:,} rows have a value that the fit never saw." for name, rows in unseen.items() if rows]
-    if options.report:
-        explainer.report(options.report, df=first_part)
-        notes.append(f"Wrote the report to {options.report}")
-    notes.append(f"Wrote {parts.rows:,} rows to {options.out}")
 
 
-def _on_dask(explainer: Explainer, options: argparse.Namespace) -> None:
+def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+    if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
+        raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
+    request = Request.of(**_choices(options))
+    parts = feed.Parts(explainer, options, summary.notes)
+
+    def tables(explanations: Iterator[Explanation]) -> Iterator[pd.DataFrame]:
+        for explanation in explanations:
+            for table in reasons_to_write(explanation, replace(request, keep=list(parts.keep))):
+                summary.add(table["flags"].value_counts())
+                yield table
+
+    with (
+        closing(one_ahead(_explanations(explainer, parts, not options.no_feed_check, summary))) as explanations,
+        closing(one_ahead(tables(explanations))) as ready,
+    ):
+        writing.write_parts(options.out, ready)
+
+
+def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
     writing.check_apart(options.out, [options.file], "--out")
     if options.out.suffix.lower() == ".csv":
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
-    df = cluster.read(options)
-    wanted = _Wanted(explainer, Sheet(without_rows(df), typed=True), options.id)
-    in_file = dict(wanted.in_file)
-    if wanted.id is None:
-        print(f"There is no column {wanted.id_name!r}, so the rows are numbered from 0 in each partition.")
-    else:
-        in_file[wanted.id_name] = wanted.id
-    rows: Partitioned = df[list(in_file.values())].rename(columns={found: name for name, found in in_file.items()})
-    explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading).reading()
-    explainer.explain(rows).to_parquet(options.out, options.top_k)
-    print(f"Wrote {rows.npartitions:,} partitions to {options.out}")
-    if options.report:
-        explainer.report(options.report, df=rows)
-        print(f"Wrote the report to {options.report}")
+    rows: Partitioned
+    rows, id_name, keep = feed.on_dask(explainer, options)
+    if id_name is None:
+        summary.notes.append("There is no column of ids, so the rows are numbered from 0 in each partition.")
+    lazy = explainer.explain(rows, id_col=id_name or False, check_feed=not options.no_feed_check)
+    lazy.to_parquet(options.out, **_choices(options), keep=keep)
+    summary.add(cluster.count_values(options.out, "flags"))
+    if options.report_rows:
+        head = rows.head(10_000, npartitions=-1)  # type: ignore[attr-defined]
+        summary.first_rows = head.set_index(id_name, drop=False) if id_name else head
+
+
+def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+    df = None
+    if options.report_rows:
+        df = summary.first_rows.rename_axis(explainer.id_column)
+    explainer.report(options.report, df=df, rows=options.report_rows)
+    summary.notes.append(f"Wrote the report to {options.report}")
+
+
+def _print(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+    flags = dict(summary.flags.most_common())
+    if options.json:
+        counts = {"rows": summary.rows, "flagged_rows": summary.flagged_rows, "flags": flags}
+        print(
+            json.dumps(
+                {"fit_id": explainer.fit_id, "out": str(options.out), **counts, "notes": summary.notes}, indent=2
+            )
+        )
+        return
+    flagged = [
+        f"Flagged {rows:,} row(s) as {flag}{', with no verdict' * (flag == BLANK)}." for flag, rows in flags.items()
+    ]
+    written = f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}"
+    print(*map(printable, [*summary.notes, *flagged, written]), sep="\n")
 
 
 def _run(options: argparse.Namespace) -> None:
-    positive("--top-k", options.top_k)
+    if options.top_k is not None:
+        positive("--top-k", options.top_k)
     on_dask = cluster.wanted(options)
     outputs = {"--out": None if on_dask else options.out, "--report": options.report}
-    writing.check_files(outputs, [options.saved, options.file])
+    writing.check_files(outputs, [path for path in (options.saved, options.file, options.wording) if path])
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer = Explainer.load(options.saved, backend=options.backend, **limit)
-    if on_dask:
-        _on_dask(explainer, options)
-        return
-    if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
-        raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
-    notes: list[str] = []
-    with closing(one_ahead(_explanations(explainer, options, notes))) as explanations:
-        tables = (table for part in explanations for table in reasons_to_write(part, options.top_k))
-        with closing(one_ahead(tables)) as parts:
-            writing.write_parts(options.out, parts)
-    print(*map(printable, notes), sep="\n")
+    summary = _Summary()
+    (_on_dask if on_dask else _from_one_file)(explainer, options, summary)
+    if options.report:
+        _write_report(explainer, options, summary)
+    _print(explainer, options, summary)

@@ -5,6 +5,7 @@ import contextlib
 import glob
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.dataset
 
 from ..options import require
@@ -33,6 +34,12 @@ def connected(options: argparse.Namespace) -> contextlib.AbstractContextManager:
     if not getattr(options, "scheduler", None):
         return contextlib.nullcontext()
     return require("distributed", "dask").Client(options.scheduler)
+
+
+def count_values(folder: Path, name: str) -> pd.Series:
+    """The rows with each value, in one column of a Parquet folder."""
+    frames = require("dask.dataframe", "dask")
+    return frames.read_parquet(folder.absolute(), columns=[name])[name].value_counts().compute()
 
 
 def read(options: argparse.Namespace) -> DaskFrame:

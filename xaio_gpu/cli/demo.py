@@ -40,7 +40,7 @@ def _demo(options: argparse.Namespace) -> None:
     for name in sorted(pushes, key=lambda name: -abs(pushes[name])):
         print(f"{f'  {name} = {df.at[0, name]!s}':<28}{pushes[name]:>+7.1%}")
     print(f"{'passengers like her':<28}{explanation.base_values[0] + sum(pushes.values()):>7.1%}")
-    explainer.report(options.report)
+    explainer.report(options.report, rows=100)
     print(f"\nWrote a report to open in a browser: {options.report.resolve()}")
 
 

@@ -9,6 +9,7 @@ from .. import backends
 from ..engine.limits import DEFAULT_MAX_WORK
 from ..explainer import GLOBAL_TABLES, Explainer
 from ..files import writing
+from ..files.wording import read_wording
 from ..options import one_of
 from ..parameters import ENGINES
 from ..results import verdict
@@ -54,8 +55,9 @@ def add_command(commands: Commands) -> None:
     add("--json", action="store_true", help="print the ranking as JSON")
     add("--out", type=Path, metavar="DIR", help="write all tables to this folder")
     add("--format", choices=writing.FORMATS, default="csv", help="of the tables (default: csv)")
-    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
+    source.add_report_options(add)
     add("--save", type=Path, metavar="FILE", help="save the explainer, for `xaio-gpu apply`")
+    add("--wording", type=Path, metavar="FILE", help="approved wording of reasons, to save with it")
     add("--progress", action="store_true", help="show progress even if standard error is not a terminal")
 
 
@@ -92,6 +94,7 @@ def _fit(explainer: Explainer, found: Columns, options: argparse.Namespace) -> N
         bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
     )
     explainer.reading = found.reading
+    explainer.wording = options.wording
 
 
 def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[str]:
@@ -104,9 +107,11 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
         written.append(f"Wrote {len(names)} tables to {options.out}")
     if options.save:
         explainer.save(options.save)
-        written.append(f"Saved the explainer to {options.save}")
+        written.append(f"Saved the explainer to {options.save}, as fit {explainer.fit_id}")
+        if explainer.holds_targets:
+            written.append("That file holds every pattern's own target. Guard it as you would the data.")
     if options.report:
-        explainer.report(options.report)
+        explainer.report(options.report, rows=options.report_rows)
         written.append(f"Wrote the report to {options.report}")
     return written
 
@@ -115,6 +120,7 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
     result = {
         "engine": explainer.importance_engine,
         "backend": explainer.backend_used,
+        "fit_id": explainer.fit_id,
         "fidelity": explainer.fidelity,
         "above_chance": [str(name) for name in explainer.chance_level().query("above_chance")["feature"]],
         "ranking": records(explainer.global_explainability),
@@ -148,7 +154,10 @@ def _run(options: argparse.Namespace) -> None:
     )
     if options.out:
         writing.check_destination(options.out, TABLES, options.format, options.file)
-    writing.check_files({"--save": options.save, "--report": options.report}, [options.file])
+    inputs = [path for path in (options.file, options.wording) if path]
+    writing.check_files({"--save": options.save, "--report": options.report}, inputs)
+    if options.wording:
+        read_wording(options.wording)  # What is wrong with it whatever the fit shows now.
     beside_features = [name for name in (options.count, options.weight) if name]
     groups = dict(options.group)
     in_groups = [column for columns in groups.values() for column in columns]

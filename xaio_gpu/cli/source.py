@@ -4,6 +4,7 @@ import argparse
 import codecs
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,6 +17,7 @@ from ..prepare.roles import find_id
 from ..prepare.target_form import TARGET_TYPES
 from ..prepare.text import Reading, Spelling
 from ..sources.table import DaskFrame, without_rows
+from ..views.report import MOST_ROWS
 from . import cluster
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
@@ -47,6 +49,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--missing", nargs="+", metavar="TEXT", help="the cells that count as missing, besides blanks")
     add("--keep-case", action="store_true", help="keep values apart that differ only in letter case")
     add("--sheet", help="the Excel sheet (default: the one with the columns asked for)")
+
+
+def _report_rows(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_ROWS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {MOST_ROWS}")
+    return int(text)
+
+
+def add_report_options(add: Callable[..., argparse.Action]) -> None:
+    """Register --report, and the option that puts real rows in it."""
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with anonymous example rows")
+    add("--report-rows", type=_report_rows, metavar="N", help="show so many real rows instead, with their ids")
 
 
 def chosen(options: argparse.Namespace) -> tuple[Source, Spelling]:

@@ -1,6 +1,7 @@
 """What a fit knows without its rows, and how that explains new ones."""
 
-from collections.abc import Hashable
+import hashlib
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,8 +14,11 @@ from ..backends.game import Game, worth_bits
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.text import Reading
+from ..prepare.wording import Phrase, Phrasebook
 from .patterns_as_sample import fallback_prior
 from .unseen import solve_unseen
+
+ID_DIGITS = 16
 
 
 class PerPattern(NamedTuple):
@@ -32,6 +36,18 @@ class PerPattern(NamedTuple):
         return PerPattern(self.codes[places], self.values[places], self.worths[places], self.low, support)
 
 
+class Origin(NamedTuple):
+    """What reason codes need to know of the fit."""
+
+    fit_id: str
+    rows: int
+    columns: Sequence[Hashable]
+    phrasebook: Phrasebook
+
+
+NO_ORIGIN = Origin("", 0, (), Phrasebook({}, frozenset()))  # of a model's values
+
+
 @dataclass(frozen=True)
 class History:
     """The codebook and the solved patterns."""
@@ -43,10 +59,34 @@ class History:
     values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
     support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
     shares_residual: bool  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
+    columns: list[Hashable]  # of the fitted table, and its groups
     id_name: Hashable | None = None
     count_name: Hashable | None = None
     weight_name: Hashable | None = None
     reading: Reading = field(default_factory=Reading)
+    wording: tuple[Phrase, ...] = ()
+    saved_id: str | None = None
+
+    def _digest(self) -> str:
+        """Of all that decides the values, so that equal fits have one id on any machine."""
+        parts = [part for coding in self.codebook for part in (coding, *coding.members)]
+        target = self.target
+        named = [
+            *target.names,
+            target.low,
+            target.high,
+            *(name for part in parts for name in (part.name, *part.labels)),
+        ]
+        digest = hashlib.sha256(ascii([*map(str, named)]).encode())
+        for array in (self.game.codes, self.game.count, self.game.own, self.game.base):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:ID_DIGITS]
+
+    @cached_property
+    def origin(self) -> Origin:
+        """With the id of the fit."""
+        phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
+        return Origin(self.saved_id or self._digest(), int(self.support.sum()), self.columns, phrasebook)
 
     @cached_property
     def game_for_new_rows(self) -> Game:

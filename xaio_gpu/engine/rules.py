@@ -63,7 +63,8 @@ def with_curve(prior: Prior, curve: Curve | None, codes: Sequence[np.ndarray], p
 
 def learnt_prior(lesson: Lesson, codes: Sequence[np.ndarray], places: Sequence[int], form: TargetForm) -> Prior:
     """The lesson's, in the scale of the game."""
-    ceiling = lesson.width / form.span
+    low, high = lesson.target_range
+    ceiling = (high - low) / form.span
     tables = {features: table * ceiling for features, table in lesson.tables.items()}
     levels = [column.levels for column in lesson.design.model.columns]
     one_row = lesson.redundancy.mass_of_a_row

@@ -20,6 +20,8 @@ from .parts import is_packed, packed
 
 FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
 MOST_CATEGORIES = 2**16
+MOST_ODD = 20
+ODD_SHARE = 0.1  # of a column's values; fewer do not overturn how the fit, or its other values, are written
 
 
 def _mostly(texts: pd.Series, fit: pd.Series) -> bool:
@@ -29,6 +31,18 @@ def _mostly(texts: pd.Series, fit: pd.Series) -> bool:
 
 def _has_few_values(values: pd.Series) -> bool:
     return values[:FIRST_LOOK].nunique() <= FEW_LEVELS and values.nunique() <= FEW_LEVELS
+
+
+def _shown(needing: dict[str, int], count_values: Callable[[], int], expected: Collection[str] | None) -> set[str]:
+    """The ways of writing that some values need, given how many need each.
+
+    In new rows, where the fit's ways are `expected`, an odd cell or two do not count against another way.
+    """
+    shown = {way for way, values in needing.items() if values}
+    if expected is None or len(shown | set(expected)) < 2:
+        return shown
+    odd = {way for way in shown if needing[way] <= ODD_SHARE * count_values() and needing[way] <= MOST_ODD}
+    return shown - (odd - set(expected))
 
 
 class _TextColumn:
@@ -65,10 +79,13 @@ class _TextColumn:
         """Its numbers that have a point or a comma."""
         return self.cells.texts.only(self.cells.is_number & self.cells.bare.containing("[.,]"))
 
-    def marks(self) -> set[str]:
-        """The decimal marks that some of its numbers cannot do without."""
+    def marks(self, expected: Collection[str] | None) -> set[str]:
+        """The decimal marks that some of its numbers cannot do without. See `_shown`."""
         fits = self.cells.fits
-        return {mark for mark, other in (".,", ",.") if (fits[mark] & ~fits[other]).any()}
+        needing = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")}
+        if expected is not None and needing[","] and self.cells.texts.containing("[$£]").any():
+            expected = expected or ["."]
+        return _shown(needing, lambda: len(self.marked()), expected)
 
     def suggests_point(self, separator: str | None) -> bool:
         """With nothing else to go by, 1.234 is a fraction, unless it stands among whole numbers or semicolons."""
@@ -77,14 +94,12 @@ class _TextColumn:
             return separator == "," and bool(self.cells.texts.containing("[$£]").any())
         return separator in (",", None) or (separator != ";" and len(marked) == self.cells.is_number.sum())
 
-    def order(self) -> str | None:
-        """Whether the day or the month comes first, if its dates show that."""
+    def order(self, expected: Collection[str] | None) -> str | None:
+        """Whether the day or the month comes first, if its dates show that. See `_shown`."""
         parts = self.cells.day_and_month
-        day_is_first = bool((parts["first"] > 12).any())
-        day_is_second = bool((parts["second"] > 12).any())
-        if day_is_first == day_is_second:
-            return None
-        return "day-first" if day_is_first else "month-first"
+        needing = {"day-first": int((parts["first"] > 12).sum()), "month-first": int((parts["second"] > 12).sum())}
+        orders = _shown(needing, lambda: len(parts), expected)
+        return orders.pop() if len(orders) == 1 else None
 
     def numbers(self, mark: str) -> pd.Series | None:
         """None for a few labels that only look like numbers, such as 1.1 beside 1.10."""
@@ -174,12 +189,15 @@ class Evidence:
     def _shown_order(self, name: str) -> str | None:
         return self._said.dates or self._orders.get(name)
 
-    def _learn(self, column: _TextColumn, unit: Unit) -> None:
+    def _learn(self, column: _TextColumn, unit: Unit, *, are_new_rows: bool = False) -> None:
         name = column.name
+        fitted = self._fitted.of(name)
+        way = fitted.decimal if unit == "number" else fitted.dates
+        expected = ([way] if way else []) if are_new_rows else None
         if unit == "number":
-            self._marks[name] = self._marks.get(name, set()) | column.marks()
+            self._marks[name] = self._marks.get(name, set()) | column.marks(expected)
         else:
-            self._orders[name] = self._orders.get(name) or column.order()
+            self._orders[name] = self._orders.get(name) or column.order(expected)
 
     def _choose_mark(self, column: _TextColumn) -> str:
         name = column.name
@@ -222,7 +240,7 @@ class Evidence:
     def _learn_all(self, part: pd.DataFrame, units: Mapping[str, Unit]) -> list[_TextColumn]:
         columns = [_TextColumn(name, part[name], self._said) for name in units]
         for column in columns:
-            self._learn(column, units[column.name])
+            self._learn(column, units[column.name], are_new_rows=True)
         return columns
 
     def meet(

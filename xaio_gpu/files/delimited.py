@@ -1,7 +1,7 @@
 """Splits delimited text into cells, part by part. Arrow takes the rows of the usual width, and hands back others."""
 
-import codecs
 import csv
+import io
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -14,35 +14,54 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..prepare.shapes import as_arrow, as_series, bytes_of
+from .ending import Ending
 
 BLOCK_BYTES = 2**21  # No row may be longer than this, or than a few of the file's first rows.
 CLEARANCE = 5  # rows, between a cut and an empty one
 _STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
-_QUOTED_AFTER_SPACES = r'^ +"((?:[^"]|"")*)"'
+_END = "\x1e"  # the line that follows a file's own
+_SHORT_ROWS_KEPT = 50
 
 
 class _Utf8:
-    """A text file as the bytes that Arrow reads, with its last line ended."""
+    """A text file as the bytes that Arrow reads, and after it one more line, which an open quote would take in."""
 
     closed = False
 
     def __init__(self, file: IO[bytes], encoding: str, separator: str) -> None:
         self.has_quotes = False  # so far
-        self._file = codecs.getreader(encoding)(file)
+        self.has_line_end = True  # after the last character so far
+        self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
         self._separator = separator
-        self._last_character = "\n"
+        self._lines = 0
+        self._is_over = False
+        mark = re.escape(separator)
+        opening = rf'"(?:"")*[^"{mark}\r\n]|""[{mark}\r\n]'  # No quotes inside a quoted cell look like these.
+        self._spaces_before_quote = re.compile(rf"([{mark}\r\n]) +(?={opening})")
 
     def read(self, size: int) -> bytes:
-        text = self._file.read(size) or ("" if self._last_character in "\r\n" else "\n")
-        self._last_character = text[-1:]
+        text = self._file.read(size) + self._file.readline(size)
+        if not text:
+            last_line = "" if self._is_over else ("" if self.has_line_end else "\n") + _END + "\n"
+            self._is_over = True
+            return last_line.encode()
+        if "\0" in text:
+            line = self._lines + text.count("\n", 0, text.index("\0")) + 1
+            raise ValueError(
+                f"Line {line} holds zero bytes, as a file does that was not written to its end. Get it again."
+            )
+        self._lines += text.count("\n")
+        self.has_line_end = text[-1] in "\r\n"
         self.has_quotes |= '"' in text
+        if self.has_quotes and self._separator != " " and ' "' in text:  # Arrow would take that quote for a letter.
+            text = self._spaces_before_quote.sub(r"\1", "\n" + text)[1:]
         return (text if self._separator.isascii() else text.replace(self._separator, _STAND_IN)).encode()
 
 
 def _quote_error(row: int) -> ValueError:
     return ValueError(
         f"A cell of row {row + 1} starts with a quote and takes in the rows after it. "
-        "Remove stray quotes, and spaces before an opening quote; inside quotes, double them."
+        "Remove stray quotes, or double them inside quotes; if the file ends there, get the whole file."
     )
 
 
@@ -58,7 +77,14 @@ class Splitter:
         self._width = max(map(len, head)) + 1  # The last column takes whatever a later row has beyond the others.
         self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
         self._odd_rows: deque[tuple[int, str]] = deque()  # the place and the text of those still to be put back
+        self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # the place and the cells of each
         self._rows = 0  # so far
+        self._has_met_end = False
+
+    @property
+    def ending(self) -> Ending:
+        """Once the last grid is out."""
+        return Ending(dict(self._short_rows), self._text.has_line_end)
 
     def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
         self._odd_rows.append((row.number - 1, row.text))
@@ -83,14 +109,22 @@ class Splitter:
                 "Remove stray quotes, or double them inside quotes."
             ) from error
 
-    def _cells_of(self, place: int, text: str) -> list[str]:
-        lines = csv.reader([text, ""], delimiter=self._delimiter, skipinitialspace=self.separator != " ")
+    def _split(self, place: int, text: str) -> list[str]:
+        if '"' not in text:
+            return text.split(self._delimiter)
         try:
-            cells, _ = lines  # An open quote takes in the empty line too.
-        except (csv.Error, ValueError) as error:
+            cells, _ = csv.reader([text, ""], delimiter=self._delimiter, skipinitialspace=self.separator != " ")
+        except (csv.Error, ValueError) as error:  # An open quote takes in the empty line too.
             raise _quote_error(place) from error
-        cells += [""] * (self._width - len(cells))
-        return [*cells[: self._width - 1], "".join(cells[self._width - 1 :])]
+        return cells
+
+    def _cells_of(self, place: int, text: str) -> list[str]:
+        cells = self._split(place, text)
+        if len(cells) < self._usual_width and text.strip():
+            self._short_rows.append((place, len(cells)))
+        beyond = self._delimiter.join(cell for cell in cells[self._width - 1 :] if cell.strip())
+        padded = cells + [""] * self._width
+        return [*padded[: self._width - 1], beyond]
 
     def _with_odd_rows(self, usual_rows: list[pa.Array]) -> list[pa.Array]:
         """Columns of the full width, with the rows put back that lie before, among or right after these."""
@@ -108,21 +142,11 @@ class Splitter:
         pairs = zip(columns, zip(*odd_rows, strict=True), strict=True)
         return [pa.concat_arrays([column, pa.array(cells, column.type)]).take(order) for column, cells in pairs]
 
-    def _unquoted(self, cells: pa.Array, rows_before: np.ndarray) -> pa.Array:
-        """Arrow takes a quote that follows a space for a letter. `rows_before` are places of the odd rows."""
-        if self.separator == " " or not self._text.has_quotes or not (bytes_of(cells)[0] == ord('"')).any():
-            return cells
-        is_quoted = pc.match_substring_regex(cells, '^ +"')
-        is_open = pc.and_not(is_quoted, pc.match_substring_regex(cells, _QUOTED_AFTER_SPACES))
-        if pc.any(is_open).as_py():
-            place = pc.index(is_open, True).as_py()
-            raise _quote_error(self._rows + place + int(np.count_nonzero(rows_before <= place)))
-        inside = pc.replace_substring(pc.replace_substring_regex(cells, _QUOTED_AFTER_SPACES, r"\1"), '""', '"')
-        return pc.if_else(is_quoted, inside, cells)
-
     def _table(self, usual_rows: list[pa.Array]) -> pa.Table:
-        odd_places = np.array([place - self._rows - number for number, (place, _) in enumerate(self._odd_rows)])
-        columns = self._with_odd_rows([self._unquoted(column, odd_places) for column in usual_rows])
+        columns = self._with_odd_rows(usual_rows)
+        if columns[0][-1:].to_pylist() == [_END]:
+            self._has_met_end = True
+            columns = [column[:-1] for column in columns]
         if self._delimiter != self.separator:
             columns = [pc.replace_substring(column, self._delimiter, self.separator) for column in columns]
         self._rows += len(columns[0])
@@ -132,14 +156,19 @@ class Splitter:
         for batch in self._batches():
             yield self._table(batch.columns)
         yield self._table([pa.array([], pa.large_string())])
+        if not self._has_met_end:
+            raise _quote_error(self._rows - 1)
 
     def grids(self, rows: int) -> Iterator[pd.DataFrame]:
-        """So many rows each, and up to half as many again in the last. No cut is near an empty row."""
+        """So many rows each, and up to half as many again in the last, with any empty rows that end the file.
+
+        No cut is near an empty row.
+        """
         first = 0
         waiting: list[pa.Table] = []
         for table in self._tables():
             waiting.append(table)
-            while self._rows - first > rows + rows // 2:
+            while self._rows - first > rows + rows // 2 and any(_are_filled(table[-CLEARANCE:])):
                 joined = pa.concat_tables(waiting)
                 cut = _clear_cut(joined, rows)
                 yield _grid(joined.slice(0, cut), first)
@@ -161,11 +190,14 @@ class Splitter:
                     raise _quote_error(swallowed.idxmax())
 
 
+def _are_filled(rows: pa.Table) -> list[bool]:
+    return [bool("".join(row.values()).strip()) for row in rows.to_pylist()]
+
+
 def _clear_cut(table: pa.Table, least: int) -> int:
     """What is near an empty row is judged by that, so both must be in one grid."""
     for cut in range(least, min(len(table), least + 10 * CLEARANCE)):
-        nearby = table.slice(max(cut - CLEARANCE, 0), 2 * CLEARANCE).to_pylist()
-        if all("".join(row.values()).strip() for row in nearby):
+        if all(_are_filled(table.slice(max(cut - CLEARANCE, 0), 2 * CLEARANCE))):
             return cut
     return least
 

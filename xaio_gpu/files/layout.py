@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..prepare.labels import FEW_LEVELS
+from .ending import Ending, without_trailer
 
 HEAD_LINES = 100  # The header is looked for in these.
 _TOTAL = r"(?i)((grand |sub)?totals?|sum|average|mean):?"
@@ -164,9 +165,13 @@ def _stand_in_name(place: int) -> str:
     return f"column {place + 1}"
 
 
+def _named_width(names: list[str]) -> int:
+    return max((j + 1 for j, name in enumerate(names) if name), default=0)
+
+
 def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The columns up to the header's last, under their names. Raises ValueError for a value beyond it."""
-    width = max((j + 1 for j, name in enumerate(names) if name), default=0)
+    width = _named_width(names)
     for j in range(width, len(names)):
         filled = body[j].str.strip() != ""
         if filled.any():
@@ -188,10 +193,13 @@ def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
     return table if all(is_used) else table.loc[:, is_used]
 
 
-def data_rows(body: pd.DataFrame, names: list[str], edges: Edges | None, notes: list[str]) -> pd.DataFrame:
+def data_rows(
+    body: pd.DataFrame, names: list[str], edges: Edges | None, ending: Ending | None, notes: list[str]
+) -> pd.DataFrame:
     """The data among the rows below the header, under its names.
 
     `edges` says whether the table starts here, and whether it ends here. With None, only empty rows and headers go.
+    With an `ending`, these are the last of some new rows, which must be whole.
     """
     all_rows = body.index
     blank = _blank_rows(body)
@@ -207,4 +215,8 @@ def data_rows(body: pd.DataFrame, names: list[str], edges: Edges | None, notes: 
     if edges is None:
         _note_skipped(all_rows[blank], "empty", notes)
     _note_skipped(body.index[out_of_place], "title, unit, note or total", notes)
-    return _name_columns(body[~out_of_place] if out_of_place.any() else body, names)
+    body = body[~out_of_place] if out_of_place.any() else body
+    if ending and len(body):
+        ending = ending._replace(has_line_end=ending.has_line_end or bool(gap.iloc[-1]))
+        body = without_trailer(body, _named_width(names), ending, notes)
+    return _name_columns(body, names)

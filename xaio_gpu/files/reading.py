@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +20,7 @@ from pandas.io.common import get_handle
 from ..prepare.shapes import TEXT
 from ..sources.table import nearest_name
 from .delimited import Splitter
+from .ending import WHOLE
 from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key, without_nameless_blanks
 from .parts import joined, one_ahead
 
@@ -28,6 +30,9 @@ FEWEST_ROWS_AT_A_TIME = 10_000
 EXCEL = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _CELLS_AS_TEXT = {"header": None, "dtype": str, "na_filter": False}
 _DAMAGED = (csv.Error, EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error, pa.ArrowException)
+
+Purpose = Literal["fit", "list", "feed"]
+"""Of a list or a feed, no row is taken for a title, a note or a total by its looks. A feed's end is checked."""
 
 
 @dataclass
@@ -74,10 +79,9 @@ class Source:
         columns = joined(sheet.columns for sheet in itertools.chain([first], sheets))
         return replace(first, columns=without_nameless_blanks(columns))
 
-    def read(self, known: str, notes: list[str], rows: int | None = None, every_row: bool = False) -> Iterator[Sheet]:
+    def read(self, known: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit") -> Iterator[Sheet]:
         """That table, in one part or more: of up to about `rows` each or, by default, as suits the file.
 
-        With `every_row`, no row is taken for a title, a note or a total, however odd it looks.
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
         """
         path = self.path
@@ -87,9 +91,9 @@ class Source:
             if path.suffix.lower() in (".parquet", ".pq"):
                 yield from self._parquet(rows)
             elif path.suffix.lower() in EXCEL:
-                yield from _sheets([self._excel(known)], known, None, every_row, notes)
+                yield from _sheets([self._excel(known)], known, None, purpose, notes)
             else:
-                yield from self._text(known, rows, every_row, notes)
+                yield from self._text(known, rows, purpose, notes)
         except UnicodeError as error:
             raise ValueError(
                 f"{path} is not {self.encoding} text: {error}. Pass its encoding, such as --encoding latin-1 or utf-16."
@@ -134,7 +138,7 @@ class Source:
             raise ValueError(f"The sheets {fitting} all have a column {known!r}. Choose one with --sheet.")
         return fitting[0] if fitting else max(names, key=lambda name: len(heads[name]))
 
-    def _text(self, known: str, rows: int | None, every_row: bool, notes: list[str]) -> Iterator[Sheet]:
+    def _text(self, known: str, rows: int | None, purpose: Purpose, notes: list[str]) -> Iterator[Sheet]:
         separator, head = _split_cells(self._first_lines(), self.separator or SEPARATORS, known)
         if not any(head):
             raise ValueError(f"{self.path} is empty.")
@@ -142,12 +146,12 @@ class Source:
         with get_handle(self.path, "rb", compression="infer", is_text=False) as file:
             splitter = Splitter(file.handle, self.encoding, separator, head)
             with closing(one_ahead(splitter.grids(min(rows or most_rows, most_rows)))) as grids:
-                yield from _sheets(grids, known, splitter, every_row, notes)
+                yield from _sheets(grids, known, splitter, purpose, notes)
 
     def _first_lines(self) -> list[str]:
         with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
             lines = [line.removeprefix("\ufeff") for line in itertools.islice(file.handle, HEAD_LINES)]
-        if "\0" in "".join(lines):
+        if "\0" in "".join(lines[:2]):
             raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
         return lines
 
@@ -177,7 +181,7 @@ def _take_header(grid: pd.DataFrame, known: str, notes: list[str]) -> tuple[list
 
 
 def _sheets(
-    grids: Iterable[pd.DataFrame], known: str, splitter: Splitter | None, every_row: bool, notes: list[str]
+    grids: Iterable[pd.DataFrame], known: str, splitter: Splitter | None, purpose: Purpose, notes: list[str]
 ) -> Iterator[Sheet]:
     """Name the columns by the header in the first grid, and keep the rows that are data."""
     names: list[str] = []
@@ -189,5 +193,6 @@ def _sheets(
             names, body = _take_header(body, known, notes)
         if splitter:
             splitter.check_quotes(body, names)
-        columns = data_rows(body, names, None if every_row else edges, notes)
+        ending = (splitter.ending if splitter else WHOLE) if purpose == "feed" and edges.ends else None
+        columns = data_rows(body, names, edges if purpose == "fit" else None, ending, notes)
         yield Sheet(columns, splitter.separator if splitter else None)

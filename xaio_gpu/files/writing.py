@@ -5,7 +5,6 @@ import glob
 import itertools
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
+
+from .staging import hidden_folder
 
 FORMATS = ("csv", "parquet")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -105,8 +106,8 @@ def whole_file(path: Path) -> Iterator[Path]:
     """A hidden path to write to. If the block ends well, the file is flushed to disk and takes the place of `path`."""
     path = path.resolve()  # A link's target is replaced, not the link.
     check_file(path, [], "this call")
-    with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=path.parent) as hidden:
-        staged = Path(hidden) / path.name
+    with hidden_folder(path.parent, path) as hidden:
+        staged = hidden / path.name
         yield staged
         with staged.open("rb+") as file:
             os.fsync(file.fileno())
@@ -125,9 +126,7 @@ def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 @contextmanager
 def whole_folder(folder: Path) -> Iterator[Path]:
     """A hidden folder to write to. If the block ends well, its files move into `folder`."""
-    with tempfile.TemporaryDirectory(prefix=".xaio-gpu-", dir=check_folder(folder, "folder")) as hidden:
-        staged = Path(hidden) / "files"
-        staged.mkdir()
+    with hidden_folder(check_folder(folder, "folder"), folder) as staged:
         yield staged
         if folder.exists():
             for path in staged.iterdir():

@@ -48,6 +48,13 @@ def count(keys: Array, out: Array) -> None:
 
 
 @kernel
+def count_magnitudes(values: Array, out: Array) -> None:
+    """As `Backend.tally_magnitudes`."""
+    for i in range(values.size):
+        out[np.uint64((np.float32(values[i]).view(np.int32) >> 16) + 2**15)] += 1
+
+
+@kernel
 def add_up(keys: Array, weights: Array, out: Array) -> None:
     """out[key] += weight."""
     for i in range(keys.size):

@@ -14,6 +14,7 @@ import numpy as np
 from ..backends.game import on_the_curve
 from .effects import Model, Term
 from .ridge import Ridge
+from .rounding import rounded
 
 NEWTON_STEPS = 10
 LONGEST_STEP = 6.0  # in log-odds, at first
@@ -72,6 +73,13 @@ def _add_terms(curved: Model, new_terms: list[Term]) -> None:
     curved.terms = [replace(term, effect=effect) for term, effect in zip(terms, ridge.by_table(effects), strict=True)]
 
 
+def _rounded(curved: Model) -> Model:
+    shares = on_the_curve(curved.fitted, 0.0)
+    mass = curved.observed.mass
+    slope = (mass * shares * (1 - shares)).sum(axis=1, keepdims=True) / mass.sum()
+    return rounded(curved, shares, np.maximum(slope, 1e-12))
+
+
 def fit_curve(model: Model) -> Curve | None:
     """None unless it follows the target better than the plain sum does, or follows a rule.
 
@@ -92,5 +100,5 @@ def fit_curve(model: Model) -> Curve | None:
         if terms and _error(curved) >= rules_error / 10:
             _add_terms(curved, terms)
     if _error(curved) < rules_error:
-        return Curve(curved, RULE_MARGIN)
-    return Curve(curved, 0.0) if _error(curved) < plain_error else None
+        return Curve(_rounded(curved), RULE_MARGIN)
+    return Curve(_rounded(curved), 0.0) if _error(curved) < plain_error else None

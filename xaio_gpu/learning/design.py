@@ -13,6 +13,7 @@ from .curve import Curve, fit_curve
 from .cutting import Angle, cell_starts
 from .edges import Binner, Binning
 from .effects import Model
+from .rounding import rounded
 from .sample import Amounts, Candidate, Column, Observed, as_patterns, joint
 from .selection import Selection, select
 
@@ -120,4 +121,4 @@ def design(sample: Sample, room: int, forced: Sequence[int], *, ranked: bool = T
     binnings = _choose_edges(sample, selection.selected)
     patterns, observed, _ = as_patterns(_coded(sample, selection.selected, binnings), sample.observed)
     model = Model(patterns, observed, ROUNDS, len(everything))
-    return Design(selection, binnings, model, fit_curve(model))
+    return Design(selection, binnings, rounded(model, model.fitted.clip(0, 1)), fit_curve(model))

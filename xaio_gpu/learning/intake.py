@@ -8,6 +8,8 @@ import numpy as np
 from ..backends.adders import Adder
 from ..passes.draw import Drawn, Probe
 from ..passes.outcome import Outcome
+from ..passes.sums import Range
+from ..prepare import bounds
 from . import evidence
 from .design import Sample, in_cells
 from .gains import gains_of
@@ -119,6 +121,13 @@ def _classes(drawn: Drawn, outcome: Outcome) -> np.ndarray:
     return drawn.targets.argmax(axis=0) if len(drawn.targets) > 1 else drawn.targets[0].astype(np.intp)
 
 
+def _range_of(targets: np.ndarray, rows: np.ndarray, tame: Range | None, outcome: Outcome) -> Range:
+    """It holds every tamed target, and is none of them unless several rows share that."""
+    least, greatest = np.clip(outcome.target_range, *tame or outcome.target_range).tolist()
+    low, high = bounds.ends(targets.max(axis=0), rows, least, greatest)
+    return (low, high) if outcome.form.kind == "numeric" else (0.0, min(high, max(greatest, 1.0)))
+
+
 def learn(
     probes: Sequence[Probe],
     drawn: Drawn,
@@ -165,11 +174,10 @@ def learn(
     form = outcome.form
     may_be_wild = form.solved == 1 and not outcome.fixed.binary and not is_complete
     tame = tame_range(drawn.targets[0], scouting, observed) if may_be_wild else None
-    low, high = outcome.target_range
-    if tame:
-        low = max(low, tame[0]) if form.kind == "numeric" else low
-        high = min(high, tame[1])
-    scaled = (drawn.targets.clip(*tame or (low, high)) - low) / (high - low)
+    targets = drawn.targets.clip(*tame or outcome.target_range)
+    is_exact = is_complete or outcome.fixed.binary
+    low, high = outcome.target_range if is_exact else _range_of(targets, observed.evidence, tame, outcome)
+    scaled = (targets - low) / (high - low)
     return Lesson(
         places=places,
         sample=Sample(candidates, scouting, replace(observed, mean=scaled, adder=adder)),
@@ -177,7 +185,7 @@ def learn(
         redundancy=redundancy,
         decides=decides,
         tame_range=tame,
-        width=high - low,
+        target_range=(low, high),
         adds_up=form.needs_balancing,
         room=room,
         forced=forced,

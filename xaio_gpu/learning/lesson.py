@@ -30,7 +30,7 @@ class Lesson:
     redundancy: Redundancy
     decides: list[bool] | None  # if it is a population: for each candidate, whether the target depends on it
     tame_range: tuple[float, float] | None  # to which wild targets are cut
-    width: float  # of the range that was so scaled
+    target_range: tuple[float, float]  # that was so scaled
     adds_up: bool
     room: int
     forced: list[int]

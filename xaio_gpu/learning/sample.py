@@ -11,9 +11,9 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.adders import Adder, Item, Result
 from ..backends.arrays import Codes
+from ..prepare.bounds import FEWEST_ROWS
 from ..sources.columns import Unit
 
-FEWEST_ROWS = 5  # of evidence, on which any cell of the prior, any bin or any pattern's own mean may rest
 MOST_COMPARED = 64  # thresholds, that take less time one by one than by a search
 EDGE_CHOICES = 40  # Neighbouring edges cut nearly alike, so a search among them is like one among so many.
 

@@ -63,5 +63,5 @@ def describe(table: Table, name: Hashable) -> Described:
     if isinstance(decided, Identifier):
         return Described(Coding(name, objects([OTHER]), pooled=True), np.zeros(table.rows, np.int32), amounts)
     codes = PLAIN.pack([decided.coding.apply(column, PLAIN)[0]]).values
-    used = np.bincount(codes, minlength=decided.coding.labels.size) > 0
-    return Described(decided.narrowed(used, pools_other_spellings=False).coding, np.cumsum(used)[codes] - 1, amounts)
+    rows = np.bincount(codes, minlength=decided.coding.labels.size)
+    return Described(decided.narrowed(rows).coding, np.cumsum(rows > 0)[codes] - 1, amounts)

@@ -61,7 +61,7 @@ def fold_one_hot(
     counted: Sequence[tuple[Feature, Histogram]], scope: Scope, rows: int, taken: Sequence[Hashable]
 ) -> Inquiry[list[Feature]]:
     """A feature for each set of these columns that is one-hot. `taken` are the names that it cannot have."""
-    narrowed = [(feature.narrowed(histogram.used, False), histogram) for feature, histogram in counted]
+    narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
     flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
     ones = {
         feature.name: int(histogram.rows.sum(axis=0)[histogram.used][groups.code_of_set(feature.coding)])

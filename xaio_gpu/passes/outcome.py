@@ -74,11 +74,11 @@ class Outcome:
     fixed: FixedPoint
     target_range: Range  # of an amount; for classes, from 0 to the greatest share
 
-    def tamed(self, tame_range: Range) -> "Outcome":
-        """With wild values cut to this range."""
+    def within(self, target_range: Range, tame_range: Range | None) -> "Outcome":
+        """With the first as an amount's range, and wild values cut to the second."""
         form = self.form
         if form.kind == "numeric":
-            form = replace(form, low=max(form.low, tame_range[0]), high=min(form.high, tame_range[1]))
+            form = replace(form, low=target_range[0], high=target_range[1])
         return replace(self, form=form, fixed=replace(self.fixed, form=form, tame_range=tame_range))
 
 

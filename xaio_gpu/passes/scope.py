@@ -65,7 +65,7 @@ class CodedColumn(NamedTuple):
     """What a partition keeps of a feature between passes."""
 
     codes: Codes
-    pools_other_spellings: bool
+    other_spellings: frozenset[Hashable]
 
 
 class KeptRows:
@@ -159,9 +159,11 @@ class KeptRows:
         if feature.used is None:  # Codes that no row has would only slow the counting down.
             size = min(size, codes.size)
         undecided = coding.exact and feature.used is None
-        pools_other_spellings = undecided and coding.pools_other_spellings(self.column(coding.name), self.backend)
+        other_spellings = (
+            coding.matcher.other_spellings(self.column(coding.name), self.backend) if undecided else frozenset()
+        )
         self.partition.forget(coding.name)
-        return CodedColumn(codes._replace(size=size), pools_other_spellings)
+        return CodedColumn(codes._replace(size=size), other_spellings)
 
 
 class SeenColumn(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..explainer import Explainer
-from ..results.explanation import Explanation
+from ..results.explanation import Explanation, name_of_row
 from ..views import canvas
 from ..views.canvas import DOWN, GREY, INK, UP, Axes, as_text, short
 from ..views.steps import Steps, steps
@@ -78,6 +78,6 @@ def waterfall(
         "" if way.support is None else f"; support: {way.support:,} identical {'row' if way.support == 1 else 'rows'}"
     )
     canvas.titled(ax, "", units(form) + support)
-    title = f"{short(form.title(place), 30, 1)}, for row {short(one_row.ids[0], 20, 1)}"
+    title = f"{short(form.title(place), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
     ax.set_title(title, loc="left", fontweight="bold", pad=24, **as_text())
     return ax

@@ -27,7 +27,7 @@ class BandCoding(Composite):
     def amounts(self) -> np.ndarray:
         return np.arange(self.labels.size, dtype=np.float64)
 
-    def only(self, used: np.ndarray, exact: bool) -> "BandCoding":
+    def only(self, used: np.ndarray) -> "BandCoding":
         return replace(self, labels=self.labels[used], thresholds=self.thresholds[np.flatnonzero(used)[1:] - 1])
 
     def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:

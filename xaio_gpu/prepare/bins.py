@@ -104,7 +104,7 @@ def given_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
     return [Edge(number) for number in numbers if math.isfinite(number)]
 
 
-def _roundest(low: float, near: float, high: float, unit: Unit) -> float:
+def roundest(low: float, near: float, high: float, unit: Unit) -> float:
     """The roundest value close to `near` in (low, high]."""
     if not math.isfinite(near) or near == 0:
         return near
@@ -164,7 +164,7 @@ def _edges_within(ordered: Sorted, start: int, stop: int, parts: int, unit: Unit
             slack = size // (20 * parts)
             low = ordered.at(max(start, place - slack - 1))
             high = ordered.at(min(stop - 1, place + slack))
-            yield Edge(_roundest(low, ordered.at(place), high, unit))
+            yield Edge(roundest(low, ordered.at(place), high, unit))
 
 
 def quantile_edges(ordered: Sorted, count: int, unit: Unit) -> list[Edge]:

@@ -1,40 +1,34 @@
-"""How a column's values become codes. The fitted rows and new rows both come through here.
+"""How a column's values become codes. The fitted rows and new rows both come through here."""
 
-Each value is looked up by itself, so its code never depends on the rows that it comes with.
-"""
-
-import itertools
 import numbers
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Codes
 from ..sources.columns import Coded, Numbers, Unit, objects
 from . import bins, text
 from .identifiers import names_labels
-from .labels import FEW_LEVELS, OTHER, amount_labels, natural_key
+from .labels import natural_key
+from .matching import PLAIN_SPELLING, Match, Matcher
 from .text import Reading, Spelling
-
-PLAIN_SPELLING = Spelling()
-MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
+from .usual import State, Usual
 
 NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
 """Reads each column of some new rows, by its name in the fit."""
 
 
-class Match(NamedTuple):
-    """What a value is to a coding."""
+class Checked(NamedTuple):
+    """One column of new rows, and what each of its values is to the fit."""
 
-    code: int | None  # None if the fit never saw it
-    label: Hashable
+    coding: "Coding"
+    codes: Codes  # finer than the coding's own
+    states: np.ndarray  # [code]
+    values: Sequence[Hashable]  # [code]
 
 
 class Applied(NamedTuple):
@@ -43,27 +37,7 @@ class Applied(NamedTuple):
     codes: Codes
     labels: np.ndarray  # [code]
     stand_ins: np.ndarray  # [code]: the fitted code that it counts as, or −1
-
-
-def _keys_across_types(value: Hashable) -> list[Hashable]:
-    """Keys under which the same value is found whether it comes as text, a number or a bool."""
-    spelled = str(value).strip().removesuffix(" 00:00:00")
-    if spelled.casefold() in ("true", "false"):
-        return [spelled.casefold(), int(spelled.casefold() == "true")]
-    if isinstance(value, numbers.Real):
-        return [spelled, value]
-    instant = text.instant_of(spelled)
-    if instant is not None:
-        return [spelled, instant]
-    try:
-        return [spelled, int(spelled) if spelled.lstrip("-").isdecimal() else float(spelled)]
-    except ValueError:
-        return [spelled]
-
-
-def _as_single(value: float) -> float:
-    """The nearest float32, in its short spelling."""
-    return float(str(np.float32(value))) if abs(value) < 3e38 else value
+    checked: Sequence[Checked] = ()  # its columns
 
 
 @dataclass(frozen=True)
@@ -76,16 +50,28 @@ class Coding:
     edges: list[bins.Edge] | None = None  # if it was binned
     single: bool = False  # whether it was float32
     pooled: bool = False
-    exact: bool = False  # The pool holds other spellings of its labels, so only a label's own spelling matches.
+    exact: bool = False  # The pool may hold any other spelling of its labels, so only a label's own matches.
     zone: str | None = None  # by whose clock its dates count; None for each date's own
+    apart: frozenset[Hashable] = frozenset()  # the other spellings of its labels that the pool does hold
+    usual: Usual | None = None  # once the fitted rows have been counted
 
     def copy(self) -> "Coding":
         """One that shares no list or array with this."""
         return replace(self, labels=self.labels.copy(), edges=self.edges and list(self.edges))
 
-    def only(self, used: np.ndarray, exact: bool) -> "Coding":
+    def only(self, used: np.ndarray) -> "Coding":
         """With just the labels of this mask."""
-        return replace(self, labels=self.labels[used], exact=exact)
+        return replace(self, labels=self.labels[used])
+
+    def counted(self, rows: np.ndarray) -> "Coding":
+        """With what is usual, from the fitted rows of each code."""
+        missing, rare = (int(rows[self.label_states == state].sum()) for state in (State.MISSING, State.RARE))
+        return replace(self, usual=Usual(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1))))
+
+    @property
+    def blurs(self) -> bool:
+        """Whether a code may stand for several values."""
+        return self.edges is not None or self.pooled
 
     @property
     def members(self) -> list["Coding"]:
@@ -148,173 +134,39 @@ class Coding:
         codes[self.labels.size :] = np.where(np.isnan(amounts), -1, nearest)
         return codes
 
-    # A word among amounts may be spelt like a bin, and a label like the pool. Words and the pool of labels come last.
     @cached_property
-    def _first_code(self) -> dict[Hashable, int]:
-        return {label: code for code, label in reversed(list(enumerate(self.labels)))}
-
-    @cached_property
-    def _last_code(self) -> dict[Hashable, int]:
-        return {label: code for code, label in enumerate(self.labels)}
+    def matcher(self) -> Matcher:
+        """Finds values among its labels."""
+        return Matcher(self)
 
     @cached_property
-    def _pool(self) -> int | None:
-        return (self._first_code if self.unit else self._last_code).get(OTHER) if self.pooled else None
+    def label_states(self) -> np.ndarray:
+        """[code]: what each of its own labels is."""
+        return np.array([self.matcher.state_of(Match(*pair)) for pair in enumerate(self.labels)], np.int8)
 
-    @cached_property
-    def _by_text(self) -> dict[str, int]:
-        return {text.tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
-
-    @cached_property
-    def _by_lower_case(self) -> dict[str, int]:
-        """Of the labels that differ from all others in more than case."""
-        spellings = Counter(label.lower() for label in self._by_text)
-        return {label.lower(): code for label, code in self._by_text.items() if spellings[label.lower()] == 1}
-
-    @cached_property
-    def _across_types(self) -> dict[Hashable, int]:
-        known = {label: code for label, code in self._first_code.items() if label is not None}
-        found: dict[Hashable, int] = {}
-        found |= {_as_single(label): code for label, code in known.items() if isinstance(label, float)}
-        return found | {key: code for label, code in known.items() for key in _keys_across_types(label)}
-
-    @cached_property
-    def _bins(self) -> list[Match]:
-        """For each code that `digitize` gives."""
-        assert self.edges is not None
-        assert self.unit is not None
-        return [Match(self._first_code.get(label), label) for label in (*bins.labels(self.edges, self.unit), None)]
-
-    @cached_property
-    def _thresholds(self) -> dict[np.dtype, np.ndarray]:
-        assert self.edges is not None
-        with np.errstate(over="ignore"):
-            return {np.dtype(dtype): bins.thresholds(self.edges, dtype) for dtype in (np.float32, np.float64)}
-
-    def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
-        """A value that is no label as it stands, if it is another spelling of one, or of missing."""
-        if isinstance(value, str):
-            tidy = text.tidy(value)
-            if tidy in self._by_text:
-                return Match(self._by_text[tidy], value)
-            if spelling.is_missing(tidy, among_amounts=self.unit is not None):
-                return Match(self._first_code.get(None), None)
-            if not spelling.keep_case and tidy.lower() in self._by_lower_case:
-                return Match(self._by_lower_case[tidy.lower()], value)
-        if self.single and isinstance(value, float):
-            value = _as_single(value)
-        for key in _keys_across_types(value):
-            code = self._across_types.get(key)
-            # Among many codes, 07 and 7 are two.
-            if code is not None and not (self.pooled and isinstance(value, str) and isinstance(self.labels[code], str)):
-                return Match(code, value)
-        return None
-
-    def _match(self, value: Hashable, spelling: Spelling) -> Match:
-        code = self._first_code.get(value)
-        if code is not None or value is None:
-            return Match(code, value)
-        respelled = None if self.exact else self._respelled(value, spelling)
-        return respelled or Match(self._pool, value)  # A value that the history lacks is as rare as any.
-
-    def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
-        if self.edges is None:
-            as_integers = not any(isinstance(label, float) for label in self.labels)
-            return [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
-        return [self._bins[place] for place in self._bin_places(amounts).tolist()]
-
-    def _bin_places(self, amounts: np.ndarray) -> np.ndarray:
-        dtype = np.dtype(np.float32 if self.single else np.float64)
-        return np.searchsorted(self._thresholds[dtype], amounts.astype(dtype), "right")
-
-    def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
-        """Among amounts, the words that the fit kept come first, then the amounts, then other spellings."""
-        if self.unit is None:
-            return [self._match(value, spelling) for value in values]
-        others = [value for value in values if not (isinstance(value, str) and value in self._last_code)]
-        amounts = text.read_amounts(self.name, others, self.unit, replace(spelling, zone=self.zone))
-        is_amount = ~np.isnan(amounts)
-        if self.edges is not None and not is_amount.any():
-            self._refuse_other_units(others)
-        amount_matches = iter(self._match_amounts(amounts[is_amount], self.unit, spelling))
-        matches = {
-            value: next(amount_matches) if was_read else self._match(value, spelling)
-            for value, was_read in zip(others, is_amount.tolist(), strict=True)
-        }
-        return [matches.get(value) or Match(self._last_code[value], value) for value in values]
-
-    def _refuse_other_units(self, values: list[Hashable]) -> None:
-        """One such value is a placeholder, as 0 is among dates. Several are the wrong column."""
-        for unit in text.UNITS if len(values) > 1 else ():
-            if np.count_nonzero(~np.isnan(text.plain_amounts(values, unit))) > 1:
-                self._check_unit(unit)
-
-    def _check_unit(self, unit: Unit) -> None:
-        if unit != self.unit:
-            raise ValueError(f"Column {self.name!r} holds {unit}s, but the fit's held {self.unit}s. Convert it.")
-
-    def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
-        column = column.in_zone(self.zone, backend).without(text.missing_numbers(spelling), backend)
-        if self.edges is None:
-            codes, amounts = column.coded(backend)
-            matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
-            return codes, dict(enumerate(matches[: codes.size]))
-        if column.unit != self.unit and backend.any(column.values == column.values):
-            self._check_unit(column.unit)
-        values = column.floats(backend)
-        if self.single and values.dtype != np.float32:
-            values = backend.convert(values, np.float32)
-        return backend.digitize(values, self._thresholds[values.dtype]), dict(enumerate(self._bins))
-
-    def _one_value_per_bin(self, column: Coded, backend: Backend, spelling: Spelling) -> Coded:
-        """The column with all the amounts of a bin replaced by one of them, so that few are left to match."""
-        assert self.unit is not None
-        levels = column.levels(backend)
-        values = levels.to_parse()
-        words = [label for label in self.labels if isinstance(label, str)]
-        is_open = ~pd.Index(values, tupleize_cols=False).isin(words)
-        others = values[is_open] if isinstance(values, ExtensionArray) else list(itertools.compress(values, is_open))
-        amounts = text.read_amounts(self.name, others, self.unit, replace(spelling, zone=self.zone))
-        places = levels.places[is_open][~np.isnan(amounts)]
-        bin_of = self._bin_places(amounts[~np.isnan(amounts)])
-        example_of_bin = np.zeros(len(self._bins), np.int64)
-        example_of_bin[bin_of] = places
-        new = np.arange(column.codes.size)
-        new[places + 1] = example_of_bin[bin_of] + 1
-        return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
-
-    def _match_coded(self, column: Coded, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
-        if self.edges is not None and len(column.distinct) > MANY_VALUES:
-            column = self._one_value_per_bin(column, backend, spelling)
-        places = np.arange(len(column.distinct))
-        if self.unit or places.size > FEW_LEVELS:  # Values that no row has must cost no time, and raise no error.
-            places = column.levels(backend).places
-        matches = self._match_objects(column.values(places), spelling)
-        return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
-
-    def apply(
-        self, column: Numbers | Coded, backend: Backend, spelling: Spelling = PLAIN_SPELLING
-    ) -> tuple[Codes, np.ndarray]:
-        """The column's codes and their labels. Values never seen get codes after the fitted ones."""
-        if isinstance(column, Numbers):
-            codes, matches = self._match_numbers(column, backend, spelling)
-        else:
-            codes, matches = self._match_coded(column, backend, spelling)
+    def _recode(self, codes: Codes, matches: dict[int, Match], backend: Backend) -> tuple[Codes, np.ndarray]:
         unseen: dict[Hashable, int] = {}
         new = np.zeros(codes.size, np.int64)
-        for old, (code, label) in matches.items():
+        for old, (code, label, _) in matches.items():
             new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
         recoded = backend.translate(codes, new)
         if not unseen:
             return recoded, self.labels
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
-        """`apply`, to the columns that it needs of a table."""
-        codes, labels = self.apply(columns[self.name](), backend, reading.of(self.name))
-        return Applied(codes, labels, self._stand_ins(labels))
+    def apply(
+        self, column: Numbers | Coded, backend: Backend, spelling: Spelling = PLAIN_SPELLING
+    ) -> tuple[Codes, np.ndarray]:
+        """The column's codes and their labels. Values never seen get codes after the fitted ones."""
+        return self._recode(*self.matcher.match_column(column, backend, spelling), backend)
 
-    def pools_other_spellings(self, column: Numbers | Coded, backend: Backend) -> bool:
-        """Whether any of the column's rare values would be taken for a label, or for missing, if that were allowed."""
-        values = column.levels(backend).values()
-        return any(self._respelled(value, PLAIN_SPELLING) for value in values if value not in self._first_code)
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+        """`apply`, to the columns that it needs of a table of new rows."""
+        fine_codes, matches = self.matcher.match_column(columns[self.name](), backend, reading.of(self.name))
+        states = np.zeros(fine_codes.size, np.int8)
+        values: list[Hashable] = [None] * fine_codes.size
+        for code, match in matches.items():
+            states[code] = self.matcher.state_of(match)
+            values[code] = match.label
+        codes, labels = self._recode(fine_codes, matches, backend)
+        return Applied(codes, labels, self._stand_ins(labels), [Checked(self, fine_codes, states, values)])

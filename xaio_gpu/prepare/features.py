@@ -66,9 +66,11 @@ class Feature:
             coding.unit is not None and not coding.pooled and (coding.edges is not None or not names_labels(self.name))
         )
 
-    def narrowed(self, used: np.ndarray, pools_other_spellings: bool) -> "Feature":
-        """The feature once its rows have been counted: without the labels that no row has."""
-        return replace(self, coding=self.coding.only(used, pools_other_spellings), used=used)
+    def narrowed(self, rows: np.ndarray, other_spellings: frozenset[Hashable] = frozenset()) -> "Feature":
+        """The feature once each code's rows have been counted: without the labels that no row has."""
+        used = rows > 0
+        coding = replace(self.coding.only(used), exact=False, apart=other_spellings)
+        return replace(self, coding=coding.counted(rows[used]), used=used)
 
 
 @dataclass(frozen=True)

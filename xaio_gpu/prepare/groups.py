@@ -13,10 +13,11 @@ import numpy as np
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
 from ..sources.columns import objects
-from .codebook import Applied, Coding, NewColumns
+from .codebook import Applied, Checked, Coding, NewColumns
 from .features import rare_below
 from .labels import FEW_LEVELS, OTHER, label_text
 from .text import Reading
+from .usual import State
 
 ANY = -1  # in a cell: whatever value no longer cell has
 NONE_SET = "none of these"
@@ -60,6 +61,10 @@ class Composite(Coding, ABC):
     def members(self) -> list[Coding]:
         return self.parts
 
+    @property
+    def blurs(self) -> bool:
+        return True
+
     def copy(self) -> Coding:
         return copy.deepcopy(self)
 
@@ -68,7 +73,8 @@ class Composite(Coding, ABC):
         """From each part's codes."""
 
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
-        return self.combine([part.apply_to(columns, backend, reading) for part in self.parts], backend)
+        coded = [part.apply_to(columns, backend, reading) for part in self.parts]
+        return self.combine(coded, backend)._replace(checked=[one for part in coded for one in part.checked])
 
 
 @dataclass(frozen=True)
@@ -78,17 +84,21 @@ class GroupCoding(Composite):
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
     rows: np.ndarray | None = None  # [code]; None for one-hot columns
 
+    @property
+    def blurs(self) -> bool:
+        return self.rows is not None
+
     def sources(self, is_there: Callable[[Hashable], bool]) -> list[Coding]:
         """A small batch's one-hot columns lack the values that it lacks, and it may not be one-hot coded at all."""
         if self.rows is not None:
             return self.parts
         present = [part for part in self.parts if is_there(part.name)]
         if not present and is_there(self.name):
-            return [Coding(self.name, self.labels)]
+            return [Coding(self.name, self.labels, usual=self.usual)]
         has_one_in_every_row = len(self.cells) == len(self.parts)  # Otherwise an absent 1 would pass for none set.
         return present if present and has_one_in_every_row else self.parts
 
-    def only(self, used: np.ndarray, exact: bool) -> "GroupCoding":
+    def only(self, used: np.ndarray) -> "GroupCoding":
         return replace(
             self, labels=self.labels[used], cells=self.cells[used], rows=None if self.rows is None else self.rows[used]
         )
@@ -141,7 +151,12 @@ class GroupCoding(Composite):
         def never_set(part: Coding) -> Applied:
             return Applied(Codes(zeros, 2, code_of_set(part) - 1), part.labels, np.arange(2))
 
-        return self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
+        combined = self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
+        checked = [one for part in coded.values() for one in part.checked]
+        if self.rows is None:  # With no column set, or several, each column looks sound by itself.
+            states = (combined.stand_ins < 0) * np.int8(State.UNSEEN)
+            checked.append(Checked(self, combined.codes, states, combined.labels.tolist()))
+        return combined._replace(checked=checked)
 
 
 def _joint_label(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> Callable[[np.ndarray], str]:

@@ -1,7 +1,9 @@
 """The values of a coded column: their order and their names. None stands for missing."""
 
 import numbers
+import unicodedata
 from collections.abc import Hashable
+from decimal import Decimal
 
 import numpy as np
 
@@ -21,6 +23,15 @@ def natural_key(value: Hashable) -> tuple:
 def label_text(label: Hashable) -> str:
     """A value for display."""
     return MISSING if label is None else str(label)
+
+
+def loose_key(value: Hashable) -> Hashable:
+    """Equal for a value in any letter case and padding, and for a number and its text."""
+    if value is None:
+        return None
+    spelled = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    is_number = spelled.removeprefix("-").replace(".", "", 1).isdecimal()
+    return Decimal(spelled) if is_number else spelled
 
 
 def value_names(name: Hashable, labels: np.ndarray) -> list[str]:

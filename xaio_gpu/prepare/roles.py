@@ -7,6 +7,7 @@ from typing import Literal
 
 from ..sources.table import Table
 from .features import Treatment
+from .labels import loose_key
 
 Names = Hashable | Iterable[Hashable]
 BinWish = int | Literal[False] | Iterable[object] | None
@@ -41,6 +42,15 @@ def find_column(name: Hashable, names: Sequence[Hashable], key: Callable[[Hashab
     return name if name in names else next((known for known in names if key(known) == key(name)), None)
 
 
+def find_in_any_case(name: Hashable, names: Sequence[Hashable], others: Sequence[Hashable] = ()) -> Hashable | None:
+    """As `find_column`, or else the only one that differs just in case and padding and is none of the `others`."""
+    found = find_column(name, names)
+    if found is not None:
+        return found
+    alike = [known for known in names if loose_key(known) == loose_key(name) and known not in others]
+    return alike[0] if len(alike) == 1 else None
+
+
 def find_id(
     names: Sequence[Hashable], chosen: Hashable | None, taken: Sequence[Hashable], key: Callable[[Hashable], str] = str
 ) -> Hashable | None:
@@ -51,7 +61,8 @@ def find_id(
     return None if usual in taken else usual
 
 
-def _listed(names: Names | None) -> list[Hashable]:
+def listed(names: Names | None) -> list[Hashable]:
+    """No name, one or several, as a list."""
     if names is None:
         return []
     if hasattr(names, "tolist"):
@@ -104,7 +115,7 @@ def _parts_taken(table: Table, targets: list[Hashable], count: Hashable, weight:
 def _checked_groups(table: Table, groups: Groups) -> dict[Hashable, list[Hashable]]:
     if not isinstance(groups, Mapping | None):
         raise TypeError(f"groups is a {type(groups).__name__}. Give a dict, such as {{'address': ['city', 'zip']}}.")
-    checked = {name: _listed(columns) for name, columns in (groups or {}).items()}
+    checked = {name: listed(columns) for name, columns in (groups or {}).items()}
     group_of: dict[Hashable, Hashable] = {}
     for name, columns in checked.items():
         if not columns:
@@ -133,10 +144,10 @@ def assign_roles(
     groups: Groups = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
-    target_names = _listed(targets)
+    target_names = listed(targets)
     checked_groups = _checked_groups(table, groups)
     group_of = {column: name for name, columns in checked_groups.items() for column in columns}
-    forced_names = _listed(forced)
+    forced_names = listed(forced)
     taken = _parts_taken(table, target_names, count_col, weight_col)
     forced_columns = [name for name in forced_names if name not in checked_groups]
     table.check(forced_columns, "always_include")
@@ -144,7 +155,7 @@ def assign_roles(
     if id_name is not None:
         table.check([id_name], "id")
 
-    named = [column for name in _listed(features) for column in checked_groups.get(name, [name])]
+    named = [column for name in listed(features) for column in checked_groups.get(name, [name])]
     unclaimed = [name for name in table.names if name not in taken and name != id_name]
     candidates = unclaimed if features is None else named
     candidates = candidates + [name for name in dict.fromkeys([*forced_columns, *group_of]) if name not in candidates]

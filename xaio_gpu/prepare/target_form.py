@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends.arrays import Array
 from ..sources.table import nearest_name
+from .labels import loose_key
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
 _ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -68,6 +69,19 @@ class TargetForm:
         if name not in self.names:
             raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
         return self.names.index(name)
+
+    def find(self, spelled: Hashable) -> int | None:
+        """The place of a class that is given by its name or title in any spelling or, of two, by a yes or a no."""
+        titles = [self.title(place) for place in range(len(self.names))]
+        for known, key in ((self.names, str), (self.names, loose_key), (titles, loose_key)):
+            found = [place for place, name in enumerate(known) if key(name) == key(spelled)]
+            if len(found) == 1:
+                return found[0]
+        answer = _ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
+        is_yes_or_no = self._answers() or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
+        if answer is None or not is_yes_or_no:
+            return None
+        return self.place(None) if answer else 1 - self.place(None)
 
     def title(self, target: int | None) -> str:
         """A class in words, or the target as a whole."""

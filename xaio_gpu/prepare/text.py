@@ -47,6 +47,10 @@ Values: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
 """Any objects or, which is much quicker, an array of nothing but text."""
 
 
+class UnclearError(ValueError):
+    """A value does not fit its column's spelling, or could be read in two ways."""
+
+
 @dataclass(frozen=True)
 class Spelling:
     """How one column's values are written. None means that nothing has settled it."""
@@ -56,6 +60,7 @@ class Spelling:
     missing: Sequence[str] | None = None  # the texts that stand for missing, in place of the usual ones
     keep_case: bool = False
     zone: str | None = None  # by whose clock a date with an offset from UTC counts; None for its own
+    skips_unclear: bool = False  # whether a value that does not fit, or could be read two ways, is no amount
 
     def is_missing(self, text: str, among_amounts: bool) -> bool:
         """Whether this tidy text stands for a missing value."""
@@ -203,24 +208,24 @@ class Cells:
         """Which are dates that start with the year, or name the month."""
         return self.texts.matching(_CLEAR_DATE)
 
-    def month_first(self, name: Hashable, order: str | None) -> pd.Series:
+    def month_first(self, name: Hashable, order: str | None, *, skips_unclear: bool = False) -> pd.Series:
         """Dates such as 3/4/2020, with the month first. Raises ValueError for one that the order does not settle."""
         first, second, rest = (self.day_and_month[part] for part in ("first", "second", "rest"))
         day_is_first = first > 12 if order is None else pd.Series(order == "day-first", first.index)
         day = first.where(day_is_first, second)
         month = second.where(day_is_first, first)
-        undecided = (day <= 12) & (day != month)
-        if order is None and undecided.any():
-            raise unsettled_dates(name, self.text[undecided.idxmax()])
-        if order is not None and (month > 12).any():
-            example = self.text[(month > 12).idxmax()]
-            raise ValueError(f"Column {name!r} holds {example!r}, which is not {order}. Mend it, or pass --dates.")
-        return month.astype(rest.dtype) + "/" + day.astype(rest.dtype) + "/" + rest
+        unclear = (day <= 12) & (day != month) if order is None else month > 12
+        if unclear.any() and not skips_unclear:
+            example = self.text[unclear.idxmax()]
+            if order is None:
+                raise unsettled_dates(name, example)
+            raise UnclearError(f"Column {name!r} holds {example!r}, which is not {order}. Mend it, or pass --dates.")
+        return (month.astype(rest.dtype) + "/" + day.astype(rest.dtype) + "/" + rest)[~unclear]
 
 
 def unsettled_dates(name: Hashable, example: str) -> ValueError:
     """The error for dates whose order is open."""
-    return ValueError(
+    return UnclearError(
         f"Column {name!r} holds dates such as {example!r}, and nothing shows whether the day or the month comes "
         "first. Pass --dates day-first or --dates month-first; in Python, convert the column to dates."
     )
@@ -260,23 +265,26 @@ def plain_amounts(values: Values, unit: Unit, zone: str | None = None) -> np.nda
     return amounts
 
 
-def _spelled_numbers(name: Hashable, cells: Cells, decimal: str | None) -> pd.Series:
+def _spelled_numbers(name: Hashable, cells: Cells, spelling: Spelling) -> pd.Series:
+    decimal = spelling.decimal
     mark = decimal or "."
     other_mark = "," if mark == "." else "."
     doubtful = cells.fits[other_mark] & ~cells.fits[mark]
     if decimal is None:  # 1,234 is a thousand only in a currency that is written so.
         doubtful |= cells.fits[","] & cells.bare.containing(",") & ~cells.texts.containing("[$£]")
-    if doubtful.any():
+    if doubtful.any() and not spelling.skips_unclear:
         fitted = "nothing settles its decimal mark" if decimal is None else f"its decimal mark is {mark!r}"
-        raise ValueError(
+        raise UnclearError(
             f"Column {name!r} holds {cells.text[doubtful].iloc[0]!r}, but {fitted}. "
             "Mend it, or pass --decimal; in Python, convert the column to numbers."
         )
-    return cells.plain_spelling(mark).floats()
+    numbers = cells.plain_spelling(mark).floats()
+    return numbers[~doubtful[numbers.index]]
 
 
 def _spelled_dates(name: Hashable, cells: Cells, spelling: Spelling) -> pd.Series:
-    spelled = pd.concat([cells.text[cells.is_clear_date], cells.month_first(name, spelling.dates)])
+    with_month_first = cells.month_first(name, spelling.dates, skips_unclear=spelling.skips_unclear)
+    spelled = pd.concat([cells.text[cells.is_clear_date], with_month_first])
     return _date_seconds(to_dates(Texts.of(spelled), spelling.zone))
 
 
@@ -293,10 +301,7 @@ def read_amounts(name: Hashable, values: Values, unit: Unit, spelling: Spelling)
     unread = texts.only(pd.Series(np.isnan(amounts[places])))
     if len(unread) and unit != "duration":
         cells = Cells(unread)
-        if unit == "number":
-            found = _spelled_numbers(name, cells, spelling.decimal)
-        else:
-            found = _spelled_dates(name, cells, spelling)
+        found = (_spelled_numbers if unit == "number" else _spelled_dates)(name, cells, spelling)
         amounts[found.index] = found
     if spelling.missing:
         amounts[places[texts.text.isin(spelling.missing)]] = np.nan

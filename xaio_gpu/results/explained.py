@@ -7,10 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..engine.history import History, PerPattern
+from ..engine.history import NO_ORIGIN, History, Origin, PerPattern
 from ..passes.rows import Rows
 from ..prepare.codebook import Coding
+from ..prepare.labels import label_text
 from ..prepare.target_form import TargetForm
+from ..sources.columns import objects
+from .arrival import Arrival, as_texts
 
 
 def names_index(names: Sequence[Hashable]) -> pd.Index:
@@ -39,14 +42,23 @@ class Explained:
     target: TargetForm
     base_values: np.ndarray
     amounts: Sequence[np.ndarray | None] | None = None  # for a model's values: per feature, each row's own number
+    origin: Origin = NO_ORIGIN
+    arrival: Arrival | None = None  # of new rows
 
     @classmethod
     def of(
-        cls, history: History, patterns: PerPattern, rows: Rows, labels: list[np.ndarray] | None = None
+        cls,
+        history: History,
+        patterns: PerPattern,
+        rows: Rows,
+        labels: list[np.ndarray] | None = None,
+        arrival: Arrival | None = None,
     ) -> "Explained":
         """Rows that a history explains."""
         labels = labels or [coding.labels for coding in history.codebook]
-        return cls(patterns, rows, history.codebook, labels, history.target, history.base_values)
+        return cls(
+            patterns, rows, history.codebook, labels, history.target, history.base_values, None, history.origin, arrival
+        )
 
     @classmethod
     def of_fitted(cls, history: History, rows: Rows) -> "Explained":
@@ -59,16 +71,43 @@ class Explained:
         """Best first."""
         return [coding.name for coding in self.codebook]
 
+    @property
+    def ids(self) -> pd.Index:
+        """Raises ValueError if the fit's id column is lost, since the index would name other rows."""
+        if self.arrival and self.arrival.lost_id is not None:
+            raise ValueError(
+                f"The fit's id column {self.arrival.lost_id!r} is not among the new rows. Add it, name another with "
+                "id_col=, or pass id_col=False to name the rows by their index."
+            )
+        return self.rows.ids
+
+    def has_own_values(self, feature: int) -> bool:
+        """Whether more is known of a feature's values than their labels."""
+        if self.amounts:
+            return self.amounts[feature] is not None
+        return self.arrival is not None and self.codebook[feature].blurs
+
+    def own_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
+        """A feature's values in these rows as text: as they came if that is known, and else their labels."""
+        if not self.has_own_values(feature):
+            return objects([*map(label_text, self.labels[feature])])[
+                self.patterns.codes[self.rows.pattern[rows], feature]
+            ]
+        if self.arrival:
+            return self.arrival.own_values(self.codebook[feature], rows)
+        return as_texts(pd.Series(self.amounts[feature][rows]))  # type: ignore[index]
+
     def take(self, places: np.ndarray) -> "Explained":
         """Some of the rows, with just the patterns that they have."""
         used, rows = self.rows.take(places).compacted()
         amounts = self.amounts and [None if numbers is None else numbers[places] for numbers in self.amounts]
-        return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts)
+        arrival = self.arrival and self.arrival.take(places)
+        return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts, arrival=arrival)
 
     def places_of(self, ids: Sequence[Hashable]) -> np.ndarray:
         """The places of the rows with these ids, in the order asked for."""
         if self.rows.lines:
-            places, lacking = self.rows.ids.get_indexer_non_unique(names_index(ids))
+            places, lacking = self.ids.get_indexer_non_unique(names_index(ids))
         else:  # pandas 2.2 would divide by zero.
             places = lacking = np.arange(len(ids))
         if lacking.size:

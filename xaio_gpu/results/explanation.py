@@ -11,16 +11,16 @@ import pandas as pd
 from .. import options
 from ..prepare.codebook import Coding
 from ..prepare.labels import MISSING
+from ..prepare.roles import Names
 from ..prepare.target_form import TargetForm
 from ..sources.table import nearest_name
 from . import reasons
+from .citing import Request, Wording
 from .explained import Explained, names_index, standings
 from .levels import Levels, explained_levels
 
 if TYPE_CHECKING:
     import shap
-
-PATTERNS_TO_WRITE = 2**15
 
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
@@ -144,7 +144,12 @@ class Explanation:
     @property
     def ids(self) -> np.ndarray:
         """(rows,) The id column if there is one, else the index."""
-        return self._explained.rows.ids.to_numpy(copy=True)
+        return self._explained.ids.to_numpy(copy=True)
+
+    @property
+    def fit_id(self) -> str | None:
+        """That of the explainer. None for tree SHAP."""
+        return self._explained.origin.fit_id or None
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -178,7 +183,7 @@ class Explanation:
         rows, width, targets = self.shape
         return pd.DataFrame(
             {
-                "id": self._explained.rows.ids.repeat(width * targets),
+                "id": self._explained.ids.repeat(width * targets),
                 "feature": names_index(self.feature_names).take(np.tile(np.arange(width).repeat(targets), rows)),
                 "value": pd.Series(self._explained.row_labels().repeat(targets), dtype=object),
                 "target": names_index(self.target_names).take(np.tile(np.arange(targets), rows * width)),
@@ -209,18 +214,40 @@ class Explanation:
             feature_names=list(map(str, self.feature_names)),
         )
 
-    def reason_codes(self, top_k: int = 10, *, wording: reasons.Wording | None = None) -> pd.DataFrame:
-        """One line per row, saying what drove its class: the row's winner if it has a target, else the most likely.
+    def reason_codes(
+        self,
+        top_k: int | None = None,
+        *,
+        target: Hashable | None = None,
+        direction: str = "both",
+        exclude: Names | None = None,
+        wording: Wording | None = None,
+        strict: bool = False,
+        flat: bool = False,
+        keep: Names | None = None,
+    ) -> pd.DataFrame:
+        """One line per row, saying what drove its class. A blank row gets no verdict.
 
         Args:
-            top_k: How many features each REASON_CODE lists.
-            wording: Your own words for feature-values in the sentences, by `(feature, value)` or `"<feature>_<value>"`.
+            top_k: The most reasons for a row. By default 10 in REASON_CODE, and 2 in the sentence.
+            target: The class to explain for every row, or a column of the new rows that holds each one's decision. By
+                default, the row's winner if it has a target, else its most likely class.
+            direction: Cite only the features that push "for" that class, or only those "against" it; or "both".
+            exclude: Columns never to cite. Their proxies still can be.
+            wording: Approved wording as a file or a table, in place of `Explainer.wording`. Or a dict of your own
+                words, by `(feature, value)` or `"<feature>_<value>"`.
+            strict: Raise ValueError for a reason that has no wording.
+            flat: Add each reason as columns: reason_1_feature, _value, _push, _code and _text, and so on.
+            keep: Columns of the new rows to pass through.
 
         Returns:
-            id, target, worth, REASON_CODE, sentence. REASON_CODE is a JSON list of `{"attr", "val", "pct"}`, largest
-            |val| first: the feature, its Shapley value, and its percentage of Σ|val| over all features.
+            id, target, worth, REASON_CODE, sentence, support, flags, fit_id. REASON_CODE is a JSON list of
+            `{"attr", "val", "pct"}`, largest |val| first: the feature, its Shapley value, and its percentage of Σ|val|
+            over all features. With approved wording, each also has a "code" and a "text".
         """
-        return reasons.reason_codes(self._explained, options.positive("top_k", top_k), wording or {})
+        choices = {"target": target, "direction": direction, "exclude": exclude, "wording": wording}
+        request = Request.of(top_k, **choices, strict=strict, flat=flat, keep=keep)  # type: ignore[arg-type]
+        return reasons.reason_codes(self._explained, request)
 
     def global_importance(
         self, method: str = "mean_abs", *, top_k: int = 3, target: Hashable | None = None
@@ -249,17 +276,11 @@ class Explanation:
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)
 
 
-def reasons_to_write(explanation: Explanation, top_k: int) -> Iterator[pd.DataFrame]:
-    """Its reason codes with no Python object for any row, in as many parts as keep their text small."""
-    parts = 1 + len(explanation._explained.patterns.codes) // PATTERNS_TO_WRITE
-    for rows in np.array_split(np.arange(len(explanation)), parts):
-        explained = explanation._explained.take(rows) if parts > 1 else explanation._explained
-        yield reasons.reason_codes(explained, top_k, {}, to_write=True).astype({"target": str})
+def reasons_to_write(explanation: Explanation, request: Request) -> Iterator[pd.DataFrame]:
+    """As `reasons.tables_to_write`."""
+    return reasons.tables_to_write(explanation._explained, request)
 
 
-def count_unseen(explanation: Explanation) -> dict[Hashable, int]:
-    """For each feature, the rows whose value the fit never saw."""
-    explained = explanation._explained
-    rows = np.bincount(explained.rows.pattern, minlength=len(explained.patterns.codes))
-    by_feature = zip(explained.codebook, explained.patterns.codes.T, strict=True)
-    return {coding.name: int(rows[codes >= coding.labels.size].sum()) for coding, codes in by_feature}
+def name_of_row(one_row: Explanation) -> Hashable:
+    """Its id or, failing that, its index: good enough for a title."""
+    return one_row._explained.rows.ids[0]

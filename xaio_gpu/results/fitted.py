@@ -1,9 +1,9 @@
 """What a fit starts from, and all that it leaves behind."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +79,16 @@ class Fit:
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the figures of trust, and not the sample of raw values that they come from."""
         return {**vars(self), "trust": SavedTrust(self.trust.fidelity, self.trust.findings)}
+
+    def with_history(self, **changes: Any) -> "Fit":
+        """With another reading or wording."""
+        return replace(self, history=replace(self.history, **changes))
+
+    @property
+    def holds_targets(self) -> bool:
+        """Whether even the smallest patterns enter the game with their own targets, as they all did in format 1."""
+        prior = self.history.game.prior
+        return prior is None or prior.least <= 1
 
     @property
     def local(self) -> LocalTables:

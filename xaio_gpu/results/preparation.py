@@ -71,7 +71,7 @@ def _target_detail(outcome: Outcome) -> str:
     form = outcome.form
     counts = outcome.counts
     if form.kind == "numeric":
-        what = f"from {form.low:g} to {form.high:g}"
+        what = f"between {form.low:g} and {form.high:g}"
     else:
         shown = form.names if len(form.names) <= FEW_LEVELS else [*form.names[:FEW_LEVELS], "…"]
         what = f"{len(form.names)} classes: {', '.join(map(str, shown))}"

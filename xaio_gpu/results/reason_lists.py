@@ -8,41 +8,65 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .citing import Cited
+from .phrases import Worded
+
 EXPONENT_FROM = 1e10  # Arrow spells a smaller whole number as an integer, so it needs a `.0`.
 _TEXT = pa.large_string()
 _NOTHING = pa.scalar("", _TEXT)
+_NO_REASONS = pa.scalar("[]", _TEXT)
 _ENDINGS = [',"pct":', '.0,"pct":', "},", ".0},", "}]", ".0}]"]
 _OF_PERCENT = 2  # places among those
 _OF_LIST = 4
 
 
-@lru_cache(maxsize=16)
-def _pieces(names: tuple[str, ...]) -> pa.Array:
-    """The endings, then each feature's opening, then the same for the first of a list."""
-    openings = [f'{{"attr":{json.dumps(name, ensure_ascii=False)},"val":' for name in names]
+def _json(text: str | None) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _with_openings(openings: Sequence[str]) -> pa.Array:
+    """The endings, then each opening, then the same for the first of a list."""
     pieces = [*_ENDINGS, *openings, *(f"[{opening}" for opening in openings)]
     return pa.array([piece.encode(errors="replace") for piece in pieces], _TEXT)
 
 
-def reason_lists(values: np.ndarray, names: Sequence[Hashable], top_k: int) -> pa.Array:
-    """For each line of values[line, feature]: JSON with its `top_k` largest, and their percentage of Σ|value|."""
-    sizes = np.abs(values)
-    order = np.argsort(-sizes, axis=1, kind="stable")[:, :top_k]
-    largest = np.take_along_axis(values, order, axis=1)
-    percent = (100 * np.abs(largest) / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).round(6)
-    numbers = np.stack([largest, percent])
+@lru_cache(maxsize=16)
+def _plain_pieces(names: tuple[str, ...]) -> pa.Array:
+    return _with_openings([f'{{"attr":{_json(name)},"val":' for name in names])
 
-    which = np.empty((3, *order.shape), np.int32)  # piece comes before a value, after it, and after a percentage
-    which[0] = len(_ENDINGS) + order
-    which[0, :, 0] += len(names)
+
+def _worded_pieces(names: tuple[str, ...], cited: Cited, worded: Worded) -> pa.Array:
+    feature_of = np.zeros(worded.texts.size, np.intp)
+    feature_of[worded.which] = cited.features
+    reasons = zip(feature_of.tolist(), worded.codes, worded.texts, strict=True)
+    return _with_openings(
+        [f'{{"attr":{_json(names[j])},"code":{_json(code)},"text":{_json(text)},"val":' for j, code, text in reasons]
+    )
+
+
+def reason_lists(cited: Cited, totals: np.ndarray, names: Sequence[Hashable], worded: Worded | None) -> pa.Array:
+    """For each line: JSON with its reasons, their percentage of its total and, if they are worded, their words."""
+    counts = cited.is_there.sum(axis=1)
+    bounds = np.append(0, np.cumsum(counts))
+    size = int(bounds[-1])
+    if not size:
+        return pa.repeat(_NO_REASONS, counts.size)
+    percent = (100 * np.abs(cited.pushes) / np.maximum(totals[:, None], 1e-300)).round(6)
+    numbers = np.stack([cited.pushes[cited.is_there], percent[cited.is_there]])
+
+    texts = tuple(map(str, names))
+    known = _worded_pieces(texts, cited, worded) if worded else _plain_pieces(texts)
+    which = np.empty((3, size), np.int32)  # piece comes before a value, after it, and after a percentage
+    which[0] = len(_ENDINGS) + (worded.which if worded else cited.features)[cited.is_there]
+    which[0, bounds[:-1][counts > 0]] += (len(known) - len(_ENDINGS)) // 2
     which[1:] = (numbers == np.rint(numbers)) & (np.abs(numbers) < EXPONENT_FROM)
-    which[2, :, :-1] += _OF_PERCENT
-    which[2, :, -1] += _OF_LIST
+    which[2] += _OF_PERCENT
+    which[2, bounds[1:][counts > 0] - 1] += _OF_LIST - _OF_PERCENT
 
-    size = order.size
-    pieces = _pieces(tuple(map(str, names))).take(which.ravel())
+    pieces = known.take(which.ravel())
     spelled = pa.array(numbers.ravel()).cast(_TEXT)
     in_turn = pieces[:size], spelled[:size], pieces[size : 2 * size], spelled[size:], pieces[2 * size :]
-    _, bounds, text = pc.binary_join_element_wise(*in_turn, _NOTHING).buffers()
-    line_bounds = np.frombuffer(bounds, np.int64)[: size + 1 : order.shape[1]].copy()
-    return pa.LargeStringArray.from_buffers(len(order), pa.py_buffer(line_bounds), text)
+    _, offsets, text = pc.binary_join_element_wise(*in_turn, _NOTHING).buffers()
+    line_offsets = np.frombuffer(offsets, np.int64)[bounds]
+    lists = pa.LargeStringArray.from_buffers(counts.size, pa.py_buffer(line_offsets), text)
+    return lists if counts.all() else pc.if_else(counts > 0, lists, _NO_REASONS)

@@ -1,180 +1,198 @@
-"""Reason codes and sentences, built once for each pair of pattern and explained class."""
+"""The table of reason codes. Its text is built once for each pair of pattern and explained class."""
 
-import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..prepare import bins
-from ..prepare.codebook import Coding
-from ..prepare.labels import OTHER, label_text, value_names
-from ..prepare.target_form import TargetForm
+from ..files.parts import unpacked
+from ..prepare.shapes import as_series
 from ..sources.columns import objects
-from ..sources.table import nearest_name
+from .citing import NEGLIGIBLE, Cited, Request, citable, classes_of, strongest
 from .explained import Explained, names_index
+from .flags import flags_of
+from .phrases import Lines, Phraser, Worded
 from .reason_lists import reason_lists
+from .sentences import Voice
 
-REASONS_IN_A_SENTENCE = 2
-KINDS_AT_A_TIME = 2**14
+LINES_AT_A_TIME = 2**14
+LINES_TO_WRITE = 2**15
+NO_VERDICT = "No verdict: the row is blank."
+NO_DECISION = "No verdict: the row has no decision to explain."
 
-Wording = Mapping[str, str] | Mapping[tuple[Hashable, Hashable], str] | Mapping[Hashable, str]
-"""Words for feature-values, by (feature, value) or by `<feature>_<value>`."""
-
-
-def phrase(coding: Coding, label: Hashable) -> str:
-    """A feature's value in words, for a sentence."""
-    if label is None:
-        return f"{coding.name} is missing"
-    if coding.pooled and label == OTHER:
-        return f"{coding.name} is rare"
-    if coding.edges is not None and coding.unit:
-        bin_labels = bins.labels(coding.edges, coding.unit)
-        if label in bin_labels:
-            label = bins.in_words(coding.edges, bin_labels.index(label), coding.unit)  # type: ignore[arg-type]
-    is_long_float = isinstance(label, float) and len(str(label)) > 12
-    return f"{coding.name} is {label:.6g}" if is_long_float else f"{coding.name} is {label}"
+Texts: TypeAlias = pa.Array | np.ndarray
 
 
-def _check_wording(explained: Explained, wording: Wording) -> None:
-    """Raise ValueError for a key that fits no feature-value."""
-    every_name = []
-    valid_keys: set[Hashable] = set()
-    for coding, labels in zip(explained.codebook, explained.labels, strict=True):
-        names = value_names(coding.name, labels)
-        every_name += names
-        if_missing = [(coding.name, None), *value_names(coding.name, np.array([None]))]  # Any day may bring one.
-        valid_keys.update(names, [(coding.name, label) for label in labels], if_missing)
-    for key in wording:
-        if key not in valid_keys:
-            spelled = "_".join(map(str, key)) if isinstance(key, tuple) else key
-            hint = nearest_name(spelled, every_name, "feature-values")
-            raise ValueError(f"wording has the key {key!r}, which is not a value of an explained feature. {hint}")
+class _Said(NamedTuple):
+    """Of some lines."""
 
-
-def _words(explained: Explained, features: np.ndarray, codes: np.ndarray, wording: Wording) -> np.ndarray:
-    """Each of these feature-values in words."""
-    given: dict[Hashable, str] = dict(wording)  # type: ignore[arg-type]
-    width = len(explained.codebook)
-    which, distinct = pd.factorize((codes.astype(np.int64) * width + features).ravel())
-    phrases = []
-    for code, feature in (divmod(key, width) for key in distinct.tolist()):
-        coding = explained.codebook[feature]
-        label = explained.labels[feature][code]
-        by_name = given.get(f"{coding.name}_{label_text(label)}", phrase(coding, label))
-        phrases.append(given.get((coding.name, label), by_name))
-    return objects(phrases)[which].reshape(codes.shape)
+    worths: np.ndarray
+    lists: Texts
+    sentences: Texts
+    flat: dict[str, np.ndarray]  # [line, place], by the end of the columns' names
 
 
 @dataclass(frozen=True)
-class _Voice:
-    """How sentences speak of one class. Its numbers come already scaled, to percent for a probability."""
+class _Speaker:
+    """Answers one request about one explanation."""
 
-    subject: str
-    decimals: int
-    overall: str
-    prefix: str  # of a worth
-    percent: str  # after a worth
-    points: str  # after the first push
-    higher: str
-    lower: str
-    same: str
+    explained: Explained
+    request: Request
+    may_cite: np.ndarray  # [feature]
+    phraser: Phraser
 
     @classmethod
-    def of(cls, form: TargetForm, target: int, base: float) -> "_Voice":
-        is_chance = form.units == "probability"
-        # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
-        step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_chance else (form.high - form.low) / 100
-        decimals = max(0, -math.floor(math.log10(step) + 1e-9))
-        is_amount = form.kind in ("numeric", "score")
-        return cls(
-            subject=form.title(target),
-            decimals=decimals,
-            overall=f"{100 * base if is_chance else base:,.{decimals}f}",
-            prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
-            percent="%" if is_chance else "",
-            points=" points" if is_chance else "",
-            higher="higher" if is_amount else "more likely",
-            lower="lower" if is_amount else "less likely",
-            same="as likely" if is_chance else "the same",
+    def of(cls, explained: Explained, request: Request) -> "_Speaker":
+        return cls(explained, request, citable(explained, request.exclude), Phraser.of(explained, request))
+
+    @property
+    def speaks_by_row(self) -> bool:
+        return self.request.flat or self.phraser.needs_own_values
+
+    @property
+    def _negligible(self) -> float:
+        return NEGLIGIBLE * (self.explained.target.high - self.explained.target.low)
+
+    def _one_way(self, values: np.ndarray, signs: np.ndarray | int, most: int) -> Cited:
+        return strongest(values, values * signs, self._negligible, self.may_cite, most)
+
+    def _flat(self, lines: Lines, cited: Cited, worded: Worded) -> dict[str, np.ndarray]:
+        assert lines.rows is not None
+        names = objects([*map(str, self.explained.feature_names)])
+        own_values = np.full(cited.features.shape, None)
+        for j in range(names.size):
+            line, place = np.nonzero(cited.is_there & (cited.features == j))
+            own_values[line, place] = self.explained.own_values(j, lines.rows[line])
+        return {
+            "feature": np.where(cited.is_there, names[cited.features], None),  # type: ignore[call-overload]
+            "value": own_values,
+            "push": np.where(cited.is_there, cited.pushes, np.nan),
+            "code": worded.codes[worded.which],
+            "text": worded.texts[worded.which],
+        }
+
+    def say(self, lines: Lines) -> _Said:
+        explained = self.explained
+        request = self.request
+        values = explained.patterns.values[lines.patterns, :, lines.target]
+        worths = explained.patterns.low + explained.patterns.worths[lines.patterns, lines.target]
+        sizes = np.abs(values)
+        base = float(explained.base_values[lines.target])
+        is_one_way = request.direction != "both"
+        if is_one_way:
+            listed = self._one_way(values, 1 if request.direction == "for" else -1, request.listed)
+            spoken = Cited(*(part[:, : request.in_a_sentence] for part in listed))
+        else:
+            listed = strongest(values, sizes, -1.0, self.may_cite, request.listed)
+            spoken = self._one_way(values, np.where(worths >= base, 1, -1)[:, None], request.in_a_sentence)
+
+        is_approved = bool(self.phraser.book.phrases)
+        needs_words = is_approved or request.flat or request.strict
+        worded = self.phraser.word(lines, listed, self._negligible) if needs_words else None
+        voice = Voice.of(explained.target, lines.target, base, cites_all=bool(self.may_cite.all()))
+        spoken = voice.worth_saying(spoken)
+        return _Said(
+            worths,
+            reason_lists(listed, sizes.sum(axis=1), explained.feature_names, worded if is_approved else None),
+            voice.sentences(worths, spoken, self.phraser.word(lines, spoken, 0.0), of_any_worth=is_one_way),
+            self._flat(lines, listed, worded) if request.flat and worded else {},
         )
 
-    def _rounded(self, numbers: np.ndarray) -> np.ndarray:
-        """As text. Few are left once they are rounded, and each of those is formatted once."""
-        which, distinct = pd.factorize(numbers.ravel().round(self.decimals) + 0.0, use_na_sentinel=False)
-        return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[which].reshape(numbers.shape)
+    def say_nothing(self) -> _Said:
+        """Two lines: for a blank row, and for one without a decision."""
+        shape = 2, min(self.request.listed, int(self.may_cite.sum()))
+        ends = ("feature", "value", "push", "code", "text") if self.request.flat else ()
+        flat = {end: np.full(shape, np.nan if end == "push" else None) for end in ends}
+        return _Said(np.full(2, np.nan), objects(["[]", "[]"]), objects([NO_VERDICT, NO_DECISION]), flat)
 
-    def sentences(self, worths: np.ndarray, rises: np.ndarray, words: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """Where each worth stands against the base value, and the feature-values that push it there most.
-
-        `words` and `pushes` are [reason, line]. Adding arrays of objects joins their texts.
-        """
-        direction = rises.view(np.int8)
-        shown = self._rounded(worths)
-        reasons = words + (objects([" (-", " (+"])[direction] + self._rounded(pushes))
-        because = reasons[0] + f"{self.points})"
-        for reason, push in zip(reasons[1:], pushes[1:], strict=True):
-            is_shown = push.round(self.decimals) > 0
-            because[is_shown] += " and " + reason[is_shown] + ")"
-        opening = objects([f"{self.subject} is {way} ({self.prefix}" for way in (self.lower, self.higher)])[direction]
-        against = f"{self.percent}, against {self.overall}{self.percent} overall) mainly because "
-        sentences = opening + shown + against + because + "."
-        sentences[shown == self.overall] = (
-            f"{self.subject} is {self.same} as overall ({self.prefix}{self.overall}{self.percent})."
-        )
-        return sentences
+    def say_all(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_Said], np.ndarray]:
+        """What is said, and each row's line among all of that. A class of −1 gets no verdict."""
+        said = [self.say_nothing()]
+        line_of_row = (~is_blank).astype(np.int32)
+        lines_so_far = 2
+        for target in np.flatnonzero(np.bincount(classes + 1)[1:]).tolist():
+            rows = np.flatnonzero(classes == target)
+            patterns = self.explained.rows.pattern[rows]
+            line, patterns = (np.arange(rows.size), patterns) if self.speaks_by_row else pd.factorize(patterns)
+            line_of_row[rows] = lines_so_far + line
+            lines_so_far += patterns.size
+            for first in range(0, patterns.size, LINES_AT_A_TIME):
+                some = slice(first, first + LINES_AT_A_TIME)
+                said.append(self.say(Lines(patterns[some], target, rows[some] if self.speaks_by_row else None)))
+        return said, line_of_row
 
 
-def _sentences(explained: Explained, patterns: np.ndarray, target: int, wording: Wording) -> np.ndarray:
-    base = float(explained.base_values[target])
-    scale = 100 if explained.target.units == "probability" else 1
-    values = explained.patterns.values[patterns, :, target]
-    worths = explained.patterns.low + explained.patterns.worths[patterns, target]
-    rises = worths >= base
-    pushes = scale * np.where(rises[:, None], values, -values)
-    features = np.argsort(-pushes, axis=1, kind="stable")[:, :REASONS_IN_A_SENTENCE].T
-    words = _words(explained, features, explained.patterns.codes[patterns, features], wording)
-    voice = _Voice.of(explained.target, target, base)
-    return voice.sentences(scale * worths, rises, words, pushes[np.arange(patterns.size), features])
+def _in_arrow(texts: Sequence[Texts], line: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    by_line = pa.chunked_array(texts, pa.large_string()).combine_chunks()
+    return pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays(line, by_line))
 
 
-def _in_arrow(texts: list[pa.Array | np.ndarray], kind: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    by_kind = pa.chunked_array(texts, pa.large_string()).combine_chunks()
-    return pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays(kind.astype(np.int32), by_kind))
+def _as_objects(texts: Sequence[Texts], line: np.ndarray) -> pd.Index:
+    return pd.Index(np.concatenate(texts)[line], dtype=object, copy=False)
 
 
-def _as_objects(texts: list[pa.Array | np.ndarray], kind: np.ndarray) -> pd.Index:
-    return pd.Index(np.concatenate([np.empty(0, object), *texts])[kind], dtype=object, copy=False)
+def _class_names(names: Sequence[Hashable], classes: np.ndarray, to_write: bool) -> pd.Index | pd.Series:
+    if to_write:
+        return as_series(pa.array([*map(str, names)]).take(pa.array(classes, mask=classes < 0)))
+    if classes.min(initial=0) < 0:
+        return pd.Index(objects([*names, None])[classes], dtype=object)
+    return names_index(names).take(classes)
 
 
-def reason_codes(explained: Explained, top_k: int, wording: Wording, *, to_write: bool = False) -> pd.DataFrame:
-    """id, target, worth, REASON_CODE, sentence. The rows of one kind share their text instead of each holding a copy:
-    as Python's strings or, if it is only `to_write`, in an Arrow dictionary."""
-    if wording:
-        _check_wording(explained, wording)
-    classes = explained.classes()
-    kind, pattern_of_kind, class_of_kind = explained.kinds(classes)
-    lists = []
-    sentences = []
-    for target in np.flatnonzero(np.bincount(class_of_kind)).tolist():
-        of_class = pattern_of_kind[class_of_kind == target]
-        for first in range(0, of_class.size, KINDS_AT_A_TIME):
-            patterns = of_class[first : first + KINDS_AT_A_TIME]
-            lists.append(reason_lists(explained.patterns.values[patterns, :, target], explained.feature_names, top_k))
-            sentences.append(_sentences(explained, patterns, target, wording))
-    place_of_kind = np.empty_like(class_of_kind)
-    place_of_kind[np.argsort(class_of_kind, kind="stable")] = np.arange(class_of_kind.size)
-    place = place_of_kind[kind]
+def _flat_columns(said: list[_Said], line: np.ndarray) -> dict[Hashable, object]:
+    joined = {end: np.concatenate([part.flat[end] for part in said]) for end in said[0].flat}
+    columns: dict[Hashable, object] = {}
+    for place in range(joined["push"].shape[1] if joined else 0):
+        for end, by_line in joined.items():
+            by_row = by_line[line, place]
+            column = by_row if end == "push" else as_series(pa.array(by_row, pa.large_string()))
+            columns[f"reason_{place + 1}_{end}"] = column
+    return columns
+
+
+def _add_kept(columns: dict[Hashable, object], explained: Explained, keep: list[Hashable], to_write: bool) -> None:
+    for name in keep:
+        if explained.arrival is None:
+            raise ValueError(f"keep names {name!r}, but these rows come without their table. Call explain(df) with it.")
+        column = explained.arrival.column(name, "kept")
+        columns[f"input_{name}" if name in columns else name] = unpacked(column) if to_write else column
+
+
+def _table(speaker: _Speaker, to_write: bool) -> pd.DataFrame:
+    explained = speaker.explained
+    ids = explained.ids
+    classes = classes_of(explained, speaker.request.target)
+    flags = flags_of(explained, classes < 0 if classes.min(initial=0) < 0 else None)
+    classes = np.where(flags.is_blank, -1, classes)
+    said, line = speaker.say_all(classes, flags.is_blank)
     as_column = _in_arrow if to_write else _as_objects
-    return pd.DataFrame(
-        {
-            "id": explained.rows.ids.copy(deep=True),
-            "target": names_index(explained.target.names).take(classes),
-            "worth": (explained.patterns.low + explained.patterns.worths[pattern_of_kind, class_of_kind])[kind],
-            "REASON_CODE": as_column(lists, place),
-            "sentence": as_column(sentences, place),
-        },
-        copy=False,
-    )
+    columns: dict[Hashable, object] = {
+        "id": ids.copy(deep=True),
+        "target": _class_names(explained.target.names, classes, to_write),
+        "worth": np.concatenate([part.worths for part in said])[line],
+        "REASON_CODE": as_column([part.lists for part in said], line),
+        "sentence": as_column([part.sentences for part in said], line),
+    }
+    if explained.patterns.support is not None:
+        columns["support"] = explained.patterns.support.take(explained.rows.pattern)
+        columns["flags"] = as_column([objects(flags.texts)], flags.which)
+        columns["fit_id"] = as_column([objects([explained.origin.fit_id])], np.zeros(line.size, np.int8))
+    columns |= _flat_columns(said, line)
+    _add_kept(columns, explained, speaker.request.keep, to_write)
+    return pd.DataFrame(columns, copy=False)
+
+
+def reason_codes(explained: Explained, request: Request) -> pd.DataFrame:
+    """Rows that have the same text share one string."""
+    return _table(_Speaker.of(explained, request), to_write=False)
+
+
+def tables_to_write(explained: Explained, request: Request) -> Iterator[pd.DataFrame]:
+    """The same with no Python object for any row, in as many parts as keep their text small."""
+    by_row = _Speaker.of(explained, request).speaks_by_row
+    parts = 1 + (explained.rows.lines if by_row else len(explained.patterns.codes)) // LINES_TO_WRITE
+    for rows in np.array_split(np.arange(explained.rows.lines), parts):
+        yield _table(_Speaker.of(explained.take(rows) if parts > 1 else explained, request), to_write=True)

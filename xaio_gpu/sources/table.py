@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 2**31 - 1
 EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
 
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 FETCH_ROWS = 2**14  # of a cuDF column, when the device has no room to convert it whole
 
 # These come from libraries that may not be installed, and are told apart by looking at them.
@@ -143,6 +144,7 @@ class Table:
         self._data = data
         self._is_matrix = _is_matrix(data)
         self._beside = dict(beside or {})
+        self.is_one_record = False
         self._fetches = False  # whether columns are brought to main memory
         self.rows = _common_length(data) if isinstance(data, Mapping) else len(data)
         if self.rows > MAX_ROWS:
@@ -153,6 +155,37 @@ class Table:
     def of(cls, data: AnyTable | DaskFrame) -> "Table":
         """A table in memory as it is, or a Dask DataFrame's columns without its rows."""
         return cls(without_rows(data) if is_partitioned(data) else data)
+
+    @classmethod
+    def of_new_rows(cls, data: AnyTable) -> "Table":
+        """Also of a single one: a dict of single values, or a row of a frame."""
+        if isinstance(data, pd.Series):
+            table = cls(pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name]))
+        elif isinstance(data, Mapping) and data and all(map(pd.api.types.is_scalar, data.values())):
+            table = cls({name: [value] for name, value in data.items()})
+        else:
+            return cls(data)
+        table.is_one_record = True
+        return table
+
+    @property
+    def index_names(self) -> list[Hashable]:
+        """Those of a frame's index."""
+        return list(self._data.index.names) if library(self._data) in ("pandas", "cudf") else []
+
+    def on_host(self, name: Hashable) -> pd.Series:
+        """A column in main memory: a pandas frame's in its own type. It may share the caller's memory."""
+        column = self._as_given(name)
+        return column if isinstance(column, pd.Series) else host_column(self[name])
+
+    def with_copies(self, names: Sequence[Hashable]) -> "Table":
+        """The table with these columns safe from the caller's later changes, unless they are on a device."""
+        table = copy.copy(self)
+        if library(self._data) == "pandas" and _COPIES_ON_WRITE:
+            table._data = self._data.copy(deep=False) if names else self._data
+        else:
+            table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
+        return table
 
     def _as_given(self, name: Hashable) -> Column:
         if name in self._beside:

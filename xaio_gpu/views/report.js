@@ -93,7 +93,7 @@ function showRow(row, line) {
   const bars = steps.map(([name, value, colour], i) => bar(name, ends[i], ends[i + 1], push(value), `var(--${colour})`));
   bars.splice(row.pushes.length, 0, total("expected for such a row", ends[row.pushes.length]));
   byId("detail").replaceChildren(
-    make("h3", {}, `Row ${row.id}: ${data.classes[row.target]}`),
+    make("h3", {}, `${data.real ? "Row " : ""}${row.id}: ${data.classes[row.target]}`),
     make("p", {}, row.sentence),
     total("overall", row.base), ...bars, row.residual === null ? "" : total("actual", ends.at(-1)),
     make("p", { className: "soft" }, `Support: ${row.support.toLocaleString("en")} fitted ${row.support === 1 ? "row has" : "rows have"} exactly these values.`),
@@ -104,7 +104,7 @@ function showRow(row, line) {
 function setUpRows() {
   const names = data.features.map((feature) => feature.name);
   const cells = data.rows.map((row) => [data.classes[row.target], ...names.map((name) => row.values[row.features.indexOf(name)])]);
-  const lines = fillTable("rows", ["id", "outcome", ...names],
+  const lines = fillTable("rows", [...(data.real ? ["id", "outcome"] : ["example", "expected"]), ...names],
     data.rows.map((row, i) => [make("button", { type: "button" }, row.id), ...cells[i]]));
   lines.forEach((line, i) => line.addEventListener("click", () => showRow(data.rows[i], line)));
   byId("rows").addEventListener("keydown", (event) => {
@@ -126,6 +126,9 @@ function setUpRows() {
   byId("search").addEventListener("input", search);
   search();
   byId("single").hidden = !lines.length;
+  byId("real").hidden = !data.real || !lines.length;
+  byId("anonymous").hidden = data.real;
+  byId("search").placeholder = data.real ? "an id or a value" : "a value";
   lines[0]?.click();
 }
 

@@ -13,7 +13,7 @@ from ..files.writing import whole_file
 from ..results.explanation import Explanation
 from ..results.fitted import Fit
 from ..results.levels import fitted_levels
-from ..results.reasons import phrase
+from ..results.phrases import phrase
 from ..version import __version__
 from .steps import steps
 
@@ -57,16 +57,18 @@ def _findings(fit: Fit, chance: pd.DataFrame | None) -> list[Record]:
     return found
 
 
-def _rows(shown: Explanation) -> list[Record]:
+def _rows(shown: Explanation, are_real: bool) -> list[Record]:
     form = shown.target
     found: list[Record] = []
-    for row, line in enumerate(shown.reason_codes(1).itertuples()):
+    for row, line in enumerate(shown.reason_codes().itertuples()):
+        if line.target is None:
+            continue
         target = form.place(line.target)
         way = steps(shown[row], target)
         reliability = None if way.residual is None else float(form.reliability(np.array(way.residual)))
         found.append(
             {
-                "id": str(line.id),
+                "id": str(line.id) if are_real else f"Example {row + 1}",
                 "target": target,
                 "sentence": line.sentence,
                 "reliability": reliability,
@@ -94,6 +96,7 @@ def _settings(fit: Fit) -> list[list[str]]:
         ["Features explained", f"{history.game.width}, of {len(fit.overall.candidates)} candidates"],
         ["Rows fitted", f"{int(history.support.sum()):,}"],
         ["Rows summed up", f"{int(fit.overall.summary.frequency[0].sum()):,}"],
+        ["Fit", history.origin.fit_id],
         ["Back end", fit.backend],
         ["Version", f"xaio_gpu {__version__}"],
     ]
@@ -127,7 +130,9 @@ def _page(data: Record) -> str:
     return before + text.replace("<", "\\u003c") + after
 
 
-def write(path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation | None, study: "Study | None") -> None:
+def write(
+    path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation, study: "Study | None", *, are_real: bool
+) -> None:
     """Write the page, in one step."""
     form = fit.history.target
     data: Record = {
@@ -137,7 +142,8 @@ def write(path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation 
         "numeric": form.kind == "numeric",
         "base": fit.history.base_values.tolist(),
         "features": _findings(fit, chance),
-        "rows": _rows(shown) if shown else [],
+        "rows": _rows(shown, are_real),
+        "real": are_real,
         "columns": _columns(fit),
         "settings": _settings(fit),
         "study": study and _study(study),

@@ -1,0 +1,320 @@
+"""A broken feed never passes in silence, and a sound one is never refused."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import BrokenFeedError, Explainer
+from xaio_gpu.cli import feed
+from xaio_gpu.files import writing
+
+from .helpers import cut_up
+from .lender import FEATURES, HISTORY, TONIGHT, applicants, apply, loaded, plain, saved
+
+CSV = TONIGHT.to_csv(index=False, lineterminator="\n")
+BREAKS = {
+    "all missing": (TONIGHT.assign(debt=np.nan), r"'debt' is missing in 100% .* against 0% in the fit"),
+    "a fifth missing": (TONIGHT.assign(debt=TONIGHT["debt"][200:]), r"'debt' is missing in 20% .* against 0%"),
+    "Y and N": (TONIGHT.assign(verified=np.where(TONIGHT["verified"], "Y", "N")), "'verified' .* such as 'Y', in 100%"),
+    "thousands": (
+        TONIGHT.assign(income=TONIGHT["income"] / 1000),
+        r"'income' is out of range .* in 9\d.*% .* against 0%",
+    ),
+    "cents": (TONIGHT.assign(income=TONIGHT["income"] * 100), "'income' is out of range"),
+    "percent": (TONIGHT.assign(debt=TONIGHT["debt"] * 100), "'debt' is out of range"),
+    "years for months": (TONIGHT.assign(term=TONIGHT["term"] // 12), "'term' has a value that the fit never saw"),
+    "new codes": (TONIGHT.assign(employer=TONIGHT["employer"].str[-1]), r"'employer' .* rare.* 100% .* against [45]"),
+    "swapped numbers": (
+        TONIGHT.rename(columns={"score": "income", "income": "score"}),
+        "'score' is out.*'income' is out",
+    ),
+    "swapped labels": (TONIGHT.rename(columns={"sex": "housing", "housing": "sex"}), "'housing' has a value"),
+}
+
+
+@pytest.fixture(params=["smoothed", "LIDE"])
+def either(request, tmp_path):
+    return loaded(tmp_path, request.param)
+
+
+@pytest.fixture
+def explainer(tmp_path):
+    return loaded(tmp_path)
+
+
+@pytest.mark.parametrize(("broken", "message"), BREAKS.values(), ids=BREAKS)
+def test_a_broken_column_is_refused_unless_that_is_waived(either, broken, message):
+    with pytest.raises(BrokenFeedError, match=f"{message}.*Check the feed.*check_feed=False"):
+        either.explain(broken)
+    sound = either.explain(TONIGHT).reason_codes()["flags"]
+    assert (either.explain(broken, check_feed=False).reason_codes()["flags"] != sound).mean() >= 0.2
+
+
+@pytest.mark.parametrize("name", ["tonight.csv", "tonight.parquet"])
+def test_apply_refuses_it_too(tmp_path, capsys, name):
+    broken, _ = BREAKS["thousands"]
+    assert apply(tmp_path, broken, name=name) == (1, None)
+    assert "'income' is out of range" in (error := capsys.readouterr().err)
+    assert "--no-feed-check" in error
+    assert apply(tmp_path, broken, "--no-feed-check", name=name)[0] == 0
+    assert "as income: out of range" in capsys.readouterr().out
+
+
+def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 25)
+    few = TONIGHT.assign(debt=TONIGHT["debt"][30:])
+    many, _ = BREAKS["a fifth missing"]
+    assert plain(apply(tmp_path, few)[1]) == plain(explainer.explain(few).reason_codes())
+    assert apply(tmp_path, many[::-1]) == (1, None)
+    cuts = [0, 30, 30, 35, 1000]
+    assert len(explainer.explain(cut_up(few, cuts)).reason_codes().compute()) == 1000
+    lazy = explainer.explain(cut_up(many, range(0, 1001, 100)))
+    with pytest.raises(BrokenFeedError, match="in 20% of"):
+        lazy.reason_codes()
+    with pytest.raises(BrokenFeedError):
+        lazy.to_parquet(tmp_path / "reasons")
+    assert not (tmp_path / "reasons").exists()
+
+
+def test_other_units_show_in_a_column_that_spans_them_all(rng):
+    df = pd.DataFrame({"balance": rng.lognormal(6, 2, 20_000).round(2), "x": rng.integers(0, 3, 20_000)})
+    df.loc[0, "balance"] = 1e12
+    explainer = Explainer().fit(df, y=df["balance"].to_numpy() > 400)
+    for factor in (1000, 0.001):
+        with pytest.raises(BrokenFeedError, match=r"'balance' .* as if in other units"):
+            explainer.explain(df.assign(balance=df["balance"] * factor))
+    for tenth in (df.nsmallest(2000, "balance"), df.nlargest(2000, "balance")):
+        assert set(explainer.explain(tenth).reason_codes()["flags"]) == {""}
+
+
+def test_other_units_show_in_a_column_that_is_nearly_all_zeros(rng):
+    loss = rng.normal(2000, 300, 20_000).round() * (rng.random(20_000) < 0.03)
+    explainer = Explainer().fit({"loss": loss, "x": rng.integers(0, 3, 20_000)}, y=loss > 2000)
+    for factor in (1000, 0.001):
+        with pytest.raises(BrokenFeedError, match="'loss' is out of range"):
+            explainer.explain({"loss": loss * factor, "x": np.zeros(20_000, int)})
+    assert len(explainer.explain({"loss": loss[loss > 0], "x": np.zeros((loss > 0).sum(), int)})) > 500
+
+
+def test_drift_is_no_breakage(either):
+    fresh = applicants(20_000, 2)
+    drifted = [
+        fresh.assign(income=fresh["income"] * 1.3, score=fresh["score"].where(fresh["score"] < 0, fresh["score"] - 40)),
+        fresh.query("housing == 'rent' and sex == 'male' and not verified and term == 60"),
+        fresh.query("score == -9"),
+        fresh.query("income == 0"),
+        *(ends(200, name) for ends in (fresh.nlargest, fresh.nsmallest) for name in ("income", "score", "debt")),
+    ]
+    for df in drifted:
+        assert either.explain(df[:500]).reason_codes()["flags"].str.contains("out of range").mean() < 0.05
+
+
+@pytest.mark.parametrize("rows", [20, 60, 300])
+def test_a_small_fit_takes_fresh_rows(rows):
+    for seed in range(5):
+        explainer = Explainer().fit(applicants(rows, 10 + seed), target_cols="decision", id_col="applicant")
+        assert len(explainer.explain(TONIGHT)) == len(TONIGHT)
+
+
+@pytest.mark.parametrize("days", [3, 900])
+def test_time_goes_on(rng, days):
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, days, 900), "D")
+    df = pd.DataFrame({"day": day, "year": rng.integers(2018, 2021, 900), "y": rng.random(900)})
+    explainer = Explainer().fit(df, target_cols="y")
+    later = df.assign(day=pd.Timestamp("2026-05-01"), year=2026)
+    assert set(explainer.explain(later).reason_codes()["flags"]) == {""}
+    with pytest.raises(BrokenFeedError, match="'day'"):
+        explainer.explain(later.assign(day=pd.Timestamp("1970-01-01")))
+
+
+def test_lines_count_by_their_counts():
+    df = pd.DataFrame({"a": [*"xyz", None] * 20, "b": np.arange(80) // 4, "n": [500, 500, 500, 1] * 20})
+    explainer = Explainer().fit(df.assign(y=df["b"] % 3), target_cols="y", count_col="n")
+    assert len(explainer.explain(df)) == 80
+    with pytest.raises(BrokenFeedError, match="'a' is missing in 25%"):
+        explainer.explain(df.assign(n=1))
+
+
+def test_the_columns_of_groups_are_checked():
+    df = pd.get_dummies(HISTORY, columns=["housing"])
+    explainer = Explainer().fit(df, target_cols="decision", id_col="applicant", groups={"means": ["income", "debt"]})
+    with pytest.raises(BrokenFeedError, match="'income' is out of range"):
+        explainer.explain(df.assign(income=df["income"] / 1000))
+    with pytest.raises(BrokenFeedError, match="'housing' has a value that the fit never saw"):
+        explainer.explain(df.assign(housing_rent=False))
+
+
+def test_a_file_of_format_1_is_checked_too():
+    explainer = Explainer.load(Path(__file__).parent / "saved" / "v1-smoothed.xaio")
+    blank = pd.DataFrame(None, range(50), [coding.name for coding in explainer.codebook])
+    with pytest.raises(BrokenFeedError, match="is missing in 100%"):
+        explainer.explain(blank)
+
+
+def test_a_few_odd_rows_are_flagged(either, backend):
+    either.backend = backend
+    df = TONIGHT.query("employer < 'G'")[:40].reset_index(drop=True).astype({"verified": object})
+    odd = {"income": 45.0, "score": 4000, "debt": np.nan, "housing": "boat", "employer": "Acme", "verified": "Y"}
+    for row, (name, value) in enumerate(odd.items()):
+        df.loc[row, name] = value
+    df.loc[2, "term"] = 48
+    flags = either.explain(df).reason_codes()["flags"].tolist()
+    assert flags[:2] == ["income: out of range", "score: out of range"]
+    assert sorted(flags[2].split("; ")) == ["debt: missing", "term: unseen"]
+    assert flags[3:] == ["housing: unseen", "employer: rare", "verified: unseen"] + [""] * 34
+    assert [either.explain(df[row : row + 1]).reason_codes()["flags"][0] for row in range(7)] == flags[:7]
+
+
+def test_fitted_rows_have_the_flags_that_they_would_have_as_new_ones():
+    explainer = Explainer().fit(HISTORY.assign(debt=HISTORY["debt"][40:]), target_cols="decision", id_col="applicant")
+    fitted = explainer.explain().reason_codes()
+    assert set(fitted["flags"][:40].str.contains("debt: missing")) == {True}
+    assert plain(explainer.explain(HISTORY.assign(debt=HISTORY["debt"][40:])).reason_codes()) == plain(fitted)
+
+
+@pytest.mark.parametrize("target", [None, "declined"])
+def test_a_blank_row_gets_no_verdict(either, target):
+    line = plain(either.explain(dict.fromkeys(FEATURES)).reason_codes(target=target, flat=True))
+    assert [line[name] for name in ("target", "worth", "reason_1_feature")] == [[None]] * 3
+    assert (line["REASON_CODE"], line["flags"], line["sentence"]) == (
+        ["[]"],
+        ["blank"],
+        ["No verdict: the row is blank."],
+    )
+
+
+@pytest.mark.parametrize("engine", ["smoothed", "LIDE"])
+@pytest.mark.parametrize("respell", [str.upper, " {} ".format])
+def test_respelt_values_match_though_the_pool_holds_other_spellings(tmp_path, engine, respell):
+    history = HISTORY.copy()
+    history.loc[:2, "employer"] = "firm a"
+    fitted = Explainer(engine).fit(history, target_cols="decision", id_col="applicant")
+    fitted.save(tmp_path / "fit.xaio")
+    explainer = Explainer.load(tmp_path / "fit.xaio")
+    assert explainer.explain(history).values.tobytes() == fitted.explain().values.tobytes()
+    respelt = TONIGHT.assign(**{name: TONIGHT[name].map(respell) for name in ("employer", "housing")})
+    assert explainer.explain(respelt).values.tobytes() == explainer.explain(TONIGHT).values.tobytes()
+
+
+@pytest.mark.parametrize("name", ["tonight.csv", "tonight.parquet"])
+def test_apply_matches_respelt_values_and_headers(tmp_path, name):
+    respelt = TONIGHT.assign(employer=TONIGHT["employer"].str.upper() + " ").rename(columns=str.upper)
+    assert plain(apply(tmp_path, respelt, name=name)[1]) == plain(apply(tmp_path, TONIGHT)[1])
+
+
+@pytest.mark.parametrize("odd", ["045000", "42,5", "4.2.8", "1.234,50", "forty", "2020-03-15"])
+@pytest.mark.parametrize("spell", ["{:,.2f}".format, "${:,.0f}".format, "{:.0f}".format])
+def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
+    df = TONIGHT.assign(income=TONIGHT["income"].map(spell))
+    expected = plain(explainer.explain(TONIGHT[1:]).reason_codes())
+    df.loc[0, "income"] = odd
+    for reasons in (explainer.explain(df).reason_codes(), apply(tmp_path, df)[1]):
+        assert plain(reasons[1:]) == expected
+        assert "income" in reasons["flags"][0] or odd == "1.234,50"
+
+
+@pytest.mark.parametrize("lost", [1, 2, 3, 4, 12, 30])
+def test_a_file_cut_in_its_last_row(tmp_path, capsys, lost):
+    status, written = apply(tmp_path, CSV[:-lost])
+    printed = capsys.readouterr()
+    if lost == 1:
+        assert plain(written) == plain(apply(tmp_path, CSV)[1])
+        assert "Row 1001 stops at" in printed.out
+    else:
+        assert (status, written) == (1, None)
+        assert "cut off: its last row, row 1001" in printed.err
+
+
+@pytest.mark.parametrize(
+    "trailer",
+    [
+        "TRAILER,1000\n",
+        "1000 rows",
+        "\nEOF\n",
+        "Total,,51234567,,,,,,\n",
+        "TRL,001000,,,,,,,",
+        "\x1a",
+        "Sent by LOS v2\n(1000 rows)\n",
+    ],
+)
+def test_a_trailer_is_skipped_and_named(tmp_path, capsys, trailer):
+    _, written = apply(tmp_path, CSV + trailer)
+    assert "a trailer" in capsys.readouterr().out
+    assert plain(written) == plain(apply(tmp_path, CSV)[1])
+
+
+def test_an_odd_last_applicant_is_no_trailer(tmp_path):
+    assert apply(tmp_path, CSV + "A9,,,,,,,,\n")[1]["flags"].iloc[-1] == "blank"
+    ragged = CSV.replace(",36\n", "\n", 5) + "A9,700,50000,0.2,own,Firm A,True,male\n"
+    assert apply(tmp_path, ragged)[1]["flags"].iloc[-1] == "term: missing"
+
+
+@pytest.mark.parametrize("rows", [5, 1000])
+def test_a_tail_of_zero_bytes(tmp_path, capsys, rows):
+    assert apply(tmp_path, TONIGHT[:rows].to_csv(index=False)[:-9] + "\0" * 4096) == (1, None)
+    assert f"Line {rows + 1} holds zero bytes" in capsys.readouterr().err
+
+
+def test_the_id_column(explainer, tmp_path, capsys):
+    ids = TONIGHT["applicant"].tolist()
+    for df in (TONIGHT.rename(columns=str.upper), TONIGHT.set_index("applicant")):
+        assert explainer.explain(df).reason_codes()["id"].tolist() == ids
+    renamed = TONIGHT.rename(columns={"applicant": "ref"})
+    for rows in (renamed, cut_up(renamed, [0, 1000])):
+        with pytest.raises(ValueError, match=r"id column 'applicant' is not among.*id_col="):
+            explainer.explain(rows).reason_codes()
+    assert explainer.explain(renamed, id_col="ref").ids.tolist() == ids
+    assert explainer.explain(renamed, id_col=False).ids.tolist() == list(range(1000))
+    assert apply(tmp_path, renamed) == (1, None)
+    assert "--id" in capsys.readouterr().err
+    assert apply(tmp_path, renamed, "--id", "REF")[1]["id"].tolist() == ids
+    assert apply(tmp_path, renamed, "--number-rows")[1]["id"].tolist() == list(range(1000))
+
+
+STALLING = """
+import sys, time
+from xaio_gpu.cli import main
+from xaio_gpu.files import writing
+
+def write_and_stall(path, parts, write=writing._WRITERS["csv"]):
+    write(path, parts)
+    print("written", flush=True)
+    time.sleep(60)
+
+writing._WRITERS["csv"] = write_and_stall
+sys.exit(main())
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_a_run_that_is_stopped_leaves_nothing_for_long(tmp_path, how):
+    (tmp_path / "in.csv").write_text(CSV)
+    arguments = ["apply", saved(tmp_path), tmp_path / "in.csv", "--out", tmp_path / "stopped.csv"]
+    command = [sys.executable, "-c", STALLING, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]) as process:
+        assert process.stdout.readline() == b"written\n"
+        assert apply(tmp_path, CSV)[0] == 0
+        assert list(tmp_path.glob(".xaio-gpu-*/files/stopped.csv")), "another run must leave a live one alone"
+        process.send_signal(getattr(signal, how))
+    assert process.returncode in (128 + signal.SIGTERM, -signal.SIGKILL)
+    assert len(list(tmp_path.glob(".*"))) == (how == "SIGKILL")
+    assert apply(tmp_path, CSV)[0] == 0
+    assert not [*tmp_path.glob(".*"), *tmp_path.glob("stopped*")]
+
+
+def test_a_failed_write_names_its_path(tmp_path, monkeypatch, capsys):
+    def disk_is_full(path, parts):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setitem(writing._WRITERS, "parquet", disk_is_full)
+    assert apply(tmp_path, CSV, "--report", tmp_path / "report.html") == (1, None)
+    assert f"Cannot write {tmp_path / 'out.parquet'}: No space" in capsys.readouterr().err
+    assert not (tmp_path / "report.html").exists()

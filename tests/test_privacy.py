@@ -1,0 +1,167 @@
+"""What a default saved file and report give away. The reader knows every row's features, and wants its target."""
+
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.cli import main
+from xaio_gpu.learning import design
+from xaio_gpu.prepare import bounds
+
+from .helpers import by_default, fit_of, fitted_prior, plain_rows, weak_prior, worths
+
+
+def salaries(rng, rows=2000):
+    """One head among many staff, and hardly two rows alike."""
+    df = pd.DataFrame(rng.integers(0, 6, (rows, 6))).add_prefix("noise")
+    df = df.assign(grade=rng.integers(1, 8, rows), title=["head", *np.resize(["staff", "lead"], rows - 1)])
+    df["bonus"] = rng.lognormal(8, 1, rows).round(2)
+    df["y"] = (30_000 + 4000 * df["grade"] + df["bonus"] + rng.normal(0, 6000, rows)).round(2)
+    return df.set_axis([f"user{row}@example.com" for row in range(rows)])
+
+
+def opened(explainer, folder):
+    explainer.save(folder / "fit.xaio")
+    arrays = dict(np.load(io.BytesIO((folder / "fit.xaio").read_bytes()[44:])))
+    return json.loads(arrays.pop("description").tobytes()), arrays
+
+
+def numbers_in(text):
+    return np.array(re.findall(r"\d+\.?\d*", text), float)
+
+
+def sums_by_pattern(described, arrays):
+    """Of the targets, in their own units, if the totals were those of the rows."""
+    target = described["target"]
+    span = 2.0 ** np.ceil(np.log2(target["high"] - target["low"]))
+    base = arrays["base"][0]
+    unit = (described["mean"] - target["low"]) / base
+    assert np.log2(unit / span) == pytest.approx(round(np.log2(unit / span)))
+    return arrays["count"] * target["low"] + arrays["total"][0] * described["scale"] * unit
+
+
+@pytest.mark.parametrize("heads_salary", [912_345.67, 101_234.56])
+@pytest.mark.parametrize(("engine", "leaks"), [("smoothed", False), ("LIDE", True)])
+def test_salaries_cannot_be_read_back(rng, tmp_path, engine, leaks, heads_salary):
+    df = salaries(rng)
+    df.loc["user0@example.com", "y"] = heads_salary
+    explainer = Explainer(engine).fit(df, target_cols="y")
+    described, arrays = opened(explainer, tmp_path)
+    loaded = Explainer.load(tmp_path / "fit.xaio")
+    assert loaded.holds_targets == leaks
+    assert loaded.explain(df).values.tobytes() == explainer.explain().values.tobytes()
+
+    mean = loaded.explain(df).base_values[0]
+    sums = sums_by_pattern(described | {"mean": mean}, arrays)
+    by_totals = sums[fit_of(explainer).population.rows.held.pattern]
+    for guesses in (by_totals, worths(loaded, df)):
+        assert ((np.abs(guesses - df["y"]) < 1).mean() > 0.9) == leaks
+        assert (np.abs(guesses[0] - heads_salary) < 5000) == leaks
+    everyone_else = sums.sum() - by_totals[0]
+    assert (abs(mean * len(df) - everyone_else - heads_salary) < 100) == leaks
+
+    text = json.dumps(described)
+    assert "example.com" not in text
+    extremes = np.concatenate([ends(4) for name in ("y", "bonus") for ends in (df[name].nlargest, df[name].nsmallest)])
+    assert np.isclose(numbers_in(text)[:, None], extremes, rtol=1e-5).any() == leaks
+
+
+def test_the_greatest_probability_is_not_saved(rng, tmp_path):
+    df = salaries(rng).assign(y=lambda df: df["y"] / 200_000)
+    described, _ = opened(by_default(df), tmp_path)
+    assert df["y"].max() * 1.001 < described["prior"]["ceiling"] <= 1
+
+
+@pytest.mark.parametrize(("heads", "rows_left"), [(1, 41), (4, 44), (5, 5)])
+def test_the_whole_less_the_large_patterns_leaves_five_rows_or_more(rng, tmp_path, heads, rows_left):
+    """Each head is alone in a team. A pattern's own mean is in its total, unless that is the prior's alone."""
+    sizes = [40, 50, 60, 70, 80, 90]
+    staff = pd.DataFrame({"team": np.repeat(list("abcdef"), sizes), "role": "staff"})
+    df = pd.concat([staff, pd.DataFrame({"team": list("abcde")[:heads], "role": "head"})], ignore_index=True)
+    df["y"] = rng.normal(40_000, 6000, len(df)) + 9000 * (df["team"] < "c")
+    with weak_prior():
+        explainer = by_default(df)
+    described, arrays = opened(explainer, tmp_path)
+    sums = sums_by_pattern(described | {"mean": df["y"].mean()}, arrays)
+    low = described["target"]["low"]
+    span = explainer.target.span
+    prior = fitted_prior(explainer)
+    rows = plain_rows(df, explainer.explain().feature_names)
+    expected = np.array([low + span * prior(row, (0, 1))[0] for row in rows])
+    stored = (sums / arrays["count"])[fit_of(explainer).population.rows.held.pattern]
+    assert np.isclose(stored, expected, rtol=1e-9).sum() == rows_left
+
+
+def test_a_cell_of_the_prior_less_a_large_pattern_is_not_one_row(rng, monkeypatch):
+    """Each team has one head. The reader is even given the rest of its sum, and how far its effect was shrunk."""
+    teams = np.arange(40).repeat(30)
+    df = pd.DataFrame(
+        {"team": [f"team {team:02}" for team in teams], "role": np.resize(["head"] + ["staff"] * 29, 1200)}
+    )
+    df["y"] = 40_000 + rng.normal(0, 9000, 40)[teams] + rng.normal(0, 6000, 1200)
+    is_head = df["role"] == "head"
+
+    def errors():
+        explainer = by_default(df)
+        lesson = fit_of(explainer).trust
+        (term,) = lesson.design.model.terms
+        low, high = lesson.target_range
+        sums = term.effect[0] * (30 + term.ridge) * (high - low) + 30 * df["y"].mean()
+        return sums - df[~is_head].groupby("team")["y"].sum().to_numpy() - df["y"][is_head].to_numpy()
+
+    assert errors().std() > 5000  # as if guessed from the team alone
+    monkeypatch.setattr(design, "rounded", lambda model, worths: model)
+    assert errors().std() < 1
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_range_holds_every_value_and_seldom_depends_on_the_outermost(seed):
+    rng = np.random.default_rng(seed)
+    draw = [rng.normal, rng.lognormal, rng.uniform][seed % 3]
+    values = np.sort(draw(size=rng.choice([3, 30, 3000]))) * 10.0 ** rng.integers(-200, 200)
+    rows = np.ones(values.size)
+    low, high = bounds.ends(values, rows, values[0], values[-1])
+    assert low < values[0] < values[-1] < high
+    assert low >= 0 or values[0] < 0
+    nudged = np.append(values[:-1], (values[-1] + high) / 2)
+    assert values.size < 5 or bounds.ends(nudged, rows, nudged[0], nudged[-1]) == (low, high)
+
+
+def data_of(path):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text("utf-8"))[1])
+
+
+@pytest.mark.parametrize("engine", ["smoothed", "LIDE"])
+def test_a_default_report_shows_no_real_row(rng, tmp_path, engine):
+    df = salaries(rng)
+    explainer = Explainer(engine).fit(df, target_cols="y")
+    explainer.report(tmp_path / "report.html")
+    data = data_of(tmp_path / "report.html")
+    assert not data["real"]
+    assert "example.com" not in json.dumps(data)
+    assert len(data["rows"]) == (30 if engine == "smoothed" else 0)  # LIDE's worth of a lone row is its salary.
+    assert all(row["residual"] is None and "head" not in row["values"] for row in data["rows"])
+
+    for asking, count in (({"rows": 7}, 7), ({"ids": df.index[:2]}, 2), ({"df": df[:3]}, 3)):
+        explainer.report(tmp_path / "report.html", **asking)
+        data = data_of(tmp_path / "report.html")
+        assert data["real"]
+        assert sum("example.com" in row["id"] for row in data["rows"]) == count
+
+
+def test_the_commands_reports_and_what_they_say_of_a_file(rng, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    salaries(rng).rename_axis("id").to_csv("in.csv")
+    explain = ["explain", "in.csv", "--target", "y", "--save", "fit.xaio"]
+    for command in (explain, ["apply", "fit.xaio", "in.csv", "--out", "out.csv"]):
+        for options, count in (([], 0), (["--report-rows", "12"], 12)):
+            assert main([*command, "--report", "report.html", *options]) == 0
+            assert (tmp_path / "report.html").read_text("utf-8").count("example.com") == count
+    assert "own target" not in capsys.readouterr().out
+    assert main([*explain, "--engine", "LIDE"]) == 0
+    assert "holds every pattern's own target" in capsys.readouterr().out

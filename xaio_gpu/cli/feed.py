@@ -1,0 +1,119 @@
+"""A file of new rows, as tables that the explainer takes."""
+
+import argparse
+import math
+from collections.abc import Hashable, Iterator
+
+import pandas as pd
+
+from ..explainer import Explainer
+from ..files.cells import Evidence
+from ..files.parts import packed
+from ..files.reading import Sheet
+from ..sources.columns import Unit
+from ..sources.table import DaskFrame, without_rows
+from . import cluster, source
+
+ROWS_AT_A_TIME = 100_000
+
+
+def _id_column(sheet: Sheet, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
+    if options.number_rows:
+        return None
+    found = sheet.find(options.id) if options.id else source.id_in(sheet, fitted, taken)
+    if found is None and fitted is not None:
+        raise ValueError(
+            f"There is no column {fitted!r}, which named the fit's rows. Name the column of ids with --id, "
+            "or pass --number-rows."
+        )
+    return found
+
+
+class Wanted:
+    """The columns that an explainer takes from a file, and what they are called there."""
+
+    def __init__(self, explainer: Explainer, sheet: Sheet, options: argparse.Namespace) -> None:
+        def is_there(name: Hashable | None) -> bool:
+            return name is not None and bool(sheet.matches(str(name)))
+
+        form = explainer.target
+        units = {str(part.name): part.unit for coding in explainer.codebook for part in coding.sources(is_there)}
+        if any(map(is_there, form.columns)):
+            units |= dict.fromkeys(map(str, form.columns), None if form.labelled else "number")
+        self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
+        self._in_file = {name: sheet.find(name) for name in units}
+        self.id = _id_column(sheet, explainer.id_column, options, list(self._in_file.values()))
+        self.keep = [self._take(name) for name in source.named(sheet, options.keep)]
+        for name in (options.target, explainer.count_column):
+            if is_there(name):
+                self._take(sheet.find(str(name)))
+
+    def _take(self, in_file: str) -> str:
+        """Want one more column, and return the name that it will have."""
+        name = next((name for name, found in self._in_file.items() if found == in_file), in_file)
+        self._in_file[name] = in_file
+        return name
+
+    def of(self, sheet: Sheet) -> pd.DataFrame:
+        """Those columns, under the fit's names."""
+        return sheet.columns[list(self._in_file.values())].set_axis(list(self._in_file), axis=1)
+
+    def with_ids(self, df: DaskFrame) -> tuple[DaskFrame, str | None]:
+        """The same of a Dask DataFrame, with any column of ids, and that column's name."""
+        id_name = self.id and self._take(self.id)
+        names = {found: name for name, found in self._in_file.items()}
+        return df[list(names)].rename(columns=names), id_name
+
+
+class Parts:
+    """A file's rows, part by part, with their ids as the index. The explainer is set to read each as it is written.
+
+    Attributes:
+        keep: What the columns to pass through are called, once the first part is out.
+    """
+
+    def __init__(self, explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> None:
+        self._explainer = explainer
+        self._options = options
+        self._notes = notes
+        self._file, self._said = source.chosen(options)
+        self._fitted_reading = explainer.reading
+        self.keep: list[str] = []
+
+    def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
+        codebook = self._explainer.codebook
+        # Rows of one combination share their reason code, so a longer part takes hardly more memory if there are few.
+        combinations = math.prod(coding.labels.size for coding in codebook)
+        rows = ROWS_AT_A_TIME * (4 if combinations <= ROWS_AT_A_TIME else 1)
+        # The header is found by a column that must be there, which one of several one-hot columns need not be.
+        coding = min(codebook, key=lambda coding: len(coding.members))
+        return self._file.read(str(coding.members[0].name), notes, rows, "feed")
+
+    def read(self, *, with_notes: bool) -> Iterator[pd.DataFrame]:
+        """From the start of the file."""
+        wanted = evidence = None
+        rows = 0
+        for sheet in self._sheets(self._notes if with_notes else []):
+            wanted = wanted or Wanted(self._explainer, sheet, self._options)
+            evidence = evidence or Evidence(self._said, sheet.separator, self._fitted_reading)
+            self.keep = wanted.keep
+            df = wanted.of(sheet)
+            if not sheet.typed:
+                df = pd.DataFrame({name: packed(df[name]) for name in df}, copy=False)
+                evidence.meet(df, wanted.units, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
+            self._explainer.reading = evidence.reading()
+            if wanted.id is None:
+                df.index = pd.RangeIndex(rows, rows + len(df))
+            else:
+                ids = sheet.columns[wanted.id]
+                df.index = pd.Index(ids if sheet.typed else source.ids_in(ids))
+            rows += len(df)
+            yield df
+
+
+def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
+    """The rows, their column of ids, and what the columns to pass through are called. The explainer is set to them."""
+    df = cluster.read(options)
+    wanted = Wanted(explainer, Sheet(without_rows(df), typed=True), options)
+    explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading).reading()
+    return *wanted.with_ids(df), wanted.keep

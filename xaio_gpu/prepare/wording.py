@@ -1,0 +1,114 @@
+"""Approved wording for reasons: checking it against a fit, and finding a reason's phrase."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..sources.table import nearest_name
+from . import bins
+from .codebook import Coding
+from .labels import label_text, loose_key
+from .roles import find_in_any_case
+from .target_form import TargetForm
+
+QUOTE = "{value}"
+DIRECTIONS = ("for", "against")
+
+
+class Phrase(NamedTuple):
+    """One line of the table. A blank cell is None."""
+
+    feature: str
+    direction: str | None
+    value: str | None
+    target: str | None  # the class that the direction is for or against
+    code: str | None
+    text: str
+
+
+def _check_value(phrase: Phrase, coding: Coding) -> None:
+    ranges = bins.labels(coding.edges, coding.unit or "number") if coding.edges else []
+    if phrase.value in ranges and {"<", ">"} & set(phrase.value or ""):
+        raise ValueError(
+            f"The wording for {phrase.feature!r} has the value {phrase.value!r}, a bin that the next fit may move. "
+            "Leave the value blank, and give a direction."
+        )
+
+
+def check_wording(
+    phrases: Sequence[Phrase], codebook: Sequence[Coding], form: TargetForm, columns: Sequence[Hashable]
+) -> None:
+    """Raise ValueError unless the phrases suit the fit. They may be for columns and values that it does not explain."""
+    coding_of = {coding.name: coding for coding in codebook}
+    keys = set()
+    for phrase in phrases:
+        name = find_in_any_case(phrase.feature, columns)
+        if name is None:
+            hint = nearest_name(phrase.feature, columns)
+            raise ValueError(f"The wording names {phrase.feature!r}, which is no column of the fit. {hint}")
+        if phrase.target is not None and form.find(phrase.target) is None:
+            hint = nearest_name(phrase.target, form.names, "classes")
+            raise ValueError(f"The wording has the target {phrase.target!r}, which is no class. {hint}")
+        if phrase.direction and phrase.target is None and len(form.names) > 1:
+            raise ValueError(
+                f"The wording for {phrase.feature!r} is {phrase.direction!r} a class, but does not say which. "
+                f"Add a column 'target' that holds one of {form.names[:12]}."
+            )
+        if name in coding_of:
+            _check_value(phrase, coding_of[name])
+        key = name, phrase.direction, loose_key(phrase.value), phrase.target and form.find(phrase.target)
+        if key in keys:
+            which = " ".join(filter(None, phrase[1:4]))
+            raise ValueError(f"The wording has two lines for {phrase.feature!r} {which}. Keep one.")
+        keys.add(key)
+
+
+class _Key(NamedTuple):
+    feature: Hashable
+    value: Hashable | None
+    target: int | None
+    is_for: bool | None
+
+
+def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_Key]:
+    """Its own key, and then any that follows: what is for one of two classes is against the other."""
+    value = loose_key(phrase.value)
+    target = None if phrase.target is None else form.find(phrase.target)
+    if phrase.target is not None and target is None:
+        return []
+    if phrase.direction is None:
+        return [_Key(feature, value, target, None)]
+    is_for = phrase.direction == "for"
+    own = _Key(feature, value, target or 0, is_for)
+    return [own, _Key(feature, value, 1 - (target or 0), not is_for)] if len(form.names) == 2 else [own]
+
+
+@dataclass(frozen=True)
+class Phrasebook:
+    """The phrases that bear on one fit."""
+
+    phrases: dict[_Key, Phrase]
+    quoting: frozenset[Hashable]  # the features whose phrases depend on more than a row's code
+
+    @classmethod
+    def of(cls, phrases: Iterable[Phrase], codebook: Sequence[Coding], form: TargetForm) -> "Phrasebook":
+        """Phrases for other features and classes are passed over."""
+        coding_of = {coding.name: coding for coding in codebook}
+        by_key: dict[_Key, Phrase] = {}
+        quoting = set()
+        for phrase in phrases:
+            name = find_in_any_case(phrase.feature, list(coding_of))
+            if name is None:
+                continue
+            keys = _keys_of(phrase, name, form)
+            by_key = dict.fromkeys(keys[1:], phrase) | by_key | dict.fromkeys(keys[:1], phrase)
+            if coding_of[name].blurs and (phrase.value is not None or QUOTE in phrase.text):
+                quoting.add(name)
+        return cls(by_key, frozenset(quoting))
+
+    def find(self, feature: Hashable, label: Hashable, own: str | None, target: int, is_for: bool) -> Phrase | None:
+        """The most specific: by the row's own value, by its label, or by neither; and then by the direction."""
+        values = [loose_key(value) for value in (own, label_text(label)) if value is not None]
+        ways = ((target, is_for), (target, None), (None, None))
+        keys = (_Key(feature, value, *way) for value in (*values, None) for way in ways)
+        return next((self.phrases[key] for key in keys if key in self.phrases), None)

@@ -1,0 +1,81 @@
+"""What is odd about each row, in words."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..prepare.groups import Composite
+from ..prepare.usual import State
+from .arrival import RowStates
+from .explained import Explained
+
+USUAL_SHARE = 0.1  # of the fitted rows, from which missing is a value like any other
+BLANK = "blank"
+_WORDS = {State.MISSING: "missing", State.UNSEEN: "unseen", State.RARE: "rare", State.BEYOND: "out of range"}
+
+
+class Flags(NamedTuple):
+    """Of some rows."""
+
+    texts: list[str]  # the distinct ones; the first is empty
+    which: np.ndarray  # [row]
+    is_blank: np.ndarray  # [row]: whether it has nothing to go by
+
+
+def _of_fitted_rows(explained: Explained) -> list[RowStates]:
+    """Their codes tell all."""
+    found = []
+    for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
+        if coding.usual and (coding.usual.missing or coding.usual.rare):
+            found.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
+    return found
+
+
+def _blank_rows(explained: Explained, columns: list[RowStates]) -> np.ndarray:
+    sources = [states for coding, states in columns if not isinstance(coding, Composite)]
+    support = explained.patterns.support
+    if support is None or len(sources) < len(explained.arrival.features if explained.arrival else explained.codebook):
+        return np.zeros(explained.rows.lines, bool)
+    is_unusual = support < USUAL_SHARE * explained.origin.rows
+    return np.all([states == State.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
+
+
+def _flagged_only(column: RowStates) -> np.ndarray:
+    usual = column.coding.usual
+    first_flagged = State.UNSEEN if usual and usual.missing >= USUAL_SHARE * usual.rows else State.MISSING
+    return column.states * (column.states >= first_flagged)
+
+
+def flags_of(explained: Explained, no_decision: np.ndarray | None = None) -> Flags:
+    """`no_decision` is a mask of the rows that lack the class which they were to be explained for."""
+    columns = explained.arrival.states if explained.arrival else _of_fitted_rows(explained)
+    is_blank = _blank_rows(explained, columns)
+    names = [column.coding.name for column in columns]
+    states = [_flagged_only(column) for column in columns]
+    if no_decision is not None:
+        names.append("decision")
+        states.append(no_decision * np.int8(State.MISSING))
+
+    which = is_blank.astype(np.int32)
+    texts = ["", BLANK]
+    odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
+    if odd_rows.size:
+        numbers, examples = PLAIN.number(PLAIN.pack([Codes(by_row[odd_rows], len(State)) for by_row in states]))
+        which[odd_rows] = len(texts) + numbers.values
+        for line in np.array([by_row[odd_rows[examples]] for by_row in states]).T.tolist():
+            texts.append(
+                "; ".join(f"{name}: {_WORDS[state]}" for name, state in zip(names, line, strict=True) if state)
+            )
+    return Flags(texts, which, is_blank)
+
+
+def count_flags(rows_by_text: pd.Series) -> Counter[str]:
+    """The rows with each single flag."""
+    found: Counter[str] = Counter()
+    for text, rows in rows_by_text.items():
+        found.update(dict.fromkeys(filter(None, str(text).split("; ")), int(rows)))
+    return found
