@@ -105,10 +105,11 @@ class SmoothedGame:
         self.targets = np.array(targets if beta is None else self._steadied(targets, beta))
 
     def _steadied(self, targets, beta):
-        sizes = [self.rows.count(row) for row in self.rows]
+        alike = [self.weights[[other == row for other in self.rows]] for row in self.rows]
+        sizes = [1 if 2 * weights.max() > weights.sum() else weights.size for weights in alike]
         fewest_rows = 5
-        small = [size for size in sizes if size < fewest_rows]
-        if 0 < len(small) < 5 and len(small) < len(sizes):
+        small = [size for size in dict(zip(self.rows, sizes, strict=True)).values() if size < fewest_rows]
+        if 0 < sum(small) < 5 and max(sizes) >= fewest_rows:
             fewest_rows = 1 + min(size for size in sizes if size >= fewest_rows)
         steadied = []
         for row, size in zip(self.rows, sizes, strict=True):

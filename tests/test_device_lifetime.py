@@ -93,7 +93,7 @@ def test_memory_goes_back(engine, cupy):
     before = pool.total_bytes()
     explainer = fit(columns, FEATURES, TARGETS, "cuda", engine)
     assert pool.total_bytes() == before
-    explainer.explain(DF.assign(f0=9))
+    explainer.explain(DF.assign(f0=9), check_feed=False)
     explainer.chance_level(1)
     for name in GLOBAL_TABLES + LOCAL_TABLES:
         getattr(explainer, name)

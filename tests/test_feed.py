@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,9 +127,16 @@ def test_a_small_fit_takes_fresh_rows(rows):
 @pytest.mark.parametrize("days", [3, 900])
 def test_time_goes_on(rng, days):
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, days, 900), "D")
-    df = pd.DataFrame({"day": day, "year": rng.integers(2018, 2021, 900), "y": rng.random(900)})
+    df = pd.DataFrame(
+        {
+            "day": day,
+            "year": rng.integers(2018, 2021, 900),
+            "period": rng.integers(202001, 202013, 900),
+            "y": rng.random(900),
+        }
+    )
     explainer = Explainer().fit(df, target_cols="y")
-    later = df.assign(day=pd.Timestamp("2026-05-01"), year=2026)
+    later = df.assign(day=pd.Timestamp("2026-05-01"), year=2026, period=202605)
     assert set(explainer.explain(later).reason_codes()["flags"]) == {""}
     with pytest.raises(BrokenFeedError, match="'day'"):
         explainer.explain(later.assign(day=pd.Timestamp("1970-01-01")))
@@ -210,7 +218,7 @@ def test_apply_matches_respelt_values_and_headers(tmp_path, name):
 
 
 @pytest.mark.parametrize("odd", ["045000", "42,5", "4.2.8", "1.234,50", "forty", "2020-03-15"])
-@pytest.mark.parametrize("spell", ["{:,.2f}".format, "${:,.0f}".format, "{:.0f}".format])
+@pytest.mark.parametrize("spell", ["{:,.2f}".format, "${:,.0f}".format, "{:,.0f}".format, "{:.0f}".format])
 def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
     df = TONIGHT.assign(income=TONIGHT["income"].map(spell))
     expected = plain(explainer.explain(TONIGHT[1:]).reason_codes())
@@ -218,6 +226,17 @@ def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
     for reasons in (explainer.explain(df).reason_codes(), apply(tmp_path, df)[1]):
         assert plain(reasons[1:]) == expected
         assert "income" in reasons["flags"][0] or odd == "1.234,50"
+
+
+def test_unclear_cells_are_judged_over_the_whole_feed(explainer):
+    df = TONIGHT.astype({"debt": str})
+    df.loc[:4, "debt"] = "0,25"
+    expected = plain(explainer.explain(df).reason_codes())
+    assert expected["flags"][0] == "debt: unseen"
+    explainer.reading = replace(explainer.reading, marks=["."])
+    assert plain(explainer.explain(cut_up(df, [0, 5, 1000])).reason_codes().compute()) == expected
+    with pytest.raises(BrokenFeedError, match="'debt' holds '0,25', but its decimal mark"):
+        explainer.explain(df[:5])
 
 
 @pytest.mark.parametrize("lost", [1, 2, 3, 4, 12, 30])
@@ -241,6 +260,10 @@ def test_a_file_cut_in_its_last_row(tmp_path, capsys, lost):
         "Total,,51234567,,,,,,\n",
         "TRL,001000,,,,,,,",
         "\x1a",
+        "T,300,,,,,,,\n",
+        ",195000,16000000,85.2,,,,,10800\n",
+        "Gesamt,195000,16000000,,,,,,\n",
+        "Average,670,54000,0.28,,,0.6,,36\n",
         "Sent by LOS v2\n(1000 rows)\n",
     ],
 )
@@ -252,6 +275,9 @@ def test_a_trailer_is_skipped_and_named(tmp_path, capsys, trailer):
 
 def test_an_odd_last_applicant_is_no_trailer(tmp_path):
     assert apply(tmp_path, CSV + "A9,,,,,,,,\n")[1]["flags"].iloc[-1] == "blank"
+    assert apply(tmp_path, CSV + "Total,700,50000,0.2,own,Firm A,True,male,36\n")[1]["id"].iloc[-1] == "Total"
+    assert apply(tmp_path, CSV + "A1-999,541,30000,0.4\n") == (1, None)
+    assert len(apply(tmp_path, TONIGHT[:0].to_csv(index=False) + "TOTAL,0\n")[1]) == 0
     ragged = CSV.replace(",36\n", "\n", 5) + "A9,700,50000,0.2,own,Firm A,True,male\n"
     assert apply(tmp_path, ragged)[1]["flags"].iloc[-1] == "term: missing"
 

@@ -144,6 +144,18 @@ def test_wording_for_a_decline_is_not_used_for_an_approval(worded):
         explanation.reason_codes(target="approved", direction="for", strict=True)
 
 
+def test_a_missing_value_is_not_too_low():
+    history = HISTORY.assign(score=HISTORY["score"].where(HISTORY["score"] > 0))
+    explainer = Explainer().fit(history, target_cols="decision", id_col="applicant")
+    explainer.wording = WORDING
+    explanation = explainer.explain(TONIGHT[:1].assign(score=np.nan))
+    assert "score is missing" in explanation.reason_codes(**ADVERSE)["sentence"][0]
+    with pytest.raises(ValueError, match="Add a line for that feature and the value <missing>"):
+        explanation.reason_codes(**ADVERSE, strict=True)
+    reasons = explanation.reason_codes(**ADVERSE, wording=WORDING.replace({"value": {-9: "<missing>"}}), strict=True)
+    assert "you have no credit file" in reasons["sentence"][0]
+
+
 def test_wording_survives_a_refit_that_moves_the_edges(worded, tmp_path):
     edges = worded.codebook[0].edges
     worded.fit(applicants(1500, 5), target_cols="decision", id_col="applicant").save(tmp_path / "next.xaio")

@@ -132,6 +132,32 @@ def test_the_range_holds_every_value_and_seldom_depends_on_the_outermost(seed):
     assert values.size < 5 or bounds.ends(nudged, rows, nudged[0], nudged[-1]) == (low, high)
 
 
+def test_a_heavy_row_cannot_be_read_back(rng):
+    df = salaries(rng)[["grade", "title", "y"]].assign(w=1.0)
+    df.iloc[7, -1] = 2000
+    found = []
+    for salary in (45_000, 65_000):
+        df.iloc[7, -2] = salary
+        explainer = by_default(df, weight_col="w")
+        found.append(worths(explainer, df[7:8])[0] - explainer.explain().base_values[0])
+    assert abs(found[1] - found[0]) < 2000  # Apart from the mean of all rows, which is weighted as asked.
+
+
+def test_a_far_value_among_a_few_is_no_label(rng, tmp_path):
+    df = salaries(rng).assign(bonus=np.append(987_654.32, rng.choice([0, 500, 1000, 2000], 1999)))
+    explainer = by_default(df, always_include="bonus")
+    assert "987654" not in json.dumps(opened(explainer, tmp_path)[0])
+
+
+def test_the_report_of_a_fit_that_holds_its_targets_does_not(rng, tmp_path):
+    df = salaries(rng)[["title", "y"]]
+    df.iloc[0, -1] = 912_345.67
+    Explainer("LIDE").fit(df, target_cols="y").report(tmp_path / "report.html")
+    data = data_of(tmp_path / "report.html")
+    assert min(data["features"][0]["shares"]) >= 5 / len(df)
+    assert "9123" not in json.dumps(data["columns"])
+
+
 def data_of(path):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text("utf-8"))[1])
 

@@ -74,7 +74,7 @@ def test_fit_made_in_python_reads_what_is_unambiguous():
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("income", "1,234", "'1,234', but nothing settles its decimal mark"),
+        ("calls", "1,234", "'1,234', but nothing settles its decimal mark"),
         ("income", "12,5", "'12,5'.*convert the column to numbers"),
         ("joined", "03/04/2021", "'03/04/2021'.*convert the column to dates"),
     ],
@@ -84,6 +84,12 @@ def test_ambiguous_text_is_refused_whatever_comes_with_it(column, value, message
     for values in ([value], [value, "1,234.5", "25/04/2021"]):
         with pytest.raises(ValueError, match=message):
             explainer.explain(DF.head(len(values)).assign(**{column: values}))
+
+
+def test_the_fits_range_settles_a_thousand():
+    explainer = Explainer().fit(DF, target_cols="churn")
+    spelt_out, number = (explainer.explain(DF.head(1).assign(income=value)) for value in ("1,234", 1234))
+    assert spelt_out.values.tobytes() == number.values.tobytes()
 
 
 def test_text_against_the_fits_spelling_is_refused():

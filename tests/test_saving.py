@@ -101,12 +101,11 @@ def test_failed_save_leaves_the_old_file(path, monkeypatch):
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("kind", ["LIDE", "smoothed", "weighted"])
-def test_every_format_ever_saved_still_loads(version, kind):
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.xaio")), ids=lambda file: file.stem)
+def test_every_format_ever_saved_still_loads(file):
     """Never regenerate these files: each stands for what a release saved."""
-    loaded = Explainer.load(SAVED / f"v{version}-{kind}.xaio")
-    expected = json.loads((SAVED / f"v{version}-{kind}.json").read_text())
+    loaded = Explainer.load(file)
+    expected = json.loads(file.with_suffix(".json").read_text())
     explanation = loaded.explain(pd.DataFrame(expected["rows"]))
     seen = explanation.support > 0  # Later versions may treat other rows in a better way.
     assert seen.any()
@@ -114,6 +113,19 @@ def test_every_format_ever_saved_still_loads(version, kind):
     assert np.isfinite(explanation.values).all()
     for name in ("preparation", *GLOBAL_TABLES):
         assert json.loads(getattr(loaded, name).to_json(orient="values", double_precision=15)) == expected[name]
+    if not file.name.startswith("v1"):
+        wording = None if loaded.wording is None else loaded.wording.to_numpy().tolist()
+        assert [loaded.fit_id, loaded.fidelity, wording] == [expected[key] for key in ("fit_id", "fidelity", "wording")]
+        assert loaded.chance_level()["above_chance"].tolist() == expected["above_chance"]
+        assert explanation.reason_codes()["flags"].tolist() == expected["flags"]
+
+
+def test_a_file_of_format_1_is_saved_again_as_format_2(tmp_path):
+    old = Explainer.load(SAVED / "v1-smoothed.xaio")
+    old.save(tmp_path / "again")
+    new = Explainer.load(tmp_path / "again")
+    assert (new.fit_id, new.holds_targets) == (old.fit_id, True)
+    assert new.explain(NEW).reason_codes().equals(old.explain(NEW).reason_codes())
 
 
 def run(*arguments):

@@ -21,6 +21,8 @@ LEAST_EXCESS = 0.05  # of the rows
 LEAST_ODDS_RATIO = 5
 STANDARD_ERRORS = 4
 SPARE_ROWS = 3
+MOST_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
+OF_OTHER_SCALE = 0.25  # of the rows
 MOST_NAMED = 5  # columns, in a message
 
 
@@ -36,6 +38,7 @@ class ColumnTally(NamedTuple):
     usual: Usual
     rows: np.ndarray  # [state]
     examples: dict[State, Hashable]  # of a value that is unseen, and of one that is rare
+    unclear: str  # why some of the unseen ones were not read, if that is so
 
 
 Tally = list[ColumnTally]
@@ -49,7 +52,7 @@ def tally_column(checked: Checked, counts: Array | None, backend: Backend) -> Co
     rows = np.bincount(checked.states, by_code, len(State)).astype(np.int64)
     odd_states = [state for state in (State.UNSEEN, State.RARE) if rows[state]]
     examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in odd_states}
-    return ColumnTally(coding.name, coding.unit, coding.usual, rows, examples)
+    return ColumnTally(coding.name, coding.unit, coding.usual, rows, examples, checked.unclear)
 
 
 def merge(tallies: Sequence[Tally]) -> Tally:
@@ -57,7 +60,9 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     merged = []
     for parts in zip(*filter(None, tallies), strict=True):
         examples = {state: value for part in reversed(parts) for state, value in part.examples.items()}
-        merged.append(parts[0]._replace(rows=np.sum([part.rows for part in parts], axis=0), examples=examples))
+        unclear = next((part.unclear for part in parts if part.unclear), "")
+        rows = np.sum([part.rows for part in parts], axis=0)
+        merged.append(parts[0]._replace(rows=rows, examples=examples, unclear=unclear))
     return merged
 
 
@@ -71,7 +76,7 @@ def _least_excess(usual: Usual, state: State) -> float:
     """Other units move only the amounts that are not 0, which may be few."""
     half_of_the_positive = usual.span.positive_share / 2 if usual.span else 0
     if state in (State.SMALL, State.LARGE):
-        return half_of_the_positive
+        return min(OF_OTHER_SCALE, half_of_the_positive)
     return min(LEAST_EXCESS, half_of_the_positive) if state == State.BEYOND and half_of_the_positive else LEAST_EXCESS
 
 
@@ -128,6 +133,10 @@ def _complaint(column: ColumnTally) -> str:
 
 def refuse_broken(tally: Tally) -> None:
     """Raise BrokenFeedError for the columns that are."""
+    for column in (column for column in tally if column.unclear):
+        unread = column.rows[State.UNSEEN]
+        if unread > max(1, MOST_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
+            raise BrokenFeedError(column.unclear)
     complaints = [_complaint(column) for column in tally if column.rows[State.SMALL :].sum() >= FEWEST_ODD_ROWS]
     complaints = [complaint for complaint in complaints if complaint]
     if not complaints:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from .backends import Runner, work
 from .choosing import choose_features
 from .engine import rules
@@ -12,14 +14,25 @@ from .engine.summary import summarise, summarise_sample
 from .engine.trust import PatternTrust
 from .passes.outcome import study_outcome
 from .passes.patterns import count_patterns, game_places
-from .passes.rows import FittedRows
+from .passes.rows import FittedRows, Rows, heaviest_rows
 from .passes.sample import sample_rows
 from .passes.spans import with_spans
+from .passes.sums import FixedPoint
 from .prepare.roles import Roles
 from .progress import progress
 from .results.fitted import Fit, Population, Settings
 from .results.global_tables import GlobalTables
 from .sources.base import Lasting, Source
+
+
+def _rows_that_hide_each_other(
+    support: np.ndarray, mass: np.ndarray, rows: Lasting[Rows], fixed: FixedPoint
+) -> np.ndarray:
+    """[pattern]: its rows; or 1, if one of them has most of its weight."""
+    if fixed.weighting is None:
+        return support
+    heaviest = rows.run(partial(heaviest_rows, support.size, fixed.weighting), np.maximum.reduce)
+    return np.where(2 * heaviest > mass, 1, support)
 
 
 def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbose: bool) -> Fit:
@@ -48,7 +61,8 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
         worths = work.worths_of(replace(game, prior=prior))
         run = source.running(runner, worths)
         if lesson and prior:
-            game = run(partial(rules.smoothed_game, game, prior, support, lesson))
+            hiding = _rows_that_hide_each_other(support, game.count, rows, outcome.fixed)
+            game = run(partial(rules.smoothed_game, game, prior, hiding, lesson))
         values, own = source.solve(game, runner, worths, advance)
         history = History(
             codebook=codebook,

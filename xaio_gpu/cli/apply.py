@@ -162,6 +162,9 @@ def _run(options: argparse.Namespace) -> None:
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer = Explainer.load(options.saved, backend=options.backend, **limit)
     summary = _Summary()
+    binned = [coding.usual for coding in explainer.codebook if coding.edges]
+    if binned and not any(usual and usual.span for usual in binned):
+        summary.notes.append("This file of format 1 holds no ranges, so none is checked. Fit again, and save that.")
     (_on_dask if on_dask else _from_one_file)(explainer, options, summary)
     if options.report:
         _write_report(explainer, options, summary)

@@ -83,8 +83,6 @@ class _TextColumn:
         """The decimal marks that some of its numbers cannot do without. See `_shown`."""
         fits = self.cells.fits
         needing = {mark: int((fits[mark] & ~fits[other]).sum()) for mark, other in (".,", ",.")}
-        if expected is not None and needing[","] and self.cells.texts.containing("[$£]").any():
-            expected = expected or ["."]
         return _shown(needing, lambda: len(self.marked()), expected)
 
     def suggests_point(self, separator: str | None) -> bool:
@@ -192,7 +190,8 @@ class Evidence:
     def _learn(self, column: _TextColumn, unit: Unit, *, are_new_rows: bool = False) -> None:
         name = column.name
         fitted = self._fitted.of(name)
-        way = fitted.decimal if unit == "number" else fitted.dates
+        usual_mark = "." if self._separator == "," else None
+        way = (fitted.decimal or usual_mark) if unit == "number" else fitted.dates
         expected = ([way] if way else []) if are_new_rows else None
         if unit == "number":
             self._marks[name] = self._marks.get(name, set()) | column.marks(expected)

@@ -16,9 +16,10 @@ from .gains import gains_of
 from .lesson import Lesson, Redundancy
 from .population import deciding, is_population
 from .sample import FEWEST_ROWS, Amounts, Candidate, Column, Observed, joint, number_patterns
-from .wild import tame_range
+from .wild import GAP, tame_range
 
 CERTAINTY = 1e6  # rows of evidence that a line of a population counts as
+HEAVIEST_SHARE = 0.002  # of the table's weight, that one row may have in what is learnt
 
 
 def _column(probe: Probe, codes: np.ndarray) -> Column:
@@ -50,15 +51,23 @@ def _value_by_value(candidate: Candidate) -> Column:
     return candidate.binned(np.unique(candidate.values[~np.isnan(candidate.values)])[1:])
 
 
+def _has_a_far_end(amounts: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a few rows have a value far beyond all the common ones. As a label, it would be saved and shown."""
+    common = amounts[(rows >= FEWEST_ROWS) & np.isfinite(amounts)]
+    rare = amounts[(rows > 0) & (rows < FEWEST_ROWS) & np.isfinite(amounts)]
+    return common.size > 1 and bool((np.abs(rare / 2 - common.mean() / 2) / GAP > np.ptp(common / 2)).any())
+
+
 def _binned_if_sparse(probe: Probe, codes: np.ndarray, candidate: Candidate, evidence: float) -> Candidate:
-    """A few numbers are left as they are, unless the table is so small that most of them have too few rows."""
+    """A few numbers are left as they are, unless most of them have too few rows, or one that has lies far out."""
     if not (isinstance(candidate, Column) and probe.feature.may_bin):
         return candidate
     coding = probe.feature.coding
     amounts = coding.amounts.astype(np.float32 if coding.single else np.float64).astype(np.float64)
     floats_tell_them_apart = np.unique(amounts[coding.amount_codes]).size == coding.amount_codes.size
     is_sparse = candidate.ordered > 4 and evidence < FEWEST_ROWS * candidate.ordered
-    return _amounts(probe, codes, amounts[codes]) if is_sparse and floats_tell_them_apart else candidate
+    needs_bins = is_sparse or _has_a_far_end(amounts, probe.rows)
+    return _amounts(probe, codes, amounts[codes]) if needs_bins and floats_tell_them_apart else candidate
 
 
 def _plainly_observed(drawn: Drawn, chances: np.ndarray) -> Observed:
@@ -110,6 +119,9 @@ def _weigh(
     )
     classes = _classes(drawn, outcome)
     once = table_mass * distinct_rows / rows
+    if weighting:  # No cell of the prior is to be all but one row's target.
+        heaviest = max(HEAVIEST_SHARE, FEWEST_ROWS / (rows / chances).sum()) * table_mass.sum()
+        once *= np.minimum(heaviest * rows / np.maximum(mass, 1), 1)
     once *= (np.bincount(classes, table_mass) / np.maximum(np.bincount(classes, once), 1e-300))[classes]
     return Observed.of(drawn.targets, once, in_sample, np.zeros(drawn.targets.shape), classes), found
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..backends import PLAIN
 from ..backends.arrays import Array, to_host
 from ..prepare.features import Feature, columns_of
+from ..prepare.weights import Weighting
 from ..sources.base import changed_error
 from ..sources.partition import Partition
 from .outcome import Outcome
@@ -58,6 +60,13 @@ class Rows:
         if self.weights is None or self.counts is None:
             return self.counts if self.weights is None else self.weights
         return self.weights * self.counts
+
+
+def heaviest_rows(patterns: int, weighting: Weighting, rows: Rows) -> np.ndarray:
+    """[pattern]: the greatest integer weight among these rows."""
+    heaviest = np.zeros(patterns)
+    np.maximum.at(heaviest, rows.pattern, weighting.integers(rows.weights, PLAIN))
+    return heaviest
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:

@@ -15,7 +15,7 @@ from . import bins, text
 from .identifiers import names_labels
 from .labels import natural_key
 from .matching import PLAIN_SPELLING, Match, Matcher
-from .text import Reading, Spelling
+from .text import Reading, Spelling, UnclearError
 from .usual import State, Usual
 
 NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
@@ -29,6 +29,7 @@ class Checked(NamedTuple):
     codes: Codes  # finer than the coding's own
     states: np.ndarray  # [code]
     values: Sequence[Hashable]  # [code]
+    unclear: str = ""  # why some cells were not read, and count as never seen
 
 
 class Applied(NamedTuple):
@@ -160,13 +161,26 @@ class Coding:
         """The column's codes and their labels. Values never seen get codes after the fitted ones."""
         return self._recode(*self.matcher.match_column(column, backend, spelling), backend)
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
-        """`apply`, to the columns that it needs of a table of new rows."""
-        fine_codes, matches = self.matcher.match_column(columns[self.name](), backend, reading.of(self.name))
-        states = np.zeros(fine_codes.size, np.int8)
-        values: list[Hashable] = [None] * fine_codes.size
+    def _checked(
+        self, column: Numbers | Coded, backend: Backend, spelling: Spelling
+    ) -> tuple[Checked, dict[int, Match]]:
+        codes, matches = self.matcher.match_column(column, backend, spelling)
+        states = np.zeros(codes.size, np.int8)
+        values: list[Hashable] = [None] * codes.size
         for code, match in matches.items():
             states[code] = self.matcher.state_of(match)
             values[code] = match.label
-        codes, labels = self._recode(fine_codes, matches, backend)
-        return Applied(codes, labels, self._stand_ins(labels), [Checked(self, fine_codes, states, values)])
+        return Checked(self, codes, states, values), matches
+
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+        """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""
+        column = columns[self.name]()
+        spelling = reading.of(self.name)
+        try:
+            checked, matches = self._checked(column, backend, spelling)
+        except UnclearError as error:
+            settled = replace(self.matcher.settled(column, backend, spelling), skips_unclear=True)
+            checked, matches = self._checked(column, backend, settled)
+            checked = checked._replace(unclear=str(error))
+        codes, labels = self._recode(checked.codes, matches, backend)
+        return Applied(codes, labels, self._stand_ins(labels), [checked])

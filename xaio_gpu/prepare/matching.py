@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 PLAIN_SPELLING = Spelling()
 MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
-MOST_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
 YEARS = (1900, 2200)
 
 
@@ -132,10 +131,16 @@ class Matcher:
     def _time_to_come(self) -> tuple[float, float] | None:
         """If its few amounts are dates or years: the last one, and the last that may be expected."""
         known = self.coding.amounts[self.coding.amount_codes]
-        are_years = self.coding.unit == "number" and bool(np.isin(known, np.arange(*YEARS)).all())
-        if not known.size or not (are_years or self.coding.unit == "date"):
+        if (
+            not known.size
+            or self.coding.unit == "duration"
+            or (self.coding.unit == "number" and (known != known.round()).any())
+        ):
             return None
-        return known.max(), known.max() + YEARS_AHEAD * (1 if are_years else YEAR)
+        # A year as 2024, 202401 or 20240131.
+        sizes = [size for size in (1, 100, 10_000) if YEARS[0] <= known.min() / size and known.max() / size < YEARS[1]]
+        year = YEAR if self.coding.unit == "date" else max(sizes, default=0)
+        return (known.max(), known.max() + YEARS_AHEAD * year) if year else None
 
     def _with_later_known(self, matches: list[Match], amounts: np.ndarray) -> list[Match]:
         if self._time_to_come is None:
@@ -260,9 +265,8 @@ class Matcher:
         if self.coding.edges is not None and len(column.distinct) > MANY_VALUES:
             column = self._one_value_per_bin(column, backend, spelling)
         places = np.arange(len(column.distinct))
-        if (
-            self.coding.unit or places.size > FEW_LEVELS
-        ):  # Values that no row has must cost no time, and raise no error.
+        # Values that no row has must cost no time, and raise no error.
+        if self.coding.unit or places.size > FEW_LEVELS:
             places = column.levels(backend).places
         matches = self._match_objects(column.values(places), spelling)
         return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
@@ -270,18 +274,27 @@ class Matcher:
     def match_column(
         self, column: Numbers | Coded, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
-        """A few cells that cannot be read are values never seen. Many raise the error that names the cause."""
+        """Codes that may be finer than the coding's, and what each is. Raises UnclearError as the parser does."""
         if isinstance(column, Numbers):
             return self._match_numbers(column, backend, spelling)
-        try:
-            return self._match_values(column, backend, spelling)
-        except text.UnclearError:
-            codes, matches = self._match_values(column, backend, replace(spelling, skips_unclear=True))
-            rows = to_host(backend.tally_together([codes]))
-            unread = sum(rows[code] for code, match in matches.items() if self.state_of(match) == State.UNSEEN)
-            if unread > max(1, MOST_UNCLEAR * rows.sum()) or 2 * unread >= rows.sum():
-                raise
-            return codes, matches
+        return self._match_values(column, backend, spelling)
+
+    def _share_known(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> float:
+        codes, matches = self.match_column(column, backend, spelling)
+        rows = to_host(backend.tally_together([codes]))
+        states = {code: self.state_of(match) for code, match in matches.items()}
+        known, missing = (
+            sum(rows[code] for code in states if states[code] == one) for one in (State.KNOWN, State.MISSING)
+        )
+        return known / max(1, rows.sum() - missing)
+
+    def settled(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Spelling:
+        """With the decimal mark, if only one of the two puts most values where the fit's lay: 42,825 is an income."""
+        if self.coding.unit != "number" or spelling.decimal:
+            return spelling
+        choices = [replace(spelling, decimal=mark, skips_unclear=True) for mark in ".,"]
+        fitting = [choice.decimal for choice in choices if self._share_known(column, backend, choice) > 1 / 2]
+        return replace(spelling, decimal=fitting[0]) if len(fitting) == 1 else spelling
 
     def other_spellings(self, column: Numbers | Coded, backend: Backend) -> frozenset[Hashable]:
         """The column's rare values that would be taken for a label, or for missing, if that were allowed."""

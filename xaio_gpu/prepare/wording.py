@@ -107,8 +107,12 @@ class Phrasebook:
         return cls(by_key, frozenset(quoting))
 
     def find(self, feature: Hashable, label: Hashable, own: str | None, target: int, is_for: bool) -> Phrase | None:
-        """The most specific: by the row's own value, by its label, or by neither; and then by the direction."""
+        """The most specific: by the row's own value, by its label, or by neither; and then by the direction.
+
+        Missing needs a line of its own, since words such as `too low` are untrue of it.
+        """
         values = [loose_key(value) for value in (own, label_text(label)) if value is not None]
+        values += [] if label is None else [None]
         ways = ((target, is_for), (target, None), (None, None))
-        keys = (_Key(feature, value, *way) for value in (*values, None) for way in ways)
+        keys = (_Key(feature, value, *way) for value in values for way in ways)
         return next((self.phrases[key] for key in keys if key in self.phrases), None)

@@ -32,7 +32,11 @@ def _as_text(value: object) -> str:
 def as_texts(values: pd.Series) -> np.ndarray:
     """Each value as a person would write it."""
     if isinstance(values.dtype, np.dtype) and values.dtype.char in "bBhHiIlLqQfd" and values.dtype.isnative:
-        spelled = pa.array(values.to_numpy(), from_pandas=True).cast(pa.string())
+        numbers = values.to_numpy()
+        if numbers.dtype == np.float64:  # 0.6 rather than 0.6000000000000001
+            is_everyday = (np.abs(numbers) > 1e-3) & (np.abs(numbers) < 1e6)
+            numbers = np.where(is_everyday, numbers.clip(-1e6, 1e6).round(9), numbers)
+        spelled = pa.array(numbers, from_pandas=True).cast(pa.string())
         return spelled.fill_null(MISSING).to_numpy(zero_copy_only=False)
     which, distinct = pd.factorize(values)
     return objects([*map(_as_text, distinct.tolist()), MISSING])[which]

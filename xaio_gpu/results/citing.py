@@ -91,12 +91,13 @@ def _decided_classes(explained: Explained, name: Hashable) -> np.ndarray:
     form = explained.target
     which, decisions = pd.factorize(explained.arrival.column(name, "decision"))
     places = []
-    for decision in decisions.tolist():
+    for number, decision in enumerate(decisions.tolist()):
         place = form.find(decision)
         if place is None and str(decision).strip().lower() not in text.MISSING_ANYWHERE:
+            row = explained.rows.ids[int(np.argmax(which == number))]
             raise ValueError(
-                f"Column {name!r} holds the decision {decision!r}, which is no class. Spell it as one of "
-                f"{form.names[:12]}."
+                f"Column {name!r} holds the decision {decision!r}, which is no class, first for the row {row}. "
+                f"Spell it as one of {form.names[:12]}, or leave it blank."
             )
         places.append(-1 if place is None else place)
     return np.array([*places, -1])[which]

@@ -13,7 +13,8 @@ from ..prepare.usual import State
 from .arrival import RowStates
 from .explained import Explained
 
-USUAL_SHARE = 0.1  # of the fitted rows, from which missing is a value like any other
+USUALLY_MISSING = 1 / 3  # of the fitted rows, from which missing is a value like any other
+USUALLY_BLANK = 0.1
 BLANK = "blank"
 _WORDS = {State.MISSING: "missing", State.UNSEEN: "unseen", State.RARE: "rare", State.BEYOND: "out of range"}
 
@@ -40,13 +41,13 @@ def _blank_rows(explained: Explained, columns: list[RowStates]) -> np.ndarray:
     support = explained.patterns.support
     if support is None or len(sources) < len(explained.arrival.features if explained.arrival else explained.codebook):
         return np.zeros(explained.rows.lines, bool)
-    is_unusual = support < USUAL_SHARE * explained.origin.rows
+    is_unusual = support < USUALLY_BLANK * explained.origin.rows
     return np.all([states == State.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
 
 
 def _flagged_only(column: RowStates) -> np.ndarray:
     usual = column.coding.usual
-    first_flagged = State.UNSEEN if usual and usual.missing >= USUAL_SHARE * usual.rows else State.MISSING
+    first_flagged = State.UNSEEN if usual and usual.missing >= USUALLY_MISSING * usual.rows else State.MISSING
     return column.states * (column.states >= first_flagged)
 
 

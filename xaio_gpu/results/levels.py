@@ -1,6 +1,7 @@
 """A feature's values with their mean pushes: the numbers behind a heatmap."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,21 +23,30 @@ class Levels(NamedTuple):
     codes: list[int | None]  # each level's code; None for the merged one
 
 
-def _groups(labels: np.ndarray, rows: np.ndarray) -> list[list[int]]:
+def _shown_codes(used: list[int], labels: np.ndarray, rows: np.ndarray, fewest_rows: int) -> set[int]:
+    """Those that keep a level of their own. The others together have the fewest rows too, if any were short of that."""
+    shown = sorted(used, key=lambda code: (labels[code] is not None, -rows[code]))
+    shown = [code for code in shown if rows[code] >= fewest_rows]
+    shown = shown if len(shown) == len(used) <= MOST_CELLS else shown[: MOST_CELLS - 1]
+    if shown and 0 < rows.sum() - rows[shown].sum() < fewest_rows:
+        shown.remove(min(shown, key=lambda code: rows[code]))
+    return set(shown)
+
+
+def _groups(labels: np.ndarray, rows: np.ndarray, fewest_rows: int) -> list[list[int]]:
     """The codes of each level."""
     used = sorted(np.flatnonzero(rows).tolist(), key=lambda code: (labels[code] is None, labels[code] == OTHER))
-    if len(used) <= MOST_CELLS:
-        return [[code] for code in used]
-    shown = set(sorted(used, key=lambda code: (labels[code] is not None, -rows[code]))[: MOST_CELLS - 1])
+    shown = _shown_codes(used, labels, rows, fewest_rows)
     groups = [[code] for code in used if code in shown]
-    before_missing = len(groups) - 1 if labels[used[-1]] is None else len(groups)
-    groups.insert(before_missing, [code for code in used if code not in shown])
+    if len(shown) < len(used):
+        ends_with_missing = bool(groups) and labels[groups[-1][0]] is None
+        groups.insert(len(groups) - ends_with_missing, [code for code in used if code not in shown])
     return groups
 
 
-def _levels(labels: np.ndarray, rows: np.ndarray, mass: np.ndarray, means: np.ndarray) -> Levels:
+def _levels(labels: np.ndarray, rows: np.ndarray, mass: np.ndarray, means: np.ndarray, fewest_rows: int = 1) -> Levels:
     """From each code's label, rows, weight, and mean importance [target, code]."""
-    groups = _groups(labels, rows)
+    groups = _groups(labels, rows, fewest_rows)
     of_code = np.zeros(labels.size, int)
     for place, group in enumerate(groups):
         of_code[group] = place
@@ -49,10 +59,16 @@ def _levels(labels: np.ndarray, rows: np.ndarray, mass: np.ndarray, means: np.nd
     )
 
 
-def fitted_levels(overall: GlobalTables) -> dict[Hashable, Levels]:
-    """Each feature's levels, with the global tables' figures, most important feature first."""
+def fitted_levels(overall: GlobalTables, fewest_rows: int = 1) -> dict[Hashable, Levels]:
+    """Each feature's levels, with the global tables' figures, most important feature first. Smaller ones are merged."""
     summary = overall.summary
-    levels = map(_levels, overall.labels, summary.frequency, summary.mass, summary.mean_by_level)
+    levels = map(
+        partial(_levels, fewest_rows=fewest_rows),
+        overall.labels,
+        summary.frequency,
+        summary.mass,
+        summary.mean_by_level,
+    )
     by_name = dict(zip(overall.feature_names, levels, strict=True))
     return {name: by_name[name] for name in overall.explainability()["feature"]}
 

@@ -121,10 +121,11 @@ class Phraser:
             return approved.text.replace(QUOTE, value), approved.code
         if self.strict and way:
             direction = "for" if way > 0 else "against"
+            key = f"the value {label_text(None)}" if label is None else "direction"
             raise ValueError(
                 f"There is no wording for {coding.name!r} as a reason {direction} "
                 f"{self.explained.target.names[target]!r}, where {phrase(coding, label)}. Add a line for that feature "
-                "and direction, or exclude the feature."
+                f"and {key}, or exclude the feature."
             )
         return phrase(coding, label), None
 

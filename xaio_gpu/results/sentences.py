@@ -72,7 +72,8 @@ class Voice:
             link = _AND[(counts[lines] == place + 1).view(np.int8)] if place else links[lines]
             push = _SIGN[(cited.pushes[lines, place] > 0).view(np.int8)] + sizes[lines, place]
             reason = link + worded.texts[worded.which[lines, place]] + push
-            sentences[lines] += reason + (")" if place else f"{self.points})")
+            endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
+            sentences[lines] += reason + (")" if place else endings[(sizes[lines, 0] == "1").view(np.int8)])
 
     def sentences(self, worths: np.ndarray, cited: Cited, worded: Worded, *, of_any_worth: bool) -> np.ndarray:
         """Where each worth stands against the base value; `because` of reasons that agree, `although` of others.

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..files.writing import whole_file
+from ..prepare.bounds import FEWEST_ROWS
 from ..results.explanation import Explanation
 from ..results.fitted import Fit
 from ..results.levels import fitted_levels
@@ -33,11 +34,11 @@ def even_sample(explanation: Explanation, size: int) -> Explanation:
     return explanation[np.sort(by_class[picks])]
 
 
-def _findings(fit: Fit, chance: pd.DataFrame | None) -> list[Record]:
+def _findings(fit: Fit, chance: pd.DataFrame | None, fewest_rows: int) -> list[Record]:
     """Per feature, best first: its importance, its chance level, and its values' mean pushes."""
     ranking = fit.overall.explainability() if chance is None else chance
     codings = {coding.name: coding for coding in fit.history.codebook}
-    levels_of = fitted_levels(fit.overall)
+    levels_of = fitted_levels(fit.overall, fewest_rows)
     found: list[Record] = []
     for line in ranking.to_dict("records"):
         coding = codings[line["feature"]]
@@ -102,9 +103,9 @@ def _settings(fit: Fit) -> list[list[str]]:
     ]
 
 
-def _columns(fit: Fit) -> list[list[str]]:
+def _columns(fit: Fit, hides_range: bool) -> list[list[str]]:
     """Of a column that was not explained, the page holds the name and the fate, but nothing of its values."""
-    detailed = ("feature", "target", "count", "weight")
+    detailed = ["feature", "count", "weight", *([] if hides_range else ["target"])]
     return [
         [str(line.column), line.role, line.action, line.detail if line.role in detailed else ""]
         for line in fit.preparation
@@ -135,16 +136,19 @@ def write(
 ) -> None:
     """Write the page, in one step."""
     form = fit.history.target
+    # Where small patterns keep their targets, the figures for a rare value are those of its rows.
+    is_a_rule = fit.settings.smoothed and fit.history.game.prior is None and form.kind == "classes"
+    must_hide = fit.holds_targets and not is_a_rule and not are_real
     data: Record = {
         "title": form.title(None),
         "classes": [form.title(target) for target in range(len(form.names))],
         "usual": form.place(None),
         "numeric": form.kind == "numeric",
         "base": fit.history.base_values.tolist(),
-        "features": _findings(fit, chance),
+        "features": _findings(fit, chance, FEWEST_ROWS if must_hide else 1),
         "rows": _rows(shown, are_real),
         "real": are_real,
-        "columns": _columns(fit),
+        "columns": _columns(fit, hides_range=must_hide and form.kind == "numeric"),
         "settings": _settings(fit),
         "study": study and _study(study),
     }
