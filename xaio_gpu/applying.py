@@ -162,22 +162,31 @@ class NewRows:
         targets = [_spread(column, found.kept, np.nan) for column in found.columns]
         return targets, _spread(found.winner.values, found.kept, -1)
 
+    def _states(
+        self, checked: list[Checked], counts: np.ndarray | None, backend: Backend, *, check_feed: bool
+    ) -> list[RowStates]:
+        """Of the columns that have any row to flag."""
+        if self.table.rows == 1 and counts is None and not any(one.unclear for one in checked):
+            pairs = [(one, int(to_host(one.codes.values)[0]) - one.codes.offset) for one in checked]
+            return [
+                RowStates(one.coding, one.states[[code]]) for one, code in pairs if one.states[code] >= State.MISSING
+            ]
+        tally = _tally_of(checked, counts, backend)
+        if check_feed:
+            feed.refuse_broken(tally)
+        return [
+            RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
+            for one, column in zip(checked, tally, strict=True)
+            if counts is not None or column.rows[State.MISSING :].any()
+        ]
+
     def _code_rows(self, backend: Backend, *, check_feed: bool) -> _CodedRows:
         layout = self.layout
         targets, winner = self._targets(backend)
         counts = self._factors(layout.count, read_counts, backend)
         weights = self._factors(layout.weight, read_weights, backend)
         coded = self._code_features(backend)
-        checked = _all_checked(coded)
-        tally = _tally_of(checked, counts, backend)
-        if check_feed:
-            feed.refuse_broken(tally)
-        states = [
-            RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
-            for one, column in zip(checked, tally, strict=True)
-            if counts is not None or column.rows[State.MISSING :].any()
-        ]
-
+        states = self._states(_all_checked(coded), counts, backend, check_feed=check_feed)
         index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
         rows = Rows(to_host(index.values), self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
         codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)

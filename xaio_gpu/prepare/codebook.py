@@ -28,7 +28,7 @@ class Checked(NamedTuple):
     coding: "Coding"
     codes: Codes  # finer than the coding's own
     states: np.ndarray  # [code]
-    values: Sequence[Hashable]  # [code]
+    values: Sequence[Hashable] | np.ndarray  # [code]
     unclear: str = ""  # why some cells were not read, and count as never seen
 
 
@@ -175,6 +175,10 @@ class Coding:
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
         """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""
         column = columns[self.name]()
+        if (code := self.matcher.lone_label(column)) is not None:
+            codes = Codes(np.array([code], np.int32), self.labels.size)
+            checked = Checked(self, codes, self.label_states, self.labels)
+            return Applied(codes, self.labels, np.arange(self.labels.size), [checked])
         spelling = reading.of(self.name)
         try:
             checked, matches = self._checked(column, backend, spelling)

@@ -16,7 +16,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
-from ..backends.arrays import Codes, to_host
+from ..backends.arrays import Codes, on_device, to_host
 from ..sources.columns import Coded, Numbers, Unit
 from . import bins, text
 from .labels import FEW_LEVELS, OTHER, amount_labels
@@ -270,6 +270,15 @@ class Matcher:
             places = column.levels(backend).places
         matches = self._match_objects(column.values(places), spelling)
         return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
+
+    def lone_label(self, column: Numbers | Coded) -> int | None:
+        """The code of a single row on the host, if it has a label as it stands. That is most requests to a server."""
+        if isinstance(column, Numbers) or self.coding.unit or column.codes.values.size > 1:
+            return None
+        values, _, offset = column.codes
+        if on_device(values) or not (place := int(values[0]) - offset):
+            return None
+        return self._first_code.get(column.distinct[place - 1])
 
     def match_column(
         self, column: Numbers | Coded, backend: Backend, spelling: Spelling

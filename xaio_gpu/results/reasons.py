@@ -126,8 +126,9 @@ class _Speaker:
 
 
 def _in_arrow(texts: Sequence[Texts], line: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    by_line = pa.chunked_array(texts, pa.large_string()).combine_chunks()
-    return pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays(line, by_line))
+    """Parquet's writer spells a dictionary out for every row if any text is in it twice."""
+    by_line = pa.chunked_array(texts, pa.large_string()).combine_chunks().dictionary_encode()
+    return pd.arrays.ArrowExtensionArray(by_line.take(line))
 
 
 def _as_objects(texts: Sequence[Texts], line: np.ndarray) -> pd.Index:
