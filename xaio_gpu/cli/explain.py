@@ -5,6 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+
 from .. import backends
 from ..engine.limits import DEFAULT_MAX_WORK
 from ..explainer import GLOBAL_TABLES, Explainer
@@ -163,6 +165,7 @@ def _run(options: argparse.Namespace) -> None:
     in_groups = [column for columns in groups.values() for column in columns]
     forced = [name for name in options.always_include if name not in groups]
     found = source.read_columns(options, [*forced, *in_groups, *beside_features])
+    pa.default_memory_pool().release_unused()  # It held the file's text.
     _fit(explainer, found, options)
     written = _write_outputs(explainer, options)
     print(_as_json(explainer, found.notes) if options.json else _as_text(explainer, found, options, written))

@@ -81,5 +81,8 @@ def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         pieces = pieces or [[] for _ in names]
         for earlier, (_, cells) in zip(pieces, part.items(), strict=True):
             earlier.append(_Piece.of(cells, earlier[0].codes is not None if earlier else _repeats(cells)))
-    columns = {j: _one_column(pieces.pop(0)) for j in range(len(names))}
+    columns = {}
+    for j in range(len(names)):
+        columns[j] = _one_column(pieces.pop(0))
+        pa.default_memory_pool().release_unused()  # Other threads made the pieces, and this one cannot reuse them.
     return pd.DataFrame(columns, copy=False).set_axis(names, axis=1)
