@@ -68,6 +68,7 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
     assert "as income: out of range" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 25)
     few = TONIGHT.assign(debt=TONIGHT["debt"][30:])
@@ -219,6 +220,7 @@ def test_apply_matches_respelt_values_and_headers(tmp_path, name):
 
 @pytest.mark.parametrize("odd", ["045000", "42,5", "4.2.8", "1.234,50", "forty", "2020-03-15"])
 @pytest.mark.parametrize("spell", ["{:,.2f}".format, "${:,.0f}".format, "{:,.0f}".format, "{:.0f}".format])
+@pytest.mark.slow
 def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
     df = TONIGHT.assign(income=TONIGHT["income"].map(spell))
     expected = plain(explainer.explain(TONIGHT[1:]).reason_codes())
@@ -321,6 +323,7 @@ sys.exit(main())
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+@pytest.mark.slow
 def test_a_run_that_is_stopped_leaves_nothing_for_long(tmp_path, how):
     (tmp_path / "in.csv").write_text(CSV)
     arguments = ["apply", saved(tmp_path), tmp_path / "in.csv", "--out", tmp_path / "stopped.csv"]

@@ -143,6 +143,7 @@ def test_member_that_matters_counts_beside_an_unknown_one(unknown, rng):
 
 
 @pytest.mark.parametrize("kind", ["amounts", "flags"])
+@pytest.mark.slow
 def test_group_of_too_many_combinations_is_cut_into_bands(kind, rng, backend, tmp_path):
     def table():
         df = pd.DataFrame(rng.normal(size=(3000, 4)) if kind == "amounts" else rng.integers(0, 2, (3000, 12)))

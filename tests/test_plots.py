@@ -45,6 +45,7 @@ def widths(ax):
 
 
 @pytest.mark.parametrize("kind", ["classes", "three classes", "amounts", "new rows", "shap"])
+@pytest.mark.slow
 def test_every_plot_draws_on_the_given_axes(kind, explainer, forest):
     source = {
         "classes": lambda: explainer,

@@ -168,6 +168,7 @@ def test_24_features():
     ("engine", "kind"),
     [("LIDE", "rule"), ("smoothed", "rule"), ("smoothed", "three classes"), ("smoothed", "probability")],
 )
+@pytest.mark.slow
 def test_curve_matches_brute_force(engine, kind, backend, weak_prior, rng, tmp_path):
     df = pd.DataFrame(rng.choice(3, (700, 5), p=[0.15, 0.35, 0.5])).add_prefix("f")
     passes = (df.iloc[:, :4] > 0).all(axis=1)

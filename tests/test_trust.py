@@ -57,6 +57,7 @@ def noise_table(seed, columns, kind):
         pytest.param("smoothed", 500, "plain", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_pure_noise_has_a_finding_at_most_once_in_twenty(engine, columns, kind):
     fits = [Explainer(engine).fit(noise_table(seed, columns, kind), target_cols="y") for seed in range(20)]
     assert sum(explainer.chance_level()["above_chance"].any() for explainer in fits) <= 1
