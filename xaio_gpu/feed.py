@@ -137,8 +137,7 @@ def refuse_broken(tally: Tally) -> None:
         unread = column.rows[State.UNSEEN]
         if unread > max(1, MOST_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
             raise BrokenFeedError(column.unclear)
-    complaints = [_complaint(column) for column in tally if column.rows[State.SMALL :].sum() >= FEWEST_ODD_ROWS]
-    complaints = [complaint for complaint in complaints if complaint]
+    complaints = [complaint for complaint in map(_complaint, tally) if complaint]
     if not complaints:
         return
     if len(complaints) > MOST_NAMED:

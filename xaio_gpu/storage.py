@@ -269,10 +269,10 @@ def _read_history(described: Json, arrays: Arrays) -> History:
     game = _read_game(described, arrays, levels)
     reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
     support = arrays.get("support", game.count)
-    by_feature = zip(codebook, game.codes[described["places"]], strict=True)
+    by_feature = zip(codebook, described["places"], strict=True)
     columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
     return History(
-        codebook=[_with_usual(coding, codes, support) for coding, codes in by_feature],
+        codebook=[_with_usual(coding, game.codes[place], support) for coding, place in by_feature],
         places=described["places"],
         target=TargetForm(**described["target"]),
         game=game,

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..files.cells import Evidence
-from ..files.layout import name_key
 from ..files.parts import unpacked
 from ..files.reading import Sheet, Source
+from ..prepare.labels import name_key
 from ..prepare.roles import find_id
 from ..prepare.target_form import TARGET_TYPES
 from ..prepare.text import Reading, Spelling

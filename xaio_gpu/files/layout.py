@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..prepare.labels import FEW_LEVELS
+from ..prepare.labels import FEW_LEVELS, name_key
 from .ending import Ending, without_trailer
 
 HEAD_LINES = 100  # The header is looked for in these.
@@ -28,11 +28,6 @@ class Edges(NamedTuple):
 
     starts: bool
     ends: bool
-
-
-def name_key(name: object) -> str:
-    """Equal for names that differ only in spaces and letter case."""
-    return " ".join(str(name).split()).casefold()
 
 
 def _count_filled(row: Sequence[str]) -> int:

@@ -17,11 +17,12 @@ import pyarrow as pa
 import pyarrow.parquet
 from pandas.io.common import get_handle
 
+from ..prepare.labels import name_key
 from ..prepare.shapes import TEXT
 from ..sources.table import nearest_name
 from .delimited import Splitter
 from .ending import WHOLE
-from .layout import HEAD_LINES, Edges, data_rows, find_header, name_key, without_nameless_blanks
+from .layout import HEAD_LINES, Edges, data_rows, find_header, without_nameless_blanks
 from .parts import joined, one_ahead
 
 SEPARATORS = ",;\t|"

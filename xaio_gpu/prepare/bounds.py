@@ -10,10 +10,15 @@ FEWEST_ROWS = 5  # on which any bound, any cell of the prior, any bin or any pat
 GROWTH = 4  # from one stretch in which a bound is looked for to the next
 
 
-def value_at(ascending: np.ndarray, rows: np.ndarray, rank: float) -> float:
+def value_at(ordered: np.ndarray, rows: np.ndarray, rank: float) -> float:
     """The value at which so many rows have been reached, or the median if that comes first."""
     reached = np.cumsum(rows)
-    return float(ascending[np.searchsorted(reached, min(rank, reached[-1] / 2) * (1 - 1e-9))])
+    return float(ordered[np.searchsorted(reached, min(rank, reached[-1] / 2) * (1 - 1e-9))])
+
+
+def value_from_top(ascending: np.ndarray, rows: np.ndarray, rank: float) -> float:
+    """The same, counting from the greatest."""
+    return value_at(ascending[::-1], rows[::-1], rank)
 
 
 def bound_above(start: float, reach: float, greatest: float) -> float:
@@ -35,7 +40,7 @@ def bound_above(start: float, reach: float, greatest: float) -> float:
 
 
 def _end_above(ascending: np.ndarray, rows: np.ndarray, greatest: float) -> float:
-    outer, inner = (-value_at(-ascending[::-1], rows[::-1], rank) for rank in (FEWEST_ROWS, FEWEST_ROWS**2))
+    outer, inner = (value_from_top(ascending, rows, rank) for rank in (FEWEST_ROWS, FEWEST_ROWS**2))
     return bound_above(outer, 3 * (outer - inner), greatest)
 
 

@@ -25,11 +25,16 @@ def label_text(label: Hashable) -> str:
     return MISSING if label is None else str(label)
 
 
+def name_key(name: object) -> str:
+    """Equal for names that differ only in spaces and letter case."""
+    return " ".join(str(name).split()).casefold()
+
+
 def loose_key(value: Hashable) -> Hashable:
     """Equal for a value in any letter case and padding, and for a number and its text."""
     if value is None:
         return None
-    spelled = " ".join(unicodedata.normalize("NFC", str(value)).split()).casefold()
+    spelled = name_key(unicodedata.normalize("NFC", str(value)))
     is_number = spelled.removeprefix("-").replace(".", "", 1).isdecimal()
     return Decimal(spelled) if is_number else spelled
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.arrays import MAGNITUDES
 from ..sources.columns import Unit
 from .bins import Edge, roundest, thresholds
-from .bounds import FEWEST_ROWS, bound_above, value_at
+from .bounds import FEWEST_ROWS, bound_above, value_at, value_from_top
 
 YEARS_AHEAD = 25  # Time goes on, so a later date is to be expected.
 YEAR = 365.25 * 86400
@@ -66,7 +66,7 @@ class Usual(NamedTuple):
 
 def _fence_above(ascending: np.ndarray, rows: np.ndarray, median: float) -> float:
     """Some way beyond the fifth greatest value, or as much further as the greatest needs."""
-    outer = -value_at(-ascending[::-1], rows[::-1], FEWEST_ROWS)
+    outer = value_from_top(ascending, rows, FEWEST_ROWS)
     greatest = float(ascending[-1])
     if math.isinf(outer) or math.isinf(median):
         return max(outer, greatest)
@@ -91,7 +91,7 @@ def _with_scale(span: Span, positive: np.ndarray, rows: np.ndarray, all_rows: in
     return span._replace(
         least=least,
         small=_about(min(median / OTHER_SCALE, value_at(positive, rows, tail))),
-        large=_about(max(median * OTHER_SCALE, -value_at(-positive[::-1], rows[::-1], tail))),
+        large=_about(max(median * OTHER_SCALE, value_from_top(positive, rows, tail))),
         positive_share=total / all_rows,
     )
 

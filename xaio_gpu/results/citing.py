@@ -11,7 +11,6 @@ import pandas as pd
 from .. import options
 from ..files.wording import read_wording
 from ..prepare import text
-from ..prepare.groups import Composite
 from ..prepare.roles import Names, find_in_any_case, listed
 from ..prepare.wording import DIRECTIONS, Phrase
 from ..sources.table import AnyTable, nearest_name
@@ -75,14 +74,13 @@ class Request:
 def citable(explained: Explained, exclude: Iterable[Hashable]) -> np.ndarray:
     """A mask of the features. To exclude one column of a group excludes the group."""
     mask = np.ones(len(explained.codebook), bool)
-    columns = explained.origin.columns or explained.feature_names
+    columns = explained.columns
     for asked in exclude:
         name = find_in_any_case(asked, columns)
         if name is None:
             raise ValueError(f"exclude names {asked!r}, which is no column of the fit. {nearest_name(asked, columns)}")
         for j, coding in enumerate(explained.codebook):
-            parts = coding.parts if isinstance(coding, Composite) else []
-            mask[j] &= name not in [coding.name, *(part.name for part in parts)]
+            mask[j] &= name not in [coding.name, *(part.name for part in coding.members)]
     return mask
 
 

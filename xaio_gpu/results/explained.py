@@ -72,6 +72,11 @@ class Explained:
         return [coding.name for coding in self.codebook]
 
     @property
+    def columns(self) -> Sequence[Hashable]:
+        """All that wording and exclusions may name: those of the fitted table, or a model's."""
+        return self.origin.columns or self.feature_names
+
+    @property
     def ids(self) -> pd.Index:
         """Raises ValueError if the fit's id column is lost, since the index would name other rows."""
         if self.arrival and self.arrival.lost_id is not None:

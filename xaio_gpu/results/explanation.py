@@ -245,8 +245,16 @@ class Explanation:
             `{"attr", "val", "pct"}`, largest |val| first: the feature, its Shapley value, and its percentage of Σ|val|
             over all features. With approved wording, each also has a "code" and a "text".
         """
-        choices = {"target": target, "direction": direction, "exclude": exclude, "wording": wording}
-        request = Request.of(top_k, **choices, strict=strict, flat=flat, keep=keep)  # type: ignore[arg-type]
+        request = Request.of(
+            top_k,
+            target=target,
+            direction=direction,
+            exclude=exclude,
+            wording=wording,
+            strict=strict,
+            flat=flat,
+            keep=keep,
+        )
         return reasons.reason_codes(self._explained, request)
 
     def global_importance(

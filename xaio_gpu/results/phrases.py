@@ -65,7 +65,7 @@ def _phrasebook(explained: Explained, request: Request) -> Phrasebook:
     place = fixed_class(explained, request.target)
     usual_target = None if place is None else str(form.names[place])
     phrases = [one._replace(target=one.target or (one.direction and usual_target)) for one in request.phrases]
-    check_wording(phrases, explained.codebook, form, explained.origin.columns or explained.feature_names)
+    check_wording(phrases, explained.codebook, form, explained.columns)
     return Phrasebook.of(phrases, explained.codebook, form)
 
 

@@ -94,10 +94,12 @@ class _Speaker:
         worded = self.phraser.word(lines, listed, self._negligible) if needs_words else None
         voice = Voice.of(explained.target, lines.target, base, cites_all=bool(self.may_cite.all()))
         spoken = voice.worth_saying(spoken)
+        # Reasons that argue one way are spoken in the order of the list, so they have its words.
+        spoken_words = worded if worded and is_one_way else self.phraser.word(lines, spoken, 0.0)
         return _Said(
             worths,
             reason_lists(listed, sizes.sum(axis=1), explained.feature_names, worded if is_approved else None),
-            voice.sentences(worths, spoken, self.phraser.word(lines, spoken, 0.0), of_any_worth=is_one_way),
+            voice.sentences(worths, spoken, spoken_words, of_any_worth=is_one_way),
             self._flat(lines, listed, worded) if request.flat and worded else {},
         )
 

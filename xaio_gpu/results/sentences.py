@@ -67,12 +67,12 @@ class Voice:
     def _add_reasons(self, sentences: np.ndarray, links: np.ndarray, cited: Cited, worded: Worded) -> None:
         sizes = self._spelled(np.abs(self._rounded(cited.pushes)))
         counts = cited.is_there.sum(axis=1)
+        endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
         for place in range(counts.max()):
             lines = np.flatnonzero(counts > place)
             link = _AND[(counts[lines] == place + 1).view(np.int8)] if place else links[lines]
             push = _SIGN[(cited.pushes[lines, place] > 0).view(np.int8)] + sizes[lines, place]
             reason = link + worded.texts[worded.which[lines, place]] + push
-            endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
             sentences[lines] += reason + (")" if place else endings[(sizes[lines, 0] == "1").view(np.int8)])
 
     def sentences(self, worths: np.ndarray, cited: Cited, worded: Worded, *, of_any_worth: bool) -> np.ndarray:
