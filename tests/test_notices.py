@@ -124,6 +124,16 @@ def test_flat_columns_hold_the_rows_own_values_and_approved_words(worded):
     assert reasons["sentence"].str.contains("because your score, 5").any()
 
 
+def test_numbers_may_be_numpys_floats(worded):
+    def as_objects(numbers):
+        return pd.Series([None if pd.isna(one) else np.float64(one) for one in numbers], dtype=object)
+
+    expected = plain(worded.explain(TONIGHT).reason_codes(**ADVERSE, flat=True))
+    worded.wording = WORDING.assign(value=[*WORDING["value"][:9], np.float64(-9)])
+    explanation = worded.explain(TONIGHT.assign(score=as_objects(TONIGHT["score"])))
+    assert plain(explanation.reason_codes(**ADVERSE | {"top_k": 4.0}, flat=True)) == expected
+
+
 def test_own_values_are_those_that_were_explained(explainer):
     df = TONIGHT.copy()
     explanation = explainer.explain(df)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..prepare import bins
 from ..prepare.roles import find_in_any_case
 from ..prepare.wording import DIRECTIONS, QUOTE, Phrase
 from ..sources.table import AnyTable, Table, nearest_name
@@ -15,7 +16,7 @@ from .reading import Source
 def _cell(value: object) -> str | None:
     if pd.isna(value):
         return None
-    return (repr(value).removesuffix(".0") if isinstance(value, float) else str(value)).strip() or None
+    return (bins.show(float(value), "number") if isinstance(value, float) else str(value)).strip() or None
 
 
 def _table_of(source: AnyTable | str | os.PathLike) -> Table:

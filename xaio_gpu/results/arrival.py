@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..prepare import text
+from ..prepare import bins, text
 from ..prepare.codebook import Coding
 from ..prepare.labels import MISSING
 from ..prepare.roles import find_in_any_case
@@ -25,7 +25,7 @@ class RowStates(NamedTuple):
 
 def _as_text(value: object) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return bins.show(float(value), "number")
     return text.tidy(str(value)).removesuffix(" 00:00:00") or MISSING
 
 

@@ -57,9 +57,10 @@ class Request:
         if not isinstance(target, Hashable):
             raise TypeError(f"target is a {type(target).__name__}. Put the decisions in the table, and give that name.")
         are_own_words = isinstance(wording, Mapping) and all(isinstance(words, str) for words in wording.values())
+        most = None if top_k is None else options.positive("top_k", top_k)
         return cls(
-            listed=USUAL_LISTED if top_k is None else options.positive("top_k", top_k),
-            in_a_sentence=top_k or USUAL_IN_A_SENTENCE,
+            listed=most or USUAL_LISTED,
+            in_a_sentence=most or USUAL_IN_A_SENTENCE,
             target=target,
             direction=options.one_of("direction", direction, (*DIRECTIONS, "both")),
             exclude=listed(exclude),
