@@ -143,6 +143,15 @@ def test_a_heavy_row_cannot_be_read_back(rng):
     assert abs(found[1] - found[0]) < 2000  # Apart from the mean of all rows, which is weighted as asked.
 
 
+@pytest.mark.parametrize("claims", [[91_234.56], [-91_234.56], [91_234.56, 48_765.43, 2345.67]])
+def test_the_few_targets_that_are_not_zero_do_not_follow_from_the_mean(rng, claims):
+    df = salaries(rng).assign(y=np.append(claims, np.zeros(2000 - len(claims))))
+    explanation = by_default(df).explain()
+    assert explanation.base_values[0] * 2000 == pytest.approx(10_000 * np.sign(claims[0]) if len(claims) == 1 else 3000)
+    whole = explanation.base_values + explanation.values.sum(axis=1) + explanation.residual
+    np.testing.assert_allclose(whole[:, 0], df["y"], atol=1e-6)
+
+
 def test_a_far_value_among_a_few_is_no_label(rng, tmp_path):
     df = salaries(rng).assign(bonus=np.append(987_654.32, rng.choice([0, 500, 1000, 2000], 1999)))
     explainer = by_default(df, always_include="bonus")

@@ -27,6 +27,10 @@ def tame_range(values: np.ndarray, columns: list[Column], observed: Observed) ->
     outwards = outwards[distances[outwards] > 0]
     ordered = distances[outwards]
     mass_from_here = np.cumsum(observed.mass[outwards][::-1])[::-1]
+    is_all_but_constant = 0 < observed.evidence[outwards].sum() < FEWEST_ROWS
+    if is_all_but_constant and mass_from_here[0] <= TAIL * observed.mass.sum():
+        reach = 10.0 ** np.floor(np.log10(ordered[0]))  # No ordinary value is left to stand in for them.
+        return float(median - reach), float(median + reach)
     is_gap = (ordered[1:] / GAP > ordered[:-1]) & (mass_from_here[1:] <= TAIL * mass_from_here[:1])
     for last_ordinary in ordered[:-1][is_gap]:
         is_apart = distances > last_ordinary
