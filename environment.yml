@@ -10,7 +10,6 @@ dependencies:
   - pandas>=2.2
   - numba>=0.61
   - pyarrow>=16
-  - python-calamine>=0.2
   - openpyxl>=3.1
   - tqdm>=4.66
   - pytest>=8
@@ -20,3 +19,5 @@ dependencies:
   - matplotlib-base>=3.8
   - dask>=2025.1
   - pip
+  - pip:
+      - python-calamine>=0.12  # conda-forge's is older

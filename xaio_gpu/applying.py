@@ -140,7 +140,7 @@ class NewRows:
     def _factors(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
         if name is None:
             return None
-        return _unless_all_zero(read(name, self._column(name, backend), backend, may_be_missing=True))
+        return _unless_all_zero(read(name, self._column(name, backend), backend, self.history.reading, are_new=True))
 
     def _code_features(self, backend: Backend) -> list[Applied]:
         columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}

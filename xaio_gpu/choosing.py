@@ -14,7 +14,7 @@ from .learning import grouping
 from .learning.intake import learn
 from .learning.lesson import Lesson
 from .learning.selection import Omission
-from .passes.columns import Setting, decide_column
+from .passes.columns import Setting, decide_columns
 from .passes.draw import Probe, draw_sample
 from .passes.groups import fold_one_hot, join_group
 from .passes.histograms import Histogram, count_values
@@ -49,7 +49,7 @@ class Counted(NamedTuple):
 
     def narrowed(self) -> Feature:
         """Without the labels that no row has."""
-        return self.feature.narrowed(self.histogram.rows.sum(axis=0), self.histogram.other_spellings)
+        return self.feature.narrowed(self.histogram.rows.sum(axis=0))
 
     def probe(self) -> Probe:
         """How the sample reads it."""
@@ -195,9 +195,10 @@ def choose_features(
     source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
 ) -> Choice:
     """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
-    setting = Setting(outcome.scope, outcome.counts.rows, source.travels, settings.smoothed)
-    deciding = partial(decide_column, setting=setting)
-    decided = source.answer_all([deciding(name, wish) for name, wish in roles.features.items()], advance)
+    setting = Setting(
+        outcome.scope, outcome.counts.rows, source.travels, settings.smoothed, roles.spelling, frozenset(roles.named)
+    )
+    decided = decide_columns(source, roles.features, setting, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
     chooser = _Chooser(source, outcome, settings.smoothed, adder, None)

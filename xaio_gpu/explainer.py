@@ -3,7 +3,7 @@
 import copy
 import html
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, overload
@@ -25,8 +25,8 @@ from .passes.rows import Rows
 from .passes.sample import rows_with_ids, sample_rows
 from .prepare.codebook import Coding
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
+from .prepare.spelling import Reading
 from .prepare.target_form import TARGET_TYPES, TargetForm
-from .prepare.text import Reading
 from .prepare.wording import check_wording
 from .progress import progress
 from .results import verdict
@@ -153,6 +153,7 @@ class Explainer(Parameters):
         always_include: Names | None = None,
         bins: Bins = None,
         groups: Groups = None,
+        spelling: Mapping[str, object] | None = None,
     ) -> Self:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
@@ -176,6 +177,8 @@ class Explainer(Parameters):
                 quantile bins, and False leaves all columns as they are. Or a dict that gives some columns a count, a
                 list of edges, or False; its key None stands for the rest.
             groups: Columns to explain as one feature, by that feature's name: `{"address": ["city", "zip"]}`.
+            spelling: How text is written, where it does not show: `{"decimal": ",", "dates": "day-first"}`. The other
+                keys are `years_from`, `missing` and `keep_case`.
         """
         options = self._checked()
         settings = _settings(options, target_type, num_samples_global_expl, num_samples_local_expl)
@@ -190,7 +193,14 @@ class Explainer(Parameters):
             df, table, target_cols = _with_target(df, y)
         columns = {"id_col": id_col, "count_col": count_col, "weight_col": weight_col}
         roles = assign_roles(
-            table, feature_cols, target_cols, **columns, forced=always_include, bins=bins, groups=groups
+            table,
+            feature_cols,
+            target_cols,
+            **columns,
+            forced=always_include,
+            bins=bins,
+            groups=groups,
+            spelling=spelling,
         )
         limits.check_width(options.number_of_features, roles.candidates, len(roles.forced))
         if options.destination:
@@ -419,7 +429,7 @@ class Explainer(Parameters):
 
     @property
     def reading(self) -> Reading:
-        """How text in new rows is read. The command sets it to how its file was written, and `save` keeps it."""
+        """How text in new rows is read: as that of the fitted table or file was written. `save` keeps it."""
         return copy.deepcopy(self._fitted("reading").fit.history.reading)
 
     @reading.setter

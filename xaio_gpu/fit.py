@@ -64,6 +64,7 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
             hiding = _rows_that_hide_each_other(support, game.count, rows, outcome.fixed)
             game = run(partial(rules.smoothed_game, game, prior, hiding, lesson))
         values, own = source.solve(game, runner, worths, advance)
+        spellings = {part.name: part.spelling for coding in codebook for part in coding.members}
         history = History(
             codebook=codebook,
             places=places,
@@ -76,6 +77,7 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
             id_name=roles.id,
             count_name=roles.count,
             weight_name=roles.weight if outcome.fixed.weighting else None,
+            reading=outcome.scope.reading.with_columns(spellings),
         )
         if settings.sample_size is None or settings.sample_size >= outcome.counts.rows:
             summary = summarise(history, outcome.fixed, rows, runner.host, run)

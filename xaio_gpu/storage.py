@@ -24,8 +24,8 @@ from .prepare.bins import Edge
 from .prepare.codebook import Coding
 from .prepare.groups import Composite, GroupCoding
 from .prepare.labels import natural_key
+from .prepare.spelling import Reading
 from .prepare.target_form import TargetForm
-from .prepare.text import Reading
 from .prepare.usual import Span, Usual
 from .prepare.wording import Phrase
 from .results.fitted import Fit, Settings
@@ -78,7 +78,12 @@ def _describe_reading(reading: Reading) -> Json:
         "fitted_marks": reading.marks,
         "fitted_orders": reading.orders,
     }
-    return described | ({"column_marks": reading.column_marks} if reading.column_marks else {})
+    by_column = {
+        "column_marks": reading.column_marks,
+        "years_from": reading.years_from,
+        "in_minutes": reading.in_minutes,
+    }
+    return described | {key: value for key, value in by_column.items() if value}
 
 
 def _describe_target(target: TargetForm) -> Json:

@@ -94,8 +94,9 @@ def _fit(explainer: Explainer, found: Columns, options: argparse.Namespace) -> N
         always_include=forced + source.named(sheet, [name for name in options.always_include if name not in groups]),
         groups=groups,
         bins={name: wish for name, wish in bins.items() if name is None or name in found.df},
+        spelling=found.spelling,
     )
-    explainer.reading = found.reading
+    explainer.reading = found.reading or explainer.reading
     explainer.wording = options.wording
 
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 import pandas as pd
 
 from ..explainer import Explainer
-from ..files.cells import Evidence
+from ..files.evidence import Evidence
 from ..files.parts import packed
 from ..files.reading import Sheet
 from ..sources.columns import Unit
@@ -40,13 +40,14 @@ class Wanted:
         units = {str(part.name): part.unit for coding in explainer.codebook for part in coding.sources(is_there)}
         if any(map(is_there, form.columns)):
             units |= dict.fromkeys(map(str, form.columns), None if form.labelled else "number")
+        if is_there(explainer.count_column):
+            units[str(explainer.count_column)] = "number"
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
         self._in_file = {name: sheet.find(name) for name in units}
         self.id = _id_column(sheet, explainer.id_column, options, list(self._in_file.values()))
         self.keep = [self._take(name) for name in source.named(sheet, options.keep)]
-        for name in (options.target, explainer.count_column):
-            if is_there(name):
-                self._take(sheet.find(str(name)))
+        if is_there(options.target):
+            self._take(sheet.find(options.target))
 
     def _take(self, in_file: str) -> str:
         """Want one more column, and return the name that it will have."""
@@ -95,12 +96,12 @@ class Parts:
         rows = 0
         for sheet in self._sheets(self._notes if with_notes else []):
             wanted = wanted or Wanted(self._explainer, sheet, self._options)
-            evidence = evidence or Evidence(self._said, sheet.separator, self._fitted_reading)
+            evidence = evidence or Evidence(self._said, sheet.separator, self._fitted_reading, wanted.units)
             self.keep = wanted.keep
             df = wanted.of(sheet)
             if not sheet.typed:
                 df = pd.DataFrame({name: packed(df[name]) for name in df}, copy=False)
-                evidence.meet(df, wanted.units, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
+            evidence.meet(df, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
             self._explainer.reading = evidence.reading()
             if wanted.id is None:
                 df.index = pd.RangeIndex(rows, rows + len(df))
@@ -115,5 +116,5 @@ def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFram
     """The rows, their column of ids, and what the columns to pass through are called. The explainer is set to them."""
     df = cluster.read(options)
     wanted = Wanted(explainer, Sheet(without_rows(df), typed=True), options)
-    explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading).reading()
+    explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading, wanted.units).reading()
     return *wanted.with_ids(df), wanted.keep

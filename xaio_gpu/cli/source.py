@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..files.cells import Evidence
+from ..files import cells
 from ..files.parts import unpacked
 from ..files.reading import Sheet, Source
 from ..prepare.labels import name_key
 from ..prepare.roles import find_id
+from ..prepare.spelling import MARKS, ORDERS, Reading, Spelling
 from ..prepare.target_form import TARGET_TYPES
-from ..prepare.text import Reading, Spelling
 from ..sources.table import DaskFrame, without_rows
 from ..views.report import MOST_ROWS
 from . import cluster
@@ -42,10 +42,13 @@ def _encoding(name: str) -> str:
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Register the options of the file's format."""
     add = parser.add_argument_group("reading the file").add_argument
-    add("--encoding", type=_encoding, default="utf-8", help="default: %(default)s")
-    add("--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; tab and | fits the header")
-    add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark, if the numbers do not show it")
-    add("--dates", choices=["day-first", "month-first"], help="the order, if the dates do not show it")
+    add("--encoding", type=_encoding, default="utf-8", help="if no byte-order mark says (default: %(default)s)")
+    add(
+        "--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; tab | and space fits the header"
+    )
+    add("--decimal", choices=MARKS, metavar="CHAR", help="the decimal mark, if the numbers do not show it")
+    add("--dates", choices=ORDERS, help="the order, if the dates do not show it")
+    add("--years-from", type=int, metavar="YEAR", help="the earliest that a two-digit year can be")
     add("--missing", nargs="+", metavar="TEXT", help="the cells that count as missing, besides blanks")
     add("--keep-case", action="store_true", help="keep values apart that differ only in letter case")
     add("--sheet", help="the Excel sheet (default: the one with the columns asked for)")
@@ -63,10 +66,15 @@ def add_report_options(add: Callable[..., argparse.Action]) -> None:
     add("--report-rows", type=_report_rows, metavar="N", help="show so many real rows instead, with their ids")
 
 
+def _said(options: argparse.Namespace) -> dict[str, object]:
+    """As `fit` takes it."""
+    return {name: getattr(options, name) for name in ("decimal", "dates", "years_from", "missing", "keep_case")}
+
+
 def chosen(options: argparse.Namespace) -> tuple[Source, Spelling]:
     """What the user chose."""
     source = Source(options.file, options.encoding, options.separator, options.sheet)
-    return source, Spelling(options.decimal, options.dates, options.missing, options.keep_case)
+    return source, Spelling.said(_said(options))
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
@@ -89,7 +97,8 @@ class Columns(NamedTuple):
     id: str | None
     sheet: Sheet
     notes: list[str]
-    reading: Reading
+    spelling: dict[str, object]  # of the text that is left for the fit to read
+    reading: Reading | None  # of the file, if it has no types of its own
 
 
 def _listed(sheet: Sheet, words: Sequence[str]) -> list[str]:
@@ -107,9 +116,9 @@ def id_in(sheet: Sheet, fitted: Hashable | None, taken: Sequence[str]) -> str | 
     return None if name is None else sheet.find(str(name))
 
 
-def ids_in(cells: pd.Series) -> pd.Series:
+def ids_in(column: pd.Series) -> pd.Series:
     """A text file's ids are kept as they are written."""
-    return unpacked(cells).str.strip()
+    return unpacked(column).str.strip()
 
 
 def _excluded(sheet: Sheet, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
@@ -148,13 +157,14 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
     wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *others, id_name}
     df = df[[sheet.find(name) for name in sheet.columns if name in wanted]]
     if sheet.typed:
-        return Columns(df, targets, features or None, id_name, sheet, notes, Reading())
+        return Columns(df, targets, features or None, id_name, sheet, notes, _said(options), None)
 
-    evidence = Evidence(said, sheet.separator, Reading())
-    typed = evidence.typed(df.drop(columns=id_name or []), notes)
+    typed, reading = cells.typed(df.drop(columns=id_name or []), said, sheet.separator, notes)
     for name in targets:  # A Categorical would be taken for classes, whatever they are.
         typed[name] = unpacked(typed[name])
     df = pd.DataFrame({name: ids_in(df[name]) if name == id_name else typed[name] for name in df}, copy=False)
     _check_na(df, targets, said)
     names_only = replace(sheet, columns=pd.DataFrame(columns=sheet.columns.columns))
-    return Columns(df, targets, features or None, id_name, names_only, notes, evidence.reading())
+    return Columns(
+        df, targets, features or None, id_name, names_only, notes, _said(options) | {"decimal": None}, reading
+    )

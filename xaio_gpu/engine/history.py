@@ -12,8 +12,8 @@ from ..backends import Backend, Runner
 from ..backends.arrays import Advance, Codes, to_host
 from ..backends.game import Game, worth_bits
 from ..prepare.codebook import Coding
+from ..prepare.spelling import Reading
 from ..prepare.target_form import TargetForm
-from ..prepare.text import Reading
 from ..prepare.wording import Phrase, Phrasebook
 from .patterns_as_sample import fallback_prior
 from .unseen import solve_unseen

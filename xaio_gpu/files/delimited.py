@@ -2,8 +2,9 @@
 
 import csv
 import io
+import itertools
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from typing import IO
 
@@ -14,7 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..prepare.shapes import as_arrow, as_series, bytes_of
+from .dialect import Dialect, single_spaced
 from .ending import Ending
+from .header import usual_width
 
 BLOCK_BYTES = 2**21  # No row may be longer than this, or than a few of the file's first rows.
 CLEARANCE = 5  # rows, between a cut and an empty one
@@ -28,12 +31,13 @@ class _Utf8:
 
     closed = False
 
-    def __init__(self, file: IO[bytes], encoding: str, separator: str) -> None:
+    def __init__(self, file: IO[bytes], encoding: str, dialect: Dialect) -> None:
         self.has_quotes = False  # so far
         self.has_line_end = True  # after the last character so far
         self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
-        self._separator = separator
-        self._lines = 0
+        self._separator = separator = dialect.separator
+        self._is_aligned = dialect.is_aligned
+        self._lines = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
         self._is_over = False
         mark = re.escape(separator)
         opening = rf'"(?:"")*[^"{mark}\r\n]|""[{mark}\r\n]'  # No quotes inside a quoted cell look like these.
@@ -52,6 +56,7 @@ class _Utf8:
             )
         self._lines += text.count("\n")
         self.has_line_end = text[-1] in "\r\n"
+        text = single_spaced(text) if self._is_aligned else text
         self.has_quotes |= '"' in text
         if self.has_quotes and self._separator != " " and ' "' in text:  # Arrow would take that quote for a letter.
             text = self._spaces_before_quote.sub(r"\1", "\n" + text)[1:]
@@ -68,17 +73,18 @@ def _quote_error(row: int) -> ValueError:
 class Splitter:
     """One file's rows as grids of text. A grid's index is its rows' places in the file."""
 
-    def __init__(self, file: IO[bytes], encoding: str, separator: str, head: list[list[str]]) -> None:
-        """`head` is the cells of the file's first lines."""
-        self._text = _Utf8(file, encoding, separator)
-        self.separator = separator
+    def __init__(self, file: IO[bytes], encoding: str, dialect: Dialect) -> None:
+        head = dialect.head
+        self._text = _Utf8(file, encoding, dialect)
+        self._first_row = dialect.first_line
+        self.separator = separator = dialect.separator
         self._delimiter = separator if separator.isascii() else _STAND_IN
-        ((self._usual_width, _),) = Counter(map(len, filter(None, head))).most_common(1)
+        self._usual_width = usual_width(head)
         self._width = max(map(len, head)) + 1  # The last column takes whatever a later row has beyond the others.
         self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
         self._odd_rows: deque[tuple[int, str]] = deque()  # the place and the text of those still to be put back
         self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # the place and the cells of each
-        self._rows = 0  # so far
+        self._rows = self._first_row  # so far, with the lines above the table
         self._has_met_end = False
 
     @property
@@ -87,7 +93,7 @@ class Splitter:
         return Ending(dict(self._short_rows), self._text.has_line_end)
 
     def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
-        self._odd_rows.append((row.number - 1, row.text))
+        self._odd_rows.append((self._first_row + row.number - 1, row.text))
         return "skip"
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
@@ -164,7 +170,7 @@ class Splitter:
 
         No cut is near an empty row.
         """
-        first = 0
+        first = self._first_row
         waiting: list[pa.Table] = []
         for table in self._tables():
             waiting.append(table)
@@ -178,7 +184,7 @@ class Splitter:
 
     def check_quotes(self, body: pd.DataFrame, names: list[str]) -> None:
         """A stray quote makes one cell of all the lines up to the next. Such a cell holds a whole row's separators."""
-        named_columns = sum(map(bool, names))
+        named_columns = len(names)
         fewest_separators = min(max(1, named_columns - 1), 50)
         mark = re.escape(self.separator)
         cell = rf"[^\n\r{mark}]*"

@@ -60,6 +60,11 @@ def is_packed(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, pd.CategoricalDtype)
 
 
+def is_text(cells: pd.Series) -> bool:
+    """Whether it holds nothing else, packed or not."""
+    return (cells.cat.categories if is_packed(cells) else cells).dtype.type is str
+
+
 def packed(cells: pd.Series, *, always: bool = False) -> pd.Series:
     """Text as a Categorical, unless it is long and seldom repeats."""
     return _one_column([_Piece.of(cells, True)]) if not is_packed(cells) and (always or _repeats(cells)) else cells

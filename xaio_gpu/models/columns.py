@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN, Hardware, Runner
-from ..passes.census import take_census
+from ..passes.amounts import Amounts, find_amounts, read_signs
 from ..passes.columns import Setting, decide_column
 from ..passes.scope import Scope, View
 from ..prepare import text
 from ..prepare.codebook import Coding
 from ..prepare.features import Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS, OTHER
+from ..prepare.signs import Surroundings
+from ..prepare.spelling import UnclearError
 from ..sources.base import Answer, Inquiry
 from ..sources.columns import Coded, Numbers, objects, read_column
 from ..sources.memory import MemorySource
@@ -30,18 +32,27 @@ def read_on_host(table: Table, name: Hashable) -> Numbers | Coded:
     return read_column(name, table.for_backend(PLAIN)[name], PLAIN)
 
 
+def _amounts_in(view: View) -> Inquiry[Amounts | None]:
+    """None for text that could be read in two ways. If that loses anything, a fit of the same table says so."""
+    shown = yield from read_signs(view, view.spelling)
+    try:
+        return (yield from find_amounts(view, shown, view.spelling, Surroundings()))
+    except UnclearError:
+        return None
+
+
 def plain_column(table: Table, name: Hashable) -> pd.Series:
     """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
     column = read_on_host(table, name)
     if isinstance(column, Coded):
         places = np.arange(len(column.distinct))
         may_be_amounts = not column.declared and places.size > FEW_LEVELS
-        amounts = may_be_amounts and _answer(table, take_census(View(Scope(), name), read_text=True)).amounts()
-        if not amounts:
+        found = _answer(table, _amounts_in(View(Scope(), name))) if may_be_amounts else None
+        if not found:
             labels = objects(["", *(f"={value}" for value in column.values(places))])
             return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
-        unit, _ = amounts
-        column = column.as_numbers(places, text.plain_amounts(column.values(places), unit), unit, PLAIN)
+        values = text.read_amounts(name, column.values(places), found.unit, found.spelling)
+        column = column.as_numbers(places, values, found.unit, PLAIN)
     return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
 
 

@@ -1,20 +1,24 @@
 """Decides what becomes of one feature column, by asking the table as little as it can."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..prepare import bins, features, identifiers, text
+from ..backends.arrays import Advance
+from ..prepare import bins, dates, features, identifiers, variants
 from ..prepare.features import DEFAULT_BINS, SMALLEST_LEVEL, Feature, Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS
-from ..sources.base import Inquiry, Rehearsal, add_up, ask
-from .census import Census, find_offsets, take_census
+from ..prepare.signs import Surroundings
+from ..prepare.spelling import Spelling, UnclearError
+from ..sources.base import Inquiry, Oracle, Rehearsal, add_up, ask
+from . import amounts
+from .amounts import Amounts
+from .census import Census, take_census, with_variants_merged
 from .order import Known, Ordered, answer_in_order
 from .scope import Columns, KeptRows, KnownOf, Scope, View
-from .survey import LabelProfile, NumberProfile, survey
+from .survey import LabelProfile, NumberProfile, Profile, survey
 
 BY_NAME = "by its name its numbers are labels, and "
-CONVERT = "; if they are amounts or dates, convert them"
 
 
 @dataclass(frozen=True)
@@ -25,26 +29,58 @@ class Setting:
     rows: int
     travels: bool  # as the source's
     learns: bool  # whether the engine goes on to choose edges by the target
+    said: Spelling = field(default_factory=Spelling)
+    named: frozenset[Hashable] = frozenset()  # the columns that the user asked for
+    around: Surroundings = field(default_factory=Surroundings)
+
+
+def decide_columns(
+    oracle: Oracle, wishes: Mapping[Hashable, Treatment], setting: Setting, advance: Advance
+) -> list[Feature | Identifier]:
+    """Each column's coding, or why it is left out. Text that could have either decimal mark goes by the others'."""
+    decided = oracle.answer_all([decide_column(name, wish, setting) for name, wish in wishes.items()], advance)
+    coded = [column for column in decided if isinstance(column, Feature)]
+    marks = frozenset().union(*(feature.marks for feature in coded))
+    informed = replace(setting, around=Surroundings(marks))
+    doubtful = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
+    again = oracle.answer_all([decide_column(name, wishes[name], informed) for name in doubtful])
+    return list({column.name: column for column in [*decided, *again]}.values())
 
 
 def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
     """The column's coding, or why it is left out."""
-    view, profile = yield from survey(View(setting.scope, name))
-    if isinstance(profile, NumberProfile):
+    said = Spelling(missing=setting.said.missing, keep_case=setting.said.keep_case)
+    view, profile = yield from survey(View(setting.scope, name, spelling=said))
+    decided: Feature | Identifier
+    if (yield from _labels_the_rows(view, profile, wish, setting)):
+        decided = Identifier(name, "it has no name, and labels the rows")
+    elif isinstance(profile, NumberProfile):
         decided = yield from _decide_numbers(view, profile, wish, setting)
-        decided = _in_zone(decided, profile.zone or "UTC")
+        decided = _as_read(decided, view, profile.zone or "UTC")
     else:
-        decided = yield from _decide_labels(view, profile, wish, setting)
+        decided = yield from _decide_text(view, profile, wish, setting)
     if isinstance(decided, Feature):
         decided = replace(decided, may_bin=setting.learns and wish == Treatment() and decided.has_amounts)
     yield Rehearsal(Columns(setting.scope, [name]), partial(_keep_only_codes, decided), add_up)
     return decided
 
 
-def _in_zone(decided: Feature | Identifier, zone: str | None) -> Feature | Identifier:
-    if isinstance(decided, Identifier) or decided.coding.unit != "date":
+def _labels_the_rows(view: View, profile: Profile, wish: Treatment, setting: Setting) -> Inquiry[bool]:
+    """Whether it is the index of a table that was saved, rather than a few categories with no name."""
+    if not identifiers.names_row_labels(view.name) or view.name in setting.named or wish.forced or wish.untouched:
+        return False
+    if isinstance(profile, NumberProfile) and profile.many:
+        return True
+    census = yield from take_census(view)
+    return census.levels > min(FEW_LEVELS, census.rows / 2)
+
+
+def _as_read(decided: Feature | Identifier, view: View, zone: str | None = None) -> Feature | Identifier:
+    if isinstance(decided, Identifier):
         return decided
-    return replace(decided, coding=replace(decided.coding, zone=zone))
+    coding = decided.coding
+    coding = replace(coding, spelling=replace(view.spelling, zone=None), zone=zone if coding.unit == "date" else None)
+    return replace(decided, coding=coding)
 
 
 def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
@@ -53,37 +89,81 @@ def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
     rows.partition.forget(decided.name)
 
 
-def _decide_labels(
-    view: View, profile: LabelProfile, wish: Treatment, setting: Setting
-) -> Inquiry[Feature | Identifier]:
-    name = view.name
-    if profile.few is not None and not wish.forced:
-        return features.of_labels(name, features.in_order(profile.few, profile.categories))
+def _each_label(view: View, values: Collection[Hashable], profile: LabelProfile) -> Feature:
+    labels = features.in_order(variants.as_they_are(values, view.spelling), profile.categories)
+    return features.spelled(features.of_labels(view.name, labels), view.spelling)
 
-    read_text = not wish.untouched
-    census = yield from take_census(view, common_from=wish.common_from, read_text=read_text, quote=wish.forced)
-    many = census.levels > FEW_LEVELS and not wish.untouched
-    amounts = census.amounts() if wish.forced or (many and not profile.declared) else None
-    if amounts:
-        unit, words = amounts
-        offsets = (yield from find_offsets(view)) if unit == "date" else frozenset()
-        # LIDE cuts dates of several offsets as they are written.
-        zone = text.zone_of(offsets) if setting.learns or len(offsets) < 2 else None
-        view, numbers = yield from survey(replace(view, read_as=unit, zone=zone))
-        assert isinstance(numbers, NumberProfile)
-        decided = yield from _decide_numbers(view, replace(numbers, zone=zone), wish, setting)
-        decided = _in_zone(decided, zone if offsets else "UTC")
-        return features.with_words(decided, words) if isinstance(decided, Feature) else decided
+
+def _decide_text(view: View, profile: LabelProfile, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
+    """LIDE takes a column of few values as it is, as its definition does."""
+    said = setting.said
+    few = profile.few
+    if few is not None and not wish.forced:
+        is_plain = variants.are_tidy(few, said) and not amounts.may_be_amounts(few, said)
+        if is_plain or wish.untouched or profile.declared or not setting.learns:
+            return _each_label(view, few, profile)
+
+    census = yield from take_census(view, common_from=wish.common_from, quote=wish.forced)
+    if not wish.forced and (wish.untouched or (census.levels <= FEW_LEVELS and not setting.learns)):
+        return _each_label(view, census.listed, profile)
+    if profile.declared and not wish.forced:
+        return (yield from _decide_labels(view, profile, census, setting))
+
+    shown = yield from amounts.read_signs(view, said)
+    try:
+        is_open = wish.forced or not amounts.are_written_out(shown, census.levels)
+        found = (yield from amounts.find_amounts(view, shown, said, setting.around)) if is_open else None
+    except UnclearError as error:
+        decided = yield from _decide_labels(view, profile, census, setting)
+        if wish.forced or isinstance(decided, Identifier) or decided.coding.pooled:
+            raise
+        return decided if census.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
+    if found:
+        return (yield from _decide_written_amounts(view, found, wish, setting))
     if wish.forced:
-        raise ValueError(f"Column {name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
+        raise ValueError(f"Column {view.name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
+    return (yield from _decide_labels(view, profile, census, setting))
 
-    if not many:
-        return features.of_labels(name, features.in_order(census.listed, profile.categories))
-    reason = _why_identifier(census, setting.rows)
+
+def _decide_written_amounts(
+    view: View, found: Amounts, wish: Treatment, setting: Setting
+) -> Inquiry[Feature | Identifier]:
+    # LIDE cuts dates of several offsets as they are written.
+    zone = dates.zone_of(found.offsets) if setting.learns or len(found.offsets) < 2 else None
+    view, numbers = yield from survey(amounts.as_amounts(view, found, zone))
+    assert isinstance(numbers, NumberProfile)
+    float_type = None if numbers.holds_integers else numbers.float_type
+    decided = yield from _decide_numbers(view, replace(numbers, zone=zone, float_type=float_type), wish, setting)
+    decided = _as_read(decided, view, zone if found.offsets else "UTC")
+    if isinstance(decided, Identifier):
+        return decided
+    marks = frozenset(found.signs.marks)
+    assumes_mark = bool(found.spelling.decimal and not marks and not setting.said.decimal)
+    return replace(features.with_words(decided, found.words), marks=marks, assumes_mark=assumes_mark)
+
+
+def _decide_labels(
+    view: View, profile: LabelProfile, census: Census, setting: Setting
+) -> Inquiry[Feature | Identifier]:
+    """The spellings of a value count as one, unless the caller declared them as categories."""
+    reason = census.levels > FEW_LEVELS and _why_identifier(census, setting.rows)
     if reason:
-        return Identifier(name, reason + CONVERT if census.looks_like_amounts else reason)
-    common = yield from _common_values(view, census, setting)
-    return _pooling_the_rest(features.of_labels(name, features.in_order(common, profile.categories)), common, census)
+        return Identifier(view.name, reason)
+    merging = None
+    as_written = census
+    if not profile.declared:
+        keep_case = view.spelling.keep_case or (census.lists_all and variants.only_case_tells(census.listed))
+        merging = replace(view.spelling, keep_case=keep_case)
+        census = yield from with_variants_merged(view, census, merging)
+    if census.levels <= FEW_LEVELS:
+        feature = _each_label(view, census.listed, profile)
+    else:
+        common = yield from _common_values(view, census, setting, merging)
+        feature = _pooling_the_rest(_each_label(view, common, profile), common, census)
+    if census.levels == as_written.levels:
+        return feature
+    merged = f"{as_written.levels:,} spellings count as {census.levels:,} values"
+    return replace(feature, detail="; ".join(filter(None, [merged, feature.detail])))
 
 
 def _decide_numbers(
@@ -120,13 +200,15 @@ def _why_identifier(census: Census, rows: int) -> str | None:
     return identifiers.among_labels(census.levels, census.rows, int(census.small[1]), rare_rows, rows)
 
 
-def _common_values(view: View, census: Census, setting: Setting) -> Inquiry[list[Hashable]]:
+def _common_values(
+    view: View, census: Census, setting: Setting, merging: Spelling | None = None
+) -> Inquiry[list[Hashable]]:
     """A prior can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
     least = features.rare_below(census.levels, census.rows)
     spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
     if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):
         least = SMALLEST_LEVEL
-        census = yield from take_census(view, common_from=least)
+        census = yield from take_census(view, common_from=least, merging=merging)
     return [value for value, rows in census.listed.items() if rows >= least]
 
 

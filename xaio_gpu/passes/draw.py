@@ -127,8 +127,7 @@ class _Drawing:
 
     def _amounts(self, probe: Probe, rows: KeptRows) -> Array:
         name = probe.feature.name
-        coding = probe.feature.coding
-        seen = View(rows.scope, name, coding.unit, coding.zone).read(rows.partition)
+        seen = View.of_amounts(rows.scope, probe.feature.coding).read(rows.partition)
         assert seen is not None
         assert isinstance(seen.column, Numbers)
         if isinstance(rows.column(name), Numbers):  # Unlike text, these cost little to read again.
@@ -145,7 +144,7 @@ class _Drawing:
         needs_every_line = self.unit_name is not None or rows.weights is not None or not self.outcome.fixed.binary
         if needs_every_line or any(probe.as_amounts for probe in self.probes):
             return None, rows.counts
-        columns = [rows.coded(probe.feature).codes for probe in self.probes]
+        columns = [rows.coded(probe.feature) for probe in self.probes]
         columns += [Codes(target, 2) for target in self._targets(rows)]
         if math.prod(column.size for column in columns) > 4 * rows.lines:
             return None, rows.counts
@@ -167,7 +166,7 @@ class _Drawing:
             backend.mix(hashes, values if places is None else backend.take(values, places))
 
         for probe in self.probes:
-            codes = rows.coded(probe.feature).codes
+            codes = rows.coded(probe.feature)
             backend.mix(hashes, by_code(probe.ranks.astype(np.int32), codes))
             by_level = self._boosts(probe.rows, len(self.probes))
             if by_level.max() > 1:
@@ -238,7 +237,7 @@ class _Drawing:
             fetched = [to_host(backend.take(column, places)) for column in columns]
             return np.array(fetched, np.float64).reshape(len(columns), index.size)
 
-        codes = [backend.fetch_codes(rows.coded(probe.feature).codes, places).values for probe in self.probes]
+        codes = [backend.fetch_codes(rows.coded(probe.feature), places).values for probe in self.probes]
         amounts = [fetch([self._amounts(probe, rows)])[0] for probe in self.probes if probe.as_amounts]
         drawn = Drawn(
             hashes=to_host(backend.take(entries.hashes, of_lines)),

@@ -21,7 +21,7 @@ Combinations = tuple[list[Codes], np.ndarray]
 
 
 def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> Combinations:
-    index, columns = distinct_rows([rows.coded(member).codes for member in members], rows.backend)
+    index, columns = distinct_rows([rows.coded(member) for member in members], rows.backend)
     return columns, to_host(rows.backend.tally(index, rows.counts))
 
 
@@ -46,7 +46,7 @@ def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) 
     for family in families:
         any_is_set = rows.backend.xp.zeros(rows.lines, np.bool_)
         for flag in family:
-            codes = rows.coded(flag).codes
+            codes = rows.coded(flag)
             any_is_set |= codes.values == groups.code_of_set(flag.coding) + codes.offset
         found.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
     return np.array(found)

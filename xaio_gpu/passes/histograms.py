@@ -1,6 +1,6 @@
 """Each candidate feature's rows by stratum and code: what selection goes by."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +21,6 @@ class Histogram(NamedTuple):
 
     rows: np.ndarray  # [stratum, code]
     mass: np.ndarray  # the same, with each row counted by its weight
-    other_spellings: frozenset[Hashable]  # of its labels, in its pool
 
     @property
     def used(self) -> np.ndarray:
@@ -61,7 +60,7 @@ def _for_every_label(counted: np.ndarray, feature: Feature) -> np.ndarray:
 
 def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[Histogram]:
     backend = rows.backend
-    codes, other_spellings = zip(*map(rows.coded, features), strict=True)
+    codes = [rows.coded(feature) for feature in features]
     strata = outcome.strata.of(rows)
     by_rows = by_mass = _tally(codes, strata, rows.counts, backend)
     weighting = outcome.fixed.weighting
@@ -69,16 +68,16 @@ def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> lis
         weights = backend.convert(weighting.integers(rows.weights, backend), np.int64)
         by_mass = _tally(codes, strata, weights if rows.counts is None else weights * rows.counts, backend)
     return [
-        Histogram(_for_every_label(counted, feature), _for_every_label(mass, feature), spellings)
-        for feature, counted, mass, spellings in zip(features, by_rows, by_mass, other_spellings, strict=True)
+        Histogram(_for_every_label(counted, feature), _for_every_label(mass, feature))
+        for feature, counted, mass in zip(features, by_rows, by_mass, strict=True)
     ]
 
 
 def _merge(parts: list[list[Histogram]]) -> list[Histogram]:
     merged = []
     for of_feature in zip(*parts, strict=True):
-        rows, mass, other_spellings = zip(*of_feature, strict=True)
-        merged.append(Histogram(add_up(list(rows)), add_up(list(mass)), frozenset().union(*other_spellings)))
+        rows, mass = zip(*of_feature, strict=True)
+        merged.append(Histogram(add_up(list(rows)), add_up(list(mass))))
     return merged
 
 

@@ -10,6 +10,7 @@ from ..backends.arrays import Codes, to_host
 from ..prepare import bins
 from ..prepare.features import DEFAULT_BINS
 from ..prepare.roles import Roles
+from ..prepare.spelling import Reading, Spelling
 from ..prepare.target_form import TargetForm
 from ..sources.base import Inquiry, Rehearsal, Source, add_up, ask
 from ..sources.partition import Partition
@@ -134,11 +135,19 @@ def _quantiles_of(
     return answer
 
 
+def _first_reading(roles: Roles) -> Reading:
+    """What the user said. Failing that, a count or a weight of 1,234 is a thousand, as in a comma-separated file."""
+    said = roles.spelling
+    reading = Reading(said.missing, said.keep_case, [said.decimal] if said.decimal else ())
+    factors = [name for name in (roles.count, roles.weight) if name is not None]
+    return reading.with_columns(dict.fromkeys(factors, Spelling(said.decimal or ".")))
+
+
 def study_outcome(source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool) -> Outcome:
     """Raises ValueError for a target, counts or weights that cannot be fitted."""
-    scope = Scope(roles.count, roles.weight)
+    scope = Scope(roles.count, roles.weight, reading=_first_reading(roles))
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
-    scope = replace(scope, target=draft.form)
+    scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
     counts, extent = source.answer(totals.count_rows(scope))
     form = totals.completed(draft.form, counts, extent)
 

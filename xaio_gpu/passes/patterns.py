@@ -74,7 +74,7 @@ def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None
     """Each line's pattern among one partition's own. Once these are known, the features' codes are no longer held."""
 
     def find() -> tuple[Codes, Patterns]:
-        best_first = [rows.coded(feature).codes for feature in features]
+        best_first = [rows.coded(feature) for feature in features]
         rows.forget_codes()
         if check:
             check(best_first, rows.backend)

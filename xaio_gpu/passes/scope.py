@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..prepare import text
-from ..prepare.codebook import Applied
+from ..prepare.codebook import Applied, Coding
 from ..prepare.features import Feature
 from ..prepare.groups import Composite
+from ..prepare.spelling import Reading, Spelling
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import Targets, read_targets, target_numbers
 from ..prepare.weights import read_counts, read_weights
@@ -29,6 +30,7 @@ class Scope:
     count_name: Hashable | None = None
     weight_name: Hashable | None = None
     target: TargetForm | None = None
+    reading: Reading = field(default_factory=Reading)  # of those columns
 
     @property
     def columns(self) -> list[Hashable]:
@@ -61,13 +63,6 @@ class Columns:
         return self.scope.read(partition)
 
 
-class CodedColumn(NamedTuple):
-    """What a partition keeps of a feature between passes."""
-
-    codes: Codes
-    other_spellings: frozenset[Hashable]
-
-
 class KeptRows:
     """One partition's lines within a scope. Its arrays are the back end's, with an element for each such line.
 
@@ -90,16 +85,17 @@ class KeptRows:
         self.lines = partition.table.rows
 
         if scope.count_name is not None:
-            self.counts = read_counts(scope.count_name, partition.column(scope.count_name), backend)
+            self.counts = read_counts(scope.count_name, partition.column(scope.count_name), backend, scope.reading)
             self._keep(self.counts > 0)
         self.counted_rows = self._count_rows()
         if scope.weight_name is not None and self.lines:
-            self.weights = read_weights(scope.weight_name, self._only(partition.column(scope.weight_name)), backend)
+            column = self._only(partition.column(scope.weight_name))
+            self.weights = read_weights(scope.weight_name, column, backend, scope.reading)
             self._keep(self.weights > 0)
         self.weighted_rows = self._count_rows()
         if scope.target and self.lines:
             columns = [self._only(partition.column(name)) for name in scope.target.columns]
-            self.targets = read_targets(columns, scope.target, backend)
+            self.targets = read_targets(columns, scope.target, backend, scope.reading)
             self._keep(self.targets.kept)
         self.rows = self._count_rows()
 
@@ -127,17 +123,17 @@ class KeptRows:
         """One column's kept lines."""
         return self.partition.hold(name, self.scope, lambda: self._only(self.partition.column(name)))
 
-    def coded(self, feature: Feature) -> CodedColumn:
+    def coded(self, feature: Feature) -> Codes:
         """A feature's codes. Once they are known, nothing else of its column is held."""
         topic = (self.scope, "codes")
-        key = (feature.name, bool(feature.members), *(feature.coding.edges or ()))
+        key = (feature.name, bool(feature.members), feature.coding.spelling, *(feature.coding.edges or ()))
         if feature.used is None:
             return self.partition.hold(topic, key, lambda: self._code(feature))
         first = self.partition.find(topic, key)
         if first is None:
             return self._code(feature)
         new = np.maximum(np.cumsum(feature.used) - 1, 0)
-        return first._replace(codes=self.backend.translate(first.codes, new, in_use=np.flatnonzero(feature.used)))
+        return self.backend.translate(first, new, in_use=np.flatnonzero(feature.used))
 
     def forget_codes(self) -> None:
         """Free every feature's codes."""
@@ -145,9 +141,9 @@ class KeptRows:
 
     def _as_applied(self, feature: Feature) -> Applied:
         labels = feature.coding.labels
-        return Applied(self.coded(feature).codes, labels, np.arange(labels.size))
+        return Applied(self.coded(feature), labels, np.arange(labels.size))
 
-    def _code(self, feature: Feature) -> CodedColumn:
+    def _code(self, feature: Feature) -> Codes:
         coding = feature.coding
         if isinstance(coding, Composite):
             codes = coding.combine([self._as_applied(member) for member in feature.members], self.backend).codes
@@ -158,12 +154,8 @@ class KeptRows:
             raise changed_error(f"Column {coding.name!r}")
         if feature.used is None:  # Codes that no row has would only slow the counting down.
             size = min(size, codes.size)
-        undecided = coding.exact and feature.used is None
-        other_spellings = (
-            coding.matcher.other_spellings(self.column(coding.name), self.backend) if undecided else frozenset()
-        )
         self.partition.forget(coding.name)
-        return CodedColumn(codes._replace(size=size), other_spellings)
+        return codes._replace(size=size)
 
 
 class SeenColumn(NamedTuple):
@@ -182,7 +174,12 @@ class View:
     scope: Scope
     name: Hashable
     read_as: Unit | Literal["labels", "target"] | None = None
-    zone: str | None = None  # by whose clock dates in text count
+    spelling: Spelling = field(default_factory=Spelling)
+
+    @classmethod
+    def of_amounts(cls, scope: Scope, coding: Coding) -> "View":
+        """Reads a fitted column's amounts."""
+        return cls(scope, coding.name, coding.unit, replace(coding.spelling, zone=coding.zone))
 
     @property
     def columns(self) -> list[Hashable]:
@@ -196,16 +193,15 @@ class View:
         return SeenColumn(column, rows.counts, rows.rows, rows.backend)
 
     def _convert(self, column: Numbers | Coded, backend: Backend) -> Numbers | Coded:
-        if self.read_as is None:
-            return column
         if self.read_as == "target":
-            return Numbers(target_numbers(self.name, column, backend))
+            return Numbers(target_numbers(self.name, column, backend, self.spelling))
         if isinstance(column, Numbers):
+            column = column.without(text.missing_numbers(self.spelling), backend)
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
-        if self.read_as == "labels":
+        if self.read_as is None or self.read_as == "labels":
             return column
         levels = column.levels(backend)
-        amounts = text.plain_amounts(levels.to_parse(), self.read_as, self.zone)
+        amounts = text.read_amounts(self.name, levels.to_parse(), self.read_as, self.spelling)
         return column.as_numbers(levels.places, amounts, self.read_as, backend)
 
 

@@ -23,7 +23,7 @@ def _count_magnitudes(seen: SeenColumn) -> tuple[np.ndarray, np.ndarray]:
 def _with_span(coding: Coding, scope: Scope) -> Inquiry[Coding]:
     if coding.edges is None or coding.unit is None or coding.usual is None:
         return coding
-    view = View(scope, coding.name, coding.unit, coding.zone)
+    view = View.of_amounts(scope, coding)
     magnitudes, rows = yield from ask(view, _count_magnitudes, merge_distinct)
     yield Rehearsal(scope, lambda kept: kept.partition.forget(coding.name), add_up)
     return replace(coding, usual=coding.usual._replace(span=span_of(magnitudes, rows, coding.unit, coding.usual.rows)))

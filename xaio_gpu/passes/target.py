@@ -1,14 +1,17 @@
 """Decides what the target is, and so which rows take part."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from ..prepare import features
+from ..prepare import features, variants
 from ..prepare.labels import amount_labels, natural_key
+from ..prepare.signs import WORD_SHARE, Surroundings
+from ..prepare.spelling import Spelling
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import check_range
 from ..sources.base import Inquiry
+from . import amounts
 from .census import Census, take_census
 from .scope import Scope, View
 from .survey import LabelProfile, NumberProfile, Profile, survey
@@ -23,6 +26,7 @@ class Draft:
 
     form: TargetForm
     assumption: str = ""  # for the preparation's table
+    spelling: Spelling = field(default_factory=Spelling)
 
 
 def no_target_error(names: Sequence[Hashable]) -> ValueError:
@@ -37,24 +41,36 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
             raise ValueError(f"A numeric target is one column, but target_cols is {names}. Fit once for each.")
         return Draft(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
-    view, profile = yield from survey(View(scope, names[0]))
+    view, profile = yield from survey(View(scope, names[0], spelling=scope.reading.of(names[0])))
     if profile.is_empty:  # No row will be found to have a target, and the totals can say why.
         return Draft(TargetForm("numeric", names, names))
-    if kind == "classes" or (kind == "auto" and isinstance(profile, LabelProfile)):
-        census = yield from take_census(view, read_text=kind == "auto", quote=True)
-        if kind == "classes" or not _holds_amounts(profile, census):
-            return Draft(_of_classes(view.name, profile, census))
-    if isinstance(profile, LabelProfile) or profile.unit != "number":
+    is_text = isinstance(profile, LabelProfile)
+    if kind == "classes" or (kind == "auto" and is_text):
+        census = yield from take_census(view, quote=True)
+        if kind == "classes" or not (yield from _holds_amounts(view, profile, census)):
+            return Draft(_of_classes(view, profile, census))
+    if is_text:
+        shown = yield from amounts.read_signs(view, view.spelling)
+        if shown.unit == "number":
+            view = replace(view, spelling=shown.spelling(view.name, view.spelling, Surroundings()))
+    if not isinstance(profile, NumberProfile) or profile.unit != "number":
         view, profile = yield from survey(replace(view, read_as="target"))
     assert isinstance(profile, NumberProfile)
-    return (yield from _of_numbers(view, profile, kind))
+    draft = yield from _of_numbers(view, profile, kind)
+    return replace(draft, spelling=view.spelling)
 
 
-def _holds_amounts(profile: Profile, census: Census) -> bool:
-    if isinstance(profile, LabelProfile) and profile.declared:
+def _holds_amounts(view: View, profile: Profile, census: Census) -> Inquiry[bool]:
+    """If it holds many, a word among them is a mistake, and no class."""
+    is_declared = isinstance(profile, LabelProfile) and profile.declared
+    if is_declared or (census.lists_all and not amounts.may_be_amounts(census.listed, view.spelling)):
         return False
+    shown = yield from amounts.read_signs(view, view.spelling)
+    if census.levels > FEW_INTEGERS:
+        numbers = shown.of_numbers.numbers if shown.of_numbers and not shown.of_numbers.are_codes else 0
+        return shown.unit == "date" or numbers >= (1 - WORD_SHARE) * shown.values > 0
     has_fractions = any(isinstance(value, float | Decimal) for value in census.listed)
-    return (census.levels > FEW_INTEGERS or has_fractions) and census.amounts() is not None
+    return shown.unit == "number" and (has_fractions or not amounts.are_written_out(shown, census.levels))
 
 
 def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]:
@@ -65,7 +81,7 @@ def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]
     if kind == "auto" and profile.whole:
         census = None if profile.many else (yield from take_census(view))
         if census and census.levels <= FEW_INTEGERS:
-            return Draft(_of_classes(name, profile, census), " (assumed, as they are a few whole numbers)")
+            return Draft(_of_classes(view, profile, census), " (assumed, as they are a few whole numbers)")
         assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
 
     ends = low, high = float(profile.low), float(profile.high)
@@ -78,24 +94,28 @@ def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]
     return Draft(TargetForm("numeric", [name], [name], low=low, high=high), assumption)
 
 
-def _labels_in_order(profile: Profile, census: Census) -> list[Hashable]:
-    if isinstance(profile, LabelProfile):
-        return features.in_order(census.listed, profile.categories)
-    return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False)
+def _labels_in_order(view: View, profile: Profile, census: Census) -> list[Hashable]:
+    if isinstance(profile, NumberProfile):
+        return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False)
+    if profile.declared:
+        return features.in_order(variants.as_they_are(census.listed, view.spelling), profile.categories)
+    keep_case = view.spelling.keep_case or variants.only_case_tells(census.listed)
+    return features.in_order(variants.merged(census.listed, replace(view.spelling, keep_case=keep_case)), None)
 
 
-def _of_classes(name: Hashable, profile: Profile, census: Census) -> TargetForm:
-    labels = [label for label in _labels_in_order(profile, census) if str(label).strip()]
+def _of_classes(view: View, profile: Profile, census: Census) -> TargetForm:
+    name = view.name
+    labels = [label for label in _labels_in_order(view, profile, census) if str(label).strip()]
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]  # type: ignore[call-overload]
-    by_text: dict[str, Hashable] = {}  # Labels that look the same, such as "no" and "no ", are one class.
+    by_text: dict[str, Hashable] = {}  # Categories that look the same, such as "no" and "no ", are one class.
     for label in labels:
         by_text.setdefault(str(label).strip(), label.strip() if isinstance(label, str) else label)
     classes = list(by_text.values())
     if isinstance(profile, LabelProfile) and profile.categories is None:
         classes.sort(key=natural_key)
 
-    if len(classes) > MAX_CLASSES or len(census.listed) < census.levels:
+    if len(classes) > MAX_CLASSES or not census.lists_all:
         raise ValueError(
             f"Target column {name!r} has more than the limit of {MAX_CLASSES} classes, such as {census.example!r}. "
             "Check that it is the right column, or merge its rare classes."

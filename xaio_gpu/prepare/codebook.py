@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from ..sources.columns import Coded, Numbers, Unit, objects
 from . import bins, text
 from .identifiers import names_labels
 from .labels import natural_key
-from .matching import PLAIN_SPELLING, Match, Matcher
-from .text import Reading, Spelling, UnclearError
+from .matching import Match, Matcher
+from .spelling import Reading, Spelling, UnclearError
 from .usual import State, Usual
 
 NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
@@ -51,9 +51,11 @@ class Coding:
     edges: list[bins.Edge] | None = None  # if it was binned
     single: bool = False  # whether it was float32
     pooled: bool = False
-    exact: bool = False  # The pool may hold any other spelling of its labels, so only a label's own matches.
     zone: str | None = None  # by whose clock its dates count; None for each date's own
-    apart: frozenset[Hashable] = frozenset()  # the other spellings of its labels that the pool does hold
+    spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; a History's reading has it for new ones
+    # Only in saved fits whose pool holds other spellings of its labels:
+    exact: bool = False  # It may hold any, so only a label's own matches.
+    apart: frozenset[Hashable] = frozenset()  # those that it does hold
     usual: Usual | None = None  # once the fitted rows have been counted
 
     def copy(self) -> "Coding":
@@ -92,7 +94,7 @@ class Coding:
             places = [place_of.pop(label, np.nan) for label in labels]  # A word may be spelt like a bin.
             return np.array(places, np.float64)
         if self.unit in ("date", "duration"):
-            return text.plain_amounts(labels.tolist(), self.unit)
+            return text.clear_amounts(labels.tolist(), self.unit)
         is_number = [isinstance(label, numbers.Real) and not isinstance(label, bool) for label in labels]
         return np.array([label if yes else np.nan for label, yes in zip(labels, is_number, strict=True)], np.float64)
 
@@ -155,11 +157,9 @@ class Coding:
             return recoded, self.labels
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply(
-        self, column: Numbers | Coded, backend: Backend, spelling: Spelling = PLAIN_SPELLING
-    ) -> tuple[Codes, np.ndarray]:
-        """The column's codes and their labels. Values never seen get codes after the fitted ones."""
-        return self._recode(*self.matcher.match_column(column, backend, spelling), backend)
+    def apply(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, np.ndarray]:
+        """The codes and labels of a column that is written as the fit's. Values never seen get the last codes."""
+        return self._recode(*self.matcher.match_column(column, backend, self.spelling), backend)
 
     def _checked(
         self, column: Numbers | Coded, backend: Backend, spelling: Spelling

@@ -14,6 +14,7 @@ from . import bins
 from .codebook import Coding
 from .identifiers import names_labels
 from .labels import OTHER, amount_labels, natural_key
+from .spelling import Spelling
 
 RARE_ROWS = 20  # In a column of many labels, one with fewer rows is usually pooled.
 SMALLEST_LEVEL = 5  # rows, for the default engine in a column of mostly small levels
@@ -47,6 +48,8 @@ class Feature:
     may_bin: bool = False  # whether its edges are for the target to decide
     ln_search: float = 0.0  # ln of the number of ways in which a group could have been made
     suspicion: str = ""  # why it is an identifier, unless it turns out to explain the target
+    marks: frozenset[str] = frozenset()  # the decimal marks that its text shows
+    assumes_mark: bool = False  # whether its text could be read with either, and nothing said which
 
     @property
     def name(self) -> Hashable:
@@ -66,11 +69,10 @@ class Feature:
             coding.unit is not None and not coding.pooled and (coding.edges is not None or not names_labels(self.name))
         )
 
-    def narrowed(self, rows: np.ndarray, other_spellings: frozenset[Hashable] = frozenset()) -> "Feature":
+    def narrowed(self, rows: np.ndarray) -> "Feature":
         """The feature once each code's rows have been counted: without the labels that no row has."""
         used = rows > 0
-        coding = replace(self.coding.only(used), exact=False, apart=other_spellings)
-        return replace(self, coding=coding.counted(rows[used]), used=used)
+        return replace(self, coding=self.coding.only(used).counted(rows[used]), used=used)
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,7 @@ def rebinned(feature: Feature, edges: list[bins.Edge]) -> Feature:
 def with_pool(feature: Feature, rare_levels: int, levels: int) -> Feature:
     """The feature with one more code, for all values that it lacks."""
     coding = feature.coding
-    # The fitted rows' rare labels belong in the pool, however like a common one they look.
-    coding = replace(coding, labels=objects([*coding.labels, OTHER]), pooled=True, exact=coding.unit is None)
+    coding = replace(coding, labels=objects([*coding.labels, OTHER]), pooled=True)
     return Feature(coding, "pooled", f"{rare_levels:,} of {levels:,} values are rare, and count as {OTHER}")
 
 
@@ -155,6 +156,11 @@ def with_words(feature: Feature, words: Iterable[Hashable]) -> Feature:
     """The feature of amounts, with a code for each word among them, such as "unknown"."""
     labels = objects([*feature.coding.labels, *sorted(words, key=natural_key)])
     return replace(feature, coding=replace(feature.coding, labels=labels))
+
+
+def spelled(feature: Feature, spelling: Spelling) -> Feature:
+    """The feature of a column that is written so."""
+    return replace(feature, coding=replace(feature.coding, spelling=spelling))
 
 
 def rare_below(levels: int, known_rows: int) -> float:

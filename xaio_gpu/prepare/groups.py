@@ -16,7 +16,7 @@ from ..sources.columns import objects
 from .codebook import Applied, Checked, Coding, NewColumns
 from .features import rare_below
 from .labels import FEW_LEVELS, OTHER, label_text
-from .text import Reading
+from .spelling import Reading
 from .usual import State
 
 ANY = -1  # in a cell: whatever value no longer cell has

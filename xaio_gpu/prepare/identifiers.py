@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 # Names whose whole numbers are labels rather than amounts.
 _LABEL = re.compile(
-    r"((?i:(^|[\W_])(id|key|code|zip)|(account|client|customer|order|passenger|user|zip)(id|code)"
+    r"((?i:(^|[\W_])(id|key|code|zip|plz|fips)|(account|client|customer|order|passenger|user|zip|post|postal)(id|code)"
     r"|^ticket|(account|card|customer|invoice|order|serial|ticket)[\W_]?(no|nr|num|number))|[a-z](I[dD]|Key|Code))\W*$"
 )
 # Names that make an identifier only if nearly all its numbers differ.
@@ -19,6 +19,13 @@ _ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 _COUNTER = re.compile(
     r"(?i)^(unnamed.*|level_\d+|column_?\d+|[x.\W]*1?|[in]|obs|case|instant)$|index|idx|row|record|seq|serial"
 )
+# What readers call a first column that has no name.
+_ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__|__null_dask_index__|")
+
+
+def names_row_labels(name: Hashable) -> bool:
+    """Whether a column's name, or its lack of one, says that it is the index of a table that was saved."""
+    return bool(_ROW_LABELS.fullmatch(str(name)))
 
 
 def names_labels(name: Hashable) -> bool:

@@ -1,6 +1,7 @@
 """The values of a coded column: their order and their names. None stands for missing."""
 
 import numbers
+import re
 import unicodedata
 from collections.abc import Hashable
 from decimal import Decimal
@@ -13,6 +14,8 @@ from . import bins
 FEW_LEVELS = 20  # A column with no more distinct values is never altered.
 MISSING = "<missing>"
 OTHER = "<other>"
+ROW_LABELS = "Unnamed: 0"  # a first column with no name, as pandas calls it
+_STAND_IN = re.compile(r"column ([1-9]\d*)|unnamed: (\d+)")
 
 
 def natural_key(value: Hashable) -> tuple:
@@ -28,6 +31,19 @@ def label_text(label: Hashable) -> str:
 def name_key(name: object) -> str:
     """Equal for names that differ only in spaces and letter case."""
     return " ".join(str(name).split()).casefold()
+
+
+def stand_in_name(place: int) -> str:
+    """For a file's column that has none."""
+    return f"column {place + 1}"
+
+
+def stand_in_place(name: Hashable) -> int | None:
+    """The place of the nameless column that this names, in our way or in pandas'."""
+    found = _STAND_IN.fullmatch(name_key(name))
+    if found is None:
+        return None
+    return int(found[1]) - 1 if found[1] else int(found[2])
 
 
 def loose_key(value: Hashable) -> Hashable:

@@ -19,16 +19,17 @@ from ..backends import Backend
 from ..backends.arrays import Codes, on_device, to_host
 from ..sources.columns import Coded, Numbers, Unit
 from . import bins, text
+from .dates import Dates, instant_of
 from .labels import FEW_LEVELS, OTHER, amount_labels
-from .text import Spelling
+from .spelling import Spelling, tidy
 from .usual import YEAR, YEARS_AHEAD, State
 
 if TYPE_CHECKING:
     from .codebook import Coding
 
-PLAIN_SPELLING = Spelling()
 MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
 YEARS = (1900, 2200)
+MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
 
 
 class Match(NamedTuple):
@@ -53,7 +54,7 @@ def _keys_across_types(value: Hashable) -> list[Hashable]:
         return [spelled.casefold(), int(spelled.casefold() == "true")]
     if isinstance(value, numbers.Real):
         return [spelled, value]
-    instant = text.instant_of(spelled)
+    instant = instant_of(spelled)
     if instant is not None:
         return [spelled, instant]
     try:
@@ -88,13 +89,19 @@ class Matcher:
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
-        return {text.tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
+        return {tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
 
     @cached_property
     def _by_lower_case(self) -> dict[str, int]:
         """Of the labels that differ from all others in more than case."""
         spellings = Counter(label.lower() for label in self._by_text)
         return {label.lower(): code for label, code in self._by_text.items() if spellings[label.lower()] == 1}
+
+    @cached_property
+    def _lost_to_pandas(self) -> str | None:
+        """The one label, such as None for no garage, that is missing in the frame which pandas reads from a file."""
+        labels = [label for label in MISSING_TO_PANDAS if label in self._first_code]
+        return labels[0] if len(labels) == 1 and self.coding.usual else None
 
     @cached_property
     def _across_types(self) -> dict[Hashable, int]:
@@ -162,13 +169,22 @@ class Matcher:
     def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
         """A value that is no label as it stands, if it is another spelling of one, or of missing."""
         if isinstance(value, str):
-            tidy = text.tidy(value)
-            if tidy in self._by_text:
-                return Match(self._by_text[tidy], value)
-            if spelling.is_missing(tidy, among_amounts=self.coding.unit is not None):
+            written = tidy(value)
+            if written in self._by_text:
+                return Match(self._by_text[written], value)
+            if spelling.is_missing(written, among_amounts=self.coding.unit is not None):
                 return Match(self._first_code.get(None), None)
-            if not spelling.keep_case and tidy.lower() in self._by_lower_case:
-                return Match(self._by_lower_case[tidy.lower()], value)
+            if not spelling.keep_case and written.lower() in self._by_lower_case:
+                return Match(self._by_lower_case[written.lower()], value)
+            if (
+                written in MISSING_TO_PANDAS
+                and self.coding.usual
+                and self.coding.usual.missing
+                and not self.coding.pooled
+            ):
+                return Match(self._first_code[None], None)
+        elif spelling.missing and str(value).removesuffix(".0") in spelling.missing:
+            return Match(self._first_code.get(None), None)
         if self.coding.single and isinstance(value, float):
             value = _as_single(value)
         for key in _keys_across_types(value):
@@ -182,6 +198,8 @@ class Matcher:
 
     def _match(self, value: Hashable, spelling: Spelling) -> Match:
         code = self._first_code.get(value)
+        if code is None and value is None and self._lost_to_pandas:
+            return Match(self._first_code[self._lost_to_pandas], self._lost_to_pandas)
         if code is not None or value is None:
             return Match(code, value)
         respelled = None if self.coding.exact or value in self.coding.apart else self._respelled(value, spelling)
@@ -219,7 +237,7 @@ class Matcher:
     def _refuse_other_units(self, values: list[Hashable]) -> None:
         """One such value is a placeholder, as 0 is among dates. Several are the wrong column."""
         for unit in text.UNITS if len(values) > 1 else ():
-            if np.count_nonzero(~np.isnan(text.plain_amounts(values, unit))) > 1:
+            if np.count_nonzero(~np.isnan(text.clear_amounts(values, unit))) > 1:
                 self._check_unit(unit)
 
     def _check_unit(self, unit: Unit) -> None:
@@ -297,15 +315,17 @@ class Matcher:
         )
         return known / max(1, rows.sum() - missing)
 
+    def _with_order_shown(self, column: Coded, backend: Backend, spelling: Spelling) -> Spelling:
+        dates = Dates(text.texts_of(column.levels(backend).to_parse()))
+        return replace(spelling, dates=dates.signs().order(expected=()))
+
     def settled(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Spelling:
-        """With the decimal mark, if only one of the two puts most values where the fit's lay: 42,825 is an income."""
+        """With what the fit left open: the order that the column's dates show; or the decimal mark, if only one of the
+        two puts most values where the fit's lay, so that 42,825 is an income."""
+        if self.coding.unit == "date" and spelling.dates is None and isinstance(column, Coded):
+            return self._with_order_shown(column, backend, spelling)
         if self.coding.unit != "number" or spelling.decimal:
             return spelling
         choices = [replace(spelling, decimal=mark, skips_unclear=True) for mark in ".,"]
         fitting = [choice.decimal for choice in choices if self._share_known(column, backend, choice) > 1 / 2]
         return replace(spelling, decimal=fitting[0]) if len(fitting) == 1 else spelling
-
-    def other_spellings(self, column: Numbers | Coded, backend: Backend) -> frozenset[Hashable]:
-        """The column's rare values that would be taken for a label, or for missing, if that were allowed."""
-        rare = (value for value in column.levels(backend).values() if value not in self._first_code)
-        return frozenset(value for value in rare if self._respelled(value, PLAIN_SPELLING))

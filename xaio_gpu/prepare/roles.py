@@ -7,7 +7,8 @@ from typing import Literal
 
 from ..sources.table import Table
 from .features import Treatment
-from .labels import loose_key
+from .labels import loose_key, stand_in_place
+from .spelling import Spelling
 
 Names = Hashable | Iterable[Hashable]
 BinWish = int | Literal[False] | Iterable[object] | None
@@ -30,6 +31,7 @@ class Roles:
     count: Hashable | None
     weight: Hashable | None
     listed: bool  # whether the user gave the list of features
+    spelling: Spelling  # of their text
 
     @property
     def candidates(self) -> int:
@@ -48,6 +50,9 @@ def find_in_any_case(name: Hashable, names: Sequence[Hashable], others: Sequence
     if found is not None:
         return found
     alike = [known for known in names if loose_key(known) == loose_key(name) and known not in others]
+    place = stand_in_place(name)
+    if not alike and place is not None:  # pandas has other names for the nameless columns of a file.
+        alike = [known for known in names if known == place or stand_in_place(known) == place]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -142,6 +147,7 @@ def assign_roles(
     forced: Names | None = None,
     bins: Bins = None,
     groups: Groups = None,
+    spelling: Mapping[str, object] | None = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
     target_names = listed(targets)
@@ -177,4 +183,5 @@ def assign_roles(
         count=count_col,
         weight=weight_col,
         listed=features is not None,
+        spelling=Spelling.said(spelling),
     )

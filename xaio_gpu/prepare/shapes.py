@@ -5,12 +5,15 @@ dates have a few dozen shapes, and how each is written shows in its shape. So pa
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT = pd.StringDtype("pyarrow")
 FEW_BYTES = 2048  # of shapes, that Python matches in less time than Arrow takes to compile a pattern
@@ -30,6 +33,11 @@ def as_arrow(text: pd.Series | pd.Index | pd.api.extensions.ExtensionArray) -> p
 def as_series(text: pa.Array | pa.ChunkedArray, index: pd.Index | None = None) -> pd.Series:
     """With no copy."""
     return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())), index, copy=False)
+
+
+def normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    """In one of Unicode's normal forms."""
+    return text if pc.all(pc.string_is_ascii(as_arrow(text)), min_count=0).as_py() else text.str.normalize(form)
 
 
 def bytes_of(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,3 +117,21 @@ class Texts:
         """Each must be spelt as Python spells a number."""
         unsigned = self.replaced(r"^\+", "").text
         return pd.Series(as_arrow(unsigned).cast(pa.float64()).to_numpy(), self.text.index)
+
+    def parts(self, pattern: str) -> pd.DataFrame:
+        """Of those that fit the pattern as a whole: its named groups, which are empty where they take no part."""
+        fitting = self.only(self.matching(pattern)).text
+        names = re.compile(pattern).groupindex
+        if fitting.empty:
+            return pd.DataFrame(dict.fromkeys(names, fitting))
+        found = pc.extract_regex(as_arrow(fitting), f"^(?:{pattern})$")
+        return pd.DataFrame({name: as_series(found.field(name), fitting.index) for name in names}, copy=False)
+
+    def least(self, mask: pd.Series) -> str:
+        """The first in order of those that a mask selects; or none, as an empty text."""
+        return self.text[mask].min() if mask.any() else ""
+
+    def lengths(self) -> Counter[int]:
+        """How many have each length."""
+        texts = pd.Series(np.bincount(self.shape_of, minlength=len(self.shapes)))
+        return Counter(texts.groupby(self.shapes.str.len().to_numpy(int)).sum().to_dict())

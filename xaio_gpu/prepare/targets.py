@@ -7,12 +7,12 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
-from ..sources.columns import Coded, Numbers, objects
+from ..sources.columns import Coded, Numbers, Unit, objects
 from . import text
 from .codebook import Coding
 from .labels import natural_key
+from .spelling import Reading, Spelling, tidy
 from .target_form import TargetForm
-from .text import Reading, Spelling
 
 
 @dataclass(frozen=True)
@@ -25,30 +25,29 @@ class Targets:
 
 
 def as_numbers(
-    title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend, spelling: Spelling | None
+    title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend, spelling: Spelling
 ) -> Array:
-    """A column that must hold numbers, with NaN for missing. Without a spelling, only plain text is read.
+    """A column that must hold numbers, with NaN for missing.
 
     Raises ValueError, with the title and the remedy, for anything else.
     """
     if isinstance(column, Numbers):
         if column.unit != "number":
             raise ValueError(f"{title} {name!r} holds {column.unit}s. Turn them into numbers, such as days.")
-        return column.without(text.missing_numbers(spelling), backend).values if spelling else column.values
+        return column.without(text.missing_numbers(spelling), backend).values
 
     places = column.levels(backend).places
     values = [int(value) if isinstance(value, bool | np.bool_) else value for value in column.values(places)]
-    amounts = text.read_amounts(name, values, "number", spelling) if spelling else text.plain_amounts(values, "number")
-    is_missing = (spelling or Spelling(missing=())).is_missing
+    amounts = text.read_amounts(name, values, "number", spelling)
     unread = (values[place] for place in np.flatnonzero(np.isnan(amounts)))
-    words = [value for value in unread if not is_missing(text.tidy(str(value)), among_amounts=True)]
+    words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     if words:
         raise ValueError(f"{title} {name!r} holds {max(words, key=natural_key)!r}, which is not a number. {remedy}")
     return column.as_numbers(places, amounts, "number", backend).values
 
 
 def target_numbers(
-    name: Hashable, column: Numbers | Coded, backend: Backend, spelling: Spelling | None = None, several: bool = False
+    name: Hashable, column: Numbers | Coded, backend: Backend, spelling: Spelling, several: bool = False
 ) -> Array:
     """One target column as numbers, with NaN for missing."""
     remedy = "Mend it, or make it missing."
@@ -73,7 +72,8 @@ def _only(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[l
 
 def _from_labels(column: Numbers | Coded, form: TargetForm, backend: Backend, spelling: Spelling) -> Targets:
     classes = len(form.names)
-    codes, _ = Coding(form.columns[0], objects(form.names)).apply(column, backend, spelling)
+    unit: Unit | None = "number" if all(type(name) in (int, float) for name in form.names) else None
+    codes, _ = Coding(form.columns[0], objects(form.names), unit, spelling=spelling).apply(column, backend)
     # Missing and every class that the fit never saw become one code.
     winner = backend.recode(codes, np.minimum(np.arange(codes.size), classes)).values
     (winner,), kept = _only([winner], winner != classes if codes.size > classes else None, backend)
@@ -117,14 +117,12 @@ def _as_shares(columns: list[Array], form: TargetForm, backend: Backend) -> list
     return shares if len(shares) > 1 else [shares[0], 1 - shares[0]]
 
 
-def read_targets(
-    columns: Sequence[Numbers | Coded], form: TargetForm, backend: Backend, reading: Reading | None = None
-) -> Targets:
-    """From the table's columns that the form names. New rows come with the fit's reading."""
+def read_targets(columns: Sequence[Numbers | Coded], form: TargetForm, backend: Backend, reading: Reading) -> Targets:
+    """From the table's columns that the form names."""
     if form.labelled:
-        return _from_labels(columns[0], form, backend, (reading or Reading()).of(form.columns[0]))
+        return _from_labels(columns[0], form, backend, reading.of(form.columns[0]))
     numbers = [
-        target_numbers(name, column, backend, reading.of(name) if reading else None, several=len(columns) > 1)
+        target_numbers(name, column, backend, reading.of(name), several=len(columns) > 1)
         for name, column in zip(form.columns, columns, strict=True)
     ]
     numbers, kept = _only(numbers, _with_target(numbers, form), backend)

@@ -8,6 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array
 from ..sources.columns import Coded, Numbers
+from .spelling import Reading, Spelling
 from .targets import as_numbers
 
 MAX_COUNTED_ROWS = 10**11
@@ -16,14 +17,20 @@ WEIGHT_BITS = 52  # of the sum of all rows' integer weights, which a float64 mus
 
 
 def _checked(
-    title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend, may_be_missing: bool
+    title: str,
+    name: Hashable,
+    column: Numbers | Coded,
+    remedy: str,
+    backend: Backend,
+    spelling: Spelling,
+    are_new: bool,
 ) -> Array:
-    """Numbers of which none is negative. If any may be missing, those become 0."""
+    """Numbers of which none is negative. In new rows, missing ones become 0."""
     if isinstance(column, Numbers) and column.unit != "number":
         raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
-    values = as_numbers(title, name, column, remedy, backend, spelling=None)
+    values = as_numbers(title, name, column, remedy, backend, spelling)
     if values.dtype.kind == "f" and not backend.all(values == values):
-        if not may_be_missing:
+        if not are_new:
             raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
         values = backend.xp.where(values == values, values, 0.0)
     if float(values.min()) < 0:
@@ -31,10 +38,12 @@ def _checked(
     return values
 
 
-def read_counts(name: Hashable, column: Numbers | Coded, backend: Backend, may_be_missing: bool = False) -> Array:
+def read_counts(
+    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+) -> Array:
     """As int64. Raises ValueError unless they are whole numbers from 0."""
     remedy = "Give each line its number of rows, 0 or more."
-    values = _checked("Count column", name, column, remedy, backend, may_be_missing)
+    values = _checked("Count column", name, column, remedy, backend, reading.of(name), are_new)
     if float(values.max()) > MAX_COUNTED_ROWS:
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
@@ -45,10 +54,14 @@ def read_counts(name: Hashable, column: Numbers | Coded, backend: Backend, may_b
     return backend.convert(values, np.int64)
 
 
-def read_weights(name: Hashable, column: Numbers | Coded, backend: Backend, may_be_missing: bool = False) -> Array:
+def read_weights(
+    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+) -> Array:
     """As float64. Raises ValueError unless they are finite numbers from 0."""
     remedy = "Give each row a weight, or 0 to leave it out."
-    values = backend.convert(_checked("Weight column", name, column, remedy, backend, may_be_missing), np.float64)
+    values = backend.convert(
+        _checked("Weight column", name, column, remedy, backend, reading.of(name), are_new), np.float64
+    )
     least, most = WEIGHT_RANGE
     outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
     if outside.size:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..prepare import bins, text
+from ..prepare import bins
 from ..prepare.codebook import Coding
 from ..prepare.labels import MISSING
 from ..prepare.roles import find_in_any_case
+from ..prepare.spelling import tidy
 from ..sources.columns import objects
 from ..sources.table import Table
 
@@ -26,7 +27,7 @@ class RowStates(NamedTuple):
 def _as_text(value: object) -> str:
     if isinstance(value, float):
         return bins.show(float(value), "number")
-    return text.tidy(str(value)).removesuffix(" 00:00:00") or MISSING
+    return tidy(str(value)).removesuffix(" 00:00:00") or MISSING
 
 
 def as_texts(values: pd.Series) -> np.ndarray:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from .. import options
 from ..files.wording import read_wording
-from ..prepare import text
 from ..prepare.roles import Names, find_in_any_case, listed
+from ..prepare.spelling import MISSING_ANYWHERE
 from ..prepare.wording import DIRECTIONS, Phrase
 from ..sources.table import AnyTable, nearest_name
 from .explained import Explained
@@ -92,7 +92,7 @@ def _decided_classes(explained: Explained, name: Hashable) -> np.ndarray:
     places = []
     for number, decision in enumerate(decisions.tolist()):
         place = form.find(decision)
-        if place is None and str(decision).strip().lower() not in text.MISSING_ANYWHERE:
+        if place is None and str(decision).strip().lower() not in MISSING_ANYWHERE:
             row = explained.rows.ids[int(np.argmax(which == number))]
             raise ValueError(
                 f"Column {name!r} holds the decision {decision!r}, which is no class, first for the row {row}. "

@@ -1,6 +1,7 @@
 """A pass by value on Dask: each value's rows are added up on one worker, whichever partitions they lie in."""
 
 import numbers
+import unicodedata
 from collections.abc import Hashable
 
 import dask
@@ -42,8 +43,9 @@ def gathering(wanted: PassByValue) -> Pass[Levels, list[Levels]]:
 
 
 def _routing_text(value: Hashable) -> str:
-    """The same for values that are equal, such as 1, 1.0 and True."""
-    return repr(float(value) + 0.0) if isinstance(value, numbers.Number) else str(value)  # type: ignore[arg-type]
+    """The same for values that are equal, such as 1, 1.0 and True, or may be spellings of one."""
+    written = repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, numbers.Number) else str(value)  # type: ignore[arg-type]
+    return unicodedata.normalize("NFC", written).strip().casefold()
 
 
 def _as_frame(levels: Levels | None) -> pd.DataFrame:

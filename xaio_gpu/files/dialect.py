@@ -1,0 +1,122 @@
+"""How a text file is laid out: its encoding, its separator, and the line on which its table starts."""
+
+import codecs
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pandas.io.common import get_handle
+
+from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further, usual_width
+
+SEPARATORS = ",;\t|"
+MOST_CHARACTERS = 2**24  # that are searched for a header
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_BLANKS = re.compile(r'(?m)("[^"\n]*")|^[ \t]+|[ \t]+(?=\r|$)|([ \t]+)')
+
+
+class Dialect(NamedTuple):
+    """What a file's first lines show."""
+
+    separator: str
+    is_aligned: bool  # whether any run of blanks is one separator
+    first_line: int  # of the table
+    header: Header
+    head: list[list[str]]  # the table's first rows
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether nearly all its rows have the same number of cells, and more than one."""
+        rows = [row for row in self.head if row]
+        width = usual_width(rows)
+        return width > 1 and sum(len(row) == width for row in rows[1:]) >= 0.9 * (len(rows) - 1)
+
+
+def encoding_of(path: Path, said: str) -> str:
+    """A byte-order mark decides."""
+    with get_handle(path, "rb", compression="infer", is_text=False) as file:
+        start = file.handle.read(4)
+    return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), said)
+
+
+def single_spaced(text: str) -> str:
+    """Aligned columns with one space between them."""
+    return _BLANKS.sub(lambda found: found[1] or (" " if found[2] else ""), text)
+
+
+def _first_lines(path: Path, encoding: str) -> Iterator[str]:
+    characters = 0
+    with get_handle(path, "r", encoding=encoding, compression="infer") as file:
+        for count, line in enumerate(itertools.islice(file.handle, LONGEST_PREAMBLE + HEAD_ROWS)):
+            characters += len(line)
+            if count < 2 and "\0" in line:
+                raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
+            if count > HEAD_ROWS and characters > MOST_CHARACTERS:
+                return
+            yield line.removeprefix("\ufeff")
+
+
+class _Lines:
+    """A file's first lines, split in one way."""
+
+    def __init__(self, lines: list[str], separator: str, *, is_aligned: bool = False) -> None:
+        self._lines = lines
+        self._separator = separator
+        self._is_aligned = is_aligned
+
+    def _split(self, first: int) -> tuple[list[list[str]], list[int]]:
+        """The rows from this line on, and the line on which each starts."""
+        lines = self._lines[first : first + HEAD_ROWS]
+        spaced = map(single_spaced, lines) if self._is_aligned else lines
+        reader = csv.reader(spaced, delimiter=self._separator, skipinitialspace=self._separator != " ")
+        rows_and_ends = [(row, first + reader.line_num) for row in reader]
+        return [row for row, _ in rows_and_ends], [first, *(end for _, end in rows_and_ends)]
+
+    def _rows_from(self, first: int) -> list[list[str]]:
+        return self._split(first)[0]
+
+    def dialect(self, first: int, mentions: list[int], known: str) -> Dialect:
+        """With the header looked for from the first line given, and then at those that mention the known name."""
+        rows, starts = self._split(first)
+        header = find_header(rows, known)
+        first_line, header = look_further(header, mentions, self._rows_from, known) or (starts[header.place], header)
+        return Dialect(self._separator, self._is_aligned, first_line, header, self._rows_from(first_line))
+
+
+def _quality(dialect: Dialect) -> tuple[bool, bool, int]:
+    """Where no name decides, a comma is likelier to stand in the values than another separator is."""
+    header = dialect.header
+    is_preferred = not header.has_known_name and dialect.is_regular and dialect.separator != ","
+    return header.has_known_name, is_preferred, header.filled_cells
+
+
+def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
+    """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
+    lines = list(_first_lines(path, encoding))
+    below_comments = next((place for place, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
+    word = max(known.casefold().split(), key=len, default="")
+    mentions = [place for place, line in enumerate(lines) if word in line.casefold()]
+
+    def split_by(separator: str, *, is_aligned: bool = False) -> Dialect:
+        found = _Lines(lines, separator, is_aligned=is_aligned)
+        dialect = found.dialect(below_comments, mentions, known)
+        if dialect.header.has_known_name or not below_comments:
+            return dialect
+        last_comment = found.dialect(below_comments - 1, [], known)
+        return last_comment if last_comment.header.has_known_name else dialect
+
+    best = max(map(split_by, separator or SEPARATORS), key=_quality)
+    is_settled = best.is_regular or (best.header.has_known_name and best.separator != " ")
+    if is_settled or separator not in (None, " "):
+        return best
+    by_spaces = (split_by(" "), split_by(" ", is_aligned=True))
+    return next((dialect for dialect in by_spaces if dialect.is_regular and all(dialect.head[0][1:])), best)

@@ -1,0 +1,154 @@
+"""Finds where a file's table starts, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ..prepare.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_place
+from ..prepare.spelling import MISSING_AMONG_AMOUNTS
+
+HEAD_ROWS = 100  # A header is judged by so many rows.
+LONGEST_PREAMBLE = 10_000  # rows
+MOST_MENTIONS = 50  # of the known name, that are tried for the header
+NUMBER_LIKE = r"[\W\d]*\d[\W\d]*(?:[eE][+-]?\d+)?"  # digits and punctuation
+
+Rows = Sequence[Sequence[str]]
+
+
+class Header(NamedTuple):
+    """The row that most likely starts the table."""
+
+    has_known_name: bool
+    filled_cells: int
+    place: int
+    is_data: bool = False  # whether the table has no header, and this is its first row
+
+
+def _count_filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _reach(row: Sequence[str]) -> int:
+    return max((j + 1 for j, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def usual_width(rows: Rows) -> int:
+    """The commonest number of cells."""
+    widths = Counter(map(len, filter(None, rows)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _vote(cell: str, below: list[str]) -> int:
+    """1 if the cell is like a value of its column, −1 if it is like a name, and else 0."""
+    if cell.lower() in MISSING_AMONG_AMOUNTS or not below:
+        return 0
+    if sum(bool(re.fullmatch(NUMBER_LIKE, value)) for value in below) > 0.9 * len(below):
+        return 1 if re.fullmatch(NUMBER_LIKE, cell) else -1
+    if cell in below:
+        return 1
+    return -1 if len(set(below)) <= min(FEW_LEVELS, len(below) / 4) else 0
+
+
+def _votes(rows: Rows) -> list[int]:
+    """Of the first row's cells."""
+    first, *others = ([cell.strip() for cell in row] for row in rows)
+    others = [row for row in others if row != first]  # A header may come again.
+    columns = ([row[j] for row in others if j < len(row) and row[j]] for j in range(len(first)))
+    return list(map(_vote, first, columns))
+
+
+def _is_data(rows: Rows, known: str) -> bool:
+    """Whether the first row is. Years may be names, so the known name there counts as a value only if it is a word."""
+    votes = _votes(rows)
+    names = list(map(name_key, rows[0]))
+    if name_key(known) in names:
+        is_word = not re.fullmatch(NUMBER_LIKE, known)
+        return is_word and votes[names.index(name_key(known))] > 0 and min(votes) >= 0
+    if len(rows[0]) == usual_width(rows[1:]) - 1:
+        return False
+    return sum(votes) > 0 or (sum(votes) == 0 and stand_in_place(known) is not None)
+
+
+def _is_a_value(rows: Rows, wide: list[int], named: list[int]) -> bool:
+    """A name that is far down, or in several different rows, is a value rather than a column's name.
+
+    `wide` is the places of the rows that could be a header, and `named` those among them that hold the name.
+    """
+    if named[0] == wide[0]:
+        return False
+    different_rows = {tuple(rows[place]) for place in named}
+    return named[0] not in wide[:5] or len(different_rows) > 1
+
+
+def find_header(rows: Rows, known: str) -> Header:
+    """The likeliest header among some rows, given the name of one of its columns."""
+    if not rows:
+        return Header(has_known_name=False, filled_cells=0, place=0)
+    filled = [_count_filled(row) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    usual_reach = sorted(map(_reach, rows))[len(rows) // 2]
+
+    def is_wide(place: int) -> bool:
+        lacks_only_row_labels = filled[place] >= usual - 2 and _reach(rows[place]) >= usual_reach - (usual < 4)
+        return filled[place] > 1 and (filled[place] >= 0.75 * usual or lacks_only_row_labels)
+
+    wide = list(filter(is_wide, range(len(rows))))
+    named = [place for place in wide if name_key(known) in map(name_key, rows[place])]
+    if named and not _is_a_value(rows, wide, named) and not _is_data(rows[named[0] :], known):
+        is_fuller_below = named[0] + 1 in named and filled[named[0] + 1] > filled[named[0]]  # under group titles
+        place = named[0] + is_fuller_below
+        return Header(has_known_name=True, filled_cells=filled[place], place=place)
+
+    place = next((place for place in wide if filled[place] >= usual), wide[0] if wide else 0)
+    is_data = _is_data(rows[place:], known)
+    while is_data and place and filled[place - 1] > 1 and _reach(rows[place - 1]) >= usual_reach - 1:
+        place -= 1  # A header with a nameless column, or a first row with gaps, is not as full as the others.
+        is_data = _is_data(rows[place:], known)
+    return Header(has_known_name=False, filled_cells=filled[place], place=place, is_data=is_data)
+
+
+def _starts_a_table(rows: Rows, known: str) -> bool:
+    """Whether the second row is a header, and the first is no row of the same table."""
+    above, *table = rows
+    is_apart = _count_filled(above) < 0.75 * _count_filled(table[0]) or "".join(above).startswith("#")
+    header = find_header(table, known)
+    return is_apart and header.has_known_name and header.place == 0
+
+
+def look_further(
+    first: Header, mentions: Iterable[int], rows_from: Callable[[int], Rows], known: str
+) -> tuple[int, Header] | None:
+    """A header below a long preamble, and its place. `mentions` are the places of the rows with the name in them.
+
+    It is taken if the first rows gave none, or only a pair of cells such as a preamble's own.
+    """
+    if first.has_known_name and first.filled_cells > 2:
+        return None
+    for _, place in zip(range(MOST_MENTIONS), filter(None, mentions), strict=False):
+        rows = rows_from(place)
+        if rows and _starts_a_table([*rows_from(place - 1)[:1], *rows], known):
+            header = find_header(rows, known)
+            if not first.has_known_name or header.filled_cells > first.filled_cells:
+                return place, header
+    return None
+
+
+def _lacks_a_name_for_row_labels(rows: Rows) -> bool:
+    """As R's write.table leaves it: one cell short, over rows that start with labels that all differ."""
+    header, *body = filter(None, rows)
+    width = len(header) + 1
+    full_rows = [row for row in body if len(row) == width]
+    labels = {row[0] for row in full_rows}
+    is_last_used = any(row[-1].strip() for row in full_rows)
+    return usual_width(body) == width and len(full_rows) >= 0.9 * len(body) and len(labels) == len(full_rows) and is_last_used
+
+
+def column_names(rows: Rows, header: Header) -> list[str]:
+    """From a table's first rows. A column with no name has a stand-in, up to the last that has one."""
+    if header.is_data:
+        return [stand_in_name(place) for place in range(max(map(_reach, rows)))]
+    names = [" ".join(cell.split()) for cell in rows[0][: _reach(rows[0])]]
+    if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
+        names = ["", *names]
+    return [name or (stand_in_name(place) if place else ROW_LABELS) for place, name in enumerate(names)]

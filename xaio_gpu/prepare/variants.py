@@ -1,0 +1,56 @@
+"""Labels that are one value, though they differ in padding, letter case or type."""
+
+import numbers
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping
+
+from .labels import natural_key
+from .spelling import Spelling, tidy
+
+
+def _as_written(value: Hashable) -> Hashable:
+    if isinstance(value, numbers.Real):
+        return str(value).removesuffix(".0")
+    return tidy(value) if isinstance(value, str) else value
+
+
+def _key(value: Hashable, keep_case: bool) -> Hashable:
+    written = _as_written(value)
+    return written.lower() if isinstance(written, str) and not keep_case else written
+
+
+def _is_missing(value: Hashable, spelling: Spelling) -> bool:
+    return isinstance(value, str | numbers.Real) and _as_written(value) in ("", *(spelling.missing or ()))
+
+
+def only_case_tells(values: Iterable[Hashable]) -> bool:
+    """Whether nothing but letter case tells a column's values apart, as with the genotypes AA, Aa and aa."""
+    return len({_key(value, keep_case=False) for value in values}) == 1
+
+
+def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
+    """Whether `merged` would leave them as they are."""
+    return merged(dict.fromkeys(values, 1), spelling).keys() == set(values)
+
+
+def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> dict[Hashable, int]:
+    """The rows of each value, under its commonest spelling. Blanks, and what is said to be missing, are left out."""
+    spellings: dict[Hashable, Counter] = {}
+    for value, rows in rows_by_value.items():
+        if not _is_missing(value, spelling):
+            label = tidy(value) if isinstance(value, str) else value
+            spellings.setdefault(_key(value, spelling.keep_case), Counter())[label] += rows
+    return {_commonest(rows): rows.total() for rows in spellings.values()}
+
+
+def _commonest(rows: Counter) -> Hashable:
+    if len(rows) == 1:
+        return next(iter(rows))
+    return min(rows, key=lambda label: (-rows[label], natural_key(label)))
+
+
+def as_they_are(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:
+    """Without just what is said to be missing, and the texts that spell out another of them, as "1" does 1."""
+    spelt_out = {str(_as_written(value)) for value in values if not isinstance(value, str)}
+    unwanted = {*spelt_out, *(spelling.missing or ())}
+    return [value for value in values if not (isinstance(value, str) and value in unwanted)]
