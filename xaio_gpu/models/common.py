@@ -9,6 +9,7 @@ from ..backends.arrays import to_host
 from ..results.explained import names_index
 from ..sources.table import Table, library
 from .aliases import Model, ModelInput, PerRow
+from .boosters import lightgbm_names
 
 
 def on_host(values: PerRow) -> np.ndarray:
@@ -21,31 +22,32 @@ def made_by(model: Model, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
 
 
-def boosts_classes(model: Model) -> bool:
-    """Whether this is XGBoost's or LightGBM's own Booster, trained to classify."""
-    if hasattr(model, "save_config"):
-        config = model.save_config()
-        return '"binary:' in config or '"multi:' in config
-    if not made_by(model, "lightgbm"):
-        return False
-    objective = getattr(model, "params", {}).get("objective")
-    return str(objective).startswith(("binary", "multi"))
+def is_a(model: Model, *class_names: str) -> bool:
+    """Whether the model is of one of these classes of scikit-learn's, which need not be installed."""
+    return any(kind.__name__ in class_names and kind.__module__.startswith("sklearn.") for kind in type(model).__mro__)
 
 
-def xgboost_booster(model: Model) -> Model:
-    """XGBoost's own Booster, given it or its scikit-learn wrapper."""
-    return model.get_booster() if hasattr(model, "get_booster") else model
+def dense(matrix: ModelInput) -> ModelInput:
+    """A sparse matrix as an array; anything else as it is."""
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
-def lightgbm_booster(model: Model) -> Model:
-    """LightGBM's own Booster, given it or its scikit-learn wrapper."""
-    return getattr(model, "booster_", model)
+def unwrapped(model: Model) -> Model:
+    """The model to which a search, a frozen model or a pipeline of one step hands its rows; else the model itself."""
+    if is_a(model, "FrozenEstimator"):
+        return unwrapped(model.estimator)
+    if hasattr(model, "best_estimator_"):
+        return unwrapped(model.best_estimator_)
+    if is_a(model, "Pipeline") and len(model.steps) == 1:
+        return unwrapped(model[0])
+    return model
 
 
-def lightgbm_names(model: Model) -> list[Hashable] | None:
-    """LightGBM's names for its columns, with underscores for spaces; None if it made them up for an array."""
-    names = lightgbm_booster(model).feature_name()
-    return None if names[0] == "Column_0" else names
+def inner_model(model: Model) -> Model | None:
+    """The one model in a wrapper that changes only its output: by a threshold, or by transforming the target back."""
+    if is_a(model, "TransformedTargetRegressor"):
+        return model.regressor_
+    return model.estimator_ if is_a(model, "BaseThresholdClassifier") else None
 
 
 def input_names(model: Model) -> list[Hashable] | None:
@@ -73,6 +75,7 @@ def _difference(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
 def checked_input(model: Model, X: ModelInput) -> Table:
     """X as a table. Raises ValueError unless it has rows, and the columns that the model was fitted on."""
     table = Table(X)
+    model = unwrapped(model)
     fitted = input_names(model)
     table.check(table.names, "feature")
     if not table.rows:
@@ -82,7 +85,9 @@ def checked_input(model: Model, X: ModelInput) -> Table:
     if made_by(model, "lightgbm"):
         fitted = lightgbm_names(model)
         given = [name.replace(" ", "_") for name in given]
-    if fitted is not None and hasattr(X, "columns") and given != fitted:
+    # A wrapper around LightGBM repeats its names: with underscores for spaces, or made up for an array.
+    is_renamed = fitted in ([name.replace(" ", "_") for name in given], [f"Column_{at}" for at in range(len(given))])
+    if fitted is not None and hasattr(X, "columns") and given != fitted and not is_renamed:
         raise ValueError(f"X's columns are not the model's: {_difference(given, fitted)}. Pass X[{fitted}].")
 
     fitted_width = getattr(model, "n_features_in_", len(given))

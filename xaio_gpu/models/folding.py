@@ -9,8 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from .aliases import Model, Step
-from .common import input_names, lightgbm_names, made_by
+from ..sources.table import library
+from .aliases import Model, ModelInput, Step
+from .boosters import lightgbm_names
+from .common import input_names, made_by, unwrapped
 
 Sources = list[frozenset[int]]
 """For each column at some point of a pipeline, the places of the user's columns that it is made from."""
@@ -21,7 +23,7 @@ Selection = str | int | slice | Sequence[str] | Sequence[int] | np.ndarray
 
 def take_apart(model: Model) -> tuple[list[Step], Model]:
     """The steps that transform the input, and the estimator at the end."""
-    model = getattr(model, "best_estimator_", model)
+    model = unwrapped(model)
     if not hasattr(model, "steps"):
         return [], model
     _, last_step = model.steps[-1]
@@ -35,6 +37,16 @@ def final_estimator(model: Model) -> Model:
     """The estimator at the end of a pipeline, or else the model itself."""
     _, estimator = take_apart(model)
     return estimator
+
+
+def transformed(X: ModelInput, steps: list[Step]) -> ModelInput:
+    """The rows as the estimator after these steps sees them."""
+    encoded = X
+    for step in steps:
+        encoded = step.transform(encoded)
+    if library(encoded) in ("polars", "pyarrow"):
+        return encoded.to_pandas()
+    return encoded
 
 
 def _selected_places(step: Step, selection: Selection, width: int) -> list[int]:

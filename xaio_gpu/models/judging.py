@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..options import require
 from .aliases import Model
-from .common import boosts_classes
+from .predicting import boosts_classes
 from .scoring import TRIAL_ROWS, Metric, Scorer
 
 CHANCE_SHUFFLES = 99

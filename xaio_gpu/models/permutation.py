@@ -123,7 +123,7 @@ def permutation_importance(
     rows are asked for, then one `permutation` of those, which serves every column.
 
     Args:
-        model: Modelthing with `predict`, or a function of X. A row's output must depend on that row alone.
+        model: Anything with `predict`, or a function of X. A row's output must depend on that row alone.
         X: Held-out rows, as the model takes them: pandas, Polars, PyArrow, NumPy, CuPy or cuDF.
         y: Their targets.
         metric: accuracy, auc, kappa, mcc, rmse, mae, mape; a function of (y_true, y_pred); or a list of these.

@@ -1,0 +1,109 @@
+"""Tree SHAP values of scikit-learn's models, from the shap package.
+
+Where shap refuses or misreads a model, it is handed the trees one by one, with what each leaf adds to each output.
+"""
+
+import numpy as np
+
+from ..options import require
+from .aliases import Model, ModelInput
+from .common import dense, is_a, made_by
+from .refusals import check_sums_trees, no_trees_error, refusal
+
+Tree = dict[str, np.ndarray]
+"""One tree in shap's own format."""
+
+
+def _tree(member: Model, node_values: np.ndarray) -> Tree:
+    """The member's splits, with these values: [node, output]."""
+    nodes = member.tree_
+    return {
+        "children_left": nodes.children_left,
+        "children_right": nodes.children_right,
+        "children_default": np.where(nodes.missing_go_to_left, nodes.children_left, nodes.children_right),
+        "features": nodes.feature,
+        "thresholds": nodes.threshold.copy(),
+        "values": node_values,
+        "node_sample_weight": nodes.weighted_n_node_samples.copy(),
+    }
+
+
+def _boosted_trees(estimator: Model) -> list[Tree]:
+    """Gradient boosting has a tree for each round and score."""
+    start = estimator.init_
+    if not isinstance(start, str) and not is_a(start, "DummyClassifier", "DummyRegressor"):
+        cause = f"starts from the output of a {type(start).__name__} (init=), which its trees do not account for"
+        raise refusal(estimator, cause)
+    steps = estimator.learning_rate * np.eye(estimator.estimators_.shape[1])
+    return [
+        _tree(member, member.tree_.value[:, 0] * steps[score])
+        for (_, score), member in np.ndenumerate(estimator.estimators_)
+    ]
+
+
+def _voting_trees(estimator: Model) -> list[Tree]:
+    """Each of AdaBoost's trees gives its weight to one class, and takes as much from the others together."""
+    classes = estimator.classes_
+    shares = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
+    trees = []
+    for member, share in zip(estimator.estimators_, shares, strict=False):  # It may have stopped early.
+        if not hasattr(member, "tree_"):
+            raise refusal(estimator, f"boosts {type(member).__name__} models, and not single trees")
+        winners = member.classes_[member.tree_.value[:, 0].argmax(axis=1)]
+        votes = np.where(winners[:, None] == classes, share, -share / (classes.size - 1))
+        trees.append(_tree(member, 2 * votes[:, 1:] if classes.size == 2 else votes))
+    return trees
+
+
+def _trees_of_several_targets(estimator: Model) -> list[Tree]:
+    """The classes of one target after another."""
+    members = getattr(estimator, "estimators_", [estimator])
+    trees = []
+    for member in members:
+        by_target = [member.tree_.value[:, target, :count] for target, count in enumerate(estimator.n_classes_)]
+        trees.append(_tree(member, np.hstack(by_target) / len(members)))
+    return trees
+
+
+def has_several_targets(estimator: Model) -> bool:
+    """Whether this is a tree or a forest that has classes for each of several targets."""
+    return getattr(estimator, "n_outputs_", 1) > 1 and hasattr(estimator, "classes_")
+
+
+def _for_shap(estimator: Model) -> Model:
+    """The model itself, or its trees in shap's format."""
+    if is_a(estimator, "BaseGradientBoosting"):
+        trees = _boosted_trees(estimator)
+    elif is_a(estimator, "AdaBoostClassifier"):
+        trees = _voting_trees(estimator)
+    elif has_several_targets(estimator) and made_by(estimator, "sklearn"):
+        trees = _trees_of_several_targets(estimator)
+    else:
+        return estimator
+    return {"trees": trees, "input_dtype": np.float32}
+
+
+def _starting_scores(estimator: Model, first_row: ModelInput, sum_of_trees: np.ndarray) -> np.ndarray:
+    """The constant to which gradient boosting adds its trees. It is read off one row, and the others then check it."""
+    raw_scores = getattr(estimator, "decision_function", estimator.predict)
+    return np.ravel(raw_scores(first_row)) - sum_of_trees
+
+
+def sklearn_values(estimator: Model, encoded: ModelInput) -> tuple[np.ndarray, np.ndarray]:
+    """The values, as [row, column, output], and the base value of each output."""
+    check_sums_trees(estimator)
+    if np.any(getattr(estimator, "is_categorical_", None)):
+        cause = "splits on categorical features of its own, which shap misreads. Encode them in a pipeline"
+        raise refusal(estimator, cause)
+    shap = require("shap")
+    try:
+        explainer = shap.TreeExplainer(_for_shap(estimator))
+    except (shap.utils._exceptions.InvalidModelError, AttributeError) as error:
+        raise no_trees_error(estimator, "Tree SHAP") from error
+
+    values = np.reshape(explainer.shap_values(dense(encoded), check_additivity=False), (*encoded.shape, -1))
+    base = np.ravel(explainer.expected_value).astype(float)
+    if is_a(estimator, "BaseGradientBoosting"):
+        first_row = encoded.tocsr()[:1] if hasattr(encoded, "tocsr") else encoded[:1]
+        base = base + _starting_scores(estimator, first_row, base + values[0].sum(axis=0))
+    return values, base
