@@ -44,6 +44,8 @@ def no_trees_error(estimator: Model, method: str) -> ValueError:
     """The error for a model that has no trees for this method to read."""
     if hasattr(estimator, "cv_results_"):
         return refusal(estimator, "has kept no model. Fit it with refit=True", method)
+    if is_a(estimator, "IsolationForest", "RandomTreesEmbedding"):
+        return refusal(estimator, "splits at random, and predicts no target", method)
     for attribute in ("calibrated_classifiers_", "estimators_", "estimator_"):
         if hasattr(estimator, attribute):
             cause = f"only wraps or combines other models, which are in its {attribute}. Pass one of those"

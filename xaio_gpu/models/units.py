@@ -11,7 +11,7 @@ from .common import made_by
 from .contributions import Contributions
 from .links import Link, find_link, link_of_loss
 from .predicting import is_classifier, is_regressor
-from .refusals import mismatch_error
+from .refusals import mismatch_error, refusal
 from .sklearn_trees import has_several_targets
 
 
@@ -52,6 +52,8 @@ def _of_classes(estimator: Model, found: Contributions, link: Link, decisions: n
     kind = "log-odds" if link.takes_log_odds else "score"
     values = link.scale * found.values
     base = link.scale * found.base
+    if is_classifier(estimator) and len(estimator.classes_) == 1:
+        raise refusal(estimator, "was fitted on one class, and so has no odds. Fit it on rows of two or more")
     if base.size == 1:  # The one score is the second class's.
         values = np.concatenate([0.0 - values, values], axis=2)
         base = np.array([-base[0], base[0]])
@@ -80,6 +82,8 @@ def _of_bare_scores(estimator: Model, found: Contributions) -> Attribution:
     """For a booster whose outputs are its scores. They cannot show their units, so its loss has to."""
     objective = objective_name(estimator)
     if objective == "binary:logitraw":
+        if is_regressor(estimator):
+            return _of_amounts(found, "score")
         return _of_classes(estimator, found, Link("logistic"))
     if not is_classifier(estimator):
         has_no_known_units = "rank" in objective or (objective == "custom" and not is_regressor(estimator))
@@ -101,6 +105,10 @@ def in_units(estimator: Model, found: Contributions) -> Attribution:
     if found.scores is None:
         return _without_scores(estimator, found)
     if not adds_up(found.values, found.base, found.scores):
+        is_far_from_zero = np.abs(found.base).max() > 1000 * np.abs(found.values).max()
+        if made_by(estimator, "xgboost") and is_far_from_zero:
+            cause = "adds small steps to a large number in float32, which rounds them away. Centre the target"
+            raise refusal(estimator, cause)
         raise mismatch_error(estimator)
 
     link = find_link(found.scores, found.outputs, found.scales)
