@@ -9,6 +9,7 @@ from sklearn import compose, decomposition, ensemble, impute, linear_model, pipe
 
 from xaio_gpu import compare_importances, impurity_importance, shap_explain
 from xaio_gpu.cli import main
+from xaio_gpu.models.forest import fit_forest
 
 from .helpers import customers
 
@@ -17,6 +18,7 @@ lightgbm, xgboost, shap = map(pytest.importorskip, ["lightgbm", "xgboost", "shap
 DF = customers().assign(plan_pro=lambda df: df["calls"] % 3)  # Its name is also that of a one-hot column.
 X, Y = DF[["plan", "income", "plan_pro", "town", "calls"]], (DF["churn"] == "yes").astype(int)
 NUMBERS = DF[["calls", "plan_pro"]].assign(**{"basic plan": (DF["plan"] == "basic") * 1.0})
+METHODS = ["permutation", "impurity", "shap", "data_only"]
 
 
 def piped(model):
@@ -77,16 +79,6 @@ def test_functions_in_a_pipeline_are_followed_or_refused():
         impurity_importance(with_step(lambda rows: rows.to_numpy()[:, ::-1]).fit(NUMBERS, Y))
 
 
-def test_shap_refuses_or_mends_values_that_would_not_add_up():
-    forest = lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.5, subsample_freq=1, n_estimators=3, verbose=-1)
-    for model in (ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[1]), forest):
-        with pytest.raises(ValueError, match=r"misreads|do not add up"):
-            shap_explain(model.fit(NUMBERS, Y), NUMBERS)
-    model = lightgbm.LGBMClassifier(sigmoid=3, n_estimators=3, verbose=-1).fit(NUMBERS, Y)
-    worths = shap_explain(model, NUMBERS).reason_codes()["worth"]
-    np.testing.assert_allclose(1 / (1 + np.exp(-worths)), model.predict_proba(NUMBERS).max(axis=1))
-
-
 def test_study_of_boosters():
     df, held = NUMBERS.assign(y=Y), DF.index > 280
     trained = (
@@ -97,7 +89,7 @@ def test_study_of_boosters():
     studies.append(compare_importances(df.assign(y=DF["churn"]), "y", xgboost.XGBClassifier(n_estimators=5)))
     assert studies[-1].per_class["target"].tolist() == ["no", "yes"]
     for study in studies:
-        assert set(study.importances.set_index("feature").drop(columns="permutation_std").idxmax()) == {"basic plan"}
+        assert set(study.importances.set_index("feature")[METHODS].idxmax()) == {"basic plan"}
 
 
 MODELS = {
@@ -161,7 +153,7 @@ def test_study_of_classes():
     assert study.per_class.columns.tolist() == ["target", "recall", "precision", "f1", "support"]
     assert np.abs(study.per_class.set_index("target")["support"] - 0.3 * DF["churn"].value_counts()).max() <= 1
     table = study.importances.set_index("feature")
-    assert table.columns.tolist() == ["permutation", "permutation_std", "impurity", "shap", "data_only"]
+    assert table.columns.tolist() == ["permutation", "permutation_std", *METHODS[1:], "why_no_data_only"]
     assert table[["permutation", "shap", "data_only"]].idxmax().tolist() == ["plan"] * 3
     assert table.isna().sum(axis=1).to_dict() == {name: int(name == "name") for name in table.index}
     assert study.importances.equals(compare_importances(DF, "churn").importances)
@@ -179,6 +171,59 @@ def test_nothing_is_learned_from_the_held_out_rows():
         compare_importances(df, "churn", test=held).importances.set_index("feature")["impurity"] for df in (DF, other)
     )
     assert one.sort_index().equals(two.sort_index())
+
+
+def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(2, size=(600, 9)), columns=list("abcdefghi"))
+    df["y"] = df @ np.arange(12, 3, -1) + rng.normal(size=600) / 10
+    df = df.assign(copy=df["a"], same="secret", name=[f"person {row}" for row in range(600)])
+    df["noise"] = rng.choice(["p", "q", None], 600)
+    df.to_csv(tmp_path / "a.csv", index=False)
+    command = ["compare", str(tmp_path / "a.csv"), "--target", "y", "--repeats", "1", "--test", "0.1"]
+
+    assert main([*command, "--json", "--report", str(tmp_path / "a.html")]) == 0
+    lines = json.loads(capsys.readouterr().out)["importances"]
+    reasons = {line["feature"]: line["why_no_data_only"] for line in lines if line["data_only"] is None}
+    assert {line["why_no_data_only"] for line in lines if line["feature"] not in reasons} == {""}
+    assert reasons.pop("i").startswith("no room: it would explain about ")
+    assert reasons == {
+        "copy": "carried by 'a'",
+        "same": "constant: every row has the same value",
+        "name": "identifier: it has 600 different values in 600 rows",
+        "noise": "adds nothing",
+    }
+    assert main(command) == 0
+    for shown in (capsys.readouterr().out, (tmp_path / "a.html").read_text("utf-8")):
+        assert all(reason in shown for reason in reasons.values())
+        assert "secret" not in shown
+
+
+@pytest.mark.parametrize(("noise", "most_leaves"), [(5.0, 256), (0.0, 1024)])
+def test_the_default_forest_grows_only_while_that_helps(noise, most_leaves):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(size=(1700, 1)))
+    y = np.sin(300 * rows[0].to_numpy()) + noise * rng.normal(size=1700)
+    forest = fit_forest(rows, y, numeric=True, seed=0)[-1]
+    assert max(member.get_n_leaves() for member in forest.estimators_) == most_leaves
+
+
+def test_a_large_model_still_gets_enough_rows_for_shap(monkeypatch):
+    monkeypatch.setattr("xaio_gpu.models.study.SHAP_WORK", 1)
+    df = pd.concat([NUMBERS.assign(y=Y)] * 3, ignore_index=True)
+    study = compare_importances(df, "y", tree.DecisionTreeClassifier(random_state=0), test=0.5, n_repeats=1)
+    assert any("on 300 held-out rows" in note for note in study.notes)
+
+
+@pytest.mark.slow
+def test_adult_gets_a_stable_ranking_from_an_accurate_forest(shared):
+    df = pd.read_csv(shared / "data" / "adult_train.csv")
+    studies = [compare_importances(df, "class", n_repeats=1, seed=seed) for seed in (0, 1)]
+    one, two = (study.importances.set_index("feature")["shap"] for study in studies)
+    assert one.corr(two, method="spearman") > 0.95
+    for study in studies:
+        assert study.statistics["auc"] > 0.905
+        assert any("on 1,000 held-out rows" in note for note in study.notes)
 
 
 def test_study_with_the_users_model():

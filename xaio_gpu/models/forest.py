@@ -1,12 +1,18 @@
 """The model that `compare_importances` fits if it is given none. Importing this module needs scikit-learn."""
 
+import warnings
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn import base, compose, ensemble, impute, pipeline
+from sklearn import base, compose, ensemble, impute, metrics, pipeline
 
-from .aliases import ModelInput, PerRow
+from .aliases import Model, ModelInput, PerRow
+
+TREES = 100
+LEAF_LIMITS = (256, 1024, 4096)  # for each tree
+LEAST_GAIN = 0.01  # the share of the squared error that larger trees must remove
+GOOD_ENOUGH = 0.999  # an R² at which larger trees are not tried
 
 
 class AlphabeticalCodes(base.OneToOneFeatureMixin, base.TransformerMixin, base.BaseEstimator):
@@ -28,13 +34,40 @@ class AlphabeticalCodes(base.OneToOneFeatureMixin, base.TransformerMixin, base.B
         return np.stack(codes, axis=1).astype(np.float64)
 
 
+def _out_of_bag_r2(forest: Model, y: np.ndarray) -> float:
+    """On the training rows, each judged by the trees that did not see it. For classes, that of their probabilities."""
+    if base.is_regressor(forest):
+        return metrics.r2_score(y, forest.oob_prediction_)
+    truth = y[:, None] == forest.classes_
+    return metrics.r2_score(truth, forest.oob_decision_function_, multioutput="variance_weighted")
+
+
+def _smallest_good_forest(encoded: np.ndarray, y: np.ndarray, numeric: bool, seed: int) -> Model:
+    """Tree SHAP takes time in proportion to the leaves, so the trees get more only while that makes them better."""
+    forest_class = ensemble.RandomForestRegressor if numeric else ensemble.RandomForestClassifier
+    best_forest = None
+    best_r2 = -np.inf
+    for most_leaves in LEAF_LIMITS:
+        forest = forest_class(TREES, max_leaf_nodes=most_leaves, oob_score=True, random_state=seed, n_jobs=-1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")  # Of amounts that are whole numbers.
+            forest.fit(encoded, y)
+        r2 = _out_of_bag_r2(forest, y)
+        if 1 - r2 > (1 - LEAST_GAIN) * (1 - best_r2):
+            break
+        best_forest = forest
+        best_r2 = r2
+        is_fully_grown = all(tree.get_n_leaves() < most_leaves for tree in forest.estimators_)
+        if is_fully_grown or r2 > GOOD_ENOUGH:
+            break
+    return best_forest
+
+
 def fit_forest(X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> pipeline.Pipeline:
-    """100 trees on columns of floats and of text."""
+    """A forest on columns of floats and of text."""
     text_places = [place for place, dtype in enumerate(X.dtypes) if dtype.kind != "f"]
     imputer = impute.SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     encoder = compose.ColumnTransformer([("text", AlphabeticalCodes(), text_places)], remainder=imputer)
-    forest_class = ensemble.RandomForestRegressor if numeric else ensemble.RandomForestClassifier
-    forest = forest_class(100, random_state=seed, n_jobs=-1)
-    model = pipeline.make_pipeline(encoder, forest).fit(X, y)
-    model[-1].n_jobs = None  # Threads would add up the trees' votes in any order, and so change the last bits.
-    return model
+    forest = _smallest_good_forest(encoder.fit_transform(X), y, numeric, seed)
+    forest.n_jobs = None  # Threads would add up the trees' votes in any order, and so change the last bits.
+    return pipeline.make_pipeline(encoder, forest)

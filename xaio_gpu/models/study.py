@@ -16,7 +16,7 @@ from ..results.explained import names_index
 from ..sources.table import Table, host_column, library
 from .aliases import Model, PerRow, UserTable
 from .columns import plain_column, read_on_host
-from .common import made_by, on_host
+from .common import inner_model, made_by, on_host
 from .folding import final_estimator
 from .judging import judge
 from .permutation import permutation_importance
@@ -24,8 +24,8 @@ from .predicting import is_regressor
 from .scoring import Metric
 from .trees import impurity_importance, shap_explain
 
-SHAP_WORK = 5e9  # leaves × depth², over all trees and rows: some seconds
-SHAP_FEWEST_ROWS = 30
+SHAP_WORK = 2.56e7  # leaves of all trees × rows: 1,000 rows of the smallest default forest
+SHAP_FEWEST_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
 SHAP_MOST_ROWS = 10_000
 
 
@@ -40,6 +40,7 @@ class Study:
         statistics: The held-out metrics, by name.
         per_class: target, recall, precision, f1, support; None for regression.
         importances: feature, permutation, permutation_std, impurity, shap, data_only; NaN where a method has no figure.
+            Then why_no_data_only: the reason for a NaN in data_only, and "" elsewhere.
         notes: How the figures were made, and why any are missing.
         model: The model that was measured.
         explainer: The one behind `data_only`.
@@ -155,16 +156,33 @@ def _fit_model(
     return copy.fit(X[training], y[training]), predicts_codes
 
 
+def _leaf_count(model: Model) -> int:
+    """Of all scikit-learn's trees in the model. The boosters' are not counted, since their own SHAP is fast."""
+    estimator = final_estimator(model)
+    if hasattr(estimator, "tree_"):
+        return int(estimator.tree_.n_leaves)
+    inner = inner_model(estimator)
+    members = getattr(estimator, "estimators_", []) if inner is None else [inner]
+    return sum(map(_leaf_count, members.ravel() if isinstance(members, np.ndarray) else members))
+
+
+def _forest_note(model: Model) -> str:
+    trees = final_estimator(model).estimators_
+    most_leaves = max(map(_leaf_count, trees))
+    return f"model: a random forest of {len(trees)} trees, with up to {most_leaves:,} leaves each."
+
+
 def _shap_row_count(model: Model, available_rows: int) -> int:
-    """How many rows tree SHAP can explain in some seconds."""
-    members = getattr(final_estimator(model), "estimators_", [])
-    work_per_row = 0
-    for member in np.ravel(np.array(members, object)):
-        tree = getattr(member, "tree_", None)
-        if tree is not None:
-            work_per_row += tree.n_leaves * tree.max_depth**2
-    affordable_rows = max(SHAP_FEWEST_ROWS, SHAP_WORK / (work_per_row + 1))
-    return int(min(available_rows, SHAP_MOST_ROWS, affordable_rows))
+    """Enough rows for a stable ranking, and more if they take only seconds."""
+    affordable_rows = SHAP_WORK / max(1, _leaf_count(model))
+    return int(min(available_rows, SHAP_MOST_ROWS, max(SHAP_FEWEST_ROWS, affordable_rows)))
+
+
+def _why_left_out(role: str, action: str, detail: str) -> str:
+    """From a column's line in `Explainer.preparation`, with nothing of its values: a report may show it."""
+    if role == "candidate":  # After the reason come any counts of rare and of missing values.
+        return "; ".join(part for part in detail.split("; ") if not part[:1].isdigit())
+    return "constant: every row has the same value" if action == "constant" else f"{action}: {detail}"
 
 
 class _Importances:
@@ -208,6 +226,11 @@ class _Importances:
         by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
         by_column = {part.name: by_feature[coding.name] for coding in explainer.codebook for part in coding.members}
         self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]
+        lines = {line.column: line for line in explainer.preparation.itertuples()}
+        self._columns["why_no_data_only"] = [
+            "" if name in by_column else _why_left_out(lines[name].role, lines[name].action, lines[name].detail)
+            for name in self._names
+        ]
         shared = "" if len(by_column) == len(by_feature) else " One-hot columns each show their whole feature's figure."
         self.notes.append(
             f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(by_feature)} features."
@@ -251,10 +274,11 @@ def compare_importances(
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 
     Args:
-        df: UserTable table that `Explainer.fit` takes.
+        df: Any table that `Explainer.fit` takes.
         target: The column to predict.
-        model: By default a 100-tree random forest. A scikit-learn-style model is copied and fitted anew on the training
-            rows, since it may have seen the others; but a fitted model with your own `test` mask is used as it is.
+        model: By default a 100-tree random forest, with trees no larger than helps it. A scikit-learn-style model is
+            copied and fitted anew on the training rows, since it may have seen the others; but a fitted model with your
+            own `test` mask is used as it is.
         feature_cols: By default, every column but the target and the id.
         id_col: As in `Explainer.fit`.
         target_type: As in `Explainer.fit`. A probability is predicted as an amount.
@@ -277,6 +301,7 @@ def compare_importances(
     if outcome.kept is not None:
         X = X[outcome.kept]
     held = _held_out(test, table.rows, outcome, seed)
+    is_default_forest = model is None
     model, predicts_codes = _fit_model(model, X, outcome, ~held, own_split=not np.isscalar(test), seed=seed)
 
     X = X[held]
@@ -288,6 +313,8 @@ def compare_importances(
 
     default_metric = "rmse" if outcome.numeric else "accuracy"
     importances = _Importances(model, X, names)
+    if is_default_forest:
+        importances.notes.append(_forest_note(model))
     importances.add_permutation(y, metric or default_metric, n_repeats, seed)
     importances.add_impurity()
     importances.add_shap(seed)

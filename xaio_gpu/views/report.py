@@ -81,7 +81,7 @@ def _rows(shown: Explanation, are_real: bool) -> list[Record]:
 
 def _study(study: "Study") -> Record:
     lines = study.importances.itertuples(index=False)
-    cells = [[str(name), *("" if np.isnan(x) else f"{x:.4g}" for x in figures)] for name, *figures in lines]
+    cells = [[str(name), *("" if np.isnan(x) else f"{x:.4g}" for x in figures), why] for name, *figures, why in lines]
     return {"verdict": study.verdict, "heads": list(study.importances), "lines": cells, "notes": study.notes}
 
 
