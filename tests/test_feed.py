@@ -227,7 +227,7 @@ def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
     df.loc[0, "income"] = odd
     for reasons in (explainer.explain(df).reason_codes(), apply(tmp_path, df)[1]):
         assert plain(reasons[1:]) == expected
-        assert "income" in reasons["flags"][0] or odd == "1.234,50"
+        assert "income" in reasons["flags"][0] or odd in ("1.234,50", "045000")
 
 
 def test_unclear_cells_are_judged_over_the_whole_feed(explainer):

@@ -107,7 +107,7 @@ def test_formats(name, run, tmp_path):
     assert_clean_result(result(run, tmp_path / name, "--target", "churn"))
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le"])
 def test_other_encodings_are_asked_for(encoding, run, tmp_path):
     path = saved(tmp_path, CSV.encode(encoding))
     assert "--encoding" in failure(run, path, "--target", "churn")
@@ -122,7 +122,9 @@ def test_other_encodings_are_asked_for(encoding, run, tmp_path):
     ],
 )
 def test_ambiguous_values_are_asked_about(cells, option, readings, run, tmp_path):
-    path = saved(tmp_path, pd.DataFrame({"x": cells, "z": [0, 1, 2] * 30, "y": ["a", "b"] * 45}).to_csv(index=False))
+    path = saved(
+        tmp_path, pd.DataFrame({"x": cells, "z": [0, 1, 2] * 30, "y": ["a", "b"] * 45}).to_csv(index=False, sep=";")
+    )
     message = failure(run, path, "--target", "y")
     assert option in message
     assert repr(cells[0]) in message
@@ -172,7 +174,7 @@ def test_na_in_the_target_is_asked_about(run, tmp_path):
         (CSV.replace("person 7,", '"person 7,'), ["--target", "churn"], "quotes"),
         (CSV.replace("person 7,", '"person 7,').replace("person 9,", '"person 9,'), ["--target", "churn"], "quote"),
         (CSV + "\nregion,sum,lines,when\n" + "north,1,2,3\n" * 9, ["--target", "churn"], "another table"),
-        (CSV.replace(" ", "_").replace(",", " "), ["--target", "churn"], "--separator"),
+        (CSV.replace(",", "~"), ["--target", "churn"], "--separator"),
         (
             "x\ty\n" + "".join(f"{x}\t{len(x) % 2}\n" for x in ("850", "1.234", "9.999", "12")),
             ["--target", "y"],

@@ -17,7 +17,9 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 from xaio_gpu.files import delimited, parts, reading
-from xaio_gpu.prepare import matching, text
+from xaio_gpu.files.dialect import Dialect
+from xaio_gpu.files.header import Header
+from xaio_gpu.prepare import matching, numerals
 from xaio_gpu.prepare.shapes import TEXT, Texts
 from xaio_gpu.results.citing import strongest
 from xaio_gpu.results.reason_lists import reason_lists
@@ -30,7 +32,8 @@ CELLS = ["", "1", "2.5", "plain", "é", 'say "no"', "a,b", "a;b§c", "two\nlines
 def split(content, separator=",", rows=7):
     lines = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
     head = list(itertools.islice(lines, 100))
-    grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", separator, head).grids(rows))
+    dialect = Dialect(separator, False, 0, Header(True, 0, 0), head)
+    grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", dialect).grids(rows))
     return pd.concat(grids)
 
 
@@ -75,7 +78,10 @@ def test_a_total_is_skipped_though_many_empty_rows_follow(tmp_path, monkeypatch,
     monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 300)
     table = customers()[["plan", "calls", "churn"]].to_csv(index=False)
     (tmp_path / "a.csv").write_text(table + "Total,16000,\nSource: sales,,\n" + ",,\n" * 5000)
-    assert "Skipped 2 title, unit, note or total" in explained(capsys, tmp_path / "a.csv")["notes"][0]
+    assert [note[:15] for note in explained(capsys, tmp_path / "a.csv")["notes"]] == [
+        "Skipped row 402",
+        "Skipped row 403",
+    ]
 
 
 @pytest.mark.parametrize("line", ['1,"open,3\n', '1,2,"cut of', '1,2, "open\n'])
@@ -126,7 +132,7 @@ def test_shapes_match_as_their_texts_do(seed):
     rng = np.random.default_rng(seed)
     texts = ["".join(rng.choice(list("0001234567,.- $/:é"), rng.integers(0, 9))) for _ in range(5000)]
     some = Texts.of(pd.Series(texts, dtype=TEXT)[100:])
-    for pattern in (text._CODE, text._PLAIN_NUMBER, *text._NUMBER.values(), text._CLOCK):
+    for pattern in (numerals._PADDED, numerals._PLAIN, *numerals._NUMBER.values(), r"\d\d?:\d\d"):
         expected = [bool(re.fullmatch(pattern, one.replace("$", ""))) for one in texts[100:]]
         assert any(expected)
         assert some.replaced("[$]", "").matching(pattern).tolist() == expected

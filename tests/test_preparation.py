@@ -164,7 +164,7 @@ def test_numbers_held_as_text_or_objects_are_binned(backend):
     assert prepared([" ", "", None, *map(str, values[3:])], backend=backend)[0].tolist() == expected
     assert prepared([None] * 3 + [Decimal(str(value)) for value in values[3:]])[0].tolist() == expected
     assert prepared(["NA", "unknown", None, *values[3:]], backend=backend)[0].tolist() == [
-        "NA",
+        None,
         "unknown",
         *expected[2:],
     ]

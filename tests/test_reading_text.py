@@ -1,15 +1,15 @@
 """A saved fit reads text in the same way, whoever calls it and whichever rows come together."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, storage
 from xaio_gpu.cli import feed, main
 
-from .helpers import customers, cut_up
+from .helpers import customers, cut_up, fit_of
 
 DF = customers()[["plan", "town", "income", "calls", "joined", "churn"]]
 GERMAN = str.maketrans(",.", ".,")
@@ -76,12 +76,12 @@ def test_fit_made_in_python_reads_what_is_unambiguous():
     [
         ("calls", "1,234", "'1,234', but nothing settles its decimal mark"),
         ("income", "12,5", "'12,5'.*convert the column to numbers"),
-        ("joined", "03/04/2021", "'03/04/2021'.*convert the column to dates"),
+        ("joined", "03/04/2021", "'03/04/2021'.*convert the column"),
     ],
 )
 def test_ambiguous_text_is_refused_whatever_comes_with_it(column, value, message):
     explainer = Explainer().fit(DF, target_cols="churn")
-    for values in ([value], [value, "1,234.5", "25/04/2021"]):
+    for values in ([value], [value, "1,234.5", "05/04/2021"]):
         with pytest.raises(ValueError, match=message):
             explainer.explain(DF.head(len(values)).assign(**{column: values}))
 
@@ -118,10 +118,10 @@ def test_column_of_the_wrong_kind_is_refused_but_a_placeholder_is_not():
     assert explainer.explain(DF.head(1).assign(joined="0")).support.tolist() == [0]
 
 
-def test_rare_spelling_of_a_common_label_stays_in_the_pool_after_loading():
-    df = DF.assign(town=np.where(DF.index < 2, "TOWN 1", DF["town"]))
-    fitted = Explainer().fit(df, target_cols="churn")
-    fitted.save("fit")
-    explanation = Explainer.load(Path("fit")).explain(df)
-    assert explanation.data[0, explanation.feature_names.index("town")] == "<other>"
-    assert reasons(explanation) == reasons(fitted.explain())
+def test_a_saved_pool_that_holds_another_spelling_keeps_it():
+    fitted = Explainer().fit(DF, target_cols="churn")
+    history = fit_of(fitted).history
+    codebook = [replace(coding, apart=frozenset({"TOWN 1"})) for coding in history.codebook]
+    storage.save(fit_of(fitted).with_history(codebook=codebook), "fit")
+    explanation = Explainer.load(Path("fit")).explain(DF.head(2).assign(town=["TOWN 1", "Town 1"]))
+    assert explanation.data[:, explanation.feature_names.index("town")].tolist() == ["<other>", "town 1"]

@@ -3,7 +3,7 @@
 import copy
 import html
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, overload
@@ -25,7 +25,7 @@ from .passes.rows import Rows
 from .passes.sample import rows_with_ids, sample_rows
 from .prepare.codebook import Coding
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
-from .prepare.spelling import Reading
+from .prepare.spelling import Reading, Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.wording import check_wording
 from .progress import progress
@@ -153,7 +153,7 @@ class Explainer(Parameters):
         always_include: Names | None = None,
         bins: Bins = None,
         groups: Groups = None,
-        spelling: Mapping[str, object] | None = None,
+        spelling: Said = None,
     ) -> Self:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 

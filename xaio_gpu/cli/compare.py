@@ -45,6 +45,7 @@ def _run(options: argparse.Namespace) -> None:
         metric=options.metric,
         n_repeats=options.repeats,
         seed=options.seed,
+        spelling=columns.spelling,
     )
     if options.report:
         study.explainer.report(options.report, study=study)

@@ -103,8 +103,9 @@ def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -
     """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
     lines = list(_first_lines(path, encoding))
     below_comments = next((place for place, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
-    word = max(known.casefold().split(), key=len, default="")
-    mentions = [place for place, line in enumerate(lines) if word in line.casefold()]
+    longest_word = max(known.split(), key=len, default="")
+    mention = re.compile(rf"(?<!\w){re.escape(longest_word)}(?!\w)", re.IGNORECASE)
+    mentions = [place for place, line in enumerate(lines) if mention.search(line)]
 
     def split_by(separator: str, *, is_aligned: bool = False) -> Dialect:
         found = _Lines(lines, separator, is_aligned=is_aligned)

@@ -11,7 +11,7 @@ from ..prepare.numerals import NumberSigns, Numerals
 from ..prepare.shapes import Texts, as_arrow, as_series
 from ..prepare.spelling import Reading, Spelling
 from ..sources.columns import Unit
-from .parts import is_packed, is_text
+from .parts import is_packed, is_text, packed
 
 
 class Evidence:
@@ -37,7 +37,8 @@ class Evidence:
         return self._file_marks() if self._said.decimal else self._marks.get(name) or self._file_marks()
 
     def _texts(self, cells: pd.Series) -> Texts:
-        texts = text.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells.dropna())))
+        cells = cells if is_packed(cells) else packed(cells.dropna())
+        texts = text.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
         return texts.only(~text.are_missing(texts, self._said))
 
     def _learn_mark(self, name: str, cells: pd.Series) -> NumberSigns:

@@ -141,7 +141,12 @@ def _lacks_a_name_for_row_labels(rows: Rows) -> bool:
     full_rows = [row for row in body if len(row) == width]
     labels = {row[0] for row in full_rows}
     is_last_used = any(row[-1].strip() for row in full_rows)
-    return usual_width(body) == width and len(full_rows) >= 0.9 * len(body) and len(labels) == len(full_rows) and is_last_used
+    return (
+        usual_width(body) == width
+        and len(full_rows) >= 0.9 * len(body)
+        and len(labels) == len(full_rows)
+        and is_last_used
+    )
 
 
 def column_names(rows: Rows, header: Header) -> list[str]:

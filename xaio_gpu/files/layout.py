@@ -34,34 +34,6 @@ def _blank_rows(body: pd.DataFrame) -> pd.Series:
     return pd.Series(body.index.isin(body.index[places]), body.index)
 
 
-def _out_of_place(body: pd.DataFrame, at_edge: np.ndarray) -> np.ndarray:
-    """Which rows at an edge of the table are not data.
-
-    Such a row repeats no value of any column, and is either a lone cell, a total, or has a new word where the other
-    rows have numbers or a few categories.
-    """
-    repeats_nothing = at_edge.copy()
-    if not repeats_nothing.any():
-        return repeats_nothing
-    odd = np.zeros_like(at_edge)
-    odd[at_edge] = _filled(body[at_edge]).sum(axis=1) == 1
-    odd &= odd.any() and _filled(body).any().sum() > 2  # A lone cell stands out only among three columns or more.
-    for j in body:
-        if not repeats_nothing.any():
-            break
-        cells = body[j]
-        present = (cells.str.strip() != "").to_numpy(bool)
-        repeats_nothing &= ~(present & cells.duplicated(keep=False).to_numpy())
-        usual = cells[present & ~repeats_nothing]
-        suspects = repeats_nothing & present
-        if _are_few_categories(usual):
-            odd |= suspects
-        elif _are_numbers(usual):
-            odd[suspects] |= cells[suspects].str.contains(_WORD).to_numpy(bool)
-        odd[suspects] |= cells[suspects].str.strip().str.fullmatch(_TOTAL).to_numpy(bool)
-    return repeats_nothing & odd
-
-
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
     names = [name if stand_in_place(name) is None else "" for name in names]

@@ -72,7 +72,9 @@ class _Column:
 
     def is_like_a_sum(self) -> np.ndarray:
         """Whether it has more digits than any number above it."""
-        return _mask(_whole_digits(self.cells) > _whole_digits(self._usual).max()) if self._holds_numbers else self._never
+        return (
+            _mask(_whole_digits(self.cells) > _whole_digits(self._usual).max()) if self._holds_numbers else self._never
+        )
 
     def is_like_its_ids(self) -> np.ndarray:
         """Whether it has a digit, as all the others have."""
@@ -87,7 +89,8 @@ class _Column:
         most_spaces = self._usual.str.count(" ").max()
         lacks_a_digit = ~has_digit & bool(self._usual.str.contains(r"\d").all())
         is_wordier = _mask(self.cells.str.count(" ") > 2 * most_spaces)
-        return self.is_new & (lacks_a_digit | is_wordier | (~has_digit & self._holds_few_labels))
+        is_alone = self.is_new & ~_mask(self.cells.duplicated(keep=False))
+        return is_alone & (lacks_a_digit | is_wordier | (~has_digit & self._holds_few_labels))
 
     @property
     def _never(self) -> np.ndarray:
@@ -128,7 +131,7 @@ def _connected(starts: np.ndarray, stops: np.ndarray, allowed: np.ndarray) -> np
 
 
 def _suspects(body: pd.DataFrame, near: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the rows worth a closer look, which leaves others to compare them with; and which repeat nothing."""
+    """The places of the rows worth a closer look, and which of them repeat nothing."""
     rows = _stripped(body[near])
     filled = (rows != "").sum(axis=1).to_numpy()
     is_unique = _repeats_nothing(body, near)

@@ -47,9 +47,7 @@ class Sheet:
     """A file's table, or some of its rows. Unless the file has types of its own, every cell is still text."""
 
     columns: pd.DataFrame
-    separator: str | None = (
-        None  # None for a workbook; Parquet's text is read as a comma-separated file's
-    )
+    separator: str | None = None  # None for a workbook; Parquet's text is read as a comma-separated file's
     typed: bool = False
 
     def matches(self, name: str) -> list[str]:

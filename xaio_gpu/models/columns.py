@@ -15,7 +15,7 @@ from ..prepare.codebook import Coding
 from ..prepare.features import Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS, OTHER
 from ..prepare.signs import Surroundings
-from ..prepare.spelling import UnclearError
+from ..prepare.spelling import Spelling, UnclearError
 from ..sources.base import Answer, Inquiry
 from ..sources.columns import Coded, Numbers, objects, read_column
 from ..sources.memory import MemorySource
@@ -41,18 +41,19 @@ def _amounts_in(view: View) -> Inquiry[Amounts | None]:
         return None
 
 
-def plain_column(table: Table, name: Hashable) -> pd.Series:
+def plain_column(table: Table, name: Hashable, said: Spelling) -> pd.Series:
     """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
     column = read_on_host(table, name)
     if isinstance(column, Coded):
         places = np.arange(len(column.distinct))
         may_be_amounts = not column.declared and places.size > FEW_LEVELS
-        found = _answer(table, _amounts_in(View(Scope(), name))) if may_be_amounts else None
+        found = _answer(table, _amounts_in(View(Scope(), name, spelling=said))) if may_be_amounts else None
         if not found:
             labels = objects(["", *(f"={value}" for value in column.values(places))])
             return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
         values = text.read_amounts(name, column.values(places), found.unit, found.spelling)
         column = column.as_numbers(places, values, found.unit, PLAIN)
+    column = column.without(text.missing_numbers(said), PLAIN)
     return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
 
 
@@ -68,9 +69,11 @@ def describe(table: Table, name: Hashable) -> Described:
     """Prepared as a fit would. An identifier gets one label for all its values."""
     column = read_on_host(table, name)
     amounts = column.values.copy() if isinstance(column, Numbers) and column.unit == "number" else None
-    decided = _answer(
-        table, decide_column(name, Treatment(), Setting(Scope(), table.rows, travels=False, learns=False))
-    )
+    setting = Setting(Scope(), table.rows, travels=False, learns=False, named=frozenset([name]))
+    try:
+        decided = _answer(table, decide_column(name, Treatment(), setting))
+    except UnclearError as error:  # The model reads it in its own way.
+        decided = Identifier(name, str(error))
     if isinstance(decided, Identifier):
         return Described(Coding(name, objects([OTHER]), pooled=True), np.zeros(table.rows, np.int32), amounts)
     codes = PLAIN.pack([decided.coding.apply(column, PLAIN)[0]]).values

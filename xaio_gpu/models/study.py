@@ -9,7 +9,9 @@ import pandas as pd
 from ..backends import PLAIN
 from ..explainer import Explainer
 from ..options import require
+from ..prepare.identifiers import names_row_labels
 from ..prepare.roles import Names, Roles, assign_roles
+from ..prepare.spelling import Reading, Said, Spelling
 from ..prepare.target_form import TargetForm
 from ..prepare.targets import read_targets
 from ..results.explained import names_index
@@ -74,8 +76,8 @@ class _Target:
     kept: np.ndarray | None  # a mask of the table's rows, if some have no target
 
 
-def _read_target(table: Table, form: TargetForm) -> _Target:
-    targets = read_targets([read_on_host(table, name) for name in form.columns], form, PLAIN)
+def _read_target(table: Table, form: TargetForm, reading: Reading) -> _Target:
+    targets = read_targets([read_on_host(table, name) for name in form.columns], form, PLAIN, reading)
     numeric = not form.labelled
     class_codes = targets.winner.values
     class_names = form.names
@@ -83,16 +85,24 @@ def _read_target(table: Table, form: TargetForm) -> _Target:
     return _Target(values, numeric, class_codes, class_names, targets.kept)
 
 
-def _fit_data_only(table: Table, roles: Roles, target: Hashable, target_type: str) -> Explainer:
-    names = [*roles.features, target, roles.id]
+def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Said) -> Explainer:
+    names = [*roles.features, *roles.targets, roles.id]
     columns = {name: table[name] for name in names if name is not None}
-    return Explainer().fit(columns, None, [target], id_col=roles.id, target_type=target_type)
+    return Explainer().fit(columns, None, roles.targets, id_col=roles.id, target_type=target_type, spelling=spelling)
 
 
-def _model_input(df: UserTable, table: Table, names: list[Hashable], model: Model) -> pd.DataFrame:
+def _without_row_labels(roles: Roles, data_only: Explainer) -> list[Hashable]:
+    """In a sorted table they would give the target away."""
+    lines = data_only.preparation
+    identifiers = lines["column"][lines["action"] == "identifier"]
+    unwanted = {name for name in identifiers if names_row_labels(name)} - roles.named
+    return [name for name in roles.features if name not in unwanted]
+
+
+def _model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, said: Spelling) -> pd.DataFrame:
     """The features: plain for the default forest, and as the user gave them for the user's model."""
     if model is None:
-        columns = [plain_column(table, name) for name in names]
+        columns = [plain_column(table, name, said) for name in names]
         return pd.concat(columns, axis=1, keys=range(len(names)))
     if library(df) == "pandas":
         return df[names]
@@ -270,6 +280,7 @@ def compare_importances(
     metric: Metric | None = None,
     n_repeats: int = 5,
     seed: int = 0,
+    spelling: Said = None,
 ) -> Study:
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 
@@ -286,18 +297,19 @@ def compare_importances(
         metric: For permutation importance. By default accuracy, or rmse.
         n_repeats: For permutation importance.
         seed: Fixes the split, the forest and the shuffles.
+        spelling: As in `Explainer.fit`.
     """
     require("sklearn.base")  # Say that it is missing before any work is done.
     table = Table(df)
     table.check_rows()
-    roles = assign_roles(table, feature_cols, [target], id_col=id_col)
-    names = list(roles.features)
+    roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)
     if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
-    data_only = _fit_data_only(table, roles, target, target_type)
+    data_only = _fit_data_only(table, roles, target_type, spelling)
+    names = _without_row_labels(roles, data_only) if model is None else list(roles.features)
 
-    outcome = _read_target(table, data_only.target)
-    X = _model_input(df, table, names, model)
+    outcome = _read_target(table, data_only.target, data_only.reading)
+    X = _model_input(df, table, names, model, roles.spelling)
     if outcome.kept is not None:
         X = X[outcome.kept]
     held = _held_out(test, table.rows, outcome, seed)

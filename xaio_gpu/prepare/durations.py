@@ -53,6 +53,8 @@ def _in_one_form(texts: Texts) -> Texts:
         .replaced(r"^(\d\d?)( ?[ap]\.?m\.?)$", r"\1:00\2")
         .replaced(r"^(\d\d?)\.(\d\d ?[ap]\.?m\.?)$", r"\1:\2")
         .replaced(r"^(\d+) ?h ?(\d\d)$", r"\1h\2m")
+        .replaced(r"^(-?pt\d+)m$", r"\1min")  # ISO 8601
+        .replaced(r"^(-?)p(\d+)w$", r"\1\2wk")
         .replaced(r"^(-?)p(\d+[wd])?(?:t(\d.*))?$", r"\1\2\3")
     )
 

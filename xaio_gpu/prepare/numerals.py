@@ -55,9 +55,9 @@ class NumberSigns(NamedTuple):
     with_comma: int
     in_dollars: int  # or pounds, whose users write a decimal point
     too_long: int
-    padded: int  # with zeros in front
     times_of_day: int
     widths: Counter[int]  # of those that are nothing but digits
+    padded_widths: Counter[int]  # of those with zeros in front
     marked_example: str
     point_example: str
     comma_example: str
@@ -68,10 +68,10 @@ class NumberSigns(NamedTuple):
         values = self.numbers + self.too_long
         if self.too_long > ODD_SHARE * values:
             return True
-        if not self.padded or self.times_of_day == values:
+        if not self.padded_widths or self.times_of_day == values:
             return False
-        has_one_width = max(self.widths.values(), default=0) >= (1 - ODD_SHARE) * values
-        return has_one_width or self.padded > ODD_SHARE * values
+        has_one_width = max(self.widths[width] for width in self.padded_widths) >= (1 - ODD_SHARE) * values
+        return has_one_width or self.padded_widths.total() > ODD_SHARE * values
 
     def marks(self, expected: Collection[str] | None = None) -> set[str]:
         """The decimal marks that some of its numbers cannot do without."""
@@ -160,7 +160,6 @@ class Numerals:
         is_marked = is_number & self._bare.containing("[.,]")
         need_point = self._needing(".")
         need_comma = self._needing(",")
-        padded = int(texts.matching(_PADDED).sum())
         return NumberSigns(
             numbers=int(is_number.sum()),
             plain=int(texts.matching(_PLAIN).sum()),
@@ -170,9 +169,9 @@ class Numerals:
             with_comma=int((is_number & self._bare.containing(",")).sum()),
             in_dollars=int((is_number & texts.matching(r"[^R]*[$£].*")).sum()),
             too_long=int(self._is_too_long.sum()),
-            padded=padded,
             times_of_day=int(texts.only(texts.matching(r"\d{4}|\d{6}")).text.str.fullmatch(_TIME_OF_DAY).sum()),
             widths=texts.only(texts.matching(r"\d+")).lengths(),
+            padded_widths=texts.only(texts.matching(_PADDED)).lengths(),
             marked_example=texts.least(is_marked),
             point_example=texts.least(need_point),
             comma_example=texts.least(need_comma),

@@ -8,7 +8,7 @@ from typing import Literal
 from ..sources.table import Table
 from .features import Treatment
 from .labels import loose_key, stand_in_place
-from .spelling import Spelling
+from .spelling import Said, Spelling
 
 Names = Hashable | Iterable[Hashable]
 BinWish = int | Literal[False] | Iterable[object] | None
@@ -147,7 +147,7 @@ def assign_roles(
     forced: Names | None = None,
     bins: Bins = None,
     groups: Groups = None,
-    spelling: Mapping[str, object] | None = None,
+    spelling: Said = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
     target_names = listed(targets)

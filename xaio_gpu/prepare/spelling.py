@@ -13,6 +13,9 @@ MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
 MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | {"na", "none", "?", "-", "–", "—", "."}
 _TO_SAY = ("decimal", "dates", "years_from", "missing", "keep_case")
 
+Said = Mapping[str, object] | None
+"""What a user says of a table's text, by the names of Spelling's fields."""
+
 
 class UnclearError(ValueError):
     """A value does not fit its column's spelling, or could be read in two ways."""
@@ -42,7 +45,7 @@ class Spelling:
     skips_unclear: bool = False  # whether a value that does not fit, or could be read two ways, is no amount
 
     @classmethod
-    def said(cls, wishes: Mapping[str, object] | None) -> "Spelling":
+    def said(cls, wishes: Said) -> "Spelling":
         """From what a user passed. Raises ValueError or TypeError for what is wrong with it."""
         if not isinstance(wishes, Mapping | None):
             raise TypeError(f"spelling is {wishes!r}. Give a dict, such as {{'dates': 'day-first'}}.")

@@ -1,0 +1,239 @@
+"""Headers, row labels, preambles, encodings, workbooks and margins. `explain`, `apply` and the library agree."""
+
+import csv
+import datetime
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer, compare_importances
+from xaio_gpu.cli import main
+from xaio_gpu.files import reading
+
+from .helpers import customers
+
+SMALL = pd.DataFrame({"plan": ["a", "b"] * 20, "k": [1, 1, 2, 2] * 10, "y": ["no", "yes"] * 20})
+CSV = SMALL.to_csv(index=False)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def explain(capsys):
+    def command(file, target="y", *options):
+        status = main(["explain", file, "--target", target, "--json", "--save", "fit", *options])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    return command
+
+
+@pytest.fixture
+def apply(capsys):
+    def command(file):
+        assert main(["apply", "fit", file, "--out", "out.parquet"]) == 0, capsys.readouterr().err
+        capsys.readouterr()
+        return pd.read_parquet("out.parquet")
+
+    return command
+
+
+def written(content, name="t.csv", encoding="utf-8"):
+    with open(name, "w", encoding=encoding, newline="") as file:
+        file.write(content)
+    return name
+
+
+def ranking(found):
+    return [(line["feature"], line["importance"]) for line in found["ranking"]]
+
+
+def lines(found):
+    return {line["column"]: line for line in found["preparation"]}
+
+
+AS_R = {"index_label": False, "quoting": csv.QUOTE_NONNUMERIC}
+SAME_TABLE = {
+    "pandas' index": SMALL.to_csv(),
+    "a filtered index": SMALL.set_axis(np.argsort(SMALL["y"].to_numpy(), kind="stable").argsort() ** 2).to_csv(),
+    "an index twice over": SMALL.set_axis([*range(25), *range(15)]).to_csv(),
+    "an index saved twice": SMALL.reset_index(names="Unnamed: 0").to_csv().replace(",Unnamed: 0", ",Unnamed: 0.1"),
+    "write.table with tabs": SMALL.to_csv(sep="\t", index_label=False),
+    "write.table": SMALL.set_axis([f"row {n}" for n in range(40)]).to_csv(sep=" ", **AS_R),
+    "aligned": SMALL.to_string(index=False) + "\n",
+    "comments": "# a note\n" * 120 + CSV,
+    "comments that name the columns": "# columns: plan, y, k\n#\n" * 3 + CSV,
+    "a preamble of prose": 'Made by "us, with care, and so on\n' * 3001 + "\n" + CSV,
+    "a preamble of settings": "".join(f"setting {n},{n}\n" for n in range(300)) + "target,y\n" + CSV,
+    "sep=": "sep=;\n" + SMALL.to_csv(index=False, sep=";"),
+    "units and a total": CSV.replace("\n", "\n,(EUR),\n", 1) + "Total,60,\n",
+    "descriptions": CSV.replace("\n", "\nThe plan,How many,Did they leave\n", 1),
+    "footnotes": CSV + "\nNotes\nSource: a survey\nAll rights reserved\n",
+    "a mean": CSV + "Mittelwert,1.5,\n",
+}
+
+
+@pytest.mark.parametrize("kind", SAME_TABLE)
+def test_the_same_table(kind, explain, apply):
+    expected = explain(written(CSV))
+    reasons = apply("t.csv")
+    found = explain(written(SAME_TABLE[kind]))
+    assert ranking(found) == ranking(expected) == [("plan", 0.5), ("k", 0.0)]
+    assert found["fit_id"] == expected["fit_id"]
+    assert apply("t.csv").equals(reasons)
+
+
+@pytest.mark.parametrize("options", [{}, {"index_label": False}])
+def test_row_labels_beside_just_one_feature(options, explain):
+    assert ranking(explain(written(SMALL[["plan", "y"]].to_csv(**options)))) == [("plan", 0.5)]
+
+
+def test_row_labels_are_no_feature_anywhere_unless_named(explain):
+    SMALL.sort_values("y").set_axis(np.arange(40) ** 2).to_csv("t.csv")
+    df = pd.read_csv("t.csv")
+    assert Explainer().fit(df, target_cols="y").explain().feature_names == ["plan", "k"]
+    assert "Unnamed: 0" in dict(ranking(explain("t.csv", "y", "--features", "column 1,k")))
+    df.set_index("Unnamed: 0").rename_axis(None).to_parquet("t.parquet")
+    assert ranking(explain("t.parquet")) == [("plan", 0.5), ("k", 0.0)]
+    pytest.importorskip("shap")
+    assert set(compare_importances(df, "y").importances["feature"]) == {"plan", "k"}
+
+
+def test_a_nameless_first_column_of_categories_is_a_feature(explain):
+    assert ranking(explain(written(CSV.removeprefix("plan"))))[0] == ("Unnamed: 0", 0.5)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " "])
+def test_no_header(separator, explain, apply):
+    file = written(CSV.partition("\n")[2].replace(",", separator), "t.data")
+    assert "no header, so its columns are 'column 1' to 'column 3'" in explain(file, "no")
+    assert ranking(explain(file, "column 3")) == [("column 1", 0.5), ("column 2", 0.0)]
+    reasons = apply(file)["REASON_CODE"].tolist()
+    assert len(reasons) == 40
+    frame = pd.read_csv(file, header=None, sep=separator[0])
+    assert Explainer.load("fit").explain(frame).reason_codes()["REASON_CODE"].tolist() == reasons
+
+
+def test_a_header_is_not_taken_for_data(explain):
+    assert "The columns are 'plan', 'k', 'y'" in explain(written(CSV), "column 3")
+    assert "Did you mean 'plan'" in explain(written(SMALL[["plan", "y"]].to_csv()), "plann")
+    years = SMALL.assign(plan=[3, 4] * 20, y=[0, 1] * 20).set_axis([2019, 2020, 1], axis=1)
+    assert ranking(explain(written(years.to_csv(index=False)), "1"))[0] == ("2019", 0.5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_decides(encoding, explain):
+    file = written("\ufeff" + CSV.replace("plan", "plän").replace(",", "\t"), "t.txt", encoding)
+    assert ranking(explain(file))[0] == ranking(explain(file, "y", "--encoding", "latin-1"))[0] == ("plän", 0.5)
+
+
+def test_a_comma_in_a_comma_separated_number_marks_thousands(explain):
+    df = SMALL.assign(k=["6,718", "8", "12,426", "950"] * 10)
+    explain(written(df.to_csv(index=False)))
+    assert Explainer.load("fit").levels()["k"].labels == [8, 950, 6718, 12426]
+    assert "--decimal" in explain(written(df.to_csv(index=False, sep=";")))
+
+
+def test_a_rare_last_row_is_data(explain, apply, monkeypatch):
+    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
+    monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 110)
+    df = pd.DataFrame({"y": ["odd"] + ["no", "yes"] * 200 + ["odd"], "x": np.linspace(0, 1, 402)})
+    assert explain(written(df.to_csv(index=False)))["notes"] == []
+    assert len(apply("t.csv")) == 402
+    explain(written(SMALL.assign(plan=["Average", "Good"] * 20).to_csv(index=False)))
+    assert len(apply(written("plan,k\nAverage,1\n"))) == 1
+
+
+def test_merged_cells(explain):
+    openpyxl = pytest.importorskip("openpyxl")
+    df = pd.DataFrame({"region": ["north"] * 50 + ["south"] * 50, "size": [1, 2] * 50, "y": ["yes"] * 50 + ["no"] * 50})
+    df.set_index(["region", "size"]).to_excel("t.xlsx", startrow=150, startcol=2)
+    book = openpyxl.load_workbook("t.xlsx")
+    for cells, note in (("C1:E2", "A title"), ("C253:E255", "A long note on the source")):
+        book.active[cells.partition(":")[0]] = note
+        book.active.merge_cells(cells)
+    book.save("t.xlsx")
+    found = explain("t.xlsx")
+    assert ranking(found) == [("region", 0.5), ("size", 0.0)]
+    assert found["fit_id"] == Explainer().fit(df, target_cols="y").fit_id
+
+
+def test_merged_cells_in_ods(explain):
+    def row(*cells):
+        return f"<table:table-row>{''.join(cells)}</table:table-row>"
+
+    def cell(value, rows=1):
+        kind = f'table:number-rows-spanned="{rows}" office:value-type="string"'
+        return f"<table:table-cell {kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = [row(cell("y"), cell("region"))]
+    for region, answer in (("north", "yes"), ("south", "no")):
+        rows += [row(cell(answer), cell(region, 20)), *[row(cell(answer), "<table:covered-table-cell/>")] * 19]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    body = f'<office:body><office:spreadsheet><table:table table:name="s">{"".join(rows)}</table:table>'
+    with zipfile.ZipFile("t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        end = "</office:spreadsheet></office:body></office:document-content>"
+        archive.writestr("content.xml", f"<office:document-content {spaces}>{body}{end}")
+    assert ranking(explain("t.ods")) == [("region", 0.5)]
+
+
+@pytest.mark.parametrize("number_format", ["[h]:mm:ss", "h:mm"])
+def test_durations_in_a_workbook(number_format, explain):
+    openpyxl = pytest.importorskip("openpyxl")
+    book = openpyxl.Workbook()
+    book.active.append(["took", "y"])
+    for n in range(100):
+        book.active.append([datetime.timedelta(minutes=37 * n), "yes" if n > 50 else "no"])
+        book.active.cell(n + 2, 1).number_format = number_format
+    book.save("t.xlsx")
+    assert lines(explain("t.xlsx"))["took"]["detail"] == "<1 days 07:00:00, >=1 days 07:00:00"
+
+
+def as_people_write_it():
+    df = customers(600)
+    rng = np.random.default_rng(1)
+    return df.assign(
+        plan=df["plan"].mask(df.index % 9 == 0, df["plan"].str.upper() + " "),
+        income=df["income"].map("${:,.2f}".format, na_action="ignore"),
+        calls=df["calls"].astype(object).mask(df.index % 17 == 0, "?").mask(df.index % 23 == 0, "refused"),
+        joined=df["joined"].dt.strftime("%d/%m/%Y"),
+        member=rng.choice(["None", "gold", "silver"], 600),
+        rate=rng.choice(["4.5%", "5%", "12%", "?"], 600),
+        took=[f"{minutes // 60}:{minutes % 60:02}" for minutes in rng.integers(0, 4000, 600)],
+        churn=df["churn"].mask(df.index % 10 == 0, df["churn"].str.title()),
+        spent=(df["calls"] * 100 + 900 * (df["plan"] == "pro")).map("{:,}".format),
+    )
+
+
+@pytest.mark.parametrize(("target", "other"), [("churn", "spent"), ("spent", "churn")])
+@pytest.mark.slow
+def test_a_file_its_frame_and_its_parquet_agree(target, other, explain, apply):
+    as_people_write_it().drop(columns=other).to_csv("t.csv", index=False)
+    frame = pd.read_csv("t.csv")
+    frame.to_parquet("t.parquet")
+    in_python = Explainer().fit(frame, target_cols=target)
+    assert in_python.preparation.set_index("column")["action"][["income", "calls", "joined", "took"]].eq("binned").all()
+    expected = in_python.explain().reason_codes()[["id", "target", "worth", "REASON_CODE"]].to_numpy().tolist()
+    for file in ("t.csv", "t.parquet", None):
+        explain(file, target) if file else in_python.save("fit")
+        by_library = Explainer.load("fit").explain(frame).reason_codes()
+        for reasons in (apply("t.csv"), apply("t.parquet"), by_library):
+            assert reasons[["id", "target", "worth", "REASON_CODE"]].to_numpy().tolist() == expected
+
+
+def test_options_reach_the_text_in_a_parquet_file(explain, apply):
+    days = pd.date_range("2020-01-01", periods=400).to_series().loc[lambda days: days.dt.day <= 12]
+    pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y"), "y": days >= "2020-07"}).to_parquet("t.parquet", index=False)
+    assert "--dates day-first" in explain("t.parquet")
+    assert lines(explain("t.parquet", "y", "--dates", "day-first"))["day"]["detail"] == "<2020-07-01, >=2020-07-01"
+    assert set(apply("t.parquet")["flags"]) == {""}
