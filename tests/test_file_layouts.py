@@ -73,6 +73,8 @@ SAME_TABLE = {
     "a preamble of settings": "".join(f"setting {n},{n}\n" for n in range(300)) + "target,y\n" + CSV,
     "sep=": "sep=;\n" + SMALL.to_csv(index=False, sep=";"),
     "units and a total": CSV.replace("\n", "\n,(EUR),\n", 1) + "Total,60,\n",
+    "dashes": CSV.replace("\n", "\n,-,\n----,-,--\n", 1),
+    "labels typed in other ways": CSV.replace("a,1,no", "ａ,1,No.", 3),
     "descriptions": CSV.replace("\n", "\nThe plan,How many,Did they leave\n", 1),
     "footnotes": CSV + "\nNotes\nSource: a survey\nAll rights reserved\n",
     "a mean": CSV + "Mittelwert,1.5,\n",
@@ -136,7 +138,7 @@ def test_a_byte_order_mark_decides(encoding, explain):
 def test_a_comma_in_a_comma_separated_number_marks_thousands(explain):
     df = SMALL.assign(k=["6,718", "8", "12,426", "950"] * 10)
     explain(written(df.to_csv(index=False)))
-    assert Explainer.load("fit").levels()["k"].labels == [8, 950, 6718, 12426]
+    assert Explainer.load("fit").levels()["k"].labels == ["8", "950", "6718", "12426"]
     assert "--decimal" in explain(written(df.to_csv(index=False, sep=";")))
 
 

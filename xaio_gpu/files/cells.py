@@ -109,13 +109,12 @@ class _TextColumn:
 
     def _in_one_case(self, known: pd.Series, notes: list[str]) -> pd.Series:
         """As `prepare.variants` merges them, with a note."""
-        folded = known.str.lower()
-        is_one_case = folded.equals(known) or known.str.upper().equals(known)
-        if self.said.keep_case or is_one_case or folded.nunique() in (1, known.nunique()):
+        folded = text.all_folded(known)
+        if self.said.keep_case or folded.equals(known) or folded.nunique() in (1, known.nunique()):
             return known
         rows = np.ones(len(known)) if self.codes is None else np.bincount(self.codes)[known.index]
         ranked = pd.Series(rows, known.index).groupby(known).sum().sort_values(ascending=False, kind="stable").index
-        commonest = pd.Series(ranked, ranked.str.lower()).groupby(level=0).first()
+        commonest = pd.Series(ranked, text.all_folded(ranked.to_series()).array).groupby(level=0).first()
         merged = folded.map(commonest).astype(known.dtype)
         if known.nunique() <= rows.sum() / 2:  # Otherwise it is an identifier, whose values are never shown.
             place = (merged != known).idxmax()

@@ -177,10 +177,11 @@ class _Suspects:
         return by_name | (first.is_unlike_the_others() & (self._has_sum | has_odd_gaps))
 
     def are_notes(self) -> np.ndarray:
-        """A lone cell that is unlike its column, or a short line that starts with nothing like an id."""
+        """A lone cell that is unlike its column, a short line that starts with nothing like an id, or just dashes."""
         is_unlike = self._has_word | self._has_sum | self._in_first_filled(_Column.is_unlike_the_others)
         is_stub = self._is_short & self._is_unique & ~self._columns[0].is_like_its_ids()
-        return (self._is_lone & is_unlike) | is_stub
+        dashes = self._count(lambda column: _mask(column.cells.str.fullmatch("[-–—=_]+")) & column.is_new)
+        return (self._is_lone & is_unlike) | is_stub | (dashes == self._filled)
 
     def are_headings(self) -> np.ndarray:
         """Such as a row of units: nothing but new words, some of them where numbers or a few labels belong."""

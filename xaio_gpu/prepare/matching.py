@@ -21,7 +21,7 @@ from ..sources.columns import Coded, Numbers, Unit
 from . import bins, text
 from .dates import Dates, instant_of
 from .labels import FEW_LEVELS, OTHER, amount_labels
-from .spelling import Spelling, tidy
+from .spelling import Spelling, folded, tidy
 from .usual import YEAR, YEARS_AHEAD, State
 
 if TYPE_CHECKING:
@@ -92,10 +92,10 @@ class Matcher:
         return {tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
 
     @cached_property
-    def _by_lower_case(self) -> dict[str, int]:
+    def _by_folded(self) -> dict[str, int]:
         """Of the labels that differ from all others in more than case."""
-        spellings = Counter(label.lower() for label in self._by_text)
-        return {label.lower(): code for label, code in self._by_text.items() if spellings[label.lower()] == 1}
+        spellings = Counter(map(folded, self._by_text))
+        return {folded(label): code for label, code in self._by_text.items() if spellings[folded(label)] == 1}
 
     @cached_property
     def _lost_to_pandas(self) -> str | None:
@@ -174,8 +174,8 @@ class Matcher:
                 return Match(self._by_text[written], value)
             if spelling.is_missing(written, among_amounts=self.coding.unit is not None):
                 return Match(self._first_code.get(None), None)
-            if not spelling.keep_case and written.lower() in self._by_lower_case:
-                return Match(self._by_lower_case[written.lower()], value)
+            if not spelling.keep_case and folded(written) in self._by_folded:
+                return Match(self._by_folded[folded(written)], value)
             if (
                 written in MISSING_TO_PANDAS
                 and self.coding.usual

@@ -10,7 +10,8 @@ from ..options import one_of
 MARKS = (".", ",")
 ORDERS = ("day-first", "month-first", "year-first")
 MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
-MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | {"na", "none", "?", "-", "–", "—", "."}
+_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | _SPREADSHEET_ERRORS | {"na", "none", "?", "-", "–", "—", "."}
 _TO_SAY = ("decimal", "dates", "years_from", "missing", "keep_case")
 
 Said = Mapping[str, object] | None
@@ -29,6 +30,12 @@ def remedy(option: str, key: str, value: object) -> str:
 def tidy(text: str) -> str:
     """The text without padding, and with each accent spelt one way."""
     return unicodedata.normalize("NFC", text).strip()
+
+
+def folded(text: str) -> str:
+    """Equal for tidy labels that differ only in letter case, in their letters' width, or in a full stop."""
+    lower = unicodedata.normalize("NFKC", text).lower()
+    return lower[:-1] if lower.endswith(".") and "a" <= lower[-2:-1] <= "z" else lower
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ def tidied(text: pd.Series) -> Texts:
     return Texts.of(text).edited(lambda text: normalized(text, "NFC")).edited(lambda text: text.str.strip())
 
 
+def all_folded(text: pd.Series) -> pd.Series:
+    """`folded`, for many."""
+    return normalized(text, "NFKC").str.lower().str.replace(r"([a-z])\.$", r"\1", regex=True)
+
+
 def texts_of(values: Values, *types: type) -> Texts:
     """The tidy text of the values that are text or of these types, by their places."""
     if isinstance(values, pd.api.extensions.ExtensionArray):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from .labels import natural_key
-from .spelling import Spelling, tidy
+from .spelling import Spelling, folded, tidy
 
 
 def _as_written(value: Hashable) -> Hashable:
@@ -16,7 +16,7 @@ def _as_written(value: Hashable) -> Hashable:
 
 def _key(value: Hashable, keep_case: bool) -> Hashable:
     written = _as_written(value)
-    return written.lower() if isinstance(written, str) and not keep_case else written
+    return folded(written) if isinstance(written, str) and not keep_case else written
 
 
 def _is_missing(value: Hashable, spelling: Spelling) -> bool:

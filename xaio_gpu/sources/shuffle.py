@@ -45,7 +45,7 @@ def gathering(wanted: PassByValue) -> Pass[Levels, list[Levels]]:
 def _routing_text(value: Hashable) -> str:
     """The same for values that are equal, such as 1, 1.0 and True, or may be spellings of one."""
     written = repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, numbers.Number) else str(value)  # type: ignore[arg-type]
-    return unicodedata.normalize("NFC", written).strip().casefold()
+    return unicodedata.normalize("NFKC", written).strip().casefold().rstrip(".")
 
 
 def _as_frame(levels: Levels | None) -> pd.DataFrame:
