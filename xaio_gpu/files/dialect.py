@@ -99,6 +99,12 @@ def _quality(dialect: Dialect) -> tuple[bool, bool, int]:
     return header.has_known_name, is_preferred, header.filled_cells
 
 
+def _is_spaced(dialect: Dialect, first_line: int) -> bool:
+    """Spaces stand in values too, so they must give even rows from the first line on, or a header with the name."""
+    is_placed = dialect.header.has_known_name or dialect.first_line == first_line
+    return dialect.is_regular and is_placed and all(dialect.head[0][1:])
+
+
 def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
     """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
     lines = list(_first_lines(path, encoding))
@@ -120,4 +126,4 @@ def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -
     if is_settled or separator not in (None, " "):
         return best
     by_spaces = (split_by(" "), split_by(" ", is_aligned=True))
-    return next((dialect for dialect in by_spaces if dialect.is_regular and all(dialect.head[0][1:])), best)
+    return next((dialect for dialect in by_spaces if _is_spaced(dialect, below_comments)), best)

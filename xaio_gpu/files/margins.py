@@ -18,6 +18,7 @@ ROWS_TO_COMPARE = 20  # Fewer do not show that a value is unusual.
 ROWS_TO_JUDGE_BY = 1000
 _NO_VALUE = MISSING_AMONG_AMOUNTS | {"unknown", "missing", "refused", "tbd"}
 _WORD = r"[^\W\d]{2}|^[(\[].*[^\d)\]].*[)\]]$"  # or a unit such as (%)
+_DASHES = "[-–—=_]+"
 _TRAILER = (
     r"(?i)\W*(?:(?:grand |sub)?totals?|sum|average|mean|trailer|trlr?|footer|eof|end(?: of .*)?|"
     r"(?:total |row |record )?(?:count|rows|records)|[\d,.]+ (?:rows?|records?)\b.*)(?:\W+[\d\W]*)?"
@@ -138,7 +139,10 @@ def _suspects(body: pd.DataFrame, near: np.ndarray, stops: np.ndarray) -> tuple[
     is_labelled = _mask(_first_filled(rows)[1].str.fullmatch(_TRAILER))
     has_number = np.any([_mask(rows[j].str.fullmatch(NUMBER_LIKE)) for j in rows], axis=0)
     fullest = body.shape[1] if np.count_nonzero(~near) >= ROWS_TO_COMPARE else np.median(filled)
-    is_suspect = is_labelled | (filled < fullest) | (is_unique & (~has_number | stops[near]))
+    has_dashes = np.any([_mask(rows[j].str.fullmatch(_DASHES)) for j in rows], axis=0)
+    is_suspect = (
+        is_labelled | (has_dashes & ~has_number) | (filled < fullest) | (is_unique & (~has_number | stops[near]))
+    )
     return np.flatnonzero(near)[is_suspect], is_unique[is_suspect]
 
 
@@ -180,7 +184,7 @@ class _Suspects:
         """A lone cell that is unlike its column, a short line that starts with nothing like an id, or just dashes."""
         is_unlike = self._has_word | self._has_sum | self._in_first_filled(_Column.is_unlike_the_others)
         is_stub = self._is_short & self._is_unique & ~self._columns[0].is_like_its_ids()
-        dashes = self._count(lambda column: _mask(column.cells.str.fullmatch("[-–—=_]+")) & column.is_new)
+        dashes = self._count(lambda column: _mask(column.cells.str.fullmatch(_DASHES)) & column.is_new)
         return (self._is_lone & is_unlike) | is_stub | (dashes == self._filled)
 
     def are_headings(self) -> np.ndarray:
