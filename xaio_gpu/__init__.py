@@ -3,6 +3,7 @@
 from . import plot
 from .explainer import Explainer, NotFittedError
 from .feed import BrokenFeedError
+from .gap import Gap, explain_gap
 from .models.permutation import permutation_importance
 from .models.study import Study, compare_importances
 from .models.trees import impurity_importance, shap_explain
@@ -13,10 +14,12 @@ __all__ = [
     "BrokenFeedError",
     "Explainer",
     "Explanation",
+    "Gap",
     "NotFittedError",
     "Study",
     "__version__",
     "compare_importances",
+    "explain_gap",
     "impurity_importance",
     "permutation_importance",
     "plot",

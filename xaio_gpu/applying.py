@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from . import feed
+from .analyses import drift
 from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
@@ -192,6 +193,14 @@ class NewRows:
         codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
         stand_ins = [feature.stand_ins[column] for feature, column in zip(coded, codes.T, strict=True)]
         return _CodedRows(rows, codes, np.stack(stand_ins, axis=1), [feature.labels for feature in coded], states)
+
+    def drift(self, runner: Runner) -> drift.Tally | None:
+        """What is compared with the fit. No pattern is solved, and neither ids nor the target are read."""
+        if not self.table.rows:
+            return None
+        bare = replace(self, layout=replace(self.layout, targets=[], id=None))
+        coded = bare._run(partial(NewRows._code_rows, check_feed=False), runner)
+        return drift.tally(self.history.codebook, coded.rows, coded.codes, coded.as_fitted, coded.states)
 
     def _arrival(self, states: list[RowStates]) -> Arrival:
         return Arrival.of(self.table, self.layout.features, self.history.codebook, states, self.layout.lost_id)

@@ -58,7 +58,7 @@ class Counted(NamedTuple):
         return Probe(self.feature, coding.ranks(self.histogram.used), self.histogram.rows.sum(axis=0), as_amounts)
 
 
-class _Picked(NamedTuple):
+class Picked(NamedTuple):
     """What an engine made of some candidates."""
 
     candidates: list[Counted]  # with the edges that it chose, and without the counters
@@ -70,7 +70,7 @@ class _Picked(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Chooser:
+class Chooser:
     """Picks among the candidates of one table."""
 
     source: Source
@@ -83,13 +83,13 @@ class _Chooser:
         histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
         return list(map(Counted, coded, histograms))
 
-    def pick(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> _Picked:
+    def pick(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> Picked:
         names = [candidate.name for candidate in candidates]
         selection.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
         if self.smoothed:
             return self._by_learning(candidates, room, forced)
         ranking = selection.rank_features([candidate.histogram.mass for candidate in candidates])
-        return _Picked(candidates, ranking, selection.select(names, ranking, forced, room), {})
+        return Picked(candidates, ranking, selection.select(names, ranking, forced, room), {})
 
     def _learn(self, probes: list[Probe], room: int, forced: list[int]) -> Lesson:
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
@@ -102,7 +102,7 @@ class _Chooser:
         closer = [replace(probe, cut_offs=cut_offs.get(place, ())) for place, probe in enumerate(probes)]
         return self._learn(closer, room, forced)
 
-    def _by_learning(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> _Picked:
+    def _by_learning(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> Picked:
         varying = [candidate for candidate in candidates if candidate.varies]
         probes = [candidate.probe() for candidate in varying]
         lesson = self._learn(probes, room, [j for j, candidate in enumerate(varying) if candidate.name in forced])
@@ -128,7 +128,7 @@ class _Chooser:
         constant = [place for place, counted in enumerate(kept) if not counted.varies]
         distances = selection.rank_features([counted.histogram.mass for counted in kept])
         ranking = replace(distances, order=[*selected, *omitted, *constant])
-        return _Picked(kept, ranking, selected, omitted, lesson, lesson_codes)
+        return Picked(kept, ranking, selected, omitted, lesson, lesson_codes)
 
     def join(self, name: Hashable, members: list[Counted]) -> Feature:
         """The members are picked as features are, so that the most telling lead, with edges of their own."""
@@ -152,7 +152,7 @@ class _Chooser:
 
 
 def _with_groups(
-    chooser: _Chooser, candidates: list[Counted], roles: Roles
+    chooser: Chooser, candidates: list[Counted], roles: Roles
 ) -> tuple[list[Counted], dict[Hashable, Hashable]]:
     """The candidates with each group in the place of its first column, and the group that each such column is in."""
     by_name = {candidate.name: candidate for candidate in candidates}
@@ -191,24 +191,41 @@ def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[I
     return roles.id if roles.id is not None else next(filter(identifiers.names_ids, names), None)
 
 
-def choose_features(
-    source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
-) -> Choice:
-    """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
-    setting = Setting(
-        outcome.scope, outcome.counts.rows, source.travels, settings.smoothed, roles.spelling, frozenset(roles.named)
-    )
+class Candidates(NamedTuple):
+    """A table's features, before any is selected."""
+
+    chooser: Chooser
+    counted: list[Counted]
+    left_out: list[Identifier]
+    group_of: dict[Hashable, Hashable]  # by column
+
+
+def find_candidates(
+    source: Source, roles: Roles, outcome: Outcome, adder: Adder, advance: Advance, *, smoothed: bool
+) -> Candidates:
+    """Each column as it is first coded, with groups and one-hot columns joined."""
+    named = frozenset(roles.named)
+    setting = Setting(outcome.scope, outcome.counts.rows, source.travels, smoothed, roles.spelling, named)
     decided = decide_columns(source, roles.features, setting, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
-    chooser = _Chooser(source, outcome, settings.smoothed, adder, None)
+    chooser = Chooser(source, outcome, smoothed, adder, None)
     columns = chooser.count(coded)
-    people = [counted.name for counted in columns if settings.smoothed and _names_people(counted, roles)]
+    people = [counted.name for counted in columns if smoothed and _names_people(counted, roles)]
     if len(people) < len(columns):
         left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
         columns = [counted for counted in columns if counted.name not in people]
     chooser = replace(chooser, unit_name=_unit_name(roles, columns, left_out))
     candidates, group_of = _with_groups(chooser, columns, roles)
+    return Candidates(chooser, candidates, left_out, group_of)
+
+
+def choose_features(
+    source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
+) -> Choice:
+    """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
+    found = find_candidates(source, roles, outcome, adder, advance, smoothed=settings.smoothed)
+    chooser, candidates, left_out, group_of = found
     picked = chooser.pick(candidates, settings.number_of_features, roles.forced)
 
     names = [candidate.name for candidate in picked.candidates]

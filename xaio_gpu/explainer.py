@@ -12,19 +12,20 @@ import numpy as np
 import pandas as pd
 
 from . import feed, storage
+from .analyses import drift, segments
 from .applying import IdChoice, NewRows
 from .backends import Runner
 from .engine import limits
 from .files import writing
 from .files.wording import as_table, read_wording
-from .fit import fit
+from .fit import fit, open_source
 from .learning.findings import USUAL_RISK
 from .options import one_of, positive
 from .parameters import Checked, Parameters
 from .passes.rows import Rows
 from .passes.sample import rows_with_ids, sample_rows
 from .prepare.codebook import Coding
-from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
+from .prepare.roles import Bins, Groups, Names, assign_roles
 from .prepare.spelling import Reading, Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.wording import check_wording
@@ -36,8 +37,6 @@ from .results.fitted import Fit, Population, Settings
 from .results.levels import Levels, fitted_levels
 from .results.preparation import preparation_table
 from .sources import beside
-from .sources.base import Source
-from .sources.memory import MemorySource
 from .sources.table import AnyTable, Table, is_partitioned
 from .views import report, xaioweb
 from .views.examples import example_rows
@@ -97,14 +96,6 @@ def _with_target(df: AnyTable, y: AnyTable) -> tuple[AnyTable, Table, Names]:
         df, names = beside.with_partitioned_target(df, y)
         return df, Table.of(df), names
     return df, *beside.with_target(df, y)
-
-
-def _open_source(df: AnyTable, table: Table, roles: Roles, options: Checked, runner: Runner) -> Source:
-    if is_partitioned(df):
-        from .sources.dask import DaskSource
-
-        return DaskSource(df, options.hardware)
-    return MemorySource(table, [*roles.features, *roles.targets], runner)
 
 
 class Explainer(Parameters):
@@ -207,7 +198,8 @@ class Explainer(Parameters):
             writing.check_folder(options.destination, "destination_path")
 
         with Runner(options.hardware) as runner:
-            fitted = fit(_open_source(df, table, roles, options, runner), roles, settings, runner, options.verbose)
+            source = open_source(df, table, roles, options.hardware, runner)
+            fitted = fit(source, roles, settings, runner, options.verbose)
         if self._state:
             fitted = fitted.with_history(wording=self._state.fit.history.wording)
         state = _State(fitted, fitted.backend)
@@ -289,6 +281,61 @@ class Explainer(Parameters):
         with Runner(self._checked().hardware) as runner:
             tallies = [NewRows.of(Table(part), state.fit.history).tally(runner) for part in parts]
         feed.refuse_broken(feed.merge(tallies))
+
+    def segments(
+        self,
+        target: Hashable | None = None,
+        *,
+        direction: str = "both",
+        max_conditions: int = 3,
+        min_rows: int = 20,
+        top: int = 10,
+    ) -> pd.DataFrame:
+        """The combinations of the explained features' values whose target differs most from the rest.
+
+        Each is found on half of the fitted rows and confirmed on the others, and adds something to its parents and to
+        those above it. Pure noise gives an empty table.
+
+        Args:
+            target: The class. By default the "yes" of two, or all of three or more.
+            direction: "high", "low" or "both".
+            max_conditions: The most features in a segment.
+            min_rows: The fewest rows in a segment.
+            top: The most segments.
+
+        Returns:
+            conditions (a dict from feature to its value, or to a pandas Interval), rows, share, mean, lift (the mean
+            over the overall one), low and high (its 95% interval), overall, measured_rows, target and description.
+        """
+        state = self._fitted("segments()")
+        if state.fit.population is None:
+            raise NotFittedError(
+                "A saved file holds no row's target, so a loaded explainer has no segments. Fit again."
+            )
+        wish = segments.Wish.of(direction, max_conditions, min_rows, top, len(state.fit.history.codebook))
+        return segments.find_segments(state.fit, state.population, target, wish)
+
+    def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
+        """How each explained feature's new rows differ from the fitted ones, the worst first. They need no target.
+
+        Args:
+            df: New rows, in any table that `fit` takes. A broken feed is described, not refused.
+            target: The class whose worth is followed. By default the "yes" of two, or else the one that moved most.
+
+        Returns:
+            feature, psi, worth_shift (how far the shift moved the mean worth), the shares that are missing, unseen and
+            out_of_range, drifted, target and description.
+        """
+        fitted = self._fitted("drift()").fit
+        hardware = self._checked().hardware
+        segments.class_place(fitted.history.target, target)
+        if is_partitioned(df):
+            from .lazy import drift_tally
+
+            return drift.drift_table(fitted, drift_tally(df, fitted.history, hardware), target)
+        with Runner(hardware) as runner:
+            tally = NewRows.of(Table.of_new_rows(df), fitted.history, id_choice=False).drift(runner)
+        return drift.drift_table(fitted, tally, target)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
         """The explanation of some of the explained rows, in main memory even after a fit on Dask.

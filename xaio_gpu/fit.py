@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .backends import Runner, work
+from .backends import Hardware, Runner, work
 from .choosing import choose_features
 from .engine import rules
 from .engine.history import History
@@ -23,6 +23,17 @@ from .progress import progress
 from .results.fitted import Fit, Population, Settings
 from .results.global_tables import GlobalTables
 from .sources.base import Lasting, Source
+from .sources.memory import MemorySource
+from .sources.table import AnyTable, Table, is_partitioned
+
+
+def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
+    """`table` is that of `df`: for Dask, without rows."""
+    if is_partitioned(df):
+        from .sources.dask import DaskSource
+
+        return DaskSource(df, hardware)
+    return MemorySource(table, [*roles.features, *roles.targets], runner)
 
 
 def _rows_that_hide_each_other(
@@ -90,5 +101,5 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
     names = outcome.form.names, outcome.strata.names
     overall = GlobalTables(choice.candidates, choice.selected, labels, *names, choice.ranking, summary)
     trust = lesson or PatternTrust(history, outcome.fixed, rows, choice.ranking.varying)
-    population = Population(rows, explained, outcome.fixed)
+    population = Population(rows, explained, outcome.fixed, lesson.redundancy.rows if lesson else 1.0)
     return Fit(settings, source.backend_used, choice.lines(outcome), overall, history, trust, population)

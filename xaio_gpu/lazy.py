@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from . import feed
+from .analyses import drift
 from .applying import IdChoice, Layout, NewRows
 from .backends import Hardware, Runner
 from .backends.runner import warn_of_fallback
@@ -61,6 +62,10 @@ class _Job:
         with Runner(self.hardware, self._leave_gpu) as runner:
             return self._new_rows(df).tally(runner)
 
+    def drift(self, df: AnyTable) -> drift.Tally | None:
+        with Runner(self.hardware, self._leave_gpu) as runner:
+            return self._new_rows(df).drift(runner)
+
     def explain(self, df: AnyTable) -> Explained:
         with Runner(self.hardware, self._leave_gpu) as runner:
             fitted = self.fitted
@@ -79,8 +84,26 @@ class _Job:
             warn_of_fallback(cause)
 
 
-def _tally(df: AnyTable, job: _Job) -> Outcome:
-    return Outcome(job.tally(df))
+def _summarise(df: AnyTable, job: _Job, step: Callable[[_Job, AnyTable], object]) -> Outcome:
+    return Outcome(step(job, df))
+
+
+def _read_once(
+    df: DaskFrame, make_job: Callable[[Hardware], _Job], hardware: Hardware, step: Callable, merge: Callable
+) -> Any:
+    """The merged result of a step on each partition."""
+    workers = Workers(hardware)
+    job = workers.shared(make_job(workers.hardware))
+    tasks = [dask.delayed(_summarise)(partition, job, step) for partition in df.to_delayed()]
+    with naming_files(df):
+        return workers.merged(tasks, merge)
+
+
+def drift_tally(df: DaskFrame, history: History, hardware: Hardware) -> drift.Tally | None:
+    """Of all the partitions."""
+    layout = Layout.of(Table.of(df), history, id_choice=False)
+    make_job = partial(_Job, history, None, 0, False)
+    return _read_once(df[list(dict.fromkeys(layout.names))], make_job, hardware, _Job.drift, drift.merge)
 
 
 def _result(df: AnyTable, job: _Job, build: Callable[[Explained], object]) -> object:
@@ -169,11 +192,7 @@ class LazyExplanation:
     def _check_feed(self) -> None:
         """The feed is judged as a whole, so it is read for that alone, once."""
         if self._checks_feed:
-            workers = Workers(self._hardware)
-            job = workers.shared(self._job(workers.hardware))
-            tasks = [dask.delayed(_tally)(partition, job) for partition in self._with([]).to_delayed()]
-            with naming_files(self._df):
-                feed.refuse_broken(workers.merged(tasks, feed.merge))
+            feed.refuse_broken(_read_once(self._with([]), self._job, self._hardware, _Job.tally, feed.merge))
         self._checks_feed = False
 
     def _tasks(self, df: DaskFrame, build: Callable[[Explained], object]) -> list[Delayed]:

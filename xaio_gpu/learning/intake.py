@@ -111,11 +111,11 @@ def _weigh(
     in_sample = 1 / (1 - chances + chances / in_table)
     table_mass = mass / chances
     rows_per_evidence = rows / distinct_rows * redundancy
+    usual_rows = float(np.average(rows_per_evidence, weights=rows / chances))
     found = Redundancy(
         mass_of_a_row=float((table_mass * mass / in_table).sum() / table_mass.sum()),
-        fewest_rows=max(
-            FEWEST_ROWS * np.average(rows_per_evidence, weights=rows / chances), rows_per_evidence.max() + 1
-        ),
+        fewest_rows=max(FEWEST_ROWS * usual_rows, rows_per_evidence.max() + 1),
+        rows=max(usual_rows, 1.0),
     )
     classes = _classes(drawn, outcome)
     once = table_mass * distinct_rows / rows

@@ -18,6 +18,7 @@ class Redundancy(NamedTuple):
 
     mass_of_a_row: float  # the rows, or their integer weight, that count as one row of evidence
     fewest_rows: float  # that a pattern needs to hold FEWEST_ROWS of evidence
+    rows: float  # that count as one row of evidence, whatever their weights; at least 1
 
 
 @dataclass(frozen=True)

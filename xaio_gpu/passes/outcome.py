@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends.arrays import Codes, to_host
 from ..prepare import bins
+from ..prepare.codebook import Coding
 from ..prepare.features import DEFAULT_BINS
 from ..prepare.roles import Roles
 from ..prepare.spelling import Reading, Spelling
@@ -143,9 +144,11 @@ def _first_reading(roles: Roles) -> Reading:
     return reading.with_columns(dict.fromkeys(factors, Spelling(said.decimal or ".")))
 
 
-def study_outcome(source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool) -> Outcome:
+def study_outcome(
+    source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool, within: Coding | None = None
+) -> Outcome:
     """Raises ValueError for a target, counts or weights that cannot be fitted."""
-    scope = Scope(roles.count, roles.weight, reading=_first_reading(roles))
+    scope = Scope(roles.count, roles.weight, reading=_first_reading(roles), within=within)
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
     scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
     counts, extent = source.answer(totals.count_rows(scope))

@@ -31,11 +31,13 @@ class Scope:
     weight_name: Hashable | None = None
     target: TargetForm | None = None
     reading: Reading = field(default_factory=Reading)  # of those columns
+    within: Coding | None = None  # if only rows with one of its labels take part
 
     @property
     def columns(self) -> list[Hashable]:
         """Those that decide it."""
         names = [name for name in (self.count_name, self.weight_name) if name is not None]
+        names += [self.within.name] if self.within else []
         return [*names, *(self.target.columns if self.target else ())]
 
     def rows(self, partition: Partition) -> "KeptRows":
@@ -84,8 +86,12 @@ class KeptRows:
         self.targets: Targets | None = None
         self.lines = partition.table.rows
 
-        if scope.count_name is not None:
-            self.counts = read_counts(scope.count_name, partition.column(scope.count_name), backend, scope.reading)
+        if scope.within:
+            codes, _ = scope.within.apply(partition.column(scope.within.name), backend)
+            self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))
+        if scope.count_name is not None and self.lines:
+            column = self._only(partition.column(scope.count_name))
+            self.counts = read_counts(scope.count_name, column, backend, scope.reading)
             self._keep(self.counts > 0)
         self.counted_rows = self._count_rows()
         if scope.weight_name is not None and self.lines:

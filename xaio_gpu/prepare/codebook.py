@@ -53,9 +53,8 @@ class Coding:
     pooled: bool = False
     zone: str | None = None  # by whose clock its dates count; None for each date's own
     spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; a History's reading has it for new ones
-    # Only in saved fits whose pool holds other spellings of its labels:
-    exact: bool = False  # It may hold any, so only a label's own matches.
-    apart: frozenset[Hashable] = frozenset()  # those that it does hold
+    exact: bool = False  # in format 1: its pool may hold any other spelling of a label, so only the label's own matches
+    apart: frozenset[Hashable] = frozenset()  # values that are none of its labels, however like one they look
     usual: Usual | None = None  # once the fitted rows have been counted
 
     def copy(self) -> "Coding":

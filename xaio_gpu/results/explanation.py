@@ -289,6 +289,11 @@ def reasons_to_write(explanation: Explanation, request: Request) -> Iterator[pd.
     return reasons.tables_to_write(explanation._explained, request)
 
 
+def explained_of(explanation: Explanation) -> Explained:
+    """As the package holds it."""
+    return explanation._explained
+
+
 def name_of_row(one_row: Explanation) -> Hashable:
     """Its id or, failing that, its index: good enough for a title."""
     return one_row._explained.rows.ids[0]

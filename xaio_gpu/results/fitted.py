@@ -62,6 +62,7 @@ class Population(NamedTuple):
     rows: Lasting[Rows]
     explained: Lasting[Rows]  # the same, or a sample of them
     fixed: FixedPoint
+    redundancy: float  # the rows that hold one row's evidence
 
 
 @dataclass(frozen=True)

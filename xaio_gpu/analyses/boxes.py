@@ -1,0 +1,256 @@
+"""The search for segments. A *box* takes one value, or one range of neighbouring bins, of each of a few features.
+
+For every coalition of that size, one cube of sums gives all its boxes and their parents.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from ..learning.findings import USUAL_RISK
+from ..prepare.codebook import Coding
+from ..prepare.identifiers import names_labels
+from .moments import Halves, Moments, or_one
+
+MOST_BOXES = 6_000_000  # of one depth
+FEWEST_BOXES_PER_COALITION = 4000
+MOST_COALITIONS = 20_000
+FOUND = 2.0  # the score that a box needs on each half
+LEAST_GAIN = 0.1  # A condition must move the mean by this part of the box's whole difference.
+SAME_BOX = 0.4  # Of two that share this much of their rows, a coalition offers only the better.
+MOST_OFFERED = 8  # by a coalition of ranges, in each direction
+EDGES_TRIED = 8  # How many places a learnt edge could have had instead, that would give other findings.
+
+
+class Axis(NamedTuple):
+    """One feature's conditions. Each is a run of groups of codes; the last is all of them."""
+
+    groups: np.ndarray  # [code]
+    starts: np.ndarray  # [condition]
+    stops: np.ndarray
+
+    @classmethod
+    def of(cls, groups: np.ndarray, ordered: int, named: int) -> "Axis":
+        """The first groups have an order, and those from `named` on are no condition."""
+        size = int(groups.max()) + 1
+        ranges = [run for run in itertools.combinations(range(ordered + 1), 2) if run != (0, size)]
+        singles = [(group, group + 1) for group in range(ordered, named)]
+        starts, stops = np.array([*ranges, *singles, (0, size)]).T
+        return cls(groups, starts, stops)
+
+    @property
+    def size(self) -> int:
+        """Its groups."""
+        return int(self.stops[-1])
+
+    def meets(self, condition: int) -> np.ndarray:
+        """A mask of the codes."""
+        return (self.groups >= self.starts[condition]) & (self.groups < self.stops[condition])
+
+
+class Box(NamedTuple):
+    """One that is worth a closer look."""
+
+    coalition: tuple[int, ...]
+    axes: list[Axis]
+    places: np.ndarray  # of its condition on each
+    score: float  # on all rows; negative if its target is low
+
+    @property
+    def conditions(self) -> dict[int, np.ndarray]:
+        """By feature, a mask of the codes that meet it."""
+        return {j: axis.meets(place) for j, axis, place in zip(self.coalition, self.axes, self.places, strict=True)}
+
+
+def ordered_codes(coding: Coding) -> np.ndarray:
+    """Those of which ranges can be made, ascending."""
+    has_order = coding.unit and not coding.pooled and (coding.edges is not None or not names_labels(coding.name))
+    return coding.amount_codes if has_order else np.zeros(0, int)
+
+
+def _merged_neighbours(mass: np.ndarray, total: np.ndarray, size: int) -> np.ndarray:
+    """A group for each bin. The two neighbours that differ least are merged until so many are left."""
+    starts = list(range(mass.size))
+    while len(starts) > size:
+        masses, totals = np.add.reduceat([mass, total], starts, axis=1)
+        means = totals / or_one(masses)
+        losses = np.diff(means) ** 2 * masses[1:] * masses[:-1] / or_one(masses[1:] + masses[:-1])
+        del starts[int(losses.argmin()) + 1]
+    return np.searchsorted(starts, np.arange(mass.size), "right") - 1
+
+
+class Feature:
+    """Gives a feature's axis with as many conditions as there is room for."""
+
+    def __init__(self, coding: Coding, codes: np.ndarray, halves: Halves, fewest_rows: int) -> None:
+        size = coding.labels.size
+        self._rows = rows = np.bincount(codes, halves.whole.rows, size)
+        self.codes = codes.astype(np.intp)
+        self.is_learnt = coding.edges is not None
+        self.ordered = ordered_codes(coding)
+        others = np.setdiff1d(np.flatnonzero(rows >= fewest_rows), self.ordered)
+        self._labels = others[np.argsort(-rows[others], kind="stable")]
+        self._mass = np.bincount(codes, halves.finding.mass, size)
+        self._total = np.bincount(codes, halves.finding.total, size)
+        self.axis = cache(self._axis)
+        self.conditions = math.comb(self.ordered.size + 1, 2) + self._labels.size
+
+    def running_mass(self, axis: Axis) -> np.ndarray:
+        """[group + 1]: the rows before each."""
+        return np.append(0, np.bincount(axis.groups, self._rows).cumsum())
+
+    def _axis(self, room: int) -> Axis:
+        """Where there is no room, bins are merged and the smallest labels passed over."""
+        ordered = min(self.ordered.size, max(2, (math.isqrt(8 * room + 1) - 1) // 2))
+        labels = self._labels[:room]
+        groups = np.full(self._mass.size, ordered + labels.size)
+        groups[self.ordered] = _merged_neighbours(self._mass[self.ordered], self._total[self.ordered], ordered)
+        groups[labels] = ordered + np.arange(labels.size)
+        return Axis.of(groups, ordered, ordered + labels.size)
+
+
+def _axes(features: Sequence[Feature], budget: float) -> list[Axis]:
+    """The features with the fewest conditions take what they need, and the others share the rest evenly."""
+    axes = {}
+    for taken, feature in enumerate(sorted(features, key=lambda feature: feature.conditions)):
+        room = int(budget ** (1 / (len(features) - taken)))
+        axes[feature] = feature.axis(min(max(room, 3), feature.conditions))
+        budget /= axes[feature].starts.size
+    return [axes[feature] for feature in features]
+
+
+def _sums_by_box(features: Sequence[Feature], axes: Sequence[Axis], sums: Sequence[np.ndarray]) -> np.ndarray:
+    """[sum, condition of each axis]."""
+    sizes = [axis.size + 1 for axis in axes]  # with an empty group in front
+    keys: np.ndarray | int = 0
+    for place, (feature, axis) in enumerate(zip(features, axes, strict=True)):
+        keys = keys + ((axis.groups + 1) * math.prod(sizes[place + 1 :])).take(feature.codes)
+    cube = np.array([np.bincount(keys, part, math.prod(sizes)) for part in sums]).reshape(-1, *sizes)
+    for place, axis in enumerate(axes, 1):
+        running = cube.cumsum(place)
+        cube = running.take(axis.stops, place) - running.take(axis.starts, place)
+    return cube
+
+
+def _contrast(inside: np.ndarray, parent: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """From [mass and total, …]: how far the mean lies above that of the parent's other rows, and its score."""
+    mass, total = inside
+    other_mass = parent[0] - mass
+    is_split = (mass > 0) & (other_mass > 1e-9 * parent[0])
+    size = np.where(is_split, mass * other_mass / or_one(parent[0]), np.inf)
+    excess = total - mass * parent[1] / or_one(parent[0])
+    return excess / size, excess / np.sqrt(size * noise)
+
+
+def _least_alike(places: np.ndarray, axes: Sequence[Axis], masses: Sequence[np.ndarray]) -> list[int]:
+    """Of boxes [axis, box], best first: those that are not much like a better one, by each axis's running mass."""
+    starts = np.array([running[axis.starts[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
+    stops = np.array([running[axis.stops[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
+    volumes = (stops - starts).prod(axis=0)
+    left = np.arange(places.shape[1])
+    chosen: list[int] = []
+    while left.size and len(chosen) < MOST_OFFERED:
+        best = left[0]
+        chosen.append(best)
+        sides = np.minimum(stops[:, left], stops[:, [best]]) - np.maximum(starts[:, left], starts[:, [best]])
+        shared = sides.clip(0).prod(axis=0)
+        left = left[shared < SAME_BOX * (volumes[left] + volumes[best] - shared)]
+    return chosen
+
+
+@dataclass(frozen=True)
+class Search:
+    """Of the patterns of some features."""
+
+    features: list[Feature]
+    halves: Halves
+    redundancy: float  # the rows that hold one row's evidence
+    fewest_rows: int
+    depth: int
+    signs: tuple[int, ...]  # 1 for high segments, −1 for low ones
+    columns: int  # from which the features were selected
+    targets: int = 1  # that are searched in this way
+
+    @cached_property
+    def bars(self) -> list[float]:
+        """[conditions]: the score that noise seldom passes in any box of any columns that could have been selected."""
+        width = len(self.features)
+        tries = np.ones(1)
+        for feature in self.features:  # The coefficients count the boxes of each depth.
+            tries = np.convolve(tries, [1, feature.conditions * (EDGES_TRIED if feature.is_learnt else 1)])
+        selections = [math.comb(max(self.columns, width), size) / math.comb(width, size) for size in range(width + 1)]
+        risk = USUAL_RISK / (2 * self.depth * self.targets)
+        return [-NormalDist().inv_cdf(risk / max(count, 1)) for count in (tries * selections).tolist()]
+
+    def bar_for_a_condition(self, depth: int) -> float:
+        """What each condition of a box must add to the others."""
+        return self.bars[min(depth, 2)]
+
+    def _noise(self, moments: Moments) -> float:
+        """The variance of a total, for each unit of mass."""
+        everyone = moments.summed()
+        return float(max(everyone.variance, 1e-300) * everyone.exposure / or_one(everyone.mass) * self.redundancy)
+
+    def _promising(self, cube: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """[axis, box]: the conditions of the boxes that pass; and their scores on all rows and on the half."""
+        depth = cube.ndim - 1
+        inside = cube[(slice(None), *[slice(-1)] * depth)]
+        everyone = cube.reshape(len(cube), -1)[:, -1]
+        difference, score = _contrast(inside[1:3], everyone[1:3], noise)
+        is_large = (inside[0] >= self.fewest_rows) & (everyone[0] - inside[0] >= self.fewest_rows)
+        places = np.array(np.nonzero(is_large & (np.abs(score) >= self.bars[depth])))
+        difference = difference[*places]
+        score = score[*places]
+        signs = np.sign(score)
+        inside = cube[:, *places]
+        found = signs * _contrast(inside[3:], everyone[3:], noise)[1]
+        passes = found >= FOUND
+        for axis in range(depth if depth > 1 else 0):
+            parents = cube[1:3, *places[:axis], np.full(signs.size, -1), *places[axis + 1 :]]
+            gain, added = _contrast(inside[1:3], parents, noise)
+            moved = gain * (1 - inside[1] / parents[0]) / difference
+            passes &= (signs * added >= self.bar_for_a_condition(depth)) & (moved >= LEAST_GAIN)
+        return places[:, passes], score[passes], found[passes]
+
+    def _of_coalition(self, coalition: tuple[int, ...], budget: float, noise: float) -> Iterator[Box]:
+        features = [self.features[place] for place in coalition]
+        axes = _axes(features, budget)
+        whole, finding, _ = self.halves
+        sums = [whole.rows, whole.mass, whole.total, finding.mass, finding.total]
+        cube = _sums_by_box(features, axes, sums)
+        places, scores, found = self._promising(cube, noise)
+        has_ranges = any(feature.ordered.size > 2 for feature in features)
+        for sign in self.signs:
+            offered = np.flatnonzero(sign * scores > 0)
+            if has_ranges and offered.size:
+                offered = offered[np.argsort(-found[offered], kind="stable")]
+                masses = [feature.running_mass(axis) for feature, axis in zip(features, axes, strict=True)]
+                offered = offered[_least_alike(places[:, offered], axes, masses)]
+            for box in offered.tolist():
+                yield Box(coalition, axes, places[:, box], float(scores[box]))
+
+    def boxes(self) -> list[Box]:
+        """Those that stand out from the rest and from each of their parents, the clearest first."""
+        noise = self._noise(self.halves.whole)
+        usable = [place for place, feature in enumerate(self.features) if feature.conditions]
+        found: list[Box] = []
+        for depth in range(1, min(self.depth, len(usable)) + 1):
+            budget = max(MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
+            for coalition in itertools.combinations(usable, depth):
+                found += self._of_coalition(coalition, budget, noise)
+        return sorted(found, key=lambda box: (-float(f"{abs(box.score):.9g}"), box.score < 0))
+
+
+def check_depth(depth: int, features: int) -> None:
+    """Raise ValueError if the search would take too long."""
+    coalitions = sum(math.comb(features, size) for size in range(1, depth + 1))
+    if coalitions > MOST_COALITIONS or min(depth, features) > 6:
+        raise ValueError(
+            f"max_conditions is {depth}, and the limit is 6, and {MOST_COALITIONS:,} sets of features. Give fewer."
+        )

@@ -1,0 +1,110 @@
+"""Which features a gap is split by: those that bear on the target, and of those first the ones whose mix differs."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.arrays import Codes
+from ..learning.findings import USUAL_RISK, Finding
+from ..learning.significance import best_by_chance, score
+from ..passes.outcome import Outcome
+from ..passes.scope import Columns, KeptRows
+from ..prepare.features import Feature, columns_of
+from ..sources.base import Inquiry, add_up, ask
+from .lines import Lines
+from .moments import or_one
+
+MOST_STUDIED = 10  # features, in which segments are looked for
+MOST_IN_MIX = 8
+FEWEST_IN_MIX = 4  # if so many bear on the target, even though their mix is the same
+FAVOURED_FOR_MIX = 6
+FAVOURED_FOR_RATES = 2
+LEAST_MATCHED = 0.25  # of each group's rows; a column that leaves fewer with a like only tells the groups apart
+LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
+
+
+class Glance(NamedTuple):
+    """What one feature shows by itself."""
+
+    separates: bool
+    mix: float  # the size of its mix
+    unevenness: float  # of the difference between the groups, over its values
+
+    @classmethod
+    def of(cls, sums: np.ndarray) -> "Glance":
+        """From [mass and total, group, code]."""
+        mass, total = sums.astype(np.float64)
+        shares = mass / or_one(mass.sum(axis=1, keepdims=True))
+        is_matched = mass.all(axis=0)
+        if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
+            return cls(separates=True, mix=0.0, unevenness=0.0)
+        gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
+        mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
+        differences = np.diff(total / mass, axis=0)[0]
+        remainder = np.average(differences, weights=shares.sum(axis=0))
+        precision = mass.prod(axis=0) / mass.sum(axis=0)
+        scatter = (precision * (differences - np.average(differences, weights=precision)) ** 2).sum()
+        return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)))
+
+
+def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int, rows: KeptRows) -> list[np.ndarray]:
+    assert rows.targets is not None
+    backend = rows.backend
+    group = rows.coded(by)._replace(size=2)
+    found = []
+    for feature in features:
+        size = feature.coding.labels.size
+        index = backend.pack([group, rows.coded(feature)._replace(size=size)])
+        sums = outcome.fixed.add_up(index, [rows.targets.columns[place]], rows.counts, rows.weights, backend)
+        found.append(np.array([sums.mass, sums.total[0]]).reshape(2, 2, size))
+    return found
+
+
+def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+    return [add_up(list(sums)) for sums in zip(*parts, strict=True)]
+
+
+def glance_at(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int) -> Inquiry[list[Glance]]:
+    """One pass, for all of them."""
+    reader = Columns(outcome.scope, columns_of(features))
+    sums = yield from ask(reader, partial(_sums, features, by, outcome, place), _merge)
+    return list(map(Glance.of, sums))
+
+
+def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
+    """Those that must be studied, however little they add to a prediction."""
+    by_mix = sorted(glances, key=lambda name: -glances[name].mix)[:FAVOURED_FOR_MIX]
+    by_rates = sorted(glances, key=lambda name: -glances[name].unevenness)[:FAVOURED_FOR_RATES]
+    return list(dict.fromkeys([*by_mix, *by_rates]))
+
+
+def separates(lines: Lines, codes: Codes) -> bool:
+    """Whether too few rows have a like in the other group."""
+    return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
+
+
+def _is_shifted(lines: Lines, codes: Codes, redundancy: float) -> bool:
+    """Whether a feature's values differ between the groups by more than chance."""
+    groups = lines.groups
+    counts = lines.shares(codes) * (groups.mass**2 / groups.exposure / redundancy)[:, None]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    chi_square = ((counts - expected) ** 2 / or_one(expected)).sum()
+    return bool(score(chi_square, int(counts.any(axis=0).sum()) - 1, 1) > best_by_chance(1))
+
+
+def rough_mix(lines: Lines) -> list[float]:
+    """The size of each feature's, if the target were a sum of their effects."""
+    changes = (np.diff(lines.shares(codes), axis=0)[0] for codes in lines.features)
+    return [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
+
+
+def for_the_mix(lines: Lines, findings: Sequence[Finding], redundancy: float) -> list[int]:
+    """Places among the lines' features."""
+    sizes = rough_mix(lines)
+    largest_first = sorted(range(len(sizes)), key=lambda j: -sizes[j])
+    likely = [j for j in largest_first if findings[j].score > LIKELY_EFFECT]
+    shifted = [j for j in likely if _is_shifted(lines, lines.features[j], redundancy)][:MOST_IN_MIX]
+    clear = [j for j in likely if j not in shifted and findings[j].chance_share(USUAL_RISK) < 1]
+    return [*shifted, *clear[: max(FEWEST_IN_MIX - len(shifted), 0)]]

@@ -1,0 +1,184 @@
+"""Splits a gap between two groups into mix and remainder. docs/gap.md has the formulas.
+
+For a coalition, the remainder is the mean difference between the groups within its cohorts, and the mix is the rest
+of the gap. Each feature's contribution is its Shapley value in that game. Every figure is a smooth function of the
+rows, so its error follows from each row's influence on it, which is linear in the row's target.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.arrays import Codes
+from .lines import Lines, Regression, have_a_like, number
+from .moments import or_one
+
+MOST_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
+
+
+class Estimate(NamedTuple):
+    """A figure, and each line's influence on it: the line's weight times slope·y + shift."""
+
+    value: float
+    slope: np.ndarray
+    shift: np.ndarray
+
+    def plus(self, factor: float, other: "Estimate") -> "Estimate":
+        """This one and a multiple of another."""
+        return Estimate(
+            self.value + factor * other.value, self.slope + factor * other.slope, self.shift + factor * other.shift
+        )
+
+
+def _coarser(lines: Lines, feature: int, size: int) -> np.ndarray:
+    """[code]: so many groups of like effect and like size. A value that only one group has stays apart."""
+    codes = lines.features[feature]
+    shares = lines.shares(codes)
+    is_shared = lines.are_matched(codes)
+    if np.count_nonzero(is_shared) <= size:
+        return np.arange(codes.size)
+    order = np.argsort(lines.effects[feature], kind="stable")
+    weights = (shares.sum(axis=0) * is_shared)[order]
+    middles = (weights.cumsum() - weights / 2) / weights.sum()
+    groups = np.empty(codes.size, np.intp)
+    groups[order] = np.minimum((middles * size).astype(np.intp), size - 1)
+    return np.where(is_shared, groups, size + (shares[1] > shares[0]))
+
+
+class Matching:
+    """Cohorts in which both groups have rows.
+
+    If the features' values are too fine for that, some are matched in groups. Within such a group, a row's target is
+    first adjusted by its own value's effect.
+    """
+
+    def __init__(self, lines: Lines, importance: Sequence[float]) -> None:
+        """The features that matter least to the gap are made coarser first."""
+        self.lines = lines
+        self.columns = list(lines.features)
+        self._coarsened: set[int] = set()
+        sizes = [codes.size for codes in lines.features]
+        if not sizes:
+            return
+        alone = [
+            Codes(_coarser(lines, j, 1).take(codes.values), max(3, codes.size)) for j, codes in enumerate(self.columns)
+        ]
+        allowed = lines.unmatched_shares(number(alone, lines.group.size)).mean() + MOST_SPARSE
+        while lines.unmatched_shares(self.cohorts).mean() > allowed:
+            divisible = [j for j, size in enumerate(sizes) if size > 1]
+            feature = min(divisible, key=lambda j: importance[j] / sizes[j] ** 2)
+            sizes[feature] //= 2
+            self._coarsen(feature, sizes[feature])
+
+    def _coarsen(self, feature: int, size: int) -> None:
+        codes = self.lines.features[feature]
+        groups = _coarser(self.lines, feature, size)
+        self.columns[feature] = Codes(groups.take(codes.values), int(groups.max()) + 1)
+        self._coarsened.add(feature)
+
+    @property
+    def cohorts(self) -> Codes:
+        """Each line's, by all the features."""
+        return number(self.columns, self.lines.group.size)
+
+    @cached_property
+    def _regression(self) -> Regression:
+        return Regression(self.lines)
+
+    def _adjusting(self, coalition: Sequence[int]) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """[line]: the effects of the coalition's features that are matched in groups, and the whole sum of tables."""
+        if self._coarsened.isdisjoint(coalition):
+            return 0.0, 0.0
+        levels, effects = self._regression.of(coalition)
+        adjustment = sum(effect for j, effect in effects.items() if j in self._coarsened)
+        return adjustment, sum(
+            (effect for j, effect in effects.items() if j not in self._coarsened), levels + adjustment
+        )
+
+    @cached_property
+    def adjustment(self) -> np.ndarray | float:
+        """[line]: by all the features."""
+        return self._adjusting(range(len(self.columns)))[0]
+
+    @cached_property
+    def _masses(self) -> list[np.ndarray]:
+        """Per feature, [code]."""
+        return [or_one(np.bincount(codes.values, self.lines.moments.mass)) for codes in self.lines.features]
+
+    def _through_the_effects(self, slope: np.ndarray, coalition: Sequence[int]) -> np.ndarray | float:
+        """[line]: a row also moves its values' effects, which count as far as matching left those values uneven."""
+        signed_mass = slope * self.lines.moments.mass
+        found: np.ndarray | float = 0.0
+        for j in sorted(self._coarsened.intersection(coalition)):
+            codes = self.lines.features[j].values
+            found = found - (np.bincount(codes, signed_mass) / self._masses[j]).take(codes)
+        return found
+
+    @cached_property
+    def _hidden_noise(self) -> np.ndarray:
+        """[line]: the variance that does not show, because a small cohort's rows lie near their own mean."""
+        lines = self.lines
+        cohorts = self.cohorts
+        cells = lines.group * cohorts.size + cohorts.values
+        by_cell = lines.moments.transformed(1.0, 1.0, -self.adjustment).grouped(cells, 2 * cohorts.size)
+        has_spread = by_cell.rows > 1
+        variance = (by_cell.variance * by_cell.exposure)[has_spread].sum() / or_one(by_cell.exposure[has_spread].sum())
+        share_of_own_group = lines.shares(cohorts) / or_one(lines.shares(cohorts).sum(axis=0))
+        # Where the groups are alike in size, half of it shows in the cohorts' differences.
+        hidden = (1 - 2 * share_of_own_group * (1 - share_of_own_group)).ravel() / or_one(by_cell.rows)
+        return variance * lines.moments.exposure * hidden[cells]
+
+    def error(self, estimate: Estimate, *, rests_on_cohorts: bool = True) -> float:
+        """Its standard error, if the rows are independent."""
+        lines = self.lines
+        influence = lines.moments.transformed(1.0, estimate.slope, estimate.shift).grouped(lines.group, 2)
+        hidden = (estimate.slope**2 * self._hidden_noise).sum() if rests_on_cohorts else 0.0
+        return math.sqrt((influence.variance * influence.exposure).sum() + hidden)
+
+    def _remainder(self, cohort: Codes, coalition: Sequence[int]) -> Estimate:
+        lines = self.lines
+        adjustment, fitted = self._adjusting(coalition)
+        moments = lines.moments
+        mass = lines.by_cohort(cohort, moments.mass)
+        rows = lines.by_cohort(cohort, moments.rows)
+        means = lines.by_cohort(cohort, moments.total - moments.mass * adjustment) / or_one(mass)
+        by_group = mass / lines.groups.mass[:, None]
+        is_matched = have_a_like(rows, by_group)
+        shares = by_group.mean(axis=0) * is_matched
+        matched = float(or_one(shares.sum()))
+        differences = means[1] - means[0]
+        remainder = float((shares * differences).sum() / matched)
+
+        # A row moves its cohort's mean, and its cohort's share.
+        slopes = np.array([[-1], [1]]) * shares / matched / or_one(mass)
+        shifts = (differences - remainder) * is_matched / (2 * matched * lines.groups.mass[:, None]) - slopes * means
+        cells = lines.group * cohort.size + cohort.values
+        slope = slopes.take(cells)
+        added = self._through_the_effects(slope, coalition)
+        return Estimate(remainder, slope + added, shifts.take(cells) - slope * adjustment - added * fitted)
+
+    def _remainders(self, cohort: Codes, taken: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Estimate]]:
+        """Of this coalition, and of all that add later features to it."""
+        yield taken, self._remainder(cohort, taken)
+        for feature in range(taken[-1] + 1 if taken else 0, len(self.columns)):
+            finer = number([cohort, self.columns[feature]], cohort.values.size)
+            yield from self._remainders(finer, (*taken, feature))
+
+    def split(self) -> tuple[Estimate, list[Estimate], Estimate]:
+        """The gap, each feature's contribution, and the remainder."""
+        width = len(self.columns)
+        nothing = Estimate(0.0, np.zeros(self.lines.group.size), np.zeros(self.lines.group.size))
+        weights = [*(1 / (width * math.comb(width - 1, size)) for size in range(width)), 0.0]  # The last is w(−1) too.
+        with_feature = [nothing] * width
+        common = gap = remainder = nothing
+        for coalition, estimate in self._remainders(number([], self.lines.group.size), ()):
+            size = len(coalition)
+            common = common.plus(weights[size], estimate)
+            for feature in coalition:
+                with_feature[feature] = with_feature[feature].plus(weights[size - 1] + weights[size], estimate)
+            gap = estimate if size == 0 else gap
+            remainder = estimate if size == width else remainder
+        return gap, [common.plus(-1, estimate) for estimate in with_feature], remainder

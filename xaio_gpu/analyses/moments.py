@@ -1,0 +1,190 @@
+"""Sums from which any set of patterns has a mean and its error, and their random split into two halves.
+
+The pass adds integers, so the sums have the same bits however the rows are ordered, partitioned or counted.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..passes.rows import Rows
+from ..passes.sums import FixedPoint
+from ..sources.base import Lasting
+
+Z_95 = 1.959963984540054
+PARCELS = 16  # into which a pattern's rows are put by their target and weight, unless those are just 0 and 1
+
+
+class Moments(NamedTuple):
+    """Of some sets of rows, with a weight w and a target y each. All arrays have one shape."""
+
+    rows: np.ndarray
+    mass: np.ndarray  # Σ w
+    total: np.ndarray  # Σ wy
+    exposure: np.ndarray  # Σ w²
+    exposed_total: np.ndarray  # Σ w²y
+    exposed_squares: np.ndarray  # Σ w²y²
+
+    @property
+    def mean(self) -> np.ndarray:
+        """0 for an empty set."""
+        return self.total / or_one(self.mass)
+
+    def scatter_about(self, centre: np.ndarray | float) -> np.ndarray:
+        """Σ w²(y − centre)²."""
+        return np.maximum(self.exposed_squares - centre * (2 * self.exposed_total - centre * self.exposure), 0)
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Of one row."""
+        return self.scatter_about(self.mean) / or_one(self.exposure) * self.rows / np.maximum(self.rows - 1, 1)
+
+    def take(self, places: np.ndarray) -> "Moments":
+        """Some of the sets."""
+        return Moments(*(part[places] for part in self))
+
+    def summed(self) -> "Moments":
+        """Of all the sets together."""
+        return Moments(*(part.sum() for part in self))
+
+    def grouped(self, groups: np.ndarray, size: int) -> "Moments":
+        """Of the sets of each group together."""
+        return Moments(*(np.bincount(groups, part, size) for part in self))
+
+    def without(self, some: "Moments") -> "Moments":
+        """Of the other rows."""
+        has_rows = self.rows > some.rows
+        return Moments(*((whole - part) * has_rows for whole, part in zip(self, some, strict=True)))
+
+    def transformed(
+        self, weight: np.ndarray | float, slope: np.ndarray | float, shift: np.ndarray | float
+    ) -> "Moments":
+        """With each row's w times `weight`, and slope·y + shift for its y."""
+        exposed_total = slope * self.exposed_total + shift * self.exposure
+        squares = slope**2 * self.exposed_squares + shift * (slope * self.exposed_total + exposed_total)
+        return Moments(
+            rows=self.rows,
+            mass=weight * self.mass,
+            total=weight * (slope * self.total + shift * self.mass),
+            exposure=weight**2 * self.exposure,
+            exposed_total=weight**2 * exposed_total,
+            exposed_squares=weight**2 * squares,
+        )
+
+
+def interval(measured: Moments, redundancy: float, *, is_binary: bool) -> tuple[float, float]:
+    """Of the mean, at 95%. That of a 0/1 target is Wilson's, which holds at 0 and 1 too."""
+    mean = float(measured.mean)
+    evidence = float(measured.mass**2 / measured.exposure) / redundancy
+    if not is_binary:
+        students_z = Z_95 + (Z_95**3 + Z_95) / (4 * max(evidence - 1, 1))
+        reach = students_z * math.sqrt(measured.variance / evidence)
+        return mean - reach, mean + reach
+    pull = Z_95**2 / evidence
+    reach = math.sqrt(max(pull * mean * (1 - mean), 0) + pull**2 / 4)
+    low, high = ((mean + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return min(max(low, 0.0), mean), max(min(high, 1.0), mean)
+
+
+def or_one(divisor: np.ndarray) -> np.ndarray:
+    """With 1 for what is not above 0."""
+    return np.where(divisor > 0, divisor, 1)
+
+
+class Halves(NamedTuple):
+    """[pattern]: of all rows, of the half that is searched, and of the other."""
+
+    whole: Moments
+    finding: Moments
+    confirming: Moments
+
+
+class Parcels(NamedTuple):
+    """Each holds rows of one pattern, most often with one target and one weight."""
+
+    pattern: np.ndarray  # ascending
+    moments: Moments
+
+    def halves(self, patterns: int) -> Halves:
+        """Each row goes to either half by a coin; the coins are the same every time.
+
+        Which rows of a mixed parcel go is not known from its sums. Their total is drawn with the mean and the variance
+        that it would have.
+        """
+        generator = np.random.RandomState(0)  # Its stream is frozen.
+        whole = self.moments
+        share = generator.binomial(whole.rows.astype(np.int64), 0.5) / whole.rows
+        spread = np.sqrt(share * (1 - share) * whole.variance * whole.exposure)
+        luck = spread * generator.standard_normal(share.size)
+
+        def half(share: np.ndarray, luck: np.ndarray) -> Moments:
+            moments = Moments(*(share * part for part in whole))
+            moments = moments._replace(rows=np.rint(moments.rows), total=moments.total + luck)
+            return moments.grouped(self.pattern, patterns)
+
+        return Halves(whole.grouped(self.pattern, patterns), half(share, luck), half(1 - share, -luck))
+
+
+Counted = tuple[np.ndarray, np.ndarray]
+"""Ascending keys of parcels, and int64 [moment, parcel]."""
+
+
+def _parcel_keys(rows: Rows, target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
+    if fixed.binary and weights is None:
+        parcel = target.astype(np.int64)
+    else:
+        hashes = np.zeros(rows.lines, np.uint64)
+        for values in [target] if weights is None else [target, weights]:
+            PLAIN.mix(hashes, values)
+        parcel = (hashes % np.uint64(PARCELS)).astype(np.int64)
+    parcels = _parcels_per_pattern(fixed)
+    return Codes(rows.pattern.astype(np.int64) * parcels + parcel, (int(rows.pattern.max()) + 1) * parcels)
+
+
+def _parcels_per_pattern(fixed: FixedPoint) -> int:
+    return 2 if fixed.binary and not fixed.weighting else PARCELS
+
+
+def _one(fixed: FixedPoint) -> float:
+    """What 1 is in the sums."""
+    return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
+
+
+def _count(fixed: FixedPoint, place: int, rows: Rows) -> Counted:
+    assert rows.targets is not None
+    target = rows.targets[place].astype(np.float64)
+    target = fixed.form.scaled(target.clip(*fixed.tame_range) if fixed.tame_range else target)
+    weights = rows.weights / fixed.weighting.heaviest if fixed.weighting and rows.weights is not None else None
+    keys = _parcel_keys(rows, target, weights, fixed)
+    index, examples = PLAIN.number(keys)
+    lines = PLAIN.tally(index, rows.counts)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return PLAIN.tally(index, np.rint(values * _one(fixed)).astype(np.int64) * rows.rows_per_line())
+
+    if weights is not None:
+        weighted = weights * target
+        sums = list(map(total, [weights, weighted, weights**2, weights * weighted, weighted**2]))
+    else:
+        mass = lines * int(_one(fixed))
+        plain = lines * (keys.values[examples] % 2) if fixed.binary else total(target)
+        sums = [mass, plain, mass, plain, plain if fixed.binary else total(target**2)]
+    return keys.values[examples], np.array([lines, *sums])
+
+
+def _merge(parts: Sequence[Counted]) -> Counted:
+    keys, index = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
+    sums = np.hstack([sums for _, sums in parts])
+    return keys, np.array([PLAIN.tally(Codes(index, keys.size), line) for line in sums])
+
+
+def count_parcels(rows: Lasting[Rows], fixed: FixedPoint, place: int) -> Parcels:
+    """Of the target at this place, scaled as `fixed` scales it. The heaviest row weighs 1."""
+    keys, (lines, *sums) = rows.run(partial(_count, fixed, place), _merge)
+    moments = Moments(lines.astype(np.float64), *(part / _one(fixed) for part in sums))
+    return Parcels(keys // _parcels_per_pattern(fixed), moments)

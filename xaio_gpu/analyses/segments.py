@@ -1,0 +1,154 @@
+"""Which segments stand out: the table, from a fit's patterns."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..options import one_of, positive
+from ..prepare.codebook import Coding
+from ..prepare.target_form import TargetForm
+from ..results.fitted import Fit, Population
+from . import boxes, conditions
+from .confirming import Measured, Segment, confirmed
+from .figures import Figures, share_in_words
+from .moments import Halves, count_parcels, interval
+
+SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
+COLUMN_TYPES = {
+    "conditions": object,
+    "rows": np.int64,
+    "share": float,
+    "mean": float,
+    "lift": float,
+    "low": float,
+    "high": float,
+    "overall": float,
+    "measured_rows": np.int64,
+    "target": object,
+    "description": object,
+}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The checked options of a search."""
+
+    signs: tuple[int, ...]
+    depth: int
+    fewest_rows: int
+    most: int
+
+    @classmethod
+    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "Wish":
+        """Raises ValueError for one that is wrong."""
+        depth = positive("max_conditions", max_conditions)
+        boxes.check_depth(depth, features)
+        signs = SIGNS[one_of("direction", direction, tuple(SIGNS))]
+        return cls(signs, depth, positive("min_rows", min_rows), positive("top", top))
+
+
+class Ground(NamedTuple):
+    """What is searched."""
+
+    codings: Sequence[Coding]
+    codes: np.ndarray  # [feature, pattern]
+    columns: int  # from which the features were selected
+    redundancy: float  # the rows that hold one row's evidence
+
+    def search(self, halves: Halves, wish: Wish, targets: int = 1) -> boxes.Search:
+        """Of one target, out of so many."""
+        pairs = zip(self.codings, self.codes, strict=True)
+        features = [boxes.Feature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
+        depth = min(wish.depth, len(features))
+        return boxes.Search(
+            features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets
+        )
+
+    def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
+        """Its conditions as a dict, and in words."""
+        met = {j: np.flatnonzero(mask) for j, mask in segment.box.conditions.items()}
+        by_name = {self.codings[j].name: conditions.as_value(self.codings[j], codes) for j, codes in met.items()}
+        return by_name, conditions.in_words([self.codings[j] for j in met], list(met.values()))
+
+
+def as_table(lines: Sequence[dict], types: dict = COLUMN_TYPES) -> pd.DataFrame:
+    """With its columns and their types, even if it is empty."""
+    return pd.DataFrame({name: pd.Series([line[name] for line in lines], dtype=kind) for name, kind in types.items()})
+
+
+def _sentence(line: dict, where: str, form: TargetForm, place: int) -> str:
+    is_chance = form.units == "probability"
+    figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
+    ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
+    about = "about " * (line["measured_rows"] < line["rows"])
+    return (
+        f"Where {where} ({line['rows']:,} rows, {share_in_words(line['share'])}), {form.title(place)} is "
+        f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
+        f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} overall."
+    )
+
+
+def _lines(population: Population, ground: Ground, wish: Wish, place: int, targets: int) -> list[tuple[float, dict]]:
+    """Of one class, each with its score."""
+    fixed = population.fixed
+    form = fixed.form
+    halves = count_parcels(population.rows, fixed, place).halves(ground.codes.shape[1])
+    everyone = halves.whole.summed()
+
+    def in_units(scaled: float | np.ndarray) -> float:
+        return form.low + form.span * float(scaled) if form.kind == "numeric" else float(scaled)
+
+    def measure(patterns: np.ndarray, is_whole: bool, _bar: float) -> Measured:
+        moments = (halves.whole if is_whole else halves.confirming).take(patterns).summed()
+        low, high = interval(moments, ground.redundancy, is_binary=fixed.binary)
+        return Measured(float(moments.mean), low, high, int(moments.rows))
+
+    lines = []
+    for segment in confirmed(ground.search(halves, wish, targets), wish.most, measure):
+        by_name, where = ground.describe(segment)
+        mean = in_units(segment.measured.mean)
+        overall = in_units(everyone.mean)
+        line = {
+            "conditions": by_name,
+            "rows": int(segment.inside.rows),
+            "share": float(segment.inside.mass / everyone.mass),
+            "mean": mean,
+            "lift": mean / overall if overall > 0 else math.nan,
+            "low": in_units(segment.measured.low),
+            "high": in_units(segment.measured.high),
+            "overall": overall,
+            "measured_rows": segment.measured.rows,
+            "target": form.names[place],
+        }
+        lines.append((abs(segment.box.score), line | {"description": _sentence(line, where, form, place)}))
+    return lines
+
+
+def class_place(form: TargetForm, name: Hashable | None) -> int:
+    """Of a class in any spelling; by default, the "yes". Raises ValueError if there is none such."""
+    found = None if name is None else form.find(name)
+    return form.place(name) if found is None else found
+
+
+def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
+    """Of three classes or more, unless one is named, the high segments of all are ranked together."""
+    history = fit.history
+    form = history.target
+    places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
+    if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
+        wish = replace(wish, signs=SIGNS["high"])
+    codes = history.game.codes[history.places]
+    ground = Ground(history.codebook, codes, len(fit.overall.candidates), population.redundancy)
+    scored = [line for place in places for line in _lines(population, ground, wish, place, len(places))]
+    if len(places) > 1:
+        scored.sort(key=lambda pair: -pair[0])
+    return as_table([line for _, line in scored[: wish.most]])
+
+
+def nothing_stands_out(form: TargetForm) -> str:
+    """For an empty table."""
+    return f"No segment differs in {form.title(None)} by more than chance would."
