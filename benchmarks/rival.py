@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,12 @@ Explainer(importance_engine="LIDE").fit(df=df, feature_cols=features, target_col
 """
 
 
-def install(folder: Path) -> Path:
-    """The Python of an environment with xaiographs, made on first use."""
+def install(folder: Path, packages: Sequence[str] = ("xaiographs==2.0.0",)) -> Path:
+    """The Python of an environment with xaiographs or other packages, made on first use."""
     python = folder.resolve() / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "xaiographs==2.0.0"], check=True, capture_output=True)
+    subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True, capture_output=True)
     return python
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import commands, default, new_rows, permutation, rival, workload
+from . import commands, default, new_rows, permutation, questions, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -123,6 +123,7 @@ PARTS = {
     "dask": on_dask,
     "new-rows": new_rows.run,
     "commands": commands.run,
+    "questions": questions.run,
 }
 
 
@@ -131,6 +132,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every table's rows")
     parser.add_argument("--rival", type=Path, default=ROOT / "build" / "xaiographs", help="where to install xaiographs")
+    parser.add_argument("--subgroups", type=Path, default=ROOT / "build" / "pysubgroup", help="the same for pysubgroup")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="the real tables' folder")
     options = parser.parse_args(arguments)
     options.rows = lambda rows: max(20, int(rows * options.scale))

@@ -1,12 +1,24 @@
 """The benchmarks run, at a small size. Nothing here looks at a time."""
 
+import argparse
 import runpy
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from benchmarks import accuracy, commands, default, gpu_cases, gpu_check, new_rows, permutation, run, workload
+from benchmarks import (
+    accuracy,
+    commands,
+    default,
+    gpu_cases,
+    gpu_check,
+    new_rows,
+    permutation,
+    questions,
+    run,
+    workload,
+)
 
 from .conftest import run_notebook, why_no_gpu
 
@@ -22,7 +34,7 @@ def one_run(monkeypatch):
     def timings(*jobs, seconds=None):
         return [[1.0] for job in jobs if job() is not None]
 
-    for module in (run, commands, default, new_rows, permutation):
+    for module in (run, commands, default, new_rows, permutation, questions):
         monkeypatch.setattr(module, "timings", timings)
 
 
@@ -30,6 +42,11 @@ def one_run(monkeypatch):
 def test_cpu_benchmark(one_run, capsys):
     run.main(["--only", "group-by", "qcut", "default", "new-rows", "commands", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
+
+
+def test_benchmark_of_gaps_and_drift(one_run, capsys):
+    questions.against_ourselves(argparse.Namespace(rows=lambda rows: rows // 100))
+    assert "| `drift`, 1,000 × 8 |" in capsys.readouterr().out
 
 
 @pytest.mark.slow

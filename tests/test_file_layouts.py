@@ -63,7 +63,13 @@ SAME_TABLE = {
     "pandas' index": SMALL.to_csv(),
     "a filtered index": SMALL.set_axis(np.argsort(SMALL["y"].to_numpy(), kind="stable").argsort() ** 2).to_csv(),
     "an index twice over": SMALL.set_axis([*range(25), *range(15)]).to_csv(),
-    "an index saved twice": SMALL.reset_index(names="Unnamed: 0").to_csv().replace(",Unnamed: 0", ",Unnamed: 0.1"),
+    "an index saved twice": SMALL.reset_index(names="Unnamed: 0").to_csv(),
+    "an index that starts again and again": SMALL.set_axis([0, 1] * 20).to_csv(),
+    "a summary": CSV + "Total,60,20\nAverage,1.5,0.5\nMax,2,yes\n",
+    "subtotals": CSV.replace("b,2,yes\n", "b,2,yes\nb Total,12,4\n", 2) + "Grand Total,60,20\n",
+    "many footnotes": CSV + "".join(f"Footnote {'i' * n}\n" for n in range(30)),
+    "comments at the end": CSV + "".join(f"# note {n}, more\n" for n in range(8)),
+    "a database's box": "+--+--+--+\n|" + CSV.replace(",", " | ").replace("\n", " |\n| ")[:-2] + "+--+--+--+\n",
     "write.table with tabs": SMALL.to_csv(sep="\t", index_label=False),
     "write.table": SMALL.set_axis([f"row {n}" for n in range(40)]).to_csv(sep=" ", **AS_R),
     "aligned": SMALL.to_string(index=False) + "\n",
@@ -239,3 +245,50 @@ def test_options_reach_the_text_in_a_parquet_file(explain, apply):
     assert "--dates day-first" in explain("t.parquet")
     assert lines(explain("t.parquet", "y", "--dates", "day-first"))["day"]["detail"] == "<2020-07-01, >=2020-07-01"
     assert set(apply("t.parquet")["flags"]) == {""}
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("title", ["", "A report\n"])
+def test_labels_that_are_named_like_their_columns(index, title, explain, apply):
+    step = np.arange(200)
+    df = pd.DataFrame(
+        {"smoker": np.where(step % 2, "non-smoker", "smoker"), "churn": np.where(step % 3, "stay", "churn")}
+    )
+    assert (
+        explain(written(title + df.to_csv(index=index)), "churn")["fit_id"]
+        == Explainer().fit(df, y=df.pop("churn")).fit_id
+    )
+    assert len(apply("t.csv")) == 200
+
+
+def test_a_short_header_over_an_empty_last_column_is_asked_about(explain):
+    df = SMALL.assign(note="").set_axis(range(1, 41))
+    assert "Start the header with a separator, or end it" in explain(written(df.to_csv(index_label=False)))
+    assert ranking(explain(written(df.to_csv())))[0] == ("plan", 0.5)
+
+
+def test_quotes_as_write_table_escapes_them(explain):
+    content = SMALL.to_csv(sep=" ", **AS_R).replace('"a"', '"5\\" nail"')
+    explain(written(content))
+    assert Explainer.load("fit").levels()["plan"].labels == ['5" nail', "b"]
+
+
+@pytest.mark.parametrize("row", ["{}\t{}\t{}\n", '{}   {}\t"{}"\n'])
+def test_uneven_blanks_with_no_header(row, explain):
+    content = "".join(row.format(*cells) for cells in SMALL.to_numpy()).replace("2\t", "2\t\t", 2)
+    assert ranking(explain(written(content), "column 3")) == [("column 1", 0.5), ("column 2", 0.0)]
+
+
+def test_one_mistyped_date_does_not_turn_a_feed_round(explain, apply):
+    days = pd.Series(pd.date_range("2021-01-01", periods=365))
+    explain(written(pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y"), "y": days >= "2021-07"}).to_csv(index=False)))
+    reasons = apply(written("day,k\n" + "".join(f"0{1 + n % 5}/09/2021,1\n" for n in range(100)) + "09/13/2021,1\n"))
+    assert set(reasons["target"][:100]) == {"True"}
+    assert reasons["flags"].tolist() == [""] * 100 + ["day: unseen"]
+
+
+def test_unclear_text_can_be_declared_labels(explain):
+    df = pd.DataFrame({"app": [f"{1 + n % 5}.{1 + n // 5}.10" for n in range(30)] * 4, "y": [0, 1] * 60})
+    assert "--as-is" in explain(written(df.to_csv(index=False)))
+    assert lines(explain("t.csv", "y", "--as-is", "app"))["app"]["levels"] == 30
+    assert lines(explain(written(df.to_csv(index=False).replace("app", "version"))))["version"]["levels"] == 30

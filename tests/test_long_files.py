@@ -32,7 +32,7 @@ CELLS = ["", "1", "2.5", "plain", "é", 'say "no"', "a,b", "a;b§c", "two\nlines
 def split(content, separator=",", rows=7):
     lines = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
     head = list(itertools.islice(lines, 100))
-    dialect = Dialect(separator, False, 0, Header(True, 0, 0), head)
+    dialect = Dialect(separator, None, 0, Header(True, 0, 0), head)
     grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", dialect).grids(rows))
     return pd.concat(grids)
 

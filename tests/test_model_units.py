@@ -527,3 +527,12 @@ def test_lightgbm_after_early_stopping(mode):
     )
     assert stopped.current_iteration() == stopped.best_iteration + 10
     assert_described_alike(stopped, lightgbm.train(options, lightgbm.Dataset(X, AMOUNT), stopped.best_iteration))
+
+
+@pytest.mark.parametrize(
+    "model", [forest(), ensemble.HistGradientBoostingClassifier(max_iter=5)], ids=["forest", "hist"]
+)
+def test_nullable_columns_with_gaps(model):
+    rows = X.astype("Float64").mask(X > 1)
+    model.fit(rows, X.iloc[:, 0] > 0)
+    assert shap_explain(model, rows).values.tobytes() == shap_explain(model, X.mask(X > 1)).values.tobytes()

@@ -103,9 +103,9 @@ def test_text_against_the_fits_spelling_is_refused():
 def test_apply_does_not_depend_on_where_its_parts_end(monkeypatch):
     loaded = fit_by_command(spelt(joined="{:%d/%m/%Y}".format))
     new = DF.head(300).assign(
-        income=[2345.0] * 299 + [1.5], joined=pd.to_datetime(["2021-01-12"] * 299 + ["2021-01-25"])
+        income=[2345.0] * 270 + [60.5] * 30, joined=pd.to_datetime(["2021-01-12"] * 270 + ["2021-01-25"] * 30)
     )
-    income = ["2.345"] * 299 + ["1,5"]  # Only the last row shows how the file is written, and that is not as the fit's.
+    income = ["2.345"] * 270 + ["60,5"] * 30  # Only the last rows show how the file is written: not as the fit's.
     new.assign(income=income, joined=new["joined"].dt.strftime("%m/%d/%Y")).to_csv("new.csv", index=False)
     monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 120)
     assert applied("new.csv") == reasons(loaded.explain(new))

@@ -53,6 +53,10 @@ def seconds(moments):
         "%Y-%m-%d %I:%M %p",
         "%Y-%m-%dT%H:%M:%S.000+01:00[Europe/Paris]",
         "%Y%m%dT%H%M%SZ",
+        "%d-%b-%y %I.%M.%S %p +01:00",
+        "%Y%m%d %H:%M",
+        "%Y:%m:%d %H:%M:%S",
+        "%d/%m/%Y %Hh%M",
         "%A, %B %d, %Y",
         "%d%b%Y",
         "%d%b%y",
@@ -75,7 +79,7 @@ def test_dates(form):
     assert explainer.explain(table(written)).values.tobytes() == explainer.explain().values.tobytes()
 
 
-@pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%Y/%m", "%YM%m", "%YQ%q", "Q%q %Y"])
+@pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%m.%Y", "%Y/%m", "%YM%m", "%YQ%q", "Q%q %Y"])
 def test_months_and_quarters(form):
     periods = pd.period_range("1995", periods=60, freq="Q" if "%q" in form else "M")
     found = text.clear_amounts(periods.strftime(form).tolist(), "date")
@@ -96,6 +100,7 @@ def test_months_and_quarters(form):
         lambda span: f"{span // 3600}h{span // 60 % 60:02}",
         lambda span: f"{span // 3600} hrs {span // 60 % 60} mins",
         lambda span: f"{span // 60} min",
+        lambda span: f"+{span // 86400:02} {span // 3600 % 24:02}:{span // 60 % 60:02}:00.000000",
         lambda span: f"PT{span // 60}M" if span % 7 else f"PT{span}S",
     ],
 )
@@ -262,3 +267,42 @@ def test_what_is_said_to_be_missing(kind):
 def test_bad_spelling(spelling, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fitted(range(30), spelling=spelling)
+
+
+def test_other_durations():
+    written = ["0:37.5", "12:00.5", "P-1DT14H7M0S", "1 year 6 mons"]
+    assert text.clear_amounts(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
+
+
+def test_as_accountants_write_them():
+    assert text.clear_amounts(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
+        -9900,
+        -5.5,
+        -9.9,
+        0,
+        -5,
+    ]
+    amounts = 37 * np.arange(100) ** 2
+    assert labels_of(fitted([f"{amount:08}" for amount in amounts]), "x") == labels_of(fitted(amounts), "x")
+
+
+def test_different_units_are_not_merged():
+    assert labels_of(fitted(["$10", "10%", "$20"] * 40), "x") == ["$10", "$20", "10%"]
+    with pytest.raises(ValueError, match="'x' mixes bare fractions and %"):
+        fitted([f"{n}%" if n % 2 else f"0.{n}" for n in range(10, 99)])
+
+
+def test_thousands_among_whole_numbers_whatever_the_other_columns():
+    df = table([f"{500 + 20 * n:,}" for n in range(200)]).assign(picked=["1,2", "1", "2", "2"] * 50)
+    assert labels_of(Explainer().fit(df, target_cols="y"), "x") == ["<2900", ">=2900"]
+
+
+def test_a_code_that_pandas_made_a_number_in_some_rows_is_one_value():
+    values = pd.Series([1, 2] * 60 + ["01", "02", "XX"] * 20, dtype=object)
+    assert labels_of(fitted(values), "x") == [1, 2, "XX"]
+
+
+def test_two_digit_years_that_would_all_be_to_come_are_asked_about():
+    year = datetime.date.today().year
+    with pytest.raises(ValueError, match=f"--years-from {year + 2 - 100} or"):
+        fitted(pd.date_range(f"{year + 2}-01-13", periods=100, freq="20D").strftime("%d-%b-%y"))

@@ -221,7 +221,7 @@ class NewRows:
         history = self.history
         rows, codes, as_fitted, labels, states = self._run(partial(NewRows._code_rows, check_feed=check_feed), runner)
         patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=self._is_on_device)
-        return Explained.of(history, patterns, rows, labels, self._arrival(states))
+        return Explained.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=as_fitted))
 
 
 def _all_checked(coded: list[Applied]) -> list[Checked]:

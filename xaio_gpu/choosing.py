@@ -78,6 +78,7 @@ class Chooser:
     smoothed: bool
     adder: Adder
     unit_name: Hashable | None
+    ranked: bool = True  # as the Lesson's
 
     def count(self, coded: Sequence[Feature]) -> list[Counted]:
         histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
@@ -96,6 +97,7 @@ class Chooser:
         lesson = learn(probes, drawn, chances, self.outcome, room, forced, self.adder)
         if lesson is None:
             raise features.no_feature_error([probe.feature.name for probe in probes])
+        lesson = replace(lesson, ranked=self.ranked)
         cut_offs = {lesson.places[j]: binning.cut_offs for j, binning in lesson.design.binnings.items()}
         if chances.min() == 1 or not any(cut_offs.values()) or any(probe.cut_offs for probe in probes):
             return lesson

@@ -3,7 +3,7 @@
 import copy
 import html
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self, overload
@@ -32,7 +32,7 @@ from .prepare.wording import check_wording
 from .progress import progress
 from .results import verdict
 from .results.explained import Explained, names_index
-from .results.explanation import Explanation, as_ids
+from .results.explanation import Explanation, as_ids, explained_of
 from .results.fitted import Fit, Population, Settings
 from .results.levels import Levels, fitted_levels
 from .results.preparation import preparation_table
@@ -305,7 +305,8 @@ class Explainer(Parameters):
 
         Returns:
             conditions (a dict from feature to its value, or to a pandas Interval), rows, share, mean, lift (the mean
-            over the overall one), low and high (its 95% interval), overall, measured_rows, target and description.
+            over the overall one), low and high (its 95% interval), overall, measured_rows, target (the class), and in
+            words title, where and description.
         """
         state = self._fitted("segments()")
         if state.fit.population is None:
@@ -319,7 +320,8 @@ class Explainer(Parameters):
         """How each explained feature's new rows differ from the fitted ones, the worst first. They need no target.
 
         Args:
-            df: New rows, in any table that `fit` takes. A broken feed is described, not refused.
+            df: New rows, in any table that `fit` takes, or an iterator of such tables. A broken feed is described,
+                not refused.
             target: The class whose worth is followed. By default the "yes" of two, or else the one that moved most.
 
         Returns:
@@ -333,8 +335,13 @@ class Explainer(Parameters):
             from .lazy import drift_tally
 
             return drift.drift_table(fitted, drift_tally(df, fitted.history, hardware), target)
+        tally = None
         with Runner(hardware) as runner:
-            tally = NewRows.of(Table.of_new_rows(df), fitted.history, id_choice=False).drift(runner)
+            for part in df if isinstance(df, Iterator) else [df]:
+                history = self._fitted("drift()").fit.history  # Whoever makes the parts may set how they are read.
+                tally = drift.merge(
+                    [tally, NewRows.of(Table.of_new_rows(part), history, id_choice=False).drift(runner)]
+                )
         return drift.drift_table(fitted, tally, target)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
@@ -597,3 +604,26 @@ def _settings(options: Checked, target_type: str, sample_size: int | None, displ
         display_size=positive("num_samples_local_expl", display_size),
         max_work=options.max_work,
     )
+
+
+class DriftWatch:
+    """The drift of the new rows that an explainer explains, at little cost beyond that."""
+
+    def __init__(self, explainer: Explainer) -> None:
+        self._fit = explainer._fitted("drift()").fit
+        self._tally: drift.Tally | None = None
+
+    def add(self, explanation: Explanation) -> None:
+        """Take in some more rows."""
+        explained = explained_of(explanation)
+        if explained.arrival is None or explained.arrival.as_fitted is None:  # It has no rows.
+            return
+        codes = explained.patterns.codes
+        tally = drift.tally(
+            explained.codebook, explained.rows, codes, explained.arrival.as_fitted, explained.arrival.states
+        )
+        self._tally = drift.merge([self._tally, tally])
+
+    def table(self) -> pd.DataFrame | None:
+        """As `Explainer.drift` gives it. None if there were no rows."""
+        return self._tally and drift.drift_table(self._fit, self._tally, None)

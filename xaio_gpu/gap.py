@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +18,27 @@ from .choosing import Counted, find_candidates
 from .fit import open_source
 from .options import one_of
 from .parameters import Parameters
-from .passes.columns import Setting
 from .passes.outcome import Outcome, study_outcome
 from .passes.patterns import count_patterns, game_places
 from .passes.rows import FittedRows
-from .passes.scope import Columns, Scope
 from .prepare.features import Feature
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
 from .prepare.spelling import Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
-from .sources.base import Source, add_up, ask
-from .sources.table import EMPTY, AnyTable, Table, is_partitioned
+from .sources.base import Source
+from .sources.table import AnyTable, Table, is_partitioned
 
-MOST_NAMED_FEATURES = 10
+
+class _Study(NamedTuple):
+    """The features that were picked."""
+
+    by: Feature
+    features: list[Feature]
+    finer: dict[Hashable, Feature]  # some of those, with more bins
+    are_clear: list[bool] | None  # their effects; None if the user named the features
+    columns: int  # from which they were picked
+    redundancy: float
+    left_out: list[Hashable]  # since they tell the groups apart
 
 
 def _without_by(roles: Roles, by: Hashable) -> Roles:
@@ -39,7 +48,7 @@ def _without_by(roles: Roles, by: Hashable) -> Roles:
     roles = replace(roles, features={name: wish for name, wish in roles.features.items() if name != by})
     if not roles.features:
         raise ValueError(f"The table has no column but the target and {by!r}. Give at least one feature.")
-    if roles.listed and roles.candidates > MOST_NAMED_FEATURES:
+    if roles.listed and roles.candidates > gap_features.MOST_STUDIED:
         return replace(roles, listed=False)
     return roles
 
@@ -59,35 +68,56 @@ def _check_both_groups(pair: Pair, by: Counted) -> None:
             )
 
 
-def _explain(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int, wish: Wish, runner: Runner) -> Gap:
+def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int, runner: Runner) -> _Study:
+    """The column of the groups is picked too, so that a feature counts if it matters in just one of them."""
     chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.adder, no_progress, smoothed=True)
     (by,) = chooser.count([Feature(pair.coding)])
     _check_both_groups(pair, by)
     varying = [candidate for candidate in candidates if candidate.varies]
     glances = source.answer(gap_features.glance_at([one.feature for one in varying], by.feature, outcome, place))
     usable = {one.name: glance for one, glance in zip(varying, glances, strict=True) if not glance.separates}
-    studied = [one for one in varying if one.name in usable]
     forced = [by.name, *(usable if roles.listed else gap_features.favoured(usable))]
-    picked = chooser.pick([by, *studied], 1 + gap_features.MOST_STUDIED, forced)
-    assert picked.lesson is not None
+    chooser = replace(chooser, ranked=False)
+    picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + gap_features.MOST_STUDIED, forced)
+    lesson = picked.lesson
+    assert lesson is not None
 
-    features = [picked.candidates[j].narrowed() for j in picked.selected]
+    places = [j for j, chosen in enumerate(picked.selected) if picked.candidates[chosen].name != by.name]
+    with_effects = {j for term in lesson.design.model.terms for j in term.features}
+    studied = [picked.candidates[picked.selected[j]] for j in places]
+    samples = [lesson.sample.candidates[lesson.design.selection.selected[j]] for j in places]
+    finer = (
+        gap_features.with_finer_bins(one.feature, sample, outcome.counts.rows)
+        for one, sample in zip(studied, samples, strict=True)
+    )
+    return _Study(
+        by=by.narrowed(),
+        features=[one.narrowed() for one in studied],
+        finer={one.name: one.narrowed() for one in chooser.count(list(filter(None, finer)))},
+        are_clear=None if roles.listed else [j in with_effects for j in places],
+        columns=len(usable),
+        redundancy=lesson.redundancy.rows,
+        left_out=[one.name for one in varying if one.name not in usable],
+    )
+
+
+def _count(source: Source, study: _Study, pair: Pair, outcome: Outcome, place: int) -> Splitter:
+    features = [study.by, *study.features, *study.finer.values()]
     patterns, _ = source.answer(count_patterns(features, outcome, check=lambda *_: None))
     rows = source.keep(FittedRows(outcome, features, patterns, None))
-    codes = patterns.codes[game_places(features)]
-    by_place = [feature.name for feature in features].index(by.name)
-    others = [j for j in range(len(features)) if j != by_place]
-    ground = Ground([features[j].coding for j in others], codes[others], len(studied), picked.lesson.redundancy.rows)
-    splitter = Splitter(
+    group, *codes = patterns.codes[game_places(features)].astype(np.intp)
+    codings = [feature.coding for feature in study.features]
+    finest = {one.name: (one.coding, column) for one, column in zip(features[1:], codes, strict=True)}
+    return Splitter(
         pair=pair,
         form=outcome.form,
         place=place,
-        ground=ground,
-        group=codes[by_place].astype(np.intp),
+        ground=Ground(codings, np.reshape(codes[: len(codings)], (-1, patterns.size)), study.columns, study.redundancy),
+        finest=list(finest.values()),
+        group=group,
         halves=count_parcels(rows, outcome.fixed, place).halves(patterns.size),
-        findings=None if roles.listed else [picked.lesson.findings[j] for j in others],
+        are_clear=study.are_clear,
     )
-    return splitter.split(wish, [one.name for one in varying if one.name not in usable])
 
 
 def explain_gap(
@@ -136,11 +166,9 @@ def explain_gap(
     roles = _without_by(roles, by)
     with Runner(hardware) as runner:
         source = open_source(df, table, roles, hardware, runner)
-        everyone = Scope()
-        lines = source.answer(ask(Columns(everyone, [by]), lambda rows: rows.lines, add_up))
-        if not lines:
-            raise ValueError(EMPTY)
-        setting = Setting(everyone, lines, source.travels, True, roles.spelling, frozenset([by]))
-        pair = source.answer(find_pair(by, between, setting))
+        pair = source.answer(find_pair(by, between, roles.spelling, travels=source.travels))
         outcome = study_outcome(source, roles, target_type, False, True, within=pair.coding)
-        return _explain(source, roles, pair, outcome, _class_place(outcome.form, target_class), wish, runner)
+        place = _class_place(outcome.form, target_class)
+        study = _pick(source, roles, pair, outcome, place, runner)
+        splitter = _count(source, study, pair, outcome, place)
+    return splitter.split(wish, study.left_out)

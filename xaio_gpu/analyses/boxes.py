@@ -25,6 +25,9 @@ FOUND = 2.0  # the score that a box needs on each half
 LEAST_GAIN = 0.1  # A condition must move the mean by this part of the box's whole difference.
 SAME_BOX = 0.4  # Of two that share this much of their rows, a coalition offers only the better.
 MOST_OFFERED = 8  # by a coalition of ranges, in each direction
+SHORTER_BY = 6  # times, at least, than the patterns that a shortcut stands for
+MOST_SHORTCUTS = 64
+TINY = 1e-300
 EDGES_TRIED = 8  # How many places a learnt edge could have had instead, that would give other findings.
 
 
@@ -61,6 +64,7 @@ class Box(NamedTuple):
     axes: list[Axis]
     places: np.ndarray  # of its condition on each
     score: float  # on all rows; negative if its target is low
+    found: float  # the size of that on the half that was searched
 
     @property
     def conditions(self) -> dict[int, np.ndarray]:
@@ -89,7 +93,7 @@ class Feature:
     """Gives a feature's axis with as many conditions as there is room for."""
 
     def __init__(self, coding: Coding, codes: np.ndarray, halves: Halves, fewest_rows: int) -> None:
-        size = coding.labels.size
+        self.levels = size = coding.labels.size
         self._rows = rows = np.bincount(codes, halves.whole.rows, size)
         self.codes = codes.astype(np.intp)
         self.is_learnt = coding.edges is not None
@@ -125,27 +129,64 @@ def _axes(features: Sequence[Feature], budget: float) -> list[Axis]:
     return [axes[feature] for feature in features]
 
 
-def _sums_by_box(features: Sequence[Feature], axes: Sequence[Axis], sums: Sequence[np.ndarray]) -> np.ndarray:
-    """[sum, condition of each axis]."""
-    sizes = [axis.size + 1 for axis in axes]  # with an empty group in front
-    keys: np.ndarray | int = 0
-    for place, (feature, axis) in enumerate(zip(features, axes, strict=True)):
-        keys = keys + ((axis.groups + 1) * math.prod(sizes[place + 1 :])).take(feature.codes)
-    cube = np.array([np.bincount(keys, part, math.prod(sizes)) for part in sums]).reshape(-1, *sizes)
-    for place, axis in enumerate(axes, 1):
-        running = cube.cumsum(place)
-        cube = running.take(axis.stops, place) - running.take(axis.starts, place)
-    return cube
+class _Lines(NamedTuple):
+    """Patterns, or the fewer lines that they make without some features."""
+
+    codes: dict[int, np.ndarray]  # by feature
+    sums: Sequence[np.ndarray]
+
+    def by_box(self, coalition: Sequence[int], axes: Sequence[Axis]) -> np.ndarray:
+        """[sum, condition of each axis]."""
+        sizes = [axis.size + 1 for axis in axes]  # with an empty group in front
+        keys: np.ndarray | int = 0
+        for place, (feature, axis) in enumerate(zip(coalition, axes, strict=True)):
+            keys = keys + ((axis.groups + 1) * math.prod(sizes[place + 1 :])).take(self.codes[feature])
+        cube = np.array([np.bincount(keys, part, math.prod(sizes)) for part in self.sums]).reshape(-1, *sizes)
+        for place, axis in enumerate(axes, 1):
+            running = cube.cumsum(place)
+            cube = running.take(axis.stops, place) - running.take(axis.starts, place)
+        return cube
+
+
+class _Shortcuts:
+    """Coarse features share the work: one pass over the patterns serves all the coalitions within a few of them."""
+
+    def __init__(self, patterns: _Lines, levels: Sequence[int]) -> None:
+        self._patterns = patterns
+        self._levels = levels
+        self._most_lines = patterns.sums[0].size // SHORTER_BY
+        self._made: list[_Lines] = []
+
+    def _widened(self, coalition: tuple[int, ...]) -> list[int]:
+        features = list(coalition)
+        for feature in sorted(set(self._patterns.codes) - set(coalition), key=lambda j: (self._levels[j], j)):
+            if math.prod(self._levels[j] for j in [*features, feature]) <= self._most_lines:
+                features.append(feature)
+        return features
+
+    def lines_with(self, coalition: tuple[int, ...]) -> _Lines:
+        """As few as it is worth making."""
+        for lines in self._made:
+            if all(feature in lines.codes for feature in coalition):
+                return lines
+        features = self._widened(coalition)
+        if len(features) == len(coalition):
+            return self._patterns
+        shape = [self._levels[j] for j in features]
+        keys = np.ravel_multi_index([self._patterns.codes[j] for j in features], shape)
+        sums = [np.bincount(keys, part, math.prod(shape)) for part in self._patterns.sums]
+        codes = dict(zip(features, np.indices(shape).reshape(len(shape), -1), strict=True))
+        self._made = [_Lines(codes, sums), *self._made[:MOST_SHORTCUTS]]
+        return self._made[0]
 
 
 def _contrast(inside: np.ndarray, parent: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """From [mass and total, …]: how far the mean lies above that of the parent's other rows, and its score."""
+    """From [mass and total, …]: how far the mean lies above the parent's; and the score against its other rows."""
     mass, total = inside
-    other_mass = parent[0] - mass
-    is_split = (mass > 0) & (other_mass > 1e-9 * parent[0])
-    size = np.where(is_split, mass * other_mass / or_one(parent[0]), np.inf)
-    excess = total - mass * parent[1] / or_one(parent[0])
-    return excess / size, excess / np.sqrt(size * noise)
+    share = mass / (parent[0] + TINY)
+    excess = total - share * parent[1]
+    is_split = (share > 1e-9) & (share < 1 - 1e-9)
+    return excess / (mass + TINY), is_split * excess / np.sqrt(np.abs(mass * (1 - share)) * noise + TINY)
 
 
 def _least_alike(places: np.ndarray, axes: Sequence[Axis], masses: Sequence[np.ndarray]) -> list[int]:
@@ -205,26 +246,25 @@ class Search:
         difference, score = _contrast(inside[1:3], everyone[1:3], noise)
         is_large = (inside[0] >= self.fewest_rows) & (everyone[0] - inside[0] >= self.fewest_rows)
         places = np.array(np.nonzero(is_large & (np.abs(score) >= self.bars[depth])))
+        if not places.size:
+            return places, np.zeros(0), np.zeros(0)
         difference = difference[*places]
         score = score[*places]
         signs = np.sign(score)
         inside = cube[:, *places]
         found = signs * _contrast(inside[3:], everyone[3:], noise)[1]
         passes = found >= FOUND
-        for axis in range(depth if depth > 1 else 0):
-            parents = cube[1:3, *places[:axis], np.full(signs.size, -1), *places[axis + 1 :]]
-            gain, added = _contrast(inside[1:3], parents, noise)
-            moved = gain * (1 - inside[1] / parents[0]) / difference
-            passes &= (signs * added >= self.bar_for_a_condition(depth)) & (moved >= LEAST_GAIN)
+        if depth > 1:
+            of_parents = np.where(np.eye(depth, dtype=bool)[:, :, None], -1, places[:, None])  # [axis, parent, box]
+            gains, added = _contrast(inside[1:3], cube[1:3, *of_parents], noise)
+            adds = (signs * added >= self.bar_for_a_condition(depth)) & (gains / difference >= LEAST_GAIN)
+            passes &= adds.all(axis=0)
         return places[:, passes], score[passes], found[passes]
 
-    def _of_coalition(self, coalition: tuple[int, ...], budget: float, noise: float) -> Iterator[Box]:
+    def _of_coalition(self, coalition: tuple[int, ...], lines: _Lines, budget: float, noise: float) -> Iterator[Box]:
         features = [self.features[place] for place in coalition]
         axes = _axes(features, budget)
-        whole, finding, _ = self.halves
-        sums = [whole.rows, whole.mass, whole.total, finding.mass, finding.total]
-        cube = _sums_by_box(features, axes, sums)
-        places, scores, found = self._promising(cube, noise)
+        places, scores, found = self._promising(lines.by_box(coalition, axes), noise)
         has_ranges = any(feature.ordered.size > 2 for feature in features)
         for sign in self.signs:
             offered = np.flatnonzero(sign * scores > 0)
@@ -233,18 +273,22 @@ class Search:
                 masses = [feature.running_mass(axis) for feature, axis in zip(features, axes, strict=True)]
                 offered = offered[_least_alike(places[:, offered], axes, masses)]
             for box in offered.tolist():
-                yield Box(coalition, axes, places[:, box], float(scores[box]))
+                yield Box(coalition, axes, places[:, box], float(scores[box]), float(found[box]))
 
     def boxes(self) -> list[Box]:
         """Those that stand out from the rest and from each of their parents, the clearest first."""
         noise = self._noise(self.halves.whole)
         usable = [place for place, feature in enumerate(self.features) if feature.conditions]
+        whole, finding, _ = self.halves
+        sums = [whole.rows, whole.mass, whole.total, finding.mass, finding.total]
+        patterns = _Lines({j: self.features[j].codes for j in usable}, sums)
+        shortcuts = _Shortcuts(patterns, [feature.levels for feature in self.features])
         found: list[Box] = []
-        for depth in range(1, min(self.depth, len(usable)) + 1):
+        for depth in range(min(self.depth, len(usable)), 0, -1):
             budget = max(MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
             for coalition in itertools.combinations(usable, depth):
-                found += self._of_coalition(coalition, budget, noise)
-        return sorted(found, key=lambda box: (-float(f"{abs(box.score):.9g}"), box.score < 0))
+                found += self._of_coalition(coalition, shortcuts.lines_with(coalition), budget, noise)
+        return sorted(found, key=lambda box: (-float(f"{abs(box.score):.9g}"), box.score < 0, len(box.coalition)))
 
 
 def check_depth(depth: int, features: int) -> None:

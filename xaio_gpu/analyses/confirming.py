@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from .boxes import FOUND, Box, Search
-from .moments import Moments, or_one
+from .moments import Z_95, Moments, or_one
 
 MOST_TRIED = 40  # boxes for each segment that is wanted
+MOST_CONFIRMED = 3  # likewise
 LEAST_NEWS = 0.1  # of what a box explains, that those above it must leave unexplained
 BEYOND_DOUBT = 3.0  # above every bar; the luck that passed such a box is under 1% of its standard error
 
@@ -30,6 +32,12 @@ class Segment(NamedTuple):
     patterns: np.ndarray
     inside: Moments  # of all its rows
     measured: Measured
+    is_beyond_doubt: bool  # and so measured on all its rows
+
+    @property
+    def strength(self) -> float:
+        """To rank by. The rows that measure a doubtful one have no say in that, or their luck would show."""
+        return abs(self.box.score) if self.is_beyond_doubt else math.sqrt(2) * self.box.found
 
 
 Measure = Callable[[np.ndarray, bool, float], Measured | None]
@@ -57,6 +65,13 @@ def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
         + share**2 * outside.exposure * np.maximum(usual, outside.variance)
     )
     return _Contrast(excess / math.sqrt(redundancy * noise) if noise > 0 else 0.0, excess**2 / size)
+
+
+def _less_its_luck(measured: Measured, sign: float, margin: float) -> Measured:
+    """A figure that passed its tests by few standard errors is, on average, lucky by this much."""
+    normal = NormalDist()
+    luck = normal.pdf(margin) / normal.cdf(margin) * min(measured.high - measured.mean, measured.mean - measured.low)
+    return measured._replace(mean=measured.mean - sign * luck / Z_95)
 
 
 class _Judge:
@@ -109,22 +124,26 @@ class _Judge:
             [sign * plain.score - bar, sign * news.score - bar, *self._margins_over_parents(box, masks, inside)]
         )
         held_out = self._confirming.take(patterns).summed()
-        if margin < 0 or sign * _contrast(held_out, self._everyone_confirming, search.redundancy).score < FOUND:
+        confirmation = sign * _contrast(held_out, self._everyone_confirming, search.redundancy).score - FOUND
+        if margin < 0 or confirmation < 0:
             return None
-        measured = self._measure(patterns, bool(margin >= BEYOND_DOUBT), sign * bar)
+        is_beyond_doubt = bool(margin >= BEYOND_DOUBT)
+        measured = self._measure(patterns, is_beyond_doubt, sign * bar)
         if measured is None or sign * ((measured.low if sign > 0 else measured.high) - self._everyone.mean) <= 0:
             return None
         self._admit(patterns)
-        return Segment(box, patterns, inside, measured)
+        if not is_beyond_doubt:
+            measured = _less_its_luck(measured, float(sign), min(math.sqrt(2) * margin, confirmation))
+        return Segment(box, patterns, inside, measured, is_beyond_doubt)
 
 
 def confirmed(search: Search, most: int, measure: Measure) -> list[Segment]:
-    """Up to so many, the clearest first."""
+    """Up to so many, the strongest first."""
     judge = _Judge(search, measure)
     found: list[Segment] = []
     for box in search.boxes()[: MOST_TRIED * most]:
         if segment := judge.confirm(box):
             found.append(segment)
-        if len(found) == most:
-            break
-    return found
+            if sum(one.is_beyond_doubt for one in found) == most or len(found) == MOST_CONFIRMED * most:
+                break
+    return sorted(found, key=lambda segment: -segment.strength)[:most]

@@ -200,12 +200,14 @@ class _Comparer:
         return {"missing": shares[State.MISSING], "unseen": shares[State.UNSEEN], "out_of_range": shares[State.BEYOND]}
 
 
-def _largest_change(coding: Coding, comparison: _Comparison) -> str:
+def _largest_change(coding: Coding, comparison: _Comparison, odd_shares: dict[str, float]) -> str:
     before, after = comparison.before, comparison.after
     cell = int(np.argmax(after - before))
     size = coding.labels.size
     if cell < size:
         what = phrase(coding, coding.labels[cell])
+    elif cell == size and odd_shares["missing"] > after[cell] / 2 and None not in coding.labels.tolist():
+        what = phrase(coding, None)
     else:
         what = f"it {('has a value that the fit never saw', 'is out of range')[cell - size]}"
     return f"{what} in {share_in_words(after[cell])} of the new rows, against {share_in_words(before[cell])} in the fit"
@@ -236,7 +238,7 @@ def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.Data
         drifted = pooled.is_drift(len(history.codebook))
         description = f"{coding.name} has not drifted (PSI {pooled.psi:.2f})."
         if drifted:
-            change = _largest_change(coding, comparison)
+            change = _largest_change(coding, comparison, comparer.odd_shares(feature))
             description = (
                 f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {change}. {_moved(shifts[place], form, place)}"
             )

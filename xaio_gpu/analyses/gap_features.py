@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.arrays import Codes
-from ..learning.findings import USUAL_RISK, Finding
+from ..learning.sample import Amounts, Candidate
 from ..learning.significance import best_by_chance, score
 from ..passes.outcome import Outcome
 from ..passes.scope import Columns, KeptRows
-from ..prepare.features import Feature, columns_of
+from ..prepare.bins import Edge
+from ..prepare.features import Feature, columns_of, rebinned
 from ..sources.base import Inquiry, add_up, ask
 from .lines import Lines
 from .moments import or_one
@@ -22,6 +23,9 @@ FEWEST_IN_MIX = 4  # if so many bear on the target, even though their mix is the
 FAVOURED_FOR_MIX = 6
 FAVOURED_FOR_RATES = 2
 LEAST_MATCHED = 0.25  # of each group's rows; a column that leaves fewer with a like only tells the groups apart
+FEWEST_EDGES_ON_A_SLOPE = 2
+MOST_FINE_BINS = 128
+ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
 
@@ -80,6 +84,18 @@ def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
     return list(dict.fromkeys([*by_mix, *by_rates]))
 
 
+def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature | None:
+    """None unless the target follows its amounts on a slope. There, the groups' make-up differs within a bin too."""
+    edges = feature.coding.edges
+    if not isinstance(sample, Amounts) or edges is None or len(edges) < FEWEST_EDGES_ON_A_SLOPE:
+        return None
+    known = np.sort(sample.values[np.isfinite(sample.values)])
+    count = min(rows // ROWS_PER_FINE_BIN, MOST_FINE_BINS)
+    quantiles = known[np.arange(1, count) * known.size // max(count, 1)].tolist()
+    finer = sorted({*edges, *map(Edge, quantiles)})
+    return rebinned(feature, finer) if len(finer) > len(edges) else None
+
+
 def separates(lines: Lines, codes: Codes) -> bool:
     """Whether too few rows have a like in the other group."""
     return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
@@ -100,11 +116,26 @@ def rough_mix(lines: Lines) -> list[float]:
     return [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
 
 
-def for_the_mix(lines: Lines, findings: Sequence[Finding], redundancy: float) -> list[int]:
-    """Places among the lines' features."""
+def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
+    """Of each feature's effect beside the others' and the group's."""
+    fitted = sum(effect.take(codes.values) for codes, effect in zip(lines.features, lines.effects, strict=True))
+    rest = lines.moments.transformed(1.0, 1.0, -fitted).grouped(lines.group, 2)
+    variance = max(np.average(rest.variance, weights=rest.mass), 1e-9 * lines.groups.variance.mean(), 1e-300)
+    scores = []
+    for codes, effect in zip(lines.features, lines.effects, strict=True):
+        by_value = lines.moments.grouped(codes.values, codes.size)
+        evidence = by_value.mass**2 / or_one(by_value.exposure) / redundancy
+        chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
+        scores.append(float(score(chi_square, codes.size - 1, 1)))
+    return scores
+
+
+def for_the_mix(lines: Lines, are_clear: Sequence[bool], redundancy: float) -> list[int]:
+    """Places among the lines' features, given which have clear effects. If its mix differs, a likely one will do."""
     sizes = rough_mix(lines)
+    scores = _effect_scores(lines, redundancy)
     largest_first = sorted(range(len(sizes)), key=lambda j: -sizes[j])
-    likely = [j for j in largest_first if findings[j].score > LIKELY_EFFECT]
+    likely = [j for j in largest_first if are_clear[j] or scores[j] > LIKELY_EFFECT]
     shifted = [j for j in likely if _is_shifted(lines, lines.features[j], redundancy)][:MOST_IN_MIX]
-    clear = [j for j in likely if j not in shifted and findings[j].chance_share(USUAL_RISK) < 1]
-    return [*shifted, *clear[: max(FEWEST_IN_MIX - len(shifted), 0)]]
+    steady = [j for j in likely if j not in shifted and are_clear[j] and scores[j] > best_by_chance(len(sizes))]
+    return [*shifted, *steady[: max(FEWEST_IN_MIX - len(shifted), 0)]]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends.arrays import Codes
-from ..learning.findings import Finding
+from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..results.phrases import value_in_words
 from . import gap_features, segments
@@ -36,15 +36,15 @@ class Splitter:
     form: TargetForm
     place: int  # of the class
     ground: Ground  # without the group
+    finest: list[tuple[Coding, np.ndarray]]  # the same features, some with more bins; and each pattern's codes
     group: np.ndarray  # [pattern]
     halves: Halves
-    findings: Sequence[Finding] | None  # of the features; None if the mix is to have them all
+    are_clear: Sequence[bool] | None  # the features' effects; None if the mix is to have them all
 
     @cached_property
     def _all_lines(self) -> Lines:
         """A line for each pattern."""
-        pairs = zip(self.ground.codes.astype(np.intp), self.ground.codings, strict=True)
-        features = [Codes(codes, coding.labels.size) for codes, coding in pairs]
+        features = [Codes(codes, coding.labels.size) for coding, codes in self.finest]
         return Lines(features, self.group, self.halves.whole)
 
     @cached_property
@@ -62,9 +62,9 @@ class Splitter:
     def _in_mix(self) -> list[int]:
         """Places among the usable features, in the order of their names, so that no other order matters."""
         places = list(range(len(self._usable)))
-        if self.findings is not None:
-            findings = [self.findings[j] for j in self._usable]
-            places = gap_features.for_the_mix(self._lines, findings, self.ground.redundancy)
+        if self.are_clear is not None:
+            are_clear = [self.are_clear[j] for j in self._usable]
+            places = gap_features.for_the_mix(self._lines, are_clear, self.ground.redundancy)
         return sorted(places, key=lambda j: str(self.ground.codings[self._usable[j]].name))
 
     def _interval(self, matching: Matching, estimate: Estimate, *, rests_on_cohorts: bool = True) -> Interval:
@@ -93,7 +93,7 @@ class Splitter:
         elsewhere = self._in_units(compared.elsewhere(segment.patterns))
         figures = Figures.for_sizes(self.form.units == "probability", mean)
         rows = int(segment.inside.rows)
-        about = "about " * (segment.measured.rows < 0.75 * rows)
+        about = "about " * (not segment.is_beyond_doubt)
         description = (
             f"Where {where} ({rows:,} rows, {share_in_words(share)}), the gap between like and like is "
             f"{about}{figures.change(mean)}, against {figures.number(elsewhere, '+')} elsewhere."
@@ -109,6 +109,8 @@ class Splitter:
             "overall": remainder,
             "measured_rows": segment.measured.rows,
             "target": self.form.names[self.place],
+            "title": self.form.title(self.place),
+            "where": where,
             "description": description,
             "contribution": share * mean,
         }
@@ -134,7 +136,7 @@ class Splitter:
     def _unmatched_values(self) -> pd.DataFrame:
         found: list[dict] = []
         for j in self._in_mix:
-            coding = self.ground.codings[self._usable[j]]
+            coding, _ = self.finest[self._usable[j]]
             rows = self._lines.by_cohort(self._lines.features[j], self._lines.moments.rows)
             for code in np.flatnonzero(~self._lines.are_matched(self._lines.features[j]) & rows.any(axis=0)).tolist():
                 line = {"feature": coding.name, "value": value_in_words(coding, coding.labels[code])}

@@ -11,13 +11,15 @@ import pandas as pd
 
 from ..backends.arrays import to_host
 from ..passes.columns import Setting, decide_column
-from ..passes.scope import Columns, KeptRows
+from ..passes.scope import Columns, KeptRows, Scope
 from ..prepare import bins
 from ..prepare.codebook import Coding
 from ..prepare.features import Feature, Treatment
 from ..prepare.labels import loose_key
+from ..prepare.spelling import Spelling
 from ..sources.base import Inquiry, add_up, ask
 from ..sources.columns import objects
+from ..sources.table import EMPTY
 
 
 class Pair(NamedTuple):
@@ -86,8 +88,7 @@ def _as_in_the_column(name: Hashable, values: Sequence[Hashable], by: Hashable) 
     return alike[0]
 
 
-def find_pair(by: Hashable, between: Sequence[Hashable] | None, setting: Setting) -> Inquiry[Pair]:
-    """Without `between`, the column must have just two values. Raises ValueError for a value that no row has."""
+def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: Setting) -> Inquiry[Pair]:
     coding, values = yield from _own_values(by, setting)
     if between is None and len(values) != 2:
         has = f"the values {_listed(values)}" if values else "many values"
@@ -100,3 +101,20 @@ def find_pair(by: Hashable, between: Sequence[Hashable] | None, setting: Setting
         return Pair((first, second), Coding(by, labels))
     others = frozenset(values) - {first, second}  # They must not pass for other spellings of the two.
     return Pair((first, second), replace(coding, labels=labels, apart=others))
+
+
+def _count_lines(scope: Scope, by: Hashable) -> Inquiry[int]:
+    return (yield from ask(Columns(scope, [by]), lambda rows: rows.lines, add_up)) or 0
+
+
+def find_pair(by: Hashable, between: Sequence[Hashable] | None, said: Spelling, *, travels: bool) -> Inquiry[Pair]:
+    """Without `between`, the column must have just two values. Raises ValueError if no row has them."""
+    everyone = Scope()
+    lines = yield from _count_lines(everyone, by)
+    if not lines:
+        raise ValueError(EMPTY)
+    pair = yield from _pair_of(by, between, Setting(everyone, lines, travels, True, said, frozenset([by])))
+    if not (yield from _count_lines(Scope(within=pair.coding), by)):
+        first, second = pair.names
+        raise ValueError(f"No row has {first!r} or {second!r} in column {by!r}. Name two groups that have rows.")
+    return pair

@@ -29,6 +29,8 @@ COLUMN_TYPES = {
     "overall": float,
     "measured_rows": np.int64,
     "target": object,
+    "title": object,
+    "where": object,
     "description": object,
 }
 
@@ -80,20 +82,20 @@ def as_table(lines: Sequence[dict], types: dict = COLUMN_TYPES) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series([line[name] for line in lines], dtype=kind) for name, kind in types.items()})
 
 
-def _sentence(line: dict, where: str, form: TargetForm, place: int) -> str:
+def _sentence(line: dict, form: TargetForm) -> str:
     is_chance = form.units == "probability"
     figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
     ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
     about = "about " * (line["measured_rows"] < line["rows"])
     return (
-        f"Where {where} ({line['rows']:,} rows, {share_in_words(line['share'])}), {form.title(place)} is "
+        f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
         f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
         f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} overall."
     )
 
 
 def _lines(population: Population, ground: Ground, wish: Wish, place: int, targets: int) -> list[tuple[float, dict]]:
-    """Of one class, each with its score."""
+    """Of one class, each with its strength."""
     fixed = population.fixed
     form = fixed.form
     halves = count_parcels(population.rows, fixed, place).halves(ground.codes.shape[1])
@@ -123,8 +125,10 @@ def _lines(population: Population, ground: Ground, wish: Wish, place: int, targe
             "overall": overall,
             "measured_rows": segment.measured.rows,
             "target": form.names[place],
+            "title": form.title(place),
+            "where": where,
         }
-        lines.append((abs(segment.box.score), line | {"description": _sentence(line, where, form, place)}))
+        lines.append((segment.strength, line | {"description": _sentence(line, form)}))
     return lines
 
 

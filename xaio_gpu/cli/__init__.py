@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from . import apply, cluster, compare, demo, explain
+from . import apply, cluster, compare, demo, explain, questions
 from .text import printable
 
 # The library's messages name its parameters; here they are options.
@@ -27,6 +27,10 @@ OPTIONS = {
     "weight_col": "--weight",
     "n_repeats": "--repeats",
     "target_cols": "--target",
+    "target_class": "--class",
+    "max_conditions": "--max-conditions",
+    "min_rows": "--min-rows",
+    "in between which": "in --between which",
     "backend='cpu'": "--backend cpu",
     "backend='numpy'": "--backend numpy",
     "say in `bins` how to treat it": "name it in --bins or --as-is",
@@ -66,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     explain.add_command(commands)
     apply.add_command(commands)
+    questions.add_commands(commands)
     compare.add_command(commands)
     demo.add_commands(commands)
     options = parser.parse_args(arguments)

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from .. import backends
-from ..explainer import Explainer, Partitioned
+from ..explainer import DriftWatch, Explainer, Partitioned
 from ..feed import BrokenFeedError
 from ..files import writing
 from ..files.parts import one_ahead
@@ -23,7 +23,7 @@ from ..results.flags import BLANK, count_flags
 from ..sources.table import AnyTable
 from . import cluster, feed, source
 from .source import SEVERAL, Commands
-from .text import printable
+from .text import printable, records
 
 
 def add_command(commands: Commands) -> None:
@@ -65,6 +65,7 @@ class _Summary:
     flags: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     first_rows: AnyTable = None
+    drift: pd.DataFrame | None = None
 
     def add(self, flags: pd.Series) -> None:
         """From the rows that have each text in the column of flags."""
@@ -82,6 +83,7 @@ def _choices(options: argparse.Namespace) -> dict[str, Any]:
 def _explanations(
     explainer: Explainer, parts: feed.Parts, check_feed: bool, summary: _Summary
 ) -> Iterator[Explanation]:
+    watch = DriftWatch(explainer)
     for df in parts.read(with_notes=True):
         summary.first_rows = df if summary.first_rows is None else summary.first_rows
         try:
@@ -90,7 +92,9 @@ def _explanations(
             explainer.check_feed(parts.read(with_notes=False))
             check_feed = False
             explanation = explainer.explain(df, id_col=False, check_feed=False)
+        watch.add(explanation)
         yield explanation
+    summary.drift = watch.table()
 
 
 def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
@@ -123,6 +127,7 @@ def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _Summar
     lazy = explainer.explain(rows, id_col=id_name or False, check_feed=not options.no_feed_check)
     lazy.to_parquet(options.out, **_choices(options), keep=keep)
     summary.add(cluster.count_values(options.out, "flags"))
+    summary.drift = explainer.drift(rows) if summary.rows else None
     if options.report_rows:
         head = rows.head(10_000, npartitions=-1)  # type: ignore[attr-defined]
         summary.first_rows = head.set_index(id_name, drop=False) if id_name else head
@@ -138,11 +143,14 @@ def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _S
 
 def _print(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
     flags = dict(summary.flags.most_common())
+    drifted = [] if summary.drift is None else records(summary.drift[summary.drift["drifted"]])
     if options.json:
-        counts = {"rows": summary.rows, "flagged_rows": summary.flagged_rows, "flags": flags}
+        counts = {"rows": summary.rows, "flagged_rows": summary.flagged_rows, "flags": flags, "drifted": drifted}
         print(
             json.dumps(
-                {"fit_id": explainer.fit_id, "out": str(options.out), **counts, "notes": summary.notes}, indent=2
+                {"fit_id": explainer.fit_id, "out": str(options.out), **counts, "notes": summary.notes},
+                indent=2,
+                default=str,
             )
         )
         return
@@ -150,7 +158,9 @@ def _print(explainer: Explainer, options: argparse.Namespace, summary: _Summary)
         f"Flagged {rows:,} row(s) as {flag}{', with no verdict' * (flag == BLANK)}." for flag, rows in flags.items()
     ]
     written = f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}"
-    print(*map(printable, [*summary.notes, *flagged, written]), sep="\n")
+    print(
+        *map(printable, [*summary.notes, *flagged, *(str(line["description"]) for line in drifted), written]), sep="\n"
+    )
 
 
 def _run(options: argparse.Namespace) -> None:

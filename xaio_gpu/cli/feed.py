@@ -110,6 +110,8 @@ class Parts:
                 df.index = pd.Index(ids if sheet.typed else source.ids_in(ids))
             rows += len(df)
             yield df
+        if evidence and with_notes:
+            self._notes += evidence.changes()
 
 
 def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:

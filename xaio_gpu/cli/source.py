@@ -138,7 +138,7 @@ def _check_na(df: pd.DataFrame, targets: list[str], said: Spelling) -> None:
         )
 
 
-def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Columns:
+def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: Sequence[str] = ()) -> Columns:
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
     file, said = chosen(options)
     notes: list[str] = []
@@ -159,7 +159,7 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = ()) -> Colum
     if sheet.typed:
         return Columns(df, targets, features or None, id_name, sheet, notes, _said(options), None)
 
-    typed, reading = cells.typed(df.drop(columns=id_name or []), said, sheet.separator, notes)
+    typed, reading = cells.typed(df.drop(columns=id_name or []), said, sheet.separator, named(sheet, as_is), notes)
     for name in targets:  # A Categorical would be taken for classes, whatever they are.
         typed[name] = unpacked(typed[name])
     df = pd.DataFrame({name: ids_in(df[name]) if name == id_name else typed[name] for name in df}, copy=False)

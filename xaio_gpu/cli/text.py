@@ -20,7 +20,7 @@ def _cell_format(column: pd.Series) -> str:
     largest = column.abs().max()
     if largest >= 1000:
         return ",.0f"
-    return ".2e" if largest < 0.001 else ".4f"
+    return ".2e" if 0 < largest < 0.001 else "z.4f"
 
 
 def _padded_cells(name: str, column: pd.Series) -> list[str]:

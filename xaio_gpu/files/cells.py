@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
@@ -85,14 +85,17 @@ class _TextColumn:
         microseconds = np.rint(seconds.to_numpy() * 1e6).astype(np.int64)
         return self._rows(pd.Series(microseconds.astype("M8[us]"), seconds.index).dt.tz_localize(zone_of(offsets)))
 
-    def spelling(self, around: Surroundings) -> Spelling | None:
+    def spelling(self, around: Surroundings, *, may_be_labels: bool) -> Spelling | None:
         """None if it holds labels. Raises UnclearError if it could be read in two ways, and that matters."""
+        if self.signs.unit is None or self.signs.are_named_codes(self.name):
+            return None
         try:
-            return self.signs.spelling(self.name, self.said, around) if self.signs.unit else None
+            return self.signs.spelling(self.name, self.said, around)
         except UnclearError:
-            if self.signs.unit == "number" or self.signs.values > FEW_LEVELS:
-                raise
-            return None  # So few dates are not binned.
+            are_few_dates = self.signs.unit == "date" and self.signs.values <= FEW_LEVELS  # They are not binned.
+            if may_be_labels or are_few_dates:
+                return None
+            raise
 
     def amounts(self, spelling: Spelling | None) -> pd.Series | None:
         """None if it is to stay text."""
@@ -122,14 +125,22 @@ class _TextColumn:
         return merged
 
 
-def typed(file: pd.DataFrame, said: Spelling, separator: str | None, notes: list[str]) -> tuple[pd.DataFrame, Reading]:
+def typed(
+    file: pd.DataFrame, said: Spelling, separator: str | None, as_is: Collection[str], notes: list[str]
+) -> tuple[pd.DataFrame, Reading]:
     """A whole file to fit, with each column as the type that its cells suggest; and how they were read."""
     with ThreadPoolExecutor(os.cpu_count(), "xaio_gpu") as pool:
         columns = list(pool.map(lambda name: _TextColumn(name, file[name], said), file))
         marks = frozenset([said.decimal] if said.decimal else [mark for one in columns for mark in one.signs.marks])
-        spellings = [column.spelling(Surroundings(marks, separator)) for column in columns]
+        around = Surroundings(marks, separator)
+        spellings = [column.spelling(around, may_be_labels=column.name in as_is) for column in columns]
         amounts = list(pool.map(_TextColumn.amounts, columns, spellings))
     pairs = zip(columns, amounts, strict=True)
     table = {column.name: column.labels(notes) if values is None else values for column, values in pairs}
     settled: dict[Hashable, Spelling] = {name: one for name, one in zip(file, spellings, strict=True) if one}
+    notes += [
+        f"{name}: two-digit years are read as {one.years_from} to {one.years_from + 99}; --years-from changes that."
+        for name, one in settled.items()
+        if one.years_from and not said.years_from
+    ]
     return pd.DataFrame(table, copy=False), Reading(said.missing, said.keep_case, sorted(marks)).with_columns(settled)

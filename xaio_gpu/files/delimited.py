@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..prepare.shapes import as_arrow, as_series, bytes_of
-from .dialect import Dialect, single_spaced
+from .dialect import Dialect
 from .ending import Ending
 from .header import usual_width
 
@@ -36,7 +36,7 @@ class _Utf8:
         self.has_line_end = True  # after the last character so far
         self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
         self._separator = separator = dialect.separator
-        self._is_aligned = dialect.is_aligned
+        self._repair = dialect.repair
         self._lines = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
         self._is_over = False
         mark = re.escape(separator)
@@ -56,7 +56,7 @@ class _Utf8:
             )
         self._lines += text.count("\n")
         self.has_line_end = text[-1] in "\r\n"
-        text = single_spaced(text) if self._is_aligned else text
+        text = self._repair(text) if self._repair else text
         self.has_quotes |= '"' in text
         if self.has_quotes and self._separator != " " and ' "' in text:  # Arrow would take that quote for a letter.
             text = self._spaces_before_quote.sub(r"\1", "\n" + text)[1:]

@@ -4,7 +4,7 @@ import codecs
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,13 +22,16 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _BLANKS = re.compile(r'(?m)("[^"\n]*")|^[ \t]+|[ \t]+(?=\r|$)|([ \t]+)')
+_ESCAPED_QUOTE = re.compile(r'(?<!\\)\\"(?![,;\t|\r\n"]|$)')
+
+Repair = Callable[[str], str]
 
 
 class Dialect(NamedTuple):
     """What a file's first lines show."""
 
     separator: str
-    is_aligned: bool  # whether any run of blanks is one separator
+    repair: Repair | None  # of text that is not as CSV has it
     first_line: int  # of the table
     header: Header
     head: list[list[str]]  # the table's first rows
@@ -48,7 +51,12 @@ def encoding_of(path: Path, said: str) -> str:
     return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), said)
 
 
-def single_spaced(text: str) -> str:
+def _quotes_doubled(text: str) -> str:
+    """R's write.table puts a backslash before a quote."""
+    return text.replace('\\"', '""')
+
+
+def _single_spaced(text: str) -> str:
     """Aligned columns with one space between them."""
     return _BLANKS.sub(lambda found: found[1] or (" " if found[2] else ""), text)
 
@@ -68,16 +76,16 @@ def _first_lines(path: Path, encoding: str) -> Iterator[str]:
 class _Lines:
     """A file's first lines, split in one way."""
 
-    def __init__(self, lines: list[str], separator: str, *, is_aligned: bool = False) -> None:
+    def __init__(self, lines: list[str], separator: str, repair: Repair | None) -> None:
         self._lines = lines
         self._separator = separator
-        self._is_aligned = is_aligned
+        self._repair = repair
 
     def _split(self, first: int) -> tuple[list[list[str]], list[int]]:
         """The rows from this line on, and the line on which each starts."""
         lines = self._lines[first : first + HEAD_ROWS]
-        spaced = map(single_spaced, lines) if self._is_aligned else lines
-        reader = csv.reader(spaced, delimiter=self._separator, skipinitialspace=self._separator != " ")
+        repaired = map(self._repair, lines) if self._repair else lines
+        reader = csv.reader(repaired, delimiter=self._separator, skipinitialspace=self._separator != " ")
         rows_and_ends = [(row, first + reader.line_num) for row in reader]
         return [row for row, _ in rows_and_ends], [first, *(end for _, end in rows_and_ends)]
 
@@ -89,7 +97,7 @@ class _Lines:
         rows, starts = self._split(first)
         header = find_header(rows, known)
         first_line, header = look_further(header, mentions, self._rows_from, known) or (starts[header.place], header)
-        return Dialect(self._separator, self._is_aligned, first_line, header, self._rows_from(first_line))
+        return Dialect(self._separator, self._repair, first_line, header, self._rows_from(first_line))
 
 
 def _quality(dialect: Dialect) -> tuple[bool, bool, int]:
@@ -105,6 +113,13 @@ def _is_spaced(dialect: Dialect, first_line: int) -> bool:
     return dialect.is_regular and is_placed and all(dialect.head[0][1:])
 
 
+def _tabs_or_blanks(by_tabs: Dialect, aligned: Dialect) -> Dialect:
+    """With no header to go by: a stray tab, or spaces beside the tabs, show in rows that only blanks make even."""
+    widths = {len(row) for row in aligned.head if row}
+    is_even = len(widths) == 1 and min(widths) >= usual_width(by_tabs.head)
+    return aligned if is_even and aligned.header.is_data and aligned.head != by_tabs.head else by_tabs
+
+
 def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
     """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
     lines = list(_first_lines(path, encoding))
@@ -113,8 +128,10 @@ def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -
     mention = re.compile(rf"(?<!\w){re.escape(longest_word)}(?!\w)", re.IGNORECASE)
     mentions = [place for place, line in enumerate(lines) if mention.search(line)]
 
-    def split_by(separator: str, *, is_aligned: bool = False) -> Dialect:
-        found = _Lines(lines, separator, is_aligned=is_aligned)
+    has_escapes = any(map(_ESCAPED_QUOTE.search, lines))
+
+    def split_by(separator: str, repair: Repair | None = _quotes_doubled if has_escapes else None) -> Dialect:
+        found = _Lines(lines, separator, repair)
         dialect = found.dialect(below_comments, mentions, known)
         if dialect.header.has_known_name or not below_comments:
             return dialect
@@ -122,8 +139,10 @@ def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -
         return last_comment if last_comment.header.has_known_name else dialect
 
     best = max(map(split_by, separator or SEPARATORS), key=_quality)
+    if best.header.is_data and best.separator == "\t" and separator is None:
+        return _tabs_or_blanks(best, split_by(" ", _single_spaced))
     is_settled = best.is_regular or (best.header.has_known_name and best.separator != " ")
     if is_settled or separator not in (None, " "):
         return best
-    by_spaces = (split_by(" "), split_by(" ", is_aligned=True))
+    by_spaces = (split_by(" "), split_by(" ", _single_spaced))
     return next((dialect for dialect in by_spaces if _is_spaced(dialect, below_comments)), best)

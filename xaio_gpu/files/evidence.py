@@ -11,7 +11,7 @@ from ..prepare.numerals import NumberSigns, Numerals
 from ..prepare.shapes import Texts, as_arrow, as_series
 from ..prepare.spelling import Reading, Spelling
 from ..sources.columns import Unit
-from .parts import is_packed, is_text, packed
+from .parts import is_packed, is_text, packed, unpacked
 
 
 class Evidence:
@@ -36,23 +36,44 @@ class Evidence:
         """A column's own decimal marks, or else those of the other columns."""
         return self._file_marks() if self._said.decimal else self._marks.get(name) or self._file_marks()
 
-    def _texts(self, cells: pd.Series) -> Texts:
+    def _texts(self, cells: pd.Series, *, of_each_row: bool) -> Texts:
         cells = cells if is_packed(cells) else packed(cells.dropna())
+        cells = unpacked(cells).dropna() if of_each_row else cells
         texts = text.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
         return texts.only(~text.are_missing(texts, self._said))
 
     def _learn_mark(self, name: str, cells: pd.Series) -> NumberSigns:
-        signs = Numerals(self._texts(cells)).signs()
-        expected = self._fitted.of(name).decimal or ("." if self._separator == "," else None)
-        self._marks[name] = self._marks.get(name, set()) | signs.marks([expected] if expected else [])
+        """Whether cells against the expected way are few is a matter of rows, not of distinct values."""
+        usual = self._fitted.of(name).decimal or ("." if self._separator == "," else None)
+        expected = [usual] if usual else []
+        signs = Numerals(self._texts(cells, of_each_row=False)).signs()
+        if expected and signs.marks() - {usual}:
+            signs = Numerals(self._texts(cells, of_each_row=True)).signs()
+        self._marks[name] = self._marks.get(name, set()) | signs.marks(expected)
         return signs
 
     def _learn_order(self, name: str, cells: pd.Series) -> bool:
         """Whether it has dates whose order matters."""
-        signs = Dates(self._texts(cells)).signs()
-        expected = self._fitted.of(name).dates
-        self._orders[name] = self._orders.get(name) or signs.order([expected] if expected else [])
+        usual = self._fitted.of(name).dates
+        signs = Dates(self._texts(cells, of_each_row=False)).signs()
+        if usual and signs.misfits[usual]:
+            signs = Dates(self._texts(cells, of_each_row=True)).signs(of_each=True)
+        self._orders[name] = self._orders.get(name) or signs.order([usual] if usual else [])
         return signs.in_digits > 0
+
+    def changes(self) -> list[str]:
+        """A note for each column whose cells have overturned the fit's way."""
+        shown = {
+            name: f"{order} dates"
+            for name, order in self._orders.items()
+            if order and self._fitted.of(name).dates not in (None, order)
+        }
+        shown |= {
+            name: f"the decimal mark {mark!r}"
+            for name, mark in self._used_marks.items()
+            if self._fitted.of(name).decimal not in (None, mark)
+        }
+        return [f"{name} is read with {way}, unlike the fit's." for name, way in shown.items()]
 
     def _learn(self, part: pd.DataFrame) -> tuple[dict[str, NumberSigns], list[str]]:
         """Returns the signs of the columns that need a decimal mark, and the columns that need an order."""

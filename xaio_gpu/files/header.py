@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from ..prepare.identifiers import names_counter, names_ids
 from ..prepare.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_place
 from ..prepare.spelling import MISSING_AMONG_AMOUNTS
 
@@ -53,18 +54,21 @@ def _vote(cell: str, below: list[str]) -> int:
 def _votes(rows: Rows) -> list[int]:
     """Of the first row's cells."""
     first, *others = ([cell.strip() for cell in row] for row in rows)
-    others = [row for row in others if row != first]  # A header may come again.
+    if others.count(first) <= 1 + len(others) / 10:  # A header may come again.
+        others = [row for row in others if row != first]
     columns = ([row[j] for row in others if j < len(row) and row[j]] for j in range(len(first)))
     return list(map(_vote, first, columns))
 
 
 def _is_data(rows: Rows, known: str) -> bool:
-    """Whether the first row is. Years may be names, so the known name there counts as a value only if it is a word."""
+    """Whether the first row is. A name may be a year, or one of its column's labels, so the known name there is a
+    value only if it is a label beside a number."""
     votes = _votes(rows)
     names = list(map(name_key, rows[0]))
     if name_key(known) in names:
         is_word = not re.fullmatch(NUMBER_LIKE, known)
-        return is_word and votes[names.index(name_key(known))] > 0 and min(votes) >= 0
+        has_number = any(re.fullmatch(NUMBER_LIKE, name) for name in names)
+        return is_word and has_number and votes[names.index(name_key(known))] > 0 and min(votes) >= 0
     if len(rows[0]) == usual_width(rows[1:]) - 1:
         return False
     return sum(votes) > 0 or (sum(votes) == 0 and stand_in_place(known) is not None)
@@ -75,7 +79,7 @@ def _is_a_value(rows: Rows, wide: list[int], named: list[int]) -> bool:
 
     `wide` is the places of the rows that could be a header, and `named` those among them that hold the name.
     """
-    if named[0] == wide[0]:
+    if named[0] == wide[0] or (named[0] in wide[:5] and sum(_votes(rows[named[0] :])) < 0):
         return False
     different_rows = {tuple(rows[place]) for place in named}
     return named[0] not in wide[:5] or len(different_rows) > 1
@@ -96,8 +100,9 @@ def find_header(rows: Rows, known: str) -> Header:
     wide = list(filter(is_wide, range(len(rows))))
     named = [place for place in wide if name_key(known) in map(name_key, rows[place])]
     if named and not _is_a_value(rows, wide, named) and not _is_data(rows[named[0] :], known):
-        is_fuller_below = named[0] + 1 in named and filled[named[0] + 1] > filled[named[0]]  # under group titles
-        place = named[0] + is_fuller_below
+        below = named[0] + 1
+        is_under_titles = below in named and filled[below] > filled[named[0]] and sum(_votes(rows[below:])) < 0
+        place = named[0] + is_under_titles
         return Header(has_known_name=True, filled_cells=filled[place], place=place)
 
     place = next((place for place in wide if filled[place] >= usual), wide[0] if wide else 0)
@@ -139,21 +144,26 @@ def _lacks_a_name_for_row_labels(rows: Rows) -> bool:
     header, *body = filter(None, rows)
     width = len(header) + 1
     full_rows = [row for row in body if len(row) == width]
-    labels = {row[0] for row in full_rows}
-    is_last_used = any(row[-1].strip() for row in full_rows)
-    return (
-        usual_width(body) == width
-        and len(full_rows) >= 0.9 * len(body)
-        and len(labels) == len(full_rows)
-        and is_last_used
-    )
+    labels = [row[0] for row in full_rows]
+    if usual_width(body) != width or len(full_rows) < 0.9 * len(body) or len(set(labels)) < len(labels):
+        return False
+    if any(row[-1].strip() for row in full_rows):
+        return True
+    counts_rows = all(map(str.isdecimal, labels)) and int(labels[0]) <= 1 and labels == sorted(labels, key=int)
+    if counts_rows and not (names_ids(header[0]) or names_counter(header[0])):
+        raise ValueError(
+            f"The rows have one cell more than the header, and their last is empty, so {labels[0]!r} may be a row's "
+            f"label or its {header[0]!r}. Start the header with a separator, or end it with one."
+        )
+    return False
 
 
 def column_names(rows: Rows, header: Header) -> list[str]:
     """From a table's first rows. A column with no name has a stand-in, up to the last that has one."""
     if header.is_data:
-        return [stand_in_name(place) for place in range(max(map(_reach, rows)))]
+        return [stand_in_name(place) for place in range(usual_width(rows))]
     names = [" ".join(cell.split()) for cell in rows[0][: _reach(rows[0])]]
     if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
         names = ["", *names]
-    return [name or (stand_in_name(place) if place else ROW_LABELS) for place, name in enumerate(names)]
+    row_labels = ROW_LABELS + ".1" * (ROW_LABELS in names)  # if it was saved twice
+    return [name or (stand_in_name(place) if place else row_labels) for place, name in enumerate(names)]

@@ -50,14 +50,17 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     alike = body[body[telling].str.strip().str.lower() == names[telling].lower()]
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells[: len(names)])) == header]
-    return body.index.isin(repeats)
+    is_repeat = body.index.isin(repeats)
+    # Each name may be a label of its column too, as churn is beside stay.
+    are_labels = is_repeat.any() and all((body[j][~is_repeat] == name).any() for j, name in enumerate(names) if name)
+    return is_repeat & (not are_labels)
 
 
 def _short_rows(body: pd.DataFrame, width: int, ending: Ending | None, purpose: Purpose) -> np.ndarray:
     """Those that lack half their cells or more, unless that may be because a feed was cut off there."""
     if ending is None or body.empty:
         return np.zeros(len(body), bool)
-    is_short = body.index.isin([place for place, cells in ending.short_rows.items() if 2 * cells <= width])
+    is_short = body.index.isin([place for place, cells in ending.short_rows.items() if 2 * cells <= width + 1])
     is_short[-1] &= ending.has_line_end or purpose == "fit"
     return is_short
 

@@ -16,11 +16,14 @@ from .header import NUMBER_LIKE
 REACH = 5  # rows from an edge
 ROWS_TO_COMPARE = 20  # Fewer do not show that a value is unusual.
 ROWS_TO_JUDGE_BY = 1000
+MOST_SUBTOTALS = 0.2  # of the rows
 _NO_VALUE = MISSING_AMONG_AMOUNTS | {"unknown", "missing", "refused", "tbd"}
 _WORD = r"[^\W\d]{2}|^[(\[].*[^\d)\]].*[)\]]$"  # or a unit such as (%)
-_DASHES = "[-–—=_]+"
+_DASHES = "[-–—=_+:]+"
+_SUBTOTAL = "(?:.* )?(?:sub-?)?totals?"
 _TRAILER = (
-    r"(?i)\W*(?:(?:grand |sub)?totals?|sum|average|mean|trailer|trlr?|footer|eof|end(?: of .*)?|"
+    rf"(?i)\W*(?:{_SUBTOTAL}|sum|average|avg|mean|median|m(?:in|ax)(?:imum)?|std?\.? ?(?:dev)?|"
+    r"trailer|trlr?|footer|eof|end(?: of .*)?|"
     r"(?:total |row |record )?(?:count|rows|records)|[\d,.]+ (?:rows?|records?)\b.*)(?:\W+[\d\W]*)?"
 )
 
@@ -60,6 +63,11 @@ class _Column:
     @cached_property
     def is_new(self) -> np.ndarray:
         return ~_mask(self.cells.isin(self._ordinary))
+
+    @property
+    def has_hashes(self) -> bool:
+        """Whether its values may start as a comment does."""
+        return bool(self._usual.str.startswith("#").any())
 
     def is_lone_gap(self) -> np.ndarray:
         return ~self.is_filled & (0 < len(self._usual) == len(self._ordinary))
@@ -123,12 +131,25 @@ def _repeats_nothing(body: pd.DataFrame, near: np.ndarray) -> np.ndarray:
 
 def _connected(starts: np.ndarray, stops: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """The allowed rows that such rows lead to from an edge."""
-    down = starts & allowed
-    up = stops & allowed
+    run = np.cumsum(~allowed)
+    return allowed & np.isin(run, run[allowed & (starts | stops)])
+
+
+def _near(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    down = starts.copy()
+    up = stops.copy()
     for _ in range(REACH - 1):
-        down[1:] |= down[:-1] & allowed[1:]
-        up[:-1] |= up[1:] & allowed[:-1]
+        down[1:] |= down[:-1]
+        up[:-1] |= up[1:]
     return down | up
+
+
+def _subtotals(first_column: pd.Series) -> np.ndarray:
+    """The rows that are named like one, anywhere in the table, unless they are a usual label."""
+    are_named = np.zeros(len(first_column), bool)
+    places = np.flatnonzero(_mask(first_column.str.endswith(("otal", "otals", "OTAL", "OTALS"))))
+    are_named[places] = _mask(first_column.take(places).str.strip().str.fullmatch(f"(?i){_SUBTOTAL}"))
+    return are_named & (are_named.mean() <= MOST_SUBTOTALS if places.size else False)
 
 
 def _suspects(body: pd.DataFrame, near: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -177,13 +198,19 @@ class _Suspects:
         stands_out = (self._gaps > 0) | self._has_sum | self._is_short | self._is_lone
         first = self._columns[0]
         has_odd_gaps = first.is_filled & (self._gaps + self._is_unique > 1)
-        by_name = is_named & (stands_out | (self._is_unique & self._has_company))
-        return by_name | (first.is_unlike_the_others() & (self._has_sum | has_odd_gaps))
+        has_odd_value = self._count(_Column.is_new_label) > self._in_first_filled(_Column.is_new_label)
+        by_name = is_named & (stands_out | has_odd_value | (self._is_unique & self._has_company))
+        is_in_a_summary = is_named & by_name.any() & self._has_company & ~_mask(self._first_text.duplicated(keep=False))
+        is_nameless = ~first.is_filled & (self._count(_Column.is_like_a_sum) > 1)
+        starts_oddly = first.is_unlike_the_others() & (self._has_sum | has_odd_gaps)
+        return by_name | is_in_a_summary | is_nameless | starts_oddly
 
     def are_notes(self) -> np.ndarray:
         """A lone cell that is unlike its column, a short line that starts with nothing like an id, or just dashes."""
         is_unlike = self._has_word | self._has_sum | self._in_first_filled(_Column.is_unlike_the_others)
-        is_stub = self._is_short & self._is_unique & ~self._columns[0].is_like_its_ids()
+        first = self._columns[0]
+        is_comment = _mask(first.cells.str.startswith("#")) & (self._gaps > 0) & ~first.has_hashes
+        is_stub = self._is_short & (is_comment | (self._is_unique & ~first.is_like_its_ids()))
         dashes = self._count(lambda column: _mask(column.cells.str.fullmatch(_DASHES)) & column.is_new)
         return (self._is_lone & is_unlike) | is_stub | (dashes == self._filled)
 
@@ -206,12 +233,13 @@ def find_margins(
     """
     is_odd = np.zeros(len(body), bool)
     is_like_header = np.zeros(len(body), bool)
-    near = _connected(starts, stops, ~is_odd)
+    subtotals = _subtotals(body[0])
+    near = _near(starts, stops) | is_short | subtotals
     places, is_unique = _suspects(body, near, stops) if near.any() else (np.zeros(0, int), is_odd)
     if not places.size:
         return is_odd, is_like_header
     suspects = _Suspects(body, places, is_unique, is_short[places])
     is_odd[places] = suspects.are_totals() | suspects.are_notes() | suspects.are_headings()
     is_like_header[places] = suspects.are_headers()
-    is_odd = _connected(starts, stops, is_odd)
+    is_odd = _connected(starts | subtotals, stops, is_odd)
     return is_odd, is_odd & is_like_header

@@ -35,6 +35,7 @@ class Lesson:
     adds_up: bool
     room: int
     forced: list[int]
+    ranked: bool = True  # whether the features' order matters, even where there is room for all
 
     @property
     def is_population(self) -> bool:
@@ -44,7 +45,7 @@ class Lesson:
     @cached_property
     def design(self) -> Design:
         """The features, their edges and the model."""
-        return design(self.sample, self.room, self.forced)
+        return design(self.sample, self.room, self.forced, ranked=self.ranked)
 
     @cached_property
     def tables(self) -> Tables:

@@ -4,6 +4,7 @@ Where shap refuses or misreads a model, it is handed the trees one by one, with 
 """
 
 import numpy as np
+import pandas as pd
 
 from ..options import require
 from .aliases import Model, ModelInput
@@ -89,6 +90,11 @@ def _starting_scores(estimator: Model, first_row: ModelInput, sum_of_trees: np.n
     return np.ravel(raw_scores(first_row)) - sum_of_trees
 
 
+def _with_nan(encoded: ModelInput) -> ModelInput:
+    """shap cannot read the NA of pandas' nullable types."""
+    return encoded.to_numpy(np.float64, na_value=np.nan) if isinstance(encoded, pd.DataFrame) else encoded
+
+
 def sklearn_values(estimator: Model, encoded: ModelInput) -> tuple[np.ndarray, np.ndarray]:
     """The values, as [row, column, output], and the base value of each output."""
     check_sums_trees(estimator)
@@ -101,7 +107,7 @@ def sklearn_values(estimator: Model, encoded: ModelInput) -> tuple[np.ndarray, n
     except (shap.utils._exceptions.InvalidModelError, AttributeError) as error:
         raise no_trees_error(estimator, "Tree SHAP") from error
 
-    values = np.reshape(explainer.shap_values(dense(encoded), check_additivity=False), (*encoded.shape, -1))
+    values = np.reshape(explainer.shap_values(_with_nan(dense(encoded)), check_additivity=False), (*encoded.shape, -1))
     base = np.ravel(explainer.expected_value).astype(float)
     if is_a(estimator, "BaseGradientBoosting"):
         first_row = encoded.tocsr()[:1] if hasattr(encoded, "tocsr") else encoded[:1]

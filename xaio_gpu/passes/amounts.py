@@ -76,7 +76,7 @@ def _merge_rest(parts: list[_Rest]) -> _Rest:
 def find_amounts(view: View, shown: Signs, said: Spelling, around: Surroundings) -> Inquiry[Amounts | None]:
     """None if it holds something else. Raises UnclearError if it could be read in two ways."""
     unit = shown.unit
-    if unit is None:
+    if unit is None or shown.are_named_codes(view.name):
         return None
     spelling = shown.spelling(view.name, said, around)
     rest = _Rest([], frozenset())

@@ -69,7 +69,7 @@ def _labels_the_rows(view: View, profile: Profile, wish: Treatment, setting: Set
     """Whether it is the index of a table that was saved, rather than a few categories with no name."""
     if not identifiers.names_row_labels(view.name) or view.name in setting.named or wish.forced or wish.untouched:
         return False
-    if isinstance(profile, NumberProfile) and profile.many:
+    if isinstance(profile, NumberProfile) and not profile.is_empty:
         return True
     census = yield from take_census(view)
     return census.levels > min(FEW_LEVELS, census.rows / 2)

@@ -68,7 +68,7 @@ def _holds_amounts(view: View, profile: Profile, census: Census) -> Inquiry[bool
     shown = yield from amounts.read_signs(view, view.spelling)
     if census.levels > FEW_INTEGERS:
         numbers = shown.of_numbers.numbers if shown.of_numbers and not shown.of_numbers.are_codes else 0
-        return shown.unit == "date" or numbers >= (1 - WORD_SHARE) * shown.values > 0
+        return shown.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * shown.values > 0
     has_fractions = any(isinstance(value, float | Decimal) for value in census.listed)
     return shown.unit == "number" and (has_fractions or not amounts.are_written_out(shown, census.levels))
 

@@ -7,6 +7,18 @@ first. The plots use nothing of either that their users could not.
 from .bars import importance, methods, permutation
 from .heat import heatmap
 from .points import beeswarm, dependence
+from .questions import drift, gap, segments
 from .row import waterfall
 
-__all__ = ["beeswarm", "dependence", "heatmap", "importance", "methods", "permutation", "waterfall"]
+__all__ = [
+    "beeswarm",
+    "dependence",
+    "drift",
+    "gap",
+    "heatmap",
+    "importance",
+    "methods",
+    "permutation",
+    "segments",
+    "waterfall",
+]

@@ -60,8 +60,12 @@ def _in_one_form(texts: Texts) -> Texts:
     return (
         texts.edited(lambda text: text.str.lower())
         .replaced("[\u00a0\u202f]| {2,}", " ")
-        .replaced(r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6")
-        .replaced(r"(\d[ -]\d\d?)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?)$", r"\1:\2:\3")  # as databases write it
+        .replaced(r"^(\d{4}):?(\d\d):?(\d\d)[t _](\d\d):?(\d\d)", r"\1-\2-\3 \4:\5")
+        .replaced(r"^(\d{4}-\d\d-\d\d \d\d:\d\d)(\d\d)", r"\1:\2")
+        .replaced(r"(\d \d\d?)h(\d\d)$", r"\1:\2")
+        .replaced(
+            r"(\d[ -]\d\d?)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [ap]m)?(?: [+-]\d\d:\d\d| [a-z/_]+)?)$", r"\1:\2:\3"
+        )  # as databases write it
         .replaced(rf"([a-z]\.? \d\d?) ((?:{_TIME}){zone}) (\d{{4}})$", r"\1 \3 \2")  # as Unix does
         .replaced(rf"^((?:{_TIME}){zone}),? (?:on )?(.*\d\d)$", r"\2 \1")
     )
@@ -104,9 +108,10 @@ class Dates:
         are_dates = _by_distinct(self._parts["day"], lambda texts: Days(texts).fit_an_order())
         return int(self._is_iso.sum() + are_dates.sum())
 
-    def signs(self) -> DaySigns:
-        """What they show together."""
-        return Days(Texts.of(as_series(as_arrow(self._parts["day"]).unique()))).signs()
+    def signs(self, *, of_each: bool = False) -> DaySigns:
+        """What they show together. A day counts once, or else for each text that has it."""
+        days = as_arrow(self._parts["day"])
+        return Days(Texts.of(as_series(days if of_each else days.unique()))).signs()
 
     def offsets(self) -> frozenset[str]:
         """Their offsets from UTC, each spelt as +09:00."""

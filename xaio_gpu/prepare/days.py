@@ -32,7 +32,7 @@ _CLEAR = "|".join(
         rf"{_DAY}(?: of)?{_BETWEEN}{_MONTH}{_BETWEEN}{_YEAR}",
         rf"{_MONTH}{_BETWEEN}{_DAY}(?:,? |[,/-]){_YEAR}",
         rf"\d{{4}}{_BETWEEN}{_MONTH}(?:{_BETWEEN}{_DAY})?",
-        rf"{_MONTH}{_BETWEEN}\d{{4}}|\d{{4}}[/m-]\d\d|\d\d?[/-]\d{{4}}",
+        rf"{_MONTH}{_BETWEEN}\d{{4}}|\d{{4}}[/m-]\d\d|\d\d?[/.-]\d{{4}}",
         _MONTH_AND_SHORT_YEAR,
         _WEEK,
         _QUARTER,
@@ -121,17 +121,22 @@ class DaySigns(NamedTuple):
         years = np.sort(_whole_years(np.array(list(short)), usual))
         gaps = np.diff(years, append=years[0] + 100)
         widest = int(gaps.argmax())
-        if gaps[-1] >= min(CLEAR_GAP, gaps[widest]) and gaps[widest] > 1:
-            return usual
+        this_year = datetime.date.today().year
         late_start = int(years[(widest + 1) % years.size])
-        may_be_late = years[widest] + 100 <= datetime.date.today().year + LONGEST_TERM
-        may_be_early = late_start >= 2000
-        if gaps[widest] > 1 and may_be_late != may_be_early:
-            return late_start - 100 * may_be_early - int(gaps[widest]) // 4
-        choices = f"--years-from {late_start - 100} or --years-from {late_start}"
+        if gaps[-1] >= min(CLEAR_GAP, gaps[widest]) and gaps[widest] > 1:
+            if years[0] <= this_year + 1:  # New rows may be a little earlier or later, so the cut is well away.
+                return int(min(max(years[0] - gaps[-1] // 2, this_year + 2 - 99), years[0]))
+            late_start = int(years[0])
+        else:
+            may_be_late = years[widest] + 100 <= this_year + LONGEST_TERM
+            may_be_early = late_start >= 2000
+            if gaps[widest] > 1 and may_be_late != may_be_early:
+                return late_start - 100 * may_be_early - int(gaps[widest]) // 4
+        early_start = max(late_start - 100, 1900)
+        choices = f"--years-from {early_start} or --years-from {late_start}"
         raise UnclearError(
             f"Column {name!r} holds dates such as {self.example!r}, and their two-digit years could lie in either of "
-            f"two centuries. {remedy(f'the earliest year, as in {choices}', 'years_from', late_start - 100)}"
+            f"two centuries. {remedy(f'the earliest year, as in {choices}', 'years_from', early_start)}"
         )
 
 

@@ -14,8 +14,19 @@ _CLOCK = (
     r"(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d?(?:\.\d+)?))?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?z| ?[+-]\d\d(?::?\d\d)?| [a-z]{1,3}t| utc| h| hrs| uhr)?"
 )
-_SECONDS_IN = {"weeks": 7 * 86400, "days": 86400, "hours": 3600, "minutes": 60, "seconds": 1, "milliseconds": 1e-3}
+_SECONDS_IN = {
+    "years": 365.25 * 86400,
+    "months": 365.25 * 7200,
+    "weeks": 7 * 86400,
+    "days": 86400,
+    "hours": 3600,
+    "minutes": 60,
+    "seconds": 1,
+    "milliseconds": 1e-3,
+}
 _UNIT_NAMES = {
+    "years": "years?|yrs?",
+    "months": "months?|mons?",
     "weeks": "weeks?|wks?|w",
     "days": "days?|d",
     "hours": "hours?|hrs?|h",
@@ -49,7 +60,11 @@ def _in_one_form(texts: Texts) -> Texts:
         texts.edited(lambda text: text.str.lower())
         .replaced("[\u00a0\u202f]", " ")
         .replaced(r"(:\d\d:\d\d)[,:](\d)", r"\1.\2")
-        .replaced(r"^(\d\d?:\d\d\.\d+)$", r"0:\1")
+        .replaced(r"^(\d:\d\d\.\d+)$", r"0\1")
+        .replaced(r"^(\d\d:\d\d\.\d+)$", r"0:\1")
+        .replaced(r"^\+?(\d+) (\d\d:\d\d:)", r"\1d \2")  # as databases write an interval
+        .replaced(r"^p(-\d+)dt(\d+)h(\d+)m([\d.]+)s$", r"\1d \2:\3:\4")  # as pandas writes one below 0
+        .replaced(r"^(-\d+d \d+):(\d):", r"\1:0\2:")
         .replaced(r"^(\d\d?)( ?[ap]\.?m\.?)$", r"\1:00\2")
         .replaced(r"^(\d\d?)\.(\d\d ?[ap]\.?m\.?)$", r"\1:\2")
         .replaced(r"^(\d+) ?h ?(\d\d)$", r"\1h\2m")

@@ -25,12 +25,17 @@ _ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__|__null
 
 def names_row_labels(name: Hashable) -> bool:
     """Whether a column's name, or its lack of one, says that it is the index of a table that was saved."""
-    return bool(_ROW_LABELS.fullmatch(str(name)))
+    return bool(_ROW_LABELS.fullmatch(str(name).strip()))
 
 
 def names_labels(name: Hashable) -> bool:
     """Whether a column's name says that its whole numbers are labels, as `store_id` and `zip` do."""
     return bool(_LABEL.search(str(name)))
+
+
+def names_codes(name: Hashable) -> bool:
+    """Whether a column's name says that even such as 20-03-15 is a label."""
+    return names_labels(name) or bool(re.search(r"(?i)version|release$|build$|sortcode", str(name)))
 
 
 def names_people(name: Hashable) -> bool:

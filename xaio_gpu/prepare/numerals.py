@@ -1,5 +1,6 @@
 """Numbers as people write them, and what a column of them shows about its decimal mark."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from .shapes import Texts, normalized
-from .spelling import Spelling, UnclearError, remedy
+from .spelling import OR_AS_LABELS, Spelling, UnclearError, remedy
 
 MOST_ODD = 20
 ODD_SHARE = 0.1  # of a column's values; fewer do not overturn how the fit, or its other values, are written
@@ -23,13 +24,22 @@ _NUMBER = {  # by decimal mark
     ",": rf"[+-]?(([1-9]\d{{0,2}}([. ]\d{{3}})+|\d+)(,\d*)?|,\d+){_EXPONENT}|{_INFINITE}",
 }
 _SIGNS = r"(?:US|[ACR])?\$|[€£¥₹%]|USD|EUR|GBP|CHF"
+_SAME_SYMBOL = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _TIME_OF_DAY = r"([01]\d|2[0-4])[0-5]\d([0-5]\d)?"  # as timetables write it: 0830
+_MONTH_AND_YEAR = r"(0[1-9]|1[0-2])\.(19|20)\d\d"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def plain_numbers(texts: Texts) -> pd.Series:
     """Those that are spelt as Python spells them."""
     return texts.only(texts.matching(_PLAIN) & ~texts.matching(_TOO_LONG)).floats()
+
+
+def _symbols(numbers: Texts) -> frozenset[str]:
+    shapes = numbers.shapes.tolist()
+    found = {_SAME_SYMBOL.get(symbol, symbol) for shape in shapes for symbol in re.findall(_SIGNS, shape)}
+    has_fraction = any(re.fullmatch(r"0?[.,]\d*1\d*", shape) for shape in shapes)
+    return frozenset(found | ({""} if has_fraction else set()))
 
 
 def outnumbering(needing: dict[str, int], values: int, expected: Collection[str] | None) -> set[str]:
@@ -58,6 +68,9 @@ class NumberSigns(NamedTuple):
     times_of_day: int
     widths: Counter[int]  # of those that are nothing but digits
     padded_widths: Counter[int]  # of those with zeros in front
+    far_padded: int  # as amounts are in fields of a fixed width
+    months: int  # such as 03.2021
+    symbols: frozenset[str]  # of currencies and percent; an empty one for a bare fraction
     marked_example: str
     point_example: str
     comma_example: str
@@ -68,10 +81,20 @@ class NumberSigns(NamedTuple):
         values = self.numbers + self.too_long
         if self.too_long > ODD_SHARE * values:
             return True
-        if not self.padded_widths or self.times_of_day == values:
+        if not self.padded_widths or self.times_of_day == values or self.far_padded >= (1 - ODD_SHARE) * values:
             return False
         has_one_width = max(self.widths[width] for width in self.padded_widths) >= (1 - ODD_SHARE) * values
         return has_one_width or self.padded_widths.total() > ODD_SHARE * values
+
+    @property
+    def mixes_units(self) -> bool:
+        """Such as $10 beside €10 or 10%, or 60% beside 0.6."""
+        return len(self.symbols - {""}) > 1 or self.symbols == {"%", ""}
+
+    @property
+    def shows_thousands(self) -> bool:
+        """Among whole numbers, many with three digits after a comma and none with fewer are no fractions."""
+        return MOST_ODD < self.with_comma == self.marked < self.numbers and not self.need_comma
 
     def marks(self, expected: Collection[str] | None = None) -> set[str]:
         """The decimal marks that some of its numbers cannot do without."""
@@ -96,6 +119,9 @@ class NumberSigns(NamedTuple):
 
     def check(self, name: Hashable, mark: str | None) -> None:
         """Raise UnclearError unless all its numbers fit the mark or, without one, the same mark."""
+        if self.mixes_units:
+            units = " and ".join(symbol or "bare fractions" for symbol in sorted(self.symbols))
+            raise UnclearError(f"Column {name!r} mixes {units}. Write it in one unit. {OR_AS_LABELS}")
         if mark is None and self.need_point and self.need_comma:
             raise UnclearError(
                 f"Column {name!r} holds {self.point_example!r}, with a decimal point, and {self.comma_example!r}, with "
@@ -127,9 +153,10 @@ class Numerals:
             self.texts.edited(lambda text: normalized(text, "NFKC"))
             .replaced("['’]", " ")
             .replaced("−", "-", regex=False)
+            .replaced(f"^(?:{_SIGNS}) *-$", "0")  # as accountants write it
+            .replaced(f" *(?:{_SIGNS}) *", "")
             .replaced(r"^\((.+)\)$", r"-\1")
             .replaced(r"^(.+)-$", r"-\1")
-            .replaced(f" ?(?:{_SIGNS}) ?", "")
         )
 
     @cached_property
@@ -172,6 +199,9 @@ class Numerals:
             times_of_day=int(texts.only(texts.matching(r"\d{4}|\d{6}")).text.str.fullmatch(_TIME_OF_DAY).sum()),
             widths=texts.only(texts.matching(r"\d+")).lengths(),
             padded_widths=texts.only(texts.matching(_PADDED)).lengths(),
+            far_padded=int(texts.only(texts.matching(r"0\d{5,}")).text.str.startswith("00").sum()),
+            months=int(texts.only(texts.matching(r"\d\d\.\d{4}")).text.str.fullmatch(_MONTH_AND_YEAR).sum()),
+            symbols=_symbols(texts.only(is_number)),
             marked_example=texts.least(is_marked),
             point_example=texts.least(need_point),
             comma_example=texts.least(need_comma),

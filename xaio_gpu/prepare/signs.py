@@ -13,6 +13,7 @@ from . import text
 from .dates import Dates
 from .days import DaySigns
 from .durations import Durations, DurationSigns
+from .identifiers import names_codes
 from .labels import FEW_LEVELS
 from .numerals import NumberSigns, Numerals
 from .shapes import Texts
@@ -39,9 +40,17 @@ class Signs(NamedTuple):
     of_days: DaySigns | None = None
     of_durations: DurationSigns | None = None
 
+    def _may_be_numbers(self, signs: NumberSigns) -> bool:
+        are_months = signs.months == signs.numbers > FEW_LEVELS / 2
+        return not (signs.are_codes or are_months or (signs.mixes_units and self.values <= FEW_LEVELS))
+
+    def are_named_codes(self, name: Hashable) -> bool:
+        """Whether what could be dates with short years are sort codes or versions, by the column's name."""
+        return self.unit == "date" and bool(self.of_days and self.of_days.thirds) and names_codes(name)
+
     def _words_by_unit(self) -> dict[Unit, int]:
         words: dict[Unit, int] = {}
-        if self.of_numbers and not self.of_numbers.are_codes:
+        if self.of_numbers and self._may_be_numbers(self.of_numbers):
             words["number"] = self.values - self.of_numbers.numbers
         if self.of_days and not self.of_days.lack_years and not self.of_days.may_be_other_codes:
             words["date"] = self.values - self.dates
@@ -65,7 +74,9 @@ class Signs(NamedTuple):
         signs = self.of_numbers
         assert signs is not None
         signs.check(name, said.decimal)
-        marks = {said.decimal} if said.decimal else signs.marks() or set(around.marks)
+        marks = (
+            {said.decimal} if said.decimal else signs.marks() or ({"."} if signs.shows_thousands else set(around.marks))
+        )
         mark = signs.choose_mark(name, marks, around.separator)
         return replace(said, decimal=mark if signs.marked else said.decimal, dates=None, years_from=None)
 

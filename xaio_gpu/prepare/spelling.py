@@ -9,9 +9,10 @@ from ..options import one_of
 
 MARKS = (".", ",")
 ORDERS = ("day-first", "month-first", "year-first")
-MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "\\n"})
+MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | _SPREADSHEET_ERRORS | {"na", "none", "?", "-", "–", "—", "."}
+OR_AS_LABELS = "If it holds labels, name it in --as-is, or give it False in bins."
 _TO_SAY = ("decimal", "dates", "years_from", "missing", "keep_case")
 
 Said = Mapping[str, object] | None
@@ -24,7 +25,7 @@ class UnclearError(ValueError):
 
 def remedy(option: str, key: str, value: object) -> str:
     """The end of an UnclearError's message, for the command and for Python."""
-    return f"Pass {option}; in Python, convert the column, or fit with spelling={ {key: value}!r}."
+    return f"Pass {option}; in Python, convert the column, or fit with spelling={ {key: value}!r}. {OR_AS_LABELS}"
 
 
 def tidy(text: str) -> str:

@@ -4,6 +4,7 @@ import numbers
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
+from ..sources.columns import NUMERAL
 from .labels import natural_key
 from .spelling import Spelling, folded, tidy
 
@@ -20,7 +21,15 @@ def _key(value: Hashable, keep_case: bool) -> Hashable:
 
 
 def _is_missing(value: Hashable, spelling: Spelling) -> bool:
-    return isinstance(value, str | numbers.Real) and _as_written(value) in ("", *(spelling.missing or ()))
+    return isinstance(value, str | numbers.Real) and _as_written(value) in ("", "\\N", *(spelling.missing or ()))
+
+
+def _twins(values: Collection[Hashable]) -> dict[Hashable, Hashable]:
+    """The texts that spell a number which is there too. pandas reads a long column in parts, and may make 1 of 01 in
+    only some of them."""
+    found = {value: value for value in values if isinstance(value, numbers.Real) and not isinstance(value, bool)}
+    numerals = [value for value in values if isinstance(value, str) and NUMERAL.fullmatch(value)] if found else []
+    return {text: found[float(text)] for text in numerals if float(text) in found}  # type: ignore[index]
 
 
 def only_case_tells(values: Iterable[Hashable]) -> bool:
@@ -36,10 +45,11 @@ def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
 def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> dict[Hashable, int]:
     """The rows of each value, under its commonest spelling. Blanks, and what is said to be missing, are left out."""
     spellings: dict[Hashable, Counter] = {}
+    twins = _twins(rows_by_value)
     for value, rows in rows_by_value.items():
         if not _is_missing(value, spelling):
             label = tidy(value) if isinstance(value, str) else value
-            spellings.setdefault(_key(value, spelling.keep_case), Counter())[label] += rows
+            spellings.setdefault(_key(twins.get(value, value), spelling.keep_case), Counter())[label] += rows
     return {_commonest(rows): rows.total() for rows in spellings.values()}
 
 
@@ -52,5 +62,5 @@ def _commonest(rows: Counter) -> Hashable:
 def as_they_are(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:
     """Without just what is said to be missing, and the texts that spell out another of them, as "1" does 1."""
     spelt_out = {str(_as_written(value)) for value in values if not isinstance(value, str)}
-    unwanted = {*spelt_out, *(spelling.missing or ())}
+    unwanted = {*spelt_out, *_twins(values), *(spelling.missing or ())}
     return [value for value in values if not (isinstance(value, str) and value in unwanted)]

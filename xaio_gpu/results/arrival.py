@@ -53,6 +53,7 @@ class Arrival:
     states: list[RowStates]  # of the columns that have any to flag
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
     places: np.ndarray | None = None  # of these rows in the table, unless they are all of it
+    as_fitted: np.ndarray | None = None  # if they are, [pattern, feature]: the fitted code that each counts as, or −1
 
     @classmethod
     def of(
@@ -69,12 +70,18 @@ class Arrival:
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds no column that is not explained, and nothing on a device."""
-        return {**vars(self), "table": Table({name: self._whole(name) for name in self.blurred}), "places": None}
+        return {
+            **vars(self),
+            "table": Table({name: self._whole(name) for name in self.blurred}),
+            "places": None,
+            "as_fitted": None,
+        }
 
     def take(self, places: np.ndarray) -> "Arrival":
         """That of some of the rows."""
         states = [RowStates(coding, by_row[places]) for coding, by_row in self.states]
-        return replace(self, states=states, places=places if self.places is None else self.places[places])
+        in_table = places if self.places is None else self.places[places]
+        return replace(self, states=states, places=in_table, as_fitted=None)
 
     def find(self, name: Hashable) -> Hashable | None:
         """What the table calls a column."""

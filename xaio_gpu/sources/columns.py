@@ -20,6 +20,7 @@ Distinct = Any
 Value = TypeVar("Value")
 
 NARROW = 20  # Integers within so short a range serve as their own codes.
+NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")  # that a float holds
 _ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)")  # as dateutil prints one
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..backends import Hardware
 from .base import Pass, PassByValue, Summary
-from .columns import Levels, objects
+from .columns import NUMERAL, Levels, objects
 from .table import AnyTable, DaskFrame
 from .workers import Outcome, Workers, on_partition
 
@@ -44,7 +44,8 @@ def gathering(wanted: PassByValue) -> Pass[Levels, list[Levels]]:
 
 def _routing_text(value: Hashable) -> str:
     """The same for values that are equal, such as 1, 1.0 and True, or may be spellings of one."""
-    written = repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, numbers.Number) else str(value)  # type: ignore[arg-type]
+    is_number = isinstance(value, numbers.Number) or NUMERAL.fullmatch(str(value).strip())
+    written = repr(float(value) + 0.0) if is_number else str(value)  # type: ignore[arg-type]
     return unicodedata.normalize("NFKC", written).strip().casefold().rstrip(".")
 
 

@@ -1,0 +1,116 @@
+"""`Explainer.drift`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+
+from .helpers import cut_up
+
+
+def loans(seed, rows=6000, own=0.3):
+    rng = np.random.default_rng(seed)
+    df = pd.DataFrame(
+        {
+            "housing": rng.choice(["own", "rent", "other"], rows, p=[own, 0.9 - own, 0.1]),
+            "months": rng.integers(1, 120, rows),
+            "term": rng.choice([12, 24, 36], rows),
+            "income": rng.lognormal(10, 0.5, rows).round(),
+            "town": [f"town {n}" for n in np.minimum(rng.zipf(1.2, rows), 300)],
+        }
+    )
+    chance = 0.1 + 0.3 * (df["housing"] == "rent") + 0.2 * (df["months"] < 12) + df["term"] / 200
+    return df.assign(y=rng.random(rows) < chance)
+
+
+HISTORY = loans(0)
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    return Explainer().fit(HISTORY, target_cols="y")
+
+
+def test_against_brute_force(explainer):
+    new = loans(1, own=0.6).drop(columns="y")
+    table = explainer.drift(new).set_index("feature")
+    fitted = explainer.explain().to_frame().query("target")
+    arrived = explainer.explain(new).to_frame().query("target")
+    for name in ("housing", "months", "term", "income"):
+        before, after = (
+            rows["value"][rows["feature"] == name].value_counts(normalize=True) for rows in (fitted, arrived)
+        )
+        means = fitted.query("feature == @name").groupby("value", observed=True)["shapley"].mean()
+        assert table["psi"][name] == pytest.approx(((after - before) * np.log(after / before)).sum())
+        assert table["worth_shift"][name] == pytest.approx(((after - before) * means).sum(), abs=1e-9)
+    assert table["drifted"].tolist() == [True, False, False, False, False]
+    assert table["worth_shift"].sum() == pytest.approx(arrived["shapley"].sum() / len(new), abs=0.003)
+    assert table["description"].iloc[0].startswith("housing has drifted (PSI 0.")
+    assert "That lowers the chance of y by" in table["description"].iloc[0]
+
+
+@pytest.mark.parametrize(("name", "share"), [("months", "out_of_range"), ("term", "unseen")])
+@pytest.mark.parametrize("rows", [30, 6000])
+def test_days_instead_of_months_rank_first(explainer, name, share, rows):
+    new = loans(2, rows, own=0.6)
+    line = explainer.drift(new.assign(**{name: new[name] * 30})).iloc[0]
+    assert (line["feature"], line["drifted"]) == (name, True)
+    assert line[share] > 0.85
+
+
+def test_missing_values(explainer):
+    new = loans(3, 1000)
+    line = explainer.drift(new.assign(income=new["income"].mask(new.index % 4 == 0))).iloc[0]
+    assert line[["feature", "missing", "unseen", "drifted"]].tolist() == ["income", 0.25, 0, True]
+    assert "income is missing in 25% of the new rows, against 0% in the fit" in line["description"]
+
+
+@pytest.mark.parametrize("rows", [1, 8, 40, 300, 20_000])
+def test_a_fresh_sample_raises_nothing(explainer, rows):
+    assert not any(explainer.drift(loans(seed, rows))["drifted"].any() for seed in range(10, 30))
+
+
+def test_a_small_fit_sees_no_drift_in_its_population():
+    for seed in range(8):
+        assert not Explainer().fit(loans(seed, 150), target_cols="y").drift(loans(99))["drifted"].any()
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_same_bits_however_the_rows_come(weight, backend, tmp_path):
+    rng = np.random.default_rng(0)
+    options = {"target_cols": "y", "weight_col": weight, "count_col": "n"}
+    fitted = Explainer(backend="numpy").fit(HISTORY.assign(n=1, w=rng.uniform(1, 3, 6000) if weight else 1), **options)
+    new = loans(4, 500, own=0.6).assign(w=rng.lognormal(size=500), n=rng.integers(1, 4, 500))
+    new.loc[::9, "months"] = 5000
+    expected = fitted.drift(new)
+    fitted.save(tmp_path / "fit")
+    loaded = Explainer.load(tmp_path / "fit", backend=backend)
+    expanded = new.loc[new.index.repeat(new["n"])].drop(columns="n")
+    for rows in (new[::-1], expanded, cut_up(new, [0, 1, 200, 200, 500]), iter([new[:100], new[:0], new[100:]])):
+        pd.testing.assert_frame_equal(loaded.drift(rows), expected, check_exact=True)
+    masses = new["n"] * (new["w"] if weight else 1)
+    assert expected["out_of_range"].max() == pytest.approx(masses[::9].sum() / masses.sum())
+
+
+def test_one_hot_columns_and_several_classes():
+    df = pd.get_dummies(HISTORY.assign(y=HISTORY["housing"].where(HISTORY["y"], "none")), columns=["housing"])
+    explainer = Explainer().fit(df, target_cols="y")
+    new = df[~df["housing_rent"]]
+    line = explainer.drift(new).iloc[0]
+    assert (line["feature"], line["target"]) == ("housing", "rent")
+    assert line["worth_shift"] < 0 < explainer.drift(new, target="own")["worth_shift"][0]
+
+
+def test_a_file_of_format_1():
+    explainer = Explainer.load(Path(__file__).parent / "saved" / "v1-smoothed.xaio")
+    blank = pd.DataFrame(None, range(50), [coding.name for coding in explainer.codebook])
+    assert explainer.drift(blank)["missing"].eq(1).all()
+
+
+def test_mistakes(explainer):
+    for rows, message in ((HISTORY[:0], "no rows"), (HISTORY.drop(columns="term"), "'term' is not in the table")):
+        with pytest.raises(ValueError, match=message):
+            explainer.drift(rows)

@@ -1,0 +1,100 @@
+"""The commands and the plots of segments, gaps and drift."""
+
+import io
+import json
+
+import pytest
+
+from xaio_gpu import Explainer, explain_gap, plot
+from xaio_gpu.cli import feed, main
+
+from .test_drift import HISTORY, loans
+from .test_gap import MONTHS, shipments
+from .test_segments import planted
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        status = main(line.split())
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out) if "--json" in line else out
+
+    return command
+
+
+def test_segments(run):
+    df = planted(0)
+    df.to_csv("t.csv", index=False)
+    expected = Explainer().fit(df, target_cols="y").segments()
+    assert run("segments t.csv --target y").startswith(f" 1. {expected['description'][0]}\n\nRead 8,000 rows.")
+    (line,) = run("segments t.csv --target y --json")["segments"]
+    assert line["conditions"] == {"plan": "basic", "member": "True", "age": {"low": 30, "high": 50, "closed": "left"}}
+    assert line["mean"] == expected["mean"][0]
+    assert run("segments t.csv --target y --features n0,n1").startswith("No segment differs in y by more than chance")
+    assert "--min-rows is 0" in run("segments absent.csv --target y --min-rows 0")
+
+
+@pytest.mark.parametrize("file", ["t.csv", "folder"])
+def test_gap(run, file, tmp_path):
+    df = shipments(0, mix=0.3, rate=0.4)
+    df.to_csv("t.csv", index=False)
+    (tmp_path / "folder").mkdir()
+    df.to_parquet("folder/part.parquet")
+    expected = explain_gap(df, "y", "month", MONTHS)
+    assert run(f"gap {file} --target y --by MONTH --between may june").startswith(expected.sentence)
+    found = run(f"gap {file} --target y --by month --between May June --json")
+    assert (found["remainder"], found["segments"][0]["conditions"]) == (expected.remainder, {"carrier": "D"})
+    assert "Say in --between" in run(f"gap {file} --target y --by carrier")
+    assert "Name one in --class" in run(f"gap {file} --target carrier --by month")
+
+
+@pytest.mark.parametrize("file", ["new.csv", "folder"])
+def test_drift_and_apply(run, file, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 100)
+    explainer = Explainer().fit(HISTORY, target_cols="y")
+    explainer.save("fit")
+    new = loans(1, 2000, own=0.6).sort_values("housing")
+    new.to_csv("new.csv", index=False)
+    (tmp_path / "folder").mkdir()
+    new.to_parquet("folder/part.parquet")
+    expected = explainer.drift(new)
+    assert run(f"drift fit {file} --json")["drift"] == expected.to_dict("records")
+    assert run(f"drift fit {file}").startswith(expected["description"][0])
+    assert expected["description"][0] in run(f"apply fit {file} --out one.parquet")
+    assert run(f"apply fit {file} --out two.parquet --json")["drifted"] == expected[:1].to_dict("records")
+    HISTORY.to_csv("same.csv", index=False)
+    assert "drift" not in run("apply fit same.csv --out same.parquet")
+    assert run("drift fit same.csv").startswith("No feature has drifted.")
+
+
+def drawn(ax):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    ax.figure.savefig(io.BytesIO())
+    texts = " ".join(" ".join(text.get_text().split()) for text in ax.findobj(pyplot.Text))
+    pyplot.close("all")
+    return texts
+
+
+def test_plots():
+    pytest.importorskip("matplotlib").use("Agg")
+    df = shipments(0, mix=0.3, rate=0.4).rename(columns={"far": r"$\far$"})
+    gap = explain_gap(df, "y", "month", MONTHS)
+    ax = plot.gap(gap)
+    assert [bar.get_width() / 100 for bar in ax.patches] == pytest.approx(
+        [*gap.mix["contribution"], gap.remainder, gap.gap]
+    )
+    assert r"mix of $\far$" in drawn(ax)
+    assert "carrier is D" in drawn(plot.segments(gap.segments))
+
+    explainer = Explainer().fit(df, target_cols="y")
+    table = explainer.segments()
+    ax = plot.segments(table)
+    assert [bar.get_x() + bar.get_width() for bar in ax.patches] == pytest.approx(table["mean"].tolist())
+    assert "Where y stands out" in drawn(ax)
+    assert "No segment stands out" in drawn(plot.segments(table[:0]))
+    assert "drifted" in drawn(plot.drift(explainer.drift(df[df["size"] > 0])))
+    with pytest.raises(TypeError, match="drift"):
+        plot.drift(table)

@@ -1,0 +1,143 @@
+"""`xaio-gpu segments`, `gap` and `drift`."""
+
+import argparse
+import json
+import math
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import backends
+from ..analyses import drift, segments
+from ..explainer import Explainer
+from ..gap import Gap, explain_gap
+from . import cluster, feed, fitting, source
+from .source import Commands
+from .text import aligned, printable, records
+
+
+def _add_search_options(add: fitting.Add) -> None:
+    add("--class", dest="target_class", metavar="CLASS", help="the class to follow (default: the yes of two)")
+    add("--max-conditions", type=int, default=3, metavar="N", help="in a segment (default: 3)")
+    add("--min-rows", type=int, default=20, metavar="N", help="in a segment (default: 20)")
+    add("--segments", type=int, default=10, metavar="N", help="the most to list (default: 10)")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def add_commands(commands: Commands) -> None:
+    """Register them."""
+    parser = commands.add_parser("segments", help="find the combinations of values whose target stands out")
+    parser.set_defaults(run=_run_segments)
+    fitting.add_fit_options(parser)
+    add = parser.add_argument_group("segments").add_argument
+    add("--direction", choices=segments.SIGNS, default="both", help="of the target (default: both)")
+    _add_search_options(add)
+
+    parser = commands.add_parser("gap", help="split the gap between two groups or periods into mix and remainder")
+    parser.set_defaults(run=_run_gap)
+    fitting.add_table_options(parser)
+    add = parser.add_argument_group("the gap").add_argument
+    add("--by", required=True, metavar="COL", help="the column that names the groups")
+    add("--between", nargs=2, metavar=("FIRST", "SECOND"), help="two of its values, or periods such as 2024-05")
+    _add_search_options(add)
+
+    parser = commands.add_parser("drift", help="compare new rows with those of a saved explainer")
+    parser.set_defaults(run=_run_drift, id=None, number_rows=True, keep=[], target=None)
+    add = parser.add_argument
+    add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
+    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel, or a Parquet folder or pattern")
+    add("--class", dest="target_class", metavar="CLASS", help="the class whose worth is followed")
+    add("--backend", choices=backends.NAMES, default="auto")
+    add("--json", action="store_true", help="print the result as JSON")
+    source.add_options(parser)
+    cluster.add_option(parser)
+
+
+def _search_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    return {"max_conditions": options.max_conditions, "min_rows": options.min_rows, "top": options.segments}
+
+
+def _plain_condition(value: Hashable) -> object:
+    """A range has null for an open end."""
+    if not isinstance(value, pd.Interval):
+        return None if value is None else str(value) if isinstance(value, float) and math.isinf(value) else value
+    open_ends = (-math.inf, math.inf, pd.Timestamp.min, pd.Timestamp.max, pd.Timedelta.min, pd.Timedelta.max)
+    low, high = (None if end in open_ends else end for end in (value.left, value.right))
+    return {"low": low, "high": high, "closed": value.closed}
+
+
+def _segment_records(table: pd.DataFrame) -> list[dict[str, object]]:
+    conditions = [{str(name): _plain_condition(value) for name, value in one.items()} for one in table["conditions"]]
+    return records(table.assign(conditions=pd.Series(conditions, dtype=object)))
+
+
+def _print_json(result: dict[str, object]) -> None:
+    print(json.dumps(result, indent=2, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
+
+
+def _numbered(sentences: pd.Series) -> str:
+    return "\n".join(f"{number:>2}. {printable(sentence)}" for number, sentence in enumerate(sentences, 1))
+
+
+def _run_segments(options: argparse.Namespace) -> None:
+    explainer = fitting.new_explainer(options)
+    segments.Wish.of(options.direction, features=options.top, **_search_arguments(options))
+    found = fitting.fit(explainer, options)
+    table = explainer.segments(options.target_class, direction=options.direction, **_search_arguments(options))
+    if options.json:
+        _print_json({"fit_id": explainer.fit_id, "segments": _segment_records(table), "notes": found.notes})
+        return
+    answer = _numbered(table["description"]) if len(table) else printable(segments.nothing_stands_out(explainer.target))
+    searched = printable(f"Searched: {', '.join(str(coding.name) for coding in explainer.codebook)}.")
+    print(answer, f"{fitting.what_was_read(found, options)}\n{searched}", sep="\n\n")
+
+
+def _gap_as_json(gap: Gap) -> dict[str, object]:
+    figures = ("by", "between", "gap", "gap_interval", "mix_interval", "remainder", "remainder_interval", "sentence")
+    return {
+        **{name: getattr(gap, name) for name in figures},
+        **{name: records(getattr(gap, name)) for name in ("groups", "mix", "unmatched")},
+        "segments": _segment_records(gap.segments),
+        "left_out": {str(name): reason for name, reason in gap.left_out.items()},
+    }
+
+
+def _run_gap(options: argparse.Namespace) -> None:
+    found = fitting.read_table(options, [options.by])
+    if len(found.targets) > 1:
+        raise ValueError(f"--target is {found.targets}, but a gap is that of one column. Name one.")
+    gap = explain_gap(
+        found.df,
+        found.targets[0],
+        found.sheet.find(options.by),
+        options.between,
+        target_class=options.target_class,
+        backend=options.backend,
+        **fitting.table_arguments(found, options),
+        **_search_arguments(options),
+    )
+    if options.json:
+        _print_json(_gap_as_json(gap) | {"notes": found.notes})
+        return
+    parts = [printable(gap.sentence)]
+    if len(gap.mix):
+        parts.append(aligned(gap.mix))
+    if len(gap.segments) > 1:
+        parts.append(_numbered(gap.segments["description"]))
+    print(*parts, fitting.what_was_read(found, options), sep="\n\n")
+
+
+def _run_drift(options: argparse.Namespace) -> None:
+    explainer = Explainer.load(options.saved, backend=options.backend)
+    notes: list[str] = []
+    if cluster.wanted(options):
+        table = explainer.drift(feed.on_dask(explainer, options)[0], options.target_class)
+    else:
+        table = explainer.drift(feed.Parts(explainer, options, notes).read(with_notes=True), options.target_class)
+    if options.json:
+        _print_json({"fit_id": explainer.fit_id, "drift": records(table), "notes": notes})
+        return
+    sentences = "\n".join(map(printable, [*drift.drift_in_words(table), *notes]))
+    print(sentences, aligned(table.drop(columns=["target", "description"])), sep="\n\n")
