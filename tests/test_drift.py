@@ -43,11 +43,11 @@ def test_against_brute_force(explainer):
         before, after = (
             rows["value"][rows["feature"] == name].value_counts(normalize=True) for rows in (fitted, arrived)
         )
-        means = fitted.query("feature == @name").groupby("value", observed=True)["shapley"].mean()
+        means = fitted.query("feature == @name").groupby("value", observed=True)["shapley_value"].mean()
         assert table["psi"][name] == pytest.approx(((after - before) * np.log(after / before)).sum())
         assert table["worth_shift"][name] == pytest.approx(((after - before) * means).sum(), abs=1e-9)
     assert table["drifted"].tolist() == [True, False, False, False, False]
-    assert table["worth_shift"].sum() == pytest.approx(arrived["shapley"].sum() / len(new), abs=0.003)
+    assert table["worth_shift"].sum() == pytest.approx(arrived["shapley_value"].sum() / len(new), abs=0.003)
     assert table["description"].iloc[0].startswith("housing has drifted (PSI 0.")
     assert "That lowers the chance of y by" in table["description"].iloc[0]
 

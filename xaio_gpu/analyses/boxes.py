@@ -24,6 +24,7 @@ MOST_COALITIONS = 20_000
 FOUND = 2.0  # the score that a box needs on each half
 LEAST_GAIN = 0.1  # A condition must move the mean by this part of the box's whole difference.
 SAME_BOX = 0.4  # Of two that share this much of their rows, a coalition offers only the better.
+PRICE_OF_AN_END = 0.3  # of the score, that a range must gain by its second end
 MOST_OFFERED = 8  # by a coalition of ranges, in each direction
 SHORTER_BY = 6  # times, at least, than the patterns that a shortcut stands for
 MOST_SHORTCUTS = 64
@@ -37,6 +38,7 @@ class Axis(NamedTuple):
     groups: np.ndarray  # [code]
     starts: np.ndarray  # [condition]
     stops: np.ndarray
+    is_inner: np.ndarray  # whether it is a range with two ends
 
     @classmethod
     def of(cls, groups: np.ndarray, ordered: int, named: int) -> "Axis":
@@ -45,7 +47,7 @@ class Axis(NamedTuple):
         ranges = [run for run in itertools.combinations(range(ordered + 1), 2) if run != (0, size)]
         singles = [(group, group + 1) for group in range(ordered, named)]
         starts, stops = np.array([*ranges, *singles, (0, size)]).T
-        return cls(groups, starts, stops)
+        return cls(groups, starts, stops, (starts > 0) & (stops < ordered))
 
     @property
     def size(self) -> int:
@@ -269,7 +271,8 @@ class Search:
         for sign in self.signs:
             offered = np.flatnonzero(sign * scores > 0)
             if has_ranges and offered.size:
-                offered = offered[np.argsort(-found[offered], kind="stable")]
+                ends = sum(axis.is_inner[row] for axis, row in zip(axes, places[:, offered], strict=True))
+                offered = offered[np.argsort(PRICE_OF_AN_END * ends - found[offered], kind="stable")]
                 masses = [feature.running_mass(axis) for feature, axis in zip(features, axes, strict=True)]
                 offered = offered[_least_alike(places[:, offered], axes, masses)]
             for box in offered.tolist():

@@ -33,7 +33,7 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A bar from the overall mean to each segment's, with its interval. It takes a gap's segments too."""
     _check_columns(table, "conditions", "segments()")
     table = table.head(MOST_FEATURES)
-    ax = canvas.axes(ax, len(table), width=9.5, line_height=0.6)
+    ax = canvas.axes(ax, len(table), width=9.5, line_height=0.65)
     if table.empty:
         ax.set(xticks=[], yticks=[])
         return canvas.titled(ax, "No segment stands out")
@@ -48,7 +48,7 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     _label_bars(ax, sizes, np.maximum(high, overall))
     has_one_class = table["target"].nunique() == 1
     names = table["where"] if has_one_class else table["title"] + ": " + table["where"]
-    canvas.name_lines(ax, list(names), width=44)
+    canvas.name_lines(ax, list(names), width=44, lines=3)
     ax.spines["left"].set_visible(False)
     subject = short(table["title"].iloc[0], 40, 1) if has_one_class else "each class"
     if "contribution" in table:
@@ -84,7 +84,7 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     canvas.name_lines(ax, [*(f"mix of {name}" for name in mix["feature"]), "between like and like", "the whole gap"])
     first, second = (short(name, 20, 1) for name in result.between)
-    title = f"Why {short(result.title, 30, 1)} differs: {second} less {first}"
+    title = f"Why {short(result.title, 30, 1)} differs: {short(result.by, 20, 1)} {second} less {first}"
     return canvas.titled(ax, title, f"{'points' if figures.is_chance else 'difference'}, with 95% intervals")
 
 

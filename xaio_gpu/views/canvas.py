@@ -75,9 +75,9 @@ def axes(ax: Axes | None, lines: int, width: float = 8.0, line_height: float = 0
     return ax
 
 
-def name_lines(ax: Axes, names: Sequence[object], width: int = 26) -> None:
+def name_lines(ax: Axes, names: Sequence[object], width: int = 26, lines: int = 2) -> None:
     """Name the lines of a horizontal plot, the first on top."""
-    ax.set_yticks(range(len(names)), [short(name, width) for name in names], **as_text())
+    ax.set_yticks(range(len(names)), [short(name, width, lines) for name in names], **as_text())
     ax.set_ylim(len(names) - 0.45, -0.55)
     ax.tick_params(axis="y", length=0)
 
