@@ -35,7 +35,7 @@ from .sources.workers import Delayed, Outcome, Workers, for_tasks
 
 DaskArray = Any
 
-_TEXT_COLUMNS = ("target", "feature", "value", "feature_value", "REASON_CODE", "sentence", "flags", "fit_id")
+_TEXT_COLUMNS = ("target", "feature", "value", "feature_value", "REASON_CODE", "sentence", "reason", "flags", "fit_id")
 _INSTEAD = (
     "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as explainer.sample() "
     "or df.head(1000)."

@@ -245,15 +245,15 @@ class Search:
         depth = cube.ndim - 1
         inside = cube[(slice(None), *[slice(-1)] * depth)]
         everyone = cube.reshape(len(cube), -1)[:, -1]
-        difference, score = _contrast(inside[1:3], everyone[1:3], noise)
+        excess, score = _contrast(inside[1:3], everyone[1:3], noise)
         is_large = (inside[0] >= self.fewest_rows) & (everyone[0] - inside[0] >= self.fewest_rows)
         places = np.array(np.nonzero(is_large & (np.abs(score) >= self.bars[depth])))
         if not places.size:
             return places, np.zeros(0), np.zeros(0)
-        difference = difference[*places]
         score = score[*places]
         signs = np.sign(score)
         inside = cube[:, *places]
+        difference = excess[*places] / (1 - inside[1] / everyone[1])  # from the other rows
         found = signs * _contrast(inside[3:], everyone[3:], noise)[1]
         passes = found >= FOUND
         if depth > 1:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from . import apply, cluster, compare, demo, explain, questions
+from . import apply, cluster, compare, demo, explain, fairness, questions
 from .text import printable
 
 # The library's messages name its parameters; here they are options.
@@ -29,6 +29,9 @@ OPTIONS = {
     "target_cols": "--target",
     "target_class": "--class",
     "max_conditions": "--max-conditions",
+    "high_scores": "--high-scores",
+    "give a threshold": "give --threshold",
+    "sensitive_cols": "--sensitive",
     "min_rows": "--min-rows",
     "in between which": "in --between which",
     "backend='cpu'": "--backend cpu",
@@ -71,6 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     explain.add_command(commands)
     apply.add_command(commands)
     questions.add_commands(commands)
+    fairness.add_command(commands)
     compare.add_command(commands)
     demo.add_commands(commands)
     options = parser.parse_args(arguments)

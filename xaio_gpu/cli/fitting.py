@@ -20,7 +20,8 @@ from .text import printable
 Add = Callable[..., argparse.Action]
 
 
-def _several(metavar: str) -> dict[str, Any]:
+def several(metavar: str) -> dict[str, Any]:
+    """The settings of an option that takes a list."""
     return SEVERAL | {"metavar": metavar}
 
 
@@ -47,8 +48,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> Add:
     add("--weight", metavar="COL", help="survey or sampling weights, which change the means but not the evidence")
     add = parser.add_argument_group("method").add_argument
     quantiles = "quantile bins for columns of many numbers (default: the engine chooses)"
-    add("--bins", **_several("[COL=]N"), type=_bins, help=quantiles)
-    add("--group", **_several("NAME=COL+COL"), type=_group, help="columns to explain as one feature")
+    add("--bins", **several("[COL=]N"), type=_bins, help=quantiles)
+    add("--group", **several("NAME=COL+COL"), type=_group, help="columns to explain as one feature")
     add("--backend", choices=backends.NAMES, default="auto")
     source.add_options(parser)
     cluster.add_option(parser)

@@ -1,7 +1,6 @@
 """`xaio-gpu segments`, `gap` and `drift`."""
 
 import argparse
-import json
 import math
 from collections.abc import Hashable
 from pathlib import Path
@@ -15,7 +14,7 @@ from ..explainer import Explainer
 from ..gap import Gap, explain_gap
 from . import cluster, feed, fitting, source
 from .source import Commands
-from .text import aligned, printable, records
+from .text import aligned, print_json, printable, records
 
 
 def _add_search_options(add: fitting.Add) -> None:
@@ -73,10 +72,6 @@ def _segment_records(table: pd.DataFrame) -> list[dict[str, object]]:
     return records(table.assign(conditions=pd.Series(conditions, dtype=object)))
 
 
-def _print_json(result: dict[str, object]) -> None:
-    print(json.dumps(result, indent=2, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
-
-
 def _numbered(sentences: pd.Series) -> str:
     return "\n".join(f"{number:>2}. {printable(sentence)}" for number, sentence in enumerate(sentences, 1))
 
@@ -87,7 +82,7 @@ def _run_segments(options: argparse.Namespace) -> None:
     found = fitting.fit(explainer, options)
     table = explainer.segments(options.target_class, direction=options.direction, **_search_arguments(options))
     if options.json:
-        _print_json({"fit_id": explainer.fit_id, "segments": _segment_records(table), "notes": found.notes})
+        print_json({"fit_id": explainer.fit_id, "segments": _segment_records(table), "notes": found.notes})
         return
     answer = _numbered(table["description"]) if len(table) else printable(segments.nothing_stands_out(explainer.target))
     searched = printable(f"Searched: {', '.join(str(coding.name) for coding in explainer.codebook)}.")
@@ -119,7 +114,7 @@ def _run_gap(options: argparse.Namespace) -> None:
         **_search_arguments(options),
     )
     if options.json:
-        _print_json(_gap_as_json(gap) | {"notes": found.notes})
+        print_json(_gap_as_json(gap) | {"notes": found.notes})
         return
     parts = [printable(gap.sentence)]
     if len(gap.mix):
@@ -137,7 +132,7 @@ def _run_drift(options: argparse.Namespace) -> None:
     else:
         table = explainer.drift(feed.Parts(explainer, options, notes).read(with_notes=True), options.target_class)
     if options.json:
-        _print_json({"fit_id": explainer.fit_id, "drift": records(table), "notes": notes})
+        print_json({"fit_id": explainer.fit_id, "drift": records(table), "notes": notes})
         return
     sentences = "\n".join(map(printable, [*drift.drift_in_words(table), *notes]))
     print(sentences, aligned(table.drop(columns=["target", "description"])), sep="\n\n")

@@ -1,5 +1,7 @@
 """Text for a terminal."""
 
+import json
+
 import pandas as pd
 
 
@@ -11,6 +13,11 @@ def printable(text: str) -> str:
 def records(table: pd.DataFrame) -> list[dict[str, object]]:
     """A table's lines for JSON, with null for what is missing."""
     return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def print_json(result: dict[str, object]) -> None:
+    """A value of a type that JSON lacks becomes its text."""
+    print(json.dumps(result, indent=2, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
 
 
 def _cell_format(column: pd.Series) -> str:

@@ -9,8 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..options import one_of
+
 TITANIC_FILE = Path(__file__).with_name("titanic.csv")
 TITANIC_FEATURES = ("gender", "title", "age", "family_size", "is_alone", "embarked", "class", "ticket_price")
+_ODDS = {
+    "en": {"SURVIVED": " went with better odds", "NO_SURVIVED": " went with worse odds"},
+    "es": {"SURVIVED": " se asocia a más opciones", "NO_SURVIVED": " se asocia a menos opciones"},
+}
 
 
 def load_titanic() -> pd.DataFrame:
@@ -63,3 +69,18 @@ def load_titanic_discretized() -> tuple[pd.DataFrame, list[str], list[str], str,
         y_predict=passengers["predicted"].map(classes),
     )
     return df, list(TITANIC_FEATURES), list(classes.values()), "y_true", "y_predict"
+
+
+def load_titanic_why(language: str = "en") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The two tables of phrases that `Why` needs for `load_titanic_discretized()`, in "en" or "es".
+
+    A phrase for a class says only that the value goes with it; `Why` gives it for the rows where that is so.
+
+    >>> load_titanic_why()[0].iloc[0].tolist()
+    ['gender_female', 'being a woman']
+    """
+    phrases = pd.read_csv(TITANIC_FILE.with_name("titanic_phrases.csv"))
+    language = one_of("language", language, tuple(_ODDS))
+    values = phrases[["feature_value", language]].rename(columns={language: "reason"})
+    by_class = [values.assign(target=name, reason=values["reason"] + odds) for name, odds in _ODDS[language].items()]
+    return values, pd.concat(by_class, ignore_index=True)[["target", "feature_value", "reason"]]

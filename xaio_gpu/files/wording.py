@@ -13,16 +13,18 @@ from ..sources.table import AnyTable, Table, nearest_name
 from .reading import Source
 
 
-def _cell(value: object) -> str | None:
+def cell_text(value: object) -> str | None:
+    """None for a blank."""
     if pd.isna(value):
         return None
     return (bins.show(float(value), "number") if isinstance(value, float) else str(value)).strip() or None
 
 
-def _table_of(source: AnyTable | str | os.PathLike) -> Table:
+def table_of(source: AnyTable | str | os.PathLike, known: str) -> Table:
+    """A table as it is, or that of a file which has a column of this name."""
     if not isinstance(source, str | os.PathLike):
         return Table(source)
-    sheets = Source(Path(source)).read("feature", [], purpose="list")
+    sheets = Source(Path(source)).read(known, [], purpose="list")
     return Table(pd.concat([sheet.columns for sheet in sheets]))
 
 
@@ -41,7 +43,7 @@ def _checked(number: int, cells: dict[str, str | None]) -> Phrase:
 
 def read_wording(source: AnyTable | str | os.PathLike) -> tuple[Phrase, ...]:
     """From a file or a table. Raises ValueError for what is wrong with it whatever the fit."""
-    table = _table_of(source)
+    table = table_of(source, "feature")
     found = {field: find_in_any_case(field, table.names) for field in Phrase._fields}
     table.check([found[field] or field for field in ("feature", "text")], "wording's")
     absent = [field for field, name in found.items() if name is None]
@@ -49,7 +51,7 @@ def read_wording(source: AnyTable | str | os.PathLike) -> tuple[Phrase, ...]:
         hint = nearest_name(name, absent)
         if hint.startswith("Did you mean"):  # A misspelt key would widen its lines in silence.
             raise ValueError(f"The wording has a column {name!r}. {hint} If not, remove it.")
-    columns = [[None] * table.rows if name is None else map(_cell, table.on_host(name)) for name in found.values()]
+    columns = [[None] * table.rows if name is None else map(cell_text, table.on_host(name)) for name in found.values()]
     lines = (dict(zip(found, cells, strict=True)) for cells in zip(*columns, strict=True))
     return tuple(_checked(number, cells) for number, cells in enumerate(lines, 1) if any(cells.values()))
 

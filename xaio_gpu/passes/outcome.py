@@ -136,7 +136,7 @@ def _quantiles_of(
     return answer
 
 
-def _first_reading(roles: Roles) -> Reading:
+def first_reading(roles: Roles) -> Reading:
     """What the user said. Failing that, a count or a weight of 1,234 is a thousand, as in a comma-separated file."""
     said = roles.spelling
     reading = Reading(said.missing, said.keep_case, [said.decimal] if said.decimal else ())
@@ -148,7 +148,7 @@ def study_outcome(
     source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool, within: Coding | None = None
 ) -> Outcome:
     """Raises ValueError for a target, counts or weights that cannot be fitted."""
-    scope = Scope(roles.count, roles.weight, reading=_first_reading(roles), within=within)
+    scope = Scope(roles.count, roles.weight, reading=first_reading(roles), within=within)
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
     scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
     counts, extent = source.answer(totals.count_rows(scope))

@@ -88,19 +88,18 @@ class _EveryLine:
 
 
 def _extent(rows: KeptRows) -> Extent:
-    assert rows.targets is not None
     backend = rows.backend
-    columns = rows.targets.columns
+    columns = rows.targets.columns if rows.targets else []
     is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.labelled)
     exponents = np.zeros(len(EXPONENTS), np.int64)
     if rows.weights is not None:
         by_row = Codes(backend.xp.frexp(rows.weights)[1], len(EXPONENTS), EXPONENTS.start)
         exponents = to_host(backend.tally(backend.pack([by_row]), rows.counts))
     return Extent(
-        binary=columns[0].dtype == np.int8,
+        binary=bool(columns) and columns[0].dtype == np.int8,
         targets=[Span.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
-        winners=to_host(backend.tally(rows.targets.winner, rows.counts)),
+        winners=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
         class_sums=Span.of(sum(columns[1:], columns[0])) if is_given_by_class else Span(),
         weights=Span() if rows.weights is None else Span.of(rows.weights),
         weight_exponents=exponents,
@@ -140,12 +139,11 @@ def _merge(parts: list[Totals]) -> Totals:
 
 
 def _check(counts: RowCounts, scope: Scope) -> None:
-    assert scope.target is not None
     if not counts.counted_rows:
         raise ValueError(f"Count column {scope.count_name!r} is 0 in every line. Check that it is the right column.")
     if not counts.weighted_rows:
         raise ValueError(f"Weight column {scope.weight_name!r} is 0 in every row. Check that it is the right column.")
-    if not counts.rows:
+    if scope.target and not counts.rows:
         raise no_target_error(scope.target.columns)
     limit = MAX_ROWS if scope.count_name is None else MAX_COUNTED_ROWS
     if counts.rows > limit:

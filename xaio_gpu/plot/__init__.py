@@ -5,6 +5,7 @@ first. The plots use nothing of either that their users could not.
 """
 
 from .bars import importance, methods, permutation
+from .groups import fairness
 from .heat import heatmap
 from .points import beeswarm, dependence
 from .questions import drift, gap, segments
@@ -14,6 +15,7 @@ __all__ = [
     "beeswarm",
     "dependence",
     "drift",
+    "fairness",
     "gap",
     "heatmap",
     "importance",

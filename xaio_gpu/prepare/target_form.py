@@ -11,7 +11,7 @@ from ..sources.table import nearest_name
 from .labels import loose_key
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
-_ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class TargetForm:
 
     def _answers(self) -> list[bool]:
         """Whether each class is the "yes", if the classes are a yes and a no; else nothing."""
-        answers = [_ANSWERS.get(str(name).casefold()) for name in self.names]
+        answers = [ANSWERS.get(str(name).casefold()) for name in self.names]
         return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
 
     def place(self, name: Hashable | None) -> int:
@@ -77,7 +77,7 @@ class TargetForm:
             found = [place for place, name in enumerate(known) if key(name) == key(spelled)]
             if len(found) == 1:
                 return found[0]
-        answer = _ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
+        answer = ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
         is_yes_or_no = self._answers() or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
         if answer is None or not is_yes_or_no:
             return None

@@ -6,7 +6,7 @@ The viewer draws a graph: a *node* is a feature-value, and an *edge* joins two t
 import itertools
 import json
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -279,9 +279,14 @@ def files(fit: Fit, shown: Explained) -> dict[str, Records]:
     }
 
 
-def write(folder: Path, fit: Fit, shown: Explained) -> None:
-    """Write all the files, or none."""
+def write_files(folder: Path, records_by_name: Mapping[str, Records]) -> None:
+    """Write all these, or none. Others in the folder stay."""
     with whole_folder(folder) as staged:
-        for name, records in files(fit, shown).items():
+        for name, records in records_by_name.items():
             text = json.dumps(records, separators=(",", ":"), allow_nan=False)
             (staged / f"{name}.json").write_text(text, encoding="utf-8")
+
+
+def write(folder: Path, fit: Fit, shown: Explained) -> None:
+    """Write an explainer's files."""
+    write_files(folder, files(fit, shown))

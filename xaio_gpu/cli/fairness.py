@@ -1,0 +1,102 @@
+"""`xaio-gpu fairness`."""
+
+import argparse
+from pathlib import Path
+
+from .. import backends
+from ..fairness.api import Fairness
+from ..fairness.rates import NAMES
+from ..files import writing
+from . import cluster, fitting, source
+from .source import SEVERAL, Columns, Commands
+from .text import aligned, print_json, printable, records
+
+MOST_PROXIES = 3  # of each attribute, in the text
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an attribute and a value, such as sex=male")
+    return name, value
+
+
+def add_command(commands: Commands) -> None:
+    """Register the command."""
+    parser = commands.add_parser("fairness", help="measure how a prediction treats the groups of some attributes")
+    parser.set_defaults(run=_run, group=[], as_is=[])
+    parser.add_argument("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
+    add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
+    add("--sensitive", **SEVERAL, required=True, help="the attributes, such as sex and age")
+    add("--prediction", required=True, metavar="COL", help="the predicted classes or the decisions, or scores")
+    add("--truth", metavar="COL", help="the true classes")
+    add("--features", **SEVERAL, help="those that may be proxies, or carry a gap (default: all others)")
+    add("--exclude", **SEVERAL, help="columns that are not features")
+    add("--id", metavar="COL", help="the column that names the rows (default: id, if there is one)")
+    add("--count", metavar="COL", help="how many rows each line of an aggregated table stands for")
+    add("--weight", metavar="COL", help="survey or sampling weights")
+    add = parser.add_argument_group("method").add_argument
+    add("--threshold", type=float, metavar="SCORE", help="from which the class of --high-scores is predicted")
+    add("--high-scores", metavar="CLASS", help="(default: the yes of two)")
+    add("--favourable", metavar="CLASS", help="the one that people want (default: a yes, or such as approved)")
+    add("--reference", **fitting.several("COL=GROUP"), type=_pair, help="(default: the most often selected)")
+    add("--intersect", **fitting.several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
+    add("--edges", **fitting.several("COL=N,N"), type=_pair, help="where to cut an attribute, such as age=25,40")
+    add("--min-rows", type=int, default=30, metavar="N", help="of a group that can be judged (default: 30)")
+    add("--backend", choices=backends.NAMES, default="auto")
+    source.add_options(parser)
+    cluster.add_option(parser)
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print the tables as JSON")
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
+
+
+def _fit(found: Columns, options: argparse.Namespace) -> Fairness:
+    sheet = found.sheet
+    return Fairness(backend=options.backend).fit(
+        found.df,
+        source.named(sheet, options.sensitive),
+        options.truth and sheet.find(options.truth),
+        found.targets[0],
+        threshold=options.threshold,
+        high_scores=options.high_scores,
+        favourable=options.favourable,
+        reference={sheet.find(name): group for name, group in options.reference},
+        intersections=[source.named(sheet, text.split("+")) for text in options.intersect] or True,
+        min_rows=options.min_rows,
+        bins={sheet.find(name): edges.split(",") for name, edges in options.edges},
+        feature_cols=found.features,
+        id_col=found.id,
+        count_col=options.count and sheet.find(options.count),
+        weight_col=options.weight and sheet.find(options.weight),
+        spelling=found.spelling,
+    )
+
+
+def _as_text(fairness: Fairness) -> list[str]:
+    groups = fairness.groups
+    rates = [name for name in NAMES if name in groups]
+    keys = ["attribute", "group", *["target_label"] * (groups["target_label"].nunique() > 1), "rows"]
+    table = groups[[*keys, *rates, "selection_rate_ratio", "four_fifths"]].rename(
+        columns={"selection_rate_ratio": "ratio"}
+    )
+    proxies = fairness.proxies.groupby("attribute", sort=False).head(MOST_PROXIES)
+    *findings, caution = map(printable, fairness.summary(with_gaps=True))
+    strongest = [f"The strongest proxies:\n{aligned(proxies)}"] * (len(proxies) > 0)
+    return [*findings, aligned(table), *strongest, caution]
+
+
+def _run(options: argparse.Namespace) -> None:
+    writing.check_files({"--report": options.report}, [options.file])
+    options.target = [options.prediction]
+    found = fitting.read_table(options, [*options.sensitive, *filter(None, [options.truth])])
+    fairness = _fit(found, options)
+    if options.report:
+        fairness.report(options.report)
+        found.notes.append(f"Wrote the report to {options.report}")
+    if not options.json:
+        print(*_as_text(fairness), fitting.what_was_read(found, options), sep="\n\n")
+        return
+    names = ("fairness_global_info", "fairness_info", "groups", "gap_features", "proxies")
+    tables = {name: records(getattr(fairness, name)) for name in names}
+    print_json({"summary": fairness.summary(with_gaps=True), **tables, "notes": found.notes})

@@ -1,0 +1,1 @@
+"""How a prediction treats groups. `api.py` has the class; the others count, score and word."""

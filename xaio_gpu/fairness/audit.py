@@ -1,0 +1,142 @@
+"""Reads a table for an audit, and holds its counts."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..passes import totals
+from ..passes.columns import Setting
+from ..passes.outcome import first_reading
+from ..passes.scope import Scope
+from ..prepare.features import Feature, Treatment
+from ..prepare.labels import label_text
+from ..prepare.roles import Roles
+from ..prepare.weights import Weighting
+from ..sources.base import Source
+from . import coding
+from .coding import Classes
+from .counting import Cells, count_cells
+
+
+class Request(NamedTuple):
+    """What is to be audited."""
+
+    roles: Roles  # Its features are all the columns that have no other part, and the attributes.
+    attributes: Mapping[Hashable, Treatment]
+    prediction: Hashable
+    truth: Hashable | None
+    threshold: float | None = None
+    high_scores: Hashable | None = None
+    favourable: Hashable | None = None
+
+
+class Crosstab(NamedTuple):
+    """Of one attribute, or of several together. The last true class stands for an unknown one."""
+
+    name: Hashable
+    groups: list[Hashable]
+    sums: np.ndarray  # int64 [rows, mass and squared weights; group; true class; predicted class]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The cells' columns are the attributes, the prediction, and any truth."""
+
+    request: Request
+    setting: Setting
+    weighting: Weighting | None
+    attributes: list[Feature]
+    prediction: Feature
+    classes: Classes
+    cells: Cells
+
+    @property
+    def _predicted(self) -> np.ndarray:
+        """[cell]: its class, or −1."""
+        return self.classes.of_prediction[self.cells.columns[len(self.attributes)].values]
+
+    @property
+    def _true(self) -> np.ndarray:
+        of_truth = self.classes.of_truth
+        return np.full(self._predicted.size, -1) if of_truth is None else of_truth[self.cells.columns[-1].values]
+
+    @property
+    def rows_with_no_prediction(self) -> int:
+        """They are left out."""
+        return int(self.cells.sums[0, self._predicted < 0].sum())
+
+    @property
+    def rows_with_no_truth(self) -> int:
+        """Of the others. They count only for the rates that need none."""
+        return int(self.cells.sums[0, (self._predicted >= 0) & (self._true < 0)].sum())
+
+    def evidence(self, sums: np.ndarray) -> np.ndarray:
+        """Kish's effective rows, from [rows, mass and squared weights; …]."""
+        rows, mass, squares = sums.astype(np.float64)
+        if self.weighting is None:
+            return rows
+        return np.minimum(mass**2 / np.maximum(squares, 1) / self.weighting.heaviest_integer, rows)
+
+    def group_codes(self, place: int) -> list[int]:
+        """One attribute's codes that rows with a prediction have: bins in their order, and others as they come."""
+        used = set(self.cells.columns[place].values[self._predicted >= 0].tolist())
+        codes = [code for code in self.cells.first_seen[place] if code in used]
+        return codes if self.attributes[place].coding.edges is None else sorted(codes)
+
+    def crosstab(self, places: Sequence[int]) -> Crosstab:
+        """Of the attributes at these places. The groups of several are named by their values."""
+        kept = self._predicted >= 0
+        ranks = []
+        for place in places:
+            order = self.group_codes(place)
+            rank = np.zeros(self.cells.columns[place].size, np.int64)
+            rank[order] = np.arange(len(order))
+            ranks.append(Codes(rank[self.cells.columns[place].values[kept]], len(order)))
+        group, examples = PLAIN.number(PLAIN.pack(ranks))
+        values = [self.attributes[j].coding.labels[self.cells.columns[j].values[kept][examples]] for j in places]
+        classes = len(self.classes.names)
+        true = Codes(self._true[kept] % (classes + 1), classes + 1)
+        keys = PLAIN.pack([group, true, Codes(self._predicted[kept], classes)])
+        sums = np.array([PLAIN.tally(keys, line[kept]) for line in self.cells.sums])
+        sums = sums.reshape(3, group.size, classes + 1, classes)
+        if len(places) == 1:
+            return Crosstab(self.attributes[places[0]].name, values[0].tolist(), sums)
+        name = " × ".join(str(self.attributes[place].name) for place in places)
+        return Crosstab(name, [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)], sums)
+
+
+def take_audit(source: Source, request: Request) -> Audit:
+    """Raises ValueError for columns that cannot be audited."""
+    roles = request.roles
+    scope = Scope(roles.count, roles.weight, reading=first_reading(roles))
+    counts, extent = source.answer(totals.count_rows(scope))
+    said = replace(roles.spelling, decimal=None, dates=None, years_from=None)
+    setting = Setting(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
+    for_labels = replace(setting, said=said)
+    inquiries = [coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
+    if request.threshold is None:
+        inquiries.append(coding.code_labels(request.prediction, for_labels, "If they are scores, give a threshold."))
+    else:
+        inquiries.append(coding.code_scores(request.prediction, request.threshold, setting))
+    if request.truth is not None:
+        inquiries.append(coding.code_labels(request.truth, for_labels, "Give the true classes, or leave it out."))
+    coded = source.answer_all(inquiries)
+    weighting = totals.weighting(extent)
+    cells = source.answer(count_cells(coded, scope, weighting))
+
+    width = len(request.attributes)
+    prediction = coded[width]
+    truth = None if request.truth is None else coded[-1]
+    if request.threshold is None:
+        classes = coding.of_labels(prediction, cells.first_seen[width], truth, cells.first_seen[-1])
+    else:
+        classes = coding.of_scores(truth, cells.first_seen[-1], request.high_scores)
+    if (classes.of_prediction[cells.first_seen[width]] < 0).all():
+        raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
+    return Audit(
+        request, setting, weighting, coded[:width], prediction, classes.with_favourable(request.favourable), cells
+    )

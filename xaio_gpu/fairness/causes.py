@@ -1,0 +1,84 @@
+"""Why two groups are selected at different rates: `explain_gap`, on the audit's own groups and classes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..analyses.gap_result import Gap
+from ..backends import PLAIN, Hardware
+from ..gap import explain_gap
+from ..prepare.codebook import Coding
+from ..prepare.labels import label_text
+from ..prepare.spelling import Said
+from ..sources.columns import objects, read_column
+from ..sources.table import AnyTable, Table, is_partitioned, without_rows
+from .audit import Audit
+
+
+def _codes(table: Table, coding: Coding) -> np.ndarray:
+    column = read_column(coding.name, table.for_backend(PLAIN)[coding.name], PLAIN)
+    return np.minimum(PLAIN.pack([coding.apply(column, PLAIN)[0]]).values, coding.labels.size)
+
+
+@dataclass(frozen=True)
+class _Rewriting:
+    """Puts each row's group in the attribute's place, and adds whether it is selected."""
+
+    attribute: Coding
+    prediction: Coding
+    is_selected: np.ndarray  # [code of the prediction]: 1, 0, or NaN
+    title: str
+    kept: list[Hashable]
+
+    def columns(self, table: Table) -> dict[Hashable, object]:
+        groups = objects([*map(label_text, self.attribute.labels), None])
+        own = {self.attribute.name: pd.Series(groups[:0], dtype=object), self.title: np.zeros(0)}
+        if table.rows:
+            own[self.attribute.name] = pd.Series(groups[_codes(table, self.attribute)], dtype=object)
+            own[self.title] = np.append(self.is_selected, np.nan)[_codes(table, self.prediction)]
+        return {name: table[name] for name in self.kept} | own
+
+    def frame(self, part: AnyTable) -> pd.DataFrame:
+        columns = self.columns(Table(part).for_backend(PLAIN))
+        return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
+
+
+def gap_between(
+    df: AnyTable,
+    audit: Audit,
+    attribute: int,
+    place: int,
+    between: tuple[Hashable, Hashable],
+    hardware: Hardware,
+    spelling: Said,
+) -> Gap:
+    """Of the rate of the class at this place. The truth is no feature."""
+    roles = audit.request.roles
+    coding = audit.attributes[attribute].coding
+    of_prediction = audit.classes.of_prediction
+    beside = [name for name in (roles.id, roles.count, roles.weight) if name is not None]
+    rewriting = _Rewriting(
+        attribute=coding,
+        prediction=audit.prediction.coding,
+        is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
+        title=f"{audit.request.prediction} = {audit.classes.names[place]}",
+        kept=[name for name in [*roles.features, *beside] if name != coding.name],
+    )
+    if is_partitioned(df):
+        rows = df.map_partitions(rewriting.frame, meta=rewriting.frame(without_rows(df)), enforce_metadata=False)
+    else:
+        rows = rewriting.columns(Table(df))
+    return explain_gap(
+        rows,
+        rewriting.title,
+        coding.name,
+        [str(group) for group in between],
+        id_col=roles.id,
+        count_col=roles.count,
+        weight_col=roles.weight,
+        spelling=spelling,
+        backend=hardware.backend,
+        threads=hardware.threads,
+    )

@@ -1,0 +1,172 @@
+"""How the sensitive attributes, the truth and the prediction become codes."""
+
+import numbers
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..passes.census import take_census
+from ..passes.columns import Setting, decide_column
+from ..passes.scope import View
+from ..passes.survey import NumberProfile, survey
+from ..prepare import features
+from ..prepare.bins import Edge
+from ..prepare.features import Feature, Treatment
+from ..prepare.labels import loose_key, natural_key
+from ..prepare.target_form import ANSWERS
+from ..sources.base import Inquiry
+
+MOST_GROUPS = 1000
+MOST_CLASSES = 100
+_FAVOURABLE = "yes true 1 approved approve accepted accept admitted admit granted hired hire selected pass passed good"
+_UNFAVOURABLE = "no false 0 declined decline denied deny rejected reject refused fail failed bad"
+
+
+def _each_value(name: Hashable, setting: Setting, most: int, remedy: str) -> Inquiry[Feature]:
+    """With no value pooled, since a small group is what an audit must not lose."""
+    view, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
+    is_number = isinstance(profile, NumberProfile)
+    census = yield from take_census(view, merging=None if is_number else setting.said)
+    if census.levels > most:
+        raise ValueError(f"Column {name!r} has {census.levels:,} values, and the limit is {most:,}. {remedy}")
+    if not census.lists_all:
+        census = yield from take_census(view, common_from=1, merging=None if is_number else setting.said)
+    if isinstance(profile, NumberProfile):
+        feature = features.of_amounts(name, profile.in_order(census.listed), profile.unit, profile.holds_integers)
+    else:
+        feature = features.of_labels(name, features.in_order(census.listed, None))
+    return features.spelled(feature, setting.said)
+
+
+def code_attribute(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature]:
+    """Many amounts get quantile bins."""
+    decided = yield from decide_column(name, wish, setting)
+    if isinstance(decided, Feature) and not decided.coding.pooled and decided.coding.labels.size <= MOST_GROUPS + 1:
+        return decided
+    return (yield from _each_value(name, setting, MOST_GROUPS, "Merge its rare groups, or give it bins."))
+
+
+def code_labels(name: Hashable, setting: Setting, remedy: str) -> Inquiry[Feature]:
+    """Of a column of classes. Raises ValueError for one of amounts."""
+    _, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
+    if isinstance(profile, NumberProfile) and not profile.is_empty and not profile.holds_integers:
+        raise ValueError(
+            f"Column {name!r} holds amounts from {profile.low:g} to {profile.high:g}, not classes. {remedy}"
+        )
+    decided = yield from decide_column(name, Treatment(), setting)
+    if isinstance(decided, Feature) and not decided.coding.blurs:
+        return decided
+    return (yield from _each_value(name, setting, MOST_CLASSES, remedy))
+
+
+def code_scores(name: Hashable, threshold: float, setting: Setting) -> Inquiry[Feature]:
+    """Its first code is below the threshold, and its second at or above it."""
+    try:
+        decided = yield from decide_column(name, Treatment(forced=True, edges=[threshold]), setting)
+    except ValueError as error:
+        raise ValueError(f"threshold needs scores in column {name!r}. Leave it out for classes. ({error})") from error
+    assert isinstance(decided, Feature)
+    assert decided.coding.edges == [Edge(threshold)]
+    if decided.coding.labels.size > 3:
+        raise ValueError(f"Column {name!r} holds {decided.coding.labels[3]!r}, which is no score. Make it missing.")
+    return decided
+
+
+def check_threshold(threshold: object) -> None:
+    """Raise ValueError unless it is None or a finite number."""
+    is_number = (
+        isinstance(threshold, numbers.Real) and not isinstance(threshold, bool) and np.isfinite(float(threshold))
+    )
+    if threshold is not None and not is_number:
+        raise ValueError(f"threshold is {threshold!r}. Give the score from which a row is selected.")
+
+
+def _key(label: Hashable) -> Hashable:
+    """Equal for 1, "1" and True, and for a label in any case."""
+    answer = ANSWERS.get(str(label).strip().casefold())
+    return loose_key(label if answer is None else int(answer))
+
+
+def find_label(name: Hashable, labels: Sequence[Hashable]) -> int | None:
+    """The place of a label that is given in any spelling."""
+    exact = [place for place, label in enumerate(labels) if type(label) is type(name) and label == name]
+    alike = exact or [place for place, label in enumerate(labels) if _key(label) == _key(name)]
+    return alike[0] if alike else None
+
+
+def guess_favourable(classes: Sequence[Hashable]) -> int | None:
+    """Of two: a yes, a word such as approved, or X beside NO_X. None if their names do not tell."""
+    if len(classes) != 2:
+        return None
+    words = [str(label).strip().casefold().removesuffix(".0") for label in classes]
+    for place, (word, other) in enumerate([words, words[::-1]]):
+        is_negated = other.endswith(word) and other.removesuffix(word).rstrip("_- ") in ("no", "not", "non")
+        if word in _FAVOURABLE.split() or other in _UNFAVOURABLE.split() or is_negated:
+            return place
+    return None
+
+
+class Classes(NamedTuple):
+    """Those of the prediction and of the truth together."""
+
+    names: list[Hashable]
+    of_prediction: np.ndarray  # [code]: its class, or −1
+    of_truth: np.ndarray | None
+    favourable: int | None
+
+    def with_favourable(self, name: Hashable | None) -> "Classes":
+        """Raises ValueError for a name that is no class."""
+        place = guess_favourable(self.names) if name is None else find_label(name, self.names)
+        if place is None and name is not None:
+            raise ValueError(f"favourable is {name!r}, which is no class. The classes are {self.names[:12]}.")
+        return self._replace(favourable=place)
+
+
+def _classes_of(labels: np.ndarray, seen: Sequence[int], names: list[Hashable]) -> np.ndarray:
+    """[code]. `seen` are the codes that rows have, in order. Their new labels are added to the names."""
+    found = np.full(labels.size, -1)
+    for code in (code for code in seen if labels[code] is not None):
+        place = find_label(labels[code], names)
+        found[code] = len(names) if place is None else place
+        names += [labels[code]] * (place is None)
+    return found
+
+
+def of_labels(prediction: Feature, predicted: Sequence[int], truth: Feature | None, true: Sequence[int]) -> Classes:
+    """In the order in which they first come in the prediction, and then in the truth."""
+    names: list[Hashable] = []
+    of_prediction = _classes_of(prediction.coding.labels, predicted, names)
+    if truth is None:
+        return Classes(names, of_prediction, None, None)
+    own = len(names)
+    of_truth = _classes_of(truth.coding.labels, true, names)
+    shared = int(np.count_nonzero(np.unique(of_truth[of_truth >= 0]) < own))
+    true_classes = len(names) - own + shared
+    if true_classes and ((own > 1 and not shared) or (own > max(true_classes + 2, 4) and true_classes == 2)):
+        raise ValueError(
+            f"Column {prediction.name!r} holds {sorted(names[:own], key=natural_key)[:12]}, but {truth.name!r} holds "
+            f"{truth.coding.labels[of_truth >= 0].tolist()[:12]}. Spell the classes alike, or give scores a threshold."
+        )
+    return Classes(names, of_prediction, of_truth, None)
+
+
+def of_scores(truth: Feature | None, true: Sequence[int], above: Hashable | None) -> Classes:
+    """`above` is the class that high scores predict; by default the yes, or else it must be given."""
+    names: list[Hashable] = []
+    of_truth = None if truth is None else _classes_of(truth.coding.labels, true, names)
+    if truth is None:
+        names = [False, True]
+    elif len(names) != 2:
+        raise ValueError(f"A threshold tells two classes apart, but {truth.name!r} has {names[:12]}. Give labels.")
+    high = _guess_high(names) if above is None else find_label(above, names)
+    if high is None:
+        raise ValueError(f"Say in high_scores which of the classes {names} a high score predicts.")
+    return Classes(names, np.array([1 - high, high, -1]), of_truth, None)
+
+
+def _guess_high(names: Sequence[Hashable]) -> int | None:
+    """A score is that of the yes. With words such as approved and declined, it could be of either."""
+    place = guess_favourable(names)
+    is_a_verdict = any(str(name).casefold() in (*_FAVOURABLE.split(), *_UNFAVOURABLE.split()) for name in names)
+    return place if not is_a_verdict or all(str(name).casefold() in ANSWERS for name in names) else None
