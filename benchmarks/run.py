@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import commands, default, new_rows, permutation, questions, rival, workload
+from . import commands, default, fairness, new_rows, permutation, questions, rival, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -124,6 +124,7 @@ PARTS = {
     "new-rows": new_rows.run,
     "commands": commands.run,
     "questions": questions.run,
+    "fairness": fairness.run,
 }
 
 

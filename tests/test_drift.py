@@ -114,3 +114,13 @@ def test_mistakes(explainer):
     for rows, message in ((HISTORY[:0], "no rows"), (HISTORY.drop(columns="term"), "'term' is not in the table")):
         with pytest.raises(ValueError, match=message):
             explainer.drift(rows)
+
+
+def test_a_rush_on_one_of_many_small_values_is_drift():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"store": [f"s{number}" for number in rng.integers(0, 50, 20_000)]})
+    explainer = Explainer().fit(df.assign(y=rng.random(20_000) < 0.1 + 0.6 * (df["store"] == "s7")), target_cols="y")
+    assert "store is s7 in 100%" in explainer.drift(pd.DataFrame({"store": ["s7"] * 200}))["description"][0]
+    assert not any(explainer.drift(df.sample(200, random_state=seed))["drifted"][0] for seed in range(30))
+    lost = explainer.drift(pd.DataFrame({"store": ["new"] * 200}))["description"][0]
+    assert "In 100% of the new rows, it no longer tells anything about y" in lost

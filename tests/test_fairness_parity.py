@@ -17,34 +17,56 @@ def read_case(shared, name):
     return shared / "parity" / "fairness" / name, case, pd.read_csv(folder / "input.csv")
 
 
-def assert_same(ours, theirs, tolerance):
-    """Where a rate is over no rows, the rival makes one up."""
+def assert_same(ours, theirs):
     assert len(ours) == len(theirs)
     for name in theirs:
         if theirs[name].dtype.kind == "f":
-            np.testing.assert_allclose(ours[name].astype(float), theirs[name], atol=tolerance, rtol=0, err_msg=name)
+            np.testing.assert_allclose(ours[name].astype(float), theirs[name], atol=1e-12, rtol=0, err_msg=name)
         else:
             assert list(map(str, ours[name])) == list(map(str, theirs[name])), name
 
 
-@pytest.mark.parametrize("name", ["titanic", "compas", "compas/three_classes"])
-def test_fairness(name, shared, tmp_path):
+def fitted(shared, name, destination=None):
     folder, case, df = read_case(shared, name)
-    fairness = Fairness(tmp_path)
-    fairness.fit(df[case["fairness_input_cols"]], case["sensitive_cols"], case["target_col"], case["predict_col"])
+    columns = case["sensitive_cols"], case["target_col"], case["predict_col"]
+    return folder, case, df, Fairness(destination).fit(df[case["fairness_input_cols"]], *columns)
+
+
+@pytest.mark.parametrize("name", ["titanic", "compas"])
+def test_fairness(name, shared, tmp_path):
+    folder, _, _, fairness = fitted(shared, name, tmp_path)
     for table in ("fairness_info", "fairness_global_info", "highest_correlation_features"):
         theirs = pd.read_csv(folder / f"{table}.csv")
         assert getattr(fairness, table).columns[: theirs.shape[1]].tolist() == theirs.columns.tolist()
-        assert_same(getattr(fairness, table), theirs, 1e-12)
+        assert_same(getattr(fairness, table), theirs)
     for table in ("confusion_matrix", "correlation_matrix"):
         theirs = pd.read_csv(folder / f"{table}.csv", index_col=0)
         assert getattr(fairness, table).index.tolist() == theirs.index.tolist()
-        assert_same(getattr(fairness, table), theirs, 1e-12)
-    for path in (folder / "xaioweb").glob("fairness_*.json"):
+        assert_same(getattr(fairness, table), theirs)
+    paths = list((folder / "xaioweb").glob("fairness_*.json"))
+    assert len(paths) == 6
+    for path in paths:
         theirs = json.loads(path.read_text("utf-8"))
         ours = json.loads((tmp_path / path.name).read_text("utf-8"))
         assert ours == [pytest.approx(record, abs=1.1e-10) for record in theirs]
         assert list(map(list, ours)) == list(map(list, theirs))
+
+
+def test_three_classes_differ_only_where_the_rival_makes_a_rate_up(shared):
+    folder, case, df, fairness = fitted(shared, "compas/three_classes")
+    theirs = pd.read_csv(folder / "fairness_info.csv")
+    made_up = 0
+    for criterion, column in [("separation", case["target_col"]), ("sufficiency", case["predict_col"])]:
+        for line in theirs[~theirs["is_binary_sensitive_feature"]].itertuples():
+            of_the_class = df[df[column] == line.target_label]
+            if not (of_the_class[line.sensitive_feature] == line.sensitive_value).any():
+                theirs.loc[line.Index, [f"{criterion}_score", f"{criterion}_category"]] = np.nan, "not measurable"
+                made_up += 1
+    assert made_up
+    assert_same(fairness.fairness_info, theirs)
+    overall = pd.read_csv(folder / "fairness_global_info.csv")
+    assert_same(fairness.fairness_global_info, overall[["sensitive_feature", "independence_global_score"]])
+    assert_same(fairness.confusion_matrix, pd.read_csv(folder / "confusion_matrix.csv", index_col=0))
 
 
 @pytest.mark.parametrize("name", ["titanic", "compas"])

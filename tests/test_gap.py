@@ -93,6 +93,43 @@ def test_a_pure_change_of_rate_is_traced_to_its_segment():
     assert line["contribution"] == pytest.approx(gap.remainder, abs=0.015)
 
 
+@pytest.mark.parametrize(("inside", "outside"), [(-0.15, 0.2), (-0.3, 0), (0, 0.3)])
+def test_the_segment_is_the_one_that_is_unlike_the_rest(inside, outside):
+    df = shipments(8, 12_000, noise=1)
+    chance = 0.4 + (df["month"] == "June") * np.where(df["carrier"] == "A", inside, outside)
+    gap = gap_of(df.assign(y=np.random.default_rng(0).random(len(df)) < chance))
+    assert gap.segments["conditions"].tolist() == [{"carrier": "A"}]
+
+
+@pytest.mark.parametrize("change", [-0.3, 0.3])
+def test_of_two_values_the_one_that_changed_is_named(change):
+    df = shipments(9, noise=1)
+    chance = 0.5 + change * ((df["month"] == "June") & df["far"])
+    gap = gap_of(df.assign(y=np.random.default_rng(0).random(len(df)) < chance))
+    assert gap.segments["conditions"].tolist() == [{"far": True}]
+
+
+def test_a_mix_that_lies_in_how_two_features_go_together():
+    rng = np.random.default_rng(0)
+    df = shipments(10, 8000, noise=10).assign(home=rng.choice(list("NSEW"), 8000))
+    stays = rng.random(8000) < np.where(df["month"] == "June", 0.9, 0.3)
+    df["shop"] = np.where(stays, df["home"], rng.choice(list("NSEW"), 8000))
+    gap = gap_of(df.assign(y=rng.random(8000) < 0.1 + 0.4 * (df["home"] != df["shop"])))
+    assert set(gap.mix["feature"][:2]) == {"home", "shop"}
+    assert gap.remainder_interval[0] < 0 < gap.remainder_interval[1]
+
+
+def test_many_small_differences_in_make_up_do_not_pass_for_a_remainder():
+    rng = np.random.default_rng(1)
+    is_june = rng.random(6000) < 0.5
+    flags = rng.random((6000, 14)) < 0.4 + 0.15 * is_june[:, None]
+    df = pd.DataFrame(flags).add_prefix("f").assign(month=np.where(is_june, "June", "May"))
+    gap = gap_of(df.assign(y=flags.sum(axis=1) + rng.normal(size=6000)))
+    assert len(gap.mix) == 8
+    assert sorted(" + ".join(gap.mix["feature"]).split(" + ")) == sorted(df.columns[:14])
+    assert abs(gap.remainder) < 0.1 < 2 < gap.gap
+
+
 def test_a_weak_feature_whose_mix_moved_is_chosen_over_strong_ones_that_did_not():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(rng.integers(0, 2, (20_000, 14))).assign(month=rng.choice(MONTHS, 20_000))
@@ -150,7 +187,28 @@ def test_rows_with_no_like_are_reported():
     assert gap.remainder_interval[0] < 0 < gap.remainder_interval[1]
     assert list(gap.left_out) == ["day"]
     assert "had no like in the other group, such as where carrier is E" in gap.sentence
-    assert "day is left out" in gap.sentence
+    assert gap.sentence.index("day is left out") < gap.sentence.index("Between like and like")
+
+
+def test_rows_without_a_target_are_reported():
+    df = shipments(7).assign(n=2)
+    lacks = (df["month"] == "June") & (df.index % 4 == 0)
+    gap = gap_of(df.assign(y=df["y"].mask(lacks)), count_col="n")
+    assert gap.groups["rows_without_target"].tolist() == [0, 2 * lacks.sum()]
+    assert "no target are left out: 0% of those where month is May and 2" in gap.sentence
+
+
+def test_groups_that_hardly_overlap_and_effects_that_do_not_add_up():
+    rng = np.random.default_rng(0)
+    is_june = rng.random(12_000) < 0.3
+    tenure = np.where(is_june, 72 - rng.exponential(15, 12_000), rng.exponential(18, 12_000)).clip(0, 72).round()
+    fibre = rng.random(12_000) < np.where(is_june, 0.25, 0.55)
+    chance = 0.1 + 0.8 / (1 + np.exp(0.06 * tenure - 2.5 * fibre))
+    df = pd.DataFrame({"month": np.where(is_june, "June", "May"), "tenure": tenure, "fibre": fibre})
+    gap = gap_of(df.assign(y=chance - 0.05 * is_june))
+    assert gap.gap < -0.3
+    assert gap.remainder == pytest.approx(-0.05, abs=0.005)
+    assert gap.sentence.index("had no like") < gap.sentence.index("Between like and like")
 
 
 def test_a_stray_row_is_no_like_for_a_crowd():
@@ -216,6 +274,7 @@ def test_nothing_to_split_by():
         ({"month": lambda df: df.index / 7}, {"between": (0.5, 0.6)}, "No row.*0.5"),
         ({"month": pd.Timestamp("2024-05-03")}, {"between": ("2024", "2024-05")}, "overlap"),
         ({"month": pd.Timestamp("2024-05-03")}, {"between": ("spring", "2024-05")}, "'spring' is no period"),
+        ({"month": pd.Timestamp("2024-05-03")}, {}, "'May' is no period"),
     ],
 )
 def test_mistakes(change, options, message):

@@ -67,7 +67,7 @@ def test_drift_and_apply(run, file, tmp_path, monkeypatch):
     assert run(f"apply fit {file} --out two.parquet --json")["drifted"] == expected[:1].to_dict("records")
     HISTORY.to_csv("same.csv", index=False)
     assert "drift" not in run("apply fit same.csv --out same.parquet")
-    assert run("drift fit same.csv").startswith("No feature has drifted.")
+    assert run("drift fit same.csv").startswith("No explained feature has drifted. Checked: ")
 
 
 def drawn(ax):

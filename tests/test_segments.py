@@ -157,6 +157,7 @@ def test_options():
     for options, message in [
         ({"direction": "up"}, "'high'"),
         ({"min_rows": 0}, "min_rows"),
+        ({"min_rows": 5000}, "share 8,000 rows"),
         ({"target": 7}, "no class"),
         ({"max_conditions": 7}, "limit"),
     ]:

@@ -2,30 +2,32 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .analyses import gap_features
-from .analyses.gap_result import Gap
+from .analyses.gap_result import NO_ROOM, SEPARATES, Gap
 from .analyses.gap_split import Splitter
 from .analyses.moments import count_parcels
 from .analyses.pair import Pair, check_between, find_pair
 from .analyses.segments import Ground, Wish, class_place
 from .backends import Runner
-from .backends.arrays import no_progress
-from .choosing import Counted, find_candidates
+from .backends.arrays import no_progress, to_host
+from .choosing import find_candidates
 from .fit import open_source
 from .options import one_of
 from .parameters import Parameters
 from .passes.outcome import Outcome, study_outcome
 from .passes.patterns import count_patterns, game_places
 from .passes.rows import FittedRows
+from .passes.scope import KeptRows
 from .prepare.features import Feature
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
 from .prepare.spelling import Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
-from .sources.base import Source
+from .sources.base import Source, add_up, ask
 from .sources.table import AnyTable, Table, is_partitioned
 
 
@@ -33,12 +35,13 @@ class _Study(NamedTuple):
     """The features that were picked."""
 
     by: Feature
-    features: list[Feature]
+    features: list[Feature]  # first those in which segments are looked for
     finer: dict[Hashable, Feature]  # some of those, with more bins
-    are_clear: list[bool] | None  # their effects; None if the user named the features
+    terms: list[tuple[int, ...]]  # of those, that have clear effects
+    are_named: bool  # by the user
     columns: int  # from which they were picked
     redundancy: float
-    left_out: list[Hashable]  # since they tell the groups apart
+    left_out: dict[Hashable, str]
 
 
 def _without_by(roles: Roles, by: Hashable) -> Roles:
@@ -60,11 +63,13 @@ def _class_place(form: TargetForm, name: Hashable | None) -> int:
     return class_place(form, name)
 
 
-def _check_both_groups(pair: Pair, by: Counted) -> None:
-    for name, rows in zip(pair.names, by.histogram.rows.sum(axis=0), strict=True):
-        if rows < 2:
+def _check_both_groups(pair: Pair, rows: np.ndarray, roles: Roles) -> None:
+    needs = "a target" if roles.weight is None else "a target and a weight"
+    for name, count in zip(pair.names, rows, strict=True):
+        if count < 2:
             raise ValueError(
-                f"Column {by.name!r} is {name!r} in {rows} row(s) with a target. Name two groups that have rows."
+                f"Column {pair.coding.name!r} is {name!r} in {count} row(s) with {needs}. "
+                "Name two groups that have rows."
             )
 
 
@@ -72,33 +77,54 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
     """The column of the groups is picked too, so that a feature counts if it matters in just one of them."""
     chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.adder, no_progress, smoothed=True)
     (by,) = chooser.count([Feature(pair.coding)])
-    _check_both_groups(pair, by)
+    rows = by.histogram.rows.sum(axis=0)
+    _check_both_groups(pair, rows, roles)
     varying = [candidate for candidate in candidates if candidate.varies]
-    glances = source.answer(gap_features.glance_at([one.feature for one in varying], by.feature, outcome, place))
+    glances = source.answer(gap_features.glance_at([one.feature for one in varying], by.feature, rows, outcome, place))
     usable = {one.name: glance for one, glance in zip(varying, glances, strict=True) if not glance.separates}
-    forced = [by.name, *(usable if roles.listed else gap_features.favoured(usable))]
+    favoured = gap_features.favoured(usable)
+    shifted = gap_features.shifted(usable)
+    forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[: gap_features.MOST_STUDIED]
+    room = max(len(forced) + gap_features.FEWEST_LEARNT, gap_features.MOST_SEARCHED)
     chooser = replace(chooser, ranked=False)
-    picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + gap_features.MOST_STUDIED, forced)
+    picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + room, [by.name, *forced])
     lesson = picked.lesson
     assert lesson is not None
 
-    places = [j for j, chosen in enumerate(picked.selected) if picked.candidates[chosen].name != by.name]
-    with_effects = {j for term in lesson.design.model.terms for j in term.features}
+    names = [picked.candidates[chosen].name for chosen in picked.selected]
+    terms = [term.features for term in lesson.design.model.terms]
+    beside_by = {j for term in terms if names.index(by.name) in term for j in term}
+    places = [j for j, name in enumerate(names) if name != by.name]
+    places.sort(key=lambda j: (j not in beside_by, names[j] not in favoured, names[j] in forced))
     studied = [picked.candidates[picked.selected[j]] for j in places]
     samples = [lesson.sample.candidates[lesson.design.selection.selected[j]] for j in places]
     finer = (
         gap_features.with_finer_bins(one.feature, sample, outcome.counts.rows)
         for one, sample in zip(studied, samples, strict=True)
     )
+    left_out = {one.name: SEPARATES for one in varying if one.name not in usable}
     return _Study(
         by=by.narrowed(),
         features=[one.narrowed() for one in studied],
         finer={one.name: one.narrowed() for one in chooser.count(list(filter(None, finer)))},
-        are_clear=None if roles.listed else [j in with_effects for j in places],
+        terms=gap_features.among(terms, places),
+        are_named=roles.listed,
         columns=len(usable),
         redundancy=lesson.redundancy.rows,
-        left_out=[one.name for one in varying if one.name not in usable],
+        left_out=left_out | {name: NO_ROOM for name in shifted if name not in names},
     )
+
+
+def _rows_of_groups(by: Feature, rows: KeptRows) -> np.ndarray:
+    counted = to_host(rows.backend.tally(rows.backend.pack([rows.coded(by)._replace(size=2)]), rows.counts))
+    rows.forget_codes()
+    return counted
+
+
+def _rows_with_any_target(source: Source, pair: Pair, outcome: Outcome) -> np.ndarray:
+    """[group]: with or without one."""
+    scope = replace(outcome.scope, target=None)
+    return source.answer(ask(scope, partial(_rows_of_groups, Feature(pair.coding)), add_up))
 
 
 def _count(source: Source, study: _Study, pair: Pair, outcome: Outcome, place: int) -> Splitter:
@@ -116,7 +142,9 @@ def _count(source: Source, study: _Study, pair: Pair, outcome: Outcome, place: i
         finest=list(finest.values()),
         group=group,
         halves=count_parcels(rows, outcome.fixed, place).halves(patterns.size),
-        are_clear=study.are_clear,
+        terms=study.terms,
+        are_named=study.are_named,
+        all_rows=_rows_with_any_target(source, pair, outcome),
     )
 
 
@@ -150,11 +178,11 @@ def explain_gap(
         target: The column whose mean differs.
         by: The column that names the groups.
         between: Two of its values or, if it holds dates, two periods such as "2024-05". By default, its only two.
-        feature_cols: The features to split the mix by; of more than 10, or by default, those that matter are chosen.
+        feature_cols: The features to split the mix by; of more than 20, or by default, those that matter are chosen.
         target_class: The class whose rate is compared. By default, the "yes" of two.
     """
     hardware = Parameters(backend=backend, threads=threads)._checked().hardware
-    wish = Wish.of("both", max_conditions, min_rows, top, gap_features.MOST_STUDIED)
+    wish = Wish.of("both", max_conditions, min_rows, top, gap_features.MOST_SEARCHED)
     target_type = one_of("target_type", target_type, TARGET_TYPES)
     check_between(between)
     table = Table.of(df)

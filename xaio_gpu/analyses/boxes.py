@@ -291,7 +291,11 @@ class Search:
             budget = max(MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
             for coalition in itertools.combinations(usable, depth):
                 found += self._of_coalition(coalition, shortcuts.lines_with(coalition), budget, noise)
-        return sorted(found, key=lambda box: (-float(f"{abs(box.score):.9g}"), box.score < 0, len(box.coalition)))
+        return sorted(found, key=self._rank)
+
+    def _rank(self, box: Box) -> tuple[float, bool, int]:
+        """A box and the rest of the rows have the same score. Then the one with the first sign leads."""
+        return -float(f"{abs(box.score):.9g}"), box.score * self.signs[0] < 0, len(box.coalition)
 
 
 def check_depth(depth: int, features: int) -> None:

@@ -20,12 +20,14 @@ from ..results.phrases import phrase
 from ..sources.base import add_up
 from ..sources.columns import objects
 from ..sources.table import EMPTY
-from .figures import Figures, share_in_words
+from .figures import Figures, in_a_list, share_in_words
 from .segments import as_table, class_place
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.
 RISK = 0.001  # that a fresh sample of the fit's population shows any, beyond that
 FEWEST_EXPECTED = 5  # rows; smaller values count as one
+GROWTH = 3  # times its expected rows, and those few more, that keep such a value apart
+MOSTLY_KNOWN = 0.75  # of the new rows; with fewer, a feature's worth says little
 NO_ROWS = 0.5  # stands for none, of which there is no logarithm
 WEIGHT_BITS = 24  # of a weight, that count
 UNIT_BITS = 720  # A weight of 1 is 2 to this power, so that even the square of the least is a whole number.
@@ -140,8 +142,10 @@ class _Comparison(NamedTuple):
     rows_after: float
 
     def pooled(self) -> "_Comparison":
-        """With the small fitted values as one. The last two cells are what the fit lacks."""
-        is_small = self.before * min(self.rows_before, self.rows_after) < FEWEST_EXPECTED
+        """With the small fitted values as one, unless they have grown. The last two cells are what the fit lacks."""
+        rows = min(self.rows_before, self.rows_after)
+        has_grown = self.after * rows >= GROWTH * self.before * rows + FEWEST_EXPECTED
+        is_small = (self.before * rows < FEWEST_EXPECTED) & ~has_grown
         is_small[-2:] = False
         before, after = (np.append(shares[is_small].sum(), shares[~is_small]) for shares in (self.before, self.after))
         return self._replace(before=before, after=after)
@@ -195,6 +199,9 @@ class _Comparer:
         change = _shares(self._new.as_fitted[feature][:-1], self._total) - before[:-2]
         return (self._fit.overall.summary.mean_by_level[feature] * change).sum(axis=1)
 
+    def unknown_share(self, feature: int) -> float:
+        return self._new.as_fitted[feature][-1] / self._total
+
     def odd_shares(self, feature: int) -> dict[str, float]:
         shares = _shares(self._new.states[feature], self._total)
         return {"missing": shares[State.MISSING], "unseen": shares[State.UNSEEN], "out_of_range": shares[State.BEYOND]}
@@ -213,7 +220,10 @@ def _largest_change(coding: Coding, comparison: _Comparison, odd_shares: dict[st
     return f"{what} in {share_in_words(after[cell])} of the new rows, against {share_in_words(before[cell])} in the fit"
 
 
-def _moved(shift: float, form: TargetForm, place: int) -> str:
+def _moved(shift: float, unknown: float, form: TargetForm, place: int) -> str:
+    """`unknown` is the share of the new rows whose value counts as none that was fitted."""
+    if unknown > 1 - MOSTLY_KNOWN:
+        return f"In {share_in_words(unknown)} of the new rows, it no longer tells anything about {form.title(place)}."
     is_chance = form.units == "probability"
     if abs(shift) < 5e-4 * (1 if is_chance else (form.high - form.low) / 10):
         return f"That hardly moves what is expected of {form.title(place)}."
@@ -239,9 +249,8 @@ def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.Data
         description = f"{coding.name} has not drifted (PSI {pooled.psi:.2f})."
         if drifted:
             change = _largest_change(coding, comparison, comparer.odd_shares(feature))
-            description = (
-                f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {change}. {_moved(shifts[place], form, place)}"
-            )
+            moved = _moved(shifts[place], comparer.unknown_share(feature), form, place)
+            description = f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {change}. {moved}"
         elif pooled.psi >= STABLE:
             description = f"{coding.name} has a PSI of {pooled.psi:.2f}, which chance could give in so few rows."
         line = {"feature": coding.name, "psi": pooled.psi, "worth_shift": shifts[place], "drifted": drifted}
@@ -251,4 +260,5 @@ def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.Data
 
 def drift_in_words(table: pd.DataFrame) -> list[str]:
     """A sentence for each feature that has drifted, or one for none."""
-    return table["description"][table["drifted"]].tolist() or ["No feature has drifted."]
+    nothing = f"No explained feature has drifted. Checked: {in_a_list(table['feature'], 24)}."
+    return table["description"][table["drifted"]].tolist() or [nothing]

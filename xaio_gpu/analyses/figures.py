@@ -1,6 +1,7 @@
 """Means and differences of a target, as the analyses' sentences and plots spell them."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -36,3 +37,11 @@ def share_in_words(share: float) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.{1 if 0 < share < 0.095 or 0.99 < share < 1 else 0}%}"
+
+
+def in_a_list(names: Iterable[object], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    words = list(map(str, names))
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -14,11 +14,12 @@ from ..passes.scope import Columns, KeptRows
 from ..prepare.bins import Edge
 from ..prepare.features import Feature, columns_of, rebinned
 from ..sources.base import Inquiry, add_up, ask
-from .lines import Lines
-from .moments import or_one
+from .lines import Lines, number
+from .moments import Moments, or_one
 
-MOST_STUDIED = 10  # features, in which segments are looked for
-MOST_IN_MIX = 8
+MOST_SEARCHED = 10  # features, in which segments are looked for
+MOST_STUDIED = 20  # for their mix
+FEWEST_LEARNT = 3  # places that are kept for what only a model finds
 FEWEST_IN_MIX = 4  # if so many bear on the target, even though their mix is the same
 FAVOURED_FOR_MIX = 6
 FAVOURED_FOR_RATES = 2
@@ -29,28 +30,37 @@ ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
 
+def _shift_score(counts: np.ndarray) -> float:
+    """From [group, code]: how clearly the groups' values differ."""
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    chi_square = ((counts - expected) ** 2 / or_one(expected)).sum()
+    return float(score(chi_square, int(counts.any(axis=0).sum()) - 1, 1))
+
+
 class Glance(NamedTuple):
     """What one feature shows by itself."""
 
     separates: bool
     mix: float  # the size of its mix
     unevenness: float  # of the difference between the groups, over its values
+    is_shifted: bool  # in its values, by more than chance
 
     @classmethod
-    def of(cls, sums: np.ndarray) -> "Glance":
-        """From [mass and total, group, code]."""
+    def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "Glance":
+        """From [mass and total, group, code], and each group's rows. It is one of so many columns."""
         mass, total = sums.astype(np.float64)
         shares = mass / or_one(mass.sum(axis=1, keepdims=True))
         is_matched = mass.all(axis=0)
         if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
-            return cls(separates=True, mix=0.0, unevenness=0.0)
+            return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
+        is_shifted = bool(_shift_score(shares * rows[:, None]) > best_by_chance(columns))
         gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
         mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
         differences = np.diff(total / mass, axis=0)[0]
         remainder = np.average(differences, weights=shares.sum(axis=0))
         precision = mass.prod(axis=0) / mass.sum(axis=0)
         scatter = (precision * (differences - np.average(differences, weights=precision)) ** 2).sum()
-        return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)))
+        return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)), is_shifted)
 
 
 def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int, rows: KeptRows) -> list[np.ndarray]:
@@ -70,11 +80,13 @@ def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [add_up(list(sums)) for sums in zip(*parts, strict=True)]
 
 
-def glance_at(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int) -> Inquiry[list[Glance]]:
-    """One pass, for all of them."""
+def glance_at(
+    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: Outcome, place: int
+) -> Inquiry[list[Glance]]:
+    """One pass, for all of them. `rows` are each group's."""
     reader = Columns(outcome.scope, columns_of(features))
     sums = yield from ask(reader, partial(_sums, features, by, outcome, place), _merge)
-    return list(map(Glance.of, sums))
+    return [Glance.of(one, rows, len(sums)) for one in sums]
 
 
 def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
@@ -82,6 +94,11 @@ def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
     by_mix = sorted(glances, key=lambda name: -glances[name].mix)[:FAVOURED_FOR_MIX]
     by_rates = sorted(glances, key=lambda name: -glances[name].unevenness)[:FAVOURED_FOR_RATES]
     return list(dict.fromkeys([*by_mix, *by_rates]))
+
+
+def shifted(glances: dict[Hashable, Glance]) -> list[Hashable]:
+    """Those whose values differ between the groups, the largest mix first."""
+    return sorted((name for name in glances if glances[name].is_shifted), key=lambda name: -glances[name].mix)
 
 
 def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature | None:
@@ -105,21 +122,40 @@ def _is_shifted(lines: Lines, codes: Codes, redundancy: float) -> bool:
     """Whether a feature's values differ between the groups by more than chance."""
     groups = lines.groups
     counts = lines.shares(codes) * (groups.mass**2 / groups.exposure / redundancy)[:, None]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    chi_square = ((counts - expected) ** 2 / or_one(expected)).sum()
-    return bool(score(chi_square, int(counts.any(axis=0).sum()) - 1, 1) > best_by_chance(1))
+    return bool(_shift_score(counts) > best_by_chance(1))
 
 
-def rough_mix(lines: Lines) -> list[float]:
-    """The size of each feature's, if the target were a sum of their effects."""
+def among(terms: Sequence[Sequence[int]], places: Sequence[int]) -> list[tuple[int, ...]]:
+    """What is left of the terms with just these features, which are numbered anew."""
+    left = {tuple(new for new, old in enumerate(places) if old in term) for term in terms}
+    return sorted(left - {()})
+
+
+def _residuals(lines: Lines) -> Moments:
+    """[line]: of the target less the features' effects."""
+    fitted = sum(effect.take(codes.values) for codes, effect in zip(lines.features, lines.effects, strict=True))
+    return lines.moments.transformed(1.0, 1.0, -fitted)
+
+
+def _jointly(lines: Lines, term: Sequence[int]) -> Codes:
+    return number([lines.features[j] for j in term], lines.group.size)
+
+
+def rough_mix(lines: Lines, terms: Sequence[Sequence[int]]) -> list[float]:
+    """The size of each feature's, by its own effect and by those of the terms in which it acts with others."""
     changes = (np.diff(lines.shares(codes), axis=0)[0] for codes in lines.features)
-    return [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
+    sizes = [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
+    for term in (term for term in terms if len(term) > 1):
+        codes = _jointly(lines, term)
+        effect = _residuals(lines).grouped(codes.values, codes.size).mean
+        for j in term:
+            sizes[j] += abs(float((np.diff(lines.shares(codes), axis=0)[0] * effect).sum()))
+    return sizes
 
 
 def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
     """Of each feature's effect beside the others' and the group's."""
-    fitted = sum(effect.take(codes.values) for codes, effect in zip(lines.features, lines.effects, strict=True))
-    rest = lines.moments.transformed(1.0, 1.0, -fitted).grouped(lines.group, 2)
+    rest = _residuals(lines).grouped(lines.group, 2)
     variance = max(np.average(rest.variance, weights=rest.mass), 1e-9 * lines.groups.variance.mean(), 1e-300)
     scores = []
     for codes, effect in zip(lines.features, lines.effects, strict=True):
@@ -130,12 +166,16 @@ def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
     return scores
 
 
-def for_the_mix(lines: Lines, are_clear: Sequence[bool], redundancy: float) -> list[int]:
-    """Places among the lines' features, given which have clear effects. If its mix differs, a likely one will do."""
-    sizes = rough_mix(lines)
+def for_the_mix(lines: Lines, terms: Sequence[Sequence[int]], sizes: Sequence[float], redundancy: float) -> list[int]:
+    """Places among the lines' features, given the terms with clear effects.
+
+    If a feature's mix differs, a likely effect will do. Two may also differ only in how they go together.
+    """
     scores = _effect_scores(lines, redundancy)
+    clear = {j for term in terms for j in term}
     largest_first = sorted(range(len(sizes)), key=lambda j: -sizes[j])
-    likely = [j for j in largest_first if are_clear[j] or scores[j] > LIKELY_EFFECT]
-    shifted = [j for j in likely if _is_shifted(lines, lines.features[j], redundancy)][:MOST_IN_MIX]
-    steady = [j for j in likely if j not in shifted and are_clear[j] and scores[j] > best_by_chance(len(sizes))]
-    return [*shifted, *steady[: max(FEWEST_IN_MIX - len(shifted), 0)]]
+    likely = [j for j in largest_first if j in clear or scores[j] > LIKELY_EFFECT]
+    units = [*([j] for j in likely), *(term for term in terms if len(term) > 1)]
+    moved = {j for unit in units if _is_shifted(lines, _jointly(lines, unit), redundancy) for j in unit}
+    steady = [j for j in likely if j in clear - moved and scores[j] > best_by_chance(len(sizes))]
+    return [*(j for j in likely if j in moved), *steady[: max(FEWEST_IN_MIX - len(moved), 0)]]

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..prepare.target_form import TargetForm
-from .figures import Figures, share_in_words
+from .figures import Figures, in_a_list, share_in_words
 
 Interval = tuple[float, float]
 MOST_NAMED = 3  # features, in the sentence
+MANY_UNMATCHED = 0.1  # of the rows; the sentence says so before it splits the gap
+LEAST_REVERSAL = 0.1  # of the gap, that makes a paradox
+SEPARATES = "too few rows have a like in the other group"
+NO_ROOM = "there is no room, and other columns account for more"
 
 
 def _is_clear(interval: Interval) -> bool:
@@ -26,7 +30,8 @@ class Gap:
         remainder: What is left between like and like. With the contributions, it adds up to the gap.
         segments: Where the remainder sits, as `Explainer.segments` gives them. `mean` is the difference between like
             and like there, `overall` is the remainder, and `contribution` is the segment's part of it.
-        groups: group, rows, mean, unmatched_rows, unmatched_share. Unmatched rows have no like in the other group.
+        groups: group, rows, mean, unmatched_rows, unmatched_share, rows_without_target. Unmatched rows have no like in
+            the other group.
         unmatched: feature, value, group, rows: the values that only one group has.
         left_out: The columns that could not be used, each with the reason.
     """
@@ -55,10 +60,17 @@ class Gap:
 
     def _with_interval(self, value: float, interval: Interval) -> str:
         low, high = (self.figures.number(end, "+") for end in interval)
+        if low == high:
+            return self.figures.change(value)
         return f"{self.figures.change(value)} ({low} to {high}{'' if _is_clear(interval) else ', which may be chance'})"
 
+    @property
+    def _in_words(self) -> list[str]:
+        """Each group."""
+        return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
+
     def _opening(self) -> str:
-        first, second = (f"{self.by} is {'missing' if name is None else name}" for name in self.between)
+        first, second = self._in_words
         figures = Figures.for_sizes(self.target.units == "probability", *self.groups["mean"])
         figures = figures._replace(decimals=max(figures.decimals, self.figures.decimals))
         before, after = map(figures.mean, self.groups["mean"])
@@ -68,7 +80,7 @@ class Gap:
 
     def _of_the_mix(self) -> str:
         if self.mix.empty:
-            return "No column accounts for any of it by a difference in make-up."
+            return f"No {'other ' * bool(self.left_out)}column accounts for any of it by a difference in make-up."
         mix = self._with_interval(self.gap - self.remainder, self.mix_interval)
         clear = self.mix[(self.mix["low"] > 0) | (self.mix["high"] < 0)].head(MOST_NAMED)
         sizes = (self.figures.number(size, "+") for size in clear["contribution"])
@@ -78,7 +90,7 @@ class Gap:
         else:
             opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' * bool(named)}."
         remains = f"Between like and like, the gap is {self._with_interval(self.remainder, self.remainder_interval)}."
-        is_reversed = _is_clear(self.gap_interval) and self.remainder * self.gap < 0
+        is_reversed = _is_clear(self.gap_interval) and self.remainder / self.gap < -LEAST_REVERSAL
         if not is_reversed or not _is_clear(self.remainder_interval):
             return f"{opening} {remains}"
         return f"{opening} {remains} So the gap turns round once like is compared with like: Simpson's paradox."
@@ -95,12 +107,33 @@ class Gap:
             "and like is measured without them, and whatever else sets them apart counts as make-up."
         ]
 
+    def _of_the_left_out(self) -> list[str]:
+        sentences = []
+        for reason in dict.fromkeys(self.left_out.values()):
+            names = [name for name, own in self.left_out.items() if own == reason]
+            verb, whose = ("is", "its") if len(names) == 1 else ("are", "their")
+            sentences.append(
+                f"{in_a_list(names)} {verb} left out, since {reason}, so {whose} part of the gap is not told apart."
+            )
+        return sentences
+
+    def _of_those_without_target(self) -> list[str]:
+        lacking = self.groups["rows_without_target"]
+        shares = lacking / (lacking + self.groups["rows"])
+        parts = [
+            f"{share_in_words(share)} of those where {group}"
+            for share, group in zip(shares, self._in_words, strict=True)
+        ]
+        return [f"Rows with no target are left out: {' and '.join(parts)}."] if lacking.any() else []
+
     @property
     def sentence(self) -> str:
-        """All of it in plain words, with the first segment."""
-        left_out = [f"{name} is left out: {reason}." for name, reason in self.left_out.items()]
-        where = self.segments["description"].head(1)
-        return " ".join([self._opening(), self._of_the_mix(), *where, *self._of_the_unmatched(), *left_out])
+        """All of it in plain words, with the first segment. What limits the split is said before it."""
+        split = [self._of_the_mix(), *self.segments["description"].head(1)]
+        unmatched = self._of_the_unmatched()
+        are_many = self.groups["unmatched_share"].mean() >= MANY_UNMATCHED
+        body = [*unmatched, *split] if are_many else [*split, *unmatched]
+        return " ".join([self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *body])
 
     def __repr__(self) -> str:
         return self.sentence

@@ -75,12 +75,10 @@ class LikeForLike:
         elsewhere = self.elsewhere(patterns)
         stands_out = np.sign(bar) * (whole[0] - elsewhere) >= (abs(bar) - 1) * whole[1]
         mean, error, rows = held_out
-        if not stands_out or abs(whole[0]) <= abs(elsewhere) or abs(mean) <= Z_95 * error:
-            return None
-        return Measured(mean, mean - Z_95 * error, mean + Z_95 * error, rows)
+        return Measured(mean, mean - Z_95 * error, mean + Z_95 * error, rows) if stands_out else None
 
     def segments(self) -> list[Segment]:
-        """Those in which the gap is larger than elsewhere, in either direction."""
+        """Those in which the gap is not what it is elsewhere."""
         if not self.ground.codings or not self._differences.whole.mass.any():
             return []
         return confirmed(self.ground.search(self._differences, self.wish), self.wish.most, self._measure)

@@ -65,6 +65,16 @@ class Lines:
         """[group]: of its mass, in the other cohorts."""
         return self.shares(cohort)[:, ~self.are_matched(cohort)].sum(axis=1)
 
+    def overlap(self, cohort: Codes) -> float:
+        """1 if the groups have the same shares, and 0 if they have no cohort in common."""
+        return float(self.shares(cohort).min(axis=0).sum())
+
+    def unmatched_by_chance(self, cohort: Codes) -> float:
+        """The mean of those shares that would be expected, if the groups had the same make-up."""
+        rows = self.by_cohort(cohort, self.moments.rows).sum(axis=0)
+        chances = self.groups.rows / self.groups.rows.sum()
+        return float((self.shares(cohort).mean(axis=0) * chances[:, None] ** np.maximum(rows - 1, 0)).sum() / 2)
+
     @cached_property
     def effects(self) -> list[np.ndarray]:
         """Per feature, [code]: its table beside all the others'."""

@@ -17,6 +17,13 @@ from .lines import Lines, Regression, have_a_like, number
 from .moments import or_one
 
 MOST_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
+MOST_APART = 0.1  # likewise, because features that go together set the groups apart
+MOST_BANDS = 24
+ROWS_PER_BAND = 30  # of the smaller group
+BANDED_REACH = 2.5  # standard deviations each way
+
+Player = Sequence[int]
+"""The features that share one contribution; most often just one."""
 
 
 class Estimate(NamedTuple):
@@ -48,11 +55,17 @@ def _coarser(lines: Lines, feature: int, size: int) -> np.ndarray:
     return np.where(is_shared, groups, size + (shares[1] > shares[0]))
 
 
+def _coarsened(lines: Lines, feature: int, size: int) -> Codes:
+    groups = _coarser(lines, feature, size)
+    return Codes(groups.take(lines.features[feature].values), int(groups.max()) + 1)
+
+
 class Matching:
     """Cohorts in which both groups have rows.
 
     If the features' values are too fine for that, some are matched in groups. Within such a group, a row's target is
-    first adjusted by its own value's effect.
+    first adjusted by its own value's effect. Effects seldom just add up, so its like must have about the same sum of
+    those effects too.
     """
 
     def __init__(self, lines: Lines, importance: Sequence[float]) -> None:
@@ -63,26 +76,50 @@ class Matching:
         sizes = [codes.size for codes in lines.features]
         if not sizes:
             return
-        alone = [
-            Codes(_coarser(lines, j, 1).take(codes.values), max(3, codes.size)) for j, codes in enumerate(self.columns)
-        ]
-        allowed = lines.unmatched_shares(number(alone, lines.group.size)).mean() + MOST_SPARSE
-        while lines.unmatched_shares(self.cohorts).mean() > allowed:
+        allowed = self._unmatched_at_best() + MOST_APART
+        while max(sizes) > 1 and self._is_too_fine(allowed):
             divisible = [j for j, size in enumerate(sizes) if size > 1]
             feature = min(divisible, key=lambda j: importance[j] / sizes[j] ** 2)
             sizes[feature] //= 2
-            self._coarsen(feature, sizes[feature])
+            self.columns[feature] = _coarsened(lines, feature, sizes[feature])
+            self._coarsened.add(feature)
 
-    def _coarsen(self, feature: int, size: int) -> None:
-        codes = self.lines.features[feature]
-        groups = _coarser(self.lines, feature, size)
-        self.columns[feature] = Codes(groups.take(codes.values), int(groups.max()) + 1)
-        self._coarsened.add(feature)
+    def _unmatched_at_best(self) -> float:
+        """The share of the rows, if every feature were as coarse as can be."""
+        lines = self.lines
+        everything = range(len(self.columns))
+        effect = sum(self._regression.of(everything)[1].values())
+        coarsest = number([_coarsened(lines, j, 1) for j in everything], lines.group.size)
+        return float(lines.unmatched_shares(self._banded(coarsest, effect)).mean())
+
+    def _is_too_fine(self, allowed: float) -> bool:
+        cohorts = self.cohorts
+        return (
+            self.lines.unmatched_by_chance(cohorts) > MOST_SPARSE
+            or self.lines.unmatched_shares(cohorts).mean() > allowed
+        )
+
+    def _banded(self, cohort: Codes, adjustment: np.ndarray | float) -> Codes:
+        """Cut into bands of the adjustment, of one width."""
+        lines = self.lines
+        bands = min(int(lines.groups.rows.min()) // ROWS_PER_BAND, MOST_BANDS)
+        if bands < 2 or not np.ndim(adjustment):
+            return cohort
+        centred = adjustment - np.average(adjustment, weights=lines.moments.mass)
+        spread = math.sqrt(np.average(centred**2, weights=lines.moments.mass))
+        places = (centred / (2 * BANDED_REACH * max(spread, 1e-9)) + 0.5) * bands
+        return number([cohort, Codes(places.clip(0, bands - 1).astype(np.intp), bands)], lines.group.size)
 
     @property
     def cohorts(self) -> Codes:
         """Each line's, by all the features."""
-        return number(self.columns, self.lines.group.size)
+        adjustment, _ = self._adjusting(range(len(self.columns)))
+        return self._banded(number(self.columns, self.lines.group.size), adjustment)
+
+    @cached_property
+    def unmatched_shares(self) -> np.ndarray:
+        """[group]."""
+        return self.lines.unmatched_shares(self.cohorts)
 
     @cached_property
     def _regression(self) -> Regression:
@@ -141,6 +178,7 @@ class Matching:
     def _remainder(self, cohort: Codes, coalition: Sequence[int]) -> Estimate:
         lines = self.lines
         adjustment, fitted = self._adjusting(coalition)
+        cohort = self._banded(cohort, adjustment)
         moments = lines.moments
         mass = lines.by_cohort(cohort, moments.mass)
         rows = lines.by_cohort(cohort, moments.rows)
@@ -160,25 +198,27 @@ class Matching:
         added = self._through_the_effects(slope, coalition)
         return Estimate(remainder, slope + added, shifts.take(cells) - slope * adjustment - added * fitted)
 
-    def _remainders(self, cohort: Codes, taken: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Estimate]]:
-        """Of this coalition, and of all that add later features to it."""
-        yield taken, self._remainder(cohort, taken)
-        for feature in range(taken[-1] + 1 if taken else 0, len(self.columns)):
-            finer = number([cohort, self.columns[feature]], cohort.values.size)
-            yield from self._remainders(finer, (*taken, feature))
+    def _remainders(
+        self, players: Sequence[Player], cohort: Codes, taken: tuple[int, ...]
+    ) -> Iterator[tuple[tuple[int, ...], Estimate]]:
+        """Of this coalition, and of all that add later players to it."""
+        yield taken, self._remainder(cohort, [feature for player in taken for feature in players[player]])
+        for player in range(taken[-1] + 1 if taken else 0, len(players)):
+            finer = number([cohort, *(self.columns[feature] for feature in players[player])], cohort.values.size)
+            yield from self._remainders(players, finer, (*taken, player))
 
-    def split(self) -> tuple[Estimate, list[Estimate], Estimate]:
-        """The gap, each feature's contribution, and the remainder."""
-        width = len(self.columns)
+    def split(self, players: Sequence[Player]) -> tuple[Estimate, list[Estimate], Estimate]:
+        """The gap, each player's contribution, and the remainder."""
+        width = len(players)
         nothing = Estimate(0.0, np.zeros(self.lines.group.size), np.zeros(self.lines.group.size))
         weights = [*(1 / (width * math.comb(width - 1, size)) for size in range(width)), 0.0]  # The last is w(−1) too.
-        with_feature = [nothing] * width
+        with_player = [nothing] * width
         common = gap = remainder = nothing
-        for coalition, estimate in self._remainders(number([], self.lines.group.size), ()):
+        for coalition, estimate in self._remainders(players, number([], self.lines.group.size), ()):
             size = len(coalition)
             common = common.plus(weights[size], estimate)
-            for feature in coalition:
-                with_feature[feature] = with_feature[feature].plus(weights[size - 1] + weights[size], estimate)
+            for player in coalition:
+                with_player[player] = with_player[player].plus(weights[size - 1] + weights[size], estimate)
             gap = estimate if size == 0 else gap
             remainder = estimate if size == width else remainder
-        return gap, [common.plus(-1, estimate) for estimate in with_feature], remainder
+        return gap, [common.plus(-1, estimate) for estimate in with_player], remainder

@@ -37,12 +37,14 @@ def check_between(between: object) -> None:
 
 
 def _as_period(name: Hashable, by: Hashable) -> pd.Period:
+    no_period = ValueError(f"Column {by!r} holds dates, and {name!r} is no period. Give one such as '2024-05'.")
     try:
-        return pd.Period(name, "D") if isinstance(name, datetime.date) else pd.Period(name)
+        period = pd.Period(name, "D") if isinstance(name, datetime.date) else pd.Period(name)
     except (ValueError, TypeError) as error:
-        raise ValueError(
-            f"Column {by!r} holds dates, and {name!r} is no period. Give one such as '2024-05'."
-        ) from error
+        raise no_period from error
+    if not period.year > 1:  # pandas puts a month with no year in the year 1.
+        raise no_period
+    return period
 
 
 def _of_periods(dates: Coding, between: Sequence[Hashable]) -> Pair:

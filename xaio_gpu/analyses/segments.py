@@ -18,6 +18,7 @@ from .figures import Figures, share_in_words
 from .moments import Halves, count_parcels, interval
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
+USUAL_ROWS = 20  # A table too small for segments of this size just has none.
 COLUMN_TYPES = {
     "conditions": object,
     "rows": np.int64,
@@ -142,6 +143,11 @@ def find_segments(fit: Fit, population: Population, target: Hashable | None, wis
     """Of three classes or more, unless one is named, the high segments of all are ranked together."""
     history = fit.history
     form = history.target
+    rows = int(history.support.sum())
+    if wish.fewest_rows > max(rows // 2, USUAL_ROWS):
+        raise ValueError(
+            f"min_rows is {wish.fewest_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half."
+        )
     places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
     if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
         wish = replace(wish, signs=SIGNS["high"])

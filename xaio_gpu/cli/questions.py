@@ -12,6 +12,7 @@ from .. import backends
 from ..analyses import drift, segments
 from ..explainer import Explainer
 from ..gap import Gap, explain_gap
+from ..options import positive
 from . import cluster, feed, fitting, source
 from .source import Commands
 from .text import aligned, print_json, printable, records
@@ -55,7 +56,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def _search_arguments(options: argparse.Namespace) -> dict[str, Any]:
-    return {"max_conditions": options.max_conditions, "min_rows": options.min_rows, "top": options.segments}
+    return {
+        "max_conditions": positive("--max-conditions", options.max_conditions),
+        "min_rows": positive("--min-rows", options.min_rows),
+        "top": positive("--segments", options.segments),
+    }
 
 
 def _plain_condition(value: Hashable) -> object:

@@ -251,9 +251,8 @@ class Fairness:
             known = list(dict.fromkeys(lines["group"]))
             place = coding.find_label(group, known)
             if place is None:
-                raise ValueError(
-                    f"{group!r} is no group of {attribute!r} beside the reference. {nearest_name(group, known, 'others')}"
-                )
+                hint = nearest_name(group, known, "others")
+                raise ValueError(f"{group!r} is no group of {attribute!r} beside the reference. {hint}")
             lines = lines[lines["group"] == known[place]]
         is_judged = lines["four_fifths"] != groups.TOO_SMALL
         return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged])[-1]] if len(lines) else None

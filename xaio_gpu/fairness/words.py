@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import pandas as pd
 
-from ..analyses.figures import share_in_words
+from ..analyses.figures import in_a_list, share_in_words
 from .audit import Audit
 from .criteria import NOT_MEASURABLE, grade
 from .groups import FAILS, TOO_SMALL
@@ -13,7 +13,7 @@ CAUTION = (
     "These are measurements, and no legal finding. Where the groups' true rates differ, independence, separation and "
     "sufficiency cannot all hold at once."
 )
-MOST_NAMED = 3
+MOST_NAMED = 4
 _RATES = {
     "independence": "is predicted {label} in {rate} of its rows",
     "separation": "is predicted {label} in {rate} of the rows that truly are",
@@ -68,8 +68,7 @@ def of_four_fifths(attribute: Hashable, lines: pd.DataFrame) -> str:
         return (
             f"{attribute}: no group is shown to be predicted {label} under four fifths as often as {against}.{unjudged}"
         )
-    named = [f"{line.group} ({share_in_words(line.selection_rate)})" for line in failing.head(MOST_NAMED).itertuples()]
-    named += [f"{len(failing) - MOST_NAMED:,} more"] * (len(failing) > MOST_NAMED)
-    listed = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+    named = [f"{line.group} ({share_in_words(line.selection_rate)})" for line in failing.itertuples()]
+    listed = in_a_list(named, MOST_NAMED)
     verb = "is" if len(failing) == 1 else "are"
     return f"{attribute}: {listed} {verb} predicted {label} under four fifths as often as {against}.{unjudged}"

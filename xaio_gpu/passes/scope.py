@@ -132,7 +132,8 @@ class KeptRows:
     def coded(self, feature: Feature) -> Codes:
         """A feature's codes. Once they are known, nothing else of its column is held."""
         topic = (self.scope, "codes")
-        key = (feature.name, bool(feature.members), feature.coding.spelling, *(feature.coding.edges or ()))
+        coding = feature.coding
+        key = (feature.name, bool(feature.members), coding.pooled, coding.spelling, *(coding.edges or ()))
         if feature.used is None:
             return self.partition.hold(topic, key, lambda: self._code(feature))
         first = self.partition.find(topic, key)

@@ -101,5 +101,5 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.set_xlim(0, 1.25 * max(psi.max(), STABLE))
     ax.legend(loc="lower right", frameon=False)
     canvas.name_lines(ax, list(table["feature"]))
-    title = "What has drifted" if table["drifted"].any() else "No feature has drifted"
+    title = "What has drifted" if table["drifted"].any() else "No explained feature has drifted"
     return canvas.titled(ax, title, "population stability index (PSI)")
