@@ -11,6 +11,7 @@ from benchmarks import (
     accuracy,
     commands,
     default,
+    fairness,
     gpu_cases,
     gpu_check,
     new_rows,
@@ -42,6 +43,12 @@ def one_run(monkeypatch):
 def test_cpu_benchmark(one_run, capsys):
     run.main(["--only", "group-by", "qcut", "default", "new-rows", "commands", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
+
+
+def test_benchmark_of_fairness_compares_like_with_like():
+    pytest.importorskip("fairlearn")
+    df = fairness._table(2000)
+    assert fairness._rates(df).to_numpy() == pytest.approx(fairness._by_fairlearn(df)[1], abs=1e-12)
 
 
 def test_benchmark_of_gaps_and_drift(one_run, capsys):

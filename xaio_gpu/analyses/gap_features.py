@@ -30,11 +30,10 @@ ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
 
-def _shift_score(counts: np.ndarray) -> float:
-    """From [group, code]: how clearly the groups' values differ."""
+def _shift(counts: np.ndarray) -> tuple[float, int]:
+    """From [group, code]: how far the groups' values differ, as a χ² and its degrees of freedom."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    chi_square = ((counts - expected) ** 2 / or_one(expected)).sum()
-    return float(score(chi_square, int(counts.any(axis=0).sum()) - 1, 1))
+    return float(((counts - expected) ** 2 / or_one(expected)).sum()), int(counts.any(axis=0).sum()) - 1
 
 
 class Glance(NamedTuple):
@@ -53,7 +52,7 @@ class Glance(NamedTuple):
         is_matched = mass.all(axis=0)
         if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
             return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
-        is_shifted = bool(_shift_score(shares * rows[:, None]) > best_by_chance(columns))
+        is_shifted = bool(score(*_shift(shares * rows[:, None]), 1) > best_by_chance(columns))
         gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
         mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
         differences = np.diff(total / mass, axis=0)[0]
@@ -118,11 +117,23 @@ def separates(lines: Lines, codes: Codes) -> bool:
     return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
 
 
-def _is_shifted(lines: Lines, codes: Codes, redundancy: float) -> bool:
-    """Whether a feature's values differ between the groups by more than chance."""
+def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple[float, int]:
+    """That of some features' values together."""
     groups = lines.groups
-    counts = lines.shares(codes) * (groups.mass**2 / groups.exposure / redundancy)[:, None]
-    return bool(_shift_score(counts) > best_by_chance(1))
+    evidence = groups.mass**2 / groups.exposure / redundancy
+    return _shift(lines.shares(_jointly(lines, features)) * evidence[:, None])
+
+
+def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
+    """The features whose values differ by more than chance; and those of a term that differs beyond that."""
+    alone = {j for j in likely if score(*_shift_of(lines, [j], redundancy), 1) > best_by_chance(1)}
+    together: set[int] = set()
+    for term in (term for term in terms if len(term) > 1 and not alone.issuperset(term)):
+        whole = _shift_of(lines, term, redundancy)
+        known = _shift_of(lines, [j for j in term if j in alone], redundancy)
+        if score(max(whole[0] - known[0], 0), whole[1] - known[1], 1) > best_by_chance(len(terms)):
+            together.update(term)
+    return alone | together
 
 
 def among(terms: Sequence[Sequence[int]], places: Sequence[int]) -> list[tuple[int, ...]]:
@@ -175,7 +186,6 @@ def for_the_mix(lines: Lines, terms: Sequence[Sequence[int]], sizes: Sequence[fl
     clear = {j for term in terms for j in term}
     largest_first = sorted(range(len(sizes)), key=lambda j: -sizes[j])
     likely = [j for j in largest_first if j in clear or scores[j] > LIKELY_EFFECT]
-    units = [*([j] for j in likely), *(term for term in terms if len(term) > 1)]
-    moved = {j for unit in units if _is_shifted(lines, _jointly(lines, unit), redundancy) for j in unit}
+    moved = _moved(lines, likely, terms, redundancy)
     steady = [j for j in likely if j in clear - moved and scores[j] > best_by_chance(len(sizes))]
     return [*(j for j in likely if j in moved), *steady[: max(FEWEST_IN_MIX - len(moved), 0)]]
