@@ -1,4 +1,4 @@
-"""The part of the benchmark on segments, gaps and drift. pysubgroup needs an older NumPy, so it runs apart."""
+"""The part of the benchmark on segments, gaps, drift and the report. pysubgroup needs an older NumPy, so runs apart."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from xaio_gpu import Explainer, explain_gap
 from . import rival, workload
 from .measure import duration, heading, line, ratio, timings
 
+REAL_TABLES = [("telco_churn", "Churn"), ("adult_train", "class"), ("diamonds", "price"), ("diamonds", "cut")]
 SUBGROUPS = """
 import json, time, pandas, pysubgroup
 df = pandas.read_csv("table.csv")
@@ -72,6 +73,23 @@ def against_ourselves(options: argparse.Namespace) -> None:
     explainer = fit()
     new = both[rows:].drop(columns="yes")
     _compare(f"`drift`, {rows:,} × 8", partial(explainer.drift, new), "`explain`", partial(explainer.explain, new))
+
+
+def against_a_fit(options: argparse.Namespace) -> None:
+    """Each report is the first of its fit, so it pays for the fidelity."""
+    tables = {
+        f"{rows:,} × 8": (workload.table(rows, 8).drop(columns="no"), "yes")
+        for rows in map(options.rows, (10**5, 10**6))
+    }
+    for name, target in REAL_TABLES if options.data.is_dir() else ():
+        tables[f"{name}, `{target}`"] = pd.read_csv(options.data / f"{name}.csv"), target
+    heading("Table", "The report", "The fit", "Ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        for title, (df, target) in tables.items():
+            explainer = Explainer(backend="cpu")
+            jobs = partial(explainer.fit, df, target_cols=target), partial(explainer.report, Path(folder) / "page.html")
+            fits, reports = timings(*jobs)
+            line(title, duration(reports), duration(fits), f"{ratio(reports, fits):.2f}")
 
 
 def run(options: argparse.Namespace) -> None:

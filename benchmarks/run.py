@@ -125,6 +125,7 @@ PARTS = {
     "commands": commands.run,
     "questions": questions.run,
     "fairness": fairness.run,
+    "report": questions.against_a_fit,
 }
 
 

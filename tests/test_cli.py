@@ -10,7 +10,7 @@ def test_demo(capsys, tmp_path, monkeypatch):
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
     assert "1,309 passengers" in out
-    assert "gender = female" in out
+    assert "gender is female" in out
     assert "38.2%" in out
     assert [str(file.resolve()) for file in tmp_path.iterdir()] == [out.split("browser: ")[1].strip()]
 

@@ -82,6 +82,8 @@ def test_single_scores_need_no_fit():
         with pytest.raises(KeyError, match=r"'(maybe|q)'"):
             fairness.fairness_metrics(*arguments[:4], *wrong)
     assert list(map(Fairness.get_fairness_category, (0.02, 0.021, 0.55 - 0.5, 2))) == ["A+", "A", "A", "E"]
+    of_one_age = naive_scores(DF.assign(w=1), "age", "yes", 40)
+    assert fairness.fairness_metrics(DF, "age", "repaid", "approved", "yes", 40) == pytest.approx(of_one_age)
     with pytest.raises(NotFittedError):
         _ = fairness.fairness_info
 
@@ -133,8 +135,10 @@ def test_a_small_group_that_is_never_approved_is_named(few):
         "c",
         "E",
     ]
-    assert fairness.groups["four_fifths"].tolist() == ["passes", "passes", "fails", "too small"]
-    assert "A+ overall, and E for the worst group, c, which is predicted yes in 0% of its rows" in fairness.summary()[0]
+    assert fairness.groups["four_fifths"].tolist() == ["passes", "reference", "fails", "too small"]
+    assert (
+        "A+ overall, and E for c, whose gap is the widest: 0% of its rows have approved = yes" in fairness.summary()[1]
+    )
     never = fairness.sufficiency_info.query("sensitive_value == 'c' and target_label == 'yes'")
     assert never["sufficiency_category"].tolist() == ["not measurable"]
 
@@ -144,7 +148,7 @@ def test_a_class_never_predicted_and_an_attribute_of_one_value(tmp_path):
     fairness = Fairness(folder).fit(DF.assign(approved="no", sex="f"), ["sex", "race"], "repaid", "approved")
     assert fairness.confusion_matrix.columns.tolist() == fairness.confusion_matrix.index.tolist() == ["no", "yes"]
     assert fairness.fairness_global_info["independence_category"].tolist() == ["not measurable", "A+"]
-    assert "never predicted yes" in " ".join(fairness.summary(with_gaps=True))
+    assert "no two groups with enough rows" in " ".join(fairness.summary(with_gaps=True))
     assert len(list(folder.iterdir())) == 6
     line = json.loads((folder / "fairness_independence.json").read_text())[0]
     assert (line["independence_score"], line["independence_category"]) == (None, "not measurable")
@@ -172,7 +176,75 @@ def test_missing_values():
     groups = fairness.groups.query("attribute == 'race'")
     assert groups.set_index("group")["rows"]["<missing>"] == 50
     assert groups["rows"].sum() == 2990
-    assert "10 rows have no prediction, and are left out. 30 rows have no true label" in " ".join(fairness.summary())
+    assert "no prediction: 10 rows. Counted only for selection rates, with no true label: 30" in fairness.summary()[-2]
+
+
+def test_a_group_with_no_prediction_does_not_vanish():
+    fairness = audit(DF.assign(approved=DF["approved"].mask(DF["race"] == "b")), ["race"])
+    line = fairness.groups.set_index("group").loc["b"]
+    assert (line["rows"], line["four_fifths"], np.isnan(line["selection_rate"])) == (0, "not measurable", True)
+    assert "Not measurable, since no row has a prediction: b." in fairness.summary()[1]
+
+
+def test_a_truth_that_only_the_approved_have_gives_no_separation():
+    fairness = audit(DF.assign(repaid=DF["repaid"].where(DF["approved"] == "yes")), ["sex"])
+    assert fairness.fairness_global_info["separation_category"].tolist() == ["not measurable"]
+    assert fairness.groups["precision"].equals(audit(sensitive=["sex"]).groups["precision"])
+
+
+def counted_audit(*groups, **options):
+    """Of (group, rows, selected)."""
+    lines = [
+        (name, chosen, n) for name, rows, selected in groups for chosen, n in ((1, selected), (0, rows - selected))
+    ]
+    return Fairness().fit(pd.DataFrame(lines, columns=["g", "p", "n"]), "g", predict_col="p", count_col="n", **options)
+
+
+@pytest.mark.parametrize(
+    ("groups", "verdicts"),
+    [
+        ([("men", 28, 26), ("women", 200, 20)], ["reference", "fails"]),
+        ([("a", 20, 18), ("b", 20, 8)], ["reference", "too small"]),
+        ([("a", 3000, 600), ("lucky", 50, 14)], ["may be chance", "reference"]),
+        ([("a", 3000, 600), ("b", 3000, 450), ("lucky", 8, 8)], ["reference", "fails", "too small"]),
+    ],
+)
+def test_the_reference_and_the_four_fifths_rule(groups, verdicts):
+    assert counted_audit(*groups).groups["four_fifths"].tolist() == verdicts
+
+
+def test_fair_decisions_seldom_fail():
+    rng = np.random.default_rng(0)
+    sizes = dict(zip("abcde", [3000, 1000, 900, 50, 50], strict=True))
+    audits = (counted_audit(*((name, n, rng.binomial(n, 0.2)) for name, n in sizes.items())) for _ in range(40))
+    assert sum((fairness.groups["four_fifths"] == "fails").any() for fairness in audits) <= 3
+
+
+def test_a_group_that_is_shut_out_is_named_even_if_that_could_be_chance():
+    fairness = counted_audit(("a", 4900, 490), ("b", 4900, 490), ("c", 29, 0))
+    assert fairness.fairness_global_info["independence_worst_group"].tolist() == ["c"]
+    assert "Too small to judge: c (0% of 29 rows)" in fairness.summary()[1]
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "wanted"),
+    [
+        ("decision", ["Denied", "Not denied"], "Not denied"),
+        ("y", ["Recid", "No_Recid"], "No_Recid"),
+        ("y", ["SURVIVED", "NO_SURVIVED"], "SURVIVED"),
+        ("y", ["declined", "approved", "pending"], "approved"),
+        ("is_fraud", [1, 0], 0),
+        ("Churn", ["Yes", "No"], "No"),
+        ("noDefault", [True, False], True),
+        ("loan", ["N", "Y"], "Y"),
+        ("y", ["blue", "not blue"], None),
+        ("y", [0, 1, 2], None),
+    ],
+)
+def test_the_favourable_class_is_guessed_only_where_names_tell(column, labels, wanted):
+    fairness = Fairness().fit(DF.assign(**{column: np.resize(labels, len(DF))}), "sex", predict_col=column)
+    assert set(fairness.groups["target_label"]) == (set(labels) if wanted is None else {wanted})
+    assert fairness.summary()[0].startswith("No class" if wanted is None else f"{column} = {wanted} is taken")
 
 
 def test_scores_take_a_threshold():
@@ -192,6 +264,7 @@ def test_amounts_are_binned_and_no_group_is_pooled():
     assert groups.query("attribute == 'age'")["group"].tolist() == ["<25", "25 to <40", ">=40"]
     assert set(groups.query("attribute == 'country'")["group"]) == set(countries)
     assert len(audit(sensitive=["age"]).groups) == 5
+    assert len(audit(DF.assign(ethnicity=DF["age"]), ["ethnicity"]).groups) == DF["age"].nunique()
 
 
 def test_a_second_fit_replaces_the_first_and_the_table_may_change():
@@ -207,6 +280,17 @@ def test_proxies_do_not_depend_on_spelling():
     strengths = proxies.query("attribute == 'race'").set_index("column")["strength"]
     assert strengths.index[:2].tolist() == ["copy", "district"]
     assert strengths.tolist() == pytest.approx([1, 0.9, 0, 0, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("spelled", ["name {}".format, int])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_proxy_of_many_rare_values_is_found_and_noise_is_not(spelled, weight):
+    rng = np.random.default_rng(0)
+    telling = 2 * rng.integers(0, 400, len(DF)) + (DF["sex"] == "male")
+    df = DF.assign(first=telling.map(spelled), noise=rng.permutation(telling.map(spelled)), w=DF["age"])
+    strengths = audit(df, ["sex"], weight_col=weight).proxies.set_index("column")["strength"]
+    assert strengths["first"] > 0.95
+    assert strengths["noise"] < 0.04
 
 
 def test_correlations_are_pandas_own():
@@ -265,6 +349,7 @@ def test_same_bits_however_the_table_comes(weight, backend):
         ({}, {"threshold": 0.5}, "threshold needs scores"),
         ({"approved": DF["approved"].map({"yes": "A", "no": "D"})}, {}, "Spell the classes alike"),
         ({"approved": DF["income"] + 1, "repaid": DF["age"] % 2}, {}, "give scores a threshold"),
+        ({"approved": DF["age"] % 2, "repaid": DF["age"] % 2 + 1}, {}, "Spell the classes alike"),
         ({"approved": None}, {}, "No row has a prediction"),
         ({"race": DF.index.astype(str) + "x"}, {}, "3,000 values, and the limit"),
     ],
@@ -294,7 +379,7 @@ def test_the_command_and_its_report(tmp_path, monkeypatch, capsys):
     assert [one["selection_rate"] for one in found["groups"]] == audit().groups["selection_rate"].tolist()
     assert list(tmp_path.iterdir()) == [tmp_path / "t.csv"]
     assert main([*line, "--report", "page.html"]) == 0
-    assert capsys.readouterr().out.startswith("sex: female (")
+    assert capsys.readouterr().out.startswith("score >= 0.45 is taken for")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "&lt;script&gt;b" in page
     assert "<script" not in page

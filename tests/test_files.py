@@ -200,7 +200,8 @@ def test_printed_summary(run, tmp_path):
     status, out, err = run(path, "--target", "churn", "--top", "2", "--always-include", "member", "--progress")
     assert status == 0
     assert "identifier" in out
-    assert [line.split()[0] for line in out.splitlines()[-4:-2]] == ["pl", "member"]
+    assert out.splitlines()[-3].split()[:2] == ["1", "pl"]
+    assert "member tells no more than chance" in out
     assert "\x1b" not in out
     assert "100%" in err
 

@@ -6,11 +6,13 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from xaio_gpu import Explainer, compare_importances, permutation_importance, plot, shap_explain
+from xaio_gpu.views.canvas import DOWN, UP
 
 from .helpers import customers
 
 pytest.importorskip("matplotlib").use("Agg")
 plt = pytest.importorskip("matplotlib.pyplot")
+to_hex = pytest.importorskip("matplotlib.colors").to_hex
 
 AWKWARD = r"cost in $ and $\nope, доход " + "very " * 30 + "long"
 DF = customers().rename(columns={"income": AWKWARD, "calls": 7}).replace({"plan": {"pro": r"$\frac$"}})
@@ -85,9 +87,9 @@ def test_heatmap_has_bins_in_order_and_missing_last(explainer):
     line = explainer.global_explainability["feature"].tolist().index(AWKWARD)
     cells = [text.get_text().split("\n") for text in ax.texts if text.get_position()[1] == line]
     bins = explainer.preparation.set_index("column")["detail"][AWKWARD].split(";")[0].split(", ")
-    assert [cell[0] for cell in cells] == [*bins, "<missing>"]
+    assert [cell[0] for cell in cells] == ["under 2000", "2000 or more", "missing"]
     means = explainer.global_target_feature_value_explainability.set_index(["target", "feature_value"])["importance"]
-    assert cells[0][1].replace("−", "-").startswith(f"{means['yes', f'{AWKWARD}_{bins[0]}']:+.2f}")
+    assert cells[0][1].startswith(f"{100 * means['yes', f'{AWKWARD}_{bins[0]}']:+.1f}")
     assert drawn(plot.heatmap(explainer.explain())) == drawn(ax)
 
 
@@ -98,6 +100,16 @@ def test_waterfall_runs_from_the_base_value_to_the_target(explainer):
         [*sorted(explanation.values[5, :, 0], key=abs, reverse=True), explanation.residual[5, 0]]
     )
     assert f"support: {explanation.support[5]} " in ax.get_xlabel()
+    overall, _, actual = (float(text.get_text().split()[1].rstrip("%")) for text in ax.get_legend().get_texts())
+    assert overall + sum(float(text.get_text()) for text in ax.texts) == pytest.approx(actual)
+    assert "−" not in " ".join(drawn(ax))
+
+
+def test_blue_and_orange_only_stand_for_directions(explainer):
+    ax = plot.importance(explainer)
+    assert {DOWN, UP}.isdisjoint(to_hex(bar.get_facecolor()).upper() for bar in ax.patches)
+    ax = plot.waterfall(explainer, id=5)
+    assert all(to_hex(bar.get_facecolor()).upper() == (UP if bar.get_width() > 0 else DOWN) for bar in ax.patches[:2])
 
 
 def test_point_plots_take_a_sample():
@@ -114,7 +126,7 @@ def test_model_plots(forest):
     assert [np.ptp(segment[:, 0]) / 2 for segment in ax.collections[0].get_segments()] == pytest.approx(
         table["std"][3:].tolist()
     )
-    assert {"permutation", "impurity", "SHAP", "data only", "left out"} <= set(
+    assert {"Permutation", "Impurity", "SHAP", "Data only", "left out"} <= set(
         drawn(plot.methods(compare_importances(DF, "churn")))
     )
 

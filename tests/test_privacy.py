@@ -159,12 +159,20 @@ def test_a_far_value_among_a_few_is_no_label(rng, tmp_path):
 
 
 def test_the_report_of_a_fit_that_holds_its_targets_does_not(rng, tmp_path):
-    df = salaries(rng)[["title", "y"]]
-    df.iloc[0, -1] = 912_345.67
-    Explainer("LIDE").fit(df, target_cols="y").report(tmp_path / "report.html")
-    data = data_of(tmp_path / "report.html")
-    assert min(data["features"][0]["shares"]) >= 5 / len(df)
-    assert "9123" not in json.dumps(data["columns"])
+    df = salaries(rng)[["title", "grade", "y"]]
+    df.iloc[0, -1] = 91_234.56
+    Explainer("LIDE").fit(df, target_cols="y", always_include="title").report(tmp_path / "report.html")
+    assert "9123" not in (tmp_path / "report.html").read_text("utf-8").replace(",", "")
+
+
+@pytest.mark.parametrize(("engine", "shown"), [("smoothed", "1 rare value"), ("LIDE", "lead, or rare")])
+def test_a_default_report_names_no_rare_value(rng, tmp_path, engine, shown):
+    df = salaries(rng)[["title", "y"]].replace("head", "chief")
+    df["y"] += 9000 * (df["title"] == "lead")
+    Explainer(engine).fit(df, target_cols="y").report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "chief" not in page
+    assert f"<b>{shown}</b>" in page
 
 
 def data_of(path):
@@ -177,16 +185,14 @@ def test_a_default_report_shows_no_real_row(rng, tmp_path, engine):
     explainer = Explainer(engine).fit(df, target_cols="y")
     explainer.report(tmp_path / "report.html")
     data = data_of(tmp_path / "report.html")
-    assert not data["real"]
     assert "example.com" not in json.dumps(data)
     assert len(data["rows"]) == (30 if engine == "smoothed" else 0)  # LIDE's worth of a lone row is its salary.
-    assert all(row["residual"] is None and "head" not in row["values"] for row in data["rows"])
+    assert not re.search('[aA]ctual ?(y|")|head', json.dumps(data))
 
     for asking, count in (({"rows": 7}, 7), ({"ids": df.index[:2]}, 2), ({"df": df[:3]}, 3)):
         explainer.report(tmp_path / "report.html", **asking)
         data = data_of(tmp_path / "report.html")
-        assert data["real"]
-        assert sum("example.com" in row["id"] for row in data["rows"]) == count
+        assert sum("example.com" in row["name"] for row in data["rows"]) == count
 
 
 def test_the_commands_reports_and_what_they_say_of_a_file(rng, tmp_path, monkeypatch, capsys):
@@ -196,7 +202,7 @@ def test_the_commands_reports_and_what_they_say_of_a_file(rng, tmp_path, monkeyp
     for command in (explain, ["apply", "fit.xaio", "in.csv", "--out", "out.csv"]):
         for options, count in (([], 0), (["--report-rows", "12"], 12)):
             assert main([*command, "--report", "report.html", *options]) == 0
-            assert (tmp_path / "report.html").read_text("utf-8").count("example.com") == count
+            assert len(set(re.findall(r"\w+@example", (tmp_path / "report.html").read_text("utf-8")))) == count
     assert "own target" not in capsys.readouterr().out
     assert main([*explain, "--engine", "LIDE"]) == 0
     assert "holds every pattern's own target" in capsys.readouterr().out

@@ -86,7 +86,7 @@ def test_plots():
     assert [bar.get_width() / 100 for bar in ax.patches] == pytest.approx(
         [*gap.mix["contribution"], gap.remainder, gap.gap]
     )
-    assert r"mix of $\far$" in drawn(ax)
+    assert r"Mix of $\far$" in drawn(ax)
     assert "carrier is D" in drawn(plot.segments(gap.segments))
 
     explainer = Explainer().fit(df, target_cols="y")

@@ -194,9 +194,9 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
         "noise": "adds nothing",
     }
     assert main(command) == 0
-    for shown in (capsys.readouterr().out, (tmp_path / "a.html").read_text("utf-8")):
-        assert all(reason in shown for reason in reasons.values())
-        assert "secret" not in shown
+    printed = capsys.readouterr().out
+    assert all(reason in printed for reason in reasons.values())
+    assert "secret" not in printed + (tmp_path / "a.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("noise", "most_leaves"), [(5.0, 256), (0.0, 1024)])

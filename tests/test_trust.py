@@ -117,7 +117,7 @@ def test_command_says_how_faithful_the_fit_is(rng, tmp_path, capsys):
     df.to_csv(tmp_path / "data.csv", index=False)
     fidelity = by_default(df).fidelity
     assert main(["explain", str(tmp_path / "data.csv"), "--target", "y"]) == 0
-    assert f"These 8 features explain {fidelity:.0%} of the variation in y on new rows" in capsys.readouterr().out
+    assert f"These 8 columns explain {fidelity:.0%} of the variation in y on rows not" in capsys.readouterr().out
     assert main(["explain", str(tmp_path / "data.csv"), "--target", "y", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["fidelity"] == pytest.approx(fidelity, abs=0.01)

@@ -1,6 +1,7 @@
 """Why: against the explainer's own local table, and on the rival's defects."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -53,7 +54,8 @@ def test_a_phrase_is_text(explainer):
 
 
 def test_blank_and_repeated_phrases(explainer):
-    assert set(reasons(explainer, VALUES.assign(reason=float("nan")))) == {"Unsure."}
+    of_women = VALUES.assign(reason=VALUES["reason"].where(NAMES == "gender_female"))
+    assert set(reasons(explainer, of_women)[DF["gender"] == "male"]) == {"Unsure."}
     assert reasons(explainer, pd.concat([VALUES, VALUES.assign(reason="later")])).equals(reasons(explainer))
 
 
@@ -79,7 +81,12 @@ def test_no_values_and_a_lone_template(explainer):
     assert sentence.startswith("The result is SURVIVED. What counts most here: ")
     assert sentence.endswith(" for SURVIVED.")
     assert reasons(explainer, templates=TEMPLATES[1:])[0] == reasons(explainer)[0]
-    assert set(reasons(explainer, templates=TEMPLATES[:1], min_reliability=2)) == {"Unsure."}
+    assert reasons(explainer, templates=TEMPLATES["template"][0], min_reliability=1).mode()[0] == "Unsure."
+
+
+def test_capitals_and_the_spanish_and(explainer):
+    values = VALUES.assign(reason="i" + NAMES.str.title())
+    assert re.fullmatch(r"i\w+ e i\w+", reasons(explainer, values, templates="$temp_values_explain", language="es")[0])
 
 
 @pytest.mark.parametrize(
@@ -89,6 +96,10 @@ def test_no_values_and_a_lone_template(explainer):
         ({"templates": ["x", "$tagret"]}, r"placeholder \$tagret"),
         ({"values": VALUES.rename(columns={"reason": "text"})}, "'reason' is not in the table"),
         ({"n_values": -1}, "n_values is -1"),
+        ({"min_reliability": 80}, "from 0 to 1"),
+        ({"values": VALUES.assign(reason=None)}, "has no phrases"),
+        ({"values": VALUES.assign(feature_value=NAMES.str.replace("_", "="))}, "keys such as 'gender=female'"),
+        ({"by_target": BY_TARGET.replace("NO_SURVIVED", "DIED")}, "'DIED', which is no class"),
     ],
 )
 def test_mistakes(explainer, options, message):

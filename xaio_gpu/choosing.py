@@ -222,6 +222,17 @@ def find_candidates(
     return Candidates(chooser, candidates, left_out, group_of)
 
 
+def _line_of(picked: Picked, place: int, names: Sequence[Hashable]) -> preparation.Line:
+    feature, histogram = picked.candidates[place]
+    if place in picked.omitted:
+        omitted = preparation.Omitted.by_learning(picked.omitted[place], names)
+        line = preparation.feature_line(feature, histogram.rows, False, preparation.why_omitted(omitted))
+        return line._replace(omitted=omitted)
+    line = preparation.feature_line(feature, histogram.rows, place in picked.selected, None)
+    is_omitted = line.role == "candidate"
+    return line._replace(omitted=preparation.Omitted.by_counts(histogram.rows, len(names))) if is_omitted else line
+
+
 def choose_features(
     source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
 ) -> Choice:
@@ -233,11 +244,7 @@ def choose_features(
     names = [candidate.name for candidate in picked.candidates]
     counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
     features.refuse_named(counters, roles.named)
-    reasons = {place: preparation.why_omitted(omission, names) for place, omission in picked.omitted.items()}
-    lines = [
-        preparation.feature_line(feature, histogram.rows, place in picked.selected, reasons.get(place))
-        for place, (feature, histogram) in enumerate(picked.candidates)
-    ]
+    lines = [_line_of(picked, place, names) for place in range(len(names))]
     used = {column for counted in picked.candidates for column in counted.feature.columns}
     lines = preparation.of_columns(lines, group_of, used)
     return Choice(

@@ -30,16 +30,18 @@ from .prepare.spelling import Reading, Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.wording import check_wording
 from .progress import progress
-from .results import verdict
 from .results.explained import Explained, names_index
 from .results.explanation import Explanation, as_ids, explained_of
 from .results.fitted import Fit, Population, Settings
-from .results.levels import Levels, fitted_levels
+from .results.levels import Detail, Levels, fitted_levels
 from .results.preparation import preparation_table
+from .results.story import Story
 from .sources import beside
 from .sources.table import AnyTable, Table, is_partitioned
-from .views import report, xaioweb
+from .views import xaioweb
 from .views.examples import example_rows
+from .views.report import Report
+from .views.report_rows import MOST_ROWS, even_sample
 
 if TYPE_CHECKING:
     from .lazy import LazyExplanation
@@ -82,6 +84,12 @@ class _State:
                 "A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead."
             )
         return self.fit.population
+
+    def story(self, *, is_anonymous: bool = True) -> Story:
+        """By the latest chance level, or else the usual one."""
+        findings = self.fit.trust.findings
+        usual = self.fit.overall.chance_level(findings, USUAL_RISK) if findings else None
+        return Story(self.fit, usual if self.chance_level is None else self.chance_level, is_anonymous)
 
     def sample(self, size: int) -> Explained:
         if size not in self.samples:
@@ -224,10 +232,9 @@ class Explainer(Parameters):
             f"Explainer of {fitted.history.target.title(None)}: {int(fitted.history.support.sum()):,} rows, "
             f"{fitted.settings.engine} engine, {self.backend_used} back end"
         )
-        findings = fitted.trust.findings
-        body = self.global_explainability.to_html(index=False)
-        if findings and not fitted.overall.chance_level(findings, USUAL_RISK)["above_chance"].any():
-            body = f"<p>{html.escape(verdict.nothing_found(fitted.history.target))}</p>"
+        story = self._state.story()
+        ranking = self.global_explainability.to_html(index=False)
+        body = ranking if story.has_findings else f"<p>{html.escape(story.nothing_found())}</p>"
         return f"<p><b>{html.escape(title)}</b></p>{body}"
 
     def _lazily(self, df: AnyTable | None, id_col: IdChoice = None, check_feed: bool = False) -> "LazyExplanation":
@@ -305,8 +312,8 @@ class Explainer(Parameters):
 
         Returns:
             conditions (a dict from feature to its value, or to a pandas Interval), rows, share, mean, lift (the mean
-            over the overall one), low and high (its 95% interval), overall, measured_rows, target (the class), and in
-            words title, where and description.
+            over the overall one), low and high (its 95% interval), overall, measured_rows, target (the class), units,
+            and in words title, where and description.
         """
         state = self._fitted("segments()")
         if state.fit.population is None:
@@ -413,12 +420,12 @@ class Explainer(Parameters):
         return float(self._fitted("fidelity").fit.trust.fidelity)
 
     def _real_rows(self, ids: Sequence[Hashable] | None, df: AnyTable | None, size: int | None) -> Explanation:
-        size = size or min(self._fitted("report()").fit.settings.display_size, report.MOST_ROWS)
+        size = size or min(self._fitted("report()").fit.settings.display_size, MOST_ROWS)
         if df is None:
             return self.sample(size, ids=ids)
         rows: object = df.head(10_000, npartitions=-1) if is_partitioned(df) else df
         explanation = self.explain(rows, check_feed=False)
-        return report.even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
+        return even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
 
     def report(
         self,
@@ -428,6 +435,7 @@ class Explainer(Parameters):
         df: AnyTable | None = None,
         rows: int | None = None,
         study: "Study | None" = None,
+        source: str | None = None,
     ) -> None:
         """Write one self-contained HTML page that explains the fit to a reader who does not know Shapley values.
 
@@ -440,21 +448,20 @@ class Explainer(Parameters):
             df: New rows to show, or an even sample of them. A loaded explainer has no other real ones. Of a Dask
                 DataFrame, the first 10,000 are used.
             rows: How many real rows to show, at most 1,000, in the classes' ratios.
-            study: What `compare_importances` returned, to show as well.
+            study: What `compare_importances` returned, to show first.
+            source: Names the data, for the page's record.
         """
         state = self._fitted("report()")
         writing.check_file(Path(path), [], "`report`")
-        if rows is not None and positive("rows", rows) > report.MOST_ROWS:
-            raise ValueError(f"rows is {rows:,}, and a report shows at most {report.MOST_ROWS:,}. Give fewer.")
+        if rows is not None and positive("rows", rows) > MOST_ROWS:
+            raise ValueError(f"rows is {rows:,}, and a report shows at most {MOST_ROWS:,}. Give fewer.")
         are_real = not (ids is None and df is None and rows is None)
         shown = self._real_rows(ids, df, rows) if are_real else example_rows(state.fit)
-        if len(shown) > report.MOST_ROWS:
-            raise ValueError(
-                f"ids names {len(shown):,} rows, and a report shows at most {report.MOST_ROWS:,}. Give fewer."
-            )
+        if len(shown) > MOST_ROWS:
+            raise ValueError(f"ids names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer.")
         if state.chance_level is None and state.fit.trust.findings:
             self.chance_level()
-        report.write(Path(path), state.fit, state.chance_level, shown, study, are_real=are_real)
+        Report(state.story(is_anonymous=not are_real), shown, df is not None, source, study).write(Path(path))
 
     @property
     def backend_used(self) -> str:
@@ -525,9 +532,13 @@ class Explainer(Parameters):
         table = self._fitted("latest_chance_level").chance_level
         return None if table is None else table.copy()
 
-    def levels(self) -> dict[Hashable, Levels]:
-        """Each feature's values with their rows and mean importance, most important feature first."""
-        return fitted_levels(self._fitted("levels()").fit.overall)
+    def levels(self, target: Hashable | None = None) -> dict[Hashable, Levels]:
+        """Each feature's values with their rows and mean importance, most important feature first.
+
+        Beyond ten, those that push the class `target` alike are merged.
+        """
+        fitted = self._fitted("levels()").fit
+        return fitted_levels(fitted, fitted.history.target.place(target), Detail())
 
     @property
     def preparation(self) -> pd.DataFrame:
@@ -604,6 +615,11 @@ def _settings(options: Checked, target_type: str, sample_size: int | None, displ
         display_size=positive("num_samples_local_expl", display_size),
         max_work=options.max_work,
     )
+
+
+def story_of(explainer: Explainer) -> Story:
+    """Its findings in words, for its own user."""
+    return explainer._fitted("The summary").story(is_anonymous=False)
 
 
 class DriftWatch:

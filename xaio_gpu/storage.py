@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import io
+import itertools
 import json
 import math
 import os
@@ -30,7 +31,7 @@ from .prepare.usual import Span, Usual
 from .prepare.wording import Phrase
 from .results.fitted import Fit, Settings
 from .results.global_tables import GlobalTables
-from .results.preparation import Line
+from .results.preparation import Line, Omitted
 from .sources.columns import objects
 
 MAGIC = b"XAIO_GPU"
@@ -156,7 +157,8 @@ def _describe(fit: Fit) -> Json:
         "settings": _describe_settings(fit),
         "backend": fit.backend,
         "reading": _describe_reading(history.reading),
-        "preparation": [_all_plain(line) for line in fit.preparation],
+        "preparation": [_all_plain(line[:-1]) for line in fit.preparation],
+        "omitted": [line.omitted and _all_plain(line.omitted) for line in fit.preparation],
         "id": _plain(history.id_name),
         "target": _describe_target(history.target),
         "candidates": _all_plain(overall.candidates),
@@ -309,13 +311,18 @@ def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTa
     return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
 
 
+def _read_preparation(described: Json) -> list[Line]:
+    found = itertools.zip_longest(described["preparation"], described.get("omitted", ()))
+    return [Line(*line)._replace(omitted=omitted and Omitted(*omitted)) for line, omitted in found]
+
+
 def _read_fit(described: Json, arrays: Arrays) -> Fit:
     history = _read_history(described, arrays)
     findings = described["findings"]
     return Fit(
         settings=Settings(*(described["settings"][field.name] for field in dataclasses.fields(Settings))),
         backend=described["backend"],
-        preparation=[Line(*line) for line in described["preparation"]],
+        preparation=_read_preparation(described),
         overall=_read_overall(described, arrays, history),
         history=history,
         trust=SavedTrust(described["fidelity"], findings and [Finding(*finding) for finding in findings]),

@@ -13,13 +13,20 @@ from .explainer import Explainer, NotFittedError
 from .files import writing
 from .files.wording import cell_text, table_of
 from .options import one_of
-from .prepare.labels import natural_key, value_names
+from .prepare.codebook import Coding
+from .prepare.labels import loose_key, natural_key, value_names
+from .prepare.target_form import TargetForm
 from .results.explanation import explained_of
 from .results.why import LANGUAGES, TARGET_VALUES, VALUES, Language, Narrator, phrasebook, placeholders
 from .sources.table import AnyTable, Table
 from .views import xaioweb
 
 Phrases = AnyTable | str | os.PathLike
+Line = tuple[str | None, str, str]
+_ARGUMENTS = {
+    VALUES: ("why_values_semantics", "n_values"),
+    TARGET_VALUES: ("why_target_values_semantics", "n_target_values"),
+}
 _FILE_NAMES = ("values_semantics", "target_values_semantics")
 
 
@@ -29,7 +36,7 @@ def _count(name: str, value: object) -> int:
     raise ValueError(f"{name} is {value!r}. Give a whole number of 0 or more.")
 
 
-def _lines(source: Phrases, role: str, *, by_target: bool) -> list[tuple[str | None, str, str]]:
+def _lines(source: Phrases, role: str, *, by_target: bool) -> list[Line]:
     """Its class, feature-value and phrase, for each line that has them."""
     table = table_of(source, "feature_value")
     names = ["target", "feature_value", "reason"][not by_target :]
@@ -38,7 +45,27 @@ def _lines(source: Phrases, role: str, *, by_target: bool) -> list[tuple[str | N
     return [(line[0] if by_target else None, line[-2], line[-1]) for line in cells if all(line)]  # type: ignore[misc]
 
 
+def _check_matches(lines: list[Line], placeholder: str, codebook: Sequence[Coding], form: TargetForm) -> None:
+    """Raise ValueError if a table could word no row, or no row of a class that it seems to misspell."""
+    table, count = _ARGUMENTS[placeholder]
+    names = [name for coding in codebook for name in value_names(coding.name, coding.labels)]
+    if {loose_key(name) for name in names}.isdisjoint(loose_key(value) for _, value, _ in lines):
+        has = f"has keys such as {lines[0][1]!r}, but no phrases" if lines else "has no phrases"
+        raise ValueError(
+            f"{table} {has} for an explained value such as {names[0]!r}. Fill in the tables that "
+            f"build_semantic_templates writes, or pass {count}=0."
+        )
+    place_of = {target: form.find(target) for target, _, _ in lines if target is not None}
+    unknown = [target for target, place in place_of.items() if place is None]
+    if unknown and len(set(place_of.values()) - {None}) < len(form.names):
+        raise ValueError(
+            f"{table} has the target {unknown[0]!r}, which is no class. Spell it as one of {form.names[:12]}."
+        )
+
+
 def _given_templates(source: AnyTable | Sequence[str]) -> list[str]:
+    if isinstance(source, str):
+        source = [source]
     if not isinstance(source, list | tuple | pd.Series):
         table = Table(source)
         source = table.on_host(table.names[0])
@@ -103,8 +130,8 @@ class Why:
         self._language = LANGUAGES[one_of("language", language, tuple(LANGUAGES))]
         if not isinstance(explainer, Explainer):
             raise TypeError(f"explainer is a {type(explainer).__name__}. Give an Explainer.")
-        if not isinstance(min_reliability, int | float | np.number):
-            raise TypeError(f"min_reliability is {min_reliability!r}. Give a number from 0 to 1.")
+        if not (isinstance(min_reliability, int | float | np.number) and 0 <= float(min_reliability) <= 1):
+            raise ValueError(f"min_reliability is {min_reliability!r}. Give a number from 0 to 1.")
         self._explainer = explainer
         self._counts = {VALUES: _count("n_values", n_values), TARGET_VALUES: _count("n_target_values", n_target_values)}
         if not any(self._counts.values()):
@@ -124,6 +151,8 @@ class Why:
         history = self._explainer._fitted("Why").fit.history
         is_drawn = template_index == "rand"
         wanted = [name for name, count in self._counts.items() if count]
+        for name in wanted:
+            _check_matches(self._lines[name], name, history.codebook, history.target)
         return Narrator(
             books={name: phrasebook(self._lines[name], history.codebook, history.target) for name in wanted},
             counts=self._counts,

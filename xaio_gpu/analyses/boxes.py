@@ -15,7 +15,7 @@ import numpy as np
 
 from ..learning.findings import USUAL_RISK
 from ..prepare.codebook import Coding
-from ..prepare.identifiers import names_labels
+from ..results.conditions import ordered_codes
 from .moments import Halves, Moments, or_one
 
 MOST_BOXES = 6_000_000  # of one depth
@@ -72,12 +72,6 @@ class Box(NamedTuple):
     def conditions(self) -> dict[int, np.ndarray]:
         """By feature, a mask of the codes that meet it."""
         return {j: axis.meets(place) for j, axis, place in zip(self.coalition, self.axes, self.places, strict=True)}
-
-
-def ordered_codes(coding: Coding) -> np.ndarray:
-    """Those of which ranges can be made, ascending."""
-    has_order = coding.unit and not coding.pooled and (coding.edges is not None or not names_labels(coding.name))
-    return coding.amount_codes if has_order else np.zeros(0, int)
 
 
 def _merged_neighbours(mass: np.ndarray, total: np.ndarray, size: int) -> np.ndarray:

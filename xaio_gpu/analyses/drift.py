@@ -15,12 +15,12 @@ from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..prepare.usual import State
 from ..results.arrival import RowStates
+from ..results.figures import Figures, in_a_list, share_in_words
 from ..results.fitted import Fit
 from ..results.phrases import phrase
 from ..sources.base import add_up
 from ..sources.columns import objects
 from ..sources.table import EMPTY
-from .figures import Figures, in_a_list, share_in_words
 from .segments import as_table, class_place
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.

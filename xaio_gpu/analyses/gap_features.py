@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.arrays import Codes
 from ..learning.sample import Amounts, Candidate
-from ..learning.significance import best_by_chance, score
+from ..learning.significance import best_by_chance, dependence, score
 from ..passes.outcome import Outcome
 from ..passes.scope import Columns, KeptRows
 from ..prepare.bins import Edge
@@ -30,12 +30,6 @@ ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
 
-def _shift(counts: np.ndarray) -> tuple[float, int]:
-    """From [group, code]: how far the groups' values differ, as a χ² and its degrees of freedom."""
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return float(((counts - expected) ** 2 / or_one(expected)).sum()), int(counts.any(axis=0).sum()) - 1
-
-
 class Glance(NamedTuple):
     """What one feature shows by itself."""
 
@@ -52,7 +46,7 @@ class Glance(NamedTuple):
         is_matched = mass.all(axis=0)
         if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
             return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
-        is_shifted = bool(score(*_shift(shares * rows[:, None]), 1) > best_by_chance(columns))
+        is_shifted = bool(score(*dependence(shares * rows[:, None]), 1) > best_by_chance(columns))
         gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
         mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
         differences = np.diff(total / mass, axis=0)[0]
@@ -121,7 +115,7 @@ def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple
     """That of some features' values together."""
     groups = lines.groups
     evidence = groups.mass**2 / groups.exposure / redundancy
-    return _shift(lines.shares(_jointly(lines, features)) * evidence[:, None])
+    return dependence(lines.shares(_jointly(lines, features)) * evidence[:, None])
 
 
 def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:

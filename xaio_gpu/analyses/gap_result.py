@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.target_form import TargetForm
-from .figures import Figures, in_a_list, share_in_words
+from ..results.figures import Figures, counted, in_a_list, share_in_words
 
 Interval = tuple[float, float]
 MOST_NAMED = 3  # features, in the sentence
@@ -16,7 +17,8 @@ SEPARATES = "too few rows have a like in the other group"
 NO_ROOM = "there is no room, and other columns account for more"
 
 
-def _is_clear(interval: Interval) -> bool:
+def is_clear(interval: Interval) -> bool:
+    """Whether it leaves out 0."""
     return interval[0] > 0 or interval[1] < 0
 
 
@@ -58,21 +60,34 @@ class Gap:
             self.target.units == "probability", self.gap, self.gap - self.remainder, *self.remainder_interval
         )
 
+    @property
+    def mean_figures(self) -> Figures:
+        """How the groups' means are spelt."""
+        figures = Figures.for_sizes(self.target.units == "probability", *self.groups["mean"])
+        return figures._replace(decimals=max(figures.decimals, self.figures.decimals))
+
+    def steps(self) -> list[tuple[str, float, Interval]]:
+        """Each feature's mix and then the remainder, rounded so that they add up to the gap as `figures` spells it."""
+        names = [*(f"Mix of {name}" for name in self.mix["feature"]), "Between like and like"]
+        intervals = [*zip(self.mix["low"], self.mix["high"], strict=True), self.remainder_interval]
+        remainder = self.figures.rounded(self.remainder)
+        contributions = self.figures.adding_up(remainder, self.mix["contribution"].tolist(), self.gap)
+        return list(zip(names, [*contributions, remainder], intervals, strict=True))
+
     def _with_interval(self, value: float, interval: Interval) -> str:
         low, high = (self.figures.number(end, "+") for end in interval)
         if low == high:
             return self.figures.change(value)
-        return f"{self.figures.change(value)} ({low} to {high}{'' if _is_clear(interval) else ', which may be chance'})"
+        return f"{self.figures.change(value)} ({low} to {high}{'' if is_clear(interval) else ', which may be chance'})"
 
     @property
-    def _in_words(self) -> list[str]:
-        """Each group."""
+    def groups_in_words(self) -> list[str]:
+        """Such as "month is May"."""
         return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
 
     def _opening(self) -> str:
-        first, second = self._in_words
-        figures = Figures.for_sizes(self.target.units == "probability", *self.groups["mean"])
-        figures = figures._replace(decimals=max(figures.decimals, self.figures.decimals))
+        first, second = self.groups_in_words
+        figures = self.mean_figures
         before, after = map(figures.mean, self.groups["mean"])
         subject = f"The {'rate' if figures.is_chance else 'mean'} of {self.title}"
         gap = self._with_interval(self.gap, self.gap_interval)
@@ -81,8 +96,9 @@ class Gap:
     def _of_the_mix(self) -> str:
         if self.mix.empty:
             return f"No {'other ' * bool(self.left_out)}column accounts for any of it by a difference in make-up."
-        mix = self._with_interval(self.gap - self.remainder, self.mix_interval)
-        clear = self.mix[(self.mix["low"] > 0) | (self.mix["high"] < 0)].head(MOST_NAMED)
+        shown = self.mix.assign(contribution=[size for _, size, _ in self.steps()[:-1]])
+        mix = self._with_interval(shown["contribution"].sum(), self.mix_interval)
+        clear = shown[(shown["low"] > 0) | (shown["high"] < 0)].head(MOST_NAMED)
         sizes = (self.figures.number(size, "+") for size in clear["contribution"])
         named = ", ".join(f"{name} ({size})" for name, size in zip(clear["feature"], sizes, strict=True))
         if len(self.mix) == 1:
@@ -90,8 +106,8 @@ class Gap:
         else:
             opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' * bool(named)}."
         remains = f"Between like and like, the gap is {self._with_interval(self.remainder, self.remainder_interval)}."
-        is_reversed = _is_clear(self.gap_interval) and self.remainder / self.gap < -LEAST_REVERSAL
-        if not is_reversed or not _is_clear(self.remainder_interval):
+        is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -LEAST_REVERSAL
+        if not is_reversed or not is_clear(self.remainder_interval):
             return f"{opening} {remains}"
         return f"{opening} {remains} So the gap turns round once like is compared with like: Simpson's paradox."
 
@@ -100,10 +116,10 @@ class Gap:
         if not rows:
             return []
         share = share_in_words(rows / self.groups["rows"].sum())
-        largest = self.unmatched[self.unmatched["rows"] >= rows / 4].head(1)
+        largest = self.unmatched[self.unmatched["rows"] >= max(rows / 4, FEWEST_ROWS)].head(1)
         example = "".join(f", such as where {line.feature} is {line.value}" for line in largest.itertuples())
         return [
-            f"{rows:,} row{'s' * (rows > 1)} ({share}) had no like in the other group{example}. The gap between like "
+            f"{counted(rows, 'row')} ({share}) had no like in the other group{example}. The gap between like "
             "and like is measured without them, and whatever else sets them apart counts as make-up."
         ]
 
@@ -122,18 +138,23 @@ class Gap:
         shares = lacking / (lacking + self.groups["rows"])
         parts = [
             f"{share_in_words(share)} of those where {group}"
-            for share, group in zip(shares, self._in_words, strict=True)
+            for share, group in zip(shares, self.groups_in_words, strict=True)
         ]
         return [f"Rows with no target are left out: {' and '.join(parts)}."] if lacking.any() else []
 
     @property
-    def sentence(self) -> str:
-        """All of it in plain words, with the first segment. What limits the split is said before it."""
-        split = [self._of_the_mix(), *self.segments["description"].head(1)]
+    def sentences(self) -> list[str]:
+        """The gap and its split, in plain words. What limits the split is said before it."""
+        split = [self._of_the_mix()]
         unmatched = self._of_the_unmatched()
         are_many = self.groups["unmatched_share"].mean() >= MANY_UNMATCHED
         body = [*unmatched, *split] if are_many else [*split, *unmatched]
-        return " ".join([self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *body])
+        return [self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *body]
+
+    @property
+    def sentence(self) -> str:
+        """Those together, with the first segment."""
+        return " ".join([*self.sentences, *self.segments["description"].head(1)])
 
     def __repr__(self) -> str:
         return self.sentence

@@ -12,10 +12,10 @@ import pandas as pd
 from ..backends.arrays import Codes
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
+from ..results.figures import Figures
 from ..results.phrases import value_in_words
 from . import gap_features, segments
 from .confirming import Segment
-from .figures import Figures
 from .gap_result import SEPARATES, Gap, Interval
 from .gap_segments import LikeForLike
 from .lines import Lines
@@ -26,6 +26,7 @@ from .segments import Ground, Wish, as_table
 
 MOST_PLAYERS = 8  # unless the user named the features; the last takes all the smaller ones
 MOST_NAMED_PLAYERS = 10
+NEGLIGIBLE = 0.01  # of the gap
 MOST_UNMATCHED = 0.5  # of the rows, unless the user named the features
 _MIX_TYPES = {"feature": object, "contribution": float, "low": float, "high": float}
 _UNMATCHED_TYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
@@ -146,14 +147,16 @@ class Splitter:
             "overall": remainder,
             "measured_rows": segment.measured.rows,
             "target": self.form.names[self.place],
+            "units": self.form.units,
             "title": self.form.title(self.place),
             "where": where,
             "description": description,
             "contribution": share * mean,
         }
 
-    def _segments(self, compared: LikeForLike, remainder: float) -> pd.DataFrame:
+    def _segments(self, compared: LikeForLike, remainder: float, gap: float) -> pd.DataFrame:
         lines = [self._segment_line(compared, segment, remainder) for segment in compared.segments()]
+        lines = [line for line in lines if max(abs(line["mean"]), abs(remainder)) >= NEGLIGIBLE * abs(gap)]
         return as_table(lines, segments.COLUMN_TYPES | {"contribution": float})
 
     def _groups(self, matching: Matching) -> pd.DataFrame:
@@ -210,7 +213,7 @@ class Splitter:
             mix_interval=self._interval(matching, gap.plus(-1, remainder)),
             remainder=self._in_units(remainder.value),
             remainder_interval=self._interval(matching, remainder),
-            segments=self._segments(self._like_for_like(mix, wish), self._in_units(remainder.value)),
+            segments=self._segments(self._like_for_like(mix, wish), *map(self._in_units, (remainder.value, gap.value))),
             groups=self._groups(matching),
             unmatched=self._unmatched_values(mix),
             left_out=left_out | dict.fromkeys([*unusable, *dropped], SEPARATES),

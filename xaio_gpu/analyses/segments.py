@@ -11,10 +11,11 @@ import pandas as pd
 from ..options import one_of, positive
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
+from ..results import conditions
+from ..results.figures import Figures, share_in_words
 from ..results.fitted import Fit, Population
-from . import boxes, conditions
+from . import boxes
 from .confirming import Measured, Segment, confirmed
-from .figures import Figures, share_in_words
 from .moments import Halves, count_parcels, interval
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
@@ -30,6 +31,7 @@ COLUMN_TYPES = {
     "overall": float,
     "measured_rows": np.int64,
     "target": object,
+    "units": object,
     "title": object,
     "where": object,
     "description": object,
@@ -126,6 +128,7 @@ def _lines(population: Population, ground: Ground, wish: Wish, place: int, targe
             "overall": overall,
             "measured_rows": segment.measured.rows,
             "target": form.names[place],
+            "units": form.units,
             "title": form.title(place),
             "where": where,
         }

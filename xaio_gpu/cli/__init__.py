@@ -33,6 +33,7 @@ OPTIONS = {
     "give a threshold": "give --threshold",
     "sensitive_cols": "--sensitive",
     "min_rows": "--min-rows",
+    "ids names": "--report-ids names",
     "in between which": "in --between which",
     "backend='cpu'": "--backend cpu",
     "backend='numpy'": "--backend numpy",

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,7 +21,7 @@ from ..options import positive
 from ..results.citing import Request
 from ..results.explanation import Explanation, reasons_to_write
 from ..results.flags import BLANK, count_flags
-from ..sources.table import AnyTable
+from ..sources.table import DaskFrame
 from . import cluster, feed, source
 from .source import SEVERAL, Commands
 from .text import printable, records
@@ -64,7 +65,7 @@ class _Summary:
     flagged_rows: int = 0
     flags: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
-    first_rows: AnyTable = None
+    to_report: list[pd.DataFrame] = field(default_factory=list)  # the first rows, or those asked for
     drift: pd.DataFrame | None = None
 
     def add(self, flags: pd.Series) -> None:
@@ -81,11 +82,15 @@ def _choices(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _explanations(
-    explainer: Explainer, parts: feed.Parts, check_feed: bool, summary: _Summary
+    explainer: Explainer, parts: feed.Parts, options: argparse.Namespace, summary: _Summary
 ) -> Iterator[Explanation]:
+    check_feed = not options.no_feed_check
     watch = DriftWatch(explainer)
     for df in parts.read(with_notes=True):
-        summary.first_rows = df if summary.first_rows is None else summary.first_rows
+        if options.report_ids:
+            summary.to_report.append(df[df.index.astype(str).isin(options.report_ids)])
+        elif options.report_rows and not summary.to_report:
+            summary.to_report.append(df)
         try:
             explanation = explainer.explain(df, id_col=False, check_feed=check_feed)
         except BrokenFeedError:  # A sorted file may have all its odd rows in one part, so the whole file decides.
@@ -110,7 +115,7 @@ def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _
                 yield table
 
     with (
-        closing(one_ahead(_explanations(explainer, parts, not options.no_feed_check, summary))) as explanations,
+        closing(one_ahead(_explanations(explainer, parts, options, summary))) as explanations,
         closing(one_ahead(tables(explanations))) as ready,
     ):
         writing.write_parts(options.out, ready)
@@ -128,16 +133,25 @@ def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _Summar
     lazy.to_parquet(options.out, **_choices(options), keep=keep)
     summary.add(cluster.count_values(options.out, "flags"))
     summary.drift = explainer.drift(rows) if summary.rows else None
-    if options.report_rows:
-        head = rows.head(10_000, npartitions=-1)  # type: ignore[attr-defined]
-        summary.first_rows = head.set_index(id_name, drop=False) if id_name else head
+    if options.report_rows or options.report_ids:
+        summary.to_report.append(_rows_to_report(rows, id_name, options.report_ids))
+
+
+def _rows_to_report(rows: DaskFrame, id_name: str | None, ids: list[str] | None) -> pd.DataFrame:
+    wanted = rows[rows[id_name].astype(str).isin(ids)] if ids and id_name else rows
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # It says that there are fewer.
+        head = wanted.head(10_000, npartitions=-1)
+    return head.set_index(id_name, drop=False) if id_name else head
 
 
 def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
-    df = None
-    if options.report_rows:
-        df = summary.first_rows.rename_axis(explainer.id_column)
-    explainer.report(options.report, df=df, rows=options.report_rows)
+    data = f"the fit saved in {source.on_record(options.saved)}"
+    df = ids = None
+    if summary.to_report:
+        df = pd.concat(summary.to_report).rename_axis(explainer.id_column)
+        ids = source.ids_like(options.report_ids, df.index[0] if len(df) else "")
+        data += f"; new rows from {source.on_record(options.file, options.sheet)}"
+    explainer.report(options.report, ids, df=df, rows=options.report_rows, source=data)
     summary.notes.append(f"Wrote the report to {options.report}")
 
 

@@ -25,7 +25,7 @@ def add_command(commands: Commands) -> None:
     add("--test", type=float, default=0.3, metavar="SHARE", help="of the rows to hold out (default: 0.3)")
     add("--repeats", type=int, default=5, metavar="N", help="shuffles per column (default: 5)")
     add("--seed", type=int, default=0)
-    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
+    source.add_page_option(add)
     add("--json", action="store_true", help="print the result as JSON")
     source.add_options(parser)
 
@@ -48,7 +48,7 @@ def _run(options: argparse.Namespace) -> None:
         spelling=columns.spelling,
     )
     if options.report:
-        study.explainer.report(options.report, study=study)
+        study.explainer.report(options.report, study=study, source=source.on_record(options.file, options.sheet))
         columns.notes.append(f"Wrote the report to {options.report}")
     notes = columns.notes + study.notes
     if options.json:
@@ -65,6 +65,7 @@ def _print_json(study: Study, notes: list[str]) -> None:
         "statistics": records(statistics)[0],
         "per_class": None if study.per_class is None else records(study.per_class),
         "importances": records(study.importances),
+        "disagreements": study.disagreements,
         "notes": notes,
     }
     print(json.dumps(result, indent=2))
@@ -74,4 +75,5 @@ def _print_text(study: Study, notes: list[str]) -> None:
     statistics = pd.DataFrame([study.statistics])
     tables = [aligned(table) for table in (statistics, study.per_class, study.importances) if table is not None]
     note_lines = "\n".join(printable(note) for note in notes)
-    print(study.verdict, *tables, note_lines, sep="\n\n")
+    ranks = [aligned(study.ranks), "\n".join(map(printable, study.disagreements))] * study.better_than_chance
+    print(study.verdict, *ranks, *tables, note_lines, sep="\n\n")

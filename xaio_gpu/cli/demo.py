@@ -9,10 +9,10 @@ import pandas as pd
 
 from .. import __version__, backends
 from ..datasets import load_titanic_discretized
-from ..explainer import Explainer
-from ..results.verdict import how_faithful
+from ..explainer import Explainer, story_of
+from ..results.steps import ways
+from . import findings
 from .source import Commands
-from .text import aligned
 
 
 def add_commands(commands: Commands) -> None:
@@ -30,17 +30,19 @@ def _demo(options: argparse.Namespace) -> None:
     df, features, targets, _, _ = load_titanic_discretized()
     explainer = Explainer(backend=options.backend).fit(df, features, targets)
     print(f"What decided survival on the Titanic? {len(df):,} passengers, {explainer.backend_used} back end.\n")
-    print(aligned(explainer.global_explainability))
-    print(f"\n{how_faithful(explainer.target, explainer.fidelity, explainer.chance_level())}")
+    print(*findings.of_a_fit(explainer), sep="\n\n")
 
+    figures = story_of(explainer).figures
     explanation = explainer.explain()[0]
+    way = ways(explanation, [0])[0][0].as_shown(figures)
+    lines = [
+        ("all passengers", figures.mean(way.base)),
+        *((f"  {step.name}", figures.number(step.push, "+")) for step in way.steps),
+        ("passengers like her", figures.mean(way.expected)),
+    ]
     print(f"\nPassenger {explanation.ids[0]}, who survived:\n")
-    print(f"{'all passengers':<28}{explanation.base_values[0]:>7.1%}")
-    pushes = dict(zip(explanation.feature_names, explanation.values[0, :, 0], strict=True))
-    for name in sorted(pushes, key=lambda name: -abs(pushes[name])):
-        print(f"{f'  {name} = {df.at[0, name]!s}':<28}{pushes[name]:>+7.1%}")
-    print(f"{'passengers like her':<28}{explanation.base_values[0] + sum(pushes.values()):>7.1%}")
-    explainer.report(options.report, rows=100)
+    print(*(f"{name:<28}{figure:>7}" for name, figure in lines), sep="\n")
+    explainer.report(options.report, rows=100, source="the Titanic's passengers, as the package ships them")
     print(f"\nWrote a report to open in a browser: {options.report.resolve()}")
 
 

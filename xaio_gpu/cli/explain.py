@@ -4,11 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from ..explainer import GLOBAL_TABLES, Explainer
+from ..explainer import GLOBAL_TABLES, Explainer, story_of
 from ..files import writing
 from ..files.wording import read_wording
-from ..results import verdict
-from . import cluster, fitting, source
+from . import cluster, findings, fitting, source
 from .source import Columns, Commands
 from .text import aligned, printable, records
 
@@ -48,7 +47,9 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
         if explainer.holds_targets:
             written.append("That file holds every pattern's own target. Guard it as you would the data.")
     if options.report:
-        explainer.report(options.report, rows=options.report_rows)
+        ids = options.report_ids and source.ids_like(options.report_ids, explainer.sample(1).ids[0])
+        data = source.on_record(options.file, options.sheet)
+        explainer.report(options.report, ids, rows=options.report_rows, source=data)
         written.append(f"Wrote the report to {options.report}")
     return written
 
@@ -69,15 +70,10 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
 
 def _as_text(explainer: Explainer, found: Columns, options: argparse.Namespace, written: list[str]) -> str:
     reading = [fitting.what_was_read(found, options), aligned(explainer.preparation)]
-    chance = explainer.chance_level()
-    if not chance["above_chance"].any():
-        return "\n\n".join([printable(verdict.nothing_found(explainer.target)), *reading, *written])
-    ranking = [
-        f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):",
-        aligned(explainer.global_explainability),
-        printable(verdict.how_faithful(explainer.target, explainer.fidelity, chance)),
-    ]
-    return "\n\n".join([*reading, *ranking, *written])
+    story = story_of(explainer)
+    if not story.has_findings:
+        return "\n\n".join([printable(story.nothing_found()), *reading, *written])
+    return "\n\n".join([*reading, *findings.of_a_fit(explainer), *written])
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from .. import backends
 from ..fairness.api import Fairness
 from ..fairness.rates import NAMES
 from ..files import writing
+from ..results.figures import share_in_words
 from . import cluster, fitting, source
 from .source import SEVERAL, Columns, Commands
 from .text import aligned, print_json, printable, records
@@ -38,7 +39,7 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument_group("method").add_argument
     add("--threshold", type=float, metavar="SCORE", help="from which the class of --high-scores is predicted")
     add("--high-scores", metavar="CLASS", help="(default: the yes of two)")
-    add("--favourable", metavar="CLASS", help="the one that people want (default: a yes, or such as approved)")
+    add("--favourable", metavar="CLASS", help="the one that people want (default: guessed from the names)")
     add("--reference", **fitting.several("COL=GROUP"), type=_pair, help="(default: the most often selected)")
     add("--intersect", **fitting.several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
     add("--edges", **fitting.several("COL=N,N"), type=_pair, help="where to cut an attribute, such as age=25,40")
@@ -48,7 +49,7 @@ def add_command(commands: Commands) -> None:
     cluster.add_option(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the tables as JSON")
-    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
+    source.add_page_option(add)
 
 
 def _fit(found: Columns, options: argparse.Namespace) -> Fairness:
@@ -77,13 +78,14 @@ def _as_text(fairness: Fairness) -> list[str]:
     groups = fairness.groups
     rates = [name for name in NAMES if name in groups]
     keys = ["attribute", "group", *["target_label"] * (groups["target_label"].nunique() > 1), "rows"]
-    table = groups[[*keys, *rates, "selection_rate_ratio", "four_fifths"]].rename(
-        columns={"selection_rate_ratio": "ratio"}
-    )
-    proxies = fairness.proxies.groupby("attribute", sort=False).head(MOST_PROXIES)
+    shares = {name: groups[name].map(share_in_words, na_action="ignore") for name in rates}
+    ratio = groups["selection_rate_ratio"].map("{:.2f}".format, na_action="ignore")
+    table = groups[keys].assign(**shares, ratio=ratio, four_fifths=groups["four_fifths"])
+    proxies = fairness.proxies.groupby("attribute", sort=False).head(MOST_PROXIES).dropna()
+    proxies = proxies.assign(strength=proxies["strength"].map(share_in_words))
     *findings, caution = map(printable, fairness.summary(with_gaps=True))
-    strongest = [f"The strongest proxies:\n{aligned(proxies)}"] * (len(proxies) > 0)
-    return [*findings, aligned(table), *strongest, caution]
+    strongest = [f"The strongest proxies:\n{aligned(proxies, ['strength'])}"] * (len(proxies) > 0)
+    return [*findings, aligned(table, [*rates, "ratio"]), *strongest, caution]
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -92,7 +94,7 @@ def _run(options: argparse.Namespace) -> None:
     found = fitting.read_table(options, [*options.sensitive, *filter(None, [options.truth])])
     fairness = _fit(found, options)
     if options.report:
-        fairness.report(options.report)
+        fairness.report(options.report, source=source.on_record(options.file, options.sheet))
         found.notes.append(f"Wrote the report to {options.report}")
     if not options.json:
         print(*_as_text(fairness), fitting.what_was_read(found, options), sep="\n\n")

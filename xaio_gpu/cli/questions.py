@@ -11,8 +11,11 @@ import pandas as pd
 from .. import backends
 from ..analyses import drift, segments
 from ..explainer import Explainer
+from ..files import writing
 from ..gap import Gap, explain_gap
 from ..options import positive
+from ..results.figures import share_in_words
+from ..views import question_pages
 from . import cluster, feed, fitting, source
 from .source import Commands
 from .text import aligned, print_json, printable, records
@@ -42,6 +45,7 @@ def add_commands(commands: Commands) -> None:
     add("--by", required=True, metavar="COL", help="the column that names the groups")
     add("--between", nargs=2, metavar=("FIRST", "SECOND"), help="two of its values, or periods such as 2024-05")
     _add_search_options(add)
+    source.add_page_option(add)
 
     parser = commands.add_parser("drift", help="compare new rows with those of a saved explainer")
     parser.set_defaults(run=_run_drift, id=None, number_rows=True, keep=[], target=None)
@@ -51,6 +55,7 @@ def add_commands(commands: Commands) -> None:
     add("--class", dest="target_class", metavar="CLASS", help="the class whose worth is followed")
     add("--backend", choices=backends.NAMES, default="auto")
     add("--json", action="store_true", help="print the result as JSON")
+    source.add_page_option(add)
     source.add_options(parser)
     cluster.add_option(parser)
 
@@ -104,7 +109,17 @@ def _gap_as_json(gap: Gap) -> dict[str, object]:
     }
 
 
+def _split(gap: Gap) -> str:
+    figures = gap.figures
+    lines = [
+        [name, figures.change(size), *(figures.number(end, "+") for end in ends)] for name, size, ends in gap.steps()
+    ]
+    heads = ["part", "size", "low", "high"]
+    return aligned(pd.DataFrame(lines, columns=heads), to_the_right=heads[1:])
+
+
 def _run_gap(options: argparse.Namespace) -> None:
+    writing.check_files({"--report": options.report}, [options.file])
     found = fitting.read_table(options, [options.by])
     if len(found.targets) > 1:
         raise ValueError(f"--target is {found.targets}, but a gap is that of one column. Name one.")
@@ -118,26 +133,41 @@ def _run_gap(options: argparse.Namespace) -> None:
         **fitting.table_arguments(found, options),
         **_search_arguments(options),
     )
+    if options.report:
+        facts = {"Data": source.on_record(options.file, options.sheet), "Weighted by": options.weight}
+        question_pages.write_gap(options.report, gap, facts)
+        found.notes.append(f"Wrote the report to {options.report}")
     if options.json:
         print_json(_gap_as_json(gap) | {"notes": found.notes})
         return
     parts = [printable(gap.sentence)]
     if len(gap.mix):
-        parts.append(aligned(gap.mix))
+        parts.append(_split(gap))
     if len(gap.segments) > 1:
         parts.append(_numbered(gap.segments["description"]))
     print(*parts, fitting.what_was_read(found, options), sep="\n\n")
 
 
 def _run_drift(options: argparse.Namespace) -> None:
+    writing.check_files({"--report": options.report}, [options.saved, options.file])
     explainer = Explainer.load(options.saved, backend=options.backend)
     notes: list[str] = []
     if cluster.wanted(options):
         table = explainer.drift(feed.on_dask(explainer, options)[0], options.target_class)
     else:
         table = explainer.drift(feed.Parts(explainer, options, notes).read(with_notes=True), options.target_class)
+    if options.report:
+        facts = {
+            "New rows": source.on_record(options.file, options.sheet),
+            "Saved fit": source.on_record(options.saved),
+            "Fit": explainer.fit_id,
+        }
+        question_pages.write_drift(options.report, table, facts)
+        notes.append(f"Wrote the report to {options.report}")
     if options.json:
         print_json({"fit_id": explainer.fit_id, "drift": records(table), "notes": notes})
         return
     sentences = "\n".join(map(printable, [*drift.drift_in_words(table), *notes]))
-    print(sentences, aligned(table.drop(columns=["target", "description"])), sep="\n\n")
+    shares = {name: table[name].map(share_in_words) for name in ("missing", "unseen", "out_of_range")}
+    lines = pd.DataFrame({"feature": table["feature"], "psi": table["psi"].map("{:.2f}".format), **shares})
+    print(sentences, aligned(lines, to_the_right=lines.columns[1:]), sep="\n\n")

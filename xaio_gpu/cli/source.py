@@ -2,6 +2,8 @@
 
 import argparse
 import codecs
+import hashlib
+import numbers
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +19,7 @@ from ..prepare.roles import find_id
 from ..prepare.spelling import MARKS, ORDERS, Reading, Spelling
 from ..prepare.target_form import TARGET_TYPES
 from ..sources.table import DaskFrame, without_rows
-from ..views.report import MOST_ROWS
+from ..views.report_rows import MOST_ROWS
 from . import cluster
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
@@ -64,6 +66,29 @@ def add_report_options(add: Callable[..., argparse.Action]) -> None:
     """Register --report, and the option that puts real rows in it."""
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with anonymous example rows")
     add("--report-rows", type=_report_rows, metavar="N", help="show so many real rows instead, with their ids")
+    add("--report-ids", **SEVERAL | {"metavar": "ID", "default": None}, help="or the real rows with these ids")
+
+
+def add_page_option(add: Callable[..., argparse.Action]) -> None:
+    """Register --report, for a page that has no rows."""
+    add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
+
+
+def ids_like(words: Sequence[str] | None, example: Hashable) -> list[Hashable] | None:
+    """Those of --report-ids, as numbers if the rows' own are."""
+    if words is None:
+        return None
+    is_number = isinstance(example, numbers.Real)
+    return [int(word) if is_number and word.removeprefix("-").isdecimal() else word for word in words]
+
+
+def on_record(path: Path, sheet: str | None = None) -> str:
+    """A file as a report names it: by its checksum, and without its folder, which may name a person."""
+    name = path.name + (f", sheet {sheet}" if sheet else "")
+    if not path.is_file():
+        return name
+    with path.open("rb") as file:
+        return f"{name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()})"
 
 
 def _said(options: argparse.Namespace) -> dict[str, object]:

@@ -1,8 +1,11 @@
 """Text for a terminal."""
 
 import json
+from collections.abc import Collection
 
 import pandas as pd
+
+from ..results.figures import Figures
 
 
 def printable(text: str) -> str:
@@ -20,28 +23,22 @@ def print_json(result: dict[str, object]) -> None:
     print(json.dumps(result, indent=2, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
 
 
-def _cell_format(column: pd.Series) -> str:
-    """The format specification that suits the size of a column's numbers."""
-    if column.dtype.kind != "f":
-        return ""
-    largest = column.abs().max()
-    if largest >= 1000:
-        return ",.0f"
-    return ".2e" if 0 < largest < 0.001 else "z.4f"
+def _cells(column: pd.Series) -> list[str]:
+    """A column of floats has the decimals that suit its largest."""
+    kind = column.dtype.kind
+    figures = Figures.for_sizes(False, *column.dropna()) if kind == "f" else None
+    spelled = figures.number if figures else "{:,}".format if kind in "iu" else str
+    return ["" if pd.isna(value) else printable(spelled(value)) for value in column]
 
 
-def _padded_cells(name: str, column: pd.Series) -> list[str]:
+def _padded(name: str, column: pd.Series, is_right: bool) -> list[str]:
     """A column's name and values, as text of one width."""
-    cell_format = _cell_format(column)
-    values = ["" if pd.isna(value) else printable(format(value, cell_format)) for value in column]
-    cells = [name, *values]
+    cells = [name, *_cells(column)]
     width = max(map(len, cells))
-    if column.dtype.kind in "if":
-        return [cell.rjust(width) for cell in cells]
-    return [cell.ljust(width) for cell in cells]
+    return [cell.rjust(width) if is_right else cell.ljust(width) for cell in cells]
 
 
-def aligned(table: pd.DataFrame) -> str:
-    """A table with its text to the left and its numbers to the right."""
-    columns = [_padded_cells(name, table[name]) for name in table]
+def aligned(table: pd.DataFrame, to_the_right: Collection[str] = ()) -> str:
+    """A table with its text to the left, and its numbers and the named columns to the right."""
+    columns = [_padded(name, table[name], name in to_the_right or table[name].dtype.kind in "if") for name in table]
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

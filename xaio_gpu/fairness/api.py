@@ -1,6 +1,7 @@
 """The Fairness class."""
 
 import itertools
+import numbers
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..files import writing
 from ..fit import open_source
 from ..options import positive
 from ..parameters import Parameters
+from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.labels import MISSING
 from ..prepare.roles import Bins, Names, assign_roles, listed
 from ..prepare.spelling import Said
@@ -25,7 +27,7 @@ from ..sources.table import AnyTable, Table, is_partitioned, nearest_name
 from ..views import fairness_page, xaioweb
 from . import causes, coding, correlation, criteria, groups, viewer, words
 from .audit import Request, take_audit
-from .results import Intersections, Results, crossed_places
+from .results import Intersections, Results
 
 _CAUSE_TYPES = dict.fromkeys(["attribute", "group", "reference", "target_label", "feature"], object) | dict.fromkeys(
     ["contribution", "low", "high"], float
@@ -109,8 +111,8 @@ class Fairness:
             predict_col: The predicted classes, or scores.
             threshold: The score from which the class `high_scores` is predicted; by default that is the "yes".
             high_scores: See `threshold`.
-            favourable: The class that people want, which selection rates are of. By default a yes, or a word such as
-                approved; failing those, each class in turn.
+            favourable: The class that people want, which selection rates are of. By default it is guessed from the
+                names of the classes and their columns; failing that, each class in turn.
             reference: By attribute, the group to compare with. By default, the most often selected.
             intersections: Lists of attributes whose groups to cross, or False. By default, every pair.
             min_rows: A group of fewer is marked as too small to judge.
@@ -138,9 +140,7 @@ class Fairness:
         kept = _safe_from_changes(df, [*roles.features, *labels, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(kept, Table.of(kept), roles, options.hardware, runner), request)
-        state = Results(
-            kept, options.hardware, spelling, audit, fewest_rows, reference or {}, crossed_places(audit, intersections)
-        )
+        state = Results(kept, options.hardware, spelling, audit, fewest_rows, reference or {}, intersections)
         fitted = Fairness()
         fitted._state = state
         if reference:
@@ -193,7 +193,7 @@ class Fairness:
         """For each attribute: each criterion's weighted score and grade, and its worst group with that one's."""
         state = self._fitted("fairness_global_info")
         lines = [
-            criteria.global_line(*pair, state.favourable) for pair in zip(state.crosstabs, state.lines, strict=True)
+            criteria.global_line(*pair, state.leading_class) for pair in zip(state.crosstabs, state.lines, strict=True)
         ]
         return as_table(lines, {name: float if name.endswith("score") else object for name in lines[0]})
 
@@ -246,7 +246,8 @@ class Fairness:
         names = list(state.audit.request.attributes)
         _check_names(names, {attribute: None}, intersections=False)
         lines = state.groups[names.index(attribute)]
-        lines = lines[(lines["group"] != lines["reference"]) & (lines["rows"] > 1)]
+        lines = lines[(lines["group"] != lines["reference"]) & (lines["target_label"] == state.leading_class)]
+        lines = lines[lines["rows"] >= (FEWEST_ROWS if group is None else 2)]
         if group is not None:
             known = list(dict.fromkeys(lines["group"]))
             place = coding.find_label(group, known)
@@ -277,7 +278,7 @@ class Fairness:
         """
         line = self._compared(attribute, group)
         if line is None:
-            raise ValueError(f"Column {attribute!r} has just one group, so there is no gap.")
+            raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
         return self._gap_of(line)
 
     def _gaps(self) -> list[tuple[pd.Series, Gap]]:
@@ -305,26 +306,29 @@ class Fairness:
     def summary(self, *, with_gaps: bool = False) -> list[str]:
         """The findings as paragraphs. `with_gaps` adds why each attribute's widest gap exists, at a fit each."""
         state = self._fitted("summary()")
-        overall = self.fairness_global_info
-        measured = list(criteria.RATE_OF)[: 1 if state.audit.request.truth is None else None]
         gaps = {line["attribute"]: gap.sentence for line, gap in (self._gaps() if with_gaps else ())}
-        paragraphs = []
+        paragraphs = [words.of_the_outcome(state.audit)]
         for place, table in enumerate(state.groups):
             name = table["attribute"].iloc[0]
-            sentences = [words.of_four_fifths(name, lines) for _, lines in table.groupby("target_label", sort=False)]
-            for criterion in measured if place < len(overall) else ():
-                worst = criteria.worst_line(state.lines[place], criterion, state.favourable)
-                sentences.append(words.of_a_criterion(criterion, overall[f"{criterion}_global_score"][place], worst))
-            paragraphs += [" ".join(sentences), gaps.get(name, "")]
-        return [text for text in [*paragraphs, " ".join(words.of_the_rows(state.audit)), words.CAUTION] if text]
+            paragraphs += [f"{name}: {' '.join(words.of_an_attribute(state, place))}", gaps.get(name, "")]
+        return list(filter(None, [*paragraphs, " ".join(words.of_the_rows(state)), words.CAUTION]))
 
-    def report(self, path: str | os.PathLike) -> None:
-        """Write one self-contained HTML page, with no single row's values."""
-        self._fitted("report()")
+    def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
+        """Write one self-contained HTML page, with no single row's values. `source` names the data, for its record."""
+        state = self._fitted("report()")
         writing.check_file(Path(path), [], "`report`")
-        fairness_page.write(
-            Path(path), self.summary(with_gaps=True), self.groups, self.fairness_global_info, self.proxies
-        )
+        gaps = {line["attribute"]: gap for line, gap in self._gaps() if gap.groups["rows"].min() >= FEWEST_ROWS}
+        audited = []
+        for place, table in enumerate(state.groups):
+            name = table["attribute"].iloc[0]
+            by_class = table.groupby("target_label", sort=False)
+            by_outcome = {words.outcome_in_words(state.audit, label): lines for label, lines in by_class}
+            proxies = state.proxies[state.proxies["attribute"] == name]
+            audited.append(
+                fairness_page.Audited(words.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies)
+            )
+        opening = [words.at_a_glance(state), words.of_the_outcome(state.audit), words.CAUTION]
+        fairness_page.write(Path(path), opening, audited, list(words.of_the_rows(state)), words.facts(state, source))
 
     @staticmethod
     def get_fairness_category(score: float) -> str:
@@ -341,7 +345,8 @@ class Fairness:
         group: Hashable,
     ) -> tuple[float, float, float]:
         alone = Fairness(backend=self._options.backend, threads=self._options.threads)
-        state = alone.fit(df, [column], truth, prediction, feature_cols=[column])._fitted("fit")
+        bins = {column: False} if isinstance(group, numbers.Real) else None  # The group is then one number.
+        state = alone.fit(df, [column], truth, prediction, feature_cols=[column], bins=bins)._fitted("fit")
         (table,), (lines,) = state.crosstabs, state.lines
         names = [MISSING if name is None else name for name in table.groups]
         places = (

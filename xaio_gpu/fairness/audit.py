@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from ..sources.base import Source
 from . import coding
 from .coding import Classes
 from .counting import Cells, count_cells
+
+COMMON = 0.05  # of the rows
 
 
 class Request(NamedTuple):
@@ -53,6 +56,7 @@ class Audit:
     prediction: Feature
     classes: Classes
     cells: Cells
+    rows_with_no_weight: int
 
     @property
     def _predicted(self) -> np.ndarray:
@@ -73,6 +77,29 @@ class Audit:
     def rows_with_no_truth(self) -> int:
         """Of the others. They count only for the rates that need none."""
         return int(self.cells.sums[0, (self._predicted >= 0) & (self._true < 0)].sum())
+
+    @cached_property
+    def truth_follows_prediction(self) -> bool:
+        """Whether a common prediction never has a truth, as a declined loan is never repaid."""
+        kept = self._predicted >= 0
+        rows = self.cells.sums[0, kept]
+        predicted, known = (np.bincount(self._predicted[kept], part) for part in (rows, rows * (self._true[kept] >= 0)))
+        return bool(known.any() and predicted[known == 0].sum() >= COMMON * rows.sum())
+
+    @cached_property
+    def rated_classes(self) -> list[int]:
+        """The favourable one or, if none is known, each: the least often predicted first, as what selects is rare."""
+        if self.classes.favourable is not None:
+            return [self.classes.favourable]
+        kept = self._predicted >= 0
+        rows = np.bincount(self._predicted[kept], self.cells.sums[0, kept], len(self.classes.names))
+        return np.lexsort([rows, rows == 0]).tolist()
+
+    def groups_with_no_prediction(self, place: int) -> dict[Hashable, int]:
+        """Of one attribute, with their rows."""
+        rows = np.bincount(self.cells.columns[place].values, self.cells.sums[0])
+        lacking = sorted(set(self.cells.first_seen[place]) - set(self.group_codes(place)))
+        return {self.attributes[place].coding.labels[code]: int(rows[code]) for code in lacking}
 
     def evidence(self, sums: np.ndarray) -> np.ndarray:
         """Kish's effective rows, from [rows, mass and squared weights; …]."""
@@ -109,6 +136,12 @@ class Audit:
         return Crosstab(name, [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)], sums)
 
 
+def _naming_the_outcome(request: Request) -> list[Hashable]:
+    """The columns whose names tell what a yes is. A score's classes are those of the truth."""
+    columns = [name for name in (request.prediction, request.truth) if name is not None]
+    return columns if request.threshold is None else columns[::-1]
+
+
 def take_audit(source: Source, request: Request) -> Audit:
     """Raises ValueError for columns that cannot be audited."""
     roles = request.roles
@@ -137,6 +170,7 @@ def take_audit(source: Source, request: Request) -> Audit:
         classes = coding.of_scores(truth, cells.first_seen[-1], request.high_scores)
     if (classes.of_prediction[cells.first_seen[width]] < 0).all():
         raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
+    classes = classes.with_favourable(request.favourable, _naming_the_outcome(request))
     return Audit(
-        request, setting, weighting, coded[:width], prediction, classes.with_favourable(request.favourable), cells
+        request, setting, weighting, coded[:width], prediction, classes, cells, counts.counted_rows - counts.rows
     )

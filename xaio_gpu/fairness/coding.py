@@ -1,6 +1,7 @@
 """How the sensitive attributes, the truth and the prediction become codes."""
 
 import numbers
+import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -14,22 +15,21 @@ from ..prepare import features
 from ..prepare.bins import Edge
 from ..prepare.features import Feature, Treatment
 from ..prepare.labels import loose_key, natural_key
-from ..prepare.target_form import ANSWERS
 from ..sources.base import Inquiry
+from .favourable import answer_of, guess_favourable, guess_high
 
 MOST_GROUPS = 1000
 MOST_CLASSES = 100
-_FAVOURABLE = "yes true 1 approved approve accepted accept admitted admit granted hired hire selected pass passed good"
-_UNFAVOURABLE = "no false 0 declined decline denied deny rejected reject refused fail failed bad"
+_CODED_GROUPS = re.compile(r"(?i)ethnic|\brace|national|religio|country|region|language")
 
 
-def _each_value(name: Hashable, setting: Setting, most: int, remedy: str) -> Inquiry[Feature]:
-    """With no value pooled, since a small group is what an audit must not lose."""
+def each_value(name: Hashable, setting: Setting, most: int) -> Inquiry[Feature | int]:
+    """With no value pooled, since a small group is what an audit must not lose. If they are too many, their number."""
     view, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
     is_number = isinstance(profile, NumberProfile)
     census = yield from take_census(view, merging=None if is_number else setting.said)
     if census.levels > most:
-        raise ValueError(f"Column {name!r} has {census.levels:,} values, and the limit is {most:,}. {remedy}")
+        return census.levels
     if not census.lists_all:
         census = yield from take_census(view, common_from=1, merging=None if is_number else setting.said)
     if isinstance(profile, NumberProfile):
@@ -39,11 +39,20 @@ def _each_value(name: Hashable, setting: Setting, most: int, remedy: str) -> Inq
     return features.spelled(feature, setting.said)
 
 
+def _each_value(name: Hashable, setting: Setting, most: int, remedy: str) -> Inquiry[Feature]:
+    found = yield from each_value(name, setting, most)
+    if isinstance(found, int):
+        raise ValueError(f"Column {name!r} has {found:,} values, and the limit is {most:,}. {remedy}")
+    return found
+
+
 def code_attribute(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature]:
-    """Many amounts get quantile bins."""
+    """Many amounts get quantile bins, unless the column's name says that they are codes."""
     decided = yield from decide_column(name, wish, setting)
     if isinstance(decided, Feature) and not decided.coding.pooled and decided.coding.labels.size <= MOST_GROUPS + 1:
-        return decided
+        are_codes = decided.coding.edges and wish == Treatment() and _CODED_GROUPS.search(str(name))
+        if not are_codes:
+            return decided
     return (yield from _each_value(name, setting, MOST_GROUPS, "Merge its rare groups, or give it bins."))
 
 
@@ -84,7 +93,7 @@ def check_threshold(threshold: object) -> None:
 
 def _key(label: Hashable) -> Hashable:
     """Equal for 1, "1" and True, and for a label in any case."""
-    answer = ANSWERS.get(str(label).strip().casefold())
+    answer = answer_of(label)
     return loose_key(label if answer is None else int(answer))
 
 
@@ -95,18 +104,6 @@ def find_label(name: Hashable, labels: Sequence[Hashable]) -> int | None:
     return alike[0] if alike else None
 
 
-def guess_favourable(classes: Sequence[Hashable]) -> int | None:
-    """Of two: a yes, a word such as approved, or X beside NO_X. None if their names do not tell."""
-    if len(classes) != 2:
-        return None
-    words = [str(label).strip().casefold().removesuffix(".0") for label in classes]
-    for place, (word, other) in enumerate([words, words[::-1]]):
-        is_negated = other.endswith(word) and other.removesuffix(word).rstrip("_- ") in ("no", "not", "non")
-        if word in _FAVOURABLE.split() or other in _UNFAVOURABLE.split() or is_negated:
-            return place
-    return None
-
-
 class Classes(NamedTuple):
     """Those of the prediction and of the truth together."""
 
@@ -115,9 +112,9 @@ class Classes(NamedTuple):
     of_truth: np.ndarray | None
     favourable: int | None
 
-    def with_favourable(self, name: Hashable | None) -> "Classes":
+    def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "Classes":
         """Raises ValueError for a name that is no class."""
-        place = guess_favourable(self.names) if name is None else find_label(name, self.names)
+        place = guess_favourable(self.names, columns) if name is None else find_label(name, self.names)
         if place is None and name is not None:
             raise ValueError(f"favourable is {name!r}, which is no class. The classes are {self.names[:12]}.")
         return self._replace(favourable=place)
@@ -143,7 +140,9 @@ def of_labels(prediction: Feature, predicted: Sequence[int], truth: Feature | No
     of_truth = _classes_of(truth.coding.labels, true, names)
     shared = int(np.count_nonzero(np.unique(of_truth[of_truth >= 0]) < own))
     true_classes = len(names) - own + shared
-    if true_classes and ((own > 1 and not shared) or (own > max(true_classes + 2, 4) and true_classes == 2)):
+    are_spelt_apart = own > 1 and (not shared or shared < own == true_classes)
+    are_scores = true_classes == 2 and own > 4
+    if true_classes and (are_spelt_apart or are_scores):
         raise ValueError(
             f"Column {prediction.name!r} holds {sorted(names[:own], key=natural_key)[:12]}, but {truth.name!r} holds "
             f"{truth.coding.labels[of_truth >= 0].tolist()[:12]}. Spell the classes alike, or give scores a threshold."
@@ -159,14 +158,7 @@ def of_scores(truth: Feature | None, true: Sequence[int], above: Hashable | None
         names = [False, True]
     elif len(names) != 2:
         raise ValueError(f"A threshold tells two classes apart, but {truth.name!r} has {names[:12]}. Give labels.")
-    high = _guess_high(names) if above is None else find_label(above, names)
+    high = guess_high(names) if above is None else find_label(above, names)
     if high is None:
         raise ValueError(f"Say in high_scores which of the classes {names} a high score predicts.")
     return Classes(names, np.array([1 - high, high, -1]), of_truth, None)
-
-
-def _guess_high(names: Sequence[Hashable]) -> int | None:
-    """A score is that of the yes. With words such as approved and declined, it could be of either."""
-    place = guess_favourable(names)
-    is_a_verdict = any(str(name).casefold() in (*_FAVOURABLE.split(), *_UNFAVOURABLE.split()) for name in names)
-    return place if not is_a_verdict or all(str(name).casefold() in ANSWERS for name in names) else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import PLAIN
-from ..backends.arrays import Codes, to_host
+from ..backends.arrays import Array, Codes, to_host
 from ..passes.patterns import distinct_rows
 from ..passes.scope import Columns, KeptRows, Scope
 from ..prepare.features import Feature, columns_of
@@ -35,16 +35,21 @@ def _in_order_of_appearance(codes: Codes, wanted: int) -> list[int]:
         lines *= 16
 
 
+def row_factors(rows: KeptRows, weighting: Weighting | None) -> list[Array | None]:
+    """[line]: its rows' integer weight, and that times their share of the heaviest. Without weights, just its rows."""
+    if weighting is None:
+        return [rows.counts]
+    factors = (rows.backend.convert(part, np.int64) for part in weighting.once_and_twice(rows.weights, rows.backend))
+    return [part if rows.counts is None else part * rows.counts for part in factors]
+
+
 def _count(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> Cells:
     backend = rows.backend
     coded = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
     index, columns = distinct_rows(coded, backend)
     sums = [to_host(backend.tally(index, rows.counts))] * 3
     if weighting:
-        factors = (backend.convert(part, np.int64) for part in weighting.once_and_twice(rows.weights, backend))
-        sums[1:] = [
-            to_host(backend.tally(index, part if rows.counts is None else part * rows.counts)) for part in factors
-        ]
+        sums[1:] = [to_host(backend.tally(index, factor)) for factor in row_factors(rows, weighting)]
     pairs = zip(coded, columns, strict=True)
     first_seen = [_in_order_of_appearance(codes, np.unique(used.values).size) for codes, used in pairs]
     return Cells(columns, np.array(sums), first_seen)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.labels import MISSING, label_text, natural_key
 from ..results.explained import names_index
 from .audit import Audit, Crosstab
@@ -38,12 +40,15 @@ def lines_by_group(audit: Audit, table: Crosstab, fewest_rows: int) -> pd.DataFr
         columns: dict[str, object] = {
             "sensitive_value": pd.Series([MISSING if group is None else group for group in table.groups], dtype=object),
             "target_label": pd.Series([label] * len(table.groups), dtype=object),
+            "rows": sums[0].sum(axis=(1, 2)),
         }
         for (criterion, name), weight in zip(RATE_OF.items(), (predicted, predicted, true), strict=True):
             low, high = own[name].gap_interval(others[name])
             columns[f"{criterion}_score"] = np.abs(own[name].value - others[name].value)
             columns[f"{criterion}_score_weight"] = weight
-            columns[f"{criterion}_is_sure"] = (own[name].evidence >= fewest_rows) | (low > 0) | (high < 0)
+            evidence = own[name].evidence
+            is_shut_out = (own[name].value == 0) & (evidence >= FEWEST_ROWS) & (evidence * others[name].value >= 1)
+            columns[f"{criterion}_is_sure"] = (evidence >= fewest_rows) | (low > 0) | (high < 0) | is_shut_out
             columns[f"{criterion}_rate"] = own[name].value
             columns[f"{criterion}_rest"] = others[name].value
         found.append(pd.DataFrame(columns))
@@ -63,7 +68,8 @@ def info(table: Crosstab, lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def worst_line(lines: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:
-    """The greatest gap that rests on enough rows, or is beyond chance; failing those, the greatest.
+    """The greatest gap that rests on enough rows, is beyond chance, or is a group's that never gets its share; failing
+    those, the greatest.
 
     Of equal gaps, it is that of the favourable class and of the group that has less of it.
     """
@@ -84,7 +90,7 @@ def _weighted_mean(scores: pd.Series, weights: pd.Series) -> float:
     return float((scores * weights).sum() / total) if total > 0 else math.nan
 
 
-def global_line(table: Crosstab, lines: pd.DataFrame, favourable: Hashable | None) -> dict[str, object]:
+def global_line(table: Crosstab, lines: pd.DataFrame, favourable: Hashable | None) -> dict[str, Any]:
     """The weighted grades, and after them each criterion's worst group."""
     shown = info(table, lines)
     line: dict[str, object] = {"sensitive_feature": table.name}

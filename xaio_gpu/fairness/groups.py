@@ -1,6 +1,8 @@
 """The table with a line for each group: its rates, and how they stand to those of a reference group."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Collection, Hashable
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,18 @@ from .coding import find_label
 from .rates import NAMES, Rate, rates_of, share
 
 FOUR_FIFTHS = 0.8
-PASSES, FAILS, TOO_SMALL, NOT_MEASURABLE = "passes", "fails", "too small", "not measurable"
+FEWEST_IN_A_REFERENCE = 10  # rows, however clearly they are favoured
+REFERENCE = "reference"
+PASSES = "passes"
+FAILS = "fails"
+MAY_BE_CHANCE = "may be chance"
+TOO_SMALL = "too small"
+NOT_MEASURABLE = "not measurable"
 
 
 def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Hashable | None) -> int:
-    """By default the most often selected of the groups that are large enough, leaving aside that of missing values."""
+    """By default the most often selected of the groups that are large enough, or clearly above all of those. That of
+    missing values is left aside."""
     names = [MISSING if group is None else group for group in table.groups]
     if asked is not None:
         place = find_label(asked, names)
@@ -25,15 +34,34 @@ def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Ha
             raise ValueError(f"reference names {asked!r}, which is no group of {table.name!r}. {hint}")
         return place
     is_named = np.array([MISSING not in str(name) for name in names])
-    return int(np.lexsort([selection.evidence, selection.value * is_large, is_named, is_large & is_named])[-1])
+    low, high = selection.interval
+    is_above = (low > high[is_large & is_named].max(initial=-1)) & (selection.evidence >= FEWEST_IN_A_REFERENCE)
+    may_be = (is_large | is_above) & is_named
+    return int(np.lexsort([selection.evidence, selection.value * may_be, is_named, may_be])[-1])
 
 
-def _four_fifths(selection: Rate, reference: Rate, is_large: np.ndarray) -> np.ndarray:
-    """A small group fails all the same if no luck would bring it to four fifths."""
+def _is_beyond_chance(selection: Rate, reference: Rate) -> np.ndarray:
+    """At 5% for all pairs of groups together, since the reference may be the luckiest of them."""
+    pairs = max(math.comb(selection.value.size, 2), 1)
+    rows = selection.evidence + reference.evidence
+    pooled = (selection.value * selection.evidence + reference.value * reference.evidence) / rows
+    error = np.sqrt(pooled * (1 - pooled) * rows / (selection.evidence * reference.evidence))
+    return np.abs(selection.value - reference.value) > -NormalDist().inv_cdf(0.025 / pairs) * error
+
+
+def _four_fifths(selection: Rate, place: int, is_large: np.ndarray) -> np.ndarray:
+    """Against the group at this place. A small one fails all the same if no luck would bring it to four fifths."""
+    reference = selection.of(place)
     ratio = share(selection.value, reference.value)
-    surely_fails = selection.interval[1] < FOUR_FIFTHS * reference.interval[0]
-    cases = [np.isnan(ratio), surely_fails, ~is_large, ratio < FOUR_FIFTHS - 1e-12]
-    return np.select(cases, [NOT_MEASURABLE, FAILS, TOO_SMALL, FAILS], PASSES)
+    verdicts = [
+        (np.isnan(ratio), NOT_MEASURABLE),
+        (np.arange(ratio.size) == place, REFERENCE),
+        (selection.interval[1] < FOUR_FIFTHS * reference.interval[0], FAILS),
+        (~is_large, TOO_SMALL),
+        (ratio >= FOUR_FIFTHS - 1e-12, PASSES),
+        (_is_beyond_chance(selection, reference), FAILS),
+    ]
+    return np.select(*zip(*verdicts, strict=True), MAY_BE_CHANCE)  # type: ignore[call-overload]
 
 
 def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked: Hashable | None) -> pd.DataFrame:
@@ -51,7 +79,7 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
         "rows": table.sums[0].sum(axis=(1, 2)),
         "too_small": ~is_large,
         "reference": pd.Series([names[reference]] * names.size, dtype=object),
-        "four_fifths": _four_fifths(selection, selection.of(reference), is_large & is_large[reference]),
+        "four_fifths": _four_fifths(selection, reference, is_large),
     }
     for name in NAMES if audit.request.truth is not None else NAMES[:1]:
         rate = rates[name]
@@ -65,8 +93,21 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
     return pd.DataFrame(columns)
 
 
-def group_table(audit: Audit, table: Crosstab, fewest_rows: int, reference: Hashable | None) -> pd.DataFrame:
+def _with_unpredicted(lines: pd.DataFrame, groups: Collection[Hashable]) -> pd.DataFrame:
+    """A group with no prediction at all must not vanish."""
+    if not groups:
+        return lines
+    rates = dict.fromkeys(lines.select_dtypes(float), np.nan)
+    names = pd.array([MISSING if group is None else group for group in groups], dtype=object)
+    added = lines.iloc[[0] * len(groups)].assign(
+        **rates, group=names, rows=0, too_small=True, four_fifths=NOT_MEASURABLE
+    )
+    return pd.concat([lines, added.astype(lines.dtypes)])
+
+
+def group_table(
+    audit: Audit, table: Crosstab, fewest_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
+) -> pd.DataFrame:
     """For the favourable class or, if none is known, for each."""
-    favourable = audit.classes.favourable
-    places = range(len(audit.classes.names)) if favourable is None else [favourable]
-    return pd.concat([_of_class(audit, table, place, fewest_rows, reference) for place in places], ignore_index=True)
+    by_class = (_of_class(audit, table, place, fewest_rows, reference) for place in audit.rated_classes)
+    return pd.concat([_with_unpredicted(lines, unpredicted) for lines in by_class], ignore_index=True)

@@ -1,6 +1,6 @@
-"""How well each other column predicts an attribute: Theil's U, which no spelling or order of values changes."""
+"""How well each other column predicts an attribute: Goodman and Kruskal's τ, which no spelling of values changes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,65 +9,83 @@ import pandas as pd
 
 from ..analyses.segments import as_table
 from ..backends.arrays import to_host
-from ..passes.columns import decide_column
+from ..passes.columns import Setting, decide_column
 from ..passes.scope import Columns, KeptRows
 from ..prepare.features import Feature, Treatment, columns_of
+from ..prepare.identifiers import names_ids
 from ..prepare.weights import Weighting
-from ..sources.base import Source, add_up, ask
+from ..sources.base import Inquiry, Source, add_up, ask
 from .audit import Audit
+from .coding import each_value
+from .counting import row_factors
 
 BINS = 20  # of a column of amounts
+MOST_VALUES = 20_000  # of a column, that are also taken one by one
 _TYPES = {"attribute": object, "column": object, "strength": float}
 
 
 def _cross(
     attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
 ) -> list[np.ndarray]:
-    backend = rows.backend
-    mass = rows.counts
-    if weighting:
-        weights = backend.convert(weighting.integers(rows.weights, backend), np.int64)
-        mass = weights if mass is None else weights * mass
+    """For each pair: [weights and squared weights, group, value]."""
+    factors = row_factors(rows, weighting)
     coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
-    return [
-        to_host(backend.tally_together([attribute, column], mass)).reshape(attribute.size, column.size)
-        for attribute in coded[: len(attributes)]
-        for column in coded[len(attributes) :]
-    ]
+    found = []
+    for attribute in coded[: len(attributes)]:
+        for column in coded[len(attributes) :]:
+            sums = [to_host(rows.backend.tally_together([attribute, column], factor)) for factor in factors]
+            found.append(np.reshape([sums[0], sums[-1]], (2, attribute.size, column.size)))
+    return found
 
 
 def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [add_up(list(tables)) for tables in zip(*parts, strict=True)]
 
 
-def _entropy(mass: np.ndarray, evidence: float) -> float:
-    """With Miller and Madow's correction, without which any column of many values would seem to predict."""
-    shares = np.sort(mass[mass > 0]) / mass.sum()
-    return float((shares.size - 1) / (2 * evidence) - (shares * np.log(shares)).sum())
+def _unlike(mass: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """From [group, value]: the chance that two different rows of a value differ in group. NaN for a lone row."""
+    total = mass.sum(axis=0) ** 2
+    pairs = total - squares.sum(axis=0)
+    return (total - (mass**2).sum(axis=0)) / np.where(pairs > 1e-6 * total, pairs, np.nan)
 
 
-def strength(mass: np.ndarray, evidence: float) -> float:
-    """From [group, value]: the share of the attribute's entropy that knowing the value removes."""
-    own = _entropy(mass.sum(axis=1), evidence)
-    left = _entropy(mass, evidence) - _entropy(mass.sum(axis=0), evidence)
-    return min(max(1 - left / own, 0.0), 1.0) if own > 0 else np.nan
+def strength(mass: np.ndarray, squares: np.ndarray) -> float:
+    """The share of that chance among all rows which knowing the value removes. A lone row's value tells nothing."""
+    (overall,) = _unlike(mass.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
+    if not overall > 0:
+        return np.nan
+    left = np.sort(np.nan_to_num(_unlike(mass, squares), nan=overall) * mass.sum(axis=0)).sum() / mass.sum()
+    return float(np.clip(1 - left / overall, 0, 1))
+
+
+def _codings(name: Hashable, setting: Setting) -> Inquiry[list[Feature]]:
+    """A column of names, postcodes or codes tells most value by value, and one of amounts by its bins."""
+    decided = yield from decide_column(name, Treatment(BINS), setting)
+    found = [decided] if isinstance(decided, Feature) else []
+    is_whole = found and not found[0].coding.blurs
+    if is_whole or names_ids(name):
+        return found
+    finest = yield from each_value(name, setting, MOST_VALUES)
+    return [*found, finest] if isinstance(finest, Feature) else found
 
 
 def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
-    """By attribute, the strongest first. Identifiers are passed over."""
-    request = audit.request
+    """By attribute, the strongest first."""
     attributes = [feature.name for feature in audit.attributes]
     setting = replace(audit.setting, learns=False)
-    others = [name for name in request.roles.features if name not in attributes]
-    decided = source.answer_all([decide_column(name, Treatment(BINS), setting) for name in others])
-    columns = [*audit.attributes, *(column for column in decided if isinstance(column, Feature))]
+    others = [name for name in audit.request.roles.features if name not in attributes]
+    coded = source.answer_all([_codings(name, setting) for name in others])
+    columns = [*audit.attributes, *(column for codings in coded for column in codings)]
     reader = Columns(setting.scope, columns_of(columns))
     tables = iter(source.answer(ask(reader, partial(_cross, audit.attributes, columns, audit.weighting), _merge)))
-    evidence = float(audit.evidence(audit.cells.sums.sum(axis=1)))
-    lines: list[dict] = []
+    heaviest = audit.weighting.heaviest_integer if audit.weighting else 1
+    lines = []
     for attribute in attributes:
-        strengths = {column.name: strength(next(tables), evidence) for column in columns}
+        strengths: dict[Hashable, float] = {}
+        for column in columns:
+            mass, squares = next(tables).astype(np.float64)
+            strengths[column.name] = max(strength(mass, squares * heaviest), strengths.get(column.name, 0))
         del strengths[attribute]
-        strongest_first = sorted(strengths, key=lambda name, strengths=strengths: -strengths[name])  # type: ignore[misc]
-        lines += [{"attribute": attribute, "column": name, "strength": strengths[name]} for name in strongest_first]
+        strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
+        lines += [{"attribute": attribute, "column": name, "strength": size} for name, size in strongest_first]
     return as_table(lines, _TYPES)

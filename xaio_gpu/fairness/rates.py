@@ -54,10 +54,11 @@ def rates_of(audit: Audit, sums: np.ndarray, place: int) -> dict[str, Rate]:
     hits = known[:, :, place, place]
     true = known[:, :, place].sum(axis=2)
     predicted = known[:, :, :, place].sum(axis=2)
+    tells = not audit.truth_follows_prediction
     found = [
         rate(sums[:, :, :, place].sum(axis=2), sums.sum(axis=(2, 3))),
-        rate(hits, true),
-        rate(predicted - hits, known.sum(axis=(2, 3)) - true),
+        rate(hits, true * tells),
+        rate(predicted - hits, (known.sum(axis=(2, 3)) - true) * tells),
         rate(hits, predicted),
     ]
     return dict(zip(NAMES, found, strict=True))

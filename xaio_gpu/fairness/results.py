@@ -32,7 +32,7 @@ class Results:
     audit: Audit
     fewest_rows: int
     references: Mapping[Hashable, Hashable]
-    crossed: list[list[int]]  # places among the attributes
+    intersections: Intersections
     gaps: dict[tuple, Gap] = field(default_factory=dict)
 
     def read_again(self, work: Callable[[Source], Result]) -> Result:
@@ -48,9 +48,29 @@ class Results:
         return [criteria.lines_by_group(self.audit, table, self.fewest_rows) for table in self.crosstabs]
 
     @property
-    def favourable(self) -> Hashable | None:
-        classes = self.audit.classes
-        return None if classes.favourable is None else classes.names[classes.favourable]
+    def leading_class(self) -> Hashable:
+        """The favourable one, if that is known."""
+        return self.audit.classes.names[self.audit.rated_classes[0]]
+
+    @cached_property
+    def crossed(self) -> list[list[int]]:
+        """Places among the attributes, for each intersection."""
+        names = [feature.name for feature in self.audit.attributes]
+        if self.intersections is True:
+            return [pair for pair, size in self._pairs if size <= MOST_CROSSED]
+        return [[names.index(name) for name in together] for together in self.intersections or ()]
+
+    @property
+    def uncrossed(self) -> list[str]:
+        """The pairs that were not asked for by name, and have too many groups."""
+        pairs = [pair for pair, size in self._pairs if size > MOST_CROSSED and self.intersections is True]
+        return [" × ".join(str(self.audit.attributes[place].name) for place in pair) for pair in pairs]
+
+    @property
+    def _pairs(self) -> list[tuple[list[int], int]]:
+        sizes = [len(self.audit.group_codes(place)) for place in range(len(self.audit.attributes))]
+        varying = [place for place, size in enumerate(sizes) if size > 1]
+        return [([i, j], sizes[i] * sizes[j]) for i, j in itertools.combinations(varying, 2)]
 
     def _reference_of(self, places: Sequence[int], table: Crosstab) -> Hashable | None:
         """Of an intersection: that of its attributes' own, if all are given and it has rows."""
@@ -65,11 +85,12 @@ class Results:
         """Of the attributes, and then of their intersections."""
         sets = [[place] for place in range(len(self.crosstabs))] + self.crossed
         tables = [*self.crosstabs, *map(self.audit.crosstab, self.crossed)]
-        references = map(self._reference_of, sets, tables)
-        return [
-            groups.group_table(self.audit, table, self.fewest_rows, name)
-            for table, name in zip(tables, references, strict=True)
-        ]
+        found = []
+        for places, table in zip(sets, tables, strict=True):
+            unpredicted = self.audit.groups_with_no_prediction(places[0]) if len(places) == 1 else {}
+            reference = self._reference_of(places, table)
+            found.append(groups.group_table(self.audit, table, self.fewest_rows, reference, unpredicted))
+        return found
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -84,13 +105,3 @@ class Results:
     @cached_property
     def proxies(self) -> pd.DataFrame:
         return self.read_again(lambda source: proxies.find_proxies(source, self.audit))
-
-
-def crossed_places(audit: Audit, wanted: Intersections) -> list[list[int]]:
-    """Among the attributes, for each intersection."""
-    names = [feature.name for feature in audit.attributes]
-    if wanted is True:
-        sizes = [len(audit.group_codes(place)) for place in range(len(names))]
-        pairs = itertools.combinations(range(len(names)), 2)
-        return [[i, j] for i, j in pairs if min(sizes[i], sizes[j]) > 1 and sizes[i] * sizes[j] <= MOST_CROSSED]
-    return [[names.index(name) for name in together] for together in wanted or ()]

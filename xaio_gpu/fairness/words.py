@@ -1,74 +1,164 @@
-"""An audit in plain words."""
+"""An audit in plain words. They name no group of a few rows, whose rates would be their own outcomes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import pandas as pd
 
-from ..analyses.figures import in_a_list, share_in_words
+from ..prepare.bounds import FEWEST_ROWS
+from ..prepare.labels import label_text
+from ..results.figures import counted, in_a_list, share_in_words
+from . import criteria
 from .audit import Audit
 from .criteria import NOT_MEASURABLE, grade
-from .groups import FAILS, TOO_SMALL
+from .groups import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, PASSES, REFERENCE, TOO_SMALL
+from .results import Results
 
 CAUTION = (
     "These are measurements, and no legal finding. Where the groups' true rates differ, independence, separation and "
     "sufficiency cannot all hold at once."
 )
-MOST_NAMED = 4
+MOST_NAMED = 5
+A_FEW = f"a group of under {FEWEST_ROWS} rows"
 _RATES = {
-    "independence": "is predicted {label} in {rate} of its rows",
-    "separation": "is predicted {label} in {rate} of the rows that truly are",
-    "sufficiency": "truly is {label} in {rate} of the rows predicted so",
+    "independence": "{rate} of its rows have {outcome}",
+    "separation": "of its rows that truly are {label}, {rate} are predicted so",
+    "sufficiency": "of its rows that are predicted {label}, {rate} truly are",
 }
 
 
-def of_the_rows(audit: Audit) -> list[str]:
-    """What was measured, and what was left out."""
+def outcome_in_words(audit: Audit, label: Hashable) -> str:
+    """Such as "approved = yes"."""
     request = audit.request
+    if request.threshold is None:
+        return f"{request.prediction} = {label}"
+    is_high = label == audit.classes.names[audit.classes.of_prediction[1]]
+    return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
+
+
+def of_the_outcome(audit: Audit) -> str:
+    """It comes first, since every verdict turns on it."""
     classes = audit.classes
-    found = []
-    if request.threshold is not None:
-        high = classes.names[classes.of_prediction[1]]
-        found.append(f"A {request.prediction} of {request.threshold:g} or more predicts {high}.")
+    remedy = "with favourable= or --favourable"
     if classes.favourable is None:
-        found.append("No class is known to be the favourable one, so the rates of each are given.")
-    elif request.favourable is None:
-        found.append(
-            f"{classes.names[classes.favourable]} is taken for the favourable outcome; if it is not, name that."
-        )
+        return f"No class is known to be the one that people want, so the rates of each are given. Name it {remedy}."
+    outcome = outcome_in_words(audit, classes.names[classes.favourable])
+    if audit.request.favourable is None:
+        return f"{outcome} is taken for the outcome that people want. If it is not, name that {remedy}."
+    return f"{outcome} is the outcome that people want."
+
+
+def of_the_rows(state: Results) -> Iterator[str]:
+    """What was left out, or could not be measured."""
+    audit = state.audit
+    request = audit.request
+    if request.threshold is not None and request.truth is not None:
+        high = audit.classes.names[audit.classes.of_prediction[1]]
+        yield f"{outcome_in_words(audit, high)} predicts {request.truth} = {high}."
     if audit.rows_with_no_prediction:
-        found.append(f"{audit.rows_with_no_prediction:,} rows have no prediction, and are left out.")
+        yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
+    if audit.rows_with_no_weight:
+        yield f"Left out, with a weight of 0: {counted(audit.rows_with_no_weight, 'row')}."
     if request.truth is not None and audit.rows_with_no_truth:
-        found.append(f"{audit.rows_with_no_truth:,} rows have no true label, and count only for selection rates.")
-    return found
+        yield f"Counted only for selection rates, with no true label: {counted(audit.rows_with_no_truth, 'row')}."
+    if audit.truth_follows_prediction:
+        yield "The truth is known only after some predictions, so true and false positive rates are not measurable."
+    if binned := [
+        one.name for one in audit.attributes if one.coding.edges and request.attributes[one.name].edges is None
+    ]:
+        yield f"Put in bins, for their many numbers: {in_a_list(binned)}."
+    if state.uncrossed:
+        yield f"Not crossed, for their many groups: {in_a_list(state.uncrossed)}."
 
 
-def of_a_criterion(criterion: str, score: float, worst: pd.Series | None) -> str:
+def _of_a_criterion(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
     """The weighted grade never stands without the worst group."""
     if worst is None:
         return f"{criterion.capitalize()} is {NOT_MEASURABLE}."
-    rate = _RATES[criterion].format(label=worst["target_label"], rate=share_in_words(worst[f"{criterion}_rate"]))
-    rest = share_in_words(worst[f"{criterion}_rest"])
-    return (
-        f"{criterion.capitalize()}: {grade(score)} overall, and {grade(worst[f'{criterion}_score'])} for the worst "
-        f"group, {worst['sensitive_value']}, which {rate}, against {rest} of the others."
-    )
+    opening = f"{criterion.capitalize()}: {grade(score)} overall, and {grade(worst[f'{criterion}_score'])} for"
+    if worst["rows"] < FEWEST_ROWS:
+        return f"{opening} {A_FEW}."
+    label = worst["target_label"]
+    rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
+    own = _RATES[criterion].format(label=label, outcome=outcome_in_words(audit, label), rate=rate)
+    return f"{opening} {worst['sensitive_value']}, whose gap is the widest: {own}, against {rest} of the others."
 
 
-def of_four_fifths(attribute: Hashable, lines: pd.DataFrame) -> str:
+def _with_rates(lines: pd.DataFrame, *, with_rows: bool = False) -> str:
+    """The least often selected first."""
+    lines = lines.sort_values("selection_rate", kind="stable")
+    named = [
+        f"{line.group} ({share_in_words(line.selection_rate)}{f' of {line.rows:,} rows' * with_rows})"
+        for line in lines[lines["rows"] >= FEWEST_ROWS].itertuples()
+    ]
+    few = len(lines) - len(named)
+    listed = [in_a_list(named, MOST_NAMED)] * bool(named) + [
+        f"{counted(few, 'group')} of under {FEWEST_ROWS} rows"
+    ] * bool(few)
+    return "; and ".join(listed)
+
+
+def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
     """From the lines of one attribute and one class."""
-    label = lines["target_label"].iloc[0]
+    outcome = outcome_in_words(audit, lines["target_label"].iloc[0])
     reference = lines[lines["group"] == lines["reference"]].iloc[0]
-    failing = lines[lines["four_fifths"] == FAILS].sort_values("selection_rate_ratio", kind="stable")
-    small = int((lines["four_fifths"] == TOO_SMALL).sum())
-    unjudged = f" {small:,} group{' is' if small == 1 else 's are'} too small to judge." * (small > 0)
-    against = f"{reference['group']} ({share_in_words(reference['selection_rate'])})"
+    if (lines["rows"] > 0).sum() < 2 or reference["rows"] < FEWEST_ROWS:
+        yield "There are no two groups with enough rows to compare."
+        return
+    rate = share_in_words(reference["selection_rate"])
+    yield f"The reference group is {reference['group']}, with {outcome} in {rate} of its rows."
     if not reference["selection_rate"]:
-        return f"{attribute}: the reference group, {against}, is never predicted {label}, so no ratio is measurable."
-    if failing.empty:
-        return (
-            f"{attribute}: no group is shown to be predicted {label} under four fifths as often as {against}.{unjudged}"
+        yield "So no ratio to it is measurable."
+        return
+    failing, doubtful, small = (lines[lines["four_fifths"] == verdict] for verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
+    if len(failing):
+        yield f"Under four fifths of that: {_with_rates(failing)}."
+    if len(doubtful):
+        yield f"Under four fifths, but it may be chance: {_with_rates(doubtful)}."
+    if not (lines["selection_rate_ratio"] < FOUR_FIFTHS).any():
+        yield "No group has under four fifths of that."
+    if len(small):
+        yield f"Too small to judge: {_with_rates(small, with_rows=True)}."
+
+
+def of_an_attribute(state: Results, place: int) -> list[str]:
+    """Or of an intersection: a paragraph on the four-fifths rule, and for an attribute one on each criterion."""
+    audit = state.audit
+    table = state.groups[place]
+    rule = [text for _, lines in table.groupby("target_label", sort=False) for text in _of_four_fifths(audit, lines)]
+    if place >= len(audit.attributes):
+        return [" ".join(rule)]
+    if unpredicted := audit.groups_with_no_prediction(place):
+        named = (label_text(group) if rows >= FEWEST_ROWS else A_FEW for group, rows in unpredicted.items())
+        rule.append(f"Not measurable, since no row has a prediction: {in_a_list(dict.fromkeys(named))}.")
+    overall = criteria.global_line(state.crosstabs[place], state.lines[place], state.leading_class)
+    graded = [
+        _of_a_criterion(
+            audit,
+            name,
+            overall[f"{name}_global_score"],
+            criteria.worst_line(state.lines[place], name, state.leading_class),
         )
-    named = [f"{line.group} ({share_in_words(line.selection_rate)})" for line in failing.itertuples()]
-    listed = in_a_list(named, MOST_NAMED)
-    verb = "is" if len(failing) == 1 else "are"
-    return f"{attribute}: {listed} {verb} predicted {label} under four fifths as often as {against}.{unjudged}"
+        for name in list(criteria.RATE_OF)[: 1 if audit.request.truth is None else None]
+    ]
+    return [" ".join(rule), *graded]
+
+
+def at_a_glance(state: Results) -> str:
+    """Which attributes and intersections have a group that fails the four-fifths rule, for the leading class."""
+    lines = pd.concat(state.groups)
+    lines = lines[lines["target_label"] == state.leading_class]
+    rule = f"{outcome_in_words(state.audit, state.leading_class)} under four fifths as often as the reference group"
+    failing = dict.fromkeys(lines["attribute"][lines["four_fifths"] == FAILS])
+    if failing:
+        return f"By {in_a_list(failing)}, some groups get {rule}."
+    unjudged = (~lines["four_fifths"].isin([PASSES, REFERENCE])).sum()
+    doubt = f" {counted(unjudged, 'group')} could not be judged." * bool(unjudged)
+    return f"No group is shown to get {rule}.{doubt}"
+
+
+def facts(state: Results, source: str | None) -> dict[str, str | None]:
+    """For a page's record."""
+    request = state.audit.request
+    columns = {"Prediction": request.prediction, "Truth": request.truth, "Weighted by": request.roles.weight}
+    named = {role: str(name) for role, name in columns.items() if name is not None}
+    return {"Data": source, "Rows": f"{state.audit.cells.sums[0].sum():,}", **named}

@@ -20,6 +20,14 @@ def best_by_chance(tries: Numbers) -> np.ndarray:
     return np.sqrt(2 * np.log(3 * tries) + 2)
 
 
+def dependence(counts: np.ndarray) -> tuple[float, int]:
+    """From a table of counts: how far its lines differ, as a χ² and its degrees of freedom."""
+    sums = counts.sum(axis=1, dtype=np.float64), counts.sum(axis=0, dtype=np.float64)
+    expected = np.outer(*sums) / counts.sum()
+    freedom = (np.count_nonzero(sums[0]) - 1) * (np.count_nonzero(sums[1]) - 1)
+    return float(((counts - expected) ** 2 / or_one(expected)).sum()), int(freedom)
+
+
 class Cells(NamedTuple):
     """Sums over the lines of each cell. The cells may have any shape."""
 

@@ -16,6 +16,7 @@ from ..prepare.target_form import TargetForm
 from ..prepare.targets import read_targets
 from ..results.explained import names_index
 from ..sources.table import Table, host_column, library
+from . import ranks
 from .aliases import Model, PerRow, UserTable
 from .columns import plain_column, read_on_host
 from .common import inner_model, made_by, on_host
@@ -56,6 +57,26 @@ class Study:
     notes: list[str]
     model: Model
     explainer: Explainer
+
+    @property
+    def _ranks(self) -> pd.DataFrame:
+        state = self.explainer._fitted("ranks")
+        return ranks.as_ranks(self.importances, state.story().doubtful)
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """The importances side by side, as text: a place such as "1st", "no effect" or "left out"."""
+        return ranks.side_by_side(self._ranks)
+
+    @property
+    def methods(self) -> dict[str, str]:
+        """What each column of `ranks` measures."""
+        return {ranks.NAMES[method]: ranks.MEANINGS[method] for method in self._ranks}
+
+    @property
+    def disagreements(self) -> list[str]:
+        """For each leading feature on which the methods are far apart: its places, and the likeliest reason."""
+        return ranks.disagreements(self._ranks, self.importances["why_no_data_only"])
 
     def __repr__(self) -> str:
         statistics = ", ".join(f"{name} {value:.3f}" for name, value in self.statistics.items())

@@ -133,7 +133,14 @@ class KeptRows:
         """A feature's codes. Once they are known, nothing else of its column is held."""
         topic = (self.scope, "codes")
         coding = feature.coding
-        key = (feature.name, bool(feature.members), coding.pooled, coding.spelling, *(coding.edges or ()))
+        key = (
+            feature.name,
+            bool(feature.members),
+            coding.pooled,
+            coding.edges is None,
+            coding.spelling,
+            *(coding.edges or ()),
+        )
         if feature.used is None:
             return self.partition.hold(topic, key, lambda: self._code(feature))
         first = self.partition.find(topic, key)

@@ -5,22 +5,25 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..models.ranks import NAMES
 from ..models.study import Study
 from ..results.explanation import Explanation
+from ..results.figures import Figures
 from ..views import canvas
-from ..views.canvas import DOWN, GREEN, GREY, INK, PINK, UP, Axes, short
-from .common import MOST_FEATURES, Source, number, target_of, units
+from ..views.canvas import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
+from .common import MOST_FEATURES, Source, target_of, units
 
 
-def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, **style: object) -> Axes:
+def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance: bool = False, **style: object) -> Axes:
     """A bar for each feature's importance, with its number to the right of `clear_of`."""
     values = table["importance"].to_numpy()
     ax = canvas.axes(ax, len(table))
-    ax.barh(range(len(table)), values, 0.68, **{"color": DOWN, **style})
+    ax.barh(range(len(table)), values, 0.68, **{"color": SIZE, **style})
     for line, (value, end) in enumerate(zip(values, np.maximum(clear_of, 0), strict=True)):
-        text = number(value, np.abs(values).max())
+        text = Figures.for_sizes(is_chance, *values).number(value)
         ax.annotate(text, (end, line), (5, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.15 * clear_of.max() if clear_of.max() > 0 else 1e-3)
+    canvas.spell_ticks(ax.xaxis, is_chance=is_chance)
     canvas.name_lines(ax, list(table["feature"]))
     return ax
 
@@ -35,14 +38,14 @@ def _ranking(source: Source, target: Hashable | None) -> pd.DataFrame:
     return source.global_explainability if with_chance is None else with_chance
 
 
-def _ranked_bars(table: pd.DataFrame, ax: Axes | None) -> Axes:
+def _ranked_bars(table: pd.DataFrame, ax: Axes | None, is_chance: bool = False) -> Axes:
     order = table["rank"] if "rank" in table else -table["importance"]
     table = table.iloc[np.argsort(order.to_numpy(), kind="stable")[:MOST_FEATURES]]
     values = table["importance"].to_numpy()
     if "chance_level" not in table:
-        return _bars(ax, table, values)
+        return _bars(ax, table, values, is_chance)
     chance = table["chance_level"].to_numpy()
-    ax = _bars(ax, table, np.maximum(values, chance), color=np.where(table["above_chance"], DOWN, GREY))
+    ax = _bars(ax, table, np.maximum(values, chance), is_chance, color=np.where(table["above_chance"], SIZE, GREY))
     lines = np.arange(len(table))
     ax.vlines(chance, lines - 0.42, lines + 0.42, INK, linewidth=1.8, label="chance level")
     ax.legend(loc="lower right", frameon=False, handlelength=1)
@@ -57,7 +60,9 @@ def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *,
     place = None if target is None else form.place(target)
     title = f"What drives {short(form.title(place), 40, 1)}"
     return canvas.titled(
-        _ranked_bars(_ranking(source, target), ax), title, f"mean size of a feature's push ({units(form)})"
+        _ranked_bars(_ranking(source, target), ax, form.units == "probability"),
+        title,
+        f"mean size of a feature's push ({units(form)})",
     )
 
 
@@ -83,15 +88,14 @@ def permutation(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | No
 
 def methods(study: Study, *, ax: Axes | None = None) -> Axes:
     """The methods of `compare_importances` side by side, each as shares of its own total."""
-    colours = {"permutation": DOWN, "impurity": UP, "shap": GREEN, "data_only": PINK}
+    colours = {"permutation": SIZE, "impurity": YELLOW, "shap": GREEN, "data_only": PINK}
     table = study.importances.set_index("feature")[list(colours)].dropna(axis=1, how="all")
     table = (100 * table / table.clip(lower=0).sum().replace(0, 1)).head(MOST_FEATURES)
     ax = canvas.axes(ax, len(table), line_height=0.6)
     height = 0.8 / table.shape[1]
     for place, method in enumerate(table):
         lines = np.arange(len(table)) - 0.4 + (place + 0.5) * height
-        name = {"shap": "SHAP", "data_only": "data only"}.get(method, method)
-        ax.barh(lines, table[method].fillna(0), height * 0.9, color=colours[method], label=name)
+        ax.barh(lines, table[method].fillna(0), height * 0.9, color=colours[method], label=NAMES[method])
         for line in lines[table[method].isna()]:
             ax.annotate("left out", (0, line), (3, 0), textcoords="offset points", va="center", fontsize=7, color=INK)
     ax.axvline(0, color=INK, linewidth=0.8)

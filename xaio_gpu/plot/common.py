@@ -1,10 +1,9 @@
 """What all the plots take, and how they spell numbers."""
 
-import math
-
 from ..explainer import Explainer
 from ..prepare.target_form import TargetForm
 from ..results.explanation import Explanation
+from ..results.figures import Figures
 from ..views.canvas import short
 
 Source = Explainer | Explanation
@@ -37,12 +36,11 @@ def rows_of(source: Source, sample_size: int | None = None) -> Explanation:
 
 def units(form: TargetForm) -> str:
     """Of a push, for an axis."""
+    if form.units == "probability":
+        return "percentage points"
     return f"units of {short(form.names[0], lines=1)}" if form.units == "target" else form.units
 
 
-def number(value: float, largest: float, sign: str = "") -> str:
-    """With the decimals that give the largest number in a plot three digits."""
-    if not 1e-5 < largest < 1e12:
-        return f"{value:{sign}.3g}"
-    decimals = max(0, 2 - math.floor(math.log10(largest)))
-    return f"{value:{sign},.{decimals}f}".replace("-", "−")
+def figures_for(form: TargetForm, *sizes: float) -> Figures:
+    """Of a plot whose pushes reach so far."""
+    return Figures.for_sizes(form.units == "probability", *sizes)

@@ -5,12 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..fairness.api import Fairness
-from ..fairness.groups import FAILS, FOUR_FIFTHS, TOO_SMALL
+from ..fairness.groups import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, TOO_SMALL
 from ..fairness.rates import NAMES
 from ..options import one_of
+from ..results.figures import share_in_words
 from ..sources.table import nearest_name
 from ..views import canvas
-from ..views.canvas import GREEN, GREY, INK, PINK, Axes, short
+from ..views.canvas import GREY, INK, PINK, SIZE, Axes, short
 
 MOST_GROUPS = 40
 
@@ -40,7 +41,12 @@ def fairness(
     is_selection = rate == NAMES[0]
     verdicts = groups["four_fifths"].to_numpy() if is_selection else np.where(groups["too_small"], TOO_SMALL, "")
     ax.hlines(lines, low, high, INK, linewidth=1)
-    ax.scatter(values, lines, c=np.select([verdicts == FAILS, verdicts == TOO_SMALL], [PINK, GREY], GREEN), zorder=3)
+    ax.scatter(
+        values,
+        lines,
+        c=np.select([verdicts == FAILS, np.isin(verdicts, [TOO_SMALL, MAY_BE_CHANCE])], [PINK, GREY], SIZE),
+        zorder=3,
+    )
     if is_selection:
         bars = FOUR_FIFTHS * (values - 100 * groups[f"{rate}_gap"].to_numpy())
         ax.vlines(
@@ -48,9 +54,8 @@ def fairness(
         )
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), frameon=False)
     for line, value, end, verdict in zip(lines, values, high, verdicts, strict=True):
-        text = (
-            "not measurable" if np.isnan(value) else f"{value:.0f}%{f', {verdict}' * (verdict in (FAILS, TOO_SMALL))}"
-        )
+        remark = f", {verdict}" * (verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
+        text = "not measurable" if np.isnan(value) else share_in_words(value / 100) + remark
         ax.annotate(text, (np.nan_to_num(end), line), (6, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.25 * np.nan_to_num(high).max(initial=1))
     canvas.name_lines(ax, [f"{line.attribute}: {line.group}" for line in groups.itertuples()], width=40)

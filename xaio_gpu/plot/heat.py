@@ -5,23 +5,22 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..explainer import Explainer
-from ..prepare.labels import MISSING
+from ..results.figures import Figures, share_in_words
 from ..results.levels import Levels
 from ..views import canvas
-from ..views.canvas import INK, Axes, ColourScale, as_text, short
-from .common import MOST_FEATURES, Source, number, rows_of, target_of, units
+from ..views.canvas import DOWN, INK, UP, Axes, ColourScale, as_text, short
+from .common import MOST_FEATURES, Source, figures_for, rows_of, target_of, units
 
 CHARACTERS_PER_INCH = 14.5
 
 
-def _cell_text(label: str, mean: float, share: float, largest: float, room: int) -> str:
-    push = number(mean, largest * 10, "+")
-    percent = "<1%" if share < 0.005 else f"{share:.0%}"
+def _cell_text(words: str, push: str, share: float, room: int) -> str:
+    percent = share_in_words(share).replace("under ", "<")
     figures = f"{push} · {percent}" if len(push) + len(percent) + 3 <= room else f"{push}\n{percent}"
-    return f"{label if label == MISSING else short(label, room, 1)}\n{figures}"
+    return f"{short(words, room, 2 if ' · ' in figures else 1)}\n{figures}"
 
 
-def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: ColourScale, largest: float) -> None:
+def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: ColourScale, figures: Figures) -> None:
     means = levels.means[place]
     shares = levels.rows / levels.rows.sum()
     least = min(0.1, 0.85 / shares.size)  # so that a rare value can still be read
@@ -29,9 +28,9 @@ def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: Colour
     lefts = np.cumsum(widths) - widths
     ax.barh(line, widths, 0.9, lefts, color=colours.to_rgba(means), edgecolor="white", linewidth=1.5)
     characters = ax.get_position().width * ax.figure.get_figwidth() * CHARACTERS_PER_INCH
-    for label, left, width, share, mean in zip(levels.labels, lefts, widths, shares, means, strict=True):
-        text = _cell_text(label, mean, share, largest, room=max(3, int(width * characters)))
-        ink = "white" if abs(mean) > 0.7 * largest else INK
+    for words, left, width, share, mean in zip(levels.words, lefts, widths, shares, means, strict=True):
+        text = _cell_text(words, figures.number(mean, "+"), share, room=max(7, int(width * characters)))
+        ink = "white" if abs(mean) > 0.7 * colours.norm.vmax else INK
         ax.text(left + width / 2, line, text, ha="center", va="center", fontsize=8, color=ink, **as_text())
 
 
@@ -40,20 +39,22 @@ def heatmap(source: Source, target: Hashable | None = None, *, ax: Axes | None =
     form = target_of(source)
     place = form.place(target)
     if isinstance(source, Explainer):
-        strips = source.levels()
+        strips = source.levels(target)
     else:
         names = rows_of(source).global_importance()["feature"].head(MOST_FEATURES)
-        strips = {name: source.levels(name) for name in names}
+        strips = {name: source.levels(name, target) for name in names}
     ax = canvas.axes(ax, len(strips), 12, 0.62)
     largest = max(np.abs(levels.means[place]).max() for levels in strips.values()) or 1.0
-    colours = canvas.low_to_high(-largest, largest, "#F4F4F4")
+    colours = canvas.colour_scale(-largest, largest, DOWN, "#F4F4F4", UP)
+    figures = figures_for(form, largest)
     for line, levels in enumerate(strips.values()):
-        _draw_strip(ax, line, levels, place, colours, largest)
+        _draw_strip(ax, line, levels, place, colours, figures)
     canvas.name_lines(ax, list(strips))
     ax.set(xlim=(0, 1), xticks=[])
     ax.spines[:].set_visible(False)
     bar = ax.figure.colorbar(colours, ax=ax, pad=0.01, aspect=30)
     bar.set_label(f"mean push ({units(form)})", **as_text())
+    canvas.spell_ticks(bar.ax.yaxis, is_chance=figures.is_chance)
     bar.outline.set_visible(False)
     title = f"How each value moves {short(form.title(place), 40, 1)}"
     return canvas.titled(ax, title, "each cell: value, mean push, share of rows")

@@ -10,10 +10,10 @@ from ..prepare.codebook import Coding
 from ..results.explanation import Explanation
 from ..results.levels import Levels
 from ..views import canvas
-from ..views.canvas import DOWN, GREEN, GREY, INK, UP, Axes, ColourScale, as_text, short
+from ..views.canvas import GREEN, GREY, INK, PINK, SIZE, Axes, ColourScale, as_text, short
 from .common import MOST_FEATURES, MOST_POINTS, Source, rows_of, units
 
-_FAINT = {"s": 10, "c": DOWN, "alpha": 0.4, "linewidths": 0, "rasterized": True}
+_FAINT = {"s": 10, "c": SIZE, "alpha": 0.4, "linewidths": 0, "rasterized": True}
 
 
 def _some(explanation: Explanation) -> Explanation:
@@ -50,7 +50,7 @@ def _name_the_ends(ax: Axes, line: int, levels: Levels, place: int, pushes: np.n
     means = levels.means[place]
     for level, end, side in ((means.argmin(), pushes.min(), -1), (means.argmax(), pushes.max(), 1)):
         style = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": 8, **as_text()}
-        ax.annotate(short(levels.labels[level], 20, 1), (end, line), (6 * side, 0), textcoords="offset points", **style)
+        ax.annotate(short(levels.words[level], 20, 1), (end, line), (6 * side, 0), textcoords="offset points", **style)
 
 
 def _mark_missing(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -78,7 +78,7 @@ def beeswarm(source: Source, target: Hashable | None = None, *, ax: Axes | None 
     codebook = some.codebook
     order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MOST_FEATURES]
     ax = canvas.axes(ax, len(order), 9, 0.5)
-    colours = canvas.low_to_high(0, 1, "#C9B9C4")
+    colours = canvas.colour_scale(0, 1, "#F0C6DD", PINK, "#3D1230")
     for line, j in enumerate(order):
         x = values[:, j]
         y = line + _swarm(x, values.min(), values.max())
@@ -88,12 +88,13 @@ def beeswarm(source: Source, target: Hashable | None = None, *, ax: Axes | None 
             colour = _colours_by_height((some.codes[:, j] if amounts is None else amounts)[~missing], colours)
         else:
             colour = np.array([GREEN])
-            _name_the_ends(ax, line, some.levels(codebook[j].name), place, x)
+            _name_the_ends(ax, line, some.levels(codebook[j].name, target), place, x)
         ax.scatter(x[~missing], y[~missing], 9, colour, alpha=0.7, linewidths=0, rasterized=True)
         if missing.any():
             _mark_missing(ax, x[missing], y[missing])
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.margins(x=0.2)
+    canvas.spell_ticks(ax.xaxis, is_chance=form.units == "probability")
     canvas.name_lines(ax, [codebook[j].name for j in order])
     if any(_is_ordered(codebook[j]) for j in order):
         _add_colour_bar(ax, colours)
@@ -112,10 +113,10 @@ def _against_amounts(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: 
 
 def _mark_levels(ax: Axes, levels: Levels, place: int) -> None:
     ticks = np.arange(len(levels.labels))
-    ax.hlines(levels.means[place], ticks - 0.36, ticks + 0.36, UP, linewidth=2.5, label="mean")
-    crowded = max(map(len, levels.labels)) * ticks.size > 75
+    ax.hlines(levels.means[place], ticks - 0.36, ticks + 0.36, PINK, linewidth=2.5, label="mean")
+    crowded = max(map(len, levels.words)) * ticks.size > 75
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(ticks, [short(label, 22, 1) for label in levels.labels], **slant, **as_text())
+    ax.set_xticks(ticks, [short(label, 22, 1) for label in levels.words], **slant, **as_text())
 
 
 def dependence(source: Source, feature: Hashable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
@@ -133,9 +134,10 @@ def dependence(source: Source, feature: Hashable, target: Hashable | None = None
     if amounts is not None and some.codebook[j].edges is not None and np.isfinite(amounts).any():
         _against_amounts(ax, amounts, pushes, jitter)
     else:
-        levels = explanation.levels(feature)
+        levels = explanation.levels(feature, target)
         ax.scatter(levels.of_code[some.codes[:, j]] + 0.27 * jitter, pushes, **_FAINT)
         _mark_levels(ax, levels, place)
+    canvas.spell_ticks(ax.yaxis, is_chance=form.units == "probability")
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)

@@ -5,9 +5,10 @@ import pandas as pd
 
 from ..analyses.drift import STABLE
 from ..analyses.gap_result import Gap
+from ..results.figures import Figures, counted
 from ..views import canvas
-from ..views.canvas import DOWN, GREY, INK, PINK, UP, Axes, short
-from .common import MOST_FEATURES, number
+from ..views.canvas import DOWN, GREY, INK, PINK, SIZE, UP, Axes, short
+from .common import MOST_FEATURES
 
 _WHISKERS = {"fmt": "none", "ecolor": INK, "capsize": 3, "linewidth": 1}
 
@@ -42,16 +43,18 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     _whiskers(ax, low, high)
     lines = np.arange(len(table))
     ax.vlines(overall, lines - 0.5, lines + 0.5, INK, linewidth=0.8)
-    sizes = [
-        f"{number(one, np.abs(mean).max())} ({rows:,} rows)" for one, rows in zip(mean, table["rows"], strict=True)
-    ]
+    is_a_gap = "contribution" in table
+    figures = Figures.for_sizes(table["units"].iloc[0] == "probability", *mean)
+    spelled = figures.change if is_a_gap else figures.mean
+    sizes = [f"{spelled(one)} ({counted(rows, 'row')})" for one, rows in zip(mean, table["rows"], strict=True)]
+    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" * (figures.is_chance and not is_a_gap))
     _label_bars(ax, sizes, np.maximum(high, overall))
     has_one_class = table["target"].nunique() == 1
     names = table["where"] if has_one_class else table["title"] + ": " + table["where"]
     canvas.name_lines(ax, list(names), width=44, lines=3)
     ax.spines["left"].set_visible(False)
     subject = short(table["title"].iloc[0], 40, 1) if has_one_class else "each class"
-    if "contribution" in table:
+    if is_a_gap:
         return canvas.titled(
             ax, f"Where the gap in {subject} sits", "the gap between like and like, with its 95% interval"
         )
@@ -75,17 +78,18 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     )
     starts, steps, low, high = (part * (100 if figures.is_chance else 1) for part in (starts, steps, low, high))
     ax = canvas.axes(ax, steps.size, width=9.0)
-    colours = [*np.where(steps[:-1] > 0, UP, DOWN), GREY]
+    colours = [*np.where(steps[:-1] > 0, UP, DOWN), SIZE]
     ax.barh(range(steps.size), steps, 0.68, starts, color=colours)
     _whiskers(ax, starts + low, starts + high)
-    texts = [figures.number(step, "+") for step in [*mix["contribution"], result.remainder, result.gap]]
+    names, shown, _ = zip(*result.steps(), strict=True)
+    texts = [figures.number(step, "+") for step in [*shown, result.gap]]
     _label_bars(ax, texts, starts + np.maximum(high, 0))
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
-    canvas.name_lines(ax, [*(f"mix of {name}" for name in mix["feature"]), "between like and like", "the whole gap"])
+    canvas.name_lines(ax, [*names, "The whole gap"])
     first, second = (short(name, 20, 1) for name in result.between)
     title = f"Why {short(result.title, 30, 1)} differs: {short(result.by, 20, 1)} {second} less {first}"
-    return canvas.titled(ax, title, f"{'points' if figures.is_chance else 'difference'}, with 95% intervals")
+    return canvas.titled(ax, title, f"{'percentage points' if figures.is_chance else 'difference'}, with 95% intervals")
 
 
 def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

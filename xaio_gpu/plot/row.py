@@ -6,10 +6,11 @@ import numpy as np
 
 from ..explainer import Explainer
 from ..results.explanation import Explanation, name_of_row
+from ..results.figures import Figures, counted
+from ..results.steps import Way, ways
 from ..views import canvas
-from ..views.canvas import DOWN, GREY, INK, UP, Axes, as_text, short
-from ..views.steps import Steps, steps
-from .common import Source, number, rows_of, units
+from ..views.canvas import GREY, INK, TONES, Axes, as_text, short, tone_of
+from .common import Source, figures_for, rows_of, units
 
 MOST_STEPS = 13
 
@@ -23,21 +24,20 @@ def _chosen_row(source: Source, row: int, row_id: Hashable) -> Explanation:
     return explanation[row]
 
 
-def _bars_of(way: Steps) -> list[tuple[str, float, str]]:
-    """Each bar's name, length and colour."""
-    pairs = zip(way.features, way.values, strict=True)
-    names = [f"{short(feature, lines=1)}: {short(value, lines=1)}" for feature, value in pairs]
-    pushes = way.pushes
-    if len(names) > MOST_STEPS:
-        shown = MOST_STEPS - 1
-        names = [*names[:shown], f"{len(names) - shown} other features"]
-        pushes = [*pushes[:shown], sum(pushes[shown:])]
-    bars = [(name, push, UP if push >= 0 else DOWN) for name, push in zip(names, pushes, strict=True)]
-    return bars if way.residual is None else [*bars, ("unexplained (residual)", way.residual, GREY)]
-
-
-def _draw(way: Steps, ax: Axes | None) -> Axes:
-    names, pushes, colours = zip(*_bars_of(way), strict=True)
+def _draw(way: Way, figures: Figures, ax: Axes | None) -> Axes:
+    """The bars have their true lengths, and the figures are rounded so that they add up."""
+    shown = way.as_shown(figures)
+    names = [step.name for step in way.steps]
+    pushes = [step.push for step in way.steps]
+    texts = [figures.number(step.push, "+") for step in shown.steps]
+    colours = [TONES[tone_of(push)] for push in pushes]
+    totals = [("overall", way.base, ":"), ("model" if way.support is None else "expected", way.expected, "--")]
+    if way.actual is not None and shown.actual is not None:
+        names.append("not explained")
+        pushes.append(way.actual - way.expected)
+        texts.append(figures.number(shown.actual - shown.expected, "+"))
+        colours.append(GREY)
+        totals.append(("actual", way.actual, "-"))
     ends = way.base + np.cumsum([0, *pushes])
     lines = np.arange(len(pushes))
     extent = float(np.ptp(ends)) or 1.0
@@ -46,19 +46,16 @@ def _draw(way: Steps, ax: Axes | None) -> Axes:
     ax.barh(lines, pushes, 0.68, ends[:-1], color=colours)
     ax.vlines(ends[1:-1], lines[:-1] + 0.34, lines[:-1] + 0.66, INK, linewidth=0.8)
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    for line, push in enumerate(pushes):
+    for line, text in enumerate(texts):
         right = max(ends[line], ends[line + 1])
-        text = number(push, extent, "+")
         ax.annotate(text, (right, line), (4, 0), textcoords="offset points", va="center", color=INK, bbox=backing)
-    worth = way.base + sum(way.pushes)
-    for value, word, style in [
-        (way.base, "overall", ":"),
-        (worth, "model" if way.support is None else "explained", "--"),
-    ]:
-        ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=f"{word}: {number(value, extent)}")
+    for word, value, style in totals:
+        ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=f"{word}: {figures.mean(value)}")
     ax.set_xlim(ends.min() - 0.05 * extent, ends.max() + 0.16 * extent)
-    canvas.name_lines(ax, names)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0, borderpad=0.2)
+    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" * figures.is_chance)
+    canvas.name_lines(ax, names, width=30)
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1}
+    ax.legend(ncols=3, frameon=False, handlelength=1.4, **place)
     return ax
 
 
@@ -72,12 +69,13 @@ def waterfall(
     one_row = _chosen_row(source, row, id)
     form = one_row.target
     place = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.place(target)
-    way = steps(one_row, place)
-    ax = _draw(way, ax)
-    support = (
-        "" if way.support is None else f"; support: {way.support:,} identical {'row' if way.support == 1 else 'rows'}"
-    )
-    canvas.titled(ax, "", units(form) + support)
+    way = ways(one_row, [place])[place][0]
+    if len(way.steps) > MOST_STEPS:
+        way = way.merging({step.feature for step in way.steps[MOST_STEPS - 1 :]})
+    rest = 0 if way.actual is None else way.actual - way.expected
+    ax = _draw(way, figures_for(form, way.expected - way.base, rest, *(step.push for step in way.steps)), ax)
+    support = "" if way.support is None else f"; support: {counted(way.support, 'identical row')}"
+    canvas.titled(ax, "", f"pushes in {units(form)}{support}")
     title = f"{short(form.title(place), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
     ax.set_title(title, loc="left", fontweight="bold", pad=24, **as_text())
     return ax

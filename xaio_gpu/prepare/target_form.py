@@ -62,6 +62,11 @@ class TargetForm:
         answers = [ANSWERS.get(str(name).casefold()) for name in self.names]
         return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether one of two classes is just the lack of the other."""
+        return bool(self._answers()) or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
+
     def place(self, name: Hashable | None) -> int:
         """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
         if name is None:
@@ -78,8 +83,7 @@ class TargetForm:
             if len(found) == 1:
                 return found[0]
         answer = ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
-        is_yes_or_no = self._answers() or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
-        if answer is None or not is_yes_or_no:
+        if answer is None or not self.is_yes_or_no:
             return None
         return self.place(None) if answer else 1 - self.place(None)
 

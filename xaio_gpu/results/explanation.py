@@ -174,9 +174,12 @@ class Explanation:
         amounts = self._explained.amounts[place] if self._explained.amounts else None
         return None if amounts is None else amounts.copy()
 
-    def levels(self, feature: Hashable) -> Levels:
-        """A feature's values, each with its rows and their mean Shapley value. Beyond ten, the rarest are merged."""
-        return explained_levels(self._explained, self._feature_place(feature))
+    def levels(self, feature: Hashable, target: Hashable | None = None) -> Levels:
+        """A feature's values, each with its rows and their mean Shapley value.
+
+        Beyond ten, those that push the class `target` alike are merged.
+        """
+        return explained_levels(self._explained, self._feature_place(feature), self._explained.target.place(target))
 
     def to_frame(self) -> pd.DataFrame:
         """One line per row, feature and target: id, feature, value (None if missing), target, shapley_value."""

@@ -7,10 +7,39 @@ import numpy as np
 import pandas as pd
 
 from ..learning.selection import NEAR_COPY, Omission
+from ..learning.significance import best_by_chance, dependence, score
 from ..passes.outcome import Outcome
 from ..prepare.features import Feature, Identifier
 from ..prepare.labels import FEW_LEVELS, MISSING
 from ..prepare.roles import Roles
+from .figures import share_in_words
+
+PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
+
+
+class Omitted(NamedTuple):
+    """What was found about a candidate that was not selected. LIDE finds only the first."""
+
+    goes_with_target: bool  # by itself, more than chance would
+    lost: float = 0.0  # the share of the target's variance that it would add
+    carrier: Hashable | None = None  # the explained feature that best predicts its effect
+    carried: float = 0.0  # the share of its effect that this one predicts
+
+    @classmethod
+    def by_learning(cls, omission: Omission, names: Sequence[Hashable]) -> "Omitted":
+        """The default engine's."""
+        carrier = None if omission.carrier is None else names[omission.carrier]
+        return cls(carrier is not None, omission.lost, carrier, omission.carried)
+
+    @classmethod
+    def by_counts(cls, rows: np.ndarray, candidates: int) -> "Omitted":
+        """From its rows by [stratum, code]."""
+        return cls(bool(score(*dependence(rows), 1) > best_by_chance(candidates)))
+
+    @property
+    def is_partly_carried(self) -> bool:
+        """Whether its carrier is worth naming."""
+        return self.carried >= PARTLY
 
 
 class Line(NamedTuple):
@@ -21,20 +50,22 @@ class Line(NamedTuple):
     action: str
     levels: int | None = None
     detail: str = ""
+    omitted: Omitted | None = None  # not in the table
 
 
-def _percent(share: float) -> str:
-    return "under 0.1%" if share < 0.001 else f"about {100 * share:.{0 if share >= 0.095 else 1}f}%"
+def about(share: float) -> str:
+    """An estimated share, in words."""
+    return f"{'about ' * (share >= 0.001)}{share_in_words(share)}"
 
 
-def why_omitted(omission: Omission, names: Sequence[Hashable]) -> str:
+def why_omitted(omitted: Omitted) -> str:
     """Why the default engine did not select a candidate."""
-    carrier = None if omission.carrier is None else repr(names[omission.carrier])
-    is_copy = omission.carried >= NEAR_COPY
-    if omission.lost:
-        lost = f"no room: it would explain {_percent(omission.lost)} more of the target's variance"
+    carrier = repr(omitted.carrier)
+    is_copy = omitted.carried >= NEAR_COPY
+    if omitted.lost:
+        lost = f"no room: it would explain {about(omitted.lost)} more of the target's variance"
         return f"mostly carried by {carrier}; {lost}" if is_copy else lost
-    if carrier is None:
+    if omitted.carrier is None:
         return "adds nothing"
     return f"carried by {carrier}" if is_copy else f"carried by the explained features, most of all by {carrier}"
 
@@ -118,4 +149,4 @@ def all_lines(
 
 def preparation_table(lines: Sequence[Line]) -> pd.DataFrame:
     """The lines as a frame."""
-    return pd.DataFrame(lines).astype({"levels": "Int64"})
+    return pd.DataFrame(lines).drop(columns="omitted").astype({"levels": "Int64"})

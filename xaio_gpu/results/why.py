@@ -20,6 +20,7 @@ from .explained import Explained
 from .local_tables import winners
 
 VALUES, TARGET_VALUES = "temp_values_explain", "temp_target_values_explain"
+_SOUNDS_LIKE_Y = re.compile(r"(?i)h?[ií](?![aeoáéó])")  # Before such a word, Spanish says e.
 _PLACEHOLDER = re.compile(r"\$(?:\$|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))")
 
 
@@ -67,7 +68,8 @@ def placeholders(template: str) -> set[str]:
 def _filled(template: str, texts: dict[str, str]) -> str:
     """In one go, so that a phrase is never read as a template."""
     sentence = _PLACEHOLDER.sub(lambda found: texts.get(found[1] or found[2], "$"), template)
-    return sentence[:1].upper() + sentence[1:]
+    has_capitals = any(map(str.isupper, sentence.partition(" ")[0]))  # as iPhone has
+    return sentence if has_capitals else sentence[:1].upper() + sentence[1:]
 
 
 def phrasebook(
@@ -108,7 +110,8 @@ class Narrator:
 
     def _listed(self, phrases: Sequence[str], most: int) -> str:
         *first, last = list(dict.fromkeys(phrases))[:most]
-        return f"{', '.join(first)} {self.conjunction} {last}" if first else last
+        conjunction = "e" if self.conjunction == "y" and _SOUNDS_LIKE_Y.match(last) else self.conjunction
+        return f"{', '.join(first)} {conjunction} {last}" if first else last
 
     def _sentence(self, template: int, target: Hashable, reasons: Sequence[dict[str, str]]) -> str:
         if not template or (self.books and not reasons):

@@ -1,4 +1,4 @@
-"""The plots' common look, and users' text as Matplotlib must be given it."""
+"""The common look of plots and pages, and users' text as Matplotlib must be given it."""
 
 import textwrap
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from ..options import require
+from ..results.figures import Figures
 
 Axes = Any
 """Matplotlib's axes. Matplotlib is optional, so its classes cannot be imported here."""
@@ -17,9 +18,12 @@ ColourScale = Any
 UP = "#D55E00"
 DOWN = "#0072B2"
 GREEN = "#009E73"
+YELLOW = "#D8C91F"
 PINK = "#CC79A7"
 GREY = "#9A9A9A"
 INK = "#222222"
+SIZE = "#4F5663"  # of an importance, which has no direction
+TONES = {"up": UP, "down": DOWN, "size": SIZE, "grey": GREY, "alert": PINK}
 
 _OTHER_SCRIPTS = (
     "Noto Sans",
@@ -34,6 +38,11 @@ _OTHER_SCRIPTS = (
     "Malgun Gothic",
     "Nirmala UI",
 )
+
+
+def tone_of(push: float) -> str:
+    """Orange is up and blue is down, and neither stands for anything else."""
+    return "up" if push > 0 else "down" if push < 0 else "grey"
 
 
 @cache
@@ -72,7 +81,20 @@ def axes(ax: Axes | None, lines: int, width: float = 8.0, line_height: float = 0
         height = 1.4 + line_height * max(lines, 3)
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
+    spell_ticks(ax.xaxis)
     return ax
+
+
+def spell_ticks(axis: Any, *, is_chance: bool = False, unit: str = "") -> None:
+    """As Figures does, with the decimals that tell the ticks apart."""
+
+    def spelled(value: float, _: int) -> str:
+        ticks = axis.get_majorticklocs() * (100 if is_chance else 1)
+        closeness = 1e-3 * (ticks[1] - ticks[0]) if ticks.size > 1 else 1
+        decimals = next((n for n in range(16) if abs(ticks.round(n) - ticks).max() <= abs(closeness)), 16)
+        return Figures(is_chance, decimals).number(value) + unit
+
+    axis.set_major_formatter(spelled)
 
 
 def name_lines(ax: Axes, names: Sequence[object], width: int = 26, lines: int = 2) -> None:
@@ -90,9 +112,9 @@ def titled(ax: Axes, title: str, x: str = "", y: str = "") -> Axes:
     return ax
 
 
-def low_to_high(low: float, high: float, middle: str) -> ColourScale:
-    """A colour scale from blue through the middle colour to orange."""
+def colour_scale(low: float, high: float, *through: str) -> ColourScale:
+    """From the first of these colours to the last."""
     from matplotlib import cm, colors
 
-    colours = colors.LinearSegmentedColormap.from_list("", [DOWN, middle, UP])
+    colours = colors.LinearSegmentedColormap.from_list("", through)
     return cm.ScalarMappable(colors.Normalize(low, high), colours)

@@ -1,102 +1,124 @@
-"""The one-file HTML page of a fairness audit. It has no script, and every text in it is escaped."""
+"""The page of a fairness audit. It holds no figure of a group of a few rows."""
 
 import math
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from ..files.writing import whole_file
+from ..analyses.gap_result import Gap
 from ..prepare.bounds import FEWEST_ROWS
-from ..version import __version__
+from ..results.figures import counted, share_in_words
+from . import page, parts
+from .page import Content, Html, tag
+from .parts import Bar
+from .question_pages import gap_waterfall
 
 MOST_PROXIES = 5  # of each attribute
-_RATES = {
-    "selection_rate": "Selected",
+FAINTEST_PROXY = 0.005
+_ERROR_RATES = {
     "true_positive_rate": "True positive rate",
     "false_positive_rate": "False positive rate",
     "precision": "Precision",
 }
-_HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<link rel="icon" href="data:,">
-<title>Fairness</title>
-<style>
-:root { color-scheme: light dark; }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 0 auto; padding: 1.5rem 1rem; }
-p, h2 { overflow-wrap: anywhere; }
-.wide { overflow-x: auto; }
-table { border-collapse: collapse; font-size: .9rem; }
-th, td { text-align: left; padding: .3rem .6rem; border-bottom: 1px solid #8886; }
-</style>
-<h1>How the prediction treats each group</h1>
-"""
+_VERDICTS = {
+    "reference": ("size", "The reference group."),
+    "passes": ("size", "It passes the four-fifths rule."),
+    "fails": ("alert", "It fails the four-fifths rule."),
+    "may be chance": ("grey", "It is under four fifths, but that may be chance."),
+    "too small": ("grey", "It is too small to judge."),
+}
+METHOD = (
+    "Independence compares how often a group gets a prediction with how often all other rows do. Separation does so "
+    "among the rows that truly are of that class, and sufficiency compares how often the prediction is right. A grade "
+    "goes by that gap: A+ up to 2 points, A to 5, B to 8, C to 15, D to 25, and E beyond. A likely range is a 95% "
+    "interval."
+)
 
 
-def _table(heads: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
-    def row(tag: str, cells: Sequence[object]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+class Audited(NamedTuple):
+    """An attribute, or an intersection of several."""
 
-    body = "\n".join(row("td", cells) for cells in lines)
-    return f'<div class="wide" tabindex="0"><table><thead>{row("th", heads)}</thead>\n{body}</table></div>'
+    paragraphs: list[str]
+    groups: dict[str, pd.DataFrame]  # by the outcome, in words
+    gap: Gap | None
+    proxies: pd.DataFrame
 
-
-def _rate(line: dict, name: str) -> str:
-    if math.isnan(line[name]):
-        return "not measurable"
-    return f"{line[name]:.1%} ({line[f'{name}_low']:.1%} to {line[f'{name}_high']:.1%})"
-
-
-def _group_cells(line: dict, rates: Sequence[str]) -> list[object]:
-    """The rates of a few people would be their own outcomes."""
-    if line["rows"] < FEWEST_ROWS:
-        return [line["group"], f"under {FEWEST_ROWS}", *[""] * (len(rates) + 1), "too small"]
-    ratio = line["selection_rate_ratio"]
-    against = "reference" if line["group"] == line["reference"] else "" if math.isnan(ratio) else f"{ratio:.2f}"
-    return [line["group"], f"{line['rows']:,}", *(_rate(line, name) for name in rates), against, line["four_fifths"]]
+    @property
+    def name(self) -> str:
+        """The attribute's."""
+        return str(next(iter(self.groups.values()))["attribute"].iloc[0])
 
 
-def _groups(groups: pd.DataFrame) -> Iterable[str]:
-    rates = [name for name in _RATES if name in groups]
-    heads = ["Group", "Rows", *map(_RATES.__getitem__, rates), "Ratio of selection", "Four-fifths rule"]
-    for (attribute, label), lines in groups.groupby(["attribute", "target_label"], sort=False):
-        yield f"<h2>{escape(f'{attribute}: who is predicted {label}')}</h2>"
-        yield _table(heads, (_group_cells(line, rates) for line in lines.to_dict("records")))
+def _range(line: dict, name: str) -> str:
+    return f"{share_in_words(line[f'{name}_low'])} to {share_in_words(line[f'{name}_high'])}"
 
 
-def _grades(overall: pd.DataFrame) -> str:
-    lines = [
-        [
-            line["sensitive_feature"],
-            name,
-            *(line[f"{name}_{part}"] for part in ("category", "worst_group", "worst_category")),
-        ]
-        for line in overall.to_dict("records")
-        for name in ("independence", "separation", "sufficiency")
-        if line[f"{name}_worst_group"] is not None
-    ]
-    return _table(["Attribute", "Criterion", "Weighted grade", "Worst group", "Its grade"], lines)
+def _selection(line: dict, four_fifths: float) -> Bar:
+    tone, verdict = _VERDICTS.get(line["four_fifths"], ("grey", ""))
+    rate = line["selection_rate"]
+    remark = f"{counted(line['rows'], 'row')}. Likely range: {_range(line, 'selection_rate')}. {verdict}"
+    interval = line["selection_rate_low"], line["selection_rate_high"]
+    return Bar(str(line["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
+
+
+def _error_rate(line: dict, name: str) -> str:
+    return "not measurable" if math.isnan(line[name]) else f"{share_in_words(line[name])} ({_range(line, name)})"
+
+
+def _of_an_outcome(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
+    lines = table[table["rows"] >= FEWEST_ROWS].to_dict("records")
+    if not lines:
+        return
+    reference = lines[0]["selection_rate"] - lines[0]["selection_rate_gap"]
+    hidden = f"Groups of under {FEWEST_ROWS} rows are not shown." * (len(lines) < len(table))
+    yield tag("h3", f"Who gets {outcome}?")
+    yield parts.note("The mark is at four fifths of the reference group's rate.", hidden)
+    yield parts.bars([_selection(line, 0.8 * reference) for line in lines])
+    if "precision" in table:
+        yield tag("h3", f"How often is {outcome} right?")
+        cells = ([str(line["group"]), *(_error_rate(line, name) for name in _ERROR_RATES)] for line in lines)
+        yield parts.table(["Group", *_ERROR_RATES.values()], cells)
+
+
+def _proxies(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
+    strongest = proxies[proxies["strength"] >= FAINTEST_PROXY].head(MOST_PROXIES)
+    yield tag("h3", f"Which columns give {name} away?")
+    if strongest.empty:
+        yield tag("p", "No other column does, by itself.")
+        return
+    yield parts.note("A column that tells the group for certain has 100%.")
+    yield parts.bars(
+        [Bar(str(column), 0, size, share_in_words(size), "size", mark=1) for _, column, size in strongest.to_numpy()]
+    )
+
+
+def _section(audited: Audited) -> Html:
+    gap = audited.gap
+    return parts.section(
+        "attribute",
+        f"How are the groups of {audited.name} treated?",
+        (tag("p", paragraph) for paragraph in audited.paragraphs),
+        (_of_an_outcome(*pair) for pair in audited.groups.items()),
+        [tag("h3", "Why is there a gap?"), tag("p", gap.sentence), gap_waterfall(gap)] if gap else None,
+        _proxies(audited.name, audited.proxies) if len(audited.proxies) else None,
+    )
 
 
 def write(
-    path: Path, summary: Sequence[str], groups: pd.DataFrame, overall: pd.DataFrame, proxies: pd.DataFrame
+    path: Path,
+    opening: Sequence[str],
+    attributes: Sequence[Audited],
+    notes: Sequence[str],
+    facts: Mapping[str, str | None],
 ) -> None:
     """Write the page, in one step."""
-    strongest = proxies.dropna().groupby("attribute", sort=False).head(MOST_PROXIES)
-    parts = [
-        *(f"<p>{escape(paragraph)}</p>" for paragraph in summary),
-        *_groups(groups),
-        "<p>The ranges are 95% intervals.</p>",
-        "<h2>Grades</h2><p>A grade goes by the gap between a group and all other rows, from A+ (up to 2 points) to E "
-        "(over 25).</p>",
-        _grades(overall),
-        "<h2>Proxies</h2><p>How much of the doubt about an attribute another column removes.</p>",
-        _table(["Attribute", "Column", "Strength"], ([*names, f"{size:.0%}"] for *names, size in strongest.to_numpy())),
-        f"<p>Made by xaio_gpu {__version__}.</p>",
-    ]
-    with whole_file(path) as staged:
-        staged.write_bytes((_HEAD + "\n".join(parts) + "\n</html>\n").encode(errors="replace"))
+    page.write(
+        path,
+        "Does the decision treat groups alike?",
+        parts.lead(opening[0], name="finding"),
+        (tag("p", text) for text in opening[1:]),
+        map(_section, attributes),
+        parts.record(facts, (tag("p", text) for text in notes), parts.note(METHOD)),
+    )

@@ -1,156 +1,226 @@
-"""The one-file HTML report. Python supplies data alone; the page's script puts every piece of it in as text."""
+"""The report of a fit: what drives the target, for a reader who has never heard of Shapley values."""
 
-import base64
-import hashlib
-import json
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from ..files.writing import whole_file
+from ..analyses.segments import USUAL_ROWS, Wish, find_segments
 from ..prepare.bounds import FEWEST_ROWS
+from ..results.answers import answers
 from ..results.explanation import Explanation
-from ..results.fitted import Fit
-from ..results.levels import fitted_levels
-from ..results.phrases import phrase
-from ..version import __version__
-from .steps import steps
+from ..results.figures import counted, share_in_words
+from ..results.story import Driver, Story
+from . import page, parts
+from .canvas import tone_of
+from .page import Content, Html, tag
+from .parts import Bar
+from .report_rows import ShownRows
 
 if TYPE_CHECKING:
     from ..models.study import Study
 
-MOST_ROWS = 1000
-_LONGEST_TEXT = 400
+MOST_CLASSES = 20  # to choose from
+MOST_SEGMENTS = 5
+MOST_CONDITIONS = 3
+MOST_TOGETHER = 20  # columns, that share one answer's line
+CAUTION = (
+    "This is association, not cause. Columns that go together share their credit, and one that is only known after the "
+    "outcome will seem to drive it."
+)
+METHOD = (
+    "A column's push on a row is how far the average outcome moves once the row's value in that column is known, "
+    "averaged over every order in which the columns could be learned. This is called its Shapley value. It comes from "
+    "the table alone. A likely range is a 95% interval."
+)
 
-Record = dict[str, object]
+
+def _study_section(study: "Study") -> Html:
+    heading = "Which columns does a model rely on?"
+    if not study.better_than_chance:
+        return parts.section("study", heading, parts.lead(study.verdict))
+    ranks = study.ranks
+    return parts.section(
+        "study",
+        heading,
+        parts.lead(study.verdict),
+        parts.table(["Column", *ranks.columns[1:]], ranks.astype(str).to_numpy().tolist(), stacks=False),
+        parts.terms(study.methods.items()),
+        tag("h3", "Where do the methods disagree?"),
+        tag("ul", (tag("li", sentence) for sentence in study.disagreements)),
+        tag("h2", "What does the data alone say?"),
+    )
 
 
-def even_sample(explanation: Explanation, size: int) -> Explanation:
-    """So many of its rows, in their order and in the classes' ratios."""
-    by_class = np.argsort(explanation.classes, kind="stable")
-    picks = np.linspace(0, len(explanation), min(size, len(explanation)), endpoint=False).astype(int)
-    return explanation[np.sort(by_class[picks])]
+@dataclass(frozen=True)
+class Report:
+    """Of one fit."""
 
+    story: Story
+    shown: Explanation
+    are_new: bool  # those rows
+    source: str | None
+    study: "Study | None"
 
-def _findings(fit: Fit, chance: pd.DataFrame | None, fewest_rows: int) -> list[Record]:
-    """Per feature, best first: its importance, its chance level, and its values' mean pushes."""
-    ranking = fit.overall.explainability() if chance is None else chance
-    codings = {coding.name: coding for coding in fit.history.codebook}
-    levels_of = fitted_levels(fit.overall, fewest_rows)
-    found: list[Record] = []
-    for line in ranking.to_dict("records"):
-        coding = codings[line["feature"]]
-        levels = levels_of[line["feature"]]
-        found.append(
-            {
-                "name": str(coding.name),
-                "importance": line["importance"],
-                "chance": line.get("chance_level"),
-                "above": line.get("above_chance"),
-                "labels": levels.labels,
-                "phrases": [None if code is None else phrase(coding, coding.labels[code]) for code in levels.codes],
-                "shares": (levels.rows / levels.rows.sum()).tolist(),
-                "means": levels.means.tolist(),
-            }
+    @cached_property
+    def _places(self) -> list[int]:
+        """The classes that a reader may choose. The lack of a "yes" would only mirror it."""
+        form = self.story.form
+        if form.is_yes_or_no:
+            return [form.place(None)]
+        commonest = np.argsort(-self.story.fit.history.base_values, kind="stable")[:MOST_CLASSES]
+        return sorted(commonest.tolist())
+
+    @property
+    def _usual(self) -> int:
+        """The "yes" of two, or the commonest of more."""
+        history = self.story.fit.history
+        return int(history.base_values.argmax()) if len(history.target.names) > 2 else history.target.place(None)
+
+    def _switch(self) -> Html | None:
+        form = self.story.form
+        if len(self._places) < 2:
+            return None
+        options = (
+            tag("option", form.title(place), value=str(place), selected=place == self._usual) for place in self._places
         )
-    return found
+        choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
+        limit = f" These are the {MOST_CLASSES} commonest of {len(form.names):,} classes."
+        return tag("p", choice, limit * (len(form.names) > MOST_CLASSES), class_="switch")
 
-
-def _rows(shown: Explanation, are_real: bool) -> list[Record]:
-    form = shown.target
-    found: list[Record] = []
-    for row, line in enumerate(shown.reason_codes().itertuples()):
-        if line.target is None:
-            continue
-        target = form.place(line.target)
-        way = steps(shown[row], target)
-        reliability = None if way.residual is None else float(form.reliability(np.array(way.residual)))
-        found.append(
-            {
-                "id": str(line.id) if are_real else f"Example {row + 1}",
-                "target": target,
-                "sentence": line.sentence,
-                "reliability": reliability,
-                **way._asdict(),
-            }
+    def _ranking(self, drivers: list[Driver], place: int) -> Html:
+        story = self.story
+        lines = [
+            Bar(str(one.name), 0, one.size, story.figures.change(one.size, ""), "size", story.direction(one, place))
+            for one in drivers
+        ]
+        unit = ", in percentage points" * story.figures.is_chance
+        rare = f"Values that under {FEWEST_ROWS} rows have are not named." * story.hides_rare_values
+        return parts.section(
+            "ranking",
+            f"What moves {story.form.title(place)}, and which way?",
+            parts.note(f"A bar is how far the column moves a row on average, up or down{unit}.", rare),
+            parts.bars(lines),
+            parts.note(CAUTION),
         )
-    return found
 
+    def _segments(self, place: int) -> Html:
+        story = self.story
+        fit = story.fit
+        heading = f"Where does {story.form.title(place)} stand out?"
+        if fit.population is None:
+            return parts.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
+        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(fit.history.codebook))
+        table = find_segments(fit, fit.population, story.form.names[place], wish)
+        table = table[table["conditions"].map(set(story.doubtful).isdisjoint).astype(bool)]
+        if table.empty:
+            return parts.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
+        subject = "rate" if story.figures.is_chance else "average"
+        overall = story.figures.mean(table["overall"].iloc[0])
+        legend = f"Each group's own {subject}, against {overall} overall. The clearest come first, and may overlap."
+        return parts.section("segments", heading, parts.note(legend), parts.segment_bars(table, story.figures))
 
-def _study(study: "Study") -> Record:
-    lines = study.importances.itertuples(index=False)
-    cells = [[str(name), *("" if np.isnan(x) else f"{x:.4g}" for x in figures), why] for name, *figures, why in lines]
-    return {"verdict": study.verdict, "heads": list(study.importances), "lines": cells, "notes": study.notes}
+    def _strip(self, driver: Driver, place: int, strongest: float) -> Html:
+        """Amounts are in their order, and labels from the most up to the most down."""
+        levels = driver.levels
+        pushes = levels.means[place]
+        order = [*range(levels.ordered), *levels.ordered + np.argsort(-pushes[levels.ordered :], kind="stable")]
+        cells = (
+            tag(
+                "li",
+                tag("b", levels.words[level]),
+                tag("span", self.story.figures.number(pushes[level], "+")),
+                tag("span", f"{share_in_words(levels.rows[level] / levels.rows.sum())} of rows"),
+                class_=f"cell {tone_of(pushes[level])}",
+                style=f"--strength:{60 * (abs(pushes[level]) / strongest) ** 0.7:.0f}%",
+            )
+            for level in order
+        )
+        return tag("div", tag("h3", str(driver.name)), tag("ul", cells, class_="strip"), class_="feature")
 
+    def _heatmap(self, drivers: list[Driver], place: int) -> Html:
+        strongest = max(np.abs(driver.levels.means[place]).max() for driver in drivers) or 1
+        unit = ", in percentage points" * self.story.figures.is_chance
+        return parts.section(
+            "heatmap",
+            f"How does each value move {self.story.form.title(place)}?",
+            parts.note(f"Each value's average push{unit}. Orange pushes up, and blue pushes down."),
+            (self._strip(driver, place, strongest) for driver in drivers),
+        )
 
-def _settings(fit: Fit) -> list[list[str]]:
-    history = fit.history
-    engine = fit.settings.engine
-    if history.weight_name is not None:
-        engine += f", with the rows weighted by {history.weight_name}"
-    elif history.game.prior:
-        engine += f", strength {history.game.prior.strength:g}"
-    return [
-        ["Engine", engine],
-        ["Features explained", f"{history.game.width}, of {len(fit.overall.candidates)} candidates"],
-        ["Rows fitted", f"{int(history.support.sum()):,}"],
-        ["Rows summed up", f"{int(fit.overall.summary.frequency[0].sum()):,}"],
-        ["Fit", history.origin.fit_id],
-        ["Back end", fit.backend],
-        ["Version", f"xaio_gpu {__version__}"],
-    ]
+    def _of_class(self, place: int) -> Html:
+        story = self.story
+        drivers = story.drivers(place)
+        return tag(
+            "div",
+            parts.lead(story.overall(place), story.leaders(drivers), name="finding"),
+            parts.lead(story.fidelity(), *story.of_the_doubtful(), name="fidelity"),
+            self._ranking(drivers, place),
+            self._segments(place),
+            self._heatmap(drivers, place),
+            data_class=str(place),
+            hidden=place != self._usual,
+        )
 
+    def _answers(self) -> Iterator[Content]:
+        """Columns with one answer share a line."""
+        for kind, of_kind in itertools.groupby(answers(self.story), lambda answer: answer.kind):
+            columns_of: dict[str, list[str]] = {}
+            for answer in of_kind:
+                columns_of.setdefault(answer.why, []).append(str(answer.column))
+            lines = [
+                (", ".join(columns[first : first + MOST_TOGETHER]), why)
+                for why, columns in columns_of.items()
+                for first in range(0, len(columns), MOST_TOGETHER)
+            ]
+            yield tag("div", tag("h3", kind), parts.terms(lines), class_="answers")
 
-def _columns(fit: Fit, hides_range: bool) -> list[list[str]]:
-    """Of a column that was not explained, the page holds the name and the fate, but nothing of its values."""
-    detailed = ["feature", "count", "weight", *([] if hides_range else ["target"])]
-    return [
-        [str(line.column), line.role, line.action, line.detail if line.role in detailed else ""]
-        for line in fit.preparation
-    ]
+    def _record(self) -> Html:
+        fit = self.story.fit
+        history = fit.history
+        rows = int(history.support.sum())
+        summed = int(fit.overall.summary.frequency[0].sum())
+        facts = {
+            "Data": self.source,
+            "Fitted table": f"{counted(rows, 'row')} and {counted(len(fit.preparation), 'column')}",
+            "Averages over": f"a sample of {counted(summed, 'row')}" if summed < rows else None,
+            "Weighted by": None if history.weight_name is None else str(history.weight_name),
+            "Fit": history.origin.fit_id,
+            "Engine": f"{fit.settings.engine}, on the {fit.backend} back end",
+        }
+        hides_range = self.story.hides_targets and history.target.kind == "numeric"
+        detailed = ["feature", "count", "weight", *([] if hides_range else ["target"])]
+        read = [
+            (str(line.column), line.detail if line.role != "feature" else f"{line.action}: {line.detail}")
+            for line in fit.preparation
+            if line.role in detailed and line.detail
+        ]
+        how = [tag("h3", "How columns were read"), parts.terms(read)] if read else None
+        notes = parts.note(*self.study.notes) if self.study else None
+        return parts.record(facts, how, parts.note(METHOD), notes)
 
-
-def _brief(value: object) -> object:
-    """Data for the page, with no more digits and no longer text than it can show."""
-    if isinstance(value, dict):
-        return {key: _brief(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_brief(part) for part in value]
-    if isinstance(value, float):
-        return float(f"{value:.13g}" if abs(value) > 1000 else f"{value:.6g}")
-    return value[:_LONGEST_TEXT] + "…" if isinstance(value, str) and len(value) > _LONGEST_TEXT else value
-
-
-def _page(data: Record) -> str:
-    page, script = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("report.html", "report.js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    before, after = page.replace("{{digest}}", digest).replace("{{script}}", script).split("{{data}}")
-    text = json.dumps(_brief(data), separators=(",", ":"), ensure_ascii=False, allow_nan=False)
-    return before + text.replace("<", "\\u003c") + after
-
-
-def write(
-    path: Path, fit: Fit, chance: pd.DataFrame | None, shown: Explanation, study: "Study | None", *, are_real: bool
-) -> None:
-    """Write the page, in one step."""
-    form = fit.history.target
-    # Where small patterns keep their targets, the figures for a rare value are those of its rows.
-    is_a_rule = fit.settings.smoothed and fit.history.game.prior is None and form.kind == "classes"
-    must_hide = fit.holds_targets and not is_a_rule and not are_real
-    data: Record = {
-        "title": form.title(None),
-        "classes": [form.title(target) for target in range(len(form.names))],
-        "usual": form.place(None),
-        "numeric": form.kind == "numeric",
-        "base": fit.history.base_values.tolist(),
-        "features": _findings(fit, chance, FEWEST_ROWS if must_hide else 1),
-        "rows": _rows(shown, are_real),
-        "real": are_real,
-        "columns": _columns(fit, hides_range=must_hide and form.kind == "numeric"),
-        "settings": _settings(fit),
-        "study": study and _study(study),
-    }
-    with whole_file(path) as staged:
-        staged.write_bytes(_page(data).encode(errors="replace"))
+    def write(self, path: Path) -> None:
+        """In one step."""
+        story = self.story
+        rows = ShownRows(story, self.shown if story.has_findings else self.shown[:0], self._places, self.are_new)
+        body: list[Content] = [parts.lead(story.nothing_found(), name="finding")]
+        if story.has_findings:
+            body = [self._switch(), map(self._of_class, self._places)]
+        warning = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
+        data = {"usual": str(self._usual), "classes": list(map(str, self._places)), **rows.data()}
+        page.write(
+            path,
+            f"What drives {story.form.title(None)}?",
+            tag("p", warning, class_="warning") if len(rows.rows) and not story.is_anonymous else None,
+            _study_section(self.study) if self.study else None,
+            body,
+            parts.section("answers", "What about each column?", self._answers()),
+            rows.section(),
+            self._record(),
+            page.as_data("data", data),
+            script="report.js",
+        )

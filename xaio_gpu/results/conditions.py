@@ -1,4 +1,4 @@
-"""A segment's conditions as a user's values and ranges, and in words."""
+"""Runs of a feature's codes, such as a segment's conditions: as a user's values and ranges, and in words."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -8,10 +8,17 @@ import pandas as pd
 
 from ..prepare import bins
 from ..prepare.codebook import Coding
-from ..results.phrases import value_in_words
+from ..prepare.identifiers import names_labels
 from ..sources.columns import Unit
+from .phrases import value_in_words
 
 _CLOSED = {(True, True): "both", (True, False): "left", (False, True): "right", (False, False): "neither"}
+
+
+def ordered_codes(coding: Coding) -> np.ndarray:
+    """Those of which ranges can be made, ascending."""
+    has_order = coding.unit and not coding.pooled and (coding.edges is not None or not names_labels(coding.name))
+    return coding.amount_codes if has_order else np.zeros(0, int)
 
 
 def _typed(amount: float, unit: Unit) -> float | pd.Timestamp | pd.Timedelta:
@@ -52,8 +59,9 @@ def as_value(coding: Coding, codes: np.ndarray) -> Hashable:
     return pd.Interval(low, high, _CLOSED[not (start and start.above), not stop or stop.above])
 
 
-def _value_in_words(coding: Coding, codes: np.ndarray) -> str:
-    if not _is_range(coding, codes):
+def values_in_words(coding: Coding, codes: np.ndarray) -> str:
+    """One value or a run of amounts, as it follows `is`."""
+    if codes.size == 1:
         return value_in_words(coding, coding.labels[codes[0]])
     assert coding.unit is not None
     if coding.edges is None and codes.size == 2:
@@ -65,5 +73,5 @@ def _value_in_words(coding: Coding, codes: np.ndarray) -> str:
 
 def in_words(codings: Sequence[Coding], codes: Sequence[np.ndarray]) -> str:
     """`sex is female, age is under 18 and class is 3`."""
-    *first, last = (f"{one.name} is {_value_in_words(one, met)}" for one, met in zip(codings, codes, strict=True))
+    *first, last = (f"{one.name} is {values_in_words(one, met)}" for one, met in zip(codings, codes, strict=True))
     return f"{', '.join(first)} and {last}" if first else last

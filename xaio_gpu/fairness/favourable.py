@@ -1,0 +1,61 @@
+"""Which class people want, as far as the names of the classes and of their columns tell."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+from ..prepare.target_form import ANSWERS
+
+_GOOD = re.compile(
+    r"approv\w*|accept\w*|admit\w*|grant\w*|hired?|selected|pass|passed|good|repaid|surviv\w*|promot\w*|eligible|aprobad[oa]"
+)
+_BAD = re.compile(
+    r"declin\w*|den(y|ied|ial)|reject\w*|refus\w*|fail\w*|bad|default\w*|fraud\w*|churn\w*|recid\w*|reoffend\w*|risk\w*"
+    r"|delinquen\w*|(re)?arrest\w*|flag(ged)?|late|dropout|attrition|readmit\w*|died|dead|death|denegad[oa]"
+)
+_NEGATIONS = ("no", "not", "non")
+
+
+def _words(name: Hashable) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+", str(name))]
+
+
+def _worth(name: Hashable) -> int:
+    """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell."""
+    words = _words(name)
+    worth = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
+    return -worth if {*_NEGATIONS, "low"} & set(words) else worth
+
+
+def answer_of(label: Hashable) -> bool | None:
+    """Whether it is a yes or a no, if it is either."""
+    return (ANSWERS | {"y": True, "n": False}).get(str(label).strip().casefold().removesuffix(".0"))
+
+
+def _yes_of(classes: Sequence[Hashable]) -> int | None:
+    answers = [answer_of(label) for label in classes]
+    are_numbers = len(classes) > 2 and all(str(label).removesuffix(".0").isdecimal() for label in classes)
+    return (
+        answers.index(True) if True in answers and (False in answers or len(classes) < 3) and not are_numbers else None
+    )
+
+
+def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -> int | None:
+    """The only class with a good name, or the other of a bad one; or the yes, unless its column has a bad name."""
+    worths = list(map(_worth, classes))
+    if worths.count(1) == 1:
+        return worths.index(1)
+    if sorted(worths) == [-1, 0]:
+        return worths.index(0)
+    yes = _yes_of(classes)
+    if yes is None or next(filter(None, map(_worth, columns)), 1) > 0:
+        return yes
+    return next((place for place, label in enumerate(classes) if answer_of(label) is False), None)
+
+
+def guess_high(classes: Sequence[Hashable]) -> int | None:
+    """Of two, the one that a score is of: the yes, or X beside NO_X. With approved and declined, it could be either."""
+    first, second = map(_words, classes)
+    for place, (own, other) in enumerate([(first, second), (second, first)]):
+        if other[1:] == own and other[0] in _NEGATIONS:
+            return place
+    return _yes_of(classes)

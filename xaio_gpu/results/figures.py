@@ -1,0 +1,96 @@
+"""How figures are spelt: in sentences, on pages, in plots and on the terminal.
+
+A chance is in percent, and a change in one is in points. The minus is the keyboard's, as it is in users' own labels.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+MOST_DECIMALS = 9
+MOST_IN_FULL = 1e15
+
+
+def _decimals_for(size: float, digits: int) -> int:
+    return digits - 1 - math.floor(math.log10(size)) if size > 0 else 0
+
+
+class Figures(NamedTuple):
+    """One number of decimals for all the figures that stand together."""
+
+    is_chance: bool
+    decimals: int
+
+    @classmethod
+    def for_sizes(cls, is_chance: bool, *sizes: float) -> "Figures":
+        """The largest gets three digits."""
+        largest = max((abs(size) for size in sizes if math.isfinite(size)), default=0) * (100 if is_chance else 1)
+        is_rounding_error = is_chance and largest < 1e-12
+        return cls(is_chance, max(0 if is_rounding_error else _decimals_for(largest, 3), int(is_chance)))
+
+    def showing(self, size: float, digits: int = 2) -> "Figures":
+        """With more decimals, if that is what it takes to give this figure so many digits."""
+        return self._replace(decimals=max(self.decimals, _decimals_for(abs(size) * self.scale, digits)))
+
+    @property
+    def scale(self) -> int:
+        """From a value to what is shown."""
+        return 100 if self.is_chance else 1
+
+    def rounded(self, value: float) -> float:
+        """The value that is shown."""
+        return round(float(value) * self.scale, self.decimals) / self.scale + 0.0
+
+    def number(self, value: float, sign: str = "") -> str:
+        """With no unit. Zero has no sign."""
+        shown = self.rounded(value) * self.scale
+        sign = sign if shown else ""
+        if self.decimals > MOST_DECIMALS or abs(shown) >= MOST_IN_FULL:
+            return f"{shown:{sign}.4g}"
+        return f"{shown:{sign},.{self.decimals}f}"
+
+    def mean(self, value: float) -> str:
+        """A chance is in percent."""
+        return self.number(value) + "%" * self.is_chance
+
+    def change(self, value: float, sign: str = "+") -> str:
+        """That of a chance is in points."""
+        return self.number(value, sign) + " points" * self.is_chance
+
+    def adding_up(self, start: float, steps: Sequence[float], end: float) -> list[float]:
+        """The steps, each rounded up or down so that they lead from the start as shown to the end as shown."""
+        unit = 10.0**-self.decimals / self.scale
+        exact = np.array(steps) / unit
+        whole = np.rint(exact)
+        lacking = round((self.rounded(end) - self.rounded(start)) / unit - whole.sum())
+        way = np.sign(lacking)
+        whole[np.argsort(way * (whole - exact), kind="stable")[: abs(lacking)]] += way
+        return (whole * unit + 0.0).tolist()
+
+
+def share_in_words(share: float) -> str:
+    """Never 0% or 100%, unless it is."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.{1 if 0 < share < 0.095 or 0.99 < share < 1 else 0}%}"
+
+
+def in_a_list(names: Iterable[object], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    words = list(map(str, names))
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def ordinal(place: int) -> str:
+    """Such as "1st" or "12th"."""
+    ending = "th" if 11 <= place % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+    return f"{place}{ending}"

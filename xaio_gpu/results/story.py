@@ -1,0 +1,147 @@
+"""What a fit found, in plain words: how much it explains, and which features drive the target which way."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..prepare.bounds import FEWEST_ROWS
+from ..prepare.target_form import TargetForm
+from .figures import Figures, counted, in_a_list, share_in_words
+from .fitted import Fit
+from .global_tables import descending
+from .levels import Detail, Levels, fitted_levels
+
+MOST_CELLS = 24  # per feature
+MOST_LEADERS = 3
+FEWEST_ON_A_SLOPE = 3  # levels
+
+
+class Driver(NamedTuple):
+    """A feature whose effect is more than chance."""
+
+    name: Hashable
+    size: float  # of its mean push
+    levels: Levels
+
+
+@dataclass(frozen=True)
+class Story:
+    """Of one fit. A `place` is that of a class."""
+
+    fit: Fit
+    chance: pd.DataFrame | None  # as `Explainer.chance_level` gives it, if the fit has one
+    is_anonymous: bool = True
+
+    @property
+    def form(self) -> TargetForm:
+        """The target's."""
+        return self.fit.history.target
+
+    @cached_property
+    def doubtful(self) -> list[Hashable]:
+        """The explained features that tell no more than chance."""
+        return [] if self.chance is None else self.chance["feature"][~self.chance["above_chance"]].tolist()
+
+    @property
+    def has_findings(self) -> bool:
+        """If it has none, nothing is ranked."""
+        return len(self.doubtful) < len(self.fit.history.codebook)
+
+    @property
+    def _is_a_population(self) -> bool:
+        return self.fit.settings.smoothed and self.fit.history.game.prior is None
+
+    @property
+    def hides_rare_values(self) -> bool:
+        """Those of a truth table are no one's."""
+        return self.is_anonymous and not (self._is_a_population and self.form.kind == "classes")
+
+    @property
+    def hides_targets(self) -> bool:
+        """Whether the figures for a rare value would be those of its own rows, and must not show."""
+        return self.hides_rare_values and self.fit.holds_targets
+
+    @cached_property
+    def figures(self) -> Figures:
+        """They show the strongest push, the leading feature's mean one, and the rate of a rare class."""
+        summary = self.fit.overall.summary
+        is_chance = self.form.units == "probability"
+        figures = Figures(is_chance, int(is_chance)).showing(summary.mean_size.max(), 2 if is_chance else 3)
+        rate = float(self.fit.history.base_values[self.form.place(None)])
+        return figures.showing(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
+
+    def drivers(self, place: int) -> list[Driver]:
+        """The strongest first."""
+        overall = self.fit.overall
+        named_from, fewest_rows = (
+            FEWEST_ROWS if hides else 1 for hides in (self.hides_rare_values, self.hides_targets)
+        )
+        levels = fitted_levels(self.fit, place, Detail(MOST_CELLS, named_from, fewest_rows))
+        sizes = overall.summary.mean_size[place]
+        order, _ = descending(sizes, overall.summary.tolerance, dense=False)
+        found = (Driver(overall.feature_names[j], float(sizes[j]), levels[overall.feature_names[j]]) for j in order)
+        return [driver for driver in found if driver.name not in self.doubtful]
+
+    def overall(self, place: int) -> str:
+        """The base value."""
+        title = self.form.title(place)
+        base = self.figures.mean(self.fit.history.base_values[place])
+        return (
+            f"Overall, the chance of {title} is {base}."
+            if self.figures.is_chance
+            else f"On average, {title} is {base}."
+        )
+
+    def nothing_found(self) -> str:
+        """For a fit with no findings."""
+        return f"Nothing in this table explains {self.form.title(None)} more than chance would, so nothing is ranked."
+
+    def leaders(self, drivers: list[Driver]) -> str:
+        """It follows the sentence on the base value."""
+        names = in_a_list(driver.name for driver in drivers[:MOST_LEADERS])
+        return f"It depends {'most ' * (len(drivers) > 1)}on {names}."
+
+    def fidelity(self) -> str:
+        """It names all the explained features, since they all have a part in it."""
+        fidelity = self.fit.trust.fidelity
+        width = len(self.fit.history.codebook)
+        if math.isnan(fidelity):
+            return "This saved fit does not say how much its columns explain, or whether that is more than chance."
+        percent = 100 * max(fidelity, 0)
+        share = "under 1%" if percent < 1 else "over 99%" if 99 < percent < 100 - 1e-6 else f"{percent:.0f}%"
+        subject = "This column explains" if width == 1 else f"These {counted(width, 'column')} explain"
+        classes = ", over all its classes," if len(self.form.names) > 2 else ""
+        rows = "in this complete table" if self._is_a_population else "on rows not seen before"
+        return f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
+
+    def of_the_doubtful(self) -> list[str]:
+        """A sentence, if there are any."""
+        verb = "tells" if len(self.doubtful) == 1 else "tell"
+        return [f"Of those columns, {in_a_list(self.doubtful, 24)} {verb} no more than chance would."] * bool(
+            self.doubtful
+        )
+
+    def _slope(self, driver: Driver, place: int) -> list[str]:
+        levels = driver.levels
+        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[place, : levels.ordered]])
+        is_steady = levels.ordered >= FEWEST_ON_A_SLOPE and changes.any() and changes.min() * changes.max() >= 0
+        return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."] * bool(is_steady)
+
+    def direction(self, driver: Driver, place: int) -> str:
+        """The named values that push most each way, however few rows have them."""
+        levels = driver.levels
+        named = np.flatnonzero(levels.are_named)
+        sentences = self._slope(driver, place)
+        for word, sign in (("Up", 1), ("Down", -1)) if named.size else ():
+            level = named[np.argmax(sign * levels.means[place, named])]
+            push = levels.means[place, level]
+            if sign * self.figures.rounded(push) > 0:
+                share = share_in_words(levels.rows[level] / levels.rows.sum())
+                value = f"{driver.name} is {levels.words[level]}"
+                sentences.append(f"{word} most when {value} ({self.figures.change(push)}; {share} of rows).")
+        return " ".join(sentences) or "No value pushes one way by itself: it depends on the other columns."
