@@ -213,6 +213,7 @@ class Search:
     signs: tuple[int, ...]  # 1 for high segments, −1 for low ones
     columns: int  # from which the features were selected
     targets: int = 1  # that are searched in this way
+    effort: float = 1.0  # the share of MOST_BOXES
 
     @cached_property
     def bars(self) -> list[float]:
@@ -282,7 +283,7 @@ class Search:
         shortcuts = _Shortcuts(patterns, [feature.levels for feature in self.features])
         found: list[Box] = []
         for depth in range(min(self.depth, len(usable)), 0, -1):
-            budget = max(MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
+            budget = max(self.effort * MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
             for coalition in itertools.combinations(usable, depth):
                 found += self._of_coalition(coalition, shortcuts.lines_with(coalition), budget, noise)
         return sorted(found, key=self._rank)

@@ -46,6 +46,7 @@ class Wish:
     depth: int
     fewest_rows: int
     most: int
+    effort: float = 1.0  # With less, ranges are made of coarser bins sooner.
 
     @classmethod
     def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "Wish":
@@ -70,7 +71,7 @@ class Ground(NamedTuple):
         features = [boxes.Feature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
         depth = min(wish.depth, len(features))
         return boxes.Search(
-            features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets
+            features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets, wish.effort
         )
 
     def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MOST_CLASSES = 20  # to choose from
 MOST_SEGMENTS = 5
 MOST_CONDITIONS = 3
+SEARCH_EFFORT = 0.1  # for all classes together
 MOST_TOGETHER = 20  # columns, that share one answer's line
 CAUTION = (
     "This is association, not cause. Columns that go together share their credit, and one that is only known after the "
@@ -115,6 +116,7 @@ class Report:
         if fit.population is None:
             return parts.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
         wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(fit.history.codebook))
+        wish = replace(wish, effort=SEARCH_EFFORT / story.form.solved)
         table = find_segments(fit, fit.population, story.form.names[place], wish)
         table = table[table["conditions"].map(set(story.doubtful).isdisjoint).astype(bool)]
         if table.empty:
