@@ -250,7 +250,9 @@ def test_the_favourable_class_is_guessed_only_where_names_tell(column, labels, w
 def test_scores_take_a_threshold():
     with pytest.raises(ValueError, match=r"'approved' holds amounts from .* give a threshold"):
         audit(DF.assign(approved=SCORE))
-    assert audit(DF.assign(approved=SCORE), threshold=0.45).groups.equals(audit().groups)
+    by_score = audit(DF.assign(approved=SCORE), threshold=0.45).groups
+    assert set(by_score.pop("outcome")) == {"approved >= 0.45"}
+    assert by_score.equals(audit().groups.drop(columns="outcome"))
     verdicts = DF.assign(approved=1 - SCORE, repaid=DF["repaid"].map({"yes": "good", "no": "bad"}))
     with pytest.raises(ValueError, match="high_scores"):
         audit(verdicts, threshold=0.55)

@@ -321,8 +321,7 @@ class Fairness:
         audited = []
         for place, table in enumerate(state.groups):
             name = table["attribute"].iloc[0]
-            by_class = table.groupby("target_label", sort=False)
-            by_outcome = {words.outcome_in_words(state.audit, label): lines for label, lines in by_class}
+            by_outcome = dict(list(table.groupby("outcome", sort=False)))
             proxies = state.proxies[state.proxies["attribute"] == name]
             audited.append(
                 fairness_page.Audited(words.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies)

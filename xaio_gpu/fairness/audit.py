@@ -95,6 +95,14 @@ class Audit:
         rows = np.bincount(self._predicted[kept], self.cells.sums[0, kept], len(self.classes.names))
         return np.lexsort([rows, rows == 0]).tolist()
 
+    def outcome(self, label: Hashable) -> str:
+        """A predicted class in words, such as "approved = yes"."""
+        request = self.request
+        if request.threshold is None:
+            return f"{request.prediction} = {label}"
+        is_high = label == self.classes.names[self.classes.of_prediction[1]]
+        return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
+
     def groups_with_no_prediction(self, place: int) -> dict[Hashable, int]:
         """Of one attribute, with their rows."""
         rows = np.bincount(self.cells.columns[place].values, self.cells.sums[0])

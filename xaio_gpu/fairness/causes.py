@@ -63,7 +63,7 @@ def gap_between(
         attribute=coding,
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
-        title=f"{audit.request.prediction} = {audit.classes.names[place]}",
+        title=audit.outcome(audit.classes.names[place]),
         kept=[name for name in [*roles.features, *beside] if name != coding.name],
     )
     if is_partitioned(df):

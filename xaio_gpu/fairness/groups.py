@@ -76,6 +76,7 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
         "attribute": [table.name] * names.size,
         "group": names,
         "target_label": pd.Series([audit.classes.names[place]] * names.size, dtype=object),
+        "outcome": audit.outcome(audit.classes.names[place]),
         "rows": table.sums[0].sum(axis=(1, 2)),
         "too_small": ~is_large,
         "reference": pd.Series([names[reference]] * names.size, dtype=object),

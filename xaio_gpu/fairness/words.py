@@ -1,6 +1,6 @@
 """An audit in plain words. They name no group of a few rows, whose rates would be their own outcomes."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -26,22 +26,13 @@ _RATES = {
 }
 
 
-def outcome_in_words(audit: Audit, label: Hashable) -> str:
-    """Such as "approved = yes"."""
-    request = audit.request
-    if request.threshold is None:
-        return f"{request.prediction} = {label}"
-    is_high = label == audit.classes.names[audit.classes.of_prediction[1]]
-    return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
-
-
 def of_the_outcome(audit: Audit) -> str:
     """It comes first, since every verdict turns on it."""
     classes = audit.classes
     remedy = "with favourable= or --favourable"
     if classes.favourable is None:
         return f"No class is known to be the one that people want, so the rates of each are given. Name it {remedy}."
-    outcome = outcome_in_words(audit, classes.names[classes.favourable])
+    outcome = audit.outcome(classes.names[classes.favourable])
     if audit.request.favourable is None:
         return f"{outcome} is taken for the outcome that people want. If it is not, name that {remedy}."
     return f"{outcome} is the outcome that people want."
@@ -53,7 +44,7 @@ def of_the_rows(state: Results) -> Iterator[str]:
     request = audit.request
     if request.threshold is not None and request.truth is not None:
         high = audit.classes.names[audit.classes.of_prediction[1]]
-        yield f"{outcome_in_words(audit, high)} predicts {request.truth} = {high}."
+        yield f"{audit.outcome(high)} predicts {request.truth} = {high}."
     if audit.rows_with_no_prediction:
         yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
     if audit.rows_with_no_weight:
@@ -79,7 +70,7 @@ def _of_a_criterion(audit: Audit, criterion: str, score: float, worst: pd.Series
         return f"{opening} {A_FEW}."
     label = worst["target_label"]
     rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
-    own = _RATES[criterion].format(label=label, outcome=outcome_in_words(audit, label), rate=rate)
+    own = _RATES[criterion].format(label=label, outcome=audit.outcome(label), rate=rate)
     return f"{opening} {worst['sensitive_value']}, whose gap is the widest: {own}, against {rest} of the others."
 
 
@@ -99,7 +90,7 @@ def _with_rates(lines: pd.DataFrame, *, with_rows: bool = False) -> str:
 
 def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
     """From the lines of one attribute and one class."""
-    outcome = outcome_in_words(audit, lines["target_label"].iloc[0])
+    outcome = audit.outcome(lines["target_label"].iloc[0])
     reference = lines[lines["group"] == lines["reference"]].iloc[0]
     if (lines["rows"] > 0).sum() < 2 or reference["rows"] < FEWEST_ROWS:
         yield "There are no two groups with enough rows to compare."
@@ -147,7 +138,7 @@ def at_a_glance(state: Results) -> str:
     """Which attributes and intersections have a group that fails the four-fifths rule, for the leading class."""
     lines = pd.concat(state.groups)
     lines = lines[lines["target_label"] == state.leading_class]
-    rule = f"{outcome_in_words(state.audit, state.leading_class)} under four fifths as often as the reference group"
+    rule = f"{state.audit.outcome(state.leading_class)} under four fifths as often as the reference group"
     failing = dict.fromkeys(lines["attribute"][lines["four_fifths"] == FAILS])
     if failing:
         return f"By {in_a_list(failing)}, some groups get {rule}."

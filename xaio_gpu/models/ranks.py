@@ -1,6 +1,6 @@
 """The methods of a study as ranks, and their disagreements in words."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -50,31 +50,33 @@ def _is_far_ahead(ranks: pd.Series, method: str, of: str) -> bool:
     return bool(own <= LEADING and other >= max(own + FAR, 2 * own))
 
 
-def _cause(ranks: pd.Series, why_left_out: str) -> str | None:
-    """The likeliest reason for a feature's widest disagreement, if it has any."""
-    is_worthless = np.isinf(ranks["permutation"])
-    shuffling = "is worthless on held-out rows, where shuffling it costs next to nothing" if is_worthless else ""
-    shuffling = shuffling or "counts for less on held-out rows"
-    if _is_far_ahead(ranks, "data_only", "permutation"):
-        return "It goes with the outcome, but the model does nearly as well without it: other columns can stand in."
-    if _is_far_ahead(ranks, "impurity", "permutation"):
-        if _is_far_ahead(ranks, "shap", "permutation") and not _is_far_ahead(ranks, "impurity", "shap"):
-            return f"The model uses it, but it {shuffling}: other columns can stand in, or it fits noise."
-        return f"It {shuffling}. Impurity is counted on the training rows, and favours a column of many values."
-    if _is_far_ahead(ranks, "shap", "permutation"):
-        return f"It moves the model's output, but it {shuffling}: other columns can stand in, or it fits noise."
-    if any(_is_far_ahead(ranks, "permutation", method) for method in ("shap", "data_only", "impurity")):
-        return "The model cannot do without it, though it moves the average row less: no other column replaces it."
+def _causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
+    """The likeliest reasons for a feature's disagreements."""
+    above = {method for method in NAMES if _is_far_ahead(ranks, method, "permutation")}
+    below = {method for method in NAMES if _is_far_ahead(ranks, "permutation", method)}
+    if above and np.isinf(ranks["permutation"]):
+        yield "To this model it is worthless on held-out rows: shuffling it costs next to nothing."
+    elif above:
+        yield "On held-out rows, the model loses less without it than without several others."
+    if "impurity" in above:
+        yield "Impurity is counted on the training rows, and favours a column of many values."
+    if "data_only" in above:
+        yield "It does go with the outcome, so other columns can stand in for it."
+    elif "shap" in above:
+        yield "It does move the model's output: other columns can stand in for it, or it fits noise."
+    if below & {"shap", "data_only"}:
+        yield "The model cannot do without it, though it moves the average row less: no other column replaces it."
+    elif below:
+        yield "Impurity is counted on the training rows, and underrates a column that needs few splits."
     if ranks["permutation"] <= LEADING and why_left_out:
-        return f"The model relies on it, but the data-only method left it out ({why_left_out})."
-    return None
+        yield f"The model relies on it, but the data-only method left it out ({why_left_out})."
 
 
 def disagreements(ranks: pd.DataFrame, why_left_out: Collection[str]) -> list[str]:
     """A paragraph for each leading feature on which the methods are far apart, or one that says there is none."""
     found = []
     for (feature, own), why in zip(ranks.iterrows(), why_left_out, strict=True):
-        if cause := _cause(own, why):
+        if cause := " ".join(_causes(own, why)):
             places = in_a_list(f"{_in_words(rank)} by {NAMES[method]}" for method, rank in own.dropna().items())
             found.append((own.min(), f"{feature}: {places}. {cause}"))
     ordered = [text for _, text in sorted(found, key=lambda pair: pair[0])]

@@ -31,8 +31,8 @@ def fairness(
     if attribute is not None and attribute not in known:
         raise ValueError(f"There is no attribute {attribute!r}. {nearest_name(attribute, known, 'attributes')}")
     shown = audit.fairness_global_info["sensitive_feature"].tolist() if attribute is None else [attribute]
-    label = groups["target_label"].iloc[0]
-    groups = groups[groups["attribute"].isin(shown) & (groups["target_label"] == label)]
+    outcome = groups["outcome"].iloc[0]
+    groups = groups[groups["attribute"].isin(shown) & (groups["outcome"] == outcome)]
     groups = groups.iloc[np.sort(np.argsort(-groups["rows"].to_numpy(), kind="stable")[:MOST_GROUPS])]
 
     ax = canvas.axes(ax, len(groups), width=9.0, line_height=0.36)
@@ -59,5 +59,5 @@ def fairness(
         ax.annotate(text, (np.nan_to_num(end), line), (6, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.25 * np.nan_to_num(high).max(initial=1))
     canvas.name_lines(ax, [f"{line.attribute}: {line.group}" for line in groups.itertuples()], width=40)
-    title = f"{rate.replace('_', ' ').capitalize()} of {short(label, 30, 1)}, by group"
+    title = f"{rate.replace('_', ' ').capitalize()} of {short(outcome, 30, 1)}, by group"
     return canvas.titled(ax, title, "percent, with its 95% interval")

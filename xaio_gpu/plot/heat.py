@@ -1,5 +1,7 @@
 """The heatmap of feature-values."""
 
+import re
+import textwrap
 from collections.abc import Hashable
 
 import numpy as np
@@ -17,7 +19,10 @@ CHARACTERS_PER_INCH = 14.5
 def _cell_text(words: str, push: str, share: float, room: int) -> str:
     percent = share_in_words(share).replace("under ", "<")
     figures = f"{push} · {percent}" if len(push) + len(percent) + 3 <= room else f"{push}\n{percent}"
-    return f"{short(words, room, 2 if ' · ' in figures else 1)}\n{figures}"
+    lines = textwrap.wrap(words, room)
+    if len(lines) > 2:
+        lines = textwrap.wrap(re.sub(r"^over (.*) to under ", r">\1 to <", words), room)
+    return "\n".join([*(lines if len(lines) <= 2 else [short(words, room, 1)]), figures])
 
 
 def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: ColourScale, figures: Figures) -> None:
@@ -43,7 +48,7 @@ def heatmap(source: Source, target: Hashable | None = None, *, ax: Axes | None =
     else:
         names = rows_of(source).global_importance()["feature"].head(MOST_FEATURES)
         strips = {name: source.levels(name, target) for name in names}
-    ax = canvas.axes(ax, len(strips), 12, 0.62)
+    ax = canvas.axes(ax, len(strips), 12, 0.68)
     largest = max(np.abs(levels.means[place]).max() for levels in strips.values()) or 1.0
     colours = canvas.colour_scale(-largest, largest, DOWN, "#F4F4F4", UP)
     figures = figures_for(form, largest)

@@ -16,6 +16,7 @@ from .phrases import value_in_words
 
 MOST_CELLS = 10  # per feature
 MOST_RUNS = 256  # of amounts, before neighbours are merged by their pushes
+OPPOSITES_PENALTY = 10  # for merging neighbours that push opposite ways
 FEWEST_LABELS = 4  # that there is room for beside amounts
 
 Group = list[int]
@@ -68,14 +69,15 @@ class _Values:
         return self.rows[code] >= (self.detail.fewest_rows if self.labels[code] is None else self.detail.named_from)
 
     def _runs(self, codes: np.ndarray, room: int) -> list[Group]:
-        """Of amounts. One that is too small goes first, and opposite pushes are merged last."""
+        """Of amounts. One that is too small goes first, and then the merger that misstates the rows' pushes least."""
         runs = [run.tolist() for run in np.array_split(codes, min(codes.size, MOST_RUNS))] if codes.size else []
         pushes = [self._means(run)[self.target] for run in runs]
         sizes = list(map(self._size, runs))
 
-        def loss(left: int) -> tuple[bool, bool, float]:
-            are_large = min(sizes[left : left + 2]) >= self.detail.named_from
-            return are_large, pushes[left] * pushes[left + 1] < 0, abs(pushes[left] - pushes[left + 1])
+        def loss(left: int) -> tuple[bool, float]:
+            smaller = min(sizes[left : left + 2])
+            penalty = OPPOSITES_PENALTY if pushes[left] * pushes[left + 1] < 0 else 1
+            return smaller >= self.detail.named_from, penalty * smaller * (pushes[left] - pushes[left + 1]) ** 2
 
         while len(runs) > room or (len(runs) > 1 and min(sizes) < self.detail.named_from):
             left = min(range(len(runs) - 1), key=loss)
