@@ -49,7 +49,7 @@ def test_against_brute_force(explainer):
     assert table["drifted"].tolist() == [True, False, False, False, False]
     assert table["worth_shift"].sum() == pytest.approx(arrived["shapley_value"].sum() / len(new), abs=0.003)
     assert table["description"].iloc[0].startswith("housing has drifted (PSI 0.")
-    assert "That lowers the chance of y by" in table["description"].iloc[0]
+    assert "its shift lowers the chance of y by" in table["description"].iloc[0]
 
 
 @pytest.mark.parametrize(("name", "share"), [("months", "out_of_range"), ("term", "unseen")])
@@ -114,6 +114,11 @@ def test_mistakes(explainer):
     for rows, message in ((HISTORY[:0], "no rows"), (HISTORY.drop(columns="term"), "'term' is not in the table")):
         with pytest.raises(ValueError, match=message):
             explainer.drift(rows)
+
+
+def test_too_few_rows_are_not_called_stable():
+    df = pd.DataFrame({"x": list("abc") * 100, "y": [1, 0, 0] * 100})
+    assert "too few to tell" in Explainer().fit(df, target_cols="y").drift(df[:3])["description"][0]
 
 
 def test_a_rush_on_one_of_many_small_values_is_drift():

@@ -41,3 +41,10 @@ def test_merged_values_keep_their_order_and_their_direction(rng):
         assert (np.sign(by_value).groupby(level=0).nunique() == 1).all()
     assert (np.diff(explainer.levels()["years"].means[0]) > 0).all()
     assert {"s0", "s7"} <= set(explainer.levels()["store"].labels)
+
+
+def test_of_a_class_and_its_negation_the_class_is_shown():
+    for labels in (["fire", "not fire"], ["Recid", "No_Recid"]):
+        df = pd.DataFrame({"x": [0, 1] * 20, "y": labels * 20})
+        form = Explainer().fit(df, target_cols="y").target
+        assert form.names[form.place(None)] == labels[0]

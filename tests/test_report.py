@@ -114,7 +114,7 @@ def test_noise_ranks_nothing(visit, folder):
 
 def test_what_is_no_more_than_chance_is_never_ranked_or_cited(visit, churn):
     page = visit(churn)
-    assert "gender tells no more than chance" in part(page, "fidelity").inner_text()
+    assert "What gender adds could be chance" in part(page, "fidelity").inner_text()
     assert not any("gender" in part(page, name).inner_text() for name in ("ranking", "segments", "heatmap"))
     page.click("#more")
     assert "gender" not in page.inner_text("#rows")
@@ -140,7 +140,7 @@ def test_every_column_has_its_answer(is_loaded, visit, explainer, folder):
         **dict.fromkeys(["gender", "secret"], answers.NO_DIFFERENCE),
         **dict.fromkeys(["name", "country"], answers.LEFT_OUT),
     }
-    assert "most of all fibre, tell much the same" in found["senior"][1]
+    assert "It is closest to fibre" in found["senior"][1]
     assert "hush" not in (folder / "a.html").read_text("utf-8")
 
 
@@ -158,7 +158,7 @@ def assert_is_of_class(page, label, leader):
     assert page.locator("#class option:checked").inner_text() == title
     rate = (STONES["cut"] == label).mean()
     assert part(page, "finding").inner_text().startswith(f"Overall, the chance of {title} is {rate:.1%}")
-    assert f"most on {leader}" in part(page, "finding").inner_text()
+    assert f" on {leader}" in part(page, "finding").inner_text()
     assert next(iter(chart(part(page, "ranking")))) == part(page, "heatmap").locator("h3").first.inner_text() == leader
     assert all(title in part(page, name).locator("h2").inner_text() for name in ("ranking", "segments", "heatmap"))
     assert page.inner_text("#detail p").startswith(title)
@@ -306,6 +306,44 @@ def test_bars_and_text_stand_out_in_the_readers_colours(media, visit, churn):
     assert np.ptp(heading) > 180
     for name in ("ranking", "segments"):
         assert abs(np.median(brightness(part(page, name).locator(".bar").first)) - paper) > 80
+
+
+def page_for(df, visit, folder, fitting=None, **options):
+    return visit(written(Explainer().fit(df, target_cols="y", **fitting or {}), folder / "a.html", **options))
+
+
+def test_a_class_that_nothing_explains_and_one_of_a_single_row(visit, folder):
+    y = np.where(np.random.default_rng(2).random(len(DF)) < 0.3, "luck", np.where(DF["fibre"], "fast", "slow"))
+    page = page_for(DF[["fibre", "plan"]].assign(y=["Mr Smith", *y[1:]]), visit, folder)
+    assert "Smith" not in page.content()
+    page.select_option("#class", label="y = luck")
+    assert part(page, "finding").inner_text().endswith("No column tells more about it than chance would.")
+    assert part(page, "ranking").count() == 0
+    assert "because" not in page.inner_text("#detail")
+
+
+def test_a_pure_interaction_has_no_direction(visit, folder):
+    flips = np.random.default_rng(2).random(len(DF)) < 0.1
+    df = DF[["gender", "secret"]].assign(y=(DF["gender"] == "Male") ^ (DF["secret"] == "hush a") ^ flips)
+    assert part(page_for(df, visit, folder), "ranking").inner_text().count("depends on the other columns") == 2
+
+
+def test_a_mean_that_is_not_the_plain_one_says_so(visit, folder):
+    df = STONES[["table"]].assign(y=STONES["price"], w=1 + 9 * (STONES["table"] == 4))
+    page = page_for(df, visit, folder, {"weight_col": "w"})
+    assert f"weighted by w, y is {np.average(df['y'], weights=df['w']):,.0f}." in part(page, "finding").inner_text()
+    rows, share = re.search(r"([\d,]+) rows \((\d+%)\)", part(page, "segments").inner_text()).groups()
+    assert share == f"{number(rows) / len(df):.0%}"
+    df.loc[0, "y"] = 1e9
+    assert "with a few wild values cut back" in part(page_for(df, visit, folder), "finding").inner_text()
+
+
+def test_new_rows_that_are_blank_or_never_seen(visit, explainer, folder):
+    new = DF[:2].drop(columns="churn").assign(plan="gold").astype(object)
+    new.loc[1, new.columns[1:]] = None
+    page = visit(written(explainer, folder / "a.html", df=new))
+    assert "holds 1 of the new rows. Left out for being blank: 1." in part(page, "rows").inner_text()
+    assert "plan is gold (never seen)" in chart(page.locator("#detail"))
 
 
 def test_size_does_not_grow_with_rows(churn, folder):

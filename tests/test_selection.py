@@ -108,3 +108,8 @@ def test_tiny_group_beats_an_eighth_near_copy(rng):
     df, merit = traps.small_group(rng)
     df["group"] = np.where(rng.random(30_000) < 0.005, "d", "a")
     assert "group" in by_default(df.assign(y=(merit > 0.5) & (df.group != "d"))).explain().feature_names
+
+
+def test_a_column_that_is_mostly_missing_is_no_copy_of_just_any_other(shared):
+    explainer = Explainer(number_of_features=2).fit(pd.read_csv(shared / "data" / "titanic3.csv"), target_cols="survived")
+    assert "'boat'" in explainer.preparation.set_index("column")["detail"]["body"]

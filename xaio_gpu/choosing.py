@@ -147,7 +147,7 @@ class Chooser:
         if combined is None:
             parts = [member.coding for member in best_first]
             coding = banded(name, parts, *grouping.score_and_bands(lesson, picked.lesson_codes))
-            group = Feature(coding, "grouped", "its bands rise with the target", members=best_first)
+            group = Feature(coding, "grouped", "its bands follow the target", members=best_first)
         else:
             group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
         return replace(group, ln_search=grouping.ln_search(lesson, combined))

@@ -312,8 +312,8 @@ class Explainer(Parameters):
 
         Returns:
             conditions (a dict from feature to its value, or to a pandas Interval), rows, share, mean, lift (the mean
-            over the overall one), low and high (its 95% interval), overall, measured_rows, target (the class), units,
-            and in words title, where and description.
+            over the overall one), low and high (its 95% interval), overall, measured_rows, is_cautious, plain_mean,
+            target (the class), units, and in words title, where and description.
         """
         state = self._fitted("segments()")
         if state.fit.population is None:
@@ -333,7 +333,7 @@ class Explainer(Parameters):
 
         Returns:
             feature, psi, worth_shift (how far the shift moved the mean worth), the shares that are missing, unseen and
-            out_of_range, drifted, target and description.
+            out_of_range, drifted, rows, target and description.
         """
         fitted = self._fitted("drift()").fit
         hardware = self._checked().hardware

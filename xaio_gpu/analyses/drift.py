@@ -29,6 +29,7 @@ FEWEST_EXPECTED = 5  # rows; smaller values count as one
 GROWTH = 3  # times its expected rows, and those few more, that keep such a value apart
 MOSTLY_KNOWN = 0.75  # of the new rows; with fewer, a feature's worth says little
 NO_ROWS = 0.5  # stands for none, of which there is no logarithm
+TOO_FEW = "the new rows are too few to tell whether it has drifted"
 WEIGHT_BITS = 24  # of a weight, that count
 UNIT_BITS = 720  # A weight of 1 is 2 to this power, so that even the square of the least is a whole number.
 COLUMN_TYPES = {
@@ -39,6 +40,7 @@ COLUMN_TYPES = {
     "unseen": float,
     "out_of_range": float,
     "drifted": bool,
+    "rows": np.int64,
     "target": object,
     "description": object,
 }
@@ -226,10 +228,10 @@ def _moved(shift: float, unknown: float, form: TargetForm, place: int) -> str:
         return f"In {share_in_words(unknown)} of the new rows, it no longer tells anything about {form.title(place)}."
     is_chance = form.units == "probability"
     if abs(shift) < 5e-4 * (1 if is_chance else (form.high - form.low) / 10):
-        return f"That hardly moves what is expected of {form.title(place)}."
+        return f"In all, its shift hardly moves what is expected of {form.title(place)}."
     subject = f"the chance of {form.title(place)}" if is_chance else f"the expected {form.title(place)}"
-    change = Figures.for_sizes(is_chance, 10 * shift).change(abs(shift), "")
-    return f"That {'raises' if shift > 0 else 'lowers'} {subject} by {change}."
+    change = Figures(is_chance, int(is_chance)).showing(shift).change(abs(shift), "")
+    return f"In all, its shift {'raises' if shift > 0 else 'lowers'} {subject} by {change}."
 
 
 def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.DataFrame:
@@ -251,14 +253,25 @@ def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.Data
             change = _largest_change(coding, comparison, comparer.odd_shares(feature))
             moved = _moved(shifts[place], comparer.unknown_share(feature), form, place)
             description = f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {change}. {moved}"
+        elif pooled.before[0] > MOSTLY_KNOWN:
+            description = f"{coding.name}: {TOO_FEW}."
         elif pooled.psi >= STABLE:
             description = f"{coding.name} has a PSI of {pooled.psi:.2f}, which chance could give in so few rows."
-        line = {"feature": coding.name, "psi": pooled.psi, "worth_shift": shifts[place], "drifted": drifted}
+        line = {
+            "feature": coding.name,
+            "psi": pooled.psi,
+            "worth_shift": shifts[place],
+            "drifted": drifted,
+            "rows": new.rows,
+        }
         lines.append(line | comparer.odd_shares(feature) | {"target": form.names[place], "description": description})
     return as_table(sorted(lines, key=lambda line: (not line["drifted"], -line["psi"])), COLUMN_TYPES)
 
 
 def drift_in_words(table: pd.DataFrame) -> list[str]:
     """A sentence for each feature that has drifted, or one for none."""
-    nothing = f"No explained feature has drifted. Checked: {in_a_list(table['feature'], 24)}."
-    return table["description"][table["drifted"]].tolist() or [nothing]
+    checked = table["feature"][~table["description"].str.endswith(f"{TOO_FEW}.")]
+    nothing = f"No explained feature has drifted. Checked: {in_a_list(checked, 24)}."
+    return table["description"][table["drifted"]].tolist() or [
+        nothing if len(checked) else "The new rows are too few to tell."
+    ]

@@ -146,6 +146,8 @@ class Splitter:
             "high": high,
             "overall": remainder,
             "measured_rows": segment.measured.rows,
+            "is_cautious": not segment.is_beyond_doubt,
+            "plain_mean": self._in_units(segment.inside.mean),
             "target": self.form.names[self.place],
             "units": self.form.units,
             "title": self.form.title(self.place),

@@ -30,6 +30,8 @@ COLUMN_TYPES = {
     "high": float,
     "overall": float,
     "measured_rows": np.int64,
+    "is_cautious": bool,
+    "plain_mean": float,
     "target": object,
     "units": object,
     "title": object,
@@ -90,7 +92,7 @@ def _sentence(line: dict, form: TargetForm) -> str:
     is_chance = form.units == "probability"
     figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
     ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
-    about = "about " * (line["measured_rows"] < line["rows"])
+    about = "about " * line["is_cautious"]
     return (
         f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
         f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
@@ -128,6 +130,8 @@ def _lines(population: Population, ground: Ground, wish: Wish, place: int, targe
             "high": in_units(segment.measured.high),
             "overall": overall,
             "measured_rows": segment.measured.rows,
+            "is_cautious": not segment.is_beyond_doubt,
+            "plain_mean": in_units(segment.inside.mean),
             "target": form.names[place],
             "units": form.units,
             "title": form.title(place),

@@ -28,7 +28,11 @@ def of_a_fit(explainer: Explainer) -> list[str]:
     form = story.form
     places = range(min(len(form.names), MOST_CLASSES)) if len(form.names) > 2 else [form.place(None)]
     by_class = (printable(f"{story.overall(place)} {story.leaders(story.drivers(place))}") for place in places)
-    trust = [story.fidelity(), f"That is a fidelity of {explainer.fidelity:z.2f}.", *story.of_the_doubtful()]
+    trust = [
+        story.fidelity(),
+        f"That is a fidelity of {explainer.fidelity:z.2f}.",
+        *story.of_the_doubtful(story.doubtful),
+    ]
     return [
         "\n".join(by_class),
         f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):",

@@ -256,7 +256,8 @@ class Fairness:
                 raise ValueError(f"{group!r} is no group of {attribute!r} beside the reference. {hint}")
             lines = lines[lines["group"] == known[place]]
         is_judged = lines["four_fifths"] != groups.TOO_SMALL
-        return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged])[-1]] if len(lines) else None
+        fails = lines["four_fifths"] == groups.FAILS
+        return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged, fails])[-1]] if len(lines) else None
 
     def _gap_of(self, line: pd.Series) -> Gap:
         state = self._fitted("explain_gap()")
@@ -274,7 +275,7 @@ class Fairness:
 
         Args:
             attribute: One of the sensitive columns.
-            group: By default, the one furthest from the reference that is large enough to judge.
+            group: By default, the one furthest from the reference, of those that fail or else can be judged.
         """
         line = self._compared(attribute, group)
         if line is None:

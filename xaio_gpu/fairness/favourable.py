@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from ..prepare.target_form import ANSWERS
+from ..prepare.target_form import ANSWERS, NEGATIONS, affirmed
 
 _GOOD = re.compile(
     r"approv\w*|accept\w*|admit\w*|grant\w*|hired?|selected|pass|passed|good|repaid|surviv\w*|promot\w*|eligible|aprobad[oa]"
@@ -12,7 +12,6 @@ _BAD = re.compile(
     r"declin\w*|den(y|ied|ial)|reject\w*|refus\w*|fail\w*|bad|default\w*|fraud\w*|churn\w*|recid\w*|reoffend\w*|risk\w*"
     r"|delinquen\w*|(re)?arrest\w*|flag(ged)?|late|dropout|attrition|readmit\w*|died|dead|death|denegad[oa]"
 )
-_NEGATIONS = ("no", "not", "non")
 
 
 def _words(name: Hashable) -> list[str]:
@@ -23,7 +22,7 @@ def _worth(name: Hashable) -> int:
     """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell."""
     words = _words(name)
     worth = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
-    return -worth if {*_NEGATIONS, "low"} & set(words) else worth
+    return -worth if {*NEGATIONS, "low"} & set(words) else worth
 
 
 def answer_of(label: Hashable) -> bool | None:
@@ -54,8 +53,5 @@ def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -
 
 def guess_high(classes: Sequence[Hashable]) -> int | None:
     """Of two, the one that a score is of: the yes, or X beside NO_X. With approved and declined, it could be either."""
-    first, second = map(_words, classes)
-    for place, (own, other) in enumerate([(first, second), (second, first)]):
-        if other[1:] == own and other[0] in _NEGATIONS:
-            return place
-    return _yes_of(classes)
+    place = affirmed(classes)
+    return _yes_of(classes) if place is None else place

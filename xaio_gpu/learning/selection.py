@@ -149,6 +149,7 @@ def _carrier(column: Column, sketch: _Sketch) -> tuple[int | None, float]:
     """The selected column that best predicts this one's effect on the target, and the share that it predicts."""
     observed = sketch.observed
     effect = _shrunken_means(column, observed, observed.overall)
+    effect -= np.average(effect, axis=1, weights=observed.mass)[:, None]  # Any column would predict its mean.
     weighted = effect * observed.mass
     shares = []
     for j in sketch.selected:

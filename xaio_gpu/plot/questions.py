@@ -46,7 +46,9 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     is_a_gap = "contribution" in table
     figures = Figures.for_sizes(table["units"].iloc[0] == "probability", *mean)
     spelled = figures.change if is_a_gap else figures.mean
-    sizes = [f"{spelled(one)} ({counted(rows, 'row')})" for one, rows in zip(mean, table["rows"], strict=True)]
+    sizes = [
+        f"{'about ' * one.is_cautious}{spelled(one.mean)} ({counted(one.rows, 'row')})" for one in table.itertuples()
+    ]
     canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" * (figures.is_chance and not is_a_gap))
     _label_bars(ax, sizes, np.maximum(high, overall))
     has_one_class = table["target"].nunique() == 1

@@ -1,7 +1,8 @@
 """What a target is, apart from its rows."""
 
 import math
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,17 @@ from .labels import loose_key
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
 ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+NEGATIONS = ("no", "not", "non")
+
+
+def affirmed(names: Sequence[Hashable]) -> int | None:
+    """Of two classes such as `fire` and `not fire`, the place of the first."""
+    words = [re.split(r"[\s_-]+", str(name).casefold()) for name in names]
+    for place in range(2 if len(names) == 2 else 0):
+        negation, *rest = words[1 - place]
+        if negation in NEGATIONS and rest == words[place]:
+            return place
+    return None
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,8 @@ class TargetForm:
     def place(self, name: Hashable | None) -> int:
         """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
         if name is None:
-            return self._answers().index(True) if self._answers() else int(len(self.names) == 2 and self.labelled)
+            yes = self._answers().index(True) if self._answers() else affirmed(self.names)
+            return int(len(self.names) == 2 and self.labelled) if yes is None else yes
         if name not in self.names:
             raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
         return self.names.index(name)

@@ -10,7 +10,7 @@ from .story import Story
 
 MATTERS = "It matters"
 CARRIED = "It goes with the outcome, but another column already carries that"
-NO_DIFFERENCE = "It was checked, and makes no difference"
+NO_DIFFERENCE = "It was checked, and makes no clear difference"
 LEFT_OUT = "It was left out"
 KINDS = (MATTERS, CARRIED, NO_DIFFERENCE, LEFT_OUT)
 _OTHER_PARTS = {"id": "It names the rows.", "count": "It counts the rows.", "weight": "It weighs the rows."}
@@ -24,28 +24,31 @@ class Answer(NamedTuple):
     why: str
 
 
+def _could_be_chance(story: Story) -> str:
+    columns = counted(len(story.fit.overall.candidates), "column")
+    return f"Whatever it shows of {story.form.title(None)} could be chance, in a search through {columns}."
+
+
 def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
     places = counted(len(story.fit.history.codebook), "column")
     outcome = story.form.title(None)
     if not story.fit.settings.smoothed and omitted.goes_with_target:
         return LEFT_OUT, f"It goes with {outcome}, but only the {places} that LIDE ranks highest are explained."
     added = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
-    if omitted.carrier is not None and (omitted.carried >= NEAR_COPY or not added):
-        carrier = (
-            omitted.carrier if omitted.carried >= NEAR_COPY else f"The columns above, most of all {omitted.carrier},"
-        )
-        verb = "tells" if omitted.carried >= NEAR_COPY else "tell"
-        return CARRIED, f"{carrier} {verb} much the same about {outcome}.{f' {added}.' * bool(added)}"
+    if omitted.carried >= NEAR_COPY:
+        return CARRIED, f"{omitted.carrier} tells much the same about {outcome}.{f' {added}.' * bool(added)}"
+    if omitted.carrier is not None and not added:
+        return CARRIED, f"Beside the columns above, it adds nothing clear. It is closest to {omitted.carrier}."
     if added:
-        alone = f"It goes with {outcome}, partly as {omitted.carrier} does. " * omitted.is_partly_carried
+        partly = f", partly as {omitted.carrier} does" * omitted.is_partly_carried
+        alone = f"It goes with {outcome}{partly}. " * omitted.goes_with_target
         return LEFT_OUT, f"{alone}{added}, but there is room for only {places}."
-    return NO_DIFFERENCE, f"It tells no more about {outcome} than chance would."
+    return NO_DIFFERENCE, _could_be_chance(story)
 
 
 def _of_an_explained(feature: Hashable, column: Hashable, story: Story) -> tuple[str, str]:
-    outcome = story.form.title(None)
     if feature in story.doubtful:
-        return NO_DIFFERENCE, f"It tells no more about {outcome} than chance would."
+        return NO_DIFFERENCE, _could_be_chance(story)
     return (
         MATTERS,
         "Ranked above, with the way that each value pushes."

@@ -25,10 +25,10 @@ class Figures(NamedTuple):
 
     @classmethod
     def for_sizes(cls, is_chance: bool, *sizes: float) -> "Figures":
-        """The largest gets three digits."""
-        largest = max((abs(size) for size in sizes if math.isfinite(size)), default=0) * (100 if is_chance else 1)
-        is_rounding_error = is_chance and largest < 1e-12
-        return cls(is_chance, max(0 if is_rounding_error else _decimals_for(largest, 3), int(is_chance)))
+        """The largest gets three digits; of a chance, two digits and at least one decimal."""
+        largest = max((abs(size) for size in sizes if math.isfinite(size)), default=0)
+        is_rounding_error = is_chance and largest < 1e-14
+        return cls(is_chance, int(is_chance)).showing(0 if is_rounding_error else largest, 2 if is_chance else 3)
 
     def showing(self, size: float, digits: int = 2) -> "Figures":
         """With more decimals, if that is what it takes to give this figure so many digits."""
@@ -58,6 +58,14 @@ class Figures(NamedTuple):
     def change(self, value: float, sign: str = "+") -> str:
         """That of a chance is in points."""
         return self.number(value, sign) + " points" * self.is_chance
+
+    def range(self, low: float, high: float, *, of_changes: bool = False) -> str:
+        """Such as "4.0% to 5.9%", or "+4.0 to +5.9 points"."""
+        return (
+            f"{self.number(low, '+')} to {self.change(high)}"
+            if of_changes
+            else f"{self.mean(low)} to {self.mean(high)}"
+        )
 
     def adding_up(self, start: float, steps: Sequence[float], end: float) -> list[float]:
         """The steps, each rounded up or down so that they lead from the start as shown to the end as shown."""

@@ -14,6 +14,7 @@ from ..prepare.labels import FEW_LEVELS, MISSING
 from ..prepare.roles import Roles
 from .figures import share_in_words
 
+TAMED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
 PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
 
 
@@ -108,9 +109,7 @@ def _target_detail(outcome: Outcome) -> str:
         what = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
     details = [what + outcome.assumption]
     if outcome.fixed.tame_range:
-        details.append(
-            "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
-        )
+        details.append(TAMED)
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:

@@ -91,6 +91,8 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
             value: f"{value:,.6g}" if has_numbers and value is not None else value_in_words(coding, value)
             for value in set(values)
         }
+        if rows.support is not None:
+            words |= {value: f"{words[value]} (never seen)" for value in set(words) - set(coding.labels.tolist())}
         found.append([words[value] for value in values])
     return found
 

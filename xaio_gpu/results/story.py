@@ -15,9 +15,11 @@ from .figures import Figures, counted, in_a_list, share_in_words
 from .fitted import Fit
 from .global_tables import descending
 from .levels import Detail, Levels, fitted_levels
+from .preparation import TAMED
 
 MOST_CELLS = 24  # per feature
 MOST_LEADERS = 3
+LEAST_BY_ITSELF = 0.25  # of a feature's mean push, that some value must push one way
 FEWEST_ON_A_SLOPE = 3  # levels
 
 
@@ -47,6 +49,17 @@ class Story:
         """The explained features that tell no more than chance."""
         return [] if self.chance is None else self.chance["feature"][~self.chance["above_chance"]].tolist()
 
+    def doubtful_for(self, place: int) -> list[Hashable]:
+        """Of several classes, a feature may bear on just some. A class's noise grows with its own spread."""
+        if self.chance is None or len(self.form.names) <= 2:
+            return self.doubtful
+        overall = self.fit.overall
+        rates = self.fit.history.base_values
+        spreads = np.sqrt(np.abs(rates * (1 - rates)))
+        sizes = dict(zip(overall.feature_names, overall.summary.mean_size[place], strict=True))
+        levels = zip(self.chance["feature"], self.chance["chance_level"] * spreads[place] / spreads.mean(), strict=True)
+        return [name for name, level in levels if name in self.doubtful or sizes[name] <= level]
+
     @property
     def has_findings(self) -> bool:
         """If it has none, nothing is ranked."""
@@ -55,6 +68,18 @@ class Story:
     @property
     def _is_a_population(self) -> bool:
         return self.fit.settings.smoothed and self.fit.history.game.prior is None
+
+    @property
+    def is_tamed(self) -> bool:
+        """Whether wild targets count as the nearest of the others."""
+        return any(line.role == "target" and TAMED in line.detail for line in self.fit.preparation)
+
+    @property
+    def rare_classes(self) -> list[int]:
+        """Of three or more, those whose names must not show."""
+        rows = self.fit.history.base_values * self.fit.history.support.sum()
+        may_hide = self.hides_rare_values and self.form.labelled and rows.size > 2
+        return np.flatnonzero(may_hide & (rows < FEWEST_ROWS - 0.5) & (rows < rows.max())).tolist()
 
     @property
     def hides_rare_values(self) -> bool:
@@ -68,10 +93,10 @@ class Story:
 
     @cached_property
     def figures(self) -> Figures:
-        """They show the strongest push, the leading feature's mean one, and the rate of a rare class."""
+        """They show the leading feature's mean push, and the rate of a rare class."""
         summary = self.fit.overall.summary
         is_chance = self.form.units == "probability"
-        figures = Figures(is_chance, int(is_chance)).showing(summary.mean_size.max(), 2 if is_chance else 3)
+        figures = Figures.for_sizes(is_chance, summary.mean_size.max())
         rate = float(self.fit.history.base_values[self.form.place(None)])
         return figures.showing(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
 
@@ -85,17 +110,15 @@ class Story:
         sizes = overall.summary.mean_size[place]
         order, _ = descending(sizes, overall.summary.tolerance, dense=False)
         found = (Driver(overall.feature_names[j], float(sizes[j]), levels[overall.feature_names[j]]) for j in order)
-        return [driver for driver in found if driver.name not in self.doubtful]
+        return [driver for driver in found if driver.name not in self.doubtful_for(place)]
 
     def overall(self, place: int) -> str:
-        """The base value."""
-        title = self.form.title(place)
-        base = self.figures.mean(self.fit.history.base_values[place])
-        return (
-            f"Overall, the chance of {title} is {base}."
-            if self.figures.is_chance
-            else f"On average, {title} is {base}."
-        )
+        """The base value, and whatever sets it apart from the table's plain mean."""
+        history = self.fit.history
+        how = f" weighted by {history.weight_name}," * (history.weight_name is not None)
+        how += " with a few wild values cut back," * self.is_tamed
+        figure = f"{self.form.title(place)} is {self.figures.mean(history.base_values[place])}."
+        return f"Overall,{how} the chance of {figure}" if self.figures.is_chance else f"On average,{how} {figure}"
 
     def nothing_found(self) -> str:
         """For a fit with no findings."""
@@ -103,6 +126,8 @@ class Story:
 
     def leaders(self, drivers: list[Driver]) -> str:
         """It follows the sentence on the base value."""
+        if not drivers:
+            return "No column tells more about it than chance would."
         names = in_a_list(driver.name for driver in drivers[:MOST_LEADERS])
         return f"It depends {'most ' * (len(drivers) > 1)}on {names}."
 
@@ -119,23 +144,26 @@ class Story:
         rows = "in this complete table" if self._is_a_population else "on rows not seen before"
         return f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
 
-    def of_the_doubtful(self) -> list[str]:
+    def of_the_doubtful(self, doubtful: list[Hashable]) -> list[str]:
         """A sentence, if there are any."""
-        verb = "tells" if len(self.doubtful) == 1 else "tell"
-        return [f"Of those columns, {in_a_list(self.doubtful, 24)} {verb} no more than chance would."] * bool(
-            self.doubtful
+        return [f"What {in_a_list(doubtful, 24)} {'add' if len(doubtful) > 1 else 'adds'} could be chance."] * bool(
+            doubtful
         )
 
     def _slope(self, driver: Driver, place: int) -> list[str]:
         levels = driver.levels
         changes = np.diff([self.figures.rounded(mean) for mean in levels.means[place, : levels.ordered]])
-        is_steady = levels.ordered >= FEWEST_ON_A_SLOPE and changes.any() and changes.min() * changes.max() >= 0
+        is_steady = (
+            levels.ordered >= FEWEST_ON_A_SLOPE and np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0
+        )
         return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."] * bool(is_steady)
 
     def direction(self, driver: Driver, place: int) -> str:
         """The named values that push most each way, however few rows have them."""
         levels = driver.levels
-        named = np.flatnonzero(levels.are_named)
+        named = np.flatnonzero(levels.are_named & (levels.rows >= (FEWEST_ROWS if self.hides_rare_values else 1)))
+        if np.abs(levels.means[place]).max() < LEAST_BY_ITSELF * driver.size:
+            return "Which way a value pushes depends on the other columns."
         sentences = self._slope(driver, place)
         for word, sign in (("Up", 1), ("Down", -1)) if named.size else ():
             level = named[np.argmax(sign * levels.means[place, named])]
@@ -144,4 +172,4 @@ class Story:
                 share = share_in_words(levels.rows[level] / levels.rows.sum())
                 value = f"{driver.name} is {levels.words[level]}"
                 sentences.append(f"{word} most when {value} ({self.figures.change(push)}; {share} of rows).")
-        return " ".join(sentences) or "No value pushes one way by itself: it depends on the other columns."
+        return " ".join(sentences)

@@ -31,5 +31,5 @@ def example_rows(fit: Fit) -> Explanation:
     patterns = patterns[np.argsort(-worths[patterns], kind="stable")]
     if patterns.size > EXAMPLES:
         reached = np.cumsum(history.support[patterns])
-        patterns = patterns[np.unique(np.searchsorted(reached, np.linspace(1, reached[-1], EXAMPLES)))]
+        patterns = patterns[np.unique(np.searchsorted(reached, (np.arange(EXAMPLES) + 0.5) / EXAMPLES * reached[-1]))]
     return Explanation(Explained.of_fitted(history, Rows(patterns, pd.RangeIndex(patterns.size))))

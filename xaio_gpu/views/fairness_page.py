@@ -119,6 +119,7 @@ def write(
         "Does the decision treat groups alike?",
         parts.lead(opening[0], name="finding"),
         (tag("p", text) for text in opening[1:]),
+        parts.note(METHOD),
         map(_section, attributes),
-        parts.record(facts, (tag("p", text) for text in notes), parts.note(METHOD)),
+        parts.record(facts, (tag("p", text) for text in notes)),
     )

@@ -12,6 +12,7 @@ from .canvas import tone_of
 from .page import Content, Html, tag
 
 MOST_UNSTACKED = 3  # columns; on a narrow screen, a wider table becomes a list
+CAUTIOUS = "A search favours lucky groups, so a figure with “about” is measured on rows that the search did not use."
 
 
 def lead(*sentences: str, name: str | None = None) -> Html:
@@ -83,24 +84,21 @@ def bars(lines: Sequence[Bar]) -> Html:
     return tag("ul", map(line, lines), class_="chart")
 
 
-def segment_bars(table: pd.DataFrame, figures: Figures, *, are_changes: bool = False) -> Html:
-    """From the overall figure to each segment's."""
-    spelled = figures.change if are_changes else figures.mean
-    lines = [
-        Bar(
-            name=line.where,
-            start=line.overall,
-            end=line.mean,
-            figure=f"{'about ' * (line.measured_rows < line.rows and not are_changes)}{spelled(line.mean)}",
-            tone=tone_of(line.mean - line.overall),
-            remark=f"{counted(line.rows, 'row')}{f' ({share_in_words(line.share)})' * (not are_changes)}. "
-            f"Likely range: {spelled(line.low)} to {spelled(line.high)}.",
-            interval=(line.low, line.high),
-            mark=line.overall,
+def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: int | None = None) -> list[Html]:
+    """From the overall figure to each segment's. Without `all_rows` they are a gap's, whose figures are changes."""
+    spelled = figures.mean if all_rows else figures.change
+    lines = []
+    for line in table.itertuples():
+        remark = counted(line.rows, "row") + (f" ({share_in_words(line.rows / all_rows)})" if all_rows else "")
+        if line.is_cautious and all_rows:
+            remark += f", which have {spelled(line.plain_mean)} in this table"
+        remark += f". Likely range: {figures.range(line.low, line.high, of_changes=not all_rows)}."
+        figure = "about " * line.is_cautious + spelled(line.mean)
+        tone = tone_of(line.mean - line.overall)
+        lines.append(
+            Bar(line.where, line.overall, line.mean, figure, tone, remark, (line.low, line.high), line.overall)
         )
-        for line in table.itertuples()
-    ]
-    return bars(lines)
+    return [note(legend, CAUTIOUS * bool(table["is_cautious"].any())), bars(lines)]
 
 
 def table(heads: Sequence[str], lines: Iterable[Sequence[str]], *, stacks: bool | None = None) -> Html:

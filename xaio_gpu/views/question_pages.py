@@ -34,7 +34,7 @@ def gap_waterfall(gap: Gap) -> Html:
     reached = 0.0
     for name, size, (low, high) in gap.steps():
         doubt = "" if is_clear((low, high)) or figures.number(low) == figures.number(high) else " It may be chance."
-        remark = f"Likely range: {figures.number(low, '+')} to {figures.change(high)}.{doubt}"
+        remark = f"Likely range: {figures.range(low, high, of_changes=True)}.{doubt}"
         lines.append(Bar(name, reached, reached + size, figures.change(size), tone_of(size), remark, mark=0))
         reached += size
     return parts.bars([*lines, Bar("The whole gap", 0, gap.gap, figures.change(gap.gap), "size", mark=0)])
@@ -73,7 +73,7 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     where: page.Content = tag("p", "No group of rows differs from the others by more than chance.")
     if len(gap.segments):
         legend = f"Each group's gap between like and like, against {gap.figures.change(gap.remainder)} overall."
-        where = [parts.note(legend), parts.segment_bars(gap.segments, gap.figures, are_changes=True)]
+        where = parts.segment_bars(gap.segments, gap.figures, legend)
     first, second = gap.groups_in_words
     page.write(
         path,
@@ -93,7 +93,10 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
 
 
 def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
-    """Of the table that `Explainer.drift` gave."""
+    """Of the table that `Explainer.drift` gave. Raises ValueError if the new rows are so few that they would show."""
+    rows = int(table["rows"].iloc[0])
+    if rows < FEWEST_ROWS:
+        raise ValueError(f"There are just {counted(rows, 'new row')}, which a report would give away. Leave it out.")
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"
     finding = f"Of {counted(len(table), 'explained column')}, {in_a_list(drifted)} {verb} drifted."
@@ -104,7 +107,7 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
             line.psi,
             f"PSI {line.psi:.2f}",
             "alert" if line.drifted else "grey",
-            line.description if line.psi >= STABLE else "",
+            "" if "has not drifted" in line.description else line.description,
             mark=STABLE,
         )
         for line in table.itertuples()
@@ -128,5 +131,5 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
             "How many new rows have odd values?",
             parts.table(["Column", "Missing", "Never seen", "Out of range"], shares, stacks=False),
         ),
-        parts.record(facts, parts.note(DRIFT_METHOD)),
+        parts.record({"Rows compared": f"{rows:,}", **facts}, parts.note(DRIFT_METHOD)),
     )

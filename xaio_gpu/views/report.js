@@ -21,11 +21,13 @@ const lines = data.rows.map((row, place) => {
 });
 const detail = make("tr", { id: "detail" }, make("td", { colSpan: 1 + data.cells.length }));
 
-// A term matches whole values, so that "male" is not found in "female". Failing those, it matches their beginnings.
+const hasWordStarting = (field, term) => field.startsWith(term) || (!/^not?[ _]/.test(field) && field.includes(` ${term}`));
+
+// A term matches whole values, so that "male" is not found in "female". Failing those, it matches the start of a word.
 function matching(search) {
   const isWhole = (term) => fields.some((own) => own.includes(term));
   const terms = (isWhole(folded(search)) ? [search] : search.split(",")).map(folded).filter(Boolean);
-  const tests = terms.map((term) => (isWhole(term) ? (field) => field === term : (field) => field.startsWith(term)));
+  const tests = terms.map((term) => (isWhole(term) ? (field) => field === term : (field) => hasWordStarting(field, term)));
   const places = [...fields.keys()].filter((place) => tests.every((test) => fields[place].some(test)));
   return { places, isExact: terms.every(isWhole) };
 }
@@ -64,7 +66,7 @@ function showRows() {
   byId("rows").classList.toggle("whole", state.isWhole);
   byId("more").hidden = state.isWhole || places.length <= FIRST_SHOWN;
   byId("more").textContent = `Show the other ${places.length - FIRST_SHOWN}`;
-  const verb = isExact ? "with" : "with a value that begins with";
+  const verb = isExact ? "with" : "with a word that begins with";
   const found = `${places.length} of the ${lines.length} on this page, ${verb} “${state.search.trim()}”.`;
   byId("found").textContent = state.search.trim() ? `${found} ${isExact && places.length ? "" : data.elsewhere}` : "";
 }

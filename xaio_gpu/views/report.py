@@ -74,7 +74,7 @@ class Report:
         if form.is_yes_or_no:
             return [form.place(None)]
         commonest = np.argsort(-self.story.fit.history.base_values, kind="stable")[:MOST_CLASSES]
-        return sorted(commonest.tolist())
+        return sorted(set(commonest.tolist()) - set(self.story.rare_classes))
 
     @property
     def _usual(self) -> int:
@@ -90,8 +90,8 @@ class Report:
             tag("option", form.title(place), value=str(place), selected=place == self._usual) for place in self._places
         )
         choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
-        limit = f" These are the {MOST_CLASSES} commonest of {len(form.names):,} classes."
-        return tag("p", choice, limit * (len(form.names) > MOST_CLASSES), class_="switch")
+        limit = f" These are the {len(self._places)} commonest of {len(form.names):,} classes."
+        return tag("p", choice, limit * (len(form.names) > len(self._places)), class_="switch")
 
     def _ranking(self, drivers: list[Driver], place: int) -> Html:
         story = self.story
@@ -118,13 +118,15 @@ class Report:
         wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(fit.history.codebook))
         wish = replace(wish, effort=SEARCH_EFFORT / story.form.solved)
         table = find_segments(fit, fit.population, story.form.names[place], wish)
-        table = table[table["conditions"].map(set(story.doubtful).isdisjoint).astype(bool)]
+        table = table[table["conditions"].map(set(story.doubtful_for(place)).isdisjoint).astype(bool)]
         if table.empty:
             return parts.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
         subject = "rate" if story.figures.is_chance else "average"
         overall = story.figures.mean(table["overall"].iloc[0])
-        legend = f"Each group's own {subject}, against {overall} overall. The clearest come first, and may overlap."
-        return parts.section("segments", heading, parts.note(legend), parts.segment_bars(table, story.figures))
+        legend = f"Each group's {subject}, against {overall} overall. The clearest come first, and may overlap."
+        return parts.section(
+            "segments", heading, parts.segment_bars(table, story.figures, legend, int(fit.history.support.sum()))
+        )
 
     def _strip(self, driver: Driver, place: int, strongest: float) -> Html:
         """Amounts are in their order, and labels from the most up to the most down."""
@@ -157,16 +159,15 @@ class Report:
     def _of_class(self, place: int) -> Html:
         story = self.story
         drivers = story.drivers(place)
-        return tag(
-            "div",
-            parts.lead(story.overall(place), story.leaders(drivers), name="finding"),
-            parts.lead(story.fidelity(), *story.of_the_doubtful(), name="fidelity"),
-            self._ranking(drivers, place),
-            self._segments(place),
-            self._heatmap(drivers, place),
-            data_class=str(place),
-            hidden=place != self._usual,
-        )
+        content = [parts.lead(story.overall(place), story.leaders(drivers), name="finding")]
+        if drivers:
+            content += [
+                parts.lead(story.fidelity(), *story.of_the_doubtful(story.doubtful_for(place)), name="fidelity"),
+                self._ranking(drivers, place),
+                self._segments(place),
+                self._heatmap(drivers, place),
+            ]
+        return tag("div", content, data_class=str(place), hidden=place != self._usual)
 
     def _answers(self) -> Iterator[Content]:
         """Columns with one answer share a line."""
@@ -195,7 +196,7 @@ class Report:
             "Engine": f"{fit.settings.engine}, on the {fit.backend} back end",
         }
         hides_range = self.story.hides_targets and history.target.kind == "numeric"
-        detailed = ["feature", "count", "weight", *([] if hides_range else ["target"])]
+        detailed = ["feature", "count", "weight", *([] if hides_range or self.story.rare_classes else ["target"])]
         read = [
             (str(line.column), line.detail if line.role != "feature" else f"{line.action}: {line.detail}")
             for line in fit.preparation
@@ -209,7 +210,7 @@ class Report:
         """In one step."""
         story = self.story
         rows = ShownRows(story, self.shown if story.has_findings else self.shown[:0], self._places, self.are_new)
-        body: list[Content] = [parts.lead(story.nothing_found(), name="finding")]
+        body: list[Content] = [parts.lead(story.nothing_found(), "No single row is explained either.", name="finding")]
         if story.has_findings:
             body = [self._switch(), map(self._of_class, self._places)]
         warning = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."

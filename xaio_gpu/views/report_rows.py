@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.explanation import Explanation
@@ -42,6 +43,11 @@ class ShownRows:
     def _ways(self) -> dict[int, list[Way]]:
         return ways(self.rows, self.places)
 
+    @cached_property
+    def _with_verdicts(self) -> list[int]:
+        """A new row that is blank has none."""
+        return np.flatnonzero(pd.notna(self.rows.data).any(axis=1) | (not self.are_new)).tolist()
+
     @property
     def _has_outcomes(self) -> bool:
         return any(way.actual is not None for way in self._ways[self.places[0]])
@@ -70,7 +76,7 @@ class ShownRows:
     def _way(self, exact: Way, place: int, outcome: str | None, values: list[str]) -> Record:
         story = self.story
         figures = story.figures
-        way = exact.merging(set(map(str, story.doubtful))).as_shown(figures)
+        way = exact.merging(set(map(str, story.doubtful_for(place)))).as_shown(figures)
         title = story.form.title(place)
         sentence = way.sentence(title, figures)
         if way.actual is not None:
@@ -113,16 +119,15 @@ class ShownRows:
         }
 
     def data(self) -> Record:
-        """For the script. A blank row has no verdict, and is left out."""
+        """For the script."""
         rows = self.rows
         if not len(rows):
             return {"rows": [], "cells": []}
-        has_verdict = np.not_equal(rows.data, None).any(axis=1) | (not self.are_new)  # type: ignore[call-overload]
         names = [f"Example {row + 1}" for row in range(len(rows))] if self.story.is_anonymous else rows.ids.tolist()
         winners = rows.classes.tolist()
         searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
         return {
-            "rows": [self._row(row, str(names[row]), winners[row]) for row in np.flatnonzero(has_verdict).tolist()],
+            "rows": [self._row(row, str(names[row]), winners[row]) for row in self._with_verdicts],
             "cells": self._heads,
             "elsewhere": f"{self._what_they_are} {searched} {BY_ID}",
         }
@@ -133,7 +138,11 @@ class ShownRows:
         if self.story.is_anonymous:
             return "These are anonymous examples: combinations of values, with no id and no actual outcome."
         if self.are_new:
-            return f"This page holds a sample of {counted(len(self.rows), 'new row')}."
+            blank = len(self.rows) - len(self._with_verdicts)
+            left_out = f" Left out for being blank: {blank:,}." * bool(blank)
+            return f"This page holds {len(self._with_verdicts):,} of the new rows.{left_out}"
+        if self.story.fit.history.count_name is not None:
+            return f"This page holds {len(self.rows):,} of the table's lines, which each stand for several rows."
         amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
         return f"This page holds {amount} the {fitted:,} rows."
 
