@@ -111,5 +111,7 @@ def test_tiny_group_beats_an_eighth_near_copy(rng):
 
 
 def test_a_column_that_is_mostly_missing_is_no_copy_of_just_any_other(shared):
-    explainer = Explainer(number_of_features=2).fit(pd.read_csv(shared / "data" / "titanic3.csv"), target_cols="survived")
+    explainer = Explainer(number_of_features=2).fit(
+        pd.read_csv(shared / "data" / "titanic3.csv"), target_cols="survived"
+    )
     assert "'boat'" in explainer.preparation.set_index("column")["detail"]["body"]

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .days import DAY, Days, DaySigns
+from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
 from .shapes import Texts, as_arrow, as_series
 from .spelling import Spelling
@@ -105,11 +105,15 @@ class Dates:
 
     def __len__(self) -> int:
         """How many are written like dates."""
+        if self._parts.empty:
+            return int(self._is_iso.sum())
         are_dates = _by_distinct(self._parts["day"], lambda texts: Days(texts).fit_an_order())
         return int(self._is_iso.sum() + are_dates.sum())
 
     def signs(self, *, of_each: bool = False) -> DaySigns:
         """What they show together. A day counts once, or else for each text that has it."""
+        if self._parts.empty:
+            return NO_DAYS
         days = as_arrow(self._parts["day"])
         return Days(Texts.of(as_series(days if of_each else days.unique()))).signs()
 

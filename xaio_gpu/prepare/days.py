@@ -149,6 +149,9 @@ def _open_order_error(name: Hashable, example: str, orders: list[str]) -> Unclea
     )
 
 
+NO_DAYS = DaySigns(0, Counter(), Counter(), frozenset(), frozenset(), frozenset(), frozenset(), "")
+
+
 def _in_seconds(dates: pd.Series) -> pd.Series:
     known = dates.dropna()
     return pd.Series(known.to_numpy().astype("M8[s]").astype(np.float64), known.index)

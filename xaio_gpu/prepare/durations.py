@@ -100,6 +100,8 @@ class Durations:
     def signs(self) -> DurationSigns:
         """What they show together."""
         clocks = self._clocks
+        if clocks.empty:
+            return DurationSigns(len(self._in_units), frozenset(), frozenset())
         bare = clocks[(clocks["days"] == "") & (clocks["half"] == "")]
         first = _number(bare, "hours").clip(upper=60).astype(int)
         has_three = (bare["seconds"] != "").to_numpy(bool)

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -83,11 +84,15 @@ class Texts:
         passes = np.full(len(self), by_shape.all()) if is_same_for_all else by_shape.take(self.shape_of)
         return pd.Series(passes, self.text.index, copy=False)
 
+    @cached_property
+    def _few_shapes(self) -> list[str] | None:
+        return as_arrow(self.shapes).to_pylist() if self.shapes.array.nbytes <= FEW_BYTES else None
+
     def matching(self, pattern: str) -> pd.Series:
         """Whether each fits the pattern as a whole."""
-        if self.shapes.array.nbytes <= FEW_BYTES:
+        if self._few_shapes is not None:
             fits = re.compile(pattern, re.ASCII).fullmatch
-            return self._by_text(np.array([bool(fits(shape)) for shape in as_arrow(self.shapes).to_pylist()], bool))
+            return self._by_text(np.array([bool(fits(shape)) for shape in self._few_shapes], bool))
         # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
         return self.passing(lambda shapes: shapes.str.fullmatch(f"(?:{pattern})"))
 
@@ -102,6 +107,9 @@ class Texts:
 
     def replaced(self, pattern: str, new: str, *, regex: bool = True) -> "Texts":
         """Wherever it occurs."""
+        occurs = re.compile(pattern if regex else re.escape(pattern), re.ASCII).search
+        if self._few_shapes is not None and not any(map(occurs, self._few_shapes)):
+            return self
         return self.edited(lambda text: text.str.replace(pattern, new, regex=regex))
 
     def only(self, mask: pd.Series) -> "Texts":
