@@ -399,7 +399,8 @@ def test_survival_times_and_offsets():
     explanation, totals = explained(survival)
     assert explanation.units == "raw score"
     assert_close(np.exp(totals), survival.predict(times))
-    for model in (light().fit(X, TWO, init_score=X["noise"]), extreme().fit(X, TWO, base_margin=X["noise"])):
+    offsets = X["noise"].to_numpy(copy=True)
+    for model in (light().fit(X, TWO, init_score=offsets), extreme().fit(X, TWO, base_margin=offsets)):
         assert_close(special.expit(explained(model)[1]), model.predict_proba(X))
 
 

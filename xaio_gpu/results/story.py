@@ -103,9 +103,8 @@ class Story:
     def drivers(self, place: int) -> list[Driver]:
         """The strongest first."""
         overall = self.fit.overall
-        named_from, fewest_rows = (
-            FEWEST_ROWS if hides else 1 for hides in (self.hides_rare_values, self.hides_targets)
-        )
+        named_from = FEWEST_ROWS if self.hides_rare_values else 1
+        fewest_rows = FEWEST_ROWS if self.hides_targets else 1
         levels = fitted_levels(self.fit, place, Detail(MOST_CELLS, named_from, fewest_rows))
         sizes = overall.summary.mean_size[place]
         order, _ = descending(sizes, overall.summary.tolerance, dense=False)
@@ -132,7 +131,7 @@ class Story:
         return f"It depends {'most ' * (len(drivers) > 1)}on {names}."
 
     def fidelity(self) -> str:
-        """It names all the explained features, since they all have a part in it."""
+        """It counts all the explained features, since even a doubtful one has a part in it."""
         fidelity = self.fit.trust.fidelity
         width = len(self.fit.history.codebook)
         if math.isnan(fidelity):
@@ -146,9 +145,8 @@ class Story:
 
     def of_the_doubtful(self, doubtful: list[Hashable]) -> list[str]:
         """A sentence, if there are any."""
-        return [f"What {in_a_list(doubtful, 24)} {'add' if len(doubtful) > 1 else 'adds'} could be chance."] * bool(
-            doubtful
-        )
+        verb = "adds" if len(doubtful) == 1 else "add"
+        return [f"What {in_a_list(doubtful, 24)} {verb} could be chance."] if doubtful else []
 
     def _slope(self, driver: Driver, place: int) -> list[str]:
         levels = driver.levels
@@ -159,7 +157,7 @@ class Story:
         return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."] * bool(is_steady)
 
     def direction(self, driver: Driver, place: int) -> str:
-        """The named values that push most each way, however few rows have them."""
+        """The named values that push most each way, with their shares, since the strongest may be rare."""
         levels = driver.levels
         named = np.flatnonzero(levels.are_named & (levels.rows >= (FEWEST_ROWS if self.hides_rare_values else 1)))
         if np.abs(levels.means[place]).max() < LEAST_BY_ITSELF * driver.size:
