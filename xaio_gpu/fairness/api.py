@@ -116,7 +116,8 @@ class Fairness:
             reference: By attribute, the group to compare with. By default, the most often selected.
             intersections: Lists of attributes whose groups to cross, or False. By default, every pair.
             min_rows: A group of fewer is marked as too small to judge.
-            feature_cols: The columns that may be proxies, or carry a gap. By default, all others.
+            feature_cols: The columns that may be proxies, or carry a gap. By default, all others; but the model's
+                own output, such as its score, carries no gap.
         """
         options = self._options._checked()
         if predict_col is None:
@@ -267,7 +268,7 @@ class Fairness:
         assert place is not None
         key = attribute, place, (line["reference"], line["group"])
         if key not in state.gaps:
-            state.gaps[key] = causes.gap_between(state.df, audit, *key, state.hardware, state.spelling)
+            state.gaps[key] = causes.gap_between(state, *key)
         return state.gaps[key]
 
     def explain_gap(self, attribute: Hashable, group: Hashable | None = None) -> Gap:
@@ -284,9 +285,10 @@ class Fairness:
 
     def _gaps(self) -> list[tuple[pd.Series, Gap]]:
         """Of the attributes that have any, if the table has a column to carry it."""
-        request = self._fitted("gap_features").audit.request
+        state = self._fitted("gap_features")
+        request = state.audit.request
         lines = (self._compared(attribute, None) for attribute in request.attributes)
-        has_features = len(request.roles.features) > 1
+        has_features = len(request.roles.features) - len(state.echoes) > 1
         return [
             (line, self._gap_of(line))
             for line in lines

@@ -1,20 +1,20 @@
 """Why two groups are selected at different rates: `explain_gap`, on the audit's own groups and classes."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..analyses.gap_result import Gap
-from ..backends import PLAIN, Hardware
+from ..backends import PLAIN
 from ..gap import explain_gap
 from ..prepare.codebook import Coding
 from ..prepare.labels import label_text
-from ..prepare.spelling import Said
 from ..sources.columns import objects, read_column
 from ..sources.table import AnyTable, Table, is_partitioned, without_rows
-from .audit import Audit
+from . import echoes
+from .results import Results
 
 
 def _codes(table: Table, coding: Coding) -> np.ndarray:
@@ -45,16 +45,10 @@ class _Rewriting:
         return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
 
 
-def gap_between(
-    df: AnyTable,
-    audit: Audit,
-    attribute: int,
-    place: int,
-    between: tuple[Hashable, Hashable],
-    hardware: Hardware,
-    spelling: Said,
-) -> Gap:
-    """Of the rate of the class at this place. The truth is no feature."""
+def gap_between(state: Results, attribute: int, place: int, between: tuple[Hashable, Hashable]) -> Gap:
+    """Of the rate of the class at this place. Neither the truth nor the model's own output is a feature."""
+    df = state.df
+    audit = state.audit
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
     of_prediction = audit.classes.of_prediction
@@ -64,13 +58,13 @@ def gap_between(
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
         title=audit.outcome(audit.classes.names[place]),
-        kept=[name for name in [*roles.features, *beside] if name != coding.name],
+        kept=[name for name in [*roles.features, *beside] if name not in (coding.name, *state.echoes)],
     )
     if is_partitioned(df):
         rows = df.map_partitions(rewriting.frame, meta=rewriting.frame(without_rows(df)), enforce_metadata=False)
     else:
         rows = rewriting.columns(Table(df))
-    return explain_gap(
+    gap = explain_gap(
         rows,
         rewriting.title,
         coding.name,
@@ -78,7 +72,8 @@ def gap_between(
         id_col=roles.id,
         count_col=roles.count,
         weight_col=roles.weight,
-        spelling=spelling,
-        backend=hardware.backend,
-        threads=hardware.threads,
+        spelling=state.spelling,
+        backend=state.hardware.backend,
+        threads=state.hardware.threads,
     )
+    return replace(gap, left_out=dict.fromkeys(state.echoes, echoes.REASON) | gap.left_out)

@@ -14,13 +14,14 @@ _BAD = re.compile(
 )
 
 
-def _words(name: Hashable) -> list[str]:
+def words_in(name: Hashable) -> list[str]:
+    """In lower case, however they are joined."""
     return [word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+", str(name))]
 
 
-def _worth(name: Hashable) -> int:
+def worth_of(name: Hashable) -> int:
     """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell."""
-    words = _words(name)
+    words = words_in(name)
     worth = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
     return -worth if {*NEGATIONS, "low"} & set(words) else worth
 
@@ -40,13 +41,13 @@ def _yes_of(classes: Sequence[Hashable]) -> int | None:
 
 def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -> int | None:
     """The only class with a good name, or the other of a bad one; or the yes, unless its column has a bad name."""
-    worths = list(map(_worth, classes))
+    worths = list(map(worth_of, classes))
     if worths.count(1) == 1:
         return worths.index(1)
     if sorted(worths) == [-1, 0]:
         return worths.index(0)
     yes = _yes_of(classes)
-    if yes is None or next(filter(None, map(_worth, columns)), 1) > 0:
+    if yes is None or next(filter(None, map(worth_of, columns)), 1) > 0:
         return yes
     return next((place for place, label in enumerate(classes) if answer_of(label) is False), None)
 

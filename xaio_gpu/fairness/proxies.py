@@ -27,7 +27,6 @@ _TYPES = {"attribute": object, "column": object, "strength": float}
 def _cross(
     attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
 ) -> list[np.ndarray]:
-    """For each pair: [weights and squared weights, group, value]."""
     factors = row_factors(rows, weighting)
     coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
     found = []
@@ -40,6 +39,12 @@ def _cross(
 
 def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [add_up(list(tables)) for tables in zip(*parts, strict=True)]
+
+
+def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> Inquiry[list[np.ndarray]]:
+    """For each attribute and column: [weights and squared weights, group, value]."""
+    reader = Columns(audit.setting.scope, columns_of([*attributes, *columns]))
+    return ask(reader, partial(_cross, attributes, columns, audit.weighting), _merge)
 
 
 def _unlike(mass: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -58,7 +63,7 @@ def strength(mass: np.ndarray, squares: np.ndarray) -> float:
     return float(np.clip(1 - left / overall, 0, 1))
 
 
-def _codings(name: Hashable, setting: Setting) -> Inquiry[list[Feature]]:
+def codings_of(name: Hashable, setting: Setting) -> Inquiry[list[Feature]]:
     """A column of names, postcodes or codes tells most value by value, and one of amounts by its bins."""
     decided = yield from decide_column(name, Treatment(BINS), setting)
     found = [decided] if isinstance(decided, Feature) else []
@@ -74,10 +79,9 @@ def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
     attributes = [feature.name for feature in audit.attributes]
     setting = replace(audit.setting, learns=False)
     others = [name for name in audit.request.roles.features if name not in attributes]
-    coded = source.answer_all([_codings(name, setting) for name in others])
+    coded = source.answer_all([codings_of(name, setting) for name in others])
     columns = [*audit.attributes, *(column for codings in coded for column in codings)]
-    reader = Columns(setting.scope, columns_of(columns))
-    tables = iter(source.answer(ask(reader, partial(_cross, audit.attributes, columns, audit.weighting), _merge)))
+    tables = iter(source.answer(cross(audit.attributes, columns, audit)))
     heaviest = audit.weighting.heaviest_integer if audit.weighting else 1
     lines = []
     for attribute in attributes:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import pandas as pd
@@ -14,7 +14,7 @@ from ..fit import open_source
 from ..prepare.spelling import Said
 from ..sources.base import Source
 from ..sources.table import AnyTable, Table
-from . import coding, correlation, criteria, groups, proxies
+from . import coding, correlation, criteria, echoes, groups, proxies
 from .audit import Audit, Crosstab
 
 Result = TypeVar("Result")
@@ -101,6 +101,10 @@ class Results:
             if name in roles.features or (name == roles.id and not roles.listed)
         ]
         return self.read_again(lambda source: correlation.correlation_matrix(source, names, self.audit.setting.scope))
+
+    @cached_property
+    def echoes(self) -> list[Hashable]:
+        return self.read_again(partial(echoes.find_echoes, self.df, self.audit, self.hardware, self.spelling))
 
     @cached_property
     def proxies(self) -> pd.DataFrame:

@@ -1,0 +1,75 @@
+"""A model's own output, left in the audited table, must not pass for the cause of a gap."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Fairness
+
+from .helpers import cut_up
+
+
+def biased(rows=4000):
+    """The groups earn alike, and the model marks women down."""
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"sex": rng.choice(["male", "female"], rows), "income": rng.integers(0, 8, rows)})
+    score = (df["income"] + 2 * (df["sex"] == "male") + 2 * rng.random(rows)) / 11
+    return df.assign(approved=np.where(score >= 0.5, "yes", "no")), score
+
+
+DF, SCORE = biased()
+
+
+def gap_of(df, prediction="approved", **options):
+    return Fairness().fit(df, ["sex"], predict_col=prediction, **options).explain_gap("sex")
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        {"score": SCORE},
+        {"riskScore": (1000 - 1000 * SCORE).round()},
+        {"decile_score": SCORE // 0.1, "score_text": np.where(SCORE >= 0.5, "High", "Low")},
+        {"y_proba": SCORE, "prob_no": 1 - SCORE},
+        {"prob_repay": SCORE},
+        {"model_decision": DF["approved"].map({"yes": "accept", "no": "refer"})},
+    ],
+    ids=lambda outputs: next(iter(outputs)),
+)
+def test_the_gap_is_as_without_them(outputs):
+    expected = gap_of(DF)
+    found = gap_of(DF.assign(**outputs))
+    assert found.remainder == expected.remainder == pytest.approx(-0.25, abs=0.03)
+    assert set(found.left_out) == set(outputs)
+    assert "left out, since a model's own output" in found.sentence
+
+
+def test_the_decision_beside_an_audited_score():
+    assert gap_of(DF.assign(score=SCORE), "score", threshold=0.5).remainder == gap_of(DF).remainder
+
+
+def test_on_dask():
+    assert gap_of(cut_up(DF.assign(score=SCORE), [0, 900, 4000])).remainder == gap_of(DF).remainder
+
+
+def test_a_column_that_is_named_stays():
+    gap = gap_of(DF.assign(y_proba=SCORE), feature_cols=["income", "y_proba"])
+    assert gap.mix["feature"][0] == "y_proba"
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "follows_income"),
+    [("score", 0, False), ("score", 3, True), ("credit_score", 0, True), ("predicted_grade", 3, True)],
+)
+def test_an_input_with_such_a_name_stays(name, noise, follows_income):
+    rng = np.random.default_rng(1)
+    mark = rng.normal(0, 2, len(DF)) + (DF["sex"] == "male") + DF["income"] * follows_income
+    admitted = mark + rng.normal(0, noise, len(DF)) > mark.median()
+    gap = gap_of(DF.assign(**{name: mark}, approved=admitted))
+    assert not gap.left_out
+    assert gap.mix["feature"][0] == name
+
+
+def test_with_no_other_column_there_is_no_gap_to_split():
+    fairness = Fairness().fit(DF.drop(columns="income").assign(y_proba=SCORE), ["sex"], predict_col="approved")
+    assert fairness.gap_features.empty
