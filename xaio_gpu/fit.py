@@ -12,6 +12,7 @@ from .engine.history import History
 from .engine.limits import WorkLimit
 from .engine.summary import summarise, summarise_sample
 from .engine.trust import PatternTrust
+from .files.frame_margins import margin_places
 from .passes.outcome import study_outcome
 from .passes.patterns import count_patterns, game_places
 from .passes.rows import FittedRows, Rows, heaviest_rows
@@ -28,12 +29,18 @@ from .sources.table import AnyTable, Table, is_partitioned
 
 
 def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
-    """`table` is that of `df`: for Dask, without rows."""
+    """Its rows of data. `table` is that of `df`: for Dask, without rows."""
+    source: Source
     if is_partitioned(df):
         from .sources.dask import DaskSource
 
-        return DaskSource(df, hardware)
-    return MemorySource(table, [*roles.features, *roles.targets], runner)
+        source = DaskSource(df, hardware)
+    else:
+        source = MemorySource(table, [*roles.features, *roles.targets], runner)
+    margins = margin_places(source.ends, source.names, roles)
+    if margins.size:
+        source.skip(margins)
+    return source
 
 
 def _rows_that_hide_each_other(

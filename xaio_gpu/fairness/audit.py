@@ -57,6 +57,7 @@ class Audit:
     classes: Classes
     cells: Cells
     rows_with_no_weight: int
+    skipped_rows: int  # that are not data
 
     @property
     def _predicted(self) -> np.ndarray:
@@ -179,6 +180,7 @@ def take_audit(source: Source, request: Request) -> Audit:
     if (classes.of_prediction[cells.first_seen[width]] < 0).all():
         raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
     classes = classes.with_favourable(request.favourable, _naming_the_outcome(request))
+    weightless = counts.counted_rows - counts.rows
     return Audit(
-        request, setting, weighting, coded[:width], prediction, classes, cells, counts.counted_rows - counts.rows
+        request, setting, weighting, coded[:width], prediction, classes, cells, weightless, source.skipped_rows
     )

@@ -45,6 +45,8 @@ def of_the_rows(state: Results) -> Iterator[str]:
     if request.threshold is not None and request.truth is not None:
         high = audit.classes.names[audit.classes.of_prediction[1]]
         yield f"{audit.outcome(high)} predicts {request.truth} = {high}."
+    if audit.skipped_rows:
+        yield f"Left out, as totals, units or notes: {counted(audit.skipped_rows, 'row')}."
     if audit.rows_with_no_prediction:
         yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
     if audit.rows_with_no_weight:

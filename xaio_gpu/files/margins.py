@@ -21,7 +21,7 @@ _NO_VALUE = MISSING_AMONG_AMOUNTS | {"unknown", "missing", "refused", "tbd"}
 _WORD = r"[^\W\d]{2}|^[(\[].*[^\d)\]].*[)\]]$"  # or a unit such as (%)
 _DASHES = "[-–—=_+:]+"
 _SUBTOTAL = "(?:.* )?(?:sub-?)?totals?"
-_TRAILER = (
+TRAILER = (
     rf"(?i)\W*(?:{_SUBTOTAL}|sum|average|avg|mean|median|m(?:in|ax)(?:imum)?|std?\.? ?(?:dev)?|"
     r"trailer|trlr?|footer|eof|end(?: of .*)?|"
     r"(?:total |row |record )?(?:count|rows|records)|[\d,.]+ (?:rows?|records?)\b.*)(?:\W+[\d\W]*)?"
@@ -157,7 +157,7 @@ def _suspects(body: pd.DataFrame, near: np.ndarray, stops: np.ndarray) -> tuple[
     rows = _stripped(body[near])
     filled = (rows != "").sum(axis=1).to_numpy()
     is_unique = _repeats_nothing(body, near)
-    is_labelled = _mask(_first_filled(rows)[1].str.fullmatch(_TRAILER))
+    is_labelled = _mask(_first_filled(rows)[1].str.fullmatch(TRAILER))
     has_number = np.any([_mask(rows[j].str.fullmatch(NUMBER_LIKE)) for j in rows], axis=0)
     fullest = body.shape[1] if np.count_nonzero(~near) >= ROWS_TO_COMPARE else np.median(filled)
     has_dashes = np.any([_mask(rows[j].str.fullmatch(_DASHES)) for j in rows], axis=0)
@@ -194,7 +194,7 @@ class _Suspects:
 
     def are_totals(self) -> np.ndarray:
         """By a word such as Total or EOF, or by a start like no other row's; and by gaps or sums."""
-        is_named = _mask(self._first_text.str.fullmatch(_TRAILER)) & self._in_first_filled(lambda column: column.is_new)
+        is_named = _mask(self._first_text.str.fullmatch(TRAILER)) & self._in_first_filled(lambda column: column.is_new)
         stands_out = (self._gaps > 0) | self._has_sum | self._is_short | self._is_lone
         first = self._columns[0]
         has_odd_gaps = first.is_filled & (self._gaps + self._is_unique > 1)

@@ -2,23 +2,27 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN
 from ..explainer import Explainer
+from ..files.frame_margins import margin_places
 from ..options import require
+from ..passes.scope import Scope
 from ..prepare.identifiers import names_row_labels
 from ..prepare.roles import Names, Roles, assign_roles
 from ..prepare.spelling import Reading, Said, Spelling
 from ..prepare.target_form import TargetForm
-from ..prepare.targets import read_targets
 from ..results.explained import names_index
+from ..sources.ends import ends_of
+from ..sources.partition import Partition
 from ..sources.table import Table, host_column, library
 from . import ranks
 from .aliases import Model, PerRow, UserTable
-from .columns import plain_column, read_on_host
+from .columns import plain_column
 from .common import inner_model, made_by, on_host
 from .folding import final_estimator
 from .judging import judge
@@ -98,17 +102,22 @@ class _Target:
 
 
 def _read_target(table: Table, form: TargetForm, reading: Reading) -> _Target:
-    targets = read_targets([read_on_host(table, name) for name in form.columns], form, PLAIN, reading)
+    rows = Scope(target=form, reading=reading).rows(Partition(table, PLAIN))
+    targets = rows.targets
+    assert targets is not None
     numeric = not form.labelled
     class_codes = targets.winner.values
     class_names = form.names
     values = targets.columns[0] if numeric else names_index(class_names).to_numpy()[class_codes]
-    return _Target(values, numeric, class_codes, class_names, targets.kept)
+    return _Target(values, numeric, class_codes, class_names, rows.kept)
 
 
 def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Said) -> Explainer:
     names = [*roles.features, *roles.targets, roles.id]
-    columns = {name: table[name] for name in names if name is not None}
+    columns: UserTable = {name: table[name] for name in names if name is not None}
+    if table.skipped.size:
+        by_place = pd.DataFrame({name: host_column(column).array for name, column in columns.items()})
+        columns = by_place.drop(by_place.index[table.skipped])
     return Explainer().fit(columns, None, roles.targets, id_col=roles.id, target_type=target_type, spelling=spelling)
 
 
@@ -324,6 +333,7 @@ def compare_importances(
     table = Table(df)
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)
+    table = table.skipping(margin_places(partial(ends_of, table), table.names, roles))
     if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
     data_only = _fit_data_only(table, roles, target_type, spelling)

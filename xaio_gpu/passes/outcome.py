@@ -75,6 +75,7 @@ class Outcome:
     rarity: Rarity
     fixed: FixedPoint
     target_range: Range  # of an amount; for classes, from 0 to the greatest share
+    skipped_rows: int  # of the table, that are not data
 
     def within(self, target_range: Range, tame_range: Range | None) -> "Outcome":
         """With the first as an amount's range, and wild values cut to the second."""
@@ -172,4 +173,6 @@ def study_outcome(
         rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
     fixed = FixedPoint(form, counts.rows, extent.binary, totals.weighting(extent))
     highest = max(span.high for span in extent.targets[: form.solved])
-    return Outcome(form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest))
+    return Outcome(
+        form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped_rows
+    )

@@ -86,8 +86,12 @@ class KeptRows:
         self.targets: Targets | None = None
         self.lines = partition.table.rows
 
+        if partition.table.skipped.size:
+            is_data = np.ones(self.lines, bool)
+            is_data[partition.table.skipped] = False
+            self._keep(backend.put(is_data))
         if scope.within:
-            codes, _ = scope.within.apply(partition.column(scope.within.name), backend)
+            codes, _ = scope.within.apply(self._only(partition.column(scope.within.name)), backend)
             self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))
         if scope.count_name is not None and self.lines:
             column = self._only(partition.column(scope.count_name))

@@ -113,7 +113,8 @@ def _classless_rows(rows: KeptRows) -> int:
 
 
 def _total(rows: KeptRows) -> Totals:
-    table_lines = rows.partition.table.rows
+    table = rows.partition.table
+    table_lines = table.rows - table.skipped.size
     counts = RowCounts(table_lines, rows.counted_rows, rows.weighted_rows, rows.rows, rows.lines, _classless_rows(rows))
     return Totals(counts, _extent(rows) if rows.lines else None)
 

@@ -12,10 +12,13 @@ from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+import numpy as np
+
 from ..backends import Backend, Runner
 from ..backends.arrays import Advance, no_progress
 from ..backends.game import Game, Solved
 from .columns import Levels
+from .ends import Ends
 from .partition import Partition
 
 Seen = TypeVar("Seen")
@@ -154,6 +157,15 @@ class Source(Oracle):
     """A table to fit."""
 
     names: list[Hashable]  # of its columns
+    skipped_rows = 0
+
+    @abstractmethod
+    def ends(self, names: Sequence[Hashable], rows: int) -> Ends:
+        """So many rows at each end, in these columns."""
+
+    @abstractmethod
+    def skip(self, places: np.ndarray) -> None:
+        """Leave these rows out of all passes."""
 
     @abstractmethod
     def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:

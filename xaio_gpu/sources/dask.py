@@ -1,5 +1,6 @@
 """A Dask DataFrame as a source. All that it adds is the schedule. Importing this module needs Dask."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,9 +13,10 @@ from ..backends.arrays import Advance, no_progress
 from ..backends.game import Game, Solved
 from . import shuffle
 from .base import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Run, Seen, Source, add_up
+from .ends import Ends, ends_of, join_ends
 from .parquet import naming_files
-from .table import AnyTable, DaskFrame
-from .workers import Outcome, Workers, on_partition, on_worker
+from .table import AnyTable, DaskFrame, Table, without_rows
+from .workers import Delayed, Outcome, Workers, on_partition, on_worker
 
 SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
 DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.
@@ -30,6 +32,15 @@ def _merge(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
         present = [summary for summary in summaries if summary is not None]
         merged.append(merge(present) if present else None)
     return merged
+
+
+def _ends(df: AnyTable, names: Sequence[Hashable], rows: int) -> Ends:
+    return ends_of(Table(df), names, rows)
+
+
+def _without(df: AnyTable, places: list[np.ndarray], partition_info: dict) -> AnyTable:
+    own = places[partition_info["number"]]
+    return df.take(np.delete(np.arange(len(df)), own)) if own.size else df
 
 
 def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> Outcome:
@@ -54,6 +65,26 @@ class DaskSource(Source):
     def only(self, columns: Iterable[Hashable]) -> DaskFrame:
         """The frame with just these columns, so that no others are read."""
         return self.df[list(dict.fromkeys(columns))]
+
+    def _ends_in(self, partitions: Sequence[Delayed], names: Sequence[Hashable], rows: int) -> list[Ends]:
+        with naming_files(self.df):
+            return list(dask.compute(*map(dask.delayed(partial(_ends, names=names, rows=rows)), partitions)))
+
+    def ends(self, names: Sequence[Hashable], rows: int) -> Ends:
+        partitions = self.only(names).to_delayed()
+        found = self._ends_in([partitions[0], *partitions[1:][-1:]], names, rows)
+        if len(partitions) > 2 and min(part.table_rows for part in found) < rows:
+            found[1:1] = self._ends_in(partitions[1:-1], names, rows)
+        return join_ends(rows, found)
+
+    def skip(self, places: np.ndarray) -> None:
+        lengths = dask.compute(*map(dask.delayed(len), self.df.to_delayed()))
+        places = places % sum(lengths)
+        bounds = itertools.pairwise(np.cumsum([0, *lengths]))
+        by_partition = [places[(start <= places) & (places < stop)] - start for start, stop in bounds]
+        without = partial(_without, places=by_partition)
+        self.df = self.df.map_partitions(without, meta=without_rows(self.df), enforce_metadata=False)
+        self.skipped_rows = places.size
 
     def _run_together(self, passes: Sequence[Pass]) -> list[object]:
         """One round: each partition is read once, for all these passes."""

@@ -145,6 +145,7 @@ class Table:
         self._is_matrix = _is_matrix(data)
         self._beside = dict(beside or {})
         self.is_one_record = False
+        self.skipped = np.zeros(0, np.int64)  # the places of rows that a fit leaves out, as they are not data
         self._fetches = False  # whether columns are brought to main memory
         self.rows = _common_length(data) if isinstance(data, Mapping) else len(data)
         if self.rows > MAX_ROWS:
@@ -186,6 +187,26 @@ class Table:
         else:
             table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
         return table
+
+    def skipping(self, places: np.ndarray) -> "Table":
+        """The table with these rows marked as not data."""
+        table = copy.copy(self)
+        table.skipped = places
+        return table
+
+    def some_rows(self, name: Hashable, span: slice) -> pd.Series:
+        """Those of a column, in main memory. The other rows are not converted, unless they are Python's objects."""
+        column = self._as_given(name)
+        if not hasattr(column, "shape") and library(column) != "pyarrow":
+            column = self[name]
+        rows = column.iloc[span] if hasattr(column, "iloc") else column[span]
+        return host_column(Table({name: rows})[name])
+
+    def text_labels(self, span: slice) -> pd.Index | None:
+        """Those of some rows, if it is a pandas frame whose index may hold text."""
+        if library(self._data) != "pandas" or not pd.api.types.is_string_dtype(self._data.index.dtype):
+            return None
+        return self._data.index[span].get_level_values(0)
 
     def _as_given(self, name: Hashable) -> Column:
         if name in self._beside:
