@@ -32,6 +32,7 @@ def gap_of(df, prediction="approved", **options):
         {"decile_score": SCORE // 0.1, "score_text": np.where(SCORE >= 0.5, "High", "Low")},
         {"y_proba": SCORE, "prob_no": 1 - SCORE},
         {"prob_repay": SCORE},
+        *({name: SCORE} for name in ("xgb_score", "p_approve", "default_risk", "propensity", "ypred", "RISKSCORE")),
         {"model_decision": DF["approved"].map({"yes": "accept", "no": "refer"})},
     ],
     ids=lambda outputs: next(iter(outputs)),
@@ -45,7 +46,18 @@ def test_the_gap_is_as_without_them(outputs):
 
 
 def test_the_decision_beside_an_audited_score():
-    assert gap_of(DF.assign(score=SCORE), "score", threshold=0.5).remainder == gap_of(DF).remainder
+    df = DF.assign(score=SCORE, score_text=np.where(SCORE >= 0.5, "High", "Low"))
+    assert gap_of(df, "score", threshold=0.5).remainder == gap_of(DF).remainder
+
+
+def test_overrides_and_a_cut_off_for_each_group():
+    cut_off = np.where(DF["sex"] == "male", 0.45, 0.5)
+    df = DF.assign(approved=(cut_off <= SCORE) != (DF.index % 100 == 0))
+    assert gap_of(df.assign(score=SCORE)).remainder == gap_of(df).remainder < -0.2
+
+
+def test_predictors_are_no_predictions():
+    assert gap_of(DF.rename(columns={"income": "predictor_1"})).left_out == {}
 
 
 def test_on_dask():
@@ -57,19 +69,21 @@ def test_a_column_that_is_named_stays():
     assert gap.mix["feature"][0] == "y_proba"
 
 
-@pytest.mark.parametrize(
-    ("name", "noise", "follows_income"),
-    [("score", 0, False), ("score", 3, True), ("credit_score", 0, True), ("predicted_grade", 3, True)],
-)
-def test_an_input_with_such_a_name_stays(name, noise, follows_income):
+@pytest.mark.parametrize("noise", [0, 1.5])
+@pytest.mark.parametrize("name", ["score", "credit_score", "predicted_grade"])
+def test_an_input_with_such_a_name_stays(name, noise):
     rng = np.random.default_rng(1)
-    mark = rng.normal(0, 2, len(DF)) + (DF["sex"] == "male") + DF["income"] * follows_income
-    admitted = mark + rng.normal(0, noise, len(DF)) > mark.median()
-    gap = gap_of(DF.assign(**{name: mark}, approved=admitted))
+    mark = rng.normal(0, 1, len(DF)) + 0.7 * (DF["sex"] == "male")
+    grades = (mark + rng.normal(0, 0.7, len(DF))).round(1)
+    admitted = mark + rng.normal(0, noise, len(DF)) > 0.3
+    gap = gap_of(DF.assign(**{name: mark}, grades=grades, approved=admitted))
     assert not gap.left_out
     assert gap.mix["feature"][0] == name
+    assert (f"{name} all but settles the prediction" in gap.sentence) == (noise == 0)
 
 
 def test_with_no_other_column_there_is_no_gap_to_split():
     fairness = Fairness().fit(DF.drop(columns="income").assign(y_proba=SCORE), ["sex"], predict_col="approved")
     assert fairness.gap_features.empty
+    with pytest.raises(ValueError, match=r"own output .*y_proba.*Add the model's inputs"):
+        fairness.explain_gap("sex")

@@ -35,6 +35,9 @@ LAYOUTS = {
     "a total in another language": [*LINES, "Summe,13500,120,13480.5"],
     "a total among blanks and notes": [*LINES, ",,,", TOTAL, "Source: the sales office,,,", *[",,,"] * 30],
     "subtotals": [*LINES[:150], "a Total,6700,60,6740.5", *LINES[150:], "b Total,6800,60,6740", f"Grand {TOTAL}"],
+    "a total above many notes": [*LINES, TOTAL, *(f"Note {'i' * n}" for n in range(1, 9))],
+    "a lone subtotal": [*LINES[:150], "Subtotal,6700,60,6740.5", *LINES[150:]],
+    "a repeated header": [*LINES[:150], HEADER, *LINES[150:]],
     "units": [UNITS, *LINES],
     "units and a total": [UNITS, *LINES, TOTAL],
 }
@@ -61,6 +64,10 @@ def test_the_frame_of_a_file(kind, target):
     assert_same_values(found, fitted(CLEAN, target))
     assert "of totals, units or notes: left out" in details(found)[target]
     assert found.local_reliability["id"].tolist() == df.index[df["plan"].isin(CLEAN["plan"])].tolist()
+    assert (
+        found.explain(df, check_feed=False).values[df["plan"].isin(CLEAN["plan"])].tobytes()
+        == found.explain().values.tobytes()
+    )
     assert df.equals(frame(kind))
 
 
@@ -96,6 +103,26 @@ def test_on_dask(cuts):
     assert found.local_reliability.compute()["id"].tolist() == list(range(1, 301))
 
 
+def test_partitions_that_dask_joins(tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    df = frame("subtotals")
+    unused = pd.DataFrame(np.random.default_rng(0).random((len(df), 20))).add_prefix("unused ")
+    dd.from_pandas(df.join(unused), npartitions=12).to_parquet(tmp_path)
+    found = fitted(dd.read_parquet(tmp_path, columns=list(df)))
+    assert details(found)["left"].endswith("3 rows of totals, units or notes: left out (at 150, 301 and 302, from 0)")
+    assert found.global_explainability.equals(fitted(CLEAN).global_explainability)
+
+
+def test_a_total_named_in_the_second_column():
+    assert_same_values(fitted(frame("a total").assign(year=2024)[["year", *CLEAN]]), fitted(CLEAN))
+
+
+def test_an_unused_column_is_not_read():
+    pl = pytest.importorskip("polars")
+    df = pl.from_pandas(CLEAN).select(pl.col("fee").cast(pl.Int128).alias("wide"), pl.all())
+    assert len(fitted(df, feature_cols=["plan", "fee"]).explain()) == 300
+
+
 def test_a_long_table():
     clean = sales(12_000)
     df = pd.concat([clean, pd.DataFrame([["Total", 540_000, 4800, 539_000.5]], columns=clean.columns)])
@@ -121,7 +148,17 @@ def test_gaps_audits_and_comparisons():
 
 
 @pytest.mark.parametrize(
-    "row", ["Max,40,1,38.5", "Total,40,0,41.5", "a,40,2,38.5", "b,40,1,99999.5", "rare,12,1,10.5", "a,,1,"]
+    "row",
+    [
+        "Max,40,1,38.5",
+        "Total,40,0,41.5",
+        "a,40,2,38.5",
+        "b,40,1,99999.5",
+        "rare,12,1,10.5",
+        "a,,1,",
+        "enterprise,450,2,460.5",
+        ",450,1,460.5",
+    ],
 )
 def test_an_odd_real_row_stays(row):
     for lines in ([row, *LINES], [*LINES, row]):

@@ -12,6 +12,7 @@ from .analyses import drift
 from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
+from .files.frame_margins import margin_places
 from .passes.patterns import distinct_rows
 from .passes.rows import Rows
 from .prepare.codebook import Applied, Checked
@@ -22,6 +23,7 @@ from .prepare.weights import read_counts, read_weights
 from .results.arrival import Arrival, RowStates
 from .results.explained import Explained
 from .sources.columns import Coded, Numbers, read_column
+from .sources.ends import ends_of
 from .sources.table import Table
 
 Result = TypeVar("Result")
@@ -159,9 +161,23 @@ class NewRows:
         if not self.layout.targets:
             return None, None
         columns = [self._column(name, backend) for name in self.layout.targets]
-        found = read_targets(columns, self.history.target, backend, self.history.reading)
-        targets = [_spread(column, found.kept, np.nan) for column in found.columns]
-        return targets, _spread(found.winner.values, found.kept, -1)
+        read = partial(read_targets, form=self.history.target, backend=backend, reading=self.history.reading)
+        is_data = None
+        try:
+            found = read(columns)
+        except ValueError:  # Rows of units or totals have no target, as in a fit.
+            table = self.table
+            margins = margin_places(partial(ends_of, table), table, self.layout.names, self.layout.targets[0])
+            if not margins.size:
+                raise
+            is_data = np.ones(table.rows, bool)
+            is_data[margins] = False
+            found = read([column.only(backend.put(is_data), backend) for column in columns])
+
+        def among_all(values: Array, missing: float) -> np.ndarray:
+            return _spread(_spread(values, found.kept, missing), is_data, missing)
+
+        return [among_all(column, np.nan) for column in found.columns], among_all(found.winner.values, -1)
 
     def _states(
         self, checked: list[Checked], counts: np.ndarray | None, backend: Backend, *, check_feed: bool

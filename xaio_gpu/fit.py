@@ -37,7 +37,7 @@ def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, ru
         source = DaskSource(df, hardware)
     else:
         source = MemorySource(table, [*roles.features, *roles.targets], runner)
-    margins = margin_places(source.ends, source.names, roles)
+    margins = margin_places(source.ends, table, roles.columns, roles.targets[0])
     if margins.size:
         source.skip(margins)
     return source

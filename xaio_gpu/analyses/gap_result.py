@@ -1,6 +1,6 @@
 """What `explain_gap` returns, and how it reads."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -36,6 +36,7 @@ class Gap:
             the other group.
         unmatched: feature, value, group, rows: the values that only one group has.
         left_out: The columns that could not be used, each with the reason.
+        doubts: Of a fairness audit: a sentence on each column that may be the model's own output.
     """
 
     by: Hashable
@@ -52,6 +53,7 @@ class Gap:
     groups: pd.DataFrame
     unmatched: pd.DataFrame
     left_out: dict[Hashable, str]
+    doubts: Sequence[str] = ()
 
     @property
     def figures(self) -> Figures:
@@ -149,7 +151,7 @@ class Gap:
         unmatched = self._of_the_unmatched()
         are_many = self.groups["unmatched_share"].mean() >= MANY_UNMATCHED
         body = [*unmatched, *split] if are_many else [*split, *unmatched]
-        return [self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *body]
+        return [self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *self.doubts, *body]
 
     @property
     def sentence(self) -> str:

@@ -288,11 +288,10 @@ class Fairness:
         state = self._fitted("gap_features")
         request = state.audit.request
         lines = (self._compared(attribute, None) for attribute in request.attributes)
-        has_features = len(request.roles.features) - len(state.echoes) > 1
         return [
             (line, self._gap_of(line))
             for line in lines
-            if has_features and line is not None and line["selection_rate_gap"]
+            if state.can_split_gaps and line is not None and line["selection_rate_gap"]
         ]
 
     @property

@@ -182,5 +182,5 @@ def take_audit(source: Source, request: Request) -> Audit:
     classes = classes.with_favourable(request.favourable, _naming_the_outcome(request))
     weightless = counts.counted_rows - counts.rows
     return Audit(
-        request, setting, weighting, coded[:width], prediction, classes, cells, weightless, source.skipped_rows
+        request, setting, weighting, coded[:width], prediction, classes, cells, weightless, len(source.skipped)
     )

@@ -49,6 +49,9 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
     """Of the rate of the class at this place. Neither the truth nor the model's own output is a feature."""
     df = state.df
     audit = state.audit
+    own_outputs = state.echoes.left_out
+    if own_outputs and not state.can_split_gaps:
+        raise ValueError(f"Only the model's own output is there to carry a gap: {own_outputs}. Add the model's inputs.")
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
     of_prediction = audit.classes.of_prediction
@@ -58,7 +61,7 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
         title=audit.outcome(audit.classes.names[place]),
-        kept=[name for name in [*roles.features, *beside] if name not in (coding.name, *state.echoes)],
+        kept=[name for name in [*roles.features, *beside] if name not in (coding.name, *own_outputs)],
     )
     if is_partitioned(df):
         rows = df.map_partitions(rewriting.frame, meta=rewriting.frame(without_rows(df)), enforce_metadata=False)
@@ -76,4 +79,6 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
         backend=state.hardware.backend,
         threads=state.hardware.threads,
     )
-    return replace(gap, left_out=dict.fromkeys(state.echoes, echoes.REASON) | gap.left_out)
+    left_out = dict.fromkeys(own_outputs, echoes.REASON) | gap.left_out
+    doubts = [echoes.doubt_about(name) for name in state.echoes.doubtful if name not in left_out]
+    return replace(gap, left_out=left_out, doubts=doubts)

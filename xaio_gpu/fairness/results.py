@@ -14,8 +14,9 @@ from ..fit import open_source
 from ..prepare.spelling import Said
 from ..sources.base import Source
 from ..sources.table import AnyTable, Table
-from . import coding, correlation, criteria, echoes, groups, proxies
+from . import coding, correlation, criteria, groups, proxies
 from .audit import Audit, Crosstab
+from .echoes import Echoes, find_echoes
 
 Result = TypeVar("Result")
 Intersections = bool | Sequence[Sequence[Hashable]]
@@ -103,8 +104,13 @@ class Results:
         return self.read_again(lambda source: correlation.correlation_matrix(source, names, self.audit.setting.scope))
 
     @cached_property
-    def echoes(self) -> list[Hashable]:
-        return self.read_again(partial(echoes.find_echoes, self.df, self.audit, self.hardware, self.spelling))
+    def echoes(self) -> Echoes:
+        return self.read_again(partial(find_echoes, self.df, self.audit, self.hardware, self.spelling))
+
+    @property
+    def can_split_gaps(self) -> bool:
+        """Whether the table has a column to carry one, besides the attribute."""
+        return len(self.audit.request.roles.features) - len(self.echoes.left_out) > 1
 
     @cached_property
     def proxies(self) -> pd.DataFrame:

@@ -34,7 +34,7 @@ def _blank_rows(body: pd.DataFrame) -> pd.Series:
     return pd.Series(body.index.isin(body.index[places]), body.index)
 
 
-def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
+def repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
     names = [name if stand_in_place(name) is None else "" for name in names]
     if not any(names):
@@ -124,7 +124,7 @@ def data_rows(part: Part, names: list[str], purpose: Purpose, notes: list[str]) 
     """The data among the rows, under the names."""
     all_rows = part.rows
     blank = _blank_rows(all_rows)
-    repeated = _repeats_header(all_rows, names)
+    repeated = repeats_header(all_rows, names)
     gap = blank | repeated
     _note_skipped(all_rows.index[repeated], "repeated header", notes)
     if purpose != "fit":

@@ -20,6 +20,7 @@ MOST_SUBTOTALS = 0.2  # of the rows
 _NO_VALUE = MISSING_AMONG_AMOUNTS | {"unknown", "missing", "refused", "tbd"}
 _WORD = r"[^\W\d]{2}|^[(\[].*[^\d)\]].*[)\]]$"  # or a unit such as (%)
 _DASHES = "[-–—=_+:]+"
+TOTAL_ENDINGS = ("otal", "otals", "OTAL", "OTALS")
 _SUBTOTAL = "(?:.* )?(?:sub-?)?totals?"
 TRAILER = (
     rf"(?i)\W*(?:{_SUBTOTAL}|sum|average|avg|mean|median|m(?:in|ax)(?:imum)?|std?\.? ?(?:dev)?|"
@@ -36,10 +37,24 @@ def _stripped(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({j: rows[j].str.strip() for j in rows}, copy=False)
 
 
-def _whole_digits(cells: pd.Series) -> pd.Series:
-    """How many digits a number has before its decimals; 0 for other text."""
+def _whole_part(cells: pd.Series) -> pd.Series:
+    """The digits that a number has before its decimals; none for other text."""
     whole = cells.str.replace(r"[.,]\d{1,2}$|\.\d*$", "", regex=True).str.replace(r"\D", "", regex=True)
-    return whole.str.len().where(cells.str.fullmatch(r"-?\W?[\d,.' ]+\W?"), 0).astype(int)
+    return whole.where(cells.str.fullmatch(r"-?\W?[\d,.' ]+\W?"), "")
+
+
+def _whole_digits(cells: pd.Series) -> pd.Series:
+    return _whole_part(cells).str.len().astype(int)
+
+
+def _whole_numbers(cells: pd.Series) -> np.ndarray:
+    """0 for other text."""
+    sizes = np.array([float(digits or 0) for digits in _whole_part(cells)])
+    return np.where(_mask(cells.str.startswith("-")), -sizes, sizes)
+
+
+def _says_total(cells: pd.Series) -> np.ndarray:
+    return _mask(cells.str.fullmatch(f"(?i){_SUBTOTAL}"))
 
 
 class _Column:
@@ -84,6 +99,16 @@ class _Column:
         return (
             _mask(_whole_digits(self.cells) > _whole_digits(self._usual).max()) if self._holds_numbers else self._never
         )
+
+    def is_as_large_as_a_sum(self) -> np.ndarray:
+        """Whether it also reaches half the sum of the ordinary ones, as a row that is merely the largest does not."""
+        is_long = self.is_like_a_sum()
+        if not is_long.any():
+            return is_long
+        return is_long & (2 * np.abs(_whole_numbers(self.cells)) >= abs(_whole_numbers(self._usual).sum()))
+
+    def is_named_total(self) -> np.ndarray:
+        return _says_total(self.cells) & self.is_new
 
     def is_like_its_ids(self) -> np.ndarray:
         """Whether it has a digit, as all the others have."""
@@ -147,8 +172,8 @@ def _near(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
 def _subtotals(first_column: pd.Series) -> np.ndarray:
     """The rows that are named like one, anywhere in the table, unless they are a usual label."""
     are_named = np.zeros(len(first_column), bool)
-    places = np.flatnonzero(_mask(first_column.str.endswith(("otal", "otals", "OTAL", "OTALS"))))
-    are_named[places] = _mask(first_column.take(places).str.strip().str.fullmatch(f"(?i){_SUBTOTAL}"))
+    places = np.flatnonzero(_mask(first_column.str.endswith(TOTAL_ENDINGS)))
+    are_named[places] = _says_total(first_column.take(places).str.strip())
     return are_named & (are_named.mean() <= MOST_SUBTOTALS if places.size else False)
 
 
@@ -158,6 +183,7 @@ def _suspects(body: pd.DataFrame, near: np.ndarray, stops: np.ndarray) -> tuple[
     filled = (rows != "").sum(axis=1).to_numpy()
     is_unique = _repeats_nothing(body, near)
     is_labelled = _mask(_first_filled(rows)[1].str.fullmatch(TRAILER))
+    is_labelled = is_labelled | np.any([_says_total(rows[j]) for j in rows], axis=0)
     has_number = np.any([_mask(rows[j].str.fullmatch(NUMBER_LIKE)) for j in rows], axis=0)
     fullest = body.shape[1] if np.count_nonzero(~near) >= ROWS_TO_COMPARE else np.median(filled)
     has_dashes = np.any([_mask(rows[j].str.fullmatch(_DASHES)) for j in rows], axis=0)
@@ -201,9 +227,11 @@ class _Suspects:
         has_odd_value = self._count(_Column.is_new_label) > self._in_first_filled(_Column.is_new_label)
         by_name = is_named & (stands_out | has_odd_value | (self._is_unique & self._has_company))
         is_in_a_summary = is_named & by_name.any() & self._has_company & ~_mask(self._first_text.duplicated(keep=False))
-        is_nameless = ~first.is_filled & (self._count(_Column.is_like_a_sum) > 1)
-        starts_oddly = first.is_unlike_the_others() & (self._has_sum | has_odd_gaps)
-        return by_name | is_in_a_summary | is_nameless | starts_oddly
+        sums = self._count(_Column.is_as_large_as_a_sum)
+        is_named_later = (self._count(_Column.is_named_total) > 0) & (sums > 0)
+        is_nameless = ~first.is_filled & (sums > 1)
+        starts_oddly = first.is_unlike_the_others() & ((sums > 0) | has_odd_gaps)
+        return by_name | is_in_a_summary | is_named_later | is_nameless | starts_oddly
 
     def are_notes(self) -> np.ndarray:
         """A lone cell that is unlike its column, a short line that starts with nothing like an id, or just dashes."""

@@ -333,7 +333,7 @@ def compare_importances(
     table = Table(df)
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)
-    table = table.skipping(margin_places(partial(ends_of, table), table.names, roles))
+    table = table.skipping(margin_places(partial(ends_of, table), table, roles.columns, target))
     if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
     data_only = _fit_data_only(table, roles, target_type, spelling)

@@ -1,6 +1,6 @@
 """All that the later passes need to know of the target. It is settled before any feature is looked at."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -75,7 +75,7 @@ class Outcome:
     rarity: Rarity
     fixed: FixedPoint
     target_range: Range  # of an amount; for classes, from 0 to the greatest share
-    skipped_rows: int  # of the table, that are not data
+    skipped: Sequence[int]  # the places of the rows that are not data
 
     def within(self, target_range: Range, tame_range: Range | None) -> "Outcome":
         """With the first as an amount's range, and wild values cut to the second."""
@@ -173,6 +173,4 @@ def study_outcome(
         rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
     fixed = FixedPoint(form, counts.rows, extent.binary, totals.weighting(extent))
     highest = max(span.high for span in extent.targets[: form.solved])
-    return Outcome(
-        form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped_rows
-    )
+    return Outcome(form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped)

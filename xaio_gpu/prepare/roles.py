@@ -34,6 +34,11 @@ class Roles:
     spelling: Spelling  # of their text
 
     @property
+    def columns(self) -> set[Hashable]:
+        """All that have a part."""
+        return {*self.features, *self.targets, self.id, self.count, self.weight} - {None}
+
+    @property
     def candidates(self) -> int:
         """How many there are, with each group counted once."""
         return len(self.features) - sum(len(columns) - 1 for columns in self.groups.values())

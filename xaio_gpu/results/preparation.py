@@ -12,7 +12,7 @@ from ..passes.outcome import Outcome
 from ..prepare.features import Feature, Identifier
 from ..prepare.labels import FEW_LEVELS, MISSING
 from ..prepare.roles import Roles
-from .figures import counted, share_in_words
+from .figures import counted, in_a_list, share_in_words
 
 TAMED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
 PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
@@ -114,8 +114,11 @@ def _target_detail(outcome: Outcome) -> str:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
         details.append(f"{counts.weighted_rows - counts.rows:,} of {counts.weighted_rows:,} rows have none: left out")
-    if outcome.skipped_rows:
-        details.append(f"{counted(outcome.skipped_rows, 'row')} of totals, units or notes: left out")
+    if outcome.skipped:
+        places = in_a_list([str(place) for place in outcome.skipped], 5)
+        details.append(
+            f"{counted(len(outcome.skipped), 'row')} of totals, units or notes: left out (at {places}, from 0)"
+        )
     return "; ".join(details)
 
 

@@ -157,7 +157,7 @@ class Source(Oracle):
     """A table to fit."""
 
     names: list[Hashable]  # of its columns
-    skipped_rows = 0
+    skipped: Sequence[int] = ()  # the places of the rows that are not data
 
     @abstractmethod
     def ends(self, names: Sequence[Hashable], rows: int) -> Ends:

@@ -1,11 +1,11 @@
 """A Dask DataFrame as a source. All that it adds is the schedule. Importing this module needs Dask."""
 
-import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 import dask
+import dask.dataframe
 import numpy as np
 
 from ..backends import Backend, Hardware, Runner, work
@@ -38,9 +38,8 @@ def _ends(df: AnyTable, names: Sequence[Hashable], rows: int) -> Ends:
     return ends_of(Table(df), names, rows)
 
 
-def _without(df: AnyTable, places: list[np.ndarray], partition_info: dict) -> AnyTable:
-    own = places[partition_info["number"]]
-    return df.take(np.delete(np.arange(len(df)), own)) if own.size else df
+def _without(df: AnyTable, places: np.ndarray) -> AnyTable:
+    return df.take(np.delete(np.arange(len(df)), places)) if places.size else df
 
 
 def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> Outcome:
@@ -78,13 +77,15 @@ class DaskSource(Source):
         return join_ends(rows, found)
 
     def skip(self, places: np.ndarray) -> None:
-        lengths = dask.compute(*map(dask.delayed(len), self.df.to_delayed()))
-        places = places % sum(lengths)
-        bounds = itertools.pairwise(np.cumsum([0, *lengths]))
-        by_partition = [places[(start <= places) & (places < stop)] - start for start, stop in bounds]
-        without = partial(_without, places=by_partition)
-        self.df = self.df.map_partitions(without, meta=without_rows(self.df), enforce_metadata=False)
-        self.skipped_rows = places.size
+        partitions = self.df.to_delayed()  # Dask may join partitions in another way for each expression.
+        bounds = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
+        places = places % bounds[-1]
+        kept = [
+            dask.delayed(_without)(partition, places[(start <= places) & (places < stop)] - start)
+            for partition, start, stop in zip(partitions, bounds[:-1], bounds[1:], strict=True)
+        ]
+        self.df = dask.dataframe.from_delayed(kept, meta=without_rows(self.df), verify_meta=False)
+        self.skipped = places.tolist()
 
     def _run_together(self, passes: Sequence[Pass]) -> list[object]:
         """One round: each partition is read once, for all these passes."""

@@ -21,14 +21,21 @@ ReadEnds = Callable[[Sequence[Hashable], int], Ends]
 """Gives a table's ends in these columns, with so many rows at each."""
 
 
-def _as_text(cells: pd.Series | pd.Index) -> list[str]:
-    return ["" if is_missing else str(cell) for cell, is_missing in zip(cells.tolist(), cells.isna(), strict=True)]
+def _as_text(cells: pd.Series | pd.Index) -> np.ndarray:
+    if isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
+        codes, distinct = pd.factorize(cells)
+        return np.array([*map(str, distinct.tolist()), ""], object)[codes]
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):  # A local time may lie past the year 9999.
+        cells = pd.DatetimeIndex(cells).tz_convert(None)
+    texts = np.array(list(map(str, cells.tolist())), object)
+    texts[np.asarray(cells.isna())] = ""
+    return texts
 
 
 def _cells(table: Table, names: Sequence[Hashable], span: slice) -> np.ndarray:
     columns = [_as_text(table.some_rows(name, span)) for name in names]
     labels = table.text_labels(span)
-    return np.array([[""] * len(columns[0]) if labels is None else _as_text(labels), *columns], object).T
+    return np.column_stack([np.full(columns[0].size, "", object) if labels is None else _as_text(labels), *columns])
 
 
 def ends_of(table: Table, names: Sequence[Hashable], rows: int) -> Ends:

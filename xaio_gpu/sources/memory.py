@@ -31,7 +31,7 @@ class MemorySource(Source):
 
     def skip(self, places: np.ndarray) -> None:
         self._table = self._table.skipping(places)
-        self.skipped_rows = places.size
+        self.skipped = (places % self._table.rows).tolist()
 
     def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ MAX_ROWS = 2**31 - 1
 EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
 
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
+_TEXT_TYPE = re.compile(r"(large_)?str(?!uct)|String|object|<U")
 FETCH_ROWS = 2**14  # of a cuDF column, when the device has no room to convert it whole
 
 # These come from libraries that may not be installed, and are told apart by looking at them.
@@ -202,11 +204,19 @@ class Table:
         rows = column.iloc[span] if hasattr(column, "iloc") else column[span]
         return host_column(Table({name: rows})[name])
 
+    def holds_text(self, name: Hashable) -> bool:
+        """Whether a column's type, in whichever library, is one for plain text. No value is read."""
+        column = self._as_given(name)
+        return bool(_TEXT_TYPE.match(str(getattr(column, "dtype", getattr(column, "type", "object")))))
+
+    @property
+    def has_text_index(self) -> bool:
+        """Whether it is a pandas frame whose index may hold text."""
+        return library(self._data) == "pandas" and pd.api.types.is_string_dtype(self._data.index.dtype)
+
     def text_labels(self, span: slice) -> pd.Index | None:
-        """Those of some rows, if it is a pandas frame whose index may hold text."""
-        if library(self._data) != "pandas" or not pd.api.types.is_string_dtype(self._data.index.dtype):
-            return None
-        return self._data.index[span].get_level_values(0)
+        """Those of some rows, if the index may hold text."""
+        return self._data.index[span].get_level_values(0) if self.has_text_index else None
 
     def _as_given(self, name: Hashable) -> Column:
         if name in self._beside:
