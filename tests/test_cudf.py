@@ -9,6 +9,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
+from xaio_gpu.files import frame_margins
 
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
@@ -87,6 +88,7 @@ def test_huge_ids_with_gaps_stay_exact(to_cudf):
 def test_columns_do_not_come_to_the_host(device, monkeypatch):
     df = gappy(20_000).drop(columns="id")
     monkeypatch.setattr(Cudf, "fetched", 0)
+    monkeypatch.setattr(frame_margins, "LOOK", 50)  # Rows at each end do come, as they may be totals.
     Explainer("LIDE", number_of_features=4).fit(Cudf(df, device.xp), target_cols="churn")
     assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names
 
