@@ -88,8 +88,10 @@ class _State:
     def story(self, *, is_anonymous: bool = True) -> Story:
         """By the latest chance level, or else the usual one."""
         findings = self.fit.trust.findings
-        usual = self.fit.overall.chance_level(findings, USUAL_RISK) if findings else None
-        return Story(self.fit, usual if self.chance_level is None else self.chance_level, is_anonymous)
+        chance = self.chance_level
+        if chance is None and findings:
+            chance = self.fit.overall.chance_level(findings, USUAL_RISK)
+        return Story(self.fit, chance, is_anonymous)
 
     def sample(self, size: int) -> Explained:
         if size not in self.samples:

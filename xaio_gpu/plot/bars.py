@@ -19,8 +19,9 @@ def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance:
     values = table["importance"].to_numpy()
     ax = canvas.axes(ax, len(table))
     ax.barh(range(len(table)), values, 0.68, **{"color": SIZE, **style})
+    figures = Figures.for_sizes(is_chance, *values)
     for line, (value, end) in enumerate(zip(values, np.maximum(clear_of, 0), strict=True)):
-        text = Figures.for_sizes(is_chance, *values).number(value)
+        text = figures.number(value)
         ax.annotate(text, (end, line), (5, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.15 * clear_of.max() if clear_of.max() > 0 else 1e-3)
     canvas.spell_ticks(ax.xaxis, is_chance=is_chance)

@@ -109,7 +109,8 @@ class Story:
         sizes = overall.summary.mean_size[place]
         order, _ = descending(sizes, overall.summary.tolerance, dense=False)
         found = (Driver(overall.feature_names[j], float(sizes[j]), levels[overall.feature_names[j]]) for j in order)
-        return [driver for driver in found if driver.name not in self.doubtful_for(place)]
+        doubtful = self.doubtful_for(place)
+        return [driver for driver in found if driver.name not in doubtful]
 
     def overall(self, place: int) -> str:
         """The base value, and whatever sets it apart from the table's plain mean."""

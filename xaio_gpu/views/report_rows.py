@@ -48,7 +48,11 @@ class ShownRows:
         """A new row that is blank has none."""
         return np.flatnonzero(pd.notna(self.rows.data).any(axis=1) | (not self.are_new)).tolist()
 
-    @property
+    @cached_property
+    def _doubtful(self) -> dict[int, set[str]]:
+        return {place: set(map(str, self.story.doubtful_for(place))) for place in self.places}
+
+    @cached_property
     def _has_outcomes(self) -> bool:
         return any(way.actual is not None for way in self._ways[self.places[0]])
 
@@ -76,7 +80,7 @@ class ShownRows:
     def _way(self, exact: Way, place: int, outcome: str | None, values: list[str]) -> Record:
         story = self.story
         figures = story.figures
-        way = exact.merging(set(map(str, story.doubtful_for(place)))).as_shown(figures)
+        way = exact.merging(self._doubtful[place]).as_shown(figures)
         title = story.form.title(place)
         sentence = way.sentence(title, figures)
         if way.actual is not None:
