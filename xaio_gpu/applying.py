@@ -170,8 +170,7 @@ class NewRows:
             margins = margin_places(partial(ends_of, table), table, self.layout.names, self.layout.targets[0])
             if not margins.size:
                 raise
-            is_data = np.ones(table.rows, bool)
-            is_data[margins] = False
+            is_data = table.skipping(margins).is_data
             found = read([column.only(backend.put(is_data), backend) for column in columns])
 
         def among_all(values: Array, missing: float) -> np.ndarray:

@@ -349,7 +349,7 @@ class Fairness:
         bins = {column: False} if isinstance(group, numbers.Real) else None  # The group is then one number.
         state = alone.fit(df, [column], truth, prediction, feature_cols=[column], bins=bins)._fitted("fit")
         (table,), (lines,) = state.crosstabs, state.lines
-        names = [MISSING if name is None else name for name in table.groups]
+        names = table.group_names
         places = (
             coding.find_label(label, state.audit.classes.names),
             coding.find_label(MISSING if group is None else group, names),

@@ -14,7 +14,7 @@ from ..passes.columns import Setting
 from ..passes.outcome import first_reading
 from ..passes.scope import Scope
 from ..prepare.features import Feature, Treatment
-from ..prepare.labels import label_text
+from ..prepare.labels import MISSING, label_text
 from ..prepare.roles import Roles
 from ..prepare.weights import Weighting
 from ..sources.base import Source
@@ -43,6 +43,11 @@ class Crosstab(NamedTuple):
     name: Hashable
     groups: list[Hashable]
     sums: np.ndarray  # int64 [rows, mass and squared weights; group; true class; predicted class]
+
+    @property
+    def group_names(self) -> list[Hashable]:
+        """The groups, with a name for that of missing values."""
+        return [MISSING if group is None else group for group in self.groups]
 
 
 @dataclass(frozen=True)

@@ -55,13 +55,12 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
     of_prediction = audit.classes.of_prediction
-    beside = [name for name in (roles.id, roles.count, roles.weight) if name is not None]
     rewriting = _Rewriting(
         attribute=coding,
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
         title=audit.outcome(audit.classes.names[place]),
-        kept=[name for name in [*roles.features, *beside] if name not in (coding.name, *own_outputs)],
+        kept=[name for name in [*roles.features, *roles.beside] if name not in (coding.name, *own_outputs)],
     )
     if is_partitioned(df):
         rows = df.map_partitions(rewriting.frame, meta=rewriting.frame(without_rows(df)), enforce_metadata=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..prepare.bounds import FEWEST_ROWS
-from ..prepare.labels import MISSING, label_text, natural_key
+from ..prepare.labels import label_text, natural_key
 from ..results.explained import names_index
 from .audit import Audit, Crosstab
 from .rates import rates_of
@@ -38,7 +38,7 @@ def lines_by_group(audit: Audit, table: Crosstab, fewest_rows: int) -> pd.DataFr
         predicted = mass[:, :, place].sum(axis=1) / mass.sum()
         true = mass[:, place].sum(axis=1) / mass.sum()
         columns: dict[str, object] = {
-            "sensitive_value": pd.Series([MISSING if group is None else group for group in table.groups], dtype=object),
+            "sensitive_value": pd.Series(table.group_names, dtype=object),
             "target_label": pd.Series([label] * len(table.groups), dtype=object),
             "rows": sums[0].sum(axis=(1, 2)),
         }

@@ -79,8 +79,7 @@ def _is_made_of(
     name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware, spelling: Said
 ) -> bool:
     roles = audit.request.roles
-    beside = [column for column in (roles.id, roles.count, roles.weight) if column is not None]
-    kept = list(dict.fromkeys([*inputs, name, *beside]))
+    kept = list(dict.fromkeys([*inputs, name, *roles.beside]))
     try:
         explainer = Explainer(backend=hardware.backend, threads=hardware.threads).fit(
             df[kept] if is_partitioned(df) else {column: df[column] for column in kept},

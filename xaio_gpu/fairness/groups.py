@@ -11,6 +11,7 @@ from ..prepare.labels import MISSING
 from ..sources.table import nearest_name
 from .audit import Audit, Crosstab
 from .coding import find_label
+from .criteria import NOT_MEASURABLE
 from .rates import NAMES, Rate, rates_of, share
 
 FOUR_FIFTHS = 0.8
@@ -20,13 +21,12 @@ PASSES = "passes"
 FAILS = "fails"
 MAY_BE_CHANCE = "may be chance"
 TOO_SMALL = "too small"
-NOT_MEASURABLE = "not measurable"
 
 
 def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Hashable | None) -> int:
     """By default the most often selected of the groups that are large enough, or clearly above all of those. That of
     missing values is left aside."""
-    names = [MISSING if group is None else group for group in table.groups]
+    names = table.group_names
     if asked is not None:
         place = find_label(asked, names)
         if place is None:
@@ -69,7 +69,7 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
     selection = rates["selection_rate"]
     is_large = selection.evidence >= fewest_rows
     reference = _reference(table, selection, is_large, asked)
-    names = pd.Series([MISSING if group is None else group for group in table.groups], dtype=object)
+    names = pd.Series(table.group_names, dtype=object)
     gap_low, gap_high = selection.gap_interval(selection.of(reference))
     is_other = np.arange(names.size) != reference
     columns = {

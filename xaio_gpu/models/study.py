@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN
-from ..explainer import Explainer
+from ..explainer import Explainer, story_of
 from ..files.frame_margins import margin_places
 from ..options import require
 from ..passes.scope import Scope
@@ -64,8 +64,7 @@ class Study:
 
     @property
     def _ranks(self) -> pd.DataFrame:
-        state = self.explainer._fitted("ranks")
-        return ranks.as_ranks(self.importances, state.story().doubtful)
+        return ranks.as_ranks(self.importances, story_of(self.explainer).doubtful)
 
     @property
     def ranks(self) -> pd.DataFrame:

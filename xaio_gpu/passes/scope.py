@@ -87,9 +87,7 @@ class KeptRows:
         self.lines = partition.table.rows
 
         if partition.table.skipped.size:
-            is_data = np.ones(self.lines, bool)
-            is_data[partition.table.skipped] = False
-            self._keep(backend.put(is_data))
+            self._keep(backend.put(partition.table.is_data))
         if scope.within:
             codes, _ = scope.within.apply(self._only(partition.column(scope.within.name)), backend)
             self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))

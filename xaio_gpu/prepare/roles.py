@@ -34,9 +34,14 @@ class Roles:
     spelling: Spelling  # of their text
 
     @property
+    def beside(self) -> list[Hashable]:
+        """The id, the count and the weight, as far as there are any."""
+        return [name for name in (self.id, self.count, self.weight) if name is not None]
+
+    @property
     def columns(self) -> set[Hashable]:
         """All that have a part."""
-        return {*self.features, *self.targets, self.id, self.count, self.weight} - {None}
+        return {*self.features, *self.targets, *self.beside} - {None}
 
     @property
     def candidates(self) -> int:

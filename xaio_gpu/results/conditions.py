@@ -10,6 +10,7 @@ from ..prepare import bins
 from ..prepare.codebook import Coding
 from ..prepare.identifiers import names_labels
 from ..sources.columns import Unit
+from .figures import in_a_list
 from .phrases import value_in_words
 
 _CLOSED = {(True, True): "both", (True, False): "left", (False, True): "right", (False, False): "neither"}
@@ -73,5 +74,5 @@ def values_in_words(coding: Coding, codes: np.ndarray) -> str:
 
 def in_words(codings: Sequence[Coding], codes: Sequence[np.ndarray]) -> str:
     """`sex is female, age is under 18 and class is 3`."""
-    *first, last = (f"{one.name} is {values_in_words(one, met)}" for one, met in zip(codings, codes, strict=True))
-    return f"{', '.join(first)} and {last}" if first else last
+    conditions = [f"{one.name} is {values_in_words(one, met)}" for one, met in zip(codings, codes, strict=True)]
+    return in_a_list(conditions, most=len(conditions))

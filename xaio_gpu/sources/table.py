@@ -196,6 +196,13 @@ class Table:
         table.skipped = places
         return table
 
+    @property
+    def is_data(self) -> np.ndarray:
+        """A mask of the rows that are not skipped."""
+        mask = np.ones(self.rows, bool)
+        mask[self.skipped] = False
+        return mask
+
     def some_rows(self, name: Hashable, span: slice) -> pd.Series:
         """Those of a column, in main memory. The other rows are not converted, unless they are Python's objects."""
         column = self._as_given(name)
