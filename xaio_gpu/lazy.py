@@ -28,9 +28,10 @@ from .results.explained import Explained
 from .results.explanation import Explanation
 from .sources.base import Lasting, Reader
 from .sources.dask import DaskSource
+from .sources.libraries import library
 from .sources.parquet import naming_files
 from .sources.partition import Partition
-from .sources.table import AnyTable, DaskFrame, Table, library, without_rows
+from .sources.table import AnyTable, DaskFrame, Table, without_rows
 from .sources.workers import Delayed, Outcome, Workers, for_tasks
 
 DaskArray = Any

@@ -237,7 +237,7 @@ class _Suspects:
         """A lone cell that is unlike its column, a short line that starts with nothing like an id, or just dashes."""
         is_unlike = self._has_word | self._has_sum | self._in_first_filled(_Column.is_unlike_the_others)
         first = self._columns[0]
-        is_comment = _mask(first.cells.str.startswith("#")) & (self._gaps > 0) & ~first.has_hashes
+        is_comment = _mask(first.cells.str.startswith("#")) & (self._gaps > 0) & (not first.has_hashes)
         is_stub = self._is_short & (is_comment | (self._is_unique & ~first.is_like_its_ids()))
         dashes = self._count(lambda column: _mask(column.cells.str.fullmatch(_DASHES)) & column.is_new)
         return (self._is_lone & is_unlike) | is_stub | (dashes == self._filled)

@@ -15,12 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from pandas.io.common import get_handle
-from python_calamine import CalamineError
 
 from ..prepare.labels import name_key, stand_in_place
 from ..prepare.shapes import TEXT
 from ..sources.table import nearest_name
-from . import spreadsheet
 from .delimited import Splitter
 from .dialect import encoding_of, find_dialect
 from .ending import WHOLE
@@ -28,10 +26,10 @@ from .header import HEAD_ROWS, Header, column_names
 from .layout import Part, Purpose, data_rows, without_nameless_blanks
 from .parts import joined, one_ahead
 
+WORKBOOK_ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 CELLS_AT_A_TIME = 3 * 2**20
 FEWEST_ROWS_AT_A_TIME = 10_000
 _DAMAGED = (
-    CalamineError,
     csv.Error,
     EOFError,
     lzma.LZMAError,
@@ -105,7 +103,7 @@ class Source:
         try:
             if path.suffix.lower() in (".parquet", ".pq"):
                 yield from self._parquet(rows)
-            elif path.suffix.lower() in spreadsheet.ENDINGS:
+            elif path.suffix.lower() in WORKBOOK_ENDINGS:
                 yield self._spreadsheet(known, purpose, notes)
             else:
                 yield from self._text(known, rows, purpose, notes)
@@ -114,7 +112,7 @@ class Source:
                 f"{path} is not {self.encoding} text: {error}. Pass its encoding, such as --encoding latin-1."
             ) from error
         except ImportError as error:
-            raise ValueError(f"Cannot read {path}: {error}") from error
+            raise ValueError(f"Cannot read {path}: {error}. Install that package.") from error
         except _DAMAGED as error:
             raise self._damaged(error) from error
 
@@ -128,7 +126,15 @@ class Source:
                 yield Sheet(part.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True), ",", typed=True)
 
     def _spreadsheet(self, known: str, purpose: Purpose, notes: list[str]) -> Sheet:
-        header, rows = spreadsheet.read_table(self.path, self.sheet, known)
+        # A bare GPU image has no calamine, and only a workbook needs it.
+        from python_calamine import CalamineError
+
+        from .spreadsheet import read_table
+
+        try:
+            header, rows = read_table(self.path, self.sheet, known)
+        except CalamineError as error:
+            raise self._damaged(error) from error
         _note_start(header, header.place, notes)
         names = column_names(rows[:HEAD_ROWS], header)
         grid = pd.DataFrame(rows, pd.RangeIndex(header.place, header.place + len(rows)), dtype=TEXT)

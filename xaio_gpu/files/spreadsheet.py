@@ -11,7 +11,6 @@ from python_calamine import CalamineWorkbook
 from ..prepare.labels import name_key
 from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further
 
-ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 Merged = tuple[tuple[int, int], tuple[int, int]]

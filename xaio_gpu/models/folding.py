@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from ..sources.table import library
+from ..sources.libraries import library
 from .aliases import Model, ModelInput, Step
 from .boosters import lightgbm_names
 from .common import input_names, made_by, unwrapped

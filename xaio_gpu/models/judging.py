@@ -65,7 +65,7 @@ def _metric_names(model: Model, y: np.ndarray, numeric: bool) -> list[str]:
 def _per_class(scorer: Scorer, predicted_codes: np.ndarray) -> pd.DataFrame:
     assert scorer.classes is not None
     precision, recall, f1, support = require("sklearn.metrics").precision_recall_fscore_support(
-        scorer.truth, predicted_codes, labels=range(len(scorer.classes)), zero_division=0
+        scorer.truth, predicted_codes, labels=range(len(scorer.classes)), average=None, zero_division=0
     )
     return pd.DataFrame(
         {"target": scorer.classes, "recall": recall, "precision": precision, "f1": f1, "support": support.astype(int)}

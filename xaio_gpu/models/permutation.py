@@ -124,7 +124,7 @@ def permutation_importance(
 
     Args:
         model: Anything with `predict`, or a function of X. A row's output must depend on that row alone.
-        X: Held-out rows, as the model takes them: pandas, Polars, PyArrow, NumPy, CuPy or cuDF.
+        X: Held-out rows, as the model takes them: a frame of pandas, Polars, PyArrow or cuDF, or an array.
         y: Their targets.
         metric: accuracy, auc, kappa, mcc, rmse, mae, mape; a function of (y_true, y_pred); or a list of these.
             A function gets scores instead of predictions if its second argument is named y_score or y_proba.

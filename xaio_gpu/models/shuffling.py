@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN
-from ..backends.arrays import Codes, on_device
-from ..sources.table import Table, library
+from ..backends.arrays import Codes
+from ..sources.libraries import as_plain_array, in_library_of, library
+from ..sources.table import Table
 from .aliases import ModelInput
 from .scoring import Scorer
 
@@ -43,9 +44,12 @@ def mixed_rows(
         for place in places:
             batch = batch.set_column(place, X.schema.field(place), X.column(place).take(donors))
     else:
-        batch = X[rows]
+        matrix = as_plain_array(X)
+        batch = matrix[rows]
         for place in places:
-            batch[:, place] = X[:, place][donors]
+            batch[:, place] = matrix[:, place][donors]
+        if matrix is not X:
+            batch = in_library_of(X, batch)
     return batch
 
 
@@ -98,7 +102,7 @@ class Predictor:
         self._exact_keys: np.ndarray | None = None  # each row's values as one number, where that fits
         self._memory: _Memory | None = None  # by exact key, so that it serves every group
 
-        if library(X) == "cudf" or on_device(X):  # On a GPU, predicting costs less than looking for repeats.
+        if table.has_on_device(table.names):  # On a GPU, predicting costs less than looking for repeats.
             self._pattern_of_row = np.arange(table.rows)
             pattern_rows = self._pattern_of_row
         else:

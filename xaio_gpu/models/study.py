@@ -18,8 +18,9 @@ from ..prepare.spelling import Reading, Said, Spelling
 from ..prepare.target_form import TargetForm
 from ..results.explained import names_index
 from ..sources.ends import ends_of
+from ..sources.libraries import library
 from ..sources.partition import Partition
-from ..sources.table import Table, host_column, library
+from ..sources.table import Table, host_column
 from . import ranks
 from .aliases import Model, PerRow, UserTable
 from .columns import plain_column

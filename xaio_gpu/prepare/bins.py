@@ -6,7 +6,7 @@ The edges are a function of the sorted values alone, so neither the order of the
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import pandas as pd
 from ..sources.columns import Unit
 
 SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
+_PERIODS: Final = ("Y", "M")  # as NumPy names years and months
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
 
 
@@ -119,7 +120,7 @@ def roundest(low: float, near: float, high: float, unit: Unit) -> float:
 def _round_dates(seconds: float) -> list[float]:
     """The starts of the years, and then of the months, before and after a moment."""
     moment = np.datetime64(round(seconds), "s")
-    starts = [moment.astype(f"M8[{period}]") + later for period in "YM" for later in (0, 1)]
+    starts = [np.datetime64(moment, period) + np.timedelta64(later, period) for period in _PERIODS for later in (0, 1)]
     return [float(start.astype("M8[s]").astype(np.int64)) for start in starts]
 
 

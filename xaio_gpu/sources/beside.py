@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from .libraries import as_plain_array
 from .table import AnyTable, Column, DaskFrame, Table, without_rows
 
 
@@ -15,7 +16,8 @@ def is_target(argument: object, table: Table) -> bool:
         return False
     if len(argument) > len(table.names) or getattr(argument, "ndim", 1) > 1:
         return True
-    names = argument.tolist() if hasattr(argument, "tolist") else list(argument)  # type: ignore[call-overload]
+    values = as_plain_array(argument)
+    names = values.tolist() if hasattr(values, "tolist") else list(values)
     return len(names) == table.rows and not all(name in table.names for name in names)
 
 
@@ -27,7 +29,7 @@ def _unused(wanted: str, names: Sequence[Hashable]) -> str:
 
 def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Column]:
     """The target's columns under their own names, or as `target` or `class 0`, `class 1`, …."""
-    y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else y
+    y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else as_plain_array(y)
     if len(getattr(y, "shape", ())) != 2:
         columns = {getattr(y, "name", None): y}
     elif hasattr(y, "columns"):

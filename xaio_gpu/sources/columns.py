@@ -12,7 +12,8 @@ from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, on_device, to_host
-from .table import Column, host_column, library
+from .libraries import library
+from .table import Column, host_column
 
 Unit = Literal["number", "date", "duration"]
 Distinct = Any

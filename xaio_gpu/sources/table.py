@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..backends import Backend
 from ..backends.arrays import on_device, to_host
+from .libraries import as_plain_array, library
 
 if TYPE_CHECKING:
     import pyarrow
@@ -28,11 +29,6 @@ AnyTable = Any
 DaskFrame = Any
 Column = Any
 """A pandas or cuDF Series, or a one-dimensional CuPy array."""
-
-
-def library(data: object) -> str:
-    """The package that an object comes from, found without importing it."""
-    return "pandas" if isinstance(data, pd.DataFrame | pd.Series) else type(data).__module__.partition(".")[0]
 
 
 def is_partitioned(data: object) -> bool:
@@ -99,6 +95,12 @@ def host_column(column: Column) -> pd.Series:
     return _from_pandas(column.to_pandas(index=False, arrow_type=as_arrow))
 
 
+def _with_plain_arrays(data: AnyTable) -> AnyTable:
+    if isinstance(data, Mapping):
+        return {name: as_plain_array(column) for name, column in data.items()}
+    return as_plain_array(data)
+
+
 def _is_matrix(data: AnyTable) -> bool:
     if library(data) in ("pandas", "cudf"):
         return False
@@ -142,6 +144,7 @@ class Table:
     """A read-only view of the user's table, and of any columns that came beside it."""
 
     def __init__(self, data: AnyTable, beside: Mapping[Hashable, Column] | None = None) -> None:
+        data = _with_plain_arrays(data)
         self.names = _column_names(data)
         self._data = data
         self._is_matrix = _is_matrix(data)

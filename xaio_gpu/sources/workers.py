@@ -15,8 +15,9 @@ import dask.system
 
 from ..backends import Backend, Hardware, Runner
 from ..backends.runner import warn_of_fallback
+from .libraries import library
 from .partition import Partition
-from .table import AnyTable, Table, library
+from .table import AnyTable, Table
 
 FAN_IN = 8
 
