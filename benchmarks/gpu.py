@@ -25,38 +25,38 @@ NEW_ROWS = [(Case(10**6, 8), 10**7), (Case(10**5, 16), 2000)]
 SECONDS = 1.0
 
 
-def timed(job: Callable[[], object], *, warm_up: bool) -> tuple[object, str]:
-    """The job's result, and its time over as many runs as fit in SECONDS, up to 9."""
+def timed(job: Callable[[], object], most_runs: int, *, warm_up: bool) -> tuple[object, str]:
+    """The job's result, and its time over as many runs as fit in SECONDS."""
     if warm_up:
         job()
     times: list[float] = []
-    while sum(times) < SECONDS and len(times) < 9:
+    while sum(times) < SECONDS and len(times) < most_runs:
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
     return result, duration(times)
 
 
-def compare(job: Callable, host: dict, on_device: dict, assert_same: Callable) -> list[str]:
-    """The times of job(columns, back end) in the table's three ways, all of which must give the same result."""
-    from_device, device_time = timed(partial(job, on_device, "cuda"), warm_up=True)
-    from_host, host_time = timed(partial(job, host, "cuda"), warm_up=False)
-    expected, cpu_time = timed(partial(job, host, "cpu"), warm_up=False)
+def compare(job: Callable, host: dict, on_device: dict, assert_same: Callable, runs: int) -> list[str]:
+    """The times of job(columns, backend) in the table's three ways, all of which must give the same result."""
+    from_device, device_time = timed(partial(job, on_device, backend="cuda"), runs, warm_up=True)
+    from_host, host_time = timed(partial(job, host, backend="cuda"), runs, warm_up=False)
+    expected, cpu_time = timed(partial(job, host, backend="cpu"), runs, warm_up=False)
     assert_same(from_device, expected)
     assert_same(from_host, expected)
     return [device_time, host_time, cpu_time]
 
 
-def time_fits(case: Case, device: cuda.Device, findings: Findings) -> None:
+def time_fits(case: Case, device: cuda.Device, findings: Findings, runs: int) -> None:
     host = case.columns()
     on_device = upload(host, device)
     for engine in ENGINES:
         with findings.noting(case, engine):
-            times = compare(lambda table, name, e=engine: fit(table, e, name), host, on_device, assert_same_tables)
-            line(case, engine, *times)
+            job = partial(fit, engine=engine)
+            line(case, engine, *compare(job, host, on_device, assert_same_tables, runs))
 
 
-def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings) -> None:
+def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings, runs: int) -> None:
     columns = history._replace(rows=history.rows + rows).columns()
     explainer = fit({name: column[: history.rows] for name, column in columns.items()}, "smoothed", "cpu")
     new = {name: column[history.rows :] for name, column in columns.items()}
@@ -70,21 +70,22 @@ def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findi
 
     title = f"{rows:,} new rows after {history}"
     with findings.noting(title, "smoothed"):
-        line(title, "smoothed", *compare(explain, new, upload(new, device), assert_same))
+        line(title, "smoothed", *compare(explain, new, upload(new, device), assert_same, runs))
 
 
 def main() -> int:
     device, small = gpu_cases.start(__doc__)
     findings = Findings()
+    runs = 1 if small else 9
     for engine in ENGINES:  # Numba compiles here, not in the CPU's times.
         for raw in (False, True):
             warmed = fit(Case(1000 if small else 300_000, 9, raw).columns(), engine, "cpu")
             warmed.explain(Case(100, 9, raw).columns(seed=1))
     heading("Table", "Engine", "`cuda`, columns on the device", "`cuda`, columns on the host", "`cpu`")
     for case in FITS:
-        time_fits(case.small() if small else case, device, findings)
+        time_fits(case.small() if small else case, device, findings, runs)
     for history, rows in NEW_ROWS:
-        time_new_rows(history.small() if small else history, 100 if small else rows, device, findings)
+        time_new_rows(history.small() if small else history, 100 if small else rows, device, findings, runs)
     return findings.exit_status
 
 

@@ -13,7 +13,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.explainer import GLOBAL_TABLES
 
-from . import workload
+from . import kernels, workload
 from .measure import fit_with_tables, line, machine
 
 ENGINES = ("LIDE", "smoothed")
@@ -54,6 +54,7 @@ def start(description: str) -> tuple[cuda.Device, bool]:
     parser.add_argument("--small", action="store_true", help="tiny tables, whose times mean nothing")
     small = parser.parse_args().small
     device = cuda.open_device()
+    kernels.run_as_ptx_on_a_mock(device)
     print(f"{device.name}, CuPy {device.xp.__version__}; {machine()}")
     if small:
         print("\nA rehearsal at small sizes: its times are not measurements.")

@@ -18,31 +18,37 @@ from xaio_gpu.backends import cuda
 
 ROOT = Path(__file__).resolve().parents[1]
 SECONDS = 560  # leaves room to start and stop within ten minutes
+REHEARSAL_SECONDS = 3600  # A mock builds each of CuPy's modules with g++, which says nothing of a GPU's time.
 
 
 class Step(NamedTuple):
     file: str
     share: float  # of the time
     command: list[str]
+    by_default: bool = True
 
 
 def steps(rehearse: bool) -> dict[str, Step]:
     """By name, in the order in which they run."""
     python = [sys.executable, "-u", "-m"]
-    pytest = [*python, "pytest", "-v", "-m", "gpu", "--require-gpu", "--tb=short", "-p", "no:cacheprovider"]
+    pytest = [*python, "pytest", "-v", "--require-gpu", "--tb=short", "-p", "no:cacheprovider"]
     small = ["--small"] if rehearse else []
 
+    def tests(which: str) -> list[str]:
+        return [*pytest, "-m", f"gpu and {which}", *(["-k", "not large_tables"] if rehearse else [])]
+
     def sanitized(tool: str) -> list[str]:
-        tests = [*pytest, "--no-memory-pool", "tests/test_cuda.py", "-k", "every_kernel or full_size"]
-        return tests if rehearse else ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *tests]
+        kernels = [*pytest, "--no-memory-pool", "tests/test_cuda.py", "-k", "every_kernel or widest_match"]
+        return kernels if rehearse else ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *kernels]
 
     return {
-        "job": Step("job.md", 4, [*python, "benchmarks.gpu_job", *small]),
-        "tests": Step("tests.txt", 8, [*pytest, "-k", "not large_tables"] if rehearse else pytest),
+        "job": Step("job.md", 5, [*python, "benchmarks.gpu_job", *small]),
+        "tests": Step("tests.txt", 6, tests("essential")),
         "memcheck": Step("memcheck.txt", 2, sanitized("memcheck")),
-        "racecheck": Step("racecheck.txt", 2, sanitized("racecheck")),
+        "racecheck": Step("racecheck.txt", 3, sanitized("racecheck")),
         "table": Step("table.md", 9, [*python, "benchmarks.gpu", *small]),
         "profile": Step("profile.md", 3, [*python, "benchmarks.gpu_profile", *small]),
+        "more-tests": Step("more-tests.txt", 28, tests("not essential"), by_default=False),
     }
 
 
@@ -67,15 +73,15 @@ def run(command: list[str], output: Path, seconds: float) -> str:
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for a file per step, and summary.txt")
-    parser.add_argument("--only", nargs="+", choices=list(steps(rehearse=False)), help="default: every step")
-    parser.add_argument("--seconds", type=float, default=SECONDS, help="for all steps together (default: %(default)s)")
+    parser.add_argument("--only", nargs="+", choices=list(steps(rehearse=False)), help="default: all but more-tests")
+    parser.add_argument("--seconds", type=float, help=f"for all steps together (default: {SECONDS} on a GPU)")
     parser.add_argument("--rehearse", action="store_true", help="small sizes and no compute-sanitizer, for a mock GPU")
     return parser.parse_args(arguments)
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = parse(arguments)
-    deadline = time.monotonic() + options.seconds
+    deadline = time.monotonic() + (options.seconds or (REHEARSAL_SECONDS if options.rehearse else SECONDS))
     try:
         name = cuda.open_device().name
     except cuda.NoGpuError as error:
@@ -91,7 +97,9 @@ def main(arguments: list[str] | None = None) -> int:
             print(text, file=summary)
 
     say(f"{'Rehearsing' if options.rehearse else 'Checking'} on {name}")
-    chosen = {title: step for title, step in steps(options.rehearse).items() if title in (options.only or [title])}
+    all_steps = steps(options.rehearse).items()
+    wanted = options.only or [title for title, step in all_steps if step.by_default]
+    chosen = {title: step for title, step in all_steps if title in wanted}
     shares_left = sum(step.share for step in chosen.values())
     failed = []
     for title, step in chosen.items():

@@ -1,4 +1,4 @@
-import shutil
+import ctypes
 from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import kernels
 from xaio_gpu.backends import cuda
 
-from . import emulator, helpers
+from . import helpers
+from .signatures import CheckedModule
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -19,7 +21,25 @@ def pytest_addoption(parser):
     parser.addoption("--no-memory-pool", action="store_true", help="let compute-sanitizer see each array's bounds")
 
 
+@ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_ssize_t, ctypes.c_int)
+def on_the_only_gpu(pointer, _skip_dispatch):
+    """Stands in for CuPy's `pointerGetAttributes`, with the signature by which Cython calls it."""
+    from cupy_backends.cuda.api import runtime
+
+    return runtime.PointerAttributes(0, pointer, 0, runtime.memoryTypeDevice)
+
+
+def let_the_mock_place_pointers():
+    """CuPy asks which GPU another library's pointer is on. The mock must learn to answer before CuPy is imported."""
+    from cupy_backends.cuda.api import runtime
+    from real_cupy.patching import set_capsule
+
+    set_capsule(runtime.__pyx_capi__["pointerGetAttributes"], ctypes.cast(on_the_only_gpu, ctypes.c_void_p))
+
+
 def pytest_configure(config):
+    if find_spec("real_cupy"):
+        let_the_mock_place_pointers()
     if config.getoption("--no-memory-pool"):
         import cupy
 
@@ -53,10 +73,13 @@ def run_notebook(path, folder):
 
 @cache
 def why_no_gpu():
+    """Return None if there is a GPU or a mock of one, which from then on checks the arguments of each launch."""
     try:
-        cuda.open_device()
+        device = cuda.open_device()
     except RuntimeError as error:
         return str(error)
+    kernels.run_as_ptx_on_a_mock(device)
+    device.module = CheckedModule(device.module)
     return None
 
 
@@ -72,30 +95,14 @@ def shared():
     return SHARED
 
 
-@pytest.fixture(scope="session")
-def kernel_library(tmp_path_factory):
-    need(shutil.which("g++"), "running the CUDA kernels on the host needs g++")
-    return emulator.build(tmp_path_factory.mktemp("kernels"), cuda.source())
+@pytest.fixture(params=[pytest.param("cuda", marks=pytest.mark.gpu)])
+def device():
+    return cuda.open_device()
 
 
-@pytest.fixture
-def emulated(kernel_library, monkeypatch):
-    """Makes the host emulation this test's GPU."""
-    device = emulator.Device(kernel_library)
-    monkeypatch.setattr(cuda, "open_device", lambda: device)
-    return device
-
-
-@pytest.fixture(params=["emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request):
-    return request.getfixturevalue("emulated") if request.param == "emulated" else cuda.open_device()
-
-
-@pytest.fixture(params=["numpy", "cpu", "emulated", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.fixture(params=["numpy", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend(request):
-    if request.param == "emulated":
-        request.getfixturevalue("emulated")
-    return request.param if request.param in ("numpy", "cpu") else "cuda"
+    return request.param
 
 
 @pytest.fixture

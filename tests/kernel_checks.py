@@ -55,7 +55,7 @@ def check_row_steps(device, dtype):
             assert_same(backend.convert(put(values[:50]), wanted), values[:50].astype(wanted))
         assert_same(backend.convert(put(values), np.float64), values.astype(np.float64))
         hashes = np.arange(values.size, dtype=np.uint64) << np.uint64(58)
-        mixed = put(hashes)
+        mixed = put(hashes.copy())
         backend.mix(mixed, put(gappy))
         HOST.mix(hashes, gappy)
         assert_same(mixed, hashes)

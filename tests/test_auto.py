@@ -47,6 +47,7 @@ def test_small_host_work_does_not_start_cuda(monkeypatch):
     assert explainer.backend_used == "cpu"
 
 
+@pytest.mark.essential
 def test_columns_on_the_device_stay_there(device):
     explainer = fit(to_device(DF, device), FEATURES, TARGETS, "auto")
     assert explainer.backend_used == "cuda"
@@ -64,6 +65,7 @@ def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
     assert_same_bits(explainer, on_cpu())
 
 
+@pytest.mark.essential
 def test_new_rows(device, monkeypatch, tmp_path):
     on_cpu().save(tmp_path / "fit")
     loaded = Explainer.load(tmp_path / "fit")
@@ -157,9 +159,6 @@ def test_tiles_shrink_until_they_fit(device, monkeypatch):
     assert budgets == [1_600_000, 400_000, 100_000]
 
 
-# The tests below need CuPy itself.
-
-
 @pytest.fixture
 def leave_free():
     """A function that leaves so many bytes for CuPy to allocate."""
@@ -174,7 +173,9 @@ def leave_free():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("layout", ["columns", "matrix", "views", "reversed views"])
+@pytest.mark.parametrize(
+    "layout", ["columns", "matrix", "views", pytest.param("reversed views", marks=pytest.mark.essential)]
+)
 def test_table_on_a_full_device(layout, leave_free):
     cupy = cuda.open_device().xp
     matrix = np.random.default_rng(0).normal(size=(400_000, 8))
@@ -211,6 +212,7 @@ def test_budget_beyond_the_free_memory(engine, leave_free):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("whose", ["ours", "CuPy's"])
+@pytest.mark.essential
 def test_kernel_that_does_not_compile(whose, monkeypatch):
     device = cuda.open_device()
     columns = to_device(DF, device)
@@ -229,6 +231,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.essential
 def test_fork_after_cuda_has_started(monkeypatch):
     monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
     before = fit(DF, FEATURES, TARGETS, "auto")

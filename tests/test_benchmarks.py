@@ -3,6 +3,7 @@
 import argparse
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -70,7 +71,8 @@ def test_gpu_check_fails_without_a_gpu(tmp_path, capsys):
 
 
 @pytest.fixture
-def made_up_steps(emulated, monkeypatch):
+def made_up_steps(monkeypatch):
+    monkeypatch.setattr(gpu_check.cuda, "open_device", lambda: SimpleNamespace(name="a made-up GPU"))
     scripts = {"good": "echo fine", "bad": "echo so far; exit 3", "slow": "echo so far; sleep 60 & wait"}
     steps = {name: gpu_check.Step(f"{name}.txt", 1, ["sh", "-c", script]) for name, script in scripts.items()}
     steps["absent"] = gpu_check.Step("absent.txt", 1, ["no-such-program"])

@@ -1,12 +1,16 @@
 """The CUDA sources and their launch code. Every test with a `backend` also runs them."""
 
+import shutil
+import sys
+from importlib.metadata import distribution
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.kernels import compile_kernels
+from benchmarks.kernels import resources
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES
@@ -14,29 +18,72 @@ from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES
 from . import emulator, kernel_checks
 from .conftest import need
 from .helpers import assert_same_bits, fit, random_table, to_device
+from .signatures import SIGNATURES
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.slow
 def test_sources_compile_without_spills(architecture):
     need(find_spec("cupy"), "compiling the kernels needs CuPy")
-    usage = compile_kernels(architecture)
-    assert set(usage) == set(emulator.signatures(cuda.source()))
+    usage = resources(architecture)
+    assert set(usage) == set(SIGNATURES)
     assert all(kernel["registers"] > 0 and kernel["spilled"] == 0 for kernel in usage.values())
 
 
-def test_every_kernel(device, monkeypatch):
+@pytest.mark.slow
+def test_the_extras_bring_the_headers_that_cupy_compiles_with():
+    """NVRTC searches only the folders that it is given, as on a machine with nothing but a driver."""
+    need(find_spec("cupy") and find_spec("nvidia"), "this needs the extra `test` on Linux")
+    from cupy.cuda import nvrtc
+
+    of_cupy = Path(find_spec("cupy").origin).with_name("_core") / "include"
+    of_cuda = distribution("nvidia-cuda-nvrtc").locate_file("nvidia/cu13/include")
+    folders = [of_cuda, of_cupy, of_cupy / "cupy/_cccl/libcudacxx"]
+    program = nvrtc.createProgram("#include <cupy/float16.cuh>\n__global__ void own(float16* x) {}", "own.cu", [], [])
+    nvrtc.compileProgram(program, ["--std=c++17", "-default-device", *(f"-I{folder}" for folder in folders)])
+    assert b".entry" in nvrtc.getPTX(program)
+
+
+def check_every_kernel(device, monkeypatch):
     launched = set()
     launch = device.launch
     monkeypatch.setattr(device, "launch", lambda name, *rest: (launched.add(name), launch(name, *rest)))
     kernel_checks.check_all(device)
-    assert launched == set(emulator.signatures(cuda.source()))
+    assert launched == set(SIGNATURES)
+
+
+@pytest.mark.essential
+def test_every_kernel(device, monkeypatch):
+    check_every_kernel(device, monkeypatch)
+
+
+@pytest.mark.essential
+def test_every_kernel_loops_over_more_work_than_it_has_threads(device, monkeypatch):
+    monkeypatch.setattr(device, "blocks", 2)
+    monkeypatch.setattr(device, "threads", 3)
+    check_every_kernel(device, monkeypatch)
+
+
+def test_kernels_on_host_threads(tmp_path, monkeypatch):
+    need(shutil.which("g++"), "running the CUDA kernels on the host needs g++")
+    check_every_kernel(emulator.Device(emulator.build(tmp_path, cuda.source())), monkeypatch)
+
+
+def test_launch_with_a_wrong_type_fails(device):
+    floats = device.xp.zeros(1)
+    with pytest.raises(AssertionError, match=r"list_places\(out\) got float64"):
+        device.launch("list_places", 1, floats, floats, floats, 1)
+
+
+def test_kernels_are_nvrtcs_own(device):
+    """On the mock runtime too, where CuPy's own are built by g++."""
+    runs_them = type(device.module.module).__module__
+    assert runs_them == ("real_cupy.ptx" if "real_cupy" in sys.modules else "cupy._core.raw")
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
-@pytest.mark.slow
-def test_blocks_of_full_size_and_the_widest_match(engine, device, weak_prior, monkeypatch):
-    monkeypatch.setattr(device, "threads", 128)
+@pytest.mark.essential
+def test_widest_match(engine, device, weak_prior, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: MATCH_FEATURES)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 12)
     case = random_table(0, 12, [3] * 11)
@@ -45,20 +92,24 @@ def test_blocks_of_full_size_and_the_widest_match(engine, device, weak_prior, mo
 
 @pytest.mark.parametrize("slots", [3, 4096, 4097])
 @pytest.mark.parametrize("dtype", kernel_checks.INTEGERS)
+@pytest.mark.essential
 def test_tally_carries_and_keeps_signs(slots, dtype, device):
     kernel_checks.check_tally(device, slots, dtype)
 
 
 @pytest.mark.parametrize("dtype", kernel_checks.TYPES)
+@pytest.mark.essential
 def test_row_steps(dtype, device):
     kernel_checks.check_row_steps(device, dtype)
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.essential
 def test_work_per_pattern(seed, device):
     kernel_checks.check_finishing(device, seed, has_curve=seed > 1)
 
 
+@pytest.mark.essential
 def test_columns_already_on_the_device(device):
     df, features, targets = random_table(0, 200, soft=True)
     df = df.assign(f0=df["f0"] > 0, f1=(df["f1"] / 8).where(df["f1"] > 0), f2=df["f2"] * 10**12, id=df.index * 3)
@@ -66,6 +117,7 @@ def test_columns_already_on_the_device(device):
         assert_same_bits(fit(to_device(df, device), features, targets, backend), fit(df, features, targets))
 
 
+@pytest.mark.essential
 def test_cupy_matrix(device):
     matrix = np.random.default_rng(0).normal(size=(300, 4))
     matrix[:, 3] += matrix[:, 0] > 0
@@ -74,6 +126,7 @@ def test_cupy_matrix(device):
 
 
 @pytest.mark.parametrize("dtype", ["longdouble", "f2", "f4", ">f8", ">i4", "i1", "u1", "u4", "u8"])
+@pytest.mark.essential
 def test_every_type_of_number(dtype, device):
     rng = np.random.default_rng(0)
     columns = {"few": rng.integers(0, 4, 300) * 30, "many": rng.integers(0, 120, 300)}
@@ -84,6 +137,7 @@ def test_every_type_of_number(dtype, device):
     assert on_gpu.explain(columns).values.tobytes() == expected.explain().values.tobytes()
 
 
+@pytest.mark.essential
 def test_new_number_that_is_subnormal_in_the_fitted_type(backend):
     x = np.tile(np.arange(-50, 50, dtype=np.float32), 3)
     explainer = Explainer(backend=backend).fit({"x": x, "y": x >= 0}, target_cols="y", bins={"x": [0]})
@@ -93,7 +147,11 @@ def test_new_number_that_is_subnormal_in_the_fitted_type(backend):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("rows", "levels", "soft"),
-    [(3_000_000, [2, 3, 4, 5, 6, 3], True), (200_000, [2, 3, 4, 5] * 3, False), (3000, [2, 3, 4] * 6, True)],
+    [
+        pytest.param(3_000_000, [2, 3, 4, 5, 6, 3], True, marks=pytest.mark.essential),  # Threads meet at atomics.
+        (200_000, [2, 3, 4, 5] * 3, False),
+        (3000, [2, 3, 4] * 6, True),
+    ],
 )
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 def test_large_tables_repeat_the_cpu_bits(engine, rows, levels, soft):

@@ -50,12 +50,11 @@ COLUMNS = {
 }
 
 
-@pytest.fixture(params=["emulated", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "cudf"))])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.gpu) for name in ("stand-in", "cudf")])
 def to_cudf(request):
     if request.param == "cudf":
         return pytest.importorskip("cudf").from_pandas
-    device = request.getfixturevalue("emulated") if request.param == "emulated" else cuda.open_device()
-    return lambda df: Cudf(df, device.xp)
+    return lambda df: Cudf(df, cuda.open_device().xp)
 
 
 @pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
@@ -73,6 +72,7 @@ def test_every_type_of_column(name, gaps, to_cudf):
 
 @pytest.mark.parametrize("target", ["churn", "income"])
 @pytest.mark.parametrize("name", ["auto", "cpu"])
+@pytest.mark.essential
 def test_raw_table(name, target, to_cudf):
     explainer = explain(to_cudf(gappy()), name, target)
     assert explainer.backend_used == {"auto": "cuda", "cpu": "cpu"}[name]
@@ -103,7 +103,7 @@ def test_frame_on_a_full_device(device, monkeypatch):
         assert_same_bits(explain(Cudf(gappy(), device.xp), "auto"), explain(gappy()))
 
 
-def test_categories_come_from_a_full_device_in_pieces(emulated, monkeypatch):
+def test_categories_come_from_a_full_device_in_pieces(device, monkeypatch):
     to_pandas = Cudf.to_pandas
 
     def with_little_room(self, **options):
@@ -114,7 +114,7 @@ def test_categories_come_from_a_full_device_in_pieces(emulated, monkeypatch):
     monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
     monkeypatch.setattr("xaio_gpu.sources.table.FETCH_ROWS", 70)
     df = gappy().astype({"plan": "category"})
-    assert_same_bits(explain(Cudf(df, emulated.xp), "cpu"), explain(df))
+    assert_same_bits(explain(Cudf(df, device.xp), "cpu"), explain(df))
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from xaio_gpu.cli import main
 from xaio_gpu.passes import draw, order
 
 from .helpers import assert_same_tables, customers, cut_up, one_warning, random_table
+from .pairwise import pairwise
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
 
@@ -83,8 +84,7 @@ def client(cluster):
         yield connected
 
 
-@pytest.mark.parametrize("parts", [1, 2, 7])
-@pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])
+@pairwise(engine=["smoothed", "LIDE"], target=["churn", "income"], parts=[1, 2, 7])
 @pytest.mark.slow
 def test_on_two_worker_processes(engine, target, parts, client):
     df = table_for(target)
@@ -99,6 +99,7 @@ def test_every_target_on_the_local_scheduler(target, engine):
     assert_same(*both(df, partitioned(df, 7), engine, width=8, target_cols=target, always_include=forced), df)
 
 
+@pytest.mark.old_versions
 def test_options(backend):
     df, options = table_for(["yes", "no"]), {"bins": {"calls": False, "income": [1000, 5000], "rooms": 2, None: 3}}
     features = ["calls", "income", "rooms", "joined", "town"]
@@ -161,6 +162,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     assert values.tolist() == expected.explain(new, check_feed=False).values.ravel().tolist()
 
 
+@pytest.mark.old_versions
 def test_categories_that_differ_between_partitions():
     df = table_for("churn")[["plan", "town", "late", "churn"]]
     frame = partitioned(df, 7).map_partitions(
@@ -180,6 +182,7 @@ def test_categories_that_differ_between_partitions():
     ],
     ids=range(5),
 )
+@pytest.mark.old_versions
 def test_awkward_values(values):
     df = pd.DataFrame({"x": values, "y": np.arange(600) % 7 < 3})
     one, other = both(df, partitioned(df, 2), "LIDE", target_cols="y")
@@ -325,6 +328,7 @@ def test_output_stays_out_of_the_input(folder, monkeypatch, capsys):
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
 
+@pytest.mark.old_versions
 def test_folder_of_keys_with_other_spellings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     df = RAW[["name", "plan", "calls", "churn"]].assign(plan=RAW["plan"].mask(RAW.index % 9 == 0))

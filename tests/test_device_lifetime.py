@@ -87,6 +87,7 @@ def cupy():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.essential
 def test_memory_goes_back(engine, cupy):
     pool = cupy.get_default_memory_pool()
     columns = to_device(DF, cuda.open_device())
@@ -100,6 +101,7 @@ def test_memory_goes_back(engine, cupy):
     assert pool.total_bytes() == before
 
 
+@pytest.mark.essential
 def test_a_long_history_stays_on_the_device_while_its_fit_lives(device, monkeypatch):
     monkeypatch.setattr(cuda.backend, "KEPT_FROM", 100)
     explainer = fit(DF, FEATURES, TARGETS, "cuda", "smoothed")
@@ -132,6 +134,7 @@ def test_memory_goes_back_while_an_error_is_kept(cupy):
 
 
 @pytest.mark.gpu
+@pytest.mark.essential
 def test_allocator_of_another_library_is_asked_seldom_and_repaid(cupy, monkeypatch):
     """`import cudf` installs one that asks the driver for every array."""
     theirs = cupy.cuda.MemoryPool()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from xaio_gpu import datasets, explainer
+from xaio_gpu import __version__, datasets, explainer
 
 from .conftest import run_notebook
 
@@ -22,6 +22,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.old_versions
 def test_python_examples(page, tmp_path, monkeypatch, capsys):
     pytest.importorskip("matplotlib").use("Agg")
     monkeypatch.chdir(tmp_path)
@@ -48,6 +49,10 @@ def test_command_examples(tmp_path):
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)
     assert (failed, tried > 0) == (0, True)
+
+
+def test_the_changelog_starts_with_this_version():
+    assert re.search(r"^## ([\d.]+)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)[1] == __version__
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

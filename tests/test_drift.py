@@ -10,6 +10,8 @@ from xaio_gpu import Explainer
 
 from .helpers import cut_up
 
+pytestmark = pytest.mark.old_versions
+
 
 def loans(seed, rows=6000, own=0.3):
     rng = np.random.default_rng(seed)

@@ -22,6 +22,8 @@ from xaio_gpu.sources.memory import MemorySource
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
 
+pytestmark = pytest.mark.old_versions
+
 
 def test_call_written_for_xaiographs(tmp_path):
     df, features, targets = random_table(0, 300)

@@ -12,6 +12,8 @@ from xaio_gpu.cli import main
 
 from .helpers import cut_up
 
+pytestmark = pytest.mark.old_versions
+
 CRITERIA = ("independence", "separation", "sufficiency")
 TABLES = ("fairness_info", "fairness_global_info", "groups", "confusion_matrix", "proxies")
 

@@ -9,6 +9,8 @@ import pytest
 
 from xaio_gpu import Explainer, Fairness, Why
 
+pytestmark = pytest.mark.old_versions
+
 
 def read_case(shared, name):
     folder = shared / "parity" / "fairness" / name.partition("/")[0]

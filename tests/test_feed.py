@@ -19,6 +19,8 @@ from xaio_gpu.files import writing
 from .helpers import cut_up
 from .lender import FEATURES, HISTORY, TONIGHT, applicants, apply, loaded, plain, saved
 
+pytestmark = pytest.mark.old_versions
+
 CSV = TONIGHT.to_csv(index=False, lineterminator="\n")
 BREAKS = {
     "all missing": (TONIGHT.assign(debt=np.nan), r"'debt' is missing in 100% .* against 0% in the fit"),

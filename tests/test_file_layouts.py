@@ -15,6 +15,8 @@ from xaio_gpu.files import reading
 
 from .helpers import customers
 
+pytestmark = pytest.mark.old_versions
+
 SMALL = pd.DataFrame({"plan": ["a", "b"] * 20, "k": [1, 1, 2, 2] * 10, "y": ["no", "yes"] * 20})
 CSV = SMALL.to_csv(index=False)
 

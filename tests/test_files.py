@@ -13,6 +13,8 @@ from xaio_gpu.cli.explain import TABLES
 
 from .helpers import customers
 
+pytestmark = pytest.mark.old_versions
+
 DF = customers().replace({"plan": {"plus": "plüs"}})
 CSV = DF.to_csv(index=False, lineterminator="\n")
 HEADER, *LINES = CSV.splitlines()

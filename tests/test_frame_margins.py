@@ -13,6 +13,8 @@ from xaio_gpu.cli import main
 
 from .helpers import cut_up, details, to_device
 
+pytestmark = pytest.mark.old_versions
+
 
 def sales(rows=300):
     rng = np.random.default_rng(0)

@@ -9,6 +9,8 @@ from xaio_gpu import Explainer
 
 from .helpers import GLOBAL_TABLES, assert_same_bits, customers
 
+pytestmark = pytest.mark.old_versions
+
 
 def gappy(rows=400):
     df = customers(rows)

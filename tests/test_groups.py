@@ -10,6 +10,8 @@ from xaio_gpu.cli import main
 from . import traps
 from .helpers import assert_same_tables, by_default, cut_up, details, importances, labels_of, worths
 
+pytestmark = pytest.mark.old_versions
+
 GROUPS = {"address": ["city", "zip"]}
 
 

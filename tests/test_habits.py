@@ -16,6 +16,8 @@ from xaio_gpu import Explainer
 from .conftest import need
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, assert_same_tables, customers, cut_up, random_table
 
+pytestmark = pytest.mark.old_versions
+
 DF = customers()
 X = DF.drop(columns="churn")
 Y = DF["churn"]

@@ -26,6 +26,8 @@ from xaio_gpu.results.reason_lists import reason_lists
 
 from .helpers import customers
 
+pytestmark = pytest.mark.old_versions
+
 CELLS = ["", "1", "2.5", "plain", "é", 'say "no"', "a,b", "a;b§c", "two\nlines", "end "]
 
 

@@ -14,7 +14,7 @@ from xaio_gpu.engine import unseen
 
 from .helpers import beyond_the_prior, customers, fit, fit_of, naive_game, plain_rows, random_table, worths
 
-pytestmark = pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+pytestmark = [pytest.mark.parametrize("engine", ["LIDE", "smoothed"]), pytest.mark.old_versions]
 
 
 def assert_same(one, other, rows=slice(None)):
@@ -126,6 +126,7 @@ def test_date_counts_by_its_instant(engine, zone, hours, tmp_path):
 
 @pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])
 @pytest.mark.slow
+@pytest.mark.essential
 def test_fitted_rows_get_their_fitted_values(engine, target, backend):
     df = customers().assign(
         rooms=lambda df: df["calls"] % 4 * 3,

@@ -14,6 +14,8 @@ from xaio_gpu.cli import main
 from .helpers import cut_up
 from .lender import FEATURES, HISTORY, TONIGHT, WORDING, applicants, apply, cited, loaded, plain, saved
 
+pytestmark = pytest.mark.old_versions
+
 ADVERSE = {"top_k": 4, "target": "declined", "direction": "for", "exclude": ["sex"]}
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from xaio_gpu import Explainer
 
+pytestmark = pytest.mark.old_versions
+
 
 def compare(ours, theirs, keys, tolerance=1e-6):
     assert list(ours.columns) == list(theirs.columns)

@@ -11,6 +11,8 @@ from xaio_gpu.models import permutation
 
 from .helpers import random_table
 
+pytestmark = pytest.mark.old_versions
+
 RNG = np.random.default_rng(0)
 X = random_table(0, 300, [2, 3, 4, 5])[0].iloc[:, :4].assign(z=RNG.normal(size=300))
 AMOUNT = 20 + X["f1"] * 2 + X["z"] + RNG.normal(size=300)

@@ -14,6 +14,8 @@ from xaio_gpu.passes import order
 
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, customers
 
+pytestmark = pytest.mark.old_versions
+
 RNG = np.random.default_rng(0)
 
 

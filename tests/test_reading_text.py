@@ -11,6 +11,8 @@ from xaio_gpu.cli import feed, main
 
 from .helpers import customers, cut_up, fit_of
 
+pytestmark = pytest.mark.old_versions
+
 DF = customers()[["plan", "town", "income", "calls", "joined", "churn"]]
 GERMAN = str.maketrans(",.", ".,")
 

@@ -10,6 +10,8 @@ from xaio_gpu import Explainer
 
 from .helpers import fit, random_table
 
+pytestmark = pytest.mark.old_versions
+
 
 @pytest.mark.parametrize("with_target", [True, False])
 def test_reason_codes(with_target):

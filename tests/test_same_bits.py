@@ -16,6 +16,7 @@ from xaio_gpu.passes import draw
 
 from . import helpers
 from .helpers import GLOBAL_TABLES, assert_same_bits, in_forked_child, random_table
+from .pairwise import pairwise
 
 pytestmark = pytest.mark.usefixtures("weak_prior")
 
@@ -24,9 +25,15 @@ CASES = {
     "sparse": {"rows": 50, "levels": [5, 2, 3, 4, 2, 6, 3], "classes": 3},
     "soft": {"rows": 70, "levels": [3, 2, 5, 4, 2, 2], "classes": 3, "soft": True},
 }
+ENGINES = ["LIDE", "smoothed"]
 
 
-@pytest.fixture(params=["LIDE", "smoothed"])
+def for_pairs_of(**factors):
+    """Run a test on these factors, the engines and the tables, pairwise."""
+    return pairwise(["engine", "case"], engine=ENGINES, case=CASES, **factors)
+
+
+@pytest.fixture(params=ENGINES)
 def engine(request):
     return request.param
 
@@ -41,31 +48,30 @@ def case(request):
     return random_table(7, **CASES[request.param])
 
 
+@pytest.mark.essential
+@pytest.mark.old_versions
 def test_back_ends(fit, case, backend):
     assert_same_bits(fit(*case, backend), fit(*case, "cpu" if backend == "numpy" else "numpy"))
 
 
-@pytest.mark.parametrize("inner", [0, 1, 3, 5])
+@for_pairs_of(inner=[0, 1, 3, 5])
 def test_numpy_routes(fit, case, inner, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     assert_same_bits(fit(*case, "numpy"), fit(*case, "cpu"))
 
 
-@pytest.mark.parametrize(
-    ("inner", "match_up_to", "in_block_up_to"),
-    [(0, 0, 9), (2, 0, 0), (5, 0, 0), (5, 0, 10**6), (1, 2, 9), (3, 5, 20), (5, 10**6, 0)],
-)
-@pytest.mark.slow
-def test_cuda_routes(fit, case, inner, match_up_to, in_block_up_to, device, monkeypatch):
+@for_pairs_of(route=[(0, 0, 9), (2, 0, 0), (5, 0, 0), (5, 0, 10**6), (1, 2, 9), (3, 5, 20), (5, 10**6, 0)])
+@pytest.mark.essential
+def test_cuda_routes(fit, case, route, device, monkeypatch):
+    inner, match_up_to, in_block_up_to = route
     monkeypatch.setattr(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
     assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
 
 
-@pytest.mark.parametrize("few", [1, 2, 4, 7])
-@pytest.mark.parametrize("cubes", [(), (1,), (2, 4), (3, 5)])
-@pytest.mark.slow
+@for_pairs_of(few=[1, 2, 4, 7], cubes=[(), (1,), (2, 4), (3, 5)])
+@pytest.mark.old_versions
 def test_cpu_routes(fit, case, few, cubes, monkeypatch):
     choose = planner.choose
 
@@ -84,7 +90,7 @@ def test_cpu_across_vector_and_code_widths(fit, levels):
     assert_same_bits(fit(df, features, targets, "cpu", bins=False), fit(df, features, targets, "numpy", bins=False))
 
 
-@pytest.mark.parametrize("threads", [1, 2, 5])
+@for_pairs_of(threads=[1, 2, 5])
 def test_threads(fit, case, threads, monkeypatch):
     monkeypatch.setattr(phases, "SHORTEST_TASK", 1)
     monkeypatch.setattr(cpu, "CHUNK", 7)
@@ -150,6 +156,7 @@ def test_fit_after_fork(fit):
     in_forked_child(lambda: assert_same_bits(fit(*case, threads=2), before))
 
 
+@pytest.mark.old_versions
 def test_compiled_searches_repeat_numpys(monkeypatch):
     monkeypatch.setattr(adders, "COMPILED_FROM", 0)
     monkeypatch.setattr(adders, "LINES_FOR_A_THREAD", 1)

@@ -15,6 +15,8 @@ from xaio_gpu.files import delimited
 
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers
 
+pytestmark = pytest.mark.old_versions
+
 SAVED = Path(__file__).with_name("saved")
 DF, NEW = customers(), customers(250, seed=1)
 

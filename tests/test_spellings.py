@@ -12,6 +12,8 @@ from xaio_gpu.prepare.spelling import Spelling
 
 from .helpers import cut_up, details, labels_of
 
+pytestmark = pytest.mark.old_versions
+
 MOMENTS = pd.Series(pd.date_range("2021-01-01", periods=150, freq="7213min"))
 SPANS = pd.Series(pd.to_timedelta(np.arange(150) * 37, "min"))
 

@@ -8,6 +8,8 @@ from xaio_gpu import Explainer
 
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, fit, random_table
 
+pytestmark = pytest.mark.old_versions
+
 
 @pytest.mark.parametrize(
     "ids", [[f"row {60 - i}" for i in range(60)], [7, 3] * 30, [2**40 - i for i in range(60)], [1, "a", None] * 20]

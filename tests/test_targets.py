@@ -8,6 +8,8 @@ from xaio_gpu import Explainer
 
 from .helpers import assert_matches_naive, assert_same_bits, fit, random_table
 
+pytestmark = pytest.mark.old_versions
+
 
 def target_line(explainer):
     return explainer.preparation.query("role == 'target'").iloc[0]

@@ -12,6 +12,8 @@ from xaio_gpu.cli import main
 
 from .helpers import assert_same_bits, assert_same_tables, customers, naive_game, random_table
 
+pytestmark = pytest.mark.old_versions
+
 ENGINES = ["LIDE", "smoothed"]
 
 

@@ -11,6 +11,8 @@ from xaio_gpu.datasets import load_titanic_discretized, load_titanic_why
 
 from .helpers import cut_up
 
+pytestmark = pytest.mark.old_versions
+
 DF, FEATURES, TARGETS, TRUTH, PREDICTION = load_titanic_discretized()
 NAMES = load_titanic_why()[0]["feature_value"]
 VALUES = pd.DataFrame({"feature_value": NAMES, "reason": NAMES.str.upper()})

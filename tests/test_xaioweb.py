@@ -8,6 +8,8 @@ from xaio_gpu.views import xaioweb
 
 from .helpers import customers, fit_of, random_table
 
+pytestmark = pytest.mark.old_versions
+
 
 def read(folder):
     return {file.stem: json.loads(file.read_text()) for file in folder.glob("*.json")}

@@ -1,8 +1,7 @@
-"""Runs the CUDA kernels on the host, through the product's own launch code.
+"""Runs the CUDA kernels on host threads, through the product's own launch code, so that g++'s sanitizers can see them.
 
-g++ builds the .cu sources under `host.hpp`, and `DeviceArray` stands in for CuPy's array. This shows what CuPy on a
-mock runtime cannot: races and stray accesses, under the sanitizers; and arguments of the wrong type, which each launch
-checks against the kernel's signature. It also lets the CUDA path be tested with nothing but g++.
+That shows races and stray accesses, which neither the mock runtime nor its PTX can. NumPy takes CuPy's place, since
+each of its arrays has exact bounds.
 """
 
 import ctypes
@@ -15,29 +14,15 @@ import numpy as np
 
 from xaio_gpu.backends import cuda
 
-from .arrays import DeviceArray, xp
+from ..signatures import SIGNATURES
 
 HEADER = Path(__file__).with_name("host.hpp")
-POINTERS = {"i64": np.int64, "u64": np.uint64, "int": np.int32, "unsigned char": np.uint8, "bool": np.bool_}
-POINTERS["double"] = np.float64
 SHARED_ARRAY = re.compile(r"__shared__ (\w+) (\w+)\[(.*?)\];")
-SCALARS = {"i64": np.int64, "double": np.float64}
-
-
-def signatures(source):
-    """Each kernel's parameters, as (type, is a pointer, name)."""
-    return {
-        name: [
-            (kind, bool(star), parameter)
-            for kind, star, parameter in re.findall(r"\s*(?:const )?([\w ]+?)(\*?) (\w+)(?:,|$)", parameters)
-        ]
-        for name, parameters in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", source, re.MULTILINE)
-    }
 
 
 def build(folder, source, *flags):
     """Compile the kernels into a shared library, and return its path."""
-    launchers = "".join(f"LAUNCHER({name})\n" for name in signatures(source))
+    launchers = "".join(f"LAUNCHER({name})\n" for name in SIGNATURES)
     source = SHARED_ARRAY.sub(r"\1* \2 = block_shared<\1>(__LINE__, \3);", source)
     unit, library = Path(folder) / "kernels.cpp", Path(folder) / "kernels.so"
     unit.write_text(f'#include "{HEADER}"\n{source}\n{launchers}', encoding="utf-8")
@@ -51,42 +36,23 @@ class Module:
 
     def __init__(self, library):
         self.library = ctypes.CDLL(str(library))
-        self.signatures = signatures(cuda.source())
 
     def get_function(self, name):
         def launch(grid, block, arguments):
-            (blocks,), (threads,) = grid, block
-            assert 0 < blocks < 2**31
-            assert 0 < threads <= 1024
-            words = [
-                _word(f"{name}({parameter[2]})", *parameter[:2], argument)
-                for parameter, argument in zip(self.signatures[name], arguments, strict=True)
-            ]
-            getattr(self.library, f"launch_{name}")(blocks, threads, (ctypes.c_uint64 * len(words))(*words))
+            words = [int(one.view(np.uint64)) if np.isscalar(one) else one.ctypes.data for one in arguments]
+            getattr(self.library, f"launch_{name}")(*grid, *block, (ctypes.c_uint64 * len(words))(*words))
 
         return launch
-
-
-def _word(where, kind, is_pointer, argument):
-    if not is_pointer:
-        assert type(argument) is SCALARS[kind], f"{where} is {kind}, but got {type(argument)}"
-        return int(argument.view(np.uint64))
-    assert isinstance(argument, DeviceArray), f"{where} got {type(argument)}"
-    data = argument.data
-    assert data.flags.c_contiguous, f"{where} is not contiguous"
-    assert data.dtype.kind in "biuf" if kind == "void" else data.dtype == POINTERS[kind], f"{where} got {data.dtype}"
-    return data.ctypes.data
 
 
 class Device(cuda.Device):
     """A small GPU: each thread is a host thread, so barriers are slow."""
 
     def __init__(self, library):
-        super().__init__("host emulation", xp, Module(library), blocks=2, threads=3)
+        super().__init__("host emulation", np, Module(library), blocks=2, threads=3)
 
     def address(self, array):
-        assert array.data.flags.c_contiguous
-        return array.data.ctypes.data
+        return array.ctypes.data
 
     def free_bytes(self):
         return 2**30
