@@ -120,7 +120,7 @@ def roundest(low: float, near: float, high: float, unit: Unit) -> float:
 def _round_dates(seconds: float) -> list[float]:
     """The starts of the years, and then of the months, before and after a moment."""
     moment = np.datetime64(round(seconds), "s")
-    starts = [np.datetime64(moment, period) + np.timedelta64(later, period) for period in _PERIODS for later in (0, 1)]
+    starts = [moment.astype(f"M8[{period}]") + np.timedelta64(later, period) for period in _PERIODS for later in (0, 1)]
     return [float(start.astype("M8[s]").astype(np.int64)) for start in starts]
 
 
