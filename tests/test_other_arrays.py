@@ -115,8 +115,8 @@ def test_a_model_gets_arrays_of_its_own_library(kind, device):
         return type(rows)(rows.array[:, 0] + rows.array[:, 1])
 
     given = (kind(device.xp.asarray(array)) for array in (X, Y))
-    expected = permutation_importance(lambda rows: rows[:, 0] + rows[:, 1], X, Y, metric="r2")
-    pd.testing.assert_frame_equal(permutation_importance(model, *given, metric="r2"), expected)
+    expected = permutation_importance(lambda rows: rows[:, 0] + rows[:, 1], X, Y, metric="rmse")
+    pd.testing.assert_frame_equal(permutation_importance(model, *given, metric="rmse"), expected)
 
 
 def test_without_cupy_the_message_says_what_to_do(monkeypatch):
