@@ -9,13 +9,13 @@ dependencies:
   - numpy>=1.26
   - pandas>=2.2
   - numba>=0.61
-  - pyarrow>=16
+  - pyarrow>=21
   - openpyxl>=3.1
   - tqdm>=4.66
   - pytest>=8
-  - polars>=1
-  - scikit-learn>=1.6
-  - shap>=0.46
+  - polars>=1.20
+  - scikit-learn>=1.7
+  - shap>=0.47.2
   - matplotlib-base>=3.8
   - dask>=2025.1
   - pip
