@@ -42,7 +42,7 @@ def _scores(df: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rates(df: pd.DataFrame) -> pd.DataFrame:
-    fairness = Fairness(backend="cpu").fit(df, ATTRIBUTES, "truth", "prediction", intersections=False)
+    fairness = Fairness(backend="cpu").fit(df, ATTRIBUTES, "truth", "prediction", intersections=False, favourable=1)
     return fairness.groups.sort_values(["attribute", "group"])[RATES]
 
 

@@ -116,7 +116,7 @@ def test_rates_and_gaps_agree_with_fairlearn(weighted):
 def test_intervals_are_wilsons_and_newcombes():
     """The first example of Newcombe (1998): 56 of 70 against 48 of 80."""
     df = pd.DataFrame({"g": list("aabb"), "p": [1, 0, 1, 0], "n": [56, 14, 48, 32]})
-    groups = Fairness().fit(df, "g", predict_col="p", count_col="n", reference={"g": "b"}).groups
+    groups = Fairness().fit(df, "g", predict_col="p", count_col="n", favourable=1, reference={"g": "b"}).groups
     assert groups.loc[0, ["selection_rate_gap_low", "selection_rate_gap_high"]].tolist() == pytest.approx(
         [0.0524, 0.3339], abs=5e-5
     )
@@ -199,7 +199,8 @@ def counted_audit(*groups, **options):
     lines = [
         (name, chosen, n) for name, rows, selected in groups for chosen, n in ((1, selected), (0, rows - selected))
     ]
-    return Fairness().fit(pd.DataFrame(lines, columns=["g", "p", "n"]), "g", predict_col="p", count_col="n", **options)
+    df = pd.DataFrame(lines, columns=["g", "p", "n"])
+    return Fairness().fit(df, "g", predict_col="p", count_col="n", favourable=1, **options)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +239,8 @@ def test_a_group_that_is_shut_out_is_named_even_if_that_could_be_chance():
         ("is_fraud", [1, 0], 0),
         ("Churn", ["Yes", "No"], "No"),
         ("noDefault", [True, False], True),
-        ("loan", ["N", "Y"], "Y"),
+        ("loan_approved", ["N", "Y"], "Y"),
+        ("loan", ["N", "Y"], None),
         ("y", ["blue", "not blue"], None),
         ("y", [0, 1, 2], None),
     ],
@@ -250,14 +252,14 @@ def test_the_favourable_class_is_guessed_only_where_names_tell(column, labels, w
 
 
 def test_scores_take_a_threshold():
-    with pytest.raises(ValueError, match=r"'approved' holds amounts from .* give a threshold"):
+    with pytest.raises(ValueError, match=r"'approved' holds amounts from .* give threshold"):
         audit(DF.assign(approved=SCORE))
     by_score = audit(DF.assign(approved=SCORE), threshold=0.45).groups
     assert set(by_score.pop("outcome")) == {"approved >= 0.45"}
     assert by_score.equals(audit().groups.drop(columns="outcome"))
     verdicts = DF.assign(approved=1 - SCORE, repaid=DF["repaid"].map({"yes": "good", "no": "bad"}))
     with pytest.raises(ValueError, match="high_scores"):
-        audit(verdicts, threshold=0.55)
+        audit(verdicts, threshold=0.55, high_scores="high")
     by_risk = audit(verdicts, threshold=0.55, high_scores="bad").groups
     assert by_risk["selection_rate"].equals(audit().groups["selection_rate"])
 

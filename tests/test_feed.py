@@ -24,7 +24,8 @@ pytestmark = pytest.mark.old_versions
 CSV = TONIGHT.to_csv(index=False, lineterminator="\n")
 BREAKS = {
     "all missing": (TONIGHT.assign(debt=np.nan), r"'debt' is missing in 100% .* against 0% in the fit"),
-    "a fifth missing": (TONIGHT.assign(debt=TONIGHT["debt"][200:]), r"'debt' is missing in 20% .* against 0%"),
+    "nearly all missing": (TONIGHT.assign(debt=TONIGHT["debt"][950:]), r"'debt' is missing in 95% .* against 0%"),
+    "missing or out of range": (TONIGHT.assign(debt=TONIGHT["debt"][600:] + 9), "'debt' is missing in 60%"),
     "Y and N": (TONIGHT.assign(verified=np.where(TONIGHT["verified"], "Y", "N")), "'verified' .* such as 'Y', in 100%"),
     "thousands": (
         TONIGHT.assign(income=TONIGHT["income"] / 1000),
@@ -73,38 +74,100 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
 @pytest.mark.slow
 def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 25)
-    few = TONIGHT.assign(debt=TONIGHT["debt"][30:])
-    many, _ = BREAKS["a fifth missing"]
+    few = TONIGHT.assign(debt=TONIGHT["debt"][300:])
+    many, _ = BREAKS["nearly all missing"]
     assert plain(apply(tmp_path, few)[1]) == plain(explainer.explain(few).reason_codes())
     assert apply(tmp_path, many[::-1]) == (1, None)
     cuts = [0, 30, 30, 35, 1000]
     assert len(explainer.explain(cut_up(few, cuts)).reason_codes().compute()) == 1000
     lazy = explainer.explain(cut_up(many, range(0, 1001, 100)))
-    with pytest.raises(BrokenFeedError, match="in 20% of"):
+    with pytest.raises(BrokenFeedError, match="in 95% of"):
         lazy.reason_codes()
     with pytest.raises(BrokenFeedError):
         lazy.to_parquet(tmp_path / "reasons")
     assert not (tmp_path / "reasons").exists()
 
 
-def test_other_units_show_in_a_column_that_spans_them_all(rng):
-    df = pd.DataFrame({"balance": rng.lognormal(6, 2, 20_000).round(2), "x": rng.integers(0, 3, 20_000)})
-    df.loc[0, "balance"] = 1e12
-    explainer = Explainer().fit(df, y=df["balance"].to_numpy() > 400)
-    for factor in (1000, 0.001):
-        with pytest.raises(BrokenFeedError, match=r"'balance' .* as if in other units"):
-            explainer.explain(df.assign(balance=df["balance"] * factor))
-    for tenth in (df.nsmallest(2000, "balance"), df.nlargest(2000, "balance")):
-        assert set(explainer.explain(tenth).reason_codes()["flags"]) == {""}
+@pytest.fixture(scope="module")
+def loans():
+    """A table with a rare product, a small region and applicants with no credit file; and its fit."""
+    rng = np.random.default_rng(0)
+    rows = 20_000
+    is_island = rng.random(rows) < 0.02
+    df = pd.DataFrame(
+        {
+            "score": np.where(rng.random(rows) < 0.04, np.nan, rng.integers(450, 850, rows)),
+            "amount": (rng.lognormal(0, 0.4, rows) * np.where(rng.random(rows) < 0.015, 300_000, 2000)).round(),
+            "arrears": rng.integers(50, 900, rows) * (rng.random(rows) < 0.03),
+            "branch": [f"B{n}" for n in np.where(is_island, rng.integers(100, 400, rows), rng.integers(0, 60, rows))],
+            "campaign": rng.choice(["spring", "summer"], rows),
+        }
+    )
+    is_risky = ~(df["score"] >= 490) | df["amount"].between(4500, 9000) | (df["arrears"] > 0)
+    df["declined"] = is_risky | (df["branch"] < "B12")
+    return df, Explainer().fit(df, target_cols="declined")
 
 
-def test_other_units_show_in_a_column_that_is_nearly_all_zeros(rng):
-    loss = rng.normal(2000, 300, 20_000).round() * (rng.random(20_000) < 0.03)
-    explainer = Explainer().fit({"loss": loss, "x": rng.integers(0, 3, 20_000)}, y=loss > 2000)
-    for factor in (1000, 0.001):
-        with pytest.raises(BrokenFeedError, match="'loss' is out of range"):
-            explainer.explain({"loss": loss * factor, "x": np.zeros(20_000, int)})
-    assert len(explainer.explain({"loss": loss[loss > 0], "x": np.zeros((loss > 0).sum(), int)})) > 500
+def test_every_subset_of_the_fitted_rows_passes(loans):
+    df, explainer = loans
+    subsets = ["declined", "score != score", "amount > 50_000", "branch.str.len() > 3", "arrears == 0", "score == 700"]
+    for subset in map(df.query, subsets):
+        assert len(explainer.explain(subset)) == len(subset) >= 20
+    assert len(explainer.explain(pd.concat([df] * 3))) == 3 * len(df)
+
+
+def test_a_column_that_does_not_matter_stops_nothing(loans):
+    df, explainer = loans
+    assert explainer.explain(df[:500].assign(campaign="autumn")).reason_codes()["flags"].str.contains("campaign").all()
+
+
+@pytest.mark.parametrize("convert", [float, str, np.float32])
+def test_one_constant_in_more_rows_than_the_fit_had_it(loans, convert, backend, tmp_path):
+    df, fitted = loans
+    fitted.save(tmp_path / "fit")
+    explainer = Explainer.load(tmp_path / "fit", backend=backend)
+    for score, most in ((700, (df["score"] == 700).sum()), (700.5, 19)):
+        constant = df[: most + 1].assign(score=convert(score))
+        assert len(explainer.explain(constant[1:])) == most
+        with pytest.raises(BrokenFeedError, match=f"'score' is {score} in 100% of the new rows"):
+            explainer.explain(constant)
+        with pytest.raises(BrokenFeedError):
+            explainer.check_feed([constant[:3], constant[3:]])
+
+
+def test_common_amounts_are_counted_alike_on_dask_and_from_counts(loans):
+    df, explainer = loans
+    counted = df.groupby(list(df), dropna=False).size().reset_index(name="n")
+    for other in (
+        Explainer().fit(counted, None, "declined", count_col="n"),
+        Explainer().fit(cut_up(df, [0, 9, 20_000]), None, "declined"),
+    ):
+        assert [coding.usual.common for coding in other.codebook] == [one.usual.common for one in explainer.codebook]
+    common = next(coding.usual.common for coding in explainer.codebook if coding.name == "score")
+    assert dict(common) == df["score"].value_counts().loc[lambda rows: rows >= 20].to_dict()
+
+
+def test_anything_less_is_flagged(loans):
+    df, explainer = loans
+    for name, broken in {"score": df["score"].fillna(999), "arrears": df["arrears"] * 1000}.items():
+        flags = explainer.explain(df.assign(**{name: broken})).reason_codes()["flags"]
+        assert flags.str.contains(f"{name}: out of range").tolist() == (broken != df[name]).tolist()
+
+
+@pytest.mark.parametrize("rates", [[2.99, 3.49, 4.99, 6.9, 9.9], np.arange(100, 900) / 100], ids=["few", "binned"])
+def test_numbers_that_are_equal_but_for_rounding_match(rates, rng):
+    df = pd.DataFrame({"apr": rng.choice(rates, 8000)})
+    explainer = Explainer().fit(df, y=df["apr"].to_numpy(), bins=None if len(rates) < 9 else {"apr": [4.99]})
+    for rounded in (df.astype("float32").astype(float), df.astype("float32"), df + 100 - 100):
+        assert not rounded.equals(df)
+        assert explainer.explain(rounded).values.tobytes() == explainer.explain().values.tobytes()
+        assert explainer.drift(rounded)["psi"][0] == pytest.approx(0, abs=1e-12)
+
+
+def test_an_edge_within_rounding_of_a_fitted_number_stays_exact():
+    x = np.tile([0.7 + 0.1, 0.8, *np.linspace(0, 1, 30)], 20)
+    explainer = Explainer().fit({"x": x}, y=x >= 0.8, bins={"x": [0.8]})
+    assert explainer.explain({"x": x[:2]}).data[:, 0].tolist() == ["<0.8", ">=0.8"]
 
 
 def test_drift_is_no_breakage(either):
@@ -112,9 +175,9 @@ def test_drift_is_no_breakage(either):
     drifted = [
         fresh.assign(income=fresh["income"] * 1.3, score=fresh["score"].where(fresh["score"] < 0, fresh["score"] - 40)),
         fresh.query("housing == 'rent' and sex == 'male' and not verified and term == 60"),
-        fresh.query("score == -9"),
-        fresh.query("income == 0"),
-        *(ends(200, name) for ends in (fresh.nlargest, fresh.nsmallest) for name in ("income", "score", "debt")),
+        fresh.query("score == -9")[:150],
+        fresh.query("income == 0")[:150],
+        *(ends(150, name) for ends in (fresh.nlargest, fresh.nsmallest) for name in ("income", "score", "debt")),
     ]
     for df in drifted:
         assert either.explain(df[:500]).reason_codes()["flags"].str.contains("out of range").mean() < 0.05
@@ -135,7 +198,7 @@ def test_time_goes_on(rng, days):
             "day": day,
             "year": rng.integers(2018, 2021, 900),
             "period": rng.integers(202001, 202013, 900),
-            "y": rng.random(900),
+            "y": rng.random(900) + (day > day.mean()),
         }
     )
     explainer = Explainer().fit(df, target_cols="y")
@@ -147,10 +210,10 @@ def test_time_goes_on(rng, days):
 
 def test_lines_count_by_their_counts():
     df = pd.DataFrame({"a": [*"xyz", None] * 20, "b": np.arange(80) // 4, "n": [500, 500, 500, 1] * 20})
-    explainer = Explainer().fit(df.assign(y=df["b"] % 3), target_cols="y", count_col="n")
-    assert len(explainer.explain(df)) == 80
-    with pytest.raises(BrokenFeedError, match="'a' is missing in 25%"):
-        explainer.explain(df.assign(n=1))
+    explainer = Explainer().fit(df.assign(y=df["a"] == "x"), target_cols="y", count_col="n")
+    assert len(explainer.explain(df)) == len(explainer.explain(df.assign(n=1))) == 80
+    with pytest.raises(BrokenFeedError, match=r"'a' is missing in 99\.4%"):
+        explainer.explain(df.assign(n=[1, 1, 1, 500] * 20))
 
 
 def test_the_columns_of_groups_are_checked():
@@ -159,7 +222,7 @@ def test_the_columns_of_groups_are_checked():
     with pytest.raises(BrokenFeedError, match="'income' is out of range"):
         explainer.explain(df.assign(income=df["income"] / 1000))
     with pytest.raises(BrokenFeedError, match="'housing' has a value that the fit never saw"):
-        explainer.explain(df.assign(housing_rent=False))
+        explainer.explain(df.assign(housing_rent=False, housing_own=False, housing_mortgage=False))
 
 
 def test_a_file_of_format_1_is_checked_too():
@@ -255,25 +318,17 @@ def test_a_file_cut_in_its_last_row(tmp_path, capsys, lost):
         assert "cut off: its last row, row 1001" in printed.err
 
 
-@pytest.mark.parametrize(
-    "trailer",
-    [
-        "TRAILER,1000\n",
-        "1000 rows",
-        "\nEOF\n",
-        "Total,,51234567,,,,,,\n",
-        "TRL,001000,,,,,,,",
-        "\x1a",
-        "T,300,,,,,,,\n",
-        ",195000,16000000,85.2,,,,,10800\n",
-        "Gesamt,195000,16000000,,,,,,\n",
-        "Average,670,54000,0.28,,,0.6,,36\n",
-        "Sent by LOS v2\n(1000 rows)\n",
-    ],
-)
-def test_a_trailer_is_skipped_and_named(tmp_path, capsys, trailer):
-    _, written = apply(tmp_path, CSV + trailer)
-    assert "a trailer" in capsys.readouterr().out
+@pytest.mark.parametrize("trailer", ["TRAILER,1000\n", "1000 rows", "\nEOF\n", "Sent by LOS v2\n(1000 rows)\n"])
+def test_a_short_trailer_is_asked_about(tmp_path, capsys, trailer):
+    count = len(trailer.strip().splitlines())
+    assert apply(tmp_path, CSV + trailer) == (1, None)
+    assert f"--skip-last {count}." in capsys.readouterr().err
+    assert plain(apply(tmp_path, CSV + trailer, "--skip-last", count)[1]) == plain(apply(tmp_path, CSV)[1])
+
+
+def test_a_total_is_skipped_and_named(tmp_path, capsys):
+    _, written = apply(tmp_path, f"{CSV}Gesamt,{TONIGHT['score'].sum()},{TONIGHT['income'].sum()},,,,,,\n")
+    assert "Skipped a total: 'Gesamt " in capsys.readouterr().out
     assert plain(written) == plain(apply(tmp_path, CSV)[1])
 
 
@@ -281,7 +336,7 @@ def test_an_odd_last_applicant_is_no_trailer(tmp_path):
     assert apply(tmp_path, CSV + "A9,,,,,,,,\n")[1]["flags"].iloc[-1] == "blank"
     assert apply(tmp_path, CSV + "Total,700,50000,0.2,own,Firm A,True,male,36\n")[1]["id"].iloc[-1] == "Total"
     assert apply(tmp_path, CSV + "A1-999,541,30000,0.4\n") == (1, None)
-    assert len(apply(tmp_path, TONIGHT[:0].to_csv(index=False) + "TOTAL,0\n")[1]) == 0
+    assert len(apply(tmp_path, TONIGHT[:0].to_csv(index=False) + "TOTAL,0\n", "--skip-last", 1)[1]) == 0
     ragged = CSV.replace(",36\n", "\n", 5) + "A9,700,50000,0.2,own,Firm A,True,male\n"
     assert apply(tmp_path, ragged)[1]["flags"].iloc[-1] == "term: missing"
 

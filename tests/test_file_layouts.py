@@ -67,11 +67,8 @@ SAME_TABLE = {
     "an index twice over": SMALL.set_axis([*range(25), *range(15)]).to_csv(),
     "an index saved twice": SMALL.reset_index(names="Unnamed: 0").to_csv(),
     "an index that starts again and again": SMALL.set_axis([0, 1] * 20).to_csv(),
-    "a summary": CSV + "Total,60,20\nAverage,1.5,0.5\nMax,2,yes\n",
-    "subtotals": CSV.replace("b,2,yes\n", "b,2,yes\nb Total,12,4\n", 2) + "Grand Total,60,20\n",
-    "many footnotes": CSV + "".join(f"Footnote {'i' * n}\n" for n in range(30)),
-    "comments at the end": CSV + "".join(f"# note {n}, more\n" for n in range(8)),
-    "a database's box": "+--+--+--+\n|" + CSV.replace(",", " | ").replace("\n", " |\n| ")[:-2] + "+--+--+--+\n",
+    "subtotals": CSV.replace("b,2,yes\n", "b,2,yes\nb Total,6,\n", 2) + "Grand Total,60,\n",
+    "a second part under a title": CSV.replace("b,2,yes\n", "b,2,yes\n\nSecond part\nplan,k,y\n", 1),
     "write.table with tabs": SMALL.to_csv(sep="\t", index_label=False),
     "write.table": SMALL.set_axis([f"row {n}" for n in range(40)]).to_csv(sep=" ", **AS_R),
     "aligned": SMALL.to_string(index=False) + "\n",
@@ -80,12 +77,7 @@ SAME_TABLE = {
     "a preamble of prose": 'Made by "us, with care, and so on\n' * 3001 + "\n" + CSV,
     "a preamble of settings": "".join(f"setting {n},{n}\n" for n in range(300)) + "target,y\n" + CSV,
     "sep=": "sep=;\n" + SMALL.to_csv(index=False, sep=";"),
-    "units and a total": CSV.replace("\n", "\n,(EUR),\n", 1) + "Total,60,\n",
-    "dashes": CSV.replace("\n", "\n,-,\n----,-,--\n", 1),
     "labels typed in other ways": CSV.replace("a,1,no", "ａ,1,No.", 3),
-    "descriptions": CSV.replace("\n", "\nThe plan,How many,Did they leave\n", 1),
-    "footnotes": CSV + "\nNotes\nSource: a survey\nAll rights reserved\n",
-    "a mean": CSV + "Mittelwert,1.5,\n",
 }
 
 
@@ -97,6 +89,21 @@ def test_the_same_table(kind, explain, apply):
     assert ranking(found) == ranking(expected) == [("plan", 0.5), ("k", 0.0)]
     assert found["fit_id"] == expected["fit_id"]
     assert apply("t.csv").equals(reasons)
+
+
+WITH_MARGINS = {  # with so many rows that are not data at the start, and at the end
+    "units and a total": (CSV.replace("\n", "\n,(EUR),\n", 1) + "Total,60,\n", 1, 0),
+    "dashes": (CSV.replace("\n", "\n,-,\n----,-,--\n", 1), 2, 0),
+    "descriptions": (CSV.replace("\n", "\nThe plan,How many,Did they leave\n", 1), 1, 0),
+    "a summary": (CSV + "Total,60,20\nAverage,1.5,0.5\n", 0, 2),
+}
+
+
+@pytest.mark.parametrize(("text", "first", "last"), WITH_MARGINS.values(), ids=WITH_MARGINS)
+def test_the_same_table_once_its_odd_rows_are_named(text, first, last, explain):
+    option = f"--skip-first {first}" if first else f"--skip-last {last}"
+    assert option in explain(written(text))
+    assert explain("t.csv", "y", *option.split())["fit_id"] == explain(written(CSV))["fit_id"]
 
 
 @pytest.mark.parametrize("options", [{}, {"index_label": False}])

@@ -4,9 +4,11 @@ import csv
 import io
 import itertools
 import json
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 from xaio_gpu.files import delimited, parts, reading
-from xaio_gpu.files.dialect import Dialect
+from xaio_gpu.files.dialect import Dialect, with_padding_removed
 from xaio_gpu.files.header import Header
 from xaio_gpu.prepare import matching, numerals
 from xaio_gpu.prepare.shapes import TEXT, Texts
@@ -32,9 +34,9 @@ CELLS = ["", "1", "2.5", "plain", "é", 'say "no"', "a,b", "a;b§c", "two\nlines
 
 
 def split(content, separator=",", rows=7):
-    lines = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
-    head = list(itertools.islice(lines, 100))
-    dialect = Dialect(separator, None, 0, Header(True, 0, 0), head)
+    lines = io.StringIO(content, newline="").readlines()
+    head = list(itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), 100))
+    dialect = with_padding_removed(lines[:200], Dialect(separator, None, 0, Header(True, 0, 0), head))
     grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", dialect).grids(rows))
     return pd.concat(grids)
 
@@ -79,11 +81,8 @@ def test_a_total_is_skipped_though_many_empty_rows_follow(tmp_path, monkeypatch,
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
     monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 300)
     table = customers()[["plan", "calls", "churn"]].to_csv(index=False)
-    (tmp_path / "a.csv").write_text(table + "Total,16000,\nSource: sales,,\n" + ",,\n" * 5000)
-    assert [note[:15] for note in explained(capsys, tmp_path / "a.csv")["notes"]] == [
-        "Skipped row 402",
-        "Skipped row 403",
-    ]
+    (tmp_path / "a.csv").write_text(table + f"Total,{customers()['calls'].sum()},\n" + ",,\n" * 5000)
+    assert [note[:24] for note in explained(capsys, tmp_path / "a.csv")["notes"]] == ["Skipped a total: 'Total "]
 
 
 @pytest.mark.parametrize("line", ['1,"open,3\n', '1,2,"cut of', '1,2, "open\n'])
@@ -110,7 +109,7 @@ def test_parts_and_packing_change_nothing(tmp_path, capsys, monkeypatch, separat
     df["calls"] = df["calls"].astype(object).mask(df.index % 31 == 5, "refused")
     df.insert(1, "", np.where(df.index > len(df) - 40, "late", ""))
     path = tmp_path / "long.csv"
-    path.write_text(f"A title\n\n{df.to_csv(index=False, sep=separator, decimal=decimal)}\nTotal{separator}\n", "utf-8")
+    path.write_text(f"A title\n\n{df.to_csv(index=False, sep=separator, decimal=decimal)}\nEnd{separator}\n", "utf-8")
     whole = explained(capsys, path)
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
     monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 110)
@@ -177,7 +176,9 @@ def test_apply_writes_plain_text_and_leaves_numba_unloaded(tmp_path):
         "import sys, xaio_gpu.cli; xaio_gpu.cli.main('apply fit new.csv --out out.parquet'.split());"
         "print('numba' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).endswith("False\n")
+    in_checkout = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=in_checkout, text=True)
+    assert printed.endswith("False\n")
     written = pyarrow.parquet.read_table(tmp_path / "out.parquet")
     expected = explainer.explain(df)
     assert expected.support.min() == 0

@@ -110,7 +110,7 @@ def test_number_that_names_something_has_no_nearest(engine):
 OF_DATEUTIL = [] if pd.__version__.startswith("2.") else ["dateutil/Asia/Kolkata"]  # pandas 2.2 fails on dateutil 4.
 
 
-@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "-03:30", *OF_DATEUTIL])
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "-03:30", *OF_DATEUTIL])
 @pytest.mark.parametrize("hours", [12, 300])
 def test_date_counts_by_its_instant(engine, zone, hours, tmp_path):
     rng = np.random.default_rng(0)
@@ -122,6 +122,34 @@ def test_date_counts_by_its_instant(engine, zone, hours, tmp_path):
     in_tokyo = instants.dt.tz_convert("Asia/Tokyo")
     for new in (instants, in_tokyo, in_tokyo.astype(str), in_tokyo.astype(object)):
         assert_same(Explainer.load(tmp_path / "fit").explain(df.assign(at=new)), fitted.explain())
+
+
+HOURS = pd.Series(pd.date_range("2021-01-10", periods=300, freq="h"))
+
+
+def test_dates_with_a_zone_have_no_place_among_local_times(engine, tmp_path):
+    Explainer(engine).fit({"at": HOURS}, y=np.arange(300)).save(tmp_path / "fit")
+    zoned = HOURS.dt.tz_localize("America/New_York")
+    for new in (zoned, zoned.astype(str), zoned.astype(object), zoned.dt.strftime("%Y-%m-%d %H:%M %Z"), zoned[:1]):
+        with pytest.raises(ValueError, match="'at' holds dates with a time zone, but the fit's had none"):
+            Explainer.load(tmp_path / "fit").explain({"at": new})
+
+
+def test_the_name_of_a_zone_gives_the_instant(engine):
+    def written(zone, form="%m/%d/%Y %H:%M %Z"):
+        return HOURS.dt.tz_localize("UTC").dt.tz_convert(zone).dt.strftime(form)
+
+    east_and_west = written("America/New_York").mask(HOURS.index % 2 == 0, written("America/Los_Angeles"))
+    expected = Explainer(engine).fit({"at": HOURS.dt.tz_localize("UTC")}, y=np.arange(300))
+    explainer = Explainer(engine).fit({"at": east_and_west}, y=np.arange(300))
+    assert explainer.fit_id == expected.fit_id
+    for zone in ("America/Los_Angeles", "Europe/Paris", "Asia/Tokyo"):
+        assert explainer.explain({"at": written(zone)}).values.tobytes() == explainer.explain().values.tobytes()
+    for unclear in (written("Asia/Kolkata"), written("Europe/Paris", "%m/%d/%Y %H:%M Europe/Paris")):
+        with pytest.raises(ValueError, match="no single known offset"):
+            explainer.explain({"at": unclear})
+        with pytest.raises(ValueError, match="no single known offset"):
+            Explainer().fit({"at": unclear}, y=np.arange(300))
 
 
 @pytest.mark.parametrize("target", ["churn", "income", "chance", ["yes", "no"]])

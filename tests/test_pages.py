@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 from xaio_gpu.models import ranks
 
@@ -83,6 +84,29 @@ def test_fairness(page_of):
     assert "district" in chart(part(page, "attribute").nth(1))
     assert "no legal finding" in page.inner_text("main")
     assert "lone group" not in page.content()
+
+
+NOISE = pd.DataFrame(np.indices((2, 2, 3, 2, 10)).reshape(5, -1).T, columns=["sex", "month", "size", "hired", "id"])
+
+
+@pytest.mark.parametrize(
+    ("line", "finding"),
+    [
+        ("explain noise.csv --target hired", "Nothing in this table explains"),
+        ("gap noise.csv --target hired --by month", "a gap of 0.0 points"),
+        ("fairness noise.csv --sensitive sex month --prediction hired", "No group is shown to get"),
+        ("fairness noise.csv --sensitive sex --prediction size --truth size", "with no verdict"),
+        ("drift fit noise.csv", "No explained feature has drifted"),
+        ("apply fit noise.csv --out out.csv --report-rows 3", "Nothing in this table explains"),
+        ("compare noise.csv --target hired", "chance"),
+    ],
+)
+def test_every_page_says_when_nothing_is_found(line, finding, visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    NOISE.to_csv("noise.csv", index=False)
+    Explainer().fit(NOISE, target_cols="hired").save("fit")
+    assert main([*line.split(), "--report", "page.html"]) == 0
+    assert finding in visit(tmp_path / "page.html").locator("main").inner_text()
 
 
 @pytest.mark.slow

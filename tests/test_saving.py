@@ -77,7 +77,7 @@ def test_file_holds_no_ids_no_rare_values_and_no_pickle(path):
 def test_damaged_files(path):
     whole = path.read_bytes()
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(12, len(whole), 997)]
-    flipped.append(whole[:8] + b"\0" + whole[9:])
+    flipped += [whole[:8] + bytes([earlier_format]) + whole[9:] for earlier_format in (0, 1, 2)]
     for content in (whole[:5], whole[:30], whole[:-1], whole + b"\0", *flipped):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="cut off or altered"):
@@ -122,12 +122,14 @@ def test_every_format_ever_saved_still_loads(file):
         assert explanation.reason_codes()["flags"].tolist() == expected["flags"]
 
 
-def test_a_file_of_format_1_is_saved_again_as_format_2(tmp_path):
-    old = Explainer.load(SAVED / "v1-smoothed.xaio")
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.xaio")), ids=lambda file: file.stem)
+def test_an_older_file_is_saved_again_in_the_newest_format(file, tmp_path):
+    old = Explainer.load(file)
     old.save(tmp_path / "again")
     new = Explainer.load(tmp_path / "again")
-    assert (new.fit_id, new.holds_targets) == (old.fit_id, True)
-    assert new.explain(NEW).reason_codes().equals(old.explain(NEW).reason_codes())
+    rows = pd.DataFrame(json.loads(file.with_suffix(".json").read_text())["rows"])
+    assert (new.fit_id, new.holds_targets) == (old.fit_id, old.holds_targets)
+    assert new.explain(rows).reason_codes().equals(old.explain(rows).reason_codes())
 
 
 def run(*arguments):

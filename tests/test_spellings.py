@@ -153,7 +153,7 @@ def test_two_digit_years_that_could_be_days_are_asked_about():
 
 @pytest.mark.parametrize(("first", "last"), [(-102, -20), (-35, 25), (-60, 5)])
 def test_two_digit_years_keep_their_order_across_a_century(first, last, tmp_path):
-    year = datetime.date.today().year
+    year = 2027
     days = pd.Series(pd.date_range(f"{year + first}-01-13", f"{year + last}-01-13", periods=200).normalize())
     written = days.dt.strftime("%d-%b-%y")
     fitted(written).save(tmp_path / "fit")
@@ -162,13 +162,22 @@ def test_two_digit_years_keep_their_order_across_a_century(first, last, tmp_path
 
 
 def test_two_digit_years_that_could_be_past_or_to_come_are_asked_about():
-    year = datetime.date.today().year
+    year = 2027
     days = pd.Series(pd.date_range(f"{year}-01-13", periods=100, freq="100D"))
     written = days.dt.strftime("%d/%m/%y")
     with pytest.raises(ValueError, match=f"two centuries.*--years-from {year - 100} or --years-from {year}"):
         fitted(written, spelling={"dates": "day-first"})
     told = fitted(written, spelling={"dates": "day-first", "years_from": 2000})
     assert labels_of(told, "x") == labels_of(fitted(days), "x")
+
+
+def test_the_century_does_not_depend_on_the_day_of_reading(monkeypatch):
+    class In2060(datetime.date):
+        today = classmethod(lambda cls: cls(2060, 1, 1))
+
+    monkeypatch.setattr(datetime, "date", In2060)
+    found = text.clear_amounts(["15-Mar-37", "15-Mar-38"], "date").tolist()
+    assert found == seconds(pd.to_datetime(["2037-03-15", "1938-03-15"]))
 
 
 def test_unclear_dates_that_lose_nothing_as_labels_stay_labels():
@@ -231,7 +240,7 @@ def test_padding_and_case_change_nothing(levels):
     assert fitted(respelt).global_frequency_feature_value.equals(expected)
     on_dask = Explainer().fit(cut_up(table(respelt), [0, 40, len(clean)]), target_cols="y")
     assert on_dask.global_frequency_feature_value.equals(expected)
-    assert f"spellings count as {levels} values" in details(on_dask)["x"]
+    assert "'TOWN 0' and 'Town 0 ' are read as 'Town 0'" in details(on_dask)["x"]
 
 
 def test_labels_that_stay_apart():
@@ -305,6 +314,6 @@ def test_a_code_that_pandas_made_a_number_in_some_rows_is_one_value():
 
 
 def test_two_digit_years_that_would_all_be_to_come_are_asked_about():
-    year = datetime.date.today().year
+    year = 2027
     with pytest.raises(ValueError, match=f"--years-from {year + 2 - 100} or"):
         fitted(pd.date_range(f"{year + 2}-01-13", periods=100, freq="20D").strftime("%d-%b-%y"))

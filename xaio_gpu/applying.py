@@ -12,9 +12,9 @@ from .analyses import drift
 from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
-from .files.frame_margins import margin_places
 from .passes.patterns import distinct_rows
 from .passes.rows import Rows
+from .passes.skipping import totals_in
 from .prepare.codebook import Applied, Checked
 from .prepare.roles import find_column, find_id, find_in_any_case
 from .prepare.targets import read_targets
@@ -23,7 +23,6 @@ from .prepare.weights import read_counts, read_weights
 from .results.arrival import Arrival, RowStates
 from .results.explained import Explained
 from .sources.columns import Coded, Numbers, read_column
-from .sources.ends import ends_of
 from .sources.table import Table
 
 Result = TypeVar("Result")
@@ -165,12 +164,11 @@ class NewRows:
         is_data = None
         try:
             found = read(columns)
-        except ValueError:  # Rows of units or totals have no target, as in a fit.
-            table = self.table
-            margins = margin_places(partial(ends_of, table), table, self.layout.names, self.layout.targets[0])
-            if not margins.size:
+        except ValueError:  # A total has no target, as in a fit.
+            totals, _ = totals_in(self.table, [name for name in self.layout.names if name != self.layout.id])
+            if not totals:
                 raise
-            is_data = table.skipping(margins).is_data
+            is_data = self.table.skipping(totals).is_data
             found = read([column.only(backend.put(is_data), backend) for column in columns])
 
         def among_all(values: Array, missing: float) -> np.ndarray:
@@ -179,7 +177,7 @@ class NewRows:
         return [among_all(column, np.nan) for column in found.columns], among_all(found.winner.values, -1)
 
     def _states(
-        self, checked: list[Checked], counts: np.ndarray | None, backend: Backend, *, check_feed: bool
+        self, checked: list[Checked], counts: np.ndarray | None, backend: Backend, *, check: feed.Check | None
     ) -> list[RowStates]:
         """Of the columns that have any row to flag."""
         if self.table.rows == 1 and counts is None and not any(one.unclear for one in checked):
@@ -188,21 +186,21 @@ class NewRows:
                 RowStates(one.coding, one.states[[code]]) for one, code in pairs if one.states[code] >= State.MISSING
             ]
         tally = _tally_of(checked, counts, backend)
-        if check_feed:
-            feed.refuse_broken(tally)
+        if check:
+            check(tally)
         return [
             RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
             for one, column in zip(checked, tally, strict=True)
             if counts is not None or column.rows[State.MISSING :].any()
         ]
 
-    def _code_rows(self, backend: Backend, *, check_feed: bool) -> _CodedRows:
+    def _code_rows(self, backend: Backend, *, check: feed.Check | None) -> _CodedRows:
         layout = self.layout
         targets, winner = self._targets(backend)
         counts = self._factors(layout.count, read_counts, backend)
         weights = self._factors(layout.weight, read_weights, backend)
         coded = self._code_features(backend)
-        states = self._states(_all_checked(coded), counts, backend, check_feed=check_feed)
+        states = self._states(_all_checked(coded), counts, backend, check=check)
         index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
         rows = Rows(to_host(index.values), self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
         codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
@@ -214,7 +212,7 @@ class NewRows:
         if not self.table.rows:
             return None
         bare = replace(self, layout=replace(self.layout, targets=[], id=None))
-        coded = bare._run(partial(NewRows._code_rows, check_feed=False), runner)
+        coded = bare._run(partial(NewRows._code_rows, check=None), runner)
         return drift.tally(self.history.codebook, coded.rows, coded.codes, coded.as_fitted, coded.states)
 
     def _arrival(self, states: list[RowStates]) -> Arrival:
@@ -228,13 +226,13 @@ class NewRows:
         return replace(Explained.of_fitted(self.history, rows), arrival=self._arrival([]))
 
     def explain(
-        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check_feed: bool
+        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed.Check | None
     ) -> Explained:
         """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
         if not self.table.rows:
             return self._none_explained()
         history = self.history
-        rows, codes, as_fitted, labels, states = self._run(partial(NewRows._code_rows, check_feed=check_feed), runner)
+        rows, codes, as_fitted, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
         patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=self._is_on_device)
         return Explained.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=as_fitted))
 

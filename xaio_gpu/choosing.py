@@ -207,7 +207,9 @@ def find_candidates(
 ) -> Candidates:
     """Each column as it is first coded, with groups and one-hot columns joined."""
     named = frozenset(roles.named)
-    setting = Setting(outcome.scope, outcome.counts.rows, source.travels, smoothed, roles.spelling, named)
+    setting = Setting(
+        outcome.scope, outcome.counts.rows, source.travels, smoothed, roles.spelling, named, strata=outcome.strata
+    )
     decided = decide_columns(source, roles.features, setting, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 

@@ -20,7 +20,7 @@ from .files import writing
 from .files.wording import as_table, read_wording
 from .fit import fit, open_source
 from .learning.findings import USUAL_RISK
-from .options import one_of, positive
+from .options import Option, OptionError, one_of, positive
 from .parameters import Checked, Parameters
 from .passes.rows import Rows
 from .passes.sample import rows_with_ids, sample_rows
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .lazy import LazyExplanation
     from .models.study import Study
 
+NEGLIGIBLE = 0.1  # of the largest importance, for a feature that does not beat chance
 GLOBAL_TABLES = (
     "top_features",
     "top_features_by_target",
@@ -85,13 +86,24 @@ class _State:
             )
         return self.fit.population
 
+    def _usual_chance(self) -> pd.DataFrame | None:
+        findings = self.fit.trust.findings
+        return self.fit.overall.chance_level(findings, USUAL_RISK) if findings else None
+
     def story(self, *, is_anonymous: bool = True) -> Story:
         """By the latest chance level, or else the usual one."""
-        findings = self.fit.trust.findings
-        chance = self.chance_level
-        if chance is None and findings:
-            chance = self.fit.overall.chance_level(findings, USUAL_RISK)
-        return Story(self.fit, chance, is_anonymous)
+        return Story(self.fit, self._usual_chance() if self.chance_level is None else self.chance_level, is_anonymous)
+
+    def _idle_columns(self) -> list[Hashable]:
+        """Return the columns of the features that tell no more than chance, and carry no other's credit."""
+        sizes = self.fit.overall.summary.mean_size.mean(axis=0)
+        doubtful = Story(self.fit, self._usual_chance()).doubtful
+        pairs = zip(self.fit.history.codebook, sizes, strict=True)
+        idle = [coding for coding, size in pairs if coding.name in doubtful and size <= NEGLIGIBLE * sizes.max()]
+        return [part.name for coding in idle for part in (coding, *coding.members)]
+
+    def check_feed(self, tally: feed.Tally) -> None:
+        feed.refuse_broken(tally, self._idle_columns)
 
     def sample(self, size: int) -> Explained:
         if size not in self.samples:
@@ -239,14 +251,16 @@ class Explainer(Parameters):
         body = ranking if story.has_findings else f"<p>{html.escape(story.nothing_found())}</p>"
         return f"<p><b>{html.escape(title)}</b></p>{body}"
 
-    def _lazily(self, df: AnyTable | None, id_col: IdChoice = None, check_feed: bool = False) -> "LazyExplanation":
+    def _lazily(
+        self, df: AnyTable | None, id_col: IdChoice = None, check: feed.Check | None = None
+    ) -> "LazyExplanation":
         """Of new rows on Dask or, without any, of the fitted ones."""
         from .lazy import LazyExplanation
 
         options = self._checked()
         state = self._fitted("explain()")
         if df is not None:
-            return LazyExplanation(df, state.fit.history, options.max_work, options.hardware, id_col, check_feed)
+            return LazyExplanation(df, state.fit.history, options.max_work, options.hardware, id_col, check)
         return LazyExplanation.of_fitted(state.population.explained, state.fit.history, options.hardware)
 
     @overload
@@ -264,8 +278,8 @@ class Explainer(Parameters):
             df: New rows, in any table that `fit` takes, or one row as a dict. The explained features are found by name,
                 and get the fit's bins. The target is optional; with it come residuals.
             id_col: The column that names them, if not the fit's; or False for the index.
-            check_feed: Raise BrokenFeedError, a ValueError, if a column is far more often missing, unseen, rare or out
-                of range than it was in the fit. Such rows are flagged in the reason codes either way.
+            check_feed: Raise BrokenFeedError, a ValueError, if a column that matters is missing, unseen, out of range
+                or one constant in nearly all rows. Odd rows are flagged in the reason codes either way.
 
         Returns:
             An Explanation; or, for rows on Dask, a LazyExplanation.
@@ -274,12 +288,13 @@ class Explainer(Parameters):
         if df is None:
             rows = state.population.explained.held
             return Explanation(state.fit.explained(rows)) if rows else self._lazily(None)
+        check = state.check_feed if check_feed else None
         if is_partitioned(df):
-            return self._lazily(df, id_col, check_feed)
+            return self._lazily(df, id_col, check)
         options = self._checked()
         new_rows = NewRows.of(Table.of_new_rows(df), state.fit.history, id_col)
         with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
-            explained = new_rows.explain(options.max_work, runner, advance, check_feed=check_feed)
+            explained = new_rows.explain(options.max_work, runner, advance, check=check)
         if state.fit.population is None:
             state.backend_used = runner.used
         return Explanation(explained)
@@ -289,7 +304,7 @@ class Explainer(Parameters):
         state = self._fitted("check_feed()")
         with Runner(self._checked().hardware) as runner:
             tallies = [NewRows.of(Table(part), state.fit.history).tally(runner) for part in parts]
-        feed.refuse_broken(feed.merge(tallies))
+        state.check_feed(feed.merge(tallies))
 
     def segments(
         self,
@@ -460,7 +475,9 @@ class Explainer(Parameters):
         are_real = not (ids is None and df is None and rows is None)
         shown = self._real_rows(ids, df, rows) if are_real else example_rows(state.fit)
         if len(shown) > MOST_ROWS:
-            raise ValueError(f"ids names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer.")
+            raise OptionError(
+                Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer."
+            )
         if state.chance_level is None and state.fit.trust.findings:
             self.chance_level()
         Report(state.story(is_anonymous=not are_real), shown, df is not None, source, study).write(Path(path))

@@ -12,11 +12,11 @@ from .engine.history import History
 from .engine.limits import WorkLimit
 from .engine.summary import summarise, summarise_sample
 from .engine.trust import PatternTrust
-from .files.frame_margins import margin_places
 from .passes.outcome import study_outcome
 from .passes.patterns import count_patterns, game_places
 from .passes.rows import FittedRows, Rows, heaviest_rows
 from .passes.sample import sample_rows
+from .passes.skipping import rows_to_skip
 from .passes.spans import with_spans
 from .passes.sums import FixedPoint
 from .prepare.roles import Roles
@@ -37,9 +37,8 @@ def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, ru
         source = DaskSource(df, hardware)
     else:
         source = MemorySource(table, [*roles.features, *roles.targets], runner)
-    margins = margin_places(source.ends, table, roles.columns, roles.targets[0])
-    if margins.size:
-        source.skip(margins)
+    if skipped := rows_to_skip(table, roles, hardware, source.partitions):
+        source.skip(skipped)
     return source
 
 

@@ -17,7 +17,7 @@ from .backends import Runner
 from .backends.arrays import no_progress, to_host
 from .choosing import find_candidates
 from .fit import open_source
-from .options import one_of
+from .options import Option, OptionError, one_of
 from .parameters import Parameters
 from .passes.outcome import Outcome, study_outcome
 from .passes.patterns import count_patterns, game_places
@@ -59,7 +59,9 @@ def _without_by(roles: Roles, by: Hashable) -> Roles:
 def _class_place(form: TargetForm, name: Hashable | None) -> int:
     if name is None and len(form.names) > 2:
         classes = ", ".join(map(repr, form.names[:12]))
-        raise ValueError(f"The target has {len(form.names)} classes: {classes}. Name one in target_class.")
+        raise OptionError(
+            f"The target has {len(form.names)} classes: {classes}. Name one in ", Option("target_class"), "."
+        )
     return class_place(form, name)
 
 

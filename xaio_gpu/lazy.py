@@ -71,11 +71,11 @@ class _Job:
         with Runner(self.hardware, self._leave_gpu) as runner:
             fitted = self.fitted
             if fitted is None:
-                return self._new_rows(df).explain(self.max_work, runner, check_feed=False)
+                return self._new_rows(df).explain(self.max_work, runner, check=None)
             on_device = library(df) == "cudf"
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:
-                return replace(self._new_rows(df.head(0)).explain(0, runner, check_feed=False), arrival=None)
+                return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), arrival=None)
             return Explained.of_fitted(self.history, rows)
 
     def _leave_gpu(self, cause: str) -> None:
@@ -132,7 +132,7 @@ class LazyExplanation:
         max_work: float,
         hardware: Hardware,
         id_col: IdChoice = None,
-        check_feed: bool = False,
+        check: feed.Check | None = None,
         fitted: Reader[Rows] | None = None,
     ) -> None:
         layout = Layout.of(Table.of(df), history, id_col)  # names a missing column now
@@ -141,7 +141,7 @@ class LazyExplanation:
         self._history = history
         self._job = partial(_Job, history, fitted, max_work, id_col)
         self._hardware = hardware
-        self._checks_feed = check_feed
+        self._check = check
 
     @classmethod
     def of_fitted(cls, rows: Lasting[Rows], history: History, hardware: Hardware) -> "LazyExplanation":
@@ -192,9 +192,9 @@ class LazyExplanation:
 
     def _check_feed(self) -> None:
         """The feed is judged as a whole, so it is read for that alone, once."""
-        if self._checks_feed:
-            feed.refuse_broken(_read_once(self._with([]), self._job, self._hardware, _Job.tally, feed.merge))
-        self._checks_feed = False
+        if self._check:
+            self._check(_read_once(self._with([]), self._job, self._hardware, _Job.tally, feed.merge))
+        self._check = None
 
     def _tasks(self, df: DaskFrame, build: Callable[[Explained], object]) -> list[Delayed]:
         self._check_feed()

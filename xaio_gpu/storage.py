@@ -29,13 +29,14 @@ from .prepare.spelling import Reading
 from .prepare.target_form import TargetForm
 from .prepare.usual import Span, Usual
 from .prepare.wording import Phrase
+from .prepare.zones import UTC_OR_LOCAL
 from .results.fitted import Fit, Settings
 from .results.global_tables import GlobalTables
 from .results.preparation import Line, Omitted
 from .sources.columns import objects
 
 MAGIC = b"XAIO_GPU"
-VERSION = 2
+VERSION = 3
 _HEAD = len(MAGIC) + 4
 _DIGEST = 32
 
@@ -109,7 +110,10 @@ def _describe_group(coding: Composite) -> Json:
 
 
 def _describe_usual(usual: Usual | None) -> Json:
-    return usual and usual._asdict() | {"span": usual.span and _all_plain(usual.span)}
+    if usual is None:
+        return None
+    common = None if usual.common is None else [_all_plain(pair) for pair in usual.common]
+    return usual._asdict() | {"span": usual.span and _all_plain(usual.span), "common": common}
 
 
 def _describe_coding(coding: Coding) -> Json:
@@ -221,6 +225,33 @@ def _from_format_1(described: Json) -> Json:
         "fidelity": math.nan,
         "findings": None,
     }
+
+
+def _coding_from_format_2(entry: Json) -> Json:
+    """Format 2 ends a span with figures that are no longer used, and gives local times the zone UTC."""
+    usual = entry["usual"]
+    changes = {"usual": usual and usual | {"span": usual["span"] and usual["span"][:3]}}
+    if "parts" in entry:
+        changes["parts"] = list(map(_coding_from_format_2, entry["parts"]))
+    elif entry["zone"] == "UTC":
+        changes["zone"] = UTC_OR_LOCAL
+    return entry | changes
+
+
+def _from_format_2(described: Json) -> Json:
+    """The description as format 3 has it."""
+    return described | {"codebook": list(map(_coding_from_format_2, described["codebook"]))}
+
+
+def _checksum(version: int, body: bytes | memoryview) -> bytes:
+    """From format 3 on, it covers the format's number too."""
+    digest = hashlib.sha256(_head(version) if version >= 3 else b"")
+    digest.update(body)
+    return digest.digest()
+
+
+def _head(version: int) -> bytes:
+    return MAGIC + version.to_bytes(4, "little")
 
 
 def _read_usual(entry: Json) -> Usual | None:
@@ -336,7 +367,7 @@ def save(fit: Fit, path: str | os.PathLike) -> None:
     body = io.BytesIO()
     np.savez(body, description=description, **_arrays(fit))  # type: ignore[arg-type]
     with whole_file(Path(path)) as staged, staged.open("wb") as file:
-        file.write(MAGIC + VERSION.to_bytes(4, "little") + hashlib.sha256(body.getbuffer()).digest())
+        file.write(_head(VERSION) + _checksum(VERSION, body.getbuffer()))
         file.write(body.getbuffer())
 
 
@@ -350,8 +381,10 @@ def load(path: str | os.PathLike) -> Fit:
         if version > VERSION:
             raise ValueError(f"{path} has format {version}, and this xaio_gpu reads up to {VERSION}. Upgrade xaio_gpu.")
         body = file.read()
-    if version < 1 or hashlib.sha256(body).digest() != head[_HEAD:]:
+    if version < 1 or _checksum(version, body) != head[_HEAD:]:
         raise ValueError(f"{path} is cut off or altered: its checksum does not match. Copy or save it again.")
     with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
         described = json.loads(arrays["description"].tobytes(), object_hook=_restored)
-        return _read_fit(_from_format_1(described) if version == 1 else described, arrays)
+        for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
+            described = migrate(described)
+        return _read_fit(described, arrays)

@@ -7,13 +7,15 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from ..forking import cached_property
 from ..learning.findings import USUAL_RISK
+from ..options import Option, OptionError
 from ..prepare.codebook import Coding
 from ..results.conditions import ordered_codes
 from .moments import Halves, Moments, or_one
@@ -297,6 +299,7 @@ def check_depth(depth: int, features: int) -> None:
     """Raise ValueError if the search would take too long."""
     coalitions = sum(math.comb(features, size) for size in range(1, depth + 1))
     if coalitions > MOST_COALITIONS or min(depth, features) > 6:
-        raise ValueError(
-            f"max_conditions is {depth}, and the limit is 6, and {MOST_COALITIONS:,} sets of features. Give fewer."
+        raise OptionError(
+            Option("max_conditions"),
+            f" is {depth}, and the limit is 6, and {MOST_COALITIONS:,} sets of features. Give fewer.",
         )

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..learning.significance import score
 from ..passes.rows import Rows
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
@@ -21,6 +20,7 @@ from ..results.phrases import phrase
 from ..sources.base import add_up
 from ..sources.columns import objects
 from ..sources.table import EMPTY
+from ..stats import likelihood_ratio, normal_score
 from .segments import as_table, class_place
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.
@@ -163,12 +163,9 @@ class _Comparison(NamedTuple):
     def is_drift(self, features: int) -> bool:
         """Whether the PSI is too high even without what chance adds to it, and a G-test finds the shift real."""
         counts = np.array([self.before * self.rows_before, self.after * self.rows_after])
-        counts = counts[:, counts.sum(axis=0) > 0]
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        freedom = counts.shape[1] - 1
-        likelihood_ratio = max(2 * float((counts * np.log(np.where(counts > 0, counts / expected, 1))).sum()), 0)
+        statistic, freedom = likelihood_ratio(counts)
         by_chance = freedom * (1 / self.rows_before + 1 / self.rows_after)
-        is_real = score(likelihood_ratio, freedom, 1) > -NormalDist().inv_cdf(RISK / features)
+        is_real = normal_score(statistic, freedom) > -NormalDist().inv_cdf(RISK / features)
         return bool(is_real and self.psi - by_chance >= STABLE)
 
 

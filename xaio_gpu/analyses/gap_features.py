@@ -8,12 +8,13 @@ import numpy as np
 
 from ..backends.arrays import Codes
 from ..learning.sample import Amounts, Candidate
-from ..learning.significance import best_by_chance, dependence, score
+from ..learning.significance import best_by_chance, dependence
 from ..passes.outcome import Outcome
 from ..passes.scope import Columns, KeptRows
 from ..prepare.bins import Edge
 from ..prepare.features import Feature, columns_of, rebinned
 from ..sources.base import Inquiry, add_up, ask
+from ..stats import normal_score
 from .lines import Lines, number
 from .moments import Moments, or_one
 
@@ -46,7 +47,7 @@ class Glance(NamedTuple):
         is_matched = mass.all(axis=0)
         if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
             return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
-        is_shifted = bool(score(*dependence(shares * rows[:, None]), 1) > best_by_chance(columns))
+        is_shifted = bool(normal_score(*dependence(shares * rows[:, None]), 1) > best_by_chance(columns))
         gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
         mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
         differences = np.diff(total / mass, axis=0)[0]
@@ -120,12 +121,12 @@ def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple
 
 def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
     """The features whose values differ by more than chance; and those of a term that differs beyond that."""
-    alone = {j for j in likely if score(*_shift_of(lines, [j], redundancy), 1) > best_by_chance(1)}
+    alone = {j for j in likely if normal_score(*_shift_of(lines, [j], redundancy), 1) > best_by_chance(1)}
     together: set[int] = set()
     for term in (term for term in terms if len(term) > 1 and not alone.issuperset(term)):
         whole = _shift_of(lines, term, redundancy)
         known = _shift_of(lines, [j for j in term if j in alone], redundancy)
-        if score(max(whole[0] - known[0], 0), whole[1] - known[1], 1) > best_by_chance(len(terms)):
+        if normal_score(max(whole[0] - known[0], 0), whole[1] - known[1], 1) > best_by_chance(len(terms)):
             together.update(term)
     return alone | together
 
@@ -167,7 +168,7 @@ def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
         by_value = lines.moments.grouped(codes.values, codes.size)
         evidence = by_value.mass**2 / or_one(by_value.exposure) / redundancy
         chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
-        scores.append(float(score(chi_square, codes.size - 1, 1)))
+        scores.append(float(normal_score(chi_square, codes.size - 1, 1)))
     return scores
 
 

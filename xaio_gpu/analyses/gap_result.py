@@ -97,7 +97,7 @@ class Gap:
 
     def _of_the_mix(self) -> str:
         if self.mix.empty:
-            return f"No {'other ' * bool(self.left_out)}column accounts for any of it by a difference in make-up."
+            return f"No {'other ' if self.left_out else ''}column accounts for any of it by a difference in make-up."
         shown = self.mix.assign(contribution=[size for _, size, _ in self.steps()[:-1]])
         mix = self._with_interval(shown["contribution"].sum(), self.mix_interval)
         clear = shown[(shown["low"] > 0) | (shown["high"] < 0)].head(MOST_NAMED)
@@ -106,7 +106,7 @@ class Gap:
         if len(self.mix) == 1:
             opening = f"The mix of {self.mix['feature'][0]} accounts for {mix}."
         else:
-            opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' * bool(named)}."
+            opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' if named else ''}."
         remains = f"Between like and like, the gap is {self._with_interval(self.remainder, self.remainder_interval)}."
         is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -LEAST_REVERSAL
         if not is_reversed or not is_clear(self.remainder_interval):

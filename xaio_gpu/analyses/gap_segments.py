@@ -6,10 +6,10 @@ weighted mean of one figure per row, so the search for segments finds where it s
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from ..forking import cached_property
 from .confirming import Measured, Segment, confirmed
 from .moments import Z_95, Halves, Moments, or_one
 from .segments import Ground, Wish

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..results.figures import Figures
@@ -131,7 +131,7 @@ class Splitter:
         elsewhere = self._in_units(compared.elsewhere(segment.patterns))
         figures = Figures.for_sizes(self.form.units == "probability", mean)
         rows = int(segment.inside.rows)
-        about = "about " * (not segment.is_beyond_doubt)
+        about = "about " if not segment.is_beyond_doubt else ""
         description = (
             f"Where {where} ({rows:,} rows), the gap between like and like is "
             f"{about}{figures.change(mean)}, against {figures.number(elsewhere, '+')} elsewhere."

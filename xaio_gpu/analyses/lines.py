@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from ..learning.sample import FEWEST_ROWS
 from .moments import Moments, or_one
 

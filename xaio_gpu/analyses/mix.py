@@ -7,12 +7,12 @@ rows, so its error follows from each row's influence on it, which is linear in t
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from .lines import Lines, Regression, have_a_like, number
 from .moments import or_one
 

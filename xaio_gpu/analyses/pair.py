@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends.arrays import to_host
+from ..options import Option, OptionError
 from ..passes.columns import Setting, decide_column
 from ..passes.scope import Columns, KeptRows, Scope
 from ..prepare import bins
@@ -94,7 +95,7 @@ def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: Setting)
     coding, values = yield from _own_values(by, setting)
     if between is None and len(values) != 2:
         has = f"the values {_listed(values)}" if values else "many values"
-        raise ValueError(f"Column {by!r} has {has}. Say in between which two to compare.")
+        raise OptionError(f"Column {by!r} has {has}. Say in ", Option("between"), " which two to compare.")
     if between is not None and coding and coding.unit == "date":
         return _of_periods(coding, between)
     first, second = (_as_in_the_column(name, values, by) for name in between or values)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..options import one_of, positive
+from ..options import Option, OptionError, one_of, positive
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
 from ..results import conditions
@@ -92,7 +92,7 @@ def _sentence(line: dict, form: TargetForm) -> str:
     is_chance = form.units == "probability"
     figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
     ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
-    about = "about " * line["is_cautious"]
+    about = "about " if line["is_cautious"] else ""
     return (
         f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
         f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
@@ -153,8 +153,9 @@ def find_segments(fit: Fit, population: Population, target: Hashable | None, wis
     form = history.target
     rows = int(history.support.sum())
     if wish.fewest_rows > max(rows // 2, USUAL_ROWS):
-        raise ValueError(
-            f"min_rows is {wish.fewest_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half."
+        raise OptionError(
+            Option("min_rows"),
+            f" is {wish.fewest_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half.",
         )
     places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
     if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.

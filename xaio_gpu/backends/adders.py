@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..forking import IMPORTING
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -41,7 +43,8 @@ class Adder:
 
 @cache
 def _kernels() -> ModuleType:
-    from ..kernels import tables
+    with IMPORTING:
+        from ..kernels import tables
 
     return tables
 

@@ -11,12 +11,13 @@ Integer addition is associative, so the route, the threads and the order of the 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
+from ..forking import cached_property
 from .arrays import Array, Codes
 from .lookup import Lookup
 

@@ -14,6 +14,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import ClassVar, Self
 
+from ..forking import IMPORTING
+from ..options import BackendError, Option
 from . import cuda
 from .adders import Result
 from .base import Backend
@@ -39,10 +41,13 @@ def _open_host(hardware: Hardware) -> Backend:
     if hardware.backend == "numpy":
         return NumpyBackend(memory_budget)
     try:
-        from .cpu import CpuBackend
+        with IMPORTING:
+            from .cpu import CpuBackend
     except ImportError as error:
-        raise RuntimeError(
-            f"The cpu back end cannot run: Numba cannot be imported ({error}). Reinstall it, or pass backend='numpy'."
+        raise BackendError(
+            f"The cpu back end cannot run: Numba cannot be imported ({error}). Reinstall it, or pass ",
+            Option("backend", "numpy"),
+            ".",
         ) from error
     return CpuBackend(memory_budget, hardware.threads)
 
@@ -146,8 +151,10 @@ class Runner:
 
     def _give_up_gpu(self, error: Exception) -> None:
         if self._hardware.backend == "cuda":
-            raise RuntimeError(
-                f"The cuda back end cannot run. {cuda.diagnose(error)} Or pass backend='cpu', for the same results."
+            raise BackendError(
+                f"The cuda back end cannot run. {cuda.diagnose(error)} Or pass ",
+                Option("backend", "cpu"),
+                ", for the same results.",
             ) from error
         self._may_try_gpu = False
         if not isinstance(error, cuda.NoGpuError):

@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import re
 import signal
 import sys
 import threading
@@ -12,34 +11,23 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
+from ..options import NamesOptions, Option
 from . import apply, cluster, compare, demo, explain, fairness, questions
 from .text import printable
 
-# The library's messages name its parameters; here they are options.
-OPTIONS = {
-    "number_of_features=": "--top ",
+# The flags that are not just their option's name with hyphens.
+FLAGS = {
     "number_of_features": "--top",
     "importance_engine": "--engine",
-    "always_include": "--always-include",
-    "max_work=": "--max-work ",
-    "max_work": "--max-work",
-    "target_type=": "--target-type ",
     "weight_col": "--weight",
     "n_repeats": "--repeats",
     "target_cols": "--target",
     "target_class": "--class",
-    "max_conditions": "--max-conditions",
-    "high_scores": "--high-scores",
-    "give a threshold": "give --threshold",
     "sensitive_cols": "--sensitive",
-    "min_rows": "--min-rows",
-    "ids names": "--report-ids names",
-    "in between which": "in --between which",
-    "backend='cpu'": "--backend cpu",
-    "backend='numpy'": "--backend numpy",
-    "say in `bins` how to treat it": "name it in --bins or --as-is",
-    "check_feed=False": "--no-feed-check",
-    "make it missing": "name it in --missing",
+    "ids": "--report-ids",
+    "bins": "--bins or --as-is",
+    "check_feed": "--no-feed-check",
+    "spelling['missing']": "--missing",
 }
 
 
@@ -48,9 +36,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"xaio-gpu: {printable(message)}. See `{self.prog} --help`.\n")
 
 
+def _as_flag(option: Option) -> str:
+    flag = FLAGS.get(option.name, "--" + option.name.removeprefix("--").replace("_", "-"))
+    return flag if isinstance(option.value, bool | None) else f"{flag} {option.value}"
+
+
 def _say(message: object, *_: object) -> None:
-    """Print an error or a warning on one line, in the command's own terms."""
-    text = re.sub("(?<!')(" + "|".join(OPTIONS) + ")", lambda found: OPTIONS[found[0]], str(message))
+    """Print an error or a warning on one line, with the options that it names as flags."""
+    pieces = message.args if isinstance(message, NamesOptions) else [message]
+    text = "".join(_as_flag(piece) if isinstance(piece, Option) else str(piece) for piece in pieces)
     print(f"xaio-gpu: {printable(text)}", file=sys.stderr)
 
 

@@ -127,8 +127,6 @@ def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _Summar
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
     rows: Partitioned
     rows, id_name, keep = feed.on_dask(explainer, options)
-    if id_name is None:
-        summary.notes.append("There is no column of ids, so the rows are numbered from 0 in each partition.")
     lazy = explainer.explain(rows, id_col=id_name or False, check_feed=not options.no_feed_check)
     lazy.to_parquet(options.out, **_choices(options), keep=keep)
     summary.add(cluster.count_values(options.out, "flags"))
@@ -169,7 +167,8 @@ def _print(explainer: Explainer, options: argparse.Namespace, summary: _Summary)
         )
         return
     flagged = [
-        f"Flagged {rows:,} row(s) as {flag}{', with no verdict' * (flag == BLANK)}." for flag, rows in flags.items()
+        f"Flagged {rows:,} row(s) as {flag}{', with no verdict' if flag == BLANK else ''}."
+        for flag, rows in flags.items()
     ]
     written = f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}"
     print(

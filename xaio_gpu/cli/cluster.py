@@ -6,11 +6,11 @@ import glob
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.dataset
 
+from ..files.parquet import read_folder
+from ..files.reading import Sheet
 from ..options import require
-from ..sources.parquet import name_unreadable, parquet_files
-from ..sources.table import DaskFrame
+from ..sources.table import DaskFrame, without_rows
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:
@@ -42,22 +42,9 @@ def count_values(folder: Path, name: str) -> pd.Series:
     return frames.read_parquet(folder.absolute(), columns=[name])[name].value_counts().compute()
 
 
-def read(options: argparse.Namespace) -> DaskFrame:
-    """The input as a Dask DataFrame."""
-    frames = require("dask.dataframe", "dask")
-    path = options.file.absolute()
-    files = parquet_files(path)
-    if not files:
-        raise ValueError(f"{options.file} holds or matches no file. Give a Parquet file, folder or pattern.")
-    try:
-        # Every file is read, whatever its ending. Subfolders named key=value are columns, of the type that they spell.
-        keys = {}
-        if path.is_dir() and any("=" in part for part in Path(files[0]).relative_to(path).parts[:-1]):
-            schema = pyarrow.dataset.dataset(path, partitioning="hive").partitioning.schema
-            keys = {"dataset": {"partitioning": {"flavor": "hive", "schema": schema}}}
-        return frames.read_parquet(
-            str(path) if path.is_dir() else files, parquet_file_extension=None, index=False, **keys
-        )
-    except (OSError, ValueError, pyarrow.ArrowException) as error:
-        name_unreadable(files, error)
-        raise
+def read(options: argparse.Namespace) -> tuple[DaskFrame, Sheet]:
+    """Return the input as a Dask DataFrame, and its columns without rows."""
+    if options.skip_first or options.skip_last:
+        raise ValueError("--skip-first and --skip-last take a single file. Remove those rows from the folder's files.")
+    df, index = read_folder(options.file.absolute())
+    return df, Sheet(without_rows(df), typed=True, index=index)

@@ -38,8 +38,8 @@ def add_command(commands: Commands) -> None:
     add("--weight", metavar="COL", help="survey or sampling weights")
     add = parser.add_argument_group("method").add_argument
     add("--threshold", type=float, metavar="SCORE", help="from which the class of --high-scores is predicted")
-    add("--high-scores", metavar="CLASS", help="(default: the yes of two)")
-    add("--favourable", metavar="CLASS", help="the one that people want (default: guessed from the names)")
+    add("--high-scores", metavar="CLASS", help="(default: the true class that they go with)")
+    add("--favourable", metavar="CLASS", help="the one that people want (needed unless the names say which)")
     add("--reference", **fitting.several("COL=GROUP"), type=_pair, help="(default: the most often selected)")
     add("--intersect", **fitting.several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
     add("--edges", **fitting.several("COL=N,N"), type=_pair, help="where to cut an attribute, such as age=25,40")

@@ -8,10 +8,11 @@ import pandas as pd
 
 from ..explainer import Explainer
 from ..files.evidence import Evidence
-from ..files.parts import packed
+from ..files.parts import is_text, packed, without_unused
 from ..files.reading import Sheet
+from ..passes.skipping import totals_in
 from ..sources.columns import Unit
-from ..sources.table import DaskFrame, without_rows
+from ..sources.table import DaskFrame, Table
 from . import cluster, source
 
 ROWS_AT_A_TIME = 100_000
@@ -26,7 +27,7 @@ def _id_column(sheet: Sheet, fitted: Hashable | None, options: argparse.Namespac
             f"There is no column {fitted!r}, which named the fit's rows. Name the column of ids with --id, "
             "or pass --number-rows."
         )
-    return found
+    return sheet.index if found is None else found
 
 
 class Wanted:
@@ -43,26 +44,27 @@ class Wanted:
         if is_there(explainer.count_column):
             units[str(explainer.count_column)] = "number"
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
-        self._in_file = {name: sheet.find(name) for name in units}
-        self.id = _id_column(sheet, explainer.id_column, options, list(self._in_file.values()))
+        self.in_file = {name: sheet.find(name) for name in units}
+        self.summed = list(dict.fromkeys(self.in_file.values()))  # where a total has its sums
+        self.id = _id_column(sheet, explainer.id_column, options, list(self.in_file.values()))
         self.keep = [self._take(name) for name in source.named(sheet, options.keep)]
         if is_there(options.target):
             self._take(sheet.find(options.target))
 
     def _take(self, in_file: str) -> str:
         """Want one more column, and return the name that it will have."""
-        name = next((name for name, found in self._in_file.items() if found == in_file), in_file)
-        self._in_file[name] = in_file
+        name = next((name for name, found in self.in_file.items() if found == in_file), in_file)
+        self.in_file[name] = in_file
         return name
 
     def of(self, sheet: Sheet) -> pd.DataFrame:
         """Those columns, under the fit's names."""
-        return sheet.columns[list(self._in_file.values())].set_axis(list(self._in_file), axis=1)
+        return sheet.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
 
     def with_ids(self, df: DaskFrame) -> tuple[DaskFrame, str | None]:
         """The same of a Dask DataFrame, with any column of ids, and that column's name."""
         id_name = self.id and self._take(self.id)
-        names = {found: name for name, found in self._in_file.items()}
+        names = {found: name for name, found in self.in_file.items()}
         return df[list(names)].rename(columns=names), id_name
 
 
@@ -92,15 +94,21 @@ class Parts:
 
     def read(self, *, with_notes: bool) -> Iterator[pd.DataFrame]:
         """From the start of the file."""
-        wanted = evidence = None
+        wanted = evidence = running = None
         rows = 0
-        for sheet in self._sheets(self._notes if with_notes else []):
+        notes = self._notes if with_notes else []
+        for sheet in self._sheets(notes):
             wanted = wanted or Wanted(self._explainer, sheet, self._options)
             evidence = evidence or Evidence(self._said, sheet.separator, self._fitted_reading, wanted.units)
             self.keep = wanted.keep
-            df = wanted.of(sheet)
             if not sheet.typed:
-                df = pd.DataFrame({name: packed(df[name]) for name in df}, copy=False)
+                cells = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
+                cells = cells.assign(
+                    **{name: packed(cells[name]) for name in wanted.in_file.values() if is_text(cells[name])}
+                )
+                totals, running = totals_in(Table(cells), wanted.summed, running)
+                sheet.columns = source.without_totals(cells, totals, notes).apply(without_unused) if totals else cells
+            df = wanted.of(sheet)
             evidence.meet(df, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
             self._explainer.reading = evidence.reading()
             if wanted.id is None:
@@ -116,7 +124,7 @@ class Parts:
 
 def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
     """The rows, their column of ids, and what the columns to pass through are called. The explainer is set to them."""
-    df = cluster.read(options)
-    wanted = Wanted(explainer, Sheet(without_rows(df), typed=True), options)
+    df, sheet = cluster.read(options)
+    wanted = Wanted(explainer, sheet, options)
     explainer.reading = Evidence(source.chosen(options)[1], None, explainer.reading, wanted.units).reading()
     return *wanted.with_ids(df), wanted.keep

@@ -12,15 +12,20 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..files import cells
-from ..files.parts import unpacked
+from ..files.parts import is_text, unpacked, without_unused
 from ..files.reading import Sheet, Source
+from ..passes.skipping import totals_in
 from ..prepare.labels import name_key
 from ..prepare.roles import find_id
 from ..prepare.spelling import MARKS, ORDERS, Reading, Spelling
 from ..prepare.target_form import TARGET_TYPES
-from ..sources.table import DaskFrame, without_rows
+from ..sources.places import as_text
+from ..sources.table import DaskFrame, Table
 from ..views.report_rows import MOST_ROWS
 from . import cluster
+
+MOST_SKIPPED = 1000  # rows at an end, which lie in one part of a long file
+MOST_QUOTED = 5  # totals
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}
@@ -41,6 +46,12 @@ def _encoding(name: str) -> str:
         raise argparse.ArgumentTypeError(f"{error}; try utf-8, latin-1 or utf-16") from error
 
 
+def _row_count(text: str) -> int:
+    if not text.isdecimal() or int(text) > MOST_SKIPPED:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 0 to {MOST_SKIPPED}")
+    return int(text)
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     """Register the options of the file's format."""
     add = parser.add_argument_group("reading the file").add_argument
@@ -54,6 +65,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--missing", nargs="+", metavar="TEXT", help="the cells that count as missing, besides blanks")
     add("--keep-case", action="store_true", help="keep values apart that differ only in letter case")
     add("--sheet", help="the Excel sheet (default: the one with the columns asked for)")
+    add("--skip-first", type=_row_count, default=0, metavar="N", help="rows below the header that are not data")
+    add("--skip-last", type=_row_count, default=0, metavar="N", help="rows at the end that are not data")
 
 
 def _report_rows(text: str) -> int:
@@ -91,15 +104,13 @@ def on_record(path: Path, sheet: str | None = None) -> str:
         return f"{name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()})"
 
 
-def _said(options: argparse.Namespace) -> dict[str, object]:
-    """As `fit` takes it."""
-    return {name: getattr(options, name) for name in ("decimal", "dates", "years_from", "missing", "keep_case")}
-
-
 def chosen(options: argparse.Namespace) -> tuple[Source, Spelling]:
     """What the user chose."""
-    source = Source(options.file, options.encoding, options.separator, options.sheet)
-    return source, Spelling.said(_said(options))
+    source = Source(
+        options.file, options.encoding, options.separator, options.sheet, options.skip_first, options.skip_last
+    )
+    keys = ("decimal", "dates", "years_from", "missing", "keep_case")
+    return source, Spelling.said({key: getattr(options, key) for key in keys})
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
@@ -122,7 +133,7 @@ class Columns(NamedTuple):
     id: str | None
     sheet: Sheet
     notes: list[str]
-    spelling: dict[str, object]  # of the text that is left for the fit to read
+    spelling: Spelling  # of the text that is left for the fit to read
     reading: Reading | None  # of the file, if it has no types of its own
 
 
@@ -142,8 +153,32 @@ def id_in(sheet: Sheet, fitted: Hashable | None, taken: Sequence[str]) -> str | 
 
 
 def ids_in(column: pd.Series) -> pd.Series:
-    """A text file's ids are kept as they are written."""
-    return unpacked(column).str.strip()
+    """A file's ids are kept as they are written."""
+    column = unpacked(column)
+    return column.str.strip() if is_text(column) else column
+
+
+def without_totals(rows: pd.DataFrame, totals: Sequence[int], notes: list[str]) -> pd.DataFrame:
+    """Return a file's rows without those at these places, and quote them in the notes."""
+    for _, total in rows.iloc[totals[:MOST_QUOTED]].iterrows():
+        notes.append(f"Skipped a total: {' '.join(filter(None, as_text(total)))[:60]!r}.")
+    if len(totals) > MOST_QUOTED:
+        notes.append(f"Skipped {len(totals) - MOST_QUOTED:,} more total(s).")
+    return rows.drop(rows.index[totals]).reset_index(drop=True)
+
+
+def _typed_rows(
+    sheet: Sheet, names: list[str], said: Spelling, as_is: Sequence[str], notes: list[str]
+) -> tuple[pd.DataFrame, Reading]:
+    """Return the file's rows of data, with these columns typed. A total must not decide a column's type."""
+    rows = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
+    of_types: list[str] = []
+    typed, reading = cells.typed(rows[names], said, sheet.separator, as_is, of_types)
+    if totals := totals_in(Table({**rows, **typed}), names)[0]:
+        rows = without_totals(rows, totals, notes).apply(without_unused)
+        typed, reading = cells.typed(rows[names], said, sheet.separator, as_is, of_types := [])
+    notes += of_types
+    return pd.DataFrame({**rows, **typed}, copy=False), reading
 
 
 def _excluded(sheet: Sheet, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
@@ -167,9 +202,9 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
     file, said = chosen(options)
     notes: list[str] = []
-    if cluster.wanted(options):
-        df = cluster.read(options)
-        sheet = Sheet(without_rows(df), typed=True)
+    on_dask = cluster.wanted(options)
+    if on_dask:
+        df, sheet = cluster.read(options)
     else:
         sheet = file.read_whole(options.target[0], notes)
         df = sheet.columns
@@ -180,16 +215,16 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
     excluded = _excluded(sheet, options.exclude, [*targets, *features, *others])
     id_name = sheet.find(options.id) if options.id else id_in(sheet, None, [*targets, *excluded])
     wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *others, id_name}
-    df = df[[sheet.find(name) for name in sheet.columns if name in wanted]]
+    names = [sheet.find(name) for name in sheet.columns if name in wanted]
     if sheet.typed:
-        return Columns(df, targets, features or None, id_name, sheet, notes, _said(options), None)
+        kept = df[names].set_axis(pd.Index(df[sheet.index].array)) if sheet.index and not on_dask else df[names]
+        return Columns(kept, targets, features or None, id_name, sheet, notes, said, None)
 
-    typed, reading = cells.typed(df.drop(columns=id_name or []), said, sheet.separator, named(sheet, as_is), notes)
-    for name in targets:  # A Categorical would be taken for classes, whatever they are.
-        typed[name] = unpacked(typed[name])
-    df = pd.DataFrame({name: ids_in(df[name]) if name == id_name else typed[name] for name in df}, copy=False)
+    rows, reading = _typed_rows(sheet, [name for name in names if name != id_name], said, named(sheet, as_is), notes)
+    columns = {name: rows[name] for name in names}
+    columns |= {name: unpacked(rows[name]) for name in targets}  # A Categorical would be classes, whatever they are.
+    df = pd.DataFrame(columns | ({id_name: ids_in(rows[id_name])} if id_name else {}), copy=False)
     _check_na(df, targets, said)
     names_only = replace(sheet, columns=pd.DataFrame(columns=sheet.columns.columns))
-    return Columns(
-        df, targets, features or None, id_name, names_only, notes, _said(options) | {"decimal": None}, reading
-    )
+    left_to_read = replace(said, decimal=None, is_of_a_file=True)
+    return Columns(df, targets, features or None, id_name, names_only, notes, left_to_read, reading)

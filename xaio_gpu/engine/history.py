@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import Backend, Runner
 from ..backends.arrays import Advance, Codes, to_host
 from ..backends.game import Game, worth_bits
+from ..forking import cached_property
 from ..prepare.codebook import Coding
 from ..prepare.spelling import Reading
 from ..prepare.target_form import TargetForm

@@ -9,6 +9,7 @@ from ..backends import Backend
 from ..backends.arrays import Codes, to_host
 from ..backends.game import MAX_FEATURES
 from ..backends.work import heard_share, most_worths
+from ..options import Option, OptionError
 from ..passes.patterns import distinct_rows
 
 DEFAULT_MAX_WORK = 1e12
@@ -18,13 +19,17 @@ DOUBT = 2  # An estimate from some of the rows refuses a fit only if it is so ma
 def check_width(number_of_features: int, candidates: int, forced: int) -> None:
     """Raise ValueError if more features are asked for than can be explained exactly."""
     if forced > number_of_features:
-        raise ValueError(
-            f"always_include has {forced} features, but number_of_features is {number_of_features}. Raise it."
+        raise OptionError(
+            Option("always_include"),
+            f" has {forced} features, but ",
+            Option("number_of_features"),
+            f" is {number_of_features}. Raise it.",
         )
     if min(number_of_features, candidates) > MAX_FEATURES:
-        raise ValueError(
-            f"number_of_features={number_of_features} is past the limit of {MAX_FEATURES}: each feature doubles the "
-            f"coalitions. Set it to {MAX_FEATURES} or fewer; the best of the {candidates} candidates are then selected."
+        raise OptionError(
+            Option("number_of_features", number_of_features),
+            f" is past the limit of {MAX_FEATURES}: each feature doubles the coalitions. "
+            f"Set it to {MAX_FEATURES} or fewer; the best of the {candidates} candidates are then selected.",
         )
 
 
@@ -72,8 +77,14 @@ class WorkLimit:
         width = len(levels)
         widths = [m for m in range(1, width) if most_worths(levels[:m], most_patterns, self.targets) <= self.max_work]
         rows = self._rows_allowed(width)
-        remedy = f"number_of_features={max(widths)} would fit, as would {rows:,} rows; or raise" if widths else "Raise"
-        return ValueError(
-            f"Explaining {width} features of these {self.lines:,} rows exactly takes {work} worths, "
-            f"past max_work={self.max_work:.2g}. {remedy} max_work."
+        remedy: list[str | Option] = ["Raise "]
+        if widths:
+            remedy = [Option("number_of_features", max(widths)), f" would fit, as would {rows:,} rows; or raise "]
+        return OptionError(
+            f"Explaining {width} features of these {self.lines:,} rows exactly takes {work} worths, past ",
+            Option("max_work"),
+            f"={self.max_work:.2g}. ",
+            *remedy,
+            Option("max_work"),
+            ".",
         )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..options import Option, OptionError
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -67,9 +69,10 @@ def check_varying(names: list[Hashable], varying: list[Hashable], forced_names: 
         raise ValueError(f"Every feature is constant, or has only rare values: {names}. Add one whose values repeat.")
     for name in forced_names:
         if name not in varying:
-            raise ValueError(
-                f"Column {name!r} is constant, or has only rare values, so it cannot explain anything. "
-                "Remove it from always_include."
+            raise OptionError(
+                f"Column {name!r} is constant, or has only rare values, so it cannot explain anything. Remove it from ",
+                Option("always_include"),
+                ".",
             )
 
 

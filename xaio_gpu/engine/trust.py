@@ -1,13 +1,14 @@
 """How far a fit can be trusted: its fidelity, and how clear each feature's effect is."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from ..learning.design import ROUNDS
 from ..learning.effects import Model
 from ..learning.fidelity import left_out_r2

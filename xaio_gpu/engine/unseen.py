@@ -5,15 +5,20 @@ import numpy as np
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Advance
 from ..backends.game import Game, Solved
+from ..options import Option, OptionError
 
 WORTH_IN_STEPS = 6  # about how much longer a worth of a whole solve takes than a step of matching
 
 
 def _check(rows: int, steps: float, max_work: float) -> None:
     if steps > max_work:
-        raise ValueError(
+        raise OptionError(
             f"{rows:,} of these rows are combinations that the history lacks, and explaining them takes "
-            f"{steps:.2g} steps, past max_work={max_work:.2g}. Explain fewer rows at a time, or raise max_work."
+            f"{steps:.2g} steps, past ",
+            Option("max_work"),
+            f"={max_work:.2g}. Explain fewer rows at a time, or raise ",
+            Option("max_work"),
+            ".",
         )
 
 

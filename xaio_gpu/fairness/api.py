@@ -16,7 +16,7 @@ from ..backends import Runner
 from ..explainer import NotFittedError
 from ..files import writing
 from ..fit import open_source
-from ..options import positive
+from ..options import Option, OptionError, positive
 from ..parameters import Parameters
 from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.labels import MISSING
@@ -46,7 +46,7 @@ def _safe_from_changes(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
 
 def _check_names(attributes: Sequence[Hashable], reference: object, intersections: Intersections) -> None:
     if not attributes:
-        raise ValueError("sensitive_cols is empty. Name at least one attribute, such as sex.")
+        raise OptionError(Option("sensitive_cols"), " is empty. Name at least one attribute, such as sex.")
     if not isinstance(reference, Mapping | None):
         raise TypeError(f"reference is {reference!r}. Give a dict, such as {{'sex': 'male'}}.")
     sets = [] if isinstance(intersections, bool) else [listed(together) for together in intersections]
@@ -54,7 +54,9 @@ def _check_names(attributes: Sequence[Hashable], reference: object, intersection
         raise ValueError(f"intersections is {intersections!r}. Give lists of attributes, such as [('sex', 'race')].")
     for name in [*(reference or ()), *itertools.chain(*sets)]:
         if name not in attributes:
-            raise ValueError(f"{name!r} is not in sensitive_cols. {nearest_name(name, attributes, 'attributes')}")
+            raise OptionError(
+                f"{name!r} is not in ", Option("sensitive_cols"), f". {nearest_name(name, attributes, 'attributes')}"
+            )
 
 
 class Fairness:
@@ -109,10 +111,11 @@ class Fairness:
             sensitive_cols: The attributes. One of many amounts, such as age, gets quantile bins, or those in `bins`.
             target_col: The true classes. Without them, only what needs none is given.
             predict_col: The predicted classes, or scores.
-            threshold: The score from which the class `high_scores` is predicted; by default that is the "yes".
+            threshold: The score from which the class `high_scores` is predicted; by default that is the true
+                class that such scores go with.
             high_scores: See `threshold`.
-            favourable: The class that people want, which selection rates are of. By default it is guessed from the
-                names of the classes and their columns; failing that, each class in turn.
+            favourable: The class that people want, which selection rates are of. By default the names of the
+                classes and their columns must say which; failing that, each class has rates and no verdict.
             reference: By attribute, the group to compare with. By default, the most often selected.
             intersections: Lists of attributes whose groups to cross, or False. By default, every pair.
             min_rows: A group of fewer is marked as too small to judge.
@@ -241,9 +244,9 @@ class Fairness:
         """attribute, column, strength: how well the column predicts the attribute, from 0 for not at all to 1."""
         return self._fitted("proxies").proxies.copy()
 
-    def _compared(self, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
+    @staticmethod
+    def _compared(state: Results, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
         """The line of that group or, by default, of the one furthest from the reference. None if there is just one."""
-        state = self._fitted("explain_gap()")
         names = list(state.audit.request.attributes)
         _check_names(names, {attribute: None}, intersections=False)
         lines = state.groups[names.index(attribute)]
@@ -256,12 +259,12 @@ class Fairness:
                 hint = nearest_name(group, known, "others")
                 raise ValueError(f"{group!r} is no group of {attribute!r} beside the reference. {hint}")
             lines = lines[lines["group"] == known[place]]
-        is_judged = lines["four_fifths"] != groups.TOO_SMALL
+        is_judged = ~lines["too_small"] | (lines["four_fifths"] == groups.FAILS)
         fails = lines["four_fifths"] == groups.FAILS
         return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged, fails])[-1]] if len(lines) else None
 
-    def _gap_of(self, line: pd.Series) -> Gap:
-        state = self._fitted("explain_gap()")
+    @staticmethod
+    def _gap_of(state: Results, line: pd.Series) -> Gap:
         audit = state.audit
         attribute = list(audit.request.attributes).index(line["attribute"])
         place = coding.find_label(line["target_label"], audit.classes.names)
@@ -278,18 +281,18 @@ class Fairness:
             attribute: One of the sensitive columns.
             group: By default, the one furthest from the reference, of those that fail or else can be judged.
         """
-        line = self._compared(attribute, group)
+        state = self._fitted("explain_gap()")
+        line = self._compared(state, attribute, group)
         if line is None:
             raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
-        return self._gap_of(line)
+        return self._gap_of(state, line)
 
-    def _gaps(self) -> list[tuple[pd.Series, Gap]]:
+    def _gaps(self, state: Results) -> list[tuple[pd.Series, Gap]]:
         """Of the attributes that have any, if the table has a column to carry it."""
-        state = self._fitted("gap_features")
         request = state.audit.request
-        lines = (self._compared(attribute, None) for attribute in request.attributes)
+        lines = (self._compared(state, attribute, None) for attribute in request.attributes)
         return [
-            (line, self._gap_of(line))
+            (line, self._gap_of(state, line))
             for line in lines
             if state.can_split_gaps and line is not None and line["selection_rate_gap"]
         ]
@@ -299,16 +302,19 @@ class Fairness:
         """attribute, group, reference, target_label, feature, contribution, low, high: the features that carry each
         attribute's widest gap. What remains between like and like has the feature None."""
         found = []
-        for line, gap in self._gaps():
+        for line, gap in self._gaps(self._fitted("gap_features")):
             low, high = gap.remainder_interval
             remainder = {"feature": None, "contribution": gap.remainder, "low": low, "high": high}
             found += [line.to_dict() | part for part in [*gap.mix.to_dict("records"), remainder]]
         return as_table(found, _CAUSE_TYPES)
 
+    def _gaps_to_publish(self, state: Results) -> dict[Hashable, Gap]:
+        return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= FEWEST_ROWS}
+
     def summary(self, *, with_gaps: bool = False) -> list[str]:
         """The findings as paragraphs. `with_gaps` adds why each attribute's widest gap exists, at a fit each."""
-        state = self._fitted("summary()")
-        gaps = {line["attribute"]: gap.sentence for line, gap in (self._gaps() if with_gaps else ())}
+        state = self._fitted("summary()").to_publish
+        gaps = {name: gap.sentence for name, gap in self._gaps_to_publish(state).items()} if with_gaps else {}
         paragraphs = [words.of_the_outcome(state.audit)]
         for place, table in enumerate(state.groups):
             name = table["attribute"].iloc[0]
@@ -317,14 +323,15 @@ class Fairness:
 
     def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
         """Write one self-contained HTML page, with no single row's values. `source` names the data, for its record."""
-        state = self._fitted("report()")
+        state = self._fitted("report()").to_publish
         writing.check_file(Path(path), [], "`report`")
-        gaps = {line["attribute"]: gap for line, gap in self._gaps() if gap.groups["rows"].min() >= FEWEST_ROWS}
+        gaps = self._gaps_to_publish(state)
+        all_proxies = self.proxies
         audited = []
-        for place, table in enumerate(state.groups):
+        for place, table in enumerate(state.groups_to_publish):
             name = table["attribute"].iloc[0]
             by_outcome = dict(list(table.groupby("outcome", sort=False)))
-            proxies = state.proxies[state.proxies["attribute"] == name]
+            proxies = all_proxies[all_proxies["attribute"] == name]
             audited.append(
                 fairness_page.Audited(words.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies)
             )

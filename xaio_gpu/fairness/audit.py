@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
+from ..forking import cached_property
+from ..options import Option
 from ..passes import totals
 from ..passes.columns import Setting
 from ..passes.outcome import first_reading
@@ -43,6 +44,8 @@ class Crosstab(NamedTuple):
     name: Hashable
     groups: list[Hashable]
     sums: np.ndarray  # int64 [rows, mass and squared weights; group; true class; predicted class]
+    codes: list[np.ndarray]  # per attribute: each group's code
+    is_answer: np.ndarray  # [group]: whether it is named by real values, and not by a missing one or "unknown"
 
     @property
     def group_names(self) -> list[Hashable]:
@@ -63,42 +66,48 @@ class Audit:
     cells: Cells
     rows_with_no_weight: int
     skipped_rows: int  # that are not data
+    withheld: Sequence[tuple[int, np.ndarray]] = ()  # the groups left out for privacy: an attribute's place, and codes
 
     @property
-    def _predicted(self) -> np.ndarray:
+    def predicted(self) -> np.ndarray:
         """[cell]: its class, or −1."""
         return self.classes.of_prediction[self.cells.columns[len(self.attributes)].values]
 
     @property
     def _true(self) -> np.ndarray:
         of_truth = self.classes.of_truth
-        return np.full(self._predicted.size, -1) if of_truth is None else of_truth[self.cells.columns[-1].values]
+        return np.full(self.predicted.size, -1) if of_truth is None else of_truth[self.cells.columns[-1].values]
 
     @property
     def rows_with_no_prediction(self) -> int:
         """They are left out."""
-        return int(self.cells.sums[0, self._predicted < 0].sum())
+        return int(self.cells.sums[0, self.predicted < 0].sum())
 
     @property
     def rows_with_no_truth(self) -> int:
         """Of the others. They count only for the rates that need none."""
-        return int(self.cells.sums[0, (self._predicted >= 0) & (self._true < 0)].sum())
+        return int(self.cells.sums[0, (self.predicted >= 0) & (self._true < 0)].sum())
 
     @cached_property
     def truth_follows_prediction(self) -> bool:
         """Whether a common prediction never has a truth, as a declined loan is never repaid."""
-        kept = self._predicted >= 0
+        kept = self.predicted >= 0
         rows = self.cells.sums[0, kept]
-        predicted, known = (np.bincount(self._predicted[kept], part) for part in (rows, rows * (self._true[kept] >= 0)))
+        predicted, known = (np.bincount(self.predicted[kept], part) for part in (rows, rows * (self._true[kept] >= 0)))
         return bool(known.any() and predicted[known == 0].sum() >= COMMON * rows.sum())
+
+    @property
+    def has_verdicts(self) -> bool:
+        """Whether it is known which prediction people want."""
+        return self.classes.favourable is not None
 
     @cached_property
     def rated_classes(self) -> list[int]:
         """The favourable one or, if none is known, each: the least often predicted first, as what selects is rare."""
         if self.classes.favourable is not None:
             return [self.classes.favourable]
-        kept = self._predicted >= 0
-        rows = np.bincount(self._predicted[kept], self.cells.sums[0, kept], len(self.classes.names))
+        kept = self.predicted >= 0
+        rows = np.bincount(self.predicted[kept], self.cells.sums[0, kept], len(self.classes.names))
         return np.lexsort([rows, rows == 0]).tolist()
 
     def outcome(self, label: Hashable) -> str:
@@ -124,13 +133,13 @@ class Audit:
 
     def group_codes(self, place: int) -> list[int]:
         """One attribute's codes that rows with a prediction have: bins in their order, and others as they come."""
-        used = set(self.cells.columns[place].values[self._predicted >= 0].tolist())
+        used = set(self.cells.columns[place].values[self.predicted >= 0].tolist())
         codes = [code for code in self.cells.first_seen[place] if code in used]
         return codes if self.attributes[place].coding.edges is None else sorted(codes)
 
     def crosstab(self, places: Sequence[int]) -> Crosstab:
         """Of the attributes at these places. The groups of several are named by their values."""
-        kept = self._predicted >= 0
+        kept = self.predicted >= 0
         ranks = []
         for place in places:
             order = self.group_codes(place)
@@ -138,22 +147,25 @@ class Audit:
             rank[order] = np.arange(len(order))
             ranks.append(Codes(rank[self.cells.columns[place].values[kept]], len(order)))
         group, examples = PLAIN.number(PLAIN.pack(ranks))
-        values = [self.attributes[j].coding.labels[self.cells.columns[j].values[kept][examples]] for j in places]
+        codes = [self.cells.columns[j].values[kept][examples] for j in places]
+        values = [self.attributes[j].coding.labels[own] for j, own in zip(places, codes, strict=True)]
+        is_answer = ~np.any([list(map(coding.is_non_answer, labels)) for labels in values], axis=0)
         classes = len(self.classes.names)
         true = Codes(self._true[kept] % (classes + 1), classes + 1)
-        keys = PLAIN.pack([group, true, Codes(self._predicted[kept], classes)])
+        keys = PLAIN.pack([group, true, Codes(self.predicted[kept], classes)])
         sums = np.array([PLAIN.tally(keys, line[kept]) for line in self.cells.sums])
         sums = sums.reshape(3, group.size, classes + 1, classes)
         if len(places) == 1:
-            return Crosstab(self.attributes[places[0]].name, values[0].tolist(), sums)
+            return Crosstab(self.attributes[places[0]].name, values[0].tolist(), sums, codes, is_answer)
         name = " × ".join(str(self.attributes[place].name) for place in places)
-        return Crosstab(name, [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)], sums)
+        groups: list[Hashable] = [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)]
+        return Crosstab(name, groups, sums, codes, is_answer)
 
 
 def _naming_the_outcome(request: Request) -> list[Hashable]:
-    """The columns whose names tell what a yes is. A score's classes are those of the truth."""
-    columns = [name for name in (request.prediction, request.truth) if name is not None]
-    return columns if request.threshold is None else columns[::-1]
+    """The columns whose names tell what a yes is. A score's name does not, since it may rise or fall with that."""
+    columns = [request.prediction, request.truth] if request.threshold is None else [request.truth]
+    return [name for name in columns if name is not None]
 
 
 def take_audit(source: Source, request: Request) -> Audit:
@@ -166,7 +178,8 @@ def take_audit(source: Source, request: Request) -> Audit:
     for_labels = replace(setting, said=said)
     inquiries = [coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
     if request.threshold is None:
-        inquiries.append(coding.code_labels(request.prediction, for_labels, "If they are scores, give a threshold."))
+        remedy = "If they are scores, give ", Option("threshold"), "."
+        inquiries.append(coding.code_labels(request.prediction, for_labels, *remedy))
     else:
         inquiries.append(coding.code_scores(request.prediction, request.threshold, setting))
     if request.truth is not None:
@@ -181,7 +194,7 @@ def take_audit(source: Source, request: Request) -> Audit:
     if request.threshold is None:
         classes = coding.of_labels(prediction, cells.first_seen[width], truth, cells.first_seen[-1])
     else:
-        classes = coding.of_scores(truth, cells.first_seen[-1], request.high_scores)
+        classes = coding.of_scores(truth, cells, request.high_scores)
     if (classes.of_prediction[cells.first_seen[width]] < 0).all():
         raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
     classes = classes.with_favourable(request.favourable, _naming_the_outcome(request))

@@ -31,12 +31,16 @@ class _Rewriting:
     is_selected: np.ndarray  # [code of the prediction]: 1, 0, or NaN
     title: str
     kept: list[Hashable]
+    withheld: list[tuple[Coding, np.ndarray]]  # attributes, with the codes whose rows are in no group
 
     def columns(self, table: Table) -> dict[Hashable, object]:
         groups = objects([*map(label_text, self.attribute.labels), None])
         own = {self.attribute.name: pd.Series(groups[:0], dtype=object), self.title: np.zeros(0)}
         if table.rows:
-            own[self.attribute.name] = pd.Series(groups[_codes(table, self.attribute)], dtype=object)
+            of_rows = groups[_codes(table, self.attribute)]
+            for coding, codes in self.withheld:
+                of_rows[np.isin(_codes(table, coding), codes)] = None
+            own[self.attribute.name] = pd.Series(of_rows, dtype=object)
             own[self.title] = np.append(self.is_selected, np.nan)[_codes(table, self.prediction)]
         return {name: table[name] for name in self.kept} | own
 
@@ -61,6 +65,7 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
         title=audit.outcome(audit.classes.names[place]),
         kept=[name for name in [*roles.features, *roles.beside] if name not in (coding.name, *own_outputs)],
+        withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],
     )
     if is_partitioned(df):
         rows = df.map_partitions(rewriting.frame, meta=rewriting.frame(without_rows(df)), enforce_metadata=False)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..analyses.moments import Z_95
+from ..options import Option, OptionError
 from ..passes.census import take_census
 from ..passes.columns import Setting, decide_column
 from ..passes.scope import View
@@ -15,12 +17,26 @@ from ..prepare import features
 from ..prepare.bins import Edge
 from ..prepare.features import Feature, Treatment
 from ..prepare.labels import loose_key, natural_key
+from ..prepare.spelling import MISSING_AMONG_AMOUNTS
 from ..sources.base import Inquiry
-from .favourable import answer_of, guess_favourable, guess_high
+from ..stats import likelihood_ratio
+from .counting import Cells
+from .favourable import answer_of, guess_favourable
 
 MOST_GROUPS = 1000
 MOST_CLASSES = 100
 _CODED_GROUPS = re.compile(r"(?i)ethnic|\brace|national|religio|country|region|language")
+_NON_ANSWER = re.compile(
+    r"\b(unknown|missing|refused?|declined?|withheld|un(disclosed|specified|stated|reported)|no (answer|response|data)"
+    r"|not (to|available|applicable|known|provided|given|stated|specified|reported|recorded|disclosed|collected)"
+    r"|not answered|rather not|(do not|don.?t) (know|wish|want))\b"
+)
+
+
+def is_non_answer(label: Hashable) -> bool:
+    """Return whether a value only says that the attribute is not known. None may be a religion, and NA a region."""
+    words = " ".join(str(label).casefold().replace("_", " ").split())
+    return label is None or words in MISSING_AMONG_AMOUNTS - {"none", "na"} or bool(_NON_ANSWER.search(words))
 
 
 def each_value(name: Hashable, setting: Setting, most: int) -> Inquiry[Feature | int]:
@@ -39,10 +55,10 @@ def each_value(name: Hashable, setting: Setting, most: int) -> Inquiry[Feature |
     return features.spelled(feature, setting.said)
 
 
-def _each_value(name: Hashable, setting: Setting, most: int, remedy: str) -> Inquiry[Feature]:
+def _each_value(name: Hashable, setting: Setting, most: int, *remedy: str | Option) -> Inquiry[Feature]:
     found = yield from each_value(name, setting, most)
     if isinstance(found, int):
-        raise ValueError(f"Column {name!r} has {found:,} values, and the limit is {most:,}. {remedy}")
+        raise OptionError(f"Column {name!r} has {found:,} values, and the limit is {most:,}. ", *remedy)
     return found
 
 
@@ -56,17 +72,17 @@ def code_attribute(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry
     return (yield from _each_value(name, setting, MOST_GROUPS, "Merge its rare groups, or give it bins."))
 
 
-def code_labels(name: Hashable, setting: Setting, remedy: str) -> Inquiry[Feature]:
+def code_labels(name: Hashable, setting: Setting, *remedy: str | Option) -> Inquiry[Feature]:
     """Of a column of classes. Raises ValueError for one of amounts."""
     _, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
     if isinstance(profile, NumberProfile) and not profile.is_empty and not profile.holds_integers:
-        raise ValueError(
-            f"Column {name!r} holds amounts from {profile.low:g} to {profile.high:g}, not classes. {remedy}"
+        raise OptionError(
+            f"Column {name!r} holds amounts from {profile.low:g} to {profile.high:g}, not classes. ", *remedy
         )
     decided = yield from decide_column(name, Treatment(), setting)
     if isinstance(decided, Feature) and not decided.coding.blurs:
         return decided
-    return (yield from _each_value(name, setting, MOST_CLASSES, remedy))
+    return (yield from _each_value(name, setting, MOST_CLASSES, *remedy))
 
 
 def code_scores(name: Hashable, threshold: float, setting: Setting) -> Inquiry[Feature]:
@@ -110,14 +126,15 @@ class Classes(NamedTuple):
     names: list[Hashable]
     of_prediction: np.ndarray  # [code]: its class, or −1
     of_truth: np.ndarray | None
-    favourable: int | None
+    favourable: int | None  # None unless a verdict can be given
+    has_direction: bool = True  # False for scores of which nothing shows what a high one predicts
 
     def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "Classes":
         """Raises ValueError for a name that is no class."""
         place = guess_favourable(self.names, columns) if name is None else find_label(name, self.names)
         if place is None and name is not None:
             raise ValueError(f"favourable is {name!r}, which is no class. The classes are {self.names[:12]}.")
-        return self._replace(favourable=place)
+        return self._replace(favourable=place if self.has_direction else None)
 
 
 def _classes_of(labels: np.ndarray, seen: Sequence[int], names: list[Hashable]) -> np.ndarray:
@@ -150,15 +167,19 @@ def of_labels(prediction: Feature, predicted: Sequence[int], truth: Feature | No
     return Classes(names, of_prediction, of_truth, None)
 
 
-def of_scores(truth: Feature | None, true: Sequence[int], above: Hashable | None) -> Classes:
-    """`above` is the class that high scores predict; by default the yes, or else it must be given."""
-    names: list[Hashable] = []
-    of_truth = None if truth is None else _classes_of(truth.coding.labels, true, names)
-    if truth is None:
-        names = [False, True]
-    elif len(names) != 2:
+def of_scores(truth: Feature | None, cells: Cells, high_scores: Hashable | None) -> Classes:
+    """`high_scores` is the class that they predict. By default it is the true class that they go with."""
+    names: list[Hashable] = [False, True] if truth is None else []
+    of_truth = None if truth is None else _classes_of(truth.coding.labels, cells.first_seen[-1], names)
+    if truth is not None and len(names) != 2:
         raise ValueError(f"A threshold tells two classes apart, but {truth.name!r} has {names[:12]}. Give labels.")
-    high = guess_high(names) if above is None else find_label(above, names)
+    high = 1 if high_scores is None else find_label(high_scores, names)
     if high is None:
-        raise ValueError(f"Say in high_scores which of the classes {names} a high score predicts.")
-    return Classes(names, np.array([1 - high, high, -1]), of_truth, None)
+        raise OptionError(Option("high_scores"), f" is {high_scores!r}, which is no class. The classes are {names}.")
+    has_direction = True
+    if of_truth is not None and high_scores is None:
+        side, true = cells.columns[-2].values, of_truth[cells.columns[-1].values]
+        rows = np.array([[cells.sums[0, (side == i) & (true == j)].sum() for j in (0, 1)] for i in (0, 1)], float)
+        high = int(np.linalg.det(rows) >= 0)
+        has_direction = bool(rows.any()) and likelihood_ratio(rows)[0] > Z_95**2
+    return Classes(names, np.array([1 - high, high, -1]), of_truth, None, has_direction)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from ..prepare.target_form import ANSWERS, NEGATIONS, affirmed
+from ..prepare.target_form import ANSWERS, NEGATIONS
 
 _GOOD = re.compile(
     r"approv\w*|accept\w*|admit\w*|grant\w*|hired?|selected|pass|passed|good|repaid|surviv\w*|promot\w*|eligible|aprobad[oa]"
@@ -40,19 +40,18 @@ def _yes_of(classes: Sequence[Hashable]) -> int | None:
 
 
 def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -> int | None:
-    """The only class with a good name, or the other of a bad one; or the yes, unless its column has a bad name."""
+    """Return the only class with a good name, or the other of a bad one; or the answer that its columns' names favour.
+
+    None if the names leave any doubt.
+    """
     worths = list(map(worth_of, classes))
     if worths.count(1) == 1:
         return worths.index(1)
     if sorted(worths) == [-1, 0]:
         return worths.index(0)
     yes = _yes_of(classes)
-    if yes is None or next(filter(None, map(worth_of, columns)), 1) > 0:
-        return yes
-    return next((place for place, label in enumerate(classes) if answer_of(label) is False), None)
-
-
-def guess_high(classes: Sequence[Hashable]) -> int | None:
-    """Of two, the one that a score is of: the yes, or X beside NO_X. With approved and declined, it could be either."""
-    place = affirmed(classes)
-    return _yes_of(classes) if place is None else place
+    of_columns = set(map(worth_of, columns)) - {0}
+    if yes is None or len(of_columns) != 1:
+        return None
+    no = next((place for place, label in enumerate(classes) if answer_of(label) is False), None)
+    return yes if of_columns == {1} else no

@@ -21,11 +21,12 @@ PASSES = "passes"
 FAILS = "fails"
 MAY_BE_CHANCE = "may be chance"
 TOO_SMALL = "too small"
+NO_VERDICT = "no verdict"
 
 
 def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Hashable | None) -> int:
-    """By default the most often selected of the groups that are large enough, or clearly above all of those. That of
-    missing values is left aside."""
+    """By default the most often selected of the groups that are large enough, or clearly above all of those. One of
+    missing values or of a non-answer is left aside."""
     names = table.group_names
     if asked is not None:
         place = find_label(asked, names)
@@ -33,7 +34,7 @@ def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Ha
             hint = nearest_name(asked, names, "groups")
             raise ValueError(f"reference names {asked!r}, which is no group of {table.name!r}. {hint}")
         return place
-    is_named = np.array([MISSING not in str(name) for name in names])
+    is_named = table.is_answer
     low, high = selection.interval
     is_above = (low > high[is_large & is_named].max(initial=-1)) & (selection.evidence >= FEWEST_IN_A_REFERENCE)
     may_be = (is_large | is_above) & is_named
@@ -80,7 +81,7 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
         "rows": table.sums[0].sum(axis=(1, 2)),
         "too_small": ~is_large,
         "reference": pd.Series([names[reference]] * names.size, dtype=object),
-        "four_fifths": _four_fifths(selection, reference, is_large),
+        "four_fifths": _four_fifths(selection, reference, is_large) if audit.has_verdicts else NO_VERDICT,
     }
     for name in NAMES if audit.request.truth is not None else NAMES[:1]:
         rate = rates[name]

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 import pandas as pd
@@ -11,10 +11,11 @@ import pandas as pd
 from ..analyses.gap_result import Gap
 from ..backends import Hardware, Runner
 from ..fit import open_source
+from ..forking import cached_property
 from ..prepare.spelling import Said
 from ..sources.base import Source
 from ..sources.table import AnyTable, Table
-from . import coding, correlation, criteria, groups, proxies
+from . import coding, correlation, criteria, disclosure, groups, proxies
 from .audit import Audit, Crosstab
 from .echoes import Echoes, find_echoes
 
@@ -35,6 +36,22 @@ class Results:
     references: Mapping[Hashable, Hashable]
     intersections: Intersections
     gaps: dict[tuple, Gap] = field(default_factory=dict)
+    whole: "Results | None" = None  # of all rows, if these are without some
+
+    @cached_property
+    def _without_lone_groups(self) -> "Results | None":
+        audit = disclosure.without_lone_groups(self.audit)
+        if audit is self.audit:
+            return None
+        tables = map(audit.crosstab, ([place] for place in range(len(audit.attributes))))
+        asked = ((table, self.references.get(table.name)) for table in tables)
+        kept = {table.name: name for table, name in asked if coding.find_label(name, table.group_names) is not None}
+        return replace(self, audit=audit, references=kept, gaps={}, whole=self)
+
+    @property
+    def to_publish(self) -> "Results":
+        """The results from which the summary and the report are written."""
+        return self._without_lone_groups or self
 
     def read_again(self, work: Callable[[Source], Result]) -> Result:
         with Runner(self.hardware) as runner:
@@ -82,12 +99,24 @@ class Results:
         return None if coding.find_label(name, table.groups) is None else name
 
     @cached_property
+    def _all_crosstabs(self) -> list[Crosstab]:
+        return [*self.crosstabs, *map(self.audit.crosstab, self.crossed)]
+
+    @cached_property
+    def groups_to_publish(self) -> list[pd.DataFrame]:
+        """The same lines as `groups`, each with whether it `is_shown` with its figures."""
+        found = []
+        for lines, table in zip(self.groups, self._all_crosstabs, strict=True):
+            shown = list(itertools.compress(table.group_names, disclosure.are_shown(table)))
+            found.append(lines.assign(is_shown=lines["group"].isin(shown)))
+        return found
+
+    @cached_property
     def groups(self) -> list[pd.DataFrame]:
         """Of the attributes, and then of their intersections."""
         sets = [[place] for place in range(len(self.crosstabs))] + self.crossed
-        tables = [*self.crosstabs, *map(self.audit.crosstab, self.crossed)]
         found = []
-        for places, table in zip(sets, tables, strict=True):
+        for places, table in zip(sets, self._all_crosstabs, strict=True):
             unpredicted = self.audit.groups_with_no_prediction(places[0]) if len(places) == 1 else {}
             reference = self._reference_of(places, table)
             found.append(groups.group_table(self.audit, table, self.fewest_rows, reference, unpredicted))
@@ -105,6 +134,8 @@ class Results:
 
     @cached_property
     def echoes(self) -> Echoes:
+        if self.whole:
+            return self.whole.echoes
         return self.read_again(partial(find_echoes, self.df, self.audit, self.hardware, self.spelling))
 
     @property

@@ -1,4 +1,4 @@
-"""A text file's columns as numbers, dates and tidy labels, so that the fit need not parse them in every pass.
+"""A file's columns of text as numbers, dates and tidy labels, so that the fit need not parse them in every pass.
 
 `prepare.signs` decides what each holds, as it does for a frame. Work is done on a column's distinct values.
 """
@@ -6,25 +6,22 @@
 import os
 from collections.abc import Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from ..prepare import signs, text
-from ..prepare.dates import Dates, zone_of
+from ..prepare.dates import Dates
 from ..prepare.labels import FEW_LEVELS
 from ..prepare.numerals import Numerals
-from ..prepare.shapes import Texts, as_arrow, as_series
+from ..prepare.shapes import TEXT, Texts, as_arrow, as_series
 from ..prepare.signs import FIRST_LOOK, Signs, Surroundings
 from ..prepare.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
-from .parts import is_packed, packed
+from ..prepare.zones import zone_of
+from .parts import in_one_type, is_packed, is_text, packed
 
 MOST_CATEGORIES = 2**16
-
-
-def _has_few_values(values: pd.Series) -> bool:
-    return values[:FIRST_LOOK].nunique() <= FEW_LEVELS and values.nunique() <= FEW_LEVELS
 
 
 def _present(texts: Texts, said: Spelling) -> Texts:
@@ -59,17 +56,20 @@ class _TextColumn:
         by_text = values.reindex(self.texts.text.index)
         return by_text if self.codes is None else pd.Series(by_text.array.take(self.codes), copy=False)
 
-    def _numbers(self, mark: str) -> pd.Series | None:
-        """None for a few labels that only look like numbers, such as 1.1 beside 1.10."""
+    def _has_twins(self, values: pd.Series) -> bool:
+        """Return whether two texts spell one number, as 3.1 and 3.10 do. A closing .0 only shows the number's type."""
+        if self.codes is None or values.is_unique:
+            return False
+        return self._known.text.str.replace(r"[.,]0$", "", regex=True).nunique() > values.nunique()
+
+    def _numbers(self, mark: str) -> pd.Series:
         known = self._known.text
         plain = Numerals(self._known).plain_spelling(mark)
         if len(plain) < len(known):  # The fit keeps each word as a value beside the bins.
             return self._rows(plain.text.reindex(known.index).fillna(known))
         values = plain.floats()
-        if _has_few_values(values):
-            spellings = known.str.replace(r"[.,]0+$", "", regex=True).nunique()
-            if values.nunique() < spellings <= FEW_LEVELS and known.str.fullmatch(r"\d+[.,]\d+").all():
-                return None
+        if self.signs.marks and self._has_twins(values):  # The fit asks the target whether they differ.
+            return self._rows(known)
         if not ((values == values.round()) & (values.abs() < 2**53)).all():
             return self._rows(values)
         integers = pd.to_numeric(values.astype(np.int64), downcast="integer")
@@ -103,41 +103,43 @@ class _TextColumn:
             return None
         return self._numbers(spelling.decimal or ".") if self.signs.unit == "number" else self._dates(spelling)
 
-    def labels(self, notes: list[str]) -> pd.Series:
-        """The column as text: a Categorical, unless the fit may yet read it as amounts or find it an identifier."""
+    def labels(self) -> pd.Series:
+        """The column as text: a Categorical, unless the fit may yet read it as amounts, merge some of its spellings,
+        or find it an identifier."""
         known = self.texts.text[~text.are_missing(self.texts, self.said, MISSING_ANYWHERE)]
-        known = known if self.signs.unit else self._in_one_case(known, notes)
         is_small = len(known) <= (MOST_CATEGORIES if self.is_wordy else FEW_LEVELS)
-        return self._rows(known.astype(pd.CategoricalDtype(sorted(known.unique()))) if is_small else known)
+        if is_small and text.all_folded(known).nunique() == known.nunique():
+            return self._rows(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
+        return self._rows(known)
 
-    def _in_one_case(self, known: pd.Series, notes: list[str]) -> pd.Series:
-        """As `prepare.variants` merges them, with a note."""
-        folded = text.all_folded(known)
-        if self.said.keep_case or folded.equals(known) or folded.nunique() in (1, known.nunique()):
-            return known
-        rows = np.ones(len(known)) if self.codes is None else np.bincount(self.codes)[known.index]
-        ranked = pd.Series(rows, known.index).groupby(known).sum().sort_values(ascending=False, kind="stable").index
-        commonest = pd.Series(ranked, text.all_folded(ranked.to_series()).array).groupby(level=0).first()
-        merged = folded.map(commonest).astype(known.dtype)
-        if known.nunique() <= rows.sum() / 2:  # Otherwise it is an identifier, whose values are never shown.
-            place = (merged != known).idxmax()
-            notes.append(f"{self.name}: {known[place]!r} is read as {merged[place]!r}; --keep-case keeps them apart.")
-        return merged
+
+def _texts_among(cells: pd.Series) -> pd.Series:
+    """Return a column's texts, with a blank for each of a workbook's other values."""
+    return cells if is_text(cells) else cells.map(lambda cell: cell if isinstance(cell, str) else "").astype(TEXT)
+
+
+def _among_the_others(read: pd.Series, cells: pd.Series) -> pd.Series:
+    """Return what was read of a column's texts, with a workbook's other values as they are."""
+    if is_text(cells):
+        return read
+    return in_one_type(cells.mask(cells.map(type).eq(str), read.astype(object)))
 
 
 def typed(
     file: pd.DataFrame, said: Spelling, separator: str | None, as_is: Collection[str], notes: list[str]
 ) -> tuple[pd.DataFrame, Reading]:
-    """A whole file to fit, with each column as the type that its cells suggest; and how they were read."""
+    """A whole file to fit, with each column of text as the type that its cells suggest; and how they were read."""
+    names = [name for name in file if is_text(file[name]) or file[name].dtype == object]
     with ThreadPoolExecutor(os.cpu_count(), "xaio_gpu") as pool:
-        columns = list(pool.map(lambda name: _TextColumn(name, file[name], said), file))
+        columns = list(pool.map(lambda name: _TextColumn(name, _texts_among(file[name]), said), names))
         marks = frozenset([said.decimal] if said.decimal else [mark for one in columns for mark in one.signs.marks])
         around = Surroundings(marks, separator)
         spellings = [column.spelling(around, may_be_labels=column.name in as_is) for column in columns]
         amounts = list(pool.map(_TextColumn.amounts, columns, spellings))
-    pairs = zip(columns, amounts, strict=True)
-    table = {column.name: column.labels(notes) if values is None else values for column, values in pairs}
-    settled: dict[Hashable, Spelling] = {name: one for name, one in zip(file, spellings, strict=True) if one}
+    table = dict(file.items())
+    for column, values in zip(columns, amounts, strict=True):
+        table[column.name] = _among_the_others(column.labels() if values is None else values, file[column.name])
+    settled: dict[Hashable, Spelling] = {name: one for name, one in zip(names, spellings, strict=True) if one}
     notes += [
         f"{name}: two-digit years are read as {one.years_from} to {one.years_from + 99}; --years-from changes that."
         for name, one in settled.items()

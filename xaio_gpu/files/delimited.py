@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import numpy as np
@@ -35,13 +35,10 @@ class _Utf8:
         self.has_quotes = False  # so far
         self.has_line_end = True  # after the last character so far
         self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
-        self._separator = separator = dialect.separator
+        self._separator = dialect.separator
         self._repair = dialect.repair
         self._lines = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
         self._is_over = False
-        mark = re.escape(separator)
-        opening = rf'"(?:"")*[^"{mark}\r\n]|""[{mark}\r\n]'  # No quotes inside a quoted cell look like these.
-        self._spaces_before_quote = re.compile(rf"([{mark}\r\n]) +(?={opening})")
 
     def read(self, size: int) -> bytes:
         text = self._file.read(size) + self._file.readline(size)
@@ -58,8 +55,6 @@ class _Utf8:
         self.has_line_end = text[-1] in "\r\n"
         text = self._repair(text) if self._repair else text
         self.has_quotes |= '"' in text
-        if self.has_quotes and self._separator != " " and ' "' in text:  # Arrow would take that quote for a letter.
-            text = self._spaces_before_quote.sub(r"\1", "\n" + text)[1:]
         return (text if self._separator.isascii() else text.replace(self._separator, _STAND_IN)).encode()
 
 
@@ -182,8 +177,8 @@ class Splitter:
                 first += cut
         yield _grid(pa.concat_tables(waiting), first)
 
-    def check_quotes(self, body: pd.DataFrame, names: list[str]) -> None:
-        """A stray quote makes one cell of all the lines up to the next. Such a cell holds a whole row's separators."""
+    def check_quotes(self, body: pd.DataFrame, names: list[str], are_valid: Callable[[], bool]) -> None:
+        """Raise ValueError at a cell that holds a whole row, as after a stray quote, unless all quotes are valid."""
         named_columns = len(names)
         fewest_separators = min(max(1, named_columns - 1), 50)
         mark = re.escape(self.separator)
@@ -192,7 +187,7 @@ class Splitter:
         for j in body if self._text.has_quotes else ():
             if bytes_of(as_arrow(body[j]))[0].min(initial=255) <= ord("\r"):
                 swallowed = body[j].str.contains(whole_row)
-                if swallowed.any():
+                if swallowed.any() and not are_valid():
                     raise _quote_error(swallowed.idxmax())
 
 

@@ -1,14 +1,19 @@
 """How a text file is laid out: its encoding, its separator, and the line on which its table starts."""
 
+import bz2
 import codecs
+import collections
 import csv
+import gzip
+import io
 import itertools
+import lzma
 import re
+import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-
-from pandas.io.common import get_handle
+from typing import IO, NamedTuple
 
 from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further, usual_width
 
@@ -44,16 +49,57 @@ class Dialect(NamedTuple):
         return width > 1 and sum(len(row) == width for row in rows[1:]) >= 0.9 * (len(rows) - 1)
 
 
+def _open_zip(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {len(names)} files. Unpack it, and give the one with the table.")
+        return archive.open(names[0])
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Open a file to read, unpacked as its ending says."""
+    openers: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
+    return openers.get(path.suffix.lower(), open)(path, "rb")
+
+
 def encoding_of(path: Path, said: str) -> str:
     """A byte-order mark decides."""
-    with get_handle(path, "rb", compression="infer", is_text=False) as file:
-        start = file.handle.read(4)
+    with open_bytes(path) as file:
+        start = file.read(4)
     return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), said)
 
 
 def _quotes_doubled(text: str) -> str:
     """R's write.table puts a backslash before a quote."""
     return text.replace('\\"', '""')
+
+
+def _quotes_unpadded(separator: str, text: str) -> str:
+    """Arrow would take a quote that follows a space for a letter."""
+    mark = re.escape(separator)
+    opening = rf'"(?:"")*[^"{mark}\r\n]|""[{mark}\r\n]'
+    return re.sub(rf"([{mark}\r\n]) +(?={opening})", r"\1", "\n" + text)[1:] if ' "' in text else text
+
+
+def _is_padded(lines: list[str], dialect: Dialect) -> bool:
+    """Return whether spaces may stand before a cell's opening quote, as they never do in a valid CSV file."""
+    plain, unpadded = (
+        csv.reader(lines, delimiter=dialect.separator, skipinitialspace=skips) for skips in (False, True)
+    )
+    first_row = next(csv.reader(lines[:1], delimiter=dialect.separator), [])
+    if len(first_row) > 1 and all(cell.startswith(" ") for cell in first_row[1:]):
+        return True
+    return any(' "' in line for line in lines) and any(
+        list(map(str.lstrip, one)) != list(map(str.lstrip, other)) for one, other in zip(plain, unpadded, strict=False)
+    )
+
+
+def with_padding_removed(lines: list[str], dialect: Dialect) -> Dialect:
+    """Return the dialect with a repair for spaces before quotes, if the table's first lines show that it needs one."""
+    if dialect.separator != " " and not dialect.repair and _is_padded(lines, dialect):
+        return dialect._replace(repair=partial(_quotes_unpadded, dialect.separator))
+    return dialect
 
 
 def _single_spaced(text: str) -> str:
@@ -63,8 +109,8 @@ def _single_spaced(text: str) -> str:
 
 def _first_lines(path: Path, encoding: str) -> Iterator[str]:
     characters = 0
-    with get_handle(path, "r", encoding=encoding, compression="infer") as file:
-        for count, line in enumerate(itertools.islice(file.handle, LONGEST_PREAMBLE + HEAD_ROWS)):
+    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
+        for count, line in enumerate(itertools.islice(file, LONGEST_PREAMBLE + HEAD_ROWS)):
             characters += len(line)
             if count < 2 and "\0" in line:
                 raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
@@ -120,9 +166,8 @@ def _tabs_or_blanks(by_tabs: Dialect, aligned: Dialect) -> Dialect:
     return aligned if is_even and aligned.header.is_data and aligned.head != by_tabs.head else by_tabs
 
 
-def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
+def _best_dialect(lines: list[str], separator: str | None, known: str) -> Dialect:
     """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
-    lines = list(_first_lines(path, encoding))
     below_comments = next((place for place, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
     longest_word = max(known.split(), key=len, default="")
     mention = re.compile(rf"(?<!\w){re.escape(longest_word)}(?!\w)", re.IGNORECASE)
@@ -146,3 +191,22 @@ def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -
         return best
     by_spaces = (split_by(" "), split_by(" ", _single_spaced))
     return next((dialect for dialect in by_spaces if _is_spaced(dialect, below_comments)), best)
+
+
+def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
+    """Return how the file is laid out, given the name of one of its columns."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS))
+    lines = list(_first_lines(path, encoding))
+    dialect = _best_dialect(lines, separator, known)
+    return with_padding_removed(lines[dialect.first_line :], dialect)
+
+
+def has_valid_quotes(path: Path, encoding: str, dialect: Dialect) -> bool:
+    """Return whether every quoted cell of the table ends at a separator or at a line's end, as CSV requires."""
+    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
+        lines = map(dialect.repair or str, itertools.islice(file, dialect.first_line, None))
+        try:
+            collections.deque(csv.reader(lines, delimiter=dialect.separator, strict=True), maxlen=0)
+        except csv.Error:
+            return False
+    return True

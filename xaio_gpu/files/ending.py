@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..options import Option, OptionError
 from ..prepare.shapes import Texts
-from .margins import ROWS_TO_COMPARE
+
+ROWS_TO_COMPARE = 20  # Fewer do not show that a cell is unusual.
 
 
 class Ending(NamedTuple):
@@ -29,10 +31,14 @@ def _is_ragged(body: pd.DataFrame, ending: Ending) -> bool:
     return bool((is_short[:-1] & ~is_short[1:]).any())
 
 
-def _cut_error(place: int, sign: str) -> ValueError:
-    return ValueError(
-        f"The file seems to be cut off: its last row, row {place + 1}, {sign}. Get the whole file. If that row is "
-        "whole, give it every cell and a line end."
+def _cut_error(body: pd.DataFrame, ending: Ending, sign: str) -> ValueError:
+    short_rows = int(body.index.isin(list(ending.short_rows))[::-1].cumprod().sum())
+    quoted = ", ".join(body.iloc[-1]).strip(", ")[:100]
+    return OptionError(
+        f"The file seems to be cut off: its last row, row {body.index[-1] + 1}, is {quoted!r} and {sign}. Get the "
+        "whole file. If that row is whole, give it every cell and a line end; if it is a trailer, leave it out with ",
+        Option("skip_last", max(short_rows, 1)),
+        ".",
     )
 
 
@@ -48,9 +54,9 @@ def check_whole(body: pd.DataFrame, width: int, ending: Ending, notes: list[str]
     place = body.index[-1]
     leaves_out_empty_cells = ending.has_line_end and _is_ragged(body, ending)
     if place in ending.short_rows and not (leaves_out_empty_cells and 2 * ending.short_rows[place] > width):
-        raise _cut_error(place, f"has {ending.short_rows[place]} of {width} cells")
+        raise _cut_error(body, ending, f"has {ending.short_rows[place]} of {width} cells")
     if not ending.has_line_end:
         last_cell = body[width - 1].iloc[-1]
         if _looks_cut(body[width - 1]):
-            raise _cut_error(place, f"stops at {last_cell!r} with no line end")
+            raise _cut_error(body, ending, f"stops at {last_cell!r} with no line end")
         notes.append(f"Row {place + 1} stops at {last_cell!r} with no line end. Check that the file is whole.")

@@ -60,6 +60,12 @@ def _votes(rows: Rows) -> list[int]:
     return list(map(_vote, first, columns))
 
 
+def is_another_header(row: Sequence[str], above: Rows) -> bool:
+    """Return whether a row has several cells that are like names, and none that is like the values above it."""
+    votes = _votes([row, *above])
+    return max(votes) <= 0 and sum(votes) <= -2
+
+
 def _is_data(rows: Rows, known: str) -> bool:
     """Whether the first row is. A name may be a year, or one of its column's labels, so the known name there is a
     value only if it is a label beside a number."""
@@ -165,5 +171,5 @@ def column_names(rows: Rows, header: Header) -> list[str]:
     names = [" ".join(cell.split()) for cell in rows[0][: _reach(rows[0])]]
     if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
         names = ["", *names]
-    row_labels = ROW_LABELS + ".1" * (ROW_LABELS in names)  # if it was saved twice
+    row_labels = ROW_LABELS + (".1" if ROW_LABELS in names else "")  # if it was saved twice
     return [name or (stand_in_name(place) if place else row_labels) for place, name in enumerate(names)]

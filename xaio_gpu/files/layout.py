@@ -1,29 +1,29 @@
-"""Keeps the rows below a header that are data, and names their columns."""
+"""Keeps the rows below a header that are not empty and do not repeat it, and names their columns."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..passes.skipping import are_headers
 from ..prepare.labels import name_key, stand_in_place
 from .ending import Ending, check_whole
-from .margins import find_margins
+from .header import HEAD_ROWS, NUMBER_LIKE, is_another_header
 
-MOST_QUOTED = 5  # of the rows that one part skips
-
-Purpose = Literal["fit", "list", "feed"]
-"""Of a list, no row is taken for a title, a note or a total by its looks. A feed's end is checked."""
+Purpose = Literal["fit", "feed"]
+"""The end of a feed is checked, and its empty rows are counted."""
 
 
 class Part(NamedTuple):
     """Some rows below the header, with their places in the file as the index."""
 
     rows: pd.DataFrame
-    is_first: bool
     ending: Ending | None  # if it is the last
+    skip_first: int = 0  # how many of its rows the user has said are not data
+    skip_last: int = 0
 
 
-def _blank_rows(body: pd.DataFrame) -> pd.Series:
+def _blank_rows(body: pd.DataFrame) -> np.ndarray:
     """One column rules out nearly every row, so that few are looked at in the others."""
     places = np.arange(len(body))
     for j in body:
@@ -31,10 +31,10 @@ def _blank_rows(body: pd.DataFrame) -> pd.Series:
         places = places[(cells.str.strip() == "").to_numpy(bool)]
         if not places.size:
             break
-    return pd.Series(body.index.isin(body.index[places]), body.index)
+    return body.index.isin(body.index[places])
 
 
-def repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
+def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
     names = [name if stand_in_place(name) is None else "" for name in names]
     if not any(names):
@@ -51,54 +51,36 @@ def repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells[: len(names)])) == header]
     is_repeat = body.index.isin(repeats)
-    # Each name may be a label of its column too, as churn is beside stay.
-    are_labels = is_repeat.any() and all((body[j][~is_repeat] == name).any() for j, name in enumerate(names) if name)
-    return is_repeat & (not are_labels)
+    others = {name: body[j][~is_repeat] for j, name in enumerate(names) if name and repeats}
+    has_numbers = any(cells[:HEAD_ROWS].str.fullmatch(NUMBER_LIKE).any() for cells in others.values())
+    are_labels = all((cells == name).any() for name, cells in others.items())
+    return is_repeat & are_headers(np.flatnonzero(is_repeat), has_numbers=has_numbers, are_labels_elsewhere=are_labels)
 
 
-def _short_rows(body: pd.DataFrame, width: int, ending: Ending | None, purpose: Purpose) -> np.ndarray:
-    """Those that lack half their cells or more, unless that may be because a feed was cut off there."""
-    if ending is None or body.empty:
-        return np.zeros(len(body), bool)
-    is_short = body.index.isin([place for place, cells in ending.short_rows.items() if 2 * cells <= width + 1])
-    is_short[-1] &= ending.has_line_end or purpose == "fit"
-    return is_short
+def _titles(rows: pd.DataFrame, is_blank: np.ndarray, is_header: np.ndarray) -> np.ndarray:
+    """Which rows are a single cell between an empty row and a repeated header."""
+    is_title = np.zeros(len(rows), bool)
+    for place in np.flatnonzero(is_blank[:-2] & is_header[2:]) + 1:
+        is_title[place] = (rows.iloc[place].str.strip() != "").sum() == 1
+    return is_title
 
 
-def _check_one_table(body: pd.DataFrame, is_odd: np.ndarray, starts_anew: np.ndarray) -> None:
+def _check_one_table(rows: pd.DataFrame, is_gap: np.ndarray) -> None:
     """Raise ValueError at a row that looks like another header: it follows a gap, and data follows it."""
-    for place in np.flatnonzero(starts_anew[:-1]):
-        if place and not is_odd[place:].all():
+    starts = np.flatnonzero(is_gap[:-2] & ~is_gap[1:-1] & ~is_gap[2:]) + 1
+    for j in rows:
+        starts = starts[~rows[j].take(starts).str.fullmatch(NUMBER_LIKE).to_numpy(bool)] if starts.size else starts
+    for place in starts:
+        above = rows[max(place - HEAD_ROWS, 0) : place]
+        if is_another_header(rows.iloc[place].tolist(), above.to_numpy().tolist()):
             raise ValueError(
-                f"Row {body.index[place] + 1} seems to start another table. Put each in a file of its own."
+                f"Row {rows.index[place] + 1} seems to start another table. Put each in a file of its own."
             )
 
 
 def _note_skipped(rows: pd.Index, kind: str, notes: list[str]) -> None:
     if len(rows):
         notes.append(f"Skipped {len(rows):,} {kind} row(s), the first on row {rows[0] + 1}.")
-
-
-def _note_margins(rows: pd.DataFrame, are_trailers: np.ndarray, notes: list[str]) -> None:
-    for (place, *cells), is_trailer in zip(rows[:MOST_QUOTED].itertuples(), are_trailers, strict=False):
-        kind = "a total or a trailer" if is_trailer else "a title, units, a note or a total"
-        notes.append(f"Skipped row {place + 1}, {kind}: {' '.join(' '.join(cells).split())[:60]!r}.")
-    _note_skipped(rows.index[MOST_QUOTED:], "more such", notes)
-
-
-def _without_margins(part: Part, gap: pd.Series, width: int, purpose: Purpose, notes: list[str]) -> pd.DataFrame:
-    body = part.rows[~gap] if gap.any() else part.rows
-    after_gap = gap.shift(1, fill_value=False)[~gap].to_numpy()
-    starts = gap.shift(1, fill_value=part.is_first)[~gap].to_numpy()
-    stops = gap.shift(-1, fill_value=part.ending is not None)[~gap].to_numpy()
-    is_short = _short_rows(body, width, part.ending, purpose)
-    is_odd, is_like_header = find_margins(body.iloc[:, :width], starts, stops, is_short)
-    if not is_odd.any():
-        return body
-    _check_one_table(body, is_odd, is_like_header & after_gap)
-    is_trailer = np.logical_and.accumulate(is_odd[::-1])[::-1] & (part.ending is not None)
-    _note_margins(body[is_odd], is_trailer[is_odd], notes)
-    return body[~is_odd]
 
 
 def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -111,7 +93,7 @@ def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
                 f"Row {row + 1} has {body.at[row, j]!r} beyond the header's last column. Name that column, or put "
                 "quotes around values that hold the separator."
             )
-    return body.iloc[:, : len(names)].set_axis(names, axis=1).reset_index(drop=True)
+    return body.iloc[:, : len(names)].set_axis(names, axis=1)
 
 
 def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
@@ -121,16 +103,22 @@ def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def data_rows(part: Part, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
-    """The data among the rows, under the names."""
-    all_rows = part.rows
-    blank = _blank_rows(all_rows)
-    repeated = repeats_header(all_rows, names)
-    gap = blank | repeated
-    _note_skipped(all_rows.index[repeated], "repeated header", notes)
-    if purpose != "fit":
-        _note_skipped(all_rows.index[blank], "empty", notes)
-    body = all_rows[~gap] if purpose == "list" else _without_margins(part, gap, len(names), purpose, notes)
+    """The data among the rows, under the names, and still with their places as the index."""
+    rows = part.rows
+    is_blank = _blank_rows(rows)
+    is_header = _repeats_header(rows, names)
+    is_title = _titles(rows, is_blank, is_header)
+    _note_skipped(rows.index[is_header], "repeated header", notes)
+    _note_skipped(rows.index[is_title], "title", notes)
+    if purpose == "feed":
+        _note_skipped(rows.index[is_blank], "empty", notes)
+    is_gap = is_blank | is_header | is_title
+    if part.skip_first or part.skip_last:
+        filled = np.flatnonzero(~is_gap)
+        is_gap[[*filled[: part.skip_first], *filled[::-1][: part.skip_last]]] = True
+    _check_one_table(rows, is_gap)
+    body = rows[~is_gap] if is_gap.any() else rows
     if purpose == "feed" and part.ending and len(body):
-        has_line_end = part.ending.has_line_end or body.index[-1] != all_rows.index[-1]
+        has_line_end = part.ending.has_line_end or body.index[-1] != rows.index[-1]
         check_whole(body, len(names), part.ending._replace(has_line_end=has_line_end), notes)
     return _name_columns(body, names)

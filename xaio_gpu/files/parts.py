@@ -36,7 +36,7 @@ class _Piece(NamedTuple):
     def of(cls, cells: pd.Series, repeats: bool) -> "_Piece":
         if not repeats:
             return cls(as_arrow(cells), None)
-        encoded = cells.array.__arrow_array__().dictionary_encode().combine_chunks()
+        encoded = as_arrow(cells).dictionary_encode()
         return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
 
 
@@ -71,11 +71,23 @@ def packed(cells: pd.Series, *, always: bool = False) -> pd.Series:
 
 
 def unpacked(cells: pd.Series) -> pd.Series:
-    """With a text for each row."""
+    """With a value for each row."""
     if not is_packed(cells):
         return cells
     codes = cells.array.codes
     return as_series(as_arrow(cells.cat.categories).take(pa.array(codes, mask=codes < 0)))
+
+
+def in_one_type(cells: pd.Series) -> pd.Series:
+    """Return a workbook's values in the type that holds them all beside any gaps, and failing that as objects."""
+    return cells.astype(object).where(cells.notna(), None).convert_dtypes()
+
+
+def without_unused(cells: pd.Series) -> pd.Series:
+    """Return the column without the texts, or a workbook's types, of rows that it no longer has."""
+    if cells.dtype == object:
+        return in_one_type(cells)
+    return cells.cat.remove_unused_categories() if is_packed(cells) else cells
 
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:

@@ -3,24 +3,22 @@
 import csv
 import itertools
 import lzma
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
-from pandas.io.common import get_handle
 
 from ..prepare.labels import name_key, stand_in_place
-from ..prepare.shapes import TEXT
 from ..sources.table import nearest_name
+from . import parquet
 from .delimited import Splitter
-from .dialect import encoding_of, find_dialect
+from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
 from .ending import WHOLE
 from .header import HEAD_ROWS, Header, column_names
 from .layout import Part, Purpose, data_rows, without_nameless_blanks
@@ -33,7 +31,6 @@ _DAMAGED = (
     csv.Error,
     EOFError,
     lzma.LZMAError,
-    tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
     pa.ArrowException,
@@ -42,11 +39,12 @@ _DAMAGED = (
 
 @dataclass
 class Sheet:
-    """A file's table, or some of its rows. Unless the file has types of its own, every cell is still text."""
+    """A file's table, or some of its rows. A text file's cells are still text, and so are a workbook's texts."""
 
     columns: pd.DataFrame
     separator: str | None = None  # None for a workbook; Parquet's text is read as a comma-separated file's
-    typed: bool = False
+    typed: bool = False  # whether it is Parquet, whose text is a frame's
+    index: str | None = None  # the column that pandas saved as the index
 
     def matches(self, name: str) -> list[str]:
         """The columns of that name, or else those that differ from it just in spaces and letter case."""
@@ -82,12 +80,14 @@ class Source:
     encoding: str = "utf-8"
     separator: str | None = None
     sheet: str | None = None
+    skip_first: int = 0  # rows below the header that are not data
+    skip_last: int = 0
 
     def read_whole(self, known: str, notes: list[str]) -> Sheet:
         """The table that has a column named `known`, with its text `packed`."""
         sheets = self.read(known, notes)
         first = next(sheets)
-        if first.typed:
+        if first.typed or first.separator is None:
             return first
         columns = joined(sheet.columns for sheet in itertools.chain([first], sheets))
         return replace(first, columns=without_nameless_blanks(columns))
@@ -120,25 +120,26 @@ class Source:
         return ValueError(f"Cannot read {self.path} ({error}). Check that it is whole, and that its ending fits.")
 
     def _parquet(self, rows: int | None) -> Iterator[Sheet]:
-        with pyarrow.parquet.ParquetFile(self.path) as file:
-            parts = file.iter_batches(rows) if rows and file.metadata.num_rows else [file.read()]
-            for part in parts:
-                yield Sheet(part.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True), ",", typed=True)
+        for frame, all_rows, index in parquet.read_file(self.path, rows):
+            yield Sheet(frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", typed=True, index=index)
 
     def _spreadsheet(self, known: str, purpose: Purpose, notes: list[str]) -> Sheet:
         # A bare GPU image has no calamine, and only a workbook needs it.
         from python_calamine import CalamineError
 
-        from .spreadsheet import read_table
+        from . import spreadsheet
 
         try:
-            header, rows = read_table(self.path, self.sheet, known)
+            header, values, texts = spreadsheet.read_table(self.path, self.sheet, known)
         except CalamineError as error:
             raise self._damaged(error) from error
         _note_start(header, header.place, notes)
-        names = column_names(rows[:HEAD_ROWS], header)
-        grid = pd.DataFrame(rows, pd.RangeIndex(header.place, header.place + len(rows)), dtype=TEXT)
-        return Sheet(data_rows(Part(_below(header, grid), is_first=True, ending=WHOLE), names, purpose, notes))
+        names = column_names(texts[:HEAD_ROWS].to_numpy().tolist(), header)
+        body = data_rows(Part(_below(header, texts), WHOLE, self.skip_first, self.skip_last), names, purpose, notes)
+        columns = {j: spreadsheet.typed_column(values[j][body.index], body.iloc[:, j]) for j in range(len(names))}
+        used = without_nameless_blanks(body).columns
+        table = pd.DataFrame(columns).set_axis(names, axis=1).reset_index(drop=True)
+        return Sheet(table.loc[:, table.columns.isin(used) | (purpose == "feed")])
 
     def _text(self, known: str, rows: int | None, purpose: Purpose, notes: list[str]) -> Iterator[Sheet]:
         encoding = encoding_of(self.path, self.encoding)
@@ -148,12 +149,19 @@ class Source:
         _note_start(dialect.header, dialect.first_line, notes)
         names = column_names(dialect.head, dialect.header)
         most_rows = max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
-        with get_handle(self.path, "rb", compression="infer", is_text=False) as file:
-            splitter = Splitter(file.handle, encoding, dialect)
+        are_quotes_valid = cache(partial(has_valid_quotes, self.path, encoding, dialect))
+        with open_bytes(self.path) as file:
+            splitter = Splitter(file, encoding, dialect)
             with closing(one_ahead(splitter.grids(min(rows or most_rows, most_rows)))) as grids:
-                for part in _parts(grids, dialect.header, splitter):
-                    splitter.check_quotes(part.rows, names)
-                    yield Sheet(data_rows(part, names, purpose, notes), dialect.separator)
+                for part in self._parts(grids, dialect.header, splitter):
+                    splitter.check_quotes(part.rows, names, are_quotes_valid)
+                    yield Sheet(data_rows(part, names, purpose, notes).reset_index(drop=True), dialect.separator)
+
+    def _parts(self, grids: Iterable[pd.DataFrame], header: Header, splitter: Splitter) -> Iterator[Part]:
+        for count, (grid, following) in enumerate(itertools.pairwise(itertools.chain(grids, [None]))):
+            assert grid is not None
+            part = Part(grid, None) if count else Part(_below(header, grid), None, self.skip_first)
+            yield part._replace(ending=splitter.ending, skip_last=self.skip_last) if following is None else part
 
 
 def _note_start(header: Header, place: int, notes: list[str]) -> None:
@@ -166,10 +174,3 @@ def _note_start(header: Header, place: int, notes: list[str]) -> None:
 
 def _below(header: Header, grid: pd.DataFrame) -> pd.DataFrame:
     return grid if header.is_data else grid.iloc[1:]
-
-
-def _parts(grids: Iterable[pd.DataFrame], header: Header, splitter: Splitter) -> Iterator[Part]:
-    for count, (grid, following) in enumerate(itertools.pairwise(itertools.chain(grids, [None]))):
-        assert grid is not None
-        ending = splitter.ending if following is None else None
-        yield Part(grid if count else _below(header, grid), is_first=not count, ending=ending)

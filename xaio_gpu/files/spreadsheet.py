@@ -1,4 +1,4 @@
-"""An Excel or ODS workbook's table as rows of text."""
+"""An Excel or ODS workbook's table, with each cell in its own type."""
 
 import datetime
 import io
@@ -6,10 +6,14 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from python_calamine import CalamineWorkbook
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..prepare.labels import name_key
+from ..prepare.shapes import TEXT
 from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further
+from .parts import in_one_type
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
@@ -17,22 +21,43 @@ Merged = tuple[tuple[int, int], tuple[int, int]]
 """The row and the column of a range's first cell, and of its last."""
 
 
-def _as_text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+Rows = list[list[object]]
+
+
+def _whole(value: object) -> object:
+    """A workbook holds every number as a float."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _as_text(rows: Rows) -> list[list[str]]:
+    return [list(map(str, row)) for row in rows]
 
 
 def _as_duration(value: object) -> object:
-    """Unless its format has [h], a cell of over 24 hours comes as a day in 1900."""
-    if not isinstance(value, datetime.date) or value.year != 1900:
+    """Unless its format has [h], a cell of over 24 hours comes as one of the first days of the workbook's calendar."""
+    if isinstance(value, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if not isinstance(value, datetime.date) or value.year not in (1900, 1904):
         return value
     moment = datetime.datetime.fromisoformat(value.isoformat())
+    if value.year == 1904:
+        return moment - datetime.datetime(1904, 1, 1)
     return moment - datetime.datetime(1899, 12, 31 if value.month < 3 else 30)  # Excel counts a 29 February.
 
 
-def _column_as_text(values: tuple[object, ...]) -> list[str]:
+def typed_column(values: pd.Series, texts: pd.Series) -> pd.Series:
+    """Return a column's texts if it holds nothing else, and otherwise its values in the one type that holds them."""
     kinds = set(map(type, values))
-    has_times = not kinds.isdisjoint({datetime.time, datetime.timedelta})
-    return list(map(_as_text, map(_as_duration, values) if has_times else values))
+    if kinds <= {str}:
+        return texts
+    cells = values.where((texts.str.strip() != "").to_numpy(bool), None).tolist()
+    if not kinds.isdisjoint({datetime.time, datetime.timedelta}):
+        cells = list(map(_as_duration, cells))
+    kinds = set(map(type, cells)) - {type(None)}
+    for types, dtype in ({datetime.date, datetime.datetime}, "M8[us]"), ({datetime.timedelta}, "m8[us]"):
+        if kinds <= types:
+            return pd.Series(np.array(cells, dtype), values.index)
+    return in_one_type(pd.Series(cells, values.index, object))
 
 
 def _merged_in_row(row: ElementTree.Element, place: int) -> list[Merged]:
@@ -62,20 +87,19 @@ def _merged_in_ods(path: Path, sheet: str) -> list[Merged]:
     return found
 
 
-def _fill_down(rows: list[list[str]], ranges: list[Merged]) -> None:
+def _fill_down(rows: Rows, ranges: list[Merged]) -> None:
     """A merged cell's value belongs to each of its rows that holds anything else. A tall note stays one row."""
-    is_used = [any(row) for row in rows]
+    is_used = [any(cell != "" for cell in row) for row in rows]
     for (top, column), (bottom, _) in ranges:
         for place in range(top + 1, min(bottom + 1, len(rows))):
             if is_used[place] and column < len(rows[place]):
                 rows[place][column] = rows[top][column]
 
 
-def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None = None) -> list[list[str]]:
+def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None = None) -> Rows:
     is_ods = path.suffix.lower() == ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-    columns = zip(*sheet.to_python(skip_empty_area=False, nrows=most), strict=True)
-    rows = list(map(list, zip(*map(_column_as_text, columns), strict=True)))
+    rows = [list(map(_whole, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]
     _fill_down(rows, _merged_in_ods(path, name) if is_ods else sheet.merged_cell_ranges)
     return rows
 
@@ -88,29 +112,32 @@ def _locate(rows: list[list[str]], known: str) -> Header:
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, known: str) -> str:
-    """The one with the known column, or else the longest."""
-    if len(book.sheet_names) == 1:
-        return book.sheet_names[0]
-    heads = {name: _read_rows(book, path, name, 10 * HEAD_ROWS) for name in book.sheet_names}
-    fitting = [name for name, rows in heads.items() if _locate(rows, known).has_known_name]
+    """Of the visible sheets, the one with the known column, or else the longest."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if len(sheets) == 1:
+        return sheets[0].name
+    heads = {sheet.name: _as_text(_read_rows(book, path, sheet.name, 10 * HEAD_ROWS)) for sheet in sheets}
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    having = [name for name, rows in heads.items() if _locate(rows, known).has_known_name]
+    fitting = [name for name in having if name in visible]
     if len(fitting) > 1:
         raise ValueError(f"The sheets {fitting} all have a column {known!r}. Choose one with --sheet.")
-    return fitting[0] if fitting else max(heads, key=lambda name: len(heads[name]))
+    if having and not fitting:
+        raise ValueError(f"Only the hidden sheet {having[0]!r} has a column {known!r}. To read it, name it in --sheet.")
+    return fitting[0] if fitting else max(visible or heads, key=lambda name: len(heads[name]))
 
 
-def _without_margin(rows: list[list[str]]) -> list[list[str]]:
-    """Without the empty columns to the left of the table."""
-    margin = next((j for j in range(len(rows[0])) if any(row[j] for row in rows)), 0)
-    return [row[margin:] for row in rows] if margin else rows
-
-
-def read_table(path: Path, sheet: str | None, known: str) -> tuple[Header, list[list[str]]]:
-    """The header, and the rows from there on."""
+def read_table(path: Path, sheet: str | None, known: str) -> tuple[Header, pd.DataFrame, pd.DataFrame]:
+    """Return the header, and the cells from there on: as values, and as the text by which the table is found."""
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise ValueError(f"There is no sheet {sheet!r}. The sheets are {book.sheet_names}.")
         rows = _read_rows(book, path, _choose_sheet(book, path, known) if sheet is None else sheet)
-    if not any(map(any, rows)):
+    texts = _as_text(rows)
+    if not any(map(any, texts)):
         raise ValueError(f"{path} is empty.")
-    header = _locate(rows, known)
-    return header, _without_margin(rows[header.place :])
+    header = _locate(texts, known)
+    margin = next(j for j in range(len(texts[0])) if any(row[j] for row in texts[header.place :]))
+    grids = (pd.DataFrame(cells, dtype=dtype) for cells, dtype in ((rows, object), (texts, TEXT)))
+    values, as_text = (grid.iloc[header.place :, margin:].rename(columns=lambda j: j - margin) for grid in grids)
+    return header, values, as_text

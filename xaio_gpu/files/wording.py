@@ -24,7 +24,7 @@ def table_of(source: AnyTable | str | os.PathLike, known: str) -> Table:
     """A table as it is, or that of a file which has a column of this name."""
     if not isinstance(source, str | os.PathLike):
         return Table(source)
-    sheets = Source(Path(source)).read(known, [], purpose="list")
+    sheets = Source(Path(source)).read(known, [])
     return Table(pd.concat([sheet.columns for sheet in sheets]))
 
 

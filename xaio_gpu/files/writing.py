@@ -1,5 +1,6 @@
 """Writes files and folders of tables, whole or not at all."""
 
+import base64
 import csv
 import glob
 import itertools
@@ -13,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from ..sources.places import printable
 from .staging import hidden_folder
 
 FORMATS = ("csv", "parquet")
@@ -71,7 +73,7 @@ def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> No
 def _as_text(column: pd.Series) -> pd.Series:
     """An apostrophe in front keeps a spreadsheet from running text as a formula."""
     if column.dtype.kind in "biufmM":
-        return column
+        return printable(column)
     if "binary" in str(column.dtype):
         column = column.map(repr)
     text = column.astype("string[pyarrow]")
@@ -86,15 +88,28 @@ def _write_csv(path: Path, parts: Iterable[pd.DataFrame]) -> None:
             safe.to_csv(file, index=False, header=number == 0, quoting=csv.QUOTE_NONNUMERIC)
 
 
+def _as_arrow(part: pd.DataFrame) -> pa.Table:
+    """Only text can hold values of several types, as a workbook's column may."""
+    mixed = [name for name in part if part[name].dtype == object and "mixed" in pd.api.types.infer_dtype(part[name])]
+    return pa.Table.from_pandas(part.astype(dict.fromkeys(mixed, "string[pyarrow]")), preserve_index=False)
+
+
+def _as_read_back(field: pa.Field) -> pa.Field:
+    """A dictionary is quick to write as it is, but is to read back as plain values, and all text as one type."""
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    return field.with_type(pa.string() if kind == pa.large_string() else kind)
+
+
 def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
-    first = next(tables)
+    parts = iter(parts)
+    head = next(parts)
+    first = _as_arrow(head)
     plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
-    options = {}
-    if len(plain) < first.num_columns:  # A dictionary is written as it is, and reads back as plain text.
-        options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": 2**30}
+    stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[plain][:1]).schema.metadata)
+    options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": 2**30}
     with pyarrow.parquet.ParquetWriter(path, first.schema, **options) as writer:
-        for table in itertools.chain([first], tables):
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(stored.serialize())})
+        for table in itertools.chain([first], map(_as_arrow, parts)):
             writer.write_table(table.cast(first.schema))
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..stats import normal_score
 from . import significance
 from .sample import FEWEST_ROWS, Column, Observed, joint, or_one
 
@@ -108,7 +109,7 @@ class Cutter:
         chi_square, freedom, squares = np.add.reduceat(by_group, self.first_groups, axis=1)
         gain = squares * (1 - freedom / np.maximum(chi_square, 1e-300)) * self.credits[:, None]
         gain *= gain > LEAST_ROWS_GAINED * variance[:, 0].sum()
-        return significance.score(chi_square, freedom, self.targets), gain
+        return normal_score(chi_square, freedom, self.targets), gain
 
     def best_cut(self, first: int, last: int, least_gain: float, is_sloping: bool = False) -> Cut | None:
         """Of the stretch of cells from `first` up to `last`: a cut in two, or one repeated value set apart."""

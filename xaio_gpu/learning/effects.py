@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..stats import normal_score
 from . import significance, views
 from .ridge import Ridge
 from .sample import FEWEST_ROWS, Column, Observed, Residuals, joint, or_one
@@ -203,12 +204,12 @@ class Model:
 
         expected = or_one(exposure) * residuals.variance
         chi_square = float((sums**2 / expected).sum()) / targets
-        if chi_square <= freedom or significance.score(chi_square, freedom, targets) <= needed:
+        if chi_square <= freedom or normal_score(chi_square, freedom, targets) <= needed:
             return None
         mass, evidence = observed.add_up(column, observed.sizes[::2])
         own = significance.Cells(mass, exposure, sums, observed.add_up(column, residuals.noise))
         noise = own.guarded(residuals.variance, residuals.is_even).noise
-        score = float(significance.score((sums**2 / or_one(noise)).sum() / targets, freedom, targets))
+        score = float(normal_score((sums**2 / or_one(noise)).sum() / targets, freedom, targets))
         if score <= needed:
             return None
 

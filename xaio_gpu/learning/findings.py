@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import significance
+from ..stats import normal_score
 from .effects import Model
 from .sample import FEWEST_ROWS, Column, Residuals, joint, number_patterns
 from .significance import difference_within
@@ -45,7 +45,7 @@ def _tests(model: Model, feature: int, candidates: int) -> Iterator[Finding]:
 
     def test(context: Column, column: Column, residuals: Residuals, ln_tries: float) -> Finding:
         found = difference_within(context, column, observed, residuals)
-        score = significance.score(found.chi_square, found.freedom, targets)
+        score = normal_score(found.chi_square, found.freedom, targets)
         return Finding(float(score), ln_tries + math.log(TESTS_OF_A_COLUMN))
 
     for view in model.views[feature]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..stats import normal_score
 from . import significance
 from .sample import Column, Observed, Residuals
 from .significance import Cells, Difference, difference
@@ -23,7 +24,7 @@ class Gains(NamedTuple):
 
 def judged(found: Difference, tries: np.ndarray | float, targets: int) -> Gains:
     """Of tests that are each the best of so many."""
-    margin = significance.score(found.chi_square, found.freedom, targets) - significance.best_by_chance(tries)
+    margin = normal_score(found.chi_square, found.freedom, targets) - significance.best_by_chance(tries)
     squares = found.squares * (1 - found.freedom / np.maximum(found.chi_square, 1e-300))
     return Gains(np.where(margin > 0, squares, 0), np.where(found.freedom > 0, margin, -np.inf))
 

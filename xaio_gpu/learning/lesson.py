@@ -1,11 +1,12 @@
 """All that the default engine learns from one sample. Each part is worked out when it is first asked for."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ..forking import cached_property
 from . import fidelity
 from .design import Design, Sample, design
 from .findings import CERTAIN, IDLE, Finding, findings

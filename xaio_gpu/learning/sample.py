@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,6 +10,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.adders import Adder, Item, Result
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..sources.columns import Unit
 

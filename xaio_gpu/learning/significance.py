@@ -4,15 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..stats import Numbers
 from .sample import FEWEST_ROWS, Column, Observed, Residuals, or_one
-
-Numbers = np.ndarray | float
-
-
-def score(chi_square: Numbers, freedom: Numbers, targets: int) -> np.ndarray:
-    """By Wilson and Hilferty's formula. `chi_square` is a mean over targets, of which one follows from the rest."""
-    spread = 2 / (9 * np.maximum(freedom, 1) * max(1, targets - 1))
-    return (np.cbrt(chi_square / np.maximum(freedom, 1)) - 1 + spread) / np.sqrt(spread)
 
 
 def best_by_chance(tries: Numbers) -> np.ndarray:

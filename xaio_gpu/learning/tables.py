@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import significance
+from ..stats import normal_score
 from .effects import MAX_CELLS, Features, Model, best
 from .sample import FEWEST_ROWS, Column, joint, or_one
 
@@ -79,7 +79,7 @@ def _proxies_of(features: Features, missing: int, tables: Tables, model: Model) 
         sums = sums[3:]
         freedom = np.count_nonzero(mass) * (1 - 1 / column.levels)
         chi_square = float((sums**2 / or_one(cell_noise)).sum())
-        if chi_square > freedom and significance.score(chi_square, freedom, 1) > PROXY_SCORE:
+        if chi_square > freedom and normal_score(chi_square, freedom, 1) > PROXY_SCORE:
             found.append(
                 (known, cells, mass, sums / or_one(mass) * (1 - freedom / chi_square) * (evidence > FEWEST_ROWS - 1e-6))
             )

@@ -2,24 +2,23 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
+from ..backends import PLAIN, Hardware
 from ..explainer import Explainer, story_of
-from ..files.frame_margins import margin_places
 from ..options import require
 from ..passes.scope import Scope
+from ..passes.skipping import rows_to_skip
 from ..prepare.identifiers import names_row_labels
 from ..prepare.roles import Names, Roles, assign_roles
 from ..prepare.spelling import Reading, Said, Spelling
 from ..prepare.target_form import TargetForm
 from ..results.explained import names_index
-from ..sources.ends import ends_of
 from ..sources.libraries import library
 from ..sources.partition import Partition
+from ..sources.places import Partitions
 from ..sources.table import Table, host_column
 from . import ranks
 from .aliases import Model, PerRow, UserTable
@@ -333,7 +332,7 @@ def compare_importances(
     table = Table(df)
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)
-    table = table.skipping(margin_places(partial(ends_of, table), table, roles.columns, target))
+    table = table.skipping(rows_to_skip(table, roles, Hardware(), lambda names: Partitions.of(table)))
     if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
     data_only = _fit_data_only(table, roles, target_type, spelling)

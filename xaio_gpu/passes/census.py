@@ -1,7 +1,7 @@
 """A count of a column's distinct values. The common ones are listed; of the rare ones, only their number travels."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -27,6 +27,7 @@ class Census:
     small: np.ndarray  # [size]: how many levels have that many rows, below RARE_ROWS
     listed: dict[Hashable, int]  # rows by value: all of them if they are few, else the common ones
     example: Hashable = None
+    merges: variants.Merges = field(default_factory=dict)  # of the listed values
 
     def rows_in_levels_under(self, size: float) -> int:
         """The size is at most RARE_ROWS."""
@@ -45,16 +46,20 @@ def _as_levels(rows_by_value: dict[Hashable, int]) -> Levels:
 
 
 def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Levels) -> Census:
+    merges: variants.Merges = {}
     if merging:
-        levels = _as_levels(variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging))
+        merged, merges = variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging)
+        levels = _as_levels(merged)
     rows = levels.rows
-    listed = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
+    places = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
+    listed = dict(zip(levels.values(places), rows[places].tolist(), strict=True))
     return Census(
         levels=rows.size,
         rows=int(rows.sum()),
         small=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
-        listed=dict(zip(levels.values(listed), rows[listed].tolist(), strict=True)),
+        listed=listed,
         example=min(levels.values(slice(FIRST_LOOK)), key=natural_key, default=None) if quote else None,
+        merges={label: others for label, others in merges.items() if label in listed},
     )
 
 
@@ -67,6 +72,7 @@ def _merge(common_from: int, parts: list[Census]) -> Census:
         small=np.sum([part.small for part in parts], axis=0),
         listed={value: rows for part in parts for value, rows in part.listed.items() if rows >= least},
         example=min((part.example for part in parts), key=natural_key),
+        merges={label: others for part in parts for label, others in part.merges.items()},
     )
 
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..backends.arrays import Advance
-from ..prepare import bins, dates, features, identifiers, variants
+from ..prepare import bins, features, identifiers, text, variants, zones
+from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.features import DEFAULT_BINS, SMALLEST_LEVEL, Feature, Identifier, Treatment
 from ..prepare.labels import FEW_LEVELS
 from ..prepare.signs import Surroundings
-from ..prepare.spelling import Spelling, UnclearError
+from ..prepare.spelling import Spelling, UnclearError, folded, tidy
 from ..sources.base import Inquiry, Oracle, Rehearsal, add_up, ask
 from . import amounts
 from .amounts import Amounts
 from .census import Census, take_census, with_variants_merged
 from .order import Known, Ordered, answer_in_order
+from .outcome import Strata
 from .scope import Columns, KeptRows, KnownOf, Scope, View
+from .spellings import told_apart
 from .survey import LabelProfile, NumberProfile, Profile, survey
 
 BY_NAME = "by its name its numbers are labels, and "
@@ -32,6 +35,7 @@ class Setting:
     said: Spelling = field(default_factory=Spelling)
     named: frozenset[Hashable] = frozenset()  # the columns that the user asked for
     around: Surroundings = field(default_factory=Surroundings)
+    strata: Strata | None = None  # of the target, if there is one to tell spellings apart
 
 
 def decide_columns(
@@ -56,7 +60,7 @@ def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[
         decided = Identifier(name, "it has no name, and labels the rows")
     elif isinstance(profile, NumberProfile):
         decided = yield from _decide_numbers(view, profile, wish, setting)
-        decided = _as_read(decided, view, profile.zone or "UTC")
+        decided = _as_read(decided, view, profile.zone or zones.LOCAL)
     else:
         decided = yield from _decide_text(view, profile, wish, setting)
     if isinstance(decided, Feature):
@@ -95,23 +99,24 @@ def _each_label(view: View, values: Collection[Hashable], profile: LabelProfile)
 
 
 def _decide_text(view: View, profile: LabelProfile, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
-    """LIDE takes a column of few values as it is, as its definition does."""
+    """LIDE takes a column of few values as it is, as its definition does, unless it is a file's."""
     said = setting.said
+    tidies_few = setting.learns or said.is_of_a_file
     few = profile.few
     if few is not None and not wish.forced:
         is_plain = variants.are_tidy(few, said) and not amounts.may_be_amounts(few, said)
-        if is_plain or wish.untouched or profile.declared or not setting.learns:
+        if is_plain or wish.untouched or profile.declared or not tidies_few:
             return _each_label(view, few, profile)
 
     census = yield from take_census(view, common_from=wish.common_from, quote=wish.forced)
-    if not wish.forced and (wish.untouched or (census.levels <= FEW_LEVELS and not setting.learns)):
+    if not wish.forced and (wish.untouched or (census.levels <= FEW_LEVELS and not tidies_few)):
         return _each_label(view, census.listed, profile)
     if profile.declared and not wish.forced:
         return (yield from _decide_labels(view, profile, census, setting))
 
     shown = yield from amounts.read_signs(view, said)
     try:
-        is_open = wish.forced or not amounts.are_written_out(shown, census.levels)
+        is_open = wish.forced or said.is_of_a_file or not amounts.are_written_out(shown, census.levels)
         found = (yield from amounts.find_amounts(view, shown, said, setting.around)) if is_open else None
     except UnclearError as error:
         decided = yield from _decide_labels(view, profile, census, setting)
@@ -119,22 +124,50 @@ def _decide_text(view: View, profile: LabelProfile, wish: Treatment, setting: Se
             raise
         return decided if census.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
     if found:
-        return (yield from _decide_written_amounts(view, found, wish, setting))
+        return (yield from _decide_amounts_or_codes(view, profile, census, found, wish, setting))
     if wish.forced:
         raise ValueError(f"Column {view.name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
     return (yield from _decide_labels(view, profile, census, setting))
+
+
+def _differ_in_zeros(spellings: list[str], mark: str) -> bool:
+    """Return whether spellings of one number differ only in zeros, as codes may. A closing .0 only shows a type."""
+    are_bare = all(spelling.replace(mark, "", 1).isdecimal() for spelling in spellings)
+    return are_bare and len({spelling.removesuffix(f"{mark}0") for spelling in spellings}) > 1
+
+
+def _decide_amounts_or_codes(
+    view: View, profile: LabelProfile, census: Census, found: Amounts, wish: Treatment, setting: Setting
+) -> Inquiry[Feature | Identifier]:
+    """Numbers are labels, as versions are, if the target tells two spellings of one of them apart."""
+    listed = list(census.listed)
+    groups = variants.grouped(listed, text.read_amounts(view.name, listed, found.unit, found.spelling).tolist())
+    may_be_codes = found.unit == "number" and not wish.forced
+    twins = [group for group in groups if may_be_codes and _differ_in_zeros(group, found.spelling.decimal or ".")]
+    for first, second, *_ in (yield from told_apart(view, twins, setting.strata))[:1]:
+        labels = yield from _decide_labels(view, profile, census, setting)
+        if isinstance(labels, Feature):
+            why = f"read as labels, since the target tells {first!r} from {second!r}"
+            return replace(labels, detail="; ".join(filter(None, [why, labels.detail])))
+    decided = yield from _decide_written_amounts(view, found, wish, setting)
+    # An amount that only a few rows have is not named, since it may be someone's own.
+    common = [group for group in groups if sum(census.listed.get(one, 0) for one in group) >= FEWEST_ROWS]
+    merges: variants.Merges = {label: list(others) for label, *others in common}
+    unnamed = f"{len(groups) - len(common):,} rare amount(s) are spelt in several ways" if groups != common else ""
+    named = ", ".join(filter(None, [variants.in_words(merges), unnamed]))
+    return replace(decided, merges=named) if isinstance(decided, Feature) else decided
 
 
 def _decide_written_amounts(
     view: View, found: Amounts, wish: Treatment, setting: Setting
 ) -> Inquiry[Feature | Identifier]:
     # LIDE cuts dates of several offsets as they are written.
-    zone = dates.zone_of(found.offsets) if setting.learns or len(found.offsets) < 2 else None
+    zone = zones.zone_of(found.offsets)
     view, numbers = yield from survey(amounts.as_amounts(view, found, zone))
     assert isinstance(numbers, NumberProfile)
     float_type = None if numbers.holds_integers else numbers.float_type
     decided = yield from _decide_numbers(view, replace(numbers, zone=zone, float_type=float_type), wish, setting)
-    decided = _as_read(decided, view, zone if found.offsets else "UTC")
+    decided = _as_read(decided, view, zone if found.offsets else zones.LOCAL)
     if isinstance(decided, Identifier):
         return decided
     marks = frozenset(found.signs.marks)
@@ -145,25 +178,27 @@ def _decide_written_amounts(
 def _decide_labels(
     view: View, profile: LabelProfile, census: Census, setting: Setting
 ) -> Inquiry[Feature | Identifier]:
-    """The spellings of a value count as one, unless the caller declared them as categories."""
+    """The spellings of a value count as one, unless the target tells them apart, or they are declared categories."""
     reason = census.levels > FEW_LEVELS and _why_identifier(census, setting.rows)
     if reason:
         return Identifier(view.name, reason)
     merging = None
-    as_written = census
+    apart: list[str] = []
     if not profile.declared:
         keep_case = view.spelling.keep_case or (census.lists_all and variants.only_case_tells(census.listed))
-        merging = replace(view.spelling, keep_case=keep_case)
+        texts = [value for value in census.listed if isinstance(value, str) and not keep_case]
+        alike = variants.grouped(texts, (folded(tidy(value)) for value in texts))
+        apart = [one for group in (yield from told_apart(view, alike, setting.strata)) for one in group]
+        merging = replace(view.spelling, keep_case=keep_case, case_matters=frozenset(map(folded, apart)))
         census = yield from with_variants_merged(view, census, merging)
     if census.levels <= FEW_LEVELS:
         feature = _each_label(view, census.listed, profile)
     else:
-        common = yield from _common_values(view, census, setting, merging)
+        census, common = yield from _common_values(view, census, setting, merging)
         feature = _pooling_the_rest(_each_label(view, common, profile), common, census)
-    if census.levels == as_written.levels:
-        return feature
-    merged = f"{as_written.levels:,} spellings count as {census.levels:,} values"
-    return replace(feature, detail="; ".join(filter(None, [merged, feature.detail])))
+    labels = set(feature.coding.labels)
+    merges = variants.in_words({label: others for label, others in census.merges.items() if label in labels})
+    return replace(feature, coding=replace(feature.coding, apart=frozenset(apart) - labels), merges=merges)
 
 
 def _decide_numbers(
@@ -186,7 +221,7 @@ def _decide_numbers(
     reason = _why_identifier(census, setting.rows)
     if reason:
         return Identifier(view.name, BY_NAME + reason)
-    common = yield from _common_values(view, census, setting)
+    _, common = yield from _common_values(view, census, setting)
     return _pooling_the_rest(_each_its_own(view.name, common, profile), common, census)
 
 
@@ -202,14 +237,14 @@ def _why_identifier(census: Census, rows: int) -> str | None:
 
 def _common_values(
     view: View, census: Census, setting: Setting, merging: Spelling | None = None
-) -> Inquiry[list[Hashable]]:
+) -> Inquiry[tuple[Census, list[Hashable]]]:
     """A prior can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
     least = features.rare_below(census.levels, census.rows)
     spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
     if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):
         least = SMALLEST_LEVEL
         census = yield from take_census(view, common_from=least, merging=merging)
-    return [value for value, rows in census.listed.items() if rows >= least]
+    return census, [value for value, rows in census.listed.items() if rows >= least]
 
 
 def _pooling_the_rest(feature: Feature, common: list[Hashable], census: Census) -> Feature:

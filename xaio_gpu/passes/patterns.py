@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes
 from ..backends.lookup import Lookup
+from ..forking import cached_property
 from ..prepare.features import Feature, columns_of
 from ..sources.base import Inquiry, ask, changed_error
 from .outcome import Outcome

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+from ..options import Option, OptionError
 from ..prepare import features, variants
 from ..prepare.labels import amount_labels, natural_key
 from ..prepare.signs import WORD_SHARE, Surroundings
@@ -38,7 +39,9 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
     """`kind` is what the user said, and `scope` has no target yet."""
     if len(names) > 1:
         if kind == "numeric":
-            raise ValueError(f"A numeric target is one column, but target_cols is {names}. Fit once for each.")
+            raise OptionError(
+                "A numeric target is one column, but ", Option("target_cols"), f" is {names}. Fit once for each."
+            )
         return Draft(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
     view, profile = yield from survey(View(scope, names[0], spelling=scope.reading.of(names[0])))
@@ -48,7 +51,7 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
     if kind == "classes" or (kind == "auto" and is_text):
         census = yield from take_census(view, quote=True)
         if kind == "classes" or not (yield from _holds_amounts(view, profile, census)):
-            return Draft(_of_classes(view, profile, census))
+            return _of_classes(view, profile, census)
     if is_text:
         shown = yield from amounts.read_signs(view, view.spelling)
         if shown.unit == "number":
@@ -81,31 +84,40 @@ def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]
     if kind == "auto" and profile.whole:
         census = None if profile.many else (yield from take_census(view))
         if census and census.levels <= FEW_INTEGERS:
-            return Draft(_of_classes(view, profile, census), " (assumed, as they are a few whole numbers)")
+            return replace(_of_classes(view, profile, census), assumption=" (assumed, as they are a few whole numbers)")
         assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
 
     ends = low, high = float(profile.low), float(profile.high)
     if low == high:
         raise ValueError(f"Target column {name!r} is {low:g} in every row, so there is nothing to explain.")
     if kind == "probability" or (kind == "auto" and low >= 0 and high <= 1):
-        check_range(name, ends, (0, 1), "A probability lies between 0 and 1; for amounts, use target_type=numeric.")
+        check_range(
+            name,
+            ends,
+            (0, 1),
+            "A probability lies between 0 and 1; for amounts, use ",
+            Option("target_type", "numeric"),
+            ".",
+        )
         return Draft(TargetForm("probability", [name], [name, f"not {name}"]))
     check_range(name, ends, (-1e300, 1e300), "Make it finite, or missing.")
     return Draft(TargetForm("numeric", [name], [name], low=low, high=high), assumption)
 
 
-def _labels_in_order(view: View, profile: Profile, census: Census) -> list[Hashable]:
+def _labels_in_order(view: View, profile: Profile, census: Census) -> tuple[list[Hashable], variants.Merges]:
     if isinstance(profile, NumberProfile):
-        return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False)
+        return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False), {}
     if profile.declared:
-        return features.in_order(variants.as_they_are(census.listed, view.spelling), profile.categories)
+        return features.in_order(variants.as_they_are(census.listed, view.spelling), profile.categories), {}
     keep_case = view.spelling.keep_case or variants.only_case_tells(census.listed)
-    return features.in_order(variants.merged(census.listed, replace(view.spelling, keep_case=keep_case)), None)
+    labels, merges = variants.merged(census.listed, replace(view.spelling, keep_case=keep_case))
+    return features.in_order(labels, None), merges
 
 
-def _of_classes(view: View, profile: Profile, census: Census) -> TargetForm:
+def _of_classes(view: View, profile: Profile, census: Census) -> Draft:
     name = view.name
-    labels = [label for label in _labels_in_order(view, profile, census) if str(label).strip()]
+    labels, merges = _labels_in_order(view, profile, census)
+    labels = [label for label in labels if str(label).strip()]
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]  # type: ignore[call-overload]
     by_text: dict[str, Hashable] = {}  # Categories that look the same, such as "no" and "no ", are one class.
@@ -124,4 +136,5 @@ def _of_classes(view: View, profile: Profile, census: Census) -> TargetForm:
         raise no_target_error([name])
     if len(classes) == 1:
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
-    return TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)
+    form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)
+    return Draft(form, f"; {variants.in_words(merges)}" if merges else "")

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..fairness.api import Fairness
-from ..fairness.groups import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, TOO_SMALL
+from ..fairness.groups import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, NO_VERDICT, TOO_SMALL
 from ..fairness.rates import NAMES
 from ..options import one_of
 from ..results.figures import share_in_words
@@ -47,14 +47,14 @@ def fairness(
         c=np.select([verdicts == FAILS, np.isin(verdicts, [TOO_SMALL, MAY_BE_CHANCE])], [PINK, GREY], SIZE),
         zorder=3,
     )
-    if is_selection:
+    if is_selection and NO_VERDICT not in verdicts.tolist():
         bars = FOUR_FIFTHS * (values - 100 * groups[f"{rate}_gap"].to_numpy())
         ax.vlines(
             bars, lines - 0.5, lines + 0.5, INK, linestyles=":", linewidth=1, label="four fifths of the reference"
         )
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), frameon=False)
     for line, value, end, verdict in zip(lines, values, high, verdicts, strict=True):
-        remark = f", {verdict}" * (verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
+        remark = f", {verdict}" if verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL) else ""
         text = "not measurable" if np.isnan(value) else share_in_words(value / 100) + remark
         ax.annotate(text, (np.nan_to_num(end), line), (6, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.25 * np.nan_to_num(high).max(initial=1))

@@ -47,9 +47,10 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     figures = Figures.for_sizes(table["units"].iloc[0] == "probability", *mean)
     spelled = figures.change if is_a_gap else figures.mean
     sizes = [
-        f"{'about ' * one.is_cautious}{spelled(one.mean)} ({counted(one.rows, 'row')})" for one in table.itertuples()
+        f"{'about ' if one.is_cautious else ''}{spelled(one.mean)} ({counted(one.rows, 'row')})"
+        for one in table.itertuples()
     ]
-    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" * (figures.is_chance and not is_a_gap))
+    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance and not is_a_gap else "")
     _label_bars(ax, sizes, np.maximum(high, overall))
     has_one_class = table["target"].nunique() == 1
     names = table["where"] if has_one_class else table["title"] + ": " + table["where"]
@@ -102,7 +103,10 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = canvas.axes(ax, len(table))
     ax.barh(range(len(table)), psi, 0.68, color=np.where(table["drifted"], PINK, GREY))
     ax.axvline(STABLE, color=INK, linewidth=0.8, linestyle=":", label=f"stable below {STABLE}")
-    texts = [f"{one:.2f}{', drifted' * drifted}" for one, drifted in zip(psi, table["drifted"].tolist(), strict=True)]
+    texts = [
+        f"{one:.2f}{', drifted' if drifted else ''}"
+        for one, drifted in zip(psi, table["drifted"].tolist(), strict=True)
+    ]
     _label_bars(ax, texts, psi)
     ax.set_xlim(0, 1.25 * max(psi.max(), STABLE))
     ax.legend(loc="lower right", frameon=False)

@@ -52,7 +52,7 @@ def _draw(way: Way, figures: Figures, ax: Axes | None) -> Axes:
     for word, value, style in totals:
         ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=f"{word}: {figures.mean(value)}")
     ax.set_xlim(ends.min() - 0.05 * extent, ends.max() + 0.16 * extent)
-    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" * figures.is_chance)
+    canvas.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance else "")
     canvas.name_lines(ax, names, width=30)
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1}
     ax.legend(ncols=3, frameon=False, handlelength=1.4, **place)

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
+from ..forking import cached_property
 from ..sources.columns import objects
 from .codebook import Applied, Coding
 from .groups import Composite, as_fitted

@@ -14,6 +14,7 @@ import pandas as pd
 from ..sources.columns import Unit
 
 SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
+_CALENDAR = (-62_135_596_800, 253_402_300_799)  # the first second of the year 1, and the last of 9999
 _PERIODS: Final = ("Y", "M")  # as NumPy names years and months
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
 
@@ -40,6 +41,7 @@ class Edge(NamedTuple):
 def show(value: float, unit: Unit) -> str:
     """A number, date or duration in its shortest exact spelling."""
     if unit == "date":
+        value = min(max(value, _CALENDAR[0]), _CALENDAR[1])  # As a float, the last microsecond of 9999 lies beyond.
         return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
     if unit == "duration":
         holds_nanoseconds = abs(value) < 1e6

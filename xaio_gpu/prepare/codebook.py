@@ -3,20 +3,20 @@
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Codes
+from ..forking import cached_property
 from ..sources.columns import Coded, Numbers, Unit, objects
 from . import bins, text
 from .identifiers import names_labels
 from .labels import natural_key
 from .matching import Match, Matcher
 from .spelling import Reading, Spelling, UnclearError
-from .usual import State, Usual
+from .usual import COMMON_ROWS, State, Usual
 
 NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
 """Reads each column of some new rows, by its name in the fit."""
@@ -29,6 +29,8 @@ class Checked(NamedTuple):
     codes: Codes  # finer than the coding's own
     states: np.ndarray  # [code]
     values: Sequence[Hashable] | np.ndarray  # [code]
+    column: Numbers | Coded | None = None  # as it came; None for a group
+    spelling: Spelling = Spelling()  # by which its text was read
     unclear: str = ""  # why some cells were not read, and count as never seen
 
 
@@ -68,7 +70,11 @@ class Coding:
     def counted(self, rows: np.ndarray) -> "Coding":
         """With what is usual, from the fitted rows of each code."""
         missing, rare = (int(rows[self.label_states == state].sum()) for state in (State.MISSING, State.RARE))
-        return replace(self, usual=Usual(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1))))
+        usual = Usual(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
+        if self.unit == "number" and self.edges is None:
+            codes = [code for code in self.amount_codes if rows[code] >= COMMON_ROWS]
+            usual = usual._replace(common=[(float(self.amounts[code]), int(rows[code])) for code in codes])
+        return replace(self, usual=usual)
 
     @property
     def blurs(self) -> bool:
@@ -169,14 +175,14 @@ class Coding:
         for code, match in matches.items():
             states[code] = self.matcher.state_of(match)
             values[code] = match.label
-        return Checked(self, codes, states, values), matches
+        return Checked(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
 
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
         """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""
         column = columns[self.name]()
         if (code := self.matcher.lone_label(column)) is not None:
             codes = Codes(np.array([code], np.int32), self.labels.size)
-            checked = Checked(self, codes, self.label_states, self.labels)
+            checked = Checked(self, codes, self.label_states, self.labels, column)
             return Applied(codes, self.labels, np.arange(self.labels.size), [checked])
         spelling = reading.of(self.name)
         try:

@@ -5,15 +5,17 @@ Millions of dates have a few thousand days, so each part is read once for all th
 
 import re
 from collections.abc import Callable, Hashable
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
+from ..sources.columns import on_the_clock
 from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
 from .shapes import Texts, as_arrow, as_series
-from .spelling import Spelling
+from .spelling import OR_AS_LABELS, Spelling, UnclearError
+from .zones import LOCAL, UTC_OR_LOCAL, offset_minutes, zoned_among_local
 
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"  # with no offset
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+ ?(Z|[+-]\d\d:?\d\d)")
@@ -24,7 +26,7 @@ _OFFSET = r"(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z|utc|gmt"
 _ZONE_NAME = r" [a-z]{1,4}t| utc| uhr| [a-z]+/[a-z_/]+| ?\([^)]*\)|\[[^\]]*\]"
 _DATE = (
     rf"(?:{_WEEKDAY},? )?(?P<day>{DAY})"
-    rf"(?:(?:,? (?:at |- )?|[t:_,-])(?P<time>{_TIME})(?: ?(?P<offset>{_OFFSET}))?(?:{_ZONE_NAME})?)?"
+    rf"(?:(?:,? (?:at |- )?|[t:_,-])(?P<time>{_TIME})(?: ?(?P<offset>{_OFFSET}))?(?P<zone>{_ZONE_NAME})?)?"
 )
 
 
@@ -38,20 +40,6 @@ def instant_of(text: str) -> pd.Timestamp | None:
     """Of an ISO date with an offset from UTC."""
     found = pd.to_datetime(text, errors="coerce") if _INSTANT.fullmatch(text) else pd.NaT
     return None if found is pd.NaT else found
-
-
-def zone_of(offsets: frozenset[str]) -> str | None:
-    """The time zone of dates with these offsets: the only one, or else UTC. None if there are none."""
-    return min(offsets, default=None) if len(offsets) < 2 else "UTC"
-
-
-def _offset_minutes(offset: str) -> int:
-    found = re.search(r"([+-])(\d\d?):?(\d\d)?$", offset)
-    if found is None:
-        return 0
-    digits = "".join(found.groups("")[1:])
-    hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
-    return int(found[1] + "1") * (60 * int(hours) + int(minutes))
 
 
 def _in_one_form(texts: Texts) -> Texts:
@@ -79,13 +67,7 @@ def _by_distinct(part: pd.Series, read: Callable[[Texts], pd.Series]) -> np.ndar
 
 
 def _offset_seconds(offsets: Texts) -> pd.Series:
-    return pd.Series({place: 60.0 * _offset_minutes(text) for place, text in offsets.text.items() if text}, dtype=float)
-
-
-def _on_the_clock(instants: np.ndarray, zone: str) -> np.ndarray:
-    """Of microseconds in UTC."""
-    in_utc = pd.DatetimeIndex(instants.astype("M8[us]"), tz="UTC")
-    return in_utc.tz_convert(zone).tz_localize(None).as_unit("us").asi8
+    return pd.Series({place: offset_minutes(text) for place, text in offsets.text.items() if text}, dtype=float) * 60
 
 
 class Dates:
@@ -117,22 +99,42 @@ class Dates:
         days = as_arrow(self._parts["day"])
         return Days(Texts.of(as_series(days if of_each else days.unique()))).signs()
 
+    @cached_property
+    def _zones(self) -> pd.Series:
+        """Each date's offset as it is written, or else the name of its zone. Empty if it has neither."""
+        offsets = self._parts["offset"]
+        return offsets.where(offsets != "", self._parts["zone"].str.strip(" ()[]").replace("uhr", ""))
+
     def offsets(self) -> frozenset[str]:
         """Their offsets from UTC, each spelt as +09:00."""
-        offsets = {_offset_minutes(text) for text in self._parts["offset"].unique() if text}
+        offsets = [one for one in map(offset_minutes, filter(None, self._zones.unique())) if one is not None]
         return frozenset(f"{'-' if one < 0 else '+'}{abs(one) // 60:02}:{abs(one) % 60:02}" for one in offsets)
+
+    def _offsets_to_apply(self, name: Hashable, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
+        """Return each date's offset in seconds or NaN, and whether its zone gives it no place on the clock."""
+        zones = self._parts["offset"] if spelling.zone == UTC_OR_LOCAL else self._zones
+        offsets = _by_distinct(zones, _offset_seconds)
+        is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == LOCAL))
+        if is_unclear.any() and not spelling.skips_unclear:
+            place = zones.index[is_unclear.argmax()]
+            unknown = (
+                f"Column {name!r} holds {self._texts.text[place]!r}, whose time zone has no single known offset from "
+                f"UTC. Write the offset, such as +05:30, or remove the zone. {OR_AS_LABELS}"
+            )
+            raise UnclearError(zoned_among_local(name) if spelling.zone == LOCAL else unknown)
+        return offsets, is_unclear
 
     def _spelled_seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
         parts = self._parts
         days = _by_distinct(parts["day"], lambda texts: Days(texts).seconds(name, spelling))
         times = _by_distinct(parts["time"], lambda texts: Durations(texts.replaced("^$", "0:00")).seconds())
-        is_date = ~np.isnan(days) & (times <= 86400)
+        offsets, is_unclear = self._offsets_to_apply(name, spelling)
+        is_date = ~np.isnan(days) & (times <= 86400) & ~is_unclear
         microseconds = days[is_date].astype(np.int64) * 10**6 + (np.rint(times[is_date] * 1e9) // 1000).astype(np.int64)
-        if spelling.zone:
-            offsets = _by_distinct(parts["offset"], _offset_seconds)[is_date]
-            has_offset = ~np.isnan(offsets)
-            instants = microseconds[has_offset] - offsets[has_offset].astype(np.int64) * 10**6
-            microseconds[has_offset] = _on_the_clock(instants, spelling.zone)
+        has_offset = ~np.isnan(offsets[is_date])
+        if spelling.zone and has_offset.any():
+            instants = microseconds[has_offset] - offsets[is_date][has_offset].astype(np.int64) * 10**6
+            microseconds[has_offset] = on_the_clock(instants.astype("M8[us]"), spelling.zone).view(np.int64)
         return pd.Series(microseconds / 10**6, parts.index[is_date])
 
     def seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:

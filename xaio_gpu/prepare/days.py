@@ -4,18 +4,19 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from .numerals import outnumbering
 from .shapes import Texts
 from .spelling import ORDERS, Spelling, UnclearError, remedy
 
-YEARS_AHEAD = 10  # A two-digit year is no further ahead, unless its column shows otherwise.
-LONGEST_TERM = 50  # years ahead, that a column of due dates may reach
+BASE_YEAR = 2027  # Two-digit years are judged from this one, and not from today, so that a file always reads alike.
+USUAL_YEARS_FROM = 1938  # the first year that two digits name, unless their column shows otherwise
+LONGEST_TERM = 50  # years after the base year, that a column of due dates may reach
 CLEAR_GAP = 10  # years with no date, within which a century may start
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -50,11 +51,6 @@ def _fills_months(numbers: Collection[int]) -> bool:
 def _cannot_be_days(numbers: Collection[int]) -> bool:
     """In a column whose other end takes twenty values or more."""
     return len(numbers) <= 10 or max(numbers) < 28
-
-
-def usual_years_from() -> int:
-    """The first year that two digits name, if nothing shows otherwise."""
-    return datetime.date.today().year + YEARS_AHEAD - 99
 
 
 def _whole_years(short: np.ndarray | int, years_from: int) -> np.ndarray | int:
@@ -117,18 +113,16 @@ class DaySigns(NamedTuple):
         short = {*(self.firsts if order == "year-first" else self.thirds), *self.years_by_name}
         if not short:
             return None
-        usual = usual_years_from()
-        years = np.sort(_whole_years(np.array(list(short)), usual))
+        years = np.sort(_whole_years(np.array(list(short)), USUAL_YEARS_FROM))
         gaps = np.diff(years, append=years[0] + 100)
         widest = int(gaps.argmax())
-        this_year = datetime.date.today().year
         late_start = int(years[(widest + 1) % years.size])
         if gaps[-1] >= min(CLEAR_GAP, gaps[widest]) and gaps[widest] > 1:
-            if years[0] <= this_year + 1:  # New rows may be a little earlier or later, so the cut is well away.
-                return int(min(max(years[0] - gaps[-1] // 2, this_year + 2 - 99), years[0]))
+            if years[0] <= BASE_YEAR + 1:  # New rows may be a little earlier or later, so the cut is well away.
+                return int(min(max(years[0] - gaps[-1] // 2, BASE_YEAR + 2 - 99), years[0]))
             late_start = int(years[0])
         else:
-            may_be_late = years[widest] + 100 <= this_year + LONGEST_TERM
+            may_be_late = years[widest] + 100 <= BASE_YEAR + LONGEST_TERM
             may_be_early = late_start >= 2000
             if gaps[widest] > 1 and may_be_late != may_be_early:
                 return late_start - 100 * may_be_early - int(gaps[widest]) // 4
@@ -214,7 +208,7 @@ class Days:
 
     def signs(self) -> DaySigns:
         """What they show together."""
-        fits = self._in_each_order(usual_years_from()) > 0
+        fits = self._in_each_order(USUAL_YEARS_FROM) > 0
         digits = self._digits.loc[fits.index]
         short = digits[digits["is_short"]]
         by_name = self._clear.only(~self._clear.containing(r"\d{4}"))
@@ -250,7 +244,7 @@ class Days:
 
     def seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
         """When each starts. Raises UnclearError for one that does not fit the spelling, or that it leaves open."""
-        years_from = spelling.years_from or usual_years_from()
+        years_from = spelling.years_from or USUAL_YEARS_FROM
         clear = self._clear.text
         spelled = pd.Series([_as_pandas_reads_it(day, years_from) for day in clear.tolist()], clear.index, object)
         has_name = spelled.str.contains(" ").astype(bool)

@@ -1,11 +1,11 @@
 """Durations and times of day, as people write them: 9:05 PM, 37:15:00, 1 day, 2:03:04, 1h 30m, PT90M."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from .shapes import Texts
 
 _DECIMAL = r"\d+(?:\.\d+)?"
@@ -37,6 +37,7 @@ _UNIT_NAMES = {
 _IN_UNITS = "(?P<minus>-)?" + "".join(
     rf"(?:(?P<{unit}>{_DECIMAL}) ?(?:{names})\.?,? ?(?:and )?)?" for unit, names in _UNIT_NAMES.items()
 )
+_LIKE_A_SEAT = r"\d+[A-Z]"
 _NO_DURATION = rf"-?({_DECIMAL} ?[mw])?"  # metres, millions or watts
 
 
@@ -44,8 +45,14 @@ class DurationSigns(NamedTuple):
     """Of a column's distinct texts."""
 
     durations: int
+    like_seats: int  # of those, such as 12D
     first_of_two: frozenset[int]  # the numbers that start such as 45:30, up to 60
     first_of_three: frozenset[int]  # and such as 1:02:10
+
+    @property
+    def are_seats(self) -> bool:
+        """Whether none of them is more than a number and a capital letter."""
+        return self.like_seats == self.durations
 
     @property
     def in_minutes(self) -> bool:
@@ -87,6 +94,7 @@ class Durations:
     """Those among some tidy texts. Each result keeps their index."""
 
     def __init__(self, texts: Texts) -> None:
+        self._as_written = texts
         self._texts = _in_one_form(texts)
 
     @cached_property
@@ -100,14 +108,15 @@ class Durations:
     def signs(self) -> DurationSigns:
         """What they show together."""
         clocks = self._clocks
+        seats = int(self._as_written.matching(_LIKE_A_SEAT)[self._in_units.index].sum())
         if clocks.empty:
-            return DurationSigns(len(self._in_units), frozenset(), frozenset())
+            return DurationSigns(len(self._in_units), seats, frozenset(), frozenset())
         bare = clocks[(clocks["days"] == "") & (clocks["half"] == "")]
         first = _number(bare, "hours").clip(upper=60).astype(int)
         has_three = (bare["seconds"] != "").to_numpy(bool)
         first_of_two = frozenset(first[~has_three].unique().tolist())
         first_of_three = frozenset(first[has_three].unique().tolist())
-        return DurationSigns(len(clocks) + len(self._in_units), first_of_two, first_of_three)
+        return DurationSigns(len(clocks) + len(self._in_units), seats, first_of_two, first_of_three)
 
     def _clock_seconds(self, in_minutes: bool) -> pd.Series:
         clocks = self._clocks

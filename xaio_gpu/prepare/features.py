@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..options import Option, OptionError
 from ..sources.columns import Unit, objects
 from . import bins
 from .codebook import Coding
@@ -43,6 +44,7 @@ class Feature:
     coding: Coding
     action: str = "kept"
     detail: str = ""
+    merges: str = ""  # the spellings that count as others, in words
     used: np.ndarray | None = None  # once known: a mask of the first coding's labels, those that some row has
     members: Sequence["Feature"] = ()  # of a group
     may_bin: bool = False  # whether its edges are for the target to decide
@@ -92,9 +94,11 @@ def refuse_named(identifiers: Iterable[Identifier], named: set[Hashable]) -> Non
     """Raise ValueError if the user asked for one of these by name."""
     for column in identifiers:
         if column.name in named:
-            raise ValueError(
+            raise OptionError(
                 f"Column {column.name!r} only identifies rows, and would take credit for everything: {column.reason}. "
-                "Remove it from the features, or say in `bins` how to treat it."
+                "Remove it from the features, or say in ",
+                Option("bins"),
+                " how to treat it.",
             )
 
 

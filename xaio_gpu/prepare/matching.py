@@ -8,7 +8,6 @@ import numbers
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,12 +16,14 @@ from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Codes, on_device, to_host
+from ..forking import cached_property
 from ..sources.columns import Coded, Numbers, Unit
 from . import bins, text
 from .dates import Dates, instant_of
 from .labels import FEW_LEVELS, OTHER, amount_labels
 from .spelling import Spelling, folded, tidy
-from .usual import YEAR, YEARS_AHEAD, State
+from .usual import YEAR, YEARS_AHEAD, State, allowing_for_rounding
+from .zones import LOCAL, zoned_among_local
 
 if TYPE_CHECKING:
     from .codebook import Coding
@@ -113,10 +114,13 @@ class Matcher:
     def _cut(self, dtype: np.dtype) -> _Cells:
         assert self.coding.edges is not None
         assert self.coding.unit is not None
-        span = self.coding.usual and self.coding.usual.span
+        usual = self.coding.usual
+        span = usual and usual.span
+        allows_rounding = usual and usual.allows_rounding and not self.coding.single
+        edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
         fences, states = span.stretches() if span else ([], [State.KNOWN])
         with np.errstate(over="ignore"):
-            thresholds = bins.thresholds([*self.coding.edges, *fences], dtype)
+            thresholds = bins.thresholds([*edges, *fences], dtype)
         order = np.argsort(thresholds, kind="stable")
         bin_of = np.append(0, np.cumsum(order < len(self.coding.edges))).tolist()
         labels = bins.labels(self.coding.edges, self.coding.unit)
@@ -148,6 +152,11 @@ class Matcher:
         sizes = [size for size in (1, 100, 10_000) if YEARS[0] <= known.min() / size and known.max() / size < YEARS[1]]
         year = YEAR if self.coding.unit == "date" else max(sizes, default=0)
         return (known.max(), known.max() + YEARS_AHEAD * year) if year else None
+
+    @property
+    def holds_times(self) -> bool:
+        """Whether its few amounts are dates or years."""
+        return self.coding.edges is None and self._time_to_come is not None
 
     def _with_later_known(self, matches: list[Match], amounts: np.ndarray) -> list[Match]:
         if self._time_to_come is None:
@@ -185,8 +194,8 @@ class Matcher:
                 return Match(self._first_code[None], None)
         elif spelling.missing and str(value).removesuffix(".0") in spelling.missing:
             return Match(self._first_code.get(None), None)
-        if self.coding.single and isinstance(value, float):
-            value = _as_single(value)
+        if isinstance(value, float) and (self.coding.single or not value.is_integer()):
+            value = _as_single(value)  # Numbers that are equal but for rounding match.
         for key in _keys_across_types(value):
             code = self._across_types.get(key)
             # Among many codes, 07 and 7 are two.
@@ -247,7 +256,10 @@ class Matcher:
             )
 
     def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
-        column = column.in_zone(self.coding.zone, backend).without(text.missing_numbers(spelling), backend)
+        if self.coding.zone == LOCAL and column.zone and backend.any(column.values == column.values):
+            raise ValueError(zoned_among_local(self.coding.name))
+        zone = None if self.coding.zone == LOCAL else self.coding.zone
+        column = column.in_zone(zone, backend).without(text.missing_numbers(spelling), backend)
         if self.coding.edges is None:
             codes, amounts = column.coded(backend)
             matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]

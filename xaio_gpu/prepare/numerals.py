@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable
-from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
 
+from ..forking import cached_property
 from .shapes import Texts, normalized
 from .spelling import OR_AS_LABELS, Spelling, UnclearError, remedy
 

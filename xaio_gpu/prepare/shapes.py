@@ -8,13 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ..forking import cached_property
 
 TEXT = pd.StringDtype("pyarrow")
 FEW_BYTES = 2048  # of shapes, that Python matches in less time than Arrow takes to compile a pattern

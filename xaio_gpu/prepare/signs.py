@@ -54,7 +54,7 @@ class Signs(NamedTuple):
             words["number"] = self.values - self.of_numbers.numbers
         if self.of_days and not self.of_days.lack_years and not self.of_days.may_be_other_codes:
             words["date"] = self.values - self.dates
-        if self.of_durations and self.values > FEW_LEVELS:
+        if self.of_durations and not self.of_durations.are_seats and self.values > FEW_LEVELS:
             words["duration"] = self.values - self.of_durations.durations
         return words
 

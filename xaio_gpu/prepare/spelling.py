@@ -4,6 +4,7 @@ import numbers
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from ..options import one_of
 
@@ -15,7 +16,7 @@ MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | _SPREADSHEET_ERRORS | {"na", "none", 
 OR_AS_LABELS = "If it holds labels, name it in --as-is, or give it False in bins."
 _TO_SAY = ("decimal", "dates", "years_from", "missing", "keep_case")
 
-Said = Mapping[str, object] | None
+Said: TypeAlias = "Mapping[str, object] | Spelling | None"
 """What a user says of a table's text, by the names of Spelling's fields."""
 
 
@@ -48,13 +49,17 @@ class Spelling:
     years_from: int | None = None  # the first of the hundred years that two digits can name
     missing: tuple[str, ...] | None = None  # the texts that stand for missing, in place of the usual ones
     keep_case: bool = False
+    case_matters: frozenset[str] = frozenset()  # the folded labels whose spellings stay apart all the same
     in_minutes: bool = False  # whether 45:30 is minutes and seconds
     zone: str | None = None  # by whose clock a date with an offset from UTC counts; None for its own
     skips_unclear: bool = False  # whether a value that does not fit, or could be read two ways, is no amount
+    is_of_a_file: bool = False  # whether text is just a file's cells, and so no sign that its values are labels
 
     @classmethod
     def said(cls, wishes: Said) -> "Spelling":
         """From what a user passed. Raises ValueError or TypeError for what is wrong with it."""
+        if isinstance(wishes, cls):
+            return wishes
         if not isinstance(wishes, Mapping | None):
             raise TypeError(f"spelling is {wishes!r}. Give a dict, such as {{'dates': 'day-first'}}.")
         given = {one_of("A key of spelling", key, _TO_SAY): value for key, value in (wishes or {}).items()}

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
+from ..options import Option, OptionError
 from ..sources.columns import Coded, Numbers, Unit, objects
 from . import text
 from .codebook import Coding
@@ -25,7 +26,12 @@ class Targets:
 
 
 def as_numbers(
-    title: str, name: Hashable, column: Numbers | Coded, remedy: str, backend: Backend, spelling: Spelling
+    title: str,
+    name: Hashable,
+    column: Numbers | Coded,
+    remedy: Sequence[str | Option],
+    backend: Backend,
+    spelling: Spelling,
 ) -> Array:
     """A column that must hold numbers, with NaN for missing.
 
@@ -42,7 +48,7 @@ def as_numbers(
     unread = (values[place] for place in np.flatnonzero(np.isnan(amounts)))
     words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     if words:
-        raise ValueError(f"{title} {name!r} holds {max(words, key=natural_key)!r}, which is not a number. {remedy}")
+        raise OptionError(f"{title} {name!r} holds {max(words, key=natural_key)!r}, which is not a number. ", *remedy)
     return column.as_numbers(places, amounts, "number", backend).values
 
 
@@ -50,17 +56,19 @@ def target_numbers(
     name: Hashable, column: Numbers | Coded, backend: Backend, spelling: Spelling, several: bool = False
 ) -> Array:
     """One target column as numbers, with NaN for missing."""
-    remedy = "Mend it, or make it missing."
+    remedy: list[str | Option] = ["Mend it, or name it in ", Option("spelling['missing']"), "."]
     if several:
-        remedy = "Several target columns are one per class, each holding 0/1 or probabilities."
+        remedy = ["Several target columns are one per class, each holding 0/1 or probabilities."]
     return as_numbers("Target column", name, column, remedy, backend, spelling)
 
 
-def check_range(name: Hashable, found: tuple[float, float], allowed: tuple[float, float], remedy: str) -> None:
+def check_range(
+    name: Hashable, found: tuple[float, float], allowed: tuple[float, float], *remedy: str | Option
+) -> None:
     """Raise ValueError unless a target column's least and greatest values lie in the range."""
     for value in found:
         if not allowed[0] <= value <= allowed[1]:
-            raise ValueError(f"Target column {name!r} holds {value:g}. {remedy}")
+            raise OptionError(f"Target column {name!r} holds {value:g}. ", *remedy)
 
 
 def _only(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[list[Array], Array | None]:

@@ -1,6 +1,7 @@
 """What a column was like in the fit, and so what a new value is to it."""
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,20 +15,19 @@ from .bounds import FEWEST_ROWS, bound_above, value_at, value_from_top
 YEARS_AHEAD = 25  # Time goes on, so a later date is to be expected.
 YEAR = 365.25 * 86400
 MARGIN_ROWS = 25  # The fewer rows there are, the less they show of the range.
-OTHER_SCALE = 30  # times the median, or that part of it
-TAIL = 0.02  # of the positive values, that may be of another scale
+COMMON_ROWS = 20  # Fewer new rows never make a column broken, so a fit need not count the amounts that fewer have.
+MOST_COMMON = 1000  # amounts of a column, whose rows a fit counts
+ROUNDING = 2.0**-23  # of a number that has been through single precision
 
 
 class State(IntEnum):
     """From MISSING on, the row is flagged."""
 
     KNOWN = 0
-    SMALL = 1
-    LARGE = 2
-    MISSING = 3
-    UNSEEN = 4
-    RARE = 5
-    BEYOND = 6
+    MISSING = 1
+    UNSEEN = 2
+    RARE = 3
+    BEYOND = 4
 
 
 class Span(NamedTuple):
@@ -36,22 +36,25 @@ class Span(NamedTuple):
     low: float
     high: float
     least: float = 0.0  # of those above 0
-    small: float = 0.0  # Positive amounts below this, or above `large`, were few and of another scale.
-    large: float = math.inf
-    positive_share: float = 0.0  # of all rows
-
-    def _state(self, amount: float) -> State:
-        if not self.low <= amount <= self.high or 0 < amount < self.least:
-            return State.BEYOND
-        if 0 < amount < self.small:
-            return State.SMALL
-        return State.LARGE if amount > self.large else State.KNOWN
 
     def stretches(self) -> tuple[list[Edge], list[State]]:
         """The edges at which the state may change, and the states below, between and above them."""
-        starts = map(Edge, (self.low, self.least, self.small))
-        edges = sorted([*starts, *(Edge(stop, above=True) for stop in (0.0, self.large, self.high))])
-        return edges, [State.BEYOND, *map(self._state, thresholds(edges, np.float64).tolist())]
+        edges = sorted([Edge(self.low), Edge(self.least), Edge(0.0, above=True), Edge(self.high, above=True)])
+        starts = thresholds(edges, np.float64).tolist()
+        are_within = [self.low <= start <= self.high and not 0 < start < self.least for start in starts]
+        return edges, [State.BEYOND, *(State.KNOWN if is_within else State.BEYOND for is_within in are_within)]
+
+
+def common_from(rows: int) -> int:
+    """Return the rows from which an amount is counted, in a fit of so many."""
+    return max(COMMON_ROWS, -(-rows // MOST_COMMON))
+
+
+def allowing_for_rounding(edges: Sequence[Edge]) -> list[Edge]:
+    """Return the edges, moved so that a number which is a fraction's edge but for rounding falls where that does."""
+    margins = (0 if value.is_integer() else ROUNDING * abs(value) for value in (float(edge.value) for edge in edges))
+    pairs = zip(edges, margins, strict=True)
+    return [Edge(value + margin if above else value - margin, above) for (value, above), margin in pairs]
 
 
 class Usual(NamedTuple):
@@ -62,6 +65,13 @@ class Usual(NamedTuple):
     rare: int  # in the pool
     lone: int  # with a value that no other row has; about as many new rows will bring one never seen
     span: Span | None = None
+    common: Sequence[tuple[float, int]] | None = None  # its common numbers with their rows; None if not counted
+    allows_rounding: bool = False  # whether no fitted number lies within rounding of an edge
+
+    def most_rows_of(self, amount: float) -> int:
+        """Return the fitted rows that had this number, or the most that can have had it."""
+        alike = [rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=ROUNDING)]
+        return sum(alike) or common_from(self.rows) - 1
 
 
 def _fence_above(ascending: np.ndarray, rows: np.ndarray, median: float) -> float:
@@ -73,7 +83,7 @@ def _fence_above(ascending: np.ndarray, rows: np.ndarray, median: float) -> floa
     margin = 1 / 4 + MARGIN_ROWS / int(rows.sum())
     reach = max((outer - median) * margin, abs(outer) / 64)  # A magnitude is up to 1/128 of itself wide.
     start = outer + reach
-    fence = bound_above(start, reach, max(greatest + abs(greatest) / 64, start + reach / 4))
+    fence = bound_above(start, reach / 2, max(greatest + abs(greatest) / 64, math.nextafter(start, math.inf)))
     return min(fence, 0.0) if greatest <= 0 else fence
 
 
@@ -81,19 +91,11 @@ def _about(amount: float) -> float:
     return roundest(0.8 * amount, amount, 1.25 * amount, "number")
 
 
-def _with_scale(span: Span, positive: np.ndarray, rows: np.ndarray, all_rows: int) -> Span:
-    total = int(rows.sum())
+def _least_above_zero(positive: np.ndarray, rows: np.ndarray) -> float:
     least = _about(min(value_at(positive, rows, FEWEST_ROWS), 1e38) / 5)
     while least > positive[0]:
         least = _about(least / 5)
-    median = value_at(positive, rows, total)
-    tail = max(FEWEST_ROWS, TAIL * total)
-    return span._replace(
-        least=least,
-        small=_about(min(median / OTHER_SCALE, value_at(positive, rows, tail))),
-        large=_about(max(median * OTHER_SCALE, value_from_top(positive, rows, tail))),
-        positive_share=total / all_rows,
-    )
+    return least
 
 
 def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int) -> Span | None:
@@ -113,5 +115,5 @@ def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int)
     is_positive = amounts > 0
     if rows[is_positive].sum() < FEWEST_ROWS:
         return span
-    span = _with_scale(span, amounts[is_positive], rows[is_positive], all_rows)
+    span = span._replace(least=_least_above_zero(amounts[is_positive], rows[is_positive]))
     return span._replace(low=max(span.low, span.least)) if is_positive.all() else span

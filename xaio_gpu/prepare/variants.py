@@ -1,12 +1,15 @@
 """Labels that are one value, though they differ in padding, letter case or type."""
 
 import numbers
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 from ..sources.columns import NUMERAL
 from .labels import natural_key
 from .spelling import Spelling, folded, tidy
+
+Merges = dict[Hashable, list[Hashable]]
+"""The other spellings that count as each value."""
 
 
 def _as_written(value: Hashable) -> Hashable:
@@ -15,9 +18,11 @@ def _as_written(value: Hashable) -> Hashable:
     return tidy(value) if isinstance(value, str) else value
 
 
-def _key(value: Hashable, keep_case: bool) -> Hashable:
+def _key(value: Hashable, spelling: Spelling) -> Hashable:
     written = _as_written(value)
-    return folded(written) if isinstance(written, str) and not keep_case else written
+    if not isinstance(written, str) or spelling.keep_case or folded(written) in spelling.case_matters:
+        return written
+    return folded(written)
 
 
 def _is_missing(value: Hashable, spelling: Spelling) -> bool:
@@ -34,29 +39,56 @@ def _twins(values: Collection[Hashable]) -> dict[Hashable, Hashable]:
 
 def only_case_tells(values: Iterable[Hashable]) -> bool:
     """Whether nothing but letter case tells a column's values apart, as with the genotypes AA, Aa and aa."""
-    return len({_key(value, keep_case=False) for value in values}) == 1
+    plain = Spelling()
+    return len({_key(value, plain) for value in values}) == 1
 
 
 def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
     """Whether `merged` would leave them as they are."""
-    return merged(dict.fromkeys(values, 1), spelling).keys() == set(values)
+    return merged(dict.fromkeys(values, 1), spelling)[0].keys() == set(values)
 
 
-def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> dict[Hashable, int]:
-    """The rows of each value, under its commonest spelling. Blanks, and what is said to be missing, are left out."""
-    spellings: dict[Hashable, Counter] = {}
+def grouped(values: Iterable[Hashable], keys: Iterable[Hashable]) -> list[list[str]]:
+    """Return each set of two or more different texts, without their padding, that have one key."""
+    by_key = defaultdict(set)
+    for value, key in zip(values, keys, strict=True):
+        if isinstance(value, str) and key == key:
+            by_key[key].add(tidy(value))
+    return sorted(sorted(texts) for texts in by_key.values() if len(texts) > 1)
+
+
+def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> tuple[dict[Hashable, int], Merges]:
+    """Return the rows of each value under its commonest spelling, and the merges. What is missing is left out."""
+    by_key = defaultdict(list)
     twins = _twins(rows_by_value)
-    for value, rows in rows_by_value.items():
+    for value in rows_by_value:
         if not _is_missing(value, spelling):
-            label = tidy(value) if isinstance(value, str) else value
-            spellings.setdefault(_key(twins.get(value, value), spelling.keep_case), Counter())[label] += rows
-    return {_commonest(rows): rows.total() for rows in spellings.values()}
+            by_key[_key(twins.get(value, value), spelling)].append(value)
+    rows_by_label = {}
+    merges = {}
+    for values in by_key.values():
+        label = _commonest(values, rows_by_value)
+        rows_by_label[label] = sum(rows_by_value[value] for value in values)
+        if len(values) > 1:
+            merges[label] = [value for value in values if value != label]
+    return rows_by_label, merges
 
 
-def _commonest(rows: Counter) -> Hashable:
-    if len(rows) == 1:
-        return next(iter(rows))
-    return min(rows, key=lambda label: (-rows[label], natural_key(label)))
+def _commonest(values: Sequence[Hashable], rows_by_value: Mapping[Hashable, int]) -> Hashable:
+    """Return the spelling that most rows have, without padding."""
+    rows: Counter[Hashable] = Counter()
+    for value in values:
+        rows[tidy(value) if isinstance(value, str) else value] += rows_by_value.get(value, 0)
+    return min(rows, key=lambda label: (-rows[label], natural_key(label))) if len(rows) > 1 else next(iter(rows))
+
+
+def in_words(merges: Merges) -> str:
+    """Return such as: 'YES' and 'yes ' are read as 'Yes'."""
+    clauses = []
+    for label in sorted(merges, key=natural_key):
+        others = [repr(value) for value in sorted(merges[label], key=natural_key)]
+        clauses.append(f"{' and '.join(others)} {'is' if len(others) == 1 else 'are'} read as {label!r}")
+    return ", ".join(clauses)
 
 
 def as_they_are(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array
+from ..options import Option, OptionError
 from ..sources.columns import Coded, Numbers
 from .spelling import Reading, Spelling
 from .targets import as_numbers
@@ -28,7 +29,7 @@ def _checked(
     """Numbers of which none is negative. In new rows, missing ones become 0."""
     if isinstance(column, Numbers) and column.unit != "number":
         raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
-    values = as_numbers(title, name, column, remedy, backend, spelling)
+    values = as_numbers(title, name, column, [remedy], backend, spelling)
     if values.dtype.kind == "f" and not backend.all(values == values):
         if not are_new:
             raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
@@ -48,8 +49,10 @@ def read_counts(
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
         fraction = float(backend.compress(values, backend.xp.rint(values) != values)[0])
-        raise ValueError(
-            f"Count column {name!r} holds {fraction:g}, which is not a whole number. For weights, use weight_col."
+        raise OptionError(
+            f"Count column {name!r} holds {fraction:g}, which is not a whole number. For weights, use ",
+            Option("weight_col"),
+            ".",
         )
     return backend.convert(values, np.int64)
 

@@ -36,12 +36,12 @@ def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
         return LEFT_OUT, f"It goes with {outcome}, but only the {places} that LIDE ranks highest are explained."
     added = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
     if omitted.carried >= NEAR_COPY:
-        return CARRIED, f"{omitted.carrier} tells much the same about {outcome}.{f' {added}.' * bool(added)}"
+        return CARRIED, f"{omitted.carrier} tells much the same about {outcome}.{f' {added}.' if added else ''}"
     if omitted.carrier is not None and not added:
         return CARRIED, f"Beside the columns above, it adds nothing clear. It is closest to {omitted.carrier}."
     if added:
-        partly = f", partly as {omitted.carrier} does" * omitted.is_partly_carried
-        alone = f"It goes with {outcome}{partly}. " * omitted.goes_with_target
+        partly = f", partly as {omitted.carrier} does" if omitted.is_partly_carried else ""
+        alone = f"It goes with {outcome}{partly}. " if omitted.goes_with_target else ""
         return LEFT_OUT, f"{alone}{added}, but there is room for only {places}."
     return NO_DIFFERENCE, _could_be_chance(story)
 

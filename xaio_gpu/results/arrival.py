@@ -14,6 +14,7 @@ from ..prepare.labels import MISSING
 from ..prepare.roles import find_in_any_case
 from ..prepare.spelling import tidy
 from ..sources.columns import objects
+from ..sources.places import printable
 from ..sources.table import Table
 
 
@@ -39,7 +40,7 @@ def as_texts(values: pd.Series) -> np.ndarray:
             numbers = np.where(is_everyday, numbers.clip(-1e6, 1e6).round(9), numbers)
         spelled = pa.array(numbers, from_pandas=True).cast(pa.string())
         return spelled.fill_null(MISSING).to_numpy(zero_copy_only=False)
-    which, distinct = pd.factorize(values)
+    which, distinct = pd.factorize(printable(values))
     return objects([*map(_as_text, distinct.tolist()), MISSING])[which]
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ..engine.history import NO_ORIGIN, History, Origin, PerPattern
+from ..forking import cached_property
 from ..passes.rows import Rows
 from ..prepare.codebook import Coding
 from ..prepare.labels import label_text

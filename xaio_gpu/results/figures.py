@@ -53,11 +53,11 @@ class Figures(NamedTuple):
 
     def mean(self, value: float) -> str:
         """A chance is in percent."""
-        return self.number(value) + "%" * self.is_chance
+        return self.number(value) + ("%" if self.is_chance else "")
 
     def change(self, value: float, sign: str = "+") -> str:
         """That of a chance is in points."""
-        return self.number(value, sign) + " points" * self.is_chance
+        return self.number(value, sign) + (" points" if self.is_chance else "")
 
     def range(self, low: float, high: float, *, of_changes: bool = False) -> str:
         """Such as "4.0% to 5.9%", or "+4.0 to +5.9 points"."""
@@ -95,7 +95,7 @@ def in_a_list(names: Iterable[object], most: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def ordinal(place: int) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ..engine.history import History, PerPattern
 from ..engine.selection import Ranking
 from ..engine.trust import SavedTrust, Trust
+from ..forking import cached_property
 from ..learning.lesson import Lesson
 from ..passes.outcome import Outcome
 from ..passes.rows import Rows

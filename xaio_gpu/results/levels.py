@@ -119,9 +119,11 @@ class _Values:
     def _merged_in_words(self, group: Group, has_sides: bool) -> str:
         named = [code for code in group if self._may_be_named(code)]
         if len(named) == 1:
-            return value_in_words(self.coding, self.labels[named[0]]) + ", or rare" * (len(group) > 1)
+            return value_in_words(self.coding, self.labels[named[0]]) + (", or rare" if len(group) > 1 else "")
         side = "pushing up" if self._means(group)[self.target] > 0 else "pushing down"
-        return (f"{len(group):,} more" if named else counted(len(group), "rare value")) + f" {side}" * has_sides
+        return (f"{len(group):,} more" if named else counted(len(group), "rare value")) + (
+            f" {side}" if has_sides else ""
+        )
 
     def levels(self) -> Levels:
         runs, singles, merged = self._groups()

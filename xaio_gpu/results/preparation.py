@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..learning.selection import NEAR_COPY, Omission
-from ..learning.significance import best_by_chance, dependence, score
+from ..learning.significance import best_by_chance, dependence
 from ..passes.outcome import Outcome
 from ..prepare.features import Feature, Identifier
 from ..prepare.labels import FEW_LEVELS, MISSING
 from ..prepare.roles import Roles
+from ..stats import normal_score
 from .figures import counted, in_a_list, share_in_words
 
 TAMED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
@@ -35,7 +36,7 @@ class Omitted(NamedTuple):
     @classmethod
     def by_counts(cls, rows: np.ndarray, candidates: int) -> "Omitted":
         """From its rows by [stratum, code]."""
-        return cls(bool(score(*dependence(rows), 1) > best_by_chance(candidates)))
+        return cls(bool(normal_score(*dependence(rows), 1) > best_by_chance(candidates)))
 
     @property
     def is_partly_carried(self) -> bool:
@@ -56,7 +57,7 @@ class Line(NamedTuple):
 
 def about(share: float) -> str:
     """An estimated share, in words."""
-    return f"{'about ' * (share >= 0.001)}{share_in_words(share)}"
+    return f"{'about ' if share >= 0.001 else ''}{share_in_words(share)}"
 
 
 def why_omitted(omitted: Omitted) -> str:
@@ -80,6 +81,7 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
         details = [", ".join(str(label) for label, _ in used if label is not None)]
     if reason:
         details = [reason] if feature.action == "binned" else [reason, *details]
+    details += [feature.merges] if feature.merges else []
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1:
         return Line(feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details))
@@ -117,7 +119,7 @@ def _target_detail(outcome: Outcome) -> str:
     if outcome.skipped:
         places = in_a_list([str(place) for place in outcome.skipped], 5)
         details.append(
-            f"{counted(len(outcome.skipped), 'row')} of totals, units or notes: left out (at {places}, from 0)"
+            f"{counted(len(outcome.skipped), 'row')} of totals or repeated headers: left out (at {places}, from 0)"
         )
     return "; ".join(details)
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.target_form import TargetForm
 from .figures import Figures, counted, in_a_list, share_in_words
@@ -115,8 +115,8 @@ class Story:
     def overall(self, place: int) -> str:
         """The base value, and whatever sets it apart from the table's plain mean."""
         history = self.fit.history
-        how = f" weighted by {history.weight_name}," * (history.weight_name is not None)
-        how += " with a few wild values cut back," * self.is_tamed
+        how = f" weighted by {history.weight_name}," if history.weight_name is not None else ""
+        how += " with a few wild values cut back," if self.is_tamed else ""
         figure = f"{self.form.title(place)} is {self.figures.mean(history.base_values[place])}."
         return f"Overall,{how} the chance of {figure}" if self.figures.is_chance else f"On average,{how} {figure}"
 
@@ -129,7 +129,7 @@ class Story:
         if not drivers:
             return "No column tells more about it than chance would."
         names = in_a_list(driver.name for driver in drivers[:MOST_LEADERS])
-        return f"It depends {'most ' * (len(drivers) > 1)}on {names}."
+        return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
     def fidelity(self) -> str:
         """It counts all the explained features, since even a doubtful one has a part in it."""

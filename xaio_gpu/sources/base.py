@@ -12,14 +12,12 @@ from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-
 from ..backends import Backend, Runner
 from ..backends.arrays import Advance, no_progress
 from ..backends.game import Game, Solved
 from .columns import Levels
-from .ends import Ends
 from .partition import Partition
+from .places import Partitions
 
 Seen = TypeVar("Seen")
 Seen_co = TypeVar("Seen_co", covariant=True)
@@ -160,11 +158,11 @@ class Source(Oracle):
     skipped: Sequence[int] = ()  # the places of the rows that are not data
 
     @abstractmethod
-    def ends(self, names: Sequence[Hashable], rows: int) -> Ends:
-        """So many rows at each end, in these columns."""
+    def partitions(self, names: Sequence[Hashable]) -> Partitions:
+        """Return the table with at least these columns, for questions about rows by their places."""
 
     @abstractmethod
-    def skip(self, places: np.ndarray) -> None:
+    def skip(self, places: Sequence[int]) -> None:
         """Leave these rows out of all passes."""
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ Value = TypeVar("Value")
 NARROW = 20  # Integers within so short a range serve as their own codes.
 NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")  # that a float holds
 _ZONE_FILE = re.compile(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)")  # as dateutil prints one
+_ZONED_DAYS = np.array(["0001-01-02", "9999-12-31"], "M8[us]")
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -266,9 +267,15 @@ def _fixed_zone(offset: timedelta) -> str:
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
 
 
+def on_the_clock(instants: np.ndarray, zone: str | tzinfo) -> np.ndarray:
+    """Return times in UTC as a zone's clock shows them. Its rules end with the year 9999, which stands for no end."""
+    within = instants.astype("M8[us]").clip(*_ZONED_DAYS)
+    return pd.DatetimeIndex(within, tz="UTC").tz_convert(zone).tz_localize(None).as_unit("us").to_numpy()
+
+
 def _from_times(column: pd.Series, backend: Backend) -> Numbers:
     has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
-    times = (column.dt.tz_localize(None) if has_zone else column).to_numpy()
+    times = on_the_clock(column.dt.tz_convert(None).to_numpy(), column.dt.tz) if has_zone else column.to_numpy()
     times = times.astype(_in_microseconds(times.dtype), copy=False)
     numbers = _from_ticks(np.where(np.isnat(times), np.nan, times.view(np.int64)), times.dtype, backend)
     return replace(numbers, instants=column) if has_zone else numbers

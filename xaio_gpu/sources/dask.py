@@ -1,6 +1,6 @@
 """A Dask DataFrame as a source. All that it adds is the schedule. Importing this module needs Dask."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,10 +13,10 @@ from ..backends.arrays import Advance, no_progress
 from ..backends.game import Game, Solved
 from . import shuffle
 from .base import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Run, Seen, Source, add_up
-from .ends import Ends, ends_of, join_ends
 from .parquet import naming_files
+from .places import Partitions, Work
 from .table import AnyTable, DaskFrame, Table, without_rows
-from .workers import Delayed, Outcome, Workers, on_partition, on_worker
+from .workers import Outcome, Workers, on_partition, on_worker
 
 SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
 DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.
@@ -34,8 +34,8 @@ def _merge(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
     return merged
 
 
-def _ends(df: AnyTable, names: Sequence[Hashable], rows: int) -> Ends:
-    return ends_of(Table(df), names, rows)
+def _on_table(df: AnyTable, work: Work) -> object:
+    return work(Table(df))
 
 
 def _without(df: AnyTable, places: np.ndarray) -> AnyTable:
@@ -65,27 +65,26 @@ class DaskSource(Source):
         """The frame with just these columns, so that no others are read."""
         return self.df[list(dict.fromkeys(columns))]
 
-    def _ends_in(self, partitions: Sequence[Delayed], names: Sequence[Hashable], rows: int) -> list[Ends]:
-        with naming_files(self.df):
-            return list(dask.compute(*map(dask.delayed(partial(_ends, names=names, rows=rows)), partitions)))
+    def partitions(self, names: Sequence[Hashable]) -> Partitions:
+        delayed = self.only(names).to_delayed()
 
-    def ends(self, names: Sequence[Hashable], rows: int) -> Ends:
-        partitions = self.only(names).to_delayed()
-        found = self._ends_in([partitions[0], *partitions[1:][-1:]], names, rows)
-        if len(partitions) > 2 and min(part.table_rows for part in found) < rows:
-            found[1:1] = self._ends_in(partitions[1:-1], names, rows)
-        return join_ends(rows, found)
+        def run(works: Mapping[int, Work]) -> Sequence[object]:
+            tasks = [dask.delayed(_on_table)(delayed[number], Workers.shared(work)) for number, work in works.items()]
+            with naming_files(self.df):
+                return dask.compute(*tasks)
 
-    def skip(self, places: np.ndarray) -> None:
+        return Partitions(len(delayed), run)
+
+    def skip(self, places: Sequence[int]) -> None:
+        self.skipped = places
         partitions = self.df.to_delayed()  # Dask may join partitions in another way for each expression.
         bounds = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
-        places = places % bounds[-1]
+        by_partition = np.split(places, np.searchsorted(places, bounds[1:-1]))
         kept = [
-            dask.delayed(_without)(partition, places[(start <= places) & (places < stop)] - start)
-            for partition, start, stop in zip(partitions, bounds[:-1], bounds[1:], strict=True)
+            dask.delayed(_without)(partition, own - start)
+            for partition, own, start in zip(partitions, by_partition, bounds, strict=False)
         ]
         self.df = dask.dataframe.from_delayed(kept, meta=without_rows(self.df), verify_meta=False)
-        self.skipped = places.tolist()
 
     def _run_together(self, passes: Sequence[Pass]) -> list[object]:
         """One round: each partition is read once, for all these passes."""

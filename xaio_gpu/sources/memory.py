@@ -3,14 +3,12 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-import numpy as np
-
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Advance, no_progress
 from ..backends.game import Game, Solved
 from .base import Answer, Inquiry, Lasting, Pass, Reader, Run, Seen, Source, Summary, add_up, pursue
-from .ends import Ends, ends_of
 from .partition import Partition
+from .places import Partitions
 from .table import Table
 
 
@@ -26,12 +24,12 @@ class MemorySource(Source):
         self._on_device = table.has_on_device(used)
         self._coded_already = table.is_coded_already()
 
-    def ends(self, names: Sequence[Hashable], rows: int) -> Ends:
-        return ends_of(self._table, names, rows)
+    def partitions(self, names: Sequence[Hashable]) -> Partitions:
+        return Partitions.of(self._table)
 
-    def skip(self, places: np.ndarray) -> None:
+    def skip(self, places: Sequence[int]) -> None:
         self._table = self._table.skipping(places)
-        self.skipped = (places % self._table.rows).tolist()
+        self.skipped = places
 
     def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:

@@ -23,18 +23,23 @@ def parquet_files(path: str | Path) -> list[str]:
     return sorted(str(file) for file in Path(path).rglob("*") if file.is_file() and not _is_hidden(file, path))
 
 
+def unreadable(file: str, cause: Exception) -> ValueError:
+    """Return the error for one of a folder's files."""
+    remedy = "A folder or pattern must hold only whole Parquet files of one table."
+    return ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}")
+
+
 def _columns_if_whole(file: str, error: Exception) -> list[str]:
     try:
         opened = pyarrow.parquet.ParquetFile(file)
         for _ in opened.iter_batches():
             pass
     except (OSError, pyarrow.ArrowException) as cause:
-        remedy = "A folder or pattern must hold only whole Parquet files."
-        raise ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}") from error
+        raise unreadable(file, cause) from error
     return opened.schema_arrow.names
 
 
-def name_unreadable(paths: Sequence[str | Path], error: Exception) -> None:
+def _name_unreadable(paths: Sequence[str | Path], error: Exception) -> None:
     """Raise a ValueError that names the first of these Parquet paths' files that is unreadable or lacks a column."""
     first_columns: list[str] = []
     for path in paths:
@@ -55,5 +60,5 @@ def naming_files(df: DaskFrame) -> Iterator[None]:
         for step in df.expr.walk():
             if "path" in step._parameters:
                 paths = step.operand("path")
-                name_unreadable(paths if isinstance(paths, list) else [paths], error)
+                _name_unreadable(paths if isinstance(paths, list) else [paths], error)
         raise

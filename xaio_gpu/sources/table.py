@@ -4,23 +4,21 @@ import copy
 import difflib
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Backend
 from ..backends.arrays import on_device, to_host
+from .arrow import from_arrow, from_polars
 from .libraries import as_plain_array, library
-
-if TYPE_CHECKING:
-    import pyarrow
 
 MAX_ROWS = 2**31 - 1
 EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
 
 _COPIES_ON_WRITE = not pd.__version__.startswith("2.")
-_TEXT_TYPE = re.compile(r"(large_)?str(?!uct)|String|object|<U")
+_TEXT_TYPE = re.compile(r"(large_)?str(?!uct)|String|[oO]bject|<U|[cC]ategor|dictionary|Enum")
 FETCH_ROWS = 2**14  # of a cuDF column, when the device has no room to convert it whole
 
 # These come from libraries that may not be installed, and are told apart by looking at them.
@@ -51,28 +49,13 @@ def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns
     return f"The {kind} are {', '.join(shown if len(names) <= 12 else [*shown, '…'])}."
 
 
-def _from_arrow(array: "pyarrow.Array | pyarrow.ChunkedArray") -> pd.Series:
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(array.type) and not array.type.ordered:
-        # Such a dictionary's order is that of the rows.
-        return _from_arrow(array.cast(array.type.value_type)).astype("category")
-    if array.type == pa.string_view():
-        array = array.cast(pa.large_string())
-    exact = array.null_count and pa.types.is_integer(array.type)
-    text = pa.types.is_string(array.type) or pa.types.is_large_string(array.type)
-    if exact or text:
-        return pd.Series(pd.arrays.ArrowExtensionArray(array))
-    return array.to_pandas(date_as_object=False)
-
-
 def in_gpu_memory(column: Column) -> bool:
     """Whether this is a cuDF Series or a CuPy array."""
     return library(column) == "cudf" or on_device(column)
 
 
 def _from_pandas(column: pd.Series) -> pd.Series:
-    return _from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
+    return from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
 
 
 def _fetch_categorical(column: Column) -> pd.Series:
@@ -193,10 +176,10 @@ class Table:
             table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
         return table
 
-    def skipping(self, places: np.ndarray) -> "Table":
+    def skipping(self, places: Sequence[int]) -> "Table":
         """The table with these rows marked as not data."""
         table = copy.copy(self)
-        table.skipped = places
+        table.skipped = np.array(places, np.int64)
         return table
 
     @property
@@ -209,13 +192,15 @@ class Table:
     def some_rows(self, name: Hashable, span: slice) -> pd.Series:
         """Those of a column, in main memory. The other rows are not converted, unless they are Python's objects."""
         column = self._as_given(name)
+        if isinstance(column, pd.Series) and not isinstance(column.dtype, pd.ArrowDtype):
+            return column.iloc[span]
         if not hasattr(column, "shape") and library(column) != "pyarrow":
             column = self[name]
         rows = column.iloc[span] if hasattr(column, "iloc") else column[span]
         return host_column(Table({name: rows})[name])
 
     def holds_text(self, name: Hashable) -> bool:
-        """Whether a column's type, in whichever library, is one for plain text. No value is read."""
+        """Whether a column's type, in whichever library, is one for text or labels. No value is read."""
         column = self._as_given(name)
         return bool(_TEXT_TYPE.match(str(getattr(column, "dtype", getattr(column, "type", "object")))))
 
@@ -223,10 +208,6 @@ class Table:
     def has_text_index(self) -> bool:
         """Whether it is a pandas frame whose index may hold text."""
         return library(self._data) == "pandas" and pd.api.types.is_string_dtype(self._data.index.dtype)
-
-    def text_labels(self, span: slice) -> pd.Index | None:
-        """Those of some rows, if the index may hold text."""
-        return self._data.index[span].get_level_values(0) if self.has_text_index else None
 
     def _as_given(self, name: Hashable) -> Column:
         if name in self._beside:
@@ -238,9 +219,9 @@ class Table:
         if library(column) == "pandas":  # It may be an array or an index.
             return _from_pandas(column if isinstance(column, pd.Series) else pd.Series(column, copy=False))
         if library(column) == "polars":
-            return _from_arrow(column.to_arrow())
+            return from_polars(column)
         if library(column) == "pyarrow":
-            return _from_arrow(column)
+            return from_arrow(column)
         if in_gpu_memory(column):
             return host_column(column) if self._fetches else column
         return pd.Series(column, copy=False)

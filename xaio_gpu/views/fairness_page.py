@@ -28,6 +28,7 @@ _VERDICTS = {
     "fails": ("alert", "It fails the four-fifths rule."),
     "may be chance": ("grey", "It is under four fifths, but that may be chance."),
     "too small": ("grey", "It is too small to judge."),
+    "no verdict": ("size", ""),
 }
 METHOD = (
     "Independence compares how often a group gets a prediction with how often all other rows do. Separation does so "
@@ -55,7 +56,7 @@ def _range(line: dict, name: str) -> str:
     return f"{share_in_words(line[f'{name}_low'])} to {share_in_words(line[f'{name}_high'])}"
 
 
-def _selection(line: dict, four_fifths: float) -> Bar:
+def _selection(line: dict, four_fifths: float | None) -> Bar:
     tone, verdict = _VERDICTS.get(line["four_fifths"], ("grey", ""))
     rate = line["selection_rate"]
     remark = f"{counted(line['rows'], 'row')}. Likely range: {_range(line, 'selection_rate')}. {verdict}"
@@ -68,14 +69,16 @@ def _error_rate(line: dict, name: str) -> str:
 
 
 def _of_an_outcome(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
-    lines = table[table["rows"] >= FEWEST_ROWS].to_dict("records")
+    lines = table[table["is_shown"]].to_dict("records")
     if not lines:
         return
-    reference = lines[0]["selection_rate"] - lines[0]["selection_rate_gap"]
-    hidden = f"Groups of under {FEWEST_ROWS} rows are not shown." * (len(lines) < len(table))
+    mark = next((0.8 * line["selection_rate"] for line in lines if line["four_fifths"] == "reference"), None)
+    notes = [] if mark is None else ["The mark is at four fifths of the reference group's rate."]
+    if len(lines) < len(table):
+        notes.append(f"Groups of under {FEWEST_ROWS} rows are not shown, nor are any that would give them away.")
     yield tag("h3", f"Who gets {outcome}?")
-    yield parts.note("The mark is at four fifths of the reference group's rate.", hidden)
-    yield parts.bars([_selection(line, 0.8 * reference) for line in lines])
+    yield parts.note(*notes) if notes else None
+    yield parts.bars([_selection(line, mark) for line in lines])
     if "precision" in table:
         yield tag("h3", f"How often is {outcome} right?")
         cells = ([str(line["group"]), *(_error_rate(line, name) for name in _ERROR_RATES)] for line in lines)

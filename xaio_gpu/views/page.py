@@ -23,7 +23,7 @@ Content = Union[str, None, Iterable["Content"]]  # noqa: UP007  # A name in quot
 
 def clipped(text: str) -> str:
     """A cell of a table may hold a whole document."""
-    return text[:LONGEST_TEXT] + "…" * (len(text) > LONGEST_TEXT)
+    return text[:LONGEST_TEXT] + ("…" if len(text) > LONGEST_TEXT else "")
 
 
 def _markup(content: Content) -> str:

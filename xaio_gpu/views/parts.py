@@ -93,7 +93,7 @@ def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: i
         if line.is_cautious and all_rows:
             remark += f", which have {spelled(line.plain_mean)} in this table"
         remark += f". Likely range: {figures.range(line.low, line.high, of_changes=not all_rows)}."
-        figure = "about " * line.is_cautious + spelled(line.mean)
+        figure = ("about " if line.is_cautious else "") + spelled(line.mean)
         tone = tone_of(line.mean - line.overall)
         lines.append(
             Bar(line.where, line.overall, line.mean, figure, tone, remark, (line.low, line.high), line.overall)
@@ -110,7 +110,7 @@ def table(heads: Sequence[str], lines: Iterable[Sequence[str]], *, stacks: bool 
         return tag("tr", tag("th", cells[0], scope="row"), others)
 
     head = tag("thead", tag("tr", (tag("th", text, scope="col") for text in heads)))
-    return tag("table", head, tag("tbody", map(line, lines)), class_="stacks" * stacks)
+    return tag("table", head, tag("tbody", map(line, lines)), class_="stacks" if stacks else "")
 
 
 def terms(pairs: Iterable[tuple[str, str]]) -> Html:

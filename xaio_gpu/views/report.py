@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..analyses.segments import USUAL_ROWS, Wish, find_segments
+from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.answers import answers
 from ..results.explanation import Explanation
@@ -99,8 +99,8 @@ class Report:
             Bar(str(one.name), 0, one.size, story.figures.change(one.size, ""), "size", story.direction(one, place))
             for one in drivers
         ]
-        unit = ", in percentage points" * story.figures.is_chance
-        rare = f"Values that under {FEWEST_ROWS} rows have are not named." * story.hides_rare_values
+        unit = ", in percentage points" if story.figures.is_chance else ""
+        rare = f"Values that under {FEWEST_ROWS} rows have are not named." if story.hides_rare_values else ""
         return parts.section(
             "ranking",
             f"What moves {story.form.title(place)}, and which way?",
@@ -148,7 +148,7 @@ class Report:
 
     def _heatmap(self, drivers: list[Driver], place: int) -> Html:
         strongest = max(np.abs(driver.levels.means[place]).max() for driver in drivers) or 1
-        unit = ", in percentage points" * self.story.figures.is_chance
+        unit = ", in percentage points" if self.story.figures.is_chance else ""
         return parts.section(
             "heatmap",
             f"How does each value move {self.story.form.title(place)}?",

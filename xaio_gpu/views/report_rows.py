@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.explanation import Explanation
 from ..results.figures import counted, in_a_list
@@ -143,7 +143,7 @@ class ShownRows:
             return "These are anonymous examples: combinations of values, with no id and no actual outcome."
         if self.are_new:
             blank = len(self.rows) - len(self._with_verdicts)
-            left_out = f" Left out for being blank: {blank:,}." * bool(blank)
+            left_out = f" Left out for being blank: {blank:,}." if blank else ""
             return f"This page holds {len(self._with_verdicts):,} of the new rows.{left_out}"
         if self.story.fit.history.count_name is not None:
             return f"This page holds {len(self.rows):,} of the table's lines, which each stand for several rows."
@@ -155,7 +155,7 @@ class ShownRows:
         if not len(self.rows):
             return None
         story = self.story
-        subject = "chance of " * story.figures.is_chance
+        subject = "chance of " if story.figures.is_chance else ""
         meanings = {
             place: f" “Expected” is the {subject}{story.form.title(place)} that a row's values suggest."
             for place in self.places

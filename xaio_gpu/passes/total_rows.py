@@ -1,0 +1,271 @@
+"""Finds a table's totals, by their sums and never by their words.
+
+A total's numbers are the sums of all other rows, or of the rows above it back to the start or to an earlier total.
+It also has a gap or a label that no real row has.
+
+Small numbers add up by chance too, as 1, 2, 3 and 6 do. So one of a table's totals must have a number that no real row
+has. Unless that total is of all other rows, the number must be the largest in its column.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import PLAIN, Backend, Hardware, Runner
+from ..backends.arrays import Array
+from ..prepare import text
+from ..prepare.spelling import MARKS, Spelling
+from ..sources.columns import Numbers, read_column
+from ..sources.places import Partitions, as_text
+from ..sources.table import Column, Table
+from .amounts import may_be_amounts
+
+FEWEST_TERMS = 3  # that are not 0
+ROUNDING = 1e-5  # of a sum
+FIRST_ROWS = 100  # They show whether a column of text holds numbers, and most often that no total can follow.
+
+
+def _numbers(name: Hashable, column: Column, mark: str | None, backend: Backend) -> Array | None:
+    """Return the column with NaN for whatever is no number, or None for a column of dates or durations."""
+    read = read_column(name, column, backend)
+    if isinstance(read, Numbers):
+        return read.values if read.unit == "number" else None
+    levels = read.levels(backend)
+    values = levels.to_parse()
+    if isinstance(values, list):
+        values = [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
+    amounts = text.read_amounts(name, values, "number", Spelling(mark, skips_unclear=True))
+    return read.as_numbers(levels.places, amounts, "number", backend).values
+
+
+def _decimal_mark(table: Table, name: Hashable) -> str | None:
+    """Return the mark under which most of the column's first rows are numbers, or None if none of them is."""
+    head = table.some_rows(name, slice(FIRST_ROWS))
+    if head.dtype.kind in "biufmM":
+        return "." if head.dtype.kind in "biuf" else None
+    cells = list(set(as_text(head)))
+    if not {"True", "False"}.isdisjoint(cells):
+        return "."
+    if not may_be_amounts(cells, Spelling()):
+        return None
+    spellings = (Spelling(mark, skips_unclear=True) for mark in MARKS)
+    counts = [np.isfinite(text.read_amounts(name, cells, "number", spelling)).sum() for spelling in spellings]
+    return MARKS[np.argmax(counts)] if any(counts) else None
+
+
+class _Summary(NamedTuple):
+    """The numbers of one partition. Each array has an element for each column."""
+
+    marks: list[str | None]  # the decimal mark, or None for a column without numbers
+    sums: np.ndarray
+    terms: np.ndarray  # how many are not 0
+    largest: np.ndarray  # in size
+    first: np.ndarray
+    last: np.ndarray
+
+
+def _summarise(names: Sequence[Hashable], hardware: Hardware, table: Table) -> _Summary:
+    marks = [_decimal_mark(table, name) if table.rows else None for name in names]
+
+    def step(backend: Backend) -> _Summary:
+        readable = table.for_backend(backend)
+        figures = np.zeros((5, len(names)))
+        for j in np.flatnonzero([mark is not None for mark in marks]).tolist():
+            values = _numbers(names[j], readable[names[j]], marks[j], backend)
+            known = np.zeros(0) if values is None else Numbers(values).known(backend)
+            if values is not None and known.size:
+                with np.errstate(all="ignore"):
+                    total = float(known.sum(dtype=np.float64))
+                largest = max(-float(known.min()), float(known.max()))
+                figures[:, j] = total, backend.count(known != 0), largest, float(values[0]), float(values[-1])
+        return _Summary(marks, *figures)
+
+    # If the GPU fails here, the fit's own steps will say so.
+    with Runner(hardware if table.has_on_device(names) else Hardware("numpy"), lambda cause: None) as runner:
+        return runner.run(step, gpu_pays=True)
+
+
+def _rows_of_numbers(names: Sequence[Hashable], summary: _Summary, table: Table, span: slice) -> np.ndarray:
+    """Return [row, column], with NaN for whatever is no number."""
+    rows = np.full((len(range(table.rows)[span]), len(names)), np.nan)
+    for j, (name, mark) in enumerate(zip(names, summary.marks, strict=True)):
+        if mark is not None and len(rows):
+            rows[:, j] = _numbers(name, table.some_rows(name, span), mark, PLAIN)
+    return rows
+
+
+def _are_sums(rows: np.ndarray, runs: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """Return whether all the numbers of each row equal the sums, one of which is of enough terms and is not 0.
+
+    `runs` is […, the sums and then the terms, column].
+    """
+    sums = runs[..., 0, :]
+    tolerance = ROUNDING * np.abs(sums) + ROUNDING**2 * np.nan_to_num(largest)
+    are_equal = (np.abs(rows - sums) <= tolerance) & np.isfinite(rows) & np.isfinite(sums)
+    are_telling = are_equal & (rows != 0) & (runs[..., 1, :] >= FEWEST_TERMS)
+    return (are_equal | np.isnan(rows)).all(axis=-1) & are_telling.any(axis=-1)
+
+
+Totals = dict[int, np.ndarray]
+"""The numbers of each total, by its place."""
+
+
+@dataclass(frozen=True)
+class Running:
+    """The real rows above some place in a table. Each array has the sums and then the terms, by column."""
+
+    above: np.ndarray
+    starts: np.ndarray  # the same at the table's start and at each total
+    peak: np.ndarray  # [column]: the largest size since the latest total
+
+    @classmethod
+    def at_start(cls, columns: int) -> "Running":
+        return cls(np.zeros((2, columns)), np.zeros((1, 2, columns)), np.zeros(columns))
+
+    def is_beyond(self, largest: np.ndarray) -> bool:
+        """Return whether the next total would have to be larger than any number to come."""
+        sums = np.abs(self.above[0] - self.starts[-1, 0])
+        return not ((sums <= largest * (1 + ROUNDING)) & (largest > 0) & np.isfinite(sums)).any()
+
+    def up_to_a_total(self, rows: np.ndarray, may_be: np.ndarray, largest: np.ndarray) -> tuple[int, "Running"]:
+        """Return how many of the rows come before the first total, and the state after them and that total."""
+        known = np.where(np.isnan(rows), 0, rows)
+        above = np.cumsum(np.vstack([self.above[None], np.stack([known, known != 0], axis=1)]), axis=0)
+        peaks = np.maximum.accumulate(np.vstack([self.peak, np.abs(known)]))
+        is_total = np.zeros(len(rows), bool)
+        for start in self.starts[[0, -1]]:
+            is_total |= _are_sums(rows, above[:-1] - start, largest)
+        if not self.peak.any():  # A total of subtotals comes right after the last of them.
+            is_total[0] |= _are_sums(rows[0], self.above - self.starts, largest).any()
+        is_total &= may_be & (np.abs(known) > peaks[:-1]).any(axis=1)
+        if not is_total.any():
+            return len(rows), replace(self, above=above[-1], peak=peaks[-1])
+        place = int(is_total.argmax())
+        return place, Running(above[place], np.append(self.starts, above[[place]], axis=0), 0 * self.peak)
+
+
+def _scan(
+    names: Sequence[Hashable], summary: _Summary, running: Running, real: np.ndarray, table: Table
+) -> tuple[Totals, Running]:
+    """Return the partition's rows that are sums of those above, unless known to be `real`, and the state reached."""
+    found: Totals = {}
+    rows = _rows_of_numbers(names, summary, table, slice(FIRST_ROWS))
+    place = 0
+    window = FIRST_ROWS
+    while place < table.rows and not running.is_beyond(summary.largest):
+        if place == len(rows):
+            rows = _rows_of_numbers(names, summary, table, slice(None))
+        block = rows[place : place + window]
+        with np.errstate(all="ignore"):
+            may_be = ~np.isin(place + np.arange(len(block)), real)
+            passed, running = running.up_to_a_total(block, may_be, summary.largest)
+        place += passed
+        window = min(2 * window, 2**16)
+        if passed < len(block):
+            found[place] = rows[place]
+            place += 1
+            window = FIRST_ROWS
+    return found, running
+
+
+def _matching(names: Sequence[Hashable], summary: _Summary, run: np.ndarray, table: Table) -> Totals:
+    rows = _rows_of_numbers(names, summary, table, slice(None))
+    return {place: rows[place] for place in np.flatnonzero(_are_sums(rows, run, summary.largest)).tolist()}
+
+
+class TotalFinder:
+    """Looks through one table, or through one part of a file that goes by.
+
+    Args:
+        parts: The table, with the columns `names`, whose numbers must be sums.
+        labelled: Gives the table with the columns in which a total may have its gap or its label, and their names.
+        running: The rows above it, in a file's earlier parts.
+    """
+
+    def __init__(
+        self,
+        parts: Partitions,
+        names: Sequence[Hashable],
+        labelled: Callable[[], tuple[Partitions, Sequence[Hashable]]],
+        hardware: Hardware,
+        running: Running,
+    ) -> None:
+        self._parts = parts
+        self._names = names
+        self._labelled = labelled
+        self._running = running
+        self._summaries: Sequence[_Summary] = parts.on_each(partial(_summarise, names, hardware))
+        self._largest = np.max([summary.largest for summary in self._summaries], axis=0)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether any column holds one that is not 0."""
+        return bool(self._largest.any())
+
+    def _of_rows_above(self, real: list[int]) -> tuple[Totals, Running]:
+        found: Totals = {}
+        running = self._running
+        for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
+            at_end = running.above + np.array([summary.sums, summary.terms])
+            if not running.is_beyond(summary.largest):
+                scan = partial(_scan, self._names, summary, running, np.array(real) - start)
+                in_part, running = self._parts.on_one(number, scan)
+                for place, row in in_part.items():
+                    found[start + place] = row
+                    at_end -= np.array([np.nan_to_num(row), np.nan_to_num(row) != 0])
+            if running.is_beyond(summary.largest):
+                running = replace(running, above=at_end, peak=np.maximum(running.peak, summary.largest))
+        return found, running
+
+    def _of_all_other_rows(self) -> Totals:
+        sums, terms = self._running.above + np.sum([[one.sums, one.terms] for one in self._summaries], axis=0)
+        filled = [summary for summary in self._summaries if summary.largest.any()]
+        likely = [self._largest, np.abs(filled[0].first), np.abs(filled[-1].last)]
+        if not (np.isclose(likely, np.abs(sums / 2), ROUNDING, 0) & (sums != 0) & (terms > FEWEST_TERMS)).any():
+            return {}
+        found: Totals = {}
+        for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
+            in_part = self._parts.on_one(
+                number, partial(_matching, self._names, summary, np.array([sums / 2, terms - 1]))
+            )
+            found |= {start + place: row for place, row in in_part.items()}
+        return found
+
+    def _first_unproved(self, found: Totals, may_prove: np.ndarray) -> int | None:
+        """Return the place of a row that is no total after all. `may_prove` is [row, column], of their numbers."""
+        places = np.array(list(found))
+        if not may_prove.any():
+            return int(places[0])
+        parts, columns = self._labelled()
+        cells = parts.cells(columns, places)
+        in_table = parts.count_alike(cells)
+        is_own = {}  # by column: whether no real row has each cell
+        for name, values in cells.items():
+            texts = as_text(values)
+            own = Counter(texts)
+            is_own[name] = np.array([in_table[name, text] == own[text] for text in texts])
+        if not (may_prove & np.array([is_own[name] for name in self._names]).T).any():
+            return int(places[0])
+        is_number = dict(zip(self._names, ~np.isnan(list(found.values())).T, strict=True))
+        is_marked = np.any([own & ~is_number.get(name, np.False_) for name, own in is_own.items()], axis=0)
+        return None if is_marked.all() else int(places[is_marked.argmin()])
+
+    def find(self) -> tuple[list[int], Running]:
+        """Return the places of the totals, and the state for the file's next part."""
+        if not self.has_numbers:
+            return [], self._running
+        real: list[int] = []
+        with np.errstate(all="ignore"):
+            while True:
+                found, running = self._of_rows_above(real)
+                unproved = self._first_unproved(found, np.abs([*found.values()]) == self._largest) if found else None
+                if unproved is None:
+                    break
+                real.append(unproved)
+            if not found and len(lone := self._of_all_other_rows()) == 1:
+                found = lone if self._first_unproved(lone, ~np.isnan([*lone.values()])) is None else {}
+        return list(found), running

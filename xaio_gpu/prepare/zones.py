@@ -1,0 +1,48 @@
+"""The offsets from UTC that dates are written with: as numbers, or as the names of time zones."""
+
+import datetime
+import email.utils
+import re
+import zoneinfo
+from functools import cache
+
+LOCAL = "local"
+"""The zone of fitted dates that had none. No instant can be placed on their clock."""
+UTC_OR_LOCAL = "Etc/UTC"
+"""The zone of dates in format 2, which does not tell UTC from local times, and passed over the names of zones."""
+
+_WINTER_AND_SUMMER = [datetime.datetime(2025, month, 15) for month in (1, 7)]
+
+
+@cache
+def _offsets_by_name() -> dict[str, set[datetime.timedelta | None]]:
+    found: dict[str, set[datetime.timedelta | None]] = {}
+    for zone in map(zoneinfo.ZoneInfo, zoneinfo.available_timezones()):
+        for moment in _WINTER_AND_SUMMER:
+            found.setdefault(str(zone.tzname(moment)).lower(), set()).add(zone.utcoffset(moment))
+    return found
+
+
+def offset_minutes(written: str) -> int | None:
+    """Return the offset of such as -0500, or of a name in lower case. None for a name that has several, as IST has."""
+    if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", written):
+        digits = "".join(found.groups("")[1:])
+        hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
+        return int(found[1] + "1") * (60 * int(hours) + int(minutes))
+    # The standard for e-mail settles UTC and the zones of the United States. The tz database knows the others.
+    by_standard = email.utils.parsedate_to_datetime(f"1 Jan 2000 00:00 {written}").utcoffset()
+    offset, *others = [by_standard] if by_standard is not None else _offsets_by_name().get(written, [None])
+    return None if offset is None or others else round(offset.total_seconds() / 60)
+
+
+def zone_of(offsets: frozenset[str]) -> str | None:
+    """Return the time zone of dates with these offsets: the only one, or else UTC. None if there are none."""
+    return min(offsets, default=None) if len(offsets) < 2 else "UTC"
+
+
+def zoned_among_local(name: object) -> str:
+    """Return the message for new dates that have a zone, where the fitted ones had none."""
+    return (
+        f"Column {name!r} holds dates with a time zone, but the fit's had none, so nothing says which clock they were "
+        "on. Convert these to that clock and remove their zone, or fit again with the zone."
+    )
