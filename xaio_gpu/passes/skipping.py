@@ -18,7 +18,12 @@ Open = Callable[[Sequence[Hashable]], Partitions]
 
 
 def _finder(
-    table: Table, parts: Partitions, summed: Sequence[Hashable], open_parts: Open, hardware: Hardware, running: Running
+    table: Table,
+    parts: Partitions,
+    summed: Sequence[Hashable],
+    open_parts: Open,
+    hardware: Hardware,
+    running: Running | None,
 ) -> TotalFinder:
     def labelled() -> tuple[Partitions, Sequence[Hashable]]:
         others = [name for name in table.names if table.names.count(name) == 1 and table.holds_text(name)]
@@ -73,7 +78,7 @@ def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: Ope
     names = [name for name in table.names if name in roles.columns]
     parts = open_parts(names)
     summed = [name for name in names if name != roles.id and not names_row_labels(name)]
-    finder = _finder(table, parts, summed, open_parts, hardware, Running.at_start(len(summed)))
+    finder = _finder(table, parts, summed, open_parts, hardware, None)
     skipped = sorted([*finder.find()[0], *_repeated_headers(table, parts, summed, finder.has_numbers)])
     as_they_are = [name for name, wish in roles.features.items() if wish.untouched]
     at_risk = [name for name in summed if name in roles.targets or (table.holds_text(name) and name not in as_they_are)]

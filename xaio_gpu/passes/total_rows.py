@@ -66,22 +66,34 @@ class _Summary(NamedTuple):
     largest: np.ndarray  # in size
     first: np.ndarray
     last: np.ndarray
+    only_rise: np.ndarray  # 1 if every row has a number, and none is negative
 
 
-def _summarise(names: Sequence[Hashable], hardware: Hardware, table: Table) -> _Summary:
+def _figures(values: Array, is_whole: bool, backend: Backend) -> tuple[float, ...]:
+    """Return one column's elements of a summary. Its sum is infinite if it is sure to exceed any total's."""
+    known = Numbers(values).known(backend)
+    if not known.size:
+        return (0,) * 6
+    least = float(known.min())
+    largest = max(-least, float(known.max()))
+    with np.errstate(all="ignore"):
+        if is_whole and least >= 0 and float(known[:FIRST_ROWS].sum(dtype=np.float64)) > 3 * largest:
+            total, terms = np.inf, 0
+        else:
+            total, terms = float(known.sum(dtype=np.float64)), backend.count(known != 0)
+    return total, terms, largest, float(values[0]), float(values[-1]), least >= 0 and known.size == values.size
+
+
+def _summarise(names: Sequence[Hashable], hardware: Hardware, is_whole: bool, table: Table) -> _Summary:
     marks = [_decimal_mark(table, name) if table.rows else None for name in names]
 
     def step(backend: Backend) -> _Summary:
         readable = table.for_backend(backend)
-        figures = np.zeros((5, len(names)))
+        figures = np.zeros((6, len(names)))
         for j in np.flatnonzero([mark is not None for mark in marks]).tolist():
             values = _numbers(names[j], readable[names[j]], marks[j], backend)
-            known = np.zeros(0) if values is None else Numbers(values).known(backend)
-            if values is not None and known.size:
-                with np.errstate(all="ignore"):
-                    total = float(known.sum(dtype=np.float64))
-                largest = max(-float(known.min()), float(known.max()))
-                figures[:, j] = total, backend.count(known != 0), largest, float(values[0]), float(values[-1])
+            if values is not None:
+                figures[:, j] = _figures(values, is_whole, backend)
         return _Summary(marks, *figures)
 
     # If the GPU fails here, the fit's own steps will say so.
@@ -126,10 +138,13 @@ class Running:
     def at_start(cls, columns: int) -> "Running":
         return cls(np.zeros((2, columns)), np.zeros((1, 2, columns)), np.zeros(columns))
 
-    def is_beyond(self, largest: np.ndarray) -> bool:
-        """Return whether the next total would have to be larger than any number to come."""
-        sums = np.abs(self.above[0] - self.starts[-1, 0])
-        return not ((sums <= largest * (1 + ROUNDING)) & (largest > 0) & np.isfinite(sums)).any()
+    def is_beyond(self, summary: _Summary) -> bool:
+        """Return whether the next total would have to be larger than any number of the partition."""
+        sums = self.above[0] - self.starts[-1, 0]
+        limits = summary.largest * (1 + ROUNDING)
+        if ((sums > limits) & (summary.only_rise > 0)).any():
+            return True
+        return not ((np.abs(sums) <= limits) & (limits > 0) & np.isfinite(sums)).any()
 
     def up_to_a_total(self, rows: np.ndarray, may_be: np.ndarray, largest: np.ndarray) -> tuple[int, "Running"]:
         """Return how many of the rows come before the first total, and the state after them and that total."""
@@ -156,7 +171,7 @@ def _scan(
     rows = _rows_of_numbers(names, summary, table, slice(FIRST_ROWS))
     place = 0
     window = FIRST_ROWS
-    while place < table.rows and not running.is_beyond(summary.largest):
+    while place < table.rows and not running.is_beyond(summary):
         if place == len(rows):
             rows = _rows_of_numbers(names, summary, table, slice(None))
         block = rows[place : place + window]
@@ -183,7 +198,7 @@ class TotalFinder:
     Args:
         parts: The table, with the columns `names`, whose numbers must be sums.
         labelled: Gives the table with the columns in which a total may have its gap or its label, and their names.
-        running: The rows above it, in a file's earlier parts.
+        running: The rows above it, in a file's earlier parts. None if it is a whole table.
     """
 
     def __init__(
@@ -192,13 +207,14 @@ class TotalFinder:
         names: Sequence[Hashable],
         labelled: Callable[[], tuple[Partitions, Sequence[Hashable]]],
         hardware: Hardware,
-        running: Running,
+        running: Running | None,
     ) -> None:
         self._parts = parts
         self._names = names
         self._labelled = labelled
-        self._running = running
-        self._summaries: Sequence[_Summary] = parts.on_each(partial(_summarise, names, hardware))
+        self._running = running or Running.at_start(len(names))
+        is_whole = running is None and parts.count == 1
+        self._summaries: Sequence[_Summary] = parts.on_each(partial(_summarise, names, hardware, is_whole))
         self._largest = np.max([summary.largest for summary in self._summaries], axis=0)
 
     @property
@@ -211,13 +227,13 @@ class TotalFinder:
         running = self._running
         for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
             at_end = running.above + np.array([summary.sums, summary.terms])
-            if not running.is_beyond(summary.largest):
+            if not running.is_beyond(summary):
                 scan = partial(_scan, self._names, summary, running, np.array(real) - start)
                 in_part, running = self._parts.on_one(number, scan)
                 for place, row in in_part.items():
                     found[start + place] = row
                     at_end -= np.array([np.nan_to_num(row), np.nan_to_num(row) != 0])
-            if running.is_beyond(summary.largest):
+            if running.is_beyond(summary):
                 running = replace(running, above=at_end, peak=np.maximum(running.peak, summary.largest))
         return found, running
 

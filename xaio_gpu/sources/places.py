@@ -58,7 +58,7 @@ class Partitions:
     """
 
     def __init__(self, count: int, run: Callable[[Mapping[int, Work]], Sequence[Any]]) -> None:
-        self._count = count
+        self.count = count
         self._run = run
         self._sizes: Sequence[int] = ()
 
@@ -69,9 +69,7 @@ class Partitions:
 
     def on_each(self, work: Work) -> Sequence[Any]:
         """Return the work's result for each partition."""
-        self._sizes, results = zip(
-            *self._run(dict.fromkeys(range(self._count), partial(_with_size, work))), strict=True
-        )
+        self._sizes, results = zip(*self._run(dict.fromkeys(range(self.count), partial(_with_size, work))), strict=True)
         return results
 
     def on_one(self, number: int, work: Work) -> Any:
