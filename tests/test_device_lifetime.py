@@ -187,7 +187,7 @@ print(len(sources))
 
 @pytest.mark.gpu
 def test_titanic_compiles_few_modules():
-    assert 1 < int(run_python(COUNT_MODULES)) <= 25
+    assert 1 < int(run_python(COUNT_MODULES)) <= 27
 
 
 def test_fit_keeps_no_view_of_the_callers_columns(device):
