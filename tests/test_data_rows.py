@@ -50,6 +50,7 @@ LAYOUTS = {
     "a total with a gap": [*LINES, total().rpartition(",")[0] + ","],
     "a total among blanks": [*LINES, ",,,", total(), *[",,,"] * 30],
     "subtotals": [*with_subtotals("Subtotal", 0, 120, 130, 300), total("All")],
+    "a subtotal of two rows": [*with_subtotals("Subtotal", 0, 120, 122, 300), total("All")],
     "a lone subtotal": [*with_subtotals("Subtotal", 0, 150), *LINES[150:], total()],
     "two levels": [*MAY, *JUNE, total()],
     "a repeated header": [*LINES[:150], HEADER, *LINES[150:]],
@@ -213,6 +214,22 @@ def test_a_sum_that_proves_nothing_stays(lines, target):
     assert len(fitted(frame(lines), target).explain()) == len(lines)
 
 
+@pytest.mark.parametrize(
+    "amounts",
+    [[20, 30, 50, 100, 25, 10], [50, 20, 15, 10, 5], [100, 200, 300, 600], [3, 1, 1, 4, 1, 1, 11, 6, 6, 3, 15]],
+)
+def test_a_name_among_names_marks_no_chance_sum(amounts, command):
+    df = pd.DataFrame({"plan": [f"A{n}" for n in range(len(amounts))], "fee": amounts})
+    assert len(fitted(df, "fee", target_type="numeric").explain()) == len(df)
+    fitted(CLEAN, feature_cols=["fee"]).save("fit")
+    assert command("apply", df.to_csv(index=False))["rows"] == len(df)
+
+
+def test_a_total_among_names():
+    df = pd.DataFrame({"town": ["Ayr", "Bath", "Cork", "Derry", "All"], "fee": [120, 45, 301, 77, 543]})
+    assert len(fitted(df, "fee", target_type="numeric").explain()) == 4
+
+
 WORDS = [
     "Total",
     "TOTAL",
@@ -326,3 +343,16 @@ def test_labels_that_spell_the_header_and_occur_only_together(command):
     df = pd.DataFrame({"smoker": ["smoker"] * 30 + ["no"] * 70, "left": ["left"] * 30 + ["stayed", "moved"] * 35})
     assert len(fitted(df).explain()) == 100
     assert command("explain", df.to_csv(index=False))["notes"] == []
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_only_the_row_of_units_is_to_go_however_the_rest_is_sorted(rows):
+    lines = CLEAN[:rows].sort_values(["fee", "plan"]).to_csv(index=False).splitlines()[1:]
+    with pytest.raises(ValueError, match=r"leave it out with df\[1:\]"):
+        fitted(frame([UNITS, *lines]), "spent")
+
+
+@pytest.mark.parametrize("pattern", [[1, 1, 2], [1, 1, 1, 3]])
+def test_a_pattern_of_small_numbers_is_data(pattern):
+    df = pd.DataFrame({"fee": np.tile(pattern, 5000)})
+    assert len(fitted(df.assign(left=np.resize(list("aabab"), len(df)))).explain()) == len(df)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Fairness
+from xaio_gpu.cli import main
 from xaio_gpu.fairness import disclosure
 from xaio_gpu.fairness.audit import Crosstab
 
@@ -53,7 +54,10 @@ def test_a_score_whose_direction_is_not_shown_gets_no_verdict(columns, asked, an
     assert verdicts(Fairness().fit(*arguments, threshold=680, **answer)) == {"A": "reference", "B": "fails"}
 
 
-@pytest.mark.parametrize("name", ["terminated", "Termd", "charged_off", "SeriousDlqin2yrs"])
+@pytest.mark.parametrize(
+    "name",
+    ["terminated", "Termd", "charged_off", "SeriousDlqin2yrs", "offer_flag", "selected_for_audit", "default_free"],
+)
 def test_a_yes_is_not_taken_for_what_people_want(name, tmp_path):
     df = pd.DataFrame({"group": GROUP, name: LOANS["default"] * 1})
     fairness = Fairness().fit(df, "group", predict_col=name)
@@ -80,7 +84,7 @@ def test_a_non_answer_is_never_the_reference(word):
     assert all("Hispanic" in name for name in groups["reference"][groups["attribute"] != "group"])
 
 
-def test_what_is_published_does_not_depend_on_a_lone_rows_outcome(tmp_path):
+def test_what_is_published_does_not_depend_on_a_lone_rows_outcome(tmp_path, capsys):
     published = []
     for secret in (0, 1):
         hired = [1] * 7 + [0] * 28 + [1] * 24 + [0] * 16 + [secret]
@@ -88,7 +92,10 @@ def test_what_is_published_does_not_depend_on_a_lone_rows_outcome(tmp_path):
         df = df.assign(site=np.resize(["north", "south"], 76), grade=np.arange(76) % 3)
         fairness = Fairness().fit(df, ["gender", "site"], predict_col="hired")
         fairness.report(tmp_path / "page.html")
-        published.append([*fairness.summary(with_gaps=True), (tmp_path / "page.html").read_text("utf-8")])
+        df.to_csv(tmp_path / "t.csv", index=False)
+        assert main(["fairness", str(tmp_path / "t.csv"), "--sensitive", "gender", "--prediction", "hired"]) == 0
+        page = (tmp_path / "page.html").read_text("utf-8")
+        published.append([capsys.readouterr().out, *fairness.summary(with_gaps=True), page])
         assert fairness.groups["rows"][:3].tolist() == [35, 40, 1]
     assert published[0] == published[1]
     assert "would give away a group of under 5 rows: 1 row." in published[0][-3]

@@ -135,6 +135,14 @@ def test_dates_with_a_zone_have_no_place_among_local_times(engine, tmp_path):
             Explainer.load(tmp_path / "fit").explain({"at": new})
 
 
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "Asia/Kolkata", "America/Chicago"])
+def test_the_name_of_a_zone_means_what_it_does_in_the_fits(engine, zone):
+    times = HOURS.dt.tz_localize(zone)
+    explainer = Explainer(engine).fit({"at": times}, y=np.arange(300))
+    written = times.dt.strftime("%Y-%m-%d %H:%M %Z")
+    assert explainer.explain({"at": written}).values.tobytes() == explainer.explain().values.tobytes()
+
+
 def test_the_name_of_a_zone_gives_the_instant(engine):
     def written(zone, form="%m/%d/%Y %H:%M %Z"):
         return HOURS.dt.tz_localize("UTC").dt.tz_convert(zone).dt.strftime(form)

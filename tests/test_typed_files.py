@@ -46,11 +46,11 @@ def write_folder(*tables, names=None):
 
 
 def test_a_folder_gives_the_rows_of_one_file(run):
-    table = pa.table({"id": IDS, "x": X, "note": [None] * 50 + ["a", "b"] * 275})
+    table = pa.table({"id": IDS, "x": X, "note": [None] * 50 + ["a", "b"] * 275, "items": [[1, 2]] * 600})
     parts = [table[start : start + 50] for start in range(0, 600, 50)]
     write_folder(parts[0].set_column(2, "note", pa.nulls(50)), *parts[1:], table[:0])
     pq.write_table(table, "in.parquet")
-    for options in ("--keep note", "--number-rows"):
+    for options in ("--keep note items", "--number-rows"):
         run(f"apply fit in.parquet --out out.parquet {options}")
         run(f"apply fit in --out out{options[2]} {options}")
         written = pq.read_table(sorted(Path(f"out{options[2]}").iterdir(), key=lambda path: int(path.stem[5:])))

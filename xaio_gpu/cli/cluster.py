@@ -38,8 +38,7 @@ def connected(options: argparse.Namespace) -> contextlib.AbstractContextManager:
 
 def count_values(folder: Path, name: str) -> pd.Series:
     """The rows with each value, in one column of a Parquet folder."""
-    frames = require("dask.dataframe", "dask")
-    return frames.read_parquet(folder.absolute(), columns=[name])[name].value_counts().compute()
+    return read_folder(folder.absolute())[0][name].value_counts().compute()
 
 
 def read(options: argparse.Namespace) -> tuple[DaskFrame, Sheet]:

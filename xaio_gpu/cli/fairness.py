@@ -75,7 +75,7 @@ def _fit(found: Columns, options: argparse.Namespace) -> Fairness:
 
 
 def _as_text(fairness: Fairness) -> list[str]:
-    groups = fairness.groups
+    groups = fairness._groups_to_publish()
     rates = [name for name in NAMES if name in groups]
     keys = ["attribute", "group", *["target_label"] * (groups["target_label"].nunique() > 1), "rows"]
     shares = {name: groups[name].map(share_in_words, na_action="ignore") for name in rates}

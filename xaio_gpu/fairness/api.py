@@ -308,6 +308,11 @@ class Fairness:
             found += [line.to_dict() | part for part in [*gap.mix.to_dict("records"), remainder]]
         return as_table(found, _CAUSE_TYPES)
 
+    def _groups_to_publish(self) -> pd.DataFrame:
+        """Return the lines of `groups` that the report would show."""
+        lines = pd.concat(self._fitted("groups").to_publish.groups_to_publish, ignore_index=True)
+        return lines[lines["is_shown"]]
+
     def _gaps_to_publish(self, state: Results) -> dict[Hashable, Gap]:
         return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= FEWEST_ROWS}
 

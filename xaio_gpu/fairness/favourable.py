@@ -10,7 +10,7 @@ _GOOD = re.compile(
 )
 _BAD = re.compile(
     r"declin\w*|den(y|ied|ial)|reject\w*|refus\w*|fail\w*|bad|default\w*|fraud\w*|churn\w*|recid\w*|reoffend\w*|risk\w*"
-    r"|delinquen\w*|(re)?arrest\w*|flag(ged)?|late|dropout|attrition|readmit\w*|died|dead|death|denegad[oa]"
+    r"|delinquen\w*|(re)?arrest\w*|flagged|late|dropout|attrition|readmit\w*|died|dead|death|denegad[oa]"
 )
 
 
@@ -20,8 +20,13 @@ def words_in(name: Hashable) -> list[str]:
 
 
 def worth_of(name: Hashable) -> int:
-    """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell."""
+    """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell.
+
+    The telling word must come last, since a later one may turn it round, as in `selected_for_audit` or `default_free`.
+    """
     words = words_in(name)
+    if not words or not (_GOOD.fullmatch(words[-1]) or _BAD.fullmatch(words[-1])):
+        return 0
     worth = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
     return -worth if {*NEGATIONS, "low"} & set(words) else worth
 

@@ -20,7 +20,7 @@ from ..sources.table import Table
 from .target import FEW_INTEGERS
 
 GLANCE = 100  # rows at each end
-FEWEST_ROWS = 12  # Fewer do not show what is usual.
+FEWEST_ROWS = 4  # Fewer do not show what is usual.
 IS_A_CLASS = "would be a class of {!r} by itself"
 SPOILS_AMOUNTS = "keeps the amounts in {!r} from being read"
 _DIGIT = re.compile(r"\d")
@@ -84,7 +84,7 @@ def _has_classes(parts: Partitions, name: Hashable, odd_cells: Collection[str]) 
     """Return whether a target holds labels or a few whole numbers, but for some odd cells."""
     values = set().union(*parts.on_each(partial(_some_values, name))) - {"", *odd_cells}
     are_whole = all(value.removesuffix(".0").lstrip("-").isdecimal() for value in values)
-    return 1 < len(values) <= FEW_INTEGERS if are_whole else not all(map(_NUMBER.fullmatch, values))
+    return len(values) > 1 and (len(values) <= FEW_INTEGERS if are_whole else not all(map(_NUMBER.fullmatch, values)))
 
 
 def _glances(parts: Partitions, names: Sequence[Hashable], places: np.ndarray) -> dict[Hashable, list[str]]:
@@ -92,18 +92,18 @@ def _glances(parts: Partitions, names: Sequence[Hashable], places: np.ndarray) -
     return {name: [cell for half in halves for cell in as_text(half[name])] for name in names}
 
 
-def _odd_cells(columns: Sequence[_Glance]) -> list[int]:
-    """Return how many odd cells each row has, from the end inwards and up to the first row that has none."""
-    counts = (sum(column.is_odd(row) for column in columns) for row in itertools.count())
-    return list(itertools.takewhile(bool, counts))
+def _odd_rows(columns: Sequence[_Glance]) -> int:
+    """Return how many rows in a run, from the end inwards, have two odd cells."""
+    return next(row for row in itertools.count() if sum(column.is_odd(row) for column in columns) < 2)
 
 
-def _refusal(end: str, row: int, cells: Sequence[str], harm: str, odd_rows: int) -> OptionError:
-    which = f"One of the {end} {odd_rows} rows" if row else f"The {end} row"
-    in_python = f"df[{odd_rows}:]" if end == "first" else f"df[:-{odd_rows}]"
+def _refusal(end: str, rows: int, cells: Sequence[str], harm: str) -> OptionError:
+    """Return the message for the innermost of so many rows."""
+    which = f"The {end} row" if rows == 1 else f"One of the {end} {rows} rows"
+    in_python = f"df[{rows}:]" if end == "first" else f"df[:-{rows}]"
     return OptionError(
         f"{which}, {', '.join(cells)[:100]!r}, {harm}. If it is not data, leave it out with ",
-        Option(f"skip_{end}", odd_rows, in_python),
+        Option(f"skip_{end}", rows, in_python),
         ". If it is, move it away from that end of the table.",
     )
 
@@ -124,13 +124,11 @@ def check_ends(
     in_all_columns = cache(partial(_glances, parts, names, places))
     for (end, way), name in itertools.product((("first", 1), ("last", -1)), at_risk):
         cells = watched[name][::way]
-        for row, harm in _Glance(cells).harms(is_target=name in targets):
-            columns = [_Glance(one[::way]) for one in in_all_columns().values()]
-            odd_cells = _odd_cells(columns)
-            if row >= len(odd_cells):
-                break
-            if odd_cells[row] < 2 or parts.count_alike(parts.cells([name], places[::way][[row]]))[name, cells[row]] > 1:
+        harms = list(_Glance(cells).harms(is_target=name in targets))
+        columns = [_Glance(one[::way]) for one in in_all_columns().values()] if harms else []
+        odd_rows = _odd_rows(columns)
+        for row, harm in (pair for pair in reversed(harms) if pair[0] < odd_rows):
+            if parts.count_alike(parts.cells([name], places[::way][[row]]))[name, cells[row]] > 1:
                 continue
-            if harm == SPOILS_AMOUNTS or _has_classes(parts, name, cells[: len(odd_cells)]):
-                quoted = [column.cells[row] for column in columns]
-                raise _refusal(end, row, quoted, harm.format(name), len(odd_cells))
+            if harm == SPOILS_AMOUNTS or _has_classes(parts, name, cells[: row + 1]):
+                raise _refusal(end, row + 1, [column.cells[row] for column in columns], harm.format(name))

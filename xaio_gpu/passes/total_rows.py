@@ -4,7 +4,8 @@ A total's numbers are the sums of all other rows, or of the rows above it back t
 It also has a gap or a label that no real row has.
 
 Small numbers add up by chance too, as 1, 2, 3 and 6 do. So one of a table's totals must have a number that no real row
-has. Unless that total is of all other rows, the number must be the largest in its column.
+has. Unless that total is of all other rows, the number must be the largest in its column. And where most rows have a
+label of their own, such as an id, a total's is no sign: then its sums must be ones that chance would seldom hit.
 """
 
 from collections import Counter
@@ -24,7 +25,9 @@ from ..sources.places import Partitions, as_text
 from ..sources.table import Column, Table
 from .amounts import may_be_amounts
 
-FEWEST_TERMS = 3  # that are not 0
+FEWEST_TERMS = 3  # that are not 0. A long subtotal may have two, if a later total bears it out.
+FEWEST_STEPS = 100  # Chance hits a sum about once in as many tries as the sum has steps of its column's numbers.
+MOST_SHORT = 1000  # totals, where no sum is long. Small numbers that add up more often are a pattern.
 ROUNDING = 1e-5  # of a sum
 FIRST_ROWS = 100  # They show whether a column of text holds numbers, and most often that no total can follow.
 
@@ -110,7 +113,9 @@ def _rows_of_numbers(names: Sequence[Hashable], summary: _Summary, table: Table,
     return rows
 
 
-def _are_sums(rows: np.ndarray, runs: np.ndarray, largest: np.ndarray) -> np.ndarray:
+def _are_sums(
+    rows: np.ndarray, runs: np.ndarray, largest: np.ndarray, fewest_terms: int | np.ndarray = FEWEST_TERMS
+) -> np.ndarray:
     """Return whether all the numbers of each row equal the sums, one of which is of enough terms and is not 0.
 
     `runs` is […, the sums and then the terms, column].
@@ -118,8 +123,18 @@ def _are_sums(rows: np.ndarray, runs: np.ndarray, largest: np.ndarray) -> np.nda
     sums = runs[..., 0, :]
     tolerance = ROUNDING * np.abs(sums) + ROUNDING**2 * np.nan_to_num(largest)
     are_equal = (np.abs(rows - sums) <= tolerance) & np.isfinite(rows) & np.isfinite(sums)
-    are_telling = are_equal & (rows != 0) & (runs[..., 1, :] >= FEWEST_TERMS)
+    are_telling = are_equal & (rows != 0) & (runs[..., 1, :] >= fewest_terms)
     return (are_equal | np.isnan(rows)).all(axis=-1) & are_telling.any(axis=-1)
+
+
+def _steps(rows: np.ndarray) -> np.ndarray:
+    """Return the greatest common divisor of each column, to a millionth."""
+    return np.gcd.reduce(np.rint(np.nan_to_num(rows).clip(-1e12, 1e12) * 1e6).astype(np.int64)).clip(1) / 1e6
+
+
+def _are_long(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return whether chance would seldom hit all the numbers of each row."""
+    return np.fmax(np.abs(rows) / steps, 1).prod(axis=-1) >= FEWEST_STEPS
 
 
 Totals = dict[int, np.ndarray]
@@ -146,14 +161,16 @@ class Running:
             return True
         return not ((np.abs(sums) <= limits) & (limits > 0) & np.isfinite(sums)).any()
 
-    def up_to_a_total(self, rows: np.ndarray, may_be: np.ndarray, largest: np.ndarray) -> tuple[int, "Running"]:
+    def up_to_a_total(
+        self, rows: np.ndarray, may_be: np.ndarray, largest: np.ndarray, steps: np.ndarray
+    ) -> tuple[int, "Running"]:
         """Return how many of the rows come before the first total, and the state after them and that total."""
         known = np.where(np.isnan(rows), 0, rows)
         above = np.cumsum(np.vstack([self.above[None], np.stack([known, known != 0], axis=1)]), axis=0)
         peaks = np.maximum.accumulate(np.vstack([self.peak, np.abs(known)]))
         is_total = np.zeros(len(rows), bool)
         for start in self.starts[[0, -1]]:
-            is_total |= _are_sums(rows, above[:-1] - start, largest)
+            is_total |= _are_sums(rows, above[:-1] - start, largest, FEWEST_TERMS - _are_long(rows, steps)[:, None])
         if not self.peak.any():  # A total of subtotals comes right after the last of them.
             is_total[0] |= _are_sums(rows[0], self.above - self.starts, largest).any()
         is_total &= may_be & (np.abs(known) > peaks[:-1]).any(axis=1)
@@ -169,15 +186,17 @@ def _scan(
     """Return the partition's rows that are sums of those above, unless known to be `real`, and the state reached."""
     found: Totals = {}
     rows = _rows_of_numbers(names, summary, table, slice(FIRST_ROWS))
+    steps = _steps(rows)
+    most = table.rows if _are_long(summary.largest, steps) else MOST_SHORT
     place = 0
     window = FIRST_ROWS
-    while place < table.rows and not running.is_beyond(summary):
+    while place < table.rows and len(found) < most and not running.is_beyond(summary):
         if place == len(rows):
             rows = _rows_of_numbers(names, summary, table, slice(None))
         block = rows[place : place + window]
         with np.errstate(all="ignore"):
             may_be = ~np.isin(place + np.arange(len(block)), real)
-            passed, running = running.up_to_a_total(block, may_be, summary.largest)
+            passed, running = running.up_to_a_total(block, may_be, summary.largest, steps)
         place += passed
         window = min(2 * window, 2**16)
         if passed < len(block):
@@ -190,6 +209,13 @@ def _scan(
 def _matching(names: Sequence[Hashable], summary: _Summary, run: np.ndarray, table: Table) -> Totals:
     rows = _rows_of_numbers(names, summary, table, slice(None))
     return {place: rows[place] for place in np.flatnonzero(_are_sums(rows, run, summary.largest)).tolist()}
+
+
+def _stand_out(labels: list[str], of_real_rows: list[str]) -> list[bool]:
+    """Return which of the totals' cells in a column are more than a name among names."""
+    real_ones_repeat = 2 * len(set(of_real_rows)) <= len(of_real_rows)
+    counts = Counter(labels)
+    return [real_ones_repeat or not label or counts[label] > 1 for label in labels]
 
 
 class TotalFinder:
@@ -267,8 +293,27 @@ class TotalFinder:
         if not (may_prove & np.array([is_own[name] for name in self._names]).T).any():
             return int(places[0])
         is_number = dict(zip(self._names, ~np.isnan(list(found.values())).T, strict=True))
-        is_marked = np.any([own & ~is_number.get(name, np.False_) for name, own in is_own.items()], axis=0)
-        return None if is_marked.all() else int(places[is_marked.argmin()])
+        marks = {name: own & ~is_number.get(name, np.False_) for name, own in is_own.items()}
+        is_marked = np.any(list(marks.values()), axis=0)
+        if not is_marked.all():
+            return int(places[is_marked.argmin()])
+        real = parts.cells(columns, np.setdiff1d(np.arange(min(FIRST_ROWS, parts.starts[-1])), places))
+        stands_out = any((marks[name] & _stand_out(as_text(cells[name]), as_text(real[name]))).any() for name in marks)
+        return None if stands_out or self._are_beyond_chance(found) else int(places[0])
+
+    def _are_beyond_chance(self, found: Totals) -> bool:
+        number = next(number for number, summary in enumerate(self._summaries) if summary.largest.any())
+        head = partial(_rows_of_numbers, self._names, self._summaries[number], span=slice(FIRST_ROWS))
+        return bool(_are_long(np.array([*found.values()]), _steps(self._parts.on_one(number, head))).any())
+
+    def _first_doubtful(self, found: Totals, running: Running) -> int | None:
+        """Return the place of one of these sums of the rows above them that is no total after all."""
+        if not found:
+            return None
+        last = max(found)
+        if not _are_sums(found[last], running.starts[-1] - running.starts[:-1], self._largest).any():
+            return last
+        return self._first_unproved(found, np.abs([*found.values()]) == self._largest)
 
     def find(self) -> tuple[list[int], Running]:
         """Return the places of the totals, and the state for the file's next part."""
@@ -278,10 +323,9 @@ class TotalFinder:
         with np.errstate(all="ignore"):
             while True:
                 found, running = self._of_rows_above(real)
-                unproved = self._first_unproved(found, np.abs([*found.values()]) == self._largest) if found else None
-                if unproved is None:
+                if (doubtful := self._first_doubtful(found, running)) is None:
                     break
-                real.append(unproved)
+                real.append(doubtful)
             if not found and len(lone := self._of_all_other_rows()) == 1:
                 found = lone if self._first_unproved(lone, ~np.isnan([*lone.values()])) is None else {}
         return list(found), running

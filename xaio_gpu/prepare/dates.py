@@ -5,6 +5,7 @@ Millions of dates have a few thousand days, so each part is read once for all th
 
 import re
 from collections.abc import Callable, Hashable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,8 +67,9 @@ def _by_distinct(part: pd.Series, read: Callable[[Texts], pd.Series]) -> np.ndar
     return read(Texts.of(distinct)).reindex(distinct.index).to_numpy(np.float64)[encoded.indices.to_numpy()]
 
 
-def _offset_seconds(offsets: Texts) -> pd.Series:
-    return pd.Series({place: offset_minutes(text) for place, text in offsets.text.items() if text}, dtype=float) * 60
+def _offset_seconds(zone: str | None, offsets: Texts) -> pd.Series:
+    minutes = {place: offset_minutes(text, zone) for place, text in offsets.text.items() if text}
+    return pd.Series(minutes, dtype=float) * 60
 
 
 class Dates:
@@ -113,7 +115,7 @@ class Dates:
     def _offsets_to_apply(self, name: Hashable, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
         """Return each date's offset in seconds or NaN, and whether its zone gives it no place on the clock."""
         zones = self._parts["offset"] if spelling.zone == UTC_OR_LOCAL else self._zones
-        offsets = _by_distinct(zones, _offset_seconds)
+        offsets = _by_distinct(zones, partial(_offset_seconds, spelling.zone))
         is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == LOCAL))
         if is_unclear.any() and not spelling.skips_unclear:
             place = zones.index[is_unclear.argmax()]

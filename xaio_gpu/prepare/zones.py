@@ -15,23 +15,30 @@ _WINTER_AND_SUMMER = [datetime.datetime(2025, month, 15) for month in (1, 7)]
 
 
 @cache
-def _offsets_by_name() -> dict[str, set[datetime.timedelta | None]]:
+def _offsets_by_name(within: str | None = None) -> dict[str, set[datetime.timedelta | None]]:
+    """Return what the names mean in one zone of the tz database, or in all of them."""
     found: dict[str, set[datetime.timedelta | None]] = {}
-    for zone in map(zoneinfo.ZoneInfo, zoneinfo.available_timezones()):
+    for zone in (zoneinfo.ZoneInfo(key) for key in zoneinfo.available_timezones() if within in (None, key)):
         for moment in _WINTER_AND_SUMMER:
             found.setdefault(str(zone.tzname(moment)).lower(), set()).add(zone.utcoffset(moment))
     return found
 
 
-def offset_minutes(written: str) -> int | None:
-    """Return the offset of such as -0500, or of a name in lower case. None for a name that has several, as IST has."""
+def offset_minutes(written: str, zone: str | None = None) -> int | None:
+    """Return the offset of such as -0500, or of a name in lower case. None for a name that has several, as IST has.
+
+    A name that the fit's zone uses means what it does there.
+    """
     if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", written):
         digits = "".join(found.groups("")[1:])
         hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
         return int(found[1] + "1") * (60 * int(hours) + int(minutes))
     # The standard for e-mail settles UTC and the zones of the United States. The tz database knows the others.
     by_standard = email.utils.parsedate_to_datetime(f"1 Jan 2000 00:00 {written}").utcoffset()
-    offset, *others = [by_standard] if by_standard is not None else _offsets_by_name().get(written, [None])
+    offsets = _offsets_by_name(zone).get(written) if zone and "/" in zone else None
+    if not offsets:
+        offsets = _offsets_by_name().get(written, {None}) if by_standard is None else {by_standard}
+    offset, *others = offsets
     return None if offset is None or others else round(offset.total_seconds() / 60)
 
 

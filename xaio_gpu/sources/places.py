@@ -85,6 +85,8 @@ class Partitions:
 
     def cells(self, names: Sequence[Hashable], places: np.ndarray) -> dict[Hashable, pd.Series]:
         """Return the cells of these columns at some ascending places, in main memory."""
+        if not places.size:
+            return {name: pd.Series([], dtype=object) for name in names}
         starts = self.starts
         numbers = np.searchsorted(starts, places, "right") - 1
         works: dict[int, Work] = {
