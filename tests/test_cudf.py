@@ -9,7 +9,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
-from xaio_gpu.passes import end_rows, total_rows
+from xaio_gpu.passes import end_rows, row_sums
 
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
@@ -89,7 +89,7 @@ def test_columns_do_not_come_to_the_host(device, monkeypatch):
     df = gappy(20_000).drop(columns="id")
     monkeypatch.setattr(Cudf, "fetched", 0)
     monkeypatch.setattr(end_rows, "GLANCE", 10)  # Some rows at each end do come.
-    monkeypatch.setattr(total_rows, "FIRST_ROWS", 10)
+    monkeypatch.setattr(row_sums, "FIRST_ROWS", 10)
     Explainer("LIDE", number_of_features=4).fit(Cudf(df, device.xp), target_cols="churn")
     assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names
 

@@ -11,7 +11,8 @@ from ..prepare.roles import Roles
 from ..sources.places import INDEX, Partitions
 from ..sources.table import Table
 from .end_rows import check_ends
-from .total_rows import Running, TotalFinder
+from .row_sums import Running
+from .total_rows import TotalFinder
 
 Open = Callable[[Sequence[Hashable]], Partitions]
 """Gives a table's partitions with at least these columns."""
