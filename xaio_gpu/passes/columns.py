@@ -161,7 +161,6 @@ def _decide_amounts_or_codes(
 def _decide_written_amounts(
     view: View, found: Amounts, wish: Treatment, setting: Setting
 ) -> Inquiry[Feature | Identifier]:
-    # LIDE cuts dates of several offsets as they are written.
     zone = zones.zone_of(found.offsets)
     view, numbers = yield from survey(amounts.as_amounts(view, found, zone))
     assert isinstance(numbers, NumberProfile)
