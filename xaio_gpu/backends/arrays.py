@@ -1,10 +1,13 @@
 """What passes between the engine and a back end."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""

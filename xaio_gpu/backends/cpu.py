@@ -14,7 +14,8 @@ import numpy as np
 
 from ..kernels import rows, unseen
 from ..kernels.lanes import LANES
-from .adders import CompiledAdder, Item, Result
+from .algebra import CompiledAlgebra
+from .arrays import Item, Result
 from .arrays import MAGNITUDES, MIX_CONSTANTS, Advance, Array, Codes, Entries
 from .base import TERM_ROWS, Backend
 from .game import Game, Prior, Solved, weights
@@ -36,11 +37,11 @@ class CpuBackend(Backend):
     """Tuned kernels on all cores."""
 
     name = "cpu"
+    algebra = CompiledAlgebra()
 
     def __init__(self, memory_budget: int, threads: int | None = None) -> None:
         super().__init__(memory_budget)
         self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
-        self.adder = CompiledAdder(self.threads)
         self._owner = threading.get_ident()
         self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .adders import Adder, Item, Result
-from .arrays import MAGNITUDES, MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Array, Codes, code_type, to_host
+from .algebra import Algebra
+from .arrays import MAGNITUDES, MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Array, Codes, Item, Result, code_type, to_host
 
 
 def _consecutive(values: np.ndarray) -> bool:
@@ -19,7 +19,7 @@ class RowSteps:
 
     name: str
     xp: Any = np
-    adder = Adder()
+    algebra = Algebra()
 
     def __init__(self, memory_budget: int) -> None:
         self.memory_budget = memory_budget

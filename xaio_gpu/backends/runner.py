@@ -17,7 +17,7 @@ from typing import ClassVar, Self
 from ..forking import IMPORTING
 from ..options import BackendError, Option
 from . import cuda
-from .adders import Result
+from .arrays import Result
 from .base import Backend
 from .plain import NumpyBackend
 

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from ..adders import Result
+from ..arrays import Result
 from ..arrays import Advance, Array, Entries, to_host
 from ..cube import cell_count
 from ..finishing import Shrinking

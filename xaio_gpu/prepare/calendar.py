@@ -1,0 +1,54 @@
+"""The cycles through which a timestamp can act on a target."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.arrays import Array, Codes
+
+HOUR = 3600
+DAY = 86_400
+_DAYS_IN_400_YEARS = 146_097  # after which the calendar repeats
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
+
+class Cycle(NamedTuple):
+    """One part of a timestamp."""
+
+    seconds: float  # of one turn
+    words: tuple[str, ...]  # for each of its levels, as they follow "is"
+
+
+CYCLES = {
+    "hour": Cycle(DAY, tuple(f"in the hour from {hour:02}:00" for hour in range(24))),
+    "weekday": Cycle(7 * DAY, tuple(f"on a {day}" for day in _WEEKDAYS)),
+    "month": Cycle(365 * DAY, tuple(f"in {month}" for month in _MONTHS)),
+}
+
+
+@cache
+def _levels_by_tick(cycle: str) -> tuple[int, np.ndarray]:
+    """Return the seconds of a tick, and the level of each tick from 1970 until they repeat, then that of missing."""
+    if cycle == "hour":
+        levels = np.arange(24)
+    elif cycle == "weekday":
+        levels = (np.arange(7) + 3) % 7
+    else:
+        levels = np.arange(_DAYS_IN_400_YEARS).astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
+    return HOUR if cycle == "hour" else DAY, np.append(levels, levels.max() + 1).astype(np.int8)
+
+
+def levels_in(cycle: str, seconds: Array, backend: Backend) -> Codes:
+    """Return each timestamp's hour, weekday or month. A missing one has the level after the last."""
+    tick, levels = _levels_by_tick(cycle)
+    xp = backend.xp
+    is_known = xp.isfinite(seconds)
+    ticks = xp.floor(xp.where(is_known, seconds, 0.0) / tick) % (levels.size - 1)
+    places = backend.convert(xp.where(is_known, ticks, levels.size - 1.0), np.int32)
+    return Codes(backend.look_up(levels, Codes(places, levels.size)), int(levels[-1]) + 1)

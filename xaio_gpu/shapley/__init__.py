@@ -1,0 +1,1 @@
+"""The surrogate's small cohort games, and how their Shapley values become a row's."""

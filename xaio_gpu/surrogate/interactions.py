@@ -1,0 +1,158 @@
+"""Screens all pairs, and likely triples, of axes for an interaction, and builds the terms of the most promising."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..backends.algebra import Functions
+from ..prepare.bounds import FEWEST_ROWS
+from ..prepare.bins import Edge
+from . import steps
+from .axes import GRID, Axis
+from .columns import Column
+from .model import Model
+from .significance import evidence
+from .terms import Kind, Term, on_axes
+
+LEAST_GAIN = 6.0  # units of χ² on the lines that are screened
+SCREENED_WAVES = 4
+SCREENED_LABELS = 8
+MOST_PRODUCTS = 2**28  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
+FEWEST_LINES = 2**13
+MOST_FUNCTIONS = 64  # of a term
+MOST_CELLS = 2**14  # of a term of labels alone
+MOST_LEVELS = 32  # of an ordered axis
+ROWS_PER_CELL = 4  # on average, in a term of ordered axes
+MOST_IN_ALL_TRIPLES = 24  # axes
+
+Columns = Mapping[int, Column]
+Proposal = tuple[float, tuple[Axis, ...]]
+"""About the χ² that it would gain on all lines, and its axes."""
+
+
+def _screened(axis: Axis, column: Column) -> Functions:
+    coarse = column.coarsened(axis, SCREENED_LABELS if axis.ranks is None else MOST_LEVELS)
+    return Functions(column.basis_for(coarse, SCREENED_WAVES), coarse.levels)
+
+
+def _scores(model: Model, left: Sequence[Functions], right: Sequence[Functions], lines: int) -> np.ndarray:
+    """Return [left, right]: the χ² of all products of their functions, if these were independent."""
+    algebra = model.sample.algebra
+    noise = (model.noise * model.curvature + model.line_noise)[:, :lines] / 2
+    left, right = ([Functions(one.basis, one.cells[:lines]) for one in side] for side in (left, right))
+    squared = [[Functions(one.basis**2, one.cells) for one in side] for side in (left, right)]
+    starts = [np.cumsum([0, *(len(one.basis) for one in side[:-1])]) for side in (left, right)]
+    variances = model.noise / model.curvature[:, :lines].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
+    found = np.zeros((variances.size, len(left), len(right)))
+    for gradient, of_lines in zip(model.gradient[:, :lines], noise, strict=True):
+        pulls = algebra.products(left, gradient, right)
+        spread = algebra.products(squared[0], of_lines, squared[1]) + 1e-9 * of_lines.sum() + 1e-300
+        by_function = evidence(spread / model.noise**2, pulls**2 / spread, variances[:, None, None])
+        found += np.add.reduceat(np.add.reduceat(by_function, starts[0], axis=1), starts[1], axis=2)
+    best = found.max(axis=0)
+    return (best * (best > LEAST_GAIN) * max(model.sample.lines / lines, 1)).round(3)
+
+
+def _may_meet(axes: Sequence[Axis]) -> bool:
+    """Return whether the axes are of different columns, or of different cycles of one timestamp."""
+    return all(
+        one.column != other.column or (one.part != other.part and one.thresholds is other.thresholds is None)
+        for one, other in itertools.combinations(axes, 2)
+    )
+
+
+def _leading(functions: Functions) -> Functions:
+    basis = functions.basis[:1]
+    return Functions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
+
+
+def _product(one: Functions, other: Functions, lines: int) -> Functions:
+    return Functions(np.kron(one.basis, other.basis), one.cells[:lines] * other.basis.shape[1] + other.cells[:lines])
+
+
+def _as_a_function(term: Term, model: Model) -> Functions:
+    table = term.table()
+    table = table[[int(np.abs(table).max(axis=1).argmax())]]
+    size = math.sqrt(float(np.average(table[0].take(term.cells) ** 2, weights=model.weights)))
+    return Functions(table / (size + 1e-300), term.cells)
+
+
+def screen(model: Model, axes: Sequence[Axis], columns: Columns, *, tries_all_triples: bool) -> list[Proposal]:
+    """Return every pair of the axes, and each pair of the model with each third axis, the most promising first."""
+    functions = [_screened(axis, columns[axis.column]) for axis in axes]
+    pairs = [term for term in model.terms if len(term.axes) == 2]
+    left = [*functions, *(_as_a_function(term, model) for term in pairs)]
+    left_axes = [*((axis,) for axis in axes), *(tuple(columns[one.column].finest(one) for one in term.axes) for term in pairs)]
+    width = sum(len(one.basis) for one in left)
+    lines = max(MOST_PRODUCTS // (width**2 * len(model.scores)), FEWEST_LINES)
+    found = [(_scores(model, left, functions, lines), left_axes)]
+    if tries_all_triples and len(axes) > 2:
+        few = [_leading(one) for one in functions[:MOST_IN_ALL_TRIPLES]]
+        places = list(itertools.combinations(range(len(few)), 2))
+        products = [_product(few[i], few[j], FEWEST_LINES) for i, j in places]
+        found.append((_scores(model, products, few, FEWEST_LINES), [(axes[i], axes[j]) for i, j in places]))
+    proposals = [
+        (float(scores[i, j]), (*firsts[i], axes[j])) for scores, firsts in found for i, j in np.argwhere(scores)
+    ]
+    return sorted((proposal for proposal in proposals if _may_meet(proposal[1])), key=lambda proposal: -proposal[0])
+
+
+def _shared_out(needs: Sequence[int], most: int) -> list[int]:
+    """Return a number for each need, whose product is at most about `most`. Small needs are met in full."""
+    given = [0] * len(needs)
+    left = float(most)
+    for done, place in enumerate(np.argsort(needs, kind="stable").tolist()):
+        given[place] = max(1, min(needs[place], int(left ** (1 / (len(needs) - done)) + 1e-9)))
+        left /= given[place]
+    return given
+
+
+def interaction(axes: Sequence[Axis], columns: Columns, model: Model) -> Term | None:
+    """Return the term of some axes. None if it would tell the target of a few rows."""
+    owners = [columns[axis.column] for axis in axes]
+    has_order = any(axis.ranks is not None for axis in axes)
+    if not has_order:
+        sizes = _shared_out([axis.size for axis in axes], MOST_CELLS)
+        coarse = [column.coarsened(axis, size) for column, axis, size in zip(owners, axes, sizes, strict=True)]
+        are_binary = all(axis.size == 2 for axis in coarse)
+        bases = [column.contrasts(axis) for column, axis in zip(owners, coarse, strict=True)] if are_binary else None
+        term = on_axes(Kind.INTERACTION, coarse, bases)
+        rows = np.bincount(term.cells, model.sample.evidence, term.size)
+        term.is_open = rows >= FEWEST_ROWS - 1e-6
+        return None if are_binary and rows[~term.is_open].any() else term
+
+    def level_count(axis: Axis) -> int:
+        return min(axis.size - 1, MOST_LEVELS) if axis.ranks is not None else axis.size
+
+    sizes = _shared_out([level_count(axis) for axis in axes], min(int(model.rows / ROWS_PER_CELL), 2**12))
+    counts = _shared_out([min(max(size - 1, 1), 24) for size in sizes], MOST_FUNCTIONS)
+    coarse = []
+    for column, axis, size, count in zip(owners, axes, sizes, counts, strict=True):
+        if axis.ranks is None:  # Each label needs rows for all the functions that it gets.
+            rows = np.bincount(axis.levels, model.sample.evidence, axis.size)
+            from_here = np.cumsum(rows[::-1])[::-1]
+            needed = FEWEST_ROWS * math.prod(counts) / count
+            size = min(count + 1, int((np.append(np.inf, rows[:-1]) >= needed).sum()), int((from_here >= needed).sum()))
+            if size < 2:
+                return None
+        coarse.append(column.coarsened(axis, max(size, 2)))
+    bases = [column.basis_for(axis, count) for column, axis, count in zip(owners, coarse, counts, strict=True)]
+    return on_axes(Kind.INTERACTION, coarse, bases) if all(len(basis) for basis in bases) else None
+
+
+def cut_offs_within(term: Term, columns: Columns, model: Model, least_gain: float) -> dict[int, list[Edge]]:
+    """Return, by the place of each axis of amounts, where an interaction that was tried out jumps along it."""
+    table = term.table().reshape(-1, *(axis.size for axis in term.axes))
+    found = {}
+    for k, axis in enumerate(term.axes):
+        if axis.part != GRID or axis.size <= 3:
+            continue
+        slices = np.moveaxis(table, k + 1, 1).reshape(len(table), axis.size, -1)
+        strongest = slices[:, int((slices**2).sum(axis=(0, 2)).argmax())]
+        others = on_axes(Kind.INTERACTION, [one for one in term.axes if one is not axis], None)
+        partner = strongest.take(others.cells, axis=1)
+        for edges in steps.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
+            found[k] = edges
+    return found

@@ -1,0 +1,246 @@
+"""Learns the surrogate's terms: the columns' own effects, then their cut-offs and interactions, then boosted trees."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..backends.algebra import LEVELS, sums_by_cell
+from . import interactions, steps
+from .axes import Axis
+from .boosting import boost
+from .columns import Column
+from .cut_offs import CutOffs
+from .families import find_families
+from .links import Link
+from .marginal import marginal_score
+from .model import Block, Model
+from .pruning import LEAST_SCORE, Judge
+from .sample import Sample
+from .significance import Finding, bar, rough_score
+from .terms import Kind, Term
+
+import os
+ROUNDS = 4
+LEAST_SHARE = float(os.environ.get("LS",0.01))  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
+LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
+ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
+MOST_COLUMNS = 1024
+MOST_SCREENED = 64  # axes
+MOST_BENDING = 8  # members of a family
+
+
+class Learner:
+    """One search, on one sample and under one link.
+
+    Args:
+        prepared: Columns that another search on the same lines has prepared. This one adds its own.
+
+    Attributes:
+        columns: Those that are studied closely, by their places among the sample's candidates.
+        family: For each of them, the first place in its family.
+        findings: After `search`, the clearest test of each column that has a term.
+    """
+
+    def __init__(self, sample: Sample, link: Link, prepared: dict[int, Column]) -> None:
+        self.sample = sample
+        self.columns: dict[int, Column] = {}
+        self.family: dict[int, int] = {}
+        self.model = Model(sample, link, self._variance_key)
+        self.cut_offs = CutOffs(self.model, self.columns)
+        self.findings: dict[int, Finding] = {}
+        self._tried: set[frozenset[Axis]] = set()
+        self._is_wide = len(sample.candidates) > ALL_AT_ONCE
+        self._clear = bar(math.log(2 * len(sample.candidates)))
+        self._prepared = prepared
+        self._study(self._best_outsiders(MOST_SCREENED) if self._is_wide else range(len(sample.candidates)))
+
+    def _variance_key(self, term: Term) -> Hashable:
+        """All straight lines share one variance, so that near copies share their credit."""
+        return Kind.LINE if term.kind is Kind.LINE else self.judge.key_of(term)
+
+    @property
+    def _least_gain(self) -> float:
+        model = self.model
+        return max(LEAST_SHARE * model.unexplained, LEAST_OF_ALL * model.variation) / model.noise
+
+    def _best_outsiders(self, at_least: int) -> list[int]:
+        """Return the places of the candidates, not yet studied, that go with the residuals."""
+        outsiders = [place for place in range(len(self.sample.candidates)) if place not in self.columns]
+        scores = np.array([marginal_score(self.sample.candidates[place], self.model) for place in outsiders])
+        count = max(at_least, np.count_nonzero(scores > self._clear - 0.5))
+        best = np.argsort(-scores, kind="stable")[: min(count, MOST_COLUMNS - len(self.columns))]
+        return sorted(outsiders[k] for k in best)
+
+    def _study(self, places: Sequence[int]) -> None:
+        for place in places:
+            if place not in self._prepared:
+                self._prepared[place] = Column(place, self.sample)
+            self.columns[place] = self._prepared[place]
+        if places:
+            self.family = find_families(list(self.columns.values()), self.sample)
+            families = len(self.sample.candidates) - len(self.columns) + len(set(self.family.values()))
+            self.judge = Judge(self.model, self.columns, self.family, families)
+
+    def _scored_terms(self, column: Column, left: np.ndarray | None) -> Iterator[tuple[float, Term]]:
+        """Yield the column's terms that the model lacks. Its bends are scored by what its line and steps leave."""
+        model = self.model
+        present = {(term.kind, term.axes) for term in model.terms}
+        sums: dict[Axis, list[np.ndarray]] = {}
+        for term in (replace(term) for term in column.terms if (term.kind, term.axes) not in present):
+            (axis,) = term.axes
+            if axis not in sums:
+                sums[axis] = [sums_by_cell(term.cells, part, term.size) for part in (model.gradient, model.curvature)]
+            gradient, curvature = sums[axis]
+            bends = term.kind in (Kind.BEND, Kind.RIPPLE)
+            score, variance = rough_score(model, term, left if bends and left is not None else gradient, curvature)
+            term.variance = 1.0 if term.kind is Kind.LINE else max(variance, 1e-6)
+            yield score, term
+
+    def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
+        """An amount's fine detail waits until its line and bends have been fitted, and must be clear."""
+        if term.kind is Kind.RIPPLE or (term.kind is Kind.LEVELS and term.axes[0].thresholds is not None):
+            return not is_first and score > self._clear
+        return score > self._clear if self._is_wide else term.kind is Kind.LINE or score > LEAST_SCORE
+
+    def _add_own_terms(self, *, is_first: bool = False) -> bool:
+        """Add the terms of single columns that the residuals call for, and return whether any promises much."""
+        known = self.cut_offs.by_column()
+        wanted = defaultdict(list)
+        promising = False
+        for place, column in self.columns.items():
+            left = None
+            if column.grid and column.grid.size > 3:
+                cut_offs, left = steps.find_cut_offs(self.model, column, known[place], self._least_gain)
+                for edges in cut_offs:
+                    self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
+                    promising = True
+            for score, term in self._scored_terms(column, left):
+                if self._is_worth_trying(term, score, is_first=is_first):
+                    wanted[self.judge.key_of(term)].append((score, term))
+                    promising |= score**2 > max(self._least_gain, self._clear**2)
+        for scored in wanted.values():
+            scored.sort(key=lambda pair: -pair[0])
+            for _, term in scored[: None if scored[0][1].kind is Kind.LINE else MOST_BENDING]:
+                self.model.add(term)
+        return promising
+
+    def _sizes(self) -> dict[int, float]:
+        """Return for each column the sum of its terms' squares over the lines."""
+        sizes = dict.fromkeys(self.columns, 0.0)
+        for term in self.model.terms:
+            size = float((sums_by_cell(term.cells, self.model.curvature, term.size) * term.table() ** 2).sum())
+            for column in term.columns:
+                sizes[column] += size
+        return sizes
+
+    def _axes_to_screen(self) -> list[Axis]:
+        sizes = self._sizes()
+        known = self.cut_offs.by_column()
+        places = sorted(self.columns, key=lambda place: -sizes[place])
+        return [axis for place in places for axis in (*known[place][:2], *self.columns[place].partners)][:MOST_SCREENED]
+
+    def _tried_out(self, axes: Sequence[Axis], ln_choices: float, needed: float) -> tuple[float, Block] | None:
+        """Return the score and the block of an interaction, unless it fails to reach the score that is needed."""
+        model = self.model
+        self._tried.add(frozenset(axes))
+        term = interactions.interaction(axes, self.columns, model)
+        if term is None:
+            return None
+        term.ln_choices = ln_choices
+        sums = (sums_by_cell(term.cells, part, term.size) for part in (model.gradient, model.curvature))
+        score, term.variance = rough_score(model, term, *sums)
+        if score < needed:
+            return None
+        block = model.try_out(term)
+        score = self.judge.score((term,), block)
+        return (score, block) if score >= needed else None
+
+    def _add_interaction(self, axes: Sequence[Axis], rivals: int, known: Collection[int]) -> bool:
+        """Add an interaction if the rows call for it: on cut-offs if they do better than the smooth amounts."""
+        ln_choices = math.log(math.comb(rivals, len(axes) - 1))
+        needed = self.judge.needed_for(Kind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
+        if all(self.family[axis.column] in known for axis in axes):
+            needed = max(needed, math.sqrt(self._least_gain))
+        found = self._tried_out(axes, ln_choices, needed)
+        if found is None:
+            return False
+        score, block = found
+        cut_offs = interactions.cut_offs_within(block.terms[0], self.columns, self.model, self._least_gain)
+        if cut_offs:
+            sharp = [self.cut_offs.axis_at(axis.column, cut_offs[k]) if k in cut_offs else axis for k, axis in enumerate(axes)]
+            if better := self._tried_out(sharp, ln_choices + steps.LN_PLACES, score):
+                _, block = better
+                for k in cut_offs:
+                    self.cut_offs.add_step(sharp[k])
+        self.model.adopt(block)
+        return True
+
+    def _add_interactions(self, *, is_first: bool) -> bool:
+        axes = self._axes_to_screen()
+        if len(axes) < 2:
+            return False
+        known = self.judge.known()
+        proposals = interactions.screen(self.model, axes, self.columns, tries_all_triples=is_first)
+        least = self._least_gain / 2
+
+        def is_promising(gain: float, chosen: Sequence[Axis]) -> bool:
+            is_news = any(self.family[axis.column] not in known for axis in chosen)
+            return frozenset(chosen) not in self._tried and (is_news or gain > least)
+
+        promising = [chosen for gain, chosen in proposals if is_promising(gain, chosen)][: len(axes)]
+        rivals = max(len(axes) - 1, 2)
+        added = [self._add_interaction(one, rivals, known) for one in promising if frozenset(one) not in self._tried]
+        return any(added)
+
+    def start(self) -> None:
+        """Fit each column's own effect."""
+        self._add_own_terms(is_first=True)
+        self.model.fit(6)
+
+    def search(self) -> None:
+        """Add cut-offs and interactions while the residuals call for them, and keep what beats chance."""
+        model = self.model
+        for done in range(ROUNDS):
+            model.remove(self.judge.prune(is_final=False))
+            self.cut_offs.move()
+            if self._is_wide:
+                self._study(self._best_outsiders(0))
+            has_grown = self._add_own_terms()
+            if has_grown:
+                model.fit(2)
+            has_grown |= self._add_interactions(is_first=done == 0)
+            model.fit(3)
+            if not has_grown:
+                break
+        bystanders = self.judge.bystanders()
+        model.remove(list(dict.fromkeys([*self.judge.prune(is_final=True), *bystanders])))
+        self.cut_offs.move()
+        model.fit(10)
+        self.findings = {place: self.judge.finding_of(place) for term in model.terms for place in term.columns}
+
+    def make_room(self, room: int | None, forced: Collection[int]) -> dict[int, float]:
+        """Take out the columns that add least, and return the share of the variation that each would add."""
+        surplus = len({*self.findings, *forced}) - (room or math.inf)
+        if surplus <= 0:
+            return {}
+        model = self.model
+        lost = self.judge.least_missed([place for place in self.findings if place not in forced], int(surplus))
+        model.remove([term for term in model.terms if not lost.keys().isdisjoint(term.columns)])
+        model.fit(10)
+        self.findings = {place: self.findings[place] for term in model.terms for place in term.columns}
+        return lost
+
+    def boost(self) -> None:
+        """Add trees on the columns that matter."""
+        known = self.cut_offs.by_column()
+        sizes = self._sizes()
+        axes = []
+        for place in sorted(self.findings, key=lambda place: -sizes[place]):
+            column = self.columns[place]
+            coarse = [column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2) for axis in column.partners]
+            axes += [*known[place], *coarse]
+        if len({axis.column for axis in axes}) > 1:
+            boost(self.model, axes[:MOST_SCREENED], self.sample.folds(4) == 0)

@@ -1,0 +1,42 @@
+"""Says of each column without a term why it has none."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.algebra import sums_by_cell
+from .marginal import marginal_score, null_model, predicted_share
+from .significance import Finding, bar
+from .surrogate import Surrogate
+
+MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
+
+
+class Omission(NamedTuple):
+    """What was found about one such column."""
+
+    alone: Finding  # its test by itself
+    lost: float = 0.0  # the share of the target's variation that it would add, if it had no room
+    carrier: int | None = None  # if it goes with the target: the column with a term that best predicts how
+    carried: float = 0.0  # the share of its own effect that this one predicts
+
+
+def omissions(surrogate: Surrogate) -> dict[int, Omission]:
+    """Return those of all the columns without a term: first any that had no room, then those that tell most alone."""
+    sample = surrogate.sample
+    model = null_model(sample)
+    carriers = surrogate.ranked[:MOST_CARRIERS]
+    found = {}
+    for place, candidate in enumerate(sample.candidates):
+        if place in surrogate.findings:
+            continue
+        alone = Finding(marginal_score(candidate, model), math.log(2 * len(sample.candidates)) + candidate.ln_search)
+        found[place] = Omission(alone, (surrogate.lost or {}).get(place, 0.0))
+        if carriers and alone.score > bar(alone.ln_tries):
+            sums, weights = (sums_by_cell(*candidate.coded[:1], part, candidate.rows.size) for part in (model.gradient, model.curvature))
+            effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
+            shares = [predicted_share(effects, *sample.candidates[one].coded[:2], sample) for one in carriers]
+            best = int(np.argmax(shares))
+            found[place] = found[place]._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
+    return dict(sorted(found.items(), key=lambda item: (-item[1].lost, -item[1].alone.score)))

@@ -1,0 +1,248 @@
+"""Takes out the terms, and then the families of columns, that add no more than chance would beside all the others."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+
+import numpy as np
+
+from ..forking import cached_property
+from .columns import Column
+from .model import Block, Model, is_joint
+from .significance import USUAL_RISK, Finding, Posterior, bar, score_of
+from .terms import Kind, Term
+
+TESTS_OF_A_FAMILY = float(__import__('os').environ.get('TT',2))  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
+TOGETHER = (2.3, float(__import__('os').environ.get('TG',1.0)))  # the scores from which weak families matter together, and down to which more of them are kept
+RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
+LEAST_SCORE = 1.0  # of such a term
+Group = tuple[Term, ...]
+"""Terms that are tested together: the like ones of a family."""
+
+
+class Judge:
+    """Tests the terms of one model.
+
+    Args:
+        family: For each column's place, the first place in its family.
+        candidates: How many families the search could have found anything in.
+    """
+
+    def __init__(self, model: Model, columns: Mapping[int, Column], family: Mapping[int, int], candidates: int) -> None:
+        self._model = model
+        self._columns = columns
+        self._family = family
+        self._candidates = candidates
+        self._posteriors: dict[Block, Posterior] = {}
+        self._nested: dict[tuple[int, Term], bool] = {}
+        self._together: set[int] = set()
+        self.scores: dict[Group, float] = {}
+
+    def key_of(self, term: Term) -> Hashable:
+        """Return what a term has in common with the others of its group."""
+        if term.kind is Kind.INTERACTION or not is_joint(term):
+            return term
+        (axis,) = term.axes
+        side = int(axis.levels.sum()) if term.kind is Kind.STEP else None
+        return self._family[axis.column], term.kind, axis.part, side
+
+    def _families(self, group: Group) -> set[int]:
+        return {self._family[column] for column in group[0].columns}
+
+    @cached_property
+    def _in_time_order(self) -> np.ndarray | None:
+        """The lines by the first column of timestamps, if there is one."""
+        times = self._model.sample.times
+        return None if times is None else np.argsort(times, kind="stable")
+
+    def _clustering(self, group: Group) -> float:
+        """Return how many rows hold one row's evidence, for columns that are constant within a large label's groups."""
+        model = self._model
+        found = 1.0
+        for label in (term for term in model.terms if term.basis is None and len(term.axes) == 1):
+            for column in group[0].columns:
+                if (column, label) not in self._nested:
+                    self._nested[column, label] = self._columns[column].nests_in(label.axes[0])
+            if label not in group and all(self._nested[column, label] for column in group[0].columns):
+                sizes = model.block_of(label).information
+                found = max(found, 1 + float((sizes**2).sum() / sizes.sum()) * label.variance / model.noise)
+        return found
+
+    def _inflation(self, group: Group, effects: np.ndarray) -> float:
+        """Return by how much the noise in an effect's direction exceeds that of even, independent rows."""
+        model = self._model
+        squares = effects**2
+        uneven = (squares * model.line_noise).sum() / (model.noise * (squares * model.curvature).sum() + 1e-300)
+        found = max(float(uneven), 1.0) * self._clustering(group)
+        if (order := self._in_time_order) is not None:
+            pulls = (effects * model.gradient)[:, order]
+            likeness = float(np.clip((pulls[:, 1:] * pulls[:, :-1]).sum() / ((pulls**2).sum() + 1e-300), 0, 0.99))
+            found *= (1 + likeness) / (1 - likeness)
+        return found
+
+    def _saturation(self, effects: np.ndarray) -> float:
+        """Return the deviance that an effect saves, over what the curvature suggests, as it does under a sharp rule."""
+        model = self._model
+        if model.link.name == "identity" or np.ptp(effects) < 4:
+            return 1.0
+        lost = model.deviance(model.scores - effects) - model.deviance()
+        return max(lost / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
+
+    def score(self, group: Group, block: Block) -> float:
+        """Return the score of a group of a block's terms, beside all other terms."""
+        model = self._model
+        if block not in self._posteriors:
+            self._posteriors[block] = Posterior(model, block)
+        posterior = self._posteriors[block]
+        information, squares = posterior.directions(group)
+        effects = posterior.effects(group)
+        effects -= (effects * model.curvature).sum(axis=1, keepdims=True) / model.curvature.sum(axis=1, keepdims=True)
+        factor = 1 / self._inflation(group, effects)
+        if group[0] in model.terms and score_of(information * factor, squares * factor)[0] < 10:
+            factor *= self._saturation(effects)
+        score, _ = score_of(information * factor, squares * factor)
+        if not model.sample.is_binary:  # As in Student's test, the noise is estimated from the rows of the effect.
+            shares = (model.curvature * effects**2).sum(axis=0)
+            rows = float(shares.sum() ** 2 / ((shares**2 / model.sample.evidence).sum() + 1e-300))
+            freedom = max(min(rows, model.residual_freedom), 1)
+            score = math.sqrt(freedom * math.log1p(score**2 / freedom))
+        return round(score, 4)
+
+    def _ln_tries(self, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
+        """As in Holm's rule, families that are known to matter no longer count as tries."""
+        searched = max(self._columns[place].candidate.ln_search for place in columns)
+        return math.log(TESTS_OF_A_FAMILY * max(self._candidates - len(known), 1)) + ln_choices + searched
+
+    def _findings(self) -> dict[int, Finding]:
+        """Return the clearest test of each family that beats chance."""
+        found: dict[int, Finding] = {}
+        for group, score in sorted(self.scores.items(), key=lambda item: item[0][0].ln_choices - item[1] ** 2 / 2):
+            if new := self._families(group) - set(found):
+                finding = Finding(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
+                if score > bar(finding.ln_tries):
+                    found |= dict.fromkeys(new, finding)
+        return found
+
+    def finding_of(self, place: int) -> Finding:
+        """Return the clearest test of a column's family, even if that is only needed together with others."""
+        found = self._findings()
+        own = [(score, group[0]) for group, score in self.scores.items() if self._family[place] in self._families(group)]
+        tests = [Finding(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
+        return found.get(self._family[place]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
+
+    def _needed_together(self) -> set[int]:
+        """Return families that do not beat chance one by one, but without which the rest would, all together."""
+        known = self._findings()
+        weak = [
+            group
+            for group in sorted(self.scores, key=self.scores.__getitem__)
+            if group[0].kind in (Kind.LINE, Kind.LEVELS) and is_joint(group[0]) and not self._families(group) <= set(known)
+        ]
+        needed: set[int] = set()
+        least = TOGETHER[0]
+        while len(weak) > 1 and self.score(sum(weak, ()), self._model.block_of(weak[0][0])) > least:
+            needed |= self._families(weak[-1])
+            weak = [group for group in weak if not self._families(group) <= needed]
+            least = TOGETHER[len(needed) > 1]
+        return needed
+
+    def known(self) -> set[int]:
+        """Return the families that matter."""
+        return {*self._findings(), *self._together}
+
+    def needed_for(self, kind: Kind, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
+        """Return the score that keeps a term. It is lower if the term's columns are known to matter."""
+        if any(self._family[place] not in known for place in columns):
+            return bar(self._ln_tries(columns, ln_choices, known))
+        if kind in (Kind.STEP, Kind.INTERACTION):
+            return bar(ln_choices + math.log(max(len(known), 2) / 2), RISK_OF_A_NEEDLESS_TERM)
+        return LEAST_SCORE
+
+    def _margin(self, group: Group, known: Collection[int], *, is_final: bool) -> float:
+        """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered."""
+        term = group[0]
+        if not is_final and term.kind not in (Kind.STEP, Kind.INTERACTION):
+            return math.inf if term.kind is Kind.LINE else self.scores[group] - LEAST_SCORE
+        return self.scores[group] - self.needed_for(term.kind, term.columns, term.ln_choices, known)
+
+    def prune(self, *, is_final: bool) -> list[Term]:
+        """Return the terms to take out. They go one group at a time, the weakest first, so that twins do not both."""
+        by_key = defaultdict(list)
+        for term in self._model.terms:
+            by_key[self.key_of(term)].append(term)
+        self._posteriors.clear()
+        blocks = {tuple(terms): self._model.block_of(terms[0]) for terms in by_key.values()}
+        self.scores = {group: self.score(group, block) for group, block in blocks.items()}
+        self._together = self._needed_together()
+        removed: list[Term] = []
+        scored_at = dict.fromkeys(blocks, 0)
+        while self.scores:
+            known = self.known()
+            margins = {group: self._margin(group, known, is_final=is_final) for group in self.scores}
+            weakest = min(margins, key=margins.__getitem__)
+            stale = [group for group in margins if scored_at[group] < len(removed) and is_joint(group[0])]
+            if margins[weakest] < 0 and weakest not in stale:
+                self._posteriors[blocks[weakest]].exclude(weakest)
+                del self.scores[weakest]
+                removed += weakest
+                continue
+            again = [weakest] if margins[weakest] < 0 else [group for group in stale if self.scores[group] < 8]
+            if not again:
+                break
+            for group in again:
+                self.scores[group] = self.score(group, blocks[group])
+                scored_at[group] = len(removed)
+        return removed
+
+    def least_missed(self, places: Sequence[int], count: int) -> dict[int, float]:
+        """Return so many of these columns, taken out one after another, with the share of the variation each adds."""
+        model = self._model
+        posteriors = {block: Posterior(model, block) for block in map(model.block_of, model.terms)}
+        terms = list(model.terms)
+
+        def by_block(place: int) -> dict[Block, list[Term]]:
+            found = defaultdict(list)
+            for term in (term for term in terms if place in term.columns):
+                found[model.block_of(term)].append(term)
+            return found
+
+        lost: dict[int, float] = {}
+        while len(lost) < count:
+            left = [place for place in places if place not in lost]
+            costs = [sum(posteriors[block].cost(own) for block, own in by_block(place).items()) for place in left]
+            cost, place = min(zip(np.float32(costs).tolist(), left, strict=True), key=lambda pair: (pair[0], -pair[1]))
+            lost[place] = float(f"{cost / model.variation:.3g}")
+            for block, own in by_block(place).items():
+                posteriors[block].exclude(own)
+            terms = [term for term in terms if place not in term.columns]
+        return lost
+
+    def bystanders(self) -> list[Term]:
+        """Return the terms of a family's columns that the rows tell from the others, and that have no effect."""
+        model = self._model
+        members = defaultdict(lambda: defaultdict(list))
+        for term in model.terms:
+            for column in term.columns:
+                members[self._family[column]][column].append(term)
+        found = []
+        for terms_of in (terms_of for terms_of in members.values() if len(terms_of) > 1):
+            own = {column: [one for one in terms if len(one.axes) == 1 and is_joint(one)] for column, terms in terms_of.items()}
+            everyone = [term for terms in own.values() for term in terms]
+            for column, terms in own.items():
+                if terms == terms_of[column]:
+                    block = model.block_of(terms[0])
+                    size, error = _size_and_error(terms, block, model)
+                    is_faint = size + 2 * error < _size_and_error(everyone, block, model)[0] / len(own) / 2
+                    if is_faint and self.score(tuple(terms), block) < bar(math.log(len(own) * len(terms))):
+                        found += terms
+        return found
+
+
+def _size_and_error(terms: Sequence[Term], block: Block, model: Model) -> tuple[float, float]:
+    """Return the size of some terms' joint effect, and that of its standard error."""
+    places = np.concatenate([block.places[term] for term in terms])
+    information, covariance = (matrix[:, places[:, None], places] for matrix in (block.information, block.covariance))
+    coefficients = block.coefficients(model)[:, places]
+    size = float((coefficients[:, :, None] * information * coefficients[:, None, :]).sum())
+    error = model.noise * float((information * covariance).sum()) * len(coefficients) / len(information)
+    return math.sqrt(max(size, 0)), math.sqrt(max(error, 0))
