@@ -12,7 +12,7 @@ from .analyses import drift
 from .backends import Backend, Runner, work
 from .backends.arrays import Advance, Array, no_progress, to_host
 from .engine.history import History
-from .passes.patterns import distinct_rows
+from .engine.table_rows import merged_if_alike
 from .passes.rows import Rows
 from .passes.skipping import totals_in
 from .prepare.codebook import Applied, Checked
@@ -22,6 +22,8 @@ from .prepare.usual import State
 from .prepare.weights import read_counts, read_weights
 from .results.arrival import Arrival, RowStates
 from .results.explained import Explained
+from .shapley.inputs import read_inputs
+from .shapley.layout import stacked
 from .sources.columns import Coded, Numbers, read_column
 from .sources.table import Table
 
@@ -32,7 +34,7 @@ IdChoice = Hashable | Literal[False] | None
 
 @dataclass(frozen=True)
 class Layout:
-    """The names that a fit's columns have in a table of new rows. All but the features may be absent."""
+    """The names that a fit's columns have in a table of new rows. All but the features that are used may be absent."""
 
     features: dict[Hashable, Hashable]  # by the name in the fit
     targets: list[Hashable]
@@ -51,7 +53,11 @@ class Layout:
         def feature(name: Hashable) -> Hashable | None:
             return find_in_any_case(name, table.names, history.columns)
 
-        needed = [part.name for coding in history.codebook for part in coding.sources(lambda n: feature(n) is not None)]
+        needed = []
+        for coding, is_used in zip(history.codebook, history.is_used, strict=True):
+            sources = [part.name for part in coding.sources(lambda name: feature(name) is not None)]
+            if is_used or all(feature(name) is not None for name in sources):
+                needed += sources
         features = {name: _or_else(feature(name), name) for name in needed}
         table.check(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in history.target.columns)
@@ -107,7 +113,7 @@ def _unless_all_zero(factors: Array) -> np.ndarray | None:
 class _CodedRows(NamedTuple):
     rows: Rows
     codes: np.ndarray  # [pattern, feature]
-    as_fitted: np.ndarray  # the same, with the fitted code that each counts as, or −1
+    inputs: np.ndarray  # [input, pattern], as `History.explain_new` takes them
     labels: list[np.ndarray]  # per feature, with those of values never seen
     states: list[RowStates]
 
@@ -146,7 +152,29 @@ class NewRows:
 
     def _code_features(self, backend: Backend) -> list[Applied]:
         columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}
-        return [coding.apply_to(columns, backend, self.history.reading) for coding in self.history.codebook]
+        found = []
+        for coding in self.history.codebook:
+            if all(part.name in columns for part in coding.sources(columns.__contains__)):
+                found.append(coding.apply_to(columns, backend, self.history.reading))
+            else:
+                found.append(coding.absent(self.table.rows, backend))
+        return found
+
+    def _patterns(self, coded: list[Applied], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
+        history = self.history
+
+        def amounts_of(feature: int) -> Array:
+            (checked,) = coded[feature].checked
+            assert checked.column is not None
+            return checked.coding.matcher.amounts(checked.column, backend, checked.spelling)
+
+        finer = read_inputs(history.inputs, amounts_of, backend)
+        pattern, codes = merged_if_alike([*(feature.codes for feature in coded), *finer], backend)
+        inputs = [feature.as_fitted(own) for feature, own in zip(coded, codes, strict=False)]
+        for one, own in zip(history.inputs, codes[len(coded) :], strict=True):
+            inputs.append(own | (inputs[one.feature] < 0) * np.int8(-1))
+        return pattern, stacked(codes[: len(coded)]).T, stacked(inputs)
 
     def _tally(self, backend: Backend) -> feed.Tally:
         counts = self._factors(self.layout.count, read_counts, backend)
@@ -201,11 +229,9 @@ class NewRows:
         weights = self._factors(layout.weight, read_weights, backend)
         coded = self._code_features(backend)
         states = self._states(_all_checked(coded), counts, backend, check=check)
-        index, per_pattern = distinct_rows([feature.codes for feature in coded], backend)
-        rows = Rows(to_host(index.values), self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
-        codes = np.stack([column.values for column in per_pattern], axis=1, dtype=np.int64)
-        stand_ins = [feature.stand_ins[column] for feature, column in zip(coded, codes.T, strict=True)]
-        return _CodedRows(rows, codes, np.stack(stand_ins, axis=1), [feature.labels for feature in coded], states)
+        pattern, codes, inputs = self._patterns(coded, backend)
+        rows = Rows(pattern, self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
+        return _CodedRows(rows, codes, inputs, [feature.labels for feature in coded], states)
 
     def drift(self, runner: Runner) -> drift.Tally | None:
         """What is compared with the fit. No pattern is solved, and neither ids nor the target are read."""
@@ -213,10 +239,13 @@ class NewRows:
             return None
         bare = replace(self, layout=replace(self.layout, targets=[], id=None))
         coded = bare._run(partial(NewRows._code_rows, check=None), runner)
-        return drift.tally(self.history.codebook, coded.rows, coded.codes, coded.as_fitted, coded.states)
+        return drift.tally(
+            self.history.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.layout.features
+        )
 
     def _arrival(self, states: list[RowStates]) -> Arrival:
-        return Arrival.of(self.table, self.layout.features, self.history.codebook, states, self.layout.lost_id)
+        history, layout = self.history, self.layout
+        return Arrival.of(self.table, layout.features, history.codebook, states, layout.lost_id, history.idle_columns)
 
     def _none_explained(self) -> Explained:
         has_targets = bool(self.layout.targets)
@@ -228,13 +257,13 @@ class NewRows:
     def explain(
         self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed.Check | None
     ) -> Explained:
-        """Code the rows as the fit did, look up the patterns that it knows, and solve the others."""
+        """Code the rows as the fit did, and look them up in its history."""
         if not self.table.rows:
             return self._none_explained()
         history = self.history
-        rows, codes, as_fitted, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
-        patterns = history.new_patterns(codes, as_fitted, max_work, runner, advance, on_device=self._is_on_device)
-        return Explained.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=as_fitted))
+        rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
+        patterns = history.explain_new(codes, inputs, max_work, runner, advance)
+        return Explained.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=inputs.T))
 
 
 def _all_checked(coded: list[Applied]) -> list[Checked]:

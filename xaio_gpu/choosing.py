@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .backends.adders import Adder
+from .backends.algebra import Algebra
 from .backends.arrays import Advance
-from .engine import selection
-from .learning import grouping
-from .learning.intake import learn
-from .learning.lesson import Lesson
-from .learning.selection import Omission
+from .engine import grouping, selection
+from .engine.lesson import Lesson
+from .engine.ties import as_shown, tie_of
 from .passes.columns import Setting, decide_columns
 from .passes.draw import Probe, draw_sample
 from .passes.groups import fold_one_hot, join_group
@@ -22,13 +20,17 @@ from .passes.outcome import Outcome
 from .prepare import features, identifiers
 from .prepare.bands import banded
 from .prepare.features import Feature, Identifier, Treatment
+from .prepare.labels import FEW_LEVELS
 from .prepare.roles import Roles
 from .results import preparation
 from .results.fitted import Choice, Settings
 from .sources.base import Source
+from .surrogate.intake import Intake, take_in
+from .surrogate.omissions import Omission, omissions
+from .surrogate.surrogate import Surrogate, Wishes, learn
 
 MOST_MEMBERS = 16  # of a group, that its values are made of
-MOST_NAMED = 100  # people, who may each be explained by name
+MOST_LISTED = 100  # features, up to which columns that add nothing are listed too
 
 
 class Counted(NamedTuple):
@@ -66,7 +68,6 @@ class Picked(NamedTuple):
     selected: list[int]  # places among those, best first
     omitted: dict[int, Omission]
     lesson: Lesson | None = None
-    lesson_codes: Sequence[np.ndarray] = ()  # per selected feature: each narrowed code's level in the lesson
 
 
 @dataclass(frozen=True)
@@ -75,62 +76,84 @@ class Chooser:
 
     source: Source
     outcome: Outcome
-    smoothed: bool
-    adder: Adder
-    unit_name: Hashable | None
-    ranked: bool = True  # as the Lesson's
+    learns: bool  # or else it picks as LIDE does
+    algebra: Algebra
+    unit_name: Hashable | None = None
+    wishes: Wishes = Wishes()  # but for the room and the forced columns
 
     def count(self, coded: Sequence[Feature]) -> list[Counted]:
         histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
         return list(map(Counted, coded, histograms))
 
-    def pick(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> Picked:
+    def pick(self, candidates: list[Counted], room: int | None, forced: Sequence[Hashable]) -> Picked:
         names = [candidate.name for candidate in candidates]
         selection.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
-        if self.smoothed:
+        if self.learns:
             return self._by_learning(candidates, room, forced)
+        assert room is not None
         ranking = selection.rank_features([candidate.histogram.mass for candidate in candidates])
         return Picked(candidates, ranking, selection.select(names, ranking, forced, room), {})
 
-    def _learn(self, probes: list[Probe], room: int, forced: list[int]) -> Lesson:
+    def _learn(
+        self, probes: list[Probe], room: int | None, forced: Sequence[Hashable]
+    ) -> tuple[Intake, Wishes, Surrogate]:
+        """If more rows could move the edge of a sharp cut-off, a second sample has more of those near it."""
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
-        lesson = learn(probes, drawn, chances, self.outcome, room, forced, self.adder)
-        if lesson is None:
+        intake = take_in(probes, drawn, chances, self.outcome, self.algebra)
+        if intake is None:
             raise features.no_feature_error([probe.feature.name for probe in probes])
-        lesson = replace(lesson, ranked=self.ranked)
-        cut_offs = {lesson.places[j]: binning.cut_offs for j, binning in lesson.design.binnings.items()}
-        if chances.min() == 1 or not any(cut_offs.values()) or any(probe.cut_offs for probe in probes):
-            return lesson
-        closer = [replace(probe, cut_offs=cut_offs.get(place, ())) for place, probe in enumerate(probes)]
+        places = [j for j, place in enumerate(intake.places) if probes[place].feature.name in forced]
+        wishes = self.wishes._replace(room=room, forced=places)
+        if intake.caps.for_learning and wishes.link == "auto":  # Only there can the intercept take what was capped.
+            wishes = wishes._replace(link="identity")
+        surrogate = learn(intake.sample, wishes, is_whole=intake.is_whole)
+        if intake.is_whole or not surrogate.loose_edges or any(probe.cut_offs for probe in probes):
+            return intake, wishes, surrogate
+        closer = list(probes)
+        for column, low, high in surrogate.loose_edges:
+            probe = closer[intake.places[column]]
+            closer[intake.places[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
         return self._learn(closer, room, forced)
 
-    def _by_learning(self, candidates: list[Counted], room: int, forced: Sequence[Hashable]) -> Picked:
+    def _by_learning(self, candidates: list[Counted], room: int | None, forced: Sequence[Hashable]) -> Picked:
         varying = [candidate for candidate in candidates if candidate.varies]
         probes = [candidate.probe() for candidate in varying]
-        lesson = self._learn(probes, room, [j for j, candidate in enumerate(varying) if candidate.name in forced])
-        design = lesson.design
-        studied = [varying[j] for j in lesson.places]
-        with_edges = [features.rebinned(studied[j].feature, found.edges) for j, found in design.binnings.items()]
-        for j, counted in zip(design.binnings, self.count(with_edges), strict=True):
+        intake, wishes, surrogate = self._learn(probes, room, forced)
+        studied = [varying[j] for j in intake.places]
+        left_out = omissions(surrogate)
+        order = [*surrogate.ranked, *left_out]
+        needed = {*surrogate.findings, *wishes.forced}
+        listed = {*needed, *[j for j in order if j not in needed][: max((room or MOST_LISTED) - len(needed), 0)]}
+        chosen = [j for j in order if j in listed]
+
+        shown = {j: as_shown(studied[j].feature, surrogate, j) for j in chosen}
+        rebinned = [j for j in chosen if shown[j] is not studied[j].feature]
+        for j, counted in zip(rebinned, self.count([shown[j] for j in rebinned]), strict=True):
             studied[j] = counted
-        lesson_codes = []
-        for j in design.selection.selected:
-            used = studied[j].histogram.used
-            lesson_codes.append(np.flatnonzero(used) if j in design.binnings else probes[lesson.places[j]].ranks[used])
+        histograms = [studied[j].histogram for j in chosen]
+        lesson = Lesson(
+            intake=intake,
+            wishes=wishes,
+            surrogate=surrogate,
+            ties=[tie_of(shown[j], studied[j].histogram.used, probes[intake.places[j]], surrogate, j) for j in chosen],
+            level_rows=[histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms],
+            level_mass=[histogram.mass.sum(axis=0)[histogram.used] for histogram in histograms],
+        )
 
         by_name = {counted.name: counted for counted in [*(one for one in candidates if not one.varies), *studied]}
         kept = [by_name[candidate.name] for candidate in candidates if candidate.name in by_name]
         place_of = {counted.name: place for place, counted in enumerate(kept)}
         places = [place_of[counted.name] for counted in studied]
-        selected = [places[j] for j in design.selection.selected]
         omitted = {
             places[j]: omission._replace(carrier=None if omission.carrier is None else places[omission.carrier])
-            for j, omission in design.selection.omitted.items()
+            for j, omission in left_out.items()
         }
-        constant = [place for place, counted in enumerate(kept) if not counted.varies]
-        distances = selection.rank_features([counted.histogram.mass for counted in kept])
-        ranking = replace(distances, order=[*selected, *omitted, *constant])
-        return Picked(kept, ranking, selected, omitted, lesson, lesson_codes)
+        selected = [places[j] for j in chosen]
+        constant = [place for place, counted in enumerate(kept) if place not in omitted and place not in selected]
+        masses = [one.histogram.mass if surrogate.is_exact else selection.without_rare(*one.histogram) for one in kept]
+        best_first = list(dict.fromkeys([*selected, *omitted, *constant]))
+        ranking = replace(selection.rank_features(masses), order=best_first, varying=len(studied))
+        return Picked(kept, ranking, selected, omitted, lesson)
 
     def join(self, name: Hashable, members: list[Counted]) -> Feature:
         """The members are picked as features are, so that the most telling lead, with edges of their own."""
@@ -140,17 +163,17 @@ class Chooser:
             )
         picked = self.pick(members, MOST_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
-        lesson = picked.lesson
-        if lesson is None:
+        if picked.lesson is None:
             return self.source.answer(join_group(name, best_first, self.outcome.scope))
-        combined = grouping.members_to_combine(lesson)
+        surrogate, ties = picked.lesson.surrogate, picked.lesson.ties
+        combined = grouping.members_to_combine(surrogate, ties)
         if combined is None:
-            parts = [member.coding for member in best_first]
-            coding = banded(name, parts, *grouping.score_and_bands(lesson, picked.lesson_codes))
-            group = Feature(coding, "grouped", "its bands follow the target", members=best_first)
+            telling = best_first[: len(surrogate.findings)]
+            coding = banded(name, [member.coding for member in telling], *grouping.score_and_bands(surrogate, ties))
+            group = Feature(coding, "grouped", "its bands follow the target", members=telling)
         else:
             group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
-        return replace(group, ln_search=grouping.ln_search(lesson, combined))
+        return replace(group, ln_search=grouping.ln_search(surrogate, combined))
 
 
 def _with_groups(
@@ -160,7 +183,7 @@ def _with_groups(
     by_name = {candidate.name: candidate for candidate in candidates}
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
     joined = [chooser.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
-    if chooser.smoothed:
+    if chooser.learns:
         named = {*roles.forced, *(name for name, wish in roles.features.items() if wish.untouched)}
         free = [candidate for candidate in candidates if candidate.name not in group_of]
         taken = [*chooser.source.names, *roles.groups]
@@ -175,11 +198,13 @@ def _with_groups(
 
 
 def _names_people(counted: Counted, roles: Roles) -> bool:
-    """Whether it is a column such as `patient_id` with many values, which the user did not ask to have explained."""
+    """Whether it is a column such as `patient_id`, which the user did not ask to have explained."""
     feature = counted.feature
     is_asked_for = feature.name in roles.named or roles.features[feature.name] != Treatment()
-    has_many_values = feature.action == "binned" or feature.coding.labels.size > MOST_NAMED
-    return has_many_values and not is_asked_for and identifiers.names_people(feature.name)
+    if is_asked_for or not identifiers.names_people(feature.name):
+        return False
+    labels = [label for label in feature.coding.labels[counted.histogram.used] if label is not None]
+    return feature.action != "kept" or len(labels) > FEW_LEVELS or identifiers.holds_people(feature.name, labels)
 
 
 def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[Identifier]) -> Hashable | None:
@@ -203,19 +228,19 @@ class Candidates(NamedTuple):
 
 
 def find_candidates(
-    source: Source, roles: Roles, outcome: Outcome, adder: Adder, advance: Advance, *, smoothed: bool
+    source: Source, roles: Roles, outcome: Outcome, algebra: Algebra, advance: Advance, *, learns: bool
 ) -> Candidates:
     """Each column as it is first coded, with groups and one-hot columns joined."""
     named = frozenset(roles.named)
     setting = Setting(
-        outcome.scope, outcome.counts.rows, source.travels, smoothed, roles.spelling, named, strata=outcome.strata
+        outcome.scope, outcome.counts.rows, source.travels, learns, roles.spelling, named, strata=outcome.strata
     )
     decided = decide_columns(source, roles.features, setting, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
-    chooser = Chooser(source, outcome, smoothed, adder, None)
+    chooser = Chooser(source, outcome, learns, algebra)
     columns = chooser.count(coded)
-    people = [counted.name for counted in columns if smoothed and _names_people(counted, roles)]
+    people = [counted.name for counted in columns if learns and _names_people(counted, roles)]
     if len(people) < len(columns):
         left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
         columns = [counted for counted in columns if counted.name not in people]
@@ -228,7 +253,9 @@ def _line_of(picked: Picked, place: int, names: Sequence[Hashable]) -> preparati
     feature, histogram = picked.candidates[place]
     if place in picked.omitted:
         omitted = preparation.Omitted.by_learning(picked.omitted[place], names)
-        line = preparation.feature_line(feature, histogram.rows, False, preparation.why_omitted(omitted))
+        line = preparation.feature_line(
+            feature, histogram.rows, place in picked.selected, preparation.why_omitted(omitted)
+        )
         return line._replace(omitted=omitted)
     line = preparation.feature_line(feature, histogram.rows, place in picked.selected, None)
     is_omitted = line.role == "candidate"
@@ -236,12 +263,12 @@ def _line_of(picked: Picked, place: int, names: Sequence[Hashable]) -> preparati
 
 
 def choose_features(
-    source: Source, roles: Roles, settings: Settings, outcome: Outcome, adder: Adder, advance: Advance
+    source: Source, roles: Roles, settings: Settings, outcome: Outcome, algebra: Algebra, advance: Advance
 ) -> Choice:
     """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
-    found = find_candidates(source, roles, outcome, adder, advance, smoothed=settings.smoothed)
+    found = find_candidates(source, roles, outcome, algebra, advance, learns=settings.learns)
     chooser, candidates, left_out, group_of = found
-    picked = chooser.pick(candidates, settings.number_of_features, roles.forced)
+    picked = replace(chooser, wishes=Wishes(settings.link)).pick(candidates, settings.number_of_features, roles.forced)
 
     names = [candidate.name for candidate in picked.candidates]
     counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
@@ -256,5 +283,4 @@ def choose_features(
         features=[picked.candidates[j].narrowed() for j in picked.selected],
         lines=partial(preparation.all_lines, source.names, roles, [*left_out, *counters], lines),
         lesson=picked.lesson,
-        lesson_codes=picked.lesson_codes,
     )

@@ -14,12 +14,12 @@ import pandas as pd
 from . import feed, storage
 from .analyses import drift, segments
 from .applying import IdChoice, NewRows
-from .backends import Runner
+from .backends import Hardware, Runner
 from .engine import limits
+from .engine.table_history import TableHistory
 from .files import writing
 from .files.wording import as_table, read_wording
 from .fit import fit, open_source
-from .learning.findings import USUAL_RISK
 from .options import Option, OptionError, one_of, positive
 from .parameters import Checked, Parameters
 from .passes.rows import Rows
@@ -30,14 +30,16 @@ from .prepare.spelling import Reading, Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .prepare.wording import check_wording
 from .progress import progress
-from .results.explained import Explained, names_index
-from .results.explanation import Explanation, as_ids, explained_of
+from .results.explained import Explained, names_index, places_of
+from .results.explanation import NO_TABLES, Explanation, as_ids, explained_of
 from .results.fitted import Fit, Population, Settings
+from .results.global_tables import interaction_table
 from .results.levels import Detail, Levels, fitted_levels
 from .results.preparation import preparation_table
 from .results.story import Story
 from .sources import beside
 from .sources.table import AnyTable, Table, is_partitioned
+from .surrogate.significance import USUAL_RISK
 from .views import xaioweb
 from .views.examples import example_rows
 from .views.report import Report
@@ -77,6 +79,7 @@ class _State:
     backend_used: str
     chance_level: pd.DataFrame | None = None
     samples: dict[int, Rows] = field(default_factory=dict)  # by size
+    all_rows: Explained | None = None  # the explained ones, if they are in main memory
 
     @property
     def population(self) -> Population:
@@ -103,13 +106,23 @@ class _State:
         return [part.name for coding in idle for part in (coding, *coding.members)]
 
     def check_feed(self, tally: feed.Tally) -> None:
-        feed.refuse_broken(tally, self._idle_columns)
+        idle = self.fit.history.idle_columns
+        feed.refuse_broken([column for column in tally if column.name not in idle], self._idle_columns)
+
+    def explained(self, hardware: Hardware) -> Explained | None:
+        """Return the results of all the explained rows, unless those are on Dask."""
+        rows = self.population.explained.held
+        history = self.fit.history
+        if rows and (self.all_rows is None or self.all_rows.origin is not history.origin):
+            with Runner(hardware) as runner:
+                self.all_rows = Explained.of_fitted(history, rows, runner.host)
+        return self.all_rows
 
     def sample(self, size: int) -> Explained:
         if size not in self.samples:
             population = self.population
             self.samples[size] = sample_rows(population.explained, size, population.fixed, all_lines_if_few=True)
-        return self.fit.explained(self.samples[size])
+        return Explained.of_fitted(self.fit.history, self.samples[size])
 
 
 def _with_target(df: AnyTable, y: AnyTable) -> tuple[AnyTable, Table, Names]:
@@ -127,16 +140,18 @@ class Explainer(Parameters):
     those with a line per row are lazy: Dask DataFrames and arrays.
 
     Args:
-        importance_engine: With "LIDE", a coalition's worth is the mean target of the rows that match on its
-            features. "smoothed" shrinks that mean toward a simple model where few rows match, to curb noise.
+        importance_engine: "direct" says what moves the target, other columns being equal. "smoothed" says what goes
+            with it, so a proxy shares its driver's credit. "LIDE" gives XAIoGraphs' numbers.
         destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, nothing.
-        number_of_features: How many features to select and explain; at most 24.
+        number_of_features: The most features to explain. By default, every column that adds something; under LIDE,
+            8, and at most 24.
         verbose: Above 0, show progress bars on standard error.
+        link: The scale on which effects add up: "identity", "logit", "log", or "auto" to go by the target.
         backend: "cuda", "cpu", "numpy", or "auto": a working GPU where it should pay, and else "cpu". If the GPU
             fails, "auto" warns and goes on on the CPU, with the same results.
         threads: For the "cpu" back end. By default, all cores.
-        memory_budget: Bytes of working memory for the solver. By default 512 MiB, or half the GPU's free memory.
-        max_work: Refuse a fit that may need more worths than this.
+        memory_budget: Bytes of working memory for LIDE's solver. By default 512 MiB, or half the GPU's free memory.
+        max_work: Refuse a LIDE fit that may need more worths than this.
 
     Example:
         >>> from xaio_gpu.datasets import load_titanic_discretized
@@ -215,7 +230,9 @@ class Explainer(Parameters):
             groups=groups,
             spelling=spelling,
         )
-        limits.check_width(options.number_of_features, roles.candidates, len(roles.forced))
+        limits.check_width(
+            options.number_of_features, roles.candidates, len(roles.forced), in_one_game=not settings.learns
+        )
         if options.destination:
             writing.check_folder(options.destination, "destination_path")
 
@@ -243,7 +260,7 @@ class Explainer(Parameters):
             return f"<p><b>Explainer, not fitted</b></p><pre>{html.escape(repr(self))}</pre>"
         fitted = self._state.fit
         title = (
-            f"Explainer of {fitted.history.target.title(None)}: {int(fitted.history.support.sum()):,} rows, "
+            f"Explainer of {fitted.history.target.title(None)}: {fitted.history.rows:,} rows, "
             f"{fitted.settings.engine} engine, {self.backend_used} back end"
         )
         story = self._state.story()
@@ -286,8 +303,8 @@ class Explainer(Parameters):
         """
         state = self._fitted("explain()")
         if df is None:
-            rows = state.population.explained.held
-            return Explanation(state.fit.explained(rows)) if rows else self._lazily(None)
+            explained = state.explained(self._checked().hardware)
+            return Explanation(explained) if explained else self._lazily(None)
         check = state.check_feed if check_feed else None
         if is_partitioned(df):
             return self._lazily(df, id_col, check)
@@ -315,7 +332,7 @@ class Explainer(Parameters):
         min_rows: int = 20,
         top: int = 10,
     ) -> pd.DataFrame:
-        """The combinations of the explained features' values whose target differs most from the rest.
+        """The combinations of the leading features' values whose target differs most from the rest.
 
         Each is found on half of the fitted rows and confirmed on the others, and adds something to its parents and to
         those above it. Pure noise gives an empty table.
@@ -337,7 +354,7 @@ class Explainer(Parameters):
             raise NotFittedError(
                 "A saved file holds no row's target, so a loaded explainer has no segments. Fit again."
             )
-        wish = segments.Wish.of(direction, max_conditions, min_rows, top, len(state.fit.history.codebook))
+        wish = segments.Wish.of(direction, max_conditions, min_rows, top, len(segments.searched_features(state.fit)))
         return segments.find_segments(state.fit, state.population, target, wish)
 
     def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
@@ -382,13 +399,14 @@ class Explainer(Parameters):
             )
         rows = state.population.explained
         found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
-        return Explanation(state.fit.explained(found)).with_ids(ids)
+        places = places_of(found.ids, as_ids(ids))
+        return Explanation(Explained.of_fitted(state.fit.history, found.take(places)))
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the codebook, the patterns and the settings to one file, in one step.
+        """Write the codebook, the tables and the settings to one file, in one step.
 
-        It holds no ids and no pickle, and by default no row's target. But a LIDE fit, and that of a complete truth
-        table, hold every pattern's own target: guard such a file as you would the data.
+        It holds no ids and no pickle, and by default no row's target. But a LIDE fit, and that of a formula's complete
+        table, give every pattern's own target: guard such a file as you would the data.
         """
         storage.save(self._fitted("save()").fit, path)
 
@@ -404,7 +422,9 @@ class Explainer(Parameters):
         """
         fitted = storage.load(path)
         settings = fitted.settings
-        explainer = cls(settings.engine, None, settings.number_of_features, max_work=settings.max_work)
+        explainer = cls(
+            settings.engine, None, settings.number_of_features, link=settings.link, max_work=settings.max_work
+        )
         backend = explainer.set_params(**options)._checked().hardware.backend
         explainer._state = _State(fitted, "cpu" if backend == "auto" else backend)
         return explainer
@@ -432,9 +452,28 @@ class Explainer(Parameters):
     def fidelity(self) -> float:
         """The share of the target's variance that the worths explain (R²), on rows that the fit's choices never saw.
 
-        The first reading takes up to two more fits. It is NaN after loading a file of format 1.
+        The first reading learns again up to three times. It is NaN after loading a file of format 1.
         """
-        return float(self._fitted("fidelity").fit.trust.fidelity)
+        return float(self._fitted("fidelity").fit.trust.fidelity.r2)
+
+    @property
+    def fidelities(self) -> dict[str, float]:
+        """`fidelity` as "r2", beside any of "deviance_explained" and "auc" that suit the target."""
+        measures = self._fitted("fidelities").fit.trust.fidelity._asdict()
+        return {name: float(value) for name, value in measures.items() if name == "r2" or value == value}
+
+    @property
+    def interactions(self) -> pd.DataFrame:
+        """feature_1, feature_2, importance, rank: the pairs that act together, by their mean |interaction value|."""
+        history = self._fitted("interactions").fit.history
+        if not isinstance(history, TableHistory):
+            raise NotFittedError(NO_TABLES)
+        return interaction_table(history)
+
+    @property
+    def families(self) -> list[list[Hashable]]:
+        """The sets of explained features that are near copies of each other, and so share their credit."""
+        return self._fitted("families").story().families
 
     def _real_rows(self, ids: Sequence[Hashable] | None, df: AnyTable | None, size: int | None) -> Explanation:
         size = size or min(self._fitted("report()").fit.settings.display_size, MOST_ROWS)
@@ -525,8 +564,8 @@ class Explainer(Parameters):
 
     @property
     def holds_targets(self) -> bool:
-        """Whether a saved file would hold every pattern's own target: for LIDE, a truth table, or format 1."""
-        return self._fitted("holds_targets").fit.holds_targets
+        """Whether a saved file would hold every pattern's own target: for LIDE, a formula, or format 1."""
+        return self._fitted("holds_targets").fit.history.holds_targets
 
     @property
     def wording(self) -> pd.DataFrame | None:
@@ -595,8 +634,8 @@ class Explainer(Parameters):
         return self._fitted("global_frequency_feature_value").fit.overall.frequency()
 
     def _per_row(self, state: _State, tabulate: Callable[[Explained], pd.DataFrame]) -> pd.DataFrame:
-        rows = state.population.explained.held
-        return tabulate(state.fit.explained(rows)) if rows else self._lazily(None).table(tabulate)
+        explained = state.explained(self._checked().hardware)
+        return tabulate(explained) if explained else self._lazily(None).table(tabulate)
 
     @property
     def local_feature_value_explainability(self) -> pd.DataFrame:
@@ -615,8 +654,8 @@ class Explainer(Parameters):
         """(rows, features, targets) The Shapley value; under LIDE, plus an even share of the residual."""
         state = self._fitted("importance_values")
         build = state.fit.local.importance_values
-        rows = state.population.explained.held
-        return build(state.fit.explained(rows)) if rows else self._lazily(None).array(build)
+        explained = state.explained(self._checked().hardware)
+        return build(explained) if explained else self._lazily(None).array(build)
 
     @property
     def sample_ids_to_display(self) -> pd.Series:
@@ -633,6 +672,7 @@ def _settings(options: Checked, target_type: str, sample_size: int | None, displ
         sample_size=None if sample_size is None else positive("num_samples_global_expl", sample_size),
         display_size=positive("num_samples_local_expl", display_size),
         max_work=options.max_work,
+        link=options.link,
     )
 
 
@@ -655,7 +695,12 @@ class DriftWatch:
             return
         codes = explained.patterns.codes
         tally = drift.tally(
-            explained.codebook, explained.rows, codes, explained.arrival.as_fitted, explained.arrival.states
+            explained.codebook,
+            explained.rows,
+            codes,
+            explained.arrival.as_fitted,
+            explained.arrival.states,
+            explained.arrival.features,
         )
         self._tally = drift.merge([self._tally, tally])
 

@@ -1,31 +1,42 @@
 """The one sequence of a fit, for a table in memory, on a device or on Dask."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .backends import Hardware, Runner, work
+from .backends import Backend, Hardware, Runner, work
+from .backends.arrays import Advance, Result
+from .backends.game import Game, worth, worth_bits
 from .choosing import choose_features
-from .engine import rules
 from .engine.history import History
 from .engine.limits import WorkLimit
-from .engine.summary import summarise, summarise_sample
-from .engine.trust import PatternTrust
-from .passes.outcome import study_outcome
-from .passes.patterns import count_patterns, game_places
-from .passes.rows import FittedRows, Rows, heaviest_rows
+from .engine.pattern_history import PatternHistory
+from .engine.summary import Summary, summarise, summarise_sample
+from .engine.table_history import TableHistory
+from .engine.table_rows import TableRows, count_cells, merge_counts
+from .engine.table_summary import TableAdding
+from .engine.trust import PatternTrust, Trust
+from .passes.outcome import Outcome, study_outcome
+from .passes.patterns import Patterns, count_patterns, game_places
+from .passes.rows import PatternRows, Rows
 from .passes.sample import sample_rows
 from .passes.skipping import rows_to_skip
 from .passes.spans import with_spans
-from .passes.sums import FixedPoint
+from .passes.sums import FixedPoint, Sums
 from .prepare.roles import Roles
 from .progress import progress
-from .results.fitted import Fit, Population, Settings
+from .results.fitted import Choice, Fit, Population, Settings
 from .results.global_tables import GlobalTables
-from .sources.base import Lasting, Source
+from .shapley.counting import LINES_FOR_MEANS, Uncounted
+from .shapley.typical import typical_rows
+from .shapley.units import Units
+from .sources.base import Lasting, Source, add_up
 from .sources.memory import MemorySource
 from .sources.table import AnyTable, Table, is_partitioned
+from .surrogate.links import check_link
 
 
 def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
@@ -42,70 +53,140 @@ def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, ru
     return source
 
 
-def _rows_that_hide_each_other(
-    support: np.ndarray, mass: np.ndarray, rows: Lasting[Rows], fixed: FixedPoint
-) -> np.ndarray:
-    """[pattern]: its rows; or 1, if one of them has most of its weight."""
-    if fixed.weighting is None:
-        return support
-    heaviest = rows.run(partial(heaviest_rows, support.size, fixed.weighting), np.maximum.reduce)
-    return np.where(2 * heaviest > mass, 1, support)
+def _on_the_host(step: Callable[[Rows, Backend], Result], hardware: Hardware, rows: Rows) -> Result:
+    with Runner(hardware) as runner:
+        return step(rows, runner.host)
+
+
+def _lide_game(patterns: Patterns, sums: Sums, fixed: FixedPoint) -> Game:
+    fraction_bits = 0 if fixed.weighting else fixed.bits  # Weighted totals are in the units of the weights.
+    scale = 2.0 ** (worth_bits(len(patterns.features)) - fraction_bits)
+    base = np.rint(sums.total.sum(axis=1) * scale / int(sums.mass.sum())).astype(np.int64)
+    return Game(
+        patterns.codes, patterns.levels, sums.mass, sums.total, scale, worth(sums.total, sums.mass, scale), base
+    )
+
+
+class _Solution(NamedTuple):
+    """What an engine makes of the chosen features."""
+
+    history: History
+    summary: Summary
+    trust: Trust
+    population: Population
+
+
+@dataclass(frozen=True)
+class _Solver:
+    """Explains the rows of a table whose features have been chosen."""
+
+    source: Source
+    roles: Roles
+    settings: Settings
+    runner: Runner
+    outcome: Outcome
+    choice: Choice
+
+    def _common_history(self) -> dict[str, Any]:
+        outcome = self.outcome
+        codebook = with_spans(self.source, [feature.coding for feature in self.choice.features], outcome.scope)
+        spellings = {part.name: part.spelling for coding in codebook for part in coding.members}
+        return {
+            "codebook": codebook,
+            "target": outcome.form,
+            "columns": list(dict.fromkeys([*self.source.names, *self.choice.candidates])),
+            "id_name": self.roles.id,
+            "count_name": self.roles.count,
+            "weight_name": self.roles.weight if outcome.fixed.weighting else None,
+            "reading": outcome.scope.reading.with_columns(spellings),
+        }
+
+    def _sample_of(self, rows: Lasting[Rows]) -> Rows | None:
+        """Return the rows that are to be explained, unless all are."""
+        size = self.settings.sample_size
+        if size is None or size >= self.outcome.counts.rows:
+            return None
+        return sample_rows(rows, size, self.outcome.fixed, all_lines_if_few=False)
+
+    def by_patterns(self, advance: Advance) -> _Solution:
+        """Solve LIDE's one game."""
+        source, outcome, features = self.source, self.outcome, self.choice.features
+        fixed = outcome.fixed
+        limit = WorkLimit(self.settings.max_work, outcome.form.solved, outcome.counts.lines)
+        common = self._common_history()
+        patterns, sums = source.answer(count_patterns(features, outcome, limit.check_lines))
+        places = game_places(features)
+        limit.check_patterns([patterns.features[place] for place in places], patterns.size)
+        rows = source.keep(PatternRows(outcome, features, self.roles.id, patterns))
+        game = _lide_game(patterns, sums, fixed)
+        worths = work.most_worths(game.levels, patterns.size, outcome.form.solved)
+        values = source.solve(game, self.runner, worths, advance)
+        history = PatternHistory(
+            **common, shares_residual=True, places=places, game=game, values=values, support=sums.rows
+        )
+        if sample := self._sample_of(rows):
+            summary = summarise_sample(history, fixed, sample, self.runner.host)
+        else:
+            summary = summarise(history, fixed, rows, self.runner.host, source.running(self.runner, worths))
+        trust = PatternTrust(history, fixed, rows, self.choice.ranking.varying)
+        return _Solution(
+            history, summary, trust, Population(rows, Lasting.holding(sample) if sample else rows, fixed, 1.0)
+        )
+
+    def by_tables(self, advance: Advance) -> _Solution:
+        """Count the rows in the cells of the surrogate's tables, and solve each table's game."""
+        outcome, lesson = self.outcome, self.choice.lesson
+        assert lesson is not None
+        fixed, form, host = outcome.fixed, outcome.form, self.runner.host
+        hardware = replace(self.runner.hardware, threads=1) if self.source.travels else self.runner.hardware
+        common = self._common_history()
+        uncounted = Uncounted(lesson.surrogate, lesson.ties, has_proxies=self.settings.engine == "smoothed")
+        rows = self.source.keep(TableRows(outcome, self.choice.features, self.roles.id, uncounted.layout.inputs))
+        counts = rows.run(partial(_on_the_host, partial(count_cells, uncounted.cells, fixed), hardware), merge_counts)
+        advance(1 / 2)
+
+        means = counts.totals[:, None] / int(lesson.level_mass[0].sum()) / (1 if fixed.weighting else 2**fixed.bits)
+        base = form.low + form.span * (means / means.sum() if form.needs_balancing else means)
+        tables = uncounted.solved(counts.rows, counts.mass, Units.of(lesson.surrogate, form, base), host)
+        inputs, weights = uncounted.layout.codes[:, :LINES_FOR_MEANS], lesson.surrogate.sample.weights[:LINES_FOR_MEANS]
+        worths = tables.solve(inputs, host).worths
+        history = TableHistory(
+            **common,
+            tables=tables,
+            level_rows=lesson.level_rows,
+            level_mass=lesson.level_mass,
+            spread=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)),
+            pair_sizes=tables.pair_sizes(inputs, weights, host),
+            examples=typical_rows(tables, inputs, worths[0], lesson.level_rows),
+            families=lesson.families,
+            is_formula=lesson.surrogate.is_exact,
+        )
+        sample = self._sample_of(rows)
+        explained = Lasting.holding(sample) if sample else rows
+        count = int(sample.rows_per_line().sum()) if sample else fixed.rows
+        adding = TableAdding(tables, fixed, [by_code.size for by_code in lesson.level_rows], count)
+        summary = adding.summary(explained.run(partial(_on_the_host, adding.sums, hardware), add_up))
+        advance(1 / 2)
+        population = Population(rows, explained, fixed, lesson.intake.redundancy)
+        return _Solution(history, summary, lesson.trust(tables.is_used), population)
 
 
 def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbose: bool) -> Fit:
     """Explain the table."""
     with progress("Selecting", verbose) as advance:
-        outcome = study_outcome(source, roles, settings.target_type, settings.keeps_classless(roles), settings.smoothed)
-        choice = choose_features(source, roles, settings, outcome, runner.host.adder, advance)
-        features = choice.features
-        lesson = choice.lesson
-        if lesson:
-            outcome = outcome.within(lesson.target_range, lesson.tame_range)
-        smooths = lesson is not None and not lesson.is_population
-        least_cohort = lesson.strengths.least_cohort if lesson and smooths else None
-        limit = WorkLimit(settings.max_work, outcome.form.solved, outcome.counts.lines, least_cohort)
-        codebook = with_spans(source, [feature.coding for feature in features], outcome.scope)
-        patterns, sums = source.answer(count_patterns(features, outcome, limit.check_lines))
-        places = game_places(features)
-        limit.check_patterns([patterns.features[place] for place in places], sums.rows)
-        rows = explained = source.keep(FittedRows(outcome, features, patterns, roles.id))
+        outcome = study_outcome(source, roles, settings.target_type, settings.keeps_classless(roles), settings.learns)
+        check_link(settings.link, outcome.form)
+        choice = choose_features(source, roles, settings, outcome, runner.host.algebra, advance)
+        if choice.lesson:
+            outcome = outcome.within(choice.lesson.intake.target_range, choice.lesson.intake.caps.everywhere)
 
     with progress("Explaining", verbose) as advance:
-        game = rules.plain_game(patterns, sums, outcome.fixed)
-        support = sums.rows
-        del sums  # With many classes, its totals are worth freeing.
-        prior = rules.learnt_prior(lesson, choice.lesson_codes, places, outcome.form) if lesson and smooths else None
-        worths = work.worths_of(replace(game, prior=prior))
-        run = source.running(runner, worths)
-        if lesson and prior:
-            hiding = _rows_that_hide_each_other(support, game.count, rows, outcome.fixed)
-            game = run(partial(rules.smoothed_game, game, prior, hiding, lesson))
-        values, own = source.solve(game, runner, worths, advance)
-        spellings = {part.name: part.spelling for coding in codebook for part in coding.members}
-        history = History(
-            codebook=codebook,
-            places=places,
-            target=outcome.form,
-            game=replace(game, own=own, base=game.whole_base),
-            values=values,
-            support=support,
-            shares_residual=not settings.smoothed,
-            columns=list(dict.fromkeys([*source.names, *choice.candidates])),
-            id_name=roles.id,
-            count_name=roles.count,
-            weight_name=roles.weight if outcome.fixed.weighting else None,
-            reading=outcome.scope.reading.with_columns(spellings),
+        solver = _Solver(source, roles, settings, runner, outcome, choice)
+        history, summary, trust, population = (
+            solver.by_tables(advance) if settings.learns else solver.by_patterns(advance)
         )
-        if settings.sample_size is None or settings.sample_size >= outcome.counts.rows:
-            summary = summarise(history, outcome.fixed, rows, runner.host, run)
-        else:
-            sample = sample_rows(rows, settings.sample_size, outcome.fixed, all_lines_if_few=False)
-            summary = summarise_sample(history, outcome.fixed, sample, runner.host)
-            explained = Lasting.holding(sample)
 
     labels = [coding.labels for coding in history.codebook]
     names = outcome.form.names, outcome.strata.names
     overall = GlobalTables(choice.candidates, choice.selected, labels, *names, choice.ranking, summary)
-    trust = lesson or PatternTrust(history, outcome.fixed, rows, choice.ranking.varying)
-    population = Population(rows, explained, outcome.fixed, lesson.redundancy.rows if lesson else 1.0)
     return Fit(settings, source.backend_used, choice.lines(outcome), overall, history, trust, population)

@@ -21,7 +21,7 @@ from .options import Option, OptionError, one_of
 from .parameters import Parameters
 from .passes.outcome import Outcome, study_outcome
 from .passes.patterns import count_patterns, game_places
-from .passes.rows import FittedRows
+from .passes.rows import PatternRows
 from .passes.scope import KeptRows
 from .prepare.features import Feature
 from .prepare.roles import Bins, Groups, Names, Roles, assign_roles
@@ -29,6 +29,7 @@ from .prepare.spelling import Said
 from .prepare.target_form import TARGET_TYPES, TargetForm
 from .sources.base import Source, add_up, ask
 from .sources.table import AnyTable, Table, is_partitioned
+from .surrogate.surrogate import Wishes
 
 
 class _Study(NamedTuple):
@@ -77,7 +78,7 @@ def _check_both_groups(pair: Pair, rows: np.ndarray, roles: Roles) -> None:
 
 def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int, runner: Runner) -> _Study:
     """The column of the groups is picked too, so that a feature counts if it matters in just one of them."""
-    chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.adder, no_progress, smoothed=True)
+    chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.algebra, no_progress, learns=True)
     (by,) = chooser.count([Feature(pair.coding)])
     rows = by.histogram.rows.sum(axis=0)
     _check_both_groups(pair, rows, roles)
@@ -88,18 +89,19 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
     shifted = gap_features.shifted(usable)
     forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[: gap_features.MOST_STUDIED]
     room = max(len(forced) + gap_features.FEWEST_LEARNT, gap_features.MOST_SEARCHED)
-    chooser = replace(chooser, ranked=False)
+    chooser = replace(chooser, wishes=Wishes(has_trees=False))
     picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + room, [by.name, *forced])
     lesson = picked.lesson
     assert lesson is not None
 
     names = [picked.candidates[chosen].name for chosen in picked.selected]
-    terms = [term.features for term in lesson.design.model.terms]
+    feature_of = {tie.column: j for j, tie in enumerate(lesson.ties)}
+    terms = sorted({tuple(sorted(feature_of[one] for one in term.columns)) for term in lesson.surrogate.terms})
     beside_by = {j for term in terms if names.index(by.name) in term for j in term}
     places = [j for j, name in enumerate(names) if name != by.name]
     places.sort(key=lambda j: (j not in beside_by, names[j] not in favoured, names[j] in forced))
     studied = [picked.candidates[picked.selected[j]] for j in places]
-    samples = [lesson.sample.candidates[lesson.design.selection.selected[j]] for j in places]
+    samples = [lesson.surrogate.sample.candidates[lesson.ties[j].column] for j in places]
     finer = (
         gap_features.with_finer_bins(one.feature, sample, outcome.counts.rows)
         for one, sample in zip(studied, samples, strict=True)
@@ -112,7 +114,7 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
         terms=gap_features.among(terms, places),
         are_named=roles.listed,
         columns=len(usable),
-        redundancy=lesson.redundancy.rows,
+        redundancy=lesson.intake.redundancy,
         left_out=left_out | {name: NO_ROOM for name in shifted if name not in names},
     )
 
@@ -132,7 +134,7 @@ def _rows_with_any_target(source: Source, pair: Pair, outcome: Outcome) -> np.nd
 def _count(source: Source, study: _Study, pair: Pair, outcome: Outcome, place: int) -> Splitter:
     features = [study.by, *study.features, *study.finer.values()]
     patterns, _ = source.answer(count_patterns(features, outcome, check=lambda *_: None))
-    rows = source.keep(FittedRows(outcome, features, patterns, None))
+    rows = source.keep(PatternRows(outcome, features, None, patterns))
     group, *codes = patterns.codes[game_places(features)].astype(np.intp)
     codings = [feature.coding for feature in study.features]
     finest = {one.name: (one.coding, column) for one, column in zip(features[1:], codes, strict=True)}

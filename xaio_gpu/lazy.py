@@ -76,7 +76,7 @@ class _Job:
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:
                 return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), arrival=None)
-            return Explained.of_fitted(self.history, rows)
+            return Explained.of_fitted(self.history, rows, runner.host)
 
     def _leave_gpu(self, cause: str) -> None:
         self.hardware = replace(self.hardware, backend="cpu")
@@ -145,7 +145,7 @@ class LazyExplanation:
 
     @classmethod
     def of_fitted(cls, rows: Lasting[Rows], history: History, hardware: Hardware) -> "LazyExplanation":
-        """Of the rows of a fit on Dask, all of whose patterns the history has."""
+        """Of the rows of a fit on Dask."""
         assert isinstance(rows.oracle, DaskSource)
         return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, fitted=rows.reader)
 

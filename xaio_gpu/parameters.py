@@ -10,10 +10,12 @@ import numpy as np
 
 from . import backends
 from .engine.limits import DEFAULT_MAX_WORK
-from .options import one_of, positive, require
+from .options import Option, OptionError, one_of, positive, require
 from .sources.table import nearest_name
+from .surrogate.links import LINKS
 
-ENGINES = ("smoothed", "LIDE")
+ENGINES = ("direct", "smoothed", "LIDE")
+LIDE_FEATURES = 8
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Checked:
 
     engine: str
     destination: Path | None
-    number_of_features: int
+    number_of_features: int | None
+    link: str
     verbose: bool
     hardware: backends.Hardware
     max_work: float
@@ -33,11 +36,12 @@ class Parameters:
 
     def __init__(
         self,
-        importance_engine: str = "smoothed",
+        importance_engine: str = "direct",
         destination_path: str | os.PathLike | None = None,
-        number_of_features: int = 8,
+        number_of_features: int | None = None,
         verbose: int = 0,
         *,
+        link: str = "auto",
         backend: str = "auto",
         threads: int | None = None,
         memory_budget: int | None = None,
@@ -47,6 +51,7 @@ class Parameters:
         self.destination_path = destination_path
         self.number_of_features = number_of_features
         self.verbose = verbose
+        self.link = link
         self.backend = backend
         self.threads = threads
         self.memory_budget = memory_budget
@@ -59,10 +64,18 @@ class Parameters:
             raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
         if not isinstance(self.verbose, int | float | np.integer):
             raise ValueError(f"verbose is {self.verbose!r}. Give 0, or 1 for progress bars.")
+        engine = one_of("importance_engine", self.importance_engine, ENGINES)
+        link = one_of("link", self.link, LINKS)
+        if engine == "LIDE" and link not in ("auto", "identity"):
+            raise OptionError(
+                Option("link"), f" is {link!r}, but LIDE has no link. Leave it out, or choose another engine."
+            )
+        number = LIDE_FEATURES if engine == "LIDE" and self.number_of_features is None else self.number_of_features
         return Checked(
-            engine=one_of("importance_engine", self.importance_engine, ENGINES),
+            engine=engine,
+            link=link,
             destination=None if self.destination_path is None else Path(self.destination_path),
-            number_of_features=positive("number_of_features", self.number_of_features),
+            number_of_features=None if number is None else positive("number_of_features", number),
             verbose=self.verbose > 0,
             hardware=backends.Hardware(
                 backend=one_of("backend", self.backend, backends.NAMES),

@@ -20,3 +20,16 @@ def likelihood_ratio(counts: np.ndarray) -> tuple[float, int]:
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = 2 * float((counts * np.log(np.where(counts > 0, counts / expected, 1))).sum())
     return max(statistic, 0), (counts.shape[0] - 1) * (counts.shape[1] - 1)
+
+
+def dependence(counts: np.ndarray) -> tuple[float, int]:
+    """Return Pearson's χ² for the independence of a table's lines and columns, and its degrees of freedom."""
+    sums = counts.sum(axis=1, dtype=np.float64), counts.sum(axis=0, dtype=np.float64)
+    expected = np.outer(*sums) / counts.sum()
+    freedom = (np.count_nonzero(sums[0]) - 1) * (np.count_nonzero(sums[1]) - 1)
+    return float(((counts - expected) ** 2 / np.where(expected > 0, expected, 1)).sum()), int(freedom)
+
+
+def best_by_chance(tries: Numbers) -> np.ndarray:
+    """Return a normal score that the best of so many tests of noise seldom passes."""
+    return np.sqrt(2 * np.log(3 * tries) + 2)

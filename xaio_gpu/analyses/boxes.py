@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..forking import cached_property
-from ..learning.findings import USUAL_RISK
 from ..options import Option, OptionError
 from ..prepare.codebook import Coding
 from ..results.conditions import ordered_codes
+from ..surrogate.significance import USUAL_RISK
 from .moments import Halves, Moments, or_one
 
 MOST_BOXES = 6_000_000  # of one depth

@@ -1,6 +1,6 @@
 """What has drifted: each feature's new rows beside the fit's, by counts that add up over parts of a feed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -55,15 +55,16 @@ class Tally(NamedTuple):
     cells: list[np.ndarray]  # per feature, the mass of each fitted code, of other values, and of those out of range
     as_fitted: list[np.ndarray]  # per feature, the mass that counts as each fitted code, and as none
     states: list[np.ndarray]  # per feature, the mass in each State
+    absent: frozenset[Hashable]  # the features that the rows lack, since they add nothing
 
 
 def merge(tallies: Sequence[Tally | None]) -> Tally | None:
     """Of several parts of one table. That of a part with no rows is None."""
     if not any(tallies):
         return None
-    rows, is_weighted, squares, *by_feature = zip(*filter(None, tallies), strict=True)
+    rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, tallies), strict=True)
     arrays = ([add_up(list(parts)) for parts in zip(*lists, strict=True)] for lists in by_feature)
-    return Tally(sum(rows), any(is_weighted), sum(squares), *arrays)
+    return Tally(sum(rows), any(is_weighted), sum(squares), *arrays, frozenset().union(*absent))  # type: ignore[call-arg]
 
 
 class _Lines(NamedTuple):
@@ -108,9 +109,14 @@ def _states_of(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | Non
 
 
 def tally(
-    codebook: Sequence[Coding], rows: Rows, codes: np.ndarray, as_fitted: np.ndarray, flagged: Sequence[RowStates]
+    codebook: Sequence[Coding],
+    rows: Rows,
+    codes: np.ndarray,
+    as_fitted: np.ndarray,
+    flagged: Sequence[RowStates],
+    present: Collection[Hashable],
 ) -> Tally | None:
-    """From each pattern's codes, and the fitted codes that they count as, or −1."""
+    """From each pattern's codes, and the fitted codes that they count as, or −1. `present` are the rows' columns."""
     if not rows.lines:
         return None
     lines = _Lines.of(rows, rows.weights)
@@ -118,7 +124,7 @@ def tally(
     cells, counted, states = [], [], []
     for feature, coding in enumerate(codebook):
         size = coding.labels.size
-        cell_of = np.minimum(codes[:, feature], size)
+        cell_of = np.minimum(codes[:, feature].astype(np.intp), size)
         by_cell = merged.mass_by(cell_of[merged.pattern], size + 2)
         by_state = np.zeros(len(State), object)
         if (state := _states_of(coding, flagged)) is not None:
@@ -128,11 +134,12 @@ def tally(
             by_cell -= beyond.mass_by(cell_of[beyond.pattern], size + 2)
             by_cell[-1] = by_state[State.BEYOND]
         cells.append(by_cell)
-        counted.append(merged.mass_by(as_fitted[merged.pattern, feature] % (size + 1), size + 1))
+        counted.append(merged.mass_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1))
         states.append(by_state)
     squared = merged if rows.weights is None else _Lines.of(rows, rows.weights**2)
     squares = squared.mass_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
-    return Tally(int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states)
+    absent = frozenset(one.name for one in codebook if all(part.name not in present for part in (one, *one.members)))
+    return Tally(int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states, absent)
 
 
 class _Comparison(NamedTuple):
@@ -182,14 +189,11 @@ class _Comparer:
         self._new = new
         self._total = sum(new.cells[0])
         self._rows_after = self._total**2 / (new.squares << UNIT_BITS)
-        self._mass = history.game.count if new.is_weighted else history.support
         # A saved fit does not hold its squared weights, so they are taken to be as uneven as the new rows'.
-        self._rows_before = int(history.support.sum()) * (self._rows_after / new.rows if history.weight_name else 1)
+        self._rows_before = history.rows * (self._rows_after / new.rows if history.weight_name else 1)
 
     def comparison(self, feature: int) -> _Comparison:
-        history = self._history
-        codes = history.game.codes[history.places[feature]]
-        before = np.bincount(codes, self._mass, history.codebook[feature].labels.size + 2)
+        before = np.append(self._history.rows_by_code(feature, weighted=self._new.is_weighted), [0, 0])
         after = _shares(self._new.cells[feature], self._total)
         return _Comparison(before / before.sum(), after, self._rows_before, self._rows_after)
 
@@ -240,6 +244,8 @@ def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.Data
     comparer = _Comparer(fit, new)
     lines: list[dict] = []
     for feature, coding in enumerate(history.codebook):
+        if coding.name in new.absent:
+            continue
         comparison = comparer.comparison(feature)
         pooled = comparison.pooled()
         shifts = comparer.worth_shifts(feature, comparison.before)

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.arrays import Codes
-from ..learning.sample import Amounts, Candidate
-from ..learning.significance import best_by_chance, dependence
 from ..passes.outcome import Outcome
 from ..passes.scope import Columns, KeptRows
 from ..prepare.bins import Edge
 from ..prepare.features import Feature, columns_of, rebinned
 from ..sources.base import Inquiry, add_up, ask
-from ..stats import normal_score
+from ..stats import best_by_chance, dependence, normal_score
+from ..surrogate.sample import Candidate
 from .lines import Lines, number
 from .moments import Moments, or_one
 
@@ -98,9 +97,10 @@ def shifted(glances: dict[Hashable, Glance]) -> list[Hashable]:
 def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature | None:
     """None unless the target follows its amounts on a slope. There, the groups' make-up differs within a bin too."""
     edges = feature.coding.edges
-    if not isinstance(sample, Amounts) or edges is None or len(edges) < FEWEST_EDGES_ON_A_SLOPE:
+    amounts = sample.amounts
+    if amounts is None or amounts.is_listed or edges is None or len(edges) < FEWEST_EDGES_ON_A_SLOPE:
         return None
-    known = np.sort(sample.values[np.isfinite(sample.values)])
+    known = np.sort(amounts.values[np.isfinite(amounts.values)])
     count = min(rows // ROWS_PER_FINE_BIN, MOST_FINE_BINS)
     quantiles = known[np.arange(1, count) * known.size // max(count, 1)].tolist()
     finer = sorted({*edges, *map(Edge, quantiles)})

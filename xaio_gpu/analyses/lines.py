@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..forking import cached_property
-from ..learning.sample import FEWEST_ROWS
+from ..prepare.bounds import FEWEST_ROWS
 from .moments import Moments, or_one
 
 MOST_STOOD_FOR = 30  # times their own share, by a few rows of one group

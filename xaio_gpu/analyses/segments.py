@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.coarse_patterns import as_patterns
 from ..options import Option, OptionError, one_of, positive
 from ..prepare.codebook import Coding
 from ..prepare.target_form import TargetForm
@@ -20,6 +21,7 @@ from .moments import Halves, count_parcels, interval
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
 USUAL_ROWS = 20  # A table too small for segments of this size just has none.
+MOST_SEARCHED = 8  # features
 COLUMN_TYPES = {
     "conditions": object,
     "rows": np.int64,
@@ -96,7 +98,7 @@ def _sentence(line: dict, form: TargetForm) -> str:
     return (
         f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
         f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
-        f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} overall."
+        f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} {form.overall}."
     )
 
 
@@ -147,11 +149,16 @@ def class_place(form: TargetForm, name: Hashable | None) -> int:
     return form.place(name) if found is None else found
 
 
+def searched_features(fit: Fit) -> list[int]:
+    """Return the places of the leading features that add anything: as many as were asked for, or else MOST_SEARCHED."""
+    return np.flatnonzero(fit.history.is_used)[: fit.settings.number_of_features or MOST_SEARCHED].tolist()
+
+
 def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
     """Of three classes or more, unless one is named, the high segments of all are ranked together."""
     history = fit.history
     form = history.target
-    rows = int(history.support.sum())
+    rows = history.rows
     if wish.fewest_rows > max(rows // 2, USUAL_ROWS):
         raise OptionError(
             Option("min_rows"),
@@ -160,8 +167,14 @@ def find_segments(fit: Fit, population: Population, target: Hashable | None, wis
     places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
     if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
         wish = replace(wish, signs=SIGNS["high"])
-    codes = history.game.codes[history.places]
-    ground = Ground(history.codebook, codes, len(fit.overall.candidates), population.redundancy)
+    features = searched_features(fit)
+    if not features:
+        return as_table([])
+    codes, by_pattern = as_patterns(history, population.rows, features)
+    population = population._replace(rows=by_pattern)
+    ground = Ground(
+        [history.codebook[feature] for feature in features], codes, len(fit.overall.candidates), population.redundancy
+    )
     scored = [line for place in places for line in _lines(population, ground, wish, place, len(places))]
     if len(places) > 1:
         scored.sort(key=lambda pair: -pair[0])

@@ -4,7 +4,6 @@ The pool lives for one fit, so nothing is shared between fits and nothing is lef
 """
 
 import itertools
-import queue
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,17 +11,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from ..kernels import rows, unseen
+from ..kernels import look_ups, rows
 from ..kernels.lanes import LANES
 from .algebra import CompiledAlgebra
-from .arrays import Item, Result
-from .arrays import MAGNITUDES, MIX_CONSTANTS, Advance, Array, Codes, Entries
-from .base import TERM_ROWS, Backend
-from .game import Game, Prior, Solved, weights
+from .arrays import MAGNITUDES, MIX_CONSTANTS, Advance, Array, Codes, Entries, Item, Result, code_type
+from .base import Backend
+from .game import Game
+from .packed import Packed
 from .phases import Solver
 
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
-LATTICE_CELL_BYTES = 24
+LOOKED_UP = 2**13  # rows at a time
+FEW_THRESHOLDS = 32  # that are quicker to compare with one by one than to search
 MOST_PADDED_BYTES = 2**27
 
 
@@ -31,6 +31,11 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _with_cells(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return codes[input, row] as the kernels take them, and working memory for a cell of each row."""
+    return np.array(codes, order="C"), np.empty(codes.shape[1], np.int32)
 
 
 class CpuBackend(Backend):
@@ -61,12 +66,14 @@ class CpuBackend(Backend):
         return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
 
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
-        if values.size < CHUNK or thresholds.size > 32:
+        if values.size < LOOKED_UP:
             return super().digitize(values, thresholds)
-        codes = np.zeros(values.size, np.int8)
+        are_few = thresholds.size <= FEW_THRESHOLDS
+        codes = np.zeros(values.size, np.int8 if are_few else np.int32)
         values = _read_only(values)
-        self._in_parts(lambda part: rows.digitize(values[part], thresholds, codes[part]), values.size)
-        return Codes(codes, thresholds.size + 2)
+        kernel = rows.digitize if are_few else rows.search
+        self._in_parts(lambda part: kernel(values[part], thresholds, codes[part]), values.size)
+        return Codes(codes.astype(code_type(thresholds.size + 2), copy=False), thresholds.size + 2)
 
     def take(self, table: Array, places: Array) -> Array:
         if places.size < CHUNK:
@@ -125,20 +132,20 @@ class CpuBackend(Backend):
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
         return Solver(self, self._pool, self.threads, game, advance).run()
 
-    def solve(self, game: Game, advance: Advance, first: int = 0) -> Solved:
+    def solve(self, game: Game, advance: Advance) -> np.ndarray:
         # The solver pads each pattern's sums to whole vectors. For many classes that is worth saving.
         targets, patterns = game.own.shape
         step = max(1, MOST_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
         if step >= targets or game.width % LANES == 0:
-            return super().solve(game, advance, first)
-        sums = np.empty((targets, patterns - first, game.width), np.int64)
+            return super().solve(game, advance)
+        sums = np.empty((targets, patterns, game.width), np.int64)
         for start in range(0, targets, step):
             part = game.of_targets(slice(start, start + step))
             share = len(part.base) / targets
             found = self.sum_coalitions(part, lambda done, share=share: advance(done * share))  # type: ignore[misc]
-            sums[start : start + step] = found[:, first:, : game.width]
+            sums[start : start + step] = found[:, :, : game.width]
             del found
-        return self.values_from(game.part(slice(first, None)), sums)
+        return self.shapley(game, sums)
 
     def shapley(self, game: Game, sums: np.ndarray) -> np.ndarray:
         values = sums.view(np.float64)
@@ -154,58 +161,24 @@ class CpuBackend(Backend):
             recover(target)
         return values[:, :, : game.width]
 
-    def _lattices(self, width: int, tasks: int) -> "queue.SimpleQueue[unseen.Lattice]":
-        """Working memory for the threads to take in turn. There is less than one each if memory is short."""
-        size = 2**width
-        lattices: queue.SimpleQueue[unseen.Lattice] = queue.SimpleQueue()
-        for _ in range(max(1, min(self.threads, tasks, self.memory_budget // (LATTICE_CELL_BYTES * size)))):
-            counts, totals, priors = np.empty((3, size), np.int64)
-            lattices.put(unseen.Lattice(counts, totals, priors, np.empty(2048, np.uint32)))
-        return lattices
-
-    def _sum_unseen(self, game: Game, new_rows: np.ndarray, advance: Advance) -> np.ndarray:
-        prior = game.prior
-        assert prior is not None
-        targets = len(game.base)
-        out = np.empty((targets, len(new_rows), game.width + 1), np.int64)
-        by_size = weights(game.width)[:, 0].copy()
-        masks = prior.terms[:, 0].copy()
-        lattices = self._lattices(game.width, targets * len(new_rows))
-        step = max(1, 2**22 // (game.count.size + game.width * 2**game.width))
-
-        def solve(task: tuple[int, int]) -> int:
-            target, first = task
-            history = unseen.History(
-                game.codes, game.count, game.total[target], by_size, game.rule, int(game.base[target])
-            )
-            part = new_rows[first : first + step].astype(game.codes.dtype, order="C")
-            terms = prior.of_rows(part, target).copy()
-            lattice = lattices.get()
-            try:
-                for row, values, result in zip(part, terms, out[target, first:], strict=False):
-                    unseen.sum_unseen(history, lattice, row, (masks, values), result)
-            finally:
-                lattices.put(lattice)
-            return len(part)
-
-        for done in self.map(solve, list(itertools.product(range(targets), range(0, len(new_rows), step)))):
-            advance(done / (targets * len(new_rows)))
+    def add_entries(self, packed: Packed, codes: np.ndarray, outputs: int) -> np.ndarray:
+        out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
+        look_ups.add_entries(packed, *_with_cells(codes), out)
         return out
 
-    def sum_terms(self, prior: Prior, codes: np.ndarray, target: int, values: np.ndarray | None = None) -> np.ndarray:
-        summed = np.empty(codes.shape[1], np.int64)
-        if summed.size <= TERM_ROWS:
-            return super().sum_terms(prior, codes, target, values)
-        sixths = prior.sixths.max(axis=1) * (values is not None)
-        for first in range(0, summed.size, TERM_ROWS):
-            block = slice(first, first + TERM_ROWS)
-            by_feature = codes[:, block].astype(np.int32, order="C")
-            shares = np.zeros(by_feature.shape, np.int64)
-            cells = np.empty(by_feature.shape[1], np.int64)
-            rows.sum_terms(by_feature, prior.terms, sixths, prior.values[target], cells, summed[block], shares)
-            if values is not None:
-                values[block] += shares.T * prior.sixth
-        return summed
+    def least_entries(self, packed: Packed, codes: np.ndarray, out: np.ndarray) -> None:
+        look_ups.least_entries(packed, *_with_cells(codes), out)
+
+    def tally_entries(self, packed: Packed, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        def add(part: slice) -> np.ndarray:
+            out = np.zeros(packed.entries.shape[1], np.int64)
+            for first in range(part.start, part.stop, LOOKED_UP):
+                block = slice(first, min(first + LOOKED_UP, part.stop))
+                look_ups.tally_entries(packed, *_with_cells(codes[:, block]), weights[block], out)
+            return out
+
+        first, *others = self._in_parts(add, weights.size, LOOKED_UP)
+        return sum(others, first)
 
     def _sum_one(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)

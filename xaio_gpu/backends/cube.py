@@ -10,10 +10,6 @@ were made of. A leaf ends with the sum over all its coalitions. Feature j's tail
 passes too, ends with the sums over the coalitions without j.
 
 Several groups share one array, as its fastest axis.
-
-The smoothed engine's prior is built in a second array, the *grid*: one axis per feature, feature 0 the fastest, with
-"any" in place 0 and the levels after it. Each term's table goes into the cells that fix just its features, and adding
-"any" to the levels along every axis then gives each cell the sum of the terms within it.
 """
 
 import math
@@ -62,44 +58,3 @@ class Cube:
     def without(self, leaf: Array, j: int) -> Array:
         """The cell that ends with the leaf's sum over the coalitions without feature j."""
         return self.tails[j] + leaf // self.leaves[j + 1] * self.leaves[j] + leaf % self.leaves[j]
-
-    def grid_places(self) -> np.ndarray:
-        """Each cell's place in the grid."""
-        places = np.zeros(1, np.int32)
-        for levels in reversed(self.levels):
-            any_level = places * (levels + 1)
-            each_level = any_level[:, None] + np.arange(1, levels + 1, dtype=np.int32)
-            places = np.concatenate([each_level.ravel(), any_level])
-        return places
-
-    def term_cells(self, term: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For a row of `Prior.terms`: the grid cells that fix just its inner features, and those features' part of
-        each one's place in the term's table."""
-        cells = np.zeros(1, np.int64)
-        places = np.zeros(1, np.int64)
-        for j, stride in term[2:].reshape(3, 2).tolist():
-            if stride and j < len(self.levels):
-                codes = np.arange(self.levels[j])
-                cells = np.add.outer(cells, (codes + 1) * cell_count(self.levels[:j])).ravel()
-                places = np.add.outer(places, codes * stride).ravel()
-        return cells, places
-
-    def lifts(self, terms: np.ndarray) -> np.ndarray:
-        """[block, 3]: the first cell, levels and run of each block of the grid in which "any" is added to the levels.
-
-        Blocks whose higher axes fix a set of features that no term has are still all 0, and are left out.
-        """
-        r = len(self.levels)
-        term_masks = terms[:, 0]
-        blocks = [np.zeros((0, 3), np.int64)]
-        fixed = np.zeros(1, np.int64)  # per block: the features that its higher axes fix, as a mask
-        for j in reversed(range(r)):
-            levels = self.levels[j]
-            run = cell_count(self.levels[:j])
-            higher_axes = 2**r - 2 ** (j + 1)
-            has_term = np.zeros(2**r, bool)
-            has_term[term_masks & higher_axes] = True
-            first = np.flatnonzero(has_term[fixed]) * run * (levels + 1)
-            blocks.append(np.stack([first, np.full_like(first, levels), np.full_like(first, run)], axis=1))
-            fixed = np.add.outer(fixed, [0] + [1 << j] * levels).ravel()
-        return np.concatenate(blocks[::-1])

@@ -108,12 +108,11 @@ class Solver:
             tally=np.zeros(levels[-1], np.uint32),
             seen=np.empty(levels[-1] + 1, np.uint32),
             queued=np.empty(0, np.uint32),
-            lanes=np.empty((3, depths, LANES, 5), np.int64),
-            filled=np.zeros((3, depths), np.int64),
+            lanes=np.empty((depths, LANES, 4), np.int64),
+            filled=np.zeros(depths, np.int64),
             counts=_aligned_zeros(cells, np.float64),
             totals=totals,
             worths=totals.view(np.int64),
-            priors=_aligned_zeros(cells if self.game.prior else 0, np.float64),
             lane_weights=_aligned_zeros(depths * LANES, np.int64),
             masks=np.empty(2**walk.FEW, np.int64),
             pairs=np.empty(2**walk.FEW, np.int64),
@@ -142,7 +141,7 @@ class Solver:
         )
         largest = int(np.diff(groups.bounds).max(initial=0))
         scratch = self._scratch(rows=largest, queued=0)
-        part_count = walk.split(self.table, self.schedule.smoothing, scratch, groups, parts)
+        part_count = walk.split(self.table, scratch, groups, parts)
         return parts._replace(bounds=parts.bounds[: part_count + 1])
 
     def _phase(self, groups: walk.Groups, share: float = 1.0) -> None:
@@ -183,14 +182,11 @@ class Solver:
         """Hand the groups to the threads. Gives the cost of each task when it is done."""
         stack_room = largest * (groups.remaining + 1)
         queue_room = min(LANES * largest + 2**14, max(largest, 2**20))
-        smoothing = self.schedule.smoothing
 
         def run_task(task: slice) -> float:
             scratch = self._scratch(stack_room, queue_room)
             part = groups._replace(bounds=groups.bounds[task.start : task.stop + 1])
-            walk.walk(
-                self.table, self.schedule.plan, smoothing, None if smoothing else True, scratch, part, self.stop_flag
-            )
+            walk.walk(self.table, self.schedule.plan, scratch, part, self.stop_flag)
             return float(costs[task].sum())
 
         tasks = self._tasks(costs, total_cost)

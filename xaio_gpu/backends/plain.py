@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .cube import cell_count
 from .game import Game, weights, worth
 from .tiled import Groups, TiledBackend, Tiles
 
@@ -14,7 +13,6 @@ class NumpyTiles(Tiles):
         super().__init__(backend, game, inner)
         self.weights = weights(game.width)
         self.sizes = self.cube.sizes()
-        self.grid_places = self.cube.grid_places() if game.prior else None
 
     def _outer(self, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return np.outer(factors.astype(codes.dtype), codes).ravel()
@@ -25,14 +23,8 @@ class NumpyTiles(Tiles):
     def _taken_at(self, places: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         return coalitions[places // self.patterns]
 
-    def _have_enough_rows(self, groups: Groups) -> np.ndarray:
-        """A mask of the groups that can add anything to the prior."""
-        *_, least = self.game.rule
-        return np.add.reduceat(self.count[groups.members], groups.bounds[:-1]) >= least
-
     def settle(self, groups: Groups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
-        wanted = self._have_enough_rows(groups) if self.game.prior else self._impure(groups, target)
-        for part in self._select(groups, wanted, cubes_at_once):
+        for part in self._select(groups, self._impure(groups, target), cubes_at_once):
             self._settle_cubes(part, target, out)
 
     def _impure(self, groups: Groups, target: int) -> np.ndarray:
@@ -42,29 +34,6 @@ class NumpyTiles(Tiles):
         impure = np.zeros(groups.size, bool)
         impure[groups.group[worths != first_worths[groups.group]]] = True
         return impure
-
-    def _sum_prior(self, groups: Groups, target: int) -> np.ndarray | None:
-        """The sum of the prior's terms in each cohort of the groups' cubes."""
-        prior = self.game.prior
-        if prior is None:
-            return None
-        cube = self.cube
-        r = len(cube.levels)
-        examples = groups.members[groups.bounds[:-1]]
-        grid = np.zeros((cube.cells, groups.size), np.int64)
-        for term in prior.terms:
-            outer_features = int(term[0]) >> r << r
-            first = np.full(groups.size, term[1])
-            for j, stride in term[2:].reshape(3, 2).tolist():
-                if stride and j >= r:
-                    first += self.codes[j, examples].astype(np.int64) * stride
-            cells, places = cube.term_cells(term)
-            applies = groups.taken & outer_features == outer_features
-            grid[cells] += prior.values[target][places[:, None] + first] * applies
-        for j, levels in enumerate(cube.levels):
-            along = grid.reshape(-1, levels + 1, cell_count(cube.levels[:j]) * groups.size)
-            along[:, 1:] += along[:, :1].copy()
-        return grid[self.grid_places].ravel()
 
     def _settle_cubes(self, groups: Groups, target: int, out: np.ndarray) -> None:
         game = self.game
@@ -81,8 +50,7 @@ class NumpyTiles(Tiles):
 
         taken = groups.taken >> np.arange(game.width)[:, None] & 1
         n_taken = taken.sum(axis=0)
-        counts = counts if game.prior else np.maximum(counts, 1)  # Under LIDE, no pattern is in an empty cohort.
-        worths = worth(np, totals, counts, game.scale, game.prior, self._sum_prior(groups, target))
+        worths = worth(totals, np.maximum(counts, 1), game.scale)  # No pattern is in an empty cohort.
         worths *= self.weights[self.sizes[:, None] + n_taken, 0].ravel()
         for first, size, levels, run in cube.spreads(groups.size):
             made_of = worths[first : first + size].reshape(-1, levels, run)

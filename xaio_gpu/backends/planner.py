@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.lanes import LANES
-from ..kernels.walk import FEW, Plan, Smoothing
+from ..kernels.walk import FEW, Plan
 from .cube import Cube, cell_count
-from .game import Game, Prior, weights
+from .game import Game, weights
 
-CUBE_CELL_BYTES = 24 * LANES
+CUBE_CELL_BYTES = 16 * LANES
 LARGEST_CUBE = 2**17
-LARGEST_MATCH = 10  # features
 NEVER = 2**62  # a size that no group reaches
 
 # Nanoseconds on one Zen 4 core. Only their ratios steer the choice.
@@ -24,11 +23,6 @@ FEW_TERM = 2.2  # per pattern and subset
 CELL = 0.9  # in the first-level cache; slower beyond it
 CUBE_PATTERN = 5.0
 CUBE_FEATURE = 0.6  # per pattern and remaining feature
-TERM = 1.5  # per term of the prior, for each cube or matched member
-PRIOR_CELL = 0.5
-LONER_MASK = 0.8
-MATCH_PASS = 0.09  # per mask and feature
-MATCH_PAIR = 2.0
 
 _EXACT = 24  # Below this size, the parts of a split are taken to be binomial; above it, equal.
 _SIZES = np.concatenate([np.arange(_EXACT), _EXACT * 1.25 ** np.arange(84)])
@@ -42,8 +36,7 @@ class Schedule:
     """A plan for the kernel, with the costs behind it."""
 
     plan: Plan
-    smoothing: Smoothing | None
-    cells: int  # of the largest cube or lattice in use
+    cells: int  # of the largest cube in use
     costs: list[np.ndarray]  # [r][size in _SIZES]
 
     def cost(self, r: int, sizes: np.ndarray) -> np.ndarray:
@@ -70,26 +63,16 @@ def _cache_slowdown(cells: int) -> float:
     return 1.3 if cells > 400 else 1.0
 
 
-def _cube_cost(levels: list[int], r: int, targets: int, terms: int, memory: int) -> np.ndarray:
+def _cube_cost(levels: list[int], r: int, targets: int, memory: int) -> np.ndarray:
     """By group size: the cost of a cube of the first r features, or infinity if it does not fit."""
     cells = cell_count(levels[:r])
     if r > 0 and cells > min(LARGEST_CUBE, memory // CUBE_CELL_BYTES):
         return np.full(_SIZES.size, np.inf)
     cubes = targets * min(cell_count(levels[r:]), 4 * LANES)
     idle_lanes = max(1, 4 * LANES / cubes)
-    cached_cell = CELL + PRIOR_CELL if terms else CELL
-    per_cell = cached_cell * idle_lanes * _cache_slowdown(cells)
+    per_cell = CELL * idle_lanes * _cache_slowdown(cells)
     per_pattern = CUBE_PATTERN + CUBE_FEATURE * r
-    return targets * (VISIT + 2 * TERM * terms + cells * per_cell + _SIZES * per_pattern)
-
-
-def _match_cost(r: int, targets: int, terms: int) -> np.ndarray:
-    """The cost of matching a group of 1, 2, ... patterns, for as many sizes as may be matched."""
-    sizes = np.arange(1, _EXACT if r <= LARGEST_MATCH else 1)
-    per_mask = np.where(sizes > 1, LONER_MASK + MATCH_PASS * r, LONER_MASK)
-    if r > 8:
-        per_mask *= 1.2
-    return targets * sizes * (VISIT + TERM * terms + 2**r * per_mask + MATCH_PAIR * sizes)
+    return targets * (VISIT + cells * per_cell + _SIZES * per_pattern)
 
 
 def _few_cost(r: int, targets: int) -> np.ndarray:
@@ -109,27 +92,26 @@ def _smallest_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
 
 
 def choose(
-    levels: list[int], parts: list[float], targets: int, terms: int, smallest_impure: float, memory: int
+    levels: list[int], parts: list[float], targets: int, memory: int
 ) -> tuple[list[int], list[int], list[np.ndarray]]:
     """For each r: the largest group to count as few, the smallest for a cube, and the cost by group size.
 
-    `parts` is the number of equal parts that would split groups as well as each feature does. `terms` is
-    the size of the prior: 0 for LIDE. A group of fewer patterns than `smallest_impure` is taken to be dropped.
+    `parts` is the number of equal parts that would split groups as well as each feature does.
     """
     few_up_to = []
     cube_from = []
     costs: list[np.ndarray] = []
     for r in range(len(levels) + 1):
         refine_cost = _refine_cost(costs[-1], parts[r - 1]) if r else np.full(_SIZES.size, np.inf)
-        cube_cost = _cube_cost(levels, r, targets, terms, memory)
+        cube_cost = _cube_cost(levels, r, targets, memory)
         cost = np.minimum(refine_cost, cube_cost)
 
-        few_cost = _match_cost(r, targets, terms) if terms else _few_cost(r, targets)
+        few_cost = _few_cost(r, targets)
         few_is_cheapest = few_cost <= cost[1 : few_cost.size + 1]
         largest_few = int(np.cumprod(few_is_cheapest).sum())  # up to the first size at which it is not
         cost[1 : largest_few + 1] = few_cost[:largest_few]
         cost += VISIT
-        cost[smallest_impure > _SIZES] = 0
+        cost[_SIZES < 2] = 0  # A single pattern is pure.
 
         few_up_to.append(largest_few)
         cube_from.append(_smallest_cube(cube_cost, refine_cost) if r else 0)
@@ -172,34 +154,6 @@ def _bounds(pieces: Sequence[Sized]) -> np.ndarray:
     return np.cumsum([0, *map(len, pieces)])
 
 
-def _bounds_by_row(pieces: Sequence[Sized], per_row: int) -> np.ndarray:
-    """[row, per_row + 1]: `_bounds`, for pieces that come so many to a row."""
-    row_starts = np.arange(0, len(pieces), per_row)
-    return _bounds(pieces)[row_starts[:, None] + np.arange(per_row + 1)]
-
-
-def _lay_out_prior(prior: Prior, fewest_patterns: int, cubes: list[Cube], lattices: list[Cube]) -> Smoothing:
-    """Where the prior's terms go in each r's cube and lattice."""
-    entries = []
-    for cube in cubes:
-        entries += [np.stack(cube.term_cells(term), axis=1) for term in prior.terms]
-    lifts = []
-    for cube, lattice in itertools.zip_longest(cubes, lattices, fillvalue=Cube([])):
-        lifts += [cube.lifts(prior.terms), lattice.lifts(prior.terms)]
-    return Smoothing(
-        strength=prior.strength,
-        least=prior.least,
-        fewest_patterns=fewest_patterns,
-        terms=prior.terms,
-        values=prior.values.astype(np.float64),
-        first_entry=_bounds_by_row(entries, len(prior.terms)),
-        entries=np.concatenate(entries).astype(np.uint32),
-        first_lift=_bounds_by_row(lifts, 2),
-        lifts=np.concatenate(lifts),
-        grid_places=np.concatenate([cube.grid_places() for cube in cubes]),
-    )
-
-
 def _cells_without(cube: Cube) -> np.ndarray:
     """[leaf · r + j]: the cell that ends with the leaf's sum over the coalitions without feature j."""
     leaves = np.arange(cube.leaves[-1], dtype=np.int32)
@@ -233,16 +187,9 @@ def schedule(game: Game, memory: int) -> Schedule:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
     levels = game.levels
     targets, patterns = game.own.shape
-    terms = len(game.prior.tables) if game.prior else 0
-    smallest_impure = max(1, game.prior.least / game.count.mean()) if game.prior else 2
-    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, terms, smallest_impure, memory)
+    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, memory)
 
-    # An r at which no group is large enough for a cube, or small enough for a match, gets an empty layout.
+    # An r at which no group is large enough for a cube gets an empty layout.
     cube_widths = [r for r, size in enumerate(cube_from) if size <= patterns]
     cubes = [Cube(levels[:r] if r in cube_widths else []) for r in range(cube_widths[-1] + 1)]
-    plan = _lay_out_plan(levels, few_up_to, cube_from, cubes)
-    if game.prior is None:
-        return Schedule(plan, None, cubes[-1].cells, costs)
-    lattices = [Cube([1] * r if largest_few else []) for r, largest_few in enumerate(few_up_to)]
-    cells = max(cube.cells for cube in cubes + lattices)
-    return Schedule(plan, _lay_out_prior(game.prior, game.fewest_patterns, cubes, lattices), cells, costs)
+    return Schedule(_lay_out_plan(levels, few_up_to, cube_from, cubes), cubes[-1].cells, costs)

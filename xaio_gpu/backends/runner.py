@@ -85,7 +85,7 @@ class Runner:
         self._host: Backend | None = None
         self._host_name = "numpy" if hardware.backend == "numpy" else "cpu"
         self.used = self._host_name
-        self._hardware = hardware
+        self.hardware = hardware
         self._on_fallback = on_fallback
         self._may_try_gpu = hardware.backend == "auto"
         self._gpu: cuda.CudaBackend | None = None
@@ -101,7 +101,7 @@ class Runner:
     @property
     def host(self) -> Backend:
         """The back end for work in main memory."""
-        self._host = self._host or _open_host(self._hardware)
+        self._host = self._host or _open_host(self.hardware)
         return self._host
 
     def host_for(self, steps: float) -> Backend:
@@ -109,7 +109,7 @@ class Runner:
         Runner._steps_without_numba += steps
         if "numba" in sys.modules or Runner._steps_without_numba > STEPS_TO_LOAD_NUMBA:
             return self.host
-        return NumpyBackend(self._hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
+        return NumpyBackend(self.hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
 
     def _close_gpu(self, trace: TracebackType | None) -> None:
         gpu = self._gpu
@@ -119,7 +119,7 @@ class Runner:
 
     def tries_gpu(self, *, gpu_pays: bool) -> bool:
         """Whether a step would go to the GPU. `auto` sends it there if that should pay, until one has failed."""
-        return self._hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
+        return self.hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
 
     def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool, steps: float | None = None) -> Result:
         """The step's result. With an estimate of its `steps`, it may leave nothing with the back end."""
@@ -137,7 +137,7 @@ class Runner:
 
     def _run_on_gpu(self, step: Callable[[Backend], Result]) -> Result:
         if self._gpu is None:
-            hardware = self._hardware
+            hardware = self.hardware
             self._gpu = cuda.CudaBackend(cuda.open_device(), hardware.memory_budget, hardware.gpu_sharers).__enter__()
         result = step(self._gpu)
         self.used = self._gpu.name
@@ -150,7 +150,7 @@ class Runner:
                 backend.held.pop(key, None)
 
     def _give_up_gpu(self, error: Exception) -> None:
-        if self._hardware.backend == "cuda":
+        if self.hardware.backend == "cuda":
             raise BackendError(
                 f"The cuda back end cannot run. {cuda.diagnose(error)} Or pass ",
                 Option("backend", "cpu"),

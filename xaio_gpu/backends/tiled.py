@@ -1,9 +1,8 @@
 """The route of the array back ends: sort by the outer features, solve the inner ones in bulk.
 
 The r features with the fewest levels are *inner*. For a tile of coalitions of the outer ones, one sort forms all
-groups of patterns that agree. Pure groups are dropped, as are those too small to add to a prior. The others are settled
-as cubes of the inner features or, if they are small and the back end can, by matching. With r = M this is the plain
-cube, and with r = 0 plain refinement.
+groups of patterns that agree. Pure groups are dropped. The others are settled as cubes of the inner features or, if they
+are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0 plain refinement.
 """
 
 import itertools
@@ -17,9 +16,8 @@ from .arrays import Advance, Array, Codes, to_host
 from .base import Backend
 from .cube import Cube, cell_count
 from .game import Game
-from .unseen import sum_unseen
 
-CELL_BYTES = 64  # counts, totals, the prior, and NumPy's temporaries
+CELL_BYTES = 64  # counts, totals, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups
 
 
@@ -159,14 +157,4 @@ class TiledBackend(Backend):
             for target in range(targets):
                 tiles.settle(groups, target, cubes_at_once, out[target])
                 advance(coalitions.size / outer / targets)
-        return out
-
-    def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        game = self._history(game)
-        out = np.empty((len(game.base), len(rows), game.width + 1), np.int64)
-        step = max(1, min(self.tile, self.memory_budget // CELL_BYTES) // max(game.count.size, 2**game.width))
-        for target, first in itertools.product(range(len(out)), range(0, len(rows), step)):
-            part = rows[first : first + step]
-            out[target, first : first + step] = to_host(sum_unseen(self, game, target, part))
-            advance(len(part) / len(rows) / len(out))
         return out

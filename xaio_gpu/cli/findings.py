@@ -31,6 +31,7 @@ def of_a_fit(explainer: Explainer) -> list[str]:
     trust = [
         story.fidelity(),
         f"That is a fidelity of {explainer.fidelity:z.2f}.",
+        *story.of_the_families(),
         *story.of_the_doubtful(story.doubtful),
     ]
     return [

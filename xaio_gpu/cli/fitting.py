@@ -13,6 +13,7 @@ from ..engine.limits import DEFAULT_MAX_WORK
 from ..explainer import Explainer
 from ..options import one_of
 from ..parameters import ENGINES
+from ..surrogate.links import LINKS
 from . import cluster, source
 from .source import SEVERAL, Columns
 from .text import printable
@@ -59,9 +60,10 @@ def add_table_options(parser: argparse.ArgumentParser) -> Add:
 def add_fit_options(parser: argparse.ArgumentParser) -> None:
     """Register those, and an explainer's own."""
     add = add_table_options(parser)
-    add("--top", type=int, default=8, metavar="N", help="how many features to explain (default: 8)")
+    add("--top", type=int, metavar="N", help="the most features to explain (default: all; under LIDE, 8)")
     add("--always-include", **SEVERAL, help="features to select whatever their rank")
     add("--engine", default=ENGINES[0], metavar="{" + ",".join(ENGINES) + "}", help="default: %(default)s")
+    add("--link", choices=LINKS, default="auto", help="the scale on which effects add up")
     add("--max-work", type=float, default=DEFAULT_MAX_WORK, metavar="N", help="default: %(default)g worths")
     add("--progress", action="store_true", help="show progress even if standard error is not a terminal")
 
@@ -99,6 +101,7 @@ def new_explainer(options: argparse.Namespace) -> Explainer:
     return Explainer(
         importance_engine=one_of("importance_engine", options.engine, ENGINES),
         number_of_features=options.top,
+        link=options.link,
         verbose=options.progress or sys.stderr.isatty(),
         backend=options.backend,
         max_work=options.max_work,

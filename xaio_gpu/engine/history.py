@@ -1,23 +1,23 @@
-"""What a fit knows without its rows, and how that explains new ones."""
+"""What a fit knows without its rows, and how that explains fitted rows and new ones."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend, Runner
-from ..backends.arrays import Advance, Codes, to_host
-from ..backends.game import Game, worth_bits
+from ..backends.arrays import Advance
 from ..forking import cached_property
+from ..passes.rows import Rows
 from ..prepare.codebook import Coding
 from ..prepare.spelling import Reading
 from ..prepare.target_form import TargetForm
 from ..prepare.wording import Phrase, Phrasebook
-from .patterns_as_sample import fallback_prior
-from .unseen import solve_unseen
+from ..shapley.inputs import Input
+from ..shapley.table_sum import TableSum
 
 ID_DIGITS = 16
 
@@ -30,36 +30,35 @@ class PerPattern(NamedTuple):
     worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
     low: float
     support: np.ndarray | None  # [pattern]; None for a model's values
+    inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
+    leading: np.ndarray | None = None  # then [pattern, timestamp], as `Solved.leading`
 
     def take(self, places: np.ndarray) -> "PerPattern":
         """Those of some patterns."""
-        support = None if self.support is None else self.support[places]
-        return PerPattern(self.codes[places], self.values[places], self.worths[places], self.low, support)
+        return PerPattern(*(part[places] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
 class Origin(NamedTuple):
-    """What reason codes need to know of the fit."""
+    """What an explanation needs to know of the fit."""
 
     fit_id: str
     rows: int
     columns: Sequence[Hashable]
     phrasebook: Phrasebook
+    tables: TableSum | None = None  # unless its values come from patterns
+    spread: float | None = None  # then, the mean distance of a fitted row's worth from the base value
 
 
 NO_ORIGIN = Origin("", 0, (), Phrasebook({}, frozenset()))  # of a model's values
 
 
-@dataclass(frozen=True)
-class History:
-    """The codebook and the solved patterns."""
+@dataclass(frozen=True, kw_only=True)
+class History(ABC):
+    """The codebook, and the solved tables or patterns."""
 
     codebook: list[Coding]  # per selected feature, best first
-    places: list[int]  # each one's place in the game
     target: TargetForm
-    game: Game
-    values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
-    support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
-    shares_residual: bool  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
+    shares_residual: bool = False  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
     columns: list[Hashable]  # of the fitted table, and its groups
     id_name: Hashable | None = None
     count_name: Hashable | None = None
@@ -67,6 +66,65 @@ class History:
     reading: Reading = field(default_factory=Reading)
     wording: tuple[Phrase, ...] = ()
     saved_id: str | None = None
+
+    @property
+    @abstractmethod
+    def base_values(self) -> np.ndarray:
+        """v(∅) per target."""
+
+    @property
+    @abstractmethod
+    def holds_targets(self) -> bool:
+        """Whether a fitted row's own target can be read from it."""
+
+    @property
+    @abstractmethod
+    def is_exact(self) -> bool:
+        """Whether the default engine took the table for a formula's, and shrank nothing."""
+
+    @abstractmethod
+    def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
+        """Return the fitted rows that have each of a feature's codes, or the sum of their integer weights."""
+
+    @abstractmethod
+    def explain_fitted(self, rows: Rows, backend: Backend) -> tuple[PerPattern, Rows]:
+        """Return the results of some fitted rows, and the rows with their patterns numbered among those."""
+
+    @abstractmethod
+    def explain_new(
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
+    ) -> PerPattern:
+        """Return the results of new codes[pattern, feature].
+
+        Args:
+            inputs: [input, pattern]: the fitted codes that they count as, with −1 for a value never seen, and then
+                those of `self.inputs`.
+        """
+
+    @abstractmethod
+    def _deciding_arrays(self) -> Iterable[np.ndarray]:
+        """Return the arrays that decide the values."""
+
+    @property
+    def inputs(self) -> Sequence[Input]:
+        """What it reads of a row beside the features' codes."""
+        return ()
+
+    @property
+    def is_used(self) -> np.ndarray:
+        """[feature]: whether it can have a value other than 0."""
+        return np.ones(len(self.codebook), bool)
+
+    @cached_property
+    def idle_columns(self) -> frozenset[Hashable]:
+        """The features that are not used, and the columns that they are made of."""
+        idle = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
+        return frozenset(part.name for coding in idle for part in (coding, *coding.members))
+
+    @cached_property
+    def rows(self) -> int:
+        """How many were fitted."""
+        return int(self.rows_by_code(0).sum())
 
     def _digest(self) -> str:
         """Of all that decides the values, so that equal fits have one id on any machine."""
@@ -79,81 +137,15 @@ class History:
             *(name for part in parts for name in (part.name, *part.labels)),
         ]
         digest = hashlib.sha256(ascii([*map(str, named)]).encode())
-        for array in (self.game.codes, self.game.count, self.game.own, self.game.base):
+        for array in self._deciding_arrays():
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:ID_DIGITS]
+
+    def _origin(self) -> Origin:
+        phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
+        return Origin(self.saved_id or self._digest(), self.rows, self.columns, phrasebook)
 
     @cached_property
     def origin(self) -> Origin:
         """With the id of the fit."""
-        phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
-        return Origin(self.saved_id or self._digest(), int(self.support.sum()), self.columns, phrasebook)
-
-    @cached_property
-    def game_for_new_rows(self) -> Game:
-        """Of what the cohorts add to the prior. An empty cohort is worth its prior, so a game that has none gets one
-        that no other cohort feels."""
-        game = self.game
-        prior = game.prior or fallback_prior(game, self.codebook, self.places, self.support)
-        return replace(game, prior=prior, base=game.base - prior.tables[()][:, 0], adds_up=self.target.needs_balancing)
-
-    @property
-    def base_values(self) -> np.ndarray:
-        """v(∅) per target."""
-        base = self.game.base * 2.0 ** -worth_bits(self.game.width)
-        return self.target.low + self.target.span * (np.append(base, 1 - base) if self.target.mirrored else base)
-
-    def _in_units(self, codes: np.ndarray, values: np.ndarray, own: np.ndarray, support: np.ndarray) -> PerPattern:
-        target = self.target
-        full = np.empty((len(codes), self.game.width, len(target.names)))
-        for solved, part in enumerate(values):
-            full[:, :, solved] = part.take(self.places, axis=1)
-        worths = own.T * 2.0 ** -worth_bits(self.game.width)
-        if target.mirrored:
-            np.subtract(0.0, full[:, :, 0], out=full[:, :, 1])  # Negation would turn 0.0 into −0.0.
-            worths = np.hstack([worths, 1 - worths])
-        if target.span != 1:
-            full *= target.span
-        return PerPattern(codes, full, worths * target.span, target.low, support)
-
-    def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PerPattern:
-        """The results of some or all of the history's own patterns."""
-        game = self.game
-        codes = game.codes[:, which][self.places].T.copy()
-        return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
-
-    def new_patterns(
-        self,
-        codes: np.ndarray,
-        as_fitted: np.ndarray,
-        max_work: float,
-        runner: Runner,
-        advance: Advance,
-        *,
-        on_device: bool,
-    ) -> PerPattern:
-        """The results of these rows of codes, which count as those fitted codes, with −1 for a value never seen.
-
-        `on_device` says whether the rows were coded there.
-        """
-        known = as_fitted.T[np.argsort(self.places)].astype(np.int32, order="C")
-        run = partial(runner.run, gpu_pays=on_device, steps=known.size)
-        places = run(lambda backend: backend.locate(self.game, known))
-        values = self.values[:, places]
-        own = self.game.own[:, places]
-        support = self.support[places]
-        is_new = places < 0
-        if is_new.any():
-            rows, which = run(partial(self._distinct, known[:, is_new])) if len(codes) > 1 else (known, places + 1)
-            solved = solve_unseen(self.game_for_new_rows, rows, max_work, runner, advance, on_device=on_device)
-            values[:, is_new] = solved.values[:, which]
-            own[:, is_new] = solved.own[:, which]
-            support[is_new] = 0
-        return self._in_units(codes, values, own, support)
-
-    def _distinct(self, rows: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """Of codes[feature, row]: the distinct rows, and each row's place among them."""
-        moved = backend.put(rows)
-        columns = [Codes(moved[j], levels + 1, -1) for j, levels in enumerate(self.game.levels)]
-        index, examples = backend.number(backend.pack(columns[::-1]))
-        return rows[:, to_host(examples)], to_host(index.values)
+        return self._origin()

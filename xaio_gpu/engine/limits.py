@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..backends import Backend
-from ..backends.arrays import Codes, to_host
+from ..backends.arrays import Codes
 from ..backends.game import MAX_FEATURES
-from ..backends.work import heard_share, most_worths
+from ..backends.work import most_worths
 from ..options import Option, OptionError
-from ..passes.patterns import distinct_rows
 
 DEFAULT_MAX_WORK = 1e12
-DOUBT = 2  # An estimate from some of the rows refuses a fit only if it is so many times the limit.
 
 
-def check_width(number_of_features: int, candidates: int, forced: int) -> None:
+def check_width(number_of_features: int | None, candidates: int, forced: int, *, in_one_game: bool) -> None:
     """Raise ValueError if more features are asked for than can be explained exactly."""
+    if number_of_features is None:
+        return
     if forced > number_of_features:
         raise OptionError(
             Option("always_include"),
@@ -25,10 +23,10 @@ def check_width(number_of_features: int, candidates: int, forced: int) -> None:
             Option("number_of_features"),
             f" is {number_of_features}. Raise it.",
         )
-    if min(number_of_features, candidates) > MAX_FEATURES:
+    if in_one_game and min(number_of_features, candidates) > MAX_FEATURES:
         raise OptionError(
             Option("number_of_features", number_of_features),
-            f" is past the limit of {MAX_FEATURES}: each feature doubles the coalitions. "
+            f" is past LIDE's limit of {MAX_FEATURES}: each feature doubles the coalitions. "
             f"Set it to {MAX_FEATURES} or fewer; the best of the {candidates} candidates are then selected.",
         )
 
@@ -40,32 +38,27 @@ class WorkLimit:
     max_work: float
     targets: int  # that need a solve
     lines: int  # of the whole table
-    least_cohort: float | None  # the rows below which a cohort is left to the prior; None if there is none
 
-    def _work(self, features: Sequence[Codes], rows: np.ndarray) -> float:
-        most = most_worths([feature.size for feature in features], rows.size, self.targets)
-        if self.least_cohort is None or most <= self.max_work:
-            return most
-        share = heard_share([feature.values for feature in features], rows, self.least_cohort)
-        return min(most, self.targets * rows.size * 2 ** len(features) * share)
+    def _work(self, features: Sequence[Codes], patterns: int) -> float:
+        return most_worths([feature.size for feature in features], patterns, self.targets)
 
-    def check_patterns(self, features: Sequence[Codes], rows: np.ndarray) -> None:
-        """Raise ValueError if the whole table's patterns, with so many rows each, take too much. Best feature first."""
-        work = self._work(features, rows)
+    def check_patterns(self, features: Sequence[Codes], patterns: int) -> None:
+        """Raise ValueError if so many patterns of the whole table take too much. The best feature comes first."""
+        work = self._work(features, patterns)
         if work > self.max_work:
-            raise self._refusal(features, rows.size, f"{'about ' if self.least_cohort else ''}{work:.2g}")
+            raise self._refusal(features, patterns, f"{work:.2g}")
 
     def check_lines(self, features: Sequence[Codes], backend: Backend) -> None:
         """The same, if these lines of the table already take too much. They are counted in ever longer heads."""
         given = features[0].values.size
-        if most_worths([feature.size for feature in features], given, self.targets) <= self.max_work:
+        if self._work(features, given) <= self.max_work:
             return
         head = self._rows_allowed(len(features)) + 1
         while head < given:
             heads = [feature._replace(values=feature.values[:head]) for feature in features]
-            index, patterns = distinct_rows(heads, backend)
-            work = self._work(patterns, to_host(backend.tally(index)))
-            if work > self.max_work * (DOUBT if self.least_cohort else 1):
+            index, _ = backend.number(backend.pack(heads))
+            work = self._work(features, index.size)
+            if work > self.max_work:
                 raise self._refusal(features, index.size + self.lines - head, f"at least {work:.2g}")
             head *= 2
 

@@ -1,64 +1,95 @@
-"""A game's own patterns as a sample to learn from. A fit without a prior has no other."""
+"""A LIDE game's own patterns as a sample to learn from. Such a fit has no other."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.game import Game, Prior, worth_bits
-from ..learning.curve import fit_curve
-from ..learning.design import ROUNDS
-from ..learning.effects import Model
-from ..learning.sample import Column, Observed, number_patterns
-from ..learning.tables import prior_tables
+from ..backends import PLAIN
+from ..backends.game import Game, worth_bits
 from ..passes.draw import MOST_LINES
 from ..prepare.codebook import Coding
-from .rules import as_prior, with_curve
+from ..prepare.target_form import TargetForm
+from ..shapley.counting import Uncounted
+from ..shapley.layout import Tie, stacked
+from ..shapley.table_sum import TableSum
+from ..shapley.units import Units
+from ..surrogate.sample import Amounts, Candidate, Sample
+from ..surrogate.surrogate import Wishes, learn
 
 
 class PatternSample(NamedTuple):
-    """The columns are in selection order."""
+    """The candidates are the features, in selection order."""
 
-    patterns: np.ndarray  # the game's, that were drawn
-    columns: list[Column]
-    observed: Observed
-
-
-def _ranks(coding: Coding) -> np.ndarray:
-    return coding.ranks(np.ones(coding.labels.size, bool))
+    sample: Sample
+    ties: list[Tie]
 
 
 def means_of(game: Game) -> np.ndarray:
-    """[target, pattern], between 0 and 1."""
+    """Return [target, pattern], between 0 and 1."""
     return game.total * (game.scale * 2.0 ** -worth_bits(game.width)) / game.count
 
 
+def _line_for_each_code(coding: Coding, rows: np.ndarray) -> Candidate:
+    ranks = coding.ranks(np.ones(coding.labels.size, bool))
+    count = coding.amount_codes.size
+    amounts = Amounts(np.where(ranks < count, ranks, np.nan), is_listed=True) if count > 1 else None
+    return Candidate(ranks, np.bincount(ranks, rows), amounts, count if amounts else 0)
+
+
 def as_sample(
-    game: Game, codebook: Sequence[Coding], places: Sequence[int], evidence: np.ndarray, scatter: np.ndarray
+    game: Game,
+    codebook: Sequence[Coding],
+    places: Sequence[int],
+    form: TargetForm,
+    evidence: np.ndarray,
+    scatter: np.ndarray,
 ) -> PatternSample:
-    """Up to MOST_LINES patterns, large ones more readily, in an order that a Categorical's own does not affect."""
-    columns = [
-        Column(_ranks(coding)[game.features[place].values], coding.labels.size, coding.amount_codes.size)
-        for coding, place in zip(codebook, places, strict=True)
-    ]
-    _, patterns = number_patterns(columns)
+    """Return up to MOST_LINES patterns, large ones more readily, in an order that no Categorical's own affects."""
+    codes = game.codes[list(places)]
+    pairs = zip(codebook, codes, strict=True)
+    examples = [_line_for_each_code(coding, np.bincount(own, evidence, coding.labels.size)) for coding, own in pairs]
+    hashes = np.zeros(evidence.size, np.uint64)
+    for one, own in zip(examples, codes, strict=True):
+        PLAIN.mix(hashes, one.codes.take(own))
+    patterns = np.argsort(hashes)
     chances = np.ones(patterns.size)
     if patterns.size > MOST_LINES:
-        priorities = np.random.RandomState(0).random_sample(patterns.size) / evidence[patterns]
+        priorities = np.random.RandomState(0).random_sample(patterns.size) / evidence[patterns]  # Its stream is frozen.
         bound = np.partition(priorities, MOST_LINES)[MOST_LINES]
         patterns = patterns[priorities < bound]
         chances = np.minimum(evidence[patterns] * bound, 1)
-    mass = game.count[patterns] / chances
-    observed = Observed.of(means_of(game)[:, patterns], mass, evidence[patterns], scatter[:, patterns])
-    return PatternSample(patterns, [column.take(patterns) for column in columns], observed)
+    ties = [Tie(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
+    means = means_of(game)[:, patterns]
+    sample = Sample(
+        candidates=[tie.examples.take(tie.codes) for tie in ties],
+        targets=means,
+        weights=game.count[patterns] / chances,
+        evidence=evidence[patterns],
+        hashes=hashes[patterns],
+        algebra=PLAIN.algebra,
+        are_chances=form.kind != "numeric",
+        is_binary=form.kind == "classes",
+        adds_up=form.needs_balancing,
+        scatter=scatter[:, patterns],
+    )
+    return PatternSample(sample, ties)
 
 
-def fallback_prior(game: Game, codebook: Sequence[Coding], places: Sequence[int], support: np.ndarray) -> Prior:
-    """For the empty cohorts of new rows. A pattern's rows are taken to vary about as much as the patterns' means do."""
+def tables_of_patterns(
+    game: Game, codebook: Sequence[Coding], places: Sequence[int], support: np.ndarray, form: TargetForm
+) -> TableSum:
+    """Return the `smoothed` engine's. A pattern's rows are taken to vary about as much as the patterns' means do."""
     means = means_of(game)
-    scatter = np.minimum(means.var(axis=1, keepdims=True) * (1 - 1 / support), means * (1 - means))
-    _, columns, observed = as_sample(game, codebook, places, support.astype(np.float64), scatter)
-    model = Model(columns, observed, ROUNDS)
-    codes = [_ranks(coding) for coding in codebook]
-    prior = as_prior(prior_tables(model), [column.levels for column in columns], codes, places)
-    return with_curve(prior, fit_curve(model), codes, places)
+    scatter = means * (1 - means)
+    if form.kind != "classes":
+        scatter = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), scatter)
+    sample, ties = as_sample(game, codebook, places, form, support.astype(np.float64), scatter)
+    assert sample.scatter is not None
+    sample = replace(sample, targets=form.low + form.span * sample.targets, scatter=form.span**2 * sample.scatter)
+    surrogate = learn(sample, Wishes(), is_whole=sample.lines == support.size)
+    uncounted = Uncounted(surrogate, ties, has_proxies=True)
+    mass = PLAIN.tally_entries(uncounted.cells, stacked(list(game.codes[list(places)])), game.count)
+    base = form.low + form.span * game.base[:, None] * 2.0 ** -worth_bits(game.width)
+    return uncounted.solved(mass, mass, Units.of(surrogate, form, base), PLAIN)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..options import Option, OptionError
+from ..prepare.bounds import FEWEST_ROWS
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     score = distances.sum(axis=0).round(12)  # Rounding errors must not break a tie.
     order = sorted(range(len(counts)), key=lambda feature: (constant[feature], -score[feature]))
     return Ranking(distances, measured, order, len(counts) - sum(constant))
+
+
+def without_rare(rows: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Return mass[class, code] with each rare code's added to the commonest, so that no distance shows its classes."""
+    by_code = rows.sum(axis=0)
+    is_rare = by_code < FEWEST_ROWS
+    merged = mass * ~is_rare
+    merged[:, np.lexsort([*mass, by_code])[-1]] += mass[:, is_rare].sum(axis=1)
+    return merged
 
 
 def check_varying(names: list[Hashable], varying: list[Hashable], forced_names: Sequence[Hashable]) -> None:

@@ -11,7 +11,7 @@ from ..backends.game import worth_bits
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
 from ..sources.base import Lasting, Run, add_up
-from .history import History
+from .pattern_history import PatternHistory
 
 WEIGHTED_BITS = 7  # what an int64 has left beside the integer weights
 
@@ -29,9 +29,9 @@ class Summary:
 
 @dataclass(frozen=True)
 class _Adding:
-    """Adds up importance over so many explained rows in all."""
+    """Adds up LIDE's importance over so many explained rows in all."""
 
-    history: History
+    history: PatternHistory
     fixed: FixedPoint
     rows: int
 
@@ -48,19 +48,14 @@ class _Adding:
         return game.own[target].astype(np.float64) * 2.0 ** -worth_bits(game.width)
 
     def _entries_of_patterns(self, target: int) -> Entries:
-        """An entry for each pattern. If residuals are shared, the target is 0 or 1, and each has an entry."""
+        """The target is 0 or 1, and each pattern has an entry for either."""
         game = self.history.game
-        if self.history.shares_residual:
-            ones = game.total[target]
-            mass = np.stack([game.count - ones, ones], axis=1).ravel()
-            kinds = np.flatnonzero(mass)
-            patterns = (kinds >> 1).astype(np.int32)
-            shares = ((kinds & 1) - self._worths(target)[patterns]) / game.width
-            mass = mass[kinds]
-        else:
-            patterns = np.arange(game.count.size, dtype=np.int32)
-            shares = np.zeros(game.count.size)
-            mass = game.count
+        ones = game.total[target]
+        mass = np.stack([game.count - ones, ones], axis=1).ravel()
+        kinds = np.flatnonzero(mass)
+        patterns = (kinds >> 1).astype(np.int32)
+        shares = ((kinds & 1) - self._worths(target)[patterns]) / game.width
+        mass = mass[kinds]
         if self.fixed.weighting:
             return Entries(patterns, shares, np.ones(mass.size, np.int64), mass.astype(np.float64))
         return Entries(patterns, shares, mass)
@@ -71,10 +66,8 @@ class _Adding:
 
     def _entries_of_rows(self, rows: Rows, target: int, backend: Backend) -> Entries:
         assert rows.targets is not None
-        shares = np.zeros(rows.lines)
-        if self.history.shares_residual:
-            worths = backend.take(self._worths(target), rows.pattern)
-            shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.history.game.width
+        worths = backend.take(self._worths(target), rows.pattern)
+        shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.history.game.width
         return Entries(rows.pattern, shares, rows.rows_per_line(), self.integer_weights(rows))
 
     def sums(self, rows: Rows | None, backend: Backend) -> np.ndarray:
@@ -86,7 +79,7 @@ class _Adding:
         found = []
         for target in range(self.fixed.form.solved):
             entries = self._entries_of_rows(rows, target, backend) if rows else self._entries_of_patterns(target)
-            by_feature = backend.sum_importance(history.values[target], history.game, entries, 2.0**self.bits)
+            by_feature = backend.sum_importance(history.values[target], history.game.features, entries, 2.0**self.bits)
             signed, sizes = zip(*(by_feature[place] for place in history.places), strict=True)
             found.append(np.concatenate([*signed, sizes]))
         return np.array(found)
@@ -119,17 +112,17 @@ class _Adding:
         )
 
 
-def summarise(history: History, fixed: FixedPoint, rows: Lasting[Rows], host: Backend, run: Run) -> Summary:
+def summarise(history: PatternHistory, fixed: FixedPoint, rows: Lasting[Rows], host: Backend, run: Run) -> Summary:
     """Over all fitted rows. They are only read if each has a residual of its own to share out."""
     adding = _Adding(history, fixed, fixed.rows)
-    if history.shares_residual and not fixed.binary:
+    if not fixed.binary:
         sums = rows.run(partial(adding.sums, backend=PLAIN if rows.oracle.travels else host), add_up)
     else:
         sums = run(partial(adding.sums, None))
     return run(partial(adding.summary, sums, history.support, history.game.count))
 
 
-def summarise_sample(history: History, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:
+def summarise_sample(history: PatternHistory, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:
     """Over some of the fitted rows."""
     index = Codes(sample.pattern, history.support.size)
     rows = mass = backend.tally(index, sample.counts)

@@ -1,5 +1,6 @@
 """How far a fit can be trusted: its fidelity, and how clear each feature's effect is."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -9,23 +10,25 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..forking import cached_property
-from ..learning.design import ROUNDS
-from ..learning.effects import Model
-from ..learning.fidelity import left_out_r2
-from ..learning.findings import Finding, findings
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
 from ..sources.base import Lasting, add_up
-from .history import History
-from .patterns_as_sample import PatternSample, as_sample, means_of
+from ..surrogate.fidelity import Fidelity, held_out_worths, measure_fidelity
+from ..surrogate.links import Link
+from ..surrogate.omissions import findings_of
+from ..surrogate.sample import Sample
+from ..surrogate.significance import Finding
+from ..surrogate.surrogate import Wishes, learn
+from .pattern_history import PatternHistory
+from .patterns_as_sample import as_sample, means_of
 
 
 class Trust(Protocol):
-    """The default engine's `Lesson` is one."""
+    """What is costly to work out is left until it is first asked for."""
 
     @property
-    def fidelity(self) -> float:
-        """The R² of the worths on other rows."""
+    def fidelity(self) -> Fidelity:
+        """How well the worths fit other rows."""
 
     @property
     def findings(self) -> list[Finding] | None:
@@ -36,11 +39,26 @@ class Trust(Protocol):
 class SavedTrust:
     """As a file holds it. One of format 1 has none."""
 
-    fidelity: float = np.nan
-    findings: list[Finding] | None = None
+    fidelity: Fidelity
+    findings: list[Finding] | None
 
 
-def _second_moments(history: History, fixed: FixedPoint, rows: Rows) -> np.ndarray:
+@dataclass(frozen=True)
+class SampleTrust:
+    """That of a surrogate, from the sample that it was learnt from."""
+
+    sample: Sample
+    actual: np.ndarray  # [target, line]: the targets, before any was capped for learning alone
+    wishes: Wishes
+    link: Link | None  # None if the surrogate is exact
+    findings: list[Finding]
+
+    @cached_property
+    def fidelity(self) -> Fidelity:
+        return measure_fidelity(self.sample, self.actual, self.wishes, self.link) if self.link else Fidelity(1.0)
+
+
+def _second_moments(history: PatternHistory, fixed: FixedPoint, rows: Rows) -> np.ndarray:
     """[solved target + 1, pattern], in fixed point: the sums of the squared distances from each pattern's mean, and
     then those of the squared weights."""
     assert rows.targets is not None
@@ -57,35 +75,46 @@ def _second_moments(history: History, fixed: FixedPoint, rows: Rows) -> np.ndarr
 
 @dataclass(frozen=True)
 class PatternTrust:
-    """LIDE's, worked out from its patterns when first asked for."""
+    """LIDE's, from its patterns. Its bins and features are those that it chose on all rows."""
 
-    history: History
+    history: PatternHistory
     fixed: FixedPoint
     rows: Lasting[Rows]
     candidates: int
 
     @cached_property
-    def _sample(self) -> PatternSample:
+    def _sample(self) -> Sample:
         history = self.history
         game = history.game
         weighting = self.fixed.weighting
+        of_patterns = partial(as_sample, game, history.codebook, history.places, history.target)
         if self.fixed.binary and not weighting:
-            scatter = means_of(game) * (1 - means_of(game))
-            return as_sample(game, history.codebook, history.places, history.support.astype(np.float64), scatter)
+            return of_patterns(history.support.astype(np.float64), means_of(game) * (1 - means_of(game))).sample
         *squares, twice = self.rows.run(partial(_second_moments, history, self.fixed), add_up).astype(np.float64)
         mass = game.count.astype(np.float64) if weighting else twice
         evidence = mass**2 / np.maximum(twice, 1) / weighting.heaviest_integer if weighting else history.support
-        evidence = np.clip(evidence, 1.0, history.support)
-        return as_sample(game, history.codebook, history.places, evidence, np.array(squares) / mass)
+        return of_patterns(np.clip(evidence, 1.0, history.support), np.array(squares) / mass).sample
 
     @cached_property
-    def fidelity(self) -> float:
-        """Its bins and features are those that it chose on all rows."""
-        patterns, columns, observed = self._sample
-        return left_out_r2(columns, observed, self.history.support[patterns], ROUNDS)
+    def fidelity(self) -> Fidelity:
+        """A row is expected to have the mean of the others in its pattern or, if it is alone, the surrogate's worth."""
+        sample = self._sample
+        assert sample.scatter is not None
+        is_alone = sample.evidence < 1.5
+        squares = sample.scatter * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
+        is_measured = ~is_alone
+        for held_out, lines, worths in held_out_worths(sample, Wishes()) if is_alone.any() else ():
+            own = is_alone[lines]
+            squares[:, lines[own]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, lines])[:, own]
+            is_measured[lines] = True
+        stands_for = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_measured].sum() or 1)
+        error = float((squares * sample.weights * np.where(is_alone, is_measured * stands_for, 1)).sum())
+        variation = float((((sample.targets - sample.means) ** 2 + sample.scatter) * sample.weights).sum())
+        return Fidelity(1 - error / variation if variation else 0.0)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """For each explained feature, best first."""
-        _, columns, observed = self._sample
-        return findings(Model(columns, observed, ROUNDS), self.candidates)
+        """The search went through all the candidates, and not just these features."""
+        width = len(self._sample.candidates)
+        found = findings_of(learn(self._sample, Wishes(has_trees=False)), range(width), has_proxies=True)
+        return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in found]

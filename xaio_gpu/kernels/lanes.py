@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from llvmlite import ir
 from numba import types
@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 
 LANES = 8
 COMPARED = 32  # `equal_bits` reads this many codes
-
-Vector = Any
-"""Eight numbers inside a kernel. They exist only in compiled code, so Python has no class for them."""
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
@@ -123,37 +120,6 @@ def nearest(_: TypingContext, vector: Lanes) -> Intrinsic:
 
 
 @intrinsic
-def nearest_from(_: TypingContext, vector: Lanes, counts: Lanes, least: types.Type) -> Intrinsic:
-    """Floats of either sign rounded half to even, in the lanes whose count is at least `least`. The others get 0."""
-
-    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        floats = args[0].type
-        is_enough = builder.fcmp_ordered(">=", args[1], _repeat(builder, args[2]))
-        chosen = builder.select(is_enough, args[0], ir.Constant(floats, None))
-        # Only AVX-512 and NEON convert vectors to int64. So round as `nearest` does, in a high part and a low one.
-        integers = ir.VectorType(_I64, LANES)
-        high_shift, low_shift = (_repeat(builder, ir.DoubleType()(1.5 * 2.0**bits)) for bits in (52 + 26, 52))
-        high = builder.fadd(chosen, high_shift)
-        low = builder.fadd(builder.fsub(chosen, builder.fsub(high, high_shift)), low_shift)
-        high_part = builder.shl(builder.bitcast(high, integers), _repeat(builder, _I64(26)))
-        return builder.add(high_part, builder.sub(builder.bitcast(low, integers), builder.bitcast(low_shift, integers)))
-
-    return Lanes(types.int64)(Lanes(types.float64), Lanes(types.float64), types.float64), build
-
-
-@intrinsic
-def any_from(_: TypingContext, vector: Lanes, least: types.Type) -> Intrinsic:
-    """Whether any lane is at least `least`."""
-
-    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        is_enough = builder.fcmp_ordered(">=", args[0], _repeat(builder, args[1]))
-        bits = ir.IntType(LANES)
-        return builder.icmp_unsigned("!=", builder.bitcast(is_enough, bits), bits(0))
-
-    return types.boolean(Lanes(types.float64), types.float64), build
-
-
-@intrinsic
 def equal_bits(_: TypingContext, array: types.Array, first: types.Type, second: types.Type) -> Intrinsic:
     """A mask whose bit i says that array[first + i] == array[second + i], for i < 32."""
 
@@ -186,6 +152,5 @@ def _define(function: Callable[..., object], on_integers: str, on_floats: str) -
 
 
 _define(operator.add, "add", "fadd")
-_define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.truediv, "sdiv", "fdiv")

@@ -29,6 +29,22 @@ def digitize(values: Array, thresholds: Array, out: Array) -> None:
 
 
 @kernel
+def search(values: Array, thresholds: Array, out: Array) -> None:
+    """As `digitize`, by a binary search whose steps are the same for every value, so that none waits for another."""
+    for first in range(0, values.size, 512):
+        block = values[first : first + 512]
+        codes = out[first : first + 512]
+        left = thresholds.size
+        while left > 1:
+            half = left // 2
+            for i in range(block.size):
+                codes[i] += half * (not block[i] < thresholds[np.uint32(codes[i] + half)])
+            left -= half
+        for i in range(block.size):
+            codes[i] += np.int32(not block[i] < thresholds[np.uint32(codes[i])]) + np.int32(block[i] != block[i])
+
+
+@kernel
 def mix(hashes: Array, values: Array, bits: Array, constants: Array) -> None:
     """As `Backend.mix`. `bits` are the values' own; `constants` are the bits that stand for NaN, and the mixers."""
     half = np.uint64(32)
@@ -74,34 +90,6 @@ def look_up(table: Array, keys: Array, out: Array) -> None:
     """out = table[keys]."""
     for i in range(keys.size):
         out[i] = table[np.uint64(keys[i])]
-
-
-@kernel
-def sum_terms(
-    codes: Array, terms: Array, sixths: Array, values: Array, cells: Array, summed: Array, shares: Array
-) -> None:
-    """As `Backend.sum_terms`, from codes[feature, row]. shares[feature, row] gains each of its terms' sixths.
-
-    `cells` is working memory.
-    """
-    for row in range(summed.size):
-        summed[row] = 0
-    for number in range(terms.shape[0]):
-        _, first, a, stride_a, b, stride_b, c, stride_c = terms[number]
-        for row in range(summed.size):
-            part_a = codes[a, row] * stride_a
-            part_b = codes[b, row] * stride_b
-            part_c = codes[c, row] * stride_c
-            cells[row] = first + part_a + part_b + part_c if (part_a | part_b | part_c) >= 0 else -1
-        for row in range(summed.size):
-            cells[row] = values[np.uint64(cells[row])] if cells[row] >= 0 else 0
-            summed[row] += cells[row]
-        for place in range(2, 8, 2):
-            if sixths[number] and terms[number, place + 1]:
-                of_feature = shares[terms[number, place]]
-                share = sixths[number]
-                for row in range(summed.size):
-                    of_feature[row] += cells[row] * share
 
 
 @kernel

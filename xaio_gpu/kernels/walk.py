@@ -6,12 +6,7 @@ the 2^r coalitions that add any of those to `taken`, and is settled in one of th
 - pure: all its patterns have one worth, so every term is 0;
 - few: a closed form over the subsets of its patterns, whatever r is;
 - cube: a dense array of all its cohorts, eight groups at a time, one per vector lane;
-- match: for one member, the lattice of the masks on which the others agree with it, eight members at a time;
 - refine: decide feature r−1. Left out, the group stays whole; taken, it splits.
-
-With a prior, V is what a cohort adds to it. A group of too few rows adds nothing, and counts as pure. There is no
-closed form, so groups of few patterns are matched instead. The kernels take None for the prior under LIDE, and Numba
-compiles only the branches in use.
 """
 
 from typing import NamedTuple
@@ -19,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel, routine
-from .lanes import LANES, Vector, any_from, bit_count, equal_bits, load, nearest, nearest_from, repeat, store, where_bit
+from .lanes import LANES, bit_count, equal_bits, load, nearest, repeat, store, where_bit
 
 FEW = 7  # the most patterns that the closed form takes
-CUBES, MATCHES, LONERS = range(3)  # the queues; a loner is a group of one pattern
-START, STOP, TAKEN, TARGET, MEMBER = range(5)  # the fields of a job that waits in a lane
+START, STOP, TAKEN, TARGET = range(4)  # the fields of a job that waits in a lane
 
 
 class Table(NamedTuple):
@@ -55,21 +49,6 @@ class Plan(NamedTuple):
     without: np.ndarray  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
 
 
-class Smoothing(NamedTuple):
-    """`backends.game.Prior`, and where its terms go in each r's grid (of a cube) and lattice (of a match)."""
-
-    strength: float
-    least: float
-    fewest_patterns: int  # that can have so many rows between them
-    terms: np.ndarray  # [term, 8]
-    values: np.ndarray  # [target, cell]
-    first_entry: np.ndarray  # [r, term]: where the term's cells start in `entries`
-    entries: np.ndarray  # [entry]: a cell of the grid, and the remaining features' part of its place in `values`
-    first_lift: np.ndarray  # [r, kind]: where the grid's (kind 0) or the lattice's (kind 1) blocks start in `lifts`
-    lifts: np.ndarray  # [block]: first cell, levels, run
-    grid_places: np.ndarray  # [cell], like `Plan.sizes`
-
-
 class Groups(NamedTuple):
     """Groups that have taken the same features."""
 
@@ -87,28 +66,20 @@ class Scratch(NamedTuple):
     tally: np.ndarray  # [level]: all 0 between uses
     seen: np.ndarray  # the levels of the group being split
     queued: np.ndarray  # the groups that wait for a cube
-    lanes: np.ndarray  # [queue, r, lane]: a job: start, stop, taken, target, and the member to match
-    filled: np.ndarray  # [queue, r]: lanes in use
+    lanes: np.ndarray  # [r, lane]: a job: start, stop, taken and target
+    filled: np.ndarray  # [r]: lanes in use
     counts: np.ndarray  # [cell · 8 + lane]
     totals: np.ndarray  # likewise
     worths: np.ndarray  # `totals` seen as integers
-    priors: np.ndarray  # like `counts`
     lane_weights: np.ndarray  # [cell size · 8 + lane]
     masks: np.ndarray  # [subset]
     pairs: np.ndarray  # [subset]
 
 
 @helper
-def _next_impure(table: Table, prior: Smoothing | None, target: int, rows: np.ndarray, start: int, stop: int) -> int:
+def _next_impure(table: Table, target: int, rows: np.ndarray, start: int, stop: int) -> int:
     """The first target from `target` on in which the group's worths differ, or the number of targets."""
     own = table.own
-    if prior is not None:
-        count = 0.0
-        for i in range(start, stop):
-            count += table.count[rows[i]]
-            if count >= prior.least:
-                return target
-        return own.shape[0]
     for t in range(target, own.shape[0]):
         for i in range(start + 1, stop):
             if own[t, rows[i]] != own[t, rows[start]]:
@@ -248,50 +219,20 @@ def _clear(array: np.ndarray, cells: int) -> None:
 
 
 @helper
-def _table_place(table: Table, prior: Smoothing, term: int, row: int, known_from: int) -> int:
-    """The row's place in `prior.values` for a term, counting only the features from `known_from` on."""
-    place = prior.terms[term, 1]
-    for i in range(2, 8, 2):
-        feature = prior.terms[term, i]
-        code = table.codes[np.uint64(row * table.width + feature)]
-        place += code * prior.terms[term, i + 1] * (feature >= known_from)
-    return place
-
-
-@helper
-def _lift(priors: np.ndarray, prior: Smoothing, r: int, kind: int) -> None:
-    """Give each cell of a grid or lattice the sum of the terms within it."""
-    for block in range(prior.first_lift[r, kind], prior.first_lift[r, kind + 1]):
-        first = prior.lifts[block, 0]
-        levels = prior.lifts[block, 1]
-        run = prior.lifts[block, 2]
-        for level in range(1, levels + 1):
-            for cell in range(first, first + run):
-                to = (cell + level * run) * LANES
-                store(priors, to, load(priors, to) + load(priors, cell * LANES))
-
-
-@helper
-def _smoothed(total: Vector, count: Vector, summed: Vector, prior: Smoothing) -> Vector:
-    """V, step for step as `worth` in backends/game.py."""
-    return nearest_from((total - count * summed) / (count + repeat(prior.strength)), count, prior.least)
-
-
-@helper
-def _weigh_lanes(plan: Plan, scratch: Scratch, queue: int, r: int) -> None:
-    for lane in range(scratch.filled[queue, r]):
-        k = bit_count(scratch.lanes[queue, r, lane, TAKEN])
+def _weigh_lanes(plan: Plan, scratch: Scratch, r: int) -> None:
+    for lane in range(scratch.filled[r]):
+        k = bit_count(scratch.lanes[r, lane, TAKEN])
         for fixed in range(r + 1):
             scratch.lane_weights[fixed * LANES + lane] = plan.weights[k + fixed, 0]
 
 
 @helper
-def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: int, whole: int, rest: int) -> int:
-    """Add `whole` to the taken features and `rest` to the remaining ones, less V(all). Return the row's place."""
+def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: int, whole: int) -> int:
+    """Add `whole` to the taken features and to the remaining ones, less V(all). Return the row's place."""
     k = bit_count(taken)
     own = table.own[target, row]
+    rest = whole - own * plan.weights[k + 1, r - 1]
     whole = whole - own * plan.weights[k, r]
-    rest = rest - own * plan.weights[k + 1, r - 1]
     at = (target * table.count.size + row) * table.stride
     for j in range(0, table.stride, LANES):
         change = where_bit(taken >> j, whole) + where_bit(((1 << r) - 1) >> j, rest)
@@ -300,7 +241,7 @@ def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: 
 
 
 @routine
-def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Scratch, r: int) -> None:
+def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
     """Settle the groups that wait with r features left. `backends.cube` describes the layout."""
     counts = scratch.counts
     totals = scratch.totals
@@ -309,9 +250,9 @@ def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Sc
     leaves = np.uint32(plan.leaves[r])
     _clear(counts, plan.leaves[r])
     _clear(totals, plan.leaves[r])
-    _weigh_lanes(plan, scratch, CUBES, r)
-    for lane in range(scratch.filled[CUBES, r]):
-        job = scratch.lanes[CUBES, r, lane]
+    _weigh_lanes(plan, scratch, r)
+    for lane in range(scratch.filled[r]):
+        job = scratch.lanes[r, lane]
         for i in range(job[START], job[STOP]):
             row = queued[i]
             place = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
@@ -321,96 +262,26 @@ def _settle_cubes(table: Table, plan: Plan, prior: Smoothing | None, scratch: Sc
     for j in range(r - 1, -1, -1):
         size = _sum_axis(counts, totals, size, plan.levels[j], plan.leaves[j] * LANES)
 
-    if prior is not None:
-        _clear(scratch.priors, size // LANES)
-        for lane in range(scratch.filled[CUBES, r]):
-            job = scratch.lanes[CUBES, r, lane]
-            values = prior.values[job[TARGET]]
-            for term in range(prior.terms.shape[0]):
-                if not (prior.terms[term, 0] & ~job[TAKEN]) >> r:
-                    first = _table_place(table, prior, term, queued[job[START]], r)
-                    for i in range(prior.first_entry[r, term], prior.first_entry[r, term + 1]):
-                        scratch.priors[prior.entries[i, 0] * LANES + lane] += values[first + prior.entries[i, 1]]
-        _lift(scratch.priors, prior, r, 0)
-
     # An empty cell gets a meaningless worth, which reaches no pattern's leaf.
     for cell in range(size // LANES):
         at = cell * LANES
         plan_cell = np.uint64(plan.first_cell[r] + cell)
-        if prior is None:
-            worth = nearest(load(totals, at) / load(counts, at))
-        else:
-            if not any_from(load(counts, at), prior.least):
-                store(worths, at, repeat(0))
-                continue
-            summed = load(scratch.priors, prior.grid_places[plan_cell] * LANES)
-            worth = _smoothed(load(totals, at), load(counts, at), summed, prior)
+        worth = nearest(load(totals, at) / load(counts, at))
         store(worths, at, worth * load(scratch.lane_weights, plan.sizes[plan_cell] * LANES))
 
     for i in range(plan.first_spread[r], plan.first_spread[r + 1]):
         _spread(worths, plan.spreads[i, 0], plan.spreads[i, 1], plan.spreads[i, 2], plan.spreads[i, 3])
 
-    for lane in range(scratch.filled[CUBES, r]):
-        job = scratch.lanes[CUBES, r, lane]
+    for lane in range(scratch.filled[r]):
+        job = scratch.lanes[r, lane]
         for i in range(job[START], job[STOP]):
             leaf = np.int64(table.leaf[queued[i]] % leaves)
             whole = worths[leaf * LANES + lane]
             first = plan.first_leaf[r] + leaf * r
-            at = _add_result(table, plan, queued[i], job[TARGET], job[TAKEN], r, whole, whole)
+            at = _add_result(table, plan, queued[i], job[TARGET], job[TAKEN], r, whole)
             for j in range(r):
                 table.out[np.uint64(at + j)] -= worths[np.uint64(plan.without[np.uint64(first + j)] * LANES + lane)]
-    scratch.filled[CUBES, r] = 0
-
-
-@routine
-def _settle_matches(table: Table, plan: Plan, prior: Smoothing, scratch: Scratch, queue: int, r: int) -> None:
-    """Settle the members that wait with r features left, as `match.cu` does."""
-    counts = scratch.counts
-    totals = scratch.totals
-    worths = scratch.worths
-    priors = scratch.priors
-    masks = 1 << r
-    counted = masks if queue == MATCHES else 1  # A loner is its own cohort in every coalition.
-    _clear(counts, counted)
-    _clear(totals, counted)
-    _clear(priors, masks)
-    _weigh_lanes(plan, scratch, queue, r)
-    for lane in range(scratch.filled[queue, r]):
-        job = scratch.lanes[queue, r, lane]
-        row = job[MEMBER]
-        values = prior.values[job[TARGET]]
-        for i in range(job[START], job[STOP]):
-            other = scratch.queued[i]
-            mask = equal_bits(table.codes, row * table.width, other * table.width) & (counted - 1)
-            counts[np.uint64(mask * LANES + lane)] += table.count[other]
-            totals[np.uint64(mask * LANES + lane)] += table.total[job[TARGET], other]
-        for term in range(prior.terms.shape[0]):
-            if not (prior.terms[term, 0] & ~job[TAKEN]) >> r:
-                place = np.uint64((prior.terms[term, 0] & (masks - 1)) * LANES + lane)
-                priors[place] += values[np.uint64(_table_place(table, prior, term, row, 0))]
-    for bit in range(r if queue == MATCHES else 0):
-        for i in range(masks >> 1):
-            at = (i + (i >> bit << bit)) * LANES
-            store(counts, at, load(counts, at) + load(counts, at + (LANES << bit)))
-            store(totals, at, load(totals, at) + load(totals, at + (LANES << bit)))
-    _lift(priors, prior, r, 1)
-
-    for mask in range(masks - 1, -1, -1):  # Downwards, since a loner's sums are in the place of the first worth.
-        at = (mask & (counted - 1)) * LANES
-        worth = _smoothed(load(totals, at), load(counts, at), load(priors, mask * LANES), prior)
-        store(worths, mask * LANES, worth * load(scratch.lane_weights, bit_count(mask) * LANES))
-    for bit in range(r - 1, -1, -1):
-        for part in range(r - bit):
-            first = (1 << (bit + part)) * (part > 0)
-            for mask in range(first, first + (1 << bit)):
-                store(worths, mask * LANES, load(worths, mask * LANES) + load(worths, (mask + (1 << bit)) * LANES))
-
-    for lane in range(scratch.filled[queue, r]):
-        job = scratch.lanes[queue, r, lane]
-        at = _add_result(table, plan, job[MEMBER], job[TARGET], job[TAKEN], r, worths[lane], 0)
-        for j in range(r):
-            table.out[np.uint64(at + j)] += worths[np.uint64((LANES << j) + lane)]
-    scratch.filled[queue, r] = 0
+    scratch.filled[r] = 0
 
 
 @helper
@@ -423,24 +294,14 @@ def _push(stack: np.ndarray, depth: int, start: int, stop: int, r: int, taken: i
 
 
 @kernel
-def walk(
-    table: Table,
-    plan: Plan,
-    prior: Smoothing | None,
-    no_prior: bool | None,
-    scratch: Scratch,
-    groups: Groups,
-    stop_flag: np.ndarray,
-) -> None:
+def walk(table: Table, plan: Plan, scratch: Scratch, groups: Groups, stop_flag: np.ndarray) -> None:
     """Settle the groups. Threads may share `table.out` as long as their groups share no pattern.
 
-    One of `prior` and `no_prior` is None. Numba compiles a routine again for each function between it and the kernel,
-    so there are none between.
+    Numba compiles a routine again for each function between it and the kernel, so there are none between.
     """
     rows = scratch.rows
     stack = scratch.stack
     targets = table.own.shape[0]
-    smallest_impure = 2 if prior is None else prior.fewest_patterns
     queued = 0
     group = 0
     depth = np.int64(0)
@@ -455,13 +316,9 @@ def walk(
 
         if depth == 0 or queued + stack[depth - 1, 1] - stack[depth - 1, 0] > scratch.queued.size:
             queued = 0
-            for r in range(scratch.filled.shape[1]):
-                if scratch.filled[CUBES, r]:
-                    _settle_cubes(table, plan, prior, scratch, r)
-                if prior is not None:
-                    for queue in range(MATCHES, LONERS + 1):
-                        if scratch.filled[queue, r]:
-                            _settle_matches(table, plan, prior, scratch, queue, r)
+            for r in range(scratch.filled.size):
+                if scratch.filled[r]:
+                    _settle_cubes(table, plan, scratch, r)
             if depth == 0:
                 return
 
@@ -472,37 +329,26 @@ def walk(
         taken = stack[depth, 3]
         free = stack[depth, 4]
         n = stop - start
-        target = _next_impure(table, prior, np.int64(0), rows, start, stop)
+        target = _next_impure(table, np.int64(0), rows, start, stop)
         if target == targets:
             continue
-        few = n <= plan.few_up_to[r]
-        if no_prior is not None:  # noqa: SIM102  # Numba drops a branch only if this is its whole condition.
-            if few:
-                while target < targets:
-                    _settle_few(table, plan, scratch, start, n, r, taken, target)
-                    target = _next_impure(table, prior, target + 1, rows, start, stop)
-                continue
-
-        if few or n >= plan.cube_from[r]:
+        if n <= plan.few_up_to[r]:
+            while target < targets:
+                _settle_few(table, plan, scratch, start, n, r, taken, target)
+                target = _next_impure(table, target + 1, rows, start, stop)
+        elif n >= plan.cube_from[r]:
             for i in range(n):
                 scratch.queued[queued + i] = rows[start + i]
-            queue = CUBES if not few else MATCHES if n > 1 else LONERS
             while target < targets:
-                for i in range(n if few else 1):
-                    job = scratch.lanes[queue, r, scratch.filled[queue, r]]
-                    job[START] = queued
-                    job[STOP] = queued + n
-                    job[TAKEN] = taken
-                    job[TARGET] = target
-                    job[MEMBER] = rows[start + i]
-                    scratch.filled[queue, r] += 1
-                    if scratch.filled[queue, r] < LANES:
-                        continue
-                    if queue == CUBES:
-                        _settle_cubes(table, plan, prior, scratch, r)
-                    elif prior is not None:
-                        _settle_matches(table, plan, prior, scratch, queue, r)
-                target = _next_impure(table, prior, target + 1, rows, start, stop)
+                job = scratch.lanes[r, scratch.filled[r]]
+                job[START] = queued
+                job[STOP] = queued + n
+                job[TAKEN] = taken
+                job[TARGET] = target
+                scratch.filled[r] += 1
+                if scratch.filled[r] == LANES:
+                    _settle_cubes(table, plan, scratch, r)
+                target = _next_impure(table, target + 1, rows, start, stop)
             queued += n
         else:
             _push(stack, depth, start, stop, r - 1, taken, free)
@@ -512,12 +358,12 @@ def walk(
                 last = int(scratch.tally[scratch.seen[i]])
                 scratch.tally[scratch.seen[i]] = 0
                 _push(stack, depth, first, last, r - 1, taken | 1 << (r - 1), free + n)
-                depth += last - first >= smallest_impure  # A smaller part is overwritten by the next.
+                depth += last - first >= 2  # A single pattern is pure, and is overwritten by the next.
                 first = last
 
 
 @kernel
-def split(table: Table, prior: Smoothing | None, scratch: Scratch, groups: Groups, out: Groups) -> int:
+def split(table: Table, scratch: Scratch, groups: Groups, out: Groups) -> int:
     """Split every group by its last remaining feature. Write the impure parts out, and return how many there are."""
     parts = 0
     out.bounds[0] = 0
@@ -528,7 +374,7 @@ def split(table: Table, prior: Smoothing | None, scratch: Scratch, groups: Group
         for i in range(_partition(table, scratch, groups.remaining - 1, groups.members, start, stop, first)):
             last = int(scratch.tally[scratch.seen[i]])
             scratch.tally[scratch.seen[i]] = 0
-            if _next_impure(table, prior, 0, scratch.rows, first, last) < table.own.shape[0]:
+            if _next_impure(table, 0, scratch.rows, first, last) < table.own.shape[0]:
                 for j in range(first, last):
                     out.members[out.bounds[parts] + j - first] = scratch.rows[j]
                 out.bounds[parts + 1] = out.bounds[parts] + last - first

@@ -117,7 +117,9 @@ def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Said)
     if table.skipped.size:
         by_place = pd.DataFrame({name: host_column(column).array for name, column in columns.items()})
         columns = by_place.drop(by_place.index[table.skipped])
-    return Explainer().fit(columns, None, roles.targets, id_col=roles.id, target_type=target_type, spelling=spelling)
+    return Explainer("smoothed").fit(
+        columns, None, roles.targets, id_col=roles.id, target_type=target_type, spelling=spelling
+    )
 
 
 def _without_row_labels(roles: Roles, data_only: Explainer) -> list[Hashable]:

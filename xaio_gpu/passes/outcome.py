@@ -82,6 +82,7 @@ class Outcome:
         form = self.form
         if form.kind == "numeric":
             form = replace(form, low=target_range[0], high=target_range[1])
+        form = replace(form, is_capped=tame_range is not None)
         return replace(self, form=form, fixed=replace(self.fixed, form=form, tame_range=tame_range))
 
 

@@ -1,15 +1,14 @@
 """Rows as the results need them: each one's pattern, id and target, in main memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
 from ..backends.arrays import Array, to_host
 from ..prepare.features import Feature, columns_of
-from ..prepare.weights import Weighting
 from ..sources.base import changed_error
 from ..sources.partition import Partition
 from .outcome import Outcome
@@ -21,7 +20,7 @@ _OPTIONAL = ("winner", "strata", "counts", "weights")
 
 @dataclass(frozen=True)
 class Rows:
-    """Every array has an element for each line of the table that these rows come from."""
+    """Every array but `inputs` has an element for each line of the table that these rows come from."""
 
     pattern: np.ndarray
     ids: pd.Index
@@ -30,6 +29,7 @@ class Rows:
     strata: np.ndarray | None = None  # of fitted rows
     counts: np.ndarray | None = None
     weights: np.ndarray | None = None
+    inputs: np.ndarray | None = None  # [input, pattern], if the patterns are these rows' own and not a history's
 
     @property
     def lines(self) -> int:
@@ -39,8 +39,14 @@ class Rows:
     def take(self, places: np.ndarray) -> "Rows":
         """The lines at these places."""
         optional = {name: getattr(self, name) for name in _OPTIONAL}
+        pattern = self.pattern[places]
+        inputs = self.inputs
+        if inputs is not None:
+            used, pattern = np.unique(pattern, return_inverse=True)
+            inputs = inputs[:, used]
         return Rows(
-            pattern=self.pattern[places],
+            pattern=pattern,
+            inputs=inputs,
             ids=self.ids[places],
             targets=self.targets and [column[places] for column in self.targets],
             **{name: None if array is None else array[places] for name, array in optional.items()},
@@ -62,19 +68,15 @@ class Rows:
         return self.weights * self.counts
 
 
-def heaviest_rows(patterns: int, weighting: Weighting, rows: Rows) -> np.ndarray:
-    """[pattern]: the greatest integer weight among these rows."""
-    heaviest = np.zeros(patterns)
-    np.maximum.at(heaviest, rows.pattern, weighting.integers(rows.weights, PLAIN))
-    return heaviest
-
-
 def join_rows(parts: Sequence[Rows]) -> Rows:
     """Fitted rows, one part after another."""
     first, *others = parts
     optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL}
+    inputs = [part.inputs for part in parts if part.inputs is not None]
+    firsts = np.cumsum([0, *(own.shape[1] for own in inputs)]).tolist() if inputs else [0] * len(parts)
     return Rows(
-        pattern=np.concatenate([part.pattern for part in parts]),
+        pattern=np.concatenate([part.pattern + start for part, start in zip(parts, firsts, strict=False)]),
+        inputs=np.hstack(inputs) if inputs else None,
         ids=first.ids.append([part.ids for part in others]),
         targets=[np.concatenate(columns) for columns in zip(*(part.targets or [] for part in parts), strict=True)],
         **{name: None if arrays[0] is None else np.concatenate(arrays) for name, arrays in optional.items()},
@@ -87,12 +89,11 @@ def fetched(array: Array | None) -> np.ndarray | None:
 
 
 @dataclass(frozen=True)
-class FittedRows:
-    """Reads a partition's fitted rows, with their patterns numbered among those of the whole table."""
+class FittedRows(ABC):
+    """Reads a partition's fitted rows."""
 
     outcome: Outcome
     features: list[Feature]
-    patterns: Patterns
     id_name: Hashable | None
 
     @property
@@ -108,8 +109,10 @@ class FittedRows:
         ids = partition.table.ids(self.id_name)
         winner = to_host(rows.targets.winner.values)
         strata = self.outcome.strata.of(rows)
+        pattern, inputs = self._patterns(rows)
         return Rows(
-            pattern=self._pattern(rows),
+            pattern=pattern,
+            inputs=inputs,
             ids=ids if rows.kept is None else ids[to_host(rows.kept)],
             targets=[to_host(column) for column in rows.targets.columns],
             winner=winner,
@@ -118,11 +121,22 @@ class FittedRows:
             weights=fetched(rows.weights) if self.outcome.fixed.weighting else None,
         )
 
-    def _pattern(self, rows: KeptRows) -> np.ndarray:
+    @abstractmethod
+    def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return each line's pattern, and any `Rows.inputs`."""
+
+
+@dataclass(frozen=True)
+class PatternRows(FittedRows):
+    """Numbers the rows' patterns among those of the whole table."""
+
+    patterns: Patterns
+
+    def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
         index, own_patterns = patterns_of(rows, self.features)
         if own_patterns is self.patterns:  # The table is this one partition.
-            return to_host(index.values)
+            return to_host(index.values), None
         places = self.patterns.lookup.places(own_patterns.codes)
         if places.min() < 0:
             raise changed_error("A row")
-        return places.astype(np.int32)[to_host(index.values)]
+        return places.astype(np.int32)[to_host(index.values)], None

@@ -18,11 +18,21 @@ from .order import Known, answer_in_order, merge_distinct
 from .rows import Rows, join_rows
 from .sums import FixedPoint
 
+HASH_BITS = 14
+GOLDEN_RATIO = 0x9E3779B9  # its fraction in 32 bits, whose multiples spread evenly
+
 
 def _groups(rows: Rows) -> np.ndarray:
-    """Each line's stratum and pattern, as one number."""
+    """Each line's stratum and pattern, as one number. A partition's own patterns are known by a hash of their codes."""
     assert rows.strata is not None
-    return rows.strata.astype(np.int64) << 32 | rows.pattern
+    pattern = rows.pattern
+    if rows.inputs is not None:
+        hashes = np.zeros(rows.inputs.shape[1], np.uint32)
+        for codes in rows.inputs:
+            hashes += codes.astype(np.uint32)
+            hashes *= np.uint32(GOLDEN_RATIO)
+        pattern = (hashes >> np.uint32(32 - HASH_BITS))[pattern]
+    return rows.strata.astype(np.int64) << 32 | pattern
 
 
 def _count_groups(rows: Rows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:

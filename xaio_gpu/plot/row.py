@@ -74,7 +74,7 @@ def waterfall(
         way = way.merging({step.feature for step in way.steps[MOST_STEPS - 1 :]})
     rest = 0 if way.actual is None else way.actual - way.expected
     ax = _draw(way, figures_for(form, way.expected - way.base, rest, *(step.push for step in way.steps)), ax)
-    support = "" if way.support is None else f"; support: {counted(way.support, 'identical row')}"
+    support = "" if way.support is None else f"; support: {counted(way.support, 'row')}"
     canvas.titled(ax, "", f"pushes in {units(form)}{support}")
     title = f"{short(form.title(place), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
     ax.set_title(title, loc="left", fontweight="bold", pad=24, **as_text())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Codes
+from ..backends.arrays import Codes, code_type
 from ..forking import cached_property
 from ..sources.columns import Coded, Numbers, Unit, objects
 from . import bins, text
@@ -41,6 +41,11 @@ class Applied(NamedTuple):
     labels: np.ndarray  # [code]
     stand_ins: np.ndarray  # [code]: the fitted code that it counts as, or −1
     checked: Sequence[Checked] = ()  # its columns
+
+    def as_fitted(self, codes: np.ndarray) -> np.ndarray:
+        """Return the fitted code that each of these counts as, or −1."""
+        are_own = self.stand_ins[-1] == self.stand_ins.size - 1
+        return codes if are_own else self.stand_ins.astype(code_type(self.stand_ins.size)).take(codes)
 
 
 @dataclass(frozen=True)
@@ -176,6 +181,12 @@ class Coding:
             states[code] = self.matcher.state_of(match)
             values[code] = match.label
         return Checked(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
+
+    def absent(self, rows: int, backend: Backend) -> Applied:
+        """Return the result for so many new rows that lack the column, and so have a value never seen."""
+        size = self.labels.size
+        codes = Codes(backend.xp.zeros(rows, np.int8), size + 1, -size)
+        return Applied(codes, objects([*self.labels, None]), np.append(np.arange(size), -1))
 
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
         """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""

@@ -1,7 +1,7 @@
 """Recognises columns that only tell rows apart."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 # Names whose whole numbers are labels rather than amounts.
@@ -13,8 +13,10 @@ _LABEL = re.compile(
 _HINT = re.compile(r"(?i)^id[\W_]|(?<!a|b|l|u)(?<!ac|gr|um|ip)id$|(^|[\W_])(no|nr|num|number|account|ssn|phone)\W*$|#$")
 _PERSON = re.compile(
     r"(?i)^((full[\W_]?)?name|e-?mail"
-    r"|(account|client|customer|member|patient|person|subject|user)[\W_]?(id|no|number)?)$"
+    r"|(account|client|customer|member|patient|person|subject|user)[\W_]?(id|no|number)?"
+    r"|(applicant|borrower|employee|participant|pupil|respondent|staff|student|worker)[\W_]?(id|no|number|name))$"
 )
+_SURELY_PERSON = re.compile(r"(?i)(name|mail|id|no|number)$")
 _ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 _COUNTER = re.compile(
     r"(?i)^(unnamed.*|level_\d+|column_?\d+|[x.\W]*1?|[in]|obs|case|instant)$|index|idx|row|record|seq|serial"
@@ -41,6 +43,12 @@ def names_codes(name: Hashable) -> bool:
 def names_people(name: Hashable) -> bool:
     """Whether a column's name says that it names people."""
     return bool(_PERSON.search(str(name)))
+
+
+def holds_people(name: Hashable, labels: Sequence[Hashable]) -> bool:
+    """Return whether a column of these few labels names people. A `member` may be a yes, and a `subject` history."""
+    are_codes = all(re.search(r"\d", str(label)) for label in labels) and len(labels) > 2
+    return names_people(name) and (are_codes or bool(_SURELY_PERSON.search(str(name))))
 
 
 def names_ids(name: Hashable) -> bool:

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
-from ..backends.arrays import Codes, on_device, to_host
+from ..backends.arrays import Array, Codes, on_device, to_host
 from ..forking import cached_property
 from ..sources.columns import Coded, Numbers, Unit
 from . import bins, text
@@ -255,11 +255,14 @@ class Matcher:
                 f"Column {self.coding.name!r} holds {unit}s, but the fit's held {self.coding.unit}s. Convert it."
             )
 
+    def _as_fitted(self, column: Numbers, backend: Backend, spelling: Spelling) -> Numbers:
+        zone = None if self.coding.zone == LOCAL else self.coding.zone
+        return column.in_zone(zone, backend).without(text.missing_numbers(spelling), backend)
+
     def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
         if self.coding.zone == LOCAL and column.zone and backend.any(column.values == column.values):
             raise ValueError(zoned_among_local(self.coding.name))
-        zone = None if self.coding.zone == LOCAL else self.coding.zone
-        column = column.in_zone(zone, backend).without(text.missing_numbers(spelling), backend)
+        column = self._as_fitted(column, backend, spelling)
         if self.coding.edges is None:
             codes, amounts = column.coded(backend)
             matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
@@ -317,6 +320,21 @@ class Matcher:
         if isinstance(column, Numbers):
             return self._match_numbers(column, backend, spelling)
         return self._match_values(column, backend, spelling)
+
+    def amounts(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Array:
+        """Return each row's amount as a float64 of the fit's precision, with NaN for missing and for a word."""
+        coding = self.coding
+        assert coding.unit is not None
+        if isinstance(column, Numbers):
+            numbers = self._as_fitted(column, backend, spelling)
+        else:
+            levels = column.levels(backend)
+            read = text.read_amounts(coding.name, levels.to_parse(), coding.unit, replace(spelling, zone=coding.zone))
+            numbers = column.as_numbers(levels.places, read, coding.unit, backend)
+        values = numbers.floats(backend)
+        if coding.single and values.dtype != np.float32:
+            values = backend.convert(values, np.float32)
+        return values if values.dtype == np.float64 else backend.convert(values, np.float64)
 
     def _share_known(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> float:
         codes, matches = self.match_column(column, backend, spelling)

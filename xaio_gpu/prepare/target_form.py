@@ -38,6 +38,12 @@ class TargetForm:
     high: float = 1.0
     keeps_classless: bool = False  # whether a row in which every class's column is 0 has a target all the same
     adds_up: bool = False  # whether the classes of every row add up to 1
+    is_capped: bool = False  # whether a few values that stand far apart count as the nearest of the others
+
+    @property
+    def overall(self) -> str:
+        """The words that follow its mean in a sentence."""
+        return "overall, with a few wild values cut back" if self.is_capped else "overall"
 
     @property
     def needs_balancing(self) -> bool:

@@ -3,9 +3,8 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ..learning.selection import NEAR_COPY
 from .figures import counted
-from .preparation import Line, Omitted, about
+from .preparation import NEAR_COPY, Line, Omitted, about
 from .story import Story
 
 MATTERS = "It matters"
@@ -32,7 +31,7 @@ def _could_be_chance(story: Story) -> str:
 def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
     places = counted(len(story.fit.history.codebook), "column")
     outcome = story.form.title(None)
-    if not story.fit.settings.smoothed and omitted.goes_with_target:
+    if not story.fit.settings.learns and omitted.goes_with_target:
         return LEFT_OUT, f"It goes with {outcome}, but only the {places} that LIDE ranks highest are explained."
     added = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
     if omitted.carried >= NEAR_COPY:
@@ -79,7 +78,8 @@ def _why_not_varying(line: Line) -> str:
 def answers(story: Story) -> list[Answer]:
     """For all but the target, by kind. Those that matter come in the order of their importance."""
     codings = {coding.name: coding for coding in story.fit.history.codebook}
-    ranked = [codings[name] for name in story.fit.overall.explainability()["feature"]]
+    idle = story.fit.history.idle_columns
+    ranked = [codings[name] for name in story.fit.overall.explainability()["feature"] if name not in idle]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
     found = [Answer(column, *_of_an_explained(feature, column, story)) for column, feature in feature_of.items()]
     for line in story.fit.preparation:

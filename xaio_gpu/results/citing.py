@@ -74,7 +74,7 @@ class Request:
 
 def citable(explained: Explained, exclude: Iterable[Hashable]) -> np.ndarray:
     """A mask of the features. To exclude one column of a group excludes the group."""
-    mask = np.ones(len(explained.codebook), bool)
+    mask = explained.is_used.copy()
     columns = explained.columns
     for asked in exclude:
         name = find_in_any_case(asked, columns)

@@ -1,14 +1,16 @@
 """Explained rows as the package holds them: results per pattern, and each row's pattern."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from ..backends import PLAIN, Backend, Hardware, Runner
 from ..engine.history import NO_ORIGIN, History, Origin, PerPattern
 from ..forking import cached_property
 from ..passes.rows import Rows
+from ..prepare.calendar import CYCLES
 from ..prepare.codebook import Coding
 from ..prepare.labels import label_text
 from ..prepare.target_form import TargetForm
@@ -29,6 +31,19 @@ def standings(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndar
         ahead += lead > tolerance
         tied += np.abs(lead) <= tolerance
     return ahead, tied
+
+
+def places_of(known: pd.Index, ids: Sequence[Hashable]) -> np.ndarray:
+    """The places of the rows with these ids, in the order asked for."""
+    if known.size:
+        places, lacking = known.get_indexer_non_unique(names_index(ids))
+    else:  # pandas 2.2 would divide by zero.
+        places = lacking = np.arange(len(ids))
+    if lacking.size:
+        examples = known[:3].tolist()
+        hint = f"They look like {examples}." if examples else "Check its type: 7 is not '7'."
+        raise ValueError(f"No explained row has the id {ids[lacking[0]]!r}. {hint}")
+    return places
 
 
 @dataclass(frozen=True)
@@ -61,10 +76,10 @@ class Explained:
         )
 
     @classmethod
-    def of_fitted(cls, history: History, rows: Rows) -> "Explained":
-        """Some of the history's own rows, with just the patterns that they have."""
-        used, rows = rows.compacted()
-        return cls.of(history, history.fitted_patterns(used), rows)
+    def of_fitted(cls, history: History, rows: Rows, backend: Backend = PLAIN) -> "Explained":
+        """Some or all of the history's own rows."""
+        patterns, rows = history.explain_fitted(rows, backend)
+        return cls.of(history, patterns, replace(rows, inputs=None))
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -86,11 +101,30 @@ class Explained:
             )
         return self.rows.ids
 
+    @property
+    def is_used(self) -> np.ndarray:
+        """[feature]: whether it can have a value other than 0."""
+        return self.origin.tables.is_used if self.origin.tables else np.ones(len(self.codebook), bool)
+
+    def cycle_words(self, feature: int) -> np.ndarray | None:
+        """[pattern]: a timestamp's hour, weekday or month in words, if that pushes more than its date; else None."""
+        tables, inputs, leading = self.origin.tables, self.patterns.inputs, self.patterns.leading
+        if tables is None or feature not in tables.cycles:
+            return None
+        assert inputs is not None
+        assert leading is not None
+        words = np.full(len(inputs), None)
+        for source in tables.cycles[feature]:
+            leads = leading[:, list(tables.cycles).index(feature)] == source
+            cycle = CYCLES[str(tables.inputs[source - tables.width].cycle)]
+            words[leads] = objects([*cycle.words, None])[inputs[leads, source]]
+        return words
+
     def has_own_values(self, feature: int) -> bool:
         """Whether more is known of a feature's values than their labels."""
         if self.amounts:
             return self.amounts[feature] is not None
-        return self.arrival is not None and self.codebook[feature].blurs
+        return self.arrival is not None and self.codebook[feature].blurs and bool(self.is_used[feature])
 
     def own_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
         """A feature's values in these rows as text: as they came if that is known, and else their labels."""
@@ -108,18 +142,6 @@ class Explained:
         amounts = self.amounts and [None if numbers is None else numbers[places] for numbers in self.amounts]
         arrival = self.arrival and self.arrival.take(places)
         return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts, arrival=arrival)
-
-    def places_of(self, ids: Sequence[Hashable]) -> np.ndarray:
-        """The places of the rows with these ids, in the order asked for."""
-        if self.rows.lines:
-            places, lacking = self.ids.get_indexer_non_unique(names_index(ids))
-        else:  # pandas 2.2 would divide by zero.
-            places = lacking = np.arange(len(ids))
-        if lacking.size:
-            examples = self.rows.ids[:3].tolist()
-            hint = f"They look like {examples}." if examples else "Check its type: 7 is not '7'."
-            raise ValueError(f"No explained row has the id {ids[lacking[0]]!r}. {hint}")
-        return places
 
     @cached_property
     def rows_per_pattern(self) -> np.ndarray:
@@ -141,6 +163,18 @@ class Explained:
     def values(self) -> np.ndarray:
         """[row, feature, target]."""
         return self.patterns.values.take(self.rows.pattern, axis=0)
+
+    def worth(self) -> np.ndarray:
+        """[row, target]."""
+        return self.patterns.low + self.patterns.worths.take(self.rows.pattern, axis=0)
+
+    def by_row(self, look_up: Callable[[np.ndarray, Backend], np.ndarray]) -> np.ndarray:
+        """Return [row, output, target], given what finds [output, solved target, pattern] for some inputs."""
+        assert self.patterns.inputs is not None
+        with Runner(Hardware()) as runner:
+            found = look_up(self.patterns.inputs.T, runner.host_for(steps=100 * self.patterns.inputs.size))
+        by_pattern = np.concatenate([found, 0.0 - found], axis=1) if self.target.mirrored else found
+        return by_pattern.transpose(2, 0, 1)[self.rows.pattern]
 
     def residual(self) -> np.ndarray | None:
         """[row, target], or None without a target."""

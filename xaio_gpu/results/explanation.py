@@ -16,11 +16,13 @@ from ..prepare.target_form import TargetForm
 from ..sources.table import nearest_name
 from . import reasons
 from .citing import Request, Wording
-from .explained import Explained, names_index, standings
+from .explained import Explained, names_index, places_of, standings
 from .levels import Levels, explained_levels
 
 if TYPE_CHECKING:
     import shap
+
+NO_TABLES = "Interactions need a fit by the direct or the smoothed engine of this version. Fit again with one of those."
 
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
@@ -31,10 +33,10 @@ def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
 
 
 class Explanation:
-    """Exact Shapley values, with what is needed to read them.
+    """Shapley values, with what is needed to read them.
 
-    For every row and target, `base_values + values.sum(axis=1) + residual` is the row's own target. Results are held
-    per pattern. Each array is built anew whenever it is read, so it is yours to change; keep it in a variable.
+    For every row and target, `base_values + values.sum(axis=1)` is its `worth`, and with `residual` its own target.
+    Each array is built anew whenever it is read, so it is yours to change; keep it in a variable.
 
     `explanation[rows]` is the explanation of some rows, chosen by a position, a slice, positions or a mask.
     """
@@ -60,7 +62,7 @@ class Explanation:
 
     def with_ids(self, ids: Sequence[Hashable]) -> "Explanation":
         """The explanation of the rows with these ids, in the order asked for."""
-        return self[self._explained.places_of(as_ids(ids))]
+        return self[places_of(self._explained.ids, as_ids(ids))]
 
     def __repr__(self) -> str:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
@@ -110,6 +112,60 @@ class Explanation:
         return self._explained.values()
 
     @property
+    def worth(self) -> np.ndarray:
+        """(rows, targets) What is expected of each row, given all its features."""
+        return self._explained.worth()
+
+    @property
+    def link(self) -> str:
+        """The scale on which the values are exact: "identity", "logit" or "log"."""
+        tables = self._explained.origin.tables
+        return tables.units.link.name if tables else "identity"
+
+    @property
+    def link_values(self) -> np.ndarray:
+        """(rows, features, targets) The exact Shapley values, on the link's scale."""
+        tables = self._explained.origin.tables
+        return self._explained.by_row(tables.link_values) if tables else self.values
+
+    @property
+    def link_base_values(self) -> np.ndarray:
+        """(targets,) What those start from: the mean score of the fitted rows."""
+        tables = self._explained.origin.tables
+        if tables is None or self.link == "identity":
+            return self.base_values
+        return np.append(tables.link_base, -tables.link_base)[: len(self.target_names)]
+
+    def interactions(self, pairs: Sequence[tuple[Hashable, Hashable]] | None = None) -> pd.DataFrame:
+        """What pairs of features do only together, as Shapley interaction indices on the link's scale.
+
+        Args:
+            pairs: By default, all that interact. Any other pair has 0.
+
+        Returns:
+            One line per row, pair and target: id, feature_1, feature_2, target, interaction.
+        """
+        tables = self._explained.origin.tables
+        if tables is None:
+            raise ValueError(NO_TABLES)
+        places = tables.pairs if pairs is None else [(self._feature_place(a), self._feature_place(b)) for a, b in pairs]
+        distinct = {(min(pair), max(pair)): None for pair in places}
+        found = self._explained.by_row(lambda codes, backend: tables.interaction_values(codes, list(distinct), backend))
+        first, second = np.array(list(distinct), int).reshape(-1, 2).T
+        rows, count, targets = found.shape
+        names = names_index(self.feature_names)
+        return pd.DataFrame(
+            {
+                "id": self._explained.ids.repeat(count * targets),
+                "feature_1": names.take(np.tile(first.repeat(targets), rows)),
+                "feature_2": names.take(np.tile(second.repeat(targets), rows)),
+                "target": names_index(self.target_names).take(np.tile(np.arange(targets), rows * count)),
+                "interaction": found.ravel(),
+            },
+            copy=False,
+        )
+
+    @property
     def data(self) -> np.ndarray:
         """(rows, features) Each row's values as they were explained, as objects, with None for missing.
 
@@ -125,7 +181,7 @@ class Explanation:
     @property
     def codes(self) -> np.ndarray:
         """(rows, features) Each value's place in its feature's order. Values never seen come after the others."""
-        return self._explained.codes()
+        return self._explained.codes().astype(np.int64)
 
     @property
     def residual(self) -> np.ndarray | None:
@@ -137,7 +193,10 @@ class Explanation:
 
     @property
     def support(self) -> np.ndarray | None:
-        """(rows,) How many fitted rows equal the row on every explained feature. None for tree SHAP."""
+        """(rows,) The fewest fitted rows in any cell that the row uses. None for tree SHAP.
+
+        Under LIDE, that is how many equal the row on every explained feature.
+        """
         support = self._explained.patterns.support
         return None if support is None else support.take(self._explained.rows.pattern)
 

@@ -1,23 +1,19 @@
 """What a fit starts from, and all that it leaves behind."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..engine.history import History, PerPattern
+from ..engine.history import History
+from ..engine.lesson import Lesson
 from ..engine.selection import Ranking
 from ..engine.trust import SavedTrust, Trust
-from ..forking import cached_property
-from ..learning.lesson import Lesson
 from ..passes.outcome import Outcome
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
 from ..prepare.features import Feature
 from ..prepare.roles import Roles
 from ..sources.base import Lasting
-from .explained import Explained
 from .global_tables import GlobalTables
 from .local_tables import LocalTables
 from .preparation import Line
@@ -28,16 +24,17 @@ class Settings:
     """The checked options of one fit."""
 
     engine: str
-    number_of_features: int
+    number_of_features: int | None
     target_type: str
     sample_size: int | None
     display_size: int
     max_work: float
+    link: str
 
     @property
-    def smoothed(self) -> bool:
-        """Whether the engine has a prior."""
-        return self.engine == "smoothed"
+    def learns(self) -> bool:
+        """Whether the engine learns its bins and its features from the target."""
+        return self.engine != "LIDE"
 
     def keeps_classless(self, roles: Roles) -> bool:
         """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
@@ -52,8 +49,7 @@ class Choice(NamedTuple):
     selected: list[int]  # places among the candidates, best first
     features: list[Feature]  # those
     lines: Callable[[Outcome], list[Line]]  # for every column of the table
-    lesson: Lesson | None  # the default engine's
-    lesson_codes: Sequence[np.ndarray]  # per selected feature: each code's level in the lesson
+    lesson: Lesson | None  # the default engines'
 
 
 class Population(NamedTuple):
@@ -86,22 +82,6 @@ class Fit:
         return replace(self, history=replace(self.history, **changes))
 
     @property
-    def holds_targets(self) -> bool:
-        """Whether even the smallest patterns enter the game with their own targets, as they all did in format 1."""
-        prior = self.history.game.prior
-        return prior is None or prior.least <= 1
-
-    @property
     def local(self) -> LocalTables:
         """Builds the per-row tables of any of its rows."""
         return LocalTables(self.history.shares_residual, self.overall.summary.tolerance)
-
-    @cached_property
-    def _all_patterns(self) -> PerPattern:
-        return self.history.fitted_patterns()
-
-    def explained(self, rows: Rows) -> Explained:
-        """The results of some or all of the fitted rows."""
-        if rows.lines >= self.history.support.size:
-            return Explained.of(self.history, self._all_patterns, rows)
-        return Explained.of_fitted(self.history, rows)

@@ -30,8 +30,8 @@ class Flags(NamedTuple):
 def _of_fitted_rows(explained: Explained) -> list[RowStates]:
     """Their codes tell all."""
     found = []
-    for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
-        if coding.usual and (coding.usual.missing or coding.usual.rare):
+    for coding, codes, is_used in zip(explained.codebook, explained.patterns.codes.T, explained.is_used, strict=True):
+        if is_used and coding.usual and (coding.usual.missing or coding.usual.rare):
             found.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
     return found
 
@@ -39,7 +39,8 @@ def _of_fitted_rows(explained: Explained) -> list[RowStates]:
 def _blank_rows(explained: Explained, columns: list[RowStates]) -> np.ndarray:
     sources = [states for coding, states in columns if not isinstance(coding, Composite)]
     support = explained.patterns.support
-    if support is None or len(sources) < len(explained.arrival.features if explained.arrival else explained.codebook):
+    needed = explained.arrival.needed if explained.arrival else int(explained.is_used.sum())
+    if support is None or len(sources) < needed:
         return np.zeros(explained.rows.lines, bool)
     is_unusual = support < USUALLY_BLANK * explained.origin.rows
     return np.all([states == State.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
@@ -53,7 +54,7 @@ def _flagged_only(column: RowStates) -> np.ndarray:
 
 def flags_of(explained: Explained, no_decision: np.ndarray | None = None) -> Flags:
     """`no_decision` is a mask of the rows that lack the class which they were to be explained for."""
-    columns = explained.arrival.states if explained.arrival else _of_fitted_rows(explained)
+    columns = explained.arrival.flagged if explained.arrival else _of_fitted_rows(explained)
     is_blank = _blank_rows(explained, columns)
     names = [column.coding.name for column in columns]
     states = [_flagged_only(column) for column in columns]

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..engine.selection import Ranking
 from ..engine.summary import Summary
-from ..learning.findings import Finding
+from ..engine.table_history import TableHistory
 from ..prepare.labels import natural_key, value_names
+from ..surrogate.significance import Finding
 from .explained import names_index
 
 
@@ -19,6 +20,15 @@ def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.
     new = np.append(True, sizes[order[:-1]] - sizes[order[1:]] > tolerance)
     tie = np.cumsum(new)
     return order[np.lexsort([order, tie])], tie if dense else np.flatnonzero(new)[tie - 1] + 1
+
+
+def interaction_table(history: TableHistory) -> pd.DataFrame:
+    """Return the pairs of features that share a table, the strongest first."""
+    order = np.argsort(-history.pair_sizes, kind="stable")
+    first, second = np.array(history.tables.pairs, int).reshape(-1, 2)[order].T
+    names = names_index([coding.name for coding in history.codebook])
+    pairs = {"feature_1": names.take(first), "feature_2": names.take(second)}
+    return pd.DataFrame({**pairs, "importance": history.pair_sizes[order], "rank": np.arange(order.size) + 1})
 
 
 @dataclass(frozen=True)

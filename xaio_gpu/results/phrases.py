@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..forking import cached_property
 from ..prepare import bins
 from ..prepare.codebook import Coding
 from ..prepare.labels import OTHER, label_text, value_names
@@ -109,7 +110,14 @@ class Phraser:
         """Whether two rows of one pattern may be worded differently."""
         return bool(self.book.quoting)
 
-    def _words(self, feature: int, code: int, own: str | None, target: int, way: int) -> tuple[str, str | None]:
+    @cached_property
+    def _cycle_words(self) -> dict[int, np.ndarray]:
+        found = enumerate(map(self.explained.cycle_words, range(len(self.explained.codebook))))
+        return {feature: words for feature, words in found if words is not None}
+
+    def _words(
+        self, feature: int, code: int, own: str | None, cycle: str | None, target: int, way: int
+    ) -> tuple[str, str | None]:
         coding = self.explained.codebook[feature]
         label = self.explained.labels[feature][code]
         given = self.own_words.get((coding.name, label), self.own_words.get(f"{coding.name}_{label_text(label)}"))
@@ -127,7 +135,7 @@ class Phraser:
                 f"{self.explained.target.names[target]!r}, where {phrase(coding, label)}. Add a line for that feature "
                 f"and {key}, or exclude the feature."
             )
-        return phrase(coding, label), None
+        return f"{coding.name} is {cycle}" if cycle else phrase(coding, label), None
 
     def _quoted(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each reason: the row's own value, if its phrase may depend on that."""
@@ -149,9 +157,14 @@ class Phraser:
         if lines.rows is not None and self.needs_own_values:
             quoted = self._quoted(features, lines.rows[line])
             keys = keys * (line.size + 1) + pd.factorize(quoted)[0]
+        cycles = np.full(line.size, None)
+        for j, words in self._cycle_words.items():
+            cycles[features == j] = words[lines.patterns[line[features == j]]]
+        if self._cycle_words:
+            keys = pd.factorize(keys)[0] * (line.size + 1) + pd.factorize(cycles)[0]
         _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        reasons = zip(*(part[examples].tolist() for part in (features, codes, quoted, ways)), strict=True)
-        words = [self._words(feature, code, own, lines.target, way) for feature, code, own, way in reasons]
+        reasons = zip(*(part[examples].tolist() for part in (features, codes, quoted, cycles, ways)), strict=True)
+        said = [self._words(*reason, lines.target, way) for *reason, way in reasons]  # type: ignore[call-arg]
         which = np.zeros(cited.features.shape, np.intp)
         which[cited.is_there] = 1 + numbers
-        return Worded(which, *map(objects, zip((None, None), *words, strict=True)))
+        return Worded(which, *map(objects, zip((None, None), *said, strict=True)))

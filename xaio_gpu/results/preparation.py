@@ -6,21 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..learning.selection import NEAR_COPY, Omission
-from ..learning.significance import best_by_chance, dependence
 from ..passes.outcome import Outcome
 from ..prepare.features import Feature, Identifier
 from ..prepare.labels import FEW_LEVELS, MISSING
 from ..prepare.roles import Roles
-from ..stats import normal_score
+from ..stats import best_by_chance, dependence, normal_score
+from ..surrogate.omissions import Omission
 from .figures import counted, in_a_list, share_in_words
 
 TAMED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
+NEAR_COPY = 0.5  # of a column's effect, that another must predict to be named as carrying it
 PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
 
 
 class Omitted(NamedTuple):
-    """What was found about a candidate that was not selected. LIDE finds only the first."""
+    """What was found about a candidate that adds nothing, or had no room. LIDE finds only the first."""
 
     goes_with_target: bool  # by itself, more than chance would
     lost: float = 0.0  # the share of the target's variance that it would add
@@ -83,7 +83,7 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
         details = [reason] if feature.action == "binned" else [reason, *details]
     details += [feature.merges] if feature.merges else []
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
-    if len(used) > 1:
+    if len(used) > 1 or selected:
         return Line(feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details))
     action = "pooled" if feature.action == "pooled" else "constant"
     return Line(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))

@@ -92,7 +92,13 @@ class _Speaker:
         is_approved = bool(self.phraser.book.phrases)
         needs_words = is_approved or request.flat or request.strict
         worded = self.phraser.word(lines, listed, self._negligible) if needs_words else None
-        voice = Voice.of(explained.target, lines.target, base, cites_all=bool(self.may_cite.all()))
+        voice = Voice.of(
+            explained.target,
+            lines.target,
+            base,
+            explained.origin.spread,
+            cites_all=bool((self.may_cite == explained.is_used).all()),
+        )
         spoken = voice.worth_saying(spoken)
         # Reasons that argue one way are spoken in the order of the list, so they have its words.
         spoken_words = worded if worded and is_one_way else self.phraser.word(lines, spoken, 0.0)

@@ -30,13 +30,15 @@ class Voice:
     lower: str
     same: str
     because: str
+    overall: str
 
     @classmethod
-    def of(cls, form: TargetForm, target: int, base: float, *, cites_all: bool) -> "Voice":
+    def of(cls, form: TargetForm, target: int, base: float, spread: float | None, *, cites_all: bool) -> "Voice":
         """Unless it `cites_all` features, it does not claim that its reasons are the main ones."""
         is_chance = form.units == "probability"
         # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
         step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_chance else (form.high - form.low) / 100
+        step = max(min(step, spread / 5), step * 1e-6) if spread else step  # And a fifth of a usual row's move.
         is_amount = form.kind in ("numeric", "score")
         return cls(
             subject=form.title(target),
@@ -50,6 +52,7 @@ class Voice:
             lower="lower" if is_amount else "less likely",
             same="as likely" if is_chance else "the same",
             because=" mainly because " if cites_all else " because ",
+            overall=form.overall,
         )
 
     def _rounded(self, numbers: np.ndarray) -> np.ndarray:
@@ -85,8 +88,8 @@ class Voice:
         overall = spelled[-1] + self.percent
         is_level = spelled[:-1] == spelled[-1]
         openings = objects([f"{self.subject} is {way} ({self.prefix}" for way in (self.lower, self.higher)])
-        sentences = openings[rises.view(np.int8)] + spelled[:-1] + f"{self.percent}, against {overall} overall)"
-        sentences[is_level] = f"{self.subject} is {self.same} as overall ({self.prefix}{overall})"
+        sentences = openings[rises.view(np.int8)] + spelled[:-1] + f"{self.percent}, against {overall} {self.overall})"
+        sentences[is_level] = f"{self.subject} is {self.same} as {self.overall} ({self.prefix}{overall})"
         if not of_any_worth:
             cited = cited._replace(is_there=cited.is_there & ~is_level[:, None])
         agrees = ((cited.pushes[:, :1] > 0).any(axis=1) == rises) & ~is_level

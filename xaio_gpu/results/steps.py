@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .explanation import Explanation
+from .explanation import Explanation, explained_of
 from .figures import Figures, counted, in_a_list
 from .phrases import value_in_words
 
@@ -84,7 +84,8 @@ class Way(NamedTuple):
 
 def _values_in_words(rows: Explanation) -> list[list[str]]:
     """[feature][row]. A model saw a number itself, and not its bin."""
-    found = []
+    explained = explained_of(rows)
+    found: list[list[str]] = []
     for coding, values in zip(rows.codebook, rows.data.T.tolist(), strict=True):
         has_numbers = rows.amounts(coding.name) is not None
         words = {
@@ -93,7 +94,9 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
         }
         if rows.support is not None:
             words |= {value: f"{words[value]} (never seen)" for value in set(words) - set(coding.labels.tolist())}
-        found.append([words[value] for value in values])
+        cycles = explained.cycle_words(len(found))
+        in_cycles = [None] * len(values) if cycles is None else cycles[explained.rows.pattern].tolist()
+        found.append([cycle or words[value] for cycle, value in zip(in_cycles, values, strict=True)])
     return found
 
 
@@ -104,6 +107,7 @@ def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Way]]:
     values = rows.values
     residual = rows.residual
     support = rows.support
+    is_used = explained_of(rows).is_used
     found: dict[int, list[Way]] = {}
     for target in targets:
         base = float(rows.base_values[target])
@@ -113,7 +117,7 @@ def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Way]]:
         found[target] = [
             Way(
                 base=base,
-                steps=[Step(names[j], words[j][row], own[j]) for j in order],
+                steps=[Step(names[j], words[j][row], own[j]) for j in order if is_used[j]],
                 actual=None if math.isnan(actual[row]) else float(actual[row]),
                 support=None if support is None else int(support[row]),
             )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.table_history import TableHistory
 from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.target_form import TargetForm
@@ -21,6 +22,7 @@ MOST_CELLS = 24  # per feature
 MOST_LEADERS = 3
 LEAST_BY_ITSELF = 0.25  # of a feature's mean push, that some value must push one way
 FEWEST_ON_A_SLOPE = 3  # levels
+RARE_EVENT = 0.1  # its chance
 
 
 class Driver(NamedTuple):
@@ -66,8 +68,11 @@ class Story:
         return len(self.doubtful) < len(self.fit.history.codebook)
 
     @property
-    def _is_a_population(self) -> bool:
-        return self.fit.settings.smoothed and self.fit.history.game.prior is None
+    def families(self) -> list[list[Hashable]]:
+        """The sets of features that are near copies of each other."""
+        history = self.fit.history
+        families = history.families if isinstance(history, TableHistory) else ()
+        return [[history.codebook[feature].name for feature in family] for family in families]
 
     @property
     def is_tamed(self) -> bool:
@@ -77,19 +82,19 @@ class Story:
     @property
     def rare_classes(self) -> list[int]:
         """Of three or more, those whose names must not show."""
-        rows = self.fit.history.base_values * self.fit.history.support.sum()
+        rows = self.fit.history.base_values * self.fit.history.rows
         may_hide = self.hides_rare_values and self.form.labelled and rows.size > 2
         return np.flatnonzero(may_hide & (rows < FEWEST_ROWS - 0.5) & (rows < rows.max())).tolist()
 
     @property
     def hides_rare_values(self) -> bool:
         """Those of a truth table are no one's."""
-        return self.is_anonymous and not (self._is_a_population and self.form.kind == "classes")
+        return self.is_anonymous and not (self.fit.history.is_exact and self.form.kind == "classes")
 
     @property
     def hides_targets(self) -> bool:
         """Whether the figures for a rare value would be those of its own rows, and must not show."""
-        return self.hides_rare_values and self.fit.holds_targets
+        return self.hides_rare_values and self.fit.history.holds_targets
 
     @cached_property
     def figures(self) -> Figures:
@@ -132,17 +137,28 @@ class Story:
         return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
     def fidelity(self) -> str:
-        """It counts all the explained features, since even a doubtful one has a part in it."""
-        fidelity = self.fit.trust.fidelity
-        width = len(self.fit.history.codebook)
+        """It counts all the features that are used, since even a doubtful one has a part in it."""
+        fidelity, deviance_explained, auc = self.fit.trust.fidelity
+        width = int(self.fit.history.is_used.sum())
         if math.isnan(fidelity):
             return "This saved fit does not say how much its columns explain, or whether that is more than chance."
         percent = 100 * max(fidelity, 0)
         share = "under 1%" if percent < 1 else "over 99%" if 99 < percent < 100 - 1e-6 else f"{percent:.0f}%"
         subject = "This column explains" if width == 1 else f"These {counted(width, 'column')} explain"
         classes = ", over all its classes," if len(self.form.names) > 2 else ""
-        rows = "in this complete table" if self._is_a_population else "on rows not seen before"
-        return f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
+        rows = "in this complete table" if self.fit.history.is_exact else "on rows not seen before"
+        sentence = f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
+        if auc == auc and self.fit.history.base_values.min() < RARE_EVENT:
+            return f"{sentence} That is a harsh measure of a rare event: the area under the ROC curve is {auc:.2f}."
+        if deviance_explained == deviance_explained and self.form.kind == "numeric":
+            return f"{sentence} Of the Poisson deviance, it is {share_in_words(max(deviance_explained, 0))}."
+        return sentence
+
+    def of_the_families(self) -> list[str]:
+        """A sentence for each."""
+        return [
+            f"{in_a_list(family)} are near copies of each other, and share their credit." for family in self.families
+        ]
 
     def of_the_doubtful(self, doubtful: list[Hashable]) -> list[str]:
         """A sentence, if there are any."""
@@ -157,13 +173,19 @@ class Story:
         )
         return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."] * bool(is_steady)
 
+    def _cycles(self, name: Hashable) -> list[str]:
+        history = self.fit.history
+        cycles = [one.cycle for one in history.inputs if one.cycle and history.codebook[one.feature].name == name]
+        return [f"It acts through its {in_a_list(cycles)}."] * bool(cycles)
+
     def direction(self, driver: Driver, place: int) -> str:
         """The named values that push most each way, with their shares, since the strongest may be rare."""
         levels = driver.levels
         named = np.flatnonzero(levels.are_named & (levels.rows >= (FEWEST_ROWS if self.hides_rare_values else 1)))
+        cycles = self._cycles(driver.name)
         if np.abs(levels.means[place]).max() < LEAST_BY_ITSELF * driver.size:
-            return "Which way a value pushes depends on the other columns."
-        sentences = self._slope(driver, place)
+            return " ".join(cycles) or "Which way a value pushes depends on the other columns."
+        sentences = [*cycles, *self._slope(driver, place)]
         for word, sign in (("Up", 1), ("Down", -1)) if named.size else ():
             level = named[np.argmax(sign * levels.means[place, named])]
             push = levels.means[place, level]

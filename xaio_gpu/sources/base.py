@@ -12,9 +12,11 @@ from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+import numpy as np
+
 from ..backends import Backend, Runner
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game, Solved
+from ..backends.game import Game
 from .columns import Levels
 from .partition import Partition
 from .places import Partitions
@@ -174,8 +176,8 @@ class Source(Oracle):
         """How to run the steps that work per pattern, around a solve of so much work."""
 
     @abstractmethod
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
-        """The whole game's results."""
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
+        """The whole game's Shapley values, as [target, pattern, feature]."""
 
     @property
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import Backend, Hardware, Runner, work
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game, Solved
+from ..backends.game import Game
 from . import shuffle
 from .base import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Run, Seen, Source, add_up
 from .parquet import naming_files
@@ -138,7 +138,7 @@ class DaskSource(Source):
     def running(self, runner: Runner, worths: float) -> Run:
         return lambda step: step(runner.host)  # The client need have no GPU.
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
         host = runner.host
         if game.width <= DECIDED or worths < SPREAD_FROM:
             return host.solve(game, advance)
@@ -147,7 +147,7 @@ class DaskSource(Source):
         game_node = workers.shared(game)
         hardware_node = workers.shared(workers.hardware)
         tasks = [dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**DECIDED)]
-        return host.values_from(game, workers.merged(tasks, add_up))
+        return host.shapley(game, workers.merged(tasks, add_up))
 
     @property
     def backend_used(self) -> str:

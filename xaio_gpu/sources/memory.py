@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
+import numpy as np
+
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Advance, no_progress
-from ..backends.game import Game, Solved
+from ..backends.game import Game
 from .base import Answer, Inquiry, Lasting, Pass, Reader, Run, Seen, Source, Summary, add_up, pursue
 from .partition import Partition
 from .places import Partitions
@@ -59,7 +61,7 @@ class MemorySource(Source):
     def running(self, runner: Runner, worths: float) -> Run:
         return partial(runner.run, gpu_pays=self._on_device or worths >= work.GPU_FROM_WORTHS)
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> Solved:
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
         return self.running(runner, worths)(lambda backend: backend.solve(game, advance))
 
     @property

@@ -81,7 +81,9 @@ def cut_off_axis(column: int, candidate: Candidate, edges: Sequence[Edge]) -> Ax
     assert candidate.amounts is not None
     thresholds = bins.thresholds(edges, candidate.amounts.precision).astype(np.float64)
     level_of = np.array([0, 1, 0, 0][: len(edges) + 2])
-    return Axis(column, CUT_OFF, level_of, _levels(level_of, codes_of(CUT_OFF, thresholds, candidate)), thresholds, edges)
+    return Axis(
+        column, CUT_OFF, level_of, _levels(level_of, codes_of(CUT_OFF, thresholds, candidate)), thresholds, edges
+    )
 
 
 @dataclass(frozen=True)

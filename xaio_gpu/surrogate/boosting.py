@@ -4,6 +4,7 @@ A split, with the one or two above it, is a table on up to three axes. Held-out 
 """
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,15 +18,14 @@ from .axes import Axis
 from .model import Model
 from .terms import Kind, Term, on_axes
 
-import os
 DEPTH = 3
-RATE = float(os.environ.get("RATE",0.25))
-MOST_TREES = int(os.environ.get("MT",400))
-PATIENCE = int(os.environ.get("PAT",25))  # trees that may bring nothing, before the search ends
+RATE = float(os.environ.get("RATE", 0.25))
+MOST_TREES = int(os.environ.get("MT", 400))
+PATIENCE = int(os.environ.get("PAT", 25))  # trees that may bring nothing, before the search ends
 LINES_PER_TREE = 2**13
-RIDGE = float(os.environ.get("RIDGE",2))  # that each leaf's curvature gains
+RIDGE = float(os.environ.get("RIDGE", 2))  # that each leaf's curvature gains
 CLEAR = 2.0  # the score that the held-out lines must give the trees, or there are none
-LEAST_SHARE = float(os.environ.get("BS",2e-4))  # of the target's variation, that further trees must explain
+LEAST_SHARE = float(os.environ.get("BS", 2e-4))  # of the target's variation, that further trees must explain
 
 
 class Tree(NamedTuple):
@@ -166,7 +166,9 @@ def _splits(tree: Tree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_
             above = [(node >> (up + 1), node >> up & 1) for up in range(depth)]
             path = [(int(tree.axes[one]), tree.goes_right[one] == side) for one, side in above if is_split[one]]
             if is_split[node]:
-                found.append(_Split(path, int(tree.axes[node]), tree.goes_right[node], pairs[:, k] - values[:, k, None]))
+                found.append(
+                    _Split(path, int(tree.axes[node]), tree.goes_right[node], pairs[:, k] - values[:, k, None])
+                )
     return found, values
 
 

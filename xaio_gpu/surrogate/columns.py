@@ -198,7 +198,9 @@ class Column:
         lows = ranks[np.flatnonzero(np.diff(stretch, prepend=-1))]
         middles = (lows + np.maximum.reduceat(ranks, np.flatnonzero(np.diff(stretch, prepend=-1)))) / 2
         level_of = np.append(stretch, middles.size)
-        return replace(axis, level_of=level_of[axis.level_of], levels=level_of.take(axis.levels), ranks=np.append(middles, np.nan))
+        return replace(
+            axis, level_of=level_of[axis.level_of], levels=level_of.take(axis.levels), ranks=np.append(middles, np.nan)
+        )
 
     def basis_for(self, axis: Axis, most: int) -> np.ndarray:
         """Return the functions with which an axis enters an interaction. An ordered one has at most so many."""

@@ -15,7 +15,9 @@ LOST_OF_THE_SMOOTH = 0.03  # of the variance of the effect between its cut-offs,
 LOST_OF_THE_WHOLE = 0.002  # the same, of the column's whole effect
 
 
-def _fewest_bins(sums: np.ndarray, weights: np.ndarray, rows: np.ndarray, is_fixed: np.ndarray, loss: float) -> list[int]:
+def _fewest_bins(
+    sums: np.ndarray, weights: np.ndarray, rows: np.ndarray, is_fixed: np.ndarray, loss: float
+) -> list[int]:
     """Join neighbouring bins, the most alike first, as in Ward's method. Return the places of the edges that stay.
 
     Args:
@@ -45,7 +47,9 @@ def _fewest_bins(sums: np.ndarray, weights: np.ndarray, rows: np.ndarray, is_fix
     return [start - 1 for start in starts[1:]]
 
 
-def edges_for(column: Column, effects: np.ndarray, cut_offs: set[Edge], choices: set[Edge], least_loss: float) -> list[Edge]:
+def edges_for(
+    column: Column, effects: np.ndarray, cut_offs: set[Edge], choices: set[Edge], least_loss: float
+) -> list[Edge]:
     """Return all the cut-offs, and as many of the other edges as it takes to show effects[target, line]."""
     amounts = column.candidate.amounts
     assert amounts is not None
@@ -71,6 +75,14 @@ def knot_edges(column: Column) -> set[Edge]:
     is_heavy = column.distribution.rows[:1].sum() > column.distribution.rows.sum() / 10
     after_the_first = {Edge(values[0], above=True)} if is_heavy and values else set()
     return {Edge(value) for value in values[1:]} | after_the_first
+
+
+def even_edges(column: Column) -> list[Edge]:
+    """Return a few edges with about equally many rows between them."""
+    if column.grid is None or column.grid.ranks is None:
+        return []
+    ranks = np.nan_to_num(column.grid.ranks).take(column.grid.levels)
+    return edges_for(column, ranks[None], set(), knot_edges(column), 0.0)
 
 
 def display_edges(surrogate: Surrogate, place: int) -> list[Edge]:

@@ -72,5 +72,7 @@ def exact_terms(sample: Sample) -> tuple[np.ndarray, list[Term]] | None:
             term = on_axes(Kind.LEVELS if len(chosen) == 1 else Kind.INTERACTION, [axes[k - 1] for k in chosen], None)
             terms.append(replace(term, coefficients=table.reshape(len(table), -1)))
     is_repeated = sample.evidence.min() >= FEWEST_ROWS
-    is_short = is_repeated or parameters <= MOST_PARAMETERS * sample.lines or (sample.lines <= FEW_LINES and len(axes) > 1)
+    is_short = (
+        is_repeated or parameters <= MOST_PARAMETERS * sample.lines or (sample.lines <= FEW_LINES and len(axes) > 1)
+    )
     return (intercept.reshape(-1, 1), terms) if is_short and np.abs(left).max() <= 4 * rounding else None

@@ -60,9 +60,12 @@ def _area_under_the_curve(targets: np.ndarray, worths: np.ndarray, weights: np.n
     return float((yes * (np.cumsum(no) - no / 2)).sum() / pairs) if pairs else math.nan
 
 
-def measure_fidelity(sample: Sample, wishes: Wishes, link: Link) -> Fidelity:
-    """Return the fidelity of the surrogate that is learnt from a sample under this link."""
-    parts = [(one.targets, worths, one.weights) for one, _, worths in held_out_worths(sample, wishes._replace(link=link.name))]
+def measure_fidelity(sample: Sample, actual: np.ndarray, wishes: Wishes, link: Link) -> Fidelity:
+    """Return the fidelity, to the actual targets, of the surrogate that is learnt from a sample under this link."""
+    thirds = held_out_worths(sample, wishes._replace(link=link.name))
+    learnt_means = sample.means
+    sample = replace(sample, targets=actual)
+    parts = [(actual[:, lines], worths + sample.means - learnt_means, one.weights) for one, lines, worths in thirds]
     if not parts:
         return Fidelity(0.0)
     targets, worths, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))

@@ -27,6 +27,7 @@ class Intake(NamedTuple):
     """A sample, and what was found while it was made."""
 
     sample: Sample
+    actual: np.ndarray  # its targets, before any was capped for learning alone
     places: list[int]  # of its candidates among the probes
     is_whole: bool  # whether it has every line of the table
     redundancy: float  # the rows that count as one row of evidence; at least 1
@@ -124,7 +125,9 @@ def _range_of(sample: Sample, cap: Range | None, outcome: Outcome) -> Range:
     return bounds.ends(sample.targets.max(axis=0).clip(least, greatest), sample.evidence, least, greatest)
 
 
-def take_in(probes: Sequence[Probe], drawn: Drawn, chances: np.ndarray, outcome: Outcome, algebra: Algebra) -> Intake | None:
+def take_in(
+    probes: Sequence[Probe], drawn: Drawn, chances: np.ndarray, outcome: Outcome, algebra: Algebra
+) -> Intake | None:
     """Return the sample of some lines that were drawn with these chances. None if all the columns are counters."""
     form = outcome.form
     is_whole = bool(chances.min() == 1)
@@ -171,6 +174,6 @@ def take_in(probes: Sequence[Probe], drawn: Drawn, chances: np.ndarray, outcome:
     )
     caps = find_caps(sample) if form.solved == 1 and not outcome.fixed.binary else Caps()
     target_range = outcome.target_range if outcome.fixed.binary else _range_of(sample, caps.everywhere, outcome)
-    for cap in filter(None, caps):
-        sample = replace(sample, targets=sample.targets.clip(*cap))
-    return Intake(sample, places, is_whole, rows_per_evidence, caps, target_range)
+    actual = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
+    sample = replace(sample, targets=actual.clip(*caps.for_learning) if caps.for_learning else actual)
+    return Intake(sample, actual, places, is_whole, rows_per_evidence, caps, target_range)

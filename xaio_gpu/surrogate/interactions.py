@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..backends.algebra import Functions
-from ..prepare.bounds import FEWEST_ROWS
 from ..prepare.bins import Edge
+from ..prepare.bounds import FEWEST_ROWS
 from . import steps
 from .axes import GRID, Axis
 from .columns import Column
@@ -84,7 +84,10 @@ def screen(model: Model, axes: Sequence[Axis], columns: Columns, *, tries_all_tr
     functions = [_screened(axis, columns[axis.column]) for axis in axes]
     pairs = [term for term in model.terms if len(term.axes) == 2]
     left = [*functions, *(_as_a_function(term, model) for term in pairs)]
-    left_axes = [*((axis,) for axis in axes), *(tuple(columns[one.column].finest(one) for one in term.axes) for term in pairs)]
+    left_axes = [
+        *((axis,) for axis in axes),
+        *(tuple(columns[one.column].finest(one) for one in term.axes) for term in pairs),
+    ]
     width = sum(len(one.basis) for one in left)
     lines = max(MOST_PRODUCTS // (width**2 * len(model.scores)), FEWEST_LINES)
     found = [(_scores(model, left, functions, lines), left_axes)]

@@ -1,6 +1,7 @@
 """Learns the surrogate's terms: the columns' own effects, then their cut-offs and interactions, then boosted trees."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -22,9 +23,10 @@ from .sample import Sample
 from .significance import Finding, bar, rough_score
 from .terms import Kind, Term
 
-import os
 ROUNDS = 4
-LEAST_SHARE = float(os.environ.get("LS",0.01))  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
+LEAST_SHARE = float(
+    os.environ.get("LS", 0.01)
+)  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
 LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024
@@ -170,7 +172,10 @@ class Learner:
         score, block = found
         cut_offs = interactions.cut_offs_within(block.terms[0], self.columns, self.model, self._least_gain)
         if cut_offs:
-            sharp = [self.cut_offs.axis_at(axis.column, cut_offs[k]) if k in cut_offs else axis for k, axis in enumerate(axes)]
+            sharp = [
+                self.cut_offs.axis_at(axis.column, cut_offs[k]) if k in cut_offs else axis
+                for k, axis in enumerate(axes)
+            ]
             if better := self._tried_out(sharp, ln_choices + steps.LN_PLACES, score):
                 _, block = better
                 for k in cut_offs:

@@ -9,6 +9,9 @@ from functools import cache
 
 import numpy as np
 
+from ..options import Option, OptionError
+from ..prepare.target_form import TargetForm
+
 LINKS = ("auto", "identity", "logit", "log")
 LONGEST_STEP = 8
 _STEPS = 256  # of the table of powers, per doubling
@@ -45,6 +48,20 @@ def log(values: np.ndarray) -> np.ndarray:
     rough = np.rint(np.log(values) * 2.0**16) * 2.0**-16
     error = values * exp(-rough) - 1
     return rough + error * (1 - error * (1 / 2 - error / 3))
+
+
+def check_link(link: str, form: TargetForm) -> None:
+    """Raise ValueError unless the link suits the target."""
+    is_amount = form.kind == "numeric"
+    if link == "logit" and is_amount:
+        cause = "is an amount, and log-odds are for classes and probabilities"
+    elif link == "log" and (not is_amount or form.low < 0):
+        cause = f"goes down to {form.low:g}, which has no logarithm" if is_amount else "is no amount"
+    else:
+        return
+    raise OptionError(
+        Option("link"), f" is {link!r}, but {form.title(None)} {cause}. Give ", Option("link", "auto"), "."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Says of each column without a term why it has none."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
 from .marginal import marginal_score, null_model, predicted_share
-from .significance import Finding, bar
+from .model import Model
+from .sample import Candidate
+from .significance import IDLE, Finding, bar
 from .surrogate import Surrogate
 
 MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
@@ -22,6 +25,18 @@ class Omission(NamedTuple):
     carried: float = 0.0  # the share of its own effect that this one predicts
 
 
+def _alone(candidate: Candidate, model: Model) -> Finding:
+    ln_tries = math.log(2 * len(model.sample.candidates)) + candidate.ln_search
+    return Finding(marginal_score(candidate, model), ln_tries)
+
+
+def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: bool) -> list[Finding]:
+    """Return each column's clearest test. If proxies share the credit, one without a term is tested by itself."""
+    sample = surrogate.sample
+    model = null_model(sample) if has_proxies else None
+    return [surrogate.findings.get(j) or (_alone(sample.candidates[j], model) if model else IDLE) for j in places]
+
+
 def omissions(surrogate: Surrogate) -> dict[int, Omission]:
     """Return those of all the columns without a term: first any that had no room, then those that tell most alone."""
     sample = surrogate.sample
@@ -31,10 +46,12 @@ def omissions(surrogate: Surrogate) -> dict[int, Omission]:
     for place, candidate in enumerate(sample.candidates):
         if place in surrogate.findings:
             continue
-        alone = Finding(marginal_score(candidate, model), math.log(2 * len(sample.candidates)) + candidate.ln_search)
+        alone = _alone(candidate, model)
         found[place] = Omission(alone, (surrogate.lost or {}).get(place, 0.0))
         if carriers and alone.score > bar(alone.ln_tries):
-            sums, weights = (sums_by_cell(*candidate.coded[:1], part, candidate.rows.size) for part in (model.gradient, model.curvature))
+            sums, weights = (
+                sums_by_cell(candidate.codes, part, candidate.rows.size) for part in (model.gradient, model.curvature)
+            )
             effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
             shares = [predicted_share(effects, *sample.candidates[one].coded[:2], sample) for one in carriers]
             best = int(np.argmax(shares))

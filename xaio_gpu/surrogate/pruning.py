@@ -12,8 +12,13 @@ from .model import Block, Model, is_joint
 from .significance import USUAL_RISK, Finding, Posterior, bar, score_of
 from .terms import Kind, Term
 
-TESTS_OF_A_FAMILY = float(__import__('os').environ.get('TT',2))  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
-TOGETHER = (2.3, float(__import__('os').environ.get('TG',1.0)))  # the scores from which weak families matter together, and down to which more of them are kept
+TESTS_OF_A_FAMILY = float(
+    __import__("os").environ.get("TT", 2)
+)  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
+TOGETHER = (
+    2.3,
+    float(__import__("os").environ.get("TG", 1.0)),
+)  # the scores from which weak families matter together, and down to which more of them are kept
 RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
 LEAST_SCORE = 1.0  # of such a term
 Group = tuple[Term, ...]
@@ -126,7 +131,9 @@ class Judge:
     def finding_of(self, place: int) -> Finding:
         """Return the clearest test of a column's family, even if that is only needed together with others."""
         found = self._findings()
-        own = [(score, group[0]) for group, score in self.scores.items() if self._family[place] in self._families(group)]
+        own = [
+            (score, group[0]) for group, score in self.scores.items() if self._family[place] in self._families(group)
+        ]
         tests = [Finding(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
         return found.get(self._family[place]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
 
@@ -136,7 +143,9 @@ class Judge:
         weak = [
             group
             for group in sorted(self.scores, key=self.scores.__getitem__)
-            if group[0].kind in (Kind.LINE, Kind.LEVELS) and is_joint(group[0]) and not self._families(group) <= set(known)
+            if group[0].kind in (Kind.LINE, Kind.LEVELS)
+            and is_joint(group[0])
+            and not self._families(group) <= set(known)
         ]
         needed: set[int] = set()
         least = TOGETHER[0]
@@ -226,7 +235,10 @@ class Judge:
                 members[self._family[column]][column].append(term)
         found = []
         for terms_of in (terms_of for terms_of in members.values() if len(terms_of) > 1):
-            own = {column: [one for one in terms if len(one.axes) == 1 and is_joint(one)] for column, terms in terms_of.items()}
+            own = {
+                column: [one for one in terms if len(one.axes) == 1 and is_joint(one)]
+                for column, terms in terms_of.items()
+            }
             everyone = [term for terms in own.values() for term in terms]
             for column, terms in own.items():
                 if terms == terms_of[column]:

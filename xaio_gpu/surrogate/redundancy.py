@@ -57,7 +57,9 @@ def _without_common_factor(rows: np.ndarray) -> np.ndarray:
     return divided if rows.size >= FEWEST_LINES and np.mean(divided == 1) >= 0.1 else rows
 
 
-def without_copies(candidates: Sequence[Candidate], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray) -> np.ndarray:
+def without_copies(
+    candidates: Sequence[Candidate], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray
+) -> np.ndarray:
     """Each line's rows that are no copies. Each class is looked at by itself, since oversampling copies only some."""
     widest_labels = max((one.rows.size for one in candidates if not one.amounts), default=0)
     # One of a few columns may all but name the lines, which then repeat as its values do.

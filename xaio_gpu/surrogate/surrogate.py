@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..forking import cached_property
+from ..prepare.calendar import CYCLES
 from .axes import Axis
 from .columns import Column
 from .exact import exact_terms
@@ -26,6 +27,7 @@ class Wishes(NamedTuple):
     link: str = "auto"
     room: int | None = None  # for so many columns
     forced: Collection[int] = ()  # columns that count toward the room, whatever they add
+    has_trees: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ class Surrogate:
             scores += term.table().take(cells, axis=1)
         learnt = self.sample.targets
         return (self.origin + self.scale * self.link.mean(scores)).clip(learnt.min(), learnt.max())
+
+    def column(self, place: int) -> Column:
+        """Return any of the sample's columns, prepared."""
+        if place not in self.columns:
+            self.columns[place] = Column(place, self.sample)
+        return self.columns[place]
+
+    def has_cycles(self, place: int) -> bool:
+        """Return whether a timestamp acts through its hour, weekday or month."""
+        return any(axis.column == place and axis.part in CYCLES for term in self.terms for axis in term.axes)
 
     @cached_property
     def variances(self) -> dict[Term, float]:
@@ -137,7 +149,8 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
     learner, origin, scale = _best_start(sample, wishes.link, {})
     learner.search()
     lost = learner.make_room(wishes.room, wishes.forced)
-    learner.boost()
+    if wishes.has_trees:
+        learner.boost()
     model = learner.model
     return Surrogate(
         sample=sample,

@@ -1,8 +1,10 @@
-"""Anonymous rows for a report: some of the fit's patterns, with no id and no target."""
+"""Anonymous rows for a report, with no id and no target."""
 
 import numpy as np
 import pandas as pd
 
+from ..engine.pattern_history import PatternHistory
+from ..engine.table_history import TableHistory
 from ..passes.rows import Rows
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.explained import Explained
@@ -12,24 +14,29 @@ from ..results.fitted import Fit
 EXAMPLES = 30
 
 
-def _safe_patterns(fit: Fit) -> np.ndarray:
-    """A mask. Small ones are shown only if they hold most rows, have no rare value, and hide their own targets."""
-    history = fit.history
+def _of_patterns(history: PatternHistory) -> tuple[Rows, np.ndarray]:
+    """Small patterns are shown only if they hold most rows, have no rare value, and hide their own targets."""
     support = history.support
-    is_common = support >= FEWEST_ROWS
-    if fit.holds_targets or 2 * support[is_common].sum() >= support.sum():
-        return is_common
-    return np.all([np.bincount(codes, support)[codes] >= FEWEST_ROWS for codes in history.game.codes], axis=0)
+    is_safe = support >= FEWEST_ROWS
+    if not history.holds_targets and 2 * support[is_safe].sum() < support.sum():
+        is_safe = np.all([np.bincount(codes, support)[codes] >= FEWEST_ROWS for codes in history.game.codes], axis=0)
+    patterns = np.flatnonzero(is_safe)
+    return Rows(patterns, pd.RangeIndex(patterns.size)), support[patterns]
+
+
+def _of_tables(history: TableHistory) -> tuple[Rows, np.ndarray]:
+    count = history.examples.shape[1]
+    return Rows(np.arange(count), pd.RangeIndex(count), inputs=history.examples), np.ones(count)
 
 
 def example_rows(fit: Fit) -> Explanation:
     """Evenly spread over the fitted rows, from the highest worth to the lowest."""
     history = fit.history
-    patterns = np.flatnonzero(_safe_patterns(fit))
-    target = history.target.place(None)
-    worths = -history.game.own[0] if target >= history.target.solved else history.game.own[target]
-    patterns = patterns[np.argsort(-worths[patterns], kind="stable")]
-    if patterns.size > EXAMPLES:
-        reached = np.cumsum(history.support[patterns])
-        patterns = patterns[np.unique(np.searchsorted(reached, (np.arange(EXAMPLES) + 0.5) / EXAMPLES * reached[-1]))]
-    return Explanation(Explained.of_fitted(history, Rows(patterns, pd.RangeIndex(patterns.size))))
+    assert isinstance(history, PatternHistory | TableHistory)
+    rows, weights = _of_tables(history) if isinstance(history, TableHistory) else _of_patterns(history)
+    explanation = Explanation(Explained.of_fitted(history, rows))
+    order = np.argsort(-explanation.worth[:, history.target.place(None)], kind="stable")
+    if order.size > EXAMPLES:
+        reached = np.cumsum(weights[order])
+        order = order[np.unique(np.searchsorted(reached, (np.arange(EXAMPLES) + 0.5) / EXAMPLES * reached[-1]))]
+    return explanation[order]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analyses.segments import USUAL_ROWS, Wish, find_segments
+from ..analyses.segments import USUAL_ROWS, Wish, find_segments, searched_features
 from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.answers import answers
@@ -115,7 +115,7 @@ class Report:
         heading = f"Where does {story.form.title(place)} stand out?"
         if fit.population is None:
             return parts.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
-        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(fit.history.codebook))
+        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(searched_features(fit)))
         wish = replace(wish, effort=SEARCH_EFFORT / story.form.solved)
         table = find_segments(fit, fit.population, story.form.names[place], wish)
         table = table[table["conditions"].map(set(story.doubtful_for(place)).isdisjoint).astype(bool)]
@@ -123,10 +123,10 @@ class Report:
             return parts.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
         subject = "rate" if story.figures.is_chance else "average"
         overall = story.figures.mean(table["overall"].iloc[0])
-        legend = f"Each group's {subject}, against {overall} overall. The clearest come first, and may overlap."
-        return parts.section(
-            "segments", heading, parts.segment_bars(table, story.figures, legend, int(fit.history.support.sum()))
+        legend = (
+            f"Each group's {subject}, against {overall} {story.form.overall}. The clearest come first, and may overlap."
         )
+        return parts.section("segments", heading, parts.segment_bars(table, story.figures, legend, fit.history.rows))
 
     def _strip(self, driver: Driver, place: int, strongest: float) -> Html:
         """Amounts are in their order, and labels from the most up to the most down."""
@@ -162,7 +162,12 @@ class Report:
         content = [parts.lead(story.overall(place), story.leaders(drivers), name="finding")]
         if drivers:
             content += [
-                parts.lead(story.fidelity(), *story.of_the_doubtful(story.doubtful_for(place)), name="fidelity"),
+                parts.lead(
+                    story.fidelity(),
+                    *story.of_the_families(),
+                    *story.of_the_doubtful(story.doubtful_for(place)),
+                    name="fidelity",
+                ),
                 self._ranking(drivers, place),
                 self._segments(place),
                 self._heatmap(drivers, place),
@@ -185,7 +190,7 @@ class Report:
     def _record(self) -> Html:
         fit = self.story.fit
         history = fit.history
-        rows = int(history.support.sum())
+        rows = history.rows
         summed = int(fit.overall.summary.frequency[0].sum())
         facts = {
             "Data": self.source,

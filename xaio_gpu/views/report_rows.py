@@ -101,9 +101,12 @@ class ShownRows:
         }
 
     def _support(self, rows: int | None) -> str:
+        what = (
+            "the rarest of the values that count here" if self.story.fit.history.origin.tables else "all these values"
+        )
         if self.story.is_anonymous and (rows or 0) < FEWEST_ROWS:
-            return f"Under {FEWEST_ROWS} fitted rows have all these values."
-        return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} all these values."
+            return f"Under {FEWEST_ROWS} fitted rows have {what}."
+        return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
 
     def _row(self, row: int, name: str, winner: int) -> Record:
         form = self.story.form
@@ -138,7 +141,7 @@ class ShownRows:
 
     @property
     def _what_they_are(self) -> str:
-        fitted = int(self.story.fit.history.support.sum())
+        fitted = self.story.fit.history.rows
         if self.story.is_anonymous:
             return "These are anonymous examples: combinations of values, with no id and no actual outcome."
         if self.are_new:

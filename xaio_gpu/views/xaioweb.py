@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
+from ..engine.coarse_patterns import as_patterns
 from ..files.writing import whole_folder
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
@@ -111,12 +112,12 @@ class _Graph:
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
         self.fixed = fit.population.fixed
-        patterns = history.support.size
-        counted = fit.population.explained.run(partial(_count_rows, self.fixed, patterns), add_up)
+        codes, rows = as_patterns(history, fit.population.explained, list(range(len(texts))))
+        patterns = codes.shape[1]
+        counted = rows.run(partial(_count_rows, self.fixed, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])
         self.rows = int(rows_per_pattern.sum())
-        codes = history.game.codes[history.places].T
-        self.together = self._count_edges(self.nodes_of(codes), rows_per_pattern)
+        self.together = self._count_edges(self.nodes_of(codes.T), rows_per_pattern)
 
     def nodes_of(self, codes: np.ndarray) -> np.ndarray:
         """[row, feature]."""

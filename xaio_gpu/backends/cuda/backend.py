@@ -12,14 +12,12 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Result
-from ..arrays import Advance, Array, Entries, to_host
+from ..arrays import Advance, Array, Entries, Result, to_host
 from ..cube import cell_count
-from ..finishing import Shrinking
-from ..game import Game, Solved
+from ..game import Game
 from ..tiled import TiledBackend
 from .device import Device
-from .patterns import OnDevice, sum_importance
+from .patterns import sum_importance
 from .row_steps import CudaRowSteps
 from .tiles import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, CudaTiles
 
@@ -84,10 +82,10 @@ class CudaBackend(CudaRowSteps, TiledBackend):
     def _sum_tiles(self, game: Game, advance: Advance) -> Array:
         return self._shrinking(partial(super()._sum_tiles, game, advance))
 
-    def shrink(self, game: Game, shrinking: Shrinking) -> tuple[np.ndarray, np.ndarray]:
+    def shrink(self, game: Game, shrinking) -> tuple[np.ndarray, np.ndarray]:
         return OnDevice(self, self.device, game).shrink(shrinking)
 
-    def solve(self, game: Game, advance: Advance, first: int = 0) -> Solved:
+    def solve(self, game: Game, advance: Advance, first: int = 0) -> np.ndarray:
         game = game.moved(self.put)
         sums = self._sum_tiles(game, advance)
         return OnDevice(self, self.device, game).values_from(sums, first)

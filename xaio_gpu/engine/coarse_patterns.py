@@ -1,0 +1,59 @@
+"""The fitted rows as patterns of some features' own codes, whichever engine explained them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..passes.patterns import Patterns
+from ..passes.rows import Rows
+from ..sources.base import Lasting, Reader
+from ..sources.partition import Partition
+from .history import History
+from .pattern_history import PatternHistory
+
+
+def _numbered(sizes: Sequence[int], codes: np.ndarray) -> tuple[Codes, Patterns]:
+    return Patterns.number([Codes(own, size) for own, size in zip(codes, sizes, strict=True)], PLAIN)
+
+
+def _distinct(features: list[int], sizes: Sequence[int], rows: Rows) -> Patterns:
+    assert rows.inputs is not None
+    return _numbered(sizes, rows.inputs[features])[1]
+
+
+def _merge(sizes: Sequence[int], parts: list[Patterns]) -> Patterns:
+    return parts[0] if len(parts) == 1 else _numbered(sizes, np.hstack([part.codes for part in parts]))[1]
+
+
+@dataclass(frozen=True)
+class _Renumbered:
+    """Reads rows, with their patterns numbered among those of the whole table."""
+
+    rows: Reader[Rows]
+    features: list[int]
+    patterns: Patterns
+
+    @property
+    def columns(self) -> Sequence[Hashable]:
+        return self.rows.columns
+
+    def read(self, partition: Partition) -> Rows | None:
+        rows = self.rows.read(partition)
+        if rows is None:
+            return None
+        assert rows.inputs is not None
+        index, own = _numbered(self.patterns.levels, rows.inputs[self.features])
+        return replace(rows, pattern=self.patterns.lookup.places(own.codes)[index.values][rows.pattern], inputs=None)
+
+
+def as_patterns(history: History, rows: Lasting[Rows], features: list[int]) -> tuple[np.ndarray, Lasting[Rows]]:
+    """Return codes[feature, pattern] of some features, and the rows with their places among those patterns."""
+    if isinstance(history, PatternHistory):
+        return history.codes[features], rows
+    sizes = [history.codebook[feature].labels.size for feature in features]
+    patterns = rows.run(partial(_distinct, features, sizes), partial(_merge, sizes))
+    return patterns.codes, Lasting(rows.oracle, _Renumbered(rows.reader, features, patterns))

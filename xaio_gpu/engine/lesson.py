@@ -1,0 +1,44 @@
+"""What was learnt from a table's sample, in the terms of its explained features."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..shapley.layout import Tie
+from ..surrogate.intake import Intake
+from ..surrogate.omissions import findings_of
+from ..surrogate.significance import IDLE
+from ..surrogate.surrogate import Surrogate, Wishes
+from .trust import SampleTrust
+
+
+class Lesson(NamedTuple):
+    """Its sequences have an element for each explained feature, best first."""
+
+    intake: Intake
+    wishes: Wishes
+    surrogate: Surrogate
+    ties: Sequence[Tie]
+    level_rows: Sequence[np.ndarray]  # [code]
+    level_mass: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
+
+    @property
+    def families(self) -> list[list[int]]:
+        """The sets of features that matter, and are near copies of each other."""
+        members = defaultdict(list)
+        for feature, tie in enumerate(self.ties):
+            if tie.column in self.surrogate.findings:
+                members[self.surrogate.family.get(tie.column, tie.column)].append(feature)
+        return [family for family in members.values() if len(family) > 1]
+
+    def trust(self, is_used: np.ndarray) -> SampleTrust:
+        """Return that of a fit which uses these features."""
+        surrogate = self.surrogate
+        found = findings_of(
+            surrogate, [tie.column for tie in self.ties], has_proxies=is_used.sum() > len(surrogate.findings)
+        )
+        findings = [finding if used else IDLE for finding, used in zip(found, is_used, strict=True)]
+        link = None if surrogate.is_exact else surrogate.link
+        return SampleTrust(surrogate.sample, self.intake.actual, self.wishes, link, findings)
