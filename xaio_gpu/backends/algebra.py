@@ -1,4 +1,4 @@
-"""The learner's linear algebra, with the same bits on every machine.
+"""The learner's linear algebra and its trees, with the same bits on every machine.
 
 A library's matrix product adds in an order that depends on the processor and the threads. So each product here is of
 whole numbers, small enough that float64 holds every partial sum exactly. The inverse is our own, for the same reason.
@@ -7,15 +7,17 @@ whole numbers, small enough that float64 holds every partial sum exactly. The in
 import math
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from ..forking import IMPORTING
+from . import trees
+from .trees import DEPTH, LEVELS, Tree
 
 LINES_AT_A_TIME = 2**11
-LEVELS = 64  # of an axis in a histogram
 FACTOR_BITS = 21  # Two factors and LINES_AT_A_TIME make the 53 bits of a float64.
 
 
@@ -60,10 +62,15 @@ class Algebra:
     def _spread_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
         np.rint(basis.take(cells, axis=1) * factors, out=out)
 
-    def histograms(self, levels: np.ndarray, nodes: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-        """Return [node, axis, level, sum]: the sums of values[line, sum] by each line's node and levels[line, axis]."""
-        by_axis = [sums_by_cell(nodes * LEVELS + of_axis, values.T, count * LEVELS) for of_axis in levels.T]
-        return np.reshape(by_axis, (levels.shape[1], -1, count, LEVELS)).transpose(2, 0, 3, 1).copy()
+    def grow(
+        self, levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
+    ) -> Tree:
+        """As `trees.grow`."""
+        return trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
+
+    def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
+        """As `trees.leaves`."""
+        return trees.leaves(tree, levels)
 
     def inverse(self, matrix: np.ndarray) -> np.ndarray:
         """Return the inverse of a symmetric, positive definite matrix."""
@@ -108,23 +115,31 @@ class Algebra:
 
 
 @cache
-def _kernels() -> ModuleType:
+def _kernels(name: str) -> ModuleType:
     with IMPORTING:
-        from ..kernels import algebra
-
-    return algebra
+        return import_module(f"..kernels.{name}", __package__)
 
 
 class CompiledAlgebra(Algebra):
     """In Numba."""
 
     def _sweep(self, matrix: np.ndarray) -> None:
-        _kernels().sweep(matrix, np.empty(len(matrix)))
+        _kernels("algebra").sweep(matrix, np.empty(len(matrix)))
 
     def _spread_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        _kernels().spread_rounded(basis, cells, factors, out)
+        _kernels("algebra").spread_rounded(basis, cells, factors, out)
 
-    def histograms(self, levels: np.ndarray, nodes: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-        out = np.zeros((count, levels.shape[1], LEVELS, values.shape[1]))
-        _kernels().histograms(levels, nodes, values, out)
-        return out
+    def grow(
+        self, levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
+    ) -> Tree:
+        tree = Tree.without_splits()
+        lines = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
+        histograms = np.zeros((2**DEPTH, choices.shape[1], LEVELS, len(sums)))
+        scratch = histograms, np.empty(LEVELS, np.intp), np.empty(LEVELS), np.empty((2, len(sums)))
+        _kernels("trees").grow(tree, lines, is_label, choices, (float(ridge), float(fewest_rows)), scratch)
+        return tree
+
+    def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
+        nodes = np.ones(len(levels), np.intp)
+        _kernels("trees").descend(tree, levels, nodes, DEPTH)
+        return nodes - 2**DEPTH

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..shapley.layout import Tie
+from ..surrogate.families import find_families
 from ..surrogate.intake import Intake
 from ..surrogate.omissions import findings_of
 from ..surrogate.significance import IDLE
@@ -27,10 +28,11 @@ class Lesson(NamedTuple):
     @property
     def families(self) -> list[list[int]]:
         """The sets of features that matter, and are near copies of each other."""
+        surrogate = self.surrogate
+        features = {tie.column: j for j, tie in enumerate(self.ties) if tie.column in surrogate.findings}
         members = defaultdict(list)
-        for feature, tie in enumerate(self.ties):
-            if tie.column in self.surrogate.findings:
-                members[self.surrogate.family.get(tie.column, tie.column)].append(feature)
+        for place, first in find_families([*map(surrogate.column, features)], surrogate.sample, amounts_as_labels=True).items():
+            members[first].append(features[place])
         return [family for family in members.values() if len(family) > 1]
 
     def trust(self, is_used: np.ndarray) -> SampleTrust:

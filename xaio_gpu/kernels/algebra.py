@@ -33,21 +33,3 @@ def spread_rounded(basis: Array, cells: Array, factors: Array, out: Array) -> No
         by_line = out[function]
         for line in range(cells.size):
             by_line[line] = np.rint(by_cell[np.uint64(cells[line])] * factors[line])
-
-
-@kernel
-def histograms(levels: Array, nodes: Array, values: Array, out: Array) -> None:
-    """out[node, axis, level] += values[line], for each of levels[line, axis]."""
-    for line in range(levels.shape[0]):
-        of_node = out[np.uint64(nodes[line])]
-        if values.shape[1] == 3:  # One target, whose sums stay in registers.
-            first, second, third = values[line, 0], values[line, 1], values[line, 2]
-            for axis in range(levels.shape[1]):
-                level = levels[line, axis]
-                of_node[axis, level, 0] += first
-                of_node[axis, level, 1] += second
-                of_node[axis, level, 2] += third
-        else:
-            for axis in range(levels.shape[1]):
-                for place in range(values.shape[1]):
-                    of_node[axis, levels[line, axis], place] += values[line, place]

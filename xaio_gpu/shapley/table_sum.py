@@ -107,7 +107,7 @@ class TableSum:
         values, leading = self._by_feature(codes, backend)
         if self.offsets.any():
             values -= self.offsets * values.any(axis=1, keepdims=True)
-        worths, _ = self.units.convert(values, values.sum(axis=0))
+        values, worths = self.units.convert(values)
         values += 0.0  # No 0 is negative.
         return Solved(values, worths, leading)
 
@@ -118,8 +118,8 @@ class TableSum:
         values = self.link_values(codes, backend)
         sizes = (np.abs(values) * weights).sum(axis=(1, 2), keepdims=True) + 1e-300 * self.is_used[:, None, None]
         gap = self.units.base_score - self.link_base
-        _, factors = self.units.convert(values, values.sum(axis=0) - gap)
-        offsets = (values * weights).sum(axis=2, keepdims=True) / (factors * weights).sum(axis=1, keepdims=True)
+        factors = self.units.slopes(values.sum(axis=0) - gap) * weights
+        offsets = (values * factors).sum(axis=2, keepdims=True) / factors.sum(axis=1, keepdims=True)
         offsets += (gap - offsets.sum(axis=0)) * sizes / sizes.sum()
         return replace(self, offsets=self._rounded(offsets))
 

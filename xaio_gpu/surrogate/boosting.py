@@ -4,7 +4,6 @@ A split, with the one or two above it, is a table on up to three axes. Held-out 
 """
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,39 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import LEVELS, in_fixed_point, sums_by_cell
+from ..backends.algebra import in_fixed_point, sums_by_cell
+from ..backends.trees import DEPTH, LEVELS, Tree
 from ..prepare.bounds import FEWEST_ROWS
 from .axes import Axis
 from .model import Model
 from .terms import Kind, Term, on_axes
 
-DEPTH = 3
-RATE = float(os.environ.get("RATE", 0.25))
-MOST_TREES = int(os.environ.get("MT", 400))
-PATIENCE = int(os.environ.get("PAT", 25))  # trees that may bring nothing, before the search ends
+TREES_PER_LOOK = 4  # at the held-out lines
+RATE = 0.25
+MOST_TREES = 400
+PATIENCE = 25  # trees that may bring nothing, before the search ends
 LINES_PER_TREE = 2**13
-RIDGE = float(os.environ.get("RIDGE", 2))  # that each leaf's curvature gains
+RIDGE = 2.0  # that each leaf's curvature gains
 CLEAR = 2.0  # the score that the held-out lines must give the trees, or there are none
-LEAST_SHARE = float(os.environ.get("BS", 2e-4))  # of the target's variation, that further trees must explain
-
-
-class Tree(NamedTuple):
-    """Node k has the children 2k and 2k + 1, and the root is node 1. A node that sends no level right is no split."""
-
-    axes: np.ndarray  # [node]
-    goes_right: np.ndarray  # bool [node, level]
-
-    def descend(self, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """Return the child of each line's node, given levels[line, axis]."""
-        own = levels.ravel().take(np.arange(0, levels.size, levels.shape[1]) + self.axes.take(nodes))
-        return 2 * nodes + self.goes_right.ravel().take(nodes * LEVELS + own)
-
-    def leaves(self, levels: np.ndarray) -> np.ndarray:
-        """Return each line's leaf, counted from 0."""
-        nodes = 2 + self.goes_right[1].take(levels[:, self.axes[1]])
-        for _ in range(DEPTH - 1):
-            nodes = self.descend(nodes, levels)
-        return nodes - 2**DEPTH
+LEAST_SHARE = 2e-4  # of the target's variation, that further trees must explain
 
 
 class _Residuals:
@@ -70,57 +51,14 @@ class _Residuals:
         return self.weights * self._link.loss(self.targets, self._link.mean(self.scores))
 
 
-def _gains(sums: np.ndarray) -> np.ndarray:
-    targets = sums.shape[-1] // 2
-    return (sums[..., :targets] ** 2 / (sums[..., targets:-1] + RIDGE)).sum(axis=-1)
-
-
-def _in_order(histograms: np.ndarray) -> np.ndarray:
-    """Return [node, axis, place]: labels by their mean residual, in the target where these differ most."""
-    targets = histograms.shape[-1] // 2
-    gradient = histograms[..., :targets]
-    means = gradient / (histograms[..., targets:-1] + 2 * RIDGE)
-    telling = (gradient * means).sum(axis=2, keepdims=True).argmax(axis=3)[..., None]
-    return np.argsort(np.take_along_axis(means, telling, axis=3)[..., 0], axis=2, kind="stable")
-
-
-def _grow(
-    model: Model, levels: np.ndarray, labels: np.ndarray, sums: np.ndarray, generator: np.random.RandomState
-) -> Tree:
-    """Each node may split on a random half of the axes, so that near copies take turns. `labels` have no order."""
-    tree = Tree(np.zeros(2**DEPTH, np.intp), np.zeros((2**DEPTH, LEVELS), bool))
-    nodes = np.ones(len(levels), np.intp)
-    by_line = np.ascontiguousarray(sums.T)
-    for depth in range(DEPTH):
-        count = 2**depth
-        histograms = model.sample.algebra.histograms(levels, nodes - count, by_line, count)
-        order = np.tile(np.arange(LEVELS), (*histograms.shape[:2], 1))
-        if labels.size:
-            order[:, labels] = _in_order(histograms[:, labels])
-            histograms[:, labels] = np.take_along_axis(histograms[:, labels], order[:, labels, :, None], axis=2)
-        left = histograms.cumsum(axis=2)
-        whole = left[:, :, -1:]
-        right = whole - left
-        gains = _gains(left) + _gains(right) - _gains(whole)
-        gains *= np.minimum(left[..., -1], right[..., -1]) >= 2 * FEWEST_ROWS
-        gains *= np.where(generator.random_sample((count, levels.shape[1], 1)) < 0.5, 1, 1e-3)
-        for k, best in enumerate(gains.reshape(count, -1).argmax(axis=1).tolist()):
-            axis, cut = divmod(best, LEVELS)
-            if gains[k, axis, cut] > 0:
-                tree.axes[count + k] = axis
-                tree.goes_right[count + k, order[k, axis, cut + 1 :]] = True
-        if depth < DEPTH - 1:
-            nodes = tree.descend(nodes, levels)
-    return tree
-
-
 def _leaf_values(sums: np.ndarray) -> np.ndarray:
     targets = len(sums) // 2
     return RATE * sums[:targets] / (sums[targets:-1] + RIDGE)
 
 
-def _search(model: Model, levels: np.ndarray, labels: np.ndarray, is_held_out: np.ndarray) -> list[Tree]:
+def _search(model: Model, levels: np.ndarray, is_label: np.ndarray, is_held_out: np.ndarray) -> list[Tree]:
     """Return as many trees as do best on the held-out lines."""
+    algebra = model.sample.algebra
     scores = model.scores_without(is_held_out)
     learnt, held_out = (_Residuals(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out))
     generator = np.random.RandomState(0)  # Its stream is frozen.
@@ -132,14 +70,15 @@ def _search(model: Model, levels: np.ndarray, labels: np.ndarray, is_held_out: n
     while len(trees) < min(MOST_TREES, kept + PATIENCE + kept // 4):
         lines = slice(len(trees) % stretches, None, stretches)
         sums = learnt.sums(lines)
-        tree = _grow(model, np.ascontiguousarray(learnt.levels[lines]), labels, sums, generator)
-        leaves = tree.leaves(learnt.levels)
+        # Each depth may split on a random half of the axes, so that near copies take turns.
+        choices = np.sort(generator.random_sample((DEPTH, is_label.size)).argsort()[:, : is_label.size // 2 + 1])
+        tree = algebra.grow(learnt.levels[lines], sums, is_label, choices, RIDGE, 2 * FEWEST_ROWS)
+        leaves = algebra.leaves(tree, learnt.levels)
         values = _leaf_values(sums_by_cell(leaves[lines], sums, 2**DEPTH))
         learnt.scores += values.take(leaves, axis=1)
-        held_out.scores += values.take(tree.leaves(held_out.levels), axis=1)
+        held_out.scores += values.take(algebra.leaves(tree, held_out.levels), axis=1)
         trees.append(tree)
-        losses = held_out.losses()
-        if losses.sum() < best.sum() - margin:
+        if len(trees) % TREES_PER_LOOK == 0 and (losses := held_out.losses()).sum() < best.sum() - margin:
             best, kept = losses, len(trees)
     gains = before - best
     return trees[:kept] if gains.sum() > CLEAR * math.sqrt((gains**2 / held_out.evidence).sum()) else []
@@ -172,15 +111,27 @@ def _splits(tree: Tree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_
     return found, values
 
 
-def _as_term(splits: Sequence[_Split], axes: Sequence[Axis]) -> Term:
-    """Return the sum of some splits that have the same axes. Levels that none of them tells apart are joined."""
-    kinds: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(LEVELS, np.intp))
+def _as_term(splits: Sequence[_Split], axes: Sequence[Axis], joined: dict[tuple[int, bytes], Axis]) -> Term:
+    """Return the sum of some splits that have the same axes. Levels that none of them tells apart are joined.
+
+    Args:
+        joined: The coarser axes that have been made so far.
+    """
+    masks = defaultdict(list)
     for split in splits:
         for place, mask in [*split.path, (split.axis, split.goes_right)]:
-            kinds[place] = np.unique(2 * kinds[place] + mask, return_inverse=True)[1]
-    places = sorted(kinds)
-    examples, new = zip(*(np.unique(kinds[k][: axes[k].size], True, True)[1:] for k in places), strict=True)
-    coarse = [axes[place].joined(levels) for place, levels in zip(places, new, strict=True)]
+            masks[place].append(mask[: axes[place].size])
+    places = sorted(masks)
+    coarse, examples = [], []
+    for place in places:
+        first_alike: dict[tuple[bool, ...], int] = {}
+        sides = zip(*(mask.tolist() for mask in masks[place]), strict=True)
+        firsts = [first_alike.setdefault(own, level) for level, own in enumerate(sides)]
+        examples.append(list(first_alike.values()))
+        new = np.searchsorted(examples[-1], firsts)
+        if (place, new.tobytes()) not in joined:
+            joined[place, new.tobytes()] = axes[place].joined(new)
+        coarse.append(joined[place, new.tobytes()])
     grids = dict(zip(places, np.ix_(*examples), strict=True))
     table = np.zeros((len(splits[0].changes), *(axis.size for axis in coarse)))
     for split in splits:
@@ -198,8 +149,8 @@ def boost(model: Model, axes: Sequence[Axis], is_held_out: np.ndarray) -> None:
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
     everyone = _Residuals(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)
-    for tree in _search(model, levels, np.flatnonzero([axis.thresholds is None for axis in axes]), is_held_out):
-        leaves = tree.leaves(levels)
+    for tree in _search(model, levels, np.array([axis.thresholds is None for axis in axes]), is_held_out):
+        leaves = model.sample.algebra.leaves(tree, levels)
         sums = sums_by_cell(leaves, everyone.sums(slice(None)), 2**DEPTH)
         values = _leaf_values(sums)
         everyone.scores += values.take(leaves, axis=1)
@@ -207,5 +158,6 @@ def boost(model: Model, axes: Sequence[Axis], is_held_out: np.ndarray) -> None:
         model.intercept = model.intercept + mean
         for split in splits:
             by_axes[frozenset([split.axis, *(place for place, _ in split.path)])].append(split)
-    model.terms += [_as_term(splits, axes) for splits in by_axes.values()]
+    joined: dict[tuple[int, bytes], Axis] = {}
+    model.terms += [_as_term(splits, axes, joined) for splits in by_axes.values()]
     model.shift(everyone.scores - model.scores)

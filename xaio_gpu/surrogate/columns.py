@@ -19,6 +19,10 @@ BENDS = 8
 RIPPLES = 40
 RIPPLES_IN_TIME = 128  # A target may wander from day to day, and no column that also wanders is to get the credit.
 MOST_SHARED_VALUES = 4096  # whole numbers, that can each have an effect
+FINE = 16  # stretches, from which they are made shorter in the tails
+BY_AMOUNT = 0.4  # how much the amount, and not its rank, then decides their lengths
+WITH_A_LINE = 5  # functions of an amount in an interaction, from which one is the amount itself
+QUICK_LOOK = 512  # lines
 MOST_IN_A_BASIS = 64  # labels; more are fitted one by one, apart from the other columns
 
 
@@ -126,12 +130,16 @@ class Column:
             return on_axes(Kind.LEVELS, [axis], None)
         return on_axes(Kind.LINE if axis.size == 2 else Kind.LEVELS, [axis], [self.contrasts(axis)])
 
+    @property
+    def _scaled(self) -> np.ndarray:
+        """[stretch of the grid]: its amount, from 0 to 1."""
+        return (self._middles - self._middles[0]) / (self._middles[-1] - self._middles[0])
+
     @cached_property
     def line(self) -> np.ndarray:
         """[1, level of the grid]: the amount, standardised."""
         assert self.grid is not None
-        scaled = (self._middles - self._middles[0]) / (self._middles[-1] - self._middles[0])
-        return centred(np.append(scaled, np.nan)[None], self.shares(self.grid))
+        return centred(np.append(self._scaled, np.nan)[None], self.shares(self.grid))
 
     def _beside_the_line(self, basis: np.ndarray) -> np.ndarray:
         assert self.grid is not None
@@ -194,9 +202,9 @@ class Column:
     def _fewer_stretches(self, axis: Axis, most: int) -> Axis:
         assert axis.ranks is not None
         ranks = axis.ranks[:-1]
-        _, stretch = np.unique(np.floor(ranks * most), return_inverse=True)
-        lows = ranks[np.flatnonzero(np.diff(stretch, prepend=-1))]
-        middles = (lows + np.maximum.reduceat(ranks, np.flatnonzero(np.diff(stretch, prepend=-1)))) / 2
+        places = ranks + (self._scaled - ranks) * (BY_AMOUNT if most >= FINE else 0)
+        _, starts, stretch = np.unique(np.floor(places.clip(0, 0.999) * most), return_index=True, return_inverse=True)
+        middles = (ranks[starts] + np.maximum.reduceat(ranks, starts)) / 2
         level_of = np.append(stretch, middles.size)
         return replace(
             axis, level_of=level_of[axis.level_of], levels=level_of.take(axis.levels), ranks=np.append(middles, np.nan)
@@ -207,16 +215,28 @@ class Column:
         if axis.ranks is None:
             return self.contrasts(axis)
         count = min(most, axis.size - 2)
-        return centred(waves(axis.ranks, 1, count) / np.sqrt(np.arange(1, count + 1))[:, None], self.shares(axis))
+        shares = self.shares(axis)
+        smooth = centred(waves(axis.ranks, 1, count) / np.sqrt(np.arange(1, count + 1))[:, None], shares)
+        if count < WITH_A_LINE or self.grid is None:
+            return smooth
+        sums = np.bincount(axis.level_of, self.line[0] * self.shares(self.grid), axis.size)
+        line = centred(np.where((shares > 0) & (axis.ranks == axis.ranks), sums / (shares + 1e-300), np.nan)[None], shares)
+        return centred(np.vstack([smooth[:-1], line]), shares)
 
     def nests_in(self, axis: Axis) -> bool:
         """Return whether the column has one value in each level of the axis, as a school's traits have."""
         amounts = self.candidate.amounts
         codes = self.candidate.codes if amounts is None else self.distribution.places
-        by_level = np.zeros(axis.size, codes.dtype)
-        by_level[axis.levels] = codes
         is_pool = np.bincount(np.maximum(axis.level_of, 0)) > 1
-        return bool(((by_level[axis.levels] == codes) | is_pool[axis.levels]).all())
+
+        def holds_in(lines: slice) -> bool:
+            levels = axis.levels[lines]
+            by_level = np.zeros(axis.size, codes.dtype)
+            by_level[levels] = codes[lines]
+            are_pooled = is_pool[levels]
+            return are_pooled.mean() < 0.5 and bool(((by_level[levels] == codes[lines]) | are_pooled).all())
+
+        return holds_in(slice(QUICK_LOOK)) and holds_in(slice(None))
 
 
 def _fewer_labels(axis: Axis, most: int) -> Axis:

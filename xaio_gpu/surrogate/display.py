@@ -1,5 +1,7 @@
 """Chooses the bins in which an amount is shown: at its cut-offs, and wherever else its effect changes most."""
 
+import math
+
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
@@ -26,11 +28,13 @@ def _fewest_bins(
         loss: The weighted squares that may be lost in all.
     """
 
+    totals, mass, counts = sums.T.tolist(), (weights + 1e-300).tolist(), rows.tolist()
+
     def cost(left: int, right: int) -> float:
-        if min(rows[left], rows[right]) < FEWEST_ROWS - 1e-6:
+        if min(counts[left], counts[right]) < FEWEST_ROWS - 1e-6:
             return -1.0
-        gap = sums[:, left] / weights[left] - sums[:, right] / weights[right]
-        return float((gap**2).sum()) / (1 / weights[left] + 1 / weights[right])
+        gaps = [one / mass[left] - other / mass[right] for one, other in zip(totals[left], totals[right], strict=True)]
+        return math.fsum(gap * gap for gap in gaps) / (1 / mass[left] + 1 / mass[right])
 
     starts = list(range(rows.size))
     costs = [np.inf if fixed else cost(k, k + 1) for k, fixed in enumerate(is_fixed)]
@@ -38,7 +42,8 @@ def _fewest_bins(
         k = costs.index(least)
         loss -= max(least, 0)
         left, right = starts[k], starts.pop(k + 1)
-        for part in (sums.T, weights, rows):
+        totals[left] = [one + other for one, other in zip(totals[left], totals[right], strict=True)]
+        for part in (mass, counts):
             part[left] += part[right]
         del costs[k]
         for beside in range(max(k - 1, 0), min(k + 1, len(costs))):

@@ -13,11 +13,11 @@ NEAR_COPY = 0.8  # of their variance, that two columns share
 MOST_LINES = 2**12
 
 
-def _descriptions(column: Column) -> list[Functions]:
+def _descriptions(column: Column, *, amounts_as_labels: bool) -> list[Functions]:
     """Return a column's amounts, and its labels or listed values, each as centred functions."""
     candidate = column.candidate
     found = [Functions(column.line, column.grid.levels[:MOST_LINES])] if column.grid else []
-    if candidate.amounts is None or candidate.amounts.is_listed:
+    if candidate.amounts is None or (amounts_as_labels and candidate.amounts.is_listed):
         axis = label_axis(column.place, LABEL, candidate.codes, candidate.rows)
         if 1 < axis.size <= MOST_IN_A_BASIS:
             evened = column.contrasts(axis) / np.sqrt(column.shares(axis)[int(axis.size == 2) :, None] + 1e-9)
@@ -25,13 +25,17 @@ def _descriptions(column: Column) -> list[Functions]:
     return found
 
 
-def find_families(columns: Sequence[Column], sample: Sample) -> dict[int, int]:
+def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_labels: bool = False) -> dict[int, int]:
     """Return for each column's place the first place in its family.
 
     Two columns are near copies if their RV coefficient, which for amounts is the squared correlation, is high.
+
+    Args:
+        amounts_as_labels: Whether a few amounts may be a copy of some labels. To learn so would make a school's every
+            trait a copy of its name.
     """
     family = {column.place: column.place for column in columns}
-    described = [(column.place, functions) for column in columns for functions in _descriptions(column)]
+    described = [(column.place, functions) for column in columns for functions in _descriptions(column, amounts_as_labels=amounts_as_labels)]
     if not described:
         return family
     functions = [one for _, one in described]

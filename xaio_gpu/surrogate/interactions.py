@@ -19,7 +19,7 @@ from .terms import Kind, Term, on_axes
 LEAST_GAIN = 6.0  # units of χ² on the lines that are screened
 SCREENED_WAVES = 4
 SCREENED_LABELS = 8
-MOST_PRODUCTS = 2**28  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
+MOST_PRODUCTS = 2**27  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
 FEWEST_LINES = 2**13
 MOST_FUNCTIONS = 64  # of a term
 MOST_CELLS = 2**14  # of a term of labels alone

@@ -1,14 +1,14 @@
 """Learns the surrogate's terms: the columns' own effects, then their cut-offs and interactions, then boosted trees."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..backends.algebra import LEVELS, sums_by_cell
+from ..backends.algebra import sums_by_cell
+from ..backends.trees import LEVELS
 from . import interactions, steps
 from .axes import Axis
 from .boosting import boost
@@ -16,22 +16,22 @@ from .columns import Column
 from .cut_offs import CutOffs
 from .families import find_families
 from .links import Link
-from .marginal import marginal_score
+from .marginal import design_effects, marginal_score
 from .model import Block, Model
 from .pruning import LEAST_SCORE, Judge
 from .sample import Sample
 from .significance import Finding, bar, rough_score
 from .terms import Kind, Term
 
-ROUNDS = 4
-LEAST_SHARE = float(
-    os.environ.get("LS", 0.01)
-)  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
+ROUNDS = 3
+LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
 LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024
 MOST_SCREENED = 64  # axes
-MOST_BENDING = 8  # members of a family
+MOST_DELEGATES = 4  # members of a family, that speak for it in all but straight lines
+BEYOND_DELEGATES = 10  # times the least gain, from which any other member may speak for itself
+BLUR = 3e-6  # for each pair of a column's near copies, so that many of them share their credit evenly
 
 
 class Learner:
@@ -53,10 +53,13 @@ class Learner:
         self.model = Model(sample, link, self._variance_key)
         self.cut_offs = CutOffs(self.model, self.columns)
         self.findings: dict[int, Finding] = {}
-        self._tried: set[frozenset[Axis]] = set()
+        self._tried: set[Hashable] = set()
         self._is_wide = len(sample.candidates) > ALL_AT_ONCE
         self._clear = bar(math.log(2 * len(sample.candidates)))
         self._prepared = prepared
+        self._delegates: set[int] = set()
+        self._blurs: dict[int, float] = {}
+        self._design_effects: dict[int, float] = {}
         self._study(self._best_outsiders(MOST_SCREENED) if self._is_wide else range(len(sample.candidates)))
 
     def _variance_key(self, term: Term) -> Hashable:
@@ -83,6 +86,12 @@ class Learner:
             self.columns[place] = self._prepared[place]
         if places:
             self.family = find_families(list(self.columns.values()), self.sample)
+            members = defaultdict(list)
+            for place in sorted(self.family):
+                members[self.family[place]].append(place)
+            self._blurs = {place: BLUR * math.comb(len(own) - 1, 2) for own in members.values() for place in own}
+            self._delegates = {place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]}
+            self._design_effects = design_effects(list(self.columns.values()), self.sample)
             families = len(self.sample.candidates) - len(self.columns) + len(set(self.family.values()))
             self.judge = Judge(self.model, self.columns, self.family, families)
 
@@ -99,34 +108,47 @@ class Learner:
             bends = term.kind in (Kind.BEND, Kind.RIPPLE)
             score, variance = rough_score(model, term, left if bends and left is not None else gradient, curvature)
             term.variance = 1.0 if term.kind is Kind.LINE else max(variance, 1e-6)
+            term.blur = self._blurs[column.place]
             yield score, term
 
     def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
         """An amount's fine detail waits until its line and bends have been fitted, and must be clear."""
-        if term.kind is Kind.RIPPLE or (term.kind is Kind.LEVELS and term.axes[0].thresholds is not None):
-            return not is_first and score > self._clear
+        (axis,) = term.axes
+        if term.kind is not Kind.LINE and axis.thresholds is not None:
+            score /= math.sqrt(self._design_effects[axis.column])
+            if axis.column not in self._delegates:
+                return not is_first and score**2 > max(self._least_gain_of(axis.column), self._clear**2)
+            if term.kind is not Kind.BEND:
+                return not is_first and score > self._clear
         return score > self._clear if self._is_wide else term.kind is Kind.LINE or score > LEAST_SCORE
+
+    def _least_gain_of(self, place: int) -> float:
+        across_groups = (self._design_effects[place] - 1) * bar(steps.LN_PLACES) ** 2
+        return max(self._least_gain * (1 if place in self._delegates else BEYOND_DELEGATES), across_groups)
+
+    def _is_new(self, *key: Hashable) -> bool:
+        """Return whether something is tried for the first time. What has been pruned once would be again."""
+        is_new = key not in self._tried
+        self._tried.add(key)
+        return is_new
 
     def _add_own_terms(self, *, is_first: bool = False) -> bool:
         """Add the terms of single columns that the residuals call for, and return whether any promises much."""
         known = self.cut_offs.by_column()
-        wanted = defaultdict(list)
         promising = False
         for place, column in self.columns.items():
             left = None
             if column.grid and column.grid.size > 3:
-                cut_offs, left = steps.find_cut_offs(self.model, column, known[place], self._least_gain)
-                for edges in cut_offs:
+                cut_offs, left = steps.find_cut_offs(self.model, column, known[place], self._least_gain_of(place))
+                for edges in (edges for edges in cut_offs if self._is_new(place, *edges)):
                     self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
                     promising = True
-            for score, term in self._scored_terms(column, left):
+            for score, term in list(self._scored_terms(column, left)):
                 if self._is_worth_trying(term, score, is_first=is_first):
-                    wanted[self.judge.key_of(term)].append((score, term))
-                    promising |= score**2 > max(self._least_gain, self._clear**2)
-        for scored in wanted.values():
-            scored.sort(key=lambda pair: -pair[0])
-            for _, term in scored[: None if scored[0][1].kind is Kind.LINE else MOST_BENDING]:
-                self.model.add(term)
+                    is_large = score**2 > max(self._least_gain, self._clear**2)
+                    if self._is_new(term.kind, *term.axes, is_large):
+                        self.model.add(term)
+                        promising |= is_large
         return promising
 
     def _sizes(self) -> dict[int, float]:
@@ -138,10 +160,15 @@ class Learner:
                 sizes[column] += size
         return sizes
 
+    def _speakers(self) -> list[int]:
+        """Return the places of the columns that may take part in interactions and trees."""
+        beyond_lines = (place for term in self.model.terms if term.kind is not Kind.LINE for place in term.columns)
+        return sorted({*self._delegates, *beyond_lines})
+
     def _axes_to_screen(self) -> list[Axis]:
         sizes = self._sizes()
         known = self.cut_offs.by_column()
-        places = sorted(self.columns, key=lambda place: -sizes[place])
+        places = sorted(self._speakers(), key=lambda place: -sizes[place])
         return [axis for place in places for axis in (*known[place][:2], *self.columns[place].partners)][:MOST_SCREENED]
 
     def _tried_out(self, axes: Sequence[Axis], ln_choices: float, needed: float) -> tuple[float, Block] | None:
@@ -166,6 +193,7 @@ class Learner:
         needed = self.judge.needed_for(Kind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
         if all(self.family[axis.column] in known for axis in axes):
             needed = max(needed, math.sqrt(self._least_gain))
+        needed *= math.sqrt(min(self._design_effects[axis.column] for axis in axes))
         found = self._tried_out(axes, ln_choices, needed)
         if found is None:
             return False
@@ -243,7 +271,7 @@ class Learner:
         known = self.cut_offs.by_column()
         sizes = self._sizes()
         axes = []
-        for place in sorted(self.findings, key=lambda place: -sizes[place]):
+        for place in sorted([place for place in self._speakers() if place in self.findings], key=lambda place: -sizes[place]):
             column = self.columns[place]
             coarse = [column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2) for axis in column.partners]
             axes += [*known[place], *coarse]

@@ -1,6 +1,7 @@
 """What a column says by itself, at little cost: from its labels or its first bins."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,12 @@ import numpy as np
 from ..backends.algebra import sums_by_cell
 from ..prepare.bounds import FEWEST_ROWS
 from ..stats import normal_score
+from .columns import Column
 from .links import Link
 from .model import Model
 from .sample import Candidate, Sample
+
+FEWEST_GROUPS = 12  # Among fewer, no test could tell a trait's effect from the groups' own.
 
 
 def null_model(sample: Sample, targets: np.ndarray | None = None) -> Model:
@@ -31,7 +35,7 @@ def marginal_score(candidate: Candidate, model: Model) -> float:
     sums, curvature, noise = (sums_by_cell(codes, part, size) for part in parts)
     about_their_mean = noise - sums**2 * (candidate.rows >= FEWEST_ROWS) / np.maximum(candidate.rows, 1)
     variances = np.maximum(model.noise * curvature, about_their_mean) + 1e-300
-    freedom = np.count_nonzero(curvature[0]) - 1
+    freedom = int(np.count_nonzero(curvature[0])) - 1
     targets = len(sums)
     score = float(normal_score((sums**2 / variances).sum() / targets, freedom, targets)) if freedom else -1.0
     if candidate.amount_codes > 2:
@@ -40,6 +44,25 @@ def marginal_score(candidate: Candidate, model: Model) -> float:
         trend = (sums[:, places] * slopes).sum(axis=1) ** 2 / (variances[:, places] * slopes**2).sum(axis=1)
         score = max(score, math.sqrt(max(float(trend.mean()) - math.log(4), 0)))
     return round(score, 4)
+
+
+def design_effects(columns: Sequence[Column], sample: Sample) -> dict[int, float]:
+    """Return for each column how many rows hold one row's evidence on it.
+
+    That is 1, unless it has one value in each group of some label. Then the groups are its evidence.
+    """
+    found = dict.fromkeys((column.place for column in columns), 1.0)
+    model = null_model(sample)
+    for label in columns:
+        axis = label.labels if label.candidate.amounts is None else label.shared_values
+        if axis is None or axis.size < FEWEST_GROUPS:
+            continue
+        for column in (column for column in columns if column is not label and column.nests_in(axis)):
+            if label.candidate.amounts is None or not column.shared_values or column.shared_values.size < axis.size:
+                sums, curvature = (sums_by_cell(axis.levels, part, axis.size) for part in (model.gradient, model.curvature))
+                mean_square = float((sums**2 / (curvature + 1e-300)).mean()) / model.noise
+                found[column.place] = max(found[column.place], round(mean_square, 6))
+    return found
 
 
 def predicted_share(effects: np.ndarray, levels: np.ndarray, size: int, sample: Sample) -> float:

@@ -17,8 +17,9 @@ from .terms import Kind, Term
 
 MOST_JOINT_FUNCTIONS = 4  # of an interaction that is solved with the columns' own terms
 NEGLIGIBLE = 1e-6  # of the target's whole variation: the least noise that is assumed, so that rounding is no finding
-STALE = 0.3  # the share by which the curvature may change before the information is measured again
+STALE = 0.5  # the share by which the curvature may change before the information is measured again
 SETTLED = 0.5  # units of χ², that a further step of Newton's method must gain
+SETTLED_SHARE = 1e-3  # the same, of the variation that is left
 VARIANCES = (1e-12, 1e4)  # the least and the greatest of a term's coefficients, on a scale where the target's is 1
 
 Ties = Callable[[Term], Hashable]
@@ -35,21 +36,48 @@ class Block:
 
     Attributes:
         information: [target, function, function], or just its diagonal for a term without a basis.
+        curvature: The lines' weights in that.
         covariance: The inverse of the information plus the penalties, in the same shape.
     """
 
-    def __init__(self, model: "Model", terms: Sequence[Term], *, has_intercept: bool = False) -> None:
+    def __init__(
+        self, model: "Model", terms: Sequence[Term], *, has_intercept: bool = False, earlier: "Block | None" = None
+    ) -> None:
         self.terms = list(terms)
         self.has_intercept = has_intercept
+        self._cells = {term: term.cells for term in terms}
         ends = np.cumsum([0, *(term.freedom for term in terms)])
         self.places = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
         self.is_diagonal = not has_intercept and terms[0].basis is None
-        self.measure(model)
+        if earlier:
+            self._take_over(earlier, model)
+        else:
+            self.measure(model)
+
+    def holds(self, term: Term) -> bool:
+        """Return whether it has the term, with the cells that this has now."""
+        return self._cells.get(term) is term.cells
+
+    def _take_over(self, earlier: "Block", model: "Model") -> None:
+        """Take the information from an earlier block of the small terms, and add that of the terms which it lacks."""
+        self.curvature = earlier.curvature
+        self._inverted_with = np.zeros(0)
+        size = sum(term.freedom for term in self.terms) + 1
+        sources = np.full(size, -1)
+        for term in filter(earlier.holds, self.terms):
+            sources[self.places[term]] = earlier.places[term]
+        self.information = earlier.information[:, sources[:, None], sources]
+        if new := [term for term in self.terms if not earlier.holds(term)]:
+            places = np.concatenate([self.places[term] for term in new])
+            functions = [*(term.functions for term in self.terms), model.constant]
+            for matrix, weights in zip(self.information, self.curvature, strict=True):
+                matrix[places] = model.sample.algebra.products([term.functions for term in new], weights, functions)
+                matrix[:, places] = matrix[places].T
 
     def measure(self, model: "Model") -> None:
         """Work out the information under the model's present weights."""
         algebra = model.sample.algebra
-        curvature = model.curvature[:1] if model.link.name == "identity" else model.curvature
+        self.curvature = curvature = model.curvature[:1] if model.link.name == "identity" else model.curvature
         if self.has_intercept:
             functions = [*(term.functions for term in self.terms), model.constant]
             information = np.array([algebra.products(functions, weights) for weights in curvature])
@@ -70,7 +98,8 @@ class Block:
         penalties = np.concatenate([*by_term, np.zeros(int(self.has_intercept))])
         if self.is_diagonal:
             return penalties
-        return penalties + 1e-10 * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
+        blurs = np.concatenate([*(np.full(term.freedom, term.blur) for term in self.terms), [0.0][: self.has_intercept]])
+        return penalties + (blurs + 1e-10) * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
 
     def _invert(self, model: "Model") -> None:
         penalties = self.penalties(model.noise)
@@ -248,13 +277,18 @@ class Model:
         """Return the block in which the latest fit solved the term."""
         return self._blocks[None if is_joint(term) else term]
 
-    def _gather(self, *, anew: bool) -> list[Block]:
+    def _gather(self) -> list[Block]:
+        """Return the blocks. They are measured again once the curvature has changed much."""
+        earlier = self._blocks.get(None)
+        if earlier and np.abs(self.curvature - earlier.curvature).sum() > STALE * self.curvature.sum():
+            self._blocks.clear()
+            earlier = None
         joint = [term for term in self.terms if is_joint(term)]
-        if anew or None not in self._blocks or self._blocks[None].terms != joint:
-            self._blocks[None] = Block(self, joint, has_intercept=True)
+        if earlier is None or earlier.terms != joint or not all(map(earlier.holds, joint)):
+            self._blocks[None] = Block(self, joint, has_intercept=True, earlier=earlier)
         apart = [term for term in self.terms if not is_joint(term)]
         for term in apart:
-            if anew or term not in self._blocks:
+            if term not in self._blocks or not self._blocks[term].holds(term):
                 self._blocks[term] = Block(self, [term])
         return [self._blocks[key] for key in (None, *apart)]
 
@@ -318,7 +352,7 @@ class Model:
         share = float(self.weights[~is_held_out].sum()) / self.rows
         gradient = self.gradient * ~is_held_out / share
         effects = np.zeros(self.scores.shape)
-        for block in self._gather(anew=False):
+        for block in self._gather():
             _, own = self._solve(block, in_fixed_point(gradient), 0)
             effects += own
             gradient = gradient - self.curvature * own
@@ -341,13 +375,9 @@ class Model:
 
     def fit(self, most_steps: int) -> None:
         """Improve all coefficients and variances, until they settle."""
-        measured_at = None
         for done in range(most_steps):
-            is_stale = measured_at is None or np.abs(self.curvature - measured_at).sum() > STALE * measured_at.sum()
-            if is_stale:
-                measured_at = self.curvature
-            blocks = self._gather(anew=is_stale and self.link.name != "identity")
+            blocks = self._gather()
             gain = self.step(blocks, rounds=2 if done == 0 else 1)
             self.freedom = math.fsum(block.freedom for block in blocks)
-            if gain < max(SETTLED, 1e-4 * self.variation / self.noise * (self.link.name != "logit")) and done:
+            if gain < max(SETTLED, SETTLED_SHARE * self.unexplained / self.noise) and done:
                 break

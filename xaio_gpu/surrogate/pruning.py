@@ -1,5 +1,6 @@
 """Takes out the terms, and then the families of columns, that add no more than chance would beside all the others."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -8,19 +9,17 @@ import numpy as np
 
 from ..forking import cached_property
 from .columns import Column
+from .marginal import marginal_score, null_model
 from .model import Block, Model, is_joint
 from .significance import USUAL_RISK, Finding, Posterior, bar, score_of
 from .terms import Kind, Term
 
-TESTS_OF_A_FAMILY = float(
-    __import__("os").environ.get("TT", 2)
-)  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
-TOGETHER = (
-    2.3,
-    float(__import__("os").environ.get("TG", 1.0)),
-)  # the scores from which weak families matter together, and down to which more of them are kept
+TESTS_OF_A_FAMILY = 2  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
+TOGETHER = (2.3, 1.0)  # the scores from which weak families matter together, and down to which more of them are kept
+LEAST_SIZE = 0.1  # of a usual effect, that one of those must have if no test calls for it
 RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
 LEAST_SCORE = 1.0  # of such a term
+STEEP = 4.0  # a change of the scores over which the curvature is no guide
 Group = tuple[Term, ...]
 """Terms that are tested together: the like ones of a family."""
 
@@ -40,6 +39,7 @@ class Judge:
         self._candidates = candidates
         self._posteriors: dict[Block, Posterior] = {}
         self._nested: dict[tuple[int, Term], bool] = {}
+        self._scores_left = model.scores  # while terms are taken out
         self._together: set[int] = set()
         self.scores: dict[Group, float] = {}
 
@@ -88,7 +88,7 @@ class Judge:
     def _saturation(self, effects: np.ndarray) -> float:
         """Return the deviance that an effect saves, over what the curvature suggests, as it does under a sharp rule."""
         model = self._model
-        if model.link.name == "identity" or np.ptp(effects) < 4:
+        if model.link.name == "identity" or np.ptp(effects) < STEEP:
             return 1.0
         lost = model.deviance(model.scores - effects) - model.deviance()
         return max(lost / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
@@ -137,23 +137,32 @@ class Judge:
         tests = [Finding(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
         return found.get(self._family[place]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
 
+    @staticmethod
+    def _is_plain(group: Group) -> bool:
+        return group[0].kind in (Kind.LINE, Kind.LEVELS) and is_joint(group[0])
+
     def _needed_together(self) -> set[int]:
         """Return families that do not beat chance one by one, but without which the rest would, all together."""
-        known = self._findings()
-        weak = [
-            group
-            for group in sorted(self.scores, key=self.scores.__getitem__)
-            if group[0].kind in (Kind.LINE, Kind.LEVELS)
-            and is_joint(group[0])
-            and not self._families(group) <= set(known)
-        ]
+        known = set(self._findings())
+        plain = sorted(filter(self._is_plain, self.scores), key=self.scores.__getitem__)
+        left = weak = [group for group in plain if not self._families(group) <= known]
         needed: set[int] = set()
         least = TOGETHER[0]
-        while len(weak) > 1 and self.score(sum(weak, ()), self._model.block_of(weak[0][0])) > least:
-            needed |= self._families(weak[-1])
-            weak = [group for group in weak if not self._families(group) <= needed]
+        while len(left) > 1 and self.score(sum(left, ()), self._model.block_of(left[0][0])) > least:
+            needed |= self._families(left[-1])
+            left = [group for group in left if not self._families(group) <= needed]
             least = TOGETHER[len(needed) > 1]
-        return needed
+        return needed and needed | self._with_a_share(weak, plain)
+
+    def _with_a_share(self, weak: Sequence[Group], plain: Sequence[Group]) -> set[int]:
+        """Return the weak families that go with the target and hold some of the credit. The rows cannot choose."""
+        model = self._model
+        sizes = {group: _size_and_error(group, model.block_of(group[0]), model)[0] for group in plain}
+        least = LEAST_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
+        null = null_model(model.sample)
+        needed = bar(math.log(2 * self._candidates))
+        places = [group[0].columns[0] for group in weak if sizes[group] > least]
+        return {self._family[j] for j in places if marginal_score(self._columns[j].candidate, null) > needed}
 
     def known(self) -> set[int]:
         """Return the families that matter."""
@@ -168,11 +177,41 @@ class Judge:
         return LEAST_SCORE
 
     def _margin(self, group: Group, known: Collection[int], *, is_final: bool) -> float:
-        """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered."""
+        """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered.
+
+        Where many columns only matter together, each of those that do keeps its plain effect.
+        """
         term = group[0]
+        if self._is_plain(group) and self._families(group) <= (set(known) if self._together else set()):
+            return math.inf
         if not is_final and term.kind not in (Kind.STEP, Kind.INTERACTION):
             return math.inf if term.kind is Kind.LINE else self.scores[group] - LEAST_SCORE
         return self.scores[group] - self.needed_for(term.kind, term.columns, term.ln_choices, known)
+
+    def _take_out(self, group: Group, block: Block, known: Collection[int]) -> bool:
+        """Let the other terms make up for a group, unless the deviance shows that they cannot.
+
+        The tests go by the curvature, which is about 0 where chances are near 0 or 1, and so cannot see that.
+        """
+        model = self._model
+        posterior = self._posteriors[block]
+        before = copy.copy(posterior)
+        posterior.exclude(group)
+        if model.link.name == "identity" or not is_joint(group[0]):
+            return True
+        change = posterior.coefficients - before.coefficients
+        if sum(np.ptp(term.table(change[:, block.places[term]])) for term in block.terms) <= STEEP:
+            return True
+        scores = self._scores_left + block.effects(change, model.sample.lines)
+        if self._families(group) <= set(known):
+            rise = (model.deviance(scores) - model.deviance(self._scores_left)) / model.noise
+            score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
+            if score > bar(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
+                self._posteriors[block] = before
+                self.scores[group] = score
+                return False
+        self._scores_left = scores
+        return True
 
     def prune(self, *, is_final: bool) -> list[Term]:
         """Return the terms to take out. They go one group at a time, the weakest first, so that twins do not both."""
@@ -180,6 +219,7 @@ class Judge:
         for term in self._model.terms:
             by_key[self.key_of(term)].append(term)
         self._posteriors.clear()
+        self._scores_left = self._model.scores
         blocks = {tuple(terms): self._model.block_of(terms[0]) for terms in by_key.values()}
         self.scores = {group: self.score(group, block) for group, block in blocks.items()}
         self._together = self._needed_together()
@@ -191,9 +231,11 @@ class Judge:
             weakest = min(margins, key=margins.__getitem__)
             stale = [group for group in margins if scored_at[group] < len(removed) and is_joint(group[0])]
             if margins[weakest] < 0 and weakest not in stale:
-                self._posteriors[blocks[weakest]].exclude(weakest)
-                del self.scores[weakest]
-                removed += weakest
+                if self._take_out(weakest, blocks[weakest], known):
+                    removed += weakest
+                    del self.scores[weakest]
+                else:
+                    scored_at[weakest] = len(self._model.terms)
                 continue
             again = [weakest] if margins[weakest] < 0 else [group for group in stale if self.scores[group] < 8]
             if not again:

@@ -39,7 +39,6 @@ class Surrogate:
     intercept: np.ndarray  # [target, 1]
     terms: Sequence[Term]
     columns: dict[int, Column]  # those that were studied closely
-    family: dict[int, int]  # for each of them, the first place in its family
     findings: dict[int, Finding]  # for each column that has a term
     origin: float = 0.0  # The target is origin + scale × the link's mean.
     scale: float = 1.0
@@ -145,7 +144,7 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
         intercept, terms = exact
         findings = {column: CERTAIN for term in terms for column in term.columns}
         if wishes.room is None or len({*findings, *wishes.forced}) <= wishes.room:
-            return Surrogate(sample, Link("identity"), intercept, terms, {}, {}, findings, is_exact=True)
+            return Surrogate(sample, Link("identity"), intercept, terms, {}, findings, is_exact=True)
     learner, origin, scale = _best_start(sample, wishes.link, {})
     learner.search()
     lost = learner.make_room(wishes.room, wishes.forced)
@@ -158,7 +157,6 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
         intercept=model.intercept,
         terms=model.terms,
         columns=learner.columns,
-        family=learner.family,
         findings=learner.findings,
         origin=origin,
         scale=scale,

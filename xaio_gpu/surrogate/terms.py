@@ -34,6 +34,7 @@ class Term:
     cells: np.ndarray  # intp [line]; the last axis is the fastest
     variance: float = 1.0
     ln_choices: float = 0.0  # ln of the number of like terms that the search could have ended with
+    blur: float = 0.0  # the share of its information that is added to its penalty
     is_open: np.ndarray | None = None  # [cell], without a basis: whether it has enough rows for a coefficient
     coefficients: np.ndarray = field(default_factory=lambda: np.zeros(0))  # [target, function]
 
