@@ -47,7 +47,8 @@ def steps(rehearse: bool) -> dict[str, Step]:
         "memcheck": Step("memcheck.txt", 2, sanitized("memcheck")),
         "racecheck": Step("racecheck.txt", 3, sanitized("racecheck")),
         "table": Step("table.md", 9, [*python, "benchmarks.gpu", *small]),
-        "profile": Step("profile.md", 3, [*python, "benchmarks.gpu_profile", *small]),
+        "rows": Step("rows.md", 1, [*python, "benchmarks.gpu_rows", *small]),
+        "profile": Step("profile.md", 2, [*python, "benchmarks.gpu_profile", *small]),
         "more-tests": Step("more-tests.txt", 28, tests("not essential"), by_default=False),
     }
 

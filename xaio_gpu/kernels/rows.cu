@@ -1,6 +1,9 @@
 // Passes over rows. backends/row_steps.py has the plain version of each. A thread owns a row.
 
 #define PRIVATE_SLOTS 4096
+#define SAMPLED_SLOTS 1024
+#define SAMPLED_ROWS 512
+#define GOLDEN_RATIO 0x9E3779B9u  // its fraction in 32 bits, whose multiples spread evenly
 #define INFINITY_BITS 0x7FF0000000000000ull
 #define LEAST_NORMAL_FLOAT32 1.17549435e-38f
 
@@ -27,14 +30,12 @@ KERNEL take(void* out, const void* table, i64 bytes, const void* places, i64 pla
     }
 }
 
+// A binary search whose steps are the same for every value, so that a warp's threads stay together.
 template <class T> __device__ inline i64 count_reached(T value, const T* ascending, i64 size) {
-    i64 low = 0, high = size;
-    while (low < high) {
-        i64 middle = (low + high) / 2;
-        if (value < ascending[middle]) high = middle;
-        else low = middle + 1;
-    }
-    return low;
+    if (!size) return 0;
+    u32 low = 0;
+    for (u32 left = (u32)size; left > 1; left -= left / 2) low += value < ascending[low + left / 2] ? 0 : left / 2;
+    return low + !(value < ascending[low]);
 }
 
 // out = how many thresholds each value reaches; for NaN, one more than there are.
@@ -106,20 +107,35 @@ KERNEL mix(u64* hashes, const void* values, i64 type, i64 rows, i64 missing, i64
     }
 }
 
+__device__ inline int sampled_slot(i64 key) { return (int)((u32)key * GOLDEN_RATIO / (0x100000000 / SAMPLED_SLOTS)); }
+
 // out[key] += weight, or 1 if weight_bytes is 0. The keys are read as `pack` reads them, and never written.
-// Few slots would make all threads queue for the same addresses, so then each block counts in a table of its own.
+// Threads would queue for the addresses of frequent keys, so each block counts in a table of its own: all keys if they
+// fit, or else those of a sample of the rows.
 KERNEL tally(i64* out, i64 slots, const void* weights, i64 weight_bytes, const void* first, i64 bytes, i64 offset,
              const i64* further, i64 n_further, i64 rows) {
     __shared__ i64 own[PRIVATE_SLOTS];
-    const int own_slots = slots <= PRIVATE_SLOTS ? (int)slots : 0;
-    FOR_BLOCK(slot, own_slots) own[slot] = 0;
+    const bool all_fit = slots <= PRIVATE_SLOTS;
+    // If not all fit: after the sums come the key that holds each slot, plus 1, and how many have asked for the slot.
+    i64* holders = own + SAMPLED_SLOTS;
+    u32* requests = (u32*)(holders + SAMPLED_SLOTS);
+    FOR_BLOCK(slot, all_fit ? (int)slots : 3 * SAMPLED_SLOTS) own[slot] = 0;
+    __syncthreads();
+    FOR_BLOCK(draw, all_fit || !rows ? 0 : SAMPLED_ROWS) {
+        const i64 row = (i64)((u64)(draw * GOLDEN_RATIO >> 8) * rows >> 24);
+        const i64 key = read_key(first, bytes, offset, further, n_further, row);
+        if (atomicAdd(requests + sampled_slot(key), 1u) == 0) holders[sampled_slot(key)] = key + 1;
+    }
     __syncthreads();
     FOR_GRID(i, rows) {
-        i64 key = read_key(first, bytes, offset, further, n_further, i);
-        i64 weight = weight_bytes ? read_integer(weights, weight_bytes, i) : 1;
-        if (own_slots) add_shared(own + key, weight);
+        const i64 key = read_key(first, bytes, offset, further, n_further, i);
+        const i64 weight = weight_bytes ? read_integer(weights, weight_bytes, i) : 1;
+        const int slot = all_fit ? (int)key : sampled_slot(key);
+        if (all_fit || holders[slot] == key + 1) add_shared(own + slot, weight);
         else if (weight) add_global(out + key, weight);
     }
     __syncthreads();
-    FOR_BLOCK(slot, own_slots) if (own[slot]) add_global(out + slot, own[slot]);
+    FOR_BLOCK(slot, all_fit ? (int)slots : SAMPLED_SLOTS) {
+        if (own[slot]) add_global(out + (all_fit ? slot : holders[slot] - 1), own[slot]);
+    }
 }
