@@ -34,7 +34,8 @@ def numbers(dtype, size=50):
 
 def check_tally(device, slots, dtype, rows=20_000):
     rng = np.random.default_rng(0)
-    keys = rng.choice([0, 1, slots - 1, *rng.integers(0, slots, 9)], rows).astype(np.int32)
+    # Keys 987 apart mostly want the same slot of a block's sampled table, so some of them must do without.
+    keys = rng.choice([1, slots - 1, *range(0, slots, 987), *rng.integers(0, slots, 9)], rows).astype(np.int32)
     bound = min(np.iinfo(dtype).max, 2**48)
     weights = rng.integers(-bound, bound, rows).astype(dtype)
     expected = [0] * slots
@@ -88,11 +89,11 @@ def games():
     return [(game, HOST.sum_coalitions(game, float)) for game in (plain, beyond_the_prior(smoothed))]
 
 
-def check_solver(device, match_up_to, in_block_up_to):
-    """Of five features, three are inner. Groups of up to so many patterns are matched, or cubed in a block."""
+def check_solver(device, inner, match_up_to, in_block_up_to):
+    """Of five features, some are inner. Groups of up to so many patterns are matched, or cubed in a block."""
     for game, expected in games():
         with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to):
-            backend._choose_inner = lambda game: 3
+            backend._choose_inner = lambda game: inner
             backend._match_up_to = lambda levels: match_up_to
             assert_same(backend.sum_coalitions(game, float), expected)
 
@@ -149,8 +150,8 @@ def check_whole_fit(device):
 def check_all(device):
     for slots in (3, 4097):
         check_tally(device, slots, np.int64, rows=200)
-    for match_up_to, in_block_up_to in ((0, 0), (6, 0), (0, 100)):
-        check_solver(device, match_up_to, in_block_up_to)
+    for route in ((3, 0, 0), (3, 6, 0), (4, 100, 0), (3, 0, 100)):
+        check_solver(device, *route)
     check_keys_too_long_for_one_kernel(device)
     check_finishing(device)
     for size in (9, 9 * 2**40):

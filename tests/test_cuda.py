@@ -13,7 +13,7 @@ import pytest
 from benchmarks.kernels import resources
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
-from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES
+from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES, TOP_BITS
 
 from . import emulator, kernel_checks
 from .conftest import need
@@ -88,6 +88,15 @@ def test_widest_match(engine, device, weak_prior, monkeypatch):
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 12)
     case = random_table(0, 12, [3] * 11)
     assert_same_bits(fit(*case, "cuda", engine), fit(*case, "numpy", engine))
+
+
+@pytest.mark.parametrize("inner", range(TOP_BITS, MATCH_FEATURES))
+@pytest.mark.essential
+def test_several_members_share_a_block(inner, device, monkeypatch):
+    monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
+    monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 200)
+    case = random_table(0, 131, [2] * (inner - 2) + [64, 64, 64], soft=True)
+    assert_same_bits(fit(*case, "cuda"), fit(*case, "numpy"))
 
 
 @pytest.mark.parametrize("slots", [3, 4096, 4097])

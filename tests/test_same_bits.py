@@ -60,7 +60,7 @@ def test_numpy_routes(fit, case, inner, monkeypatch):
     assert_same_bits(fit(*case, "numpy"), fit(*case, "cpu"))
 
 
-@for_pairs_of(route=[(0, 0, 9), (2, 0, 0), (5, 0, 0), (5, 0, 10**6), (1, 2, 9), (3, 5, 20), (5, 10**6, 0)])
+@for_pairs_of(route=[(0, 0, 9), (2, 0, 0), (5, 0, 0), (5, 0, 10**6), (1, 0, 9), (3, 5, 20), (5, 10**6, 0)])
 @pytest.mark.essential
 def test_cuda_routes(fit, case, route, device, monkeypatch):
     inner, match_up_to, in_block_up_to = route

@@ -27,7 +27,8 @@ def build(folder, source, *flags):
     unit, library = Path(folder) / "kernels.cpp", Path(folder) / "kernels.so"
     unit.write_text(f'#include "{HEADER}"\n{source}\n{launchers}', encoding="utf-8")
     options = ["-std=c++20", "-O1", "-g", "-shared", "-fPIC", "-pthread", "-ffp-contract=off", "-fno-strict-aliasing"]
-    subprocess.run(["g++", *options, "-Wall", "-Werror", *flags, unit, "-o", library], check=True)
+    warnings = ["-Wall", "-Werror", "-Wno-unknown-pragmas"]
+    subprocess.run(["g++", *options, *warnings, *flags, unit, "-o", library], check=True)
     return library
 
 

@@ -18,8 +18,8 @@ FINDINGS = ("data race", "buffer-overflow", "AssertionError")  # from each sanit
 KINDS = {
     "plain add": (r"(?<!void )\b(atomicAdd|add_global|add_shared)\(", r"PLAIN_IF(FAULT, \1, "),
     "no barrier": (r"__syncthreads\(\);", r"if (!FAULT) __syncthreads();"),
-    "unset shared memory": (r"\b\w+\[(?:mask|slot)\] = 0;", r"if (!FAULT) \g<0>"),
-    "out of bounds": (r"counts\[mask\] \+= counts\[", r"\g<0>FAULT * 1024 + "),
+    "unset shared memory": (r"\b\w+\[slot\] = 0;", r"if (!FAULT) \g<0>"),
+    "out of bounds": (r"values\[k\] = cells\[", r"\g<0>FAULT * 1024 + "),
 }
 
 

@@ -3,84 +3,148 @@
 //   out[pattern, j] += sum over subsets S of the r remaining features, with j in S or in `taken`,
 //                      of u(|taken| + |S|) * (V(taken + S) - V(all))
 //
-// A block owns one member of a group at a time. It counts the group by the mask of features on which each pattern
-// agrees with that member; sums over supersets then give every cohort, and sums over subsets its prior. All of it
-// stays in shared memory.
+// For one member of a group, count the group by the mask of features on which each pattern agrees with that member.
+// Sums over supersets then give every cohort, and sums over subsets its prior. All of it stays in shared memory, whose
+// bandwidth sets the pace, so a thread sums over several bits at a time in its registers.
+//
+// A block has MASKS cells, and owns as many members at a time as fill them. Each member has one *lane* for every
+// 2^TOP_BITS of its masks, which differ only in their top bits. A thread owns a lane.
 
 #define MATCH_FEATURES 10
+#define MASKS (1 << MATCH_FEATURES)
+#define TOP_BITS 3  // also the fewest features that can be matched
+#define LANES (MASKS >> TOP_BITS)
 #define FIELD_BITS 6  // `fields` holds the remaining features' codes, this many bits each
 
-// The index that `i` becomes when a 0 is inserted at `bit`.
-__device__ inline int open_bit(int i, int bit) { return i + (i >> bit << bit); }
+// Where a cell is kept. The gaps put cells that are 8 or 16 apart into different banks.
+#define PADDED(cell) ((cell) + ((cell) >> 4))
+
+// A mask of which of the five lowest fields are not 0.
+__device__ inline u32 differing(u32 fields) {
+    const u32 each = 0x1041041, low_bits = 31 * each;
+    const u32 carried = (((fields & low_bits) + low_bits) | fields) >> (FIELD_BITS - 1) & each;
+    return carried * 0x108421 >> 20 & 31;  // The product moves bit 6 * j to bit 20 + j.
+}
+
+template <int BITS> __device__ inline void sum_in_registers(i64 (&values)[1 << BITS]) {
+#pragma unroll
+    for (int bit = 0; bit < BITS; bit++) {
+#pragma unroll
+        for (int k = 0; k < 1 << BITS; k++) {
+            if (!(k >> bit & 1)) values[k] += values[k | 1 << bit];
+        }
+    }
+}
+
+template <int BITS> __device__ inline void sum_bits(i64* cells, int size, int lowest) {
+    FOR_BLOCK(i, size >> BITS) {
+        const int first = (i >> lowest << (lowest + BITS)) + (i & ((1 << lowest) - 1));
+        i64 values[1 << BITS];
+#pragma unroll
+        for (int k = 0; k < 1 << BITS; k++) values[k] = cells[PADDED(first + (k << lowest))];
+        sum_in_registers<BITS>(values);
+#pragma unroll
+        for (int k = 0; k < (1 << BITS) - 1; k++) cells[PADDED(first + (k << lowest))] = values[k];
+    }
+}
+
+// Each cell becomes the sum of those whose lowest `bits` bits are a superset of its own.
+__device__ inline void sum_supersets(i64* cells, int size, int bits) {
+    for (int lowest = 0; lowest < bits; lowest += 4) {
+        if (bits - lowest == 1) sum_bits<1>(cells, size, lowest);
+        else if (bits - lowest == 2) sum_bits<2>(cells, size, lowest);
+        else if (bits - lowest == 3) sum_bits<3>(cells, size, lowest);
+        else sum_bits<4>(cells, size, lowest);
+        __syncthreads();
+    }
+}
 
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
              const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
              const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double least) {
-    __shared__ i64 counts[1 << MATCH_FEATURES];
-    __shared__ i64 totals[1 << MATCH_FEATURES];
-    __shared__ i64 priors[1 << MATCH_FEATURES];
-    const int r = (int)remaining, masks = 1 << r;
+    // The counts, the totals, and then the lanes' sums: over all of their masks, and over those with each top bit.
+    __shared__ i64 cells[PADDED(2 * MASKS + (1 + TOP_BITS) * LANES)];
+    __shared__ i64 priors[MASKS];
+    i64 *const counts = cells, *const totals = cells + PADDED(MASKS), *const sums = cells + PADDED(2 * MASKS);
+    const int r = (int)remaining, every = (1 << r) - 1, at_once = MASKS >> r;
+    const int low_bits = r - TOP_BITS, lanes_each = 1 << low_bits;
 
-    for (i64 member = blockIdx.x; member < n_members; member += gridDim.x) {
-        const int pattern = members[member], g = group[member], fixed = taken[g];
-        FOR_BLOCK(mask, masks) {
-            counts[mask] = 0;
-            totals[mask] = 0;
-            priors[mask] = 0;
-        }
+    for (i64 first = (i64)blockIdx.x * at_once; first < n_members; first += (i64)gridDim.x * at_once) {
+        const int n_mine = n_members - first < at_once ? (int)(n_members - first) : at_once;
+        FOR_BLOCK(slot, PADDED(2 * MASKS)) cells[slot] = 0;
+        FOR_BLOCK(slot, n_terms ? MASKS : 0) priors[slot] = 0;
         __syncthreads();
 
-        const i64 mine = fields[pattern];
-        for (i64 i = bounds[g] + threadIdx.x; i < bounds[g + 1]; i += blockDim.x) {
-            int other = members[i], mask = 0;
-            i64 differ = fields[other] ^ mine;
-            for (int j = 0; j < r; j++) mask |= (int)((differ >> j * FIELD_BITS & ((1 << FIELD_BITS) - 1)) == 0) << j;
-            add_shared(counts + mask, count[other]);
-            add_shared(totals + mask, total[other]);
+        FOR_BLOCK(lane, n_mine << low_bits) {
+            const int member = lane >> low_bits, low = lane & (lanes_each - 1);
+            const int g = group[first + member], end = (int)bounds[g + 1];
+            const i64 mine = fields[members[first + member]];
+            for (int i = (int)bounds[g] + low; i < end; i += lanes_each) {
+                const int other = members[i];
+                const u64 differ = fields[other] ^ mine;
+                const int cell = (member << r | every) - differing((u32)differ) -
+                                 32 * differing((u32)(differ >> 5 * FIELD_BITS));
+                add_shared(counts + PADDED(cell), count[other]);
+                add_shared(totals + PADDED(cell), total[other]);
+            }
         }
-        FOR_BLOCK(t, (int)n_terms) {
-            const i64* term = terms + 8 * t;  // as `Prior.terms`
-            if (term[0] & ~(i64)(fixed | (masks - 1))) continue;
+        FOR_BLOCK(i, n_mine * (int)n_terms) {
+            const int member = i / (int)n_terms, pattern = members[first + member];
+            const i64* term = terms + 8 * (i - member * (int)n_terms);  // as `Prior.terms`
+            if (term[0] & ~(i64)(taken[group[first + member]] | every)) continue;
             i64 cell = term[1];
-            for (int i = 2; i < 8; i += 2) {
-                cell += read_integer(codes, code_bytes, term[i] * patterns + pattern) * term[i + 1];
+            for (int k = 2; k < 8; k += 2) {
+                cell += read_integer(codes, code_bytes, term[k] * patterns + pattern) * term[k + 1];
             }
-            add_shared(priors + (term[0] & (masks - 1)), values[cell]);
+            add_shared(priors + (member << r | (term[0] & every)), values[cell]);
         }
         __syncthreads();
 
-        for (int bit = 0; bit < r; bit++) {
-            FOR_BLOCK(i, masks / 2) {
-                int mask = open_bit(i, bit);
-                counts[mask] += counts[mask + (1 << bit)];
-                totals[mask] += totals[mask + (1 << bit)];
-                if (n_terms) priors[mask + (1 << bit)] += priors[mask];
+        for (int bit = 0; n_terms && bit < r; bit++) {
+            FOR_BLOCK(i, MASKS / 2) {
+                const int without = i + (i >> bit << bit);
+                priors[without + (1 << bit)] += priors[without];
             }
             __syncthreads();
         }
+        sum_supersets(cells, 2 * MASKS, low_bits);
 
-        const i64 full = own[pattern];
-        FOR_BLOCK(mask, masks) {
-            i64 weight = weights[__popc(fixed | mask) * weights_stride];
-            totals[mask] = (worth(totals[mask], counts[mask], priors[mask], scale, strength, least) - full) * weight;
-        }
-        __syncthreads();
-
-        // Fold the top bit into the lower half, and fold each upper half left behind in the same way.
-        // In the end totals[0] is the sum over all masks, and totals[1 << j] the sum over those with bit j.
-        for (int bit = r - 1; bit >= 0; bit--) {
-            FOR_BLOCK(i, (r - bit) << bit) {
-                int part = i >> bit, at = (part ? 1 << (bit + part) : 0) + (i & ((1 << bit) - 1));
-                totals[at] += totals[at + (1 << bit)];
+        FOR_BLOCK(lane, LANES) {
+            const int member = lane >> low_bits, low = lane & (lanes_each - 1);
+            i64 cohort_counts[1 << TOP_BITS], worths[1 << TOP_BITS];
+#pragma unroll
+            for (int top = 0; top < 1 << TOP_BITS; top++) {
+                const int cell = member << r | top << low_bits | low;
+                cohort_counts[top] = counts[PADDED(cell)];
+                worths[top] = totals[PADDED(cell)];
             }
-            __syncthreads();
-        }
-
-        FOR_BLOCK(j, (int)width) {
-            i64 sum = j < r ? totals[1 << j] : (fixed >> j & 1) * totals[0];
-            if (sum) add_global(out + pattern * width + j, sum);
+            if (member < n_mine) {
+                sum_in_registers<TOP_BITS>(cohort_counts);
+                sum_in_registers<TOP_BITS>(worths);
+                const i64 full = own[members[first + member]];
+                const i64* by_size = weights + __popc(taken[group[first + member]] | low) * weights_stride;
+#pragma unroll
+                for (int top = 0; top < 1 << TOP_BITS; top++) {
+                    const i64 prior = n_terms ? priors[member << r | top << low_bits | low] : 0;
+                    const i64 value = worth(worths[top], cohort_counts[top], prior, scale, strength, least);
+                    worths[top] = (value - full) * by_size[__popc(top) * weights_stride];
+                }
+                sum_in_registers<TOP_BITS>(worths);
+            }
+            sums[PADDED(lane)] = worths[0];
+#pragma unroll
+            for (int bit = 0; bit < TOP_BITS; bit++) sums[PADDED((1 + bit) * LANES + lane)] = worths[1 << bit];
         }
         __syncthreads();
+        sum_supersets(sums, (1 + TOP_BITS) * LANES, low_bits);
+
+        FOR_BLOCK(i, n_mine * (int)width) {
+            const int member = i / (int)width, j = i - member * (int)width;
+            if (j >= r && !(taken[group[first + member]] >> j & 1)) continue;
+            const int place = j < low_bits ? 1 << j : j < r ? (1 + j - low_bits) * LANES : 0;
+            const i64 sum = sums[PADDED((member << low_bits) + place)];
+            if (sum) add_global(out + members[first + member] * width + j, sum);
+        }
     }
 }

@@ -21,7 +21,7 @@ from ..tiled import TiledBackend
 from .device import Device
 from .patterns import OnDevice, sum_importance
 from .row_steps import CudaRowSteps
-from .tiles import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, CudaTiles
+from .tiles import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, TOP_BITS, CudaTiles
 
 SHRINKS = 4  # how often the tiles are cut to a quarter when memory runs out
 KEPT_FROM = 2**13  # patterns; a smaller history is uploaded in about the time of a launch
@@ -68,7 +68,7 @@ class CudaBackend(CudaRowSteps, TiledBackend):
         self._memory.close()
 
     def _match_up_to(self, levels: list[int]) -> int:
-        if not 0 < len(levels) <= MATCH_FEATURES or levels[-1] > 2**FIELD_BITS:
+        if not TOP_BITS <= len(levels) <= MATCH_FEATURES or levels[-1] > 2**FIELD_BITS:
             return 0
         # In cube cells, from the bytes that each moves: a member costs a quarter per mask, at least 32 for its
         # block's barriers, and a sixteenth per other member. Solve n · (per_member + n / 16) = cells.

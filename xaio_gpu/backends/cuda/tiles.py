@@ -12,6 +12,7 @@ from ..tiled import Groups, TiledBackend, Tiles
 from .device import Device
 
 MATCH_FEATURES = 10  # as in match.cu
+TOP_BITS = 3  # likewise
 FIELD_BITS = 6  # likewise
 BLOCK_CELLS = 2040  # as in cube.cu
 BLOCK_MEMBERS = 4096  # One block would take too long over a larger group, while the others wait.
@@ -163,8 +164,9 @@ class CudaTiles(Tiles):
     def _settle_matches(self, groups: Groups, target: int, out: Array) -> None:
         prior = self.prior
         n_members = groups.members.size
+        members_per_block = 2 ** (MATCH_FEATURES - len(self.cube.levels))
         self.launch(
-            "match", n_members * self.block_size,
+            "match", math.ceil(n_members / members_per_block) * self.block_size,
             out, self.game.width, groups.members, groups.group, n_members, groups.bounds, groups.taken,
             self.fields, len(self.cube.levels), self.count, self.total[target], self.own[target], *self.weights,
             prior.terms, len(prior.terms), prior.values[target], self.codes, self.codes.itemsize, self.patterns,
