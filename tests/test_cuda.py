@@ -99,6 +99,18 @@ def test_several_members_share_a_block(inner, device, monkeypatch):
     assert_same_bits(fit(*case, "cuda"), fit(*case, "numpy"))
 
 
+@pytest.mark.parametrize("size", [0, 10, 2**20])
+@pytest.mark.essential
+def test_uploads_of_any_layout(size, device, rng):
+    table = rng.integers(0, 100, (2, size), np.int16)
+    frozen = np.frombuffer(table.tobytes(), np.int16)
+    with cuda.CudaBackend(device) as backend:
+        for array in (table, table.T, table[0, ::-1], table.astype(">i2"), table > 50, table / 7, frozen):
+            copy = backend.put(array)
+            assert copy.flags.c_contiguous
+            np.testing.assert_array_equal(copy.get(), array.astype(array.dtype.newbyteorder("=")), strict=True)
+
+
 @pytest.mark.parametrize("slots", [3, 4096, 4097])
 @pytest.mark.parametrize("dtype", kernel_checks.INTEGERS)
 @pytest.mark.essential

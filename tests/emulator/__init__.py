@@ -52,6 +52,9 @@ class Device(cuda.Device):
     def __init__(self, library):
         super().__init__("host emulation", np, Module(library), blocks=2, threads=3)
 
+    def upload(self, array):
+        return array
+
     def address(self, array):
         return array.ctypes.data
 

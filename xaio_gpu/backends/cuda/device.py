@@ -70,6 +70,14 @@ class Device:
         blocks = max(1, min(self.blocks, -(-threads // self.threads)))
         self.module.get_function(kernel)((blocks,), (self.threads,), tuple(map(_as_argument, arguments)))
 
+    def upload(self, array: np.ndarray) -> Array:
+        """A copy on the device. `asarray` would first pin as much main memory, which takes longer than the copy."""
+        if not (array.size and array.flags.c_contiguous and array.dtype.isnative and array.dtype.kind in "biuf"):
+            return self.xp.asarray(array)
+        copy = self.xp.empty(array.shape, array.dtype)
+        copy.set(array)
+        return copy
+
     def address(self, array: Array) -> int:
         """Of a contiguous array, for a kernel that takes a table of arrays."""
         return array.data.ptr

@@ -27,8 +27,7 @@ class CudaRowSteps(RowSteps):
     device: Device
 
     def put(self, array: Array) -> Array:
-        array = array if on_device(array) else np.asarray(array)
-        return self.xp.ascontiguousarray(self.xp.asarray(array))
+        return self.xp.ascontiguousarray(array if on_device(array) else self.device.upload(np.asarray(array)))
 
     def convert(self, values: Array, dtype: type) -> Array:
         if _kernel_type(values.dtype) is None:
