@@ -60,6 +60,7 @@ def test_every_kernel(device, monkeypatch):
 @pytest.mark.essential
 def test_every_kernel_loops_over_more_work_than_it_has_threads(device, monkeypatch):
     monkeypatch.setattr(device, "blocks", 2)
+    monkeypatch.setattr(device, "own_grids", {})
     monkeypatch.setattr(device, "threads", 3)
     check_every_kernel(device, monkeypatch)
 

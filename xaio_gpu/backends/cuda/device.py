@@ -62,13 +62,15 @@ class Device:
         self.name = name
         self.xp = xp
         self.module = module
-        self.blocks = blocks  # enough to fill it; kernels loop over the rest
+        self.blocks = blocks  # at most; kernels loop over the rest
         self.threads = threads  # per block
+        self.own_grids: dict[str, tuple[int, int]] = {}  # the same two, for kernels that are faster with others
 
     def launch(self, kernel: str, threads: int, *arguments: Array | float) -> None:
         """Run a kernel on up to `threads` threads."""
-        blocks = max(1, min(self.blocks, -(-threads // self.threads)))
-        self.module.get_function(kernel)((blocks,), (self.threads,), tuple(map(_as_argument, arguments)))
+        most_blocks, block_size = self.own_grids.get(kernel, (self.blocks, self.threads))
+        blocks = max(1, min(most_blocks, -(-threads // block_size)))
+        self.module.get_function(kernel)((blocks,), (block_size,), tuple(map(_as_argument, arguments)))
 
     def upload(self, array: np.ndarray) -> Array:
         """A copy on the device. `asarray` would first pin as much main memory, which takes longer than the copy."""
@@ -147,7 +149,11 @@ def _load(cupy: CuPy, number: int) -> Device:
             f"The kernels do not compile or load on the {name} ({_gist(error)}). "
             f"{_INSTALL}: it brings the CUDA compiler."
         ) from error
-    return Device(name, cupy, module, blocks=16 * properties["multiProcessorCount"], threads=128)
+    processors = properties["multiProcessorCount"]
+    # With many short blocks, no processor idles while the last ones finish.
+    device = Device(name, cupy, module, blocks=768 * processors, threads=128)
+    device.own_grids["tally"] = 4 * processors, 512  # Each block has a table to hold, clear and add up.
+    return device
 
 
 def diagnose(error: Exception) -> str:
