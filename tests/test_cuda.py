@@ -13,7 +13,7 @@ import pytest
 from benchmarks.kernels import resources
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
-from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES
+from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES, TOP_BITS
 
 from . import emulator, kernel_checks
 from .conftest import need
@@ -60,6 +60,7 @@ def test_every_kernel(device, monkeypatch):
 @pytest.mark.essential
 def test_every_kernel_loops_over_more_work_than_it_has_threads(device, monkeypatch):
     monkeypatch.setattr(device, "blocks", 2)
+    monkeypatch.setattr(device, "own_grids", {})
     monkeypatch.setattr(device, "threads", 3)
     check_every_kernel(device, monkeypatch)
 
@@ -88,6 +89,27 @@ def test_widest_match(engine, device, weak_prior, monkeypatch):
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 12)
     case = random_table(0, 12, [3] * 11)
     assert_same_bits(fit(*case, "cuda", engine), fit(*case, "numpy", engine))
+
+
+@pytest.mark.parametrize("inner", range(TOP_BITS, MATCH_FEATURES))
+@pytest.mark.essential
+def test_several_members_share_a_block(inner, device, monkeypatch):
+    monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
+    monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 200)
+    case = random_table(0, 131, [2] * (inner - 2) + [64, 64, 64], soft=True)
+    assert_same_bits(fit(*case, "cuda"), fit(*case, "numpy"))
+
+
+@pytest.mark.parametrize("size", [0, 10, 2**20])
+@pytest.mark.essential
+def test_uploads_of_any_layout(size, device, rng):
+    table = rng.integers(0, 100, (2, size), np.int16)
+    frozen = np.frombuffer(table.tobytes(), np.int16)
+    with cuda.CudaBackend(device) as backend:
+        for array in (table, table.T, table[0, ::-1], table.astype(">i2"), table > 50, table / 7, frozen):
+            copy = backend.put(array)
+            assert copy.flags.c_contiguous
+            np.testing.assert_array_equal(copy.get(), array.astype(array.dtype.newbyteorder("=")), strict=True)
 
 
 @pytest.mark.parametrize("slots", [3, 4096, 4097])
