@@ -10,7 +10,6 @@ import pytest
 from benchmarks import kernels
 from xaio_gpu.backends import cuda
 
-from . import helpers
 from .signatures import CheckedModule
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -108,9 +107,3 @@ def backend(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-@pytest.fixture
-def weak_prior():
-    with helpers.weak_prior():
-        yield

@@ -2,17 +2,12 @@ import itertools
 import multiprocessing
 import warnings
 from contextlib import contextmanager
-from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import PLAIN
-from xaio_gpu.backends.game import LOG_ODDS_UNIT, worth, worth_bits
-from xaio_gpu.learning import lesson, strength
 
 from . import naive
 
@@ -128,67 +123,6 @@ def fit_of(explainer):
     return explainer._state.fit
 
 
-def _cells_within(prior, explainer, row, coalition):
-    """The row's cells in the tables within a coalition, each with its features, for every solved target."""
-    places = fit_of(explainer).history.places
-    labels = [coding.labels.tolist() for coding in fit_of(explainer).history.codebook]
-    for term, table in prior.tables.items():
-        features = [places.index(j) for j in term]
-        if set(features) <= set(coalition):
-            cells = table.reshape(-1, *(len(labels[f]) for f in features)) / 2.0 ** worth_bits(len(places))
-            yield features, cells[:, *(labels[f].index(row[f]) for f in features)]
-
-
-def fitted_prior(explainer):
-    """The prior, as a function of a row of values and a coalition of places."""
-    history = fit_of(explainer).history
-
-    def summed(row, coalition):
-        total = sum(cell for _, cell in _cells_within(history.game_for_new_rows.prior, explainer, row, coalition))
-        return np.append(total, 1 - total) if history.target.mirrored else total
-
-    return summed
-
-
-def fitted_curve(explainer):
-    """None, or a function from a row to what the curve expects of it, and its log-odds by [feature, target]."""
-    history = fit_of(explainer).history
-    prior = history.game_for_new_rows.prior
-
-    def on_curve(row):
-        cells = list(_cells_within(prior.curve, explainer, row, range(len(row))))
-        log_odds = np.clip(LOG_ODDS_UNIT * sum(cell for _, cell in cells), -40, 40)
-        share = 1 / (1 + (1 - log_odds / 4096) ** 4096)
-        expected = prior.ceiling * np.clip((share - prior.margin) / (1 - 2 * prior.margin), 0, 1)
-        pushes = np.array([sum(cell * (j in term) / (len(term) or 1) for term, cell in cells) for j in range(len(row))])
-        if history.target.mirrored:
-            return np.append(expected, 1 - expected), np.hstack([pushes, -pushes])
-        return expected, pushes
-
-    return on_curve if prior.curve else None
-
-
-def naive_game(explainer, df, targets, weights=None):
-    """The brute-force twin of a fit, given its prior and its strengths. A weight of Σw²/Σw counts as one row."""
-    rows = plain_rows(df, explainer.explain().feature_names)
-    fit = fit_of(explainer)
-    if fit.history.game.prior is None:
-        return naive.SmoothedGame(rows, targets, fitted_prior(explainer), fitted_curve(explainer), weights=weights)
-    one_row = 1 if weights is None else weights @ weights / weights.sum()
-    beta, alpha, least = (one_row * rows for rows in fit.trust.strengths)
-    return naive.SmoothedGame(
-        rows,
-        targets,
-        fitted_prior(explainer),
-        fitted_curve(explainer),
-        alpha,
-        beta,
-        least,
-        weights,
-        fit.history.game.prior.ceiling,
-    )
-
-
 def by_default(df, **arguments):
     """What a user gets for the target `y`, with no options."""
     return Explainer().fit(df, target_cols="y", **arguments)
@@ -211,20 +145,3 @@ def labels_of(explainer, name):
 def details(explainer):
     """By column, from the preparation."""
     return explainer.preparation.set_index("column")["detail"]
-
-
-@contextmanager
-def weak_prior():
-    """A small table is mostly left to its prior. With this, cohorts count from 3 rows, so the solver has work."""
-    strengths = strength.Strengths(pattern=2.0, cohort=4.0, least_cohort=3.0)
-    with mock.patch.object(lesson, "choose_strengths", return_value=strengths):
-        yield
-
-
-def beyond_the_prior(game):
-    """A fitted game as a back end is given it: with the V(all) and V(∅) of just what the cohorts add."""
-    if game.prior is None:
-        return game
-    summed = np.array([PLAIN.sum_terms(game.prior, game.codes, target) for target in range(len(game.base))])
-    own = worth(np, game.total, game.count, game.scale, game.prior, summed)
-    return replace(game, own=own, base=game.base - game.prior.tables[()][:, 0])

@@ -1,6 +1,5 @@
 """The definitions, as slowly and obviously as possible. Shares no code with the package."""
 
-import functools
 import itertools
 import math
 import statistics
@@ -79,84 +78,3 @@ def shapley_by_lattice(same, target):
         values.append(high.sum() - low_out.sum())
         with_it, without_it = low + high, low_out + high_out
     return values
-
-
-class SmoothedGame:
-    """The default engine's game, for a given prior. Targets lie between 0 and 1.
-
-    `prior(row, coalition)` is the sum of the terms within the coalition. `curve(row)`, if there is one, gives what is
-    expected of the whole row, and its log-odds by feature. α, β and the least cohort are in the units of the weights.
-    Without them this is LIDE, in which only an empty cohort takes its prior.
-    """
-
-    def __init__(self, rows, targets, prior, curve, alpha=0.0, beta=None, least=1e-300, weights=None, ceiling=1.0):
-        self.rows = rows
-        self.prior = prior
-        self.curve = curve
-        self.alpha = alpha
-        self.least = least
-        self.weights = np.ones(len(rows)) if weights is None else weights
-        self.base = np.average(targets, 0, self.weights)
-        self.adds_up = np.allclose(np.sum(targets, axis=1), 1)
-        assert np.max(targets[:, :1]) <= ceiling + 1e-9
-        self.range = 0, ceiling
-        if beta is not None and self.adds_up and len(self.base) == 2:  # The second class mirrors the first.
-            self.range = np.array([0, 1 - ceiling]), np.array([ceiling, 1])
-        self.targets = np.array(targets if beta is None else self._steadied(targets, beta))
-
-    def _steadied(self, targets, beta):
-        alike = [self.weights[[other == row for other in self.rows]] for row in self.rows]
-        sizes = [1 if 2 * weights.max() > weights.sum() else weights.size for weights in alike]
-        fewest_rows = 5
-        small = [size for size in dict(zip(self.rows, sizes, strict=True)).values() if size < fewest_rows]
-        if 0 < sum(small) < 5 and max(sizes) >= fewest_rows:
-            fewest_rows = 1 + min(size for size in sizes if size >= fewest_rows)
-        steadied = []
-        for row, size in zip(self.rows, sizes, strict=True):
-            same = np.array([other == row for other in self.rows])
-            mass = self.weights[same] * (size >= fewest_rows)
-            expected = self.curve(row)[0] if self.curve else np.clip(self.prior(row, range(len(row))), *self.range)
-            steadied.append((mass @ targets[same] + beta * expected) / (mass.sum() + beta))
-        return steadied
-
-    def _unbounded(self, row, coalition):
-        known = [j for j in coalition if any(other[j] == row[j] for other in self.rows)]
-        if not known:
-            return self.base
-        mass = self.weights * [all(other[j] == row[j] for j in known) for other in self.rows]
-        if mass.sum() < self.least * (1 - 1e-9):
-            return self.prior(row, known)
-        return (mass @ self.targets + self.alpha * self.prior(row, known)) / (mass.sum() + self.alpha)
-
-    def values(self, row):
-        """[feature, target], and the row's worths."""
-        everything = list(range(len(row)))
-        unbounded = functools.cache(functools.partial(self._unbounded, row))
-        whole = unbounded(tuple(everything))
-        within = np.clip(whole, *self.range)
-        pushes = np.maximum(np.sign(whole - within) * shapley_of(unbounded, len(row)), 0)
-        given_back = (whole - within) * pushes / np.maximum(pushes.sum(axis=0), 1e-300)
-        distrust = 0
-        by_the_curve = 0 * given_back
-        all_seen = all(any(other[j] == row[j] for other in self.rows) for j in everything)
-        if self.curve and all_seen:
-            wanted, log_odds = self.curve(row)
-            mass = self.weights * [other == row for other in self.rows]
-            if mass.sum() >= self.least * (1 - 1e-9):
-                wanted = (mass @ self.targets + self.alpha * wanted) / (mass.sum() + self.alpha)
-
-            def shared(change):
-                claims = np.maximum(np.sign(change) * log_odds, 1e-6 * np.abs(log_odds))
-                return change * claims / claims.sum(axis=0)
-
-            distrust = np.minimum(1, (2 * (wanted - whole) / np.subtract(*self.range)) ** 2)
-            given_back = given_back - shared(wanted - within)
-            by_the_curve = shared(wanted - self.base)
-            within = wanted
-
-        def worth(coalition):
-            worths = unbounded(tuple(coalition)) - given_back[list(coalition)].sum(axis=0)
-            worths = (1 - distrust) * worths + distrust * (self.base + by_the_curve[list(coalition)].sum(axis=0))
-            return worths - within / within.sum() * (worths.sum() - 1) if self.adds_up else worths
-
-        return np.array(shapley_of(worth, len(row))), worth(everything)

@@ -130,7 +130,6 @@ class Runner:
                 if _refuses_input(error):  # The step's frames would keep its closures, and their device arrays.
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
-                cuda.forget_histories()
                 self._give_up_gpu(error)
         self.used = self._host_name
         return step(self.host if steps is None else self.host_for(steps))

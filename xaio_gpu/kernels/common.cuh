@@ -48,8 +48,7 @@ __device__ inline void add_shared(i64* to, i64 value) {
     if (high) atomicAdd((u32*)to + 1, high);
 }
 
-// V, step for step as `worth` in backends/game.py. Without a prior, it, the strength and `least` are 0.
-__device__ inline i64 worth(i64 total, i64 count, i64 prior, double scale, double strength, double least) {
-    if ((double)count < least) return 0;
-    return __double2ll_rn(((double)total * scale - (double)count * (double)prior) / ((double)count + strength));
+// V, step for step as `worth` in backends/game.py.
+__device__ inline i64 worth(i64 total, i64 count, double scale) {
+    return __double2ll_rn((double)total * scale / (double)count);
 }

@@ -1,7 +1,8 @@
 // The cube route, for many groups at once. backends/cube.py describes the layout.
 // A tile has fewer than 2^31 elements, so places within it are 32 bits wide, which divide much faster.
 
-// For each cell of one cube: how many features it fixes, and its place in the prior's grid. A thread owns a cell.
+// For each cell of one cube: how many features it fixes, and its place in the *grid*, which has an axis for each
+// feature, feature 0 the fastest, with "any" in place 0 and the levels after it. A thread owns a cell.
 KERNEL lay_out_cube(unsigned char* sizes, int* grid_places, i64 cells, const i64* levels, i64 r) {
     FOR_GRID(i, cells) {
         // Feature 0 is summed last: its tail is the cube of the other features, and before that it is the fastest axis.
@@ -49,52 +50,14 @@ KERNEL sum_axis(i64* counts, i64* totals, i64 size, i64 levels, i64 run) {
     }
 }
 
-// An entry's place in the prior's values for a group, given one of its members; -1 unless it has taken all of the
-// term's outer features. `term` is as in `Prior.terms`.
-__device__ inline i64 entry_place(const i64* entry, const i64* terms, i64 r, int taken, i64 example,
-                                  const void* codes, i64 code_bytes, i64 patterns) {
-    const i64* term = terms + 8 * entry[0];
-    if ((term[0] & ~(i64)taken) >> r) return -1;
-    i64 place = term[1] + entry[2];
-    for (int k = 2; k < 8; k += 2) {
-        if (term[k] >= r) place += read_integer(codes, code_bytes, term[k] * patterns + example) * term[k + 1];
-    }
-    return place;
-}
-
-// Put the prior's terms into the grid, for the groups that have taken all of a term's outer features.
-// An entry is a term, a grid cell, and the inner features' part of that cell's place in the term's table.
-// A thread owns one entry and one group. Terms that differ only in their outer features share their cells.
-KERNEL fill_terms(i64* grid, const i64* entries, i64 n_entries, const i64* terms, const i64* values, i64 r,
-                  const int* members, const i64* bounds, const int* taken, i64 groups,
-                  const void* codes, i64 code_bytes, i64 patterns) {
-    FOR_GRID(i, n_entries * groups) {
-        const i64* entry = entries + i / groups * 3;
-        const i64 g = i % groups;
-        const i64 place = entry_place(entry, terms, r, taken[g], members[bounds[g]], codes, code_bytes, patterns);
-        if (place >= 0) add_global(grid + entry[1] * groups + g, values[place]);
-    }
-}
-
-// In the grid, seen as [.., 1 + levels, run], add "any" to each level. A thread owns one of the `n_any` cells of "any".
-KERNEL lift_axis(i64* grid, i64 n_any, i64 levels, i64 run) {
-    FOR_GRID(i, n_any) {
-        i64 at = i + (i64)((u32)i / (u32)run) * levels * run;
-        i64 value = grid[at];
-        for (i64 level = 1; level <= levels; level++) grid[at + level * run] += value;
-    }
-}
-
-// totals = u(|S|) * V(S). A thread owns one cohort. Without a prior, `least` is 0 and the grid is not read.
+// totals = u(|S|) * V(S). A thread owns one cohort.
 KERNEL weigh(const i64* counts, i64* totals, i64 size, i64 groups, const unsigned char* sizes, const int* taken,
-             const i64* weights, i64 weights_stride, const i64* grid, const int* grid_places,
-             double scale, double strength, double least) {
+             const i64* weights, i64 weights_stride, double scale) {
     FOR_GRID(i, size) {
         u32 cell = (u32)i / (u32)groups, group = (u32)i - cell * (u32)groups;
         if (!counts[i]) continue;
         i64 weight = weights[(__popc(taken[group]) + sizes[cell]) * weights_stride];
-        i64 prior = least > 0 ? grid[grid_places[cell] * groups + group] : 0;
-        totals[i] = worth(totals[i], counts[i], prior, scale, strength, least) * weight;
+        totals[i] = worth(totals[i], counts[i], scale) * weight;
     }
 }
 
@@ -132,19 +95,16 @@ KERNEL collect(i64* out, i64 width, const i64* worths, const int* members, const
     }
 }
 
-#define BLOCK_CELLS 2040  // Three arrays of them fit the 48 KB that every GPU gives a block.
+#define BLOCK_CELLS 2040  // Two arrays of them take 32 KB of a block's shared memory.
 
-// All of the above for one group at a time, in a block's shared memory. Every array is laid out as the prior's grid,
+// All of the above for one group at a time, in a block's shared memory. Every array is laid out as the grid,
 // so the sums go into the cells of "any" and the worths spread from there, in place.
 KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const int* members, const i64* bounds,
                      const int* taken, const int* leaf, const i64* count, const i64* total, const i64* own,
                      const i64* weights, i64 weights_stride, i64 cells, const i64* levels, i64 r, const i64* axes,
-                     const unsigned char* sizes, const int* grid_places, const i64* entries, i64 n_entries,
-                     const i64* terms, const i64* values, const void* codes, i64 code_bytes, i64 patterns,
-                     double scale, double strength, double least) {
+                     const unsigned char* sizes, const int* grid_places, double scale) {
     __shared__ i64 counts[BLOCK_CELLS];
     __shared__ i64 totals[BLOCK_CELLS];
-    __shared__ i64 priors[BLOCK_CELLS];
 
     for (i64 turn = blockIdx.x; turn < n_chosen; turn += gridDim.x) {
         const i64 g = chosen[turn];
@@ -153,7 +113,6 @@ KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const
         FOR_BLOCK(slot, (int)cells) {
             counts[slot] = 0;
             totals[slot] = 0;
-            priors[slot] = 0;
         }
         __syncthreads();
 
@@ -161,10 +120,6 @@ KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const
             const int at = grid_places[leaf[mine[i]]];
             add_shared(counts + at, count[mine[i]]);
             add_shared(totals + at, total[mine[i]]);
-        }
-        FOR_BLOCK(i, (int)n_entries) {
-            const i64 place = entry_place(entries + 3 * i, terms, r, fixed, mine[0], codes, code_bytes, patterns);
-            if (place >= 0) add_shared(priors + entries[3 * i + 1], values[place]);
         }
         __syncthreads();
 
@@ -175,7 +130,6 @@ KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const
                 for (int at = any + run; at <= any + choices * run; at += run) {
                     counts[any] += counts[at];
                     totals[any] += totals[at];
-                    priors[at] += priors[any];
                 }
             }
             __syncthreads();
@@ -184,7 +138,7 @@ KERNEL cube_in_block(i64* out, i64 width, const i64* chosen, i64 n_chosen, const
         FOR_BLOCK(cell, (int)cells) {
             const int at = grid_places[cell];
             const i64 weight = weights[(__popc(fixed) + sizes[cell]) * weights_stride];
-            if (counts[at]) totals[at] = worth(totals[at], counts[at], priors[at], scale, strength, least) * weight;
+            if (counts[at]) totals[at] = worth(totals[at], counts[at], scale) * weight;
         }
         __syncthreads();
 

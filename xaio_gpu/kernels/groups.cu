@@ -36,23 +36,15 @@ KERNEL patterns_at(int* out, const i64* places, i64 patterns, i64 size) {
 
 HARMLESS_RACE __device__ inline void raise_flag(bool* flag) { *flag = true; }
 
-__device__ inline bool has_rows(double least, const int* members, i64 size, const i64* count) {
-    i64 rows = 0;
-    for (i64 i = 0; i < size && (double)rows < least; i++) rows += count[members[i]];
-    return (double)rows >= least;
-}
-
 // Flag each group in routes[route, group], by its size: for a match, a cube in a block, or a cube in device memory.
-// One of fewer than `least` rows gets none; nor, if that is 0, does one whose members all have the same V(all).
+// One whose members all have the same V(all) gets none.
 // A thread owns a member, and all write the same value.
 KERNEL choose_routes(bool* routes, i64 groups, const int* members, const int* group, i64 n_members, const i64* bounds,
-                     const i64* own, const i64* count, double least, i64 match_up_to, i64 in_block_up_to) {
+                     const i64* own, i64 match_up_to, i64 in_block_up_to) {
     FOR_GRID(i, n_members) {
         const int g = group[i];
         const i64 first = bounds[g], size = bounds[g + 1] - first;
-        const bool speaks_up = least > 0 ? i == first && has_rows(least, members + first, size, count)
-                                         : own[members[i]] != own[members[first]];
         const int route = size <= match_up_to ? 0 : size <= in_block_up_to ? 1 : 2;
-        if (speaks_up) raise_flag(routes + route * groups + g);
+        if (own[members[i]] != own[members[first]]) raise_flag(routes + route * groups + g);
     }
 }

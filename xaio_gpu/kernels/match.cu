@@ -4,8 +4,8 @@
 //                      of u(|taken| + |S|) * (V(taken + S) - V(all))
 //
 // For one member of a group, count the group by the mask of features on which each pattern agrees with that member.
-// Sums over supersets then give every cohort, and sums over subsets its prior. All of it stays in shared memory, whose
-// bandwidth sets the pace, so a thread sums over several bits at a time in its registers.
+// Sums over supersets then give every cohort. All of it stays in shared memory, whose bandwidth sets the pace, so
+// a thread sums over several bits at a time in its registers.
 //
 // A block has MASKS cells, and owns as many members at a time as fill them. Each member has one *lane* for every
 // 2^TOP_BITS of its masks, which differ only in their top bits. A thread owns a lane.
@@ -61,11 +61,9 @@ __device__ inline void sum_supersets(i64* cells, int size, int bits) {
 
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
              const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
-             const i64* weights, i64 weights_stride, const i64* terms, i64 n_terms, const i64* values,
-             const void* codes, i64 code_bytes, i64 patterns, double scale, double strength, double least) {
+             const i64* weights, i64 weights_stride, double scale) {
     // The counts, the totals, and then the lanes' sums: over all of their masks, and over those with each top bit.
     __shared__ i64 cells[PADDED(2 * MASKS + (1 + TOP_BITS) * LANES)];
-    __shared__ i64 priors[MASKS];
     i64 *const counts = cells, *const totals = cells + PADDED(MASKS), *const sums = cells + PADDED(2 * MASKS);
     const int r = (int)remaining, every = (1 << r) - 1, at_once = MASKS >> r;
     const int low_bits = r - TOP_BITS, lanes_each = 1 << low_bits;
@@ -73,7 +71,6 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
     for (i64 first = (i64)blockIdx.x * at_once; first < n_members; first += (i64)gridDim.x * at_once) {
         const int n_mine = n_members - first < at_once ? (int)(n_members - first) : at_once;
         FOR_BLOCK(slot, PADDED(2 * MASKS)) cells[slot] = 0;
-        FOR_BLOCK(slot, n_terms ? MASKS : 0) priors[slot] = 0;
         __syncthreads();
 
         FOR_BLOCK(lane, n_mine << low_bits) {
@@ -89,25 +86,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
                 add_shared(totals + PADDED(cell), total[other]);
             }
         }
-        FOR_BLOCK(i, n_mine * (int)n_terms) {
-            const int member = i / (int)n_terms, pattern = members[first + member];
-            const i64* term = terms + 8 * (i - member * (int)n_terms);  // as `Prior.terms`
-            if (term[0] & ~(i64)(taken[group[first + member]] | every)) continue;
-            i64 cell = term[1];
-            for (int k = 2; k < 8; k += 2) {
-                cell += read_integer(codes, code_bytes, term[k] * patterns + pattern) * term[k + 1];
-            }
-            add_shared(priors + (member << r | (term[0] & every)), values[cell]);
-        }
         __syncthreads();
-
-        for (int bit = 0; n_terms && bit < r; bit++) {
-            FOR_BLOCK(i, MASKS / 2) {
-                const int without = i + (i >> bit << bit);
-                priors[without + (1 << bit)] += priors[without];
-            }
-            __syncthreads();
-        }
         sum_supersets(cells, 2 * MASKS, low_bits);
 
         FOR_BLOCK(lane, LANES) {
@@ -126,8 +105,7 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
                 const i64* by_size = weights + __popc(taken[group[first + member]] | low) * weights_stride;
 #pragma unroll
                 for (int top = 0; top < 1 << TOP_BITS; top++) {
-                    const i64 prior = n_terms ? priors[member << r | top << low_bits | low] : 0;
-                    const i64 value = worth(worths[top], cohort_counts[top], prior, scale, strength, least);
+                    const i64 value = worth(worths[top], cohort_counts[top], scale);
                     worths[top] = (value - full) * by_size[__popc(top) * weights_stride];
                 }
                 sum_in_registers<TOP_BITS>(worths);

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.algebra import in_fixed_point, sums_by_cell
-from ..backends.trees import DEPTH, LEVELS, Tree
+from ..backends.trees import DEPTH, Tree
 from ..prepare.bounds import FEWEST_ROWS
 from .axes import Axis
 from .model import Model
@@ -21,67 +21,84 @@ from .terms import Kind, Term, on_axes
 TREES_PER_LOOK = 4  # at the held-out lines
 RATE = 0.25
 MOST_TREES = 400
-PATIENCE = 25  # trees that may bring nothing, before the search ends
+PATIENCE = 24  # trees that may bring nothing before the search ends, beside one for each that has helped
 LINES_PER_TREE = 2**13
-RIDGE = 2.0  # that each leaf's curvature gains
-CLEAR = 2.0  # the score that the held-out lines must give the trees, or there are none
+RIDGE = 2.0  # times the noise, that each leaf's curvature gains
+LEAST_NOISE = 0.01
+FOLDS = 3
+ENOUGH_HELD_OUT = 2000  # lines
+CLEAR = 2.5  # the score that the held-out lines must give the trees, or there are none
 LEAST_SHARE = 2e-4  # of the target's variation, that further trees must explain
 
 
-class _Residuals:
+class _Lines:
     """Some lines, while trees are added to their scores."""
 
     def __init__(self, model: Model, scores: np.ndarray, levels: np.ndarray, lines: np.ndarray) -> None:
         self._link = model.link
-        self.levels = levels[lines]
-        self.scores = scores[:, lines]
-        self.targets = model.sample.targets[:, lines]
-        self.weights = model.weights[lines]
+        self._ridge = RIDGE * min(max(model.noise, LEAST_NOISE), 1.0)
+        self._algebra = model.sample.algebra
+        self._levels = levels[lines]
+        self._targets = model.sample.targets.take(lines, axis=1)
+        self._weights = model.weights[lines]
+        self.scores = scores.take(lines, axis=1)
         self.evidence = model.sample.evidence[lines]
 
-    def sums(self, lines: slice) -> np.ndarray:
-        """Return the gradient of each target, then the curvature of each, then the rows, as [sum, line]."""
-        targets, weights = self.targets[:, lines], self.weights[lines]
+    def _sums(self, lines: slice) -> np.ndarray:
+        targets, weights = self._targets[:, lines], self._weights[lines]
         means = self._link.mean(self.scores[:, lines])
         parts = weights * (targets - means), weights * self._link.curvature(targets, means), self.evidence[None, lines]
         return np.vstack([in_fixed_point(part) for part in parts])
 
+    def grow(self, number: int, is_label: np.ndarray, choices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]:
+        """Add a tree, which sees one stretch of the lines. Return it, with its leaves' values and rows."""
+        stretches = -(-len(self._levels) // LINES_PER_TREE)
+        lines = slice(number % stretches, None, stretches)
+        sums = self._sums(lines)
+        tree = self._algebra.grow(self._levels[lines], sums, is_label, choices, self._ridge, 2 * FEWEST_ROWS)
+        leaves = self._algebra.leaves(tree, self._levels)
+        by_leaf = sums_by_cell(leaves[lines], sums, 2**DEPTH)
+        targets = len(self.scores)
+        values = RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
+        self.scores += values.take(leaves, axis=1)
+        return tree, values, by_leaf[-1]
+
+    def add(self, tree: Tree, values: np.ndarray) -> None:
+        """Add a tree that was grown on other lines."""
+        self.scores += values.take(self._algebra.leaves(tree, self._levels), axis=1)
+
     def losses(self) -> np.ndarray:
         """Return each line's share of the deviance."""
-        return self.weights * self._link.loss(self.targets, self._link.mean(self.scores))
+        return self._weights * self._link.loss(self._targets, self._link.mean(self.scores))
 
 
-def _leaf_values(sums: np.ndarray) -> np.ndarray:
-    targets = len(sums) // 2
-    return RATE * sums[:targets] / (sums[targets:-1] + RIDGE)
+def _best_count(model: Model, levels: np.ndarray, is_label: np.ndarray, choices: np.ndarray) -> int:
+    """Return how many trees do best on held-out lines. The fewer lines there are, the more folds are held out."""
+    folds = model.sample.folds(FOLDS)
+    parts = []
+    for fold in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // folds.size))):
+        is_held_out = folds == fold
+        if is_held_out.any() and not is_held_out.all():
+            scores = model.scores_without(is_held_out)
+            parts.append([_Lines(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out)])
+    if not parts:
+        return 0
 
+    def losses() -> np.ndarray:
+        return np.concatenate([held_out.losses() for _, held_out in parts])
 
-def _search(model: Model, levels: np.ndarray, is_label: np.ndarray, is_held_out: np.ndarray) -> list[Tree]:
-    """Return as many trees as do best on the held-out lines."""
-    algebra = model.sample.algebra
-    scores = model.scores_without(is_held_out)
-    learnt, held_out = (_Residuals(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out))
-    generator = np.random.RandomState(0)  # Its stream is frozen.
-    stretches = -(-len(learnt.levels) // LINES_PER_TREE)
-    before = best = held_out.losses()
-    margin = LEAST_SHARE * model.variation * is_held_out.mean()
-    trees: list[Tree] = []
-    kept = 0
-    while len(trees) < min(MOST_TREES, kept + PATIENCE + kept // 4):
-        lines = slice(len(trees) % stretches, None, stretches)
-        sums = learnt.sums(lines)
-        # Each depth may split on a random half of the axes, so that near copies take turns.
-        choices = np.sort(generator.random_sample((DEPTH, is_label.size)).argsort()[:, : is_label.size // 2 + 1])
-        tree = algebra.grow(learnt.levels[lines], sums, is_label, choices, RIDGE, 2 * FEWEST_ROWS)
-        leaves = algebra.leaves(tree, learnt.levels)
-        values = _leaf_values(sums_by_cell(leaves[lines], sums, 2**DEPTH))
-        learnt.scores += values.take(leaves, axis=1)
-        held_out.scores += values.take(algebra.leaves(tree, held_out.levels), axis=1)
-        trees.append(tree)
-        if len(trees) % TREES_PER_LOOK == 0 and (losses := held_out.losses()).sum() < best.sum() - margin:
-            best, kept = losses, len(trees)
+    before = best = losses()
+    margin = LEAST_SHARE * model.variation * before.size / folds.size
+    grown = kept = 0
+    while grown < min(MOST_TREES, 2 * kept + PATIENCE):
+        for learnt, held_out in parts:
+            held_out.add(*learnt.grow(grown, is_label, choices[grown])[:2])
+        grown += 1
+        if grown % TREES_PER_LOOK == 0 and (latest := losses()).sum() < best.sum() - margin:
+            best, kept = latest, grown
     gains = before - best
-    return trees[:kept] if gains.sum() > CLEAR * math.sqrt((gains**2 / held_out.evidence).sum()) else []
+    evidence = np.concatenate([held_out.evidence for _, held_out in parts])
+    return kept if gains.sum() > CLEAR * math.sqrt((gains**2 / evidence).sum()) else 0
 
 
 class _Split(NamedTuple):
@@ -142,19 +159,17 @@ def _as_term(splits: Sequence[_Split], axes: Sequence[Axis], joined: dict[tuple[
     return replace(on_axes(Kind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
 
 
-def boost(model: Model, axes: Sequence[Axis], is_held_out: np.ndarray) -> None:
-    """Add the trees' tables to the model. Each axis has at most LEVELS levels, in an order in which to cut it."""
-    if not axes or is_held_out.all() or not is_held_out.any():
-        return
+def boost(model: Model, axes: Sequence[Axis]) -> None:
+    """Add the trees' tables to the model. Each axis has at most LEVELS levels."""
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
-    everyone = _Residuals(model, model.scores, levels, np.arange(len(levels)))
+    is_label = np.array([axis.thresholds is None for axis in axes])
+    # Each depth may split on a random half of the axes, so that near copies take turns. The stream is frozen.
+    shuffled = np.random.RandomState(0).random_sample((MOST_TREES, DEPTH, len(axes))).argsort()
+    choices = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
+    everyone = _Lines(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)
-    for tree in _search(model, levels, np.array([axis.thresholds is None for axis in axes]), is_held_out):
-        leaves = model.sample.algebra.leaves(tree, levels)
-        sums = sums_by_cell(leaves, everyone.sums(slice(None)), 2**DEPTH)
-        values = _leaf_values(sums)
-        everyone.scores += values.take(leaves, axis=1)
-        splits, mean = _splits(tree, values, sums[-1])
+    for number in range(_best_count(model, levels, is_label, choices)):
+        splits, mean = _splits(*everyone.grow(number, is_label, choices[number]))
         model.intercept = model.intercept + mean
         for split in splits:
             by_axes[frozenset([split.axis, *(place for place, _ in split.path)])].append(split)

@@ -276,4 +276,4 @@ class Learner:
             coarse = [column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2) for axis in column.partners]
             axes += [*known[place], *coarse]
         if len({axis.column for axis in axes}) > 1:
-            boost(self.model, axes[:MOST_SCREENED], self.sample.folds(4) == 0)
+            boost(self.model, axes[:MOST_SCREENED])

@@ -2,40 +2,29 @@
 
 import math
 import traceback
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from types import TracebackType
 from typing import Self
 
 import numpy as np
 
-from ..arrays import Advance, Array, Entries, Result, to_host
+from ..arrays import Advance, Array, Codes, Entries
 from ..cube import cell_count
 from ..game import Game
 from ..tiled import TiledBackend
 from .device import Device
-from .patterns import sum_importance
+from .patterns import shapley, sum_importance
 from .row_steps import CudaRowSteps
 from .tiles import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, TOP_BITS, CudaTiles
 
 SHRINKS = 4  # how often the tiles are cut to a quarter when memory runs out
-KEPT_FROM = 2**13  # patterns; a smaller history is uploaded in about the time of a launch
 SHARED_MEMORY_GAIN = 8  # how many cells of a cube in shared memory cost as much as one in device memory
-
-# For new rows, by a fit's codes on the host: its codes, counts and totals on a device. They go when the fit does.
-_histories: dict[tuple[int, Device], list[Array]] = {}
-
-
-def forget_histories() -> None:
-    """Free the device memory that is kept for new rows."""
-    _histories.clear()
 
 
 class CudaBackend(CudaRowSteps, TiledBackend):
-    """Passes over rows and coalitions run on the device. Only a history for new rows outlives the `with` block.
+    """Passes over rows and coalitions run on the device. Nothing outlives the `with` block.
 
     Args:
         sharers: How many tasks may use this GPU at once. They split the budget evenly.
@@ -79,43 +68,18 @@ class CudaBackend(CudaRowSteps, TiledBackend):
     def _tiles(self, game: Game, inner: int) -> CudaTiles:
         return CudaTiles(self, game, inner, self.device, self._match_up_to(game.levels[:inner]))
 
-    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
-        return self._shrinking(partial(super()._sum_tiles, game, advance))
-
-    def shrink(self, game: Game, shrinking) -> tuple[np.ndarray, np.ndarray]:
-        return OnDevice(self, self.device, game).shrink(shrinking)
-
-    def solve(self, game: Game, advance: Advance, first: int = 0) -> np.ndarray:
+    def solve(self, game: Game, advance: Advance) -> np.ndarray:
         game = game.moved(self.put)
-        sums = self._sum_tiles(game, advance)
-        return OnDevice(self, self.device, game).values_from(sums, first)
+        return shapley(self.device, game, self._sum_tiles(game, advance))
 
     def sum_importance(
-        self, values: np.ndarray, game: Game, entries: Entries, scale: float
+        self, values: np.ndarray, features: Sequence[Codes], entries: Entries, scale: float
     ) -> list[tuple[np.ndarray, int]]:
-        return sum_importance(self, self.device, values, game, entries, scale)
+        return sum_importance(self, self.device, values, features, entries, scale)
 
-    def _history(self, game: Game) -> Game:
-        key = id(game.codes), self.device
-        arrays = _histories.get(key) or [self.put(array) for array in (game.codes, game.count, game.total)]
-        if game.count.size >= KEPT_FROM and key not in _histories:
-            _histories[key] = arrays
-            weakref.finalize(game.codes, _histories.pop, key, None)
-        codes, count, total = arrays
-        return replace(game, codes=codes, count=count, total=total)
-
-    def locate(self, game: Game, codes: np.ndarray) -> np.ndarray:
-        patterns = self._history(game).codes
-        out = self.xp.empty(codes.shape[1], np.int32)
-        known = patterns, patterns.itemsize, game.count.size, game.width
-        self.device.launch("locate", out.size, out, self.put(codes), out.size, *known)
-        return to_host(out)
-
-    def _sum_unseen(self, game: Game, rows: np.ndarray, advance: Advance) -> np.ndarray:
-        return self._shrinking(partial(super()._sum_unseen, game, rows, advance))
-
-    def _shrinking(self, solve: Callable[[], Result]) -> Result:
+    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
         """Solve, and start again with smaller tiles if memory runs out."""
+        solve = partial(super()._sum_tiles, game, advance)
         self.give_memory_back()
         self.memory_budget = self._share_of_memory()
         for _ in range(SHRINKS):

@@ -1,12 +1,10 @@
 """Settles a tile's groups on the device: small ones by matching, and the others as cubes."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Codes
-from ..cube import cell_count
 from ..game import Game, weights
 from ..tiled import Groups, TiledBackend, Tiles
 from .device import Device
@@ -16,14 +14,6 @@ TOP_BITS = 3  # likewise
 FIELD_BITS = 6  # likewise
 BLOCK_CELLS = 2040  # as in cube.cu
 BLOCK_MEMBERS = 4096  # One block would take too long over a larger group, while the others wait.
-
-
-class DevicePrior(NamedTuple):
-    """The smoothed engine's prior, as the kernels read it. Under LIDE its arrays have no rows."""
-
-    terms: Array  # as `Prior.terms`
-    values: Array  # as `Prior.values`
-    entries: Array  # [entry, 3]: see `fill_terms` in cube.cu
 
 
 class CudaTiles(Tiles):
@@ -37,7 +27,6 @@ class CudaTiles(Tiles):
         self.match_up_to = match_up_to
         self.weights = (backend.put(weights(game.width)), game.width + 2)  # the table, and the length of its rows
         self.axes = backend.put(np.array(self.cube.leaves + self.cube.tails, np.int64))
-        self.prior = self._upload_prior()
 
         cells = self.cube.cells
         self.levels = backend.put(np.array(game.levels, np.int64))
@@ -47,17 +36,6 @@ class CudaTiles(Tiles):
 
         fields = [Codes(feature.values, 2**FIELD_BITS) for feature in self.features[:inner][::-1]]
         self.fields = backend.convert(backend.pack(fields).values, np.int64) if match_up_to else None
-
-    def _upload_prior(self) -> DevicePrior:
-        prior = self.game.prior
-        if prior is None:
-            nothing = self.xp.zeros(0, np.int64)
-            return DevicePrior(nothing, self.xp.zeros((len(self.game.base), 0), np.int64), nothing)
-        entries = []
-        for number, term in enumerate(prior.terms):
-            cells, places = self.cube.term_cells(term)
-            entries.append(np.stack([np.full_like(cells, number), cells, places], axis=1))
-        return DevicePrior(*map(self.backend.put, (prior.terms, prior.values, np.concatenate(entries))))
 
     def _outer(self, factors: np.ndarray, codes: Array) -> Array:
         out = self.xp.empty(factors.size * self.patterns, codes.dtype)
@@ -92,11 +70,10 @@ class CudaTiles(Tiles):
         routes = self.xp.zeros((3, groups.size), np.bool_)
         to_match, to_block, to_cube = routes
         in_block_up_to = BLOCK_MEMBERS if self.cube.cells <= BLOCK_CELLS else 0
-        *_, least = self.game.rule
         self.launch(
             "choose_routes", groups.members.size,
             routes, groups.size, groups.members, groups.group, groups.members.size, groups.bounds,
-            self.own[target], self.count, least, self.match_up_to, in_block_up_to,
+            self.own[target], self.match_up_to, in_block_up_to,
         )  # fmt: skip
         if in_block_up_to:
             self._settle_in_blocks(groups, self.backend.places(to_block), target, out)
@@ -106,14 +83,11 @@ class CudaTiles(Tiles):
             self._settle_matches(part, target, out)
 
     def _settle_in_blocks(self, groups: Groups, chosen: Array, target: int, out: Array) -> None:
-        prior = self.prior
         self.launch(
             "cube_in_block", chosen.size * self.block_size,
             out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
             self.leaf, self.count, self.total[target], self.own[target], *self.weights,
-            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places,
-            prior.entries, len(prior.entries), prior.terms, prior.values[target],
-            self.codes, self.codes.itemsize, self.patterns, *self.game.rule,
+            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places, self.game.scale,
         )  # fmt: skip
 
     def _settle_cubes(self, groups: Groups, target: int, out: Array) -> None:
@@ -130,11 +104,9 @@ class CudaTiles(Tiles):
         self.launch("fill_leaves", n_members, counts, totals, *members, self.leaf, self.count, self.total[target])
         for part, levels, run in cube.sums(groups.size):
             self.launch("sum_axis", part // levels, counts, totals, part, levels, run)
-        grid = self._prior_grid(groups, target)
         self.launch(
             "weigh", size,
-            counts, totals, size, groups.size, self.sizes, groups.taken, *self.weights,
-            grid, self.grid_places, *self.game.rule,
+            counts, totals, size, groups.size, self.sizes, groups.taken, *self.weights, self.game.scale,
         )  # fmt: skip
         for first, part, levels, run in cube.spreads(groups.size):
             self.launch("spread", part // levels, totals, first, part, levels, run)
@@ -144,31 +116,12 @@ class CudaTiles(Tiles):
             self.axes, len(cube.levels), *self.weights,
         )  # fmt: skip
 
-    def _prior_grid(self, groups: Groups, target: int) -> Array:
-        """[grid cell, group]: the sum of the prior's terms in each cohort. Empty under LIDE."""
-        if self.game.prior is None:
-            return self.xp.zeros(0, np.int64)
-        prior = self.prior
-        inner_levels = self.cube.levels
-        grid = self.xp.zeros(self.cube.cells * groups.size, np.int64)
-        self.launch(
-            "fill_terms", len(prior.entries) * groups.size,
-            grid, prior.entries, len(prior.entries), prior.terms, prior.values[target], len(inner_levels),
-            groups.members, groups.bounds, groups.taken, groups.size, self.codes, self.codes.itemsize, self.patterns,
-        )  # fmt: skip
-        for j, levels in enumerate(inner_levels):
-            n_any = grid.size // (levels + 1)
-            self.launch("lift_axis", n_any, grid, n_any, levels, cell_count(inner_levels[:j]) * groups.size)
-        return grid
-
     def _settle_matches(self, groups: Groups, target: int, out: Array) -> None:
-        prior = self.prior
         n_members = groups.members.size
         members_per_block = 2 ** (MATCH_FEATURES - len(self.cube.levels))
         self.launch(
             "match", math.ceil(n_members / members_per_block) * self.block_size,
             out, self.game.width, groups.members, groups.group, n_members, groups.bounds, groups.taken,
             self.fields, len(self.cube.levels), self.count, self.total[target], self.own[target], *self.weights,
-            prior.terms, len(prior.terms), prior.values[target], self.codes, self.codes.itemsize, self.patterns,
-            *self.game.rule,
+            self.game.scale,
         )  # fmt: skip
