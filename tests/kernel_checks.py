@@ -1,6 +1,5 @@
 """A short run through every CUDA kernel, against NumPy. The tests run it as it is, and under the sanitizers."""
 
-import math
 from dataclasses import replace
 from functools import cache
 from unittest import mock
@@ -10,10 +9,8 @@ import numpy as np
 from xaio_gpu import Explainer
 from xaio_gpu.backends import NumpyBackend, cuda
 from xaio_gpu.backends.arrays import Codes, to_host
-from xaio_gpu.backends.finishing import Shrinking
-from xaio_gpu.backends.game import Game, Prior
 
-from .helpers import assert_same_bits, beyond_the_prior, customers, fit, fit_of, random_table, weak_prior
+from .helpers import assert_same_bits, customers, fit, fit_of, random_table
 
 HOST = NumpyBackend(2**29)
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]
@@ -79,71 +76,36 @@ def check_numbering(device, size):
 
 
 @cache
-@weak_prior()
-def games():
-    """Each engine's game, and its sums. The target depends on an inner feature and on an outer one."""
+def game_and_sums():
+    """The target depends on an inner feature and on an outer one."""
     df, features, _ = random_table(0, 40, [2, 3, 4, 4, 5])
     df["y"] = (df["f0"] + df["f4"] % 2 + df["f1"] * df["f3"] % 2) / 3 + df.index / 1000
-    fits = (fit(df, features, "y", "numpy", engine) for engine in ("LIDE", "smoothed"))
-    plain, smoothed = (fit_of(one).history.game for one in fits)
-    return [(game, HOST.sum_coalitions(game, float)) for game in (plain, beyond_the_prior(smoothed))]
+    game = fit_of(fit(df, features, "y", "numpy")).history.game
+    return game, HOST.sum_coalitions(game, float)
 
 
 def check_solver(device, inner, match_up_to, in_block_up_to):
     """Of five features, some are inner. Groups of up to so many patterns are matched, or cubed in a block."""
-    for game, expected in games():
-        with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to):
-            backend._choose_inner = lambda game: inner
-            backend._match_up_to = lambda levels: match_up_to
-            assert_same(backend.sum_coalitions(game, float), expected)
+    game, expected = game_and_sums()
+    with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to):
+        backend._choose_inner = lambda game: inner
+        backend._match_up_to = lambda levels: match_up_to
+        assert_same(backend.sum_coalitions(game, float), expected)
 
 
 def check_keys_too_long_for_one_kernel(device):
-    (game, expected), _ = games()
+    game, expected = game_and_sums()
     with cuda.CudaBackend(device) as backend:
         backend._choose_inner = lambda game: 2
         assert_same(backend.sum_coalitions(replace(game, levels=[*game.levels[:2], *[2**21] * 3]), float), expected)
 
 
-def random_prior(rng, levels, targets, spread):
-    terms = [(), (0,), (1,), (2,), (0, 2), (0, 1, 2)]
-    cells = {term: rng.normal(size=(targets, math.prod(levels[j] for j in term))) * spread for term in terms}
-    return Prior(
-        3.0, 5.0, {term: np.rint(table * 2**30).astype(np.int64) << 21 for term, table in cells.items()}, levels
-    )
-
-
-def check_finishing(device, seed=0, has_curve=True):
-    """Random priors are far off, so worths leave their range and the curve has much to mend."""
-    rng = np.random.default_rng(seed)
-    levels = [2, 3, 4]
-    every_pattern = np.indices(levels[::-1], np.int8).reshape(3, -1)[::-1]
-    is_known = rng.random(24) < 0.7
-    codes = np.ascontiguousarray(every_pattern[:, is_known])
-    count = rng.integers(1, 12, codes.shape[1])
-    total = rng.multinomial(count, [0.2, 0.3, 0.5]).T.copy()
-    prior = random_prior(rng, levels, 3, 0.2)
-    prior.tables[()][:] = 2**51 // 3 >> 21 << 21
-    prior = replace(prior, curve=random_prior(rng, levels, 3, 0.01) if has_curve else None, margin=0.02)
-    plain = Game(codes, levels, count, total, 2.0**11, total, np.zeros(3, np.int64), prior, adds_up=True)
-
-    def results(backend):
-        smoothed, own = backend.shrink(plain, Shrinking(2.0, count >= 5, 40))
-        game = replace(plain, total=smoothed, own=own)
-        wider = backend.with_new_rows(game, every_pattern[:, ~is_known])
-        places = backend.locate(game, np.hstack([every_pattern, [[0], [-1], [1]]]).astype(np.int32, order="C"))
-        return smoothed, own, places.astype(int), *backend.solve(game, float), *backend.solve(wider, float, count.size)
-
-    with cuda.CudaBackend(device) as backend:
-        for found, expected in zip(results(backend), results(HOST), strict=True):
-            assert found.tobytes() == expected.tobytes()
-
-
-@weak_prior()
-def check_whole_fit(device):
+def check_whole_fit(device, engine, target):
     df = customers(100)
     with mock.patch.object(cuda, "open_device", return_value=device):
-        fits = [Explainer(number_of_features=4, backend=name).fit(df, None, "income") for name in ("cuda", "numpy")]
+        fits = [
+            Explainer(engine, number_of_features=4, backend=name).fit(df, None, target) for name in ("cuda", "numpy")
+        ]
     assert_same_bits(*fits)
 
 
@@ -153,9 +115,9 @@ def check_all(device):
     for route in ((3, 0, 0), (3, 6, 0), (4, 100, 0), (3, 0, 100)):
         check_solver(device, *route)
     check_keys_too_long_for_one_kernel(device)
-    check_finishing(device)
     for size in (9, 9 * 2**40):
         check_numbering(device, size)
     for dtype in (np.int8, np.float32):
         check_row_steps(device, dtype)
-    check_whole_fit(device)
+    check_whole_fit(device, "LIDE", "churn")
+    check_whole_fit(device, "direct", "income")

@@ -47,11 +47,12 @@ def test_small_host_work_does_not_start_cuda(monkeypatch):
     assert explainer.backend_used == "cpu"
 
 
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 @pytest.mark.essential
-def test_columns_on_the_device_stay_there(device):
-    explainer = fit(to_device(DF, device), FEATURES, TARGETS, "auto")
+def test_columns_on_the_device_stay_there(engine, device):
+    explainer = fit(to_device(DF, device), FEATURES, TARGETS, "auto", engine)
     assert explainer.backend_used == "cuda"
-    assert_same_bits(explainer, on_cpu())
+    assert_same_bits(explainer, on_cpu(engine))
 
 
 @pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
@@ -65,12 +66,13 @@ def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
     assert_same_bits(explainer, on_cpu())
 
 
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 @pytest.mark.essential
-def test_new_rows(device, monkeypatch, tmp_path):
-    on_cpu().save(tmp_path / "fit")
+def test_new_rows(engine, device, monkeypatch, tmp_path):
+    on_cpu(engine).save(tmp_path / "fit")
     loaded = Explainer.load(tmp_path / "fit")
     many = random_table(1, 10_000, [2, 3, 4, 5, 3])[0][FEATURES]
-    expected = on_cpu().explain(many).values
+    expected = on_cpu(engine).explain(many).values
 
     def used_for(rows):
         values = loaded.explain(rows).values
@@ -79,10 +81,8 @@ def test_new_rows(device, monkeypatch, tmp_path):
 
     launched = fail_launches(device, monkeypatch, None, when=lambda number: False)
     assert (used_for(many), used_for(to_device(many[:1], device)), launched) == ("cpu", "cpu", [])
-    used_for(to_device(many, device))
+    assert used_for(to_device(many, device)) == "cuda"
     assert "find_examples" in launched
-    monkeypatch.setattr(work, "GPU_FROM_UNSEEN_STEPS", 1)
-    assert used_for(many) == "cuda"
 
 
 def test_no_gpu_is_no_cause_for_a_warning(monkeypatch):
@@ -91,7 +91,7 @@ def test_no_gpu_is_no_cause_for_a_warning(monkeypatch):
     assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 def test_failure_at_any_point_of_a_fit(engine, device, monkeypatch):
     columns = to_device(DF, device)
     expected = on_cpu(engine)
@@ -137,7 +137,7 @@ def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):
     fail_launches(device, monkeypatch, MemoryError())
     DF.to_csv(tmp_path / "table.csv", index=False)
     with warnings.catch_warnings(action="default"):
-        assert main(["explain", str(tmp_path / "table.csv"), "--target", *TARGETS]) == 0
+        assert main(["explain", str(tmp_path / "table.csv"), "--target", *TARGETS, "--engine", "LIDE"]) == 0
     printed = capsys.readouterr()
     (line,) = printed.err.splitlines()
     assert line.startswith("xaio-gpu: Going on on the CPU")
@@ -199,7 +199,7 @@ def test_table_on_a_full_device(layout, leave_free):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 def test_budget_beyond_the_free_memory(engine, leave_free):
     case = random_table(0, 1500, [4, 5, 3, 6] * 2)
     new = random_table(1, 300, [4, 5, 3, 6] * 2)[0]

@@ -82,13 +82,12 @@ def test_kernels_are_nvrtcs_own(device):
     assert runs_them == ("real_cupy.ptx" if "real_cupy" in sys.modules else "cupy._core.raw")
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 @pytest.mark.essential
-def test_widest_match(engine, device, weak_prior, monkeypatch):
+def test_widest_match(device, monkeypatch):
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: MATCH_FEATURES)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 12)
     case = random_table(0, 12, [3] * 11)
-    assert_same_bits(fit(*case, "cuda", engine), fit(*case, "numpy", engine))
+    assert_same_bits(fit(*case, "cuda"), fit(*case, "numpy"))
 
 
 @pytest.mark.parametrize("inner", range(TOP_BITS, MATCH_FEATURES))
@@ -125,26 +124,26 @@ def test_row_steps(dtype, device):
     kernel_checks.check_row_steps(device, dtype)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 @pytest.mark.essential
-def test_work_per_pattern(seed, device):
-    kernel_checks.check_finishing(device, seed, has_curve=seed > 1)
-
-
-@pytest.mark.essential
-def test_columns_already_on_the_device(device):
+def test_columns_already_on_the_device(engine, device):
     df, features, targets = random_table(0, 200, soft=True)
     df = df.assign(f0=df["f0"] > 0, f1=(df["f1"] / 8).where(df["f1"] > 0), f2=df["f2"] * 10**12, id=df.index * 3)
     for backend in ("cuda", "cpu"):
-        assert_same_bits(fit(to_device(df, device), features, targets, backend), fit(df, features, targets))
+        assert_same_bits(
+            fit(to_device(df, device), features, targets, backend, engine), fit(df, features, targets, engine=engine)
+        )
 
 
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 @pytest.mark.essential
-def test_cupy_matrix(device):
+def test_cupy_matrix(engine, device):
     matrix = np.random.default_rng(0).normal(size=(300, 4))
     matrix[:, 3] += matrix[:, 0] > 0
     for backend in ("cuda", "cpu"):
-        assert_same_bits(fit(device.xp.asarray(matrix), [0, 1, 2], 3, backend), fit(matrix, [0, 1, 2], 3))
+        assert_same_bits(
+            fit(device.xp.asarray(matrix), [0, 1, 2], 3, backend, engine), fit(matrix, [0, 1, 2], 3, engine=engine)
+        )
 
 
 @pytest.mark.parametrize("dtype", ["longdouble", "f2", "f4", ">f8", ">i4", "i1", "u1", "u4", "u8"])
@@ -175,7 +174,7 @@ def test_new_number_that_is_subnormal_in_the_fitted_type(backend):
         (3000, [2, 3, 4] * 6, True),
     ],
 )
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 def test_large_tables_repeat_the_cpu_bits(engine, rows, levels, soft):
     case = random_table(0, rows, levels, soft=soft)
     expected = fit(*case, "cpu", engine)

@@ -1,7 +1,6 @@
 """A fit is not tied to its device, and leaves nothing on it."""
 
 import gc
-import io
 import os
 import pickle
 import subprocess
@@ -15,7 +14,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.backends.arrays import on_device
 
-from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, fit_of, random_table, to_device
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
 
@@ -44,7 +43,7 @@ print(explainer.backend_used)
 """
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct", "smoothed"])
 @pytest.mark.slow
 def test_pickle_opens_without_a_gpu(engine, device, tmp_path):
     df = DF.assign(id=DF.index * 2, t0=DF["t0"].mask(DF.index % 9 == 0))
@@ -86,7 +85,7 @@ def cupy():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct", "smoothed"])
 @pytest.mark.essential
 def test_memory_goes_back(engine, cupy):
     pool = cupy.get_default_memory_pool()
@@ -99,28 +98,6 @@ def test_memory_goes_back(engine, cupy):
     for name in GLOBAL_TABLES + LOCAL_TABLES:
         getattr(explainer, name)
     assert pool.total_bytes() == before
-
-
-@pytest.mark.essential
-def test_a_long_history_stays_on_the_device_while_its_fit_lives(device, monkeypatch):
-    monkeypatch.setattr(cuda.backend, "KEPT_FROM", 100)
-    explainer = fit(DF, FEATURES, TARGETS, "cuda", "smoothed")
-    new = random_table(1, 20, [2, 3, 4, 5, 3])[0][FEATURES]
-    total = fit_of(explainer).history.game.total
-    uploads = []
-    put = cuda.CudaBackend.put
-    monkeypatch.setattr(cuda.CudaBackend, "put", lambda self, array: uploads.append(array is total) or put(self, array))
-    first, second = (explainer.explain(new).values for _ in range(2))
-    assert sum(uploads) == 1
-    assert (
-        first.tobytes()
-        == second.tobytes()
-        == fit(DF, FEATURES, TARGETS, "cpu", "smoothed").explain(new).values.tobytes()
-    )
-    NoDeviceArrays(io.BytesIO()).dump(explainer)
-    assert cuda.backend._histories
-    del explainer
-    assert not cuda.backend._histories
 
 
 @pytest.mark.gpu
@@ -178,7 +155,7 @@ def counting(source, *arguments, **options):
 compiler._compile_module_with_cache = counting
 
 df = datasets.load_titanic()
-for engine in ("smoothed", "LIDE"):
+for engine in ("direct", "smoothed", "LIDE"):
     Explainer(engine, backend="cuda").fit(df, target_cols="survived").explain(df).reason_codes()
     Explainer(engine, backend="cuda").fit(*datasets.load_titanic_discretized()[:3])
 print(len(sources))

@@ -64,6 +64,6 @@ def finding_with(fault, device):
 
 if __name__ == "__main__":
     emulated = emulator.Device(sys.argv[1])
-    kernel_checks.games()  # Fitted once, before the forks.
+    kernel_checks.game_and_sums()  # Fitted once, before the forks.
     for number in map(int, sys.argv[2:]):
         print(number, finding_with(number, emulated), flush=True)

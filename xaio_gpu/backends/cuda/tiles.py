@@ -87,7 +87,8 @@ class CudaTiles(Tiles):
             "cube_in_block", chosen.size * self.block_size,
             out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
             self.leaf, self.count, self.total[target], self.own[target], *self.weights,
-            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places, self.game.scale,
+            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places,
+            self.game.scale,
         )  # fmt: skip
 
     def _settle_cubes(self, groups: Groups, target: int, out: Array) -> None:
