@@ -1,6 +1,9 @@
 """How near each engine comes to known truth, as in docs/accuracy.md: python -m benchmarks.accuracy"""
 
 import argparse
+import itertools
+import math
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,9 @@ from .measure import heading, line
 REAL = [f"f{j}" for j in range(6)]
 NOISE = {"noise 3": 3, "noise 12": 12}
 SIZES = (600, 5000, 50_000)
+COMPARED_ROWS = 2000  # of a fit, whose values are set against a known function's
+
+Product = dict[str, pd.Series]  # each factor, by the column that it is a function of
 
 
 def populations(rows: int, seed: int) -> dict[str, pd.DataFrame]:
@@ -67,12 +73,82 @@ def against_truth(rows: int, seeds: int, sizes: tuple[int, ...]) -> None:
         line(target, f"{size:,}", f"{lide:.4f}", f"{smoothed:.4f}", f"{smoothed / lide:.2f}", f"{worst:.2f}", *orders)
 
 
+def _independent_columns(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "a": rng.normal(size=rows),
+            "b": rng.uniform(-2, 2, rows),
+            "age": rng.integers(18, 80, rows),
+            "kind": rng.choice(list("pqrst"), rows, p=[0.4, 0.25, 0.2, 0.1, 0.05]),
+            "flag": rng.random(rows) < 0.3,
+            "noise": rng.normal(size=rows),
+        }
+    )
+
+
+def known_functions(x: pd.DataFrame) -> dict[str, list[Product]]:
+    """Each function as a sum of products."""
+    by_kind = x["kind"].map({"p": 0.0, "q": 0.6, "r": -0.5, "s": 1.0, "t": -1.0})
+    smooth = [{"a": 0.8 * x["a"]}, {"b": np.sin(1.5 * x["b"])}, {"kind": by_kind}]
+    steps = [{"age": 1.5 * (x["age"] >= 65)}, {"a": -1.0 * (x["a"] > 0.5)}, {"flag": 0.8 * x["flag"]}]
+    together = [{"a": x["a"], "b": 0.5 * x["b"]}, {"kind": by_kind, "flag": 1.5 * x["flag"]}]
+    rule = [{"age": 2.5 * (x["age"] < 40), "b": 1.0 * (x["b"] > -1), "flag": 1.0 * ~x["flag"]}]
+    return {
+        "smooth effects": smooth,
+        "cut-offs": steps,
+        "both, and two interactions": smooth + steps + together,
+        "a rule on three columns": rule,
+    }
+
+
+def own_values(products: list[Product], x: pd.DataFrame) -> pd.DataFrame:
+    """The function's Shapley values. The columns are independent, so a factor that is left out counts as its mean."""
+    values = pd.DataFrame(0.0, x.index, x.columns)
+    for product in products:
+        for name, factor in product.items():
+            others = [other for key, other in product.items() if key != name]
+            for size in range(len(product)):
+                for known in itertools.combinations(range(len(others)), size):
+                    rest = math.prod(other if k in known else other.mean() for k, other in enumerate(others))
+                    values[name] += (factor - factor.mean()) * rest / (len(product) * math.comb(len(others), size))
+    return values
+
+
+def _drawn(link: str, score: pd.Series, rng: np.random.Generator) -> np.ndarray:
+    """A target whose mean has this score, on the link's scale."""
+    centred = score - score.mean()
+    if link == "logit":
+        return rng.random(len(score)) < 1 / (1 + np.exp(-centred))
+    return rng.poisson(np.exp(centred)) if link == "log" else centred + rng.normal(size=len(score))
+
+
+def against_known_functions(seeds: int, sizes: tuple[int, ...]) -> None:
+    """The RMSE of `direct`'s values on the link's scale, as a share of the true values' root mean square."""
+    errors = defaultdict(list)
+    for size, seed in itertools.product(sizes, range(seeds)):
+        rng = np.random.default_rng(seed)
+        x = _independent_columns(size, rng)
+        for (name, products), link in itertools.product(known_functions(x).items(), ("identity", "logit", "log")):
+            y = _drawn(link, sum(math.prod(product.values()) for product in products), rng)
+            kind = "classes" if link == "logit" else "numeric"
+            explainer = Explainer(link=link).fit(x.assign(y=y), target_cols="y", target_type=kind)
+            found = explainer.explain(x[:COMPARED_ROWS])
+            values = pd.DataFrame(found.link_values[:, :, -1], columns=found.feature_names)
+            truth = own_values(products, x)[:COMPARED_ROWS]
+            wrong = values.reindex(columns=x.columns, fill_value=0.0) - truth
+            errors[name, link, size].append(np.linalg.norm(wrong) / np.linalg.norm(truth))
+    heading("Function", "Link", *(f"`direct`'s error at {size:,} rows (worst)" for size in sizes))
+    for name, link in dict.fromkeys(key[:2] for key in errors):
+        by_size = (errors[name, link, size] for size in sizes)
+        line(name, link, *(f"{np.mean(own):.0%} ({max(own):.0%})" for own in by_size))
+
+
 def against_chance(rows: int, samples: int, sizes: tuple[int, ...]) -> None:
     """How often the noise columns, and the real ones, stand above the chance level."""
     heading("Rows", "Engine", "Noise columns above chance", "Real features above chance")
     tables = [populations(rows, seed)["the benchmark table's"] for seed in range(samples)]
     for size in sizes:
-        for engine in ("LIDE", "smoothed"):
+        for engine in ("LIDE", "direct", "smoothed"):
             levels = [Explainer(engine).fit(df.head(size), target_cols="y").chance_level() for df in tables]
             above = pd.concat(levels).set_index("feature")["above_chance"]
             line(f"{size:,}", engine, *(f"{part.sum()} of {len(part)}" for part in (above[list(NOISE)], above[REAL])))
@@ -162,6 +238,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     sizes = (200,) if options.small else SIZES
     against_truth(*((5000, 1) if options.small else (3_000_000, 5)), sizes)
+    against_known_functions(1 if options.small else 5, sizes)
     against_chance(max(sizes), 1 if options.small else 20, sizes[:2])
     on_pure_noise(*(((6,), 1) if options.small else ((6, 60, 500), 40)))
     if options.data.is_dir():

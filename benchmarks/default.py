@@ -16,7 +16,7 @@ from .workload import TARGETS
 
 SHAP_ROWS = 2000  # that the booster explains; its time is scaled up from them
 
-fit = partial(fit_with_tables, engine="smoothed", backend="cpu")
+fit = partial(fit_with_tables, engine="direct", backend="cpu")
 
 
 def _raw_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, pd.Series]]:
@@ -95,16 +95,18 @@ def growth(options: argparse.Namespace) -> None:
         line(title, what, times, f"{ratio(after, before):.1f}", " → ".join(map(peak_memory, jobs)))
 
 
-def searches(options: argparse.Namespace) -> None:
-    """The part of a fit that stays on the host whatever the back end."""
-    heading("Table", "The searches", "The whole `cpu` fit", "Share")
+def learning(options: argparse.Namespace) -> None:
+    """The part of a fit that works on the sample, and so does not grow with the table."""
+    heading("Table", "Learning the surrogate", "The whole `cpu` fit", "Share")
     for rows, width in ((10**6, 8), (10**7, 8), (10**7, 12), (10**6, 16), (10**5, 20)):
         df = workload.table(options.rows(rows), width)
         with mock.patch.object(choosing, "learn", wraps=choosing.learn) as learn:
             start = time.perf_counter()
             fit(df, list(df.columns[:width]), TARGETS)
             whole = [time.perf_counter() - start]
-        (alone,) = timings(lambda arguments=learn.call_args.args: choosing.learn(*arguments).strengths)
+        (alone,) = timings(
+            lambda calls=learn.call_args_list: [choosing.learn(*one.args, **one.kwargs) for one in calls]
+        )
         line(f"{len(df):,} × {width}", duration(alone), duration(whole), f"{ratio(alone, whole):.0%}")
 
 
@@ -112,4 +114,4 @@ def run(options: argparse.Namespace) -> None:
     against_a_booster(options)
     against_lide(options)
     growth(options)
-    searches(options)
+    learning(options)

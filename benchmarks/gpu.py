@@ -20,8 +20,8 @@ FITS = [
     Case(10**5, 14),
     Case(10**4, 20),
 ]
-# A history, and how many new rows it explains. Nearly all are known to the first, and unseen by the second.
-NEW_ROWS = [(Case(10**6, 8), 10**7), (Case(10**5, 16), 2000)]
+# A fitted table, and how many new rows it explains. The first has few patterns, and the second one for each row.
+NEW_ROWS = [(Case(10**6, 8), 10**7), (Case(10**6, 8, raw=True), 10**6)]
 SECONDS = 1.0
 
 
@@ -58,7 +58,7 @@ def time_fits(case: Case, device: cuda.Device, findings: Findings, runs: int) ->
 
 def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings, runs: int) -> None:
     columns = history._replace(rows=history.rows + rows).columns()
-    explainer = fit({name: column[: history.rows] for name, column in columns.items()}, "smoothed", "cpu")
+    explainer = fit({name: column[: history.rows] for name, column in columns.items()}, "direct", "cpu")
     new = {name: column[history.rows :] for name, column in columns.items()}
 
     def explain(table: dict, backend: str):
@@ -69,8 +69,8 @@ def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findi
         assert found.values.tobytes() == expected.values.tobytes(), "the Shapley values differ"
 
     title = f"{rows:,} new rows after {history}"
-    with findings.noting(title, "smoothed"):
-        line(title, "smoothed", *compare(explain, new, upload(new, device), assert_same, runs))
+    with findings.noting(title, "direct"):
+        line(title, "direct", *compare(explain, new, upload(new, device), assert_same, runs))
 
 
 def main() -> int:

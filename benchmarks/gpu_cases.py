@@ -16,7 +16,7 @@ from xaio_gpu.explainer import GLOBAL_TABLES
 from . import kernels, workload
 from .measure import fit_with_tables, line, machine
 
-ENGINES = ("LIDE", "smoothed")
+ENGINES = ("LIDE", "direct")
 MOST_DRAWN = 10**7  # rows; a longer table repeats them, since drawing takes longer than fitting
 
 Columns = dict[str, np.ndarray]

@@ -16,9 +16,10 @@ from unittest import mock
 from xaio_gpu import choosing, explainer
 from xaio_gpu import fit as sequence
 from xaio_gpu.backends import cuda
-from xaio_gpu.engine import rules
-from xaio_gpu.learning import lesson
+from xaio_gpu.engine.table_summary import TableAdding
 from xaio_gpu.passes import patterns, sums
+from xaio_gpu.shapley.counting import Uncounted
+from xaio_gpu.sources.memory import MemorySource
 
 from . import gpu_cases
 from .gpu_cases import ENGINES, Case, Findings, fit, upload
@@ -28,16 +29,17 @@ CASES = [Case(10**7, 12), Case(10**5, 20), Case(10**8, 8), Case(10**7, 8, raw=Tr
 STAGES = {
     "the whole fit": (explainer, "fit"),
     "read the target": (sequence, "study_outcome"),
-    "code and rank the columns": (sequence, "choose_features"),
+    "code and choose the columns": (sequence, "choose_features"),
     "find patterns": (patterns, "patterns_of"),
-    "add up the target": (sums.FixedPoint, "add_up"),
-    "choose the prior's strengths (host)": (lesson, "choose_strengths"),
-    "lay out the prior's tables (host)": (rules, "learnt_prior"),
-    "shrink the patterns": (rules, "smoothed_game"),
-    "solve": (cuda.CudaBackend, "solve"),
-    "global sums": (sequence, "summarise"),
-    "within those: weigh the sample (host)": (choosing, "learn"),
-    "within those: search the sample (host)": (lesson, "design"),
+    "code the rows, and fetch them": (MemorySource, "keep"),
+    "count the tables' cells (host)": (sequence, "count_cells"),
+    "solve the tables (host)": (Uncounted, "solved"),
+    "look the rows up, for the global sums (host)": (TableAdding, "sums"),
+    "solve the patterns": (cuda.CudaBackend, "solve"),
+    "global sums of the patterns": (sequence, "summarise"),
+    "within those: weigh the sample (host)": (choosing, "take_in"),
+    "within those: learn the surrogate (host)": (choosing, "learn"),
+    "within those: add up the target": (sums.FixedPoint, "add_up"),
     "within those: sorts": (cuda.CudaBackend, "sort"),
     "within those: uploads": (cuda.CudaBackend, "put"),
     "within those: giving memory back": (cuda.CudaBackend, "__exit__"),
@@ -76,7 +78,8 @@ def report(columns: dict, engine: str, device: cuda.Device) -> None:
     by_stage, by_kernel = time_parts(columns, engine, device)
     heading("Stage", "Calls", "Time")
     for title, times in by_stage.items():
-        line(title, len(times), duration([sum(times)]))
+        if times:  # Each engine has only some of the stages.
+            line(title, len(times), duration([sum(times)]))
 
     heading("Kernel", "Launches", "Time")
     for kernel, times in sorted(by_kernel.items(), key=lambda item: -sum(item[1])):

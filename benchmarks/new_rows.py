@@ -19,7 +19,7 @@ def _compare(title, job, name, yardstick) -> None:
 def _after_a_fit(rows: int, width: int, new_rows: int):
     """The job of fitting so many rows, and further rows of the same population."""
     df = workload.table(rows + new_rows, width).drop(columns="no")
-    return partial(Explainer(number_of_features=width, backend="cpu").fit, df[:rows], target_cols="yes"), df[rows:]
+    return partial(Explainer(backend="cpu").fit, df[:rows], target_cols="yes"), df[rows:]
 
 
 def _in_bulk(options: argparse.Namespace) -> None:
@@ -33,7 +33,7 @@ def _in_bulk(options: argparse.Namespace) -> None:
 
     rows = options.rows(300_000)
     fit, fresh = _after_a_fit(rows, 12, options.rows(30_000))
-    _compare(f"{len(fresh):,} × 12, history of {rows:,}", partial(fit().explain, fresh), "that fit", fit)
+    _compare(f"{len(fresh):,} × 12, after a fit of {rows:,}", partial(fit().explain, fresh), "that fit", fit)
 
 
 def _one_at_a_time(options: argparse.Namespace) -> None:
@@ -43,13 +43,11 @@ def _one_at_a_time(options: argparse.Namespace) -> None:
         codes = new.iloc[:, :width].apply(lambda column: column.cat.codes).to_numpy()
         predict = partial(RandomForestClassifier(random_state=0).fit(codes, new.pop("yes")).predict, codes[:1])
         explain = fit().explain
-        support = explain(new[:1000]).support
-        for kind, place in (("seen", support.argmax()), ("unseen", support.argmin())):
 
-            def job(explain=explain, row=new.iloc[[place]]):
-                return explain(row).reason_codes()
+        def job(explain=explain, row=new[:1]):
+            return explain(row).reason_codes()
 
-            _compare(f"one {kind} row × {width}, history of {rows:,}", job, "forest", predict)
+        _compare(f"one row × {width}, after a fit of {rows:,}", job, "forest", predict)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -37,7 +37,7 @@ def against_rival(options: argparse.Namespace) -> None:
         difference = np.abs(job("LIDE")[:, [ours.index(name) for name in order]] - expected).max()
         if not difference < 1e-12:
             raise SystemExit(f"xaiographs' values differ from ours by {difference}.")
-        for engine, title in (("smoothed", "default"), ("LIDE", "LIDE")):
+        for engine, title in (("direct", "default"), ("LIDE", "LIDE")):
             (times,) = timings(partial(job, engine))
             speed = f"{ratio([seconds], times):,.0f}"
             memory = peak_memory(partial(job, engine))

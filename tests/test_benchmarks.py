@@ -1,6 +1,7 @@
 """The benchmarks run, at a small size. Nothing here looks at a time."""
 
 import argparse
+import math
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,7 +23,9 @@ from benchmarks import (
     workload,
 )
 
+from . import naive
 from .conftest import run_notebook, why_no_gpu
+from .helpers import plain_rows
 
 
 @pytest.mark.slow
@@ -60,7 +63,17 @@ def test_benchmark_of_gaps_and_drift(one_run, capsys):
 @pytest.mark.slow
 def test_accuracy_benchmark(capsys):
     accuracy.main(["--small"])
-    assert "| XOR of two features, 15% noise | 200 |" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "| XOR of two features, 15% noise | 200 |" in printed
+    assert "| a rule on three columns | logit |" in printed
+
+
+def test_a_known_functions_own_values_are_those_of_its_complete_grid():
+    x = pd.MultiIndex.from_product([range(2), range(3), range(4)], names=list("abc")).to_frame(index=False)
+    products = [{"a": x["a"] * 2.0}, {"a": x["a"] + 1.0, "b": x["b"] ** 2.0, "c": (x["c"] == 1) * 3.0}]
+    y = sum(math.prod(product.values()) for product in products)
+    expected, *_ = naive.lide(plain_rows(x, x.columns), y.to_numpy()[:, None])
+    assert accuracy.own_values(products, x).to_numpy() == pytest.approx(expected[:, :, 0], abs=1e-12)
 
 
 def test_gpu_check_fails_without_a_gpu(tmp_path, capsys):
