@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
+from xaio_gpu.applying import NewRows
 from xaio_gpu.backends import Hardware, cuda, work
 from xaio_gpu.cli import main
 from xaio_gpu.passes import draw, order
@@ -61,7 +62,7 @@ def assert_same(one, other, df):
     assert one.explain(df, check_feed=False).values.tobytes() == other.explain(df, check_feed=False).values.tobytes()
 
 
-def both(df, frame, engine="smoothed", features=None, width=6, backend="cpu", **options):
+def both(df, frame, engine="direct", features=None, width=6, backend="cpu", **options):
     return (
         Explainer(engine, number_of_features=width, backend=backend).fit(table, features, **options)
         for table in (frame, df)
@@ -84,14 +85,14 @@ def client(cluster):
         yield connected
 
 
-@pairwise(engine=["smoothed", "LIDE"], target=["churn", "income"], parts=[1, 2, 7])
+@pairwise(engine=["direct", "smoothed", "LIDE"], target=["churn", "income"], parts=[1, 2, 7])
 @pytest.mark.slow
 def test_on_two_worker_processes(engine, target, parts, client):
     df = table_for(target)
     assert_same(*both(df, partitioned(df, parts), engine, target_cols=target), df)
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
 @pytest.mark.parametrize("target", ["churn", "income", "calls", "member", "chance", "rare", ["yes", "no"]])
 @pytest.mark.slow
 def test_every_target_on_the_local_scheduler(target, engine):
@@ -144,18 +145,18 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     for module, threshold in ((dask_source, "SPREAD_FROM"), (work, "GPU_FROM_WORTHS")):
         monkeypatch.setattr(module, threshold, 1)
     df, features, targets = random_table(0, 100, [2, 3] * 3)
-    expected = Explainer(backend="cpu").fit(df, features, targets)
-    working = Explainer().fit(partitioned(df, 3), features, targets)
+    expected = Explainer("LIDE", backend="cpu").fit(df, features, targets)
+    working = Explainer("LIDE").fit(partitioned(df, 3), features, targets)
     assert working.backend_used == "cpu and cuda"  # the passes, and the solve
     assert_same(working, expected, df)
 
     monkeypatch.setattr(device, "launch", out_of_memory)
     with one_warning("out of memory"):
-        explainer = Explainer().fit(partitioned(df, 3), features, targets)
+        explainer = Explainer("LIDE").fit(partitioned(df, 3), features, targets)
     assert explainer.backend_used == "cpu"
     assert_same(explainer, expected, df)
 
-    monkeypatch.setattr(work, "GPU_FROM_UNSEEN_STEPS", 1)
+    monkeypatch.setattr(NewRows, "_is_on_device", True)
     new = df.assign(f0=9)
     with one_warning("out of memory"):
         values = explainer.explain(partitioned(new, 3), check_feed=False).to_frame()["shapley_value"].compute()
@@ -199,13 +200,12 @@ def test_quantiles_that_need_several_rounds(monkeypatch):
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 @pytest.mark.slow
-def test_wide_solve_is_spread_over_the_workers(engine, client, monkeypatch):
+def test_wide_solve_is_spread_over_the_workers(client, monkeypatch):
     monkeypatch.setattr(dask_source, "SPREAD_FROM", 0)
     df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
     with distributed.get_task_stream() as stream:
-        one, other = both(df, partitioned(df, 2), engine, width=9, target_cols=targets)
+        one, other = both(df, partitioned(df, 2), "LIDE", width=9, target_cols=targets)
     assert_same(one, other, df)
     assert sum("_sum_range" in str(task["key"]) for task in stream.data) >= 16
 

@@ -1,6 +1,5 @@
 """The public interface: options, results, errors and limits."""
 
-import itertools
 import os
 import pickle
 import signal
@@ -15,8 +14,7 @@ import pytest
 
 from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.backends import cuda, phases
-from xaio_gpu.backends.work import heard_share, most_worths
-from xaio_gpu.engine import rules
+from xaio_gpu.backends.work import most_worths
 from xaio_gpu.sources.memory import MemorySource
 
 from .conftest import why_no_gpu
@@ -83,8 +81,9 @@ def test_progress_adds_up(backend, monkeypatch):
     assert sum(steps) == pytest.approx(1)
 
 
-def test_pickles():
-    fitted = fit(*random_table(0))
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
+def test_pickles(engine):
+    fitted = fit(*random_table(0, 300), engine=engine)
     assert_same_bits(pickle.loads(pickle.dumps(fitted)), fitted)
 
 
@@ -163,7 +162,7 @@ def test_import_and_numpy_back_end_touch_neither_cuda_nor_numba():
 
 def test_past_24_features():
     df, features, targets = random_table(0, 10, [2] * 30)
-    with pytest.raises(ValueError, match="number_of_features=25 is past the limit of 24"):
+    with pytest.raises(ValueError, match="number_of_features=25 is past LIDE's limit of 24"):
         fit(df, features, targets, number_of_features=25)
     assert fit(df, features[:3], targets, number_of_features=99).importance_values.shape[1] <= 3
 
@@ -175,23 +174,10 @@ def test_past_the_work_limit_says_what_would_fit(backend):
     assert fit(*case, backend, max_work=10_000, number_of_features=5).importance_values.shape == (200, 5, 2)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_share_of_cohorts_that_are_heard(seed):
-    df, features, _ = random_table(seed, 400, [2, 3, 4, 3, 2, 4, 3])
-    coalitions = [list(some) for size in range(1, 8) for some in itertools.combinations(features, size)]
-    heard = 1 + sum((df.groupby(some)[features[0]].transform("size") >= 20).mean() for some in coalitions)
-    codes = [df[name].to_numpy() for name in features]
-    assert heard_share(codes, np.ones(len(df), int), 20) == pytest.approx(heard / 2**7, rel=0.2)
-
-
-def test_the_default_engine_is_charged_only_for_the_cohorts_that_it_hears():
-    case = random_table(0, 300, [4] * 14)
-    limit = most_worths([4] * 14, 300, 1) // 20
-    with pytest.raises(ValueError, match="max_work"):
-        fit(*case, max_work=limit)
-    assert fit(*case, engine="smoothed", max_work=limit).explain().shape == (300, 14, 2)
-    with pytest.raises(ValueError, match=r"takes (about|at least) .* past max_work.* would fit"):
-        fit(*case, engine="smoothed", max_work=limit // 100)
+@pytest.mark.parametrize("engine", ["direct", "smoothed"])
+def test_only_lide_has_limits_on_work_and_features(engine):
+    case = random_table(0, 300, [2] * 30)
+    assert fit(*case, engine=engine, max_work=1).explain().shape == (300, 30, 2)
 
 
 def test_repeated_rows_add_no_work():
@@ -235,10 +221,10 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, hears_ctrl_c, m
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
     df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    set_game = rules.plain_game
+    solve = MemorySource.solve
     before = threading.active_count()
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(rules, "plain_game", lambda *arguments: timer.start() or set_game(*arguments))
+    monkeypatch.setattr(MemorySource, "solve", lambda *arguments: timer.start() or solve(*arguments))
     with pytest.raises(KeyboardInterrupt):
         fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
     timer.join()

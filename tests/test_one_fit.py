@@ -26,7 +26,7 @@ def one_thread():
 
 
 def engine_of(seed):
-    return "LIDE" if seed // 8 % 2 else "smoothed"
+    return "LIDE" if seed // 8 % 2 else "smoothed" if seed % 8 in (0, 4, 7) else "direct"
 
 
 def learn_from_a_part(wanted, monkeypatch):
@@ -42,11 +42,24 @@ def random_cuts(seed, rows):
     return sorted([0, *inner, inner[0], inner[0] + 1, rows])
 
 
-def assert_same_rows(one, other):
+def reasons(explanation):
+    return explanation.reason_codes().drop(columns="id")
+
+
+def reasons_without_disclaimers(explanation):
+    """Only a new row is told when its reasons do not account for its own score."""
+    table = reasons(explanation)
+    return table.assign(
+        sentence=table["sentence"].str.replace(r"^.*do not account for\. By the reasons alone, ", "", regex=True),
+        flags=table["flags"].str.replace(r"(; )?y: not accounted for$", "", regex=True),
+    )
+
+
+def assert_same_rows(one, other, reasons_of=reasons):
     for name in ("values", "residual", "support"):
         assert getattr(one, name).tobytes() == getattr(other, name).tobytes(), name
     assert one.data.tolist() == other.data.tolist()
-    assert one.reason_codes().drop(columns="id").equals(other.reason_codes().drop(columns="id"))
+    assert reasons_of(one).equals(reasons_of(other))
 
 
 def assert_lazy_table_equals(lazy, table):
@@ -84,9 +97,9 @@ def test_new_rows_are_coded_as_the_fitted_ones(seed, tmp_path):
         again = source.explain(df.loc[fitted.ids])
         assert again.values.tobytes() == fitted.values.tobytes()
         assert again.residual.tobytes() == fitted.residual.tobytes()
-    assert_same_rows(explainer.explain(df)[fitted.ids], fitted)
+    assert_same_rows(explainer.explain(df)[fitted.ids], fitted, reasons_without_disclaimers)
     for place in [*range(0, len(fitted), 100), len(fitted) - 1]:
-        assert_same_rows(explainer.explain(df.loc[fitted.ids[[place]]]), fitted[place])
+        assert_same_rows(explainer.explain(df.loc[fitted.ids[[place]]]), fitted[place], reasons_without_disclaimers)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -160,7 +173,7 @@ def test_counts_and_weights_on_every_back_end(seed, backend, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("engine", "target"), [("smoothed", "churn"), ("LIDE", "income")])
+@pytest.mark.parametrize(("engine", "target"), [("direct", "churn"), ("LIDE", "income")])
 def test_dask_fit_is_a_whole_fit(engine, target, tmp_path):
     df = customers()
     fits = {}
