@@ -46,14 +46,19 @@ def shapley_of(worth, width):
     ]  # fmt: skip
 
 
-def lide(rows, targets, chosen=None):
+def lide(rows, targets, chosen=None, weights=None):
     """Shapley values (rows, features, targets), residuals and support, for the chosen rows or all."""
     targets = np.asarray(targets, float)
+    weights = np.ones(len(rows)) if weights is None else weights
     values, residual, support = [], [], []
+
+    def mean(cohort):
+        return np.average(targets[cohort], 0, weights[cohort])
+
     for r in range(len(rows)) if chosen is None else chosen:
         same = np.array([[a == b for a, b in zip(rows[r], other, strict=True)] for other in rows])
-        values.append(shapley_of(lambda s, same=same: targets[same[:, s].all(axis=1)].mean(axis=0), len(rows[r])))
-        residual.append(targets[r] - targets[same.all(axis=1)].mean(axis=0))
+        values.append(shapley_of(lambda s, same=same: mean(same[:, s].all(axis=1)), len(rows[r])))
+        residual.append(targets[r] - mean(same.all(axis=1)))
         support.append(same.all(axis=1).sum())
     return np.array(values), np.array(residual), np.array(support)
 
@@ -78,3 +83,13 @@ def shapley_by_lattice(same, target):
         values.append(high.sum() - low_out.sum())
         with_it, without_it = low + high, low_out + high_out
     return values
+
+
+def worth_of_tables(tables, weights, row, players):
+    """The sum of each table's mean over the rows that match this one on the axes that the players own."""
+    worth = 0
+    for owners, levels, entries in tables:
+        own = [owner in players for owner in owners]
+        cohort = (levels[:, own] == levels[row, own]).all(axis=1)
+        worth = worth + np.average(entries[:, *levels[cohort].T], 1, weights[cohort])
+    return worth

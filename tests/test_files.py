@@ -147,7 +147,7 @@ def test_rows_with_only_a_target_and_labels_like_numbers_are_kept(run, tmp_path)
 def test_two_digit_years_are_not_far_in_the_future(run, tmp_path):
     days = pd.date_range("1950-01-20", "2004", periods=90)
     path = saved(tmp_path, pd.DataFrame({"born": days.strftime("%d/%m/%y"), "y": ["a", "b"] * 45}).to_csv(index=False))
-    assert result(run, path, "--target", "y", "--bins", "born=2")["preparation"][0]["detail"].startswith("<1977")
+    assert result(run, path, "--target", "y", "--bins", "born=2")["preparation"][0]["detail"].startswith("adds nothing; <1977")
 
 
 def test_na_in_the_target_is_asked_about(run, tmp_path):
@@ -166,7 +166,7 @@ def test_na_in_the_target_is_asked_about(run, tmp_path):
         (CSV, ["--target", "churn", "--features", "name"], "identifies rows"),
         (CSV, ["--target", "churn", "--exclude", "churn"], "--exclude"),
         (CSV, ["--target", "churn", "--top", "0"], "--top is 0"),
-        (CSV, ["--target", "churn", "--max-work", "99"], "raise --max-work"),
+        (CSV, ["--target", "churn", "--engine", "LIDE", "--max-work", "99"], "raise --max-work"),
         (CSV, ["--target", "churn", "--engine", "magic"], "'LIDE'"),
         (CSV, ["--target", "churn", "--encoding", "runes"], "--encoding"),
         (CSV, [], "--target"),

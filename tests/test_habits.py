@@ -101,7 +101,7 @@ def test_parameters():
     assert explainer.set_params(number_of_features=3) is explainer
     given = {"importance_engine": "lide", "destination_path": "out", "number_of_features": 3, "threads": 1}
     assert explainer.get_params() == Explainer().get_params() | given
-    assert len(explainer.get_params()) == 8
+    assert len(explainer.get_params()) == 9
     assert eval(repr(explainer)).get_params() == explainer.get_params()
     with pytest.raises(ValueError, match="Did you mean 'threads'"):
         explainer.set_params(backend="numpy", thread=2)

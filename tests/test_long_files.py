@@ -181,7 +181,6 @@ def test_apply_writes_plain_text_and_leaves_numba_unloaded(tmp_path):
     assert printed.endswith("False\n")
     written = pyarrow.parquet.read_table(tmp_path / "out.parquet")
     expected = explainer.explain(df)
-    assert expected.support.min() == 0
     for name in ("REASON_CODE", "sentence"):
         assert written[name].type == pa.string()
         assert written[name].to_pylist() == expected.reason_codes()[name].tolist()

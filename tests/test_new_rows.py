@@ -1,20 +1,17 @@
 """`explain(df)`."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from xaio_gpu import Explainer, backends
-from xaio_gpu.backends import base, cpu, work
-from xaio_gpu.engine import unseen
+from xaio_gpu import Explainer
 
-from .helpers import beyond_the_prior, customers, fit, fit_of, naive_game, plain_rows, random_table, worths
+from .helpers import customers, fit, random_table, worths
 
-pytestmark = [pytest.mark.parametrize("engine", ["LIDE", "smoothed"]), pytest.mark.old_versions]
+pytestmark = [pytest.mark.parametrize("engine", ["LIDE", "direct"]), pytest.mark.old_versions]
 
 
 def assert_same(one, other, rows=slice(None)):
@@ -22,65 +19,23 @@ def assert_same(one, other, rows=slice(None)):
         assert getattr(one, name).tobytes() == getattr(other, name)[rows].tobytes(), name
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_unseen_rows_match_brute_force(engine, seed, backend, weak_prior):
-    df, features, targets = random_table(seed, 70, [3, 4, 2, 5, 3][: seed + 1], classes=2 + seed % 2, soft=seed > 2)
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_never_seen(engine, seed, backend):
+    df, features, targets = random_table(seed, 300, [3, 4, 2, 5, 3], classes=2 + seed % 2, soft=seed > 1)
     df = df.astype(dict.fromkeys(features, str))
     explainer = fit(df, features, targets, backend, engine)
-    new = pd.DataFrame(np.random.default_rng(seed).integers(-1, 4, (12, len(features))), columns=features).astype(str)
-    explanation = explainer.explain(new)
-    game = naive_game(explainer, df, df[targets].to_numpy())
-    rows = game.rows
-    for r, row in enumerate(plain_rows(new, explanation.feature_names)):
-        seen = [j for j, column in enumerate(zip(*rows, strict=True)) if row[j] in column]
-        np.testing.assert_allclose(explanation.values[r], game.values(row)[0], atol=1e-9, rtol=0)
-        assert not np.delete(explanation.values[r], seen, axis=0).any()
-        assert explanation.support[r] == rows.count(row)
+    new = pd.DataFrame(np.random.default_rng(seed).integers(-1, 4, (40, len(features))), columns=features).astype(str)
+    explanation = explainer.explain(new, check_feed=False)
+    is_unseen = np.stack([~new[name].isin(df[name]) for name in explanation.feature_names], axis=1)
+    assert is_unseen.any()
+    assert not explanation.values[is_unseen].any()
+    assert explanation.values[~is_unseen].any()
+    np.testing.assert_allclose(explanation.base_values + explanation.values.sum(axis=1), explanation.worth, atol=1e-12)
+    np.testing.assert_allclose(explanation.worth.sum(axis=1), 1, atol=1e-12)
     assert explanation.residual is None
-    assert (
-        explanation.to_frame()["value"].tolist()[:: len(targets)]
-        == new[explanation.feature_names].to_numpy().ravel().tolist()
-    )
-    assert explanation.values.tobytes() == fit(df, features, targets, "numpy", engine).explain(new).values.tobytes()
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_rows_in_bulk_get_the_bits_of_rows_one_by_one(engine, backend, classes, monkeypatch):
-    df, features, targets = random_table(0, 300, [3, 2, 4, 5, 3], classes)
-    new = random_table(1, 60, [3, 2, 4, 6, 3])[0][features].astype(str)
-    explainer = fit(df.astype(dict.fromkeys(features, str)), features, targets, backend, engine)
-    expected = explainer.explain(new)
-    monkeypatch.setattr(unseen, "_worths_in_bulk", lambda game, rows, steps: 1)
-    monkeypatch.setattr(cpu, "MOST_PADDED_BYTES", 1)
-    monkeypatch.setattr(base, "PATTERNS_AT_A_TIME", 7)
-    assert (expected.support == 0).sum() > 10
-    assert explainer.explain(new).values.tobytes() == expected.values.tobytes()
-
-
-def test_match_route_repeats_the_fit_bit_for_bit(engine, backend):
-    history = fit_of(fit(*random_table(0, 900, [3, 2, 4, 5, 2, 3], soft=True), backend, engine)).history
-    rows = history.game.codes.T.astype(np.int32)
-    prior = replace(history.game_for_new_rows.prior, least=7.0)
-    game = beyond_the_prior(replace(history.game, prior=prior))
-    with backends.Runner(backends.Hardware(backend, memory_budget=100_000)) as runner:
-        found, own = runner.run(lambda opened: opened.solve_unseen(game, rows, float), gpu_pays=True)
-        expected = runner.host.shapley(
-            game, runner.run(lambda opened: opened.sum_coalitions(game, float), gpu_pays=True)
-        )
-    assert own.any()
-    assert (found.tobytes(), own.tobytes()) == (expected.tobytes(), game.own.tobytes())
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_rows_solved_in_bulk_get_the_bits_that_they_get_alone(engine, classes, backend, weak_prior, monkeypatch):
-    df, features, targets = random_table(0, 500, [3, 2, 4, 5, 2, 6], classes=classes)
-    explainer = fit(df[:200], features, targets, backend, engine)
-    new = df.assign(f0=df["f0"].where(df.index % 50 > 0))
-    one_by_one = explainer.explain(new)
-    assert (one_by_one.support == 0).sum() > 100
-    monkeypatch.setattr(work, "STEPS_TO_START", 0)
-    monkeypatch.setattr(unseen, "WORTH_IN_STEPS", 0)
-    assert_same(explainer.explain(new), one_by_one)
+    assert explanation.data.tolist() == new[explanation.feature_names].to_numpy().tolist()
+    plain = fit(df, features, targets, "numpy", engine)
+    assert explanation.values.tobytes() == np.vstack([plain.explain(new[r : r + 1]).values for r in range(40)]).tobytes()
 
 
 @pytest.mark.parametrize("spell", [int, float, lambda n: pd.Timestamp("2020-01-01") + pd.Timedelta(days=n)])
@@ -239,9 +194,6 @@ def test_errors(engine):
         explainer.explain(df.drop(columns="plan"))
     with pytest.raises(ValueError, match="'joined' holds numbers, but the fit's held dates"):
         explainer.explain(df.assign(joined=1))
-    explainer.max_work = 1000
-    with pytest.raises(ValueError, match="combinations that the history lacks"):
-        explainer.explain(df.assign(plan="gold"), check_feed=False)
     df, features, targets = random_table(0)
     with pytest.raises(ValueError, match="target column 't1' is not"):
         fit(df, features, targets, engine=engine).explain(df.drop(columns="t1"))

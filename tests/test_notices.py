@@ -51,7 +51,7 @@ def test_a_sentence_argues_one_way(explainer, direction, target):
     sentences = explainer.explain(TONIGHT).reason_codes(5, target=target, direction=direction)["sentence"]
     lengths = set()
     for sentence in sentences:
-        signs = re.findall(r"\(([+-])[1-9]", sentence)
+        signs = re.findall(r"\(([+-])\d", sentence)
         lengths.add(len(signs))
         assert len(set(signs)) <= 1
         agreeing = "+" if "more likely" in sentence else "-" if "less likely" in sentence else None

@@ -70,7 +70,7 @@ def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters)
     values = NUMBERS[kind]
     df = pd.DataFrame({"x": values, "y": pd.Series(values).rank() * matters + RNG.normal(size=values.size)})
     labels = Explainer().fit(df, target_cols="y").explain().data[:, 0]
-    assert len(set(labels)) >= 8 if matters else len(set(labels)) <= 3
+    assert 4 <= len(set(labels)) <= (40 if matters else 6)
     assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))
 
 

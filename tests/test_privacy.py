@@ -10,10 +10,10 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.learning import design
 from xaio_gpu.prepare import bounds
+from xaio_gpu.surrogate import rounding
 
-from .helpers import by_default, fit_of, fitted_prior, plain_rows, weak_prior, worths
+from .helpers import by_default, worths
 
 
 def salaries(rng, rows=2000):
@@ -35,18 +35,8 @@ def numbers_in(text):
     return np.array(re.findall(r"\d+\.?\d*", text), float)
 
 
-def sums_by_pattern(described, arrays):
-    """Of the targets, in their own units, if the totals were those of the rows."""
-    target = described["target"]
-    span = 2.0 ** np.ceil(np.log2(target["high"] - target["low"]))
-    base = arrays["base"][0]
-    unit = (described["mean"] - target["low"]) / base
-    assert np.log2(unit / span) == pytest.approx(round(np.log2(unit / span)))
-    return arrays["count"] * target["low"] + arrays["total"][0] * described["scale"] * unit
-
-
 @pytest.mark.parametrize("heads_salary", [912_345.67, 101_234.56])
-@pytest.mark.parametrize(("engine", "leaks"), [("smoothed", False), ("LIDE", True)])
+@pytest.mark.parametrize(("engine", "leaks"), [("direct", False), ("smoothed", False), ("LIDE", True)])
 def test_salaries_cannot_be_read_back(rng, tmp_path, engine, leaks, heads_salary):
     df = salaries(rng)
     df.loc["user0@example.com", "y"] = heads_salary
@@ -56,14 +46,12 @@ def test_salaries_cannot_be_read_back(rng, tmp_path, engine, leaks, heads_salary
     assert loaded.holds_targets == leaks
     assert loaded.explain(df).values.tobytes() == explainer.explain().values.tobytes()
 
-    mean = loaded.explain(df).base_values[0]
-    sums = sums_by_pattern(described | {"mean": mean}, arrays)
-    by_totals = sums[fit_of(explainer).population.rows.held.pattern]
-    for guesses in (by_totals, worths(loaded, df)):
-        assert ((np.abs(guesses - df["y"]) < 1).mean() > 0.9) == leaks
-        assert (np.abs(guesses[0] - heads_salary) < 5000) == leaks
-    everyone_else = sums.sum() - by_totals[0]
-    assert (abs(mean * len(df) - everyone_else - heads_salary) < 100) == leaks
+    guesses = worths(loaded, df)
+    assert ((np.abs(guesses - df["y"]) < 1).mean() > 0.9) == leaks
+    assert (np.abs(guesses[0] - heads_salary) < 5000) == leaks
+    by_subtraction = loaded.explain(df).base_values[0] * len(df) - guesses[1:].sum()
+    assert (abs(by_subtraction - heads_salary) < 100) == leaks
+    assert any(len(df) * 0.9 < size <= len(df) for array in arrays.values() for size in array.shape[1:]) == leaks
 
     text = json.dumps(described)
     assert "example.com" not in text
@@ -74,49 +62,47 @@ def test_salaries_cannot_be_read_back(rng, tmp_path, engine, leaks, heads_salary
 def test_the_greatest_probability_is_not_saved(rng, tmp_path):
     df = salaries(rng).assign(y=lambda df: df["y"] / 200_000)
     described, _ = opened(by_default(df), tmp_path)
-    assert df["y"].max() * 1.001 < described["prior"]["ceiling"] <= 1
+    assert not np.isclose(numbers_in(json.dumps(described)), df["y"].max(), rtol=1e-5).any()
 
 
-@pytest.mark.parametrize(("heads", "rows_left"), [(1, 41), (4, 44), (5, 5)])
-def test_the_whole_less_the_large_patterns_leaves_five_rows_or_more(rng, tmp_path, heads, rows_left):
-    """Each head is alone in a team. A pattern's own mean is in its total, unless that is the prior's alone."""
-    sizes = [40, 50, 60, 70, 80, 90]
-    staff = pd.DataFrame({"team": np.repeat(list("abcdef"), sizes), "role": "staff"})
-    df = pd.concat([staff, pd.DataFrame({"team": list("abcde")[:heads], "role": "head"})], ignore_index=True)
-    df["y"] = rng.normal(40_000, 6000, len(df)) + 9000 * (df["team"] < "c")
-    with weak_prior():
-        explainer = by_default(df)
-    described, arrays = opened(explainer, tmp_path)
-    sums = sums_by_pattern(described | {"mean": df["y"].mean()}, arrays)
-    low = described["target"]["low"]
-    span = explainer.target.span
-    prior = fitted_prior(explainer)
-    rows = plain_rows(df, explainer.explain().feature_names)
-    expected = np.array([low + span * prior(row, (0, 1))[0] for row in rows])
-    stored = (sums / arrays["count"])[fit_of(explainer).population.rows.held.pattern]
-    assert np.isclose(stored, expected, rtol=1e-9).sum() == rows_left
-
-
-def test_a_cell_of_the_prior_less_a_large_pattern_is_not_one_row(rng, monkeypatch):
-    """Each team has one head. The reader is even given the rest of its sum, and how far its effect was shrunk."""
+def test_a_labels_effect_less_the_others_of_that_label_is_not_one_row(rng, monkeypatch):
+    """Each team has one head. The reader is even given the others' salaries, and how far the effects were shrunk."""
     teams = np.arange(40).repeat(30)
-    df = pd.DataFrame(
-        {"team": [f"team {team:02}" for team in teams], "role": np.resize(["head"] + ["staff"] * 29, 1200)}
-    )
+    df = pd.DataFrame({"team": [f"team {team:02}" for team in teams]})
     df["y"] = 40_000 + rng.normal(0, 9000, 40)[teams] + rng.normal(0, 6000, 1200)
-    is_head = df["role"] == "head"
+    sums = df.groupby("team")["y"].sum().to_numpy()
 
     def errors():
-        explainer = by_default(df)
-        lesson = fit_of(explainer).trust
-        (term,) = lesson.design.model.terms
-        low, high = lesson.target_range
-        sums = term.effect[0] * (30 + term.ridge) * (high - low) + 30 * df["y"].mean()
-        return sums - df[~is_head].groupby("team")["y"].sum().to_numpy() - df["y"][is_head].to_numpy()
+        expected = worths(by_default(df), df[::30])
+        return sums - np.polyval(np.polyfit(expected, sums, 1), expected)
 
     assert errors().std() > 5000  # as if guessed from the team alone
-    monkeypatch.setattr(design, "rounded", lambda model, worths: model)
-    assert errors().std() < 1
+    monkeypatch.setattr(rounding, "STEP", 0)
+    assert errors().std() < 50
+
+
+@pytest.mark.parametrize("engine", ["direct", "smoothed"])
+def test_the_distances_do_not_tell_the_class_of_a_rare_label(rng, engine):
+    """The director and one of the staff swap their outcomes, which leaves every other count as it was."""
+    df = pd.DataFrame({"smoker": rng.choice(["no", "yes"], 2000), "role": ["director", *["staff"] * 1199, *["lead"] * 800]})
+    df["y"] = rng.random(2000) < 0.2 + 0.2 * (df["smoker"] == "yes")
+    df.loc[:1, "smoker"] = "no"
+    found = []
+    for secret in (True, False):
+        df.loc[:1, "y"] = [secret, not secret]
+        found.append(Explainer(engine).fit(df, target_cols="y"))
+    assert found[0].top_features_by_target.equals(found[1].top_features_by_target)
+    assert worths(found[0], df[:1]) == pytest.approx(worths(found[1], df[:1]), abs=1e-6)
+
+
+@pytest.mark.parametrize(("name", "people"), [("employee_id", 80), ("patient", 12), ("Name", 6)])
+def test_a_column_that_names_people_is_no_feature(rng, tmp_path, name, people):
+    person = np.arange(people).repeat(12)
+    df = pd.DataFrame({name: [f"E{number:03}" for number in person], "month": np.tile(np.arange(12), people)})
+    explainer = by_default(df.assign(y=rng.normal(50_000, 9000, people)[person]))
+    explainer.report(tmp_path / "report.html")
+    assert explainer.explain().feature_names == ["month"]
+    assert "E003" not in json.dumps(opened(explainer, tmp_path)[0]) + (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -165,7 +151,7 @@ def test_the_report_of_a_fit_that_holds_its_targets_does_not(rng, tmp_path):
     assert "9123" not in (tmp_path / "report.html").read_text("utf-8").replace(",", "")
 
 
-@pytest.mark.parametrize(("engine", "shown"), [("smoothed", "1 rare value"), ("LIDE", "lead, or rare")])
+@pytest.mark.parametrize(("engine", "shown"), [("direct", "1 rare value"), ("LIDE", "lead, or rare")])
 def test_a_default_report_names_no_rare_value(rng, tmp_path, engine, shown):
     df = salaries(rng)[["title", "y"]].replace("head", "chief")
     df["y"] += 9000 * (df["title"] == "lead")
@@ -179,14 +165,14 @@ def data_of(path):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text("utf-8"))[1])
 
 
-@pytest.mark.parametrize("engine", ["smoothed", "LIDE"])
+@pytest.mark.parametrize("engine", ["direct", "LIDE"])
 def test_a_default_report_shows_no_real_row(rng, tmp_path, engine):
     df = salaries(rng)
     explainer = Explainer(engine).fit(df, target_cols="y")
     explainer.report(tmp_path / "report.html")
     data = data_of(tmp_path / "report.html")
     assert "example.com" not in json.dumps(data)
-    assert len(data["rows"]) == (30 if engine == "smoothed" else 0)  # LIDE's worth of a lone row is its salary.
+    assert len(data["rows"]) == (30 if engine == "direct" else 0)  # LIDE's worth of a lone row is its salary.
     assert not re.search('[aA]ctual ?(y|")|head', json.dumps(data))
 
     for asking, count in (({"rows": 7}, 7), ({"ids": df.index[:2]}, 2), ({"df": df[:3]}, 3)):

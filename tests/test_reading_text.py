@@ -82,7 +82,7 @@ def test_fit_made_in_python_reads_what_is_unambiguous():
     ],
 )
 def test_ambiguous_text_is_refused_whatever_comes_with_it(column, value, message):
-    explainer = Explainer().fit(DF, target_cols="churn")
+    explainer = Explainer("LIDE").fit(DF, target_cols="churn")  # It needs every column.
     for values in ([value], [value, "1,234.5", "05/04/2021"]):
         with pytest.raises(ValueError, match=message):
             explainer.explain(DF.head(len(values)).assign(**{column: values}))
@@ -114,7 +114,7 @@ def test_apply_does_not_depend_on_where_its_parts_end(monkeypatch):
 
 
 def test_column_of_the_wrong_kind_is_refused_but_a_placeholder_is_not():
-    explainer = Explainer().fit(DF, target_cols="churn")
+    explainer = Explainer().fit(DF.assign(churn=DF["joined"].dt.year == 2020), target_cols="churn")
     with pytest.raises(ValueError, match="'joined' holds numbers, but the fit's held dates"):
         explainer.explain(DF.assign(joined=DF["calls"].astype(str)))
     assert explainer.explain(DF.head(1).assign(joined="0")).support.tolist() == [0]

@@ -27,7 +27,7 @@ def path(tmp_path):
     return tmp_path / "churn.xaio"
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
+@pytest.mark.parametrize("engine", ["LIDE", "direct", "smoothed"])
 @pytest.mark.parametrize("target", ["churn", "calls", "plan"])
 def test_loaded_explainer_gives_the_same_bits(engine, target, backend, tmp_path):
     fitted = Explainer(engine, number_of_features=5, backend=backend).fit(DF, target_cols=target)
@@ -42,7 +42,7 @@ def test_loaded_explainer_gives_the_same_bits(engine, target, backend, tmp_path)
         explanation = loaded.explain(rows)
         for name in ("values", "residual", "support", "base_values"):
             assert getattr(explanation, name).tobytes() == getattr(expected, name).tobytes()
-        pd.testing.assert_frame_equal(explanation.reason_codes(), expected.reason_codes())
+        pd.testing.assert_frame_equal(explanation.reason_codes(), fitted.explain(rows).reason_codes())
     loaded.save(tmp_path / "again")
     assert Explainer.load(tmp_path / "again").explain(NEW).values.tobytes() == fitted.explain(NEW).values.tobytes()
 
@@ -113,6 +113,8 @@ def test_every_format_ever_saved_still_loads(file):
     assert seen.any()
     assert explanation.values[seen].tolist() == np.array(expected["values"])[seen].tolist()
     assert np.isfinite(explanation.values).all()
+    if file.name.startswith("v2") and loaded.importance_engine != "LIDE":
+        np.testing.assert_allclose(explanation.values, expected["values"], atol=1e-9, rtol=0)
     for name in ("preparation", *GLOBAL_TABLES):
         assert json.loads(getattr(loaded, name).to_json(orient="values", double_precision=15)) == expected[name]
     if not file.name.startswith("v1"):
@@ -192,6 +194,7 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
 def test_apply_fails_whole(path, monkeypatch, capsys):
     monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
+    Explainer("LIDE").fit(DF, target_cols="churn", id_col="name").save(path)  # It needs every column.
     for text, destination, message in [
         (NEW.drop(columns="plan").to_csv(index=False), out, "no column 'plan'"),
         (NEW.to_csv(index=False) + 'a,"b\n', out, "quotes"),

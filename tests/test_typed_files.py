@@ -113,7 +113,7 @@ TYPES = {
 def test_apply_takes_the_types_that_explain_takes(kind, run):
     column = TYPES[kind]()
     table = pa.table({"id": pa.array(map(str, range(600)), pa.string_view()), "x": column, "y": Y})
-    assert by_default(table).fidelity > 0.85
+    assert by_default(table).fidelity > (0.7 if "endless" in kind else 0.85)  # Those hide a ninth of the days.
     try:
         pq.write_table(table, "in.parquet")
     except pa.ArrowNotImplementedError:

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
+from xaio_gpu.results.explanation import explained_of
 from xaio_gpu.views import xaioweb
 
 from .helpers import customers, fit_of, random_table
@@ -19,8 +20,7 @@ def test_same_keys_types_order_and_values_as_xaiographs(shared):
     folder = shared / "parity" / "titanic"
     case, theirs = json.loads((folder / "case.json").read_text()), read(folder / "xaioweb")
     explainer = Explainer("LIDE").fit(pd.read_csv(folder / "input.csv"), case["feature_cols"], case["target_cols"])
-    explained = fit_of(explainer).explained(fit_of(explainer).population.explained.held)
-    shown = explained.take(explained.places_of([record["id"] for record in theirs["local_dataset_reliability"]][::-1]))
+    shown = explained_of(explainer.sample(ids=[record["id"] for record in theirs["local_dataset_reliability"]][::-1]))
     ours = json.loads(json.dumps(xaioweb.files(fit_of(explainer), shown)))
     assert sorted(ours) == sorted(theirs)
     for name in theirs:

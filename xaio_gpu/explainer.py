@@ -354,7 +354,7 @@ class Explainer(Parameters):
             raise NotFittedError(
                 "A saved file holds no row's target, so a loaded explainer has no segments. Fit again."
             )
-        wish = segments.Wish.of(direction, max_conditions, min_rows, top, len(segments.searched_features(state.fit)))
+        wish = segments.Wish.of(direction, max_conditions, min_rows, top, segments.most_searched(state.fit))
         return segments.find_segments(state.fit, state.population, target, wish)
 
     def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:

@@ -33,7 +33,7 @@ from .results.global_tables import GlobalTables
 from .shapley.counting import LINES_FOR_MEANS, Uncounted
 from .shapley.typical import typical_rows
 from .shapley.units import Units
-from .sources.base import Lasting, Source, add_up
+from .sources.base import Lasting, Source, add_up, changed_error
 from .sources.memory import MemorySource
 from .sources.table import AnyTable, Table, is_partitioned
 from .surrogate.links import check_link
@@ -143,6 +143,8 @@ class _Solver:
         uncounted = Uncounted(lesson.surrogate, lesson.ties, has_proxies=self.settings.engine == "smoothed")
         rows = self.source.keep(TableRows(outcome, self.choice.features, self.roles.id, uncounted.layout.inputs))
         counts = rows.run(partial(_on_the_host, partial(count_cells, uncounted.cells, fixed), hardware), merge_counts)
+        if counts.all_rows != fixed.rows:
+            raise changed_error("The number of rows")
         advance(1 / 2)
 
         means = counts.totals[:, None] / int(lesson.level_mass[0].sum()) / (1 if fixed.weighting else 2**fixed.bits)

@@ -149,9 +149,9 @@ def class_place(form: TargetForm, name: Hashable | None) -> int:
     return form.place(name) if found is None else found
 
 
-def searched_features(fit: Fit) -> list[int]:
-    """Return the places of the leading features that add anything: as many as were asked for, or else MOST_SEARCHED."""
-    return np.flatnonzero(fit.history.is_used)[: fit.settings.number_of_features or MOST_SEARCHED].tolist()
+def most_searched(fit: Fit) -> int:
+    """Return in how many of the leading features segments are looked for."""
+    return min(len(fit.history.codebook), fit.settings.number_of_features or MOST_SEARCHED)
 
 
 def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
@@ -167,7 +167,7 @@ def find_segments(fit: Fit, population: Population, target: Hashable | None, wis
     places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
     if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
         wish = replace(wish, signs=SIGNS["high"])
-    features = searched_features(fit)
+    features = np.flatnonzero(history.is_used)[: most_searched(fit)].tolist()
     if not features:
         return as_table([])
     codes, by_pattern = as_patterns(history, population.rows, features)

@@ -88,7 +88,7 @@ def _numbered(sentences: pd.Series) -> str:
 
 def _run_segments(options: argparse.Namespace) -> None:
     explainer = fitting.new_explainer(options)
-    segments.Wish.of(options.direction, features=options.top, **_search_arguments(options))
+    segments.Wish.of(options.direction, features=options.top or segments.MOST_SEARCHED, **_search_arguments(options))
     found = fitting.fit(explainer, options)
     table = explainer.segments(options.target_class, direction=options.direction, **_search_arguments(options))
     if options.json:

@@ -45,6 +45,7 @@ class Origin(NamedTuple):
     rows: int
     columns: Sequence[Hashable]
     phrasebook: Phrasebook
+    idle_columns: frozenset[Hashable] = frozenset()
     tables: TableSum | None = None  # unless its values come from patterns
     spread: float | None = None  # then, the mean distance of a fitted row's worth from the base value
 
@@ -143,7 +144,7 @@ class History(ABC):
 
     def _origin(self) -> Origin:
         phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
-        return Origin(self.saved_id or self._digest(), self.rows, self.columns, phrasebook)
+        return Origin(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.idle_columns)
 
     @cached_property
     def origin(self) -> Origin:

@@ -1,5 +1,6 @@
 """A LIDE game's own patterns as a sample to learn from. Such a fit has no other."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import PLAIN
+from ..backends.algebra import sums_by_cell
+from ..backends.arrays import Codes
 from ..backends.game import Game, worth_bits
 from ..passes.draw import MOST_LINES
 from ..prepare.codebook import Coding
@@ -16,6 +19,8 @@ from ..shapley.layout import Tie, stacked
 from ..shapley.table_sum import TableSum
 from ..shapley.units import Units
 from ..surrogate.sample import Amounts, Candidate, Sample
+from ..stats import normal_score
+from ..surrogate.significance import IDLE, Finding
 from ..surrogate.surrogate import Wishes, learn
 
 
@@ -61,7 +66,7 @@ def as_sample(
         patterns = patterns[priorities < bound]
         chances = np.minimum(evidence[patterns] * bound, 1)
     ties = [Tie(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
-    means = means_of(game)[:, patterns]
+    means = means_of(game).take(patterns, axis=1)
     sample = Sample(
         candidates=[tie.examples.take(tie.codes) for tie in ties],
         targets=means,
@@ -72,9 +77,30 @@ def as_sample(
         are_chances=form.kind != "numeric",
         is_binary=form.kind == "classes",
         adds_up=form.needs_balancing,
-        scatter=scatter[:, patterns],
+        scatter=scatter.take(patterns, axis=1),
     )
     return PatternSample(sample, ties)
+
+
+def among_its_likes(sample: Sample, feature: int) -> Finding:
+    """Return the test of a feature among the patterns that agree on all others. It sees interactions of any order."""
+    assert sample.scatter is not None
+    others = [one.coded for place, one in enumerate(sample.candidates) if place != feature]
+    strata, _ = PLAIN.number(PLAIN.pack(others or [Codes(np.zeros(sample.lines, np.int8), 1)]))
+    rows = sample.evidence
+    centred = sample.targets - sample.means
+    variance = float(np.average(centred**2 + sample.scatter, axis=1, weights=rows).mean())
+    freedom = sample.lines - strata.size
+    if not freedom or not variance:
+        return IDLE
+    means = sums_by_cell(strata.values, centred * rows, strata.size) / np.bincount(strata.values, rows)
+    chi_square = float((rows * (centred - means[:, strata.values]) ** 2).sum(axis=1).mean()) / variance
+    # A target with heavy tails, such as a rare class, makes the statistic vary more in small patterns.
+    kurtosis = 1 / variance if sample.is_binary else float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
+    has_likes = np.bincount(strata.values)[strata.values] > 1
+    effective = freedom / (1 + max(kurtosis - 3, 0) * float((has_likes / rows).sum()) / (2 * freedom))
+    score = float(normal_score(chi_square * effective / freedom, effective))
+    return Finding(round(score, 4), math.log(2 * len(sample.candidates)))
 
 
 def tables_of_patterns(

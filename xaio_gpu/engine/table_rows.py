@@ -66,6 +66,7 @@ class Counts(NamedTuple):
     rows: np.ndarray  # [entry of the tables]
     mass: np.ndarray
     totals: np.ndarray  # [solved target], as `Sums.total`
+    all_rows: np.ndarray  # of no dimension
 
 
 def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) -> Counts:
@@ -76,7 +77,7 @@ def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) 
     sums = fixed.add_up(index, rows.targets, rows.counts, rows.weights, backend)
     by_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
     by_mass = backend.tally_entries(cells, rows.inputs, sums.mass) if fixed.weighting else by_rows
-    return Counts(by_rows, by_mass, sums.total.sum(axis=1))
+    return Counts(by_rows, by_mass, sums.total.sum(axis=1), sums.rows.sum())
 
 
 def merge_counts(parts: list[Counts]) -> Counts:

@@ -10,7 +10,7 @@ from ..backends.arrays import Codes, Entries
 from ..passes.rows import Rows
 from ..passes.sums import FixedPoint
 from ..shapley.table_sum import TableSum
-from ..sources.base import add_up
+from ..sources.base import add_up, changed_error
 from .summary import WEIGHTED_BITS, Summary
 
 TOLERANCE = 2.0**-38  # of the target's range
@@ -67,6 +67,8 @@ class TableAdding:
         form = self.fixed.form
         width = len(self.sizes)
         rows, mass = sums[:2, :-width]
+        if rows[: self.sizes[0]].sum() != self.rows:
+            raise changed_error("The number of rows")
         signed, sizes = sums[2:, :-width], sums[2:, -width:]
         if form.mirrored:
             signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])

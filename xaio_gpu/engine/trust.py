@@ -17,10 +17,10 @@ from ..surrogate.fidelity import Fidelity, held_out_worths, measure_fidelity
 from ..surrogate.links import Link
 from ..surrogate.omissions import findings_of
 from ..surrogate.sample import Sample
-from ..surrogate.significance import Finding
+from ..surrogate.significance import USUAL_RISK, Finding
 from ..surrogate.surrogate import Wishes, learn
 from .pattern_history import PatternHistory
-from .patterns_as_sample import as_sample, means_of
+from .patterns_as_sample import among_its_likes, as_sample, means_of
 
 
 class Trust(Protocol):
@@ -114,7 +114,10 @@ class PatternTrust:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """The search went through all the candidates, and not just these features."""
-        width = len(self._sample.candidates)
-        found = findings_of(learn(self._sample, Wishes(has_trees=False)), range(width), has_proxies=True)
-        return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in found]
+        """Each is the clearer of two tests. The search went through all the candidates, and not just these features."""
+        sample = self._sample
+        width = len(sample.candidates)
+        found = findings_of(learn(sample, Wishes(has_trees=False)), range(width), has_proxies=True)
+        pairs = zip(found, (among_its_likes(sample, feature) for feature in range(width)), strict=True)
+        clearer = (min(pair, key=lambda finding: finding.chance_share(USUAL_RISK)) for pair in pairs)
+        return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in clearer]

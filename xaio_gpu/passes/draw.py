@@ -58,7 +58,7 @@ class Drawn(NamedTuple):
 
     def take(self, lines: np.ndarray) -> "Drawn":
         """Some of the lines."""
-        return Drawn(*(array[..., lines] for array in self))
+        return Drawn(*(array.take(lines, axis=-1) for array in self))
 
     def merged(self, index: Codes, examples: np.ndarray) -> "Drawn":
         """With the lines of one number made one, which takes after its example."""

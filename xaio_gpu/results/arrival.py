@@ -53,7 +53,6 @@ class Arrival:
     blurred: list[Hashable]  # the names there of those columns
     states: list[RowStates]  # of the columns that have any to flag
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
-    idle: Collection[Hashable]  # the columns that add nothing, by their names in the fit
     places: np.ndarray | None = None  # of these rows in the table, unless they are all of it
     as_fitted: np.ndarray | None = None  # if they are, [pattern, feature]: the fitted code that each counts as, or −1
 
@@ -67,21 +66,11 @@ class Arrival:
         lost_id: Hashable | None,
         idle: Collection[Hashable],
     ) -> "Arrival":
-        """Of a whole table."""
+        """Of a whole table. The `idle` features are never quoted."""
         blurred = [
             features[part.name] for one in codebook if one.blurs and one.name not in idle for part in one.members
         ]
-        return cls(table.with_copies(blurred), features, blurred, states, lost_id, idle)
-
-    @property
-    def needed(self) -> int:
-        """How many of the table's columns add anything."""
-        return sum(name not in self.idle for name in self.features)
-
-    @property
-    def flagged(self) -> list[RowStates]:
-        """The states of those columns."""
-        return [column for column in self.states if column.coding.name not in self.idle]
+        return cls(table.with_copies(blurred), features, blurred, states, lost_id)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds no column that is not explained, and nothing on a device."""

@@ -80,7 +80,7 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
     if feature.action == "binned":
         details = [", ".join(str(label) for label, _ in used if label is not None)]
     if reason:
-        details = [reason] if feature.action == "binned" else [reason, *details]
+        details = [reason] if feature.action == "binned" and not selected else [reason, *details]
     details += [feature.merges] if feature.merges else []
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1 or selected:

@@ -17,6 +17,7 @@ from .flags import flags_of
 from .phrases import Lines, Phraser, Worded
 from .reason_lists import reason_lists
 from .sentences import Voice
+from .unaccounted import unaccounted_openings
 
 LINES_AT_A_TIME = 2**14
 LINES_TO_WRITE = 2**15
@@ -74,6 +75,12 @@ class _Speaker:
             "text": worded.texts[worded.which],
         }
 
+    def voice(self, target: int) -> Voice:
+        explained = self.explained
+        cites_all = bool((self.may_cite == explained.is_used).all())
+        base = float(explained.base_values[target])
+        return Voice.of(explained.target, target, base, explained.origin.spread, cites_all=cites_all)
+
     def say(self, lines: Lines) -> _Said:
         explained = self.explained
         request = self.request
@@ -92,13 +99,7 @@ class _Speaker:
         is_approved = bool(self.phraser.book.phrases)
         needs_words = is_approved or request.flat or request.strict
         worded = self.phraser.word(lines, listed, self._negligible) if needs_words else None
-        voice = Voice.of(
-            explained.target,
-            lines.target,
-            base,
-            explained.origin.spread,
-            cites_all=bool((self.may_cite == explained.is_used).all()),
-        )
+        voice = self.voice(lines.target)
         spoken = voice.worth_saying(spoken)
         # Reasons that argue one way are spoken in the order of the list, so they have its words.
         spoken_words = worded if worded and is_one_way else self.phraser.word(lines, spoken, 0.0)
@@ -174,16 +175,25 @@ def _table(speaker: _Speaker, to_write: bool) -> pd.DataFrame:
     explained = speaker.explained
     ids = explained.ids
     classes = classes_of(explained, speaker.request.target)
-    flags = flags_of(explained, classes < 0 if classes.min(initial=0) < 0 else None)
+    voices = {target: speaker.voice(target) for target in np.flatnonzero(np.bincount(classes + 1)[1:]).tolist()}
+    unaccounted, openings = unaccounted_openings(explained, classes, voices)
+    flags = flags_of(explained, classes < 0 if classes.min(initial=0) < 0 else None, unaccounted)
     classes = np.where(flags.is_blank, -1, classes)
     said, line = speaker.say_all(classes, flags.is_blank)
+    sentences, sentence_of_row = [part.sentences for part in said], line
+    if (has_verdict := ~flags.is_blank[unaccounted]).any():
+        rows = unaccounted[has_verdict]
+        plain = np.concatenate(sentences)
+        sentences = [plain, openings[has_verdict] + plain[line[rows]]]
+        sentence_of_row = line.copy()
+        sentence_of_row[rows] = plain.size + np.arange(rows.size)
     as_column = _in_arrow if to_write else _as_objects
     columns: dict[Hashable, object] = {
         "id": ids.copy(deep=True),
         "target": _class_names(explained.target.names, classes, to_write),
         "worth": np.concatenate([part.worths for part in said])[line],
         "REASON_CODE": as_column([part.lists for part in said], line),
-        "sentence": as_column([part.sentences for part in said], line),
+        "sentence": as_column(sentences, sentence_of_row),
     }
     if explained.patterns.support is not None:
         columns["support"] = explained.patterns.support.take(explained.rows.pattern)

@@ -38,7 +38,7 @@ class Voice:
         is_chance = form.units == "probability"
         # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
         step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_chance else (form.high - form.low) / 100
-        step = max(min(step, spread / 5), step * 1e-6) if spread else step  # And a fifth of a usual row's move.
+        step = max(min(step, (100 if is_chance else 1) * spread / 5), step * 1e-6) if spread else step  # And a fifth of a usual row's move.
         is_amount = form.kind in ("numeric", "score")
         return cls(
             subject=form.title(target),
@@ -55,7 +55,8 @@ class Voice:
             overall=form.overall,
         )
 
-    def _rounded(self, numbers: np.ndarray) -> np.ndarray:
+    def rounded(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the figures as they are shown."""
         return (self.scale * numbers).round(self.decimals) + 0.0
 
     def _spelled(self, rounded: np.ndarray) -> np.ndarray:
@@ -63,12 +64,17 @@ class Voice:
         which, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
         return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[which].reshape(rounded.shape)
 
+    def disclaimers(self, scores: np.ndarray) -> np.ndarray:
+        """Return the words that go before the sentences of rows whose reasons do not account for these scores."""
+        ending = f"{self.percent}, which the reasons do not account for. By the reasons alone, "
+        return f"{self.subject} is " + self._spelled(self.rounded(scores)) + ending
+
     def worth_saying(self, cited: Cited) -> Cited:
         """Without the reasons that round to nothing."""
-        return cited._replace(is_there=cited.is_there & (self._rounded(cited.pushes) != 0))
+        return cited._replace(is_there=cited.is_there & (self.rounded(cited.pushes) != 0))
 
     def _add_reasons(self, sentences: np.ndarray, links: np.ndarray, cited: Cited, worded: Worded) -> None:
-        sizes = self._spelled(np.abs(self._rounded(cited.pushes)))
+        sizes = self._spelled(np.abs(self.rounded(cited.pushes)))
         counts = cited.is_there.sum(axis=1)
         endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
         for place in range(counts.max()):
@@ -84,7 +90,7 @@ class Voice:
         A worth that is as the base value gets no reasons, unless they are wanted `of_any_worth`.
         """
         rises = worths >= self.base
-        spelled = self._spelled(self._rounded(np.append(worths, self.base)))
+        spelled = self._spelled(self.rounded(np.append(worths, self.base)))
         overall = spelled[-1] + self.percent
         is_level = spelled[:-1] == spelled[-1]
         openings = objects([f"{self.subject} is {way} ({self.prefix}" for way in (self.lower, self.higher)])

@@ -107,7 +107,6 @@ def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Way]]:
     values = rows.values
     residual = rows.residual
     support = rows.support
-    is_used = explained_of(rows).is_used
     found: dict[int, list[Way]] = {}
     for target in targets:
         base = float(rows.base_values[target])
@@ -117,7 +116,7 @@ def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Way]]:
         found[target] = [
             Way(
                 base=base,
-                steps=[Step(names[j], words[j][row], own[j]) for j in order if is_used[j]],
+                steps=[Step(names[j], words[j][row], own[j]) for j in order],
                 actual=None if math.isnan(actual[row]) else float(actual[row]),
                 support=None if support is None else int(support[row]),
             )

@@ -19,6 +19,7 @@ GRID = "grid"
 CUT_OFF = "cut-off"
 KNOTS = 32
 STEPS_BETWEEN_KNOTS = 16
+LARGEST = 3e307  # amount, of which a few can still be added up
 UNKNOWN = -1  # the level of a label that too few rows have
 
 
@@ -41,6 +42,8 @@ class Axis:
 
     def joined(self, new: np.ndarray) -> "Axis":
         """Return the axis in which each level k has become new[k]."""
+        if (new == np.arange(new.size)).all():
+            return self
         level_of = np.where(self.level_of == UNKNOWN, UNKNOWN, new[self.level_of])
         return replace(self, level_of=level_of, levels=new.take(self.levels), ranks=None)
 
@@ -114,12 +117,12 @@ def _near(value: float, below: float, above: float, unit: Unit) -> float:
 def _fence(ascending: np.ndarray, rows: np.ndarray) -> float:
     """Return the amount from which on all count alike. It does not depend on the few greatest."""
     outer, inner = (value_from_top(ascending, rows, rank) for rank in (FEWEST_ROWS, FEWEST_ROWS**2))
-    return outer if outer == ascending[-1] else outer + 2 * (outer - inner)
+    return outer if outer == ascending[-1] else min(outer + 2 * (outer - inner), LARGEST)
 
 
 def knots_of(distribution: Distribution, unit: Unit) -> np.ndarray:
     """Return round amounts between which about equally many rows lie. A value that many rows share counts as few."""
-    is_finite = np.abs(distribution.values) < 1e150
+    is_finite = np.abs(distribution.values) < LARGEST
     values = distribution.values[is_finite]
     rows = distribution.rows[is_finite]
     if values.size < 2:
@@ -155,7 +158,7 @@ def grid_between(knots: np.ndarray, *, are_whole: bool) -> tuple[np.ndarray, np.
 
 def grid_of_listed(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
     """Return thresholds between all of a column's few amounts, and those amounts. The rare outermost ones move in."""
-    values = distribution.values.clip(-1e150, 1e150)
+    values = distribution.values.clip(-LARGEST, LARGEST)
     rows = distribution.rows
     if not values.size:
         return values, values

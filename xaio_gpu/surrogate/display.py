@@ -92,7 +92,7 @@ def even_edges(column: Column) -> list[Edge]:
 
 def display_edges(surrogate: Surrogate, place: int) -> list[Edge]:
     """Return the edges for a column of amounts that has a term. There are none if only its other values matter."""
-    column = surrogate.columns[place]
+    column = surrogate.column(place)
     if column.grid is None or column.grid.ranks is None:
         return []
     terms = [term for term in surrogate.terms if place in term.columns]

@@ -37,11 +37,13 @@ def _free_places(columns: Sequence[Codes]) -> list[int]:
 def _complete_axes(sample: Sample) -> list[Axis] | None:
     """Return an axis for each free column, if the lines are all combinations of their values, each once."""
     candidates = sample.candidates
-    if len(candidates) > MOST_COLUMNS or any(one.amounts and not one.amounts.is_listed for one in candidates):
+    if len(candidates) > MOST_COLUMNS or all(one.amounts and not one.amounts.is_listed for one in candidates):
         return None
     axes = []
-    for place in _free_places([one.coded for one in candidates]):
+    for place in _free_places([one.value_by_value() for one in candidates]):
         candidate = candidates[place]
+        if candidate.amounts and not candidate.amounts.is_listed:
+            return None
         level_of = np.where(candidate.rows > 0, np.cumsum(candidate.rows > 0) - 1, UNKNOWN)
         axes.append(Axis(place, LABEL, level_of, level_of[candidate.codes]))
     if math.prod(axis.size for axis in axes) != sample.lines:

@@ -1,5 +1,6 @@
 """Finds families: columns that are near copies of each other, whatever the target."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,9 @@ from .sample import Sample
 
 NEAR_COPY = 0.8  # of their variance, that two columns share
 MOST_LINES = 2**12
+SAME_BUT_FOR_THE_GRID = 3e-4  # of their variance, that they do not share
+BLUR_OF_A_PAIR = 3e-6  # of a column's near copies
+BLUR_OF_A_COPY = 0.01
 
 
 def _descriptions(column: Column, *, amounts_as_labels: bool) -> list[Functions]:
@@ -48,3 +52,18 @@ def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_label
         if first != second:
             family = {place: first if head == second else head for place, head in family.items()}
     return family
+
+
+def blurs(members: Sequence[Column], sample: Sample) -> dict[int, float]:
+    """Return the share of its information that each member's terms add to their penalty, so as to share evenly.
+
+    It grows with the family. It is large for a column that differs from another by no more than their grids do.
+    """
+    found = dict.fromkeys((column.place for column in members), BLUR_OF_A_PAIR * math.comb(len(members) - 1, 2))
+    lines = {one.place: Functions(one.line, one.grid.levels[:MOST_LINES]) for one in members if one.grid}
+    if len(lines) > 1:
+        squares = sample.algebra.products(list(lines.values()), sample.weights[:MOST_LINES]) ** 2
+        sizes = np.sqrt(squares.diagonal())
+        copies = (squares > (1 - SAME_BUT_FOR_THE_GRID) * np.outer(sizes, sizes)).sum(axis=1)
+        found |= {place: max(found[place], BLUR_OF_A_COPY) for place, count in zip(lines, copies, strict=True) if count > 1}
+    return found

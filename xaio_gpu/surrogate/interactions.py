@@ -115,7 +115,8 @@ def _shared_out(needs: Sequence[int], most: int) -> list[int]:
 def interaction(axes: Sequence[Axis], columns: Columns, model: Model) -> Term | None:
     """Return the term of some axes. None if it would tell the target of a few rows."""
     owners = [columns[axis.column] for axis in axes]
-    has_order = any(axis.ranks is not None for axis in axes)
+    has_many_labels = any(axis.ranks is None and axis.size > SCREENED_LABELS for axis in axes)
+    has_order = any(axis.ranks is not None and (axis.size > SCREENED_LABELS or not has_many_labels) for axis in axes)
     if not has_order:
         sizes = _shared_out([axis.size for axis in axes], MOST_CELLS)
         coarse = [column.coarsened(axis, size) for column, axis, size in zip(owners, axes, sizes, strict=True)]
@@ -158,4 +159,7 @@ def cut_offs_within(term: Term, columns: Columns, model: Model, least_gain: floa
         partner = strongest.take(others.cells, axis=1)
         for edges in steps.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
             found[k] = edges
+        is_the_only_amount = sum(one.part == GRID and one.size > 3 for one in term.axes) == 1
+        if is_the_only_amount and (edges := steps.steps_instead(model, columns[axis.column], partner)):
+            found[k] = edges if len(edges) > 1 else found.get(k, edges)
     return found

@@ -14,7 +14,7 @@ from .axes import Axis
 from .boosting import boost
 from .columns import Column
 from .cut_offs import CutOffs
-from .families import find_families
+from .families import blurs, find_families
 from .links import Link
 from .marginal import design_effects, marginal_score
 from .model import Block, Model
@@ -31,13 +31,13 @@ MOST_COLUMNS = 1024
 MOST_SCREENED = 64  # axes
 MOST_DELEGATES = 4  # members of a family, that speak for it in all but straight lines
 BEYOND_DELEGATES = 10  # times the least gain, from which any other member may speak for itself
-BLUR = 3e-6  # for each pair of a column's near copies, so that many of them share their credit evenly
 
 
 class Learner:
     """One search, on one sample and under one link.
 
     Args:
+        places: Those of the sample's candidates that may be used.
         prepared: Columns that another search on the same lines has prepared. This one adds its own.
 
     Attributes:
@@ -46,21 +46,23 @@ class Learner:
         findings: After `search`, the clearest test of each column that has a term.
     """
 
-    def __init__(self, sample: Sample, link: Link, prepared: dict[int, Column]) -> None:
+    def __init__(self, sample: Sample, link: Link, places: Sequence[int], prepared: dict[int, Column]) -> None:
         self.sample = sample
+        self._places = places
         self.columns: dict[int, Column] = {}
         self.family: dict[int, int] = {}
         self.model = Model(sample, link, self._variance_key)
         self.cut_offs = CutOffs(self.model, self.columns)
         self.findings: dict[int, Finding] = {}
         self._tried: set[Hashable] = set()
-        self._is_wide = len(sample.candidates) > ALL_AT_ONCE
-        self._clear = bar(math.log(2 * len(sample.candidates)))
+        self._is_wide = len(places) > ALL_AT_ONCE
+        self._clear = bar(math.log(2 * len(places)))
         self._prepared = prepared
         self._delegates: set[int] = set()
+        self._led_by_a_step: set[int] = set()
         self._blurs: dict[int, float] = {}
         self._design_effects: dict[int, float] = {}
-        self._study(self._best_outsiders(MOST_SCREENED) if self._is_wide else range(len(sample.candidates)))
+        self._study(self._best_outsiders(MOST_SCREENED) if self._is_wide else places)
 
     def _variance_key(self, term: Term) -> Hashable:
         """All straight lines share one variance, so that near copies share their credit."""
@@ -73,7 +75,7 @@ class Learner:
 
     def _best_outsiders(self, at_least: int) -> list[int]:
         """Return the places of the candidates, not yet studied, that go with the residuals."""
-        outsiders = [place for place in range(len(self.sample.candidates)) if place not in self.columns]
+        outsiders = [place for place in self._places if place not in self.columns]
         scores = np.array([marginal_score(self.sample.candidates[place], self.model) for place in outsiders])
         count = max(at_least, np.count_nonzero(scores > self._clear - 0.5))
         best = np.argsort(-scores, kind="stable")[: min(count, MOST_COLUMNS - len(self.columns))]
@@ -89,10 +91,11 @@ class Learner:
             members = defaultdict(list)
             for place in sorted(self.family):
                 members[self.family[place]].append(place)
-            self._blurs = {place: BLUR * math.comb(len(own) - 1, 2) for own in members.values() for place in own}
+            for own in members.values():
+                self._blurs |= blurs([self.columns[place] for place in own], self.sample)
             self._delegates = {place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]}
             self._design_effects = design_effects(list(self.columns.values()), self.sample)
-            families = len(self.sample.candidates) - len(self.columns) + len(set(self.family.values()))
+            families = len(self._places) - len(self.columns) + len(set(self.family.values()))
             self.judge = Judge(self.model, self.columns, self.family, families)
 
     def _scored_terms(self, column: Column, left: np.ndarray | None) -> Iterator[tuple[float, Term]]:
@@ -114,6 +117,8 @@ class Learner:
     def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
         """An amount's fine detail waits until its line and bends have been fitted, and must be clear."""
         (axis,) = term.axes
+        if axis.column in self._led_by_a_step and axis.thresholds is not None:
+            return not is_first and score > self._clear
         if term.kind is not Kind.LINE and axis.thresholds is not None:
             score /= math.sqrt(self._design_effects[axis.column])
             if axis.column not in self._delegates:
@@ -189,6 +194,9 @@ class Learner:
 
     def _add_interaction(self, axes: Sequence[Axis], rivals: int, known: Collection[int]) -> bool:
         """Add an interaction if the rows call for it: on cut-offs if they do better than the smooth amounts."""
+        families = [self.family[axis.column] for axis in axes if axis.ranks is not None]
+        if len(set(families)) < len(families):  # That would only be a bend of either.
+            return False
         ln_choices = math.log(math.comb(rivals, len(axes) - 1))
         needed = self.judge.needed_for(Kind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
         if all(self.family[axis.column] in known for axis in axes):
@@ -230,6 +238,12 @@ class Learner:
 
     def start(self) -> None:
         """Fit each column's own effect."""
+        needed = bar(math.log(2 * len(self._places)) + steps.LN_PLACES) + math.sqrt(len(self.model.scores) - 1)
+        for place, column in self.columns.items():
+            if column.grid and column.grid.size > 3 and self._design_effects[place] == 1:
+                if edges := steps.leading_cut_off(self.model, column, needed**2):
+                    self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
+                    self._led_by_a_step.add(place)
         self._add_own_terms(is_first=True)
         self.model.fit(6)
 
@@ -277,3 +291,4 @@ class Learner:
             axes += [*known[place], *coarse]
         if len({axis.column for axis in axes}) > 1:
             boost(self.model, axes[:MOST_SCREENED])
+            self.cut_offs.move()

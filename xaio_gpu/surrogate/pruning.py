@@ -78,12 +78,11 @@ class Judge:
         model = self._model
         squares = effects**2
         uneven = (squares * model.line_noise).sum() / (model.noise * (squares * model.curvature).sum() + 1e-300)
-        found = max(float(uneven), 1.0) * self._clustering(group)
         if (order := self._in_time_order) is not None:
             pulls = (effects * model.gradient)[:, order]
             likeness = float(np.clip((pulls[:, 1:] * pulls[:, :-1]).sum() / ((pulls**2).sum() + 1e-300), 0, 0.99))
-            found *= (1 + likeness) / (1 - likeness)
-        return found
+            uneven *= (1 + likeness) / (1 - likeness)
+        return max(float(uneven), 1.0) * self._clustering(group)
 
     def _saturation(self, effects: np.ndarray) -> float:
         """Return the deviance that an effect saves, over what the curvature suggests, as it does under a sharp rule."""
@@ -139,7 +138,7 @@ class Judge:
 
     @staticmethod
     def _is_plain(group: Group) -> bool:
-        return group[0].kind in (Kind.LINE, Kind.LEVELS) and is_joint(group[0])
+        return group[0].kind in (Kind.LINE, Kind.BEND, Kind.LEVELS) and is_joint(group[0])
 
     def _needed_together(self) -> set[int]:
         """Return families that do not beat chance one by one, but without which the rest would, all together."""
@@ -182,7 +181,7 @@ class Judge:
         Where many columns only matter together, each of those that do keeps its plain effect.
         """
         term = group[0]
-        if self._is_plain(group) and self._families(group) <= (set(known) if self._together else set()):
+        if self._is_plain(group) and term.kind is not Kind.BEND and self._families(group) <= (set(known) if self._together else set()):
             return math.inf
         if not is_final and term.kind not in (Kind.STEP, Kind.INTERACTION):
             return math.inf if term.kind is Kind.LINE else self.scores[group] - LEAST_SCORE

@@ -93,9 +93,13 @@ class Sample:
     def folds(self, count: int) -> np.ndarray:
         """Return each line's fold. Neighbours in time stay together, as do the lines of one id."""
         by_hash = (self.hashes >> np.uint64(16)).astype(np.intp)
-        if self.times is None:
+        times, blocks = self.times, self.time_blocks
+        if times is None or blocks is None:
             return by_hash % count
-        return np.where(np.isnan(self.times), by_hash, self.time_blocks) % count
+        ordered = np.sort(times)
+        alike = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
+        is_no_time = np.isnan(times) | (alike > 2 * self.lines / TIME_BLOCKS)  # as the year 9999 is
+        return np.where(is_no_time, by_hash, blocks) % count
 
     def take(self, lines: np.ndarray) -> "Sample":
         """Return the sample of some lines."""

@@ -4,6 +4,7 @@ A *score* is a test's statistic as a standard normal one. Scores and bars only e
 library's own linear algebra may work them out.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -106,13 +107,11 @@ class Posterior:
         return information * is_known / self._noise, squares / self._noise
 
     def cost(self, terms: Sequence[Term]) -> float:
-        """Return by how much the penalised squares would rise without the terms, once the others had made up for it."""
-        places = self.places(terms)
-        coefficients = self.coefficients[:, places]
-        if self._block.is_diagonal:
-            return float((coefficients**2 / self._covariance).sum())
-        precision = np.linalg.inv(self._covariance[:, places[:, None], places])
-        return float(np.einsum("ti,tij,tj->", coefficients, precision, coefficients))
+        """Return the weighted squares by which the scores would change without the terms, once others made up for it."""
+        without = copy.copy(self)
+        without.exclude(terms)
+        change = self.coefficients if len(terms) == len(self._block.terms) else self.coefficients - without.coefficients
+        return self._block.size_of(change)
 
     def exclude(self, terms: Sequence[Term]) -> None:
         """Go on as if the terms were not in the block."""

@@ -77,7 +77,7 @@ def exact_gain(model: Model, lower: np.ndarray, jumps: np.ndarray) -> Gain:
     def gain(lines: np.ndarray) -> np.ndarray:
         sides = lower[:, lines], lower[:, lines] + jumps[:, lines]
         below, above = (model.link.loss(model.sample.targets[:, lines], model.link.mean(side)) for side in sides)
-        return model.weights[lines] * (below - above)
+        return model.sample.evidence[lines] * (below - above)  # A line near an edge may have been drawn more readily.
 
     return gain
 
@@ -116,10 +116,24 @@ class _Search:
         coefficients = np.einsum("tij,tj->ti", inverse, self.sums @ basis.T)
         return inverse, coefficients, self.sums - self.curvature * (coefficients @ basis)
 
-    def gains(self) -> tuple[np.ndarray, np.ndarray]:
+    def _explained(self, basis: np.ndarray) -> float:
+        _, coefficients, _ = self.solved(basis)
+        return float((coefficients * (self.sums @ basis.T)).sum()) / self._noise
+
+    def leading_step(self, needed: float) -> int | None:
+        """Return the level after which one step explains more than all smooth terms together, if it gains enough.
+
+        Those are first rid of what their greater number gains by chance.
+        """
+        constant = self.basis[:1]
+        of_steps, _ = self.gains(constant)
+        smooth = self._explained(self.basis) - self._explained(constant) - (len(self.basis) - 2) * len(self.sums)
+        return int(of_steps.argmax()) if of_steps.max() > max(needed, round(smooth, 4) + AS_GOOD / 2) else None
+
+    def gains(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the χ² of a step after each level of the grid, and that of an effect for each level alone."""
-        inverse, _, left = self.solved(self.basis)
-        overlaps = self.basis * self.curvature[:, None, :]
+        inverse, _, left = self.solved(basis)
+        overlaps = basis * self.curvature[:, None, :]
 
         def chi_square(sums: np.ndarray, curvature: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
             information = curvature - ((inverse @ overlaps) * overlaps).sum(axis=1)
@@ -161,6 +175,61 @@ def _value_apart(column: Column, level: int) -> list[Edge] | None:
     return [Edge(value), Edge(value, above=True)] if math.isfinite(value) else None
 
 
+def _edges_after(
+    search: _Search, model: Model, column: Column, levels: Sequence[int | None], partner: np.ndarray | None
+) -> list[Edge | None]:
+    """Return the edges of the search's last functions, where these are steps after some levels of the grid."""
+    grid = column.grid
+    assert grid is not None
+    assert grid.thresholds is not None
+    _, coefficients, _ = search.solved(search.basis)
+    fitted = np.hstack([coefficients @ search.basis, np.zeros((len(coefficients), 1))])
+    edges = []
+    for after, jump in zip(levels, coefficients.T[len(search.basis) - len(levels) :, :, None], strict=True):
+        placed = None
+        if after is not None:
+            gain = _rough_gain(model, grid, fitted + jump * (0.5 - (np.arange(grid.size) > after)), jump, partner)
+            placed = place_edge(column, float(grid.thresholds[after]), gain, model.noise)
+        edges.append(placed.edge if placed else None)
+    return edges
+
+
+def leading_cut_off(model: Model, column: Column, needed: float) -> list[Edge] | None:
+    """Return the cut-off that does better than a smooth effect, if its χ² exceeds what is needed.
+
+    In a small table a steep line could do nearly as well, and the jump would not beat chance beside it.
+    """
+    grid = column.grid
+    assert grid is not None
+    assert grid.thresholds is not None
+    search = _Search(model, column, (), None)
+    after = search.leading_step(needed)
+    if after is None:
+        return None
+    search.basis = np.vstack([search.basis[0], np.arange(grid.size - 1) > after])
+    (edge,) = _edges_after(search, model, column, [after], None)
+    values = column.distribution.values
+    is_for_one_value = edge is not None and values.size > 2 and not values[1] < edge.value <= values[-2]
+    return None if edge is None or is_for_one_value else [edge]
+
+
+def steps_instead(model: Model, column: Column, partner: np.ndarray) -> list[Edge]:
+    """Return the edge, or the two around a stretch, that could best stand in for an interaction's smooth amount."""
+    grid = column.grid
+    assert grid is not None
+    search = _Search(model, column, (), partner)
+    search.basis = search.basis[:1]
+    chosen: list[int] = []
+    needed = bar(LN_PLACES) ** 2
+    for _ in range(2):
+        of_steps, _ = search.gains(search.basis)
+        if of_steps.max() > needed:
+            chosen.append(int(of_steps.argmax()))
+            search.basis = np.vstack([search.basis, np.arange(grid.size - 1) > chosen[-1]])
+            needed = max(needed, of_steps.max() / 4)
+    return sorted({edge for edge in _edges_after(search, model, column, chosen, partner) if edge})
+
+
 def find_cut_offs(
     model: Model, column: Column, known: Sequence[Axis], least_gain: float, partner: np.ndarray | None = None
 ) -> Found:
@@ -179,23 +248,14 @@ def find_cut_offs(
     chosen: list[tuple[int, list[Edge] | None]] = []
     levels = np.arange(grid.size - 1)
     for _ in range(MOST_AT_A_TIME):
-        of_steps, of_levels = search.gains()
+        of_steps, of_levels = search.gains(search.basis)
         after, alone = int(of_steps.argmax()), int(of_levels.argmax())
         apart = _value_apart(column, alone) if of_levels[alone] >= max(of_steps[after], needed) else None
         if apart is None and of_steps[after] < needed:
             break
         chosen.append((after, apart))
         search.basis = np.vstack([search.basis, levels == alone if apart else levels > after])
-    _, coefficients, _ = search.solved(search.basis)
-    fitted = np.hstack([coefficients @ search.basis, np.zeros((targets, 1))])
-    cut_offs = []
-    for (after, apart), jump in zip(chosen, coefficients.T[len(search.basis) - len(chosen) :], strict=True):
-        if apart is None:
-            halfway = fitted + jump[:, None] * (0.5 - (np.arange(grid.size) > after))
-            gain = _rough_gain(model, grid, halfway, jump[:, None], partner)
-            placed = place_edge(column, float(grid.thresholds[after]), gain, model.noise)
-            apart = placed and [placed.edge]
-        if apart:
-            cut_offs.append(apart)
+    edges = _edges_after(search, model, column, [None if apart else after for after, apart in chosen], partner)
+    cut_offs = [apart or [edge] for (_, apart), edge in zip(chosen, edges, strict=True) if apart or edge]  # type: ignore[list-item]
     without_bends = np.delete(search.basis, np.arange(2, search.smooth_size), axis=0)
     return Found(cut_offs, np.hstack([search.solved(without_bends)[2], np.zeros((targets, 1))]))

@@ -14,9 +14,11 @@ from .exact import exact_terms
 from .learner import Learner
 from .links import Link
 from .model import Model
+from .rounding import with_labels_rounded
 from .sample import Sample
 from .significance import CERTAIN, Finding
 from .terms import Term, cells_of
+from .twins import find_twins, shared_out
 
 CONVEX = 3.0  # the score from which residuals bend upwards, so that the logarithm is worth a try
 
@@ -109,9 +111,9 @@ class _Start(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, sample: Sample, link: str, columns: dict[int, Column]) -> "_Start":
+    def of(cls, sample: Sample, link: str, places: Sequence[int], columns: dict[int, Column]) -> "_Start":
         scaled, origin, scale = _standardised(sample, link)
-        learner = Learner(scaled, Link(link, sample.adds_up and link == "logit"), columns)
+        learner = Learner(scaled, Link(link, sample.adds_up and link == "logit"), places, columns)
         learner.start()
         return cls(learner, origin, scale)
 
@@ -129,13 +131,14 @@ def _bends_upwards(model: Model) -> bool:
     return bool(pulls.sum() > CONVEX * np.sqrt((pulls**2 / model.sample.evidence).sum()))
 
 
-def _best_start(sample: Sample, link: str, columns: dict[int, Column]) -> _Start:
+def _best_start(sample: Sample, link: str, places: Sequence[int]) -> _Start:
+    columns: dict[int, Column] = {}
     if link != "auto" or sample.are_chances:
-        return _Start.of(sample, "logit" if link == "auto" else link, columns)
-    plain = _Start.of(sample, "identity", columns)
+        return _Start.of(sample, "logit" if link == "auto" else link, places, columns)
+    plain = _Start.of(sample, "identity", places, columns)
     if sample.targets.min() < 0 or not _bends_upwards(plain.learner.model):
         return plain
-    return min(plain, _Start.of(sample, "log", columns), key=lambda start: start.error(plain.scale))
+    return min(plain, _Start.of(sample, "log", places, columns), key=lambda start: start.error(plain.scale))
 
 
 def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogate:
@@ -145,7 +148,9 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
         findings = {column: CERTAIN for term in terms for column in term.columns}
         if wishes.room is None or len({*findings, *wishes.forced}) <= wishes.room:
             return Surrogate(sample, Link("identity"), intercept, terms, {}, findings, is_exact=True)
-    learner, origin, scale = _best_start(sample, wishes.link, {})
+    has_room = wishes.room is None or wishes.room >= len(sample.candidates)
+    twins = find_twins(sample) if has_room else {place: [place] for place in range(len(sample.candidates))}
+    learner, origin, scale = _best_start(sample, wishes.link, list(twins))
     learner.search()
     lost = learner.make_room(wishes.room, wishes.forced)
     if wishes.has_trees:
@@ -155,9 +160,9 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
         sample=sample,
         link=model.link,
         intercept=model.intercept,
-        terms=model.terms,
+        terms=list(shared_out(with_labels_rounded(model), twins)),
         columns=learner.columns,
-        findings=learner.findings,
+        findings={place: found for first, found in learner.findings.items() for place in twins[first]},
         origin=origin,
         scale=scale,
         lost=lost,

@@ -99,7 +99,8 @@ def centred(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
     weights = shares * is_known
     means = (known * weights).sum(axis=1, keepdims=True) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
     deviations = (known - means) * is_known
-    return deviations / math.sqrt(max(float((deviations**2 * shares).sum()), 1e-300))
+    variance = float((deviations**2 * shares).sum())
+    return deviations / math.sqrt(variance) if variance > 1e-24 else np.zeros(basis.shape)
 
 
 def waves(ranks: np.ndarray, first: int, last: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..analyses.segments import USUAL_ROWS, Wish, find_segments, searched_features
+from ..analyses.segments import USUAL_ROWS, Wish, find_segments, most_searched
 from ..forking import cached_property
 from ..prepare.bounds import FEWEST_ROWS
 from ..results.answers import answers
@@ -115,7 +115,7 @@ class Report:
         heading = f"Where does {story.form.title(place)} stand out?"
         if fit.population is None:
             return parts.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
-        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, len(searched_features(fit)))
+        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, most_searched(fit))
         wish = replace(wish, effort=SEARCH_EFFORT / story.form.solved)
         table = find_segments(fit, fit.population, story.form.names[place], wish)
         table = table[table["conditions"].map(set(story.doubtful_for(place)).isdisjoint).astype(bool)]
