@@ -1,4 +1,5 @@
 import ctypes
+import os
 from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
@@ -37,6 +38,7 @@ def let_the_mock_place_pointers():
 
 
 def pytest_configure(config):
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The workers of xdist inherit it, and each has one core.
     if find_spec("real_cupy"):
         let_the_mock_place_pointers()
     if config.getoption("--no-memory-pool"):

@@ -211,4 +211,4 @@ def test_a_rare_events_fidelity_has_an_auc(rng):
     explainer = by_default(df.assign(y=rng.logistic(size=20_000) < df["x"] - 5))
     assert explainer.fidelities["auc"] == pytest.approx(0.76, abs=0.04)
     assert explainer.fidelities["r2"] == explainer.fidelity < 0.05
-    assert 0 < worths(explainer).min()
+    assert worths(explainer).min() > 0

@@ -137,9 +137,6 @@ def test_worths_are_probabilities(engine, soft, rng):
         np.testing.assert_allclose(explanation.values.sum(axis=2), 0, atol=1e-6 if soft else 1e-12)
 
 
-
-
-
 @pytest.mark.parametrize("amounts", [False, True])
 def test_noise_oversampled_to_balance_has_no_finding(amounts):
     def has_finding(seed):

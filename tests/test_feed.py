@@ -118,7 +118,11 @@ def test_every_subset_of_the_fitted_rows_passes(loans):
 
 def test_a_column_that_does_not_matter_stops_nothing(loans):
     df, explainer = loans
-    assert explainer.explain(df[:500].assign(campaign="autumn")).reason_codes().equals(explainer.explain(df[:500]).reason_codes())
+    assert (
+        explainer.explain(df[:500].assign(campaign="autumn"))
+        .reason_codes()
+        .equals(explainer.explain(df[:500]).reason_codes())
+    )
 
 
 @pytest.mark.parametrize("convert", [float, str, np.float32])

@@ -147,7 +147,9 @@ def test_rows_with_only_a_target_and_labels_like_numbers_are_kept(run, tmp_path)
 def test_two_digit_years_are_not_far_in_the_future(run, tmp_path):
     days = pd.date_range("1950-01-20", "2004", periods=90)
     path = saved(tmp_path, pd.DataFrame({"born": days.strftime("%d/%m/%y"), "y": ["a", "b"] * 45}).to_csv(index=False))
-    assert result(run, path, "--target", "y", "--bins", "born=2")["preparation"][0]["detail"].startswith("adds nothing; <1977")
+    assert result(run, path, "--target", "y", "--bins", "born=2")["preparation"][0]["detail"].startswith(
+        "adds nothing; <1977"
+    )
 
 
 def test_na_in_the_target_is_asked_about(run, tmp_path):

@@ -51,7 +51,9 @@ def read_tables(explainer, df):
 
 def mean_of(link, scores):
     if link == "logit":
-        return 1 / (1 + np.exp(-scores)) if scores.shape[-1] == 1 else np.exp(scores) / np.exp(scores).sum(-1)[..., None]
+        return (
+            1 / (1 + np.exp(-scores)) if scores.shape[-1] == 1 else np.exp(scores) / np.exp(scores).sum(-1)[..., None]
+        )
     return np.exp(scores) if link == "log" else scores
 
 
@@ -60,7 +62,9 @@ def mean_of(link, scores):
 def test_link_values_match_brute_force(kind, weighted, backend):
     df = table(kind)
     weights = df["w"].to_numpy() if weighted else np.ones(len(df))
-    explainer = Explainer(link=link_for(kind), backend=backend).fit(df, list(df.columns[:5]), "y", weight_col="w" if weighted else None)
+    explainer = Explainer(link=link_for(kind), backend=backend).fit(
+        df, list(df.columns[:5]), "y", weight_col="w" if weighted else None
+    )
     explanation = explainer.explain()
     tables = read_tables(explainer, df)
     assert max(len(set(owners)) for owners, _, _ in tables) > 1
@@ -123,5 +127,7 @@ def test_smoothed_is_the_cohort_game_of_the_worths_where_cohorts_are_large(seed)
     rows = df[explanation.feature_names].to_numpy()
     for row in rows[:12]:
         same = rows == row
-        expected = naive.shapley_of(lambda players, same=same: explanation.worth[same[:, players].all(axis=1)].mean(), 4)
+        expected = naive.shapley_of(
+            lambda players, same=same: explanation.worth[same[:, players].all(axis=1)].mean(), 4
+        )
         np.testing.assert_allclose(explanation.values[same.all(axis=1).argmax(), :, 0], expected, atol=0.005)

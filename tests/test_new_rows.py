@@ -35,7 +35,9 @@ def test_rows_never_seen(engine, seed, backend):
     assert explanation.residual is None
     assert explanation.data.tolist() == new[explanation.feature_names].to_numpy().tolist()
     plain = fit(df, features, targets, "numpy", engine)
-    assert explanation.values.tobytes() == np.vstack([plain.explain(new[r : r + 1]).values for r in range(40)]).tobytes()
+    assert (
+        explanation.values.tobytes() == np.vstack([plain.explain(new[r : r + 1]).values for r in range(40)]).tobytes()
+    )
 
 
 @pytest.mark.parametrize("spell", [int, float, lambda n: pd.Timestamp("2020-01-01") + pd.Timedelta(days=n)])

@@ -84,7 +84,9 @@ def test_a_labels_effect_less_the_others_of_that_label_is_not_one_row(rng, monke
 @pytest.mark.parametrize("engine", ["direct", "smoothed"])
 def test_the_distances_do_not_tell_the_class_of_a_rare_label(rng, engine):
     """The director and one of the staff swap their outcomes, which leaves every other count as it was."""
-    df = pd.DataFrame({"smoker": rng.choice(["no", "yes"], 2000), "role": ["director", *["staff"] * 1199, *["lead"] * 800]})
+    df = pd.DataFrame(
+        {"smoker": rng.choice(["no", "yes"], 2000), "role": ["director", *["staff"] * 1199, *["lead"] * 800]}
+    )
     df["y"] = rng.random(2000) < 0.2 + 0.2 * (df["smoker"] == "yes")
     df.loc[:1, "smoker"] = "no"
     found = []

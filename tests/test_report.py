@@ -190,7 +190,9 @@ def colours(bars):
 def test_one_who_stayed_has_the_pages_direction_and_blue_is_only_down(visit, explainer, folder):
     stayed = DF.query("churn == 'no' and plan == 'pro' and not fibre and tenure > 60")["name"].iloc[0]
     page = visit(written(explainer, folder / "a.html", ids=[stayed]))
-    assert re.match(r"churn is less likely .* because .* plan is pro \(-.* was Not churn\.", page.inner_text("#detail p"))
+    assert re.match(
+        r"churn is less likely .* because .* plan is pro \(-.* was Not churn\.", page.inner_text("#detail p")
+    )
     assert colours(page.locator("#detail .bar"))[1:4] == [as_css(DOWN)] * 3
     assert {as_css(DOWN), as_css(UP)}.isdisjoint(colours(part(page, "ranking").locator(".bar")))
     assert page.locator("#class").count() == 0

@@ -216,9 +216,7 @@ def test_digits_with_zeros_in_front_are_read_one_way():
 def test_a_special_code_gets_a_bin_of_its_own():
     months = np.r_[[-9] * 40, [-7] * 40, np.arange(920) % 89 + 1]
     explainer = Explainer().fit(pd.DataFrame({"months": months, "y": months == -9}), target_cols="y")
-    assert (
-        "%, against 4.0% overall) mainly because months is -9 " in explainer.explain().reason_codes().sentence[0]
-    )
+    assert "%, against 4.0% overall) mainly because months is -9 " in explainer.explain().reason_codes().sentence[0]
 
 
 @pytest.mark.parametrize("options", [{}, {"bins": False}])

@@ -128,7 +128,6 @@ def test_billions_of_rows_by_matching(backend, monkeypatch):
     assert many.explain().values.tobytes() == few.explain().values.tobytes()
 
 
-
 @pytest.mark.parametrize("role", ["count_col", "weight_col"])
 @pytest.mark.parametrize(
     ("values", "message"),

@@ -1,7 +1,7 @@
 """Which columns are explained, and how they are coded. The target is known by now, so each choice may look at it."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from .surrogate.omissions import Omission, omissions
 from .surrogate.surrogate import Surrogate, Wishes, learn
 
 MOST_MEMBERS = 16  # of a group, that its values are made of
+MOST_REDRAWS = 2  # of the sample, to settle cut-offs
 MOST_LISTED = 100  # features, up to which columns that add nothing are listed too
 
 
@@ -79,7 +80,7 @@ class Chooser:
     learns: bool  # or else it picks as LIDE does
     algebra: Algebra
     unit_name: Hashable | None = None
-    wishes: Wishes = Wishes()  # but for the room and the forced columns
+    wishes: Wishes = field(default_factory=Wishes)  # but for the room and the forced columns
 
     def count(self, coded: Sequence[Feature]) -> list[Counted]:
         histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
@@ -95,9 +96,9 @@ class Chooser:
         return Picked(candidates, ranking, selection.select(names, ranking, forced, room), {})
 
     def _learn(
-        self, probes: list[Probe], room: int | None, forced: Sequence[Hashable]
+        self, probes: list[Probe], room: int | None, forced: Sequence[Hashable], redraws: int = MOST_REDRAWS
     ) -> tuple[Intake, Wishes, Surrogate]:
-        """If more rows could move the edge of a sharp cut-off, a second sample has more of those near it."""
+        """Learn from a sample. If more rows could move a sharp cut-off, draw again with more of those near it."""
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
         intake = take_in(probes, drawn, chances, self.outcome, self.algebra)
         if intake is None:
@@ -107,13 +108,14 @@ class Chooser:
         if intake.caps.for_learning and wishes.link == "auto":  # Only there can the intercept take what was capped.
             wishes = wishes._replace(link="identity")
         surrogate = learn(intake.sample, wishes, is_whole=intake.is_whole)
-        if intake.is_whole or not surrogate.loose_edges or any(probe.cut_offs for probe in probes):
+        is_settled = all(probes[intake.places[column]].cut_offs for column, _, _ in surrogate.loose_edges)
+        if intake.is_whole or is_settled or not redraws:
             return intake, wishes, surrogate
         closer = list(probes)
         for column, low, high in surrogate.loose_edges:
             probe = closer[intake.places[column]]
             closer[intake.places[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
-        return self._learn(closer, room, forced)
+        return self._learn(closer, room, forced, redraws - 1)
 
     def _by_learning(self, candidates: list[Counted], room: int | None, forced: Sequence[Hashable]) -> Picked:
         varying = [candidate for candidate in candidates if candidate.varies]

@@ -63,8 +63,8 @@ def merge(tallies: Sequence[Tally | None]) -> Tally | None:
     if not any(tallies):
         return None
     rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, tallies), strict=True)
-    arrays = ([add_up(list(parts)) for parts in zip(*lists, strict=True)] for lists in by_feature)
-    return Tally(sum(rows), any(is_weighted), sum(squares), *arrays, frozenset().union(*absent))  # type: ignore[call-arg]
+    cells, as_fitted, states = ([add_up(list(parts)) for parts in zip(*lists, strict=True)] for lists in by_feature)
+    return Tally(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
 
 
 class _Lines(NamedTuple):

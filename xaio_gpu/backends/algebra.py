@@ -63,7 +63,13 @@ class Algebra:
         np.rint(basis.take(cells, axis=1) * factors, out=out)
 
     def grow(
-        self, levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
+        self,
+        levels: np.ndarray,
+        sums: np.ndarray,
+        is_label: np.ndarray,
+        choices: np.ndarray,
+        ridge: float,
+        fewest_rows: float,
     ) -> Tree:
         """As `trees.grow`."""
         return trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
@@ -130,7 +136,13 @@ class CompiledAlgebra(Algebra):
         _kernels("algebra").spread_rounded(basis, cells, factors, out)
 
     def grow(
-        self, levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
+        self,
+        levels: np.ndarray,
+        sums: np.ndarray,
+        is_label: np.ndarray,
+        choices: np.ndarray,
+        ridge: float,
+        fewest_rows: float,
     ) -> Tree:
         tree = Tree.without_splits()
         lines = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)

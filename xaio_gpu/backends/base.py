@@ -12,7 +12,7 @@ from .row_steps import RowSteps
 
 
 class Backend(RowSteps, ABC):
-    """The solver's games and results are in main memory, as are packed tables and the rows that they are asked about."""
+    """The solver's games and results are in main memory, as are packed tables and the rows that they look up."""
 
     @abstractmethod
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:

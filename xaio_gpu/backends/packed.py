@@ -5,6 +5,7 @@ Rows come as codes[input, row], in main memory, with −1 for a value never seen
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,14 +51,14 @@ class Packed(NamedTuple):
                 entry_count += entries[-1].shape[1]
             bounds.append((len(axes), len(sheets)))
         bounds_, axes_, sheets_ = (np.array(pairs, np.int64).reshape(-1, 2) for pairs in (bounds, axes, sheets))
-        joined = np.ascontiguousarray(np.concatenate(entries, axis=1, dtype=dtype))
+        joined: np.ndarray = np.ascontiguousarray(np.concatenate(entries, axis=1, dtype=dtype))
         return cls(bounds_, axes_, np.concatenate(steps, dtype=np.int32), sheets_, joined)
 
     def places(self, codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each sheet's output, and each row's entry in that sheet."""
         codes = codes.astype(np.intp)
         axes, sheets, bounds = (array.tolist() for array in (self.axes, self.sheets, self.bounds))
-        for (first_axis, first_sheet), (axis_stop, sheet_stop) in zip(bounds, bounds[1:], strict=False):
+        for (first_axis, first_sheet), (axis_stop, sheet_stop) in pairwise(bounds):
             cells = sum(self.steps.take(codes[source] + start) for source, start in axes[first_axis:axis_stop])
             for output, start in sheets[first_sheet:sheet_stop]:
                 yield output, np.add(cells, start, dtype=np.intp)

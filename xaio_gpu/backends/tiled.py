@@ -1,8 +1,8 @@
 """The route of the array back ends: sort by the outer features, solve the inner ones in bulk.
 
 The r features with the fewest levels are *inner*. For a tile of coalitions of the outer ones, one sort forms all
-groups of patterns that agree. Pure groups are dropped. The others are settled as cubes of the inner features or, if they
-are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0 plain refinement.
+groups of patterns that agree. Pure groups are dropped. The others are settled as cubes of the inner features or, if
+they are small and the back end can, by matching. With r = M this is the plain cube, and with r = 0 plain refinement.
 """
 
 import itertools

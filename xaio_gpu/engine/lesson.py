@@ -31,7 +31,9 @@ class Lesson(NamedTuple):
         surrogate = self.surrogate
         features = {tie.column: j for j, tie in enumerate(self.ties) if tie.column in surrogate.findings}
         members = defaultdict(list)
-        for place, first in find_families([*map(surrogate.column, features)], surrogate.sample, amounts_as_labels=True).items():
+        for place, first in find_families(
+            [*map(surrogate.column, features)], surrogate.sample, amounts_as_labels=True
+        ).items():
             members[first].append(features[place])
         return [family for family in members.values() if len(family) > 1]
 

@@ -18,8 +18,8 @@ from ..shapley.counting import Uncounted
 from ..shapley.layout import Tie, stacked
 from ..shapley.table_sum import TableSum
 from ..shapley.units import Units
-from ..surrogate.sample import Amounts, Candidate, Sample
 from ..stats import normal_score
+from ..surrogate.sample import Amounts, Candidate, Sample
 from ..surrogate.significance import IDLE, Finding
 from ..surrogate.surrogate import Wishes, learn
 
@@ -96,7 +96,9 @@ def among_its_likes(sample: Sample, feature: int) -> Finding:
     means = sums_by_cell(strata.values, centred * rows, strata.size) / np.bincount(strata.values, rows)
     chi_square = float((rows * (centred - means[:, strata.values]) ** 2).sum(axis=1).mean()) / variance
     # A target with heavy tails, such as a rare class, makes the statistic vary more in small patterns.
-    kurtosis = 1 / variance if sample.is_binary else float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
+    kurtosis = (
+        1 / variance if sample.is_binary else float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
+    )
     has_likes = np.bincount(strata.values)[strata.values] > 1
     effective = freedom / (1 + max(kurtosis - 3, 0) * float((has_likes / rows).sum()) / (2 * freedom))
     score = float(normal_score(chi_square * effective / freedom, effective))

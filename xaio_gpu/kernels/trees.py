@@ -89,7 +89,12 @@ def _best_cut(histogram: Array, order: Array, ridge: float, fewest_rows: float, 
 
 @kernel
 def grow(
-    tree: Tree, lines: tuple[Array, Array, Array], is_label: Array, choices: Array, rule: tuple[float, float], scratch: tuple
+    tree: Tree,
+    lines: tuple[Array, Array, Array],
+    is_label: Array,
+    choices: Array,
+    rule: tuple[float, float],
+    scratch: tuple,
 ) -> None:
     """As `trees.grow`. `lines` are the levels, the sums and the nodes, and `rule` is the ridge and the fewest rows."""
     levels, sums, nodes = lines

@@ -17,7 +17,13 @@ USUALLY_MISSING = 1 / 3  # of the fitted rows, from which missing is a value lik
 USUALLY_BLANK = 0.1
 BLANK = "blank"
 UNACCOUNTED = len(State)
-_WORDS = {UNACCOUNTED: "not accounted for", State.MISSING: "missing", State.UNSEEN: "unseen", State.RARE: "rare", State.BEYOND: "out of range"}
+_WORDS = {
+    UNACCOUNTED: "not accounted for",
+    State.MISSING: "missing",
+    State.UNSEEN: "unseen",
+    State.RARE: "rare",
+    State.BEYOND: "out of range",
+}
 
 
 class Flags(NamedTuple):
@@ -52,7 +58,9 @@ def _flagged_only(column: RowStates) -> np.ndarray:
     return column.states * (column.states >= first_flagged)
 
 
-def flags_of(explained: Explained, no_decision: np.ndarray | None = None, unaccounted: np.ndarray | None = None) -> Flags:
+def flags_of(
+    explained: Explained, no_decision: np.ndarray | None = None, unaccounted: np.ndarray | None = None
+) -> Flags:
     """Return the flags of all the rows.
 
     Args:

@@ -38,7 +38,9 @@ class Voice:
         is_chance = form.units == "probability"
         # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
         step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_chance else (form.high - form.low) / 100
-        step = max(min(step, (100 if is_chance else 1) * spread / 5), step * 1e-6) if spread else step  # And a fifth of a usual row's move.
+        step = (
+            max(min(step, (100 if is_chance else 1) * spread / 5), step * 1e-6) if spread else step
+        )  # And a fifth of a usual row's move.
         is_amount = form.kind in ("numeric", "score")
         return cls(
             subject=form.title(target),

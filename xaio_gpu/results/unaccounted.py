@@ -14,7 +14,9 @@ def _own_figures(explained: Explained, classes: np.ndarray, target: int) -> tupl
     return rows, explained.rows.targets[target][rows].astype(np.float64), worths
 
 
-def unaccounted_openings(explained: Explained, classes: np.ndarray, voices: dict[int, Voice]) -> tuple[np.ndarray, np.ndarray]:
+def unaccounted_openings(
+    explained: Explained, classes: np.ndarray, voices: dict[int, Voice]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return those of the new rows, and for each the words that go before its sentence.
 
     Such a score lies on the other side of the base value. Or the reasons give under half of its distance from there,
@@ -25,7 +27,9 @@ def unaccounted_openings(explained: Explained, classes: np.ndarray, voices: dict
     if explained.arrival and explained.rows.targets and spread is not None and explained.target.kind != "classes":
         for target, voice in voices.items():
             rows, scores, worths = _own_figures(explained, classes, target)
-            ways = [np.sign(voice.rounded(figures) - voice.rounded(np.array(voice.base))) for figures in (scores, worths)]
+            ways = [
+                np.sign(voice.rounded(figures) - voice.rounded(np.array(voice.base))) for figures in (scores, worths)
+            ]
             is_far = np.abs(scores - worths) > np.maximum(np.abs(worths - voice.base), spread)
             is_visible = voice.rounded(scores) != voice.rounded(worths)
             is_unaccounted = (ways[0] * ways[1] < 0) | (is_far & is_visible)

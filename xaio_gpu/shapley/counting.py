@@ -71,11 +71,13 @@ class Uncounted:
 
     def _unknown(self, played: Played, games: dict[tuple[Axis, ...], TableGame], known: Sequence[Column]) -> np.ndarray:
         places = {column.place for column in known}
-        found = np.zeros(self._surrogate.sample.targets.shape)
+        found = np.zeros_like(self._surrogate.sample.targets, np.float64)
+        anywhere = np.full(found.shape[1], -1)
         for axes in dict.fromkeys(term.axes for term in played.terms):
-            anywhere = np.full(found.shape[1], -1)
-            found += games[axes].worths[:, *(axis.levels for axis in axes)]
-            found -= games[axes].worths[:, *(axis.levels if axis.column in places else anywhere for axis in axes)]
+            whole = [axis.levels for axis in axes]
+            partial = [axis.levels if axis.column in places else anywhere for axis in axes]
+            found += games[axes].worths[:, *whole]
+            found -= games[axes].worths[:, *partial]
         return found
 
     def _link_base(self, games: Sequence[TableGame], units: Units) -> np.ndarray:

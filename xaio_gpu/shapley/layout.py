@@ -35,15 +35,17 @@ class Layout:
         self._feature_of = {tie.column: feature for feature, tie in enumerate(ties)}
         self._source_of: dict[tuple[int, str], int] = {}
         self.inputs: list[Input] = []
-        finer: dict[tuple[int, str], list[np.ndarray | None]] = {}
+        finer: dict[tuple[int, str], list[np.ndarray]] = {}
         for axis in filter(self._needs_an_input, axes):
-            finer.setdefault((self._feature_of[axis.column], axis.part), []).append(axis.thresholds)
+            found = finer.setdefault((self._feature_of[axis.column], axis.part), [])
+            if axis.thresholds is not None:
+                found.append(axis.thresholds)
         for (feature, part), thresholds in sorted(finer.items()):
             self._source_of[feature, part] = len(ties) + len(self.inputs)
-            is_grid = part == GRID
-            self.inputs.append(
-                Input(feature, None, np.unique(np.hstack(thresholds))) if is_grid else Input(feature, part)
-            )  # type: ignore[arg-type]
+            if part == GRID:
+                self.inputs.append(Input(feature, None, np.unique(np.hstack(thresholds))))
+            else:
+                self.inputs.append(Input(feature, part))
 
         def amounts_of(feature: int) -> np.ndarray:
             amounts = candidates[ties[feature].column].amounts

@@ -117,7 +117,8 @@ def proxy_games(
             )
             parts[chosen] = means.take(cells, axis=1)
             worths = np.zeros((len(means), *(size + 1 for size in sizes), *[2] * len(absent)))
-            worths[:, *map(slice, sizes), *[1] * len(absent)] = means.reshape(-1, *sizes)
+            counted: list[slice | int] = [*map(slice, sizes), *[1] * len(absent)]
+            worths[:, *counted] = means.reshape(-1, *sizes)
             laid = [*map(layout.laid, axes), *(_presence(column, layout) for column in absent)]
             owners = [*map(layout.player_of, axes), *(layout.player_of(column.labels) for column in absent)]
             yield TableGame(tuple(laid), tuple(owners), worths)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +96,8 @@ class TableSum:
             players = np.array([feature, *sources])
             parts = sums[[self._outputs[one] for one in players]]
             sums[feature] = parts.sum(axis=0)
-            leading[place] = players[sum(np.moveaxis(parts * sums[feature], 1, 0)).argmax(axis=0)]
+            agreement = reduce(np.add, np.moveaxis(parts * sums[feature], 1, 0))
+            leading[place] = players[agreement.argmax(axis=0)]
         return sums[: self.width], leading
 
     def link_values(self, codes: np.ndarray, backend: Backend) -> np.ndarray:

@@ -25,8 +25,8 @@ def describe_patterns(history: PatternHistory) -> tuple[Json, Arrays]:
         arrays["support"] = history.support
     described: Json = {"places": history.places, "scale": game.scale, "prior": None}
     if prior:
-        curve = prior.curve and {"margin": prior.margin, "terms": list(prior.curve)}
-        rule = {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling}
+        curve = {"margin": prior.margin, "terms": list(prior.curve)} if prior.curve else None
+        rule: Json = {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling}
         described["prior"] = rule | {"terms": list(prior.tables), "curve": curve}
         arrays |= {name: _joined(one) for name, one in (("prior", prior.tables), ("curve", prior.curve)) if one}
     return described, arrays

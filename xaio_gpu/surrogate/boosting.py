@@ -113,7 +113,7 @@ class _Split(NamedTuple):
 def _splits(tree: Tree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_Split], np.ndarray]:
     """Return a tree as its splits and its mean, from its leaves' values[target, leaf] and weights."""
     found = []
-    is_split = tree.goes_right.any(axis=1)
+    is_split = np.count_nonzero(tree.goes_right, axis=1) > 0
     for depth in reversed(range(DEPTH)):
         pairs, weights = values.reshape(len(values), -1, 2), weights.reshape(-1, 2)
         values = (pairs * weights).sum(axis=2) / (weights.sum(axis=1) + 1e-300)

@@ -220,7 +220,9 @@ class Column:
         if count < WITH_A_LINE or self.grid is None:
             return smooth
         sums = np.bincount(axis.level_of, self.line[0] * self.shares(self.grid), axis.size)
-        line = centred(np.where((shares > 0) & (axis.ranks == axis.ranks), sums / (shares + 1e-300), np.nan)[None], shares)
+        line = centred(
+            np.where((shares > 0) & (axis.ranks == axis.ranks), sums / (shares + 1e-300), np.nan)[None], shares
+        )
         return centred(np.vstack([smooth[:-1], line]), shares)
 
     def nests_in(self, axis: Axis) -> bool:

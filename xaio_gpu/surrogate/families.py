@@ -39,7 +39,11 @@ def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_label
             trait a copy of its name.
     """
     family = {column.place: column.place for column in columns}
-    described = [(column.place, functions) for column in columns for functions in _descriptions(column, amounts_as_labels=amounts_as_labels)]
+    described = [
+        (column.place, functions)
+        for column in columns
+        for functions in _descriptions(column, amounts_as_labels=amounts_as_labels)
+    ]
     if not described:
         return family
     functions = [one for _, one in described]
@@ -65,5 +69,7 @@ def blurs(members: Sequence[Column], sample: Sample) -> dict[int, float]:
         squares = sample.algebra.products(list(lines.values()), sample.weights[:MOST_LINES]) ** 2
         sizes = np.sqrt(squares.diagonal())
         copies = (squares > (1 - SAME_BUT_FOR_THE_GRID) * np.outer(sizes, sizes)).sum(axis=1)
-        found |= {place: max(found[place], BLUR_OF_A_COPY) for place, count in zip(lines, copies, strict=True) if count > 1}
+        found |= {
+            place: max(found[place], BLUR_OF_A_COPY) for place, count in zip(lines, copies, strict=True) if count > 1
+        }
     return found

@@ -24,7 +24,9 @@ from .significance import Finding, bar, rough_score
 from .terms import Kind, Term
 
 ROUNDS = 3
-LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
+LEAST_SHARE = (
+    0.01  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
+)
 LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024
@@ -93,7 +95,9 @@ class Learner:
                 members[self.family[place]].append(place)
             for own in members.values():
                 self._blurs |= blurs([self.columns[place] for place in own], self.sample)
-            self._delegates = {place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]}
+            self._delegates = {
+                place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]
+            }
             self._design_effects = design_effects(list(self.columns.values()), self.sample)
             families = len(self._places) - len(self.columns) + len(set(self.family.values()))
             self.judge = Judge(self.model, self.columns, self.family, families)
@@ -240,10 +244,10 @@ class Learner:
         """Fit each column's own effect."""
         needed = bar(math.log(2 * len(self._places)) + steps.LN_PLACES) + math.sqrt(len(self.model.scores) - 1)
         for place, column in self.columns.items():
-            if column.grid and column.grid.size > 3 and self._design_effects[place] == 1:
-                if edges := steps.leading_cut_off(self.model, column, needed**2):
-                    self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
-                    self._led_by_a_step.add(place)
+            may_step = column.grid and column.grid.size > 3 and self._design_effects[place] == 1
+            if may_step and (edges := steps.leading_cut_off(self.model, column, needed**2)):
+                self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
+                self._led_by_a_step.add(place)
         self._add_own_terms(is_first=True)
         self.model.fit(6)
 
@@ -285,7 +289,9 @@ class Learner:
         known = self.cut_offs.by_column()
         sizes = self._sizes()
         axes = []
-        for place in sorted([place for place in self._speakers() if place in self.findings], key=lambda place: -sizes[place]):
+        for place in sorted(
+            [place for place in self._speakers() if place in self.findings], key=lambda place: -sizes[place]
+        ):
             column = self.columns[place]
             coarse = [column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2) for axis in column.partners]
             axes += [*known[place], *coarse]

@@ -92,7 +92,7 @@ class Link:
         return logarithms - sum(logarithms) / len(means) if self.is_softmax else logarithms
 
     def curvature(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """Return how fast each mean grows with its score, to which the likelihood takes the variance to be proportional.
+        """Return how fast each mean grows with its score. The likelihood takes the variance to be in proportion.
 
         Where a target is far from its mean it is more, so that no line asks for a step beyond LONGEST_STEP.
         """

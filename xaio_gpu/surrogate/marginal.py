@@ -59,7 +59,9 @@ def design_effects(columns: Sequence[Column], sample: Sample) -> dict[int, float
             continue
         for column in (column for column in columns if column is not label and column.nests_in(axis)):
             if label.candidate.amounts is None or not column.shared_values or column.shared_values.size < axis.size:
-                sums, curvature = (sums_by_cell(axis.levels, part, axis.size) for part in (model.gradient, model.curvature))
+                sums, curvature = (
+                    sums_by_cell(axis.levels, part, axis.size) for part in (model.gradient, model.curvature)
+                )
                 mean_square = float((sums**2 / (curvature + 1e-300)).mean()) / model.noise
                 found[column.place] = max(found[column.place], round(mean_square, 6))
     return found

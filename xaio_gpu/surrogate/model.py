@@ -60,13 +60,13 @@ class Block:
 
     def _take_over(self, earlier: "Block", model: "Model") -> None:
         """Take the information from an earlier block of the small terms, and add that of the terms which it lacks."""
-        self.curvature = earlier.curvature
+        self.curvature: np.ndarray = earlier.curvature
         self._inverted_with = np.zeros(0)
         size = sum(term.freedom for term in self.terms) + 1
         sources = np.full(size, -1)
         for term in filter(earlier.holds, self.terms):
             sources[self.places[term]] = earlier.places[term]
-        self.information = earlier.information[:, sources[:, None], sources]
+        self.information: np.ndarray = earlier.information[:, sources[:, None], sources]
         if new := [term for term in self.terms if not earlier.holds(term)]:
             places = np.concatenate([self.places[term] for term in new])
             functions = [*(term.functions for term in self.terms), model.constant]
@@ -98,7 +98,9 @@ class Block:
         penalties = np.concatenate([*by_term, np.zeros(int(self.has_intercept))])
         if self.is_diagonal:
             return penalties
-        blurs = np.concatenate([*(np.full(term.freedom, term.blur) for term in self.terms), [0.0][: self.has_intercept]])
+        blurs = np.concatenate(
+            [*(np.full(term.freedom, term.blur) for term in self.terms), [0.0][: self.has_intercept]]
+        )
         return penalties + (blurs + 1e-10) * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
 
     def _invert(self, model: "Model") -> None:

@@ -181,7 +181,11 @@ class Judge:
         Where many columns only matter together, each of those that do keeps its plain effect.
         """
         term = group[0]
-        if self._is_plain(group) and term.kind is not Kind.BEND and self._families(group) <= (set(known) if self._together else set()):
+        if (
+            self._is_plain(group)
+            and term.kind is not Kind.BEND
+            and self._families(group) <= (set(known) if self._together else set())
+        ):
             return math.inf
         if not is_final and term.kind not in (Kind.STEP, Kind.INTERACTION):
             return math.inf if term.kind is Kind.LINE else self.scores[group] - LEAST_SCORE
@@ -260,7 +264,8 @@ class Judge:
         while len(lost) < count:
             left = [place for place in places if place not in lost]
             costs = [sum(posteriors[block].cost(own) for block, own in by_block(place).items()) for place in left]
-            cost, place = min(zip(np.float32(costs).tolist(), left, strict=True), key=lambda pair: (pair[0], -pair[1]))
+            rounded = np.array(costs, np.float32).tolist()
+            cost, place = min(zip(rounded, left, strict=True), key=lambda pair: (pair[0], -pair[1]))
             lost[place] = float(f"{cost / model.variation:.3g}")
             for block, own in by_block(place).items():
                 posteriors[block].exclude(own)
@@ -270,7 +275,7 @@ class Judge:
     def bystanders(self) -> list[Term]:
         """Return the terms of a family's columns that the rows tell from the others, and that have no effect."""
         model = self._model
-        members = defaultdict(lambda: defaultdict(list))
+        members: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
         for term in model.terms:
             for column in term.columns:
                 members[self._family[column]][column].append(term)

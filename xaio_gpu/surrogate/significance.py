@@ -107,7 +107,7 @@ class Posterior:
         return information * is_known / self._noise, squares / self._noise
 
     def cost(self, terms: Sequence[Term]) -> float:
-        """Return the weighted squares by which the scores would change without the terms, once others made up for it."""
+        """Return the weighted squares by which the scores would change without the terms, after a refit."""
         without = copy.copy(self)
         without.exclude(terms)
         change = self.coefficients if len(terms) == len(self._block.terms) else self.coefficients - without.coefficients
