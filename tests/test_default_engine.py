@@ -68,12 +68,10 @@ def test_nearer_the_truth_than_lide(target, most, populations):
 def test_noise_of_200_levels_neither_outranks_nor_displaces_a_driver(spell, start, populations):
     df = populations["the benchmark table's"][start : start + 600]
     df = df.assign(wide=list(map(spell, np.random.default_rng(start).integers(0, 200, 600))))
-    rank = (
-        Explainer()
-        .fit(df, ["wide", *accuracy.REAL, *accuracy.NOISE], "y")
-        .global_explainability.set_index("feature")["rank"]
-    )
-    assert rank.get("wide", 99) > rank[["f1", "f2", "f4"]].max()  # the drivers of true importance 0.05 or more
+    explainer = Explainer().fit(df, ["wide", *accuracy.REAL, *accuracy.NOISE], "y")
+    importance = explainer.global_explainability.set_index("feature")["importance"]
+    assert importance["wide"] == 0
+    assert importance[["f1", "f2"]].min() > 0.03
 
 
 def test_rare_certain_driver_survives_a_large_table():
@@ -179,7 +177,7 @@ def test_interactions_are_ranked_and_given_per_row(rng, tmp_path):
     ("is_risky", "words"),
     [
         (lambda time: time.hour == 3, "time is in the hour from 03:00"),
-        (lambda time: time.dayofweek == 5, "time is on a Saturday"),
+        (lambda time: time.day_of_week == 5, "time is on a Saturday"),
         (lambda time: time.month == 2, "time is in February"),
         (lambda time: time.year == 2024, r"time is 202[34]-\d\d-\d\d.* or later"),
     ],

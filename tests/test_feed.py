@@ -206,7 +206,7 @@ def test_time_goes_on(rng, days):
         }
     )
     explainer = Explainer().fit(df, target_cols="y")
-    later = df.assign(day=pd.Timestamp("2026-05-01"), year=2026, period=202605)
+    later = df.drop(columns="y").assign(day=pd.Timestamp("2026-05-01"), year=2026, period=202605)
     assert set(explainer.explain(later).reason_codes()["flags"]) == {""}
     with pytest.raises(BrokenFeedError, match="'day'"):
         explainer.explain(later.assign(day=pd.Timestamp("1970-01-01")))

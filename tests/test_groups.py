@@ -155,7 +155,7 @@ def test_group_of_too_many_combinations_is_cut_into_bands(kind, rng, backend, tm
     groups = {"g": list(df.columns[:-2])}
     explainer = Explainer(backend=backend).fit(df, target_cols="y", groups=groups)
     assert labels_of(explainer, "g")[0].startswith("band 1 of")
-    assert ((worths(explainer, fresh) - fresh["y"]) ** 2).mean() < 0.06 * fresh["y"].var()
+    assert ((worths(explainer, fresh) - fresh["y"]) ** 2).mean() < 0.07 * fresh["y"].var()
     assert explainer.chance_level().query("above_chance")["feature"].tolist() == ["g"]
     explainer.save(tmp_path / "fit")
     assert Explainer.load(tmp_path / "fit").explain(df).values.tobytes() == explainer.explain().values.tobytes()

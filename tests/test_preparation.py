@@ -68,7 +68,8 @@ def test_every_number_lies_in_the_bin_that_its_label_names(kind, backend):
 @pytest.mark.parametrize("matters", [False, True])
 def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters):
     values = NUMBERS[kind]
-    df = pd.DataFrame({"x": values, "y": pd.Series(values).rank() * matters + RNG.normal(size=values.size)})
+    noise = np.random.default_rng(1).normal(size=values.size)
+    df = pd.DataFrame({"x": values, "y": pd.Series(values).rank() * matters + noise})
     labels = Explainer().fit(df, target_cols="y").explain().data[:, 0]
     assert 4 <= len(set(labels)) <= (40 if matters else 6)
     assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))

@@ -95,7 +95,8 @@ def test_the_fits_range_settles_a_thousand():
 
 
 def test_text_against_the_fits_spelling_is_refused():
-    loaded = fit_by_command(spelt(income=lambda x: f"{x:.2f}".translate(GERMAN), joined="{:%d/%m/%Y}".format))
+    df = spelt(income=lambda x: f"{x:.2f}".translate(GERMAN), joined="{:%d/%m/%Y}".format)
+    loaded = fit_by_command(df, "--engine", "LIDE")  # Under it, the date counts though it adds nothing.
     with pytest.raises(ValueError, match=r"'12.5', but its decimal mark is ','"):
         loaded.explain(DF.head(1).assign(income="12.5"))
     with pytest.raises(ValueError, match="'04/25/2021', which is not day-first"):

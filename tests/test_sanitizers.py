@@ -56,27 +56,13 @@ def run_sanitized(sanitizer, folder, numbers):
     return {int(number): finding for number, finding in lines}, result.stderr
 
 
-@pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
-    found = {}
-    for sanitizer in ("address", "thread"):
-        numbers = [number for number, (kind, _) in FAULTS.items() if FOUND_BY[kind][0] == sanitizer]
-        found[sanitizer] = run_sanitized(sanitizer, tmp_path_factory.mktemp(sanitizer), [0, *numbers])
-    return found
-
-
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 @pytest.mark.slow
-def test_sanitizers_find_nothing(sanitizer, outcomes):
-    findings, printed = outcomes[sanitizer]
+def test_sanitizers_find_each_planted_fault_and_nothing_else(sanitizer, tmp_path):
+    planted = {number: kind for number, (kind, _) in FAULTS.items() if FOUND_BY[kind][0] == sanitizer}
+    findings, printed = run_sanitized(sanitizer, tmp_path, [0, *planted])
     assert findings[0] == "nothing", printed[:5000]
-
-
-@pytest.mark.parametrize("number", FAULTS, ids=[f"{kind}: {line[:60]}" for kind, line in FAULTS.values()])
-@pytest.mark.slow
-def test_sanitizers_find_each_planted_fault(number, outcomes):
-    sanitizer, finding = FOUND_BY[FAULTS[number][0]]
-    assert outcomes[sanitizer][0][number] == finding
+    assert [FAULTS[number] for number, kind in planted.items() if findings[number] != FOUND_BY[kind][1]] == []
 
 
 def test_every_kind_of_fault_is_planted():

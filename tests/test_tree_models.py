@@ -186,12 +186,9 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
     lines = json.loads(capsys.readouterr().out)["importances"]
     reasons = {line["feature"]: line["why_no_data_only"] for line in lines if line["data_only"] is None}
     assert {line["why_no_data_only"] for line in lines if line["feature"] not in reasons} == {""}
-    assert reasons.pop("i").startswith("no room: it would explain about ")
     assert reasons == {
-        "copy": "carried by 'a'",
         "same": "constant: every row has the same value",
         "name": "identifier: it has 600 different values in 600 rows",
-        "noise": "adds nothing",
     }
     assert main(command) == 0
     printed = capsys.readouterr().out

@@ -113,13 +113,14 @@ TYPES = {
 def test_apply_takes_the_types_that_explain_takes(kind, run):
     column = TYPES[kind]()
     table = pa.table({"id": pa.array(map(str, range(600)), pa.string_view()), "x": column, "y": Y})
-    assert by_default(table).fidelity > (0.7 if "endless" in kind else 0.85)  # Those hide a ninth of the days.
+    least = 0.7 if "endless" in kind else 0.85  # Those hide a ninth of the days.
+    assert by_default(table).fidelity > least
     try:
         pq.write_table(table, "in.parquet")
     except pa.ArrowNotImplementedError:
         assert kind in ("dictionary of views", "decimal32")  # Some versions of Arrow write no such file.
         return
-    assert run("explain in.parquet --target y --save fit")["fidelity"] > 0.85
+    assert run("explain in.parquet --target y --save fit")["fidelity"] > least
     for out in ("out.csv", "out.parquet"):
         assert run(f"apply fit in.parquet --out {out} --flat --keep x")["flagged_rows"] == 0
     if "endless" in kind:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..forking import IMPORTING
+from ..kernels.layouts import DEPTH, LEVELS, Tree
 from . import trees
-from .trees import DEPTH, LEVELS, Tree
 
 LINES_AT_A_TIME = 2**11
 FACTOR_BITS = 21  # Two factors and LINES_AT_A_TIME make the 53 bits of a float64.

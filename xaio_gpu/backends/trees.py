@@ -4,24 +4,9 @@ Lines come as levels[line, axis]. Their *sums* are the gradient of each target, 
 fixed point, so that they add up exactly.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-DEPTH = 3
-LEVELS = 64  # of an axis
-
-
-class Tree(NamedTuple):
-    """Node k has the children 2k and 2k + 1, and the root is node 1. A node that sends no level right is no split."""
-
-    axes: np.ndarray  # [node]
-    goes_right: np.ndarray  # bool [node, level]
-
-    @classmethod
-    def without_splits(cls) -> "Tree":
-        """Return one to be grown."""
-        return cls(np.zeros(2**DEPTH, np.intp), np.zeros((2**DEPTH, LEVELS), bool))
+from ..kernels.layouts import DEPTH, LEVELS, Tree
 
 
 def _descend(tree: Tree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:

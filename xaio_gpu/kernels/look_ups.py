@@ -1,15 +1,19 @@
 """CPU kernels that look rows up in the tables of `backends/packed.py`. `cells` is working memory, one for each row."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from ..backends.packed import Packed
 from .jit import helper, kernel
+
+if TYPE_CHECKING:
+    from ..backends.packed import Packed
 
 Array = np.ndarray
 
 
 @helper
-def _find_cells(packed: Packed, table: int, codes: Array, cells: Array) -> None:
+def _find_cells(packed: "Packed", table: int, codes: Array, cells: Array) -> None:
     for row in range(cells.size):
         cells[row] = 0
     for axis in range(packed.bounds[table, 0], packed.bounds[table + 1, 0]):
@@ -20,7 +24,7 @@ def _find_cells(packed: Packed, table: int, codes: Array, cells: Array) -> None:
 
 
 @kernel
-def add_entries(packed: Packed, codes: Array, cells: Array, out: Array) -> None:
+def add_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> None:
     """out[output, target, row] += the row's entry in each sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)
@@ -33,7 +37,7 @@ def add_entries(packed: Packed, codes: Array, cells: Array, out: Array) -> None:
 
 
 @kernel
-def least_entries(packed: Packed, codes: Array, cells: Array, out: Array) -> None:
+def least_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> None:
     """out[row] = the least of itself and the row's entries. Each table has one sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)
@@ -43,7 +47,7 @@ def least_entries(packed: Packed, codes: Array, cells: Array, out: Array) -> Non
 
 
 @kernel
-def tally_entries(packed: Packed, codes: Array, cells: Array, weights: Array, out: Array) -> None:
+def tally_entries(packed: "Packed", codes: Array, cells: Array, weights: Array, out: Array) -> None:
     """out[entry] += the weights of the rows that have that entry. Each table has one sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)

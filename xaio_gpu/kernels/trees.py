@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..backends.trees import DEPTH, LEVELS, Tree
 from .jit import helper, kernel
+from .layouts import DEPTH, LEVELS, Tree
 
 Array = np.ndarray
 

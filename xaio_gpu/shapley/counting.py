@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -74,10 +75,10 @@ class Uncounted:
         found = np.zeros_like(self._surrogate.sample.targets, np.float64)
         anywhere = np.full(found.shape[1], -1)
         for axes in dict.fromkeys(term.axes for term in played.terms):
-            whole = [axis.levels for axis in axes]
-            partial = [axis.levels if axis.column in places else anywhere for axis in axes]
+            whole: list[Any] = [axis.levels for axis in axes]
+            known_only: list[Any] = [axis.levels if axis.column in places else anywhere for axis in axes]
             found += games[axes].worths[:, *whole]
-            found -= games[axes].worths[:, *partial]
+            found -= games[axes].worths[:, *known_only]
         return found
 
     def _link_base(self, games: Sequence[TableGame], units: Units) -> np.ndarray:

@@ -25,9 +25,7 @@ from .games import TableGame, subsets
 from .layout import Layout
 
 MOST_PROXIES = 3
-LEAST_SHARE = (
-    0.01  # of an effect's variance, that a proxy must predict; and of all variance, that an interaction must have
-)
+LEAST_SHARE = 0.01  # of an effect's variance, that a proxy must predict; of all, that an interaction must have
 SCREENED_LINES = 2**13
 SCREENED_LEVELS = 8
 MOST_LEVELS = 32
@@ -76,14 +74,17 @@ def find_proxies(surrogate: Surrogate, columns: Mapping[int, Column]) -> list[Pl
         by_columns[tuple(sorted(term.columns))].append(term)
     whole = sum(surrogate.variances.values())
     screened = surrogate.sample.take(np.arange(min(surrogate.sample.lines, SCREENED_LINES)))
-    found = []
-    for places, terms in by_columns.items():
+    found: dict[tuple[int, ...], Played] = {}
+    for places in sorted(by_columns, key=len):
+        terms = by_columns[places]
         if len(places) == 1 or sum(surrogate.variances[term] for term in terms) > LEAST_SHARE * whole:
             effects = np.sum([term.effects() for term in terms], axis=0)
             others = [column for place, column in columns.items() if place not in places]
-            if proxies := _closest(effects, others, screened):
-                found.append(Played(terms, [columns[place] for place in places], proxies))
-    return found
+            of_its_columns = [one for place in places if (place,) in found for one in found[place,].proxies]
+            closest = dict.fromkeys([*_closest(effects, others, screened), *of_its_columns])
+            if proxies := [column for column in closest if column.place not in places][:MOST_PROXIES]:
+                found[places] = Played(terms, [columns[place] for place in places], proxies)
+    return list(found.values())
 
 
 def _presence(column: Column, layout: Layout) -> TableAxis:

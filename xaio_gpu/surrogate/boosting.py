@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.algebra import in_fixed_point, sums_by_cell
-from ..backends.trees import DEPTH, Tree
+from ..kernels.layouts import DEPTH, Tree
 from ..prepare.bounds import FEWEST_ROWS
 from .axes import Axis
 from .model import Model
 from .terms import Kind, Term, on_axes
 
 TREES_PER_LOOK = 4  # at the held-out lines
-RATE = 0.25
+RATE = 0.2
 MOST_TREES = 400
 PATIENCE = 24  # trees that may bring nothing before the search ends, beside one for each that has helped
 LINES_PER_TREE = 2**13

@@ -90,6 +90,16 @@ def even_edges(column: Column) -> list[Edge]:
     return edges_for(column, ranks[None], set(), knot_edges(column), 0.0)
 
 
+def _around_the_usual_value(column: Column) -> set[Edge]:
+    """Return the edges that give a bin of its own to any amount that most rows have."""
+    amounts, rows = column.candidate.amounts, column.distribution.rows
+    assert amounts is not None
+    place = int(rows.argmax())
+    value = bins.shortest(float(column.distribution.values[place]), amounts.precision)
+    sides = {Edge(value): rows[:place].sum(), Edge(value, above=True): rows[place + 1 :].sum()}
+    return {edge for edge, beyond in sides.items() if beyond >= FEWEST_ROWS and 2 * rows[place] > rows.sum()}
+
+
 def display_edges(surrogate: Surrogate, place: int) -> list[Edge]:
     """Return the edges for a column of amounts that has a term. There are none if only its other values matter."""
     column = surrogate.column(place)
@@ -107,4 +117,5 @@ def display_edges(surrogate: Surrogate, place: int) -> list[Edge]:
         around = {Edge(value, above) for value in column.shared.tolist() for above in (False, True)}
         is_a_label = surrogate.variances[term] > whole / 2
         cut_offs, choices = (cut_offs | around, choices) if is_a_label else (cut_offs, choices | around)
+    cut_offs |= _around_the_usual_value(column) if smooth else set()
     return edges_for(column, np.vstack([own, ramp]), cut_offs, choices, LOST_OF_THE_WHOLE * whole)

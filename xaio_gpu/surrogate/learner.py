@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
-from ..backends.trees import LEVELS
+from ..kernels.layouts import LEVELS
 from . import interactions, steps
 from .axes import Axis
 from .boosting import boost
@@ -24,9 +24,7 @@ from .significance import Finding, bar, rough_score
 from .terms import Kind, Term
 
 ROUNDS = 3
-LEAST_SHARE = (
-    0.01  # of the variation that is left, that a cut-off or an interaction must explain; less is for the trees
-)
+LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain
 LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024

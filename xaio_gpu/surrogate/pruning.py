@@ -146,7 +146,7 @@ class Judge:
         plain = sorted(filter(self._is_plain, self.scores), key=self.scores.__getitem__)
         left = weak = [group for group in plain if not self._families(group) <= known]
         needed: set[int] = set()
-        least = TOGETHER[0]
+        least = TOGETHER[0] if known else max(TOGETHER[0], bar(math.log(TESTS_OF_A_FAMILY * self._candidates)))
         while len(left) > 1 and self.score(sum(left, ()), self._model.block_of(left[0][0])) > least:
             needed |= self._families(left[-1])
             left = [group for group in left if not self._families(group) <= needed]
