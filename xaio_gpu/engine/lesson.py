@@ -27,15 +27,15 @@ class Lesson(NamedTuple):
 
     @property
     def families(self) -> list[list[int]]:
-        """The sets of features that matter, and are near copies of each other."""
+        """The sets of features that are near copies of each other, and of which two or more have an effect."""
         surrogate = self.surrogate
-        features = {tie.column: j for j, tie in enumerate(self.ties) if tie.column in surrogate.findings}
+        features = {tie.column: j for j, tie in enumerate(self.ties)}
+        columns = [surrogate.column(place) for place in features]
         members = defaultdict(list)
-        for place, first in find_families(
-            [*map(surrogate.column, features)], surrogate.sample, amounts_as_labels=True
-        ).items():
-            members[first].append(features[place])
-        return [family for family in members.values() if len(family) > 1]
+        for place, first in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
+            members[first].append(place)
+        sharing = [places for places in members.values() if len(surrogate.findings.keys() & places) > 1]
+        return [[features[place] for place in places] for places in sharing]
 
     def trust(self, is_used: np.ndarray) -> SampleTrust:
         """Return that of a fit which uses these features."""
