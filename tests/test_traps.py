@@ -121,7 +121,9 @@ def test_a_small_amount_has_the_digits_that_tell_it_from_the_base_value(rng):
     assert "against 0.07" in sentence
 
 
-def test_random_walks_do_not_explain_each_other(rng):
+@pytest.mark.parametrize("seed", range(4))
+def test_random_walks_do_not_explain_each_other(seed):
+    rng = np.random.default_rng(seed)
     df = normals(rng, 1000, 7, "walk").cumsum().rename(columns={"walk6": "y"})
     assert len(findings(by_default(df.assign(date=pd.date_range("2020", periods=1000)))) - {"date"}) <= 1
 
@@ -151,3 +153,49 @@ def test_memory_does_not_grow_with_the_square_of_the_columns(rng):
     tracemalloc.stop()
     assert peak < 100e6
     assert findings(explainer) == {"noise0", "noise1"}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_cut_offs_do_not_single_out_one_row(seed):
+    rng = np.random.default_rng(seed)
+    df = normals(rng, 250, 2, "x").assign(near=lambda df: df["x0"] + rng.normal(size=250) / 8)
+    df["y"] = 2 * df["x0"] + df["x1"] + 6 * (df["x1"] > 0) + rng.normal(size=250)
+    place = df["x1"].abs().idxmin()
+    df.loc[place, "y"] += 25
+    assert worths(by_default(df))[place] < df.loc[place, "y"] - 15
+
+
+def test_columns_that_all_grow_with_time_get_no_huge_opposite_values(rng):
+    time = np.linspace(0, 1, 600)
+    df = pd.DataFrame({"month": time, "people": time + 0.1 * np.sin(5 * time), "spending": np.exp(time)})
+    df["y"] = np.sin(7 * time) + rng.normal(size=600).cumsum() / 30
+    assert np.abs(by_default(df).explain().values).max() < np.ptp(df["y"])
+
+
+def test_columns_that_only_pass_together_are_findings_and_noise_beside_them_is_not(rng):
+    size = rng.normal(size=(40, 1))
+    df = normals(rng, 40, 9, "x") * 0.8 + size
+    explainer = by_default(df.assign(y=size[:, 0] + rng.normal(size=40) / 2).join(normals(rng, 40, 3)))
+    assert len(findings(explainer)) >= 3
+    assert findings(explainer) <= set(df.columns)
+
+
+def test_fidelity_of_a_straight_line_on_few_rows():
+    assert by_default(pd.DataFrame({"x": np.arange(16) * 1.5, "y": np.arange(16) * 3.1})).fidelity > 0.85
+
+
+def test_a_season_is_followed_through_the_stretches_that_are_held_out(rng):
+    hours = np.arange(8760)
+    weather = np.convolve(rng.normal(size=8760), np.ones(72) / 20, "same")
+    time = pd.Timestamp("2021-01-01") + pd.to_timedelta(hours, unit="h")
+    assert by_default(pd.DataFrame({"time": time, "y": weather - 2 * np.cos(hours / 1394)})).fidelity > 0.7
+
+
+def test_a_walk_that_does_drive_another_is_found(rng):
+    df = normals(rng, 1000, 3, "walk").cumsum().assign(date=pd.date_range("2020-01-01", periods=1000))
+    assert "walk0" in findings(by_default(df.assign(y=df["walk0"] / 2 + rng.normal(size=1000).cumsum())))
+
+
+def test_a_positive_amount_with_a_long_tail_is_not_expected_to_be_zero(rng):
+    size = rng.lognormal(1, 3, 80)
+    assert worths(by_default(pd.DataFrame({"size": size, "y": size**0.75 * rng.lognormal(0, 0.7, 80)}))).min() > 0

@@ -157,7 +157,7 @@ class _Solver:
             tables=tables,
             level_rows=lesson.level_rows,
             level_mass=lesson.level_mass,
-            spread=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)),
+            spread=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)) * bool(tables.games),
             pair_sizes=tables.pair_sizes(inputs, weights, host),
             examples=typical_rows(tables, inputs, worths[0], lesson.level_rows),
             families=lesson.families,

@@ -175,8 +175,15 @@ class Story:
 
     def _cycles(self, name: Hashable) -> list[str]:
         history = self.fit.history
-        cycles = [one.cycle for one in history.inputs if one.cycle and history.codebook[one.feature].name == name]
-        return [f"It acts through its {in_a_list(cycles)}."] * bool(cycles)
+        if not isinstance(history, TableHistory):
+            return []
+        tables = history.tables
+        for feature, sources in tables.cycles.items():
+            if history.codebook[feature].name == name:
+                trend = ["trend"] * any(feature in game.owners for game in tables.games)
+                cycles = [tables.inputs[source - tables.width].cycle for source in sources]
+                return [f"It acts through its {in_a_list([*trend, *cycles])}."]
+        return []
 
     def direction(self, driver: Driver, place: int) -> str:
         """The named values that push most each way, with their shares, since the strongest may be rare."""

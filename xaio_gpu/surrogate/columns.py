@@ -62,6 +62,12 @@ class Column:
             ranks = np.append(np.rint(ranks * 2.0**16) * 2.0**-16, np.nan)
             self.grid = self.distribution.grid_axis(place, thresholds, np.arange(ranks.size), ranks)
 
+    @property
+    def is_time(self) -> bool:
+        """Whether it holds many timestamps."""
+        amounts = self.candidate.amounts
+        return amounts is not None and amounts.unit == "date" and not amounts.is_listed
+
     def shares(self, axis: Axis) -> np.ndarray:
         """Return each level's share of the sample's weight."""
         if axis not in self._shares:

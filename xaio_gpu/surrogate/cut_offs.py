@@ -8,6 +8,7 @@ import numpy as np
 
 from ..prepare import bins
 from ..prepare.bins import Edge
+from ..prepare.bounds import FEWEST_ROWS
 from . import steps
 from .axes import Axis, cut_off_axis
 from .columns import Column
@@ -45,9 +46,16 @@ class CutOffs:
         known = (axis for axis in self.by_column()[place] if axis.edges == edges)
         return next(known, None) or cut_off_axis(place, self._columns[place].candidate, edges)
 
+    def singles_out_rows(self, axis: Axis, instead_of: Axis | None = None) -> bool:
+        """Return whether so few rows lie between it and another cut-off that the two could fit just those rows."""
+        evidence = self._model.sample.evidence
+        others = (other for axes in self.by_column().values() for other in axes if other is not instead_of)
+        masks = (other.levels != axis.levels for other in others)
+        return any(0 < evidence @ side < FEWEST_ROWS - 1e-6 for mask in masks for side in (mask, ~mask))
+
     def add_step(self, axis: Axis) -> None:
-        """Give the model a step on this axis, unless it has one."""
-        if all(term.axes != (axis,) for term in self._model.terms):
+        """Give the model a step on this axis, unless it has one or all but one."""
+        if all(term.axes != (axis,) for term in self._model.terms) and not self.singles_out_rows(axis):
             term = on_axes(Kind.STEP, [axis], [self._columns[axis.column].contrasts(axis)])
             term.ln_choices = steps.LN_PLACES
             self._model.add(term)
@@ -64,6 +72,8 @@ class CutOffs:
             if placed is None:
                 continue
             moved = axis if placed.edge == axis.edges[0] else cut_off_axis(axis.column, column.candidate, [placed.edge])
+            if moved is not axis and self.singles_out_rows(moved, instead_of=axis):
+                continue
             self._placed[moved] = placed
             if moved is not axis:
                 for term in terms:

@@ -9,6 +9,7 @@ from ..backends.algebra import Functions
 from .axes import LABEL, label_axis
 from .columns import MOST_IN_A_BASIS, Column
 from .sample import Sample
+from .terms import centred
 
 NEAR_COPY = 0.8  # of their variance, that two columns share
 MOST_LINES = 2**12
@@ -58,18 +59,28 @@ def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_label
     return family
 
 
+def _copies(amounts: dict[int, Functions], sample: Sample) -> list[int]:
+    """Return the places of the columns whose function differs from another's by no more than their grids do."""
+    squares = sample.algebra.products(list(amounts.values()), sample.weights[:MOST_LINES]) ** 2
+    sizes = np.sqrt(squares.diagonal())
+    counts = (squares > (1 - SAME_BUT_FOR_THE_GRID) * np.outer(sizes, sizes)).sum(axis=1)
+    return [place for place, count in zip(amounts, counts, strict=True) if count > 1]
+
+
 def blurs(members: Sequence[Column], sample: Sample) -> dict[int, float]:
     """Return the share of its information that each member's terms add to their penalty, so as to share evenly.
 
-    It grows with the family. It is large for a column that differs from another by no more than their grids do.
+    It grows with the family. It is large for a column that is a copy of another, in its amounts or in their order.
     """
     found = dict.fromkeys((column.place for column in members), BLUR_OF_A_PAIR * math.comb(len(members) - 1, 2))
-    lines = {one.place: Functions(one.line, one.grid.levels[:MOST_LINES]) for one in members if one.grid}
+    lines, orders = {}, {}
+    for column in members if len(members) > 1 else ():
+        if grid := column.grid:
+            shares = column.shares(grid)
+            order = np.append((np.cumsum(shares) - shares / 2)[:-1], np.nan)
+            lines[column.place] = Functions(column.line, grid.levels[:MOST_LINES])
+            orders[column.place] = Functions(centred(order[None], shares), grid.levels[:MOST_LINES])
     if len(lines) > 1:
-        squares = sample.algebra.products(list(lines.values()), sample.weights[:MOST_LINES]) ** 2
-        sizes = np.sqrt(squares.diagonal())
-        copies = (squares > (1 - SAME_BUT_FOR_THE_GRID) * np.outer(sizes, sizes)).sum(axis=1)
-        found |= {
-            place: max(found[place], BLUR_OF_A_COPY) for place, count in zip(lines, copies, strict=True) if count > 1
-        }
+        for place in (*_copies(lines, sample), *_copies(orders, sample)):
+            found[place] = max(found[place], BLUR_OF_A_COPY)
     return found

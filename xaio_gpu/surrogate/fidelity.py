@@ -12,6 +12,7 @@ from .sample import Sample
 from .surrogate import Wishes, learn
 
 FOLDS = 3
+FEW_ROWS = 100  # below which a third is missed too much, and a tenth is held out at a time
 ENOUGH_ROWS = 12_000  # held out, after which no further third is
 
 
@@ -29,11 +30,12 @@ def _shares_by_fold(sample: Sample) -> np.ndarray:
     rows = np.maximum(np.rint(sample.evidence), 1).astype(np.int64)
     left = rows
     dealt = []
-    for fold in range(FOLDS):
-        dealt.append(generator.binomial(left, 1 / (FOLDS - fold)))
+    folds = 10 if rows.sum() < FEW_ROWS else FOLDS
+    for fold in range(folds):
+        dealt.append(generator.binomial(left, 1 / (folds - fold)))
         left = left - dealt[-1]
     is_whole = (rows == 1) | (sample.time_blocks is not None)
-    return np.where(is_whole, sample.folds(FOLDS) == np.arange(FOLDS)[:, None], np.array(dealt) / rows)
+    return np.where(is_whole, sample.folds(folds) == np.arange(folds)[:, None], np.array(dealt) / rows)
 
 
 def _part(sample: Sample, shares: np.ndarray) -> Sample:

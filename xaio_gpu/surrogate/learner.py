@@ -29,6 +29,7 @@ LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024
 MOST_SCREENED = 64  # axes
+BLUR_OF_RIPPLES = 0.03  # They can cancel each other wherever rows are, and would then run wild in a gap.
 MOST_DELEGATES = 4  # members of a family, that speak for it in all but straight lines
 BEYOND_DELEGATES = 10  # times the least gain, from which any other member may speak for itself
 
@@ -93,6 +94,8 @@ class Learner:
                 members[self.family[place]].append(place)
             for own in members.values():
                 self._blurs |= blurs([self.columns[place] for place in own], self.sample)
+                for place in own:  # Time is tested apart, or whatever happens to grow would pass along with it.
+                    self.family[place] = next(j for j in own if self.columns[j].is_time == self.columns[place].is_time)
             self._delegates = {
                 place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]
             }
@@ -113,7 +116,7 @@ class Learner:
             bends = term.kind in (Kind.BEND, Kind.RIPPLE)
             score, variance = rough_score(model, term, left if bends and left is not None else gradient, curvature)
             term.variance = 1.0 if term.kind is Kind.LINE else max(variance, 1e-6)
-            term.blur = self._blurs[column.place]
+            term.blur = max(self._blurs[column.place], BLUR_OF_RIPPLES * (term.kind is Kind.RIPPLE))
             yield score, term
 
     def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
@@ -214,7 +217,8 @@ class Learner:
                 self.cut_offs.axis_at(axis.column, cut_offs[k]) if k in cut_offs else axis
                 for k, axis in enumerate(axes)
             ]
-            if better := self._tried_out(sharp, ln_choices + steps.LN_PLACES, score):
+            is_safe = not any(self.cut_offs.singles_out_rows(sharp[k]) for k in cut_offs)
+            if is_safe and (better := self._tried_out(sharp, ln_choices + steps.LN_PLACES, score)):
                 _, block = better
                 for k in cut_offs:
                     self.cut_offs.add_step(sharp[k])

@@ -10,7 +10,7 @@ from ..backends.algebra import sums_by_cell
 from .marginal import marginal_score, null_model, predicted_share
 from .model import Model
 from .sample import Candidate
-from .significance import IDLE, Finding, bar
+from .significance import IDLE, USUAL_RISK, Finding, bar
 from .surrogate import Surrogate
 
 MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
@@ -31,10 +31,22 @@ def _alone(candidate: Candidate, model: Model) -> Finding:
 
 
 def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: bool) -> list[Finding]:
-    """Return each column's clearest test. If proxies share the credit, one without a term is tested by itself."""
+    """Return each column's clearest test.
+
+    One that only shares the credit is also tested by itself: a proxy, or a column that is needed together with others.
+    """
     sample = surrogate.sample
-    model = null_model(sample) if has_proxies else None
-    return [surrogate.findings.get(j) or (_alone(sample.candidates[j], model) if model else IDLE) for j in places]
+    model = null_model(sample)
+
+    def clearest(place: int) -> Finding:
+        own = surrogate.findings.get(place)
+        if own is None:
+            return _alone(sample.candidates[place], model) if has_proxies else IDLE
+        if own.chance_share(USUAL_RISK) < 1:
+            return own
+        return min(own, _alone(sample.candidates[place], model), key=lambda one: one.chance_share(USUAL_RISK))
+
+    return list(map(clearest, places))
 
 
 def omissions(surrogate: Surrogate) -> dict[int, Omission]:

@@ -19,6 +19,7 @@ TOGETHER = (2.3, 1.0)  # the scores from which weak families matter together, an
 LEAST_SIZE = 0.1  # of a usual effect, that one of those must have if no test calls for it
 RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
 LEAST_SCORE = 1.0  # of such a term
+WANDERING = 0.2  # the correlation of residuals that are neighbours in time, from which only changes count
 STEEP = 4.0  # a change of the scores over which the curvature is no guide
 Group = tuple[Term, ...]
 """Terms that are tested together: the like ones of a family."""
@@ -84,6 +85,26 @@ class Judge:
             uneven *= (1 + likeness) / (1 - likeness)
         return max(float(uneven), 1.0) * self._clustering(group)
 
+    def _score_of_changes(self, group: Group, effects: np.ndarray) -> float:
+        """Return the score of an effect's changes from one time to the next, if the residuals wander over time.
+
+        Any two columns that wander go together by chance, but their changes do not.
+        """
+        model = self._model
+        is_of_time = all(self._columns[place].is_time for term in group for place in term.columns)
+        if (order := self._in_time_order) is None or is_of_time:
+            return math.inf
+        residuals = model.gradient[:, order]
+        noise = float((np.diff(residuals) ** 2).mean())
+        if noise >= 2 * (1 - max(WANDERING, 2 / math.sqrt(order.size))) * float((residuals**2).mean()):
+            return math.inf
+        is_fitted = group[0] in model.terms
+        own = np.sum([term.effects() for term in group], axis=0) if is_fitted else effects
+        changes = np.diff((model.curvature * own)[:, order])
+        agreement = float((changes * (np.diff(residuals) + is_fitted * changes)).sum())
+        by_fitting = noise * (len(residuals) * sum(term.freedom for term in group) - 1)
+        return max(agreement - by_fitting, 0.0) / (math.sqrt(noise * float((changes**2).sum())) + 1e-300)
+
     def _saturation(self, effects: np.ndarray) -> float:
         """Return the deviance that an effect saves, over what the curvature suggests, as it does under a sharp rule."""
         model = self._model
@@ -110,7 +131,7 @@ class Judge:
             rows = float(shares.sum() ** 2 / ((shares**2 / model.sample.evidence).sum() + 1e-300))
             freedom = max(min(rows, model.residual_freedom), 1)
             score = math.sqrt(freedom * math.log1p(score**2 / freedom))
-        return round(score, 4)
+        return round(min(score, self._score_of_changes(group, effects)), 4)
 
     def _ln_tries(self, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
         """As in Holm's rule, families that are known to matter no longer count as tries."""
@@ -144,14 +165,22 @@ class Judge:
         """Return families that do not beat chance one by one, but without which the rest would, all together."""
         known = set(self._findings())
         plain = sorted(filter(self._is_plain, self.scores), key=self.scores.__getitem__)
-        left = weak = [group for group in plain if not self._families(group) <= known]
-        needed: set[int] = set()
+        weak = [group for group in plain if not self._families(group) <= known]
         least = TOGETHER[0] if known else max(TOGETHER[0], bar(math.log(TESTS_OF_A_FAMILY * self._candidates)))
-        while len(left) > 1 and self.score(sum(left, ()), self._model.block_of(left[0][0])) > least:
-            needed |= self._families(left[-1])
-            left = [group for group in left if not self._families(group) <= needed]
-            least = TOGETHER[len(needed) > 1]
-        return needed and needed | self._with_a_share(weak, plain)
+
+        def joint_score(without: Collection[int]) -> float:
+            left = [group for group in weak if not self._families(group) <= set(without)]
+            return self.score(sum(left, ()), self._model.block_of(left[0][0])) if len(left) > 1 else 0.0
+
+        if joint_score(()) <= least:
+            return set()
+        needed = self._with_a_share(weak, plain)
+        others = dict.fromkeys(family for group in weak[::-1] for family in self._families(group) - needed)
+        for added, family in enumerate(others):
+            if joint_score(needed) <= TOGETHER[added > 1]:
+                break
+            needed.add(family)
+        return needed
 
     def _with_a_share(self, weak: Sequence[Group], plain: Sequence[Group]) -> set[int]:
         """Return the weak families that go with the target and hold some of the credit. The rows cannot choose."""

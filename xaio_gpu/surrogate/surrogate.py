@@ -20,6 +20,7 @@ from .significance import CERTAIN, Finding
 from .terms import Term, cells_of
 from .twins import find_twins, shared_out
 
+MOST_IMPOSSIBLE = 0.25  # of the rows, that the identity may expect to be negative if every target is positive
 CONVEX = 3.0  # the score from which residuals bend upwards, so that the logarithm is worth a try
 
 
@@ -152,6 +153,9 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
     twins = find_twins(sample) if has_room else {place: [place] for place in range(len(sample.candidates))}
     learner, origin, scale = _best_start(sample, wishes.link, list(twins))
     learner.search()
+    impossible = np.average(origin + scale * learner.model.means[0] < 0, weights=sample.weights)
+    if wishes.link == "auto" and sample.targets.min() > 0 and impossible > MOST_IMPOSSIBLE:
+        return learn(sample, wishes._replace(link="log"))
     lost = learner.make_room(wishes.room, wishes.forced)
     if wishes.has_trees:
         learner.boost()

@@ -30,13 +30,13 @@ MOST_CONDITIONS = 3
 SEARCH_EFFORT = 0.1  # for all classes together
 MOST_TOGETHER = 20  # columns, that share one answer's line
 CAUTION = (
-    "This is association, not cause. Columns that go together share their credit, and one that is only known after the "
-    "outcome will seem to drive it."
+    "This is association, not cause. A column can get the credit of one that it goes with, and one that is only known "
+    "after the outcome will seem to drive it."
 )
 METHOD = (
-    "A column's push on a row is how far the average outcome moves once the row's value in that column is known, "
-    "averaged over every order in which the columns could be learned. This is called its Shapley value. It comes from "
-    "the table alone. A likely range is a 95% interval."
+    "A column's push on a row is that column's share of how far the row's expected outcome lies from the average. "
+    "The shares are based on Shapley values, which treat every order of the columns alike. What is expected is learnt "
+    "from the table alone. A likely range is a 95% interval."
 )
 
 
