@@ -85,6 +85,14 @@ class Judge:
             uneven *= (1 + likeness) / (1 - likeness)
         return max(float(uneven), 1.0) * self._clustering(group)
 
+    def _residuals_wander(self) -> bool:
+        """Return whether residuals that are neighbours in time are alike."""
+        if (order := self._in_time_order) is None:
+            return False
+        residuals = self._model.gradient[:, order]
+        least = max(WANDERING, 2 / math.sqrt(order.size))
+        return bool((np.diff(residuals) ** 2).mean() < 2 * (1 - least) * (residuals**2).mean())
+
     def _score_of_changes(self, group: Group, effects: np.ndarray) -> float:
         """Return the score of an effect's changes from one time to the next, if the residuals wander over time.
 
@@ -92,12 +100,11 @@ class Judge:
         """
         model = self._model
         is_of_time = all(self._columns[place].is_time for term in group for place in term.columns)
-        if (order := self._in_time_order) is None or is_of_time:
+        if is_of_time or not self._residuals_wander():
             return math.inf
+        order = self._in_time_order
         residuals = model.gradient[:, order]
         noise = float((np.diff(residuals) ** 2).mean())
-        if noise >= 2 * (1 - max(WANDERING, 2 / math.sqrt(order.size))) * float((residuals**2).mean()):
-            return math.inf
         is_fitted = group[0] in model.terms
         own = np.sum([term.effects() for term in group], axis=0) if is_fitted else effects
         changes = np.diff((model.curvature * own)[:, order])
@@ -172,7 +179,7 @@ class Judge:
             left = [group for group in weak if not self._families(group) <= set(without)]
             return self.score(sum(left, ()), self._model.block_of(left[0][0])) if len(left) > 1 else 0.0
 
-        if joint_score(()) <= least:
+        if self._residuals_wander() or joint_score(()) <= least:
             return set()
         needed = self._with_a_share(weak, plain)
         others = dict.fromkeys(family for group in weak[::-1] for family in self._families(group) - needed)
