@@ -237,7 +237,7 @@ def _why_identifier(census: Census, rows: int) -> str | None:
 def _common_values(
     view: View, census: Census, setting: Setting, merging: Spelling | None = None
 ) -> Inquiry[tuple[Census, list[Hashable]]]:
-    """A prior can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
+    """The learner can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
     least = features.rare_below(census.levels, census.rows)
     spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
     if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):

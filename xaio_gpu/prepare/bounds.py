@@ -6,7 +6,7 @@ import numpy as np
 
 from .bins import roundest
 
-FEWEST_ROWS = 5  # on which any bound, any cell of the prior, any bin or any pattern's own mean may rest
+FEWEST_ROWS = 5  # on which any bound, any label's effect or any bin may rest
 GROWTH = 4  # from one stretch in which a bound is looked for to the next
 
 

@@ -21,7 +21,7 @@ from .terms import Kind, Term, on_axes
 TREES_PER_LOOK = 4  # at the held-out lines
 RATE = 0.2
 MOST_TREES = 400
-PATIENCE = 24  # trees that may bring nothing before the search ends, beside one for each that has helped
+PATIENCE = 60  # trees that may bring nothing before the search ends, beside one for each that has helped
 LINES_PER_TREE = 2**13
 RIDGE = 2.0  # times the noise, that each leaf's curvature gains
 LEAST_NOISE = 0.01

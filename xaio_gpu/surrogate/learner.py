@@ -26,6 +26,7 @@ from .terms import Kind, Term
 ROUNDS = 3
 LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain
 LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
+FEW_FAMILIES = 10  # beyond which each one that matters adds 1 to the χ² that an interaction needs
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
 MOST_COLUMNS = 1024
 MOST_SCREENED = 64  # axes
@@ -205,7 +206,8 @@ class Learner:
         ln_choices = math.log(math.comb(rivals, len(axes) - 1))
         needed = self.judge.needed_for(Kind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
         if all(self.family[axis.column] in known for axis in axes):
-            needed = max(needed, math.sqrt(self._least_gain))
+            # Among many columns, many interactions are about as good. A choice would be unsteady, and trees take all.
+            needed = math.sqrt(max(needed**2 + max(len(known) - FEW_FAMILIES, 0), self._least_gain))
         needed *= math.sqrt(min(self._design_effects[axis.column] for axis in axes))
         found = self._tried_out(axes, ln_choices, needed)
         if found is None:
