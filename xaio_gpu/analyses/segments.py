@@ -11,6 +11,7 @@ import pandas as pd
 from ..engine.coarse_patterns import as_patterns
 from ..options import Option, OptionError, one_of, positive
 from ..prepare.codebook import Coding
+from ..prepare.labels import FEW_LEVELS
 from ..prepare.target_form import TargetForm
 from ..results import conditions
 from ..results.figures import Figures, share_in_words
@@ -154,6 +155,18 @@ def most_searched(fit: Fit) -> int:
     return min(len(fit.history.codebook), fit.settings.number_of_features or MOST_SEARCHED)
 
 
+def _searched(fit: Fit) -> list[int]:
+    """Return the features with an effect, and then others, which may still matter in one small corner.
+
+    No others join many labels or a date. They could be traits of those, which rows alone cannot judge.
+    """
+    history = fit.history
+    used, idle = (np.flatnonzero(mask).tolist() for mask in (history.is_used, ~history.is_used))
+    codings = [history.codebook[feature] for feature in used]
+    has_groups = any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings)
+    return (used if has_groups else used + idle)[: most_searched(fit)]
+
+
 def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
     """Of three classes or more, unless one is named, the high segments of all are ranked together."""
     history = fit.history
@@ -167,9 +180,7 @@ def find_segments(fit: Fit, population: Population, target: Hashable | None, wis
     places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
     if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
         wish = replace(wish, signs=SIGNS["high"])
-    features = np.flatnonzero(history.is_used)[: most_searched(fit)].tolist()
-    if not features:
-        return as_table([])
+    features = _searched(fit)
     codes, by_pattern = as_patterns(history, population.rows, features)
     population = population._replace(rows=by_pattern)
     ground = Ground(
