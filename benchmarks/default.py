@@ -8,7 +8,8 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from xaio_gpu import Explainer, choosing
+from xaio_gpu import Explainer
+from xaio_gpu.selection import choosing
 
 from . import real, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, peak_memory, ratio, timings

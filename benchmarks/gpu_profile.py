@@ -13,13 +13,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
-from xaio_gpu import choosing, explainer
+from xaio_gpu import explainer
 from xaio_gpu import fit as sequence
 from xaio_gpu.backends import cuda
+from xaio_gpu.counting import patterns
+from xaio_gpu.encoding import fixed_point
 from xaio_gpu.engine.table_summary import TableAdding
-from xaio_gpu.passes import patterns, sums
-from xaio_gpu.shapley.counting import Uncounted
-from xaio_gpu.sources.memory import MemorySource
+from xaio_gpu.selection import choosing
+from xaio_gpu.shapley.solving import Uncounted
+from xaio_gpu.tables.memory_source import MemorySource
 
 from . import gpu_cases
 from .gpu_cases import ENGINES, Case, Findings, fit, upload
@@ -39,7 +41,7 @@ STAGES = {
     "global sums of the patterns": (sequence, "summarise"),
     "within those: weigh the sample (host)": (choosing, "take_in"),
     "within those: learn the surrogate (host)": (choosing, "learn"),
-    "within those: add up the target": (sums.FixedPoint, "add_up"),
+    "within those: add up the target": (fixed_point.FixedPoint, "add_up"),
     "within those: sorts": (cuda.CudaBackend, "sort"),
     "within those: uploads": (cuda.CudaBackend, "put"),
     "within those: giving memory back": (cuda.CudaBackend, "__exit__"),

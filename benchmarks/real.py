@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xaio_gpu.options import require
+from xaio_gpu.common.options import require
 
 QUIET = {"learning_rate": 0.05, "verbose": -1}
 FIDELITY_CASES = ("adult_model", "adult", "telco_model", "telco", "bank_model", "bank", "diamonds", "bikes", "rule")

@@ -87,7 +87,7 @@ def game_and_sums():
 def check_solver(device, inner, match_up_to, in_block_up_to):
     """Of five features, some are inner. Groups of up to so many patterns are matched, or cubed in a block."""
     game, expected = game_and_sums()
-    with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to):
+    with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tile_launches, "BLOCK_MEMBERS", in_block_up_to):
         backend._choose_inner = lambda game: inner
         backend._match_up_to = lambda levels: match_up_to
         assert_same(backend.sum_coalitions(game, float), expected)

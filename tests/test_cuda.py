@@ -13,7 +13,7 @@ import pytest
 from benchmarks.kernels import resources
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
-from xaio_gpu.backends.cuda.tiles import MATCH_FEATURES, TOP_BITS
+from xaio_gpu.backends.cuda.tile_launches import MATCH_FEATURES, TOP_BITS
 
 from . import emulator, kernel_checks
 from .conftest import need

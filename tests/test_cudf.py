@@ -9,7 +9,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
-from xaio_gpu.passes import end_rows, row_sums
+from xaio_gpu.profiling.non_data import end_rows, row_sums
 
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
@@ -113,7 +113,7 @@ def test_categories_come_from_a_full_device_in_pieces(device, monkeypatch):
         return to_pandas(self, **options)
 
     monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
-    monkeypatch.setattr("xaio_gpu.sources.table.FETCH_ROWS", 70)
+    monkeypatch.setattr("xaio_gpu.tables.table.FETCH_ROWS", 70)
     df = gappy().astype({"plan": "category"})
     assert_same_bits(explain(Cudf(df, device.xp), "cpu"), explain(df))
 

@@ -10,18 +10,19 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.applying import NewRows
 from xaio_gpu.backends import Hardware, cuda, work
 from xaio_gpu.cli import main
-from xaio_gpu.passes import draw, order
+from xaio_gpu.counting import learning_sample
+from xaio_gpu.results.new_rows import NewRows
+from xaio_gpu.tables import order_statistics
 
 from .helpers import assert_same_tables, customers, cut_up, one_warning, random_table
 from .pairwise import pairwise
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
 
-from xaio_gpu.sources import dask as dask_source  # noqa: E402  # They need Dask.
-from xaio_gpu.sources import workers  # noqa: E402
+from xaio_gpu.tables import dask_source as dask_source  # noqa: E402  # They need Dask.
+from xaio_gpu.tables import dask_workers  # noqa: E402
 
 
 def raw(rows=1500):
@@ -130,10 +131,10 @@ def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
 
     first, second = client.nthreads()
     before = client.run(lambda: os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-    assert workers.Workers(Hardware()).hardware.gpu_sharers == 2
+    assert dask_workers.Workers(Hardware()).hardware.gpu_sharers == 2
     client.run(see_gpus, "0,1", workers=[first])
     client.run(see_gpus, "1,0", workers=[second])
-    assert workers.Workers(Hardware()).hardware.gpu_sharers == 1
+    assert dask_workers.Workers(Hardware()).hardware.gpu_sharers == 1
     client.run(see_gpus, before[first])
 
 
@@ -195,7 +196,7 @@ def test_awkward_values(values):
 @pytest.mark.slow
 def test_quantiles_that_need_several_rounds(monkeypatch):
     for limit in ("FEWEST_SENT", "MOST_SENT", "BUCKETS"):
-        monkeypatch.setattr(order, limit, 12)
+        monkeypatch.setattr(order_statistics, limit, 12)
     df = table_for("chance")[["income", "gain", "row", "chance"]]
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
 
@@ -212,15 +213,15 @@ def test_wide_solve_is_spread_over_the_workers(client, monkeypatch):
 
 def test_only_summaries_reach_the_client(monkeypatch):
     received = []
-    merged = workers.Workers.merged
+    merged = dask_workers.Workers.merged
 
     def spy(self, tasks, combine):
         received.append(merged(self, tasks, combine))
         return received[-1]
 
-    monkeypatch.setattr(workers.Workers, "merged", spy)
-    monkeypatch.setattr(draw, "MOST_LINES", 500)
-    monkeypatch.setattr(draw, "BUCKETS", 2**10)
+    monkeypatch.setattr(dask_workers.Workers, "merged", spy)
+    monkeypatch.setattr(learning_sample, "MOST_LINES", 500)
+    monkeypatch.setattr(learning_sample, "BUCKETS", 2**10)
     df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
     Explainer().fit(partitioned(df, 3), target_cols="churn")
     assert b"person" not in pickle.dumps(received)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer, Fairness, compare_importances, explain_gap
-from xaio_gpu.cli import feed, main
+from xaio_gpu.cli import feed_files, main
 
 from .helpers import cut_up, details, to_device
 
@@ -110,7 +110,7 @@ def test_a_frame_and_its_file_give_the_clean_result(kind, command):
 @pytest.mark.parametrize("kind", ["a total", "subtotals", "two levels"])
 def test_apply_finds_totals_across_its_parts(kind, command, monkeypatch):
     command("explain", text_of(LINES))
-    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 20)
+    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 20)
     assert command("apply", text_of(LAYOUTS[kind]))["rows"] == len(CLEAN)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import accuracy
 from xaio_gpu import Explainer
-from xaio_gpu.passes import draw
+from xaio_gpu.counting import learning_sample
 
 from .helpers import by_default, fit, fit_of, importances, random_table, worths
 
@@ -99,7 +99,7 @@ def test_tiny_probabilities_are_smoothed_like_large_ones():
 
 
 def test_a_sampled_fit_depends_on_neither_back_end_nor_category_order(backend, monkeypatch):
-    monkeypatch.setattr(draw, "MOST_LINES", 2000)
+    monkeypatch.setattr(learning_sample, "MOST_LINES", 2000)
     df, features, targets = random_table(0, 20_000, [20, 19, 18, 17])
     expected = smoothed(df, features, targets, "numpy")
     assert fit_of(expected).trust.sample.lines == 2000

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.backends import cuda, phases
+from xaio_gpu.backends import cpu_solver, cuda
 from xaio_gpu.backends.work import most_worths
-from xaio_gpu.sources.memory import MemorySource
+from xaio_gpu.tables.memory_source import MemorySource
 
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
@@ -71,7 +71,7 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
 
 
 def test_progress_adds_up(backend, monkeypatch):
-    monkeypatch.setattr(phases, "LONGEST_TASK", 2000)
+    monkeypatch.setattr(cpu_solver, "LONGEST_TASK", 2000)
     steps = []
     solve = MemorySource.solve
     monkeypatch.setattr(MemorySource, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))

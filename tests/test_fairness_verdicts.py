@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Fairness
+from xaio_gpu.analyses.fairness import disclosure
+from xaio_gpu.analyses.fairness.audit import Crosstab
 from xaio_gpu.cli import main
-from xaio_gpu.fairness import disclosure
-from xaio_gpu.fairness.audit import Crosstab
 
 pytestmark = pytest.mark.old_versions
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import BrokenFeedError, Explainer
-from xaio_gpu.cli import feed
+from xaio_gpu.cli import feed_files
 from xaio_gpu.files import writing
 
 from .helpers import cut_up
@@ -73,7 +73,7 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
 
 @pytest.mark.slow
 def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 25)
+    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 25)
     few = TONIGHT.assign(debt=TONIGHT["debt"][300:])
     many, _ = BREAKS["nearly all missing"]
     assert plain(apply(tmp_path, few)[1]) == plain(explainer.explain(few).reason_codes())

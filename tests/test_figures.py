@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.results.figures import Figures
+from xaio_gpu.common.figures import Figures
 
 from .browser import number
 

@@ -9,7 +9,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.cli.explain import TABLES
+from xaio_gpu.cli.explain_command import TABLES
 
 from .helpers import customers
 

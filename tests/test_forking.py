@@ -7,8 +7,9 @@ import time
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
-from xaio_gpu import Explainer, forking
-from xaio_gpu.prepare import matching
+from xaio_gpu import Explainer
+from xaio_gpu.common import forking
+from xaio_gpu.encoding import matching
 
 from .helpers import customers, in_forked_child
 

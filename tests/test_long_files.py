@@ -18,13 +18,14 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.files import delimited, parts, reading
+from xaio_gpu.encoding import matching
+from xaio_gpu.files import chunks, delimited, reading
 from xaio_gpu.files.dialect import Dialect, with_padding_removed
 from xaio_gpu.files.header import Header
-from xaio_gpu.prepare import matching, numerals
-from xaio_gpu.prepare.shapes import TEXT, Texts
-from xaio_gpu.results.citing import strongest
-from xaio_gpu.results.reason_lists import reason_lists
+from xaio_gpu.reasons.citing import strongest
+from xaio_gpu.reasons.reason_lists import reason_lists
+from xaio_gpu.text import numerals
+from xaio_gpu.text.shapes import TEXT, Texts
 
 from .helpers import customers
 
@@ -113,7 +114,7 @@ def test_parts_and_packing_change_nothing(tmp_path, capsys, monkeypatch, separat
     whole = explained(capsys, path)
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
     monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 110)
-    monkeypatch.setattr(parts, "FIRST_LOOK", 8)
+    monkeypatch.setattr(chunks, "FIRST_LOOK", 8)
     assert explained(capsys, path) == whole
 
 

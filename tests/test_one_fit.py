@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, plot
-from xaio_gpu.passes import draw, order, outcome
-from xaio_gpu.sources.partition import Partition
+from xaio_gpu.counting import learning_sample
+from xaio_gpu.profiling import outcome
+from xaio_gpu.tables import order_statistics
+from xaio_gpu.tables.partition import Partition
 
 from .awkward import COLUMNS, awkward_table
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_tables, customers, cut_up
@@ -32,7 +34,7 @@ def engine_of(seed):
 def learn_from_a_part(wanted, monkeypatch):
     """As for a long table, whose sample is not all of it."""
     if wanted:
-        monkeypatch.setattr(draw, "MOST_LINES", 100)
+        monkeypatch.setattr(learning_sample, "MOST_LINES", 100)
         monkeypatch.setattr(outcome, "ALWAYS_WHOLE", 100)
 
 
@@ -75,7 +77,7 @@ def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
     learn_from_a_part(seed % 4 > 1, monkeypatch)
     in_memory = Explainer(engine_of(seed)).fit(df, **arguments)
     if seed % 2:  # As for a long table: the quantiles and the sample take several rounds.
-        monkeypatch.setattr(order, "FEWEST_SENT", 40)
+        monkeypatch.setattr(order_statistics, "FEWEST_SENT", 40)
     on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
     assert_same_tables(on_dask, in_memory)
     assert on_dask.chance_level().equals(in_memory.chance_level())

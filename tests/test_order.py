@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from xaio_gpu.backends import Hardware, Runner
-from xaio_gpu.passes import order
-from xaio_gpu.sources.base import pursue
+from xaio_gpu.tables import order_statistics
+from xaio_gpu.tables.source import pursue
 
 SHAPES = {
     "even": lambda rng: rng.random(900),
@@ -29,7 +29,7 @@ class Given:
 @pytest.mark.parametrize("counted", [False, True], ids=["rows", "counts"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_values_and_runs(shape, counted, backend, monkeypatch):
-    monkeypatch.setattr(order, "FEWEST_SENT", 30)
+    monkeypatch.setattr(order_statistics, "FEWEST_SENT", 30)
     rng = np.random.default_rng(0)
     values = np.sort(SHAPES[shape](rng).astype(np.float32 if counted else np.float64))[::-1]
     counts = rng.integers(1, 50, 900) if counted else np.ones(900, np.int64)
@@ -38,10 +38,10 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
 
     def ask(opened):
         parts = [
-            order.Known(opened.put(values[part]), opened.put(counts[part]) if counted else None, opened)
+            order_statistics.Known(opened.put(values[part]), opened.put(counts[part]) if counted else None, opened)
             for part in (slice(0, 1), slice(1, 500), slice(500, 900))
         ]
-        inquiry = order.answer_in_order(
+        inquiry = order_statistics.answer_in_order(
             Given(),
             lambda ordered: [(ordered.at(place), ordered.run(place)) for place in places],
             lines=900,

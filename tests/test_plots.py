@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from xaio_gpu import Explainer, compare_importances, permutation_importance, plot, shap_explain
-from xaio_gpu.views.canvas import DOWN, UP
+from xaio_gpu.report.theme import DOWN, UP
 
 from .helpers import customers
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import cpu
-from xaio_gpu.passes import order
+from xaio_gpu.backends import cpu_backend
+from xaio_gpu.tables import order_statistics
 
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, customers
 
@@ -78,7 +78,7 @@ def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters)
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_long_columns_get_the_bins_of_a_full_sort(kind, backend, monkeypatch):
     expected = prepared(NUMBERS[kind])[0]
-    monkeypatch.setattr(order, "SORT_UP_TO", 10)
+    monkeypatch.setattr(order_statistics, "SORT_UP_TO", 10)
     assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
 
 
@@ -87,7 +87,7 @@ def test_bins_are_even_and_their_edges_round(monkeypatch):
     labels = prepared(values)[0]
     assert labels.value_counts().between(900, 1100).all()
     assert set(labels) == {"<20", "20 to <40", "40 to <60", "60 to <80", ">=80", None}
-    monkeypatch.setattr(cpu, "CHUNK", 100)  # the compiled kernel
+    monkeypatch.setattr(cpu_backend, "CHUNK", 100)  # the compiled kernel
     assert prepared(values)[0].tolist() == labels.tolist()
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.prepare import bounds
+from xaio_gpu.encoding import privacy
 from xaio_gpu.surrogate import rounding
 
 from .helpers import by_default, worths
@@ -113,11 +113,11 @@ def test_the_range_holds_every_value_and_seldom_depends_on_the_outermost(seed):
     draw = [rng.normal, rng.lognormal, rng.uniform][seed % 3]
     values = np.sort(draw(size=rng.choice([3, 30, 3000]))) * 10.0 ** rng.integers(-200, 200)
     rows = np.ones(values.size)
-    low, high = bounds.ends(values, rows, values[0], values[-1])
+    low, high = privacy.ends(values, rows, values[0], values[-1])
     assert low < values[0] < values[-1] < high
     assert low >= 0 or values[0] < 0
     nudged = np.append(values[:-1], (values[-1] + high) / 2)
-    assert values.size < 5 or bounds.ends(nudged, rows, nudged[0], nudged[-1]) == (low, high)
+    assert values.size < 5 or privacy.ends(nudged, rows, nudged[0], nudged[-1]) == (low, high)
 
 
 def test_a_heavy_row_cannot_be_read_back(rng):

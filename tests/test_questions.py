@@ -6,7 +6,7 @@ import json
 import pytest
 
 from xaio_gpu import Explainer, explain_gap, plot
-from xaio_gpu.cli import feed, main
+from xaio_gpu.cli import feed_files, main
 
 from .test_drift import HISTORY, loans
 from .test_gap import MONTHS, shipments
@@ -53,7 +53,7 @@ def test_gap(run, file, tmp_path):
 
 @pytest.mark.parametrize("file", ["new.csv", "folder"])
 def test_drift_and_apply(run, file, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 100)
     explainer = Explainer().fit(HISTORY, target_cols="y")
     explainer.save("fit")
     new = loans(1, 2000, own=0.6).sort_values("housing")

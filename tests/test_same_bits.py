@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, backends
-from xaio_gpu.backends import cpu, cuda, phases, planner, tiled
-from xaio_gpu.passes import draw, outcome
+from xaio_gpu.backends import cpu_backend, cpu_planner, cpu_solver, cuda, tiled
+from xaio_gpu.counting import learning_sample
+from xaio_gpu.profiling import outcome
 from xaio_gpu.shapley import table_sum
 from xaio_gpu.surrogate.surrogate import learn
 from xaio_gpu.surrogate.terms import Kind
@@ -70,7 +71,7 @@ def test_numpy_routes(case, inner, monkeypatch):
 @pytest.mark.essential
 def test_cuda_routes(case, route, device, monkeypatch):
     inner, match_up_to, in_block_up_to = route
-    monkeypatch.setattr(cuda.tiles, "BLOCK_MEMBERS", in_block_up_to)
+    monkeypatch.setattr(cuda.tile_launches, "BLOCK_MEMBERS", in_block_up_to)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
     assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
@@ -79,14 +80,14 @@ def test_cuda_routes(case, route, device, monkeypatch):
 @for_pairs_of(few=[1, 2, 4, 7], cubes=[(), (1,), (2, 4), (3, 5)])
 @pytest.mark.old_versions
 def test_cpu_routes(case, few, cubes, monkeypatch):
-    choose = planner.choose
+    choose = cpu_planner.choose
 
     def forced(levels, *rest):
         depths = range(len(levels) + 1)
         cube_from = [2 * r if r == 0 or r in cubes else 2**62 for r in depths]
         return [few for _ in depths], [0, *cube_from[1:]], choose(levels, *rest)[2]
 
-    monkeypatch.setattr(planner, "choose", forced)
+    monkeypatch.setattr(cpu_planner, "choose", forced)
     assert_same_bits(fit(*case, "cpu"), fit(*case, "numpy"))
 
 
@@ -98,8 +99,8 @@ def test_cpu_across_vector_and_code_widths(levels):
 
 @for_pairs_of(threads=[1, 2, 5])
 def test_threads(case, threads, monkeypatch):
-    monkeypatch.setattr(phases, "SHORTEST_TASK", 1)
-    monkeypatch.setattr(cpu, "CHUNK", 7)
+    monkeypatch.setattr(cpu_solver, "SHORTEST_TASK", 1)
+    monkeypatch.setattr(cpu_backend, "CHUNK", 7)
     assert_same_bits(fit(*case, threads=threads), fit(*case, "numpy"))
 
 
@@ -191,7 +192,7 @@ def rides(target, seed=0):
 def fit_rides(table, engine, lines, backend="cpu", threads=1, **arguments):
     """With `lines`, the sample has only so many, as that of a long table."""
     with (
-        mock.patch.object(draw, "MOST_LINES", lines or draw.MOST_LINES),
+        mock.patch.object(learning_sample, "MOST_LINES", lines or learning_sample.MOST_LINES),
         mock.patch.object(outcome, "ALWAYS_WHOLE", lines or outcome.ALWAYS_WHOLE),
     ):
         return Explainer(engine, backend=backend, threads=threads).fit(table, target_cols="y", **arguments)
@@ -269,8 +270,8 @@ def test_rides_on_a_gpu(engine, target, lines, device):
 @pytest.mark.old_versions
 def test_rides_in_small_parts_on_threads(engine, target, lines, monkeypatch):
     expected = plain_fit(engine, target, lines)
-    monkeypatch.setattr(cpu, "CHUNK", 70)
-    monkeypatch.setattr(cpu, "LOOKED_UP", 50)
+    monkeypatch.setattr(cpu_backend, "CHUNK", 70)
+    monkeypatch.setattr(cpu_backend, "LOOKED_UP", 50)
     monkeypatch.setattr(table_sum, "CELLS_AT_A_TIME", 1)
     explainer = fit_rides(rides(target), engine, lines, threads=3)
     assert_same_bits(explainer, expected)

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.prepare import text
-from xaio_gpu.prepare.spelling import Spelling
+from xaio_gpu.text import parsing
+from xaio_gpu.text.spelling import Spelling
 
 from .helpers import cut_up, details, labels_of
 
@@ -76,7 +76,7 @@ def test_dates(form):
     written = MOMENTS.dt.strftime(form)
     expected = MOMENTS if "%M" in form else MOMENTS.dt.normalize()
     explainer = fitted(written)
-    assert text.read_amounts("x", written.tolist(), "date", explainer.reading.of("x")).tolist() == seconds(expected)
+    assert parsing.read_amounts("x", written.tolist(), "date", explainer.reading.of("x")).tolist() == seconds(expected)
     assert labels_of(explainer, "x") == labels_of(fitted(expected), "x")
     assert explainer.explain(table(written)).values.tobytes() == explainer.explain().values.tobytes()
 
@@ -84,7 +84,7 @@ def test_dates(form):
 @pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%m.%Y", "%Y/%m", "%YM%m", "%YQ%q", "Q%q %Y"])
 def test_months_and_quarters(form):
     periods = pd.period_range("1995", periods=60, freq="Q" if "%q" in form else "M")
-    found = text.clear_amounts(periods.strftime(form).tolist(), "date")
+    found = parsing.clear_amounts(periods.strftime(form).tolist(), "date")
     assert found.tolist() == seconds(periods.start_time)
     assert labels_of(fitted(periods.strftime(form)), "x") == labels_of(fitted(periods), "x")
 
@@ -108,13 +108,13 @@ def test_months_and_quarters(form):
 )
 def test_durations_past_a_day(spell):
     written = [spell(int(span)) for span in SPANS.dt.total_seconds()]
-    assert text.clear_amounts(written, "duration").tolist() == SPANS.dt.total_seconds().tolist()
+    assert parsing.clear_amounts(written, "duration").tolist() == SPANS.dt.total_seconds().tolist()
     assert labels_of(fitted(written), "x") == labels_of(fitted(SPANS), "x")
 
 
 @pytest.mark.parametrize("form", ["%I:%M %p", "%I:%M:%S%p", "%H:%M:%SZ", "%H:%M EST", "%H:%M:%S.000+01:00"])
 def test_times_of_day(form):
-    found = text.clear_amounts(MOMENTS.dt.strftime(form).tolist(), "duration")
+    found = parsing.clear_amounts(MOMENTS.dt.strftime(form).tolist(), "duration")
     assert found.tolist() == (MOMENTS - MOMENTS.dt.normalize()).dt.total_seconds().tolist()
 
 
@@ -176,7 +176,7 @@ def test_the_century_does_not_depend_on_the_day_of_reading(monkeypatch):
         today = classmethod(lambda cls: cls(2060, 1, 1))
 
     monkeypatch.setattr(datetime, "date", In2060)
-    found = text.clear_amounts(["15-Mar-37", "15-Mar-38"], "date").tolist()
+    found = parsing.clear_amounts(["15-Mar-37", "15-Mar-38"], "date").tolist()
     assert found == seconds(pd.to_datetime(["2037-03-15", "1938-03-15"]))
 
 
@@ -280,11 +280,11 @@ def test_bad_spelling(spelling, message):
 
 def test_other_durations():
     written = ["0:37.5", "12:00.5", "P-1DT14H7M0S", "1 year 6 mons"]
-    assert text.clear_amounts(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
+    assert parsing.clear_amounts(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
 
 
 def test_as_accountants_write_them():
-    assert text.clear_amounts(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
+    assert parsing.clear_amounts(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
         -9900,
         -5.5,
         -9.9,

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.results.explanation import explained_of
-from xaio_gpu.views import xaioweb
+from xaio_gpu.explanation.explanation import explained_of
+from xaio_gpu.report import xaioweb
 
 from .helpers import customers, fit_of, random_table
 

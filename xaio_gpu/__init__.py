@@ -1,15 +1,15 @@
 """Exact Shapley explanations of tabular decisions from data alone, on a CPU or a GPU."""
 
 from . import plot
+from .analyses.gap.explain_gap import Gap, explain_gap
+from .common.version import __version__
 from .explainer import Explainer, NotFittedError
-from .fairness.api import Fairness
-from .feed import BrokenFeedError
-from .gap import Gap, explain_gap
+from .explanation.explanation import Explanation
+from .fairness import Fairness
 from .models.permutation import permutation_importance
 from .models.study import Study, compare_importances
-from .models.trees import impurity_importance, shap_explain
-from .results.explanation import Explanation
-from .version import __version__
+from .models.tree_importance import impurity_importance, shap_explain
+from .results.feed_check import BrokenFeedError
 from .why import Why
 
 __all__ = [

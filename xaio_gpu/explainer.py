@@ -11,42 +11,44 @@ from typing import TYPE_CHECKING, Protocol, Self, overload
 import numpy as np
 import pandas as pd
 
-from . import feed, storage
-from .analyses import drift, segments
-from .applying import IdChoice, NewRows
+from . import storage
+from .analyses import drift
+from .analyses.segments import segment_table
 from .backends import Hardware, Runner
-from .engine import limits
-from .engine.table_history import TableHistory
+from .common.options import Option, OptionError, one_of, positive
+from .common.progress import progress
+from .counting.coded_rows import Rows
+from .counting.stratified_sample import rows_with_ids, sample_rows
+from .encoding.codebook import Coding
+from .encoding.roles import Bins, Groups, Names, assign_roles
+from .encoding.target_form import TARGET_TYPES, TargetForm
+from .engine.settings import Settings
+from .engine.table_engine import TableHistory
+from .explanation.explanation import NO_TABLES, Explanation, as_ids, explained_of
+from .explanation.levels import Detail, Levels, fitted_levels
 from .files import writing
-from .files.wording import as_table, read_wording
 from .fit import fit, open_source
-from .options import Option, OptionError, one_of, positive
 from .parameters import Checked, Parameters
-from .passes.rows import Rows
-from .passes.sample import rows_with_ids, sample_rows
-from .prepare.codebook import Coding
-from .prepare.roles import Bins, Groups, Names, assign_roles
-from .prepare.spelling import Reading, Said
-from .prepare.target_form import TARGET_TYPES, TargetForm
-from .prepare.wording import check_wording
-from .progress import progress
+from .reasons.wording import as_table, check_wording, read_wording
+from .report import xaioweb
+from .report.example_rows import example_rows
+from .report.findings import Story
+from .report.pages.fit_page import Report
+from .report.pages.row_section import MOST_ROWS, even_sample
+from .results import drift_counts, feed_check
 from .results.explained import Explained, names_index, places_of
-from .results.explanation import NO_TABLES, Explanation, as_ids, explained_of
-from .results.fitted import Fit, Population, Settings
+from .results.fit_result import Fit, Population
 from .results.global_tables import interaction_table
-from .results.levels import Detail, Levels, fitted_levels
-from .results.preparation import preparation_table
-from .results.story import Story
-from .sources import beside
-from .sources.table import AnyTable, Table, is_partitioned
+from .results.new_rows import IdChoice, NewRows
+from .selection.preparation import preparation_table
+from .shapley import lide_limits
 from .surrogate.significance import USUAL_RISK
-from .views import xaioweb
-from .views.examples import example_rows
-from .views.report import Report
-from .views.report_rows import MOST_ROWS, even_sample
+from .tables import separate_target
+from .tables.table import AnyTable, Table, is_partitioned
+from .text.spelling import Reading, Said
 
 if TYPE_CHECKING:
-    from .lazy import LazyExplanation
+    from .explanation.lazy import LazyExplanation
     from .models.study import Study
 
 NEGLIGIBLE = 0.1  # of the largest importance, for a feature that does not beat chance
@@ -105,9 +107,9 @@ class _State:
         idle = [coding for coding, size in pairs if coding.name in doubtful and size <= NEGLIGIBLE * sizes.max()]
         return [part.name for coding in idle for part in (coding, *coding.members)]
 
-    def check_feed(self, tally: feed.Tally) -> None:
+    def check_feed(self, tally: feed_check.Tally) -> None:
         idle = self.fit.history.idle_columns
-        feed.refuse_broken([column for column in tally if column.name not in idle], self._idle_columns)
+        feed_check.refuse_broken([column for column in tally if column.name not in idle], self._idle_columns)
 
     def explained(self, hardware: Hardware) -> Explained | None:
         """Return the results of all the explained rows, unless those are on Dask."""
@@ -128,9 +130,9 @@ class _State:
 def _with_target(df: AnyTable, y: AnyTable) -> tuple[AnyTable, Table, Names]:
     """The data, its table (of no rows, for Dask), and the names that `y` has there."""
     if is_partitioned(df):
-        df, names = beside.with_partitioned_target(df, y)
+        df, names = separate_target.with_partitioned_target(df, y)
         return df, Table.of(df), names
-    return df, *beside.with_target(df, y)
+    return df, *separate_target.with_target(df, y)
 
 
 class Explainer(Parameters):
@@ -213,7 +215,7 @@ class Explainer(Parameters):
         table = Table.of(df)
         if not is_partitioned(df):
             table.check_rows()
-        if y is None and target_cols is None and beside.is_target(feature_cols, table):
+        if y is None and target_cols is None and separate_target.is_target(feature_cols, table):
             y, feature_cols = feature_cols, None
         if y is not None and target_cols is not None:
             raise ValueError("Both y and target_cols are given. Give one of them.")
@@ -230,7 +232,7 @@ class Explainer(Parameters):
             groups=groups,
             spelling=spelling,
         )
-        limits.check_width(
+        lide_limits.check_width(
             options.number_of_features, roles.candidates, len(roles.forced), in_one_game=not settings.learns
         )
         if options.destination:
@@ -269,10 +271,10 @@ class Explainer(Parameters):
         return f"<p><b>{html.escape(title)}</b></p>{body}"
 
     def _lazily(
-        self, df: AnyTable | None, id_col: IdChoice = None, check: feed.Check | None = None
+        self, df: AnyTable | None, id_col: IdChoice = None, check: feed_check.Check | None = None
     ) -> "LazyExplanation":
         """Of new rows on Dask or, without any, of the fitted ones."""
-        from .lazy import LazyExplanation
+        from .explanation.lazy import LazyExplanation
 
         options = self._checked()
         state = self._fitted("explain()")
@@ -321,7 +323,7 @@ class Explainer(Parameters):
         state = self._fitted("check_feed()")
         with Runner(self._checked().hardware) as runner:
             tallies = [NewRows.of(Table(part), state.fit.history).tally(runner) for part in parts]
-        state.check_feed(feed.merge(tallies))
+        state.check_feed(feed_check.merge(tallies))
 
     def segments(
         self,
@@ -354,8 +356,8 @@ class Explainer(Parameters):
             raise NotFittedError(
                 "A saved file holds no row's target, so a loaded explainer has no segments. Fit again."
             )
-        wish = segments.Wish.of(direction, max_conditions, min_rows, top, segments.most_searched(state.fit))
-        return segments.find_segments(state.fit, state.population, target, wish)
+        wish = segment_table.Wish.of(direction, max_conditions, min_rows, top, segment_table.most_searched(state.fit))
+        return segment_table.find_segments(state.fit, state.population, target, wish)
 
     def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
         """How each explained feature's new rows differ from the fitted ones, the worst first. They need no target.
@@ -371,16 +373,16 @@ class Explainer(Parameters):
         """
         fitted = self._fitted("drift()").fit
         hardware = self._checked().hardware
-        segments.class_place(fitted.history.target, target)
+        segment_table.class_place(fitted.history.target, target)
         if is_partitioned(df):
-            from .lazy import drift_tally
+            from .explanation.lazy import drift_tally
 
             return drift.drift_table(fitted, drift_tally(df, fitted.history, hardware), target)
         tally = None
         with Runner(hardware) as runner:
             for part in df if isinstance(df, Iterator) else [df]:
                 history = self._fitted("drift()").fit.history  # Whoever makes the parts may set how they are read.
-                tally = drift.merge(
+                tally = drift_counts.merge(
                     [tally, NewRows.of(Table.of_new_rows(part), history, id_choice=False).drift(runner)]
                 )
         return drift.drift_table(fitted, tally, target)
@@ -686,7 +688,7 @@ class DriftWatch:
 
     def __init__(self, explainer: Explainer) -> None:
         self._fit = explainer._fitted("drift()").fit
-        self._tally: drift.Tally | None = None
+        self._tally: drift_counts.Tally | None = None
 
     def add(self, explanation: Explanation) -> None:
         """Take in some more rows."""
@@ -694,7 +696,7 @@ class DriftWatch:
         if explained.arrival is None or explained.arrival.as_fitted is None:  # It has no rows.
             return
         codes = explained.patterns.codes
-        tally = drift.tally(
+        tally = drift_counts.tally(
             explained.codebook,
             explained.rows,
             codes,
@@ -702,7 +704,7 @@ class DriftWatch:
             explained.arrival.states,
             explained.arrival.features,
         )
-        self._tally = drift.merge([self._tally, tally])
+        self._tally = drift_counts.merge([self._tally, tally])
 
     def table(self) -> pd.DataFrame | None:
         """As `Explainer.drift` gives it. None if there were no rows."""

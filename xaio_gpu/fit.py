@@ -8,42 +8,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .backends import Backend, Hardware, Runner, work
-from .backends.arrays import Advance, Result
+from .backends.arrays import Result
 from .backends.game import Game, worth, worth_bits
-from .choosing import choose_features
-from .engine.history import History
-from .engine.limits import WorkLimit
-from .engine.pattern_history import PatternHistory
+from .common.progress import Advance, progress
+from .counting.coded_rows import PatternRows, Rows
+from .counting.patterns import Patterns, count_patterns, game_places
+from .counting.stratified_sample import sample_rows
+from .encoding.fixed_point import FixedPoint, Sums
+from .encoding.roles import Roles
+from .engine.diagnostics import PatternTrust, Trust
+from .engine.fitted_engine import History
+from .engine.pattern_engine import PatternHistory
+from .engine.settings import Settings
 from .engine.summary import Summary, summarise, summarise_sample
-from .engine.table_history import TableHistory
-from .engine.table_rows import TableRows, count_cells, merge_counts
+from .engine.table_engine import TableHistory
 from .engine.table_summary import TableAdding
-from .engine.trust import PatternTrust, Trust
-from .passes.outcome import Outcome, study_outcome
-from .passes.patterns import Patterns, count_patterns, game_places
-from .passes.rows import PatternRows, Rows
-from .passes.sample import sample_rows
-from .passes.skipping import rows_to_skip
-from .passes.spans import with_spans
-from .passes.sums import FixedPoint, Sums
-from .prepare.roles import Roles
-from .progress import progress
-from .results.fitted import Choice, Fit, Population, Settings
+from .profiling.non_data.skipping import rows_to_skip
+from .profiling.outcome import Outcome, study_outcome
+from .profiling.value_ranges import with_spans
+from .results.fit_result import Fit, Population
 from .results.global_tables import GlobalTables
-from .shapley.counting import LINES_FOR_MEANS, Uncounted
-from .shapley.typical import typical_rows
-from .shapley.units import Units
-from .sources.base import Lasting, Source, add_up, changed_error
-from .sources.memory import MemorySource
-from .sources.table import AnyTable, Table, is_partitioned
+from .selection.choosing import Choice, choose_features
+from .shapley.cell_counts import TableRows, count_cells, merge_counts
+from .shapley.lide_limits import WorkLimit
+from .shapley.solving import LINES_FOR_MEANS, Uncounted
+from .shapley.target_units import Units
+from .shapley.typical_rows import typical_rows
 from .surrogate.links import check_link
+from .tables.memory_source import MemorySource
+from .tables.source import Lasting, Source, add_up, changed_error
+from .tables.table import AnyTable, Table, is_partitioned
 
 
 def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
     """Its rows of data. `table` is that of `df`: for Dask, without rows."""
     source: Source
     if is_partitioned(df):
-        from .sources.dask import DaskSource
+        from .tables.dask_source import DaskSource
 
         source = DaskSource(df, hardware)
     else:

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from . import backends
-from .engine.limits import DEFAULT_MAX_WORK
-from .options import Option, OptionError, one_of, positive, require
-from .sources.table import nearest_name
+from .common.options import Option, OptionError, one_of, positive, require
+from .shapley.lide_limits import DEFAULT_MAX_WORK
 from .surrogate.links import LINKS
+from .tables.table import nearest_name
 
 ENGINES = ("direct", "smoothed", "LIDE")
 LIDE_FEATURES = 8

@@ -9,17 +9,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from .common.options import one_of
+from .encoding.codebook import Coding
+from .encoding.target_form import TargetForm
 from .explainer import Explainer, NotFittedError
+from .explanation.explanation import explained_of
 from .files import writing
-from .files.wording import cell_text, table_of
-from .options import one_of
-from .prepare.codebook import Coding
-from .prepare.labels import loose_key, natural_key, value_names
-from .prepare.target_form import TargetForm
-from .results.explanation import explained_of
-from .results.why import LANGUAGES, TARGET_VALUES, VALUES, Language, Narrator, phrasebook, placeholders
-from .sources.table import AnyTable, Table
-from .views import xaioweb
+from .reasons.why_sentences import LANGUAGES, TARGET_VALUES, VALUES, Language, Narrator, phrasebook, placeholders
+from .reasons.wording import cell_text, table_of
+from .report import xaioweb
+from .tables.table import AnyTable, Table
+from .text.labels import loose_key, natural_key, value_names
 
 Phrases = AnyTable | str | os.PathLike
 Line = tuple[str | None, str, str]

@@ -1,1 +1,1 @@
-"""The questions after a ranking: which segments stand out, why two groups differ, and what has drifted."""
+"""The analyses that follow a ranking: segments, gaps, drift and fairness."""

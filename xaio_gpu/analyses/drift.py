@@ -1,27 +1,22 @@
 """What has drifted: each feature's new rows beside the fit's, by counts that add up over parts of a feed."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
-from ..backends.arrays import Codes
-from ..passes.rows import Rows
-from ..prepare.codebook import Coding
-from ..prepare.target_form import TargetForm
-from ..prepare.usual import State
-from ..results.arrival import RowStates
-from ..results.figures import Figures, in_a_list, share_in_words
-from ..results.fitted import Fit
-from ..results.phrases import phrase
-from ..sources.base import add_up
-from ..sources.columns import objects
-from ..sources.table import EMPTY
-from ..stats import likelihood_ratio, normal_score
-from .segments import as_table, class_place
+from ..common.figures import Figures, in_a_list, share_in_words
+from ..common.stats import likelihood_ratio, normal_score
+from ..encoding.codebook import Coding
+from ..encoding.target_form import TargetForm
+from ..encoding.value_states import State
+from ..reasons.phrases import phrase
+from ..results.drift_counts import UNIT_BITS, Tally
+from ..results.fit_result import Fit
+from ..tables.table import EMPTY
+from .segments.segment_table import as_table, class_place
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.
 RISK = 0.001  # that a fresh sample of the fit's population shows any, beyond that
@@ -30,8 +25,6 @@ GROWTH = 3  # times its expected rows, and those few more, that keep such a valu
 MOSTLY_KNOWN = 0.75  # of the new rows; with fewer, a feature's worth says little
 NO_ROWS = 0.5  # stands for none, of which there is no logarithm
 TOO_FEW = "the new rows are too few to tell whether it has drifted"
-WEIGHT_BITS = 24  # of a weight, that count
-UNIT_BITS = 720  # A weight of 1 is 2 to this power, so that even the square of the least is a whole number.
 COLUMN_TYPES = {
     "feature": object,
     "psi": float,
@@ -44,102 +37,6 @@ COLUMN_TYPES = {
     "target": object,
     "description": object,
 }
-
-
-class Tally(NamedTuple):
-    """Of new rows. Its sums are Python's integers, which add up exactly whatever the weights."""
-
-    rows: int
-    is_weighted: bool
-    squares: int  # the sum of the squared weights
-    cells: list[np.ndarray]  # per feature, the mass of each fitted code, of other values, and of those out of range
-    as_fitted: list[np.ndarray]  # per feature, the mass that counts as each fitted code, and as none
-    states: list[np.ndarray]  # per feature, the mass in each State
-    absent: frozenset[Hashable]  # the features that the rows lack, since they add nothing
-
-
-def merge(tallies: Sequence[Tally | None]) -> Tally | None:
-    """Of several parts of one table. That of a part with no rows is None."""
-    if not any(tallies):
-        return None
-    rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, tallies), strict=True)
-    cells, as_fitted, states = ([add_up(list(parts)) for parts in zip(*lists, strict=True)] for lists in by_feature)
-    return Tally(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
-
-
-class _Lines(NamedTuple):
-    """Lines that are alike in pattern and in their weight's power of two, merged where nothing else is needed."""
-
-    pattern: np.ndarray
-    factors: np.ndarray  # int64: the rows, times the weights' mantissas
-    power: np.ndarray  # the place of that in `units`
-    units: np.ndarray  # Python's integers
-
-    @classmethod
-    def of(cls, rows: Rows, weights: np.ndarray | None) -> "_Lines":
-        if weights is None:
-            return cls(rows.pattern, rows.rows_per_line(), np.zeros(rows.lines, np.int8), objects([1 << UNIT_BITS]))
-        mantissas, exponents = np.frexp(weights)
-        powers, power = np.unique(exponents + UNIT_BITS - WEIGHT_BITS, return_inverse=True)
-        factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_line()
-        return cls(rows.pattern, factors, power, objects([1 << bits for bits in powers.tolist()]))
-
-    def merged(self, patterns: int) -> "_Lines":
-        powers = self.units.size
-        keys = self.pattern if powers == 1 else self.pattern.astype(np.int64) * powers + self.power
-        factors = PLAIN.tally(Codes(keys, patterns * powers), self.factors)
-        used = np.flatnonzero(factors)
-        return _Lines(used // powers, factors[used], used % powers, self.units)
-
-    def take(self, lines: np.ndarray) -> "_Lines":
-        return _Lines(self.pattern[lines], self.factors[lines], self.power[lines], self.units)
-
-    def mass_by(self, keys: np.ndarray, size: int) -> np.ndarray:
-        """From a key for each line."""
-        powers = self.units.size
-        sums = PLAIN.tally(Codes(keys.astype(np.int64) * powers + self.power, size * powers), self.factors)
-        return sums.reshape(size, powers).astype(object) @ self.units
-
-
-def _states_of(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | None:
-    """[line]: a group's state is the oddest of its columns'. None if no line is odd."""
-    names = {coding.name, *(member.name for member in coding.members)}
-    own = [states for column, states in flagged if column.name in names]
-    return np.maximum.reduce(own) if own else None
-
-
-def tally(
-    codebook: Sequence[Coding],
-    rows: Rows,
-    codes: np.ndarray,
-    as_fitted: np.ndarray,
-    flagged: Sequence[RowStates],
-    present: Collection[Hashable],
-) -> Tally | None:
-    """From each pattern's codes, and the fitted codes that they count as, or −1. `present` are the rows' columns."""
-    if not rows.lines:
-        return None
-    lines = _Lines.of(rows, rows.weights)
-    merged = lines.merged(len(codes))
-    cells, counted, states = [], [], []
-    for feature, coding in enumerate(codebook):
-        size = coding.labels.size
-        cell_of = np.minimum(codes[:, feature].astype(np.intp), size)
-        by_cell = merged.mass_by(cell_of[merged.pattern], size + 2)
-        by_state = np.zeros(len(State), object)
-        if (state := _states_of(coding, flagged)) is not None:
-            odd = np.flatnonzero(state >= State.MISSING)
-            by_state = lines.take(odd).mass_by(state[odd], len(State))
-            beyond = lines.take(odd[state[odd] == State.BEYOND])
-            by_cell -= beyond.mass_by(cell_of[beyond.pattern], size + 2)
-            by_cell[-1] = by_state[State.BEYOND]
-        cells.append(by_cell)
-        counted.append(merged.mass_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1))
-        states.append(by_state)
-    squared = merged if rows.weights is None else _Lines.of(rows, rows.weights**2)
-    squares = squared.mass_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
-    absent = frozenset(one.name for one in codebook if all(part.name not in present for part in (one, *one.members)))
-    return Tally(int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states, absent)
 
 
 class _Comparison(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..passes.rows import Rows
-from ..passes.sums import FixedPoint
-from ..sources.base import Lasting
+from ..counting.coded_rows import Rows
+from ..encoding.fixed_point import FixedPoint
+from ..tables.source import Lasting
 
 Z_95 = 1.959963984540054
 PARCELS = 16  # into which a pattern's rows are put by their target and weight, unless those are just 0 and 1

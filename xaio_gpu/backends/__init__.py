@@ -1,8 +1,8 @@
 """The back ends, and the choice between them. Numba and CuPy are imported only when a step needs them."""
 
 from . import cuda
-from .base import Backend
-from .plain import PLAIN, NumpyBackend
+from .interface import Backend
+from .numpy_backend import PLAIN, NumpyBackend
 from .runner import Hardware, Runner
 
 __all__ = ["NAMES", "PLAIN", "Backend", "Hardware", "NumpyBackend", "Runner", "survey"]

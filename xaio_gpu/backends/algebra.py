@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..forking import IMPORTING
-from ..kernels.layouts import DEPTH, LEVELS, Tree
-from . import trees
+from ..common.forking import IMPORTING
+from ..kernels.tree_layout import DEPTH, LEVELS, Tree
+from . import numpy_trees
 
 LINES_AT_A_TIME = 2**11
 FACTOR_BITS = 21  # Two factors and LINES_AT_A_TIME make the 53 bits of a float64.
@@ -72,11 +72,11 @@ class Algebra:
         fewest_rows: float,
     ) -> Tree:
         """As `trees.grow`."""
-        return trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
+        return numpy_trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
 
     def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
         """As `trees.leaves`."""
-        return trees.leaves(tree, levels)
+        return numpy_trees.leaves(tree, levels)
 
     def inverse(self, matrix: np.ndarray) -> np.ndarray:
         """Return the inverse of a symmetric, positive definite matrix."""
@@ -130,10 +130,10 @@ class CompiledAlgebra(Algebra):
     """In Numba."""
 
     def _sweep(self, matrix: np.ndarray) -> None:
-        _kernels("algebra").sweep(matrix, np.empty(len(matrix)))
+        _kernels("linear_algebra").sweep(matrix, np.empty(len(matrix)))
 
     def _spread_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        _kernels("algebra").spread_rounded(basis, cells, factors, out)
+        _kernels("linear_algebra").spread_rounded(basis, cells, factors, out)
 
     def grow(
         self,
@@ -148,10 +148,10 @@ class CompiledAlgebra(Algebra):
         lines = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
         histograms = np.zeros((2**DEPTH, choices.shape[1], LEVELS, len(sums)))
         scratch = histograms, np.empty(LEVELS, np.intp), np.empty(LEVELS), np.empty((2, len(sums)))
-        _kernels("trees").grow(tree, lines, is_label, choices, (float(ridge), float(fewest_rows)), scratch)
+        _kernels("tree_growing").grow(tree, lines, is_label, choices, (float(ridge), float(fewest_rows)), scratch)
         return tree
 
     def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
         nodes = np.ones(len(levels), np.intp)
-        _kernels("trees").descend(tree, levels, nodes, DEPTH)
+        _kernels("tree_growing").descend(tree, levels, nodes, DEPTH)
         return nodes - 2**DEPTH

@@ -1,6 +1,5 @@
 """What passes between the engine and a back end."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +11,6 @@ Result = TypeVar("Result")
 Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""
 
-Advance = Callable[[float], object]
 """Told each fraction of a long job as it is done."""
 
 SAMPLE_SIZE = 1000
@@ -20,10 +18,6 @@ MAGNITUDES = 2**16  # A number's magnitude is the upper half of its bits as a fl
 MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # of a hash: one to add, and two to multiply by
 MISSING_NUMBER = -1.2345e-301  # stands for NaN in a hash
 MIX_CONSTANTS = np.array([np.float64(MISSING_NUMBER).view(np.uint64), *MIXERS], np.uint64)  # as the kernels take them
-
-
-def no_progress(fraction: float) -> None:
-    """The Advance of a job that nobody watches."""
 
 
 class Codes(NamedTuple):

@@ -15,9 +15,9 @@ from functools import cache
 
 import numpy as np
 
-from ..forking import cached_property
+from ..common.forking import cached_property
 from .arrays import Array, Codes
-from .lookup import Lookup
+from .pattern_index import Lookup
 
 MAX_FEATURES = 24
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import ClassVar, Self
 
-from ..forking import IMPORTING
-from ..options import BackendError, Option
+from ..common.forking import IMPORTING
+from ..common.options import BackendError, Option
 from . import cuda
 from .arrays import Result
-from .base import Backend
-from .plain import NumpyBackend
+from .interface import Backend
+from .numpy_backend import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29
 STEPS_TO_LOAD_NUMBA = 2e8  # that NumPy takes in about the same time
@@ -42,7 +42,7 @@ def _open_host(hardware: Hardware) -> Backend:
         return NumpyBackend(memory_budget)
     try:
         with IMPORTING:
-            from .cpu import CpuBackend
+            from .cpu_backend import CpuBackend
     except ImportError as error:
         raise BackendError(
             f"The cpu back end cannot run: Numba cannot be imported ({error}). Reinstall it, or pass ",

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Advance, Array, Codes, to_host
-from .base import Backend
+from ..common.progress import Advance
+from .arrays import Array, Codes, to_host
 from .cube import Cube, cell_count
 from .game import Game
+from .interface import Backend
 
 CELL_BYTES = 64  # counts, totals, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups

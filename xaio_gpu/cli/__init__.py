@@ -11,9 +11,17 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from ..options import NamesOptions, Option
-from . import apply, cluster, compare, demo, explain, fairness, questions
-from .text import printable
+from ..common.options import NamesOptions, Option
+from . import (
+    analysis_commands,
+    apply_command,
+    cluster,
+    compare_command,
+    demo_command,
+    explain_command,
+    fairness_command,
+)
+from .terminal import printable
 
 # The flags that are not just their option's name with hyphens.
 FLAGS = {
@@ -66,12 +74,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xaio-gpu", description="Explain tabular decisions from data alone.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    explain.add_command(commands)
-    apply.add_command(commands)
-    questions.add_commands(commands)
-    fairness.add_command(commands)
-    compare.add_command(commands)
-    demo.add_commands(commands)
+    explain_command.add_command(commands)
+    apply_command.add_command(commands)
+    analysis_commands.add_commands(commands)
+    fairness_command.add_command(commands)
+    compare_command.add_command(commands)
+    demo_command.add_commands(commands)
     options = parser.parse_args(arguments)
     try:
         with _tidy_on_sigterm(), warnings.catch_warnings(), cluster.connected(options):

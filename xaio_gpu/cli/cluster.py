@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..common.options import require
 from ..files.parquet import read_folder
 from ..files.reading import Sheet
-from ..options import require
-from ..sources.table import DaskFrame, without_rows
+from ..tables.table import DaskFrame, without_rows
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..options import one_of
+from ..common.options import one_of
 
 TITANIC_FILE = Path(__file__).with_name("titanic.csv")
 TITANIC_FEATURES = ("gender", "title", "age", "family_size", "is_alone", "embarked", "class", "ticket_price")

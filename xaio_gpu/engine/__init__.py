@@ -1,1 +1,1 @@
-"""From integer codes to Shapley values per pattern."""
+"""A fitted engine: what it keeps of the data, how it explains rows, and its global importance and diagnostics."""

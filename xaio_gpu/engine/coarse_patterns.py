@@ -8,12 +8,12 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..passes.patterns import Patterns
-from ..passes.rows import Rows
-from ..sources.base import Lasting, Reader
-from ..sources.partition import Partition
-from .history import History
-from .pattern_history import PatternHistory
+from ..counting.coded_rows import Rows
+from ..counting.patterns import Patterns
+from ..tables.partition import Partition
+from ..tables.source import Lasting, Reader
+from .fitted_engine import History
+from .pattern_engine import PatternHistory
 
 
 def _numbered(sizes: Sequence[int], codes: np.ndarray) -> tuple[Codes, Patterns]:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.arrays import Advance
 from ..backends.game import Game, worth_bits
-from ..options import Option, OptionError
+from ..common.options import Option, OptionError
+from ..common.progress import Advance
 
 LOG_ODDS_UNIT = 256.0
 FAR_OFF = 0.5  # of the range, from which the plain sum's values are not trusted at all

@@ -11,14 +11,14 @@ from ..backends import PLAIN
 from ..backends.algebra import sums_by_cell
 from ..backends.arrays import Codes
 from ..backends.game import Game, worth_bits
-from ..passes.draw import MOST_LINES
-from ..prepare.codebook import Coding
-from ..prepare.target_form import TargetForm
-from ..shapley.counting import Uncounted
-from ..shapley.layout import Tie, stacked
+from ..common.stats import normal_score
+from ..counting.learning_sample import MOST_LINES
+from ..encoding.codebook import Coding
+from ..encoding.target_form import TargetForm
+from ..shapley.axis_layout import Tie, stacked
+from ..shapley.solving import Uncounted
 from ..shapley.table_sum import TableSum
-from ..shapley.units import Units
-from ..stats import normal_score
+from ..shapley.target_units import Units
 from ..surrogate.sample import Amounts, Candidate, Sample
 from ..surrogate.significance import IDLE, Finding
 from ..surrogate.surrogate import Wishes, learn

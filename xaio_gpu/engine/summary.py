@@ -8,10 +8,10 @@ import numpy as np
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, Entries, to_host
 from ..backends.game import worth_bits
-from ..passes.rows import Rows
-from ..passes.sums import FixedPoint
-from ..sources.base import Lasting, Run, add_up
-from .pattern_history import PatternHistory
+from ..counting.coded_rows import Rows
+from ..encoding.fixed_point import FixedPoint
+from ..tables.source import Lasting, Run, add_up
+from .pattern_engine import PatternHistory
 
 WEIGHTED_BITS = 7  # what an int64 has left beside the integer weights
 

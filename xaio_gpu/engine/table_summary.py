@@ -7,10 +7,10 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Codes, Entries
-from ..passes.rows import Rows
-from ..passes.sums import FixedPoint
+from ..counting.coded_rows import Rows
+from ..encoding.fixed_point import FixedPoint
 from ..shapley.table_sum import TableSum
-from ..sources.base import add_up, changed_error
+from ..tables.source import add_up, changed_error
 from .summary import WEIGHTED_BITS, Summary
 
 TOLERANCE = 2.0**-38  # of the target's range

@@ -10,22 +10,22 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-from ..forking import cached_property
-from ..prepare import signs, text
-from ..prepare.dates import Dates
-from ..prepare.labels import FEW_LEVELS
-from ..prepare.numerals import Numerals
-from ..prepare.shapes import TEXT, Texts, as_arrow, as_series
-from ..prepare.signs import FIRST_LOOK, Signs, Surroundings
-from ..prepare.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
-from ..prepare.zones import zone_of
-from .parts import in_one_type, is_packed, is_text, packed
+from ..common.forking import cached_property
+from ..text import detection, parsing
+from ..text.dates import Dates
+from ..text.detection import FIRST_LOOK, Signs, Surroundings
+from ..text.labels import FEW_LEVELS
+from ..text.numerals import Numerals
+from ..text.shapes import TEXT, Texts, as_arrow, as_series
+from ..text.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
+from ..text.time_zones import zone_of
+from .chunks import in_one_type, is_packed, is_text, packed
 
 MOST_CATEGORIES = 2**16
 
 
 def _present(texts: Texts, said: Spelling) -> Texts:
-    return texts.only(~text.are_missing(texts, said))
+    return texts.only(~parsing.are_missing(texts, said))
 
 
 class _TextColumn:
@@ -35,10 +35,10 @@ class _TextColumn:
         self.name = name
         self.said = said
         head = column.cat.categories[:FIRST_LOOK] if is_packed(column) else column[: 10 * FIRST_LOOK].unique()
-        units = signs.possible_units(_present(text.tidied(as_series(as_arrow(head[:FIRST_LOOK]))), said))
+        units = detection.possible_units(_present(parsing.tidied(as_series(as_arrow(head[:FIRST_LOOK]))), said))
         column = packed(column, always="number" not in units)
         self.codes = column.array.codes if is_packed(column) else None  # None if each row has a text of its own
-        self.texts = text.tidied(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
+        self.texts = parsing.tidied(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
         self.is_wordy = not units
         self.signs = self._read_signs(units) if units else Signs(0)
 
@@ -47,9 +47,9 @@ class _TextColumn:
         return _present(self.texts, self.said)
 
     def _read_signs(self, units: list) -> Signs:
-        found = signs.signs_of(self._known, units=units)
+        found = detection.signs_of(self._known, units=units)
         if self.codes is None and found.unit is None:  # A word may be in many rows, and is to count once.
-            return signs.signs_of(Texts.of(self._known.text.drop_duplicates()), units=units)
+            return detection.signs_of(Texts.of(self._known.text.drop_duplicates()), units=units)
         return found
 
     def _rows(self, values: pd.Series) -> pd.Series:
@@ -106,9 +106,9 @@ class _TextColumn:
     def labels(self) -> pd.Series:
         """The column as text: a Categorical, unless the fit may yet read it as amounts, merge some of its spellings,
         or find it an identifier."""
-        known = self.texts.text[~text.are_missing(self.texts, self.said, MISSING_ANYWHERE)]
+        known = self.texts.text[~parsing.are_missing(self.texts, self.said, MISSING_ANYWHERE)]
         is_small = len(known) <= (MOST_CATEGORIES if self.is_wordy else FEW_LEVELS)
-        if is_small and text.all_folded(known).nunique() == known.nunique():
+        if is_small and parsing.all_folded(known).nunique() == known.nunique():
             return self._rows(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
         return self._rows(known)
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..prepare.shapes import as_arrow, as_series, bytes_of
+from ..text.shapes import as_arrow, as_series, bytes_of
 from .dialect import Dialect
 from .ending import Ending
 from .header import usual_width

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..options import Option, OptionError
-from ..prepare.shapes import Texts
+from ..common.options import Option, OptionError
+from ..text.shapes import Texts
 
 ROWS_TO_COMPARE = 20  # Fewer do not show that a cell is unusual.
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..prepare.identifiers import names_counter, names_ids
-from ..prepare.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_place
-from ..prepare.spelling import MISSING_AMONG_AMOUNTS
+from ..text.identifiers import names_counter, names_ids
+from ..text.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_place
+from ..text.spelling import MISSING_AMONG_AMOUNTS
 
 HEAD_ROWS = 100  # A header is judged by so many rows.
 LONGEST_PREAMBLE = 10_000  # rows

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet
 
-from ..options import require
-from ..sources.arrow import common_type
-from ..sources.parquet import parquet_files, unreadable
-from ..sources.table import DaskFrame
+from ..common.options import require
+from ..tables.arrow import common_type
+from ..tables.dask_files import parquet_files, unreadable
+from ..tables.table import DaskFrame
 
 PARTITION_BYTES = 2**28
 

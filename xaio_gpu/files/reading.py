@@ -14,15 +14,15 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from ..prepare.labels import name_key, stand_in_place
-from ..sources.table import nearest_name
+from ..tables.table import nearest_name
+from ..text.labels import name_key, stand_in_place
 from . import parquet
+from .body import Part, Purpose, data_rows, without_nameless_blanks
+from .chunks import joined, one_ahead
 from .delimited import Splitter
 from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
 from .ending import WHOLE
 from .header import HEAD_ROWS, Header, column_names
-from .layout import Part, Purpose, data_rows, without_nameless_blanks
-from .parts import joined, one_ahead
 
 WORKBOOK_ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 CELLS_AT_A_TIME = 3 * 2**20

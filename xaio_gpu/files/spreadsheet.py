@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ..prepare.labels import name_key
-from ..prepare.shapes import TEXT
+from ..text.labels import name_key
+from ..text.shapes import TEXT
+from .chunks import in_one_type
 from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further
-from .parts import in_one_type
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..sources.places import printable
+from ..tables.row_positions import printable
 from .staging import hidden_folder
 
 FORMATS = ("csv", "parquet")

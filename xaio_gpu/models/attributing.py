@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .aliases import Model, ModelInput
-from .common import dense, is_a
 from .contributions import by_row, tree_contributions
 from .folding import fold, take_apart, transformed
+from .inspection import dense, is_a
 from .predicting import is_classifier
 from .refusals import mismatch_error, refusal
-from .units import Attribution, adds_up, in_units, prediction_names
+from .shap_units import Attribution, adds_up, in_units, prediction_names
 
 
 def attribute(model: Model, X: ModelInput, names: Sequence[Hashable] | None = None) -> Attribution:

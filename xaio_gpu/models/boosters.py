@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..options import require
+from ..common.options import require
 from .aliases import Model, ModelInput
 
 

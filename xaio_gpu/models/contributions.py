@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..options import require
+from ..common.options import require
 from . import boosters
 from .aliases import Model, ModelInput, PerRow
-from .common import dense, made_by, on_host
+from .inspection import dense, made_by, on_host
 from .predicting import is_classifier
 from .refusals import linear_booster_error, refusal, vector_leaves_error
 from .sklearn_trees import has_several_targets, sklearn_values

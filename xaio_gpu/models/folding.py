@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from ..sources.libraries import library
+from ..tables.libraries import library
 from .aliases import Model, ModelInput, Step
 from .boosters import lightgbm_names
-from .common import input_names, made_by, unwrapped
+from .inspection import input_names, made_by, unwrapped
 
 Sources = list[frozenset[int]]
 """For each column at some point of a pipeline, the places of the user's columns that it is made from."""

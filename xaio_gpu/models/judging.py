@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..options import require
+from ..common.options import require
 from .aliases import Model
 from .predicting import boosts_classes
 from .scoring import TRIAL_ROWS, Metric, Scorer

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..options import positive
-from ..sources.table import Table
+from ..common.options import positive
+from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
-from .common import checked_input, on_host, ranking
+from .inspection import checked_input, on_host, ranking
 from .scoring import TRIAL_ROWS, Metric, Scorer
 from .shuffling import Predictor, mixed_rows
 

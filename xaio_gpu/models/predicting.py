@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..options import require
+from ..common.options import require
 from . import boosters
 from .aliases import Model, ModelInput, PerRow
-from .common import made_by, on_host
 from .folding import final_estimator, take_apart, transformed
-from .links import link_of_loss
+from .inspection import made_by, on_host
+from .output_links import link_of_loss
 
 Predict = Callable[[ModelInput], PerRow]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterator
 import numpy as np
 import pandas as pd
 
-from ..results.figures import in_a_list, ordinal
+from ..common.figures import in_a_list, ordinal
 
 NAMES = {"permutation": "Permutation", "impurity": "Impurity", "shap": "SHAP", "data_only": "Data only"}
 MEANINGS = {

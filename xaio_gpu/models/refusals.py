@@ -1,8 +1,8 @@
 """Why a model's trees cannot be read, in words that name the cause."""
 
-from ..options import require
+from ..common.options import require
 from .aliases import Model
-from .common import is_a
+from .inspection import is_a
 
 REMEDY = "permutation_importance works for any model."
 

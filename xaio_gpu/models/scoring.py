@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..options import require
+from ..common.options import require
 from .aliases import Model, ModelInput, PerRow
-from .common import on_host
+from .inspection import on_host
 from .predicting import Predict, is_classifier, is_regressor, predict_function, score_method, with_classifier_methods
 
 Metric = str | Callable[..., float]

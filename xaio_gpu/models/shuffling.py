@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..sources.libraries import as_plain_array, in_library_of, library
-from ..sources.table import Table
+from ..tables.libraries import as_plain_array, in_library_of, library
+from ..tables.table import Table
 from .aliases import ModelInput
 from .scoring import Scorer
 

@@ -6,9 +6,9 @@ Where shap refuses or misreads a model, it is handed the trees one by one, with 
 import numpy as np
 import pandas as pd
 
-from ..options import require
+from ..common.options import require
 from .aliases import Model, ModelInput
-from .common import dense, is_a, made_by
+from .inspection import dense, is_a, made_by
 from .refusals import check_sums_trees, no_trees_error, refusal
 
 Tree = dict[str, np.ndarray]

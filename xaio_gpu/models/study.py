@@ -7,29 +7,29 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN, Hardware
+from ..common.options import require
+from ..encoding.roles import Names, Roles, assign_roles
+from ..encoding.target_form import TargetForm
 from ..explainer import Explainer, story_of
-from ..options import require
-from ..passes.scope import Scope
-from ..passes.skipping import rows_to_skip
-from ..prepare.identifiers import names_row_labels
-from ..prepare.roles import Names, Roles, assign_roles
-from ..prepare.spelling import Reading, Said, Spelling
-from ..prepare.target_form import TargetForm
+from ..profiling.non_data.skipping import rows_to_skip
+from ..profiling.scope import Scope
 from ..results.explained import names_index
-from ..sources.libraries import library
-from ..sources.partition import Partition
-from ..sources.places import Partitions
-from ..sources.table import Table, host_column
+from ..tables.libraries import library
+from ..tables.partition import Partition
+from ..tables.row_positions import Partitions
+from ..tables.table import Table, host_column
+from ..text.identifiers import names_row_labels
+from ..text.spelling import Reading, Said, Spelling
 from . import ranks
 from .aliases import Model, PerRow, UserTable
-from .columns import plain_column
-from .common import inner_model, made_by, on_host
+from .described_columns import plain_column
 from .folding import final_estimator
+from .inspection import inner_model, made_by, on_host
 from .judging import judge
 from .permutation import permutation_importance
 from .predicting import is_regressor
 from .scoring import Metric
-from .trees import impurity_importance, shap_explain
+from .tree_importance import impurity_importance, shap_explain
 
 SHAP_WORK = 2.56e7  # leaves of all trees × rows: 1,000 rows of the smallest default forest
 SHAP_FEWEST_ROWS = 300  # With fewer, the ranking changes from one sample to the next.

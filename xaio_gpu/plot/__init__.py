@@ -4,12 +4,12 @@
 first. The plots use nothing of either that their users could not.
 """
 
+from .analysis_plots import drift, gap, segments
 from .bars import importance, methods, permutation
-from .groups import fairness
-from .heat import heatmap
+from .fairness_plot import fairness
+from .heatmaps import heatmap
 from .points import beeswarm, dependence
-from .questions import drift, gap, segments
-from .row import waterfall
+from .row_plot import waterfall
 
 __all__ = [
     "beeswarm",

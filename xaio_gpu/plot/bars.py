@@ -5,27 +5,27 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..common.figures import Figures
+from ..explanation.explanation import Explanation
 from ..models.ranks import NAMES
 from ..models.study import Study
-from ..results.explanation import Explanation
-from ..results.figures import Figures
-from ..views import canvas
-from ..views.canvas import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
-from .common import MOST_FEATURES, Source, target_of, units
+from ..report import theme
+from ..report.theme import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
+from .plot_inputs import MOST_FEATURES, Source, target_of, units
 
 
 def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance: bool = False, **style: object) -> Axes:
     """A bar for each feature's importance, with its number to the right of `clear_of`."""
     values = table["importance"].to_numpy()
-    ax = canvas.axes(ax, len(table))
+    ax = theme.axes(ax, len(table))
     ax.barh(range(len(table)), values, 0.68, **{"color": SIZE, **style})
     figures = Figures.for_sizes(is_chance, *values)
     for line, (value, end) in enumerate(zip(values, np.maximum(clear_of, 0), strict=True)):
         text = figures.number(value)
         ax.annotate(text, (end, line), (5, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.15 * clear_of.max() if clear_of.max() > 0 else 1e-3)
-    canvas.spell_ticks(ax.xaxis, is_chance=is_chance)
-    canvas.name_lines(ax, list(table["feature"]))
+    theme.spell_ticks(ax.xaxis, is_chance=is_chance)
+    theme.name_lines(ax, list(table["feature"]))
     return ax
 
 
@@ -56,11 +56,11 @@ def _ranked_bars(table: pd.DataFrame, ax: Axes | None, is_chance: bool = False) 
 def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """Bars of global importance, over all classes or for one, or of any ranking. Marks a computed chance level."""
     if isinstance(source, pd.DataFrame):
-        return permutation(source, ax=ax) if "std" in source else canvas.titled(_ranked_bars(source, ax), "Importance")
+        return permutation(source, ax=ax) if "std" in source else theme.titled(_ranked_bars(source, ax), "Importance")
     form = target_of(source)
     place = None if target is None else form.place(target)
     title = f"What drives {short(form.title(place), 40, 1)}"
-    return canvas.titled(
+    return theme.titled(
         _ranked_bars(_ranking(source, target), ax, form.units == "probability"),
         title,
         f"mean size of a feature's push ({units(form)})",
@@ -84,7 +84,7 @@ def permutation(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | No
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
     meaning = f"how much {metric or 'the score'} worsens when the column is shuffled"
-    return canvas.titled(ax, "Permutation importance", meaning)
+    return theme.titled(ax, "Permutation importance", meaning)
 
 
 def methods(study: Study, *, ax: Axes | None = None) -> Axes:
@@ -92,7 +92,7 @@ def methods(study: Study, *, ax: Axes | None = None) -> Axes:
     colours = {"permutation": SIZE, "impurity": YELLOW, "shap": GREEN, "data_only": PINK}
     table = study.importances.set_index("feature")[list(colours)].dropna(axis=1, how="all")
     table = (100 * table / table.clip(lower=0).sum().replace(0, 1)).head(MOST_FEATURES)
-    ax = canvas.axes(ax, len(table), line_height=0.6)
+    ax = theme.axes(ax, len(table), line_height=0.6)
     height = 0.8 / table.shape[1]
     for place, method in enumerate(table):
         lines = np.arange(len(table)) - 0.4 + (place + 0.5) * height
@@ -102,6 +102,6 @@ def methods(study: Study, *, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
     ax.legend(loc="lower right", frameon=False)
-    canvas.name_lines(ax, list(table.index))
+    theme.name_lines(ax, list(table.index))
     title = "Where the methods disagree" if study.better_than_chance else "The model is no better than chance"
-    return canvas.titled(ax, title, "share of the method's total importance (%)")
+    return theme.titled(ax, title, "share of the method's total importance (%)")

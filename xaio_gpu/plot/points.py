@@ -5,13 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ..prepare.bands import BandCoding
-from ..prepare.codebook import Coding
-from ..results.explanation import Explanation
-from ..results.levels import Levels
-from ..views import canvas
-from ..views.canvas import GREEN, GREY, INK, PINK, SIZE, Axes, ColourScale, as_text, short
-from .common import MOST_FEATURES, MOST_POINTS, Source, rows_of, units
+from ..encoding.codebook import Coding
+from ..encoding.score_bands import BandCoding
+from ..explanation.explanation import Explanation
+from ..explanation.levels import Levels
+from ..report import theme
+from ..report.theme import GREEN, GREY, INK, PINK, SIZE, Axes, ColourScale, as_text, short
+from .plot_inputs import MOST_FEATURES, MOST_POINTS, Source, rows_of, units
 
 _FAINT = {"s": 10, "c": SIZE, "alpha": 0.4, "linewidths": 0, "rasterized": True}
 
@@ -77,8 +77,8 @@ def beeswarm(source: Source, target: Hashable | None = None, *, ax: Axes | None 
     values = some.values[:, :, place]
     codebook = some.codebook
     order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MOST_FEATURES]
-    ax = canvas.axes(ax, len(order), 9, 0.5)
-    colours = canvas.colour_scale(0, 1, "#F0C6DD", PINK, "#3D1230")
+    ax = theme.axes(ax, len(order), 9, 0.5)
+    colours = theme.colour_scale(0, 1, "#F0C6DD", PINK, "#3D1230")
     for line, j in enumerate(order):
         x = values[:, j]
         y = line + _swarm(x, values.min(), values.max())
@@ -94,11 +94,11 @@ def beeswarm(source: Source, target: Hashable | None = None, *, ax: Axes | None 
             _mark_missing(ax, x[missing], y[missing])
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.margins(x=0.2)
-    canvas.spell_ticks(ax.xaxis, is_chance=form.units == "probability")
-    canvas.name_lines(ax, [codebook[j].name for j in order])
+    theme.spell_ticks(ax.xaxis, is_chance=form.units == "probability")
+    theme.name_lines(ax, [codebook[j].name for j in order])
     if any(_is_ordered(codebook[j]) for j in order):
         _add_colour_bar(ax, colours)
-    return canvas.titled(ax, f"Every row's pushes on {short(form.title(place), 40, 1)}", f"push ({units(form)})")
+    return theme.titled(ax, f"Every row's pushes on {short(form.title(place), 40, 1)}", f"push ({units(form)})")
 
 
 def _against_amounts(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: np.ndarray) -> None:
@@ -130,16 +130,16 @@ def dependence(source: Source, feature: Hashable, target: Hashable | None = None
     pushes = some.values[:, j, place]
     jitter = np.random.default_rng(0).uniform(-1, 1, len(some))
 
-    ax = canvas.axes(ax, 8)
+    ax = theme.axes(ax, 8)
     if amounts is not None and some.codebook[j].edges is not None and np.isfinite(amounts).any():
         _against_amounts(ax, amounts, pushes, jitter)
     else:
         levels = explanation.levels(feature, target)
         ax.scatter(levels.of_code[some.codes[:, j]] + 0.27 * jitter, pushes, **_FAINT)
         _mark_levels(ax, levels, place)
-    canvas.spell_ticks(ax.yaxis, is_chance=form.units == "probability")
+    theme.spell_ticks(ax.yaxis, is_chance=form.units == "probability")
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     name = short(feature, 30, 1)
-    return canvas.titled(ax, f"How {name} moves {short(form.title(place), 30, 1)}", name, f"push ({units(form)})")
+    return theme.titled(ax, f"How {name} moves {short(form.title(place), 30, 1)}", name, f"push ({units(form)})")

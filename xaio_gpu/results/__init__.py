@@ -1,1 +1,1 @@
-"""From values per pattern to what the user reads."""
+"""The results of a fit as arrays and tables, and the explaining and checking of new rows."""

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..backends import PLAIN, Backend, Hardware, Runner
-from ..engine.history import NO_ORIGIN, History, Origin, PerPattern
-from ..forking import cached_property
-from ..passes.rows import Rows
-from ..prepare.calendar import CYCLES
-from ..prepare.codebook import Coding
-from ..prepare.labels import label_text
-from ..prepare.target_form import TargetForm
-from ..sources.columns import objects
-from .arrival import Arrival, as_texts
+from ..common.forking import cached_property
+from ..counting.coded_rows import Rows
+from ..encoding.codebook import Coding
+from ..encoding.cycles import CYCLES
+from ..encoding.target_form import TargetForm
+from ..engine.fitted_engine import NO_ORIGIN, History, Origin, PerPattern
+from ..tables.columns import objects
+from ..text.labels import label_text
+from .input_rows import Arrival, as_texts
 
 
 def names_index(names: Sequence[Hashable]) -> pd.Index:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..engine.selection import Ranking
 from ..engine.summary import Summary
-from ..engine.table_history import TableHistory
-from ..prepare.labels import natural_key, value_names
+from ..engine.table_engine import TableHistory
+from ..selection.jensen_shannon import Ranking
 from ..surrogate.significance import Finding
+from ..text.labels import natural_key, value_names
 from .explained import names_index
 
 

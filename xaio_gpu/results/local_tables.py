@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..prepare.labels import value_names
+from ..text.labels import value_names
 from .explained import Explained, names_index, standings
 
 

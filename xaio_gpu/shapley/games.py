@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends.packed import Sheet, TableAxis
+from ..kernels.packed_tables import Sheet, TableAxis
 
 
 def subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
-from ..prepare import calendar
+from ..encoding import cycles
 
 
 class Input(NamedTuple):
@@ -20,7 +20,7 @@ class Input(NamedTuple):
     def read(self, amounts: Array, backend: Backend) -> Codes:
         """Return the codes of float64 amounts. NaN has the last."""
         if self.cycle:
-            return calendar.levels_in(self.cycle, amounts, backend)
+            return cycles.levels_in(self.cycle, amounts, backend)
         assert self.thresholds is not None
         return backend.digitize(amounts, self.thresholds)
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.algebra import power_of_two_above
-from ..backends.packed import Packed, Sheet
-from ..forking import cached_property
+from ..common.forking import cached_property
+from ..kernels.packed_tables import Packed, Sheet
 from .games import TableGame
 from .inputs import Input
-from .units import Units
+from .target_units import Units
 
 CELLS_AT_A_TIME = 2**17  # rows × players × targets, that stay in a cache
 ROWS_FOR_PAIRS = 2**10  # at a time

@@ -2,8 +2,8 @@
 
 import math
 
-from ..prepare.zones import UTC_OR_LOCAL
-from .plain import Json
+from ..text.time_zones import UTC_OR_LOCAL
+from .json_values import Json
 
 
 def _from_format_1(described: Json) -> Json:

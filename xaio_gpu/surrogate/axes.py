@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends import PLAIN
-from ..prepare import bins, calendar
-from ..prepare.bins import Edge
-from ..prepare.bounds import FEWEST_ROWS, value_at, value_from_top
-from ..prepare.usual import ROUNDING
-from ..sources.columns import Unit
+from ..encoding import bins, cycles
+from ..encoding.bins import Edge
+from ..encoding.privacy import FEWEST_ROWS, value_at, value_from_top
+from ..encoding.value_states import ROUNDING
+from ..tables.columns import Unit
 from .sample import Amounts, Candidate
 
 LABEL = "label"
@@ -59,7 +59,7 @@ def codes_of(part: str, thresholds: np.ndarray | None, candidate: Candidate) -> 
     assert candidate.amounts is not None
     values = candidate.amounts.values
     if thresholds is None:
-        return calendar.levels_in(part, values, PLAIN).values
+        return cycles.levels_in(part, values, PLAIN).values
     reached = np.searchsorted(thresholds, values, "right") if thresholds.size > 1 else values >= thresholds[0]
     return np.where(values == values, reached, thresholds.size + 1)
 

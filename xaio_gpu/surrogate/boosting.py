@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.algebra import in_fixed_point, sums_by_cell
-from ..kernels.layouts import DEPTH, Tree
-from ..prepare.bounds import FEWEST_ROWS
+from ..encoding.privacy import FEWEST_ROWS
+from ..kernels.tree_layout import DEPTH, Tree
 from .axes import Axis
-from .model import Model
+from .penalised_fit import Model
 from .terms import Kind, Term, on_axes
 
 TREES_PER_LOOK = 4  # at the held-out lines

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..prepare import bins
-from ..prepare.bins import Edge
-from ..prepare.bounds import FEWEST_ROWS
-from . import steps
+from ..encoding import bins
+from ..encoding.bins import Edge
+from ..encoding.privacy import FEWEST_ROWS
+from . import cut_off_search
 from .axes import Axis, cut_off_axis
-from .columns import Column
-from .model import Model
+from .main_effects import Column
+from .penalised_fit import Model
 from .terms import Kind, Term, on_axes
 
 SURELY_ROUND = 8  # An edge is no accident if it is still the roundest in a stretch so many times as long.
@@ -32,7 +32,7 @@ class CutOffs:
     def __init__(self, model: Model, columns: Mapping[int, Column]) -> None:
         self._model = model
         self._columns = columns
-        self._placed: dict[Axis, steps.Placed] = {}
+        self._placed: dict[Axis, cut_off_search.Placed] = {}
 
     def by_column(self) -> dict[int, list[Axis]]:
         """Return each column's, the earliest first."""
@@ -57,7 +57,7 @@ class CutOffs:
         """Give the model a step on this axis, unless it has one or all but one."""
         if all(term.axes != (axis,) for term in self._model.terms) and not self.singles_out_rows(axis):
             term = on_axes(Kind.STEP, [axis], [self._columns[axis.column].contrasts(axis)])
-            term.ln_choices = steps.LN_PLACES
+            term.ln_choices = cut_off_search.LN_PLACES
             self._model.add(term)
 
     def move(self) -> None:
@@ -68,7 +68,9 @@ class CutOffs:
             terms = [term for term in model.terms if axis in term.axes]
             jumps = np.sum([_jumps(term, axis) for term in terms], axis=0)
             lower = model.scores - jumps * axis.levels
-            placed = steps.place_edge(column, axis.edges[0].value, steps.exact_gain(model, lower, jumps), model.noise)
+            placed = cut_off_search.place_edge(
+                column, axis.edges[0].value, cut_off_search.exact_gain(model, lower, jumps), model.noise
+            )
             if placed is None:
                 continue
             moved = axis if placed.edge == axis.edges[0] else cut_off_axis(axis.column, column.candidate, [placed.edge])

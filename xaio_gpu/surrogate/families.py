@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends.algebra import Functions
 from .axes import LABEL, label_axis
-from .columns import MOST_IN_A_BASIS, Column
+from .main_effects import MOST_IN_A_BASIS, Column
 from .sample import Sample
 from .terms import centred
 

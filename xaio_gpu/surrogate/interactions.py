@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..backends.algebra import Functions
-from ..prepare.bins import Edge
-from ..prepare.bounds import FEWEST_ROWS
-from . import steps
+from ..encoding.bins import Edge
+from ..encoding.privacy import FEWEST_ROWS
+from . import cut_off_search
 from .axes import GRID, Axis
-from .columns import Column
-from .model import Model
+from .main_effects import Column
+from .penalised_fit import Model
 from .significance import evidence
 from .terms import Kind, Term, on_axes
 
@@ -157,9 +157,9 @@ def cut_offs_within(term: Term, columns: Columns, model: Model, least_gain: floa
         strongest = slices[:, int((slices**2).sum(axis=(0, 2)).argmax())]
         others = on_axes(Kind.INTERACTION, [one for one in term.axes if one is not axis], None)
         partner = strongest.take(others.cells, axis=1)
-        for edges in steps.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
+        for edges in cut_off_search.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
             found[k] = edges
         is_the_only_amount = sum(one.part == GRID and one.size > 3 for one in term.axes) == 1
-        if is_the_only_amount and (edges := steps.steps_instead(model, columns[axis.column], partner)):
+        if is_the_only_amount and (edges := cut_off_search.steps_instead(model, columns[axis.column], partner)):
             found[k] = edges if len(edges) > 1 else found.get(k, edges)
     return found

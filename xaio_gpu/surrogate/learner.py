@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
-from ..kernels.layouts import LEVELS
-from . import interactions, steps
+from ..kernels.tree_layout import LEVELS
+from . import cut_off_search, interactions
 from .axes import Axis
 from .boosting import boost
-from .columns import Column
 from .cut_offs import CutOffs
 from .families import blurs, find_families
 from .links import Link
+from .main_effects import Column
 from .marginal import design_effects, marginal_score
-from .model import Block, Model
+from .penalised_fit import Block, Model
 from .pruning import LEAST_SCORE, Judge
 from .sample import Sample
 from .significance import Finding, bar, rough_score
@@ -134,7 +134,7 @@ class Learner:
         return score > self._clear if self._is_wide else term.kind is Kind.LINE or score > LEAST_SCORE
 
     def _least_gain_of(self, place: int) -> float:
-        across_groups = (self._design_effects[place] - 1) * bar(steps.LN_PLACES) ** 2
+        across_groups = (self._design_effects[place] - 1) * bar(cut_off_search.LN_PLACES) ** 2
         return max(self._least_gain * (1 if place in self._delegates else BEYOND_DELEGATES), across_groups)
 
     def _is_new(self, *key: Hashable) -> bool:
@@ -150,7 +150,9 @@ class Learner:
         for place, column in self.columns.items():
             left = None
             if column.grid and column.grid.size > 3:
-                cut_offs, left = steps.find_cut_offs(self.model, column, known[place], self._least_gain_of(place))
+                cut_offs, left = cut_off_search.find_cut_offs(
+                    self.model, column, known[place], self._least_gain_of(place)
+                )
                 for edges in (edges for edges in cut_offs if self._is_new(place, *edges)):
                     self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
                     promising = True
@@ -220,7 +222,7 @@ class Learner:
                 for k, axis in enumerate(axes)
             ]
             is_safe = not any(self.cut_offs.singles_out_rows(sharp[k]) for k in cut_offs)
-            if is_safe and (better := self._tried_out(sharp, ln_choices + steps.LN_PLACES, score)):
+            if is_safe and (better := self._tried_out(sharp, ln_choices + cut_off_search.LN_PLACES, score)):
                 _, block = better
                 for k in cut_offs:
                     self.cut_offs.add_step(sharp[k])
@@ -246,10 +248,10 @@ class Learner:
 
     def start(self) -> None:
         """Fit each column's own effect."""
-        needed = bar(math.log(2 * len(self._places)) + steps.LN_PLACES) + math.sqrt(len(self.model.scores) - 1)
+        needed = bar(math.log(2 * len(self._places)) + cut_off_search.LN_PLACES) + math.sqrt(len(self.model.scores) - 1)
         for place, column in self.columns.items():
             may_step = column.grid and column.grid.size > 3 and self._design_effects[place] == 1
-            if may_step and (edges := steps.leading_cut_off(self.model, column, needed**2)):
+            if may_step and (edges := cut_off_search.leading_cut_off(self.model, column, needed**2)):
                 self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
                 self._led_by_a_step.add(place)
         self._add_own_terms(is_first=True)

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from ..options import Option, OptionError
-from ..prepare.target_form import TargetForm
+from ..common.options import Option, OptionError
+from ..encoding.target_form import TargetForm
 
 LINKS = ("auto", "identity", "logit", "log")
 LONGEST_STEP = 8

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
-from ..prepare.bounds import FEWEST_ROWS
-from ..stats import normal_score
-from .columns import Column
+from ..common.stats import normal_score
+from ..encoding.privacy import FEWEST_ROWS
 from .links import Link
-from .model import Model
+from .main_effects import Column
+from .penalised_fit import Model
 from .sample import Candidate, Sample
 
 FEWEST_GROUPS = 12  # Among fewer, no test could tell a trait's effect from the groups' own.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.algebra import sums_by_cell
 from .marginal import marginal_score, null_model, predicted_share
-from .model import Model
+from .penalised_fit import Model
 from .sample import Candidate
 from .significance import IDLE, USUAL_RISK, Finding, bar
 from .surrogate import Surrogate

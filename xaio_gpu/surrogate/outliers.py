@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..passes.sums import Range
-from ..prepare.bounds import FEWEST_ROWS
+from ..encoding.fixed_point import Range
+from ..encoding.privacy import FEWEST_ROWS
 from .marginal import marginal_score, null_model
 from .sample import Sample
 from .significance import bar

@@ -7,10 +7,10 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
-from ..forking import cached_property
-from .columns import Column
+from ..common.forking import cached_property
+from .main_effects import Column
 from .marginal import marginal_score, null_model
-from .model import Block, Model, is_joint
+from .penalised_fit import Block, Model, is_joint
 from .significance import USUAL_RISK, Finding, Posterior, bar, score_of
 from .terms import Kind, Term
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.algebra import sums_by_cell
 from ..backends.arrays import Codes
-from ..passes.draw import NO_UNIT
+from ..counting.learning_sample import NO_UNIT
 from .sample import Candidate
 
 FEWEST_LINES = 12  # whose counts must share a factor for that to be no accident

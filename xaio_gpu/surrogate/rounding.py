@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
-from .model import Model
+from .penalised_fit import Model
 from .terms import Kind, Term
 
 STEP = 3.5  # times what a usual row adds to its cell. The rounding error is then as large as that row's own noise.

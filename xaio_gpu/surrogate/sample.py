@@ -9,8 +9,8 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
-from ..forking import cached_property
-from ..sources.columns import Unit
+from ..common.forking import cached_property
+from ..tables.columns import Unit
 
 TIME_BLOCKS = 24
 

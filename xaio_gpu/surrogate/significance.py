@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .model import Block, Model
+from .penalised_fit import Block, Model
 from .terms import Term
 
 USUAL_RISK = 0.05

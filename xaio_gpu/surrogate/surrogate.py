@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..forking import cached_property
-from ..prepare.calendar import CYCLES
+from ..common.forking import cached_property
+from ..encoding.cycles import CYCLES
 from .axes import Axis
-from .columns import Column
-from .exact import exact_terms
+from .duplicate_columns import find_twins, shared_out
+from .formula import exact_terms
 from .learner import Learner
 from .links import Link
-from .model import Model
+from .main_effects import Column
+from .penalised_fit import Model
 from .rounding import with_labels_rounded
 from .sample import Sample
 from .significance import CERTAIN, Finding
 from .terms import Term, cells_of
-from .twins import find_twins, shared_out
 
 MOST_IMPOSSIBLE = 0.25  # of the rows, that the identity may expect to be negative if every target is positive
 CONVEX = 3.0  # the score from which residuals bend upwards, so that the logarithm is worth a try

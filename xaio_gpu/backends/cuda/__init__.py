@@ -1,6 +1,6 @@
 """The `cuda` back end: CuPy arrays and the kernels in `kernels/*.cu`. Importing it does not import CuPy."""
 
-from .backend import CudaBackend
+from .cuda_backend import CudaBackend
 from .device import OPTIONS, Device, GpuError, NoGpuError, diagnose, open_device, source
 
 __all__ = [

@@ -1,0 +1,1 @@
+"""Counts and scores how a prediction treats groups."""

@@ -1,0 +1,95 @@
+"""How well each other column predicts an attribute: Goodman and Kruskal's τ, which no spelling of values changes."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ...backends.arrays import to_host
+from ...encoding.features import Feature, Treatment, columns_of
+from ...encoding.weights import Weighting
+from ...profiling.feature_coding import Setting, decide_column
+from ...profiling.scope import Columns, KeptRows
+from ...tables.source import Inquiry, Source, add_up, ask
+from ...text.identifiers import names_ids
+from ..segments.segment_table import as_table
+from .audit import Audit
+from .audit_coding import each_value
+from .audit_counts import row_factors
+
+BINS = 20  # of a column of amounts
+MOST_VALUES = 20_000  # of a column, that are also taken one by one
+_TYPES = {"attribute": object, "column": object, "strength": float}
+
+
+def _cross(
+    attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
+) -> list[np.ndarray]:
+    factors = row_factors(rows, weighting)
+    coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
+    found = []
+    for attribute in coded[: len(attributes)]:
+        for column in coded[len(attributes) :]:
+            sums = [to_host(rows.backend.tally_together([attribute, column], factor)) for factor in factors]
+            found.append(np.reshape([sums[0], sums[-1]], (2, attribute.size, column.size)))
+    return found
+
+
+def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+    return [add_up(list(tables)) for tables in zip(*parts, strict=True)]
+
+
+def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> Inquiry[list[np.ndarray]]:
+    """For each attribute and column: [weights and squared weights, group, value]."""
+    reader = Columns(audit.setting.scope, columns_of([*attributes, *columns]))
+    return ask(reader, partial(_cross, attributes, columns, audit.weighting), _merge)
+
+
+def _unlike(mass: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """From [group, value]: the chance that two different rows of a value differ in group. NaN for a lone row."""
+    total = mass.sum(axis=0) ** 2
+    pairs = total - squares.sum(axis=0)
+    return (total - (mass**2).sum(axis=0)) / np.where(pairs > 1e-6 * total, pairs, np.nan)
+
+
+def strength(mass: np.ndarray, squares: np.ndarray) -> float:
+    """The share of that chance among all rows which knowing the value removes. A lone row's value tells nothing."""
+    (overall,) = _unlike(mass.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
+    if not overall > 0:
+        return np.nan
+    left = np.sort(np.nan_to_num(_unlike(mass, squares), nan=overall) * mass.sum(axis=0)).sum() / mass.sum()
+    return float(np.clip(1 - left / overall, 0, 1))
+
+
+def codings_of(name: Hashable, setting: Setting) -> Inquiry[list[Feature]]:
+    """A column of names, postcodes or codes tells most value by value, and one of amounts by its bins."""
+    decided = yield from decide_column(name, Treatment(BINS), setting)
+    found = [decided] if isinstance(decided, Feature) else []
+    is_whole = found and not found[0].coding.blurs
+    if is_whole or names_ids(name):
+        return found
+    finest = yield from each_value(name, setting, MOST_VALUES)
+    return [*found, finest] if isinstance(finest, Feature) else found
+
+
+def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
+    """By attribute, the strongest first."""
+    attributes = [feature.name for feature in audit.attributes]
+    setting = replace(audit.setting, learns=False)
+    others = [name for name in audit.request.roles.features if name not in attributes]
+    coded = source.answer_all([codings_of(name, setting) for name in others])
+    columns = [*audit.attributes, *(column for codings in coded for column in codings)]
+    tables = iter(source.answer(cross(audit.attributes, columns, audit)))
+    heaviest = audit.weighting.heaviest_integer if audit.weighting else 1
+    lines = []
+    for attribute in attributes:
+        strengths: dict[Hashable, float] = {}
+        for column in columns:
+            mass, squares = next(tables).astype(np.float64)
+            strengths[column.name] = max(strength(mass, squares * heaviest), strengths.get(column.name, 0))
+        del strengths[attribute]
+        strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
+        lines += [{"attribute": attribute, "column": name, "strength": size} for name, size in strongest_first]
+    return as_table(lines, _TYPES)

@@ -1,0 +1,1 @@
+"""Explains why the mean target of two groups or periods differs."""

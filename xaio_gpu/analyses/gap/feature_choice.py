@@ -1,0 +1,186 @@
+"""Which features a gap is split by: those that bear on the target, and of those first the ones whose mix differs."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backends.arrays import Codes
+from ...common.stats import best_by_chance, dependence, normal_score
+from ...encoding.bins import Edge
+from ...encoding.features import Feature, columns_of, rebinned
+from ...profiling.outcome import Outcome
+from ...profiling.scope import Columns, KeptRows
+from ...surrogate.sample import Candidate
+from ...tables.source import Inquiry, add_up, ask
+from ..moments import Moments, or_one
+from .regression import Lines, number
+
+MOST_SEARCHED = 10  # features, in which segments are looked for
+MOST_STUDIED = 20  # for their mix
+FEWEST_LEARNT = 3  # places that are kept for what only a model finds
+FEWEST_IN_MIX = 4  # if so many bear on the target, even though their mix is the same
+FAVOURED_FOR_MIX = 6
+FAVOURED_FOR_RATES = 2
+LEAST_MATCHED = 0.25  # of each group's rows; a column that leaves fewer with a like only tells the groups apart
+FEWEST_EDGES_ON_A_SLOPE = 2
+MOST_FINE_BINS = 128
+ROWS_PER_FINE_BIN = 100
+LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
+
+
+class Glance(NamedTuple):
+    """What one feature shows by itself."""
+
+    separates: bool
+    mix: float  # the size of its mix
+    unevenness: float  # of the difference between the groups, over its values
+    is_shifted: bool  # in its values, by more than chance
+
+    @classmethod
+    def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "Glance":
+        """From [mass and total, group, code], and each group's rows. It is one of so many columns."""
+        mass, total = sums.astype(np.float64)
+        shares = mass / or_one(mass.sum(axis=1, keepdims=True))
+        is_matched = mass.all(axis=0)
+        if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
+            return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
+        is_shifted = bool(normal_score(*dependence(shares * rows[:, None]), 1) > best_by_chance(columns))
+        gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
+        mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
+        differences = np.diff(total / mass, axis=0)[0]
+        remainder = np.average(differences, weights=shares.sum(axis=0))
+        precision = mass.prod(axis=0) / mass.sum(axis=0)
+        scatter = (precision * (differences - np.average(differences, weights=precision)) ** 2).sum()
+        return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)), is_shifted)
+
+
+def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int, rows: KeptRows) -> list[np.ndarray]:
+    assert rows.targets is not None
+    backend = rows.backend
+    group = rows.coded(by)._replace(size=2)
+    found = []
+    for feature in features:
+        size = feature.coding.labels.size
+        index = backend.pack([group, rows.coded(feature)._replace(size=size)])
+        sums = outcome.fixed.add_up(index, [rows.targets.columns[place]], rows.counts, rows.weights, backend)
+        found.append(np.array([sums.mass, sums.total[0]]).reshape(2, 2, size))
+    return found
+
+
+def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+    return [add_up(list(sums)) for sums in zip(*parts, strict=True)]
+
+
+def glance_at(
+    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: Outcome, place: int
+) -> Inquiry[list[Glance]]:
+    """One pass, for all of them. `rows` are each group's."""
+    reader = Columns(outcome.scope, columns_of(features))
+    sums = yield from ask(reader, partial(_sums, features, by, outcome, place), _merge)
+    return [Glance.of(one, rows, len(sums)) for one in sums]
+
+
+def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
+    """Those that must be studied, however little they add to a prediction."""
+    by_mix = sorted(glances, key=lambda name: -glances[name].mix)[:FAVOURED_FOR_MIX]
+    by_rates = sorted(glances, key=lambda name: -glances[name].unevenness)[:FAVOURED_FOR_RATES]
+    return list(dict.fromkeys([*by_mix, *by_rates]))
+
+
+def shifted(glances: dict[Hashable, Glance]) -> list[Hashable]:
+    """Those whose values differ between the groups, the largest mix first."""
+    return sorted((name for name in glances if glances[name].is_shifted), key=lambda name: -glances[name].mix)
+
+
+def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature | None:
+    """None unless the target follows its amounts on a slope. There, the groups' make-up differs within a bin too."""
+    edges = feature.coding.edges
+    amounts = sample.amounts
+    if amounts is None or amounts.is_listed or edges is None or len(edges) < FEWEST_EDGES_ON_A_SLOPE:
+        return None
+    known = np.sort(amounts.values[np.isfinite(amounts.values)])
+    count = min(rows // ROWS_PER_FINE_BIN, MOST_FINE_BINS)
+    quantiles = known[np.arange(1, count) * known.size // max(count, 1)].tolist()
+    finer = sorted({*edges, *map(Edge, quantiles)})
+    return rebinned(feature, finer) if len(finer) > len(edges) else None
+
+
+def separates(lines: Lines, codes: Codes) -> bool:
+    """Whether too few rows have a like in the other group."""
+    return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
+
+
+def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple[float, int]:
+    """That of some features' values together."""
+    groups = lines.groups
+    evidence = groups.mass**2 / groups.exposure / redundancy
+    return dependence(lines.shares(_jointly(lines, features)) * evidence[:, None])
+
+
+def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
+    """The features whose values differ by more than chance; and those of a term that differs beyond that."""
+    alone = {j for j in likely if normal_score(*_shift_of(lines, [j], redundancy), 1) > best_by_chance(1)}
+    together: set[int] = set()
+    for term in (term for term in terms if len(term) > 1 and not alone.issuperset(term)):
+        whole = _shift_of(lines, term, redundancy)
+        known = _shift_of(lines, [j for j in term if j in alone], redundancy)
+        if normal_score(max(whole[0] - known[0], 0), whole[1] - known[1], 1) > best_by_chance(len(terms)):
+            together.update(term)
+    return alone | together
+
+
+def among(terms: Sequence[Sequence[int]], places: Sequence[int]) -> list[tuple[int, ...]]:
+    """What is left of the terms with just these features, which are numbered anew."""
+    left = {tuple(new for new, old in enumerate(places) if old in term) for term in terms}
+    return sorted(left - {()})
+
+
+def _residuals(lines: Lines) -> Moments:
+    """[line]: of the target less the features' effects."""
+    fitted = sum(effect.take(codes.values) for codes, effect in zip(lines.features, lines.effects, strict=True))
+    return lines.moments.transformed(1.0, 1.0, -fitted)
+
+
+def _jointly(lines: Lines, term: Sequence[int]) -> Codes:
+    return number([lines.features[j] for j in term], lines.group.size)
+
+
+def rough_mix(lines: Lines, terms: Sequence[Sequence[int]]) -> list[float]:
+    """The size of each feature's, by its own effect and by those of the terms in which it acts with others."""
+    changes = (np.diff(lines.shares(codes), axis=0)[0] for codes in lines.features)
+    sizes = [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
+    for term in (term for term in terms if len(term) > 1):
+        codes = _jointly(lines, term)
+        effect = _residuals(lines).grouped(codes.values, codes.size).mean
+        for j in term:
+            sizes[j] += abs(float((np.diff(lines.shares(codes), axis=0)[0] * effect).sum()))
+    return sizes
+
+
+def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
+    """Of each feature's effect beside the others' and the group's."""
+    rest = _residuals(lines).grouped(lines.group, 2)
+    variance = max(np.average(rest.variance, weights=rest.mass), 1e-9 * lines.groups.variance.mean(), 1e-300)
+    scores = []
+    for codes, effect in zip(lines.features, lines.effects, strict=True):
+        by_value = lines.moments.grouped(codes.values, codes.size)
+        evidence = by_value.mass**2 / or_one(by_value.exposure) / redundancy
+        chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
+        scores.append(float(normal_score(chi_square, codes.size - 1, 1)))
+    return scores
+
+
+def for_the_mix(lines: Lines, terms: Sequence[Sequence[int]], sizes: Sequence[float], redundancy: float) -> list[int]:
+    """Places among the lines' features, given the terms with clear effects.
+
+    If a feature's mix differs, a likely effect will do. Two may also differ only in how they go together.
+    """
+    scores = _effect_scores(lines, redundancy)
+    clear = {j for term in terms for j in term}
+    largest_first = sorted(range(len(sizes)), key=lambda j: -sizes[j])
+    likely = [j for j in largest_first if j in clear or scores[j] > LIKELY_EFFECT]
+    moved = _moved(lines, likely, terms, redundancy)
+    steady = [j for j in likely if j in clear - moved and scores[j] > best_by_chance(len(sizes))]
+    return [*(j for j in likely if j in moved), *steady[: max(FEWEST_IN_MIX - len(moved), 0)]]

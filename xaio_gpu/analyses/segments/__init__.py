@@ -1,0 +1,1 @@
+"""Finds the combinations of values whose target differs most from the rest."""

@@ -1,0 +1,197 @@
+"""Which segments stand out: the table, from a fit's patterns."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...common.figures import Figures, share_in_words
+from ...common.options import Option, OptionError, one_of, positive
+from ...encoding.codebook import Coding
+from ...encoding.target_form import TargetForm
+from ...engine.coarse_patterns import as_patterns
+from ...reasons import conditions
+from ...results.fit_result import Fit, Population
+from ...text.labels import FEW_LEVELS
+from ..moments import Halves, count_parcels, interval
+from . import search
+from .confirming import Measured, Segment, confirmed
+
+SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
+USUAL_ROWS = 20  # A table too small for segments of this size just has none.
+MOST_SEARCHED = 8  # features
+COLUMN_TYPES = {
+    "conditions": object,
+    "rows": np.int64,
+    "share": float,
+    "mean": float,
+    "lift": float,
+    "low": float,
+    "high": float,
+    "overall": float,
+    "measured_rows": np.int64,
+    "is_cautious": bool,
+    "plain_mean": float,
+    "target": object,
+    "units": object,
+    "title": object,
+    "where": object,
+    "description": object,
+}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The checked options of a search."""
+
+    signs: tuple[int, ...]
+    depth: int
+    fewest_rows: int
+    most: int
+    effort: float = 1.0  # With less, ranges are made of coarser bins sooner.
+
+    @classmethod
+    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "Wish":
+        """Raises ValueError for one that is wrong."""
+        depth = positive("max_conditions", max_conditions)
+        search.check_depth(depth, features)
+        signs = SIGNS[one_of("direction", direction, tuple(SIGNS))]
+        return cls(signs, depth, positive("min_rows", min_rows), positive("top", top))
+
+
+class Ground(NamedTuple):
+    """What is searched."""
+
+    codings: Sequence[Coding]
+    codes: np.ndarray  # [feature, pattern]
+    columns: int  # from which the features were selected
+    redundancy: float  # the rows that hold one row's evidence
+
+    def search(self, halves: Halves, wish: Wish, targets: int = 1) -> search.Search:
+        """Of one target, out of so many."""
+        pairs = zip(self.codings, self.codes, strict=True)
+        features = [search.Feature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
+        depth = min(wish.depth, len(features))
+        return search.Search(
+            features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets, wish.effort
+        )
+
+    def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
+        """Its conditions as a dict, and in words."""
+        met = {j: np.flatnonzero(mask) for j, mask in segment.box.conditions.items()}
+        by_name = {self.codings[j].name: conditions.as_value(self.codings[j], codes) for j, codes in met.items()}
+        return by_name, conditions.in_words([self.codings[j] for j in met], list(met.values()))
+
+
+def as_table(lines: Sequence[dict], types: dict = COLUMN_TYPES) -> pd.DataFrame:
+    """With its columns and their types, even if it is empty."""
+    return pd.DataFrame({name: pd.Series([line[name] for line in lines], dtype=kind) for name, kind in types.items()})
+
+
+def _sentence(line: dict, form: TargetForm) -> str:
+    is_chance = form.units == "probability"
+    figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
+    ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
+    about = "about " if line["is_cautious"] else ""
+    return (
+        f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
+        f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
+        f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} {form.overall}."
+    )
+
+
+def _lines(population: Population, ground: Ground, wish: Wish, place: int, targets: int) -> list[tuple[float, dict]]:
+    """Of one class, each with its strength."""
+    fixed = population.fixed
+    form = fixed.form
+    halves = count_parcels(population.rows, fixed, place).halves(ground.codes.shape[1])
+    everyone = halves.whole.summed()
+
+    def in_units(scaled: float | np.ndarray) -> float:
+        return form.low + form.span * float(scaled) if form.kind == "numeric" else float(scaled)
+
+    def measure(patterns: np.ndarray, is_whole: bool, _bar: float) -> Measured:
+        moments = (halves.whole if is_whole else halves.confirming).take(patterns).summed()
+        low, high = interval(moments, ground.redundancy, is_binary=fixed.binary)
+        return Measured(float(moments.mean), low, high, int(moments.rows))
+
+    lines = []
+    for segment in confirmed(ground.search(halves, wish, targets), wish.most, measure):
+        by_name, where = ground.describe(segment)
+        mean = in_units(segment.measured.mean)
+        overall = in_units(everyone.mean)
+        line = {
+            "conditions": by_name,
+            "rows": int(segment.inside.rows),
+            "share": float(segment.inside.mass / everyone.mass),
+            "mean": mean,
+            "lift": mean / overall if overall > 0 else math.nan,
+            "low": in_units(segment.measured.low),
+            "high": in_units(segment.measured.high),
+            "overall": overall,
+            "measured_rows": segment.measured.rows,
+            "is_cautious": not segment.is_beyond_doubt,
+            "plain_mean": in_units(segment.inside.mean),
+            "target": form.names[place],
+            "units": form.units,
+            "title": form.title(place),
+            "where": where,
+        }
+        lines.append((segment.strength, line | {"description": _sentence(line, form)}))
+    return lines
+
+
+def class_place(form: TargetForm, name: Hashable | None) -> int:
+    """Of a class in any spelling; by default, the "yes". Raises ValueError if there is none such."""
+    found = None if name is None else form.find(name)
+    return form.place(name) if found is None else found
+
+
+def most_searched(fit: Fit) -> int:
+    """Return in how many of the leading features segments are looked for."""
+    return min(len(fit.history.codebook), fit.settings.number_of_features or MOST_SEARCHED)
+
+
+def _searched(fit: Fit) -> list[int]:
+    """Return the features with an effect, and then others, which may still matter in one small corner.
+
+    No others join many labels or a date. They could be traits of those, which rows alone cannot judge.
+    """
+    history = fit.history
+    used, idle = (np.flatnonzero(mask).tolist() for mask in (history.is_used, ~history.is_used))
+    codings = [history.codebook[feature] for feature in used]
+    has_groups = any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings)
+    return (used if has_groups else used + idle)[: most_searched(fit)]
+
+
+def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
+    """Of three classes or more, unless one is named, the high segments of all are ranked together."""
+    history = fit.history
+    form = history.target
+    rows = history.rows
+    if wish.fewest_rows > max(rows // 2, USUAL_ROWS):
+        raise OptionError(
+            Option("min_rows"),
+            f" is {wish.fewest_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half.",
+        )
+    places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
+    if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
+        wish = replace(wish, signs=SIGNS["high"])
+    features = _searched(fit)
+    codes, by_pattern = as_patterns(history, population.rows, features)
+    population = population._replace(rows=by_pattern)
+    ground = Ground(
+        [history.codebook[feature] for feature in features], codes, len(fit.overall.candidates), population.redundancy
+    )
+    scored = [line for place in places for line in _lines(population, ground, wish, place, len(places))]
+    if len(places) > 1:
+        scored.sort(key=lambda pair: -pair[0])
+    return as_table([line for _, line in scored[: wish.most]])
+
+
+def nothing_stands_out(form: TargetForm) -> str:
+    """For an empty table."""
+    return f"No segment differs in {form.title(None)} by more than chance would."

@@ -1,0 +1,41 @@
+"""Launches the kernels that work per pattern, so that the host's part of a solve does not grow with the table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array, Codes, Entries, to_host
+from ..game import Game, weight_scale
+from ..interface import Backend
+from .device import Device
+
+
+def shapley(device: Device, game: Game, sums: Array) -> np.ndarray:
+    """As `Backend.shapley`, for a game and sums on the device."""
+    values = sums.view(np.float64)
+    patterns = game.count.size
+    for target, base in enumerate(game.base.tolist()):
+        rule = base, weight_scale(game.width), game.unit
+        device.launch("recover", patterns, values[target], game.width, patterns, game.own[target], *rule)
+    return to_host(values)
+
+
+def sum_importance(
+    backend: Backend, device: Device, values: np.ndarray, features: Sequence[Codes], entries: Entries, scale: float
+) -> list[tuple[np.ndarray, int]]:
+    """As `Backend.sum_importance`."""
+    size = entries.patterns.size
+    on_device, patterns, shares, counts = map(backend.put, (values, *entries[:3]))
+    weights = (shares, 0) if entries.weights is None else (backend.put(entries.weights), 1)
+    keys = device.xp.empty(size, np.int32)
+    terms = device.xp.empty(size, np.int64)
+    found = []
+    for j, (codes, levels, _) in enumerate(features):
+        device.launch(
+            "weigh_importance", size,
+            keys, terms, on_device, len(features), j, backend.put(codes), codes.itemsize,
+            patterns, shares, counts, *weights, size, scale,
+        )  # fmt: skip
+        positive, negative = to_host(backend.tally(Codes(keys, 2 * levels), terms)).reshape(-1, 2).T
+        found.append((positive + negative, int(positive.sum() - negative.sum())))
+    return found

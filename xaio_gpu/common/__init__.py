@@ -1,0 +1,1 @@
+"""Small helpers that every layer may use: option checks, statistics, number formatting, progress bars and locks."""

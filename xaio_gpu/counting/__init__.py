@@ -1,0 +1,1 @@
+"""The passes over encoded rows: histograms, distinct patterns and samples."""

@@ -1,0 +1,279 @@
+"""Draws the bounded sample that the default engine learns from.
+
+Equal rows have one hash, and become one line with their count. The lines with the least *priority*, a uniform number
+from that hash over the line's *size*, are kept. So neither the order of the rows nor their partitions matter, and a
+counted table gives the sample of the expanded one. A line's size is about its count, and more if it has a rare value.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN, Backend
+from ..backends.arrays import Array, Codes, to_host
+from ..encoding.features import Feature, columns_of
+from ..profiling.outcome import ALWAYS_WHOLE, Outcome
+from ..profiling.scope import Columns, KeptRows, View
+from ..tables.columns import Numbers, objects
+from ..tables.source import Inquiry, add_up, ask
+
+MOST_LINES = 2**16
+MOST_CELLS = 2**22  # lines × columns, unless that leaves fewer than ALWAYS_WHOLE
+BUCKETS = 2**16  # of hashes, whose rows are counted to find the lines that repeat
+CUT_OFF_BOOST = 128.0
+NO_UNIT = 0
+
+
+@dataclass(frozen=True)
+class Probe:
+    """How one candidate is read for the sample."""
+
+    feature: Feature
+    ranks: np.ndarray  # [code]: its place in an order that a Categorical's own does not affect
+    rows: np.ndarray  # [code]
+    as_amounts: bool  # whether its amounts are wanted too
+    cut_offs: Sequence[tuple[float, float]] = ()  # stretches of amounts from which more lines are wanted
+
+
+class Drawn(NamedTuple):
+    """Distinct lines in the order of their hashes. Every array has the lines on its last axis."""
+
+    hashes: np.ndarray  # uint64
+    sizes: np.ndarray
+    codes: np.ndarray  # [candidate, line]
+    amounts: np.ndarray  # [candidate read as amounts, line]
+    targets: np.ndarray  # [solved target, line]
+    sums: np.ndarray  # int64 [3, line]: the rows, their integer weights, and those times their share of the heaviest
+    units: np.ndarray  # uint64: a hash of the id that all its rows have, or NO_UNIT
+
+    @property
+    def priorities(self) -> np.ndarray:
+        """Of each line."""
+        return _uniform(self.hashes, PLAIN) / self.sizes
+
+    def take(self, lines: np.ndarray) -> "Drawn":
+        """Some of the lines."""
+        return Drawn(*(array.take(lines, axis=-1) for array in self))
+
+    def merged(self, index: Codes, examples: np.ndarray) -> "Drawn":
+        """With the lines of one number made one, which takes after its example."""
+        sums = np.array([PLAIN.tally(index, part) for part in self.sums])
+        return self.take(examples)._replace(sums=sums, units=_common_units(self.units, index, examples))
+
+
+def _common_units(units: np.ndarray, index: Codes, examples: np.ndarray) -> np.ndarray:
+    common = units[examples]
+    common[index.values[units != common[index.values]]] = NO_UNIT
+    return common
+
+
+def _uniform(hashes: Array, backend: Backend) -> Array:
+    """Between 0 and 1, from the hashes' highest bits."""
+    return backend.convert((hashes >> np.uint64(11)).view(np.int64), np.float64) * 2.0**-53
+
+
+def _buckets(hashes: Array) -> Codes:
+    return Codes((hashes & np.uint64(BUCKETS - 1)).view(np.int64), BUCKETS)
+
+
+def _number_hashes(hashes: Array, backend: Backend) -> tuple[Codes, Array]:
+    return backend.number(Codes(hashes.view(np.int64), 2**64))
+
+
+def _hash_ids(ids: pd.Index) -> np.ndarray:
+    """The same for 1 and 1.0, since a gap turns one partition's integers into floats."""
+    codes, distinct = pd.factorize(ids)
+    is_number = distinct.dtype.kind in "iuf"
+    keys = distinct.to_numpy(np.float64) + 0.0 if is_number else objects([str(value) for value in distinct.tolist()])
+    return np.append(pd.util.hash_array(keys, categorize=False) | np.uint64(1), np.uint64(NO_UNIT))[codes]
+
+
+class _Entries(NamedTuple):
+    """A partition's kept lines or, if most of them repeat others, one of each kind."""
+
+    places: Array | None  # among the kept lines; None for all
+    counts: Array | None
+    hashes: Array
+    boosts: Array | float
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawing:
+    """One sample's plan."""
+
+    probes: Sequence[Probe]
+    outcome: Outcome
+    unit_name: Hashable | None
+    bucket_sizes: np.ndarray | None = None
+
+    @property
+    def most_lines(self) -> int:
+        return min(MOST_LINES, max(ALWAYS_WHOLE, MOST_CELLS // len(self.probes)))
+
+    @property
+    def reader(self) -> Columns:
+        names = columns_of(probe.feature for probe in self.probes)
+        return Columns(self.outcome.scope, names if self.unit_name is None else [*names, self.unit_name])
+
+    def _boosts(self, rows_by_level: np.ndarray, rivals: int) -> np.ndarray:
+        """Each level is drawn as if it had its part of an eighth of the table, shared with so many other columns."""
+        least_rows = rows_by_level.sum() / (8 * rivals * np.count_nonzero(rows_by_level))
+        return np.where(rows_by_level > 0, np.maximum(least_rows / np.maximum(rows_by_level, 1), 1), 1)
+
+    def _amounts(self, probe: Probe, rows: KeptRows) -> Array:
+        name = probe.feature.name
+        seen = View.of_amounts(rows.scope, probe.feature.coding).read(rows.partition)
+        assert seen is not None
+        assert isinstance(seen.column, Numbers)
+        if isinstance(rows.column(name), Numbers):  # Unlike text, these cost little to read again.
+            rows.partition.forget(name)
+        return seen.column.values
+
+    def _targets(self, rows: KeptRows) -> list[Array]:
+        assert rows.targets is not None
+        return rows.targets.columns[: self.outcome.form.solved]
+
+    def _one_of_each(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
+        """A coarse table's kinds of line with their counts, which is quicker than hashing every line."""
+        backend = rows.backend
+        needs_every_line = self.unit_name is not None or rows.weights is not None or not self.outcome.fixed.binary
+        if needs_every_line or any(probe.as_amounts for probe in self.probes):
+            return None, rows.counts
+        columns = [rows.coded(probe.feature) for probe in self.probes]
+        columns += [Codes(target, 2) for target in self._targets(rows)]
+        if math.prod(column.size for column in columns) > 4 * rows.lines:
+            return None, rows.counts
+        index, examples = backend.number(backend.pack(columns))
+        return examples, backend.tally(index, rows.counts)
+
+    def _find_entries(self, rows: KeptRows) -> _Entries:
+        backend = rows.backend
+        xp = backend.xp
+        places, counts = self._one_of_each(rows)
+        hashes = xp.zeros(rows.lines if places is None else places.size, np.uint64)
+        boosts: Array | float = 1.0
+
+        def by_code(table: np.ndarray, codes: Codes) -> Array:
+            chosen = codes if places is None else codes._replace(values=backend.take(codes.values, places))
+            return backend.look_up(table, chosen)
+
+        def mix_in(values: Array) -> None:
+            backend.mix(hashes, values if places is None else backend.take(values, places))
+
+        for probe in self.probes:
+            codes = rows.coded(probe.feature)
+            backend.mix(hashes, by_code(probe.ranks.astype(np.int32), codes))
+            by_level = self._boosts(probe.rows, len(self.probes))
+            if by_level.max() > 1:
+                boosts = xp.maximum(boosts, by_code(by_level, codes))
+            if probe.as_amounts:
+                amounts = self._amounts(probe, rows)
+                mix_in(amounts)
+                amounts = backend.convert(amounts, np.float64) if probe.cut_offs else amounts
+                for low, high in probe.cut_offs:
+                    boosts = xp.where((amounts >= low) & (amounts <= high), CUT_OFF_BOOST, boosts)
+        for target in self._targets(rows):
+            mix_in(target)
+        by_rarity = self._boosts(self.outcome.rarity.rows, 1)
+        if by_rarity.max() > 1:
+            boosts = xp.maximum(boosts, by_code(by_rarity, self.outcome.rarity.of(rows)))
+        return _Entries(places, counts, hashes, boosts)
+
+    def _entries(self, rows: KeptRows) -> _Entries:
+        return rows.partition.hold(_Drawing, "entries", partial(self._find_entries, rows))
+
+    def count_buckets(self, rows: KeptRows) -> np.ndarray:
+        entries = self._entries(rows)
+        return to_host(rows.backend.tally(_buckets(entries.hashes), entries.counts))
+
+    def _likeliest(self, entries: _Entries, backend: Backend) -> tuple[Array, Array, Codes, Array]:
+        """Entries among which lie the least priorities, their sizes, each one's line, and an entry of each line."""
+        hashes = entries.hashes
+        bucket_sizes = np.ones(BUCKETS) if self.bucket_sizes is None else self.bucket_sizes
+        sizes = backend.take(backend.put(bucket_sizes), _buckets(hashes).values) * entries.boosts
+        priorities = _uniform(hashes, backend) / sizes
+        bound = 1.5 * self.most_lines / float(sizes.sum())
+        while True:
+            chosen = backend.places(priorities <= bound)
+            if chosen.size > self.most_lines or chosen.size == hashes.size:
+                index, examples = _number_hashes(backend.take(hashes, chosen), backend)
+                if index.size > self.most_lines or chosen.size == hashes.size:
+                    return chosen, backend.take(sizes, chosen), index, examples
+            bound *= 4
+
+    def _sums(self, rows: KeptRows, entries: _Entries, chosen: Array, index: Codes) -> np.ndarray:
+        backend = rows.backend
+        counts = None if entries.counts is None else backend.take(entries.counts, chosen)
+        weighting = self.outcome.fixed.weighting
+        plain = to_host(backend.tally(index, counts))
+        if weighting is None:
+            return np.array([plain] * 3)
+        weights = backend.take(rows.weights, chosen)
+        factors = (backend.convert(part, np.int64) for part in weighting.once_and_twice(weights, backend))
+        weighted = [to_host(backend.tally(index, part if counts is None else part * counts)) for part in factors]
+        return np.array([plain, *weighted])
+
+    def _units(self, rows: KeptRows, chosen: Array, index: Codes, examples: Array) -> np.ndarray:
+        if self.unit_name is None:
+            return np.full(index.size, NO_UNIT, np.uint64)
+        ids = rows.partition.table.ids(self.unit_name)
+        ids = ids if rows.kept is None else ids[to_host(rows.kept)]
+        return _common_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
+
+    def draw(self, rows: KeptRows) -> Drawn:
+        backend = rows.backend
+        entries = self._entries(rows)
+        rows.partition.forget(_Drawing)
+        chosen, sizes, index, examples = self._likeliest(entries, backend)
+        of_lines = backend.take(chosen, examples)
+        places = of_lines if entries.places is None else backend.take(entries.places, of_lines)
+
+        def fetch(columns: list[Array]) -> np.ndarray:
+            fetched = [to_host(backend.take(column, places)) for column in columns]
+            return np.array(fetched, np.float64).reshape(len(columns), index.size)
+
+        codes = [backend.fetch_codes(rows.coded(probe.feature), places).values for probe in self.probes]
+        amounts = [fetch([self._amounts(probe, rows)])[0] for probe in self.probes if probe.as_amounts]
+        drawn = Drawn(
+            hashes=to_host(backend.take(entries.hashes, of_lines)),
+            sizes=to_host(backend.take(sizes, examples)),
+            codes=np.array(codes),
+            amounts=np.reshape(amounts, (len(amounts), index.size)) + 0.0,
+            targets=fetch(self._targets(rows)) + 0.0,
+            sums=self._sums(rows, entries, chosen, index),
+            units=self._units(rows, chosen, index, examples),
+        )
+        return self._least(drawn)
+
+    def _least(self, drawn: Drawn) -> Drawn:
+        """One line more than is wanted: its priority is the bound that all others are under."""
+        if drawn.hashes.size <= self.most_lines + 1:
+            return drawn
+        priorities = drawn.priorities
+        return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.most_lines)[self.most_lines]))
+
+    def merge(self, parts: list[Drawn]) -> Drawn:
+        joined = Drawn(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+        return self._least(joined.merged(*_number_hashes(joined.hashes, PLAIN)))
+
+
+def draw_sample(
+    probes: Sequence[Probe], outcome: Outcome, unit_name: Hashable | None
+) -> Inquiry[tuple[Drawn, np.ndarray]]:
+    """The lines, and the chance that each had of being drawn. `unit_name` is a column of ids that may repeat."""
+    drawing = _Drawing(probes, outcome, unit_name)
+    if outcome.counts.rows > drawing.most_lines:
+        by_bucket = yield from ask(drawing.reader, drawing.count_buckets, add_up)
+        crowded = 2 * np.median(by_bucket) + 8  # Fewer rows than this meet in a bucket by chance.
+        drawing = replace(drawing, bucket_sizes=np.maximum(by_bucket, crowded).astype(np.float64))
+    drawn = yield from ask(drawing.reader, drawing.draw, drawing.merge)
+    if drawn.hashes.size <= drawing.most_lines:
+        return drawn, np.ones(drawn.hashes.size)
+    priorities = drawn.priorities
+    drawn = drawn.take(np.flatnonzero(priorities < priorities.max()))
+    return drawn, np.minimum(drawn.sizes * priorities.max(), 1)

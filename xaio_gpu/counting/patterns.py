@@ -1,0 +1,109 @@
+"""The distinct rows of the selected features, with their sums."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..backends import PLAIN, Backend
+from ..backends.arrays import Codes
+from ..backends.pattern_index import Lookup
+from ..common.forking import cached_property
+from ..encoding.features import Feature, columns_of
+from ..encoding.fixed_point import Sums, merge_sums
+from ..profiling.outcome import Outcome
+from ..profiling.scope import Columns, KeptRows
+from ..tables.source import Inquiry, ask, changed_error
+
+THREADS_FROM = 2**10  # patterns; for fewer, starting a thread takes longer than the work
+
+Check = Callable[[Sequence[Codes], Backend], None]
+"""Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
+
+
+def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, list[Codes]]:
+    """Number the distinct rows in ascending order. Return each row's number, and in main memory each number's codes."""
+    if columns[0].values.size == 1:  # as a server asks
+        first = backend.xp.zeros(1, np.int32)
+        return Codes(first, 1), [backend.fetch_codes(column, first) for column in columns]
+    index, examples = backend.number(backend.pack(columns))
+    each = backend.map if index.size >= THREADS_FROM else map
+    return index, list(each(lambda column: backend.fetch_codes(column, examples), columns))
+
+
+def game_places(features: Sequence[Feature]) -> list[int]:
+    """Each selected feature's place in the game, whose features are in ascending order of levels."""
+    order = sorted(range(len(features)), key=lambda place: features[place].coding.labels.size)
+    return np.argsort(order).tolist()
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Distinct rows, sorted with the last feature leading: the solvers split by it first, and so get runs."""
+
+    features: list[Codes]  # per pattern, in the game's order
+
+    @staticmethod
+    def number(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, "Patterns"]:
+        """Each row's pattern, and the patterns. The columns are in the game's order."""
+        index, last_first = distinct_rows(columns[::-1], backend)
+        return index, Patterns(last_first[::-1])
+
+    @property
+    def size(self) -> int:
+        """How many there are."""
+        return self.features[0].values.size
+
+    @property
+    def levels(self) -> list[int]:
+        """Each feature's number of levels."""
+        return [feature.size for feature in self.features]
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """[feature, pattern]."""
+        return np.stack([feature.values for feature in self.features])
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        """Finds rows among them."""
+        return Lookup(self.codes, self.levels)
+
+
+def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None = None) -> tuple[Codes, Patterns]:
+    """Each line's pattern among one partition's own. Once these are known, the features' codes are no longer held."""
+
+    def find() -> tuple[Codes, Patterns]:
+        best_first = [rows.coded(feature) for feature in features]
+        rows.forget_codes()
+        if check:
+            check(best_first, rows.backend)
+        return Patterns.number([best_first[place] for place in np.argsort(game_places(features))], rows.backend)
+
+    return rows.partition.hold(rows.scope, "patterns", find)
+
+
+def _count(features: Sequence[Feature], outcome: Outcome, check: Check, rows: KeptRows) -> tuple[Patterns, Sums]:
+    assert rows.targets is not None
+    index, patterns = patterns_of(rows, features, check)
+    return patterns, outcome.fixed.add_up(index, rows.targets.columns, rows.counts, rows.weights, rows.backend)
+
+
+def _merge(parts: list[tuple[Patterns, Sums]]) -> tuple[Patterns, Sums]:
+    patterns, sums = zip(*parts, strict=True)
+    columns = [
+        Codes(np.concatenate([part.features[place].values for part in patterns]), levels)
+        for place, levels in enumerate(patterns[0].levels)
+    ]
+    index, merged = Patterns.number(columns, PLAIN)
+    return merged, merge_sums(sums, index, PLAIN)
+
+
+def count_patterns(features: Sequence[Feature], outcome: Outcome, check: Check) -> Inquiry[tuple[Patterns, Sums]]:
+    """Each partition is checked before it is sorted, so that a refusal comes early."""
+    reader = Columns(outcome.scope, columns_of(features))
+    patterns, sums = yield from ask(reader, partial(_count, features, outcome, check), _merge)
+    if sums.rows.sum() != outcome.counts.rows:
+        raise changed_error("The number of rows")
+    return patterns, sums

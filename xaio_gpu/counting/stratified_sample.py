@@ -1,0 +1,146 @@
+"""Samples of rows that keep the classes' ratios.
+
+The rows are lined up by stratum, pattern, target and a seeded hash of the id, and taken at even steps. So each class
+gets its share to within one row, and neither the order of the table nor its partitions matter.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN
+from ..encoding.fixed_point import FixedPoint
+from ..tables.order_statistics import Known, answer_in_order, merge_distinct
+from ..tables.partition import Partition
+from ..tables.source import Lasting, Reader
+from .coded_rows import Rows, join_rows
+
+HASH_BITS = 14
+GOLDEN_RATIO = 0x9E3779B9  # its fraction in 32 bits, whose multiples spread evenly
+
+
+def _groups(rows: Rows) -> np.ndarray:
+    """Each line's stratum and pattern, as one number. A partition's own patterns are known by a hash of their codes."""
+    assert rows.strata is not None
+    pattern = rows.pattern
+    if rows.inputs is not None:
+        hashes = np.zeros(rows.inputs.shape[1], np.uint32)
+        for codes in rows.inputs:
+            hashes += codes.astype(np.uint32)
+            hashes *= np.uint32(GOLDEN_RATIO)
+        pattern = (hashes >> np.uint32(32 - HASH_BITS))[pattern]
+    return rows.strata.astype(np.int64) << 32 | pattern
+
+
+def _count_groups(rows: Rows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """The groups with their lines, and with their rows."""
+    groups = _groups(rows)
+    by_lines = PLAIN.count_distinct(groups, None)
+    return by_lines, by_lines if rows.counts is None else PLAIN.count_distinct(groups, rows.counts)
+
+
+def _merge_groups(parts: list[tuple[tuple[np.ndarray, np.ndarray], ...]]) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    return tuple(merge_distinct(list(counts)) for counts in zip(*parts, strict=True))
+
+
+def _sortable_bits(values: np.ndarray) -> np.ndarray:
+    """Unsigned integers in the order of these floats."""
+    bits = (values + 0.0).view(np.uint64)
+    return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(1 << 63))
+
+
+@dataclass(frozen=True)
+class _LineUp:
+    """Reads the rows of some groups as byte strings that sort as the rows line up."""
+
+    rows: Reader[Rows]
+    groups: np.ndarray  # ascending
+    fixed: FixedPoint
+
+    @property
+    def columns(self) -> Sequence[Hashable]:
+        return self.rows.columns
+
+    def keyed(self, rows: Rows) -> tuple[Rows, np.ndarray]:
+        """The lines in these groups, and their keys."""
+        group = pd.Index(self.groups).get_indexer(_groups(rows))
+        inside = np.flatnonzero(group >= 0)
+        rows = rows.take(inside)
+        assert rows.targets is not None
+        words = [group[inside].astype(">u4")]
+        for column in reversed(rows.targets[: self.fixed.form.solved]):
+            words.append(column if self.fixed.binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
+        shuffled = pd.util.hash_pandas_object(rows.ids, hash_key="xaio_gpu sample0", categorize=False)
+        words.append(shuffled.to_numpy().astype(">u8"))
+        letters = np.hstack([word.view(np.uint8).reshape(inside.size, word.itemsize) for word in words])
+        return rows, letters.view(f"S{letters.shape[1]}").ravel()
+
+    def read(self, partition: Partition) -> Known | None:
+        rows = self.rows.read(partition)
+        if rows is None:
+            return None
+        rows, keys = self.keyed(rows)
+        return Known(keys, rows.counts, PLAIN)
+
+
+def _first_takers(wanted: np.ndarray, rows: Rows, key_places: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Rows with one key are alike in all that is shown, so the first ones are taken, as many as are wanted of it."""
+    counts = rows.rows_per_line()
+    earlier = pd.Series(counts).groupby(key_places).cumsum().to_numpy() - counts
+    taken = np.clip(wanted[key_places] - earlier, 0, counts)
+    if rows.counts is not None:
+        rows = replace(rows, counts=taken)
+    takers = np.flatnonzero(taken)
+    return rows.take(takers), key_places[takers]
+
+
+def _fetch(line_up: _LineUp, keys: np.ndarray, wanted: np.ndarray, rows: Rows) -> tuple[Rows, np.ndarray]:
+    rows, own_keys = line_up.keyed(rows)
+    key_places = np.minimum(np.searchsorted(keys, own_keys), keys.size - 1)
+    matching = np.flatnonzero(keys[key_places] == own_keys)
+    return _first_takers(wanted, rows.take(matching), key_places[matching])
+
+
+def _merge_fetched(wanted: np.ndarray, parts: list[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
+    rows, key_places = zip(*parts, strict=True)
+    return _first_takers(wanted, join_rows(rows), np.concatenate(key_places))
+
+
+def sample_rows(population: Lasting[Rows], size: int, fixed: FixedPoint, *, all_lines_if_few: bool) -> Rows:
+    """`size` of the rows, in the table's order. A counted line may be picked several times, and has that count.
+
+    With `all_lines_if_few`, a counted table of no more lines is returned whole.
+    """
+    (groups, lines), (_, rows) = population.run(_count_groups, _merge_groups)
+    total = int(rows.sum())
+    if size >= (lines.sum() if all_lines_if_few else total):
+        return population.run(lambda rows: rows, join_rows)
+    picks = np.array([(2 * step + 1) * total // (2 * size) for step in range(size)])
+
+    # Only the groups in which a pick falls need lining up.
+    group_of_pick = np.searchsorted(np.cumsum(rows), picks, "right")
+    is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
+    places = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
+    line_up = _LineUp(population.reader, groups[is_picked], fixed)
+    inquiry = answer_in_order(
+        line_up,
+        lambda ordered: ordered.locate(places).values,
+        lines=int(lines[is_picked].sum()),
+        sample=None,
+        travels=population.oracle.travels,
+        places_asked=size,
+    )
+    keys, wanted = np.unique(population.oracle.answer(inquiry), return_counts=True)
+    return population.run(partial(_fetch, line_up, keys, wanted), partial(_merge_fetched, wanted))[0]
+
+
+def _with_ids(ids: pd.Index, rows: Rows) -> Rows:
+    return rows.take(np.flatnonzero(rows.ids.isin(ids)))
+
+
+def rows_with_ids(population: Lasting[Rows], ids: pd.Index) -> Rows:
+    """All the rows that have one of these ids, in the table's order."""
+    return population.run(partial(_with_ids, ids), join_rows)

@@ -1,0 +1,364 @@
+"""Finds each value of a column among a coding's labels or bins, in whichever type and spelling it comes.
+
+Each value is looked up by itself, so its code never depends on the rows that it comes with.
+"""
+
+import itertools
+import numbers
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from ..backends import Backend
+from ..backends.arrays import Array, Codes, on_device, to_host
+from ..common.forking import cached_property
+from ..tables.columns import Coded, Numbers, Unit
+from ..text import parsing
+from ..text.dates import Dates, instant_of
+from ..text.labels import FEW_LEVELS, OTHER, amount_labels
+from ..text.spelling import Spelling, folded, tidy
+from ..text.time_zones import LOCAL, zoned_among_local
+from . import bins
+from .value_states import YEAR, YEARS_AHEAD, State, allowing_for_rounding
+
+if TYPE_CHECKING:
+    from .codebook import Coding
+
+MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
+YEARS = (1900, 2200)
+MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
+
+
+class Match(NamedTuple):
+    """What a value is to a coding."""
+
+    code: int | None  # None if the fit never saw it
+    label: Hashable
+    state: State | None = None  # if the other two do not tell
+
+
+class _Cells(NamedTuple):
+    """The bins, cut again wherever an amount's state changes."""
+
+    thresholds: np.ndarray
+    matches: list[Match]  # for each code that `digitize` gives
+
+
+def _keys_across_types(value: Hashable) -> list[Hashable]:
+    """Keys under which the same value is found whether it comes as text, a number or a bool."""
+    spelled = str(value).strip().removesuffix(" 00:00:00")
+    if spelled.casefold() in ("true", "false"):
+        return [spelled.casefold(), int(spelled.casefold() == "true")]
+    if isinstance(value, numbers.Real):
+        return [spelled, value]
+    instant = instant_of(spelled)
+    if instant is not None:
+        return [spelled, instant]
+    try:
+        return [spelled, int(spelled) if spelled.lstrip("-").isdecimal() else float(spelled)]
+    except ValueError:
+        return [spelled]
+
+
+def _as_single(value: float) -> float:
+    """The nearest float32, in its short spelling."""
+    return float(str(np.float32(value))) if abs(value) < 3e38 else value
+
+
+class Matcher:
+    """Of one coding. It builds its indexes as they are needed."""
+
+    def __init__(self, coding: "Coding") -> None:
+        self.coding = coding
+
+    # A word among amounts may be spelt like a bin, and a label like the pool. Words and the pool of labels come last.
+    @cached_property
+    def _first_code(self) -> dict[Hashable, int]:
+        return {label: code for code, label in reversed(list(enumerate(self.coding.labels)))}
+
+    @cached_property
+    def _last_code(self) -> dict[Hashable, int]:
+        return {label: code for code, label in enumerate(self.coding.labels)}
+
+    @cached_property
+    def _pool(self) -> int | None:
+        return (self._first_code if self.coding.unit else self._last_code).get(OTHER) if self.coding.pooled else None
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
+
+    @cached_property
+    def _by_folded(self) -> dict[str, int]:
+        """Of the labels that differ from all others in more than case."""
+        spellings = Counter(map(folded, self._by_text))
+        return {folded(label): code for label, code in self._by_text.items() if spellings[folded(label)] == 1}
+
+    @cached_property
+    def _lost_to_pandas(self) -> str | None:
+        """The one label, such as None for no garage, that is missing in the frame which pandas reads from a file."""
+        labels = [label for label in MISSING_TO_PANDAS if label in self._first_code]
+        return labels[0] if len(labels) == 1 and self.coding.usual else None
+
+    @cached_property
+    def _across_types(self) -> dict[Hashable, int]:
+        known = {label: code for label, code in self._first_code.items() if label is not None}
+        found: dict[Hashable, int] = {}
+        found |= {_as_single(label): code for label, code in known.items() if isinstance(label, float)}
+        return found | {key: code for label, code in known.items() for key in _keys_across_types(label)}
+
+    def _cut(self, dtype: np.dtype) -> _Cells:
+        assert self.coding.edges is not None
+        assert self.coding.unit is not None
+        usual = self.coding.usual
+        span = usual and usual.span
+        allows_rounding = usual and usual.allows_rounding and not self.coding.single
+        edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
+        fences, states = span.stretches() if span else ([], [State.KNOWN])
+        with np.errstate(over="ignore"):
+            thresholds = bins.thresholds([*edges, *fences], dtype)
+        order = np.argsort(thresholds, kind="stable")
+        bin_of = np.append(0, np.cumsum(order < len(self.coding.edges))).tolist()
+        labels = bins.labels(self.coding.edges, self.coding.unit)
+        matches = [
+            Match(self._first_code.get(labels[place]), labels[place], states[cell - place])
+            for cell, place in enumerate(bin_of)
+        ]
+        return _Cells(thresholds[order], [*matches, Match(self._first_code.get(None), None)])
+
+    @cached_property
+    def _cells_by_type(self) -> dict[np.dtype, _Cells]:
+        return {dtype: self._cut(dtype) for dtype in map(np.dtype, (np.float32, np.float64))}
+
+    @property
+    def _cells(self) -> _Cells:
+        return self._cells_by_type[np.dtype(np.float32 if self.coding.single else np.float64)]
+
+    @cached_property
+    def _time_to_come(self) -> tuple[float, float] | None:
+        """If its few amounts are dates or years: the last one, and the last that may be expected."""
+        known = self.coding.amounts[self.coding.amount_codes]
+        if (
+            not known.size
+            or self.coding.unit == "duration"
+            or (self.coding.unit == "number" and (known != known.round()).any())
+        ):
+            return None
+        # A year as 2024, 202401 or 20240131.
+        sizes = [size for size in (1, 100, 10_000) if YEARS[0] <= known.min() / size and known.max() / size < YEARS[1]]
+        year = YEAR if self.coding.unit == "date" else max(sizes, default=0)
+        return (known.max(), known.max() + YEARS_AHEAD * year) if year else None
+
+    @property
+    def holds_times(self) -> bool:
+        """Whether its few amounts are dates or years."""
+        return self.coding.edges is None and self._time_to_come is not None
+
+    def _with_later_known(self, matches: list[Match], amounts: np.ndarray) -> list[Match]:
+        if self._time_to_come is None:
+            return matches
+        last, latest = self._time_to_come
+        pairs = zip(matches, amounts.tolist(), strict=True)
+        return [match._replace(state=State.KNOWN) if last < amount <= latest else match for match, amount in pairs]
+
+    def state_of(self, match: Match) -> State:
+        """What a value is to the fit."""
+        if match.state is not None:
+            return match.state
+        if match.label is None:
+            return State.MISSING
+        if match.code is None:
+            return State.UNSEEN
+        return State.RARE if match.code == self._pool else State.KNOWN
+
+    def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
+        """A value that is no label as it stands, if it is another spelling of one, or of missing."""
+        if isinstance(value, str):
+            written = tidy(value)
+            if written in self._by_text:
+                return Match(self._by_text[written], value)
+            if spelling.is_missing(written, among_amounts=self.coding.unit is not None):
+                return Match(self._first_code.get(None), None)
+            if not spelling.keep_case and folded(written) in self._by_folded:
+                return Match(self._by_folded[folded(written)], value)
+            if (
+                written in MISSING_TO_PANDAS
+                and self.coding.usual
+                and self.coding.usual.missing
+                and not self.coding.pooled
+            ):
+                return Match(self._first_code[None], None)
+        elif spelling.missing and str(value).removesuffix(".0") in spelling.missing:
+            return Match(self._first_code.get(None), None)
+        if isinstance(value, float) and (self.coding.single or not value.is_integer()):
+            value = _as_single(value)  # Numbers that are equal but for rounding match.
+        for key in _keys_across_types(value):
+            code = self._across_types.get(key)
+            # Among many codes, 07 and 7 are two.
+            if code is not None and not (
+                self.coding.pooled and isinstance(value, str) and isinstance(self.coding.labels[code], str)
+            ):
+                return Match(code, value)
+        return None
+
+    def _match(self, value: Hashable, spelling: Spelling) -> Match:
+        code = self._first_code.get(value)
+        if code is None and value is None and self._lost_to_pandas:
+            return Match(self._first_code[self._lost_to_pandas], self._lost_to_pandas)
+        if code is not None or value is None:
+            return Match(code, value)
+        respelled = None if self.coding.exact or value in self.coding.apart else self._respelled(value, spelling)
+        return respelled or Match(self._pool, value)  # A value that the history lacks is as rare as any.
+
+    def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
+        if self.coding.edges is None:
+            as_integers = not any(isinstance(label, float) for label in self.coding.labels)
+            matches = [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
+            return matches if self.coding.usual is None else self._with_later_known(matches, amounts)
+        return [self._cells.matches[cell] for cell in self._cells_of(amounts).tolist()]
+
+    def _cells_of(self, amounts: np.ndarray) -> np.ndarray:
+        thresholds = self._cells.thresholds
+        return np.searchsorted(thresholds, amounts.astype(thresholds.dtype), "right")
+
+    def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
+        """Among amounts, the words that the fit kept come first, then the amounts, then other spellings."""
+        if self.coding.unit is None:
+            return [self._match(value, spelling) for value in values]
+        others = [value for value in values if not (isinstance(value, str) and value in self._last_code)]
+        amounts = parsing.read_amounts(
+            self.coding.name, others, self.coding.unit, replace(spelling, zone=self.coding.zone)
+        )
+        is_amount = ~np.isnan(amounts)
+        if self.coding.edges is not None and not is_amount.any():
+            self._refuse_other_units(others)
+        amount_matches = iter(self._match_amounts(amounts[is_amount], self.coding.unit, spelling))
+        matches = {
+            value: next(amount_matches) if was_read else self._match(value, spelling)
+            for value, was_read in zip(others, is_amount.tolist(), strict=True)
+        }
+        return [matches.get(value) or Match(self._last_code[value], value) for value in values]
+
+    def _refuse_other_units(self, values: list[Hashable]) -> None:
+        """One such value is a placeholder, as 0 is among dates. Several are the wrong column."""
+        for unit in parsing.UNITS if len(values) > 1 else ():
+            if np.count_nonzero(~np.isnan(parsing.clear_amounts(values, unit))) > 1:
+                self._check_unit(unit)
+
+    def _check_unit(self, unit: Unit) -> None:
+        if unit != self.coding.unit:
+            raise ValueError(
+                f"Column {self.coding.name!r} holds {unit}s, but the fit's held {self.coding.unit}s. Convert it."
+            )
+
+    def _as_fitted(self, column: Numbers, backend: Backend, spelling: Spelling) -> Numbers:
+        zone = None if self.coding.zone == LOCAL else self.coding.zone
+        return column.in_zone(zone, backend).without(parsing.missing_numbers(spelling), backend)
+
+    def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+        if self.coding.zone == LOCAL and column.zone and backend.any(column.values == column.values):
+            raise ValueError(zoned_among_local(self.coding.name))
+        column = self._as_fitted(column, backend, spelling)
+        if self.coding.edges is None:
+            codes, amounts = column.coded(backend)
+            matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
+            return codes, dict(enumerate(matches[: codes.size]))
+        if column.unit != self.coding.unit and backend.any(column.values == column.values):
+            self._check_unit(column.unit)
+        values = column.floats(backend)
+        if self.coding.single and values.dtype != np.float32:
+            values = backend.convert(values, np.float32)
+        thresholds, matches = self._cells_by_type[values.dtype]
+        return backend.digitize(values, thresholds), dict(enumerate(matches))
+
+    def _one_value_per_bin(self, column: Coded, backend: Backend, spelling: Spelling) -> Coded:
+        """The column with all the amounts of a bin replaced by one of them, so that few are left to match."""
+        assert self.coding.unit is not None
+        levels = column.levels(backend)
+        values = levels.to_parse()
+        words = [label for label in self.coding.labels if isinstance(label, str)]
+        is_open = ~pd.Index(values, tupleize_cols=False).isin(words)
+        others = values[is_open] if isinstance(values, ExtensionArray) else list(itertools.compress(values, is_open))
+        amounts = parsing.read_amounts(
+            self.coding.name, others, self.coding.unit, replace(spelling, zone=self.coding.zone)
+        )
+        places = levels.places[is_open][~np.isnan(amounts)]
+        bin_of = self._cells_of(amounts[~np.isnan(amounts)])
+        example_of_bin = np.zeros(len(self._cells.matches), np.int64)
+        example_of_bin[bin_of] = places
+        new = np.arange(column.codes.size)
+        new[places + 1] = example_of_bin[bin_of] + 1
+        return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
+
+    def _match_values(self, column: Coded, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+        if self.coding.edges is not None and len(column.distinct) > MANY_VALUES:
+            column = self._one_value_per_bin(column, backend, spelling)
+        places = np.arange(len(column.distinct))
+        # Values that no row has must cost no time, and raise no error.
+        if self.coding.unit or places.size > FEW_LEVELS:
+            places = column.levels(backend).places
+        matches = self._match_objects(column.values(places), spelling)
+        return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
+
+    def lone_label(self, column: Numbers | Coded) -> int | None:
+        """The code of a single row on the host, if it has a label as it stands. That is most requests to a server."""
+        if isinstance(column, Numbers) or self.coding.unit or column.codes.values.size > 1:
+            return None
+        values, _, offset = column.codes
+        if on_device(values) or not (place := int(values[0]) - offset):
+            return None
+        return self._first_code.get(column.distinct[place - 1])
+
+    def match_column(
+        self, column: Numbers | Coded, backend: Backend, spelling: Spelling
+    ) -> tuple[Codes, dict[int, Match]]:
+        """Codes that may be finer than the coding's, and what each is. Raises UnclearError as the parser does."""
+        if isinstance(column, Numbers):
+            return self._match_numbers(column, backend, spelling)
+        return self._match_values(column, backend, spelling)
+
+    def amounts(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Array:
+        """Return each row's amount as a float64 of the fit's precision, with NaN for missing and for a word."""
+        coding = self.coding
+        assert coding.unit is not None
+        if isinstance(column, Numbers):
+            numbers = self._as_fitted(column, backend, spelling)
+        else:
+            levels = column.levels(backend)
+            read = parsing.read_amounts(
+                coding.name, levels.to_parse(), coding.unit, replace(spelling, zone=coding.zone)
+            )
+            numbers = column.as_numbers(levels.places, read, coding.unit, backend)
+        values = numbers.floats(backend)
+        if coding.single and values.dtype != np.float32:
+            values = backend.convert(values, np.float32)
+        return values if values.dtype == np.float64 else backend.convert(values, np.float64)
+
+    def _share_known(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> float:
+        codes, matches = self.match_column(column, backend, spelling)
+        rows = to_host(backend.tally_together([codes]))
+        states = {code: self.state_of(match) for code, match in matches.items()}
+        known, missing = (
+            sum(rows[code] for code in states if states[code] == one) for one in (State.KNOWN, State.MISSING)
+        )
+        return known / max(1, rows.sum() - missing)
+
+    def _with_order_shown(self, column: Coded, backend: Backend, spelling: Spelling) -> Spelling:
+        dates = Dates(parsing.texts_of(column.levels(backend).to_parse()))
+        return replace(spelling, dates=dates.signs().order(expected=()))
+
+    def settled(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Spelling:
+        """With what the fit left open: the order that the column's dates show; or the decimal mark, if only one of the
+        two puts most values where the fit's lay, so that 42,825 is an income."""
+        if self.coding.unit == "date" and spelling.dates is None and isinstance(column, Coded):
+            return self._with_order_shown(column, backend, spelling)
+        if self.coding.unit != "number" or spelling.decimal:
+            return spelling
+        choices = [replace(spelling, decimal=mark, skips_unclear=True) for mark in ".,"]
+        fitting = [choice.decimal for choice in choices if self._share_known(column, backend, choice) > 1 / 2]
+        return replace(spelling, decimal=fitting[0]) if len(fitting) == 1 else spelling

@@ -1,0 +1,94 @@
+"""Counts, which say how many rows a line of the table stands for, and weights, which say how much a row matters."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends import Backend
+from ..backends.arrays import Array
+from ..common.options import Option, OptionError
+from ..tables.columns import Coded, Numbers
+from ..text.spelling import Reading, Spelling
+from .target_values import as_numbers
+
+MAX_COUNTED_ROWS = 10**11
+WEIGHT_RANGE = (1e-100, 1e100)
+WEIGHT_BITS = 52  # of the sum of all rows' integer weights, which a float64 must hold exactly
+
+
+def _checked(
+    title: str,
+    name: Hashable,
+    column: Numbers | Coded,
+    remedy: str,
+    backend: Backend,
+    spelling: Spelling,
+    are_new: bool,
+) -> Array:
+    """Numbers of which none is negative. In new rows, missing ones become 0."""
+    if isinstance(column, Numbers) and column.unit != "number":
+        raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
+    values = as_numbers(title, name, column, [remedy], backend, spelling)
+    if values.dtype.kind == "f" and not backend.all(values == values):
+        if not are_new:
+            raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
+        values = backend.xp.where(values == values, values, 0.0)
+    if float(values.min()) < 0:
+        raise ValueError(f"{title} {name!r} holds {float(values.min()):g}. {remedy}")
+    return values
+
+
+def read_counts(
+    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+) -> Array:
+    """As int64. Raises ValueError unless they are whole numbers from 0."""
+    remedy = "Give each line its number of rows, 0 or more."
+    values = _checked("Count column", name, column, remedy, backend, reading.of(name), are_new)
+    if float(values.max()) > MAX_COUNTED_ROWS:
+        raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
+    if not backend.are_whole(values):
+        fraction = float(backend.compress(values, backend.xp.rint(values) != values)[0])
+        raise OptionError(
+            f"Count column {name!r} holds {fraction:g}, which is not a whole number. For weights, use ",
+            Option("weight_col"),
+            ".",
+        )
+    return backend.convert(values, np.int64)
+
+
+def read_weights(
+    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+) -> Array:
+    """As float64. Raises ValueError unless they are finite numbers from 0."""
+    remedy = "Give each row a weight, or 0 to leave it out."
+    values = backend.convert(
+        _checked("Weight column", name, column, remedy, backend, reading.of(name), are_new), np.float64
+    )
+    least, most = WEIGHT_RANGE
+    outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
+    if outside.size:
+        raise ValueError(f"Weight column {name!r} holds {float(outside[0]):g}. Give 0, or from {least:g} to {most:g}.")
+    return values
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How one table's weights become integers, whose sums do not depend on the order of the rows."""
+
+    scale: float  # a power of two
+    heaviest: float  # the greatest weight
+
+    def integers(self, weights: Array, backend: Backend) -> Array:
+        """Each row's integer weight, at least 1, as a float."""
+        return backend.xp.maximum(backend.xp.rint(weights * self.scale), 1.0)
+
+    @property
+    def heaviest_integer(self) -> float:
+        """The greatest integer weight, before it is rounded."""
+        return self.heaviest * self.scale
+
+    def once_and_twice(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
+        """The integer weights, and their squares over the greatest, by which a weighted sum's variance goes."""
+        once = self.integers(weights, backend)
+        return once, backend.xp.rint(once * (weights / self.heaviest))

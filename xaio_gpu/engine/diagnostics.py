@@ -1,0 +1,123 @@
+"""How far a fit can be trusted: its fidelity, and how clear each feature's effect is."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes
+from ..common.forking import cached_property
+from ..counting.coded_rows import Rows
+from ..encoding.fixed_point import FixedPoint
+from ..surrogate.fidelity import Fidelity, held_out_worths, measure_fidelity
+from ..surrogate.links import Link
+from ..surrogate.omissions import findings_of
+from ..surrogate.sample import Sample
+from ..surrogate.significance import USUAL_RISK, Finding
+from ..surrogate.surrogate import Wishes, learn
+from ..tables.source import Lasting, add_up
+from .pattern_engine import PatternHistory
+from .patterns_as_sample import among_its_likes, as_sample, means_of
+
+
+class Trust(Protocol):
+    """What is costly to work out is left until it is first asked for."""
+
+    @property
+    def fidelity(self) -> Fidelity:
+        """How well the worths fit other rows."""
+
+    @property
+    def findings(self) -> list[Finding] | None:
+        """For each explained feature, best first."""
+
+
+@dataclass(frozen=True)
+class SavedTrust:
+    """As a file holds it. One of format 1 has none."""
+
+    fidelity: Fidelity
+    findings: list[Finding] | None
+
+
+@dataclass(frozen=True)
+class SampleTrust:
+    """That of a surrogate, from the sample that it was learnt from."""
+
+    sample: Sample
+    actual: np.ndarray  # [target, line]: the targets, before any was capped for learning alone
+    wishes: Wishes
+    link: Link | None  # None if the surrogate is exact
+    findings: list[Finding]
+
+    @cached_property
+    def fidelity(self) -> Fidelity:
+        return measure_fidelity(self.sample, self.actual, self.wishes, self.link) if self.link else Fidelity(1.0)
+
+
+def _second_moments(history: PatternHistory, fixed: FixedPoint, rows: Rows) -> np.ndarray:
+    """[solved target + 1, pattern], in fixed point: the sums of the squared distances from each pattern's mean, and
+    then those of the squared weights."""
+    assert rows.targets is not None
+    index = Codes(rows.pattern, history.support.size)
+    once = twice = np.full(rows.lines, 2.0 ** (53 - fixed.rows.bit_length()))
+    if fixed.weighting:
+        once, twice = fixed.weighting.once_and_twice(rows.weights, PLAIN)
+    pairs = zip(rows.targets, means_of(history.game), strict=False)
+    squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * once for target, means in pairs]
+    return np.array(
+        [PLAIN.tally(index, np.rint(part).astype(np.int64) * rows.rows_per_line()) for part in [*squares, twice]]
+    )
+
+
+@dataclass(frozen=True)
+class PatternTrust:
+    """LIDE's, from its patterns. Its bins and features are those that it chose on all rows."""
+
+    history: PatternHistory
+    fixed: FixedPoint
+    rows: Lasting[Rows]
+    candidates: int
+
+    @cached_property
+    def _sample(self) -> Sample:
+        history = self.history
+        game = history.game
+        weighting = self.fixed.weighting
+        of_patterns = partial(as_sample, game, history.codebook, history.places, history.target)
+        if self.fixed.binary and not weighting:
+            return of_patterns(history.support.astype(np.float64), means_of(game) * (1 - means_of(game))).sample
+        *squares, twice = self.rows.run(partial(_second_moments, history, self.fixed), add_up).astype(np.float64)
+        mass = game.count.astype(np.float64) if weighting else twice
+        evidence = mass**2 / np.maximum(twice, 1) / weighting.heaviest_integer if weighting else history.support
+        return of_patterns(np.clip(evidence, 1.0, history.support), np.array(squares) / mass).sample
+
+    @cached_property
+    def fidelity(self) -> Fidelity:
+        """A row is expected to have the mean of the others in its pattern or, if it is alone, the surrogate's worth."""
+        sample = self._sample
+        assert sample.scatter is not None
+        is_alone = sample.evidence < 1.5
+        squares = sample.scatter * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
+        is_measured = ~is_alone
+        for held_out, lines, worths in held_out_worths(sample, Wishes()) if is_alone.any() else ():
+            own = is_alone[lines]
+            squares[:, lines[own]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, lines])[:, own]
+            is_measured[lines] = True
+        stands_for = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_measured].sum() or 1)
+        error = float((squares * sample.weights * np.where(is_alone, is_measured * stands_for, 1)).sum())
+        variation = float((((sample.targets - sample.means) ** 2 + sample.scatter) * sample.weights).sum())
+        return Fidelity(1 - error / variation if variation else 0.0)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Each is the clearer of two tests. The search went through all the candidates, and not just these features."""
+        sample = self._sample
+        width = len(sample.candidates)
+        found = findings_of(learn(sample, Wishes(has_trees=False)), range(width), has_proxies=True)
+        pairs = zip(found, (among_its_likes(sample, feature) for feature in range(width)), strict=True)
+        clearer = (min(pair, key=lambda finding: finding.chance_share(USUAL_RISK)) for pair in pairs)
+        return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in clearer]

@@ -1,0 +1,124 @@
+"""Keeps the rows below a header that are not empty and do not repeat it, and names their columns."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..profiling.non_data.skipping import are_headers
+from ..text.labels import name_key, stand_in_place
+from .ending import Ending, check_whole
+from .header import HEAD_ROWS, NUMBER_LIKE, is_another_header
+
+Purpose = Literal["fit", "feed"]
+"""The end of a feed is checked, and its empty rows are counted."""
+
+
+class Part(NamedTuple):
+    """Some rows below the header, with their places in the file as the index."""
+
+    rows: pd.DataFrame
+    ending: Ending | None  # if it is the last
+    skip_first: int = 0  # how many of its rows the user has said are not data
+    skip_last: int = 0
+
+
+def _blank_rows(body: pd.DataFrame) -> np.ndarray:
+    """One column rules out nearly every row, so that few are looked at in the others."""
+    places = np.arange(len(body))
+    for j in body:
+        cells = body[j] if places.size == len(body) else body[j].take(places)
+        places = places[(cells.str.strip() == "").to_numpy(bool)]
+        if not places.size:
+            break
+    return body.index.isin(body.index[places])
+
+
+def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """Which rows are the header once more."""
+    names = [name if stand_in_place(name) is None else "" for name in names]
+    if not any(names):
+        return np.zeros(len(body), bool)
+    # The cells' lengths rule out nearly every row, or else one column does, so that few are compared cell by cell.
+    longest_first = sorted(range(len(names)), key=lambda j: -len(names[j]))
+    is_long_enough = np.ones(len(body), bool)
+    for j in longest_first:
+        is_long_enough &= body[j].str.len().to_numpy(int) >= len(names[j])
+        if not is_long_enough.any():
+            return is_long_enough
+    telling = longest_first[0]
+    alike = body[body[telling].str.strip().str.lower() == names[telling].lower()]
+    header = list(map(name_key, names))
+    repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells[: len(names)])) == header]
+    is_repeat = body.index.isin(repeats)
+    others = {name: body[j][~is_repeat] for j, name in enumerate(names) if name and repeats}
+    has_numbers = any(cells[:HEAD_ROWS].str.fullmatch(NUMBER_LIKE).any() for cells in others.values())
+    are_labels = all((cells == name).any() for name, cells in others.items())
+    return is_repeat & are_headers(np.flatnonzero(is_repeat), has_numbers=has_numbers, are_labels_elsewhere=are_labels)
+
+
+def _titles(rows: pd.DataFrame, is_blank: np.ndarray, is_header: np.ndarray) -> np.ndarray:
+    """Which rows are a single cell between an empty row and a repeated header."""
+    is_title = np.zeros(len(rows), bool)
+    for place in np.flatnonzero(is_blank[:-2] & is_header[2:]) + 1:
+        is_title[place] = (rows.iloc[place].str.strip() != "").sum() == 1
+    return is_title
+
+
+def _check_one_table(rows: pd.DataFrame, is_gap: np.ndarray) -> None:
+    """Raise ValueError at a row that looks like another header: it follows a gap, and data follows it."""
+    starts = np.flatnonzero(is_gap[:-2] & ~is_gap[1:-1] & ~is_gap[2:]) + 1
+    for j in rows:
+        starts = starts[~rows[j].take(starts).str.fullmatch(NUMBER_LIKE).to_numpy(bool)] if starts.size else starts
+    for place in starts:
+        above = rows[max(place - HEAD_ROWS, 0) : place]
+        if is_another_header(rows.iloc[place].tolist(), above.to_numpy().tolist()):
+            raise ValueError(
+                f"Row {rows.index[place] + 1} seems to start another table. Put each in a file of its own."
+            )
+
+
+def _note_skipped(rows: pd.Index, kind: str, notes: list[str]) -> None:
+    if len(rows):
+        notes.append(f"Skipped {len(rows):,} {kind} row(s), the first on row {rows[0] + 1}.")
+
+
+def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The columns up to the header's last, under their names. Raises ValueError for a value beyond it."""
+    for j in body.columns[len(names) :]:
+        filled = body[j].str.strip() != ""
+        if filled.any():
+            row = filled.idxmax()
+            raise ValueError(
+                f"Row {row + 1} has {body.at[row, j]!r} beyond the header's last column. Name that column, or put "
+                "quotes around values that hold the separator."
+            )
+    return body.iloc[:, : len(names)].set_axis(names, axis=1)
+
+
+def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that have a name or a value."""
+    is_used = [stand_in_place(name) is None or bool((cells.str.strip() != "").any()) for name, cells in table.items()]
+    return table if all(is_used) else table.loc[:, is_used]
+
+
+def data_rows(part: Part, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
+    """The data among the rows, under the names, and still with their places as the index."""
+    rows = part.rows
+    is_blank = _blank_rows(rows)
+    is_header = _repeats_header(rows, names)
+    is_title = _titles(rows, is_blank, is_header)
+    _note_skipped(rows.index[is_header], "repeated header", notes)
+    _note_skipped(rows.index[is_title], "title", notes)
+    if purpose == "feed":
+        _note_skipped(rows.index[is_blank], "empty", notes)
+    is_gap = is_blank | is_header | is_title
+    if part.skip_first or part.skip_last:
+        filled = np.flatnonzero(~is_gap)
+        is_gap[[*filled[: part.skip_first], *filled[::-1][: part.skip_last]]] = True
+    _check_one_table(rows, is_gap)
+    body = rows[~is_gap] if is_gap.any() else rows
+    if purpose == "feed" and part.ending and len(body):
+        has_line_end = part.ending.has_line_end or body.index[-1] != rows.index[-1]
+        check_whole(body, len(names), part.ending._replace(has_line_end=has_line_end), notes)
+    return _name_columns(body, names)

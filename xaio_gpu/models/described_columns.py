@@ -1,0 +1,81 @@
+"""A table's columns and its target for the model methods, read and decided as a fit would."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN, Hardware, Runner
+from ..encoding.codebook import Coding
+from ..encoding.features import Identifier, Treatment
+from ..profiling.feature_coding import Setting, decide_column
+from ..profiling.scope import Scope, View
+from ..profiling.text_columns import Amounts, find_amounts, read_signs
+from ..tables.columns import Coded, Numbers, objects, read_column
+from ..tables.memory_source import MemorySource
+from ..tables.source import Answer, Inquiry
+from ..tables.table import Table
+from ..text import parsing
+from ..text.detection import Surroundings
+from ..text.labels import FEW_LEVELS, OTHER
+from ..text.spelling import Spelling, UnclearError
+
+
+def _answer(table: Table, inquiry: Inquiry[Answer]) -> Answer:
+    with Runner(Hardware("numpy")) as runner:
+        return MemorySource(table, [], runner).answer(inquiry)
+
+
+def read_on_host(table: Table, name: Hashable) -> Numbers | Coded:
+    """One column, in main memory."""
+    return read_column(name, table.for_backend(PLAIN)[name], PLAIN)
+
+
+def _amounts_in(view: View) -> Inquiry[Amounts | None]:
+    """None for text that could be read in two ways. If that loses anything, a fit of the same table says so."""
+    shown = yield from read_signs(view, view.spelling)
+    try:
+        return (yield from find_amounts(view, shown, view.spelling, Surroundings()))
+    except UnclearError:
+        return None
+
+
+def plain_column(table: Table, name: Hashable, said: Spelling) -> pd.Series:
+    """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
+    column = read_on_host(table, name)
+    if isinstance(column, Coded):
+        places = np.arange(len(column.distinct))
+        may_be_amounts = not column.declared and places.size > FEW_LEVELS
+        found = _answer(table, _amounts_in(View(Scope(), name, spelling=said))) if may_be_amounts else None
+        if not found:
+            labels = objects(["", *(f"={value}" for value in column.values(places))])
+            return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
+        values = parsing.read_amounts(name, column.values(places), found.unit, found.spelling)
+        column = column.as_numbers(places, values, found.unit, PLAIN)
+    column = column.without(parsing.missing_numbers(said), PLAIN)
+    return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
+
+
+class Described(NamedTuple):
+    """One column, for sentences and plots."""
+
+    coding: Coding
+    codes: np.ndarray
+    amounts: np.ndarray | None  # if it holds numbers
+
+
+def describe(table: Table, name: Hashable) -> Described:
+    """Prepared as a fit would. An identifier gets one label for all its values."""
+    column = read_on_host(table, name)
+    amounts = column.values.copy() if isinstance(column, Numbers) and column.unit == "number" else None
+    setting = Setting(Scope(), table.rows, travels=False, learns=False, named=frozenset([name]))
+    try:
+        decided = _answer(table, decide_column(name, Treatment(), setting))
+    except UnclearError as error:  # The model reads it in its own way.
+        decided = Identifier(name, str(error))
+    if isinstance(decided, Identifier):
+        return Described(Coding(name, objects([OTHER]), pooled=True), np.zeros(table.rows, np.int32), amounts)
+    codes = PLAIN.pack([decided.coding.apply(column, PLAIN)[0]]).values
+    rows = np.bincount(codes, minlength=decided.coding.labels.size)
+    return Described(decided.narrowed(rows).coding, np.cumsum(rows > 0)[codes] - 1, amounts)

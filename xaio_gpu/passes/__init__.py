@@ -1,1 +1,0 @@
-"""Questions put to a source. Each is "summarise a partition" and "merge summaries"."""

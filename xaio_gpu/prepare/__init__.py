@@ -1,1 +1,0 @@
-"""What becomes of each column, and the codebook that does it to any rows. Nothing here makes a pass."""

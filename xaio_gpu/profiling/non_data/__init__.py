@@ -1,0 +1,1 @@
+"""Finds the rows of a table that are not data: totals, repeated headers, and rows of units."""

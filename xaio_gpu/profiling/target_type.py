@@ -1,0 +1,141 @@
+"""Decides what the target is, and so which rows take part."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from ..common.options import Option, OptionError
+from ..encoding import features
+from ..encoding.target_form import TargetForm
+from ..encoding.target_values import check_range
+from ..tables.source import Inquiry
+from ..text import label_variants
+from ..text.detection import WORD_SHARE, Surroundings
+from ..text.labels import amount_labels, natural_key
+from ..text.spelling import Spelling
+from . import text_columns
+from .column_profile import LabelProfile, NumberProfile, Profile, survey
+from .scope import Scope, View
+from .value_counts import Census, take_census
+
+FEW_INTEGERS = 10  # A column of no more whole numbers is taken for classes.
+MAX_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Enough of the target's form to read it by. `passes.totals` completes it."""
+
+    form: TargetForm
+    assumption: str = ""  # for the preparation's table
+    spelling: Spelling = field(default_factory=Spelling)
+
+
+def no_target_error(names: Sequence[Hashable]) -> ValueError:
+    """The error for a target that is missing in every row."""
+    return ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
+
+
+def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope: Scope) -> Inquiry[Draft]:
+    """`kind` is what the user said, and `scope` has no target yet."""
+    if len(names) > 1:
+        if kind == "numeric":
+            raise OptionError(
+                "A numeric target is one column, but ", Option("target_cols"), f" is {names}. Fit once for each."
+            )
+        return Draft(TargetForm("probability", names, names, keeps_classless=keeps_classless))
+
+    view, profile = yield from survey(View(scope, names[0], spelling=scope.reading.of(names[0])))
+    if profile.is_empty:  # No row will be found to have a target, and the totals can say why.
+        return Draft(TargetForm("numeric", names, names))
+    is_text = isinstance(profile, LabelProfile)
+    if kind == "classes" or (kind == "auto" and is_text):
+        census = yield from take_census(view, quote=True)
+        if kind == "classes" or not (yield from _holds_amounts(view, profile, census)):
+            return _of_classes(view, profile, census)
+    if is_text:
+        shown = yield from text_columns.read_signs(view, view.spelling)
+        if shown.unit == "number":
+            view = replace(view, spelling=shown.spelling(view.name, view.spelling, Surroundings()))
+    if not isinstance(profile, NumberProfile) or profile.unit != "number":
+        view, profile = yield from survey(replace(view, read_as="target"))
+    assert isinstance(profile, NumberProfile)
+    draft = yield from _of_numbers(view, profile, kind)
+    return replace(draft, spelling=view.spelling)
+
+
+def _holds_amounts(view: View, profile: Profile, census: Census) -> Inquiry[bool]:
+    """If it holds many, a word among them is a mistake, and no class."""
+    is_declared = isinstance(profile, LabelProfile) and profile.declared
+    if is_declared or (census.lists_all and not text_columns.may_be_amounts(census.listed, view.spelling)):
+        return False
+    shown = yield from text_columns.read_signs(view, view.spelling)
+    if census.levels > FEW_INTEGERS:
+        numbers = shown.of_numbers.numbers if shown.of_numbers and not shown.of_numbers.are_codes else 0
+        return shown.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * shown.values > 0
+    has_fractions = any(isinstance(value, float | Decimal) for value in census.listed)
+    return shown.unit == "number" and (has_fractions or not text_columns.are_written_out(shown, census.levels))
+
+
+def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]:
+    name = view.name
+    if profile.is_empty:
+        raise no_target_error([name])
+    assumption = ""
+    if kind == "auto" and profile.whole:
+        census = None if profile.many else (yield from take_census(view))
+        if census and census.levels <= FEW_INTEGERS:
+            return replace(_of_classes(view, profile, census), assumption=" (assumed, as they are a few whole numbers)")
+        assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
+
+    ends = low, high = float(profile.low), float(profile.high)
+    if low == high:
+        raise ValueError(f"Target column {name!r} is {low:g} in every row, so there is nothing to explain.")
+    if kind == "probability" or (kind == "auto" and low >= 0 and high <= 1):
+        check_range(
+            name,
+            ends,
+            (0, 1),
+            "A probability lies between 0 and 1; for amounts, use ",
+            Option("target_type", "numeric"),
+            ".",
+        )
+        return Draft(TargetForm("probability", [name], [name, f"not {name}"]))
+    check_range(name, ends, (-1e300, 1e300), "Make it finite, or missing.")
+    return Draft(TargetForm("numeric", [name], [name], low=low, high=high), assumption)
+
+
+def _labels_in_order(view: View, profile: Profile, census: Census) -> tuple[list[Hashable], label_variants.Merges]:
+    if isinstance(profile, NumberProfile):
+        return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False), {}
+    if profile.declared:
+        return features.in_order(label_variants.as_they_are(census.listed, view.spelling), profile.categories), {}
+    keep_case = view.spelling.keep_case or label_variants.only_case_tells(census.listed)
+    labels, merges = label_variants.merged(census.listed, replace(view.spelling, keep_case=keep_case))
+    return features.in_order(labels, None), merges
+
+
+def _of_classes(view: View, profile: Profile, census: Census) -> Draft:
+    name = view.name
+    labels, merges = _labels_in_order(view, profile, census)
+    labels = [label for label in labels if str(label).strip()]
+    if all(isinstance(label, float) and label.is_integer() for label in labels):
+        labels = [int(label) for label in labels]  # type: ignore[call-overload]
+    by_text: dict[str, Hashable] = {}  # Categories that look the same, such as "no" and "no ", are one class.
+    for label in labels:
+        by_text.setdefault(str(label).strip(), label.strip() if isinstance(label, str) else label)
+    classes = list(by_text.values())
+    if isinstance(profile, LabelProfile) and profile.categories is None:
+        classes.sort(key=natural_key)
+
+    if len(classes) > MAX_CLASSES or not census.lists_all:
+        raise ValueError(
+            f"Target column {name!r} has more than the limit of {MAX_CLASSES} classes, such as {census.example!r}. "
+            "Check that it is the right column, or merge its rare classes."
+        )
+    if not classes:
+        raise no_target_error([name])
+    if len(classes) == 1:
+        raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
+    form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)
+    return Draft(form, f"; {label_variants.in_words(merges)}" if merges else "")

@@ -1,0 +1,89 @@
+"""An answer for every column of the table, whether it was explained or not. It holds none of a column's values."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from ..common.figures import counted
+from ..selection.preparation import NEAR_COPY, Line, Omitted, about
+from .findings import Story
+
+MATTERS = "It matters"
+CARRIED = "It goes with the outcome, but another column already carries that"
+NO_DIFFERENCE = "It was checked, and makes no clear difference"
+LEFT_OUT = "It was left out"
+KINDS = (MATTERS, CARRIED, NO_DIFFERENCE, LEFT_OUT)
+_OTHER_PARTS = {"id": "It names the rows.", "count": "It counts the rows.", "weight": "It weighs the rows."}
+
+
+class Answer(NamedTuple):
+    """For one column."""
+
+    column: Hashable
+    kind: str
+    why: str
+
+
+def _could_be_chance(story: Story) -> str:
+    columns = counted(len(story.fit.overall.candidates), "column")
+    return f"Whatever it shows of {story.form.title(None)} could be chance, in a search through {columns}."
+
+
+def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
+    places = counted(len(story.fit.history.codebook), "column")
+    outcome = story.form.title(None)
+    if not story.fit.settings.learns and omitted.goes_with_target:
+        return LEFT_OUT, f"It goes with {outcome}, but only the {places} that LIDE ranks highest are explained."
+    added = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
+    if omitted.carried >= NEAR_COPY:
+        return CARRIED, f"{omitted.carrier} tells much the same about {outcome}.{f' {added}.' if added else ''}"
+    if omitted.carrier is not None and not added:
+        return CARRIED, f"Beside the columns above, it adds nothing clear. It is closest to {omitted.carrier}."
+    if added:
+        partly = f", partly as {omitted.carrier} does" if omitted.is_partly_carried else ""
+        alone = f"It goes with {outcome}{partly}. " if omitted.goes_with_target else ""
+        return LEFT_OUT, f"{alone}{added}, but there is room for only {places}."
+    return NO_DIFFERENCE, _could_be_chance(story)
+
+
+def _of_an_explained(feature: Hashable, column: Hashable, story: Story) -> tuple[str, str]:
+    if feature in story.doubtful:
+        return NO_DIFFERENCE, _could_be_chance(story)
+    return (
+        MATTERS,
+        "Ranked above, with the way that each value pushes."
+        if feature == column
+        else f"It is explained as part of {feature}.",
+    )
+
+
+def _why_unused(line: Line) -> str:
+    if line.role == "candidate" and line.detail.startswith("part of"):
+        return "Its group is explained by columns that tell more."
+    return (
+        _OTHER_PARTS.get(line.role)
+        or {
+            "identifier": f"It looks like an identifier: {line.detail}.",
+            "not asked for": "It was not among the columns asked for.",
+        }.get(line.action)
+        or _why_not_varying(line)
+    )
+
+
+def _why_not_varying(line: Line) -> str:
+    if line.role == "candidate":
+        return "Other columns rank higher. This saved fit does not say more."
+    return "All its values are rare." if line.action == "pooled" else "Every row has the same value."
+
+
+def answers(story: Story) -> list[Answer]:
+    """For all but the target, by kind. Those that matter come in the order of their importance."""
+    codings = {coding.name: coding for coding in story.fit.history.codebook}
+    idle = story.fit.history.idle_columns
+    ranked = [codings[name] for name in story.fit.overall.explainability()["feature"] if name not in idle]
+    feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
+    found = [Answer(column, *_of_an_explained(feature, column, story)) for column, feature in feature_of.items()]
+    for line in story.fit.preparation:
+        if line.role != "target" and line.column not in feature_of:
+            answer = _of_an_omitted(line.omitted, story) if line.omitted else (LEFT_OUT, _why_unused(line))
+            found.append(Answer(line.column, *answer))
+    return sorted(found, key=lambda answer: KINDS.index(answer.kind))

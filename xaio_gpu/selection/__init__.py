@@ -1,0 +1,1 @@
+"""Chooses the features that are explained, and records what became of every column."""

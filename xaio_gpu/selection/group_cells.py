@@ -1,0 +1,92 @@
+"""Asks the table what it takes to make several coded columns one feature."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ..backends import PLAIN
+from ..backends.arrays import Codes, to_host
+from ..counting.histograms import Histogram
+from ..counting.patterns import distinct_rows
+from ..encoding import feature_groups
+from ..encoding.features import Feature
+from ..profiling.scope import Columns, KeptRows, Scope
+from ..tables.source import Inquiry, add_up, ask
+
+UNLIKELY = 7.0  # Unrelated columns that would be expected to overlap in so many rows do not stay apart by accident.
+
+Combinations = tuple[list[Codes], np.ndarray]
+
+
+def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> Combinations:
+    index, columns = distinct_rows([rows.coded(member) for member in members], rows.backend)
+    return columns, to_host(rows.backend.tally(index, rows.counts))
+
+
+def _merge_combinations(parts: list[Combinations]) -> Combinations:
+    by_member = zip(*(columns for columns, _ in parts), strict=True)
+    joined = [Codes(np.concatenate([codes.values for codes in pieces]), pieces[0].size) for pieces in by_member]
+    index, columns = distinct_rows(joined, PLAIN)
+    return columns, PLAIN.tally(index, np.concatenate([rows for _, rows in parts]))
+
+
+def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Inquiry[Feature]:
+    """A group of narrowed features, the most telling first."""
+    reader = Columns(scope, [member.name for member in members])
+    columns, rows = yield from ask(reader, partial(_count_combinations, members), _merge_combinations)
+    combinations = np.stack([column.values for column in columns], axis=1, dtype=np.int64)
+    coding = feature_groups.joined(name, [member.coding for member in members], combinations, rows)
+    return Feature(coding, "grouped", members=members[: len(coding.parts)])
+
+
+def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) -> np.ndarray:
+    found = []
+    for family in families:
+        any_is_set = rows.backend.xp.zeros(rows.lines, np.bool_)
+        for flag in family:
+            codes = rows.coded(flag)
+            any_is_set |= codes.values == feature_groups.code_of_set(flag.coding) + codes.offset
+        found.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
+    return np.array(found)
+
+
+def _is_flag(feature: Feature) -> bool:
+    labels = feature.coding.labels.tolist()
+    return feature.action == "kept" and len(labels) == 2 and set(map(feature_groups.as_flag, labels)) == {False, True}
+
+
+def fold_one_hot(
+    counted: Sequence[tuple[Feature, Histogram]], scope: Scope, rows: int, taken: Sequence[Hashable]
+) -> Inquiry[list[Feature]]:
+    """A feature for each set of these columns that is one-hot. `taken` are the names that it cannot have."""
+    narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
+    flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
+    ones = {
+        feature.name: int(histogram.rows.sum(axis=0)[histogram.used][feature_groups.code_of_set(feature.coding)])
+        for feature, histogram in narrowed
+        if feature.name in flags
+    }
+
+    def is_plausible(family: list[Hashable]) -> bool:
+        counts = [ones[name] for name in family]
+        expected_overlap = (sum(counts) ** 2 - sum(count**2 for count in counts)) / 2 / rows
+        return sum(counts) == rows or (sum(counts) < rows and expected_overlap >= min(UNLIKELY, math.sqrt(rows) / 4))
+
+    by_count = feature_groups.families_by_count(list(flags), list(ones.values()), rows)
+    families = [*filter(is_plausible, feature_groups.families_by_name(list(flags))), *by_count]
+    if not families:
+        return []
+    members = [[flags[name] for name in family] for family in families]
+    reader = Columns(scope, [name for family in families for name in family])
+    rows_with_any = yield from ask(reader, partial(_count_rows_with_any, members), add_up)
+
+    found: list[Feature] = []
+    for family, features, with_any in zip(families, members, rows_with_any.tolist(), strict=True):
+        are_exclusive = with_any == sum(ones[name] for name in family)
+        if are_exclusive and not any(name in feature.columns for feature in found for name in family):
+            names = [*taken, *(feature.name for feature in found)]
+            coding = feature_groups.folded([feature.coding for feature in features], with_any < rows, names)
+            found.append(Feature(coding, "folded", members=features))
+    return found

@@ -1,0 +1,48 @@
+"""What was learnt from a table's sample, in the terms of its explained features."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.diagnostics import SampleTrust
+from ..shapley.axis_layout import Tie
+from ..surrogate.families import find_families
+from ..surrogate.omissions import findings_of
+from ..surrogate.sample_preparation import Intake
+from ..surrogate.significance import IDLE
+from ..surrogate.surrogate import Surrogate, Wishes
+
+
+class Lesson(NamedTuple):
+    """Its sequences have an element for each explained feature, best first."""
+
+    intake: Intake
+    wishes: Wishes
+    surrogate: Surrogate
+    ties: Sequence[Tie]
+    level_rows: Sequence[np.ndarray]  # [code]
+    level_mass: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
+
+    @property
+    def families(self) -> list[list[int]]:
+        """The sets of features that are near copies of each other, and of which two or more have an effect."""
+        surrogate = self.surrogate
+        features = {tie.column: j for j, tie in enumerate(self.ties)}
+        columns = [surrogate.column(place) for place in features]
+        members = defaultdict(list)
+        for place, first in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
+            members[first].append(place)
+        sharing = [places for places in members.values() if len(surrogate.findings.keys() & places) > 1]
+        return [[features[place] for place in places] for places in sharing]
+
+    def trust(self, is_used: np.ndarray) -> SampleTrust:
+        """Return that of a fit which uses these features."""
+        surrogate = self.surrogate
+        found = findings_of(
+            surrogate, [tie.column for tie in self.ties], has_proxies=is_used.sum() > len(surrogate.findings)
+        )
+        findings = [finding if used else IDLE for finding, used in zip(found, is_used, strict=True)]
+        link = None if surrogate.is_exact else surrogate.link
+        return SampleTrust(surrogate.sample, self.intake.actual, self.wishes, link, findings)

@@ -1,0 +1,125 @@
+"""Lets each table's closest proxies play for it too, as the `smoothed` engine does.
+
+Knowing a proxy changes what a coalition expects of the table. That change is a sum over the proxy's subsets, and each
+subset's part is a small game of its own, whose cohorts are counted in the sample. The more players such a game has,
+the coarser are its levels. It is worth 0 to the grand coalition, so it only moves credit between the players.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.algebra import sums_by_cell
+from ..kernels.packed_tables import TableAxis
+from ..surrogate.axes import Axis
+from ..surrogate.main_effects import Column
+from ..surrogate.marginal import predicted_share
+from ..surrogate.sample import Sample
+from ..surrogate.significance import bar
+from ..surrogate.surrogate import Surrogate
+from ..surrogate.terms import Term, cells_of
+from .axis_layout import Layout
+from .games import TableGame, subsets
+
+MOST_PROXIES = 3
+LEAST_SHARE = 0.01  # of an effect's variance, that a proxy must predict; of all, that an interaction must have
+SCREENED_LINES = 2**13
+SCREENED_LEVELS = 8
+MOST_LEVELS = 32
+MOST_CELLS = 512
+ROWS_PER_CELL = 25
+
+
+class Played(NamedTuple):
+    """The terms that are on some columns, and the proxies that play for them."""
+
+    terms: Sequence[Term]
+    columns: Sequence[Column]
+    proxies: Sequence[Column]
+
+    def axes(self, members: Sequence[Column], rows: float) -> list[Axis]:
+        """Return an axis for each of some of its columns and proxies, with as many levels as so many rows allow."""
+        most = min(round(min(rows / ROWS_PER_CELL, MOST_CELLS) ** (1 / len(members)) + 1e-9), MOST_LEVELS)
+        return [_coarse(column, most if column.grid or len(members) > 1 else MOST_CELLS) for column in members]
+
+    def all_axes(self, rows: float) -> Iterator[Axis]:
+        """Yield axes with all the thresholds that its games can have."""
+        for column in [*self.columns, *self.proxies]:
+            yield from self.axes([column], rows)
+
+
+def _coarse(column: Column, most: int) -> Axis:
+    return column.coarsened(column.grid or column.labels, max(most, 2))
+
+
+def _closest(effects: np.ndarray, others: Sequence[Column], screened: Sample) -> list[Column]:
+    shares = {}
+    rows = float(screened.evidence.sum())
+    for column in others:
+        axis = _coarse(column, SCREENED_LEVELS if column.grid else MOST_CELLS)
+        share = predicted_share(effects[:, : screened.lines], axis.levels[: screened.lines], axis.size, screened)
+        by_chance = (bar(math.log(len(others))) + 1) * math.sqrt(2 * axis.size) / rows
+        if share > max(LEAST_SHARE, by_chance):
+            shares[column] = share
+    return sorted(shares, key=lambda column: -shares[column])[:MOST_PROXIES]
+
+
+def find_proxies(surrogate: Surrogate, columns: Mapping[int, Column]) -> list[Played]:
+    """Return the proxies, among these columns, of each column's own effect and of each large interaction."""
+    by_columns = defaultdict(list)
+    for term in surrogate.terms:
+        by_columns[tuple(sorted(term.columns))].append(term)
+    whole = sum(surrogate.variances.values())
+    screened = surrogate.sample.take(np.arange(min(surrogate.sample.lines, SCREENED_LINES)))
+    found: dict[tuple[int, ...], Played] = {}
+    for places in sorted(by_columns, key=len):
+        terms = by_columns[places]
+        if len(places) == 1 or sum(surrogate.variances[term] for term in terms) > LEAST_SHARE * whole:
+            effects = np.sum([term.effects() for term in terms], axis=0)
+            others = [column for place, column in columns.items() if place not in places]
+            of_its_columns = [one for place in places if (place,) in found for one in found[place,].proxies]
+            closest = dict.fromkeys([*_closest(effects, others, screened), *of_its_columns])
+            if proxies := [column for column in closest if column.place not in places][:MOST_PROXIES]:
+                found[places] = Played(terms, [columns[place] for place in places], proxies)
+    return list(found.values())
+
+
+def _presence(column: Column, layout: Layout) -> TableAxis:
+    """Return an axis of one level, which only says whether a column is in the coalition."""
+    axis = layout.laid(column.labels)
+    return TableAxis(axis.input, np.zeros_like(axis.level_of), 1)
+
+
+def proxy_games(
+    played: Played, layout: Layout, sample: Sample, unknown_to: Callable[[Sequence[Column]], np.ndarray]
+) -> Iterator[TableGame]:
+    """Yield the games that its proxies add.
+
+    Args:
+        unknown_to: Gives [target, line]: the terms' effects, less what a coalition of some of their columns is worth.
+    """
+    rows = float(sample.evidence.sum())
+    weights = sample.weights / (sample.weights / sample.evidence).mean()
+    for present in list(subsets(range(len(played.columns))))[:-1]:
+        known = [played.columns[k] for k in present]
+        absent = [column for column in played.columns if column not in known]
+        unknown = unknown_to(known)
+        parts: dict[tuple[int, ...], np.ndarray] = {}
+        for chosen in list(subsets(range(len(played.proxies))))[1:]:
+            axes = played.axes([*known, *(played.proxies[k] for k in chosen)], rows)
+            sizes = [axis.size for axis in axes]
+            cells = cells_of([axis.levels for axis in axes], sizes)
+            left = unknown - sum(part for fewer, part in parts.items() if set(fewer) < set(chosen))
+            means = sums_by_cell(cells, left * weights, math.prod(sizes)) / (
+                np.bincount(cells, weights, math.prod(sizes)) + 0.5
+            )
+            parts[chosen] = means.take(cells, axis=1)
+            worths = np.zeros((len(means), *(size + 1 for size in sizes), *[2] * len(absent)))
+            counted: list[slice | int] = [*map(slice, sizes), *[1] * len(absent)]
+            worths[:, *counted] = means.reshape(-1, *sizes)
+            laid = [*map(layout.laid, axes), *(_presence(column, layout) for column in absent)]
+            owners = [*map(layout.player_of, axes), *(layout.player_of(column.labels) for column in absent)]
+            yield TableGame(tuple(laid), tuple(owners), worths)

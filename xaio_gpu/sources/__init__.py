@@ -1,1 +1,0 @@
-"""A table in memory, on a device or on Dask, as something that can run a pass."""

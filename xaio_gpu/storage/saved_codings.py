@@ -1,0 +1,74 @@
+"""The codebook in a saved file."""
+
+import numpy as np
+
+from ..encoding.bins import Edge
+from ..encoding.codebook import Coding
+from ..encoding.feature_groups import Composite, GroupCoding
+from ..encoding.score_bands import BandCoding
+from ..encoding.value_states import Span, Usual
+from ..tables.columns import objects
+from ..text.labels import natural_key
+from .json_values import Json, all_plain, plain
+
+
+def _describe_group(coding: Composite) -> Json:
+    if isinstance(coding, GroupCoding):
+        return {"cells": coding.cells.tolist(), "rows": None if coding.rows is None else coding.rows.tolist()}
+    assert isinstance(coding, BandCoding)
+    tables = [[parts, table.tolist()] for parts, table in coding.tables.items()]
+    return {"tables": tables, "thresholds": coding.thresholds.tolist()}
+
+
+def _describe_usual(usual: Usual | None) -> Json:
+    if usual is None:
+        return None
+    common = None if usual.common is None else [all_plain(pair) for pair in usual.common]
+    return usual._asdict() | {"span": usual.span and all_plain(usual.span), "common": common}
+
+
+def describe_coding(coding: Coding) -> Json:
+    """Return one feature's entry."""
+    if isinstance(coding, Composite):
+        parts = [describe_coding(part) for part in coding.parts]
+        return {
+            "name": plain(coding.name),
+            "labels": all_plain(coding.labels),
+            "usual": _describe_usual(coding.usual),
+            "parts": parts,
+            **_describe_group(coding),
+        }
+    return {
+        "name": plain(coding.name),
+        "labels": all_plain(coding.labels),
+        "unit": coding.unit,
+        "edges": None if coding.edges is None else [all_plain(edge) for edge in coding.edges],
+        "single": coding.single,
+        "pooled": coding.pooled,
+        "exact": coding.exact,
+        "zone": coding.zone,
+        "apart": all_plain(sorted(coding.apart, key=natural_key)),
+        "usual": _describe_usual(coding.usual),
+    }
+
+
+def _read_usual(entry: Json) -> Usual | None:
+    return entry and Usual(**entry | {"span": entry["span"] and Span(*entry["span"])})
+
+
+def _read_group(entry: Json, common: Json) -> Composite:
+    parts = [read_coding(part) for part in entry["parts"]]
+    if "tables" in entry:
+        tables = {tuple(members): np.array(table) for members, table in entry["tables"]}
+        return BandCoding(**common, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"]))
+    rows = entry["rows"] and np.array(entry["rows"])
+    return GroupCoding(**common, parts=parts, cells=np.array(entry["cells"]), rows=rows)
+
+
+def read_coding(entry: Json) -> Coding:
+    """Return the coding that an entry describes."""
+    common = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_usual(entry["usual"])}
+    if "parts" in entry:
+        return _read_group(entry, common)
+    edges = entry["edges"] and [Edge(*edge) for edge in entry["edges"]]
+    return Coding(**entry | common | {"edges": edges, "apart": frozenset(entry["apart"])})

@@ -1,0 +1,208 @@
+"""Writes a fit to a file, and reads it."""
+
+import dataclasses
+import hashlib
+import io
+import itertools
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ..encoding.target_form import TargetForm
+from ..engine.diagnostics import SavedTrust
+from ..engine.fitted_engine import History
+from ..engine.pattern_engine import PatternHistory
+from ..engine.phrasebook import Phrase
+from ..engine.settings import Settings
+from ..engine.summary import Summary
+from ..engine.table_engine import TableHistory
+from ..files.writing import whole_file
+from ..results.fit_result import Fit
+from ..results.global_tables import GlobalTables
+from ..selection.jensen_shannon import Ranking
+from ..selection.preparation import Line, Omitted
+from ..surrogate.fidelity import Fidelity
+from ..surrogate.significance import Finding
+from ..text.spelling import Reading
+from .json_values import Arrays, Json, all_plain, plain, restored
+from .migrations import migrated
+from .saved_codings import describe_coding, read_coding
+from .saved_patterns import describe_patterns, read_patterns
+from .saved_tables import describe_tables, read_tables
+
+MAGIC = b"XAIO_GPU"
+VERSION = 3
+_HEAD = len(MAGIC) + 4
+_DIGEST = 32
+
+
+def _describe_settings(fit: Fit) -> Json:
+    columns = {"count_col": fit.history.count_name, "weight_col": fit.history.weight_name}
+    settings = dataclasses.asdict(fit.settings) | {key: name for key, name in columns.items() if name is not None}
+    return {key: plain(value) for key, value in settings.items()}
+
+
+def _describe_reading(reading: Reading) -> Json:
+    if reading == Reading():
+        return {}
+    described = {
+        "missing": reading.missing,
+        "keep_case": reading.keep_case,
+        "fitted_marks": reading.marks,
+        "fitted_orders": reading.orders,
+    }
+    by_column = {
+        "column_marks": reading.column_marks,
+        "years_from": reading.years_from,
+        "in_minutes": reading.in_minutes,
+    }
+    return described | {key: value for key, value in by_column.items() if value}
+
+
+def _describe_target(target: TargetForm) -> Json:
+    return {
+        "kind": target.kind,
+        "columns": all_plain(target.columns),
+        "names": all_plain(target.names),
+        "mirrored": target.mirrored,
+        "low": target.low,
+        "high": target.high,
+        "keeps_classless": target.keeps_classless,
+        "adds_up": target.adds_up,
+        "is_capped": target.is_capped,
+    }
+
+
+def _describe(fit: Fit) -> Json:
+    history = fit.history
+    overall = fit.overall
+    findings = fit.trust.findings
+    return {
+        "fit_id": history.origin.fit_id,
+        "wording": [phrase._asdict() for phrase in history.wording],
+        "settings": _describe_settings(fit),
+        "backend": fit.backend,
+        "reading": _describe_reading(history.reading),
+        "preparation": [all_plain(line[:-1]) for line in fit.preparation],
+        "omitted": [line.omitted and all_plain(line.omitted) for line in fit.preparation],
+        "id": plain(history.id_name),
+        "target": _describe_target(history.target),
+        "candidates": all_plain(overall.candidates),
+        "order": overall.ranking.order,
+        "varying": overall.ranking.varying,
+        "strata": all_plain(overall.strata_names),
+        "selected": overall.selected,
+        "codebook": [describe_coding(coding) for coding in history.codebook],
+        "tolerance": overall.summary.tolerance,
+        "fidelity": all_plain(fit.trust.fidelity),
+        "findings": findings and [all_plain(finding) for finding in findings],
+    }
+
+
+def _arrays(fit: Fit) -> Arrays:
+    summary = fit.overall.summary
+    arrays = {
+        "distances": fit.overall.ranking.distances,
+        "measured": fit.overall.ranking.measured,
+        "mean_size": summary.mean_size,
+        "mean_by_level": np.hstack(summary.mean_by_level),
+        "frequency": np.concatenate(summary.frequency),
+    }
+    if fit.history.weight_name is not None:
+        arrays["mass"] = np.concatenate(summary.mass)
+    return arrays
+
+
+def _checksum(version: int, body: bytes | memoryview) -> bytes:
+    """From format 3 on, it covers the format's number too."""
+    digest = hashlib.sha256(_head(version) if version >= 3 else b"")
+    digest.update(body)
+    return digest.digest()
+
+
+def _head(version: int) -> bytes:
+    return MAGIC + version.to_bytes(4, "little")
+
+
+def _read_history(described: Json, arrays: Arrays) -> History:
+    reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
+    columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
+    return (read_tables if "tables" in described else read_patterns)(
+        described,
+        arrays,
+        codebook=[read_coding(entry) for entry in described["codebook"]],
+        target=TargetForm(**described["target"]),
+        columns=list(dict.fromkeys(columns)),
+        id_name=described["id"],
+        count_name=described["settings"].get("count_col"),
+        weight_name=described["settings"].get("weight_col"),
+        reading=Reading(**reading),
+        wording=tuple(Phrase(**phrase) for phrase in described["wording"]),
+        saved_id=described["fit_id"],
+    )
+
+
+def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTables:
+    labels = [coding.labels for coding in history.codebook]
+    cuts = np.cumsum([known.size for known in labels])[:-1]
+    summary = Summary(
+        mean_size=arrays["mean_size"],
+        mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
+        frequency=np.split(arrays["frequency"], cuts),
+        mass=np.split(arrays.get("mass", arrays["frequency"]), cuts),
+        tolerance=described["tolerance"],
+    )
+    ranking = Ranking(arrays["distances"], arrays["measured"], described["order"], described["varying"])
+    names = history.target.names, described["strata"]
+    return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
+
+
+def _read_preparation(described: Json) -> list[Line]:
+    found = itertools.zip_longest(described["preparation"], described.get("omitted", ()))
+    return [Line(*line)._replace(omitted=omitted and Omitted(*omitted)) for line, omitted in found]
+
+
+def _read_fit(described: Json, arrays: Arrays) -> Fit:
+    history = _read_history(described, arrays)
+    findings = described["findings"]
+    return Fit(
+        settings=Settings(*(described["settings"][field.name] for field in dataclasses.fields(Settings))),
+        backend=described["backend"],
+        preparation=_read_preparation(described),
+        overall=_read_overall(described, arrays, history),
+        history=history,
+        trust=SavedTrust(Fidelity(*described["fidelity"]), findings and [Finding(*finding) for finding in findings]),
+        population=None,
+    )
+
+
+def save(fit: Fit, path: str | os.PathLike) -> None:
+    """Write the file in one step: a reader sees the old one or the new one."""
+    history = fit.history
+    assert isinstance(history, TableHistory | PatternHistory)
+    described, arrays = describe_tables(history) if isinstance(history, TableHistory) else describe_patterns(history)
+    description = np.frombuffer(json.dumps(_describe(fit) | described, allow_nan=False).encode(), np.uint8)
+    body = io.BytesIO()
+    np.savez(body, description=description, **_arrays(fit), **arrays)  # type: ignore[arg-type]
+    with whole_file(Path(path)) as staged, staged.open("wb") as file:
+        file.write(_head(VERSION) + _checksum(VERSION, body.getbuffer()))
+        file.write(body.getbuffer())
+
+
+def load(path: str | os.PathLike) -> Fit:
+    """Read a saved fit. Raises ValueError if the file is not one, is damaged, or is newer than this version."""
+    with Path(path).open("rb") as file:
+        head = file.read(_HEAD + _DIGEST)
+        if not head or not head.startswith(MAGIC[: len(head)]):
+            raise ValueError(f"{path} is not a saved explainer. Give the file that `save` or --save wrote.")
+        version = int.from_bytes(head[len(MAGIC) : _HEAD], "little")
+        if version > VERSION:
+            raise ValueError(f"{path} has format {version}, and this xaio_gpu reads up to {VERSION}. Upgrade xaio_gpu.")
+        body = file.read()
+    if version < 1 or _checksum(version, body) != head[_HEAD:]:
+        raise ValueError(f"{path} is cut off or altered: its checksum does not match. Copy or save it again.")
+    with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
+        described = json.loads(arrays["description"].tobytes(), object_hook=restored)
+        return _read_fit(migrated(described, version), arrays)

@@ -1,0 +1,110 @@
+"""The part of a saved file that holds the tables of a `direct` or `smoothed` fit."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..encoding.codebook import Coding
+from ..encoding.target_form import TargetForm
+from ..engine.table_engine import TableHistory
+from ..kernels.packed_tables import TableAxis
+from ..shapley.games import TableGame
+from ..shapley.inputs import Input
+from ..shapley.table_sum import TableSum
+from ..shapley.target_units import Units
+from ..surrogate.links import Link
+from .json_values import Arrays, Json
+
+
+def _joined(parts: Iterable[np.ndarray | None], dtype: type) -> np.ndarray:
+    return np.concatenate([np.zeros(0, dtype), *(part.ravel() for part in parts if part is not None)], dtype=dtype)
+
+
+def describe_tables(history: TableHistory) -> tuple[Json, Arrays]:
+    """Return its part of the description, and its arrays."""
+    tables = history.tables
+    games = tables.games
+    described = {
+        "link": tables.units.link.name,
+        "range": [tables.units.low, tables.units.high],
+        "spread": history.spread,
+        "families": history.families,
+        "exact": history.is_exact,
+        "inputs": [
+            [one.feature, one.cycle, 0 if one.thresholds is None else one.thresholds.size] for one in tables.inputs
+        ],
+        "games": [
+            {
+                "axes": [[axis.input, axis.level_of.size, axis.size] for axis in game.axes],
+                "owners": game.owners,
+                "counted": game.rows is not None,
+            }
+            for game in games
+        ],
+    }
+    arrays = {
+        "base": tables.units.base,
+        "link_base": tables.link_base,
+        "offsets": tables.offsets,
+        "thresholds": _joined((one.thresholds for one in tables.inputs), np.float64),
+        "levels": _joined((axis.level_of for game in games for axis in game.axes), np.int32),
+        "worths": _joined((game.worths for game in games), np.float64),
+        "cohort_rows": _joined((game.rows for game in games), np.int64),
+        "level_rows": _joined(history.level_rows, np.int64),
+        "level_mass": _joined(history.level_mass, np.int64),
+        "pair_sizes": history.pair_sizes,
+        "examples": history.examples,
+    }
+    return {"tables": described}, arrays
+
+
+class _Reader:
+    """Takes one piece after another from the joined arrays."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._left = dict(arrays)
+
+    def take(self, name: str, *shape: int) -> np.ndarray:
+        piece, self._left[name] = np.split(self._left[name], [math.prod(shape)])
+        return piece.reshape(shape)
+
+    def game(self, entry: Json, targets: int) -> TableGame:
+        axes = tuple(TableAxis(source, self.take("levels", codes), size) for source, codes, size in entry["axes"])
+        shape = [axis.size + 1 for axis in axes]
+        rows = self.take("cohort_rows", *shape) if entry["counted"] else None
+        return TableGame(axes, tuple(entry["owners"]), self.take("worths", targets, *shape), rows)
+
+
+def read_tables(
+    described: Json, arrays: Arrays, codebook: list[Coding], target: TargetForm, **common: Any
+) -> TableHistory:
+    """Return the history, given what every history has."""
+    own = described["tables"]
+    reader = _Reader(arrays)
+    link = Link(own["link"], target.needs_balancing and own["link"] == "logit")
+    low, high = own["range"]
+    tables = TableSum(
+        width=len(codebook),
+        inputs=[
+            Input(j, cycle, None if cycle else reader.take("thresholds", size)) for j, cycle, size in own["inputs"]
+        ],
+        games=[reader.game(entry, target.solved) for entry in own["games"]],
+        link_base=arrays["link_base"],
+        units=Units(link, arrays["base"], low, high, target.needs_balancing),
+        offsets=arrays["offsets"],
+    )
+    return TableHistory(
+        **common,
+        codebook=codebook,
+        target=target,
+        tables=tables,
+        level_rows=[reader.take("level_rows", coding.labels.size) for coding in codebook],
+        level_mass=[reader.take("level_mass", coding.labels.size) for coding in codebook],
+        spread=own["spread"],
+        pair_sizes=arrays["pair_sizes"],
+        examples=arrays["examples"],
+        families=own["families"],
+        is_formula=own["exact"],
+    )

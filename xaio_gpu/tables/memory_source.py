@@ -1,0 +1,69 @@
+"""A table in main memory or on a device: one partition, which lasts from pass to pass."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ..backends import Backend, Runner, work
+from ..backends.game import Game
+from ..common.progress import Advance, no_progress
+from .partition import Partition
+from .row_positions import Partitions
+from .source import Answer, Inquiry, Lasting, Pass, Reader, Run, Seen, Source, Summary, add_up, pursue
+from .table import Table
+
+
+class MemorySource(Source):
+    """Its passes run on the GPU if one of the `used` columns is there, and side by side on the CPU's threads."""
+
+    travels = False
+
+    def __init__(self, table: Table, used: Sequence[Hashable], runner: Runner) -> None:
+        self.names = table.names
+        self._table = table
+        self._runner = runner
+        self._on_device = table.has_on_device(used)
+        self._coded_already = table.is_coded_already()
+
+    def partitions(self, names: Sequence[Hashable]) -> Partitions:
+        return Partitions.of(self._table)
+
+    def skip(self, places: Sequence[int]) -> None:
+        self._table = self._table.skipping(places)
+        self.skipped = places
+
+    def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
+        def step(backend: Backend) -> Summary | None:
+            # The back end holds the partition, so that its arrays go when the back end does.
+            if self not in backend.held:
+                backend.held[self] = Partition(self._table, backend)
+            return wanted.on(backend.held[self])
+
+        return self._runner.run(step, gpu_pays=self._on_device)
+
+    def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
+        # Coded columns leave so little to do outside Python that threads would only wait for each other.
+        one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._coded_already
+        each = map if one_by_one else self._runner.host.map
+        answers = []
+        for answer in each(partial(pursue, run=self._run), inquiries):
+            answers.append(answer)
+            advance(1 / len(inquiries))
+        return answers
+
+    def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:
+        seen = self._run(Pass(reader, lambda seen: seen, add_up))
+        assert seen is not None
+        self._runner.release(self)
+        return Lasting.holding(seen)
+
+    def running(self, runner: Runner, worths: float) -> Run:
+        return partial(runner.run, gpu_pays=self._on_device or worths >= work.GPU_FROM_WORTHS)
+
+    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
+        return self.running(runner, worths)(lambda backend: backend.solve(game, advance))
+
+    @property
+    def backend_used(self) -> str:
+        return self._runner.used

@@ -1,0 +1,1 @@
+"""The one parser of numbers, dates, durations and labels, for files and frames alike."""

@@ -1,0 +1,143 @@
+"""What a column of text holds, and how that is written. The command and the library both decide it here.
+
+The signs of some distinct values add up to those of all, so they can be gathered from shares of a column.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+from ..tables.columns import Unit
+from . import parsing
+from .dates import Dates
+from .days import DaySigns
+from .durations import Durations, DurationSigns
+from .identifiers import names_codes
+from .labels import FEW_LEVELS
+from .numerals import NumberSigns, Numerals
+from .shapes import Texts
+from .spelling import Spelling
+
+FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
+MOST_WORDS = FEW_LEVELS  # among amounts
+WORD_SHARE = 0.1
+
+
+class Surroundings(NamedTuple):
+    """What the rest of a table shows. A frame is read as a comma-separated file would be."""
+
+    marks: frozenset[str] = frozenset()  # the decimal marks of its other columns
+    separator: str | None = ","
+
+
+class Signs(NamedTuple):
+    """Of the distinct values that are not missing. A unit's are None if too many values are not of it."""
+
+    values: int
+    dates: int = 0
+    of_numbers: NumberSigns | None = None
+    of_days: DaySigns | None = None
+    of_durations: DurationSigns | None = None
+
+    def _may_be_numbers(self, signs: NumberSigns) -> bool:
+        are_months = signs.months == signs.numbers > FEW_LEVELS / 2
+        return not (signs.are_codes or are_months or (signs.mixes_units and self.values <= FEW_LEVELS))
+
+    def are_named_codes(self, name: Hashable) -> bool:
+        """Whether what could be dates with short years are sort codes or versions, by the column's name."""
+        return self.unit == "date" and bool(self.of_days and self.of_days.thirds) and names_codes(name)
+
+    def _words_by_unit(self) -> dict[Unit, int]:
+        words: dict[Unit, int] = {}
+        if self.of_numbers and self._may_be_numbers(self.of_numbers):
+            words["number"] = self.values - self.of_numbers.numbers
+        if self.of_days and not self.of_days.lack_years and not self.of_days.may_be_other_codes:
+            words["date"] = self.values - self.dates
+        if self.of_durations and not self.of_durations.are_seats and self.values > FEW_LEVELS:
+            words["duration"] = self.values - self.of_durations.durations
+        return words
+
+    @property
+    def unit(self) -> Unit | None:
+        """That of nearly all the values, if they are amounts."""
+        words = self._words_by_unit()
+        unit = min(words, key=words.__getitem__, default=None)
+        return unit if unit and allows_words(words[unit], self.values) else None
+
+    @property
+    def marks(self) -> set[str]:
+        """The decimal marks that it shows, if it holds numbers."""
+        return self.of_numbers.marks() if self.of_numbers and self.unit == "number" else set()
+
+    def _number_spelling(self, name: Hashable, said: Spelling, around: Surroundings) -> Spelling:
+        signs = self.of_numbers
+        assert signs is not None
+        signs.check(name, said.decimal)
+        marks = (
+            {said.decimal} if said.decimal else signs.marks() or ({"."} if signs.shows_thousands else set(around.marks))
+        )
+        mark = signs.choose_mark(name, marks, around.separator)
+        return replace(said, decimal=mark if signs.marked else said.decimal, dates=None, years_from=None)
+
+    def _date_spelling(self, name: Hashable, said: Spelling) -> Spelling:
+        signs = self.of_days
+        assert signs is not None
+        has_years_last = said.dates == "year-first" and not signs.thirds
+        order = signs.order() if said.dates is None or has_years_last else said.dates
+        if signs.in_digits and order is None:
+            raise signs.unsettled(name)
+        return replace(said, decimal=None, dates=order, years_from=said.years_from or signs.years_from(name, order))
+
+    def spelling(self, name: Hashable, said: Spelling, around: Surroundings) -> Spelling:
+        """Of a column that has a unit. Raises UnclearError if it could be read in two ways."""
+        if self.unit == "number":
+            return self._number_spelling(name, said, around)
+        if self.unit == "date":
+            return self._date_spelling(name, said)
+        assert self.of_durations is not None
+        return Spelling(missing=said.missing, keep_case=said.keep_case, in_minutes=self.of_durations.in_minutes)
+
+
+def allows_words(words: int, values: int) -> bool:
+    """Whether a column is still one of amounts, if so many of its distinct values are none."""
+    return values > 0 and words <= (min(MOST_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
+
+
+def signs_of(texts: Texts, others: int = 0, units: Sequence[Unit] = parsing.UNITS) -> Signs:
+    """Of tidy texts that are not missing, beside so many `others` that are no amounts."""
+    signs = Signs(len(texts) + others)
+    least = signs.values - MOST_WORDS
+    if "number" in units:
+        of_numbers = Numerals(texts).signs()
+        signs = signs._replace(of_numbers=of_numbers if of_numbers.numbers + of_numbers.too_long >= least else None)
+    if "date" in units and len(dates := Dates(texts)) >= least:
+        signs = signs._replace(dates=len(dates), of_days=dates.signs())
+    if "duration" in units:
+        of_durations = Durations(texts).signs()
+        signs = signs._replace(of_durations=of_durations if of_durations.durations >= least else None)
+    return signs
+
+
+def possible_units(first: Texts) -> list[Unit]:
+    """From some of a column's distinct values, none of them missing."""
+    if (~first.containing(r"\d|(?i:inf)")).sum() > MOST_WORDS:
+        return []
+    signs = signs_of(first)
+    found = (signs.of_numbers, signs.of_days, signs.of_durations)
+    return [unit for unit, of_unit in zip(parsing.UNITS, found, strict=True) if of_unit]
+
+
+def _added(one: Any, other: Any) -> Any:
+    if one is None or other is None:
+        return None
+    if isinstance(one, tuple):
+        return type(one)(*map(_added, one, other))
+    if isinstance(one, str):
+        return min(filter(None, (one, other)), default="")
+    return one | other if isinstance(one, frozenset) else one + other
+
+
+def merged(shares: Sequence[Signs]) -> Signs:
+    """Of shares that have no value in common."""
+    return reduce(_added, shares)

@@ -1,0 +1,138 @@
+"""Durations and times of day, as people write them: 9:05 PM, 37:15:00, 1 day, 2:03:04, 1h 30m, PT90M."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..common.forking import cached_property
+from .shapes import Texts
+
+_DECIMAL = r"\d+(?:\.\d+)?"
+_CLOCK = (
+    r"(?:(?P<days>-?\d+)(?: ?days?,? \+?|d |\.))?(?P<minus>-)?"
+    r"(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d?(?:\.\d+)?))?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?z| ?[+-]\d\d(?::?\d\d)?| [a-z]{1,3}t| utc| h| hrs| uhr)?"
+)
+_SECONDS_IN = {
+    "years": 365.25 * 86400,
+    "months": 365.25 * 7200,
+    "weeks": 7 * 86400,
+    "days": 86400,
+    "hours": 3600,
+    "minutes": 60,
+    "seconds": 1,
+    "milliseconds": 1e-3,
+}
+_UNIT_NAMES = {
+    "years": "years?|yrs?",
+    "months": "months?|mons?",
+    "weeks": "weeks?|wks?|w",
+    "days": "days?|d",
+    "hours": "hours?|hrs?|h",
+    "minutes": "minutes?|mins?|m",
+    "seconds": "seconds?|secs?|s",
+    "milliseconds": "ms",
+}
+_IN_UNITS = "(?P<minus>-)?" + "".join(
+    rf"(?:(?P<{unit}>{_DECIMAL}) ?(?:{names})\.?,? ?(?:and )?)?" for unit, names in _UNIT_NAMES.items()
+)
+_LIKE_A_SEAT = r"\d+[A-Z]"
+_NO_DURATION = rf"-?({_DECIMAL} ?[mw])?"  # metres, millions or watts
+
+
+class DurationSigns(NamedTuple):
+    """Of a column's distinct texts."""
+
+    durations: int
+    like_seats: int  # of those, such as 12D
+    first_of_two: frozenset[int]  # the numbers that start such as 45:30, up to 60
+    first_of_three: frozenset[int]  # and such as 1:02:10
+
+    @property
+    def are_seats(self) -> bool:
+        """Whether none of them is more than a number and a capital letter."""
+        return self.like_seats == self.durations
+
+    @property
+    def in_minutes(self) -> bool:
+        """Whether hours are written only where there are any, as for a race or a film."""
+        if not self.first_of_two or not self.first_of_three:
+            return False
+        return min(self.first_of_three) > 0 and max(24, *self.first_of_three) < max(self.first_of_two) < 60
+
+
+def _in_one_form(texts: Texts) -> Texts:
+    return (
+        texts.edited(lambda text: text.str.lower())
+        .replaced("[\u00a0\u202f]", " ")
+        .replaced(r"(:\d\d:\d\d)[,:](\d)", r"\1.\2")
+        .replaced(r"^(\d:\d\d\.\d+)$", r"0\1")
+        .replaced(r"^(\d\d:\d\d\.\d+)$", r"0:\1")
+        .replaced(r"^\+?(\d+) (\d\d:\d\d:)", r"\1d \2")  # as databases write an interval
+        .replaced(r"^p(-\d+)dt(\d+)h(\d+)m([\d.]+)s$", r"\1d \2:\3:\4")  # as pandas writes one below 0
+        .replaced(r"^(-\d+d \d+):(\d):", r"\1:0\2:")
+        .replaced(r"^(\d\d?)( ?[ap]\.?m\.?)$", r"\1:00\2")
+        .replaced(r"^(\d\d?)\.(\d\d ?[ap]\.?m\.?)$", r"\1:\2")
+        .replaced(r"^(\d+) ?h ?(\d\d)$", r"\1h\2m")
+        .replaced(r"^(-?pt\d+)m$", r"\1min")  # ISO 8601
+        .replaced(r"^(-?)p(\d+)w$", r"\1\2wk")
+        .replaced(r"^(-?)p(\d+[wd])?(?:t(\d.*))?$", r"\1\2\3")
+    )
+
+
+def _number(parts: pd.DataFrame, name: str) -> pd.Series:
+    """0 where the part is absent."""
+    return Texts.of(parts[name]).replaced("^$", "0").floats()
+
+
+def _sign(parts: pd.DataFrame) -> np.ndarray:
+    return np.where(parts["minus"] == "", 1.0, -1.0)
+
+
+class Durations:
+    """Those among some tidy texts. Each result keeps their index."""
+
+    def __init__(self, texts: Texts) -> None:
+        self._as_written = texts
+        self._texts = _in_one_form(texts)
+
+    @cached_property
+    def _clocks(self) -> pd.DataFrame:
+        return self._texts.parts(_CLOCK)
+
+    @cached_property
+    def _in_units(self) -> pd.DataFrame:
+        return self._texts.only(~self._texts.matching(_NO_DURATION)).parts(_IN_UNITS)
+
+    def signs(self) -> DurationSigns:
+        """What they show together."""
+        clocks = self._clocks
+        seats = int(self._as_written.matching(_LIKE_A_SEAT)[self._in_units.index].sum())
+        if clocks.empty:
+            return DurationSigns(len(self._in_units), seats, frozenset(), frozenset())
+        bare = clocks[(clocks["days"] == "") & (clocks["half"] == "")]
+        first = _number(bare, "hours").clip(upper=60).astype(int)
+        has_three = (bare["seconds"] != "").to_numpy(bool)
+        first_of_two = frozenset(first[~has_three].unique().tolist())
+        first_of_three = frozenset(first[has_three].unique().tolist())
+        return DurationSigns(len(clocks) + len(self._in_units), seats, first_of_two, first_of_three)
+
+    def _clock_seconds(self, in_minutes: bool) -> pd.Series:
+        clocks = self._clocks
+        days, hours, minutes, seconds = (_number(clocks, name) for name in ("days", "hours", "minutes", "seconds"))
+        has_half = (clocks["half"] != "").to_numpy(bool)
+        is_valid = (minutes < 60) & (seconds < 61) & ~(has_half & (hours > 12))
+        hours = hours.mask(has_half, hours % 12 + 12 * (clocks["half"] == "p").to_numpy(bool))
+        on_clock = 3600 * hours + 60 * minutes + seconds
+        if in_minutes:
+            on_clock = on_clock.mask((clocks["seconds"] == "").to_numpy(bool), on_clock / 60)
+        return (86400 * days + _sign(clocks) * on_clock)[is_valid]
+
+    def seconds(self, *, in_minutes: bool = False) -> pd.Series:
+        """Of each. A time of day counts from midnight, by its own clock."""
+        parts = self._in_units
+        if parts.empty:
+            return self._clock_seconds(in_minutes)
+        in_units = _sign(parts) * sum(size * _number(parts, unit) for unit, size in _SECONDS_IN.items())
+        return pd.concat([self._clock_seconds(in_minutes), in_units])

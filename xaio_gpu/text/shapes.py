@@ -1,0 +1,146 @@
+"""Many texts at the price of a few.
+
+A text's *shape* is the text with each digit made a 1, but for a 0 that starts a run of digits. Millions of numbers or
+dates have a few dozen shapes, and how each is written shows in its shape. So patterns are tried on the shapes alone.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..common.forking import cached_property
+
+TEXT = pd.StringDtype("pyarrow")
+FEW_BYTES = 2048  # of shapes, that Python matches in less time than Arrow takes to compile a pattern
+_ZERO, _ONE = np.frombuffer(b"01", np.uint8)
+
+Edit = Callable[[pd.Series], pd.Series]
+
+
+def as_arrow(text: pd.Series | pd.Index | pd.api.extensions.ExtensionArray) -> pa.LargeStringArray:
+    """In one piece."""
+    held = pa.array(text).cast(pa.large_string())
+    if isinstance(held, pa.ChunkedArray):
+        return held.chunk(0) if held.num_chunks == 1 else held.combine_chunks()
+    return held
+
+
+def as_series(text: pa.Array | pa.ChunkedArray, index: pd.Index | None = None) -> pd.Series:
+    """With no copy."""
+    return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())), index, copy=False)
+
+
+def normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    """In one of Unicode's normal forms."""
+    return text if pc.all(pc.string_is_ascii(as_arrow(text)), min_count=0).as_py() else text.str.normalize(form)
+
+
+def bytes_of(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """All the texts' bytes, one after another, and the bounds of each."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def _shapes(text: pa.LargeStringArray) -> pa.DictionaryArray:
+    characters, bounds = bytes_of(text)
+    is_digit = characters - _ZERO < 10
+    follows_digit = np.append(False, is_digit)
+    follows_digit[bounds] = False
+    is_replaced = is_digit & (follows_digit[:-1] | (characters != _ZERO))
+    shapes = characters - is_replaced * (characters - _ONE)
+    return pa.LargeStringArray.from_buffers(len(text), pa.py_buffer(bounds), pa.py_buffer(shapes)).dictionary_encode()
+
+
+@dataclass(frozen=True)
+class Texts:
+    """None is missing. A pattern or an edit must not tell apart digits that a shape does not."""
+
+    text: pd.Series
+    shapes: pd.Series
+    shape_of: np.ndarray  # [text]
+
+    @classmethod
+    def of(cls, text: pd.Series) -> "Texts":
+        """From a Series of Arrow strings."""
+        shapes = _shapes(as_arrow(text))
+        return cls(text, as_series(shapes.dictionary), shapes.indices.to_numpy())
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def passing(self, test: Edit) -> pd.Series:
+        """Whether each passes."""
+        return self._by_text(test(self.shapes).to_numpy(bool))
+
+    def _by_text(self, by_shape: np.ndarray) -> pd.Series:
+        is_same_for_all = by_shape.all() or not by_shape.any()
+        passes = np.full(len(self), by_shape.all()) if is_same_for_all else by_shape.take(self.shape_of)
+        return pd.Series(passes, self.text.index, copy=False)
+
+    @cached_property
+    def _few_shapes(self) -> list[str] | None:
+        return as_arrow(self.shapes).to_pylist() if self.shapes.array.nbytes <= FEW_BYTES else None
+
+    def matching(self, pattern: str) -> pd.Series:
+        """Whether each fits the pattern as a whole."""
+        if self._few_shapes is not None:
+            fits = re.compile(pattern, re.ASCII).fullmatch
+            return self._by_text(np.array([bool(fits(shape)) for shape in self._few_shapes], bool))
+        # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
+        return self.passing(lambda shapes: shapes.str.fullmatch(f"(?:{pattern})"))
+
+    def containing(self, pattern: str) -> pd.Series:
+        """Whether each holds the pattern."""
+        return self.passing(lambda shapes: shapes.str.contains(pattern))
+
+    def edited(self, edit: Edit) -> "Texts":
+        """An edit that changes no shape costs nothing."""
+        shapes = edit(self.shapes)
+        return self if shapes.equals(self.shapes) else Texts(edit(self.text), shapes, self.shape_of)
+
+    def replaced(self, pattern: str, new: str, *, regex: bool = True) -> "Texts":
+        """Wherever it occurs."""
+        occurs = re.compile(pattern if regex else re.escape(pattern), re.ASCII).search
+        if self._few_shapes is not None and not any(map(occurs, self._few_shapes)):
+            return self
+        return self.edited(lambda text: text.str.replace(pattern, new, regex=regex))
+
+    def only(self, mask: pd.Series) -> "Texts":
+        """Those that a mask selects."""
+        chosen = mask.to_numpy(bool)
+        if chosen.all():
+            return self
+        shape_of = self.shape_of[chosen]
+        is_used = np.bincount(shape_of, minlength=len(self.shapes)) > 0
+        return Texts(self.text[chosen], self.shapes[is_used], (np.cumsum(is_used) - 1).take(shape_of))
+
+    def floats(self) -> pd.Series:
+        """Each must be spelt as Python spells a number."""
+        unsigned = self.replaced(r"^\+", "").text
+        return pd.Series(as_arrow(unsigned).cast(pa.float64()).to_numpy(), self.text.index)
+
+    def parts(self, pattern: str) -> pd.DataFrame:
+        """Of those that fit the pattern as a whole: its named groups, which are empty where they take no part."""
+        fitting = self.only(self.matching(pattern)).text
+        names = re.compile(pattern).groupindex
+        if fitting.empty:
+            return pd.DataFrame(dict.fromkeys(names, fitting))
+        found = pc.extract_regex(as_arrow(fitting), f"^(?:{pattern})$")
+        return pd.DataFrame({name: as_series(found.field(name), fitting.index) for name in names}, copy=False)
+
+    def least(self, mask: pd.Series) -> str:
+        """The first in order of those that a mask selects; or none, as an empty text."""
+        return self.text[mask].min() if mask.any() else ""
+
+    def lengths(self) -> Counter[int]:
+        """How many have each length."""
+        texts = pd.Series(np.bincount(self.shape_of, minlength=len(self.shapes)))
+        return Counter(texts.groupby(self.shapes.str.len().to_numpy(int)).sum().to_dict())

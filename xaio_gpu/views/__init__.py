@@ -1,1 +1,0 @@
-"""Pictures of results: what the plots, the report and the XAIoWeb files show."""
