@@ -11,7 +11,7 @@ import pandas as pd
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
-from xaio_gpu.explainer import GLOBAL_TABLES
+from xaio_gpu.results.global_tables import GLOBAL_TABLES
 
 from . import kernels, workload
 from .measure import fit_with_tables, line, machine

@@ -13,7 +13,7 @@ import numba
 import pandas as pd
 
 from xaio_gpu import Explainer, __version__
-from xaio_gpu.explainer import GLOBAL_TABLES
+from xaio_gpu.results.global_tables import GLOBAL_TABLES
 
 
 def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options) -> Explainer:

@@ -184,7 +184,7 @@ def test_editing_a_result_changes_no_later_one():
     untouched.chance_level(1)
     spoil(explainer.chance_level(1))
     of_explainer = ["preparation", *GLOBAL_TABLES, *LOCAL_TABLES, "importance_values", "sample_ids_to_display"]
-    of_explainer += ["latest_chance_level", "codebook", "target"]
+    of_explainer += ["codebook", "target"]
     of_rows = ["values", "residual", "support", "ids", "data", "codes", "classes", "base_values", "feature_names"]
     of_rows += ["target_names", "codebook", "target"]
     for source, names in ((explainer, of_explainer), (explanation, of_rows)):

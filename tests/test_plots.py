@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -74,12 +75,11 @@ def test_bars_are_the_tables_figures_from_zero():
     explainer = Explainer().fit(DF, target_cols="plan")
     ax = plot.importance(explainer)
     assert (widths(ax), ax.get_xlim()[0]) == (explainer.global_explainability["importance"].tolist(), 0)
-    assert "chance level" not in drawn(ax)
+    levels = explainer.chance_level()["chance_level"].tolist()
+    assert [segment[0, 0] for segment in ax.collections[0].get_segments()] == levels
     for source in (explainer, explainer.explain()):
         expected = explainer.global_target_explainability.query("target == 'plus'")["importance"].tolist()
         assert widths(plot.importance(source, "plus")) == pytest.approx(expected)
-    levels = explainer.chance_level(3)["chance_level"].tolist()
-    assert [segment[0, 0] for segment in plot.importance(explainer).collections[0].get_segments()] == levels
 
 
 def test_heatmap_has_bins_in_order_and_missing_last(explainer):
@@ -165,3 +165,16 @@ def test_notebook_summaries_are_short_and_keep_text_as_text():
         assert len(shown) < 3000
         assert "&lt;b&gt;plan" in shown
         assert "<i>" not in shown
+
+
+def test_no_picture_depends_on_an_earlier_call(tmp_path):
+    def pictures(explainer):
+        explainer.report(tmp_path / "page.html")
+        page = re.sub(r"\d\d:\d\d", "", (tmp_path / "page.html").read_text("utf-8"))
+        levels = [segment[0, 0] for segment in plot.importance(explainer).collections[0].get_segments()]
+        return page, levels, explainer._repr_html_()
+
+    explainer = Explainer().fit(DF, target_cols="plan")
+    at_first = pictures(explainer)
+    explainer.chance_level(n_shuffles=10**200)
+    assert pictures(explainer) == at_first

@@ -2,12 +2,13 @@
 
 from . import plot
 from .analyses.gap.explain_gap import Gap, explain_gap
+from .common.errors import NotFittedError
 from .common.version import __version__
-from .explainer import Explainer, NotFittedError
+from .compare import Study, compare_importances
+from .explainer import Explainer
 from .explanation.explanation import Explanation
 from .fairness import Fairness
 from .models.permutation import permutation_importance
-from .models.study import Study, compare_importances
 from .models.tree_importance import impurity_importance, shap_explain
 from .results.feed_check import BrokenFeedError
 from .why import Why

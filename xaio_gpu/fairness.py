@@ -16,13 +16,13 @@ from .analyses.fairness.audit_results import Intersections, Results
 from .analyses.gap.gap_result import Gap
 from .analyses.segments.segment_table import as_table
 from .backends import Runner
-from .common.options import Option, OptionError, positive
+from .common.errors import NotFittedError, Option, OptionError
+from .common.options import positive
 from .encoding.privacy import FEWEST_ROWS
 from .encoding.roles import Bins, Names, assign_roles, listed
-from .explainer import NotFittedError
 from .files import writing
-from .fit import open_source
 from .parameters import Parameters
+from .profiling.opening import open_source
 from .report import fairness_text, xaioweb, xaioweb_fairness
 from .report.pages import fairness_page
 from .tables.columns import objects

@@ -19,11 +19,11 @@ from .encoding.roles import Roles
 from .engine.diagnostics import PatternTrust, Trust
 from .engine.fitted_engine import History
 from .engine.pattern_engine import PatternHistory
-from .engine.settings import Settings
+from .engine.settings import Checked, Settings
 from .engine.summary import Summary, summarise, summarise_sample
 from .engine.table_engine import TableHistory
 from .engine.table_summary import TableAdding
-from .profiling.non_data.skipping import rows_to_skip
+from .profiling.opening import open_source
 from .profiling.outcome import Outcome, study_outcome
 from .profiling.value_ranges import with_spans
 from .results.fit_result import Fit, Population
@@ -35,23 +35,8 @@ from .shapley.solving import LINES_FOR_MEANS, Uncounted
 from .shapley.target_units import Units
 from .shapley.typical_rows import typical_rows
 from .surrogate.links import check_link
-from .tables.memory_source import MemorySource
 from .tables.source import Lasting, Source, add_up, changed_error
-from .tables.table import AnyTable, Table, is_partitioned
-
-
-def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
-    """Its rows of data. `table` is that of `df`: for Dask, without rows."""
-    source: Source
-    if is_partitioned(df):
-        from .tables.dask_source import DaskSource
-
-        source = DaskSource(df, hardware)
-    else:
-        source = MemorySource(table, [*roles.features, *roles.targets], runner)
-    if skipped := rows_to_skip(table, roles, hardware, source.partitions):
-        source.skip(skipped)
-    return source
+from .tables.table import AnyTable, Table
 
 
 def _on_the_host(step: Callable[[Rows, Backend], Result], hardware: Hardware, rows: Rows) -> Result:
@@ -174,8 +159,7 @@ class _Solver:
         return _Solution(history, summary, lesson.trust(tables.is_used), population)
 
 
-def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbose: bool) -> Fit:
-    """Explain the table."""
+def _fit_source(source: Source, roles: Roles, settings: Settings, runner: Runner, verbose: bool) -> Fit:
     with progress("Selecting", verbose) as advance:
         outcome = study_outcome(source, roles, settings.target_type, settings.keeps_classless(roles), settings.learns)
         check_link(settings.link, outcome.form)
@@ -193,3 +177,15 @@ def fit(source: Source, roles: Roles, settings: Settings, runner: Runner, verbos
     names = outcome.form.names, outcome.strata.names
     overall = GlobalTables(choice.candidates, choice.selected, labels, *names, choice.ranking, summary)
     return Fit(settings, source.backend_used, choice.lines(outcome), overall, history, trust, population)
+
+
+def fit_table(df: AnyTable, table: Table, roles: Roles, settings: Settings, options: Checked) -> Fit:
+    """Encode the columns, choose the features, and solve their games.
+
+    Args:
+        df: The data, in memory, on a device or on Dask.
+        table: The same data as a Table. For Dask, it has the columns and no rows.
+    """
+    with Runner(options.hardware) as runner:
+        source = open_source(df, table, roles, options.hardware, runner)
+        return _fit_source(source, roles, settings, runner, options.verbose)

@@ -2,33 +2,21 @@
 
 import inspect
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from . import backends
-from .common.options import Option, OptionError, one_of, positive, require
+from .common.errors import Option, OptionError
+from .common.options import one_of, positive, require
+from .engine.settings import Checked
 from .shapley.lide_limits import DEFAULT_MAX_WORK
 from .surrogate.links import LINKS
 from .tables.table import nearest_name
 
 ENGINES = ("direct", "smoothed", "LIDE")
 LIDE_FEATURES = 8
-
-
-@dataclass(frozen=True)
-class Checked:
-    """The options in their one spelling."""
-
-    engine: str
-    destination: Path | None
-    number_of_features: int | None
-    link: str
-    verbose: bool
-    hardware: backends.Hardware
-    max_work: float
 
 
 class Parameters:

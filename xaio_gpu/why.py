@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from .common.errors import NotFittedError
 from .common.options import one_of
 from .encoding.codebook import Coding
 from .encoding.target_form import TargetForm
-from .explainer import Explainer, NotFittedError
+from .explainer import Explainer
 from .explanation.explanation import explained_of
 from .files import writing
 from .reasons.why_sentences import LANGUAGES, TARGET_VALUES, VALUES, Language, Narrator, phrasebook, placeholders
@@ -148,7 +149,7 @@ class Why:
         self._table: pd.DataFrame | None = None
 
     def _narrator(self, template_index: str | int) -> Narrator:
-        history = self._explainer._fitted("Why").fit.history
+        history = self._explainer._fit("Why").history
         is_drawn = template_index == "rand"
         wanted = [name for name, count in self._counts.items() if count]
         for name in wanted:
@@ -182,7 +183,7 @@ class Why:
         if self._destination:
             writing.check_folder(self._destination, "destination_path")
         if sample_id_value is None:
-            table = explainer._per_row(explainer._fitted("Why"), narrator.table)
+            table = explainer._row_explainer("Why").fitted_table(narrator.table, explainer._checked().hardware)
         else:
             table = narrator.table(explained_of(explainer.sample(ids=[sample_id_value])))
         if self._destination:

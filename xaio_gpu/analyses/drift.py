@@ -1,21 +1,25 @@
 """What has drifted: each feature's new rows beside the fit's, by counts that add up over parts of a feed."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..backends import Hardware, Runner
 from ..common.figures import Figures, in_a_list, share_in_words
 from ..common.stats import likelihood_ratio, normal_score
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..encoding.value_states import State
+from ..explanation.explanation import Explanation, explained_of
 from ..reasons.phrases import phrase
+from ..results import drift_counts
 from ..results.drift_counts import UNIT_BITS, Tally
 from ..results.fit_result import Fit
-from ..tables.table import EMPTY
+from ..results.new_rows import NewRows
+from ..tables.table import EMPTY, AnyTable, Table, is_partitioned
 from .segments.segment_table import as_table, class_place
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.
@@ -175,3 +179,54 @@ def drift_in_words(table: pd.DataFrame) -> list[str]:
     return table["description"][table["drifted"]].tolist() or [
         nothing if len(checked) else "The new rows are too few to tell."
     ]
+
+
+def measure_drift(
+    current_fit: Callable[[], Fit], df: AnyTable, target: Hashable | None, hardware: Hardware
+) -> pd.DataFrame:
+    """Return the drift table of some new rows: one table, a Dask DataFrame, or an iterator of tables.
+
+    Args:
+        current_fit: Returns the fit. It is asked again for each table of an iterator, since the reader of a file
+            may learn how that file spells its values as it goes.
+    """
+    fit = current_fit()
+    class_place(fit.history.target, target)
+    if is_partitioned(df):
+        from ..explanation.lazy import drift_tally
+
+        return drift_table(fit, drift_tally(df, fit.history, hardware), target)
+    tally = None
+    with Runner(hardware) as runner:
+        for part in df if isinstance(df, Iterator) else [df]:
+            new_rows = NewRows.of(Table.of_new_rows(part), current_fit().history, id_choice=False)
+            tally = drift_counts.merge([tally, new_rows.drift(runner)])
+    return drift_table(fit, tally, target)
+
+
+class DriftWatch:
+    """The drift of the new rows that an explainer explains, at little cost beyond that."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+        self._tally: drift_counts.Tally | None = None
+
+    def add(self, explanation: Explanation) -> None:
+        """Take in some more rows."""
+        explained = explained_of(explanation)
+        if explained.arrival is None or explained.arrival.as_fitted is None:  # It has no rows.
+            return
+        codes = explained.patterns.codes
+        tally = drift_counts.tally(
+            explained.codebook,
+            explained.rows,
+            codes,
+            explained.arrival.as_fitted,
+            explained.arrival.states,
+            explained.arrival.features,
+        )
+        self._tally = drift_counts.merge([self._tally, tally])
+
+    def table(self) -> pd.DataFrame | None:
+        """As `Explainer.drift` gives it. None if there were no rows."""
+        return self._tally and drift_table(self._fit, self._tally, None)

@@ -14,8 +14,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import ClassVar, Self
 
+from ..common.errors import BackendError, Option
 from ..common.forking import IMPORTING
-from ..common.options import BackendError, Option
 from . import cuda
 from .arrays import Result
 from .interface import Backend

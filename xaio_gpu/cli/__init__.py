@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
-from ..common.options import NamesOptions, Option
+from ..common.errors import NamesOptions, Option
 from . import (
     analysis_commands,
     apply_command,

@@ -13,15 +13,16 @@ from typing import Any
 import pandas as pd
 
 from .. import backends
+from ..analyses.drift import DriftWatch
 from ..common.options import positive
-from ..explainer import DriftWatch, Explainer, Partitioned
+from ..explainer import Explainer, fit_of
 from ..explanation.explanation import Explanation, reasons_to_write
 from ..files import writing
 from ..files.chunks import one_ahead
 from ..reasons.citing import Request
 from ..reasons.flags import BLANK, count_flags
 from ..results.feed_check import BrokenFeedError
-from ..tables.table import DaskFrame
+from ..tables.table import DaskFrame, Partitioned
 from . import cluster, feed_files, file_options
 from .file_options import SEVERAL, Commands
 from .terminal import printable, records
@@ -85,7 +86,7 @@ def _explanations(
     explainer: Explainer, parts: feed_files.Parts, options: argparse.Namespace, summary: _Summary
 ) -> Iterator[Explanation]:
     check_feed = not options.no_feed_check
-    watch = DriftWatch(explainer)
+    watch = DriftWatch(fit_of(explainer))
     for df in parts.read(with_notes=True):
         if options.report_ids:
             summary.to_report.append(df[df.index.astype(str).isin(options.report_ids)])

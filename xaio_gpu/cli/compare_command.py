@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..compare import Study, compare_importances
 from ..files import writing
 from ..models.scoring import LOSSES, OF_CLASSES
-from ..models.study import Study, compare_importances
 from . import file_options
 from .file_options import Commands
 from .terminal import aligned, printable, records

@@ -4,9 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
-from ..explainer import GLOBAL_TABLES, Explainer, story_of
+from ..explainer import Explainer, fit_of
 from ..files import writing
 from ..reasons.wording import read_wording
+from ..report.findings import Story
+from ..results.global_tables import GLOBAL_TABLES
 from . import cluster, file_options, fit_options, printed_findings
 from .file_options import Columns, Commands
 from .terminal import aligned, printable, records
@@ -70,7 +72,7 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
 
 def _as_text(explainer: Explainer, found: Columns, options: argparse.Namespace, written: list[str]) -> str:
     reading = [fit_options.what_was_read(found, options), aligned(explainer.preparation)]
-    story = story_of(explainer)
+    story = Story(fit_of(explainer), is_anonymous=False)
     if not story.has_findings:
         return "\n\n".join([printable(story.nothing_found()), *reading, *written])
     return "\n\n".join([*reading, *printed_findings.of_a_fit(explainer), *written])

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..explainer import Explainer, story_of
+from ..explainer import Explainer, fit_of
 from ..report.findings import Story
 from .terminal import aligned, printable
 
@@ -24,7 +24,7 @@ def _ranking(story: Story) -> str:
 
 def of_a_fit(explainer: Explainer) -> list[str]:
     """As paragraphs. It must have findings."""
-    story = story_of(explainer)
+    story = Story(fit_of(explainer), is_anonymous=False)
     form = story.form
     places = range(min(len(form.names), MOST_CLASSES)) if len(form.names) > 2 else [form.place(None)]
     by_class = (printable(f"{story.overall(place)} {story.leaders(story.drivers(place))}") for place in places)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..tables.columns import Unit, objects
 from ..text.identifiers import names_labels
 from ..text.labels import OTHER, amount_labels, natural_key

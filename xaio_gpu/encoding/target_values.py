@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..tables.columns import Coded, Numbers, Unit, objects
 from ..text import parsing
 from ..text.labels import natural_key

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..tables.columns import Coded, Numbers
 from ..text.spelling import Reading, Spelling
 from .target_values import as_numbers

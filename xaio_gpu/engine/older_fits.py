@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.game import Game, worth_bits
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..common.progress import Advance
 
 LOG_ODDS_UNIT = 256.0

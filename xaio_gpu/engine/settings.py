@@ -1,8 +1,12 @@
-"""The checked options of one fit."""
+"""The checked options of an explainer, and of one fit."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from .. import backends
+from ..common.options import one_of, positive
 from ..encoding.roles import Roles
+from ..encoding.target_form import TARGET_TYPES
 
 
 @dataclass(frozen=True)
@@ -25,3 +29,30 @@ class Settings:
     def keeps_classless(self, roles: Roles) -> bool:
         """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
         return self.engine == "LIDE" and roles.listed
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The options in their one spelling."""
+
+    engine: str
+    destination: Path | None
+    number_of_features: int | None
+    link: str
+    verbose: bool
+    hardware: backends.Hardware
+    max_work: float
+
+    def fit_settings(
+        self, target_type: str = "auto", sample_size: int | None = None, display_size: int = 100
+    ) -> Settings:
+        """Return these options together with those of one call of `fit`, which are checked here."""
+        return Settings(
+            engine=self.engine,
+            number_of_features=self.number_of_features,
+            target_type=one_of("target_type", target_type, TARGET_TYPES),
+            sample_size=None if sample_size is None else positive("num_samples_global_expl", sample_size),
+            display_size=positive("num_samples_local_expl", display_size),
+            max_work=self.max_work,
+            link=self.link,
+        )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..text.shapes import Texts
 
 ROWS_TO_COMPARE = 20  # Fewer do not show that a cell is unusual.

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..common.figures import Figures
+from ..compare import Study
+from ..explainer import fit_of
 from ..explanation.explanation import Explanation
 from ..models.ranks import NAMES
-from ..models.study import Study
 from ..report import theme
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
 from .plot_inputs import MOST_FEATURES, Source, target_of, units
@@ -35,7 +36,7 @@ def _ranking(source: Source, target: Hashable | None) -> pd.DataFrame:
     if target is not None:
         table = source.global_target_explainability
         return table[[name == target for name in table["target"]]]
-    with_chance = source.latest_chance_level
+    with_chance = fit_of(source).chance_level()
     return source.global_explainability if with_chance is None else with_chance
 
 
@@ -54,7 +55,7 @@ def _ranked_bars(table: pd.DataFrame, ax: Axes | None, is_chance: bool = False) 
 
 
 def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
-    """Bars of global importance, over all classes or for one, or of any ranking. Marks a computed chance level."""
+    """Bars of global importance, over all classes or for one, or of any ranking. Marks an explainer's chance level."""
     if isinstance(source, pd.DataFrame):
         return permutation(source, ax=ax) if "std" in source else theme.titled(_ranked_bars(source, ax), "Importance")
     form = target_of(source)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..encoding import features
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import check_range

@@ -38,7 +38,6 @@ class Story:
     """Of one fit. A `place` is that of a class."""
 
     fit: Fit
-    chance: pd.DataFrame | None  # as `Explainer.chance_level` gives it, if the fit has one
     is_anonymous: bool = True
 
     @property
@@ -47,9 +46,14 @@ class Story:
         return self.fit.history.target
 
     @cached_property
+    def chance(self) -> pd.DataFrame | None:
+        """The table of chance levels at the usual risk, or None if the fit has none."""
+        return self.fit.chance_level()
+
+    @cached_property
     def doubtful(self) -> list[Hashable]:
-        """The explained features that tell no more than chance."""
-        return [] if self.chance is None else self.chance["feature"][~self.chance["above_chance"]].tolist()
+        """The explained features whose importance could be noise."""
+        return self.fit.features_within_chance()
 
     def doubtful_for(self, place: int) -> list[Hashable]:
         """Of several classes, a feature may bear on just some. A class's noise grows with its own spread."""
@@ -66,13 +70,6 @@ class Story:
     def has_findings(self) -> bool:
         """If it has none, nothing is ranked."""
         return len(self.doubtful) < len(self.fit.history.codebook)
-
-    @property
-    def families(self) -> list[list[Hashable]]:
-        """The sets of features that are near copies of each other."""
-        history = self.fit.history
-        families = history.families if isinstance(history, TableHistory) else ()
-        return [[history.codebook[feature].name for feature in family] for family in families]
 
     @property
     def is_tamed(self) -> bool:
@@ -157,7 +154,8 @@ class Story:
     def of_the_families(self) -> list[str]:
         """A sentence for each."""
         return [
-            f"{in_a_list(family)} are near copies of each other, and share their credit." for family in self.families
+            f"{in_a_list(family)} are near copies of each other, and share their credit."
+            for family in self.fit.families()
         ]
 
     def of_the_doubtful(self, doubtful: list[Hashable]) -> list[str]:

@@ -5,23 +5,25 @@ their kind. A shift among values that the fit knows is drift, and no concern of 
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..encoding.codebook import Checked
 from ..encoding.value_states import COMMON_ROWS, State, Usual
 from ..tables.columns import Numbers, Unit
 from ..text import parsing
 from ..text.labels import show
+from .fit_result import Fit
 
 NEARLY_ALL = 0.9  # of the rows that the fit would expect to be sound
 FEWEST_EXPECTED = 10  # sound rows; fewer may all be absent by chance
 MOST_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
+NEGLIGIBLE = 0.1  # of the largest importance, for a feature that does not beat chance
 MOST_NAMED = 5  # columns, in a message
 
 
@@ -149,15 +151,25 @@ def _of_a_column(column: ColumnTally) -> str:
     return _complaint(column, _what_it_is(column, states[0]), kinds, sound_in_fit) if kinds[0][0] else ""
 
 
-def refuse_broken(tally: Tally, idle_columns: Callable[[], Collection[Hashable]]) -> None:
-    """Raise BrokenFeedError for the columns that are broken, unless they are among those that do not matter."""
+def _negligible_columns(fit: Fit) -> list[Hashable]:
+    """Return the columns of the features that tell no more than chance, and carry no other feature's credit."""
+    sizes = fit.overall.summary.mean_size.mean(axis=0)
+    within_chance = fit.features_within_chance()
+    pairs = zip(fit.history.codebook, sizes, strict=True)
+    codings = [coding for coding, size in pairs if coding.name in within_chance and size <= NEGLIGIBLE * sizes.max()]
+    return [part.name for coding in codings for part in (coding, *coding.members)]
+
+
+def refuse_broken(fit: Fit, tally: Tally) -> None:
+    """Raise BrokenFeedError if any column that matters to the fit is broken in the new rows."""
+    tally = [column for column in tally if column.name not in fit.history.idle_columns]
     for column in (column for column in tally if column.unclear):
         unread = column.rows[State.UNSEEN]
         if unread > max(1, MOST_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
             raise BrokenFeedError(column.unclear)
     broken = {column.name: complaint for column in tally if (complaint := _of_a_column(column))}
-    idle = idle_columns() if broken else ()
-    complaints = [complaint for name, complaint in broken.items() if name not in idle]
+    negligible = _negligible_columns(fit) if broken else ()
+    complaints = [complaint for name, complaint in broken.items() if name not in negligible]
     if not complaints:
         return
     if len(complaints) > MOST_NAMED:

@@ -1,14 +1,20 @@
-"""What a fit starts from, and all that it leaves behind."""
+"""Everything that a fit produces."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import pandas as pd
+
+from ..common.errors import NotFittedError
 from ..counting.coded_rows import Rows
 from ..encoding.fixed_point import FixedPoint
 from ..engine.diagnostics import SavedTrust, Trust
 from ..engine.fitted_engine import History
 from ..engine.settings import Settings
+from ..engine.table_engine import TableHistory
 from ..selection.preparation import Line
+from ..surrogate.significance import USUAL_RISK
 from ..tables.source import Lasting
 from .global_tables import GlobalTables
 from .local_tables import LocalTables
@@ -25,7 +31,7 @@ class Population(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """It holds nothing on a device."""
+    """Everything that a fit produces. It holds no GPU memory, so it can be pickled."""
 
     settings: Settings
     backend: str
@@ -47,3 +53,30 @@ class Fit:
     def local(self) -> LocalTables:
         """Builds the per-row tables of any of its rows."""
         return LocalTables(self.history.shares_residual, self.overall.summary.tolerance)
+
+    def require_population(self) -> Population:
+        """Return the fitted rows. Raises NotFittedError if the fit was loaded from a file, which holds none."""
+        if self.population is None:
+            raise NotFittedError(
+                "A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead."
+            )
+        return self.population
+
+    def chance_level(self, risk: float = USUAL_RISK) -> pd.DataFrame | None:
+        """Return each feature's importance beside what noise could reach, or None for a file of format 1.
+
+        Args:
+            risk: The probability that a table of pure noise has any feature above its chance level.
+        """
+        findings = self.trust.findings
+        return None if findings is None else self.overall.chance_level(findings, risk)
+
+    def features_within_chance(self) -> list[Hashable]:
+        """Return the explained features whose importance could be noise, at the usual risk."""
+        chance = self.chance_level()
+        return [] if chance is None else chance["feature"][~chance["above_chance"]].tolist()
+
+    def families(self) -> list[list[Hashable]]:
+        """Return the sets of explained features that are near copies of each other."""
+        families = self.history.families if isinstance(self.history, TableHistory) else ()
+        return [[self.history.codebook[feature].name for feature in family] for family in families]

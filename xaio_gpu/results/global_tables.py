@@ -13,6 +13,15 @@ from ..surrogate.significance import Finding
 from ..text.labels import natural_key, value_names
 from .explained import names_index
 
+GLOBAL_TABLES = (
+    "top_features",
+    "top_features_by_target",
+    "global_explainability",
+    "global_target_explainability",
+    "global_target_feature_value_explainability",
+    "global_frequency_feature_value",
+)
+
 
 def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
     """The order from largest to smallest, with ties as they stand, and the rank at each place in it."""

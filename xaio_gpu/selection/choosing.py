@@ -268,6 +268,17 @@ def _line_of(picked: Picked, place: int, names: Sequence[Hashable]) -> preparati
     return line._replace(omitted=preparation.Omitted.by_counts(histogram.rows, len(names))) if is_omitted else line
 
 
+class Choice(NamedTuple):
+    """Which columns are explained, and how they are coded."""
+
+    candidates: list[Hashable]
+    ranking: Ranking
+    selected: list[int]  # places among the candidates, best first
+    features: list[Feature]  # those
+    lines: Callable[[Outcome], list[Line]]  # for every column of the table
+    lesson: Lesson | None  # the default engines'
+
+
 def choose_features(
     source: Source, roles: Roles, settings: Settings, outcome: Outcome, algebra: Algebra, advance: Advance
 ) -> Choice:
@@ -290,14 +301,3 @@ def choose_features(
         lines=partial(preparation.all_lines, source.names, roles, [*left_out, *counters], lines),
         lesson=picked.lesson,
     )
-
-
-class Choice(NamedTuple):
-    """Which columns are explained, and how they are coded."""
-
-    candidates: list[Hashable]
-    ranking: Ranking
-    selected: list[int]  # places among the candidates, best first
-    features: list[Feature]  # those
-    lines: Callable[[Outcome], list[Line]]  # for every column of the table
-    lesson: Lesson | None  # the default engines'

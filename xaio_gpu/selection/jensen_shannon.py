@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..encoding.privacy import FEWEST_ROWS
 
 

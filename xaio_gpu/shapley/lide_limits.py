@@ -7,7 +7,7 @@ from ..backends import Backend
 from ..backends.arrays import Codes
 from ..backends.game import MAX_FEATURES
 from ..backends.work import most_worths
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 
 DEFAULT_MAX_WORK = 1e12
 

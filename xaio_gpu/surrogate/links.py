@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from ..common.options import Option, OptionError
+from ..common.errors import Option, OptionError
 from ..encoding.target_form import TargetForm
 
 LINKS = ("auto", "identity", "logit", "log")

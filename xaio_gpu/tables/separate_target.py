@@ -1,11 +1,12 @@
 """A target that comes beside the table, as in scikit-learn's `fit(X, y)`."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from .libraries import as_plain_array
-from .table import AnyTable, Column, DaskFrame, Table, without_rows
+from .table import AnyTable, Column, DaskFrame, Table, is_partitioned, without_rows
 
 
 def is_target(argument: object, table: Table) -> bool:
@@ -78,3 +79,27 @@ def with_partitioned_target(df: DaskFrame, y: DaskFrame) -> tuple[DaskFrame, lis
         _join_partition, y.clear_divisions(), meta=meta, enforce_metadata=False
     )
     return joined, list(meta.columns[len(df.columns) :])
+
+
+def resolve_target(
+    df: AnyTable, feature_cols: Any, target_cols: Any, y: AnyTable | None
+) -> tuple[AnyTable, Table, Any, Any]:
+    """Bring each way of calling `fit` to one form, in which the target is among the table's columns.
+
+    Returns:
+        The data, its table (with no rows, for Dask), and the `feature_cols` and `target_cols` that go with them.
+    """
+    table = Table.of(df)
+    if not is_partitioned(df):
+        table.check_rows()
+    if y is None and target_cols is None and is_target(feature_cols, table):
+        y, feature_cols = feature_cols, None
+    if y is None:
+        return df, table, feature_cols, target_cols
+    if target_cols is not None:
+        raise ValueError("Both y and target_cols are given. Give one of them.")
+    if is_partitioned(df):
+        df, target_cols = with_partitioned_target(df, y)
+        return df, Table.of(df), feature_cols, target_cols
+    table, target_cols = with_target(df, y)
+    return df, table, feature_cols, target_cols

@@ -4,7 +4,7 @@ import copy
 import difflib
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -274,3 +274,10 @@ class Table:
         if library(self._data) == "cudf":
             return self._data.index.to_pandas().to_flat_index()
         return self._data.index.to_flat_index() if library(self._data) == "pandas" else pd.RangeIndex(self.rows)
+
+
+class Partitioned(Protocol):
+    """How a type checker knows a Dask DataFrame."""
+
+    @property
+    def npartitions(self) -> int: ...

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...backends import PLAIN
 from ...backends.arrays import Codes
+from ...common.errors import Option
 from ...common.forking import cached_property
-from ...common.options import Option
 from ...encoding.features import Feature, Treatment
 from ...encoding.roles import Roles
 from ...encoding.weights import Weighting

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.options import Option, OptionError
+from ...common.errors import Option, OptionError
 from ...common.stats import likelihood_ratio
 from ...encoding import features
 from ...encoding.bins import Edge

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...backends import Hardware, Runner
 from ...common.forking import cached_property
-from ...fit import open_source
+from ...profiling.opening import open_source
 from ...tables.source import Source
 from ...tables.table import AnyTable, Table
 from ...text.spelling import Said

@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import Hardware
-from ...explainer import Explainer
+from ...encoding.roles import assign_roles
+from ...fit import fit_table
+from ...parameters import Parameters
 from ...tables.source import Inquiry, Source
-from ...tables.table import AnyTable, is_partitioned
+from ...tables.table import AnyTable, Table, is_partitioned
 from ...text.spelling import Said
 from .audit import Audit
 from .favourable import words_in, worth_of
@@ -80,18 +82,17 @@ def _is_made_of(
 ) -> bool:
     roles = audit.request.roles
     kept = list(dict.fromkeys([*inputs, name, *roles.beside]))
+    columns = df[kept] if is_partitioned(df) else {column: df[column] for column in kept}
+    options = Parameters(backend=hardware.backend, threads=hardware.threads)._checked()
     try:
-        explainer = Explainer(backend=hardware.backend, threads=hardware.threads).fit(
-            df[kept] if is_partitioned(df) else {column: df[column] for column in kept},
-            target_cols=[name],
-            id_col=roles.id,
-            count_col=roles.count,
-            weight_col=roles.weight,
-            spelling=spelling,
+        table = Table.of(columns)
+        as_target = assign_roles(
+            table, None, [name], id_col=roles.id, count_col=roles.count, weight_col=roles.weight, spelling=spelling
         )
+        fit = fit_table(columns, table, as_target, options.fit_settings(), options)
     except ValueError:  # What cannot be a target, such as a date, is no score either.
         return False
-    return explainer.fidelity >= LEAST_FIDELITY
+    return fit.trust.fidelity.r2 >= LEAST_FIDELITY
 
 
 def find_echoes(df: AnyTable, audit: Audit, hardware: Hardware, spelling: Said, source: Source) -> Echoes:

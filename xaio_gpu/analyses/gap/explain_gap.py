@@ -9,15 +9,16 @@ import numpy as np
 
 from ...backends import Runner
 from ...backends.arrays import to_host
-from ...common.options import Option, OptionError, one_of
+from ...common.errors import Option, OptionError
+from ...common.options import one_of
 from ...common.progress import no_progress
 from ...counting.coded_rows import PatternRows
 from ...counting.patterns import count_patterns, game_places
 from ...encoding.features import Feature
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
-from ...fit import open_source
 from ...parameters import Parameters
+from ...profiling.opening import open_source
 from ...profiling.outcome import Outcome, study_outcome
 from ...profiling.scope import KeptRows
 from ...selection.choosing import find_candidates

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...backends.arrays import to_host
-from ...common.options import Option, OptionError
+from ...common.errors import Option, OptionError
 from ...encoding import bins
 from ...encoding.codebook import Coding
 from ...encoding.features import Feature, Treatment

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
-from ...common.options import Option, OptionError
 from ...encoding.codebook import Coding
 from ...reasons.conditions import ordered_codes
 from ...surrogate.significance import USUAL_RISK

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...common.errors import NotFittedError, Option, OptionError
 from ...common.figures import Figures, share_in_words
-from ...common.options import Option, OptionError, one_of, positive
+from ...common.options import one_of, positive
 from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
 from ...engine.coarse_patterns import as_patterns
@@ -167,8 +168,18 @@ def _searched(fit: Fit) -> list[int]:
     return (used if has_groups else used + idle)[: most_searched(fit)]
 
 
-def find_segments(fit: Fit, population: Population, target: Hashable | None, wish: Wish) -> pd.DataFrame:
-    """Of three classes or more, unless one is named, the high segments of all are ranked together."""
+def find_segments(
+    fit: Fit, target: Hashable | None, direction: str, max_conditions: int, min_rows: int, top: int, effort: float = 1.0
+) -> pd.DataFrame:
+    """Return the table of `Explainer.segments`, which describes the arguments.
+
+    With three classes or more and no `target`, the high segments of all the classes are ranked together. An `effort`
+    below 1 cuts the search short in that ratio.
+    """
+    population = fit.population
+    if population is None:
+        raise NotFittedError("A saved file holds no row's target, so a loaded explainer has no segments. Fit again.")
+    wish = replace(Wish.of(direction, max_conditions, min_rows, top, most_searched(fit)), effort=effort)
     history = fit.history
     form = history.target
     rows = history.rows

@@ -10,8 +10,8 @@ from functools import cache, partial
 
 import numpy as np
 
+from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
-from ...common.options import Option, OptionError
 from ...tables.row_positions import Partitions, as_text
 from ...tables.table import Table
 from ...text import detection, parsing

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...analyses.segments.segment_table import USUAL_ROWS, Wish, find_segments, most_searched
+from ...analyses.segments.segment_table import USUAL_ROWS, find_segments
 from ...common.figures import counted, share_in_words
 from ...common.forking import cached_property
 from ...encoding.privacy import FEWEST_ROWS
 from ...explanation.explanation import Explanation
+from ...models.comparison import Comparison
 from ..column_answers import answers
 from ..findings import Driver, Story
 from ..theme import tone_of
@@ -20,9 +20,6 @@ from . import components, html
 from .components import Bar
 from .html import Content, Html, tag
 from .row_section import ShownRows
-
-if TYPE_CHECKING:
-    from ...models.study import Study
 
 MOST_CLASSES = 20  # to choose from
 MOST_SEGMENTS = 5
@@ -40,7 +37,7 @@ METHOD = (
 )
 
 
-def _study_section(study: "Study") -> Html:
+def _study_section(study: Comparison) -> Html:
     heading = "Which columns does a model rely on?"
     if not study.better_than_chance:
         return components.section("study", heading, components.lead(study.verdict))
@@ -65,7 +62,7 @@ class Report:
     shown: Explanation
     are_new: bool  # those rows
     source: str | None
-    study: "Study | None"
+    study: Comparison | None
 
     @cached_property
     def _places(self) -> list[int]:
@@ -115,9 +112,8 @@ class Report:
         heading = f"Where does {story.form.title(place)} stand out?"
         if fit.population is None:
             return components.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
-        wish = Wish.of("both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, most_searched(fit))
-        wish = replace(wish, effort=SEARCH_EFFORT / story.form.solved)
-        table = find_segments(fit, fit.population, story.form.names[place], wish)
+        effort = SEARCH_EFFORT / story.form.solved
+        table = find_segments(fit, story.form.names[place], "both", MOST_CONDITIONS, USUAL_ROWS, MOST_SEGMENTS, effort)
         table = table[table["conditions"].map(set(story.doubtful_for(place)).isdisjoint).astype(bool)]
         if table.empty:
             return components.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))

@@ -1,0 +1,104 @@
+"""Explains rows by one fit: the fitted rows or new ones, in memory or lazily on Dask."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..backends import Hardware, Runner
+from ..common.progress import progress
+from ..counting.coded_rows import Rows
+from ..counting.stratified_sample import rows_with_ids, sample_rows
+from ..engine.settings import Checked
+from ..results import feed_check
+from ..results.explained import Explained, names_index, places_of
+from ..results.fit_result import Fit
+from ..results.new_rows import IdChoice, NewRows
+from ..tables.table import AnyTable, Table, is_partitioned
+from .explanation import Explanation, as_ids
+
+if TYPE_CHECKING:
+    from .lazy import LazyExplanation
+
+
+@dataclass
+class RowExplainer:
+    """A fit, and the results for its rows that were costly to work out. Those caches change no result."""
+
+    fit: Fit
+    backend_used: str  # by the fit or, if it was loaded, for the latest new rows
+    _samples: dict[int, Rows] = field(default_factory=dict)  # by size
+    _all_rows: Explained | None = None
+
+    def _in_memory(self, hardware: Hardware) -> Explained | None:
+        """Return the results of all the fit's explained rows, or None if those are on Dask."""
+        rows = self.fit.require_population().explained.held
+        history = self.fit.history
+        if rows and (self._all_rows is None or self._all_rows.origin is not history.origin):
+            with Runner(hardware) as runner:
+                self._all_rows = Explained.of_fitted(history, rows, runner.host)
+        return self._all_rows
+
+    def _on_dask(self, hardware: Hardware) -> "LazyExplanation":
+        from .lazy import LazyExplanation
+
+        return LazyExplanation.of_fitted(self.fit.require_population().explained, self.fit.history, hardware)
+
+    def explain_fitted(self, hardware: Hardware) -> "Explanation | LazyExplanation":
+        """Return the explanation of all the fit's explained rows."""
+        explained = self._in_memory(hardware)
+        return Explanation(explained) if explained else self._on_dask(hardware)
+
+    def fitted_table(self, tabulate: Callable[[Explained], pd.DataFrame], hardware: Hardware) -> pd.DataFrame:
+        """Return a table about the fit's explained rows. If they are on Dask, it is a Dask DataFrame."""
+        explained = self._in_memory(hardware)
+        return tabulate(explained) if explained else self._on_dask(hardware).table(tabulate)
+
+    def fitted_array(self, build: Callable[[Explained], np.ndarray], hardware: Hardware) -> np.ndarray:
+        """Return an array about the fit's explained rows. If they are on Dask, it is a Dask array."""
+        explained = self._in_memory(hardware)
+        return build(explained) if explained else self._on_dask(hardware).array(build)
+
+    def sample(self, size: int | None = None) -> Explained:
+        """Return the results of some explained rows, in the classes' ratios. By default, those on display."""
+        size = size or self.fit.settings.display_size
+        if size not in self._samples:
+            population = self.fit.require_population()
+            self._samples[size] = sample_rows(population.explained, size, population.fixed, all_lines_if_few=True)
+        return Explained.of_fitted(self.fit.history, self._samples[size])
+
+    def with_ids(self, ids: Sequence[Hashable]) -> Explained:
+        """Return the results of the explained rows with these ids, in this order."""
+        rows = self.fit.require_population().explained
+        found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
+        return Explained.of_fitted(self.fit.history, found.take(places_of(found.ids, as_ids(ids))))
+
+    def explain_in_memory(self, df: AnyTable, options: Checked, id_col: IdChoice, *, check_feed: bool) -> Explanation:
+        """Return the explanation of new rows that are in main memory or on a device."""
+        check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
+        new_rows = NewRows.of(Table.of_new_rows(df), self.fit.history, id_col)
+        with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
+            explained = new_rows.explain(options.max_work, runner, advance, check=check)
+        if self.fit.population is None:
+            self.backend_used = runner.used
+        return Explanation(explained)
+
+    def explain_new(
+        self, df: AnyTable, options: Checked, id_col: IdChoice, *, check_feed: bool
+    ) -> "Explanation | LazyExplanation":
+        """Return the explanation of new rows. It is lazy if they are on Dask."""
+        if not is_partitioned(df):
+            return self.explain_in_memory(df, options, id_col, check_feed=check_feed)
+        from .lazy import LazyExplanation
+
+        check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
+        return LazyExplanation(df, self.fit.history, options.max_work, options.hardware, id_col, check)
+
+    def check_feed(self, parts: Iterable[AnyTable], hardware: Hardware) -> None:
+        """Raise BrokenFeedError if the new rows of all these tables, taken together, are broken."""
+        with Runner(hardware) as runner:
+            tallies = [NewRows.of(Table(part), self.fit.history).tally(runner) for part in parts]
+        feed_check.refuse_broken(self.fit, feed_check.merge(tallies))

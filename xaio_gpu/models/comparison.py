@@ -1,0 +1,49 @@
+"""The result of comparing several kinds of importance, as reports and plots take it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from . import ranks
+from .aliases import Model
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The figures of a `Study`, whose docstring describes them."""
+
+    verdict: str
+    better_than_chance: bool
+    statistics: dict[str, float]
+    per_class: pd.DataFrame | None
+    importances: pd.DataFrame
+    notes: list[str]
+    model: Model
+    _within_chance: list[Hashable]  # the features whose `data_only` importance could be noise
+
+    @property
+    def _ranks(self) -> pd.DataFrame:
+        return ranks.as_ranks(self.importances, self._within_chance)
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """The importances side by side, as text: a place such as "1st", "no effect" or "left out"."""
+        return ranks.side_by_side(self._ranks)
+
+    @property
+    def methods(self) -> dict[str, str]:
+        """What each column of `ranks` measures."""
+        return {ranks.NAMES[method]: ranks.MEANINGS[method] for method in self._ranks}
+
+    @property
+    def disagreements(self) -> list[str]:
+        """For each leading feature on which the methods are far apart: its places, and the likeliest reason."""
+        return ranks.disagreements(self._ranks, self.importances["why_no_data_only"])
+
+    def __repr__(self) -> str:
+        statistics = ", ".join(f"{name} {value:.3f}" for name, value in self.statistics.items())
+        tables = [
+            table.to_string(index=False, na_rep="") for table in (self.per_class, self.importances) if table is not None
+        ]
+        return "\n\n".join([self.verdict, statistics, *tables, "\n".join(self.notes)])

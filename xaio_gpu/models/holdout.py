@@ -1,0 +1,110 @@
+"""Splits a table into training and held-out rows, and fits a model on the training rows."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..backends import PLAIN
+from ..common.options import require
+from ..encoding.target_form import TargetForm
+from ..profiling.scope import Scope
+from ..results.explained import names_index
+from ..tables.libraries import library
+from ..tables.partition import Partition
+from ..tables.table import Table, host_column
+from ..text.spelling import Reading, Spelling
+from .aliases import Model, PerRow, UserTable
+from .described_columns import plain_column
+from .folding import final_estimator
+from .inspection import made_by, on_host
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The column to predict, on the rows that have a value in it."""
+
+    values: np.ndarray  # amounts, or the labels of classes
+    numeric: bool
+    class_codes: np.ndarray  # each row's place in class_names; of no use for amounts
+    class_names: list[Hashable]
+    kept: np.ndarray | None  # a mask of the table's rows, if some have no target
+
+
+def read_target(table: Table, form: TargetForm, reading: Reading) -> _Target:
+    rows = Scope(target=form, reading=reading).rows(Partition(table, PLAIN))
+    targets = rows.targets
+    assert targets is not None
+    numeric = not form.labelled
+    class_codes = targets.winner.values
+    class_names = form.names
+    values = targets.columns[0] if numeric else names_index(class_names).to_numpy()[class_codes]
+    return _Target(values, numeric, class_codes, class_names, rows.kept)
+
+
+def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, said: Spelling) -> pd.DataFrame:
+    """The features: plain for the default forest, and as the user gave them for the user's model."""
+    if model is None:
+        columns = [plain_column(table, name, said) for name in names]
+        return pd.concat(columns, axis=1, keys=range(len(names)))
+    if library(df) == "pandas":
+        return df[names]
+    return pd.DataFrame({name: host_column(table[name]) for name in names})
+
+
+def _given_mask(test: PerRow, table_rows: int, target: _Target) -> np.ndarray:
+    mask = on_host(test)
+    if mask.dtype != bool or mask.shape != (table_rows,):
+        raise ValueError(f"test has {mask.size:,} values of type {mask.dtype}. Give a share, or one bool per row.")
+    return mask if target.kept is None else mask[target.kept]
+
+
+def _drawn_mask(share: float, target: _Target, seed: int) -> np.ndarray:
+    """Evenly spaced rows of a random order. With that order sorted by class, each class gives the same share."""
+    rows = target.class_codes.size
+    order = np.random.default_rng(seed).permutation(rows)
+    if not target.numeric:
+        order = order[np.argsort(target.class_codes[order], kind="stable")]
+    held_so_far = np.floor(np.arange(rows + 1) * share + 0.5)
+    mask = np.zeros(rows, bool)
+    mask[order] = np.diff(held_so_far) > 0
+    return mask
+
+
+def held_out(test: float | PerRow, table_rows: int, target: _Target, seed: int) -> np.ndarray:
+    """A mask over the rows that have a target."""
+    if not np.isscalar(test):
+        held = _given_mask(test, table_rows, target)
+    elif isinstance(test, float) and 0 < test < 1:
+        held = _drawn_mask(test, target, seed)
+    else:
+        raise ValueError(f"test is {test!r}. Give a share between 0 and 1, or one bool per row.")
+    training_rows = (~held).sum()
+    held_rows = held.sum()
+    if min(training_rows, held_rows) < 2:
+        raise ValueError(f"The split leaves {training_rows} rows to fit on and {held_rows} to judge by. Use more rows.")
+    return held
+
+
+def fit_model(
+    model: Model, X: pd.DataFrame, target: _Target, training: np.ndarray, *, own_split: bool, seed: int
+) -> tuple[Model, bool]:
+    """A model that has seen only the training rows, and whether it predicts the classes' codes, not their labels."""
+    if model is None:
+        from .forest import fit_forest
+
+        return fit_forest(X[training], target.values[training], target.numeric, seed), False
+
+    can_be_copied = hasattr(model, "get_params")
+    if own_split and (not can_be_copied or hasattr(model, "n_features_in_")):  # The user has fitted it.
+        return model, False
+    if not can_be_copied:
+        raise ValueError(
+            f"This {type(model).__name__} cannot be fitted anew. Pass test=, marking the rows it has not seen."
+        )
+    # XGBoost takes classes only as 0, 1, …
+    predicts_codes = not target.numeric and made_by(final_estimator(model), "xgboost")
+    y = target.class_codes if predicts_codes else target.values
+    copy = require("sklearn.base").clone(model)
+    return copy.fit(X[training], y[training]), predicts_codes

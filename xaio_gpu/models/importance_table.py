@@ -1,0 +1,122 @@
+"""Gathers a model's permutation, impurity and SHAP importance, and that from the data alone, in one table."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from ..results.explained import names_index
+from ..results.fit_result import Fit
+from ..selection.preparation import preparation_table
+from .aliases import Model, PerRow
+from .folding import final_estimator
+from .inspection import inner_model
+from .permutation import permutation_importance
+from .scoring import Metric
+from .tree_importance import impurity_importance, shap_explain
+
+SHAP_WORK = 2.56e7  # leaves of all trees × rows: 1,000 rows of the smallest default forest
+SHAP_FEWEST_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
+SHAP_MOST_ROWS = 10_000
+
+
+def _leaf_count(model: Model) -> int:
+    """Of all scikit-learn's trees in the model. The boosters' are not counted, since their own SHAP is fast."""
+    estimator = final_estimator(model)
+    if hasattr(estimator, "tree_"):
+        return int(estimator.tree_.n_leaves)
+    inner = inner_model(estimator)
+    members = getattr(estimator, "estimators_", []) if inner is None else [inner]
+    return sum(map(_leaf_count, members.ravel() if isinstance(members, np.ndarray) else members))
+
+
+def forest_note(model: Model) -> str:
+    trees = final_estimator(model).estimators_
+    most_leaves = max(map(_leaf_count, trees))
+    return f"model: a random forest of {len(trees)} trees, with up to {most_leaves:,} leaves each."
+
+
+def _shap_row_count(model: Model, available_rows: int) -> int:
+    """Enough rows for a stable ranking, and more if they take only seconds."""
+    affordable_rows = SHAP_WORK / max(1, _leaf_count(model))
+    return int(min(available_rows, SHAP_MOST_ROWS, max(SHAP_FEWEST_ROWS, affordable_rows)))
+
+
+def _why_left_out(role: str, action: str, detail: str) -> str:
+    """From a column's line in `Explainer.preparation`, with nothing of its values: a report may show it."""
+    if role == "candidate":  # After the reason come any counts of rare and of missing values.
+        return "; ".join(part for part in detail.split("; ") if not part[:1].isdigit())
+    return "constant: every row has the same value" if action == "constant" else f"{action}: {detail}"
+
+
+class ImportanceTable:
+    """Gathers the table of importances, one method at a time, with a note on each. X holds the held-out rows."""
+
+    def __init__(self, model: Model, X: pd.DataFrame, names: list[Hashable]) -> None:
+        self.notes: list[str] = []
+        self._model = model
+        self._X = X
+        self._names = names
+        self._columns: dict[str, PerRow] = {"feature": names_index(names)}
+
+    def add_permutation(self, y: np.ndarray, metric: Metric, n_repeats: int, seed: int) -> None:
+        ranked = permutation_importance(self._model, self._X, y, metric=metric, n_repeats=n_repeats, seed=seed)
+        self._columns["permutation"] = self._in_column_order(ranked)
+        self._columns["permutation_std"] = self._in_column_order(ranked, "std")
+        metric_name = getattr(metric, "__name__", metric)
+        self.notes.append(f"permutation: the mean loss in {metric_name} on the held-out rows.")
+
+    def add_impurity(self) -> None:
+        try:
+            ranked = impurity_importance(self._model)
+            self.notes.append("impurity: the share of the gain at the column's splits, on the training rows.")
+            self._columns["impurity"] = self._in_column_order(ranked)
+        except ValueError as error:
+            self._leave_blank("impurity", error)
+
+    def add_shap(self, seed: int) -> None:
+        try:
+            sample = self._X.sample(_shap_row_count(self._model, len(self._X)), random_state=seed)
+            explanation = shap_explain(self._model, sample)
+            self.notes.append(
+                f"shap: the mean |value| on {len(explanation):,} held-out rows, in units of {explanation.units}."
+            )
+            self._columns["shap"] = self._in_column_order(explanation.global_importance())
+        except ValueError as error:
+            self._leave_blank("shap", error)
+
+    def add_data_only(self, fit: Fit) -> None:
+        ranked = fit.overall.explainability()
+        by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
+        by_column = {part.name: by_feature[coding.name] for coding in fit.history.codebook for part in coding.members}
+        self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]
+        lines = {line.column: line for line in preparation_table(fit.preparation).itertuples()}
+        self._columns["why_no_data_only"] = [
+            "" if name in by_column else _why_left_out(lines[name].role, lines[name].action, lines[name].detail)
+            for name in self._names
+        ]
+        shared = "" if len(by_column) == len(by_feature) else " One-hot columns each show their whole feature's figure."
+        self.notes.append(
+            f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(by_feature)} features."
+            + shared
+        )
+
+    def table(self) -> pd.DataFrame:
+        """The features, most important first by permutation."""
+        table = pd.DataFrame(self._columns)
+        return table.sort_values("permutation", ascending=False, kind="stable", ignore_index=True)
+
+    def _leave_blank(self, method: str, reason: ValueError) -> None:
+        self._columns[method] = np.nan
+        self.notes.append(f"{method}: left blank. {reason}")
+
+    def _in_column_order(self, ranked: pd.DataFrame, figure: str = "importance") -> np.ndarray:
+        """A ranking's figure for each column of X, or NaN if it has none."""
+        by_feature = dict(zip(ranked["feature"], ranked[figure], strict=True))
+        figures = []
+        for name in self._X.columns:
+            # A model may know a name only as text, and LightGBM writes underscores for spaces.
+            spellings = (name, str(name).replace(" ", "_"), str(name))
+            matches = [by_feature[spelling] for spelling in spellings if spelling in by_feature]
+            figures.append(matches[0] if matches else np.nan)
+        return np.array(figures)

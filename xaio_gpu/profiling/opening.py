@@ -1,0 +1,22 @@
+"""Opens the user's table as a source of passes, without the rows that are not data."""
+
+from ..backends import Hardware, Runner
+from ..encoding.roles import Roles
+from ..tables.memory_source import MemorySource
+from ..tables.source import Source
+from ..tables.table import AnyTable, Table, is_partitioned
+from .non_data.skipping import rows_to_skip
+
+
+def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
+    """Its rows of data. `table` is that of `df`: for Dask, without rows."""
+    source: Source
+    if is_partitioned(df):
+        from ..tables.dask_source import DaskSource
+
+        source = DaskSource(df, hardware)
+    else:
+        source = MemorySource(table, [*roles.features, *roles.targets], runner)
+    if skipped := rows_to_skip(table, roles, hardware, source.partitions):
+        source.skip(skipped)
+    return source

@@ -1,0 +1,55 @@
+"""Writes the report of a fit: checks the request, and picks the rows that the page shows."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+from ..common.errors import Option, OptionError
+from ..common.options import positive
+from ..engine.settings import Checked
+from ..explanation.explanation import Explanation
+from ..explanation.row_explainer import RowExplainer
+from ..files import writing
+from ..models.comparison import Comparison
+from ..tables.table import AnyTable, is_partitioned
+from .example_rows import example_rows
+from .findings import Story
+from .pages.fit_page import Report
+from .pages.row_section import MOST_ROWS, even_sample
+
+DASK_ROWS = 10_000  # the first rows of a Dask DataFrame, from which those on the page are picked
+
+
+def _real_rows(
+    explainer: RowExplainer, options: Checked, ids: Sequence[Hashable] | None, df: AnyTable | None, size: int | None
+) -> Explanation:
+    size = size or min(explainer.fit.settings.display_size, MOST_ROWS)
+    if df is None:
+        return Explanation(explainer.sample(size) if ids is None else explainer.with_ids(ids))
+    rows = df.head(DASK_ROWS, npartitions=-1) if is_partitioned(df) else df
+    explanation = explainer.explain_in_memory(rows, options, None, check_feed=False)
+    return even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
+
+
+def write_report(
+    path: Path,
+    explainer: RowExplainer,
+    options: Checked,
+    *,
+    ids: Sequence[Hashable] | None,
+    df: AnyTable | None,
+    rows: int | None,
+    study: Comparison | None,
+    source: str | None,
+) -> None:
+    """Write the page. The keyword arguments are those of `Explainer.report`."""
+    writing.check_file(path, [], "`report`")
+    size = None if rows is None else positive("rows", rows)
+    if size is not None and size > MOST_ROWS:
+        raise ValueError(f"rows is {rows:,}, and a report shows at most {MOST_ROWS:,}. Give fewer.")
+    is_anonymous = ids is None and df is None and rows is None
+    shown = example_rows(explainer.fit) if is_anonymous else _real_rows(explainer, options, ids, df, size)
+    if len(shown) > MOST_ROWS:
+        raise OptionError(
+            Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer."
+        )
+    Report(Story(explainer.fit, is_anonymous), shown, df is not None, source, study).write(path)

@@ -1,0 +1,23 @@
+"""How an explainer is displayed in a notebook."""
+
+import html
+
+from ..results.fit_result import Fit
+from .findings import Story
+
+
+def unfitted_html(constructor_call: str) -> str:
+    """Return the display of an explainer that has no fit yet."""
+    return f"<p><b>Explainer, not fitted</b></p><pre>{html.escape(constructor_call)}</pre>"
+
+
+def fit_html(fit: Fit, backend_used: str) -> str:
+    """Return a title and the ranking of the features, or a sentence if none of them beats chance."""
+    title = (
+        f"Explainer of {fit.history.target.title(None)}: {fit.history.rows:,} rows, "
+        f"{fit.settings.engine} engine, {backend_used} back end"
+    )
+    story = Story(fit)
+    ranking = fit.overall.explainability().to_html(index=False)
+    body = ranking if story.has_findings else f"<p>{html.escape(story.nothing_found())}</p>"
+    return f"<p><b>{html.escape(title)}</b></p>{body}"
