@@ -4,7 +4,6 @@ The pass adds integers, so the sums have the same bits however the rows are orde
 """
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..counting.coded_rows import Rows
 from ..encoding.fixed_point import FixedPoint
+from ..tables.group_sums import GroupSums
 from ..tables.source import Lasting
 
 Z_95 = 1.959963984540054
@@ -130,24 +130,14 @@ class Parcels(NamedTuple):
         return Halves(whole.grouped(self.pattern, patterns), half(share, luck), half(1 - share, -luck))
 
 
-Counted = tuple[np.ndarray, np.ndarray]
-"""Ascending keys of parcels, and int64 [moment, parcel]."""
-
-
-def _parcel_keys(rows: Rows, target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
+def _parcels(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
+    """Return each record's parcel within its pattern: its 0/1 target, or else a hash of its target and its weight."""
     if fixed.binary and weights is None:
-        parcel = target.astype(np.int64)
-    else:
-        hashes = np.zeros(rows.lines, np.uint64)
-        for values in [target] if weights is None else [target, weights]:
-            PLAIN.mix(hashes, values)
-        parcel = (hashes % np.uint64(PARCELS)).astype(np.int64)
-    parcels = _parcels_per_pattern(fixed)
-    return Codes(rows.pattern.astype(np.int64) * parcels + parcel, (int(rows.pattern.max()) + 1) * parcels)
-
-
-def _parcels_per_pattern(fixed: FixedPoint) -> int:
-    return 2 if fixed.binary and not fixed.weighting else PARCELS
+        return Codes(target.astype(np.int64), 2)
+    hashes = np.zeros(target.size, np.uint64)
+    for values in [target] if weights is None else [target, weights]:
+        PLAIN.mix(hashes, values)
+    return Codes((hashes % np.uint64(PARCELS)).astype(np.int64), PARCELS)
 
 
 def _one(fixed: FixedPoint) -> float:
@@ -155,36 +145,28 @@ def _one(fixed: FixedPoint) -> float:
     return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
 
 
-def _count(fixed: FixedPoint, place: int, rows: Rows) -> Counted:
+def _count(fixed: FixedPoint, place: int, rows: Rows) -> GroupSums:
+    """Return the six sums of `Moments` in fixed point, by pattern and parcel."""
     assert rows.targets is not None
     target = rows.targets[place].astype(np.float64)
     target = fixed.form.scaled(target.clip(*fixed.tame_range) if fixed.tame_range else target)
     weights = rows.weights / fixed.weighting.heaviest if fixed.weighting and rows.weights is not None else None
-    keys = _parcel_keys(rows, target, weights, fixed)
-    index, examples = PLAIN.number(keys)
-    lines = PLAIN.tally(index, rows.counts)
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return PLAIN.tally(index, np.rint(values * _one(fixed)).astype(np.int64) * rows.rows_per_line())
-
+    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _parcels(target, weights, fixed)]
     if weights is not None:
         weighted = weights * target
-        sums = list(map(total, [weights, weighted, weights**2, weights * weighted, weighted**2]))
-    else:
-        mass = lines * int(_one(fixed))
-        plain = lines * (keys.values[examples] % 2) if fixed.binary else total(target)
-        sums = [mass, plain, mass, plain, plain if fixed.binary else total(target**2)]
-    return keys.values[examples], np.array([lines, *sums])
+        products = [weights, weighted, weights**2, weights * weighted, weighted**2]
+        return GroupSums.of(keys, [None, *(product * _one(fixed) for product in products)], rows.counts, PLAIN)
 
-
-def _merge(parts: Sequence[Counted]) -> Counted:
-    keys, index = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
-    sums = np.hstack([sums for _, sums in parts])
-    return keys, np.array([PLAIN.tally(Codes(index, keys.size), line) for line in sums])
+    # Every weight is 1, so most of the sums follow from the others.
+    powers = [] if fixed.binary else [target, target**2]
+    groups, (count, *sums) = GroupSums.of(keys, [None, *(y * _one(fixed) for y in powers)], rows.counts, PLAIN)
+    total, squares = sums or [count * groups[1].values] * 2
+    mass = count * int(_one(fixed))
+    return GroupSums(groups, np.array([count, mass, total, mass, total, squares]))
 
 
 def count_parcels(rows: Lasting[Rows], fixed: FixedPoint, place: int) -> Parcels:
     """Of the target at this place, scaled as `fixed` scales it. The heaviest row weighs 1."""
-    keys, (lines, *sums) = rows.run(partial(_count, fixed, place), _merge)
+    (patterns, _), (lines, *sums) = rows.run(partial(_count, fixed, place), GroupSums.merge)
     moments = Moments(lines.astype(np.float64), *(part / _one(fixed) for part in sums))
-    return Parcels(keys // _parcels_per_pattern(fixed), moments)
+    return Parcels(patterns.values.astype(np.int64), moments)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend
-from ..backends.arrays import Array, Codes, to_host
+from ..backends.arrays import Array, Codes
 from ..encoding.features import Feature, columns_of
 from ..profiling.outcome import Outcome
 from ..profiling.scope import Columns, KeptRows
-from ..tables.source import Inquiry, add_up, ask
+from ..tables.group_sums import group_sums, merge_sums
+from ..tables.source import Inquiry, ask
 
 BUNDLE_SLOTS = 4096  # fits a CPU's first-level cache, and a GPU block's shared memory
 
@@ -41,47 +41,38 @@ def _bundles(columns: Sequence[Codes], strata: Codes) -> list[list[Codes]]:
     return bundles
 
 
-def _tally(columns: Sequence[Codes], strata: Codes, weights: Array | None, backend: Backend) -> list[np.ndarray]:
+def _sum_by_code(
+    columns: Sequence[Codes], strata: Codes, values: Sequence[Array | None], rows: KeptRows
+) -> list[np.ndarray]:
+    """Return the sums [value, stratum, code] of each column."""
     found = []
     for bundle in _bundles(columns, strata):
-        joint = to_host(backend.tally_together([strata, *bundle], weights))
+        joint = group_sums([strata, *bundle], values, rows.counts, rows.backend)
         for column in bundle:
-            joint = joint.reshape(strata.size, column.size, -1)
-            found.append(joint.sum(axis=2))
-            joint = joint.sum(axis=1)
+            joint = joint.reshape(len(values), strata.size, column.size, -1)
+            found.append(joint.sum(axis=3))
+            joint = joint.sum(axis=2)
     return found
 
 
-def _for_every_label(counted: np.ndarray, feature: Feature) -> np.ndarray:
-    whole = np.zeros((len(counted), feature.coding.labels.size), np.int64)
-    whole[:, : counted.shape[1]] = counted
+def _for_every_label(sums: np.ndarray, feature: Feature) -> np.ndarray:
+    whole = np.zeros((*sums.shape[:-1], feature.coding.labels.size), np.int64)
+    whole[..., : sums.shape[-1]] = sums
     return whole
 
 
-def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[Histogram]:
-    backend = rows.backend
+def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[np.ndarray]:
     codes = [rows.coded(feature) for feature in features]
     strata = outcome.strata.of(rows)
-    by_rows = by_mass = _tally(codes, strata, rows.counts, backend)
     weighting = outcome.fixed.weighting
+    values = [None]
     if weighting:
-        weights = backend.convert(weighting.integers(rows.weights, backend), np.int64)
-        by_mass = _tally(codes, strata, weights if rows.counts is None else weights * rows.counts, backend)
-    return [
-        Histogram(_for_every_label(counted, feature), _for_every_label(mass, feature))
-        for feature, counted, mass in zip(features, by_rows, by_mass, strict=True)
-    ]
-
-
-def _merge(parts: list[list[Histogram]]) -> list[Histogram]:
-    merged = []
-    for of_feature in zip(*parts, strict=True):
-        rows, mass = zip(*of_feature, strict=True)
-        merged.append(Histogram(add_up(list(rows)), add_up(list(mass))))
-    return merged
+        values.append(rows.backend.convert(weighting.integers(rows.weights, rows.backend), np.int64))
+    return list(map(_for_every_label, _sum_by_code(codes, strata, values, rows), features))
 
 
 def count_values(features: Sequence[Feature], outcome: Outcome) -> Inquiry[list[Histogram]]:
-    """One histogram for each feature."""
+    """Count one histogram for each feature, in one pass."""
     reader = Columns(outcome.scope, columns_of(features))
-    return ask(reader, partial(_count, features, outcome), _merge)
+    by_feature = yield from ask(reader, partial(_count, features, outcome), merge_sums)
+    return [Histogram(sums[0], sums[-1]) for sums in by_feature]

@@ -17,9 +17,11 @@ import pandas as pd
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..encoding.features import Feature, columns_of
+from ..encoding.weights import weight_sums
 from ..profiling.outcome import ALWAYS_WHOLE, Outcome
 from ..profiling.scope import Columns, KeptRows, View
 from ..tables.columns import Numbers, objects
+from ..tables.group_sums import group_sums
 from ..tables.source import Inquiry, add_up, ask
 
 MOST_LINES = 2**16
@@ -62,7 +64,7 @@ class Drawn(NamedTuple):
 
     def merged(self, index: Codes, examples: np.ndarray) -> "Drawn":
         """With the lines of one number made one, which takes after its example."""
-        sums = np.array([PLAIN.tally(index, part) for part in self.sums])
+        sums = group_sums([index], self.sums, None, PLAIN)
         return self.take(examples)._replace(sums=sums, units=_common_units(self.units, index, examples))
 
 
@@ -210,13 +212,8 @@ class _Drawing:
         backend = rows.backend
         counts = None if entries.counts is None else backend.take(entries.counts, chosen)
         weighting = self.outcome.fixed.weighting
-        plain = to_host(backend.tally(index, counts))
-        if weighting is None:
-            return np.array([plain] * 3)
-        weights = backend.take(rows.weights, chosen)
-        factors = (backend.convert(part, np.int64) for part in weighting.once_and_twice(weights, backend))
-        weighted = [to_host(backend.tally(index, part if counts is None else part * counts)) for part in factors]
-        return np.array([plain, *weighted])
+        weights = backend.take(rows.weights, chosen) if weighting else None
+        return weight_sums([index], weighting, weights, counts, backend)
 
     def _units(self, rows: KeptRows, chosen: Array, index: Codes, examples: Array) -> np.ndarray:
         if self.unit_name is None:

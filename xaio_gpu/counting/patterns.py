@@ -6,30 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import PLAIN, Backend
+from ..backends import Backend
 from ..backends.arrays import Codes
 from ..backends.pattern_index import Lookup
 from ..common.forking import cached_property
 from ..encoding.features import Feature, columns_of
-from ..encoding.fixed_point import Sums, merge_sums
+from ..encoding.fixed_point import Sums
 from ..profiling.outcome import Outcome
 from ..profiling.scope import Columns, KeptRows
+from ..tables.group_sums import GroupSums, distinct_rows
 from ..tables.source import Inquiry, ask, changed_error
-
-THREADS_FROM = 2**10  # patterns; for fewer, starting a thread takes longer than the work
 
 Check = Callable[[Sequence[Codes], Backend], None]
 """Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
-
-
-def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, list[Codes]]:
-    """Number the distinct rows in ascending order. Return each row's number, and in main memory each number's codes."""
-    if columns[0].values.size == 1:  # as a server asks
-        first = backend.xp.zeros(1, np.int32)
-        return Codes(first, 1), [backend.fetch_codes(column, first) for column in columns]
-    index, examples = backend.number(backend.pack(columns))
-    each = backend.map if index.size >= THREADS_FROM else map
-    return index, list(each(lambda column: backend.fetch_codes(column, examples), columns))
 
 
 def game_places(features: Sequence[Feature]) -> list[int]:
@@ -87,17 +76,13 @@ def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None
 def _count(features: Sequence[Feature], outcome: Outcome, check: Check, rows: KeptRows) -> tuple[Patterns, Sums]:
     assert rows.targets is not None
     index, patterns = patterns_of(rows, features, check)
-    return patterns, outcome.fixed.add_up(index, rows.targets.columns, rows.counts, rows.weights, rows.backend)
+    return patterns, outcome.fixed.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
 
 
 def _merge(parts: list[tuple[Patterns, Sums]]) -> tuple[Patterns, Sums]:
-    patterns, sums = zip(*parts, strict=True)
-    columns = [
-        Codes(np.concatenate([part.features[place].values for part in patterns]), levels)
-        for place, levels in enumerate(patterns[0].levels)
-    ]
-    index, merged = Patterns.number(columns, PLAIN)
-    return merged, merge_sums(sums, index, PLAIN)
+    groups = [GroupSums(patterns.features[::-1], np.vstack(sums)) for patterns, sums in parts]
+    last_first, merged = GroupSums.merge(groups)
+    return Patterns(last_first[::-1]), Sums(merged[0], merged[1], merged[2:])
 
 
 def count_patterns(features: Sequence[Feature], outcome: Outcome, check: Check) -> Inquiry[tuple[Patterns, Sums]]:

@@ -1,13 +1,14 @@
 """The targets' sums per pattern, in fixed point. Sums of parts of a table add up to exactly those of the whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, to_host
+from ..backends.arrays import Array, Codes
+from ..tables.group_sums import group_sums
 from .target_form import TargetForm
 from .weights import Weighting
 
@@ -45,31 +46,27 @@ class FixedPoint:
         values = column if column.dtype == wanted else backend.convert(column, wanted)
         return self.form.scaled(backend.xp.clip(values, *self.tame_range) if self.tame_range else values)
 
-    def add_up(
-        self, index: Codes, targets: Sequence[Array], counts: Array | None, weights: Array | None, backend: Backend
-    ) -> Sums:
-        """From each line's pattern, targets, count and weight."""
-
-        def total(values: Array) -> np.ndarray:
-            """Each line's value is rounded by itself, and then counts once for each row that the line stands for."""
-            if values.dtype.kind == "f":
-                values = backend.convert(backend.xp.rint(values), np.int64)
-            return to_host(backend.tally(index, values if counts is None else values * counts))
-
-        rows = to_host(backend.tally(index, counts))
+    def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
+        """Yield what is added up for `Sums`: the rows, any integer weights, and each solved target."""
+        yield None
         solved = (self._scaled(column, backend) for column in targets[: self.form.solved])
         if self.weighting is None or weights is None:
-            return Sums(rows, rows, np.array([total(y if self.binary else y * 2.0**self.bits) for y in solved]))
-        integers = self.weighting.integers(weights, backend)
-        return Sums(rows, total(integers), np.array([total(y * integers) for y in solved]))
+            yield from (y if self.binary else y * 2.0**self.bits for y in solved)
+        else:
+            integers = self.weighting.integers(weights, backend)
+            yield integers
+            yield from (y * integers for y in solved)
 
-
-def merge_sums(parts: Sequence[Sums], index: Codes, backend: Backend) -> Sums:
-    """`index` gives the merged pattern of each pattern of each part, one part after another."""
-
-    def merge_arrays(arrays: Sequence[np.ndarray]) -> np.ndarray:
-        joined = np.concatenate(arrays, axis=-1)
-        lines = [backend.tally(index, line) for line in np.atleast_2d(joined)]
-        return np.reshape(lines, (*joined.shape[:-1], index.size))
-
-    return Sums(*map(merge_arrays, zip(*parts, strict=True)))
+    def add_up(
+        self,
+        keys: Sequence[Codes],
+        targets: Sequence[Array],
+        counts: Array | None,
+        weights: Array | None,
+        backend: Backend,
+    ) -> Sums:
+        """Return the sums of some records' rows, weights and targets, for each combination of the keys' codes."""
+        sums = group_sums(keys, self._addends(targets, weights, backend), counts, backend)
+        if self.weighting is None or weights is None:
+            return Sums(sums[0], sums[0], sums[1:])
+        return Sums(sums[0], sums[1], sums[2:])

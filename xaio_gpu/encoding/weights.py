@@ -1,14 +1,15 @@
 """Counts, which say how many rows a line of the table stands for, and weights, which say how much a row matters."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array
+from ..backends.arrays import Array, Codes
 from ..common.errors import Option, OptionError
 from ..tables.columns import Coded, Numbers
+from ..tables.group_sums import group_sums
 from ..text.spelling import Reading, Spelling
 from .target_values import as_numbers
 
@@ -92,3 +93,16 @@ class Weighting:
         """The integer weights, and their squares over the greatest, by which a weighted sum's variance goes."""
         once = self.integers(weights, backend)
         return once, backend.xp.rint(once * (weights / self.heaviest))
+
+
+def weight_sums(
+    keys: Sequence[Codes], weighting: Weighting | None, weights: Array | None, counts: Array | None, backend: Backend
+) -> np.ndarray:
+    """Return the rows, their integer weights and their squared weights, for each combination of the keys' codes.
+
+    The result is int64 [3, *codes]. A squared weight is the integer weight times its share of the heaviest. Without
+    weights, all three sums are the rows.
+    """
+    if weighting is None:
+        return group_sums(keys, [None], counts, backend).repeat(3, axis=0)
+    return group_sums(keys, [None, *weighting.once_and_twice(weights, backend)], counts, backend)

@@ -18,6 +18,7 @@ from ..surrogate.omissions import findings_of
 from ..surrogate.sample import Sample
 from ..surrogate.significance import USUAL_RISK, Finding
 from ..surrogate.surrogate import Wishes, learn
+from ..tables.group_sums import group_sums
 from ..tables.source import Lasting, add_up
 from .pattern_engine import PatternHistory
 from .patterns_as_sample import among_its_likes, as_sample, means_of
@@ -68,9 +69,7 @@ def _second_moments(history: PatternHistory, fixed: FixedPoint, rows: Rows) -> n
         once, twice = fixed.weighting.once_and_twice(rows.weights, PLAIN)
     pairs = zip(rows.targets, means_of(history.game), strict=False)
     squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * once for target, means in pairs]
-    return np.array(
-        [PLAIN.tally(index, np.rint(part).astype(np.int64) * rows.rows_per_line()) for part in [*squares, twice]]
-    )
+    return group_sums([index], [*squares, twice], rows.counts, PLAIN)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from ..backends.arrays import Codes, Entries, to_host
 from ..backends.game import worth_bits
 from ..counting.coded_rows import Rows
 from ..encoding.fixed_point import FixedPoint
+from ..tables.group_sums import group_sums
 from ..tables.source import Lasting, Run, add_up
 from .pattern_engine import PatternHistory
 
@@ -125,9 +126,9 @@ def summarise(history: PatternHistory, fixed: FixedPoint, rows: Lasting[Rows], h
 def summarise_sample(history: PatternHistory, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:
     """Over some of the fitted rows."""
     index = Codes(sample.pattern, history.support.size)
-    rows = mass = backend.tally(index, sample.counts)
+    (rows,) = (mass,) = group_sums([index], [None], sample.counts, backend)
     adding = _Adding(history, fixed, int(rows.sum()))
     weights = adding.integer_weights(sample)
     if weights is not None:
-        mass = backend.tally(index, weights.astype(np.int64) * sample.rows_per_line())
+        (mass,) = group_sums([index], [weights], sample.counts, backend)
     return adding.summary(adding.sums(sample, backend), rows, mass, backend)

@@ -11,7 +11,7 @@ from ..counting.coded_rows import Rows
 from ..encoding.codebook import Coding
 from ..encoding.value_states import State
 from ..tables.columns import objects
-from ..tables.source import add_up
+from ..tables.group_sums import group_sums, merge_sums
 from .input_rows import RowStates
 
 WEIGHT_BITS = 24  # of a weight, that count
@@ -35,7 +35,7 @@ def merge(tallies: Sequence[Tally | None]) -> Tally | None:
     if not any(tallies):
         return None
     rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, tallies), strict=True)
-    cells, as_fitted, states = ([add_up(list(parts)) for parts in zip(*lists, strict=True)] for lists in by_feature)
+    cells, as_fitted, states = map(merge_sums, by_feature)
     return Tally(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
 
 
@@ -57,20 +57,18 @@ class _Lines(NamedTuple):
         return cls(rows.pattern, factors, power, objects([1 << bits for bits in powers.tolist()]))
 
     def merged(self, patterns: int) -> "_Lines":
-        powers = self.units.size
-        keys = self.pattern if powers == 1 else self.pattern.astype(np.int64) * powers + self.power
-        factors = PLAIN.tally(Codes(keys, patterns * powers), self.factors)
-        used = np.flatnonzero(factors)
-        return _Lines(used // powers, factors[used], used % powers, self.units)
+        keys = [Codes(self.pattern, patterns), Codes(self.power, self.units.size)]
+        (factors,) = group_sums(keys, [self.factors], None, PLAIN)
+        used = np.nonzero(factors)
+        return _Lines(used[0], factors[used], used[1], self.units)
 
     def take(self, lines: np.ndarray) -> "_Lines":
         return _Lines(self.pattern[lines], self.factors[lines], self.power[lines], self.units)
 
     def mass_by(self, keys: np.ndarray, size: int) -> np.ndarray:
         """From a key for each line."""
-        powers = self.units.size
-        sums = PLAIN.tally(Codes(keys.astype(np.int64) * powers + self.power, size * powers), self.factors)
-        return sums.reshape(size, powers).astype(object) @ self.units
+        (sums,) = group_sums([Codes(keys, size), Codes(self.power, self.units.size)], [self.factors], None, PLAIN)
+        return sums.astype(object) @ self.units
 
 
 def _states_of(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | None:

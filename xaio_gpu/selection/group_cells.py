@@ -6,36 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import PLAIN
-from ..backends.arrays import Codes, to_host
+from ..backends.arrays import Codes
 from ..counting.histograms import Histogram
-from ..counting.patterns import distinct_rows
 from ..encoding import feature_groups
 from ..encoding.features import Feature
 from ..profiling.scope import Columns, KeptRows, Scope
+from ..tables.group_sums import GroupSums
 from ..tables.source import Inquiry, add_up, ask
 
 UNLIKELY = 7.0  # Unrelated columns that would be expected to overlap in so many rows do not stay apart by accident.
 
-Combinations = tuple[list[Codes], np.ndarray]
 
-
-def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> Combinations:
-    index, columns = distinct_rows([rows.coded(member) for member in members], rows.backend)
-    return columns, to_host(rows.backend.tally(index, rows.counts))
-
-
-def _merge_combinations(parts: list[Combinations]) -> Combinations:
-    by_member = zip(*(columns for columns, _ in parts), strict=True)
-    joined = [Codes(np.concatenate([codes.values for codes in pieces]), pieces[0].size) for pieces in by_member]
-    index, columns = distinct_rows(joined, PLAIN)
-    return columns, PLAIN.tally(index, np.concatenate([rows for _, rows in parts]))
+def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> GroupSums:
+    return GroupSums.of([rows.coded(member) for member in members], [None], rows.counts, rows.backend)
 
 
 def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Inquiry[Feature]:
     """A group of narrowed features, the most telling first."""
     reader = Columns(scope, [member.name for member in members])
-    columns, rows = yield from ask(reader, partial(_count_combinations, members), _merge_combinations)
+    columns, (rows,) = yield from ask(reader, partial(_count_combinations, members), GroupSums.merge)
     combinations = np.stack([column.values for column in columns], axis=1, dtype=np.int64)
     coding = feature_groups.joined(name, [member.coding for member in members], combinations, rows)
     return Feature(coding, "grouped", members=members[: len(coding.parts)])

@@ -10,11 +10,10 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
 from ..counting.coded_rows import FittedRows, Rows
-from ..counting.patterns import distinct_rows
 from ..encoding.fixed_point import FixedPoint
 from ..kernels.packed_tables import Packed
 from ..profiling.scope import KeptRows
-from ..tables.source import add_up
+from ..tables.group_sums import distinct_rows, merge_sums
 from .axis_layout import stacked
 from .inputs import Input, read_inputs
 
@@ -74,7 +73,7 @@ def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) 
     assert rows.inputs is not None
     assert rows.targets is not None
     index = Codes(rows.pattern, rows.inputs.shape[1])
-    sums = fixed.add_up(index, rows.targets, rows.counts, rows.weights, backend)
+    sums = fixed.add_up([index], rows.targets, rows.counts, rows.weights, backend)
     by_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
     by_mass = backend.tally_entries(cells, rows.inputs, sums.mass) if fixed.weighting else by_rows
     return Counts(by_rows, by_mass, sums.total.sum(axis=1), sums.rows.sum())
@@ -82,4 +81,4 @@ def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) 
 
 def merge_counts(parts: list[Counts]) -> Counts:
     """Return those of several partitions."""
-    return Counts(*(add_up(list(arrays)) for arrays in zip(*parts, strict=True)))
+    return Counts(*merge_sums(parts))

@@ -17,6 +17,7 @@ from ...profiling import target_totals
 from ...profiling.feature_coding import Setting
 from ...profiling.outcome import first_reading
 from ...profiling.scope import Scope
+from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
 from . import audit_coding
@@ -152,9 +153,8 @@ class Audit:
         is_answer = ~np.any([list(map(audit_coding.is_non_answer, labels)) for labels in values], axis=0)
         classes = len(self.classes.names)
         true = Codes(self._true[kept] % (classes + 1), classes + 1)
-        keys = PLAIN.pack([group, true, Codes(self.predicted[kept], classes)])
-        sums = np.array([PLAIN.tally(keys, line[kept]) for line in self.cells.sums])
-        sums = sums.reshape(3, group.size, classes + 1, classes)
+        predicted = Codes(self.predicted[kept], classes)
+        sums = group_sums([group, true, predicted], self.cells.sums[:, kept], None, PLAIN)
         if len(places) == 1:
             return Crosstab(self.attributes[places[0]].name, values[0].tolist(), sums, codes, is_answer)
         name = " × ".join(str(self.attributes[place].name) for place in places)

@@ -1,5 +1,6 @@
 """How well each other column predicts an attribute: Goodman and Kruskal's τ, which no spelling of values changes."""
 
+import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,17 +8,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...backends.arrays import to_host
 from ...encoding.features import Feature, Treatment, columns_of
-from ...encoding.weights import Weighting
+from ...encoding.weights import Weighting, weight_sums
 from ...profiling.feature_coding import Setting, decide_column
 from ...profiling.scope import Columns, KeptRows
-from ...tables.source import Inquiry, Source, add_up, ask
+from ...tables.group_sums import merge_sums
+from ...tables.source import Inquiry, Source, ask
 from ...text.identifiers import names_ids
 from ..segments.segment_table import as_table
 from .audit import Audit
 from .audit_coding import each_value
-from .audit_counts import row_factors
 
 BINS = 20  # of a column of amounts
 MOST_VALUES = 20_000  # of a column, that are also taken one by one
@@ -27,24 +27,15 @@ _TYPES = {"attribute": object, "column": object, "strength": float}
 def _cross(
     attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
 ) -> list[np.ndarray]:
-    factors = row_factors(rows, weighting)
     coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
-    found = []
-    for attribute in coded[: len(attributes)]:
-        for column in coded[len(attributes) :]:
-            sums = [to_host(rows.backend.tally_together([attribute, column], factor)) for factor in factors]
-            found.append(np.reshape([sums[0], sums[-1]], (2, attribute.size, column.size)))
-    return found
-
-
-def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
-    return [add_up(list(tables)) for tables in zip(*parts, strict=True)]
+    pairs = itertools.product(coded[: len(attributes)], coded[len(attributes) :])
+    return [weight_sums(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
 
 
 def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> Inquiry[list[np.ndarray]]:
     """For each attribute and column: [weights and squared weights, group, value]."""
     reader = Columns(audit.setting.scope, columns_of([*attributes, *columns]))
-    return ask(reader, partial(_cross, attributes, columns, audit.weighting), _merge)
+    return ask(reader, partial(_cross, attributes, columns, audit.weighting), merge_sums)
 
 
 def _unlike(mass: np.ndarray, squares: np.ndarray) -> np.ndarray:

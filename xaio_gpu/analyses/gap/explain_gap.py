@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import Runner
-from ...backends.arrays import to_host
 from ...common.errors import Option, OptionError
 from ...common.options import one_of
 from ...common.progress import no_progress
@@ -23,6 +22,7 @@ from ...profiling.outcome import Outcome, study_outcome
 from ...profiling.scope import KeptRows
 from ...selection.choosing import find_candidates
 from ...surrogate.surrogate import Wishes
+from ...tables.group_sums import group_sums
 from ...tables.source import Source, add_up, ask
 from ...tables.table import AnyTable, Table, is_partitioned
 from ...text.spelling import Said
@@ -124,7 +124,7 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
 
 
 def _rows_of_groups(by: Feature, rows: KeptRows) -> np.ndarray:
-    counted = to_host(rows.backend.tally(rows.backend.pack([rows.coded(by)._replace(size=2)]), rows.counts))
+    (counted,) = group_sums([rows.coded(by)._replace(size=2)], [None], rows.counts, rows.backend)
     rows.forget_codes()
     return counted
 

@@ -13,7 +13,8 @@ from ...encoding.features import Feature, columns_of, rebinned
 from ...profiling.outcome import Outcome
 from ...profiling.scope import Columns, KeptRows
 from ...surrogate.sample import Candidate
-from ...tables.source import Inquiry, add_up, ask
+from ...tables.group_sums import merge_sums
+from ...tables.source import Inquiry, ask
 from ..moments import Moments, or_one
 from .regression import Lines, number
 
@@ -62,15 +63,10 @@ def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int
     group = rows.coded(by)._replace(size=2)
     found = []
     for feature in features:
-        size = feature.coding.labels.size
-        index = backend.pack([group, rows.coded(feature)._replace(size=size)])
-        sums = outcome.fixed.add_up(index, [rows.targets.columns[place]], rows.counts, rows.weights, backend)
-        found.append(np.array([sums.mass, sums.total[0]]).reshape(2, 2, size))
+        keys = [group, rows.coded(feature)._replace(size=feature.coding.labels.size)]
+        sums = outcome.fixed.add_up(keys, [rows.targets.columns[place]], rows.counts, rows.weights, backend)
+        found.append(np.array([sums.mass, sums.total[0]]))
     return found
-
-
-def _merge(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
-    return [add_up(list(sums)) for sums in zip(*parts, strict=True)]
 
 
 def glance_at(
@@ -78,7 +74,7 @@ def glance_at(
 ) -> Inquiry[list[Glance]]:
     """One pass, for all of them. `rows` are each group's."""
     reader = Columns(outcome.scope, columns_of(features))
-    sums = yield from ask(reader, partial(_sums, features, by, outcome, place), _merge)
+    sums = yield from ask(reader, partial(_sums, features, by, outcome, place), merge_sums)
     return [Glance.of(one, rows, len(sums)) for one in sums]
 
 
