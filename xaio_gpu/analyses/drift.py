@@ -1,7 +1,6 @@
 """What has drifted: each feature's new rows beside the fit's, by counts that add up over parts of a feed."""
 
 from collections.abc import Callable, Hashable, Iterator
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from ..backends import Hardware, Runner
 from ..common.figures import Figures, in_a_list, share_in_words
-from ..common.stats import likelihood_ratio, normal_score
+from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..encoding.value_states import State
@@ -71,9 +70,9 @@ class _Comparison(NamedTuple):
     def is_drift(self, features: int) -> bool:
         """Whether the PSI is too high even without what chance adds to it, and a G-test finds the shift real."""
         counts = np.array([self.before * self.rows_before, self.after * self.rows_after])
-        statistic, freedom = likelihood_ratio(counts)
+        statistic, freedom = g_statistic(counts)
         by_chance = freedom * (1 / self.rows_before + 1 / self.rows_after)
-        is_real = normal_score(statistic, freedom) > -NormalDist().inv_cdf(RISK / features)
+        is_real = normal_score(statistic, freedom) > bonferroni_threshold(RISK, features)
         return bool(is_real and self.psi - by_chance >= STABLE)
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
+from ..common.stats import nonzero_divisor, student_t_95, wilson_interval
 from ..counting.coded_rows import Rows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
 from ..tables.source import Lasting
 
-Z_95 = 1.959963984540054
 PARCELS = 16  # into which a pattern's rows are put by their target and weight, unless those are just 0 and 1
 
 
@@ -33,7 +33,7 @@ class Moments(NamedTuple):
     @property
     def mean(self) -> np.ndarray:
         """0 for an empty set."""
-        return self.total / or_one(self.mass)
+        return self.total / nonzero_divisor(self.mass)
 
     def scatter_about(self, centre: np.ndarray | float) -> np.ndarray:
         """Σ w²(y − centre)²."""
@@ -42,7 +42,7 @@ class Moments(NamedTuple):
     @property
     def variance(self) -> np.ndarray:
         """Of one row."""
-        return self.scatter_about(self.mean) / or_one(self.exposure) * self.rows / np.maximum(self.rows - 1, 1)
+        return self.scatter_about(self.mean) / nonzero_divisor(self.exposure) * self.rows / np.maximum(self.rows - 1, 1)
 
     def take(self, places: np.ndarray) -> "Moments":
         """Some of the sets."""
@@ -81,19 +81,11 @@ def interval(measured: Moments, redundancy: float, *, is_binary: bool) -> tuple[
     """Of the mean, at 95%. That of a 0/1 target is Wilson's, which holds at 0 and 1 too."""
     mean = float(measured.mean)
     evidence = float(measured.mass**2 / measured.exposure) / redundancy
-    if not is_binary:
-        students_z = Z_95 + (Z_95**3 + Z_95) / (4 * max(evidence - 1, 1))
-        reach = students_z * math.sqrt(measured.variance / evidence)
-        return mean - reach, mean + reach
-    pull = Z_95**2 / evidence
-    reach = math.sqrt(max(pull * mean * (1 - mean), 0) + pull**2 / 4)
-    low, high = ((mean + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-    return min(max(low, 0.0), mean), max(min(high, 1.0), mean)
-
-
-def or_one(divisor: np.ndarray) -> np.ndarray:
-    """With 1 for what is not above 0."""
-    return np.where(divisor > 0, divisor, 1)
+    if is_binary:
+        low, high = wilson_interval(mean, evidence)
+        return float(low), float(high)
+    half_width = student_t_95(max(evidence - 1, 1)) * math.sqrt(measured.variance / evidence)
+    return mean - half_width, mean + half_width
 
 
 class Halves(NamedTuple):

@@ -1,11 +1,54 @@
-"""Statistical tests that several parts share."""
+"""The statistics that several parts share. SciPy has most of them, but takes a second to import."""
+
+from statistics import NormalDist
 
 import numpy as np
 
-Numbers = np.ndarray | float
+Floats = np.ndarray | float
+
+Z_95 = 1.959963984540054  # A two-sided 95% interval reaches this many standard errors each way.
 
 
-def normal_score(chi_square: Numbers, freedom: Numbers, targets: int = 1) -> np.ndarray:
+def nonzero_divisor(divisor: np.ndarray) -> np.ndarray:
+    """Return the divisor with 1 wherever it is not above 0, so that a mean over no rows is 0."""
+    return np.where(divisor > 0, divisor, 1)
+
+
+def bonferroni_threshold(risk: float, tests: float = 1) -> float:
+    """Return the normal score that the best of so many one-sided tests of noise passes with at most this risk."""
+    return -NormalDist().inv_cdf(risk / tests)
+
+
+def best_by_chance(tests: Floats) -> np.ndarray:
+    """Return a normal score that the best of so many tests of noise passes in fewer than 1 search in 40."""
+    return np.sqrt(2 * np.log(3 * tests) + 2)
+
+
+def inverse_mills_ratio(margin: float) -> float:
+    """Return the mean of a standard normal variable, given that it exceeds −margin."""
+    normal = NormalDist()
+    return normal.pdf(margin) / normal.cdf(margin)
+
+
+def student_t_95(freedom: float) -> float:
+    """Return the 97.5% quantile of Student's t, by the first term of its expansion about the normal quantile.
+
+    It is within 2% from 10 degrees of freedom on, and too low for fewer.
+    """
+    return Z_95 + (Z_95**3 + Z_95) / (4 * freedom)
+
+
+def wilson_interval(rate: Floats, effective_rows: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bounds of the 95% Wilson score interval. The row count may be fractional."""
+    z2_per_row = Z_95**2 / effective_rows
+    centre = rate + z2_per_row / 2
+    half_width = np.sqrt(np.maximum(z2_per_row * rate * (1 - rate), 0) + z2_per_row**2 / 4)
+    low = (centre - half_width) / (1 + z2_per_row)
+    high = (centre + half_width) / (1 + z2_per_row)
+    return np.minimum(np.maximum(low, 0), rate), np.maximum(np.minimum(high, 1), rate)
+
+
+def normal_score(chi_square: Floats, freedom: Floats, targets: int = 1) -> np.ndarray:
     """Return a χ² as a standard normal score, by Wilson and Hilferty's formula.
 
     With several targets, `chi_square` is a mean over them, and one of them follows from the rest.
@@ -14,22 +57,17 @@ def normal_score(chi_square: Numbers, freedom: Numbers, targets: int = 1) -> np.
     return (np.cbrt(chi_square / np.maximum(freedom, 1)) - 1 + spread) / np.sqrt(spread)
 
 
-def likelihood_ratio(counts: np.ndarray) -> tuple[float, int]:
-    """Return the G statistic for the independence of a table's lines and columns, and its degrees of freedom."""
+def g_statistic(counts: np.ndarray) -> tuple[float, int]:
+    """Return the G statistic for independence in a contingency table, and its degrees of freedom."""
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)].astype(np.float64)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     statistic = 2 * float((counts * np.log(np.where(counts > 0, counts / expected, 1))).sum())
     return max(statistic, 0), (counts.shape[0] - 1) * (counts.shape[1] - 1)
 
 
-def dependence(counts: np.ndarray) -> tuple[float, int]:
-    """Return Pearson's χ² for the independence of a table's lines and columns, and its degrees of freedom."""
+def pearson_chi_square(counts: np.ndarray) -> tuple[float, int]:
+    """Return Pearson's χ² for independence in a contingency table, and its degrees of freedom."""
     sums = counts.sum(axis=1, dtype=np.float64), counts.sum(axis=0, dtype=np.float64)
     expected = np.outer(*sums) / counts.sum()
     freedom = (np.count_nonzero(sums[0]) - 1) * (np.count_nonzero(sums[1]) - 1)
-    return float(((counts - expected) ** 2 / np.where(expected > 0, expected, 1)).sum()), int(freedom)
-
-
-def best_by_chance(tries: Numbers) -> np.ndarray:
-    """Return a normal score that the best of so many tests of noise seldom passes."""
-    return np.sqrt(2 * np.log(3 * tries) + 2)
+    return float(((counts - expected) ** 2 / nonzero_divisor(expected)).sum()), int(freedom)

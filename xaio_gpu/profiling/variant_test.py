@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 
 from ..backends.arrays import to_host
-from ..common.stats import likelihood_ratio, normal_score
+from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
 from ..tables.columns import objects
 from ..tables.source import Inquiry, add_up, ask
@@ -36,5 +35,5 @@ def told_apart(view: View, groups: Sequence[Sequence[str]], strata: Strata | Non
     coding = Coding(view.name, objects([*spellings, OTHER]), pooled=True, spelling=Spelling(keep_case=True))
     counts = yield from ask(Columns(view.scope, [view.name]), partial(_count, coding, strata), add_up)
     by_group = np.split(counts, np.cumsum(list(map(len, groups))))
-    bar = -NormalDist().inv_cdf(RISK / len(groups))
-    return [group for group, own in zip(groups, by_group, strict=False) if normal_score(*likelihood_ratio(own)) > bar]
+    bar = bonferroni_threshold(RISK, len(groups))
+    return [group for group, own in zip(groups, by_group, strict=False) if normal_score(*g_statistic(own)) > bar]

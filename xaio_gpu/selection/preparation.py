@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.figures import counted, in_a_list, share_in_words
-from ..common.stats import best_by_chance, dependence, normal_score
+from ..common.stats import best_by_chance, normal_score, pearson_chi_square
 from ..encoding.features import Feature, Identifier
 from ..encoding.roles import Roles
 from ..profiling.outcome import Outcome
@@ -36,7 +36,7 @@ class Omitted(NamedTuple):
     @classmethod
     def by_counts(cls, rows: np.ndarray, candidates: int) -> "Omitted":
         """From its rows by [stratum, code]."""
-        return cls(bool(normal_score(*dependence(rows), 1) > best_by_chance(candidates)))
+        return cls(bool(normal_score(*pearson_chi_square(rows), 1) > best_by_chance(candidates)))
 
     @property
     def is_partly_carried(self) -> bool:

@@ -7,11 +7,11 @@ library's own linear algebra may work them out.
 import copy
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from ..common.stats import bonferroni_threshold
 from .penalised_fit import Block, Model
 from .terms import Term
 
@@ -40,7 +40,7 @@ IDLE = Finding(0.0, 0.0)
 
 def bar(ln_tries: float, risk: float = USUAL_RISK) -> float:
     """Return the score that the best of so many tests of noise passes with this risk, by Bonferroni's rule."""
-    return -NormalDist().inv_cdf(risk * math.exp(-min(ln_tries, 600)))
+    return bonferroni_threshold(risk * math.exp(-min(ln_tries, 600)))
 
 
 def evidence(information: np.ndarray, squares: np.ndarray, variance: float | np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.errors import Option, OptionError
-from ...common.stats import likelihood_ratio
+from ...common.stats import Z_95, g_statistic
 from ...encoding import features
 from ...encoding.bins import Edge
 from ...encoding.features import Feature, Treatment
@@ -19,7 +19,6 @@ from ...profiling.value_counts import take_census
 from ...tables.source import Inquiry
 from ...text.labels import loose_key, natural_key
 from ...text.spelling import MISSING_AMONG_AMOUNTS
-from ..moments import Z_95
 from .audit_counts import Cells
 from .favourable import answer_of, guess_favourable
 
@@ -181,5 +180,5 @@ def of_scores(truth: Feature | None, cells: Cells, high_scores: Hashable | None)
         side, true = cells.columns[-2].values, of_truth[cells.columns[-1].values]
         rows = np.array([[cells.sums[0, (side == i) & (true == j)].sum() for j in (0, 1)] for i in (0, 1)], float)
         high = int(np.linalg.det(rows) >= 0)
-        has_direction = bool(rows.any()) and likelihood_ratio(rows)[0] > Z_95**2
+        has_direction = bool(rows.any()) and g_statistic(rows)[0] > Z_95**2
     return Classes(names, np.array([1 - high, high, -1]), of_truth, None, has_direction)

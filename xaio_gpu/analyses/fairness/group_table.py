@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Hashable
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from ...common.stats import bonferroni_threshold
 from ...tables.table import nearest_name
 from ...text.labels import MISSING
 from .audit import Audit, Crosstab
@@ -47,7 +47,7 @@ def _is_beyond_chance(selection: Rate, reference: Rate) -> np.ndarray:
     rows = selection.evidence + reference.evidence
     pooled = (selection.value * selection.evidence + reference.value * reference.evidence) / rows
     error = np.sqrt(pooled * (1 - pooled) * rows / (selection.evidence * reference.evidence))
-    return np.abs(selection.value - reference.value) > -NormalDist().inv_cdf(0.025 / pairs) * error
+    return np.abs(selection.value - reference.value) > bonferroni_threshold(0.025, pairs) * error
 
 
 def _four_fifths(selection: Rate, place: int, is_large: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..moments import Z_95
+from ...common.stats import wilson_interval
 from .audit import Audit
 
 NAMES = ("selection_rate", "true_positive_rate", "false_positive_rate", "precision")
@@ -19,10 +19,7 @@ class Rate(NamedTuple):
     @property
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's, at 95%."""
-        pull = Z_95**2 / np.where(self.evidence > 0, self.evidence, np.nan)
-        reach = np.sqrt(pull * self.value * (1 - self.value) + pull**2 / 4)
-        low, high = ((self.value + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-        return low.clip(0, self.value), high.clip(self.value, 1)
+        return wilson_interval(self.value, np.where(self.evidence > 0, self.evidence, np.nan))
 
     def gap_interval(self, other: "Rate") -> tuple[np.ndarray, np.ndarray]:
         """Newcombe's, of this rate less that of other rows."""

@@ -11,10 +11,11 @@ import pandas as pd
 from ...backends.arrays import Codes
 from ...common.figures import Figures
 from ...common.forking import cached_property
+from ...common.stats import Z_95
 from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
 from ...reasons.phrases import value_in_words
-from ..moments import Z_95, Halves
+from ..moments import Halves
 from ..segments import segment_table
 from ..segments.confirming import Segment
 from ..segments.segment_table import Ground, Wish, as_table

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends.arrays import Codes
-from ...common.stats import best_by_chance, dependence, normal_score
+from ...common.stats import best_by_chance, nonzero_divisor, normal_score, pearson_chi_square
 from ...encoding.bins import Edge
 from ...encoding.features import Feature, columns_of, rebinned
 from ...profiling.outcome import Outcome
@@ -15,7 +15,7 @@ from ...profiling.scope import Columns, KeptRows
 from ...surrogate.sample import Candidate
 from ...tables.group_sums import merge_sums
 from ...tables.source import Inquiry, ask
-from ..moments import Moments, or_one
+from ..moments import Moments
 from .regression import Lines, number
 
 MOST_SEARCHED = 10  # features, in which segments are looked for
@@ -43,11 +43,11 @@ class Glance(NamedTuple):
     def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "Glance":
         """From [mass and total, group, code], and each group's rows. It is one of so many columns."""
         mass, total = sums.astype(np.float64)
-        shares = mass / or_one(mass.sum(axis=1, keepdims=True))
+        shares = mass / nonzero_divisor(mass.sum(axis=1, keepdims=True))
         is_matched = mass.all(axis=0)
         if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
             return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
-        is_shifted = bool(normal_score(*dependence(shares * rows[:, None]), 1) > best_by_chance(columns))
+        is_shifted = bool(normal_score(*pearson_chi_square(shares * rows[:, None]), 1) > best_by_chance(columns))
         gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
         mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
         differences = np.diff(total / mass, axis=0)[0]
@@ -112,7 +112,7 @@ def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple
     """That of some features' values together."""
     groups = lines.groups
     evidence = groups.mass**2 / groups.exposure / redundancy
-    return dependence(lines.shares(_jointly(lines, features)) * evidence[:, None])
+    return pearson_chi_square(lines.shares(_jointly(lines, features)) * evidence[:, None])
 
 
 def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
@@ -162,7 +162,7 @@ def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
     scores = []
     for codes, effect in zip(lines.features, lines.effects, strict=True):
         by_value = lines.moments.grouped(codes.values, codes.size)
-        evidence = by_value.mass**2 / or_one(by_value.exposure) / redundancy
+        evidence = by_value.mass**2 / nonzero_divisor(by_value.exposure) / redundancy
         chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
         scores.append(float(normal_score(chi_square, codes.size - 1, 1)))
     return scores

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...backends.arrays import Codes
 from ...common.forking import cached_property
-from ..moments import or_one
+from ...common.stats import nonzero_divisor
 from .regression import Lines, Regression, have_a_like, number
 
 MOST_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
@@ -143,7 +143,7 @@ class Matching:
     @cached_property
     def _masses(self) -> list[np.ndarray]:
         """Per feature, [code]."""
-        return [or_one(np.bincount(codes.values, self.lines.moments.mass)) for codes in self.lines.features]
+        return [nonzero_divisor(np.bincount(codes.values, self.lines.moments.mass)) for codes in self.lines.features]
 
     def _through_the_effects(self, slope: np.ndarray, coalition: Sequence[int]) -> np.ndarray | float:
         """[line]: a row also moves its values' effects, which count as far as matching left those values uneven."""
@@ -162,10 +162,12 @@ class Matching:
         cells = lines.group * cohorts.size + cohorts.values
         by_cell = lines.moments.transformed(1.0, 1.0, -self.adjustment).grouped(cells, 2 * cohorts.size)
         has_spread = by_cell.rows > 1
-        variance = (by_cell.variance * by_cell.exposure)[has_spread].sum() / or_one(by_cell.exposure[has_spread].sum())
-        share_of_own_group = lines.shares(cohorts) / or_one(lines.shares(cohorts).sum(axis=0))
+        variance = (by_cell.variance * by_cell.exposure)[has_spread].sum() / nonzero_divisor(
+            by_cell.exposure[has_spread].sum()
+        )
+        share_of_own_group = lines.shares(cohorts) / nonzero_divisor(lines.shares(cohorts).sum(axis=0))
         # Where the groups are alike in size, half of it shows in the cohorts' differences.
-        hidden = (1 - 2 * share_of_own_group * (1 - share_of_own_group)).ravel() / or_one(by_cell.rows)
+        hidden = (1 - 2 * share_of_own_group * (1 - share_of_own_group)).ravel() / nonzero_divisor(by_cell.rows)
         return variance * lines.moments.exposure * hidden[cells]
 
     def error(self, estimate: Estimate, *, rests_on_cohorts: bool = True) -> float:
@@ -182,16 +184,16 @@ class Matching:
         moments = lines.moments
         mass = lines.by_cohort(cohort, moments.mass)
         rows = lines.by_cohort(cohort, moments.rows)
-        means = lines.by_cohort(cohort, moments.total - moments.mass * adjustment) / or_one(mass)
+        means = lines.by_cohort(cohort, moments.total - moments.mass * adjustment) / nonzero_divisor(mass)
         by_group = mass / lines.groups.mass[:, None]
         is_matched = have_a_like(rows, by_group)
         shares = by_group.mean(axis=0) * is_matched
-        matched = float(or_one(shares.sum()))
+        matched = float(nonzero_divisor(shares.sum()))
         differences = means[1] - means[0]
         remainder = float((shares * differences).sum() / matched)
 
         # A row moves its cohort's mean, and its cohort's share.
-        slopes = np.array([[-1], [1]]) * shares / matched / or_one(mass)
+        slopes = np.array([[-1], [1]]) * shares / matched / nonzero_divisor(mass)
         shifts = (differences - remainder) * is_matched / (2 * matched * lines.groups.mass[:, None]) - slopes * means
         cells = lines.group * cohort.size + cohort.values
         slope = slopes.take(cells)

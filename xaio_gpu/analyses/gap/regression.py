@@ -8,8 +8,9 @@ import numpy as np
 from ...backends import PLAIN
 from ...backends.arrays import Codes
 from ...common.forking import cached_property
+from ...common.stats import nonzero_divisor
 from ...encoding.privacy import FEWEST_ROWS
-from ..moments import Moments, or_one
+from ..moments import Moments
 
 MOST_STOOD_FOR = 30  # times their own share, by a few rows of one group
 SWEEPS = 30
@@ -83,7 +84,7 @@ class Lines:
     def sum_of_tables(self, features: Sequence[Codes]) -> list[np.ndarray]:
         """The tables whose sum fits the target best, beside one for the group."""
         columns = [Codes(self.group, 2), *features]
-        masses = [or_one(np.bincount(codes.values, self.moments.mass, codes.size)) for codes in columns]
+        masses = [nonzero_divisor(np.bincount(codes.values, self.moments.mass, codes.size)) for codes in columns]
         tables = [np.zeros(codes.size) for codes in columns]
         residuals = self.moments.total.copy()
         for _ in range(SWEEPS):
@@ -116,7 +117,7 @@ class Regression:
     def of(self, coalition: Sequence[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
         """[line]: the group's own level, and each feature's effect."""
         used = [0, 1, *(2 + 2 * j + kind for j in coalition for kind in (0, 1))]
-        sizes = np.sqrt(or_one(self._products.diagonal()[used]))
+        sizes = np.sqrt(nonzero_divisor(self._products.diagonal()[used]))
         products = self._products[np.ix_(used, used)] / np.outer(sizes, sizes)
         weights = np.linalg.lstsq(products, self._totals[used] / sizes, rcond=1e-9)[0] / sizes
         effects = {}

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...common.forking import cached_property
-from ..moments import Z_95, Halves, Moments, or_one
+from ...common.stats import Z_95, nonzero_divisor
+from ..moments import Halves, Moments
 from ..segments.confirming import Measured, Segment, confirmed
 from ..segments.segment_table import Ground, Wish
 
@@ -30,13 +31,13 @@ class LikeForLike:
         mean target."""
         cohort = self.cohort[patterns]
         group = self.group[patterns]
-        mass = or_one(np.bincount(cohort, moments.mass))
+        mass = nonzero_divisor(np.bincount(cohort, moments.mass))
         lean = group - (np.bincount(cohort, moments.mass * group) / mass)[cohort]
         return lean * (np.abs(lean) > 1e-12), (np.bincount(cohort, moments.total) / mass)[cohort]
 
     @staticmethod
     def _as_differences(moments: Moments, lean: np.ndarray, centre: np.ndarray) -> Moments:
-        slope = np.sign(lean) / or_one(np.abs(lean))
+        slope = np.sign(lean) / nonzero_divisor(np.abs(lean))
         return moments.transformed(lean**2, slope, -slope * centre)
 
     @cached_property

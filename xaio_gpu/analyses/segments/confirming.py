@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from ..moments import Z_95, Moments, or_one
+from ...common.stats import Z_95, inverse_mills_ratio, nonzero_divisor
+from ..moments import Moments
 from .search import FOUND, Box, Search
 
 MOST_TRIED = 40  # boxes for each segment that is wanted
@@ -54,7 +54,7 @@ def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
     """Between the inside and the other rows, within each stratum. A few rows of a rare class must not pass for an
     effect, so the larger of each side's own variance and its stratum's counts."""
     outside = strata.without(inside)
-    share = inside.mass / or_one(strata.mass)
+    share = inside.mass / nonzero_divisor(strata.mass)
     size = float(np.sum(outside.mass * share))
     if size <= 0:
         return _Contrast(0.0, 0.0)
@@ -69,8 +69,7 @@ def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
 
 def _less_its_luck(measured: Measured, sign: float, margin: float) -> Measured:
     """A figure that passed its tests by few standard errors is, on average, lucky by this much."""
-    normal = NormalDist()
-    luck = normal.pdf(margin) / normal.cdf(margin) * min(measured.high - measured.mean, measured.mean - measured.low)
+    luck = inverse_mills_ratio(margin) * min(measured.high - measured.mean, measured.mean - measured.low)
     return measured._replace(mean=measured.mean - sign * luck / Z_95)
 
 

@@ -8,17 +8,17 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
+from ...common.stats import bonferroni_threshold, nonzero_divisor
 from ...encoding.codebook import Coding
 from ...reasons.conditions import ordered_codes
 from ...surrogate.significance import USUAL_RISK
-from ..moments import Halves, Moments, or_one
+from ..moments import Halves, Moments
 
 MOST_BOXES = 6_000_000  # of one depth
 FEWEST_BOXES_PER_COALITION = 4000
@@ -81,8 +81,8 @@ def _merged_neighbours(mass: np.ndarray, total: np.ndarray, size: int) -> np.nda
     starts = list(range(mass.size))
     while len(starts) > size:
         masses, totals = np.add.reduceat([mass, total], starts, axis=1)
-        means = totals / or_one(masses)
-        losses = np.diff(means) ** 2 * masses[1:] * masses[:-1] / or_one(masses[1:] + masses[:-1])
+        means = totals / nonzero_divisor(masses)
+        losses = np.diff(means) ** 2 * masses[1:] * masses[:-1] / nonzero_divisor(masses[1:] + masses[:-1])
         del starts[int(losses.argmin()) + 1]
     return np.searchsorted(starts, np.arange(mass.size), "right") - 1
 
@@ -226,7 +226,7 @@ class Search:
             tries = np.convolve(tries, [1, feature.conditions * (EDGES_TRIED if feature.is_learnt else 1)])
         selections = [math.comb(max(self.columns, width), size) / math.comb(width, size) for size in range(width + 1)]
         risk = USUAL_RISK / (2 * self.depth * self.targets)
-        return [-NormalDist().inv_cdf(risk / max(count, 1)) for count in (tries * selections).tolist()]
+        return [bonferroni_threshold(risk, max(count, 1)) for count in (tries * selections).tolist()]
 
     def bar_for_a_condition(self, depth: int) -> float:
         """What each condition of a box must add to the others."""
@@ -235,7 +235,9 @@ class Search:
     def _noise(self, moments: Moments) -> float:
         """The variance of a total, for each unit of mass."""
         everyone = moments.summed()
-        return float(max(everyone.variance, 1e-300) * everyone.exposure / or_one(everyone.mass) * self.redundancy)
+        return float(
+            max(everyone.variance, 1e-300) * everyone.exposure / nonzero_divisor(everyone.mass) * self.redundancy
+        )
 
     def _promising(self, cube: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """[axis, box]: the conditions of the boxes that pass; and their scores on all rows and on the half."""
