@@ -23,8 +23,15 @@ def _describe_group(coding: Composite) -> Json:
 def _describe_usual(usual: Usual | None) -> Json:
     if usual is None:
         return None
-    common = None if usual.common is None else [all_plain(pair) for pair in usual.common]
-    return usual._asdict() | {"span": usual.span and all_plain(usual.span), "common": common}
+    return {
+        "rows": usual.rows,
+        "missing": usual.missing,
+        "rare": usual.rare,
+        "lone": usual.lone,
+        "span": usual.span and all_plain(usual.span),
+        "common": None if usual.common is None else [all_plain(pair) for pair in usual.common],
+        "allows_rounding": usual.allows_rounding,
+    }
 
 
 def describe_coding(coding: Coding) -> Json:
@@ -53,7 +60,15 @@ def describe_coding(coding: Coding) -> Json:
 
 
 def _read_usual(entry: Json) -> Usual | None:
-    return entry and Usual(**entry | {"span": entry["span"] and Span(*entry["span"])})
+    return entry and Usual(
+        rows=entry["rows"],
+        missing=entry["missing"],
+        rare=entry["rare"],
+        lone=entry["lone"],
+        span=entry["span"] and Span(*entry["span"]),
+        common=entry.get("common"),
+        allows_rounding=entry.get("allows_rounding", False),
+    )
 
 
 def _read_group(entry: Json, common: Json) -> Composite:
@@ -70,5 +85,13 @@ def read_coding(entry: Json) -> Coding:
     common = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_usual(entry["usual"])}
     if "parts" in entry:
         return _read_group(entry, common)
-    edges = entry["edges"] and [Edge(*edge) for edge in entry["edges"]]
-    return Coding(**entry | common | {"edges": edges, "apart": frozenset(entry["apart"])})
+    return Coding(
+        **common,
+        unit=entry["unit"],
+        edges=entry["edges"] and [Edge(*edge) for edge in entry["edges"]],
+        single=entry["single"],
+        pooled=entry["pooled"],
+        zone=entry["zone"],
+        exact=entry["exact"],
+        apart=frozenset(entry["apart"]),
+    )

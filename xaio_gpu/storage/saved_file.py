@@ -1,6 +1,8 @@
-"""Writes a fit to a file, and reads it."""
+"""Writes a fit to a file, and reads it.
 
-import dataclasses
+Every key of the file is spelt out in this package, so that a field can be renamed without changing the format.
+"""
+
 import hashlib
 import io
 import itertools
@@ -10,12 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..encoding.target_form import TargetForm
 from ..engine.diagnostics import SavedTrust
 from ..engine.fitted_engine import History
 from ..engine.pattern_engine import PatternHistory
-from ..engine.phrasebook import Phrase
-from ..engine.settings import Settings
 from ..engine.summary import Summary
 from ..engine.table_engine import TableHistory
 from ..files.writing import whole_file
@@ -25,10 +24,19 @@ from ..selection.jensen_shannon import Ranking
 from ..selection.preparation import Line, Omitted
 from ..surrogate.fidelity import Fidelity
 from ..surrogate.significance import Finding
-from ..text.spelling import Reading
 from .json_values import Arrays, Json, all_plain, plain, restored
 from .migrations import migrated
 from .saved_codings import describe_coding, read_coding
+from .saved_options import (
+    describe_phrase,
+    describe_reading,
+    describe_settings,
+    describe_target,
+    read_phrase,
+    read_reading,
+    read_settings,
+    read_target,
+)
 from .saved_patterns import describe_patterns, read_patterns
 from .saved_tables import describe_tables, read_tables
 
@@ -38,57 +46,20 @@ _HEAD = len(MAGIC) + 4
 _DIGEST = 32
 
 
-def _describe_settings(fit: Fit) -> Json:
-    columns = {"count_col": fit.history.count_name, "weight_col": fit.history.weight_name}
-    settings = dataclasses.asdict(fit.settings) | {key: name for key, name in columns.items() if name is not None}
-    return {key: plain(value) for key, value in settings.items()}
-
-
-def _describe_reading(reading: Reading) -> Json:
-    if reading == Reading():
-        return {}
-    described = {
-        "missing": reading.missing,
-        "keep_case": reading.keep_case,
-        "fitted_marks": reading.marks,
-        "fitted_orders": reading.orders,
-    }
-    by_column = {
-        "column_marks": reading.column_marks,
-        "years_from": reading.years_from,
-        "in_minutes": reading.in_minutes,
-    }
-    return described | {key: value for key, value in by_column.items() if value}
-
-
-def _describe_target(target: TargetForm) -> Json:
-    return {
-        "kind": target.kind,
-        "columns": all_plain(target.columns),
-        "names": all_plain(target.names),
-        "mirrored": target.mirrored,
-        "low": target.low,
-        "high": target.high,
-        "keeps_classless": target.keeps_classless,
-        "adds_up": target.adds_up,
-        "is_capped": target.is_capped,
-    }
-
-
 def _describe(fit: Fit) -> Json:
     history = fit.history
     overall = fit.overall
     findings = fit.trust.findings
     return {
         "fit_id": history.origin.fit_id,
-        "wording": [phrase._asdict() for phrase in history.wording],
-        "settings": _describe_settings(fit),
+        "wording": list(map(describe_phrase, history.wording)),
+        "settings": describe_settings(fit),
         "backend": fit.backend,
-        "reading": _describe_reading(history.reading),
+        "reading": describe_reading(history.reading),
         "preparation": [all_plain(line[:-1]) for line in fit.preparation],
         "omitted": [line.omitted and all_plain(line.omitted) for line in fit.preparation],
         "id": plain(history.id_name),
-        "target": _describe_target(history.target),
+        "target": describe_target(history.target),
         "candidates": all_plain(overall.candidates),
         "order": overall.ranking.order,
         "varying": overall.ranking.varying,
@@ -127,19 +98,18 @@ def _head(version: int) -> bytes:
 
 
 def _read_history(described: Json, arrays: Arrays) -> History:
-    reading = {key.removeprefix("fitted_"): value for key, value in described["reading"].items()}
     columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
     return (read_tables if "tables" in described else read_patterns)(
         described,
         arrays,
         codebook=[read_coding(entry) for entry in described["codebook"]],
-        target=TargetForm(**described["target"]),
+        target=read_target(described["target"]),
         columns=list(dict.fromkeys(columns)),
         id_name=described["id"],
         count_name=described["settings"].get("count_col"),
         weight_name=described["settings"].get("weight_col"),
-        reading=Reading(**reading),
-        wording=tuple(Phrase(**phrase) for phrase in described["wording"]),
+        reading=read_reading(described["reading"]),
+        wording=tuple(map(read_phrase, described["wording"])),
         saved_id=described["fit_id"],
     )
 
@@ -168,7 +138,7 @@ def _read_fit(described: Json, arrays: Arrays) -> Fit:
     history = _read_history(described, arrays)
     findings = described["findings"]
     return Fit(
-        settings=Settings(*(described["settings"][field.name] for field in dataclasses.fields(Settings))),
+        settings=read_settings(described["settings"]),
         backend=described["backend"],
         preparation=_read_preparation(described),
         overall=_read_overall(described, arrays, history),

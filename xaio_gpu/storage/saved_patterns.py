@@ -19,8 +19,7 @@ def _joined(tables: Tables) -> np.ndarray:
 def describe_patterns(history: PatternHistory) -> tuple[Json, Arrays]:
     """Return its part of the description, and its arrays."""
     game, prior = history.game, history.prior
-    arrays = {name: getattr(game, name) for name in ("codes", "count", "total", "own", "base")}
-    arrays["values"] = history.values
+    arrays = {"codes": game.codes, "count": game.count, "total": game.total, "own": game.own, "base": game.base, "values": history.values}
     if history.weight_name is not None:
         arrays["support"] = history.support
     described: Json = {"places": history.places, "scale": game.scale, "prior": None}
