@@ -18,9 +18,9 @@ from xaio_gpu import fit as sequence
 from xaio_gpu.backends import cuda
 from xaio_gpu.counting import patterns
 from xaio_gpu.encoding import fixed_point
-from xaio_gpu.engine.table_summary import TableAdding
+from xaio_gpu.engine.table_summary import TableSummariser
 from xaio_gpu.selection import choosing
-from xaio_gpu.shapley.solving import Uncounted
+from xaio_gpu.shapley.solving import UnsolvedTables
 from xaio_gpu.tables.memory_source import MemorySource
 
 from . import gpu_cases
@@ -35,8 +35,8 @@ STAGES = {
     "find patterns": (patterns, "patterns_of"),
     "code the rows, and fetch them": (MemorySource, "keep"),
     "count the tables' cells (host)": (sequence, "count_cells"),
-    "solve the tables (host)": (Uncounted, "solved"),
-    "look the rows up, for the global sums (host)": (TableAdding, "sums"),
+    "solve the tables (host)": (UnsolvedTables, "solved"),
+    "look the rows up, for the global sums (host)": (TableSummariser, "sums"),
     "solve the patterns": (cuda.CudaBackend, "solve"),
     "global sums of the patterns": (sequence, "summarise"),
     "within those: weigh the sample (host)": (choosing, "take_in"),

@@ -25,7 +25,7 @@ from xaio_gpu.files.header import Header
 from xaio_gpu.reasons.citing import strongest
 from xaio_gpu.reasons.reason_lists import reason_lists
 from xaio_gpu.text import numerals
-from xaio_gpu.text.shapes import TEXT, Texts
+from xaio_gpu.text.shapes import TEXT, ShapedTexts
 
 from .helpers import customers
 
@@ -38,7 +38,7 @@ def split(content, separator=",", rows=7):
     lines = io.StringIO(content, newline="").readlines()
     head = list(itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), 100))
     dialect = with_padding_removed(lines[:200], Dialect(separator, None, 0, Header(True, 0, 0), head))
-    grids = list(delimited.Splitter(io.BytesIO(content.encode()), "utf-8", dialect).grids(rows))
+    grids = list(delimited.DelimitedReader(io.BytesIO(content.encode()), "utf-8", dialect).grids(rows))
     return pd.concat(grids)
 
 
@@ -133,7 +133,7 @@ def test_a_second_table_is_found_wherever_a_part_ends(tmp_path, capsys, monkeypa
 def test_shapes_match_as_their_texts_do(seed):
     rng = np.random.default_rng(seed)
     texts = ["".join(rng.choice(list("0001234567,.- $/:é"), rng.integers(0, 9))) for _ in range(5000)]
-    some = Texts.of(pd.Series(texts, dtype=TEXT)[100:])
+    some = ShapedTexts.of(pd.Series(texts, dtype=TEXT)[100:])
     for pattern in (numerals._PADDED, numerals._PLAIN, *numerals._NUMBER.values(), r"\d\d?:\d\d"):
         expected = [bool(re.fullmatch(pattern, one.replace("$", ""))) for one in texts[100:]]
         assert any(expected)

@@ -7,7 +7,7 @@ import pytest
 
 from xaio_gpu.backends import Hardware, Runner
 from xaio_gpu.tables import order_statistics
-from xaio_gpu.tables.source import pursue
+from xaio_gpu.tables.source import run_plan
 
 SHAPES = {
     "even": lambda rng: rng.random(900),
@@ -38,7 +38,9 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
 
     def ask(opened):
         parts = [
-            order_statistics.Known(opened.put(values[part]), opened.put(counts[part]) if counted else None, opened)
+            order_statistics.KnownValues(
+                opened.put(values[part]), opened.put(counts[part]) if counted else None, opened
+            )
             for part in (slice(0, 1), slice(1, 500), slice(500, 900))
         ]
         inquiry = order_statistics.answer_in_order(
@@ -48,7 +50,7 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
             sample=values[::40],
             travels=True,
         )
-        return pursue(inquiry, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
+        return run_plan(inquiry, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
 
     with Runner(Hardware(backend)) as runner:
         found = runner.run(ask, gpu_pays=True)

@@ -17,7 +17,7 @@ from xaio_gpu.counting import learning_sample
 from xaio_gpu.profiling import outcome
 from xaio_gpu.shapley import table_sum
 from xaio_gpu.surrogate.surrogate import learn
-from xaio_gpu.surrogate.terms import Kind
+from xaio_gpu.surrogate.terms import TermKind
 
 from .helpers import (
     GLOBAL_TABLES,
@@ -231,7 +231,7 @@ def test_the_rides_take_every_kind_of_term():
     """Or else the tests below would prove little."""
     direct = fit_of(plain_fit("direct", "classes", None))
     kinds = {term.kind for term in learn(direct.trust.sample, direct.trust.wishes).terms}
-    assert kinds >= set(Kind) - {Kind.RIPPLE}
+    assert kinds >= set(TermKind) - {TermKind.RIPPLE}
     assert direct.history.tables.cycles
     assert direct.history.target.solved == 3
     smoothed = fit_of(plain_fit("smoothed", "amount", LINES))

@@ -21,7 +21,7 @@ from .profiling.non_data.skipping import rows_to_skip
 from .tables.row_positions import Partitions
 from .tables.table import Table, host_column
 from .text.identifiers import names_row_labels
-from .text.spelling import Said
+from .text.spelling import SpellingOption
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +44,7 @@ class Study(Comparison):
     explainer: Explainer
 
 
-def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Said) -> Explainer:
+def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: SpellingOption) -> Explainer:
     names = [*roles.features, *roles.targets, roles.id]
     columns: UserTable = {name: table[name] for name in names if name is not None}
     if table.skipped.size:
@@ -75,7 +75,7 @@ def compare_importances(
     metric: Metric | None = None,
     n_repeats: int = 5,
     seed: int = 0,
-    spelling: Said = None,
+    spelling: SpellingOption = None,
 ) -> Study:
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 

@@ -17,9 +17,9 @@ from .common.options import positive
 from .encoding.codebook import Coding
 from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
-from .engine.table_engine import TableHistory
+from .engine.table_engine import TableEngine
 from .explanation.explanation import NO_TABLES, Explanation
-from .explanation.levels import Detail, Levels, fitted_levels
+from .explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from .explanation.row_explainer import RowExplainer
 from .files import writing
 from .fit import fit_table
@@ -35,7 +35,7 @@ from .selection.preparation import preparation_table
 from .shapley import lide_limits
 from .tables.separate_target import resolve_target
 from .tables.table import AnyTable, Partitioned
-from .text.spelling import Reading, Said
+from .text.spelling import Reading, SpellingOption
 
 if TYPE_CHECKING:
     from .explanation.lazy import LazyExplanation
@@ -89,7 +89,7 @@ class Explainer(Parameters):
         always_include: Names | None = None,
         bins: Bins = None,
         groups: Groups = None,
-        spelling: Said = None,
+        spelling: SpellingOption = None,
     ) -> Self:
         """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
 
@@ -308,7 +308,7 @@ class Explainer(Parameters):
     def interactions(self) -> pd.DataFrame:
         """feature_1, feature_2, importance, rank: the pairs that act together, by their mean |interaction value|."""
         history = self._fit("interactions").history
-        if not isinstance(history, TableHistory):
+        if not isinstance(history, TableEngine):
             raise NotFittedError(NO_TABLES)
         return interaction_table(history)
 
@@ -407,13 +407,13 @@ class Explainer(Parameters):
         check_wording(phrases, history.codebook, history.target, history.columns)
         rows.fit = rows.fit.with_history(wording=phrases)
 
-    def levels(self, target: Hashable | None = None) -> dict[Hashable, Levels]:
+    def levels(self, target: Hashable | None = None) -> dict[Hashable, FeatureLevels]:
         """Each feature's values with their rows and mean importance, most important feature first.
 
         Beyond ten, those that push the class `target` alike are merged.
         """
         fit = self._fit("levels()")
-        return fitted_levels(fit, fit.history.target.place(target), Detail())
+        return fitted_levels(fit, fit.history.target.place(target), LevelDetail())
 
     @property
     def preparation(self) -> pd.DataFrame:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .analyses.fairness import audit_coding, causes, correlation, criteria, group_table
-from .analyses.fairness.audit import Request, take_audit
-from .analyses.fairness.audit_results import Intersections, Results
+from .analyses.fairness.audit import AuditRequest, take_audit
+from .analyses.fairness.audit_results import AuditResults, Intersections
 from .analyses.gap.gap_result import Gap
 from .analyses.segments.segment_table import as_table
 from .backends import Runner
@@ -28,7 +28,7 @@ from .report.pages import fairness_page
 from .tables.columns import objects
 from .tables.table import AnyTable, Table, is_partitioned, nearest_name
 from .text.labels import MISSING
-from .text.spelling import Said
+from .text.spelling import SpellingOption
 
 _CAUSE_TYPES = dict.fromkeys(["attribute", "group", "reference", "target_label", "feature"], object) | dict.fromkeys(
     ["contribution", "low", "high"], float
@@ -81,7 +81,7 @@ class Fairness:
         threads: int | None = None,
     ) -> None:
         self._options = Parameters(destination_path=destination_path, verbose=verbose, backend=backend, threads=threads)
-        self._state: Results | None = None
+        self._state: AuditResults | None = None
 
     def fit(
         self,
@@ -101,7 +101,7 @@ class Fairness:
         id_col: Hashable | None = None,
         count_col: Hashable | None = None,
         weight_col: Hashable | None = None,
-        spelling: Said = None,
+        spelling: SpellingOption = None,
     ) -> Self:
         """Count the rows by group, truth and prediction. If this fails, the earlier fit stays.
 
@@ -141,11 +141,11 @@ class Fairness:
             writing.check_folder(options.destination, "destination_path")
 
         wishes = {name: roles.features[name] for name in attributes}
-        request = Request(roles, wishes, predict_col, target_col, threshold, high_scores, favourable)
+        request = AuditRequest(roles, wishes, predict_col, target_col, threshold, high_scores, favourable)
         kept = _safe_from_changes(df, [*roles.features, *labels, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(kept, Table.of(kept), roles, options.hardware, runner), request)
-        state = Results(kept, options.hardware, spelling, audit, fewest_rows, reference or {}, intersections)
+        state = AuditResults(kept, options.hardware, spelling, audit, fewest_rows, reference or {}, intersections)
         fitted = Fairness()
         fitted._state = state
         if reference:
@@ -155,7 +155,7 @@ class Fairness:
         self._state = state
         return self
 
-    def _fitted(self, wanted: str) -> Results:
+    def _fitted(self, wanted: str) -> AuditResults:
         if self._state is None:
             raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
         return self._state
@@ -249,7 +249,7 @@ class Fairness:
         return self._fitted("proxies").proxies.copy()
 
     @staticmethod
-    def _compared(state: Results, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
+    def _compared(state: AuditResults, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
         """The line of that group or, by default, of the one furthest from the reference. None if there is just one."""
         names = list(state.audit.request.attributes)
         _check_names(names, {attribute: None}, intersections=False)
@@ -268,7 +268,7 @@ class Fairness:
         return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged, fails])[-1]] if len(lines) else None
 
     @staticmethod
-    def _gap_of(state: Results, line: pd.Series) -> Gap:
+    def _gap_of(state: AuditResults, line: pd.Series) -> Gap:
         audit = state.audit
         attribute = list(audit.request.attributes).index(line["attribute"])
         place = audit_coding.find_label(line["target_label"], audit.classes.names)
@@ -291,7 +291,7 @@ class Fairness:
             raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
         return self._gap_of(state, line)
 
-    def _gaps(self, state: Results) -> list[tuple[pd.Series, Gap]]:
+    def _gaps(self, state: AuditResults) -> list[tuple[pd.Series, Gap]]:
         """Of the attributes that have any, if the table has a column to carry it."""
         request = state.audit.request
         lines = (self._compared(state, attribute, None) for attribute in request.attributes)
@@ -317,7 +317,7 @@ class Fairness:
         lines = pd.concat(self._fitted("groups").to_publish.groups_to_publish, ignore_index=True)
         return lines[lines["is_shown"]]
 
-    def _gaps_to_publish(self, state: Results) -> dict[Hashable, Gap]:
+    def _gaps_to_publish(self, state: AuditResults) -> dict[Hashable, Gap]:
         return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= FEWEST_ROWS}
 
     def summary(self, *, with_gaps: bool = False) -> list[str]:
@@ -342,7 +342,9 @@ class Fairness:
             by_outcome = dict(list(table.groupby("outcome", sort=False)))
             proxies = all_proxies[all_proxies["attribute"] == name]
             audited.append(
-                fairness_page.Audited(fairness_text.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies)
+                fairness_page.AuditedAttribute(
+                    fairness_text.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies
+                )
             )
         opening = [fairness_text.at_a_glance(state), fairness_text.of_the_outcome(state.audit), fairness_text.CAUTION]
         fairness_page.write(

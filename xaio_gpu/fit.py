@@ -11,40 +11,40 @@ from .backends import Backend, Hardware, Runner, work
 from .backends.arrays import Result
 from .backends.game import Game, worth, worth_bits
 from .common.progress import Advance, progress
-from .counting.coded_rows import PatternRows, Rows
+from .counting.coded_rows import CodedRows, PatternRowReader
 from .counting.patterns import Patterns, count_patterns, game_places
 from .counting.stratified_sample import sample_rows
-from .encoding.fixed_point import FixedPoint, Sums
+from .encoding.fixed_point import FixedPoint, TargetSums
 from .encoding.roles import Roles
-from .engine.diagnostics import PatternTrust, Trust
-from .engine.fitted_engine import History
-from .engine.pattern_engine import PatternHistory
-from .engine.settings import Checked, Settings
-from .engine.summary import Summary, summarise, summarise_sample
-from .engine.table_engine import TableHistory
-from .engine.table_summary import TableAdding
+from .engine.diagnostics import Diagnostics, PatternDiagnostics
+from .engine.fitted_engine import FittedEngine
+from .engine.pattern_engine import PatternEngine
+from .engine.settings import ExplainerOptions, FitSettings
+from .engine.summary import ImportanceSummary, summarise, summarise_sample
+from .engine.table_engine import TableEngine
+from .engine.table_summary import TableSummariser
 from .profiling.opening import open_source
-from .profiling.outcome import Outcome, study_outcome
+from .profiling.outcome import TargetProfile, profile_target
 from .profiling.value_ranges import with_spans
-from .results.fit_result import Fit, Population
+from .results.fit_result import Fit, FittedRows
 from .results.global_tables import GlobalTables
-from .selection.choosing import Choice, choose_features
-from .shapley.cell_counts import TableRows, count_cells, merge_counts
+from .selection.choosing import Selection, choose_features
+from .shapley.cell_counts import TableRowReader, count_cells, merge_counts
 from .shapley.lide_limits import WorkLimit
-from .shapley.solving import LINES_FOR_MEANS, Uncounted
-from .shapley.target_units import Units
+from .shapley.solving import LINES_FOR_MEANS, UnsolvedTables
+from .shapley.target_units import TargetUnits
 from .shapley.typical_rows import typical_rows
 from .surrogate.links import check_link
-from .tables.source import Lasting, Source, add_up, changed_error
+from .tables.source import KeptReader, Source, add_up, changed_error
 from .tables.table import AnyTable, Table
 
 
-def _on_the_host(step: Callable[[Rows, Backend], Result], hardware: Hardware, rows: Rows) -> Result:
+def _on_the_host(step: Callable[[CodedRows, Backend], Result], hardware: Hardware, rows: CodedRows) -> Result:
     with Runner(hardware) as runner:
         return step(rows, runner.host)
 
 
-def _lide_game(patterns: Patterns, sums: Sums, fixed: FixedPoint) -> Game:
+def _lide_game(patterns: Patterns, sums: TargetSums, fixed: FixedPoint) -> Game:
     fraction_bits = 0 if fixed.weighting else fixed.bits  # Weighted totals are in the units of the weights.
     scale = 2.0 ** (worth_bits(len(patterns.features)) - fraction_bits)
     base = np.rint(sums.total.sum(axis=1) * scale / int(sums.mass.sum())).astype(np.int64)
@@ -56,22 +56,22 @@ def _lide_game(patterns: Patterns, sums: Sums, fixed: FixedPoint) -> Game:
 class _Solution(NamedTuple):
     """What an engine makes of the chosen features."""
 
-    history: History
-    summary: Summary
-    trust: Trust
-    population: Population
+    history: FittedEngine
+    summary: ImportanceSummary
+    trust: Diagnostics
+    population: FittedRows
 
 
 @dataclass(frozen=True)
-class _Solver:
+class _EngineFitter:
     """Explains the rows of a table whose features have been chosen."""
 
     source: Source
     roles: Roles
-    settings: Settings
+    settings: FitSettings
     runner: Runner
-    outcome: Outcome
-    choice: Choice
+    outcome: TargetProfile
+    choice: Selection
 
     def _common_history(self) -> dict[str, Any]:
         outcome = self.outcome
@@ -87,7 +87,7 @@ class _Solver:
             "reading": outcome.scope.reading.with_columns(spellings),
         }
 
-    def _sample_of(self, rows: Lasting[Rows]) -> Rows | None:
+    def _sample_of(self, rows: KeptReader[CodedRows]) -> CodedRows | None:
         """Return the rows that are to be explained, unless all are."""
         size = self.settings.sample_size
         if size is None or size >= self.outcome.counts.rows:
@@ -103,20 +103,20 @@ class _Solver:
         patterns, sums = source.answer(count_patterns(features, outcome, limit.check_lines))
         places = game_places(features)
         limit.check_patterns([patterns.features[place] for place in places], patterns.size)
-        rows = source.keep(PatternRows(outcome, features, self.roles.id, patterns))
+        rows = source.keep(PatternRowReader(outcome, features, self.roles.id, patterns))
         game = _lide_game(patterns, sums, fixed)
         worths = work.most_worths(game.levels, patterns.size, outcome.form.solved)
         values = source.solve(game, self.runner, worths, advance)
-        history = PatternHistory(
+        history = PatternEngine(
             **common, shares_residual=True, places=places, game=game, values=values, support=sums.rows
         )
         if sample := self._sample_of(rows):
             summary = summarise_sample(history, fixed, sample, self.runner.host)
         else:
             summary = summarise(history, fixed, rows, self.runner.host, source.running(self.runner, worths))
-        trust = PatternTrust(history, fixed, rows, self.choice.ranking.varying)
+        trust = PatternDiagnostics(history, fixed, rows, self.choice.ranking.varying)
         return _Solution(
-            history, summary, trust, Population(rows, Lasting.holding(sample) if sample else rows, fixed, 1.0)
+            history, summary, trust, FittedRows(rows, KeptReader.holding(sample) if sample else rows, fixed, 1.0)
         )
 
     def by_tables(self, advance: Advance) -> _Solution:
@@ -126,8 +126,8 @@ class _Solver:
         fixed, form, host = outcome.fixed, outcome.form, self.runner.host
         hardware = replace(self.runner.hardware, threads=1) if self.source.travels else self.runner.hardware
         common = self._common_history()
-        uncounted = Uncounted(lesson.surrogate, lesson.ties, has_proxies=self.settings.engine == "smoothed")
-        rows = self.source.keep(TableRows(outcome, self.choice.features, self.roles.id, uncounted.layout.inputs))
+        uncounted = UnsolvedTables(lesson.surrogate, lesson.ties, has_proxies=self.settings.engine == "smoothed")
+        rows = self.source.keep(TableRowReader(outcome, self.choice.features, self.roles.id, uncounted.layout.inputs))
         counts = rows.run(partial(_on_the_host, partial(count_cells, uncounted.cells, fixed), hardware), merge_counts)
         if counts.all_rows != fixed.rows:
             raise changed_error("The number of rows")
@@ -135,10 +135,10 @@ class _Solver:
 
         means = counts.totals[:, None] / int(lesson.level_mass[0].sum()) / (1 if fixed.weighting else 2**fixed.bits)
         base = form.low + form.span * (means / means.sum() if form.needs_balancing else means)
-        tables = uncounted.solved(counts.rows, counts.mass, Units.of(lesson.surrogate, form, base), host)
+        tables = uncounted.solved(counts.rows, counts.mass, TargetUnits.of(lesson.surrogate, form, base), host)
         inputs, weights = uncounted.layout.codes[:, :LINES_FOR_MEANS], lesson.surrogate.sample.weights[:LINES_FOR_MEANS]
         worths = tables.solve(inputs, host).worths
-        history = TableHistory(
+        history = TableEngine(
             **common,
             tables=tables,
             level_rows=lesson.level_rows,
@@ -150,25 +150,25 @@ class _Solver:
             is_formula=lesson.surrogate.is_exact,
         )
         sample = self._sample_of(rows)
-        explained = Lasting.holding(sample) if sample else rows
+        explained = KeptReader.holding(sample) if sample else rows
         count = int(sample.rows_per_line().sum()) if sample else fixed.rows
-        adding = TableAdding(tables, fixed, [by_code.size for by_code in lesson.level_rows], count)
+        adding = TableSummariser(tables, fixed, [by_code.size for by_code in lesson.level_rows], count)
         summary = adding.summary(explained.run(partial(_on_the_host, adding.sums, hardware), add_up))
         advance(1 / 2)
-        population = Population(rows, explained, fixed, lesson.intake.redundancy)
+        population = FittedRows(rows, explained, fixed, lesson.intake.redundancy)
         return _Solution(history, summary, lesson.trust(tables.is_used), population)
 
 
-def _fit_source(source: Source, roles: Roles, settings: Settings, runner: Runner, verbose: bool) -> Fit:
+def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Runner, verbose: bool) -> Fit:
     with progress("Selecting", verbose) as advance:
-        outcome = study_outcome(source, roles, settings.target_type, settings.keeps_classless(roles), settings.learns)
+        outcome = profile_target(source, roles, settings.target_type, settings.keeps_classless(roles), settings.learns)
         check_link(settings.link, outcome.form)
         choice = choose_features(source, roles, settings, outcome, runner.host.algebra, advance)
         if choice.lesson:
             outcome = outcome.within(choice.lesson.intake.target_range, choice.lesson.intake.caps.everywhere)
 
     with progress("Explaining", verbose) as advance:
-        solver = _Solver(source, roles, settings, runner, outcome, choice)
+        solver = _EngineFitter(source, roles, settings, runner, outcome, choice)
         history, summary, trust, population = (
             solver.by_tables(advance) if settings.learns else solver.by_patterns(advance)
         )
@@ -179,7 +179,7 @@ def _fit_source(source: Source, roles: Roles, settings: Settings, runner: Runner
     return Fit(settings, source.backend_used, choice.lines(outcome), overall, history, trust, population)
 
 
-def fit_table(df: AnyTable, table: Table, roles: Roles, settings: Settings, options: Checked) -> Fit:
+def fit_table(df: AnyTable, table: Table, roles: Roles, settings: FitSettings, options: ExplainerOptions) -> Fit:
     """Encode the columns, choose the features, and solve their games.
 
     Args:

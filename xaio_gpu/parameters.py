@@ -10,7 +10,7 @@ import numpy as np
 from . import backends
 from .common.errors import Option, OptionError
 from .common.options import one_of, positive, require
-from .engine.settings import Checked
+from .engine.settings import ExplainerOptions
 from .shapley.lide_limits import DEFAULT_MAX_WORK
 from .surrogate.links import LINKS
 from .tables.table import nearest_name
@@ -46,7 +46,7 @@ class Parameters:
         self.max_work = max_work
         self._checked()
 
-    def _checked(self) -> Checked:
+    def _checked(self) -> ExplainerOptions:
         """Raises ValueError for any option that is not valid."""
         if not isinstance(self.destination_path, str | os.PathLike | None):
             raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
@@ -59,7 +59,7 @@ class Parameters:
                 Option("link"), f" is {link!r}, but LIDE has no link. Leave it out, or choose another engine."
             )
         number = LIDE_FEATURES if engine == "LIDE" and self.number_of_features is None else self.number_of_features
-        return Checked(
+        return ExplainerOptions(
             engine=engine,
             link=link,
             destination=None if self.destination_path is None else Path(self.destination_path),

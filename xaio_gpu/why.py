@@ -16,14 +16,14 @@ from .encoding.target_form import TargetForm
 from .explainer import Explainer
 from .explanation.explanation import explained_of
 from .files import writing
-from .reasons.why_sentences import LANGUAGES, TARGET_VALUES, VALUES, Language, Narrator, phrasebook, placeholders
+from .reasons.why_sentences import LANGUAGES, TARGET_VALUES, VALUES, Language, WhyWriter, phrasebook, placeholders
 from .reasons.wording import cell_text, table_of
 from .report import xaioweb
 from .tables.table import AnyTable, Table
 from .text.labels import loose_key, natural_key, value_names
 
-Phrases = AnyTable | str | os.PathLike
-Line = tuple[str | None, str, str]
+PhraseTable = AnyTable | str | os.PathLike
+PhraseEntry = tuple[str | None, str, str]
 _ARGUMENTS = {
     VALUES: ("why_values_semantics", "n_values"),
     TARGET_VALUES: ("why_target_values_semantics", "n_target_values"),
@@ -37,7 +37,7 @@ def _count(name: str, value: object) -> int:
     raise ValueError(f"{name} is {value!r}. Give a whole number of 0 or more.")
 
 
-def _lines(source: Phrases, role: str, *, by_target: bool) -> list[Line]:
+def _lines(source: PhraseTable, role: str, *, by_target: bool) -> list[PhraseEntry]:
     """Its class, feature-value and phrase, for each line that has them."""
     table = table_of(source, "feature_value")
     names = ["target", "feature_value", "reason"][not by_target :]
@@ -46,7 +46,7 @@ def _lines(source: Phrases, role: str, *, by_target: bool) -> list[Line]:
     return [(line[0] if by_target else None, line[-2], line[-1]) for line in cells if all(line)]  # type: ignore[misc]
 
 
-def _check_matches(lines: list[Line], placeholder: str, codebook: Sequence[Coding], form: TargetForm) -> None:
+def _check_matches(lines: list[PhraseEntry], placeholder: str, codebook: Sequence[Coding], form: TargetForm) -> None:
     """Raise ValueError if a table could word no row, or no row of a class that it seems to misspell."""
     table, count = _ARGUMENTS[placeholder]
     names = [name for coding in codebook for name in value_names(coding.name, coding.labels)]
@@ -117,8 +117,8 @@ class Why:
         self,
         language: str,
         explainer: Explainer,
-        why_values_semantics: Phrases,
-        why_target_values_semantics: Phrases,
+        why_values_semantics: PhraseTable,
+        why_target_values_semantics: PhraseTable,
         why_templates: AnyTable | Sequence[str] | None = None,
         n_values: int = 2,
         n_target_values: int = 2,
@@ -148,13 +148,13 @@ class Why:
         self._seed = seed
         self._table: pd.DataFrame | None = None
 
-    def _narrator(self, template_index: str | int) -> Narrator:
+    def _narrator(self, template_index: str | int) -> WhyWriter:
         history = self._explainer._fit("Why").history
         is_drawn = template_index == "rand"
         wanted = [name for name, count in self._counts.items() if count]
         for name in wanted:
             _check_matches(self._lines[name], name, history.codebook, history.target)
-        return Narrator(
+        return WhyWriter(
             books={name: phrasebook(self._lines[name], history.codebook, history.target) for name in wanted},
             counts=self._counts,
             templates=self._templates,

@@ -11,11 +11,11 @@ from ..common.figures import Figures, in_a_list, share_in_words
 from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
-from ..encoding.value_states import State
+from ..encoding.value_states import ValueState
 from ..explanation.explanation import Explanation, explained_of
 from ..reasons.phrases import phrase
 from ..results import drift_counts
-from ..results.drift_counts import UNIT_BITS, Tally
+from ..results.drift_counts import UNIT_BITS, DriftCounts
 from ..results.fit_result import Fit
 from ..results.new_rows import NewRows
 from ..tables.table import EMPTY, AnyTable, Table, is_partitioned
@@ -42,7 +42,7 @@ COLUMN_TYPES = {
 }
 
 
-class _Comparison(NamedTuple):
+class _ShareComparison(NamedTuple):
     """One feature's shares by cell in the fit and now, and how many rows of evidence each has."""
 
     before: np.ndarray
@@ -50,7 +50,7 @@ class _Comparison(NamedTuple):
     rows_before: float
     rows_after: float
 
-    def pooled(self) -> "_Comparison":
+    def pooled(self) -> "_ShareComparison":
         """With the small fitted values as one, unless they have grown. The last two cells are what the fit lacks."""
         rows = min(self.rows_before, self.rows_after)
         has_grown = self.after * rows >= GROWTH * self.before * rows + FEWEST_EXPECTED
@@ -80,10 +80,10 @@ def _shares(masses: np.ndarray, total: int) -> np.ndarray:
     return np.array([mass / total for mass in masses])
 
 
-class _Comparer:
+class _DriftMeasures:
     """Of a fit and the tally of all its new rows."""
 
-    def __init__(self, fit: Fit, new: Tally) -> None:
+    def __init__(self, fit: Fit, new: DriftCounts) -> None:
         self._fit = fit
         self._history = history = fit.history
         self._new = new
@@ -92,10 +92,10 @@ class _Comparer:
         # A saved fit does not hold its squared weights, so they are taken to be as uneven as the new rows'.
         self._rows_before = history.rows * (self._rows_after / new.rows if history.weight_name else 1)
 
-    def comparison(self, feature: int) -> _Comparison:
+    def comparison(self, feature: int) -> _ShareComparison:
         before = np.append(self._history.rows_by_code(feature, weighted=self._new.is_weighted), [0, 0])
         after = _shares(self._new.cells[feature], self._total)
-        return _Comparison(before / before.sum(), after, self._rows_before, self._rows_after)
+        return _ShareComparison(before / before.sum(), after, self._rows_before, self._rows_after)
 
     def worth_shifts(self, feature: int, before: np.ndarray) -> np.ndarray:
         """[target]: from each value's change in share, and its mean Shapley value in the fit."""
@@ -107,10 +107,14 @@ class _Comparer:
 
     def odd_shares(self, feature: int) -> dict[str, float]:
         shares = _shares(self._new.states[feature], self._total)
-        return {"missing": shares[State.MISSING], "unseen": shares[State.UNSEEN], "out_of_range": shares[State.BEYOND]}
+        return {
+            "missing": shares[ValueState.MISSING],
+            "unseen": shares[ValueState.UNSEEN],
+            "out_of_range": shares[ValueState.BEYOND],
+        }
 
 
-def _largest_change(coding: Coding, comparison: _Comparison, odd_shares: dict[str, float]) -> str:
+def _largest_change(coding: Coding, comparison: _ShareComparison, odd_shares: dict[str, float]) -> str:
     before, after = comparison.before, comparison.after
     cell = int(np.argmax(after - before))
     size = coding.labels.size
@@ -135,13 +139,13 @@ def _moved(shift: float, unknown: float, form: TargetForm, place: int) -> str:
     return f"In all, its shift {'raises' if shift > 0 else 'lowers'} {subject} by {change}."
 
 
-def drift_table(fit: Fit, new: Tally | None, target: Hashable | None) -> pd.DataFrame:
+def drift_table(fit: Fit, new: DriftCounts | None, target: Hashable | None) -> pd.DataFrame:
     """The worst first. Of three classes or more, unless one is named, each line has the one that moved most."""
     if new is None or not sum(new.cells[0]):
         raise ValueError(EMPTY)
     history = fit.history
     form = history.target
-    comparer = _Comparer(fit, new)
+    comparer = _DriftMeasures(fit, new)
     lines: list[dict] = []
     for feature, coding in enumerate(history.codebook):
         if coding.name in new.absent:
@@ -203,12 +207,12 @@ def measure_drift(
     return drift_table(fit, tally, target)
 
 
-class DriftWatch:
+class DriftMonitor:
     """The drift of the new rows that an explainer explains, at little cost beyond that."""
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        self._tally: drift_counts.Tally | None = None
+        self._tally: drift_counts.DriftCounts | None = None
 
     def add(self, explanation: Explanation) -> None:
         """Take in some more rows."""

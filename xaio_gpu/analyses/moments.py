@@ -12,10 +12,10 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..common.stats import nonzero_divisor, student_t_95, wilson_interval
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
-from ..tables.source import Lasting
+from ..tables.source import KeptReader
 
 PARCELS = 16  # into which a pattern's rows are put by their target and weight, unless those are just 0 and 1
 
@@ -137,7 +137,7 @@ def _one(fixed: FixedPoint) -> float:
     return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
 
 
-def _count(fixed: FixedPoint, place: int, rows: Rows) -> GroupSums:
+def _count(fixed: FixedPoint, place: int, rows: CodedRows) -> GroupSums:
     """Return the six sums of `Moments` in fixed point, by pattern and parcel."""
     assert rows.targets is not None
     target = rows.targets[place].astype(np.float64)
@@ -157,7 +157,7 @@ def _count(fixed: FixedPoint, place: int, rows: Rows) -> GroupSums:
     return GroupSums(groups, np.array([count, mass, total, mass, total, squares]))
 
 
-def count_parcels(rows: Lasting[Rows], fixed: FixedPoint, place: int) -> Parcels:
+def count_parcels(rows: KeptReader[CodedRows], fixed: FixedPoint, place: int) -> Parcels:
     """Of the target at this place, scaled as `fixed` scales it. The heaviest row weighs 1."""
     (patterns, _), (lines, *sums) = rows.run(partial(_count, fixed, place), GroupSums.merge)
     moments = Moments(lines.astype(np.float64), *(part / _one(fixed) for part in sums))

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.forking import IMPORTING
-from ..kernels.tree_layout import DEPTH, LEVELS, Tree
+from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
 from . import numpy_trees
 
 LINES_AT_A_TIME = 2**11
 FACTOR_BITS = 21  # Two factors and LINES_AT_A_TIME make the 53 bits of a float64.
 
 
-class Functions(NamedTuple):
+class BasisFunctions(NamedTuple):
     """Some functions of a line's cell."""
 
     basis: np.ndarray  # [function, cell]
@@ -70,11 +70,11 @@ class Algebra:
         choices: np.ndarray,
         ridge: float,
         fewest_rows: float,
-    ) -> Tree:
+    ) -> SmallTree:
         """As `trees.grow`."""
         return numpy_trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
 
-    def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
+    def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
         """As `trees.leaves`."""
         return numpy_trees.leaves(tree, levels)
 
@@ -85,7 +85,7 @@ class Algebra:
         return -np.where(np.tri(len(matrix), dtype=bool), swept, swept.T)
 
     def products(
-        self, left: Sequence[Functions], weights: np.ndarray, right: Sequence[Functions] | None = None
+        self, left: Sequence[BasisFunctions], weights: np.ndarray, right: Sequence[BasisFunctions] | None = None
     ) -> np.ndarray:
         """Return [left function, right function]: the sum over the lines of their product times the line's weight.
 
@@ -143,15 +143,15 @@ class CompiledAlgebra(Algebra):
         choices: np.ndarray,
         ridge: float,
         fewest_rows: float,
-    ) -> Tree:
-        tree = Tree.without_splits()
+    ) -> SmallTree:
+        tree = SmallTree.without_splits()
         lines = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
         histograms = np.zeros((2**DEPTH, choices.shape[1], LEVELS, len(sums)))
         scratch = histograms, np.empty(LEVELS, np.intp), np.empty(LEVELS), np.empty((2, len(sums)))
         _kernels("tree_growing").grow(tree, lines, is_label, choices, (float(ridge), float(fewest_rows)), scratch)
         return tree
 
-    def leaves(self, tree: Tree, levels: np.ndarray) -> np.ndarray:
+    def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
         nodes = np.ones(len(levels), np.intp)
         _kernels("tree_growing").descend(tree, levels, nodes, DEPTH)
         return nodes - 2**DEPTH

@@ -32,7 +32,7 @@ class Codes(NamedTuple):
         return self._replace(values=to_host(self.values))
 
 
-class Entries(NamedTuple):
+class ImportanceEntries(NamedTuple):
     """Rows whose importance is the same, for one target."""
 
     patterns: np.ndarray

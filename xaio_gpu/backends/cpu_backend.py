@@ -14,10 +14,10 @@ import numpy as np
 from ..common.progress import Advance
 from ..kernels import row_loops, table_lookups
 from ..kernels.lanes import LANES
-from ..kernels.packed_tables import Packed
+from ..kernels.packed_tables import PackedTables
 from .algebra import CompiledAlgebra
-from .arrays import MAGNITUDES, MIX_CONSTANTS, Array, Codes, Entries, Item, Result, code_type
-from .cpu_solver import Solver
+from .arrays import MAGNITUDES, MIX_CONSTANTS, Array, Codes, ImportanceEntries, Item, Result, code_type
+from .cpu_solver import CpuSolver
 from .game import Game
 from .interface import Backend
 
@@ -131,7 +131,7 @@ class CpuBackend(Backend):
         return examples
 
     def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
-        return Solver(self, self._pool, self.threads, game, advance).run()
+        return CpuSolver(self, self._pool, self.threads, game, advance).run()
 
     def solve(self, game: Game, advance: Advance) -> np.ndarray:
         # The solver pads each pattern's sums to whole vectors. For many classes that is worth saving.
@@ -164,15 +164,15 @@ class CpuBackend(Backend):
             recover(target)
         return values[:, :, : game.width]
 
-    def add_entries(self, packed: Packed, codes: np.ndarray, outputs: int) -> np.ndarray:
+    def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
         out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
         table_lookups.add_entries(packed, *_with_cells(codes), out)
         return out
 
-    def least_entries(self, packed: Packed, codes: np.ndarray, out: np.ndarray) -> None:
+    def least_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
         table_lookups.least_entries(packed, *_with_cells(codes), out)
 
-    def tally_entries(self, packed: Packed, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         def add(part: slice) -> np.ndarray:
             out = np.zeros(packed.entries.shape[1], np.int64)
             for first in range(part.start, part.stop, LOOKED_UP):
@@ -183,7 +183,7 @@ class CpuBackend(Backend):
         first, *others = self._in_parts(add, weights.size, LOOKED_UP)
         return sum(others, first)
 
-    def _sum_one(self, values: Array, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
+    def _sum_one(self, values: Array, codes: Codes, entries: ImportanceEntries, scale: float) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)
         size = row_loops.sum_importance(values, codes.values, entries[:3], entries.weights, scale, signed)
         return signed, size

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.lanes import LANES
-from ..kernels.walk import FEW, Plan
+from ..kernels.walk import FEW, RoutePlan
 from .cube import Cube, cell_count
 from .game import Game, weights
 
@@ -32,10 +32,10 @@ _CHOOSE = np.array([[math.comb(n, k) for k in range(_EXACT)] for n in range(_EXA
 
 
 @dataclass(frozen=True)
-class Schedule:
+class CostedPlan:
     """A plan for the kernel, with the costs behind it."""
 
-    plan: Plan
+    plan: RoutePlan
     cells: int  # of the largest cube in use
     costs: list[np.ndarray]  # [r][size in _SIZES]
 
@@ -163,12 +163,12 @@ def _cells_without(cube: Cube) -> np.ndarray:
     return cells.ravel()
 
 
-def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int], cubes: list[Cube]) -> Plan:
+def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int], cubes: list[Cube]) -> RoutePlan:
     """The choice of routes and the layout of each r's cube, in the flat arrays that the kernel reads."""
     sizes = [cube.sizes() for cube in cubes]
     spreads = [list(cube.spreads(LANES)) for cube in cubes]
     without = [_cells_without(cube) for cube in cubes]
-    return Plan(
+    return RoutePlan(
         few_up_to=np.array(few_up_to),
         cube_from=np.array(cube_from),
         weights=weights(len(levels)),
@@ -183,7 +183,7 @@ def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int],
     )
 
 
-def schedule(game: Game, memory: int) -> Schedule:
+def schedule(game: Game, memory: int) -> CostedPlan:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
     levels = game.levels
     targets, patterns = game.own.shape
@@ -192,4 +192,4 @@ def schedule(game: Game, memory: int) -> Schedule:
     # An r at which no group is large enough for a cube gets an empty layout.
     cube_widths = [r for r, size in enumerate(cube_from) if size <= patterns]
     cubes = [Cube(levels[:r] if r in cube_widths else []) for r in range(cube_widths[-1] + 1)]
-    return Schedule(_lay_out_plan(levels, few_up_to, cube_from, cubes), cubes[-1].cells, costs)
+    return CostedPlan(_lay_out_plan(levels, few_up_to, cube_from, cubes), cubes[-1].cells, costs)

@@ -32,12 +32,12 @@ def _aligned_zeros(size: int, dtype: type) -> np.ndarray:
     return room[first : first + size]
 
 
-def _leave_out(groups: walk.Groups) -> walk.Groups:
+def _leave_out(groups: walk.PatternGroups) -> walk.PatternGroups:
     """The same groups, with the last remaining feature left out."""
     return groups._replace(remaining=groups.remaining - 1)
 
 
-class Solver:
+class CpuSolver:
     """One solve on the CPU."""
 
     def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: Advance) -> None:
@@ -61,11 +61,11 @@ class Solver:
             self.stop_flag[0] = 1  # After Ctrl-C, this ends the kernels that still run.
         return self.table.out.reshape(targets, patterns, -1)
 
-    def _first_groups(self) -> walk.Groups:
+    def _first_groups(self) -> walk.PatternGroups:
         """All patterns, split by the features that this part of the game has already taken."""
         game = self.game
         patterns = game.own.shape[1]
-        groups = walk.Groups(
+        groups = walk.PatternGroups(
             members=np.arange(patterns, dtype=np.uint32), bounds=np.array([0, patterns]), remaining=game.width, taken=0
         )
         for feature in reversed(range(game.width - game.decided, game.width)):
@@ -73,7 +73,7 @@ class Solver:
             groups = self._split(groups) if is_taken else _leave_out(groups)
         return groups
 
-    def _table(self) -> walk.Table:
+    def _table(self) -> walk.PatternArrays:
         """The game as the kernels read it, with room for the result."""
         game = self.game
         targets, patterns = game.own.shape
@@ -86,7 +86,7 @@ class Solver:
         cube_width = self.schedule.plan.leaves.size - 1
         digits = game.features[:cube_width][::-1] or [Codes(np.zeros(patterns, np.int8), 1)]
         stride = math.ceil(game.width / LANES) * LANES
-        return walk.Table(
+        return walk.PatternArrays(
             codes=codes,
             leaf=self.backend.pack(digits).values.view(np.uint32),
             count=game.count.astype(np.float64),
@@ -130,11 +130,11 @@ class Solver:
             local.scratch = local.scratch._replace(queued=np.empty(queued, np.uint32))
         return local.scratch
 
-    def _split(self, groups: walk.Groups) -> walk.Groups:
+    def _split(self, groups: walk.PatternGroups) -> walk.PatternGroups:
         """The groups that taking the last remaining feature makes."""
         feature = groups.remaining - 1
         patterns = groups.bounds[-1]
-        parts = walk.Groups(
+        parts = walk.PatternGroups(
             members=np.empty(patterns, np.uint32),
             bounds=np.empty(patterns + 1, np.int64),
             remaining=feature,
@@ -145,7 +145,7 @@ class Solver:
         part_count = walk.split(self.table, scratch, groups, parts)
         return parts._replace(bounds=parts.bounds[: part_count + 1])
 
-    def _phase(self, groups: walk.Groups, share: float = 1.0) -> None:
+    def _phase(self, groups: walk.PatternGroups, share: float = 1.0) -> None:
         """Settle the groups, which are `share` of the whole solve."""
         sizes = np.diff(groups.bounds)
         if not sizes.size:
@@ -179,7 +179,9 @@ class Solver:
         tasks = [slice(first, last) for first, last in itertools.pairwise([0, *cuts.tolist(), costs.size])]
         return sorted(tasks, key=lambda task: -costs[task].sum())
 
-    def _settle(self, groups: walk.Groups, costs: np.ndarray, total_cost: float, largest: int) -> Iterable[float]:
+    def _settle(
+        self, groups: walk.PatternGroups, costs: np.ndarray, total_cost: float, largest: int
+    ) -> Iterable[float]:
         """Hand the groups to the threads. Gives the cost of each task when it is done."""
         stack_room = largest * (groups.remaining + 1)
         queue_room = min(LANES * largest + 2**14, max(largest, 2**20))

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..common.forking import cached_property
 from .arrays import Array, Codes
-from .pattern_index import Lookup
+from .pattern_index import PatternIndex
 
 MAX_FEATURES = 24
 
@@ -81,9 +81,9 @@ class Game:
         return [Codes(self.codes[j], levels) for j, levels in enumerate(self.levels)]
 
     @cached_property
-    def lookup(self) -> Lookup:
+    def lookup(self) -> PatternIndex:
         """Of a fit's patterns, which are sorted."""
-        return Lookup(self.codes, self.levels)
+        return PatternIndex(self.codes, self.levels)
 
     @property
     def unit(self) -> float:

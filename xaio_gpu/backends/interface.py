@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.progress import Advance
-from ..kernels.packed_tables import Packed
-from .arrays import Codes, Entries
+from ..kernels.packed_tables import PackedTables
+from .arrays import Codes, ImportanceEntries
 from .game import Game
 from .row_steps import RowSteps
 
@@ -30,19 +30,19 @@ class Backend(RowSteps, ABC):
         """Both of those steps."""
         return self.shapley(game, self.sum_coalitions(game, advance))
 
-    def add_entries(self, packed: Packed, codes: np.ndarray, outputs: int) -> np.ndarray:
+    def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
         """Return [output, target, row]: the sum of each row's entries in the sheets for that output."""
         out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
         for output, places in packed.places(codes):
             out[output] += packed.entries.take(places, axis=1)
         return out
 
-    def least_entries(self, packed: Packed, codes: np.ndarray, out: np.ndarray) -> None:
+    def least_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
         """Lower out[row] to the least of the row's entries. Each table has one sheet."""
         for _, places in packed.places(codes):
             np.minimum(out, packed.entries[0].take(places), out=out)
 
-    def tally_entries(self, packed: Packed, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return [entry]: the sum of the integer weights of the rows that have it. Each table has one sheet."""
         out = np.zeros(packed.entries.shape[1], np.int64)
         for _, places in packed.places(codes):
@@ -50,12 +50,14 @@ class Backend(RowSteps, ABC):
         return out
 
     def sum_importance(
-        self, values: np.ndarray, features: Sequence[Codes], entries: Entries, scale: float
+        self, values: np.ndarray, features: Sequence[Codes], entries: ImportanceEntries, scale: float
     ) -> list[tuple[np.ndarray, int]]:
         """Add up each feature's importance in fixed point: signed per level, and in size over all entries."""
         return list(self.map(lambda j: self._sum_one(values[:, j], features[j], entries, scale), range(len(features))))
 
-    def _sum_one(self, values: np.ndarray, codes: Codes, entries: Entries, scale: float) -> tuple[np.ndarray, int]:
+    def _sum_one(
+        self, values: np.ndarray, codes: Codes, entries: ImportanceEntries, scale: float
+    ) -> tuple[np.ndarray, int]:
         scaled = (values[entries.patterns] + entries.shares) * scale
         weighted = scaled if entries.weights is None else scaled * entries.weights
         terms = np.rint(weighted).astype(np.int64) * entries.counts

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .game import Game, weights, worth
-from .tiled import Groups, TiledBackend, Tiles
+from .tiled import TiledBackend, TileGroups, Tiles
 
 
 class NumpyTiles(Tiles):
@@ -23,11 +23,11 @@ class NumpyTiles(Tiles):
     def _taken_at(self, places: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         return coalitions[places // self.patterns]
 
-    def settle(self, groups: Groups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
+    def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
         for part in self._select(groups, self._impure(groups, target), cubes_at_once):
             self._settle_cubes(part, target, out)
 
-    def _impure(self, groups: Groups, target: int) -> np.ndarray:
+    def _impure(self, groups: TileGroups, target: int) -> np.ndarray:
         """Whether each group's members differ in V(all)."""
         worths = self.own[target, groups.members]
         first_worths = worths[groups.bounds[:-1]]
@@ -35,7 +35,7 @@ class NumpyTiles(Tiles):
         impure[groups.group[worths != first_worths[groups.group]]] = True
         return impure
 
-    def _settle_cubes(self, groups: Groups, target: int, out: np.ndarray) -> None:
+    def _settle_cubes(self, groups: TileGroups, target: int, out: np.ndarray) -> None:
         game = self.game
         cube = self.cube
         r = len(cube.levels)

@@ -6,14 +6,14 @@ fixed point, so that they add up exactly.
 
 import numpy as np
 
-from ..kernels.tree_layout import DEPTH, LEVELS, Tree
+from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
 
 
-def _descend(tree: Tree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return 2 * nodes + tree.goes_right[nodes, levels[np.arange(nodes.size), tree.axes[nodes]]]
 
 
-def leaves(tree: Tree, levels: np.ndarray) -> np.ndarray:
+def leaves(tree: SmallTree, levels: np.ndarray) -> np.ndarray:
     """Return each line's leaf, counted from 0."""
     nodes = np.ones(len(levels), np.intp)
     for _ in range(DEPTH):
@@ -36,13 +36,13 @@ def _by_mean_residual(histograms: np.ndarray, ridge: float) -> np.ndarray:
 
 def grow(
     levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
-) -> Tree:
+) -> SmallTree:
     """Return the tree for sums[sum, line]. The levels of an axis that `is_label` have no order.
 
     Args:
         choices: [depth, place]: the axes that each depth may split on.
     """
-    tree = Tree.without_splits()
+    tree = SmallTree.without_splits()
     nodes = np.ones(len(levels), np.intp)
     for depth, axes in enumerate(choices.tolist()):
         count = 2**depth

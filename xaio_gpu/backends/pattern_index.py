@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import code_type
 
 
-class Lookup:
+class PatternIndex:
     """All codes are [feature, row], with −1 for a value never seen. Patterns are sorted by the last feature first."""
 
     def __init__(self, patterns: np.ndarray, levels: Sequence[int]) -> None:

@@ -22,7 +22,7 @@ CELL_BYTES = 64  # counts, totals, and NumPy's temporaries
 MEMBER_BYTES = 160  # a pattern in one coalition: keys, the sort, and its groups
 
 
-class Groups(NamedTuple):
+class TileGroups(NamedTuple):
     """Patterns that agree on the outer features that their group has taken."""
 
     members: Array  # int32: patterns, group after group
@@ -66,7 +66,7 @@ class Tiles(ABC):
         """The coalition at each of these places."""
 
     @abstractmethod
-    def settle(self, groups: Groups, target: int, cubes_at_once: int, out: Array) -> None:
+    def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: Array) -> None:
         """Add the groups' terms to out[pattern, feature]."""
 
     def _keys(self, coalitions: np.ndarray) -> Array:
@@ -78,12 +78,12 @@ class Tiles(ABC):
             columns.append(Codes(self._outer(coalitions >> j & 1, codes), levels))
         return self.backend.pack(columns).values
 
-    def group(self, coalitions: np.ndarray) -> Groups:
+    def group(self, coalitions: np.ndarray) -> TileGroups:
         """The groups of these coalitions of the outer features, given as int32 masks."""
         order, group, bounds = self.backend.sort(self._keys(coalitions))
-        return Groups(self._patterns_at(order), group, bounds, self._taken_at(bounds[:-1], coalitions))
+        return TileGroups(self._patterns_at(order), group, bounds, self._taken_at(bounds[:-1], coalitions))
 
-    def _select(self, groups: Groups, chosen: Array, step: int) -> Iterator[Groups]:
+    def _select(self, groups: TileGroups, chosen: Array, step: int) -> Iterator[TileGroups]:
         """The chosen groups, `step` at a time."""
         backend = self.backend
         taken = backend.compress(groups.taken, chosen)
@@ -97,7 +97,7 @@ class Tiles(ABC):
         cuts = [*range(0, taken.size, step), taken.size]
         member_cuts = to_host(backend.take(bounds, backend.put(np.array(cuts)))).tolist()
         for (first, start), (last, stop) in itertools.pairwise(zip(cuts, member_cuts, strict=True)):
-            yield Groups(
+            yield TileGroups(
                 members=members[start:stop],
                 group=group[start:stop] - first,
                 bounds=bounds[first : last + 1] - start,

@@ -22,7 +22,7 @@ from .file_options import Commands
 from .terminal import aligned, print_json, printable, records
 
 
-def _add_search_options(add: fit_options.Add) -> None:
+def _add_search_options(add: fit_options.AddArgument) -> None:
     add("--class", dest="target_class", metavar="CLASS", help="the class to follow (default: the yes of two)")
     add("--max-conditions", type=int, default=3, metavar="N", help="in a segment (default: 3)")
     add("--min-rows", type=int, default=20, metavar="N", help="in a segment (default: 20)")
@@ -89,7 +89,7 @@ def _numbered(sentences: pd.Series) -> str:
 
 def _run_segments(options: argparse.Namespace) -> None:
     explainer = fit_options.new_explainer(options)
-    segment_table.Wish.of(
+    segment_table.SearchOptions.of(
         options.direction, features=options.top or segment_table.MOST_SEARCHED, **_search_arguments(options)
     )
     found = fit_options.fit(explainer, options)
@@ -160,7 +160,9 @@ def _run_drift(options: argparse.Namespace) -> None:
     if cluster.wanted(options):
         table = explainer.drift(feed_files.on_dask(explainer, options)[0], options.target_class)
     else:
-        table = explainer.drift(feed_files.Parts(explainer, options, notes).read(with_notes=True), options.target_class)
+        table = explainer.drift(
+            feed_files.FeedChunks(explainer, options, notes).read(with_notes=True), options.target_class
+        )
     if options.report:
         facts = {
             "New rows": file_options.on_record(options.file, options.sheet),

@@ -13,13 +13,13 @@ from typing import Any
 import pandas as pd
 
 from .. import backends
-from ..analyses.drift import DriftWatch
+from ..analyses.drift import DriftMonitor
 from ..common.options import positive
 from ..explainer import Explainer, fit_of
 from ..explanation.explanation import Explanation, reasons_to_write
 from ..files import writing
 from ..files.chunks import one_ahead
-from ..reasons.citing import Request
+from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
 from ..results.feed_check import BrokenFeedError
 from ..tables.table import DaskFrame, Partitioned
@@ -59,7 +59,7 @@ def add_command(commands: Commands) -> None:
 
 
 @dataclass
-class _Summary:
+class _RunSummary:
     """Of one run."""
 
     rows: int = 0
@@ -83,10 +83,10 @@ def _choices(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _explanations(
-    explainer: Explainer, parts: feed_files.Parts, options: argparse.Namespace, summary: _Summary
+    explainer: Explainer, parts: feed_files.FeedChunks, options: argparse.Namespace, summary: _RunSummary
 ) -> Iterator[Explanation]:
     check_feed = not options.no_feed_check
-    watch = DriftWatch(fit_of(explainer))
+    watch = DriftMonitor(fit_of(explainer))
     for df in parts.read(with_notes=True):
         if options.report_ids:
             summary.to_report.append(df[df.index.astype(str).isin(options.report_ids)])
@@ -103,11 +103,11 @@ def _explanations(
     summary.drift = watch.table()
 
 
-def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
-    request = Request.of(**_choices(options))
-    parts = feed_files.Parts(explainer, options, summary.notes)
+    request = ReasonOptions.of(**_choices(options))
+    parts = feed_files.FeedChunks(explainer, options, summary.notes)
 
     def tables(explanations: Iterator[Explanation]) -> Iterator[pd.DataFrame]:
         for explanation in explanations:
@@ -122,7 +122,7 @@ def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _
         writing.write_parts(options.out, ready)
 
 
-def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     writing.check_apart(options.out, [options.file], "--out")
     if options.out.suffix.lower() == ".csv":
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
@@ -143,7 +143,7 @@ def _rows_to_report(rows: DaskFrame, id_name: str | None, ids: list[str] | None)
     return head.set_index(id_name, drop=False) if id_name else head
 
 
-def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     data = f"the fit saved in {file_options.on_record(options.saved)}"
     df = ids = None
     if summary.to_report:
@@ -154,7 +154,7 @@ def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _S
     summary.notes.append(f"Wrote the report to {options.report}")
 
 
-def _print(explainer: Explainer, options: argparse.Namespace, summary: _Summary) -> None:
+def _print(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     flags = dict(summary.flags.most_common())
     drifted = [] if summary.drift is None else records(summary.drift[summary.drift["drifted"]])
     if options.json:
@@ -185,7 +185,7 @@ def _run(options: argparse.Namespace) -> None:
     writing.check_files(outputs, [path for path in (options.saved, options.file, options.wording) if path])
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer = Explainer.load(options.saved, backend=options.backend, **limit)
-    summary = _Summary()
+    summary = _RunSummary()
     binned = [coding.usual for coding in explainer.codebook if coding.edges]
     if binned and not any(usual and usual.span for usual in binned):
         summary.notes.append("This file of format 1 holds no ranges, so none is checked. Fit again, and save that.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..common.options import require
 from ..files.parquet import read_folder
-from ..files.reading import Sheet
+from ..files.reading import FileTable
 from ..tables.table import DaskFrame, without_rows
 
 
@@ -41,9 +41,9 @@ def count_values(folder: Path, name: str) -> pd.Series:
     return read_folder(folder.absolute())[0][name].value_counts().compute()
 
 
-def read(options: argparse.Namespace) -> tuple[DaskFrame, Sheet]:
+def read(options: argparse.Namespace) -> tuple[DaskFrame, FileTable]:
     """Return the input as a Dask DataFrame, and its columns without rows."""
     if options.skip_first or options.skip_last:
         raise ValueError("--skip-first and --skip-last take a single file. Remove those rows from the folder's files.")
     df, index = read_folder(options.file.absolute())
-    return df, Sheet(without_rows(df), typed=True, index=index)
+    return df, FileTable(without_rows(df), typed=True, index=index)

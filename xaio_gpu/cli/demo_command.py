@@ -11,7 +11,7 @@ from .. import __version__, backends
 from ..datasets import load_titanic_discretized
 from ..explainer import Explainer, fit_of
 from ..explanation.waterfall import ways
-from ..report.findings import Story
+from ..report.findings import Findings
 from . import printed_findings
 from .file_options import Commands
 
@@ -33,7 +33,7 @@ def _demo(options: argparse.Namespace) -> None:
     print(f"What decided survival on the Titanic? {len(df):,} passengers, {explainer.backend_used} back end.\n")
     print(*printed_findings.of_a_fit(explainer), sep="\n\n")
 
-    figures = Story(fit_of(explainer), is_anonymous=False).figures
+    figures = Findings(fit_of(explainer), is_anonymous=False).figures
     explanation = explainer.explain()[0]
     way = ways(explanation, [0])[0][0].as_shown(figures)
     lines = [

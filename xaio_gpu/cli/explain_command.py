@@ -7,10 +7,10 @@ from pathlib import Path
 from ..explainer import Explainer, fit_of
 from ..files import writing
 from ..reasons.wording import read_wording
-from ..report.findings import Story
+from ..report.findings import Findings
 from ..results.global_tables import GLOBAL_TABLES
 from . import cluster, file_options, fit_options, printed_findings
-from .file_options import Columns, Commands
+from .file_options import Commands, LoadedColumns
 from .terminal import aligned, printable, records
 
 TABLES = (
@@ -70,9 +70,9 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
     return json.dumps(result, indent=2)
 
 
-def _as_text(explainer: Explainer, found: Columns, options: argparse.Namespace, written: list[str]) -> str:
+def _as_text(explainer: Explainer, found: LoadedColumns, options: argparse.Namespace, written: list[str]) -> str:
     reading = [fit_options.what_was_read(found, options), aligned(explainer.preparation)]
-    story = Story(fit_of(explainer), is_anonymous=False)
+    story = Findings(fit_of(explainer), is_anonymous=False)
     if not story.has_findings:
         return "\n\n".join([printable(story.nothing_found()), *reading, *written])
     return "\n\n".join([*reading, *printed_findings.of_a_fit(explainer), *written])

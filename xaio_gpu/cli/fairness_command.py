@@ -9,7 +9,7 @@ from ..common.figures import share_in_words
 from ..fairness import Fairness
 from ..files import writing
 from . import cluster, file_options, fit_options
-from .file_options import SEVERAL, Columns, Commands
+from .file_options import SEVERAL, Commands, LoadedColumns
 from .terminal import aligned, print_json, printable, records
 
 MOST_PROXIES = 3  # of each attribute, in the text
@@ -52,7 +52,7 @@ def add_command(commands: Commands) -> None:
     file_options.add_page_option(add)
 
 
-def _fit(found: Columns, options: argparse.Namespace) -> Fairness:
+def _fit(found: LoadedColumns, options: argparse.Namespace) -> Fairness:
     sheet = found.sheet
     return Fairness(backend=options.backend).fit(
         found.df,

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..explainer import Explainer
 from ..files.chunks import is_text, packed, without_unused
-from ..files.feed_spelling import Evidence
-from ..files.reading import Sheet
+from ..files.feed_spelling import FeedSpelling
+from ..files.reading import FileTable
 from ..profiling.non_data.skipping import totals_in
 from ..tables.columns import Unit
 from ..tables.table import DaskFrame, Table
@@ -18,7 +18,7 @@ from . import cluster, file_options
 ROWS_AT_A_TIME = 100_000
 
 
-def _id_column(sheet: Sheet, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
+def _id_column(sheet: FileTable, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
     if options.number_rows:
         return None
     found = sheet.find(options.id) if options.id else file_options.id_in(sheet, fitted, taken)
@@ -30,10 +30,10 @@ def _id_column(sheet: Sheet, fitted: Hashable | None, options: argparse.Namespac
     return sheet.index if found is None else found
 
 
-class Wanted:
+class FeedColumns:
     """The columns that an explainer takes from a file, and what they are called there."""
 
-    def __init__(self, explainer: Explainer, sheet: Sheet, options: argparse.Namespace) -> None:
+    def __init__(self, explainer: Explainer, sheet: FileTable, options: argparse.Namespace) -> None:
         def is_there(name: Hashable | None) -> bool:
             return name is not None and bool(sheet.matches(str(name)))
 
@@ -57,7 +57,7 @@ class Wanted:
         self.in_file[name] = in_file
         return name
 
-    def of(self, sheet: Sheet) -> pd.DataFrame:
+    def of(self, sheet: FileTable) -> pd.DataFrame:
         """Those columns, under the fit's names."""
         return sheet.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
 
@@ -68,7 +68,7 @@ class Wanted:
         return df[list(names)].rename(columns=names), id_name
 
 
-class Parts:
+class FeedChunks:
     """A file's rows, part by part, with their ids as the index. The explainer is set to read each as it is written.
 
     Attributes:
@@ -83,7 +83,7 @@ class Parts:
         self._fitted_reading = explainer.reading
         self.keep: list[str] = []
 
-    def _sheets(self, notes: list[str]) -> Iterator[Sheet]:
+    def _sheets(self, notes: list[str]) -> Iterator[FileTable]:
         codebook = self._explainer.codebook
         # Rows of one combination share their reason code, so a longer part takes hardly more memory if there are few.
         combinations = math.prod(coding.labels.size for coding in codebook)
@@ -98,8 +98,8 @@ class Parts:
         rows = 0
         notes = self._notes if with_notes else []
         for sheet in self._sheets(notes):
-            wanted = wanted or Wanted(self._explainer, sheet, self._options)
-            evidence = evidence or Evidence(self._said, sheet.separator, self._fitted_reading, wanted.units)
+            wanted = wanted or FeedColumns(self._explainer, sheet, self._options)
+            evidence = evidence or FeedSpelling(self._said, sheet.separator, self._fitted_reading, wanted.units)
             self.keep = wanted.keep
             if not sheet.typed:
                 cells = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
@@ -127,6 +127,6 @@ class Parts:
 def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
     """The rows, their column of ids, and what the columns to pass through are called. The explainer is set to them."""
     df, sheet = cluster.read(options)
-    wanted = Wanted(explainer, sheet, options)
-    explainer.reading = Evidence(file_options.chosen(options)[1], None, explainer.reading, wanted.units).reading()
+    wanted = FeedColumns(explainer, sheet, options)
+    explainer.reading = FeedSpelling(file_options.chosen(options)[1], None, explainer.reading, wanted.units).reading()
     return *wanted.with_ids(df), wanted.keep

@@ -15,7 +15,7 @@ from ..encoding.roles import find_id
 from ..encoding.target_form import TARGET_TYPES
 from ..files import cells
 from ..files.chunks import is_text, unpacked, without_unused
-from ..files.reading import Sheet, Source
+from ..files.reading import FileTable, InputFile
 from ..profiling.non_data.skipping import totals_in
 from ..report.pages.row_section import MOST_ROWS
 from ..tables.row_positions import as_text
@@ -104,9 +104,9 @@ def on_record(path: Path, sheet: str | None = None) -> str:
         return f"{name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()})"
 
 
-def chosen(options: argparse.Namespace) -> tuple[Source, Spelling]:
+def chosen(options: argparse.Namespace) -> tuple[InputFile, Spelling]:
     """What the user chose."""
-    source = Source(
+    source = InputFile(
         options.file, options.encoding, options.separator, options.sheet, options.skip_first, options.skip_last
     )
     keys = ("decimal", "dates", "years_from", "missing", "keep_case")
@@ -124,29 +124,29 @@ def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argpars
     return add
 
 
-class Columns(NamedTuple):
+class LoadedColumns(NamedTuple):
     """The columns that a command asked for, with their types."""
 
     df: pd.DataFrame | DaskFrame
     targets: list[str]
     features: list[str] | None
     id: str | None
-    sheet: Sheet
+    sheet: FileTable
     notes: list[str]
     spelling: Spelling  # of the text that is left for the fit to read
     reading: Reading | None  # of the file, if it has no types of its own
 
 
-def _listed(sheet: Sheet, words: Sequence[str]) -> list[str]:
+def _listed(sheet: FileTable, words: Sequence[str]) -> list[str]:
     return [part for word in words for part in ([word] if sheet.matches(word) else word.split(",")) if part]
 
 
-def named(sheet: Sheet, words: Sequence[str]) -> list[str]:
+def named(sheet: FileTable, words: Sequence[str]) -> list[str]:
     """The columns that an option's words name."""
     return [sheet.find(name) for name in _listed(sheet, words)]
 
 
-def id_in(sheet: Sheet, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
+def id_in(sheet: FileTable, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
     """The file's id column, whatever its letter case: the fit's if it had one, else `id`."""
     name = find_id(list(sheet.columns), fitted, taken, key=name_key)
     return None if name is None else sheet.find(str(name))
@@ -168,7 +168,7 @@ def without_totals(rows: pd.DataFrame, totals: Sequence[int], notes: list[str]) 
 
 
 def _typed_rows(
-    sheet: Sheet, names: list[str], said: Spelling, as_is: Sequence[str], notes: list[str]
+    sheet: FileTable, names: list[str], said: Spelling, as_is: Sequence[str], notes: list[str]
 ) -> tuple[pd.DataFrame, Reading]:
     """Return the file's rows of data, with these columns typed. A total must not decide a column's type."""
     rows = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
@@ -181,7 +181,7 @@ def _typed_rows(
     return pd.DataFrame({**rows, **typed}, copy=False), reading
 
 
-def _excluded(sheet: Sheet, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
+def _excluded(sheet: FileTable, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
     """A name excludes every column that it matches."""
     excluded = [found for name in _listed(sheet, words) for found in sheet.matches(name) or [sheet.find(name)]]
     for name in excluded:
@@ -198,7 +198,7 @@ def _check_na(df: pd.DataFrame, targets: list[str], said: Spelling) -> None:
         )
 
 
-def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: Sequence[str] = ()) -> Columns:
+def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: Sequence[str] = ()) -> LoadedColumns:
     """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
     file, said = chosen(options)
     notes: list[str] = []
@@ -218,7 +218,7 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
     names = [sheet.find(name) for name in sheet.columns if name in wanted]
     if sheet.typed:
         kept = df[names].set_axis(pd.Index(df[sheet.index].array)) if sheet.index and not on_dask else df[names]
-        return Columns(kept, targets, features or None, id_name, sheet, notes, said, None)
+        return LoadedColumns(kept, targets, features or None, id_name, sheet, notes, said, None)
 
     rows, reading = _typed_rows(sheet, [name for name in names if name != id_name], said, named(sheet, as_is), notes)
     columns = {name: rows[name] for name in names}
@@ -227,4 +227,4 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
     _check_na(df, targets, said)
     names_only = replace(sheet, columns=pd.DataFrame(columns=sheet.columns.columns))
     left_to_read = replace(said, decimal=None, is_of_a_file=True)
-    return Columns(df, targets, features or None, id_name, names_only, notes, left_to_read, reading)
+    return LoadedColumns(df, targets, features or None, id_name, names_only, notes, left_to_read, reading)

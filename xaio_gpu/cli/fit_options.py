@@ -15,10 +15,10 @@ from ..parameters import ENGINES
 from ..shapley.lide_limits import DEFAULT_MAX_WORK
 from ..surrogate.links import LINKS
 from . import cluster, file_options
-from .file_options import SEVERAL, Columns
+from .file_options import SEVERAL, LoadedColumns
 from .terminal import printable
 
-Add = Callable[..., argparse.Action]
+AddArgument = Callable[..., argparse.Action]
 
 
 def several(metavar: str) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def _group(text: str) -> tuple[str, list[str]]:
     return name, columns.split("+")
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> Add:
+def add_table_options(parser: argparse.ArgumentParser) -> AddArgument:
     """Register the file, and the options that say how it is read and prepared. Returns a way to add to the method's."""
     parser.add_argument("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
     add = file_options.add_column_options(parser)
@@ -68,7 +68,7 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
     add("--progress", action="store_true", help="show progress even if standard error is not a terminal")
 
 
-def read_table(options: argparse.Namespace, also: Sequence[str]) -> Columns:
+def read_table(options: argparse.Namespace, also: Sequence[str]) -> LoadedColumns:
     """With these columns too, whatever --features names."""
     groups = dict(options.group)
     in_groups = [column for columns in groups.values() for column in columns]
@@ -79,7 +79,7 @@ def read_table(options: argparse.Namespace, also: Sequence[str]) -> Columns:
     return found
 
 
-def table_arguments(found: Columns, options: argparse.Namespace) -> dict[str, Any]:
+def table_arguments(found: LoadedColumns, options: argparse.Namespace) -> dict[str, Any]:
     """Those that `fit` and `explain_gap` share."""
     sheet = found.sheet
     bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
@@ -108,7 +108,7 @@ def new_explainer(options: argparse.Namespace) -> Explainer:
     )
 
 
-def fit(explainer: Explainer, options: argparse.Namespace) -> Columns:
+def fit(explainer: Explainer, options: argparse.Namespace) -> LoadedColumns:
     """Read the file, and fit it."""
     found = read_table(options, options.always_include)
     arguments = table_arguments(found, options)
@@ -119,7 +119,7 @@ def fit(explainer: Explainer, options: argparse.Namespace) -> Columns:
     return found
 
 
-def what_was_read(found: Columns, options: argparse.Namespace) -> str:
+def what_was_read(found: LoadedColumns, options: argparse.Namespace) -> str:
     """The size of the table, and the notes on it."""
     size = f"{found.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(found.df):,} rows"
     return "\n".join([f"Read {size}.", *map(printable, found.notes)])

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from ..explainer import Explainer, fit_of
-from ..report.findings import Story
+from ..report.findings import Findings
 from .terminal import aligned, printable
 
 MOST_CLASSES = 20
 
 
-def _ranking(story: Story) -> str:
+def _ranking(story: Findings) -> str:
     """With three classes or more, a feature has no one direction."""
     table = story.fit.overall.explainability()
     table = table[~table["feature"].isin(story.doubtful)]
@@ -24,7 +24,7 @@ def _ranking(story: Story) -> str:
 
 def of_a_fit(explainer: Explainer) -> list[str]:
     """As paragraphs. It must have findings."""
-    story = Story(fit_of(explainer), is_anonymous=False)
+    story = Findings(fit_of(explainer), is_anonymous=False)
     form = story.form
     places = range(min(len(form.names), MOST_CLASSES)) if len(form.names) > 2 else [form.place(None)]
     by_class = (printable(f"{story.overall(place)} {story.leaders(story.drivers(place))}") for place in places)

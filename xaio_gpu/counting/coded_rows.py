@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..backends.arrays import Array, to_host
 from ..encoding.features import Feature, columns_of
-from ..profiling.outcome import Outcome
+from ..profiling.outcome import TargetProfile
 from ..profiling.scope import KeptRows
 from ..tables.partition import Partition
 from ..tables.source import changed_error
@@ -19,7 +19,7 @@ _OPTIONAL = ("winner", "strata", "counts", "weights")
 
 
 @dataclass(frozen=True)
-class Rows:
+class CodedRows:
     """Every array but `inputs` has an element for each line of the table that these rows come from."""
 
     pattern: np.ndarray
@@ -36,7 +36,7 @@ class Rows:
         """How many there are."""
         return self.pattern.size
 
-    def take(self, places: np.ndarray) -> "Rows":
+    def take(self, places: np.ndarray) -> "CodedRows":
         """The lines at these places."""
         optional = {name: getattr(self, name) for name in _OPTIONAL}
         pattern = self.pattern[places]
@@ -44,7 +44,7 @@ class Rows:
         if inputs is not None:
             used, pattern = np.unique(pattern, return_inverse=True)
             inputs = inputs[:, used]
-        return Rows(
+        return CodedRows(
             pattern=pattern,
             inputs=inputs,
             ids=self.ids[places],
@@ -52,7 +52,7 @@ class Rows:
             **{name: None if array is None else array[places] for name, array in optional.items()},
         )
 
-    def compacted(self) -> tuple[np.ndarray, "Rows"]:
+    def compacted(self) -> tuple[np.ndarray, "CodedRows"]:
         """The patterns that these rows have, and the rows with their patterns numbered among those."""
         used, pattern = np.unique(self.pattern, return_inverse=True)
         return used, replace(self, pattern=pattern)
@@ -68,13 +68,13 @@ class Rows:
         return self.weights * self.counts
 
 
-def join_rows(parts: Sequence[Rows]) -> Rows:
+def join_rows(parts: Sequence[CodedRows]) -> CodedRows:
     """Fitted rows, one part after another."""
     first, *others = parts
     optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL}
     inputs = [part.inputs for part in parts if part.inputs is not None]
     firsts = np.cumsum([0, *(own.shape[1] for own in inputs)]).tolist() if inputs else [0] * len(parts)
-    return Rows(
+    return CodedRows(
         pattern=np.concatenate([part.pattern + start for part, start in zip(parts, firsts, strict=False)]),
         inputs=np.hstack(inputs) if inputs else None,
         ids=first.ids.append([part.ids for part in others]),
@@ -89,10 +89,10 @@ def fetched(array: Array | None) -> np.ndarray | None:
 
 
 @dataclass(frozen=True)
-class FittedRows(ABC):
+class FittedRowReader(ABC):
     """Reads a partition's fitted rows."""
 
-    outcome: Outcome
+    outcome: TargetProfile
     features: list[Feature]
     id_name: Hashable | None
 
@@ -101,7 +101,7 @@ class FittedRows(ABC):
         names = columns_of(self.features) + self.outcome.scope.columns
         return names if self.id_name is None else [*names, self.id_name]
 
-    def read(self, partition: Partition) -> Rows | None:
+    def read(self, partition: Partition) -> CodedRows | None:
         rows = self.outcome.scope.read(partition)
         if rows is None:
             return None
@@ -110,7 +110,7 @@ class FittedRows(ABC):
         winner = to_host(rows.targets.winner.values)
         strata = self.outcome.strata.of(rows)
         pattern, inputs = self._patterns(rows)
-        return Rows(
+        return CodedRows(
             pattern=pattern,
             inputs=inputs,
             ids=ids if rows.kept is None else ids[to_host(rows.kept)],
@@ -127,7 +127,7 @@ class FittedRows(ABC):
 
 
 @dataclass(frozen=True)
-class PatternRows(FittedRows):
+class PatternRowReader(FittedRowReader):
     """Numbers the rows' patterns among those of the whole table."""
 
     patterns: Patterns

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..backends.arrays import Array, Codes
 from ..encoding.features import Feature, columns_of
-from ..profiling.outcome import Outcome
-from ..profiling.scope import Columns, KeptRows
+from ..profiling.outcome import TargetProfile
+from ..profiling.scope import KeptRows, ScopeReader
 from ..tables.group_sums import group_sums, merge_sums
-from ..tables.source import Inquiry, ask
+from ..tables.source import PassPlan, ask
 
 BUNDLE_SLOTS = 4096  # fits a CPU's first-level cache, and a GPU block's shared memory
 
@@ -61,7 +61,7 @@ def _for_every_label(sums: np.ndarray, feature: Feature) -> np.ndarray:
     return whole
 
 
-def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> list[np.ndarray]:
+def _count(features: Sequence[Feature], outcome: TargetProfile, rows: KeptRows) -> list[np.ndarray]:
     codes = [rows.coded(feature) for feature in features]
     strata = outcome.strata.of(rows)
     weighting = outcome.fixed.weighting
@@ -71,8 +71,8 @@ def _count(features: Sequence[Feature], outcome: Outcome, rows: KeptRows) -> lis
     return list(map(_for_every_label, _sum_by_code(codes, strata, values, rows), features))
 
 
-def count_values(features: Sequence[Feature], outcome: Outcome) -> Inquiry[list[Histogram]]:
+def count_histograms(features: Sequence[Feature], outcome: TargetProfile) -> PassPlan[list[Histogram]]:
     """Count one histogram for each feature, in one pass."""
-    reader = Columns(outcome.scope, columns_of(features))
+    reader = ScopeReader(outcome.scope, columns_of(features))
     by_feature = yield from ask(reader, partial(_count, features, outcome), merge_sums)
     return [Histogram(sums[0], sums[-1]) for sums in by_feature]

@@ -18,11 +18,11 @@ from ..backends import PLAIN, Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..encoding.features import Feature, columns_of
 from ..encoding.weights import weight_sums
-from ..profiling.outcome import ALWAYS_WHOLE, Outcome
-from ..profiling.scope import Columns, KeptRows, View
-from ..tables.columns import Numbers, objects
+from ..profiling.outcome import ALWAYS_WHOLE, TargetProfile
+from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
+from ..tables.columns import NumberColumn, objects
 from ..tables.group_sums import group_sums
-from ..tables.source import Inquiry, add_up, ask
+from ..tables.source import PassPlan, add_up, ask
 
 MOST_LINES = 2**16
 MOST_CELLS = 2**22  # lines × columns, unless that leaves fewer than ALWAYS_WHOLE
@@ -32,7 +32,7 @@ NO_UNIT = 0
 
 
 @dataclass(frozen=True)
-class Probe:
+class SampledColumn:
     """How one candidate is read for the sample."""
 
     feature: Feature
@@ -42,7 +42,7 @@ class Probe:
     cut_offs: Sequence[tuple[float, float]] = ()  # stretches of amounts from which more lines are wanted
 
 
-class Drawn(NamedTuple):
+class DrawnRecords(NamedTuple):
     """Distinct lines in the order of their hashes. Every array has the lines on its last axis."""
 
     hashes: np.ndarray  # uint64
@@ -58,11 +58,11 @@ class Drawn(NamedTuple):
         """Of each line."""
         return _uniform(self.hashes, PLAIN) / self.sizes
 
-    def take(self, lines: np.ndarray) -> "Drawn":
+    def take(self, lines: np.ndarray) -> "DrawnRecords":
         """Some of the lines."""
-        return Drawn(*(array.take(lines, axis=-1) for array in self))
+        return DrawnRecords(*(array.take(lines, axis=-1) for array in self))
 
-    def merged(self, index: Codes, examples: np.ndarray) -> "Drawn":
+    def merged(self, index: Codes, examples: np.ndarray) -> "DrawnRecords":
         """With the lines of one number made one, which takes after its example."""
         sums = group_sums([index], self.sums, None, PLAIN)
         return self.take(examples)._replace(sums=sums, units=_common_units(self.units, index, examples))
@@ -95,7 +95,7 @@ def _hash_ids(ids: pd.Index) -> np.ndarray:
     return np.append(pd.util.hash_array(keys, categorize=False) | np.uint64(1), np.uint64(NO_UNIT))[codes]
 
 
-class _Entries(NamedTuple):
+class _PartitionRecords(NamedTuple):
     """A partition's kept lines or, if most of them repeat others, one of each kind."""
 
     places: Array | None  # among the kept lines; None for all
@@ -105,11 +105,11 @@ class _Entries(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Drawing:
+class _SamplingPlan:
     """One sample's plan."""
 
-    probes: Sequence[Probe]
-    outcome: Outcome
+    probes: Sequence[SampledColumn]
+    outcome: TargetProfile
     unit_name: Hashable | None
     bucket_sizes: np.ndarray | None = None
 
@@ -118,21 +118,21 @@ class _Drawing:
         return min(MOST_LINES, max(ALWAYS_WHOLE, MOST_CELLS // len(self.probes)))
 
     @property
-    def reader(self) -> Columns:
+    def reader(self) -> ScopeReader:
         names = columns_of(probe.feature for probe in self.probes)
-        return Columns(self.outcome.scope, names if self.unit_name is None else [*names, self.unit_name])
+        return ScopeReader(self.outcome.scope, names if self.unit_name is None else [*names, self.unit_name])
 
     def _boosts(self, rows_by_level: np.ndarray, rivals: int) -> np.ndarray:
         """Each level is drawn as if it had its part of an eighth of the table, shared with so many other columns."""
         least_rows = rows_by_level.sum() / (8 * rivals * np.count_nonzero(rows_by_level))
         return np.where(rows_by_level > 0, np.maximum(least_rows / np.maximum(rows_by_level, 1), 1), 1)
 
-    def _amounts(self, probe: Probe, rows: KeptRows) -> Array:
+    def _amounts(self, probe: SampledColumn, rows: KeptRows) -> Array:
         name = probe.feature.name
-        seen = View.of_amounts(rows.scope, probe.feature.coding).read(rows.partition)
+        seen = ColumnReader.of_amounts(rows.scope, probe.feature.coding).read(rows.partition)
         assert seen is not None
-        assert isinstance(seen.column, Numbers)
-        if isinstance(rows.column(name), Numbers):  # Unlike text, these cost little to read again.
+        assert isinstance(seen.column, NumberColumn)
+        if isinstance(rows.column(name), NumberColumn):  # Unlike text, these cost little to read again.
             rows.partition.forget(name)
         return seen.column.values
 
@@ -153,7 +153,7 @@ class _Drawing:
         index, examples = backend.number(backend.pack(columns))
         return examples, backend.tally(index, rows.counts)
 
-    def _find_entries(self, rows: KeptRows) -> _Entries:
+    def _find_entries(self, rows: KeptRows) -> _PartitionRecords:
         backend = rows.backend
         xp = backend.xp
         places, counts = self._one_of_each(rows)
@@ -184,16 +184,16 @@ class _Drawing:
         by_rarity = self._boosts(self.outcome.rarity.rows, 1)
         if by_rarity.max() > 1:
             boosts = xp.maximum(boosts, by_code(by_rarity, self.outcome.rarity.of(rows)))
-        return _Entries(places, counts, hashes, boosts)
+        return _PartitionRecords(places, counts, hashes, boosts)
 
-    def _entries(self, rows: KeptRows) -> _Entries:
-        return rows.partition.hold(_Drawing, "entries", partial(self._find_entries, rows))
+    def _entries(self, rows: KeptRows) -> _PartitionRecords:
+        return rows.partition.hold(_SamplingPlan, "entries", partial(self._find_entries, rows))
 
     def count_buckets(self, rows: KeptRows) -> np.ndarray:
         entries = self._entries(rows)
         return to_host(rows.backend.tally(_buckets(entries.hashes), entries.counts))
 
-    def _likeliest(self, entries: _Entries, backend: Backend) -> tuple[Array, Array, Codes, Array]:
+    def _likeliest(self, entries: _PartitionRecords, backend: Backend) -> tuple[Array, Array, Codes, Array]:
         """Entries among which lie the least priorities, their sizes, each one's line, and an entry of each line."""
         hashes = entries.hashes
         bucket_sizes = np.ones(BUCKETS) if self.bucket_sizes is None else self.bucket_sizes
@@ -208,7 +208,7 @@ class _Drawing:
                     return chosen, backend.take(sizes, chosen), index, examples
             bound *= 4
 
-    def _sums(self, rows: KeptRows, entries: _Entries, chosen: Array, index: Codes) -> np.ndarray:
+    def _sums(self, rows: KeptRows, entries: _PartitionRecords, chosen: Array, index: Codes) -> np.ndarray:
         backend = rows.backend
         counts = None if entries.counts is None else backend.take(entries.counts, chosen)
         weighting = self.outcome.fixed.weighting
@@ -222,10 +222,10 @@ class _Drawing:
         ids = ids if rows.kept is None else ids[to_host(rows.kept)]
         return _common_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
 
-    def draw(self, rows: KeptRows) -> Drawn:
+    def draw(self, rows: KeptRows) -> DrawnRecords:
         backend = rows.backend
         entries = self._entries(rows)
-        rows.partition.forget(_Drawing)
+        rows.partition.forget(_SamplingPlan)
         chosen, sizes, index, examples = self._likeliest(entries, backend)
         of_lines = backend.take(chosen, examples)
         places = of_lines if entries.places is None else backend.take(entries.places, of_lines)
@@ -236,7 +236,7 @@ class _Drawing:
 
         codes = [backend.fetch_codes(rows.coded(probe.feature), places).values for probe in self.probes]
         amounts = [fetch([self._amounts(probe, rows)])[0] for probe in self.probes if probe.as_amounts]
-        drawn = Drawn(
+        drawn = DrawnRecords(
             hashes=to_host(backend.take(entries.hashes, of_lines)),
             sizes=to_host(backend.take(sizes, examples)),
             codes=np.array(codes),
@@ -247,23 +247,23 @@ class _Drawing:
         )
         return self._least(drawn)
 
-    def _least(self, drawn: Drawn) -> Drawn:
+    def _least(self, drawn: DrawnRecords) -> DrawnRecords:
         """One line more than is wanted: its priority is the bound that all others are under."""
         if drawn.hashes.size <= self.most_lines + 1:
             return drawn
         priorities = drawn.priorities
         return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.most_lines)[self.most_lines]))
 
-    def merge(self, parts: list[Drawn]) -> Drawn:
-        joined = Drawn(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+    def merge(self, parts: list[DrawnRecords]) -> DrawnRecords:
+        joined = DrawnRecords(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
         return self._least(joined.merged(*_number_hashes(joined.hashes, PLAIN)))
 
 
 def draw_sample(
-    probes: Sequence[Probe], outcome: Outcome, unit_name: Hashable | None
-) -> Inquiry[tuple[Drawn, np.ndarray]]:
+    probes: Sequence[SampledColumn], outcome: TargetProfile, unit_name: Hashable | None
+) -> PassPlan[tuple[DrawnRecords, np.ndarray]]:
     """The lines, and the chance that each had of being drawn. `unit_name` is a column of ids that may repeat."""
-    drawing = _Drawing(probes, outcome, unit_name)
+    drawing = _SamplingPlan(probes, outcome, unit_name)
     if outcome.counts.rows > drawing.most_lines:
         by_bucket = yield from ask(drawing.reader, drawing.count_buckets, add_up)
         crowded = 2 * np.median(by_bucket) + 8  # Fewer rows than this meet in a bucket by chance.

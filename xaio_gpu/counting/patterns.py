@@ -8,16 +8,16 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Codes
-from ..backends.pattern_index import Lookup
+from ..backends.pattern_index import PatternIndex
 from ..common.forking import cached_property
 from ..encoding.features import Feature, columns_of
-from ..encoding.fixed_point import Sums
-from ..profiling.outcome import Outcome
-from ..profiling.scope import Columns, KeptRows
+from ..encoding.fixed_point import TargetSums
+from ..profiling.outcome import TargetProfile
+from ..profiling.scope import KeptRows, ScopeReader
 from ..tables.group_sums import GroupSums, distinct_rows
-from ..tables.source import Inquiry, ask, changed_error
+from ..tables.source import PassPlan, ask, changed_error
 
-Check = Callable[[Sequence[Codes], Backend], None]
+WorkCheck = Callable[[Sequence[Codes], Backend], None]
 """Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
 
 
@@ -55,12 +55,12 @@ class Patterns:
         return np.stack([feature.values for feature in self.features])
 
     @cached_property
-    def lookup(self) -> Lookup:
+    def lookup(self) -> PatternIndex:
         """Finds rows among them."""
-        return Lookup(self.codes, self.levels)
+        return PatternIndex(self.codes, self.levels)
 
 
-def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None = None) -> tuple[Codes, Patterns]:
+def patterns_of(rows: KeptRows, features: Sequence[Feature], check: WorkCheck | None = None) -> tuple[Codes, Patterns]:
     """Each line's pattern among one partition's own. Once these are known, the features' codes are no longer held."""
 
     def find() -> tuple[Codes, Patterns]:
@@ -73,21 +73,25 @@ def patterns_of(rows: KeptRows, features: Sequence[Feature], check: Check | None
     return rows.partition.hold(rows.scope, "patterns", find)
 
 
-def _count(features: Sequence[Feature], outcome: Outcome, check: Check, rows: KeptRows) -> tuple[Patterns, Sums]:
+def _count(
+    features: Sequence[Feature], outcome: TargetProfile, check: WorkCheck, rows: KeptRows
+) -> tuple[Patterns, TargetSums]:
     assert rows.targets is not None
     index, patterns = patterns_of(rows, features, check)
     return patterns, outcome.fixed.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
 
 
-def _merge(parts: list[tuple[Patterns, Sums]]) -> tuple[Patterns, Sums]:
+def _merge(parts: list[tuple[Patterns, TargetSums]]) -> tuple[Patterns, TargetSums]:
     groups = [GroupSums(patterns.features[::-1], np.vstack(sums)) for patterns, sums in parts]
     last_first, merged = GroupSums.merge(groups)
-    return Patterns(last_first[::-1]), Sums(merged[0], merged[1], merged[2:])
+    return Patterns(last_first[::-1]), TargetSums(merged[0], merged[1], merged[2:])
 
 
-def count_patterns(features: Sequence[Feature], outcome: Outcome, check: Check) -> Inquiry[tuple[Patterns, Sums]]:
+def count_patterns(
+    features: Sequence[Feature], outcome: TargetProfile, check: WorkCheck
+) -> PassPlan[tuple[Patterns, TargetSums]]:
     """Each partition is checked before it is sorted, so that a refusal comes early."""
-    reader = Columns(outcome.scope, columns_of(features))
+    reader = ScopeReader(outcome.scope, columns_of(features))
     patterns, sums = yield from ask(reader, partial(_count, features, outcome, check), _merge)
     if sums.rows.sum() != outcome.counts.rows:
         raise changed_error("The number of rows")

@@ -13,16 +13,16 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..encoding.fixed_point import FixedPoint
-from ..tables.order_statistics import Known, answer_in_order, merge_distinct
+from ..tables.order_statistics import KnownValues, answer_in_order, merge_distinct
 from ..tables.partition import Partition
-from ..tables.source import Lasting, Reader
-from .coded_rows import Rows, join_rows
+from ..tables.source import KeptReader, Reader
+from .coded_rows import CodedRows, join_rows
 
 HASH_BITS = 14
 GOLDEN_RATIO = 0x9E3779B9  # its fraction in 32 bits, whose multiples spread evenly
 
 
-def _groups(rows: Rows) -> np.ndarray:
+def _groups(rows: CodedRows) -> np.ndarray:
     """Each line's stratum and pattern, as one number. A partition's own patterns are known by a hash of their codes."""
     assert rows.strata is not None
     pattern = rows.pattern
@@ -35,7 +35,7 @@ def _groups(rows: Rows) -> np.ndarray:
     return rows.strata.astype(np.int64) << 32 | pattern
 
 
-def _count_groups(rows: Rows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+def _count_groups(rows: CodedRows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """The groups with their lines, and with their rows."""
     groups = _groups(rows)
     by_lines = PLAIN.count_distinct(groups, None)
@@ -53,10 +53,10 @@ def _sortable_bits(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _LineUp:
+class _SortKeyReader:
     """Reads the rows of some groups as byte strings that sort as the rows line up."""
 
-    rows: Reader[Rows]
+    rows: Reader[CodedRows]
     groups: np.ndarray  # ascending
     fixed: FixedPoint
 
@@ -64,7 +64,7 @@ class _LineUp:
     def columns(self) -> Sequence[Hashable]:
         return self.rows.columns
 
-    def keyed(self, rows: Rows) -> tuple[Rows, np.ndarray]:
+    def keyed(self, rows: CodedRows) -> tuple[CodedRows, np.ndarray]:
         """The lines in these groups, and their keys."""
         group = pd.Index(self.groups).get_indexer(_groups(rows))
         inside = np.flatnonzero(group >= 0)
@@ -78,15 +78,15 @@ class _LineUp:
         letters = np.hstack([word.view(np.uint8).reshape(inside.size, word.itemsize) for word in words])
         return rows, letters.view(f"S{letters.shape[1]}").ravel()
 
-    def read(self, partition: Partition) -> Known | None:
+    def read(self, partition: Partition) -> KnownValues | None:
         rows = self.rows.read(partition)
         if rows is None:
             return None
         rows, keys = self.keyed(rows)
-        return Known(keys, rows.counts, PLAIN)
+        return KnownValues(keys, rows.counts, PLAIN)
 
 
-def _first_takers(wanted: np.ndarray, rows: Rows, key_places: np.ndarray) -> tuple[Rows, np.ndarray]:
+def _first_takers(wanted: np.ndarray, rows: CodedRows, key_places: np.ndarray) -> tuple[CodedRows, np.ndarray]:
     """Rows with one key are alike in all that is shown, so the first ones are taken, as many as are wanted of it."""
     counts = rows.rows_per_line()
     earlier = pd.Series(counts).groupby(key_places).cumsum().to_numpy() - counts
@@ -97,19 +97,23 @@ def _first_takers(wanted: np.ndarray, rows: Rows, key_places: np.ndarray) -> tup
     return rows.take(takers), key_places[takers]
 
 
-def _fetch(line_up: _LineUp, keys: np.ndarray, wanted: np.ndarray, rows: Rows) -> tuple[Rows, np.ndarray]:
+def _fetch(
+    line_up: _SortKeyReader, keys: np.ndarray, wanted: np.ndarray, rows: CodedRows
+) -> tuple[CodedRows, np.ndarray]:
     rows, own_keys = line_up.keyed(rows)
     key_places = np.minimum(np.searchsorted(keys, own_keys), keys.size - 1)
     matching = np.flatnonzero(keys[key_places] == own_keys)
     return _first_takers(wanted, rows.take(matching), key_places[matching])
 
 
-def _merge_fetched(wanted: np.ndarray, parts: list[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
+def _merge_fetched(wanted: np.ndarray, parts: list[tuple[CodedRows, np.ndarray]]) -> tuple[CodedRows, np.ndarray]:
     rows, key_places = zip(*parts, strict=True)
     return _first_takers(wanted, join_rows(rows), np.concatenate(key_places))
 
 
-def sample_rows(population: Lasting[Rows], size: int, fixed: FixedPoint, *, all_lines_if_few: bool) -> Rows:
+def sample_rows(
+    population: KeptReader[CodedRows], size: int, fixed: FixedPoint, *, all_lines_if_few: bool
+) -> CodedRows:
     """`size` of the rows, in the table's order. A counted line may be picked several times, and has that count.
 
     With `all_lines_if_few`, a counted table of no more lines is returned whole.
@@ -124,7 +128,7 @@ def sample_rows(population: Lasting[Rows], size: int, fixed: FixedPoint, *, all_
     group_of_pick = np.searchsorted(np.cumsum(rows), picks, "right")
     is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
     places = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
-    line_up = _LineUp(population.reader, groups[is_picked], fixed)
+    line_up = _SortKeyReader(population.reader, groups[is_picked], fixed)
     inquiry = answer_in_order(
         line_up,
         lambda ordered: ordered.locate(places).values,
@@ -137,10 +141,10 @@ def sample_rows(population: Lasting[Rows], size: int, fixed: FixedPoint, *, all_
     return population.run(partial(_fetch, line_up, keys, wanted), partial(_merge_fetched, wanted))[0]
 
 
-def _with_ids(ids: pd.Index, rows: Rows) -> Rows:
+def _with_ids(ids: pd.Index, rows: CodedRows) -> CodedRows:
     return rows.take(np.flatnonzero(rows.ids.isin(ids)))
 
 
-def rows_with_ids(population: Lasting[Rows], ids: pd.Index) -> Rows:
+def rows_with_ids(population: KeptReader[CodedRows], ids: pd.Index) -> CodedRows:
     """All the rows that have one of these ids, in the table's order."""
     return population.run(partial(_with_ids, ids), join_rows)

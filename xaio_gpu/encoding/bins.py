@@ -19,7 +19,7 @@ _PERIODS: Final = ("Y", "M")  # as NumPy names years and months
 _TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
 
 
-class Sorted(Protocol):
+class SortedValues(Protocol):
     """A column's known values in ascending order, wherever they are."""
 
     size: int
@@ -134,14 +134,14 @@ def shortest(value: float, precision: type) -> float:
     return float(str(precision(value))) + 0.0
 
 
-def _heavy_runs(ordered: Sorted, count: int) -> list[tuple[int, int]]:
+def _heavy_runs(ordered: SortedValues, count: int) -> list[tuple[int, int]]:
     """Where the values start and stop that would fill a bin alone."""
     fill = max(2, -(-ordered.size // count))
     runs = map(ordered.run, range(fill - 1, ordered.size, fill))
     return sorted({(start, stop) for start, stop in runs if stop - start >= fill})
 
 
-def _edges_within(ordered: Sorted, start: int, stop: int, parts: int, unit: Unit) -> Iterator[Edge]:
+def _edges_within(ordered: SortedValues, start: int, stop: int, parts: int, unit: Unit) -> Iterator[Edge]:
     """Edges that cut a stretch into about equal parts, each moved to a round number by at most a twentieth of one."""
     size = stop - start
     for part in range(1, parts):
@@ -155,7 +155,7 @@ def _edges_within(ordered: Sorted, start: int, stop: int, parts: int, unit: Unit
             yield Edge(roundest(low, ordered.at(place), high, unit))
 
 
-def quantile_edges(ordered: Sorted, count: int, unit: Unit) -> list[Edge]:
+def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:
     """Edges for about `count` bins of equal size.
 
     A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the

@@ -10,38 +10,38 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
 from ..common.forking import cached_property
-from ..tables.columns import Coded, Numbers, Unit, objects
+from ..tables.columns import CodedColumn, NumberColumn, Unit, objects
 from ..text import parsing
 from ..text.identifiers import names_labels
 from ..text.labels import natural_key
 from ..text.spelling import Reading, Spelling, UnclearError
 from . import bins
 from .matching import Match, Matcher
-from .value_states import COMMON_ROWS, State, Usual
+from .value_states import COMMON_ROWS, ColumnBaseline, ValueState
 
-NewColumns = Mapping[Hashable, Callable[[], Numbers | Coded]]
+NewColumns = Mapping[Hashable, Callable[[], NumberColumn | CodedColumn]]
 """Reads each column of some new rows, by its name in the fit."""
 
 
-class Checked(NamedTuple):
+class CheckedColumn(NamedTuple):
     """One column of new rows, and what each of its values is to the fit."""
 
     coding: "Coding"
     codes: Codes  # finer than the coding's own
     states: np.ndarray  # [code]
     values: Sequence[Hashable] | np.ndarray  # [code]
-    column: Numbers | Coded | None = None  # as it came; None for a group
+    column: NumberColumn | CodedColumn | None = None  # as it came; None for a group
     spelling: Spelling = Spelling()  # by which its text was read
     unclear: str = ""  # why some cells were not read, and count as never seen
 
 
-class Applied(NamedTuple):
+class EncodedFeature(NamedTuple):
     """A coding's result for new rows. Values never seen have codes after the fitted ones."""
 
     codes: Codes
     labels: np.ndarray  # [code]
     stand_ins: np.ndarray  # [code]: the fitted code that it counts as, or −1
-    checked: Sequence[Checked] = ()  # its columns
+    checked: Sequence[CheckedColumn] = ()  # its columns
 
     def as_fitted(self, codes: np.ndarray) -> np.ndarray:
         """Return the fitted code that each of these counts as, or −1."""
@@ -63,7 +63,7 @@ class Coding:
     spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; a History's reading has it for new ones
     exact: bool = False  # in format 1: its pool may hold any other spelling of a label, so only the label's own matches
     apart: frozenset[Hashable] = frozenset()  # values that are none of its labels, however like one they look
-    usual: Usual | None = None  # once the fitted rows have been counted
+    usual: ColumnBaseline | None = None  # once the fitted rows have been counted
 
     def copy(self) -> "Coding":
         """One that shares no list or array with this."""
@@ -75,8 +75,8 @@ class Coding:
 
     def counted(self, rows: np.ndarray) -> "Coding":
         """With what is usual, from the fitted rows of each code."""
-        missing, rare = (int(rows[self.label_states == state].sum()) for state in (State.MISSING, State.RARE))
-        usual = Usual(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
+        missing, rare = (int(rows[self.label_states == state].sum()) for state in (ValueState.MISSING, ValueState.RARE))
+        usual = ColumnBaseline(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
         if self.unit == "number" and self.edges is None:
             codes = [code for code in self.amount_codes if rows[code] >= COMMON_ROWS]
             usual = usual._replace(common=[(float(self.amounts[code]), int(rows[code])) for code in codes])
@@ -168,34 +168,34 @@ class Coding:
             return recoded, self.labels
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply(self, column: Numbers | Coded, backend: Backend) -> tuple[Codes, np.ndarray]:
+    def apply(self, column: NumberColumn | CodedColumn, backend: Backend) -> tuple[Codes, np.ndarray]:
         """The codes and labels of a column that is written as the fit's. Values never seen get the last codes."""
         return self._recode(*self.matcher.match_column(column, backend, self.spelling), backend)
 
     def _checked(
-        self, column: Numbers | Coded, backend: Backend, spelling: Spelling
-    ) -> tuple[Checked, dict[int, Match]]:
+        self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
+    ) -> tuple[CheckedColumn, dict[int, Match]]:
         codes, matches = self.matcher.match_column(column, backend, spelling)
         states = np.zeros(codes.size, np.int8)
         values: list[Hashable] = [None] * codes.size
         for code, match in matches.items():
             states[code] = self.matcher.state_of(match)
             values[code] = match.label
-        return Checked(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
+        return CheckedColumn(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
 
-    def absent(self, rows: int, backend: Backend) -> Applied:
+    def absent(self, rows: int, backend: Backend) -> EncodedFeature:
         """Return the result for so many new rows that lack the column, and so have a value never seen."""
         size = self.labels.size
         codes = Codes(backend.xp.zeros(rows, np.int8), size + 1, -size)
-        return Applied(codes, objects([*self.labels, None]), np.append(np.arange(size), -1))
+        return EncodedFeature(codes, objects([*self.labels, None]), np.append(np.arange(size), -1))
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
         """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""
         column = columns[self.name]()
         if (code := self.matcher.lone_label(column)) is not None:
             codes = Codes(np.array([code], np.int32), self.labels.size)
-            checked = Checked(self, codes, self.label_states, self.labels, column)
-            return Applied(codes, self.labels, np.arange(self.labels.size), [checked])
+            checked = CheckedColumn(self, codes, self.label_states, self.labels, column)
+            return EncodedFeature(codes, self.labels, np.arange(self.labels.size), [checked])
         spelling = reading.of(self.name)
         try:
             checked, matches = self._checked(column, backend, spelling)
@@ -204,4 +204,4 @@ class Coding:
             checked, matches = self._checked(column, backend, settled)
             checked = checked._replace(unclear=str(error))
         codes, labels = self._recode(checked.codes, matches, backend)
-        return Applied(codes, labels, self._stand_ins(labels), [checked])
+        return EncodedFeature(codes, labels, self._stand_ins(labels), [checked])

@@ -15,9 +15,9 @@ from ..backends.arrays import Codes, code_type
 from ..tables.columns import objects
 from ..text.labels import FEW_LEVELS, OTHER, label_text
 from ..text.spelling import Reading
-from .codebook import Applied, Checked, Coding, NewColumns
+from .codebook import CheckedColumn, Coding, EncodedFeature, NewColumns
 from .features import rare_below
-from .value_states import State
+from .value_states import ValueState
 
 ANY = -1  # in a cell: whatever value no longer cell has
 NONE_SET = "none of these"
@@ -43,7 +43,7 @@ def _row_numbers(rows: np.ndarray) -> Codes:
     return PLAIN.number(PLAIN.pack(columns))[0]
 
 
-def as_fitted(coded: Sequence[Applied], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
+def as_fitted(coded: Sequence[EncodedFeature], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
     """Each row's combination; and [combination, part], its codes and the fitted codes that they count as."""
     index, examples = backend.number(backend.pack([part.codes for part in coded]))
     codes = [backend.fetch_codes(part.codes, examples).values for part in coded]
@@ -52,7 +52,7 @@ def as_fitted(coded: Sequence[Applied], backend: Backend) -> tuple[Codes, np.nda
 
 
 @dataclass(frozen=True)
-class Composite(Coding, ABC):
+class CompositeCoding(Coding, ABC):
     """The coding of a feature that is made of several columns."""
 
     parts: list[Coding] = field(default_factory=list)
@@ -69,16 +69,16 @@ class Composite(Coding, ABC):
         return copy.deepcopy(self)
 
     @abstractmethod
-    def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:
+    def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
         """From each part's codes."""
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
         coded = [part.apply_to(columns, backend, reading) for part in self.parts]
         return self.combine(coded, backend)._replace(checked=[one for part in coded for one in part.checked])
 
 
 @dataclass(frozen=True)
-class GroupCoding(Composite):
+class GroupCoding(CompositeCoding):
     """A row's code is the longest cell that its parts' codes start with."""
 
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # [code, part], ending in any ANY
@@ -127,7 +127,7 @@ class GroupCoding(Composite):
         are_set = np.flatnonzero(row == [code_of_set(part) for part in self.parts])
         return int(are_set[0]) if are_set.size == 1 else -1  # A single 1 decides, whatever is missing beside it.
 
-    def combine(self, coded: Sequence[Applied], backend: Backend) -> Applied:
+    def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
         index, rows, fitted = as_fitted(coded, backend)
         are_known = fitted >= 0
         fitted = np.where(are_known, fitted, rows)
@@ -139,23 +139,23 @@ class GroupCoding(Composite):
         labels = objects([*self.labels, *map(name_cell(self.parts, [part.labels for part in coded]), rows[unseen])])
         stand_ins = [*range(self.labels.size), *map(self._stand_in, fitted[unseen], are_known[unseen])]
         table = backend.put(cells.astype(code_type(labels.size)))
-        return Applied(Codes(backend.take(table, index.values), labels.size), labels, np.array(stand_ins))
+        return EncodedFeature(Codes(backend.take(table, index.values), labels.size), labels, np.array(stand_ins))
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> Applied:
+    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
         sources = self.sources(columns.__contains__)
         if sources[0].name not in [part.name for part in self.parts]:
             return sources[0].apply_to(columns, backend, reading)
         coded = {part.name: part.apply_to(columns, backend, reading) for part in sources}
         zeros = backend.xp.zeros(coded[sources[0].name].codes.values.size, np.int8)
 
-        def never_set(part: Coding) -> Applied:
-            return Applied(Codes(zeros, 2, code_of_set(part) - 1), part.labels, np.arange(2))
+        def never_set(part: Coding) -> EncodedFeature:
+            return EncodedFeature(Codes(zeros, 2, code_of_set(part) - 1), part.labels, np.arange(2))
 
         combined = self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
         checked = [one for part in coded.values() for one in part.checked]
         if self.rows is None:  # With no column set, or several, each column looks sound by itself.
-            states = (combined.stand_ins < 0) * np.int8(State.UNSEEN)
-            checked.append(Checked(self, combined.codes, states, combined.labels.tolist()))
+            states = (combined.stand_ins < 0) * np.int8(ValueState.UNSEEN)
+            checked.append(CheckedColumn(self, combined.codes, states, combined.labels.tolist()))
         return combined._replace(checked=checked)
 
 

@@ -23,7 +23,7 @@ DEFAULT_BINS = 5
 
 
 @dataclass(frozen=True)
-class Treatment:
+class ColumnOptions:
     """What the user asked for one column."""
 
     count: int | None = None  # of quantile bins; None leaves the bins to the engine

@@ -15,7 +15,7 @@ from .weights import Weighting
 Range = tuple[float, float]
 
 
-class Sums(NamedTuple):
+class TargetSums(NamedTuple):
     """All that a fit needs to know of each pattern's rows. All are int64, with the patterns on the last axis."""
 
     rows: np.ndarray
@@ -47,7 +47,7 @@ class FixedPoint:
         return self.form.scaled(backend.xp.clip(values, *self.tame_range) if self.tame_range else values)
 
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
-        """Yield what is added up for `Sums`: the rows, any integer weights, and each solved target."""
+        """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""
         yield None
         solved = (self._scaled(column, backend) for column in targets[: self.form.solved])
         if self.weighting is None or weights is None:
@@ -64,9 +64,9 @@ class FixedPoint:
         counts: Array | None,
         weights: Array | None,
         backend: Backend,
-    ) -> Sums:
+    ) -> TargetSums:
         """Return the sums of some records' rows, weights and targets, for each combination of the keys' codes."""
         sums = group_sums(keys, self._addends(targets, weights, backend), counts, backend)
         if self.weighting is None or weights is None:
-            return Sums(sums[0], sums[0], sums[1:])
-        return Sums(sums[0], sums[1], sums[2:])
+            return TargetSums(sums[0], sums[0], sums[1:])
+        return TargetSums(sums[0], sums[1], sums[2:])

@@ -17,14 +17,14 @@ from pandas.api.extensions import ExtensionArray
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, on_device, to_host
 from ..common.forking import cached_property
-from ..tables.columns import Coded, Numbers, Unit
+from ..tables.columns import CodedColumn, NumberColumn, Unit
 from ..text import parsing
 from ..text.dates import Dates, instant_of
 from ..text.labels import FEW_LEVELS, OTHER, amount_labels
 from ..text.spelling import Spelling, folded, tidy
 from ..text.time_zones import LOCAL, zoned_among_local
 from . import bins
-from .value_states import YEAR, YEARS_AHEAD, State, allowing_for_rounding
+from .value_states import YEAR, YEARS_AHEAD, ValueState, allowing_for_rounding
 
 if TYPE_CHECKING:
     from .codebook import Coding
@@ -39,10 +39,10 @@ class Match(NamedTuple):
 
     code: int | None  # None if the fit never saw it
     label: Hashable
-    state: State | None = None  # if the other two do not tell
+    state: ValueState | None = None  # if the other two do not tell
 
 
-class _Cells(NamedTuple):
+class _RefinedBins(NamedTuple):
     """The bins, cut again wherever an amount's state changes."""
 
     thresholds: np.ndarray
@@ -112,14 +112,14 @@ class Matcher:
         found |= {_as_single(label): code for label, code in known.items() if isinstance(label, float)}
         return found | {key: code for label, code in known.items() for key in _keys_across_types(label)}
 
-    def _cut(self, dtype: np.dtype) -> _Cells:
+    def _cut(self, dtype: np.dtype) -> _RefinedBins:
         assert self.coding.edges is not None
         assert self.coding.unit is not None
         usual = self.coding.usual
         span = usual and usual.span
         allows_rounding = usual and usual.allows_rounding and not self.coding.single
         edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
-        fences, states = span.stretches() if span else ([], [State.KNOWN])
+        fences, states = span.stretches() if span else ([], [ValueState.KNOWN])
         with np.errstate(over="ignore"):
             thresholds = bins.thresholds([*edges, *fences], dtype)
         order = np.argsort(thresholds, kind="stable")
@@ -129,14 +129,14 @@ class Matcher:
             Match(self._first_code.get(labels[place]), labels[place], states[cell - place])
             for cell, place in enumerate(bin_of)
         ]
-        return _Cells(thresholds[order], [*matches, Match(self._first_code.get(None), None)])
+        return _RefinedBins(thresholds[order], [*matches, Match(self._first_code.get(None), None)])
 
     @cached_property
-    def _cells_by_type(self) -> dict[np.dtype, _Cells]:
+    def _cells_by_type(self) -> dict[np.dtype, _RefinedBins]:
         return {dtype: self._cut(dtype) for dtype in map(np.dtype, (np.float32, np.float64))}
 
     @property
-    def _cells(self) -> _Cells:
+    def _cells(self) -> _RefinedBins:
         return self._cells_by_type[np.dtype(np.float32 if self.coding.single else np.float64)]
 
     @cached_property
@@ -164,17 +164,17 @@ class Matcher:
             return matches
         last, latest = self._time_to_come
         pairs = zip(matches, amounts.tolist(), strict=True)
-        return [match._replace(state=State.KNOWN) if last < amount <= latest else match for match, amount in pairs]
+        return [match._replace(state=ValueState.KNOWN) if last < amount <= latest else match for match, amount in pairs]
 
-    def state_of(self, match: Match) -> State:
+    def state_of(self, match: Match) -> ValueState:
         """What a value is to the fit."""
         if match.state is not None:
             return match.state
         if match.label is None:
-            return State.MISSING
+            return ValueState.MISSING
         if match.code is None:
-            return State.UNSEEN
-        return State.RARE if match.code == self._pool else State.KNOWN
+            return ValueState.UNSEEN
+        return ValueState.RARE if match.code == self._pool else ValueState.KNOWN
 
     def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
         """A value that is no label as it stands, if it is another spelling of one, or of missing."""
@@ -256,11 +256,13 @@ class Matcher:
                 f"Column {self.coding.name!r} holds {unit}s, but the fit's held {self.coding.unit}s. Convert it."
             )
 
-    def _as_fitted(self, column: Numbers, backend: Backend, spelling: Spelling) -> Numbers:
+    def _as_fitted(self, column: NumberColumn, backend: Backend, spelling: Spelling) -> NumberColumn:
         zone = None if self.coding.zone == LOCAL else self.coding.zone
         return column.in_zone(zone, backend).without(parsing.missing_numbers(spelling), backend)
 
-    def _match_numbers(self, column: Numbers, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+    def _match_numbers(
+        self, column: NumberColumn, backend: Backend, spelling: Spelling
+    ) -> tuple[Codes, dict[int, Match]]:
         if self.coding.zone == LOCAL and column.zone and backend.any(column.values == column.values):
             raise ValueError(zoned_among_local(self.coding.name))
         column = self._as_fitted(column, backend, spelling)
@@ -276,7 +278,7 @@ class Matcher:
         thresholds, matches = self._cells_by_type[values.dtype]
         return backend.digitize(values, thresholds), dict(enumerate(matches))
 
-    def _one_value_per_bin(self, column: Coded, backend: Backend, spelling: Spelling) -> Coded:
+    def _one_value_per_bin(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> CodedColumn:
         """The column with all the amounts of a bin replaced by one of them, so that few are left to match."""
         assert self.coding.unit is not None
         levels = column.levels(backend)
@@ -295,7 +297,9 @@ class Matcher:
         new[places + 1] = example_of_bin[bin_of] + 1
         return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
 
-    def _match_values(self, column: Coded, backend: Backend, spelling: Spelling) -> tuple[Codes, dict[int, Match]]:
+    def _match_values(
+        self, column: CodedColumn, backend: Backend, spelling: Spelling
+    ) -> tuple[Codes, dict[int, Match]]:
         if self.coding.edges is not None and len(column.distinct) > MANY_VALUES:
             column = self._one_value_per_bin(column, backend, spelling)
         places = np.arange(len(column.distinct))
@@ -305,9 +309,9 @@ class Matcher:
         matches = self._match_objects(column.values(places), spelling)
         return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
 
-    def lone_label(self, column: Numbers | Coded) -> int | None:
+    def lone_label(self, column: NumberColumn | CodedColumn) -> int | None:
         """The code of a single row on the host, if it has a label as it stands. That is most requests to a server."""
-        if isinstance(column, Numbers) or self.coding.unit or column.codes.values.size > 1:
+        if isinstance(column, NumberColumn) or self.coding.unit or column.codes.values.size > 1:
             return None
         values, _, offset = column.codes
         if on_device(values) or not (place := int(values[0]) - offset):
@@ -315,18 +319,18 @@ class Matcher:
         return self._first_code.get(column.distinct[place - 1])
 
     def match_column(
-        self, column: Numbers | Coded, backend: Backend, spelling: Spelling
+        self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
         """Codes that may be finer than the coding's, and what each is. Raises UnclearError as the parser does."""
-        if isinstance(column, Numbers):
+        if isinstance(column, NumberColumn):
             return self._match_numbers(column, backend, spelling)
         return self._match_values(column, backend, spelling)
 
-    def amounts(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Array:
+    def amounts(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> Array:
         """Return each row's amount as a float64 of the fit's precision, with NaN for missing and for a word."""
         coding = self.coding
         assert coding.unit is not None
-        if isinstance(column, Numbers):
+        if isinstance(column, NumberColumn):
             numbers = self._as_fitted(column, backend, spelling)
         else:
             levels = column.levels(backend)
@@ -339,23 +343,23 @@ class Matcher:
             values = backend.convert(values, np.float32)
         return values if values.dtype == np.float64 else backend.convert(values, np.float64)
 
-    def _share_known(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> float:
+    def _share_known(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> float:
         codes, matches = self.match_column(column, backend, spelling)
         rows = to_host(backend.tally_together([codes]))
         states = {code: self.state_of(match) for code, match in matches.items()}
         known, missing = (
-            sum(rows[code] for code in states if states[code] == one) for one in (State.KNOWN, State.MISSING)
+            sum(rows[code] for code in states if states[code] == one) for one in (ValueState.KNOWN, ValueState.MISSING)
         )
         return known / max(1, rows.sum() - missing)
 
-    def _with_order_shown(self, column: Coded, backend: Backend, spelling: Spelling) -> Spelling:
+    def _with_order_shown(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
         dates = Dates(parsing.texts_of(column.levels(backend).to_parse()))
         return replace(spelling, dates=dates.signs().order(expected=()))
 
-    def settled(self, column: Numbers | Coded, backend: Backend, spelling: Spelling) -> Spelling:
+    def settled(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
         """With what the fit left open: the order that the column's dates show; or the decimal mark, if only one of the
         two puts most values where the fit's lay, so that 42,825 is an income."""
-        if self.coding.unit == "date" and spelling.dates is None and isinstance(column, Coded):
+        if self.coding.unit == "date" and spelling.dates is None and isinstance(column, CodedColumn):
             return self._with_order_shown(column, backend, spelling)
         if self.coding.unit != "number" or spelling.decimal:
             return spelling

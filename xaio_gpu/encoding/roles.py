@@ -7,12 +7,12 @@ from typing import Literal
 
 from ..tables.table import Table
 from ..text.labels import loose_key, stand_in_place
-from ..text.spelling import Said, Spelling
-from .features import Treatment
+from ..text.spelling import Spelling, SpellingOption
+from .features import ColumnOptions
 
 Names = Hashable | Iterable[Hashable]
-BinWish = int | Literal[False] | Iterable[object] | None
-Bins = int | Literal[False] | Mapping[Hashable, BinWish] | None
+BinOption = int | Literal[False] | Iterable[object] | None
+Bins = int | Literal[False] | Mapping[Hashable, BinOption] | None
 Groups = Mapping[Hashable, Names] | None
 
 USUAL_ID = "id"
@@ -22,7 +22,7 @@ USUAL_ID = "id"
 class Roles:
     """The user's wishes for the columns."""
 
-    features: dict[Hashable, Treatment]  # the candidates
+    features: dict[Hashable, ColumnOptions]  # the candidates
     named: set[Hashable]  # the candidates that the user asked for by name
     forced: list[Hashable]  # columns, or groups
     groups: dict[Hashable, list[Hashable]]
@@ -85,21 +85,21 @@ def listed(names: Names | None) -> list[Hashable]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _treatment(wish: BinWish, column: Hashable | None) -> Treatment:
+def _treatment(wish: BinOption, column: Hashable | None) -> ColumnOptions:
     if wish is None:
-        return Treatment()
+        return ColumnOptions()
     if wish is False:
-        return Treatment(untouched=True)
+        return ColumnOptions(untouched=True)
     if isinstance(wish, numbers.Integral) and 2 <= int(wish) <= 1000:
-        return Treatment(int(wish), forced=column is not None)
+        return ColumnOptions(int(wish), forced=column is not None)
     if column is None:
         raise ValueError(f"bins is {wish!r}. Give a count from 2 to 1000, False, or a dict.")
     if isinstance(wish, Iterable) and not isinstance(wish, str):
-        return Treatment(forced=True, edges=list(wish))
+        return ColumnOptions(forced=True, edges=list(wish))
     raise ValueError(f"bins[{column!r}] is {wish!r}. Give a count from 2 to 1000, a list of edges, or False.")
 
 
-def _treatments(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, Treatment]:
+def _treatments(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, ColumnOptions]:
     if not isinstance(bins, Mapping):
         return dict.fromkeys(candidates, _treatment(bins, None))
     table.check([name for name in bins if name is not None], "bins")
@@ -157,7 +157,7 @@ def assign_roles(
     forced: Names | None = None,
     bins: Bins = None,
     groups: Groups = None,
-    spelling: Said = None,
+    spelling: SpellingOption = None,
 ) -> Roles:
     """Raise ValueError for any name or wish that does not fit the table."""
     target_names = listed(targets)

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
 from ..common.errors import Option, OptionError
-from ..tables.columns import Coded, Numbers, Unit, objects
+from ..tables.columns import CodedColumn, NumberColumn, Unit, objects
 from ..text import parsing
 from ..text.labels import natural_key
 from ..text.spelling import Reading, Spelling, tidy
@@ -17,7 +17,7 @@ from .target_form import TargetForm
 
 
 @dataclass(frozen=True)
-class Targets:
+class TargetValues:
     """The target of the rows that have one. The arrays are copies, so the caller may change the table afterwards."""
 
     columns: list[Array]  # int8 if every value is 0 or 1, else float64
@@ -28,7 +28,7 @@ class Targets:
 def as_numbers(
     title: str,
     name: Hashable,
-    column: Numbers | Coded,
+    column: NumberColumn | CodedColumn,
     remedy: Sequence[str | Option],
     backend: Backend,
     spelling: Spelling,
@@ -37,7 +37,7 @@ def as_numbers(
 
     Raises ValueError, with the title and the remedy, for anything else.
     """
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberColumn):
         if column.unit != "number":
             raise ValueError(f"{title} {name!r} holds {column.unit}s. Turn them into numbers, such as days.")
         return column.without(parsing.missing_numbers(spelling), backend).values
@@ -53,7 +53,7 @@ def as_numbers(
 
 
 def target_numbers(
-    name: Hashable, column: Numbers | Coded, backend: Backend, spelling: Spelling, several: bool = False
+    name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling, several: bool = False
 ) -> Array:
     """One target column as numbers, with NaN for missing."""
     remedy: list[str | Option] = ["Mend it, or name it in ", Option("spelling['missing']"), "."]
@@ -78,14 +78,16 @@ def _only(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[l
     return [backend.compress(array, known) for array in arrays], known
 
 
-def _from_labels(column: Numbers | Coded, form: TargetForm, backend: Backend, spelling: Spelling) -> Targets:
+def _from_labels(
+    column: NumberColumn | CodedColumn, form: TargetForm, backend: Backend, spelling: Spelling
+) -> TargetValues:
     classes = len(form.names)
     unit: Unit | None = "number" if all(type(name) in (int, float) for name in form.names) else None
     codes, _ = Coding(form.columns[0], objects(form.names), unit, spelling=spelling).apply(column, backend)
     # Missing and every class that the fit never saw become one code.
     winner = backend.recode(codes, np.minimum(np.arange(codes.size), classes)).values
     (winner,), kept = _only([winner], winner != classes if codes.size > classes else None, backend)
-    return Targets([(winner == code).view(np.int8) for code in range(classes)], Codes(winner, classes), kept)
+    return TargetValues([(winner == code).view(np.int8) for code in range(classes)], Codes(winner, classes), kept)
 
 
 def has_class(columns: Sequence[Array]) -> Array:
@@ -125,7 +127,9 @@ def _as_shares(columns: list[Array], form: TargetForm, backend: Backend) -> list
     return shares if len(shares) > 1 else [shares[0], 1 - shares[0]]
 
 
-def read_targets(columns: Sequence[Numbers | Coded], form: TargetForm, backend: Backend, reading: Reading) -> Targets:
+def read_targets(
+    columns: Sequence[NumberColumn | CodedColumn], form: TargetForm, backend: Backend, reading: Reading
+) -> TargetValues:
     """From the table's columns that the form names."""
     if form.labelled:
         return _from_labels(columns[0], form, backend, reading.of(form.columns[0]))
@@ -136,6 +140,6 @@ def read_targets(columns: Sequence[Numbers | Coded], form: TargetForm, backend: 
     numbers, kept = _only(numbers, _with_target(numbers, form), backend)
     if form.kind == "numeric":
         amounts = backend.convert(numbers[0], np.float64)
-        return Targets([amounts], Codes(backend.xp.zeros(amounts.size, np.int8), 1), kept)
+        return TargetValues([amounts], Codes(backend.xp.zeros(amounts.size, np.int8), 1), kept)
     shares = _as_shares(numbers, form, backend)
-    return Targets(shares, _winners(shares, backend), kept)
+    return TargetValues(shares, _winners(shares, backend), kept)

@@ -20,7 +20,7 @@ MOST_COMMON = 1000  # amounts of a column, whose rows a fit counts
 ROUNDING = 2.0**-23  # of a number that has been through single precision
 
 
-class State(IntEnum):
+class ValueState(IntEnum):
     """From MISSING on, the row is flagged."""
 
     KNOWN = 0
@@ -30,19 +30,22 @@ class State(IntEnum):
     BEYOND = 4
 
 
-class Span(NamedTuple):
+class ValueRange(NamedTuple):
     """Where a binned column's amounts lay. Every fitted one is within it."""
 
     low: float
     high: float
     least: float = 0.0  # of those above 0
 
-    def stretches(self) -> tuple[list[Edge], list[State]]:
+    def stretches(self) -> tuple[list[Edge], list[ValueState]]:
         """The edges at which the state may change, and the states below, between and above them."""
         edges = sorted([Edge(self.low), Edge(self.least), Edge(0.0, above=True), Edge(self.high, above=True)])
         starts = thresholds(edges, np.float64).tolist()
         are_within = [self.low <= start <= self.high and not 0 < start < self.least for start in starts]
-        return edges, [State.BEYOND, *(State.KNOWN if is_within else State.BEYOND for is_within in are_within)]
+        return edges, [
+            ValueState.BEYOND,
+            *(ValueState.KNOWN if is_within else ValueState.BEYOND for is_within in are_within),
+        ]
 
 
 def common_from(rows: int) -> int:
@@ -57,14 +60,14 @@ def allowing_for_rounding(edges: Sequence[Edge]) -> list[Edge]:
     return [Edge(value + margin if above else value - margin, above) for (value, above), margin in pairs]
 
 
-class Usual(NamedTuple):
+class ColumnBaseline(NamedTuple):
     """One column's fitted rows."""
 
     rows: int
     missing: int
     rare: int  # in the pool
     lone: int  # with a value that no other row has; about as many new rows will bring one never seen
-    span: Span | None = None
+    span: ValueRange | None = None
     common: Sequence[tuple[float, int]] | None = None  # its common numbers with their rows; None if not counted
     allows_rounding: bool = False  # whether no fitted number lies within rounding of an edge
 
@@ -98,7 +101,7 @@ def _least_above_zero(positive: np.ndarray, rows: np.ndarray) -> float:
     return least
 
 
-def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int) -> Span | None:
+def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int) -> ValueRange | None:
     """From the places that `Backend.tally_magnitudes` filled, and their rows. None if the column has no amounts."""
     with np.errstate(invalid="ignore"):
         amounts = ((magnitudes - MAGNITUDES // 2).astype(np.int32) << 16).view(np.float32).astype(np.float64)
@@ -109,7 +112,7 @@ def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int)
     amounts = amounts[order]
     rows = rows[order]
     median = value_at(amounts, rows, all_rows)
-    span = Span(0.0 - _fence_above(-amounts[::-1], rows[::-1], -median), _fence_above(amounts, rows, median))
+    span = ValueRange(0.0 - _fence_above(-amounts[::-1], rows[::-1], -median), _fence_above(amounts, rows, median))
     if unit == "date":
         return span._replace(high=span.high + YEARS_AHEAD * YEAR)
     is_positive = amounts > 0

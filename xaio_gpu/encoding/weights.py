@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..common.errors import Option, OptionError
-from ..tables.columns import Coded, Numbers
+from ..tables.columns import CodedColumn, NumberColumn
 from ..tables.group_sums import group_sums
 from ..text.spelling import Reading, Spelling
 from .target_values import as_numbers
@@ -21,14 +21,14 @@ WEIGHT_BITS = 52  # of the sum of all rows' integer weights, which a float64 mus
 def _checked(
     title: str,
     name: Hashable,
-    column: Numbers | Coded,
+    column: NumberColumn | CodedColumn,
     remedy: str,
     backend: Backend,
     spelling: Spelling,
     are_new: bool,
 ) -> Array:
     """Numbers of which none is negative. In new rows, missing ones become 0."""
-    if isinstance(column, Numbers) and column.unit != "number":
+    if isinstance(column, NumberColumn) and column.unit != "number":
         raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
     values = as_numbers(title, name, column, [remedy], backend, spelling)
     if values.dtype.kind == "f" and not backend.all(values == values):
@@ -41,7 +41,7 @@ def _checked(
 
 
 def read_counts(
-    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+    name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, reading: Reading, *, are_new: bool = False
 ) -> Array:
     """As int64. Raises ValueError unless they are whole numbers from 0."""
     remedy = "Give each line its number of rows, 0 or more."
@@ -59,7 +59,7 @@ def read_counts(
 
 
 def read_weights(
-    name: Hashable, column: Numbers | Coded, backend: Backend, reading: Reading, *, are_new: bool = False
+    name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, reading: Reading, *, are_new: bool = False
 ) -> Array:
     """As float64. Raises ValueError unless they are finite numbers from 0."""
     remedy = "Give each row a weight, or 0 to leave it out."

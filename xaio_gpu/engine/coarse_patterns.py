@@ -8,19 +8,19 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..counting.patterns import Patterns
 from ..tables.partition import Partition
-from ..tables.source import Lasting, Reader
-from .fitted_engine import History
-from .pattern_engine import PatternHistory
+from ..tables.source import KeptReader, Reader
+from .fitted_engine import FittedEngine
+from .pattern_engine import PatternEngine
 
 
 def _numbered(sizes: Sequence[int], codes: np.ndarray) -> tuple[Codes, Patterns]:
     return Patterns.number([Codes(own, size) for own, size in zip(codes, sizes, strict=True)], PLAIN)
 
 
-def _distinct(features: list[int], sizes: Sequence[int], rows: Rows) -> Patterns:
+def _distinct(features: list[int], sizes: Sequence[int], rows: CodedRows) -> Patterns:
     assert rows.inputs is not None
     return _numbered(sizes, rows.inputs[features])[1]
 
@@ -33,7 +33,7 @@ def _merge(sizes: Sequence[int], parts: list[Patterns]) -> Patterns:
 class _Renumbered:
     """Reads rows, with their patterns numbered among those of the whole table."""
 
-    rows: Reader[Rows]
+    rows: Reader[CodedRows]
     features: list[int]
     patterns: Patterns
 
@@ -41,7 +41,7 @@ class _Renumbered:
     def columns(self) -> Sequence[Hashable]:
         return self.rows.columns
 
-    def read(self, partition: Partition) -> Rows | None:
+    def read(self, partition: Partition) -> CodedRows | None:
         rows = self.rows.read(partition)
         if rows is None:
             return None
@@ -50,10 +50,12 @@ class _Renumbered:
         return replace(rows, pattern=self.patterns.lookup.places(own.codes)[index.values][rows.pattern], inputs=None)
 
 
-def as_patterns(history: History, rows: Lasting[Rows], features: list[int]) -> tuple[np.ndarray, Lasting[Rows]]:
+def as_patterns(
+    history: FittedEngine, rows: KeptReader[CodedRows], features: list[int]
+) -> tuple[np.ndarray, KeptReader[CodedRows]]:
     """Return codes[feature, pattern] of some features, and the rows with their places among those patterns."""
-    if isinstance(history, PatternHistory):
+    if isinstance(history, PatternEngine):
         return history.codes[features], rows
     sizes = [history.codebook[feature].labels.size for feature in features]
     patterns = rows.run(partial(_distinct, features, sizes), partial(_merge, sizes))
-    return patterns.codes, Lasting(rows.oracle, _Renumbered(rows.reader, features, patterns))
+    return patterns.codes, KeptReader(rows.oracle, _Renumbered(rows.reader, features, patterns))

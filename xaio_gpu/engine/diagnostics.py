@@ -10,21 +10,21 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..surrogate.fidelity import Fidelity, held_out_worths, measure_fidelity
 from ..surrogate.links import Link
 from ..surrogate.omissions import findings_of
 from ..surrogate.sample import Sample
-from ..surrogate.significance import USUAL_RISK, Finding
-from ..surrogate.surrogate import Wishes, learn
+from ..surrogate.significance import USUAL_RISK, EffectTest
+from ..surrogate.surrogate import LearnerOptions, learn
 from ..tables.group_sums import group_sums
-from ..tables.source import Lasting, add_up
-from .pattern_engine import PatternHistory
+from ..tables.source import KeptReader, add_up
+from .pattern_engine import PatternEngine
 from .patterns_as_sample import among_its_likes, as_sample, means_of
 
 
-class Trust(Protocol):
+class Diagnostics(Protocol):
     """What is costly to work out is left until it is first asked for."""
 
     @property
@@ -32,34 +32,34 @@ class Trust(Protocol):
         """How well the worths fit other rows."""
 
     @property
-    def findings(self) -> list[Finding] | None:
+    def findings(self) -> list[EffectTest] | None:
         """For each explained feature, best first."""
 
 
 @dataclass(frozen=True)
-class SavedTrust:
+class SavedDiagnostics:
     """As a file holds it. One of format 1 has none."""
 
     fidelity: Fidelity
-    findings: list[Finding] | None
+    findings: list[EffectTest] | None
 
 
 @dataclass(frozen=True)
-class SampleTrust:
+class SampleDiagnostics:
     """That of a surrogate, from the sample that it was learnt from."""
 
     sample: Sample
     actual: np.ndarray  # [target, line]: the targets, before any was capped for learning alone
-    wishes: Wishes
+    wishes: LearnerOptions
     link: Link | None  # None if the surrogate is exact
-    findings: list[Finding]
+    findings: list[EffectTest]
 
     @cached_property
     def fidelity(self) -> Fidelity:
         return measure_fidelity(self.sample, self.actual, self.wishes, self.link) if self.link else Fidelity(1.0)
 
 
-def _second_moments(history: PatternHistory, fixed: FixedPoint, rows: Rows) -> np.ndarray:
+def _second_moments(history: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
     """[solved target + 1, pattern], in fixed point: the sums of the squared distances from each pattern's mean, and
     then those of the squared weights."""
     assert rows.targets is not None
@@ -73,12 +73,12 @@ def _second_moments(history: PatternHistory, fixed: FixedPoint, rows: Rows) -> n
 
 
 @dataclass(frozen=True)
-class PatternTrust:
+class PatternDiagnostics:
     """LIDE's, from its patterns. Its bins and features are those that it chose on all rows."""
 
-    history: PatternHistory
+    history: PatternEngine
     fixed: FixedPoint
-    rows: Lasting[Rows]
+    rows: KeptReader[CodedRows]
     candidates: int
 
     @cached_property
@@ -102,7 +102,7 @@ class PatternTrust:
         is_alone = sample.evidence < 1.5
         squares = sample.scatter * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
         is_measured = ~is_alone
-        for held_out, lines, worths in held_out_worths(sample, Wishes()) if is_alone.any() else ():
+        for held_out, lines, worths in held_out_worths(sample, LearnerOptions()) if is_alone.any() else ():
             own = is_alone[lines]
             squares[:, lines[own]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, lines])[:, own]
             is_measured[lines] = True
@@ -112,11 +112,11 @@ class PatternTrust:
         return Fidelity(1 - error / variation if variation else 0.0)
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[EffectTest]:
         """Each is the clearer of two tests. The search went through all the candidates, and not just these features."""
         sample = self._sample
         width = len(sample.candidates)
-        found = findings_of(learn(sample, Wishes(has_trees=False)), range(width), has_proxies=True)
+        found = findings_of(learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True)
         pairs = zip(found, (among_its_likes(sample, feature) for feature in range(width)), strict=True)
         clearer = (min(pair, key=lambda finding: finding.chance_share(USUAL_RISK)) for pair in pairs)
         return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in clearer]

@@ -11,10 +11,10 @@ import numpy as np
 from ..backends import Backend, Runner
 from ..common.forking import cached_property
 from ..common.progress import Advance
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
-from ..shapley.inputs import Input
+from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
 from ..text.spelling import Reading
 from .phrasebook import Phrase, Phrasebook
@@ -22,7 +22,7 @@ from .phrasebook import Phrase, Phrasebook
 ID_DIGITS = 16
 
 
-class PerPattern(NamedTuple):
+class PatternResults(NamedTuple):
     """Results per distinct row, in main memory and in the target's units. Features are in selection order."""
 
     codes: np.ndarray  # [pattern, feature]
@@ -33,12 +33,12 @@ class PerPattern(NamedTuple):
     inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
     leading: np.ndarray | None = None  # then [pattern, timestamp], as `Solved.leading`
 
-    def take(self, places: np.ndarray) -> "PerPattern":
+    def take(self, places: np.ndarray) -> "PatternResults":
         """Those of some patterns."""
-        return PerPattern(*(part[places] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
+        return PatternResults(*(part[places] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
-class Origin(NamedTuple):
+class FitInfo(NamedTuple):
     """What an explanation needs to know of the fit."""
 
     fit_id: str
@@ -50,11 +50,11 @@ class Origin(NamedTuple):
     spread: float | None = None  # then, the mean distance of a fitted row's worth from the base value
 
 
-NO_ORIGIN = Origin("", 0, (), Phrasebook({}, frozenset()))  # of a model's values
+NO_FIT_INFO = FitInfo("", 0, (), Phrasebook({}, frozenset()))  # of a model's values
 
 
 @dataclass(frozen=True, kw_only=True)
-class History(ABC):
+class FittedEngine(ABC):
     """The codebook, and the solved tables or patterns."""
 
     codebook: list[Coding]  # per selected feature, best first
@@ -88,13 +88,13 @@ class History(ABC):
         """Return the fitted rows that have each of a feature's codes, or the sum of their integer weights."""
 
     @abstractmethod
-    def explain_fitted(self, rows: Rows, backend: Backend) -> tuple[PerPattern, Rows]:
+    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         """Return the results of some fitted rows, and the rows with their patterns numbered among those."""
 
     @abstractmethod
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
-    ) -> PerPattern:
+    ) -> PatternResults:
         """Return the results of new codes[pattern, feature].
 
         Args:
@@ -107,7 +107,7 @@ class History(ABC):
         """Return the arrays that decide the values."""
 
     @property
-    def inputs(self) -> Sequence[Input]:
+    def inputs(self) -> Sequence[FineInput]:
         """What it reads of a row beside the features' codes."""
         return ()
 
@@ -142,11 +142,11 @@ class History(ABC):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:ID_DIGITS]
 
-    def _origin(self) -> Origin:
+    def _origin(self) -> FitInfo:
         phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
-        return Origin(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.idle_columns)
+        return FitInfo(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.idle_columns)
 
     @cached_property
-    def origin(self) -> Origin:
+    def origin(self) -> FitInfo:
         """With the id of the fit."""
         return self._origin()

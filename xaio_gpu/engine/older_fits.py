@@ -16,7 +16,7 @@ LOG_ODDS_UNIT = 256.0
 FAR_OFF = 0.5  # of the range, from which the plain sum's values are not trusted at all
 FAINT = 1e-6  # of a feature's push, that counts even if it goes the other way
 
-Tables = dict[tuple[int, ...], np.ndarray]
+PriorTables = dict[tuple[int, ...], np.ndarray]
 """For some sets of the game's features, a table as [target, *levels]."""
 
 
@@ -25,32 +25,32 @@ class Prior(NamedTuple):
 
     strength: float  # the count that is added to a cohort's
     least: float  # the count below which a cohort adds nothing
-    tables: Tables
+    tables: PriorTables
     ceiling: float = 1.0  # the greatest value of the scaled target
-    curve: Tables | None = None  # in log-odds over LOG_ODDS_UNIT; a whole row's worth follows their curve
+    curve: PriorTables | None = None  # in log-odds over LOG_ODDS_UNIT; a whole row's worth follows their curve
     margin: float = 0.0  # that is cut off at each end of the curve
 
 
-class Solved(NamedTuple):
+class PriorResults(NamedTuple):
     """Some rows' results."""
 
     values: np.ndarray  # [target, row, feature]
     own: np.ndarray  # int64 [target, row]: what all features together are worth
 
 
-def _cells(tables: Tables, row: np.ndarray) -> Tables:
+def _cells(tables: PriorTables, row: np.ndarray) -> PriorTables:
     """Return the row's cell in each table in which it has no value that was never seen."""
     return {term: table[:, *row[list(term)]] for term, table in tables.items() if (row[list(term)] >= 0).all()}
 
 
-def _split_evenly(cells: Tables, targets: int, width: int) -> np.ndarray:
+def _split_evenly(cells: PriorTables, targets: int, width: int) -> np.ndarray:
     values = np.zeros((targets, width))
     for term, cell in cells.items():
         values[:, list(term)] += cell[:, None] / max(len(term), 1)
     return values * 2.0 ** -worth_bits(width)
 
 
-def _what_cohorts_add(game: Game, prior: Prior, row: np.ndarray, cells: Tables) -> np.ndarray:
+def _what_cohorts_add(game: Game, prior: Prior, row: np.ndarray, cells: PriorTables) -> np.ndarray:
     """Return [target, coalition]."""
     masks = np.arange(2**game.width)
     bits = 1 << np.arange(game.width)
@@ -104,7 +104,7 @@ def _finished(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, own
 
 def solve_unseen(
     game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: Advance, *, adds_up: bool
-) -> Solved:
+) -> PriorResults:
     """Return the results of codes[row, feature], with −1 for a value never seen. A truth table has no prior."""
     prior = prior or Prior(0.0, 1.0, {(): game.base})
     rows, places = np.unique(rows, axis=0, return_inverse=True)
@@ -120,7 +120,7 @@ def solve_unseen(
             ".",
         )
     of_a_member, of_another = _coefficients(width)
-    solved = Solved(np.empty((targets, len(rows), width)), np.empty((targets, len(rows)), np.int64))
+    solved = PriorResults(np.empty((targets, len(rows), width)), np.empty((targets, len(rows)), np.int64))
     for place, row in enumerate(rows):
         cells = _cells(prior.tables, row)
         added = _what_cohorts_add(game, prior, row, cells)
@@ -136,4 +136,4 @@ def solve_unseen(
         solved.values[:, place] = values + 0.0
         solved.own[:, place] = own[:, 0]
         advance(1 / len(rows))
-    return Solved(solved.values[:, places.ravel()], solved.own[:, places.ravel()])
+    return PriorResults(solved.values[:, places.ravel()], solved.own[:, places.ravel()])

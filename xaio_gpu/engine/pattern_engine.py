@@ -9,16 +9,16 @@ from ..backends import PLAIN, Backend, Runner
 from ..backends.game import Game, worth_bits
 from ..common.forking import cached_property
 from ..common.progress import Advance
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..shapley.table_sum import TableSum
-from .fitted_engine import History, PerPattern
+from .fitted_engine import FittedEngine, PatternResults
 from .older_fits import Prior, solve_unseen
 from .patterns_as_sample import tables_of_patterns
 from .table_engine import look_up
 
 
 @dataclass(frozen=True, kw_only=True)
-class PatternHistory(History):
+class PatternEngine(FittedEngine):
     """A row with a pattern that it lacks gets the `smoothed` engine's values, or those of the older default engine."""
 
     places: list[int]  # each feature's place in the game
@@ -51,7 +51,7 @@ class PatternHistory(History):
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return self.game.codes, self.game.count, self.game.own, self.game.base
 
-    def _in_units(self, codes: np.ndarray, values: np.ndarray, own: np.ndarray, support: np.ndarray) -> PerPattern:
+    def _in_units(self, codes: np.ndarray, values: np.ndarray, own: np.ndarray, support: np.ndarray) -> PatternResults:
         target = self.target
         full = np.empty((len(codes), self.game.width, len(target.names)))
         for solved, part in enumerate(values):
@@ -62,15 +62,15 @@ class PatternHistory(History):
             worths = np.hstack([worths, 1 - worths])
         if target.span != 1:
             full *= target.span
-        return PerPattern(codes, full, worths * target.span, target.low, support)
+        return PatternResults(codes, full, worths * target.span, target.low, support)
 
-    def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PerPattern:
+    def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
         """Return the results of some or all of the history's own patterns."""
         game = self.game
         codes = game.codes[:, which][self.places].T.copy()
         return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
-    def explain_fitted(self, rows: Rows, backend: Backend) -> tuple[PerPattern, Rows]:
+    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         if rows.lines >= self.support.size:
             return self.fitted_patterns(), rows
         used, rows = rows.compacted()
@@ -82,7 +82,7 @@ class PatternHistory(History):
 
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
-    ) -> PerPattern:
+    ) -> PatternResults:
         in_game = inputs[np.argsort(self.places)]
         places = self.game.lookup.places(in_game)
         values = self.values[:, places]

@@ -15,20 +15,20 @@ from ..common.stats import normal_score
 from ..counting.learning_sample import MOST_LINES
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
-from ..shapley.axis_layout import Tie, stacked
-from ..shapley.solving import Uncounted
+from ..shapley.axis_layout import FeatureMapping, stacked
+from ..shapley.solving import UnsolvedTables
 from ..shapley.table_sum import TableSum
-from ..shapley.target_units import Units
-from ..surrogate.sample import Amounts, Candidate, Sample
-from ..surrogate.significance import IDLE, Finding
-from ..surrogate.surrogate import Wishes, learn
+from ..shapley.target_units import TargetUnits
+from ..surrogate.sample import Candidate, Sample, SampledAmounts
+from ..surrogate.significance import IDLE, EffectTest
+from ..surrogate.surrogate import LearnerOptions, learn
 
 
 class PatternSample(NamedTuple):
     """The candidates are the features, in selection order."""
 
     sample: Sample
-    ties: list[Tie]
+    ties: list[FeatureMapping]
 
 
 def means_of(game: Game) -> np.ndarray:
@@ -39,7 +39,7 @@ def means_of(game: Game) -> np.ndarray:
 def _line_for_each_code(coding: Coding, rows: np.ndarray) -> Candidate:
     ranks = coding.ranks(np.ones(coding.labels.size, bool))
     count = coding.amount_codes.size
-    amounts = Amounts(np.where(ranks < count, ranks, np.nan), is_listed=True) if count > 1 else None
+    amounts = SampledAmounts(np.where(ranks < count, ranks, np.nan), is_listed=True) if count > 1 else None
     return Candidate(ranks, np.bincount(ranks, rows), amounts, count if amounts else 0)
 
 
@@ -65,7 +65,7 @@ def as_sample(
         bound = np.partition(priorities, MOST_LINES)[MOST_LINES]
         patterns = patterns[priorities < bound]
         chances = np.minimum(evidence[patterns] * bound, 1)
-    ties = [Tie(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
+    ties = [FeatureMapping(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
     means = means_of(game).take(patterns, axis=1)
     sample = Sample(
         candidates=[tie.examples.take(tie.codes) for tie in ties],
@@ -82,7 +82,7 @@ def as_sample(
     return PatternSample(sample, ties)
 
 
-def among_its_likes(sample: Sample, feature: int) -> Finding:
+def among_its_likes(sample: Sample, feature: int) -> EffectTest:
     """Return the test of a feature among the patterns that agree on all others. It sees interactions of any order."""
     assert sample.scatter is not None
     others = [one.coded for place, one in enumerate(sample.candidates) if place != feature]
@@ -102,7 +102,7 @@ def among_its_likes(sample: Sample, feature: int) -> Finding:
     has_likes = np.bincount(strata.values)[strata.values] > 1
     effective = freedom / (1 + max(kurtosis - 3, 0) * float((has_likes / rows).sum()) / (2 * freedom))
     score = float(normal_score(chi_square * effective / freedom, effective))
-    return Finding(round(score, 4), math.log(2 * len(sample.candidates)))
+    return EffectTest(round(score, 4), math.log(2 * len(sample.candidates)))
 
 
 def tables_of_patterns(
@@ -116,8 +116,8 @@ def tables_of_patterns(
     sample, ties = as_sample(game, codebook, places, form, support.astype(np.float64), scatter)
     assert sample.scatter is not None
     sample = replace(sample, targets=form.low + form.span * sample.targets, scatter=form.span**2 * sample.scatter)
-    surrogate = learn(sample, Wishes(), is_whole=sample.lines == support.size)
-    uncounted = Uncounted(surrogate, ties, has_proxies=True)
+    surrogate = learn(sample, LearnerOptions(), is_whole=sample.lines == support.size)
+    uncounted = UnsolvedTables(surrogate, ties, has_proxies=True)
     mass = PLAIN.tally_entries(uncounted.cells, stacked(list(game.codes[list(places)])), game.count)
     base = form.low + form.span * game.base[:, None] * 2.0 ** -worth_bits(game.width)
-    return uncounted.solved(mass, mass, Units.of(surrogate, form, base), PLAIN)
+    return uncounted.solved(mass, mass, TargetUnits.of(surrogate, form, base), PLAIN)

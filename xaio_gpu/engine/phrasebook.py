@@ -23,38 +23,38 @@ class Phrase(NamedTuple):
     text: str
 
 
-class _Key(NamedTuple):
+class _PhraseKey(NamedTuple):
     feature: Hashable
     value: Hashable | None
     target: int | None
     is_for: bool | None
 
 
-def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_Key]:
+def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_PhraseKey]:
     """Its own key, and then any that follows: what is for one of two classes is against the other."""
     value = loose_key(phrase.value)
     target = None if phrase.target is None else form.find(phrase.target)
     if phrase.target is not None and target is None:
         return []
     if phrase.direction is None:
-        return [_Key(feature, value, target, None)]
+        return [_PhraseKey(feature, value, target, None)]
     is_for = phrase.direction == "for"
-    own = _Key(feature, value, target or 0, is_for)
-    return [own, _Key(feature, value, 1 - (target or 0), not is_for)] if len(form.names) == 2 else [own]
+    own = _PhraseKey(feature, value, target or 0, is_for)
+    return [own, _PhraseKey(feature, value, 1 - (target or 0), not is_for)] if len(form.names) == 2 else [own]
 
 
 @dataclass(frozen=True)
 class Phrasebook:
     """The phrases that bear on one fit."""
 
-    phrases: dict[_Key, Phrase]
+    phrases: dict[_PhraseKey, Phrase]
     quoting: frozenset[Hashable]  # the features whose phrases depend on more than a row's code
 
     @classmethod
     def of(cls, phrases: Iterable[Phrase], codebook: Sequence[Coding], form: TargetForm) -> "Phrasebook":
         """Phrases for other features and classes are passed over."""
         coding_of = {coding.name: coding for coding in codebook}
-        by_key: dict[_Key, Phrase] = {}
+        by_key: dict[_PhraseKey, Phrase] = {}
         quoting = set()
         for phrase in phrases:
             name = find_in_any_case(phrase.feature, list(coding_of))
@@ -74,5 +74,5 @@ class Phrasebook:
         values = [loose_key(value) for value in (own, label_text(label)) if value is not None]
         values += [] if label is None else [None]
         ways = ((target, is_for), (target, None), (None, None))
-        keys = (_Key(feature, value, *way) for value in values for way in ways)
+        keys = (_PhraseKey(feature, value, *way) for value in values for way in ways)
         return next((self.phrases[key] for key in keys if key in self.phrases), None)

@@ -10,7 +10,7 @@ from ..encoding.target_form import TARGET_TYPES
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
     """The checked options of one fit."""
 
     engine: str
@@ -32,7 +32,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Checked:
+class ExplainerOptions:
     """The options in their one spelling."""
 
     engine: str
@@ -45,9 +45,9 @@ class Checked:
 
     def fit_settings(
         self, target_type: str = "auto", sample_size: int | None = None, display_size: int = 100
-    ) -> Settings:
+    ) -> FitSettings:
         """Return these options together with those of one call of `fit`, which are checked here."""
-        return Settings(
+        return FitSettings(
             engine=self.engine,
             number_of_features=self.number_of_features,
             target_type=one_of("target_type", target_type, TARGET_TYPES),

@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 
 from ..backends import PLAIN, Backend
-from ..backends.arrays import Codes, Entries, to_host
+from ..backends.arrays import Codes, ImportanceEntries, to_host
 from ..backends.game import worth_bits
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import group_sums
-from ..tables.source import Lasting, Run, add_up
-from .pattern_engine import PatternHistory
+from ..tables.source import KeptReader, StepRunner, add_up
+from .pattern_engine import PatternEngine
 
 WEIGHTED_BITS = 7  # what an int64 has left beside the integer weights
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImportanceSummary:
     """All that the global tables need. Features are in selection order."""
 
     mean_size: np.ndarray  # [target, feature]: mean |importance|
@@ -29,10 +29,10 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class _Adding:
+class _PatternSummariser:
     """Adds up LIDE's importance over so many explained rows in all."""
 
-    history: PatternHistory
+    history: PatternEngine
     fixed: FixedPoint
     rows: int
 
@@ -48,7 +48,7 @@ class _Adding:
         game = self.history.game
         return game.own[target].astype(np.float64) * 2.0 ** -worth_bits(game.width)
 
-    def _entries_of_patterns(self, target: int) -> Entries:
+    def _entries_of_patterns(self, target: int) -> ImportanceEntries:
         """The target is 0 or 1, and each pattern has an entry for either."""
         game = self.history.game
         ones = game.total[target]
@@ -58,20 +58,20 @@ class _Adding:
         shares = ((kinds & 1) - self._worths(target)[patterns]) / game.width
         mass = mass[kinds]
         if self.fixed.weighting:
-            return Entries(patterns, shares, np.ones(mass.size, np.int64), mass.astype(np.float64))
-        return Entries(patterns, shares, mass)
+            return ImportanceEntries(patterns, shares, np.ones(mass.size, np.int64), mass.astype(np.float64))
+        return ImportanceEntries(patterns, shares, mass)
 
-    def integer_weights(self, rows: Rows) -> np.ndarray | None:
+    def integer_weights(self, rows: CodedRows) -> np.ndarray | None:
         weighting = self.fixed.weighting
         return weighting.integers(rows.weights, PLAIN) if weighting else None
 
-    def _entries_of_rows(self, rows: Rows, target: int, backend: Backend) -> Entries:
+    def _entries_of_rows(self, rows: CodedRows, target: int, backend: Backend) -> ImportanceEntries:
         assert rows.targets is not None
         worths = backend.take(self._worths(target), rows.pattern)
         shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.history.game.width
-        return Entries(rows.pattern, shares, rows.rows_per_line(), self.integer_weights(rows))
+        return ImportanceEntries(rows.pattern, shares, rows.rows_per_line(), self.integer_weights(rows))
 
-    def sums(self, rows: Rows | None, backend: Backend) -> np.ndarray:
+    def sums(self, rows: CodedRows | None, backend: Backend) -> np.ndarray:
         """For each solved target: each feature's signed sum per level, then each one's sum of sizes.
 
         Without rows, the sums are over all patterns.
@@ -85,7 +85,7 @@ class _Adding:
             found.append(np.concatenate([*signed, sizes]))
         return np.array(found)
 
-    def summary(self, sums: np.ndarray, rows: np.ndarray, mass: np.ndarray, backend: Backend) -> Summary:
+    def summary(self, sums: np.ndarray, rows: np.ndarray, mass: np.ndarray, backend: Backend) -> ImportanceSummary:
         """From those sums, and each pattern's explained rows and their weight."""
         form = self.fixed.form
         game = self.history.game
@@ -104,7 +104,7 @@ class _Adding:
         level_mass = frequency if mass is rows else by_level(mass)
         unit = form.span * 2.0**-self.bits
         means = signed / np.maximum(np.concatenate(level_mass), 1) * unit
-        return Summary(
+        return ImportanceSummary(
             mean_size=sizes / int(mass.sum()) * unit,
             mean_by_level=np.split(means, np.cumsum([feature.size for feature in features])[:-1], axis=1),
             frequency=frequency,
@@ -113,9 +113,11 @@ class _Adding:
         )
 
 
-def summarise(history: PatternHistory, fixed: FixedPoint, rows: Lasting[Rows], host: Backend, run: Run) -> Summary:
+def summarise(
+    history: PatternEngine, fixed: FixedPoint, rows: KeptReader[CodedRows], host: Backend, run: StepRunner
+) -> ImportanceSummary:
     """Over all fitted rows. They are only read if each has a residual of its own to share out."""
-    adding = _Adding(history, fixed, fixed.rows)
+    adding = _PatternSummariser(history, fixed, fixed.rows)
     if not fixed.binary:
         sums = rows.run(partial(adding.sums, backend=PLAIN if rows.oracle.travels else host), add_up)
     else:
@@ -123,11 +125,13 @@ def summarise(history: PatternHistory, fixed: FixedPoint, rows: Lasting[Rows], h
     return run(partial(adding.summary, sums, history.support, history.game.count))
 
 
-def summarise_sample(history: PatternHistory, fixed: FixedPoint, sample: Rows, backend: Backend) -> Summary:
+def summarise_sample(
+    history: PatternEngine, fixed: FixedPoint, sample: CodedRows, backend: Backend
+) -> ImportanceSummary:
     """Over some of the fitted rows."""
     index = Codes(sample.pattern, history.support.size)
     (rows,) = (mass,) = group_sums([index], [None], sample.counts, backend)
-    adding = _Adding(history, fixed, int(rows.sum()))
+    adding = _PatternSummariser(history, fixed, int(rows.sum()))
     weights = adding.integer_weights(sample)
     if weights is not None:
         (mass,) = group_sums([index], [weights], sample.counts, backend)

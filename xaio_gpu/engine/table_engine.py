@@ -7,11 +7,11 @@ import numpy as np
 
 from ..backends import Backend, Runner
 from ..common.progress import Advance, no_progress
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
-from ..shapley.inputs import Input
+from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
-from .fitted_engine import History, Origin, PerPattern
+from .fitted_engine import FitInfo, FittedEngine, PatternResults
 
 
 def base_values_of(tables: TableSum, form: TargetForm) -> np.ndarray:
@@ -22,7 +22,7 @@ def base_values_of(tables: TableSum, form: TargetForm) -> np.ndarray:
 
 def look_up(
     tables: TableSum, form: TargetForm, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress
-) -> PerPattern:
+) -> PatternResults:
     """Return the results of inputs[input, pattern], as yet without their support."""
     patterns = inputs.shape[1]
     values = np.empty((patterns, tables.width, len(form.names)))
@@ -42,11 +42,11 @@ def look_up(
 
     for done in backend.map(solve, tables.blocks(patterns)):
         advance(done)
-    return PerPattern(inputs[: tables.width].T, values, worths, form.low, None, inputs.T, leading)
+    return PatternResults(inputs[: tables.width].T, values, worths, form.low, None, inputs.T, leading)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableHistory(History):
+class TableEngine(FittedEngine):
     """Its size does not depend on the number of fitted rows."""
 
     tables: TableSum
@@ -71,7 +71,7 @@ class TableHistory(History):
         return self.is_formula
 
     @property
-    def inputs(self) -> Sequence[Input]:
+    def inputs(self) -> Sequence[FineInput]:
         return self.tables.inputs
 
     @property
@@ -84,7 +84,7 @@ class TableHistory(History):
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return [self.tables.units.base, *self.level_rows, *(game.worths + 0.0 for game in self.tables.games)]
 
-    def _origin(self) -> Origin:
+    def _origin(self) -> FitInfo:
         return super()._origin()._replace(tables=self.tables, spread=self.spread)
 
     def _support(self, inputs: np.ndarray, backend: Backend) -> np.ndarray:
@@ -99,18 +99,18 @@ class TableHistory(History):
         list(backend.map(lower, self.tables.blocks(support.size)))
         return support
 
-    def explain_inputs(self, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress) -> PerPattern:
+    def explain_inputs(self, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress) -> PatternResults:
         """Return the results of inputs[input, pattern]."""
         return look_up(self.tables, self.target, inputs, backend, advance)._replace(
             support=self._support(inputs, backend)
         )
 
-    def explain_fitted(self, rows: Rows, backend: Backend) -> tuple[PerPattern, Rows]:
+    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         inputs = np.zeros((self.tables.width + len(self.inputs), 0), np.int16) if rows.inputs is None else rows.inputs
         return self.explain_inputs(inputs, backend), rows
 
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
-    ) -> PerPattern:
+    ) -> PatternResults:
         backend = runner.host_for(steps=10 * inputs.shape[1] * len(self.tables.games))
         return self.explain_inputs(inputs, backend, advance)._replace(codes=codes)

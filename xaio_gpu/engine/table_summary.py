@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Codes, Entries
-from ..counting.coded_rows import Rows
+from ..backends.arrays import Codes, ImportanceEntries
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..shapley.table_sum import TableSum
 from ..tables.source import add_up, changed_error
-from .summary import WEIGHTED_BITS, Summary
+from .summary import WEIGHTED_BITS, ImportanceSummary
 
 TOLERANCE = 2.0**-38  # of the target's range
 
 
 @dataclass(frozen=True)
-class TableAdding:
+class TableSummariser:
     """Adds up over so many explained rows in all."""
 
     tables: TableSum
@@ -35,7 +35,7 @@ class TableAdding:
         self, inputs: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, backend: Backend
     ) -> np.ndarray:
         solved = self.tables.solve(inputs, backend)
-        entries = Entries(np.arange(rows.size, dtype=np.int32), np.zeros(rows.size), rows, weights)
+        entries = ImportanceEntries(np.arange(rows.size, dtype=np.int32), np.zeros(rows.size), rows, weights)
         features = [Codes(codes, size) for codes, size in zip(inputs, self.sizes, strict=False)]
         mass = rows if weights is None else rows * weights.astype(np.int64)
         lines = [
@@ -47,7 +47,7 @@ class TableAdding:
             lines.append(np.concatenate([*signed, sizes]))
         return np.array(lines)
 
-    def sums(self, rows: Rows, backend: Backend) -> np.ndarray:
+    def sums(self, rows: CodedRows, backend: Backend) -> np.ndarray:
         """Return the rows by code, their mass, and each solved target's signed sums by code and sizes by feature."""
         inputs = rows.inputs
         assert inputs is not None
@@ -62,7 +62,7 @@ class TableAdding:
 
         return add_up(list(backend.map(of_block, self.tables.blocks(counts.size))))
 
-    def summary(self, sums: np.ndarray) -> Summary:
+    def summary(self, sums: np.ndarray) -> ImportanceSummary:
         """Return what those sums of all the explained rows give."""
         form = self.fixed.form
         width = len(self.sizes)
@@ -73,7 +73,7 @@ class TableAdding:
         if form.mirrored:
             signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])
         cuts = np.cumsum(self.sizes)[:-1]
-        return Summary(
+        return ImportanceSummary(
             mean_size=sizes / int(mass[: self.sizes[0]].sum()) / self._scale,
             mean_by_level=np.split(signed / np.maximum(mass, 1) / self._scale, cuts, axis=1),
             frequency=np.split(rows, cuts),

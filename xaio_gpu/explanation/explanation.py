@@ -13,11 +13,11 @@ from ..encoding.codebook import Coding
 from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
 from ..reasons import reason_codes
-from ..reasons.citing import Request, Wording
-from ..results.explained import Explained, names_index, places_of, standings
+from ..reasons.citing import ReasonOptions, Wording
+from ..results.explained import ExplainedRows, names_index, places_of, standings
 from ..tables.table import nearest_name
 from ..text.labels import MISSING
-from .levels import Levels, explained_levels
+from .levels import FeatureLevels, explained_levels
 
 if TYPE_CHECKING:
     import shap
@@ -41,7 +41,7 @@ class Explanation:
     `explanation[rows]` is the explanation of some rows, chosen by a position, a slice, positions or a mask.
     """
 
-    def __init__(self, explained: Explained) -> None:
+    def __init__(self, explained: ExplainedRows) -> None:
         self._explained = explained
 
     def __len__(self) -> int:
@@ -233,7 +233,7 @@ class Explanation:
         amounts = self._explained.amounts[place] if self._explained.amounts else None
         return None if amounts is None else amounts.copy()
 
-    def levels(self, feature: Hashable, target: Hashable | None = None) -> Levels:
+    def levels(self, feature: Hashable, target: Hashable | None = None) -> FeatureLevels:
         """A feature's values, each with its rows and their mean Shapley value.
 
         Beyond ten, those that push the class `target` alike are merged.
@@ -307,7 +307,7 @@ class Explanation:
             `{"attr", "val", "pct"}`, largest |val| first: the feature, its Shapley value, and its percentage of Σ|val|
             over all features. With approved wording, each also has a "code" and a "text".
         """
-        request = Request.of(
+        request = ReasonOptions.of(
             top_k,
             target=target,
             direction=direction,
@@ -346,12 +346,12 @@ class Explanation:
         return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)
 
 
-def reasons_to_write(explanation: Explanation, request: Request) -> Iterator[pd.DataFrame]:
+def reasons_to_write(explanation: Explanation, request: ReasonOptions) -> Iterator[pd.DataFrame]:
     """As `reasons.tables_to_write`."""
     return reason_codes.tables_to_write(explanation._explained, request)
 
 
-def explained_of(explanation: Explanation) -> Explained:
+def explained_of(explanation: Explanation) -> ExplainedRows:
     """As the package holds it."""
     return explanation._explained
 

@@ -15,21 +15,21 @@ import pandas as pd
 
 from ..backends import Hardware, Runner
 from ..backends.runner import warn_of_fallback
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.roles import find_in_any_case
-from ..engine.fitted_engine import History
+from ..engine.fitted_engine import FittedEngine
 from ..files.writing import whole_folder
 from ..reasons import reason_codes
-from ..reasons.citing import Request
+from ..reasons.citing import ReasonOptions
 from ..results import drift_counts, feed_check
-from ..results.explained import Explained
-from ..results.new_rows import IdChoice, Layout, NewRows
+from ..results.explained import ExplainedRows
+from ..results.new_rows import ColumnMapping, IdChoice, NewRows
 from ..tables.dask_files import naming_files
 from ..tables.dask_source import DaskSource
-from ..tables.dask_workers import Delayed, Outcome, Workers, for_tasks
+from ..tables.dask_workers import Delayed, TaskResult, Workers, for_tasks
 from ..tables.libraries import library
 from ..tables.partition import Partition
-from ..tables.source import Lasting, Reader
+from ..tables.source import KeptReader, Reader
 from ..tables.table import AnyTable, DaskFrame, Table, without_rows
 from .explanation import Explanation
 
@@ -42,11 +42,16 @@ _INSTEAD = (
 )
 
 
-class _Job:
+class _SharedTaskState:
     """What the tasks of one table share. A worker's tasks have one copy between them."""
 
     def __init__(
-        self, history: History, fitted: Reader[Rows] | None, max_work: float, id_col: IdChoice, hardware: Hardware
+        self,
+        history: FittedEngine,
+        fitted: Reader[CodedRows] | None,
+        max_work: float,
+        id_col: IdChoice,
+        hardware: Hardware,
     ) -> None:
         self.history = history
         self.fitted = fitted  # if the frame is the one that was fitted
@@ -58,15 +63,15 @@ class _Job:
     def _new_rows(self, df: AnyTable) -> NewRows:
         return NewRows.of(Table(df), self.history, self.id_col)
 
-    def tally(self, df: AnyTable) -> feed_check.Tally:
+    def tally(self, df: AnyTable) -> feed_check.FeedCounts:
         with Runner(self.hardware, self._leave_gpu) as runner:
             return self._new_rows(df).tally(runner)
 
-    def drift(self, df: AnyTable) -> drift_counts.Tally | None:
+    def drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
         with Runner(self.hardware, self._leave_gpu) as runner:
             return self._new_rows(df).drift(runner)
 
-    def explain(self, df: AnyTable) -> Explained:
+    def explain(self, df: AnyTable) -> ExplainedRows:
         with Runner(self.hardware, self._leave_gpu) as runner:
             fitted = self.fitted
             if fitted is None:
@@ -75,7 +80,7 @@ class _Job:
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:
                 return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), arrival=None)
-            return Explained.of_fitted(self.history, rows, runner.host)
+            return ExplainedRows.of_fitted(self.history, rows, runner.host)
 
     def _leave_gpu(self, cause: str) -> None:
         self.hardware = replace(self.hardware, backend="cpu")
@@ -84,12 +89,12 @@ class _Job:
             warn_of_fallback(cause)
 
 
-def _summarise(df: AnyTable, job: _Job, step: Callable[[_Job, AnyTable], object]) -> Outcome:
-    return Outcome(step(job, df))
+def _summarise(df: AnyTable, job: _SharedTaskState, step: Callable[[_SharedTaskState, AnyTable], object]) -> TaskResult:
+    return TaskResult(step(job, df))
 
 
 def _read_once(
-    df: DaskFrame, make_job: Callable[[Hardware], _Job], hardware: Hardware, step: Callable, merge: Callable
+    df: DaskFrame, make_job: Callable[[Hardware], _SharedTaskState], hardware: Hardware, step: Callable, merge: Callable
 ) -> Any:
     """The merged result of a step on each partition."""
     workers = Workers(hardware)
@@ -99,25 +104,27 @@ def _read_once(
         return workers.merged(tasks, merge)
 
 
-def drift_tally(df: DaskFrame, history: History, hardware: Hardware) -> drift_counts.Tally | None:
+def drift_tally(df: DaskFrame, history: FittedEngine, hardware: Hardware) -> drift_counts.DriftCounts | None:
     """Of all the partitions."""
-    layout = Layout.of(Table.of(df), history, id_choice=False)
-    make_job = partial(_Job, history, None, 0, False)
-    return _read_once(df[list(dict.fromkeys(layout.names))], make_job, hardware, _Job.drift, drift_counts.merge)
+    layout = ColumnMapping.of(Table.of(df), history, id_choice=False)
+    make_job = partial(_SharedTaskState, history, None, 0, False)
+    return _read_once(
+        df[list(dict.fromkeys(layout.names))], make_job, hardware, _SharedTaskState.drift, drift_counts.merge
+    )
 
 
-def _result(df: AnyTable, job: _Job, build: Callable[[Explained], object]) -> object:
+def _result(df: AnyTable, job: _SharedTaskState, build: Callable[[ExplainedRows], object]) -> object:
     return build(job.explain(df))
 
 
-def _as_text(tabulate: Callable[[Explained], pd.DataFrame], explained: Explained) -> pd.DataFrame:
+def _as_text(tabulate: Callable[[ExplainedRows], pd.DataFrame], explained: ExplainedRows) -> pd.DataFrame:
     """Every partition must have the same types, whichever values it happens to hold."""
     table = tabulate(explained)
     text = [name for name in table if name in _TEXT_COLUMNS or isinstance(table[name].dtype, pd.CategoricalDtype)]
     return table.astype(dict.fromkeys(text, "string[pyarrow]"))
 
 
-def _to_frame(explained: Explained) -> pd.DataFrame:
+def _to_frame(explained: ExplainedRows) -> pd.DataFrame:
     return Explanation(explained).to_frame()
 
 
@@ -127,23 +134,23 @@ class LazyExplanation:
     def __init__(
         self,
         df: DaskFrame,
-        history: History,
+        history: FittedEngine,
         max_work: float,
         hardware: Hardware,
         id_col: IdChoice = None,
-        check: feed_check.Check | None = None,
-        fitted: Reader[Rows] | None = None,
+        check: feed_check.FeedCheck | None = None,
+        fitted: Reader[CodedRows] | None = None,
     ) -> None:
-        layout = Layout.of(Table.of(df), history, id_col)  # names a missing column now
+        layout = ColumnMapping.of(Table.of(df), history, id_col)  # names a missing column now
         self._df = df
         self._needed = list(df.columns) if fitted else layout.names
         self._history = history
-        self._job = partial(_Job, history, fitted, max_work, id_col)
+        self._job = partial(_SharedTaskState, history, fitted, max_work, id_col)
         self._hardware = hardware
         self._check = check
 
     @classmethod
-    def of_fitted(cls, rows: Lasting[Rows], history: History, hardware: Hardware) -> "LazyExplanation":
+    def of_fitted(cls, rows: KeptReader[CodedRows], history: FittedEngine, hardware: Hardware) -> "LazyExplanation":
         """Of the rows of a fit on Dask."""
         assert isinstance(rows.oracle, DaskSource)
         return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, fitted=rows.reader)
@@ -192,21 +199,21 @@ class LazyExplanation:
     def _check_feed(self) -> None:
         """The feed is judged as a whole, so it is read for that alone, once."""
         if self._check:
-            self._check(_read_once(self._with([]), self._job, self._hardware, _Job.tally, feed_check.merge))
+            self._check(_read_once(self._with([]), self._job, self._hardware, _SharedTaskState.tally, feed_check.merge))
         self._check = None
 
-    def _tasks(self, df: DaskFrame, build: Callable[[Explained], object]) -> list[Delayed]:
+    def _tasks(self, df: DaskFrame, build: Callable[[ExplainedRows], object]) -> list[Delayed]:
         self._check_feed()
         arguments = Workers.shared(self._job(for_tasks(self._hardware))), Workers.shared(build)
         return [dask.delayed(_result)(partition, *arguments) for partition in df.to_delayed()]
 
-    def table(self, tabulate: Callable[[Explained], pd.DataFrame], others: Sequence[Hashable] = ()) -> DaskFrame:
+    def table(self, tabulate: Callable[[ExplainedRows], pd.DataFrame], others: Sequence[Hashable] = ()) -> DaskFrame:
         """A table of each partition's rows, which may need other columns than those explained."""
         build = partial(_as_text, tabulate)
         meta = _result(without_rows(self._df), self._job(Hardware("numpy")), build)
         return dask.dataframe.from_delayed(self._tasks(self._with(others), build), meta=meta, verify_meta=False)
 
-    def array(self, build: Callable[[Explained], np.ndarray]) -> DaskArray:
+    def array(self, build: Callable[[ExplainedRows], np.ndarray]) -> DaskArray:
         """An array [row, feature, target] of each partition's rows, whose number is not known beforehand."""
         shape = (np.nan, len(self.feature_names), len(self.target_names))
         chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(self._with([]), build)]
@@ -218,7 +225,7 @@ class LazyExplanation:
 
     def reason_codes(self, top_k: int | None = None, **options: Any) -> DaskFrame:
         """As `Explanation.reason_codes`."""
-        request = Request.of(top_k, **options)
+        request = ReasonOptions.of(top_k, **options)
         others = request.keep if request.target is None else [request.target, *request.keep]
         return self.table(partial(reason_codes.reason_codes, request=request), others)
 

@@ -10,7 +10,7 @@ from ..common.figures import counted
 from ..encoding.codebook import Coding
 from ..reasons.conditions import ordered_codes, values_in_words
 from ..reasons.phrases import value_in_words
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
 from ..text.labels import OTHER, label_text
 
@@ -19,11 +19,11 @@ MOST_RUNS = 256  # of amounts, before neighbours are merged by their pushes
 OPPOSITES_PENALTY = 10  # for merging neighbours that push opposite ways
 FEWEST_LABELS = 4  # that there is room for beside amounts
 
-Group = list[int]
+CodeGroup = list[int]
 """The codes of one level."""
 
 
-class Levels(NamedTuple):
+class FeatureLevels(NamedTuple):
     """One feature's values in their natural order, missing last.
 
     If they are too many, neighbouring amounts that push alike are merged. Of labels, the strongest each way and the
@@ -39,7 +39,7 @@ class Levels(NamedTuple):
     ordered: int  # so many of the first levels are amounts
 
 
-class Detail(NamedTuple):
+class LevelDetail(NamedTuple):
     """How much of a feature is shown."""
 
     most: int = MOST_CELLS
@@ -48,7 +48,7 @@ class Detail(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Values:
+class _CodeMeans:
     """Every array has an element for each code."""
 
     coding: Coding
@@ -57,18 +57,18 @@ class _Values:
     mass: np.ndarray
     means: np.ndarray  # [target, code]
     target: int  # by whose pushes values are merged
-    detail: Detail
+    detail: LevelDetail
 
-    def _size(self, group: Group) -> int:
+    def _size(self, group: CodeGroup) -> int:
         return int(self.rows[group].sum())
 
-    def _means(self, group: Group) -> np.ndarray:
+    def _means(self, group: CodeGroup) -> np.ndarray:
         return self.means[:, group] @ self.mass[group] / (self.mass[group].sum() or 1)
 
     def _may_be_named(self, code: int) -> bool:
         return self.rows[code] >= (self.detail.fewest_rows if self.labels[code] is None else self.detail.named_from)
 
-    def _runs(self, codes: np.ndarray, room: int) -> list[Group]:
+    def _runs(self, codes: np.ndarray, room: int) -> list[CodeGroup]:
         """Of amounts. One that is too small goes first, and then the merger that misstates the rows' pushes least."""
         runs = [run.tolist() for run in np.array_split(codes, min(codes.size, MOST_RUNS))] if codes.size else []
         pushes = [self._means(run)[self.target] for run in runs]
@@ -97,7 +97,7 @@ class _Values:
         kept = list(dict.fromkeys([*strongest, *by_rows]))[: room - 2]
         return [code for code in named if code in kept]
 
-    def _groups(self) -> tuple[list[Group], list[Group], list[Group]]:
+    def _groups(self) -> tuple[list[CodeGroup], list[CodeGroup], list[CodeGroup]]:
         """The runs of amounts, the single labels, and the merged ones."""
         used = np.flatnonzero(self.rows)
         amounts = np.intersect1d(ordered_codes(self.coding), used)
@@ -116,7 +116,7 @@ class _Values:
                 merged[0] += beside.pop(min(range(len(beside)), key=lambda place: self._size(beside[place])))
         return runs, singles, merged
 
-    def _merged_in_words(self, group: Group, has_sides: bool) -> str:
+    def _merged_in_words(self, group: CodeGroup, has_sides: bool) -> str:
         named = [code for code in group if self._may_be_named(code)]
         if len(named) == 1:
             return value_in_words(self.coding, self.labels[named[0]]) + (", or rare" if len(group) > 1 else "")
@@ -125,7 +125,7 @@ class _Values:
             f" {side}" if has_sides else ""
         )
 
-    def levels(self) -> Levels:
+    def levels(self) -> FeatureLevels:
         runs, singles, merged = self._groups()
         missing = [group for group in singles if self.labels[group[0]] is None]
         groups = [*runs, *singles[: len(singles) - len(missing)], *merged, *missing]
@@ -137,7 +137,7 @@ class _Values:
         of_code = np.zeros(self.labels.size, int)
         for place, group in enumerate(groups):
             of_code[group] = place
-        return Levels(
+        return FeatureLevels(
             labels=[
                 label_text(self.labels[group[0]]) if len(group) == 1 and group not in merged else text
                 for group, text in zip(groups, words, strict=True)
@@ -151,18 +151,18 @@ class _Values:
         )
 
 
-def fitted_levels(fit: Fit, target: int, detail: Detail) -> dict[Hashable, Levels]:
+def fitted_levels(fit: Fit, target: int, detail: LevelDetail) -> dict[Hashable, FeatureLevels]:
     """Each feature's levels, with the global tables' figures, most important feature first."""
     summary = fit.overall.summary
     by_feature = zip(fit.history.codebook, summary.frequency, summary.mass, summary.mean_by_level, strict=True)
     by_name = {
-        coding.name: _Values(coding, coding.labels, rows, mass, means, target, detail).levels()
+        coding.name: _CodeMeans(coding, coding.labels, rows, mass, means, target, detail).levels()
         for coding, rows, mass, means in by_feature
     }
     return {name: by_name[name] for name in fit.overall.explainability()["feature"]}
 
 
-def explained_levels(explained: Explained, feature: int, target: int) -> Levels:
+def explained_levels(explained: ExplainedRows, feature: int, target: int) -> FeatureLevels:
     """One feature's levels, with the mean Shapley values of these rows."""
     labels = explained.labels[feature]
     codes = explained.patterns.codes[:, feature]
@@ -172,4 +172,4 @@ def explained_levels(explained: Explained, feature: int, target: int) -> Levels:
     by_target = explained.patterns.values[:, feature].T
     sums = np.array([np.bincount(codes, weights * values, labels.size) for values in by_target])
     means = sums / np.where(mass > 0, mass, 1)
-    return _Values(explained.codebook[feature], labels, rows, mass, means, target, Detail()).levels()
+    return _CodeMeans(explained.codebook[feature], labels, rows, mass, means, target, LevelDetail()).levels()

@@ -10,11 +10,11 @@ import pandas as pd
 
 from ..backends import Hardware, Runner
 from ..common.progress import progress
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..counting.stratified_sample import rows_with_ids, sample_rows
-from ..engine.settings import Checked
+from ..engine.settings import ExplainerOptions
 from ..results import feed_check
-from ..results.explained import Explained, names_index, places_of
+from ..results.explained import ExplainedRows, names_index, places_of
 from ..results.fit_result import Fit
 from ..results.new_rows import IdChoice, NewRows
 from ..tables.table import AnyTable, Table, is_partitioned
@@ -30,16 +30,16 @@ class RowExplainer:
 
     fit: Fit
     backend_used: str  # by the fit or, if it was loaded, for the latest new rows
-    _samples: dict[int, Rows] = field(default_factory=dict)  # by size
-    _all_rows: Explained | None = None
+    _samples: dict[int, CodedRows] = field(default_factory=dict)  # by size
+    _all_rows: ExplainedRows | None = None
 
-    def _in_memory(self, hardware: Hardware) -> Explained | None:
+    def _in_memory(self, hardware: Hardware) -> ExplainedRows | None:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
         rows = self.fit.require_population().explained.held
         history = self.fit.history
         if rows and (self._all_rows is None or self._all_rows.origin is not history.origin):
             with Runner(hardware) as runner:
-                self._all_rows = Explained.of_fitted(history, rows, runner.host)
+                self._all_rows = ExplainedRows.of_fitted(history, rows, runner.host)
         return self._all_rows
 
     def _on_dask(self, hardware: Hardware) -> "LazyExplanation":
@@ -52,31 +52,33 @@ class RowExplainer:
         explained = self._in_memory(hardware)
         return Explanation(explained) if explained else self._on_dask(hardware)
 
-    def fitted_table(self, tabulate: Callable[[Explained], pd.DataFrame], hardware: Hardware) -> pd.DataFrame:
+    def fitted_table(self, tabulate: Callable[[ExplainedRows], pd.DataFrame], hardware: Hardware) -> pd.DataFrame:
         """Return a table about the fit's explained rows. If they are on Dask, it is a Dask DataFrame."""
         explained = self._in_memory(hardware)
         return tabulate(explained) if explained else self._on_dask(hardware).table(tabulate)
 
-    def fitted_array(self, build: Callable[[Explained], np.ndarray], hardware: Hardware) -> np.ndarray:
+    def fitted_array(self, build: Callable[[ExplainedRows], np.ndarray], hardware: Hardware) -> np.ndarray:
         """Return an array about the fit's explained rows. If they are on Dask, it is a Dask array."""
         explained = self._in_memory(hardware)
         return build(explained) if explained else self._on_dask(hardware).array(build)
 
-    def sample(self, size: int | None = None) -> Explained:
+    def sample(self, size: int | None = None) -> ExplainedRows:
         """Return the results of some explained rows, in the classes' ratios. By default, those on display."""
         size = size or self.fit.settings.display_size
         if size not in self._samples:
             population = self.fit.require_population()
             self._samples[size] = sample_rows(population.explained, size, population.fixed, all_lines_if_few=True)
-        return Explained.of_fitted(self.fit.history, self._samples[size])
+        return ExplainedRows.of_fitted(self.fit.history, self._samples[size])
 
-    def with_ids(self, ids: Sequence[Hashable]) -> Explained:
+    def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
         rows = self.fit.require_population().explained
         found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
-        return Explained.of_fitted(self.fit.history, found.take(places_of(found.ids, as_ids(ids))))
+        return ExplainedRows.of_fitted(self.fit.history, found.take(places_of(found.ids, as_ids(ids))))
 
-    def explain_in_memory(self, df: AnyTable, options: Checked, id_col: IdChoice, *, check_feed: bool) -> Explanation:
+    def explain_in_memory(
+        self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
+    ) -> Explanation:
         """Return the explanation of new rows that are in main memory or on a device."""
         check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
         new_rows = NewRows.of(Table.of_new_rows(df), self.fit.history, id_col)
@@ -87,7 +89,7 @@ class RowExplainer:
         return Explanation(explained)
 
     def explain_new(
-        self, df: AnyTable, options: Checked, id_col: IdChoice, *, check_feed: bool
+        self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
     ) -> "Explanation | LazyExplanation":
         """Return the explanation of new rows. It is lazy if they are on Dask."""
         if not is_partitioned(df):

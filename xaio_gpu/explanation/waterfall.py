@@ -13,7 +13,7 @@ from .explanation import Explanation, explained_of
 MOST_CITED = 2  # reasons, in a sentence
 
 
-class Step(NamedTuple):
+class WaterfallStep(NamedTuple):
     """One feature's push, or that of several."""
 
     feature: str | None  # None for several
@@ -26,11 +26,11 @@ class Step(NamedTuple):
         return self.value if self.feature is None else f"{self.feature} is {self.value}"
 
 
-class Way(NamedTuple):
+class Waterfall(NamedTuple):
     """Its steps are the largest first."""
 
     base: float
-    steps: list[Step]
+    steps: list[WaterfallStep]
     actual: float | None
     support: int | None
 
@@ -39,24 +39,24 @@ class Way(NamedTuple):
         """Where the steps lead."""
         return self.base + sum(step.push for step in self.steps)
 
-    def merging(self, features: Collection[str | None]) -> "Way":
+    def merging(self, features: Collection[str | None]) -> "Waterfall":
         """With those as one last step."""
         kept = [step for step in self.steps if step.feature not in features]
         pushes = [step.push for step in self.steps if step.feature in features]
         return (
-            self._replace(steps=[*kept, Step(None, counted(len(pushes), "other column"), sum(pushes))])
+            self._replace(steps=[*kept, WaterfallStep(None, counted(len(pushes), "other column"), sum(pushes))])
             if pushes
             else self
         )
 
-    def as_shown(self, figures: Figures) -> "Way":
+    def as_shown(self, figures: Figures) -> "Waterfall":
         """Rounded, so that it adds up in these figures."""
         pushes = figures.adding_up(self.base, [step.push for step in self.steps], self.expected)
         steps = [step._replace(push=push) for step, push in zip(self.steps, pushes, strict=True)]
         actual = None if self.actual is None else figures.rounded(self.actual)
-        return Way(figures.rounded(self.base), steps, actual, self.support)
+        return Waterfall(figures.rounded(self.base), steps, actual, self.support)
 
-    def reasons(self, figures: Figures) -> list[Step]:
+    def reasons(self, figures: Figures) -> list[WaterfallStep]:
         """The strongest single features that push the way the row goes."""
         change = figures.rounded(self.expected - self.base)
         return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MOST_CITED]
@@ -100,23 +100,23 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
     return found
 
 
-def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Way]]:
+def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Waterfall]]:
     """For each of these classes, every row's."""
     names = list(map(str, rows.feature_names))
     words = _values_in_words(rows)
     values = rows.values
     residual = rows.residual
     support = rows.support
-    found: dict[int, list[Way]] = {}
+    found: dict[int, list[Waterfall]] = {}
     for target in targets:
         base = float(rows.base_values[target])
         pushes = values[:, :, target]
         actual = base + pushes.sum(axis=1) + (np.nan if residual is None else residual[:, target])
         orders = np.argsort(-np.abs(pushes), axis=1, kind="stable").tolist()
         found[target] = [
-            Way(
+            Waterfall(
                 base=base,
-                steps=[Step(names[j], words[j][row], own[j]) for j in order],
+                steps=[WaterfallStep(names[j], words[j][row], own[j]) for j in order],
                 actual=None if math.isnan(actual[row]) else float(actual[row]),
                 support=None if support is None else int(support[row]),
             )

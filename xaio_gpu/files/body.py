@@ -7,18 +7,18 @@ import pandas as pd
 
 from ..profiling.non_data.skipping import are_headers
 from ..text.labels import name_key, stand_in_place
-from .ending import Ending, check_whole
+from .ending import FileEnding, check_whole
 from .header import HEAD_ROWS, NUMBER_LIKE, is_another_header
 
 Purpose = Literal["fit", "feed"]
 """The end of a feed is checked, and its empty rows are counted."""
 
 
-class Part(NamedTuple):
+class BodyChunk(NamedTuple):
     """Some rows below the header, with their places in the file as the index."""
 
     rows: pd.DataFrame
-    ending: Ending | None  # if it is the last
+    ending: FileEnding | None  # if it is the last
     skip_first: int = 0  # how many of its rows the user has said are not data
     skip_last: int = 0
 
@@ -102,7 +102,7 @@ def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
     return table if all(is_used) else table.loc[:, is_used]
 
 
-def data_rows(part: Part, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
+def data_rows(part: BodyChunk, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
     """The data among the rows, under the names, and still with their places as the index."""
     rows = part.rows
     is_blank = _blank_rows(rows)

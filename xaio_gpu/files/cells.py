@@ -13,10 +13,10 @@ import pandas as pd
 from ..common.forking import cached_property
 from ..text import detection, parsing
 from ..text.dates import Dates
-from ..text.detection import FIRST_LOOK, Signs, Surroundings
+from ..text.detection import FIRST_LOOK, TableHints, TextSigns
 from ..text.labels import FEW_LEVELS
 from ..text.numerals import Numerals
-from ..text.shapes import TEXT, Texts, as_arrow, as_series
+from ..text.shapes import TEXT, ShapedTexts, as_arrow, as_series
 from ..text.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
 from ..text.time_zones import zone_of
 from .chunks import in_one_type, is_packed, is_text, packed
@@ -24,11 +24,11 @@ from .chunks import in_one_type, is_packed, is_text, packed
 MOST_CATEGORIES = 2**16
 
 
-def _present(texts: Texts, said: Spelling) -> Texts:
+def _present(texts: ShapedTexts, said: Spelling) -> ShapedTexts:
     return texts.only(~parsing.are_missing(texts, said))
 
 
-class _TextColumn:
+class _FileColumn:
     """One column of a file."""
 
     def __init__(self, name: str, column: pd.Series, said: Spelling) -> None:
@@ -40,16 +40,16 @@ class _TextColumn:
         self.codes = column.array.codes if is_packed(column) else None  # None if each row has a text of its own
         self.texts = parsing.tidied(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
         self.is_wordy = not units
-        self.signs = self._read_signs(units) if units else Signs(0)
+        self.signs = self._read_signs(units) if units else TextSigns(0)
 
     @cached_property
-    def _known(self) -> Texts:
+    def _known(self) -> ShapedTexts:
         return _present(self.texts, self.said)
 
-    def _read_signs(self, units: list) -> Signs:
+    def _read_signs(self, units: list) -> TextSigns:
         found = detection.signs_of(self._known, units=units)
         if self.codes is None and found.unit is None:  # A word may be in many rows, and is to count once.
-            return detection.signs_of(Texts.of(self._known.text.drop_duplicates()), units=units)
+            return detection.signs_of(ShapedTexts.of(self._known.text.drop_duplicates()), units=units)
         return found
 
     def _rows(self, values: pd.Series) -> pd.Series:
@@ -85,7 +85,7 @@ class _TextColumn:
         microseconds = np.rint(seconds.to_numpy() * 1e6).astype(np.int64)
         return self._rows(pd.Series(microseconds.astype("M8[us]"), seconds.index).dt.tz_localize(zone_of(offsets)))
 
-    def spelling(self, around: Surroundings, *, may_be_labels: bool) -> Spelling | None:
+    def spelling(self, around: TableHints, *, may_be_labels: bool) -> Spelling | None:
         """None if it holds labels. Raises UnclearError if it could be read in two ways, and that matters."""
         if self.signs.unit is None or self.signs.are_named_codes(self.name):
             return None
@@ -131,11 +131,11 @@ def typed(
     """A whole file to fit, with each column of text as the type that its cells suggest; and how they were read."""
     names = [name for name in file if is_text(file[name]) or file[name].dtype == object]
     with ThreadPoolExecutor(os.cpu_count(), "xaio_gpu") as pool:
-        columns = list(pool.map(lambda name: _TextColumn(name, _texts_among(file[name]), said), names))
+        columns = list(pool.map(lambda name: _FileColumn(name, _texts_among(file[name]), said), names))
         marks = frozenset([said.decimal] if said.decimal else [mark for one in columns for mark in one.signs.marks])
-        around = Surroundings(marks, separator)
+        around = TableHints(marks, separator)
         spellings = [column.spelling(around, may_be_labels=column.name in as_is) for column in columns]
-        amounts = list(pool.map(_TextColumn.amounts, columns, spellings))
+        amounts = list(pool.map(_FileColumn.amounts, columns, spellings))
     table = dict(file.items())
     for column, values in zip(columns, amounts, strict=True):
         table[column.name] = _among_the_others(column.labels() if values is None else values, file[column.name])

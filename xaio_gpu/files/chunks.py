@@ -11,12 +11,12 @@ import pyarrow as pa
 from ..backends.arrays import code_type
 from ..text.shapes import as_arrow, as_series
 
-Part = TypeVar("Part")
+Chunk = TypeVar("Chunk")
 
 FIRST_LOOK = 4096  # cells, that show whether a column repeats itself
 
 
-def one_ahead(parts: Iterable[Part]) -> Generator[Part, None, None]:
+def one_ahead(parts: Iterable[Chunk]) -> Generator[Chunk, None, None]:
     """The same parts. Another thread makes each while the one before it is in use."""
     remaining = iter(parts)
     with ThreadPoolExecutor(1, "xaio_gpu") as pool:
@@ -26,21 +26,21 @@ def one_ahead(parts: Iterable[Part]) -> Generator[Part, None, None]:
             yield part
 
 
-class _Piece(NamedTuple):
+class _ColumnChunk(NamedTuple):
     """Some rows of a column."""
 
     texts: pa.Array
     codes: np.ndarray | None  # each row's text; None if each has its own
 
     @classmethod
-    def of(cls, cells: pd.Series, repeats: bool) -> "_Piece":
+    def of(cls, cells: pd.Series, repeats: bool) -> "_ColumnChunk":
         if not repeats:
             return cls(as_arrow(cells), None)
         encoded = as_arrow(cells).dictionary_encode()
         return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
 
 
-def _one_column(pieces: list[_Piece]) -> pd.Series:
+def _one_column(pieces: list[_ColumnChunk]) -> pd.Series:
     texts = pa.concat_arrays([piece.texts for piece in pieces])
     if pieces[0].codes is None:
         return as_series(texts)
@@ -67,7 +67,9 @@ def is_text(cells: pd.Series) -> bool:
 
 def packed(cells: pd.Series, *, always: bool = False) -> pd.Series:
     """Text as a Categorical, unless it is long and seldom repeats."""
-    return _one_column([_Piece.of(cells, True)]) if not is_packed(cells) and (always or _repeats(cells)) else cells
+    return (
+        _one_column([_ColumnChunk.of(cells, True)]) if not is_packed(cells) and (always or _repeats(cells)) else cells
+    )
 
 
 def unpacked(cells: pd.Series) -> pd.Series:
@@ -92,12 +94,12 @@ def without_unused(cells: pd.Series) -> pd.Series:
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Parts of text as one table, whose columns are `packed` as the first part's would be."""
-    pieces: list[list[_Piece]] = []
+    pieces: list[list[_ColumnChunk]] = []
     for part in parts:
         names = part.columns
         pieces = pieces or [[] for _ in names]
         for earlier, (_, cells) in zip(pieces, part.items(), strict=True):
-            earlier.append(_Piece.of(cells, earlier[0].codes is not None if earlier else _repeats(cells)))
+            earlier.append(_ColumnChunk.of(cells, earlier[0].codes is not None if earlier else _repeats(cells)))
     columns = {}
     for j in range(len(names)):
         columns[j] = _one_column(pieces.pop(0))

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from ..text.shapes import as_arrow, as_series, bytes_of
 from .dialect import Dialect
-from .ending import Ending
+from .ending import FileEnding
 from .header import usual_width
 
 BLOCK_BYTES = 2**21  # No row may be longer than this, or than a few of the file's first rows.
@@ -65,7 +65,7 @@ def _quote_error(row: int) -> ValueError:
     )
 
 
-class Splitter:
+class DelimitedReader:
     """One file's rows as grids of text. A grid's index is its rows' places in the file."""
 
     def __init__(self, file: IO[bytes], encoding: str, dialect: Dialect) -> None:
@@ -83,9 +83,9 @@ class Splitter:
         self._has_met_end = False
 
     @property
-    def ending(self) -> Ending:
+    def ending(self) -> FileEnding:
         """Once the last grid is out."""
-        return Ending(dict(self._short_rows), self._text.has_line_end)
+        return FileEnding(dict(self._short_rows), self._text.has_line_end)
 
     def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
         self._odd_rows.append((self._first_row + row.number - 1, row.text))

@@ -119,7 +119,7 @@ def _first_lines(path: Path, encoding: str) -> Iterator[str]:
             yield line.removeprefix("\ufeff")
 
 
-class _Lines:
+class _FirstLines:
     """A file's first lines, split in one way."""
 
     def __init__(self, lines: list[str], separator: str, repair: Repair | None) -> None:
@@ -176,7 +176,7 @@ def _best_dialect(lines: list[str], separator: str | None, known: str) -> Dialec
     has_escapes = any(map(_ESCAPED_QUOTE.search, lines))
 
     def split_by(separator: str, repair: Repair | None = _quotes_doubled if has_escapes else None) -> Dialect:
-        found = _Lines(lines, separator, repair)
+        found = _FirstLines(lines, separator, repair)
         dialect = found.dialect(below_comments, mentions, known)
         if dialect.header.has_known_name or not below_comments:
             return dialect

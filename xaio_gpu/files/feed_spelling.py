@@ -9,12 +9,12 @@ from ..tables.columns import Unit
 from ..text import parsing
 from ..text.dates import Dates
 from ..text.numerals import NumberSigns, Numerals
-from ..text.shapes import Texts, as_arrow, as_series
+from ..text.shapes import ShapedTexts, as_arrow, as_series
 from ..text.spelling import Reading, Spelling
 from .chunks import is_packed, is_text, packed, unpacked
 
 
-class Evidence:
+class FeedSpelling:
     """Grows as the file's parts go by."""
 
     def __init__(self, said: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
@@ -36,7 +36,7 @@ class Evidence:
         """A column's own decimal marks, or else those of the other columns."""
         return self._file_marks() if self._said.decimal else self._marks.get(name) or self._file_marks()
 
-    def _texts(self, cells: pd.Series, *, of_each_row: bool) -> Texts:
+    def _texts(self, cells: pd.Series, *, of_each_row: bool) -> ShapedTexts:
         cells = cells if is_packed(cells) else packed(cells.dropna())
         cells = unpacked(cells).dropna() if of_each_row else cells
         texts = parsing.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))

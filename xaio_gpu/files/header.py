@@ -14,7 +14,7 @@ LONGEST_PREAMBLE = 10_000  # rows
 MOST_MENTIONS = 50  # of the known name, that are tried for the header
 NUMBER_LIKE = r"[\W\d]*\d[\W\d]*(?:[eE][+-]?\d+)?"  # digits and punctuation
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 
 class Header(NamedTuple):
@@ -34,7 +34,7 @@ def _reach(row: Sequence[str]) -> int:
     return max((j + 1 for j, cell in enumerate(row) if cell.strip()), default=0)
 
 
-def usual_width(rows: Rows) -> int:
+def usual_width(rows: TextRows) -> int:
     """The commonest number of cells."""
     widths = Counter(map(len, filter(None, rows)))
     return max(widths, key=lambda width: (widths[width], width), default=0)
@@ -51,7 +51,7 @@ def _vote(cell: str, below: list[str]) -> int:
     return -1 if len(set(below)) <= min(FEW_LEVELS, len(below) / 4) else 0
 
 
-def _votes(rows: Rows) -> list[int]:
+def _votes(rows: TextRows) -> list[int]:
     """Of the first row's cells."""
     first, *others = ([cell.strip() for cell in row] for row in rows)
     if others.count(first) <= 1 + len(others) / 10:  # A header may come again.
@@ -60,13 +60,13 @@ def _votes(rows: Rows) -> list[int]:
     return list(map(_vote, first, columns))
 
 
-def is_another_header(row: Sequence[str], above: Rows) -> bool:
+def is_another_header(row: Sequence[str], above: TextRows) -> bool:
     """Return whether a row has several cells that are like names, and none that is like the values above it."""
     votes = _votes([row, *above])
     return max(votes) <= 0 and sum(votes) <= -2
 
 
-def _is_data(rows: Rows, known: str) -> bool:
+def _is_data(rows: TextRows, known: str) -> bool:
     """Whether the first row is. A name may be a year, or one of its column's labels, so the known name there is a
     value only if it is a label beside a number."""
     votes = _votes(rows)
@@ -80,7 +80,7 @@ def _is_data(rows: Rows, known: str) -> bool:
     return sum(votes) > 0 or (sum(votes) == 0 and stand_in_place(known) is not None)
 
 
-def _is_a_value(rows: Rows, wide: list[int], named: list[int]) -> bool:
+def _is_a_value(rows: TextRows, wide: list[int], named: list[int]) -> bool:
     """A name that is far down, or in several different rows, is a value rather than a column's name.
 
     `wide` is the places of the rows that could be a header, and `named` those among them that hold the name.
@@ -91,7 +91,7 @@ def _is_a_value(rows: Rows, wide: list[int], named: list[int]) -> bool:
     return named[0] not in wide[:5] or len(different_rows) > 1
 
 
-def find_header(rows: Rows, known: str) -> Header:
+def find_header(rows: TextRows, known: str) -> Header:
     """The likeliest header among some rows, given the name of one of its columns."""
     if not rows:
         return Header(has_known_name=False, filled_cells=0, place=0)
@@ -119,7 +119,7 @@ def find_header(rows: Rows, known: str) -> Header:
     return Header(has_known_name=False, filled_cells=filled[place], place=place, is_data=is_data)
 
 
-def _starts_a_table(rows: Rows, known: str) -> bool:
+def _starts_a_table(rows: TextRows, known: str) -> bool:
     """Whether the second row is a header, and the first is no row of the same table."""
     above, *table = rows
     is_apart = _count_filled(above) < 0.75 * _count_filled(table[0]) or "".join(above).startswith("#")
@@ -128,7 +128,7 @@ def _starts_a_table(rows: Rows, known: str) -> bool:
 
 
 def look_further(
-    first: Header, mentions: Iterable[int], rows_from: Callable[[int], Rows], known: str
+    first: Header, mentions: Iterable[int], rows_from: Callable[[int], TextRows], known: str
 ) -> tuple[int, Header] | None:
     """A header below a long preamble, and its place. `mentions` are the places of the rows with the name in them.
 
@@ -145,7 +145,7 @@ def look_further(
     return None
 
 
-def _lacks_a_name_for_row_labels(rows: Rows) -> bool:
+def _lacks_a_name_for_row_labels(rows: TextRows) -> bool:
     """As R's write.table leaves it: one cell short, over rows that start with labels that all differ."""
     header, *body = filter(None, rows)
     width = len(header) + 1
@@ -164,7 +164,7 @@ def _lacks_a_name_for_row_labels(rows: Rows) -> bool:
     return False
 
 
-def column_names(rows: Rows, header: Header) -> list[str]:
+def column_names(rows: TextRows, header: Header) -> list[str]:
     """From a table's first rows. A column with no name has a stand-in, up to the last that has one."""
     if header.is_data:
         return [stand_in_name(place) for place in range(usual_width(rows))]

@@ -63,7 +63,7 @@ def read_file(path: Path, rows: int | None) -> Iterator[tuple[pd.DataFrame, int,
             first_row += len(part)
 
 
-class _Piece(NamedTuple):
+class _RowGroups(NamedTuple):
     """Some row groups of one of a folder's files."""
 
     file: str
@@ -73,7 +73,7 @@ class _Piece(NamedTuple):
     keys: dict[str, str]  # from subfolders named key=value
 
 
-def _read_piece(piece: _Piece, schema: pa.Schema, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def _read_piece(piece: _RowGroups, schema: pa.Schema, columns: Sequence[str] | None = None) -> pd.DataFrame:
     wanted = schema if columns is None else pa.schema(map(schema.field, columns))
     try:
         with pyarrow.parquet.ParquetFile(piece.file) as file:
@@ -124,7 +124,7 @@ def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
         share = np.cumsum([group.total_byte_size for group in groups]) // PARTITION_BYTES
         for numbers in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(share)) + 1):
             first_row = first_rows[numbers[0]] if groups else 0
-            pieces.append(_Piece(file, numbers.tolist(), first_row, rows_before, of_file))
+            pieces.append(_RowGroups(file, numbers.tolist(), first_row, rows_before, of_file))
         rows_before += metadata.num_rows
     schema = pa.schema([*schema, *(field for field in key_types if field.name not in schema.names)])
     meta = _as_frame(schema.empty_table())

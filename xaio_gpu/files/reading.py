@@ -17,9 +17,9 @@ import pyarrow as pa
 from ..tables.table import nearest_name
 from ..text.labels import name_key, stand_in_place
 from . import parquet
-from .body import Part, Purpose, data_rows, without_nameless_blanks
+from .body import BodyChunk, Purpose, data_rows, without_nameless_blanks
 from .chunks import joined, one_ahead
-from .delimited import Splitter
+from .delimited import DelimitedReader
 from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
 from .ending import WHOLE
 from .header import HEAD_ROWS, Header, column_names
@@ -38,7 +38,7 @@ _DAMAGED = (
 
 
 @dataclass
-class Sheet:
+class FileTable:
     """A file's table, or some of its rows. A text file's cells are still text, and so are a workbook's texts."""
 
     columns: pd.DataFrame
@@ -73,7 +73,7 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file, and what the user said about it."""
 
     path: Path
@@ -83,7 +83,7 @@ class Source:
     skip_first: int = 0  # rows below the header that are not data
     skip_last: int = 0
 
-    def read_whole(self, known: str, notes: list[str]) -> Sheet:
+    def read_whole(self, known: str, notes: list[str]) -> FileTable:
         """The table that has a column named `known`, with its text `packed`."""
         sheets = self.read(known, notes)
         first = next(sheets)
@@ -92,7 +92,9 @@ class Source:
         columns = joined(sheet.columns for sheet in itertools.chain([first], sheets))
         return replace(first, columns=without_nameless_blanks(columns))
 
-    def read(self, known: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit") -> Iterator[Sheet]:
+    def read(
+        self, known: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit"
+    ) -> Iterator[FileTable]:
         """That table, in one part or more: of up to about `rows` each or, by default, as suits the file.
 
         Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
@@ -119,11 +121,11 @@ class Source:
     def _damaged(self, error: Exception) -> ValueError:
         return ValueError(f"Cannot read {self.path} ({error}). Check that it is whole, and that its ending fits.")
 
-    def _parquet(self, rows: int | None) -> Iterator[Sheet]:
+    def _parquet(self, rows: int | None) -> Iterator[FileTable]:
         for frame, all_rows, index in parquet.read_file(self.path, rows):
-            yield Sheet(frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", typed=True, index=index)
+            yield FileTable(frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", typed=True, index=index)
 
-    def _spreadsheet(self, known: str, purpose: Purpose, notes: list[str]) -> Sheet:
+    def _spreadsheet(self, known: str, purpose: Purpose, notes: list[str]) -> FileTable:
         # A bare GPU image has no calamine, and only a workbook needs it.
         from python_calamine import CalamineError
 
@@ -135,13 +137,15 @@ class Source:
             raise self._damaged(error) from error
         _note_start(header, header.place, notes)
         names = column_names(texts[:HEAD_ROWS].to_numpy().tolist(), header)
-        body = data_rows(Part(_below(header, texts), WHOLE, self.skip_first, self.skip_last), names, purpose, notes)
+        body = data_rows(
+            BodyChunk(_below(header, texts), WHOLE, self.skip_first, self.skip_last), names, purpose, notes
+        )
         columns = {j: spreadsheet.typed_column(values[j][body.index], body.iloc[:, j]) for j in range(len(names))}
         used = without_nameless_blanks(body).columns
         table = pd.DataFrame(columns).set_axis(names, axis=1).reset_index(drop=True)
-        return Sheet(table.loc[:, table.columns.isin(used) | (purpose == "feed")])
+        return FileTable(table.loc[:, table.columns.isin(used) | (purpose == "feed")])
 
-    def _text(self, known: str, rows: int | None, purpose: Purpose, notes: list[str]) -> Iterator[Sheet]:
+    def _text(self, known: str, rows: int | None, purpose: Purpose, notes: list[str]) -> Iterator[FileTable]:
         encoding = encoding_of(self.path, self.encoding)
         dialect = find_dialect(self.path, encoding, self.separator, known)
         if not any(dialect.head):
@@ -151,16 +155,16 @@ class Source:
         most_rows = max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
         are_quotes_valid = cache(partial(has_valid_quotes, self.path, encoding, dialect))
         with open_bytes(self.path) as file:
-            splitter = Splitter(file, encoding, dialect)
+            splitter = DelimitedReader(file, encoding, dialect)
             with closing(one_ahead(splitter.grids(min(rows or most_rows, most_rows)))) as grids:
                 for part in self._parts(grids, dialect.header, splitter):
                     splitter.check_quotes(part.rows, names, are_quotes_valid)
-                    yield Sheet(data_rows(part, names, purpose, notes).reset_index(drop=True), dialect.separator)
+                    yield FileTable(data_rows(part, names, purpose, notes).reset_index(drop=True), dialect.separator)
 
-    def _parts(self, grids: Iterable[pd.DataFrame], header: Header, splitter: Splitter) -> Iterator[Part]:
+    def _parts(self, grids: Iterable[pd.DataFrame], header: Header, splitter: DelimitedReader) -> Iterator[BodyChunk]:
         for count, (grid, following) in enumerate(itertools.pairwise(itertools.chain(grids, [None]))):
             assert grid is not None
-            part = Part(grid, None) if count else Part(_below(header, grid), None, self.skip_first)
+            part = BodyChunk(grid, None) if count else BodyChunk(_below(header, grid), None, self.skip_first)
             yield part._replace(ending=splitter.ending, skip_last=self.skip_last) if following is None else part
 
 

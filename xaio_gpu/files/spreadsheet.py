@@ -17,11 +17,11 @@ from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_furth
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
-Merged = tuple[tuple[int, int], tuple[int, int]]
+MergedCells = tuple[tuple[int, int], tuple[int, int]]
 """The row and the column of a range's first cell, and of its last."""
 
 
-Rows = list[list[object]]
+CellRows = list[list[object]]
 
 
 def _whole(value: object) -> object:
@@ -29,7 +29,7 @@ def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
-def _as_text(rows: Rows) -> list[list[str]]:
+def _as_text(rows: CellRows) -> list[list[str]]:
     return [list(map(str, row)) for row in rows]
 
 
@@ -60,7 +60,7 @@ def typed_column(values: pd.Series, texts: pd.Series) -> pd.Series:
     return in_one_type(pd.Series(cells, values.index, object))
 
 
-def _merged_in_row(row: ElementTree.Element, place: int) -> list[Merged]:
+def _merged_in_row(row: ElementTree.Element, place: int) -> list[MergedCells]:
     found = []
     column = 0
     for cell in row:
@@ -71,7 +71,7 @@ def _merged_in_row(row: ElementTree.Element, place: int) -> list[Merged]:
     return found
 
 
-def _merged_in_ods(path: Path, sheet: str) -> list[Merged]:
+def _merged_in_ods(path: Path, sheet: str) -> list[MergedCells]:
     """calamine does not report these."""
     with zipfile.ZipFile(path) as archive:
         content = archive.read("content.xml")
@@ -87,7 +87,7 @@ def _merged_in_ods(path: Path, sheet: str) -> list[Merged]:
     return found
 
 
-def _fill_down(rows: Rows, ranges: list[Merged]) -> None:
+def _fill_down(rows: CellRows, ranges: list[MergedCells]) -> None:
     """A merged cell's value belongs to each of its rows that holds anything else. A tall note stays one row."""
     is_used = [any(cell != "" for cell in row) for row in rows]
     for (top, column), (bottom, _) in ranges:
@@ -96,7 +96,7 @@ def _fill_down(rows: Rows, ranges: list[Merged]) -> None:
                 rows[place][column] = rows[top][column]
 
 
-def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None = None) -> Rows:
+def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None = None) -> CellRows:
     is_ods = path.suffix.lower() == ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
     rows = [list(map(_whole, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]

@@ -19,11 +19,11 @@ class TableAxis(NamedTuple):
     size: int
 
 
-Sheet = tuple[int, np.ndarray]
+TableLayer = tuple[int, np.ndarray]
 """The output that it is for, and its entries by [target, cell]."""
 
 
-class Packed(NamedTuple):
+class PackedTables(NamedTuple):
     """Each table has some axes, and some sheets of entries over their cells."""
 
     bounds: np.ndarray  # [table + 1, 2]: its first axis and its first sheet
@@ -33,7 +33,9 @@ class Packed(NamedTuple):
     entries: np.ndarray  # [target, entry]
 
     @classmethod
-    def of(cls, tables: Sequence[tuple[Sequence[TableAxis], Sequence[Sheet]]], targets: int, dtype: type) -> "Packed":
+    def of(
+        cls, tables: Sequence[tuple[Sequence[TableAxis], Sequence[TableLayer]]], targets: int, dtype: type
+    ) -> "PackedTables":
         """Return the packed tables. The last axis of each is the fastest."""
         bounds, axes, sheets = [(0, 0)], [], []
         steps = [np.zeros(0, np.int32)]

@@ -10,13 +10,13 @@ import numpy as np
 from .jit import helper, kernel
 
 if TYPE_CHECKING:
-    from .packed_tables import Packed
+    from .packed_tables import PackedTables
 
 Array = np.ndarray
 
 
 @helper
-def _find_cells(packed: "Packed", table: int, codes: Array, cells: Array) -> None:
+def _find_cells(packed: "PackedTables", table: int, codes: Array, cells: Array) -> None:
     for row in range(cells.size):
         cells[row] = 0
     for axis in range(packed.bounds[table, 0], packed.bounds[table + 1, 0]):
@@ -27,7 +27,7 @@ def _find_cells(packed: "Packed", table: int, codes: Array, cells: Array) -> Non
 
 
 @kernel
-def add_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> None:
+def add_entries(packed: "PackedTables", codes: Array, cells: Array, out: Array) -> None:
     """out[output, target, row] += the row's entry in each sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)
@@ -40,7 +40,7 @@ def add_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> Non
 
 
 @kernel
-def least_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> None:
+def least_entries(packed: "PackedTables", codes: Array, cells: Array, out: Array) -> None:
     """out[row] = the least of itself and the row's entries. Each table has one sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)
@@ -50,7 +50,7 @@ def least_entries(packed: "Packed", codes: Array, cells: Array, out: Array) -> N
 
 
 @kernel
-def tally_entries(packed: "Packed", codes: Array, cells: Array, weights: Array, out: Array) -> None:
+def tally_entries(packed: "PackedTables", codes: Array, cells: Array, weights: Array, out: Array) -> None:
     """out[entry] += the weights of the rows that have that entry. Each table has one sheet."""
     for table in range(len(packed.bounds) - 1):
         _find_cells(packed, table, codes, cells)

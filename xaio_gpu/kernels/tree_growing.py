@@ -6,13 +6,13 @@ They take the steps of `backends/numpy_trees.py` in its order, and so get its bi
 import numpy as np
 
 from .jit import helper, kernel
-from .tree_layout import DEPTH, LEVELS, Tree
+from .tree_layout import DEPTH, LEVELS, SmallTree
 
 Array = np.ndarray
 
 
 @kernel
-def descend(tree: Tree, levels: Array, nodes: Array, steps: int) -> None:
+def descend(tree: SmallTree, levels: Array, nodes: Array, steps: int) -> None:
     """Move each line so many steps down from its node."""
     for line in range(nodes.size):
         node = np.uint64(nodes[line])
@@ -92,7 +92,7 @@ def _best_cut(histogram: Array, order: Array, ridge: float, fewest_rows: float, 
 
 @kernel
 def grow(
-    tree: Tree,
+    tree: SmallTree,
     lines: tuple[Array, Array, Array],
     is_label: Array,
     choices: Array,

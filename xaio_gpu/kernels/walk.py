@@ -20,7 +20,7 @@ FEW = 7  # the most patterns that the closed form takes
 START, STOP, TAKEN, TARGET = range(4)  # the fields of a job that waits in a lane
 
 
-class Table(NamedTuple):
+class PatternArrays(NamedTuple):
     """The patterns. Features have two levels or more, and are in ascending order of them."""
 
     codes: np.ndarray  # [pattern · width + feature], padded for `equal_bits`
@@ -33,7 +33,7 @@ class Table(NamedTuple):
     stride: int
 
 
-class Plan(NamedTuple):
+class RoutePlan(NamedTuple):
     """How to settle a group, by its size and r, and the layout of each r's cube."""
 
     few_up_to: np.ndarray  # [r]
@@ -49,7 +49,7 @@ class Plan(NamedTuple):
     without: np.ndarray  # [leaf · r + j]: the cell in which the leaf's sum over coalitions without j ends up
 
 
-class Groups(NamedTuple):
+class PatternGroups(NamedTuple):
     """Groups that have taken the same features."""
 
     members: np.ndarray  # patterns, group after group
@@ -77,7 +77,7 @@ class Scratch(NamedTuple):
 
 
 @helper
-def _next_impure(table: Table, target: int, rows: np.ndarray, start: int, stop: int) -> int:
+def _next_impure(table: PatternArrays, target: int, rows: np.ndarray, start: int, stop: int) -> int:
     """The first target from `target` on in which the group's worths differ, or the number of targets."""
     own = table.own
     for t in range(target, own.shape[0]):
@@ -88,7 +88,9 @@ def _next_impure(table: Table, target: int, rows: np.ndarray, start: int, stop: 
 
 
 @helper
-def _partition(table: Table, scratch: Scratch, feature: int, rows: np.ndarray, start: int, stop: int, to: int) -> int:
+def _partition(
+    table: PatternArrays, scratch: Scratch, feature: int, rows: np.ndarray, start: int, stop: int, to: int
+) -> int:
     """Sort a group by one feature into scratch.rows[to:]. Return its number of levels; `tally` holds their ends."""
     codes = table.codes
     tally = scratch.tally
@@ -112,7 +114,7 @@ def _partition(table: Table, scratch: Scratch, feature: int, rows: np.ndarray, s
 
 @helper
 def _settle_few(
-    table: Table, plan: Plan, scratch: Scratch, start: int, n: int, r: int, taken: int, target: int
+    table: PatternArrays, plan: RoutePlan, scratch: Scratch, start: int, n: int, r: int, taken: int, target: int
 ) -> None:
     """Inclusion-exclusion over the group's patterns.
 
@@ -219,7 +221,7 @@ def _clear(array: np.ndarray, cells: int) -> None:
 
 
 @helper
-def _weigh_lanes(plan: Plan, scratch: Scratch, r: int) -> None:
+def _weigh_lanes(plan: RoutePlan, scratch: Scratch, r: int) -> None:
     for lane in range(scratch.filled[r]):
         k = bit_count(scratch.lanes[r, lane, TAKEN])
         for fixed in range(r + 1):
@@ -227,7 +229,7 @@ def _weigh_lanes(plan: Plan, scratch: Scratch, r: int) -> None:
 
 
 @helper
-def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: int, whole: int) -> int:
+def _add_result(table: PatternArrays, plan: RoutePlan, row: int, target: int, taken: int, r: int, whole: int) -> int:
     """Add `whole` to the taken features and to the remaining ones, less V(all). Return the row's place."""
     k = bit_count(taken)
     own = table.own[target, row]
@@ -241,7 +243,7 @@ def _add_result(table: Table, plan: Plan, row: int, target: int, taken: int, r: 
 
 
 @routine
-def _settle_cubes(table: Table, plan: Plan, scratch: Scratch, r: int) -> None:
+def _settle_cubes(table: PatternArrays, plan: RoutePlan, scratch: Scratch, r: int) -> None:
     """Settle the groups that wait with r features left. `backends.cube` describes the layout."""
     counts = scratch.counts
     totals = scratch.totals
@@ -294,7 +296,7 @@ def _push(stack: np.ndarray, depth: int, start: int, stop: int, r: int, taken: i
 
 
 @kernel
-def walk(table: Table, plan: Plan, scratch: Scratch, groups: Groups, stop_flag: np.ndarray) -> None:
+def walk(table: PatternArrays, plan: RoutePlan, scratch: Scratch, groups: PatternGroups, stop_flag: np.ndarray) -> None:
     """Settle the groups. Threads may share `table.out` as long as their groups share no pattern.
 
     Numba compiles a routine again for each function between it and the kernel, so there are none between.
@@ -363,7 +365,7 @@ def walk(table: Table, plan: Plan, scratch: Scratch, groups: Groups, stop_flag: 
 
 
 @kernel
-def split(table: Table, scratch: Scratch, groups: Groups, out: Groups) -> int:
+def split(table: PatternArrays, scratch: Scratch, groups: PatternGroups, out: PatternGroups) -> int:
     """Split every group by its last remaining feature. Write the impure parts out, and return how many there are."""
     parts = 0
     out.bounds[0] = 0

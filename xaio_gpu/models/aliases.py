@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 Model: TypeAlias = Any
 """A scikit-learn-style estimator or pipeline, XGBoost's or LightGBM's own Booster, or a function of the rows."""
 
-Step: TypeAlias = Any
+PipelineStep: TypeAlias = Any
 """A part of a pipeline: a transformer, the estimator at its end, "drop", "passthrough" or None."""
 
 ModelInput: TypeAlias = Any

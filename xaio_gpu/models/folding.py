@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ..tables.libraries import library
-from .aliases import Model, ModelInput, Step
+from .aliases import Model, ModelInput, PipelineStep
 from .boosters import lightgbm_names
 from .inspection import input_names, made_by, unwrapped
 
-Sources = list[frozenset[int]]
+SourceColumns = list[frozenset[int]]
 """For each column at some point of a pipeline, the places of the user's columns that it is made from."""
 
-Selection = str | int | slice | Sequence[str] | Sequence[int] | np.ndarray
+ColumnSelector = str | int | slice | Sequence[str] | Sequence[int] | np.ndarray
 """How a ColumnTransformer chooses columns: by name, by place, or with a mask."""
 
 
-def take_apart(model: Model) -> tuple[list[Step], Model]:
+def take_apart(model: Model) -> tuple[list[PipelineStep], Model]:
     """The steps that transform the input, and the estimator at the end."""
     model = unwrapped(model)
     if not hasattr(model, "steps"):
@@ -39,7 +39,7 @@ def final_estimator(model: Model) -> Model:
     return estimator
 
 
-def transformed(X: ModelInput, steps: list[Step]) -> ModelInput:
+def transformed(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
     """The rows as the estimator after these steps sees them."""
     encoded = X
     for step in steps:
@@ -49,7 +49,7 @@ def transformed(X: ModelInput, steps: list[Step]) -> ModelInput:
     return encoded
 
 
-def _selected_places(step: Step, selection: Selection, width: int) -> list[int]:
+def _selected_places(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
     """The places, among a ColumnTransformer's `width` inputs, of those that it hands to one of its parts."""
     places = pd.Series(range(width), getattr(step, "feature_names_in_", None))
     if isinstance(selection, slice):
@@ -62,24 +62,24 @@ def _selected_places(step: Step, selection: Selection, width: int) -> list[int]:
     return selected.tolist()
 
 
-def _trace_chain(steps: list[Step], sources: Sources, following: Step) -> Sources:
+def _trace_chain(steps: list[PipelineStep], sources: SourceColumns, following: PipelineStep) -> SourceColumns:
     """Through one step after another. `following` is what takes the last one's output."""
     for step, next_step in itertools.pairwise([*steps, following]):
         sources = _trace(step, sources, next_step)
     return sources
 
 
-def _trace_union(union: Step, sources: Sources) -> Sources:
+def _trace_union(union: PipelineStep, sources: SourceColumns) -> SourceColumns:
     """Through a FeatureUnion, each of whose parts sees every column."""
-    traced: Sources = []
+    traced: SourceColumns = []
     for _, part in union.transformer_list:
         traced += _trace(part, sources)
     return traced
 
 
-def _trace_column_transformer(step: Step, sources: Sources) -> Sources:
+def _trace_column_transformer(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
     """Through a ColumnTransformer, each of whose parts sees its own selection of columns."""
-    traced: Sources = []
+    traced: SourceColumns = []
     for name, part, selection in step.transformers_:
         outputs = step.output_indices_[name]
         output_count = outputs.stop - outputs.start
@@ -93,7 +93,7 @@ def _trace_column_transformer(step: Step, sources: Sources) -> Sources:
     return traced
 
 
-def _trace_by_names(step: Step, sources: Sources, following: Step) -> Sources:
+def _trace_by_names(step: PipelineStep, sources: SourceColumns, following: PipelineStep) -> SourceColumns:
     """For a step that does not name its outputs: the next step may, or it may plainly work cell by cell."""
     function = getattr(step, "func", step)
     before = input_names(step)
@@ -108,13 +108,13 @@ def _trace_by_names(step: Step, sources: Sources, following: Step) -> Sources:
     )
 
 
-def _trace_by_marks(step: Step, sources: Sources) -> Sources:
+def _trace_by_marks(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
     """Name the step's inputs by marks that no level contains, and see which outputs carry them."""
     unnamed = copy.copy(step)
     vars(unnamed).pop("feature_names_in_", None)
     marks = [f"\x02{place}\x03" for place in range(len(sources))]
 
-    traced: Sources = []
+    traced: SourceColumns = []
     for output_name in unnamed.get_feature_names_out(marks):
         marked_places = re.findall("\x02(\\d+)\x03", str(output_name))
         inputs = [sources[int(place)] for place in marked_places]
@@ -127,7 +127,7 @@ def _trace_by_marks(step: Step, sources: Sources) -> Sources:
     return traced
 
 
-def _trace(step: Step, sources: Sources, following: Step = None) -> Sources:
+def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep = None) -> SourceColumns:
     """The sources of the step's outputs, given those of its inputs."""
     if step == "drop":
         return []

@@ -22,7 +22,7 @@ from .inspection import made_by, on_host
 
 
 @dataclass(frozen=True)
-class _Target:
+class HoldoutTarget:
     """The column to predict, on the rows that have a value in it."""
 
     values: np.ndarray  # amounts, or the labels of classes
@@ -32,7 +32,7 @@ class _Target:
     kept: np.ndarray | None  # a mask of the table's rows, if some have no target
 
 
-def read_target(table: Table, form: TargetForm, reading: Reading) -> _Target:
+def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarget:
     rows = Scope(target=form, reading=reading).rows(Partition(table, PLAIN))
     targets = rows.targets
     assert targets is not None
@@ -40,7 +40,7 @@ def read_target(table: Table, form: TargetForm, reading: Reading) -> _Target:
     class_codes = targets.winner.values
     class_names = form.names
     values = targets.columns[0] if numeric else names_index(class_names).to_numpy()[class_codes]
-    return _Target(values, numeric, class_codes, class_names, rows.kept)
+    return HoldoutTarget(values, numeric, class_codes, class_names, rows.kept)
 
 
 def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, said: Spelling) -> pd.DataFrame:
@@ -53,14 +53,14 @@ def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model
     return pd.DataFrame({name: host_column(table[name]) for name in names})
 
 
-def _given_mask(test: PerRow, table_rows: int, target: _Target) -> np.ndarray:
+def _given_mask(test: PerRow, table_rows: int, target: HoldoutTarget) -> np.ndarray:
     mask = on_host(test)
     if mask.dtype != bool or mask.shape != (table_rows,):
         raise ValueError(f"test has {mask.size:,} values of type {mask.dtype}. Give a share, or one bool per row.")
     return mask if target.kept is None else mask[target.kept]
 
 
-def _drawn_mask(share: float, target: _Target, seed: int) -> np.ndarray:
+def _drawn_mask(share: float, target: HoldoutTarget, seed: int) -> np.ndarray:
     """Evenly spaced rows of a random order. With that order sorted by class, each class gives the same share."""
     rows = target.class_codes.size
     order = np.random.default_rng(seed).permutation(rows)
@@ -72,7 +72,7 @@ def _drawn_mask(share: float, target: _Target, seed: int) -> np.ndarray:
     return mask
 
 
-def held_out(test: float | PerRow, table_rows: int, target: _Target, seed: int) -> np.ndarray:
+def held_out(test: float | PerRow, table_rows: int, target: HoldoutTarget, seed: int) -> np.ndarray:
     """A mask over the rows that have a target."""
     if not np.isscalar(test):
         held = _given_mask(test, table_rows, target)
@@ -88,7 +88,7 @@ def held_out(test: float | PerRow, table_rows: int, target: _Target, seed: int) 
 
 
 def fit_model(
-    model: Model, X: pd.DataFrame, target: _Target, training: np.ndarray, *, own_split: bool, seed: int
+    model: Model, X: pd.DataFrame, target: HoldoutTarget, training: np.ndarray, *, own_split: bool, seed: int
 ) -> tuple[Model, bool]:
     """A model that has seen only the training rows, and whether it predicts the classes' codes, not their labels."""
     if model is None:

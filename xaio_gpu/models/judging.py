@@ -13,7 +13,7 @@ from .scoring import TRIAL_ROWS, Metric, Scorer
 CHANCE_SHUFFLES = 99
 
 
-class Judgement(NamedTuple):
+class HeldOutScores(NamedTuple):
     """The fields of a `Study` that say how far to trust the model."""
 
     statistics: dict[str, float]
@@ -22,7 +22,7 @@ class Judgement(NamedTuple):
     verdict: str
 
 
-def judge(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> Judgement:
+def judge(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> HeldOutScores:
     """Judge the model on these held-out rows."""
     scorer = Scorer(model, _metric_names(model, y, numeric), y, X.head(TRIAL_ROWS))
     outputs = scorer.outputs(X)
@@ -50,7 +50,7 @@ def judge(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int
         verdict = f"The model is better than chance: {evidence}."
     else:
         verdict = f"The model is no better than chance: {evidence}. Its importances mean little."
-    return Judgement(statistics, per_class, better_than_chance, verdict)
+    return HeldOutScores(statistics, per_class, better_than_chance, verdict)
 
 
 def _metric_names(model: Model, y: np.ndarray, numeric: bool) -> list[str]:

@@ -31,7 +31,7 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class Link(NamedTuple):
+class OutputLink(NamedTuple):
     """outputs = function(scale × scores)."""
 
     function: str  # a key of _FUNCTIONS, "sign", "argmax" or "unknown"
@@ -47,32 +47,32 @@ class Link(NamedTuple):
         return _FUNCTIONS[self.function](self.scale * scores)
 
 
-def _misfit(link: Link, scores: np.ndarray, outputs: np.ndarray) -> float:
+def _misfit(link: OutputLink, scores: np.ndarray, outputs: np.ndarray) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
         errors = np.abs(link.outputs(scores) - outputs) / (np.abs(outputs) + 1e-9)
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
 
-def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float] = (1.0,)) -> Link:
+def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float] = (1.0,)) -> OutputLink:
     """The link that fits best. Both arrays are [row, output].
 
     The scales that log-odds may have are given, and not fitted, since some scale would fit any single row.
     """
     if outputs.shape != scores.shape:
         names_winner = np.array_equal(outputs[:, 0], scores.argmax(axis=1))
-        return Link("argmax" if names_winner else "unknown")
+        return OutputLink("argmax" if names_winner else "unknown")
 
-    links = [Link("identity"), *(Link("logistic", scale) for scale in scales)]
+    links = [OutputLink("identity"), *(OutputLink("logistic", scale) for scale in scales)]
     if scores.shape[1] > 1:
-        links += [Link("softmax", scale) for scale in scales]
-    links += [Link("exponential"), Link("softplus")]
+        links += [OutputLink("softmax", scale) for scale in scales]
+    links += [OutputLink("exponential"), OutputLink("softplus")]
     misfits = [_misfit(link, scores, outputs) for link in links]
     if min(misfits) <= TOLERANCE:
         return links[np.argmin(misfits)]
-    return Link("sign" if np.array_equal(outputs, scores > 0) else "unknown")
+    return OutputLink("sign" if np.array_equal(outputs, scores > 0) else "unknown")
 
 
-def link_of_loss(loss: Callable[..., tuple[np.ndarray, np.ndarray]], score_count: int) -> Link:
+def link_of_loss(loss: Callable[..., tuple[np.ndarray, np.ndarray]], score_count: int) -> OutputLink:
     """The link that a user's own loss for LightGBM implies, for a classifier that gives nothing but raw scores.
 
     The gradient of a log loss, or of a squared error, is link(score) − truth, times any weight of the row's class.
@@ -86,11 +86,11 @@ def link_of_loss(loss: Callable[..., tuple[np.ndarray, np.ndarray]], score_count
         gradients, _ = loss(*arguments[: len(inspect.signature(loss).parameters)])
         gradients = np.reshape(gradients, scores.shape, order="F")  # A flat gradient comes class by class.
     except Exception:  # It may work on the training rows alone, whose weights it holds.
-        return Link("unknown")
+        return OutputLink("unknown")
 
     for function in ("logistic", "softmax", "identity"):
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = (gradients / (_FUNCTIONS[function](scores) - truth)).reshape(class_count, -1)
         if (weights > 0).all() and np.allclose(weights, weights[:, :1], rtol=TOLERANCE):
-            return Link(function)
-    return Link("unknown")
+            return OutputLink(function)
+    return OutputLink("unknown")

@@ -15,7 +15,7 @@ from .shuffling import Predictor, mixed_rows
 
 BATCH_CELLS = 2**22  # of X, in one call of the model
 
-Groups = Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]]
+ShuffleGroups = Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]]
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ def _check_length(name: str, column: PerRow, rows: int) -> None:
         raise ValueError(f"X has {rows:,} rows, but {name} has {len(column):,}. Give one value per row.")
 
 
-def _named_groups(groups: Groups | None) -> dict[Hashable, list[Hashable]]:
+def _named_groups(groups: ShuffleGroups | None) -> dict[Hashable, list[Hashable]]:
     """The user's groups by name. One that has no name is called after its columns."""
     if not isinstance(groups, Mapping):
         groups = {" + ".join(map(str, group)): group for group in groups or []}
     return {name: [group] if isinstance(group, str) else list(group) for name, group in groups.items()}
 
 
-def _places_by_group(table: Table, groups: Groups | None) -> dict[Hashable, list[int]]:
+def _places_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hashable, list[int]]:
     """The places in the table of each group's columns. A column that is in no group makes one of its own."""
     members = _named_groups(groups)
     grouped: list[Hashable] = []
@@ -114,7 +114,7 @@ def permutation_importance(
     n_repeats: int = 5,
     seed: int = 0,
     n_samples: int | None = None,
-    groups: Groups | None = None,
+    groups: ShuffleGroups | None = None,
     sample_weight: PerRow = None,
 ) -> pd.DataFrame:
     """How much the model's score worsens when one column is shuffled. Larger always means more important.

@@ -9,7 +9,7 @@ from .aliases import Model
 from .boosters import objective_name
 from .contributions import Contributions
 from .inspection import made_by
-from .output_links import Link, find_link, link_of_loss
+from .output_links import OutputLink, find_link, link_of_loss
 from .predicting import is_classifier, is_regressor
 from .refusals import mismatch_error, refusal
 from .sklearn_trees import has_several_targets
@@ -47,7 +47,9 @@ def _class_names(estimator: Model, count: int) -> list[Hashable]:
     return np.asarray(estimator.classes_).tolist()
 
 
-def _of_classes(estimator: Model, found: Contributions, link: Link, decisions: np.ndarray | None = None) -> Attribution:
+def _of_classes(
+    estimator: Model, found: Contributions, link: OutputLink, decisions: np.ndarray | None = None
+) -> Attribution:
     """One output for each class, from scores."""
     kind = "log-odds" if link.takes_log_odds else "score"
     values = link.scale * found.values
@@ -84,12 +86,12 @@ def _of_bare_scores(estimator: Model, found: Contributions) -> Attribution:
     if objective == "binary:logitraw":
         if is_regressor(estimator):
             return _of_amounts(found, "score")
-        return _of_classes(estimator, found, Link("logistic"))
+        return _of_classes(estimator, found, OutputLink("logistic"))
     if not is_classifier(estimator):
         has_no_known_units = "rank" in objective or (objective == "custom" and not is_regressor(estimator))
         return _of_amounts(found, "score" if has_no_known_units else "numeric")
 
-    link = link_of_loss(estimator.objective, found.base.size) if objective == "custom" else Link("identity")
+    link = link_of_loss(estimator.objective, found.base.size) if objective == "custom" else OutputLink("identity")
     return _of_classes(estimator, found, link, _decisions(found) if link.function == "identity" else None)
 
 

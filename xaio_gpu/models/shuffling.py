@@ -70,7 +70,7 @@ def _group_key_parts(columns: list[Codes], places: Sequence[int]) -> np.ndarray:
     return parts
 
 
-class _Memory:
+class _OutputCache:
     """Outputs by key, up to a bounded number."""
 
     def __init__(self, keys: np.ndarray, outputs: np.ndarray) -> None:
@@ -100,7 +100,7 @@ class Predictor:
         self._batch_rows = batch_rows
         self._columns: list[Codes] | None = None
         self._exact_keys: np.ndarray | None = None  # each row's values as one number, where that fits
-        self._memory: _Memory | None = None  # by exact key, so that it serves every group
+        self._memory: _OutputCache | None = None  # by exact key, so that it serves every group
 
         if table.has_on_device(table.names):  # On a GPU, predicting costs less than looking for repeats.
             self._pattern_of_row = np.arange(table.rows)
@@ -117,7 +117,7 @@ class Predictor:
         pattern_outputs = self.predict(pattern_rows, [], pattern_rows)
         self.outputs = pattern_outputs[self._pattern_of_row]
         if self._exact_keys is not None:
-            self._memory = _Memory(self._exact_keys[pattern_rows], pattern_outputs)
+            self._memory = _OutputCache(self._exact_keys[pattern_rows], pattern_outputs)
 
     def predict(self, rows: np.ndarray, places: Sequence[int], donors: np.ndarray) -> np.ndarray:
         """Ask the model about every one of these shuffled rows, a batch at a time."""
@@ -143,7 +143,7 @@ class Predictor:
             # A key pairs the row's pattern with the donor's values in this group, so it means nothing to another.
             donor_parts = group.values
             row_parts = self._pattern_of_row.astype(np.int64) * group.size
-            memory = _Memory(np.zeros(0, np.int64), self.outputs[:0])
+            memory = _OutputCache(np.zeros(0, np.int64), self.outputs[:0])
         return _GroupShuffler(self, places, group, row_parts, donor_parts, memory).outputs
 
 
@@ -156,7 +156,7 @@ class _GroupShuffler:
     group: Codes  # each row's values in the group, as one code
     row_parts: np.ndarray
     donor_parts: np.ndarray
-    memory: _Memory
+    memory: _OutputCache
 
     def outputs(self, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
         """[row, output]. A row whose donor has the same values in the group keeps the outputs that it had."""

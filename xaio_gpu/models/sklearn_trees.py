@@ -11,11 +11,11 @@ from .aliases import Model, ModelInput
 from .inspection import dense, is_a, made_by
 from .refusals import check_sums_trees, no_trees_error, refusal
 
-Tree = dict[str, np.ndarray]
+TreeArrays = dict[str, np.ndarray]
 """One tree in shap's own format."""
 
 
-def _tree(member: Model, node_values: np.ndarray) -> Tree:
+def _tree(member: Model, node_values: np.ndarray) -> TreeArrays:
     """The member's splits, with these values: [node, output]."""
     nodes = member.tree_
     return {
@@ -29,7 +29,7 @@ def _tree(member: Model, node_values: np.ndarray) -> Tree:
     }
 
 
-def _boosted_trees(estimator: Model) -> list[Tree]:
+def _boosted_trees(estimator: Model) -> list[TreeArrays]:
     """Gradient boosting has a tree for each round and score."""
     start = estimator.init_
     if not isinstance(start, str) and not is_a(start, "DummyClassifier", "DummyRegressor"):
@@ -42,7 +42,7 @@ def _boosted_trees(estimator: Model) -> list[Tree]:
     ]
 
 
-def _voting_trees(estimator: Model) -> list[Tree]:
+def _voting_trees(estimator: Model) -> list[TreeArrays]:
     """Each of AdaBoost's trees gives its weight to one class, and takes as much from the others together."""
     classes = estimator.classes_
     shares = estimator.estimator_weights_ / estimator.estimator_weights_.sum()
@@ -56,7 +56,7 @@ def _voting_trees(estimator: Model) -> list[Tree]:
     return trees
 
 
-def _trees_of_several_targets(estimator: Model) -> list[Tree]:
+def _trees_of_several_targets(estimator: Model) -> list[TreeArrays]:
     """The classes of one target after another."""
     members = getattr(estimator, "estimators_", [estimator])
     trees = []

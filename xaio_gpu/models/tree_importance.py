@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..common.options import require
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
-from ..engine.fitted_engine import PerPattern
+from ..engine.fitted_engine import PatternResults
 from ..explanation.explanation import Explanation
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..tables.table import Table
 from . import boosters
 from .aliases import Model, ModelInput
@@ -92,9 +92,9 @@ def _explanation(table: Table, attribution: Attribution) -> Explanation:
     order = np.argsort(-np.abs(values).mean(axis=(0, 2)), kind="stable")
     codebook, codes, amounts = zip(*(describe(table, table.names[place]) for place in order), strict=True)
     worths = attribution.base + values.sum(axis=1)
-    explained = Explained(
-        patterns=PerPattern(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),
-        rows=Rows(np.arange(table.rows), table.ids(None), winner=attribution.decisions),
+    explained = ExplainedRows(
+        patterns=PatternResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),
+        rows=CodedRows(np.arange(table.rows), table.ids(None), winner=attribution.decisions),
         codebook=list(codebook),
         labels=[coding.labels for coding in codebook],
         target=_target_form(attribution, worths),

@@ -12,7 +12,7 @@ from ..explanation.explanation import Explanation
 from ..models.ranks import NAMES
 from ..report import theme
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
-from .plot_inputs import MOST_FEATURES, Source, target_of, units
+from .plot_inputs import MOST_FEATURES, Plottable, target_of, units
 
 
 def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance: bool = False, **style: object) -> Axes:
@@ -30,7 +30,7 @@ def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance:
     return ax
 
 
-def _ranking(source: Source, target: Hashable | None) -> pd.DataFrame:
+def _ranking(source: Plottable, target: Hashable | None) -> pd.DataFrame:
     if isinstance(source, Explanation):
         return source.global_importance(target=target)
     if target is not None:
@@ -54,7 +54,7 @@ def _ranked_bars(table: pd.DataFrame, ax: Axes | None, is_chance: bool = False) 
     return ax
 
 
-def importance(source: Source | pd.DataFrame, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
+def importance(source: Plottable | pd.DataFrame, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """Bars of global importance, over all classes or for one, or of any ranking. Marks an explainer's chance level."""
     if isinstance(source, pd.DataFrame):
         return permutation(source, ax=ax) if "std" in source else theme.titled(_ranked_bars(source, ax), "Importance")

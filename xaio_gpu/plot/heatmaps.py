@@ -8,10 +8,10 @@ import numpy as np
 
 from ..common.figures import Figures, share_in_words
 from ..explainer import Explainer
-from ..explanation.levels import Levels
+from ..explanation.levels import FeatureLevels
 from ..report import theme
 from ..report.theme import DOWN, INK, UP, Axes, ColourScale, as_text, short
-from .plot_inputs import MOST_FEATURES, Source, figures_for, rows_of, target_of, units
+from .plot_inputs import MOST_FEATURES, Plottable, figures_for, rows_of, target_of, units
 
 CHARACTERS_PER_INCH = 14.5
 
@@ -25,7 +25,7 @@ def _cell_text(words: str, push: str, share: float, room: int) -> str:
     return "\n".join([*(lines if len(lines) <= 2 else [short(words, room, 1)]), figures])
 
 
-def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: ColourScale, figures: Figures) -> None:
+def _draw_strip(ax: Axes, line: int, levels: FeatureLevels, place: int, colours: ColourScale, figures: Figures) -> None:
     means = levels.means[place]
     shares = levels.rows / levels.rows.sum()
     least = min(0.1, 0.85 / shares.size)  # so that a rare value can still be read
@@ -39,7 +39,7 @@ def _draw_strip(ax: Axes, line: int, levels: Levels, place: int, colours: Colour
         ax.text(left + width / 2, line, text, ha="center", va="center", fontsize=8, color=ink, **as_text())
 
 
-def heatmap(source: Source, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
+def heatmap(source: Plottable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """A strip per feature and a cell per value: colour is its mean push, and width grows with its share of the rows."""
     form = target_of(source)
     place = form.place(target)

@@ -6,12 +6,12 @@ from ..explainer import Explainer
 from ..explanation.explanation import Explanation
 from ..report.theme import short
 
-Source = Explainer | Explanation
+Plottable = Explainer | Explanation
 MOST_POINTS = 2000
 MOST_FEATURES = 24
 
 
-def target_of(source: Source) -> TargetForm:
+def target_of(source: Plottable) -> TargetForm:
     """Raises TypeError for what cannot be plotted."""
     if not isinstance(source, Explainer | Explanation):
         raise TypeError(
@@ -21,7 +21,7 @@ def target_of(source: Source) -> TargetForm:
     return source.target
 
 
-def rows_of(source: Source, sample_size: int | None = None) -> Explanation:
+def rows_of(source: Plottable, sample_size: int | None = None) -> Explanation:
     """The explained rows; or, if they are on Dask, the explainer's sample of them."""
     target_of(source)
     if isinstance(source, Explanation):

@@ -8,10 +8,10 @@ import pandas as pd
 from ..encoding.codebook import Coding
 from ..encoding.score_bands import BandCoding
 from ..explanation.explanation import Explanation
-from ..explanation.levels import Levels
+from ..explanation.levels import FeatureLevels
 from ..report import theme
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, Axes, ColourScale, as_text, short
-from .plot_inputs import MOST_FEATURES, MOST_POINTS, Source, rows_of, units
+from .plot_inputs import MOST_FEATURES, MOST_POINTS, Plottable, rows_of, units
 
 _FAINT = {"s": 10, "c": SIZE, "alpha": 0.4, "linewidths": 0, "rasterized": True}
 
@@ -44,7 +44,7 @@ def _colours_by_height(values: np.ndarray, colours: ColourScale) -> np.ndarray:
     return colours.to_rgba((heights - 1) / max(1, heights.max(initial=1) - 1))
 
 
-def _name_the_ends(ax: Axes, line: int, levels: Levels, place: int, pushes: np.ndarray) -> None:
+def _name_the_ends(ax: Axes, line: int, levels: FeatureLevels, place: int, pushes: np.ndarray) -> None:
     if len(levels.labels) == 1:
         return
     means = levels.means[place]
@@ -66,7 +66,7 @@ def _add_colour_bar(ax: Axes, colours: ColourScale) -> None:
     bar.outline.set_visible(False)
 
 
-def beeswarm(source: Source, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
+def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """Every feature's Shapley values, a point per row (at most 2,000), coloured by how high the feature's value is.
 
     Values with no order are named at the ends to which they push.
@@ -111,7 +111,7 @@ def _against_amounts(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: 
         ax.scatter(x, pushes[~finite], 12, INK, marker="x", linewidths=0.6, label=f"{word}, shown at the right")
 
 
-def _mark_levels(ax: Axes, levels: Levels, place: int) -> None:
+def _mark_levels(ax: Axes, levels: FeatureLevels, place: int) -> None:
     ticks = np.arange(len(levels.labels))
     ax.hlines(levels.means[place], ticks - 0.36, ticks + 0.36, PINK, linewidth=2.5, label="mean")
     crowded = max(map(len, levels.words)) * ticks.size > 75
@@ -119,7 +119,7 @@ def _mark_levels(ax: Axes, levels: Levels, place: int) -> None:
     ax.set_xticks(ticks, [short(label, 22, 1) for label in levels.words], **slant, **as_text())
 
 
-def dependence(source: Source, feature: Hashable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
+def dependence(source: Plottable, feature: Hashable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """One feature's Shapley values against its values, a point per row (at most 2,000), with each value's mean."""
     explanation = rows_of(source, MOST_POINTS)
     some = _some(explanation)

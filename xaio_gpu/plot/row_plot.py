@@ -7,15 +7,15 @@ import numpy as np
 from ..common.figures import Figures, counted
 from ..explainer import Explainer
 from ..explanation.explanation import Explanation, name_of_row
-from ..explanation.waterfall import Way, ways
+from ..explanation.waterfall import Waterfall, ways
 from ..report import theme
 from ..report.theme import GREY, INK, TONES, Axes, as_text, short, tone_of
-from .plot_inputs import Source, figures_for, rows_of, units
+from .plot_inputs import Plottable, figures_for, rows_of, units
 
 MOST_STEPS = 13
 
 
-def _chosen_row(source: Source, row: int, row_id: Hashable) -> Explanation:
+def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
     if row_id is not None:
         return (source.sample(ids=[row_id]) if isinstance(source, Explainer) else rows_of(source).with_ids([row_id]))[0]
     explanation = rows_of(source)
@@ -24,7 +24,7 @@ def _chosen_row(source: Source, row: int, row_id: Hashable) -> Explanation:
     return explanation[row]
 
 
-def _draw(way: Way, figures: Figures, ax: Axes | None) -> Axes:
+def _draw(way: Waterfall, figures: Figures, ax: Axes | None) -> Axes:
     """The bars have their true lengths, and the figures are rounded so that they add up."""
     shown = way.as_shown(figures)
     names = [step.name for step in way.steps]
@@ -60,7 +60,7 @@ def _draw(way: Way, figures: Figures, ax: Axes | None) -> Axes:
 
 
 def waterfall(
-    source: Source, row: int = 0, target: Hashable | None = None, *, id: Hashable = None, ax: Axes | None = None
+    source: Plottable, row: int = 0, target: Hashable | None = None, *, id: Hashable = None, ax: Axes | None = None
 ) -> Axes:
     """One row, from the base value through its Shapley values. The row is chosen by position, or by `id`.
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Array
-from ..tables.columns import Coded, Numbers, Unit
+from ..tables.columns import CodedColumn, NumberColumn, Unit
 from ..tables.order_statistics import merge_samples
-from ..tables.source import Inquiry, ask
+from ..tables.source import PassPlan, ask
 from ..text.labels import FEW_LEVELS
-from .scope import SeenColumn, View
+from .scope import ColumnReader, KeptColumn
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class NumberProfile:
 Profile = LabelProfile | NumberProfile
 
 
-def _profile_labels(column: Coded) -> LabelProfile:
+def _profile_labels(column: CodedColumn) -> LabelProfile:
     size = len(column.distinct)
     return LabelProfile(
         few=frozenset(column.values(np.arange(size))) if size <= FEW_LEVELS else None,
@@ -88,14 +88,14 @@ def _profile_labels(column: Coded) -> LabelProfile:
     )
 
 
-def _few_numbers(column: Numbers, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
+def _few_numbers(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
     if PLAIN.distinct(sample).size > FEW_LEVELS:  # The sample settles most columns without a sort.
         return None
     distinct = column.distinct(backend)
     return frozenset(distinct.tolist()) if distinct.size <= FEW_LEVELS else None
 
 
-def _profile_numbers(column: Numbers, counts: Array | None, rows: int, backend: Backend) -> NumberProfile:
+def _profile_numbers(column: NumberColumn, counts: Array | None, rows: int, backend: Backend) -> NumberProfile:
     float_type = None if column.are_integers else column.values.dtype
     present = column.present(backend)
     known = column.known(backend)
@@ -119,8 +119,8 @@ def _profile_numbers(column: Numbers, counts: Array | None, rows: int, backend: 
     )
 
 
-def _profile(seen: SeenColumn) -> Profile:
-    if isinstance(seen.column, Coded):
+def _profile(seen: KeptColumn) -> Profile:
+    if isinstance(seen.column, CodedColumn):
         return _profile_labels(seen.column)
     return replace(_profile_numbers(seen.column, seen.counts, seen.rows, seen.backend), zone=seen.column.zone)
 
@@ -176,7 +176,7 @@ def _merge(name: Hashable, profiles: list[Profile]) -> Profile:
     return replace(merged, has_gaps=merged.has_gaps or len(telling) < len(profiles))
 
 
-def survey(view: View) -> Inquiry[tuple[View, Profile]]:
+def survey(view: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
     """The column's profile, and the view under which all its partitions are of that kind."""
     profile = yield from ask(view, _profile, partial(_merge, view.name))
     if profile is None:

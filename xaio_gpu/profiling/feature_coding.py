@@ -6,27 +6,27 @@ from functools import partial
 
 from ..common.progress import Advance
 from ..encoding import bins, features
-from ..encoding.features import DEFAULT_BINS, SMALLEST_LEVEL, Feature, Identifier, Treatment
+from ..encoding.features import DEFAULT_BINS, SMALLEST_LEVEL, ColumnOptions, Feature, Identifier
 from ..encoding.privacy import FEWEST_ROWS
-from ..tables.order_statistics import Known, Ordered, answer_in_order
-from ..tables.source import Inquiry, Oracle, Rehearsal, add_up, ask
+from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
+from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, ask
 from ..text import identifiers, label_variants, parsing, time_zones
-from ..text.detection import Surroundings
+from ..text.detection import TableHints
 from ..text.labels import FEW_LEVELS
 from ..text.spelling import Spelling, UnclearError, folded, tidy
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, survey
 from .outcome import Strata
-from .scope import Columns, KeptRows, KnownOf, Scope, View
-from .text_columns import Amounts
-from .value_counts import Census, take_census, with_variants_merged
+from .scope import ColumnReader, KeptRows, NumberReader, Scope, ScopeReader
+from .text_columns import ParsedColumn
+from .value_counts import ValueCounts, count_distinct_values, with_variants_merged
 from .variant_test import told_apart
 
 BY_NAME = "by its name its numbers are labels, and "
 
 
 @dataclass(frozen=True)
-class Setting:
+class CodingContext:
     """What the decisions know of the table."""
 
     scope: Scope
@@ -35,27 +35,27 @@ class Setting:
     learns: bool  # whether the engine goes on to choose edges by the target
     said: Spelling = field(default_factory=Spelling)
     named: frozenset[Hashable] = frozenset()  # the columns that the user asked for
-    around: Surroundings = field(default_factory=Surroundings)
+    around: TableHints = field(default_factory=TableHints)
     strata: Strata | None = None  # of the target, if there is one to tell spellings apart
 
 
 def decide_columns(
-    oracle: Oracle, wishes: Mapping[Hashable, Treatment], setting: Setting, advance: Advance
+    oracle: PassRunner, wishes: Mapping[Hashable, ColumnOptions], setting: CodingContext, advance: Advance
 ) -> list[Feature | Identifier]:
     """Each column's coding, or why it is left out. Text that could have either decimal mark goes by the others'."""
     decided = oracle.answer_all([decide_column(name, wish, setting) for name, wish in wishes.items()], advance)
     coded = [column for column in decided if isinstance(column, Feature)]
     marks = frozenset().union(*(feature.marks for feature in coded))
-    informed = replace(setting, around=Surroundings(marks))
+    informed = replace(setting, around=TableHints(marks))
     doubtful = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
     again = oracle.answer_all([decide_column(name, wishes[name], informed) for name in doubtful])
     return list({column.name: column for column in [*decided, *again]}.values())
 
 
-def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
+def decide_column(name: Hashable, wish: ColumnOptions, setting: CodingContext) -> PassPlan[Feature | Identifier]:
     """The column's coding, or why it is left out."""
     said = Spelling(missing=setting.said.missing, keep_case=setting.said.keep_case)
-    view, profile = yield from survey(View(setting.scope, name, spelling=said))
+    view, profile = yield from survey(ColumnReader(setting.scope, name, spelling=said))
     decided: Feature | Identifier
     if (yield from _labels_the_rows(view, profile, wish, setting)):
         decided = Identifier(name, "it has no name, and labels the rows")
@@ -65,22 +65,24 @@ def decide_column(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[
     else:
         decided = yield from _decide_text(view, profile, wish, setting)
     if isinstance(decided, Feature):
-        decided = replace(decided, may_bin=setting.learns and wish == Treatment() and decided.has_amounts)
-    yield Rehearsal(Columns(setting.scope, [name]), partial(_keep_only_codes, decided), add_up)
+        decided = replace(decided, may_bin=setting.learns and wish == ColumnOptions() and decided.has_amounts)
+    yield CachingPass(ScopeReader(setting.scope, [name]), partial(_keep_only_codes, decided), add_up)
     return decided
 
 
-def _labels_the_rows(view: View, profile: Profile, wish: Treatment, setting: Setting) -> Inquiry[bool]:
+def _labels_the_rows(
+    view: ColumnReader, profile: Profile, wish: ColumnOptions, setting: CodingContext
+) -> PassPlan[bool]:
     """Whether it is the index of a table that was saved, rather than a few categories with no name."""
     if not identifiers.names_row_labels(view.name) or view.name in setting.named or wish.forced or wish.untouched:
         return False
     if isinstance(profile, NumberProfile) and not profile.is_empty:
         return True
-    census = yield from take_census(view)
+    census = yield from count_distinct_values(view)
     return census.levels > min(FEW_LEVELS, census.rows / 2)
 
 
-def _as_read(decided: Feature | Identifier, view: View, zone: str | None = None) -> Feature | Identifier:
+def _as_read(decided: Feature | Identifier, view: ColumnReader, zone: str | None = None) -> Feature | Identifier:
     if isinstance(decided, Identifier):
         return decided
     coding = decided.coding
@@ -94,12 +96,14 @@ def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
     rows.partition.forget(decided.name)
 
 
-def _each_label(view: View, values: Collection[Hashable], profile: LabelProfile) -> Feature:
+def _each_label(view: ColumnReader, values: Collection[Hashable], profile: LabelProfile) -> Feature:
     labels = features.in_order(label_variants.as_they_are(values, view.spelling), profile.categories)
     return features.spelled(features.of_labels(view.name, labels), view.spelling)
 
 
-def _decide_text(view: View, profile: LabelProfile, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
+def _decide_text(
+    view: ColumnReader, profile: LabelProfile, wish: ColumnOptions, setting: CodingContext
+) -> PassPlan[Feature | Identifier]:
     """LIDE takes a column of few values as it is, as its definition does, unless it is a file's."""
     said = setting.said
     tidies_few = setting.learns or said.is_of_a_file
@@ -109,7 +113,7 @@ def _decide_text(view: View, profile: LabelProfile, wish: Treatment, setting: Se
         if is_plain or wish.untouched or profile.declared or not tidies_few:
             return _each_label(view, few, profile)
 
-    census = yield from take_census(view, common_from=wish.common_from, quote=wish.forced)
+    census = yield from count_distinct_values(view, common_from=wish.common_from, quote=wish.forced)
     if not wish.forced and (wish.untouched or (census.levels <= FEW_LEVELS and not tidies_few)):
         return _each_label(view, census.listed, profile)
     if profile.declared and not wish.forced:
@@ -138,8 +142,13 @@ def _differ_in_zeros(spellings: list[str], mark: str) -> bool:
 
 
 def _decide_amounts_or_codes(
-    view: View, profile: LabelProfile, census: Census, found: Amounts, wish: Treatment, setting: Setting
-) -> Inquiry[Feature | Identifier]:
+    view: ColumnReader,
+    profile: LabelProfile,
+    census: ValueCounts,
+    found: ParsedColumn,
+    wish: ColumnOptions,
+    setting: CodingContext,
+) -> PassPlan[Feature | Identifier]:
     """Numbers are labels, as versions are, if the target tells two spellings of one of them apart."""
     listed = list(census.listed)
     groups = label_variants.grouped(
@@ -162,8 +171,8 @@ def _decide_amounts_or_codes(
 
 
 def _decide_written_amounts(
-    view: View, found: Amounts, wish: Treatment, setting: Setting
-) -> Inquiry[Feature | Identifier]:
+    view: ColumnReader, found: ParsedColumn, wish: ColumnOptions, setting: CodingContext
+) -> PassPlan[Feature | Identifier]:
     zone = time_zones.zone_of(found.offsets)
     view, numbers = yield from survey(text_columns.as_amounts(view, found, zone))
     assert isinstance(numbers, NumberProfile)
@@ -178,8 +187,8 @@ def _decide_written_amounts(
 
 
 def _decide_labels(
-    view: View, profile: LabelProfile, census: Census, setting: Setting
-) -> Inquiry[Feature | Identifier]:
+    view: ColumnReader, profile: LabelProfile, census: ValueCounts, setting: CodingContext
+) -> PassPlan[Feature | Identifier]:
     """The spellings of a value count as one, unless the target tells them apart, or they are declared categories."""
     reason = census.levels > FEW_LEVELS and _why_identifier(census, setting.rows)
     if reason:
@@ -204,8 +213,8 @@ def _decide_labels(
 
 
 def _decide_numbers(
-    view: View, profile: NumberProfile, wish: Treatment, setting: Setting
-) -> Inquiry[Feature | Identifier]:
+    view: ColumnReader, profile: NumberProfile, wish: ColumnOptions, setting: CodingContext
+) -> PassPlan[Feature | Identifier]:
     if wish.forced:
         return (yield from _bin(view, profile, wish, setting))
     if profile.few is not None:
@@ -214,7 +223,7 @@ def _decide_numbers(
     are_labels = wish.untouched or (profile.holds_integers and identifiers.names_labels(view.name))
     if profile.many and not are_labels:
         return (yield from _bin(view, profile, wish, setting))
-    census = yield from take_census(view, common_from=wish.common_from)
+    census = yield from count_distinct_values(view, common_from=wish.common_from)
     if wish.untouched or census.levels <= FEW_LEVELS:
         return _each_its_own(view.name, list(census.listed), profile)
     if not are_labels:
@@ -232,29 +241,31 @@ def _each_its_own(name: Hashable, values: list, profile: NumberProfile) -> Featu
     return features.of_amounts(name, profile.in_order(values), profile.unit, were_integers)
 
 
-def _why_identifier(census: Census, rows: int) -> str | None:
+def _why_identifier(census: ValueCounts, rows: int) -> str | None:
     rare_rows = census.rows_in_levels_under(features.rare_below(census.levels, census.rows))
     return identifiers.among_labels(census.levels, census.rows, int(census.small[1]), rare_rows, rows)
 
 
 def _common_values(
-    view: View, census: Census, setting: Setting, merging: Spelling | None = None
-) -> Inquiry[tuple[Census, list[Hashable]]]:
+    view: ColumnReader, census: ValueCounts, setting: CodingContext, merging: Spelling | None = None
+) -> PassPlan[tuple[ValueCounts, list[Hashable]]]:
     """The learner can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
     least = features.rare_below(census.levels, census.rows)
     spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
     if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):
         least = SMALLEST_LEVEL
-        census = yield from take_census(view, common_from=least, merging=merging)
+        census = yield from count_distinct_values(view, common_from=least, merging=merging)
     return census, [value for value, rows in census.listed.items() if rows >= least]
 
 
-def _pooling_the_rest(feature: Feature, common: list[Hashable], census: Census) -> Feature:
+def _pooling_the_rest(feature: Feature, common: list[Hashable], census: ValueCounts) -> Feature:
     rare_levels = census.levels - len(common)
     return features.with_pool(feature, rare_levels, census.levels) if rare_levels else feature
 
 
-def _bin(view: View, profile: NumberProfile, wish: Treatment, setting: Setting) -> Inquiry[Feature | Identifier]:
+def _bin(
+    view: ColumnReader, profile: NumberProfile, wish: ColumnOptions, setting: CodingContext
+) -> PassPlan[Feature | Identifier]:
     """The edges are chosen here: the user's own, or quantiles."""
     name = view.name
     if wish.edges is not None:
@@ -265,13 +276,13 @@ def _bin(view: View, profile: NumberProfile, wish: Treatment, setting: Setting) 
         return features.of_bins(name, [], profile.unit, profile.single)
     may_identify = profile.holds_integers and not wish.forced
 
-    def question(ordered: Ordered) -> tuple[list[bins.Edge], float]:
+    def question(ordered: OrderStatistics) -> tuple[list[bins.Edge], float]:
         rows = ordered.size
         middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4) if may_identify else 0.0
         return bins.quantile_edges(ordered, wish.count or DEFAULT_BINS, profile.unit), middle_half
 
     edges, middle_half = yield from answer_in_order(
-        KnownOf(view), question, lines=profile.lines, sample=profile.sample, travels=setting.travels
+        NumberReader(view), question, lines=profile.lines, sample=profile.sample, travels=setting.travels
     )
     numbers = identifiers.WholeNumbers(name, profile.rows, middle_half)
     reason = None
@@ -282,7 +293,7 @@ def _bin(view: View, profile: NumberProfile, wish: Treatment, setting: Setting) 
     return replace(features.of_bins(name, edges, profile.unit, profile.single), suspicion=reason or "")
 
 
-def _repeats_within(most: int, known: Known) -> list[int]:
+def _repeats_within(most: int, known: KnownValues) -> list[int]:
     """Of one partition. Its first lines often show that there are too many."""
     for lines in (2 * most + 2, known.values.size):
         values = known.values[:lines]
@@ -293,10 +304,10 @@ def _repeats_within(most: int, known: Known) -> list[int]:
     return [repeats]
 
 
-def _count_repeats(view: View, most: int) -> Inquiry[int]:
+def _count_repeats(view: ColumnReader, most: int) -> PassPlan[int]:
     """How many rows repeat an earlier one's number; or any count above `most`, if they are more."""
-    by_partition = yield from ask(KnownOf(view), partial(_repeats_within, most), add_up)
+    by_partition = yield from ask(NumberReader(view), partial(_repeats_within, most), add_up)
     if sum(by_partition) > most or len(by_partition) == 1:
         return sum(by_partition)
-    census = yield from take_census(view)
+    census = yield from count_distinct_values(view)
     return census.rows - census.levels

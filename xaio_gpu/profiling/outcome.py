@@ -13,13 +13,13 @@ from ..encoding.features import DEFAULT_BINS
 from ..encoding.fixed_point import FixedPoint, Range
 from ..encoding.roles import Roles
 from ..encoding.target_form import TargetForm
-from ..tables.order_statistics import Known, Ordered, answer_in_order
+from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
 from ..tables.partition import Partition
-from ..tables.source import Inquiry, Rehearsal, Source, add_up, ask
+from ..tables.source import CachingPass, PassPlan, Source, add_up, ask
 from ..text.spelling import Reading, Spelling
 from . import target_totals
 from .scope import KeptRows, Scope
-from .target_totals import Extent, RowCounts
+from .target_totals import RowCounts, TargetExtent
 from .target_type import draft_target
 
 ALWAYS_WHOLE = 2**13  # rows; a sample takes all of so few, however many columns they have
@@ -45,7 +45,7 @@ class Strata:
 
 
 @dataclass(frozen=True)
-class Rarity:
+class RareTargets:
     """Kinds of target of which a sample must not miss the rare ones: the classes, or the tails of an amount."""
 
     rows: np.ndarray  # [kind]
@@ -64,7 +64,7 @@ class Rarity:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TargetProfile:
     """The target, the rows that have one, and how they are added up."""
 
     form: TargetForm
@@ -72,12 +72,12 @@ class Outcome:
     scope: Scope
     counts: RowCounts
     strata: Strata
-    rarity: Rarity
+    rarity: RareTargets
     fixed: FixedPoint
     target_range: Range  # of an amount; for classes, from 0 to the greatest share
     skipped: Sequence[int]  # the places of the rows that are not data
 
-    def within(self, target_range: Range, tame_range: Range | None) -> "Outcome":
+    def within(self, target_range: Range, tame_range: Range | None) -> "TargetProfile":
         """With the first as an amount's range, and wild values cut to the second."""
         form = self.form
         if form.kind == "numeric":
@@ -86,11 +86,11 @@ class Outcome:
         return replace(self, form=form, fixed=replace(self.fixed, form=form, tame_range=tame_range))
 
 
-def _as_known(rows: KeptRows, target: int) -> Known:
+def _as_known(rows: KeptRows, target: int) -> KnownValues:
     assert rows.targets is not None
     column = rows.targets.columns[target]
     floats = column if column.dtype == np.float64 else rows.backend.convert(column, np.float64)
-    return Known(floats, rows.counts, rows.backend)
+    return KnownValues(floats, rows.counts, rows.backend)
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,12 @@ class _KnownTarget:
     def columns(self) -> list[Hashable]:
         return self.scope.columns
 
-    def read(self, partition: Partition) -> Known | None:
+    def read(self, partition: Partition) -> KnownValues | None:
         rows = self.scope.read(partition)
         return partition.hold(self, "known", partial(_as_known, rows, self.target)) if rows else None
 
 
-def _tail_thresholds(ordered: Ordered) -> np.ndarray:
+def _tail_thresholds(ordered: OrderStatistics) -> np.ndarray:
     """They set apart the outer hundredths, and beyond those whatever lies far out."""
     last = ordered.size - 1
     low = ordered.at(-(-last // 100))
@@ -119,11 +119,11 @@ def _tail_thresholds(ordered: Ordered) -> np.ndarray:
 
 
 def _quantiles_of(
-    target: int, scope: Scope, counts: RowCounts, extent: Extent, travels: bool, *, edges: bool, tails: bool
-) -> Inquiry[tuple[list[bins.Edge], np.ndarray | None]]:
+    target: int, scope: Scope, counts: RowCounts, extent: TargetExtent, travels: bool, *, edges: bool, tails: bool
+) -> PassPlan[tuple[list[bins.Edge], np.ndarray | None]]:
     """One target's bin edges and the thresholds of its tails, as far as they are wanted."""
 
-    def question(ordered: Ordered) -> tuple[list[bins.Edge], np.ndarray | None]:
+    def question(ordered: OrderStatistics) -> tuple[list[bins.Edge], np.ndarray | None]:
         return (
             bins.quantile_edges(ordered, DEFAULT_BINS, "number") if edges else [],
             _tail_thresholds(ordered) if tails else None,
@@ -134,7 +134,7 @@ def _quantiles_of(
     reader = _KnownTarget(scope, target)
     sample = extent.samples[target]
     answer = yield from answer_in_order(reader, question, lines=counts.lines, sample=sample, travels=travels)
-    yield Rehearsal(scope, lambda rows: rows.partition.forget(reader), add_up)
+    yield CachingPass(scope, lambda rows: rows.partition.forget(reader), add_up)
     return answer
 
 
@@ -146,9 +146,9 @@ def first_reading(roles: Roles) -> Reading:
     return reading.with_columns(dict.fromkeys(factors, Spelling(said.decimal or ".")))
 
 
-def study_outcome(
+def profile_target(
     source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool, within: Coding | None = None
-) -> Outcome:
+) -> TargetProfile:
     """Raises ValueError for a target, counts or weights that cannot be fitted."""
     scope = Scope(roles.count, roles.weight, reading=first_reading(roles), within=within)
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
@@ -169,9 +169,11 @@ def study_outcome(
         labels = [*bins.labels(edges[binned], "number"), None]
         names: list[Hashable] = [f"{form.names[binned]} {label}" for label in labels]
         strata = Strata(names, binned, bins.thresholds(edges[binned], np.float64))
-    rarity = Rarity(extent.winners, tails[0])
+    rarity = RareTargets(extent.winners, tails[0])
     if has_tails:
         rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
     fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.weighting(extent))
     highest = max(span.high for span in extent.targets[: form.solved])
-    return Outcome(form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped)
+    return TargetProfile(
+        form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped
+    )

@@ -9,14 +9,14 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
-from ..encoding.codebook import Applied, Coding
-from ..encoding.feature_groups import Composite
+from ..encoding.codebook import Coding, EncodedFeature
+from ..encoding.feature_groups import CompositeCoding
 from ..encoding.features import Feature
 from ..encoding.target_form import TargetForm
-from ..encoding.target_values import Targets, read_targets, target_numbers
+from ..encoding.target_values import TargetValues, read_targets, target_numbers
 from ..encoding.weights import read_counts, read_weights
-from ..tables.columns import Coded, Levels, Numbers, Unit
-from ..tables.order_statistics import Known
+from ..tables.columns import CodedColumn, DistinctValues, NumberColumn, Unit
+from ..tables.order_statistics import KnownValues
 from ..tables.partition import Partition
 from ..tables.source import changed_error
 from ..text import parsing
@@ -51,7 +51,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ScopeReader:
     """Reads the rows of a scope, for a pass that needs these other columns of theirs."""
 
     scope: Scope
@@ -83,7 +83,7 @@ class KeptRows:
         self.kept: Array | None = None
         self.counts: Array | None = None
         self.weights: Array | None = None
-        self.targets: Targets | None = None
+        self.targets: TargetValues | None = None
         self.lines = partition.table.rows
 
         if partition.table.skipped.size:
@@ -124,10 +124,10 @@ class KeptRows:
             self.kept = self.kept.copy()
             self.kept[backend.places(self.kept)] = mask
 
-    def _only(self, column: Numbers | Coded) -> Numbers | Coded:
+    def _only(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
         return column if self.kept is None else column.only(self.kept, self.backend)
 
-    def column(self, name: Hashable) -> Numbers | Coded:
+    def column(self, name: Hashable) -> NumberColumn | CodedColumn:
         """One column's kept lines."""
         return self.partition.hold(name, self.scope, lambda: self._only(self.partition.column(name)))
 
@@ -155,13 +155,13 @@ class KeptRows:
         """Free every feature's codes."""
         self.partition.forget((self.scope, "codes"))
 
-    def _as_applied(self, feature: Feature) -> Applied:
+    def _as_applied(self, feature: Feature) -> EncodedFeature:
         labels = feature.coding.labels
-        return Applied(self.coded(feature), labels, np.arange(labels.size))
+        return EncodedFeature(self.coded(feature), labels, np.arange(labels.size))
 
     def _code(self, feature: Feature) -> Codes:
         coding = feature.coding
-        if isinstance(coding, Composite):
+        if isinstance(coding, CompositeCoding):
             codes = coding.combine([self._as_applied(member) for member in feature.members], self.backend).codes
         else:
             codes, _ = coding.apply(self.column(coding.name), self.backend)
@@ -174,17 +174,17 @@ class KeptRows:
         return codes._replace(size=size)
 
 
-class SeenColumn(NamedTuple):
+class KeptColumn(NamedTuple):
     """One column of a partition's kept lines."""
 
-    column: Numbers | Coded
+    column: NumberColumn | CodedColumn
     counts: Array | None
     rows: int
     backend: Backend
 
 
 @dataclass(frozen=True)
-class View:
+class ColumnReader:
     """Reads one column of a scope: as it is, as labels, as a target's numbers, or as amounts written in text."""
 
     scope: Scope
@@ -193,7 +193,7 @@ class View:
     spelling: Spelling = field(default_factory=Spelling)
 
     @classmethod
-    def of_amounts(cls, scope: Scope, coding: Coding) -> "View":
+    def of_amounts(cls, scope: Scope, coding: Coding) -> "ColumnReader":
         """Reads a fitted column's amounts."""
         return cls(scope, coding.name, coding.unit, replace(coding.spelling, zone=coding.zone))
 
@@ -201,17 +201,17 @@ class View:
     def columns(self) -> list[Hashable]:
         return [self.name, *self.scope.columns]
 
-    def read(self, partition: Partition) -> SeenColumn | None:
+    def read(self, partition: Partition) -> KeptColumn | None:
         rows = self.scope.read(partition)
         if rows is None:
             return None
         column = partition.hold(self.name, self, lambda: self._convert(rows.column(self.name), rows.backend))
-        return SeenColumn(column, rows.counts, rows.rows, rows.backend)
+        return KeptColumn(column, rows.counts, rows.rows, rows.backend)
 
-    def _convert(self, column: Numbers | Coded, backend: Backend) -> Numbers | Coded:
+    def _convert(self, column: NumberColumn | CodedColumn, backend: Backend) -> NumberColumn | CodedColumn:
         if self.read_as == "target":
-            return Numbers(target_numbers(self.name, column, backend, self.spelling))
-        if isinstance(column, Numbers):
+            return NumberColumn(target_numbers(self.name, column, backend, self.spelling))
+        if isinstance(column, NumberColumn):
             column = column.without(parsing.missing_numbers(self.spelling), backend)
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
         if self.read_as is None or self.read_as == "labels":
@@ -222,34 +222,36 @@ class View:
 
 
 @dataclass(frozen=True)
-class LevelsOf:
+class DistinctReader:
     """Reads a view's distinct values, each with its rows."""
 
-    view: View
+    view: ColumnReader
 
     @property
     def columns(self) -> list[Hashable]:
         return self.view.columns
 
-    def read(self, partition: Partition) -> Levels | None:
+    def read(self, partition: Partition) -> DistinctValues | None:
         seen = self.view.read(partition)
         return seen and seen.column.levels(seen.backend, seen.counts)
 
 
 @dataclass(frozen=True)
-class KnownOf:
+class NumberReader:
     """Reads the numbers of a view that are not missing, as the floats that get binned."""
 
-    view: View
+    view: ColumnReader
 
     @property
     def columns(self) -> list[Hashable]:
         return self.view.columns
 
-    def read(self, partition: Partition) -> Known | None:
+    def read(self, partition: Partition) -> KnownValues | None:
         seen = self.view.read(partition)
-        if seen is None or isinstance(seen.column, Coded):  # A partition in which all are missing may have any type.
+        if seen is None or isinstance(
+            seen.column, CodedColumn
+        ):  # A partition in which all are missing may have any type.
             return None
         column = seen.column
-        known = partition.hold(self.view.name, self, lambda: Known.of(column, seen.counts, seen.backend))
+        known = partition.hold(self.view.name, self, lambda: KnownValues.of(column, seen.counts, seen.backend))
         return known if known.values.size else None

@@ -12,7 +12,7 @@ from ..encoding.target_values import has_class
 from ..encoding.weights import MAX_COUNTED_ROWS, WEIGHT_BITS, Weighting
 from ..tables.order_statistics import merge_samples
 from ..tables.partition import Partition
-from ..tables.source import Inquiry, ask
+from ..tables.source import PassPlan, ask
 from ..tables.table import EMPTY, MAX_ROWS
 from .scope import KeptRows, Scope
 from .target_type import no_target_error
@@ -22,18 +22,18 @@ ROUNDING = 0.011  # by which probabilities that were saved with two decimals may
 
 
 @dataclass(frozen=True)
-class Span:
+class MinMax:
     """The least and the greatest of some values."""
 
     low: float = np.inf
     high: float = -np.inf
 
     @classmethod
-    def of(cls, values: Array) -> "Span":
+    def of(cls, values: Array) -> "MinMax":
         return cls(float(values.min()), float(values.max()))
 
-    def __or__(self, other: "Span") -> "Span":
-        return Span(min(self.low, other.low), max(self.high, other.high))
+    def __or__(self, other: "MinMax") -> "MinMax":
+        return MinMax(min(self.low, other.low), max(self.high, other.high))
 
     @property
     def varies(self) -> bool:
@@ -53,28 +53,28 @@ class RowCounts:
 
 
 @dataclass(frozen=True)
-class Extent:
+class TargetExtent:
     """Of the targets and the weights of some rows."""
 
     binary: bool  # whether every target is 0 or 1
-    targets: list[Span]
+    targets: list[MinMax]
     samples: list[np.ndarray]  # of each target
     winners: np.ndarray  # rows by class
-    class_sums: Span  # of each row's classes
-    weights: Span
+    class_sums: MinMax  # of each row's classes
+    weights: MinMax
     weight_exponents: np.ndarray  # rows by the exponent of their weight
 
 
 @dataclass(frozen=True)
-class Totals:
+class TargetTotals:
     """Of a partition, or of the table."""
 
     counts: RowCounts
-    extent: Extent | None  # None without rows
+    extent: TargetExtent | None  # None without rows
 
 
 @dataclass(frozen=True)
-class _EveryLine:
+class _EveryRecordReader:
     """Reads a scope's rows even if none is kept, since the others are counted too."""
 
     scope: Scope
@@ -87,7 +87,7 @@ class _EveryLine:
         return self.scope.rows(partition) if partition.table.rows else None
 
 
-def _extent(rows: KeptRows) -> Extent:
+def _extent(rows: KeptRows) -> TargetExtent:
     backend = rows.backend
     columns = rows.targets.columns if rows.targets else []
     is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.labelled)
@@ -95,13 +95,13 @@ def _extent(rows: KeptRows) -> Extent:
     if rows.weights is not None:
         by_row = Codes(backend.xp.frexp(rows.weights)[1], len(EXPONENTS), EXPONENTS.start)
         exponents = to_host(backend.tally(backend.pack([by_row]), rows.counts))
-    return Extent(
+    return TargetExtent(
         binary=bool(columns) and columns[0].dtype == np.int8,
-        targets=[Span.of(column) for column in columns],
+        targets=[MinMax.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
         winners=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
-        class_sums=Span.of(sum(columns[1:], columns[0])) if is_given_by_class else Span(),
-        weights=Span() if rows.weights is None else Span.of(rows.weights),
+        class_sums=MinMax.of(sum(columns[1:], columns[0])) if is_given_by_class else MinMax(),
+        weights=MinMax() if rows.weights is None else MinMax.of(rows.weights),
         weight_exponents=exponents,
     )
 
@@ -112,15 +112,15 @@ def _classless_rows(rows: KeptRows) -> int:
     return int(rows.backend.tally(Codes(has_class(rows.targets.columns).view(np.int8), 2), rows.counts)[0])
 
 
-def _total(rows: KeptRows) -> Totals:
+def _total(rows: KeptRows) -> TargetTotals:
     table = rows.partition.table
     table_lines = table.rows - table.skipped.size
     counts = RowCounts(table_lines, rows.counted_rows, rows.weighted_rows, rows.rows, rows.lines, _classless_rows(rows))
-    return Totals(counts, _extent(rows) if rows.lines else None)
+    return TargetTotals(counts, _extent(rows) if rows.lines else None)
 
 
-def _merge_extents(one: Extent, other: Extent) -> Extent:
-    return Extent(
+def _merge_extents(one: TargetExtent, other: TargetExtent) -> TargetExtent:
+    return TargetExtent(
         binary=one.binary and other.binary,
         targets=[mine | theirs for mine, theirs in zip(one.targets, other.targets, strict=True)],
         samples=[merge_samples(pair) for pair in zip(one.samples, other.samples, strict=True)],
@@ -131,12 +131,12 @@ def _merge_extents(one: Extent, other: Extent) -> Extent:
     )
 
 
-def _merge(parts: list[Totals]) -> Totals:
+def _merge(parts: list[TargetTotals]) -> TargetTotals:
     extent = None
     for part in parts:
         extent = _merge_extents(extent, part.extent) if extent and part.extent else extent or part.extent
     by_field = zip(*(vars(part.counts).values() for part in parts), strict=True)
-    return Totals(RowCounts(*map(sum, by_field)), extent)
+    return TargetTotals(RowCounts(*map(sum, by_field)), extent)
 
 
 def _check(counts: RowCounts, scope: Scope) -> None:
@@ -151,9 +151,9 @@ def _check(counts: RowCounts, scope: Scope) -> None:
         raise ValueError(f"The table has {counts.rows:,} rows, and the limit is {limit:,}. Fit on a sample.")
 
 
-def count_rows(scope: Scope) -> Inquiry[tuple[RowCounts, Extent]]:
+def count_rows(scope: Scope) -> PassPlan[tuple[RowCounts, TargetExtent]]:
     """Raises ValueError if there is nothing to fit, or too much."""
-    totals = yield from ask(_EveryLine(scope), _total, _merge)
+    totals = yield from ask(_EveryRecordReader(scope), _total, _merge)
     if totals is None:
         raise ValueError(EMPTY)
     _check(totals.counts, scope)
@@ -161,7 +161,7 @@ def count_rows(scope: Scope) -> Inquiry[tuple[RowCounts, Extent]]:
     return totals.counts, totals.extent
 
 
-def completed(draft: TargetForm, counts: RowCounts, extent: Extent) -> TargetForm:
+def completed(draft: TargetForm, counts: RowCounts, extent: TargetExtent) -> TargetForm:
     """The form of a target, once all its rows have been seen."""
     if draft.kind != "probability":
         return draft
@@ -178,7 +178,7 @@ def completed(draft: TargetForm, counts: RowCounts, extent: Extent) -> TargetFor
     )
 
 
-def weighting(extent: Extent) -> Weighting | None:
+def weighting(extent: TargetExtent) -> Weighting | None:
     """None if all rows weigh the same."""
     if not extent.weights.varies:
         return None

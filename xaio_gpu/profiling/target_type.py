@@ -8,22 +8,22 @@ from ..common.errors import Option, OptionError
 from ..encoding import features
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import check_range
-from ..tables.source import Inquiry
+from ..tables.source import PassPlan
 from ..text import label_variants
-from ..text.detection import WORD_SHARE, Surroundings
+from ..text.detection import WORD_SHARE, TableHints
 from ..text.labels import amount_labels, natural_key
 from ..text.spelling import Spelling
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, survey
-from .scope import Scope, View
-from .value_counts import Census, take_census
+from .scope import ColumnReader, Scope
+from .value_counts import ValueCounts, count_distinct_values
 
 FEW_INTEGERS = 10  # A column of no more whole numbers is taken for classes.
 MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftTarget:
     """Enough of the target's form to read it by. `passes.totals` completes it."""
 
     form: TargetForm
@@ -36,27 +36,27 @@ def no_target_error(names: Sequence[Hashable]) -> ValueError:
     return ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
 
 
-def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope: Scope) -> Inquiry[Draft]:
+def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope: Scope) -> PassPlan[DraftTarget]:
     """`kind` is what the user said, and `scope` has no target yet."""
     if len(names) > 1:
         if kind == "numeric":
             raise OptionError(
                 "A numeric target is one column, but ", Option("target_cols"), f" is {names}. Fit once for each."
             )
-        return Draft(TargetForm("probability", names, names, keeps_classless=keeps_classless))
+        return DraftTarget(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
-    view, profile = yield from survey(View(scope, names[0], spelling=scope.reading.of(names[0])))
+    view, profile = yield from survey(ColumnReader(scope, names[0], spelling=scope.reading.of(names[0])))
     if profile.is_empty:  # No row will be found to have a target, and the totals can say why.
-        return Draft(TargetForm("numeric", names, names))
+        return DraftTarget(TargetForm("numeric", names, names))
     is_text = isinstance(profile, LabelProfile)
     if kind == "classes" or (kind == "auto" and is_text):
-        census = yield from take_census(view, quote=True)
+        census = yield from count_distinct_values(view, quote=True)
         if kind == "classes" or not (yield from _holds_amounts(view, profile, census)):
             return _of_classes(view, profile, census)
     if is_text:
         shown = yield from text_columns.read_signs(view, view.spelling)
         if shown.unit == "number":
-            view = replace(view, spelling=shown.spelling(view.name, view.spelling, Surroundings()))
+            view = replace(view, spelling=shown.spelling(view.name, view.spelling, TableHints()))
     if not isinstance(profile, NumberProfile) or profile.unit != "number":
         view, profile = yield from survey(replace(view, read_as="target"))
     assert isinstance(profile, NumberProfile)
@@ -64,7 +64,7 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
     return replace(draft, spelling=view.spelling)
 
 
-def _holds_amounts(view: View, profile: Profile, census: Census) -> Inquiry[bool]:
+def _holds_amounts(view: ColumnReader, profile: Profile, census: ValueCounts) -> PassPlan[bool]:
     """If it holds many, a word among them is a mistake, and no class."""
     is_declared = isinstance(profile, LabelProfile) and profile.declared
     if is_declared or (census.lists_all and not text_columns.may_be_amounts(census.listed, view.spelling)):
@@ -77,13 +77,13 @@ def _holds_amounts(view: View, profile: Profile, census: Census) -> Inquiry[bool
     return shown.unit == "number" and (has_fractions or not text_columns.are_written_out(shown, census.levels))
 
 
-def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]:
+def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPlan[DraftTarget]:
     name = view.name
     if profile.is_empty:
         raise no_target_error([name])
     assumption = ""
     if kind == "auto" and profile.whole:
-        census = None if profile.many else (yield from take_census(view))
+        census = None if profile.many else (yield from count_distinct_values(view))
         if census and census.levels <= FEW_INTEGERS:
             return replace(_of_classes(view, profile, census), assumption=" (assumed, as they are a few whole numbers)")
         assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
@@ -100,12 +100,14 @@ def _of_numbers(view: View, profile: NumberProfile, kind: str) -> Inquiry[Draft]
             Option("target_type", "numeric"),
             ".",
         )
-        return Draft(TargetForm("probability", [name], [name, f"not {name}"]))
+        return DraftTarget(TargetForm("probability", [name], [name, f"not {name}"]))
     check_range(name, ends, (-1e300, 1e300), "Make it finite, or missing.")
-    return Draft(TargetForm("numeric", [name], [name], low=low, high=high), assumption)
+    return DraftTarget(TargetForm("numeric", [name], [name], low=low, high=high), assumption)
 
 
-def _labels_in_order(view: View, profile: Profile, census: Census) -> tuple[list[Hashable], label_variants.Merges]:
+def _labels_in_order(
+    view: ColumnReader, profile: Profile, census: ValueCounts
+) -> tuple[list[Hashable], label_variants.Merges]:
     if isinstance(profile, NumberProfile):
         return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False), {}
     if profile.declared:
@@ -115,7 +117,7 @@ def _labels_in_order(view: View, profile: Profile, census: Census) -> tuple[list
     return features.in_order(labels, None), merges
 
 
-def _of_classes(view: View, profile: Profile, census: Census) -> Draft:
+def _of_classes(view: ColumnReader, profile: Profile, census: ValueCounts) -> DraftTarget:
     name = view.name
     labels, merges = _labels_in_order(view, profile, census)
     labels = [label for label in labels if str(label).strip()]
@@ -138,4 +140,4 @@ def _of_classes(view: View, profile: Profile, census: Census) -> Draft:
     if len(classes) == 1:
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
     form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)
-    return Draft(form, f"; {label_variants.in_words(merges)}" if merges else "")
+    return DraftTarget(form, f"; {label_variants.in_words(merges)}" if merges else "")

@@ -8,26 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..tables.columns import Levels, Unit
-from ..tables.source import Inquiry, PassByValue
+from ..tables.columns import DistinctValues, Unit
+from ..tables.source import PassByValue, PassPlan
 from ..text import dates, detection, parsing
-from ..text.detection import FIRST_LOOK, MOST_WORDS, Signs, Surroundings
+from ..text.detection import FIRST_LOOK, MOST_WORDS, TableHints, TextSigns
 from ..text.labels import FEW_LEVELS
-from ..text.shapes import Texts
+from ..text.shapes import ShapedTexts
 from ..text.spelling import Spelling, tidy
-from .scope import LevelsOf, View
+from .scope import ColumnReader, DistinctReader
 
 _LIKE_A_LABEL = re.compile(r"(?i)(?!q\d|us|eur|gbp|chf|[acr]\$)[a-z]{1,2}[\W_]?\d.*|(?!.*inf)\D*")
 
 
-class Amounts(NamedTuple):
+class ParsedColumn(NamedTuple):
     """What such a column holds."""
 
     unit: Unit
     spelling: Spelling
     words: list[Hashable]  # among them, that are not missing
     offsets: frozenset[str]  # from UTC, of dates
-    signs: Signs
+    signs: TextSigns
 
 
 def may_be_amounts(few: Collection[Hashable], said: Spelling) -> bool:
@@ -36,62 +36,64 @@ def may_be_amounts(few: Collection[Hashable], said: Spelling) -> bool:
     return not all(map(_LIKE_A_LABEL.fullmatch, known))
 
 
-def _known(values: parsing.Values, said: Spelling) -> tuple[Texts, int]:
+def _known(values: parsing.RawValues, said: Spelling) -> tuple[ShapedTexts, int]:
     """The texts of those that may be amounts and are not missing, and how many are objects of other kinds."""
     texts = parsing.texts_of(values, *parsing.AMOUNT_TYPES)
     return texts.only(~parsing.are_missing(texts, said)), len(values) - len(texts)
 
 
-def _read_signs(said: Spelling, levels: Levels) -> Signs:
+def _read_signs(said: Spelling, levels: DistinctValues) -> TextSigns:
     if levels.rows.size <= MOST_WORDS:
         return detection.signs_of(*_known(levels.values(), said))
     first, _ = _known(levels.values(slice(FIRST_LOOK)), said)
     units = detection.possible_units(first)
-    return detection.signs_of(*_known(levels.to_parse(), said), units) if units else Signs(levels.rows.size)
+    return detection.signs_of(*_known(levels.to_parse(), said), units) if units else TextSigns(levels.rows.size)
 
 
-def read_signs(view: View, said: Spelling) -> Inquiry[Signs]:
+def read_signs(view: ColumnReader, said: Spelling) -> PassPlan[TextSigns]:
     """What the column's values show."""
-    return (yield PassByValue(LevelsOf(view), partial(_read_signs, said), detection.merged))
+    return (yield PassByValue(DistinctReader(view), partial(_read_signs, said), detection.merged))
 
 
-class _Rest(NamedTuple):
+class _Unparsed(NamedTuple):
     words: list[Hashable]  # one more than is allowed, at most
     offsets: frozenset[str]
 
 
-def _read_rest(name: Hashable, unit: Unit, spelling: Spelling, levels: Levels) -> _Rest:
+def _read_rest(name: Hashable, unit: Unit, spelling: Spelling, levels: DistinctValues) -> _Unparsed:
     values = levels.to_parse()
     unread = (values[place] for place in np.flatnonzero(np.isnan(parsing.read_amounts(name, values, unit, spelling))))
     words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     offsets = dates.Dates(parsing.texts_of(values, *parsing.AMOUNT_TYPES)).offsets() if unit == "date" else frozenset()
-    return _Rest(words[: MOST_WORDS + 1], offsets)
+    return _Unparsed(words[: MOST_WORDS + 1], offsets)
 
 
-def _merge_rest(parts: list[_Rest]) -> _Rest:
+def _merge_rest(parts: list[_Unparsed]) -> _Unparsed:
     words = [word for part in parts for word in part.words]
-    return _Rest(words[: MOST_WORDS + 1], frozenset().union(*(part.offsets for part in parts)))
+    return _Unparsed(words[: MOST_WORDS + 1], frozenset().union(*(part.offsets for part in parts)))
 
 
-def find_amounts(view: View, shown: Signs, said: Spelling, around: Surroundings) -> Inquiry[Amounts | None]:
+def find_amounts(
+    view: ColumnReader, shown: TextSigns, said: Spelling, around: TableHints
+) -> PassPlan[ParsedColumn | None]:
     """None if it holds something else. Raises UnclearError if it could be read in two ways."""
     unit = shown.unit
     if unit is None or shown.are_named_codes(view.name):
         return None
     spelling = shown.spelling(view.name, said, around)
-    rest = _Rest([], frozenset())
+    rest = _Unparsed([], frozenset())
     if not (unit == "number" and shown.of_numbers and shown.of_numbers.numbers == shown.values):
-        rest = yield PassByValue(LevelsOf(view), partial(_read_rest, view.name, unit, spelling), _merge_rest)
+        rest = yield PassByValue(DistinctReader(view), partial(_read_rest, view.name, unit, spelling), _merge_rest)
     if not detection.allows_words(len(rest.words), shown.values):
         return None
-    return Amounts(unit, spelling, rest.words, rest.offsets, shown)
+    return ParsedColumn(unit, spelling, rest.words, rest.offsets, shown)
 
 
-def are_written_out(shown: Signs, levels: int) -> bool:
+def are_written_out(shown: TextSigns, levels: int) -> bool:
     """Whether a few plain numbers are held as text. Any reader would have made them numbers, so that is on purpose."""
     return levels <= FEW_LEVELS and shown.of_numbers is not None and shown.of_numbers.plain == levels
 
 
-def as_amounts(view: View, found: Amounts, zone: str | None) -> View:
+def as_amounts(view: ColumnReader, found: ParsedColumn, zone: str | None) -> ColumnReader:
     """The view that reads them."""
     return replace(view, read_as=found.unit, spelling=replace(found.spelling, zone=zone))

@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 from ..encoding.features import RARE_ROWS
-from ..tables.columns import Levels, objects
-from ..tables.source import Inquiry, PassByValue
+from ..tables.columns import DistinctValues, objects
+from ..tables.source import PassByValue, PassPlan
 from ..text import label_variants
 from ..text.detection import FIRST_LOOK
 from ..text.labels import natural_key
 from ..text.spelling import Spelling
-from .scope import LevelsOf, View
+from .scope import ColumnReader, DistinctReader
 
 LISTS_ALL_UP_TO = 400  # levels
 
 
 @dataclass(frozen=True)
-class Census:
+class ValueCounts:
     """Of the values that are not missing."""
 
     levels: int
@@ -40,12 +40,14 @@ class Census:
         return len(self.listed) == self.levels
 
 
-def _as_levels(rows_by_value: dict[Hashable, int]) -> Levels:
+def _as_levels(rows_by_value: dict[Hashable, int]) -> DistinctValues:
     size = len(rows_by_value)
-    return Levels(objects(list(rows_by_value)), np.arange(size), np.fromiter(rows_by_value.values(), np.int64, size))
+    return DistinctValues(
+        objects(list(rows_by_value)), np.arange(size), np.fromiter(rows_by_value.values(), np.int64, size)
+    )
 
 
-def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Levels) -> Census:
+def _count(common_from: int, merging: Spelling | None, quote: bool, levels: DistinctValues) -> ValueCounts:
     merges: label_variants.Merges = {}
     if merging:
         merged, merges = label_variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging)
@@ -53,7 +55,7 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Leve
     rows = levels.rows
     places = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
     listed = dict(zip(levels.values(places), rows[places].tolist(), strict=True))
-    return Census(
+    return ValueCounts(
         levels=rows.size,
         rows=int(rows.sum()),
         small=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
@@ -63,10 +65,10 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Leve
     )
 
 
-def _merge(common_from: int, parts: list[Census]) -> Census:
+def _merge(common_from: int, parts: list[ValueCounts]) -> ValueCounts:
     levels = sum(part.levels for part in parts)
     least = 1 if levels <= LISTS_ALL_UP_TO else common_from
-    return Census(
+    return ValueCounts(
         levels=levels,
         rows=sum(part.rows for part in parts),
         small=np.sum([part.small for part in parts], axis=0),
@@ -76,16 +78,16 @@ def _merge(common_from: int, parts: list[Census]) -> Census:
     )
 
 
-def take_census(
-    view: View, *, common_from: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
-) -> Inquiry[Census]:
+def count_distinct_values(
+    view: ColumnReader, *, common_from: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
+) -> PassPlan[ValueCounts]:
     """With `merging`, a value's spellings count as one. With `quote`, fetch one for a message."""
     count = partial(_count, common_from, merging, quote)
-    return (yield PassByValue(LevelsOf(view), count, partial(_merge, common_from)))
+    return (yield PassByValue(DistinctReader(view), count, partial(_merge, common_from)))
 
 
-def with_variants_merged(view: View, census: Census, spelling: Spelling) -> Inquiry[Census]:
+def with_variants_merged(view: ColumnReader, census: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:
     """The same census, with a value's spellings counted as one."""
     if census.lists_all:
         return _count(1, spelling, census.example is not None, _as_levels(census.listed))
-    return (yield from take_census(view, merging=spelling, quote=census.example is not None))
+    return (yield from count_distinct_values(view, merging=spelling, quote=census.example is not None))

@@ -10,25 +10,25 @@ from ..backends import PLAIN
 from ..backends.arrays import Array, to_host
 from ..encoding.bins import Edge, thresholds
 from ..encoding.codebook import Coding
-from ..encoding.feature_groups import Composite
-from ..encoding.value_states import Usual, allowing_for_rounding, common_from, span_of
-from ..tables.columns import Numbers
+from ..encoding.feature_groups import CompositeCoding
+from ..encoding.value_states import ColumnBaseline, allowing_for_rounding, common_from, span_of
+from ..tables.columns import NumberColumn
 from ..tables.order_statistics import merge_distinct
-from ..tables.source import Inquiry, Rehearsal, Source, add_up, ask
-from .scope import Columns, KeptRows, KnownOf, Scope, SeenColumn, View
+from ..tables.source import CachingPass, PassPlan, Source, add_up, ask
+from .scope import ColumnReader, KeptColumn, KeptRows, NumberReader, Scope, ScopeReader
 
 
-def _count_magnitudes(seen: SeenColumn) -> tuple[np.ndarray, np.ndarray]:
-    assert isinstance(seen.column, Numbers)
+def _count_magnitudes(seen: KeptColumn) -> tuple[np.ndarray, np.ndarray]:
+    assert isinstance(seen.column, NumberColumn)
     rows = to_host(seen.backend.tally_magnitudes(seen.column.floats(seen.backend), seen.counts))
     return np.flatnonzero(rows), rows[rows > 0]
 
 
-def _in_order(view: View, rows: KeptRows) -> tuple[Array, np.ndarray | None]:
+def _in_order(view: ColumnReader, rows: KeptRows) -> tuple[Array, np.ndarray | None]:
     """Return a partition's numbers in ascending order and, if its lines have counts, the rows before each."""
 
     def sort() -> tuple[Array, np.ndarray | None]:
-        known = KnownOf(view).read(rows.partition)
+        known = NumberReader(view).read(rows.partition)
         if known is None:
             return np.zeros(0), np.zeros(1, np.int64)
         if known.counts is None:
@@ -39,7 +39,7 @@ def _in_order(view: View, rows: KeptRows) -> tuple[Array, np.ndarray | None]:
     return rows.partition.hold(view.name, "in order", sort)
 
 
-def _nominate(view: View, share: float, rows: KeptRows) -> list[float]:
+def _nominate(view: ColumnReader, share: float, rows: KeptRows) -> list[float]:
     """Return some numbers, among them all that fill this share of the partition's rows."""
     values, before = _in_order(view, rows)
     least = max(1, int(share * rows.rows))
@@ -47,7 +47,7 @@ def _nominate(view: View, share: float, rows: KeptRows) -> list[float]:
     return np.unique(picked).tolist()
 
 
-def _rows_below(view: View, points: np.ndarray, rows: KeptRows) -> np.ndarray:
+def _rows_below(view: ColumnReader, points: np.ndarray, rows: KeptRows) -> np.ndarray:
     """Return the rows below each point, and then those up to it."""
     values, before = _in_order(view, rows)
     backend = rows.backend if before is None else PLAIN
@@ -56,9 +56,9 @@ def _rows_below(view: View, points: np.ndarray, rows: KeptRows) -> np.ndarray:
     return places if before is None else before[places]
 
 
-def _with_common(usual: Usual, view: View, edges: Sequence[Edge]) -> Inquiry[Usual]:
+def _with_common(usual: ColumnBaseline, view: ColumnReader, edges: Sequence[Edge]) -> PassPlan[ColumnBaseline]:
     """A number that fills a share of all rows fills that share of some partition's."""
-    reader = Columns(view.scope, [view.name])
+    reader = ScopeReader(view.scope, [view.name])
     least = common_from(usual.rows)
     nominees = sorted(set((yield from ask(reader, partial(_nominate, view, least / usual.rows), add_up))))
     bounds = [thresholds(some, np.float64) for some in (edges, allowing_for_rounding(edges))]
@@ -69,15 +69,15 @@ def _with_common(usual: Usual, view: View, edges: Sequence[Edge]) -> Inquiry[Usu
     return usual._replace(common=common, allows_rounding=bool((at_edges == beside_edges).all()))
 
 
-def _with_span(coding: Coding, scope: Scope) -> Inquiry[Coding]:
+def _with_span(coding: Coding, scope: Scope) -> PassPlan[Coding]:
     if coding.edges is None or coding.unit is None or coding.usual is None:
         return coding
-    view = View.of_amounts(scope, coding)
+    view = ColumnReader.of_amounts(scope, coding)
     magnitudes, rows = yield from ask(view, _count_magnitudes, merge_distinct)
     usual = coding.usual._replace(span=span_of(magnitudes, rows, coding.unit, coding.usual.rows))
     if coding.unit == "number":
         usual = yield from _with_common(usual, view, [] if coding.single else coding.edges)
-    yield Rehearsal(scope, lambda kept: kept.partition.forget(coding.name), add_up)
+    yield CachingPass(scope, lambda kept: kept.partition.forget(coding.name), add_up)
     return replace(coding, usual=usual)
 
 
@@ -85,6 +85,8 @@ def with_spans(source: Source, codebook: list[Coding], scope: Scope) -> list[Cod
     """The same codings, with the span and the common numbers of each binned column."""
     found = iter(source.answer_all([_with_span(part, scope) for coding in codebook for part in coding.members]))
     return [
-        replace(coding, parts=[next(found) for _ in coding.parts]) if isinstance(coding, Composite) else next(found)
+        replace(coding, parts=[next(found) for _ in coding.parts])
+        if isinstance(coding, CompositeCoding)
+        else next(found)
         for coding in codebook
     ]

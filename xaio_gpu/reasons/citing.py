@@ -11,7 +11,7 @@ import pandas as pd
 from ..common import options
 from ..encoding.roles import Names, find_in_any_case, listed
 from ..engine.phrasebook import Phrase
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..tables.table import AnyTable, nearest_name
 from ..text.spelling import MISSING_ANYWHERE
 from .wording import DIRECTIONS, read_wording
@@ -20,13 +20,13 @@ USUAL_LISTED = 10
 USUAL_IN_A_SENTENCE = 2
 NEGLIGIBLE = 1e-12  # of the target's range
 
-OwnWords = Mapping[str, str] | Mapping[tuple[Hashable, Hashable], str] | Mapping[Hashable, str]
+CallerWording = Mapping[str, str] | Mapping[tuple[Hashable, Hashable], str] | Mapping[Hashable, str]
 """Words for feature-values, by (feature, value) or by `<feature>_<value>`."""
-Wording = OwnWords | AnyTable | str | os.PathLike
+Wording = CallerWording | AnyTable | str | os.PathLike
 
 
 @dataclass(frozen=True)
-class Request:
+class ReasonOptions:
     """The options of `reason_codes`, as far as they can be checked without a fit."""
 
     listed: int
@@ -52,7 +52,7 @@ class Request:
         strict: bool = False,
         flat: bool = False,
         keep: Names | None = None,
-    ) -> "Request":
+    ) -> "ReasonOptions":
         """A file of wording is read now."""
         if not isinstance(target, Hashable):
             raise TypeError(f"target is a {type(target).__name__}. Put the decisions in the table, and give that name.")
@@ -72,7 +72,7 @@ class Request:
         )
 
 
-def citable(explained: Explained, exclude: Iterable[Hashable]) -> np.ndarray:
+def citable(explained: ExplainedRows, exclude: Iterable[Hashable]) -> np.ndarray:
     """A mask of the features. To exclude one column of a group excludes the group."""
     mask = explained.is_used.copy()
     columns = explained.columns
@@ -85,7 +85,7 @@ def citable(explained: Explained, exclude: Iterable[Hashable]) -> np.ndarray:
     return mask
 
 
-def _decided_classes(explained: Explained, name: Hashable) -> np.ndarray:
+def _decided_classes(explained: ExplainedRows, name: Hashable) -> np.ndarray:
     assert explained.arrival is not None
     form = explained.target
     which, decisions = pd.factorize(explained.arrival.column(name, "decision"))
@@ -102,7 +102,7 @@ def _decided_classes(explained: Explained, name: Hashable) -> np.ndarray:
     return np.array([*places, -1])[which]
 
 
-def fixed_class(explained: Explained, target: Hashable | None) -> int | None:
+def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None:
     """The class that `target` names for all rows. A class's own name comes first, then a column, then its title."""
     form = explained.target
     if target is None or len(form.names) == 1:
@@ -118,7 +118,7 @@ def fixed_class(explained: Explained, target: Hashable | None) -> int | None:
     return place
 
 
-def classes_of(explained: Explained, target: Hashable | None) -> np.ndarray:
+def classes_of(explained: ExplainedRows, target: Hashable | None) -> np.ndarray:
     """[row]: the class to explain, or −1 where the column of decisions has none."""
     place = fixed_class(explained, target)
     if place is not None:
@@ -126,7 +126,7 @@ def classes_of(explained: Explained, target: Hashable | None) -> np.ndarray:
     return explained.classes() if target is None or explained.arrival is None else _decided_classes(explained, target)
 
 
-class Cited(NamedTuple):
+class CitedReasons(NamedTuple):
     """Each line's reasons, the strongest first."""
 
     features: np.ndarray  # [line, place]
@@ -134,9 +134,9 @@ class Cited(NamedTuple):
     is_there: np.ndarray  # [line, place]; a line's reasons fill its first places
 
 
-def strongest(values: np.ndarray, strengths: np.ndarray, least: float, may_cite: np.ndarray, most: int) -> Cited:
+def strongest(values: np.ndarray, strengths: np.ndarray, least: float, may_cite: np.ndarray, most: int) -> CitedReasons:
     """Of values[line, feature], those whose strengths are the greatest, and above the least."""
     allowed = np.flatnonzero(may_cite)
     features = allowed[np.argsort(-strengths[:, allowed], axis=1, kind="stable")[:, :most]]
     lines = np.arange(len(values))[:, None]
-    return Cited(features, values[lines, features], strengths[lines, features] > least)
+    return CitedReasons(features, values[lines, features], strengths[lines, features] > least)

@@ -8,21 +8,21 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..encoding.feature_groups import Composite
-from ..encoding.value_states import State
-from ..results.explained import Explained
+from ..encoding.feature_groups import CompositeCoding
+from ..encoding.value_states import ValueState
+from ..results.explained import ExplainedRows
 from ..results.input_rows import RowStates
 
 USUALLY_MISSING = 1 / 3  # of the fitted rows, from which missing is a value like any other
 USUALLY_BLANK = 0.1
 BLANK = "blank"
-UNACCOUNTED = len(State)
+UNACCOUNTED = len(ValueState)
 _WORDS = {
     UNACCOUNTED: "not accounted for",
-    State.MISSING: "missing",
-    State.UNSEEN: "unseen",
-    State.RARE: "rare",
-    State.BEYOND: "out of range",
+    ValueState.MISSING: "missing",
+    ValueState.UNSEEN: "unseen",
+    ValueState.RARE: "rare",
+    ValueState.BEYOND: "out of range",
 }
 
 
@@ -34,7 +34,7 @@ class Flags(NamedTuple):
     is_blank: np.ndarray  # [row]: whether it has nothing to go by
 
 
-def _of_fitted_rows(explained: Explained) -> list[RowStates]:
+def _of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
     """Their codes tell all."""
     found = []
     for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
@@ -43,23 +43,23 @@ def _of_fitted_rows(explained: Explained) -> list[RowStates]:
     return found
 
 
-def _blank_rows(explained: Explained, columns: list[RowStates]) -> np.ndarray:
-    sources = [states for coding, states in columns if not isinstance(coding, Composite)]
+def _blank_rows(explained: ExplainedRows, columns: list[RowStates]) -> np.ndarray:
+    sources = [states for coding, states in columns if not isinstance(coding, CompositeCoding)]
     support = explained.patterns.support
     if support is None or len(sources) < len(explained.arrival.features if explained.arrival else explained.codebook):
         return np.zeros(explained.rows.lines, bool)
     is_unusual = support < USUALLY_BLANK * explained.origin.rows
-    return np.all([states == State.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
+    return np.all([states == ValueState.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
 
 
 def _flagged_only(column: RowStates) -> np.ndarray:
     usual = column.coding.usual
-    first_flagged = State.UNSEEN if usual and usual.missing >= USUALLY_MISSING * usual.rows else State.MISSING
+    first_flagged = ValueState.UNSEEN if usual and usual.missing >= USUALLY_MISSING * usual.rows else ValueState.MISSING
     return column.states * (column.states >= first_flagged)
 
 
 def flags_of(
-    explained: Explained, no_decision: np.ndarray | None = None, unaccounted: np.ndarray | None = None
+    explained: ExplainedRows, no_decision: np.ndarray | None = None, unaccounted: np.ndarray | None = None
 ) -> Flags:
     """Return the flags of all the rows.
 
@@ -74,7 +74,7 @@ def flags_of(
     states = [_flagged_only(column) for column in columns]
     if no_decision is not None:
         names.append("decision")
-        states.append(no_decision * np.int8(State.MISSING))
+        states.append(no_decision * np.int8(ValueState.MISSING))
     if unaccounted is not None and unaccounted.size:
         names.append(explained.target.title(None))
         states.append(np.zeros(is_blank.size, np.int8))

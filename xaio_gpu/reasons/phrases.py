@@ -12,11 +12,11 @@ from ..common.forking import cached_property
 from ..encoding import bins
 from ..encoding.codebook import Coding
 from ..engine.phrasebook import QUOTE, Phrasebook
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..tables.columns import objects
 from ..tables.table import nearest_name
 from ..text.labels import OTHER, label_text, value_names
-from .citing import Cited, Request, fixed_class
+from .citing import CitedReasons, ReasonOptions, fixed_class
 from .wording import check_wording
 
 
@@ -60,7 +60,7 @@ def _check_own_words(codebook: list[Coding], own_words: Mapping[Hashable, str]) 
             raise ValueError(f"wording has the key {key!r}, which is not a value of an explained feature. {hint}")
 
 
-def _phrasebook(explained: Explained, request: Request) -> Phrasebook:
+def _phrasebook(explained: ExplainedRows, request: ReasonOptions) -> Phrasebook:
     if request.phrases is None:
         return explained.origin.phrasebook
     form = explained.target
@@ -71,7 +71,7 @@ def _phrasebook(explained: Explained, request: Request) -> Phrasebook:
     return Phrasebook.of(phrases, explained.codebook, form)
 
 
-class Lines(NamedTuple):
+class ReasonRows(NamedTuple):
     """Rows that are explained for one class. Unless their own values are needed, each stands for all of its pattern."""
 
     patterns: np.ndarray
@@ -79,7 +79,7 @@ class Lines(NamedTuple):
     rows: np.ndarray | None
 
 
-class Worded(NamedTuple):
+class WordedReasons(NamedTuple):
     """The cited reasons' words."""
 
     which: np.ndarray  # [line, place]; 0 where there is no reason
@@ -91,13 +91,13 @@ class Worded(NamedTuple):
 class Phraser:
     """Puts the reasons of one explanation into words."""
 
-    explained: Explained
+    explained: ExplainedRows
     book: Phrasebook
     own_words: Mapping[Hashable, str]
     strict: bool
 
     @classmethod
-    def of(cls, explained: Explained, request: Request) -> "Phraser":
+    def of(cls, explained: ExplainedRows, request: ReasonOptions) -> "Phraser":
         """Raises ValueError for wording that does not suit the fit."""
         if request.own_words:
             _check_own_words(explained.codebook, request.own_words)
@@ -146,7 +146,7 @@ class Phraser:
                 quoted[features == j] = self.explained.own_values(j, rows[features == j])
         return quoted
 
-    def word(self, lines: Lines, cited: Cited, negligible: float) -> Worded:
+    def word(self, lines: ReasonRows, cited: CitedReasons, negligible: float) -> WordedReasons:
         """Each distinct reason is worded once."""
         line, _ = np.nonzero(cited.is_there)
         features = cited.features[cited.is_there]
@@ -168,4 +168,4 @@ class Phraser:
         said = [self._words(*reason, lines.target, way) for *reason, way in reasons]  # type: ignore[call-arg]
         which = np.zeros(cited.features.shape, np.intp)
         which[cited.is_there] = 1 + numbers
-        return Worded(which, *map(objects, zip((None, None), *said, strict=True)))
+        return WordedReasons(which, *map(objects, zip((None, None), *said, strict=True)))

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from ..files.chunks import unpacked
-from ..results.explained import Explained, names_index
+from ..results.explained import ExplainedRows, names_index
 from ..tables.columns import objects
 from ..text.shapes import as_series
-from .citing import NEGLIGIBLE, Cited, Request, citable, classes_of, strongest
+from .citing import NEGLIGIBLE, CitedReasons, ReasonOptions, citable, classes_of, strongest
 from .flags import flags_of
-from .phrases import Lines, Phraser, Worded
+from .phrases import Phraser, ReasonRows, WordedReasons
 from .reason_lists import reason_lists
-from .sentences import Voice
+from .sentences import SentenceBuilder
 from .unaccounted import unaccounted_openings
 
 LINES_AT_A_TIME = 2**14
@@ -24,29 +24,29 @@ LINES_TO_WRITE = 2**15
 NO_VERDICT = "No verdict: the row is blank."
 NO_DECISION = "No verdict: the row has no decision to explain."
 
-Texts: TypeAlias = pa.Array | np.ndarray
+TextArray: TypeAlias = pa.Array | np.ndarray
 
 
-class _Said(NamedTuple):
+class _ReasonTexts(NamedTuple):
     """Of some lines."""
 
     worths: np.ndarray
-    lists: Texts
-    sentences: Texts
+    lists: TextArray
+    sentences: TextArray
     flat: dict[str, np.ndarray]  # [line, place], by the end of the columns' names
 
 
 @dataclass(frozen=True)
-class _Speaker:
+class _ReasonBuilder:
     """Answers one request about one explanation."""
 
-    explained: Explained
-    request: Request
+    explained: ExplainedRows
+    request: ReasonOptions
     may_cite: np.ndarray  # [feature]
     phraser: Phraser
 
     @classmethod
-    def of(cls, explained: Explained, request: Request) -> "_Speaker":
+    def of(cls, explained: ExplainedRows, request: ReasonOptions) -> "_ReasonBuilder":
         return cls(explained, request, citable(explained, request.exclude), Phraser.of(explained, request))
 
     @property
@@ -57,10 +57,10 @@ class _Speaker:
     def _negligible(self) -> float:
         return NEGLIGIBLE * (self.explained.target.high - self.explained.target.low)
 
-    def _one_way(self, values: np.ndarray, signs: np.ndarray | int, most: int) -> Cited:
+    def _one_way(self, values: np.ndarray, signs: np.ndarray | int, most: int) -> CitedReasons:
         return strongest(values, values * signs, self._negligible, self.may_cite, most)
 
-    def _flat(self, lines: Lines, cited: Cited, worded: Worded) -> dict[str, np.ndarray]:
+    def _flat(self, lines: ReasonRows, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
         assert lines.rows is not None
         names = objects([*map(str, self.explained.feature_names)])
         own_values = np.full(cited.features.shape, None)
@@ -75,13 +75,13 @@ class _Speaker:
             "text": worded.texts[worded.which],
         }
 
-    def voice(self, target: int) -> Voice:
+    def voice(self, target: int) -> SentenceBuilder:
         explained = self.explained
         cites_all = bool((self.may_cite == explained.is_used).all())
         base = float(explained.base_values[target])
-        return Voice.of(explained.target, target, base, explained.origin.spread, cites_all=cites_all)
+        return SentenceBuilder.of(explained.target, target, base, explained.origin.spread, cites_all=cites_all)
 
-    def say(self, lines: Lines) -> _Said:
+    def say(self, lines: ReasonRows) -> _ReasonTexts:
         explained = self.explained
         request = self.request
         values = explained.patterns.values[lines.patterns, :, lines.target]
@@ -91,7 +91,7 @@ class _Speaker:
         is_one_way = request.direction != "both"
         if is_one_way:
             listed = self._one_way(values, 1 if request.direction == "for" else -1, request.listed)
-            spoken = Cited(*(part[:, : request.in_a_sentence] for part in listed))
+            spoken = CitedReasons(*(part[:, : request.in_a_sentence] for part in listed))
         else:
             listed = strongest(values, sizes, -1.0, self.may_cite, request.listed)
             spoken = self._one_way(values, np.where(worths >= base, 1, -1)[:, None], request.in_a_sentence)
@@ -103,21 +103,21 @@ class _Speaker:
         spoken = voice.worth_saying(spoken)
         # Reasons that argue one way are spoken in the order of the list, so they have its words.
         spoken_words = worded if worded and is_one_way else self.phraser.word(lines, spoken, 0.0)
-        return _Said(
+        return _ReasonTexts(
             worths,
             reason_lists(listed, sizes.sum(axis=1), explained.feature_names, worded if is_approved else None),
             voice.sentences(worths, spoken, spoken_words, of_any_worth=is_one_way),
             self._flat(lines, listed, worded) if request.flat and worded else {},
         )
 
-    def say_nothing(self) -> _Said:
+    def say_nothing(self) -> _ReasonTexts:
         """Two lines: for a blank row, and for one without a decision."""
         shape = 2, min(self.request.listed, int(self.may_cite.sum()))
         ends = ("feature", "value", "push", "code", "text") if self.request.flat else ()
         flat = {end: np.full(shape, np.nan if end == "push" else None) for end in ends}
-        return _Said(np.full(2, np.nan), objects(["[]", "[]"]), objects([NO_VERDICT, NO_DECISION]), flat)
+        return _ReasonTexts(np.full(2, np.nan), objects(["[]", "[]"]), objects([NO_VERDICT, NO_DECISION]), flat)
 
-    def say_all(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_Said], np.ndarray]:
+    def say_all(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_ReasonTexts], np.ndarray]:
         """What is said, and each row's line among all of that. A class of −1 gets no verdict."""
         said = [self.say_nothing()]
         line_of_row = (~is_blank).astype(np.int32)
@@ -130,17 +130,17 @@ class _Speaker:
             lines_so_far += patterns.size
             for first in range(0, patterns.size, LINES_AT_A_TIME):
                 some = slice(first, first + LINES_AT_A_TIME)
-                said.append(self.say(Lines(patterns[some], target, rows[some] if self.speaks_by_row else None)))
+                said.append(self.say(ReasonRows(patterns[some], target, rows[some] if self.speaks_by_row else None)))
         return said, line_of_row
 
 
-def _in_arrow(texts: Sequence[Texts], line: np.ndarray) -> pd.api.extensions.ExtensionArray:
+def _in_arrow(texts: Sequence[TextArray], line: np.ndarray) -> pd.api.extensions.ExtensionArray:
     """Parquet's writer spells a dictionary out for every row if any text is in it twice."""
     by_line = pa.chunked_array(texts, pa.large_string()).combine_chunks().dictionary_encode()
     return pd.arrays.ArrowExtensionArray(by_line.take(line))
 
 
-def _as_objects(texts: Sequence[Texts], line: np.ndarray) -> pd.Index:
+def _as_objects(texts: Sequence[TextArray], line: np.ndarray) -> pd.Index:
     return pd.Index(np.concatenate(texts)[line], dtype=object, copy=False)
 
 
@@ -152,7 +152,7 @@ def _class_names(names: Sequence[Hashable], classes: np.ndarray, to_write: bool)
     return names_index(names).take(classes)
 
 
-def _flat_columns(said: list[_Said], line: np.ndarray) -> dict[Hashable, object]:
+def _flat_columns(said: list[_ReasonTexts], line: np.ndarray) -> dict[Hashable, object]:
     joined = {end: np.concatenate([part.flat[end] for part in said]) for end in said[0].flat}
     columns: dict[Hashable, object] = {}
     for place in range(joined["push"].shape[1] if joined else 0):
@@ -163,7 +163,7 @@ def _flat_columns(said: list[_Said], line: np.ndarray) -> dict[Hashable, object]
     return columns
 
 
-def _add_kept(columns: dict[Hashable, object], explained: Explained, keep: list[Hashable], to_write: bool) -> None:
+def _add_kept(columns: dict[Hashable, object], explained: ExplainedRows, keep: list[Hashable], to_write: bool) -> None:
     for name in keep:
         if explained.arrival is None:
             raise ValueError(f"keep names {name!r}, but these rows come without their table. Call explain(df) with it.")
@@ -171,7 +171,7 @@ def _add_kept(columns: dict[Hashable, object], explained: Explained, keep: list[
         columns[f"input_{name}" if name in columns else name] = unpacked(column) if to_write else column
 
 
-def _table(speaker: _Speaker, to_write: bool) -> pd.DataFrame:
+def _table(speaker: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
     explained = speaker.explained
     ids = explained.ids
     classes = classes_of(explained, speaker.request.target)
@@ -204,14 +204,14 @@ def _table(speaker: _Speaker, to_write: bool) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def reason_codes(explained: Explained, request: Request) -> pd.DataFrame:
+def reason_codes(explained: ExplainedRows, request: ReasonOptions) -> pd.DataFrame:
     """Rows that have the same text share one string."""
-    return _table(_Speaker.of(explained, request), to_write=False)
+    return _table(_ReasonBuilder.of(explained, request), to_write=False)
 
 
-def tables_to_write(explained: Explained, request: Request) -> Iterator[pd.DataFrame]:
+def tables_to_write(explained: ExplainedRows, request: ReasonOptions) -> Iterator[pd.DataFrame]:
     """The same with no Python object for any row, in as many parts as keep their text small."""
-    by_row = _Speaker.of(explained, request).speaks_by_row
+    by_row = _ReasonBuilder.of(explained, request).speaks_by_row
     parts = 1 + (explained.rows.lines if by_row else len(explained.patterns.codes)) // LINES_TO_WRITE
     for rows in np.array_split(np.arange(explained.rows.lines), parts):
-        yield _table(_Speaker.of(explained.take(rows) if parts > 1 else explained, request), to_write=True)
+        yield _table(_ReasonBuilder.of(explained.take(rows) if parts > 1 else explained, request), to_write=True)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .citing import Cited
-from .phrases import Worded
+from .citing import CitedReasons
+from .phrases import WordedReasons
 
 EXPONENT_FROM = 1e10  # Arrow spells a smaller whole number as an integer, so it needs a `.0`.
 _TEXT = pa.large_string()
@@ -35,7 +35,7 @@ def _plain_pieces(names: tuple[str, ...]) -> pa.Array:
     return _with_openings([f'{{"attr":{_json(name)},"val":' for name in names])
 
 
-def _worded_pieces(names: tuple[str, ...], cited: Cited, worded: Worded) -> pa.Array:
+def _worded_pieces(names: tuple[str, ...], cited: CitedReasons, worded: WordedReasons) -> pa.Array:
     feature_of = np.zeros(worded.texts.size, np.intp)
     feature_of[worded.which] = cited.features
     reasons = zip(feature_of.tolist(), worded.codes, worded.texts, strict=True)
@@ -44,7 +44,9 @@ def _worded_pieces(names: tuple[str, ...], cited: Cited, worded: Worded) -> pa.A
     )
 
 
-def reason_lists(cited: Cited, totals: np.ndarray, names: Sequence[Hashable], worded: Worded | None) -> pa.Array:
+def reason_lists(
+    cited: CitedReasons, totals: np.ndarray, names: Sequence[Hashable], worded: WordedReasons | None
+) -> pa.Array:
     """For each line: JSON with its reasons, their percentage of its total and, if they are worded, their words."""
     counts = cited.is_there.sum(axis=1)
     bounds = np.append(0, np.cumsum(counts))

@@ -8,15 +8,15 @@ import pandas as pd
 
 from ..encoding.target_form import TargetForm
 from ..tables.columns import objects
-from .citing import Cited
-from .phrases import Worded
+from .citing import CitedReasons
+from .phrases import WordedReasons
 
 _AND = objects([", ", " and "])
 _SIGN = objects([" (-", " (+"])
 
 
 @dataclass(frozen=True)
-class Voice:
+class SentenceBuilder:
     """How sentences speak of one class. Adding arrays of objects joins their texts."""
 
     subject: str
@@ -33,7 +33,9 @@ class Voice:
     overall: str
 
     @classmethod
-    def of(cls, form: TargetForm, target: int, base: float, spread: float | None, *, cites_all: bool) -> "Voice":
+    def of(
+        cls, form: TargetForm, target: int, base: float, spread: float | None, *, cites_all: bool
+    ) -> "SentenceBuilder":
         """Unless it `cites_all` features, it does not claim that its reasons are the main ones."""
         is_chance = form.units == "probability"
         # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
@@ -71,11 +73,13 @@ class Voice:
         ending = f"{self.percent}, which the reasons do not account for. By the reasons alone, "
         return f"{self.subject} is " + self._spelled(self.rounded(scores)) + ending
 
-    def worth_saying(self, cited: Cited) -> Cited:
+    def worth_saying(self, cited: CitedReasons) -> CitedReasons:
         """Without the reasons that round to nothing."""
         return cited._replace(is_there=cited.is_there & (self.rounded(cited.pushes) != 0))
 
-    def _add_reasons(self, sentences: np.ndarray, links: np.ndarray, cited: Cited, worded: Worded) -> None:
+    def _add_reasons(
+        self, sentences: np.ndarray, links: np.ndarray, cited: CitedReasons, worded: WordedReasons
+    ) -> None:
         sizes = self._spelled(np.abs(self.rounded(cited.pushes)))
         counts = cited.is_there.sum(axis=1)
         endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
@@ -86,7 +90,9 @@ class Voice:
             reason = link + worded.texts[worded.which[lines, place]] + push
             sentences[lines] += reason + (")" if place else endings[(sizes[lines, 0] == "1").view(np.int8)])
 
-    def sentences(self, worths: np.ndarray, cited: Cited, worded: Worded, *, of_any_worth: bool) -> np.ndarray:
+    def sentences(
+        self, worths: np.ndarray, cited: CitedReasons, worded: WordedReasons, *, of_any_worth: bool
+    ) -> np.ndarray:
         """Where each worth stands against the base value; `because` of reasons that agree, `although` of others.
 
         A worth that is as the base value gets no reasons, unless they are wanted `of_any_worth`.

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..results.explained import Explained
-from .sentences import Voice
+from ..results.explained import ExplainedRows
+from .sentences import SentenceBuilder
 
 
-def _own_figures(explained: Explained, classes: np.ndarray, target: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _own_figures(
+    explained: ExplainedRows, classes: np.ndarray, target: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rows that are explained for a class, with their scores and their worths."""
     assert explained.rows.targets is not None
     rows = np.flatnonzero(classes == target)
@@ -15,7 +17,7 @@ def _own_figures(explained: Explained, classes: np.ndarray, target: int) -> tupl
 
 
 def unaccounted_openings(
-    explained: Explained, classes: np.ndarray, voices: dict[int, Voice]
+    explained: ExplainedRows, classes: np.ndarray, voices: dict[int, SentenceBuilder]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return those of the new rows, and for each the words that go before its sentence.
 

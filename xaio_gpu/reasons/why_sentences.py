@@ -14,7 +14,7 @@ import pandas as pd
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase, Phrasebook
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..results.local_tables import winners
 from ..tables.columns import objects
 from .citing import NEGLIGIBLE, strongest
@@ -86,7 +86,7 @@ def phrasebook(
 
 
 @dataclass(frozen=True)
-class Narrator:
+class WhyWriter:
     """Gives every fitted row a sentence."""
 
     books: dict[str, Phrasebook]  # by placeholder, of the lists that are wanted
@@ -98,7 +98,7 @@ class Narrator:
     seed: int
     shares_residual: bool  # as in `History`
 
-    def _phrases(self, explained: Explained, target: int) -> list[list[dict[str, str] | None]]:
+    def _phrases(self, explained: ExplainedRows, target: int) -> list[list[dict[str, str] | None]]:
         """[feature][code]: its phrase in each list, unless one of them lacks it."""
 
         def of(coding: Coding, label: Hashable) -> dict[str, str] | None:
@@ -119,7 +119,7 @@ class Narrator:
         lists = {name: self._listed([reason[name] for reason in reasons], self.counts[name]) for name in self.books}
         return _filled(self.templates[template], {VALUES: "", TARGET_VALUES: "", "target": str(target), **lists})
 
-    def _templates_of(self, explained: Explained, residual: np.ndarray) -> np.ndarray:
+    def _templates_of(self, explained: ExplainedRows, residual: np.ndarray) -> np.ndarray:
         """[row]. A row's draw depends on its id alone, so that it is the same in any company."""
         chosen = np.full(residual.size, self.template or 0)
         if self.template is None:
@@ -127,7 +127,7 @@ class Narrator:
             chosen = 1 + (pd.util.hash_array(keys, categorize=False) % np.uint64(len(self.templates) - 1)).astype(int)
         return chosen * (explained.target.reliability(residual) >= self.least_reliability)
 
-    def table(self, explained: Explained) -> pd.DataFrame:
+    def table(self, explained: ExplainedRows) -> pd.DataFrame:
         """id, reason. Rows that are alike in all that the sentence depends on are worded once."""
         winner, residual = winners(explained)
         form = explained.target

@@ -11,7 +11,7 @@ from ..encoding.codebook import Coding
 from ..encoding.roles import find_in_any_case
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import QUOTE, Phrase
-from ..files.reading import Source
+from ..files.reading import InputFile
 from ..tables.table import AnyTable, Table, nearest_name
 from ..text.labels import loose_key, show
 
@@ -29,7 +29,7 @@ def table_of(source: AnyTable | str | os.PathLike, known: str) -> Table:
     """A table as it is, or that of a file which has a column of this name."""
     if not isinstance(source, str | os.PathLike):
         return Table(source)
-    sheets = Source(Path(source)).read(known, [])
+    sheets = InputFile(Path(source)).read(known, [])
     return Table(pd.concat([sheet.columns for sheet in sheets]))
 
 

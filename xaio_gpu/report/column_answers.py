@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from ..common.figures import counted
-from ..selection.preparation import NEAR_COPY, Line, Omitted, about
-from .findings import Story
+from ..selection.preparation import NEAR_COPY, ColumnFate, OmittedColumn, about
+from .findings import Findings
 
 MATTERS = "It matters"
 CARRIED = "It goes with the outcome, but another column already carries that"
@@ -15,7 +15,7 @@ KINDS = (MATTERS, CARRIED, NO_DIFFERENCE, LEFT_OUT)
 _OTHER_PARTS = {"id": "It names the rows.", "count": "It counts the rows.", "weight": "It weighs the rows."}
 
 
-class Answer(NamedTuple):
+class ColumnAnswer(NamedTuple):
     """For one column."""
 
     column: Hashable
@@ -23,12 +23,12 @@ class Answer(NamedTuple):
     why: str
 
 
-def _could_be_chance(story: Story) -> str:
+def _could_be_chance(story: Findings) -> str:
     columns = counted(len(story.fit.overall.candidates), "column")
     return f"Whatever it shows of {story.form.title(None)} could be chance, in a search through {columns}."
 
 
-def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
+def _of_an_omitted(omitted: OmittedColumn, story: Findings) -> tuple[str, str]:
     places = counted(len(story.fit.history.codebook), "column")
     outcome = story.form.title(None)
     if not story.fit.settings.learns and omitted.goes_with_target:
@@ -45,7 +45,7 @@ def _of_an_omitted(omitted: Omitted, story: Story) -> tuple[str, str]:
     return NO_DIFFERENCE, _could_be_chance(story)
 
 
-def _of_an_explained(feature: Hashable, column: Hashable, story: Story) -> tuple[str, str]:
+def _of_an_explained(feature: Hashable, column: Hashable, story: Findings) -> tuple[str, str]:
     if feature in story.doubtful:
         return NO_DIFFERENCE, _could_be_chance(story)
     return (
@@ -56,7 +56,7 @@ def _of_an_explained(feature: Hashable, column: Hashable, story: Story) -> tuple
     )
 
 
-def _why_unused(line: Line) -> str:
+def _why_unused(line: ColumnFate) -> str:
     if line.role == "candidate" and line.detail.startswith("part of"):
         return "Its group is explained by columns that tell more."
     return (
@@ -69,21 +69,21 @@ def _why_unused(line: Line) -> str:
     )
 
 
-def _why_not_varying(line: Line) -> str:
+def _why_not_varying(line: ColumnFate) -> str:
     if line.role == "candidate":
         return "Other columns rank higher. This saved fit does not say more."
     return "All its values are rare." if line.action == "pooled" else "Every row has the same value."
 
 
-def answers(story: Story) -> list[Answer]:
+def answers(story: Findings) -> list[ColumnAnswer]:
     """For all but the target, by kind. Those that matter come in the order of their importance."""
     codings = {coding.name: coding for coding in story.fit.history.codebook}
     idle = story.fit.history.idle_columns
     ranked = [codings[name] for name in story.fit.overall.explainability()["feature"] if name not in idle]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
-    found = [Answer(column, *_of_an_explained(feature, column, story)) for column, feature in feature_of.items()]
+    found = [ColumnAnswer(column, *_of_an_explained(feature, column, story)) for column, feature in feature_of.items()]
     for line in story.fit.preparation:
         if line.role != "target" and line.column not in feature_of:
             answer = _of_an_omitted(line.omitted, story) if line.omitted else (LEFT_OUT, _why_unused(line))
-            found.append(Answer(line.column, *answer))
+            found.append(ColumnAnswer(line.column, *answer))
     return sorted(found, key=lambda answer: KINDS.index(answer.kind))

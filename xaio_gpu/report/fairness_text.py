@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..analyses.fairness import criteria
 from ..analyses.fairness.audit import Audit
-from ..analyses.fairness.audit_results import Results
+from ..analyses.fairness.audit_results import AuditResults
 from ..analyses.fairness.criteria import NOT_MEASURABLE, grade
 from ..analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, PASSES, REFERENCE, TOO_SMALL
 from ..common.figures import counted, in_a_list, share_in_words
@@ -48,7 +48,7 @@ def of_the_outcome(audit: Audit) -> str:
     return f"{outcome} is the outcome that people want."
 
 
-def of_the_rows(state: Results) -> Iterator[str]:
+def of_the_rows(state: AuditResults) -> Iterator[str]:
     """What was left out, or could not be measured."""
     audit = state.audit
     request = audit.request
@@ -126,7 +126,7 @@ def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
         yield f"Too small to judge: {_with_rates(small, with_rows=True)}."
 
 
-def of_an_attribute(state: Results, place: int) -> list[str]:
+def of_an_attribute(state: AuditResults, place: int) -> list[str]:
     """Or of an intersection: a paragraph on the four-fifths rule, and for an attribute one on each criterion."""
     audit = state.audit
     table = state.groups_to_publish[place]
@@ -150,7 +150,7 @@ def of_an_attribute(state: Results, place: int) -> list[str]:
     return [" ".join(rule), *graded]
 
 
-def at_a_glance(state: Results) -> str:
+def at_a_glance(state: AuditResults) -> str:
     """Which attributes and intersections have a group that fails the four-fifths rule, for the leading class."""
     if not state.audit.has_verdicts:
         return "These are the groups' rates, with no verdict."
@@ -165,7 +165,7 @@ def at_a_glance(state: Results) -> str:
     return f"No group is shown to get {rule}.{doubt}"
 
 
-def facts(state: Results, source: str | None) -> dict[str, str | None]:
+def facts(state: AuditResults, source: str | None) -> dict[str, str | None]:
     """For a page's record."""
     request = state.audit.request
     columns = {"Prediction": request.prediction, "Truth": request.truth, "Weighted by": request.roles.weight}

@@ -12,8 +12,8 @@ from ..common.figures import Figures, counted, in_a_list, share_in_words
 from ..common.forking import cached_property
 from ..encoding.privacy import FEWEST_ROWS
 from ..encoding.target_form import TargetForm
-from ..engine.table_engine import TableHistory
-from ..explanation.levels import Detail, Levels, fitted_levels
+from ..engine.table_engine import TableEngine
+from ..explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from ..results.fit_result import Fit
 from ..results.global_tables import descending
 from ..selection.preparation import TAMED
@@ -30,11 +30,11 @@ class Driver(NamedTuple):
 
     name: Hashable
     size: float  # of its mean push
-    levels: Levels
+    levels: FeatureLevels
 
 
 @dataclass(frozen=True)
-class Story:
+class Findings:
     """Of one fit. A `place` is that of a class."""
 
     fit: Fit
@@ -107,7 +107,7 @@ class Story:
         overall = self.fit.overall
         named_from = FEWEST_ROWS if self.hides_rare_values else 1
         fewest_rows = FEWEST_ROWS if self.hides_targets else 1
-        levels = fitted_levels(self.fit, place, Detail(MOST_CELLS, named_from, fewest_rows))
+        levels = fitted_levels(self.fit, place, LevelDetail(MOST_CELLS, named_from, fewest_rows))
         sizes = overall.summary.mean_size[place]
         order, _ = descending(sizes, overall.summary.tolerance, dense=False)
         found = (Driver(overall.feature_names[j], float(sizes[j]), levels[overall.feature_names[j]]) for j in order)
@@ -173,7 +173,7 @@ class Story:
 
     def _cycles(self, name: Hashable) -> list[str]:
         history = self.fit.history
-        if not isinstance(history, TableHistory):
+        if not isinstance(history, TableEngine):
             return []
         tables = history.tables
         for feature, sources in tables.cycles.items():

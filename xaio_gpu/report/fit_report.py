@@ -5,22 +5,26 @@ from pathlib import Path
 
 from ..common.errors import Option, OptionError
 from ..common.options import positive
-from ..engine.settings import Checked
+from ..engine.settings import ExplainerOptions
 from ..explanation.explanation import Explanation
 from ..explanation.row_explainer import RowExplainer
 from ..files import writing
 from ..models.comparison import Comparison
 from ..tables.table import AnyTable, is_partitioned
 from .example_rows import example_rows
-from .findings import Story
-from .pages.fit_page import Report
+from .findings import Findings
+from .pages.fit_page import FitPage
 from .pages.row_section import MOST_ROWS, even_sample
 
 DASK_ROWS = 10_000  # the first rows of a Dask DataFrame, from which those on the page are picked
 
 
 def _real_rows(
-    explainer: RowExplainer, options: Checked, ids: Sequence[Hashable] | None, df: AnyTable | None, size: int | None
+    explainer: RowExplainer,
+    options: ExplainerOptions,
+    ids: Sequence[Hashable] | None,
+    df: AnyTable | None,
+    size: int | None,
 ) -> Explanation:
     size = size or min(explainer.fit.settings.display_size, MOST_ROWS)
     if df is None:
@@ -33,7 +37,7 @@ def _real_rows(
 def write_report(
     path: Path,
     explainer: RowExplainer,
-    options: Checked,
+    options: ExplainerOptions,
     *,
     ids: Sequence[Hashable] | None,
     df: AnyTable | None,
@@ -52,4 +56,4 @@ def write_report(
         raise OptionError(
             Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer."
         )
-    Report(Story(explainer.fit, is_anonymous), shown, df is not None, source, study).write(path)
+    FitPage(Findings(explainer.fit, is_anonymous), shown, df is not None, source, study).write(path)

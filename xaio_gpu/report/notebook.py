@@ -3,7 +3,7 @@
 import html
 
 from ..results.fit_result import Fit
-from .findings import Story
+from .findings import Findings
 
 
 def unfitted_html(constructor_call: str) -> str:
@@ -17,7 +17,7 @@ def fit_html(fit: Fit, backend_used: str) -> str:
         f"Explainer of {fit.history.target.title(None)}: {fit.history.rows:,} rows, "
         f"{fit.settings.engine} engine, {backend_used} back end"
     )
-    story = Story(fit)
+    story = Findings(fit)
     ranking = fit.overall.explainability().to_html(index=False)
     body = ranking if story.has_findings else f"<p>{html.escape(story.nothing_found())}</p>"
     return f"<p><b>{html.escape(title)}</b></p>{body}"

@@ -16,18 +16,18 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..engine.coarse_patterns import as_patterns
 from ..files.writing import whole_folder
-from ..results.explained import Explained
+from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
 from ..results.global_tables import descending
 from ..results.local_tables import winners
 from ..tables.source import add_up
 from ..text.labels import label_text, natural_key
 
-Records = list[dict[str, object]]
+JsonRows = list[dict[str, object]]
 
 
 def _bins(values: np.ndarray, count: int) -> np.ndarray:
@@ -70,7 +70,7 @@ def _keys(names: list[Hashable]) -> list[str]:
     return keys
 
 
-def _records(table: pd.DataFrame) -> Records:
+def _records(table: pd.DataFrame) -> JsonRows:
     return table.round(10).to_dict("records")
 
 
@@ -81,7 +81,7 @@ def _word_sizes(fixed: FixedPoint) -> tuple[float, float]:
     return math.ldexp(1, magnitude - bits), math.ldexp(1, magnitude - 2 * bits)
 
 
-def _count_rows(fixed: FixedPoint, patterns: int, rows: Rows) -> np.ndarray:
+def _count_rows(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
     """The rows of each pattern, then each target's two sums."""
     assert rows.targets is not None
     counts = rows.rows_per_line()
@@ -171,7 +171,7 @@ class _Graph:
         return [int(total) if self.fixed.binary else float(total) for total in totals]
 
 
-def _feature_files(graph: _Graph) -> dict[str, Records]:
+def _feature_files(graph: _Graph) -> dict[str, JsonRows]:
     summary = graph.summary
     sizes = summary.mean_size.mean(axis=0)
     weights = (1 + _bins(sizes, 5)).tolist()
@@ -191,7 +191,7 @@ def _feature_files(graph: _Graph) -> dict[str, Records]:
     }
 
 
-def _graph_files(graph: _Graph) -> dict[str, Records]:
+def _graph_files(graph: _Graph) -> dict[str, JsonRows]:
     nodes = graph.node_table()
     numbers = nodes.pop("node").to_numpy()
     edges = graph.edge_table(graph.together.index.to_numpy())
@@ -215,10 +215,10 @@ def _graph_files(graph: _Graph) -> dict[str, Records]:
     }
 
 
-class _Display:
+class _DisplayedRows:
     """The rows on display, by ascending id, each with its winner's figures."""
 
-    def __init__(self, graph: _Graph, shown: Explained, shares_residual: bool) -> None:
+    def __init__(self, graph: _Graph, shown: ExplainedRows, shares_residual: bool) -> None:
         ids = [value if isinstance(value, int) else str(value) for value in shown.rows.ids.tolist()]
         by_id = sorted(range(len(ids)), key=lambda place: natural_key(ids[place]))
         shown = shown.take(np.array(by_id))
@@ -231,21 +231,21 @@ class _Display:
         shares = residuals[:, None] * shares_residual / len(graph.features)
         self.pushes = shown.values()[np.arange(len(ids)), :, winner] + shares
 
-    def reliability_records(self) -> Records:
-        found: Records = []
+    def reliability_records(self) -> JsonRows:
+        found: JsonRows = []
         for row, key in enumerate(self.ids):
             values = map(_json_value, self.graph.labels[self.nodes[row]])
             by_feature = dict(zip(self.graph.features, values, strict=True))
             found.append({"id": key, **by_feature, "target": self.classes[row], "reliability": self.reliability[row]})
         return found
 
-    def push_records(self) -> Records:
+    def push_records(self) -> JsonRows:
         return [
             {"id": str(key), **dict(zip(self.graph.features, map(str, pushes.tolist()), strict=True)), "target": name}
             for key, pushes, name in zip(self.ids, self.pushes, self.classes, strict=True)
         ]
 
-    def node_records(self) -> Records:
+    def node_records(self) -> JsonRows:
         width = len(self.graph.features)
         nodes = pd.DataFrame(
             {
@@ -259,17 +259,17 @@ class _Display:
         )
         return _records(nodes.sort_values(["id", "rank"], kind="stable"))
 
-    def edge_records(self) -> Records:
+    def edge_records(self) -> JsonRows:
         row = np.arange(self.ids.size).repeat(len(self.graph.pairs))
         edges = self.graph.edge_table(self.graph.edges_of(self.nodes).ravel())
         table = pd.DataFrame({"row": row, "id": self.ids[row], "target": self.classes[row], **edges})
         return _records(table.sort_values(["row", "node_1", "node_2"]).drop(columns="row"))
 
 
-def files(fit: Fit, shown: Explained) -> dict[str, Records]:
+def files(fit: Fit, shown: ExplainedRows) -> dict[str, JsonRows]:
     """Each file's records, with these of the explained rows on display."""
     graph = _Graph(fit)
-    display = _Display(graph, shown, fit.history.shares_residual)
+    display = _DisplayedRows(graph, shown, fit.history.shares_residual)
     return {
         **_feature_files(graph),
         **_graph_files(graph),
@@ -280,7 +280,7 @@ def files(fit: Fit, shown: Explained) -> dict[str, Records]:
     }
 
 
-def write_files(folder: Path, records_by_name: Mapping[str, Records]) -> None:
+def write_files(folder: Path, records_by_name: Mapping[str, JsonRows]) -> None:
     """Write all these, or none. Others in the folder stay."""
     with whole_folder(folder) as staged:
         for name, records in records_by_name.items():
@@ -288,6 +288,6 @@ def write_files(folder: Path, records_by_name: Mapping[str, Records]) -> None:
             (staged / f"{name}.json").write_text(text, encoding="utf-8")
 
 
-def write(folder: Path, fit: Fit, shown: Explained) -> None:
+def write(folder: Path, fit: Fit, shown: ExplainedRows) -> None:
     """Write an explainer's files."""
     write_files(folder, files(fit, shown))

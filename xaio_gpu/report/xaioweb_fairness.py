@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..analyses.fairness.criteria import RATE_OF
-from .xaioweb import Records
+from .xaioweb import JsonRows
 
 
 def _plain(value: object) -> object:
@@ -18,7 +18,7 @@ def _plain(value: object) -> object:
     return value if isinstance(value, bool | int | str) else str(value)
 
 
-def _records(table: pd.DataFrame) -> Records:
+def _records(table: pd.DataFrame) -> JsonRows:
     return [
         {str(key): _plain(value) for key, value in line.items()} for line in table.astype(object).to_dict("records")
     ]
@@ -26,7 +26,7 @@ def _records(table: pd.DataFrame) -> Records:
 
 def files(
     by_criterion: Mapping[str, pd.DataFrame], overall: pd.DataFrame, pairs: pd.DataFrame, confusion: pd.DataFrame
-) -> dict[str, Records]:
+) -> dict[str, JsonRows]:
     """A score that is not measurable is null, and its category says so in words, as the viewer needs."""
     grades = [f"{criterion}_{part}" for criterion in RATE_OF for part in ("global_score", "category")]
     return {

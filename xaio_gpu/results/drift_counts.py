@@ -7,9 +7,9 @@ import numpy as np
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
-from ..encoding.value_states import State
+from ..encoding.value_states import ValueState
 from ..tables.columns import objects
 from ..tables.group_sums import group_sums, merge_sums
 from .input_rows import RowStates
@@ -18,7 +18,7 @@ WEIGHT_BITS = 24  # of a weight, that count
 UNIT_BITS = 720  # A weight of 1 is 2 to this power, so that even the square of the least is a whole number.
 
 
-class Tally(NamedTuple):
+class DriftCounts(NamedTuple):
     """Of new rows. Its sums are Python's integers, which add up exactly whatever the weights."""
 
     rows: int
@@ -30,16 +30,16 @@ class Tally(NamedTuple):
     absent: frozenset[Hashable]  # the features that the rows lack, since they add nothing
 
 
-def merge(tallies: Sequence[Tally | None]) -> Tally | None:
+def merge(tallies: Sequence[DriftCounts | None]) -> DriftCounts | None:
     """Of several parts of one table. That of a part with no rows is None."""
     if not any(tallies):
         return None
     rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, tallies), strict=True)
     cells, as_fitted, states = map(merge_sums, by_feature)
-    return Tally(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
+    return DriftCounts(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
 
 
-class _Lines(NamedTuple):
+class _WeightedPatterns(NamedTuple):
     """Lines that are alike in pattern and in their weight's power of two, merged where nothing else is needed."""
 
     pattern: np.ndarray
@@ -48,7 +48,7 @@ class _Lines(NamedTuple):
     units: np.ndarray  # Python's integers
 
     @classmethod
-    def of(cls, rows: Rows, weights: np.ndarray | None) -> "_Lines":
+    def of(cls, rows: CodedRows, weights: np.ndarray | None) -> "_WeightedPatterns":
         if weights is None:
             return cls(rows.pattern, rows.rows_per_line(), np.zeros(rows.lines, np.int8), objects([1 << UNIT_BITS]))
         mantissas, exponents = np.frexp(weights)
@@ -56,14 +56,14 @@ class _Lines(NamedTuple):
         factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_line()
         return cls(rows.pattern, factors, power, objects([1 << bits for bits in powers.tolist()]))
 
-    def merged(self, patterns: int) -> "_Lines":
+    def merged(self, patterns: int) -> "_WeightedPatterns":
         keys = [Codes(self.pattern, patterns), Codes(self.power, self.units.size)]
         (factors,) = group_sums(keys, [self.factors], None, PLAIN)
         used = np.nonzero(factors)
-        return _Lines(used[0], factors[used], used[1], self.units)
+        return _WeightedPatterns(used[0], factors[used], used[1], self.units)
 
-    def take(self, lines: np.ndarray) -> "_Lines":
-        return _Lines(self.pattern[lines], self.factors[lines], self.power[lines], self.units)
+    def take(self, lines: np.ndarray) -> "_WeightedPatterns":
+        return _WeightedPatterns(self.pattern[lines], self.factors[lines], self.power[lines], self.units)
 
     def mass_by(self, keys: np.ndarray, size: int) -> np.ndarray:
         """From a key for each line."""
@@ -80,33 +80,35 @@ def _states_of(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | Non
 
 def tally(
     codebook: Sequence[Coding],
-    rows: Rows,
+    rows: CodedRows,
     codes: np.ndarray,
     as_fitted: np.ndarray,
     flagged: Sequence[RowStates],
     present: Collection[Hashable],
-) -> Tally | None:
+) -> DriftCounts | None:
     """From each pattern's codes, and the fitted codes that they count as, or −1. `present` are the rows' columns."""
     if not rows.lines:
         return None
-    lines = _Lines.of(rows, rows.weights)
+    lines = _WeightedPatterns.of(rows, rows.weights)
     merged = lines.merged(len(codes))
     cells, counted, states = [], [], []
     for feature, coding in enumerate(codebook):
         size = coding.labels.size
         cell_of = np.minimum(codes[:, feature].astype(np.intp), size)
         by_cell = merged.mass_by(cell_of[merged.pattern], size + 2)
-        by_state = np.zeros(len(State), object)
+        by_state = np.zeros(len(ValueState), object)
         if (state := _states_of(coding, flagged)) is not None:
-            odd = np.flatnonzero(state >= State.MISSING)
-            by_state = lines.take(odd).mass_by(state[odd], len(State))
-            beyond = lines.take(odd[state[odd] == State.BEYOND])
+            odd = np.flatnonzero(state >= ValueState.MISSING)
+            by_state = lines.take(odd).mass_by(state[odd], len(ValueState))
+            beyond = lines.take(odd[state[odd] == ValueState.BEYOND])
             by_cell -= beyond.mass_by(cell_of[beyond.pattern], size + 2)
-            by_cell[-1] = by_state[State.BEYOND]
+            by_cell[-1] = by_state[ValueState.BEYOND]
         cells.append(by_cell)
         counted.append(merged.mass_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1))
         states.append(by_state)
-    squared = merged if rows.weights is None else _Lines.of(rows, rows.weights**2)
+    squared = merged if rows.weights is None else _WeightedPatterns.of(rows, rows.weights**2)
     squares = squared.mass_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
     absent = frozenset(one.name for one in codebook if all(part.name not in present for part in (one, *one.members)))
-    return Tally(int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states, absent)
+    return DriftCounts(
+        int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states, absent
+    )

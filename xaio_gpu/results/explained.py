@@ -8,14 +8,14 @@ import pandas as pd
 
 from ..backends import PLAIN, Backend, Hardware, Runner
 from ..common.forking import cached_property
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.cycles import CYCLES
 from ..encoding.target_form import TargetForm
-from ..engine.fitted_engine import NO_ORIGIN, History, Origin, PerPattern
+from ..engine.fitted_engine import NO_FIT_INFO, FitInfo, FittedEngine, PatternResults
 from ..tables.columns import objects
 from ..text.labels import label_text
-from .input_rows import Arrival, as_texts
+from .input_rows import InputRows, as_texts
 
 
 def names_index(names: Sequence[Hashable]) -> pd.Index:
@@ -47,28 +47,28 @@ def places_of(known: pd.Index, ids: Sequence[Hashable]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplainedRows:
     """Its arrays may be the fit's own, so nothing may write to them. Its methods return new ones."""
 
-    patterns: PerPattern
-    rows: Rows
+    patterns: PatternResults
+    rows: CodedRows
     codebook: list[Coding]
     labels: list[np.ndarray]  # per feature: the fit's, then those of values never seen
     target: TargetForm
     base_values: np.ndarray
     amounts: Sequence[np.ndarray | None] | None = None  # for a model's values: per feature, each row's own number
-    origin: Origin = NO_ORIGIN
-    arrival: Arrival | None = None  # of new rows
+    origin: FitInfo = NO_FIT_INFO
+    arrival: InputRows | None = None  # of new rows
 
     @classmethod
     def of(
         cls,
-        history: History,
-        patterns: PerPattern,
-        rows: Rows,
+        history: FittedEngine,
+        patterns: PatternResults,
+        rows: CodedRows,
         labels: list[np.ndarray] | None = None,
-        arrival: Arrival | None = None,
-    ) -> "Explained":
+        arrival: InputRows | None = None,
+    ) -> "ExplainedRows":
         """Rows that a history explains."""
         labels = labels or [coding.labels for coding in history.codebook]
         return cls(
@@ -76,7 +76,7 @@ class Explained:
         )
 
     @classmethod
-    def of_fitted(cls, history: History, rows: Rows, backend: Backend = PLAIN) -> "Explained":
+    def of_fitted(cls, history: FittedEngine, rows: CodedRows, backend: Backend = PLAIN) -> "ExplainedRows":
         """Some or all of the history's own rows."""
         patterns, rows = history.explain_fitted(rows, backend)
         return cls.of(history, patterns, replace(rows, inputs=None))
@@ -136,7 +136,7 @@ class Explained:
             return self.arrival.own_values(self.codebook[feature], rows)
         return as_texts(pd.Series(self.amounts[feature][rows]))  # type: ignore[index]
 
-    def take(self, places: np.ndarray) -> "Explained":
+    def take(self, places: np.ndarray) -> "ExplainedRows":
         """Some of the rows, with just the patterns that they have."""
         used, rows = self.rows.take(places).compacted()
         amounts = self.amounts and [None if numbers is None else numbers[places] for numbers in self.amounts]

@@ -13,9 +13,9 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..common.errors import Option, OptionError
-from ..encoding.codebook import Checked
-from ..encoding.value_states import COMMON_ROWS, State, Usual
-from ..tables.columns import Numbers, Unit
+from ..encoding.codebook import CheckedColumn
+from ..encoding.value_states import COMMON_ROWS, ColumnBaseline, ValueState
+from ..tables.columns import NumberColumn, Unit
 from ..text import parsing
 from ..text.labels import show
 from .fit_result import Fit
@@ -31,34 +31,34 @@ class BrokenFeedError(OptionError):
     """A column that matters is missing, unseen, out of range or one constant in nearly all the new rows."""
 
 
-class ColumnTally(NamedTuple):
+class ColumnCounts(NamedTuple):
     """One column's new rows."""
 
     name: Hashable
     unit: Unit | None
-    usual: Usual
+    usual: ColumnBaseline
     rows: np.ndarray  # [state]
-    examples: dict[State, Hashable]  # of a value that is unseen, and of one that is rare
+    examples: dict[ValueState, Hashable]  # of a value that is unseen, and of one that is rare
     constants: Counter[float]  # the rows of any amount that fills most of a part
     unclear: str  # why some of the unseen ones were not read, if that is so
 
 
-Tally = list[ColumnTally]
-Check = Callable[[Tally], None]
+FeedCounts = list[ColumnCounts]
+FeedCheck = Callable[[FeedCounts], None]
 
 
-def _constant(checked: Checked, by_code: np.ndarray, counts: Array | None, backend: Backend) -> dict[float, int]:
+def _constant(checked: CheckedColumn, by_code: np.ndarray, counts: Array | None, backend: Backend) -> dict[float, int]:
     """Return the commonest amount with its rows, if most rows lie in one code or bin. A date or a year may well."""
     coding = checked.coding
     column = checked.column
     code = int(by_code.argmax())
-    is_known = checked.states[code] == State.KNOWN and 2 * by_code[code] > by_code.sum()
+    is_known = checked.states[code] == ValueState.KNOWN and 2 * by_code[code] > by_code.sum()
     if not is_known or column is None or coding.unit != "number" or coding.pooled or coding.matcher.holds_times:
         return {}
     if coding.edges is None:
         amount = checked.values[code]
         return {float(amount): int(by_code[code])} if isinstance(amount, int | float) else {}
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberColumn):
         values, rows = np.unique(backend.sample(column.known(backend)), return_counts=True)
         is_it = (column.values == values[rows.argmax()].item()).view(np.int8)
         return {float(values[rows.argmax()]): int(backend.tally(Codes(is_it, 2), counts)[1])}
@@ -69,19 +69,19 @@ def _constant(checked: Checked, by_code: np.ndarray, counts: Array | None, backe
     return {float(amount): int(levels.rows.max())} if amount == amount else {}
 
 
-def tally_column(checked: Checked, counts: Array | None, backend: Backend) -> ColumnTally:
+def tally_column(checked: CheckedColumn, counts: Array | None, backend: Backend) -> ColumnCounts:
     """`counts` are the rows that each line stands for."""
     coding = checked.coding
     assert coding.usual is not None
     by_code = to_host(backend.tally_together([checked.codes], counts))
-    rows = np.bincount(checked.states, by_code, len(State)).astype(np.int64)
-    odd_states = [state for state in (State.UNSEEN, State.RARE) if rows[state]]
+    rows = np.bincount(checked.states, by_code, len(ValueState)).astype(np.int64)
+    odd_states = [state for state in (ValueState.UNSEEN, ValueState.RARE) if rows[state]]
     examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in odd_states}
     constants = Counter(_constant(checked, by_code, counts, backend))
-    return ColumnTally(coding.name, coding.unit, coding.usual, rows, examples, constants, checked.unclear)
+    return ColumnCounts(coding.name, coding.unit, coding.usual, rows, examples, constants, checked.unclear)
 
 
-def merge(tallies: Sequence[Tally]) -> Tally:
+def merge(tallies: Sequence[FeedCounts]) -> FeedCounts:
     """Of several parts of one table. That of a part with no rows is empty."""
     merged = []
     for parts in zip(*filter(None, tallies), strict=True):
@@ -93,12 +93,12 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     return merged
 
 
-def _what_it_is(column: ColumnTally, state: State) -> str:
+def _what_it_is(column: ColumnCounts, state: ValueState) -> str:
     span = column.usual.span
-    if state == State.MISSING:
+    if state == ValueState.MISSING:
         return "is missing"
     if state in column.examples:
-        kind = "never saw" if state == State.UNSEEN else "pooled as rare, or never saw"
+        kind = "never saw" if state == ValueState.UNSEEN else "pooled as rare, or never saw"
         return f"has a value that the fit {kind}, such as {column.examples[state]!r},"
     assert span is not None
     assert column.unit is not None
@@ -113,7 +113,7 @@ def _percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
-def _complaint(column: ColumnTally, words: str, kinds: Sequence[tuple[int, int]], sound_in_fit: int) -> str:
+def _complaint(column: ColumnCounts, words: str, kinds: Sequence[tuple[int, int]], sound_in_fit: int) -> str:
     """Return a sentence if odd rows have taken the place of nearly all the sound ones, and else nothing.
 
     Args:
@@ -134,17 +134,17 @@ def _complaint(column: ColumnTally, words: str, kinds: Sequence[tuple[int, int]]
     return f"Column {column.name!r} {words} {shares}."
 
 
-def _of_a_column(column: ColumnTally) -> str:
+def _of_a_column(column: ColumnCounts) -> str:
     """Return what is wrong with the column, or nothing if it is sound."""
     usual = column.usual
     known = usual.rows - usual.missing - usual.rare
     for amount, rows in column.constants.most_common(1) if usual.common is not None else ():
         fitted = usual.most_rows_of(amount)
         complaint = _complaint(column, f"is {show(amount, 'number')}", [(rows, fitted)], known - fitted)
-        if complaint and rows > NEARLY_ALL * column.rows[State.KNOWN]:
+        if complaint and rows > NEARLY_ALL * column.rows[ValueState.KNOWN]:
             return complaint
-    in_fit = {State.MISSING: usual.missing, State.RARE: usual.rare}
-    states = sorted((state for state in State if state != State.KNOWN), key=lambda state: -column.rows[state])
+    in_fit = {ValueState.MISSING: usual.missing, ValueState.RARE: usual.rare}
+    states = sorted((state for state in ValueState if state != ValueState.KNOWN), key=lambda state: -column.rows[state])
     kinds = [(int(column.rows[state]), in_fit.get(state, 0)) for state in states]
     # About as many new rows bring a value never seen as the fit had rows alone in theirs.
     sound_in_fit = known if usual.lone < known / 2 else 0
@@ -160,11 +160,11 @@ def _negligible_columns(fit: Fit) -> list[Hashable]:
     return [part.name for coding in codings for part in (coding, *coding.members)]
 
 
-def refuse_broken(fit: Fit, tally: Tally) -> None:
+def refuse_broken(fit: Fit, tally: FeedCounts) -> None:
     """Raise BrokenFeedError if any column that matters to the fit is broken in the new rows."""
     tally = [column for column in tally if column.name not in fit.history.idle_columns]
     for column in (column for column in tally if column.unclear):
-        unread = column.rows[State.UNSEEN]
+        unread = column.rows[ValueState.UNSEEN]
         if unread > max(1, MOST_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
             raise BrokenFeedError(column.unclear)
     broken = {column.name: complaint for column in tally if (complaint := _of_a_column(column))}

@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..common.errors import NotFittedError
-from ..counting.coded_rows import Rows
+from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
-from ..engine.diagnostics import SavedTrust, Trust
-from ..engine.fitted_engine import History
-from ..engine.settings import Settings
-from ..engine.table_engine import TableHistory
-from ..selection.preparation import Line
+from ..engine.diagnostics import Diagnostics, SavedDiagnostics
+from ..engine.fitted_engine import FittedEngine
+from ..engine.settings import FitSettings
+from ..engine.table_engine import TableEngine
+from ..selection.preparation import ColumnFate
 from ..surrogate.significance import USUAL_RISK
-from ..tables.source import Lasting
+from ..tables.source import KeptReader
 from .global_tables import GlobalTables
 from .local_tables import LocalTables
 
 
-class Population(NamedTuple):
+class FittedRows(NamedTuple):
     """The fitted rows: in main memory, or still on Dask."""
 
-    rows: Lasting[Rows]
-    explained: Lasting[Rows]  # the same, or a sample of them
+    rows: KeptReader[CodedRows]
+    explained: KeptReader[CodedRows]  # the same, or a sample of them
     fixed: FixedPoint
     redundancy: float  # the rows that hold one row's evidence
 
@@ -33,17 +33,17 @@ class Population(NamedTuple):
 class Fit:
     """Everything that a fit produces. It holds no GPU memory, so it can be pickled."""
 
-    settings: Settings
+    settings: FitSettings
     backend: str
-    preparation: list[Line]
+    preparation: list[ColumnFate]
     overall: GlobalTables
-    history: History
-    trust: Trust
-    population: Population | None  # None if it was loaded
+    history: FittedEngine
+    trust: Diagnostics
+    population: FittedRows | None  # None if it was loaded
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the figures of trust, and not the sample of raw values that they come from."""
-        return {**vars(self), "trust": SavedTrust(self.trust.fidelity, self.trust.findings)}
+        return {**vars(self), "trust": SavedDiagnostics(self.trust.fidelity, self.trust.findings)}
 
     def with_history(self, **changes: Any) -> "Fit":
         """With another reading or wording."""
@@ -54,7 +54,7 @@ class Fit:
         """Builds the per-row tables of any of its rows."""
         return LocalTables(self.history.shares_residual, self.overall.summary.tolerance)
 
-    def require_population(self) -> Population:
+    def require_population(self) -> FittedRows:
         """Return the fitted rows. Raises NotFittedError if the fit was loaded from a file, which holds none."""
         if self.population is None:
             raise NotFittedError(
@@ -78,5 +78,5 @@ class Fit:
 
     def families(self) -> list[list[Hashable]]:
         """Return the sets of explained features that are near copies of each other."""
-        families = self.history.families if isinstance(self.history, TableHistory) else ()
+        families = self.history.families if isinstance(self.history, TableEngine) else ()
         return [[self.history.codebook[feature].name for feature in family] for family in families]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..engine.summary import Summary
-from ..engine.table_engine import TableHistory
+from ..engine.summary import ImportanceSummary
+from ..engine.table_engine import TableEngine
 from ..selection.jensen_shannon import Ranking
-from ..surrogate.significance import Finding
+from ..surrogate.significance import EffectTest
 from ..text.labels import natural_key, value_names
 from .explained import names_index
 
@@ -31,7 +31,7 @@ def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.
     return order[np.lexsort([order, tie])], tie if dense else np.flatnonzero(new)[tie - 1] + 1
 
 
-def interaction_table(history: TableHistory) -> pd.DataFrame:
+def interaction_table(history: TableEngine) -> pd.DataFrame:
     """Return the pairs of features that share a table, the strongest first."""
     order = np.argsort(-history.pair_sizes, kind="stable")
     first, second = np.array(history.tables.pairs, int).reshape(-1, 2)[order].T
@@ -50,7 +50,7 @@ class GlobalTables:
     target_names: list[Hashable]
     strata_names: list[Hashable]
     ranking: Ranking
-    summary: Summary
+    summary: ImportanceSummary
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -88,7 +88,7 @@ class GlobalTables:
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
-    def chance_level(self, findings: list[Finding], risk: float) -> pd.DataFrame:
+    def chance_level(self, findings: list[EffectTest], risk: float) -> pd.DataFrame:
         importance = self.summary.mean_size.mean(axis=0)
         chance = importance * np.array([finding.chance_share(risk) for finding in findings])
         order, _ = descending(importance, self.summary.tolerance, dense=False)

@@ -44,7 +44,7 @@ def as_texts(values: pd.Series) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Arrival:
+class InputRows:
     """The table, and what was odd about its rows."""
 
     table: Table  # with its own copy of each column whose codes do not tell its values
@@ -64,7 +64,7 @@ class Arrival:
         states: list[RowStates],
         lost_id: Hashable | None,
         idle: Collection[Hashable],
-    ) -> "Arrival":
+    ) -> "InputRows":
         """Of a whole table. The `idle` features are never quoted."""
         blurred = [
             features[part.name] for one in codebook if one.blurs and one.name not in idle for part in one.members
@@ -80,7 +80,7 @@ class Arrival:
             "as_fitted": None,
         }
 
-    def take(self, places: np.ndarray) -> "Arrival":
+    def take(self, places: np.ndarray) -> "InputRows":
         """That of some of the rows."""
         states = [RowStates(coding, by_row[places]) for coding, by_row in self.states]
         in_table = places if self.places is None else self.places[places]

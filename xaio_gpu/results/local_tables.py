@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..text.labels import value_names
-from .explained import Explained, names_index, standings
+from .explained import ExplainedRows, names_index, standings
 
 
-def winners(explained: Explained) -> tuple[np.ndarray, np.ndarray]:
+def winners(explained: ExplainedRows) -> tuple[np.ndarray, np.ndarray]:
     """Each fitted row's winner, and its residual for that class."""
     winner = explained.classes()
     residual = explained.residual()
@@ -24,7 +24,7 @@ class LocalTables:
     shares_residual: bool  # as in `History`
     tolerance: float  # for ties
 
-    def importance_values(self, explained: Explained) -> np.ndarray:
+    def importance_values(self, explained: ExplainedRows) -> np.ndarray:
         """[row, feature, target]."""
         values = explained.values()
         if not self.shares_residual:
@@ -38,7 +38,7 @@ class LocalTables:
             values[first : first + step] += shares[first : first + step, None].repeat(width, axis=1)
         return values
 
-    def reliability(self, explained: Explained) -> pd.DataFrame:
+    def reliability(self, explained: ExplainedRows) -> pd.DataFrame:
         """id, target, reliability."""
         winner, residual = winners(explained)
         return pd.DataFrame(
@@ -49,7 +49,7 @@ class LocalTables:
             }
         )
 
-    def feature_value_explainability(self, explained: Explained) -> pd.DataFrame:
+    def feature_value_explainability(self, explained: ExplainedRows) -> pd.DataFrame:
         """id, feature_value, importance, rank."""
         winner, residual = winners(explained)
         width = len(explained.codebook)

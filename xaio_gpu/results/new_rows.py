@@ -10,22 +10,22 @@ import numpy as np
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Array, to_host
 from ..common.progress import Advance, no_progress
-from ..counting.coded_rows import Rows
-from ..encoding.codebook import Applied, Checked
+from ..counting.coded_rows import CodedRows
+from ..encoding.codebook import CheckedColumn, EncodedFeature
 from ..encoding.roles import find_column, find_id, find_in_any_case
 from ..encoding.target_values import read_targets
-from ..encoding.value_states import State
+from ..encoding.value_states import ValueState
 from ..encoding.weights import read_counts, read_weights
-from ..engine.fitted_engine import History
+from ..engine.fitted_engine import FittedEngine
 from ..profiling.non_data.skipping import totals_in
 from ..shapley.axis_layout import stacked
 from ..shapley.cell_counts import merged_if_alike
 from ..shapley.inputs import read_inputs
-from ..tables.columns import Coded, Numbers, read_column
+from ..tables.columns import CodedColumn, NumberColumn, read_column
 from ..tables.table import Table
 from . import drift_counts, feed_check
-from .explained import Explained
-from .input_rows import Arrival, RowStates
+from .explained import ExplainedRows
+from .input_rows import InputRows, RowStates
 
 Result = TypeVar("Result")
 IdChoice = Hashable | Literal[False] | None
@@ -33,7 +33,7 @@ IdChoice = Hashable | Literal[False] | None
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnMapping:
     """The names that a fit's columns have in a table of new rows. All but the features that are used may be absent."""
 
     features: dict[Hashable, Hashable]  # by the name in the fit
@@ -44,7 +44,7 @@ class Layout:
     lost_id: Hashable | None  # the fit's id column, if nothing stands in its place
 
     @classmethod
-    def of(cls, table: Table, history: History, id_choice: IdChoice = None) -> "Layout":
+    def of(cls, table: Table, history: FittedEngine, id_choice: IdChoice = None) -> "ColumnMapping":
         """Raises ValueError if the table lacks a feature, or has only some of the target's columns."""
 
         def optional(name: Hashable | None) -> Hashable | None:
@@ -82,7 +82,7 @@ def _or_else(found: Hashable | None, name: Hashable) -> Hashable:
 
 
 def _find_ids(
-    table: Table, history: History, choice: IdChoice, taken: list[Hashable]
+    table: Table, history: FittedEngine, choice: IdChoice, taken: list[Hashable]
 ) -> tuple[Hashable | None, Hashable | None]:
     """The column of ids, and the fit's if that is lost."""
     if choice is not None:
@@ -110,8 +110,8 @@ def _unless_all_zero(factors: Array) -> np.ndarray | None:
     return on_host if on_host.any() else None
 
 
-class _CodedRows(NamedTuple):
-    rows: Rows
+class _EncodedNewRows(NamedTuple):
+    rows: CodedRows
     codes: np.ndarray  # [pattern, feature]
     inputs: np.ndarray  # [input, pattern], as `History.explain_new` takes them
     labels: list[np.ndarray]  # per feature, with those of values never seen
@@ -123,13 +123,13 @@ class NewRows:
     """A table of them, and the fit that they are new to."""
 
     table: Table
-    history: History
-    layout: Layout
+    history: FittedEngine
+    layout: ColumnMapping
 
     @classmethod
-    def of(cls, table: Table, history: History, id_choice: IdChoice = None) -> "NewRows":
+    def of(cls, table: Table, history: FittedEngine, id_choice: IdChoice = None) -> "NewRows":
         """Raises ValueError as `Layout.of` does."""
-        return cls(table, history, Layout.of(table, history, id_choice))
+        return cls(table, history, ColumnMapping.of(table, history, id_choice))
 
     @property
     def _is_on_device(self) -> bool:
@@ -142,7 +142,7 @@ class NewRows:
 
         return runner.run(on, gpu_pays=self._is_on_device, steps=4 * self.table.rows * len(self.layout.features))
 
-    def _column(self, name: Hashable, backend: Backend) -> Numbers | Coded:
+    def _column(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
         return read_column(name, self.table[name], backend)
 
     def _factors(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
@@ -150,7 +150,7 @@ class NewRows:
             return None
         return _unless_all_zero(read(name, self._column(name, backend), backend, self.history.reading, are_new=True))
 
-    def _code_features(self, backend: Backend) -> list[Applied]:
+    def _code_features(self, backend: Backend) -> list[EncodedFeature]:
         columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}
         found = []
         for coding in self.history.codebook:
@@ -160,7 +160,7 @@ class NewRows:
                 found.append(coding.absent(self.table.rows, backend))
         return found
 
-    def _patterns(self, coded: list[Applied], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _patterns(self, coded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
         history = self.history
 
@@ -176,11 +176,11 @@ class NewRows:
             inputs.append(own | (inputs[one.feature] < 0) * np.int8(-1))
         return pattern, stacked(codes[: len(coded)]).T, stacked(inputs)
 
-    def _tally(self, backend: Backend) -> feed_check.Tally:
+    def _tally(self, backend: Backend) -> feed_check.FeedCounts:
         counts = self._factors(self.layout.count, read_counts, backend)
         return _tally_of(_all_checked(self._code_features(backend)), counts, backend)
 
-    def tally(self, runner: Runner) -> feed_check.Tally:
+    def tally(self, runner: Runner) -> feed_check.FeedCounts:
         """What the check of the feed goes by."""
         return self._run(NewRows._tally, runner) if self.table.rows else []
 
@@ -205,13 +205,20 @@ class NewRows:
         return [among_all(column, np.nan) for column in found.columns], among_all(found.winner.values, -1)
 
     def _states(
-        self, checked: list[Checked], counts: np.ndarray | None, backend: Backend, *, check: feed_check.Check | None
+        self,
+        checked: list[CheckedColumn],
+        counts: np.ndarray | None,
+        backend: Backend,
+        *,
+        check: feed_check.FeedCheck | None,
     ) -> list[RowStates]:
         """Of the columns that have any row to flag."""
         if self.table.rows == 1 and counts is None and not any(one.unclear for one in checked):
             pairs = [(one, int(to_host(one.codes.values)[0]) - one.codes.offset) for one in checked]
             return [
-                RowStates(one.coding, one.states[[code]]) for one, code in pairs if one.states[code] >= State.MISSING
+                RowStates(one.coding, one.states[[code]])
+                for one, code in pairs
+                if one.states[code] >= ValueState.MISSING
             ]
         tally = _tally_of(checked, counts, backend)
         if check:
@@ -219,10 +226,10 @@ class NewRows:
         return [
             RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
             for one, column in zip(checked, tally, strict=True)
-            if counts is not None or column.rows[State.MISSING :].any()
+            if counts is not None or column.rows[ValueState.MISSING :].any()
         ]
 
-    def _code_rows(self, backend: Backend, *, check: feed_check.Check | None) -> _CodedRows:
+    def _code_rows(self, backend: Backend, *, check: feed_check.FeedCheck | None) -> _EncodedNewRows:
         layout = self.layout
         targets, winner = self._targets(backend)
         counts = self._factors(layout.count, read_counts, backend)
@@ -230,10 +237,10 @@ class NewRows:
         coded = self._code_features(backend)
         states = self._states(_all_checked(coded), counts, backend, check=check)
         pattern, codes, inputs = self._patterns(coded, backend)
-        rows = Rows(pattern, self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
-        return _CodedRows(rows, codes, inputs, [feature.labels for feature in coded], states)
+        rows = CodedRows(pattern, self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
+        return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in coded], states)
 
-    def drift(self, runner: Runner) -> drift_counts.Tally | None:
+    def drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
         """What is compared with the fit. No pattern is solved, and neither ids nor the target are read."""
         if not self.table.rows:
             return None
@@ -243,33 +250,33 @@ class NewRows:
             self.history.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.layout.features
         )
 
-    def _arrival(self, states: list[RowStates]) -> Arrival:
+    def _arrival(self, states: list[RowStates]) -> InputRows:
         history, layout = self.history, self.layout
-        return Arrival.of(self.table, layout.features, history.codebook, states, layout.lost_id, history.idle_columns)
+        return InputRows.of(self.table, layout.features, history.codebook, states, layout.lost_id, history.idle_columns)
 
-    def _none_explained(self) -> Explained:
+    def _none_explained(self) -> ExplainedRows:
         has_targets = bool(self.layout.targets)
         targets = [np.zeros(0) for _ in self.history.target.names] if has_targets else None
         winner = np.zeros(0, np.int8) if has_targets else None
-        rows = Rows(np.zeros(0, np.int32), self.table.ids(self.layout.id), targets, winner)
-        return replace(Explained.of_fitted(self.history, rows), arrival=self._arrival([]))
+        rows = CodedRows(np.zeros(0, np.int32), self.table.ids(self.layout.id), targets, winner)
+        return replace(ExplainedRows.of_fitted(self.history, rows), arrival=self._arrival([]))
 
     def explain(
-        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed_check.Check | None
-    ) -> Explained:
+        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed_check.FeedCheck | None
+    ) -> ExplainedRows:
         """Code the rows as the fit did, and look them up in its history."""
         if not self.table.rows:
             return self._none_explained()
         history = self.history
         rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
         patterns = history.explain_new(codes, inputs, max_work, runner, advance)
-        return Explained.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=inputs.T))
+        return ExplainedRows.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=inputs.T))
 
 
-def _all_checked(coded: list[Applied]) -> list[Checked]:
+def _all_checked(coded: list[EncodedFeature]) -> list[CheckedColumn]:
     return [checked for feature in coded for checked in feature.checked]
 
 
-def _tally_of(checked: list[Checked], counts: np.ndarray | None, backend: Backend) -> feed_check.Tally:
+def _tally_of(checked: list[CheckedColumn], counts: np.ndarray | None, backend: Backend) -> feed_check.FeedCounts:
     moved_counts = None if counts is None else backend.put(counts)
     return [feed_check.tally_column(one, moved_counts, backend) for one in checked]

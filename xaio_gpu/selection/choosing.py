@@ -9,18 +9,18 @@ import numpy as np
 
 from ..backends.algebra import Algebra
 from ..common.progress import Advance
-from ..counting.histograms import Histogram, count_values
-from ..counting.learning_sample import Probe, draw_sample
+from ..counting.histograms import Histogram, count_histograms
+from ..counting.learning_sample import SampledColumn, draw_sample
 from ..encoding import features
-from ..encoding.features import Feature, Identifier, Treatment
+from ..encoding.features import ColumnOptions, Feature, Identifier
 from ..encoding.roles import Roles
 from ..encoding.score_bands import banded
-from ..engine.settings import Settings
-from ..profiling.feature_coding import Setting, decide_columns
-from ..profiling.outcome import Outcome
+from ..engine.settings import FitSettings
+from ..profiling.feature_coding import CodingContext, decide_columns
+from ..profiling.outcome import TargetProfile
 from ..surrogate.omissions import Omission, omissions
-from ..surrogate.sample_preparation import Intake, take_in
-from ..surrogate.surrogate import Surrogate, Wishes, learn
+from ..surrogate.sample_preparation import PreparedSample, take_in
+from ..surrogate.surrogate import LearnerOptions, Surrogate, learn
 from ..tables.source import Source
 from ..text import identifiers
 from ..text.labels import FEW_LEVELS
@@ -28,15 +28,15 @@ from . import group_scores, jensen_shannon, preparation
 from .display_codings import as_shown, tie_of
 from .group_cells import fold_one_hot, join_group
 from .jensen_shannon import Ranking
-from .learnt_features import Lesson
-from .preparation import Line
+from .learnt_features import LearntFeatures
+from .preparation import ColumnFate
 
 MOST_MEMBERS = 16  # of a group, that its values are made of
 MOST_REDRAWS = 2  # of the sample, to settle cut-offs
 MOST_LISTED = 100  # features, up to which columns that add nothing are listed too
 
 
-class Counted(NamedTuple):
+class CountedFeature(NamedTuple):
     """A candidate with its rows."""
 
     feature: Feature
@@ -56,50 +56,52 @@ class Counted(NamedTuple):
         """Without the labels that no row has."""
         return self.feature.narrowed(self.histogram.rows.sum(axis=0))
 
-    def probe(self) -> Probe:
+    def probe(self) -> SampledColumn:
         """How the sample reads it."""
         coding = self.feature.coding
         as_amounts = self.feature.may_bin and coding.edges is not None
-        return Probe(self.feature, coding.ranks(self.histogram.used), self.histogram.rows.sum(axis=0), as_amounts)
+        return SampledColumn(
+            self.feature, coding.ranks(self.histogram.used), self.histogram.rows.sum(axis=0), as_amounts
+        )
 
 
-class Picked(NamedTuple):
+class PickedFeatures(NamedTuple):
     """What an engine made of some candidates."""
 
-    candidates: list[Counted]  # with the edges that it chose, and without the counters
+    candidates: list[CountedFeature]  # with the edges that it chose, and without the counters
     ranking: jensen_shannon.Ranking
     selected: list[int]  # places among those, best first
     omitted: dict[int, Omission]
-    lesson: Lesson | None = None
+    lesson: LearntFeatures | None = None
 
 
 @dataclass(frozen=True)
-class Chooser:
+class FeatureSelector:
     """Picks among the candidates of one table."""
 
     source: Source
-    outcome: Outcome
+    outcome: TargetProfile
     learns: bool  # or else it picks as LIDE does
     algebra: Algebra
     unit_name: Hashable | None = None
-    wishes: Wishes = field(default_factory=Wishes)  # but for the room and the forced columns
+    wishes: LearnerOptions = field(default_factory=LearnerOptions)  # but for the room and the forced columns
 
-    def count(self, coded: Sequence[Feature]) -> list[Counted]:
-        histograms = self.source.answer(count_values(coded, self.outcome)) if coded else []
-        return list(map(Counted, coded, histograms))
+    def count(self, coded: Sequence[Feature]) -> list[CountedFeature]:
+        histograms = self.source.answer(count_histograms(coded, self.outcome)) if coded else []
+        return list(map(CountedFeature, coded, histograms))
 
-    def pick(self, candidates: list[Counted], room: int | None, forced: Sequence[Hashable]) -> Picked:
+    def pick(self, candidates: list[CountedFeature], room: int | None, forced: Sequence[Hashable]) -> PickedFeatures:
         names = [candidate.name for candidate in candidates]
         jensen_shannon.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
         if self.learns:
             return self._by_learning(candidates, room, forced)
         assert room is not None
         ranking = jensen_shannon.rank_features([candidate.histogram.mass for candidate in candidates])
-        return Picked(candidates, ranking, jensen_shannon.select(names, ranking, forced, room), {})
+        return PickedFeatures(candidates, ranking, jensen_shannon.select(names, ranking, forced, room), {})
 
     def _learn(
-        self, probes: list[Probe], room: int | None, forced: Sequence[Hashable], redraws: int = MOST_REDRAWS
-    ) -> tuple[Intake, Wishes, Surrogate]:
+        self, probes: list[SampledColumn], room: int | None, forced: Sequence[Hashable], redraws: int = MOST_REDRAWS
+    ) -> tuple[PreparedSample, LearnerOptions, Surrogate]:
         """Learn from a sample. If more rows could move a sharp cut-off, draw again with more of those near it."""
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
         intake = take_in(probes, drawn, chances, self.outcome, self.algebra)
@@ -119,7 +121,9 @@ class Chooser:
             closer[intake.places[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
         return self._learn(closer, room, forced, redraws - 1)
 
-    def _by_learning(self, candidates: list[Counted], room: int | None, forced: Sequence[Hashable]) -> Picked:
+    def _by_learning(
+        self, candidates: list[CountedFeature], room: int | None, forced: Sequence[Hashable]
+    ) -> PickedFeatures:
         varying = [candidate for candidate in candidates if candidate.varies]
         probes = [candidate.probe() for candidate in varying]
         intake, wishes, surrogate = self._learn(probes, room, forced)
@@ -135,7 +139,7 @@ class Chooser:
         for j, counted in zip(rebinned, self.count([shown[j] for j in rebinned]), strict=True):
             studied[j] = counted
         histograms = [studied[j].histogram for j in chosen]
-        lesson = Lesson(
+        lesson = LearntFeatures(
             intake=intake,
             wishes=wishes,
             surrogate=surrogate,
@@ -159,9 +163,9 @@ class Chooser:
         ]
         best_first = list(dict.fromkeys([*selected, *omitted, *constant]))
         ranking = replace(jensen_shannon.rank_features(masses), order=best_first, varying=len(studied))
-        return Picked(kept, ranking, selected, omitted, lesson)
+        return PickedFeatures(kept, ranking, selected, omitted, lesson)
 
-    def join(self, name: Hashable, members: list[Counted]) -> Feature:
+    def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
         """The members are picked as features are, so that the most telling lead, with edges of their own."""
         if not any(member.varies for member in members):
             raise ValueError(
@@ -183,8 +187,8 @@ class Chooser:
 
 
 def _with_groups(
-    chooser: Chooser, candidates: list[Counted], roles: Roles
-) -> tuple[list[Counted], dict[Hashable, Hashable]]:
+    chooser: FeatureSelector, candidates: list[CountedFeature], roles: Roles
+) -> tuple[list[CountedFeature], dict[Hashable, Hashable]]:
     """The candidates with each group in the place of its first column, and the group that each such column is in."""
     by_name = {candidate.name: candidate for candidate in candidates}
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
@@ -203,17 +207,17 @@ def _with_groups(
     return [by_name[name] for name in names], group_of
 
 
-def _names_people(counted: Counted, roles: Roles) -> bool:
+def _names_people(counted: CountedFeature, roles: Roles) -> bool:
     """Whether it is a column such as `patient_id`, which the user did not ask to have explained."""
     feature = counted.feature
-    is_asked_for = feature.name in roles.named or roles.features[feature.name] != Treatment()
+    is_asked_for = feature.name in roles.named or roles.features[feature.name] != ColumnOptions()
     if is_asked_for or not identifiers.names_people(feature.name):
         return False
     labels = [label for label in feature.coding.labels[counted.histogram.used] if label is not None]
     return feature.action != "kept" or len(labels) > FEW_LEVELS or identifiers.holds_people(feature.name, labels)
 
 
-def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[Identifier]) -> Hashable | None:
+def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Sequence[Identifier]) -> Hashable | None:
     """The column of ids or, without one, the first that is named like ids and has too many values to explain by."""
     mostly_rare = [
         counted.name
@@ -227,24 +231,24 @@ def _unit_name(roles: Roles, candidates: Sequence[Counted], left_out: Sequence[I
 class Candidates(NamedTuple):
     """A table's features, before any is selected."""
 
-    chooser: Chooser
-    counted: list[Counted]
+    chooser: FeatureSelector
+    counted: list[CountedFeature]
     left_out: list[Identifier]
     group_of: dict[Hashable, Hashable]  # by column
 
 
 def find_candidates(
-    source: Source, roles: Roles, outcome: Outcome, algebra: Algebra, advance: Advance, *, learns: bool
+    source: Source, roles: Roles, outcome: TargetProfile, algebra: Algebra, advance: Advance, *, learns: bool
 ) -> Candidates:
     """Each column as it is first coded, with groups and one-hot columns joined."""
     named = frozenset(roles.named)
-    setting = Setting(
+    setting = CodingContext(
         outcome.scope, outcome.counts.rows, source.travels, learns, roles.spelling, named, strata=outcome.strata
     )
     decided = decide_columns(source, roles.features, setting, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
-    chooser = Chooser(source, outcome, learns, algebra)
+    chooser = FeatureSelector(source, outcome, learns, algebra)
     columns = chooser.count(coded)
     people = [counted.name for counted in columns if learns and _names_people(counted, roles)]
     if len(people) < len(columns):
@@ -255,37 +259,41 @@ def find_candidates(
     return Candidates(chooser, candidates, left_out, group_of)
 
 
-def _line_of(picked: Picked, place: int, names: Sequence[Hashable]) -> preparation.Line:
+def _line_of(picked: PickedFeatures, place: int, names: Sequence[Hashable]) -> preparation.ColumnFate:
     feature, histogram = picked.candidates[place]
     if place in picked.omitted:
-        omitted = preparation.Omitted.by_learning(picked.omitted[place], names)
+        omitted = preparation.OmittedColumn.by_learning(picked.omitted[place], names)
         line = preparation.feature_line(
             feature, histogram.rows, place in picked.selected, preparation.why_omitted(omitted)
         )
         return line._replace(omitted=omitted)
     line = preparation.feature_line(feature, histogram.rows, place in picked.selected, None)
     is_omitted = line.role == "candidate"
-    return line._replace(omitted=preparation.Omitted.by_counts(histogram.rows, len(names))) if is_omitted else line
+    return (
+        line._replace(omitted=preparation.OmittedColumn.by_counts(histogram.rows, len(names))) if is_omitted else line
+    )
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """Which columns are explained, and how they are coded."""
 
     candidates: list[Hashable]
     ranking: Ranking
     selected: list[int]  # places among the candidates, best first
     features: list[Feature]  # those
-    lines: Callable[[Outcome], list[Line]]  # for every column of the table
-    lesson: Lesson | None  # the default engines'
+    lines: Callable[[TargetProfile], list[ColumnFate]]  # for every column of the table
+    lesson: LearntFeatures | None  # the default engines'
 
 
 def choose_features(
-    source: Source, roles: Roles, settings: Settings, outcome: Outcome, algebra: Algebra, advance: Advance
-) -> Choice:
+    source: Source, roles: Roles, settings: FitSettings, outcome: TargetProfile, algebra: Algebra, advance: Advance
+) -> Selection:
     """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
     found = find_candidates(source, roles, outcome, algebra, advance, learns=settings.learns)
     chooser, candidates, left_out, group_of = found
-    picked = replace(chooser, wishes=Wishes(settings.link)).pick(candidates, settings.number_of_features, roles.forced)
+    picked = replace(chooser, wishes=LearnerOptions(settings.link)).pick(
+        candidates, settings.number_of_features, roles.forced
+    )
 
     names = [candidate.name for candidate in picked.candidates]
     counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
@@ -293,7 +301,7 @@ def choose_features(
     lines = [_line_of(picked, place, names) for place in range(len(names))]
     used = {column for counted in picked.candidates for column in counted.feature.columns}
     lines = preparation.of_columns(lines, group_of, used)
-    return Choice(
+    return Selection(
         candidates=names,
         ranking=picked.ranking,
         selected=picked.selected,

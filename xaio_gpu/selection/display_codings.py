@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..counting.learning_sample import Probe
+from ..counting.learning_sample import SampledColumn
 from ..encoding import bins
 from ..encoding.features import Feature, rebinned
-from ..shapley.axis_layout import Tie, least_amounts
+from ..shapley.axis_layout import FeatureMapping, least_amounts
 from ..surrogate.display_bins import display_edges, even_edges
 from ..surrogate.surrogate import Surrogate
 
@@ -22,7 +22,7 @@ def as_shown(feature: Feature, surrogate: Surrogate, place: int) -> Feature:
     return feature if feature.coding.edges is not None else rebinned(feature, even_edges(surrogate.column(place)))
 
 
-def tie_of(shown: Feature, used: np.ndarray, probe: Probe, surrogate: Surrogate, place: int) -> Tie:
+def tie_of(shown: Feature, used: np.ndarray, probe: SampledColumn, surrogate: Surrogate, place: int) -> FeatureMapping:
     """Return the tie of a feature that `as_shown` gave, once it has only the codes of the mask `used`."""
     candidate = surrogate.sample.candidates[place]
     amounts = candidate.amounts
@@ -43,4 +43,4 @@ def tie_of(shown: Feature, used: np.ndarray, probe: Probe, surrogate: Surrogate,
     if amounts and not amounts.is_listed:
         in_bins = np.cumsum(used)[np.searchsorted(thresholds, amounts.values, "right")] - 1
         codes = np.where(amounts.values == amounts.values, in_bins, codes)
-    return Tie(place, examples, codes)
+    return FeatureMapping(place, examples, codes)

@@ -10,9 +10,9 @@ from ..backends.arrays import Codes
 from ..counting.histograms import Histogram
 from ..encoding import feature_groups
 from ..encoding.features import Feature
-from ..profiling.scope import Columns, KeptRows, Scope
+from ..profiling.scope import KeptRows, Scope, ScopeReader
 from ..tables.group_sums import GroupSums
-from ..tables.source import Inquiry, add_up, ask
+from ..tables.source import PassPlan, add_up, ask
 
 UNLIKELY = 7.0  # Unrelated columns that would be expected to overlap in so many rows do not stay apart by accident.
 
@@ -21,9 +21,9 @@ def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> GroupSums
     return GroupSums.of([rows.coded(member) for member in members], [None], rows.counts, rows.backend)
 
 
-def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Inquiry[Feature]:
+def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> PassPlan[Feature]:
     """A group of narrowed features, the most telling first."""
-    reader = Columns(scope, [member.name for member in members])
+    reader = ScopeReader(scope, [member.name for member in members])
     columns, (rows,) = yield from ask(reader, partial(_count_combinations, members), GroupSums.merge)
     combinations = np.stack([column.values for column in columns], axis=1, dtype=np.int64)
     coding = feature_groups.joined(name, [member.coding for member in members], combinations, rows)
@@ -48,7 +48,7 @@ def _is_flag(feature: Feature) -> bool:
 
 def fold_one_hot(
     counted: Sequence[tuple[Feature, Histogram]], scope: Scope, rows: int, taken: Sequence[Hashable]
-) -> Inquiry[list[Feature]]:
+) -> PassPlan[list[Feature]]:
     """A feature for each set of these columns that is one-hot. `taken` are the names that it cannot have."""
     narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
     flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
@@ -68,7 +68,7 @@ def fold_one_hot(
     if not families:
         return []
     members = [[flags[name] for name in family] for family in families]
-    reader = Columns(scope, [name for family in families for name in family])
+    reader = ScopeReader(scope, [name for family in families for name in family])
     rows_with_any = yield from ask(reader, partial(_count_rows_with_any, members), add_up)
 
     found: list[Feature] = []

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.diagnostics import SampleTrust
-from ..shapley.axis_layout import Tie
+from ..engine.diagnostics import SampleDiagnostics
+from ..shapley.axis_layout import FeatureMapping
 from ..surrogate.families import find_families
 from ..surrogate.omissions import findings_of
-from ..surrogate.sample_preparation import Intake
+from ..surrogate.sample_preparation import PreparedSample
 from ..surrogate.significance import IDLE
-from ..surrogate.surrogate import Surrogate, Wishes
+from ..surrogate.surrogate import LearnerOptions, Surrogate
 
 
-class Lesson(NamedTuple):
+class LearntFeatures(NamedTuple):
     """Its sequences have an element for each explained feature, best first."""
 
-    intake: Intake
-    wishes: Wishes
+    intake: PreparedSample
+    wishes: LearnerOptions
     surrogate: Surrogate
-    ties: Sequence[Tie]
+    ties: Sequence[FeatureMapping]
     level_rows: Sequence[np.ndarray]  # [code]
     level_mass: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
 
@@ -37,7 +37,7 @@ class Lesson(NamedTuple):
         sharing = [places for places in members.values() if len(surrogate.findings.keys() & places) > 1]
         return [[features[place] for place in places] for places in sharing]
 
-    def trust(self, is_used: np.ndarray) -> SampleTrust:
+    def trust(self, is_used: np.ndarray) -> SampleDiagnostics:
         """Return that of a fit which uses these features."""
         surrogate = self.surrogate
         found = findings_of(
@@ -45,4 +45,4 @@ class Lesson(NamedTuple):
         )
         findings = [finding if used else IDLE for finding, used in zip(found, is_used, strict=True)]
         link = None if surrogate.is_exact else surrogate.link
-        return SampleTrust(surrogate.sample, self.intake.actual, self.wishes, link, findings)
+        return SampleDiagnostics(surrogate.sample, self.intake.actual, self.wishes, link, findings)

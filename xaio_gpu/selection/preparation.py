@@ -10,7 +10,7 @@ from ..common.figures import counted, in_a_list, share_in_words
 from ..common.stats import best_by_chance, normal_score, pearson_chi_square
 from ..encoding.features import Feature, Identifier
 from ..encoding.roles import Roles
-from ..profiling.outcome import Outcome
+from ..profiling.outcome import TargetProfile
 from ..surrogate.omissions import Omission
 from ..text.labels import FEW_LEVELS, MISSING
 
@@ -19,7 +19,7 @@ NEAR_COPY = 0.5  # of a column's effect, that another must predict to be named a
 PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
 
 
-class Omitted(NamedTuple):
+class OmittedColumn(NamedTuple):
     """What was found about a candidate that adds nothing, or had no room. LIDE finds only the first."""
 
     goes_with_target: bool  # by itself, more than chance would
@@ -28,13 +28,13 @@ class Omitted(NamedTuple):
     carried: float = 0.0  # the share of its effect that this one predicts
 
     @classmethod
-    def by_learning(cls, omission: Omission, names: Sequence[Hashable]) -> "Omitted":
+    def by_learning(cls, omission: Omission, names: Sequence[Hashable]) -> "OmittedColumn":
         """The default engine's."""
         carrier = None if omission.carrier is None else names[omission.carrier]
         return cls(carrier is not None, omission.lost, carrier, omission.carried)
 
     @classmethod
-    def by_counts(cls, rows: np.ndarray, candidates: int) -> "Omitted":
+    def by_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
         """From its rows by [stratum, code]."""
         return cls(bool(normal_score(*pearson_chi_square(rows), 1) > best_by_chance(candidates)))
 
@@ -44,7 +44,7 @@ class Omitted(NamedTuple):
         return self.carried >= PARTLY
 
 
-class Line(NamedTuple):
+class ColumnFate(NamedTuple):
     """One column's fate."""
 
     column: Hashable
@@ -52,7 +52,7 @@ class Line(NamedTuple):
     action: str
     levels: int | None = None
     detail: str = ""
-    omitted: Omitted | None = None  # not in the table
+    omitted: OmittedColumn | None = None  # not in the table
 
 
 def about(share: float) -> str:
@@ -60,7 +60,7 @@ def about(share: float) -> str:
     return f"{'about ' if share >= 0.001 else ''}{share_in_words(share)}"
 
 
-def why_omitted(omitted: Omitted) -> str:
+def why_omitted(omitted: OmittedColumn) -> str:
     """Why the default engine did not select a candidate."""
     carrier = repr(omitted.carrier)
     is_copy = omitted.carried >= NEAR_COPY
@@ -72,7 +72,7 @@ def why_omitted(omitted: Omitted) -> str:
     return f"carried by {carrier}" if is_copy else f"carried by the explained features, most of all by {carrier}"
 
 
-def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> Line:
+def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> ColumnFate:
     """The line of a coded column, given its rows by [stratum, code], and any reason for leaving it out."""
     rows = dict(enumerate(rows_by_stratum.sum(axis=0).tolist()))
     used = [(label, rows[code]) for code, label in enumerate(feature.coding.labels) if rows[code]]
@@ -84,24 +84,28 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
     details += [feature.merges] if feature.merges else []
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1 or selected:
-        return Line(feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details))
+        return ColumnFate(
+            feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details)
+        )
     action = "pooled" if feature.action == "pooled" else "constant"
-    return Line(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))
+    return ColumnFate(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))
 
 
-def of_columns(lines: Sequence[Line], group_of: Mapping[Hashable, Hashable], used: set[Hashable]) -> list[Line]:
+def of_columns(
+    lines: Sequence[ColumnFate], group_of: Mapping[Hashable, Hashable], used: set[Hashable]
+) -> list[ColumnFate]:
     """The features' lines, with a group's given to each of the columns that its values are made of."""
     by_name = {line.column: line for line in lines}
     found = [line for line in lines if line.column not in group_of.values()]
     for column, name in group_of.items():
         line = by_name[name]
         if column not in used:
-            line = Line(column, "candidate", line.action, None, "its values are made of columns that tell more")
+            line = ColumnFate(column, "candidate", line.action, None, "its values are made of columns that tell more")
         found.append(line._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", line.detail]))))
     return found
 
 
-def _target_detail(outcome: Outcome) -> str:
+def _target_detail(outcome: TargetProfile) -> str:
     form = outcome.form
     counts = outcome.counts
     if form.kind == "numeric":
@@ -124,7 +128,7 @@ def _target_detail(outcome: Outcome) -> str:
     return "; ".join(details)
 
 
-def _weight_detail(outcome: Outcome) -> str:
+def _weight_detail(outcome: TargetProfile) -> str:
     counts = outcome.counts
     details = ["means are weighted" if outcome.fixed.weighting else "every row weighs the same"]
     if counts.weighted_rows < counts.counted_rows:
@@ -133,26 +137,30 @@ def _weight_detail(outcome: Outcome) -> str:
 
 
 def all_lines(
-    names: Sequence[Hashable], roles: Roles, identifiers: Sequence[Identifier], coded: Sequence[Line], outcome: Outcome
-) -> list[Line]:
+    names: Sequence[Hashable],
+    roles: Roles,
+    identifiers: Sequence[Identifier],
+    coded: Sequence[ColumnFate],
+    outcome: TargetProfile,
+) -> list[ColumnFate]:
     """A line for every column of the table, in its order."""
     form = outcome.form
     counts = outcome.counts
     classes = None if form.kind == "numeric" else len(form.names)
     lines = [
-        Line(roles.id, "id", "kept"),
-        Line(
+        ColumnFate(roles.id, "id", "kept"),
+        ColumnFate(
             roles.count, "count", "kept", None, f"{counts.table_lines:,} lines stand for {counts.counted_rows:,} rows"
         ),
-        Line(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
-        *(Line(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),
-        *(Line(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),
+        ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
+        *(ColumnFate(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),
+        *(ColumnFate(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),
         *coded,
     ]
     by_name = {line.column: line for line in lines}
-    return [by_name.get(name) or Line(name, "left out", "not asked for") for name in names]
+    return [by_name.get(name) or ColumnFate(name, "left out", "not asked for") for name in names]
 
 
-def preparation_table(lines: Sequence[Line]) -> pd.DataFrame:
+def preparation_table(lines: Sequence[ColumnFate]) -> pd.DataFrame:
     """The lines as a frame."""
     return pd.DataFrame(lines).drop(columns="omitted").astype({"levels": "Int64"})

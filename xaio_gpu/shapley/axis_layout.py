@@ -11,10 +11,10 @@ from ..encoding.cycles import CYCLES
 from ..kernels.packed_tables import TableAxis
 from ..surrogate.axes import GRID, Axis, codes_of
 from ..surrogate.sample import Candidate
-from .inputs import Input, read_inputs
+from .inputs import FineInput, read_inputs
 
 
-class Tie(NamedTuple):
+class FeatureMapping(NamedTuple):
     """How an explained feature's codes go with one of the sample's columns."""
 
     column: int
@@ -22,7 +22,7 @@ class Tie(NamedTuple):
     codes: np.ndarray  # the feature's code in each of the sample's lines
 
 
-class Layout:
+class InputLayout:
     """The inputs that some axes need.
 
     Attributes:
@@ -30,11 +30,11 @@ class Layout:
         codes: [input, line of the sample], with the features' own first.
     """
 
-    def __init__(self, ties: Sequence[Tie], candidates: Sequence[Candidate], axes: Iterable[Axis]) -> None:
+    def __init__(self, ties: Sequence[FeatureMapping], candidates: Sequence[Candidate], axes: Iterable[Axis]) -> None:
         self._ties = ties
         self._feature_of = {tie.column: feature for feature, tie in enumerate(ties)}
         self._source_of: dict[tuple[int, str], int] = {}
-        self.inputs: list[Input] = []
+        self.inputs: list[FineInput] = []
         finer: dict[tuple[int, str], list[np.ndarray]] = {}
         for axis in filter(self._needs_an_input, axes):
             found = finer.setdefault((self._feature_of[axis.column], axis.part), [])
@@ -43,9 +43,9 @@ class Layout:
         for (feature, part), thresholds in sorted(finer.items()):
             self._source_of[feature, part] = len(ties) + len(self.inputs)
             if part == GRID:
-                self.inputs.append(Input(feature, None, np.unique(np.hstack(thresholds))))
+                self.inputs.append(FineInput(feature, None, np.unique(np.hstack(thresholds))))
             else:
-                self.inputs.append(Input(feature, part))
+                self.inputs.append(FineInput(feature, part))
 
         def amounts_of(feature: int) -> np.ndarray:
             amounts = candidates[ties[feature].column].amounts

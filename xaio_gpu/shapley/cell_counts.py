@@ -9,13 +9,13 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, to_host
-from ..counting.coded_rows import FittedRows, Rows
+from ..counting.coded_rows import CodedRows, FittedRowReader
 from ..encoding.fixed_point import FixedPoint
-from ..kernels.packed_tables import Packed
+from ..kernels.packed_tables import PackedTables
 from ..profiling.scope import KeptRows
 from ..tables.group_sums import distinct_rows, merge_sums
 from .axis_layout import stacked
-from .inputs import Input, read_inputs
+from .inputs import FineInput, read_inputs
 
 
 def merged_if_alike(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -38,10 +38,10 @@ def each_by_itself(columns: Sequence[Codes]) -> tuple[np.ndarray, list[np.ndarra
 
 
 @dataclass(frozen=True)
-class TableRows(FittedRows):
+class TableRowReader(FittedRowReader):
     """Reads a partition's fitted rows, with patterns of its own."""
 
-    inputs: Sequence[Input]
+    inputs: Sequence[FineInput]
 
     def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
         backend = rows.backend
@@ -59,7 +59,7 @@ class TableRows(FittedRows):
         return pattern, stacked(codes)
 
 
-class Counts(NamedTuple):
+class CellCounts(NamedTuple):
     """Of all the fitted rows. A mass is the sum of their integer weights."""
 
     rows: np.ndarray  # [entry of the tables]
@@ -68,7 +68,7 @@ class Counts(NamedTuple):
     all_rows: np.ndarray  # of no dimension
 
 
-def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) -> Counts:
+def count_cells(cells: PackedTables, fixed: FixedPoint, rows: CodedRows, backend: Backend) -> CellCounts:
     """Return those of some rows."""
     assert rows.inputs is not None
     assert rows.targets is not None
@@ -76,9 +76,9 @@ def count_cells(cells: Packed, fixed: FixedPoint, rows: Rows, backend: Backend) 
     sums = fixed.add_up([index], rows.targets, rows.counts, rows.weights, backend)
     by_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
     by_mass = backend.tally_entries(cells, rows.inputs, sums.mass) if fixed.weighting else by_rows
-    return Counts(by_rows, by_mass, sums.total.sum(axis=1), sums.rows.sum())
+    return CellCounts(by_rows, by_mass, sums.total.sum(axis=1), sums.rows.sum())
 
 
-def merge_counts(parts: list[Counts]) -> Counts:
+def merge_counts(parts: list[CellCounts]) -> CellCounts:
     """Return those of several partitions."""
-    return Counts(*merge_sums(parts))
+    return CellCounts(*merge_sums(parts))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.packed_tables import Sheet, TableAxis
+from ..kernels.packed_tables import TableAxis, TableLayer
 
 
 def subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
@@ -80,6 +80,6 @@ class TableGame:
             found += change / ((len(others) + 1) * math.comb(len(others), len(coalition)))
         return found
 
-    def shapley_values(self) -> list[Sheet]:
+    def shapley_values(self) -> list[TableLayer]:
         """Return each player's."""
         return [(player, self.index([player])) for player in self.players]

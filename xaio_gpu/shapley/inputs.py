@@ -10,7 +10,7 @@ from ..backends.arrays import Array, Codes
 from ..encoding import cycles
 
 
-class Input(NamedTuple):
+class FineInput(NamedTuple):
     """One of the finer codes: a timestamp's level in a cycle, or an amount's stretch between some thresholds."""
 
     feature: int
@@ -25,7 +25,7 @@ class Input(NamedTuple):
         return backend.digitize(amounts, self.thresholds)
 
 
-def read_inputs(inputs: Sequence[Input], amounts_of: Callable[[int], Array], backend: Backend) -> list[Codes]:
+def read_inputs(inputs: Sequence[FineInput], amounts_of: Callable[[int], Array], backend: Backend) -> list[Codes]:
     """Return the codes of all the inputs, in which those of one feature stand together."""
     found = []
     for place, one in enumerate(inputs):

@@ -15,13 +15,13 @@ import numpy as np
 from ..backends.algebra import sums_by_cell
 from ..kernels.packed_tables import TableAxis
 from ..surrogate.axes import Axis
-from ..surrogate.main_effects import Column
+from ..surrogate.main_effects import PreparedColumn
 from ..surrogate.marginal import predicted_share
 from ..surrogate.sample import Sample
-from ..surrogate.significance import bar
+from ..surrogate.significance import search_threshold
 from ..surrogate.surrogate import Surrogate
 from ..surrogate.terms import Term, cells_of
-from .axis_layout import Layout
+from .axis_layout import InputLayout
 from .games import TableGame, subsets
 
 MOST_PROXIES = 3
@@ -33,14 +33,14 @@ MOST_CELLS = 512
 ROWS_PER_CELL = 25
 
 
-class Played(NamedTuple):
+class TermPlayers(NamedTuple):
     """The terms that are on some columns, and the proxies that play for them."""
 
     terms: Sequence[Term]
-    columns: Sequence[Column]
-    proxies: Sequence[Column]
+    columns: Sequence[PreparedColumn]
+    proxies: Sequence[PreparedColumn]
 
-    def axes(self, members: Sequence[Column], rows: float) -> list[Axis]:
+    def axes(self, members: Sequence[PreparedColumn], rows: float) -> list[Axis]:
         """Return an axis for each of some of its columns and proxies, with as many levels as so many rows allow."""
         most = min(round(min(rows / ROWS_PER_CELL, MOST_CELLS) ** (1 / len(members)) + 1e-9), MOST_LEVELS)
         return [_coarse(column, most if column.grid or len(members) > 1 else MOST_CELLS) for column in members]
@@ -51,30 +51,30 @@ class Played(NamedTuple):
             yield from self.axes([column], rows)
 
 
-def _coarse(column: Column, most: int) -> Axis:
+def _coarse(column: PreparedColumn, most: int) -> Axis:
     return column.coarsened(column.grid or column.labels, max(most, 2))
 
 
-def _closest(effects: np.ndarray, others: Sequence[Column], screened: Sample) -> list[Column]:
+def _closest(effects: np.ndarray, others: Sequence[PreparedColumn], screened: Sample) -> list[PreparedColumn]:
     shares = {}
     rows = float(screened.evidence.sum())
     for column in others:
         axis = _coarse(column, SCREENED_LEVELS if column.grid else MOST_CELLS)
         share = predicted_share(effects[:, : screened.lines], axis.levels[: screened.lines], axis.size, screened)
-        by_chance = (bar(math.log(len(others))) + 1) * math.sqrt(2 * axis.size) / rows
+        by_chance = (search_threshold(math.log(len(others))) + 1) * math.sqrt(2 * axis.size) / rows
         if share > max(LEAST_SHARE, by_chance):
             shares[column] = share
     return sorted(shares, key=lambda column: -shares[column])[:MOST_PROXIES]
 
 
-def find_proxies(surrogate: Surrogate, columns: Mapping[int, Column]) -> list[Played]:
+def find_proxies(surrogate: Surrogate, columns: Mapping[int, PreparedColumn]) -> list[TermPlayers]:
     """Return the proxies, among these columns, of each column's own effect and of each large interaction."""
     by_columns = defaultdict(list)
     for term in surrogate.terms:
         by_columns[tuple(sorted(term.columns))].append(term)
     whole = sum(surrogate.variances.values())
     screened = surrogate.sample.take(np.arange(min(surrogate.sample.lines, SCREENED_LINES)))
-    found: dict[tuple[int, ...], Played] = {}
+    found: dict[tuple[int, ...], TermPlayers] = {}
     for places in sorted(by_columns, key=len):
         terms = by_columns[places]
         if len(places) == 1 or sum(surrogate.variances[term] for term in terms) > LEAST_SHARE * whole:
@@ -83,18 +83,21 @@ def find_proxies(surrogate: Surrogate, columns: Mapping[int, Column]) -> list[Pl
             of_its_columns = [one for place in places if (place,) in found for one in found[place,].proxies]
             closest = dict.fromkeys([*_closest(effects, others, screened), *of_its_columns])
             if proxies := [column for column in closest if column.place not in places][:MOST_PROXIES]:
-                found[places] = Played(terms, [columns[place] for place in places], proxies)
+                found[places] = TermPlayers(terms, [columns[place] for place in places], proxies)
     return list(found.values())
 
 
-def _presence(column: Column, layout: Layout) -> TableAxis:
+def _presence(column: PreparedColumn, layout: InputLayout) -> TableAxis:
     """Return an axis of one level, which only says whether a column is in the coalition."""
     axis = layout.laid(column.labels)
     return TableAxis(axis.input, np.zeros_like(axis.level_of), 1)
 
 
 def proxy_games(
-    played: Played, layout: Layout, sample: Sample, unknown_to: Callable[[Sequence[Column]], np.ndarray]
+    played: TermPlayers,
+    layout: InputLayout,
+    sample: Sample,
+    unknown_to: Callable[[Sequence[PreparedColumn]], np.ndarray],
 ) -> Iterator[TableGame]:
     """Yield the games that its proxies add.
 

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..kernels.packed_tables import Packed
+from ..kernels.packed_tables import PackedTables
 from ..surrogate.axes import Axis
 from ..surrogate.links import log
-from ..surrogate.main_effects import Column
+from ..surrogate.main_effects import PreparedColumn
 from ..surrogate.surrogate import Surrogate
-from .axis_layout import Layout, Tie
+from .axis_layout import FeatureMapping, InputLayout
 from .games import TableGame, cohort_sums, cohort_worths
-from .proxy_players import Played, find_proxies, proxy_games
+from .proxy_players import TermPlayers, find_proxies, proxy_games
 from .table_sum import TableSum
-from .target_units import Units
+from .target_units import TargetUnits
 
 LINES_FOR_MEANS = 2**13  # of the sample
 
 
-class Uncounted:
+class UnsolvedTables:
     """A surrogate's tables, laid over the explained features.
 
     Args:
@@ -32,7 +32,7 @@ class Uncounted:
         cells: The tables, each with one sheet, in whose cells the fitted rows are to be counted.
     """
 
-    def __init__(self, surrogate: Surrogate, ties: Sequence[Tie], *, has_proxies: bool) -> None:
+    def __init__(self, surrogate: Surrogate, ties: Sequence[FeatureMapping], *, has_proxies: bool) -> None:
         self._surrogate = surrogate
         self._width = len(ties)
         sample = surrogate.sample
@@ -47,10 +47,10 @@ class Uncounted:
         self._played = find_proxies(surrogate, {place: surrogate.column(place) for place in places}) if places else []
         rows = float(sample.evidence.sum())
         axes = [axis for axes in (*self._tables, *(one.all_axes(rows) for one in self._played)) for axis in axes]
-        self.layout = Layout(ties, sample.candidates, dict.fromkeys(axes))
+        self.layout = InputLayout(ties, sample.candidates, dict.fromkeys(axes))
         self._laid = {axis: self.layout.laid(axis) for axis in dict.fromkeys(axes)}
         empty = [(tuple(map(self._laid.__getitem__, axes)), self._shape(axes)) for axes in self._tables]
-        self.cells = Packed.of([(laid, [(0, np.zeros(shape, np.int8))]) for laid, shape in empty], 1, np.int8)
+        self.cells = PackedTables.of([(laid, [(0, np.zeros(shape, np.int8))]) for laid, shape in empty], 1, np.int8)
 
     @staticmethod
     def _shape(axes: Sequence[Axis]) -> list[int]:
@@ -70,7 +70,9 @@ class Uncounted:
             )
         return games
 
-    def _unknown(self, played: Played, games: dict[tuple[Axis, ...], TableGame], known: Sequence[Column]) -> np.ndarray:
+    def _unknown(
+        self, played: TermPlayers, games: dict[tuple[Axis, ...], TableGame], known: Sequence[PreparedColumn]
+    ) -> np.ndarray:
         places = {column.place for column in known}
         found = np.zeros_like(self._surrogate.sample.targets, np.float64)
         anywhere = np.full(found.shape[1], -1)
@@ -81,7 +83,7 @@ class Uncounted:
             found -= games[axes].worths[:, *known_only]
         return found
 
-    def _link_base(self, games: Sequence[TableGame], units: Units) -> np.ndarray:
+    def _link_base(self, games: Sequence[TableGame], units: TargetUnits) -> np.ndarray:
         """Under the identity, the intercept is the one that gives the mean of all the fitted rows."""
         surrogate = self._surrogate
         if surrogate.link.name == "identity":
@@ -90,7 +92,7 @@ class Uncounted:
         intercept = intercept - intercept.mean() if surrogate.link.is_softmax else intercept
         return sum((game.worth_of(()).reshape(-1, 1) for game in games), intercept)
 
-    def solved(self, rows: np.ndarray, mass: np.ndarray, units: Units, backend: Backend) -> TableSum:
+    def solved(self, rows: np.ndarray, mass: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
         """Return the games, given the fitted rows and their weight in each entry of `cells`."""
         sample = self._surrogate.sample
         own = self._games(rows, mass)

@@ -11,16 +11,16 @@ import numpy as np
 from ..backends import Backend
 from ..backends.algebra import power_of_two_above
 from ..common.forking import cached_property
-from ..kernels.packed_tables import Packed, Sheet
+from ..kernels.packed_tables import PackedTables, TableLayer
 from .games import TableGame
-from .inputs import Input
-from .target_units import Units
+from .inputs import FineInput
+from .target_units import TargetUnits
 
 CELLS_AT_A_TIME = 2**17  # rows × players × targets, that stay in a cache
 ROWS_FOR_PAIRS = 2**10  # at a time
 
 
-class Solved(NamedTuple):
+class RowResults(NamedTuple):
     """Some rows' results, in the target's units."""
 
     values: np.ndarray  # [feature, target, row]
@@ -36,10 +36,10 @@ class TableSum:
     """
 
     width: int  # the number of features
-    inputs: Sequence[Input]
+    inputs: Sequence[FineInput]
     games: Sequence[TableGame]
     link_base: np.ndarray  # [target, 1]: what the empty coalition is worth, on the link's scale
-    units: Units
+    units: TargetUnits
     offsets: np.ndarray  # [feature, target, 1]: its share of the step from `link_base` to the base value's score
 
     def feature_of(self, source: int) -> int:
@@ -75,13 +75,13 @@ class TableSum:
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         return np.rint(values / self._step) * self._step + 0.0
 
-    def _packed(self, sheets: Sequence[Sequence[Sheet]]) -> Packed:
+    def _packed(self, sheets: Sequence[Sequence[TableLayer]]) -> PackedTables:
         tables = [(game.axes, of_game) for game, of_game in zip(self.games, sheets, strict=True) if of_game]
-        packed = Packed.of(tables, len(self.link_base), np.float64)
+        packed = PackedTables.of(tables, len(self.link_base), np.float64)
         return packed._replace(entries=self._rounded(packed.entries))
 
     @cached_property
-    def _shapley_values(self) -> Packed:
+    def _shapley_values(self) -> PackedTables:
         return self._packed([[(self._outputs[one], of) for one, of in game.shapley_values()] for game in self.games])
 
     def blocks(self, rows: int) -> list[slice]:
@@ -104,14 +104,14 @@ class TableSum:
         """Return [feature, target, row]: the exact Shapley values, on the link's scale."""
         return self._by_feature(codes, backend)[0]
 
-    def solve(self, codes: np.ndarray, backend: Backend) -> Solved:
+    def solve(self, codes: np.ndarray, backend: Backend) -> RowResults:
         """Return the rows' values in the target's units."""
         values, leading = self._by_feature(codes, backend)
         if self.offsets.any():
             values -= self.offsets * values.any(axis=1, keepdims=True)
         values, worths = self.units.convert(values)
         values += 0.0  # No 0 is negative.
-        return Solved(values, worths, leading)
+        return RowResults(values, worths, leading)
 
     def with_offsets(self, codes: np.ndarray, weights: np.ndarray, backend: Backend) -> "TableSum":
         """Return the sum with offsets under which each feature's values average about 0 over these rows."""
@@ -126,8 +126,10 @@ class TableSum:
         return replace(self, offsets=self._rounded(offsets))
 
     @cached_property
-    def _cohort_rows(self) -> Packed:
-        return Packed.of([(game.axes, [(0, game.rows)]) for game in self.games if game.rows is not None], 1, np.int64)
+    def _cohort_rows(self) -> PackedTables:
+        return PackedTables.of(
+            [(game.axes, [(0, game.rows)]) for game in self.games if game.rows is not None], 1, np.int64
+        )
 
     def lower_support(self, codes: np.ndarray, support: np.ndarray, backend: Backend) -> None:
         """Lower each row's support to the fitted rows of its emptiest cell in any interaction."""
@@ -145,7 +147,7 @@ class TableSum:
         """The pairs of features that share a table."""
         return sorted({pair for game in self.games for _, pair in self._pairs_in(game)})
 
-    def _interaction_sheets(self, pairs: Sequence[tuple[int, int]]) -> Packed:
+    def _interaction_sheets(self, pairs: Sequence[tuple[int, int]]) -> PackedTables:
         place_of = {pair: place for place, pair in enumerate(pairs)}
         sheets = [
             [(place_of[pair], game.index(players)) for players, pair in self._pairs_in(game) if pair in place_of]

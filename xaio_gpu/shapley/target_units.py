@@ -33,7 +33,7 @@ def _secant(start: _Point, end: _Point) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Units:
+class TargetUnits:
     """Arrays of rows have the targets before the rows, and any features before those."""
 
     link: Link
@@ -43,7 +43,7 @@ class Units:
     adds_up: bool  # whether the targets are three or more classes that add up to 1
 
     @classmethod
-    def of(cls, surrogate: Surrogate, form: TargetForm, base: np.ndarray) -> "Units":
+    def of(cls, surrogate: Surrogate, form: TargetForm, base: np.ndarray) -> "TargetUnits":
         """Return those of a surrogate. Only a formula gives a chance of exactly 0 or 1."""
         margin = 0.0 if form.kind == "numeric" or surrogate.is_exact else LEAST_CHANCE
         return cls(surrogate.link, base, form.low + margin, form.high - margin, form.needs_balancing)

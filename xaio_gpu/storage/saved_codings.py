@@ -4,15 +4,15 @@ import numpy as np
 
 from ..encoding.bins import Edge
 from ..encoding.codebook import Coding
-from ..encoding.feature_groups import Composite, GroupCoding
+from ..encoding.feature_groups import CompositeCoding, GroupCoding
 from ..encoding.score_bands import BandCoding
-from ..encoding.value_states import Span, Usual
+from ..encoding.value_states import ColumnBaseline, ValueRange
 from ..tables.columns import objects
 from ..text.labels import natural_key
 from .json_values import Json, all_plain, plain
 
 
-def _describe_group(coding: Composite) -> Json:
+def _describe_group(coding: CompositeCoding) -> Json:
     if isinstance(coding, GroupCoding):
         return {"cells": coding.cells.tolist(), "rows": None if coding.rows is None else coding.rows.tolist()}
     assert isinstance(coding, BandCoding)
@@ -20,7 +20,7 @@ def _describe_group(coding: Composite) -> Json:
     return {"tables": tables, "thresholds": coding.thresholds.tolist()}
 
 
-def _describe_usual(usual: Usual | None) -> Json:
+def _describe_usual(usual: ColumnBaseline | None) -> Json:
     if usual is None:
         return None
     return {
@@ -36,7 +36,7 @@ def _describe_usual(usual: Usual | None) -> Json:
 
 def describe_coding(coding: Coding) -> Json:
     """Return one feature's entry."""
-    if isinstance(coding, Composite):
+    if isinstance(coding, CompositeCoding):
         parts = [describe_coding(part) for part in coding.parts]
         return {
             "name": plain(coding.name),
@@ -59,19 +59,19 @@ def describe_coding(coding: Coding) -> Json:
     }
 
 
-def _read_usual(entry: Json) -> Usual | None:
-    return entry and Usual(
+def _read_usual(entry: Json) -> ColumnBaseline | None:
+    return entry and ColumnBaseline(
         rows=entry["rows"],
         missing=entry["missing"],
         rare=entry["rare"],
         lone=entry["lone"],
-        span=entry["span"] and Span(*entry["span"]),
+        span=entry["span"] and ValueRange(*entry["span"]),
         common=entry.get("common"),
         allows_rounding=entry.get("allows_rounding", False),
     )
 
 
-def _read_group(entry: Json, common: Json) -> Composite:
+def _read_group(entry: Json, common: Json) -> CompositeCoding:
     parts = [read_coding(part) for part in entry["parts"]]
     if "tables" in entry:
         tables = {tuple(members): np.array(table) for members, table in entry["tables"]}

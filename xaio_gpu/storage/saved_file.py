@@ -12,18 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.diagnostics import SavedTrust
-from ..engine.fitted_engine import History
-from ..engine.pattern_engine import PatternHistory
-from ..engine.summary import Summary
-from ..engine.table_engine import TableHistory
+from ..engine.diagnostics import SavedDiagnostics
+from ..engine.fitted_engine import FittedEngine
+from ..engine.pattern_engine import PatternEngine
+from ..engine.summary import ImportanceSummary
+from ..engine.table_engine import TableEngine
 from ..files.writing import whole_file
 from ..results.fit_result import Fit
 from ..results.global_tables import GlobalTables
 from ..selection.jensen_shannon import Ranking
-from ..selection.preparation import Line, Omitted
+from ..selection.preparation import ColumnFate, OmittedColumn
 from ..surrogate.fidelity import Fidelity
-from ..surrogate.significance import Finding
+from ..surrogate.significance import EffectTest
 from .json_values import Arrays, Json, all_plain, plain, restored
 from .migrations import migrated
 from .saved_codings import describe_coding, read_coding
@@ -97,7 +97,7 @@ def _head(version: int) -> bytes:
     return MAGIC + version.to_bytes(4, "little")
 
 
-def _read_history(described: Json, arrays: Arrays) -> History:
+def _read_history(described: Json, arrays: Arrays) -> FittedEngine:
     columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
     return (read_tables if "tables" in described else read_patterns)(
         described,
@@ -114,10 +114,10 @@ def _read_history(described: Json, arrays: Arrays) -> History:
     )
 
 
-def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTables:
+def _read_overall(described: Json, arrays: Arrays, history: FittedEngine) -> GlobalTables:
     labels = [coding.labels for coding in history.codebook]
     cuts = np.cumsum([known.size for known in labels])[:-1]
-    summary = Summary(
+    summary = ImportanceSummary(
         mean_size=arrays["mean_size"],
         mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
         frequency=np.split(arrays["frequency"], cuts),
@@ -129,9 +129,9 @@ def _read_overall(described: Json, arrays: Arrays, history: History) -> GlobalTa
     return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
 
 
-def _read_preparation(described: Json) -> list[Line]:
+def _read_preparation(described: Json) -> list[ColumnFate]:
     found = itertools.zip_longest(described["preparation"], described.get("omitted", ()))
-    return [Line(*line)._replace(omitted=omitted and Omitted(*omitted)) for line, omitted in found]
+    return [ColumnFate(*line)._replace(omitted=omitted and OmittedColumn(*omitted)) for line, omitted in found]
 
 
 def _read_fit(described: Json, arrays: Arrays) -> Fit:
@@ -143,7 +143,9 @@ def _read_fit(described: Json, arrays: Arrays) -> Fit:
         preparation=_read_preparation(described),
         overall=_read_overall(described, arrays, history),
         history=history,
-        trust=SavedTrust(Fidelity(*described["fidelity"]), findings and [Finding(*finding) for finding in findings]),
+        trust=SavedDiagnostics(
+            Fidelity(*described["fidelity"]), findings and [EffectTest(*finding) for finding in findings]
+        ),
         population=None,
     )
 
@@ -151,8 +153,8 @@ def _read_fit(described: Json, arrays: Arrays) -> Fit:
 def save(fit: Fit, path: str | os.PathLike) -> None:
     """Write the file in one step: a reader sees the old one or the new one."""
     history = fit.history
-    assert isinstance(history, TableHistory | PatternHistory)
-    described, arrays = describe_tables(history) if isinstance(history, TableHistory) else describe_patterns(history)
+    assert isinstance(history, TableEngine | PatternEngine)
+    described, arrays = describe_tables(history) if isinstance(history, TableEngine) else describe_patterns(history)
     description = np.frombuffer(json.dumps(_describe(fit) | described, allow_nan=False).encode(), np.uint8)
     body = io.BytesIO()
     np.savez(body, description=description, **_arrays(fit), **arrays)  # type: ignore[arg-type]

@@ -2,7 +2,7 @@
 
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase
-from ..engine.settings import Settings
+from ..engine.settings import FitSettings
 from ..results.fit_result import Fit
 from ..text.spelling import Reading
 from .json_values import Json, all_plain, plain
@@ -24,8 +24,8 @@ def describe_settings(fit: Fit) -> Json:
     return {key: plain(value) for key, value in described.items()}
 
 
-def read_settings(described: Json) -> Settings:
-    return Settings(
+def read_settings(described: Json) -> FitSettings:
+    return FitSettings(
         engine=described["engine"],
         number_of_features=described["number_of_features"],
         target_type=described["target_type"],

@@ -7,19 +7,26 @@ import numpy as np
 
 from ..backends.game import Game
 from ..encoding.codebook import Coding
-from ..engine.older_fits import Prior, Tables
-from ..engine.pattern_engine import PatternHistory
+from ..engine.older_fits import Prior, PriorTables
+from ..engine.pattern_engine import PatternEngine
 from .json_values import Arrays, Json
 
 
-def _joined(tables: Tables) -> np.ndarray:
+def _joined(tables: PriorTables) -> np.ndarray:
     return np.hstack([table.reshape(len(table), -1) for table in tables.values()])
 
 
-def describe_patterns(history: PatternHistory) -> tuple[Json, Arrays]:
+def describe_patterns(history: PatternEngine) -> tuple[Json, Arrays]:
     """Return its part of the description, and its arrays."""
     game, prior = history.game, history.prior
-    arrays = {"codes": game.codes, "count": game.count, "total": game.total, "own": game.own, "base": game.base, "values": history.values}
+    arrays = {
+        "codes": game.codes,
+        "count": game.count,
+        "total": game.total,
+        "own": game.own,
+        "base": game.base,
+        "values": history.values,
+    }
     if history.weight_name is not None:
         arrays["support"] = history.support
     described: Json = {"places": history.places, "scale": game.scale, "prior": None}
@@ -31,7 +38,7 @@ def describe_patterns(history: PatternHistory) -> tuple[Json, Arrays]:
     return described, arrays
 
 
-def _read_tables(described: Json, values: np.ndarray, levels: list[int]) -> Tables:
+def _read_tables(described: Json, values: np.ndarray, levels: list[int]) -> PriorTables:
     shapes = {tuple(term): [levels[j] for j in term] for term in described["terms"]}
     tables = np.split(values, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1], axis=1)
     return {term: table.reshape(len(table), *shapes[term]) for term, table in zip(shapes, tables, strict=True)}
@@ -51,7 +58,7 @@ def _with_usual(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Codin
     return coding if coding.usual else coding.counted(np.bincount(codes, support, coding.labels.size))
 
 
-def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **common: Any) -> PatternHistory:
+def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **common: Any) -> PatternEngine:
     """Return the history, given what every history has."""
     places = described["places"]
     levels = [codebook[feature].labels.size for feature in np.argsort(places)]
@@ -59,7 +66,7 @@ def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **com
         arrays["codes"], levels, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"]
     )
     support = arrays.get("support", game.count)
-    return PatternHistory(
+    return PatternEngine(
         **common,
         codebook=[
             _with_usual(coding, game.codes[place], support) for coding, place in zip(codebook, places, strict=True)

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
-from ..engine.table_engine import TableHistory
+from ..engine.table_engine import TableEngine
 from ..kernels.packed_tables import TableAxis
 from ..shapley.games import TableGame
-from ..shapley.inputs import Input
+from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
-from ..shapley.target_units import Units
+from ..shapley.target_units import TargetUnits
 from ..surrogate.links import Link
 from .json_values import Arrays, Json
 
@@ -22,7 +22,7 @@ def _joined(parts: Iterable[np.ndarray | None], dtype: type) -> np.ndarray:
     return np.concatenate([np.zeros(0, dtype), *(part.ravel() for part in parts if part is not None)], dtype=dtype)
 
 
-def describe_tables(history: TableHistory) -> tuple[Json, Arrays]:
+def describe_tables(history: TableEngine) -> tuple[Json, Arrays]:
     """Return its part of the description, and its arrays."""
     tables = history.tables
     games = tables.games
@@ -60,7 +60,7 @@ def describe_tables(history: TableHistory) -> tuple[Json, Arrays]:
     return {"tables": described}, arrays
 
 
-class _Reader:
+class _ArrayCursor:
     """Takes one piece after another from the joined arrays."""
 
     def __init__(self, arrays: Arrays) -> None:
@@ -79,23 +79,23 @@ class _Reader:
 
 def read_tables(
     described: Json, arrays: Arrays, codebook: list[Coding], target: TargetForm, **common: Any
-) -> TableHistory:
+) -> TableEngine:
     """Return the history, given what every history has."""
     own = described["tables"]
-    reader = _Reader(arrays)
+    reader = _ArrayCursor(arrays)
     link = Link(own["link"], target.needs_balancing and own["link"] == "logit")
     low, high = own["range"]
     tables = TableSum(
         width=len(codebook),
         inputs=[
-            Input(j, cycle, None if cycle else reader.take("thresholds", size)) for j, cycle, size in own["inputs"]
+            FineInput(j, cycle, None if cycle else reader.take("thresholds", size)) for j, cycle, size in own["inputs"]
         ],
         games=[reader.game(entry, target.solved) for entry in own["games"]],
         link_base=arrays["link_base"],
-        units=Units(link, arrays["base"], low, high, target.needs_balancing),
+        units=TargetUnits(link, arrays["base"], low, high, target.needs_balancing),
         offsets=arrays["offsets"],
     )
-    return TableHistory(
+    return TableEngine(
         **common,
         codebook=codebook,
         target=target,

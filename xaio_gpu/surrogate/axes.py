@@ -12,7 +12,7 @@ from ..encoding.bins import Edge
 from ..encoding.privacy import FEWEST_ROWS, value_at, value_from_top
 from ..encoding.value_states import ROUNDING
 from ..tables.columns import Unit
-from .sample import Amounts, Candidate
+from .sample import Candidate, SampledAmounts
 
 LABEL = "label"
 GRID = "grid"
@@ -98,7 +98,7 @@ class Distribution:
     places: np.ndarray  # [line]: among the values; one more for NaN
 
     @classmethod
-    def of(cls, amounts: Amounts, evidence: np.ndarray) -> "Distribution":
+    def of(cls, amounts: SampledAmounts, evidence: np.ndarray) -> "Distribution":
         """Return that of some lines, each with so many rows."""
         values, places = np.unique(amounts.values, return_inverse=True)
         known = np.count_nonzero(values == values)

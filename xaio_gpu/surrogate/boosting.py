@@ -13,10 +13,10 @@ import numpy as np
 
 from ..backends.algebra import in_fixed_point, sums_by_cell
 from ..encoding.privacy import FEWEST_ROWS
-from ..kernels.tree_layout import DEPTH, Tree
+from ..kernels.tree_layout import DEPTH, SmallTree
 from .axes import Axis
-from .penalised_fit import Model
-from .terms import Kind, Term, on_axes
+from .penalised_fit import AdditiveModel
+from .terms import Term, TermKind, on_axes
 
 TREES_PER_LOOK = 4  # at the held-out lines
 RATE = 0.2
@@ -31,10 +31,10 @@ CLEAR = 2.5  # the score that the held-out lines must give the trees, or there a
 LEAST_SHARE = 2e-4  # of the target's variation, that further trees must explain
 
 
-class _Lines:
+class _BoostedRecords:
     """Some lines, while trees are added to their scores."""
 
-    def __init__(self, model: Model, scores: np.ndarray, levels: np.ndarray, lines: np.ndarray) -> None:
+    def __init__(self, model: AdditiveModel, scores: np.ndarray, levels: np.ndarray, lines: np.ndarray) -> None:
         self._link = model.link
         self._ridge = RIDGE * min(max(model.noise, LEAST_NOISE), 1.0)
         self._algebra = model.sample.algebra
@@ -50,7 +50,7 @@ class _Lines:
         parts = weights * (targets - means), weights * self._link.curvature(targets, means), self.evidence[None, lines]
         return np.vstack([in_fixed_point(part) for part in parts])
 
-    def grow(self, number: int, is_label: np.ndarray, choices: np.ndarray) -> tuple[Tree, np.ndarray, np.ndarray]:
+    def grow(self, number: int, is_label: np.ndarray, choices: np.ndarray) -> tuple[SmallTree, np.ndarray, np.ndarray]:
         """Add a tree, which sees one stretch of the lines. Return it, with its leaves' values and rows."""
         stretches = -(-len(self._levels) // LINES_PER_TREE)
         lines = slice(number % stretches, None, stretches)
@@ -63,7 +63,7 @@ class _Lines:
         self.scores += values.take(leaves, axis=1)
         return tree, values, by_leaf[-1]
 
-    def add(self, tree: Tree, values: np.ndarray) -> None:
+    def add(self, tree: SmallTree, values: np.ndarray) -> None:
         """Add a tree that was grown on other lines."""
         self.scores += values.take(self._algebra.leaves(tree, self._levels), axis=1)
 
@@ -72,7 +72,7 @@ class _Lines:
         return self._weights * self._link.loss(self._targets, self._link.mean(self.scores))
 
 
-def _best_count(model: Model, levels: np.ndarray, is_label: np.ndarray, choices: np.ndarray) -> int:
+def _best_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, choices: np.ndarray) -> int:
     """Return how many trees do best on held-out lines. The fewer lines there are, the more folds are held out."""
     folds = model.sample.folds(FOLDS)
     parts = []
@@ -80,7 +80,9 @@ def _best_count(model: Model, levels: np.ndarray, is_label: np.ndarray, choices:
         is_held_out = folds == fold
         if is_held_out.any() and not is_held_out.all():
             scores = model.scores_without(is_held_out)
-            parts.append([_Lines(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out)])
+            parts.append(
+                [_BoostedRecords(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out)]
+            )
     if not parts:
         return 0
 
@@ -101,7 +103,7 @@ def _best_count(model: Model, levels: np.ndarray, is_label: np.ndarray, choices:
     return kept if gains.sum() > CLEAR * math.sqrt((gains**2 / evidence).sum()) else 0
 
 
-class _Split(NamedTuple):
+class _SplitEffect(NamedTuple):
     """What one split adds to the node above it."""
 
     path: list[tuple[int, np.ndarray]]  # for each split above it: the axis, and a mask of the levels that lead here
@@ -110,7 +112,7 @@ class _Split(NamedTuple):
     changes: np.ndarray  # [target, side]
 
 
-def _splits(tree: Tree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_Split], np.ndarray]:
+def _splits(tree: SmallTree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_SplitEffect], np.ndarray]:
     """Return a tree as its splits and its mean, from its leaves' values[target, leaf] and weights."""
     found = []
     is_split = np.count_nonzero(tree.goes_right, axis=1) > 0
@@ -123,12 +125,12 @@ def _splits(tree: Tree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_
             path = [(int(tree.axes[one]), tree.goes_right[one] == side) for one, side in above if is_split[one]]
             if is_split[node]:
                 found.append(
-                    _Split(path, int(tree.axes[node]), tree.goes_right[node], pairs[:, k] - values[:, k, None])
+                    _SplitEffect(path, int(tree.axes[node]), tree.goes_right[node], pairs[:, k] - values[:, k, None])
                 )
     return found, values
 
 
-def _as_term(splits: Sequence[_Split], axes: Sequence[Axis], joined: dict[tuple[int, bytes], Axis]) -> Term:
+def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], joined: dict[tuple[int, bytes], Axis]) -> Term:
     """Return the sum of some splits that have the same axes. Levels that none of them tells apart are joined.
 
     Args:
@@ -156,17 +158,17 @@ def _as_term(splits: Sequence[_Split], axes: Sequence[Axis], joined: dict[tuple[
         for place, mask in split.path:
             change = change * mask[grids[place]]
         table += change
-    return replace(on_axes(Kind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
+    return replace(on_axes(TermKind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
 
 
-def boost(model: Model, axes: Sequence[Axis]) -> None:
+def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
     """Add the trees' tables to the model. Each axis has at most LEVELS levels."""
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
     is_label = np.array([axis.thresholds is None for axis in axes])
     # Each depth may split on a random half of the axes, so that near copies take turns. The stream is frozen.
     shuffled = np.random.RandomState(0).random_sample((MOST_TREES, DEPTH, len(axes))).argsort()
     choices = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
-    everyone = _Lines(model, model.scores, levels, np.arange(len(levels)))
+    everyone = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)
     for number in range(_best_count(model, levels, is_label, choices)):
         splits, mean = _splits(*everyone.grow(number, is_label, choices[number]))

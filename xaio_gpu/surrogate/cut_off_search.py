@@ -11,9 +11,9 @@ from ..encoding import bins
 from ..encoding.bins import Edge
 from ..encoding.privacy import FEWEST_ROWS
 from .axes import Axis
-from .main_effects import Column
-from .penalised_fit import Model
-from .significance import bar
+from .main_effects import PreparedColumn
+from .penalised_fit import AdditiveModel
+from .significance import search_threshold
 
 LN_PLACES = math.log(100)  # Neighbouring cut-offs are nearly alike, so a search is like one among about so many.
 MOST_AT_A_TIME = 3
@@ -24,7 +24,7 @@ Gain = Callable[[np.ndarray], np.ndarray]
 """Says of some lines how much better each fits on the upper side of a step than on the lower, as a deviance."""
 
 
-class Placed(NamedTuple):
+class PlacedEdge(NamedTuple):
     """An edge, and the stretch of amounts in which another would fit as well."""
 
     edge: Edge
@@ -32,7 +32,7 @@ class Placed(NamedTuple):
     high: float
 
 
-def _roundest_of_the_best(column: Column, values: np.ndarray, gains: np.ndarray) -> Placed:
+def _roundest_of_the_best(column: PreparedColumn, values: np.ndarray, gains: np.ndarray) -> PlacedEdge:
     """Return an edge among ascending, distinct values, given the gain of one between each two neighbours."""
     amounts = column.candidate.amounts
     assert amounts is not None
@@ -44,13 +44,13 @@ def _roundest_of_the_best(column: Column, values: np.ndarray, gains: np.ndarray)
     for value in bins.round_values(float(values[best]), float(values[best + 1]), amounts.unit):
         stored = float(amounts.precision(value))
         if low < stored <= high:
-            return Placed(Edge(value), low, high)
+            return PlacedEdge(Edge(value), low, high)
         if stored == low and not column.has_no_amount_between(low, high):
-            return Placed(Edge(value, above=True), low, high)
-    return Placed(Edge(bins.shortest(float(values[best + 1]), amounts.precision)), low, high)
+            return PlacedEdge(Edge(value, above=True), low, high)
+    return PlacedEdge(Edge(bins.shortest(float(values[best + 1]), amounts.precision)), low, high)
 
 
-def place_edge(column: Column, near: float, gain_if_above: Gain, noise: float) -> Placed | None:
+def place_edge(column: PreparedColumn, near: float, gain_if_above: Gain, noise: float) -> PlacedEdge | None:
     """Return the best edge close to an amount. None if it would leave too few rows on either side."""
     grid = column.grid
     assert grid is not None
@@ -71,7 +71,7 @@ def place_edge(column: Column, near: float, gain_if_above: Gain, noise: float) -
     return _roundest_of_the_best(column, distribution.values[first:stop], gains)
 
 
-def exact_gain(model: Model, lower: np.ndarray, jumps: np.ndarray) -> Gain:
+def exact_gain(model: AdditiveModel, lower: np.ndarray, jumps: np.ndarray) -> Gain:
     """Return the gain of a step in the model, given each line's scores on its lower side and the jump from there."""
 
     def gain(lines: np.ndarray) -> np.ndarray:
@@ -82,7 +82,9 @@ def exact_gain(model: Model, lower: np.ndarray, jumps: np.ndarray) -> Gain:
     return gain
 
 
-def _rough_gain(model: Model, grid: Axis, halfway: np.ndarray, jump: np.ndarray, partner: np.ndarray | None) -> Gain:
+def _rough_gain(
+    model: AdditiveModel, grid: Axis, halfway: np.ndarray, jump: np.ndarray, partner: np.ndarray | None
+) -> Gain:
     """Return the gain of a step that the model lacks, given the change[target, level] that goes half its way."""
 
     def gain(lines: np.ndarray) -> np.ndarray:
@@ -93,10 +95,12 @@ def _rough_gain(model: Model, grid: Axis, halfway: np.ndarray, jump: np.ndarray,
     return gain
 
 
-class _Search:
+class _StepRegression:
     """A small regression of the residuals on one column's grid: its smooth terms, and the steps found so far."""
 
-    def __init__(self, model: Model, column: Column, known: Sequence[Axis], partner: np.ndarray | None) -> None:
+    def __init__(
+        self, model: AdditiveModel, column: PreparedColumn, known: Sequence[Axis], partner: np.ndarray | None
+    ) -> None:
         grid = column.grid
         assert grid is not None
         gradient = model.gradient if partner is None else model.gradient * partner
@@ -144,7 +148,7 @@ class _Search:
         return chi_square(*up_to).round(4), chi_square(left, self.curvature, overlaps).round(4)
 
 
-def _on_the_grid(axis: Axis, column: Column) -> np.ndarray:
+def _on_the_grid(axis: Axis, column: PreparedColumn) -> np.ndarray:
     """Return each level's share of the lines that a cut-off's axis gives the level 1."""
     grid = column.grid
     assert grid is not None
@@ -152,14 +156,14 @@ def _on_the_grid(axis: Axis, column: Column) -> np.ndarray:
     return (np.bincount(grid.levels, axis.levels, grid.size) / np.maximum(lines, 1))[:-1]
 
 
-class Found(NamedTuple):
+class CutOffProposals(NamedTuple):
     """What a search of one column's residuals gave."""
 
     cut_offs: list[list[Edge]]  # each one edge, or the two around a single amount
     left: np.ndarray  # [target, level of the grid]: the sums of the gradient that they and the line would leave
 
 
-def _value_apart(column: Column, level: int) -> list[Edge] | None:
+def _value_apart(column: PreparedColumn, level: int) -> list[Edge] | None:
     """Return the edges around the amount that has most of a level's rows, if there is such a one."""
     grid = column.grid
     amounts = column.candidate.amounts
@@ -176,7 +180,11 @@ def _value_apart(column: Column, level: int) -> list[Edge] | None:
 
 
 def _edges_after(
-    search: _Search, model: Model, column: Column, levels: Sequence[int | None], partner: np.ndarray | None
+    search: _StepRegression,
+    model: AdditiveModel,
+    column: PreparedColumn,
+    levels: Sequence[int | None],
+    partner: np.ndarray | None,
 ) -> list[Edge | None]:
     """Return the edges of the search's last functions, where these are steps after some levels of the grid."""
     grid = column.grid
@@ -194,7 +202,7 @@ def _edges_after(
     return edges
 
 
-def leading_cut_off(model: Model, column: Column, needed: float) -> list[Edge] | None:
+def leading_cut_off(model: AdditiveModel, column: PreparedColumn, needed: float) -> list[Edge] | None:
     """Return the cut-off that does better than a smooth effect, if its χ² exceeds what is needed.
 
     In a small table a steep line could do nearly as well, and the jump would not beat chance beside it.
@@ -202,7 +210,7 @@ def leading_cut_off(model: Model, column: Column, needed: float) -> list[Edge] |
     grid = column.grid
     assert grid is not None
     assert grid.thresholds is not None
-    search = _Search(model, column, (), None)
+    search = _StepRegression(model, column, (), None)
     after = search.leading_step(needed)
     if after is None:
         return None
@@ -213,14 +221,14 @@ def leading_cut_off(model: Model, column: Column, needed: float) -> list[Edge] |
     return None if edge is None or is_for_one_value else [edge]
 
 
-def steps_instead(model: Model, column: Column, partner: np.ndarray) -> list[Edge]:
+def steps_instead(model: AdditiveModel, column: PreparedColumn, partner: np.ndarray) -> list[Edge]:
     """Return the edge, or the two around a stretch, that could best stand in for an interaction's smooth amount."""
     grid = column.grid
     assert grid is not None
-    search = _Search(model, column, (), partner)
+    search = _StepRegression(model, column, (), partner)
     search.basis = search.basis[:1]
     chosen: list[int] = []
-    needed = bar(LN_PLACES) ** 2
+    needed = search_threshold(LN_PLACES) ** 2
     for _ in range(2):
         of_steps, _ = search.gains(search.basis)
         if of_steps.max() > needed:
@@ -231,8 +239,12 @@ def steps_instead(model: Model, column: Column, partner: np.ndarray) -> list[Edg
 
 
 def find_cut_offs(
-    model: Model, column: Column, known: Sequence[Axis], least_gain: float, partner: np.ndarray | None = None
-) -> Found:
+    model: AdditiveModel,
+    column: PreparedColumn,
+    known: Sequence[Axis],
+    least_gain: float,
+    partner: np.ndarray | None = None,
+) -> CutOffProposals:
     """Return the jumps that the column's residuals show beyond any smooth effect and the known cut-offs.
 
     Args:
@@ -242,9 +254,9 @@ def find_cut_offs(
     grid = column.grid
     assert grid is not None
     assert grid.thresholds is not None
-    search = _Search(model, column, known, partner)
+    search = _StepRegression(model, column, known, partner)
     targets = len(search.sums)
-    needed = max(least_gain, (bar(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
+    needed = max(least_gain, (search_threshold(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
     chosen: list[tuple[int, list[Edge] | None]] = []
     levels = np.arange(grid.size - 1)
     for _ in range(MOST_AT_A_TIME):
@@ -258,4 +270,4 @@ def find_cut_offs(
     edges = _edges_after(search, model, column, [None if apart else after for after, apart in chosen], partner)
     cut_offs = [apart or [edge] for (_, apart), edge in zip(chosen, edges, strict=True) if apart or edge]  # type: ignore[list-item]
     without_bends = np.delete(search.basis, np.arange(2, search.smooth_size), axis=0)
-    return Found(cut_offs, np.hstack([search.solved(without_bends)[2], np.zeros((targets, 1))]))
+    return CutOffProposals(cut_offs, np.hstack([search.solved(without_bends)[2], np.zeros((targets, 1))]))

@@ -11,9 +11,9 @@ from ..encoding.bins import Edge
 from ..encoding.privacy import FEWEST_ROWS
 from . import cut_off_search
 from .axes import Axis, cut_off_axis
-from .main_effects import Column
-from .penalised_fit import Model
-from .terms import Kind, Term, on_axes
+from .main_effects import PreparedColumn
+from .penalised_fit import AdditiveModel
+from .terms import Term, TermKind, on_axes
 
 SURELY_ROUND = 8  # An edge is no accident if it is still the roundest in a stretch so many times as long.
 
@@ -29,10 +29,10 @@ def _jumps(term: Term, axis: Axis) -> np.ndarray:
 class CutOffs:
     """Those that the model's terms have."""
 
-    def __init__(self, model: Model, columns: Mapping[int, Column]) -> None:
+    def __init__(self, model: AdditiveModel, columns: Mapping[int, PreparedColumn]) -> None:
         self._model = model
         self._columns = columns
-        self._placed: dict[Axis, cut_off_search.Placed] = {}
+        self._placed: dict[Axis, cut_off_search.PlacedEdge] = {}
 
     def by_column(self) -> dict[int, list[Axis]]:
         """Return each column's, the earliest first."""
@@ -56,7 +56,7 @@ class CutOffs:
     def add_step(self, axis: Axis) -> None:
         """Give the model a step on this axis, unless it has one or all but one."""
         if all(term.axes != (axis,) for term in self._model.terms) and not self.singles_out_rows(axis):
-            term = on_axes(Kind.STEP, [axis], [self._columns[axis.column].contrasts(axis)])
+            term = on_axes(TermKind.STEP, [axis], [self._columns[axis.column].contrasts(axis)])
             term.ln_choices = cut_off_search.LN_PLACES
             self._model.add(term)
 

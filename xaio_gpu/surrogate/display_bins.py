@@ -9,9 +9,9 @@ from ..encoding import bins
 from ..encoding.bins import Edge
 from ..encoding.privacy import FEWEST_ROWS
 from .axes import GRID
-from .main_effects import Column
+from .main_effects import PreparedColumn
 from .surrogate import Surrogate
-from .terms import Kind
+from .terms import TermKind
 
 LOST_OF_THE_SMOOTH = 0.03  # of the variance of the effect between its cut-offs, that the bins need not show
 LOST_OF_THE_WHOLE = 0.002  # the same, of the column's whole effect
@@ -53,7 +53,7 @@ def _fewest_bins(
 
 
 def edges_for(
-    column: Column, effects: np.ndarray, cut_offs: set[Edge], choices: set[Edge], least_loss: float
+    column: PreparedColumn, effects: np.ndarray, cut_offs: set[Edge], choices: set[Edge], least_loss: float
 ) -> list[Edge]:
     """Return all the cut-offs, and as many of the other edges as it takes to show effects[target, line]."""
     amounts = column.candidate.amounts
@@ -72,7 +72,7 @@ def edges_for(
     return [edges[k] for k in kept]
 
 
-def knot_edges(column: Column) -> set[Edge]:
+def knot_edges(column: PreparedColumn) -> set[Edge]:
     """Return an edge at each inner knot, and one above the first if many rows lie there."""
     amounts = column.candidate.amounts
     assert amounts is not None
@@ -82,7 +82,7 @@ def knot_edges(column: Column) -> set[Edge]:
     return {Edge(value) for value in values[1:]} | after_the_first
 
 
-def even_edges(column: Column) -> list[Edge]:
+def even_edges(column: PreparedColumn) -> list[Edge]:
     """Return a few edges with about equally many rows between them."""
     if column.grid is None or column.grid.ranks is None:
         return []
@@ -90,7 +90,7 @@ def even_edges(column: Column) -> list[Edge]:
     return edges_for(column, ranks[None], set(), knot_edges(column), 0.0)
 
 
-def _around_the_usual_value(column: Column) -> set[Edge]:
+def _around_the_usual_value(column: PreparedColumn) -> set[Edge]:
     """Return the edges that give a bin of its own to any amount that most rows have."""
     amounts, rows = column.candidate.amounts, column.distribution.rows
     assert amounts is not None
@@ -113,7 +113,7 @@ def display_edges(surrogate: Surrogate, place: int) -> list[Edge]:
     ramp = np.nan_to_num(column.grid.ranks).take(column.grid.levels) * np.sqrt(6 * with_others)
     whole = sum(surrogate.variances[term] for term in terms)
     choices = knot_edges(column)
-    for term in (term for term in smooth if term.kind is Kind.LEVELS):
+    for term in (term for term in smooth if term.kind is TermKind.LEVELS):
         around = {Edge(value, above) for value in column.shared.tolist() for above in (False, True)}
         is_a_label = surrogate.variances[term] > whole / 2
         cut_offs, choices = (cut_offs | around, choices) if is_a_label else (cut_offs, choices | around)

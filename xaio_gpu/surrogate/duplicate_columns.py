@@ -9,11 +9,11 @@ from .axes import Axis
 from .sample import Sample
 from .terms import Term
 
-Twins = dict[int, list[int]]
+DuplicateColumns = dict[int, list[int]]
 """By the place of the first of them, the places of all the columns that are the same."""
 
 
-def find_twins(sample: Sample) -> Twins:
+def find_duplicates(sample: Sample) -> DuplicateColumns:
     """Return those of a sample. A column without a twin is listed by itself."""
     places = defaultdict(list)
     for place, candidate in enumerate(sample.candidates):
@@ -23,7 +23,7 @@ def find_twins(sample: Sample) -> Twins:
     return {alike[0]: alike for alike in places.values()}
 
 
-def shared_out(terms: Sequence[Term], twins: Twins) -> Iterator[Term]:
+def shared_out(terms: Sequence[Term], twins: DuplicateColumns) -> Iterator[Term]:
     """Yield an equal part of each term for each choice among the twins of its columns."""
     moved: dict[tuple[Axis, int], Axis] = {}
     for term in terms:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends.algebra import Functions
+from ..backends.algebra import BasisFunctions
 from .axes import LABEL, label_axis
-from .main_effects import MOST_IN_A_BASIS, Column
+from .main_effects import MOST_IN_A_BASIS, PreparedColumn
 from .sample import Sample
 from .terms import centred
 
@@ -18,19 +18,21 @@ BLUR_OF_A_PAIR = 3e-6  # of a column's near copies
 BLUR_OF_A_COPY = 0.01
 
 
-def _descriptions(column: Column, *, amounts_as_labels: bool) -> list[Functions]:
+def _descriptions(column: PreparedColumn, *, amounts_as_labels: bool) -> list[BasisFunctions]:
     """Return a column's amounts, and its labels or listed values, each as centred functions."""
     candidate = column.candidate
-    found = [Functions(column.line, column.grid.levels[:MOST_LINES])] if column.grid else []
+    found = [BasisFunctions(column.line, column.grid.levels[:MOST_LINES])] if column.grid else []
     if candidate.amounts is None or (amounts_as_labels and candidate.amounts.is_listed):
         axis = label_axis(column.place, LABEL, candidate.codes, candidate.rows)
         if 1 < axis.size <= MOST_IN_A_BASIS:
             evened = column.contrasts(axis) / np.sqrt(column.shares(axis)[int(axis.size == 2) :, None] + 1e-9)
-            found.append(Functions(evened, axis.levels[:MOST_LINES]))
+            found.append(BasisFunctions(evened, axis.levels[:MOST_LINES]))
     return found
 
 
-def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_labels: bool = False) -> dict[int, int]:
+def find_families(
+    columns: Sequence[PreparedColumn], sample: Sample, *, amounts_as_labels: bool = False
+) -> dict[int, int]:
     """Return for each column's place the first place in its family.
 
     Two columns are near copies if their RV coefficient, which for amounts is the squared correlation, is high.
@@ -59,7 +61,7 @@ def find_families(columns: Sequence[Column], sample: Sample, *, amounts_as_label
     return family
 
 
-def _copies(amounts: dict[int, Functions], sample: Sample) -> list[int]:
+def _copies(amounts: dict[int, BasisFunctions], sample: Sample) -> list[int]:
     """Return the places of the columns whose function differs from another's by no more than their grids do."""
     squares = sample.algebra.products(list(amounts.values()), sample.weights[:MOST_LINES]) ** 2
     sizes = np.sqrt(squares.diagonal())
@@ -67,7 +69,7 @@ def _copies(amounts: dict[int, Functions], sample: Sample) -> list[int]:
     return [place for place, count in zip(amounts, counts, strict=True) if count > 1]
 
 
-def blurs(members: Sequence[Column], sample: Sample) -> dict[int, float]:
+def blurs(members: Sequence[PreparedColumn], sample: Sample) -> dict[int, float]:
     """Return the share of its information that each member's terms add to their penalty, so as to share evenly.
 
     It grows with the family. It is large for a column that is a copy of another, in its amounts or in their order.
@@ -78,8 +80,8 @@ def blurs(members: Sequence[Column], sample: Sample) -> dict[int, float]:
         if grid := column.grid:
             shares = column.shares(grid)
             order = np.append((np.cumsum(shares) - shares / 2)[:-1], np.nan)
-            lines[column.place] = Functions(column.line, grid.levels[:MOST_LINES])
-            orders[column.place] = Functions(centred(order[None], shares), grid.levels[:MOST_LINES])
+            lines[column.place] = BasisFunctions(column.line, grid.levels[:MOST_LINES])
+            orders[column.place] = BasisFunctions(centred(order[None], shares), grid.levels[:MOST_LINES])
     if len(lines) > 1:
         for place in (*_copies(lines, sample), *_copies(orders, sample)):
             found[place] = max(found[place], BLUR_OF_A_COPY)

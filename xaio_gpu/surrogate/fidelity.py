@@ -9,7 +9,7 @@ import numpy as np
 
 from .links import Link
 from .sample import Sample
-from .surrogate import Wishes, learn
+from .surrogate import LearnerOptions, learn
 
 FOLDS = 3
 FEW_ROWS = 100  # below which a third is missed too much, and a tenth is held out at a time
@@ -43,7 +43,7 @@ def _part(sample: Sample, shares: np.ndarray) -> Sample:
     return whole.take(np.flatnonzero(shares > 0))
 
 
-def held_out_worths(sample: Sample, wishes: Wishes) -> Iterator[tuple[Sample, np.ndarray, np.ndarray]]:
+def held_out_worths(sample: Sample, wishes: LearnerOptions) -> Iterator[tuple[Sample, np.ndarray, np.ndarray]]:
     """Yield some thirds of the sample, each with its lines' places and with the worths that the other two give it."""
     held_out_rows = 0.0
     for shares in _shares_by_fold(sample):
@@ -62,7 +62,7 @@ def _area_under_the_curve(targets: np.ndarray, worths: np.ndarray, weights: np.n
     return float((yes * (np.cumsum(no) - no / 2)).sum() / pairs) if pairs else math.nan
 
 
-def measure_fidelity(sample: Sample, actual: np.ndarray, wishes: Wishes, link: Link) -> Fidelity:
+def measure_fidelity(sample: Sample, actual: np.ndarray, wishes: LearnerOptions, link: Link) -> Fidelity:
     """Return the fidelity, to the actual targets, of the surrogate that is learnt from a sample under this link."""
     thirds = held_out_worths(sample, wishes._replace(link=link.name))
     learnt_means = sample.means

@@ -11,7 +11,7 @@ from ..backends.arrays import Codes
 from ..encoding.privacy import FEWEST_ROWS
 from .axes import LABEL, UNKNOWN, Axis
 from .sample import Sample
-from .terms import Kind, Term, cells_of, on_axes
+from .terms import Term, TermKind, cells_of, on_axes
 
 MOST_COLUMNS = 24
 FEW_LINES = 8  # Any target of so few is a short sum.
@@ -71,7 +71,9 @@ def exact_terms(sample: Sample) -> tuple[np.ndarray, list[Term]] | None:
         if np.abs(table).max() > rounding:
             left -= table
             parameters += math.prod(table.shape[k] - 1 for k in chosen)
-            term = on_axes(Kind.LEVELS if len(chosen) == 1 else Kind.INTERACTION, [axes[k - 1] for k in chosen], None)
+            term = on_axes(
+                TermKind.LEVELS if len(chosen) == 1 else TermKind.INTERACTION, [axes[k - 1] for k in chosen], None
+            )
             terms.append(replace(term, coefficients=table.reshape(len(table), -1)))
     is_repeated = sample.evidence.min() >= FEWEST_ROWS
     is_short = (

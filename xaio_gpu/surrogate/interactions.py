@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..backends.algebra import Functions
+from ..backends.algebra import BasisFunctions
 from ..encoding.bins import Edge
 from ..encoding.privacy import FEWEST_ROWS
 from . import cut_off_search
 from .axes import GRID, Axis
-from .main_effects import Column
-from .penalised_fit import Model
+from .main_effects import PreparedColumn
+from .penalised_fit import AdditiveModel
 from .significance import evidence
-from .terms import Kind, Term, on_axes
+from .terms import Term, TermKind, on_axes
 
 LEAST_GAIN = 6.0  # units of χ² on the lines that are screened
 SCREENED_WAVES = 4
@@ -27,22 +27,24 @@ MOST_LEVELS = 32  # of an ordered axis
 ROWS_PER_CELL = 4  # on average, in a term of ordered axes
 MOST_IN_ALL_TRIPLES = 24  # axes
 
-Columns = Mapping[int, Column]
+PreparedColumns = Mapping[int, PreparedColumn]
 Proposal = tuple[float, tuple[Axis, ...]]
 """About the χ² that it would gain on all lines, and its axes."""
 
 
-def _screened(axis: Axis, column: Column) -> Functions:
+def _screened(axis: Axis, column: PreparedColumn) -> BasisFunctions:
     coarse = column.coarsened(axis, SCREENED_LABELS if axis.ranks is None else MOST_LEVELS)
-    return Functions(column.basis_for(coarse, SCREENED_WAVES), coarse.levels)
+    return BasisFunctions(column.basis_for(coarse, SCREENED_WAVES), coarse.levels)
 
 
-def _scores(model: Model, left: Sequence[Functions], right: Sequence[Functions], lines: int) -> np.ndarray:
+def _scores(
+    model: AdditiveModel, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions], lines: int
+) -> np.ndarray:
     """Return [left, right]: the χ² of all products of their functions, if these were independent."""
     algebra = model.sample.algebra
     noise = (model.noise * model.curvature + model.line_noise)[:, :lines] / 2
-    left, right = ([Functions(one.basis, one.cells[:lines]) for one in side] for side in (left, right))
-    squared = [[Functions(one.basis**2, one.cells) for one in side] for side in (left, right)]
+    left, right = ([BasisFunctions(one.basis, one.cells[:lines]) for one in side] for side in (left, right))
+    squared = [[BasisFunctions(one.basis**2, one.cells) for one in side] for side in (left, right)]
     starts = [np.cumsum([0, *(len(one.basis) for one in side[:-1])]) for side in (left, right)]
     variances = model.noise / model.curvature[:, :lines].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
     found = np.zeros((variances.size, len(left), len(right)))
@@ -63,23 +65,27 @@ def _may_meet(axes: Sequence[Axis]) -> bool:
     )
 
 
-def _leading(functions: Functions) -> Functions:
+def _leading(functions: BasisFunctions) -> BasisFunctions:
     basis = functions.basis[:1]
-    return Functions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
+    return BasisFunctions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
 
 
-def _product(one: Functions, other: Functions, lines: int) -> Functions:
-    return Functions(np.kron(one.basis, other.basis), one.cells[:lines] * other.basis.shape[1] + other.cells[:lines])
+def _product(one: BasisFunctions, other: BasisFunctions, lines: int) -> BasisFunctions:
+    return BasisFunctions(
+        np.kron(one.basis, other.basis), one.cells[:lines] * other.basis.shape[1] + other.cells[:lines]
+    )
 
 
-def _as_a_function(term: Term, model: Model) -> Functions:
+def _as_a_function(term: Term, model: AdditiveModel) -> BasisFunctions:
     table = term.table()
     table = table[[int(np.abs(table).max(axis=1).argmax())]]
     size = math.sqrt(float(np.average(table[0].take(term.cells) ** 2, weights=model.weights)))
-    return Functions(table / (size + 1e-300), term.cells)
+    return BasisFunctions(table / (size + 1e-300), term.cells)
 
 
-def screen(model: Model, axes: Sequence[Axis], columns: Columns, *, tries_all_triples: bool) -> list[Proposal]:
+def screen(
+    model: AdditiveModel, axes: Sequence[Axis], columns: PreparedColumns, *, tries_all_triples: bool
+) -> list[Proposal]:
     """Return every pair of the axes, and each pair of the model with each third axis, the most promising first."""
     functions = [_screened(axis, columns[axis.column]) for axis in axes]
     pairs = [term for term in model.terms if len(term.axes) == 2]
@@ -112,7 +118,7 @@ def _shared_out(needs: Sequence[int], most: int) -> list[int]:
     return given
 
 
-def interaction(axes: Sequence[Axis], columns: Columns, model: Model) -> Term | None:
+def interaction(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveModel) -> Term | None:
     """Return the term of some axes. None if it would tell the target of a few rows."""
     owners = [columns[axis.column] for axis in axes]
     has_many_labels = any(axis.ranks is None and axis.size > SCREENED_LABELS for axis in axes)
@@ -122,7 +128,7 @@ def interaction(axes: Sequence[Axis], columns: Columns, model: Model) -> Term | 
         coarse = [column.coarsened(axis, size) for column, axis, size in zip(owners, axes, sizes, strict=True)]
         are_binary = all(axis.size == 2 for axis in coarse)
         bases = [column.contrasts(axis) for column, axis in zip(owners, coarse, strict=True)] if are_binary else None
-        term = on_axes(Kind.INTERACTION, coarse, bases)
+        term = on_axes(TermKind.INTERACTION, coarse, bases)
         rows = np.bincount(term.cells, model.sample.evidence, term.size)
         term.is_open = rows >= FEWEST_ROWS - 1e-6
         return None if are_binary and rows[~term.is_open].any() else term
@@ -143,10 +149,12 @@ def interaction(axes: Sequence[Axis], columns: Columns, model: Model) -> Term | 
                 return None
         coarse.append(column.coarsened(axis, max(size, 2)))
     bases = [column.basis_for(axis, count) for column, axis, count in zip(owners, coarse, counts, strict=True)]
-    return on_axes(Kind.INTERACTION, coarse, bases) if all(len(basis) for basis in bases) else None
+    return on_axes(TermKind.INTERACTION, coarse, bases) if all(len(basis) for basis in bases) else None
 
 
-def cut_offs_within(term: Term, columns: Columns, model: Model, least_gain: float) -> dict[int, list[Edge]]:
+def cut_offs_within(
+    term: Term, columns: PreparedColumns, model: AdditiveModel, least_gain: float
+) -> dict[int, list[Edge]]:
     """Return, by the place of each axis of amounts, where an interaction that was tried out jumps along it."""
     table = term.table().reshape(-1, *(axis.size for axis in term.axes))
     found = {}
@@ -155,7 +163,7 @@ def cut_offs_within(term: Term, columns: Columns, model: Model, least_gain: floa
             continue
         slices = np.moveaxis(table, k + 1, 1).reshape(len(table), axis.size, -1)
         strongest = slices[:, int((slices**2).sum(axis=(0, 2)).argmax())]
-        others = on_axes(Kind.INTERACTION, [one for one in term.axes if one is not axis], None)
+        others = on_axes(TermKind.INTERACTION, [one for one in term.axes if one is not axis], None)
         partner = strongest.take(others.cells, axis=1)
         for edges in cut_off_search.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
             found[k] = edges

@@ -15,13 +15,13 @@ from .boosting import boost
 from .cut_offs import CutOffs
 from .families import blurs, find_families
 from .links import Link
-from .main_effects import Column
+from .main_effects import PreparedColumn
 from .marginal import design_effects, marginal_score
-from .penalised_fit import Block, Model
-from .pruning import LEAST_SCORE, Judge
+from .penalised_fit import AdditiveModel, Block
+from .pruning import LEAST_SCORE, TermTester
 from .sample import Sample
-from .significance import Finding, bar, rough_score
-from .terms import Kind, Term
+from .significance import EffectTest, rough_score, search_threshold
+from .terms import Term, TermKind
 
 ROUNDS = 3
 LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain
@@ -48,17 +48,17 @@ class Learner:
         findings: After `search`, the clearest test of each column that has a term.
     """
 
-    def __init__(self, sample: Sample, link: Link, places: Sequence[int], prepared: dict[int, Column]) -> None:
+    def __init__(self, sample: Sample, link: Link, places: Sequence[int], prepared: dict[int, PreparedColumn]) -> None:
         self.sample = sample
         self._places = places
-        self.columns: dict[int, Column] = {}
+        self.columns: dict[int, PreparedColumn] = {}
         self.family: dict[int, int] = {}
-        self.model = Model(sample, link, self._variance_key)
+        self.model = AdditiveModel(sample, link, self._variance_key)
         self.cut_offs = CutOffs(self.model, self.columns)
-        self.findings: dict[int, Finding] = {}
+        self.findings: dict[int, EffectTest] = {}
         self._tried: set[Hashable] = set()
         self._is_wide = len(places) > ALL_AT_ONCE
-        self._clear = bar(math.log(2 * len(places)))
+        self._clear = search_threshold(math.log(2 * len(places)))
         self._prepared = prepared
         self._delegates: set[int] = set()
         self._led_by_a_step: set[int] = set()
@@ -68,7 +68,7 @@ class Learner:
 
     def _variance_key(self, term: Term) -> Hashable:
         """All straight lines share one variance, so that near copies share their credit."""
-        return Kind.LINE if term.kind is Kind.LINE else self.judge.key_of(term)
+        return TermKind.LINE if term.kind is TermKind.LINE else self.judge.key_of(term)
 
     @property
     def _least_gain(self) -> float:
@@ -86,7 +86,7 @@ class Learner:
     def _study(self, places: Sequence[int]) -> None:
         for place in places:
             if place not in self._prepared:
-                self._prepared[place] = Column(place, self.sample)
+                self._prepared[place] = PreparedColumn(place, self.sample)
             self.columns[place] = self._prepared[place]
         if places:
             self.family = find_families(list(self.columns.values()), self.sample)
@@ -102,9 +102,9 @@ class Learner:
             }
             self._design_effects = design_effects(list(self.columns.values()), self.sample)
             families = len(self._places) - len(self.columns) + len(set(self.family.values()))
-            self.judge = Judge(self.model, self.columns, self.family, families)
+            self.judge = TermTester(self.model, self.columns, self.family, families)
 
-    def _scored_terms(self, column: Column, left: np.ndarray | None) -> Iterator[tuple[float, Term]]:
+    def _scored_terms(self, column: PreparedColumn, left: np.ndarray | None) -> Iterator[tuple[float, Term]]:
         """Yield the column's terms that the model lacks. Its bends are scored by what its line and steps leave."""
         model = self.model
         present = {(term.kind, term.axes) for term in model.terms}
@@ -114,10 +114,10 @@ class Learner:
             if axis not in sums:
                 sums[axis] = [sums_by_cell(term.cells, part, term.size) for part in (model.gradient, model.curvature)]
             gradient, curvature = sums[axis]
-            bends = term.kind in (Kind.BEND, Kind.RIPPLE)
+            bends = term.kind in (TermKind.BEND, TermKind.RIPPLE)
             score, variance = rough_score(model, term, left if bends and left is not None else gradient, curvature)
-            term.variance = 1.0 if term.kind is Kind.LINE else max(variance, 1e-6)
-            term.blur = max(self._blurs[column.place], BLUR_OF_RIPPLES * (term.kind is Kind.RIPPLE))
+            term.variance = 1.0 if term.kind is TermKind.LINE else max(variance, 1e-6)
+            term.blur = max(self._blurs[column.place], BLUR_OF_RIPPLES * (term.kind is TermKind.RIPPLE))
             yield score, term
 
     def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
@@ -125,16 +125,16 @@ class Learner:
         (axis,) = term.axes
         if axis.column in self._led_by_a_step and axis.thresholds is not None:
             return not is_first and score > self._clear
-        if term.kind is not Kind.LINE and axis.thresholds is not None:
+        if term.kind is not TermKind.LINE and axis.thresholds is not None:
             score /= math.sqrt(self._design_effects[axis.column])
             if axis.column not in self._delegates:
                 return not is_first and score**2 > max(self._least_gain_of(axis.column), self._clear**2)
-            if term.kind is not Kind.BEND:
+            if term.kind is not TermKind.BEND:
                 return not is_first and score > self._clear
-        return score > self._clear if self._is_wide else term.kind is Kind.LINE or score > LEAST_SCORE
+        return score > self._clear if self._is_wide else term.kind is TermKind.LINE or score > LEAST_SCORE
 
     def _least_gain_of(self, place: int) -> float:
-        across_groups = (self._design_effects[place] - 1) * bar(cut_off_search.LN_PLACES) ** 2
+        across_groups = (self._design_effects[place] - 1) * search_threshold(cut_off_search.LN_PLACES) ** 2
         return max(self._least_gain * (1 if place in self._delegates else BEYOND_DELEGATES), across_groups)
 
     def _is_new(self, *key: Hashable) -> bool:
@@ -175,7 +175,7 @@ class Learner:
 
     def _speakers(self) -> list[int]:
         """Return the places of the columns that may take part in interactions and trees."""
-        beyond_lines = (place for term in self.model.terms if term.kind is not Kind.LINE for place in term.columns)
+        beyond_lines = (place for term in self.model.terms if term.kind is not TermKind.LINE for place in term.columns)
         return sorted({*self._delegates, *beyond_lines})
 
     def _axes_to_screen(self) -> list[Axis]:
@@ -206,7 +206,7 @@ class Learner:
         if len(set(families)) < len(families):  # That would only be a bend of either.
             return False
         ln_choices = math.log(math.comb(rivals, len(axes) - 1))
-        needed = self.judge.needed_for(Kind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
+        needed = self.judge.needed_for(TermKind.INTERACTION, [axis.column for axis in axes], ln_choices, known)
         if all(self.family[axis.column] in known for axis in axes):
             # Among many columns, many interactions are about as good. A choice would be unsteady, and trees take all.
             needed = math.sqrt(max(needed**2 + max(len(known) - FEW_FAMILIES, 0), self._least_gain))
@@ -248,7 +248,9 @@ class Learner:
 
     def start(self) -> None:
         """Fit each column's own effect."""
-        needed = bar(math.log(2 * len(self._places)) + cut_off_search.LN_PLACES) + math.sqrt(len(self.model.scores) - 1)
+        needed = search_threshold(math.log(2 * len(self._places)) + cut_off_search.LN_PLACES) + math.sqrt(
+            len(self.model.scores) - 1
+        )
         for place, column in self.columns.items():
             may_step = column.grid and column.grid.size > 3 and self._design_effects[place] == 1
             if may_step and (edges := cut_off_search.leading_cut_off(self.model, column, needed**2)):

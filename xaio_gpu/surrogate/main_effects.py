@@ -13,7 +13,7 @@ from ..encoding.value_states import ROUNDING
 from . import axes
 from .axes import LABEL, Axis, Distribution
 from .sample import Sample
-from .terms import Kind, Term, centred, on_axes, waves
+from .terms import Term, TermKind, centred, on_axes, waves
 
 BENDS = 8
 RIPPLES = 40
@@ -26,7 +26,7 @@ QUICK_LOOK = 512  # lines
 MOST_IN_A_BASIS = 64  # labels; more are fitted one by one, apart from the other columns
 
 
-class Column:
+class PreparedColumn:
     """A candidate, prepared for learning.
 
     Attributes:
@@ -133,8 +133,8 @@ class Column:
 
     def _of_levels(self, axis: Axis) -> Term:
         if axis.size > MOST_IN_A_BASIS:
-            return on_axes(Kind.LEVELS, [axis], None)
-        return on_axes(Kind.LINE if axis.size == 2 else Kind.LEVELS, [axis], [self.contrasts(axis)])
+            return on_axes(TermKind.LEVELS, [axis], None)
+        return on_axes(TermKind.LINE if axis.size == 2 else TermKind.LEVELS, [axis], [self.contrasts(axis)])
 
     @property
     def _scaled(self) -> np.ndarray:
@@ -166,13 +166,13 @@ class Column:
         assert grid is not None
         assert grid.ranks is not None
         assert self.candidate.amounts is not None
-        yield on_axes(Kind.LINE, [grid], [self.line])
+        yield on_axes(TermKind.LINE, [grid], [self.line])
         if self._middles.size > 2:
-            yield on_axes(Kind.BEND, [grid], [self.bends])
+            yield on_axes(TermKind.BEND, [grid], [self.bends])
         most = RIPPLES_IN_TIME if self.candidate.amounts.unit == "date" else RIPPLES
         last = int(min(most, self._middles.size / 2, self.distribution.rows.sum() / FEWEST_ROWS))
         if last > 2 * BENDS:
-            yield on_axes(Kind.RIPPLE, [grid], [self._beside_the_line(waves(grid.ranks, BENDS + 1, last))])
+            yield on_axes(TermKind.RIPPLE, [grid], [self._beside_the_line(waves(grid.ranks, BENDS + 1, last))])
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -180,7 +180,7 @@ class Column:
         found = list(self._smooth_terms()) if self.grid else []
         found += [self._of_levels(axis) for axis in (self.labels, *self.cycles) if axis.size > 1]
         if self.shared_values:
-            term = on_axes(Kind.LEVELS, [self.shared_values], None)
+            term = on_axes(TermKind.LEVELS, [self.shared_values], None)
             term.is_open = np.arange(term.size) > 0
             found.append(term)
         return found

@@ -10,22 +10,24 @@ from ..backends.algebra import sums_by_cell
 from ..common.stats import normal_score
 from ..encoding.privacy import FEWEST_ROWS
 from .links import Link
-from .main_effects import Column
-from .penalised_fit import Model
+from .main_effects import PreparedColumn
+from .penalised_fit import AdditiveModel
 from .sample import Candidate, Sample
 
 FEWEST_GROUPS = 12  # Among fewer, no test could tell a trait's effect from the groups' own.
 
 
-def null_model(sample: Sample, targets: np.ndarray | None = None) -> Model:
+def null_model(sample: Sample, targets: np.ndarray | None = None) -> AdditiveModel:
     """Return the model that expects the mean of every line, for the sample's targets or for others."""
     targets = sample.targets if targets is None else targets
     unit = float(np.ptp(targets)) or 1.0
     scatter = None if sample.scatter is None else sample.scatter / unit**2
-    return Model(replace(sample, targets=(targets - targets.min()) / unit, scatter=scatter), Link("identity"), id)
+    return AdditiveModel(
+        replace(sample, targets=(targets - targets.min()) / unit, scatter=scatter), Link("identity"), id
+    )
 
 
-def marginal_score(candidate: Candidate, model: Model) -> float:
+def marginal_score(candidate: Candidate, model: AdditiveModel) -> float:
     """Return the score of the model's residuals by the column's codes, or of their trend over its bins if higher.
 
     A code's own noise counts if it exceeds the overall one, so a few rows of a rare class do not pass for an effect.
@@ -46,7 +48,7 @@ def marginal_score(candidate: Candidate, model: Model) -> float:
     return round(score, 4)
 
 
-def design_effects(columns: Sequence[Column], sample: Sample) -> dict[int, float]:
+def design_effects(columns: Sequence[PreparedColumn], sample: Sample) -> dict[int, float]:
     """Return for each column how many rows hold one row's evidence on it.
 
     That is 1, unless it has one value in each group of some label. Then the groups are its evidence.

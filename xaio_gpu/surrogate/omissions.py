@@ -8,9 +8,9 @@ import numpy as np
 
 from ..backends.algebra import sums_by_cell
 from .marginal import marginal_score, null_model, predicted_share
-from .penalised_fit import Model
+from .penalised_fit import AdditiveModel
 from .sample import Candidate
-from .significance import IDLE, USUAL_RISK, Finding, bar
+from .significance import IDLE, USUAL_RISK, EffectTest, search_threshold
 from .surrogate import Surrogate
 
 MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
@@ -19,18 +19,18 @@ MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
 class Omission(NamedTuple):
     """What was found about one such column."""
 
-    alone: Finding  # its test by itself
+    alone: EffectTest  # its test by itself
     lost: float = 0.0  # the share of the target's variation that it would add, if it had no room
     carrier: int | None = None  # if it goes with the target: the column with a term that best predicts how
     carried: float = 0.0  # the share of its own effect that this one predicts
 
 
-def _alone(candidate: Candidate, model: Model) -> Finding:
+def _alone(candidate: Candidate, model: AdditiveModel) -> EffectTest:
     ln_tries = math.log(2 * len(model.sample.candidates)) + candidate.ln_search
-    return Finding(marginal_score(candidate, model), ln_tries)
+    return EffectTest(marginal_score(candidate, model), ln_tries)
 
 
-def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: bool) -> list[Finding]:
+def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
     """Return each column's clearest test.
 
     One that only shares the credit is also tested by itself: a proxy, or a column that is needed together with others.
@@ -38,7 +38,7 @@ def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: boo
     sample = surrogate.sample
     model = null_model(sample)
 
-    def clearest(place: int) -> Finding:
+    def clearest(place: int) -> EffectTest:
         own = surrogate.findings.get(place)
         if own is None:
             return _alone(sample.candidates[place], model) if has_proxies else IDLE
@@ -60,7 +60,7 @@ def omissions(surrogate: Surrogate) -> dict[int, Omission]:
             continue
         alone = _alone(candidate, model)
         found[place] = Omission(alone, (surrogate.lost or {}).get(place, 0.0))
-        if carriers and alone.score > bar(alone.ln_tries):
+        if carriers and alone.score > search_threshold(alone.ln_tries):
             sums, weights = (
                 sums_by_cell(candidate.codes, part, candidate.rows.size) for part in (model.gradient, model.curvature)
             )

@@ -8,7 +8,7 @@ from ..encoding.fixed_point import Range
 from ..encoding.privacy import FEWEST_ROWS
 from .marginal import marginal_score, null_model
 from .sample import Sample
-from .significance import bar
+from .significance import search_threshold
 
 GAP = 5.0  # A value stands apart if it is so many times as far from the median as the next nearer one.
 TAIL = 0.1  # of the rows that differ from the median, among which gaps are looked for
@@ -24,7 +24,7 @@ class Caps(NamedTuple):
 
 def _are_explained(is_apart: np.ndarray, sample: Sample) -> bool:
     model = null_model(sample, is_apart[None].astype(np.float64))
-    needed = bar(np.log(2 * len(sample.candidates)))
+    needed = search_threshold(np.log(2 * len(sample.candidates)))
     return any(marginal_score(candidate, model) > needed for candidate in sample.candidates)
 
 

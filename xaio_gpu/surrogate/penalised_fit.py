@@ -10,10 +10,10 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from ..backends.algebra import Functions, in_fixed_point, sums_by_cell
+from ..backends.algebra import BasisFunctions, in_fixed_point, sums_by_cell
 from .links import Link
 from .sample import Sample
-from .terms import Kind, Term
+from .terms import Term, TermKind
 
 MOST_JOINT_FUNCTIONS = 4  # of an interaction that is solved with the columns' own terms
 NEGLIGIBLE = 1e-6  # of the target's whole variation: the least noise that is assumed, so that rounding is no finding
@@ -22,7 +22,7 @@ SETTLED = 0.5  # units of χ², that a further step of Newton's method must gain
 SETTLED_SHARE = 1e-3  # the same, of the variation that is left
 VARIANCES = (1e-12, 1e4)  # the least and the greatest of a term's coefficients, on a scale where the target's is 1
 
-Ties = Callable[[Term], Hashable]
+PenaltyGroups = Callable[[Term], Hashable]
 """Gives one key to all terms that are to have one variance."""
 
 
@@ -41,7 +41,12 @@ class Block:
     """
 
     def __init__(
-        self, model: "Model", terms: Sequence[Term], *, has_intercept: bool = False, earlier: "Block | None" = None
+        self,
+        model: "AdditiveModel",
+        terms: Sequence[Term],
+        *,
+        has_intercept: bool = False,
+        earlier: "Block | None" = None,
     ) -> None:
         self.terms = list(terms)
         self.has_intercept = has_intercept
@@ -58,7 +63,7 @@ class Block:
         """Return whether it has the term, with the cells that this has now."""
         return self._cells.get(term) is term.cells
 
-    def _take_over(self, earlier: "Block", model: "Model") -> None:
+    def _take_over(self, earlier: "Block", model: "AdditiveModel") -> None:
         """Take the information from an earlier block of the small terms, and add that of the terms which it lacks."""
         self.curvature: np.ndarray = earlier.curvature
         self._inverted_with = np.zeros(0)
@@ -74,7 +79,7 @@ class Block:
                 matrix[places] = model.sample.algebra.products([term.functions for term in new], weights, functions)
                 matrix[:, places] = matrix[places].T
 
-    def measure(self, model: "Model") -> None:
+    def measure(self, model: "AdditiveModel") -> None:
         """Work out the information under the model's present weights."""
         algebra = model.sample.algebra
         self.curvature = curvature = model.curvature[:1] if model.link.name == "identity" else model.curvature
@@ -87,7 +92,7 @@ class Block:
             if term.basis is None:
                 information = term.project(information)
             else:
-                functions = [Functions(term.basis, np.arange(term.size))]
+                functions = [BasisFunctions(term.basis, np.arange(term.size))]
                 information = np.array([algebra.products(functions, weights) for weights in information])
         self.information = information
         self._inverted_with = np.zeros(0)
@@ -103,7 +108,7 @@ class Block:
         )
         return penalties + (blurs + 1e-10) * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
 
-    def _invert(self, model: "Model") -> None:
+    def _invert(self, model: "AdditiveModel") -> None:
         penalties = self.penalties(model.noise)
         if self._inverted_with.size and np.allclose(penalties, self._inverted_with, rtol=0.1, atol=0):
             return
@@ -126,7 +131,7 @@ class Block:
         """Return the sum of squares of what some coefficients add to the scores, weighted by the curvature."""
         return float((change * self._product(self.information, change)).sum())
 
-    def coefficients(self, model: "Model") -> np.ndarray:
+    def coefficients(self, model: "AdditiveModel") -> np.ndarray:
         """Return [target, function]."""
         return np.hstack([*(term.coefficients for term in self.terms), *[model.intercept][: self.has_intercept]])
 
@@ -136,7 +141,7 @@ class Block:
         parts = [term.project(by_cells[id(term.cells)]) for term in self.terms]
         return np.hstack([*parts, *[gradient.sum(axis=1, keepdims=True)][: self.has_intercept]])
 
-    def _reweigh(self, solution: np.ndarray, ties: Ties) -> None:
+    def _reweigh(self, solution: np.ndarray, ties: PenaltyGroups) -> None:
         """Set each variance to the squared coefficients over the number of them that the rows determine."""
         diagonal = self.covariance if self.is_diagonal else self.covariance.diagonal(axis1=1, axis2=2)
         determined = np.maximum(1 - self._inverted_with * diagonal, 0).mean(axis=0) * len(solution)
@@ -151,7 +156,7 @@ class Block:
                 term.variance = variance
         self.freedom = float(determined.sum()) / len(solution)
 
-    def solve(self, model: "Model", gradient: np.ndarray, rounds: int) -> np.ndarray:
+    def solve(self, model: "AdditiveModel", gradient: np.ndarray, rounds: int) -> np.ndarray:
         """Return the change of the coefficients that is best for the quadratic model, after reweighing the terms."""
         present = self.coefficients(model)
         pull = self._gradient(gradient)
@@ -173,7 +178,7 @@ class Block:
             effects += table.take(cells, axis=1)
         return effects
 
-    def move(self, model: "Model", change: np.ndarray) -> None:
+    def move(self, model: "AdditiveModel", change: np.ndarray) -> None:
         """Add to the coefficients."""
         for term, places in self.places.items():
             term.coefficients = term.coefficients + change[:, places]
@@ -183,10 +188,10 @@ class Block:
 
 def is_joint(term: Term) -> bool:
     """Return whether a term is solved in the block of the small ones."""
-    return term.basis is not None and (term.kind is not Kind.INTERACTION or term.freedom <= MOST_JOINT_FUNCTIONS)
+    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MOST_JOINT_FUNCTIONS)
 
 
-class Model:
+class AdditiveModel:
     """The surrogate while it is being fitted, on a target of about unit size.
 
     Attributes:
@@ -197,12 +202,12 @@ class Model:
         noise: The variance of a sum of the gradient, over the sum of the curvature.
     """
 
-    def __init__(self, sample: Sample, link: Link, ties: Ties) -> None:
+    def __init__(self, sample: Sample, link: Link, ties: PenaltyGroups) -> None:
         self.sample = sample
         self.link = link
         self.ties = ties
         self.terms: list[Term] = []
-        self.constant = Functions(np.ones((1, 1)), np.zeros(sample.lines, np.intp))
+        self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.lines, np.intp))
         self.weights = sample.weights * (sample.weights.sum() / (sample.weights**2 / sample.evidence).sum())
         self.rows = float(self.weights.sum())
         self._shares = self.weights / sample.evidence

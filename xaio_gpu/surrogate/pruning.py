@@ -8,11 +8,11 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 import numpy as np
 
 from ..common.forking import cached_property
-from .main_effects import Column
+from .main_effects import PreparedColumn
 from .marginal import marginal_score, null_model
-from .penalised_fit import Block, Model, is_joint
-from .significance import USUAL_RISK, Finding, Posterior, bar, score_of
-from .terms import Kind, Term
+from .penalised_fit import AdditiveModel, Block, is_joint
+from .significance import USUAL_RISK, EffectTest, Posterior, score_of, search_threshold
+from .terms import Term, TermKind
 
 TESTS_OF_A_FAMILY = 2  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
 TOGETHER = (2.3, 1.0)  # the scores from which weak families matter together, and down to which more of them are kept
@@ -21,11 +21,11 @@ RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
 LEAST_SCORE = 1.0  # of such a term
 WANDERING = 0.2  # the correlation of residuals that are neighbours in time, from which only changes count
 STEEP = 4.0  # a change of the scores over which the curvature is no guide
-Group = tuple[Term, ...]
+TermGroup = tuple[Term, ...]
 """Terms that are tested together: the like ones of a family."""
 
 
-class Judge:
+class TermTester:
     """Tests the terms of one model.
 
     Args:
@@ -33,7 +33,9 @@ class Judge:
         candidates: How many families the search could have found anything in.
     """
 
-    def __init__(self, model: Model, columns: Mapping[int, Column], family: Mapping[int, int], candidates: int) -> None:
+    def __init__(
+        self, model: AdditiveModel, columns: Mapping[int, PreparedColumn], family: Mapping[int, int], candidates: int
+    ) -> None:
         self._model = model
         self._columns = columns
         self._family = family
@@ -42,17 +44,17 @@ class Judge:
         self._nested: dict[tuple[int, Term], bool] = {}
         self._scores_left = model.scores  # while terms are taken out
         self._together: set[int] = set()
-        self.scores: dict[Group, float] = {}
+        self.scores: dict[TermGroup, float] = {}
 
     def key_of(self, term: Term) -> Hashable:
         """Return what a term has in common with the others of its group."""
-        if term.kind is Kind.INTERACTION or not is_joint(term):
+        if term.kind is TermKind.INTERACTION or not is_joint(term):
             return term
         (axis,) = term.axes
-        side = int(axis.levels.sum()) if term.kind is Kind.STEP else None
+        side = int(axis.levels.sum()) if term.kind is TermKind.STEP else None
         return self._family[axis.column], term.kind, axis.part, side
 
-    def _families(self, group: Group) -> set[int]:
+    def _families(self, group: TermGroup) -> set[int]:
         return {self._family[column] for column in group[0].columns}
 
     @cached_property
@@ -61,7 +63,7 @@ class Judge:
         times = self._model.sample.times
         return None if times is None else np.argsort(times, kind="stable")
 
-    def _clustering(self, group: Group) -> float:
+    def _clustering(self, group: TermGroup) -> float:
         """Return how many rows hold one row's evidence, for columns that are constant within a large label's groups."""
         model = self._model
         found = 1.0
@@ -74,7 +76,7 @@ class Judge:
                 found = max(found, 1 + float((sizes**2).sum() / sizes.sum()) * label.variance / model.noise)
         return found
 
-    def _inflation(self, group: Group, effects: np.ndarray) -> float:
+    def _inflation(self, group: TermGroup, effects: np.ndarray) -> float:
         """Return by how much the noise in an effect's direction exceeds that of even, independent rows."""
         model = self._model
         squares = effects**2
@@ -93,7 +95,7 @@ class Judge:
         least = max(WANDERING, 2 / math.sqrt(order.size))
         return bool((np.diff(residuals) ** 2).mean() < 2 * (1 - least) * (residuals**2).mean())
 
-    def _score_of_changes(self, group: Group, effects: np.ndarray) -> float:
+    def _score_of_changes(self, group: TermGroup, effects: np.ndarray) -> float:
         """Return the score of an effect's changes from one time to the next, if the residuals wander over time.
 
         Any two columns that wander go together by chance, but their changes do not.
@@ -120,7 +122,7 @@ class Judge:
         lost = model.deviance(model.scores - effects) - model.deviance()
         return max(lost / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
 
-    def score(self, group: Group, block: Block) -> float:
+    def score(self, group: TermGroup, block: Block) -> float:
         """Return the score of a group of a block's terms, beside all other terms."""
         model = self._model
         if block not in self._posteriors:
@@ -145,35 +147,37 @@ class Judge:
         searched = max(self._columns[place].candidate.ln_search for place in columns)
         return math.log(TESTS_OF_A_FAMILY * max(self._candidates - len(known), 1)) + ln_choices + searched
 
-    def _findings(self) -> dict[int, Finding]:
+    def _findings(self) -> dict[int, EffectTest]:
         """Return the clearest test of each family that beats chance."""
-        found: dict[int, Finding] = {}
+        found: dict[int, EffectTest] = {}
         for group, score in sorted(self.scores.items(), key=lambda item: item[0][0].ln_choices - item[1] ** 2 / 2):
             if new := self._families(group) - set(found):
-                finding = Finding(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
-                if score > bar(finding.ln_tries):
+                finding = EffectTest(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
+                if score > search_threshold(finding.ln_tries):
                     found |= dict.fromkeys(new, finding)
         return found
 
-    def finding_of(self, place: int) -> Finding:
+    def finding_of(self, place: int) -> EffectTest:
         """Return the clearest test of a column's family, even if that is only needed together with others."""
         found = self._findings()
         own = [
             (score, group[0]) for group, score in self.scores.items() if self._family[place] in self._families(group)
         ]
-        tests = [Finding(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
+        tests = [EffectTest(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
         return found.get(self._family[place]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
 
     @staticmethod
-    def _is_plain(group: Group) -> bool:
-        return group[0].kind in (Kind.LINE, Kind.BEND, Kind.LEVELS) and is_joint(group[0])
+    def _is_plain(group: TermGroup) -> bool:
+        return group[0].kind in (TermKind.LINE, TermKind.BEND, TermKind.LEVELS) and is_joint(group[0])
 
     def _needed_together(self) -> set[int]:
         """Return families that do not beat chance one by one, but without which the rest would, all together."""
         known = set(self._findings())
         plain = sorted(filter(self._is_plain, self.scores), key=self.scores.__getitem__)
         weak = [group for group in plain if not self._families(group) <= known]
-        least = TOGETHER[0] if known else max(TOGETHER[0], bar(math.log(TESTS_OF_A_FAMILY * self._candidates)))
+        least = (
+            TOGETHER[0] if known else max(TOGETHER[0], search_threshold(math.log(TESTS_OF_A_FAMILY * self._candidates)))
+        )
 
         def joint_score(without: Collection[int]) -> float:
             left = [group for group in weak if not self._families(group) <= set(without)]
@@ -189,13 +193,13 @@ class Judge:
             needed.add(family)
         return needed
 
-    def _with_a_share(self, weak: Sequence[Group], plain: Sequence[Group]) -> set[int]:
+    def _with_a_share(self, weak: Sequence[TermGroup], plain: Sequence[TermGroup]) -> set[int]:
         """Return the weak families that go with the target and hold some of the credit. The rows cannot choose."""
         model = self._model
         sizes = {group: _size_and_error(group, model.block_of(group[0]), model)[0] for group in plain}
         least = LEAST_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
         null = null_model(model.sample)
-        needed = bar(math.log(2 * self._candidates))
+        needed = search_threshold(math.log(2 * self._candidates))
         places = [group[0].columns[0] for group in weak if sizes[group] > least]
         return {self._family[j] for j in places if marginal_score(self._columns[j].candidate, null) > needed}
 
@@ -203,15 +207,15 @@ class Judge:
         """Return the families that matter."""
         return {*self._findings(), *self._together}
 
-    def needed_for(self, kind: Kind, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
+    def needed_for(self, kind: TermKind, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
         """Return the score that keeps a term. It is lower if the term's columns are known to matter."""
         if any(self._family[place] not in known for place in columns):
-            return bar(self._ln_tries(columns, ln_choices, known))
-        if kind in (Kind.STEP, Kind.INTERACTION):
-            return bar(ln_choices + math.log(max(len(known), 2) / 2), RISK_OF_A_NEEDLESS_TERM)
+            return search_threshold(self._ln_tries(columns, ln_choices, known))
+        if kind in (TermKind.STEP, TermKind.INTERACTION):
+            return search_threshold(ln_choices + math.log(max(len(known), 2) / 2), RISK_OF_A_NEEDLESS_TERM)
         return LEAST_SCORE
 
-    def _margin(self, group: Group, known: Collection[int], *, is_final: bool) -> float:
+    def _margin(self, group: TermGroup, known: Collection[int], *, is_final: bool) -> float:
         """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered.
 
         Where many columns only matter together, each of those that do keeps its plain effect.
@@ -219,15 +223,15 @@ class Judge:
         term = group[0]
         if (
             self._is_plain(group)
-            and term.kind is not Kind.BEND
+            and term.kind is not TermKind.BEND
             and self._families(group) <= (set(known) if self._together else set())
         ):
             return math.inf
-        if not is_final and term.kind not in (Kind.STEP, Kind.INTERACTION):
-            return math.inf if term.kind is Kind.LINE else self.scores[group] - LEAST_SCORE
+        if not is_final and term.kind not in (TermKind.STEP, TermKind.INTERACTION):
+            return math.inf if term.kind is TermKind.LINE else self.scores[group] - LEAST_SCORE
         return self.scores[group] - self.needed_for(term.kind, term.columns, term.ln_choices, known)
 
-    def _take_out(self, group: Group, block: Block, known: Collection[int]) -> bool:
+    def _take_out(self, group: TermGroup, block: Block, known: Collection[int]) -> bool:
         """Let the other terms make up for a group, unless the deviance shows that they cannot.
 
         The tests go by the curvature, which is about 0 where chances are near 0 or 1, and so cannot see that.
@@ -245,7 +249,7 @@ class Judge:
         if self._families(group) <= set(known):
             rise = (model.deviance(scores) - model.deviance(self._scores_left)) / model.noise
             score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
-            if score > bar(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
+            if score > search_threshold(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
                 self._posteriors[block] = before
                 self.scores[group] = score
                 return False
@@ -327,12 +331,12 @@ class Judge:
                     block = model.block_of(terms[0])
                     size, error = _size_and_error(terms, block, model)
                     is_faint = size + 2 * error < _size_and_error(everyone, block, model)[0] / len(own) / 2
-                    if is_faint and self.score(tuple(terms), block) < bar(math.log(len(own) * len(terms))):
+                    if is_faint and self.score(tuple(terms), block) < search_threshold(math.log(len(own) * len(terms))):
                         found += terms
         return found
 
 
-def _size_and_error(terms: Sequence[Term], block: Block, model: Model) -> tuple[float, float]:
+def _size_and_error(terms: Sequence[Term], block: Block, model: AdditiveModel) -> tuple[float, float]:
     """Return the size of some terms' joint effect, and that of its standard error."""
     places = np.concatenate([block.places[term] for term in terms])
     information, covariance = (matrix[:, places[:, None], places] for matrix in (block.information, block.covariance))

@@ -77,7 +77,7 @@ def without_copies(
     return distinct
 
 
-class Kinship(NamedTuple):
+class RepeatedIds(NamedTuple):
     """What repeated ids mean."""
 
     units: np.ndarray  # [line]: a number that lines of one id share
@@ -101,7 +101,7 @@ def _agreement_within(units: Codes, column: Codes, pairs: float) -> float:
     return float((agreeing - by_chance) / (1 - by_chance)) if by_chance < 1 - 1e-9 else 0.0
 
 
-def kinship(unit_hashes: np.ndarray, candidates: Sequence[Candidate], targets: np.ndarray) -> Kinship | None:
+def kinship(unit_hashes: np.ndarray, candidates: Sequence[Candidate], targets: np.ndarray) -> RepeatedIds | None:
     """n lines of one id hold n / (1 + (n − 1)·ρ) lines' evidence. ρ is how alike they are, in target and features."""
     own_unit = np.arange(unit_hashes.size, dtype=np.uint64)
     keys = np.where(unit_hashes == NO_UNIT, 2 * own_unit, unit_hashes)  # A hash of an id is odd.
@@ -112,4 +112,4 @@ def kinship(unit_hashes: np.ndarray, candidates: Sequence[Candidate], targets: n
         return None
     in_features = max(_agreement_within(units, one.coded, pairs) for one in candidates)
     likeness = np.clip(_likeness_within(units, targets, pairs), 0, 1) * np.clip(in_features, 0, 1)
-    return Kinship(units.values, 1 + (sizes[units.values] - 1) * likeness)
+    return RepeatedIds(units.values, 1 + (sizes[units.values] - 1) * likeness)

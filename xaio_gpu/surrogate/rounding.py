@@ -5,18 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.algebra import sums_by_cell
-from .penalised_fit import Model
-from .terms import Kind, Term
+from .penalised_fit import AdditiveModel
+from .terms import Term, TermKind
 
 STEP = 3.5  # times what a usual row adds to its cell. The rounding error is then as large as that row's own noise.
 LARGEST_STEP = 0.25  # on the link's scale
 
 
 def _is_of_labels(term: Term) -> bool:
-    return term.kind is not Kind.TREES and (term.basis is None or all(axis.thresholds is None for axis in term.axes))
+    return term.kind is not TermKind.TREES and (
+        term.basis is None or all(axis.thresholds is None for axis in term.axes)
+    )
 
 
-def _rounded(term: Term, model: Model) -> Term:
+def _rounded(term: Term, model: AdditiveModel) -> Term:
     curvature = sums_by_cell(term.cells, model.curvature, term.size).mean(axis=0)
     rows = np.bincount(term.cells, model.sample.evidence, term.size)
     one_row = np.sqrt(model.noise * curvature / np.maximum(rows, 1)) / (curvature + model.noise / term.variance)
@@ -24,6 +26,6 @@ def _rounded(term: Term, model: Model) -> Term:
     return replace(term, basis=None, coefficients=np.rint(term.table() / steps) * steps)
 
 
-def with_labels_rounded(model: Model) -> list[Term]:
+def with_labels_rounded(model: AdditiveModel) -> list[Term]:
     """Return the model's terms."""
     return [_rounded(term, model) if _is_of_labels(term) else term for term in model.terms]

@@ -15,7 +15,7 @@ from ..tables.columns import Unit
 TIME_BLOCKS = 24
 
 
-class Amounts(NamedTuple):
+class SampledAmounts(NamedTuple):
     """The numbers, dates or durations of a column."""
 
     values: np.ndarray  # float64 [line]; NaN for a missing value or a word
@@ -30,7 +30,7 @@ class Candidate:
 
     codes: np.ndarray  # [line]: its labels or its first bins, with those of amounts first
     rows: np.ndarray  # [code]: the rows of evidence in the whole table
-    amounts: Amounts | None = None
+    amounts: SampledAmounts | None = None
     amount_codes: int = 0  # how many of the codes are amounts or bins
     ln_search: float = 0.0  # ln of the number of ways in which a search could have made a group's labels
 

@@ -9,21 +9,21 @@ import numpy as np
 from ..backends import PLAIN
 from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
-from ..counting.learning_sample import Drawn, Probe
+from ..counting.learning_sample import DrawnRecords, SampledColumn
 from ..encoding import privacy
 from ..encoding.fixed_point import Range
 from ..encoding.privacy import FEWEST_ROWS
-from ..profiling.outcome import Outcome
+from ..profiling.outcome import TargetProfile
 from . import redundancy
 from .marginal import marginal_score, null_model
 from .outliers import GAP, Caps, find_caps
-from .sample import Amounts, Candidate, Sample
-from .significance import bar
+from .sample import Candidate, Sample, SampledAmounts
+from .significance import search_threshold
 
 HEAVIEST_SHARE = 0.002  # of the table's weight, that one row may have in what is learnt
 
 
-class Intake(NamedTuple):
+class PreparedSample(NamedTuple):
     """A sample, and what was found while it was made."""
 
     sample: Sample
@@ -42,7 +42,7 @@ def _has_a_far_end(amounts: np.ndarray, rows: np.ndarray) -> bool:
     return common.size > 1 and bool((np.abs(rare / 2 - common.mean() / 2) / GAP > np.ptp(common / 2)).any())
 
 
-def _candidate(probe: Probe, codes: np.ndarray, values: np.ndarray | None) -> Candidate:
+def _candidate(probe: SampledColumn, codes: np.ndarray, values: np.ndarray | None) -> Candidate:
     """A few amounts keep a label each, unless most of them have too few rows, or one that has lies far out."""
     coding = probe.feature.coding
     is_used = probe.rows > 0
@@ -54,7 +54,7 @@ def _candidate(probe: Probe, codes: np.ndarray, values: np.ndarray | None) -> Ca
     precision = np.float32 if coding.single and (values is not None or coding.edges is None) else np.float64
     if values is not None:
         assert coding.unit is not None
-        return replace(found, amounts=Amounts(values, coding.unit, precision))
+        return replace(found, amounts=SampledAmounts(values, coding.unit, precision))
     amounts = coding.amounts.astype(precision).astype(np.float64)
     floats_tell_them_apart = np.unique(amounts[coding.amount_codes]).size == coding.amount_codes.size
     if count < 2 or not floats_tell_them_apart or (coding.unit and not probe.feature.has_amounts):
@@ -62,10 +62,10 @@ def _candidate(probe: Probe, codes: np.ndarray, values: np.ndarray | None) -> Ca
     is_sparse = count > 4 and rows.sum() < FEWEST_ROWS * count
     needs_bins = probe.feature.may_bin and (is_sparse or _has_a_far_end(amounts, probe.rows))
     unit = coding.unit if coding.unit and coding.edges is None else "number"
-    return replace(found, amounts=Amounts(amounts.take(codes), unit, precision, is_listed=not needs_bins))
+    return replace(found, amounts=SampledAmounts(amounts.take(codes), unit, precision, is_listed=not needs_bins))
 
 
-def _candidates(probes: Sequence[Probe], drawn: Drawn) -> list[Candidate]:
+def _candidates(probes: Sequence[SampledColumn], drawn: DrawnRecords) -> list[Candidate]:
     amounts = iter(drawn.amounts)
     pairs = zip(probes, drawn.codes, strict=True)
     return [_candidate(probe, codes, next(amounts) if probe.as_amounts else None) for probe, codes in pairs]
@@ -76,17 +76,17 @@ def _ranks(targets: np.ndarray) -> np.ndarray:
     return np.array([np.searchsorted(np.sort(target), target) / target.size for target in targets])
 
 
-def _telling(probes: Sequence[Probe], plain: Sample) -> list[int]:
+def _telling(probes: Sequence[SampledColumn], plain: Sample) -> list[int]:
     """Return the probes' places, less the columns that look like counters and have nothing to do with the target."""
     if not any(probe.feature.suspicion for probe in probes):
         return list(range(len(probes)))
     model = null_model(plain, _ranks(plain.targets))
-    needed = bar(np.log(1000 * len(probes)))
+    needed = search_threshold(np.log(1000 * len(probes)))
     pairs = enumerate(zip(probes, plain.candidates, strict=True))
     return [j for j, (probe, one) in pairs if not probe.feature.suspicion or marginal_score(one, model) > needed]
 
 
-def _merged_without_counters(drawn: Drawn, columns: list[Codes]) -> Drawn:
+def _merged_without_counters(drawn: DrawnRecords, columns: list[Codes]) -> DrawnRecords:
     """Copies that were numbered anew are still copies."""
     targets = [np.unique(target, return_inverse=True)[1] for target in drawn.targets]
     index, _ = PLAIN.number(PLAIN.pack([*columns, *(Codes(target, target.size) for target in targets)]))
@@ -94,14 +94,14 @@ def _merged_without_counters(drawn: Drawn, columns: list[Codes]) -> Drawn:
     return drawn.merged(index, first_lines).take(np.argsort(first_lines))
 
 
-def _classes(drawn: Drawn, outcome: Outcome) -> np.ndarray:
+def _classes(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray:
     """Return each line's class; 0 for all if the target is no class."""
     if not outcome.fixed.binary:
         return np.zeros(drawn.hashes.size, np.intp)
     return drawn.targets.argmax(axis=0) if len(drawn.targets) > 1 else drawn.targets[0].astype(np.intp)
 
 
-def _weights(drawn: Drawn, chances: np.ndarray, distinct_rows: np.ndarray, outcome: Outcome) -> np.ndarray:
+def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray, outcome: TargetProfile) -> np.ndarray:
     """Copies weigh as one row, but each class keeps its weight in all, so that the means stay the table's."""
     rows, mass, _ = drawn.sums.astype(np.float64)
     table_mass = mass / chances
@@ -113,21 +113,21 @@ def _weights(drawn: Drawn, chances: np.ndarray, distinct_rows: np.ndarray, outco
     return once * (np.bincount(classes, table_mass) / np.maximum(np.bincount(classes, once), 1e-300))[classes]
 
 
-def _even_share(drawn: Drawn, outcome: Outcome) -> np.ndarray | float:
+def _even_share(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray | float:
     """Return the share of each line's rows that its uneven weights leave as evidence."""
     rows, mass, twice = drawn.sums.astype(np.float64)
     weighting = outcome.fixed.weighting
     return np.minimum(mass**2 / np.maximum(twice, 1) / weighting.heaviest_integer / rows, 1) if weighting else 1.0
 
 
-def _range_of(sample: Sample, cap: Range | None, outcome: Outcome) -> Range:
+def _range_of(sample: Sample, cap: Range | None, outcome: TargetProfile) -> Range:
     least, greatest = np.clip(outcome.target_range, *cap or outcome.target_range).tolist()
     return privacy.ends(sample.targets.max(axis=0).clip(least, greatest), sample.evidence, least, greatest)
 
 
 def take_in(
-    probes: Sequence[Probe], drawn: Drawn, chances: np.ndarray, outcome: Outcome, algebra: Algebra
-) -> Intake | None:
+    probes: Sequence[SampledColumn], drawn: DrawnRecords, chances: np.ndarray, outcome: TargetProfile, algebra: Algebra
+) -> PreparedSample | None:
     """Return the sample of some lines that were drawn with these chances. None if all the columns are counters."""
     form = outcome.form
     is_whole = bool(chances.min() == 1)
@@ -176,4 +176,4 @@ def take_in(
     target_range = outcome.target_range if outcome.fixed.binary else _range_of(sample, caps.everywhere, outcome)
     actual = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
     sample = replace(sample, targets=actual.clip(*caps.for_learning) if caps.for_learning else actual)
-    return Intake(sample, actual, places, is_whole, rows_per_evidence, caps, target_range)
+    return PreparedSample(sample, actual, places, is_whole, rows_per_evidence, caps, target_range)

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.stats import bonferroni_threshold
-from .penalised_fit import Block, Model
+from .penalised_fit import AdditiveModel, Block
 from .terms import Term
 
 USUAL_RISK = 0.05
 RATIOS = 4.0 ** np.arange(-3, 12)  # tried for a term's variance, over that of the noise in its best known direction
 
 
-class Finding(NamedTuple):
+class EffectTest(NamedTuple):
     """A feature's clearest test."""
 
     score: float
@@ -27,18 +27,18 @@ class Finding(NamedTuple):
 
     def needed(self, risk: float) -> float:
         """Return the score that noise passes in any of those tests with at most this risk."""
-        return bar(self.ln_tries, risk)
+        return search_threshold(self.ln_tries, risk)
 
     def chance_share(self, risk: float) -> float:
         """Return how much of the feature's effect chance could reach. It is above 1 for an effect that may be noise."""
         return self.needed(risk) / max(self.score, 1.0)
 
 
-CERTAIN = Finding(math.inf, 0.0)
-IDLE = Finding(0.0, 0.0)
+CERTAIN = EffectTest(math.inf, 0.0)
+IDLE = EffectTest(0.0, 0.0)
 
 
-def bar(ln_tries: float, risk: float = USUAL_RISK) -> float:
+def search_threshold(ln_tries: float, risk: float = USUAL_RISK) -> float:
     """Return the score that the best of so many tests of noise passes with this risk, by Bonferroni's rule."""
     return bonferroni_threshold(risk * math.exp(-min(ln_tries, 600)))
 
@@ -68,7 +68,7 @@ def score_of(information: np.ndarray, squares: np.ndarray) -> tuple[float, float
     return math.sqrt(max(statistic, 0.0)), float(variances[best])
 
 
-def rough_score(model: Model, term: Term, sums: np.ndarray, curvature: np.ndarray) -> tuple[float, float]:
+def rough_score(model: AdditiveModel, term: Term, sums: np.ndarray, curvature: np.ndarray) -> tuple[float, float]:
     """Return `score_of` for a term that is not in the model, from the gradient and the curvature of its cells."""
     if term.basis is None:
         pull, information = term.project(sums), term.project(curvature)
@@ -80,7 +80,7 @@ def rough_score(model: Model, term: Term, sums: np.ndarray, curvature: np.ndarra
 class Posterior:
     """What is known of a block's coefficients, while terms are taken out of it one after another."""
 
-    def __init__(self, model: Model, block: Block) -> None:
+    def __init__(self, model: AdditiveModel, block: Block) -> None:
         self._block = block
         self._noise = model.noise
         self.coefficients = block.coefficients(model)

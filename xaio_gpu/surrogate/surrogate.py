@@ -9,22 +9,22 @@ import numpy as np
 from ..common.forking import cached_property
 from ..encoding.cycles import CYCLES
 from .axes import Axis
-from .duplicate_columns import find_twins, shared_out
+from .duplicate_columns import find_duplicates, shared_out
 from .formula import exact_terms
 from .learner import Learner
 from .links import Link
-from .main_effects import Column
-from .penalised_fit import Model
+from .main_effects import PreparedColumn
+from .penalised_fit import AdditiveModel
 from .rounding import with_labels_rounded
 from .sample import Sample
-from .significance import CERTAIN, Finding
+from .significance import CERTAIN, EffectTest
 from .terms import Term, cells_of
 
 MOST_IMPOSSIBLE = 0.25  # of the rows, that the identity may expect to be negative if every target is positive
 CONVEX = 3.0  # the score from which residuals bend upwards, so that the logarithm is worth a try
 
 
-class Wishes(NamedTuple):
+class LearnerOptions(NamedTuple):
     """What the user asked of the learner."""
 
     link: str = "auto"
@@ -41,8 +41,8 @@ class Surrogate:
     link: Link
     intercept: np.ndarray  # [target, 1]
     terms: Sequence[Term]
-    columns: dict[int, Column]  # those that were studied closely
-    findings: dict[int, Finding]  # for each column that has a term
+    columns: dict[int, PreparedColumn]  # those that were studied closely
+    findings: dict[int, EffectTest]  # for each column that has a term
     origin: float = 0.0  # The target is origin + scale × the link's mean.
     scale: float = 1.0
     lost: dict[int, float] | None = None  # for a column that had no room: the share of the variation that it would add
@@ -60,10 +60,10 @@ class Surrogate:
         learnt = self.sample.targets
         return (self.origin + self.scale * self.link.mean(scores)).clip(learnt.min(), learnt.max())
 
-    def column(self, place: int) -> Column:
+    def column(self, place: int) -> PreparedColumn:
         """Return any of the sample's columns, prepared."""
         if place not in self.columns:
-            self.columns[place] = Column(place, self.sample)
+            self.columns[place] = PreparedColumn(place, self.sample)
         return self.columns[place]
 
     def has_cycles(self, place: int) -> bool:
@@ -104,7 +104,7 @@ def _standardised(sample: Sample, link: str) -> tuple[Sample, float, float]:
     return replace(sample, targets=(sample.targets - origin) / scale, scatter=scatter), origin, scale
 
 
-class _Start(NamedTuple):
+class _MainEffectFit(NamedTuple):
     """A learner that has fitted each column's own effect."""
 
     learner: Learner
@@ -112,7 +112,9 @@ class _Start(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, sample: Sample, link: str, places: Sequence[int], columns: dict[int, Column]) -> "_Start":
+    def of(
+        cls, sample: Sample, link: str, places: Sequence[int], columns: dict[int, PreparedColumn]
+    ) -> "_MainEffectFit":
         scaled, origin, scale = _standardised(sample, link)
         learner = Learner(scaled, Link(link, sample.adds_up and link == "logit"), places, columns)
         learner.start()
@@ -125,24 +127,24 @@ class _Start(NamedTuple):
         return float(squares) * (self.scale / unit / model.residual_freedom) ** 2
 
 
-def _bends_upwards(model: Model) -> bool:
+def _bends_upwards(model: AdditiveModel) -> bool:
     """Return whether the residuals rise with the squared scores, as they do where effects multiply."""
     squares = model.scores**2
     pulls = model.gradient * (squares - np.average(squares[0], weights=model.weights))
     return bool(pulls.sum() > CONVEX * np.sqrt((pulls**2 / model.sample.evidence).sum()))
 
 
-def _best_start(sample: Sample, link: str, places: Sequence[int]) -> _Start:
-    columns: dict[int, Column] = {}
+def _best_start(sample: Sample, link: str, places: Sequence[int]) -> _MainEffectFit:
+    columns: dict[int, PreparedColumn] = {}
     if link != "auto" or sample.are_chances:
-        return _Start.of(sample, "logit" if link == "auto" else link, places, columns)
-    plain = _Start.of(sample, "identity", places, columns)
+        return _MainEffectFit.of(sample, "logit" if link == "auto" else link, places, columns)
+    plain = _MainEffectFit.of(sample, "identity", places, columns)
     if sample.targets.min() < 0 or not _bends_upwards(plain.learner.model):
         return plain
-    return min(plain, _Start.of(sample, "log", places, columns), key=lambda start: start.error(plain.scale))
+    return min(plain, _MainEffectFit.of(sample, "log", places, columns), key=lambda start: start.error(plain.scale))
 
 
-def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogate:
+def learn(sample: Sample, wishes: LearnerOptions, *, is_whole: bool = False) -> Surrogate:
     """Return the surrogate of a sample. If that `is_whole` table, it may be a formula's, and be explained exactly."""
     if is_whole and wishes.link in ("auto", "identity") and (exact := exact_terms(sample)):
         intercept, terms = exact
@@ -150,7 +152,7 @@ def learn(sample: Sample, wishes: Wishes, *, is_whole: bool = False) -> Surrogat
         if wishes.room is None or len({*findings, *wishes.forced}) <= wishes.room:
             return Surrogate(sample, Link("identity"), intercept, terms, {}, findings, is_exact=True)
     has_room = wishes.room is None or wishes.room >= len(sample.candidates)
-    twins = find_twins(sample) if has_room else {place: [place] for place in range(len(sample.candidates))}
+    twins = find_duplicates(sample) if has_room else {place: [place] for place in range(len(sample.candidates))}
     learner, origin, scale = _best_start(sample, wishes.link, list(twins))
     learner.search()
     impossible = np.average(origin + scale * learner.model.means[0] < 0, weights=sample.weights)

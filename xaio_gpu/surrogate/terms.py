@@ -8,11 +8,11 @@ from functools import reduce
 
 import numpy as np
 
-from ..backends.algebra import Functions
+from ..backends.algebra import BasisFunctions
 from .axes import Axis
 
 
-class Kind(Enum):
+class TermKind(Enum):
     """What a term says of its columns."""
 
     LINE = "a straight line in an amount, or the difference between two labels"
@@ -28,7 +28,7 @@ class Kind(Enum):
 class Term:
     """Its coefficients are taken to be drawn from one normal distribution, whose variance the evidence decides."""
 
-    kind: Kind
+    kind: TermKind
     axes: tuple[Axis, ...]
     basis: np.ndarray | None  # [function, cell]; None if each cell has a coefficient of its own
     cells: np.ndarray  # intp [line]; the last axis is the fastest
@@ -54,10 +54,10 @@ class Term:
         return list(dict.fromkeys(axis.column for axis in self.axes))
 
     @property
-    def functions(self) -> Functions:
+    def functions(self) -> BasisFunctions:
         """The basis, as functions of the lines."""
         assert self.basis is not None
-        return Functions(self.basis, self.cells)
+        return BasisFunctions(self.basis, self.cells)
 
     def table(self, coefficients: np.ndarray | None = None) -> np.ndarray:
         """Return [target, cell]: its effects, or those that other coefficients would give."""
@@ -83,7 +83,7 @@ def cells_of(levels: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
     return cells
 
 
-def on_axes(kind: Kind, axes: Sequence[Axis], bases: Sequence[np.ndarray] | None) -> Term:
+def on_axes(kind: TermKind, axes: Sequence[Axis], bases: Sequence[np.ndarray] | None) -> Term:
     """Return the term whose functions are all products of one from each axis."""
     cells = cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
     return Term(kind, tuple(axes), None if bases is None else reduce(np.kron, bases), cells)

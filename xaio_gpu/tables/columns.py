@@ -13,7 +13,7 @@ from pandas.api.extensions import ExtensionArray
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, on_device, to_host
 from .libraries import library
-from .table import Column, host_column
+from .table import AnyColumn, host_column
 
 Unit = Literal["number", "date", "duration"]
 Distinct = Any
@@ -46,7 +46,7 @@ def _values_at(distinct: Distinct, places: np.ndarray) -> list[Hashable]:
     return (taken.to_pandas() if library(taken) == "cudf" else taken).tolist()
 
 
-class Levels(NamedTuple):
+class DistinctValues(NamedTuple):
     """The values that some row has, apart from missing. There may be millions, so they are fetched only on demand."""
 
     distinct: Distinct
@@ -66,7 +66,7 @@ class Levels(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Remembering:
+class _CachedColumn:
     """Several passes ask the same of a column, and each answer costs a look at every row."""
 
     _answers: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
@@ -78,7 +78,7 @@ class _Remembering:
 
 
 @dataclass(frozen=True)
-class Numbers(_Remembering):
+class NumberColumn(_CachedColumn):
     """Integers, or floats with NaN for missing. Dates and durations are in seconds."""
 
     values: Array
@@ -91,7 +91,7 @@ class Numbers(_Remembering):
         """By their type."""
         return self.were_integers or self.values.dtype.kind != "f"
 
-    def only(self, rows: Array, backend: Backend) -> "Numbers":
+    def only(self, rows: Array, backend: Backend) -> "NumberColumn":
         """The rows that a mask selects."""
         instants = None if self.instants is None else self.instants[to_host(rows)]
         return replace(self, values=backend.compress(self.values, rows), instants=instants)
@@ -105,18 +105,18 @@ class Numbers(_Remembering):
         offset = zone.utcoffset(None)
         return _fixed_zone(offset) if offset is not None else _ZONE_FILE.sub(r"dateutil/\1", str(zone))
 
-    def in_zone(self, zone: str | None, backend: Backend) -> "Numbers":
+    def in_zone(self, zone: str | None, backend: Backend) -> "NumberColumn":
         """Dates that have a time zone, by the clock of another."""
         if zone is None or self.instants is None or zone == self.zone:
             return self
         return _from_times(self.instants.dt.tz_convert(zone), backend)
 
-    def without(self, numbers: Sequence[float], backend: Backend) -> "Numbers":
+    def without(self, numbers: Sequence[float], backend: Backend) -> "NumberColumn":
         """With these numbers made missing."""
         column = self
         for number in numbers if self.unit == "number" else ():
             floats = column.floats(backend)
-            column = Numbers(backend.xp.where(floats == number, np.nan, floats), self.unit, self.are_integers)
+            column = NumberColumn(backend.xp.where(floats == number, np.nan, floats), self.unit, self.are_integers)
         return column
 
     def floats(self, backend: Backend) -> Array:
@@ -166,36 +166,36 @@ class Numbers(_Remembering):
             return Codes(backend.xp.zeros(self.values.size, np.int8), 1), distinct
         return backend.digitize(self.values, distinct[1:]), distinct
 
-    def levels(self, backend: Backend, counts: Array | None = None) -> Levels:
+    def levels(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
         """`counts` are the rows that each line stands for."""
         if self.is_narrow(backend):
             codes, distinct = self.coded(backend)
             rows = to_host(backend.tally_together([codes], counts) if codes.offset else backend.tally(codes, counts))
-            return Levels(distinct, np.flatnonzero(rows), rows[rows > 0])
+            return DistinctValues(distinct, np.flatnonzero(rows), rows[rows > 0])
         present = self.present(backend)
         if counts is not None and present is not None:
             counts = backend.compress(counts, present)
         distinct, rows = backend.count_distinct(self.known(backend), counts)
         self._answers["distinct"] = distinct
-        return Levels(distinct, np.arange(distinct.size), rows)
+        return DistinctValues(distinct, np.arange(distinct.size), rows)
 
-    def as_integer_labels(self, backend: Backend) -> "Coded":
+    def as_integer_labels(self, backend: Backend) -> "CodedColumn":
         """The same integers, as names rather than amounts."""
         codes, distinct = self.coded(backend)
         new = np.append(np.arange(distinct.size) + 1, 0)[: codes.size]
         labels = objects([int(number) for number in distinct])
-        return Coded(backend.recode(codes, new)._replace(size=distinct.size + 1), labels)
+        return CodedColumn(backend.recode(codes, new)._replace(size=distinct.size + 1), labels)
 
 
 @dataclass(frozen=True)
-class Coded(_Remembering):
+class CodedColumn(_CachedColumn):
     """Code 0 is missing, and code c is distinct[c − 1]. Some codes may be unused."""
 
     codes: Codes
     distinct: Distinct
     declared: bool = False  # The caller made it categorical: its order stands, and it holds no amounts.
 
-    def only(self, rows: Array, backend: Backend) -> "Coded":
+    def only(self, rows: Array, backend: Backend) -> "CodedColumn":
         """The rows that a mask selects."""
         return replace(self, codes=self.codes._replace(values=backend.compress(self.codes.values, rows)))
 
@@ -209,32 +209,32 @@ class Coded(_Remembering):
             return None
         return self.distinct.to_pandas() if library(self.distinct) == "cudf" else self.distinct
 
-    def levels(self, backend: Backend, counts: Array | None = None) -> Levels:
+    def levels(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
         """`counts` are the rows that each line stands for."""
 
-        def count() -> Levels:
+        def count() -> DistinctValues:
             rows = to_host(backend.tally_together([self.codes], counts))[1:]
-            return Levels(self.distinct, np.flatnonzero(rows), rows[rows > 0])
+            return DistinctValues(self.distinct, np.flatnonzero(rows), rows[rows > 0])
 
         return self._once("lines" if counts is None else "rows", count)
 
-    def as_numbers(self, places: np.ndarray, amounts: np.ndarray, unit: Unit, backend: Backend) -> Numbers:
+    def as_numbers(self, places: np.ndarray, amounts: np.ndarray, unit: Unit, backend: Backend) -> NumberColumn:
         """With the values at these places of `distinct` replaced by these amounts, and all others missing."""
         by_code = np.full(self.codes.size, np.nan)
         by_code[places + 1] = amounts
-        return Numbers(backend.look_up(by_code, self.codes), unit)
+        return NumberColumn(backend.look_up(by_code, self.codes), unit)
 
 
-def _coded(codes: Array, distinct: Distinct, backend: Backend, declared: bool = False) -> Coded:
+def _coded(codes: Array, distinct: Distinct, backend: Backend, declared: bool = False) -> CodedColumn:
     """From codes as pandas gives them, with −1 for missing."""
     narrowest = code_type(len(distinct))
     codes = backend.put(codes)
     if codes.itemsize > np.dtype(narrowest).itemsize:
         codes = backend.convert(codes, narrowest)
-    return Coded(Codes(codes, len(distinct) + 1, -1), distinct, declared)
+    return CodedColumn(Codes(codes, len(distinct) + 1, -1), distinct, declared)
 
 
-def _from_array(values: Array, backend: Backend) -> Numbers | Coded:
+def _from_array(values: Array, backend: Backend) -> NumberColumn | CodedColumn:
     """From bools, integers or floats."""
     kind = values.dtype.kind
     if kind == "f" and values.itemsize not in (4, 8):  # First, since CuPy has no longdouble.
@@ -243,18 +243,18 @@ def _from_array(values: Array, backend: Backend) -> Numbers | Coded:
         values = values.astype(values.dtype.newbyteorder("="))
     values = backend.put(values)
     if kind == "b":
-        return Coded(Codes(backend.convert(values, np.int8), 3, -1), pd.Index([False, True]))
+        return CodedColumn(Codes(backend.convert(values, np.int8), 3, -1), pd.Index([False, True]))
     if kind == "u" and (values.itemsize < 8 or int(values.max()) < 2**63):
         values = values.astype(f"i{min(8, 2 * values.itemsize)}")
     if values.dtype == np.float32:
         values = backend.convert(values, np.float32)  # makes subnormal numbers 0
-    return Numbers(values)
+    return NumberColumn(values)
 
 
-def _from_ticks(ticks: Array, dtype: np.dtype, backend: Backend) -> Numbers:
+def _from_ticks(ticks: Array, dtype: np.dtype, backend: Backend) -> NumberColumn:
     per_second = _TICKS_PER_SECOND[np.datetime_data(dtype)[0]]
     seconds = backend.convert(backend.put(ticks), np.float64) / per_second
-    return Numbers(seconds, "date" if dtype.kind == "M" else "duration")
+    return NumberColumn(seconds, "date" if dtype.kind == "M" else "duration")
 
 
 def _in_microseconds(dtype: np.dtype) -> np.dtype:
@@ -273,7 +273,7 @@ def on_the_clock(instants: np.ndarray, zone: str | tzinfo) -> np.ndarray:
     return pd.DatetimeIndex(within, tz="UTC").tz_convert(zone).tz_localize(None).as_unit("us").to_numpy()
 
 
-def _from_times(column: pd.Series, backend: Backend) -> Numbers:
+def _from_times(column: pd.Series, backend: Backend) -> NumberColumn:
     has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
     times = on_the_clock(column.dt.tz_convert(None).to_numpy(), column.dt.tz) if has_zone else column.to_numpy()
     times = times.astype(_in_microseconds(times.dtype), copy=False)
@@ -281,7 +281,7 @@ def _from_times(column: pd.Series, backend: Backend) -> Numbers:
     return replace(numbers, instants=column) if has_zone else numbers
 
 
-def _from_cudf(column: Column, backend: Backend) -> Numbers | Coded | None:
+def _from_cudf(column: AnyColumn, backend: Backend) -> NumberColumn | CodedColumn | None:
     """None for the few kinds of column that pandas must read: time zones, Arrow's times, decimals and the like."""
     dtype = column.dtype
     kind = getattr(dtype, "kind", None)
@@ -300,16 +300,16 @@ def _from_cudf(column: Column, backend: Backend) -> Numbers | Coded | None:
     return None
 
 
-def _from_cudf_numbers(column: Column, backend: Backend) -> Numbers | Coded | None:
+def _from_cudf_numbers(column: AnyColumn, backend: Backend) -> NumberColumn | CodedColumn | None:
     """None for integers with nulls that floats may not tell apart."""
     plain = getattr(column.dtype, "numpy_dtype", column.dtype)  # `to_cupy` refuses nullable and Arrow types.
     if plain.kind == "f" or not column.hasnans:
         return _from_array((column if column.dtype == plain else column.astype(plain)).to_cupy(), backend)
     floats = backend.put(column.astype("float64").to_cupy())
-    return None if backend.any(abs(floats) >= 2.0**53) else Numbers(floats, were_integers=True)
+    return None if backend.any(abs(floats) >= 2.0**53) else NumberColumn(floats, were_integers=True)
 
 
-def read_column(name: Hashable, column: Column, backend: Backend) -> Numbers | Coded:
+def read_column(name: Hashable, column: AnyColumn, backend: Backend) -> NumberColumn | CodedColumn:
     """The column in a plain form. It may share the caller's memory."""
     if library(column) == "pandas":
         return _from_pandas(name, column, backend)
@@ -320,7 +320,7 @@ def read_column(name: Hashable, column: Column, backend: Backend) -> Numbers | C
     return _from_pandas(name, host_column(column), backend)
 
 
-def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> Numbers | Coded:
+def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> NumberColumn | CodedColumn:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _coded(column.array.codes, column.array.categories, backend, declared=True)
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -334,7 +334,7 @@ def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> Numbers
         narrow = getattr(column.dtype, "itemsize", 8) == 4
         return _from_array(column.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan), backend)
     if kind in "iu" and not (column.abs() > 2**53).any():
-        return Numbers(backend.put(column.to_numpy(np.float64, na_value=np.nan)), were_integers=True)
+        return NumberColumn(backend.put(column.to_numpy(np.float64, na_value=np.nan)), were_integers=True)
     try:
         codes, distinct = pd.factorize(column.to_numpy() if column.dtype == object else column.array)
     except (TypeError, NotImplementedError) as error:

@@ -9,27 +9,27 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Hardware
-from .columns import NUMERAL, Levels, objects
-from .dask_workers import Outcome, Workers, on_partition
+from .columns import NUMERAL, DistinctValues, objects
+from .dask_workers import TaskResult, Workers, on_partition
 from .source import Pass, PassByValue, Summary
 from .table import AnyTable, DaskFrame
 
 MOST_GATHERED = 200  # values; more are shuffled, and never reach the client
 
 
-def _combined(values: np.ndarray, rows: np.ndarray) -> Levels:
+def _combined(values: np.ndarray, rows: np.ndarray) -> DistinctValues:
     codes, distinct = pd.factorize(values)
     totals = np.zeros(distinct.size, np.int64)
     np.add.at(totals, codes, rows)
-    return Levels(distinct, np.arange(distinct.size), totals)
+    return DistinctValues(distinct, np.arange(distinct.size), totals)
 
 
-def _if_few(levels: Levels) -> list[Levels]:
+def _if_few(levels: DistinctValues) -> list[DistinctValues]:
     """A list of one, or an empty one for too many."""
     return [_combined(objects(levels.values()), levels.rows)] if levels.rows.size <= MOST_GATHERED else []
 
 
-def _merge_if_few(summaries: list[list[Levels]]) -> list[Levels]:
+def _merge_if_few(summaries: list[list[DistinctValues]]) -> list[DistinctValues]:
     if not all(summaries):
         return []
     values = np.concatenate([levels.distinct for (levels,) in summaries])
@@ -37,7 +37,7 @@ def _merge_if_few(summaries: list[list[Levels]]) -> list[Levels]:
     return _if_few(_combined(values, rows))
 
 
-def gathering(wanted: PassByValue) -> Pass[Levels, list[Levels]]:
+def gathering(wanted: PassByValue) -> Pass[DistinctValues, list[DistinctValues]]:
     """A plain pass that fetches all the column's values if they are few, which spares a shuffle."""
     return Pass(wanted.reader, _if_few, _merge_if_few)
 
@@ -49,7 +49,7 @@ def _routing_text(value: Hashable) -> str:
     return unicodedata.normalize("NFKC", written).strip().casefold().rstrip(".")
 
 
-def _as_frame(levels: Levels | None) -> pd.DataFrame:
+def _as_frame(levels: DistinctValues | None) -> pd.DataFrame:
     values = levels.values() if levels else []
     hashes = pd.util.hash_array(objects([_routing_text(value) for value in values]))
     return pd.DataFrame(
@@ -65,10 +65,10 @@ def _count_partition(df: AnyTable, hardware: Hardware, wanted: PassByValue) -> p
     return on_partition(df, hardware, lambda partition: _as_frame(wanted.reader.read(partition))).result
 
 
-def _summarise_share(counts: pd.DataFrame, wanted: PassByValue) -> Outcome:
+def _summarise_share(counts: pd.DataFrame, wanted: PassByValue) -> TaskResult:
     if counts.empty:
-        return Outcome(None)
-    return Outcome(wanted.summarise(_combined(counts["value"].to_numpy(), counts["rows"].to_numpy())))
+        return TaskResult(None)
+    return TaskResult(wanted.summarise(_combined(counts["value"].to_numpy(), counts["rows"].to_numpy())))
 
 
 def shuffled(df: DaskFrame, wanted: PassByValue[Summary], workers: Workers) -> Summary:

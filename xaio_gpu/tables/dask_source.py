@@ -13,16 +13,28 @@ from ..backends.game import Game
 from ..common.progress import Advance, no_progress
 from . import dask_shuffle
 from .dask_files import naming_files
-from .dask_workers import Outcome, Workers, on_partition, on_worker
-from .row_positions import Partitions, Work
-from .source import Answer, Inquiry, Lasting, Pass, PassByValue, Reader, Rehearsal, Run, Seen, Source, add_up
+from .dask_workers import TaskResult, Workers, on_partition, on_worker
+from .row_positions import Partitions, PartitionWork
+from .source import (
+    Answer,
+    CachingPass,
+    KeptReader,
+    Pass,
+    PassByValue,
+    PassPlan,
+    Reader,
+    Seen,
+    Source,
+    StepRunner,
+    add_up,
+)
 from .table import AnyTable, DaskFrame, Table, without_rows
 
 SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
 DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.
 
 
-def _summarise(df: AnyTable, hardware: Hardware, passes: Sequence[Pass]) -> Outcome:
+def _summarise(df: AnyTable, hardware: Hardware, passes: Sequence[Pass]) -> TaskResult:
     return on_partition(df, hardware, lambda partition: [wanted.on(partition) for wanted in passes])
 
 
@@ -34,7 +46,7 @@ def _merge(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
     return merged
 
 
-def _on_table(df: AnyTable, work: Work) -> object:
+def _on_table(df: AnyTable, work: PartitionWork) -> object:
     return work(Table(df))
 
 
@@ -42,7 +54,7 @@ def _without(df: AnyTable, places: np.ndarray) -> AnyTable:
     return df.take(np.delete(np.arange(len(df)), places)) if places.size else df
 
 
-def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> Outcome:
+def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> TaskResult:
     part = replace(game, decided=DECIDED, taken=taken << game.width - DECIDED)
 
     def step(backend: Backend) -> np.ndarray:
@@ -68,7 +80,7 @@ class DaskSource(Source):
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
         delayed = self.only(names).to_delayed()
 
-        def run(works: Mapping[int, Work]) -> Sequence[object]:
+        def run(works: Mapping[int, PartitionWork]) -> Sequence[object]:
             tasks = [dask.delayed(_on_table)(delayed[number], Workers.shared(work)) for number, work in works.items()]
             with naming_files(self.df):
                 return dask.compute(*tasks)
@@ -94,7 +106,7 @@ class DaskSource(Source):
         tasks = [dask.delayed(_summarise)(partition, *arguments) for partition in frame.to_delayed()]
         return workers.merged(tasks, partial(_merge, [wanted.merge for wanted in passes]))
 
-    def _in_plain_passes(self, inquiry: Inquiry[Answer]) -> Inquiry[Answer]:
+    def _in_plain_passes(self, inquiry: PassPlan[Answer]) -> PassPlan[Answer]:
         """The same inquiry, asking only for passes that can share a round."""
         summary = None
         while True:
@@ -102,20 +114,20 @@ class DaskSource(Source):
                 wanted = inquiry.send(summary)
             except StopIteration as finished:
                 return finished.value
-            if isinstance(wanted, Rehearsal):
+            if isinstance(wanted, CachingPass):
                 summary = None
             elif isinstance(wanted, PassByValue):
                 summary = yield from self._by_value(wanted)
             else:
                 summary = yield wanted
 
-    def _by_value(self, wanted: PassByValue) -> Inquiry[object]:
+    def _by_value(self, wanted: PassByValue) -> PassPlan[object]:
         gathered = yield dask_shuffle.gathering(wanted)
         if gathered:
             return wanted.summarise(gathered[0])
         return dask_shuffle.shuffled(self.only(wanted.reader.columns), wanted, self._workers)
 
-    def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         running = [self._in_plain_passes(inquiry) for inquiry in inquiries]
         answers: dict[int, Answer] = {}
         summaries: dict[int, object] = dict.fromkeys(range(len(running)))
@@ -132,10 +144,10 @@ class DaskSource(Source):
                 summaries = dict(zip(waiting, merged, strict=True))
         return [answers[place] for place in range(len(running))]
 
-    def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:
-        return Lasting(self, reader)
+    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
+        return KeptReader(self, reader)
 
-    def running(self, runner: Runner, worths: float) -> Run:
+    def running(self, runner: Runner, worths: float) -> StepRunner:
         return lambda step: step(runner.host)  # The client need have no GPU.
 
     def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:

@@ -52,7 +52,7 @@ def for_tasks(hardware: Hardware) -> Hardware:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     """What one or more tasks send back."""
 
     result: Any
@@ -60,22 +60,22 @@ class Outcome:
     gpu_failure: str | None = None
 
 
-def on_worker(hardware: Hardware, step: Callable[[Backend], object], gpu_pays: bool) -> Outcome:
+def on_worker(hardware: Hardware, step: Callable[[Backend], object], gpu_pays: bool) -> TaskResult:
     """Run the step on this worker's own back end. If its GPU fails, it is for the client to warn."""
     failures: list[str] = []
     with Runner(hardware, failures.append) as runner:
         result = runner.run(step, gpu_pays=gpu_pays)
-    return Outcome(result, frozenset([runner.used]), min(failures, default=None))
+    return TaskResult(result, frozenset([runner.used]), min(failures, default=None))
 
 
-def on_partition(df: AnyTable, hardware: Hardware, work: Callable[[Partition], object]) -> Outcome:
+def on_partition(df: AnyTable, hardware: Hardware, work: Callable[[Partition], object]) -> TaskResult:
     """Work on one partition, on this worker. A GPU pays if the partition is on it."""
     return on_worker(hardware, lambda backend: work(Partition(Table(df), backend)), gpu_pays=library(df) == "cudf")
 
 
-def _merge(combine: Combine, *outcomes: Outcome) -> Outcome:
+def _merge(combine: Combine, *outcomes: TaskResult) -> TaskResult:
     results = [outcome.result for outcome in outcomes if outcome.result is not None]
-    return Outcome(
+    return TaskResult(
         result=combine(results) if results else None,
         backends=frozenset().union(*(outcome.backends for outcome in outcomes)),
         gpu_failure=min((outcome.gpu_failure for outcome in outcomes if outcome.gpu_failure), default=None),

@@ -10,7 +10,7 @@ from ..backends.game import Game
 from ..common.progress import Advance, no_progress
 from .partition import Partition
 from .row_positions import Partitions
-from .source import Answer, Inquiry, Lasting, Pass, Reader, Run, Seen, Source, Summary, add_up, pursue
+from .source import Answer, KeptReader, Pass, PassPlan, Reader, Seen, Source, StepRunner, Summary, add_up, run_plan
 from .table import Table
 
 
@@ -42,23 +42,23 @@ class MemorySource(Source):
 
         return self._runner.run(step, gpu_pays=self._on_device)
 
-    def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
         one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._coded_already
         each = map if one_by_one else self._runner.host.map
         answers = []
-        for answer in each(partial(pursue, run=self._run), inquiries):
+        for answer in each(partial(run_plan, run=self._run), inquiries):
             answers.append(answer)
             advance(1 / len(inquiries))
         return answers
 
-    def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:
+    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
         seen = self._run(Pass(reader, lambda seen: seen, add_up))
         assert seen is not None
         self._runner.release(self)
-        return Lasting.holding(seen)
+        return KeptReader.holding(seen)
 
-    def running(self, runner: Runner, worths: float) -> Run:
+    def running(self, runner: Runner, worths: float) -> StepRunner:
         return partial(runner.run, gpu_pays=self._on_device or worths >= work.GPU_FROM_WORTHS)
 
     def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:

@@ -14,8 +14,8 @@ import numpy as np
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import SAMPLE_SIZE, Array, Codes, to_host
-from .columns import Numbers
-from .source import Answer, Inquiry, Reader, add_up, ask, changed_error
+from .columns import NumberColumn
+from .source import Answer, PassPlan, Reader, add_up, ask, changed_error
 
 SORT_UP_TO = 2**16  # In memory, a column of no more values is simply sorted.
 BUCKETS = 4096
@@ -24,7 +24,7 @@ MOST_SENT = 2**20
 
 
 @dataclass(frozen=True)
-class _Buckets:
+class _EqualWidthSlots:
     """Slots of equal width. Their range affects the time alone, since they are in order whatever it is."""
 
     low: float
@@ -32,7 +32,7 @@ class _Buckets:
     size: int
 
     @classmethod
-    def around(cls, sample: np.ndarray, lines: int) -> "_Buckets | None":
+    def around(cls, sample: np.ndarray, lines: int) -> "_EqualWidthSlots | None":
         """None if the sample has no range that floats can divide."""
         ordered = np.sort(sample)
         low = float(ordered[ordered.size // 20])
@@ -41,7 +41,7 @@ class _Buckets:
             low, high = float(ordered[0]), float(ordered[-1])
         return cls(low, high, min(BUCKETS, 2 + lines // 64)) if 1e-30 < high - low < 1e30 else None
 
-    def slots(self, known: "Known") -> Array:
+    def slots(self, known: "KnownValues") -> Array:
         position = known.backend.xp.clip(known.values, self.low, self.high)
         position -= self.low
         position *= (self.size - 1) / (self.high - self.low)
@@ -55,7 +55,7 @@ class _Buckets:
 
 
 @dataclass(frozen=True, eq=False)
-class _Points:
+class _PointSlots:
     """A slot for each of some distinct values, and one for each gap around them."""
 
     values: np.ndarray
@@ -64,7 +64,7 @@ class _Points:
     def size(self) -> int:
         return 2 * self.values.size + 1
 
-    def slots(self, known: "Known") -> Array:
+    def slots(self, known: "KnownValues") -> Array:
         values = to_host(known.values)
         below = np.searchsorted(self.values, values)
         is_point = self.values[np.minimum(below, self.values.size - 1)] == values
@@ -77,32 +77,32 @@ class _Points:
         return np.arange(self.size) % 2 == 1
 
 
-Dealer = _Buckets | _Points
+SlotRule = _EqualWidthSlots | _PointSlots
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownValues:
     """One partition's values, none of them NaN, and how many rows each stands for."""
 
     values: Array
     counts: Array | None
     backend: Backend
-    _slots: dict[Dealer, Array] = field(default_factory=dict)
+    _slots: dict[SlotRule, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, column: Numbers, counts: Array | None, backend: Backend) -> "Known":
+    def of(cls, column: NumberColumn, counts: Array | None, backend: Backend) -> "KnownValues":
         """The column's numbers that are not missing, as floats."""
         present = column.present(backend)
         if present is None:
             return cls(column.floats(backend), counts, backend)
         return cls(column.known(backend), None if counts is None else backend.compress(counts, present), backend)
 
-    def only(self, mask: Array) -> "Known":
+    def only(self, mask: Array) -> "KnownValues":
         """The lines that a mask selects."""
         counts = None if self.counts is None else self.backend.compress(self.counts, mask)
-        return Known(self.backend.compress(self.values, mask), counts, self.backend)
+        return KnownValues(self.backend.compress(self.values, mask), counts, self.backend)
 
-    def slots(self, dealer: Dealer) -> Array:
+    def slots(self, dealer: SlotRule) -> Array:
         """Each value's slot."""
         if dealer not in self._slots:
             self._slots[dealer] = dealer.slots(self)
@@ -110,22 +110,22 @@ class Known:
 
 
 class _Cut(NamedTuple):
-    dealer: Dealer
+    dealer: SlotRule
     chosen: np.ndarray  # a mask of its slots
 
 
-Path = tuple[_Cut, ...]
+CutPath = tuple[_Cut, ...]
 """Leads from the whole column to some of its values."""
 
 
-def _follow(path: Path, known: Known) -> Known:
+def _follow(path: CutPath, known: KnownValues) -> KnownValues:
     backend = known.backend
     for dealer, chosen in path:
         known = known.only(backend.take(backend.put(chosen), known.slots(dealer)))
     return known
 
 
-def _count_slots(path: Path, dealer: Dealer, known: Known) -> np.ndarray:
+def _count_slots(path: CutPath, dealer: SlotRule, known: KnownValues) -> np.ndarray:
     """[lines or rows, slot]."""
     known = _follow(path, known)
     slots = Codes(known.slots(dealer), dealer.size)
@@ -134,11 +134,11 @@ def _count_slots(path: Path, dealer: Dealer, known: Known) -> np.ndarray:
     return np.stack([lines, rows])
 
 
-def _glimpse(path: Path, step: int, known: Known) -> np.ndarray:
+def _glimpse(path: CutPath, step: int, known: KnownValues) -> np.ndarray:
     return to_host(_follow(path, known).values)[::step].copy()
 
 
-def _fetch(path: Path, known: Known) -> tuple[np.ndarray, np.ndarray]:
+def _fetch(path: CutPath, known: KnownValues) -> tuple[np.ndarray, np.ndarray]:
     known = _follow(path, known)
     return known.backend.count_distinct(known.values, known.counts)
 
@@ -155,7 +155,7 @@ def merge_samples(samples: Sequence[np.ndarray]) -> np.ndarray:
     return joined[:: 1 + joined.size // (2 * SAMPLE_SIZE)]
 
 
-class Located(NamedTuple):
+class LocatedValues(NamedTuple):
     """The values at some places in ascending order, and where the runs of values that equal them start and stop."""
 
     values: np.ndarray
@@ -163,11 +163,11 @@ class Located(NamedTuple):
     stops: np.ndarray
 
 
-class _Node:
+class _SlotCounts:
     """Some of the column's values in slots. Without a dealer, each slot is one distinct value."""
 
     def __init__(
-        self, path: Path, dealer: Dealer | None, values: np.ndarray, lines: np.ndarray, rows: np.ndarray
+        self, path: CutPath, dealer: SlotRule | None, values: np.ndarray, lines: np.ndarray, rows: np.ndarray
     ) -> None:
         self.path = path
         self.dealer = dealer
@@ -178,13 +178,13 @@ class _Node:
         self.exact = dealer.exact() if dealer else np.ones(values.size, bool)
         self.asked = np.zeros(values.size, bool)
         # A child holds several slots. For each slot: its child's number or -1, and from a place here to one there.
-        self.children: list[_Node] = []
+        self.children: list[_SlotCounts] = []
         self.child_of = np.full(values.size, -1)
         self.shift = np.zeros(values.size, np.int64)
 
-    def locate(self, places: np.ndarray) -> Located:
+    def locate(self, places: np.ndarray) -> LocatedValues:
         slots = self.bounds.searchsorted(places, "right") - 1
-        found = Located(self.values[slots], self.bounds[slots], self.bounds[slots + 1])
+        found = LocatedValues(self.values[slots], self.bounds[slots], self.bounds[slots + 1])
         if self.dealer is None:
             return found
         child_of = self.child_of[slots]
@@ -201,7 +201,7 @@ class _Node:
             found.stops[inside] = inner.stops - shift
         return found
 
-    def adopt(self, child: "_Node") -> None:
+    def adopt(self, child: "_SlotCounts") -> None:
         """Take a node of the values in the slots that were asked about."""
         rows = self.rows[self.asked]
         if child.bounds[-1] != rows.sum():
@@ -211,16 +211,16 @@ class _Node:
         self.children.append(child)
         self.asked = np.zeros_like(self.asked)
 
-    def waiting(self) -> list["_Node"]:
+    def waiting(self) -> list["_SlotCounts"]:
         """The nodes, from here down, that have given a provisional answer."""
         below = [node for child in self.children for node in child.waiting()]
         return [self, *below] if self.asked.any() else below
 
 
-class Ordered:
+class OrderStatistics:
     """A column as if it were sorted, as far as that is known."""
 
-    def __init__(self, root: _Node) -> None:
+    def __init__(self, root: _SlotCounts) -> None:
         self.size = int(root.bounds[-1])
         self.locate = root.locate
 
@@ -234,31 +234,31 @@ class Ordered:
         return int(found.starts[0]), int(found.stops[0])
 
 
-def _dealt(reader: Reader[Known], path: Path, dealer: Dealer, dtype: np.dtype) -> Inquiry[_Node]:
+def _dealt(reader: Reader[KnownValues], path: CutPath, dealer: SlotRule, dtype: np.dtype) -> PassPlan[_SlotCounts]:
     lines, rows = yield from ask(reader, partial(_count_slots, path, dealer), add_up)
-    return _Node(path, dealer, dealer.guesses().astype(dtype), lines, rows)
+    return _SlotCounts(path, dealer, dealer.guesses().astype(dtype), lines, rows)
 
 
-def _look_into(reader: Reader[Known], path: Path, lines: int, most_fetched: float) -> Inquiry[_Node]:
+def _look_into(reader: Reader[KnownValues], path: CutPath, lines: int, most_fetched: float) -> PassPlan[_SlotCounts]:
     if lines <= most_fetched:
         values, rows = yield from ask(reader, partial(_fetch, path), merge_distinct)
-        return _Node(path, None, values, rows, rows)
+        return _SlotCounts(path, None, values, rows, rows)
     step = int(4 * lines // most_fetched)
     points = np.unique((yield from ask(reader, partial(_glimpse, path, step), np.concatenate)))
     if not points.size:
         raise changed_error("A row")
-    return (yield from _dealt(reader, path, _Points(points), points.dtype))
+    return (yield from _dealt(reader, path, _PointSlots(points), points.dtype))
 
 
 def answer_in_order(
-    reader: Reader[Known],
-    question: Callable[[Ordered], Answer],
+    reader: Reader[KnownValues],
+    question: Callable[[OrderStatistics], Answer],
     *,
     lines: int,
     sample: np.ndarray | None,
     travels: bool,
     places_asked: int = 0,
-) -> Inquiry[Answer]:
+) -> PassPlan[Answer]:
     """The question's answer, on all the values that the reader finds.
 
     Args:
@@ -269,14 +269,14 @@ def answer_in_order(
     """
     most_fetched = max(FEWEST_SENT, min(MOST_SENT, lines // 16), 32 * places_asked) if travels else np.inf
     is_long = lines > min(SORT_UP_TO, most_fetched)
-    buckets = _Buckets.around(sample, lines) if sample is not None and is_long else None
+    buckets = _EqualWidthSlots.around(sample, lines) if sample is not None and is_long else None
     if buckets and sample is not None:
         root = yield from _dealt(reader, (), buckets, sample.dtype)
     else:
         root = yield from _look_into(reader, (), lines, most_fetched)
 
     while True:
-        answer = question(Ordered(root))
+        answer = question(OrderStatistics(root))
         waiting = root.waiting()
         if not waiting:
             return answer

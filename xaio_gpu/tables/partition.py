@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from ..backends import PLAIN, Backend
-from .columns import Coded, Numbers, read_column
+from .columns import CodedColumn, NumberColumn, read_column
 from .table import Table
 
 Value = TypeVar("Value")
@@ -43,11 +43,11 @@ class Partition:
         """Free all that is held on a topic. A column's name is the topic of what was read from it."""
         self._held.pop(topic, None)
 
-    def column(self, name: Hashable) -> Numbers | Coded:
+    def column(self, name: Hashable) -> NumberColumn | CodedColumn:
         """Every row of one column."""
         return self.hold(name, "as read", lambda: self._read(name))
 
-    def _read(self, name: Hashable) -> Numbers | Coded:
+    def _read(self, name: Hashable) -> NumberColumn | CodedColumn:
         with self._indexing:
             column = self.table[name]
         return read_column(name, column, self.backend)

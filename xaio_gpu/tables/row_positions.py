@@ -10,7 +10,7 @@ import pandas as pd
 
 from .table import Table
 
-Work = Callable[[Table], Any]
+PartitionWork = Callable[[Table], Any]
 INDEX = ...  # names a frame's index as if it were a column
 
 
@@ -31,7 +31,7 @@ def as_text(cells: pd.Series) -> list[str]:
     return ["" if is_gap else str(cell).strip() for cell, is_gap in zip(cells.tolist(), cells.isna(), strict=True)]
 
 
-def _with_size(work: Work, table: Table) -> tuple[int, Any]:
+def _with_size(work: PartitionWork, table: Table) -> tuple[int, Any]:
     return table.rows, work(table)
 
 
@@ -57,7 +57,7 @@ class Partitions:
         run: From the work for some of them, by their numbers, to the results in the same order.
     """
 
-    def __init__(self, count: int, run: Callable[[Mapping[int, Work]], Sequence[Any]]) -> None:
+    def __init__(self, count: int, run: Callable[[Mapping[int, PartitionWork]], Sequence[Any]]) -> None:
         self.count = count
         self._run = run
         self._sizes: Sequence[int] = ()
@@ -67,12 +67,12 @@ class Partitions:
         """Return the one partition of a table in memory."""
         return cls(1, lambda works: [work(table) for work in works.values()])
 
-    def on_each(self, work: Work) -> Sequence[Any]:
+    def on_each(self, work: PartitionWork) -> Sequence[Any]:
         """Return the work's result for each partition."""
         self._sizes, results = zip(*self._run(dict.fromkeys(range(self.count), partial(_with_size, work))), strict=True)
         return results
 
-    def on_one(self, number: int, work: Work) -> Any:
+    def on_one(self, number: int, work: PartitionWork) -> Any:
         """Return the work's result for one partition."""
         return self._run({number: work})[0]
 
@@ -89,7 +89,7 @@ class Partitions:
             return {name: pd.Series([], dtype=object) for name in names}
         starts = self.starts
         numbers = np.searchsorted(starts, places, "right") - 1
-        works: dict[int, Work] = {
+        works: dict[int, PartitionWork] = {
             number: partial(_cells_at, names, places[numbers == number] - starts[number])
             for number in np.unique(numbers).tolist()
         }

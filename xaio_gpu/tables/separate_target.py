@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .libraries import as_plain_array
-from .table import AnyTable, Column, DaskFrame, Table, is_partitioned, without_rows
+from .table import AnyColumn, AnyTable, DaskFrame, Table, is_partitioned, without_rows
 
 
 def is_target(argument: object, table: Table) -> bool:
@@ -28,7 +28,7 @@ def _unused(wanted: str, names: Sequence[Hashable]) -> str:
     return wanted
 
 
-def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Column]:
+def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, AnyColumn]:
     """The target's columns under their own names, or as `target` or `class 0`, `class 1`, …."""
     y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else as_plain_array(y)
     if len(getattr(y, "shape", ())) != 2:
@@ -38,7 +38,7 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Col
     else:
         columns = {j: y[:, j] for j in range(y.shape[1])}
 
-    named: dict[Hashable, Column] = {}
+    named: dict[Hashable, AnyColumn] = {}
     for place, (name, column) in enumerate(columns.items()):
         if not isinstance(name, str) or not name:
             name = _unused("target" if len(columns) == 1 else f"class {place}", names)

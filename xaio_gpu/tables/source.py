@@ -17,7 +17,7 @@ import numpy as np
 from ..backends import Backend, Runner
 from ..backends.game import Game
 from ..common.progress import Advance, no_progress
-from .columns import Levels
+from .columns import DistinctValues
 from .partition import Partition
 from .row_positions import Partitions
 
@@ -52,20 +52,20 @@ class Pass(Generic[Seen, Summary]):
         return None if seen is None else self.summarise(seen)
 
 
-class PassByValue(Pass[Levels, Summary]):
+class PassByValue(Pass[DistinctValues, Summary]):
     """A pass over a column's distinct values. Each value, with its rows in all partitions, is summarised just once."""
 
 
-class Rehearsal(Pass[Seen, None]):
+class CachingPass(Pass[Seen, None]):
     """Work whose result the partition keeps for a later pass. A source that cannot keep its partitions skips it."""
 
 
-Inquiry = Generator[Pass[Any, Any], Any, Answer]
+PassPlan = Generator[Pass[Any, Any], Any, Answer]
 
 
 def ask(
     reader: Reader[Seen], summarise: Callable[[Seen], Summary], merge: Callable[[list[Summary]], Summary]
-) -> Inquiry[Summary]:
+) -> PassPlan[Summary]:
     """The inquiry of a single pass, over a reader that is known to find rows."""
     return (yield Pass(reader, summarise, merge))
 
@@ -81,7 +81,7 @@ def changed_error(subject: str) -> ValueError:
     return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
 
 
-def pursue(inquiry: Inquiry[Answer], run: Callable[[Pass], object]) -> Answer:
+def run_plan(inquiry: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
     """Run an inquiry's passes one after another."""
     summary = None
     while True:
@@ -92,44 +92,44 @@ def pursue(inquiry: Inquiry[Answer], run: Callable[[Pass], object]) -> Answer:
         summary = run(wanted)
 
 
-class Oracle(ABC):
+class PassRunner(ABC):
     """Answers inquiries."""
 
     travels: bool  # whether summaries are sent between processes, and so must be small
 
     @abstractmethod
-    def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         """Each inquiry's answer."""
 
-    def answer(self, inquiry: Inquiry[Answer]) -> Answer:
+    def answer(self, inquiry: PassPlan[Answer]) -> Answer:
         """One inquiry's answer."""
         return self.answer_all([inquiry])[0]
 
 
 @dataclass(frozen=True)
-class Lasting(Generic[Seen]):
+class KeptReader(Generic[Seen]):
     """What a reader sees, still open to inquiries after the fit."""
 
-    oracle: Oracle
+    oracle: PassRunner
     reader: Reader[Seen]
 
     @staticmethod
-    def holding(seen: Seen) -> "Lasting[Seen]":
+    def holding(seen: Seen) -> "KeptReader[Seen]":
         """Of something in main memory."""
-        held = Held(seen)
-        return Lasting(held, held)
+        held = InMemory(seen)
+        return KeptReader(held, held)
 
     @property
     def held(self) -> Seen | None:
         """All of it, if it is in main memory."""
-        return self.reader.seen if isinstance(self.reader, Held) else None
+        return self.reader.seen if isinstance(self.reader, InMemory) else None
 
     def run(self, summarise: Callable[[Seen], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
         """Make one pass."""
         return self.oracle.answer(ask(self.reader, summarise, merge))
 
 
-class Held(Oracle, Generic[Seen]):
+class InMemory(PassRunner, Generic[Seen]):
     """Something in main memory, as its own reader and its own only partition."""
 
     travels = False
@@ -141,19 +141,19 @@ class Held(Oracle, Generic[Seen]):
     def read(self, partition: Partition) -> Seen:
         return self.seen
 
-    def answer_all(self, inquiries: Sequence[Inquiry[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         nothing = Partition.empty()
-        return [pursue(inquiry, lambda wanted: wanted.on(nothing)) for inquiry in inquiries]
+        return [run_plan(inquiry, lambda wanted: wanted.on(nothing)) for inquiry in inquiries]
 
 
-class Run(Protocol):
+class StepRunner(Protocol):
     """Runs a step on some back end."""
 
     def __call__(self, step: Callable[[Backend], Answer]) -> Answer:
         """The step's result."""
 
 
-class Source(Oracle):
+class Source(PassRunner):
     """A table to fit."""
 
     names: list[Hashable]  # of its columns
@@ -168,11 +168,11 @@ class Source(Oracle):
         """Leave these rows out of all passes."""
 
     @abstractmethod
-    def keep(self, reader: Reader[Seen]) -> Lasting[Seen]:
+    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
         """End the passes over the table, and keep only what this reader sees."""
 
     @abstractmethod
-    def running(self, runner: Runner, worths: float) -> Run:
+    def running(self, runner: Runner, worths: float) -> StepRunner:
         """How to run the steps that work per pattern, around a solve of so much work."""
 
     @abstractmethod

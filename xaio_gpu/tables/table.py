@@ -25,7 +25,7 @@ FETCH_ROWS = 2**14  # of a cuDF column, when the device has no room to convert i
 AnyTable = Any
 """A pandas, Polars or cuDF DataFrame, a PyArrow Table, a two-dimensional array, or a dict of columns."""
 DaskFrame = Any
-Column = Any
+AnyColumn = Any
 """A pandas or cuDF Series, or a one-dimensional CuPy array."""
 
 
@@ -49,7 +49,7 @@ def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns
     return f"The {kind} are {', '.join(shown if len(names) <= 12 else [*shown, '…'])}."
 
 
-def in_gpu_memory(column: Column) -> bool:
+def in_gpu_memory(column: AnyColumn) -> bool:
     """Whether this is a cuDF Series or a CuPy array."""
     return library(column) == "cudf" or on_device(column)
 
@@ -58,7 +58,7 @@ def _from_pandas(column: pd.Series) -> pd.Series:
     return from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
 
 
-def _fetch_categorical(column: Column) -> pd.Series:
+def _fetch_categorical(column: AnyColumn) -> pd.Series:
     """cuDF converts the codes on the device first, which takes room there."""
     try:
         return column.to_pandas(index=False)
@@ -67,7 +67,7 @@ def _fetch_categorical(column: Column) -> pd.Series:
         return pd.concat([piece.to_pandas(index=False) for piece in pieces], ignore_index=True)
 
 
-def host_column(column: Column) -> pd.Series:
+def host_column(column: AnyColumn) -> pd.Series:
     """The column in main memory, with every value exact."""
     if library(column) != "cudf":
         return pd.Series(to_host(column), copy=False) if on_device(column) else column
@@ -109,7 +109,7 @@ def _column_names(data: AnyTable) -> list[Hashable]:
     )
 
 
-def _common_length(columns: Mapping[Hashable, Column]) -> int:
+def _common_length(columns: Mapping[Hashable, AnyColumn]) -> int:
     for name, column in columns.items():
         if np.isscalar(column) or column is None or getattr(column, "ndim", 1) == 0:
             raise TypeError(f"Column {name!r} is a single value. Give each column a list, even for one row.")
@@ -126,7 +126,7 @@ def _common_length(columns: Mapping[Hashable, Column]) -> int:
 class Table:
     """A read-only view of the user's table, and of any columns that came beside it."""
 
-    def __init__(self, data: AnyTable, beside: Mapping[Hashable, Column] | None = None) -> None:
+    def __init__(self, data: AnyTable, beside: Mapping[Hashable, AnyColumn] | None = None) -> None:
         data = _with_plain_arrays(data)
         self.names = _column_names(data)
         self._data = data
@@ -209,12 +209,12 @@ class Table:
         """Whether it is a pandas frame whose index may hold text."""
         return library(self._data) == "pandas" and pd.api.types.is_string_dtype(self._data.index.dtype)
 
-    def _as_given(self, name: Hashable) -> Column:
+    def _as_given(self, name: Hashable) -> AnyColumn:
         if name in self._beside:
             return self._beside[name]
         return self._data[:, name] if self._is_matrix else self._data[name]
 
-    def __getitem__(self, name: Hashable) -> Column:
+    def __getitem__(self, name: Hashable) -> AnyColumn:
         column = self._as_given(name)
         if library(column) == "pandas":  # It may be an array or an index.
             return _from_pandas(column if isinstance(column, pd.Series) else pd.Series(column, copy=False))

@@ -14,7 +14,7 @@ from ..common.forking import cached_property
 from ..tables.columns import on_the_clock
 from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
-from .shapes import Texts, as_arrow, as_series
+from .shapes import ShapedTexts, as_arrow, as_series
 from .spelling import OR_AS_LABELS, Spelling, UnclearError
 from .time_zones import LOCAL, UTC_OR_LOCAL, offset_minutes, zoned_among_local
 
@@ -31,7 +31,7 @@ _DATE = (
 )
 
 
-def iso_seconds(texts: Texts) -> pd.Series:
+def iso_seconds(texts: ShapedTexts) -> pd.Series:
     """Of those such as 2020-03-15 09:30, which pandas reads quickly."""
     dates = pd.to_datetime(texts.only(texts.matching(_ISO)).text, format="ISO8601", errors="coerce").dropna()
     return dates.dt.as_unit("us").astype(np.int64) / 10**6
@@ -43,7 +43,7 @@ def instant_of(text: str) -> pd.Timestamp | None:
     return None if found is pd.NaT else found
 
 
-def _in_one_form(texts: Texts) -> Texts:
+def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
     """In lower case, with the day first and the time after it."""
     zone = rf"(?: ?(?:{_OFFSET}))?(?:{_ZONE_NAME})?"
     return (
@@ -60,14 +60,14 @@ def _in_one_form(texts: Texts) -> Texts:
     )
 
 
-def _by_distinct(part: pd.Series, read: Callable[[Texts], pd.Series]) -> np.ndarray:
+def _by_distinct(part: pd.Series, read: Callable[[ShapedTexts], pd.Series]) -> np.ndarray:
     """NaN for what `read` leaves out."""
     encoded = as_arrow(part).dictionary_encode()
     distinct = as_series(encoded.dictionary)
-    return read(Texts.of(distinct)).reindex(distinct.index).to_numpy(np.float64)[encoded.indices.to_numpy()]
+    return read(ShapedTexts.of(distinct)).reindex(distinct.index).to_numpy(np.float64)[encoded.indices.to_numpy()]
 
 
-def _offset_seconds(zone: str | None, offsets: Texts) -> pd.Series:
+def _offset_seconds(zone: str | None, offsets: ShapedTexts) -> pd.Series:
     minutes = {place: offset_minutes(text, zone) for place, text in offsets.text.items() if text}
     return pd.Series(minutes, dtype=float) * 60
 
@@ -75,7 +75,7 @@ def _offset_seconds(zone: str | None, offsets: Texts) -> pd.Series:
 class Dates:
     """Those among some tidy texts. Each result keeps their index."""
 
-    def __init__(self, texts: Texts) -> None:
+    def __init__(self, texts: ShapedTexts) -> None:
         self._texts = texts
 
     @cached_property
@@ -99,7 +99,7 @@ class Dates:
         if self._parts.empty:
             return NO_DAYS
         days = as_arrow(self._parts["day"])
-        return Days(Texts.of(as_series(days if of_each else days.unique()))).signs()
+        return Days(ShapedTexts.of(as_series(days if of_each else days.unique()))).signs()
 
     @cached_property
     def _zones(self) -> pd.Series:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..common.forking import cached_property
 from .numerals import outnumbering
-from .shapes import Texts
+from .shapes import ShapedTexts
 from .spelling import ORDERS, Spelling, UnclearError, remedy
 
 BASE_YEAR = 2027  # Two-digit years are judged from this one, and not from today, so that a file always reads alike.
@@ -174,7 +174,7 @@ def _as_pandas_reads_it(day: str, years_from: int) -> str:
 class Days:
     """Distinct texts that each match DAY. Each result keeps their index."""
 
-    def __init__(self, texts: Texts) -> None:
+    def __init__(self, texts: ShapedTexts) -> None:
         self._texts = texts
         self._clear = texts.only(~texts.matching(_IN_DIGITS))
 
@@ -182,7 +182,7 @@ class Days:
     def _digits(self) -> pd.DataFrame:
         """first, second and third as numbers, and whether the first and the third are written with two digits."""
         parts = self._texts.parts(_IN_DIGITS)
-        numbers = pd.DataFrame({name: Texts.of(parts[name]).floats().astype(int) for name in parts})
+        numbers = pd.DataFrame({name: ShapedTexts.of(parts[name]).floats().astype(int) for name in parts})
         numbers["is_short"] = (parts["third"].str.len() == 2).to_numpy(bool)
         numbers["may_start_with_year"] = numbers["is_short"] & (parts["first"].str.len() == 2).to_numpy(bool)
         return numbers

@@ -16,7 +16,7 @@ from .durations import Durations, DurationSigns
 from .identifiers import names_codes
 from .labels import FEW_LEVELS
 from .numerals import NumberSigns, Numerals
-from .shapes import Texts
+from .shapes import ShapedTexts
 from .spelling import Spelling
 
 FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
@@ -24,14 +24,14 @@ MOST_WORDS = FEW_LEVELS  # among amounts
 WORD_SHARE = 0.1
 
 
-class Surroundings(NamedTuple):
+class TableHints(NamedTuple):
     """What the rest of a table shows. A frame is read as a comma-separated file would be."""
 
     marks: frozenset[str] = frozenset()  # the decimal marks of its other columns
     separator: str | None = ","
 
 
-class Signs(NamedTuple):
+class TextSigns(NamedTuple):
     """Of the distinct values that are not missing. A unit's are None if too many values are not of it."""
 
     values: int
@@ -70,7 +70,7 @@ class Signs(NamedTuple):
         """The decimal marks that it shows, if it holds numbers."""
         return self.of_numbers.marks() if self.of_numbers and self.unit == "number" else set()
 
-    def _number_spelling(self, name: Hashable, said: Spelling, around: Surroundings) -> Spelling:
+    def _number_spelling(self, name: Hashable, said: Spelling, around: TableHints) -> Spelling:
         signs = self.of_numbers
         assert signs is not None
         signs.check(name, said.decimal)
@@ -89,7 +89,7 @@ class Signs(NamedTuple):
             raise signs.unsettled(name)
         return replace(said, decimal=None, dates=order, years_from=said.years_from or signs.years_from(name, order))
 
-    def spelling(self, name: Hashable, said: Spelling, around: Surroundings) -> Spelling:
+    def spelling(self, name: Hashable, said: Spelling, around: TableHints) -> Spelling:
         """Of a column that has a unit. Raises UnclearError if it could be read in two ways."""
         if self.unit == "number":
             return self._number_spelling(name, said, around)
@@ -104,9 +104,9 @@ def allows_words(words: int, values: int) -> bool:
     return values > 0 and words <= (min(MOST_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
 
 
-def signs_of(texts: Texts, others: int = 0, units: Sequence[Unit] = parsing.UNITS) -> Signs:
+def signs_of(texts: ShapedTexts, others: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:
     """Of tidy texts that are not missing, beside so many `others` that are no amounts."""
-    signs = Signs(len(texts) + others)
+    signs = TextSigns(len(texts) + others)
     least = signs.values - MOST_WORDS
     if "number" in units:
         of_numbers = Numerals(texts).signs()
@@ -119,7 +119,7 @@ def signs_of(texts: Texts, others: int = 0, units: Sequence[Unit] = parsing.UNIT
     return signs
 
 
-def possible_units(first: Texts) -> list[Unit]:
+def possible_units(first: ShapedTexts) -> list[Unit]:
     """From some of a column's distinct values, none of them missing."""
     if (~first.containing(r"\d|(?i:inf)")).sum() > MOST_WORDS:
         return []
@@ -138,6 +138,6 @@ def _added(one: Any, other: Any) -> Any:
     return one | other if isinstance(one, frozenset) else one + other
 
 
-def merged(shares: Sequence[Signs]) -> Signs:
+def merged(shares: Sequence[TextSigns]) -> TextSigns:
     """Of shares that have no value in common."""
     return reduce(_added, shares)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.forking import cached_property
-from .shapes import Texts
+from .shapes import ShapedTexts
 
 _DECIMAL = r"\d+(?:\.\d+)?"
 _CLOCK = (
@@ -62,7 +62,7 @@ class DurationSigns(NamedTuple):
         return min(self.first_of_three) > 0 and max(24, *self.first_of_three) < max(self.first_of_two) < 60
 
 
-def _in_one_form(texts: Texts) -> Texts:
+def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
     return (
         texts.edited(lambda text: text.str.lower())
         .replaced("[\u00a0\u202f]", " ")
@@ -83,7 +83,7 @@ def _in_one_form(texts: Texts) -> Texts:
 
 def _number(parts: pd.DataFrame, name: str) -> pd.Series:
     """0 where the part is absent."""
-    return Texts.of(parts[name]).replaced("^$", "0").floats()
+    return ShapedTexts.of(parts[name]).replaced("^$", "0").floats()
 
 
 def _sign(parts: pd.DataFrame) -> np.ndarray:
@@ -93,7 +93,7 @@ def _sign(parts: pd.DataFrame) -> np.ndarray:
 class Durations:
     """Those among some tidy texts. Each result keeps their index."""
 
-    def __init__(self, texts: Texts) -> None:
+    def __init__(self, texts: ShapedTexts) -> None:
         self._as_written = texts
         self._texts = _in_one_form(texts)
 

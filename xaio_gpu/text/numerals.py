@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..common.forking import cached_property
-from .shapes import Texts, normalized
+from .shapes import ShapedTexts, normalized
 from .spelling import OR_AS_LABELS, Spelling, UnclearError, remedy
 
 MOST_ODD = 20
@@ -30,12 +30,12 @@ _MONTH_AND_YEAR = r"(0[1-9]|1[0-2])\.(19|20)\d\d"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
-def plain_numbers(texts: Texts) -> pd.Series:
+def plain_numbers(texts: ShapedTexts) -> pd.Series:
     """Those that are spelt as Python spells them."""
     return texts.only(texts.matching(_PLAIN) & ~texts.matching(_TOO_LONG)).floats()
 
 
-def _symbols(numbers: Texts) -> frozenset[str]:
+def _symbols(numbers: ShapedTexts) -> frozenset[str]:
     shapes = numbers.shapes.tolist()
     found = {_SAME_SYMBOL.get(symbol, symbol) for shape in shapes for symbol in re.findall(_SIGNS, shape)}
     has_fraction = any(re.fullmatch(r"0?[.,]\d*1\d*", shape) for shape in shapes)
@@ -143,11 +143,11 @@ def _misfit_error(name: Hashable, example: str, mark: str | None) -> UnclearErro
 class Numerals:
     """Tidy texts. Each result keeps their index, and leaves out those that it does not apply to."""
 
-    def __init__(self, texts: Texts) -> None:
+    def __init__(self, texts: ShapedTexts) -> None:
         self.texts = texts
 
     @cached_property
-    def _bare(self) -> Texts:
+    def _bare(self) -> ShapedTexts:
         """Without currency and percent signs, and with (5) and 5- spelt as -5."""
         return (
             self.texts.edited(lambda text: normalized(text, "NFKC"))
@@ -171,7 +171,7 @@ class Numerals:
     def _needing(self, mark: str) -> pd.Series:
         return self._fits[mark] & ~self._fits[_OTHER_MARK[mark]]
 
-    def plain_spelling(self, mark: str) -> Texts:
+    def plain_spelling(self, mark: str) -> ShapedTexts:
         """The numbers under this decimal mark, spelt as Python spells them."""
         return (
             self._bare.only(self._fits[mark])

@@ -16,20 +16,20 @@ from ..tables.columns import Unit
 from .dates import Dates
 from .durations import Durations
 from .numerals import Numerals, plain_numbers
-from .shapes import TEXT, Texts, as_arrow, as_series, normalized
+from .shapes import TEXT, ShapedTexts, as_arrow, as_series, normalized
 from .spelling import MISSING_AMONG_AMOUNTS, Spelling, tidy
 
 UNITS: tuple[Unit, ...] = ("number", "date", "duration")
 AMOUNT_TYPES = (numbers.Real, Decimal, datetime.date, np.datetime64, datetime.time, datetime.timedelta)
 _IF_CLEAR = Spelling(skips_unclear=True)
 
-Values: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
+RawValues: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
 """Any objects or, which is much quicker, an array of nothing but text."""
 
 
-def tidied(text: pd.Series) -> Texts:
+def tidied(text: pd.Series) -> ShapedTexts:
     """`tidy`, for many."""
-    return Texts.of(text).edited(lambda text: normalized(text, "NFC")).edited(lambda text: text.str.strip())
+    return ShapedTexts.of(text).edited(lambda text: normalized(text, "NFC")).edited(lambda text: text.str.strip())
 
 
 def all_folded(text: pd.Series) -> pd.Series:
@@ -37,24 +37,24 @@ def all_folded(text: pd.Series) -> pd.Series:
     return normalized(text, "NFKC").str.lower().str.replace(r"([a-z])\.$", r"\1", regex=True)
 
 
-def texts_of(values: Values, *types: type) -> Texts:
+def texts_of(values: RawValues, *types: type) -> ShapedTexts:
     """The tidy text of the values that are text or of these types, by their places."""
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return tidied(as_series(as_arrow(values)))
     wanted = {kind for kind in set(map(type, values)) if issubclass(kind, (str, *types)) and kind is not bool}
     chosen = {place: value for place, value in enumerate(values) if type(value) in wanted}
     places = np.fromiter(chosen, np.int64, len(chosen))
-    return Texts.of(pd.Series([tidy(str(value)) for value in chosen.values()], places, TEXT))
+    return ShapedTexts.of(pd.Series([tidy(str(value)) for value in chosen.values()], places, TEXT))
 
 
-def are_missing(texts: Texts, spelling: Spelling, usually: frozenset[str] = MISSING_AMONG_AMOUNTS) -> pd.Series:
+def are_missing(texts: ShapedTexts, spelling: Spelling, usually: frozenset[str] = MISSING_AMONG_AMOUNTS) -> pd.Series:
     """Which stand for a missing value."""
     if spelling.missing is None:
         return texts.passing(lambda shapes: shapes.str.lower().isin(usually))
     return texts.text.isin(["", *spelling.missing])
 
 
-def _numbers(name: Hashable, values: Values, spelling: Spelling) -> pd.Series:
+def _numbers(name: Hashable, values: RawValues, spelling: Spelling) -> pd.Series:
     """An object that is a number is one whatever the decimal mark."""
     texts = texts_of(values, numbers.Real, Decimal)
     plain = plain_numbers(texts)
@@ -67,7 +67,7 @@ def _numbers(name: Hashable, values: Values, spelling: Spelling) -> pd.Series:
     return pd.concat([plain, Numerals(others).values(name, spelling)])
 
 
-def read_amounts(name: Hashable, values: Values, unit: Unit, spelling: Spelling) -> np.ndarray:
+def read_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelling) -> np.ndarray:
     """Objects, and text such as $1,234, 15/03/2020 or 9:30 PM, as numbers or seconds. The rest become NaN.
 
     Raises UnclearError for a value that does not fit the spelling, or that it leaves open.
@@ -86,7 +86,7 @@ def read_amounts(name: Hashable, values: Values, unit: Unit, spelling: Spelling)
     return amounts
 
 
-def clear_amounts(values: Values, unit: Unit) -> np.ndarray:
+def clear_amounts(values: RawValues, unit: Unit) -> np.ndarray:
     """As `read_amounts`, of the values that can be read in only one way."""
     return read_amounts(None, values, unit, _IF_CLEAR)
 

@@ -60,7 +60,7 @@ def _shapes(text: pa.LargeStringArray) -> pa.DictionaryArray:
 
 
 @dataclass(frozen=True)
-class Texts:
+class ShapedTexts:
     """None is missing. A pattern or an edit must not tell apart digits that a shape does not."""
 
     text: pd.Series
@@ -68,7 +68,7 @@ class Texts:
     shape_of: np.ndarray  # [text]
 
     @classmethod
-    def of(cls, text: pd.Series) -> "Texts":
+    def of(cls, text: pd.Series) -> "ShapedTexts":
         """From a Series of Arrow strings."""
         shapes = _shapes(as_arrow(text))
         return cls(text, as_series(shapes.dictionary), shapes.indices.to_numpy())
@@ -101,26 +101,26 @@ class Texts:
         """Whether each holds the pattern."""
         return self.passing(lambda shapes: shapes.str.contains(pattern))
 
-    def edited(self, edit: Edit) -> "Texts":
+    def edited(self, edit: Edit) -> "ShapedTexts":
         """An edit that changes no shape costs nothing."""
         shapes = edit(self.shapes)
-        return self if shapes.equals(self.shapes) else Texts(edit(self.text), shapes, self.shape_of)
+        return self if shapes.equals(self.shapes) else ShapedTexts(edit(self.text), shapes, self.shape_of)
 
-    def replaced(self, pattern: str, new: str, *, regex: bool = True) -> "Texts":
+    def replaced(self, pattern: str, new: str, *, regex: bool = True) -> "ShapedTexts":
         """Wherever it occurs."""
         occurs = re.compile(pattern if regex else re.escape(pattern), re.ASCII).search
         if self._few_shapes is not None and not any(map(occurs, self._few_shapes)):
             return self
         return self.edited(lambda text: text.str.replace(pattern, new, regex=regex))
 
-    def only(self, mask: pd.Series) -> "Texts":
+    def only(self, mask: pd.Series) -> "ShapedTexts":
         """Those that a mask selects."""
         chosen = mask.to_numpy(bool)
         if chosen.all():
             return self
         shape_of = self.shape_of[chosen]
         is_used = np.bincount(shape_of, minlength=len(self.shapes)) > 0
-        return Texts(self.text[chosen], self.shapes[is_used], (np.cumsum(is_used) - 1).take(shape_of))
+        return ShapedTexts(self.text[chosen], self.shapes[is_used], (np.cumsum(is_used) - 1).take(shape_of))
 
     def floats(self) -> pd.Series:
         """Each must be spelt as Python spells a number."""

@@ -16,7 +16,7 @@ MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | _SPREADSHEET_ERRORS | {"na", "none", 
 OR_AS_LABELS = "If it holds labels, name it in --as-is, or give it False in bins."
 _TO_SAY = ("decimal", "dates", "years_from", "missing", "keep_case")
 
-Said: TypeAlias = "Mapping[str, object] | Spelling | None"
+SpellingOption: TypeAlias = "Mapping[str, object] | Spelling | None"
 """What a user says of a table's text, by the names of Spelling's fields."""
 
 
@@ -56,7 +56,7 @@ class Spelling:
     is_of_a_file: bool = False  # whether text is just a file's cells, and so no sign that its values are labels
 
     @classmethod
-    def said(cls, wishes: Said) -> "Spelling":
+    def said(cls, wishes: SpellingOption) -> "Spelling":
         """From what a user passed. Raises ValueError or TypeError for what is wrong with it."""
         if isinstance(wishes, cls):
             return wishes

@@ -10,28 +10,28 @@ from ...backends import PLAIN
 from ...backends.arrays import Codes
 from ...common.errors import Option
 from ...common.forking import cached_property
-from ...encoding.features import Feature, Treatment
+from ...encoding.features import ColumnOptions, Feature
 from ...encoding.roles import Roles
 from ...encoding.weights import Weighting
 from ...profiling import target_totals
-from ...profiling.feature_coding import Setting
+from ...profiling.feature_coding import CodingContext
 from ...profiling.outcome import first_reading
 from ...profiling.scope import Scope
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
 from . import audit_coding
-from .audit_coding import Classes
-from .audit_counts import Cells, count_cells
+from .audit_coding import AuditClasses
+from .audit_counts import AuditCells, count_audit_cells
 
 COMMON = 0.05  # of the rows
 
 
-class Request(NamedTuple):
+class AuditRequest(NamedTuple):
     """What is to be audited."""
 
     roles: Roles  # Its features are all the columns that have no other part, and the attributes.
-    attributes: Mapping[Hashable, Treatment]
+    attributes: Mapping[Hashable, ColumnOptions]
     prediction: Hashable
     truth: Hashable | None
     threshold: float | None = None
@@ -58,13 +58,13 @@ class Crosstab(NamedTuple):
 class Audit:
     """The cells' columns are the attributes, the prediction, and any truth."""
 
-    request: Request
-    setting: Setting
+    request: AuditRequest
+    setting: CodingContext
     weighting: Weighting | None
     attributes: list[Feature]
     prediction: Feature
-    classes: Classes
-    cells: Cells
+    classes: AuditClasses
+    cells: AuditCells
     rows_with_no_weight: int
     skipped_rows: int  # that are not data
     withheld: Sequence[tuple[int, np.ndarray]] = ()  # the groups left out for privacy: an attribute's place, and codes
@@ -162,19 +162,19 @@ class Audit:
         return Crosstab(name, groups, sums, codes, is_answer)
 
 
-def _naming_the_outcome(request: Request) -> list[Hashable]:
+def _naming_the_outcome(request: AuditRequest) -> list[Hashable]:
     """The columns whose names tell what a yes is. A score's name does not, since it may rise or fall with that."""
     columns = [request.prediction, request.truth] if request.threshold is None else [request.truth]
     return [name for name in columns if name is not None]
 
 
-def take_audit(source: Source, request: Request) -> Audit:
+def take_audit(source: Source, request: AuditRequest) -> Audit:
     """Raises ValueError for columns that cannot be audited."""
     roles = request.roles
     scope = Scope(roles.count, roles.weight, reading=first_reading(roles))
     counts, extent = source.answer(target_totals.count_rows(scope))
     said = replace(roles.spelling, decimal=None, dates=None, years_from=None)
-    setting = Setting(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
+    setting = CodingContext(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
     for_labels = replace(setting, said=said)
     inquiries = [audit_coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
     if request.threshold is None:
@@ -186,7 +186,7 @@ def take_audit(source: Source, request: Request) -> Audit:
         inquiries.append(audit_coding.code_labels(request.truth, for_labels, "Give the true classes, or leave it out."))
     coded = source.answer_all(inquiries)
     weighting = target_totals.weighting(extent)
-    cells = source.answer(count_cells(coded, scope, weighting))
+    cells = source.answer(count_audit_cells(coded, scope, weighting))
 
     width = len(request.attributes)
     prediction = coded[width]

@@ -11,15 +11,15 @@ from ...common.errors import Option, OptionError
 from ...common.stats import Z_95, g_statistic
 from ...encoding import features
 from ...encoding.bins import Edge
-from ...encoding.features import Feature, Treatment
+from ...encoding.features import ColumnOptions, Feature
 from ...profiling.column_profile import NumberProfile, survey
-from ...profiling.feature_coding import Setting, decide_column
-from ...profiling.scope import View
-from ...profiling.value_counts import take_census
-from ...tables.source import Inquiry
+from ...profiling.feature_coding import CodingContext, decide_column
+from ...profiling.scope import ColumnReader
+from ...profiling.value_counts import count_distinct_values
+from ...tables.source import PassPlan
 from ...text.labels import loose_key, natural_key
 from ...text.spelling import MISSING_AMONG_AMOUNTS
-from .audit_counts import Cells
+from .audit_counts import AuditCells
 from .favourable import answer_of, guess_favourable
 
 MOST_GROUPS = 1000
@@ -38,15 +38,15 @@ def is_non_answer(label: Hashable) -> bool:
     return label is None or words in MISSING_AMONG_AMOUNTS - {"none", "na"} or bool(_NON_ANSWER.search(words))
 
 
-def each_value(name: Hashable, setting: Setting, most: int) -> Inquiry[Feature | int]:
+def each_value(name: Hashable, setting: CodingContext, most: int) -> PassPlan[Feature | int]:
     """With no value pooled, since a small group is what an audit must not lose. If they are too many, their number."""
-    view, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
+    view, profile = yield from survey(ColumnReader(setting.scope, name, spelling=setting.said))
     is_number = isinstance(profile, NumberProfile)
-    census = yield from take_census(view, merging=None if is_number else setting.said)
+    census = yield from count_distinct_values(view, merging=None if is_number else setting.said)
     if census.levels > most:
         return census.levels
     if not census.lists_all:
-        census = yield from take_census(view, common_from=1, merging=None if is_number else setting.said)
+        census = yield from count_distinct_values(view, common_from=1, merging=None if is_number else setting.said)
     if isinstance(profile, NumberProfile):
         feature = features.of_amounts(name, profile.in_order(census.listed), profile.unit, profile.holds_integers)
     else:
@@ -54,40 +54,40 @@ def each_value(name: Hashable, setting: Setting, most: int) -> Inquiry[Feature |
     return features.spelled(feature, setting.said)
 
 
-def _each_value(name: Hashable, setting: Setting, most: int, *remedy: str | Option) -> Inquiry[Feature]:
+def _each_value(name: Hashable, setting: CodingContext, most: int, *remedy: str | Option) -> PassPlan[Feature]:
     found = yield from each_value(name, setting, most)
     if isinstance(found, int):
         raise OptionError(f"Column {name!r} has {found:,} values, and the limit is {most:,}. ", *remedy)
     return found
 
 
-def code_attribute(name: Hashable, wish: Treatment, setting: Setting) -> Inquiry[Feature]:
+def code_attribute(name: Hashable, wish: ColumnOptions, setting: CodingContext) -> PassPlan[Feature]:
     """Many amounts get quantile bins, unless the column's name says that they are codes."""
     decided = yield from decide_column(name, wish, setting)
     if isinstance(decided, Feature) and not decided.coding.pooled and decided.coding.labels.size <= MOST_GROUPS + 1:
-        are_codes = decided.coding.edges and wish == Treatment() and _CODED_GROUPS.search(str(name))
+        are_codes = decided.coding.edges and wish == ColumnOptions() and _CODED_GROUPS.search(str(name))
         if not are_codes:
             return decided
     return (yield from _each_value(name, setting, MOST_GROUPS, "Merge its rare groups, or give it bins."))
 
 
-def code_labels(name: Hashable, setting: Setting, *remedy: str | Option) -> Inquiry[Feature]:
+def code_labels(name: Hashable, setting: CodingContext, *remedy: str | Option) -> PassPlan[Feature]:
     """Of a column of classes. Raises ValueError for one of amounts."""
-    _, profile = yield from survey(View(setting.scope, name, spelling=setting.said))
+    _, profile = yield from survey(ColumnReader(setting.scope, name, spelling=setting.said))
     if isinstance(profile, NumberProfile) and not profile.is_empty and not profile.holds_integers:
         raise OptionError(
             f"Column {name!r} holds amounts from {profile.low:g} to {profile.high:g}, not classes. ", *remedy
         )
-    decided = yield from decide_column(name, Treatment(), setting)
+    decided = yield from decide_column(name, ColumnOptions(), setting)
     if isinstance(decided, Feature) and not decided.coding.blurs:
         return decided
     return (yield from _each_value(name, setting, MOST_CLASSES, *remedy))
 
 
-def code_scores(name: Hashable, threshold: float, setting: Setting) -> Inquiry[Feature]:
+def code_scores(name: Hashable, threshold: float, setting: CodingContext) -> PassPlan[Feature]:
     """Its first code is below the threshold, and its second at or above it."""
     try:
-        decided = yield from decide_column(name, Treatment(forced=True, edges=[threshold]), setting)
+        decided = yield from decide_column(name, ColumnOptions(forced=True, edges=[threshold]), setting)
     except ValueError as error:
         raise ValueError(f"threshold needs scores in column {name!r}. Leave it out for classes. ({error})") from error
     assert isinstance(decided, Feature)
@@ -119,7 +119,7 @@ def find_label(name: Hashable, labels: Sequence[Hashable]) -> int | None:
     return alike[0] if alike else None
 
 
-class Classes(NamedTuple):
+class AuditClasses(NamedTuple):
     """Those of the prediction and of the truth together."""
 
     names: list[Hashable]
@@ -128,7 +128,7 @@ class Classes(NamedTuple):
     favourable: int | None  # None unless a verdict can be given
     has_direction: bool = True  # False for scores of which nothing shows what a high one predicts
 
-    def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "Classes":
+    def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "AuditClasses":
         """Raises ValueError for a name that is no class."""
         place = guess_favourable(self.names, columns) if name is None else find_label(name, self.names)
         if place is None and name is not None:
@@ -146,12 +146,14 @@ def _classes_of(labels: np.ndarray, seen: Sequence[int], names: list[Hashable]) 
     return found
 
 
-def of_labels(prediction: Feature, predicted: Sequence[int], truth: Feature | None, true: Sequence[int]) -> Classes:
+def of_labels(
+    prediction: Feature, predicted: Sequence[int], truth: Feature | None, true: Sequence[int]
+) -> AuditClasses:
     """In the order in which they first come in the prediction, and then in the truth."""
     names: list[Hashable] = []
     of_prediction = _classes_of(prediction.coding.labels, predicted, names)
     if truth is None:
-        return Classes(names, of_prediction, None, None)
+        return AuditClasses(names, of_prediction, None, None)
     own = len(names)
     of_truth = _classes_of(truth.coding.labels, true, names)
     shared = int(np.count_nonzero(np.unique(of_truth[of_truth >= 0]) < own))
@@ -163,10 +165,10 @@ def of_labels(prediction: Feature, predicted: Sequence[int], truth: Feature | No
             f"Column {prediction.name!r} holds {sorted(names[:own], key=natural_key)[:12]}, but {truth.name!r} holds "
             f"{truth.coding.labels[of_truth >= 0].tolist()[:12]}. Spell the classes alike, or give scores a threshold."
         )
-    return Classes(names, of_prediction, of_truth, None)
+    return AuditClasses(names, of_prediction, of_truth, None)
 
 
-def of_scores(truth: Feature | None, cells: Cells, high_scores: Hashable | None) -> Classes:
+def of_scores(truth: Feature | None, cells: AuditCells, high_scores: Hashable | None) -> AuditClasses:
     """`high_scores` is the class that they predict. By default it is the true class that they go with."""
     names: list[Hashable] = [False, True] if truth is None else []
     of_truth = None if truth is None else _classes_of(truth.coding.labels, cells.first_seen[-1], names)
@@ -181,4 +183,4 @@ def of_scores(truth: Feature | None, cells: Cells, high_scores: Hashable | None)
         rows = np.array([[cells.sums[0, (side == i) & (true == j)].sum() for j in (0, 1)] for i in (0, 1)], float)
         high = int(np.linalg.det(rows) >= 0)
         has_direction = bool(rows.any()) and g_statistic(rows)[0] > Z_95**2
-    return Classes(names, np.array([1 - high, high, -1]), of_truth, None, has_direction)
+    return AuditClasses(names, np.array([1 - high, high, -1]), of_truth, None, has_direction)

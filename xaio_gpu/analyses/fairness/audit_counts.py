@@ -9,14 +9,14 @@ import numpy as np
 from ...backends.arrays import Codes, to_host
 from ...encoding.features import Feature, columns_of
 from ...encoding.weights import Weighting, weight_sums
-from ...profiling.scope import Columns, KeptRows, Scope
+from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.group_sums import GroupSums, distinct_rows
-from ...tables.source import Inquiry, ask
+from ...tables.source import PassPlan, ask
 
 FIRST_LOOK = 1024  # lines, among which most codes come first
 
 
-class Cells(NamedTuple):
+class AuditCells(NamedTuple):
     """Distinct combinations of some columns' codes."""
 
     columns: list[Codes]
@@ -34,22 +34,24 @@ def _in_order_of_appearance(codes: Codes, wanted: int) -> list[int]:
         lines *= 16
 
 
-def _count(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> Cells:
+def _count(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> AuditCells:
     backend = rows.backend
     coded = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
     index, columns = distinct_rows(coded, backend)
     sums = weight_sums([index], weighting, rows.weights, rows.counts, backend)
     pairs = zip(coded, columns, strict=True)
     first_seen = [_in_order_of_appearance(codes, np.unique(used.values).size) for codes, used in pairs]
-    return Cells(columns, sums, first_seen)
+    return AuditCells(columns, sums, first_seen)
 
 
-def _merge(parts: list[Cells]) -> Cells:
+def _merge(parts: list[AuditCells]) -> AuditCells:
     columns, sums = GroupSums.merge([GroupSums(part.columns, part.sums) for part in parts])
     orders = zip(*(part.first_seen for part in parts), strict=True)
-    return Cells(columns, sums, [list(dict.fromkeys(code for codes in order for code in codes)) for order in orders])
+    return AuditCells(
+        columns, sums, [list(dict.fromkeys(code for codes in order for code in codes)) for order in orders]
+    )
 
 
-def count_cells(features: Sequence[Feature], scope: Scope, weighting: Weighting | None) -> Inquiry[Cells]:
+def count_audit_cells(features: Sequence[Feature], scope: Scope, weighting: Weighting | None) -> PassPlan[AuditCells]:
     """The sums are integers, so they do not depend on the partitions or the back end."""
-    return ask(Columns(scope, columns_of(features)), partial(_count, features, weighting), _merge)
+    return ask(ScopeReader(scope, columns_of(features)), partial(_count, features, weighting), _merge)

@@ -13,11 +13,11 @@ from ...common.forking import cached_property
 from ...profiling.opening import open_source
 from ...tables.source import Source
 from ...tables.table import AnyTable, Table
-from ...text.spelling import Said
+from ...text.spelling import SpellingOption
 from ..gap.gap_result import Gap
 from . import audit_coding, correlation, criteria, disclosure, group_table, proxies
 from .audit import Audit, Crosstab
-from .model_outputs import Echoes, find_echoes
+from .model_outputs import ModelOutputColumns, find_model_output_columns
 
 Result = TypeVar("Result")
 Intersections = bool | Sequence[Sequence[Hashable]]
@@ -25,21 +25,21 @@ MOST_CROSSED = 400  # groups, of a pair of attributes that was not asked for
 
 
 @dataclass
-class Results:
+class AuditResults:
     """It keeps the table, for the results that read it again."""
 
     df: AnyTable
     hardware: Hardware
-    spelling: Said
+    spelling: SpellingOption
     audit: Audit
     fewest_rows: int
     references: Mapping[Hashable, Hashable]
     intersections: Intersections
     gaps: dict[tuple, Gap] = field(default_factory=dict)
-    whole: "Results | None" = None  # of all rows, if these are without some
+    whole: "AuditResults | None" = None  # of all rows, if these are without some
 
     @cached_property
-    def _without_lone_groups(self) -> "Results | None":
+    def _without_lone_groups(self) -> "AuditResults | None":
         audit = disclosure.without_lone_groups(self.audit)
         if audit is self.audit:
             return None
@@ -51,7 +51,7 @@ class Results:
         return replace(self, audit=audit, references=kept, gaps={}, whole=self)
 
     @property
-    def to_publish(self) -> "Results":
+    def to_publish(self) -> "AuditResults":
         """The results from which the summary and the report are written."""
         return self._without_lone_groups or self
 
@@ -135,10 +135,10 @@ class Results:
         return self.read_again(lambda source: correlation.correlation_matrix(source, names, self.audit.setting.scope))
 
     @cached_property
-    def echoes(self) -> Echoes:
+    def echoes(self) -> ModelOutputColumns:
         if self.whole:
             return self.whole.echoes
-        return self.read_again(partial(find_echoes, self.df, self.audit, self.hardware, self.spelling))
+        return self.read_again(partial(find_model_output_columns, self.df, self.audit, self.hardware, self.spelling))
 
     @property
     def can_split_gaps(self) -> bool:

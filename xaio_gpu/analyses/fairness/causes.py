@@ -14,7 +14,7 @@ from ...text.labels import label_text
 from ..gap.explain_gap import explain_gap
 from ..gap.gap_result import Gap
 from . import model_outputs
-from .audit_results import Results
+from .audit_results import AuditResults
 
 
 def _codes(table: Table, coding: Coding) -> np.ndarray:
@@ -23,7 +23,7 @@ def _codes(table: Table, coding: Coding) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Rewriting:
+class _GapColumns:
     """Puts each row's group in the attribute's place, and adds whether it is selected."""
 
     attribute: Coding
@@ -49,7 +49,7 @@ class _Rewriting:
         return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
 
 
-def gap_between(state: Results, attribute: int, place: int, between: tuple[Hashable, Hashable]) -> Gap:
+def gap_between(state: AuditResults, attribute: int, place: int, between: tuple[Hashable, Hashable]) -> Gap:
     """Of the rate of the class at this place. Neither the truth nor the model's own output is a feature."""
     df = state.df
     audit = state.audit
@@ -59,7 +59,7 @@ def gap_between(state: Results, attribute: int, place: int, between: tuple[Hasha
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
     of_prediction = audit.classes.of_prediction
-    rewriting = _Rewriting(
+    rewriting = _GapColumns(
         attribute=coding,
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),

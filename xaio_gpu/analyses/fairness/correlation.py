@@ -13,11 +13,11 @@ import pandas as pd
 
 from ...backends.arrays import to_host
 from ...profiling.column_profile import LabelProfile, survey
-from ...profiling.scope import Columns, KeptRows, Scope, SeenColumn, View
-from ...profiling.value_counts import take_census
+from ...profiling.scope import ColumnReader, KeptColumn, KeptRows, Scope, ScopeReader
+from ...profiling.value_counts import count_distinct_values
 from ...results.explained import names_index
-from ...tables.columns import Coded, Numbers
-from ...tables.source import Inquiry, Source, add_up, ask
+from ...tables.columns import CodedColumn, NumberColumn
+from ...tables.source import PassPlan, Source, add_up, ask
 from ...text.labels import natural_key
 from ..segments.segment_table import as_table
 
@@ -27,46 +27,46 @@ LINES_AT_A_TIME = 4096  # so that a sum of products stays below 2^53
 _PAIR_TYPES = {"feature_1": object, "feature_2": object, "correlation_value": float, "is_correlation_sensible": bool}
 
 
-class _Scale(NamedTuple):
+class _UnitScale(NamedTuple):
     """How one column's values come to lie between −1 and 1."""
 
-    view: View
+    view: ColumnReader
     places: dict[Hashable, int] | None  # of labels
     centre: float
     reach: float
 
     @classmethod
-    def of(cls, view: View, places: dict[Hashable, int] | None, low: float, high: float) -> "_Scale":
+    def of(cls, view: ColumnReader, places: dict[Hashable, int] | None, low: float, high: float) -> "_UnitScale":
         return cls(view, places, low / 2 + high / 2, math.ldexp(1, math.frexp(high / 2 - low / 2)[1]))
 
     def values(self, rows: KeptRows) -> np.ndarray:
         seen = self.view.read(rows.partition)
         assert seen is not None
         column = seen.column
-        if isinstance(column, Coded):
+        if isinstance(column, CodedColumn):
             levels = column.levels(seen.backend)
             places = np.array([(self.places or {})[value] for value in levels.values()], np.float64)
             column = column.as_numbers(levels.places, places, "number", seen.backend)
         return (to_host(column.values).astype(np.float64) - self.centre) / self.reach
 
 
-def _finite_ends(seen: SeenColumn) -> list[float]:
-    values = to_host(seen.column.values) if isinstance(seen.column, Numbers) else np.zeros(0)
+def _finite_ends(seen: KeptColumn) -> list[float]:
+    values = to_host(seen.column.values) if isinstance(seen.column, NumberColumn) else np.zeros(0)
     finite = values[np.isfinite(values)]
     return [float(finite.min()), float(finite.max())] if finite.size else []
 
 
-def _scale_of(name: Hashable, scope: Scope) -> Inquiry[_Scale]:
-    view, profile = yield from survey(View(scope, name))
+def _scale_of(name: Hashable, scope: Scope) -> PassPlan[_UnitScale]:
+    view, profile = yield from survey(ColumnReader(scope, name))
     if isinstance(profile, LabelProfile):
-        census = yield from take_census(view, common_from=1)
+        census = yield from count_distinct_values(view, common_from=1)
         places = {value: place for place, value in enumerate(sorted(census.listed, key=natural_key))}
-        return _Scale.of(view, places, 0, len(places))
+        return _UnitScale.of(view, places, 0, len(places))
     ends = (yield from ask(view, _finite_ends, add_up)) or [0.0]
-    return _Scale.of(view, None, min(ends), max(ends))
+    return _UnitScale.of(view, None, min(ends), max(ends))
 
 
-def _products(scales: Sequence[_Scale], rows: KeptRows) -> np.ndarray:
+def _products(scales: Sequence[_UnitScale], rows: KeptRows) -> np.ndarray:
     """Python's numbers [3 × column, 5 × column]: of whether each is known, its two limbs, and its square's two."""
     values = np.array([scale.values(rows) for scale in scales])
     factors = [to_host(part) for part in (rows.counts, rows.weights) if part is not None]
@@ -91,7 +91,7 @@ def correlation_matrix(source: Source, names: Sequence[Hashable], scope: Scope) 
     """Above the diagonal. Each pair goes by the rows that have both."""
     scales = source.answer_all([_scale_of(name, scope) for name in names])
     width = len(names)
-    products = source.answer(ask(Columns(scope, list(names)), partial(_products, scales), add_up))
+    products = source.answer(ask(ScopeReader(scope, list(names)), partial(_products, scales), add_up))
     blocks = products.reshape(3, width, 5, width).transpose(0, 2, 1, 3)
     with_values = blocks[:, 1] * LIMB + blocks[:, 2]
     rows = blocks[0, 0]

@@ -7,7 +7,7 @@ import numpy as np
 from ...backends.arrays import Codes
 from ...encoding.privacy import FEWEST_ROWS
 from .audit import Audit, Crosstab
-from .audit_counts import Cells
+from .audit_counts import AuditCells
 
 
 def _are_few(rows: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def without_lone_groups(audit: Audit) -> Audit:
             first_seen = [[code for code in seen if code in one.values] for seen, one in pairs]
             withheld = [*audit.withheld, (place, np.flatnonzero(is_small))]
             return without_lone_groups(
-                replace(audit, cells=Cells(columns, cells.sums[:, kept], first_seen), withheld=withheld)
+                replace(audit, cells=AuditCells(columns, cells.sums[:, kept], first_seen), withheld=withheld)
             )
     return audit
 

@@ -14,9 +14,9 @@ from ...backends import Hardware
 from ...encoding.roles import assign_roles
 from ...fit import fit_table
 from ...parameters import Parameters
-from ...tables.source import Inquiry, Source
+from ...tables.source import PassPlan, Source
 from ...tables.table import AnyTable, Table, is_partitioned
-from ...text.spelling import Said
+from ...text.spelling import SpellingOption
 from .audit import Audit
 from .favourable import words_in, worth_of
 from .proxies import codings_of, cross
@@ -32,14 +32,14 @@ _SCORE = re.compile(
 _FILLER = re.compile(r"model|raw|log|final|calibrated|band|text|class|label|is|of|[a-z]|\d+")
 
 
-class Echoes(NamedTuple):
+class ModelOutputColumns(NamedTuple):
     """Among the columns that the user did not name."""
 
     left_out: list[Hashable]
     doubtful: list[Hashable]  # They all but settle the prediction, but may be inputs, as an exam's score is.
 
 
-class _Name(NamedTuple):
+class _NameHints(NamedTuple):
     """What a column's name says."""
 
     is_output: bool  # as `proba` does
@@ -48,7 +48,7 @@ class _Name(NamedTuple):
     says_more: bool  # as `predicted_grade` and `credit_score` do
 
     @classmethod
-    def of(cls, name: Hashable, audit: Audit) -> "_Name":
+    def of(cls, name: Hashable, audit: Audit) -> "_NameHints":
         request = audit.request
         audited = (request.prediction, request.truth, *audit.classes.names)
         words = set(words_in(name))
@@ -59,7 +59,7 @@ class _Name(NamedTuple):
         return cls(bool(outputs), bool(scores), bool(decisions), not all(map(_FILLER.fullmatch, others)))
 
 
-def _settles(name: Hashable, audit: Audit) -> Inquiry[bool]:
+def _settles(name: Hashable, audit: Audit) -> PassPlan[bool]:
     """Whether its bins or values all but tell one predicted class from the others."""
     codings = yield from codings_of(name, replace(audit.setting, learns=False))
     if not codings:
@@ -78,7 +78,7 @@ def _settles(name: Hashable, audit: Audit) -> Inquiry[bool]:
 
 
 def _is_made_of(
-    name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware, spelling: Said
+    name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware, spelling: SpellingOption
 ) -> bool:
     roles = audit.request.roles
     kept = list(dict.fromkeys([*inputs, name, *roles.beside]))
@@ -95,10 +95,12 @@ def _is_made_of(
     return fit.trust.fidelity.r2 >= LEAST_FIDELITY
 
 
-def find_echoes(df: AnyTable, audit: Audit, hardware: Hardware, spelling: Said, source: Source) -> Echoes:
+def find_model_output_columns(
+    df: AnyTable, audit: Audit, hardware: Hardware, spelling: SpellingOption, source: Source
+) -> ModelOutputColumns:
     """A name that could be an input's counts if the column settles the prediction, and is made of the other columns."""
     roles = audit.request.roles
-    names = {column: _Name.of(column, audit) for column in roles.features if column not in roles.named}
+    names = {column: _NameHints.of(column, audit) for column in roles.features if column not in roles.named}
     certain = [column for column, name in names.items() if name.is_output and not name.says_more]
     suspects = [
         column
@@ -113,7 +115,7 @@ def find_echoes(df: AnyTable, audit: Audit, hardware: Hardware, spelling: Said, 
     has_company = bool(certain or made) or audit.request.threshold is not None
     plain = [column for column in suspects if has_company and not names[column].says_more]
     left_out = list(dict.fromkeys(certain + made + plain))
-    return Echoes(left_out, [column for column in suspects if column not in left_out])
+    return ModelOutputColumns(left_out, [column for column in suspects if column not in left_out])
 
 
 def doubt_about(name: Hashable) -> str:

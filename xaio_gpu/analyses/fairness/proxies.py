@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...encoding.features import Feature, Treatment, columns_of
+from ...encoding.features import ColumnOptions, Feature, columns_of
 from ...encoding.weights import Weighting, weight_sums
-from ...profiling.feature_coding import Setting, decide_column
-from ...profiling.scope import Columns, KeptRows
+from ...profiling.feature_coding import CodingContext, decide_column
+from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import merge_sums
-from ...tables.source import Inquiry, Source, ask
+from ...tables.source import PassPlan, Source, ask
 from ...text.identifiers import names_ids
 from ..segments.segment_table import as_table
 from .audit import Audit
@@ -32,9 +32,9 @@ def _cross(
     return [weight_sums(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
 
 
-def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> Inquiry[list[np.ndarray]]:
+def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> PassPlan[list[np.ndarray]]:
     """For each attribute and column: [weights and squared weights, group, value]."""
-    reader = Columns(audit.setting.scope, columns_of([*attributes, *columns]))
+    reader = ScopeReader(audit.setting.scope, columns_of([*attributes, *columns]))
     return ask(reader, partial(_cross, attributes, columns, audit.weighting), merge_sums)
 
 
@@ -54,9 +54,9 @@ def strength(mass: np.ndarray, squares: np.ndarray) -> float:
     return float(np.clip(1 - left / overall, 0, 1))
 
 
-def codings_of(name: Hashable, setting: Setting) -> Inquiry[list[Feature]]:
+def codings_of(name: Hashable, setting: CodingContext) -> PassPlan[list[Feature]]:
     """A column of names, postcodes or codes tells most value by value, and one of amounts by its bins."""
-    decided = yield from decide_column(name, Treatment(BINS), setting)
+    decided = yield from decide_column(name, ColumnOptions(BINS), setting)
     found = [decided] if isinstance(decided, Feature) else []
     is_whole = found and not found[0].coding.blurs
     if is_whole or names_ids(name):

@@ -18,12 +18,12 @@ from ...reasons.phrases import value_in_words
 from ..moments import Halves
 from ..segments import segment_table
 from ..segments.confirming import Segment
-from ..segments.segment_table import Ground, Wish, as_table
+from ..segments.segment_table import SearchOptions, SearchSpace, as_table
 from . import feature_choice
 from .gap_result import SEPARATES, Gap, Interval
 from .mix import Estimate, Matching, Player
-from .pair import Pair
-from .regression import Lines
+from .pair import GroupPair
+from .regression import GroupPatterns
 from .remainder_segments import LikeForLike
 
 MOST_PLAYERS = 8  # unless the user named the features; the last takes all the smaller ones
@@ -34,7 +34,7 @@ _MIX_TYPES = {"feature": object, "contribution": float, "low": float, "high": fl
 _UNMATCHED_TYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 
 
-class _Mix(NamedTuple):
+class _MixFeatures(NamedTuple):
     """The features by which like is matched with like."""
 
     places: list[int]  # among the usable ones, in the order of their names, so that no other order matters
@@ -51,13 +51,13 @@ class _Mix(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Splitter:
+class GapDecomposer:
     """Its patterns are of the studied features and the group."""
 
-    pair: Pair
+    pair: GroupPair
     form: TargetForm
     place: int  # of the class
-    ground: Ground  # without the group
+    ground: SearchSpace  # without the group
     finest: list[tuple[Coding, np.ndarray]]  # the same features, some with more bins; and each pattern's codes
     group: np.ndarray  # [pattern]
     halves: Halves
@@ -66,10 +66,10 @@ class Splitter:
     all_rows: np.ndarray  # [group], with those that have no target
 
     @cached_property
-    def _all_lines(self) -> Lines:
+    def _all_lines(self) -> GroupPatterns:
         """A line for each pattern."""
         features = [Codes(codes, coding.labels.size) for coding, codes in self.finest]
-        return Lines(features, self.group, self.halves.whole)
+        return GroupPatterns(features, self.group, self.halves.whole)
 
     @cached_property
     def _usable(self) -> list[int]:
@@ -77,22 +77,22 @@ class Splitter:
         return [j for j, codes in enumerate(lines.features) if not feature_choice.separates(lines, codes)]
 
     @cached_property
-    def _lines(self) -> Lines:
+    def _lines(self) -> GroupPatterns:
         """The same, with just the usable features."""
         lines = self._all_lines
-        return Lines([lines.features[j] for j in self._usable], lines.group, lines.moments)
+        return GroupPatterns([lines.features[j] for j in self._usable], lines.group, lines.moments)
 
     def _name(self, place: int) -> Hashable:
         """Of a usable feature."""
         return self.ground.codings[self._usable[place]].name
 
-    def _matched_by(self, places: Sequence[int], sizes: Sequence[float]) -> _Mix:
+    def _matched_by(self, places: Sequence[int], sizes: Sequence[float]) -> _MixFeatures:
         places = sorted(places, key=lambda j: str(self._name(j)))
         lines, line_of = self._lines.only(places)
         own_sizes = [sizes[j] for j in places]
-        return _Mix(places, own_sizes, Matching(lines, own_sizes), line_of)
+        return _MixFeatures(places, own_sizes, Matching(lines, own_sizes), line_of)
 
-    def _mix(self) -> tuple[_Mix, list[Hashable]]:
+    def _mix(self) -> tuple[_MixFeatures, list[Hashable]]:
         """And the features that were dropped, since beside the others they tell the groups apart."""
         lines = self._lines
         terms = feature_choice.among(self.terms, self._usable)
@@ -113,7 +113,7 @@ class Splitter:
     def _in_units(self, difference: float | np.ndarray) -> float:
         return float(difference) * (self.form.span if self.form.kind == "numeric" else 1)
 
-    def _like_for_like(self, mix: _Mix, wish: Wish) -> LikeForLike:
+    def _like_for_like(self, mix: _MixFeatures, wish: SearchOptions) -> LikeForLike:
         lines = self._lines
         cohort = mix.matching.cohorts.values
         adjustment = np.broadcast_to(mix.matching.adjustment, cohort.shape)[mix.line_of]
@@ -178,7 +178,7 @@ class Splitter:
         }
         return pd.DataFrame(table)
 
-    def _unmatched_values(self, mix: _Mix) -> pd.DataFrame:
+    def _unmatched_values(self, mix: _MixFeatures) -> pd.DataFrame:
         found: list[dict] = []
         for j in mix.places:
             coding, _ = self.finest[self._usable[j]]
@@ -188,7 +188,9 @@ class Splitter:
                 found.append(line | {"group": self.pair.names[rows[:, code].argmax()], "rows": rows[:, code].sum()})
         return as_table(sorted(found, key=lambda line: -line["rows"]), _UNMATCHED_TYPES)
 
-    def _mix_table(self, mix: _Mix, players: Sequence[Player], contributions: Sequence[Estimate]) -> pd.DataFrame:
+    def _mix_table(
+        self, mix: _MixFeatures, players: Sequence[Player], contributions: Sequence[Estimate]
+    ) -> pd.DataFrame:
         found: list[dict] = []
         for player, estimate in zip(players, contributions, strict=True):
             low, high = self._interval(mix.matching, estimate)
@@ -197,7 +199,7 @@ class Splitter:
             found.append({"feature": name, "contribution": self._in_units(estimate.value), "low": low, "high": high})
         return as_table(sorted(found, key=lambda line: -abs(line["contribution"])), _MIX_TYPES)
 
-    def split(self, wish: Wish, left_out: dict[Hashable, str]) -> Gap:
+    def split(self, wish: SearchOptions, left_out: dict[Hashable, str]) -> Gap:
         """`left_out` are the columns that were not studied, with the reasons."""
         mix, dropped = self._mix()
         matching = mix.matching

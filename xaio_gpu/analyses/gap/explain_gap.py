@@ -11,30 +11,30 @@ from ...backends import Runner
 from ...common.errors import Option, OptionError
 from ...common.options import one_of
 from ...common.progress import no_progress
-from ...counting.coded_rows import PatternRows
+from ...counting.coded_rows import PatternRowReader
 from ...counting.patterns import count_patterns, game_places
 from ...encoding.features import Feature
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
 from ...parameters import Parameters
 from ...profiling.opening import open_source
-from ...profiling.outcome import Outcome, study_outcome
+from ...profiling.outcome import TargetProfile, profile_target
 from ...profiling.scope import KeptRows
 from ...selection.choosing import find_candidates
-from ...surrogate.surrogate import Wishes
+from ...surrogate.surrogate import LearnerOptions
 from ...tables.group_sums import group_sums
 from ...tables.source import Source, add_up, ask
 from ...tables.table import AnyTable, Table, is_partitioned
-from ...text.spelling import Said
+from ...text.spelling import SpellingOption
 from ..moments import count_parcels
-from ..segments.segment_table import Ground, Wish, class_place
+from ..segments.segment_table import SearchOptions, SearchSpace, class_place
 from . import feature_choice
-from .decomposition import Splitter
+from .decomposition import GapDecomposer
 from .gap_result import NO_ROOM, SEPARATES, Gap
-from .pair import Pair, check_between, find_pair
+from .pair import GroupPair, check_between, find_pair
 
 
-class _Study(NamedTuple):
+class _GapFeatures(NamedTuple):
     """The features that were picked."""
 
     by: Feature
@@ -68,7 +68,7 @@ def _class_place(form: TargetForm, name: Hashable | None) -> int:
     return class_place(form, name)
 
 
-def _check_both_groups(pair: Pair, rows: np.ndarray, roles: Roles) -> None:
+def _check_both_groups(pair: GroupPair, rows: np.ndarray, roles: Roles) -> None:
     needs = "a target" if roles.weight is None else "a target and a weight"
     for name, count in zip(pair.names, rows, strict=True):
         if count < 2:
@@ -78,7 +78,9 @@ def _check_both_groups(pair: Pair, rows: np.ndarray, roles: Roles) -> None:
             )
 
 
-def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int, runner: Runner) -> _Study:
+def _pick(
+    source: Source, roles: Roles, pair: GroupPair, outcome: TargetProfile, place: int, runner: Runner
+) -> _GapFeatures:
     """The column of the groups is picked too, so that a feature counts if it matters in just one of them."""
     chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.algebra, no_progress, learns=True)
     (by,) = chooser.count([Feature(pair.coding)])
@@ -86,14 +88,14 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
     _check_both_groups(pair, rows, roles)
     varying = [candidate for candidate in candidates if candidate.varies]
     glances = source.answer(
-        feature_choice.glance_at([one.feature for one in varying], by.feature, rows, outcome, place)
+        feature_choice.marginal_gaps([one.feature for one in varying], by.feature, rows, outcome, place)
     )
     usable = {one.name: glance for one, glance in zip(varying, glances, strict=True) if not glance.separates}
     favoured = feature_choice.favoured(usable)
     shifted = feature_choice.shifted(usable)
     forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[: feature_choice.MOST_STUDIED]
     room = max(len(forced) + feature_choice.FEWEST_LEARNT, feature_choice.MOST_SEARCHED)
-    chooser = replace(chooser, wishes=Wishes(has_trees=False))
+    chooser = replace(chooser, wishes=LearnerOptions(has_trees=False))
     picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + room, [by.name, *forced])
     lesson = picked.lesson
     assert lesson is not None
@@ -111,7 +113,7 @@ def _pick(source: Source, roles: Roles, pair: Pair, outcome: Outcome, place: int
         for one, sample in zip(studied, samples, strict=True)
     )
     left_out = {one.name: SEPARATES for one in varying if one.name not in usable}
-    return _Study(
+    return _GapFeatures(
         by=by.narrowed(),
         features=[one.narrowed() for one in studied],
         finer={one.name: one.narrowed() for one in chooser.count(list(filter(None, finer)))},
@@ -129,24 +131,26 @@ def _rows_of_groups(by: Feature, rows: KeptRows) -> np.ndarray:
     return counted
 
 
-def _rows_with_any_target(source: Source, pair: Pair, outcome: Outcome) -> np.ndarray:
+def _rows_with_any_target(source: Source, pair: GroupPair, outcome: TargetProfile) -> np.ndarray:
     """[group]: with or without one."""
     scope = replace(outcome.scope, target=None)
     return source.answer(ask(scope, partial(_rows_of_groups, Feature(pair.coding)), add_up))
 
 
-def _count(source: Source, study: _Study, pair: Pair, outcome: Outcome, place: int) -> Splitter:
+def _count(source: Source, study: _GapFeatures, pair: GroupPair, outcome: TargetProfile, place: int) -> GapDecomposer:
     features = [study.by, *study.features, *study.finer.values()]
     patterns, _ = source.answer(count_patterns(features, outcome, check=lambda *_: None))
-    rows = source.keep(PatternRows(outcome, features, None, patterns))
+    rows = source.keep(PatternRowReader(outcome, features, None, patterns))
     group, *codes = patterns.codes[game_places(features)].astype(np.intp)
     codings = [feature.coding for feature in study.features]
     finest = {one.name: (one.coding, column) for one, column in zip(features[1:], codes, strict=True)}
-    return Splitter(
+    return GapDecomposer(
         pair=pair,
         form=outcome.form,
         place=place,
-        ground=Ground(codings, np.reshape(codes[: len(codings)], (-1, patterns.size)), study.columns, study.redundancy),
+        ground=SearchSpace(
+            codings, np.reshape(codes[: len(codings)], (-1, patterns.size)), study.columns, study.redundancy
+        ),
         finest=list(finest.values()),
         group=group,
         halves=count_parcels(rows, outcome.fixed, place).halves(patterns.size),
@@ -170,7 +174,7 @@ def explain_gap(
     target_type: str = "auto",
     bins: Bins = None,
     groups: Groups = None,
-    spelling: Said = None,
+    spelling: SpellingOption = None,
     max_conditions: int = 3,
     min_rows: int = 20,
     top: int = 10,
@@ -190,7 +194,7 @@ def explain_gap(
         target_class: The class whose rate is compared. By default, the "yes" of two.
     """
     hardware = Parameters(backend=backend, threads=threads)._checked().hardware
-    wish = Wish.of("both", max_conditions, min_rows, top, feature_choice.MOST_SEARCHED)
+    wish = SearchOptions.of("both", max_conditions, min_rows, top, feature_choice.MOST_SEARCHED)
     target_type = one_of("target_type", target_type, TARGET_TYPES)
     check_between(between)
     table = Table.of(df)
@@ -203,7 +207,7 @@ def explain_gap(
     with Runner(hardware) as runner:
         source = open_source(df, table, roles, hardware, runner)
         pair = source.answer(find_pair(by, between, roles.spelling, travels=source.travels))
-        outcome = study_outcome(source, roles, target_type, False, True, within=pair.coding)
+        outcome = profile_target(source, roles, target_type, False, True, within=pair.coding)
         place = _class_place(outcome.form, target_class)
         study = _pick(source, roles, pair, outcome, place, runner)
         splitter = _count(source, study, pair, outcome, place)

@@ -10,13 +10,13 @@ from ...backends.arrays import Codes
 from ...common.stats import best_by_chance, nonzero_divisor, normal_score, pearson_chi_square
 from ...encoding.bins import Edge
 from ...encoding.features import Feature, columns_of, rebinned
-from ...profiling.outcome import Outcome
-from ...profiling.scope import Columns, KeptRows
+from ...profiling.outcome import TargetProfile
+from ...profiling.scope import KeptRows, ScopeReader
 from ...surrogate.sample import Candidate
 from ...tables.group_sums import merge_sums
-from ...tables.source import Inquiry, ask
+from ...tables.source import PassPlan, ask
 from ..moments import Moments
-from .regression import Lines, number
+from .regression import GroupPatterns, number
 
 MOST_SEARCHED = 10  # features, in which segments are looked for
 MOST_STUDIED = 20  # for their mix
@@ -31,7 +31,7 @@ ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
 
-class Glance(NamedTuple):
+class MarginalGap(NamedTuple):
     """What one feature shows by itself."""
 
     separates: bool
@@ -40,7 +40,7 @@ class Glance(NamedTuple):
     is_shifted: bool  # in its values, by more than chance
 
     @classmethod
-    def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "Glance":
+    def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "MarginalGap":
         """From [mass and total, group, code], and each group's rows. It is one of so many columns."""
         mass, total = sums.astype(np.float64)
         shares = mass / nonzero_divisor(mass.sum(axis=1, keepdims=True))
@@ -57,7 +57,9 @@ class Glance(NamedTuple):
         return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)), is_shifted)
 
 
-def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int, rows: KeptRows) -> list[np.ndarray]:
+def _sums(
+    features: Sequence[Feature], by: Feature, outcome: TargetProfile, place: int, rows: KeptRows
+) -> list[np.ndarray]:
     assert rows.targets is not None
     backend = rows.backend
     group = rows.coded(by)._replace(size=2)
@@ -69,23 +71,23 @@ def _sums(features: Sequence[Feature], by: Feature, outcome: Outcome, place: int
     return found
 
 
-def glance_at(
-    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: Outcome, place: int
-) -> Inquiry[list[Glance]]:
+def marginal_gaps(
+    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: TargetProfile, place: int
+) -> PassPlan[list[MarginalGap]]:
     """One pass, for all of them. `rows` are each group's."""
-    reader = Columns(outcome.scope, columns_of(features))
+    reader = ScopeReader(outcome.scope, columns_of(features))
     sums = yield from ask(reader, partial(_sums, features, by, outcome, place), merge_sums)
-    return [Glance.of(one, rows, len(sums)) for one in sums]
+    return [MarginalGap.of(one, rows, len(sums)) for one in sums]
 
 
-def favoured(glances: dict[Hashable, Glance]) -> list[Hashable]:
+def favoured(glances: dict[Hashable, MarginalGap]) -> list[Hashable]:
     """Those that must be studied, however little they add to a prediction."""
     by_mix = sorted(glances, key=lambda name: -glances[name].mix)[:FAVOURED_FOR_MIX]
     by_rates = sorted(glances, key=lambda name: -glances[name].unevenness)[:FAVOURED_FOR_RATES]
     return list(dict.fromkeys([*by_mix, *by_rates]))
 
 
-def shifted(glances: dict[Hashable, Glance]) -> list[Hashable]:
+def shifted(glances: dict[Hashable, MarginalGap]) -> list[Hashable]:
     """Those whose values differ between the groups, the largest mix first."""
     return sorted((name for name in glances if glances[name].is_shifted), key=lambda name: -glances[name].mix)
 
@@ -103,19 +105,19 @@ def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature |
     return rebinned(feature, finer) if len(finer) > len(edges) else None
 
 
-def separates(lines: Lines, codes: Codes) -> bool:
+def separates(lines: GroupPatterns, codes: Codes) -> bool:
     """Whether too few rows have a like in the other group."""
     return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
 
 
-def _shift_of(lines: Lines, features: Sequence[int], redundancy: float) -> tuple[float, int]:
+def _shift_of(lines: GroupPatterns, features: Sequence[int], redundancy: float) -> tuple[float, int]:
     """That of some features' values together."""
     groups = lines.groups
     evidence = groups.mass**2 / groups.exposure / redundancy
     return pearson_chi_square(lines.shares(_jointly(lines, features)) * evidence[:, None])
 
 
-def _moved(lines: Lines, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
+def _moved(lines: GroupPatterns, likely: Sequence[int], terms: Sequence[Sequence[int]], redundancy: float) -> set[int]:
     """The features whose values differ by more than chance; and those of a term that differs beyond that."""
     alone = {j for j in likely if normal_score(*_shift_of(lines, [j], redundancy), 1) > best_by_chance(1)}
     together: set[int] = set()
@@ -133,17 +135,17 @@ def among(terms: Sequence[Sequence[int]], places: Sequence[int]) -> list[tuple[i
     return sorted(left - {()})
 
 
-def _residuals(lines: Lines) -> Moments:
+def _residuals(lines: GroupPatterns) -> Moments:
     """[line]: of the target less the features' effects."""
     fitted = sum(effect.take(codes.values) for codes, effect in zip(lines.features, lines.effects, strict=True))
     return lines.moments.transformed(1.0, 1.0, -fitted)
 
 
-def _jointly(lines: Lines, term: Sequence[int]) -> Codes:
+def _jointly(lines: GroupPatterns, term: Sequence[int]) -> Codes:
     return number([lines.features[j] for j in term], lines.group.size)
 
 
-def rough_mix(lines: Lines, terms: Sequence[Sequence[int]]) -> list[float]:
+def rough_mix(lines: GroupPatterns, terms: Sequence[Sequence[int]]) -> list[float]:
     """The size of each feature's, by its own effect and by those of the terms in which it acts with others."""
     changes = (np.diff(lines.shares(codes), axis=0)[0] for codes in lines.features)
     sizes = [abs(float((change * effect).sum())) for change, effect in zip(changes, lines.effects, strict=True)]
@@ -155,7 +157,7 @@ def rough_mix(lines: Lines, terms: Sequence[Sequence[int]]) -> list[float]:
     return sizes
 
 
-def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
+def _effect_scores(lines: GroupPatterns, redundancy: float) -> list[float]:
     """Of each feature's effect beside the others' and the group's."""
     rest = _residuals(lines).grouped(lines.group, 2)
     variance = max(np.average(rest.variance, weights=rest.mass), 1e-9 * lines.groups.variance.mean(), 1e-300)
@@ -168,7 +170,9 @@ def _effect_scores(lines: Lines, redundancy: float) -> list[float]:
     return scores
 
 
-def for_the_mix(lines: Lines, terms: Sequence[Sequence[int]], sizes: Sequence[float], redundancy: float) -> list[int]:
+def for_the_mix(
+    lines: GroupPatterns, terms: Sequence[Sequence[int]], sizes: Sequence[float], redundancy: float
+) -> list[int]:
     """Places among the lines' features, given the terms with clear effects.
 
     If a feature's mix differs, a likely effect will do. Two may also differ only in how they go together.

@@ -14,7 +14,7 @@ import numpy as np
 from ...backends.arrays import Codes
 from ...common.forking import cached_property
 from ...common.stats import nonzero_divisor
-from .regression import Lines, Regression, have_a_like, number
+from .regression import GroupPatterns, Regression, have_a_like, number
 
 MOST_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
 MOST_APART = 0.1  # likewise, because features that go together set the groups apart
@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
         )
 
 
-def _coarser(lines: Lines, feature: int, size: int) -> np.ndarray:
+def _coarser(lines: GroupPatterns, feature: int, size: int) -> np.ndarray:
     """[code]: so many groups of like effect and like size. A value that only one group has stays apart."""
     codes = lines.features[feature]
     shares = lines.shares(codes)
@@ -55,7 +55,7 @@ def _coarser(lines: Lines, feature: int, size: int) -> np.ndarray:
     return np.where(is_shared, groups, size + (shares[1] > shares[0]))
 
 
-def _coarsened(lines: Lines, feature: int, size: int) -> Codes:
+def _coarsened(lines: GroupPatterns, feature: int, size: int) -> Codes:
     groups = _coarser(lines, feature, size)
     return Codes(groups.take(lines.features[feature].values), int(groups.max()) + 1)
 
@@ -68,7 +68,7 @@ class Matching:
     those effects too.
     """
 
-    def __init__(self, lines: Lines, importance: Sequence[float]) -> None:
+    def __init__(self, lines: GroupPatterns, importance: Sequence[float]) -> None:
         """The features that matter least to the gap are made coarser first."""
         self.lines = lines
         self.columns = list(lines.features)

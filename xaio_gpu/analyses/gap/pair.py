@@ -13,17 +13,17 @@ from ...backends.arrays import to_host
 from ...common.errors import Option, OptionError
 from ...encoding import bins
 from ...encoding.codebook import Coding
-from ...encoding.features import Feature, Treatment
-from ...profiling.feature_coding import Setting, decide_column
-from ...profiling.scope import Columns, KeptRows, Scope
+from ...encoding.features import ColumnOptions, Feature
+from ...profiling.feature_coding import CodingContext, decide_column
+from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.columns import objects
-from ...tables.source import Inquiry, add_up, ask
+from ...tables.source import PassPlan, add_up, ask
 from ...tables.table import EMPTY
 from ...text.labels import loose_key
 from ...text.spelling import Spelling
 
 
-class Pair(NamedTuple):
+class GroupPair(NamedTuple):
     """Two values of one column."""
 
     names: tuple[Hashable, Hashable]
@@ -48,7 +48,7 @@ def _as_period(name: Hashable, by: Hashable) -> pd.Period:
     return period
 
 
-def _of_periods(dates: Coding, between: Sequence[Hashable]) -> Pair:
+def _of_periods(dates: Coding, between: Sequence[Hashable]) -> GroupPair:
     periods = [_as_period(name, dates.name) for name in between]
     ends = [[(period + later).start_time.isoformat() for later in (0, 1)] for period in periods]
     if max(start for start, _ in ends) < min(stop for _, stop in ends):
@@ -58,16 +58,16 @@ def _of_periods(dates: Coding, between: Sequence[Hashable]) -> Pair:
     all_labels = bins.labels(edges, "date")
     labels = objects([all_labels[moments.index(start) + 1] for start, _ in ends])
     coding = Coding(dates.name, labels, "date", edges, zone=dates.zone, spelling=dates.spelling)
-    return Pair((between[0], between[1]), coding)
+    return GroupPair((between[0], between[1]), coding)
 
 
-def _own_values(by: Hashable, setting: Setting) -> Inquiry[tuple[Coding | None, list[Hashable]]]:
+def _own_values(by: Hashable, setting: CodingContext) -> PassPlan[tuple[Coding | None, list[Hashable]]]:
     """The column's coding, unless it is an identifier; and its values, if they are few."""
-    decided = yield from decide_column(by, Treatment(), setting)
+    decided = yield from decide_column(by, ColumnOptions(), setting)
     if not isinstance(decided, Feature):
         return None, []
     coding = decided.coding
-    rows = yield from ask(Columns(setting.scope, [by]), partial(_count_rows, decided), add_up)
+    rows = yield from ask(ScopeReader(setting.scope, [by]), partial(_count_rows, decided), add_up)
     values = [label for label, count in zip(coding.labels, rows, strict=True) if count and label is not None]
     return coding, [] if coding.blurs else values
 
@@ -91,7 +91,7 @@ def _as_in_the_column(name: Hashable, values: Sequence[Hashable], by: Hashable) 
     return alike[0]
 
 
-def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: Setting) -> Inquiry[Pair]:
+def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: CodingContext) -> PassPlan[GroupPair]:
     coding, values = yield from _own_values(by, setting)
     if between is None and len(values) != 2:
         has = f"the values {_listed(values)}" if values else "many values"
@@ -101,22 +101,24 @@ def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: Setting)
     first, second = (_as_in_the_column(name, values, by) for name in between or values)
     labels = objects([first, second])
     if coding is None or not values:
-        return Pair((first, second), Coding(by, labels))
+        return GroupPair((first, second), Coding(by, labels))
     others = frozenset(values) - {first, second}  # They must not pass for other spellings of the two.
-    return Pair((first, second), replace(coding, labels=labels, apart=others))
+    return GroupPair((first, second), replace(coding, labels=labels, apart=others))
 
 
-def _count_lines(scope: Scope, by: Hashable) -> Inquiry[int]:
-    return (yield from ask(Columns(scope, [by]), lambda rows: rows.lines, add_up)) or 0
+def _count_lines(scope: Scope, by: Hashable) -> PassPlan[int]:
+    return (yield from ask(ScopeReader(scope, [by]), lambda rows: rows.lines, add_up)) or 0
 
 
-def find_pair(by: Hashable, between: Sequence[Hashable] | None, said: Spelling, *, travels: bool) -> Inquiry[Pair]:
+def find_pair(
+    by: Hashable, between: Sequence[Hashable] | None, said: Spelling, *, travels: bool
+) -> PassPlan[GroupPair]:
     """Without `between`, the column must have just two values. Raises ValueError if no row has them."""
     everyone = Scope()
     lines = yield from _count_lines(everyone, by)
     if not lines:
         raise ValueError(EMPTY)
-    pair = yield from _pair_of(by, between, Setting(everyone, lines, travels, True, said, frozenset([by])))
+    pair = yield from _pair_of(by, between, CodingContext(everyone, lines, travels, True, said, frozenset([by])))
     if not (yield from _count_lines(Scope(within=pair.coding), by)):
         first, second = pair.names
         raise ValueError(f"No row has {first!r} or {second!r} in column {by!r}. Name two groups that have rows.")

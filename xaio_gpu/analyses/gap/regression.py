@@ -31,7 +31,7 @@ def have_a_like(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Lines:
+class GroupPatterns:
     """Each holds the rows of one group that agree on all the features."""
 
     features: list[Codes]
@@ -43,12 +43,14 @@ class Lines:
         """[group]."""
         return self.moments.grouped(self.group, 2)
 
-    def only(self, places: Sequence[int]) -> tuple["Lines", np.ndarray]:
+    def only(self, places: Sequence[int]) -> tuple["GroupPatterns", np.ndarray]:
         """With just some of the features, and each line's place among the new ones."""
         kept = [self.features[j] for j in places]
         index, examples = PLAIN.number(PLAIN.pack([*kept, Codes(self.group, 2)]))
         features = [Codes(codes.values[examples].astype(np.intp), codes.size) for codes in kept]
-        return Lines(features, self.group[examples], self.moments.grouped(index.values, index.size)), index.values
+        return GroupPatterns(
+            features, self.group[examples], self.moments.grouped(index.values, index.size)
+        ), index.values
 
     def by_cohort(self, cohort: Codes, values: np.ndarray) -> np.ndarray:
         """[group, cohort]: the sums of something of each line."""
@@ -103,7 +105,7 @@ class Regression:
     """A sum of tables for any coalition, at little cost: each feature's table is a blend of its effect beside all the
     others and its effect alone."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: GroupPatterns) -> None:
         self._lines = lines
         alone = [lines.sum_of_tables([codes])[0] for codes in lines.features]
         self._tables = list(zip(lines.effects, alone, strict=True))

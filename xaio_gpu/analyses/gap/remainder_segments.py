@@ -12,19 +12,19 @@ import numpy as np
 from ...common.forking import cached_property
 from ...common.stats import Z_95, nonzero_divisor
 from ..moments import Halves, Moments
-from ..segments.confirming import Measured, Segment, confirmed
-from ..segments.segment_table import Ground, Wish
+from ..segments.confirming import Segment, SegmentMean, confirmed
+from ..segments.segment_table import SearchOptions, SearchSpace
 
 
 @dataclass(frozen=True)
 class LikeForLike:
     """Every array has an element for each pattern."""
 
-    ground: Ground
+    ground: SearchSpace
     halves: Halves  # of the target, less the effects that the cohorts do not allow for
     group: np.ndarray
     cohort: np.ndarray
-    wish: Wish
+    wish: SearchOptions
 
     def _leans_and_centres(self, moments: Moments, patterns: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """For each of these patterns, which the moments are of: its group less its cohort's mean one, and the cohort's
@@ -66,7 +66,7 @@ class LikeForLike:
         whole = self._differences.whole
         return float(whole.summed().without(whole.take(patterns).summed()).mean)
 
-    def _measure(self, patterns: np.ndarray, is_whole: bool, bar: float) -> Measured | None:
+    def _measure(self, patterns: np.ndarray, is_whole: bool, bar: float) -> SegmentMean | None:
         """The search compares a row with its whole cohort. Here its like must be in the segment too."""
         fewest_rows = self.wish.fewest_rows / 2
         whole = self._within(self.halves.whole, patterns, fewest_rows)
@@ -76,7 +76,7 @@ class LikeForLike:
         elsewhere = self.elsewhere(patterns)
         stands_out = np.sign(bar) * (whole[0] - elsewhere) >= (abs(bar) - 1) * whole[1]
         mean, error, rows = held_out
-        return Measured(mean, mean - Z_95 * error, mean + Z_95 * error, rows) if stands_out else None
+        return SegmentMean(mean, mean - Z_95 * error, mean + Z_95 * error, rows) if stands_out else None
 
     def segments(self) -> list[Segment]:
         """Those in which the gap is not what it is elsewhere."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...common.stats import Z_95, inverse_mills_ratio, nonzero_divisor
 from ..moments import Moments
-from .search import FOUND, Box, Search
+from .search import FOUND, Box, BoxSearch
 
 MOST_TRIED = 40  # boxes for each segment that is wanted
 MOST_CONFIRMED = 3  # likewise
@@ -16,7 +16,7 @@ LEAST_NEWS = 0.1  # of what a box explains, that those above it must leave unexp
 BEYOND_DOUBT = 3.0  # above every bar; the luck that passed such a box is under 1% of its standard error
 
 
-class Measured(NamedTuple):
+class SegmentMean(NamedTuple):
     """A segment's mean and its 95% interval, and the rows that these come from."""
 
     mean: float
@@ -31,7 +31,7 @@ class Segment(NamedTuple):
     box: Box
     patterns: np.ndarray
     inside: Moments  # of all its rows
-    measured: Measured
+    measured: SegmentMean
     is_beyond_doubt: bool  # and so measured on all its rows
 
     @property
@@ -40,7 +40,7 @@ class Segment(NamedTuple):
         return abs(self.box.score) if self.is_beyond_doubt else math.sqrt(2) * self.box.found
 
 
-Measure = Callable[[np.ndarray, bool, float], Measured | None]
+MeasureSegment = Callable[[np.ndarray, bool, float], SegmentMean | None]
 """From a box's patterns, whether all their rows may be used or just those that did not find it, and the score that it
 needed, with its sign. None rejects it."""
 
@@ -67,16 +67,16 @@ def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
     return _Contrast(excess / math.sqrt(redundancy * noise) if noise > 0 else 0.0, excess**2 / size)
 
 
-def _less_its_luck(measured: Measured, sign: float, margin: float) -> Measured:
+def _less_its_luck(measured: SegmentMean, sign: float, margin: float) -> SegmentMean:
     """A figure that passed its tests by few standard errors is, on average, lucky by this much."""
     luck = inverse_mills_ratio(margin) * min(measured.high - measured.mean, measured.mean - measured.low)
     return measured._replace(mean=measured.mean - sign * luck / Z_95)
 
 
-class _Judge:
+class _SegmentTester:
     """Takes boxes one by one, the clearest first."""
 
-    def __init__(self, search: Search, measure: Measure) -> None:
+    def __init__(self, search: BoxSearch, measure: MeasureSegment) -> None:
         self._search = search
         self._measure = measure
         self._whole = search.halves.whole
@@ -136,9 +136,9 @@ class _Judge:
         return Segment(box, patterns, inside, measured, is_beyond_doubt)
 
 
-def confirmed(search: Search, most: int, measure: Measure) -> list[Segment]:
+def confirmed(search: BoxSearch, most: int, measure: MeasureSegment) -> list[Segment]:
     """Up to so many, the strongest first."""
-    judge = _Judge(search, measure)
+    judge = _SegmentTester(search, measure)
     found: list[Segment] = []
     for box in search.boxes()[: MOST_TRIED * most]:
         if segment := judge.confirm(box):

@@ -34,7 +34,7 @@ TINY = 1e-300
 EDGES_TRIED = 8  # How many places a learnt edge could have had instead, that would give other findings.
 
 
-class Axis(NamedTuple):
+class ConditionAxis(NamedTuple):
     """One feature's conditions. Each is a run of groups of codes; the last is all of them."""
 
     groups: np.ndarray  # [code]
@@ -43,7 +43,7 @@ class Axis(NamedTuple):
     is_inner: np.ndarray  # whether it is a range with two ends
 
     @classmethod
-    def of(cls, groups: np.ndarray, ordered: int, named: int) -> "Axis":
+    def of(cls, groups: np.ndarray, ordered: int, named: int) -> "ConditionAxis":
         """The first groups have an order, and those from `named` on are no condition."""
         size = int(groups.max()) + 1
         ranges = [run for run in itertools.combinations(range(ordered + 1), 2) if run != (0, size)]
@@ -65,7 +65,7 @@ class Box(NamedTuple):
     """One that is worth a closer look."""
 
     coalition: tuple[int, ...]
-    axes: list[Axis]
+    axes: list[ConditionAxis]
     places: np.ndarray  # of its condition on each
     score: float  # on all rows; negative if its target is low
     found: float  # the size of that on the half that was searched
@@ -87,7 +87,7 @@ def _merged_neighbours(mass: np.ndarray, total: np.ndarray, size: int) -> np.nda
     return np.searchsorted(starts, np.arange(mass.size), "right") - 1
 
 
-class Feature:
+class SearchedFeature:
     """Gives a feature's axis with as many conditions as there is room for."""
 
     def __init__(self, coding: Coding, codes: np.ndarray, halves: Halves, fewest_rows: int) -> None:
@@ -103,21 +103,21 @@ class Feature:
         self.axis = cache(self._axis)
         self.conditions = math.comb(self.ordered.size + 1, 2) + self._labels.size
 
-    def running_mass(self, axis: Axis) -> np.ndarray:
+    def running_mass(self, axis: ConditionAxis) -> np.ndarray:
         """[group + 1]: the rows before each."""
         return np.append(0, np.bincount(axis.groups, self._rows).cumsum())
 
-    def _axis(self, room: int) -> Axis:
+    def _axis(self, room: int) -> ConditionAxis:
         """Where there is no room, bins are merged and the smallest labels passed over."""
         ordered = min(self.ordered.size, max(2, (math.isqrt(8 * room + 1) - 1) // 2))
         labels = self._labels[:room]
         groups = np.full(self._mass.size, ordered + labels.size)
         groups[self.ordered] = _merged_neighbours(self._mass[self.ordered], self._total[self.ordered], ordered)
         groups[labels] = ordered + np.arange(labels.size)
-        return Axis.of(groups, ordered, ordered + labels.size)
+        return ConditionAxis.of(groups, ordered, ordered + labels.size)
 
 
-def _axes(features: Sequence[Feature], budget: float) -> list[Axis]:
+def _axes(features: Sequence[SearchedFeature], budget: float) -> list[ConditionAxis]:
     """The features with the fewest conditions take what they need, and the others share the rest evenly."""
     axes = {}
     for taken, feature in enumerate(sorted(features, key=lambda feature: feature.conditions)):
@@ -127,13 +127,13 @@ def _axes(features: Sequence[Feature], budget: float) -> list[Axis]:
     return [axes[feature] for feature in features]
 
 
-class _Lines(NamedTuple):
+class _PatternSums(NamedTuple):
     """Patterns, or the fewer lines that they make without some features."""
 
     codes: dict[int, np.ndarray]  # by feature
     sums: Sequence[np.ndarray]
 
-    def by_box(self, coalition: Sequence[int], axes: Sequence[Axis]) -> np.ndarray:
+    def by_box(self, coalition: Sequence[int], axes: Sequence[ConditionAxis]) -> np.ndarray:
         """[sum, condition of each axis]."""
         sizes = [axis.size + 1 for axis in axes]  # with an empty group in front
         keys: np.ndarray | int = 0
@@ -146,14 +146,14 @@ class _Lines(NamedTuple):
         return cube
 
 
-class _Shortcuts:
+class _SharedCubes:
     """Coarse features share the work: one pass over the patterns serves all the coalitions within a few of them."""
 
-    def __init__(self, patterns: _Lines, levels: Sequence[int]) -> None:
+    def __init__(self, patterns: _PatternSums, levels: Sequence[int]) -> None:
         self._patterns = patterns
         self._levels = levels
         self._most_lines = patterns.sums[0].size // SHORTER_BY
-        self._made: list[_Lines] = []
+        self._made: list[_PatternSums] = []
 
     def _widened(self, coalition: tuple[int, ...]) -> list[int]:
         features = list(coalition)
@@ -162,7 +162,7 @@ class _Shortcuts:
                 features.append(feature)
         return features
 
-    def lines_with(self, coalition: tuple[int, ...]) -> _Lines:
+    def lines_with(self, coalition: tuple[int, ...]) -> _PatternSums:
         """As few as it is worth making."""
         for lines in self._made:
             if all(feature in lines.codes for feature in coalition):
@@ -174,7 +174,7 @@ class _Shortcuts:
         keys = np.ravel_multi_index([self._patterns.codes[j] for j in features], shape)
         sums = [np.bincount(keys, part, math.prod(shape)) for part in self._patterns.sums]
         codes = dict(zip(features, np.indices(shape).reshape(len(shape), -1), strict=True))
-        self._made = [_Lines(codes, sums), *self._made[:MOST_SHORTCUTS]]
+        self._made = [_PatternSums(codes, sums), *self._made[:MOST_SHORTCUTS]]
         return self._made[0]
 
 
@@ -187,7 +187,7 @@ def _contrast(inside: np.ndarray, parent: np.ndarray, noise: float) -> tuple[np.
     return excess / (mass + TINY), is_split * excess / np.sqrt(np.abs(mass * (1 - share)) * noise + TINY)
 
 
-def _least_alike(places: np.ndarray, axes: Sequence[Axis], masses: Sequence[np.ndarray]) -> list[int]:
+def _least_alike(places: np.ndarray, axes: Sequence[ConditionAxis], masses: Sequence[np.ndarray]) -> list[int]:
     """Of boxes [axis, box], best first: those that are not much like a better one, by each axis's running mass."""
     starts = np.array([running[axis.starts[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
     stops = np.array([running[axis.stops[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
@@ -204,10 +204,10 @@ def _least_alike(places: np.ndarray, axes: Sequence[Axis], masses: Sequence[np.n
 
 
 @dataclass(frozen=True)
-class Search:
+class BoxSearch:
     """Of the patterns of some features."""
 
-    features: list[Feature]
+    features: list[SearchedFeature]
     halves: Halves
     redundancy: float  # the rows that hold one row's evidence
     fewest_rows: int
@@ -262,7 +262,9 @@ class Search:
             passes &= adds.all(axis=0)
         return places[:, passes], score[passes], found[passes]
 
-    def _of_coalition(self, coalition: tuple[int, ...], lines: _Lines, budget: float, noise: float) -> Iterator[Box]:
+    def _of_coalition(
+        self, coalition: tuple[int, ...], lines: _PatternSums, budget: float, noise: float
+    ) -> Iterator[Box]:
         features = [self.features[place] for place in coalition]
         axes = _axes(features, budget)
         places, scores, found = self._promising(lines.by_box(coalition, axes), noise)
@@ -283,8 +285,8 @@ class Search:
         usable = [place for place, feature in enumerate(self.features) if feature.conditions]
         whole, finding, _ = self.halves
         sums = [whole.rows, whole.mass, whole.total, finding.mass, finding.total]
-        patterns = _Lines({j: self.features[j].codes for j in usable}, sums)
-        shortcuts = _Shortcuts(patterns, [feature.levels for feature in self.features])
+        patterns = _PatternSums({j: self.features[j].codes for j in usable}, sums)
+        shortcuts = _SharedCubes(patterns, [feature.levels for feature in self.features])
         found: list[Box] = []
         for depth in range(min(self.depth, len(usable)), 0, -1):
             budget = max(self.effort * MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)

@@ -15,11 +15,11 @@ from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
 from ...engine.coarse_patterns import as_patterns
 from ...reasons import conditions
-from ...results.fit_result import Fit, Population
+from ...results.fit_result import Fit, FittedRows
 from ...text.labels import FEW_LEVELS
 from ..moments import Halves, count_parcels, interval
 from . import search
-from .confirming import Measured, Segment, confirmed
+from .confirming import Segment, SegmentMean, confirmed
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
 USUAL_ROWS = 20  # A table too small for segments of this size just has none.
@@ -45,7 +45,7 @@ COLUMN_TYPES = {
 
 
 @dataclass(frozen=True)
-class Wish:
+class SearchOptions:
     """The checked options of a search."""
 
     signs: tuple[int, ...]
@@ -55,7 +55,7 @@ class Wish:
     effort: float = 1.0  # With less, ranges are made of coarser bins sooner.
 
     @classmethod
-    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "Wish":
+    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "SearchOptions":
         """Raises ValueError for one that is wrong."""
         depth = positive("max_conditions", max_conditions)
         search.check_depth(depth, features)
@@ -63,7 +63,7 @@ class Wish:
         return cls(signs, depth, positive("min_rows", min_rows), positive("top", top))
 
 
-class Ground(NamedTuple):
+class SearchSpace(NamedTuple):
     """What is searched."""
 
     codings: Sequence[Coding]
@@ -71,12 +71,12 @@ class Ground(NamedTuple):
     columns: int  # from which the features were selected
     redundancy: float  # the rows that hold one row's evidence
 
-    def search(self, halves: Halves, wish: Wish, targets: int = 1) -> search.Search:
+    def search(self, halves: Halves, wish: SearchOptions, targets: int = 1) -> search.BoxSearch:
         """Of one target, out of so many."""
         pairs = zip(self.codings, self.codes, strict=True)
-        features = [search.Feature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
+        features = [search.SearchedFeature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
         depth = min(wish.depth, len(features))
-        return search.Search(
+        return search.BoxSearch(
             features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets, wish.effort
         )
 
@@ -104,7 +104,9 @@ def _sentence(line: dict, form: TargetForm) -> str:
     )
 
 
-def _lines(population: Population, ground: Ground, wish: Wish, place: int, targets: int) -> list[tuple[float, dict]]:
+def _lines(
+    population: FittedRows, ground: SearchSpace, wish: SearchOptions, place: int, targets: int
+) -> list[tuple[float, dict]]:
     """Of one class, each with its strength."""
     fixed = population.fixed
     form = fixed.form
@@ -114,10 +116,10 @@ def _lines(population: Population, ground: Ground, wish: Wish, place: int, targe
     def in_units(scaled: float | np.ndarray) -> float:
         return form.low + form.span * float(scaled) if form.kind == "numeric" else float(scaled)
 
-    def measure(patterns: np.ndarray, is_whole: bool, _bar: float) -> Measured:
+    def measure(patterns: np.ndarray, is_whole: bool, _bar: float) -> SegmentMean:
         moments = (halves.whole if is_whole else halves.confirming).take(patterns).summed()
         low, high = interval(moments, ground.redundancy, is_binary=fixed.binary)
-        return Measured(float(moments.mean), low, high, int(moments.rows))
+        return SegmentMean(float(moments.mean), low, high, int(moments.rows))
 
     lines = []
     for segment in confirmed(ground.search(halves, wish, targets), wish.most, measure):
@@ -179,7 +181,7 @@ def find_segments(
     population = fit.population
     if population is None:
         raise NotFittedError("A saved file holds no row's target, so a loaded explainer has no segments. Fit again.")
-    wish = replace(Wish.of(direction, max_conditions, min_rows, top, most_searched(fit)), effort=effort)
+    wish = replace(SearchOptions.of(direction, max_conditions, min_rows, top, most_searched(fit)), effort=effort)
     history = fit.history
     form = history.target
     rows = history.rows
@@ -194,7 +196,7 @@ def find_segments(
     features = _searched(fit)
     codes, by_pattern = as_patterns(history, population.rows, features)
     population = population._replace(rows=by_pattern)
-    ground = Ground(
+    ground = SearchSpace(
         [history.codebook[feature] for feature in features], codes, len(fit.overall.candidates), population.redundancy
     )
     scored = [line for place in places for line in _lines(population, ground, wish, place, len(places))]

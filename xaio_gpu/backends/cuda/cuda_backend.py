@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from ...common.progress import Advance
-from ..arrays import Array, Codes, Entries
+from ..arrays import Array, Codes, ImportanceEntries
 from ..cube import cell_count
 from ..game import Game
 from ..tiled import TiledBackend
@@ -74,7 +74,7 @@ class CudaBackend(CudaRowSteps, TiledBackend):
         return shapley(self.device, game, self._sum_tiles(game, advance))
 
     def sum_importance(
-        self, values: np.ndarray, features: Sequence[Codes], entries: Entries, scale: float
+        self, values: np.ndarray, features: Sequence[Codes], entries: ImportanceEntries, scale: float
     ) -> list[tuple[np.ndarray, int]]:
         return sum_importance(self, self.device, values, features, entries, scale)
 

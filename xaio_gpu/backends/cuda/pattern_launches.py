@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array, Codes, Entries, to_host
+from ..arrays import Array, Codes, ImportanceEntries, to_host
 from ..game import Game, weight_scale
 from ..interface import Backend
 from .device import Device
@@ -21,7 +21,12 @@ def shapley(device: Device, game: Game, sums: Array) -> np.ndarray:
 
 
 def sum_importance(
-    backend: Backend, device: Device, values: np.ndarray, features: Sequence[Codes], entries: Entries, scale: float
+    backend: Backend,
+    device: Device,
+    values: np.ndarray,
+    features: Sequence[Codes],
+    entries: ImportanceEntries,
+    scale: float,
 ) -> list[tuple[np.ndarray, int]]:
     """As `Backend.sum_importance`."""
     size = entries.patterns.size

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, Codes
 from ..game import Game, weights
-from ..tiled import Groups, TiledBackend, Tiles
+from ..tiled import TiledBackend, TileGroups, Tiles
 from .device import Device
 
 MATCH_FEATURES = 10  # as in match.cu
@@ -66,7 +66,7 @@ class CudaTiles(Tiles):
         self.launch("patterns_at", out.size, out, places, self.patterns, out.size)
         return out
 
-    def settle(self, groups: Groups, target: int, cubes_at_once: int, out: Array) -> None:
+    def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: Array) -> None:
         routes = self.xp.zeros((3, groups.size), np.bool_)
         to_match, to_block, to_cube = routes
         in_block_up_to = BLOCK_MEMBERS if self.cube.cells <= BLOCK_CELLS else 0
@@ -82,7 +82,7 @@ class CudaTiles(Tiles):
         for part in self._select(groups, to_match, groups.size) if self.match_up_to else ():
             self._settle_matches(part, target, out)
 
-    def _settle_in_blocks(self, groups: Groups, chosen: Array, target: int, out: Array) -> None:
+    def _settle_in_blocks(self, groups: TileGroups, chosen: Array, target: int, out: Array) -> None:
         self.launch(
             "cube_in_block", chosen.size * self.block_size,
             out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
@@ -91,7 +91,7 @@ class CudaTiles(Tiles):
             self.game.scale,
         )  # fmt: skip
 
-    def _settle_cubes(self, groups: Groups, target: int, out: Array) -> None:
+    def _settle_cubes(self, groups: TileGroups, target: int, out: Array) -> None:
         cube = self.cube
         width = self.game.width
         size = cube.cells * groups.size
@@ -117,7 +117,7 @@ class CudaTiles(Tiles):
             self.axes, len(cube.levels), *self.weights,
         )  # fmt: skip
 
-    def _settle_matches(self, groups: Groups, target: int, out: Array) -> None:
+    def _settle_matches(self, groups: TileGroups, target: int, out: Array) -> None:
         n_members = groups.members.size
         members_per_block = 2 ** (MATCH_FEATURES - len(self.cube.levels))
         self.launch(

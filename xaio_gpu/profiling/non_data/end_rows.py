@@ -31,7 +31,7 @@ def _holds_amounts(cells: Collection[str]) -> bool:
     return detection.signs_of(parsing.texts_of(list(cells))).unit is not None
 
 
-class _Glance:
+class _EndCells:
     """One column's cells from an end of the table inwards. The middle half of them show what is usual."""
 
     def __init__(self, cells: list[str]) -> None:
@@ -92,7 +92,7 @@ def _glances(parts: Partitions, names: Sequence[Hashable], places: np.ndarray) -
     return {name: [cell for half in halves for cell in as_text(half[name])] for name in names}
 
 
-def _odd_rows(columns: Sequence[_Glance]) -> int:
+def _odd_rows(columns: Sequence[_EndCells]) -> int:
     """Return how many rows in a run, from the end inwards, have two odd cells."""
     return next(row for row in itertools.count() if sum(column.is_odd(row) for column in columns) < 2)
 
@@ -124,8 +124,8 @@ def check_ends(
     in_all_columns = cache(partial(_glances, parts, names, places))
     for (end, way), name in itertools.product((("first", 1), ("last", -1)), at_risk):
         cells = watched[name][::way]
-        harms = list(_Glance(cells).harms(is_target=name in targets))
-        columns = [_Glance(one[::way]) for one in in_all_columns().values()] if harms else []
+        harms = list(_EndCells(cells).harms(is_target=name in targets))
+        columns = [_EndCells(one[::way]) for one in in_all_columns().values()] if harms else []
         odd_rows = _odd_rows(columns)
         for row, harm in (pair for pair in reversed(harms) if pair[0] < odd_rows):
             if parts.count_alike(parts.cells([name], places[::way][[row]]))[name, cells[row]] > 1:

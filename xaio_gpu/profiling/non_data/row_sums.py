@@ -8,9 +8,9 @@ import numpy as np
 
 from ...backends import PLAIN, Backend, Hardware, Runner
 from ...backends.arrays import Array
-from ...tables.columns import Numbers, read_column
+from ...tables.columns import NumberColumn, read_column
 from ...tables.row_positions import as_text
-from ...tables.table import Column, Table
+from ...tables.table import AnyColumn, Table
 from ...text import parsing
 from ...text.spelling import MARKS, Spelling
 from ..text_columns import may_be_amounts
@@ -22,10 +22,10 @@ ROUNDING = 1e-5  # of a sum
 FIRST_ROWS = 100  # They show whether a column of text holds numbers, and most often that no total can follow.
 
 
-def _numbers(name: Hashable, column: Column, mark: str | None, backend: Backend) -> Array | None:
+def _numbers(name: Hashable, column: AnyColumn, mark: str | None, backend: Backend) -> Array | None:
     """Return the column with NaN for whatever is no number, or None for a column of dates or durations."""
     read = read_column(name, column, backend)
-    if isinstance(read, Numbers):
+    if isinstance(read, NumberColumn):
         return read.values if read.unit == "number" else None
     levels = read.levels(backend)
     values = levels.to_parse()
@@ -50,7 +50,7 @@ def _decimal_mark(table: Table, name: Hashable) -> str | None:
     return MARKS[np.argmax(counts)] if any(counts) else None
 
 
-class Summary(NamedTuple):
+class PartitionSums(NamedTuple):
     """The numbers of one partition. Each array has an element for each column."""
 
     marks: list[str | None]  # the decimal mark, or None for a column without numbers
@@ -64,7 +64,7 @@ class Summary(NamedTuple):
 
 def _figures(values: Array, is_whole: bool, backend: Backend) -> tuple[float, ...]:
     """Return one column's elements of a summary. Its sum is infinite if it is sure to exceed any total's."""
-    known = Numbers(values).known(backend)
+    known = NumberColumn(values).known(backend)
     if not known.size:
         return (0,) * 6
     least = float(known.min())
@@ -77,25 +77,25 @@ def _figures(values: Array, is_whole: bool, backend: Backend) -> tuple[float, ..
     return total, terms, largest, float(values[0]), float(values[-1]), least >= 0 and known.size == values.size
 
 
-def summarise(names: Sequence[Hashable], hardware: Hardware, is_whole: bool, table: Table) -> Summary:
+def summarise(names: Sequence[Hashable], hardware: Hardware, is_whole: bool, table: Table) -> PartitionSums:
     """`is_whole` says that no other rows come before or after these."""
     marks = [_decimal_mark(table, name) if table.rows else None for name in names]
 
-    def step(backend: Backend) -> Summary:
+    def step(backend: Backend) -> PartitionSums:
         readable = table.for_backend(backend)
         figures = np.zeros((6, len(names)))
         for j in np.flatnonzero([mark is not None for mark in marks]).tolist():
             values = _numbers(names[j], readable[names[j]], marks[j], backend)
             if values is not None:
                 figures[:, j] = _figures(values, is_whole, backend)
-        return Summary(marks, *figures)
+        return PartitionSums(marks, *figures)
 
     # If the GPU fails here, the fit's own steps will say so.
     with Runner(hardware if table.has_on_device(names) else Hardware("numpy"), lambda cause: None) as runner:
         return runner.run(step, gpu_pays=True)
 
 
-def rows_of_numbers(names: Sequence[Hashable], summary: Summary, table: Table, span: slice) -> np.ndarray:
+def rows_of_numbers(names: Sequence[Hashable], summary: PartitionSums, table: Table, span: slice) -> np.ndarray:
     """Return [row, column], with NaN for whatever is no number."""
     rows = np.full((len(range(table.rows)[span]), len(names)), np.nan)
     for j, (name, mark) in enumerate(zip(names, summary.marks, strict=True)):
@@ -128,12 +128,12 @@ def are_long(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return np.fmax(np.abs(rows) / steps, 1).prod(axis=-1) >= FEWEST_STEPS
 
 
-Totals = dict[int, np.ndarray]
+TotalRows = dict[int, np.ndarray]
 """The numbers of each total, by its place."""
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningSums:
     """The real rows above some place in a table. Each array has the sums and then the terms, by column."""
 
     above: np.ndarray
@@ -141,10 +141,10 @@ class Running:
     peak: np.ndarray  # [column]: the largest size since the latest total
 
     @classmethod
-    def at_start(cls, columns: int) -> "Running":
+    def at_start(cls, columns: int) -> "RunningSums":
         return cls(np.zeros((2, columns)), np.zeros((1, 2, columns)), np.zeros(columns))
 
-    def is_beyond(self, summary: Summary) -> bool:
+    def is_beyond(self, summary: PartitionSums) -> bool:
         """Return whether the next total would have to be larger than any number of the partition."""
         sums = self.above[0] - self.starts[-1, 0]
         limits = summary.largest * (1 + ROUNDING)
@@ -154,7 +154,7 @@ class Running:
 
     def up_to_a_total(
         self, rows: np.ndarray, may_be: np.ndarray, largest: np.ndarray, steps: np.ndarray
-    ) -> tuple[int, "Running"]:
+    ) -> tuple[int, "RunningSums"]:
         """Return how many of the rows come before the first total, and the state after them and that total."""
         known = np.where(np.isnan(rows), 0, rows)
         above = np.cumsum(np.vstack([self.above[None], np.stack([known, known != 0], axis=1)]), axis=0)
@@ -168,14 +168,14 @@ class Running:
         if not is_total.any():
             return len(rows), replace(self, above=above[-1], peak=peaks[-1])
         place = int(is_total.argmax())
-        return place, Running(above[place], np.append(self.starts, above[[place]], axis=0), 0 * self.peak)
+        return place, RunningSums(above[place], np.append(self.starts, above[[place]], axis=0), 0 * self.peak)
 
 
 def scan(
-    names: Sequence[Hashable], summary: Summary, running: Running, real: np.ndarray, table: Table
-) -> tuple[Totals, Running]:
+    names: Sequence[Hashable], summary: PartitionSums, running: RunningSums, real: np.ndarray, table: Table
+) -> tuple[TotalRows, RunningSums]:
     """Return the partition's rows that are sums of those above, unless known to be `real`, and the state reached."""
-    found: Totals = {}
+    found: TotalRows = {}
     rows = rows_of_numbers(names, summary, table, slice(FIRST_ROWS))
     steps = steps_of(rows)
     most = table.rows if are_long(summary.largest, steps) else MOST_SHORT
@@ -197,7 +197,7 @@ def scan(
     return found, running
 
 
-def matching(names: Sequence[Hashable], summary: Summary, run: np.ndarray, table: Table) -> Totals:
+def matching(names: Sequence[Hashable], summary: PartitionSums, run: np.ndarray, table: Table) -> TotalRows:
     """Return the partition's rows whose numbers are these sums."""
     rows = rows_of_numbers(names, summary, table, slice(None))
     return {place: rows[place] for place in np.flatnonzero(are_sums(rows, run, summary.largest)).tolist()}

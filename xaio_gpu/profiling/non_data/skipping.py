@@ -11,10 +11,10 @@ from ...tables.row_positions import INDEX, Partitions
 from ...tables.table import Table
 from ...text.identifiers import names_row_labels
 from .end_rows import check_ends
-from .row_sums import Running
+from .row_sums import RunningSums
 from .total_rows import TotalFinder
 
-Open = Callable[[Sequence[Hashable]], Partitions]
+OpenPartitions = Callable[[Sequence[Hashable]], Partitions]
 """Gives a table's partitions with at least these columns."""
 
 
@@ -22,9 +22,9 @@ def _finder(
     table: Table,
     parts: Partitions,
     summed: Sequence[Hashable],
-    open_parts: Open,
+    open_parts: OpenPartitions,
     hardware: Hardware,
-    running: Running | None,
+    running: RunningSums | None,
 ) -> TotalFinder:
     def labelled() -> tuple[Partitions, Sequence[Hashable]]:
         others = [name for name in table.names if table.names.count(name) == 1 and table.holds_text(name)]
@@ -34,11 +34,13 @@ def _finder(
     return TotalFinder(parts, summed, labelled, hardware, running)
 
 
-def totals_in(table: Table, names: Sequence[Hashable], running: Running | None = None) -> tuple[list[int], Running]:
+def totals_in(
+    table: Table, names: Sequence[Hashable], running: RunningSums | None = None
+) -> tuple[list[int], RunningSums]:
     """Return the places of the totals of these columns, in a table in memory, and the state for a file's next part."""
     parts = Partitions.of(table)
     summed = [name for name in names if not names_row_labels(name)]
-    running = running or Running.at_start(len(summed))
+    running = running or RunningSums.at_start(len(summed))
     return _finder(table, parts, summed, lambda names: parts, Hardware("numpy"), running).find()
 
 
@@ -71,7 +73,7 @@ def _repeated_headers(table: Table, parts: Partitions, names: Sequence[Hashable]
     return places.tolist() if are_headers(places, has_numbers=has_numbers, are_labels_elsewhere=are_labels) else []
 
 
-def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: Open) -> list[int]:
+def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: OpenPartitions) -> list[int]:
     """Return their places. Raises OptionError for an odd first or last row that would spoil a column.
 
     The table itself need have only its columns' types.

@@ -21,9 +21,9 @@ from .row_sums import (
     FEWEST_TERMS,
     FIRST_ROWS,
     ROUNDING,
-    Running,
-    Summary,
-    Totals,
+    PartitionSums,
+    RunningSums,
+    TotalRows,
     are_long,
     are_sums,
     matching,
@@ -56,14 +56,14 @@ class TotalFinder:
         names: Sequence[Hashable],
         labelled: Callable[[], tuple[Partitions, Sequence[Hashable]]],
         hardware: Hardware,
-        running: Running | None,
+        running: RunningSums | None,
     ) -> None:
         self._parts = parts
         self._names = names
         self._labelled = labelled
-        self._running = running or Running.at_start(len(names))
+        self._running = running or RunningSums.at_start(len(names))
         is_whole = running is None and parts.count == 1
-        self._summaries: Sequence[Summary] = parts.on_each(partial(summarise, names, hardware, is_whole))
+        self._summaries: Sequence[PartitionSums] = parts.on_each(partial(summarise, names, hardware, is_whole))
         self._largest = np.max([summary.largest for summary in self._summaries], axis=0)
 
     @property
@@ -71,8 +71,8 @@ class TotalFinder:
         """Whether any column holds one that is not 0."""
         return bool(self._largest.any())
 
-    def _of_rows_above(self, real: list[int]) -> tuple[Totals, Running]:
-        found: Totals = {}
+    def _of_rows_above(self, real: list[int]) -> tuple[TotalRows, RunningSums]:
+        found: TotalRows = {}
         running = self._running
         for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
             at_end = running.above + np.array([summary.sums, summary.terms])
@@ -86,13 +86,13 @@ class TotalFinder:
                 running = replace(running, above=at_end, peak=np.maximum(running.peak, summary.largest))
         return found, running
 
-    def _of_all_other_rows(self) -> Totals:
+    def _of_all_other_rows(self) -> TotalRows:
         sums, terms = self._running.above + np.sum([[one.sums, one.terms] for one in self._summaries], axis=0)
         filled = [summary for summary in self._summaries if summary.largest.any()]
         likely = [self._largest, np.abs(filled[0].first), np.abs(filled[-1].last)]
         if not (np.isclose(likely, np.abs(sums / 2), ROUNDING, 0) & (sums != 0) & (terms > FEWEST_TERMS)).any():
             return {}
-        found: Totals = {}
+        found: TotalRows = {}
         for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
             in_part = self._parts.on_one(
                 number, partial(matching, self._names, summary, np.array([sums / 2, terms - 1]))
@@ -100,7 +100,7 @@ class TotalFinder:
             found |= {start + place: row for place, row in in_part.items()}
         return found
 
-    def _first_unproved(self, found: Totals, may_prove: np.ndarray) -> int | None:
+    def _first_unproved(self, found: TotalRows, may_prove: np.ndarray) -> int | None:
         """Return the place of a row that is no total after all. `may_prove` is [row, column], of their numbers."""
         places = np.array(list(found))
         if not may_prove.any():
@@ -124,12 +124,12 @@ class TotalFinder:
         stands_out = any((marks[name] & _stand_out(as_text(cells[name]), as_text(real[name]))).any() for name in marks)
         return None if stands_out or self._are_beyond_chance(found) else int(places[0])
 
-    def _are_beyond_chance(self, found: Totals) -> bool:
+    def _are_beyond_chance(self, found: TotalRows) -> bool:
         number = next(number for number, summary in enumerate(self._summaries) if summary.largest.any())
         head = partial(rows_of_numbers, self._names, self._summaries[number], span=slice(FIRST_ROWS))
         return bool(are_long(np.array([*found.values()]), steps_of(self._parts.on_one(number, head))).any())
 
-    def _first_doubtful(self, found: Totals, running: Running) -> int | None:
+    def _first_doubtful(self, found: TotalRows, running: RunningSums) -> int | None:
         """Return the place of one of these sums of the rows above them that is no total after all."""
         if not found:
             return None
@@ -138,7 +138,7 @@ class TotalFinder:
             return last
         return self._first_unproved(found, np.abs([*found.values()]) == self._largest)
 
-    def find(self) -> tuple[list[int], Running]:
+    def find(self) -> tuple[list[int], RunningSums]:
         """Return the places of the totals, and the state for the file's next part."""
         if not self.has_numbers:
             return [], self._running

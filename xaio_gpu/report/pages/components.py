@@ -43,14 +43,14 @@ class Bar(NamedTuple):
     mark: float | None = None
 
 
-class Scale(NamedTuple):
+class ChartScale(NamedTuple):
     """From a chart's values to percent of its width."""
 
     low: float
     span: float
 
     @classmethod
-    def of(cls, lines: Sequence[Bar]) -> "Scale":
+    def of(cls, lines: Sequence[Bar]) -> "ChartScale":
         """One that holds them all."""
         values = [value for bar in lines for value in (bar.start, bar.end, *(bar.interval or ()), bar.mark)]
         known = [value for value in values if value is not None]
@@ -67,7 +67,7 @@ class Scale(NamedTuple):
 
 def bars(lines: Sequence[Bar]) -> Html:
     """A chart. Its figures are text, so it reads without its colours."""
-    scale = Scale.of(lines)
+    scale = ChartScale.of(lines)
 
     def line(bar: Bar) -> Html:
         boxes = [scale.box(f"bar {bar.tone}", bar.start, bar.end)]

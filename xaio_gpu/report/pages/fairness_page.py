@@ -38,7 +38,7 @@ METHOD = (
 )
 
 
-class Audited(NamedTuple):
+class AuditedAttribute(NamedTuple):
     """An attribute, or an intersection of several."""
 
     paragraphs: list[str]
@@ -97,7 +97,7 @@ def _proxies(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
     )
 
 
-def _section(audited: Audited) -> Html:
+def _section(audited: AuditedAttribute) -> Html:
     gap = audited.gap
     return components.section(
         "attribute",
@@ -112,7 +112,7 @@ def _section(audited: Audited) -> Html:
 def write(
     path: Path,
     opening: Sequence[str],
-    attributes: Sequence[Audited],
+    attributes: Sequence[AuditedAttribute],
     notes: Sequence[str],
     facts: Mapping[str, str | None],
 ) -> None:

@@ -14,7 +14,7 @@ from ...encoding.privacy import FEWEST_ROWS
 from ...explanation.explanation import Explanation
 from ...models.comparison import Comparison
 from ..column_answers import answers
-from ..findings import Driver, Story
+from ..findings import Driver, Findings
 from ..theme import tone_of
 from . import components, html
 from .components import Bar
@@ -55,10 +55,10 @@ def _study_section(study: Comparison) -> Html:
 
 
 @dataclass(frozen=True)
-class Report:
+class FitPage:
     """Of one fit."""
 
-    story: Story
+    story: Findings
     shown: Explanation
     are_new: bool  # those rows
     source: str | None

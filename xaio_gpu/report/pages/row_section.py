@@ -10,17 +10,17 @@ from ...common.figures import counted, in_a_list
 from ...common.forking import cached_property
 from ...encoding.privacy import FEWEST_ROWS
 from ...explanation.explanation import Explanation
-from ...explanation.waterfall import Way, ways
-from ..findings import Story
+from ...explanation.waterfall import Waterfall, ways
+from ..findings import Findings
 from ..theme import tone_of
 from . import components
-from .components import Bar, Scale
+from .components import Bar, ChartScale
 from .html import Html, clipped, tag
 
 MOST_ROWS = 1000
 BY_ID = "To get a row that is not here, make the report again with its id: ids=[…] in Python, or --report-ids."
 
-Record = dict[str, object]
+RowData = dict[str, object]
 
 
 def even_sample(explanation: Explanation, size: int) -> Explanation:
@@ -34,13 +34,13 @@ def even_sample(explanation: Explanation, size: int) -> Explanation:
 class ShownRows:
     """Real ones, or anonymous examples."""
 
-    story: Story
+    story: Findings
     rows: Explanation
     places: Sequence[int]  # of the classes
     are_new: bool
 
     @cached_property
-    def _ways(self) -> dict[int, list[Way]]:
+    def _ways(self) -> dict[int, list[Waterfall]]:
         return ways(self.rows, self.places)
 
     @cached_property
@@ -60,7 +60,7 @@ class ShownRows:
     def _heads(self) -> list[str]:
         return [*["Actual"] * self._has_outcomes, "Expected", "Main reason"]
 
-    def _waterfall(self, way: Way) -> list[Bar]:
+    def _waterfall(self, way: Waterfall) -> list[Bar]:
         """A class's actual outcome is no figure, so only an amount's has a step."""
         figures = self.story.figures
 
@@ -77,7 +77,7 @@ class ShownRows:
         rest = figures.change(way.actual - way.expected)
         return [*lines, Bar("Not explained", way.expected, way.actual, rest, "grey"), total("Actual", way.actual)]
 
-    def _way(self, exact: Way, place: int, outcome: str | None, values: list[str]) -> Record:
+    def _way(self, exact: Waterfall, place: int, outcome: str | None, values: list[str]) -> RowData:
         story = self.story
         figures = story.figures
         way = exact.merging(self._doubtful[place]).as_shown(figures)
@@ -87,7 +87,7 @@ class ShownRows:
             outcome = outcome or figures.mean(way.actual)
             sentence += f" The actual {'outcome' if story.form.kind == 'classes' else title} was {outcome}."
         lines = self._waterfall(way)
-        scale = Scale.of(lines)
+        scale = ChartScale.of(lines)
         places = {name: j for j, name in enumerate(values)}
         reason = "".join(step.name for step in way.reasons(figures)[:1])
         actual = "unknown" if way.actual is None else outcome
@@ -108,7 +108,7 @@ class ShownRows:
             return f"Under {FEWEST_ROWS} fitted rows have {what}."
         return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
 
-    def _row(self, row: int, name: str, winner: int) -> Record:
+    def _row(self, row: int, name: str, winner: int) -> RowData:
         form = self.story.form
         first = self._ways[self.places[0]][row]
         has_class = first.actual is not None and form.kind == "classes"
@@ -125,7 +125,7 @@ class ShownRows:
             },
         }
 
-    def data(self) -> Record:
+    def data(self) -> RowData:
         """For the script."""
         rows = self.rows
         if not len(rows):
