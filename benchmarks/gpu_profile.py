@@ -29,8 +29,8 @@ from .measure import duration, heading, line
 
 CASES = [Case(10**7, 12), Case(10**5, 20), Case(10**8, 8), Case(10**7, 8, raw=True), Case(10**6, 16)]
 STAGES = {
-    "the whole fit": (explainer, "fit"),
-    "read the target": (sequence, "study_outcome"),
+    "the whole fit": (explainer, "fit_table"),
+    "read the target": (sequence, "profile_target"),
     "code and choose the columns": (sequence, "choose_features"),
     "find patterns": (patterns, "patterns_of"),
     "code the rows, and fetch them": (MemorySource, "keep"),

@@ -37,8 +37,8 @@ def _in_bulk(options: argparse.Namespace) -> None:
 
 
 def _one_at_a_time(options: argparse.Namespace) -> None:
-    for most_rows, width in ((10**5, 8), (10**6, 12), (10**5, 16)):
-        rows = options.rows(most_rows)
+    for max_rows, width in ((10**5, 8), (10**6, 12), (10**5, 16)):
+        rows = options.rows(max_rows)
         fit, new = _after_a_fit(rows, width, options.rows(50_000))
         codes = new.iloc[:, :width].apply(lambda column: column.cat.codes).to_numpy()
         predict = partial(RandomForestClassifier(random_state=0).fit(codes, new.pop("yes")).predict, codes[:1])

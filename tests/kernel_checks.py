@@ -80,7 +80,7 @@ def game_and_sums():
     """The target depends on an inner feature and on an outer one."""
     df, features, _ = random_table(0, 40, [2, 3, 4, 4, 5])
     df["y"] = (df["f0"] + df["f4"] % 2 + df["f1"] * df["f3"] % 2) / 3 + df.index / 1000
-    game = fit_of(fit(df, features, "y", "numpy")).history.game
+    game = fit_of(fit(df, features, "y", "numpy")).engine.game
     return game, HOST.sum_coalitions(game, float)
 
 

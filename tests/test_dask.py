@@ -195,7 +195,7 @@ def test_awkward_values(values):
 
 @pytest.mark.slow
 def test_quantiles_that_need_several_rounds(monkeypatch):
-    for limit in ("FEWEST_SENT", "MOST_SENT", "BUCKETS"):
+    for limit in ("MIN_SENT", "MAX_SENT", "BUCKETS"):
         monkeypatch.setattr(order_statistics, limit, 12)
     df = table_for("chance")[["income", "gain", "row", "chance"]]
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
@@ -220,7 +220,7 @@ def test_only_summaries_reach_the_client(monkeypatch):
         return received[-1]
 
     monkeypatch.setattr(dask_workers.Workers, "merged", spy)
-    monkeypatch.setattr(learning_sample, "MOST_LINES", 500)
+    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 500)
     monkeypatch.setattr(learning_sample, "BUCKETS", 2**10)
     df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
     Explainer().fit(partitioned(df, 3), target_cols="churn")

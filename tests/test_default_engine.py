@@ -99,10 +99,10 @@ def test_tiny_probabilities_are_smoothed_like_large_ones():
 
 
 def test_a_sampled_fit_depends_on_neither_back_end_nor_category_order(backend, monkeypatch):
-    monkeypatch.setattr(learning_sample, "MOST_LINES", 2000)
+    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 2000)
     df, features, targets = random_table(0, 20_000, [20, 19, 18, 17])
     expected = smoothed(df, features, targets, "numpy")
-    assert fit_of(expected).trust.sample.lines == 2000
+    assert fit_of(expected).diagnostics.sample.records == 2000
     df = df.assign(**{name: pd.Categorical(df[name], categories=range(19, -1, -1)) for name in features})
     assert smoothed(df, features, targets, backend).importance_values.tobytes() == expected.importance_values.tobytes()
 

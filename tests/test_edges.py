@@ -42,7 +42,7 @@ def test_every_cut_off_of_a_rule_is_found_and_noise_gets_even_bins(rule, rng):
 
 
 def test_cut_off_is_exact_among_rows_that_the_sample_lacks(rng, monkeypatch):
-    monkeypatch.setattr(learning_sample, "MOST_LINES", 3000)
+    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 3000)
     df = applicants(rng, 60_000)
     df["y"] = (df.income >= 61_234.56) & (df.dti < 0.4321)
     assert ((worths(by_default(df)) > 0.5) == df["y"]).all()

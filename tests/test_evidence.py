@@ -55,7 +55,7 @@ def test_equal_rows_of_a_coarse_table_are_evidence(noisy, rng):
         state=df.city // 5, city=df.city.map("c{}".format), y=rng.random(20_000) < chance if noisy else chance
     )
     explainer = by_default(df)
-    assert fit_of(explainer).population.redundancy < 1.001
+    assert fit_of(explainer).fitted_rows.redundancy < 1.001
     assert np.abs(worths(explainer, target=-noisy) - chance).mean() < (0.04 if noisy else 0.005)
 
 

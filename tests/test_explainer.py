@@ -14,7 +14,7 @@ import pytest
 
 from xaio_gpu import Explainer, NotFittedError
 from xaio_gpu.backends import cpu_solver, cuda
-from xaio_gpu.backends.work import most_worths
+from xaio_gpu.backends.work import max_worths
 from xaio_gpu.tables.memory_source import MemorySource
 
 from .conftest import why_no_gpu
@@ -183,7 +183,7 @@ def test_only_lide_has_limits_on_work_and_features(engine):
 def test_repeated_rows_add_no_work():
     df, features, targets = random_table(0, 30, [6] * 8)
     df = pd.concat([df] * 50)
-    work = most_worths([6] * 8, 30, 1)
+    work = max_worths([6] * 8, 30, 1)
     assert fit(df, features, targets, max_work=work).explain().support.min() == 50
     with pytest.raises(ValueError, match="max_work"):
         fit(df, features, targets, max_work=work - 1)

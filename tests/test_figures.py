@@ -47,4 +47,4 @@ def test_of_a_class_and_its_negation_the_class_is_shown():
     for labels in (["fire", "not fire"], ["Recid", "No_Recid"]):
         df = pd.DataFrame({"x": [0, 1] * 20, "y": labels * 20})
         form = Explainer().fit(df, target_cols="y").target
-        assert form.names[form.place(None)] == labels[0]
+        assert form.names[form.position(None)] == labels[0]

@@ -35,7 +35,7 @@ def link_for(kind):
 
 def read_tables(explainer, df):
     """Each table as (its axes' features, levels[row, axis], entries[target, *levels]), from the raw columns."""
-    tables = fit_of(explainer).history.tables
+    tables = fit_of(explainer).engine.tables
     names = explainer.explain().feature_names
     inputs = list(explainer.explain().codes.T)
     inputs += [np.searchsorted(one.thresholds, df[names[one.feature]], "right") for one in tables.inputs]
@@ -106,7 +106,7 @@ def test_the_two_sides_share_the_move_by_their_shapley_values(kind):
     base = explanation.base_values[0]
     start = np.log(base if kind == "count" else base / (1 - base))
     for row in range(0, len(df), 100):
-        pushes = explanation.link_values[row, :, 0] - fit_of(explainer).history.tables.offsets[:, 0, 0]
+        pushes = explanation.link_values[row, :, 0] - fit_of(explainer).engine.tables.offsets[:, 0, 0]
         sides = [pushes * (pushes > 0), pushes * (pushes < 0)]
 
         def worth(players, sides=sides):

@@ -80,7 +80,7 @@ def test_a_file_cut_inside_a_character(tmp_path, capsys):
 def test_a_total_is_skipped_though_many_empty_rows_follow(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 300)
+    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 300)
     table = customers()[["plan", "calls", "churn"]].to_csv(index=False)
     (tmp_path / "a.csv").write_text(table + f"Total,{customers()['calls'].sum()},\n" + ",,\n" * 5000)
     assert [note[:24] for note in explained(capsys, tmp_path / "a.csv")["notes"]] == ["Skipped a total: 'Total "]
@@ -113,7 +113,7 @@ def test_parts_and_packing_change_nothing(tmp_path, capsys, monkeypatch, separat
     path.write_text(f"A title\n\n{df.to_csv(index=False, sep=separator, decimal=decimal)}\nEnd{separator}\n", "utf-8")
     whole = explained(capsys, path)
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 110)
+    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 110)
     monkeypatch.setattr(chunks, "FIRST_LOOK", 8)
     assert explained(capsys, path) == whole
 
@@ -121,7 +121,7 @@ def test_parts_and_packing_change_nothing(tmp_path, capsys, monkeypatch, separat
 @pytest.mark.parametrize("row", range(104, 116, 2))
 def test_a_second_table_is_found_wherever_a_part_ends(tmp_path, capsys, monkeypatch, row):
     monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "FEWEST_ROWS_AT_A_TIME", 110)
+    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 110)
     lines = ["size,kind,churn", *(f"{n},{'ab'[n % 2]},{n % 3 % 2}" for n in range(400))]
     lines[row:row] = ["", "weight,sort,stays"]
     (tmp_path / "two.csv").write_text("\n".join(lines))

@@ -29,7 +29,7 @@ class Given:
 @pytest.mark.parametrize("counted", [False, True], ids=["rows", "counts"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_values_and_runs(shape, counted, backend, monkeypatch):
-    monkeypatch.setattr(order_statistics, "FEWEST_SENT", 30)
+    monkeypatch.setattr(order_statistics, "MIN_SENT", 30)
     rng = np.random.default_rng(0)
     values = np.sort(SHAPES[shape](rng).astype(np.float32 if counted else np.float64))[::-1]
     counts = rng.integers(1, 50, 900) if counted else np.ones(900, np.int64)

@@ -112,7 +112,7 @@ def test_threads_on_a_table_large_enough_to_share(engine):
 
 
 def test_ranges_of_coalitions_add_up(case, backend):
-    game = fit_of(fit(*case)).history.game
+    game = fit_of(fit(*case)).engine.game
     parts = [replace(game, decided=2, taken=taken << game.width - 2) for taken in range(4)]
     with backends.Runner(backends.Hardware(backend)) as runner:
         sums = runner.run(lambda opened: sum(opened.sum_coalitions(part, float) for part in parts), gpu_pays=True)
@@ -192,7 +192,7 @@ def rides(target, seed=0):
 def fit_rides(table, engine, lines, backend="cpu", threads=1, **arguments):
     """With `lines`, the sample has only so many, as that of a long table."""
     with (
-        mock.patch.object(learning_sample, "MOST_LINES", lines or learning_sample.MOST_LINES),
+        mock.patch.object(learning_sample, "MAX_RECORDS", lines or learning_sample.MAX_RECORDS),
         mock.patch.object(outcome, "ALWAYS_WHOLE", lines or outcome.ALWAYS_WHOLE),
     ):
         return Explainer(engine, backend=backend, threads=threads).fit(table, target_cols="y", **arguments)
@@ -230,12 +230,12 @@ on_rides = pytest.mark.parametrize(("engine", "target", "lines"), FITS)
 def test_the_rides_take_every_kind_of_term():
     """Or else the tests below would prove little."""
     direct = fit_of(plain_fit("direct", "classes", None))
-    kinds = {term.kind for term in learn(direct.trust.sample, direct.trust.wishes).terms}
+    kinds = {term.kind for term in learn(direct.diagnostics.sample, direct.diagnostics.wishes).terms}
     assert kinds >= set(TermKind) - {TermKind.RIPPLE}
-    assert direct.history.tables.cycles
-    assert direct.history.target.solved == 3
+    assert direct.engine.tables.cycles
+    assert direct.engine.target.solved == 3
     smoothed = fit_of(plain_fit("smoothed", "amount", LINES))
-    assert smoothed.trust.sample.lines <= LINES
+    assert smoothed.diagnostics.sample.records <= LINES
 
 
 @on_rides

@@ -174,8 +174,8 @@ def test_several_classes_are_ranked_together():
 
 
 def test_a_search_with_no_room_for_all_bins_keeps_the_sharp_edges(monkeypatch):
-    monkeypatch.setattr(search, "MOST_BOXES", 1)
-    monkeypatch.setattr(search, "FEWEST_BOXES_PER_COALITION", 100)
+    monkeypatch.setattr(search, "MAX_BOXES", 1)
+    monkeypatch.setattr(search, "MIN_BOXES_PER_COALITION", 100)
     explainer = Explainer().fit(planted(0, 40_000), target_cols="y", bins={"age": list(range(20, 80, 2))})
     assert explainer.segments()["conditions"][0]["age"] == pd.Interval(30, 50, "left")
 

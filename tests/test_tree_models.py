@@ -197,12 +197,12 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(("noise", "most_leaves"), [(5.0, 256), (0.0, 1024)])
-def test_the_default_forest_grows_only_while_that_helps(noise, most_leaves):
+def test_the_default_forest_grows_only_while_that_helps(noise, max_leaves):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.uniform(size=(1700, 1)))
     y = np.sin(300 * rows[0].to_numpy()) + noise * rng.normal(size=1700)
     forest = fit_forest(rows, y, numeric=True, seed=0)[-1]
-    assert max(member.get_n_leaves() for member in forest.estimators_) == most_leaves
+    assert max(member.get_n_leaves() for member in forest.estimators_) == max_leaves
 
 
 def test_a_large_model_still_gets_enough_rows_for_shap(monkeypatch):

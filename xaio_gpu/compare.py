@@ -48,8 +48,8 @@ def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Spell
     names = [*roles.features, *roles.targets, roles.id]
     columns: UserTable = {name: table[name] for name in names if name is not None}
     if table.skipped.size:
-        by_place = pd.DataFrame({name: host_column(column).array for name, column in columns.items()})
-        columns = by_place.drop(by_place.index[table.skipped])
+        by_position = pd.DataFrame({name: host_column(column).array for name, column in columns.items()})
+        columns = by_position.drop(by_position.index[table.skipped])
     return Explainer("smoothed").fit(
         columns, None, roles.targets, id_col=roles.id, target_type=target_type, spelling=spelling
     )

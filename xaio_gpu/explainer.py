@@ -139,7 +139,7 @@ class Explainer(Parameters):
 
         fit = fit_table(df, table, roles, settings, options)
         if self._rows:
-            fit = fit.with_history(wording=self._rows.fit.history.wording)
+            fit = fit.with_engine(wording=self._rows.fit.engine.wording)
         rows = RowExplainer(fit, fit.backend)
         if options.destination:
             xaioweb.write(options.destination, fit, rows.sample())
@@ -268,7 +268,7 @@ class Explainer(Parameters):
         fit = storage.load(path)
         settings = fit.settings
         explainer = cls(
-            settings.engine, None, settings.number_of_features, link=settings.link, max_work=settings.max_work
+            settings.engine_name, None, settings.number_of_features, link=settings.link, max_work=settings.max_work
         )
         backend = explainer.set_params(**options)._checked().hardware.backend
         explainer._rows = RowExplainer(fit, "cpu" if backend == "auto" else backend)
@@ -296,21 +296,21 @@ class Explainer(Parameters):
 
         The first reading learns again up to three times. It is NaN after loading a file of format 1.
         """
-        return float(self._fit("fidelity").trust.fidelity.r2)
+        return float(self._fit("fidelity").diagnostics.fidelity.r2)
 
     @property
     def fidelities(self) -> dict[str, float]:
         """`fidelity` as "r2", beside any of "deviance_explained" and "auc" that suit the target."""
-        measures = self._fit("fidelities").trust.fidelity._asdict()
+        measures = self._fit("fidelities").diagnostics.fidelity._asdict()
         return {name: float(value) for name, value in measures.items() if name == "r2" or value == value}
 
     @property
     def interactions(self) -> pd.DataFrame:
         """feature_1, feature_2, importance, rank: the pairs that act together, by their mean |interaction value|."""
-        history = self._fit("interactions").history
-        if not isinstance(history, TableEngine):
+        engine = self._fit("interactions").engine
+        if not isinstance(engine, TableEngine):
             raise NotFittedError(NO_TABLES)
-        return interaction_table(history)
+        return interaction_table(engine)
 
     @property
     def families(self) -> list[list[Hashable]]:
@@ -352,43 +352,43 @@ class Explainer(Parameters):
     @property
     def target(self) -> TargetForm:
         """What is explained: its kind, its columns, its classes, and their titles."""
-        return copy.deepcopy(self._fit("target").history.target)
+        return copy.deepcopy(self._fit("target").engine.target)
 
     @property
     def codebook(self) -> list[Coding]:
         """For each explained feature, best first, how its values are coded: its labels, and any edges."""
-        return [coding.copy() for coding in self._fit("codebook").history.codebook]
+        return [coding.copy() for coding in self._fit("codebook").engine.codebook]
 
     @property
     def id_column(self) -> Hashable | None:
         """The column that named the fitted rows, if one did."""
-        return self._fit("id_column").history.id_name
+        return self._fit("id_column").engine.id_name
 
     @property
     def count_column(self) -> Hashable | None:
         """The column that said how many rows each line stood for, if one did."""
-        return self._fit("count_column").history.count_name
+        return self._fit("count_column").engine.count_name
 
     @property
     def reading(self) -> Reading:
         """How text in new rows is read: as that of the fitted table or file was written. `save` keeps it."""
-        return copy.deepcopy(self._fit("reading").history.reading)
+        return copy.deepcopy(self._fit("reading").engine.reading)
 
     @reading.setter
     def reading(self, reading: Reading) -> None:
         rows = self._row_explainer("reading")
-        if reading != rows.fit.history.reading:
-            rows.fit = rows.fit.with_history(reading=copy.deepcopy(reading))
+        if reading != rows.fit.engine.reading:
+            rows.fit = rows.fit.with_engine(reading=copy.deepcopy(reading))
 
     @property
     def fit_id(self) -> str:
         """Names the fit in its reason codes and its saved file. Equal fits have one id, on any machine."""
-        return self._fit("fit_id").history.origin.fit_id
+        return self._fit("fit_id").engine.fit_info.fit_id
 
     @property
     def holds_targets(self) -> bool:
         """Whether a saved file would hold every pattern's own target: for LIDE, a formula, or format 1."""
-        return self._fit("holds_targets").history.holds_targets
+        return self._fit("holds_targets").engine.holds_targets
 
     @property
     def wording(self) -> pd.DataFrame | None:
@@ -396,16 +396,16 @@ class Explainer(Parameters):
 
         Set it to a table, a file's path or None. `save` keeps it, and so does the next `fit`.
         """
-        phrases = self._fit("wording").history.wording
+        phrases = self._fit("wording").engine.wording
         return as_table(phrases) if phrases else None
 
     @wording.setter
     def wording(self, source: AnyTable | str | os.PathLike | None) -> None:
         rows = self._row_explainer("wording")
-        history = rows.fit.history
+        engine = rows.fit.engine
         phrases = () if source is None else read_wording(source)
-        check_wording(phrases, history.codebook, history.target, history.columns)
-        rows.fit = rows.fit.with_history(wording=phrases)
+        check_wording(phrases, engine.codebook, engine.target, engine.columns)
+        rows.fit = rows.fit.with_engine(wording=phrases)
 
     def levels(self, target: Hashable | None = None) -> dict[Hashable, FeatureLevels]:
         """Each feature's values with their rows and mean importance, most important feature first.
@@ -413,7 +413,7 @@ class Explainer(Parameters):
         Beyond ten, those that push the class `target` alike are merged.
         """
         fit = self._fit("levels()")
-        return fitted_levels(fit, fit.history.target.place(target), LevelDetail())
+        return fitted_levels(fit, fit.engine.target.position(target), LevelDetail())
 
     @property
     def preparation(self) -> pd.DataFrame:

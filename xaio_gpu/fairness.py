@@ -18,7 +18,7 @@ from .analyses.segments.segment_table import as_table
 from .backends import Runner
 from .common.errors import NotFittedError, Option, OptionError
 from .common.options import positive
-from .encoding.privacy import FEWEST_ROWS
+from .encoding.privacy import MIN_ROWS
 from .encoding.roles import Bins, Names, assign_roles, listed
 from .files import writing
 from .parameters import Parameters
@@ -129,7 +129,7 @@ class Fairness:
         attributes = listed(sensitive_cols)
         _check_names(attributes, reference, intersections)
         audit_coding.check_threshold(threshold)
-        fewest_rows = positive("min_rows", min_rows)
+        group_rows = positive("min_rows", min_rows)
         table = Table.of(df)
         table.check(attributes, "sensitive")
         table.check([predict_col], "prediction")
@@ -145,7 +145,7 @@ class Fairness:
         kept = _safe_from_changes(df, [*roles.features, *labels, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(kept, Table.of(kept), roles, options.hardware, runner), request)
-        state = AuditResults(kept, options.hardware, spelling, audit, fewest_rows, reference or {}, intersections)
+        state = AuditResults(kept, options.hardware, spelling, audit, group_rows, reference or {}, intersections)
         fitted = Fairness()
         fitted._state = state
         if reference:
@@ -255,14 +255,14 @@ class Fairness:
         _check_names(names, {attribute: None}, intersections=False)
         lines = state.groups[names.index(attribute)]
         lines = lines[(lines["group"] != lines["reference"]) & (lines["target_label"] == state.leading_class)]
-        lines = lines[lines["rows"] >= (FEWEST_ROWS if group is None else 2)]
+        lines = lines[lines["rows"] >= (MIN_ROWS if group is None else 2)]
         if group is not None:
             known = list(dict.fromkeys(lines["group"]))
-            place = audit_coding.find_label(group, known)
-            if place is None:
+            position = audit_coding.find_label(group, known)
+            if position is None:
                 hint = nearest_name(group, known, "others")
                 raise ValueError(f"{group!r} is no group of {attribute!r} beside the reference. {hint}")
-            lines = lines[lines["group"] == known[place]]
+            lines = lines[lines["group"] == known[position]]
         is_judged = ~lines["too_small"] | (lines["four_fifths"] == group_table.FAILS)
         fails = lines["four_fifths"] == group_table.FAILS
         return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged, fails])[-1]] if len(lines) else None
@@ -271,9 +271,9 @@ class Fairness:
     def _gap_of(state: AuditResults, line: pd.Series) -> Gap:
         audit = state.audit
         attribute = list(audit.request.attributes).index(line["attribute"])
-        place = audit_coding.find_label(line["target_label"], audit.classes.names)
-        assert place is not None
-        key = attribute, place, (line["reference"], line["group"])
+        position = audit_coding.find_label(line["target_label"], audit.classes.names)
+        assert position is not None
+        key = attribute, position, (line["reference"], line["group"])
         if key not in state.gaps:
             state.gaps[key] = causes.gap_between(state, *key)
         return state.gaps[key]
@@ -318,16 +318,16 @@ class Fairness:
         return lines[lines["is_shown"]]
 
     def _gaps_to_publish(self, state: AuditResults) -> dict[Hashable, Gap]:
-        return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= FEWEST_ROWS}
+        return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= MIN_ROWS}
 
     def summary(self, *, with_gaps: bool = False) -> list[str]:
         """The findings as paragraphs. `with_gaps` adds why each attribute's widest gap exists, at a fit each."""
         state = self._fitted("summary()").to_publish
         gaps = {name: gap.sentence for name, gap in self._gaps_to_publish(state).items()} if with_gaps else {}
         paragraphs = [fairness_text.of_the_outcome(state.audit)]
-        for place, table in enumerate(state.groups):
+        for position, table in enumerate(state.groups):
             name = table["attribute"].iloc[0]
-            paragraphs += [f"{name}: {' '.join(fairness_text.of_an_attribute(state, place))}", gaps.get(name, "")]
+            paragraphs += [f"{name}: {' '.join(fairness_text.of_an_attribute(state, position))}", gaps.get(name, "")]
         return list(filter(None, [*paragraphs, " ".join(fairness_text.of_the_rows(state)), fairness_text.CAUTION]))
 
     def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
@@ -337,13 +337,13 @@ class Fairness:
         gaps = self._gaps_to_publish(state)
         all_proxies = self.proxies
         audited = []
-        for place, table in enumerate(state.groups_to_publish):
+        for position, table in enumerate(state.groups_to_publish):
             name = table["attribute"].iloc[0]
             by_outcome = dict(list(table.groupby("outcome", sort=False)))
             proxies = all_proxies[all_proxies["attribute"] == name]
             audited.append(
                 fairness_page.AuditedAttribute(
-                    fairness_text.of_an_attribute(state, place), by_outcome, gaps.get(name), proxies
+                    fairness_text.of_an_attribute(state, position), by_outcome, gaps.get(name), proxies
                 )
             )
         opening = [fairness_text.at_a_glance(state), fairness_text.of_the_outcome(state.audit), fairness_text.CAUTION]
@@ -370,15 +370,15 @@ class Fairness:
         state = alone.fit(df, [column], truth, prediction, feature_cols=[column], bins=bins)._fitted("fit")
         (table,), (lines,) = state.crosstabs, state.lines
         names = table.group_names
-        places = (
+        positions = (
             audit_coding.find_label(label, state.audit.classes.names),
             audit_coding.find_label(MISSING if group is None else group, names),
         )
-        if places[0] is None:
+        if positions[0] is None:
             raise KeyError(f"There is no class {label!r}. {nearest_name(label, state.audit.classes.names, 'classes')}")
-        if places[1] is None:
+        if positions[1] is None:
             raise KeyError(f"Column {column!r} has no group {group!r}. {nearest_name(group, names, 'groups')}")
-        line = lines.iloc[places[0] * len(names) + places[1]]
+        line = lines.iloc[positions[0] * len(names) + positions[1]]
         independence, separation, sufficiency = (float(line[f"{criterion}_score"]) for criterion in criteria.RATE_OF)
         return independence, separation, sufficiency
 

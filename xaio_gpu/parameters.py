@@ -60,7 +60,7 @@ class Parameters:
             )
         number = LIDE_FEATURES if engine == "LIDE" and self.number_of_features is None else self.number_of_features
         return ExplainerOptions(
-            engine=engine,
+            engine_name=engine,
             link=link,
             destination=None if self.destination_path is None else Path(self.destination_path),
             number_of_features=None if number is None else positive("number_of_features", number),

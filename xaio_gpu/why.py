@@ -56,9 +56,9 @@ def _check_matches(lines: list[PhraseEntry], placeholder: str, codebook: Sequenc
             f"{table} {has} for an explained value such as {names[0]!r}. Fill in the tables that "
             f"build_semantic_templates writes, or pass {count}=0."
         )
-    place_of = {target: form.find(target) for target, _, _ in lines if target is not None}
-    unknown = [target for target, place in place_of.items() if place is None]
-    if unknown and len(set(place_of.values()) - {None}) < len(form.names):
+    position_of = {target: form.find(target) for target, _, _ in lines if target is not None}
+    unknown = [target for target, position in position_of.items() if position is None]
+    if unknown and len(set(position_of.values()) - {None}) < len(form.names):
         raise ValueError(
             f"{table} has the target {unknown[0]!r}, which is no class. Spell it as one of {form.names[:12]}."
         )
@@ -149,20 +149,20 @@ class Why:
         self._table: pd.DataFrame | None = None
 
     def _narrator(self, template_index: str | int) -> WhyWriter:
-        history = self._explainer._fit("Why").history
+        engine = self._explainer._fit("Why").engine
         is_drawn = template_index == "rand"
         wanted = [name for name, count in self._counts.items() if count]
         for name in wanted:
-            _check_matches(self._lines[name], name, history.codebook, history.target)
+            _check_matches(self._lines[name], name, engine.codebook, engine.target)
         return WhyWriter(
-            books={name: phrasebook(self._lines[name], history.codebook, history.target) for name in wanted},
+            books={name: phrasebook(self._lines[name], engine.codebook, engine.target) for name in wanted},
             counts=self._counts,
             templates=self._templates,
             template=None if is_drawn else min(_count("template_index", template_index), len(self._templates) - 1),
             conjunction=self._language.conjunction,
             least_reliability=self._least_reliability,
             seed=self._seed,
-            shares_residual=history.shares_residual,
+            shares_residual=engine.shares_residual,
         )
 
     def fit(

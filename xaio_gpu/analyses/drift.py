@@ -19,11 +19,11 @@ from ..results.drift_counts import UNIT_BITS, DriftCounts
 from ..results.fit_result import Fit
 from ..results.new_rows import NewRows
 from ..tables.table import EMPTY, AnyTable, Table, is_partitioned
-from .segments.segment_table import as_table, class_place
+from .segments.segment_table import as_table, class_position
 
 STABLE = 0.1  # A lower PSI is no drift, as lenders reckon.
 RISK = 0.001  # that a fresh sample of the fit's population shows any, beyond that
-FEWEST_EXPECTED = 5  # rows; smaller values count as one
+MIN_EXPECTED = 5  # rows; smaller values count as one
 GROWTH = 3  # times its expected rows, and those few more, that keep such a value apart
 MOSTLY_KNOWN = 0.75  # of the new rows; with fewer, a feature's worth says little
 NO_ROWS = 0.5  # stands for none, of which there is no logarithm
@@ -53,8 +53,8 @@ class _ShareComparison(NamedTuple):
     def pooled(self) -> "_ShareComparison":
         """With the small fitted values as one, unless they have grown. The last two cells are what the fit lacks."""
         rows = min(self.rows_before, self.rows_after)
-        has_grown = self.after * rows >= GROWTH * self.before * rows + FEWEST_EXPECTED
-        is_small = (self.before * rows < FEWEST_EXPECTED) & ~has_grown
+        has_grown = self.after * rows >= GROWTH * self.before * rows + MIN_EXPECTED
+        is_small = (self.before * rows < MIN_EXPECTED) & ~has_grown
         is_small[-2:] = False
         before, after = (np.append(shares[is_small].sum(), shares[~is_small]) for shares in (self.before, self.after))
         return self._replace(before=before, after=after)
@@ -76,8 +76,8 @@ class _ShareComparison(NamedTuple):
         return bool(is_real and self.psi - by_chance >= STABLE)
 
 
-def _shares(masses: np.ndarray, total: int) -> np.ndarray:
-    return np.array([mass / total for mass in masses])
+def _shares(weight_sums: np.ndarray, total: int) -> np.ndarray:
+    return np.array([weight_sum / total for weight_sum in weight_sums])
 
 
 class _DriftMeasures:
@@ -85,15 +85,15 @@ class _DriftMeasures:
 
     def __init__(self, fit: Fit, new: DriftCounts) -> None:
         self._fit = fit
-        self._history = history = fit.history
+        self._engine = engine = fit.engine
         self._new = new
         self._total = sum(new.cells[0])
         self._rows_after = self._total**2 / (new.squares << UNIT_BITS)
         # A saved fit does not hold its squared weights, so they are taken to be as uneven as the new rows'.
-        self._rows_before = history.rows * (self._rows_after / new.rows if history.weight_name else 1)
+        self._rows_before = engine.rows * (self._rows_after / new.rows if engine.weight_name else 1)
 
     def comparison(self, feature: int) -> _ShareComparison:
-        before = np.append(self._history.rows_by_code(feature, weighted=self._new.is_weighted), [0, 0])
+        before = np.append(self._engine.rows_by_code(feature, weighted=self._new.is_weighted), [0, 0])
         after = _shares(self._new.cells[feature], self._total)
         return _ShareComparison(before / before.sum(), after, self._rows_before, self._rows_after)
 
@@ -127,14 +127,16 @@ def _largest_change(coding: Coding, comparison: _ShareComparison, odd_shares: di
     return f"{what} in {share_in_words(after[cell])} of the new rows, against {share_in_words(before[cell])} in the fit"
 
 
-def _moved(shift: float, unknown: float, form: TargetForm, place: int) -> str:
+def _moved(shift: float, unknown: float, form: TargetForm, position: int) -> str:
     """`unknown` is the share of the new rows whose value counts as none that was fitted."""
     if unknown > 1 - MOSTLY_KNOWN:
-        return f"In {share_in_words(unknown)} of the new rows, it no longer tells anything about {form.title(place)}."
+        return (
+            f"In {share_in_words(unknown)} of the new rows, it no longer tells anything about {form.title(position)}."
+        )
     is_chance = form.units == "probability"
     if abs(shift) < 5e-4 * (1 if is_chance else (form.high - form.low) / 10):
-        return f"In all, its shift hardly moves what is expected of {form.title(place)}."
-    subject = f"the chance of {form.title(place)}" if is_chance else f"the expected {form.title(place)}"
+        return f"In all, its shift hardly moves what is expected of {form.title(position)}."
+    subject = f"the chance of {form.title(position)}" if is_chance else f"the expected {form.title(position)}"
     change = Figures(is_chance, int(is_chance)).showing(shift).change(abs(shift), "")
     return f"In all, its shift {'raises' if shift > 0 else 'lowers'} {subject} by {change}."
 
@@ -143,22 +145,22 @@ def drift_table(fit: Fit, new: DriftCounts | None, target: Hashable | None) -> p
     """The worst first. Of three classes or more, unless one is named, each line has the one that moved most."""
     if new is None or not sum(new.cells[0]):
         raise ValueError(EMPTY)
-    history = fit.history
-    form = history.target
+    engine = fit.engine
+    form = engine.target
     comparer = _DriftMeasures(fit, new)
     lines: list[dict] = []
-    for feature, coding in enumerate(history.codebook):
+    for feature, coding in enumerate(engine.codebook):
         if coding.name in new.absent:
             continue
         comparison = comparer.comparison(feature)
         pooled = comparison.pooled()
         shifts = comparer.worth_shifts(feature, comparison.before)
-        place = int(np.abs(shifts).argmax()) if target is None and shifts.size > 2 else class_place(form, target)
-        drifted = pooled.is_drift(len(history.codebook))
+        position = int(np.abs(shifts).argmax()) if target is None and shifts.size > 2 else class_position(form, target)
+        drifted = pooled.is_drift(len(engine.codebook))
         description = f"{coding.name} has not drifted (PSI {pooled.psi:.2f})."
         if drifted:
             change = _largest_change(coding, comparison, comparer.odd_shares(feature))
-            moved = _moved(shifts[place], comparer.unknown_share(feature), form, place)
+            moved = _moved(shifts[position], comparer.unknown_share(feature), form, position)
             description = f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {change}. {moved}"
         elif pooled.before[0] > MOSTLY_KNOWN:
             description = f"{coding.name}: {TOO_FEW}."
@@ -167,11 +169,11 @@ def drift_table(fit: Fit, new: DriftCounts | None, target: Hashable | None) -> p
         line = {
             "feature": coding.name,
             "psi": pooled.psi,
-            "worth_shift": shifts[place],
+            "worth_shift": shifts[position],
             "drifted": drifted,
             "rows": new.rows,
         }
-        lines.append(line | comparer.odd_shares(feature) | {"target": form.names[place], "description": description})
+        lines.append(line | comparer.odd_shares(feature) | {"target": form.names[position], "description": description})
     return as_table(sorted(lines, key=lambda line: (not line["drifted"], -line["psi"])), COLUMN_TYPES)
 
 
@@ -194,15 +196,15 @@ def measure_drift(
             may learn how that file spells its values as it goes.
     """
     fit = current_fit()
-    class_place(fit.history.target, target)
+    class_position(fit.engine.target, target)
     if is_partitioned(df):
         from ..explanation.lazy import drift_tally
 
-        return drift_table(fit, drift_tally(df, fit.history, hardware), target)
+        return drift_table(fit, drift_tally(df, fit.engine, hardware), target)
     tally = None
     with Runner(hardware) as runner:
         for part in df if isinstance(df, Iterator) else [df]:
-            new_rows = NewRows.of(Table.of_new_rows(part), current_fit().history, id_choice=False)
+            new_rows = NewRows.of(Table.of_new_rows(part), current_fit().engine, id_choice=False)
             tally = drift_counts.merge([tally, new_rows.drift(runner)])
     return drift_table(fit, tally, target)
 
@@ -217,16 +219,16 @@ class DriftMonitor:
     def add(self, explanation: Explanation) -> None:
         """Take in some more rows."""
         explained = explained_of(explanation)
-        if explained.arrival is None or explained.arrival.as_fitted is None:  # It has no rows.
+        if explained.input_rows is None or explained.input_rows.as_fitted is None:  # It has no rows.
             return
         codes = explained.patterns.codes
         tally = drift_counts.tally(
             explained.codebook,
             explained.rows,
             codes,
-            explained.arrival.as_fitted,
-            explained.arrival.states,
-            explained.arrival.features,
+            explained.input_rows.as_fitted,
+            explained.input_rows.states,
+            explained.input_rows.features,
         )
         self._tally = drift_counts.merge([self._tally, tally])
 

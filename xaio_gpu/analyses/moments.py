@@ -24,29 +24,34 @@ class Moments(NamedTuple):
     """Of some sets of rows, with a weight w and a target y each. All arrays have one shape."""
 
     rows: np.ndarray
-    mass: np.ndarray  # Σ w
+    weight_sum: np.ndarray  # Σ w
     total: np.ndarray  # Σ wy
-    exposure: np.ndarray  # Σ w²
-    exposed_total: np.ndarray  # Σ w²y
-    exposed_squares: np.ndarray  # Σ w²y²
+    weight_squared: np.ndarray  # Σ w²
+    sum_w2y: np.ndarray  # Σ w²y
+    sum_w2y2: np.ndarray  # Σ w²y²
 
     @property
     def mean(self) -> np.ndarray:
         """0 for an empty set."""
-        return self.total / nonzero_divisor(self.mass)
+        return self.total / nonzero_divisor(self.weight_sum)
 
     def scatter_about(self, centre: np.ndarray | float) -> np.ndarray:
         """Σ w²(y − centre)²."""
-        return np.maximum(self.exposed_squares - centre * (2 * self.exposed_total - centre * self.exposure), 0)
+        return np.maximum(self.sum_w2y2 - centre * (2 * self.sum_w2y - centre * self.weight_squared), 0)
 
     @property
     def variance(self) -> np.ndarray:
         """Of one row."""
-        return self.scatter_about(self.mean) / nonzero_divisor(self.exposure) * self.rows / np.maximum(self.rows - 1, 1)
+        return (
+            self.scatter_about(self.mean)
+            / nonzero_divisor(self.weight_squared)
+            * self.rows
+            / np.maximum(self.rows - 1, 1)
+        )
 
-    def take(self, places: np.ndarray) -> "Moments":
+    def take(self, positions: np.ndarray) -> "Moments":
         """Some of the sets."""
-        return Moments(*(part[places] for part in self))
+        return Moments(*(part[positions] for part in self))
 
     def summed(self) -> "Moments":
         """Of all the sets together."""
@@ -65,22 +70,22 @@ class Moments(NamedTuple):
         self, weight: np.ndarray | float, slope: np.ndarray | float, shift: np.ndarray | float
     ) -> "Moments":
         """With each row's w times `weight`, and slope·y + shift for its y."""
-        exposed_total = slope * self.exposed_total + shift * self.exposure
-        squares = slope**2 * self.exposed_squares + shift * (slope * self.exposed_total + exposed_total)
+        sum_w2y = slope * self.sum_w2y + shift * self.weight_squared
+        squares = slope**2 * self.sum_w2y2 + shift * (slope * self.sum_w2y + sum_w2y)
         return Moments(
             rows=self.rows,
-            mass=weight * self.mass,
-            total=weight * (slope * self.total + shift * self.mass),
-            exposure=weight**2 * self.exposure,
-            exposed_total=weight**2 * exposed_total,
-            exposed_squares=weight**2 * squares,
+            weight_sum=weight * self.weight_sum,
+            total=weight * (slope * self.total + shift * self.weight_sum),
+            weight_squared=weight**2 * self.weight_squared,
+            sum_w2y=weight**2 * sum_w2y,
+            sum_w2y2=weight**2 * squares,
         )
 
 
 def interval(measured: Moments, redundancy: float, *, is_binary: bool) -> tuple[float, float]:
     """Of the mean, at 95%. That of a 0/1 target is Wilson's, which holds at 0 and 1 too."""
     mean = float(measured.mean)
-    evidence = float(measured.mass**2 / measured.exposure) / redundancy
+    evidence = float(measured.weight_sum**2 / measured.weight_squared) / redundancy
     if is_binary:
         low, high = wilson_interval(mean, evidence)
         return float(low), float(high)
@@ -111,7 +116,7 @@ class Parcels(NamedTuple):
         generator = np.random.RandomState(0)  # Its stream is frozen.
         whole = self.moments
         share = generator.binomial(whole.rows.astype(np.int64), 0.5) / whole.rows
-        spread = np.sqrt(share * (1 - share) * whole.variance * whole.exposure)
+        spread = np.sqrt(share * (1 - share) * whole.variance * whole.weight_squared)
         luck = spread * generator.standard_normal(share.size)
 
         def half(share: np.ndarray, luck: np.ndarray) -> Moments:
@@ -137,11 +142,11 @@ def _one(fixed: FixedPoint) -> float:
     return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
 
 
-def _count(fixed: FixedPoint, place: int, rows: CodedRows) -> GroupSums:
+def _count(fixed: FixedPoint, position: int, rows: CodedRows) -> GroupSums:
     """Return the six sums of `Moments` in fixed point, by pattern and parcel."""
     assert rows.targets is not None
-    target = rows.targets[place].astype(np.float64)
-    target = fixed.form.scaled(target.clip(*fixed.tame_range) if fixed.tame_range else target)
+    target = rows.targets[position].astype(np.float64)
+    target = fixed.form.scaled(target.clip(*fixed.winsorising_range) if fixed.winsorising_range else target)
     weights = rows.weights / fixed.weighting.heaviest if fixed.weighting and rows.weights is not None else None
     keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _parcels(target, weights, fixed)]
     if weights is not None:
@@ -153,12 +158,12 @@ def _count(fixed: FixedPoint, place: int, rows: CodedRows) -> GroupSums:
     powers = [] if fixed.binary else [target, target**2]
     groups, (count, *sums) = GroupSums.of(keys, [None, *(y * _one(fixed) for y in powers)], rows.counts, PLAIN)
     total, squares = sums or [count * groups[1].values] * 2
-    mass = count * int(_one(fixed))
-    return GroupSums(groups, np.array([count, mass, total, mass, total, squares]))
+    weight_sum = count * int(_one(fixed))
+    return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, squares]))
 
 
-def count_parcels(rows: KeptReader[CodedRows], fixed: FixedPoint, place: int) -> Parcels:
+def count_parcels(rows: KeptReader[CodedRows], fixed: FixedPoint, position: int) -> Parcels:
     """Of the target at this place, scaled as `fixed` scales it. The heaviest row weighs 1."""
-    (patterns, _), (lines, *sums) = rows.run(partial(_count, fixed, place), GroupSums.merge)
+    (patterns, _), (lines, *sums) = rows.run(partial(_count, fixed, position), GroupSums.merge)
     moments = Moments(lines.astype(np.float64), *(part / _one(fixed) for part in sums))
     return Parcels(patterns.values.astype(np.int64), moments)

@@ -17,7 +17,7 @@ from ..common.forking import IMPORTING
 from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
 from . import numpy_trees
 
-LINES_AT_A_TIME = 2**11
+RECORDS_AT_A_TIME = 2**11
 FACTOR_BITS = 21  # Two factors and LINES_AT_A_TIME make the 53 bits of a float64.
 
 
@@ -69,10 +69,10 @@ class Algebra:
         is_label: np.ndarray,
         choices: np.ndarray,
         ridge: float,
-        fewest_rows: float,
+        min_rows: float,
     ) -> SmallTree:
         """As `trees.grow`."""
-        return numpy_trees.grow(levels, sums, is_label, choices, ridge, fewest_rows)
+        return numpy_trees.grow(levels, sums, is_label, choices, ridge, min_rows)
 
     def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
         """As `trees.leaves`."""
@@ -102,10 +102,10 @@ class Algebra:
         ]
         scales = [np.concatenate(of_side) * largest_root for of_side in units]
         total = np.zeros((scales[0].size, scales[-1].size))
-        for first in range(0, weights.size, LINES_AT_A_TIME):
-            lines = slice(first, first + LINES_AT_A_TIME)
+        for first in range(0, weights.size, RECORDS_AT_A_TIME):
+            records = slice(first, first + RECORDS_AT_A_TIME)
             spread = [
-                self._spread(scaled, [part.cells[lines] for part in side], factors[lines])
+                self._spread(scaled, [part.cells[records] for part in side], factors[records])
                 for scaled, (side, factors) in zip(bases, sides, strict=True)
             ]
             total += spread[0] @ spread[-1].T
@@ -114,8 +114,8 @@ class Algebra:
     def _spread(self, bases: Sequence[np.ndarray], cells: Sequence[np.ndarray], factors: np.ndarray) -> np.ndarray:
         out = np.empty((sum(map(len, bases)), factors.size))
         first = 0
-        for basis, of_lines in zip(bases, cells, strict=True):
-            self._spread_rounded(basis, of_lines, factors, out[first : first + len(basis)])
+        for basis, of_records in zip(bases, cells, strict=True):
+            self._spread_rounded(basis, of_records, factors, out[first : first + len(basis)])
             first += len(basis)
         return out
 
@@ -142,13 +142,13 @@ class CompiledAlgebra(Algebra):
         is_label: np.ndarray,
         choices: np.ndarray,
         ridge: float,
-        fewest_rows: float,
+        min_rows: float,
     ) -> SmallTree:
         tree = SmallTree.without_splits()
-        lines = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
+        records = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
         histograms = np.zeros((2**DEPTH, choices.shape[1], LEVELS, len(sums)))
         scratch = histograms, np.empty(LEVELS, np.intp), np.empty(LEVELS), np.empty((2, len(sums)))
-        _kernels("tree_growing").grow(tree, lines, is_label, choices, (float(ridge), float(fewest_rows)), scratch)
+        _kernels("tree_growing").grow(tree, records, is_label, choices, (float(ridge), float(min_rows)), scratch)
         return tree
 
     def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from .interface import Backend
 CHUNK = 2**17  # rows whose keys stay in the second-level cache
 LOOKED_UP = 2**13  # rows at a time
 FEW_THRESHOLDS = 32  # that are quicker to compare with one by one than to search
-MOST_PADDED_BYTES = 2**27
+MAX_PADDED_BYTES = 2**27
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -76,13 +76,13 @@ class CpuBackend(Backend):
         self._in_parts(lambda part: kernel(values[part], thresholds, codes[part]), values.size)
         return Codes(codes.astype(code_type(thresholds.size + 2), copy=False), thresholds.size + 2)
 
-    def take(self, table: Array, places: Array) -> Array:
-        if places.size < CHUNK:
-            return table.take(places)
-        out = np.empty(places.size, table.dtype)
+    def take(self, table: Array, positions: Array) -> Array:
+        if positions.size < CHUNK:
+            return table.take(positions)
+        out = np.empty(positions.size, table.dtype)
         table = _read_only(table)
-        places = _read_only(places)
-        self._in_parts(lambda part: row_loops.look_up(table, places[part], out[part]), places.size)
+        positions = _read_only(positions)
+        self._in_parts(lambda part: row_loops.look_up(table, positions[part], out[part]), positions.size)
         return out
 
     def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
@@ -136,7 +136,7 @@ class CpuBackend(Backend):
     def solve(self, game: Game, advance: Advance) -> np.ndarray:
         # The solver pads each pattern's sums to whole vectors. For many classes that is worth saving.
         targets, patterns = game.own.shape
-        step = max(1, MOST_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
+        step = max(1, MAX_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
         if step >= targets or game.width % LANES == 0:
             return super().solve(game, advance)
         sums = np.empty((targets, patterns, game.width), np.int64)

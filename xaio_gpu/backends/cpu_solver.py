@@ -155,7 +155,7 @@ class CpuSolver:
         costs = np.maximum(self.schedule.cost(r, sizes), cpu_planner.VISIT)  # It may have more rows than was expected.
         total_cost = float(costs.sum())
         largest = int(sizes.max())
-        if r and costs.max() > self._most_for_one_group(total_cost) and largest < self.schedule.plan.cube_from[r]:
+        if r and costs.max() > self._max_for_one_group(total_cost) and largest < self.schedule.plan.cube_from[r]:
             left_out_cost = float(self.schedule.cost(r - 1, sizes).sum())
             left_out_share = min(1.0, left_out_cost / total_cost)
             self._phase(self._split(groups), share * (1 - left_out_share))
@@ -164,7 +164,7 @@ class CpuSolver:
         for task_cost in self._settle(groups, costs, total_cost, largest):
             self.advance(share * task_cost / total_cost)
 
-    def _most_for_one_group(self, total_cost: float) -> float:
+    def _max_for_one_group(self, total_cost: float) -> float:
         """The cost above which one group is too large a part of its phase."""
         even_part = total_cost / (2 * self.threads) if self.threads > 1 else total_cost
         return min(LONGEST_TASK, max(SHORTEST_TASK, even_part))

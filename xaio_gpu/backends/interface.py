@@ -33,20 +33,20 @@ class Backend(RowSteps, ABC):
     def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
         """Return [output, target, row]: the sum of each row's entries in the sheets for that output."""
         out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
-        for output, places in packed.places(codes):
-            out[output] += packed.entries.take(places, axis=1)
+        for output, positions in packed.positions(codes):
+            out[output] += packed.entries.take(positions, axis=1)
         return out
 
     def least_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
         """Lower out[row] to the least of the row's entries. Each table has one sheet."""
-        for _, places in packed.places(codes):
-            np.minimum(out, packed.entries[0].take(places), out=out)
+        for _, positions in packed.positions(codes):
+            np.minimum(out, packed.entries[0].take(positions), out=out)
 
     def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return [entry]: the sum of the integer weights of the rows that have it. Each table has one sheet."""
         out = np.zeros(packed.entries.shape[1], np.int64)
-        for _, places in packed.places(codes):
-            np.add.at(out, places, weights)
+        for _, positions in packed.positions(codes):
+            np.add.at(out, positions, weights)
         return out
 
     def sum_importance(

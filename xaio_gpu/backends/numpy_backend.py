@@ -17,11 +17,11 @@ class NumpyTiles(Tiles):
     def _outer(self, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return np.outer(factors.astype(codes.dtype), codes).ravel()
 
-    def _patterns_at(self, places: np.ndarray) -> np.ndarray:
-        return (places % self.patterns).astype(np.int32)
+    def _patterns_at(self, positions: np.ndarray) -> np.ndarray:
+        return (positions % self.patterns).astype(np.int32)
 
-    def _taken_at(self, places: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
-        return coalitions[places // self.patterns]
+    def _taken_at(self, positions: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+        return coalitions[positions // self.patterns]
 
     def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
         for part in self._select(groups, self._impure(groups, target), cubes_at_once):

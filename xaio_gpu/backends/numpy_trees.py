@@ -35,7 +35,7 @@ def _by_mean_residual(histograms: np.ndarray, ridge: float) -> np.ndarray:
 
 
 def grow(
-    levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, fewest_rows: float
+    levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, min_rows: float
 ) -> SmallTree:
     """Return the tree for sums[sum, line]. The levels of an axis that `is_label` have no order.
 
@@ -54,7 +54,7 @@ def grow(
             left = np.take_along_axis(histograms, order[None], axis=2).cumsum(axis=2)
             right = left[:, :, -1:] - left
             gains = _gains(left, ridge) + _gains(right, ridge) - _gains(left[:, :, -1:], ridge)
-            gains *= np.minimum(left[-1], right[-1]) >= fewest_rows
+            gains *= np.minimum(left[-1], right[-1]) >= min_rows
             for k in np.flatnonzero(gains.max(axis=1) > best).tolist():
                 best[k] = gains[k].max()
                 tree.axes[count + k] = axis

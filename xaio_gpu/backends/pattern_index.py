@@ -26,8 +26,8 @@ class PatternIndex:
             keys += of_feature
         return keys
 
-    def places(self, codes: np.ndarray) -> np.ndarray:
+    def positions(self, codes: np.ndarray) -> np.ndarray:
         """Each row's pattern, or −1."""
         keys = self._as_keys(codes)
-        places = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
-        return np.where(self._keys[places] == keys, places, -1)
+        positions = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
+        return np.where(self._keys[positions] == keys, positions, -1)

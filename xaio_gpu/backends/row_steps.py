@@ -67,13 +67,13 @@ class RowSteps:
         """At each true place of the mask, how many true places come before it, as int32."""
         return self.xp.cumsum(mask, dtype=np.int32) - 1
 
-    def places(self, mask: Array) -> Array:
+    def positions(self, mask: Array) -> Array:
         """The places at which the mask is true, as int64."""
         return np.flatnonzero(mask)
 
-    def take(self, table: Array, places: Array) -> Array:
+    def take(self, table: Array, positions: Array) -> Array:
         """table[places]. No place is negative."""
-        return table[places]
+        return table[positions]
 
     def compress(self, values: Array, mask: Array) -> Array:
         """values[mask]."""
@@ -98,7 +98,7 @@ class RowSteps:
         """In main memory: the distinct values in ascending order, and the rows of each. There must be no NaN."""
         if counts is None:
             ordered = self.xp.sort(values)
-            bounds = self.places(self.mark_runs(ordered))
+            bounds = self.positions(self.mark_runs(ordered))
             return to_host(self.take(ordered, bounds[:-1])), np.diff(to_host(bounds))
         order, rank, bounds = self.sort(values)
         distinct = self.take(values, self.take(order, bounds[:-1]))
@@ -179,7 +179,7 @@ class RowSteps:
         """Return the rows in order of key, each one's rank among the distinct keys, and the bounds of their runs."""
         order = self.xp.argsort(keys)
         starts = self.mark_runs(self.take(keys, order))
-        return order, self.ranks(starts[:-1]), self.places(starts)
+        return order, self.ranks(starts[:-1]), self.positions(starts)
 
     def number(self, keys: Codes) -> tuple[Codes, Array]:
         """Number the distinct keys in ascending order. Return each row's number, and one row for each number."""

@@ -58,11 +58,11 @@ class Tiles(ABC):
         """[coalition, pattern], flat and in the codes' type: each coalition's factor times each pattern's code."""
 
     @abstractmethod
-    def _patterns_at(self, places: Array) -> Array:
+    def _patterns_at(self, positions: Array) -> Array:
         """The pattern at each of these places of such a flat array, as int32."""
 
     @abstractmethod
-    def _taken_at(self, places: Array, coalitions: np.ndarray) -> Array:
+    def _taken_at(self, positions: Array, coalitions: np.ndarray) -> Array:
         """The coalition at each of these places."""
 
     @abstractmethod
@@ -89,10 +89,10 @@ class Tiles(ABC):
         taken = backend.compress(groups.taken, chosen)
         if not taken.size:
             return
-        kept = backend.places(backend.take(chosen, groups.group))
+        kept = backend.positions(backend.take(chosen, groups.group))
         members = backend.take(groups.members, kept)
         group = backend.take(backend.ranks(chosen), backend.take(groups.group, kept))
-        bounds = backend.places(backend.mark_runs(group))
+        bounds = backend.positions(backend.mark_runs(group))
 
         cuts = [*range(0, taken.size, step), taken.size]
         member_cuts = to_host(backend.take(bounds, backend.put(np.array(cuts)))).tolist()

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from .. import __version__
+from ..common.version import __version__
 from ..common.errors import NamesOptions, Option
 from . import (
     analysis_commands,

@@ -90,7 +90,7 @@ def _numbered(sentences: pd.Series) -> str:
 def _run_segments(options: argparse.Namespace) -> None:
     explainer = fit_options.new_explainer(options)
     segment_table.SearchOptions.of(
-        options.direction, features=options.top or segment_table.MOST_SEARCHED, **_search_arguments(options)
+        options.direction, features=options.top or segment_table.MAX_SEARCHED, **_search_arguments(options)
     )
     found = fit_options.fit(explainer, options)
     table = explainer.segments(options.target_class, direction=options.direction, **_search_arguments(options))

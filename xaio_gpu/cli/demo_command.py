@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .. import __version__, backends
+from .. import backends
+from ..common.version import __version__
 from ..datasets import load_titanic_discretized
 from ..explainer import Explainer, fit_of
 from ..explanation.waterfall import ways

@@ -72,9 +72,9 @@ def _as_json(explainer: Explainer, notes: list[str]) -> str:
 
 def _as_text(explainer: Explainer, found: LoadedColumns, options: argparse.Namespace, written: list[str]) -> str:
     reading = [fit_options.what_was_read(found, options), aligned(explainer.preparation)]
-    story = Findings(fit_of(explainer), is_anonymous=False)
-    if not story.has_findings:
-        return "\n\n".join([printable(story.nothing_found()), *reading, *written])
+    findings = Findings(fit_of(explainer), is_anonymous=False)
+    if not findings.has_findings:
+        return "\n\n".join([printable(findings.nothing_found()), *reading, *written])
     return "\n\n".join([*reading, *printed_findings.of_a_fit(explainer), *written])
 
 

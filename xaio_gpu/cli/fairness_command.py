@@ -12,7 +12,7 @@ from . import cluster, file_options, fit_options
 from .file_options import SEVERAL, Commands, LoadedColumns
 from .terminal import aligned, print_json, printable, records
 
-MOST_PROXIES = 3  # of each attribute, in the text
+MAX_PROXIES = 3  # of each attribute, in the text
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -81,7 +81,7 @@ def _as_text(fairness: Fairness) -> list[str]:
     shares = {name: groups[name].map(share_in_words, na_action="ignore") for name in rates}
     ratio = groups["selection_rate_ratio"].map("{:.2f}".format, na_action="ignore")
     table = groups[keys].assign(**shares, ratio=ratio, four_fifths=groups["four_fifths"])
-    proxies = fairness.proxies.groupby("attribute", sort=False).head(MOST_PROXIES).dropna()
+    proxies = fairness.proxies.groupby("attribute", sort=False).head(MAX_PROXIES).dropna()
     proxies = proxies.assign(strength=proxies["strength"].map(share_in_words))
     *findings, caution = map(printable, fairness.summary(with_gaps=True))
     strongest = [f"The strongest proxies:\n{aligned(proxies, ['strength'])}"] * (len(proxies) > 0)

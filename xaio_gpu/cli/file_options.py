@@ -17,15 +17,15 @@ from ..files import cells
 from ..files.chunks import is_text, unpacked, without_unused
 from ..files.reading import FileTable, InputFile
 from ..profiling.non_data.skipping import totals_in
-from ..report.pages.row_section import MOST_ROWS
+from ..report.pages.row_section import MAX_ROWS
 from ..tables.row_positions import as_text
 from ..tables.table import DaskFrame, Table
 from ..text.labels import name_key
 from ..text.spelling import MARKS, ORDERS, Reading, Spelling
 from . import cluster
 
-MOST_SKIPPED = 1000  # rows at an end, which lie in one part of a long file
-MOST_QUOTED = 5  # totals
+MAX_SKIPPED = 1000  # rows at an end, which lie in one part of a long file
+MAX_QUOTED = 5  # totals
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}
@@ -47,8 +47,8 @@ def _encoding(name: str) -> str:
 
 
 def _row_count(text: str) -> int:
-    if not text.isdecimal() or int(text) > MOST_SKIPPED:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 0 to {MOST_SKIPPED}")
+    if not text.isdecimal() or int(text) > MAX_SKIPPED:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 0 to {MAX_SKIPPED}")
     return int(text)
 
 
@@ -70,8 +70,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _report_rows(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= MOST_ROWS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {MOST_ROWS}")
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_ROWS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 1 to {MAX_ROWS}")
     return int(text)
 
 
@@ -160,10 +160,10 @@ def ids_in(column: pd.Series) -> pd.Series:
 
 def without_totals(rows: pd.DataFrame, totals: Sequence[int], notes: list[str]) -> pd.DataFrame:
     """Return a file's rows without those at these places, and quote them in the notes."""
-    for _, total in rows.iloc[totals[:MOST_QUOTED]].iterrows():
+    for _, total in rows.iloc[totals[:MAX_QUOTED]].iterrows():
         notes.append(f"Skipped a total: {' '.join(filter(None, as_text(total)))[:60]!r}.")
-    if len(totals) > MOST_QUOTED:
-        notes.append(f"Skipped {len(totals) - MOST_QUOTED:,} more total(s).")
+    if len(totals) > MAX_QUOTED:
+        notes.append(f"Skipped {len(totals) - MAX_QUOTED:,} more total(s).")
     return rows.drop(rows.index[totals]).reset_index(drop=True)
 
 

@@ -6,37 +6,40 @@ from ..explainer import Explainer, fit_of
 from ..report.findings import Findings
 from .terminal import aligned, printable
 
-MOST_CLASSES = 20
+MAX_CLASSES = 20
 
 
-def _ranking(story: Findings) -> str:
+def _ranking(findings: Findings) -> str:
     """With three classes or more, a feature has no one direction."""
-    table = story.fit.overall.explainability()
-    table = table[~table["feature"].isin(story.doubtful)]
-    sizes = [story.figures.change(size, "") for size in table["importance"]]
+    table = findings.fit.overall.explainability()
+    table = table[~table["feature"].isin(findings.doubtful)]
+    sizes = [findings.figures.change(size, "") for size in table["importance"]]
     lines = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "mean push": sizes}
-    if len(story.form.names) <= 2:
-        place = story.form.place(None)
-        directions = {driver.name: story.direction(driver, place) for driver in story.drivers(place)}
+    if len(findings.form.names) <= 2:
+        position = findings.form.position(None)
+        directions = {driver.name: findings.direction(driver, position) for driver in findings.drivers(position)}
         lines["direction"] = [directions[name] for name in table["feature"]]
     return aligned(pd.DataFrame(lines), to_the_right=["mean push"])
 
 
 def of_a_fit(explainer: Explainer) -> list[str]:
     """As paragraphs. It must have findings."""
-    story = Findings(fit_of(explainer), is_anonymous=False)
-    form = story.form
-    places = range(min(len(form.names), MOST_CLASSES)) if len(form.names) > 2 else [form.place(None)]
-    by_class = (printable(f"{story.overall(place)} {story.leaders(story.drivers(place))}") for place in places)
-    trust = [
-        story.fidelity(),
+    findings = Findings(fit_of(explainer), is_anonymous=False)
+    form = findings.form
+    positions = range(min(len(form.names), MAX_CLASSES)) if len(form.names) > 2 else [form.position(None)]
+    by_class = (
+        printable(f"{findings.overall(position)} {findings.leaders(findings.drivers(position))}")
+        for position in positions
+    )
+    diagnostics = [
+        findings.fidelity(),
         f"That is a fidelity of {explainer.fidelity:z.2f}.",
-        *story.of_the_families(),
-        *story.of_the_doubtful(story.doubtful),
+        *findings.of_the_families(),
+        *findings.of_the_doubtful(findings.doubtful),
     ]
     return [
         "\n".join(by_class),
         f"Global ranking ({explainer.importance_engine} engine, {explainer.backend_used} back end):",
-        _ranking(story),
-        printable(" ".join(trust)),
+        _ranking(findings),
+        printable(" ".join(diagnostics)),
     ]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_DECIMALS = 9
-MOST_IN_FULL = 1e15
+MAX_DECIMALS = 9
+MAX_IN_FULL = 1e15
 
 
 def _decimals_for(size: float, digits: int) -> int:
@@ -47,7 +47,7 @@ class Figures(NamedTuple):
         """With no unit. Zero has no sign."""
         shown = self.rounded(value) * self.scale
         sign = sign if shown else ""
-        if self.decimals > MOST_DECIMALS or abs(shown) >= MOST_IN_FULL:
+        if self.decimals > MAX_DECIMALS or abs(shown) >= MAX_IN_FULL:
             return f"{shown:{sign}.4g}"
         return f"{shown:{sign},.{self.decimals}f}"
 
@@ -98,7 +98,7 @@ def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def ordinal(place: int) -> str:
+def ordinal(position: int) -> str:
     """Such as "1st" or "12th"."""
-    ending = "th" if 11 <= place % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
-    return f"{place}{ending}"
+    ending = "th" if 11 <= position % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(position % 10, "th")
+    return f"{position}{ending}"

@@ -32,14 +32,14 @@ class CodedRows:
     inputs: np.ndarray | None = None  # [input, pattern], if the patterns are these rows' own and not a history's
 
     @property
-    def lines(self) -> int:
+    def records(self) -> int:
         """How many there are."""
         return self.pattern.size
 
-    def take(self, places: np.ndarray) -> "CodedRows":
+    def take(self, positions: np.ndarray) -> "CodedRows":
         """The lines at these places."""
         optional = {name: getattr(self, name) for name in _OPTIONAL}
-        pattern = self.pattern[places]
+        pattern = self.pattern[positions]
         inputs = self.inputs
         if inputs is not None:
             used, pattern = np.unique(pattern, return_inverse=True)
@@ -47,9 +47,9 @@ class CodedRows:
         return CodedRows(
             pattern=pattern,
             inputs=inputs,
-            ids=self.ids[places],
-            targets=self.targets and [column[places] for column in self.targets],
-            **{name: None if array is None else array[places] for name, array in optional.items()},
+            ids=self.ids[positions],
+            targets=self.targets and [column[positions] for column in self.targets],
+            **{name: None if array is None else array[positions] for name, array in optional.items()},
         )
 
     def compacted(self) -> tuple[np.ndarray, "CodedRows"]:
@@ -57,11 +57,11 @@ class CodedRows:
         used, pattern = np.unique(self.pattern, return_inverse=True)
         return used, replace(self, pattern=pattern)
 
-    def rows_per_line(self) -> np.ndarray:
+    def rows_per_record(self) -> np.ndarray:
         """The counts, or 1 for each line of a table that has none."""
-        return np.ones(self.lines, np.int64) if self.counts is None else self.counts
+        return np.ones(self.records, np.int64) if self.counts is None else self.counts
 
-    def mass(self) -> np.ndarray | None:
+    def weight_sum(self) -> np.ndarray | None:
         """How much each line counts in a mean, or None if all count alike."""
         if self.weights is None or self.counts is None:
             return self.counts if self.weights is None else self.weights
@@ -136,7 +136,7 @@ class PatternRowReader(FittedRowReader):
         index, own_patterns = patterns_of(rows, self.features)
         if own_patterns is self.patterns:  # The table is this one partition.
             return to_host(index.values), None
-        places = self.patterns.lookup.places(own_patterns.codes)
-        if places.min() < 0:
+        positions = self.patterns.lookup.positions(own_patterns.codes)
+        if positions.min() < 0:
             raise changed_error("A row")
-        return places.astype(np.int32)[to_host(index.values)], None
+        return positions.astype(np.int32)[to_host(index.values)], None

@@ -20,7 +20,7 @@ class Histogram(NamedTuple):
     """Of one feature."""
 
     rows: np.ndarray  # [stratum, code]
-    mass: np.ndarray  # the same, with each row counted by its weight
+    weight_sum: np.ndarray  # the same, with each row counted by its weight
 
     @property
     def used(self) -> np.ndarray:

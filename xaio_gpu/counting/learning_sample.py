@@ -17,15 +17,15 @@ import pandas as pd
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..encoding.features import Feature, columns_of
-from ..encoding.weights import weight_sums
+from ..encoding.weights import sum_weights
 from ..profiling.outcome import ALWAYS_WHOLE, TargetProfile
 from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
 from ..tables.columns import NumberColumn, objects
 from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, ask
 
-MOST_LINES = 2**16
-MOST_CELLS = 2**22  # lines × columns, unless that leaves fewer than ALWAYS_WHOLE
+MAX_RECORDS = 2**16
+MAX_CELLS = 2**22  # lines × columns, unless that leaves fewer than ALWAYS_WHOLE
 BUCKETS = 2**16  # of hashes, whose rows are counted to find the lines that repeat
 CUT_OFF_BOOST = 128.0
 NO_UNIT = 0
@@ -58,9 +58,9 @@ class DrawnRecords(NamedTuple):
         """Of each line."""
         return _uniform(self.hashes, PLAIN) / self.sizes
 
-    def take(self, lines: np.ndarray) -> "DrawnRecords":
+    def take(self, records: np.ndarray) -> "DrawnRecords":
         """Some of the lines."""
-        return DrawnRecords(*(array.take(lines, axis=-1) for array in self))
+        return DrawnRecords(*(array.take(records, axis=-1) for array in self))
 
     def merged(self, index: Codes, examples: np.ndarray) -> "DrawnRecords":
         """With the lines of one number made one, which takes after its example."""
@@ -98,7 +98,7 @@ def _hash_ids(ids: pd.Index) -> np.ndarray:
 class _PartitionRecords(NamedTuple):
     """A partition's kept lines or, if most of them repeat others, one of each kind."""
 
-    places: Array | None  # among the kept lines; None for all
+    positions: Array | None  # among the kept lines; None for all
     counts: Array | None
     hashes: Array
     boosts: Array | float
@@ -114,8 +114,8 @@ class _SamplingPlan:
     bucket_sizes: np.ndarray | None = None
 
     @property
-    def most_lines(self) -> int:
-        return min(MOST_LINES, max(ALWAYS_WHOLE, MOST_CELLS // len(self.probes)))
+    def max_records(self) -> int:
+        return min(MAX_RECORDS, max(ALWAYS_WHOLE, MAX_CELLS // len(self.probes)))
 
     @property
     def reader(self) -> ScopeReader:
@@ -148,7 +148,7 @@ class _SamplingPlan:
             return None, rows.counts
         columns = [rows.coded(probe.feature) for probe in self.probes]
         columns += [Codes(target, 2) for target in self._targets(rows)]
-        if math.prod(column.size for column in columns) > 4 * rows.lines:
+        if math.prod(column.size for column in columns) > 4 * rows.records:
             return None, rows.counts
         index, examples = backend.number(backend.pack(columns))
         return examples, backend.tally(index, rows.counts)
@@ -156,16 +156,16 @@ class _SamplingPlan:
     def _find_entries(self, rows: KeptRows) -> _PartitionRecords:
         backend = rows.backend
         xp = backend.xp
-        places, counts = self._one_of_each(rows)
-        hashes = xp.zeros(rows.lines if places is None else places.size, np.uint64)
+        positions, counts = self._one_of_each(rows)
+        hashes = xp.zeros(rows.records if positions is None else positions.size, np.uint64)
         boosts: Array | float = 1.0
 
         def by_code(table: np.ndarray, codes: Codes) -> Array:
-            chosen = codes if places is None else codes._replace(values=backend.take(codes.values, places))
+            chosen = codes if positions is None else codes._replace(values=backend.take(codes.values, positions))
             return backend.look_up(table, chosen)
 
         def mix_in(values: Array) -> None:
-            backend.mix(hashes, values if places is None else backend.take(values, places))
+            backend.mix(hashes, values if positions is None else backend.take(values, positions))
 
         for probe in self.probes:
             codes = rows.coded(probe.feature)
@@ -184,7 +184,7 @@ class _SamplingPlan:
         by_rarity = self._boosts(self.outcome.rarity.rows, 1)
         if by_rarity.max() > 1:
             boosts = xp.maximum(boosts, by_code(by_rarity, self.outcome.rarity.of(rows)))
-        return _PartitionRecords(places, counts, hashes, boosts)
+        return _PartitionRecords(positions, counts, hashes, boosts)
 
     def _entries(self, rows: KeptRows) -> _PartitionRecords:
         return rows.partition.hold(_SamplingPlan, "entries", partial(self._find_entries, rows))
@@ -199,12 +199,12 @@ class _SamplingPlan:
         bucket_sizes = np.ones(BUCKETS) if self.bucket_sizes is None else self.bucket_sizes
         sizes = backend.take(backend.put(bucket_sizes), _buckets(hashes).values) * entries.boosts
         priorities = _uniform(hashes, backend) / sizes
-        bound = 1.5 * self.most_lines / float(sizes.sum())
+        bound = 1.5 * self.max_records / float(sizes.sum())
         while True:
-            chosen = backend.places(priorities <= bound)
-            if chosen.size > self.most_lines or chosen.size == hashes.size:
+            chosen = backend.positions(priorities <= bound)
+            if chosen.size > self.max_records or chosen.size == hashes.size:
                 index, examples = _number_hashes(backend.take(hashes, chosen), backend)
-                if index.size > self.most_lines or chosen.size == hashes.size:
+                if index.size > self.max_records or chosen.size == hashes.size:
                     return chosen, backend.take(sizes, chosen), index, examples
             bound *= 4
 
@@ -213,7 +213,7 @@ class _SamplingPlan:
         counts = None if entries.counts is None else backend.take(entries.counts, chosen)
         weighting = self.outcome.fixed.weighting
         weights = backend.take(rows.weights, chosen) if weighting else None
-        return weight_sums([index], weighting, weights, counts, backend)
+        return sum_weights([index], weighting, weights, counts, backend)
 
     def _units(self, rows: KeptRows, chosen: Array, index: Codes, examples: Array) -> np.ndarray:
         if self.unit_name is None:
@@ -227,17 +227,17 @@ class _SamplingPlan:
         entries = self._entries(rows)
         rows.partition.forget(_SamplingPlan)
         chosen, sizes, index, examples = self._likeliest(entries, backend)
-        of_lines = backend.take(chosen, examples)
-        places = of_lines if entries.places is None else backend.take(entries.places, of_lines)
+        of_records = backend.take(chosen, examples)
+        positions = of_records if entries.positions is None else backend.take(entries.positions, of_records)
 
         def fetch(columns: list[Array]) -> np.ndarray:
-            fetched = [to_host(backend.take(column, places)) for column in columns]
+            fetched = [to_host(backend.take(column, positions)) for column in columns]
             return np.array(fetched, np.float64).reshape(len(columns), index.size)
 
-        codes = [backend.fetch_codes(rows.coded(probe.feature), places).values for probe in self.probes]
+        codes = [backend.fetch_codes(rows.coded(probe.feature), positions).values for probe in self.probes]
         amounts = [fetch([self._amounts(probe, rows)])[0] for probe in self.probes if probe.as_amounts]
         drawn = DrawnRecords(
-            hashes=to_host(backend.take(entries.hashes, of_lines)),
+            hashes=to_host(backend.take(entries.hashes, of_records)),
             sizes=to_host(backend.take(sizes, examples)),
             codes=np.array(codes),
             amounts=np.reshape(amounts, (len(amounts), index.size)) + 0.0,
@@ -249,10 +249,10 @@ class _SamplingPlan:
 
     def _least(self, drawn: DrawnRecords) -> DrawnRecords:
         """One line more than is wanted: its priority is the bound that all others are under."""
-        if drawn.hashes.size <= self.most_lines + 1:
+        if drawn.hashes.size <= self.max_records + 1:
             return drawn
         priorities = drawn.priorities
-        return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.most_lines)[self.most_lines]))
+        return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.max_records)[self.max_records]))
 
     def merge(self, parts: list[DrawnRecords]) -> DrawnRecords:
         joined = DrawnRecords(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
@@ -264,12 +264,12 @@ def draw_sample(
 ) -> PassPlan[tuple[DrawnRecords, np.ndarray]]:
     """The lines, and the chance that each had of being drawn. `unit_name` is a column of ids that may repeat."""
     drawing = _SamplingPlan(probes, outcome, unit_name)
-    if outcome.counts.rows > drawing.most_lines:
+    if outcome.counts.rows > drawing.max_records:
         by_bucket = yield from ask(drawing.reader, drawing.count_buckets, add_up)
         crowded = 2 * np.median(by_bucket) + 8  # Fewer rows than this meet in a bucket by chance.
         drawing = replace(drawing, bucket_sizes=np.maximum(by_bucket, crowded).astype(np.float64))
     drawn = yield from ask(drawing.reader, drawing.draw, drawing.merge)
-    if drawn.hashes.size <= drawing.most_lines:
+    if drawn.hashes.size <= drawing.max_records:
         return drawn, np.ones(drawn.hashes.size)
     priorities = drawn.priorities
     drawn = drawn.take(np.flatnonzero(priorities < priorities.max()))

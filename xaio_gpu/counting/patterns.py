@@ -21,9 +21,9 @@ WorkCheck = Callable[[Sequence[Codes], Backend], None]
 """Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
 
 
-def game_places(features: Sequence[Feature]) -> list[int]:
+def game_positions(features: Sequence[Feature]) -> list[int]:
     """Each selected feature's place in the game, whose features are in ascending order of levels."""
-    order = sorted(range(len(features)), key=lambda place: features[place].coding.labels.size)
+    order = sorted(range(len(features)), key=lambda position: features[position].coding.labels.size)
     return np.argsort(order).tolist()
 
 
@@ -68,7 +68,9 @@ def patterns_of(rows: KeptRows, features: Sequence[Feature], check: WorkCheck | 
         rows.forget_codes()
         if check:
             check(best_first, rows.backend)
-        return Patterns.number([best_first[place] for place in np.argsort(game_places(features))], rows.backend)
+        return Patterns.number(
+            [best_first[position] for position in np.argsort(game_positions(features))], rows.backend
+        )
 
     return rows.partition.hold(rows.scope, "patterns", find)
 

@@ -38,8 +38,8 @@ def _groups(rows: CodedRows) -> np.ndarray:
 def _count_groups(rows: CodedRows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """The groups with their lines, and with their rows."""
     groups = _groups(rows)
-    by_lines = PLAIN.count_distinct(groups, None)
-    return by_lines, by_lines if rows.counts is None else PLAIN.count_distinct(groups, rows.counts)
+    by_records = PLAIN.count_distinct(groups, None)
+    return by_records, by_records if rows.counts is None else PLAIN.count_distinct(groups, rows.counts)
 
 
 def _merge_groups(parts: list[tuple[tuple[np.ndarray, np.ndarray], ...]]) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
@@ -86,65 +86,65 @@ class _SortKeyReader:
         return KnownValues(keys, rows.counts, PLAIN)
 
 
-def _first_takers(wanted: np.ndarray, rows: CodedRows, key_places: np.ndarray) -> tuple[CodedRows, np.ndarray]:
+def _first_takers(wanted: np.ndarray, rows: CodedRows, key_positions: np.ndarray) -> tuple[CodedRows, np.ndarray]:
     """Rows with one key are alike in all that is shown, so the first ones are taken, as many as are wanted of it."""
-    counts = rows.rows_per_line()
-    earlier = pd.Series(counts).groupby(key_places).cumsum().to_numpy() - counts
-    taken = np.clip(wanted[key_places] - earlier, 0, counts)
+    counts = rows.rows_per_record()
+    earlier = pd.Series(counts).groupby(key_positions).cumsum().to_numpy() - counts
+    taken = np.clip(wanted[key_positions] - earlier, 0, counts)
     if rows.counts is not None:
         rows = replace(rows, counts=taken)
     takers = np.flatnonzero(taken)
-    return rows.take(takers), key_places[takers]
+    return rows.take(takers), key_positions[takers]
 
 
 def _fetch(
     line_up: _SortKeyReader, keys: np.ndarray, wanted: np.ndarray, rows: CodedRows
 ) -> tuple[CodedRows, np.ndarray]:
     rows, own_keys = line_up.keyed(rows)
-    key_places = np.minimum(np.searchsorted(keys, own_keys), keys.size - 1)
-    matching = np.flatnonzero(keys[key_places] == own_keys)
-    return _first_takers(wanted, rows.take(matching), key_places[matching])
+    key_positions = np.minimum(np.searchsorted(keys, own_keys), keys.size - 1)
+    matching = np.flatnonzero(keys[key_positions] == own_keys)
+    return _first_takers(wanted, rows.take(matching), key_positions[matching])
 
 
 def _merge_fetched(wanted: np.ndarray, parts: list[tuple[CodedRows, np.ndarray]]) -> tuple[CodedRows, np.ndarray]:
-    rows, key_places = zip(*parts, strict=True)
-    return _first_takers(wanted, join_rows(rows), np.concatenate(key_places))
+    rows, key_positions = zip(*parts, strict=True)
+    return _first_takers(wanted, join_rows(rows), np.concatenate(key_positions))
 
 
 def sample_rows(
-    population: KeptReader[CodedRows], size: int, fixed: FixedPoint, *, all_lines_if_few: bool
+    fitted_rows: KeptReader[CodedRows], size: int, fixed: FixedPoint, *, all_records_if_few: bool
 ) -> CodedRows:
     """`size` of the rows, in the table's order. A counted line may be picked several times, and has that count.
 
-    With `all_lines_if_few`, a counted table of no more lines is returned whole.
+    With `all_records_if_few`, a counted table of no more lines is returned whole.
     """
-    (groups, lines), (_, rows) = population.run(_count_groups, _merge_groups)
+    (groups, records), (_, rows) = fitted_rows.run(_count_groups, _merge_groups)
     total = int(rows.sum())
-    if size >= (lines.sum() if all_lines_if_few else total):
-        return population.run(lambda rows: rows, join_rows)
+    if size >= (records.sum() if all_records_if_few else total):
+        return fitted_rows.run(lambda rows: rows, join_rows)
     picks = np.array([(2 * step + 1) * total // (2 * size) for step in range(size)])
 
     # Only the groups in which a pick falls need lining up.
     group_of_pick = np.searchsorted(np.cumsum(rows), picks, "right")
     is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
-    places = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
-    line_up = _SortKeyReader(population.reader, groups[is_picked], fixed)
-    inquiry = answer_in_order(
+    positions = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
+    line_up = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed)
+    plan = answer_in_order(
         line_up,
-        lambda ordered: ordered.locate(places).values,
-        lines=int(lines[is_picked].sum()),
+        lambda ordered: ordered.locate(positions).values,
+        records=int(records[is_picked].sum()),
         sample=None,
-        travels=population.oracle.travels,
-        places_asked=size,
+        travels=fitted_rows.pass_runner.travels,
+        positions_asked=size,
     )
-    keys, wanted = np.unique(population.oracle.answer(inquiry), return_counts=True)
-    return population.run(partial(_fetch, line_up, keys, wanted), partial(_merge_fetched, wanted))[0]
+    keys, wanted = np.unique(fitted_rows.pass_runner.answer(plan), return_counts=True)
+    return fitted_rows.run(partial(_fetch, line_up, keys, wanted), partial(_merge_fetched, wanted))[0]
 
 
 def _with_ids(ids: pd.Index, rows: CodedRows) -> CodedRows:
     return rows.take(np.flatnonzero(rows.ids.isin(ids)))
 
 
-def rows_with_ids(population: KeptReader[CodedRows], ids: pd.Index) -> CodedRows:
+def rows_with_ids(fitted_rows: KeptReader[CodedRows], ids: pd.Index) -> CodedRows:
     """All the rows that have one of these ids, in the table's order."""
-    return population.run(partial(_with_ids, ids), join_rows)
+    return fitted_rows.run(partial(_with_ids, ids), join_rows)

@@ -24,10 +24,10 @@ class SortedValues(Protocol):
 
     size: int
 
-    def at(self, place: int) -> float:
+    def at(self, position: int) -> float:
         """The value at this place."""
 
-    def run(self, place: int) -> tuple[int, int]:
+    def run(self, position: int) -> tuple[int, int]:
         """Where the values that equal the one at this place start and stop."""
 
 
@@ -56,12 +56,12 @@ def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
     ]
 
 
-def in_words(edges: Sequence[Edge], place: int, unit: Unit) -> str:
+def in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
     """One bin, for a sentence: `under 6`, `6 to under 20`, `20 or more`."""
     under, over, less, more = (
         ("before", "after", "earlier", "later") if unit == "date" else ("under", "over", "less", "more")
     )
-    label = labels(edges, unit)[place]
+    label = labels(edges, unit)[position]
     if label.startswith(("<=", ">=")):
         return f"{label[2:]} or {less if label[0] == '<' else more}"
     return label.replace("<", f"{under} ").replace(">", f"{over} ")
@@ -146,13 +146,13 @@ def _edges_within(ordered: SortedValues, start: int, stop: int, parts: int, unit
     size = stop - start
     for part in range(1, parts):
         aim = start + size * part // parts
-        changes = [place for place in ordered.run(aim) if start < place < stop]
+        changes = [position for position in ordered.run(aim) if start < position < stop]
         if changes:
-            place = min(changes, key=lambda place: abs(place - aim))
+            position = min(changes, key=lambda position: abs(position - aim))
             slack = size // (20 * parts)
-            low = ordered.at(max(start, place - slack - 1))
-            high = ordered.at(min(stop - 1, place + slack))
-            yield Edge(roundest(low, ordered.at(place), high, unit))
+            low = ordered.at(max(start, position - slack - 1))
+            high = ordered.at(min(stop - 1, position + slack))
+            yield Edge(roundest(low, ordered.at(position), high, unit))
 
 
 def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:

@@ -101,9 +101,9 @@ class Coding:
         if self.pooled:
             return np.full(labels.size, np.nan)
         if self.edges is not None and self.unit:
-            place_of = {label: place for place, label in enumerate(bins.labels(self.edges, self.unit))}
-            places = [place_of.pop(label, np.nan) for label in labels]  # A word may be spelt like a bin.
-            return np.array(places, np.float64)
+            position_of = {label: position for position, label in enumerate(bins.labels(self.edges, self.unit))}
+            positions = [position_of.pop(label, np.nan) for label in labels]  # A word may be spelt like a bin.
+            return np.array(positions, np.float64)
         if self.unit in ("date", "duration"):
             return parsing.clear_amounts(labels.tolist(), self.unit)
         is_number = [isinstance(label, numbers.Real) and not isinstance(label, bool) for label in labels]

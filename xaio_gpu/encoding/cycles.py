@@ -50,5 +50,5 @@ def levels_in(cycle: str, seconds: Array, backend: Backend) -> Codes:
     xp = backend.xp
     is_known = xp.isfinite(seconds)
     ticks = xp.floor(xp.where(is_known, seconds, 0.0) / tick) % (levels.size - 1)
-    places = backend.convert(xp.where(is_known, ticks, levels.size - 1.0), np.int32)
-    return Codes(backend.look_up(levels, Codes(places, levels.size)), int(levels[-1]) + 1)
+    positions = backend.convert(xp.where(is_known, ticks, levels.size - 1.0), np.int32)
+    return Codes(backend.look_up(levels, Codes(positions, levels.size)), int(levels[-1]) + 1)

@@ -256,7 +256,7 @@ def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
 
 def families_by_count(names: Sequence[Hashable], ones: Sequence[int], rows: int) -> Iterator[list[Hashable]]:
     """The runs of neighbouring columns that have just one 1 for each row between them."""
-    ends = {total: place for place, total in enumerate(itertools.accumulate(ones, initial=0))}
+    ends = {total: position for position, total in enumerate(itertools.accumulate(ones, initial=0))}
     for total, start in ends.items():
         if total + rows in ends:
             yield list(names[start : ends[total + rows]])

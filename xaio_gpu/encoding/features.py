@@ -121,8 +121,8 @@ def in_order(values: Iterable[Hashable], categories: pd.Index | None) -> list[Ha
     """Labels in the order of a Categorical, or else in their natural one."""
     if categories is None:
         return sorted(values, key=natural_key)
-    place_of = {category: place for place, category in enumerate(categories.tolist())}
-    return sorted(values, key=place_of.__getitem__)
+    position_of = {category: position for position, category in enumerate(categories.tolist())}
+    return sorted(values, key=position_of.__getitem__)
 
 
 def of_labels(name: Hashable, ordered: Sequence[Hashable]) -> Feature:

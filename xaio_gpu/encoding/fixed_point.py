@@ -19,7 +19,7 @@ class TargetSums(NamedTuple):
     """All that a fit needs to know of each pattern's rows. All are int64, with the patterns on the last axis."""
 
     rows: np.ndarray
-    mass: np.ndarray  # the rows again or, if they have weights, the sum of their integer weights
+    weight_sum: np.ndarray  # the rows again or, if they have weights, the sum of their integer weights
     total: (
         np.ndarray
     )  # [solved target, pattern]: of the target, scaled to lie between 0 and 1, times 2^bits or that weight
@@ -33,7 +33,7 @@ class FixedPoint:
     rows: int
     binary: bool  # whether every target is 0 or 1
     weighting: Weighting | None = None
-    tame_range: Range | None = None  # to which wild values are cut
+    winsorising_range: Range | None = None  # to which wild values are cut
 
     @property
     def bits(self) -> int:
@@ -44,7 +44,7 @@ class FixedPoint:
         # One partition's targets may all be 0 or 1, and so int8, when the table's are not.
         wanted = np.int8 if self.binary else np.float64
         values = column if column.dtype == wanted else backend.convert(column, wanted)
-        return self.form.scaled(backend.xp.clip(values, *self.tame_range) if self.tame_range else values)
+        return self.form.scaled(backend.xp.clip(values, *self.winsorising_range) if self.winsorising_range else values)
 
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
         """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""

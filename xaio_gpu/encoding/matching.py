@@ -126,8 +126,8 @@ class Matcher:
         bin_of = np.append(0, np.cumsum(order < len(self.coding.edges))).tolist()
         labels = bins.labels(self.coding.edges, self.coding.unit)
         matches = [
-            Match(self._first_code.get(labels[place]), labels[place], states[cell - place])
-            for cell, place in enumerate(bin_of)
+            Match(self._first_code.get(labels[position]), labels[position], states[cell - position])
+            for cell, position in enumerate(bin_of)
         ]
         return _RefinedBins(thresholds[order], [*matches, Match(self._first_code.get(None), None)])
 
@@ -289,12 +289,12 @@ class Matcher:
         amounts = parsing.read_amounts(
             self.coding.name, others, self.coding.unit, replace(spelling, zone=self.coding.zone)
         )
-        places = levels.places[is_open][~np.isnan(amounts)]
+        positions = levels.positions[is_open][~np.isnan(amounts)]
         bin_of = self._cells_of(amounts[~np.isnan(amounts)])
         example_of_bin = np.zeros(len(self._cells.matches), np.int64)
-        example_of_bin[bin_of] = places
+        example_of_bin[bin_of] = positions
         new = np.arange(column.codes.size)
-        new[places + 1] = example_of_bin[bin_of] + 1
+        new[positions + 1] = example_of_bin[bin_of] + 1
         return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
 
     def _match_values(
@@ -302,21 +302,24 @@ class Matcher:
     ) -> tuple[Codes, dict[int, Match]]:
         if self.coding.edges is not None and len(column.distinct) > MANY_VALUES:
             column = self._one_value_per_bin(column, backend, spelling)
-        places = np.arange(len(column.distinct))
+        positions = np.arange(len(column.distinct))
         # Values that no row has must cost no time, and raise no error.
-        if self.coding.unit or places.size > FEW_LEVELS:
-            places = column.levels(backend).places
-        matches = self._match_objects(column.values(places), spelling)
-        return column.codes, {0: self._match(None, spelling), **dict(zip((places + 1).tolist(), matches, strict=True))}
+        if self.coding.unit or positions.size > FEW_LEVELS:
+            positions = column.levels(backend).positions
+        matches = self._match_objects(column.values(positions), spelling)
+        return column.codes, {
+            0: self._match(None, spelling),
+            **dict(zip((positions + 1).tolist(), matches, strict=True)),
+        }
 
     def lone_label(self, column: NumberColumn | CodedColumn) -> int | None:
         """The code of a single row on the host, if it has a label as it stands. That is most requests to a server."""
         if isinstance(column, NumberColumn) or self.coding.unit or column.codes.values.size > 1:
             return None
         values, _, offset = column.codes
-        if on_device(values) or not (place := int(values[0]) - offset):
+        if on_device(values) or not (position := int(values[0]) - offset):
             return None
-        return self._first_code.get(column.distinct[place - 1])
+        return self._first_code.get(column.distinct[position - 1])
 
     def match_column(
         self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
@@ -337,7 +340,7 @@ class Matcher:
             read = parsing.read_amounts(
                 coding.name, levels.to_parse(), coding.unit, replace(spelling, zone=coding.zone)
             )
-            numbers = column.as_numbers(levels.places, read, coding.unit, backend)
+            numbers = column.as_numbers(levels.positions, read, coding.unit, backend)
         values = numbers.floats(backend)
         if coding.single and values.dtype != np.float32:
             values = backend.convert(values, np.float32)

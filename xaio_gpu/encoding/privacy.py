@@ -6,7 +6,7 @@ import numpy as np
 
 from .bins import roundest
 
-FEWEST_ROWS = 5  # on which any bound, any label's effect or any bin may rest
+MIN_ROWS = 5  # on which any bound, any label's effect or any bin may rest
 GROWTH = 4  # from one stretch in which a bound is looked for to the next
 
 
@@ -40,7 +40,7 @@ def bound_above(start: float, reach: float, greatest: float) -> float:
 
 
 def _end_above(ascending: np.ndarray, rows: np.ndarray, greatest: float) -> float:
-    outer, inner = (value_from_top(ascending, rows, rank) for rank in (FEWEST_ROWS, FEWEST_ROWS**2))
+    outer, inner = (value_from_top(ascending, rows, rank) for rank in (MIN_ROWS, MIN_ROWS**2))
     return bound_above(outer, 3 * (outer - inner), greatest)
 
 

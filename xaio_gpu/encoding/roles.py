@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..tables.table import Table
-from ..text.labels import loose_key, stand_in_place
+from ..text.labels import loose_key, stand_in_position
 from ..text.spelling import Spelling, SpellingOption
 from .features import ColumnOptions
 
@@ -60,9 +60,9 @@ def find_in_any_case(name: Hashable, names: Sequence[Hashable], others: Sequence
     if found is not None:
         return found
     alike = [known for known in names if loose_key(known) == loose_key(name) and known not in others]
-    place = stand_in_place(name)
-    if not alike and place is not None:  # pandas has other names for the nameless columns of a file.
-        alike = [known for known in names if known == place or stand_in_place(known) == place]
+    position = stand_in_position(name)
+    if not alike and position is not None:  # pandas has other names for the nameless columns of a file.
+        alike = [known for known in names if known == position or stand_in_position(known) == position]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -19,10 +19,10 @@ NEGATIONS = ("no", "not", "non")
 def affirmed(names: Sequence[Hashable]) -> int | None:
     """Of two classes such as `fire` and `not fire`, the place of the first."""
     words = [re.split(r"[\s_-]+", str(name).casefold()) for name in names]
-    for place in range(2 if len(names) == 2 else 0):
-        negation, *rest = words[1 - place]
-        if negation in NEGATIONS and rest == words[place]:
-            return place
+    for position in range(2 if len(names) == 2 else 0):
+        negation, *rest = words[1 - position]
+        if negation in NEGATIONS and rest == words[position]:
+            return position
     return None
 
 
@@ -85,7 +85,7 @@ class TargetForm:
         """Whether one of two classes is just the lack of the other."""
         return bool(self._answers()) or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
 
-    def place(self, name: Hashable | None) -> int:
+    def position(self, name: Hashable | None) -> int:
         """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
         if name is None:
             yes = self._answers().index(True) if self._answers() else affirmed(self.names)
@@ -96,15 +96,15 @@ class TargetForm:
 
     def find(self, spelled: Hashable) -> int | None:
         """The place of a class that is given by its name or title in any spelling or, of two, by a yes or a no."""
-        titles = [self.title(place) for place in range(len(self.names))]
+        titles = [self.title(position) for position in range(len(self.names))]
         for known, key in ((self.names, str), (self.names, loose_key), (titles, loose_key)):
-            found = [place for place, name in enumerate(known) if key(name) == key(spelled)]
+            found = [position for position, name in enumerate(known) if key(name) == key(spelled)]
             if len(found) == 1:
                 return found[0]
         answer = ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
         if answer is None or not self.is_yes_or_no:
             return None
-        return self.place(None) if answer else 1 - self.place(None)
+        return self.position(None) if answer else 1 - self.position(None)
 
     def title(self, target: int | None) -> str:
         """A class in words, or the target as a whole."""

@@ -42,14 +42,14 @@ def as_numbers(
             raise ValueError(f"{title} {name!r} holds {column.unit}s. Turn them into numbers, such as days.")
         return column.without(parsing.missing_numbers(spelling), backend).values
 
-    places = column.levels(backend).places
-    values = [int(value) if isinstance(value, bool | np.bool_) else value for value in column.values(places)]
+    positions = column.levels(backend).positions
+    values = [int(value) if isinstance(value, bool | np.bool_) else value for value in column.values(positions)]
     amounts = parsing.read_amounts(name, values, "number", spelling)
-    unread = (values[place] for place in np.flatnonzero(np.isnan(amounts)))
+    unread = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
     words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     if words:
         raise OptionError(f"{title} {name!r} holds {max(words, key=natural_key)!r}, which is not a number. ", *remedy)
-    return column.as_numbers(places, amounts, "number", backend).values
+    return column.as_numbers(positions, amounts, "number", backend).values
 
 
 def target_numbers(

@@ -10,13 +10,13 @@ import numpy as np
 from ..backends.arrays import MAGNITUDES
 from ..tables.columns import Unit
 from .bins import Edge, roundest, thresholds
-from .privacy import FEWEST_ROWS, bound_above, value_at, value_from_top
+from .privacy import MIN_ROWS, bound_above, value_at, value_from_top
 
 YEARS_AHEAD = 25  # Time goes on, so a later date is to be expected.
 YEAR = 365.25 * 86400
 MARGIN_ROWS = 25  # The fewer rows there are, the less they show of the range.
 COMMON_ROWS = 20  # Fewer new rows never make a column broken, so a fit need not count the amounts that fewer have.
-MOST_COMMON = 1000  # amounts of a column, whose rows a fit counts
+MAX_COMMON = 1000  # amounts of a column, whose rows a fit counts
 ROUNDING = 2.0**-23  # of a number that has been through single precision
 
 
@@ -50,7 +50,7 @@ class ValueRange(NamedTuple):
 
 def common_from(rows: int) -> int:
     """Return the rows from which an amount is counted, in a fit of so many."""
-    return max(COMMON_ROWS, -(-rows // MOST_COMMON))
+    return max(COMMON_ROWS, -(-rows // MAX_COMMON))
 
 
 def allowing_for_rounding(edges: Sequence[Edge]) -> list[Edge]:
@@ -71,7 +71,7 @@ class ColumnBaseline(NamedTuple):
     common: Sequence[tuple[float, int]] | None = None  # its common numbers with their rows; None if not counted
     allows_rounding: bool = False  # whether no fitted number lies within rounding of an edge
 
-    def most_rows_of(self, amount: float) -> int:
+    def max_rows_of(self, amount: float) -> int:
         """Return the fitted rows that had this number, or the most that can have had it."""
         alike = [rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=ROUNDING)]
         return sum(alike) or common_from(self.rows) - 1
@@ -79,7 +79,7 @@ class ColumnBaseline(NamedTuple):
 
 def _fence_above(ascending: np.ndarray, rows: np.ndarray, median: float) -> float:
     """Some way beyond the fifth greatest value, or as much further as the greatest needs."""
-    outer = value_from_top(ascending, rows, FEWEST_ROWS)
+    outer = value_from_top(ascending, rows, MIN_ROWS)
     greatest = float(ascending[-1])
     if math.isinf(outer) or math.isinf(median):
         return max(outer, greatest)
@@ -95,7 +95,7 @@ def _about(amount: float) -> float:
 
 
 def _least_above_zero(positive: np.ndarray, rows: np.ndarray) -> float:
-    least = _about(min(value_at(positive, rows, FEWEST_ROWS), 1e38) / 5)
+    least = _about(min(value_at(positive, rows, MIN_ROWS), 1e38) / 5)
     while least > positive[0]:
         least = _about(least / 5)
     return least
@@ -116,7 +116,7 @@ def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int)
     if unit == "date":
         return span._replace(high=span.high + YEARS_AHEAD * YEAR)
     is_positive = amounts > 0
-    if rows[is_positive].sum() < FEWEST_ROWS:
+    if rows[is_positive].sum() < MIN_ROWS:
         return span
     span = span._replace(least=_least_above_zero(amounts[is_positive], rows[is_positive]))
     return span._replace(low=max(span.low, span.least)) if is_positive.all() else span

@@ -95,7 +95,7 @@ class Weighting:
         return once, backend.xp.rint(once * (weights / self.heaviest))
 
 
-def weight_sums(
+def sum_weights(
     keys: Sequence[Codes], weighting: Weighting | None, weights: Array | None, counts: Array | None, backend: Backend
 ) -> np.ndarray:
     """Return the rows, their integer weights and their squared weights, for each combination of the keys' codes.

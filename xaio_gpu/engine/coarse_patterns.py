@@ -47,15 +47,15 @@ class _Renumbered:
             return None
         assert rows.inputs is not None
         index, own = _numbered(self.patterns.levels, rows.inputs[self.features])
-        return replace(rows, pattern=self.patterns.lookup.places(own.codes)[index.values][rows.pattern], inputs=None)
+        return replace(rows, pattern=self.patterns.lookup.positions(own.codes)[index.values][rows.pattern], inputs=None)
 
 
 def as_patterns(
-    history: FittedEngine, rows: KeptReader[CodedRows], features: list[int]
+    engine: FittedEngine, rows: KeptReader[CodedRows], features: list[int]
 ) -> tuple[np.ndarray, KeptReader[CodedRows]]:
     """Return codes[feature, pattern] of some features, and the rows with their places among those patterns."""
-    if isinstance(history, PatternEngine):
-        return history.codes[features], rows
-    sizes = [history.codebook[feature].labels.size for feature in features]
+    if isinstance(engine, PatternEngine):
+        return engine.codes[features], rows
+    sizes = [engine.codebook[feature].labels.size for feature in features]
     patterns = rows.run(partial(_distinct, features, sizes), partial(_merge, sizes))
-    return patterns.codes, KeptReader(rows.oracle, _Renumbered(rows.reader, features, patterns))
+    return patterns.codes, KeptReader(rows.pass_runner, _Renumbered(rows.reader, features, patterns))

@@ -33,9 +33,9 @@ class PatternResults(NamedTuple):
     inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
     leading: np.ndarray | None = None  # then [pattern, timestamp], as `Solved.leading`
 
-    def take(self, places: np.ndarray) -> "PatternResults":
+    def take(self, positions: np.ndarray) -> "PatternResults":
         """Those of some patterns."""
-        return PatternResults(*(part[places] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
+        return PatternResults(*(part[positions] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
 class FitInfo(NamedTuple):
@@ -142,11 +142,11 @@ class FittedEngine(ABC):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:ID_DIGITS]
 
-    def _origin(self) -> FitInfo:
+    def _fit_info(self) -> FitInfo:
         phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
         return FitInfo(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.idle_columns)
 
     @cached_property
-    def origin(self) -> FitInfo:
+    def fit_info(self) -> FitInfo:
         """With the id of the fit."""
-        return self._origin()
+        return self._fit_info()

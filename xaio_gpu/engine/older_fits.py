@@ -107,7 +107,7 @@ def solve_unseen(
 ) -> PriorResults:
     """Return the results of codes[row, feature], with −1 for a value never seen. A truth table has no prior."""
     prior = prior or Prior(0.0, 1.0, {(): game.base})
-    rows, places = np.unique(rows, axis=0, return_inverse=True)
+    rows, positions = np.unique(rows, axis=0, return_inverse=True)
     targets, width = len(game.base), game.width
     steps = len(rows) * targets * (game.count.size + width * 2**width)
     if steps > max_work:
@@ -121,7 +121,7 @@ def solve_unseen(
         )
     of_a_member, of_another = _coefficients(width)
     solved = PriorResults(np.empty((targets, len(rows), width)), np.empty((targets, len(rows)), np.int64))
-    for place, row in enumerate(rows):
+    for position, row in enumerate(rows):
         cells = _cells(prior.tables, row)
         added = _what_cohorts_add(game, prior, row, cells)
         weighted = added * (of_a_member + of_another)
@@ -133,7 +133,7 @@ def solve_unseen(
             shares = np.maximum(own, 1) / np.maximum(own, 1).sum()
             values -= shares * values.sum(axis=0)
             own = np.rint(shares * game.base.sum())
-        solved.values[:, place] = values + 0.0
-        solved.own[:, place] = own[:, 0]
+        solved.values[:, position] = values + 0.0
+        solved.own[:, position] = own[:, 0]
         advance(1 / len(rows))
-    return PriorResults(solved.values[:, places.ravel()], solved.own[:, places.ravel()])
+    return PriorResults(solved.values[:, positions.ravel()], solved.own[:, positions.ravel()])

@@ -21,7 +21,7 @@ from .table_engine import look_up
 class PatternEngine(FittedEngine):
     """A row with a pattern that it lacks gets the `smoothed` engine's values, or those of the older default engine."""
 
-    places: list[int]  # each feature's place in the game
+    positions: list[int]  # each feature's place in the game
     game: Game
     values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
     support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
@@ -43,10 +43,10 @@ class PatternEngine(FittedEngine):
     @property
     def codes(self) -> np.ndarray:
         """[feature, pattern], in selection order."""
-        return self.game.codes[self.places]
+        return self.game.codes[self.positions]
 
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        return PLAIN.tally(self.game.features[self.places[feature]], self.game.count if weighted else self.support)
+        return PLAIN.tally(self.game.features[self.positions[feature]], self.game.count if weighted else self.support)
 
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return self.game.codes, self.game.count, self.game.own, self.game.base
@@ -55,7 +55,7 @@ class PatternEngine(FittedEngine):
         target = self.target
         full = np.empty((len(codes), self.game.width, len(target.names)))
         for solved, part in enumerate(values):
-            full[:, :, solved] = part.take(self.places, axis=1)
+            full[:, :, solved] = part.take(self.positions, axis=1)
         worths = own.T * 2.0 ** -worth_bits(self.game.width)
         if target.mirrored:
             np.subtract(0.0, full[:, :, 0], out=full[:, :, 1])  # Negation would turn 0.0 into −0.0.
@@ -67,28 +67,28 @@ class PatternEngine(FittedEngine):
     def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
         """Return the results of some or all of the history's own patterns."""
         game = self.game
-        codes = game.codes[:, which][self.places].T.copy()
+        codes = game.codes[:, which][self.positions].T.copy()
         return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
-        if rows.lines >= self.support.size:
+        if rows.records >= self.support.size:
             return self.fitted_patterns(), rows
         used, rows = rows.compacted()
         return self.fitted_patterns(used), rows
 
     @cached_property
     def _tables(self) -> TableSum:
-        return tables_of_patterns(self.game, self.codebook, self.places, self.support, self.target)
+        return tables_of_patterns(self.game, self.codebook, self.positions, self.support, self.target)
 
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> PatternResults:
-        in_game = inputs[np.argsort(self.places)]
-        places = self.game.lookup.places(in_game)
-        values = self.values[:, places]
-        own = self.game.own[:, places]
-        unseen = np.flatnonzero(places < 0)
-        support = np.where(places < 0, 0, self.support[places])
+        in_game = inputs[np.argsort(self.positions)]
+        positions = self.game.lookup.positions(in_game)
+        values = self.values[:, positions]
+        own = self.game.own[:, positions]
+        unseen = np.flatnonzero(positions < 0)
+        support = np.where(positions < 0, 0, self.support[positions])
         if unseen.size and not self.shares_residual:
             rows = in_game[:, unseen].T
             solved = solve_unseen(self.game, self.prior, rows, max_work, advance, adds_up=self.target.needs_balancing)

@@ -12,7 +12,7 @@ from ..backends.algebra import sums_by_cell
 from ..backends.arrays import Codes
 from ..backends.game import Game, worth_bits
 from ..common.stats import normal_score
-from ..counting.learning_sample import MOST_LINES
+from ..counting.learning_sample import MAX_RECORDS
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..shapley.axis_layout import FeatureMapping, stacked
@@ -46,13 +46,13 @@ def _line_for_each_code(coding: Coding, rows: np.ndarray) -> Candidate:
 def as_sample(
     game: Game,
     codebook: Sequence[Coding],
-    places: Sequence[int],
+    positions: Sequence[int],
     form: TargetForm,
     evidence: np.ndarray,
     scatter: np.ndarray,
 ) -> PatternSample:
     """Return up to MOST_LINES patterns, large ones more readily, in an order that no Categorical's own affects."""
-    codes = game.codes[list(places)]
+    codes = game.codes[list(positions)]
     pairs = zip(codebook, codes, strict=True)
     examples = [_line_for_each_code(coding, np.bincount(own, evidence, coding.labels.size)) for coding, own in pairs]
     hashes = np.zeros(evidence.size, np.uint64)
@@ -60,9 +60,9 @@ def as_sample(
         PLAIN.mix(hashes, one.codes.take(own))
     patterns = np.argsort(hashes)
     chances = np.ones(patterns.size)
-    if patterns.size > MOST_LINES:
+    if patterns.size > MAX_RECORDS:
         priorities = np.random.RandomState(0).random_sample(patterns.size) / evidence[patterns]  # Its stream is frozen.
-        bound = np.partition(priorities, MOST_LINES)[MOST_LINES]
+        bound = np.partition(priorities, MAX_RECORDS)[MAX_RECORDS]
         patterns = patterns[priorities < bound]
         chances = np.minimum(evidence[patterns] * bound, 1)
     ties = [FeatureMapping(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
@@ -85,12 +85,12 @@ def as_sample(
 def among_its_likes(sample: Sample, feature: int) -> EffectTest:
     """Return the test of a feature among the patterns that agree on all others. It sees interactions of any order."""
     assert sample.scatter is not None
-    others = [one.coded for place, one in enumerate(sample.candidates) if place != feature]
-    strata, _ = PLAIN.number(PLAIN.pack(others or [Codes(np.zeros(sample.lines, np.int8), 1)]))
+    others = [one.coded for position, one in enumerate(sample.candidates) if position != feature]
+    strata, _ = PLAIN.number(PLAIN.pack(others or [Codes(np.zeros(sample.records, np.int8), 1)]))
     rows = sample.evidence
     centred = sample.targets - sample.means
     variance = float(np.average(centred**2 + sample.scatter, axis=1, weights=rows).mean())
-    freedom = sample.lines - strata.size
+    freedom = sample.records - strata.size
     if not freedom or not variance:
         return IDLE
     means = sums_by_cell(strata.values, centred * rows, strata.size) / np.bincount(strata.values, rows)
@@ -106,18 +106,18 @@ def among_its_likes(sample: Sample, feature: int) -> EffectTest:
 
 
 def tables_of_patterns(
-    game: Game, codebook: Sequence[Coding], places: Sequence[int], support: np.ndarray, form: TargetForm
+    game: Game, codebook: Sequence[Coding], positions: Sequence[int], support: np.ndarray, form: TargetForm
 ) -> TableSum:
     """Return the `smoothed` engine's. A pattern's rows are taken to vary about as much as the patterns' means do."""
     means = means_of(game)
     scatter = means * (1 - means)
     if form.kind != "classes":
         scatter = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), scatter)
-    sample, ties = as_sample(game, codebook, places, form, support.astype(np.float64), scatter)
+    sample, ties = as_sample(game, codebook, positions, form, support.astype(np.float64), scatter)
     assert sample.scatter is not None
     sample = replace(sample, targets=form.low + form.span * sample.targets, scatter=form.span**2 * sample.scatter)
-    surrogate = learn(sample, LearnerOptions(), is_whole=sample.lines == support.size)
+    surrogate = learn(sample, LearnerOptions(), is_whole=sample.records == support.size)
     uncounted = UnsolvedTables(surrogate, ties, has_proxies=True)
-    mass = PLAIN.tally_entries(uncounted.cells, stacked(list(game.codes[list(places)])), game.count)
+    weight_sum = PLAIN.tally_entries(uncounted.cells, stacked(list(game.codes[list(positions)])), game.count)
     base = form.low + form.span * game.base[:, None] * 2.0 ** -worth_bits(game.width)
-    return uncounted.solved(mass, mass, TargetUnits.of(surrogate, form, base), PLAIN)
+    return uncounted.solved(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), PLAIN)

@@ -13,7 +13,7 @@ from ..encoding.target_form import TARGET_TYPES
 class FitSettings:
     """The checked options of one fit."""
 
-    engine: str
+    engine_name: str
     number_of_features: int | None
     target_type: str
     sample_size: int | None
@@ -24,18 +24,18 @@ class FitSettings:
     @property
     def learns(self) -> bool:
         """Whether the engine learns its bins and its features from the target."""
-        return self.engine != "LIDE"
+        return self.engine_name != "LIDE"
 
     def keeps_classless(self, roles: Roles) -> bool:
         """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
-        return self.engine == "LIDE" and roles.listed
+        return self.engine_name == "LIDE" and roles.listed
 
 
 @dataclass(frozen=True)
 class ExplainerOptions:
     """The options in their one spelling."""
 
-    engine: str
+    engine_name: str
     destination: Path | None
     number_of_features: int | None
     link: str
@@ -48,7 +48,7 @@ class ExplainerOptions:
     ) -> FitSettings:
         """Return these options together with those of one call of `fit`, which are checked here."""
         return FitSettings(
-            engine=self.engine,
+            engine_name=self.engine_name,
             number_of_features=self.number_of_features,
             target_type=one_of("target_type", target_type, TARGET_TYPES),
             sample_size=None if sample_size is None else positive("num_samples_global_expl", sample_size),

@@ -51,7 +51,7 @@ class TableEngine(FittedEngine):
 
     tables: TableSum
     level_rows: Sequence[np.ndarray]  # per feature, [code]
-    level_mass: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
+    level_weight_sum: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
     spread: float  # the mean distance of a fitted row's worth from the base value
     pair_sizes: np.ndarray  # for each of `tables.pairs`, the mean size of its interaction
     examples: np.ndarray  # [input, row]: typical rows
@@ -79,13 +79,13 @@ class TableEngine(FittedEngine):
         return self.tables.is_used
 
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        return (self.level_mass if weighted else self.level_rows)[feature]
+        return (self.level_weight_sum if weighted else self.level_rows)[feature]
 
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return [self.tables.units.base, *self.level_rows, *(game.worths + 0.0 for game in self.tables.games)]
 
-    def _origin(self) -> FitInfo:
-        return super()._origin()._replace(tables=self.tables, spread=self.spread)
+    def _fit_info(self) -> FitInfo:
+        return super()._fit_info()._replace(tables=self.tables, spread=self.spread)
 
     def _support(self, inputs: np.ndarray, backend: Backend) -> np.ndarray:
         support = np.full(inputs.shape[1], self.rows)

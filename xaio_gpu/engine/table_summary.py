@@ -37,15 +37,15 @@ class TableSummariser:
         solved = self.tables.solve(inputs, backend)
         entries = ImportanceEntries(np.arange(rows.size, dtype=np.int32), np.zeros(rows.size), rows, weights)
         features = [Codes(codes, size) for codes, size in zip(inputs, self.sizes, strict=False)]
-        mass = rows if weights is None else rows * weights.astype(np.int64)
-        lines = [
+        weight_sum = rows if weights is None else rows * weights.astype(np.int64)
+        records = [
             np.concatenate([*(backend.tally(one, part) for one in features), [0] * len(features)])
-            for part in (rows, mass)
+            for part in (rows, weight_sum)
         ]
         for values in solved.values.transpose(1, 2, 0):
             signed, sizes = zip(*backend.sum_importance(values, features, entries, self._scale), strict=True)
-            lines.append(np.concatenate([*signed, sizes]))
-        return np.array(lines)
+            records.append(np.concatenate([*signed, sizes]))
+        return np.array(records)
 
     def sums(self, rows: CodedRows, backend: Backend) -> np.ndarray:
         """Return the rows by code, their mass, and each solved target's signed sums by code and sizes by feature."""
@@ -66,7 +66,7 @@ class TableSummariser:
         """Return what those sums of all the explained rows give."""
         form = self.fixed.form
         width = len(self.sizes)
-        rows, mass = sums[:2, :-width]
+        rows, weight_sum = sums[:2, :-width]
         if rows[: self.sizes[0]].sum() != self.rows:
             raise changed_error("The number of rows")
         signed, sizes = sums[2:, :-width], sums[2:, -width:]
@@ -74,9 +74,9 @@ class TableSummariser:
             signed, sizes = np.vstack([signed, -signed]), np.vstack([sizes, sizes])
         cuts = np.cumsum(self.sizes)[:-1]
         return ImportanceSummary(
-            mean_size=sizes / int(mass[: self.sizes[0]].sum()) / self._scale,
-            mean_by_level=np.split(signed / np.maximum(mass, 1) / self._scale, cuts, axis=1),
+            mean_size=sizes / int(weight_sum[: self.sizes[0]].sum()) / self._scale,
+            mean_by_level=np.split(signed / np.maximum(weight_sum, 1) / self._scale, cuts, axis=1),
             frequency=np.split(rows, cuts),
-            mass=np.split(mass, cuts),
+            weight_sum=np.split(weight_sum, cuts),
             tolerance=form.span * max(TOLERANCE, 2.0 ** (self.rows.bit_length() - 57)),
         )

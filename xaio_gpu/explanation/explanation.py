@@ -14,7 +14,7 @@ from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions, Wording
-from ..results.explained import ExplainedRows, names_index, places_of, standings
+from ..results.explained import ExplainedRows, names_index, positions_of, standings
 from ..tables.table import nearest_name
 from ..text.labels import MISSING
 from .levels import FeatureLevels, explained_levels
@@ -45,24 +45,26 @@ class Explanation:
         self._explained = explained
 
     def __len__(self) -> int:
-        return self._explained.rows.lines
+        return self._explained.rows.records
 
     def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> "Explanation":
         if isinstance(rows, slice):
             return Explanation(self._explained.take(np.arange(*rows.indices(len(self)))))
-        places = np.atleast_1d(rows)
-        if isinstance(rows, tuple) or places.ndim > 1 or (places.size and places.dtype.kind not in "biu"):
+        positions = np.atleast_1d(rows)
+        if isinstance(rows, tuple) or positions.ndim > 1 or (positions.size and positions.dtype.kind not in "biu"):
             raise TypeError(
                 "An Explanation is sliced by its rows' positions. For ids use with_ids(); for features or classes, "
                 "slice `values`."
             )
-        if places.dtype == bool and places.size != len(self):
-            raise IndexError(f"The mask has {places.size:,} values, but there are {len(self):,} rows.")
-        return Explanation(self._explained.take(np.flatnonzero(places) if places.dtype == bool else places.astype(int)))
+        if positions.dtype == bool and positions.size != len(self):
+            raise IndexError(f"The mask has {positions.size:,} values, but there are {len(self):,} rows.")
+        return Explanation(
+            self._explained.take(np.flatnonzero(positions) if positions.dtype == bool else positions.astype(int))
+        )
 
     def with_ids(self, ids: Sequence[Hashable]) -> "Explanation":
         """The explanation of the rows with these ids, in the order asked for."""
-        return self[places_of(self._explained.ids, as_ids(ids))]
+        return self[positions_of(self._explained.ids, as_ids(ids))]
 
     def __repr__(self) -> str:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
@@ -119,19 +121,19 @@ class Explanation:
     @property
     def link(self) -> str:
         """The scale on which the values are exact: "identity", "logit" or "log"."""
-        tables = self._explained.origin.tables
+        tables = self._explained.fit_info.tables
         return tables.units.link.name if tables else "identity"
 
     @property
     def link_values(self) -> np.ndarray:
         """(rows, features, targets) The exact Shapley values, on the link's scale."""
-        tables = self._explained.origin.tables
+        tables = self._explained.fit_info.tables
         return self._explained.by_row(tables.link_values) if tables else self.values
 
     @property
     def link_base_values(self) -> np.ndarray:
         """(targets,) What those start from: the mean score of the fitted rows."""
-        tables = self._explained.origin.tables
+        tables = self._explained.fit_info.tables
         if tables is None or self.link == "identity":
             return self.base_values
         return np.append(tables.link_base, -tables.link_base)[: len(self.target_names)]
@@ -145,11 +147,15 @@ class Explanation:
         Returns:
             One line per row, pair and target: id, feature_1, feature_2, target, interaction.
         """
-        tables = self._explained.origin.tables
+        tables = self._explained.fit_info.tables
         if tables is None:
             raise ValueError(NO_TABLES)
-        places = tables.pairs if pairs is None else [(self._feature_place(a), self._feature_place(b)) for a, b in pairs]
-        distinct = {(min(pair), max(pair)): None for pair in places}
+        positions = (
+            tables.pairs
+            if pairs is None
+            else [(self._feature_position(a), self._feature_position(b)) for a, b in pairs]
+        )
+        distinct = {(min(pair), max(pair)): None for pair in positions}
         found = self._explained.by_row(lambda codes, backend: tables.interaction_values(codes, list(distinct), backend))
         first, second = np.array(list(distinct), int).reshape(-1, 2).T
         rows, count, targets = found.shape
@@ -208,20 +214,20 @@ class Explanation:
     @property
     def fit_id(self) -> str | None:
         """That of the explainer. None for tree SHAP."""
-        return self._explained.origin.fit_id or None
+        return self._explained.fit_info.fit_id or None
 
     @property
     def weights(self) -> np.ndarray | None:
         """(rows,) How much each counts in a mean: its count times its weight. None if all count alike."""
-        mass = self._explained.rows.mass()
-        return None if mass is None else mass.copy()
+        weight_sum = self._explained.rows.weight_sum()
+        return None if weight_sum is None else weight_sum.copy()
 
     @property
     def classes(self) -> np.ndarray:
         """(rows,) The place in `target_names` of each row's winner if it has a target, else of its likeliest class."""
         return self._explained.classes()
 
-    def _feature_place(self, feature: Hashable) -> int:
+    def _feature_position(self, feature: Hashable) -> int:
         names = self.feature_names
         if feature not in names:
             raise ValueError(f"{feature!r} is not an explained feature. {nearest_name(feature, names, 'features')}")
@@ -229,8 +235,8 @@ class Explanation:
 
     def amounts(self, feature: Hashable) -> np.ndarray | None:
         """(rows,) For tree SHAP, a numeric feature's own numbers. Otherwise None."""
-        place = self._feature_place(feature)
-        amounts = self._explained.amounts[place] if self._explained.amounts else None
+        position = self._feature_position(feature)
+        amounts = self._explained.amounts[position] if self._explained.amounts else None
         return None if amounts is None else amounts.copy()
 
     def levels(self, feature: Hashable, target: Hashable | None = None) -> FeatureLevels:
@@ -238,7 +244,9 @@ class Explanation:
 
         Beyond ten, those that push the class `target` alike are merged.
         """
-        return explained_levels(self._explained, self._feature_place(feature), self._explained.target.place(target))
+        return explained_levels(
+            self._explained, self._feature_position(feature), self._explained.target.position(target)
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """One line per row, feature and target: id, feature, value (None if missing), target, shapley_value."""
@@ -261,7 +269,7 @@ class Explanation:
         """
         shap = options.require("shap", "models")
         explained = self._explained
-        place = explained.target.place(target)
+        position = explained.target.position(target)
         labels = explained.row_labels()
         data = np.where(pd.isna(labels), np.nan, self.codes)
         labels[pd.isna(labels)] = MISSING
@@ -269,8 +277,8 @@ class Explanation:
             if amounts is not None:
                 data[:, j] = labels[:, j] = amounts
         return shap.Explanation(
-            explained.patterns.values[explained.rows.pattern, :, place],
-            np.full(len(self), explained.base_values[place]),
+            explained.patterns.values[explained.rows.pattern, :, position],
+            np.full(len(self), explained.base_values[position]),
             data,
             display_data=labels,
             feature_names=list(map(str, self.feature_names)),
@@ -336,7 +344,7 @@ class Explanation:
         method = options.one_of("method", method, ("mean_abs", "top_k", "mean_rank"))
         top_k = options.positive("top_k", top_k)
         sizes = np.abs(self._explained.patterns.values)
-        scores = sizes.mean(axis=2) if target is None else sizes[:, :, self._explained.target.place(target)]
+        scores = sizes.mean(axis=2) if target is None else sizes[:, :, self._explained.target.position(target)]
         if method != "mean_abs":
             ahead, tied = standings(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)

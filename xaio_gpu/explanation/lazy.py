@@ -47,13 +47,13 @@ class _SharedTaskState:
 
     def __init__(
         self,
-        history: FittedEngine,
+        engine: FittedEngine,
         fitted: Reader[CodedRows] | None,
         max_work: float,
         id_col: IdChoice,
         hardware: Hardware,
     ) -> None:
-        self.history = history
+        self.engine = engine
         self.fitted = fitted  # if the frame is the one that was fitted
         self.max_work = max_work
         self.id_col = id_col
@@ -61,7 +61,7 @@ class _SharedTaskState:
         self._first_failure: dict[str, object] = {}
 
     def _new_rows(self, df: AnyTable) -> NewRows:
-        return NewRows.of(Table(df), self.history, self.id_col)
+        return NewRows.of(Table(df), self.engine, self.id_col)
 
     def tally(self, df: AnyTable) -> feed_check.FeedCounts:
         with Runner(self.hardware, self._leave_gpu) as runner:
@@ -79,8 +79,8 @@ class _SharedTaskState:
             on_device = library(df) == "cudf"
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:
-                return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), arrival=None)
-            return ExplainedRows.of_fitted(self.history, rows, runner.host)
+                return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), input_rows=None)
+            return ExplainedRows.of_fitted(self.engine, rows, runner.host)
 
     def _leave_gpu(self, cause: str) -> None:
         self.hardware = replace(self.hardware, backend="cpu")
@@ -104,10 +104,10 @@ def _read_once(
         return workers.merged(tasks, merge)
 
 
-def drift_tally(df: DaskFrame, history: FittedEngine, hardware: Hardware) -> drift_counts.DriftCounts | None:
+def drift_tally(df: DaskFrame, engine: FittedEngine, hardware: Hardware) -> drift_counts.DriftCounts | None:
     """Of all the partitions."""
-    layout = ColumnMapping.of(Table.of(df), history, id_choice=False)
-    make_job = partial(_SharedTaskState, history, None, 0, False)
+    layout = ColumnMapping.of(Table.of(df), engine, id_choice=False)
+    make_job = partial(_SharedTaskState, engine, None, 0, False)
     return _read_once(
         df[list(dict.fromkeys(layout.names))], make_job, hardware, _SharedTaskState.drift, drift_counts.merge
     )
@@ -134,26 +134,26 @@ class LazyExplanation:
     def __init__(
         self,
         df: DaskFrame,
-        history: FittedEngine,
+        engine: FittedEngine,
         max_work: float,
         hardware: Hardware,
         id_col: IdChoice = None,
         check: feed_check.FeedCheck | None = None,
         fitted: Reader[CodedRows] | None = None,
     ) -> None:
-        layout = ColumnMapping.of(Table.of(df), history, id_col)  # names a missing column now
+        layout = ColumnMapping.of(Table.of(df), engine, id_col)  # names a missing column now
         self._df = df
         self._needed = list(df.columns) if fitted else layout.names
-        self._history = history
-        self._job = partial(_SharedTaskState, history, fitted, max_work, id_col)
+        self._engine = engine
+        self._job = partial(_SharedTaskState, engine, fitted, max_work, id_col)
         self._hardware = hardware
         self._check = check
 
     @classmethod
-    def of_fitted(cls, rows: KeptReader[CodedRows], history: FittedEngine, hardware: Hardware) -> "LazyExplanation":
+    def of_fitted(cls, rows: KeptReader[CodedRows], engine: FittedEngine, hardware: Hardware) -> "LazyExplanation":
         """Of the rows of a fit on Dask."""
-        assert isinstance(rows.oracle, DaskSource)
-        return cls(rows.oracle.only(rows.reader.columns), history, 0, hardware, fitted=rows.reader)
+        assert isinstance(rows.pass_runner, DaskSource)
+        return cls(rows.pass_runner.only(rows.reader.columns), engine, 0, hardware, fitted=rows.reader)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
@@ -169,27 +169,27 @@ class LazyExplanation:
     @property
     def feature_names(self) -> list[Hashable]:
         """The explained features, best first."""
-        return [coding.name for coding in self._history.codebook]
+        return [coding.name for coding in self._engine.codebook]
 
     @property
     def target_names(self) -> list[Hashable]:
         """The targets, in the order given."""
-        return list(self._history.target.names)
+        return list(self._engine.target.names)
 
     @property
     def base_values(self) -> np.ndarray:
         """(targets,) The mean target over all fitted rows."""
-        return self._history.base_values
+        return self._engine.base_values
 
     @property
     def units(self) -> str:
         """Of the values."""
-        return self._history.target.units
+        return self._engine.target.units
 
     @property
     def fit_id(self) -> str:
         """That of the explainer."""
-        return self._history.origin.fit_id
+        return self._engine.fit_info.fit_id
 
     def _with(self, others: Sequence[Hashable]) -> DaskFrame:
         """The frame with the columns that are needed and any of these, so that no others are read."""

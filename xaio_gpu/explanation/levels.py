@@ -14,10 +14,10 @@ from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
 from ..text.labels import OTHER, label_text
 
-MOST_CELLS = 10  # per feature
-MOST_RUNS = 256  # of amounts, before neighbours are merged by their pushes
+MAX_CELLS = 10  # per feature
+MAX_RUNS = 256  # of amounts, before neighbours are merged by their pushes
 OPPOSITES_PENALTY = 10  # for merging neighbours that push opposite ways
-FEWEST_LABELS = 4  # that there is room for beside amounts
+MIN_LABELS = 4  # that there is room for beside amounts
 
 CodeGroup = list[int]
 """The codes of one level."""
@@ -42,9 +42,9 @@ class FeatureLevels(NamedTuple):
 class LevelDetail(NamedTuple):
     """How much of a feature is shown."""
 
-    most: int = MOST_CELLS
+    most: int = MAX_CELLS
     named_from: int = 1  # rows, that a value needs to be named
-    fewest_rows: int = 1  # that any figure may rest on
+    min_rows: int = 1  # that any figure may rest on
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class _CodeMeans:
     coding: Coding
     labels: np.ndarray
     rows: np.ndarray
-    mass: np.ndarray
+    weight_sum: np.ndarray
     means: np.ndarray  # [target, code]
     target: int  # by whose pushes values are merged
     detail: LevelDetail
@@ -63,14 +63,14 @@ class _CodeMeans:
         return int(self.rows[group].sum())
 
     def _means(self, group: CodeGroup) -> np.ndarray:
-        return self.means[:, group] @ self.mass[group] / (self.mass[group].sum() or 1)
+        return self.means[:, group] @ self.weight_sum[group] / (self.weight_sum[group].sum() or 1)
 
     def _may_be_named(self, code: int) -> bool:
-        return self.rows[code] >= (self.detail.fewest_rows if self.labels[code] is None else self.detail.named_from)
+        return self.rows[code] >= (self.detail.min_rows if self.labels[code] is None else self.detail.named_from)
 
     def _runs(self, codes: np.ndarray, room: int) -> list[CodeGroup]:
         """Of amounts. One that is too small goes first, and then the merger that misstates the rows' pushes least."""
-        runs = [run.tolist() for run in np.array_split(codes, min(codes.size, MOST_RUNS))] if codes.size else []
+        runs = [run.tolist() for run in np.array_split(codes, min(codes.size, MAX_RUNS))] if codes.size else []
         pushes = [self._means(run)[self.target] for run in runs]
         sizes = list(map(self._size, runs))
 
@@ -104,16 +104,16 @@ class _CodeMeans:
         amounts = amounts if self.rows[amounts].sum() >= self.detail.named_from else amounts[:0]
         others = np.setdiff1d(used, amounts).tolist()
         others.sort(key=lambda code: (self.labels[code] is None, self.labels[code] == OTHER))
-        runs = self._runs(amounts, self.detail.most - min(len(others), FEWEST_LABELS))
+        runs = self._runs(amounts, self.detail.most - min(len(others), MIN_LABELS))
         kept = self._kept_labels(others, self.detail.most - len(runs))
         singles = [[code] for code in kept]
         rest = np.setdiff1d(others, kept).astype(int)
         rises = self.means[self.target, rest] > 0
         merged = [side.tolist() for side in (rest[rises], rest[~rises]) if side.size]
-        if any(self._size(group) < self.detail.fewest_rows for group in merged):
+        if any(self._size(group) < self.detail.min_rows for group in merged):
             merged = [rest.tolist()]
-            if self._size(merged[0]) < self.detail.fewest_rows and (beside := singles or runs):
-                merged[0] += beside.pop(min(range(len(beside)), key=lambda place: self._size(beside[place])))
+            if self._size(merged[0]) < self.detail.min_rows and (beside := singles or runs):
+                merged[0] += beside.pop(min(range(len(beside)), key=lambda position: self._size(beside[position])))
         return runs, singles, merged
 
     def _merged_in_words(self, group: CodeGroup, has_sides: bool) -> str:
@@ -135,8 +135,8 @@ class _CodeMeans:
             own = None if is_merged else value_in_words(self.coding, self.labels[group[0]])
             words.append(self._merged_in_words(group, len(merged) > 1) if own is None else own)
         of_code = np.zeros(self.labels.size, int)
-        for place, group in enumerate(groups):
-            of_code[group] = place
+        for position, group in enumerate(groups):
+            of_code[group] = position
         return FeatureLevels(
             labels=[
                 label_text(self.labels[group[0]]) if len(group) == 1 and group not in merged else text
@@ -154,10 +154,10 @@ class _CodeMeans:
 def fitted_levels(fit: Fit, target: int, detail: LevelDetail) -> dict[Hashable, FeatureLevels]:
     """Each feature's levels, with the global tables' figures, most important feature first."""
     summary = fit.overall.summary
-    by_feature = zip(fit.history.codebook, summary.frequency, summary.mass, summary.mean_by_level, strict=True)
+    by_feature = zip(fit.engine.codebook, summary.frequency, summary.weight_sum, summary.mean_by_level, strict=True)
     by_name = {
-        coding.name: _CodeMeans(coding, coding.labels, rows, mass, means, target, detail).levels()
-        for coding, rows, mass, means in by_feature
+        coding.name: _CodeMeans(coding, coding.labels, rows, weight_sum, means, target, detail).levels()
+        for coding, rows, weight_sum, means in by_feature
     }
     return {name: by_name[name] for name in fit.overall.explainability()["feature"]}
 
@@ -166,10 +166,10 @@ def explained_levels(explained: ExplainedRows, feature: int, target: int) -> Fea
     """One feature's levels, with the mean Shapley values of these rows."""
     labels = explained.labels[feature]
     codes = explained.patterns.codes[:, feature]
-    weights = explained.mass_per_pattern
+    weights = explained.weight_sum_per_pattern
     rows = np.bincount(codes, explained.rows_per_pattern, labels.size).astype(np.int64)
-    mass = np.bincount(codes, weights, labels.size)
+    weight_sum = np.bincount(codes, weights, labels.size)
     by_target = explained.patterns.values[:, feature].T
     sums = np.array([np.bincount(codes, weights * values, labels.size) for values in by_target])
-    means = sums / np.where(mass > 0, mass, 1)
-    return _CodeMeans(explained.codebook[feature], labels, rows, mass, means, target, LevelDetail()).levels()
+    means = sums / np.where(weight_sum > 0, weight_sum, 1)
+    return _CodeMeans(explained.codebook[feature], labels, rows, weight_sum, means, target, LevelDetail()).levels()

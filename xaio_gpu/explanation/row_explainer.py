@@ -14,7 +14,7 @@ from ..counting.coded_rows import CodedRows
 from ..counting.stratified_sample import rows_with_ids, sample_rows
 from ..engine.settings import ExplainerOptions
 from ..results import feed_check
-from ..results.explained import ExplainedRows, names_index, places_of
+from ..results.explained import ExplainedRows, names_index, positions_of
 from ..results.fit_result import Fit
 from ..results.new_rows import IdChoice, NewRows
 from ..tables.table import AnyTable, Table, is_partitioned
@@ -35,17 +35,17 @@ class RowExplainer:
 
     def _in_memory(self, hardware: Hardware) -> ExplainedRows | None:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
-        rows = self.fit.require_population().explained.held
-        history = self.fit.history
-        if rows and (self._all_rows is None or self._all_rows.origin is not history.origin):
+        rows = self.fit.require_fitted_rows().explained.held
+        engine = self.fit.engine
+        if rows and (self._all_rows is None or self._all_rows.fit_info is not engine.fit_info):
             with Runner(hardware) as runner:
-                self._all_rows = ExplainedRows.of_fitted(history, rows, runner.host)
+                self._all_rows = ExplainedRows.of_fitted(engine, rows, runner.host)
         return self._all_rows
 
     def _on_dask(self, hardware: Hardware) -> "LazyExplanation":
         from .lazy import LazyExplanation
 
-        return LazyExplanation.of_fitted(self.fit.require_population().explained, self.fit.history, hardware)
+        return LazyExplanation.of_fitted(self.fit.require_fitted_rows().explained, self.fit.engine, hardware)
 
     def explain_fitted(self, hardware: Hardware) -> "Explanation | LazyExplanation":
         """Return the explanation of all the fit's explained rows."""
@@ -66,25 +66,25 @@ class RowExplainer:
         """Return the results of some explained rows, in the classes' ratios. By default, those on display."""
         size = size or self.fit.settings.display_size
         if size not in self._samples:
-            population = self.fit.require_population()
-            self._samples[size] = sample_rows(population.explained, size, population.fixed, all_lines_if_few=True)
-        return ExplainedRows.of_fitted(self.fit.history, self._samples[size])
+            fitted_rows = self.fit.require_fitted_rows()
+            self._samples[size] = sample_rows(fitted_rows.explained, size, fitted_rows.fixed, all_records_if_few=True)
+        return ExplainedRows.of_fitted(self.fit.engine, self._samples[size])
 
     def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
-        rows = self.fit.require_population().explained
+        rows = self.fit.require_fitted_rows().explained
         found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
-        return ExplainedRows.of_fitted(self.fit.history, found.take(places_of(found.ids, as_ids(ids))))
+        return ExplainedRows.of_fitted(self.fit.engine, found.take(positions_of(found.ids, as_ids(ids))))
 
     def explain_in_memory(
         self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
     ) -> Explanation:
         """Return the explanation of new rows that are in main memory or on a device."""
         check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
-        new_rows = NewRows.of(Table.of_new_rows(df), self.fit.history, id_col)
+        new_rows = NewRows.of(Table.of_new_rows(df), self.fit.engine, id_col)
         with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
             explained = new_rows.explain(options.max_work, runner, advance, check=check)
-        if self.fit.population is None:
+        if self.fit.fitted_rows is None:
             self.backend_used = runner.used
         return Explanation(explained)
 
@@ -97,10 +97,10 @@ class RowExplainer:
         from .lazy import LazyExplanation
 
         check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
-        return LazyExplanation(df, self.fit.history, options.max_work, options.hardware, id_col, check)
+        return LazyExplanation(df, self.fit.engine, options.max_work, options.hardware, id_col, check)
 
     def check_feed(self, parts: Iterable[AnyTable], hardware: Hardware) -> None:
         """Raise BrokenFeedError if the new rows of all these tables, taken together, are broken."""
         with Runner(hardware) as runner:
-            tallies = [NewRows.of(Table(part), self.fit.history).tally(runner) for part in parts]
+            tallies = [NewRows.of(Table(part), self.fit.engine).tally(runner) for part in parts]
         feed_check.refuse_broken(self.fit, feed_check.merge(tallies))

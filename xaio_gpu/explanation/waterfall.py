@@ -10,7 +10,7 @@ from ..common.figures import Figures, counted, in_a_list
 from ..reasons.phrases import value_in_words
 from .explanation import Explanation, explained_of
 
-MOST_CITED = 2  # reasons, in a sentence
+MAX_CITED = 2  # reasons, in a sentence
 
 
 class WaterfallStep(NamedTuple):
@@ -59,7 +59,7 @@ class Waterfall(NamedTuple):
     def reasons(self, figures: Figures) -> list[WaterfallStep]:
         """The strongest single features that push the way the row goes."""
         change = figures.rounded(self.expected - self.base)
-        return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MOST_CITED]
+        return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MAX_CITED]
 
     def sentence(self, title: str, figures: Figures) -> str:
         """Of a way as it is shown. `title` is that of the class or the amount."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..profiling.non_data.skipping import are_headers
-from ..text.labels import name_key, stand_in_place
+from ..text.labels import name_key, stand_in_position
 from .ending import FileEnding, check_whole
 from .header import HEAD_ROWS, NUMBER_LIKE, is_another_header
 
@@ -25,18 +25,18 @@ class BodyChunk(NamedTuple):
 
 def _blank_rows(body: pd.DataFrame) -> np.ndarray:
     """One column rules out nearly every row, so that few are looked at in the others."""
-    places = np.arange(len(body))
+    positions = np.arange(len(body))
     for j in body:
-        cells = body[j] if places.size == len(body) else body[j].take(places)
-        places = places[(cells.str.strip() == "").to_numpy(bool)]
-        if not places.size:
+        cells = body[j] if positions.size == len(body) else body[j].take(positions)
+        positions = positions[(cells.str.strip() == "").to_numpy(bool)]
+        if not positions.size:
             break
-    return body.index.isin(body.index[places])
+    return body.index.isin(body.index[positions])
 
 
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     """Which rows are the header once more."""
-    names = [name if stand_in_place(name) is None else "" for name in names]
+    names = [name if stand_in_position(name) is None else "" for name in names]
     if not any(names):
         return np.zeros(len(body), bool)
     # The cells' lengths rule out nearly every row, or else one column does, so that few are compared cell by cell.
@@ -60,8 +60,8 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
 def _titles(rows: pd.DataFrame, is_blank: np.ndarray, is_header: np.ndarray) -> np.ndarray:
     """Which rows are a single cell between an empty row and a repeated header."""
     is_title = np.zeros(len(rows), bool)
-    for place in np.flatnonzero(is_blank[:-2] & is_header[2:]) + 1:
-        is_title[place] = (rows.iloc[place].str.strip() != "").sum() == 1
+    for position in np.flatnonzero(is_blank[:-2] & is_header[2:]) + 1:
+        is_title[position] = (rows.iloc[position].str.strip() != "").sum() == 1
     return is_title
 
 
@@ -70,11 +70,11 @@ def _check_one_table(rows: pd.DataFrame, is_gap: np.ndarray) -> None:
     starts = np.flatnonzero(is_gap[:-2] & ~is_gap[1:-1] & ~is_gap[2:]) + 1
     for j in rows:
         starts = starts[~rows[j].take(starts).str.fullmatch(NUMBER_LIKE).to_numpy(bool)] if starts.size else starts
-    for place in starts:
-        above = rows[max(place - HEAD_ROWS, 0) : place]
-        if is_another_header(rows.iloc[place].tolist(), above.to_numpy().tolist()):
+    for position in starts:
+        above = rows[max(position - HEAD_ROWS, 0) : position]
+        if is_another_header(rows.iloc[position].tolist(), above.to_numpy().tolist()):
             raise ValueError(
-                f"Row {rows.index[place] + 1} seems to start another table. Put each in a file of its own."
+                f"Row {rows.index[position] + 1} seems to start another table. Put each in a file of its own."
             )
 
 
@@ -98,7 +98,9 @@ def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that have a name or a value."""
-    is_used = [stand_in_place(name) is None or bool((cells.str.strip() != "").any()) for name, cells in table.items()]
+    is_used = [
+        stand_in_position(name) is None or bool((cells.str.strip() != "").any()) for name, cells in table.items()
+    ]
     return table if all(is_used) else table.loc[:, is_used]
 
 

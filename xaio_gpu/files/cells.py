@@ -21,7 +21,7 @@ from ..text.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
 from ..text.time_zones import zone_of
 from .chunks import in_one_type, is_packed, is_text, packed
 
-MOST_CATEGORIES = 2**16
+MAX_CATEGORIES = 2**16
 
 
 def _present(texts: ShapedTexts, said: Spelling) -> ShapedTexts:
@@ -107,7 +107,7 @@ class _FileColumn:
         """The column as text: a Categorical, unless the fit may yet read it as amounts, merge some of its spellings,
         or find it an identifier."""
         known = self.texts.text[~parsing.are_missing(self.texts, self.said, MISSING_ANYWHERE)]
-        is_small = len(known) <= (MOST_CATEGORIES if self.is_wordy else FEW_LEVELS)
+        is_small = len(known) <= (MAX_CATEGORIES if self.is_wordy else FEW_LEVELS)
         if is_small and parsing.all_folded(known).nunique() == known.nunique():
             return self._rows(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
         return self._rows(known)

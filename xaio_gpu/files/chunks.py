@@ -45,9 +45,9 @@ def _one_column(pieces: list[_ColumnChunk]) -> pd.Series:
     if pieces[0].codes is None:
         return as_series(texts)
     distinct = texts.dictionary_encode()
-    places = distinct.indices.to_numpy().astype(code_type(len(distinct.dictionary)))
-    places_by_piece = np.split(places, np.cumsum([len(piece.texts) for piece in pieces[:-1]], dtype=int))
-    codes = np.concatenate([new[piece.codes] for piece, new in zip(pieces, places_by_piece, strict=True)])
+    positions = distinct.indices.to_numpy().astype(code_type(len(distinct.dictionary)))
+    positions_by_piece = np.split(positions, np.cumsum([len(piece.texts) for piece in pieces[:-1]], dtype=int))
+    codes = np.concatenate([new[piece.codes] for piece, new in zip(pieces, positions_by_piece, strict=True)])
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(as_series(distinct.dictionary)), validate=False))
 
 

@@ -110,19 +110,19 @@ class DelimitedReader:
                 "Remove stray quotes, or double them inside quotes."
             ) from error
 
-    def _split(self, place: int, text: str) -> list[str]:
+    def _split(self, position: int, text: str) -> list[str]:
         if '"' not in text:
             return text.split(self._delimiter)
         try:
             cells, _ = csv.reader([text, ""], delimiter=self._delimiter, skipinitialspace=self.separator != " ")
         except (csv.Error, ValueError) as error:  # An open quote takes in the empty line too.
-            raise _quote_error(place) from error
+            raise _quote_error(position) from error
         return cells
 
-    def _cells_of(self, place: int, text: str) -> list[str]:
-        cells = self._split(place, text)
+    def _cells_of(self, position: int, text: str) -> list[str]:
+        cells = self._split(position, text)
         if len(cells) < self._usual_width and text.strip():
-            self._short_rows.append((place, len(cells)))
+            self._short_rows.append((position, len(cells)))
         beyond = self._delimiter.join(cell for cell in cells[self._width - 1 :] if cell.strip())
         padded = cells + [""] * self._width
         return [*padded[: self._width - 1], beyond]
@@ -131,15 +131,15 @@ class DelimitedReader:
         """Columns of the full width, with the rows put back that lie before, among or right after these."""
         size = len(usual_rows[0])
         columns = usual_rows + [pa.repeat(pa.scalar("", pa.large_string()), size)] * (self._width - len(usual_rows))
-        places: list[int] = []
+        positions: list[int] = []
         odd_rows = []
-        while self._odd_rows and self._odd_rows[0][0] <= self._rows + size + len(places):
-            place, text = self._odd_rows.popleft()
-            places.append(place - self._rows - len(places))
-            odd_rows.append(self._cells_of(place, text))
-        if not places:
+        while self._odd_rows and self._odd_rows[0][0] <= self._rows + size + len(positions):
+            position, text = self._odd_rows.popleft()
+            positions.append(position - self._rows - len(positions))
+            odd_rows.append(self._cells_of(position, text))
+        if not positions:
             return columns
-        order = np.insert(np.arange(size), places, size + np.arange(len(places)))
+        order = np.insert(np.arange(size), positions, size + np.arange(len(positions)))
         pairs = zip(columns, zip(*odd_rows, strict=True), strict=True)
         return [pa.concat_arrays([column, pa.array(cells, column.type)]).take(order) for column, cells in pairs]
 
@@ -180,10 +180,10 @@ class DelimitedReader:
     def check_quotes(self, body: pd.DataFrame, names: list[str], are_valid: Callable[[], bool]) -> None:
         """Raise ValueError at a cell that holds a whole row, as after a stray quote, unless all quotes are valid."""
         named_columns = len(names)
-        fewest_separators = min(max(1, named_columns - 1), 50)
+        min_separators = min(max(1, named_columns - 1), 50)
         mark = re.escape(self.separator)
         cell = rf"[^\n\r{mark}]*"
-        whole_row = rf"[\n\r](?:{cell}{mark}){{{fewest_separators},}}{cell}[\n\r]"
+        whole_row = rf"[\n\r](?:{cell}{mark}){{{min_separators},}}{cell}[\n\r]"
         for j in body if self._text.has_quotes else ():
             if bytes_of(as_arrow(body[j]))[0].min(initial=255) <= ord("\r"):
                 swallowed = body[j].str.contains(whole_row)

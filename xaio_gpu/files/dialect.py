@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 from .header import HEAD_ROWS, LONGEST_PREAMBLE, Header, find_header, look_further, usual_width
 
 SEPARATORS = ",;\t|"
-MOST_CHARACTERS = 2**24  # that are searched for a header
+MAX_CHARACTERS = 2**24  # that are searched for a header
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF32_LE: "utf-32",
@@ -114,7 +114,7 @@ def _first_lines(path: Path, encoding: str) -> Iterator[str]:
             characters += len(line)
             if count < 2 and "\0" in line:
                 raise UnicodeError("it holds zero bytes, as UTF-16 text and files that are not text do")
-            if count > HEAD_ROWS and characters > MOST_CHARACTERS:
+            if count > HEAD_ROWS and characters > MAX_CHARACTERS:
                 return
             yield line.removeprefix("\ufeff")
 
@@ -142,7 +142,7 @@ class _FirstLines:
         """With the header looked for from the first line given, and then at those that mention the known name."""
         rows, starts = self._split(first)
         header = find_header(rows, known)
-        first_line, header = look_further(header, mentions, self._rows_from, known) or (starts[header.place], header)
+        first_line, header = look_further(header, mentions, self._rows_from, known) or (starts[header.position], header)
         return Dialect(self._separator, self._repair, first_line, header, self._rows_from(first_line))
 
 
@@ -168,10 +168,10 @@ def _tabs_or_blanks(by_tabs: Dialect, aligned: Dialect) -> Dialect:
 
 def _best_dialect(lines: list[str], separator: str | None, known: str) -> Dialect:
     """The separator that makes a header with the known name, or else the fullest. Spaces come last."""
-    below_comments = next((place for place, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
+    below_comments = next((position for position, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
     longest_word = max(known.split(), key=len, default="")
     mention = re.compile(rf"(?<!\w){re.escape(longest_word)}(?!\w)", re.IGNORECASE)
-    mentions = [place for place, line in enumerate(lines) if mention.search(line)]
+    mentions = [position for position, line in enumerate(lines) if mention.search(line)]
 
     has_escapes = any(map(_ESCAPED_QUOTE.search, lines))
 
@@ -195,7 +195,7 @@ def _best_dialect(lines: list[str], separator: str | None, known: str) -> Dialec
 
 def find_dialect(path: Path, encoding: str, separator: str | None, known: str) -> Dialect:
     """Return how the file is laid out, given the name of one of its columns."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
     lines = list(_first_lines(path, encoding))
     dialect = _best_dialect(lines, separator, known)
     return with_padding_removed(lines[dialect.first_line :], dialect)

@@ -51,12 +51,12 @@ def _looks_cut(cells: pd.Series) -> bool:
 
 def check_whole(body: pd.DataFrame, width: int, ending: FileEnding, notes: list[str]) -> None:
     """Raise ValueError if the last of these rows, of a table of so many columns, is cut off."""
-    place = body.index[-1]
+    position = body.index[-1]
     leaves_out_empty_cells = ending.has_line_end and _is_ragged(body, ending)
-    if place in ending.short_rows and not (leaves_out_empty_cells and 2 * ending.short_rows[place] > width):
-        raise _cut_error(body, ending, f"has {ending.short_rows[place]} of {width} cells")
+    if position in ending.short_rows and not (leaves_out_empty_cells and 2 * ending.short_rows[position] > width):
+        raise _cut_error(body, ending, f"has {ending.short_rows[position]} of {width} cells")
     if not ending.has_line_end:
         last_cell = body[width - 1].iloc[-1]
         if _looks_cut(body[width - 1]):
             raise _cut_error(body, ending, f"stops at {last_cell!r} with no line end")
-        notes.append(f"Row {place + 1} stops at {last_cell!r} with no line end. Check that the file is whole.")
+        notes.append(f"Row {position + 1} stops at {last_cell!r} with no line end. Check that the file is whole.")

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ..text.identifiers import names_counter, names_ids
-from ..text.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_place
+from ..text.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_position
 from ..text.spelling import MISSING_AMONG_AMOUNTS
 
 HEAD_ROWS = 100  # A header is judged by so many rows.
 LONGEST_PREAMBLE = 10_000  # rows
-MOST_MENTIONS = 50  # of the known name, that are tried for the header
+MAX_MENTIONS = 50  # of the known name, that are tried for the header
 NUMBER_LIKE = r"[\W\d]*\d[\W\d]*(?:[eE][+-]?\d+)?"  # digits and punctuation
 
 TextRows = Sequence[Sequence[str]]
@@ -22,7 +22,7 @@ class Header(NamedTuple):
 
     has_known_name: bool
     filled_cells: int
-    place: int
+    position: int
     is_data: bool = False  # whether the table has no header, and this is its first row
 
 
@@ -77,7 +77,7 @@ def _is_data(rows: TextRows, known: str) -> bool:
         return is_word and has_number and votes[names.index(name_key(known))] > 0 and min(votes) >= 0
     if len(rows[0]) == usual_width(rows[1:]) - 1:
         return False
-    return sum(votes) > 0 or (sum(votes) == 0 and stand_in_place(known) is not None)
+    return sum(votes) > 0 or (sum(votes) == 0 and stand_in_position(known) is not None)
 
 
 def _is_a_value(rows: TextRows, wide: list[int], named: list[int]) -> bool:
@@ -87,36 +87,36 @@ def _is_a_value(rows: TextRows, wide: list[int], named: list[int]) -> bool:
     """
     if named[0] == wide[0] or (named[0] in wide[:5] and sum(_votes(rows[named[0] :])) < 0):
         return False
-    different_rows = {tuple(rows[place]) for place in named}
+    different_rows = {tuple(rows[position]) for position in named}
     return named[0] not in wide[:5] or len(different_rows) > 1
 
 
 def find_header(rows: TextRows, known: str) -> Header:
     """The likeliest header among some rows, given the name of one of its columns."""
     if not rows:
-        return Header(has_known_name=False, filled_cells=0, place=0)
+        return Header(has_known_name=False, filled_cells=0, position=0)
     filled = [_count_filled(row) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
     usual_reach = sorted(map(_reach, rows))[len(rows) // 2]
 
-    def is_wide(place: int) -> bool:
-        lacks_only_row_labels = filled[place] >= usual - 2 and _reach(rows[place]) >= usual_reach - (usual < 4)
-        return filled[place] > 1 and (filled[place] >= 0.75 * usual or lacks_only_row_labels)
+    def is_wide(position: int) -> bool:
+        lacks_only_row_labels = filled[position] >= usual - 2 and _reach(rows[position]) >= usual_reach - (usual < 4)
+        return filled[position] > 1 and (filled[position] >= 0.75 * usual or lacks_only_row_labels)
 
     wide = list(filter(is_wide, range(len(rows))))
-    named = [place for place in wide if name_key(known) in map(name_key, rows[place])]
+    named = [position for position in wide if name_key(known) in map(name_key, rows[position])]
     if named and not _is_a_value(rows, wide, named) and not _is_data(rows[named[0] :], known):
         below = named[0] + 1
         is_under_titles = below in named and filled[below] > filled[named[0]] and sum(_votes(rows[below:])) < 0
-        place = named[0] + is_under_titles
-        return Header(has_known_name=True, filled_cells=filled[place], place=place)
+        position = named[0] + is_under_titles
+        return Header(has_known_name=True, filled_cells=filled[position], position=position)
 
-    place = next((place for place in wide if filled[place] >= usual), wide[0] if wide else 0)
-    is_data = _is_data(rows[place:], known)
-    while is_data and place and filled[place - 1] > 1 and _reach(rows[place - 1]) >= usual_reach - 1:
-        place -= 1  # A header with a nameless column, or a first row with gaps, is not as full as the others.
-        is_data = _is_data(rows[place:], known)
-    return Header(has_known_name=False, filled_cells=filled[place], place=place, is_data=is_data)
+    position = next((position for position in wide if filled[position] >= usual), wide[0] if wide else 0)
+    is_data = _is_data(rows[position:], known)
+    while is_data and position and filled[position - 1] > 1 and _reach(rows[position - 1]) >= usual_reach - 1:
+        position -= 1  # A header with a nameless column, or a first row with gaps, is not as full as the others.
+        is_data = _is_data(rows[position:], known)
+    return Header(has_known_name=False, filled_cells=filled[position], position=position, is_data=is_data)
 
 
 def _starts_a_table(rows: TextRows, known: str) -> bool:
@@ -124,7 +124,7 @@ def _starts_a_table(rows: TextRows, known: str) -> bool:
     above, *table = rows
     is_apart = _count_filled(above) < 0.75 * _count_filled(table[0]) or "".join(above).startswith("#")
     header = find_header(table, known)
-    return is_apart and header.has_known_name and header.place == 0
+    return is_apart and header.has_known_name and header.position == 0
 
 
 def look_further(
@@ -136,12 +136,12 @@ def look_further(
     """
     if first.has_known_name and first.filled_cells > 2:
         return None
-    for _, place in zip(range(MOST_MENTIONS), filter(None, mentions), strict=False):
-        rows = rows_from(place)
-        if rows and _starts_a_table([*rows_from(place - 1)[:1], *rows], known):
+    for _, position in zip(range(MAX_MENTIONS), filter(None, mentions), strict=False):
+        rows = rows_from(position)
+        if rows and _starts_a_table([*rows_from(position - 1)[:1], *rows], known):
             header = find_header(rows, known)
             if not first.has_known_name or header.filled_cells > first.filled_cells:
-                return place, header
+                return position, header
     return None
 
 
@@ -167,9 +167,9 @@ def _lacks_a_name_for_row_labels(rows: TextRows) -> bool:
 def column_names(rows: TextRows, header: Header) -> list[str]:
     """From a table's first rows. A column with no name has a stand-in, up to the last that has one."""
     if header.is_data:
-        return [stand_in_name(place) for place in range(usual_width(rows))]
+        return [stand_in_name(position) for position in range(usual_width(rows))]
     names = [" ".join(cell.split()) for cell in rows[0][: _reach(rows[0])]]
     if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
         names = ["", *names]
     row_labels = ROW_LABELS + (".1" if ROW_LABELS in names else "")  # if it was saved twice
-    return [name or (stand_in_name(place) if place else row_labels) for place, name in enumerate(names)]
+    return [name or (stand_in_name(position) if position else row_labels) for position, name in enumerate(names)]

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..tables.table import nearest_name
-from ..text.labels import name_key, stand_in_place
+from ..text.labels import name_key, stand_in_position
 from . import parquet
 from .body import BodyChunk, Purpose, data_rows, without_nameless_blanks
 from .chunks import joined, one_ahead
@@ -26,7 +26,7 @@ from .header import HEAD_ROWS, Header, column_names
 
 WORKBOOK_ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 CELLS_AT_A_TIME = 3 * 2**20
-FEWEST_ROWS_AT_A_TIME = 10_000
+MIN_ROWS_AT_A_TIME = 10_000
 _DAMAGED = (
     csv.Error,
     EOFError,
@@ -51,14 +51,18 @@ class FileTable:
         names = list(self.columns.columns)
         exact = [column for column in names if column == name]
         alike = [column for column in names if name_key(column) == name_key(name)]
-        place = stand_in_place(name)
-        return exact or alike or [column for column in names if place is not None and stand_in_place(column) == place]
+        position = stand_in_position(name)
+        return (
+            exact
+            or alike
+            or [column for column in names if position is not None and stand_in_position(column) == position]
+        )
 
     def _hint(self, name: str) -> str:
         names = list(self.columns.columns)
         if len(names) == 1:
             return "Only one column was found: pass --separator."
-        if all(stand_in_place(column) is not None for column in names):
+        if all(stand_in_position(column) is not None for column in names):
             return f"The file has no header, so its columns are {names[0]!r} to {names[-1]!r}."
         return nearest_name(name, names)
 
@@ -135,7 +139,7 @@ class InputFile:
             header, values, texts = spreadsheet.read_table(self.path, self.sheet, known)
         except CalamineError as error:
             raise self._damaged(error) from error
-        _note_start(header, header.place, notes)
+        _note_start(header, header.position, notes)
         names = column_names(texts[:HEAD_ROWS].to_numpy().tolist(), header)
         body = data_rows(
             BodyChunk(_below(header, texts), WHOLE, self.skip_first, self.skip_last), names, purpose, notes
@@ -152,11 +156,11 @@ class InputFile:
             raise ValueError(f"{self.path} is empty.")
         _note_start(dialect.header, dialect.first_line, notes)
         names = column_names(dialect.head, dialect.header)
-        most_rows = max(FEWEST_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
+        max_rows = max(MIN_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
         are_quotes_valid = cache(partial(has_valid_quotes, self.path, encoding, dialect))
         with open_bytes(self.path) as file:
             splitter = DelimitedReader(file, encoding, dialect)
-            with closing(one_ahead(splitter.grids(min(rows or most_rows, most_rows)))) as grids:
+            with closing(one_ahead(splitter.grids(min(rows or max_rows, max_rows)))) as grids:
                 for part in self._parts(grids, dialect.header, splitter):
                     splitter.check_quotes(part.rows, names, are_quotes_valid)
                     yield FileTable(data_rows(part, names, purpose, notes).reset_index(drop=True), dialect.separator)
@@ -168,12 +172,12 @@ class InputFile:
             yield part._replace(ending=splitter.ending, skip_last=self.skip_last) if following is None else part
 
 
-def _note_start(header: Header, place: int, notes: list[str]) -> None:
+def _note_start(header: Header, position: int, notes: list[str]) -> None:
     if header.is_data:
         notes.append("The file has no header, so its columns are numbered.")
-    if place > 0:
+    if position > 0:
         start = "The table starts" if header.is_data else "The header is"
-        notes.append(f"{start} on row {place + 1}; the rows above it are skipped.")
+        notes.append(f"{start} on row {position + 1}; the rows above it are skipped.")
 
 
 def _below(header: Header, grid: pd.DataFrame) -> pd.DataFrame:

@@ -60,13 +60,13 @@ def typed_column(values: pd.Series, texts: pd.Series) -> pd.Series:
     return in_one_type(pd.Series(cells, values.index, object))
 
 
-def _merged_in_row(row: ElementTree.Element, place: int) -> list[MergedCells]:
+def _merged_in_row(row: ElementTree.Element, position: int) -> list[MergedCells]:
     found = []
     column = 0
     for cell in row:
         rows = int(cell.get(f"{_TABLE}number-rows-spanned", 1))
         if rows > 1:
-            found.append(((place, column), (place + rows - 1, column)))
+            found.append(((position, column), (position + rows - 1, column)))
         column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
     return found
 
@@ -80,10 +80,10 @@ def _merged_in_ods(path: Path, sheet: str) -> list[MergedCells]:
     tables = ElementTree.parse(io.BytesIO(content)).iter(f"{_TABLE}table")
     table = next(table for table in tables if table.get(f"{_TABLE}name") == sheet)
     found = []
-    place = 0
+    position = 0
     for row in table.iter(f"{_TABLE}table-row"):
-        found += _merged_in_row(row, place)
-        place += int(row.get(f"{_TABLE}number-rows-repeated", 1))
+        found += _merged_in_row(row, position)
+        position += int(row.get(f"{_TABLE}number-rows-repeated", 1))
     return found
 
 
@@ -91,9 +91,9 @@ def _fill_down(rows: CellRows, ranges: list[MergedCells]) -> None:
     """A merged cell's value belongs to each of its rows that holds anything else. A tall note stays one row."""
     is_used = [any(cell != "" for cell in row) for row in rows]
     for (top, column), (bottom, _) in ranges:
-        for place in range(top + 1, min(bottom + 1, len(rows))):
-            if is_used[place] and column < len(rows[place]):
-                rows[place][column] = rows[top][column]
+        for position in range(top + 1, min(bottom + 1, len(rows))):
+            if is_used[position] and column < len(rows[position]):
+                rows[position][column] = rows[top][column]
 
 
 def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None = None) -> CellRows:
@@ -106,9 +106,11 @@ def _read_rows(book: CalamineWorkbook, path: Path, name: str, most: int | None =
 
 def _locate(rows: list[list[str]], known: str) -> Header:
     header = find_header(rows[:HEAD_ROWS], known)
-    mentions = (place for place, row in enumerate(rows[:LONGEST_PREAMBLE]) if name_key(known) in map(name_key, row))
-    further = look_further(header, mentions, lambda place: rows[place : place + HEAD_ROWS], known)
-    return header if further is None else further[1]._replace(place=further[0])
+    mentions = (
+        position for position, row in enumerate(rows[:LONGEST_PREAMBLE]) if name_key(known) in map(name_key, row)
+    )
+    further = look_further(header, mentions, lambda position: rows[position : position + HEAD_ROWS], known)
+    return header if further is None else further[1]._replace(position=further[0])
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, known: str) -> str:
@@ -137,7 +139,7 @@ def read_table(path: Path, sheet: str | None, known: str) -> tuple[Header, pd.Da
     if not any(map(any, texts)):
         raise ValueError(f"{path} is empty.")
     header = _locate(texts, known)
-    margin = next(j for j in range(len(texts[0])) if any(row[j] for row in texts[header.place :]))
+    margin = next(j for j in range(len(texts[0])) if any(row[j] for row in texts[header.position :]))
     grids = (pd.DataFrame(cells, dtype=dtype) for cells, dtype in ((rows, object), (texts, TEXT)))
-    values, as_text = (grid.iloc[header.place :, margin:].rename(columns=lambda j: j - margin) for grid in grids)
+    values, as_text = (grid.iloc[header.position :, margin:].rename(columns=lambda j: j - margin) for grid in grids)
     return header, values, as_text

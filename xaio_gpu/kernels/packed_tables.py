@@ -42,8 +42,8 @@ class PackedTables(NamedTuple):
         entries: list[np.ndarray] = [np.zeros((targets, 0), dtype)]
         step_count = entry_count = 0
         for of_table, its_sheets in tables:
-            for place, axis in enumerate(of_table):
-                stride = math.prod(later.size + 1 for later in of_table[place + 1 :])
+            for position, axis in enumerate(of_table):
+                stride = math.prod(later.size + 1 for later in of_table[position + 1 :])
                 axes.append((axis.input, step_count + 1))
                 steps.append(np.append(-1, axis.level_of) % (axis.size + 1) * stride)
                 step_count += steps[-1].size
@@ -56,7 +56,7 @@ class PackedTables(NamedTuple):
         joined: np.ndarray = np.ascontiguousarray(np.concatenate(entries, axis=1, dtype=dtype))
         return cls(bounds_, axes_, np.concatenate(steps, dtype=np.int32), sheets_, joined)
 
-    def places(self, codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def positions(self, codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each sheet's output, and each row's entry in that sheet."""
         codes = codes.astype(np.intp)
         axes, sheets, bounds = (array.tolist() for array in (self.axes, self.sheets, self.bounds))

@@ -27,15 +27,15 @@ def _count(levels: Array, sums: Array, nodes: Array, axes: Array, histograms: Ar
         of_node = histograms[np.uint64(nodes[line])]
         if len(sums) == 3:  # One target, whose sums stay in registers.
             first, second, third = sums[0, line], sums[1, line], sums[2, line]
-            for place in range(axes.size):
-                level = levels[line, np.uint64(axes[place])]
-                of_node[place, level, 0] += first
-                of_node[place, level, 1] += second
-                of_node[place, level, 2] += third
+            for position in range(axes.size):
+                level = levels[line, np.uint64(axes[position])]
+                of_node[position, level, 0] += first
+                of_node[position, level, 1] += second
+                of_node[position, level, 2] += third
         else:
-            for place in range(axes.size):
+            for position in range(axes.size):
                 for part in range(len(sums)):
-                    of_node[place, levels[line, axes[place]], part] += sums[part, line]
+                    of_node[position, levels[line, axes[position]], part] += sums[part, line]
 
 
 @helper
@@ -56,17 +56,17 @@ def _sort_by_mean_residual(histogram: Array, ridge: float, order: Array, means: 
             most = differs
     for level in range(LEVELS):
         mean = _mean(histogram, level, telling, ridge)
-        place = level
-        while place and means[place - 1] > mean:
-            means[place] = means[place - 1]
-            order[place] = order[place - 1]
-            place -= 1
-        means[place] = mean
-        order[place] = level
+        position = level
+        while position and means[position - 1] > mean:
+            means[position] = means[position - 1]
+            order[position] = order[position - 1]
+            position -= 1
+        means[position] = mean
+        order[position] = level
 
 
 @helper
-def _best_cut(histogram: Array, order: Array, ridge: float, fewest_rows: float, sides: Array) -> tuple[float, int]:
+def _best_cut(histogram: Array, order: Array, ridge: float, min_rows: float, sides: Array) -> tuple[float, int]:
     left, whole = sides[0], sides[1]
     parts = left.size
     targets = parts // 2
@@ -79,7 +79,7 @@ def _best_cut(histogram: Array, order: Array, ridge: float, fewest_rows: float, 
     for cut in range(LEVELS):
         for part in range(parts):
             left[part] += histogram[order[cut], part]
-        if min(left[parts - 1], whole[parts - 1] - left[parts - 1]) >= fewest_rows:
+        if min(left[parts - 1], whole[parts - 1] - left[parts - 1]) >= min_rows:
             of_left = of_right = of_whole = 0.0
             for k in range(targets):
                 of_left += left[k] ** 2 / (left[targets + k] + ridge)
@@ -93,29 +93,29 @@ def _best_cut(histogram: Array, order: Array, ridge: float, fewest_rows: float, 
 @kernel
 def grow(
     tree: SmallTree,
-    lines: tuple[Array, Array, Array],
+    records: tuple[Array, Array, Array],
     is_label: Array,
     choices: Array,
     rule: tuple[float, float],
     scratch: tuple,
 ) -> None:
-    """As `trees.grow`. `lines` are the levels, the sums and the nodes, and `rule` is the ridge and the fewest rows."""
-    levels, sums, nodes = lines
-    ridge, fewest_rows = rule
+    """Grow one tree. `records` holds the levels, sums and nodes, and `rule` the ridge and the fewest rows."""
+    levels, sums, nodes = records
+    ridge, min_rows = rule
     histograms, order, means, sides = scratch
     for depth in range(DEPTH):
         _count(levels, sums, nodes, choices[depth], histograms)
         for node in range(2**depth, 2 ** (depth + 1)):
             best = 0.0
-            for place in range(choices.shape[1]):
+            for position in range(choices.shape[1]):
                 for level in range(LEVELS):
                     order[level] = level
-                if is_label[choices[depth, place]]:
-                    _sort_by_mean_residual(histograms[node, place], ridge, order, means)
-                gain, cut = _best_cut(histograms[node, place], order, ridge, fewest_rows, sides)
+                if is_label[choices[depth, position]]:
+                    _sort_by_mean_residual(histograms[node, position], ridge, order, means)
+                gain, cut = _best_cut(histograms[node, position], order, ridge, min_rows, sides)
                 if gain > best:
                     best = gain
-                    tree.axes[node] = choices[depth, place]
+                    tree.axes[node] = choices[depth, position]
                     for k in range(LEVELS):
                         tree.goes_right[node, order[k]] = k > cut
         descend(tree, levels, nodes, np.int64(1))

@@ -257,9 +257,9 @@ def _settle_cubes(table: PatternArrays, plan: RoutePlan, scratch: Scratch, r: in
         job = scratch.lanes[r, lane]
         for i in range(job[START], job[STOP]):
             row = queued[i]
-            place = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
-            counts[place] += table.count[row]
-            totals[place] += table.total[job[TARGET], row]
+            position = np.uint64(np.int64(table.leaf[row] % leaves) * LANES + lane)
+            counts[position] += table.count[row]
+            totals[position] += table.total[job[TARGET], row]
     size = plan.leaves[r] * LANES
     for j in range(r - 1, -1, -1):
         size = _sum_axis(counts, totals, size, plan.levels[j], plan.leaves[j] * LANES)

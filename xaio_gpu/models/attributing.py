@@ -98,8 +98,8 @@ def _of_average(
         outputs = np.array(part.output_names, int) if has_classes else np.arange(len(names))
         share = weight / sum(weights)
         base[outputs] += share * part.base
-        for place, column in enumerate(range(encoded.shape[1]) if columns is None else columns):
-            values[:, column, outputs] += share * part.values[:, place]
+        for position, column in enumerate(range(encoded.shape[1]) if columns is None else columns):
+            values[:, column, outputs] += share * part.values[:, position]
     return _checked(wrapper, encoded, Attribution(values, base, kind, names))
 
 

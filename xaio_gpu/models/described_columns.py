@@ -22,9 +22,9 @@ from ..text.labels import FEW_LEVELS, OTHER
 from ..text.spelling import Spelling, UnclearError
 
 
-def _answer(table: Table, inquiry: PassPlan[Answer]) -> Answer:
+def _answer(table: Table, plan: PassPlan[Answer]) -> Answer:
     with Runner(Hardware("numpy")) as runner:
-        return MemorySource(table, [], runner).answer(inquiry)
+        return MemorySource(table, [], runner).answer(plan)
 
 
 def read_on_host(table: Table, name: Hashable) -> NumberColumn | CodedColumn:
@@ -45,14 +45,14 @@ def plain_column(table: Table, name: Hashable, said: Spelling) -> pd.Series:
     """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
     column = read_on_host(table, name)
     if isinstance(column, CodedColumn):
-        places = np.arange(len(column.distinct))
-        may_be_amounts = not column.declared and places.size > FEW_LEVELS
+        positions = np.arange(len(column.distinct))
+        may_be_amounts = not column.declared and positions.size > FEW_LEVELS
         found = _answer(table, _amounts_in(ColumnReader(Scope(), name, spelling=said))) if may_be_amounts else None
         if not found:
-            labels = objects(["", *(f"={value}" for value in column.values(places))])
+            labels = objects(["", *(f"={value}" for value in column.values(positions))])
             return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
-        values = parsing.read_amounts(name, column.values(places), found.unit, found.spelling)
-        column = column.as_numbers(places, values, found.unit, PLAIN)
+        values = parsing.read_amounts(name, column.values(positions), found.unit, found.spelling)
+        column = column.as_numbers(positions, values, found.unit, PLAIN)
     column = column.without(parsing.missing_numbers(said), PLAIN)
     return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
 

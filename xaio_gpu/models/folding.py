@@ -49,16 +49,16 @@ def transformed(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
     return encoded
 
 
-def _selected_places(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
+def _selected_positions(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
     """The places, among a ColumnTransformer's `width` inputs, of those that it hands to one of its parts."""
-    places = pd.Series(range(width), getattr(step, "feature_names_in_", None))
+    positions = pd.Series(range(width), getattr(step, "feature_names_in_", None))
     if isinstance(selection, slice):
         by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
-        selected = places.loc[selection] if by_name else places.iloc[selection]
+        selected = positions.loc[selection] if by_name else positions.iloc[selection]
     else:
         keys = np.atleast_1d(selection).tolist()
         by_name = any(isinstance(key, str) for key in keys)
-        selected = places.loc[keys] if by_name else places.iloc[keys]
+        selected = positions.loc[keys] if by_name else positions.iloc[keys]
     return selected.tolist()
 
 
@@ -85,7 +85,7 @@ def _trace_column_transformer(step: PipelineStep, sources: SourceColumns) -> Sou
         output_count = outputs.stop - outputs.start
         if not output_count:
             continue
-        inputs = [sources[place] for place in _selected_places(step, selection, len(sources))]
+        inputs = [sources[position] for position in _selected_positions(step, selection, len(sources))]
         if len(inputs) == 1:  # Whatever the part does, all of its outputs come from that column.
             traced += inputs * output_count
         else:
@@ -112,12 +112,12 @@ def _trace_by_marks(step: PipelineStep, sources: SourceColumns) -> SourceColumns
     """Name the step's inputs by marks that no level contains, and see which outputs carry them."""
     unnamed = copy.copy(step)
     vars(unnamed).pop("feature_names_in_", None)
-    marks = [f"\x02{place}\x03" for place in range(len(sources))]
+    marks = [f"\x02{position}\x03" for position in range(len(sources))]
 
     traced: SourceColumns = []
     for output_name in unnamed.get_feature_names_out(marks):
-        marked_places = re.findall("\x02(\\d+)\x03", str(output_name))
-        inputs = [sources[int(place)] for place in marked_places]
+        marked_positions = re.findall("\x02(\\d+)\x03", str(output_name))
+        inputs = [sources[int(position)] for position in marked_positions]
         traced.append(frozenset().union(*inputs))
     if not all(traced):
         raise ValueError(
@@ -158,7 +158,7 @@ def fold(model: Model, width: int, names: list[Hashable] | None = None) -> tuple
     if not names:
         names = list(range(getattr(first_step, "n_features_in_", width)))
 
-    own_columns = [frozenset([place]) for place in range(len(names))]
+    own_columns = [frozenset([position]) for position in range(len(names))]
     sources = _trace_chain(steps, own_columns, estimator)
     if len(sources) != width:
         raise ValueError(

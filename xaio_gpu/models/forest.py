@@ -11,7 +11,7 @@ from .aliases import Model, ModelInput, PerRow
 
 TREES = 100
 LEAF_LIMITS = (256, 1024, 4096)  # for each tree
-LEAST_GAIN = 0.01  # the share of the squared error that larger trees must remove
+MIN_GAIN = 0.01  # the share of the squared error that larger trees must remove
 GOOD_ENOUGH = 0.999  # an R² at which larger trees are not tried
 
 
@@ -47,17 +47,17 @@ def _smallest_good_forest(encoded: np.ndarray, y: np.ndarray, numeric: bool, see
     forest_class = ensemble.RandomForestRegressor if numeric else ensemble.RandomForestClassifier
     best_forest = None
     best_r2 = -np.inf
-    for most_leaves in LEAF_LIMITS:
-        forest = forest_class(TREES, max_leaf_nodes=most_leaves, oob_score=True, random_state=seed, n_jobs=-1)
+    for max_leaves in LEAF_LIMITS:
+        forest = forest_class(TREES, max_leaf_nodes=max_leaves, oob_score=True, random_state=seed, n_jobs=-1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")  # Of amounts that are whole numbers.
             forest.fit(encoded, y)
         r2 = _out_of_bag_r2(forest, y)
-        if 1 - r2 > (1 - LEAST_GAIN) * (1 - best_r2):
+        if 1 - r2 > (1 - MIN_GAIN) * (1 - best_r2):
             break
         best_forest = forest
         best_r2 = r2
-        is_fully_grown = all(tree.get_n_leaves() < most_leaves for tree in forest.estimators_)
+        is_fully_grown = all(tree.get_n_leaves() < max_leaves for tree in forest.estimators_)
         if is_fully_grown or r2 > GOOD_ENOUGH:
             break
     return best_forest
@@ -65,9 +65,9 @@ def _smallest_good_forest(encoded: np.ndarray, y: np.ndarray, numeric: bool, see
 
 def fit_forest(X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> pipeline.Pipeline:
     """A forest on columns of floats and of text."""
-    text_places = [place for place, dtype in enumerate(X.dtypes) if dtype.kind != "f"]
+    text_positions = [position for position, dtype in enumerate(X.dtypes) if dtype.kind != "f"]
     imputer = impute.SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    encoder = compose.ColumnTransformer([("text", AlphabeticalCodes(), text_places)], remainder=imputer)
+    encoder = compose.ColumnTransformer([("text", AlphabeticalCodes(), text_positions)], remainder=imputer)
     forest = _smallest_good_forest(encoder.fit_transform(X), y, numeric, seed)
     forest.n_jobs = None  # Threads would add up the trees' votes in any order, and so change the last bits.
     return pipeline.make_pipeline(encoder, forest)

@@ -16,8 +16,8 @@ from .scoring import Metric
 from .tree_importance import impurity_importance, shap_explain
 
 SHAP_WORK = 2.56e7  # leaves of all trees × rows: 1,000 rows of the smallest default forest
-SHAP_FEWEST_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
-SHAP_MOST_ROWS = 10_000
+SHAP_MIN_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
+SHAP_MAX_ROWS = 10_000
 
 
 def _leaf_count(model: Model) -> int:
@@ -32,14 +32,14 @@ def _leaf_count(model: Model) -> int:
 
 def forest_note(model: Model) -> str:
     trees = final_estimator(model).estimators_
-    most_leaves = max(map(_leaf_count, trees))
-    return f"model: a random forest of {len(trees)} trees, with up to {most_leaves:,} leaves each."
+    max_leaves = max(map(_leaf_count, trees))
+    return f"model: a random forest of {len(trees)} trees, with up to {max_leaves:,} leaves each."
 
 
 def _shap_row_count(model: Model, available_rows: int) -> int:
     """Enough rows for a stable ranking, and more if they take only seconds."""
     affordable_rows = SHAP_WORK / max(1, _leaf_count(model))
-    return int(min(available_rows, SHAP_MOST_ROWS, max(SHAP_FEWEST_ROWS, affordable_rows)))
+    return int(min(available_rows, SHAP_MAX_ROWS, max(SHAP_MIN_ROWS, affordable_rows)))
 
 
 def _why_left_out(role: str, action: str, detail: str) -> str:
@@ -88,7 +88,7 @@ class ImportanceTable:
     def add_data_only(self, fit: Fit) -> None:
         ranked = fit.overall.explainability()
         by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
-        by_column = {part.name: by_feature[coding.name] for coding in fit.history.codebook for part in coding.members}
+        by_column = {part.name: by_feature[coding.name] for coding in fit.engine.codebook for part in coding.members}
         self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]
         lines = {line.column: line for line in preparation_table(fit.preparation).itertuples()}
         self._columns["why_no_data_only"] = [

@@ -54,7 +54,7 @@ def _named_groups(groups: ShuffleGroups | None) -> dict[Hashable, list[Hashable]
     return {name: [group] if isinstance(group, str) else list(group) for name, group in groups.items()}
 
 
-def _places_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hashable, list[int]]:
+def _positions_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hashable, list[int]]:
     """The places in the table of each group's columns. A column that is in no group makes one of its own."""
     members = _named_groups(groups)
     grouped: list[Hashable] = []
@@ -63,14 +63,14 @@ def _places_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hashabl
     table.check(grouped, "groups")
 
     ungrouped = [name for name in table.names if name not in grouped]
-    places = {}
+    positions = {}
     for name, columns in members.items():
         if not columns or name in ungrouped:
             raise ValueError(f"The group {name!r} is empty, or has the name of a column outside it. Change it.")
-        places[name] = [table.names.index(column) for column in columns]
+        positions[name] = [table.names.index(column) for column in columns]
     for name in ungrouped:
-        places[name] = [table.names.index(name)]
-    return places
+        positions[name] = [table.names.index(name)]
+    return positions
 
 
 def _score_drops(
@@ -89,8 +89,8 @@ def _score_drops(
         reference_scores.append(signed_scores(rows, predictor.outputs[rows]))
 
     shuffled_scores = []
-    for places in groups:
-        shuffled_outputs = predictor.shuffler(places)
+    for positions in groups:
+        shuffled_outputs = predictor.shuffler(positions)
         group_scores = []
         for repeat in range(shuffles.repeats):
             rows, donors = shuffles.draw(repeat)
@@ -143,7 +143,7 @@ def permutation_importance(
     sample_rows = table.rows if n_samples is None else min(table.rows, positive("n_samples", n_samples))
     _check_length("y", y, table.rows)
     _check_length("sample_weight", sample_weight, table.rows)
-    places_by_group = _places_by_group(table, groups)
+    positions_by_group = _positions_by_group(table, groups)
     weights = None if sample_weight is None else on_host(sample_weight).astype(float)
 
     trial_rows = mixed_rows(X, np.arange(min(table.rows, TRIAL_ROWS)))
@@ -152,9 +152,9 @@ def permutation_importance(
     scorer.orient(predictor.outputs)
 
     shuffles = _Shuffles(table.rows, sample_rows, repeats, seed)
-    drops = _score_drops(predictor, scorer, list(places_by_group.values()), shuffles, weights)
+    drops = _score_drops(predictor, scorer, list(positions_by_group.values()), shuffles, weights)
     rankings = [
-        ranking(list(places_by_group), metric_drops.mean(axis=0), std=metric_drops.std(axis=0))
+        ranking(list(positions_by_group), metric_drops.mean(axis=0), std=metric_drops.std(axis=0))
         for metric_drops in drops.T  # each [repeat, group]
     ]
     if isinstance(metric, str) or callable(metric):

@@ -77,7 +77,7 @@ def disagreements(ranks: pd.DataFrame, why_left_out: Collection[str]) -> list[st
     found = []
     for (feature, own), why in zip(ranks.iterrows(), why_left_out, strict=True):
         if cause := " ".join(_causes(own, why)):
-            places = in_a_list(f"{_in_words(rank)} by {NAMES[method]}" for method, rank in own.dropna().items())
-            found.append((own.min(), f"{feature}: {places}. {cause}"))
+            positions = in_a_list(f"{_in_words(rank)} by {NAMES[method]}" for method, rank in own.dropna().items())
+            found.append((own.min(), f"{feature}: {positions}. {cause}"))
     ordered = [text for _, text in sorted(found, key=lambda pair: pair[0])]
     return ordered or ["The methods agree on the leading columns, to within a few places."]

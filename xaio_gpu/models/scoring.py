@@ -108,7 +108,7 @@ class Scorer:
         self._check_labels(model, trial)
 
         self.truth = self._y if self.classes is None else self._encode(self._y)
-        self.signs = np.array([self._sign(place, trial_rows) for place in range(len(self._metrics))])
+        self.signs = np.array([self._sign(position, trial_rows) for position in range(len(self._metrics))])
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
         """[row, output]."""
@@ -124,7 +124,7 @@ class Scorer:
 
     def score(self, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Each metric's value, given part of `truth` and the outputs for the same rows."""
-        values = [self._score_one(place, truth, outputs, weights) for place in range(len(self._metrics))]
+        values = [self._score_one(position, truth, outputs, weights) for position in range(len(self._metrics))]
         return np.array(values, float)
 
     def orient(self, outputs: np.ndarray) -> None:
@@ -218,27 +218,27 @@ class Scorer:
         perfect[:, 1:] = self.truth[:, None] == scored_classes
         return perfect
 
-    def _sign(self, place: int, trial_rows: ModelInput) -> int:
+    def _sign(self, position: int, trial_rows: ModelInput) -> int:
         """−1 for a loss: for a function, one that gives a perfect prediction less than shuffled ones."""
-        metric = self._metrics[place]
+        metric = self._metrics[position]
         if isinstance(metric, str):
             return -1 if metric in LOSSES else 1
         perfect = self._perfect_outputs(width=self.outputs(trial_rows).shape[1])
         rng = np.random.default_rng(0)
         shuffles = [rng.permutation(perfect) for _ in range(3)]
-        perfect_score = self._score_one(place, self.truth, perfect)
-        shuffled_score = np.mean([self._score_one(place, self.truth, shuffled) for shuffled in shuffles])
+        perfect_score = self._score_one(position, self.truth, perfect)
+        shuffled_score = np.mean([self._score_one(position, self.truth, shuffled) for shuffled in shuffles])
         if perfect_score == shuffled_score:
             raise ValueError(
-                f"{self.names[place]} gives shuffled predictions the score of perfect ones. Choose another."
+                f"{self.names[position]} gives shuffled predictions the score of perfect ones. Choose another."
             )
         return 1 if perfect_score > shuffled_score else -1
 
     def _score_one(
-        self, place: int, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
+        self, position: int, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
     ) -> float:
         """The value of the metric at this place in the list."""
-        metric = self._metrics[place]
+        metric = self._metrics[position]
         predictions = outputs[:, 0] if self.classes is None else outputs[:, 0].astype(int)
         scores = outputs[:, 1:]
         if metric == "auc":
@@ -248,7 +248,7 @@ class Scorer:
         if isinstance(metric, str):
             function = getattr(self._sklearn_metrics, _NAMED_METRICS[metric])
             return function(truth, predictions, **weighting)
-        if self._wants_scores[place]:
+        if self._wants_scores[position]:
             if scores.shape[1] <= 2:  # With codes for classes, "the second class" is 1 whatever its label.
                 scores = outputs[:, -1]
             return metric(truth, scores, **weighting)

@@ -25,29 +25,29 @@ Shuffler = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def mixed_rows(
-    X: ModelInput, rows: np.ndarray, places: Sequence[int] = (), donors: np.ndarray | None = None
+    X: ModelInput, rows: np.ndarray, positions: Sequence[int] = (), donors: np.ndarray | None = None
 ) -> ModelInput:
     """X's rows, with the columns at these places taken from the donors. Types stay as they are, and where they are."""
     if library(X) == "pandas":
         batch = X.take(rows).reset_index(drop=True)
-        for place in places:
-            batch.isetitem(place, X.iloc[:, place].take(donors).reset_index(drop=True))
+        for position in positions:
+            batch.isetitem(position, X.iloc[:, position].take(donors).reset_index(drop=True))
     elif library(X) == "cudf":
         batch = X.take(rows).reset_index(drop=True)
-        for place in places:
-            name = X.columns[place]
+        for position in positions:
+            name = X.columns[position]
             batch[name] = X[name].take(donors).reset_index(drop=True)
     elif library(X) == "polars":
-        batch = X[rows].with_columns([X.to_series(place).gather(donors) for place in places])
+        batch = X[rows].with_columns([X.to_series(position).gather(donors) for position in positions])
     elif library(X) == "pyarrow":
         batch = X.take(rows)
-        for place in places:
-            batch = batch.set_column(place, X.schema.field(place), X.column(place).take(donors))
+        for position in positions:
+            batch = batch.set_column(position, X.schema.field(position), X.column(position).take(donors))
     else:
         matrix = as_plain_array(X)
         batch = matrix[rows]
-        for place in places:
-            batch[:, place] = matrix[:, place][donors]
+        for position in positions:
+            batch[:, position] = matrix[:, position][donors]
         if matrix is not X:
             batch = in_library_of(X, batch)
     return batch
@@ -61,12 +61,12 @@ def _column_codes(column: pd.Series) -> Codes:
     return Codes(codes.astype(np.int32), len(distinct))
 
 
-def _group_key_parts(columns: list[Codes], places: Sequence[int]) -> np.ndarray:
+def _group_key_parts(columns: list[Codes], positions: Sequence[int]) -> np.ndarray:
     """What the columns at these places add to each row's exact key, which has one digit for each column."""
     parts = np.zeros(len(columns[0].values), np.int64)
-    for place in places:
-        digit_value = math.prod(column.size for column in columns[place + 1 :])
-        parts += columns[place].values.astype(np.int64) * digit_value
+    for position in positions:
+        digit_value = math.prod(column.size for column in columns[position + 1 :])
+        parts += columns[position].values.astype(np.int64) * digit_value
     return parts
 
 
@@ -119,24 +119,24 @@ class Predictor:
         if self._exact_keys is not None:
             self._memory = _OutputCache(self._exact_keys[pattern_rows], pattern_outputs)
 
-    def predict(self, rows: np.ndarray, places: Sequence[int], donors: np.ndarray) -> np.ndarray:
+    def predict(self, rows: np.ndarray, positions: Sequence[int], donors: np.ndarray) -> np.ndarray:
         """Ask the model about every one of these shuffled rows, a batch at a time."""
         outputs = []
         for start in range(0, rows.size, self._batch_rows):
             batch = slice(start, start + self._batch_rows)
-            outputs.append(self._scorer.outputs(mixed_rows(self._X, rows[batch], places, donors[batch])))
+            outputs.append(self._scorer.outputs(mixed_rows(self._X, rows[batch], positions, donors[batch])))
         return np.concatenate(outputs)
 
-    def shuffler(self, places: Sequence[int]) -> Shuffler:
+    def shuffler(self, positions: Sequence[int]) -> Shuffler:
         """A function from rows and their donors to outputs, for this group of columns."""
         if self._columns is None:
-            return lambda rows, donors: self.predict(rows, places, donors)
+            return lambda rows, donors: self.predict(rows, positions, donors)
         backend = PLAIN
-        group, _ = backend.number(backend.pack([self._columns[place] for place in places]))
+        group, _ = backend.number(backend.pack([self._columns[position] for position in positions]))
 
         if self._exact_keys is not None:
             assert self._memory is not None
-            donor_parts = _group_key_parts(self._columns, places)
+            donor_parts = _group_key_parts(self._columns, positions)
             row_parts = self._exact_keys - donor_parts
             memory = self._memory
         else:
@@ -144,7 +144,7 @@ class Predictor:
             donor_parts = group.values
             row_parts = self._pattern_of_row.astype(np.int64) * group.size
             memory = _OutputCache(np.zeros(0, np.int64), self.outputs[:0])
-        return _GroupShuffler(self, places, group, row_parts, donor_parts, memory).outputs
+        return _GroupShuffler(self, positions, group, row_parts, donor_parts, memory).outputs
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class _GroupShuffler:
     """Shuffles one group of columns. A shuffled row's key is `row_parts[row] + donor_parts[donor]`."""
 
     predictor: Predictor
-    places: Sequence[int]
+    positions: Sequence[int]
     group: Codes  # each row's values in the group, as one code
     row_parts: np.ndarray
     donor_parts: np.ndarray
@@ -167,7 +167,7 @@ class _GroupShuffler:
 
         repeats_are_rare = 4 * self.group.size > len(self.predictor.outputs)
         if repeats_are_rare and changed.size:
-            outputs[changed] = self.predictor.predict(rows[changed], self.places, donors[changed])
+            outputs[changed] = self.predictor.predict(rows[changed], self.positions, donors[changed])
         else:
             outputs[changed] = self._recall_or_predict(rows[changed], donors[changed])
         return outputs
@@ -181,6 +181,6 @@ class _GroupShuffler:
         key_outputs, unknown = self.memory.recall(keys)
         if unknown.size:
             examples = example_of_key[unknown]
-            key_outputs[unknown] = self.predictor.predict(rows[examples], self.places, donors[examples])
+            key_outputs[unknown] = self.predictor.predict(rows[examples], self.positions, donors[examples])
             self.memory.add(keys[unknown], key_outputs[unknown])
         return key_outputs[key_of_row]

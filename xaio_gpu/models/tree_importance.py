@@ -32,7 +32,7 @@ def _xgboost_gains(estimator: Model) -> list[float]:
         if boosters.is_about_vector_leaves(error):
             raise vector_leaves_error(estimator, "Impurity importance") from error
         raise
-    names = booster.feature_names or [f"f{place}" for place in range(booster.num_features())]
+    names = booster.feature_names or [f"f{position}" for position in range(booster.num_features())]
     return [gain_by_name.get(name, 0.0) for name in names]
 
 
@@ -90,7 +90,7 @@ def _explanation(table: Table, attribution: Attribution) -> Explanation:
     """The table's explanation, with the most important column first. Each row is a pattern of its own."""
     values = attribution.values
     order = np.argsort(-np.abs(values).mean(axis=(0, 2)), kind="stable")
-    codebook, codes, amounts = zip(*(describe(table, table.names[place]) for place in order), strict=True)
+    codebook, codes, amounts = zip(*(describe(table, table.names[position]) for position in order), strict=True)
     worths = attribution.base + values.sum(axis=1)
     explained = ExplainedRows(
         patterns=PatternResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),

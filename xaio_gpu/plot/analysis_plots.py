@@ -8,7 +8,7 @@ from ..analyses.gap.gap_result import Gap
 from ..common.figures import Figures, counted
 from ..report import theme
 from ..report.theme import DOWN, GREY, INK, PINK, SIZE, UP, Axes, short
-from .plot_inputs import MOST_FEATURES
+from .plot_inputs import MAX_FEATURES
 
 _WHISKERS = {"fmt": "none", "ecolor": INK, "capsize": 3, "linewidth": 1}
 
@@ -33,7 +33,7 @@ def _whiskers(ax: Axes, low: np.ndarray, high: np.ndarray) -> None:
 def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A bar from the overall mean to each segment's, with its interval. It takes a gap's segments too."""
     _check_columns(table, "conditions", "segments()")
-    table = table.head(MOST_FEATURES)
+    table = table.head(MAX_FEATURES)
     ax = theme.axes(ax, len(table), width=9.5, line_height=0.65)
     if table.empty:
         ax.set(xticks=[], yticks=[])
@@ -98,7 +98,7 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
 def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A bar for each feature's PSI. Those that have drifted are in colour."""
     _check_columns(table, "psi", "drift()")
-    table = table.head(MOST_FEATURES)
+    table = table.head(MAX_FEATURES)
     psi = table["psi"].to_numpy()
     ax = theme.axes(ax, len(table))
     ax.barh(range(len(table)), psi, 0.68, color=np.where(table["drifted"], PINK, GREY))

@@ -12,7 +12,7 @@ from ..explanation.explanation import Explanation
 from ..models.ranks import NAMES
 from ..report import theme
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, YELLOW, Axes, short
-from .plot_inputs import MOST_FEATURES, Plottable, target_of, units
+from .plot_inputs import MAX_FEATURES, Plottable, target_of, units
 
 
 def _bars(ax: Axes | None, table: pd.DataFrame, clear_of: np.ndarray, is_chance: bool = False, **style: object) -> Axes:
@@ -42,7 +42,7 @@ def _ranking(source: Plottable, target: Hashable | None) -> pd.DataFrame:
 
 def _ranked_bars(table: pd.DataFrame, ax: Axes | None, is_chance: bool = False) -> Axes:
     order = table["rank"] if "rank" in table else -table["importance"]
-    table = table.iloc[np.argsort(order.to_numpy(), kind="stable")[:MOST_FEATURES]]
+    table = table.iloc[np.argsort(order.to_numpy(), kind="stable")[:MAX_FEATURES]]
     values = table["importance"].to_numpy()
     if "chance_level" not in table:
         return _bars(ax, table, values, is_chance)
@@ -59,8 +59,8 @@ def importance(source: Plottable | pd.DataFrame, target: Hashable | None = None,
     if isinstance(source, pd.DataFrame):
         return permutation(source, ax=ax) if "std" in source else theme.titled(_ranked_bars(source, ax), "Importance")
     form = target_of(source)
-    place = None if target is None else form.place(target)
-    title = f"What drives {short(form.title(place), 40, 1)}"
+    position = None if target is None else form.position(target)
+    title = f"What drives {short(form.title(position), 40, 1)}"
     return theme.titled(
         _ranked_bars(_ranking(source, target), ax, form.units == "probability"),
         title,
@@ -77,7 +77,7 @@ def permutation(table: pd.DataFrame, metric: str | None = None, *, ax: Axes | No
         if metric not in set(table["metric"]):
             raise ValueError(f"metric is {metric!r}, but the table has {table['metric'].unique().tolist()}.")
         table = table[table["metric"] == metric]
-    table = table.head(MOST_FEATURES)
+    table = table.head(MAX_FEATURES)
     values = table["importance"].to_numpy()
     spread = table["std"].to_numpy()
     ax = _bars(ax, table, values + spread, xerr=spread, error_kw={"ecolor": INK, "capsize": 3, "linewidth": 1})
@@ -92,11 +92,11 @@ def methods(study: Study, *, ax: Axes | None = None) -> Axes:
     """The methods of `compare_importances` side by side, each as shares of its own total."""
     colours = {"permutation": SIZE, "impurity": YELLOW, "shap": GREEN, "data_only": PINK}
     table = study.importances.set_index("feature")[list(colours)].dropna(axis=1, how="all")
-    table = (100 * table / table.clip(lower=0).sum().replace(0, 1)).head(MOST_FEATURES)
+    table = (100 * table / table.clip(lower=0).sum().replace(0, 1)).head(MAX_FEATURES)
     ax = theme.axes(ax, len(table), line_height=0.6)
     height = 0.8 / table.shape[1]
-    for place, method in enumerate(table):
-        lines = np.arange(len(table)) - 0.4 + (place + 0.5) * height
+    for position, method in enumerate(table):
+        lines = np.arange(len(table)) - 0.4 + (position + 0.5) * height
         ax.barh(lines, table[method].fillna(0), height * 0.9, color=colours[method], label=NAMES[method])
         for line in lines[table[method].isna()]:
             ax.annotate("left out", (0, line), (3, 0), textcoords="offset points", va="center", fontsize=7, color=INK)

@@ -13,7 +13,7 @@ from ..report import theme
 from ..report.theme import GREY, INK, PINK, SIZE, Axes, short
 from ..tables.table import nearest_name
 
-MOST_GROUPS = 40
+MAX_GROUPS = 40
 
 
 def fairness(
@@ -33,7 +33,7 @@ def fairness(
     shown = audit.fairness_global_info["sensitive_feature"].tolist() if attribute is None else [attribute]
     outcome = groups["outcome"].iloc[0]
     groups = groups[groups["attribute"].isin(shown) & (groups["outcome"] == outcome)]
-    groups = groups.iloc[np.sort(np.argsort(-groups["rows"].to_numpy(), kind="stable")[:MOST_GROUPS])]
+    groups = groups.iloc[np.sort(np.argsort(-groups["rows"].to_numpy(), kind="stable")[:MAX_GROUPS])]
 
     ax = theme.axes(ax, len(groups), width=9.0, line_height=0.36)
     lines = np.arange(len(groups))

@@ -11,7 +11,7 @@ from ..explainer import Explainer
 from ..explanation.levels import FeatureLevels
 from ..report import theme
 from ..report.theme import DOWN, INK, UP, Axes, ColourScale, as_text, short
-from .plot_inputs import MOST_FEATURES, Plottable, figures_for, rows_of, target_of, units
+from .plot_inputs import MAX_FEATURES, Plottable, figures_for, rows_of, target_of, units
 
 CHARACTERS_PER_INCH = 14.5
 
@@ -25,8 +25,10 @@ def _cell_text(words: str, push: str, share: float, room: int) -> str:
     return "\n".join([*(lines if len(lines) <= 2 else [short(words, room, 1)]), figures])
 
 
-def _draw_strip(ax: Axes, line: int, levels: FeatureLevels, place: int, colours: ColourScale, figures: Figures) -> None:
-    means = levels.means[place]
+def _draw_strip(
+    ax: Axes, line: int, levels: FeatureLevels, position: int, colours: ColourScale, figures: Figures
+) -> None:
+    means = levels.means[position]
     shares = levels.rows / levels.rows.sum()
     least = min(0.1, 0.85 / shares.size)  # so that a rare value can still be read
     widths = least + (1 - least * shares.size) * shares
@@ -42,18 +44,18 @@ def _draw_strip(ax: Axes, line: int, levels: FeatureLevels, place: int, colours:
 def heatmap(source: Plottable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """A strip per feature and a cell per value: colour is its mean push, and width grows with its share of the rows."""
     form = target_of(source)
-    place = form.place(target)
+    position = form.position(target)
     if isinstance(source, Explainer):
         strips = source.levels(target)
     else:
-        names = rows_of(source).global_importance()["feature"].head(MOST_FEATURES)
+        names = rows_of(source).global_importance()["feature"].head(MAX_FEATURES)
         strips = {name: source.levels(name, target) for name in names}
     ax = theme.axes(ax, len(strips), 12, 0.68)
-    largest = max(np.abs(levels.means[place]).max() for levels in strips.values()) or 1.0
+    largest = max(np.abs(levels.means[position]).max() for levels in strips.values()) or 1.0
     colours = theme.colour_scale(-largest, largest, DOWN, "#F4F4F4", UP)
     figures = figures_for(form, largest)
     for line, levels in enumerate(strips.values()):
-        _draw_strip(ax, line, levels, place, colours, figures)
+        _draw_strip(ax, line, levels, position, colours, figures)
     theme.name_lines(ax, list(strips))
     ax.set(xlim=(0, 1), xticks=[])
     ax.spines[:].set_visible(False)
@@ -61,5 +63,5 @@ def heatmap(source: Plottable, target: Hashable | None = None, *, ax: Axes | Non
     bar.set_label(f"mean push ({units(form)})", **as_text())
     theme.spell_ticks(bar.ax.yaxis, is_chance=figures.is_chance)
     bar.outline.set_visible(False)
-    title = f"How each value moves {short(form.title(place), 40, 1)}"
+    title = f"How each value moves {short(form.title(position), 40, 1)}"
     return theme.titled(ax, title, "each cell: value, mean push, share of rows")

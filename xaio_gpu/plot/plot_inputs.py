@@ -7,8 +7,8 @@ from ..explanation.explanation import Explanation
 from ..report.theme import short
 
 Plottable = Explainer | Explanation
-MOST_POINTS = 2000
-MOST_FEATURES = 24
+MAX_POINTS = 2000
+MAX_FEATURES = 24
 
 
 def target_of(source: Plottable) -> TargetForm:

@@ -11,7 +11,7 @@ from ..explanation.explanation import Explanation
 from ..explanation.levels import FeatureLevels
 from ..report import theme
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, Axes, ColourScale, as_text, short
-from .plot_inputs import MOST_FEATURES, MOST_POINTS, Plottable, rows_of, units
+from .plot_inputs import MAX_FEATURES, MAX_POINTS, Plottable, rows_of, units
 
 _FAINT = {"s": 10, "c": SIZE, "alpha": 0.4, "linewidths": 0, "rasterized": True}
 
@@ -21,9 +21,9 @@ def _some(explanation: Explanation) -> Explanation:
     size = len(explanation)
     weights = explanation.weights
     if weights is None or not weights.any():
-        return explanation[np.random.default_rng(0).choice(size, min(size, MOST_POINTS), replace=False)]
+        return explanation[np.random.default_rng(0).choice(size, min(size, MAX_POINTS), replace=False)]
     ends = np.cumsum(weights)
-    points = min(int(ends[-1]), MOST_POINTS) if weights.dtype.kind == "i" else MOST_POINTS
+    points = min(int(ends[-1]), MAX_POINTS) if weights.dtype.kind == "i" else MAX_POINTS
     return explanation[np.searchsorted(ends, (np.arange(points) + 0.5) * (ends[-1] / points))]
 
 
@@ -44,10 +44,10 @@ def _colours_by_height(values: np.ndarray, colours: ColourScale) -> np.ndarray:
     return colours.to_rgba((heights - 1) / max(1, heights.max(initial=1) - 1))
 
 
-def _name_the_ends(ax: Axes, line: int, levels: FeatureLevels, place: int, pushes: np.ndarray) -> None:
+def _name_the_ends(ax: Axes, line: int, levels: FeatureLevels, position: int, pushes: np.ndarray) -> None:
     if len(levels.labels) == 1:
         return
-    means = levels.means[place]
+    means = levels.means[position]
     for level, end, side in ((means.argmin(), pushes.min(), -1), (means.argmax(), pushes.max(), 1)):
         style = {"ha": "left" if side > 0 else "right", "va": "center", "fontsize": 8, **as_text()}
         ax.annotate(short(levels.words[level], 20, 1), (end, line), (6 * side, 0), textcoords="offset points", **style)
@@ -71,12 +71,12 @@ def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | No
 
     Values with no order are named at the ends to which they push.
     """
-    some = _some(rows_of(source, MOST_POINTS))
+    some = _some(rows_of(source, MAX_POINTS))
     form = some.target
-    place = form.place(target)
-    values = some.values[:, :, place]
+    position = form.position(target)
+    values = some.values[:, :, position]
     codebook = some.codebook
-    order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MOST_FEATURES]
+    order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MAX_FEATURES]
     ax = theme.axes(ax, len(order), 9, 0.5)
     colours = theme.colour_scale(0, 1, "#F0C6DD", PINK, "#3D1230")
     for line, j in enumerate(order):
@@ -88,7 +88,7 @@ def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | No
             colour = _colours_by_height((some.codes[:, j] if amounts is None else amounts)[~missing], colours)
         else:
             colour = np.array([GREEN])
-            _name_the_ends(ax, line, some.levels(codebook[j].name, target), place, x)
+            _name_the_ends(ax, line, some.levels(codebook[j].name, target), position, x)
         ax.scatter(x[~missing], y[~missing], 9, colour, alpha=0.7, linewidths=0, rasterized=True)
         if missing.any():
             _mark_missing(ax, x[missing], y[missing])
@@ -98,7 +98,7 @@ def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | No
     theme.name_lines(ax, [codebook[j].name for j in order])
     if any(_is_ordered(codebook[j]) for j in order):
         _add_colour_bar(ax, colours)
-    return theme.titled(ax, f"Every row's pushes on {short(form.title(place), 40, 1)}", f"push ({units(form)})")
+    return theme.titled(ax, f"Every row's pushes on {short(form.title(position), 40, 1)}", f"push ({units(form)})")
 
 
 def _against_amounts(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: np.ndarray) -> None:
@@ -111,9 +111,9 @@ def _against_amounts(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: 
         ax.scatter(x, pushes[~finite], 12, INK, marker="x", linewidths=0.6, label=f"{word}, shown at the right")
 
 
-def _mark_levels(ax: Axes, levels: FeatureLevels, place: int) -> None:
+def _mark_levels(ax: Axes, levels: FeatureLevels, position: int) -> None:
     ticks = np.arange(len(levels.labels))
-    ax.hlines(levels.means[place], ticks - 0.36, ticks + 0.36, PINK, linewidth=2.5, label="mean")
+    ax.hlines(levels.means[position], ticks - 0.36, ticks + 0.36, PINK, linewidth=2.5, label="mean")
     crowded = max(map(len, levels.words)) * ticks.size > 75
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(ticks, [short(label, 22, 1) for label in levels.words], **slant, **as_text())
@@ -121,13 +121,13 @@ def _mark_levels(ax: Axes, levels: FeatureLevels, place: int) -> None:
 
 def dependence(source: Plottable, feature: Hashable, target: Hashable | None = None, *, ax: Axes | None = None) -> Axes:
     """One feature's Shapley values against its values, a point per row (at most 2,000), with each value's mean."""
-    explanation = rows_of(source, MOST_POINTS)
+    explanation = rows_of(source, MAX_POINTS)
     some = _some(explanation)
     amounts = some.amounts(feature)
     j = some.feature_names.index(feature)
     form = some.target
-    place = form.place(target)
-    pushes = some.values[:, j, place]
+    position = form.position(target)
+    pushes = some.values[:, j, position]
     jitter = np.random.default_rng(0).uniform(-1, 1, len(some))
 
     ax = theme.axes(ax, 8)
@@ -136,10 +136,10 @@ def dependence(source: Plottable, feature: Hashable, target: Hashable | None = N
     else:
         levels = explanation.levels(feature, target)
         ax.scatter(levels.of_code[some.codes[:, j]] + 0.27 * jitter, pushes, **_FAINT)
-        _mark_levels(ax, levels, place)
+        _mark_levels(ax, levels, position)
     theme.spell_ticks(ax.yaxis, is_chance=form.units == "probability")
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     name = short(feature, 30, 1)
-    return theme.titled(ax, f"How {name} moves {short(form.title(place), 30, 1)}", name, f"push ({units(form)})")
+    return theme.titled(ax, f"How {name} moves {short(form.title(position), 30, 1)}", name, f"push ({units(form)})")

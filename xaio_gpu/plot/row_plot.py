@@ -12,7 +12,7 @@ from ..report import theme
 from ..report.theme import GREY, INK, TONES, Axes, as_text, short, tone_of
 from .plot_inputs import Plottable, figures_for, rows_of, units
 
-MOST_STEPS = 13
+MAX_STEPS = 13
 
 
 def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
@@ -54,8 +54,8 @@ def _draw(way: Waterfall, figures: Figures, ax: Axes | None) -> Axes:
     ax.set_xlim(ends.min() - 0.05 * extent, ends.max() + 0.16 * extent)
     theme.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance else "")
     theme.name_lines(ax, names, width=30)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1}
-    ax.legend(ncols=3, frameon=False, handlelength=1.4, **place)
+    position = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1}
+    ax.legend(ncols=3, frameon=False, handlelength=1.4, **position)
     return ax
 
 
@@ -68,14 +68,14 @@ def waterfall(
     """
     one_row = _chosen_row(source, row, id)
     form = one_row.target
-    place = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.place(target)
-    way = ways(one_row, [place])[place][0]
-    if len(way.steps) > MOST_STEPS:
-        way = way.merging({step.feature for step in way.steps[MOST_STEPS - 1 :]})
+    position = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.position(target)
+    way = ways(one_row, [position])[position][0]
+    if len(way.steps) > MAX_STEPS:
+        way = way.merging({step.feature for step in way.steps[MAX_STEPS - 1 :]})
     rest = 0 if way.actual is None else way.actual - way.expected
     ax = _draw(way, figures_for(form, way.expected - way.base, rest, *(step.push for step in way.steps)), ax)
     support = "" if way.support is None else f"; support: {counted(way.support, 'row')}"
     theme.titled(ax, "", f"pushes in {units(form)}{support}")
-    title = f"{short(form.title(place), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
+    title = f"{short(form.title(position), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
     ax.set_title(title, loc="left", fontweight="bold", pad=24, **as_text())
     return ax

@@ -39,7 +39,7 @@ class NumberProfile:
     float_type: np.dtype | None  # None for integers, even if gaps have made floats of them
     has_gaps: bool
     rows: int = 0
-    lines: int = 0
+    records: int = 0
     low: float = np.inf
     high: float = -np.inf
     whole: bool = True
@@ -150,7 +150,7 @@ def _merge_numbers(profiles: list[NumberProfile]) -> NumberProfile:
         float_type=float_types[0] if float_types else None,
         has_gaps=any(profile.has_gaps for profile in profiles),
         rows=sum(profile.rows for profile in profiles),
-        lines=sum(profile.lines for profile in profiles),
+        records=sum(profile.records for profile in profiles),
         low=min(profile.low for profile in profiles),
         high=max(profile.high for profile in profiles),
         whole=all(profile.whole for profile in profiles),

@@ -7,7 +7,7 @@ from functools import partial
 from ..common.progress import Advance
 from ..encoding import bins, features
 from ..encoding.features import DEFAULT_BINS, SMALLEST_LEVEL, ColumnOptions, Feature, Identifier
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
 from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, ask
 from ..text import identifiers, label_variants, parsing, time_zones
@@ -40,15 +40,15 @@ class CodingContext:
 
 
 def decide_columns(
-    oracle: PassRunner, wishes: Mapping[Hashable, ColumnOptions], setting: CodingContext, advance: Advance
+    pass_runner: PassRunner, wishes: Mapping[Hashable, ColumnOptions], setting: CodingContext, advance: Advance
 ) -> list[Feature | Identifier]:
     """Each column's coding, or why it is left out. Text that could have either decimal mark goes by the others'."""
-    decided = oracle.answer_all([decide_column(name, wish, setting) for name, wish in wishes.items()], advance)
+    decided = pass_runner.answer_all([decide_column(name, wish, setting) for name, wish in wishes.items()], advance)
     coded = [column for column in decided if isinstance(column, Feature)]
     marks = frozenset().union(*(feature.marks for feature in coded))
     informed = replace(setting, around=TableHints(marks))
     doubtful = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
-    again = oracle.answer_all([decide_column(name, wishes[name], informed) for name in doubtful])
+    again = pass_runner.answer_all([decide_column(name, wishes[name], informed) for name in doubtful])
     return list({column.name: column for column in [*decided, *again]}.values())
 
 
@@ -78,8 +78,8 @@ def _labels_the_rows(
         return False
     if isinstance(profile, NumberProfile) and not profile.is_empty:
         return True
-    census = yield from count_distinct_values(view)
-    return census.levels > min(FEW_LEVELS, census.rows / 2)
+    value_counts = yield from count_distinct_values(view)
+    return value_counts.levels > min(FEW_LEVELS, value_counts.rows / 2)
 
 
 def _as_read(decided: Feature | Identifier, view: ColumnReader, zone: str | None = None) -> Feature | Identifier:
@@ -113,26 +113,28 @@ def _decide_text(
         if is_plain or wish.untouched or profile.declared or not tidies_few:
             return _each_label(view, few, profile)
 
-    census = yield from count_distinct_values(view, common_from=wish.common_from, quote=wish.forced)
-    if not wish.forced and (wish.untouched or (census.levels <= FEW_LEVELS and not tidies_few)):
-        return _each_label(view, census.listed, profile)
+    value_counts = yield from count_distinct_values(view, common_from=wish.common_from, quote=wish.forced)
+    if not wish.forced and (wish.untouched or (value_counts.levels <= FEW_LEVELS and not tidies_few)):
+        return _each_label(view, value_counts.listed, profile)
     if profile.declared and not wish.forced:
-        return (yield from _decide_labels(view, profile, census, setting))
+        return (yield from _decide_labels(view, profile, value_counts, setting))
 
     shown = yield from text_columns.read_signs(view, said)
     try:
-        is_open = wish.forced or said.is_of_a_file or not text_columns.are_written_out(shown, census.levels)
+        is_open = wish.forced or said.is_of_a_file or not text_columns.are_written_out(shown, value_counts.levels)
         found = (yield from text_columns.find_amounts(view, shown, said, setting.around)) if is_open else None
     except UnclearError as error:
-        decided = yield from _decide_labels(view, profile, census, setting)
+        decided = yield from _decide_labels(view, profile, value_counts, setting)
         if wish.forced or isinstance(decided, Identifier) or decided.coding.pooled:
             raise
-        return decided if census.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
+        return decided if value_counts.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
     if found:
-        return (yield from _decide_amounts_or_codes(view, profile, census, found, wish, setting))
+        return (yield from _decide_amounts_or_codes(view, profile, value_counts, found, wish, setting))
     if wish.forced:
-        raise ValueError(f"Column {view.name!r} holds {census.example!r}, and cannot be binned. Remove it from bins.")
-    return (yield from _decide_labels(view, profile, census, setting))
+        raise ValueError(
+            f"Column {view.name!r} holds {value_counts.example!r}, and cannot be binned. Remove it from bins."
+        )
+    return (yield from _decide_labels(view, profile, value_counts, setting))
 
 
 def _differ_in_zeros(spellings: list[str], mark: str) -> bool:
@@ -144,26 +146,26 @@ def _differ_in_zeros(spellings: list[str], mark: str) -> bool:
 def _decide_amounts_or_codes(
     view: ColumnReader,
     profile: LabelProfile,
-    census: ValueCounts,
+    value_counts: ValueCounts,
     found: ParsedColumn,
     wish: ColumnOptions,
     setting: CodingContext,
 ) -> PassPlan[Feature | Identifier]:
     """Numbers are labels, as versions are, if the target tells two spellings of one of them apart."""
-    listed = list(census.listed)
+    listed = list(value_counts.listed)
     groups = label_variants.grouped(
         listed, parsing.read_amounts(view.name, listed, found.unit, found.spelling).tolist()
     )
     may_be_codes = found.unit == "number" and not wish.forced
     twins = [group for group in groups if may_be_codes and _differ_in_zeros(group, found.spelling.decimal or ".")]
     for first, second, *_ in (yield from told_apart(view, twins, setting.strata))[:1]:
-        labels = yield from _decide_labels(view, profile, census, setting)
+        labels = yield from _decide_labels(view, profile, value_counts, setting)
         if isinstance(labels, Feature):
             why = f"read as labels, since the target tells {first!r} from {second!r}"
             return replace(labels, detail="; ".join(filter(None, [why, labels.detail])))
     decided = yield from _decide_written_amounts(view, found, wish, setting)
     # An amount that only a few rows have is not named, since it may be someone's own.
-    common = [group for group in groups if sum(census.listed.get(one, 0) for one in group) >= FEWEST_ROWS]
+    common = [group for group in groups if sum(value_counts.listed.get(one, 0) for one in group) >= MIN_ROWS]
     merges: label_variants.Merges = {label: list(others) for label, *others in common}
     unnamed = f"{len(groups) - len(common):,} rare amount(s) are spelt in several ways" if groups != common else ""
     named = ", ".join(filter(None, [label_variants.in_words(merges), unnamed]))
@@ -187,28 +189,32 @@ def _decide_written_amounts(
 
 
 def _decide_labels(
-    view: ColumnReader, profile: LabelProfile, census: ValueCounts, setting: CodingContext
+    view: ColumnReader, profile: LabelProfile, value_counts: ValueCounts, setting: CodingContext
 ) -> PassPlan[Feature | Identifier]:
     """The spellings of a value count as one, unless the target tells them apart, or they are declared categories."""
-    reason = census.levels > FEW_LEVELS and _why_identifier(census, setting.rows)
+    reason = value_counts.levels > FEW_LEVELS and _why_identifier(value_counts, setting.rows)
     if reason:
         return Identifier(view.name, reason)
     merging = None
     apart: list[str] = []
     if not profile.declared:
-        keep_case = view.spelling.keep_case or (census.lists_all and label_variants.only_case_tells(census.listed))
-        texts = [value for value in census.listed if isinstance(value, str) and not keep_case]
+        keep_case = view.spelling.keep_case or (
+            value_counts.lists_all and label_variants.only_case_tells(value_counts.listed)
+        )
+        texts = [value for value in value_counts.listed if isinstance(value, str) and not keep_case]
         alike = label_variants.grouped(texts, (folded(tidy(value)) for value in texts))
         apart = [one for group in (yield from told_apart(view, alike, setting.strata)) for one in group]
         merging = replace(view.spelling, keep_case=keep_case, case_matters=frozenset(map(folded, apart)))
-        census = yield from with_variants_merged(view, census, merging)
-    if census.levels <= FEW_LEVELS:
-        feature = _each_label(view, census.listed, profile)
+        value_counts = yield from with_variants_merged(view, value_counts, merging)
+    if value_counts.levels <= FEW_LEVELS:
+        feature = _each_label(view, value_counts.listed, profile)
     else:
-        census, common = yield from _common_values(view, census, setting, merging)
-        feature = _pooling_the_rest(_each_label(view, common, profile), common, census)
+        value_counts, common = yield from _common_values(view, value_counts, setting, merging)
+        feature = _pooling_the_rest(_each_label(view, common, profile), common, value_counts)
     labels = set(feature.coding.labels)
-    merges = label_variants.in_words({label: others for label, others in census.merges.items() if label in labels})
+    merges = label_variants.in_words(
+        {label: others for label, others in value_counts.merges.items() if label in labels}
+    )
     return replace(feature, coding=replace(feature.coding, apart=frozenset(apart) - labels), merges=merges)
 
 
@@ -223,17 +229,17 @@ def _decide_numbers(
     are_labels = wish.untouched or (profile.holds_integers and identifiers.names_labels(view.name))
     if profile.many and not are_labels:
         return (yield from _bin(view, profile, wish, setting))
-    census = yield from count_distinct_values(view, common_from=wish.common_from)
-    if wish.untouched or census.levels <= FEW_LEVELS:
-        return _each_its_own(view.name, list(census.listed), profile)
+    value_counts = yield from count_distinct_values(view, common_from=wish.common_from)
+    if wish.untouched or value_counts.levels <= FEW_LEVELS:
+        return _each_its_own(view.name, list(value_counts.listed), profile)
     if not are_labels:
         return (yield from _bin(view, profile, wish, setting))
 
-    reason = _why_identifier(census, setting.rows)
+    reason = _why_identifier(value_counts, setting.rows)
     if reason:
         return Identifier(view.name, BY_NAME + reason)
-    _, common = yield from _common_values(view, census, setting)
-    return _pooling_the_rest(_each_its_own(view.name, common, profile), common, census)
+    _, common = yield from _common_values(view, value_counts, setting)
+    return _pooling_the_rest(_each_its_own(view.name, common, profile), common, value_counts)
 
 
 def _each_its_own(name: Hashable, values: list, profile: NumberProfile) -> Feature:
@@ -241,26 +247,26 @@ def _each_its_own(name: Hashable, values: list, profile: NumberProfile) -> Featu
     return features.of_amounts(name, profile.in_order(values), profile.unit, were_integers)
 
 
-def _why_identifier(census: ValueCounts, rows: int) -> str | None:
-    rare_rows = census.rows_in_levels_under(features.rare_below(census.levels, census.rows))
-    return identifiers.among_labels(census.levels, census.rows, int(census.small[1]), rare_rows, rows)
+def _why_identifier(value_counts: ValueCounts, rows: int) -> str | None:
+    rare_rows = value_counts.rows_in_levels_under(features.rare_below(value_counts.levels, value_counts.rows))
+    return identifiers.among_labels(value_counts.levels, value_counts.rows, int(value_counts.small[1]), rare_rows, rows)
 
 
 def _common_values(
-    view: ColumnReader, census: ValueCounts, setting: CodingContext, merging: Spelling | None = None
+    view: ColumnReader, value_counts: ValueCounts, setting: CodingContext, merging: Spelling | None = None
 ) -> PassPlan[tuple[ValueCounts, list[Hashable]]]:
     """The learner can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
-    least = features.rare_below(census.levels, census.rows)
-    spared_rows = census.rows_in_levels_under(least) - census.rows_in_levels_under(SMALLEST_LEVEL)
-    if setting.learns and spared_rows > census.rows / 10 and not identifiers.names_ids(view.name):
+    least = features.rare_below(value_counts.levels, value_counts.rows)
+    spared_rows = value_counts.rows_in_levels_under(least) - value_counts.rows_in_levels_under(SMALLEST_LEVEL)
+    if setting.learns and spared_rows > value_counts.rows / 10 and not identifiers.names_ids(view.name):
         least = SMALLEST_LEVEL
-        census = yield from count_distinct_values(view, common_from=least, merging=merging)
-    return census, [value for value, rows in census.listed.items() if rows >= least]
+        value_counts = yield from count_distinct_values(view, common_from=least, merging=merging)
+    return value_counts, [value for value, rows in value_counts.listed.items() if rows >= least]
 
 
-def _pooling_the_rest(feature: Feature, common: list[Hashable], census: ValueCounts) -> Feature:
-    rare_levels = census.levels - len(common)
-    return features.with_pool(feature, rare_levels, census.levels) if rare_levels else feature
+def _pooling_the_rest(feature: Feature, common: list[Hashable], value_counts: ValueCounts) -> Feature:
+    rare_levels = value_counts.levels - len(common)
+    return features.with_pool(feature, rare_levels, value_counts.levels) if rare_levels else feature
 
 
 def _bin(
@@ -282,12 +288,12 @@ def _bin(
         return bins.quantile_edges(ordered, wish.count or DEFAULT_BINS, profile.unit), middle_half
 
     edges, middle_half = yield from answer_in_order(
-        NumberReader(view), question, lines=profile.lines, sample=profile.sample, travels=setting.travels
+        NumberReader(view), question, records=profile.records, sample=profile.sample, travels=setting.travels
     )
     numbers = identifiers.WholeNumbers(name, profile.rows, middle_half)
     reason = None
     if may_identify and numbers.suspect:
-        reason = numbers.reason((yield from _count_repeats(view, numbers.most_repeats)))
+        reason = numbers.reason((yield from _count_repeats(view, numbers.max_repeats)))
     if reason and (not setting.learns or identifiers.names_counter(name)):
         return Identifier(name, reason)
     return replace(features.of_bins(name, edges, profile.unit, profile.single), suspicion=reason or "")
@@ -295,9 +301,9 @@ def _bin(
 
 def _repeats_within(most: int, known: KnownValues) -> list[int]:
     """Of one partition. Its first lines often show that there are too many."""
-    for lines in (2 * most + 2, known.values.size):
-        values = known.values[:lines]
-        rows = values.size if known.counts is None else int(known.counts[:lines].sum())
+    for records in (2 * most + 2, known.values.size):
+        values = known.values[:records]
+        rows = values.size if known.counts is None else int(known.counts[:records].sum())
         repeats = rows - known.backend.distinct(values).size
         if repeats > most or values.size == known.values.size:
             break
@@ -309,5 +315,5 @@ def _count_repeats(view: ColumnReader, most: int) -> PassPlan[int]:
     by_partition = yield from ask(NumberReader(view), partial(_repeats_within, most), add_up)
     if sum(by_partition) > most or len(by_partition) == 1:
         return sum(by_partition)
-    census = yield from count_distinct_values(view)
-    return census.rows - census.levels
+    value_counts = yield from count_distinct_values(view)
+    return value_counts.rows - value_counts.levels

@@ -77,13 +77,13 @@ class TargetProfile:
     target_range: Range  # of an amount; for classes, from 0 to the greatest share
     skipped: Sequence[int]  # the places of the rows that are not data
 
-    def within(self, target_range: Range, tame_range: Range | None) -> "TargetProfile":
+    def within(self, target_range: Range, winsorising_range: Range | None) -> "TargetProfile":
         """With the first as an amount's range, and wild values cut to the second."""
         form = self.form
         if form.kind == "numeric":
             form = replace(form, low=target_range[0], high=target_range[1])
-        form = replace(form, is_capped=tame_range is not None)
-        return replace(self, form=form, fixed=replace(self.fixed, form=form, tame_range=tame_range))
+        form = replace(form, is_capped=winsorising_range is not None)
+        return replace(self, form=form, fixed=replace(self.fixed, form=form, winsorising_range=winsorising_range))
 
 
 def _as_known(rows: KeptRows, target: int) -> KnownValues:
@@ -133,7 +133,7 @@ def _quantiles_of(
         return [], None
     reader = _KnownTarget(scope, target)
     sample = extent.samples[target]
-    answer = yield from answer_in_order(reader, question, lines=counts.lines, sample=sample, travels=travels)
+    answer = yield from answer_in_order(reader, question, records=counts.records, sample=sample, travels=travels)
     yield CachingPass(scope, lambda rows: rows.partition.forget(reader), add_up)
     return answer
 
@@ -161,8 +161,8 @@ def profile_target(
         binned = next(target for target, span in enumerate(extent.targets) if span.varies)
     has_tails = smoothed and form.solved == 1 and not extent.binary and counts.rows > ALWAYS_WHOLE
     asking = partial(_quantiles_of, scope=scope, counts=counts, extent=extent, travels=source.travels)
-    inquiries = [asking(t, edges=t == binned, tails=has_tails and t == 0) for t in range(len(form.names))]
-    edges, tails = zip(*source.answer_all(inquiries), strict=True)
+    plans = [asking(t, edges=t == binned, tails=has_tails and t == 0) for t in range(len(form.names))]
+    edges, tails = zip(*source.answer_all(plans), strict=True)
 
     strata = Strata(form.names)
     if binned is not None:

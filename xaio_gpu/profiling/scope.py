@@ -47,7 +47,7 @@ class Scope:
     def read(self, partition: Partition) -> "KeptRows | None":
         """None if there are none."""
         rows = self.rows(partition) if partition.table.rows else None
-        return rows if rows and rows.lines else None
+        return rows if rows and rows.records else None
 
 
 @dataclass(frozen=True)
@@ -84,45 +84,45 @@ class KeptRows:
         self.counts: Array | None = None
         self.weights: Array | None = None
         self.targets: TargetValues | None = None
-        self.lines = partition.table.rows
+        self.records = partition.table.rows
 
         if partition.table.skipped.size:
             self._keep(backend.put(partition.table.is_data))
         if scope.within:
             codes, _ = scope.within.apply(self._only(partition.column(scope.within.name)), backend)
             self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))
-        if scope.count_name is not None and self.lines:
+        if scope.count_name is not None and self.records:
             column = self._only(partition.column(scope.count_name))
             self.counts = read_counts(scope.count_name, column, backend, scope.reading)
             self._keep(self.counts > 0)
         self.counted_rows = self._count_rows()
-        if scope.weight_name is not None and self.lines:
+        if scope.weight_name is not None and self.records:
             column = self._only(partition.column(scope.weight_name))
             self.weights = read_weights(scope.weight_name, column, backend, scope.reading)
             self._keep(self.weights > 0)
         self.weighted_rows = self._count_rows()
-        if scope.target and self.lines:
+        if scope.target and self.records:
             columns = [self._only(partition.column(name)) for name in scope.target.columns]
             self.targets = read_targets(columns, scope.target, backend, scope.reading)
             self._keep(self.targets.kept)
         self.rows = self._count_rows()
 
     def _count_rows(self) -> int:
-        return self.lines if self.counts is None or not self.lines else int(self.counts.sum())
+        return self.records if self.counts is None or not self.records else int(self.counts.sum())
 
     def _keep(self, mask: Array | None) -> None:
         """Narrow the lines down, by a mask of those kept so far."""
         backend = self.backend
         if mask is None or backend.all(mask):
             return
-        self.lines = backend.count(mask)
+        self.records = backend.count(mask)
         self.counts = None if self.counts is None else backend.compress(self.counts, mask)
         self.weights = None if self.weights is None else backend.compress(self.weights, mask)
         if self.kept is None:
             self.kept = mask
         else:
             self.kept = self.kept.copy()
-            self.kept[backend.places(self.kept)] = mask
+            self.kept[backend.positions(self.kept)] = mask
 
     def _only(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
         return column if self.kept is None else column.only(self.kept, self.backend)
@@ -218,7 +218,7 @@ class ColumnReader:
             return column
         levels = column.levels(backend)
         amounts = parsing.read_amounts(self.name, levels.to_parse(), self.read_as, self.spelling)
-        return column.as_numbers(levels.places, amounts, self.read_as, backend)
+        return column.as_numbers(levels.positions, amounts, self.read_as, backend)
 
 
 @dataclass(frozen=True)

@@ -44,11 +44,11 @@ class MinMax:
 class RowCounts:
     """From all lines of the table down to the rows that take part."""
 
-    table_lines: int
+    table_records: int
     counted_rows: int
     weighted_rows: int  # with a weight above 0
     rows: int  # with a target too
-    lines: int  # that stand for those
+    records: int  # that stand for those
     classless_rows: int  # among those
 
 
@@ -107,16 +107,18 @@ def _extent(rows: KeptRows) -> TargetExtent:
 
 
 def _classless_rows(rows: KeptRows) -> int:
-    if not (rows.lines and rows.targets and rows.scope.target and rows.scope.target.keeps_classless):
+    if not (rows.records and rows.targets and rows.scope.target and rows.scope.target.keeps_classless):
         return 0
     return int(rows.backend.tally(Codes(has_class(rows.targets.columns).view(np.int8), 2), rows.counts)[0])
 
 
 def _total(rows: KeptRows) -> TargetTotals:
     table = rows.partition.table
-    table_lines = table.rows - table.skipped.size
-    counts = RowCounts(table_lines, rows.counted_rows, rows.weighted_rows, rows.rows, rows.lines, _classless_rows(rows))
-    return TargetTotals(counts, _extent(rows) if rows.lines else None)
+    table_records = table.rows - table.skipped.size
+    counts = RowCounts(
+        table_records, rows.counted_rows, rows.weighted_rows, rows.rows, rows.records, _classless_rows(rows)
+    )
+    return TargetTotals(counts, _extent(rows) if rows.records else None)
 
 
 def _merge_extents(one: TargetExtent, other: TargetExtent) -> TargetExtent:

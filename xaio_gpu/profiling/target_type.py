@@ -50,9 +50,9 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
         return DraftTarget(TargetForm("numeric", names, names))
     is_text = isinstance(profile, LabelProfile)
     if kind == "classes" or (kind == "auto" and is_text):
-        census = yield from count_distinct_values(view, quote=True)
-        if kind == "classes" or not (yield from _holds_amounts(view, profile, census)):
-            return _of_classes(view, profile, census)
+        value_counts = yield from count_distinct_values(view, quote=True)
+        if kind == "classes" or not (yield from _holds_amounts(view, profile, value_counts)):
+            return _of_classes(view, profile, value_counts)
     if is_text:
         shown = yield from text_columns.read_signs(view, view.spelling)
         if shown.unit == "number":
@@ -64,17 +64,17 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
     return replace(draft, spelling=view.spelling)
 
 
-def _holds_amounts(view: ColumnReader, profile: Profile, census: ValueCounts) -> PassPlan[bool]:
+def _holds_amounts(view: ColumnReader, profile: Profile, value_counts: ValueCounts) -> PassPlan[bool]:
     """If it holds many, a word among them is a mistake, and no class."""
     is_declared = isinstance(profile, LabelProfile) and profile.declared
-    if is_declared or (census.lists_all and not text_columns.may_be_amounts(census.listed, view.spelling)):
+    if is_declared or (value_counts.lists_all and not text_columns.may_be_amounts(value_counts.listed, view.spelling)):
         return False
     shown = yield from text_columns.read_signs(view, view.spelling)
-    if census.levels > FEW_INTEGERS:
+    if value_counts.levels > FEW_INTEGERS:
         numbers = shown.of_numbers.numbers if shown.of_numbers and not shown.of_numbers.are_codes else 0
         return shown.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * shown.values > 0
-    has_fractions = any(isinstance(value, float | Decimal) for value in census.listed)
-    return shown.unit == "number" and (has_fractions or not text_columns.are_written_out(shown, census.levels))
+    has_fractions = any(isinstance(value, float | Decimal) for value in value_counts.listed)
+    return shown.unit == "number" and (has_fractions or not text_columns.are_written_out(shown, value_counts.levels))
 
 
 def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPlan[DraftTarget]:
@@ -83,9 +83,11 @@ def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPl
         raise no_target_error([name])
     assumption = ""
     if kind == "auto" and profile.whole:
-        census = None if profile.many else (yield from count_distinct_values(view))
-        if census and census.levels <= FEW_INTEGERS:
-            return replace(_of_classes(view, profile, census), assumption=" (assumed, as they are a few whole numbers)")
+        value_counts = None if profile.many else (yield from count_distinct_values(view))
+        if value_counts and value_counts.levels <= FEW_INTEGERS:
+            return replace(
+                _of_classes(view, profile, value_counts), assumption=" (assumed, as they are a few whole numbers)"
+            )
         assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
 
     ends = low, high = float(profile.low), float(profile.high)
@@ -106,20 +108,20 @@ def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPl
 
 
 def _labels_in_order(
-    view: ColumnReader, profile: Profile, census: ValueCounts
+    view: ColumnReader, profile: Profile, value_counts: ValueCounts
 ) -> tuple[list[Hashable], label_variants.Merges]:
     if isinstance(profile, NumberProfile):
-        return amount_labels(profile.in_order(census.listed), profile.unit, as_integers=False), {}
+        return amount_labels(profile.in_order(value_counts.listed), profile.unit, as_integers=False), {}
     if profile.declared:
-        return features.in_order(label_variants.as_they_are(census.listed, view.spelling), profile.categories), {}
-    keep_case = view.spelling.keep_case or label_variants.only_case_tells(census.listed)
-    labels, merges = label_variants.merged(census.listed, replace(view.spelling, keep_case=keep_case))
+        return features.in_order(label_variants.as_they_are(value_counts.listed, view.spelling), profile.categories), {}
+    keep_case = view.spelling.keep_case or label_variants.only_case_tells(value_counts.listed)
+    labels, merges = label_variants.merged(value_counts.listed, replace(view.spelling, keep_case=keep_case))
     return features.in_order(labels, None), merges
 
 
-def _of_classes(view: ColumnReader, profile: Profile, census: ValueCounts) -> DraftTarget:
+def _of_classes(view: ColumnReader, profile: Profile, value_counts: ValueCounts) -> DraftTarget:
     name = view.name
-    labels, merges = _labels_in_order(view, profile, census)
+    labels, merges = _labels_in_order(view, profile, value_counts)
     labels = [label for label in labels if str(label).strip()]
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]  # type: ignore[call-overload]
@@ -130,9 +132,10 @@ def _of_classes(view: ColumnReader, profile: Profile, census: ValueCounts) -> Dr
     if isinstance(profile, LabelProfile) and profile.categories is None:
         classes.sort(key=natural_key)
 
-    if len(classes) > MAX_CLASSES or not census.lists_all:
+    if len(classes) > MAX_CLASSES or not value_counts.lists_all:
         raise ValueError(
-            f"Target column {name!r} has more than the limit of {MAX_CLASSES} classes, such as {census.example!r}. "
+            f"Target column {name!r} has more than the limit of {MAX_CLASSES} classes, "
+            f"such as {value_counts.example!r}. "
             "Check that it is the right column, or merge its rare classes."
         )
     if not classes:

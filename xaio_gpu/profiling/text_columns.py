@@ -11,7 +11,7 @@ import numpy as np
 from ..tables.columns import DistinctValues, Unit
 from ..tables.source import PassByValue, PassPlan
 from ..text import dates, detection, parsing
-from ..text.detection import FIRST_LOOK, MOST_WORDS, TableHints, TextSigns
+from ..text.detection import FIRST_LOOK, MAX_WORDS, TableHints, TextSigns
 from ..text.labels import FEW_LEVELS
 from ..text.shapes import ShapedTexts
 from ..text.spelling import Spelling, tidy
@@ -43,7 +43,7 @@ def _known(values: parsing.RawValues, said: Spelling) -> tuple[ShapedTexts, int]
 
 
 def _read_signs(said: Spelling, levels: DistinctValues) -> TextSigns:
-    if levels.rows.size <= MOST_WORDS:
+    if levels.rows.size <= MAX_WORDS:
         return detection.signs_of(*_known(levels.values(), said))
     first, _ = _known(levels.values(slice(FIRST_LOOK)), said)
     units = detection.possible_units(first)
@@ -62,15 +62,17 @@ class _Unparsed(NamedTuple):
 
 def _read_rest(name: Hashable, unit: Unit, spelling: Spelling, levels: DistinctValues) -> _Unparsed:
     values = levels.to_parse()
-    unread = (values[place] for place in np.flatnonzero(np.isnan(parsing.read_amounts(name, values, unit, spelling))))
+    unread = (
+        values[position] for position in np.flatnonzero(np.isnan(parsing.read_amounts(name, values, unit, spelling)))
+    )
     words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     offsets = dates.Dates(parsing.texts_of(values, *parsing.AMOUNT_TYPES)).offsets() if unit == "date" else frozenset()
-    return _Unparsed(words[: MOST_WORDS + 1], offsets)
+    return _Unparsed(words[: MAX_WORDS + 1], offsets)
 
 
 def _merge_rest(parts: list[_Unparsed]) -> _Unparsed:
     words = [word for part in parts for word in part.words]
-    return _Unparsed(words[: MOST_WORDS + 1], frozenset().union(*(part.offsets for part in parts)))
+    return _Unparsed(words[: MAX_WORDS + 1], frozenset().union(*(part.offsets for part in parts)))
 
 
 def find_amounts(

@@ -53,8 +53,8 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Dist
         merged, merges = label_variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging)
         levels = _as_levels(merged)
     rows = levels.rows
-    places = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
-    listed = dict(zip(levels.values(places), rows[places].tolist(), strict=True))
+    positions = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
+    listed = dict(zip(levels.values(positions), rows[positions].tolist(), strict=True))
     return ValueCounts(
         levels=rows.size,
         rows=int(rows.sum()),
@@ -86,8 +86,8 @@ def count_distinct_values(
     return (yield PassByValue(DistinctReader(view), count, partial(_merge, common_from)))
 
 
-def with_variants_merged(view: ColumnReader, census: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:
+def with_variants_merged(view: ColumnReader, value_counts: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:
     """The same census, with a value's spellings counted as one."""
-    if census.lists_all:
-        return _count(1, spelling, census.example is not None, _as_levels(census.listed))
-    return (yield from count_distinct_values(view, merging=spelling, quote=census.example is not None))
+    if value_counts.lists_all:
+        return _count(1, spelling, value_counts.example is not None, _as_levels(value_counts.listed))
+    return (yield from count_distinct_values(view, merging=spelling, quote=value_counts.example is not None))

@@ -52,8 +52,8 @@ def _rows_below(view: ColumnReader, points: np.ndarray, rows: KeptRows) -> np.nd
     values, before = _in_order(view, rows)
     backend = rows.backend if before is None else PLAIN
     wanted = backend.put(points.astype(values.dtype))
-    places = np.array([to_host(backend.xp.searchsorted(values, wanted, side)) for side in ("left", "right")])
-    return places if before is None else before[places]
+    positions = np.array([to_host(backend.xp.searchsorted(values, wanted, side)) for side in ("left", "right")])
+    return positions if before is None else before[positions]
 
 
 def _with_common(usual: ColumnBaseline, view: ColumnReader, edges: Sequence[Edge]) -> PassPlan[ColumnBaseline]:

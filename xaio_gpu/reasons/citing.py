@@ -86,44 +86,46 @@ def citable(explained: ExplainedRows, exclude: Iterable[Hashable]) -> np.ndarray
 
 
 def _decided_classes(explained: ExplainedRows, name: Hashable) -> np.ndarray:
-    assert explained.arrival is not None
+    assert explained.input_rows is not None
     form = explained.target
-    which, decisions = pd.factorize(explained.arrival.column(name, "decision"))
-    places = []
+    which, decisions = pd.factorize(explained.input_rows.column(name, "decision"))
+    positions = []
     for number, decision in enumerate(decisions.tolist()):
-        place = form.find(decision)
-        if place is None and str(decision).strip().lower() not in MISSING_ANYWHERE:
+        position = form.find(decision)
+        if position is None and str(decision).strip().lower() not in MISSING_ANYWHERE:
             row = explained.rows.ids[int(np.argmax(which == number))]
             raise ValueError(
                 f"Column {name!r} holds the decision {decision!r}, which is no class, first for the row {row}. "
                 f"Spell it as one of {form.names[:12]}, or leave it blank."
             )
-        places.append(-1 if place is None else place)
-    return np.array([*places, -1])[which]
+        positions.append(-1 if position is None else position)
+    return np.array([*positions, -1])[which]
 
 
 def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None:
     """The class that `target` names for all rows. A class's own name comes first, then a column, then its title."""
     form = explained.target
     if target is None or len(form.names) == 1:
-        return None if target is None else form.place(target)
+        return None if target is None else form.position(target)
     is_own_name = any(str(name) == str(target) for name in form.names)
-    is_column = explained.arrival.find(target) is not None if explained.arrival else form.columns == [target]
+    is_column = explained.input_rows.find(target) is not None if explained.input_rows else form.columns == [target]
     if is_column and not is_own_name:
         return None
-    place = form.find(target)
-    if place is None and form.columns != [target]:
-        remedy = "a column of the rows" if explained.arrival else "a column, after explain(df) with the table"
+    position = form.find(target)
+    if position is None and form.columns != [target]:
+        remedy = "a column of the rows" if explained.input_rows else "a column, after explain(df) with the table"
         raise ValueError(f"target is {target!r}. Give one of the classes {form.names[:12]}, or {remedy}.")
-    return place
+    return position
 
 
 def classes_of(explained: ExplainedRows, target: Hashable | None) -> np.ndarray:
     """[row]: the class to explain, or −1 where the column of decisions has none."""
-    place = fixed_class(explained, target)
-    if place is not None:
-        return np.full(explained.rows.lines, place)
-    return explained.classes() if target is None or explained.arrival is None else _decided_classes(explained, target)
+    position = fixed_class(explained, target)
+    if position is not None:
+        return np.full(explained.rows.records, position)
+    return (
+        explained.classes() if target is None or explained.input_rows is None else _decided_classes(explained, target)
+    )
 
 
 class CitedReasons(NamedTuple):

@@ -46,9 +46,11 @@ def _of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
 def _blank_rows(explained: ExplainedRows, columns: list[RowStates]) -> np.ndarray:
     sources = [states for coding, states in columns if not isinstance(coding, CompositeCoding)]
     support = explained.patterns.support
-    if support is None or len(sources) < len(explained.arrival.features if explained.arrival else explained.codebook):
-        return np.zeros(explained.rows.lines, bool)
-    is_unusual = support < USUALLY_BLANK * explained.origin.rows
+    if support is None or len(sources) < len(
+        explained.input_rows.features if explained.input_rows else explained.codebook
+    ):
+        return np.zeros(explained.rows.records, bool)
+    is_unusual = support < USUALLY_BLANK * explained.fit_info.rows
     return np.all([states == ValueState.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
 
 
@@ -67,9 +69,9 @@ def flags_of(
         no_decision: A mask of the rows that lack the class which they were to be explained for.
         unaccounted: The places of those that hold a score for which their reasons do not account.
     """
-    columns = explained.arrival.states if explained.arrival else _of_fitted_rows(explained)
+    columns = explained.input_rows.states if explained.input_rows else _of_fitted_rows(explained)
     is_blank = _blank_rows(explained, columns)
-    columns = [column for column in columns if column.coding.name not in explained.origin.idle_columns]
+    columns = [column for column in columns if column.coding.name not in explained.fit_info.idle_columns]
     names = [column.coding.name for column in columns]
     states = [_flagged_only(column) for column in columns]
     if no_decision is not None:

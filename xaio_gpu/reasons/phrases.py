@@ -62,10 +62,10 @@ def _check_own_words(codebook: list[Coding], own_words: Mapping[Hashable, str]) 
 
 def _phrasebook(explained: ExplainedRows, request: ReasonOptions) -> Phrasebook:
     if request.phrases is None:
-        return explained.origin.phrasebook
+        return explained.fit_info.phrasebook
     form = explained.target
-    place = fixed_class(explained, request.target)
-    usual_target = None if place is None else str(form.names[place])
+    position = fixed_class(explained, request.target)
+    usual_target = None if position is None else str(form.names[position])
     phrases = [one._replace(target=one.target or (one.direction and usual_target)) for one in request.phrases]
     check_wording(phrases, explained.codebook, form, explained.columns)
     return Phrasebook.of(phrases, explained.codebook, form)

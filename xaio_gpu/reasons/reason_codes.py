@@ -65,8 +65,8 @@ class _ReasonBuilder:
         names = objects([*map(str, self.explained.feature_names)])
         own_values = np.full(cited.features.shape, None)
         for j in range(names.size):
-            line, place = np.nonzero(cited.is_there & (cited.features == j))
-            own_values[line, place] = self.explained.own_values(j, lines.rows[line])
+            line, position = np.nonzero(cited.is_there & (cited.features == j))
+            own_values[line, position] = self.explained.own_values(j, lines.rows[line])
         return {
             "feature": np.where(cited.is_there, names[cited.features], None),  # type: ignore[call-overload]
             "value": own_values,
@@ -79,7 +79,7 @@ class _ReasonBuilder:
         explained = self.explained
         cites_all = bool((self.may_cite == explained.is_used).all())
         base = float(explained.base_values[target])
-        return SentenceBuilder.of(explained.target, target, base, explained.origin.spread, cites_all=cites_all)
+        return SentenceBuilder.of(explained.target, target, base, explained.fit_info.spread, cites_all=cites_all)
 
     def say(self, lines: ReasonRows) -> _ReasonTexts:
         explained = self.explained
@@ -155,19 +155,19 @@ def _class_names(names: Sequence[Hashable], classes: np.ndarray, to_write: bool)
 def _flat_columns(said: list[_ReasonTexts], line: np.ndarray) -> dict[Hashable, object]:
     joined = {end: np.concatenate([part.flat[end] for part in said]) for end in said[0].flat}
     columns: dict[Hashable, object] = {}
-    for place in range(joined["push"].shape[1] if joined else 0):
+    for position in range(joined["push"].shape[1] if joined else 0):
         for end, by_line in joined.items():
-            by_row = by_line[line, place]
+            by_row = by_line[line, position]
             column = by_row if end == "push" else as_series(pa.array(by_row, pa.large_string()))
-            columns[f"reason_{place + 1}_{end}"] = column
+            columns[f"reason_{position + 1}_{end}"] = column
     return columns
 
 
 def _add_kept(columns: dict[Hashable, object], explained: ExplainedRows, keep: list[Hashable], to_write: bool) -> None:
     for name in keep:
-        if explained.arrival is None:
+        if explained.input_rows is None:
             raise ValueError(f"keep names {name!r}, but these rows come without their table. Call explain(df) with it.")
-        column = explained.arrival.column(name, "kept")
+        column = explained.input_rows.column(name, "kept")
         columns[f"input_{name}" if name in columns else name] = unpacked(column) if to_write else column
 
 
@@ -198,7 +198,7 @@ def _table(speaker: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
     if explained.patterns.support is not None:
         columns["support"] = explained.patterns.support.take(explained.rows.pattern)
         columns["flags"] = as_column([objects(flags.texts)], flags.which)
-        columns["fit_id"] = as_column([objects([explained.origin.fit_id])], np.zeros(line.size, np.int8))
+        columns["fit_id"] = as_column([objects([explained.fit_info.fit_id])], np.zeros(line.size, np.int8))
     columns |= _flat_columns(said, line)
     _add_kept(columns, explained, speaker.request.keep, to_write)
     return pd.DataFrame(columns, copy=False)
@@ -212,6 +212,6 @@ def reason_codes(explained: ExplainedRows, request: ReasonOptions) -> pd.DataFra
 def tables_to_write(explained: ExplainedRows, request: ReasonOptions) -> Iterator[pd.DataFrame]:
     """The same with no Python object for any row, in as many parts as keep their text small."""
     by_row = _ReasonBuilder.of(explained, request).speaks_by_row
-    parts = 1 + (explained.rows.lines if by_row else len(explained.patterns.codes)) // LINES_TO_WRITE
-    for rows in np.array_split(np.arange(explained.rows.lines), parts):
+    parts = 1 + (explained.rows.records if by_row else len(explained.patterns.codes)) // LINES_TO_WRITE
+    for rows in np.array_split(np.arange(explained.rows.records), parts):
         yield _table(_ReasonBuilder.of(explained.take(rows) if parts > 1 else explained, request), to_write=True)

@@ -83,12 +83,12 @@ class SentenceBuilder:
         sizes = self._spelled(np.abs(self.rounded(cited.pushes)))
         counts = cited.is_there.sum(axis=1)
         endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
-        for place in range(counts.max()):
-            lines = np.flatnonzero(counts > place)
-            link = _AND[(counts[lines] == place + 1).view(np.int8)] if place else links[lines]
-            push = _SIGN[(cited.pushes[lines, place] > 0).view(np.int8)] + sizes[lines, place]
-            reason = link + worded.texts[worded.which[lines, place]] + push
-            sentences[lines] += reason + (")" if place else endings[(sizes[lines, 0] == "1").view(np.int8)])
+        for position in range(counts.max()):
+            lines = np.flatnonzero(counts > position)
+            link = _AND[(counts[lines] == position + 1).view(np.int8)] if position else links[lines]
+            push = _SIGN[(cited.pushes[lines, position] > 0).view(np.int8)] + sizes[lines, position]
+            reason = link + worded.texts[worded.which[lines, position]] + push
+            sentences[lines] += reason + (")" if position else endings[(sizes[lines, 0] == "1").view(np.int8)])
 
     def sentences(
         self, worths: np.ndarray, cited: CitedReasons, worded: WordedReasons, *, of_any_worth: bool

@@ -24,9 +24,9 @@ def unaccounted_openings(
     Such a score lies on the other side of the base value. Or the reasons give under half of its distance from there,
     and the rest is more than a usual row's whole distance.
     """
-    spread = explained.origin.spread
+    spread = explained.fit_info.spread
     found, words = [np.zeros(0, np.intp)], [np.zeros(0, object)]
-    if explained.arrival and explained.rows.targets and spread is not None and explained.target.kind != "classes":
+    if explained.input_rows and explained.rows.targets and spread is not None and explained.target.kind != "classes":
         for target, voice in voices.items():
             rows, scores, worths = _own_figures(explained, classes, target)
             ways = [

@@ -23,16 +23,16 @@ class ColumnAnswer(NamedTuple):
     why: str
 
 
-def _could_be_chance(story: Findings) -> str:
-    columns = counted(len(story.fit.overall.candidates), "column")
-    return f"Whatever it shows of {story.form.title(None)} could be chance, in a search through {columns}."
+def _could_be_chance(findings: Findings) -> str:
+    columns = counted(len(findings.fit.overall.candidates), "column")
+    return f"Whatever it shows of {findings.form.title(None)} could be chance, in a search through {columns}."
 
 
-def _of_an_omitted(omitted: OmittedColumn, story: Findings) -> tuple[str, str]:
-    places = counted(len(story.fit.history.codebook), "column")
-    outcome = story.form.title(None)
-    if not story.fit.settings.learns and omitted.goes_with_target:
-        return LEFT_OUT, f"It goes with {outcome}, but only the {places} that LIDE ranks highest are explained."
+def _of_an_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str, str]:
+    positions = counted(len(findings.fit.engine.codebook), "column")
+    outcome = findings.form.title(None)
+    if not findings.fit.settings.learns and omitted.goes_with_target:
+        return LEFT_OUT, f"It goes with {outcome}, but only the {positions} that LIDE ranks highest are explained."
     added = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
     if omitted.carried >= NEAR_COPY:
         return CARRIED, f"{omitted.carrier} tells much the same about {outcome}.{f' {added}.' if added else ''}"
@@ -41,13 +41,13 @@ def _of_an_omitted(omitted: OmittedColumn, story: Findings) -> tuple[str, str]:
     if added:
         partly = f", partly as {omitted.carrier} does" if omitted.is_partly_carried else ""
         alone = f"It goes with {outcome}{partly}. " if omitted.goes_with_target else ""
-        return LEFT_OUT, f"{alone}{added}, but there is room for only {places}."
-    return NO_DIFFERENCE, _could_be_chance(story)
+        return LEFT_OUT, f"{alone}{added}, but there is room for only {positions}."
+    return NO_DIFFERENCE, _could_be_chance(findings)
 
 
-def _of_an_explained(feature: Hashable, column: Hashable, story: Findings) -> tuple[str, str]:
-    if feature in story.doubtful:
-        return NO_DIFFERENCE, _could_be_chance(story)
+def _of_an_explained(feature: Hashable, column: Hashable, findings: Findings) -> tuple[str, str]:
+    if feature in findings.doubtful:
+        return NO_DIFFERENCE, _could_be_chance(findings)
     return (
         MATTERS,
         "Ranked above, with the way that each value pushes."
@@ -75,15 +75,17 @@ def _why_not_varying(line: ColumnFate) -> str:
     return "All its values are rare." if line.action == "pooled" else "Every row has the same value."
 
 
-def answers(story: Findings) -> list[ColumnAnswer]:
+def answers(findings: Findings) -> list[ColumnAnswer]:
     """For all but the target, by kind. Those that matter come in the order of their importance."""
-    codings = {coding.name: coding for coding in story.fit.history.codebook}
-    idle = story.fit.history.idle_columns
-    ranked = [codings[name] for name in story.fit.overall.explainability()["feature"] if name not in idle]
+    codings = {coding.name: coding for coding in findings.fit.engine.codebook}
+    idle = findings.fit.engine.idle_columns
+    ranked = [codings[name] for name in findings.fit.overall.explainability()["feature"] if name not in idle]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
-    found = [ColumnAnswer(column, *_of_an_explained(feature, column, story)) for column, feature in feature_of.items()]
-    for line in story.fit.preparation:
+    found = [
+        ColumnAnswer(column, *_of_an_explained(feature, column, findings)) for column, feature in feature_of.items()
+    ]
+    for line in findings.fit.preparation:
         if line.role != "target" and line.column not in feature_of:
-            answer = _of_an_omitted(line.omitted, story) if line.omitted else (LEFT_OUT, _why_unused(line))
+            answer = _of_an_omitted(line.omitted, findings) if line.omitted else (LEFT_OUT, _why_unused(line))
             found.append(ColumnAnswer(line.column, *answer))
     return sorted(found, key=lambda answer: KINDS.index(answer.kind))

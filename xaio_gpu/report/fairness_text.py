@@ -10,15 +10,15 @@ from ..analyses.fairness.audit_results import AuditResults
 from ..analyses.fairness.criteria import NOT_MEASURABLE, grade
 from ..analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, PASSES, REFERENCE, TOO_SMALL
 from ..common.figures import counted, in_a_list, share_in_words
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from ..text.labels import label_text
 
 CAUTION = (
     "These are measurements, and no legal finding. Where the groups' true rates differ, independence, separation and "
     "sufficiency cannot all hold at once."
 )
-MOST_NAMED = 5
-A_FEW = f"a group of under {FEWEST_ROWS} rows"
+MAX_NAMED = 5
+A_FEW = f"a group of under {MIN_ROWS} rows"
 _RATES = {
     "independence": "{rate} of its rows have {outcome}",
     "separation": "of its rows that truly are {label}, {rate} are predicted so",
@@ -90,11 +90,11 @@ def _of_a_criterion(audit: Audit, criterion: str, score: float, worst: pd.Series
 def _with_rates(lines: pd.DataFrame, *, with_rows: bool = False) -> str:
     """The least often selected first."""
     named = []
-    for line in lines[lines["rows"] >= FEWEST_ROWS].sort_values("selection_rate", kind="stable").itertuples():
+    for line in lines[lines["rows"] >= MIN_ROWS].sort_values("selection_rate", kind="stable").itertuples():
         rows = f" of {line.rows:,} rows" if with_rows else ""
         named.append(f"{line.group} ({share_in_words(line.selection_rate)}{rows})" if line.is_shown else line.group)
     few = len(lines) - len(named)
-    listed = [in_a_list(named, MOST_NAMED), f"{counted(few, 'group')} of under {FEWEST_ROWS} rows" if few else ""]
+    listed = [in_a_list(named, MAX_NAMED), f"{counted(few, 'group')} of under {MIN_ROWS} rows" if few else ""]
     return "; and ".join(filter(None, listed))
 
 
@@ -102,7 +102,7 @@ def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
     """From the lines of one attribute and one class."""
     outcome = audit.outcome(lines["target_label"].iloc[0])
     reference = lines[lines["group"] == lines["reference"]].iloc[0]
-    if (lines["rows"] > 0).sum() < 2 or reference["rows"] < FEWEST_ROWS:
+    if (lines["rows"] > 0).sum() < 2 or reference["rows"] < MIN_ROWS:
         yield "There are no two groups with enough rows to compare."
         return
     if not audit.has_verdicts:
@@ -113,31 +113,31 @@ def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
     if not reference["selection_rate"]:
         yield "So no ratio to it is measurable."
         return
-    verdicts = lines["four_fifths"].mask(lines["rows"].between(1, FEWEST_ROWS - 1), TOO_SMALL)  # A verdict would tell.
+    verdicts = lines["four_fifths"].mask(lines["rows"].between(1, MIN_ROWS - 1), TOO_SMALL)  # A verdict would tell.
     failing, doubtful, small = (lines[verdicts == verdict] for verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
     if len(failing):
         yield f"Under four fifths of that: {_with_rates(failing)}."
     if len(doubtful):
         yield f"Under four fifths, but it may be chance: {_with_rates(doubtful)}."
-    if not (lines["selection_rate_ratio"][lines["rows"] >= FEWEST_ROWS] < FOUR_FIFTHS).any():
-        size = "" if (lines["rows"] >= FEWEST_ROWS).all() else f" of {FEWEST_ROWS} rows or more"
+    if not (lines["selection_rate_ratio"][lines["rows"] >= MIN_ROWS] < FOUR_FIFTHS).any():
+        size = "" if (lines["rows"] >= MIN_ROWS).all() else f" of {MIN_ROWS} rows or more"
         yield f"No group{size} has under four fifths of that."
     if len(small):
         yield f"Too small to judge: {_with_rates(small, with_rows=True)}."
 
 
-def of_an_attribute(state: AuditResults, place: int) -> list[str]:
+def of_an_attribute(state: AuditResults, position: int) -> list[str]:
     """Or of an intersection: a paragraph on the four-fifths rule, and for an attribute one on each criterion."""
     audit = state.audit
-    table = state.groups_to_publish[place]
+    table = state.groups_to_publish[position]
     rule = [text for _, lines in table.groupby("target_label", sort=False) for text in _of_four_fifths(audit, lines)]
-    if place >= len(audit.attributes):
+    if position >= len(audit.attributes):
         return [" ".join(rule)]
-    if unpredicted := audit.groups_with_no_prediction(place):
-        lacking = (label_text(group) if rows >= FEWEST_ROWS else A_FEW for group, rows in unpredicted.items())
+    if unpredicted := audit.groups_with_no_prediction(position):
+        lacking = (label_text(group) if rows >= MIN_ROWS else A_FEW for group, rows in unpredicted.items())
         rule.append(f"Not measurable, since no row has a prediction: {in_a_list(dict.fromkeys(lacking))}.")
-    named = state.lines[place][state.lines[place]["rows"] >= FEWEST_ROWS]
-    overall = criteria.global_line(state.crosstabs[place], state.lines[place], state.leading_class)
+    named = state.lines[position][state.lines[position]["rows"] >= MIN_ROWS]
+    overall = criteria.global_line(state.crosstabs[position], state.lines[position], state.leading_class)
     graded = [
         _of_a_criterion(
             audit,
@@ -157,7 +157,7 @@ def at_a_glance(state: AuditResults) -> str:
     lines = pd.concat(state.groups)
     lines = lines[lines["target_label"] == state.leading_class]
     rule = f"{state.audit.outcome(state.leading_class)} under four fifths as often as the reference group"
-    failing = dict.fromkeys(lines["attribute"][(lines["four_fifths"] == FAILS) & (lines["rows"] >= FEWEST_ROWS)])
+    failing = dict.fromkeys(lines["attribute"][(lines["four_fifths"] == FAILS) & (lines["rows"] >= MIN_ROWS)])
     if failing:
         return f"By {in_a_list(failing)}, some groups get {rule}."
     unjudged = (~lines["four_fifths"].isin([PASSES, REFERENCE])).sum()

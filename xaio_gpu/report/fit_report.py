@@ -14,7 +14,7 @@ from ..tables.table import AnyTable, is_partitioned
 from .example_rows import example_rows
 from .findings import Findings
 from .pages.fit_page import FitPage
-from .pages.row_section import MOST_ROWS, even_sample
+from .pages.row_section import MAX_ROWS, even_sample
 
 DASK_ROWS = 10_000  # the first rows of a Dask DataFrame, from which those on the page are picked
 
@@ -26,7 +26,7 @@ def _real_rows(
     df: AnyTable | None,
     size: int | None,
 ) -> Explanation:
-    size = size or min(explainer.fit.settings.display_size, MOST_ROWS)
+    size = size or min(explainer.fit.settings.display_size, MAX_ROWS)
     if df is None:
         return Explanation(explainer.sample(size) if ids is None else explainer.with_ids(ids))
     rows = df.head(DASK_ROWS, npartitions=-1) if is_partitioned(df) else df
@@ -48,12 +48,12 @@ def write_report(
     """Write the page. The keyword arguments are those of `Explainer.report`."""
     writing.check_file(path, [], "`report`")
     size = None if rows is None else positive("rows", rows)
-    if size is not None and size > MOST_ROWS:
-        raise ValueError(f"rows is {rows:,}, and a report shows at most {MOST_ROWS:,}. Give fewer.")
+    if size is not None and size > MAX_ROWS:
+        raise ValueError(f"rows is {rows:,}, and a report shows at most {MAX_ROWS:,}. Give fewer.")
     is_anonymous = ids is None and df is None and rows is None
     shown = example_rows(explainer.fit) if is_anonymous else _real_rows(explainer, options, ids, df, size)
-    if len(shown) > MOST_ROWS:
+    if len(shown) > MAX_ROWS:
         raise OptionError(
-            Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MOST_ROWS:,}. Give fewer."
+            Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MAX_ROWS:,}. Give fewer."
         )
     FitPage(Findings(explainer.fit, is_anonymous), shown, df is not None, source, study).write(path)

@@ -14,10 +14,10 @@ def unfitted_html(constructor_call: str) -> str:
 def fit_html(fit: Fit, backend_used: str) -> str:
     """Return a title and the ranking of the features, or a sentence if none of them beats chance."""
     title = (
-        f"Explainer of {fit.history.target.title(None)}: {fit.history.rows:,} rows, "
-        f"{fit.settings.engine} engine, {backend_used} back end"
+        f"Explainer of {fit.engine.target.title(None)}: {fit.engine.rows:,} rows, "
+        f"{fit.settings.engine_name} engine, {backend_used} back end"
     )
-    story = Findings(fit)
+    findings = Findings(fit)
     ranking = fit.overall.explainability().to_html(index=False)
-    body = ranking if story.has_findings else f"<p>{html.escape(story.nothing_found())}</p>"
+    body = ranking if findings.has_findings else f"<p>{html.escape(findings.nothing_found())}</p>"
     return f"<p><b>{html.escape(title)}</b></p>{body}"

@@ -84,7 +84,7 @@ def _word_sizes(fixed: FixedPoint) -> tuple[float, float]:
 def _count_rows(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
     """The rows of each pattern, then each target's two sums."""
     assert rows.targets is not None
-    counts = rows.rows_per_line()
+    counts = rows.rows_per_record()
     coarse_step, fine_step = _word_sizes(fixed)
     sums = []
     for column in rows.targets:
@@ -98,11 +98,11 @@ class _Graph:
     """The nodes and edges of all explained rows."""
 
     def __init__(self, fit: Fit) -> None:
-        assert fit.population is not None
-        history = fit.history
+        assert fit.fitted_rows is not None
+        engine = fit.engine
         self.summary = fit.overall.summary
         self.features = _keys(fit.overall.feature_names)
-        self.classes = [str(name) for name in history.target.names]
+        self.classes = [str(name) for name in engine.target.names]
         texts = [_value_texts(labels) for labels in fit.overall.labels]
         by_feature = zip(fit.overall.feature_names, texts, strict=True)
         self.names = np.array([f"{name}_{text}" for name, of_feature in by_feature for text in of_feature], object)
@@ -111,8 +111,8 @@ class _Graph:
         self.first_node = np.cumsum([0, *map(len, texts)])
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
-        self.fixed = fit.population.fixed
-        codes, rows = as_patterns(history, fit.population.explained, list(range(len(texts))))
+        self.fixed = fit.fitted_rows.fixed
+        codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))))
         patterns = codes.shape[1]
         counted = rows.run(partial(_count_rows, self.fixed, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])
@@ -220,11 +220,11 @@ class _DisplayedRows:
 
     def __init__(self, graph: _Graph, shown: ExplainedRows, shares_residual: bool) -> None:
         ids = [value if isinstance(value, int) else str(value) for value in shown.rows.ids.tolist()]
-        by_id = sorted(range(len(ids)), key=lambda place: natural_key(ids[place]))
+        by_id = sorted(range(len(ids)), key=lambda position: natural_key(ids[position]))
         shown = shown.take(np.array(by_id))
         winner, residuals = winners(shown)
         self.graph = graph
-        self.ids = np.array([ids[place] for place in by_id], object)
+        self.ids = np.array([ids[position] for position in by_id], object)
         self.classes = np.array(graph.classes, object)[winner]
         self.nodes = graph.nodes_of(shown.codes())
         self.reliability = shown.target.reliability(residuals).tolist()
@@ -269,7 +269,7 @@ class _DisplayedRows:
 def files(fit: Fit, shown: ExplainedRows) -> dict[str, JsonRows]:
     """Each file's records, with these of the explained rows on display."""
     graph = _Graph(fit)
-    display = _DisplayedRows(graph, shown, fit.history.shares_residual)
+    display = _DisplayedRows(graph, shown, fit.engine.shares_residual)
     return {
         **_feature_files(graph),
         **_graph_files(graph),

@@ -50,10 +50,10 @@ class _WeightedPatterns(NamedTuple):
     @classmethod
     def of(cls, rows: CodedRows, weights: np.ndarray | None) -> "_WeightedPatterns":
         if weights is None:
-            return cls(rows.pattern, rows.rows_per_line(), np.zeros(rows.lines, np.int8), objects([1 << UNIT_BITS]))
+            return cls(rows.pattern, rows.rows_per_record(), np.zeros(rows.records, np.int8), objects([1 << UNIT_BITS]))
         mantissas, exponents = np.frexp(weights)
         powers, power = np.unique(exponents + UNIT_BITS - WEIGHT_BITS, return_inverse=True)
-        factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_line()
+        factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_record()
         return cls(rows.pattern, factors, power, objects([1 << bits for bits in powers.tolist()]))
 
     def merged(self, patterns: int) -> "_WeightedPatterns":
@@ -65,7 +65,7 @@ class _WeightedPatterns(NamedTuple):
     def take(self, lines: np.ndarray) -> "_WeightedPatterns":
         return _WeightedPatterns(self.pattern[lines], self.factors[lines], self.power[lines], self.units)
 
-    def mass_by(self, keys: np.ndarray, size: int) -> np.ndarray:
+    def weight_sum_by(self, keys: np.ndarray, size: int) -> np.ndarray:
         """From a key for each line."""
         (sums,) = group_sums([Codes(keys, size), Codes(self.power, self.units.size)], [self.factors], None, PLAIN)
         return sums.astype(object) @ self.units
@@ -87,7 +87,7 @@ def tally(
     present: Collection[Hashable],
 ) -> DriftCounts | None:
     """From each pattern's codes, and the fitted codes that they count as, or −1. `present` are the rows' columns."""
-    if not rows.lines:
+    if not rows.records:
         return None
     lines = _WeightedPatterns.of(rows, rows.weights)
     merged = lines.merged(len(codes))
@@ -95,20 +95,20 @@ def tally(
     for feature, coding in enumerate(codebook):
         size = coding.labels.size
         cell_of = np.minimum(codes[:, feature].astype(np.intp), size)
-        by_cell = merged.mass_by(cell_of[merged.pattern], size + 2)
+        by_cell = merged.weight_sum_by(cell_of[merged.pattern], size + 2)
         by_state = np.zeros(len(ValueState), object)
         if (state := _states_of(coding, flagged)) is not None:
             odd = np.flatnonzero(state >= ValueState.MISSING)
-            by_state = lines.take(odd).mass_by(state[odd], len(ValueState))
+            by_state = lines.take(odd).weight_sum_by(state[odd], len(ValueState))
             beyond = lines.take(odd[state[odd] == ValueState.BEYOND])
-            by_cell -= beyond.mass_by(cell_of[beyond.pattern], size + 2)
+            by_cell -= beyond.weight_sum_by(cell_of[beyond.pattern], size + 2)
             by_cell[-1] = by_state[ValueState.BEYOND]
         cells.append(by_cell)
-        counted.append(merged.mass_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1))
+        counted.append(merged.weight_sum_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1))
         states.append(by_state)
     squared = merged if rows.weights is None else _WeightedPatterns.of(rows, rows.weights**2)
-    squares = squared.mass_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
+    squares = squared.weight_sum_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
     absent = frozenset(one.name for one in codebook if all(part.name not in present for part in (one, *one.members)))
     return DriftCounts(
-        int(rows.rows_per_line().sum()), rows.weights is not None, squares, cells, counted, states, absent
+        int(rows.rows_per_record().sum()), rows.weights is not None, squares, cells, counted, states, absent
     )

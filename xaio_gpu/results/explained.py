@@ -33,17 +33,17 @@ def standings(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndar
     return ahead, tied
 
 
-def places_of(known: pd.Index, ids: Sequence[Hashable]) -> np.ndarray:
+def positions_of(known: pd.Index, ids: Sequence[Hashable]) -> np.ndarray:
     """The places of the rows with these ids, in the order asked for."""
     if known.size:
-        places, lacking = known.get_indexer_non_unique(names_index(ids))
+        positions, lacking = known.get_indexer_non_unique(names_index(ids))
     else:  # pandas 2.2 would divide by zero.
-        places = lacking = np.arange(len(ids))
+        positions = lacking = np.arange(len(ids))
     if lacking.size:
         examples = known[:3].tolist()
         hint = f"They look like {examples}." if examples else "Check its type: 7 is not '7'."
         raise ValueError(f"No explained row has the id {ids[lacking[0]]!r}. {hint}")
-    return places
+    return positions
 
 
 @dataclass(frozen=True)
@@ -57,29 +57,37 @@ class ExplainedRows:
     target: TargetForm
     base_values: np.ndarray
     amounts: Sequence[np.ndarray | None] | None = None  # for a model's values: per feature, each row's own number
-    origin: FitInfo = NO_FIT_INFO
-    arrival: InputRows | None = None  # of new rows
+    fit_info: FitInfo = NO_FIT_INFO
+    input_rows: InputRows | None = None  # of new rows
 
     @classmethod
     def of(
         cls,
-        history: FittedEngine,
+        engine: FittedEngine,
         patterns: PatternResults,
         rows: CodedRows,
         labels: list[np.ndarray] | None = None,
-        arrival: InputRows | None = None,
+        input_rows: InputRows | None = None,
     ) -> "ExplainedRows":
         """Rows that a history explains."""
-        labels = labels or [coding.labels for coding in history.codebook]
+        labels = labels or [coding.labels for coding in engine.codebook]
         return cls(
-            patterns, rows, history.codebook, labels, history.target, history.base_values, None, history.origin, arrival
+            patterns,
+            rows,
+            engine.codebook,
+            labels,
+            engine.target,
+            engine.base_values,
+            None,
+            engine.fit_info,
+            input_rows,
         )
 
     @classmethod
-    def of_fitted(cls, history: FittedEngine, rows: CodedRows, backend: Backend = PLAIN) -> "ExplainedRows":
+    def of_fitted(cls, engine: FittedEngine, rows: CodedRows, backend: Backend = PLAIN) -> "ExplainedRows":
         """Some or all of the history's own rows."""
-        patterns, rows = history.explain_fitted(rows, backend)
-        return cls.of(history, patterns, replace(rows, inputs=None))
+        patterns, rows = engine.explain_fitted(rows, backend)
+        return cls.of(engine, patterns, replace(rows, inputs=None))
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -89,14 +97,14 @@ class ExplainedRows:
     @property
     def columns(self) -> Sequence[Hashable]:
         """All that wording and exclusions may name: those of the fitted table, or a model's."""
-        return self.origin.columns or self.feature_names
+        return self.fit_info.columns or self.feature_names
 
     @property
     def ids(self) -> pd.Index:
         """Raises ValueError if the fit's id column is lost, since the index would name other rows."""
-        if self.arrival and self.arrival.lost_id is not None:
+        if self.input_rows and self.input_rows.lost_id is not None:
             raise ValueError(
-                f"The fit's id column {self.arrival.lost_id!r} is not among the new rows. Add it, name another with "
+                f"The fit's id column {self.input_rows.lost_id!r} is not among the new rows. Add it, name another with "
                 "id_col=, or pass id_col=False to name the rows by their index."
             )
         return self.rows.ids
@@ -104,11 +112,11 @@ class ExplainedRows:
     @property
     def is_used(self) -> np.ndarray:
         """[feature]: whether it can have a value other than 0."""
-        return self.origin.tables.is_used if self.origin.tables else np.ones(len(self.codebook), bool)
+        return self.fit_info.tables.is_used if self.fit_info.tables else np.ones(len(self.codebook), bool)
 
     def cycle_words(self, feature: int) -> np.ndarray | None:
         """[pattern]: a timestamp's hour, weekday or month in words, if that pushes more than its date; else None."""
-        tables, inputs, leading = self.origin.tables, self.patterns.inputs, self.patterns.leading
+        tables, inputs, leading = self.fit_info.tables, self.patterns.inputs, self.patterns.leading
         if tables is None or feature not in tables.cycles:
             return None
         assert inputs is not None
@@ -124,7 +132,7 @@ class ExplainedRows:
         """Whether more is known of a feature's values than their labels."""
         if self.amounts:
             return self.amounts[feature] is not None
-        return self.arrival is not None and self.codebook[feature].blurs and bool(self.is_used[feature])
+        return self.input_rows is not None and self.codebook[feature].blurs and bool(self.is_used[feature])
 
     def own_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
         """A feature's values in these rows as text: as they came if that is known, and else their labels."""
@@ -132,16 +140,16 @@ class ExplainedRows:
             return objects([*map(label_text, self.labels[feature])])[
                 self.patterns.codes[self.rows.pattern[rows], feature]
             ]
-        if self.arrival:
-            return self.arrival.own_values(self.codebook[feature], rows)
+        if self.input_rows:
+            return self.input_rows.own_values(self.codebook[feature], rows)
         return as_texts(pd.Series(self.amounts[feature][rows]))  # type: ignore[index]
 
-    def take(self, places: np.ndarray) -> "ExplainedRows":
+    def take(self, positions: np.ndarray) -> "ExplainedRows":
         """Some of the rows, with just the patterns that they have."""
-        used, rows = self.rows.take(places).compacted()
-        amounts = self.amounts and [None if numbers is None else numbers[places] for numbers in self.amounts]
-        arrival = self.arrival and self.arrival.take(places)
-        return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts, arrival=arrival)
+        used, rows = self.rows.take(positions).compacted()
+        amounts = self.amounts and [None if numbers is None else numbers[positions] for numbers in self.amounts]
+        input_rows = self.input_rows and self.input_rows.take(positions)
+        return replace(self, patterns=self.patterns.take(used), rows=rows, amounts=amounts, input_rows=input_rows)
 
     @cached_property
     def rows_per_pattern(self) -> np.ndarray:
@@ -149,16 +157,16 @@ class ExplainedRows:
         return np.bincount(self.rows.pattern, self.rows.counts, len(self.patterns.codes)).astype(np.int64)
 
     @cached_property
-    def mass_per_pattern(self) -> np.ndarray:
+    def weight_sum_per_pattern(self) -> np.ndarray:
         """With each row counted by its weight, too."""
         if self.rows.weights is None:
             return self.rows_per_pattern
-        return np.bincount(self.rows.pattern, self.rows.mass(), len(self.patterns.codes))
+        return np.bincount(self.rows.pattern, self.rows.weight_sum(), len(self.patterns.codes))
 
     def mean(self, by_pattern: np.ndarray) -> np.ndarray:
         """The mean over the rows of by_pattern[pattern, feature]."""
-        mass = self.mass_per_pattern
-        return (by_pattern * mass[:, None]).sum(axis=0) / (mass.sum() or 1)
+        weight_sum = self.weight_sum_per_pattern
+        return (by_pattern * weight_sum[:, None]).sum(axis=0) / (weight_sum.sum() or 1)
 
     def values(self) -> np.ndarray:
         """[row, feature, target]."""

@@ -21,10 +21,10 @@ from ..text.labels import show
 from .fit_result import Fit
 
 NEARLY_ALL = 0.9  # of the rows that the fit would expect to be sound
-FEWEST_EXPECTED = 10  # sound rows; fewer may all be absent by chance
-MOST_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
+MIN_EXPECTED = 10  # sound rows; fewer may all be absent by chance
+MAX_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
 NEGLIGIBLE = 0.1  # of the largest importance, for a feature that does not beat chance
-MOST_NAMED = 5  # columns, in a message
+MAX_NAMED = 5  # columns, in a message
 
 
 class BrokenFeedError(OptionError):
@@ -125,7 +125,7 @@ def _complaint(column: ColumnCounts, words: str, kinds: Sequence[tuple[int, int]
     beyond_the_fit = [(rows, fitted) for rows, fitted in kinds if rows > fitted]
     surplus = sum(rows - scale * fitted for rows, fitted in beyond_the_fit)
     expected = scale * sound_in_fit
-    if sum(rows for rows, _ in beyond_the_fit) < COMMON_ROWS or not FEWEST_EXPECTED <= expected <= surplus / NEARLY_ALL:
+    if sum(rows for rows, _ in beyond_the_fit) < COMMON_ROWS or not MIN_EXPECTED <= expected <= surplus / NEARLY_ALL:
         return ""
     rows, fitted = kinds[0]
     shares = (
@@ -139,7 +139,7 @@ def _of_a_column(column: ColumnCounts) -> str:
     usual = column.usual
     known = usual.rows - usual.missing - usual.rare
     for amount, rows in column.constants.most_common(1) if usual.common is not None else ():
-        fitted = usual.most_rows_of(amount)
+        fitted = usual.max_rows_of(amount)
         complaint = _complaint(column, f"is {show(amount, 'number')}", [(rows, fitted)], known - fitted)
         if complaint and rows > NEARLY_ALL * column.rows[ValueState.KNOWN]:
             return complaint
@@ -155,25 +155,25 @@ def _negligible_columns(fit: Fit) -> list[Hashable]:
     """Return the columns of the features that tell no more than chance, and carry no other feature's credit."""
     sizes = fit.overall.summary.mean_size.mean(axis=0)
     within_chance = fit.features_within_chance()
-    pairs = zip(fit.history.codebook, sizes, strict=True)
+    pairs = zip(fit.engine.codebook, sizes, strict=True)
     codings = [coding for coding, size in pairs if coding.name in within_chance and size <= NEGLIGIBLE * sizes.max()]
     return [part.name for coding in codings for part in (coding, *coding.members)]
 
 
 def refuse_broken(fit: Fit, tally: FeedCounts) -> None:
     """Raise BrokenFeedError if any column that matters to the fit is broken in the new rows."""
-    tally = [column for column in tally if column.name not in fit.history.idle_columns]
+    tally = [column for column in tally if column.name not in fit.engine.idle_columns]
     for column in (column for column in tally if column.unclear):
         unread = column.rows[ValueState.UNSEEN]
-        if unread > max(1, MOST_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
+        if unread > max(1, MAX_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
             raise BrokenFeedError(column.unclear)
     broken = {column.name: complaint for column in tally if (complaint := _of_a_column(column))}
     negligible = _negligible_columns(fit) if broken else ()
     complaints = [complaint for name, complaint in broken.items() if name not in negligible]
     if not complaints:
         return
-    if len(complaints) > MOST_NAMED:
-        complaints[MOST_NAMED:] = [f"{len(complaints) - MOST_NAMED} more column(s) look broken too."]
+    if len(complaints) > MAX_NAMED:
+        complaints[MAX_NAMED:] = [f"{len(complaints) - MAX_NAMED} more column(s) look broken too."]
     raise BrokenFeedError(
         f"{' '.join(complaints)} Check the feed's headers, units and spellings, or fit again. "
         "To explain it as it is, pass ",

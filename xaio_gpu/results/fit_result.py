@@ -37,30 +37,30 @@ class Fit:
     backend: str
     preparation: list[ColumnFate]
     overall: GlobalTables
-    history: FittedEngine
-    trust: Diagnostics
-    population: FittedRows | None  # None if it was loaded
+    engine: FittedEngine
+    diagnostics: Diagnostics
+    fitted_rows: FittedRows | None  # None if it was loaded
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the figures of trust, and not the sample of raw values that they come from."""
-        return {**vars(self), "trust": SavedDiagnostics(self.trust.fidelity, self.trust.findings)}
+        return {**vars(self), "diagnostics": SavedDiagnostics(self.diagnostics.fidelity, self.diagnostics.effect_tests)}
 
-    def with_history(self, **changes: Any) -> "Fit":
+    def with_engine(self, **changes: Any) -> "Fit":
         """With another reading or wording."""
-        return replace(self, history=replace(self.history, **changes))
+        return replace(self, engine=replace(self.engine, **changes))
 
     @property
     def local(self) -> LocalTables:
         """Builds the per-row tables of any of its rows."""
-        return LocalTables(self.history.shares_residual, self.overall.summary.tolerance)
+        return LocalTables(self.engine.shares_residual, self.overall.summary.tolerance)
 
-    def require_population(self) -> FittedRows:
+    def require_fitted_rows(self) -> FittedRows:
         """Return the fitted rows. Raises NotFittedError if the fit was loaded from a file, which holds none."""
-        if self.population is None:
+        if self.fitted_rows is None:
             raise NotFittedError(
                 "A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead."
             )
-        return self.population
+        return self.fitted_rows
 
     def chance_level(self, risk: float = USUAL_RISK) -> pd.DataFrame | None:
         """Return each feature's importance beside what noise could reach, or None for a file of format 1.
@@ -68,8 +68,8 @@ class Fit:
         Args:
             risk: The probability that a table of pure noise has any feature above its chance level.
         """
-        findings = self.trust.findings
-        return None if findings is None else self.overall.chance_level(findings, risk)
+        effect_tests = self.diagnostics.effect_tests
+        return None if effect_tests is None else self.overall.chance_level(effect_tests, risk)
 
     def features_within_chance(self) -> list[Hashable]:
         """Return the explained features whose importance could be noise, at the usual risk."""
@@ -78,5 +78,5 @@ class Fit:
 
     def families(self) -> list[list[Hashable]]:
         """Return the sets of explained features that are near copies of each other."""
-        families = self.history.families if isinstance(self.history, TableEngine) else ()
-        return [[self.history.codebook[feature].name for feature in family] for family in families]
+        families = self.engine.families if isinstance(self.engine, TableEngine) else ()
+        return [[self.engine.codebook[feature].name for feature in family] for family in families]

@@ -31,13 +31,13 @@ def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.
     return order[np.lexsort([order, tie])], tie if dense else np.flatnonzero(new)[tie - 1] + 1
 
 
-def interaction_table(history: TableEngine) -> pd.DataFrame:
+def interaction_table(engine: TableEngine) -> pd.DataFrame:
     """Return the pairs of features that share a table, the strongest first."""
-    order = np.argsort(-history.pair_sizes, kind="stable")
-    first, second = np.array(history.tables.pairs, int).reshape(-1, 2)[order].T
-    names = names_index([coding.name for coding in history.codebook])
+    order = np.argsort(-engine.pair_sizes, kind="stable")
+    first, second = np.array(engine.tables.pairs, int).reshape(-1, 2)[order].T
+    names = names_index([coding.name for coding in engine.codebook])
     pairs = {"feature_1": names.take(first), "feature_2": names.take(second)}
-    return pd.DataFrame({**pairs, "importance": history.pair_sizes[order], "rank": np.arange(order.size) + 1})
+    return pd.DataFrame({**pairs, "importance": engine.pair_sizes[order], "rank": np.arange(order.size) + 1})
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,9 @@ class GlobalTables:
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
-    def chance_level(self, findings: list[EffectTest], risk: float) -> pd.DataFrame:
+    def chance_level(self, effect_tests: list[EffectTest], risk: float) -> pd.DataFrame:
         importance = self.summary.mean_size.mean(axis=0)
-        chance = importance * np.array([finding.chance_share(risk) for finding in findings])
+        chance = importance * np.array([effect_test.chance_share(risk) for effect_test in effect_tests])
         order, _ = descending(importance, self.summary.tolerance, dense=False)
         above = importance > chance + self.summary.tolerance
         return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])

@@ -52,7 +52,7 @@ class InputRows:
     blurred: list[Hashable]  # the names there of those columns
     states: list[RowStates]  # of the columns that have any to flag
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
-    places: np.ndarray | None = None  # of these rows in the table, unless they are all of it
+    positions: np.ndarray | None = None  # of these rows in the table, unless they are all of it
     as_fitted: np.ndarray | None = None  # if they are, [pattern, feature]: the fitted code that each counts as, or −1
 
     @classmethod
@@ -76,15 +76,15 @@ class InputRows:
         return {
             **vars(self),
             "table": Table({name: self._whole(name) for name in self.blurred}),
-            "places": None,
+            "positions": None,
             "as_fitted": None,
         }
 
-    def take(self, places: np.ndarray) -> "InputRows":
+    def take(self, positions: np.ndarray) -> "InputRows":
         """That of some of the rows."""
-        states = [RowStates(coding, by_row[places]) for coding, by_row in self.states]
-        in_table = places if self.places is None else self.places[places]
-        return replace(self, states=states, places=in_table, as_fitted=None)
+        states = [RowStates(coding, by_row[positions]) for coding, by_row in self.states]
+        in_table = positions if self.positions is None else self.positions[positions]
+        return replace(self, states=states, positions=in_table, as_fitted=None)
 
     def find(self, name: Hashable) -> Hashable | None:
         """What the table calls a column."""
@@ -92,7 +92,7 @@ class InputRows:
 
     def _whole(self, name: Hashable) -> pd.Series:
         column = self.table.on_host(name)
-        return (column if self.places is None else column.take(self.places)).reset_index(drop=True)
+        return (column if self.positions is None else column.take(self.positions)).reset_index(drop=True)
 
     def column(self, name: Hashable, role: str) -> pd.Series:
         """A copy of any column, as it came. Raises ValueError if there is none of that name."""
@@ -103,8 +103,8 @@ class InputRows:
 
     def own_values(self, coding: Coding, rows: np.ndarray) -> np.ndarray:
         """A feature's values in these rows, as text, before they were binned or pooled."""
-        places = rows if self.places is None else self.places[rows]
+        positions = rows if self.positions is None else self.positions[rows]
         first, *others = (
-            as_texts(self.table.on_host(self.features[part.name]).take(places)) for part in coding.members
+            as_texts(self.table.on_host(self.features[part.name]).take(positions)) for part in coding.members
         )
         return sum((" / " + texts for texts in others), first)

@@ -44,28 +44,28 @@ class ColumnMapping:
     lost_id: Hashable | None  # the fit's id column, if nothing stands in its place
 
     @classmethod
-    def of(cls, table: Table, history: FittedEngine, id_choice: IdChoice = None) -> "ColumnMapping":
+    def of(cls, table: Table, engine: FittedEngine, id_choice: IdChoice = None) -> "ColumnMapping":
         """Raises ValueError if the table lacks a feature, or has only some of the target's columns."""
 
         def optional(name: Hashable | None) -> Hashable | None:
             return None if name is None else find_column(name, table.names)
 
         def feature(name: Hashable) -> Hashable | None:
-            return find_in_any_case(name, table.names, history.columns)
+            return find_in_any_case(name, table.names, engine.columns)
 
         needed = []
-        for coding, is_used in zip(history.codebook, history.is_used, strict=True):
+        for coding, is_used in zip(engine.codebook, engine.is_used, strict=True):
             sources = [part.name for part in coding.sources(lambda name: feature(name) is not None)]
             if is_used or all(feature(name) is not None for name in sources):
                 needed += sources
         features = {name: _or_else(feature(name), name) for name in needed}
         table.check(list(features.values()), "feature")
-        has_target = any(optional(name) is not None for name in history.target.columns)
-        targets = [_or_else(optional(name), name) for name in history.target.columns] if has_target else []
+        has_target = any(optional(name) is not None for name in engine.target.columns)
+        targets = [_or_else(optional(name), name) for name in engine.target.columns] if has_target else []
         table.check(targets, "target")
-        count = optional(history.count_name)
-        weight = optional(history.weight_name)
-        id_name, lost_id = _find_ids(table, history, id_choice, taken=[*targets, count, weight])
+        count = optional(engine.count_name)
+        weight = optional(engine.weight_name)
+        id_name, lost_id = _find_ids(table, engine, id_choice, taken=[*targets, count, weight])
         for role, name in (("id", id_name), ("count", count), ("weight", weight)):
             table.check([] if name is None else [name], role)
         return cls(features, targets, id_name, count, weight, lost_id)
@@ -82,15 +82,15 @@ def _or_else(found: Hashable | None, name: Hashable) -> Hashable:
 
 
 def _find_ids(
-    table: Table, history: FittedEngine, choice: IdChoice, taken: list[Hashable]
+    table: Table, engine: FittedEngine, choice: IdChoice, taken: list[Hashable]
 ) -> tuple[Hashable | None, Hashable | None]:
     """The column of ids, and the fit's if that is lost."""
     if choice is not None:
         return None if choice is False else choice, None
-    fitted = history.id_name
+    fitted = engine.id_name
     if fitted is None:
         return find_id(table.names, None, taken), None
-    found = find_in_any_case(fitted, table.names, history.columns)
+    found = find_in_any_case(fitted, table.names, engine.columns)
     is_in_the_index = find_in_any_case(fitted, table.index_names) is not None
     return found, fitted if found is None and not is_in_the_index and not table.is_one_record else None
 
@@ -123,13 +123,13 @@ class NewRows:
     """A table of them, and the fit that they are new to."""
 
     table: Table
-    history: FittedEngine
+    engine: FittedEngine
     layout: ColumnMapping
 
     @classmethod
-    def of(cls, table: Table, history: FittedEngine, id_choice: IdChoice = None) -> "NewRows":
+    def of(cls, table: Table, engine: FittedEngine, id_choice: IdChoice = None) -> "NewRows":
         """Raises ValueError as `Layout.of` does."""
-        return cls(table, history, ColumnMapping.of(table, history, id_choice))
+        return cls(table, engine, ColumnMapping.of(table, engine, id_choice))
 
     @property
     def _is_on_device(self) -> bool:
@@ -148,31 +148,31 @@ class NewRows:
     def _factors(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
         if name is None:
             return None
-        return _unless_all_zero(read(name, self._column(name, backend), backend, self.history.reading, are_new=True))
+        return _unless_all_zero(read(name, self._column(name, backend), backend, self.engine.reading, are_new=True))
 
     def _code_features(self, backend: Backend) -> list[EncodedFeature]:
         columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}
         found = []
-        for coding in self.history.codebook:
+        for coding in self.engine.codebook:
             if all(part.name in columns for part in coding.sources(columns.__contains__)):
-                found.append(coding.apply_to(columns, backend, self.history.reading))
+                found.append(coding.apply_to(columns, backend, self.engine.reading))
             else:
                 found.append(coding.absent(self.table.rows, backend))
         return found
 
     def _patterns(self, coded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
-        history = self.history
+        engine = self.engine
 
         def amounts_of(feature: int) -> Array:
             (checked,) = coded[feature].checked
             assert checked.column is not None
             return checked.coding.matcher.amounts(checked.column, backend, checked.spelling)
 
-        finer = read_inputs(history.inputs, amounts_of, backend)
+        finer = read_inputs(engine.inputs, amounts_of, backend)
         pattern, codes = merged_if_alike([*(feature.codes for feature in coded), *finer], backend)
         inputs = [feature.as_fitted(own) for feature, own in zip(coded, codes, strict=False)]
-        for one, own in zip(history.inputs, codes[len(coded) :], strict=True):
+        for one, own in zip(engine.inputs, codes[len(coded) :], strict=True):
             inputs.append(own | (inputs[one.feature] < 0) * np.int8(-1))
         return pattern, stacked(codes[: len(coded)]).T, stacked(inputs)
 
@@ -188,7 +188,7 @@ class NewRows:
         if not self.layout.targets:
             return None, None
         columns = [self._column(name, backend) for name in self.layout.targets]
-        read = partial(read_targets, form=self.history.target, backend=backend, reading=self.history.reading)
+        read = partial(read_targets, form=self.engine.target, backend=backend, reading=self.engine.reading)
         is_data = None
         try:
             found = read(columns)
@@ -247,19 +247,19 @@ class NewRows:
         bare = replace(self, layout=replace(self.layout, targets=[], id=None))
         coded = bare._run(partial(NewRows._code_rows, check=None), runner)
         return drift_counts.tally(
-            self.history.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.layout.features
+            self.engine.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.layout.features
         )
 
-    def _arrival(self, states: list[RowStates]) -> InputRows:
-        history, layout = self.history, self.layout
-        return InputRows.of(self.table, layout.features, history.codebook, states, layout.lost_id, history.idle_columns)
+    def _input_rows(self, states: list[RowStates]) -> InputRows:
+        engine, layout = self.engine, self.layout
+        return InputRows.of(self.table, layout.features, engine.codebook, states, layout.lost_id, engine.idle_columns)
 
     def _none_explained(self) -> ExplainedRows:
         has_targets = bool(self.layout.targets)
-        targets = [np.zeros(0) for _ in self.history.target.names] if has_targets else None
+        targets = [np.zeros(0) for _ in self.engine.target.names] if has_targets else None
         winner = np.zeros(0, np.int8) if has_targets else None
         rows = CodedRows(np.zeros(0, np.int32), self.table.ids(self.layout.id), targets, winner)
-        return replace(ExplainedRows.of_fitted(self.history, rows), arrival=self._arrival([]))
+        return replace(ExplainedRows.of_fitted(self.engine, rows), input_rows=self._input_rows([]))
 
     def explain(
         self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed_check.FeedCheck | None
@@ -267,10 +267,10 @@ class NewRows:
         """Code the rows as the fit did, and look them up in its history."""
         if not self.table.rows:
             return self._none_explained()
-        history = self.history
+        engine = self.engine
         rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
-        patterns = history.explain_new(codes, inputs, max_work, runner, advance)
-        return ExplainedRows.of(history, patterns, rows, labels, replace(self._arrival(states), as_fitted=inputs.T))
+        patterns = engine.explain_new(codes, inputs, max_work, runner, advance)
+        return ExplainedRows.of(engine, patterns, rows, labels, replace(self._input_rows(states), as_fitted=inputs.T))
 
 
 def _all_checked(coded: list[EncodedFeature]) -> list[CheckedColumn]:

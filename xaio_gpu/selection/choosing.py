@@ -31,9 +31,9 @@ from .jensen_shannon import Ranking
 from .learnt_features import LearntFeatures
 from .preparation import ColumnFate
 
-MOST_MEMBERS = 16  # of a group, that its values are made of
-MOST_REDRAWS = 2  # of the sample, to settle cut-offs
-MOST_LISTED = 100  # features, up to which columns that add nothing are listed too
+MAX_MEMBERS = 16  # of a group, that its values are made of
+MAX_REDRAWS = 2  # of the sample, to settle cut-offs
+MAX_LISTED = 100  # features, up to which columns that add nothing are listed too
 
 
 class CountedFeature(NamedTuple):
@@ -72,7 +72,7 @@ class PickedFeatures(NamedTuple):
     ranking: jensen_shannon.Ranking
     selected: list[int]  # places among those, best first
     omitted: dict[int, Omission]
-    lesson: LearntFeatures | None = None
+    learnt: LearntFeatures | None = None
 
 
 @dataclass(frozen=True)
@@ -96,29 +96,29 @@ class FeatureSelector:
         if self.learns:
             return self._by_learning(candidates, room, forced)
         assert room is not None
-        ranking = jensen_shannon.rank_features([candidate.histogram.mass for candidate in candidates])
+        ranking = jensen_shannon.rank_features([candidate.histogram.weight_sum for candidate in candidates])
         return PickedFeatures(candidates, ranking, jensen_shannon.select(names, ranking, forced, room), {})
 
     def _learn(
-        self, probes: list[SampledColumn], room: int | None, forced: Sequence[Hashable], redraws: int = MOST_REDRAWS
+        self, probes: list[SampledColumn], room: int | None, forced: Sequence[Hashable], redraws: int = MAX_REDRAWS
     ) -> tuple[PreparedSample, LearnerOptions, Surrogate]:
         """Learn from a sample. If more rows could move a sharp cut-off, draw again with more of those near it."""
         drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
-        intake = take_in(probes, drawn, chances, self.outcome, self.algebra)
-        if intake is None:
+        prepared = take_in(probes, drawn, chances, self.outcome, self.algebra)
+        if prepared is None:
             raise features.no_feature_error([probe.feature.name for probe in probes])
-        places = [j for j, place in enumerate(intake.places) if probes[place].feature.name in forced]
-        wishes = self.wishes._replace(room=room, forced=places)
-        if intake.caps.for_learning and wishes.link == "auto":  # Only there can the intercept take what was capped.
+        positions = [j for j, position in enumerate(prepared.positions) if probes[position].feature.name in forced]
+        wishes = self.wishes._replace(room=room, forced=positions)
+        if prepared.caps.for_learning and wishes.link == "auto":  # Only there can the intercept take what was capped.
             wishes = wishes._replace(link="identity")
-        surrogate = learn(intake.sample, wishes, is_whole=intake.is_whole)
-        is_settled = all(probes[intake.places[column]].cut_offs for column, _, _ in surrogate.loose_edges)
-        if intake.is_whole or is_settled or not redraws:
-            return intake, wishes, surrogate
+        surrogate = learn(prepared.sample, wishes, is_whole=prepared.is_whole)
+        is_settled = all(probes[prepared.positions[column]].cut_offs for column, _, _ in surrogate.loose_edges)
+        if prepared.is_whole or is_settled or not redraws:
+            return prepared, wishes, surrogate
         closer = list(probes)
         for column, low, high in surrogate.loose_edges:
-            probe = closer[intake.places[column]]
-            closer[intake.places[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
+            probe = closer[prepared.positions[column]]
+            closer[prepared.positions[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
         return self._learn(closer, room, forced, redraws - 1)
 
     def _by_learning(
@@ -126,12 +126,12 @@ class FeatureSelector:
     ) -> PickedFeatures:
         varying = [candidate for candidate in candidates if candidate.varies]
         probes = [candidate.probe() for candidate in varying]
-        intake, wishes, surrogate = self._learn(probes, room, forced)
-        studied = [varying[j] for j in intake.places]
+        prepared, wishes, surrogate = self._learn(probes, room, forced)
+        studied = [varying[j] for j in prepared.positions]
         left_out = omissions(surrogate)
         order = [*surrogate.ranked, *left_out]
-        needed = {*surrogate.findings, *wishes.forced}
-        listed = {*needed, *[j for j in order if j not in needed][: max((room or MOST_LISTED) - len(needed), 0)]}
+        needed = {*surrogate.effect_tests, *wishes.forced}
+        listed = {*needed, *[j for j in order if j not in needed][: max((room or MAX_LISTED) - len(needed), 0)]}
         chosen = [j for j in order if j in listed]
 
         shown = {j: as_shown(studied[j].feature, surrogate, j) for j in chosen}
@@ -139,31 +139,36 @@ class FeatureSelector:
         for j, counted in zip(rebinned, self.count([shown[j] for j in rebinned]), strict=True):
             studied[j] = counted
         histograms = [studied[j].histogram for j in chosen]
-        lesson = LearntFeatures(
-            intake=intake,
+        learnt = LearntFeatures(
+            prepared=prepared,
             wishes=wishes,
             surrogate=surrogate,
-            ties=[tie_of(shown[j], studied[j].histogram.used, probes[intake.places[j]], surrogate, j) for j in chosen],
+            ties=[
+                tie_of(shown[j], studied[j].histogram.used, probes[prepared.positions[j]], surrogate, j) for j in chosen
+            ],
             level_rows=[histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms],
-            level_mass=[histogram.mass.sum(axis=0)[histogram.used] for histogram in histograms],
+            level_weight_sum=[histogram.weight_sum.sum(axis=0)[histogram.used] for histogram in histograms],
         )
 
         by_name = {counted.name: counted for counted in [*(one for one in candidates if not one.varies), *studied]}
         kept = [by_name[candidate.name] for candidate in candidates if candidate.name in by_name]
-        place_of = {counted.name: place for place, counted in enumerate(kept)}
-        places = [place_of[counted.name] for counted in studied]
+        position_of = {counted.name: position for position, counted in enumerate(kept)}
+        positions = [position_of[counted.name] for counted in studied]
         omitted = {
-            places[j]: omission._replace(carrier=None if omission.carrier is None else places[omission.carrier])
+            positions[j]: omission._replace(carrier=None if omission.carrier is None else positions[omission.carrier])
             for j, omission in left_out.items()
         }
-        selected = [places[j] for j in chosen]
-        constant = [place for place, counted in enumerate(kept) if place not in omitted and place not in selected]
-        masses = [
-            one.histogram.mass if surrogate.is_exact else jensen_shannon.without_rare(*one.histogram) for one in kept
+        selected = [positions[j] for j in chosen]
+        constant = [
+            position for position, counted in enumerate(kept) if position not in omitted and position not in selected
+        ]
+        weight_sums = [
+            one.histogram.weight_sum if surrogate.is_exact else jensen_shannon.without_rare(*one.histogram)
+            for one in kept
         ]
         best_first = list(dict.fromkeys([*selected, *omitted, *constant]))
-        ranking = replace(jensen_shannon.rank_features(masses), order=best_first, varying=len(studied))
-        return PickedFeatures(kept, ranking, selected, omitted, lesson)
+        ranking = replace(jensen_shannon.rank_features(weight_sums), order=best_first, varying=len(studied))
+        return PickedFeatures(kept, ranking, selected, omitted, learnt)
 
     def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
         """The members are picked as features are, so that the most telling lead, with edges of their own."""
@@ -171,14 +176,14 @@ class FeatureSelector:
             raise ValueError(
                 f"Every column of the group {name!r} is constant, or has only rare values. Remove the group."
             )
-        picked = self.pick(members, MOST_MEMBERS, ())
+        picked = self.pick(members, MAX_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
-        if picked.lesson is None:
+        if picked.learnt is None:
             return self.source.answer(join_group(name, best_first, self.outcome.scope))
-        surrogate, ties = picked.lesson.surrogate, picked.lesson.ties
+        surrogate, ties = picked.learnt.surrogate, picked.learnt.ties
         combined = group_scores.members_to_combine(surrogate, ties)
         if combined is None:
-            telling = best_first[: len(surrogate.findings)]
+            telling = best_first[: len(surrogate.effect_tests)]
             coding = banded(name, [member.coding for member in telling], *group_scores.score_and_bands(surrogate, ties))
             group = Feature(coding, "grouped", "its bands follow the target", members=telling)
         else:
@@ -259,15 +264,15 @@ def find_candidates(
     return Candidates(chooser, candidates, left_out, group_of)
 
 
-def _line_of(picked: PickedFeatures, place: int, names: Sequence[Hashable]) -> preparation.ColumnFate:
-    feature, histogram = picked.candidates[place]
-    if place in picked.omitted:
-        omitted = preparation.OmittedColumn.by_learning(picked.omitted[place], names)
+def _line_of(picked: PickedFeatures, position: int, names: Sequence[Hashable]) -> preparation.ColumnFate:
+    feature, histogram = picked.candidates[position]
+    if position in picked.omitted:
+        omitted = preparation.OmittedColumn.by_learning(picked.omitted[position], names)
         line = preparation.feature_line(
-            feature, histogram.rows, place in picked.selected, preparation.why_omitted(omitted)
+            feature, histogram.rows, position in picked.selected, preparation.why_omitted(omitted)
         )
         return line._replace(omitted=omitted)
-    line = preparation.feature_line(feature, histogram.rows, place in picked.selected, None)
+    line = preparation.feature_line(feature, histogram.rows, position in picked.selected, None)
     is_omitted = line.role == "candidate"
     return (
         line._replace(omitted=preparation.OmittedColumn.by_counts(histogram.rows, len(names))) if is_omitted else line
@@ -282,7 +287,7 @@ class Selection(NamedTuple):
     selected: list[int]  # places among the candidates, best first
     features: list[Feature]  # those
     lines: Callable[[TargetProfile], list[ColumnFate]]  # for every column of the table
-    lesson: LearntFeatures | None  # the default engines'
+    learnt: LearntFeatures | None  # the default engines'
 
 
 def choose_features(
@@ -298,7 +303,7 @@ def choose_features(
     names = [candidate.name for candidate in picked.candidates]
     counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
     features.refuse_named(counters, roles.named)
-    lines = [_line_of(picked, place, names) for place in range(len(names))]
+    lines = [_line_of(picked, position, names) for position in range(len(names))]
     used = {column for counted in picked.candidates for column in counted.feature.columns}
     lines = preparation.of_columns(lines, group_of, used)
     return Selection(
@@ -307,5 +312,5 @@ def choose_features(
         selected=picked.selected,
         features=[picked.candidates[j].narrowed() for j in picked.selected],
         lines=partial(preparation.all_lines, source.names, roles, [*left_out, *counters], lines),
-        lesson=picked.lesson,
+        learnt=picked.learnt,
     )

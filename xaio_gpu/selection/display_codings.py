@@ -12,19 +12,23 @@ from ..surrogate.display_bins import display_edges, even_edges
 from ..surrogate.surrogate import Surrogate
 
 
-def as_shown(feature: Feature, surrogate: Surrogate, place: int) -> Feature:
+def as_shown(feature: Feature, surrogate: Surrogate, position: int) -> Feature:
     """Return the feature with bins that follow its effect. An amount that has no effect of its own keeps even ones."""
-    amounts = surrogate.sample.candidates[place].amounts
+    amounts = surrogate.sample.candidates[position].amounts
     if amounts is None or amounts.is_listed:
         return feature
-    if place in surrogate.findings and ((edges := display_edges(surrogate, place)) or not surrogate.has_cycles(place)):
+    if position in surrogate.effect_tests and (
+        (edges := display_edges(surrogate, position)) or not surrogate.has_cycles(position)
+    ):
         return rebinned(feature, edges)
-    return feature if feature.coding.edges is not None else rebinned(feature, even_edges(surrogate.column(place)))
+    return feature if feature.coding.edges is not None else rebinned(feature, even_edges(surrogate.column(position)))
 
 
-def tie_of(shown: Feature, used: np.ndarray, probe: SampledColumn, surrogate: Surrogate, place: int) -> FeatureMapping:
+def tie_of(
+    shown: Feature, used: np.ndarray, probe: SampledColumn, surrogate: Surrogate, position: int
+) -> FeatureMapping:
     """Return the tie of a feature that `as_shown` gave, once it has only the codes of the mask `used`."""
-    candidate = surrogate.sample.candidates[place]
+    candidate = surrogate.sample.candidates[position]
     amounts = candidate.amounts
     first = probe.feature.coding
     if amounts is None or amounts.is_listed:
@@ -43,4 +47,4 @@ def tie_of(shown: Feature, used: np.ndarray, probe: SampledColumn, surrogate: Su
     if amounts and not amounts.is_listed:
         in_bins = np.cumsum(used)[np.searchsorted(thresholds, amounts.values, "right")] - 1
         codes = np.where(amounts.values == amounts.values, in_bins, codes)
-    return FeatureMapping(place, examples, codes)
+    return FeatureMapping(position, examples, codes)

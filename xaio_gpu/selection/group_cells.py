@@ -33,7 +33,7 @@ def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Pass
 def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) -> np.ndarray:
     found = []
     for family in families:
-        any_is_set = rows.backend.xp.zeros(rows.lines, np.bool_)
+        any_is_set = rows.backend.xp.zeros(rows.records, np.bool_)
         for flag in family:
             codes = rows.coded(flag)
             any_is_set |= codes.values == feature_groups.code_of_set(flag.coding) + codes.offset

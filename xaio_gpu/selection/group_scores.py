@@ -22,7 +22,7 @@ from ..text.labels import FEW_LEVELS
 
 COMMON_ROWS = 20  # of evidence, that make a combination common
 COVERAGE = 0.9  # of the rows, that common combinations must hold
-MOST_CELLS = 2**14  # of a table over several members
+MAX_CELLS = 2**14  # of a table over several members
 
 
 def _are_mostly_common(sample: Sample, members: Sequence[FeatureMapping]) -> bool:
@@ -34,7 +34,7 @@ def _are_mostly_common(sample: Sample, members: Sequence[FeatureMapping]) -> boo
 def members_to_combine(surrogate: Surrogate, ties: Sequence[FeatureMapping]) -> list[int] | None:
     """Return all the members, or else those that matter, if their combinations can be counted. None calls for bands."""
     sample = surrogate.sample
-    telling = [j for j, tie in enumerate(ties) if tie.column in surrogate.findings]
+    telling = [j for j, tie in enumerate(ties) if tie.column in surrogate.effect_tests]
     if not telling or surrogate.is_exact or _are_mostly_common(sample, ties):
         return list(range(len(ties)))
     has_one_score = len(sample.targets) == 1
@@ -45,22 +45,22 @@ def score_and_bands(surrogate: Surrogate, ties: Sequence[FeatureMapping]) -> tup
     """Return the surrogate's mean effects by the members' own codes, and the thresholds at which their sum is cut."""
     sample = surrogate.sample
     member_of = {tie.column: j for j, tie in enumerate(ties)}
-    effects: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(sample.lines))
+    effects: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(sample.records))
     for term in surrogate.terms:
         effects[tuple(sorted(member_of[column] for column in term.columns))] += term.effects()[0]
     tables = {}
-    scores = np.zeros(sample.lines)
+    scores = np.zeros(sample.records)
     for members, by_line in effects.items():
         sizes = [ties[j].examples.codes.size for j in members]
-        if len(members) == 1 or math.prod(sizes) <= MOST_CELLS:
+        if len(members) == 1 or math.prod(sizes) <= MAX_CELLS:
             cells = cells_of([ties[j].codes.astype(np.intp) for j in members], sizes)
-            sums, mass = (
+            sums, weight_sum = (
                 np.bincount(cells, part, math.prod(sizes)) for part in (by_line * sample.weights, sample.weights)
             )
-            tables[members] = (sums / (mass + (mass == 0))).reshape(sizes)
+            tables[members] = (sums / (weight_sum + (weight_sum == 0))).reshape(sizes)
             scores += tables[members].take(cells)
     candidate = Candidate(
-        np.zeros(sample.lines, np.intp), sample.evidence.sum(keepdims=True), SampledAmounts(scores), 1
+        np.zeros(sample.records, np.intp), sample.evidence.sum(keepdims=True), SampledAmounts(scores), 1
     )
     column = PreparedColumn(0, replace(sample, candidates=[candidate]))
     expected = surrogate.link.mean(surrogate.intercept + scores)
@@ -72,6 +72,6 @@ def ln_search(surrogate: Surrogate, members: Sequence[int] | None) -> float:
     candidates = len(surrogate.sample.candidates)
     if members is None:  # A fitted coefficient adds about 1 to a χ², and so a half to its logarithm.
         freedom = sum(term.freedom for term in surrogate.terms if term.kind is not TermKind.TREES)
-        return math.log(math.comb(candidates, len(surrogate.findings))) + freedom / 2
+        return math.log(math.comb(candidates, len(surrogate.effect_tests))) + freedom / 2
     cut_offs = sum(term.kind is TermKind.STEP for term in surrogate.terms)
     return math.log(math.comb(candidates, len(members))) + cut_offs * LN_PLACES

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.errors import Option, OptionError
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
     return Ranking(distances, measured, order, len(counts) - sum(constant))
 
 
-def without_rare(rows: np.ndarray, mass: np.ndarray) -> np.ndarray:
+def without_rare(rows: np.ndarray, weight_sum: np.ndarray) -> np.ndarray:
     """Return mass[class, code] with each rare code's added to the commonest, so that no distance shows its classes."""
     by_code = rows.sum(axis=0)
-    is_rare = by_code < FEWEST_ROWS
-    merged = mass * ~is_rare
-    merged[:, np.lexsort([*mass, by_code])[-1]] += mass[:, is_rare].sum(axis=1)
+    is_rare = by_code < MIN_ROWS
+    merged = weight_sum * ~is_rare
+    merged[:, np.lexsort([*weight_sum, by_code])[-1]] += weight_sum[:, is_rare].sum(axis=1)
     return merged
 
 
@@ -89,6 +89,6 @@ def check_varying(names: list[Hashable], varying: list[Hashable], forced_names: 
 def select(names: list[Hashable], ranking: Ranking, forced_names: Sequence[Hashable], number: int) -> list[int]:
     """The places of the best candidates and the forced ones, best first."""
     varying = ranking.order[: ranking.varying]
-    forced = [place for place in varying if names[place] in forced_names]
-    chosen = forced + [place for place in varying if place not in forced][: number - len(forced)]
-    return [place for place in varying if place in chosen]
+    forced = [position for position in varying if names[position] in forced_names]
+    chosen = forced + [position for position in varying if position not in forced][: number - len(forced)]
+    return [position for position in varying if position in chosen]

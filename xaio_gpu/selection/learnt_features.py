@@ -18,31 +18,31 @@ from ..surrogate.surrogate import LearnerOptions, Surrogate
 class LearntFeatures(NamedTuple):
     """Its sequences have an element for each explained feature, best first."""
 
-    intake: PreparedSample
+    prepared: PreparedSample
     wishes: LearnerOptions
     surrogate: Surrogate
     ties: Sequence[FeatureMapping]
     level_rows: Sequence[np.ndarray]  # [code]
-    level_mass: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
+    level_weight_sum: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
 
     @property
     def families(self) -> list[list[int]]:
         """The sets of features that are near copies of each other, and of which two or more have an effect."""
         surrogate = self.surrogate
         features = {tie.column: j for j, tie in enumerate(self.ties)}
-        columns = [surrogate.column(place) for place in features]
+        columns = [surrogate.column(position) for position in features]
         members = defaultdict(list)
-        for place, first in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
-            members[first].append(place)
-        sharing = [places for places in members.values() if len(surrogate.findings.keys() & places) > 1]
-        return [[features[place] for place in places] for places in sharing]
+        for position, first in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
+            members[first].append(position)
+        sharing = [positions for positions in members.values() if len(surrogate.effect_tests.keys() & positions) > 1]
+        return [[features[position] for position in positions] for positions in sharing]
 
-    def trust(self, is_used: np.ndarray) -> SampleDiagnostics:
+    def diagnostics(self, is_used: np.ndarray) -> SampleDiagnostics:
         """Return that of a fit which uses these features."""
         surrogate = self.surrogate
         found = findings_of(
-            surrogate, [tie.column for tie in self.ties], has_proxies=is_used.sum() > len(surrogate.findings)
+            surrogate, [tie.column for tie in self.ties], has_proxies=is_used.sum() > len(surrogate.effect_tests)
         )
-        findings = [finding if used else IDLE for finding, used in zip(found, is_used, strict=True)]
+        effect_tests = [effect_test if used else IDLE for effect_test, used in zip(found, is_used, strict=True)]
         link = None if surrogate.is_exact else surrogate.link
-        return SampleDiagnostics(surrogate.sample, self.intake.actual, self.wishes, link, findings)
+        return SampleDiagnostics(surrogate.sample, self.prepared.actual, self.wishes, link, effect_tests)

@@ -14,7 +14,7 @@ from ..profiling.outcome import TargetProfile
 from ..surrogate.omissions import Omission
 from ..text.labels import FEW_LEVELS, MISSING
 
-TAMED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
+WINSORISED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
 NEAR_COPY = 0.5  # of a column's effect, that another must predict to be named as carrying it
 PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
 
@@ -114,16 +114,16 @@ def _target_detail(outcome: TargetProfile) -> str:
         shown = form.names if len(form.names) <= FEW_LEVELS else [*form.names[:FEW_LEVELS], "…"]
         what = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
     details = [what + outcome.assumption]
-    if outcome.fixed.tame_range:
-        details.append(TAMED)
+    if outcome.fixed.winsorising_range:
+        details.append(WINSORISED)
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
         details.append(f"{counts.weighted_rows - counts.rows:,} of {counts.weighted_rows:,} rows have none: left out")
     if outcome.skipped:
-        places = in_a_list([str(place) for place in outcome.skipped], 5)
+        positions = in_a_list([str(position) for position in outcome.skipped], 5)
         details.append(
-            f"{counted(len(outcome.skipped), 'row')} of totals or repeated headers: left out (at {places}, from 0)"
+            f"{counted(len(outcome.skipped), 'row')} of totals or repeated headers: left out (at {positions}, from 0)"
         )
     return "; ".join(details)
 
@@ -150,7 +150,7 @@ def all_lines(
     lines = [
         ColumnFate(roles.id, "id", "kept"),
         ColumnFate(
-            roles.count, "count", "kept", None, f"{counts.table_lines:,} lines stand for {counts.counted_rows:,} rows"
+            roles.count, "count", "kept", None, f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
         ),
         ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
         *(ColumnFate(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),

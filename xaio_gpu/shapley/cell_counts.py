@@ -63,7 +63,7 @@ class CellCounts(NamedTuple):
     """Of all the fitted rows. A mass is the sum of their integer weights."""
 
     rows: np.ndarray  # [entry of the tables]
-    mass: np.ndarray
+    weight_sum: np.ndarray
     totals: np.ndarray  # [solved target], as `Sums.total`
     all_rows: np.ndarray  # of no dimension
 
@@ -75,8 +75,8 @@ def count_cells(cells: PackedTables, fixed: FixedPoint, rows: CodedRows, backend
     index = Codes(rows.pattern, rows.inputs.shape[1])
     sums = fixed.add_up([index], rows.targets, rows.counts, rows.weights, backend)
     by_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
-    by_mass = backend.tally_entries(cells, rows.inputs, sums.mass) if fixed.weighting else by_rows
-    return CellCounts(by_rows, by_mass, sums.total.sum(axis=1), sums.rows.sum())
+    by_weight_sum = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed.weighting else by_rows
+    return CellCounts(by_rows, by_weight_sum, sums.total.sum(axis=1), sums.rows.sum())
 
 
 def merge_counts(parts: list[CellCounts]) -> CellCounts:

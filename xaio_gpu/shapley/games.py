@@ -27,14 +27,14 @@ def cohort_sums(by_cell: np.ndarray) -> np.ndarray:
     return by_cell
 
 
-def cohort_worths(table: np.ndarray, mass: np.ndarray) -> np.ndarray:
+def cohort_worths(table: np.ndarray, weight_sum: np.ndarray) -> np.ndarray:
     """Return the worths of all cohorts of table[target, *levels], given the weight of the rows in each cell.
 
     A cohort without rows takes the values of its free axes from all rows.
     """
-    worths = np.empty((len(table), *(size + 1 for size in mass.shape)))
-    shares = mass / mass.sum() if mass.any() else np.full(mass.shape, 1 / mass.size)
-    everything = range(mass.ndim)
+    worths = np.empty((len(table), *(size + 1 for size in weight_sum.shape)))
+    shares = weight_sum / weight_sum.sum() if weight_sum.any() else np.full(weight_sum.shape, 1 / weight_sum.size)
+    everything = range(weight_sum.ndim)
 
     def summed(weights: np.ndarray, free: tuple[int, ...]) -> np.ndarray:
         return (table * weights).sum(axis=tuple(1 + axis for axis in free), keepdims=True)
@@ -47,7 +47,7 @@ def cohort_worths(table: np.ndarray, mass: np.ndarray) -> np.ndarray:
             if not sizes.all():
                 fixed = tuple(axis for axis in everything if axis not in free)
                 means = np.where(sizes > 0, means, summed(shares.sum(axis=fixed, keepdims=True), free))
-        worths[:, *_at_any(free, mass.shape)] = means
+        worths[:, *_at_any(free, weight_sum.shape)] = means
     return worths
 
 

@@ -28,8 +28,8 @@ class FineInput(NamedTuple):
 def read_inputs(inputs: Sequence[FineInput], amounts_of: Callable[[int], Array], backend: Backend) -> list[Codes]:
     """Return the codes of all the inputs, in which those of one feature stand together."""
     found = []
-    for place, one in enumerate(inputs):
-        if not place or inputs[place - 1].feature != one.feature:
+    for position, one in enumerate(inputs):
+        if not position or inputs[position - 1].feature != one.feature:
             amounts = amounts_of(one.feature)
         found.append(one.read(amounts, backend))
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..backends import Backend
 from ..backends.arrays import Codes
 from ..backends.game import MAX_FEATURES
-from ..backends.work import most_worths
+from ..backends.work import max_worths
 from ..common.errors import Option, OptionError
 
 DEFAULT_MAX_WORK = 1e12
@@ -37,10 +37,10 @@ class WorkLimit:
 
     max_work: float
     targets: int  # that need a solve
-    lines: int  # of the whole table
+    records: int  # of the whole table
 
     def _work(self, features: Sequence[Codes], patterns: int) -> float:
-        return most_worths([feature.size for feature in features], patterns, self.targets)
+        return max_worths([feature.size for feature in features], patterns, self.targets)
 
     def check_patterns(self, features: Sequence[Codes], patterns: int) -> None:
         """Raise ValueError if so many patterns of the whole table take too much. The best feature comes first."""
@@ -48,7 +48,7 @@ class WorkLimit:
         if work > self.max_work:
             raise self._refusal(features, patterns, f"{work:.2g}")
 
-    def check_lines(self, features: Sequence[Codes], backend: Backend) -> None:
+    def check_records(self, features: Sequence[Codes], backend: Backend) -> None:
         """The same, if these lines of the table already take too much. They are counted in ever longer heads."""
         given = features[0].values.size
         if self._work(features, given) <= self.max_work:
@@ -59,22 +59,22 @@ class WorkLimit:
             index, _ = backend.number(backend.pack(heads))
             work = self._work(features, index.size)
             if work > self.max_work:
-                raise self._refusal(features, index.size + self.lines - head, f"at least {work:.2g}")
+                raise self._refusal(features, index.size + self.records - head, f"at least {work:.2g}")
             head *= 2
 
     def _rows_allowed(self, width: int) -> int:
         return int(self.max_work / self.targets / 2**width)
 
-    def _refusal(self, features: Sequence[Codes], most_patterns: int, work: str) -> ValueError:
+    def _refusal(self, features: Sequence[Codes], max_patterns: int, work: str) -> ValueError:
         levels = [feature.size for feature in features]
         width = len(levels)
-        widths = [m for m in range(1, width) if most_worths(levels[:m], most_patterns, self.targets) <= self.max_work]
+        widths = [m for m in range(1, width) if max_worths(levels[:m], max_patterns, self.targets) <= self.max_work]
         rows = self._rows_allowed(width)
         remedy: list[str | Option] = ["Raise "]
         if widths:
             remedy = [Option("number_of_features", max(widths)), f" would fit, as would {rows:,} rows; or raise "]
         return OptionError(
-            f"Explaining {width} features of these {self.lines:,} rows exactly takes {work} worths, past ",
+            f"Explaining {width} features of these {self.records:,} rows exactly takes {work} worths, past ",
             Option("max_work"),
             f"={self.max_work:.2g}. ",
             *remedy,

@@ -24,12 +24,12 @@ from ..surrogate.terms import Term, cells_of
 from .axis_layout import InputLayout
 from .games import TableGame, subsets
 
-MOST_PROXIES = 3
-LEAST_SHARE = 0.01  # of an effect's variance, that a proxy must predict; of all, that an interaction must have
-SCREENED_LINES = 2**13
+MAX_PROXIES = 3
+MIN_SHARE = 0.01  # of an effect's variance, that a proxy must predict; of all, that an interaction must have
+SCREENED_RECORDS = 2**13
 SCREENED_LEVELS = 8
-MOST_LEVELS = 32
-MOST_CELLS = 512
+MAX_LEVELS = 32
+MAX_CELLS = 512
 ROWS_PER_CELL = 25
 
 
@@ -42,8 +42,8 @@ class TermPlayers(NamedTuple):
 
     def axes(self, members: Sequence[PreparedColumn], rows: float) -> list[Axis]:
         """Return an axis for each of some of its columns and proxies, with as many levels as so many rows allow."""
-        most = min(round(min(rows / ROWS_PER_CELL, MOST_CELLS) ** (1 / len(members)) + 1e-9), MOST_LEVELS)
-        return [_coarse(column, most if column.grid or len(members) > 1 else MOST_CELLS) for column in members]
+        most = min(round(min(rows / ROWS_PER_CELL, MAX_CELLS) ** (1 / len(members)) + 1e-9), MAX_LEVELS)
+        return [_coarse(column, most if column.grid or len(members) > 1 else MAX_CELLS) for column in members]
 
     def all_axes(self, rows: float) -> Iterator[Axis]:
         """Yield axes with all the thresholds that its games can have."""
@@ -59,12 +59,12 @@ def _closest(effects: np.ndarray, others: Sequence[PreparedColumn], screened: Sa
     shares = {}
     rows = float(screened.evidence.sum())
     for column in others:
-        axis = _coarse(column, SCREENED_LEVELS if column.grid else MOST_CELLS)
-        share = predicted_share(effects[:, : screened.lines], axis.levels[: screened.lines], axis.size, screened)
+        axis = _coarse(column, SCREENED_LEVELS if column.grid else MAX_CELLS)
+        share = predicted_share(effects[:, : screened.records], axis.levels[: screened.records], axis.size, screened)
         by_chance = (search_threshold(math.log(len(others))) + 1) * math.sqrt(2 * axis.size) / rows
-        if share > max(LEAST_SHARE, by_chance):
+        if share > max(MIN_SHARE, by_chance):
             shares[column] = share
-    return sorted(shares, key=lambda column: -shares[column])[:MOST_PROXIES]
+    return sorted(shares, key=lambda column: -shares[column])[:MAX_PROXIES]
 
 
 def find_proxies(surrogate: Surrogate, columns: Mapping[int, PreparedColumn]) -> list[TermPlayers]:
@@ -73,17 +73,17 @@ def find_proxies(surrogate: Surrogate, columns: Mapping[int, PreparedColumn]) ->
     for term in surrogate.terms:
         by_columns[tuple(sorted(term.columns))].append(term)
     whole = sum(surrogate.variances.values())
-    screened = surrogate.sample.take(np.arange(min(surrogate.sample.lines, SCREENED_LINES)))
+    screened = surrogate.sample.take(np.arange(min(surrogate.sample.records, SCREENED_RECORDS)))
     found: dict[tuple[int, ...], TermPlayers] = {}
-    for places in sorted(by_columns, key=len):
-        terms = by_columns[places]
-        if len(places) == 1 or sum(surrogate.variances[term] for term in terms) > LEAST_SHARE * whole:
+    for positions in sorted(by_columns, key=len):
+        terms = by_columns[positions]
+        if len(positions) == 1 or sum(surrogate.variances[term] for term in terms) > MIN_SHARE * whole:
             effects = np.sum([term.effects() for term in terms], axis=0)
-            others = [column for place, column in columns.items() if place not in places]
-            of_its_columns = [one for place in places if (place,) in found for one in found[place,].proxies]
+            others = [column for position, column in columns.items() if position not in positions]
+            of_its_columns = [one for position in positions if (position,) in found for one in found[position,].proxies]
             closest = dict.fromkeys([*_closest(effects, others, screened), *of_its_columns])
-            if proxies := [column for column in closest if column.place not in places][:MOST_PROXIES]:
-                found[places] = TermPlayers(terms, [columns[place] for place in places], proxies)
+            if proxies := [column for column in closest if column.position not in positions][:MAX_PROXIES]:
+                found[positions] = TermPlayers(terms, [columns[position] for position in positions], proxies)
     return list(found.values())
 
 

@@ -19,7 +19,7 @@ from .proxy_players import TermPlayers, find_proxies, proxy_games
 from .table_sum import TableSum
 from .target_units import TargetUnits
 
-LINES_FOR_MEANS = 2**13  # of the sample
+RECORDS_FOR_MEANS = 2**13  # of the sample
 
 
 class UnsolvedTables:
@@ -43,8 +43,12 @@ class UnsolvedTables:
             self._tables[term.axes] = self._tables[term.axes] + (
                 table - table.mean(axis=0) if sample.adds_up else table
             )
-        places = [tie.column for tie in ties] if has_proxies else []
-        self._played = find_proxies(surrogate, {place: surrogate.column(place) for place in places}) if places else []
+        positions = [tie.column for tie in ties] if has_proxies else []
+        self._played = (
+            find_proxies(surrogate, {position: surrogate.column(position) for position in positions})
+            if positions
+            else []
+        )
         rows = float(sample.evidence.sum())
         axes = [axis for axes in (*self._tables, *(one.all_axes(rows) for one in self._played)) for axis in axes]
         self.layout = InputLayout(ties, sample.candidates, dict.fromkeys(axes))
@@ -56,29 +60,29 @@ class UnsolvedTables:
     def _shape(axes: Sequence[Axis]) -> list[int]:
         return [axis.size + 1 for axis in axes]
 
-    def _games(self, rows: np.ndarray, mass: np.ndarray) -> dict[tuple[Axis, ...], TableGame]:
+    def _games(self, rows: np.ndarray, weight_sum: np.ndarray) -> dict[tuple[Axis, ...], TableGame]:
         games = {}
         starts = self.cells.sheets[1:, 1]
         for (axes, table), *counts in zip(
-            self._tables.items(), np.split(rows, starts), np.split(mass, starts), strict=False
+            self._tables.items(), np.split(rows, starts), np.split(weight_sum, starts), strict=False
         ):
-            own_rows, own_mass = (part.reshape(self._shape(axes))[*[slice(-1)] * len(axes)] for part in counts)
+            own_rows, own_weight_sum = (part.reshape(self._shape(axes))[*[slice(-1)] * len(axes)] for part in counts)
             laid = tuple(map(self._laid.__getitem__, axes))
             owners = tuple(map(self.layout.player_of, axes))
             games[axes] = TableGame(
-                laid, owners, cohort_worths(table, own_mass), cohort_sums(own_rows) if len(axes) > 1 else None
+                laid, owners, cohort_worths(table, own_weight_sum), cohort_sums(own_rows) if len(axes) > 1 else None
             )
         return games
 
     def _unknown(
         self, played: TermPlayers, games: dict[tuple[Axis, ...], TableGame], known: Sequence[PreparedColumn]
     ) -> np.ndarray:
-        places = {column.place for column in known}
+        positions = {column.position for column in known}
         found = np.zeros_like(self._surrogate.sample.targets, np.float64)
         anywhere = np.full(found.shape[1], -1)
         for axes in dict.fromkeys(term.axes for term in played.terms):
             whole: list[Any] = [axis.levels for axis in axes]
-            known_only: list[Any] = [axis.levels if axis.column in places else anywhere for axis in axes]
+            known_only: list[Any] = [axis.levels if axis.column in positions else anywhere for axis in axes]
             found += games[axes].worths[:, *whole]
             found -= games[axes].worths[:, *known_only]
         return found
@@ -92,15 +96,15 @@ class UnsolvedTables:
         intercept = intercept - intercept.mean() if surrogate.link.is_softmax else intercept
         return sum((game.worth_of(()).reshape(-1, 1) for game in games), intercept)
 
-    def solved(self, rows: np.ndarray, mass: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
+    def solved(self, rows: np.ndarray, weight_sum: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
         """Return the games, given the fitted rows and their weight in each entry of `cells`."""
         sample = self._surrogate.sample
-        own = self._games(rows, mass)
+        own = self._games(rows, weight_sum)
         games = list(own.values())
         link_base = self._link_base(games, units)
         for played in self._played:
             games += proxy_games(played, self.layout, sample, partial(self._unknown, played, own))
         offsets = np.zeros((self._width, len(link_base), 1))
-        lines = slice(LINES_FOR_MEANS)
+        records = slice(RECORDS_FOR_MEANS)
         plain = TableSum(self._width, self.layout.inputs, games, link_base, units, offsets)
-        return plain.with_offsets(self.layout.codes[:, lines], sample.weights[lines], backend)
+        return plain.with_offsets(self.layout.codes[:, records], sample.weights[records], backend)

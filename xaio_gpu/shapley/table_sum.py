@@ -92,12 +92,12 @@ class TableSum:
     def _by_feature(self, codes: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
         sums = backend.add_entries(self._shapley_values, codes, len(self._outputs))
         leading = np.empty((len(self.cycles), codes.shape[1]), np.int32)
-        for place, (feature, sources) in enumerate(self.cycles.items()):
+        for position, (feature, sources) in enumerate(self.cycles.items()):
             players = np.array([feature, *sources])
             parts = sums[[self._outputs[one] for one in players]]
             sums[feature] = parts.sum(axis=0)
             agreement = reduce(np.add, np.moveaxis(parts * sums[feature], 1, 0))
-            leading[place] = players[agreement.argmax(axis=0)]
+            leading[position] = players[agreement.argmax(axis=0)]
         return sums[: self.width], leading
 
     def link_values(self, codes: np.ndarray, backend: Backend) -> np.ndarray:
@@ -148,9 +148,9 @@ class TableSum:
         return sorted({pair for game in self.games for _, pair in self._pairs_in(game)})
 
     def _interaction_sheets(self, pairs: Sequence[tuple[int, int]]) -> PackedTables:
-        place_of = {pair: place for place, pair in enumerate(pairs)}
+        position_of = {pair: position for position, pair in enumerate(pairs)}
         sheets = [
-            [(place_of[pair], game.index(players)) for players, pair in self._pairs_in(game) if pair in place_of]
+            [(position_of[pair], game.index(players)) for players, pair in self._pairs_in(game) if pair in position_of]
             for game in self.games
         ]
         return self._packed(sheets)

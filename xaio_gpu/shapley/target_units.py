@@ -13,9 +13,9 @@ from ..surrogate.surrogate import Surrogate
 
 FARTHEST = 18.0  # on a logarithmic scale, that a row's score gets from the base value's
 SMALL_STEP = 1e-4  # of a score, below which a secant is better worked out from the slopes at its ends
-LEAST_SLOPE = 1e-200  # so that no sum of slopes is 0
-LEAST_MEAN = 1e-12
-LEAST_CHANCE = 1e-9  # under the identity
+MIN_SLOPE = 1e-200  # so that no sum of slopes is 0
+MIN_MEAN = 1e-12
+MIN_CHANCE = 1e-9  # under the identity
 
 
 class _Point(NamedTuple):
@@ -29,7 +29,7 @@ class _Point(NamedTuple):
 def _secant(start: _Point, end: _Point) -> np.ndarray:
     steps = end.moves - start.moves
     slopes = (start.slopes + end.slopes) / 2
-    return np.divide(end.means - start.means, steps, out=slopes, where=np.abs(steps) > SMALL_STEP) + LEAST_SLOPE
+    return np.divide(end.means - start.means, steps, out=slopes, where=np.abs(steps) > SMALL_STEP) + MIN_SLOPE
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ class TargetUnits:
     @classmethod
     def of(cls, surrogate: Surrogate, form: TargetForm, base: np.ndarray) -> "TargetUnits":
         """Return those of a surrogate. Only a formula gives a chance of exactly 0 or 1."""
-        margin = 0.0 if form.kind == "numeric" or surrogate.is_exact else LEAST_CHANCE
+        margin = 0.0 if form.kind == "numeric" or surrogate.is_exact else MIN_CHANCE
         return cls(surrogate.link, base, form.low + margin, form.high - margin, form.needs_balancing)
 
     @cached_property
     def _base_in_reach(self) -> np.ndarray:
         if self.link.name == "identity":
             return self.base
-        return self.base.clip(LEAST_MEAN, 1 - LEAST_MEAN) if self.link.name == "logit" else self.base
+        return self.base.clip(MIN_MEAN, 1 - MIN_MEAN) if self.link.name == "logit" else self.base
 
     @cached_property
     def base_score(self) -> np.ndarray:

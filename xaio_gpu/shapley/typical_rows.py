@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from .table_sum import TableSum
 
-MOST_TYPICAL = 30
+MAX_TYPICAL = 30
 
 
 def typical_rows(
@@ -17,15 +17,15 @@ def typical_rows(
 
     Each feature gets its commonest code among those, unless that is rare, and the median of its finer codes there.
     """
-    groups = np.array_split(np.argsort(worths, kind="stable"), min(MOST_TYPICAL, -(-worths.size // FEWEST_ROWS)))
+    groups = np.array_split(np.argsort(worths, kind="stable"), min(MAX_TYPICAL, -(-worths.size // MIN_ROWS)))
     found = np.empty((len(inputs), len(groups)), inputs.dtype)
-    for place, lines in enumerate(groups):
-        own = inputs[:, lines]
+    for position, records in enumerate(groups):
+        own = inputs[:, records]
         for feature, rows in enumerate(level_rows):
-            votes = (np.bincount(own[feature], minlength=rows.size) + rows / (rows.sum() + 1)) * (rows >= FEWEST_ROWS)
-            found[feature, place] = votes.argmax() if votes.any() else rows.argmax()
+            votes = (np.bincount(own[feature], minlength=rows.size) + rows / (rows.sum() + 1)) * (rows >= MIN_ROWS)
+            found[feature, position] = votes.argmax() if votes.any() else rows.argmax()
         for source in range(tables.width, len(inputs)):
             feature = tables.feature_of(source)
-            alike = np.sort(own[source, own[feature] == found[feature, place]])
-            found[source, place] = alike[alike.size // 2] if alike.size else -1
+            alike = np.sort(own[source, own[feature] == found[feature, position]])
+            found[source, position] = alike[alike.size // 2] if alike.size else -1
     return np.unique(found, axis=1)

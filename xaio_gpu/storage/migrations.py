@@ -9,12 +9,12 @@ from .json_values import Json
 def _from_format_1(described: Json) -> Json:
     """The description as format 2 has it. The arrays are the same in both."""
     codebook = []
-    for place, entry in enumerate(described["codebook"]):
+    for position, entry in enumerate(described["codebook"]):
         # If the file does not say, a pool of text may hold other spellings, unless the command had tidied them.
         is_text = all(isinstance(label, str | None) for label in entry["labels"])
         may_be_exact = entry["pooled"] and is_text and not described["reading"]
-        exact = described["exact"][place] if "exact" in described else may_be_exact
-        name = described["candidates"][described["selected"][place]]
+        exact = described["exact"][position] if "exact" in described else may_be_exact
+        name = described["candidates"][described["selected"][position]]
         codebook.append({**entry, "name": name, "exact": exact, "zone": None, "apart": [], "usual": None})
     return described | {
         "fit_id": None,

@@ -47,28 +47,28 @@ _DIGEST = 32
 
 
 def _describe(fit: Fit) -> Json:
-    history = fit.history
+    engine = fit.engine
     overall = fit.overall
-    findings = fit.trust.findings
+    effect_tests = fit.diagnostics.effect_tests
     return {
-        "fit_id": history.origin.fit_id,
-        "wording": list(map(describe_phrase, history.wording)),
+        "fit_id": engine.fit_info.fit_id,
+        "wording": list(map(describe_phrase, engine.wording)),
         "settings": describe_settings(fit),
         "backend": fit.backend,
-        "reading": describe_reading(history.reading),
+        "reading": describe_reading(engine.reading),
         "preparation": [all_plain(line[:-1]) for line in fit.preparation],
         "omitted": [line.omitted and all_plain(line.omitted) for line in fit.preparation],
-        "id": plain(history.id_name),
-        "target": describe_target(history.target),
+        "id": plain(engine.id_name),
+        "target": describe_target(engine.target),
         "candidates": all_plain(overall.candidates),
         "order": overall.ranking.order,
         "varying": overall.ranking.varying,
         "strata": all_plain(overall.strata_names),
         "selected": overall.selected,
-        "codebook": [describe_coding(coding) for coding in history.codebook],
+        "codebook": [describe_coding(coding) for coding in engine.codebook],
         "tolerance": overall.summary.tolerance,
-        "fidelity": all_plain(fit.trust.fidelity),
-        "findings": findings and [all_plain(finding) for finding in findings],
+        "fidelity": all_plain(fit.diagnostics.fidelity),
+        "findings": effect_tests and [all_plain(effect_test) for effect_test in effect_tests],
     }
 
 
@@ -81,8 +81,8 @@ def _arrays(fit: Fit) -> Arrays:
         "mean_by_level": np.hstack(summary.mean_by_level),
         "frequency": np.concatenate(summary.frequency),
     }
-    if fit.history.weight_name is not None:
-        arrays["mass"] = np.concatenate(summary.mass)
+    if fit.engine.weight_name is not None:
+        arrays["mass"] = np.concatenate(summary.weight_sum)
     return arrays
 
 
@@ -97,7 +97,7 @@ def _head(version: int) -> bytes:
     return MAGIC + version.to_bytes(4, "little")
 
 
-def _read_history(described: Json, arrays: Arrays) -> FittedEngine:
+def _read_engine(described: Json, arrays: Arrays) -> FittedEngine:
     columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
     return (read_tables if "tables" in described else read_patterns)(
         described,
@@ -114,18 +114,18 @@ def _read_history(described: Json, arrays: Arrays) -> FittedEngine:
     )
 
 
-def _read_overall(described: Json, arrays: Arrays, history: FittedEngine) -> GlobalTables:
-    labels = [coding.labels for coding in history.codebook]
+def _read_overall(described: Json, arrays: Arrays, engine: FittedEngine) -> GlobalTables:
+    labels = [coding.labels for coding in engine.codebook]
     cuts = np.cumsum([known.size for known in labels])[:-1]
     summary = ImportanceSummary(
         mean_size=arrays["mean_size"],
         mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
         frequency=np.split(arrays["frequency"], cuts),
-        mass=np.split(arrays.get("mass", arrays["frequency"]), cuts),
+        weight_sum=np.split(arrays.get("mass", arrays["frequency"]), cuts),
         tolerance=described["tolerance"],
     )
     ranking = Ranking(arrays["distances"], arrays["measured"], described["order"], described["varying"])
-    names = history.target.names, described["strata"]
+    names = engine.target.names, described["strata"]
     return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
 
 
@@ -135,26 +135,27 @@ def _read_preparation(described: Json) -> list[ColumnFate]:
 
 
 def _read_fit(described: Json, arrays: Arrays) -> Fit:
-    history = _read_history(described, arrays)
-    findings = described["findings"]
+    engine = _read_engine(described, arrays)
+    effect_tests = described["findings"]
     return Fit(
         settings=read_settings(described["settings"]),
         backend=described["backend"],
         preparation=_read_preparation(described),
-        overall=_read_overall(described, arrays, history),
-        history=history,
-        trust=SavedDiagnostics(
-            Fidelity(*described["fidelity"]), findings and [EffectTest(*finding) for finding in findings]
+        overall=_read_overall(described, arrays, engine),
+        engine=engine,
+        diagnostics=SavedDiagnostics(
+            Fidelity(*described["fidelity"]),
+            effect_tests and [EffectTest(*effect_test) for effect_test in effect_tests],
         ),
-        population=None,
+        fitted_rows=None,
     )
 
 
 def save(fit: Fit, path: str | os.PathLike) -> None:
     """Write the file in one step: a reader sees the old one or the new one."""
-    history = fit.history
-    assert isinstance(history, TableEngine | PatternEngine)
-    described, arrays = describe_tables(history) if isinstance(history, TableEngine) else describe_patterns(history)
+    engine = fit.engine
+    assert isinstance(engine, TableEngine | PatternEngine)
+    described, arrays = describe_tables(engine) if isinstance(engine, TableEngine) else describe_patterns(engine)
     description = np.frombuffer(json.dumps(_describe(fit) | described, allow_nan=False).encode(), np.uint8)
     body = io.BytesIO()
     np.savez(body, description=description, **_arrays(fit), **arrays)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from .json_values import Json, all_plain, plain
 def describe_settings(fit: Fit) -> Json:
     settings = fit.settings
     described: Json = {
-        "engine": settings.engine,
+        "engine": settings.engine_name,
         "number_of_features": settings.number_of_features,
         "target_type": settings.target_type,
         "sample_size": settings.sample_size,
@@ -19,14 +19,14 @@ def describe_settings(fit: Fit) -> Json:
         "max_work": settings.max_work,
         "link": settings.link,
     }
-    columns = {"count_col": fit.history.count_name, "weight_col": fit.history.weight_name}
+    columns = {"count_col": fit.engine.count_name, "weight_col": fit.engine.weight_name}
     described |= {key: name for key, name in columns.items() if name is not None}
     return {key: plain(value) for key, value in described.items()}
 
 
 def read_settings(described: Json) -> FitSettings:
     return FitSettings(
-        engine=described["engine"],
+        engine_name=described["engine"],
         number_of_features=described["number_of_features"],
         target_type=described["target_type"],
         sample_size=described["sample_size"],

@@ -16,20 +16,20 @@ def _joined(tables: PriorTables) -> np.ndarray:
     return np.hstack([table.reshape(len(table), -1) for table in tables.values()])
 
 
-def describe_patterns(history: PatternEngine) -> tuple[Json, Arrays]:
+def describe_patterns(engine: PatternEngine) -> tuple[Json, Arrays]:
     """Return its part of the description, and its arrays."""
-    game, prior = history.game, history.prior
+    game, prior = engine.game, engine.prior
     arrays = {
         "codes": game.codes,
         "count": game.count,
         "total": game.total,
         "own": game.own,
         "base": game.base,
-        "values": history.values,
+        "values": engine.values,
     }
-    if history.weight_name is not None:
-        arrays["support"] = history.support
-    described: Json = {"places": history.places, "scale": game.scale, "prior": None}
+    if engine.weight_name is not None:
+        arrays["support"] = engine.support
+    described: Json = {"places": engine.positions, "scale": game.scale, "prior": None}
     if prior:
         curve = {"margin": prior.margin, "terms": list(prior.curve)} if prior.curve else None
         rule: Json = {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling}
@@ -60,8 +60,8 @@ def _with_usual(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Codin
 
 def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **common: Any) -> PatternEngine:
     """Return the history, given what every history has."""
-    places = described["places"]
-    levels = [codebook[feature].labels.size for feature in np.argsort(places)]
+    positions = described["places"]
+    levels = [codebook[feature].labels.size for feature in np.argsort(positions)]
     game = Game(
         arrays["codes"], levels, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"]
     )
@@ -69,10 +69,11 @@ def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **com
     return PatternEngine(
         **common,
         codebook=[
-            _with_usual(coding, game.codes[place], support) for coding, place in zip(codebook, places, strict=True)
+            _with_usual(coding, game.codes[position], support)
+            for coding, position in zip(codebook, positions, strict=True)
         ],
         shares_residual=described["settings"]["engine"] == "LIDE",
-        places=places,
+        positions=positions,
         game=game,
         values=arrays["values"],
         support=support,

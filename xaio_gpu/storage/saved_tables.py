@@ -22,16 +22,16 @@ def _joined(parts: Iterable[np.ndarray | None], dtype: type) -> np.ndarray:
     return np.concatenate([np.zeros(0, dtype), *(part.ravel() for part in parts if part is not None)], dtype=dtype)
 
 
-def describe_tables(history: TableEngine) -> tuple[Json, Arrays]:
+def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
     """Return its part of the description, and its arrays."""
-    tables = history.tables
+    tables = engine.tables
     games = tables.games
     described = {
         "link": tables.units.link.name,
         "range": [tables.units.low, tables.units.high],
-        "spread": history.spread,
-        "families": history.families,
-        "exact": history.is_exact,
+        "spread": engine.spread,
+        "families": engine.families,
+        "exact": engine.is_exact,
         "inputs": [
             [one.feature, one.cycle, 0 if one.thresholds is None else one.thresholds.size] for one in tables.inputs
         ],
@@ -52,10 +52,10 @@ def describe_tables(history: TableEngine) -> tuple[Json, Arrays]:
         "levels": _joined((axis.level_of for game in games for axis in game.axes), np.int32),
         "worths": _joined((game.worths for game in games), np.float64),
         "cohort_rows": _joined((game.rows for game in games), np.int64),
-        "level_rows": _joined(history.level_rows, np.int64),
-        "level_mass": _joined(history.level_mass, np.int64),
-        "pair_sizes": history.pair_sizes,
-        "examples": history.examples,
+        "level_rows": _joined(engine.level_rows, np.int64),
+        "level_mass": _joined(engine.level_weight_sum, np.int64),
+        "pair_sizes": engine.pair_sizes,
+        "examples": engine.examples,
     }
     return {"tables": described}, arrays
 
@@ -101,7 +101,7 @@ def read_tables(
         target=target,
         tables=tables,
         level_rows=[reader.take("level_rows", coding.labels.size) for coding in codebook],
-        level_mass=[reader.take("level_mass", coding.labels.size) for coding in codebook],
+        level_weight_sum=[reader.take("level_mass", coding.labels.size) for coding in codebook],
         spread=own["spread"],
         pair_sizes=arrays["pair_sizes"],
         examples=arrays["examples"],

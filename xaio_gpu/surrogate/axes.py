@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..encoding import bins, cycles
 from ..encoding.bins import Edge
-from ..encoding.privacy import FEWEST_ROWS, value_at, value_from_top
+from ..encoding.privacy import MIN_ROWS, value_at, value_from_top
 from ..encoding.value_states import ROUNDING
 from ..tables.columns import Unit
 from .sample import Candidate, SampledAmounts
@@ -72,8 +72,8 @@ def _levels(level_of: np.ndarray, codes: np.ndarray) -> np.ndarray:
 def label_axis(column: int, part: str, codes: np.ndarray, rows: np.ndarray, most: int | None = None) -> Axis:
     """Return an axis with a level for each of the commonest labels, and one for all others if they have enough rows."""
     by_rows = np.argsort(-rows, kind="stable")
-    common = by_rows[rows[by_rows] >= FEWEST_ROWS - 1e-6][:most]
-    has_pool = rows.sum() - rows[common].sum() >= FEWEST_ROWS - 1e-6 or not common.size
+    common = by_rows[rows[by_rows] >= MIN_ROWS - 1e-6][:most]
+    has_pool = rows.sum() - rows[common].sum() >= MIN_ROWS - 1e-6 or not common.size
     level_of = np.where(rows > 0, common.size if has_pool else UNKNOWN, UNKNOWN)
     level_of[common] = np.arange(common.size)
     return Axis(column, part, level_of, _levels(level_of, codes))
@@ -95,19 +95,19 @@ class Distribution:
 
     values: np.ndarray  # ascending
     rows: np.ndarray  # of evidence
-    places: np.ndarray  # [line]: among the values; one more for NaN
+    positions: np.ndarray  # [line]: among the values; one more for NaN
 
     @classmethod
     def of(cls, amounts: SampledAmounts, evidence: np.ndarray) -> "Distribution":
         """Return that of some lines, each with so many rows."""
-        values, places = np.unique(amounts.values, return_inverse=True)
+        values, positions = np.unique(amounts.values, return_inverse=True)
         known = np.count_nonzero(values == values)
-        return cls(values[:known], np.bincount(places, evidence)[:known], places)
+        return cls(values[:known], np.bincount(positions, evidence)[:known], positions)
 
     def grid_axis(self, column: int, thresholds: np.ndarray, level_of: np.ndarray, ranks: np.ndarray | None) -> Axis:
         """Return the axis with these thresholds."""
         codes = np.append(np.searchsorted(thresholds, self.values, "right"), thresholds.size + 1)
-        return Axis(column, GRID, level_of, _levels(level_of.take(codes), self.places), thresholds, ranks=ranks)
+        return Axis(column, GRID, level_of, _levels(level_of.take(codes), self.positions), thresholds, ranks=ranks)
 
 
 def _near(value: float, below: float, above: float, unit: Unit) -> float:
@@ -116,7 +116,7 @@ def _near(value: float, below: float, above: float, unit: Unit) -> float:
 
 def _fence(ascending: np.ndarray, rows: np.ndarray) -> float:
     """Return the amount from which on all count alike. It does not depend on the few greatest."""
-    outer, inner = (value_from_top(ascending, rows, rank) for rank in (FEWEST_ROWS, FEWEST_ROWS**2))
+    outer, inner = (value_from_top(ascending, rows, rank) for rank in (MIN_ROWS, MIN_ROWS**2))
     return outer if outer == ascending[-1] else min(outer + 2 * (outer - inner), LARGEST)
 
 
@@ -130,13 +130,13 @@ def knots_of(distribution: Distribution, unit: Unit) -> np.ndarray:
     low, high = -_fence(-values[::-1], rows[::-1]), _fence(values, rows)
     capped = rows
     for _ in range(4):
-        capped = np.minimum(rows, max(capped.sum() / KNOTS, FEWEST_ROWS))
-    count = int(min(KNOTS, capped.sum() / FEWEST_ROWS))
+        capped = np.minimum(rows, max(capped.sum() / KNOTS, MIN_ROWS))
+    count = int(min(KNOTS, capped.sum() / MIN_ROWS))
     reached = np.cumsum(capped)
-    places = np.unique(np.searchsorted(reached, np.arange(1, count) * reached[-1] / max(count, 1)))
-    places = places[(values[places] > low) & (values[places] < high)]
-    exact = [low, *values[places].tolist(), high]
-    is_shared = [low == values[0], *(rows[places] >= FEWEST_ROWS).tolist(), high == values[-1]]
+    positions = np.unique(np.searchsorted(reached, np.arange(1, count) * reached[-1] / max(count, 1)))
+    positions = positions[(values[positions] > low) & (values[positions] < high)]
+    exact = [low, *values[positions].tolist(), high]
+    is_shared = [low == values[0], *(rows[positions] >= MIN_ROWS).tolist(), high == values[-1]]
     beside = [2 * low - exact[1], *exact, 2 * high - exact[-2]]
     rounded = (_near(value, beside[k], beside[k + 2], unit) for k, value in enumerate(exact))
     return np.unique([value if stays else near for value, near, stays in zip(exact, rounded, is_shared, strict=True)])
@@ -162,6 +162,6 @@ def grid_of_listed(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
     rows = distribution.rows
     if not values.size:
         return values, values
-    low, high = value_at(values, rows, FEWEST_ROWS), value_from_top(values, rows, FEWEST_ROWS)
+    low, high = value_at(values, rows, MIN_ROWS), value_from_top(values, rows, MIN_ROWS)
     kept = np.unique(values.clip(low, high))
     return kept[:-1] / 2 + kept[1:] / 2, kept

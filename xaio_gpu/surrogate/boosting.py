@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.algebra import in_fixed_point, sums_by_cell
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from ..kernels.tree_layout import DEPTH, SmallTree
 from .axes import Axis
 from .penalised_fit import AdditiveModel
@@ -20,44 +20,48 @@ from .terms import Term, TermKind, on_axes
 
 TREES_PER_LOOK = 4  # at the held-out lines
 RATE = 0.2
-MOST_TREES = 400
+MAX_TREES = 400
 PATIENCE = 60  # trees that may bring nothing before the search ends, beside one for each that has helped
-LINES_PER_TREE = 2**13
+RECORDS_PER_TREE = 2**13
 RIDGE = 2.0  # times the noise, that each leaf's curvature gains
-LEAST_NOISE = 0.01
+MIN_NOISE = 0.01
 FOLDS = 3
 ENOUGH_HELD_OUT = 2000  # lines
 CLEAR = 2.5  # the score that the held-out lines must give the trees, or there are none
-LEAST_SHARE = 2e-4  # of the target's variation, that further trees must explain
+MIN_SHARE = 2e-4  # of the target's variation, that further trees must explain
 
 
 class _BoostedRecords:
     """Some lines, while trees are added to their scores."""
 
-    def __init__(self, model: AdditiveModel, scores: np.ndarray, levels: np.ndarray, lines: np.ndarray) -> None:
+    def __init__(self, model: AdditiveModel, scores: np.ndarray, levels: np.ndarray, records: np.ndarray) -> None:
         self._link = model.link
-        self._ridge = RIDGE * min(max(model.noise, LEAST_NOISE), 1.0)
+        self._ridge = RIDGE * min(max(model.noise, MIN_NOISE), 1.0)
         self._algebra = model.sample.algebra
-        self._levels = levels[lines]
-        self._targets = model.sample.targets.take(lines, axis=1)
-        self._weights = model.weights[lines]
-        self.scores = scores.take(lines, axis=1)
-        self.evidence = model.sample.evidence[lines]
+        self._levels = levels[records]
+        self._targets = model.sample.targets.take(records, axis=1)
+        self._weights = model.weights[records]
+        self.scores = scores.take(records, axis=1)
+        self.evidence = model.sample.evidence[records]
 
-    def _sums(self, lines: slice) -> np.ndarray:
-        targets, weights = self._targets[:, lines], self._weights[lines]
-        means = self._link.mean(self.scores[:, lines])
-        parts = weights * (targets - means), weights * self._link.curvature(targets, means), self.evidence[None, lines]
+    def _sums(self, records: slice) -> np.ndarray:
+        targets, weights = self._targets[:, records], self._weights[records]
+        means = self._link.mean(self.scores[:, records])
+        parts = (
+            weights * (targets - means),
+            weights * self._link.curvature(targets, means),
+            self.evidence[None, records],
+        )
         return np.vstack([in_fixed_point(part) for part in parts])
 
     def grow(self, number: int, is_label: np.ndarray, choices: np.ndarray) -> tuple[SmallTree, np.ndarray, np.ndarray]:
         """Add a tree, which sees one stretch of the lines. Return it, with its leaves' values and rows."""
-        stretches = -(-len(self._levels) // LINES_PER_TREE)
-        lines = slice(number % stretches, None, stretches)
-        sums = self._sums(lines)
-        tree = self._algebra.grow(self._levels[lines], sums, is_label, choices, self._ridge, 2 * FEWEST_ROWS)
+        stretches = -(-len(self._levels) // RECORDS_PER_TREE)
+        records = slice(number % stretches, None, stretches)
+        sums = self._sums(records)
+        tree = self._algebra.grow(self._levels[records], sums, is_label, choices, self._ridge, 2 * MIN_ROWS)
         leaves = self._algebra.leaves(tree, self._levels)
-        by_leaf = sums_by_cell(leaves[lines], sums, 2**DEPTH)
+        by_leaf = sums_by_cell(leaves[records], sums, 2**DEPTH)
         targets = len(self.scores)
         values = RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
         self.scores += values.take(leaves, axis=1)
@@ -90,9 +94,9 @@ def _best_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, 
         return np.concatenate([held_out.losses() for _, held_out in parts])
 
     before = best = losses()
-    margin = LEAST_SHARE * model.variation * before.size / folds.size
+    margin = MIN_SHARE * model.variation * before.size / folds.size
     grown = kept = 0
-    while grown < min(MOST_TREES, 2 * kept + PATIENCE):
+    while grown < min(MAX_TREES, 2 * kept + PATIENCE):
         for learnt, held_out in parts:
             held_out.add(*learnt.grow(grown, is_label, choices[grown])[:2])
         grown += 1
@@ -138,25 +142,25 @@ def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], joined: dict[
     """
     masks = defaultdict(list)
     for split in splits:
-        for place, mask in [*split.path, (split.axis, split.goes_right)]:
-            masks[place].append(mask[: axes[place].size])
-    places = sorted(masks)
+        for position, mask in [*split.path, (split.axis, split.goes_right)]:
+            masks[position].append(mask[: axes[position].size])
+    positions = sorted(masks)
     coarse, examples = [], []
-    for place in places:
+    for position in positions:
         first_alike: dict[tuple[bool, ...], int] = {}
-        sides = zip(*(mask.tolist() for mask in masks[place]), strict=True)
+        sides = zip(*(mask.tolist() for mask in masks[position]), strict=True)
         firsts = [first_alike.setdefault(own, level) for level, own in enumerate(sides)]
         examples.append(list(first_alike.values()))
         new = np.searchsorted(examples[-1], firsts)
-        if (place, new.tobytes()) not in joined:
-            joined[place, new.tobytes()] = axes[place].joined(new)
-        coarse.append(joined[place, new.tobytes()])
-    grids = dict(zip(places, np.ix_(*examples), strict=True))
+        if (position, new.tobytes()) not in joined:
+            joined[position, new.tobytes()] = axes[position].joined(new)
+        coarse.append(joined[position, new.tobytes()])
+    grids = dict(zip(positions, np.ix_(*examples), strict=True))
     table = np.zeros((len(splits[0].changes), *(axis.size for axis in coarse)))
     for split in splits:
         change = split.changes[:, split.goes_right[grids[split.axis]].astype(np.intp)]
-        for place, mask in split.path:
-            change = change * mask[grids[place]]
+        for position, mask in split.path:
+            change = change * mask[grids[position]]
         table += change
     return replace(on_axes(TermKind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
 
@@ -166,7 +170,7 @@ def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
     is_label = np.array([axis.thresholds is None for axis in axes])
     # Each depth may split on a random half of the axes, so that near copies take turns. The stream is frozen.
-    shuffled = np.random.RandomState(0).random_sample((MOST_TREES, DEPTH, len(axes))).argsort()
+    shuffled = np.random.RandomState(0).random_sample((MAX_TREES, DEPTH, len(axes))).argsort()
     choices = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
     everyone = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)
@@ -174,7 +178,7 @@ def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
         splits, mean = _splits(*everyone.grow(number, is_label, choices[number]))
         model.intercept = model.intercept + mean
         for split in splits:
-            by_axes[frozenset([split.axis, *(place for place, _ in split.path)])].append(split)
+            by_axes[frozenset([split.axis, *(position for position, _ in split.path)])].append(split)
     joined: dict[tuple[int, bytes], Axis] = {}
     model.terms += [_as_term(splits, axes, joined) for splits in by_axes.values()]
     model.shift(everyone.scores - model.scores)

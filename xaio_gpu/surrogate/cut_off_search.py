@@ -9,14 +9,14 @@ import numpy as np
 from ..backends.algebra import sums_by_cell
 from ..encoding import bins
 from ..encoding.bins import Edge
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from .axes import Axis
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .significance import search_threshold
 
 LN_PLACES = math.log(100)  # Neighbouring cut-offs are nearly alike, so a search is like one among about so many.
-MOST_AT_A_TIME = 3
+MAX_AT_A_TIME = 3
 AS_GOOD = 4.0  # units of χ², by which a rounder edge may fit worse
 REACH = 4  # levels of the grid, by which an edge may move at a time
 
@@ -60,11 +60,11 @@ def place_edge(column: PreparedColumn, near: float, gain_if_above: Gain, noise: 
     padded = np.concatenate([[-np.inf], grid.thresholds, [np.inf]])
     low, high = padded[max(level + 1 - REACH, 0)], padded[min(level + 1 + REACH, padded.size - 1)]
     first, stop = np.searchsorted(distribution.values, [low, high]).tolist()
-    first, stop = max(first - FEWEST_ROWS, 0), min(stop + FEWEST_ROWS, distribution.values.size)
-    lines = np.flatnonzero((distribution.places >= first) & (distribution.places < stop))
-    by_value = np.bincount(distribution.places[lines] - first, gain_if_above(lines), stop - first)
+    first, stop = max(first - MIN_ROWS, 0), min(stop + MIN_ROWS, distribution.values.size)
+    records = np.flatnonzero((distribution.positions >= first) & (distribution.positions < stop))
+    by_value = np.bincount(distribution.positions[records] - first, gain_if_above(records), stop - first)
     below = np.cumsum(distribution.rows)[first : stop - 1]
-    is_allowed = np.minimum(below, distribution.rows.sum() - below) >= FEWEST_ROWS - 1e-6
+    is_allowed = np.minimum(below, distribution.rows.sum() - below) >= MIN_ROWS - 1e-6
     if not is_allowed.any():
         return None
     gains = np.where(is_allowed, -np.cumsum(by_value)[:-1] / noise, -np.inf)
@@ -74,10 +74,10 @@ def place_edge(column: PreparedColumn, near: float, gain_if_above: Gain, noise: 
 def exact_gain(model: AdditiveModel, lower: np.ndarray, jumps: np.ndarray) -> Gain:
     """Return the gain of a step in the model, given each line's scores on its lower side and the jump from there."""
 
-    def gain(lines: np.ndarray) -> np.ndarray:
-        sides = lower[:, lines], lower[:, lines] + jumps[:, lines]
-        below, above = (model.link.loss(model.sample.targets[:, lines], model.link.mean(side)) for side in sides)
-        return model.sample.evidence[lines] * (below - above)  # A line near an edge may have been drawn more readily.
+    def gain(records: np.ndarray) -> np.ndarray:
+        sides = lower[:, records], lower[:, records] + jumps[:, records]
+        below, above = (model.link.loss(model.sample.targets[:, records], model.link.mean(side)) for side in sides)
+        return model.sample.evidence[records] * (below - above)  # A line near an edge may have been drawn more readily.
 
     return gain
 
@@ -87,9 +87,11 @@ def _rough_gain(
 ) -> Gain:
     """Return the gain of a step that the model lacks, given the change[target, level] that goes half its way."""
 
-    def gain(lines: np.ndarray) -> np.ndarray:
-        factors = 1.0 if partner is None else partner[:, lines]
-        residuals = model.gradient[:, lines] - model.curvature[:, lines] * halfway[:, grid.levels[lines]] * factors
+    def gain(records: np.ndarray) -> np.ndarray:
+        factors = 1.0 if partner is None else partner[:, records]
+        residuals = (
+            model.gradient[:, records] - model.curvature[:, records] * halfway[:, grid.levels[records]] * factors
+        )
         return 2 * (jump * factors * residuals).sum(axis=0)
 
     return gain
@@ -152,8 +154,8 @@ def _on_the_grid(axis: Axis, column: PreparedColumn) -> np.ndarray:
     """Return each level's share of the lines that a cut-off's axis gives the level 1."""
     grid = column.grid
     assert grid is not None
-    lines = np.bincount(grid.levels, minlength=grid.size)
-    return (np.bincount(grid.levels, axis.levels, grid.size) / np.maximum(lines, 1))[:-1]
+    records = np.bincount(grid.levels, minlength=grid.size)
+    return (np.bincount(grid.levels, axis.levels, grid.size) / np.maximum(records, 1))[:-1]
 
 
 class CutOffProposals(NamedTuple):
@@ -173,7 +175,7 @@ def _value_apart(column: PreparedColumn, level: int) -> list[Edge] | None:
     distribution = column.distribution
     inside = np.flatnonzero(np.searchsorted(grid.thresholds, distribution.values, "right") == level)
     rows = distribution.rows[inside]
-    if not inside.size or rows.max() < max(FEWEST_ROWS, rows.sum() / 4):
+    if not inside.size or rows.max() < max(MIN_ROWS, rows.sum() / 4):
         return None
     value = bins.shortest(float(distribution.values[inside[rows.argmax()]]), amounts.precision)
     return [Edge(value), Edge(value, above=True)] if math.isfinite(value) else None
@@ -259,7 +261,7 @@ def find_cut_offs(
     needed = max(least_gain, (search_threshold(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
     chosen: list[tuple[int, list[Edge] | None]] = []
     levels = np.arange(grid.size - 1)
-    for _ in range(MOST_AT_A_TIME):
+    for _ in range(MAX_AT_A_TIME):
         of_steps, of_levels = search.gains(search.basis)
         after, alone = int(of_steps.argmax()), int(of_levels.argmax())
         apart = _value_apart(column, alone) if of_levels[alone] >= max(of_steps[after], needed) else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..encoding import bins
 from ..encoding.bins import Edge
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from . import cut_off_search
 from .axes import Axis, cut_off_axis
 from .main_effects import PreparedColumn
@@ -41,17 +41,17 @@ class CutOffs:
             found[axis.column].append(axis)
         return found
 
-    def axis_at(self, place: int, edges: Sequence[Edge]) -> Axis:
+    def axis_at(self, position: int, edges: Sequence[Edge]) -> Axis:
         """Return the axis with these edges: the model's own, if it has one."""
-        known = (axis for axis in self.by_column()[place] if axis.edges == edges)
-        return next(known, None) or cut_off_axis(place, self._columns[place].candidate, edges)
+        known = (axis for axis in self.by_column()[position] if axis.edges == edges)
+        return next(known, None) or cut_off_axis(position, self._columns[position].candidate, edges)
 
     def singles_out_rows(self, axis: Axis, instead_of: Axis | None = None) -> bool:
         """Return whether so few rows lie between it and another cut-off that the two could fit just those rows."""
         evidence = self._model.sample.evidence
         others = (other for axes in self.by_column().values() for other in axes if other is not instead_of)
         masks = (other.levels != axis.levels for other in others)
-        return any(0 < evidence @ side < FEWEST_ROWS - 1e-6 for mask in masks for side in (mask, ~mask))
+        return any(0 < evidence @ side < MIN_ROWS - 1e-6 for mask in masks for side in (mask, ~mask))
 
     def add_step(self, axis: Axis) -> None:
         """Give the model a step on this axis, unless it has one or all but one."""

@@ -15,12 +15,12 @@ DuplicateColumns = dict[int, list[int]]
 
 def find_duplicates(sample: Sample) -> DuplicateColumns:
     """Return those of a sample. A column without a twin is listed by itself."""
-    places = defaultdict(list)
-    for place, candidate in enumerate(sample.candidates):
+    positions = defaultdict(list)
+    for position, candidate in enumerate(sample.candidates):
         amounts = candidate.amounts
         values = amounts and (amounts.values.tobytes(), *amounts[1:])
-        places[candidate.codes.tobytes(), candidate.rows.tobytes(), values].append(place)
-    return {alike[0]: alike for alike in places.values()}
+        positions[candidate.codes.tobytes(), candidate.rows.tobytes(), values].append(position)
+    return {alike[0]: alike for alike in positions.values()}
 
 
 def shared_out(terms: Sequence[Term], twins: DuplicateColumns) -> Iterator[Term]:
@@ -29,7 +29,7 @@ def shared_out(terms: Sequence[Term], twins: DuplicateColumns) -> Iterator[Term]
     for term in terms:
         choices = list(itertools.product(*(twins[column] for column in term.columns)))
         for choice in choices:
-            places = [choice[term.columns.index(axis.column)] for axis in term.axes]
-            pairs = zip(term.axes, places, strict=True)
-            axes = tuple(moved.setdefault((axis, place), replace(axis, column=place)) for axis, place in pairs)
+            positions = [choice[term.columns.index(axis.column)] for axis in term.axes]
+            pairs = zip(term.axes, positions, strict=True)
+            axes = tuple(moved.setdefault((axis, position), replace(axis, column=position)) for axis, position in pairs)
             yield replace(term, axes=axes, coefficients=term.coefficients / len(choices))

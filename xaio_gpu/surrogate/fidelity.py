@@ -56,8 +56,8 @@ def held_out_worths(sample: Sample, wishes: LearnerOptions) -> Iterator[tuple[Sa
 
 
 def _area_under_the_curve(targets: np.ndarray, worths: np.ndarray, weights: np.ndarray) -> float:
-    _, places = np.unique(worths, return_inverse=True)
-    yes, no = (np.bincount(places, weights * side) for side in (targets, 1 - targets))
+    _, positions = np.unique(worths, return_inverse=True)
+    yes, no = (np.bincount(positions, weights * side) for side in (targets, 1 - targets))
     pairs = yes.sum() * no.sum()
     return float((yes * (np.cumsum(no) - no / 2)).sum() / pairs) if pairs else math.nan
 
@@ -67,7 +67,7 @@ def measure_fidelity(sample: Sample, actual: np.ndarray, wishes: LearnerOptions,
     thirds = held_out_worths(sample, wishes._replace(link=link.name))
     learnt_means = sample.means
     sample = replace(sample, targets=actual)
-    parts = [(actual[:, lines], worths + sample.means - learnt_means, one.weights) for one, lines, worths in thirds]
+    parts = [(actual[:, records], worths + sample.means - learnt_means, one.weights) for one, records, worths in thirds]
     if not parts:
         return Fidelity(0.0)
     targets, worths, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))

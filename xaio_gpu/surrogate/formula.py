@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends.arrays import Codes
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from .axes import LABEL, UNKNOWN, Axis
 from .sample import Sample
 from .terms import Term, TermKind, cells_of, on_axes
 
-MOST_COLUMNS = 24
-FEW_LINES = 8  # Any target of so few is a short sum.
-MOST_PARAMETERS = 2 / 3  # of the lines. With more, the tables could be noise that was only written down another way.
+MAX_COLUMNS = 24
+FEW_RECORDS = 8  # Any target of so few is a short sum.
+MAX_PARAMETERS = 2 / 3  # of the lines. With more, the tables could be noise that was only written down another way.
 ROUNDING = 1e-9  # of the target's range
 
 
@@ -25,28 +25,30 @@ def _determines(source: Codes, other: Codes) -> bool:
     return bool((by_level[source.values] == other.values).all())
 
 
-def _free_places(columns: Sequence[Codes]) -> list[int]:
+def _free_positions(columns: Sequence[Codes]) -> list[int]:
     """Return the places of the columns but those that number the lines, or that follow from one other."""
-    places = [j for j, column in enumerate(columns) if column.size < column.values.size] or [0]
-    for j in reversed(places):
-        if any(k != j and columns[k].size >= columns[j].size and _determines(columns[k], columns[j]) for k in places):
-            places.remove(j)
-    return places
+    positions = [j for j, column in enumerate(columns) if column.size < column.values.size] or [0]
+    for j in reversed(positions):
+        if any(
+            k != j and columns[k].size >= columns[j].size and _determines(columns[k], columns[j]) for k in positions
+        ):
+            positions.remove(j)
+    return positions
 
 
 def _complete_axes(sample: Sample) -> list[Axis] | None:
     """Return an axis for each free column, if the lines are all combinations of their values, each once."""
     candidates = sample.candidates
-    if len(candidates) > MOST_COLUMNS or all(one.amounts and not one.amounts.is_listed for one in candidates):
+    if len(candidates) > MAX_COLUMNS or all(one.amounts and not one.amounts.is_listed for one in candidates):
         return None
     axes = []
-    for place in _free_places([one.value_by_value() for one in candidates]):
-        candidate = candidates[place]
+    for position in _free_positions([one.value_by_value() for one in candidates]):
+        candidate = candidates[position]
         if candidate.amounts and not candidate.amounts.is_listed:
             return None
         level_of = np.where(candidate.rows > 0, np.cumsum(candidate.rows > 0) - 1, UNKNOWN)
-        axes.append(Axis(place, LABEL, level_of, level_of[candidate.codes]))
-    if math.prod(axis.size for axis in axes) != sample.lines:
+        axes.append(Axis(position, LABEL, level_of, level_of[candidate.codes]))
+    if math.prod(axis.size for axis in axes) != sample.records:
         return None
     cells = cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
     return axes if np.bincount(cells).max() == 1 else None
@@ -75,8 +77,10 @@ def exact_terms(sample: Sample) -> tuple[np.ndarray, list[Term]] | None:
                 TermKind.LEVELS if len(chosen) == 1 else TermKind.INTERACTION, [axes[k - 1] for k in chosen], None
             )
             terms.append(replace(term, coefficients=table.reshape(len(table), -1)))
-    is_repeated = sample.evidence.min() >= FEWEST_ROWS
+    is_repeated = sample.evidence.min() >= MIN_ROWS
     is_short = (
-        is_repeated or parameters <= MOST_PARAMETERS * sample.lines or (sample.lines <= FEW_LINES and len(axes) > 1)
+        is_repeated
+        or parameters <= MAX_PARAMETERS * sample.records
+        or (sample.records <= FEW_RECORDS and len(axes) > 1)
     )
     return (intercept.reshape(-1, 1), terms) if is_short and np.abs(left).max() <= 4 * rounding else None

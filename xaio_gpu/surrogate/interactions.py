@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.algebra import BasisFunctions
 from ..encoding.bins import Edge
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from . import cut_off_search
 from .axes import GRID, Axis
 from .main_effects import PreparedColumn
@@ -16,16 +16,16 @@ from .penalised_fit import AdditiveModel
 from .significance import evidence
 from .terms import Term, TermKind, on_axes
 
-LEAST_GAIN = 6.0  # units of χ² on the lines that are screened
+MIN_GAIN = 6.0  # units of χ² on the lines that are screened
 SCREENED_WAVES = 4
 SCREENED_LABELS = 8
-MOST_PRODUCTS = 2**27  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
-FEWEST_LINES = 2**13
-MOST_FUNCTIONS = 64  # of a term
-MOST_CELLS = 2**14  # of a term of labels alone
-MOST_LEVELS = 32  # of an ordered axis
+MAX_PRODUCTS = 2**27  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
+MIN_RECORDS = 2**13
+MAX_FUNCTIONS = 64  # of a term
+MAX_CELLS = 2**14  # of a term of labels alone
+MAX_LEVELS = 32  # of an ordered axis
 ROWS_PER_CELL = 4  # on average, in a term of ordered axes
-MOST_IN_ALL_TRIPLES = 24  # axes
+MAX_IN_ALL_TRIPLES = 24  # axes
 
 PreparedColumns = Mapping[int, PreparedColumn]
 Proposal = tuple[float, tuple[Axis, ...]]
@@ -33,28 +33,28 @@ Proposal = tuple[float, tuple[Axis, ...]]
 
 
 def _screened(axis: Axis, column: PreparedColumn) -> BasisFunctions:
-    coarse = column.coarsened(axis, SCREENED_LABELS if axis.ranks is None else MOST_LEVELS)
+    coarse = column.coarsened(axis, SCREENED_LABELS if axis.ranks is None else MAX_LEVELS)
     return BasisFunctions(column.basis_for(coarse, SCREENED_WAVES), coarse.levels)
 
 
 def _scores(
-    model: AdditiveModel, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions], lines: int
+    model: AdditiveModel, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions], records: int
 ) -> np.ndarray:
     """Return [left, right]: the χ² of all products of their functions, if these were independent."""
     algebra = model.sample.algebra
-    noise = (model.noise * model.curvature + model.line_noise)[:, :lines] / 2
-    left, right = ([BasisFunctions(one.basis, one.cells[:lines]) for one in side] for side in (left, right))
+    noise = (model.noise * model.curvature + model.line_noise)[:, :records] / 2
+    left, right = ([BasisFunctions(one.basis, one.cells[:records]) for one in side] for side in (left, right))
     squared = [[BasisFunctions(one.basis**2, one.cells) for one in side] for side in (left, right)]
     starts = [np.cumsum([0, *(len(one.basis) for one in side[:-1])]) for side in (left, right)]
-    variances = model.noise / model.curvature[:, :lines].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
+    variances = model.noise / model.curvature[:, :records].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
     found = np.zeros((variances.size, len(left), len(right)))
-    for gradient, of_lines in zip(model.gradient[:, :lines], noise, strict=True):
+    for gradient, of_records in zip(model.gradient[:, :records], noise, strict=True):
         pulls = algebra.products(left, gradient, right)
-        spread = algebra.products(squared[0], of_lines, squared[1]) + 1e-9 * of_lines.sum() + 1e-300
+        spread = algebra.products(squared[0], of_records, squared[1]) + 1e-9 * of_records.sum() + 1e-300
         by_function = evidence(spread / model.noise**2, pulls**2 / spread, variances[:, None, None])
         found += np.add.reduceat(np.add.reduceat(by_function, starts[0], axis=1), starts[1], axis=2)
     best = found.max(axis=0)
-    return (best * (best > LEAST_GAIN) * max(model.sample.lines / lines, 1)).round(3)
+    return (best * (best > MIN_GAIN) * max(model.sample.records / records, 1)).round(3)
 
 
 def _may_meet(axes: Sequence[Axis]) -> bool:
@@ -70,9 +70,9 @@ def _leading(functions: BasisFunctions) -> BasisFunctions:
     return BasisFunctions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
 
 
-def _product(one: BasisFunctions, other: BasisFunctions, lines: int) -> BasisFunctions:
+def _product(one: BasisFunctions, other: BasisFunctions, records: int) -> BasisFunctions:
     return BasisFunctions(
-        np.kron(one.basis, other.basis), one.cells[:lines] * other.basis.shape[1] + other.cells[:lines]
+        np.kron(one.basis, other.basis), one.cells[:records] * other.basis.shape[1] + other.cells[:records]
     )
 
 
@@ -95,13 +95,13 @@ def screen(
         *(tuple(columns[one.column].finest(one) for one in term.axes) for term in pairs),
     ]
     width = sum(len(one.basis) for one in left)
-    lines = max(MOST_PRODUCTS // (width**2 * len(model.scores)), FEWEST_LINES)
-    found = [(_scores(model, left, functions, lines), left_axes)]
+    records = max(MAX_PRODUCTS // (width**2 * len(model.scores)), MIN_RECORDS)
+    found = [(_scores(model, left, functions, records), left_axes)]
     if tries_all_triples and len(axes) > 2:
-        few = [_leading(one) for one in functions[:MOST_IN_ALL_TRIPLES]]
-        places = list(itertools.combinations(range(len(few)), 2))
-        products = [_product(few[i], few[j], FEWEST_LINES) for i, j in places]
-        found.append((_scores(model, products, few, FEWEST_LINES), [(axes[i], axes[j]) for i, j in places]))
+        few = [_leading(one) for one in functions[:MAX_IN_ALL_TRIPLES]]
+        positions = list(itertools.combinations(range(len(few)), 2))
+        products = [_product(few[i], few[j], MIN_RECORDS) for i, j in positions]
+        found.append((_scores(model, products, few, MIN_RECORDS), [(axes[i], axes[j]) for i, j in positions]))
     proposals = [
         (float(scores[i, j]), (*firsts[i], axes[j])) for scores, firsts in found for i, j in np.argwhere(scores)
     ]
@@ -112,9 +112,9 @@ def _shared_out(needs: Sequence[int], most: int) -> list[int]:
     """Return a number for each need, whose product is at most about `most`. Small needs are met in full."""
     given = [0] * len(needs)
     left = float(most)
-    for done, place in enumerate(np.argsort(needs, kind="stable").tolist()):
-        given[place] = max(1, min(needs[place], int(left ** (1 / (len(needs) - done)) + 1e-9)))
-        left /= given[place]
+    for done, position in enumerate(np.argsort(needs, kind="stable").tolist()):
+        given[position] = max(1, min(needs[position], int(left ** (1 / (len(needs) - done)) + 1e-9)))
+        left /= given[position]
     return given
 
 
@@ -124,26 +124,26 @@ def interaction(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveM
     has_many_labels = any(axis.ranks is None and axis.size > SCREENED_LABELS for axis in axes)
     has_order = any(axis.ranks is not None and (axis.size > SCREENED_LABELS or not has_many_labels) for axis in axes)
     if not has_order:
-        sizes = _shared_out([axis.size for axis in axes], MOST_CELLS)
+        sizes = _shared_out([axis.size for axis in axes], MAX_CELLS)
         coarse = [column.coarsened(axis, size) for column, axis, size in zip(owners, axes, sizes, strict=True)]
         are_binary = all(axis.size == 2 for axis in coarse)
         bases = [column.contrasts(axis) for column, axis in zip(owners, coarse, strict=True)] if are_binary else None
         term = on_axes(TermKind.INTERACTION, coarse, bases)
         rows = np.bincount(term.cells, model.sample.evidence, term.size)
-        term.is_open = rows >= FEWEST_ROWS - 1e-6
+        term.is_open = rows >= MIN_ROWS - 1e-6
         return None if are_binary and rows[~term.is_open].any() else term
 
     def level_count(axis: Axis) -> int:
-        return min(axis.size - 1, MOST_LEVELS) if axis.ranks is not None else axis.size
+        return min(axis.size - 1, MAX_LEVELS) if axis.ranks is not None else axis.size
 
     sizes = _shared_out([level_count(axis) for axis in axes], min(int(model.rows / ROWS_PER_CELL), 2**12))
-    counts = _shared_out([min(max(size - 1, 1), 24) for size in sizes], MOST_FUNCTIONS)
+    counts = _shared_out([min(max(size - 1, 1), 24) for size in sizes], MAX_FUNCTIONS)
     coarse = []
     for column, axis, size, count in zip(owners, axes, sizes, counts, strict=True):
         if axis.ranks is None:  # Each label needs rows for all the functions that it gets.
             rows = np.bincount(axis.levels, model.sample.evidence, axis.size)
             from_here = np.cumsum(rows[::-1])[::-1]
-            needed = FEWEST_ROWS * math.prod(counts) / count
+            needed = MIN_ROWS * math.prod(counts) / count
             size = min(count + 1, int((np.append(np.inf, rows[:-1]) >= needed).sum()), int((from_here >= needed).sum()))
             if size < 2:
                 return None

@@ -18,20 +18,20 @@ from .links import Link
 from .main_effects import PreparedColumn
 from .marginal import design_effects, marginal_score
 from .penalised_fit import AdditiveModel, Block
-from .pruning import LEAST_SCORE, TermTester
+from .pruning import MIN_SCORE, TermTester
 from .sample import Sample
 from .significance import EffectTest, rough_score, search_threshold
 from .terms import Term, TermKind
 
 ROUNDS = 3
-LEAST_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain
-LEAST_OF_ALL = 1e-4  # the same, of the target's whole variation
+MIN_SHARE = 0.01  # of the variation that is left, that a cut-off or an interaction must explain
+MIN_OF_ALL = 1e-4  # the same, of the target's whole variation
 FEW_FAMILIES = 10  # beyond which each one that matters adds 1 to the χ² that an interaction needs
 ALL_AT_ONCE = 128  # columns; of more, each must first show an effect by itself
-MOST_COLUMNS = 1024
-MOST_SCREENED = 64  # axes
+MAX_COLUMNS = 1024
+MAX_SCREENED = 64  # axes
 BLUR_OF_RIPPLES = 0.03  # They can cancel each other wherever rows are, and would then run wild in a gap.
-MOST_DELEGATES = 4  # members of a family, that speak for it in all but straight lines
+MAX_DELEGATES = 4  # members of a family, that speak for it in all but straight lines
 BEYOND_DELEGATES = 10  # times the least gain, from which any other member may speak for itself
 
 
@@ -48,23 +48,25 @@ class Learner:
         findings: After `search`, the clearest test of each column that has a term.
     """
 
-    def __init__(self, sample: Sample, link: Link, places: Sequence[int], prepared: dict[int, PreparedColumn]) -> None:
+    def __init__(
+        self, sample: Sample, link: Link, positions: Sequence[int], prepared: dict[int, PreparedColumn]
+    ) -> None:
         self.sample = sample
-        self._places = places
+        self._positions = positions
         self.columns: dict[int, PreparedColumn] = {}
         self.family: dict[int, int] = {}
         self.model = AdditiveModel(sample, link, self._variance_key)
         self.cut_offs = CutOffs(self.model, self.columns)
-        self.findings: dict[int, EffectTest] = {}
+        self.effect_tests: dict[int, EffectTest] = {}
         self._tried: set[Hashable] = set()
-        self._is_wide = len(places) > ALL_AT_ONCE
-        self._clear = search_threshold(math.log(2 * len(places)))
+        self._is_wide = len(positions) > ALL_AT_ONCE
+        self._clear = search_threshold(math.log(2 * len(positions)))
         self._prepared = prepared
         self._delegates: set[int] = set()
         self._led_by_a_step: set[int] = set()
         self._blurs: dict[int, float] = {}
         self._design_effects: dict[int, float] = {}
-        self._study(self._best_outsiders(MOST_SCREENED) if self._is_wide else places)
+        self._study(self._best_outsiders(MAX_SCREENED) if self._is_wide else positions)
 
     def _variance_key(self, term: Term) -> Hashable:
         """All straight lines share one variance, so that near copies share their credit."""
@@ -73,35 +75,37 @@ class Learner:
     @property
     def _least_gain(self) -> float:
         model = self.model
-        return max(LEAST_SHARE * model.unexplained, LEAST_OF_ALL * model.variation) / model.noise
+        return max(MIN_SHARE * model.unexplained, MIN_OF_ALL * model.variation) / model.noise
 
     def _best_outsiders(self, at_least: int) -> list[int]:
         """Return the places of the candidates, not yet studied, that go with the residuals."""
-        outsiders = [place for place in self._places if place not in self.columns]
-        scores = np.array([marginal_score(self.sample.candidates[place], self.model) for place in outsiders])
+        outsiders = [position for position in self._positions if position not in self.columns]
+        scores = np.array([marginal_score(self.sample.candidates[position], self.model) for position in outsiders])
         count = max(at_least, np.count_nonzero(scores > self._clear - 0.5))
-        best = np.argsort(-scores, kind="stable")[: min(count, MOST_COLUMNS - len(self.columns))]
+        best = np.argsort(-scores, kind="stable")[: min(count, MAX_COLUMNS - len(self.columns))]
         return sorted(outsiders[k] for k in best)
 
-    def _study(self, places: Sequence[int]) -> None:
-        for place in places:
-            if place not in self._prepared:
-                self._prepared[place] = PreparedColumn(place, self.sample)
-            self.columns[place] = self._prepared[place]
-        if places:
+    def _study(self, positions: Sequence[int]) -> None:
+        for position in positions:
+            if position not in self._prepared:
+                self._prepared[position] = PreparedColumn(position, self.sample)
+            self.columns[position] = self._prepared[position]
+        if positions:
             self.family = find_families(list(self.columns.values()), self.sample)
             members = defaultdict(list)
-            for place in sorted(self.family):
-                members[self.family[place]].append(place)
+            for position in sorted(self.family):
+                members[self.family[position]].append(position)
             for own in members.values():
-                self._blurs |= blurs([self.columns[place] for place in own], self.sample)
-                for place in own:  # Time is tested apart, or whatever happens to grow would pass along with it.
-                    self.family[place] = next(j for j in own if self.columns[j].is_time == self.columns[place].is_time)
+                self._blurs |= blurs([self.columns[position] for position in own], self.sample)
+                for position in own:  # Time is tested apart, or whatever happens to grow would pass along with it.
+                    self.family[position] = next(
+                        j for j in own if self.columns[j].is_time == self.columns[position].is_time
+                    )
             self._delegates = {
-                place for own in members.values() for place in own[:: math.ceil(len(own) / MOST_DELEGATES)]
+                position for own in members.values() for position in own[:: math.ceil(len(own) / MAX_DELEGATES)]
             }
             self._design_effects = design_effects(list(self.columns.values()), self.sample)
-            families = len(self._places) - len(self.columns) + len(set(self.family.values()))
+            families = len(self._positions) - len(self.columns) + len(set(self.family.values()))
             self.judge = TermTester(self.model, self.columns, self.family, families)
 
     def _scored_terms(self, column: PreparedColumn, left: np.ndarray | None) -> Iterator[tuple[float, Term]]:
@@ -117,7 +121,7 @@ class Learner:
             bends = term.kind in (TermKind.BEND, TermKind.RIPPLE)
             score, variance = rough_score(model, term, left if bends and left is not None else gradient, curvature)
             term.variance = 1.0 if term.kind is TermKind.LINE else max(variance, 1e-6)
-            term.blur = max(self._blurs[column.place], BLUR_OF_RIPPLES * (term.kind is TermKind.RIPPLE))
+            term.blur = max(self._blurs[column.position], BLUR_OF_RIPPLES * (term.kind is TermKind.RIPPLE))
             yield score, term
 
     def _is_worth_trying(self, term: Term, score: float, *, is_first: bool) -> bool:
@@ -131,11 +135,11 @@ class Learner:
                 return not is_first and score**2 > max(self._least_gain_of(axis.column), self._clear**2)
             if term.kind is not TermKind.BEND:
                 return not is_first and score > self._clear
-        return score > self._clear if self._is_wide else term.kind is TermKind.LINE or score > LEAST_SCORE
+        return score > self._clear if self._is_wide else term.kind is TermKind.LINE or score > MIN_SCORE
 
-    def _least_gain_of(self, place: int) -> float:
-        across_groups = (self._design_effects[place] - 1) * search_threshold(cut_off_search.LN_PLACES) ** 2
-        return max(self._least_gain * (1 if place in self._delegates else BEYOND_DELEGATES), across_groups)
+    def _least_gain_of(self, position: int) -> float:
+        across_groups = (self._design_effects[position] - 1) * search_threshold(cut_off_search.LN_PLACES) ** 2
+        return max(self._least_gain * (1 if position in self._delegates else BEYOND_DELEGATES), across_groups)
 
     def _is_new(self, *key: Hashable) -> bool:
         """Return whether something is tried for the first time. What has been pruned once would be again."""
@@ -147,14 +151,14 @@ class Learner:
         """Add the terms of single columns that the residuals call for, and return whether any promises much."""
         known = self.cut_offs.by_column()
         promising = False
-        for place, column in self.columns.items():
+        for position, column in self.columns.items():
             left = None
             if column.grid and column.grid.size > 3:
                 cut_offs, left = cut_off_search.find_cut_offs(
-                    self.model, column, known[place], self._least_gain_of(place)
+                    self.model, column, known[position], self._least_gain_of(position)
                 )
-                for edges in (edges for edges in cut_offs if self._is_new(place, *edges)):
-                    self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
+                for edges in (edges for edges in cut_offs if self._is_new(position, *edges)):
+                    self.cut_offs.add_step(self.cut_offs.axis_at(position, edges))
                     promising = True
             for score, term in list(self._scored_terms(column, left)):
                 if self._is_worth_trying(term, score, is_first=is_first):
@@ -175,14 +179,18 @@ class Learner:
 
     def _speakers(self) -> list[int]:
         """Return the places of the columns that may take part in interactions and trees."""
-        beyond_lines = (place for term in self.model.terms if term.kind is not TermKind.LINE for place in term.columns)
-        return sorted({*self._delegates, *beyond_lines})
+        beyond_records = (
+            position for term in self.model.terms if term.kind is not TermKind.LINE for position in term.columns
+        )
+        return sorted({*self._delegates, *beyond_records})
 
     def _axes_to_screen(self) -> list[Axis]:
         sizes = self._sizes()
         known = self.cut_offs.by_column()
-        places = sorted(self._speakers(), key=lambda place: -sizes[place])
-        return [axis for place in places for axis in (*known[place][:2], *self.columns[place].partners)][:MOST_SCREENED]
+        positions = sorted(self._speakers(), key=lambda position: -sizes[position])
+        return [axis for position in positions for axis in (*known[position][:2], *self.columns[position].partners)][
+            :MAX_SCREENED
+        ]
 
     def _tried_out(self, axes: Sequence[Axis], ln_choices: float, needed: float) -> tuple[float, Block] | None:
         """Return the score and the block of an interaction, unless it fails to reach the score that is needed."""
@@ -248,14 +256,14 @@ class Learner:
 
     def start(self) -> None:
         """Fit each column's own effect."""
-        needed = search_threshold(math.log(2 * len(self._places)) + cut_off_search.LN_PLACES) + math.sqrt(
+        needed = search_threshold(math.log(2 * len(self._positions)) + cut_off_search.LN_PLACES) + math.sqrt(
             len(self.model.scores) - 1
         )
-        for place, column in self.columns.items():
-            may_step = column.grid and column.grid.size > 3 and self._design_effects[place] == 1
+        for position, column in self.columns.items():
+            may_step = column.grid and column.grid.size > 3 and self._design_effects[position] == 1
             if may_step and (edges := cut_off_search.leading_cut_off(self.model, column, needed**2)):
-                self.cut_offs.add_step(self.cut_offs.axis_at(place, edges))
-                self._led_by_a_step.add(place)
+                self.cut_offs.add_step(self.cut_offs.axis_at(position, edges))
+                self._led_by_a_step.add(position)
         self._add_own_terms(is_first=True)
         self.model.fit(6)
 
@@ -278,18 +286,22 @@ class Learner:
         model.remove(list(dict.fromkeys([*self.judge.prune(is_final=True), *bystanders])))
         self.cut_offs.move()
         model.fit(10)
-        self.findings = {place: self.judge.finding_of(place) for term in model.terms for place in term.columns}
+        self.effect_tests = {
+            position: self.judge.test_of(position) for term in model.terms for position in term.columns
+        }
 
     def make_room(self, room: int | None, forced: Collection[int]) -> dict[int, float]:
         """Take out the columns that add least, and return the share of the variation that each would add."""
-        surplus = len({*self.findings, *forced}) - (room or math.inf)
+        surplus = len({*self.effect_tests, *forced}) - (room or math.inf)
         if surplus <= 0:
             return {}
         model = self.model
-        lost = self.judge.least_missed([place for place in self.findings if place not in forced], int(surplus))
+        lost = self.judge.least_missed(
+            [position for position in self.effect_tests if position not in forced], int(surplus)
+        )
         model.remove([term for term in model.terms if not lost.keys().isdisjoint(term.columns)])
         model.fit(10)
-        self.findings = {place: self.findings[place] for term in model.terms for place in term.columns}
+        self.effect_tests = {position: self.effect_tests[position] for term in model.terms for position in term.columns}
         return lost
 
     def boost(self) -> None:
@@ -297,12 +309,13 @@ class Learner:
         known = self.cut_offs.by_column()
         sizes = self._sizes()
         axes = []
-        for place in sorted(
-            [place for place in self._speakers() if place in self.findings], key=lambda place: -sizes[place]
+        for position in sorted(
+            [position for position in self._speakers() if position in self.effect_tests],
+            key=lambda position: -sizes[position],
         ):
-            column = self.columns[place]
+            column = self.columns[position]
             coarse = [column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2) for axis in column.partners]
-            axes += [*known[place], *coarse]
+            axes += [*known[position], *coarse]
         if len({axis.column for axis in axes}) > 1:
-            boost(self.model, axes[:MOST_SCREENED])
+            boost(self.model, axes[:MAX_SCREENED])
             self.cut_offs.move()

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import PLAIN
 from ..common.forking import cached_property
 from ..encoding import cycles
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from ..encoding.value_states import ROUNDING
 from . import axes
 from .axes import LABEL, Axis, Distribution
@@ -18,12 +18,12 @@ from .terms import Term, TermKind, centred, on_axes, waves
 BENDS = 8
 RIPPLES = 40
 RIPPLES_IN_TIME = 128  # A target may wander from day to day, and no column that also wanders is to get the credit.
-MOST_SHARED_VALUES = 4096  # whole numbers, that can each have an effect
+MAX_SHARED_VALUES = 4096  # whole numbers, that can each have an effect
 FINE = 16  # stretches, from which they are made shorter in the tails
 BY_AMOUNT = 0.4  # how much the amount, and not its rank, then decides their lengths
 WITH_A_LINE = 5  # functions of an amount in an interaction, from which one is the amount itself
 QUICK_LOOK = 512  # lines
-MOST_IN_A_BASIS = 64  # labels; more are fitted one by one, apart from the other columns
+MAX_IN_A_BASIS = 64  # labels; more are fitted one by one, apart from the other columns
 
 
 class PreparedColumn:
@@ -35,9 +35,9 @@ class PreparedColumn:
         knots: Round amounts that are spread over its rows.
     """
 
-    def __init__(self, place: int, sample: Sample) -> None:
-        self.place = place
-        self.candidate = sample.candidates[place]
+    def __init__(self, position: int, sample: Sample) -> None:
+        self.position = position
+        self.candidate = sample.candidates[position]
         self._sample = sample
         self.weights = sample.weights / sample.weights.sum()
         self._shares: dict[Axis, np.ndarray] = {}
@@ -60,7 +60,7 @@ class PreparedColumn:
         if thresholds.size:
             ranks = np.interp(self._middles, self.knots, (np.arange(self.knots.size) + 0.5) / self.knots.size)
             ranks = np.append(np.rint(ranks * 2.0**16) * 2.0**-16, np.nan)
-            self.grid = self.distribution.grid_axis(place, thresholds, np.arange(ranks.size), ranks)
+            self.grid = self.distribution.grid_axis(position, thresholds, np.arange(ranks.size), ranks)
 
     @property
     def is_time(self) -> bool:
@@ -87,9 +87,9 @@ class PreparedColumn:
         """Its labels. Of a column of amounts: missing and each word, beside one level for all amounts."""
         candidate = self.candidate
         if candidate.amounts is None:
-            return axes.label_axis(self.place, LABEL, candidate.codes, candidate.rows)
+            return axes.label_axis(self.position, LABEL, candidate.codes, candidate.rows)
         kinds = np.maximum(np.arange(candidate.rows.size) - candidate.amount_codes + 1, 0)
-        axis = axes.label_axis(self.place, LABEL, kinds[candidate.codes], np.bincount(kinds, candidate.rows))
+        axis = axes.label_axis(self.position, LABEL, kinds[candidate.codes], np.bincount(kinds, candidate.rows))
         return replace(axis, level_of=axis.level_of[kinds])
 
     @cached_property
@@ -102,14 +102,14 @@ class PreparedColumn:
         for name, cycle in cycles.CYCLES.items():
             if np.ptp(self.distribution.values) >= 1.5 * cycle.seconds:
                 codes, size, _ = cycles.levels_in(name, amounts.values, PLAIN)
-                found.append(axes.label_axis(self.place, name, codes, self._rows(codes, size)))
+                found.append(axes.label_axis(self.position, name, codes, self._rows(codes, size)))
         return [axis for axis in found if axis.size > 1]
 
     @property
     def shared(self) -> np.ndarray:
         """The amounts that several rows share."""
         values = self.distribution.values
-        return values[(self.distribution.rows >= FEWEST_ROWS) & (np.abs(values) < 2**52)]
+        return values[(self.distribution.rows >= MIN_ROWS) & (np.abs(values) < 2**52)]
 
     @cached_property
     def shared_values(self) -> Axis | None:
@@ -118,21 +118,21 @@ class PreparedColumn:
         if amounts is None or self.grid is None or not (self._are_whole or amounts.is_listed):
             return None
         shared = self.shared
-        if not 2 < shared.size <= MOST_SHARED_VALUES:
+        if not 2 < shared.size <= MAX_SHARED_VALUES:
             return None
         reach = np.abs(shared) * ROUNDING * (not self._are_whole)
         starts, stops = shared - reach, np.nextafter(shared + reach, np.inf)
         thresholds = np.unique([starts, np.where(stops == np.nextafter(0, 1), 1e-37, stops)])
         level_of = np.zeros(thresholds.size + 2, np.intp)
         level_of[np.searchsorted(thresholds, shared, "right")] = 1 + np.arange(shared.size)
-        return self.distribution.grid_axis(self.place, thresholds, level_of, None)
+        return self.distribution.grid_axis(self.position, thresholds, level_of, None)
 
     def contrasts(self, axis: Axis) -> np.ndarray:
         """Return a basis in which each level has an effect of its own."""
         return centred(np.eye(axis.size)[int(axis.size == 2) :], self.shares(axis))
 
     def _of_levels(self, axis: Axis) -> Term:
-        if axis.size > MOST_IN_A_BASIS:
+        if axis.size > MAX_IN_A_BASIS:
             return on_axes(TermKind.LEVELS, [axis], None)
         return on_axes(TermKind.LINE if axis.size == 2 else TermKind.LEVELS, [axis], [self.contrasts(axis)])
 
@@ -170,7 +170,7 @@ class PreparedColumn:
         if self._middles.size > 2:
             yield on_axes(TermKind.BEND, [grid], [self.bends])
         most = RIPPLES_IN_TIME if self.candidate.amounts.unit == "date" else RIPPLES
-        last = int(min(most, self._middles.size / 2, self.distribution.rows.sum() / FEWEST_ROWS))
+        last = int(min(most, self._middles.size / 2, self.distribution.rows.sum() / MIN_ROWS))
         if last > 2 * BENDS:
             yield on_axes(TermKind.RIPPLE, [grid], [self._beside_the_line(waves(grid.ranks, BENDS + 1, last))])
 
@@ -208,8 +208,10 @@ class PreparedColumn:
     def _fewer_stretches(self, axis: Axis, most: int) -> Axis:
         assert axis.ranks is not None
         ranks = axis.ranks[:-1]
-        places = ranks + (self._scaled - ranks) * (BY_AMOUNT if most >= FINE else 0)
-        _, starts, stretch = np.unique(np.floor(places.clip(0, 0.999) * most), return_index=True, return_inverse=True)
+        positions = ranks + (self._scaled - ranks) * (BY_AMOUNT if most >= FINE else 0)
+        _, starts, stretch = np.unique(
+            np.floor(positions.clip(0, 0.999) * most), return_index=True, return_inverse=True
+        )
         middles = (ranks[starts] + np.maximum.reduceat(ranks, starts)) / 2
         level_of = np.append(stretch, middles.size)
         return replace(
@@ -234,15 +236,15 @@ class PreparedColumn:
     def nests_in(self, axis: Axis) -> bool:
         """Return whether the column has one value in each level of the axis, as a school's traits have."""
         amounts = self.candidate.amounts
-        codes = self.candidate.codes if amounts is None else self.distribution.places
+        codes = self.candidate.codes if amounts is None else self.distribution.positions
         is_pool = np.bincount(np.maximum(axis.level_of, 0)) > 1
 
-        def holds_in(lines: slice) -> bool:
-            levels = axis.levels[lines]
+        def holds_in(records: slice) -> bool:
+            levels = axis.levels[records]
             by_level = np.zeros(axis.size, codes.dtype)
-            by_level[levels] = codes[lines]
+            by_level[levels] = codes[records]
             are_pooled = is_pool[levels]
-            return are_pooled.mean() < 0.5 and bool(((by_level[levels] == codes[lines]) | are_pooled).all())
+            return are_pooled.mean() < 0.5 and bool(((by_level[levels] == codes[records]) | are_pooled).all())
 
         return holds_in(slice(QUICK_LOOK)) and holds_in(slice(None))
 

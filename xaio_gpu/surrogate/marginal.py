@@ -8,13 +8,13 @@ import numpy as np
 
 from ..backends.algebra import sums_by_cell
 from ..common.stats import normal_score
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from .links import Link
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .sample import Candidate, Sample
 
-FEWEST_GROUPS = 12  # Among fewer, no test could tell a trait's effect from the groups' own.
+MIN_GROUPS = 12  # Among fewer, no test could tell a trait's effect from the groups' own.
 
 
 def null_model(sample: Sample, targets: np.ndarray | None = None) -> AdditiveModel:
@@ -35,15 +35,15 @@ def marginal_score(candidate: Candidate, model: AdditiveModel) -> float:
     codes, size, _ = candidate.coded
     parts = model.gradient, model.curvature, model.line_noise
     sums, curvature, noise = (sums_by_cell(codes, part, size) for part in parts)
-    about_their_mean = noise - sums**2 * (candidate.rows >= FEWEST_ROWS) / np.maximum(candidate.rows, 1)
+    about_their_mean = noise - sums**2 * (candidate.rows >= MIN_ROWS) / np.maximum(candidate.rows, 1)
     variances = np.maximum(model.noise * curvature, about_their_mean) + 1e-300
     freedom = int(np.count_nonzero(curvature[0])) - 1
     targets = len(sums)
     score = float(normal_score((sums**2 / variances).sum() / targets, freedom, targets)) if freedom else -1.0
     if candidate.amount_codes > 2:
-        places = np.arange(candidate.amount_codes)
-        slopes = places - (curvature[:, places] * places).sum() / (curvature[:, places].sum() + 1e-300)
-        trend = (sums[:, places] * slopes).sum(axis=1) ** 2 / (variances[:, places] * slopes**2).sum(axis=1)
+        positions = np.arange(candidate.amount_codes)
+        slopes = positions - (curvature[:, positions] * positions).sum() / (curvature[:, positions].sum() + 1e-300)
+        trend = (sums[:, positions] * slopes).sum(axis=1) ** 2 / (variances[:, positions] * slopes**2).sum(axis=1)
         score = max(score, math.sqrt(max(float(trend.mean()) - math.log(4), 0)))
     return round(score, 4)
 
@@ -53,11 +53,11 @@ def design_effects(columns: Sequence[PreparedColumn], sample: Sample) -> dict[in
 
     That is 1, unless it has one value in each group of some label. Then the groups are its evidence.
     """
-    found = dict.fromkeys((column.place for column in columns), 1.0)
+    found = dict.fromkeys((column.position for column in columns), 1.0)
     model = null_model(sample)
     for label in columns:
         axis = label.labels if label.candidate.amounts is None else label.shared_values
-        if axis is None or axis.size < FEWEST_GROUPS:
+        if axis is None or axis.size < MIN_GROUPS:
             continue
         for column in (column for column in columns if column is not label and column.nests_in(axis)):
             if label.candidate.amounts is None or not column.shared_values or column.shared_values.size < axis.size:
@@ -65,7 +65,7 @@ def design_effects(columns: Sequence[PreparedColumn], sample: Sample) -> dict[in
                     sums_by_cell(axis.levels, part, axis.size) for part in (model.gradient, model.curvature)
                 )
                 mean_square = float((sums**2 / (curvature + 1e-300)).mean()) / model.noise
-                found[column.place] = max(found[column.place], round(mean_square, 6))
+                found[column.position] = max(found[column.position], round(mean_square, 6))
     return found
 
 

@@ -13,7 +13,7 @@ from .sample import Candidate
 from .significance import IDLE, USUAL_RISK, EffectTest, search_threshold
 from .surrogate import Surrogate
 
-MOST_CARRIERS = 32  # of the columns with the largest effects, that are tried
+MAX_CARRIERS = 32  # of the columns with the largest effects, that are tried
 
 
 class Omission(NamedTuple):
@@ -30,7 +30,7 @@ def _alone(candidate: Candidate, model: AdditiveModel) -> EffectTest:
     return EffectTest(marginal_score(candidate, model), ln_tries)
 
 
-def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
+def findings_of(surrogate: Surrogate, positions: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
     """Return each column's clearest test.
 
     One that only shares the credit is also tested by itself: a proxy, or a column that is needed together with others.
@@ -38,28 +38,28 @@ def findings_of(surrogate: Surrogate, places: Iterable[int], *, has_proxies: boo
     sample = surrogate.sample
     model = null_model(sample)
 
-    def clearest(place: int) -> EffectTest:
-        own = surrogate.findings.get(place)
+    def clearest(position: int) -> EffectTest:
+        own = surrogate.effect_tests.get(position)
         if own is None:
-            return _alone(sample.candidates[place], model) if has_proxies else IDLE
+            return _alone(sample.candidates[position], model) if has_proxies else IDLE
         if own.chance_share(USUAL_RISK) < 1:
             return own
-        return min(own, _alone(sample.candidates[place], model), key=lambda one: one.chance_share(USUAL_RISK))
+        return min(own, _alone(sample.candidates[position], model), key=lambda one: one.chance_share(USUAL_RISK))
 
-    return list(map(clearest, places))
+    return list(map(clearest, positions))
 
 
 def omissions(surrogate: Surrogate) -> dict[int, Omission]:
     """Return those of all the columns without a term: first any that had no room, then those that tell most alone."""
     sample = surrogate.sample
     model = null_model(sample)
-    carriers = surrogate.ranked[:MOST_CARRIERS]
+    carriers = surrogate.ranked[:MAX_CARRIERS]
     found = {}
-    for place, candidate in enumerate(sample.candidates):
-        if place in surrogate.findings:
+    for position, candidate in enumerate(sample.candidates):
+        if position in surrogate.effect_tests:
             continue
         alone = _alone(candidate, model)
-        found[place] = Omission(alone, (surrogate.lost or {}).get(place, 0.0))
+        found[position] = Omission(alone, (surrogate.lost or {}).get(position, 0.0))
         if carriers and alone.score > search_threshold(alone.ln_tries):
             sums, weights = (
                 sums_by_cell(candidate.codes, part, candidate.rows.size) for part in (model.gradient, model.curvature)
@@ -67,5 +67,5 @@ def omissions(surrogate: Surrogate) -> dict[int, Omission]:
             effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
             shares = [predicted_share(effects, *sample.candidates[one].coded[:2], sample) for one in carriers]
             best = int(np.argmax(shares))
-            found[place] = found[place]._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
+            found[position] = found[position]._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
     return dict(sorted(found.items(), key=lambda item: (-item[1].lost, -item[1].alone.score)))

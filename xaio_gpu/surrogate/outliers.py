@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..encoding.fixed_point import Range
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from .marginal import marginal_score, null_model
 from .sample import Sample
 from .significance import search_threshold
 
 GAP = 5.0  # A value stands apart if it is so many times as far from the median as the next nearer one.
 TAIL = 0.1  # of the rows that differ from the median, among which gaps are looked for
-MOST_APART = 0.005  # of the rows; more are part of the distribution, explained or not
+MAX_APART = 0.005  # of the rows; more are part of the distribution, explained or not
 
 
 class Caps(NamedTuple):
@@ -39,7 +39,7 @@ def find_caps(sample: Sample) -> Caps:
     outwards = outwards[distances[outwards] > 0]
     ordered = distances[outwards]
     weight_from_here = np.cumsum(weights[outwards][::-1])[::-1]
-    is_all_but_constant = 0 < sample.evidence[outwards].sum() < FEWEST_ROWS
+    is_all_but_constant = 0 < sample.evidence[outwards].sum() < MIN_ROWS
     if is_all_but_constant and weight_from_here[0] <= TAIL * weights.sum():
         reach = 10.0 ** np.floor(np.log10(ordered[0]))  # No ordinary value is left to stand in for them.
         return Caps((float(median - reach), float(median + reach)))
@@ -51,9 +51,9 @@ def find_caps(sample: Sample) -> Caps:
         low = float(ordinary.min()) if (values[is_apart] < median).any() else -np.inf
         high = float(ordinary.max()) if (values[is_apart] > median).any() else np.inf
         rows = sample.evidence[is_apart].sum()
-        if rows < FEWEST_ROWS:
+        if rows < MIN_ROWS:
             return Caps((low, high), for_learning)
-        are_few = rows <= 2 * FEWEST_ROWS or weights[is_apart].sum() <= MOST_APART * weights.sum()
+        are_few = rows <= 2 * MIN_ROWS or weights[is_apart].sum() <= MAX_APART * weights.sum()
         if for_learning is None and are_few and not _are_explained(is_apart, sample):
             for_learning = low, high
     return Caps(None, for_learning)

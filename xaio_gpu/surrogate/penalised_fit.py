@@ -15,7 +15,7 @@ from .links import Link
 from .sample import Sample
 from .terms import Term, TermKind
 
-MOST_JOINT_FUNCTIONS = 4  # of an interaction that is solved with the columns' own terms
+MAX_JOINT_FUNCTIONS = 4  # of an interaction that is solved with the columns' own terms
 NEGLIGIBLE = 1e-6  # of the target's whole variation: the least noise that is assumed, so that rounding is no finding
 STALE = 0.5  # the share by which the curvature may change before the information is measured again
 SETTLED = 0.5  # units of χ², that a further step of Newton's method must gain
@@ -52,7 +52,7 @@ class Block:
         self.has_intercept = has_intercept
         self._cells = {term: term.cells for term in terms}
         ends = np.cumsum([0, *(term.freedom for term in terms)])
-        self.places = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
+        self.positions = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
         self.is_diagonal = not has_intercept and terms[0].basis is None
         if earlier:
             self._take_over(earlier, model)
@@ -70,14 +70,14 @@ class Block:
         size = sum(term.freedom for term in self.terms) + 1
         sources = np.full(size, -1)
         for term in filter(earlier.holds, self.terms):
-            sources[self.places[term]] = earlier.places[term]
+            sources[self.positions[term]] = earlier.positions[term]
         self.information: np.ndarray = earlier.information[:, sources[:, None], sources]
         if new := [term for term in self.terms if not earlier.holds(term)]:
-            places = np.concatenate([self.places[term] for term in new])
+            positions = np.concatenate([self.positions[term] for term in new])
             functions = [*(term.functions for term in self.terms), model.constant]
             for matrix, weights in zip(self.information, self.curvature, strict=True):
-                matrix[places] = model.sample.algebra.products([term.functions for term in new], weights, functions)
-                matrix[:, places] = matrix[places].T
+                matrix[positions] = model.sample.algebra.products([term.functions for term in new], weights, functions)
+                matrix[:, positions] = matrix[positions].T
 
     def measure(self, model: "AdditiveModel") -> None:
         """Work out the information under the model's present weights."""
@@ -150,8 +150,8 @@ class Block:
         for term in self.terms:
             tied[ties(term)].append(term)
         for terms in tied.values():
-            places = np.concatenate([self.places[term] for term in terms])
-            variance = float(np.clip(squares[places].sum() / max(determined[places].sum(), 1e-12), *VARIANCES))
+            positions = np.concatenate([self.positions[term] for term in terms])
+            variance = float(np.clip(squares[positions].sum() / max(determined[positions].sum(), 1e-12), *VARIANCES))
             for term in terms:
                 term.variance = variance
         self.freedom = float(determined.sum()) / len(solution)
@@ -167,28 +167,28 @@ class Block:
                 self._reweigh(present + change, model.ties)
         return change
 
-    def effects(self, change: np.ndarray, lines: int) -> np.ndarray:
+    def effects(self, change: np.ndarray, records: int) -> np.ndarray:
         """Return [target, line]: what these coefficients add to the scores."""
         tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        for term, places in self.places.items():
+        for term, positions in self.positions.items():
             earlier, _ = tables.get(id(term.cells), (0.0, None))
-            tables[id(term.cells)] = earlier + term.table(change[:, places]), term.cells
-        effects = np.zeros((len(change), lines)) + (change[:, -1:] if self.has_intercept else 0.0)
+            tables[id(term.cells)] = earlier + term.table(change[:, positions]), term.cells
+        effects = np.zeros((len(change), records)) + (change[:, -1:] if self.has_intercept else 0.0)
         for table, cells in tables.values():
             effects += table.take(cells, axis=1)
         return effects
 
     def move(self, model: "AdditiveModel", change: np.ndarray) -> None:
         """Add to the coefficients."""
-        for term, places in self.places.items():
-            term.coefficients = term.coefficients + change[:, places]
+        for term, positions in self.positions.items():
+            term.coefficients = term.coefficients + change[:, positions]
         if self.has_intercept:
             model.intercept = model.intercept + change[:, -1:]
 
 
 def is_joint(term: Term) -> bool:
     """Return whether a term is solved in the block of the small ones."""
-    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MOST_JOINT_FUNCTIONS)
+    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MAX_JOINT_FUNCTIONS)
 
 
 class AdditiveModel:
@@ -207,13 +207,13 @@ class AdditiveModel:
         self.link = link
         self.ties = ties
         self.terms: list[Term] = []
-        self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.lines, np.intp))
+        self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.records, np.intp))
         self.weights = sample.weights * (sample.weights.sum() / (sample.weights**2 / sample.evidence).sum())
         self.rows = float(self.weights.sum())
         self._shares = self.weights / sample.evidence
         means = sample.means if link.name == "identity" else np.maximum(sample.means, 1e-12)
         self.intercept = link.score(np.minimum(means, 1 - 1e-12) if link.name == "logit" else means)
-        self.scores = np.repeat(self.intercept, sample.lines, axis=1)
+        self.scores = np.repeat(self.intercept, sample.records, axis=1)
         self.freedom = 1.0
         self.variation = 0.0
         self._blocks: dict[Term | None, Block] = {}
@@ -323,14 +323,14 @@ class AdditiveModel:
         """Return a block's change and its effects. Its information is measured again if that turns out to be stale."""
         variances = [term.variance for term in block.terms]
         change = block.solve(self, gradient, rounds)
-        effects = block.effects(change, self.sample.lines)
+        effects = block.effects(change, self.sample.records)
         if (self.curvature * effects**2).sum() <= 1.5 * block.size_of(change) + self.noise:
             return change, effects
         for term, variance in zip(block.terms, variances, strict=True):
             term.variance = variance
         block.measure(self)
         change = block.solve(self, gradient, rounds)
-        return change, block.effects(change, self.sample.lines)
+        return change, block.effects(change, self.sample.records)
 
     def step(self, blocks: Sequence[Block], rounds: int = 1) -> float:
         """Take a step of Newton's method through some blocks, and return about how many units of χ² it gained."""
@@ -380,9 +380,9 @@ class AdditiveModel:
             self._blocks[term] = block
         self.step([block], rounds=0)
 
-    def fit(self, most_steps: int) -> None:
+    def fit(self, max_steps: int) -> None:
         """Improve all coefficients and variances, until they settle."""
-        for done in range(most_steps):
+        for done in range(max_steps):
             blocks = self._gather()
             gain = self.step(blocks, rounds=2 if done == 0 else 1)
             self.freedom = math.fsum(block.freedom for block in blocks)

@@ -16,9 +16,9 @@ from .terms import Term, TermKind
 
 TESTS_OF_A_FAMILY = 2  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
 TOGETHER = (2.3, 1.0)  # the scores from which weak families matter together, and down to which more of them are kept
-LEAST_SIZE = 0.1  # of a usual effect, that one of those must have if no test calls for it
+MIN_SIZE = 0.1  # of a usual effect, that one of those must have if no test calls for it
 RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
-LEAST_SCORE = 1.0  # of such a term
+MIN_SCORE = 1.0  # of such a term
 WANDERING = 0.2  # the correlation of residuals that are neighbours in time, from which only changes count
 STEEP = 4.0  # a change of the scores over which the curvature is no guide
 TermGroup = tuple[Term, ...]
@@ -101,7 +101,7 @@ class TermTester:
         Any two columns that wander go together by chance, but their changes do not.
         """
         model = self._model
-        is_of_time = all(self._columns[place].is_time for term in group for place in term.columns)
+        is_of_time = all(self._columns[position].is_time for term in group for position in term.columns)
         if is_of_time or not self._residuals_wander():
             return math.inf
         order = self._in_time_order
@@ -144,7 +144,7 @@ class TermTester:
 
     def _ln_tries(self, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
         """As in Holm's rule, families that are known to matter no longer count as tries."""
-        searched = max(self._columns[place].candidate.ln_search for place in columns)
+        searched = max(self._columns[position].candidate.ln_search for position in columns)
         return math.log(TESTS_OF_A_FAMILY * max(self._candidates - len(known), 1)) + ln_choices + searched
 
     def _findings(self) -> dict[int, EffectTest]:
@@ -152,19 +152,19 @@ class TermTester:
         found: dict[int, EffectTest] = {}
         for group, score in sorted(self.scores.items(), key=lambda item: item[0][0].ln_choices - item[1] ** 2 / 2):
             if new := self._families(group) - set(found):
-                finding = EffectTest(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
-                if score > search_threshold(finding.ln_tries):
-                    found |= dict.fromkeys(new, finding)
+                effect_test = EffectTest(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
+                if score > search_threshold(effect_test.ln_tries):
+                    found |= dict.fromkeys(new, effect_test)
         return found
 
-    def finding_of(self, place: int) -> EffectTest:
+    def test_of(self, position: int) -> EffectTest:
         """Return the clearest test of a column's family, even if that is only needed together with others."""
         found = self._findings()
         own = [
-            (score, group[0]) for group, score in self.scores.items() if self._family[place] in self._families(group)
+            (score, group[0]) for group, score in self.scores.items() if self._family[position] in self._families(group)
         ]
         tests = [EffectTest(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
-        return found.get(self._family[place]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
+        return found.get(self._family[position]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
 
     @staticmethod
     def _is_plain(group: TermGroup) -> bool:
@@ -197,11 +197,11 @@ class TermTester:
         """Return the weak families that go with the target and hold some of the credit. The rows cannot choose."""
         model = self._model
         sizes = {group: _size_and_error(group, model.block_of(group[0]), model)[0] for group in plain}
-        least = LEAST_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
+        least = MIN_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
         null = null_model(model.sample)
         needed = search_threshold(math.log(2 * self._candidates))
-        places = [group[0].columns[0] for group in weak if sizes[group] > least]
-        return {self._family[j] for j in places if marginal_score(self._columns[j].candidate, null) > needed}
+        positions = [group[0].columns[0] for group in weak if sizes[group] > least]
+        return {self._family[j] for j in positions if marginal_score(self._columns[j].candidate, null) > needed}
 
     def known(self) -> set[int]:
         """Return the families that matter."""
@@ -209,11 +209,11 @@ class TermTester:
 
     def needed_for(self, kind: TermKind, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
         """Return the score that keeps a term. It is lower if the term's columns are known to matter."""
-        if any(self._family[place] not in known for place in columns):
+        if any(self._family[position] not in known for position in columns):
             return search_threshold(self._ln_tries(columns, ln_choices, known))
         if kind in (TermKind.STEP, TermKind.INTERACTION):
             return search_threshold(ln_choices + math.log(max(len(known), 2) / 2), RISK_OF_A_NEEDLESS_TERM)
-        return LEAST_SCORE
+        return MIN_SCORE
 
     def _margin(self, group: TermGroup, known: Collection[int], *, is_final: bool) -> float:
         """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered.
@@ -228,7 +228,7 @@ class TermTester:
         ):
             return math.inf
         if not is_final and term.kind not in (TermKind.STEP, TermKind.INTERACTION):
-            return math.inf if term.kind is TermKind.LINE else self.scores[group] - LEAST_SCORE
+            return math.inf if term.kind is TermKind.LINE else self.scores[group] - MIN_SCORE
         return self.scores[group] - self.needed_for(term.kind, term.columns, term.ln_choices, known)
 
     def _take_out(self, group: TermGroup, block: Block, known: Collection[int]) -> bool:
@@ -243,9 +243,9 @@ class TermTester:
         if model.link.name == "identity" or not is_joint(group[0]):
             return True
         change = posterior.coefficients - before.coefficients
-        if sum(np.ptp(term.table(change[:, block.places[term]])) for term in block.terms) <= STEEP:
+        if sum(np.ptp(term.table(change[:, block.positions[term]])) for term in block.terms) <= STEEP:
             return True
-        scores = self._scores_left + block.effects(change, model.sample.lines)
+        scores = self._scores_left + block.effects(change, model.sample.records)
         if self._families(group) <= set(known):
             rise = (model.deviance(scores) - model.deviance(self._scores_left)) / model.noise
             score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
@@ -288,28 +288,28 @@ class TermTester:
                 scored_at[group] = len(removed)
         return removed
 
-    def least_missed(self, places: Sequence[int], count: int) -> dict[int, float]:
+    def least_missed(self, positions: Sequence[int], count: int) -> dict[int, float]:
         """Return so many of these columns, taken out one after another, with the share of the variation each adds."""
         model = self._model
         posteriors = {block: Posterior(model, block) for block in map(model.block_of, model.terms)}
         terms = list(model.terms)
 
-        def by_block(place: int) -> dict[Block, list[Term]]:
+        def by_block(position: int) -> dict[Block, list[Term]]:
             found = defaultdict(list)
-            for term in (term for term in terms if place in term.columns):
+            for term in (term for term in terms if position in term.columns):
                 found[model.block_of(term)].append(term)
             return found
 
         lost: dict[int, float] = {}
         while len(lost) < count:
-            left = [place for place in places if place not in lost]
-            costs = [sum(posteriors[block].cost(own) for block, own in by_block(place).items()) for place in left]
+            left = [position for position in positions if position not in lost]
+            costs = [sum(posteriors[block].cost(own) for block, own in by_block(position).items()) for position in left]
             rounded = np.array(costs, np.float32).tolist()
-            cost, place = min(zip(rounded, left, strict=True), key=lambda pair: (pair[0], -pair[1]))
-            lost[place] = float(f"{cost / model.variation:.3g}")
-            for block, own in by_block(place).items():
+            cost, position = min(zip(rounded, left, strict=True), key=lambda pair: (pair[0], -pair[1]))
+            lost[position] = float(f"{cost / model.variation:.3g}")
+            for block, own in by_block(position).items():
                 posteriors[block].exclude(own)
-            terms = [term for term in terms if place not in term.columns]
+            terms = [term for term in terms if position not in term.columns]
         return lost
 
     def bystanders(self) -> list[Term]:
@@ -338,9 +338,11 @@ class TermTester:
 
 def _size_and_error(terms: Sequence[Term], block: Block, model: AdditiveModel) -> tuple[float, float]:
     """Return the size of some terms' joint effect, and that of its standard error."""
-    places = np.concatenate([block.places[term] for term in terms])
-    information, covariance = (matrix[:, places[:, None], places] for matrix in (block.information, block.covariance))
-    coefficients = block.coefficients(model)[:, places]
+    positions = np.concatenate([block.positions[term] for term in terms])
+    information, covariance = (
+        matrix[:, positions[:, None], positions] for matrix in (block.information, block.covariance)
+    )
+    coefficients = block.coefficients(model)[:, positions]
     size = float((coefficients[:, :, None] * information * coefficients[:, None, :]).sum())
     error = model.noise * float((information * covariance).sum()) * len(coefficients) / len(information)
     return math.sqrt(max(size, 0)), math.sqrt(max(error, 0))

@@ -11,10 +11,10 @@ from ..backends.arrays import Codes
 from ..counting.learning_sample import NO_UNIT
 from .sample import Candidate
 
-FEWEST_LINES = 12  # whose counts must share a factor for that to be no accident
+MIN_RECORDS = 12  # whose counts must share a factor for that to be no accident
 NATURAL_SHARE = 0.2  # If chance explains less of the pairs of equal rows, the others are copies.
-MOST_NEIGHBOURHOODS = 12
-FEWEST_UNITS = 20
+MAX_NEIGHBOURHOODS = 12
+MIN_UNITS = 20
 
 
 def _keys_by_column(columns: Sequence[Codes]) -> list[np.ndarray]:
@@ -27,8 +27,8 @@ def _pairs_with_one_key(keys: np.ndarray, rows: np.ndarray, chances: np.ndarray)
     """In the whole table, with each pair counted twice."""
     _, pattern = np.unique(keys, return_inverse=True)
     scaled_up = rows / chances
-    across_lines = (np.bincount(pattern, scaled_up) ** 2).sum() - (scaled_up**2).sum()
-    return float(across_lines + (scaled_up * (rows - 1)).sum())
+    across_records = (np.bincount(pattern, scaled_up) ** 2).sum() - (scaled_up**2).sum()
+    return float(across_records + (scaled_up * (rows - 1)).sum())
 
 
 def _natural_share(columns: Sequence[Codes], rows: np.ndarray, chances: np.ndarray) -> float:
@@ -45,7 +45,7 @@ def _natural_share(columns: Sequence[Codes], rows: np.ndarray, chances: np.ndarr
         (j for j, share in enumerate(agreements) if share < 1 - 1e-9), key=lambda j: abs(agreements[j] - 0.5)
     )
     expected = 0.0
-    for j in coarsest[:MOST_NEIGHBOURHOODS]:
+    for j in coarsest[:MAX_NEIGHBOURHOODS]:
         neighbours = _pairs_with_one_key(pattern_keys - keys[j], rows, chances) - equal_pairs
         expected = max(expected, neighbours * min(agreements[j] / (1 - agreements[j]), 4))
     return expected / equal_pairs if equal_pairs else 1.0
@@ -54,7 +54,7 @@ def _natural_share(columns: Sequence[Codes], rows: np.ndarray, chances: np.ndarr
 def _without_common_factor(rows: np.ndarray) -> np.ndarray:
     """Rounded counts share a factor too, but only in a copied table are there lines of a single row behind it."""
     divided = rows // np.gcd.reduce(rows)
-    return divided if rows.size >= FEWEST_LINES and np.mean(divided == 1) >= 0.1 else rows
+    return divided if rows.size >= MIN_RECORDS and np.mean(divided == 1) >= 0.1 else rows
 
 
 def without_copies(
@@ -68,12 +68,12 @@ def without_copies(
     columns = [one.value_by_value() for one in candidates]
     distinct = _without_common_factor(rows).astype(np.float64)
     for code in np.unique(classes):
-        lines = np.flatnonzero(classes == code)
-        own = _without_common_factor(distinct[lines].astype(np.int64))
-        distinct[lines] = own
-        if lines.size >= FEWEST_LINES and own.sum() > 1.01 * lines.size:
-            natural = _natural_share([Codes(codes[lines], size) for codes, size, _ in columns], own, chances[lines])
-            distinct[lines] = own if natural >= NATURAL_SHARE else 1 + (own - 1) * natural
+        records = np.flatnonzero(classes == code)
+        own = _without_common_factor(distinct[records].astype(np.int64))
+        distinct[records] = own
+        if records.size >= MIN_RECORDS and own.sum() > 1.01 * records.size:
+            natural = _natural_share([Codes(codes[records], size) for codes, size, _ in columns], own, chances[records])
+            distinct[records] = own if natural >= NATURAL_SHARE else 1 + (own - 1) * natural
     return distinct
 
 
@@ -94,10 +94,10 @@ def _likeness_within(units: Codes, values: np.ndarray, pairs: float) -> float:
 
 def _agreement_within(units: Codes, column: Codes, pairs: float) -> float:
     """How far beyond chance two lines of one unit agree on a column, from 0 to 1."""
-    lines = column.values.size
+    records = column.values.size
     together, _ = PLAIN.number(PLAIN.pack([units, column]))
-    agreeing = ((PLAIN.tally(together) ** 2).sum() - lines) / pairs
-    by_chance = ((np.bincount(column.values) / lines) ** 2).sum()
+    agreeing = ((PLAIN.tally(together) ** 2).sum() - records) / pairs
+    by_chance = ((np.bincount(column.values) / records) ** 2).sum()
     return float((agreeing - by_chance) / (1 - by_chance)) if by_chance < 1 - 1e-9 else 0.0
 
 
@@ -108,7 +108,7 @@ def kinship(unit_hashes: np.ndarray, candidates: Sequence[Candidate], targets: n
     units, _ = PLAIN.number(Codes(keys.view(np.int64), 2**64))
     sizes = PLAIN.tally(units)
     pairs = float((sizes * (sizes - 1)).sum())
-    if not pairs or units.size < FEWEST_UNITS:
+    if not pairs or units.size < MIN_UNITS:
         return None
     in_features = max(_agreement_within(units, one.coded, pairs) for one in candidates)
     likeness = np.clip(_likeness_within(units, targets, pairs), 0, 1) * np.clip(in_features, 0, 1)

@@ -34,10 +34,10 @@ class Candidate:
     amount_codes: int = 0  # how many of the codes are amounts or bins
     ln_search: float = 0.0  # ln of the number of ways in which a search could have made a group's labels
 
-    def take(self, lines: np.ndarray) -> "Candidate":
+    def take(self, records: np.ndarray) -> "Candidate":
         """Return the column of some lines."""
-        amounts = self.amounts and self.amounts._replace(values=self.amounts.values[lines])
-        return replace(self, codes=self.codes[lines], amounts=amounts)
+        amounts = self.amounts and self.amounts._replace(values=self.amounts.values[records])
+        return replace(self, codes=self.codes[records], amounts=amounts)
 
     @property
     def coded(self) -> Codes:
@@ -68,7 +68,7 @@ class Sample:
     scatter: np.ndarray | None = None  # [target, line]: the variance of its rows' targets, if these are their means
 
     @property
-    def lines(self) -> int:
+    def records(self) -> int:
         """How many there are."""
         return self.weights.size
 
@@ -88,7 +88,7 @@ class Sample:
         """[line]: its stretch of those times, of TIME_BLOCKS with about equally many lines."""
         if self.times is None:
             return None
-        return np.searchsorted(np.sort(self.times), self.times) * TIME_BLOCKS // self.lines
+        return np.searchsorted(np.sort(self.times), self.times) * TIME_BLOCKS // self.records
 
     def folds(self, count: int) -> np.ndarray:
         """Return each line's fold. Neighbours in time stay together, as do the lines of one id."""
@@ -98,17 +98,17 @@ class Sample:
             return by_hash % count
         ordered = np.sort(times)
         alike = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
-        is_no_time = np.isnan(times) | (alike > 2 * self.lines / TIME_BLOCKS)  # as the year 9999 is
+        is_no_time = np.isnan(times) | (alike > 2 * self.records / TIME_BLOCKS)  # as the year 9999 is
         return np.where(is_no_time, by_hash, blocks) % count
 
-    def take(self, lines: np.ndarray) -> "Sample":
+    def take(self, records: np.ndarray) -> "Sample":
         """Return the sample of some lines."""
         return replace(
             self,
-            candidates=[candidate.take(lines) for candidate in self.candidates],
-            targets=self.targets.take(lines, axis=1),
-            weights=self.weights[lines],
-            evidence=self.evidence[lines],
-            hashes=self.hashes[lines],
-            scatter=None if self.scatter is None else self.scatter.take(lines, axis=1),
+            candidates=[candidate.take(records) for candidate in self.candidates],
+            targets=self.targets.take(records, axis=1),
+            weights=self.weights[records],
+            evidence=self.evidence[records],
+            hashes=self.hashes[records],
+            scatter=None if self.scatter is None else self.scatter.take(records, axis=1),
         )

@@ -12,7 +12,7 @@ from ..backends.arrays import Codes
 from ..counting.learning_sample import DrawnRecords, SampledColumn
 from ..encoding import privacy
 from ..encoding.fixed_point import Range
-from ..encoding.privacy import FEWEST_ROWS
+from ..encoding.privacy import MIN_ROWS
 from ..profiling.outcome import TargetProfile
 from . import redundancy
 from .marginal import marginal_score, null_model
@@ -28,7 +28,7 @@ class PreparedSample(NamedTuple):
 
     sample: Sample
     actual: np.ndarray  # its targets, before any was capped for learning alone
-    places: list[int]  # of its candidates among the probes
+    positions: list[int]  # of its candidates among the probes
     is_whole: bool  # whether it has every line of the table
     redundancy: float  # the rows that count as one row of evidence; at least 1
     caps: Caps
@@ -37,8 +37,8 @@ class PreparedSample(NamedTuple):
 
 def _has_a_far_end(amounts: np.ndarray, rows: np.ndarray) -> bool:
     """Return whether a few rows have a value far beyond the common ones. As a label, it would be saved and shown."""
-    common = amounts[(rows >= FEWEST_ROWS) & np.isfinite(amounts)]
-    rare = amounts[(rows > 0) & (rows < FEWEST_ROWS) & np.isfinite(amounts)]
+    common = amounts[(rows >= MIN_ROWS) & np.isfinite(amounts)]
+    rare = amounts[(rows > 0) & (rows < MIN_ROWS) & np.isfinite(amounts)]
     return common.size > 1 and bool((np.abs(rare / 2 - common.mean() / 2) / GAP > np.ptp(common / 2)).any())
 
 
@@ -59,7 +59,7 @@ def _candidate(probe: SampledColumn, codes: np.ndarray, values: np.ndarray | Non
     floats_tell_them_apart = np.unique(amounts[coding.amount_codes]).size == coding.amount_codes.size
     if count < 2 or not floats_tell_them_apart or (coding.unit and not probe.feature.has_amounts):
         return replace(found, amount_codes=0)
-    is_sparse = count > 4 and rows.sum() < FEWEST_ROWS * count
+    is_sparse = count > 4 and rows.sum() < MIN_ROWS * count
     needs_bins = probe.feature.may_bin and (is_sparse or _has_a_far_end(amounts, probe.rows))
     unit = coding.unit if coding.unit and coding.edges is None else "number"
     return replace(found, amounts=SampledAmounts(amounts.take(codes), unit, precision, is_listed=not needs_bins))
@@ -90,8 +90,8 @@ def _merged_without_counters(drawn: DrawnRecords, columns: list[Codes]) -> Drawn
     """Copies that were numbered anew are still copies."""
     targets = [np.unique(target, return_inverse=True)[1] for target in drawn.targets]
     index, _ = PLAIN.number(PLAIN.pack([*columns, *(Codes(target, target.size) for target in targets)]))
-    first_lines = np.unique(index.values, return_index=True)[1]
-    return drawn.merged(index, first_lines).take(np.argsort(first_lines))
+    first_records = np.unique(index.values, return_index=True)[1]
+    return drawn.merged(index, first_records).take(np.argsort(first_records))
 
 
 def _classes(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray:
@@ -103,21 +103,21 @@ def _classes(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray:
 
 def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray, outcome: TargetProfile) -> np.ndarray:
     """Copies weigh as one row, but each class keeps its weight in all, so that the means stay the table's."""
-    rows, mass, _ = drawn.sums.astype(np.float64)
-    table_mass = mass / chances
-    once = table_mass * distinct_rows / rows
+    rows, weight_sum, _ = drawn.sums.astype(np.float64)
+    table_weight_sum = weight_sum / chances
+    once = table_weight_sum * distinct_rows / rows
     if outcome.fixed.weighting:  # No cell of a table is to be all but one row's target.
-        heaviest = max(HEAVIEST_SHARE, FEWEST_ROWS / (rows / chances).sum()) * table_mass.sum()
-        once *= np.minimum(heaviest * rows / np.maximum(mass, 1), 1)
+        heaviest = max(HEAVIEST_SHARE, MIN_ROWS / (rows / chances).sum()) * table_weight_sum.sum()
+        once *= np.minimum(heaviest * rows / np.maximum(weight_sum, 1), 1)
     classes = _classes(drawn, outcome)
-    return once * (np.bincount(classes, table_mass) / np.maximum(np.bincount(classes, once), 1e-300))[classes]
+    return once * (np.bincount(classes, table_weight_sum) / np.maximum(np.bincount(classes, once), 1e-300))[classes]
 
 
 def _even_share(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray | float:
     """Return the share of each line's rows that its uneven weights leave as evidence."""
-    rows, mass, twice = drawn.sums.astype(np.float64)
+    rows, weight_sum, twice = drawn.sums.astype(np.float64)
     weighting = outcome.fixed.weighting
-    return np.minimum(mass**2 / np.maximum(twice, 1) / weighting.heaviest_integer / rows, 1) if weighting else 1.0
+    return np.minimum(weight_sum**2 / np.maximum(twice, 1) / weighting.heaviest_integer / rows, 1) if weighting else 1.0
 
 
 def _range_of(sample: Sample, cap: Range | None, outcome: TargetProfile) -> Range:
@@ -143,15 +143,15 @@ def take_in(
         is_binary=outcome.fixed.binary,
         adds_up=form.needs_balancing,
     )
-    places = _telling(probes, sample)
-    if not places:
+    positions = _telling(probes, sample)
+    if not positions:
         return None
-    if len(places) < len(probes) and is_whole:
-        drawn = _merged_without_counters(drawn, [sample.candidates[j].value_by_value() for j in places])
+    if len(positions) < len(probes) and is_whole:
+        drawn = _merged_without_counters(drawn, [sample.candidates[j].value_by_value() for j in positions])
         chances = np.ones(drawn.hashes.size)
         rows = drawn.sums[0]
         sample = replace(sample, candidates=_candidates(probes, drawn), targets=drawn.targets, hashes=drawn.hashes)
-    candidates = [sample.candidates[j] for j in places]
+    candidates = [sample.candidates[j] for j in positions]
 
     distinct_rows = rows.astype(np.float64)
     if rows.max() > 1:
@@ -176,4 +176,4 @@ def take_in(
     target_range = outcome.target_range if outcome.fixed.binary else _range_of(sample, caps.everywhere, outcome)
     actual = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
     sample = replace(sample, targets=actual.clip(*caps.for_learning) if caps.for_learning else actual)
-    return PreparedSample(sample, actual, places, is_whole, rows_per_evidence, caps, target_range)
+    return PreparedSample(sample, actual, positions, is_whole, rows_per_evidence, caps, target_range)

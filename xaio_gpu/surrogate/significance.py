@@ -86,20 +86,20 @@ class Posterior:
         self.coefficients = block.coefficients(model)
         self._covariance = np.broadcast_to(block.covariance, (len(self.coefficients), *block.covariance.shape[1:]))
 
-    def places(self, terms: Sequence[Term]) -> np.ndarray:
+    def positions(self, terms: Sequence[Term]) -> np.ndarray:
         """Return the places of the terms' coefficients."""
-        return np.concatenate([self._block.places[term] for term in terms])
+        return np.concatenate([self._block.positions[term] for term in terms])
 
     def directions(self, terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
         """Return the information and the squares of the terms' independent directions, given all other terms."""
-        places = self.places(terms)
-        penalties = self._block.used_penalties[places]
-        coefficients = self.coefficients[:, places]
+        positions = self.positions(terms)
+        penalties = self._block.used_penalties[positions]
+        coefficients = self.coefficients[:, positions]
         if self._block.is_diagonal:
             information = np.broadcast_to(self._block.information, coefficients.shape)
             pull = coefficients * (information + penalties)
         else:
-            precision = np.linalg.inv(self._covariance[:, places[:, None], places])
+            precision = np.linalg.inv(self._covariance[:, positions[:, None], positions])
             information, turned = np.linalg.eigh(precision - np.diag(penalties))
             pull = np.einsum("tji,tjk,tk->ti", turned, precision, coefficients)
         is_known = information > 1e-7 * (information.max() + penalties.max())
@@ -117,13 +117,13 @@ class Posterior:
         """Go on as if the terms were not in the block."""
         if len(terms) == len(self._block.terms):
             return
-        places = self.places(terms)
-        across = self._covariance[:, :, places]
-        regression = across @ np.linalg.inv(across[:, places])
-        self.coefficients = self.coefficients - np.einsum("tij,tj->ti", regression, self.coefficients[:, places])
+        positions = self.positions(terms)
+        across = self._covariance[:, :, positions]
+        regression = across @ np.linalg.inv(across[:, positions])
+        self.coefficients = self.coefficients - np.einsum("tij,tj->ti", regression, self.coefficients[:, positions])
         self._covariance = self._covariance - regression @ across.transpose(0, 2, 1)
 
     def effects(self, terms: Sequence[Term]) -> np.ndarray:
         """Return [target, line]: the terms' joint effect."""
-        tables = (term.table(self.coefficients[:, self._block.places[term]]) for term in terms)
+        tables = (term.table(self.coefficients[:, self._block.positions[term]]) for term in terms)
         return np.sum([table.take(term.cells, axis=1) for table, term in zip(tables, terms, strict=True)], axis=0)

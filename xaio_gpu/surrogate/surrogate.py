@@ -20,7 +20,7 @@ from .sample import Sample
 from .significance import CERTAIN, EffectTest
 from .terms import Term, cells_of
 
-MOST_IMPOSSIBLE = 0.25  # of the rows, that the identity may expect to be negative if every target is positive
+MAX_IMPOSSIBLE = 0.25  # of the rows, that the identity may expect to be negative if every target is positive
 CONVEX = 3.0  # the score from which residuals bend upwards, so that the logarithm is worth a try
 
 
@@ -42,7 +42,7 @@ class Surrogate:
     intercept: np.ndarray  # [target, 1]
     terms: Sequence[Term]
     columns: dict[int, PreparedColumn]  # those that were studied closely
-    findings: dict[int, EffectTest]  # for each column that has a term
+    effect_tests: dict[int, EffectTest]  # for each column that has a term
     origin: float = 0.0  # The target is origin + scale × the link's mean.
     scale: float = 1.0
     lost: dict[int, float] | None = None  # for a column that had no room: the share of the variation that it would add
@@ -52,7 +52,7 @@ class Surrogate:
     def predict(self, sample: Sample) -> np.ndarray:
         """Return [target, line]: what is expected of any lines, within the range of the targets that were learnt."""
         levels: dict[Axis, np.ndarray] = {}
-        scores = np.repeat(self.intercept, sample.lines, axis=1)
+        scores = np.repeat(self.intercept, sample.records, axis=1)
         for term in self.terms:
             levels |= {axis: axis.read(sample.candidates[axis.column]) for axis in term.axes if axis not in levels}
             cells = cells_of([levels[axis] for axis in term.axes], [axis.size for axis in term.axes])
@@ -60,15 +60,15 @@ class Surrogate:
         learnt = self.sample.targets
         return (self.origin + self.scale * self.link.mean(scores)).clip(learnt.min(), learnt.max())
 
-    def column(self, place: int) -> PreparedColumn:
+    def column(self, position: int) -> PreparedColumn:
         """Return any of the sample's columns, prepared."""
-        if place not in self.columns:
-            self.columns[place] = PreparedColumn(place, self.sample)
-        return self.columns[place]
+        if position not in self.columns:
+            self.columns[position] = PreparedColumn(position, self.sample)
+        return self.columns[position]
 
-    def has_cycles(self, place: int) -> bool:
+    def has_cycles(self, position: int) -> bool:
         """Return whether a timestamp acts through its hour, weekday or month."""
-        return any(axis.column == place and axis.part in CYCLES for term in self.terms for axis in term.axes)
+        return any(axis.column == position and axis.part in CYCLES for term in self.terms for axis in term.axes)
 
     @cached_property
     def variances(self) -> dict[Term, float]:
@@ -84,7 +84,7 @@ class Surrogate:
     @property
     def ranked(self) -> list[int]:
         """The columns that have a term, the one with the largest effects first."""
-        sizes = dict.fromkeys(sorted(self.findings), 0.0)
+        sizes = dict.fromkeys(sorted(self.effect_tests), 0.0)
         for term, variance in self.variances.items():
             for column in term.columns:
                 sizes[column] += variance / len(term.columns)
@@ -113,10 +113,10 @@ class _MainEffectFit(NamedTuple):
 
     @classmethod
     def of(
-        cls, sample: Sample, link: str, places: Sequence[int], columns: dict[int, PreparedColumn]
+        cls, sample: Sample, link: str, positions: Sequence[int], columns: dict[int, PreparedColumn]
     ) -> "_MainEffectFit":
         scaled, origin, scale = _standardised(sample, link)
-        learner = Learner(scaled, Link(link, sample.adds_up and link == "logit"), places, columns)
+        learner = Learner(scaled, Link(link, sample.adds_up and link == "logit"), positions, columns)
         learner.start()
         return cls(learner, origin, scale)
 
@@ -134,29 +134,31 @@ def _bends_upwards(model: AdditiveModel) -> bool:
     return bool(pulls.sum() > CONVEX * np.sqrt((pulls**2 / model.sample.evidence).sum()))
 
 
-def _best_start(sample: Sample, link: str, places: Sequence[int]) -> _MainEffectFit:
+def _best_start(sample: Sample, link: str, positions: Sequence[int]) -> _MainEffectFit:
     columns: dict[int, PreparedColumn] = {}
     if link != "auto" or sample.are_chances:
-        return _MainEffectFit.of(sample, "logit" if link == "auto" else link, places, columns)
-    plain = _MainEffectFit.of(sample, "identity", places, columns)
+        return _MainEffectFit.of(sample, "logit" if link == "auto" else link, positions, columns)
+    plain = _MainEffectFit.of(sample, "identity", positions, columns)
     if sample.targets.min() < 0 or not _bends_upwards(plain.learner.model):
         return plain
-    return min(plain, _MainEffectFit.of(sample, "log", places, columns), key=lambda start: start.error(plain.scale))
+    return min(plain, _MainEffectFit.of(sample, "log", positions, columns), key=lambda start: start.error(plain.scale))
 
 
 def learn(sample: Sample, wishes: LearnerOptions, *, is_whole: bool = False) -> Surrogate:
     """Return the surrogate of a sample. If that `is_whole` table, it may be a formula's, and be explained exactly."""
     if is_whole and wishes.link in ("auto", "identity") and (exact := exact_terms(sample)):
         intercept, terms = exact
-        findings = {column: CERTAIN for term in terms for column in term.columns}
-        if wishes.room is None or len({*findings, *wishes.forced}) <= wishes.room:
-            return Surrogate(sample, Link("identity"), intercept, terms, {}, findings, is_exact=True)
+        effect_tests = {column: CERTAIN for term in terms for column in term.columns}
+        if wishes.room is None or len({*effect_tests, *wishes.forced}) <= wishes.room:
+            return Surrogate(sample, Link("identity"), intercept, terms, {}, effect_tests, is_exact=True)
     has_room = wishes.room is None or wishes.room >= len(sample.candidates)
-    twins = find_duplicates(sample) if has_room else {place: [place] for place in range(len(sample.candidates))}
+    twins = (
+        find_duplicates(sample) if has_room else {position: [position] for position in range(len(sample.candidates))}
+    )
     learner, origin, scale = _best_start(sample, wishes.link, list(twins))
     learner.search()
     impossible = np.average(origin + scale * learner.model.means[0] < 0, weights=sample.weights)
-    if wishes.link == "auto" and sample.targets.min() > 0 and impossible > MOST_IMPOSSIBLE:
+    if wishes.link == "auto" and sample.targets.min() > 0 and impossible > MAX_IMPOSSIBLE:
         return learn(sample, wishes._replace(link="log"))
     lost = learner.make_room(wishes.room, wishes.forced)
     if wishes.has_trees:
@@ -168,7 +170,7 @@ def learn(sample: Sample, wishes: LearnerOptions, *, is_whole: bool = False) -> 
         intercept=model.intercept,
         terms=list(shared_out(with_labels_rounded(model), twins)),
         columns=learner.columns,
-        findings={place: found for first, found in learner.findings.items() for place in twins[first]},
+        effect_tests={position: found for first, found in learner.effect_tests.items() for position in twins[first]},
         origin=origin,
         scale=scale,
         lost=lost,

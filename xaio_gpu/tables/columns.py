@@ -37,9 +37,9 @@ def _arrow_text(distinct: Distinct) -> ExtensionArray | None:
     return held if isinstance(held, pd.arrays.ArrowExtensionArray) and held.dtype.type is str else None
 
 
-def _values_at(distinct: Distinct, places: np.ndarray) -> list[Hashable]:
+def _values_at(distinct: Distinct, positions: np.ndarray) -> list[Hashable]:
     """The places are ascending."""
-    taken = distinct if places.size == len(distinct) else distinct.take(places)
+    taken = distinct if positions.size == len(distinct) else distinct.take(positions)
     text = _arrow_text(taken)
     if text is not None:
         return text.__arrow_array__().to_pylist()  # pandas would take them one by one.
@@ -50,19 +50,19 @@ class DistinctValues(NamedTuple):
     """The values that some row has, apart from missing. There may be millions, so they are fetched only on demand."""
 
     distinct: Distinct
-    places: np.ndarray  # of each one in `distinct`
+    positions: np.ndarray  # of each one in `distinct`
     rows: np.ndarray
 
     def values(self, which: np.ndarray | slice = slice(None)) -> list[Hashable]:
         """Some or all of them, as Python objects."""
-        return _values_at(self.distinct, self.places[which])
+        return _values_at(self.distinct, self.positions[which])
 
     def to_parse(self) -> list[Hashable] | ExtensionArray:
         """All of them: as an array of text, if they are held as one, and else as Python objects."""
         held = _arrow_text(self.distinct)
         if held is None:
             return self.values()
-        return held if self.places.size == len(held) else held.take(self.places)
+        return held if self.positions.size == len(held) else held.take(self.positions)
 
 
 @dataclass(frozen=True)
@@ -199,9 +199,9 @@ class CodedColumn(_CachedColumn):
         """The rows that a mask selects."""
         return replace(self, codes=self.codes._replace(values=backend.compress(self.codes.values, rows)))
 
-    def values(self, places: np.ndarray) -> list[Hashable]:
+    def values(self, positions: np.ndarray) -> list[Hashable]:
         """Those at these ascending places of `distinct`."""
-        return _values_at(self.distinct, places)
+        return _values_at(self.distinct, positions)
 
     def categories(self) -> pd.Index | None:
         """Those of a Categorical, in main memory."""
@@ -218,10 +218,10 @@ class CodedColumn(_CachedColumn):
 
         return self._once("lines" if counts is None else "rows", count)
 
-    def as_numbers(self, places: np.ndarray, amounts: np.ndarray, unit: Unit, backend: Backend) -> NumberColumn:
+    def as_numbers(self, positions: np.ndarray, amounts: np.ndarray, unit: Unit, backend: Backend) -> NumberColumn:
         """With the values at these places of `distinct` replaced by these amounts, and all others missing."""
         by_code = np.full(self.codes.size, np.nan)
-        by_code[places + 1] = amounts
+        by_code[positions + 1] = amounts
         return NumberColumn(backend.look_up(by_code, self.codes), unit)
 
 

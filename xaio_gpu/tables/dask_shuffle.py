@@ -14,7 +14,7 @@ from .dask_workers import TaskResult, Workers, on_partition
 from .source import Pass, PassByValue, Summary
 from .table import AnyTable, DaskFrame
 
-MOST_GATHERED = 200  # values; more are shuffled, and never reach the client
+MAX_GATHERED = 200  # values; more are shuffled, and never reach the client
 
 
 def _combined(values: np.ndarray, rows: np.ndarray) -> DistinctValues:
@@ -26,7 +26,7 @@ def _combined(values: np.ndarray, rows: np.ndarray) -> DistinctValues:
 
 def _if_few(levels: DistinctValues) -> list[DistinctValues]:
     """A list of one, or an empty one for too many."""
-    return [_combined(objects(levels.values()), levels.rows)] if levels.rows.size <= MOST_GATHERED else []
+    return [_combined(objects(levels.values()), levels.rows)] if levels.rows.size <= MAX_GATHERED else []
 
 
 def _merge_if_few(summaries: list[list[DistinctValues]]) -> list[DistinctValues]:

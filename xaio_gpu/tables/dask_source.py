@@ -50,8 +50,8 @@ def _on_table(df: AnyTable, work: PartitionWork) -> object:
     return work(Table(df))
 
 
-def _without(df: AnyTable, places: np.ndarray) -> AnyTable:
-    return df.take(np.delete(np.arange(len(df)), places)) if places.size else df
+def _without(df: AnyTable, positions: np.ndarray) -> AnyTable:
+    return df.take(np.delete(np.arange(len(df)), positions)) if positions.size else df
 
 
 def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> TaskResult:
@@ -87,11 +87,11 @@ class DaskSource(Source):
 
         return Partitions(len(delayed), run)
 
-    def skip(self, places: Sequence[int]) -> None:
-        self.skipped = places
+    def skip(self, positions: Sequence[int]) -> None:
+        self.skipped = positions
         partitions = self.df.to_delayed()  # Dask may join partitions in another way for each expression.
         bounds = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
-        by_partition = np.split(places, np.searchsorted(places, bounds[1:-1]))
+        by_partition = np.split(positions, np.searchsorted(positions, bounds[1:-1]))
         kept = [
             dask.delayed(_without)(partition, own - start)
             for partition, own, start in zip(partitions, by_partition, bounds, strict=False)
@@ -106,12 +106,12 @@ class DaskSource(Source):
         tasks = [dask.delayed(_summarise)(partition, *arguments) for partition in frame.to_delayed()]
         return workers.merged(tasks, partial(_merge, [wanted.merge for wanted in passes]))
 
-    def _in_plain_passes(self, inquiry: PassPlan[Answer]) -> PassPlan[Answer]:
+    def _in_plain_passes(self, plan: PassPlan[Answer]) -> PassPlan[Answer]:
         """The same inquiry, asking only for passes that can share a round."""
         summary = None
         while True:
             try:
-                wanted = inquiry.send(summary)
+                wanted = plan.send(summary)
             except StopIteration as finished:
                 return finished.value
             if isinstance(wanted, CachingPass):
@@ -127,22 +127,22 @@ class DaskSource(Source):
             return wanted.summarise(gathered[0])
         return dask_shuffle.shuffled(self.only(wanted.reader.columns), wanted, self._workers)
 
-    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
-        running = [self._in_plain_passes(inquiry) for inquiry in inquiries]
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+        running = [self._in_plain_passes(plan) for plan in plans]
         answers: dict[int, Answer] = {}
         summaries: dict[int, object] = dict.fromkeys(range(len(running)))
         with naming_files(self.df):
             while summaries:
                 waiting = {}
-                for place, summary in summaries.items():
+                for position, summary in summaries.items():
                     try:
-                        waiting[place] = running[place].send(summary)
+                        waiting[position] = running[position].send(summary)
                     except StopIteration as finished:
-                        answers[place] = finished.value
+                        answers[position] = finished.value
                         advance(1 / len(running))
                 merged = self._run_together(list(waiting.values())) if waiting else []
                 summaries = dict(zip(waiting, merged, strict=True))
-        return [answers[place] for place in range(len(running))]
+        return [answers[position] for position in range(len(running))]
 
     def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
         return KeptReader(self, reader)

@@ -59,7 +59,7 @@ def merge_sums(parts: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
 
 class GroupSums(NamedTuple):
-    """Sums for only those combinations of some keys' codes that occur, in ascending order with the first key leading."""
+    """Sums for only the combinations of the keys' codes that occur, sorted with the first key leading."""
 
     keys: list[Codes]  # each key's code in each group
     sums: np.ndarray  # int64 [value, group]

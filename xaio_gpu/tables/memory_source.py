@@ -29,9 +29,9 @@ class MemorySource(Source):
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
         return Partitions.of(self._table)
 
-    def skip(self, places: Sequence[int]) -> None:
-        self._table = self._table.skipping(places)
-        self.skipped = places
+    def skip(self, positions: Sequence[int]) -> None:
+        self._table = self._table.skipping(positions)
+        self.skipped = positions
 
     def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:
@@ -42,14 +42,14 @@ class MemorySource(Source):
 
         return self._runner.run(step, gpu_pays=self._on_device)
 
-    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
         one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._coded_already
         each = map if one_by_one else self._runner.host.map
         answers = []
-        for answer in each(partial(run_plan, run=self._run), inquiries):
+        for answer in each(partial(run_plan, run=self._run), plans):
             answers.append(answer)
-            advance(1 / len(inquiries))
+            advance(1 / len(plans))
         return answers
 
     def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:

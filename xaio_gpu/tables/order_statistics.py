@@ -19,8 +19,8 @@ from .source import Answer, PassPlan, Reader, add_up, ask, changed_error
 
 SORT_UP_TO = 2**16  # In memory, a column of no more values is simply sorted.
 BUCKETS = 4096
-FEWEST_SENT = 1024
-MOST_SENT = 2**20
+MIN_SENT = 1024
+MAX_SENT = 2**20
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class _EqualWidthSlots:
     size: int
 
     @classmethod
-    def around(cls, sample: np.ndarray, lines: int) -> "_EqualWidthSlots | None":
+    def around(cls, sample: np.ndarray, records: int) -> "_EqualWidthSlots | None":
         """None if the sample has no range that floats can divide."""
         ordered = np.sort(sample)
         low = float(ordered[ordered.size // 20])
         high = float(ordered[-1 - ordered.size // 20])
         if low == high:  # One value fills nine tenths, and so the whole sample's range is used.
             low, high = float(ordered[0]), float(ordered[-1])
-        return cls(low, high, min(BUCKETS, 2 + lines // 64)) if 1e-30 < high - low < 1e30 else None
+        return cls(low, high, min(BUCKETS, 2 + records // 64)) if 1e-30 < high - low < 1e30 else None
 
     def slots(self, known: "KnownValues") -> Array:
         position = known.backend.xp.clip(known.values, self.low, self.high)
@@ -129,9 +129,9 @@ def _count_slots(path: CutPath, dealer: SlotRule, known: KnownValues) -> np.ndar
     """[lines or rows, slot]."""
     known = _follow(path, known)
     slots = Codes(known.slots(dealer), dealer.size)
-    lines = to_host(known.backend.tally(slots))
-    rows = lines if known.counts is None else to_host(known.backend.tally(slots, known.counts))
-    return np.stack([lines, rows])
+    records = to_host(known.backend.tally(slots))
+    rows = records if known.counts is None else to_host(known.backend.tally(slots, known.counts))
+    return np.stack([records, rows])
 
 
 def _glimpse(path: CutPath, step: int, known: KnownValues) -> np.ndarray:
@@ -167,12 +167,12 @@ class _SlotCounts:
     """Some of the column's values in slots. Without a dealer, each slot is one distinct value."""
 
     def __init__(
-        self, path: CutPath, dealer: SlotRule | None, values: np.ndarray, lines: np.ndarray, rows: np.ndarray
+        self, path: CutPath, dealer: SlotRule | None, values: np.ndarray, records: np.ndarray, rows: np.ndarray
     ) -> None:
         self.path = path
         self.dealer = dealer
         self.values = values
-        self.lines = lines
+        self.records = records
         self.rows = rows
         self.bounds = np.append(0, np.cumsum(rows))
         self.exact = dealer.exact() if dealer else np.ones(values.size, bool)
@@ -182,20 +182,20 @@ class _SlotCounts:
         self.child_of = np.full(values.size, -1)
         self.shift = np.zeros(values.size, np.int64)
 
-    def locate(self, places: np.ndarray) -> LocatedValues:
-        slots = self.bounds.searchsorted(places, "right") - 1
+    def locate(self, positions: np.ndarray) -> LocatedValues:
+        slots = self.bounds.searchsorted(positions, "right") - 1
         found = LocatedValues(self.values[slots], self.bounds[slots], self.bounds[slots + 1])
         if self.dealer is None:
             return found
         child_of = self.child_of[slots]
         provisional = ~self.exact[slots] & (child_of < 0)
         self.asked[slots[provisional]] = True
-        found.starts[provisional] = places[provisional]
-        found.stops[provisional] = places[provisional] + 1
+        found.starts[provisional] = positions[provisional]
+        found.stops[provisional] = positions[provisional] + 1
         for number in set(child_of.tolist()) - {-1}:
             inside = child_of == number
             shift = self.shift[slots[inside]]
-            inner = self.children[number].locate(places[inside] + shift)
+            inner = self.children[number].locate(positions[inside] + shift)
             found.values[inside] = inner.values
             found.starts[inside] = inner.starts - shift
             found.stops[inside] = inner.stops - shift
@@ -224,26 +224,26 @@ class OrderStatistics:
         self.size = int(root.bounds[-1])
         self.locate = root.locate
 
-    def at(self, place: int) -> float:
+    def at(self, position: int) -> float:
         """The value at this place. A float32 keeps its short spelling."""
-        return float(str(self.locate(np.array([place])).values[0]))
+        return float(str(self.locate(np.array([position])).values[0]))
 
-    def run(self, place: int) -> tuple[int, int]:
+    def run(self, position: int) -> tuple[int, int]:
         """Where the values that equal the one at this place start and stop."""
-        found = self.locate(np.array([place]))
+        found = self.locate(np.array([position]))
         return int(found.starts[0]), int(found.stops[0])
 
 
 def _dealt(reader: Reader[KnownValues], path: CutPath, dealer: SlotRule, dtype: np.dtype) -> PassPlan[_SlotCounts]:
-    lines, rows = yield from ask(reader, partial(_count_slots, path, dealer), add_up)
-    return _SlotCounts(path, dealer, dealer.guesses().astype(dtype), lines, rows)
+    records, rows = yield from ask(reader, partial(_count_slots, path, dealer), add_up)
+    return _SlotCounts(path, dealer, dealer.guesses().astype(dtype), records, rows)
 
 
-def _look_into(reader: Reader[KnownValues], path: CutPath, lines: int, most_fetched: float) -> PassPlan[_SlotCounts]:
-    if lines <= most_fetched:
+def _look_into(reader: Reader[KnownValues], path: CutPath, records: int, max_fetched: float) -> PassPlan[_SlotCounts]:
+    if records <= max_fetched:
         values, rows = yield from ask(reader, partial(_fetch, path), merge_distinct)
         return _SlotCounts(path, None, values, rows, rows)
-    step = int(4 * lines // most_fetched)
+    step = int(4 * records // max_fetched)
     points = np.unique((yield from ask(reader, partial(_glimpse, path, step), np.concatenate)))
     if not points.size:
         raise changed_error("A row")
@@ -254,10 +254,10 @@ def answer_in_order(
     reader: Reader[KnownValues],
     question: Callable[[OrderStatistics], Answer],
     *,
-    lines: int,
+    records: int,
     sample: np.ndarray | None,
     travels: bool,
-    places_asked: int = 0,
+    positions_asked: int = 0,
 ) -> PassPlan[Answer]:
     """The question's answer, on all the values that the reader finds.
 
@@ -265,15 +265,15 @@ def answer_in_order(
         lines: How many values there are, at least 1.
         sample: Some of them, if they are floats.
         travels: Whether summaries must be small.
-        places_asked: How many places the question asks about, if that is thousands.
+        positions_asked: How many places the question asks about, if that is thousands.
     """
-    most_fetched = max(FEWEST_SENT, min(MOST_SENT, lines // 16), 32 * places_asked) if travels else np.inf
-    is_long = lines > min(SORT_UP_TO, most_fetched)
-    buckets = _EqualWidthSlots.around(sample, lines) if sample is not None and is_long else None
+    max_fetched = max(MIN_SENT, min(MAX_SENT, records // 16), 32 * positions_asked) if travels else np.inf
+    is_long = records > min(SORT_UP_TO, max_fetched)
+    buckets = _EqualWidthSlots.around(sample, records) if sample is not None and is_long else None
     if buckets and sample is not None:
         root = yield from _dealt(reader, (), buckets, sample.dtype)
     else:
-        root = yield from _look_into(reader, (), lines, most_fetched)
+        root = yield from _look_into(reader, (), records, max_fetched)
 
     while True:
         answer = question(OrderStatistics(root))
@@ -283,4 +283,4 @@ def answer_in_order(
         for node in waiting:
             assert node.dealer is not None
             path = (*node.path, _Cut(node.dealer, node.asked))
-            node.adopt((yield from _look_into(reader, path, int(node.lines[node.asked].sum()), most_fetched)))
+            node.adopt((yield from _look_into(reader, path, int(node.records[node.asked].sum()), max_fetched)))

@@ -35,9 +35,9 @@ def _with_size(work: PartitionWork, table: Table) -> tuple[int, Any]:
     return table.rows, work(table)
 
 
-def _cells_at(names: Sequence[Hashable], places: np.ndarray, table: Table) -> list[pd.Series]:
-    span = slice(int(places[0]), int(places[-1]) + 1)
-    return [_column(table, name, span).iloc[places - places[0]] for name in names]
+def _cells_at(names: Sequence[Hashable], positions: np.ndarray, table: Table) -> list[pd.Series]:
+    span = slice(int(positions[0]), int(positions[-1]) + 1)
+    return [_column(table, name, span).iloc[positions - positions[0]] for name in names]
 
 
 def _count_alike(wanted: Mapping[Hashable, pd.Series], table: Table) -> Counter[tuple[Hashable, str]]:
@@ -83,14 +83,14 @@ class Partitions:
             self.on_each(bool)
         return np.cumsum([0, *self._sizes])
 
-    def cells(self, names: Sequence[Hashable], places: np.ndarray) -> dict[Hashable, pd.Series]:
+    def cells(self, names: Sequence[Hashable], positions: np.ndarray) -> dict[Hashable, pd.Series]:
         """Return the cells of these columns at some ascending places, in main memory."""
-        if not places.size:
+        if not positions.size:
             return {name: pd.Series([], dtype=object) for name in names}
         starts = self.starts
-        numbers = np.searchsorted(starts, places, "right") - 1
+        numbers = np.searchsorted(starts, positions, "right") - 1
         works: dict[int, PartitionWork] = {
-            number: partial(_cells_at, names, places[numbers == number] - starts[number])
+            number: partial(_cells_at, names, positions[numbers == number] - starts[number])
             for number in np.unique(numbers).tolist()
         }
         by_column = zip(names, zip(*self._run(works), strict=True), strict=True)

@@ -39,9 +39,9 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
         columns = {j: y[:, j] for j in range(y.shape[1])}
 
     named: dict[Hashable, AnyColumn] = {}
-    for place, (name, column) in enumerate(columns.items()):
+    for position, (name, column) in enumerate(columns.items()):
         if not isinstance(name, str) or not name:
-            name = _unused("target" if len(columns) == 1 else f"class {place}", names)
+            name = _unused("target" if len(columns) == 1 else f"class {position}", names)
         elif name in names:
             raise ValueError(f"X has a column {name!r}, as y does. Drop it from X, or pass target_cols={name!r}.")
         named[name] = column

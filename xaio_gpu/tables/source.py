@@ -81,12 +81,12 @@ def changed_error(subject: str) -> ValueError:
     return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
 
 
-def run_plan(inquiry: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
+def run_plan(plan: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
     """Run an inquiry's passes one after another."""
     summary = None
     while True:
         try:
-            wanted = inquiry.send(summary)
+            wanted = plan.send(summary)
         except StopIteration as finished:
             return finished.value
         summary = run(wanted)
@@ -98,19 +98,19 @@ class PassRunner(ABC):
     travels: bool  # whether summaries are sent between processes, and so must be small
 
     @abstractmethod
-    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         """Each inquiry's answer."""
 
-    def answer(self, inquiry: PassPlan[Answer]) -> Answer:
+    def answer(self, plan: PassPlan[Answer]) -> Answer:
         """One inquiry's answer."""
-        return self.answer_all([inquiry])[0]
+        return self.answer_all([plan])[0]
 
 
 @dataclass(frozen=True)
 class KeptReader(Generic[Seen]):
     """What a reader sees, still open to inquiries after the fit."""
 
-    oracle: PassRunner
+    pass_runner: PassRunner
     reader: Reader[Seen]
 
     @staticmethod
@@ -126,7 +126,7 @@ class KeptReader(Generic[Seen]):
 
     def run(self, summarise: Callable[[Seen], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
         """Make one pass."""
-        return self.oracle.answer(ask(self.reader, summarise, merge))
+        return self.pass_runner.answer(ask(self.reader, summarise, merge))
 
 
 class InMemory(PassRunner, Generic[Seen]):
@@ -141,9 +141,9 @@ class InMemory(PassRunner, Generic[Seen]):
     def read(self, partition: Partition) -> Seen:
         return self.seen
 
-    def answer_all(self, inquiries: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         nothing = Partition.empty()
-        return [run_plan(inquiry, lambda wanted: wanted.on(nothing)) for inquiry in inquiries]
+        return [run_plan(plan, lambda wanted: wanted.on(nothing)) for plan in plans]
 
 
 class StepRunner(Protocol):
@@ -164,7 +164,7 @@ class Source(PassRunner):
         """Return the table with at least these columns, for questions about rows by their places."""
 
     @abstractmethod
-    def skip(self, places: Sequence[int]) -> None:
+    def skip(self, positions: Sequence[int]) -> None:
         """Leave these rows out of all passes."""
 
     @abstractmethod

@@ -176,10 +176,10 @@ class Table:
             table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
         return table
 
-    def skipping(self, places: Sequence[int]) -> "Table":
+    def skipping(self, positions: Sequence[int]) -> "Table":
         """The table with these rows marked as not data."""
         table = copy.copy(self)
-        table.skipped = np.array(places, np.int64)
+        table.skipped = np.array(positions, np.int64)
         return table
 
     @property

@@ -68,7 +68,7 @@ def _by_distinct(part: pd.Series, read: Callable[[ShapedTexts], pd.Series]) -> n
 
 
 def _offset_seconds(zone: str | None, offsets: ShapedTexts) -> pd.Series:
-    minutes = {place: offset_minutes(text, zone) for place, text in offsets.text.items() if text}
+    minutes = {position: offset_minutes(text, zone) for position, text in offsets.text.items() if text}
     return pd.Series(minutes, dtype=float) * 60
 
 
@@ -118,10 +118,10 @@ class Dates:
         offsets = _by_distinct(zones, partial(_offset_seconds, spelling.zone))
         is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == LOCAL))
         if is_unclear.any() and not spelling.skips_unclear:
-            place = zones.index[is_unclear.argmax()]
+            position = zones.index[is_unclear.argmax()]
             unknown = (
-                f"Column {name!r} holds {self._texts.text[place]!r}, whose time zone has no single known offset from "
-                f"UTC. Write the offset, such as +05:30, or remove the zone. {OR_AS_LABELS}"
+                f"Column {name!r} holds {self._texts.text[position]!r}, whose time zone has no single known offset "
+                f"from UTC. Write the offset, such as +05:30, or remove the zone. {OR_AS_LABELS}"
             )
             raise UnclearError(zoned_among_local(name) if spelling.zone == LOCAL else unknown)
         return offsets, is_unclear

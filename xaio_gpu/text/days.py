@@ -233,10 +233,10 @@ class Days:
             chosen = readings.max(axis=1)
             is_unclear = ((readings > 0) & readings.ne(chosen, axis=0)).any(axis=1)
         if is_unclear.any() and not spelling.skips_unclear:
-            place = is_unclear.idxmax()
-            example = self._texts.text[place]
+            position = is_unclear.idxmax()
+            example = self._texts.text[position]
             if spelling.dates is None:
-                raise _open_order_error(name, example, [order for order in ORDERS if readings.at[place, order]])
+                raise _open_order_error(name, example, [order for order in ORDERS if readings.at[position, order]])
             raise UnclearError(
                 f"Column {name!r} holds {example!r}, which is not {spelling.dates}. Mend it, or pass --dates."
             )

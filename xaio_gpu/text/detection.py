@@ -20,7 +20,7 @@ from .shapes import ShapedTexts
 from .spelling import Spelling
 
 FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
-MOST_WORDS = FEW_LEVELS  # among amounts
+MAX_WORDS = FEW_LEVELS  # among amounts
 WORD_SHARE = 0.1
 
 
@@ -101,13 +101,13 @@ class TextSigns(NamedTuple):
 
 def allows_words(words: int, values: int) -> bool:
     """Whether a column is still one of amounts, if so many of its distinct values are none."""
-    return values > 0 and words <= (min(MOST_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
+    return values > 0 and words <= (min(MAX_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
 
 
 def signs_of(texts: ShapedTexts, others: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:
     """Of tidy texts that are not missing, beside so many `others` that are no amounts."""
     signs = TextSigns(len(texts) + others)
-    least = signs.values - MOST_WORDS
+    least = signs.values - MAX_WORDS
     if "number" in units:
         of_numbers = Numerals(texts).signs()
         signs = signs._replace(of_numbers=of_numbers if of_numbers.numbers + of_numbers.too_long >= least else None)
@@ -121,7 +121,7 @@ def signs_of(texts: ShapedTexts, others: int = 0, units: Sequence[Unit] = parsin
 
 def possible_units(first: ShapedTexts) -> list[Unit]:
     """From some of a column's distinct values, none of them missing."""
-    if (~first.containing(r"\d|(?i:inf)")).sum() > MOST_WORDS:
+    if (~first.containing(r"\d|(?i:inf)")).sum() > MAX_WORDS:
         return []
     signs = signs_of(first)
     found = (signs.of_numbers, signs.of_days, signs.of_durations)

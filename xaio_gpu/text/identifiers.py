@@ -82,7 +82,7 @@ class WholeNumbers:
     middle_half: float  # the distance between its quartiles
 
     @property
-    def most_repeats(self) -> int:
+    def max_repeats(self) -> int:
         """With more rows that repeat an earlier one, it is no identifier."""
         return self.rows // 20
 
@@ -109,6 +109,6 @@ class WholeNumbers:
         rows = self.rows
         if repeats <= rows // 100 and (self._consecutive or self._expected_repeats >= 12 + 5 * repeats):
             return f"its {rows:,} whole numbers lie close together yet hardly repeat, like a counter's"
-        if repeats <= self.most_repeats and self._hinted:
+        if repeats <= self.max_repeats and self._hinted:
             return f"its name suggests so, and {rows - repeats:,} of its {rows:,} whole numbers differ"
         return None

@@ -35,12 +35,12 @@ def name_key(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def stand_in_name(place: int) -> str:
+def stand_in_name(position: int) -> str:
     """For a file's column that has none."""
-    return f"column {place + 1}"
+    return f"column {position + 1}"
 
 
-def stand_in_place(name: Hashable) -> int | None:
+def stand_in_position(name: Hashable) -> int | None:
     """The place of the nameless column that this names, in our way or in pandas'."""
     found = _STAND_IN.fullmatch(name_key(name))
     if found is None:

@@ -11,7 +11,7 @@ from ..common.forking import cached_property
 from .shapes import ShapedTexts, normalized
 from .spelling import OR_AS_LABELS, Spelling, UnclearError, remedy
 
-MOST_ODD = 20
+MAX_ODD = 20
 ODD_SHARE = 0.1  # of a column's values; fewer do not overturn how the fit, or its other values, are written
 
 _TOO_LONG = r"-?\d{16,}"  # for a float to hold
@@ -50,7 +50,7 @@ def outnumbering(needing: dict[str, int], values: int, expected: Collection[str]
     shown = {way for way, count in needing.items() if count}
     if expected is None or len(shown | set(expected)) < 2:
         return shown
-    odd = {way for way in shown if needing[way] <= min(ODD_SHARE * values, MOST_ODD)}
+    odd = {way for way in shown if needing[way] <= min(ODD_SHARE * values, MAX_ODD)}
     return shown - (odd - set(expected))
 
 
@@ -94,7 +94,7 @@ class NumberSigns(NamedTuple):
     @property
     def shows_thousands(self) -> bool:
         """Among whole numbers, many with three digits after a comma and none with fewer are no fractions."""
-        return MOST_ODD < self.with_comma == self.marked < self.numbers and not self.need_comma
+        return MAX_ODD < self.with_comma == self.marked < self.numbers and not self.need_comma
 
     def marks(self, expected: Collection[str] | None = None) -> set[str]:
         """The decimal marks that some of its numbers cannot do without."""

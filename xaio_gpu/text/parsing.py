@@ -42,9 +42,9 @@ def texts_of(values: RawValues, *types: type) -> ShapedTexts:
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return tidied(as_series(as_arrow(values)))
     wanted = {kind for kind in set(map(type, values)) if issubclass(kind, (str, *types)) and kind is not bool}
-    chosen = {place: value for place, value in enumerate(values) if type(value) in wanted}
-    places = np.fromiter(chosen, np.int64, len(chosen))
-    return ShapedTexts.of(pd.Series([tidy(str(value)) for value in chosen.values()], places, TEXT))
+    chosen = {position: value for position, value in enumerate(values) if type(value) in wanted}
+    positions = np.fromiter(chosen, np.int64, len(chosen))
+    return ShapedTexts.of(pd.Series([tidy(str(value)) for value in chosen.values()], positions, TEXT))
 
 
 def are_missing(texts: ShapedTexts, spelling: Spelling, usually: frozenset[str] = MISSING_AMONG_AMOUNTS) -> pd.Series:

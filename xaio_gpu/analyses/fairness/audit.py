@@ -119,45 +119,45 @@ class Audit:
         is_high = label == self.classes.names[self.classes.of_prediction[1]]
         return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
 
-    def groups_with_no_prediction(self, place: int) -> dict[Hashable, int]:
+    def groups_with_no_prediction(self, position: int) -> dict[Hashable, int]:
         """Of one attribute, with their rows."""
-        rows = np.bincount(self.cells.columns[place].values, self.cells.sums[0])
-        lacking = sorted(set(self.cells.first_seen[place]) - set(self.group_codes(place)))
-        return {self.attributes[place].coding.labels[code]: int(rows[code]) for code in lacking}
+        rows = np.bincount(self.cells.columns[position].values, self.cells.sums[0])
+        lacking = sorted(set(self.cells.first_seen[position]) - set(self.group_codes(position)))
+        return {self.attributes[position].coding.labels[code]: int(rows[code]) for code in lacking}
 
     def evidence(self, sums: np.ndarray) -> np.ndarray:
         """Kish's effective rows, from [rows, mass and squared weights; …]."""
-        rows, mass, squares = sums.astype(np.float64)
+        rows, weight_sum, squares = sums.astype(np.float64)
         if self.weighting is None:
             return rows
-        return np.minimum(mass**2 / np.maximum(squares, 1) / self.weighting.heaviest_integer, rows)
+        return np.minimum(weight_sum**2 / np.maximum(squares, 1) / self.weighting.heaviest_integer, rows)
 
-    def group_codes(self, place: int) -> list[int]:
+    def group_codes(self, position: int) -> list[int]:
         """One attribute's codes that rows with a prediction have: bins in their order, and others as they come."""
-        used = set(self.cells.columns[place].values[self.predicted >= 0].tolist())
-        codes = [code for code in self.cells.first_seen[place] if code in used]
-        return codes if self.attributes[place].coding.edges is None else sorted(codes)
+        used = set(self.cells.columns[position].values[self.predicted >= 0].tolist())
+        codes = [code for code in self.cells.first_seen[position] if code in used]
+        return codes if self.attributes[position].coding.edges is None else sorted(codes)
 
-    def crosstab(self, places: Sequence[int]) -> Crosstab:
+    def crosstab(self, positions: Sequence[int]) -> Crosstab:
         """Of the attributes at these places. The groups of several are named by their values."""
         kept = self.predicted >= 0
         ranks = []
-        for place in places:
-            order = self.group_codes(place)
-            rank = np.zeros(self.cells.columns[place].size, np.int64)
+        for position in positions:
+            order = self.group_codes(position)
+            rank = np.zeros(self.cells.columns[position].size, np.int64)
             rank[order] = np.arange(len(order))
-            ranks.append(Codes(rank[self.cells.columns[place].values[kept]], len(order)))
+            ranks.append(Codes(rank[self.cells.columns[position].values[kept]], len(order)))
         group, examples = PLAIN.number(PLAIN.pack(ranks))
-        codes = [self.cells.columns[j].values[kept][examples] for j in places]
-        values = [self.attributes[j].coding.labels[own] for j, own in zip(places, codes, strict=True)]
+        codes = [self.cells.columns[j].values[kept][examples] for j in positions]
+        values = [self.attributes[j].coding.labels[own] for j, own in zip(positions, codes, strict=True)]
         is_answer = ~np.any([list(map(audit_coding.is_non_answer, labels)) for labels in values], axis=0)
         classes = len(self.classes.names)
         true = Codes(self._true[kept] % (classes + 1), classes + 1)
         predicted = Codes(self.predicted[kept], classes)
         sums = group_sums([group, true, predicted], self.cells.sums[:, kept], None, PLAIN)
-        if len(places) == 1:
-            return Crosstab(self.attributes[places[0]].name, values[0].tolist(), sums, codes, is_answer)
-        name = " × ".join(str(self.attributes[place].name) for place in places)
+        if len(positions) == 1:
+            return Crosstab(self.attributes[positions[0]].name, values[0].tolist(), sums, codes, is_answer)
+        name = " × ".join(str(self.attributes[position].name) for position in positions)
         groups: list[Hashable] = [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)]
         return Crosstab(name, groups, sums, codes, is_answer)
 
@@ -176,15 +176,15 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     said = replace(roles.spelling, decimal=None, dates=None, years_from=None)
     setting = CodingContext(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
     for_labels = replace(setting, said=said)
-    inquiries = [audit_coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
+    plans = [audit_coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
     if request.threshold is None:
         remedy = "If they are scores, give ", Option("threshold"), "."
-        inquiries.append(audit_coding.code_labels(request.prediction, for_labels, *remedy))
+        plans.append(audit_coding.code_labels(request.prediction, for_labels, *remedy))
     else:
-        inquiries.append(audit_coding.code_scores(request.prediction, request.threshold, setting))
+        plans.append(audit_coding.code_scores(request.prediction, request.threshold, setting))
     if request.truth is not None:
-        inquiries.append(audit_coding.code_labels(request.truth, for_labels, "Give the true classes, or leave it out."))
-    coded = source.answer_all(inquiries)
+        plans.append(audit_coding.code_labels(request.truth, for_labels, "Give the true classes, or leave it out."))
+    coded = source.answer_all(plans)
     weighting = target_totals.weighting(extent)
     cells = source.answer(count_audit_cells(coded, scope, weighting))
 

@@ -22,8 +22,8 @@ from ...text.spelling import MISSING_AMONG_AMOUNTS
 from .audit_counts import AuditCells
 from .favourable import answer_of, guess_favourable
 
-MOST_GROUPS = 1000
-MOST_CLASSES = 100
+MAX_GROUPS = 1000
+MAX_CLASSES = 100
 _CODED_GROUPS = re.compile(r"(?i)ethnic|\brace|national|religio|country|region|language")
 _NON_ANSWER = re.compile(
     r"\b(unknown|missing|refused?|declined?|withheld|un(disclosed|specified|stated|reported)|no (answer|response|data)"
@@ -42,15 +42,17 @@ def each_value(name: Hashable, setting: CodingContext, most: int) -> PassPlan[Fe
     """With no value pooled, since a small group is what an audit must not lose. If they are too many, their number."""
     view, profile = yield from survey(ColumnReader(setting.scope, name, spelling=setting.said))
     is_number = isinstance(profile, NumberProfile)
-    census = yield from count_distinct_values(view, merging=None if is_number else setting.said)
-    if census.levels > most:
-        return census.levels
-    if not census.lists_all:
-        census = yield from count_distinct_values(view, common_from=1, merging=None if is_number else setting.said)
+    value_counts = yield from count_distinct_values(view, merging=None if is_number else setting.said)
+    if value_counts.levels > most:
+        return value_counts.levels
+    if not value_counts.lists_all:
+        value_counts = yield from count_distinct_values(
+            view, common_from=1, merging=None if is_number else setting.said
+        )
     if isinstance(profile, NumberProfile):
-        feature = features.of_amounts(name, profile.in_order(census.listed), profile.unit, profile.holds_integers)
+        feature = features.of_amounts(name, profile.in_order(value_counts.listed), profile.unit, profile.holds_integers)
     else:
-        feature = features.of_labels(name, features.in_order(census.listed, None))
+        feature = features.of_labels(name, features.in_order(value_counts.listed, None))
     return features.spelled(feature, setting.said)
 
 
@@ -64,11 +66,11 @@ def _each_value(name: Hashable, setting: CodingContext, most: int, *remedy: str 
 def code_attribute(name: Hashable, wish: ColumnOptions, setting: CodingContext) -> PassPlan[Feature]:
     """Many amounts get quantile bins, unless the column's name says that they are codes."""
     decided = yield from decide_column(name, wish, setting)
-    if isinstance(decided, Feature) and not decided.coding.pooled and decided.coding.labels.size <= MOST_GROUPS + 1:
+    if isinstance(decided, Feature) and not decided.coding.pooled and decided.coding.labels.size <= MAX_GROUPS + 1:
         are_codes = decided.coding.edges and wish == ColumnOptions() and _CODED_GROUPS.search(str(name))
         if not are_codes:
             return decided
-    return (yield from _each_value(name, setting, MOST_GROUPS, "Merge its rare groups, or give it bins."))
+    return (yield from _each_value(name, setting, MAX_GROUPS, "Merge its rare groups, or give it bins."))
 
 
 def code_labels(name: Hashable, setting: CodingContext, *remedy: str | Option) -> PassPlan[Feature]:
@@ -81,7 +83,7 @@ def code_labels(name: Hashable, setting: CodingContext, *remedy: str | Option) -
     decided = yield from decide_column(name, ColumnOptions(), setting)
     if isinstance(decided, Feature) and not decided.coding.blurs:
         return decided
-    return (yield from _each_value(name, setting, MOST_CLASSES, *remedy))
+    return (yield from _each_value(name, setting, MAX_CLASSES, *remedy))
 
 
 def code_scores(name: Hashable, threshold: float, setting: CodingContext) -> PassPlan[Feature]:
@@ -114,8 +116,8 @@ def _key(label: Hashable) -> Hashable:
 
 def find_label(name: Hashable, labels: Sequence[Hashable]) -> int | None:
     """The place of a label that is given in any spelling."""
-    exact = [place for place, label in enumerate(labels) if type(label) is type(name) and label == name]
-    alike = exact or [place for place, label in enumerate(labels) if _key(label) == _key(name)]
+    exact = [position for position, label in enumerate(labels) if type(label) is type(name) and label == name]
+    alike = exact or [position for position, label in enumerate(labels) if _key(label) == _key(name)]
     return alike[0] if alike else None
 
 
@@ -130,19 +132,19 @@ class AuditClasses(NamedTuple):
 
     def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "AuditClasses":
         """Raises ValueError for a name that is no class."""
-        place = guess_favourable(self.names, columns) if name is None else find_label(name, self.names)
-        if place is None and name is not None:
+        position = guess_favourable(self.names, columns) if name is None else find_label(name, self.names)
+        if position is None and name is not None:
             raise ValueError(f"favourable is {name!r}, which is no class. The classes are {self.names[:12]}.")
-        return self._replace(favourable=place if self.has_direction else None)
+        return self._replace(favourable=position if self.has_direction else None)
 
 
 def _classes_of(labels: np.ndarray, seen: Sequence[int], names: list[Hashable]) -> np.ndarray:
     """[code]. `seen` are the codes that rows have, in order. Their new labels are added to the names."""
     found = np.full(labels.size, -1)
     for code in (code for code in seen if labels[code] is not None):
-        place = find_label(labels[code], names)
-        found[code] = len(names) if place is None else place
-        names += [labels[code]] * (place is None)
+        position = find_label(labels[code], names)
+        found[code] = len(names) if position is None else position
+        names += [labels[code]] * (position is None)
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...backends.arrays import Codes, to_host
 from ...encoding.features import Feature, columns_of
-from ...encoding.weights import Weighting, weight_sums
+from ...encoding.weights import Weighting, sum_weights
 from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.group_sums import GroupSums, distinct_rows
 from ...tables.source import PassPlan, ask
@@ -38,7 +38,7 @@ def _count(features: Sequence[Feature], weighting: Weighting | None, rows: KeptR
     backend = rows.backend
     coded = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
     index, columns = distinct_rows(coded, backend)
-    sums = weight_sums([index], weighting, rows.weights, rows.counts, backend)
+    sums = sum_weights([index], weighting, rows.weights, rows.counts, backend)
     pairs = zip(coded, columns, strict=True)
     first_seen = [_in_order_of_appearance(codes, np.unique(used.values).size) for codes, used in pairs]
     return AuditCells(columns, sums, first_seen)

@@ -21,7 +21,7 @@ from .model_outputs import ModelOutputColumns, find_model_output_columns
 
 Result = TypeVar("Result")
 Intersections = bool | Sequence[Sequence[Hashable]]
-MOST_CROSSED = 400  # groups, of a pair of attributes that was not asked for
+MAX_CROSSED = 400  # groups, of a pair of attributes that was not asked for
 
 
 @dataclass
@@ -32,7 +32,7 @@ class AuditResults:
     hardware: Hardware
     spelling: SpellingOption
     audit: Audit
-    fewest_rows: int
+    min_rows: int
     references: Mapping[Hashable, Hashable]
     intersections: Intersections
     gaps: dict[tuple, Gap] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class AuditResults:
         audit = disclosure.without_lone_groups(self.audit)
         if audit is self.audit:
             return None
-        tables = map(audit.crosstab, ([place] for place in range(len(audit.attributes))))
+        tables = map(audit.crosstab, ([position] for position in range(len(audit.attributes))))
         asked = ((table, self.references.get(table.name)) for table in tables)
         kept = {
             table.name: name for table, name in asked if audit_coding.find_label(name, table.group_names) is not None
@@ -61,11 +61,11 @@ class AuditResults:
 
     @cached_property
     def crosstabs(self) -> list[Crosstab]:
-        return [self.audit.crosstab([place]) for place in range(len(self.audit.attributes))]
+        return [self.audit.crosstab([position]) for position in range(len(self.audit.attributes))]
 
     @cached_property
     def lines(self) -> list[pd.DataFrame]:
-        return [criteria.lines_by_group(self.audit, table, self.fewest_rows) for table in self.crosstabs]
+        return [criteria.lines_by_group(self.audit, table, self.min_rows) for table in self.crosstabs]
 
     @property
     def leading_class(self) -> Hashable:
@@ -77,25 +77,25 @@ class AuditResults:
         """Places among the attributes, for each intersection."""
         names = [feature.name for feature in self.audit.attributes]
         if self.intersections is True:
-            return [pair for pair, size in self._pairs if size <= MOST_CROSSED]
+            return [pair for pair, size in self._pairs if size <= MAX_CROSSED]
         return [[names.index(name) for name in together] for together in self.intersections or ()]
 
     @property
     def uncrossed(self) -> list[str]:
         """The pairs that were not asked for by name, and have too many groups."""
-        pairs = [pair for pair, size in self._pairs if size > MOST_CROSSED and self.intersections is True]
-        return [" × ".join(str(self.audit.attributes[place].name) for place in pair) for pair in pairs]
+        pairs = [pair for pair, size in self._pairs if size > MAX_CROSSED and self.intersections is True]
+        return [" × ".join(str(self.audit.attributes[position].name) for position in pair) for pair in pairs]
 
     @property
     def _pairs(self) -> list[tuple[list[int], int]]:
-        sizes = [len(self.audit.group_codes(place)) for place in range(len(self.audit.attributes))]
-        varying = [place for place, size in enumerate(sizes) if size > 1]
+        sizes = [len(self.audit.group_codes(position)) for position in range(len(self.audit.attributes))]
+        varying = [position for position, size in enumerate(sizes) if size > 1]
         return [([i, j], sizes[i] * sizes[j]) for i, j in itertools.combinations(varying, 2)]
 
-    def _reference_of(self, places: Sequence[int], table: Crosstab) -> Hashable | None:
+    def _reference_of(self, positions: Sequence[int], table: Crosstab) -> Hashable | None:
         """Of an intersection: that of its attributes' own, if all are given and it has rows."""
-        asked = [self.references.get(self.audit.attributes[place].name) for place in places]
-        if len(places) == 1:
+        asked = [self.references.get(self.audit.attributes[position].name) for position in positions]
+        if len(positions) == 1:
             return asked[0]
         name = " × ".join(map(str, asked))
         return None if audit_coding.find_label(name, table.groups) is None else name
@@ -116,12 +116,12 @@ class AuditResults:
     @cached_property
     def groups(self) -> list[pd.DataFrame]:
         """Of the attributes, and then of their intersections."""
-        sets = [[place] for place in range(len(self.crosstabs))] + self.crossed
+        sets = [[position] for position in range(len(self.crosstabs))] + self.crossed
         found = []
-        for places, table in zip(sets, self._all_crosstabs, strict=True):
-            unpredicted = self.audit.groups_with_no_prediction(places[0]) if len(places) == 1 else {}
-            reference = self._reference_of(places, table)
-            found.append(group_table.group_table(self.audit, table, self.fewest_rows, reference, unpredicted))
+        for positions, table in zip(sets, self._all_crosstabs, strict=True):
+            unpredicted = self.audit.groups_with_no_prediction(positions[0]) if len(positions) == 1 else {}
+            reference = self._reference_of(positions, table)
+            found.append(group_table.group_table(self.audit, table, self.min_rows, reference, unpredicted))
         return found
 
     @cached_property

@@ -49,7 +49,7 @@ class _GapColumns:
         return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
 
 
-def gap_between(state: AuditResults, attribute: int, place: int, between: tuple[Hashable, Hashable]) -> Gap:
+def gap_between(state: AuditResults, attribute: int, position: int, between: tuple[Hashable, Hashable]) -> Gap:
     """Of the rate of the class at this place. Neither the truth nor the model's own output is a feature."""
     df = state.df
     audit = state.audit
@@ -62,8 +62,8 @@ def gap_between(state: AuditResults, attribute: int, place: int, between: tuple[
     rewriting = _GapColumns(
         attribute=coding,
         prediction=audit.prediction.coding,
-        is_selected=np.where(of_prediction < 0, np.nan, of_prediction == place),
-        title=audit.outcome(audit.classes.names[place]),
+        is_selected=np.where(of_prediction < 0, np.nan, of_prediction == position),
+        title=audit.outcome(audit.classes.names[position]),
         kept=[name for name in [*roles.features, *roles.beside] if name not in (coding.name, *own_outputs)],
         withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],
     )

@@ -31,13 +31,13 @@ class _UnitScale(NamedTuple):
     """How one column's values come to lie between −1 and 1."""
 
     view: ColumnReader
-    places: dict[Hashable, int] | None  # of labels
+    positions: dict[Hashable, int] | None  # of labels
     centre: float
     reach: float
 
     @classmethod
-    def of(cls, view: ColumnReader, places: dict[Hashable, int] | None, low: float, high: float) -> "_UnitScale":
-        return cls(view, places, low / 2 + high / 2, math.ldexp(1, math.frexp(high / 2 - low / 2)[1]))
+    def of(cls, view: ColumnReader, positions: dict[Hashable, int] | None, low: float, high: float) -> "_UnitScale":
+        return cls(view, positions, low / 2 + high / 2, math.ldexp(1, math.frexp(high / 2 - low / 2)[1]))
 
     def values(self, rows: KeptRows) -> np.ndarray:
         seen = self.view.read(rows.partition)
@@ -45,8 +45,8 @@ class _UnitScale(NamedTuple):
         column = seen.column
         if isinstance(column, CodedColumn):
             levels = column.levels(seen.backend)
-            places = np.array([(self.places or {})[value] for value in levels.values()], np.float64)
-            column = column.as_numbers(levels.places, places, "number", seen.backend)
+            positions = np.array([(self.positions or {})[value] for value in levels.values()], np.float64)
+            column = column.as_numbers(levels.positions, positions, "number", seen.backend)
         return (to_host(column.values).astype(np.float64) - self.centre) / self.reach
 
 
@@ -59,9 +59,9 @@ def _finite_ends(seen: KeptColumn) -> list[float]:
 def _scale_of(name: Hashable, scope: Scope) -> PassPlan[_UnitScale]:
     view, profile = yield from survey(ColumnReader(scope, name))
     if isinstance(profile, LabelProfile):
-        census = yield from count_distinct_values(view, common_from=1)
-        places = {value: place for place, value in enumerate(sorted(census.listed, key=natural_key))}
-        return _UnitScale.of(view, places, 0, len(places))
+        value_counts = yield from count_distinct_values(view, common_from=1)
+        positions = {value: position for position, value in enumerate(sorted(value_counts.listed, key=natural_key))}
+        return _UnitScale.of(view, positions, 0, len(positions))
     ends = (yield from ask(view, _finite_ends, add_up)) or [0.0]
     return _UnitScale.of(view, None, min(ends), max(ends))
 
@@ -70,15 +70,15 @@ def _products(scales: Sequence[_UnitScale], rows: KeptRows) -> np.ndarray:
     """Python's numbers [3 × column, 5 × column]: of whether each is known, its two limbs, and its square's two."""
     values = np.array([scale.values(rows) for scale in scales])
     factors = [to_host(part) for part in (rows.counts, rows.weights) if part is not None]
-    mass = np.prod(factors, axis=0) if factors else None
+    weight_sum = np.prod(factors, axis=0) if factors else None
     total: np.ndarray | int = 0
-    for first in range(0, rows.lines, LINES_AT_A_TIME):
+    for first in range(0, rows.records, LINES_AT_A_TIME):
         lines = slice(first, first + LINES_AT_A_TIME)
         is_known = np.isfinite(values[:, lines])
         known = np.where(is_known, values[:, lines], 0)
         limbs = np.vstack([is_known, *_limbs(known), *_limbs(known**2)])
-        products = (limbs if mass is None else limbs * mass[lines])[: 3 * len(scales)] @ limbs.T
-        total = total + (products.astype(np.int64) if mass is None else products).astype(object)
+        products = (limbs if weight_sum is None else limbs * weight_sum[lines])[: 3 * len(scales)] @ limbs.T
+        total = total + (products.astype(np.int64) if weight_sum is None else products).astype(object)
     return np.asarray(total)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from ...results.explained import names_index
 from ...text.labels import label_text, natural_key
 from .audit import Audit, Crosstab
@@ -26,17 +26,17 @@ def grade(score: float) -> str:
     return next((name for name, limit in GRADES.items() if score <= limit + 1e-12), "E")
 
 
-def lines_by_group(audit: Audit, table: Crosstab, fewest_rows: int) -> pd.DataFrame:
+def lines_by_group(audit: Audit, table: Crosstab, min_rows: int) -> pd.DataFrame:
     """A line for each class and group: each criterion's score and weight, and whether it is sure enough to name."""
     sums = table.sums
     rest = sums.sum(axis=1, keepdims=True) - sums
-    mass = sums[1]
+    weight_sum = sums[1]
     found = []
-    for place, label in enumerate(audit.classes.names):
-        own = rates_of(audit, sums, place)
-        others = rates_of(audit, rest, place)
-        predicted = mass[:, :, place].sum(axis=1) / mass.sum()
-        true = mass[:, place].sum(axis=1) / mass.sum()
+    for position, label in enumerate(audit.classes.names):
+        own = rates_of(audit, sums, position)
+        others = rates_of(audit, rest, position)
+        predicted = weight_sum[:, :, position].sum(axis=1) / weight_sum.sum()
+        true = weight_sum[:, position].sum(axis=1) / weight_sum.sum()
         columns: dict[str, object] = {
             "sensitive_value": pd.Series(table.group_names, dtype=object),
             "target_label": pd.Series([label] * len(table.groups), dtype=object),
@@ -47,8 +47,8 @@ def lines_by_group(audit: Audit, table: Crosstab, fewest_rows: int) -> pd.DataFr
             columns[f"{criterion}_score"] = np.abs(own[name].value - others[name].value)
             columns[f"{criterion}_score_weight"] = weight
             evidence = own[name].evidence
-            is_shut_out = (own[name].value == 0) & (evidence >= FEWEST_ROWS) & (evidence * others[name].value >= 1)
-            columns[f"{criterion}_is_sure"] = (evidence >= fewest_rows) | (low > 0) | (high < 0) | is_shut_out
+            is_shut_out = (own[name].value == 0) & (evidence >= MIN_ROWS) & (evidence * others[name].value >= 1)
+            columns[f"{criterion}_is_sure"] = (evidence >= min_rows) | (low > 0) | (high < 0) | is_shut_out
             columns[f"{criterion}_rate"] = own[name].value
             columns[f"{criterion}_rest"] = others[name].value
         found.append(pd.DataFrame(columns))
@@ -109,7 +109,7 @@ def confusion_matrix(
     table: Crosstab, classes: Sequence[Hashable], truth: Hashable, prediction: Hashable
 ) -> pd.DataFrame:
     """Of rows: square, with the truth down and the prediction across."""
-    order = sorted(range(len(classes)), key=lambda place: natural_key(classes[place]))
-    labels = names_index([classes[place] for place in order])
+    order = sorted(range(len(classes)), key=lambda position: natural_key(classes[position]))
+    labels = names_index([classes[position] for position in order])
     counts = table.sums[0].sum(axis=0)[np.ix_(order, order)]
     return pd.DataFrame(counts, labels.rename(truth), labels.rename(prediction))

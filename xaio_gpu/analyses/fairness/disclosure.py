@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...backends.arrays import Codes
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from .audit import Audit, Crosstab
 from .audit_counts import AuditCells
 
 
 def _are_few(rows: np.ndarray) -> np.ndarray:
-    return (rows > 0) & (rows < FEWEST_ROWS)
+    return (rows > 0) & (rows < MIN_ROWS)
 
 
 def without_lone_groups(audit: Audit) -> Audit:
@@ -21,15 +21,15 @@ def without_lone_groups(audit: Audit) -> Audit:
     """
     cells = audit.cells
     is_predicted = audit.predicted >= 0
-    for place, column in enumerate(cells.columns[: len(audit.attributes)]):
+    for position, column in enumerate(cells.columns[: len(audit.attributes)]):
         rows = np.bincount(column.values, cells.sums[0] * is_predicted, column.size)
         is_small = _are_few(rows)
-        if 0 < rows[is_small].sum() < min(FEWEST_ROWS, rows.sum()):
+        if 0 < rows[is_small].sum() < min(MIN_ROWS, rows.sum()):
             kept = ~is_small[column.values]
             columns = [Codes(one.values[kept], one.size) for one in cells.columns]
             pairs = zip(cells.first_seen, columns, strict=True)
             first_seen = [[code for code in seen if code in one.values] for seen, one in pairs]
-            withheld = [*audit.withheld, (place, np.flatnonzero(is_small))]
+            withheld = [*audit.withheld, (position, np.flatnonzero(is_small))]
             return without_lone_groups(
                 replace(audit, cells=AuditCells(columns, cells.sums[:, kept], first_seen), withheld=withheld)
             )
@@ -43,7 +43,7 @@ def are_shown(table: Crosstab) -> np.ndarray:
     too, until they could make up for any change in the small ones and leave those totals as they are.
     """
     rows = table.sums[0].sum(axis=(1, 2))
-    is_shown = rows >= FEWEST_ROWS
+    is_shown = rows >= MIN_ROWS
     if len(table.codes) == 1 or not _are_few(rows).any():
         return is_shown
     totals = np.vstack([np.unique(codes)[:, None] == codes for codes in table.codes]).astype(float)  # [total, group]

@@ -58,5 +58,5 @@ def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -
     of_columns = set(map(worth_of, columns)) - {0}
     if yes is None or len(of_columns) != 1:
         return None
-    no = next((place for place, label in enumerate(classes) if answer_of(label) is False), None)
+    no = next((position for position, label in enumerate(classes) if answer_of(label) is False), None)
     return yes if of_columns == {1} else no

@@ -15,7 +15,7 @@ from .criteria import NOT_MEASURABLE
 from .rates import NAMES, Rate, rates_of, share
 
 FOUR_FIFTHS = 0.8
-FEWEST_IN_A_REFERENCE = 10  # rows, however clearly they are favoured
+MIN_IN_A_REFERENCE = 10  # rows, however clearly they are favoured
 REFERENCE = "reference"
 PASSES = "passes"
 FAILS = "fails"
@@ -29,14 +29,14 @@ def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Ha
     missing values or of a non-answer is left aside."""
     names = table.group_names
     if asked is not None:
-        place = find_label(asked, names)
-        if place is None:
+        position = find_label(asked, names)
+        if position is None:
             hint = nearest_name(asked, names, "groups")
             raise ValueError(f"reference names {asked!r}, which is no group of {table.name!r}. {hint}")
-        return place
+        return position
     is_named = table.is_answer
     low, high = selection.interval
-    is_above = (low > high[is_large & is_named].max(initial=-1)) & (selection.evidence >= FEWEST_IN_A_REFERENCE)
+    is_above = (low > high[is_large & is_named].max(initial=-1)) & (selection.evidence >= MIN_IN_A_REFERENCE)
     may_be = (is_large | is_above) & is_named
     return int(np.lexsort([selection.evidence, selection.value * may_be, is_named, may_be])[-1])
 
@@ -50,13 +50,13 @@ def _is_beyond_chance(selection: Rate, reference: Rate) -> np.ndarray:
     return np.abs(selection.value - reference.value) > bonferroni_threshold(0.025, pairs) * error
 
 
-def _four_fifths(selection: Rate, place: int, is_large: np.ndarray) -> np.ndarray:
+def _four_fifths(selection: Rate, position: int, is_large: np.ndarray) -> np.ndarray:
     """Against the group at this place. A small one fails all the same if no luck would bring it to four fifths."""
-    reference = selection.of(place)
+    reference = selection.of(position)
     ratio = share(selection.value, reference.value)
     verdicts = [
         (np.isnan(ratio), NOT_MEASURABLE),
-        (np.arange(ratio.size) == place, REFERENCE),
+        (np.arange(ratio.size) == position, REFERENCE),
         (selection.interval[1] < FOUR_FIFTHS * reference.interval[0], FAILS),
         (~is_large, TOO_SMALL),
         (ratio >= FOUR_FIFTHS - 1e-12, PASSES),
@@ -65,10 +65,10 @@ def _four_fifths(selection: Rate, place: int, is_large: np.ndarray) -> np.ndarra
     return np.select(*zip(*verdicts, strict=True), MAY_BE_CHANCE)  # type: ignore[call-overload]
 
 
-def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked: Hashable | None) -> pd.DataFrame:
-    rates = rates_of(audit, table.sums, place)
+def _of_class(audit: Audit, table: Crosstab, position: int, min_rows: int, asked: Hashable | None) -> pd.DataFrame:
+    rates = rates_of(audit, table.sums, position)
     selection = rates["selection_rate"]
-    is_large = selection.evidence >= fewest_rows
+    is_large = selection.evidence >= min_rows
     reference = _reference(table, selection, is_large, asked)
     names = pd.Series(table.group_names, dtype=object)
     gap_low, gap_high = selection.gap_interval(selection.of(reference))
@@ -76,8 +76,8 @@ def _of_class(audit: Audit, table: Crosstab, place: int, fewest_rows: int, asked
     columns = {
         "attribute": [table.name] * names.size,
         "group": names,
-        "target_label": pd.Series([audit.classes.names[place]] * names.size, dtype=object),
-        "outcome": audit.outcome(audit.classes.names[place]),
+        "target_label": pd.Series([audit.classes.names[position]] * names.size, dtype=object),
+        "outcome": audit.outcome(audit.classes.names[position]),
         "rows": table.sums[0].sum(axis=(1, 2)),
         "too_small": ~is_large,
         "reference": pd.Series([names[reference]] * names.size, dtype=object),
@@ -108,8 +108,8 @@ def _with_unpredicted(lines: pd.DataFrame, groups: Collection[Hashable]) -> pd.D
 
 
 def group_table(
-    audit: Audit, table: Crosstab, fewest_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
+    audit: Audit, table: Crosstab, min_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
 ) -> pd.DataFrame:
     """For the favourable class or, if none is known, for each."""
-    by_class = (_of_class(audit, table, place, fewest_rows, reference) for place in audit.rated_classes)
+    by_class = (_of_class(audit, table, position, min_rows, reference) for position in audit.rated_classes)
     return pd.concat([_with_unpredicted(lines, unpredicted) for lines in by_class], ignore_index=True)

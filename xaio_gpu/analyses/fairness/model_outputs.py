@@ -22,8 +22,8 @@ from .favourable import words_in, worth_of
 from .proxies import codings_of, cross
 
 REASON = "a model's own output is no cause of its predictions"
-MOST_OVERLAP = 0.2  # of a score's values in one predicted class with those in the others
-LEAST_FIDELITY = 0.8  # of the other columns to a score that is made of them
+MAX_OVERLAP = 0.2  # of a score's values in one predicted class with those in the others
+MIN_FIDELITY = 0.8  # of the other columns to a score that is made of them
 
 _OUTPUT = re.compile(r"y?(pred(s|ict|icted|ictions?)?|prob(a|s|as|ability|abilities)?)+|logits?|yhat|decision")
 _SCORE = re.compile(
@@ -64,15 +64,15 @@ def _settles(name: Hashable, audit: Audit) -> PassPlan[bool]:
     codings = yield from codings_of(name, replace(audit.setting, learns=False))
     if not codings:
         return False
-    ((mass, _),) = yield from cross([audit.prediction], codings[:1], audit)
-    of_code = audit.classes.of_prediction[: len(mass)]
-    everyone = mass[of_code >= 0].sum(axis=0)
-    for place in np.unique(of_code[of_code >= 0]):
-        inside = mass[of_code == place].sum(axis=0)
+    ((weight_sum, _),) = yield from cross([audit.prediction], codings[:1], audit)
+    of_code = audit.classes.of_prediction[: len(weight_sum)]
+    everyone = weight_sum[of_code >= 0].sum(axis=0)
+    for position in np.unique(of_code[of_code >= 0]):
+        inside = weight_sum[of_code == position].sum(axis=0)
         outside = everyone - inside
         if inside.any() and outside.any():
             overlap = np.minimum(inside / inside.sum(), outside / outside.sum()).sum()
-            if overlap <= MOST_OVERLAP:
+            if overlap <= MAX_OVERLAP:
                 return True
     return False
 
@@ -92,7 +92,7 @@ def _is_made_of(
         fit = fit_table(columns, table, as_target, options.fit_settings(), options)
     except ValueError:  # What cannot be a target, such as a date, is no score either.
         return False
-    return fit.trust.fidelity.r2 >= LEAST_FIDELITY
+    return fit.diagnostics.fidelity.r2 >= MIN_FIDELITY
 
 
 def find_model_output_columns(

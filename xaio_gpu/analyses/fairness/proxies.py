@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...encoding.features import ColumnOptions, Feature, columns_of
-from ...encoding.weights import Weighting, weight_sums
+from ...encoding.weights import Weighting, sum_weights
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import merge_sums
@@ -20,7 +20,7 @@ from .audit import Audit
 from .audit_coding import each_value
 
 BINS = 20  # of a column of amounts
-MOST_VALUES = 20_000  # of a column, that are also taken one by one
+MAX_VALUES = 20_000  # of a column, that are also taken one by one
 _TYPES = {"attribute": object, "column": object, "strength": float}
 
 
@@ -29,7 +29,7 @@ def _cross(
 ) -> list[np.ndarray]:
     coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
     pairs = itertools.product(coded[: len(attributes)], coded[len(attributes) :])
-    return [weight_sums(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
+    return [sum_weights(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
 
 
 def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> PassPlan[list[np.ndarray]]:
@@ -38,19 +38,22 @@ def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audi
     return ask(reader, partial(_cross, attributes, columns, audit.weighting), merge_sums)
 
 
-def _unlike(mass: np.ndarray, squares: np.ndarray) -> np.ndarray:
+def _unlike(weight_sum: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """From [group, value]: the chance that two different rows of a value differ in group. NaN for a lone row."""
-    total = mass.sum(axis=0) ** 2
+    total = weight_sum.sum(axis=0) ** 2
     pairs = total - squares.sum(axis=0)
-    return (total - (mass**2).sum(axis=0)) / np.where(pairs > 1e-6 * total, pairs, np.nan)
+    return (total - (weight_sum**2).sum(axis=0)) / np.where(pairs > 1e-6 * total, pairs, np.nan)
 
 
-def strength(mass: np.ndarray, squares: np.ndarray) -> float:
+def strength(weight_sum: np.ndarray, squares: np.ndarray) -> float:
     """The share of that chance among all rows which knowing the value removes. A lone row's value tells nothing."""
-    (overall,) = _unlike(mass.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
+    (overall,) = _unlike(weight_sum.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
     if not overall > 0:
         return np.nan
-    left = np.sort(np.nan_to_num(_unlike(mass, squares), nan=overall) * mass.sum(axis=0)).sum() / mass.sum()
+    left = (
+        np.sort(np.nan_to_num(_unlike(weight_sum, squares), nan=overall) * weight_sum.sum(axis=0)).sum()
+        / weight_sum.sum()
+    )
     return float(np.clip(1 - left / overall, 0, 1))
 
 
@@ -61,7 +64,7 @@ def codings_of(name: Hashable, setting: CodingContext) -> PassPlan[list[Feature]
     is_whole = found and not found[0].coding.blurs
     if is_whole or names_ids(name):
         return found
-    finest = yield from each_value(name, setting, MOST_VALUES)
+    finest = yield from each_value(name, setting, MAX_VALUES)
     return [*found, finest] if isinstance(finest, Feature) else found
 
 
@@ -78,8 +81,8 @@ def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
     for attribute in attributes:
         strengths: dict[Hashable, float] = {}
         for column in columns:
-            mass, squares = next(tables).astype(np.float64)
-            strengths[column.name] = max(strength(mass, squares * heaviest), strengths.get(column.name, 0))
+            weight_sum, squares = next(tables).astype(np.float64)
+            strengths[column.name] = max(strength(weight_sum, squares * heaviest), strengths.get(column.name, 0))
         del strengths[attribute]
         strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
         lines += [{"attribute": attribute, "column": name, "strength": size} for name, size in strongest_first]

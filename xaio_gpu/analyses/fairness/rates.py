@@ -41,19 +41,19 @@ def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.nan)
 
 
-def rates_of(audit: Audit, sums: np.ndarray, place: int) -> dict[str, Rate]:
+def rates_of(audit: Audit, sums: np.ndarray, position: int) -> dict[str, Rate]:
     """Of one class against the rest, from a Crosstab's sums."""
 
     def rate(part: np.ndarray, whole: np.ndarray) -> Rate:
         return Rate(share(part[1], whole[1]), audit.evidence(whole))
 
     known = sums[:, :, :-1]
-    hits = known[:, :, place, place]
-    true = known[:, :, place].sum(axis=2)
-    predicted = known[:, :, :, place].sum(axis=2)
+    hits = known[:, :, position, position]
+    true = known[:, :, position].sum(axis=2)
+    predicted = known[:, :, :, position].sum(axis=2)
     tells = not audit.truth_follows_prediction
     found = [
-        rate(sums[:, :, :, place].sum(axis=2), sums.sum(axis=(2, 3))),
+        rate(sums[:, :, :, position].sum(axis=2), sums.sum(axis=(2, 3))),
         rate(hits, true * tells),
         rate(predicted - hits, (known.sum(axis=(2, 3)) - true) * tells),
         rate(hits, predicted),

@@ -26,10 +26,10 @@ from .pair import GroupPair
 from .regression import GroupPatterns
 from .remainder_segments import LikeForLike
 
-MOST_PLAYERS = 8  # unless the user named the features; the last takes all the smaller ones
-MOST_NAMED_PLAYERS = 10
+MAX_PLAYERS = 8  # unless the user named the features; the last takes all the smaller ones
+MAX_NAMED_PLAYERS = 10
 NEGLIGIBLE = 0.01  # of the gap
-MOST_UNMATCHED = 0.5  # of the rows, unless the user named the features
+MAX_UNMATCHED = 0.5  # of the rows, unless the user named the features
 _MIX_TYPES = {"feature": object, "contribution": float, "low": float, "high": float}
 _UNMATCHED_TYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 
@@ -37,14 +37,14 @@ _UNMATCHED_TYPES = {"feature": object, "value": object, "group": object, "rows":
 class _MixFeatures(NamedTuple):
     """The features by which like is matched with like."""
 
-    places: list[int]  # among the usable ones, in the order of their names, so that no other order matters
+    positions: list[int]  # among the usable ones, in the order of their names, so that no other order matters
     sizes: list[float]  # of their mix, roughly
     matching: Matching
     line_of: np.ndarray  # [pattern]
 
     def players(self, most: int) -> list[Player]:
         """Places among its own features."""
-        largest_first = sorted(range(len(self.places)), key=lambda j: -self.sizes[j])
+        largest_first = sorted(range(len(self.positions)), key=lambda j: -self.sizes[j])
         if len(largest_first) <= most:
             return [[j] for j in range(len(largest_first))]
         return [*([j] for j in sorted(largest_first[: most - 1])), largest_first[most - 1 :]]
@@ -56,7 +56,7 @@ class GapDecomposer:
 
     pair: GroupPair
     form: TargetForm
-    place: int  # of the class
+    position: int  # of the class
     ground: SearchSpace  # without the group
     finest: list[tuple[Coding, np.ndarray]]  # the same features, some with more bins; and each pattern's codes
     group: np.ndarray  # [pattern]
@@ -82,15 +82,15 @@ class GapDecomposer:
         lines = self._all_lines
         return GroupPatterns([lines.features[j] for j in self._usable], lines.group, lines.moments)
 
-    def _name(self, place: int) -> Hashable:
+    def _name(self, position: int) -> Hashable:
         """Of a usable feature."""
-        return self.ground.codings[self._usable[place]].name
+        return self.ground.codings[self._usable[position]].name
 
-    def _matched_by(self, places: Sequence[int], sizes: Sequence[float]) -> _MixFeatures:
-        places = sorted(places, key=lambda j: str(self._name(j)))
-        lines, line_of = self._lines.only(places)
-        own_sizes = [sizes[j] for j in places]
-        return _MixFeatures(places, own_sizes, Matching(lines, own_sizes), line_of)
+    def _matched_by(self, positions: Sequence[int], sizes: Sequence[float]) -> _MixFeatures:
+        positions = sorted(positions, key=lambda j: str(self._name(j)))
+        lines, line_of = self._lines.only(positions)
+        own_sizes = [sizes[j] for j in positions]
+        return _MixFeatures(positions, own_sizes, Matching(lines, own_sizes), line_of)
 
     def _mix(self) -> tuple[_MixFeatures, list[Hashable]]:
         """And the features that were dropped, since beside the others they tell the groups apart."""
@@ -99,11 +99,11 @@ class GapDecomposer:
         sizes = feature_choice.rough_mix(lines, terms)
         if self.are_named:
             return self._matched_by(range(len(sizes)), sizes), []
-        places = feature_choice.for_the_mix(lines, terms, sizes, self.ground.redundancy)
-        places.sort(key=lambda j: lines.overlap(lines.features[j]), reverse=True)
+        positions = feature_choice.for_the_mix(lines, terms, sizes, self.ground.redundancy)
+        positions.sort(key=lambda j: lines.overlap(lines.features[j]), reverse=True)
         dropped: list[Hashable] = []
-        while (mix := self._matched_by(places, sizes)).matching.unmatched_shares.mean() > MOST_UNMATCHED:
-            dropped.append(self._name(places.pop()))
+        while (mix := self._matched_by(positions, sizes)).matching.unmatched_shares.mean() > MAX_UNMATCHED:
+            dropped.append(self._name(positions.pop()))
         return mix, dropped
 
     def _interval(self, matching: Matching, estimate: Estimate, *, rests_on_cohorts: bool = True) -> Interval:
@@ -117,10 +117,10 @@ class GapDecomposer:
         lines = self._lines
         cohort = mix.matching.cohorts.values
         adjustment = np.broadcast_to(mix.matching.adjustment, cohort.shape)[mix.line_of]
-        others = [j for j in range(len(lines.features)) if j not in mix.places]
+        others = [j for j in range(len(lines.features)) if j not in mix.positions]
         adjustment = adjustment + sum(lines.effects[j].take(lines.features[j].values) for j in others)
         halves = Halves(*(moments.transformed(1.0, 1.0, -adjustment) for moments in self.halves))
-        searched = self._usable[: feature_choice.MOST_SEARCHED]
+        searched = self._usable[: feature_choice.MAX_SEARCHED]
         codings = [self.ground.codings[j] for j in searched]
         ground = self.ground._replace(codings=codings, codes=self.ground.codes[searched])
         return LikeForLike(ground, halves, self.group, cohort[mix.line_of], wish)
@@ -128,7 +128,7 @@ class GapDecomposer:
     def _segment_line(self, compared: LikeForLike, segment: Segment, remainder: float) -> dict:
         by_name, where = compared.ground.describe(segment)
         lines = self._lines
-        share = float((lines.moments.mass / lines.groups.mass[self.group])[segment.patterns].sum() / 2)
+        share = float((lines.moments.weight_sum / lines.groups.weight_sum[self.group])[segment.patterns].sum() / 2)
         mean, low, high = map(self._in_units, segment.measured[:3])
         elsewhere = self._in_units(compared.elsewhere(segment.patterns))
         figures = Figures.for_sizes(self.form.units == "probability", mean)
@@ -150,9 +150,9 @@ class GapDecomposer:
             "measured_rows": segment.measured.rows,
             "is_cautious": not segment.is_beyond_doubt,
             "plain_mean": self._in_units(segment.inside.mean),
-            "target": self.form.names[self.place],
+            "target": self.form.names[self.position],
             "units": self.form.units,
-            "title": self.form.title(self.place),
+            "title": self.form.title(self.position),
             "where": where,
             "description": description,
             "contribution": share * mean,
@@ -180,7 +180,7 @@ class GapDecomposer:
 
     def _unmatched_values(self, mix: _MixFeatures) -> pd.DataFrame:
         found: list[dict] = []
-        for j in mix.places:
+        for j in mix.positions:
             coding, _ = self.finest[self._usable[j]]
             rows = self._lines.by_cohort(self._lines.features[j], self._lines.moments.rows)
             for code in np.flatnonzero(~self._lines.are_matched(self._lines.features[j]) & rows.any(axis=0)).tolist():
@@ -194,7 +194,7 @@ class GapDecomposer:
         found: list[dict] = []
         for player, estimate in zip(players, contributions, strict=True):
             low, high = self._interval(mix.matching, estimate)
-            names = [self._name(mix.places[j]) for j in player]
+            names = [self._name(mix.positions[j]) for j in player]
             name = names[0] if len(names) == 1 else " + ".join(map(str, names))
             found.append({"feature": name, "contribution": self._in_units(estimate.value), "low": low, "high": high})
         return as_table(sorted(found, key=lambda line: -abs(line["contribution"])), _MIX_TYPES)
@@ -203,7 +203,7 @@ class GapDecomposer:
         """`left_out` are the columns that were not studied, with the reasons."""
         mix, dropped = self._mix()
         matching = mix.matching
-        players = mix.players(MOST_NAMED_PLAYERS if self.are_named else MOST_PLAYERS)
+        players = mix.players(MAX_NAMED_PLAYERS if self.are_named else MAX_PLAYERS)
         gap, contributions, remainder = matching.split(players)
         unusable = [coding.name for j, coding in enumerate(self.ground.codings) if j not in self._usable]
         if remainder.value < 0:  # Of a segment and the rest, name the one that leans as the whole does.
@@ -212,7 +212,7 @@ class GapDecomposer:
             by=self.pair.coding.name,
             between=self.pair.names,
             target=self.form,
-            title=self.form.title(self.place),
+            title=self.form.title(self.position),
             gap=self._in_units(gap.value),
             gap_interval=self._interval(matching, gap, rests_on_cohorts=False),
             mix=self._mix_table(mix, players, contributions),

@@ -12,7 +12,7 @@ from ...common.errors import Option, OptionError
 from ...common.options import one_of
 from ...common.progress import no_progress
 from ...counting.coded_rows import PatternRowReader
-from ...counting.patterns import count_patterns, game_places
+from ...counting.patterns import count_patterns, game_positions
 from ...encoding.features import Feature
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
@@ -27,7 +27,7 @@ from ...tables.source import Source, add_up, ask
 from ...tables.table import AnyTable, Table, is_partitioned
 from ...text.spelling import SpellingOption
 from ..moments import count_parcels
-from ..segments.segment_table import SearchOptions, SearchSpace, class_place
+from ..segments.segment_table import SearchOptions, SearchSpace, class_position
 from . import feature_choice
 from .decomposition import GapDecomposer
 from .gap_result import NO_ROOM, SEPARATES, Gap
@@ -54,18 +54,18 @@ def _without_by(roles: Roles, by: Hashable) -> Roles:
     roles = replace(roles, features={name: wish for name, wish in roles.features.items() if name != by})
     if not roles.features:
         raise ValueError(f"The table has no column but the target and {by!r}. Give at least one feature.")
-    if roles.listed and roles.candidates > feature_choice.MOST_STUDIED:
+    if roles.listed and roles.candidates > feature_choice.MAX_STUDIED:
         return replace(roles, listed=False)
     return roles
 
 
-def _class_place(form: TargetForm, name: Hashable | None) -> int:
+def _class_position(form: TargetForm, name: Hashable | None) -> int:
     if name is None and len(form.names) > 2:
         classes = ", ".join(map(repr, form.names[:12]))
         raise OptionError(
             f"The target has {len(form.names)} classes: {classes}. Name one in ", Option("target_class"), "."
         )
-    return class_place(form, name)
+    return class_position(form, name)
 
 
 def _check_both_groups(pair: GroupPair, rows: np.ndarray, roles: Roles) -> None:
@@ -79,7 +79,7 @@ def _check_both_groups(pair: GroupPair, rows: np.ndarray, roles: Roles) -> None:
 
 
 def _pick(
-    source: Source, roles: Roles, pair: GroupPair, outcome: TargetProfile, place: int, runner: Runner
+    source: Source, roles: Roles, pair: GroupPair, outcome: TargetProfile, position: int, runner: Runner
 ) -> _GapFeatures:
     """The column of the groups is picked too, so that a feature counts if it matters in just one of them."""
     chooser, candidates, _, _ = find_candidates(source, roles, outcome, runner.host.algebra, no_progress, learns=True)
@@ -88,26 +88,26 @@ def _pick(
     _check_both_groups(pair, rows, roles)
     varying = [candidate for candidate in candidates if candidate.varies]
     glances = source.answer(
-        feature_choice.marginal_gaps([one.feature for one in varying], by.feature, rows, outcome, place)
+        feature_choice.marginal_gaps([one.feature for one in varying], by.feature, rows, outcome, position)
     )
     usable = {one.name: glance for one, glance in zip(varying, glances, strict=True) if not glance.separates}
     favoured = feature_choice.favoured(usable)
     shifted = feature_choice.shifted(usable)
-    forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[: feature_choice.MOST_STUDIED]
-    room = max(len(forced) + feature_choice.FEWEST_LEARNT, feature_choice.MOST_SEARCHED)
+    forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[: feature_choice.MAX_STUDIED]
+    room = max(len(forced) + feature_choice.MIN_LEARNT, feature_choice.MAX_SEARCHED)
     chooser = replace(chooser, wishes=LearnerOptions(has_trees=False))
     picked = chooser.pick([by, *(one for one in varying if one.name in usable)], 1 + room, [by.name, *forced])
-    lesson = picked.lesson
-    assert lesson is not None
+    learnt = picked.learnt
+    assert learnt is not None
 
     names = [picked.candidates[chosen].name for chosen in picked.selected]
-    feature_of = {tie.column: j for j, tie in enumerate(lesson.ties)}
-    terms = sorted({tuple(sorted(feature_of[one] for one in term.columns)) for term in lesson.surrogate.terms})
+    feature_of = {tie.column: j for j, tie in enumerate(learnt.ties)}
+    terms = sorted({tuple(sorted(feature_of[one] for one in term.columns)) for term in learnt.surrogate.terms})
     beside_by = {j for term in terms if names.index(by.name) in term for j in term}
-    places = [j for j, name in enumerate(names) if name != by.name]
-    places.sort(key=lambda j: (j not in beside_by, names[j] not in favoured, names[j] in forced))
-    studied = [picked.candidates[picked.selected[j]] for j in places]
-    samples = [lesson.surrogate.sample.candidates[lesson.ties[j].column] for j in places]
+    positions = [j for j, name in enumerate(names) if name != by.name]
+    positions.sort(key=lambda j: (j not in beside_by, names[j] not in favoured, names[j] in forced))
+    studied = [picked.candidates[picked.selected[j]] for j in positions]
+    samples = [learnt.surrogate.sample.candidates[learnt.ties[j].column] for j in positions]
     finer = (
         feature_choice.with_finer_bins(one.feature, sample, outcome.counts.rows)
         for one, sample in zip(studied, samples, strict=True)
@@ -117,10 +117,10 @@ def _pick(
         by=by.narrowed(),
         features=[one.narrowed() for one in studied],
         finer={one.name: one.narrowed() for one in chooser.count(list(filter(None, finer)))},
-        terms=feature_choice.among(terms, places),
+        terms=feature_choice.among(terms, positions),
         are_named=roles.listed,
         columns=len(usable),
-        redundancy=lesson.intake.redundancy,
+        redundancy=learnt.prepared.redundancy,
         left_out=left_out | {name: NO_ROOM for name in shifted if name not in names},
     )
 
@@ -137,23 +137,25 @@ def _rows_with_any_target(source: Source, pair: GroupPair, outcome: TargetProfil
     return source.answer(ask(scope, partial(_rows_of_groups, Feature(pair.coding)), add_up))
 
 
-def _count(source: Source, study: _GapFeatures, pair: GroupPair, outcome: TargetProfile, place: int) -> GapDecomposer:
+def _count(
+    source: Source, study: _GapFeatures, pair: GroupPair, outcome: TargetProfile, position: int
+) -> GapDecomposer:
     features = [study.by, *study.features, *study.finer.values()]
     patterns, _ = source.answer(count_patterns(features, outcome, check=lambda *_: None))
     rows = source.keep(PatternRowReader(outcome, features, None, patterns))
-    group, *codes = patterns.codes[game_places(features)].astype(np.intp)
+    group, *codes = patterns.codes[game_positions(features)].astype(np.intp)
     codings = [feature.coding for feature in study.features]
     finest = {one.name: (one.coding, column) for one, column in zip(features[1:], codes, strict=True)}
     return GapDecomposer(
         pair=pair,
         form=outcome.form,
-        place=place,
+        position=position,
         ground=SearchSpace(
             codings, np.reshape(codes[: len(codings)], (-1, patterns.size)), study.columns, study.redundancy
         ),
         finest=list(finest.values()),
         group=group,
-        halves=count_parcels(rows, outcome.fixed, place).halves(patterns.size),
+        halves=count_parcels(rows, outcome.fixed, position).halves(patterns.size),
         terms=study.terms,
         are_named=study.are_named,
         all_rows=_rows_with_any_target(source, pair, outcome),
@@ -194,7 +196,7 @@ def explain_gap(
         target_class: The class whose rate is compared. By default, the "yes" of two.
     """
     hardware = Parameters(backend=backend, threads=threads)._checked().hardware
-    wish = SearchOptions.of("both", max_conditions, min_rows, top, feature_choice.MOST_SEARCHED)
+    wish = SearchOptions.of("both", max_conditions, min_rows, top, feature_choice.MAX_SEARCHED)
     target_type = one_of("target_type", target_type, TARGET_TYPES)
     check_between(between)
     table = Table.of(df)
@@ -208,7 +210,7 @@ def explain_gap(
         source = open_source(df, table, roles, hardware, runner)
         pair = source.answer(find_pair(by, between, roles.spelling, travels=source.travels))
         outcome = profile_target(source, roles, target_type, False, True, within=pair.coding)
-        place = _class_place(outcome.form, target_class)
-        study = _pick(source, roles, pair, outcome, place, runner)
-        splitter = _count(source, study, pair, outcome, place)
+        position = _class_position(outcome.form, target_class)
+        study = _pick(source, roles, pair, outcome, position, runner)
+        splitter = _count(source, study, pair, outcome, position)
     return splitter.split(wish, study.left_out)

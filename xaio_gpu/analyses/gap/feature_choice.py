@@ -18,15 +18,15 @@ from ...tables.source import PassPlan, ask
 from ..moments import Moments
 from .regression import GroupPatterns, number
 
-MOST_SEARCHED = 10  # features, in which segments are looked for
-MOST_STUDIED = 20  # for their mix
-FEWEST_LEARNT = 3  # places that are kept for what only a model finds
-FEWEST_IN_MIX = 4  # if so many bear on the target, even though their mix is the same
+MAX_SEARCHED = 10  # features, in which segments are looked for
+MAX_STUDIED = 20  # for their mix
+MIN_LEARNT = 3  # places that are kept for what only a model finds
+MIN_IN_MIX = 4  # if so many bear on the target, even though their mix is the same
 FAVOURED_FOR_MIX = 6
 FAVOURED_FOR_RATES = 2
-LEAST_MATCHED = 0.25  # of each group's rows; a column that leaves fewer with a like only tells the groups apart
-FEWEST_EDGES_ON_A_SLOPE = 2
-MOST_FINE_BINS = 128
+MIN_MATCHED = 0.25  # of each group's rows; a column that leaves fewer with a like only tells the groups apart
+MIN_EDGES_ON_A_SLOPE = 2
+MAX_FINE_BINS = 128
 ROWS_PER_FINE_BIN = 100
 LIKELY_EFFECT = 2.0  # the score from which a feature whose mix differs is taken to bear on the target
 
@@ -42,23 +42,23 @@ class MarginalGap(NamedTuple):
     @classmethod
     def of(cls, sums: np.ndarray, rows: np.ndarray, columns: int) -> "MarginalGap":
         """From [mass and total, group, code], and each group's rows. It is one of so many columns."""
-        mass, total = sums.astype(np.float64)
-        shares = mass / nonzero_divisor(mass.sum(axis=1, keepdims=True))
-        is_matched = mass.all(axis=0)
-        if shares[:, is_matched].sum(axis=1).min() < LEAST_MATCHED:
+        weight_sum, total = sums.astype(np.float64)
+        shares = weight_sum / nonzero_divisor(weight_sum.sum(axis=1, keepdims=True))
+        is_matched = weight_sum.all(axis=0)
+        if shares[:, is_matched].sum(axis=1).min() < MIN_MATCHED:
             return cls(separates=True, mix=0.0, unevenness=0.0, is_shifted=True)
         is_shifted = bool(normal_score(*pearson_chi_square(shares * rows[:, None]), 1) > best_by_chance(columns))
-        gap = np.diff(total.sum(axis=1) / mass.sum(axis=1))[0]
-        mass, total, shares = (part[:, is_matched] for part in (mass, total, shares))
-        differences = np.diff(total / mass, axis=0)[0]
+        gap = np.diff(total.sum(axis=1) / weight_sum.sum(axis=1))[0]
+        weight_sum, total, shares = (part[:, is_matched] for part in (weight_sum, total, shares))
+        differences = np.diff(total / weight_sum, axis=0)[0]
         remainder = np.average(differences, weights=shares.sum(axis=0))
-        precision = mass.prod(axis=0) / mass.sum(axis=0)
+        precision = weight_sum.prod(axis=0) / weight_sum.sum(axis=0)
         scatter = (precision * (differences - np.average(differences, weights=precision)) ** 2).sum()
         return cls(False, float(abs(gap - remainder)), float(scatter / max(differences.size - 1, 1)), is_shifted)
 
 
 def _sums(
-    features: Sequence[Feature], by: Feature, outcome: TargetProfile, place: int, rows: KeptRows
+    features: Sequence[Feature], by: Feature, outcome: TargetProfile, position: int, rows: KeptRows
 ) -> list[np.ndarray]:
     assert rows.targets is not None
     backend = rows.backend
@@ -66,17 +66,17 @@ def _sums(
     found = []
     for feature in features:
         keys = [group, rows.coded(feature)._replace(size=feature.coding.labels.size)]
-        sums = outcome.fixed.add_up(keys, [rows.targets.columns[place]], rows.counts, rows.weights, backend)
-        found.append(np.array([sums.mass, sums.total[0]]))
+        sums = outcome.fixed.add_up(keys, [rows.targets.columns[position]], rows.counts, rows.weights, backend)
+        found.append(np.array([sums.weight_sum, sums.total[0]]))
     return found
 
 
 def marginal_gaps(
-    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: TargetProfile, place: int
+    features: Sequence[Feature], by: Feature, rows: np.ndarray, outcome: TargetProfile, position: int
 ) -> PassPlan[list[MarginalGap]]:
     """One pass, for all of them. `rows` are each group's."""
     reader = ScopeReader(outcome.scope, columns_of(features))
-    sums = yield from ask(reader, partial(_sums, features, by, outcome, place), merge_sums)
+    sums = yield from ask(reader, partial(_sums, features, by, outcome, position), merge_sums)
     return [MarginalGap.of(one, rows, len(sums)) for one in sums]
 
 
@@ -96,10 +96,10 @@ def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature |
     """None unless the target follows its amounts on a slope. There, the groups' make-up differs within a bin too."""
     edges = feature.coding.edges
     amounts = sample.amounts
-    if amounts is None or amounts.is_listed or edges is None or len(edges) < FEWEST_EDGES_ON_A_SLOPE:
+    if amounts is None or amounts.is_listed or edges is None or len(edges) < MIN_EDGES_ON_A_SLOPE:
         return None
     known = np.sort(amounts.values[np.isfinite(amounts.values)])
-    count = min(rows // ROWS_PER_FINE_BIN, MOST_FINE_BINS)
+    count = min(rows // ROWS_PER_FINE_BIN, MAX_FINE_BINS)
     quantiles = known[np.arange(1, count) * known.size // max(count, 1)].tolist()
     finer = sorted({*edges, *map(Edge, quantiles)})
     return rebinned(feature, finer) if len(finer) > len(edges) else None
@@ -107,13 +107,13 @@ def with_finer_bins(feature: Feature, sample: Candidate, rows: int) -> Feature |
 
 def separates(lines: GroupPatterns, codes: Codes) -> bool:
     """Whether too few rows have a like in the other group."""
-    return bool(lines.unmatched_shares(codes).max() > 1 - LEAST_MATCHED)
+    return bool(lines.unmatched_shares(codes).max() > 1 - MIN_MATCHED)
 
 
 def _shift_of(lines: GroupPatterns, features: Sequence[int], redundancy: float) -> tuple[float, int]:
     """That of some features' values together."""
     groups = lines.groups
-    evidence = groups.mass**2 / groups.exposure / redundancy
+    evidence = groups.weight_sum**2 / groups.weight_squared / redundancy
     return pearson_chi_square(lines.shares(_jointly(lines, features)) * evidence[:, None])
 
 
@@ -129,9 +129,9 @@ def _moved(lines: GroupPatterns, likely: Sequence[int], terms: Sequence[Sequence
     return alone | together
 
 
-def among(terms: Sequence[Sequence[int]], places: Sequence[int]) -> list[tuple[int, ...]]:
+def among(terms: Sequence[Sequence[int]], positions: Sequence[int]) -> list[tuple[int, ...]]:
     """What is left of the terms with just these features, which are numbered anew."""
-    left = {tuple(new for new, old in enumerate(places) if old in term) for term in terms}
+    left = {tuple(new for new, old in enumerate(positions) if old in term) for term in terms}
     return sorted(left - {()})
 
 
@@ -160,11 +160,11 @@ def rough_mix(lines: GroupPatterns, terms: Sequence[Sequence[int]]) -> list[floa
 def _effect_scores(lines: GroupPatterns, redundancy: float) -> list[float]:
     """Of each feature's effect beside the others' and the group's."""
     rest = _residuals(lines).grouped(lines.group, 2)
-    variance = max(np.average(rest.variance, weights=rest.mass), 1e-9 * lines.groups.variance.mean(), 1e-300)
+    variance = max(np.average(rest.variance, weights=rest.weight_sum), 1e-9 * lines.groups.variance.mean(), 1e-300)
     scores = []
     for codes, effect in zip(lines.features, lines.effects, strict=True):
         by_value = lines.moments.grouped(codes.values, codes.size)
-        evidence = by_value.mass**2 / nonzero_divisor(by_value.exposure) / redundancy
+        evidence = by_value.weight_sum**2 / nonzero_divisor(by_value.weight_squared) / redundancy
         chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
         scores.append(float(normal_score(chi_square, codes.size - 1, 1)))
     return scores
@@ -183,4 +183,4 @@ def for_the_mix(
     likely = [j for j in largest_first if j in clear or scores[j] > LIKELY_EFFECT]
     moved = _moved(lines, likely, terms, redundancy)
     steady = [j for j in likely if j in clear - moved and scores[j] > best_by_chance(len(sizes))]
-    return [*(j for j in likely if j in moved), *steady[: max(FEWEST_IN_MIX - len(moved), 0)]]
+    return [*(j for j in likely if j in moved), *steady[: max(MIN_IN_MIX - len(moved), 0)]]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ...common.figures import Figures, counted, in_a_list, share_in_words
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from ...encoding.target_form import TargetForm
 
 Interval = tuple[float, float]
-MOST_NAMED = 3  # features, in the sentence
+MAX_NAMED = 3  # features, in the sentence
 MANY_UNMATCHED = 0.1  # of the rows; the sentence says so before it splits the gap
-LEAST_REVERSAL = 0.1  # of the gap, that makes a paradox
+MIN_REVERSAL = 0.1  # of the gap, that makes a paradox
 SEPARATES = "too few rows have a like in the other group"
 NO_ROOM = "there is no room, and other columns account for more"
 
@@ -100,7 +100,7 @@ class Gap:
             return f"No {'other ' if self.left_out else ''}column accounts for any of it by a difference in make-up."
         shown = self.mix.assign(contribution=[size for _, size, _ in self.steps()[:-1]])
         mix = self._with_interval(shown["contribution"].sum(), self.mix_interval)
-        clear = shown[(shown["low"] > 0) | (shown["high"] < 0)].head(MOST_NAMED)
+        clear = shown[(shown["low"] > 0) | (shown["high"] < 0)].head(MAX_NAMED)
         sizes = (self.figures.number(size, "+") for size in clear["contribution"])
         named = ", ".join(f"{name} ({size})" for name, size in zip(clear["feature"], sizes, strict=True))
         if len(self.mix) == 1:
@@ -108,7 +108,7 @@ class Gap:
         else:
             opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' if named else ''}."
         remains = f"Between like and like, the gap is {self._with_interval(self.remainder, self.remainder_interval)}."
-        is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -LEAST_REVERSAL
+        is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -MIN_REVERSAL
         if not is_reversed or not is_clear(self.remainder_interval):
             return f"{opening} {remains}"
         return f"{opening} {remains} So the gap turns round once like is compared with like: Simpson's paradox."
@@ -118,7 +118,7 @@ class Gap:
         if not rows:
             return []
         share = share_in_words(rows / self.groups["rows"].sum())
-        largest = self.unmatched[self.unmatched["rows"] >= max(rows / 4, FEWEST_ROWS)].head(1)
+        largest = self.unmatched[self.unmatched["rows"] >= max(rows / 4, MIN_ROWS)].head(1)
         example = "".join(f", such as where {line.feature} is {line.value}" for line in largest.itertuples())
         return [
             f"{counted(rows, 'row')} ({share}) had no like in the other group{example}. The gap between like "

@@ -16,9 +16,9 @@ from ...common.forking import cached_property
 from ...common.stats import nonzero_divisor
 from .regression import GroupPatterns, Regression, have_a_like, number
 
-MOST_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
-MOST_APART = 0.1  # likewise, because features that go together set the groups apart
-MOST_BANDS = 24
+MAX_SPARSE = 0.03  # of the rows, that may have no like only because the cohorts are too fine
+MAX_APART = 0.1  # likewise, because features that go together set the groups apart
+MAX_BANDS = 24
 ROWS_PER_BAND = 30  # of the smaller group
 BANDED_REACH = 2.5  # standard deviations each way
 
@@ -76,7 +76,7 @@ class Matching:
         sizes = [codes.size for codes in lines.features]
         if not sizes:
             return
-        allowed = self._unmatched_at_best() + MOST_APART
+        allowed = self._unmatched_at_best() + MAX_APART
         while max(sizes) > 1 and self._is_too_fine(allowed):
             divisible = [j for j, size in enumerate(sizes) if size > 1]
             feature = min(divisible, key=lambda j: importance[j] / sizes[j] ** 2)
@@ -95,20 +95,20 @@ class Matching:
     def _is_too_fine(self, allowed: float) -> bool:
         cohorts = self.cohorts
         return (
-            self.lines.unmatched_by_chance(cohorts) > MOST_SPARSE
+            self.lines.unmatched_by_chance(cohorts) > MAX_SPARSE
             or self.lines.unmatched_shares(cohorts).mean() > allowed
         )
 
     def _banded(self, cohort: Codes, adjustment: np.ndarray | float) -> Codes:
         """Cut into bands of the adjustment, of one width."""
         lines = self.lines
-        bands = min(int(lines.groups.rows.min()) // ROWS_PER_BAND, MOST_BANDS)
+        bands = min(int(lines.groups.rows.min()) // ROWS_PER_BAND, MAX_BANDS)
         if bands < 2 or not np.ndim(adjustment):
             return cohort
-        centred = adjustment - np.average(adjustment, weights=lines.moments.mass)
-        spread = math.sqrt(np.average(centred**2, weights=lines.moments.mass))
-        places = (centred / (2 * BANDED_REACH * max(spread, 1e-9)) + 0.5) * bands
-        return number([cohort, Codes(places.clip(0, bands - 1).astype(np.intp), bands)], lines.group.size)
+        centred = adjustment - np.average(adjustment, weights=lines.moments.weight_sum)
+        spread = math.sqrt(np.average(centred**2, weights=lines.moments.weight_sum))
+        positions = (centred / (2 * BANDED_REACH * max(spread, 1e-9)) + 0.5) * bands
+        return number([cohort, Codes(positions.clip(0, bands - 1).astype(np.intp), bands)], lines.group.size)
 
     @property
     def cohorts(self) -> Codes:
@@ -141,17 +141,19 @@ class Matching:
         return self._adjusting(range(len(self.columns)))[0]
 
     @cached_property
-    def _masses(self) -> list[np.ndarray]:
+    def _weight_sums(self) -> list[np.ndarray]:
         """Per feature, [code]."""
-        return [nonzero_divisor(np.bincount(codes.values, self.lines.moments.mass)) for codes in self.lines.features]
+        return [
+            nonzero_divisor(np.bincount(codes.values, self.lines.moments.weight_sum)) for codes in self.lines.features
+        ]
 
     def _through_the_effects(self, slope: np.ndarray, coalition: Sequence[int]) -> np.ndarray | float:
         """[line]: a row also moves its values' effects, which count as far as matching left those values uneven."""
-        signed_mass = slope * self.lines.moments.mass
+        signed_weight_sum = slope * self.lines.moments.weight_sum
         found: np.ndarray | float = 0.0
         for j in sorted(self._coarsened.intersection(coalition)):
             codes = self.lines.features[j].values
-            found = found - (np.bincount(codes, signed_mass) / self._masses[j]).take(codes)
+            found = found - (np.bincount(codes, signed_weight_sum) / self._weight_sums[j]).take(codes)
         return found
 
     @cached_property
@@ -162,30 +164,30 @@ class Matching:
         cells = lines.group * cohorts.size + cohorts.values
         by_cell = lines.moments.transformed(1.0, 1.0, -self.adjustment).grouped(cells, 2 * cohorts.size)
         has_spread = by_cell.rows > 1
-        variance = (by_cell.variance * by_cell.exposure)[has_spread].sum() / nonzero_divisor(
-            by_cell.exposure[has_spread].sum()
+        variance = (by_cell.variance * by_cell.weight_squared)[has_spread].sum() / nonzero_divisor(
+            by_cell.weight_squared[has_spread].sum()
         )
         share_of_own_group = lines.shares(cohorts) / nonzero_divisor(lines.shares(cohorts).sum(axis=0))
         # Where the groups are alike in size, half of it shows in the cohorts' differences.
         hidden = (1 - 2 * share_of_own_group * (1 - share_of_own_group)).ravel() / nonzero_divisor(by_cell.rows)
-        return variance * lines.moments.exposure * hidden[cells]
+        return variance * lines.moments.weight_squared * hidden[cells]
 
     def error(self, estimate: Estimate, *, rests_on_cohorts: bool = True) -> float:
         """Its standard error, if the rows are independent."""
         lines = self.lines
         influence = lines.moments.transformed(1.0, estimate.slope, estimate.shift).grouped(lines.group, 2)
         hidden = (estimate.slope**2 * self._hidden_noise).sum() if rests_on_cohorts else 0.0
-        return math.sqrt((influence.variance * influence.exposure).sum() + hidden)
+        return math.sqrt((influence.variance * influence.weight_squared).sum() + hidden)
 
     def _remainder(self, cohort: Codes, coalition: Sequence[int]) -> Estimate:
         lines = self.lines
         adjustment, fitted = self._adjusting(coalition)
         cohort = self._banded(cohort, adjustment)
         moments = lines.moments
-        mass = lines.by_cohort(cohort, moments.mass)
+        weight_sum = lines.by_cohort(cohort, moments.weight_sum)
         rows = lines.by_cohort(cohort, moments.rows)
-        means = lines.by_cohort(cohort, moments.total - moments.mass * adjustment) / nonzero_divisor(mass)
-        by_group = mass / lines.groups.mass[:, None]
+        means = lines.by_cohort(cohort, moments.total - moments.weight_sum * adjustment) / nonzero_divisor(weight_sum)
+        by_group = weight_sum / lines.groups.weight_sum[:, None]
         is_matched = have_a_like(rows, by_group)
         shares = by_group.mean(axis=0) * is_matched
         matched = float(nonzero_divisor(shares.sum()))
@@ -193,8 +195,10 @@ class Matching:
         remainder = float((shares * differences).sum() / matched)
 
         # A row moves its cohort's mean, and its cohort's share.
-        slopes = np.array([[-1], [1]]) * shares / matched / nonzero_divisor(mass)
-        shifts = (differences - remainder) * is_matched / (2 * matched * lines.groups.mass[:, None]) - slopes * means
+        slopes = np.array([[-1], [1]]) * shares / matched / nonzero_divisor(weight_sum)
+        shifts = (differences - remainder) * is_matched / (
+            2 * matched * lines.groups.weight_sum[:, None]
+        ) - slopes * means
         cells = lines.group * cohort.size + cohort.values
         slope = slopes.take(cells)
         added = self._through_the_effects(slope, coalition)

@@ -107,7 +107,7 @@ def _pair_of(by: Hashable, between: Sequence[Hashable] | None, setting: CodingCo
 
 
 def _count_lines(scope: Scope, by: Hashable) -> PassPlan[int]:
-    return (yield from ask(ScopeReader(scope, [by]), lambda rows: rows.lines, add_up)) or 0
+    return (yield from ask(ScopeReader(scope, [by]), lambda rows: rows.records, add_up)) or 0
 
 
 def find_pair(

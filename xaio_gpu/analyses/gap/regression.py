@@ -9,10 +9,10 @@ from ...backends import PLAIN
 from ...backends.arrays import Codes
 from ...common.forking import cached_property
 from ...common.stats import nonzero_divisor
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from ..moments import Moments
 
-MOST_STOOD_FOR = 30  # times their own share, by a few rows of one group
+MAX_STOOD_FOR = 30  # times their own share, by a few rows of one group
 SWEEPS = 30
 
 
@@ -26,7 +26,7 @@ def number(columns: Sequence[Codes], lines: int) -> Codes:
 
 def have_a_like(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """[cohort], from [group, cohort]. A stray row or two cannot stand for a crowd."""
-    is_stray = (rows < FEWEST_ROWS) & (shares[::-1] > MOST_STOOD_FOR * shares)
+    is_stray = (rows < MIN_ROWS) & (shares[::-1] > MAX_STOOD_FOR * shares)
     return shares.all(axis=0) & ~is_stray.any(axis=0)
 
 
@@ -43,9 +43,9 @@ class GroupPatterns:
         """[group]."""
         return self.moments.grouped(self.group, 2)
 
-    def only(self, places: Sequence[int]) -> tuple["GroupPatterns", np.ndarray]:
+    def only(self, positions: Sequence[int]) -> tuple["GroupPatterns", np.ndarray]:
         """With just some of the features, and each line's place among the new ones."""
-        kept = [self.features[j] for j in places]
+        kept = [self.features[j] for j in positions]
         index, examples = PLAIN.number(PLAIN.pack([*kept, Codes(self.group, 2)]))
         features = [Codes(codes.values[examples].astype(np.intp), codes.size) for codes in kept]
         return GroupPatterns(
@@ -58,7 +58,7 @@ class GroupPatterns:
 
     def shares(self, cohort: Codes) -> np.ndarray:
         """[group, cohort]: of each group's mass."""
-        return self.by_cohort(cohort, self.moments.mass) / self.groups.mass[:, None]
+        return self.by_cohort(cohort, self.moments.weight_sum) / self.groups.weight_sum[:, None]
 
     def are_matched(self, cohort: Codes) -> np.ndarray:
         """[cohort]: whether its rows have a like in the other group."""
@@ -86,16 +86,18 @@ class GroupPatterns:
     def sum_of_tables(self, features: Sequence[Codes]) -> list[np.ndarray]:
         """The tables whose sum fits the target best, beside one for the group."""
         columns = [Codes(self.group, 2), *features]
-        masses = [nonzero_divisor(np.bincount(codes.values, self.moments.mass, codes.size)) for codes in columns]
+        weight_sums = [
+            nonzero_divisor(np.bincount(codes.values, self.moments.weight_sum, codes.size)) for codes in columns
+        ]
         tables = [np.zeros(codes.size) for codes in columns]
         residuals = self.moments.total.copy()
         for _ in range(SWEEPS):
             largest = 0.0
-            for codes, mass, table in zip(columns, masses, tables, strict=True):
-                step = np.bincount(codes.values, residuals, codes.size) / mass
+            for codes, weight_sum, table in zip(columns, weight_sums, tables, strict=True):
+                step = np.bincount(codes.values, residuals, codes.size) / weight_sum
                 table += step
-                residuals -= self.moments.mass * step.take(codes.values)
-                largest = max(largest, float((mass * step**2).sum()))
+                residuals -= self.moments.weight_sum * step.take(codes.values)
+                largest = max(largest, float((weight_sum * step**2).sum()))
             if largest < 1e-3 * float(self.groups.variance.mean()):
                 break
         return tables[1:]
@@ -113,7 +115,7 @@ class Regression:
             table.take(codes.values) for codes, pair in zip(lines.features, self._tables, strict=True) for table in pair
         ]
         columns = np.array([1.0 - lines.group, lines.group, *by_line])
-        self._products = np.einsum("il,jl->ij", columns * lines.moments.mass, columns)
+        self._products = np.einsum("il,jl->ij", columns * lines.moments.weight_sum, columns)
         self._totals = np.einsum("il,l->i", columns, lines.moments.total)
 
     def of(self, coalition: Sequence[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:

@@ -31,9 +31,9 @@ class LikeForLike:
         mean target."""
         cohort = self.cohort[patterns]
         group = self.group[patterns]
-        mass = nonzero_divisor(np.bincount(cohort, moments.mass))
-        lean = group - (np.bincount(cohort, moments.mass * group) / mass)[cohort]
-        return lean * (np.abs(lean) > 1e-12), (np.bincount(cohort, moments.total) / mass)[cohort]
+        weight_sum = nonzero_divisor(np.bincount(cohort, moments.weight_sum))
+        lean = group - (np.bincount(cohort, moments.weight_sum * group) / weight_sum)[cohort]
+        return lean * (np.abs(lean) > 1e-12), (np.bincount(cohort, moments.total) / weight_sum)[cohort]
 
     @staticmethod
     def _as_differences(moments: Moments, lean: np.ndarray, centre: np.ndarray) -> Moments:
@@ -45,20 +45,20 @@ class LikeForLike:
         lean, centre = self._leans_and_centres(self.halves.whole, slice(None))
         return Halves(*(self._as_differences(moments, lean, centre) for moments in self.halves))
 
-    def _within(self, moments: Moments, patterns: np.ndarray, fewest_rows: float) -> tuple[float, float, int] | None:
+    def _within(self, moments: Moments, patterns: np.ndarray, min_rows: float) -> tuple[float, float, int] | None:
         """The gap among just these patterns, its standard error, and the rows that have a like there."""
         moments = moments.take(patterns)
         lean, centre = self._leans_and_centres(moments, patterns)
         is_matched = (lean != 0) & (moments.rows > 0)
         rows = np.bincount(self.group[patterns], moments.rows * is_matched, 2)
         freedom = rows.sum() - np.unique(self.cohort[patterns][is_matched]).size - 1
-        if rows.min() < max(fewest_rows, 2) or freedom < 1:
+        if rows.min() < max(min_rows, 2) or freedom < 1:
             return None
         differences = self._as_differences(moments, lean, centre).summed()
         everyone = self._differences.whole.summed()
-        usual_noise = everyone.scatter_about(everyone.mean) / everyone.mass * differences.mass
+        usual_noise = everyone.scatter_about(everyone.mean) / everyone.weight_sum * differences.weight_sum
         noise = max(differences.scatter_about(differences.mean) * rows.sum() / freedom, usual_noise)
-        error = math.sqrt(noise * self.ground.redundancy) / differences.mass
+        error = math.sqrt(noise * self.ground.redundancy) / differences.weight_sum
         return float(differences.mean), float(error), int(rows.sum())
 
     def elsewhere(self, patterns: np.ndarray) -> float:
@@ -68,9 +68,9 @@ class LikeForLike:
 
     def _measure(self, patterns: np.ndarray, is_whole: bool, bar: float) -> SegmentMean | None:
         """The search compares a row with its whole cohort. Here its like must be in the segment too."""
-        fewest_rows = self.wish.fewest_rows / 2
-        whole = self._within(self.halves.whole, patterns, fewest_rows)
-        held_out = whole if is_whole else self._within(self.halves.confirming, patterns, fewest_rows / 4)
+        min_rows = self.wish.min_rows / 2
+        whole = self._within(self.halves.whole, patterns, min_rows)
+        held_out = whole if is_whole else self._within(self.halves.confirming, patterns, min_rows / 4)
         if whole is None or held_out is None:
             return None
         elsewhere = self.elsewhere(patterns)
@@ -80,6 +80,6 @@ class LikeForLike:
 
     def segments(self) -> list[Segment]:
         """Those in which the gap is not what it is elsewhere."""
-        if not self.ground.codings or not self._differences.whole.mass.any():
+        if not self.ground.codings or not self._differences.whole.weight_sum.any():
             return []
         return confirmed(self.ground.search(self._differences, self.wish), self.wish.most, self._measure)

@@ -10,9 +10,9 @@ from ...common.stats import Z_95, inverse_mills_ratio, nonzero_divisor
 from ..moments import Moments
 from .search import FOUND, Box, BoxSearch
 
-MOST_TRIED = 40  # boxes for each segment that is wanted
-MOST_CONFIRMED = 3  # likewise
-LEAST_NEWS = 0.1  # of what a box explains, that those above it must leave unexplained
+MAX_TRIED = 40  # boxes for each segment that is wanted
+MAX_CONFIRMED = 3  # likewise
+MIN_NEWS = 0.1  # of what a box explains, that those above it must leave unexplained
 BEYOND_DOUBT = 3.0  # above every bar; the luck that passed such a box is under 1% of its standard error
 
 
@@ -54,15 +54,15 @@ def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
     """Between the inside and the other rows, within each stratum. A few rows of a rare class must not pass for an
     effect, so the larger of each side's own variance and its stratum's counts."""
     outside = strata.without(inside)
-    share = inside.mass / nonzero_divisor(strata.mass)
-    size = float(np.sum(outside.mass * share))
+    share = inside.weight_sum / nonzero_divisor(strata.weight_sum)
+    size = float(np.sum(outside.weight_sum * share))
     if size <= 0:
         return _Contrast(0.0, 0.0)
     excess = float(np.sum(inside.total - share * strata.total))
     usual = strata.variance
     noise = np.sum(
-        (1 - share) ** 2 * inside.exposure * np.maximum(usual, inside.variance)
-        + share**2 * outside.exposure * np.maximum(usual, outside.variance)
+        (1 - share) ** 2 * inside.weight_squared * np.maximum(usual, inside.variance)
+        + share**2 * outside.weight_squared * np.maximum(usual, outside.variance)
     )
     return _Contrast(excess / math.sqrt(redundancy * noise) if noise > 0 else 0.0, excess**2 / size)
 
@@ -117,7 +117,7 @@ class _SegmentTester:
 
         inside = by_stratum.summed()
         plain = _contrast(inside, self._everyone, search.redundancy)
-        if news.squares < LEAST_NEWS * plain.squares:
+        if news.squares < MIN_NEWS * plain.squares:
             return None
         margin = min(
             [sign * plain.score - bar, sign * news.score - bar, *self._margins_over_parents(box, masks, inside)]
@@ -140,9 +140,9 @@ def confirmed(search: BoxSearch, most: int, measure: MeasureSegment) -> list[Seg
     """Up to so many, the strongest first."""
     judge = _SegmentTester(search, measure)
     found: list[Segment] = []
-    for box in search.boxes()[: MOST_TRIED * most]:
+    for box in search.boxes()[: MAX_TRIED * most]:
         if segment := judge.confirm(box):
             found.append(segment)
-            if sum(one.is_beyond_doubt for one in found) == most or len(found) == MOST_CONFIRMED * most:
+            if sum(one.is_beyond_doubt for one in found) == most or len(found) == MAX_CONFIRMED * most:
                 break
     return sorted(found, key=lambda segment: -segment.strength)[:most]

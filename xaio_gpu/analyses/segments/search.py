@@ -20,16 +20,16 @@ from ...reasons.conditions import ordered_codes
 from ...surrogate.significance import USUAL_RISK
 from ..moments import Halves, Moments
 
-MOST_BOXES = 6_000_000  # of one depth
-FEWEST_BOXES_PER_COALITION = 4000
-MOST_COALITIONS = 20_000
+MAX_BOXES = 6_000_000  # of one depth
+MIN_BOXES_PER_COALITION = 4000
+MAX_COALITIONS = 20_000
 FOUND = 2.0  # the score that a box needs on each half
-LEAST_GAIN = 0.1  # A condition must move the mean by this part of the box's whole difference.
+MIN_GAIN = 0.1  # A condition must move the mean by this part of the box's whole difference.
 SAME_BOX = 0.4  # Of two that share this much of their rows, a coalition offers only the better.
 PRICE_OF_AN_END = 0.3  # of the score, that a range must gain by its second end
-MOST_OFFERED = 8  # by a coalition of ranges, in each direction
+MAX_OFFERED = 8  # by a coalition of ranges, in each direction
 SHORTER_BY = 6  # times, at least, than the patterns that a shortcut stands for
-MOST_SHORTCUTS = 64
+MAX_SHORTCUTS = 64
 TINY = 1e-300
 EDGES_TRIED = 8  # How many places a learnt edge could have had instead, that would give other findings.
 
@@ -66,44 +66,51 @@ class Box(NamedTuple):
 
     coalition: tuple[int, ...]
     axes: list[ConditionAxis]
-    places: np.ndarray  # of its condition on each
+    positions: np.ndarray  # of its condition on each
     score: float  # on all rows; negative if its target is low
     found: float  # the size of that on the half that was searched
 
     @property
     def conditions(self) -> dict[int, np.ndarray]:
         """By feature, a mask of the codes that meet it."""
-        return {j: axis.meets(place) for j, axis, place in zip(self.coalition, self.axes, self.places, strict=True)}
+        return {
+            j: axis.meets(position) for j, axis, position in zip(self.coalition, self.axes, self.positions, strict=True)
+        }
 
 
-def _merged_neighbours(mass: np.ndarray, total: np.ndarray, size: int) -> np.ndarray:
+def _merged_neighbours(weight_sum: np.ndarray, total: np.ndarray, size: int) -> np.ndarray:
     """A group for each bin. The two neighbours that differ least are merged until so many are left."""
-    starts = list(range(mass.size))
+    starts = list(range(weight_sum.size))
     while len(starts) > size:
-        masses, totals = np.add.reduceat([mass, total], starts, axis=1)
-        means = totals / nonzero_divisor(masses)
-        losses = np.diff(means) ** 2 * masses[1:] * masses[:-1] / nonzero_divisor(masses[1:] + masses[:-1])
+        weight_sums, totals = np.add.reduceat([weight_sum, total], starts, axis=1)
+        means = totals / nonzero_divisor(weight_sums)
+        losses = (
+            np.diff(means) ** 2
+            * weight_sums[1:]
+            * weight_sums[:-1]
+            / nonzero_divisor(weight_sums[1:] + weight_sums[:-1])
+        )
         del starts[int(losses.argmin()) + 1]
-    return np.searchsorted(starts, np.arange(mass.size), "right") - 1
+    return np.searchsorted(starts, np.arange(weight_sum.size), "right") - 1
 
 
 class SearchedFeature:
     """Gives a feature's axis with as many conditions as there is room for."""
 
-    def __init__(self, coding: Coding, codes: np.ndarray, halves: Halves, fewest_rows: int) -> None:
+    def __init__(self, coding: Coding, codes: np.ndarray, halves: Halves, min_rows: int) -> None:
         self.levels = size = coding.labels.size
         self._rows = rows = np.bincount(codes, halves.whole.rows, size)
         self.codes = codes.astype(np.intp)
         self.is_learnt = coding.edges is not None
         self.ordered = ordered_codes(coding)
-        others = np.setdiff1d(np.flatnonzero(rows >= fewest_rows), self.ordered)
+        others = np.setdiff1d(np.flatnonzero(rows >= min_rows), self.ordered)
         self._labels = others[np.argsort(-rows[others], kind="stable")]
-        self._mass = np.bincount(codes, halves.finding.mass, size)
+        self._weight_sum = np.bincount(codes, halves.finding.weight_sum, size)
         self._total = np.bincount(codes, halves.finding.total, size)
         self.axis = cache(self._axis)
         self.conditions = math.comb(self.ordered.size + 1, 2) + self._labels.size
 
-    def running_mass(self, axis: ConditionAxis) -> np.ndarray:
+    def running_weight_sum(self, axis: ConditionAxis) -> np.ndarray:
         """[group + 1]: the rows before each."""
         return np.append(0, np.bincount(axis.groups, self._rows).cumsum())
 
@@ -111,8 +118,8 @@ class SearchedFeature:
         """Where there is no room, bins are merged and the smallest labels passed over."""
         ordered = min(self.ordered.size, max(2, (math.isqrt(8 * room + 1) - 1) // 2))
         labels = self._labels[:room]
-        groups = np.full(self._mass.size, ordered + labels.size)
-        groups[self.ordered] = _merged_neighbours(self._mass[self.ordered], self._total[self.ordered], ordered)
+        groups = np.full(self._weight_sum.size, ordered + labels.size)
+        groups[self.ordered] = _merged_neighbours(self._weight_sum[self.ordered], self._total[self.ordered], ordered)
         groups[labels] = ordered + np.arange(labels.size)
         return ConditionAxis.of(groups, ordered, ordered + labels.size)
 
@@ -137,12 +144,12 @@ class _PatternSums(NamedTuple):
         """[sum, condition of each axis]."""
         sizes = [axis.size + 1 for axis in axes]  # with an empty group in front
         keys: np.ndarray | int = 0
-        for place, (feature, axis) in enumerate(zip(coalition, axes, strict=True)):
-            keys = keys + ((axis.groups + 1) * math.prod(sizes[place + 1 :])).take(self.codes[feature])
+        for position, (feature, axis) in enumerate(zip(coalition, axes, strict=True)):
+            keys = keys + ((axis.groups + 1) * math.prod(sizes[position + 1 :])).take(self.codes[feature])
         cube = np.array([np.bincount(keys, part, math.prod(sizes)) for part in self.sums]).reshape(-1, *sizes)
-        for place, axis in enumerate(axes, 1):
-            running = cube.cumsum(place)
-            cube = running.take(axis.stops, place) - running.take(axis.starts, place)
+        for position, axis in enumerate(axes, 1):
+            running = cube.cumsum(position)
+            cube = running.take(axis.stops, position) - running.take(axis.starts, position)
         return cube
 
 
@@ -152,13 +159,13 @@ class _SharedCubes:
     def __init__(self, patterns: _PatternSums, levels: Sequence[int]) -> None:
         self._patterns = patterns
         self._levels = levels
-        self._most_lines = patterns.sums[0].size // SHORTER_BY
+        self._max_records = patterns.sums[0].size // SHORTER_BY
         self._made: list[_PatternSums] = []
 
     def _widened(self, coalition: tuple[int, ...]) -> list[int]:
         features = list(coalition)
         for feature in sorted(set(self._patterns.codes) - set(coalition), key=lambda j: (self._levels[j], j)):
-            if math.prod(self._levels[j] for j in [*features, feature]) <= self._most_lines:
+            if math.prod(self._levels[j] for j in [*features, feature]) <= self._max_records:
                 features.append(feature)
         return features
 
@@ -174,27 +181,31 @@ class _SharedCubes:
         keys = np.ravel_multi_index([self._patterns.codes[j] for j in features], shape)
         sums = [np.bincount(keys, part, math.prod(shape)) for part in self._patterns.sums]
         codes = dict(zip(features, np.indices(shape).reshape(len(shape), -1), strict=True))
-        self._made = [_PatternSums(codes, sums), *self._made[:MOST_SHORTCUTS]]
+        self._made = [_PatternSums(codes, sums), *self._made[:MAX_SHORTCUTS]]
         return self._made[0]
 
 
 def _contrast(inside: np.ndarray, parent: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
     """From [mass and total, …]: how far the mean lies above the parent's; and the score against its other rows."""
-    mass, total = inside
-    share = mass / (parent[0] + TINY)
+    weight_sum, total = inside
+    share = weight_sum / (parent[0] + TINY)
     excess = total - share * parent[1]
     is_split = (share > 1e-9) & (share < 1 - 1e-9)
-    return excess / (mass + TINY), is_split * excess / np.sqrt(np.abs(mass * (1 - share)) * noise + TINY)
+    return excess / (weight_sum + TINY), is_split * excess / np.sqrt(np.abs(weight_sum * (1 - share)) * noise + TINY)
 
 
-def _least_alike(places: np.ndarray, axes: Sequence[ConditionAxis], masses: Sequence[np.ndarray]) -> list[int]:
+def _least_alike(positions: np.ndarray, axes: Sequence[ConditionAxis], weight_sums: Sequence[np.ndarray]) -> list[int]:
     """Of boxes [axis, box], best first: those that are not much like a better one, by each axis's running mass."""
-    starts = np.array([running[axis.starts[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
-    stops = np.array([running[axis.stops[row]] for axis, running, row in zip(axes, masses, places, strict=True)])
+    starts = np.array(
+        [running[axis.starts[row]] for axis, running, row in zip(axes, weight_sums, positions, strict=True)]
+    )
+    stops = np.array(
+        [running[axis.stops[row]] for axis, running, row in zip(axes, weight_sums, positions, strict=True)]
+    )
     volumes = (stops - starts).prod(axis=0)
-    left = np.arange(places.shape[1])
+    left = np.arange(positions.shape[1])
     chosen: list[int] = []
-    while left.size and len(chosen) < MOST_OFFERED:
+    while left.size and len(chosen) < MAX_OFFERED:
         best = left[0]
         chosen.append(best)
         sides = np.minimum(stops[:, left], stops[:, [best]]) - np.maximum(starts[:, left], starts[:, [best]])
@@ -210,7 +221,7 @@ class BoxSearch:
     features: list[SearchedFeature]
     halves: Halves
     redundancy: float  # the rows that hold one row's evidence
-    fewest_rows: int
+    min_rows: int
     depth: int
     signs: tuple[int, ...]  # 1 for high segments, −1 for low ones
     columns: int  # from which the features were selected
@@ -236,7 +247,10 @@ class BoxSearch:
         """The variance of a total, for each unit of mass."""
         everyone = moments.summed()
         return float(
-            max(everyone.variance, 1e-300) * everyone.exposure / nonzero_divisor(everyone.mass) * self.redundancy
+            max(everyone.variance, 1e-300)
+            * everyone.weight_squared
+            / nonzero_divisor(everyone.weight_sum)
+            * self.redundancy
         )
 
     def _promising(self, cube: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -245,51 +259,51 @@ class BoxSearch:
         inside = cube[(slice(None), *[slice(-1)] * depth)]
         everyone = cube.reshape(len(cube), -1)[:, -1]
         excess, score = _contrast(inside[1:3], everyone[1:3], noise)
-        is_large = (inside[0] >= self.fewest_rows) & (everyone[0] - inside[0] >= self.fewest_rows)
-        places = np.array(np.nonzero(is_large & (np.abs(score) >= self.bars[depth])))
-        if not places.size:
-            return places, np.zeros(0), np.zeros(0)
-        score = score[*places]
+        is_large = (inside[0] >= self.min_rows) & (everyone[0] - inside[0] >= self.min_rows)
+        positions = np.array(np.nonzero(is_large & (np.abs(score) >= self.bars[depth])))
+        if not positions.size:
+            return positions, np.zeros(0), np.zeros(0)
+        score = score[*positions]
         signs = np.sign(score)
-        inside = cube[:, *places]
-        difference = excess[*places] / (1 - inside[1] / everyone[1])  # from the other rows
+        inside = cube[:, *positions]
+        difference = excess[*positions] / (1 - inside[1] / everyone[1])  # from the other rows
         found = signs * _contrast(inside[3:], everyone[3:], noise)[1]
         passes = found >= FOUND
         if depth > 1:
-            of_parents = np.where(np.eye(depth, dtype=bool)[:, :, None], -1, places[:, None])  # [axis, parent, box]
+            of_parents = np.where(np.eye(depth, dtype=bool)[:, :, None], -1, positions[:, None])  # [axis, parent, box]
             gains, added = _contrast(inside[1:3], cube[1:3, *of_parents], noise)
-            adds = (signs * added >= self.bar_for_a_condition(depth)) & (gains / difference >= LEAST_GAIN)
+            adds = (signs * added >= self.bar_for_a_condition(depth)) & (gains / difference >= MIN_GAIN)
             passes &= adds.all(axis=0)
-        return places[:, passes], score[passes], found[passes]
+        return positions[:, passes], score[passes], found[passes]
 
     def _of_coalition(
         self, coalition: tuple[int, ...], lines: _PatternSums, budget: float, noise: float
     ) -> Iterator[Box]:
-        features = [self.features[place] for place in coalition]
+        features = [self.features[position] for position in coalition]
         axes = _axes(features, budget)
-        places, scores, found = self._promising(lines.by_box(coalition, axes), noise)
+        positions, scores, found = self._promising(lines.by_box(coalition, axes), noise)
         has_ranges = any(feature.ordered.size > 2 for feature in features)
         for sign in self.signs:
             offered = np.flatnonzero(sign * scores > 0)
             if has_ranges and offered.size:
-                ends = sum(axis.is_inner[row] for axis, row in zip(axes, places[:, offered], strict=True))
+                ends = sum(axis.is_inner[row] for axis, row in zip(axes, positions[:, offered], strict=True))
                 offered = offered[np.argsort(PRICE_OF_AN_END * ends - found[offered], kind="stable")]
-                masses = [feature.running_mass(axis) for feature, axis in zip(features, axes, strict=True)]
-                offered = offered[_least_alike(places[:, offered], axes, masses)]
+                weight_sums = [feature.running_weight_sum(axis) for feature, axis in zip(features, axes, strict=True)]
+                offered = offered[_least_alike(positions[:, offered], axes, weight_sums)]
             for box in offered.tolist():
-                yield Box(coalition, axes, places[:, box], float(scores[box]), float(found[box]))
+                yield Box(coalition, axes, positions[:, box], float(scores[box]), float(found[box]))
 
     def boxes(self) -> list[Box]:
         """Those that stand out from the rest and from each of their parents, the clearest first."""
         noise = self._noise(self.halves.whole)
-        usable = [place for place, feature in enumerate(self.features) if feature.conditions]
+        usable = [position for position, feature in enumerate(self.features) if feature.conditions]
         whole, finding, _ = self.halves
-        sums = [whole.rows, whole.mass, whole.total, finding.mass, finding.total]
+        sums = [whole.rows, whole.weight_sum, whole.total, finding.weight_sum, finding.total]
         patterns = _PatternSums({j: self.features[j].codes for j in usable}, sums)
         shortcuts = _SharedCubes(patterns, [feature.levels for feature in self.features])
         found: list[Box] = []
         for depth in range(min(self.depth, len(usable)), 0, -1):
-            budget = max(self.effort * MOST_BOXES / math.comb(len(usable), depth), FEWEST_BOXES_PER_COALITION)
+            budget = max(self.effort * MAX_BOXES / math.comb(len(usable), depth), MIN_BOXES_PER_COALITION)
             for coalition in itertools.combinations(usable, depth):
                 found += self._of_coalition(coalition, shortcuts.lines_with(coalition), budget, noise)
         return sorted(found, key=self._rank)
@@ -302,8 +316,8 @@ class BoxSearch:
 def check_depth(depth: int, features: int) -> None:
     """Raise ValueError if the search would take too long."""
     coalitions = sum(math.comb(features, size) for size in range(1, depth + 1))
-    if coalitions > MOST_COALITIONS or min(depth, features) > 6:
+    if coalitions > MAX_COALITIONS or min(depth, features) > 6:
         raise OptionError(
             Option("max_conditions"),
-            f" is {depth}, and the limit is 6, and {MOST_COALITIONS:,} sets of features. Give fewer.",
+            f" is {depth}, and the limit is 6, and {MAX_COALITIONS:,} sets of features. Give fewer.",
         )

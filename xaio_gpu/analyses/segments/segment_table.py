@@ -23,7 +23,7 @@ from .confirming import Segment, SegmentMean, confirmed
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
 USUAL_ROWS = 20  # A table too small for segments of this size just has none.
-MOST_SEARCHED = 8  # features
+MAX_SEARCHED = 8  # features
 COLUMN_TYPES = {
     "conditions": object,
     "rows": np.int64,
@@ -50,7 +50,7 @@ class SearchOptions:
 
     signs: tuple[int, ...]
     depth: int
-    fewest_rows: int
+    min_rows: int
     most: int
     effort: float = 1.0  # With less, ranges are made of coarser bins sooner.
 
@@ -74,10 +74,10 @@ class SearchSpace(NamedTuple):
     def search(self, halves: Halves, wish: SearchOptions, targets: int = 1) -> search.BoxSearch:
         """Of one target, out of so many."""
         pairs = zip(self.codings, self.codes, strict=True)
-        features = [search.SearchedFeature(coding, codes, halves, wish.fewest_rows) for coding, codes in pairs]
+        features = [search.SearchedFeature(coding, codes, halves, wish.min_rows) for coding, codes in pairs]
         depth = min(wish.depth, len(features))
         return search.BoxSearch(
-            features, halves, self.redundancy, wish.fewest_rows, depth, wish.signs, self.columns, targets, wish.effort
+            features, halves, self.redundancy, wish.min_rows, depth, wish.signs, self.columns, targets, wish.effort
         )
 
     def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
@@ -105,12 +105,12 @@ def _sentence(line: dict, form: TargetForm) -> str:
 
 
 def _lines(
-    population: FittedRows, ground: SearchSpace, wish: SearchOptions, place: int, targets: int
+    fitted_rows: FittedRows, ground: SearchSpace, wish: SearchOptions, position: int, targets: int
 ) -> list[tuple[float, dict]]:
     """Of one class, each with its strength."""
-    fixed = population.fixed
+    fixed = fitted_rows.fixed
     form = fixed.form
-    halves = count_parcels(population.rows, fixed, place).halves(ground.codes.shape[1])
+    halves = count_parcels(fitted_rows.rows, fixed, position).halves(ground.codes.shape[1])
     everyone = halves.whole.summed()
 
     def in_units(scaled: float | np.ndarray) -> float:
@@ -129,7 +129,7 @@ def _lines(
         line = {
             "conditions": by_name,
             "rows": int(segment.inside.rows),
-            "share": float(segment.inside.mass / everyone.mass),
+            "share": float(segment.inside.weight_sum / everyone.weight_sum),
             "mean": mean,
             "lift": mean / overall if overall > 0 else math.nan,
             "low": in_units(segment.measured.low),
@@ -138,24 +138,24 @@ def _lines(
             "measured_rows": segment.measured.rows,
             "is_cautious": not segment.is_beyond_doubt,
             "plain_mean": in_units(segment.inside.mean),
-            "target": form.names[place],
+            "target": form.names[position],
             "units": form.units,
-            "title": form.title(place),
+            "title": form.title(position),
             "where": where,
         }
         lines.append((segment.strength, line | {"description": _sentence(line, form)}))
     return lines
 
 
-def class_place(form: TargetForm, name: Hashable | None) -> int:
+def class_position(form: TargetForm, name: Hashable | None) -> int:
     """Of a class in any spelling; by default, the "yes". Raises ValueError if there is none such."""
     found = None if name is None else form.find(name)
-    return form.place(name) if found is None else found
+    return form.position(name) if found is None else found
 
 
-def most_searched(fit: Fit) -> int:
+def max_searched(fit: Fit) -> int:
     """Return in how many of the leading features segments are looked for."""
-    return min(len(fit.history.codebook), fit.settings.number_of_features or MOST_SEARCHED)
+    return min(len(fit.engine.codebook), fit.settings.number_of_features or MAX_SEARCHED)
 
 
 def _searched(fit: Fit) -> list[int]:
@@ -163,11 +163,11 @@ def _searched(fit: Fit) -> list[int]:
 
     No others join many labels or a date. They could be traits of those, which rows alone cannot judge.
     """
-    history = fit.history
-    used, idle = (np.flatnonzero(mask).tolist() for mask in (history.is_used, ~history.is_used))
-    codings = [history.codebook[feature] for feature in used]
+    engine = fit.engine
+    used, idle = (np.flatnonzero(mask).tolist() for mask in (engine.is_used, ~engine.is_used))
+    codings = [engine.codebook[feature] for feature in used]
     has_groups = any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings)
-    return (used if has_groups else used + idle)[: most_searched(fit)]
+    return (used if has_groups else used + idle)[: max_searched(fit)]
 
 
 def find_segments(
@@ -178,29 +178,29 @@ def find_segments(
     With three classes or more and no `target`, the high segments of all the classes are ranked together. An `effort`
     below 1 cuts the search short in that ratio.
     """
-    population = fit.population
-    if population is None:
+    fitted_rows = fit.fitted_rows
+    if fitted_rows is None:
         raise NotFittedError("A saved file holds no row's target, so a loaded explainer has no segments. Fit again.")
-    wish = replace(SearchOptions.of(direction, max_conditions, min_rows, top, most_searched(fit)), effort=effort)
-    history = fit.history
-    form = history.target
-    rows = history.rows
-    if wish.fewest_rows > max(rows // 2, USUAL_ROWS):
+    wish = replace(SearchOptions.of(direction, max_conditions, min_rows, top, max_searched(fit)), effort=effort)
+    engine = fit.engine
+    form = engine.target
+    rows = engine.rows
+    if wish.min_rows > max(rows // 2, USUAL_ROWS):
         raise OptionError(
             Option("min_rows"),
-            f" is {wish.fewest_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half.",
+            f" is {wish.min_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half.",
         )
-    places = range(len(form.names)) if target is None and len(form.names) > 2 else [class_place(form, target)]
-    if len(places) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
+    positions = range(len(form.names)) if target is None and len(form.names) > 2 else [class_position(form, target)]
+    if len(positions) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
         wish = replace(wish, signs=SIGNS["high"])
     features = _searched(fit)
-    codes, by_pattern = as_patterns(history, population.rows, features)
-    population = population._replace(rows=by_pattern)
+    codes, by_pattern = as_patterns(engine, fitted_rows.rows, features)
+    fitted_rows = fitted_rows._replace(rows=by_pattern)
     ground = SearchSpace(
-        [history.codebook[feature] for feature in features], codes, len(fit.overall.candidates), population.redundancy
+        [engine.codebook[feature] for feature in features], codes, len(fit.overall.candidates), fitted_rows.redundancy
     )
-    scored = [line for place in places for line in _lines(population, ground, wish, place, len(places))]
-    if len(places) > 1:
+    scored = [line for position in positions for line in _lines(fitted_rows, ground, wish, position, len(positions))]
+    if len(positions) > 1:
         scored.sort(key=lambda pair: -pair[0])
     return as_table([line for _, line in scored[: wish.most]])
 

@@ -51,8 +51,8 @@ def _as_argument(value: Array | float) -> Array | np.number:
 
 def _gist(error: Exception) -> str:
     """The line of a long message, such as a compiler's log, that says what is wrong."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return next((line for line in lines if "error" in line.casefold()), lines[0]).strip()
+    records = str(error).strip().splitlines() or [type(error).__name__]
+    return next((line for line in records if "error" in line.casefold()), records[0]).strip()
 
 
 class Device:
@@ -68,8 +68,8 @@ class Device:
 
     def launch(self, kernel: str, threads: int, *arguments: Array | float) -> None:
         """Run a kernel on up to `threads` threads."""
-        most_blocks, block_size = self.own_grids.get(kernel, (self.blocks, self.threads))
-        blocks = max(1, min(most_blocks, -(-threads // block_size)))
+        max_blocks, block_size = self.own_grids.get(kernel, (self.blocks, self.threads))
+        blocks = max(1, min(max_blocks, -(-threads // block_size)))
         self.module.get_function(kernel)((blocks,), (block_size,), tuple(map(_as_argument, arguments)))
 
     def upload(self, array: np.ndarray) -> Array:

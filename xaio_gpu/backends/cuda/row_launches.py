@@ -47,22 +47,24 @@ class CudaRowSteps(RowSteps):
     def count(self, mask: Array) -> int:
         return int(self.tally(Codes(mask.view(np.int8), 2))[1])
 
-    def places(self, mask: Array) -> Array:
+    def positions(self, mask: Array) -> Array:
         ranks = self.ranks(mask)
         out = self.xp.empty(int(ranks[-1]) + 1 if mask.size else 0, np.int64)
         self.device.launch("list_places", mask.size, out, mask, ranks, mask.size)
         return out
 
-    def take(self, table: Array, places: Array) -> Array:
-        return self._take(table, Codes(places, table.size))
+    def take(self, table: Array, positions: Array) -> Array:
+        return self._take(table, Codes(positions, table.size))
 
     def look_up(self, table: np.ndarray, codes: Codes) -> Array:
         return self._take(self.put(table), codes)
 
     def _take(self, table: Array, codes: Codes) -> Array:
-        places, _, offset = codes
-        out = self.xp.empty(places.size, table.dtype)
-        self.device.launch("take", out.size, out, table, table.itemsize, places, places.itemsize, offset, out.size)
+        positions, _, offset = codes
+        out = self.xp.empty(positions.size, table.dtype)
+        self.device.launch(
+            "take", out.size, out, table, table.itemsize, positions, positions.itemsize, offset, out.size
+        )
         return out
 
     def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
@@ -70,11 +72,11 @@ class CudaRowSteps(RowSteps):
         return Codes(to_host(self._as_number([taken], code_type(codes.size))), codes.size)
 
     def compress(self, values: Array, mask: Array) -> Array:
-        return self.take(values, self.places(mask))
+        return self.take(values, self.positions(mask))
 
     def sample(self, values: Array) -> np.ndarray:
-        places = np.arange(0, values.size, 1 + values.size // SAMPLE_SIZE)
-        return to_host(self.take(values, self.put(places)))
+        positions = np.arange(0, values.size, 1 + values.size // SAMPLE_SIZE)
+        return to_host(self.take(values, self.put(positions)))
 
     def mark_runs(self, values: Array) -> Array:
         values = values.view(np.int64) if values.dtype == np.uint64 else values

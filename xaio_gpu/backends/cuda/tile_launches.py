@@ -31,8 +31,8 @@ class CudaTiles(Tiles):
         cells = self.cube.cells
         self.levels = backend.put(np.array(game.levels, np.int64))
         self.sizes = self.xp.empty(cells, np.uint8)
-        self.grid_places = self.xp.empty(cells, np.int32)
-        self.launch("lay_out_cube", cells, self.sizes, self.grid_places, cells, self.levels, inner)
+        self.grid_positions = self.xp.empty(cells, np.int32)
+        self.launch("lay_out_cube", cells, self.sizes, self.grid_positions, cells, self.levels, inner)
 
         fields = [Codes(feature.values, 2**FIELD_BITS) for feature in self.features[:inner][::-1]]
         self.fields = backend.convert(backend.pack(fields).values, np.int64) if match_up_to else None
@@ -56,14 +56,14 @@ class CudaTiles(Tiles):
         )  # fmt: skip
         return keys
 
-    def _taken_at(self, places: Array, coalitions: np.ndarray) -> Array:
-        out = self.xp.empty(places.size, np.int32)
-        self.launch("taken_at", out.size, out, places, self.backend.put(coalitions), self.patterns, out.size)
+    def _taken_at(self, positions: Array, coalitions: np.ndarray) -> Array:
+        out = self.xp.empty(positions.size, np.int32)
+        self.launch("taken_at", out.size, out, positions, self.backend.put(coalitions), self.patterns, out.size)
         return out
 
-    def _patterns_at(self, places: Array) -> Array:
-        out = self.xp.empty(places.size, np.int32)
-        self.launch("patterns_at", out.size, out, places, self.patterns, out.size)
+    def _patterns_at(self, positions: Array) -> Array:
+        out = self.xp.empty(positions.size, np.int32)
+        self.launch("patterns_at", out.size, out, positions, self.patterns, out.size)
         return out
 
     def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: Array) -> None:
@@ -76,7 +76,7 @@ class CudaTiles(Tiles):
             self.own[target], self.match_up_to, in_block_up_to,
         )  # fmt: skip
         if in_block_up_to:
-            self._settle_in_blocks(groups, self.backend.places(to_block), target, out)
+            self._settle_in_blocks(groups, self.backend.positions(to_block), target, out)
         for part in self._select(groups, to_cube, cubes_at_once):
             self._settle_cubes(part, target, out)
         for part in self._select(groups, to_match, groups.size) if self.match_up_to else ():
@@ -87,7 +87,7 @@ class CudaTiles(Tiles):
             "cube_in_block", chosen.size * self.block_size,
             out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
             self.leaf, self.count, self.total[target], self.own[target], *self.weights,
-            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_places,
+            self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_positions,
             self.game.scale,
         )  # fmt: skip
 

@@ -20,7 +20,7 @@ from ...text.spelling import MISSING_AMONG_AMOUNTS
 from ..target_type import FEW_INTEGERS
 
 GLANCE = 100  # rows at each end
-FEWEST_ROWS = 4  # Fewer do not show what is usual.
+MIN_ROWS = 4  # Fewer do not show what is usual.
 IS_A_CLASS = "would be a class of {!r} by itself"
 SPOILS_AMOUNTS = "keeps the amounts in {!r} from being read"
 _DIGIT = re.compile(r"\d")
@@ -87,8 +87,8 @@ def _has_classes(parts: Partitions, name: Hashable, odd_cells: Collection[str]) 
     return len(values) > 1 and (len(values) <= FEW_INTEGERS if are_whole else not all(map(_NUMBER.fullmatch, values)))
 
 
-def _glances(parts: Partitions, names: Sequence[Hashable], places: np.ndarray) -> dict[Hashable, list[str]]:
-    halves = [parts.cells(names, half) for half in np.array_split(places, 2)]
+def _glances(parts: Partitions, names: Sequence[Hashable], positions: np.ndarray) -> dict[Hashable, list[str]]:
+    halves = [parts.cells(names, half) for half in np.array_split(positions, 2)]
     return {name: [cell for half in halves for cell in as_text(half[name])] for name in names}
 
 
@@ -117,18 +117,18 @@ def check_ends(
 ) -> None:
     """Raise OptionError if a row at an end has two odd cells, and a value of its own that spoils a column `at_risk`."""
     rows = int(parts.starts[-1])
-    places = np.setdiff1d(np.r_[: min(GLANCE, rows), max(rows - GLANCE, 0) : rows], skipped)
-    if places.size < FEWEST_ROWS:
+    positions = np.setdiff1d(np.r_[: min(GLANCE, rows), max(rows - GLANCE, 0) : rows], skipped)
+    if positions.size < MIN_ROWS:
         return
-    watched = _glances(parts, at_risk, places)
-    in_all_columns = cache(partial(_glances, parts, names, places))
+    watched = _glances(parts, at_risk, positions)
+    in_all_columns = cache(partial(_glances, parts, names, positions))
     for (end, way), name in itertools.product((("first", 1), ("last", -1)), at_risk):
         cells = watched[name][::way]
         harms = list(_EndCells(cells).harms(is_target=name in targets))
         columns = [_EndCells(one[::way]) for one in in_all_columns().values()] if harms else []
         odd_rows = _odd_rows(columns)
         for row, harm in (pair for pair in reversed(harms) if pair[0] < odd_rows):
-            if parts.count_alike(parts.cells([name], places[::way][[row]]))[name, cells[row]] > 1:
+            if parts.count_alike(parts.cells([name], positions[::way][[row]]))[name, cells[row]] > 1:
                 continue
             if harm == SPOILS_AMOUNTS or _has_classes(parts, name, cells[: row + 1]):
                 raise _refusal(end, row + 1, [column.cells[row] for column in columns], harm.format(name))

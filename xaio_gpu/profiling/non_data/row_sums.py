@@ -15,9 +15,9 @@ from ...text import parsing
 from ...text.spelling import MARKS, Spelling
 from ..text_columns import may_be_amounts
 
-FEWEST_TERMS = 3  # that are not 0. A long subtotal may have two, if a later total bears it out.
-FEWEST_STEPS = 100  # Chance hits a sum about once in as many tries as the sum has steps of its column's numbers.
-MOST_SHORT = 1000  # totals, where no sum is long. Small numbers that add up more often are a pattern.
+MIN_TERMS = 3  # that are not 0. A long subtotal may have two, if a later total bears it out.
+MIN_STEPS = 100  # Chance hits a sum about once in as many tries as the sum has steps of its column's numbers.
+MAX_SHORT = 1000  # totals, where no sum is long. Small numbers that add up more often are a pattern.
 ROUNDING = 1e-5  # of a sum
 FIRST_ROWS = 100  # They show whether a column of text holds numbers, and most often that no total can follow.
 
@@ -32,7 +32,7 @@ def _numbers(name: Hashable, column: AnyColumn, mark: str | None, backend: Backe
     if isinstance(values, list):
         values = [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
     amounts = parsing.read_amounts(name, values, "number", Spelling(mark, skips_unclear=True))
-    return read.as_numbers(levels.places, amounts, "number", backend).values
+    return read.as_numbers(levels.positions, amounts, "number", backend).values
 
 
 def _decimal_mark(table: Table, name: Hashable) -> str | None:
@@ -105,7 +105,7 @@ def rows_of_numbers(names: Sequence[Hashable], summary: PartitionSums, table: Ta
 
 
 def are_sums(
-    rows: np.ndarray, runs: np.ndarray, largest: np.ndarray, fewest_terms: int | np.ndarray = FEWEST_TERMS
+    rows: np.ndarray, runs: np.ndarray, largest: np.ndarray, min_terms: int | np.ndarray = MIN_TERMS
 ) -> np.ndarray:
     """Return whether all the numbers of each row equal the sums, one of which is of enough terms and is not 0.
 
@@ -114,7 +114,7 @@ def are_sums(
     sums = runs[..., 0, :]
     tolerance = ROUNDING * np.abs(sums) + ROUNDING**2 * np.nan_to_num(largest)
     are_equal = (np.abs(rows - sums) <= tolerance) & np.isfinite(rows) & np.isfinite(sums)
-    are_telling = are_equal & (rows != 0) & (runs[..., 1, :] >= fewest_terms)
+    are_telling = are_equal & (rows != 0) & (runs[..., 1, :] >= min_terms)
     return (are_equal | np.isnan(rows)).all(axis=-1) & are_telling.any(axis=-1)
 
 
@@ -125,7 +125,7 @@ def steps_of(rows: np.ndarray) -> np.ndarray:
 
 def are_long(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Return whether chance would seldom hit all the numbers of each row."""
-    return np.fmax(np.abs(rows) / steps, 1).prod(axis=-1) >= FEWEST_STEPS
+    return np.fmax(np.abs(rows) / steps, 1).prod(axis=-1) >= MIN_STEPS
 
 
 TotalRows = dict[int, np.ndarray]
@@ -161,14 +161,14 @@ class RunningSums:
         peaks = np.maximum.accumulate(np.vstack([self.peak, np.abs(known)]))
         is_total = np.zeros(len(rows), bool)
         for start in self.starts[[0, -1]]:
-            is_total |= are_sums(rows, above[:-1] - start, largest, FEWEST_TERMS - are_long(rows, steps)[:, None])
+            is_total |= are_sums(rows, above[:-1] - start, largest, MIN_TERMS - are_long(rows, steps)[:, None])
         if not self.peak.any():  # A total of subtotals comes right after the last of them.
             is_total[0] |= are_sums(rows[0], self.above - self.starts, largest).any()
         is_total &= may_be & (np.abs(known) > peaks[:-1]).any(axis=1)
         if not is_total.any():
             return len(rows), replace(self, above=above[-1], peak=peaks[-1])
-        place = int(is_total.argmax())
-        return place, RunningSums(above[place], np.append(self.starts, above[[place]], axis=0), 0 * self.peak)
+        position = int(is_total.argmax())
+        return position, RunningSums(above[position], np.append(self.starts, above[[position]], axis=0), 0 * self.peak)
 
 
 def scan(
@@ -178,21 +178,21 @@ def scan(
     found: TotalRows = {}
     rows = rows_of_numbers(names, summary, table, slice(FIRST_ROWS))
     steps = steps_of(rows)
-    most = table.rows if are_long(summary.largest, steps) else MOST_SHORT
-    place = 0
+    most = table.rows if are_long(summary.largest, steps) else MAX_SHORT
+    position = 0
     window = FIRST_ROWS
-    while place < table.rows and len(found) < most and not running.is_beyond(summary):
-        if place == len(rows):
+    while position < table.rows and len(found) < most and not running.is_beyond(summary):
+        if position == len(rows):
             rows = rows_of_numbers(names, summary, table, slice(None))
-        block = rows[place : place + window]
+        block = rows[position : position + window]
         with np.errstate(all="ignore"):
-            may_be = ~np.isin(place + np.arange(len(block)), real)
+            may_be = ~np.isin(position + np.arange(len(block)), real)
             passed, running = running.up_to_a_total(block, may_be, summary.largest, steps)
-        place += passed
+        position += passed
         window = min(2 * window, 2**16)
         if passed < len(block):
-            found[place] = rows[place]
-            place += 1
+            found[position] = rows[position]
+            position += 1
             window = FIRST_ROWS
     return found, running
 
@@ -200,4 +200,4 @@ def scan(
 def matching(names: Sequence[Hashable], summary: PartitionSums, run: np.ndarray, table: Table) -> TotalRows:
     """Return the partition's rows whose numbers are these sums."""
     rows = rows_of_numbers(names, summary, table, slice(None))
-    return {place: rows[place] for place in np.flatnonzero(are_sums(rows, run, summary.largest)).tolist()}
+    return {position: rows[position] for position in np.flatnonzero(are_sums(rows, run, summary.largest)).tolist()}

@@ -44,12 +44,12 @@ def totals_in(
     return _finder(table, parts, summed, lambda names: parts, Hardware("numpy"), running).find()
 
 
-def are_headers(places: np.ndarray, *, has_numbers: bool, are_labels_elsewhere: bool) -> bool:
+def are_headers(positions: np.ndarray, *, has_numbers: bool, are_labels_elsewhere: bool) -> bool:
     """Return whether the rows at these places, which spell the columns' names, are headers and not data.
 
     Each name may be a label of its column too, as churn is beside stay.
     """
-    return has_numbers or not (are_labels_elsewhere or (np.diff(places) == 1).any())
+    return has_numbers or not (are_labels_elsewhere or (np.diff(positions) == 1).any())
 
 
 def _spelling_the_names(names: Sequence[Hashable], table: Table) -> np.ndarray:
@@ -65,12 +65,14 @@ def _repeated_headers(table: Table, parts: Partitions, names: Sequence[Hashable]
     if not all(map(table.holds_text, names)):
         return []
     by_part = parts.on_each(partial(_spelling_the_names, names))
-    places = np.concatenate([start + found for start, found in zip(parts.starts, by_part, strict=False)])
-    if not places.size:
+    positions = np.concatenate([start + found for start, found in zip(parts.starts, by_part, strict=False)])
+    if not positions.size:
         return []
-    counts = parts.count_alike(parts.cells(names, places[:1]))
-    are_labels = all(counts[name, str(name).strip()] > places.size for name in names)
-    return places.tolist() if are_headers(places, has_numbers=has_numbers, are_labels_elsewhere=are_labels) else []
+    counts = parts.count_alike(parts.cells(names, positions[:1]))
+    are_labels = all(counts[name, str(name).strip()] > positions.size for name in names)
+    return (
+        positions.tolist() if are_headers(positions, has_numbers=has_numbers, are_labels_elsewhere=are_labels) else []
+    )
 
 
 def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: OpenPartitions) -> list[int]:

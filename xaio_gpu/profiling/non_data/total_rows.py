@@ -18,8 +18,8 @@ import numpy as np
 from ...backends import Hardware
 from ...tables.row_positions import Partitions, as_text
 from .row_sums import (
-    FEWEST_TERMS,
     FIRST_ROWS,
+    MIN_TERMS,
     ROUNDING,
     PartitionSums,
     RunningSums,
@@ -79,8 +79,8 @@ class TotalFinder:
             if not running.is_beyond(summary):
                 of_the_part = partial(scan, self._names, summary, running, np.array(real) - start)
                 in_part, running = self._parts.on_one(number, of_the_part)
-                for place, row in in_part.items():
-                    found[start + place] = row
+                for position, row in in_part.items():
+                    found[start + position] = row
                     at_end -= np.array([np.nan_to_num(row), np.nan_to_num(row) != 0])
             if running.is_beyond(summary):
                 running = replace(running, above=at_end, peak=np.maximum(running.peak, summary.largest))
@@ -90,23 +90,23 @@ class TotalFinder:
         sums, terms = self._running.above + np.sum([[one.sums, one.terms] for one in self._summaries], axis=0)
         filled = [summary for summary in self._summaries if summary.largest.any()]
         likely = [self._largest, np.abs(filled[0].first), np.abs(filled[-1].last)]
-        if not (np.isclose(likely, np.abs(sums / 2), ROUNDING, 0) & (sums != 0) & (terms > FEWEST_TERMS)).any():
+        if not (np.isclose(likely, np.abs(sums / 2), ROUNDING, 0) & (sums != 0) & (terms > MIN_TERMS)).any():
             return {}
         found: TotalRows = {}
         for number, (summary, start) in enumerate(zip(self._summaries, self._parts.starts.tolist(), strict=False)):
             in_part = self._parts.on_one(
                 number, partial(matching, self._names, summary, np.array([sums / 2, terms - 1]))
             )
-            found |= {start + place: row for place, row in in_part.items()}
+            found |= {start + position: row for position, row in in_part.items()}
         return found
 
     def _first_unproved(self, found: TotalRows, may_prove: np.ndarray) -> int | None:
         """Return the place of a row that is no total after all. `may_prove` is [row, column], of their numbers."""
-        places = np.array(list(found))
+        positions = np.array(list(found))
         if not may_prove.any():
-            return int(places[0])
+            return int(positions[0])
         parts, columns = self._labelled()
-        cells = parts.cells(columns, places)
+        cells = parts.cells(columns, positions)
         in_table = parts.count_alike(cells)
         is_own = {}  # by column: whether no real row has each cell
         for name, values in cells.items():
@@ -114,15 +114,15 @@ class TotalFinder:
             own = Counter(texts)
             is_own[name] = np.array([in_table[name, text] == own[text] for text in texts])
         if not (may_prove & np.array([is_own[name] for name in self._names]).T).any():
-            return int(places[0])
+            return int(positions[0])
         is_number = dict(zip(self._names, ~np.isnan(list(found.values())).T, strict=True))
         marks = {name: own & ~is_number.get(name, np.False_) for name, own in is_own.items()}
         is_marked = np.any(list(marks.values()), axis=0)
         if not is_marked.all():
-            return int(places[is_marked.argmin()])
-        real = parts.cells(columns, np.setdiff1d(np.arange(min(FIRST_ROWS, parts.starts[-1])), places))
+            return int(positions[is_marked.argmin()])
+        real = parts.cells(columns, np.setdiff1d(np.arange(min(FIRST_ROWS, parts.starts[-1])), positions))
         stands_out = any((marks[name] & _stand_out(as_text(cells[name]), as_text(real[name]))).any() for name in marks)
-        return None if stands_out or self._are_beyond_chance(found) else int(places[0])
+        return None if stands_out or self._are_beyond_chance(found) else int(positions[0])
 
     def _are_beyond_chance(self, found: TotalRows) -> bool:
         number = next(number for number, summary in enumerate(self._summaries) if summary.largest.any())

@@ -8,7 +8,7 @@ import pandas as pd
 from ...analyses.drift import STABLE, drift_in_words
 from ...analyses.gap.gap_result import Gap, is_clear
 from ...common.figures import counted, in_a_list, share_in_words
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from ..theme import tone_of
 from . import components, html
 from .components import Bar
@@ -58,7 +58,7 @@ def _groups_compared(gap: Gap) -> Html:
         "With no like",
         "With no target, left out",
     ]
-    lone = gap.unmatched[gap.unmatched["rows"] >= FEWEST_ROWS]
+    lone = gap.unmatched[gap.unmatched["rows"] >= MIN_ROWS]
     values = (f"{line.feature} is {line.value} ({counted(line.rows, 'row')})" for line in lone.itertuples())
     without_a_like = tag("p", f"Values with no like in the other group: {in_a_list(values)}.") if len(lone) else None
     return components.section("groups", "Which rows were compared?", components.table(heads, lines), without_a_like)
@@ -67,7 +67,7 @@ def _groups_compared(gap: Gap) -> Html:
 def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     """Raises ValueError if a group's mean would give its few rows away."""
     for name, rows in zip(gap.groups_in_words, gap.groups["rows"], strict=True):
-        if rows < FEWEST_ROWS:
+        if rows < MIN_ROWS:
             raise ValueError(f"{name} in just {rows} rows, whose outcomes a report would give away. Leave it out.")
     opening, *others = gap.sentences
     where: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
@@ -95,7 +95,7 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
 def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
     """Of the table that `Explainer.drift` gave. Raises ValueError if the new rows are so few that they would show."""
     rows = int(table["rows"].iloc[0])
-    if rows < FEWEST_ROWS:
+    if rows < MIN_ROWS:
         raise ValueError(f"There are just {counted(rows, 'new row')}, which a report would give away. Leave it out.")
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"

@@ -11,7 +11,7 @@ from ...common.version import __version__
 from ..theme import tone_of
 from .html import Content, Html, tag
 
-MOST_UNSTACKED = 3  # columns; on a narrow screen, a wider table becomes a list
+MAX_UNSTACKED = 3  # columns; on a narrow screen, a wider table becomes a list
 CAUTIOUS = "A search favours lucky groups, so a figure with “about” is measured on rows that the search did not use."
 
 
@@ -103,7 +103,7 @@ def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: i
 
 def table(heads: Sequence[str], lines: Iterable[Sequence[str]], *, stacks: bool | None = None) -> Html:
     """The first cell names its line. It is never cut: on a narrow screen the other cells go below, and may stack."""
-    stacks = len(heads) > MOST_UNSTACKED if stacks is None else stacks
+    stacks = len(heads) > MAX_UNSTACKED if stacks is None else stacks
 
     def line(cells: Sequence[str]) -> Html:
         others = (tag("td", cell, data_head=head) for head, cell in zip(heads[1:], cells[1:], strict=True))

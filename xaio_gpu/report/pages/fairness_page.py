@@ -9,13 +9,13 @@ import pandas as pd
 
 from ...analyses.gap.gap_result import Gap
 from ...common.figures import counted, share_in_words
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from . import components, html
 from .analysis_pages import gap_waterfall
 from .components import Bar
 from .html import Content, Html, tag
 
-MOST_PROXIES = 5  # of each attribute
+MAX_PROXIES = 5  # of each attribute
 FAINTEST_PROXY = 0.005
 _ERROR_RATES = {
     "true_positive_rate": "True positive rate",
@@ -75,7 +75,7 @@ def _of_an_outcome(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
     mark = next((0.8 * line["selection_rate"] for line in lines if line["four_fifths"] == "reference"), None)
     notes = [] if mark is None else ["The mark is at four fifths of the reference group's rate."]
     if len(lines) < len(table):
-        notes.append(f"Groups of under {FEWEST_ROWS} rows are not shown, nor are any that would give them away.")
+        notes.append(f"Groups of under {MIN_ROWS} rows are not shown, nor are any that would give them away.")
     yield tag("h3", f"Who gets {outcome}?")
     yield components.note(*notes) if notes else None
     yield components.bars([_selection(line, mark) for line in lines])
@@ -86,7 +86,7 @@ def _of_an_outcome(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
 
 
 def _proxies(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
-    strongest = proxies[proxies["strength"] >= FAINTEST_PROXY].head(MOST_PROXIES)
+    strongest = proxies[proxies["strength"] >= FAINTEST_PROXY].head(MAX_PROXIES)
     yield tag("h3", f"Which columns give {name} away?")
     if strongest.empty:
         yield tag("p", "No other column does, by itself.")

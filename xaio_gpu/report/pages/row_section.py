@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...common.figures import counted, in_a_list
 from ...common.forking import cached_property
-from ...encoding.privacy import FEWEST_ROWS
+from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
 from ...explanation.waterfall import Waterfall, ways
 from ..findings import Findings
@@ -17,7 +17,7 @@ from . import components
 from .components import Bar, ChartScale
 from .html import Html, clipped, tag
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 BY_ID = "To get a row that is not here, make the report again with its id: ids=[…] in Python, or --report-ids."
 
 RowData = dict[str, object]
@@ -34,14 +34,14 @@ def even_sample(explanation: Explanation, size: int) -> Explanation:
 class ShownRows:
     """Real ones, or anonymous examples."""
 
-    story: Findings
+    findings: Findings
     rows: Explanation
-    places: Sequence[int]  # of the classes
+    positions: Sequence[int]  # of the classes
     are_new: bool
 
     @cached_property
     def _ways(self) -> dict[int, list[Waterfall]]:
-        return ways(self.rows, self.places)
+        return ways(self.rows, self.positions)
 
     @cached_property
     def _with_verdicts(self) -> list[int]:
@@ -50,11 +50,11 @@ class ShownRows:
 
     @cached_property
     def _doubtful(self) -> dict[int, set[str]]:
-        return {place: set(map(str, self.story.doubtful_for(place))) for place in self.places}
+        return {position: set(map(str, self.findings.doubtful_for(position))) for position in self.positions}
 
     @cached_property
     def _has_outcomes(self) -> bool:
-        return any(way.actual is not None for way in self._ways[self.places[0]])
+        return any(way.actual is not None for way in self._ways[self.positions[0]])
 
     @property
     def _heads(self) -> list[str]:
@@ -62,7 +62,7 @@ class ShownRows:
 
     def _waterfall(self, way: Waterfall) -> list[Bar]:
         """A class's actual outcome is no figure, so only an amount's has a step."""
-        figures = self.story.figures
+        figures = self.findings.figures
 
         def total(name: str, value: float) -> Bar:
             return Bar(name, value, value, figures.mean(value), "total")
@@ -72,45 +72,47 @@ class ShownRows:
             tone = "grey" if step.feature is None else tone_of(step.push)
             lines.append(Bar(step.name, lines[-1].end, lines[-1].end + step.push, figures.change(step.push), tone))
         lines.append(total("Expected for such a row", way.expected))
-        if way.actual is None or self.story.form.kind == "classes":
+        if way.actual is None or self.findings.form.kind == "classes":
             return lines
         rest = figures.change(way.actual - way.expected)
         return [*lines, Bar("Not explained", way.expected, way.actual, rest, "grey"), total("Actual", way.actual)]
 
-    def _way(self, exact: Waterfall, place: int, outcome: str | None, values: list[str]) -> RowData:
-        story = self.story
-        figures = story.figures
-        way = exact.merging(self._doubtful[place]).as_shown(figures)
-        title = story.form.title(place)
+    def _way(self, exact: Waterfall, position: int, outcome: str | None, values: list[str]) -> RowData:
+        findings = self.findings
+        figures = findings.figures
+        way = exact.merging(self._doubtful[position]).as_shown(figures)
+        title = findings.form.title(position)
         sentence = way.sentence(title, figures)
         if way.actual is not None:
             outcome = outcome or figures.mean(way.actual)
-            sentence += f" The actual {'outcome' if story.form.kind == 'classes' else title} was {outcome}."
+            sentence += f" The actual {'outcome' if findings.form.kind == 'classes' else title} was {outcome}."
         lines = self._waterfall(way)
         scale = ChartScale.of(lines)
-        places = {name: j for j, name in enumerate(values)}
+        positions = {name: j for j, name in enumerate(values)}
         reason = "".join(step.name for step in way.reasons(figures)[:1])
         actual = "unknown" if way.actual is None else outcome
         return {
             "cells": [*[actual] * self._has_outcomes, figures.mean(way.expected), clipped(reason)],
             "sentence": clipped(sentence),
             "steps": [
-                [places.get(bar.name, bar.name), bar.figure, bar.tone, *scale.stretch(bar.start, bar.end)]
+                [positions.get(bar.name, bar.name), bar.figure, bar.tone, *scale.stretch(bar.start, bar.end)]
                 for bar in lines
             ],
         }
 
     def _support(self, rows: int | None) -> str:
         what = (
-            "the rarest of the values that count here" if self.story.fit.history.origin.tables else "all these values"
+            "the rarest of the values that count here"
+            if self.findings.fit.engine.fit_info.tables
+            else "all these values"
         )
-        if self.story.is_anonymous and (rows or 0) < FEWEST_ROWS:
-            return f"Under {FEWEST_ROWS} fitted rows have {what}."
+        if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
+            return f"Under {MIN_ROWS} fitted rows have {what}."
         return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
 
     def _row(self, row: int, name: str, winner: int) -> RowData:
-        form = self.story.form
-        first = self._ways[self.places[0]][row]
+        form = self.findings.form
+        first = self._ways[self.positions[0]][row]
         has_class = first.actual is not None and form.kind == "classes"
         outcome = [form.title(winner), *[str(form.names[winner])] * (not form.is_yes_or_no)] if has_class else []
         values = [step.name for step in first.steps]
@@ -120,8 +122,8 @@ class ShownRows:
             "fields": list(map(clipped, [name, *outcome, *(step.value for step in first.steps), *values])),
             "support": self._support(first.support),
             "ways": {
-                place: self._way(self._ways[place][row], place, outcome[0] if has_class else None, values)
-                for place in self.places
+                position: self._way(self._ways[position][row], position, outcome[0] if has_class else None, values)
+                for position in self.positions
             },
         }
 
@@ -130,7 +132,7 @@ class ShownRows:
         rows = self.rows
         if not len(rows):
             return {"rows": [], "cells": []}
-        names = [f"Example {row + 1}" for row in range(len(rows))] if self.story.is_anonymous else rows.ids.tolist()
+        names = [f"Example {row + 1}" for row in range(len(rows))] if self.findings.is_anonymous else rows.ids.tolist()
         winners = rows.classes.tolist()
         searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
         return {
@@ -141,14 +143,14 @@ class ShownRows:
 
     @property
     def _what_they_are(self) -> str:
-        fitted = self.story.fit.history.rows
-        if self.story.is_anonymous:
+        fitted = self.findings.fit.engine.rows
+        if self.findings.is_anonymous:
             return "These are anonymous examples: combinations of values, with no id and no actual outcome."
         if self.are_new:
             blank = len(self.rows) - len(self._with_verdicts)
             left_out = f" Left out for being blank: {blank:,}." if blank else ""
             return f"This page holds {len(self._with_verdicts):,} of the new rows.{left_out}"
-        if self.story.fit.history.count_name is not None:
+        if self.findings.fit.engine.count_name is not None:
             return f"This page holds {len(self.rows):,} of the table's lines, which each stand for several rows."
         amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
         return f"This page holds {amount} the {fitted:,} rows."
@@ -157,15 +159,15 @@ class ShownRows:
         """With a table for the script to fill."""
         if not len(self.rows):
             return None
-        story = self.story
-        subject = "chance of " if story.figures.is_chance else ""
+        findings = self.findings
+        subject = "chance of " if findings.figures.is_chance else ""
         meanings = {
-            place: f" “Expected” is the {subject}{story.form.title(place)} that a row's values suggest."
-            for place in self.places
+            position: f" “Expected” is the {subject}{findings.form.title(position)} that a row's values suggest."
+            for position in self.positions
         }
-        expected = (tag("span", meaning, data_class=str(place)) for place, meaning in meanings.items())
-        heads = (tag("th", text, scope="col") for text in ["Example" if story.is_anonymous else "Id", *self._heads])
-        hint = "a value" if story.is_anonymous else "an id or a value"
+        expected = (tag("span", meaning, data_class=str(position)) for position, meaning in meanings.items())
+        heads = (tag("th", text, scope="col") for text in ["Example" if findings.is_anonymous else "Id", *self._heads])
+        hint = "a value" if findings.is_anonymous else "an id or a value"
         search = tag("input", id="search", type="search", placeholder=hint, autocomplete="off")
         return components.section(
             "rows",
