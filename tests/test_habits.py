@@ -202,7 +202,7 @@ TYPED_PROGRAM = """
 from typing import assert_type
 import numpy as np
 from xaio_gpu import Explainer, Explanation
-from xaio_gpu.lazy import LazyExplanation
+from xaio_gpu.explanation.lazy import LazyExplanation
 
 class OnDask:
     npartitions = 3
