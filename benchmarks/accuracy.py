@@ -24,7 +24,7 @@ Product = dict[str, pd.Series]  # each factor, by the column that it is a functi
 
 def populations(rows: int, seed: int) -> dict[str, pd.DataFrame]:
     """The benchmark table's first six features and two noise columns, with each kind of target as `y`."""
-    df, chance, rng = workload.fitted_rows(rows, len(REAL), seed)
+    df, chance, rng = workload.population(rows, len(REAL), seed)
     f = [df[name].array.codes for name in REAL]
     a, b, c, flipped = f[0] == 1, f[1] == 0, f[2] % 2 == 1, rng.random(rows) < 0.15
     targets = {

@@ -44,7 +44,7 @@ def _compare(title: str, job: _Process, name: str, yardstick: _Process) -> None:
 
 def mixed_table(rows: int) -> pd.DataFrame:
     """Ten columns of labels, four of amounts, two of counts, a date, an id and the target."""
-    features, chance, rng = workload.fitted_rows(rows, 10)
+    features, chance, rng = workload.population(rows, 10)
     amounts = {f"amount{j}": (rng.lognormal(3 + j, 1, rows) * (1 + chance / (1 + j))).round(2) for j in range(4)}
     days = pd.date_range("2020-01-01", periods=1500).strftime("%Y-%m-%d")
     return features.assign(

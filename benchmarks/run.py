@@ -67,7 +67,7 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, lis
         poisonous = (df.pop("target") == "p").astype(np.int8)
         yield f"Mushroom, {len(df):,} × 21", df.assign(yes=poisonous, no=1 - poisonous), TARGETS, 21
 
-    df, chance, rng = workload.fitted_rows(options.rows(10**6), 12)
+    df, chance, rng = workload.population(options.rows(10**6), 12)
     yield (
         f"{len(df):,} × 12, probabilities",
         df.assign(yes=chance.astype(float), no=1 - chance.astype(float)),

@@ -36,7 +36,7 @@ def test_the_extras_bring_the_headers_that_cupy_compiles_with():
     need(find_spec("cupy") and find_spec("nvidia"), "this needs the extra `test` on Linux")
     from cupy.cuda import nvrtc
 
-    of_cupy = Path(find_spec("cupy").fit_info).with_name("_core") / "include"
+    of_cupy = Path(find_spec("cupy").origin).with_name("_core") / "include"
     of_cuda = distribution("nvidia-cuda-nvrtc").locate_file("nvidia/cu13/include")
     folders = [of_cuda, of_cupy, of_cupy / "cupy/_cccl/libcudacxx"]
     program = nvrtc.createProgram("#include <cupy/float16.cuh>\n__global__ void own(float16* x) {}", "own.cu", [], [])

@@ -46,7 +46,7 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
         inquiry = order_statistics.answer_in_order(
             Given(),
             lambda ordered: [(ordered.at(place), ordered.run(place)) for place in places],
-            lines=900,
+            records=900,
             sample=values[::40],
             travels=True,
         )

@@ -196,7 +196,7 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
     assert "secret" not in printed + (tmp_path / "a.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("noise", "most_leaves"), [(5.0, 256), (0.0, 1024)])
+@pytest.mark.parametrize(("noise", "max_leaves"), [(5.0, 256), (0.0, 1024)])
 def test_the_default_forest_grows_only_while_that_helps(noise, max_leaves):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.uniform(size=(1700, 1)))

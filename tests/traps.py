@@ -83,7 +83,7 @@ def twenty_rows(rng):
 
 def place_in_class(rng):
     df = noise(rng, 5_000, 2).assign(place=rng.permutation(5_000) + 1)
-    return df.assign(y=df.position <= 500)
+    return df.assign(y=df.place <= 500)
 
 
 def one_hot(rng):
