@@ -1,4 +1,8 @@
-"""Keeps a forked child from inheriting a lock that another thread holds, which it would wait for for ever."""
+"""Locks that are safe across a fork.
+
+A forked child has only the thread that forked. If another thread held a lock at that moment, the child would wait for
+it for ever. So a fork first waits for any lazy import and any Numba compilation to end.
+"""
 
 import os
 import sys
@@ -11,7 +15,7 @@ if TYPE_CHECKING or sys.version_info >= (3, 12):
 else:
 
     class cached_property:
-        """A property that is computed once. In Python 3.11, that of functools holds one lock for all instances."""
+        """A property that is computed once, with no lock. In Python 3.11, functools' has one lock for all instances."""
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
             self._compute = compute
@@ -26,22 +30,23 @@ else:
 __all__ = ["IMPORTING", "cached_property"]
 
 IMPORTING = threading.RLock()
-"""Held around an import that is made on first use, so that no fork happens half way through it."""
+"""The lock to hold around a lazy import, so that no fork happens half way through it."""
+
+_held_compiler_locks: list[Any] = []  # Numba's lock, while a fork is under way
 
 
-def _hold_locks() -> None:
+def _acquire_locks() -> None:
     IMPORTING.acquire()
-    if numba := sys.modules.get("numba.core.compiler_lock"):
-        numba.global_compiler_lock.acquire()
-        _held.append(numba.global_compiler_lock)
+    if lock_module := sys.modules.get("numba.core.compiler_lock"):
+        lock_module.global_compiler_lock.acquire()
+        _held_compiler_locks.append(lock_module.global_compiler_lock)
 
 
 def _release_locks() -> None:
-    while _held:
-        _held.pop().release()
+    while _held_compiler_locks:
+        _held_compiler_locks.pop().release()
     IMPORTING.release()
 
 
-_held: list[Any] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)
+    os.register_at_fork(before=_acquire_locks, after_in_parent=_release_locks, after_in_child=_release_locks)

@@ -1,4 +1,4 @@
-"""Checks of the options that users pass, and of the optional packages that they have."""
+"""Checks of the options that users pass, and the import of optional dependencies."""
 
 import importlib
 import numbers
@@ -10,14 +10,14 @@ from .errors import Option, OptionError
 
 
 def positive(name: str, value: object) -> int:
-    """The value as an int. Raises ValueError unless it is a whole number of 1 or more."""
+    """Return the option's value as an int. Raise `OptionError` unless it is a whole number of 1 or more."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and 1 <= float(value) < np.inf and not value % 1:
         return int(value)  # type: ignore[call-overload]
     raise OptionError(Option(name), f" is {value!r}. Give a whole number of 1 or more.")
 
 
 def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
-    """The choice that the value names, in any letter case. Raises ValueError if there is none."""
+    """Return the choice that the option's value names, in any letter case. Raise `OptionError` if there is none."""
     for choice in choices:
         if isinstance(value, str) and value.casefold() == choice.casefold():
             return choice
@@ -25,7 +25,7 @@ def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
 
 
 def require(module: str, extra: str = "models") -> ModuleType:
-    """Import an optional dependency, or say how to get it."""
+    """Import and return an optional dependency. If that fails, raise RuntimeError and name the extra to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""The statistics that several parts share. SciPy has most of them, but takes a second to import."""
+"""The statistics that several layers share. SciPy has most of them, but takes a second to import."""
 
 from statistics import NormalDist
 
@@ -53,8 +53,8 @@ def normal_score(chi_square: Floats, freedom: Floats, targets: int = 1) -> np.nd
 
     With several targets, `chi_square` is a mean over them, and one of them follows from the rest.
     """
-    spread = 2 / (9 * np.maximum(freedom, 1) * max(1, targets - 1))
-    return (np.cbrt(chi_square / np.maximum(freedom, 1)) - 1 + spread) / np.sqrt(spread)
+    variance = 2 / (9 * np.maximum(freedom, 1) * max(1, targets - 1))
+    return (np.cbrt(chi_square / np.maximum(freedom, 1)) - 1 + variance) / np.sqrt(variance)
 
 
 def g_statistic(counts: np.ndarray) -> tuple[float, int]:

@@ -1,3 +1,3 @@
-"""The version, in the one place that the build reads."""
+"""The package's version. The build reads it from here."""
 
 __version__ = "0.3.0"
