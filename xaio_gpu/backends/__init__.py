@@ -1,4 +1,40 @@
-"""The back ends, and the choice between them. Numba and CuPy are imported only when a step needs them."""
+"""The back ends `numpy`, `cpu` and `cuda`, and the choice between them.
+
+Numba and CuPy are imported only when a step needs them. `runner.py` picks the back end for each step, and
+`interface.py` says what all of them can do. Code that handles rows calls those operations (`take`, `compress`,
+`convert`, `all`) rather than indexing or `astype`, since on the GPU they are kernels that are compiled once for all
+types.
+
+One arithmetic
+--------------
+Integer addition is associative, so neither the back end, the route, the threads, the partitions nor the order of the
+rows can change a bit.
+
+- Counts and target sums are int64, and small enough that float64 holds them exactly.
+- Under LIDE, a worth is one float64 division, rounded to an integer, and every Shapley weight is scaled to an integer.
+  `game.py` has the formulas.
+- The entries of the other engines' tables are multiples of one power of two, so their sums are exact too.
+- CUDA is compiled with `--fmad=false`, since a fused multiply-add rounds differently.
+- The learner works in floats, but always on the host, on the same records in the order of their hashes. Its Numba
+  kernels add in NumPy's order, `algebra.py` rounds the factors of a matrix product so that its sums are exact, and
+  `surrogate/links.py` has its own exponential. So no library's order of sums, or last bit, can show in a table.
+
+Routes
+------
+LIDE's solvers work on groups. A *group* is the patterns that agree on the features taken so far. With r features still
+undecided, it stands for 2^r coalitions, and to *settle* it is to add up their worths. A group is *pure* if all its
+patterns have the same worth, and is then dropped. A *route* is a way to deal with any other group:
+
+- *refine*, for the outer features: decide one more feature. If that is left out, the group stays whole, and if it is
+  taken, the group splits.
+- *cube*, for large groups: a dense array of all the group's cohorts, which is summed forwards and spread backwards in
+  place (`cube.py`).
+- *few*, for small groups on the CPU: inclusion-exclusion over up to 7 patterns, whatever r is (`kernels/walk.py`).
+- *match*, for small groups on the GPU: for each member, a histogram of the masks of features on which the others agree
+  with it, and then sums over supersets (`kernels/match.cu`).
+
+`cpu_solver.py` and `cpu_planner.py` say how the CPU combines the routes, and `tiled.py` how NumPy and CUDA do.
+"""
 
 from . import cuda
 from .interface import Backend
@@ -11,16 +47,17 @@ NAMES = ("auto", "cuda", "cpu", "numpy")
 
 
 def survey() -> dict[str, tuple[bool, str]]:
-    """For each back end: whether it works here, and on what or why not."""
-    found = {}
+    """Return, for each back end, whether it works on this machine, and either what it runs on or why it cannot."""
+    status = {}
     try:
-        found["cuda"] = True, cuda.open_device().name
+        status["cuda"] = True, cuda.open_device().name
     except cuda.GpuError as error:
-        found["cuda"] = False, str(error)
+        status["cuda"] = False, str(error)
     try:
         import numba
 
-        found["cpu"] = True, f"Numba {numba.__version__}, {numba.config.NUMBA_NUM_THREADS} threads"
+        status["cpu"] = True, f"Numba {numba.__version__}, {numba.config.NUMBA_NUM_THREADS} threads"
     except ImportError as error:
-        found["cpu"] = False, f"Numba cannot be imported ({error})."
-    return {**found, "numpy": (True, "one thread, no compiler")}
+        status["cpu"] = False, f"Numba cannot be imported ({error})."
+    status["numpy"] = True, "one thread, no compiler"
+    return status

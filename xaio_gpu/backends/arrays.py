@@ -1,23 +1,24 @@
-"""What passes between the engine and a back end."""
+"""The array types that pass between an engine and a back end, and their moves from the device to the host."""
 
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
+"""What a step returns. `backends/runner.py` defines a step."""
 
 Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""
 
-"""Told each fraction of a long job as it is done."""
+SAMPLE_SIZE = 1000  # the most values that `Backend.sample` returns
 
-SAMPLE_SIZE = 1000
-MAGNITUDES = 2**16  # A number's magnitude is the upper half of its bits as a float32, read as a signed integer.
-MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # of a hash: one to add, and two to multiply by
-MISSING_NUMBER = -1.2345e-301  # stands for NaN in a hash
-MIX_CONSTANTS = np.array([np.float64(MISSING_NUMBER).view(np.uint64), *MIXERS], np.uint64)  # as the kernels take them
+# A number's *magnitude* is the upper 16 bits of its float32, read as a signed integer: sign, exponent and 7 more bits.
+MAGNITUDES = 2**16
+
+HASH_MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # an addend, and then two multipliers
+NAN_STAND_IN = -1.2345e-301  # the number that is hashed in place of any NaN
+HASH_CONSTANTS = np.array([np.float64(NAN_STAND_IN).view(np.uint64), *HASH_MIXERS], np.uint64)  # for the kernels
 
 
 class Codes(NamedTuple):
@@ -28,46 +29,49 @@ class Codes(NamedTuple):
     offset: int = 0
 
     def on_host(self) -> "Codes":
-        """The same codes, in main memory."""
+        """Return the same codes in main memory."""
         return self._replace(values=to_host(self.values))
 
 
 class ImportanceEntries(NamedTuple):
-    """Rows whose importance is the same, for one target."""
+    """The rows over which one target's importance is added up. Each array is [entry].
 
-    patterns: np.ndarray
-    shares: np.ndarray  # their residual / M
-    counts: np.ndarray  # int64: how many they are
-    weights: np.ndarray | None = None  # float64: the integer weight of each of them
+    An entry stands for rows that have the same pattern and residual, and so the same importance.
+    """
+
+    patterns: np.ndarray  # the rows' pattern
+    residual_shares: np.ndarray  # the rows' residual, divided by the number of features
+    counts: np.ndarray  # int64: the number of rows
+    weights: np.ndarray | None = None  # float64: the weight of each one of the rows, a whole number
 
 
 def on_device(array: object) -> bool:
-    """Whether this is an array in GPU memory."""
-    # Under `cudf.pandas` these three have the attribute too, and merely asking for it would upload them.
+    """Return whether the object is an array in GPU memory."""
+    # Under `cudf.pandas` these three types have the attribute too, and merely asking for it would upload them.
     return not isinstance(array, (np.ndarray, pd.Series, pd.Index)) and hasattr(array, "__cuda_array_interface__")
 
 
 def to_host(array: Array) -> np.ndarray:
-    """The array in main memory. This works on a GPU that is full, or on which no kernel compiles."""
+    """Return the array in main memory. This works even on a GPU that is full, or on which no kernel compiles."""
     if not on_device(array):
         return array
     try:
         return array.get(order="A")
-    except Exception:  # CuPy first closes an array's gaps on the device, which takes memory and a kernel.
+    except Exception:  # CuPy first makes an array contiguous on the device, which takes memory and a kernel.
         if array.flags.forc:
             raise
-    return _fetch_with_gaps(array)
+    return _fetch_strided(array)
 
 
-def _fetch_with_gaps(array: Array) -> np.ndarray:
-    """Copy all bytes from the array's lowest element to its highest, and pick the elements out on the host."""
-    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
-    lowest = sum(reach for reach in reaches if reach < 0)
-    size = sum(map(abs, reaches)) + array.itemsize
-    span = type(array)((size,), np.uint8, array.data + lowest).get()
+def _fetch_strided(array: Array) -> np.ndarray:
+    """Copy all bytes from a device array's lowest element to its highest, and pick the elements out on the host."""
+    extents = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    lowest = sum(extent for extent in extents if extent < 0)
+    n_bytes = sum(map(abs, extents)) + array.itemsize
+    span = type(array)((n_bytes,), np.uint8, array.data + lowest).get()
     return np.ndarray(array.shape, array.dtype, span, -lowest, array.strides).copy()
 
 
 def code_type(size: int) -> type:
-    """The narrowest signed type for codes below `size`."""
+    """Return the narrowest signed integer type that holds the codes below `size`."""
     return np.int8 if size <= 2**7 else np.int16 if size <= 2**15 else np.int32 if size <= 2**31 else np.int64

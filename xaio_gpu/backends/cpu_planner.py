@@ -1,4 +1,9 @@
-"""Which way the CPU solver settles a group, by estimated cost. The choice affects time alone, never a result."""
+"""The choice of the route by which the CPU solver settles a group. It affects only the time, never a result.
+
+The route depends on the group's size and on r, the number of features that are still undecided. A cost model estimates
+each route's time, from r = 0 upwards, since refining a group costs a split plus the best routes with one feature fewer.
+`backends/__init__.py` describes the routes.
+"""
 
 import itertools
 import math
@@ -8,85 +13,86 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.lanes import LANES
-from ..kernels.walk import FEW, RoutePlan
+from ..kernels.walk import MAX_FEW_PATTERNS, RoutePlan
 from .cube import Cube, cell_count
-from .game import Game, weights
+from .game import Game, coalition_weights
 
-CUBE_CELL_BYTES = 16 * LANES
-LARGEST_CUBE = 2**17
-NEVER = 2**62  # a size that no group reaches
+CUBE_CELL_BYTES = 16 * LANES  # a count and a total in each lane
+MAX_CUBE_CELLS = 2**17
+NEVER = 2**62  # a group size that no group reaches
 
 # Nanoseconds on one Zen 4 core. Only their ratios steer the choice.
-VISIT = 12.0  # taking a group from the stack
-SPLIT = 3.0  # per pattern
-FEW_TERM = 2.2  # per pattern and subset
-CELL = 0.9  # in the first-level cache; slower beyond it
-CUBE_PATTERN = 5.0
-CUBE_FEATURE = 0.6  # per pattern and remaining feature
+VISIT_COST = 12.0  # per group that is taken from the stack
+SPLIT_COST = 3.0  # per pattern of a group that is split
+FEW_TERM_COST = 2.2  # per pattern and subset of a group on the route *few*
+CELL_COST = 0.9  # per cell of a cube that fits the first-level cache
+CUBE_PATTERN_COST = 5.0  # per pattern in a cube
+CUBE_FEATURE_COST = 0.6  # per pattern in a cube and remaining feature
 
-_EXACT = 24  # Below this size, the parts of a split are taken to be binomial; above it, equal.
-_SIZES = np.concatenate([np.arange(_EXACT), _EXACT * 1.25 ** np.arange(84)])
-_N = np.arange(_EXACT)[:, None]  # the size of a group
-_K = np.arange(_EXACT)  # the size of one of its parts
-_CHOOSE = np.array([[math.comb(n, k) for k in range(_EXACT)] for n in range(_EXACT)], float)
+_EXACT_SIZES = 24  # The parts of a smaller group are taken to have binomial sizes, and those of others to be equal.
+# The group sizes at which costs are tabulated: every small size, and then a geometric series.
+_SIZES = np.concatenate([np.arange(_EXACT_SIZES), _EXACT_SIZES * 1.25 ** np.arange(84)])
+_GROUP_SIZE = np.arange(_EXACT_SIZES)[:, None]
+_PART_SIZE = np.arange(_EXACT_SIZES)
+_BINOMIALS = np.array([[math.comb(n, k) for k in range(_EXACT_SIZES)] for n in range(_EXACT_SIZES)], float)
 
 
 @dataclass(frozen=True)
 class CostedPlan:
-    """A plan for the kernel, with the costs behind it."""
+    """A plan of routes for the kernel, with the estimated costs by which the solver divides the work among threads."""
 
     plan: RoutePlan
-    cells: int  # of the largest cube in use
-    costs: list[np.ndarray]  # [r][size in _SIZES]
+    cells: int  # the size of the largest cube in use
+    costs: list[np.ndarray]  # for each r: the estimated nanoseconds for a group of each size in `_SIZES`
 
     def cost(self, r: int, sizes: np.ndarray) -> np.ndarray:
-        """Estimated nanoseconds for groups of these sizes with r features left."""
+        """Return the estimated nanoseconds for groups of these sizes with r features left."""
         return np.interp(sizes, _SIZES, self.costs[r])
 
 
 def _refine_cost(cost_below: np.ndarray, parts: float) -> np.ndarray:
-    """By group size: the cost of deciding a feature that splits a group into so many parts, and of all that follows.
+    """Return, by group size, the cost of deciding a feature that splits a group into so many parts, and all after it.
 
     `cost_below` is the cost by group size with one feature fewer.
     """
     share = 1 / parts
     part_cost = np.interp(_SIZES * share, _SIZES, cost_below)
-    binomial = _CHOOSE * share**_K * (1 - share) ** np.maximum(_N - _K, 0)
-    part_cost[:_EXACT] = binomial @ cost_below[:_EXACT]
-    return SPLIT * _SIZES + cost_below + part_cost / share
+    binomial = _BINOMIALS * share**_PART_SIZE * (1 - share) ** np.maximum(_GROUP_SIZE - _PART_SIZE, 0)
+    part_cost[:_EXACT_SIZES] = binomial @ cost_below[:_EXACT_SIZES]
+    return SPLIT_COST * _SIZES + cost_below + part_cost / share
 
 
 def _cache_slowdown(cells: int) -> float:
-    """How much longer a cell takes in a cube of this size than in the first-level cache."""
+    """Return how many times as long a cell takes in a cube of this size as in one that fits the first-level cache."""
     if cells > 6000:
         return 1.8
     return 1.3 if cells > 400 else 1.0
 
 
 def _cube_cost(levels: list[int], r: int, targets: int, memory: int) -> np.ndarray:
-    """By group size: the cost of a cube of the first r features, or infinity if it does not fit."""
+    """Return, by group size, the cost of a cube of the first r features, or infinity if that cube is too large."""
     cells = cell_count(levels[:r])
-    if r > 0 and cells > min(LARGEST_CUBE, memory // CUBE_CELL_BYTES):
+    if r > 0 and cells > min(MAX_CUBE_CELLS, memory // CUBE_CELL_BYTES):
         return np.full(_SIZES.size, np.inf)
     cubes = targets * min(cell_count(levels[r:]), 4 * LANES)
     idle_lanes = max(1, 4 * LANES / cubes)
-    per_cell = CELL * idle_lanes * _cache_slowdown(cells)
-    per_pattern = CUBE_PATTERN + CUBE_FEATURE * r
-    return targets * (VISIT + cells * per_cell + _SIZES * per_pattern)
+    per_cell = CELL_COST * idle_lanes * _cache_slowdown(cells)
+    per_pattern = CUBE_PATTERN_COST + CUBE_FEATURE_COST * r
+    return targets * (VISIT_COST + cells * per_cell + _SIZES * per_pattern)
 
 
 def _few_cost(r: int, targets: int) -> np.ndarray:
-    """The cost of the closed form for a group of 1, 2, ... FEW patterns."""
-    sizes = np.arange(1, FEW + 1)
-    cost = np.minimum(targets, sizes) * FEW_TERM * sizes * (2.0 ** (sizes - 1) + 2)
+    """Return the cost of the route *few* for groups of 1, 2, ... `MAX_FEW_PATTERNS` patterns."""
+    sizes = np.arange(1, MAX_FEW_PATTERNS + 1)
+    cost = np.minimum(targets, sizes) * FEW_TERM_COST * sizes * (2.0 ** (sizes - 1) + 2)
     if r > LANES:  # A pattern's results then take more than one vector.
         cost *= 1.4
     cost[0] = 0  # A single pattern is pure.
     return cost
 
 
-def _smallest_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
-    """The smallest group of two patterns or more for which a cube is cheaper than refining."""
+def _min_group_for_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
+    """Return the smallest group size, of 2 or more, at which a cube is cheaper than refining, or else `NEVER`."""
     cheaper = 2 + np.flatnonzero(cube_cost[2:] < refine_cost[2:])
     return int(_SIZES[cheaper[0]]) if cheaper.size else NEVER
 
@@ -94,9 +100,11 @@ def _smallest_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
 def choose(
     levels: list[int], parts: list[float], targets: int, memory: int
 ) -> tuple[list[int], list[int], list[np.ndarray]]:
-    """For each r: the largest group to count as few, the smallest for a cube, and the cost by group size.
+    """Return three lists over r: the largest group for *few*, the smallest for a cube, and the costs by group size.
 
-    `parts` is the number of equal parts that would split groups as well as each feature does.
+    Args:
+        parts: For each feature, the number of equal parts that would split a group as well as the feature does.
+        memory: The bytes that one thread may use for cubes.
     """
     few_up_to = []
     cube_from = []
@@ -108,27 +116,28 @@ def choose(
 
         few_cost = _few_cost(r, targets)
         few_is_cheapest = few_cost <= cost[1 : few_cost.size + 1]
-        largest_few = int(np.cumprod(few_is_cheapest).sum())  # up to the first size at which it is not
+        largest_few = int(np.cumprod(few_is_cheapest).sum())  # the length of the leading run of True
         cost[1 : largest_few + 1] = few_cost[:largest_few]
-        cost += VISIT
+        cost += VISIT_COST
         cost[_SIZES < 2] = 0  # A single pattern is pure.
 
         few_up_to.append(largest_few)
-        cube_from.append(_smallest_cube(cube_cost, refine_cost) if r else 0)
+        cube_from.append(_min_group_for_cube(cube_cost, refine_cost) if r else 0)
         costs.append(cost)
     return few_up_to, cube_from, costs
 
 
 def _agreeing_pairs(keys: np.ndarray) -> float:
-    """How many ordered pairs of different patterns have the same key, plus 1 so that it can be divided by."""
+    """Return how many ordered pairs of different patterns have the same key, plus 1 so that it is never 0."""
     sizes = np.bincount(keys)
     return float(sizes @ sizes - keys.size + 1)
 
 
 def _effective_parts(game: Game) -> list[float]:
-    """Into how many equal parts each feature splits a group, judged by the pairs of sampled patterns that agree.
+    """Return into how many equal parts each feature splits a group, judged by how often sampled patterns agree.
 
-    Correlated features split less together than apart. One exponent corrects for that, measured on every other feature.
+    Correlated features split less together than apart. One exponent, measured on every second feature, corrects for
+    that.
     """
     patterns = game.count.size
     sample = np.random.default_rng(0).choice(patterns, min(patterns, 1024), replace=False)
@@ -136,7 +145,7 @@ def _effective_parts(game: Game) -> list[float]:
     all_pairs = _agreeing_pairs(np.zeros(sample.size, np.int8))
     log_parts = np.log([max(1.05, all_pairs / _agreeing_pairs(column)) for column in columns])
     exponent = 1.0
-    if game.width > LANES:  # Narrower solves take less time than this look.
+    if game.width > LANES:  # A solve of fewer features takes less time than measuring the exponent.
         keys = np.zeros(sample.size, np.int64)
         log_parts_if_independent = 0.0
         for j in range(game.width - 1, -1, -2):
@@ -150,12 +159,12 @@ def _effective_parts(game: Game) -> list[float]:
 
 
 def _bounds(pieces: Sequence[Sized]) -> np.ndarray:
-    """Where each piece starts once they are joined, and then where the last one ends."""
+    """Return where each piece starts once they are concatenated, and then where the last one ends."""
     return np.cumsum([0, *map(len, pieces)])
 
 
 def _cells_without(cube: Cube) -> np.ndarray:
-    """[leaf · r + j]: the cell that ends with the leaf's sum over the coalitions without feature j."""
+    """Return [leaf · r + j]: the cell that ends up with the leaf's sum over the coalitions without feature j."""
     leaves = np.arange(cube.leaves[-1], dtype=np.int32)
     cells = np.empty((leaves.size, len(cube.levels)), np.int32)
     for j in range(len(cube.levels)):
@@ -164,14 +173,14 @@ def _cells_without(cube: Cube) -> np.ndarray:
 
 
 def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int], cubes: list[Cube]) -> RoutePlan:
-    """The choice of routes and the layout of each r's cube, in the flat arrays that the kernel reads."""
+    """Return the choice of routes and the layout of each r's cube, in the flat arrays that the kernel reads."""
     sizes = [cube.sizes() for cube in cubes]
     spreads = [list(cube.spreads(LANES)) for cube in cubes]
     without = [_cells_without(cube) for cube in cubes]
     return RoutePlan(
         few_up_to=np.array(few_up_to),
         cube_from=np.array(cube_from),
-        weights=weights(len(levels)),
+        weights=coalition_weights(len(levels)),
         levels=np.array(levels),
         leaves=np.array(cubes[-1].leaves),
         first_cell=_bounds(sizes),
@@ -183,7 +192,7 @@ def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int],
     )
 
 
-def schedule(game: Game, memory: int) -> CostedPlan:
+def plan_solve(game: Game, memory: int) -> CostedPlan:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
     levels = game.levels
     targets, patterns = game.own.shape

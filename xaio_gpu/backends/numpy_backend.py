@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from .game import Game, weights, worth
+from .game import Game, coalition_weights, worth
 from .tiled import TiledBackend, TileGroups, Tiles
 
 
 class NumpyTiles(Tiles):
-    """Settles every group as a cube."""
+    """A tiled solve in NumPy, which settles every impure group as a cube."""
 
     def __init__(self, backend: TiledBackend, game: Game, inner: int) -> None:
         super().__init__(backend, game, inner)
-        self.weights = weights(game.width)
+        self.weights = coalition_weights(game.width)
         self.sizes = self.cube.sizes()
 
-    def _outer(self, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def _outer_product(self, factors: np.ndarray, codes: np.ndarray) -> np.ndarray:
         return np.outer(factors.astype(codes.dtype), codes).ravel()
 
     def _patterns_at(self, positions: np.ndarray) -> np.ndarray:
         return (positions % self.patterns).astype(np.int32)
 
-    def _taken_at(self, positions: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
+    def _coalitions_at(self, positions: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
         return coalitions[positions // self.patterns]
 
     def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: np.ndarray) -> None:
@@ -28,14 +28,15 @@ class NumpyTiles(Tiles):
             self._settle_cubes(part, target, out)
 
     def _impure(self, groups: TileGroups, target: int) -> np.ndarray:
-        """Whether each group's members differ in V(all)."""
-        worths = self.own[target, groups.members]
+        """Return [group]: whether the group's members differ in V(all) for this target."""
+        worths = self.full_worth[target, groups.members]
         first_worths = worths[groups.bounds[:-1]]
         impure = np.zeros(groups.size, bool)
         impure[groups.group[worths != first_worths[groups.group]]] = True
         return impure
 
     def _settle_cubes(self, groups: TileGroups, target: int, out: np.ndarray) -> None:
+        """Add the groups' terms to out[pattern, feature], by the passes that `cube.py` describes."""
         game = self.game
         cube = self.cube
         r = len(cube.levels)
@@ -43,8 +44,8 @@ class NumpyTiles(Tiles):
         leaf = self.leaf[members]
 
         counts, totals = np.zeros((2, cube.cells * groups.size), np.int64)
-        for sums, part in ((counts, self.count), (totals, self.total[target])):
-            np.add.at(sums, leaf * groups.size + groups.group, part[members])
+        for sums, by_pattern in ((counts, self.count), (totals, self.total[target])):
+            np.add.at(sums, leaf * groups.size + groups.group, by_pattern[members])
             for size, levels, run in cube.sums(groups.size):
                 sums[size : size + size // levels] = sums[:size].reshape(-1, levels, run).sum(axis=1).ravel()
 
@@ -53,14 +54,14 @@ class NumpyTiles(Tiles):
         worths = worth(totals, np.maximum(counts, 1), game.scale)  # No pattern is in an empty cohort.
         worths *= self.weights[self.sizes[:, None] + n_taken, 0].ravel()
         for first, size, levels, run in cube.spreads(groups.size):
-            made_of = worths[first : first + size].reshape(-1, levels, run)
-            made_of += worths[first + size : first + size + size // levels].reshape(-1, 1, run)
+            summed_cells = worths[first : first + size].reshape(-1, levels, run)
+            summed_cells += worths[first + size : first + size + size // levels].reshape(-1, 1, run)
 
         worths = worths.reshape(-1, groups.size)
-        whole = worths[leaf, groups.group]
-        own = self.own[target, members]
-        for_inner = whole - own * self.weights[n_taken[groups.group] + 1, r - 1]
-        for_outer = whole - own * self.weights[n_taken[groups.group], r]
+        leaf_sums = worths[leaf, groups.group]
+        full_worth = self.full_worth[target, members]
+        for_inner = leaf_sums - full_worth * self.weights[n_taken[groups.group] + 1, r - 1]
+        for_outer = leaf_sums - full_worth * self.weights[n_taken[groups.group], r]
         for j in range(r):
             np.add.at(out[:, j], members, for_inner - worths[cube.without(leaf, j), groups.group])
         for j in range(r, game.width):
@@ -68,14 +69,14 @@ class NumpyTiles(Tiles):
 
 
 class NumpyBackend(TiledBackend):
-    """The readable fallback, on one core."""
+    """The back end that needs nothing but NumPy. It runs on one core, and is the easiest to read."""
 
     name = "numpy"
-    tile = 2**20
+    max_tile_size = 2**20
 
     def _tiles(self, game: Game, inner: int) -> NumpyTiles:
         return NumpyTiles(self, game, inner)
 
 
 PLAIN = NumpyBackend(memory_budget=0)
-"""For row steps on small arrays in main memory. It solves nothing, and so needs no budget."""
+"""A shared back end for operations on small arrays in main memory. It solves nothing, and so needs no budget."""

@@ -1,7 +1,7 @@
-"""Grows a small regression tree from histograms, in NumPy. `kernels/tree_growing.py` takes the same steps.
+"""Small regression trees, grown from histograms in NumPy. `kernels/tree_growing.py` takes the same steps in Numba.
 
-Lines come as levels[line, axis]. Their *sums* are the gradient of each target, the curvature of each, and the rows, in
-fixed point, so that they add up exactly.
+Records are given as levels[record, axis] and sums[statistic, record]. The statistics are the gradient for each target,
+then the curvature for each target, and last the number of rows. They are in fixed point, so they add up exactly.
 """
 
 import numpy as np
@@ -10,54 +10,71 @@ from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
 
 
 def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the child of each record's node that the record goes to."""
     return 2 * nodes + tree.goes_right[nodes, levels[np.arange(nodes.size), tree.axes[nodes]]]
 
 
 def leaves(tree: SmallTree, levels: np.ndarray) -> np.ndarray:
-    """Return each line's leaf, counted from 0."""
+    """Return each record's leaf, counted from 0."""
     nodes = np.ones(len(levels), np.intp)
     for _ in range(DEPTH):
         nodes = _descend(tree, nodes, levels)
     return nodes - 2**DEPTH
 
 
-def _gains(sums: np.ndarray, ridge: float) -> np.ndarray:
+def _scores(sums: np.ndarray, ridge: float) -> np.ndarray:
+    """Return gradient² / (curvature + ridge), added up over the targets in order. A split gains the rise in this."""
     targets = len(sums) // 2
     return np.add.accumulate(sums[:targets] ** 2 / (sums[targets:-1] + ridge))[-1]
 
 
-def _by_mean_residual(histograms: np.ndarray, ridge: float) -> np.ndarray:
-    """Return [node, place]: the levels in order, in the target where they differ most."""
+def _order_by_mean_residual(histograms: np.ndarray, ridge: float) -> np.ndarray:
+    """Return [node, rank]: the levels, sorted by their mean residual in the target in which they differ most.
+
+    `histograms` is [statistic, node, level].
+    """
     targets = len(histograms) // 2
     means = histograms[:targets] / (histograms[targets:-1] + 2 * ridge)
-    telling = (histograms[:targets] * means).cumsum(axis=2)[:, :, -1].argmax(axis=0)
-    return np.argsort(means[telling, np.arange(telling.size)], kind="stable")
+    best_target = (histograms[:targets] * means).cumsum(axis=2)[:, :, -1].argmax(axis=0)
+    return np.argsort(means[best_target, np.arange(best_target.size)], kind="stable")
 
 
 def grow(
-    levels: np.ndarray, sums: np.ndarray, is_label: np.ndarray, choices: np.ndarray, ridge: float, min_rows: float
+    levels: np.ndarray,
+    sums: np.ndarray,
+    is_label: np.ndarray,
+    candidate_axes: np.ndarray,
+    ridge: float,
+    min_rows: float,
 ) -> SmallTree:
-    """Return the tree for sums[sum, line]. The levels of an axis that `is_label` have no order.
+    """Return a tree in which each node takes the split that gains most, if any gains.
 
     Args:
-        choices: [depth, place]: the axes that each depth may split on.
+        is_label: [axis]: whether its levels have no order. They are then ordered in each node by their mean residual.
+        candidate_axes: [depth, candidate]: the axes that the nodes at each depth may split on.
+        ridge: The penalty that is added to the curvature of each leaf.
+        min_rows: The fewest rows on each side of a split.
     """
     tree = SmallTree.without_splits()
     nodes = np.ones(len(levels), np.intp)
-    for depth, axes in enumerate(choices.tolist()):
-        count = 2**depth
-        best = np.zeros(count)
+    for depth, axes in enumerate(candidate_axes.tolist()):
+        n_nodes = 2**depth
+        best_gains = np.zeros(n_nodes)
         for axis in axes:
-            cells = (nodes - count) * LEVELS + levels[:, axis]
-            histograms = np.reshape([np.bincount(cells, part, count * LEVELS) for part in sums], (-1, count, LEVELS))
-            order = _by_mean_residual(histograms, ridge) if is_label[axis] else np.tile(np.arange(LEVELS), (count, 1))
+            cells = (nodes - n_nodes) * LEVELS + levels[:, axis]
+            flat_histograms = [np.bincount(cells, statistic, n_nodes * LEVELS) for statistic in sums]
+            histograms = np.reshape(flat_histograms, (-1, n_nodes, LEVELS))
+            if is_label[axis]:
+                order = _order_by_mean_residual(histograms, ridge)
+            else:
+                order = np.tile(np.arange(LEVELS), (n_nodes, 1))
             left = np.take_along_axis(histograms, order[None], axis=2).cumsum(axis=2)
             right = left[:, :, -1:] - left
-            gains = _gains(left, ridge) + _gains(right, ridge) - _gains(left[:, :, -1:], ridge)
+            gains = _scores(left, ridge) + _scores(right, ridge) - _scores(left[:, :, -1:], ridge)
             gains *= np.minimum(left[-1], right[-1]) >= min_rows
-            for k in np.flatnonzero(gains.max(axis=1) > best).tolist():
-                best[k] = gains[k].max()
-                tree.axes[count + k] = axis
-                tree.goes_right[count + k, order[k]] = np.arange(LEVELS) > gains[k].argmax()
+            for node in np.flatnonzero(gains.max(axis=1) > best_gains).tolist():
+                best_gains[node] = gains[node].max()
+                tree.axes[n_nodes + node] = axis
+                tree.goes_right[n_nodes + node, order[node]] = np.arange(LEVELS) > gains[node].argmax()
         nodes = _descend(tree, nodes, levels)
     return tree

@@ -1,7 +1,14 @@
-"""Which back end does each step of a call, and what happens when the GPU fails.
+"""The choice of a back end for each step of a call, and the fallback to the CPU when the GPU fails.
 
-A step is a function of a back end that returns its results in main memory. What it leaves with the back end is only a
-shortcut. So nothing is tied to a device, and a step that fails on the GPU can simply be run again on the CPU.
+A *step* is a function of a back end that returns its results in main memory: one pass over a partition, or the sum over
+coalitions. docs/gpu.md says which steps run on the GPU.
+
+What a step caches with the back end, such as a partition's coded columns, is only a shortcut. So the CPU can start from
+the table at any step, and a step that fails on the GPU is simply run again. A fit frees that cache before the solve,
+and its result refers to nothing on a device, which is why it survives pickling and forking.
+
+In a process that has yet to load Numba, new rows are left to NumPy until that has cost about as much time as loading
+Numba would.
 """
 
 import inspect
@@ -22,21 +29,22 @@ from .interface import Backend
 from .numpy_backend import NumpyBackend
 
 DEFAULT_MEMORY_BUDGET = 2**29
-STEPS_TO_LOAD_NUMBA = 2e8  # that NumPy takes in about the same time
+NUMBA_LOAD_COST = 2e8  # how many elements NumPy processes in about the time that it takes to load Numba
 _PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """What the user asked of the machine. It holds no resource, so it can travel to a Dask worker."""
+    """The user's options for the machine. It holds no resource, so it can be sent to a Dask worker."""
 
     backend: str = "auto"
     threads: int | None = None
-    memory_budget: int | None = None
+    memory_budget: int | None = None  # in bytes
     gpu_sharers: int = 1  # how many tasks may use one GPU at once
 
 
 def _open_host(hardware: Hardware) -> Backend:
+    """Return a new back end for work in main memory: `numpy` if the user chose that, and otherwise `cpu`."""
     memory_budget = hardware.memory_budget or DEFAULT_MEMORY_BUDGET
     if hardware.backend == "numpy":
         return NumpyBackend(memory_budget)
@@ -52,34 +60,37 @@ def _open_host(hardware: Hardware) -> Backend:
     return CpuBackend(memory_budget, hardware.threads)
 
 
-def _is_ours(filename: str) -> bool:
+def _is_in_package(filename: str) -> bool:
     return Path(filename).is_relative_to(_PACKAGE)
 
 
-def _refuses_input(error: Exception) -> bool:
-    """Whether this is the package's own complaint about the data, which the CPU would only repeat."""
+def _is_input_error(error: Exception) -> bool:
+    """Return whether this package raised the error about the data, so that the CPU would only repeat it."""
     *_, (raised_in, _) = traceback.walk_tb(error.__traceback__)
-    return isinstance(error, ValueError) and _is_ours(raised_in.f_code.co_filename)
+    return isinstance(error, ValueError) and _is_in_package(raised_in.f_code.co_filename)
 
 
 def warn_of_fallback(cause: str) -> None:
-    """Tell the user, at their own line, that the CPU has taken over."""
+    """Warn that the CPU has taken over from the GPU. The warning points at the caller's line, outside the package."""
     level = 1
     frame = inspect.currentframe()
-    while frame and _is_ours(frame.f_code.co_filename):
+    while frame and _is_in_package(frame.f_code.co_filename):
         frame = frame.f_back
         level += 1
-    warnings.warn(f"Going on on the CPU, with the same results. {cause}", RuntimeWarning, stacklevel=level)
+    warnings.warn(f"Continuing on the CPU, with the same results. {cause}", RuntimeWarning, stacklevel=level)
 
 
 class Runner:
-    """One call's use of the machine. Use it in a `with` block.
+    """The back ends of one call, which it opens as its steps need them. Use it in a `with` block.
+
+    Args:
+        on_fallback: Called with the cause and the remedy when `auto` gives up on a GPU that has failed.
 
     Attributes:
-        used: The name of the back end that finished the latest step.
+        used: The name of the back end that ran the latest step.
     """
 
-    _steps_without_numba: ClassVar[float] = 0  # in this process
+    _cost_without_numba: ClassVar[float] = 0  # the estimated elements of all steps so far in this process
 
     def __init__(self, hardware: Hardware, on_fallback: Callable[[str], None] = warn_of_fallback) -> None:
         self._host: Backend | None = None
@@ -100,14 +111,18 @@ class Runner:
 
     @property
     def host(self) -> Backend:
-        """The back end for work in main memory."""
+        """The back end for work in main memory, which is opened on first use."""
         self._host = self._host or _open_host(self.hardware)
         return self._host
 
     def host_for(self, steps: float) -> Backend:
-        """The same, unless Numba has yet to be loaded and all that it would have done so far is not worth that."""
-        Runner._steps_without_numba += steps
-        if "numba" in sys.modules or Runner._steps_without_numba > STEPS_TO_LOAD_NUMBA:
+        """Return the back end for a job in main memory, given about how many elements NumPy would process for it.
+
+        This is `host` once Numba is loaded, or once all such jobs of the process add up to `NUMBA_LOAD_COST`. Until
+        then it is a new NumPy back end.
+        """
+        Runner._cost_without_numba += steps
+        if "numba" in sys.modules or Runner._cost_without_numba > NUMBA_LOAD_COST:
             return self.host
         return NumpyBackend(self.hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
 
@@ -118,16 +133,23 @@ class Runner:
             gpu.__exit__(None, None, trace)
 
     def tries_gpu(self, *, gpu_pays: bool) -> bool:
-        """Whether a step would go to the GPU. `auto` sends it there if that should pay, until one has failed."""
+        """Return whether a step would go to the GPU. Under `auto` it does if `gpu_pays`, until the GPU has failed."""
         return self.hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
 
     def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool, steps: float | None = None) -> Result:
-        """The step's result. With an estimate of its `steps`, it may leave nothing with the back end."""
+        """Run a step on the GPU or the host, and return its result.
+
+        Args:
+            gpu_pays: Whether the step should be faster on the GPU.
+            steps: About how many elements NumPy would process. If this is given, `host_for` picks the host's back
+                end, which may not outlive the step, so the step cannot rely on its cache.
+        """
         if self.tries_gpu(gpu_pays=gpu_pays):
             try:
                 return self._run_on_gpu(step)
             except Exception as error:  # CuPy's, cuDF's and the compiler's errors have no common base class.
-                if _refuses_input(error):  # The step's frames would keep its closures, and their device arrays.
+                if _is_input_error(error):
+                    # The traceback is dropped, since its frames would keep the step's device arrays alive.
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
                 self._give_up_gpu(error)
@@ -143,12 +165,13 @@ class Runner:
         return result
 
     def release(self, key: Hashable) -> None:
-        """Drop what steps have left with the back ends under this key."""
+        """Drop what steps have cached with the back ends under this key."""
         for backend in (self._host, self._gpu):
             if backend:
                 backend.held.pop(key, None)
 
     def _give_up_gpu(self, error: Exception) -> None:
+        """Raise `BackendError` under `cuda`. Under `auto`, stop trying the GPU, and warn unless there is none."""
         if self.hardware.backend == "cuda":
             raise BackendError(
                 f"The cuda back end cannot run. {cuda.diagnose(error)} Or pass ",

@@ -1,13 +1,13 @@
-"""How much work a solve is, and from where a GPU should pay. docs/gpu.md gives the reasons."""
+"""The size of a solve, and the sizes from which a GPU should be faster. docs/gpu.md has the timings."""
 
 from collections.abc import Sequence
 
 from .cube import cell_count
 
-GPU_FROM_WORTHS = 5e9  # of a solve
-GPU_FROM_NEW_ROWS = 10_000  # that are on the device already
+GPU_FROM_WORTHS = 5e9  # the smallest solve of a host table that `auto` sends to the GPU
+GPU_FROM_NEW_ROWS = 10_000  # the fewest new rows, already on the device, that `auto` codes there
 
 
 def max_worths(levels: Sequence[int], patterns: int, targets: int) -> int:
-    """An upper bound on the number of worths to compute."""
+    """Return an upper bound on the number of worths that LIDE computes for features with these numbers of levels."""
     return targets * min(cell_count(levels), patterns * 2 ** len(levels))

@@ -1,4 +1,11 @@
-"""How every CPU kernel is compiled."""
+"""The decorators that compile every CPU kernel.
+
+Numba compiles a kernel on its first call, and caches the machine code on disk: beside the source or, for a read-only
+install, in the user's cache folder. The cache misses edits to `kernels/lanes.py`.
+
+Kernels release the GIL, and the `cpu` back end runs them on a thread pool of its own. Numba's parallel layers are not
+used, since they do not survive a fork or two callers at once.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,25 +13,25 @@ from typing import Any
 from numba import njit
 
 Compiled = Any
-"""Numba's stand-in for a function, which has no type hints."""
+"""A function that Numba has wrapped. Numba has no type hints for it."""
 
 # Kernels allocate nothing, so Numba's reference counts (atomic operations, in the hot loops) are switched off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., object]) -> Compiled:
-    """Compile on first call, release the GIL, and keep the machine code on disk if any cache folder is writable."""
+    """Compile a function that Python calls. It releases the GIL, and is cached if any cache folder is writable."""
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
         return njit(**_OPTIONS)(function)
 
 
-def helper(function: Callable[..., object]) -> Compiled:
-    """Compile as a part of the kernels that call it."""
+def inlined(function: Callable[..., object]) -> Compiled:
+    """Compile a function that is inlined into the kernels that call it. Python cannot call it."""
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def routine(function: Callable[..., object]) -> Compiled:
-    """Compile for kernels to call, as one copy."""
+def subroutine(function: Callable[..., object]) -> Compiled:
+    """Compile a function that kernels call without inlining it. Python cannot call it."""
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -1,7 +1,10 @@
-"""Vectors of eight 64-bit numbers for Numba.
+"""Vectors of eight 64-bit numbers for Numba. Each element of a vector is a *lane*.
 
 The solver's loops are two to six steps long, too short for the auto-vectoriser, so they are written on explicit
 vectors. LLVM maps each operation to what the processor has: one AVX-512 instruction, two AVX2, or four NEON.
+`kernels/walk.py` uses the lanes to settle eight groups at a time.
+
+The docstring of each intrinsic describes what it does when a kernel calls it.
 
 Numba's cache does not notice an edit to this file: touch its callers too.
 """
@@ -22,11 +25,11 @@ if TYPE_CHECKING:
     from numba.core.typing import Context as TypingContext
     from numba.core.typing import Signature
 
-    # What an intrinsic gives Numba for the *types* of its arguments: a signature, and a function that emits the code.
+    # An intrinsic is called with the *types* of its arguments. It returns a signature, and a function that emits code.
     Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]
 
 LANES = 8
-COMPARED = 32  # `equal_bits` reads this many codes
+COMPARED_CODES = 32  # how many codes `equal_bits` compares at once
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
@@ -55,13 +58,13 @@ def _address(
     index: ir.Value,
     count: int = LANES,
 ) -> ir.Value:
-    """A pointer to array[index : index + count], as one vector."""
+    """Emit a pointer to array[index : index + count], as one vector."""
     data = context.make_array(array_type)(context, builder, array).data
     vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
-def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+def _broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     empty = ir.Constant(ir.VectorType(value.type, LANES), None)
     first = builder.insert_element(empty, value, _I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, LANES), None))
@@ -69,7 +72,7 @@ def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 @intrinsic
 def load(_: TypingContext, array: types.Array, index: types.Type) -> Intrinsic:
-    """array[index : index + 8]."""
+    """Return array[index : index + 8] as a vector."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         return builder.load(_address(context, builder, array, *args), align=8)
@@ -79,7 +82,7 @@ def load(_: TypingContext, array: types.Array, index: types.Type) -> Intrinsic:
 
 @intrinsic
 def store(_: TypingContext, array: types.Array, index: types.Type, vector: Lanes) -> Intrinsic:
-    """array[index : index + 8] = vector."""
+    """Write a vector to array[index : index + 8]."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
@@ -88,31 +91,31 @@ def store(_: TypingContext, array: types.Array, index: types.Type, vector: Lanes
 
 
 @intrinsic
-def repeat(_: TypingContext, value: types.Type) -> Intrinsic:
-    """The value in every lane."""
+def broadcast(_: TypingContext, value: types.Type) -> Intrinsic:
+    """Return a vector that has the value in every lane."""
     dtype = types.float64 if isinstance(value, types.Float) else types.int64
-    return Lanes(dtype)(dtype), lambda context, builder, signature, args: _repeat(builder, args[0])
+    return Lanes(dtype)(dtype), lambda context, builder, signature, args: _broadcast(builder, args[0])
 
 
 @intrinsic
 def where_bit(_: TypingContext, bits: types.Type, value: types.Type) -> Intrinsic:
-    """The value in lane i if bit i is set, else 0."""
+    """Return a vector that has the integer `value` in lane i if bit i of `bits` is set, and otherwise 0."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
         integers = ir.VectorType(_I64, LANES)
         zero = ir.Constant(integers, None)
-        chosen = builder.and_(_repeat(builder, args[0]), ir.Constant(integers, [1 << i for i in range(LANES)]))
-        return builder.select(builder.icmp_unsigned("!=", chosen, zero), _repeat(builder, args[1]), zero)
+        chosen = builder.and_(_broadcast(builder, args[0]), ir.Constant(integers, [1 << i for i in range(LANES)]))
+        return builder.select(builder.icmp_unsigned("!=", chosen, zero), _broadcast(builder, args[1]), zero)
 
     return Lanes(types.int64)(types.int64, types.int64), build
 
 
 @intrinsic
-def nearest(_: TypingContext, vector: Lanes) -> Intrinsic:
-    """Round floats in [0, 2^51] half to even: adding 2^52 leaves the integer in the mantissa."""
+def round_to_int(_: TypingContext, vector: Lanes) -> Intrinsic:
+    """Round a vector of floats in [0, 2^51] to integers, half to even. Adding 2^52 leaves each in its mantissa."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        shift = _repeat(builder, ir.DoubleType()(2.0**52))
+        shift = _broadcast(builder, ir.DoubleType()(2.0**52))
         integers = ir.VectorType(_I64, LANES)
         return builder.sub(builder.bitcast(builder.fadd(args[0], shift), integers), builder.bitcast(shift, integers))
 
@@ -121,25 +124,25 @@ def nearest(_: TypingContext, vector: Lanes) -> Intrinsic:
 
 @intrinsic
 def equal_bits(_: TypingContext, array: types.Array, first: types.Type, second: types.Type) -> Intrinsic:
-    """A mask whose bit i says that array[first + i] == array[second + i], for i < 32."""
+    """Return a mask whose bit i is set if array[first + i] == array[second + i], for i < 32."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        left = builder.load(_address(context, builder, array, args[0], args[1], COMPARED), align=1)
-        right = builder.load(_address(context, builder, array, args[0], args[2], COMPARED), align=1)
+        left = builder.load(_address(context, builder, array, args[0], args[1], COMPARED_CODES), align=1)
+        right = builder.load(_address(context, builder, array, args[0], args[2], COMPARED_CODES), align=1)
         equal = builder.icmp_unsigned("==", left, right)
-        return builder.zext(builder.bitcast(equal, ir.IntType(COMPARED)), _I64)
+        return builder.zext(builder.bitcast(equal, ir.IntType(COMPARED_CODES)), _I64)
 
     return types.int64(array, types.int64, types.int64), build
 
 
 @intrinsic
 def bit_count(_: TypingContext, bits: types.Type) -> Intrinsic:
-    """The number of set bits."""
+    """Return the number of bits that are set in an integer."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
-def _define(function: Callable[..., object], on_integers: str, on_floats: str) -> None:
-    """Let an operator work on two vectors, by the LLVM instruction of that name for their kind of number."""
+def _define_operator(function: Callable[..., object], on_integers: str, on_floats: str) -> None:
+    """Overload an operator for two vectors, given the names of its LLVM instructions for integers and floats."""
 
     @intrinsic
     def apply(_: TypingContext, left: Lanes, right: Lanes) -> Intrinsic:
@@ -151,6 +154,6 @@ def _define(function: Callable[..., object], on_integers: str, on_floats: str) -
         return (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
 
 
-_define(operator.add, "add", "fadd")
-_define(operator.mul, "mul", "fmul")
-_define(operator.truediv, "sdiv", "fdiv")
+_define_operator(operator.add, "add", "fadd")
+_define_operator(operator.mul, "mul", "fmul")
+_define_operator(operator.truediv, "sdiv", "fdiv")

@@ -1,15 +1,16 @@
-"""CPU kernels of linear algebra. They take the steps of `backends/algebra.py` in its order, and so get its bits."""
+"""The CPU kernels of `backends/algebra.py`. They repeat its float operations in order, and so give the same bits."""
 
 import numpy as np
 
 from .jit import kernel
 
-Array = np.ndarray
-
 
 @kernel
-def sweep(matrix: Array, pivots: Array) -> None:
-    """Turn the lower triangle of a positive definite matrix into minus that of its inverse. `pivots` is scratch."""
+def sweep(matrix: np.ndarray, pivots: np.ndarray) -> None:
+    """Apply the sweep operator to every pivot of a symmetric, positive definite matrix, in place.
+
+    The lower triangle ends as that of minus the inverse. `pivots` is working memory, one element for each row.
+    """
     size = matrix.shape[0]
     for k in range(size):
         reciprocal = 1 / matrix[k, k]
@@ -26,10 +27,10 @@ def sweep(matrix: Array, pivots: Array) -> None:
 
 
 @kernel
-def spread_rounded(basis: Array, cells: Array, factors: Array, out: Array) -> None:
-    """out[function, line] = basis[function, cells[line]] × factors[line], rounded to a whole number."""
+def gather_rounded(basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """Set out[function, record] to basis[function, cells[record]] × factors[record], rounded to a whole number."""
     for function in range(basis.shape[0]):
         by_cell = basis[function]
-        by_line = out[function]
-        for line in range(cells.size):
-            by_line[line] = np.rint(by_cell[np.uint64(cells[line])] * factors[line])
+        by_record = out[function]
+        for record in range(cells.size):
+            by_record[record] = np.rint(by_cell[np.uint64(cells[record])] * factors[record])

@@ -1,6 +1,6 @@
 """Many small tables in a few flat arrays, so that one kernel looks rows up in all of them.
 
-Rows come as codes[input, row], in main memory, with −1 for a value never seen.
+Rows are given as codes[input, row], in main memory, with −1 for a value that the fit never saw.
 """
 
 import math
@@ -12,55 +12,71 @@ import numpy as np
 
 
 class TableAxis(NamedTuple):
-    """It has `size` levels, and one more for *any* value, at which a value never seen is looked up."""
+    """One axis of a small table, and how a row's code picks a level on it.
 
-    input: int
-    level_of: np.ndarray  # [code of the input]; −1 for any
+    The axis has `size` levels, and then one more that stands for *any* value. An unseen value is looked up there.
+    """
+
+    input: int  # the position, on the first axis of the rows' codes, of the input that this axis reads
+    level_of: np.ndarray  # [code of the input]: its level, or −1 for any
     size: int
 
 
 TableLayer = tuple[int, np.ndarray]
-"""The output that it is for, and its entries by [target, cell]."""
+"""One set of entries over a table's cells: the position of the output that they add to, and entries[target, cell]."""
 
 
 class PackedTables(NamedTuple):
-    """Each table has some axes, and some sheets of entries over their cells."""
+    """Many small tables in flat arrays. Each table has some axes, and one or more layers of entries over its cells."""
 
-    bounds: np.ndarray  # [table + 1, 2]: its first axis and its first sheet
-    axes: np.ndarray  # [axis, 2]: its input, and the place in `steps` of that input's code 0
-    steps: np.ndarray  # what each code adds to the number of a cell
-    sheets: np.ndarray  # [sheet, 2]: its output and its first entry
+    starts: np.ndarray  # [table + 1, 2]: the table's first axis and its first layer
+    axes: np.ndarray  # [axis, 2]: the axis's input, and the position in `cell_offsets` of that input's code 0
+    cell_offsets: np.ndarray  # axis after axis, from code −1 up: what the code adds to the position of a row's cell
+    sheets: np.ndarray  # [layer, 2]: the layer's output and its first entry
     entries: np.ndarray  # [target, entry]
 
     @classmethod
     def of(
         cls, tables: Sequence[tuple[Sequence[TableAxis], Sequence[TableLayer]]], targets: int, dtype: type
     ) -> "PackedTables":
-        """Return the packed tables. The last axis of each is the fastest."""
-        bounds, axes, sheets = [(0, 0)], [], []
-        steps = [np.zeros(0, np.int32)]
+        """Pack tables that are each given as axes and layers. A table's cells are in C order."""
+        starts = [(0, 0)]
+        axes = []
+        layers = []
+        cell_offsets = [np.zeros(0, np.int32)]
         entries: list[np.ndarray] = [np.zeros((targets, 0), dtype)]
-        step_count = entry_count = 0
-        for of_table, its_sheets in tables:
-            for position, axis in enumerate(of_table):
-                stride = math.prod(later.size + 1 for later in of_table[position + 1 :])
-                axes.append((axis.input, step_count + 1))
-                steps.append(np.append(-1, axis.level_of) % (axis.size + 1) * stride)
-                step_count += steps[-1].size
-            for output, sheet in its_sheets:
-                sheets.append((output, entry_count))
-                entries.append(sheet.reshape(targets, -1))
+        offset_count = entry_count = 0
+        for table_axes, table_layers in tables:
+            for position, axis in enumerate(table_axes):
+                stride = math.prod(later.size + 1 for later in table_axes[position + 1 :])
+                axes.append((axis.input, offset_count + 1))
+                cell_offsets.append(np.append(-1, axis.level_of) % (axis.size + 1) * stride)
+                offset_count += cell_offsets[-1].size
+            for output, layer in table_layers:
+                layers.append((output, entry_count))
+                entries.append(layer.reshape(targets, -1))
                 entry_count += entries[-1].shape[1]
-            bounds.append((len(axes), len(sheets)))
-        bounds_, axes_, sheets_ = (np.array(pairs, np.int64).reshape(-1, 2) for pairs in (bounds, axes, sheets))
-        joined: np.ndarray = np.ascontiguousarray(np.concatenate(entries, axis=1, dtype=dtype))
-        return cls(bounds_, axes_, np.concatenate(steps, dtype=np.int32), sheets_, joined)
+            starts.append((len(axes), len(layers)))
+        return cls(
+            _as_pairs(starts),
+            _as_pairs(axes),
+            np.concatenate(cell_offsets, dtype=np.int32),
+            _as_pairs(layers),
+            np.ascontiguousarray(np.concatenate(entries, axis=1, dtype=dtype)),
+        )
 
-    def positions(self, codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each sheet's output, and each row's entry in that sheet."""
+    def entry_positions(self, codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield, for each layer, its output and the position in `entries` of each row's entry."""
         codes = codes.astype(np.intp)
-        axes, sheets, bounds = (array.tolist() for array in (self.axes, self.sheets, self.bounds))
-        for (first_axis, first_sheet), (axis_stop, sheet_stop) in pairwise(bounds):
-            cells = sum(self.steps.take(codes[source] + start) for source, start in axes[first_axis:axis_stop])
-            for output, start in sheets[first_sheet:sheet_stop]:
+        axes = self.axes.tolist()
+        layers = self.sheets.tolist()
+        for (first_axis, first_layer), (axis_stop, layer_stop) in pairwise(self.starts.tolist()):
+            table_axes = axes[first_axis:axis_stop]
+            cells = sum(self.cell_offsets.take(codes[axis_input] + start) for axis_input, start in table_axes)
+            for output, start in layers[first_layer:layer_stop]:
                 yield output, np.add(cells, start, dtype=np.intp)
+
+
+def _as_pairs(pairs: Sequence[tuple[int, int]]) -> np.ndarray:
+    """Return the pairs as int64 [pair, 2], even if there are none."""
+    return np.array(pairs, np.int64).reshape(-1, 2)

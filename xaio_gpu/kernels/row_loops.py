@@ -1,22 +1,26 @@
-"""CPU kernels that pass once over rows or patterns. Each call takes one chunk, so that threads can share the work."""
+"""CPU kernels that pass once over rows or patterns. Each call takes one chunk, so that threads can share the work.
+
+Positions are cast to unsigned integers, which spares Numba its check for a negative index. `x != x` tests for NaN.
+"""
 
 import numpy as np
 
 from .jit import kernel
 
-Array = np.ndarray
-
 
 @kernel
-def add_digit(keys: Array, values: Array, offset: int, base: int) -> None:
-    """keys = keys · base + (values − offset)."""
+def add_digit(keys: np.ndarray, values: np.ndarray, offset: int, base: int) -> None:
+    """Append a digit to each key, in place: keys = keys · base + (values − offset)."""
     for i in range(keys.size):
         keys[i] = keys[i] * base + (values[i] - offset)
 
 
 @kernel
-def digitize(values: Array, thresholds: Array, out: Array) -> None:
-    """out += how many thresholds each value reaches; for NaN, one more than there are."""
+def digitize_by_scan(values: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
+    """Count in `out` how many of the ascending thresholds each value reaches, by comparing it with all of them.
+
+    NaN gets one more than there are thresholds. `out` must start as zeros.
+    """
     for first in range(0, values.size, 2048):
         block = values[first : first + 2048]
         codes = out[first : first + 2048]
@@ -29,75 +33,88 @@ def digitize(values: Array, thresholds: Array, out: Array) -> None:
 
 
 @kernel
-def search(values: Array, thresholds: Array, out: Array) -> None:
-    """As `digitize`, by a binary search whose steps are the same for every value, so that none waits for another."""
+def digitize_by_search(values: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
+    """Count in `out` how many of the ascending thresholds each value reaches, by a binary search.
+
+    NaN gets one more than there are thresholds. `out` must start as zeros. The search takes the same steps for every
+    value, so a block of values goes through each step together, and none waits for another.
+    """
     for first in range(0, values.size, 512):
         block = values[first : first + 512]
         codes = out[first : first + 512]
-        left = thresholds.size
-        while left > 1:
-            half = left // 2
+        remaining = thresholds.size
+        while remaining > 1:
+            half = remaining // 2
             for i in range(block.size):
                 codes[i] += half * (not block[i] < thresholds[np.uint32(codes[i] + half)])
-            left -= half
+            remaining -= half
         for i in range(block.size):
             codes[i] += np.int32(not block[i] < thresholds[np.uint32(codes[i])]) + np.int32(block[i] != block[i])
 
 
 @kernel
-def mix(hashes: Array, values: Array, bits: Array, constants: Array) -> None:
-    """As `Backend.mix`. `bits` are the values' own; `constants` are the bits that stand for NaN, and the mixers."""
-    half = np.uint64(32)
+def mix(hashes: np.ndarray, values: np.ndarray, bits: np.ndarray, constants: np.ndarray) -> None:
+    """Mix each float64 value into its hash, in place, with the same result as `Backend.mix`.
+
+    `bits` is the values viewed as uint64, and `constants` is `HASH_CONSTANTS`.
+    """
+    shift = np.uint64(32)
     for i in range(hashes.size):
-        known = bits[i] if values[i] != 0 else np.uint64(0)
-        mixed = (hashes[i] ^ (known if values[i] == values[i] else constants[0])) + constants[1]
-        mixed = (mixed ^ mixed >> half) * constants[2]
-        mixed = (mixed ^ mixed >> half) * constants[3]
-        hashes[i] = mixed ^ mixed >> half
+        number_bits = bits[i] if values[i] != 0 else np.uint64(0)
+        mixed = (hashes[i] ^ (number_bits if values[i] == values[i] else constants[0])) + constants[1]
+        mixed = (mixed ^ mixed >> shift) * constants[2]
+        mixed = (mixed ^ mixed >> shift) * constants[3]
+        hashes[i] = mixed ^ mixed >> shift
 
 
 @kernel
-def count(keys: Array, out: Array) -> None:
-    """out[key] += 1."""
+def count(keys: np.ndarray, out: np.ndarray) -> None:
+    """Add 1 to out[key] for each key."""
     for i in range(keys.size):
         out[np.uint64(keys[i])] += 1
 
 
 @kernel
-def count_magnitudes(values: Array, out: Array) -> None:
-    """As `Backend.tally_magnitudes`."""
+def count_magnitudes(values: np.ndarray, out: np.ndarray) -> None:
+    """Count the values in `out` by their magnitudes, as `Backend.tally_magnitudes` does."""
     for i in range(values.size):
         out[np.uint64((np.float32(values[i]).view(np.int32) >> 16) + 2**15)] += 1
 
 
 @kernel
-def add_up(keys: Array, weights: Array, out: Array) -> None:
-    """out[key] += weight."""
+def sum_weights(keys: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Add each row's weight to out[key]."""
     for i in range(keys.size):
         out[np.uint64(keys[i])] += weights[i]
 
 
 @kernel
-def find_examples(keys: Array, first_row: int, out: Array) -> None:
-    """out[key] = any row with that key, where it is still −1. Threads may race: every row is as good."""
+def find_examples(keys: np.ndarray, first_row: int, out: np.ndarray) -> None:
+    """Set out[key] to any row that has the key, where it is still −1. `first_row` is the position of the chunk.
+
+    Threads may race, since every such row is as good as another.
+    """
     for i in range(keys.size):
         if out[np.uint64(keys[i])] < 0:
             out[np.uint64(keys[i])] = first_row + i
 
 
 @kernel
-def look_up(table: Array, keys: Array, out: Array) -> None:
-    """out = table[keys]."""
-    for i in range(keys.size):
-        out[i] = table[np.uint64(keys[i])]
+def take(table: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
+    """Set out to table[positions]."""
+    for i in range(positions.size):
+        out[i] = table[np.uint64(positions[i])]
 
 
 @kernel
-def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> None:
-    """Turn each pattern's B into Shapley values, as `Backend.shapley` does. `out` may be the memory of `sums`."""
-    for pattern in range(gain.size):
+def recover_shapley(sums: np.ndarray, value_sums: np.ndarray, width: int, unit: float, out: np.ndarray) -> None:
+    """Turn the sums B[pattern, feature] into Shapley values, as `Game.shapley` does.
+
+    `value_sums` is what each pattern's values add up to, in units of `unit`. `out` may share the memory of `sums`.
+    """
+    for pattern in range(value_sums.size):
         first = sums[pattern, 0]
-        rest = gain[pattern]
+        rest = value_sums[pattern]
         for j in range(width):
             rest -= sums[pattern, j] - first
         shift = rest // width - first
@@ -107,17 +124,26 @@ def recover(sums: Array, gain: Array, width: int, unit: float, out: Array) -> No
 
 @kernel
 def sum_importance(
-    values: Array, codes: Array, entries: tuple[Array, Array, Array], weights: Array | None, scale: float, out: Array
+    values: np.ndarray,
+    codes: np.ndarray,
+    entries: tuple[np.ndarray, np.ndarray, np.ndarray],
+    weights: np.ndarray | None,
+    scale: float,
+    out: np.ndarray,
 ) -> int:
-    """With term = round((values[pattern] + share) · scale · weight) · count: out[code] += term. Return Σ |term|."""
-    patterns, shares, counts = entries
-    size = 0
+    """Add one feature's importance to out[level] in fixed point, and return the sum of the terms' absolute values.
+
+    `entries` holds the first three fields of `ImportanceEntries`. An entry's term is
+    round((values[pattern] + residual share) · scale · weight) · count.
+    """
+    patterns, residual_shares, counts = entries
+    absolute_sum = 0
     for i in range(patterns.size):
         pattern = np.uint64(patterns[i])
-        scaled = (values[pattern] + shares[i]) * scale
+        scaled = (values[pattern] + residual_shares[i]) * scale
         if weights is not None:
             scaled *= weights[i]
         term = np.int64(np.rint(scaled)) * counts[i]
         out[np.uint64(codes[pattern])] += term
-        size += abs(term)
-    return size
+        absolute_sum += abs(term)
+    return absolute_sum

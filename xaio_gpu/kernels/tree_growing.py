@@ -1,121 +1,143 @@
-"""CPU kernels that grow a small tree.
+"""CPU kernels that grow a small regression tree from histograms.
 
-They take the steps of `backends/numpy_trees.py` in its order, and so get its bits.
+They repeat the float operations of `backends/numpy_trees.py` in its order, and so give the same bits. That module
+describes the arrays `levels` and `sums`. A `histogram` here is [level, statistic], for one node and one axis.
 """
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import inlined, kernel
 from .tree_layout import DEPTH, LEVELS, SmallTree
-
-Array = np.ndarray
 
 
 @kernel
-def descend(tree: SmallTree, levels: Array, nodes: Array, steps: int) -> None:
-    """Move each line so many steps down from its node."""
-    for line in range(nodes.size):
-        node = np.uint64(nodes[line])
-        for _ in range(steps):
-            node = node + node + np.uint64(tree.goes_right[node, levels[line, np.uint64(tree.axes[node])]])
-        nodes[line] = node
+def descend(tree: SmallTree, levels: np.ndarray, nodes: np.ndarray, depths: int) -> None:
+    """Move each record down the tree from nodes[record] by so many depths, in place."""
+    for record in range(nodes.size):
+        node = np.uint64(nodes[record])
+        for _ in range(depths):
+            node = node + node + np.uint64(tree.goes_right[node, levels[record, np.uint64(tree.axes[node])]])
+        nodes[record] = node
 
 
-@helper
-def _count(levels: Array, sums: Array, nodes: Array, axes: Array, histograms: Array) -> None:
-    for line in range(nodes.size):
-        of_node = histograms[np.uint64(nodes[line])]
+@inlined
+def _fill_histograms(
+    levels: np.ndarray, sums: np.ndarray, nodes: np.ndarray, axes: np.ndarray, histograms: np.ndarray
+) -> None:
+    """Add each record's statistics to histograms[its node, candidate axis, its level, statistic]."""
+    for record in range(nodes.size):
+        node_histograms = histograms[np.uint64(nodes[record])]
         if len(sums) == 3:  # One target, whose sums stay in registers.
-            first, second, third = sums[0, line], sums[1, line], sums[2, line]
-            for position in range(axes.size):
-                level = levels[line, np.uint64(axes[position])]
-                of_node[position, level, 0] += first
-                of_node[position, level, 1] += second
-                of_node[position, level, 2] += third
+            gradient, curvature, rows = sums[0, record], sums[1, record], sums[2, record]
+            for candidate in range(axes.size):
+                level = levels[record, np.uint64(axes[candidate])]
+                node_histograms[candidate, level, 0] += gradient
+                node_histograms[candidate, level, 1] += curvature
+                node_histograms[candidate, level, 2] += rows
         else:
-            for position in range(axes.size):
-                for part in range(len(sums)):
-                    of_node[position, levels[line, axes[position]], part] += sums[part, line]
+            for candidate in range(axes.size):
+                for statistic in range(len(sums)):
+                    node_histograms[candidate, levels[record, axes[candidate]], statistic] += sums[statistic, record]
 
 
-@helper
-def _mean(histogram: Array, level: int, target: int, ridge: float) -> float:
+@inlined
+def _mean_residual(histogram: np.ndarray, level: int, target: int, ridge: float) -> float:
     return histogram[level, target] / (histogram[level, histogram.shape[1] // 2 + target] + 2 * ridge)
 
 
-@helper
-def _sort_by_mean_residual(histogram: Array, ridge: float, order: Array, means: Array) -> None:
-    telling = 0
-    most = -1.0
+@inlined
+def _sort_by_mean_residual(histogram: np.ndarray, ridge: float, order: np.ndarray, means: np.ndarray) -> None:
+    """Fill `order` with the levels, sorted by their mean residual in the target in which they differ most.
+
+    The sort is a stable insertion sort, and `means` is its working memory.
+    """
+    best_target = 0
+    best_score = -1.0
     for target in range(histogram.shape[1] // 2):
-        differs = 0.0
+        score = 0.0
         for level in range(LEVELS):
-            differs += histogram[level, target] * _mean(histogram, level, target, ridge)
-        if differs > most:
-            telling = target
-            most = differs
+            score += histogram[level, target] * _mean_residual(histogram, level, target, ridge)
+        if score > best_score:
+            best_target = target
+            best_score = score
     for level in range(LEVELS):
-        mean = _mean(histogram, level, telling, ridge)
-        position = level
-        while position and means[position - 1] > mean:
-            means[position] = means[position - 1]
-            order[position] = order[position - 1]
-            position -= 1
-        means[position] = mean
-        order[position] = level
+        mean = _mean_residual(histogram, level, best_target, ridge)
+        rank = level
+        while rank and means[rank - 1] > mean:
+            means[rank] = means[rank - 1]
+            order[rank] = order[rank - 1]
+            rank -= 1
+        means[rank] = mean
+        order[rank] = level
 
 
-@helper
-def _best_cut(histogram: Array, order: Array, ridge: float, min_rows: float, sides: Array) -> tuple[float, int]:
+@inlined
+def _best_cut(
+    histogram: np.ndarray, order: np.ndarray, ridge: float, min_rows: float, sides: np.ndarray
+) -> tuple[float, int]:
+    """Return the largest gain of a split, and the rank in `order` of the last level that it sends left.
+
+    The gain is 0 if no split gains anything and leaves `min_rows` on each side. `sides` is working memory.
+    """
     left, whole = sides[0], sides[1]
-    parts = left.size
-    targets = parts // 2
-    for part in range(parts):
-        left[part] = 0.0
-        whole[part] = 0.0
+    statistics = left.size
+    targets = statistics // 2
+    for statistic in range(statistics):
+        left[statistic] = 0.0
+        whole[statistic] = 0.0
         for level in range(LEVELS):
-            whole[part] += histogram[level, part]
-    best, best_cut = 0.0, 0
+            whole[statistic] += histogram[level, statistic]
+    best_gain, best_cut = 0.0, 0
     for cut in range(LEVELS):
-        for part in range(parts):
-            left[part] += histogram[order[cut], part]
-        if min(left[parts - 1], whole[parts - 1] - left[parts - 1]) >= min_rows:
-            of_left = of_right = of_whole = 0.0
-            for k in range(targets):
-                of_left += left[k] ** 2 / (left[targets + k] + ridge)
-                of_right += (whole[k] - left[k]) ** 2 / (whole[targets + k] - left[targets + k] + ridge)
-                of_whole += whole[k] ** 2 / (whole[targets + k] + ridge)
-            if of_left + of_right - of_whole > best:
-                best, best_cut = of_left + of_right - of_whole, cut
-    return best, best_cut
+        for statistic in range(statistics):
+            left[statistic] += histogram[order[cut], statistic]
+        if min(left[statistics - 1], whole[statistics - 1] - left[statistics - 1]) >= min_rows:
+            left_score = right_score = whole_score = 0.0
+            for target in range(targets):
+                left_score += left[target] ** 2 / (left[targets + target] + ridge)
+                right_score += (whole[target] - left[target]) ** 2 / (
+                    whole[targets + target] - left[targets + target] + ridge
+                )
+                whole_score += whole[target] ** 2 / (whole[targets + target] + ridge)
+            gain = left_score + right_score - whole_score
+            if gain > best_gain:
+                best_gain, best_cut = gain, cut
+    return best_gain, best_cut
 
 
 @kernel
 def grow(
     tree: SmallTree,
-    records: tuple[Array, Array, Array],
-    is_label: Array,
-    choices: Array,
-    rule: tuple[float, float],
+    records: tuple[np.ndarray, np.ndarray, np.ndarray],
+    is_label: np.ndarray,
+    candidate_axes: np.ndarray,
+    regularisation: tuple[float, float],
     scratch: tuple,
 ) -> None:
-    """Grow one tree. `records` holds the levels, sums and nodes, and `rule` the ridge and the fewest rows."""
+    """Grow one tree in place, as `numpy_trees.grow` does.
+
+    Args:
+        records: The records' levels, their sums, and their nodes, which start as 1.
+        regularisation: The ridge penalty, and the fewest rows on each side of a split.
+        scratch: Working memory: zeroed histograms, an order of levels, their means, and the sums left of a cut and in
+            all.
+    """
     levels, sums, nodes = records
-    ridge, min_rows = rule
+    ridge, min_rows = regularisation
     histograms, order, means, sides = scratch
     for depth in range(DEPTH):
-        _count(levels, sums, nodes, choices[depth], histograms)
+        _fill_histograms(levels, sums, nodes, candidate_axes[depth], histograms)
         for node in range(2**depth, 2 ** (depth + 1)):
-            best = 0.0
-            for position in range(choices.shape[1]):
+            best_gain = 0.0
+            for candidate in range(candidate_axes.shape[1]):
                 for level in range(LEVELS):
                     order[level] = level
-                if is_label[choices[depth, position]]:
-                    _sort_by_mean_residual(histograms[node, position], ridge, order, means)
-                gain, cut = _best_cut(histograms[node, position], order, ridge, min_rows, sides)
-                if gain > best:
-                    best = gain
-                    tree.axes[node] = choices[depth, position]
-                    for k in range(LEVELS):
-                        tree.goes_right[node, order[k]] = k > cut
+                if is_label[candidate_axes[depth, candidate]]:
+                    _sort_by_mean_residual(histograms[node, candidate], ridge, order, means)
+                gain, cut = _best_cut(histograms[node, candidate], order, ridge, min_rows, sides)
+                if gain > best_gain:
+                    best_gain = gain
+                    tree.axes[node] = candidate_axes[depth, candidate]
+                    for rank in range(LEVELS):
+                        tree.goes_right[node, order[rank]] = rank > cut
         descend(tree, levels, nodes, np.int64(1))

@@ -1,20 +1,24 @@
-"""What the CPU kernels and their NumPy twins agree on. Importing it does not load Numba."""
+"""The layout of a boosted tree, which the CPU kernels and their NumPy twins share. Importing it does not load Numba."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-DEPTH = 3
-LEVELS = 64  # of an axis
+DEPTH = 3  # the splits on the way from the root to a leaf
+LEVELS = 64  # the most levels that an axis may have
 
 
 class SmallTree(NamedTuple):
-    """Node k has the children 2k and 2k + 1, and the root is node 1. A node that sends no level right is no split."""
+    """The splits of a complete binary tree of depth `DEPTH`.
 
-    axes: np.ndarray  # [node]
+    The root is node 1, and node k has the children 2k and 2k + 1. A node that sends no level to the right does not
+    split.
+    """
+
+    axes: np.ndarray  # [node]: the axis that the node splits on
     goes_right: np.ndarray  # bool [node, level]
 
     @classmethod
     def without_splits(cls) -> "SmallTree":
-        """Return one to be grown."""
+        """Return a tree that sends every record to its first leaf, ready to be grown in place."""
         return cls(np.zeros(2**DEPTH, np.intp), np.zeros((2**DEPTH, LEVELS), bool))

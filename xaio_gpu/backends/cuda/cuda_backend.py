@@ -1,4 +1,4 @@
-"""The `cuda` back end's memory, and its solver."""
+"""The `cuda` back end's handling of device memory, and its solver."""
 
 import math
 import traceback
@@ -17,54 +17,57 @@ from ..game import Game
 from ..tiled import TiledBackend
 from .device import Device
 from .pattern_launches import shapley, sum_importance
-from .row_launches import CudaRowSteps
+from .row_launches import CudaRowOperations
 from .tile_launches import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, TOP_BITS, CudaTiles
 
-SHRINKS = 4  # how often the tiles are cut to a quarter when memory runs out
-SHARED_MEMORY_GAIN = 8  # how many cells of a cube in shared memory cost as much as one in device memory
+MAX_RETRIES = 4  # of a solve that runs out of memory, each with a quarter of the budget
+SHARED_MEMORY_SPEEDUP = 8  # how many cells of a cube in shared memory cost as much as one in device memory
 
 
-class CudaBackend(CudaRowSteps, TiledBackend):
-    """Passes over rows and coalitions run on the device. Nothing outlives the `with` block.
+class CudaBackend(CudaRowOperations, TiledBackend):
+    """The back end that runs passes over rows, and LIDE's solver, on a GPU.
+
+    It frees all its device memory when its `with` block ends.
 
     Args:
-        sharers: How many tasks may use this GPU at once. They split the budget evenly.
+        memory_budget: The bytes that the solver may use. The default is half of the device's free memory.
+        tasks_per_gpu: How many tasks may use this GPU at once. They split the budget evenly.
     """
 
     name = "cuda"
-    tile = 2**26
+    max_tile_size = 2**26
 
-    def __init__(self, device: Device, memory_budget: int | None = None, sharers: int = 1) -> None:
+    def __init__(self, device: Device, memory_budget: int | None = None, tasks_per_gpu: int = 1) -> None:
         self.device = device
-        self._asked_budget = memory_budget
-        self._sharers = sharers
+        self._requested_budget = memory_budget
+        self._tasks_per_gpu = tasks_per_gpu
         super().__init__(self._share_of_memory())
         self.xp = device.xp
-        self._memory = ExitStack()
-        self.give_memory_back: Callable[[], None] = lambda: None
+        self._exit_stack = ExitStack()
+        self.free_unused_memory: Callable[[], None] = lambda: None
 
     def _share_of_memory(self) -> int:
-        return (self._asked_budget or self.device.free_bytes() // 2) // self._sharers
+        return (self._requested_budget or self.device.free_bytes() // 2) // self._tasks_per_gpu
 
     def __enter__(self) -> Self:
-        self.give_memory_back = self._memory.enter_context(self.device.pooled_memory())
+        self.free_unused_memory = self._exit_stack.enter_context(self.device.pooled_memory())
         return self
 
     def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
-        traceback.clear_frames(trace)  # Their variables would hold device memory for as long as the error lives.
+        traceback.clear_frames(trace)  # The frames' variables would hold device memory as long as the error lives.
         self.held.clear()
-        self._memory.close()
+        self._exit_stack.close()
 
     def _match_up_to(self, levels: list[int]) -> int:
         if not TOP_BITS <= len(levels) <= MATCH_FEATURES or levels[-1] > 2**FIELD_BITS:
             return 0
-        # In cube cells, from the bytes that each moves: a member costs a quarter per mask, at least 32 for its
-        # block's barriers, and a sixteenth per other member. Solve n · (per_member + n / 16) = cells.
+        # Costs are in cube cells, estimated from the bytes moved. A member costs 1/4 for each mask, but at least 32 for
+        # its block's barriers, and 1/16 for each other member. So solve n · (per_member + n / 16) = cube cost for n.
         per_member = max(32, 2 ** len(levels) / 4)
-        return int(8 * (math.sqrt(per_member**2 + self._cost_of_cube(cell_count(levels)) / 4) - per_member))
+        return int(8 * (math.sqrt(per_member**2 + self._cube_cost(cell_count(levels)) / 4) - per_member))
 
-    def _cost_of_cube(self, cells: int) -> float:
-        return cells / SHARED_MEMORY_GAIN if cells <= BLOCK_CELLS else cells
+    def _cube_cost(self, cells: int) -> float:
+        return cells / SHARED_MEMORY_SPEEDUP if cells <= BLOCK_CELLS else cells
 
     def _tiles(self, game: Game, inner: int) -> CudaTiles:
         return CudaTiles(self, game, inner, self.device, self._match_up_to(game.levels[:inner]))
@@ -79,15 +82,15 @@ class CudaBackend(CudaRowSteps, TiledBackend):
         return sum_importance(self, self.device, values, features, entries, scale)
 
     def _sum_tiles(self, game: Game, advance: Advance) -> Array:
-        """Solve, and start again with smaller tiles if memory runs out."""
+        """Return the sums B on the device. If memory runs out, start again with smaller tiles."""
         solve = partial(super()._sum_tiles, game, advance)
-        self.give_memory_back()
+        self.free_unused_memory()
         self.memory_budget = self._share_of_memory()
-        for _ in range(SHRINKS):
+        for _ in range(MAX_RETRIES):
             try:
                 return solve()
             except MemoryError:
                 pass  # The tiles are freed only once this block has ended.
-            self.give_memory_back()
+            self.free_unused_memory()
             self.memory_budget = min(self.memory_budget, self.device.free_bytes()) // 4
         return solve()

@@ -1,4 +1,4 @@
-"""Launches the kernels that work per pattern, so that the host's part of a solve does not grow with the table."""
+"""Launches of the kernels that work per pattern, so that the host's part of a solve does not grow with the table."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,14 @@ from .device import Device
 
 
 def shapley(device: Device, game: Game, sums: Array) -> np.ndarray:
-    """As `Backend.shapley`, for a game and sums on the device."""
+    """Return the Shapley values in main memory, as `Backend.shapley` does, for a game and sums on the device."""
     values = sums.view(np.float64)
     patterns = game.count.size
     for target, base in enumerate(game.base.tolist()):
-        rule = base, weight_scale(game.width), game.unit
-        device.launch("recover", patterns, values[target], game.width, patterns, game.own[target], *rule)
+        device.launch(
+            "recover", patterns,
+            values[target], game.width, patterns, game.own[target], base, weight_scale(game.width), game.unit,
+        )  # fmt: skip
     return to_host(values)
 
 
@@ -28,19 +30,20 @@ def sum_importance(
     entries: ImportanceEntries,
     scale: float,
 ) -> list[tuple[np.ndarray, int]]:
-    """As `Backend.sum_importance`."""
+    """Add up each feature's importance on the device, with the same results as `Backend.sum_importance`."""
     size = entries.patterns.size
-    on_device, patterns, shares, counts = map(backend.put, (values, *entries[:3]))
-    weights = (shares, 0) if entries.weights is None else (backend.put(entries.weights), 1)
+    device_values, patterns, residual_shares, counts = map(backend.put, (values, *entries[:3]))
+    # The kernel takes an array and a flag. Without weights, any array of floats stands in.
+    weights = (residual_shares, 0) if entries.weights is None else (backend.put(entries.weights), 1)
     keys = device.xp.empty(size, np.int32)
     terms = device.xp.empty(size, np.int64)
-    found = []
+    sums = []
     for j, (codes, levels, _) in enumerate(features):
         device.launch(
             "weigh_importance", size,
-            keys, terms, on_device, len(features), j, backend.put(codes), codes.itemsize,
-            patterns, shares, counts, *weights, size, scale,
+            keys, terms, device_values, len(features), j, backend.put(codes), codes.itemsize,
+            patterns, residual_shares, counts, *weights, size, scale,
         )  # fmt: skip
         positive, negative = to_host(backend.tally(Codes(keys, 2 * levels), terms)).reshape(-1, 2).T
-        found.append((positive + negative, int(positive.sum() - negative.sum())))
-    return found
+        sums.append((positive + negative, int(positive.sum() - negative.sum())))
+    return sums

@@ -1,7 +1,7 @@
-"""A back end's steps over rows as kernel launches.
+"""A back end's operations on rows, as launches of the kernels in `kernels/rows.cu`.
 
-CuPy compiles a module for each of its operations and each type that it meets, at a fifth of a second apiece. So the
-steps that meet many types have kernels of their own, which take the type as an argument and compile together.
+CuPy compiles a module for each of its operations and each dtype that it meets, at a fifth of a second apiece. So the
+operations that meet many dtypes have kernels of their own, which take the type as an argument and compile together.
 """
 
 import math
@@ -9,20 +9,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import MIX_CONSTANTS, SAMPLE_SIZE, Array, Codes, code_type, on_device, to_host
-from ..row_steps import RowSteps
+from ..arrays import HASH_CONSTANTS, SAMPLE_SIZE, Array, Codes, code_type, on_device, to_host
+from ..row_operations import RowOperations
 from .device import Device
 
 
 def _kernel_type(dtype: np.dtype) -> int | None:
-    """A type as common.cuh spells it, or None if the kernels cannot read it."""
+    """Return the number that stands for a dtype in common.cuh, or None if the kernels cannot read that dtype."""
     if dtype.kind in "bi":
         return dtype.itemsize
     return -dtype.itemsize if dtype in (np.float32, np.float64) else None
 
 
-class CudaRowSteps(RowSteps):
-    """Those that CuPy would do in several passes, or compile for each type."""
+class CudaRowOperations(RowOperations):
+    """Kernels for the operations on rows that CuPy would do in several passes, or compile for each dtype."""
 
     device: Device
 
@@ -33,12 +33,12 @@ class CudaRowSteps(RowSteps):
         if _kernel_type(values.dtype) is None:
             return super().convert(values, dtype)
         out = self.xp.empty(values.size, dtype)
-        types = _kernel_type(out.dtype), _kernel_type(values.dtype)
-        self.device.launch("convert", out.size, out, types[0], values, types[1], out.size)
+        out_type = _kernel_type(out.dtype)
+        self.device.launch("convert", out.size, out, out_type, values, _kernel_type(values.dtype), out.size)
         return out
 
     def any(self, mask: Array) -> bool:
-        # CuPy ships min and max compiled, while `any` and `all` take it seconds.
+        # CuPy ships `min` and `max` compiled, but takes seconds to compile `any` and `all`.
         return mask.size > 0 and bool(mask.view(np.int8).max())
 
     def all(self, mask: Array) -> bool:
@@ -69,7 +69,7 @@ class CudaRowSteps(RowSteps):
 
     def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
         taken = codes._replace(values=self.take(codes.values, rows))
-        return Codes(to_host(self._as_number([taken], code_type(codes.size))), codes.size)
+        return Codes(to_host(self._pack_digits([taken], code_type(codes.size))), codes.size)
 
     def compress(self, values: Array, mask: Array) -> Array:
         return self.take(values, self.positions(mask))
@@ -89,26 +89,28 @@ class CudaRowSteps(RowSteps):
             return super().digitize(values, thresholds)
         size = thresholds.size + 2
         out = self.xp.empty(values.size, code_type(size))
-        wide = self.put(thresholds.astype(np.float64 if values.dtype.kind == "f" else np.int64))
-        rows = (values, _kernel_type(values.dtype), values.size)
-        self.device.launch("digitize", out.size, out, out.itemsize, *rows, wide, wide.size)
+        wide_thresholds = self.put(thresholds.astype(np.float64 if values.dtype.kind == "f" else np.int64))
+        value_arguments = (values, _kernel_type(values.dtype), values.size)
+        self.device.launch(
+            "digitize", out.size, out, out.itemsize, *value_arguments, wide_thresholds, wide_thresholds.size
+        )
         return Codes(out, size)
 
-    def _digits(self, digits: Sequence[Codes]) -> tuple[Array | int, ...]:
-        """As `read_key` in rows.cu takes them."""
+    def _key_arguments(self, digits: Sequence[Codes]) -> tuple[Array | int, ...]:
+        """Return the columns as the arguments of `read_key` in rows.cu, with the number of rows last."""
         (first, _, first_offset), *others = digits
         table = [(self.device.address(values), values.itemsize, offset, size) for values, size, offset in others]
         further = self.put(np.array(table, np.int64)) if others else self.xp.empty(1, np.int64)
         return first, first.itemsize, first_offset, further, len(others), first.size
 
-    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+    def _pack_digits(self, digits: Sequence[Codes], dtype: type) -> Array:
         keys = self.xp.empty(digits[0].values.size, dtype)
-        self.device.launch("pack", keys.size, keys, keys.itemsize, *self._digits(digits))
+        self.device.launch("pack", keys.size, keys, keys.itemsize, *self._key_arguments(digits))
         return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
         values = values if _kernel_type(values.dtype) else values.astype(np.float64)
-        constants = MIX_CONSTANTS.view(np.int64).tolist()
+        constants = HASH_CONSTANTS.view(np.int64).tolist()
         self.device.launch("mix", hashes.size, hashes, values, _kernel_type(values.dtype), hashes.size, *constants)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
@@ -117,8 +119,9 @@ class CudaRowSteps(RowSteps):
     def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
         values = columns[0].values
         out = self.xp.zeros(math.prod(column.size for column in columns), np.int64)
-        weighing = (values, 0) if weights is None else (weights, weights.itemsize)
-        self.device.launch("tally", values.size, out, out.size, *weighing, *self._digits(columns))
+        # The kernel takes an array and its item size. Without weights, that size is 0 and any array stands in.
+        weight_arguments = (values, 0) if weights is None else (weights, weights.itemsize)
+        self.device.launch("tally", values.size, out, out.size, *weight_arguments, *self._key_arguments(columns))
         return out
 
     def _find_examples(self, keys: Codes) -> Array:

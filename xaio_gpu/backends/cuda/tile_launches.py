@@ -1,23 +1,29 @@
-"""Settles a tile's groups on the device: small ones by matching, and the others as cubes."""
+"""Launches of the kernels that settle a tile's groups: small ones by matching, and the others as cubes."""
 
 import math
 
 import numpy as np
 
 from ..arrays import Array, Codes
-from ..game import Game, weights
+from ..game import Game, coalition_weights
 from ..tiled import TiledBackend, TileGroups, Tiles
 from .device import Device
 
-MATCH_FEATURES = 10  # as in match.cu
-TOP_BITS = 3  # likewise
-FIELD_BITS = 6  # likewise
-BLOCK_CELLS = 2040  # as in cube.cu
-BLOCK_MEMBERS = 4096  # One block would take too long over a larger group, while the others wait.
+# These must equal the macros of the same names in match.cu and cube.cu.
+MATCH_FEATURES = 10  # the most inner features that can be matched
+TOP_BITS = 3  # also the fewest inner features that can be matched
+FIELD_BITS = 6  # the bits of one inner feature's code in a match
+BLOCK_CELLS = 2040  # the largest cube that fits a block's shared memory
+
+BLOCK_MEMBERS = 4096  # the largest group for one block, which would take too long over more while the others wait
 
 
 class CudaTiles(Tiles):
-    """All that the kernels read of the game is uploaded once."""
+    """A tiled solve on the GPU. All that the kernels read of the game is uploaded once.
+
+    Args:
+        match_up_to: The largest group to settle by matching, or 0 for none.
+    """
 
     def __init__(self, backend: TiledBackend, game: Game, inner: int, device: Device, match_up_to: int) -> None:
         super().__init__(backend, game, inner)
@@ -25,7 +31,10 @@ class CudaTiles(Tiles):
         self.launch = device.launch
         self.block_size = device.threads
         self.match_up_to = match_up_to
-        self.weights = (backend.put(weights(game.width)), game.width + 2)  # the table, and the length of its rows
+        self.weights = (
+            backend.put(coalition_weights(game.width)),
+            game.width + 2,
+        )  # the table, and the length of its rows
         self.axes = backend.put(np.array(self.cube.leaves + self.cube.tails, np.int64))
 
         cells = self.cube.cells
@@ -34,10 +43,11 @@ class CudaTiles(Tiles):
         self.grid_positions = self.xp.empty(cells, np.int32)
         self.launch("lay_out_cube", cells, self.sizes, self.grid_positions, cells, self.levels, inner)
 
+        # For matching, each pattern's inner codes are packed into one integer, with feature 0 in the lowest bits.
         fields = [Codes(feature.values, 2**FIELD_BITS) for feature in self.features[:inner][::-1]]
         self.fields = backend.convert(backend.pack(fields).values, np.int64) if match_up_to else None
 
-    def _outer(self, factors: np.ndarray, codes: Array) -> Array:
+    def _outer_product(self, factors: np.ndarray, codes: Array) -> Array:
         out = self.xp.empty(factors.size * self.patterns, codes.dtype)
         on_device = self.backend.put(factors.astype(np.int32))
         self.launch("outer", out.size, out, out.itemsize, on_device, codes, codes.itemsize, self.patterns, out.size)
@@ -56,7 +66,7 @@ class CudaTiles(Tiles):
         )  # fmt: skip
         return keys
 
-    def _taken_at(self, positions: Array, coalitions: np.ndarray) -> Array:
+    def _coalitions_at(self, positions: Array, coalitions: np.ndarray) -> Array:
         out = self.xp.empty(positions.size, np.int32)
         self.launch("taken_at", out.size, out, positions, self.backend.put(coalitions), self.patterns, out.size)
         return out
@@ -73,25 +83,28 @@ class CudaTiles(Tiles):
         self.launch(
             "choose_routes", groups.members.size,
             routes, groups.size, groups.members, groups.group, groups.members.size, groups.bounds,
-            self.own[target], self.match_up_to, in_block_up_to,
+            self.full_worth[target], self.match_up_to, in_block_up_to,
         )  # fmt: skip
         if in_block_up_to:
             self._settle_in_blocks(groups, self.backend.positions(to_block), target, out)
         for part in self._select(groups, to_cube, cubes_at_once):
             self._settle_cubes(part, target, out)
-        for part in self._select(groups, to_match, groups.size) if self.match_up_to else ():
-            self._settle_matches(part, target, out)
+        if self.match_up_to:
+            for part in self._select(groups, to_match, groups.size):
+                self._settle_matches(part, target, out)
 
     def _settle_in_blocks(self, groups: TileGroups, chosen: Array, target: int, out: Array) -> None:
+        """Settle the groups at the positions `chosen`, each as a cube in one block's shared memory."""
         self.launch(
             "cube_in_block", chosen.size * self.block_size,
             out, self.game.width, chosen, chosen.size, groups.members, groups.bounds, groups.taken,
-            self.leaf, self.count, self.total[target], self.own[target], *self.weights,
+            self.leaf, self.count, self.total[target], self.full_worth[target], *self.weights,
             self.cube.cells, self.levels, len(self.cube.levels), self.axes, self.sizes, self.grid_positions,
             self.game.scale,
         )  # fmt: skip
 
     def _settle_cubes(self, groups: TileGroups, target: int, out: Array) -> None:
+        """Settle the groups as cubes in device memory, with one launch for each pass of `cube.py`."""
         cube = self.cube
         width = self.game.width
         size = cube.cells * groups.size
@@ -103,17 +116,17 @@ class CudaTiles(Tiles):
         members = (groups.members, groups.group, n_members, groups.size)
 
         self.launch("fill_leaves", n_members, counts, totals, *members, self.leaf, self.count, self.total[target])
-        for part, levels, run in cube.sums(groups.size):
-            self.launch("sum_axis", part // levels, counts, totals, part, levels, run)
+        for pass_size, levels, run in cube.sums(groups.size):
+            self.launch("sum_axis", pass_size // levels, counts, totals, pass_size, levels, run)
         self.launch(
             "weigh", size,
             counts, totals, size, groups.size, self.sizes, groups.taken, *self.weights, self.game.scale,
         )  # fmt: skip
-        for first, part, levels, run in cube.spreads(groups.size):
-            self.launch("spread", part // levels, totals, first, part, levels, run)
+        for first, pass_size, levels, run in cube.spreads(groups.size):
+            self.launch("spread", pass_size // levels, totals, first, pass_size, levels, run)
         self.launch(
             "collect", n_members * width,
-            out, width, totals, *members, groups.taken, self.leaf, self.own[target],
+            out, width, totals, *members, groups.taken, self.leaf, self.full_worth[target],
             self.axes, len(cube.levels), *self.weights,
         )  # fmt: skip
 
@@ -123,6 +136,6 @@ class CudaTiles(Tiles):
         self.launch(
             "match", math.ceil(n_members / members_per_block) * self.block_size,
             out, self.game.width, groups.members, groups.group, n_members, groups.bounds, groups.taken,
-            self.fields, len(self.cube.levels), self.count, self.total[target], self.own[target], *self.weights,
+            self.fields, len(self.cube.levels), self.count, self.total[target], self.full_worth[target], *self.weights,
             self.game.scale,
         )  # fmt: skip

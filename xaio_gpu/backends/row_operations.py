@@ -1,29 +1,36 @@
-"""A back end's steps over rows, in array operations that NumPy and CuPy share."""
+"""A back end's operations on rows, written in the array operations that NumPy and CuPy share."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .algebra import Algebra
-from .arrays import MAGNITUDES, MISSING_NUMBER, MIXERS, SAMPLE_SIZE, Array, Codes, Item, Result, code_type, to_host
+from .arrays import HASH_MIXERS, MAGNITUDES, NAN_STAND_IN, SAMPLE_SIZE, Array, Codes, code_type, to_host
+
+Item = TypeVar("Item")
+ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 
-def _consecutive(values: np.ndarray) -> bool:
+def _are_consecutive(values: np.ndarray) -> bool:
     return values.tolist() == list(range(values[0], values[0] + values.size))
 
 
-class RowSteps:
-    """They take and return contiguous arrays of one dimension, which `put` has placed. Use it in a `with` block."""
+class RowOperations:
+    """The operations on rows that every back end has, in their plain versions. Use it in a `with` block.
+
+    Unless they say otherwise, the operations take and return contiguous arrays of one dimension, which lie where `put`
+    places them. `cpu` and `cuda` override some with kernels that give the same results.
+    """
 
     name: str
-    xp: Any = np
+    xp: Any = np  # the array module: NumPy or CuPy
     algebra = Algebra()
 
     def __init__(self, memory_budget: int) -> None:
         self.memory_budget = memory_budget
-        self.held: dict[Hashable, Any] = {}  # what steps leave for later ones; it goes when the `with` block ends
+        self.held: dict[Hashable, Any] = {}  # what steps cache for later steps, until the `with` block ends
 
     def __enter__(self) -> Self:
         return self
@@ -33,69 +40,72 @@ class RowSteps:
         self.held.clear()
 
     def put(self, array: Array) -> Array:
-        """The array, contiguous and where this back end computes. It may share the caller's memory."""
+        """Return the array, contiguous and where this back end computes. It may share the caller's memory."""
         return np.ascontiguousarray(to_host(array))
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
-        """Apply the function to every item, side by side if the back end has threads."""
+    def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
+        """Apply the function to every item, in parallel if the back end has threads. The order is kept."""
         return map(function, items)
 
     def convert(self, values: Array, dtype: type) -> Array:
-        """A copy in another type. CuPy's kernels take a subnormal float32 for 0, so every back end makes it 0."""
+        """Return a copy in another dtype. A subnormal float32 becomes 0 on every back end, as CuPy takes it for 0."""
         converted = values.astype(dtype)
         if converted.dtype == np.float32:
             converted *= ~(abs(converted) < float(np.finfo(np.float32).tiny))
         return converted
 
     def any(self, mask: Array) -> bool:
-        """Whether any element is true."""
+        """Return whether any element of the mask is true."""
         return bool(mask.any())
 
     def all(self, mask: Array) -> bool:
-        """Whether every element is true."""
+        """Return whether every element of the mask is true."""
         return bool(mask.all())
 
     def count(self, mask: Array) -> int:
-        """How many elements are true."""
+        """Return how many elements of the mask are true."""
         return int(np.count_nonzero(mask))
 
     def are_whole(self, values: Array) -> bool:
-        """Whether no number has a fraction, and none is NaN."""
+        """Return whether no number has a fractional part, and none is NaN."""
         return values.dtype.kind != "f" or self.all(self.xp.rint(values) == values)
 
     def ranks(self, mask: Array) -> Array:
-        """At each true place of the mask, how many true places come before it, as int32."""
+        """Return, at each true element of the mask, how many true elements come before it, as int32."""
         return self.xp.cumsum(mask, dtype=np.int32) - 1
 
     def positions(self, mask: Array) -> Array:
-        """The places at which the mask is true, as int64."""
+        """Return the positions at which the mask is true, as int64."""
         return np.flatnonzero(mask)
 
     def take(self, table: Array, positions: Array) -> Array:
-        """table[places]. No place is negative."""
+        """Return table[positions]. No position may be negative."""
         return table[positions]
 
     def compress(self, values: Array, mask: Array) -> Array:
-        """values[mask]."""
+        """Return values[mask]."""
         return values[mask]
 
     def sample(self, values: Array) -> np.ndarray:
-        """Up to SAMPLE_SIZE evenly spaced values, in main memory."""
+        """Return up to `SAMPLE_SIZE` evenly spaced values, in main memory."""
         return values[:: 1 + values.size // SAMPLE_SIZE]
 
     def mark_runs(self, values: Array) -> Array:
-        """A mask of the places at which a run of equal values starts. One more true place marks the end."""
+        """Return a mask of where each run of equal values starts, with one more true element to mark the end."""
         starts = np.ones(values.size + 1, bool)
         np.not_equal(values[1:], values[:-1], out=starts[1:-1])
         return starts
 
     def distinct(self, values: Array) -> Array:
-        """The distinct values in ascending order. There must be no NaN."""
+        """Return the distinct values in ascending order. There must be no NaN."""
         ordered = self.xp.sort(values)
         return self.compress(ordered, self.mark_runs(ordered)[:-1])
 
     def count_distinct(self, values: Array, counts: Array | None) -> tuple[np.ndarray, np.ndarray]:
-        """In main memory: the distinct values in ascending order, and the rows of each. There must be no NaN."""
+        """Return the distinct values in ascending order, and the number of rows of each, in main memory.
+
+        `counts` says how many rows each record stands for, or is None if each stands for one. There must be no NaN.
+        """
         if counts is None:
             ordered = self.xp.sort(values)
             bounds = self.positions(self.mark_runs(ordered))
@@ -105,33 +115,41 @@ class RowSteps:
         return to_host(distinct), to_host(self.tally(Codes(rank, distinct.size), self.take(counts, order)))
 
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
-        """Code each number by how many of the ascending thresholds it reaches, and NaN by the code after the last."""
+        """Code each number by how many of the ascending thresholds it reaches. NaN gets one more than there are."""
         size = thresholds.size + 2
         reached = self.xp.searchsorted(self.put(thresholds), values, "right") if thresholds.size else 0
-        return Codes(self.xp.where(values == values, reached, size - 1).astype(code_type(size)), size)
+        is_number = values == values  # False for NaN, in any dtype.
+        return Codes(self.xp.where(is_number, reached, size - 1).astype(code_type(size)), size)
 
     def recode(self, codes: Codes, new: np.ndarray) -> Codes:
-        """Replace each code c by new[c]."""
+        """Return the codes with each code c replaced by new[c]. `new` is in main memory."""
         size = int(new.max()) + 1
         return Codes(self.look_up(new.astype(code_type(size)), codes), size)
 
     def look_up(self, table: np.ndarray, codes: Codes) -> Array:
-        """Each code's entry in a table in main memory."""
+        """Return each code's entry in a table. The table is in main memory, and the result is not moved there."""
         return self.take(self.put(table), self.pack([codes]).values if codes.offset else codes.values)
 
     def translate(self, codes: Codes, new: np.ndarray, in_use: np.ndarray | None = None) -> Codes:
-        """As `recode`. But where the codes in use differ from the new ones by a constant, only the offset changes."""
+        """Return the codes with each code c replaced by new[c], without a copy if possible.
+
+        If the new codes differ from the old by a constant, over the range that occurs, only the offset changes.
+        `in_use` lists the codes that occur, in ascending order, and saves a pass to find that range.
+        """
         low, high = 0, codes.size - 1
         if in_use is not None:
             low, high = int(in_use[0]), int(in_use[-1])
-        elif not _consecutive(new):
+        elif not _are_consecutive(new):
             low, high = (int(end) - codes.offset for end in (codes.values.min(), codes.values.max()))
-        if _consecutive(new[low : high + 1]):
+        if _are_consecutive(new[low : high + 1]):
             return Codes(codes.values, int(new[high]) + 1, codes.offset + low - int(new[low]))
         return self.recode(codes, new)
 
     def pack(self, columns: Sequence[Codes]) -> Codes:
-        """One key per row, in the rows' lexicographic order. Keys are renumbered densely before they would overflow."""
+        """Return one key for each row, which sorts as the row's codes do, with the first column leading.
+
+        Keys that would overflow are first renumbered densely, so they can then be compared only within one call.
+        """
         digits: list[Codes] = []
         size = 1
         for column in columns:
@@ -140,9 +158,10 @@ class RowSteps:
                 size = digits[0].size
             digits.append(column)
             size *= column.size
-        return Codes(self._as_number(digits, np.int32 if size < 2**31 else np.int64), size)
+        return Codes(self._pack_digits(digits, np.int32 if size < 2**31 else np.int64), size)
 
-    def _as_number(self, digits: Sequence[Codes], dtype: type) -> Array:
+    def _pack_digits(self, digits: Sequence[Codes], dtype: type) -> Array:
+        """Return each row's codes as one mixed-radix number, with the first column as the highest digit."""
         keys: np.ndarray = np.zeros(digits[0].values.size, dtype)
         for values, size, offset in digits:
             keys *= size
@@ -150,58 +169,70 @@ class RowSteps:
         return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
-        """Stir a number, as a float64, into each uint64 hash, in place. All NaNs count alike, as do 0 and −0."""
+        """Mix each number, as a float64, into its uint64 hash, in place. All NaNs hash alike, as do 0 and −0."""
         values = values.astype(np.float64, copy=False)
-        hashes ^= self.xp.where(values == values, values + 0.0, MISSING_NUMBER).view(np.uint64)
-        hashes += np.uint64(MIXERS[0])
-        for mixer in MIXERS[1:]:
+        hashes ^= self.xp.where(values == values, values + 0.0, NAN_STAND_IN).view(np.uint64)
+        hashes += np.uint64(HASH_MIXERS[0])
+        for mixer in HASH_MIXERS[1:]:
             hashes ^= hashes >> np.uint64(32)
             hashes *= np.uint64(mixer)
         hashes ^= hashes >> np.uint64(32)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
-        """Per key, the number of rows or the sum of their integer weights, as int64. The keys have no offset."""
+        """Return int64 [key]: the number of rows, or the sum of their integer weights. The keys' offset must be 0."""
         out = np.zeros(keys.size, np.int64)
         np.add.at(out, keys.values, 1 if weights is None else weights.astype(np.int64, copy=False))
         return out
 
     def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
-        """As `tally`, per combination of these few columns' codes."""
+        """Return the number of rows, or the sum of their integer weights, for each combination of codes.
+
+        The result is flat, in C order, and has an element for every possible combination, so the columns must be few.
+        They may have offsets.
+        """
         return self.tally(self.pack(columns), weights)
 
     def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
-        """As `tally`, by the floats' magnitudes, from the least."""
+        """Return the number of rows, or the sum of their integer weights, for each magnitude of the floats.
+
+        `arrays.py` defines a magnitude. Magnitude m is at position m + `MAGNITUDES` // 2 of the result.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
             upper_bits = self.convert(values, np.float32).view(np.int32) >> 16
         return self.tally_together([Codes(upper_bits, MAGNITUDES, -MAGNITUDES // 2)], weights)
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
-        """Return the rows in order of key, each one's rank among the distinct keys, and the bounds of their runs."""
+        """Sort the rows by key, and return three arrays.
+
+        They are the rows' positions in that order, each sorted row's rank among the distinct keys, and the bounds of
+        the runs of equal keys. The sort need not be stable.
+        """
         order = self.xp.argsort(keys)
         starts = self.mark_runs(self.take(keys, order))
         return order, self.ranks(starts[:-1]), self.positions(starts)
 
     def number(self, keys: Codes) -> tuple[Codes, Array]:
-        """Number the distinct keys in ascending order. Return each row's number, and one row for each number."""
+        """Number the distinct keys in ascending order. Return each row's number, and an example row for each."""
         rows = keys.values.size
         if keys.size <= 4 * rows:
             examples = self._find_examples(keys)
             used = examples >= 0
-            index = self.take(self.ranks(used), keys.values)
+            numbers = self.take(self.ranks(used), keys.values)
             examples = self.compress(examples, used)
         else:
             order, rank, bounds = self.sort(keys.values)
-            index = self.xp.empty(rows, np.int32)
-            index[order] = rank
+            numbers = self.xp.empty(rows, np.int32)
+            numbers[order] = rank
             examples = self.convert(self.take(order, bounds[:-1]), np.int32)
-        return Codes(index, examples.size), examples
+        return Codes(numbers, examples.size), examples
 
     def _find_examples(self, keys: Codes) -> Array:
+        """Return int32 [key]: the position of any row that has the key, or −1 if none has."""
         examples = np.full(keys.size, -1, np.int32)
         examples[keys.values] = np.arange(keys.values.size, dtype=np.int32)
         return examples
 
     def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
-        """These rows' codes in main memory, with no offset and in the narrowest type."""
+        """Return the codes of the rows at these positions, in main memory, with no offset and in the narrowest type."""
         values = to_host(self.take(codes.values, rows)).astype(np.int64) - codes.offset
         return Codes(values.astype(code_type(codes.size)), codes.size)
