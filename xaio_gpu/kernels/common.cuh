@@ -1,4 +1,5 @@
-// Shared by all kernels. NVRTC has no standard headers, so nothing is included.
+// The types, macros and helpers that all kernels share.
+// NVRTC has no standard headers, so nothing is included.
 // Every scalar argument is 64 bits wide, and every kernel works with any grid and block size.
 
 typedef long long i64;
@@ -17,7 +18,7 @@ typedef unsigned int u32;
 #endif
 
 // An array's type is an argument, so that one compilation serves every table. All threads take the same branch.
-// A `type` is the bytes of a signed integer, or minus those of a float. A bool counts as an integer of one byte.
+// A `type` is the size in bytes of a signed integer, or minus the size of a float. A bool is an integer of one byte.
 #define FLOAT32 (-4)
 #define FLOAT64 (-8)
 
@@ -48,7 +49,7 @@ __device__ inline void add_shared(i64* to, i64 value) {
     if (high) atomicAdd((u32*)to + 1, high);
 }
 
-// V, step for step as `worth` in backends/game.py.
+// Return a cohort's integer worth V, by the same float operations as `worth` in backends/game.py.
 __device__ inline i64 worth(i64 total, i64 count, double scale) {
     return __double2ll_rn((double)total * scale / (double)count);
 }

@@ -16,16 +16,17 @@
 #define LANES (MASKS >> TOP_BITS)
 #define FIELD_BITS 6  // `fields` holds the remaining features' codes, this many bits each
 
-// Where a cell is kept. The gaps put cells that are 8 or 16 apart into different banks.
+// A cell's position in shared memory. The gaps put cells that are 8 or 16 apart into different banks.
 #define PADDED(cell) ((cell) + ((cell) >> 4))
 
-// A mask of which of the five lowest fields are not 0.
+// Return a mask whose bit j is set if field j is not 0, for the five lowest fields.
 __device__ inline u32 differing(u32 fields) {
-    const u32 each = 0x1041041, low_bits = 31 * each;
-    const u32 carried = (((fields & low_bits) + low_bits) | fields) >> (FIELD_BITS - 1) & each;
+    const u32 field_ones = 0x1041041, low_bits = 31 * field_ones;
+    const u32 carried = (((fields & low_bits) + low_bits) | fields) >> (FIELD_BITS - 1) & field_ones;
     return carried * 0x108421 >> 20 & 31;  // The product moves bit 6 * j to bit 20 + j.
 }
 
+// Replace each value by the sum of those whose position's bits are a superset of its own.
 template <int BITS> __device__ inline void sum_in_registers(i64 (&values)[1 << BITS]) {
 #pragma unroll
     for (int bit = 0; bit < BITS; bit++) {
@@ -36,6 +37,7 @@ template <int BITS> __device__ inline void sum_in_registers(i64 (&values)[1 << B
     }
 }
 
+// Sum the cells over supersets in BITS bits of their position, from bit `lowest` up.
 template <int BITS> __device__ inline void sum_bits(i64* cells, int size, int lowest) {
     FOR_BLOCK(i, size >> BITS) {
         const int first = (i >> lowest << (lowest + BITS)) + (i & ((1 << lowest) - 1));
@@ -48,7 +50,7 @@ template <int BITS> __device__ inline void sum_bits(i64* cells, int size, int lo
     }
 }
 
-// Each cell becomes the sum of those whose lowest `bits` bits are a superset of its own.
+// Replace each cell by the sum of those whose lowest `bits` bits are a superset of its own.
 __device__ inline void sum_supersets(i64* cells, int size, int bits) {
     for (int lowest = 0; lowest < bits; lowest += 4) {
         if (bits - lowest == 1) sum_bits<1>(cells, size, lowest);
@@ -59,28 +61,29 @@ __device__ inline void sum_supersets(i64* cells, int size, int bits) {
     }
 }
 
+// Add each member's sums over its group's coalitions to out[pattern, j], as the top of this file describes.
 KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_members, const i64* bounds,
-             const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total, const i64* own,
-             const i64* weights, i64 weights_stride, double scale) {
+             const int* taken, const i64* fields, i64 remaining, const i64* count, const i64* total,
+             const i64* full_worth, const i64* weights, i64 weights_stride, double scale) {
     // The counts, the totals, and then the lanes' sums: over all of their masks, and over those with each top bit.
     __shared__ i64 cells[PADDED(2 * MASKS + (1 + TOP_BITS) * LANES)];
     i64 *const counts = cells, *const totals = cells + PADDED(MASKS), *const sums = cells + PADDED(2 * MASKS);
-    const int r = (int)remaining, every = (1 << r) - 1, at_once = MASKS >> r;
+    const int r = (int)remaining, full_mask = (1 << r) - 1, at_once = MASKS >> r;
     const int low_bits = r - TOP_BITS, lanes_each = 1 << low_bits;
 
     for (i64 first = (i64)blockIdx.x * at_once; first < n_members; first += (i64)gridDim.x * at_once) {
-        const int n_mine = n_members - first < at_once ? (int)(n_members - first) : at_once;
+        const int n_in_block = n_members - first < at_once ? (int)(n_members - first) : at_once;
         FOR_BLOCK(slot, PADDED(2 * MASKS)) cells[slot] = 0;
         __syncthreads();
 
-        FOR_BLOCK(lane, n_mine << low_bits) {
+        FOR_BLOCK(lane, n_in_block << low_bits) {
             const int member = lane >> low_bits, low = lane & (lanes_each - 1);
             const int g = group[first + member], end = (int)bounds[g + 1];
-            const i64 mine = fields[members[first + member]];
+            const i64 member_fields = fields[members[first + member]];
             for (int i = (int)bounds[g] + low; i < end; i += lanes_each) {
                 const int other = members[i];
-                const u64 differ = fields[other] ^ mine;
-                const int cell = (member << r | every) - differing((u32)differ) -
+                const u64 differ = fields[other] ^ member_fields;
+                const int cell = (member << r | full_mask) - differing((u32)differ) -
                                  32 * differing((u32)(differ >> 5 * FIELD_BITS));
                 add_shared(counts + PADDED(cell), count[other]);
                 add_shared(totals + PADDED(cell), total[other]);
@@ -98,15 +101,15 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
                 cohort_counts[top] = counts[PADDED(cell)];
                 worths[top] = totals[PADDED(cell)];
             }
-            if (member < n_mine) {
+            if (member < n_in_block) {
                 sum_in_registers<TOP_BITS>(cohort_counts);
                 sum_in_registers<TOP_BITS>(worths);
-                const i64 full = own[members[first + member]];
+                const i64 member_worth = full_worth[members[first + member]];
                 const i64* by_size = weights + __popc(taken[group[first + member]] | low) * weights_stride;
 #pragma unroll
                 for (int top = 0; top < 1 << TOP_BITS; top++) {
                     const i64 value = worth(worths[top], cohort_counts[top], scale);
-                    worths[top] = (value - full) * by_size[__popc(top) * weights_stride];
+                    worths[top] = (value - member_worth) * by_size[__popc(top) * weights_stride];
                 }
                 sum_in_registers<TOP_BITS>(worths);
             }
@@ -117,11 +120,11 @@ KERNEL match(i64* out, i64 width, const int* members, const int* group, i64 n_me
         __syncthreads();
         sum_supersets(sums, (1 + TOP_BITS) * LANES, low_bits);
 
-        FOR_BLOCK(i, n_mine * (int)width) {
+        FOR_BLOCK(i, n_in_block * (int)width) {
             const int member = i / (int)width, j = i - member * (int)width;
             if (j >= r && !(taken[group[first + member]] >> j & 1)) continue;
-            const int place = j < low_bits ? 1 << j : j < r ? (1 + j - low_bits) * LANES : 0;
-            const i64 sum = sums[PADDED((member << low_bits) + place)];
+            const int offset = j < low_bits ? 1 << j : j < r ? (1 + j - low_bits) * LANES : 0;
+            const i64 sum = sums[PADDED((member << low_bits) + offset)];
             if (sum) add_global(out + members[first + member] * width + j, sum);
         }
     }

@@ -1,7 +1,7 @@
-// Passes over rows. backends/row_steps.py has the plain version of each. A thread owns a row.
+// Passes over rows. backends/row_operations.py has the plain version of each. A thread owns a row.
 
-#define PRIVATE_SLOTS 4096
-#define SAMPLED_SLOTS 1024
+#define PRIVATE_SLOTS 4096  // the most keys for which a block of `tally` has a slot each in shared memory
+#define SAMPLED_SLOTS 1024  // a block's slots for the keys of sampled rows, if there are more keys than that
 #define SAMPLED_ROWS 512
 #define GOLDEN_RATIO 0x9E3779B9u  // its fraction in 32 bits, whose multiples spread evenly
 #define INFINITY_BITS 0x7FF0000000000000ull
@@ -23,18 +23,20 @@ KERNEL convert(void* out, i64 out_type, const void* values, i64 type, i64 rows) 
     }
 }
 
-// out = table[places - offset]. The elements are copied as integers of their width, whatever their type.
-KERNEL take(void* out, const void* table, i64 bytes, const void* places, i64 place_bytes, i64 offset, i64 rows) {
+// out = table[positions - offset]. The elements are copied as integers of their width, whatever their type.
+KERNEL take(void* out, const void* table, i64 bytes, const void* positions, i64 position_bytes, i64 offset, i64 rows) {
     FOR_GRID(i, rows) {
-        write_integer(out, bytes, i, read_integer(table, bytes, read_integer(places, place_bytes, i) - offset));
+        write_integer(out, bytes, i, read_integer(table, bytes, read_integer(positions, position_bytes, i) - offset));
     }
 }
 
-// A binary search whose steps are the same for every value, so that a warp's threads stay together.
+// Return how many of the ascending thresholds the value reaches. The binary search takes the same steps for every
+// value, so that a warp's threads stay together.
 template <class T> __device__ inline i64 count_reached(T value, const T* ascending, i64 size) {
     if (!size) return 0;
     u32 low = 0;
-    for (u32 left = (u32)size; left > 1; left -= left / 2) low += value < ascending[low + left / 2] ? 0 : left / 2;
+    for (u32 remaining = (u32)size; remaining > 1; remaining -= remaining / 2)
+        low += value < ascending[low + remaining / 2] ? 0 : remaining / 2;
     return low + !(value < ascending[low]);
 }
 
@@ -53,7 +55,7 @@ KERNEL digitize(void* out, i64 out_bytes, const void* values, i64 type, i64 rows
     }
 }
 
-// starts[i] = whether value i differs from the one before it. The first and the last of its rows + 1 places are true.
+// starts[i] = whether value i differs from the one before it. The first and the last of its rows + 1 flags are true.
 KERNEL mark_runs(bool* starts, const void* values, i64 type, i64 rows) {
     FOR_GRID(i, rows + 1) {
         if (i == 0 || i == rows) starts[i] = true;
@@ -62,7 +64,7 @@ KERNEL mark_runs(bool* starts, const void* values, i64 type, i64 rows) {
     }
 }
 
-// out = the places where the mask is true, given how many such places come before each.
+// out = the positions at which the mask is true. `ranks` says how many such positions come before each.
 KERNEL list_places(i64* out, const bool* mask, const int* ranks, i64 rows) {
     FOR_GRID(i, rows) if (mask[i]) out[ranks[i]] = i;
 }
@@ -76,8 +78,8 @@ KERNEL find_examples(int* examples, const void* keys, i64 key_bytes, i64 rows) {
     FOR_GRID(i, rows) offer_example(examples + read_integer(keys, key_bytes, i), (int)i);
 }
 
-// A row's codes as one number. Each column after the first has a line in `further`: its address, the bytes of its
-// type, its offset, and its number of codes.
+// Return row i's codes as one number. Each column after the first has four numbers in `further`: its address, its item
+// size, its offset, and its number of codes.
 __device__ inline i64 read_key(const void* first, i64 bytes, i64 offset, const i64* further, i64 n_further, i64 i) {
     i64 key = read_integer(first, bytes, i) - offset;
     for (const i64* column = further; column < further + 4 * n_further; column += 4) {
@@ -86,21 +88,21 @@ __device__ inline i64 read_key(const void* first, i64 bytes, i64 offset, const i
     return key;
 }
 
-// keys = those numbers.
+// keys = each row's codes as one number, as read_key reads them.
 KERNEL pack(void* keys, i64 key_bytes, const void* first, i64 bytes, i64 offset, const i64* further, i64 n_further,
             i64 rows) {
     FOR_GRID(i, rows) write_integer(keys, key_bytes, i, read_key(first, bytes, offset, further, n_further, i));
 }
 
-// Stir each number into its hash, as `Backend.mix` does. `missing` is the bits that stand for NaN.
+// Mix each number into its hash, as `Backend.mix` does. `missing` is the bits that stand for NaN.
 KERNEL mix(u64* hashes, const void* values, i64 type, i64 rows, i64 missing, i64 addend, i64 first_factor,
            i64 second_factor) {
     FOR_GRID(i, rows) {
         double value = type > 0 ? (double)read_integer(values, type, i) : read_float(values, type, i);
         u64 bits = (u64)__double_as_longlong(value);
-        u64 size = bits << 1 >> 1;
-        u64 known = size ? bits : 0;
-        u64 mixed = (hashes[i] ^ (size > INFINITY_BITS ? (u64)missing : known)) + (u64)addend;
+        u64 absolute = bits << 1 >> 1;
+        u64 number_bits = absolute ? bits : 0;
+        u64 mixed = (hashes[i] ^ (absolute > INFINITY_BITS ? (u64)missing : number_bits)) + (u64)addend;
         mixed = (mixed ^ mixed >> 32) * (u64)first_factor;
         mixed = (mixed ^ mixed >> 32) * (u64)second_factor;
         hashes[i] = mixed ^ mixed >> 32;
@@ -109,17 +111,17 @@ KERNEL mix(u64* hashes, const void* values, i64 type, i64 rows, i64 missing, i64
 
 __device__ inline int sampled_slot(i64 key) { return (int)((u32)key * GOLDEN_RATIO / (0x100000000 / SAMPLED_SLOTS)); }
 
-// out[key] += weight, or 1 if weight_bytes is 0. The keys are read as `pack` reads them, and never written.
+// out[key] += weight, or 1 if weight_bytes is 0. The keys are read as `pack` reads them, and never stored.
 // Threads would queue for the addresses of frequent keys, so each block counts in a table of its own: all keys if they
 // fit, or else those of a sample of the rows.
 KERNEL tally(i64* out, i64 slots, const void* weights, i64 weight_bytes, const void* first, i64 bytes, i64 offset,
              const i64* further, i64 n_further, i64 rows) {
-    __shared__ i64 own[PRIVATE_SLOTS];
+    __shared__ i64 block_sums[PRIVATE_SLOTS];
     const bool all_fit = slots <= PRIVATE_SLOTS;
     // If not all fit: after the sums come the key that holds each slot, plus 1, and how many have asked for the slot.
-    i64* holders = own + SAMPLED_SLOTS;
+    i64* holders = block_sums + SAMPLED_SLOTS;
     u32* requests = (u32*)(holders + SAMPLED_SLOTS);
-    FOR_BLOCK(slot, all_fit ? (int)slots : 3 * SAMPLED_SLOTS) own[slot] = 0;
+    FOR_BLOCK(slot, all_fit ? (int)slots : 3 * SAMPLED_SLOTS) block_sums[slot] = 0;
     __syncthreads();
     FOR_BLOCK(draw, all_fit || !rows ? 0 : SAMPLED_ROWS) {
         const i64 row = (i64)((u64)(draw * GOLDEN_RATIO >> 8) * rows >> 24);
@@ -131,11 +133,11 @@ KERNEL tally(i64* out, i64 slots, const void* weights, i64 weight_bytes, const v
         const i64 key = read_key(first, bytes, offset, further, n_further, i);
         const i64 weight = weight_bytes ? read_integer(weights, weight_bytes, i) : 1;
         const int slot = all_fit ? (int)key : sampled_slot(key);
-        if (all_fit || holders[slot] == key + 1) add_shared(own + slot, weight);
+        if (all_fit || holders[slot] == key + 1) add_shared(block_sums + slot, weight);
         else if (weight) add_global(out + key, weight);
     }
     __syncthreads();
     FOR_BLOCK(slot, all_fit ? (int)slots : SAMPLED_SLOTS) {
-        if (own[slot]) add_global(out + (all_fit ? slot : holders[slot] - 1), own[slot]);
+        if (block_sums[slot]) add_global(out + (all_fit ? slot : holders[slot] - 1), block_sums[slot]);
     }
 }
