@@ -10,6 +10,7 @@ dependencies:
   - pandas>=2.2
   - numba>=0.61
   - pyarrow>=21
+  - narwhals>=2.0.1
   - openpyxl>=3.1
   - tqdm>=4.66
   - pytest>=8
