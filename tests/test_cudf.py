@@ -7,10 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, permutation_importance
 from xaio_gpu.backends import cuda
 from xaio_gpu.profiling.non_data import end_rows, row_sums
 
+from . import cudf_stand_in
 from .cudf_stand_in import Cudf
 from .helpers import assert_same_bits, one_warning
 from .test_frames import explain, gappy
@@ -50,11 +51,18 @@ COLUMNS = {
 }
 
 
+@pytest.fixture
+def to_stand_in(monkeypatch):
+    cudf_stand_in.install(monkeypatch)
+    return cudf_stand_in.from_pandas
+
+
 @pytest.fixture(params=[pytest.param(name, marks=pytest.mark.gpu) for name in ("stand-in", "cudf")])
 def to_cudf(request):
     if request.param == "cudf":
         return pytest.importorskip("cudf").from_pandas
-    return lambda df: Cudf(df, cuda.open_device().xp)
+    to_stand_in = request.getfixturevalue("to_stand_in")
+    return lambda df: to_stand_in(df, cuda.open_device().xp)
 
 
 @pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
@@ -85,26 +93,50 @@ def test_huge_ids_with_gaps_stay_exact(to_cudf):
     assert ids.dropna().tolist() == df["plain id"].dropna().tolist()
 
 
-def test_columns_do_not_come_to_the_host(device, monkeypatch):
+@pytest.mark.old_versions
+@pytest.mark.parametrize("names", [["a", "b", "c"], [2, 0, 1]], ids=["text", "integers"])
+def test_a_model_gets_shuffled_rows_as_cudf(names, to_stand_in):
+    columns = [pd.Categorical(STEP % 4), STEP % 50 / 2, pd.array(STEP % 3, "Int8")]
+    df = pd.DataFrame(dict(zip(names, columns, strict=True))).set_axis(STEP % 5)
+
+    def model(rows):
+        assert isinstance(rows, cudf_stand_in.DataFrame)
+        assert rows.data.dtypes.equals(df.dtypes)
+        assert rows.data.index.equals(pd.RangeIndex(len(rows)))
+        return rows.data[names[1]] * 2
+
+    expected = permutation_importance(lambda rows: rows[names[1]] * 2, df, STEP % 50, metric="mae")
+    assert permutation_importance(model, to_stand_in(df, np), STEP % 50, metric="mae").equals(expected)
+
+
+@pytest.mark.old_versions
+def test_new_rows_keep_their_index_on_the_cpu(to_stand_in):
+    df = gappy().drop(columns="id").set_axis(np.arange(400) * 3)
+    explainer = explain(to_stand_in(df, np))
+    assert_same_bits(explainer, explain(df))
+    assert explainer.explain(to_stand_in(df, np)).ids.tolist() == df.index.tolist()
+
+
+def test_columns_do_not_come_to_the_host(device, to_stand_in, monkeypatch):
     df = gappy(20_000).drop(columns="id")
     monkeypatch.setattr(Cudf, "fetched", 0)
     monkeypatch.setattr(end_rows, "GLANCE", 10)  # Some rows at each end do come.
     monkeypatch.setattr(row_sums, "FIRST_ROWS", 10)
-    Explainer("LIDE", number_of_features=4).fit(Cudf(df, device.xp), target_cols="churn")
+    Explainer("LIDE", number_of_features=4).fit(to_stand_in(df, device.xp), target_cols="churn")
     assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names
 
 
-def test_frame_on_a_full_device(device, monkeypatch):
+def test_frame_on_a_full_device(device, to_stand_in, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError("std::bad_alloc: out_of_memory")
 
     for name in ("astype", "factorize", "to_cupy"):
-        monkeypatch.setattr(Cudf, name, out_of_memory)
+        monkeypatch.setattr(cudf_stand_in.Series, name, out_of_memory)
     with one_warning("out of memory"):
-        assert_same_bits(explain(Cudf(gappy(), device.xp), "auto"), explain(gappy()))
+        assert_same_bits(explain(to_stand_in(gappy(), device.xp), "auto"), explain(gappy()))
 
 
-def test_categories_come_from_a_full_device_in_pieces(device, monkeypatch):
+def test_categories_come_from_a_full_device_in_pieces(device, to_stand_in, monkeypatch):
     to_pandas = Cudf.to_pandas
 
     def with_little_room(self, **options):
@@ -113,9 +145,9 @@ def test_categories_come_from_a_full_device_in_pieces(device, monkeypatch):
         return to_pandas(self, **options)
 
     monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
-    monkeypatch.setattr("xaio_gpu.tables.table.FETCH_ROWS", 70)
+    monkeypatch.setattr("xaio_gpu.tables.series.MAX_FETCHED_ROWS", 70)
     df = gappy().astype({"plan": "category"})
-    assert_same_bits(explain(Cudf(df, device.xp), "cpu"), explain(df))
+    assert_same_bits(explain(to_stand_in(df, device.xp), "cpu"), explain(df))
 
 
 @pytest.mark.slow

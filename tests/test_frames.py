@@ -1,11 +1,15 @@
 """Every kind of frame gives the same result."""
 
+import pickle
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer
+from xaio_gpu.tables.table import Table
 
 from .helpers import GLOBAL_TABLES, assert_same_bits, customers
 
@@ -64,6 +68,46 @@ def test_same_result(convert):
 def test_matrix_columns_are_named_by_position():
     matrix = np.random.default_rng(0).normal(size=(200, 3))
     assert_same_bits(explain(matrix, target=2), explain(pd.DataFrame(matrix), target=2))
+
+
+@pytest.mark.parametrize("convert", [pa.Table.to_pandas, lambda table: table], ids=["pandas", "arrow"])
+def test_two_columns_of_one_name_matter_only_if_used(convert):
+    table = convert(pa.table([[0, 1] * 20, [0, 1] * 20, range(40), range(40)], names=["x", "y", "z", "z"]))
+    assert Explainer().fit(table, ["x"], "y").explain(table).values.shape[:2] == (40, 1)
+    with pytest.raises(ValueError, match="2 columns named 'z'"):
+        Explainer().fit(table, ["x", "z"], "y")
+
+
+def test_a_subclass_of_a_polars_frame_is_read():
+    class Subclass(pytest.importorskip("polars").DataFrame):
+        pass
+
+    assert_same_bits(explain(Subclass(arrow(gappy()))), explain(polars(gappy())))
+
+
+def test_a_table_of_polars_can_be_pickled():
+    assert pickle.loads(pickle.dumps(Table(polars(gappy()))))["id"].tolist() == gappy()["id"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "is_text"),
+    [
+        (pa.array(["a"], pa.string_view()), True),
+        (pa.array(["a"]).dictionary_encode(), True),
+        (pd.Series(["a"], dtype=pd.ArrowDtype(pa.large_string())), True),
+        (pd.arrays.ArrowExtensionArray(pa.array(["a"], pa.string_view())), True),
+        (pd.Series([1], dtype=object), True),
+        (pd.Categorical([1], ordered=True), True),
+        (np.array(["a"]), True),
+        ([1], True),
+        (pa.array([{"a": "b"}]), False),
+        (pa.array([Decimal(100)], pa.decimal128(3, -2)), False),
+        (pd.period_range("2020", periods=1), False),
+        (np.array([1.5]), False),
+    ],
+)
+def test_which_types_hold_text(column, is_text):
+    assert Table({"x": column}).holds_text("x") is is_text
 
 
 @pytest.mark.parametrize("table", ["file.csv", np.zeros(3), pd.Series([1]), [[1, 2]]])

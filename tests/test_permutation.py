@@ -100,21 +100,36 @@ def test_each_distinct_row_is_predicted_once_with_its_types():
     pd.testing.assert_frame_equal(table.reset_index(drop=True), before)
 
 
-@pytest.mark.parametrize("kind", ["numpy", "arrow", "polars"])
+STRICT_SCHEMA = pa.schema([field.with_nullable(False).with_metadata({"unit": "m"}) for field in pa.table(X).schema])
+OTHER_FRAMES = {
+    "numpy": X.to_numpy,
+    "arrow": lambda: pa.table(X).cast(STRICT_SCHEMA),
+    "batch": lambda: pa.table(X).cast(STRICT_SCHEMA).to_batches()[0],
+    "polars": lambda: pytest.importorskip("polars").from_pandas(X.rename(columns={"f0": "^f.*$", "f2": "*"})),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_FRAMES)
 def test_other_frames(kind):
+    table = OTHER_FRAMES[kind]()
+
     def model(rows):
         assert type(rows) is type(table)
+        assert kind == "numpy" or rows.schema == table.schema
         return np.asarray(rows[:, 1] if kind == "numpy" else rows["f1"]) * 2.0 + 20
 
-    table = (
-        X.to_numpy()
-        if kind == "numpy"
-        else pa.table(X)
-        if kind == "arrow"
-        else pytest.importorskip("polars").from_pandas(X)
-    )
     expected = permutation_importance(lambda rows: rows["f1"] * 2.0 + 20, X, AMOUNT, metric="mae")
     assert permutation_importance(model, table, AMOUNT, metric="mae")["importance"].equals(expected["importance"])
+
+
+def test_columns_may_be_a_multi_index():
+    table = X.set_axis(pd.MultiIndex.from_product([["a"], range(5)], names=["part", "number"]), axis=1)
+
+    def model(rows):
+        pd.testing.assert_index_equal(rows.columns, table.columns)
+        return rows["a", 1] * 2.0 + 20
+
+    assert permutation_importance(model, table, AMOUNT, metric="mae")["feature"][0] == ("a", 1)
 
 
 def test_device_input_stays_on_the_device(device):

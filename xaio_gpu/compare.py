@@ -19,7 +19,8 @@ from .models.predicting import is_regressor
 from .models.scoring import Metric
 from .profiling.non_data.skipping import rows_to_skip
 from .tables.row_positions import Partitions
-from .tables.table import Table, host_column
+from .tables.series import host_column
+from .tables.table import Table
 from .text.identifiers import names_row_labels
 from .text.spelling import SpellingOption
 

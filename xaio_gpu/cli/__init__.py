@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ..common.version import __version__
 from ..common.errors import NamesOptions, Option
+from ..common.version import __version__
 from . import (
     analysis_commands,
     apply_command,

@@ -11,9 +11,9 @@ from ..common.options import require
 from ..encoding.target_form import TargetForm
 from ..profiling.scope import Scope
 from ..results.explained import names_index
-from ..tables.libraries import library
 from ..tables.partition import Partition
-from ..tables.table import Table, host_column
+from ..tables.series import host_column
+from ..tables.table import Table
 from ..text.spelling import Reading, Spelling
 from .aliases import Model, PerRow, UserTable
 from .described_columns import plain_column
@@ -48,7 +48,7 @@ def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model
     if model is None:
         columns = [plain_column(table, name, said) for name in names]
         return pd.concat(columns, axis=1, keys=range(len(names)))
-    if library(df) == "pandas":
+    if isinstance(df, pd.DataFrame):
         return df[names]
     return pd.DataFrame({name: host_column(table[name]) for name in names})
 

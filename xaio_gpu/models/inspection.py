@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..backends.arrays import to_host
 from ..results.explained import names_index
-from ..tables.libraries import as_plain_array, library
+from ..tables.libraries import as_plain_array, is_cudf
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
 from .boosters import lightgbm_names
@@ -15,7 +15,7 @@ from .boosters import lightgbm_names
 
 def on_host(values: PerRow) -> np.ndarray:
     """A column or a model's output, from any library, as a NumPy array."""
-    return values.to_numpy() if library(values) == "cudf" else np.asarray(to_host(as_plain_array(values)))
+    return values.to_numpy() if is_cudf(values) else np.asarray(to_host(as_plain_array(values)))
 
 
 def made_by(model: Model, package: str) -> bool:

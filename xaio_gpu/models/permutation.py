@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..common.options import positive
+from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
 from .inspection import checked_input, on_host, ranking
 from .scoring import TRIAL_ROWS, Metric, Scorer
-from .shuffling import Predictor, mixed_rows
+from .shuffling import Predictor
 
 BATCH_CELLS = 2**22  # of X, in one call of the model
 

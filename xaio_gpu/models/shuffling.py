@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..backends import PLAIN
 from ..backends.arrays import Codes
-from ..tables.libraries import as_plain_array, in_library_of, library
+from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import ModelInput
 from .scoring import Scorer
@@ -22,35 +22,6 @@ REMEMBERED = 2**21  # outputs
 
 Shuffler = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From rows and their donors to the model's outputs, [row, output]."""
-
-
-def mixed_rows(
-    X: ModelInput, rows: np.ndarray, positions: Sequence[int] = (), donors: np.ndarray | None = None
-) -> ModelInput:
-    """X's rows, with the columns at these places taken from the donors. Types stay as they are, and where they are."""
-    if library(X) == "pandas":
-        batch = X.take(rows).reset_index(drop=True)
-        for position in positions:
-            batch.isetitem(position, X.iloc[:, position].take(donors).reset_index(drop=True))
-    elif library(X) == "cudf":
-        batch = X.take(rows).reset_index(drop=True)
-        for position in positions:
-            name = X.columns[position]
-            batch[name] = X[name].take(donors).reset_index(drop=True)
-    elif library(X) == "polars":
-        batch = X[rows].with_columns([X.to_series(position).gather(donors) for position in positions])
-    elif library(X) == "pyarrow":
-        batch = X.take(rows)
-        for position in positions:
-            batch = batch.set_column(position, X.schema.field(position), X.column(position).take(donors))
-    else:
-        matrix = as_plain_array(X)
-        batch = matrix[rows]
-        for position in positions:
-            batch[:, position] = matrix[:, position][donors]
-        if matrix is not X:
-            batch = in_library_of(X, batch)
-    return batch
 
 
 def _column_codes(column: pd.Series) -> Codes:

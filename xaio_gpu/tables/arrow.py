@@ -1,11 +1,9 @@
-"""Columns of Arrow and Polars as pandas Series, with every value exact."""
-
-from typing import Any
+"""Arrow arrays as pandas Series, with every value exact."""
 
 import pandas as pd
 import pyarrow as pa
 
-PolarsSeries = Any
+_WIDER_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
 
 
 def common_type(kind: pa.DataType) -> pa.DataType:
@@ -14,8 +12,7 @@ def common_type(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(pa.int32(), common_type(kind.value_type), kind.ordered)
     if pa.types.is_decimal(kind) and kind.bit_width < 128:
         return pa.decimal128(kind.precision, kind.scale)
-    wider = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
-    return kind if isinstance(kind, pa.BaseExtensionType) else wider.get(kind, kind)
+    return kind if isinstance(kind, pa.BaseExtensionType) else _WIDER_TYPES.get(kind, kind)
 
 
 def _from_dictionary(array: pa.DictionaryArray) -> pd.Series:
@@ -34,12 +31,3 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> pd.Series:
     if exact or text:
         return pd.Series(pd.arrays.ArrowExtensionArray(array))
     return array.to_pandas(date_as_object=False)
-
-
-def from_polars(column: PolarsSeries) -> pd.Series:
-    """Return the column as a Series. Arrow has no type for Python's objects, or for integers of 128 bits."""
-    if str(column.dtype) == "Object":
-        return pd.Series(column.to_list(), dtype=object)
-    if str(column.dtype).endswith("Int128"):
-        return pd.Series(column.to_list(), dtype=object).convert_dtypes()
-    return from_arrow(column.to_arrow())

@@ -12,8 +12,8 @@ from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, on_device, to_host
-from .libraries import library
-from .table import AnyColumn, host_column
+from .libraries import is_cudf
+from .series import AnyColumn, host_column
 
 Unit = Literal["number", "date", "duration"]
 Distinct = Any
@@ -43,7 +43,7 @@ def _values_at(distinct: Distinct, positions: np.ndarray) -> list[Hashable]:
     text = _arrow_text(taken)
     if text is not None:
         return text.__arrow_array__().to_pylist()  # pandas would take them one by one.
-    return (taken.to_pandas() if library(taken) == "cudf" else taken).tolist()
+    return (taken.to_pandas() if is_cudf(taken) else taken).tolist()
 
 
 class DistinctValues(NamedTuple):
@@ -207,7 +207,7 @@ class CodedColumn(_CachedColumn):
         """Those of a Categorical, in main memory."""
         if not self.declared:
             return None
-        return self.distinct.to_pandas() if library(self.distinct) == "cudf" else self.distinct
+        return self.distinct.to_pandas() if is_cudf(self.distinct) else self.distinct
 
     def levels(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
         """`counts` are the rows that each line stands for."""
@@ -311,9 +311,9 @@ def _from_cudf_numbers(column: AnyColumn, backend: Backend) -> NumberColumn | Co
 
 def read_column(name: Hashable, column: AnyColumn, backend: Backend) -> NumberColumn | CodedColumn:
     """The column in a plain form. It may share the caller's memory."""
-    if library(column) == "pandas":
+    if isinstance(column, pd.Series):
         return _from_pandas(name, column, backend)
-    if library(column) == "cudf":
+    if is_cudf(column):
         return _from_cudf(column, backend) or _from_pandas(name, host_column(column), backend)
     if on_device(column) and column.dtype.kind in "biuf":
         return _from_array(column, backend)

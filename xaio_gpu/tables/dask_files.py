@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from .table import DaskFrame
+from .dask_frames import DaskFrame
 
 
 def _is_hidden(file: Path, folder: str | Path) -> bool:

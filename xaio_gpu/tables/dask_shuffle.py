@@ -10,9 +10,10 @@ import pandas as pd
 
 from ..backends import Hardware
 from .columns import NUMERAL, DistinctValues, objects
+from .dask_frames import DaskFrame
 from .dask_workers import TaskResult, Workers, on_partition
+from .frames import AnyTable
 from .source import Pass, PassByValue, Summary
-from .table import AnyTable, DaskFrame
 
 MAX_GATHERED = 200  # values; more are shuffled, and never reach the client
 

@@ -13,7 +13,9 @@ from ..backends.game import Game
 from ..common.progress import Advance, no_progress
 from . import dask_shuffle
 from .dask_files import naming_files
+from .dask_frames import DaskFrame, without_rows
 from .dask_workers import TaskResult, Workers, on_partition, on_worker
+from .frames import AnyTable
 from .row_positions import Partitions, PartitionWork
 from .source import (
     Answer,
@@ -28,7 +30,7 @@ from .source import (
     StepRunner,
     add_up,
 )
-from .table import AnyTable, DaskFrame, Table, without_rows
+from .table import Table
 
 SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
 DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.

@@ -15,9 +15,10 @@ import dask.system
 
 from ..backends import Backend, Hardware, Runner
 from ..backends.runner import warn_of_fallback
-from .libraries import library
+from .frames import AnyTable
+from .libraries import is_cudf
 from .partition import Partition
-from .table import AnyTable, Table
+from .table import Table
 
 FAN_IN = 8
 
@@ -70,7 +71,7 @@ def on_worker(hardware: Hardware, step: Callable[[Backend], object], gpu_pays: b
 
 def on_partition(df: AnyTable, hardware: Hardware, work: Callable[[Partition], object]) -> TaskResult:
     """Work on one partition, on this worker. A GPU pays if the partition is on it."""
-    return on_worker(hardware, lambda backend: work(Partition(Table(df), backend)), gpu_pays=library(df) == "cudf")
+    return on_worker(hardware, lambda backend: work(Partition(Table(df), backend)), gpu_pays=is_cudf(df))
 
 
 def _merge(combine: Combine, *outcomes: TaskResult) -> TaskResult:

@@ -19,6 +19,11 @@ def library(data: object) -> str:
     return "pandas" if isinstance(data, pd.DataFrame | pd.Series) else type(data).__module__.partition(".")[0]
 
 
+def is_cudf(data: object) -> bool:
+    """Return whether the object is a frame, a Series or an index of cuDF."""
+    return library(data) == "cudf"
+
+
 def as_plain_array(data: Any) -> Any:
     """Return another library's array as CuPy's or NumPy's, on the same memory. Return anything else unchanged."""
     if library(data) in _READ_AS_THEY_ARE or isinstance(data, np.ndarray):

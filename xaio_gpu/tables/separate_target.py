@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .dask_frames import DaskFrame, is_partitioned, without_rows
+from .frames import AnyTable, open_frame
 from .libraries import as_plain_array
-from .table import AnyColumn, AnyTable, DaskFrame, Table, is_partitioned, without_rows
+from .series import AnyColumn
+from .table import Table
 
 
 def is_target(argument: object, table: Table) -> bool:
@@ -34,7 +37,8 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
     if len(getattr(y, "shape", ())) != 2:
         columns = {getattr(y, "name", None): y}
     elif hasattr(y, "columns"):
-        columns = {name: y[name] for name in getattr(y, "column_names", y.columns)}
+        frame = open_frame(y)
+        columns = {name: frame.column(name) for name in frame.names}
     else:
         columns = {j: y[:, j] for j in range(y.shape[1])}
 

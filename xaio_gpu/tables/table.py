@@ -1,153 +1,64 @@
-"""The user's table, from any supported library, as named columns."""
+"""The user's table as named columns, whichever library it comes from. `frames.py` has the kinds of frame."""
 
 import copy
 import difflib
-import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Backend
-from ..backends.arrays import on_device, to_host
-from .arrow import from_arrow, from_polars
-from .libraries import as_plain_array, library
+from .dask_frames import DaskFrame, is_partitioned, without_rows
+from .dask_frames import Partitioned as Partitioned
+from .frames import AnyTable, PandasFrame, open_frame
+from .series import AnyColumn, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
 
 MAX_ROWS = 2**31 - 1
 EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
-
-_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
-_TEXT_TYPE = re.compile(r"(large_)?str(?!uct)|String|[oO]bject|<U|[cC]ategor|dictionary|Enum")
-FETCH_ROWS = 2**14  # of a cuDF column, when the device has no room to convert it whole
-
-# These come from libraries that may not be installed, and are told apart by looking at them.
-AnyTable = Any
-"""A pandas, Polars or cuDF DataFrame, a PyArrow Table, a two-dimensional array, or a dict of columns."""
-DaskFrame = Any
-AnyColumn = Any
-"""A pandas or cuDF Series, or a one-dimensional CuPy array."""
-
-
-def is_partitioned(data: object) -> bool:
-    """Whether this is a Dask DataFrame."""
-    return hasattr(data, "npartitions") and hasattr(data, "columns")
-
-
-def without_rows(df: DaskFrame) -> AnyTable:
-    """A frame in memory with a Dask DataFrame's columns and types."""
-    return df._meta
+MAX_LISTED_NAMES = 12  # in a message about a mistyped name
 
 
 def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
-    """A sentence that helps with a mistyped column name."""
+    """Return a sentence that suggests the nearest of `names` for a mistyped one, or else lists them as the `kind`."""
     by_text = {str(known).casefold(): known for known in names}
     near = difflib.get_close_matches(str(name).casefold(), by_text, n=1)
     if near:
         return f"Did you mean {by_text[near[0]]!r}?"
-    shown = [repr(known)[:40] for known in names[:12]]
-    return f"The {kind} are {', '.join(shown if len(names) <= 12 else [*shown, '…'])}."
-
-
-def in_gpu_memory(column: AnyColumn) -> bool:
-    """Whether this is a cuDF Series or a CuPy array."""
-    return library(column) == "cudf" or on_device(column)
-
-
-def _from_pandas(column: pd.Series) -> pd.Series:
-    return from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
-
-
-def _fetch_categorical(column: AnyColumn) -> pd.Series:
-    """cuDF converts the codes on the device first, which takes room there."""
-    try:
-        return column.to_pandas(index=False)
-    except MemoryError:
-        pieces = (column.iloc[first : first + FETCH_ROWS] for first in range(0, len(column), FETCH_ROWS))
-        return pd.concat([piece.to_pandas(index=False) for piece in pieces], ignore_index=True)
-
-
-def host_column(column: AnyColumn) -> pd.Series:
-    """The column in main memory, with every value exact."""
-    if library(column) != "cudf":
-        return pd.Series(to_host(column), copy=False) if on_device(column) else column
-    if column.dtype.name == "category":
-        return _fetch_categorical(column)
-    # As NumPy types, integers with nulls would become floats, and large ones would merge.
-    as_arrow = getattr(column.dtype, "kind", None) in ("i", "u") and column.hasnans
-    return _from_pandas(column.to_pandas(index=False, arrow_type=as_arrow))
-
-
-def _with_plain_arrays(data: AnyTable) -> AnyTable:
-    if isinstance(data, Mapping):
-        return {name: as_plain_array(column) for name, column in data.items()}
-    return as_plain_array(data)
-
-
-def _is_matrix(data: AnyTable) -> bool:
-    if library(data) in ("pandas", "cudf"):
-        return False
-    return (isinstance(data, np.ndarray) or on_device(data)) and data.ndim == 2
-
-
-def _column_names(data: AnyTable) -> list[Hashable]:
-    if library(data) in ("pandas", "cudf") and data.ndim == 2:
-        return data.columns.tolist()
-    if library(data) == "pyarrow" and hasattr(data, "column_names"):
-        return list(data.column_names)
-    if library(data) == "polars" and hasattr(data, "height"):
-        return list(data.columns)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return list(data.dtype.names)
-    if _is_matrix(data):
-        return list(range(data.shape[1]))
-    if isinstance(data, Mapping):
-        return list(data)
-    raise TypeError(
-        f"Cannot read a {library(data)} {type(data).__name__} as a table. Pass a pandas, Polars or cuDF "
-        "DataFrame (collect a lazy one), a PyArrow Table, a two-dimensional array, or a dict of columns."
-    )
-
-
-def _common_length(columns: Mapping[Hashable, AnyColumn]) -> int:
-    for name, column in columns.items():
-        if np.isscalar(column) or column is None or getattr(column, "ndim", 1) == 0:
-            raise TypeError(f"Column {name!r} is a single value. Give each column a list, even for one row.")
-        if getattr(column, "ndim", 1) > 1:
-            raise ValueError(f"Column {name!r} has the shape {column.shape}. Give each column one dimension.")
-        if isinstance(column, set | frozenset):
-            raise TypeError(f"Column {name!r} is a set, which has no order. Give each column a list.")
-    lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"The columns differ in length: {lengths}. Give every column one value per row.")
-    return max(lengths.values(), default=0)
+    listed = [repr(known)[:40] for known in names[:MAX_LISTED_NAMES]]
+    if len(names) > MAX_LISTED_NAMES:
+        listed.append("…")
+    return f"The {kind} are {', '.join(listed)}."
 
 
 class Table:
-    """A read-only view of the user's table, and of any columns that came beside it."""
+    """A read-only view of the user's table, and of any columns that came beside it, such as the `y` of `fit(X, y)`.
+
+    Attributes:
+        names: The columns' names. One may occur twice, until `check` is asked about it.
+        rows: The number of rows, with the skipped ones.
+        skipped: The positions of the rows that a fit leaves out because they are not data, such as totals.
+        is_one_record: Whether the caller gave a single row, as a dict of values or as a Series.
+    """
 
     def __init__(self, data: AnyTable, beside: Mapping[Hashable, AnyColumn] | None = None) -> None:
-        data = _with_plain_arrays(data)
-        self.names = _column_names(data)
-        self._data = data
-        self._is_matrix = _is_matrix(data)
+        self._frame = open_frame(data)
         self._beside = dict(beside or {})
+        self._fetches = False  # whether columns in GPU memory are brought to main memory when they are read
+        self.names = [*self._frame.names, *self._beside]
+        self.rows = self._frame.rows
+        self.skipped = np.zeros(0, np.int64)
         self.is_one_record = False
-        self.skipped = np.zeros(0, np.int64)  # the places of rows that a fit leaves out, as they are not data
-        self._fetches = False  # whether columns are brought to main memory
-        self.rows = _common_length(data) if isinstance(data, Mapping) else len(data)
         if self.rows > MAX_ROWS:
             raise ValueError(f"The table has {self.rows:,} rows, and the limit is {MAX_ROWS:,}. Fit on a sample.")
-        self.names += self._beside
 
     @classmethod
     def of(cls, data: AnyTable | DaskFrame) -> "Table":
-        """A table in memory as it is, or a Dask DataFrame's columns without its rows."""
+        """Return a table in memory with its rows, or a Dask DataFrame's columns without its rows."""
         return cls(without_rows(data) if is_partitioned(data) else data)
 
     @classmethod
     def of_new_rows(cls, data: AnyTable) -> "Table":
-        """Also of a single one: a dict of single values, or a row of a frame."""
+        """Return the table of rows to explain, which may be a single row: a dict of values, or a pandas Series."""
         if isinstance(data, pd.Series):
             table = cls(pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name]))
         elif isinstance(data, Mapping) and data and all(map(pd.api.types.is_scalar, data.values())):
@@ -157,30 +68,38 @@ class Table:
         table.is_one_record = True
         return table
 
-    @property
-    def index_names(self) -> list[Hashable]:
-        """Those of a frame's index."""
-        return list(self._data.index.names) if library(self._data) in ("pandas", "cudf") else []
+    def _as_given(self, name: Hashable) -> AnyColumn:
+        return self._beside[name] if name in self._beside else self._frame.column(name)
+
+    def __getitem__(self, name: Hashable) -> AnyColumn:
+        """Return a column as a pandas Series. One in GPU memory stays there, unless the table is for the CPU."""
+        column = readable_column(self._as_given(name))
+        return host_column(column) if self._fetches and not isinstance(column, pd.Series) else column
 
     def on_host(self, name: Hashable) -> pd.Series:
-        """A column in main memory: a pandas frame's in its own type. It may share the caller's memory."""
+        """Return a column in main memory. A pandas Series keeps its dtype, and may share the caller's memory."""
         column = self._as_given(name)
-        return column if isinstance(column, pd.Series) else host_column(self[name])
+        return column if isinstance(column, pd.Series) else host_column(readable_column(column))
 
-    def with_copies(self, names: Sequence[Hashable]) -> "Table":
-        """The table with these columns safe from the caller's later changes, unless they are on a device."""
-        table = copy.copy(self)
-        if library(self._data) == "pandas" and _COPIES_ON_WRITE:
-            table._data = self._data.copy(deep=False) if names else self._data
-        else:
-            table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
-        return table
+    def some_rows(self, name: Hashable, span: slice) -> pd.Series:
+        """Return some consecutive rows of a column in main memory, without fetching its other rows."""
+        return host_slice(self._as_given(name), span)
 
-    def skipping(self, positions: Sequence[int]) -> "Table":
-        """The table with these rows marked as not data."""
-        table = copy.copy(self)
-        table.skipped = np.array(positions, np.int64)
-        return table
+    def ids(self, name: Hashable | None) -> pd.Index:
+        """Return the rows' ids in main memory: a copy of the named column, or the index. A MultiIndex gives tuples."""
+        if name is None:
+            return self._frame.host_index().to_flat_index()
+        return pd.Index(host_column(self[name]), tupleize_cols=False, copy=True)
+
+    @property
+    def index_names(self) -> list[Hashable]:
+        """The name of each level of the frame's index; empty if it has no index."""
+        return self._frame.index_names()
+
+    @property
+    def has_text_index(self) -> bool:
+        """Whether the table is a pandas frame whose index may hold text."""
+        return isinstance(self._frame, PandasFrame) and pd.api.types.is_string_dtype(self._frame.host_index().dtype)
 
     @property
     def is_data(self) -> np.ndarray:
@@ -189,95 +108,67 @@ class Table:
         mask[self.skipped] = False
         return mask
 
-    def some_rows(self, name: Hashable, span: slice) -> pd.Series:
-        """Those of a column, in main memory. The other rows are not converted, unless they are Python's objects."""
-        column = self._as_given(name)
-        if isinstance(column, pd.Series) and not isinstance(column.dtype, pd.ArrowDtype):
-            return column.iloc[span]
-        if not hasattr(column, "shape") and library(column) != "pyarrow":
-            column = self[name]
-        rows = column.iloc[span] if hasattr(column, "iloc") else column[span]
-        return host_column(Table({name: rows})[name])
-
     def holds_text(self, name: Hashable) -> bool:
-        """Whether a column's type, in whichever library, is one for text or labels. No value is read."""
-        column = self._as_given(name)
-        return bool(_TEXT_TYPE.match(str(getattr(column, "dtype", getattr(column, "type", "object")))))
+        """Return whether a column's type is one for text, categories or Python objects, whatever its values are."""
+        return has_text_type(self._as_given(name))
 
-    @property
-    def has_text_index(self) -> bool:
-        """Whether it is a pandas frame whose index may hold text."""
-        return library(self._data) == "pandas" and pd.api.types.is_string_dtype(self._data.index.dtype)
-
-    def _as_given(self, name: Hashable) -> AnyColumn:
-        if name in self._beside:
-            return self._beside[name]
-        return self._data[:, name] if self._is_matrix else self._data[name]
-
-    def __getitem__(self, name: Hashable) -> AnyColumn:
-        column = self._as_given(name)
-        if library(column) == "pandas":  # It may be an array or an index.
-            return _from_pandas(column if isinstance(column, pd.Series) else pd.Series(column, copy=False))
-        if library(column) == "polars":
-            return from_polars(column)
-        if library(column) == "pyarrow":
-            return from_arrow(column)
-        if in_gpu_memory(column):
-            return host_column(column) if self._fetches else column
-        return pd.Series(column, copy=False)
-
-    def has_on_device(self, names: Iterable[Hashable]) -> bool:
-        """Whether any of these columns is in GPU memory."""
-        if library(self._data) == "cudf" or on_device(self._data):
+    def has_on_device(self, names: Sequence[Hashable]) -> bool:
+        """Return whether the whole frame, or any of these columns, is in GPU memory."""
+        if self._frame.has_on_device(names):
             return True
-        loose = {**self._data, **self._beside} if isinstance(self._data, Mapping) else self._beside
-        return any(in_gpu_memory(loose[name]) for name in names if name in loose)
+        return any(in_gpu_memory(column) for name, column in self._beside.items() if name in names)
 
     def is_coded_already(self) -> bool:
-        """Whether it is a pandas frame of nothing but Categoricals and single bytes."""
-        if library(self._data) != "pandas":
+        """Return whether the table is a pandas frame of nothing but Categoricals and one-byte columns."""
+        if not isinstance(self._frame, PandasFrame):
             return False
-        types = self._data.dtypes.tolist()
-        return all(isinstance(dtype, pd.CategoricalDtype) or getattr(dtype, "itemsize", 0) == 1 for dtype in types)
+        dtypes = self._frame.data.dtypes.tolist()
+        return all(isinstance(dtype, pd.CategoricalDtype) or getattr(dtype, "itemsize", 0) == 1 for dtype in dtypes)
+
+    def with_copies(self, names: Sequence[Hashable]) -> "Table":
+        """Return a table in which these columns are safe from the caller's later changes, unless they are on a GPU."""
+        table = copy.copy(self)
+        if not names:
+            return table
+        snapshot = self._frame.snapshot()
+        if snapshot is None:
+            table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
+        else:
+            table._frame = snapshot
+        return table
+
+    def skipping(self, positions: Sequence[int]) -> "Table":
+        """Return a table in which the rows at these positions are marked as not data."""
+        table = copy.copy(self)
+        table.skipped = np.array(positions, np.int64)
+        return table
 
     def for_backend(self, backend: Backend) -> "Table":
-        """The table as this back end reads it. One on the host gets plain copies."""
-        if backend.name == "cuda":
+        """Return the table as this back end reads it. One that computes in NumPy gets every column in main memory."""
+        if backend.xp is not np:
             return self
-        on_host = copy.copy(self)
-        on_host._data = to_host(self._data) if self._is_matrix else self._data
-        on_host._fetches = True
-        return on_host
+        table = copy.copy(self)
+        table._frame = self._frame.for_host()
+        table._fetches = True
+        return table
 
     def check_rows(self) -> None:
-        """Raise ValueError if there are none."""
+        """Raise ValueError if the table has no rows."""
         if not self.rows:
             raise ValueError(EMPTY)
 
     def check(self, names: Sequence[Hashable], role: str) -> None:
-        """Raise ValueError unless each name is listed once and belongs to exactly one column."""
-        seen = set()
+        """Raise ValueError unless each name is listed once and belongs to exactly one column.
+
+        `role` is the columns' part in the message, such as "target".
+        """
+        listed = set()
         for name in names:
-            found = self.names.count(name)
-            if not found:
+            matches = self.names.count(name)
+            if not matches:
                 raise ValueError(f"The {role} column {name!r} is not in the table. {nearest_name(name, self.names)}")
-            if found > 1:
-                raise ValueError(f"The table has {found} columns named {name!r}. Rename or drop all but one.")
-            if name in seen:
+            if matches > 1:
+                raise ValueError(f"The table has {matches} columns named {name!r}. Rename or drop all but one.")
+            if name in listed:
                 raise ValueError(f"The {role} column {name!r} is listed twice. List it once.")
-            seen.add(name)
-
-    def ids(self, name: Hashable | None) -> pd.Index:
-        """A copy of the named column, or else the index, in main memory. A MultiIndex gives tuples."""
-        if name is not None:
-            return pd.Index(host_column(self[name]), tupleize_cols=False, copy=True)
-        if library(self._data) == "cudf":
-            return self._data.index.to_pandas().to_flat_index()
-        return self._data.index.to_flat_index() if library(self._data) == "pandas" else pd.RangeIndex(self.rows)
-
-
-class Partitioned(Protocol):
-    """How a type checker knows a Dask DataFrame."""
-
-    @property
-    def npartitions(self) -> int: ...
+            listed.add(name)
