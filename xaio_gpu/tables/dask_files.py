@@ -15,7 +15,10 @@ def _is_hidden(file: Path, folder: str | Path) -> bool:
 
 
 def parquet_files(path: str | Path) -> list[str]:
-    """The files of a Parquet folder, a pattern, or a single file."""
+    """Return the sorted files of a Parquet folder, a glob pattern or a single file.
+
+    In a folder, files and subfolders whose names start with "_" or "." are left out.
+    """
     if Path(path).is_file():
         return [str(path)]
     if not Path(path).is_dir():
@@ -24,12 +27,13 @@ def parquet_files(path: str | Path) -> list[str]:
 
 
 def unreadable(file: str, cause: Exception) -> ValueError:
-    """Return the error for one of a folder's files."""
+    """Return the error for a file in a Parquet folder or pattern that cannot be read."""
     remedy = "A folder or pattern must hold only whole Parquet files of one table."
     return ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}")
 
 
-def _columns_if_whole(file: str, error: Exception) -> list[str]:
+def _read_column_names(file: str, error: Exception) -> list[str]:
+    """Read a whole Parquet file, and return its columns' names. If it is unreadable, raise from `error`."""
     try:
         opened = pyarrow.parquet.ParquetFile(file)
         for _ in opened.iter_batches():
@@ -39,26 +43,26 @@ def _columns_if_whole(file: str, error: Exception) -> list[str]:
     return opened.schema_arrow.names
 
 
-def _name_unreadable(paths: Sequence[str | Path], error: Exception) -> None:
-    """Raise a ValueError that names the first of these Parquet paths' files that is unreadable or lacks a column."""
+def _raise_for_bad_file(paths: Sequence[str | Path], error: Exception) -> None:
+    """Raise a ValueError that names the first of these paths' files that is unreadable or lacks a column, if any."""
     first_columns: list[str] = []
     for path in paths:
         for file in parquet_files(path):
-            columns = _columns_if_whole(file, error)
+            columns = _read_column_names(file, error)
             first_columns = first_columns or columns
-            lacking = [name for name in first_columns if name not in columns]
-            if lacking:
-                raise ValueError(f"{file} lacks the columns {lacking}, which the first file has. Add them.") from error
+            missing = [name for name in first_columns if name not in columns]
+            if missing:
+                raise ValueError(f"{file} lacks the columns {missing}, which the first file has. Add them.") from error
 
 
 @contextmanager
 def naming_files(df: DaskFrame) -> Iterator[None]:
-    """Arrow's errors often lack the file's name, so after one, look for the file among the frame's."""
+    """Turn an error in reading the frame's Parquet files into one that names the file, as Arrow's often do not."""
     try:
         yield
     except (OSError, KeyError, pyarrow.ArrowException) as error:
         for step in df.expr.walk():
             if "path" in step._parameters:
                 paths = step.operand("path")
-                _name_unreadable(paths if isinstance(paths, list) else [paths], error)
+                _raise_for_bad_file(paths if isinstance(paths, list) else [paths], error)
         raise

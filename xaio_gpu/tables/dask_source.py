@@ -1,4 +1,18 @@
-"""A Dask DataFrame as a source. All that it adds is the schedule. Importing this module needs Dask."""
+"""A Dask DataFrame as a source. It adds only a schedule for the passes. Importing this module needs Dask.
+
+The workers send the client summaries, and not the table:
+
+- In every fit: the target's classes or range, the number of rows, and the range of the weights. For each column: its
+  type, up to 20 values and some sample points; its common values and how many values have each count (beyond 200
+  values, a shuffle keeps the rare ones on the workers); for quantiles, the counts between points and then the values
+  at an edge; its rows by class and value, and by magnitude. For one-hot columns and groups, the rows of their
+  combinations.
+- For `direct` and `smoothed`: the rows by hash bucket, and then a bounded sample, which is drawn again if more rows
+  could move a cut-off; histograms by the learnt bins; each cell's rows, weight and target sum; and integer sums of
+  the Shapley values by feature and level.
+- For LIDE: the patterns with their integer sums; for a large solve, the sums of 32 ranges of coalitions; and for a
+  target that is not 0/1, sums of importance and of squares, the latter for the fidelity and the chance level.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -20,27 +34,28 @@ from .row_positions import Partitions, PartitionWork
 from .source import (
     Answer,
     CachingPass,
+    Data,
     KeptReader,
     Pass,
     PassByValue,
     PassPlan,
     Reader,
-    Seen,
     Source,
     StepRunner,
     add_up,
 )
 from .table import Table
 
-SPREAD_FROM = 2e8  # worths; a smaller solve takes less time than sending it out
-DECIDED = 5  # A wide solve is cut into 2^5 ranges of coalitions.
+SPREAD_FROM = 2e8  # A solve of fewer worths takes less time than sending it to the workers.
+SPLIT_FEATURES = 5  # A large solve is cut into 2^5 ranges of coalitions, by which of 5 features they contain.
 
 
-def _summarise(df: AnyTable, hardware: Hardware, passes: Sequence[Pass]) -> TaskResult:
-    return on_partition(df, hardware, lambda partition: [wanted.on(partition) for wanted in passes])
+def _summarise_partition(df: AnyTable, hardware: Hardware, passes: Sequence[Pass]) -> TaskResult:
+    return on_partition(df, hardware, lambda partition: [pass_.on(partition) for pass_ in passes])
 
 
-def _merge(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
+def _merge_summaries(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
+    """Return each pass's merged summary, given [partition][pass], or None if no partition has rows for it."""
     merged = []
     for merge, summaries in zip(merges, zip(*by_partition, strict=True), strict=True):
         present = [summary for summary in summaries if summary is not None]
@@ -52,12 +67,13 @@ def _on_table(df: AnyTable, work: PartitionWork) -> object:
     return work(Table(df))
 
 
-def _without(df: AnyTable, positions: np.ndarray) -> AnyTable:
+def _drop_rows(df: AnyTable, positions: np.ndarray) -> AnyTable:
     return df.take(np.delete(np.arange(len(df)), positions)) if positions.size else df
 
 
 def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> TaskResult:
-    part = replace(game, decided=DECIDED, taken=taken << game.width - DECIDED)
+    """Sum the game over one range of coalitions. The bits of `taken` say which of the split features they contain."""
+    part = replace(game, decided=SPLIT_FEATURES, taken=taken << (game.width - SPLIT_FEATURES))
 
     def step(backend: Backend) -> np.ndarray:
         return backend.sum_coalitions(part, no_progress)[:, :, : game.width]
@@ -66,7 +82,10 @@ def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> Ta
 
 
 class DaskSource(Source):
-    """Runs on the current Client, or else on Dask's local scheduler. The frame is read anew for each round."""
+    """A source whose passes run on the current Dask Client, or else on Dask's local scheduler.
+
+    A *round* reads every partition once, for the next pass of every plan. Nothing is cached between rounds.
+    """
 
     travels = True
 
@@ -76,7 +95,7 @@ class DaskSource(Source):
         self._workers = Workers(hardware)
 
     def only(self, columns: Iterable[Hashable]) -> DaskFrame:
-        """The frame with just these columns, so that no others are read."""
+        """Return the frame with just these columns, so that Dask reads no others."""
         return self.df[list(dict.fromkeys(columns))]
 
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
@@ -95,58 +114,59 @@ class DaskSource(Source):
         bounds = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
         by_partition = np.split(positions, np.searchsorted(positions, bounds[1:-1]))
         kept = [
-            dask.delayed(_without)(partition, own - start)
-            for partition, own, start in zip(partitions, by_partition, bounds, strict=False)
+            dask.delayed(_drop_rows)(partition, dropped - start)
+            for partition, dropped, start in zip(partitions, by_partition, bounds, strict=False)
         ]
         self.df = dask.dataframe.from_delayed(kept, meta=without_rows(self.df), verify_meta=False)
 
-    def _run_together(self, passes: Sequence[Pass]) -> list[object]:
-        """One round: each partition is read once, for all these passes."""
+    def _run_round(self, passes: Sequence[Pass]) -> list[object]:
+        """Return the merged summaries of these passes, for which each partition is read only once."""
         workers = self._workers
-        frame = self.only(name for wanted in passes for name in wanted.reader.columns)
+        frame = self.only(name for pass_ in passes for name in pass_.reader.columns)
         arguments = workers.shared(workers.hardware), workers.shared(passes)
-        tasks = [dask.delayed(_summarise)(partition, *arguments) for partition in frame.to_delayed()]
-        return workers.merged(tasks, partial(_merge, [wanted.merge for wanted in passes]))
+        tasks = [dask.delayed(_summarise_partition)(partition, *arguments) for partition in frame.to_delayed()]
+        return workers.merged(tasks, partial(_merge_summaries, [pass_.merge for pass_ in passes]))
 
-    def _in_plain_passes(self, plan: PassPlan[Answer]) -> PassPlan[Answer]:
-        """The same inquiry, asking only for passes that can share a round."""
+    def _with_ordinary_passes(self, plan: PassPlan[Answer]) -> PassPlan[Answer]:
+        """Run a plan, yielding only passes that can share a round with those of other plans."""
         summary = None
         while True:
             try:
-                wanted = plan.send(summary)
+                pass_ = plan.send(summary)
             except StopIteration as finished:
                 return finished.value
-            if isinstance(wanted, CachingPass):
+            if isinstance(pass_, CachingPass):
                 summary = None
-            elif isinstance(wanted, PassByValue):
-                summary = yield from self._by_value(wanted)
+            elif isinstance(pass_, PassByValue):
+                summary = yield from self._plan_by_value(pass_)
             else:
-                summary = yield wanted
+                summary = yield pass_
 
-    def _by_value(self, wanted: PassByValue) -> PassPlan[object]:
-        gathered = yield dask_shuffle.gathering(wanted)
+    def _plan_by_value(self, pass_: PassByValue) -> PassPlan[object]:
+        """Return the pass's summary: computed on the client if the values are few, or else after a shuffle."""
+        gathered = yield dask_shuffle.gathering_pass(pass_)
         if gathered:
-            return wanted.summarise(gathered[0])
-        return dask_shuffle.shuffled(self.only(wanted.reader.columns), wanted, self._workers)
+            return pass_.summarise(gathered[0])
+        return dask_shuffle.run_with_shuffle(self.only(pass_.reader.columns), pass_, self._workers)
 
     def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
-        running = [self._in_plain_passes(plan) for plan in plans]
+        active_plans = [self._with_ordinary_passes(plan) for plan in plans]
         answers: dict[int, Answer] = {}
-        summaries: dict[int, object] = dict.fromkeys(range(len(running)))
+        summaries: dict[int, object] = dict.fromkeys(range(len(active_plans)))
         with naming_files(self.df):
             while summaries:
                 waiting = {}
                 for position, summary in summaries.items():
                     try:
-                        waiting[position] = running[position].send(summary)
+                        waiting[position] = active_plans[position].send(summary)
                     except StopIteration as finished:
                         answers[position] = finished.value
-                        advance(1 / len(running))
-                merged = self._run_together(list(waiting.values())) if waiting else []
+                        advance(1 / len(active_plans))
+                merged = self._run_round(list(waiting.values())) if waiting else []
                 summaries = dict(zip(waiting, merged, strict=True))
-        return [answers[position] for position in range(len(running))]
+        return [answers[position] for position in range(len(active_plans))]
 
-    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
+    def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
         return KeptReader(self, reader)
 
     def running(self, runner: Runner, worths: float) -> StepRunner:
@@ -154,13 +174,15 @@ class DaskSource(Source):
 
     def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
         host = runner.host
-        if game.width <= DECIDED or worths < SPREAD_FROM:
+        if game.width <= SPLIT_FEATURES or worths < SPREAD_FROM:
             return host.solve(game, advance)
         workers = self._workers
         gpu_pays = "cuda" in workers.backends or worths >= work.GPU_FROM_WORTHS
         game_node = workers.shared(game)
         hardware_node = workers.shared(workers.hardware)
-        tasks = [dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**DECIDED)]
+        tasks = [
+            dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**SPLIT_FEATURES)
+        ]
         return host.shapley(game, workers.merged(tasks, add_up))
 
     @property

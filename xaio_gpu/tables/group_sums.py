@@ -1,4 +1,4 @@
-"""The one "sum by key, then merge", for the fit, segments, gaps, drift and fairness.
+"""Sums by key, which merge across partitions. The fit, segments, gaps, drift and fairness all use them.
 
 All sums are of integers. So they have the same bits on every back end, however the rows are ordered or partitioned.
 """
@@ -11,17 +11,21 @@ import numpy as np
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Array, Codes, to_host
 
-THREADS_FROM = 2**10  # distinct rows; for fewer, starting a thread takes longer than the work
+MIN_ROWS_FOR_THREADS = 2**10  # For fewer distinct rows, starting a thread takes longer than the work.
 
 
 def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, list[Codes]]:
-    """Number the distinct rows in ascending order. Return each row's number, and in main memory each number's codes."""
-    if columns[0].values.size == 1:  # as a server asks
+    """Number the distinct combinations of the columns' codes, in ascending order.
+
+    Returns:
+        Each record's number, on the back end; and for each column, its code in each combination, in main memory.
+    """
+    if columns[0].values.size == 1:  # a shortcut for explaining a single row
         first = backend.xp.zeros(1, np.int32)
         return Codes(first, 1), [backend.fetch_codes(column, first) for column in columns]
-    index, examples = backend.number(backend.pack(columns))
-    each = backend.map if index.size >= THREADS_FROM else map
-    return index, list(each(lambda column: backend.fetch_codes(column, examples), columns))
+    row_numbers, examples = backend.number(backend.pack(columns))
+    map_columns = backend.map if row_numbers.size >= MIN_ROWS_FOR_THREADS else map
+    return row_numbers, list(map_columns(lambda column: backend.fetch_codes(column, examples), columns))
 
 
 def group_sums(

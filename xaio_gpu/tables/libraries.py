@@ -1,4 +1,7 @@
-"""Tells the libraries of tables and arrays apart without importing them, and exchanges arrays with those not read."""
+"""The library that an object comes from, and the exchange of arrays with others, such as PyTorch and JAX.
+
+No library is imported in order to recognise its objects.
+"""
 
 import sys
 from typing import Any
@@ -11,11 +14,11 @@ from ..backends.arrays import Array, on_device
 ForeignArray = Any
 """An array of a library such as PyTorch, JAX or Numba, in main memory or on a GPU."""
 
-_READ_AS_THEY_ARE = {"builtins", "numpy", "pandas", "polars", "pyarrow", "cupy", "cudf"}
+_READ_DIRECTLY = {"builtins", "numpy", "pandas", "polars", "pyarrow", "cupy", "cudf"}
 
 
 def library(data: object) -> str:
-    """Return the name of the package that an object comes from."""
+    """Return the name of the package that an object comes from. A subclass of pandas' frame or Series is pandas'."""
     return "pandas" if isinstance(data, pd.DataFrame | pd.Series) else type(data).__module__.partition(".")[0]
 
 
@@ -26,7 +29,7 @@ def is_cudf(data: object) -> bool:
 
 def as_plain_array(data: Any) -> Any:
     """Return another library's array as CuPy's or NumPy's, on the same memory. Return anything else unchanged."""
-    if library(data) in _READ_AS_THEY_ARE or isinstance(data, np.ndarray):
+    if library(data) in _READ_DIRECTLY or isinstance(data, np.ndarray):
         return data
     if getattr(data, "requires_grad", None) is True:  # PyTorch shares no tensor that tracks gradients.
         data = data.detach()

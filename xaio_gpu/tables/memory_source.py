@@ -1,4 +1,4 @@
-"""A table in main memory or on a device: one partition, which lasts from pass to pass."""
+"""A table in main memory or on a GPU as a source: one partition, whose cache lasts from pass to pass."""
 
 from collections.abc import Hashable, Sequence
 from functools import partial
@@ -10,12 +10,15 @@ from ..backends.game import Game
 from ..common.progress import Advance, no_progress
 from .partition import Partition
 from .row_positions import Partitions
-from .source import Answer, KeptReader, Pass, PassPlan, Reader, Seen, Source, StepRunner, Summary, add_up, run_plan
+from .source import Answer, Data, KeptReader, Pass, PassPlan, Reader, Source, StepRunner, Summary, add_up, run_plan
 from .table import Table
 
 
 class MemorySource(Source):
-    """Its passes run on the GPU if one of the `used` columns is there, and side by side on the CPU's threads."""
+    """A source of one partition.
+
+    Its passes run on the GPU if one of the `used` columns is there. On the CPU, plans run side by side in threads.
+    """
 
     travels = False
 
@@ -23,8 +26,8 @@ class MemorySource(Source):
         self.names = table.names
         self._table = table
         self._runner = runner
-        self._on_device = table.has_on_device(used)
-        self._coded_already = table.is_coded_already()
+        self._is_on_device = table.has_on_device(used)
+        self._is_coded_already = table.is_coded_already()
 
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
         return Partitions.of(self._table)
@@ -33,33 +36,33 @@ class MemorySource(Source):
         self._table = self._table.skipping(positions)
         self.skipped = positions
 
-    def _run(self, wanted: Pass[Seen, Summary]) -> Summary | None:
+    def _run(self, pass_: Pass[Data, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:
             # The back end holds the partition, so that its arrays go when the back end does.
             if self not in backend.held:
                 backend.held[self] = Partition(self._table, backend)
-            return wanted.on(backend.held[self])
+            return pass_.on(backend.held[self])
 
-        return self._runner.run(step, gpu_pays=self._on_device)
+        return self._runner.run(step, gpu_pays=self._is_on_device)
 
     def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
-        one_by_one = self._runner.tries_gpu(gpu_pays=self._on_device) or self._coded_already
-        each = map if one_by_one else self._runner.host.map
+        one_by_one = self._runner.tries_gpu(gpu_pays=self._is_on_device) or self._is_coded_already
+        map_plans = map if one_by_one else self._runner.host.map
         answers = []
-        for answer in each(partial(run_plan, run=self._run), plans):
+        for answer in map_plans(partial(run_plan, run=self._run), plans):
             answers.append(answer)
             advance(1 / len(plans))
         return answers
 
-    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
-        seen = self._run(Pass(reader, lambda seen: seen, add_up))
-        assert seen is not None
+    def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
+        data = self._run(Pass(reader, lambda data: data, add_up))
+        assert data is not None
         self._runner.release(self)
-        return KeptReader.holding(seen)
+        return KeptReader.holding(data)
 
     def running(self, runner: Runner, worths: float) -> StepRunner:
-        return partial(runner.run, gpu_pays=self._on_device or worths >= work.GPU_FROM_WORTHS)
+        return partial(runner.run, gpu_pays=self._is_on_device or worths >= work.GPU_FROM_WORTHS)
 
     def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
         return self.running(runner, worths)(lambda backend: backend.solve(game, advance))

@@ -1,53 +1,54 @@
-"""Some rows of a table, as a pass meets them."""
+"""One partition of a table on a back end, with a cache of what passes have computed from it."""
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..backends import PLAIN, Backend
-from .columns import CodedColumn, NumberColumn, read_column
+from ..backends.arrays import Result
+from .column_forms import CodedColumn, NumberColumn
+from .columns import read_column
 from .table import Table
-
-Value = TypeVar("Value")
 
 
 class Partition:
-    """A table on a back end, with what has been worked out from it.
+    """A table on a back end, with a cache of what has been computed from it.
 
-    What it holds is only ever a shortcut: a Dask task starts with nothing, and so does the CPU after a GPU has failed.
+    No pass may rely on the cache: a Dask task starts with an empty one, and so does the CPU after a GPU has failed. The
+    entries are grouped by *topic*, so that all those about one column can be freed together.
     """
 
     def __init__(self, table: Table, backend: Backend) -> None:
         self.table = table.for_backend(backend)
         self.backend = backend
-        self._held: dict[Hashable, dict[Hashable, Any]] = {}  # by topic, then by key
-        self._indexing = threading.Lock()  # A frame is not safe to index from several threads.
+        self._cache: dict[Hashable, dict[Hashable, Any]] = {}  # by topic, then by key
+        self._indexing_lock = threading.Lock()  # A frame is not safe to index from several threads.
 
     @staticmethod
     def empty() -> "Partition":
-        """One with no columns."""
+        """Return a partition that has no columns."""
         return Partition(Table({}), PLAIN)
 
-    def hold(self, topic: Hashable, key: Hashable, work_out: Callable[[], Value]) -> Value:
-        """What `work_out` gives. It is called once, until the topic is forgotten."""
-        held = self._held.setdefault(topic, {})
-        if key not in held:
-            held[key] = work_out()
-        return held[key]
+    def hold(self, topic: Hashable, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Return the cached result for this topic and key. `compute` is called only if there is none yet."""
+        cached = self._cache.setdefault(topic, {})
+        if key not in cached:
+            cached[key] = compute()
+        return cached[key]
 
     def find(self, topic: Hashable, key: Hashable) -> Any:
-        """What is held under this key, or None."""
-        return self._held.get(topic, {}).get(key)
+        """Return the cached result for this topic and key, or None."""
+        return self._cache.get(topic, {}).get(key)
 
     def forget(self, topic: Hashable) -> None:
-        """Free all that is held on a topic. A column's name is the topic of what was read from it."""
-        self._held.pop(topic, None)
+        """Free all cached results of a topic. A column's name is the topic of what was read from it."""
+        self._cache.pop(topic, None)
 
     def column(self, name: Hashable) -> NumberColumn | CodedColumn:
-        """Every row of one column."""
+        """Return every record of a column, as numbers or as codes."""
         return self.hold(name, "as read", lambda: self._read(name))
 
     def _read(self, name: Hashable) -> NumberColumn | CodedColumn:
-        with self._indexing:
+        with self._indexing_lock:
             column = self.table[name]
         return read_column(name, column, self.backend)

@@ -1,4 +1,4 @@
-"""A table's rows by their places, counted across its partitions."""
+"""Access to a table's rows by their positions, which are counted across all its partitions."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,56 +11,66 @@ import pandas as pd
 from .table import Table
 
 PartitionWork = Callable[[Table], Any]
+"""A function to run on one partition. On Dask, it and its result are sent between processes."""
+
 INDEX = ...  # names a frame's index as if it were a column
 
 
 def printable(cells: pd.Series) -> pd.Series:
-    """Return zoned times in UTC if some stand for "never". Their own zone may put those past the year 9999."""
+    """Return the cells so that each can become text: zoned times go to UTC if any is in the year 1 or 9999.
+
+    Such times stand for "never", and their own zone may put them outside the years that Python can print.
+    """
     if getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None) is None:
         return cells
     in_utc = cells.dt.tz_convert("UTC")
     return in_utc if in_utc.dt.year.isin([1, 9999]).any() else cells
 
 
-def _column(table: Table, name: Hashable, span: slice) -> pd.Series:
+def _cells_in(table: Table, name: Hashable, span: slice) -> pd.Series:
+    """Return consecutive cells of a column, or of the index if `name` is INDEX, in main memory."""
     return table.ids(None)[span].to_series() if name is INDEX else printable(table.some_rows(name, span))
 
 
 def as_text(cells: pd.Series) -> list[str]:
     """Return each cell as text without padding, and a missing one as empty."""
-    return ["" if is_gap else str(cell).strip() for cell, is_gap in zip(cells.tolist(), cells.isna(), strict=True)]
+    return [
+        "" if is_missing else str(cell).strip() for cell, is_missing in zip(cells.tolist(), cells.isna(), strict=True)
+    ]
 
 
-def _with_size(work: PartitionWork, table: Table) -> tuple[int, Any]:
+def _with_row_count(work: PartitionWork, table: Table) -> tuple[int, Any]:
     return table.rows, work(table)
 
 
 def _cells_at(names: Sequence[Hashable], positions: np.ndarray, table: Table) -> list[pd.Series]:
+    """Return each column's cells at some ascending positions within one partition."""
     span = slice(int(positions[0]), int(positions[-1]) + 1)
-    return [_column(table, name, span).iloc[positions - positions[0]] for name in names]
+    return [_cells_in(table, name, span).iloc[positions - positions[0]] for name in names]
 
 
-def _count_alike(wanted: Mapping[Hashable, pd.Series], table: Table) -> Counter[tuple[Hashable, str]]:
+def _count_matching(values_by_column: Mapping[Hashable, pd.Series], table: Table) -> Counter[tuple[Hashable, str]]:
     counts: Counter[tuple[Hashable, str]] = Counter()
-    for name, values in wanted.items():
-        cells = _column(table, name, slice(None))
-        counts.update((name, text) for text in as_text(cells[cells.isin(values.dropna().tolist()).to_numpy(bool)]))
+    for name, values in values_by_column.items():
+        cells = _cells_in(table, name, slice(None))
+        matches = cells.isin(values.dropna().tolist()).to_numpy(bool)
+        counts.update((name, text) for text in as_text(cells[matches]))
         counts[name, ""] += int(cells.isna().sum())
     return counts
 
 
 class Partitions:
-    """Runs work on a table's partitions, each of which comes as a Table.
+    """A table's partitions, on which functions of a `Table` can be run.
 
     Args:
-        count: How many there are.
-        run: From the work for some of them, by their numbers, to the results in the same order.
+        count: The number of partitions.
+        run: Takes a function for each of some partitions, by number, and returns their results in the same order.
     """
 
     def __init__(self, count: int, run: Callable[[Mapping[int, PartitionWork]], Sequence[Any]]) -> None:
         self.count = count
         self._run = run
-        self._sizes: Sequence[int] = ()
+        self._row_counts: Sequence[int] = ()
 
     @classmethod
     def of(cls, table: Table) -> "Partitions":
@@ -69,22 +79,23 @@ class Partitions:
 
     def on_each(self, work: PartitionWork) -> Sequence[Any]:
         """Return the work's result for each partition."""
-        self._sizes, results = zip(*self._run(dict.fromkeys(range(self.count), partial(_with_size, work))), strict=True)
+        works = dict.fromkeys(range(self.count), partial(_with_row_count, work))
+        self._row_counts, results = zip(*self._run(works), strict=True)
         return results
 
     def on_one(self, number: int, work: PartitionWork) -> Any:
-        """Return the work's result for one partition."""
+        """Return the work's result for the partition of this number."""
         return self._run({number: work})[0]
 
     @property
     def starts(self) -> np.ndarray:
-        """The place of each partition's first row, and then the number of all rows."""
-        if not self._sizes:
-            self.on_each(bool)
-        return np.cumsum([0, *self._sizes])
+        """The position of each partition's first row, followed by the number of all rows."""
+        if not self._row_counts:
+            self.on_each(bool)  # Any work records the row counts.
+        return np.cumsum([0, *self._row_counts])
 
     def cells(self, names: Sequence[Hashable], positions: np.ndarray) -> dict[Hashable, pd.Series]:
-        """Return the cells of these columns at some ascending places, in main memory."""
+        """Return each column's cells at some ascending positions, as Python objects in main memory."""
         if not positions.size:
             return {name: pd.Series([], dtype=object) for name in names}
         starts = self.starts
@@ -96,6 +107,6 @@ class Partitions:
         by_column = zip(names, zip(*self._run(works), strict=True), strict=True)
         return {name: pd.concat([piece.astype(object) for piece in pieces]) for name, pieces in by_column}
 
-    def count_alike(self, wanted: Mapping[Hashable, pd.Series]) -> Counter[tuple[Hashable, str]]:
-        """Return how many rows have each of these cells, and how many have a gap, by column and text."""
-        return sum(self.on_each(partial(_count_alike, wanted)), Counter())
+    def count_alike(self, values_by_column: Mapping[Hashable, pd.Series]) -> Counter[tuple[Hashable, str]]:
+        """Return how many rows have each of these values, by (column, text). The text "" counts missing cells."""
+        return sum(self.on_each(partial(_count_matching, values_by_column)), Counter())

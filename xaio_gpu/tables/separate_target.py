@@ -13,7 +13,11 @@ from .table import Table
 
 
 def is_target(argument: object, table: Table) -> bool:
-    """Whether the second argument of a `fit` that names no target holds one, rather than the names of features."""
+    """Return whether the second argument of `fit` holds a target's values, and not the names of features.
+
+    It is asked only if the call names no target. A sequence that could be either is a target if it has one value per
+    row and some value is not a column's name.
+    """
     if hasattr(argument, "npartitions"):
         return True
     if isinstance(argument, str) or not hasattr(argument, "__len__"):
@@ -25,14 +29,18 @@ def is_target(argument: object, table: Table) -> bool:
     return len(names) == table.rows and not all(name in table.names for name in names)
 
 
-def _unused(wanted: str, names: Sequence[Hashable]) -> str:
-    while wanted in names:
-        wanted += "_"
-    return wanted
+def _unused_name(name: str, names: Sequence[Hashable]) -> str:
+    """Return the name, with as many underscores after it as make it differ from all of `names`."""
+    while name in names:
+        name += "_"
+    return name
 
 
 def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, AnyColumn]:
-    """The target's columns under their own names, or as `target` or `class 0`, `class 1`, …."""
+    """Return the target's columns under their own names, or else as `target` or `class 0`, `class 1`, ….
+
+    `names` are those of X's columns. Raise ValueError if one of the target's own names is among them.
+    """
     y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else as_plain_array(y)
     if len(getattr(y, "shape", ())) != 2:
         columns = {getattr(y, "name", None): y}
@@ -40,12 +48,12 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
         frame = open_frame(y)
         columns = {name: frame.column(name) for name in frame.names}
     else:
-        columns = {j: y[:, j] for j in range(y.shape[1])}
+        columns = {position: y[:, position] for position in range(y.shape[1])}
 
     named: dict[Hashable, AnyColumn] = {}
     for position, (name, column) in enumerate(columns.items()):
         if not isinstance(name, str) or not name:
-            name = _unused("target" if len(columns) == 1 else f"class {position}", names)
+            name = _unused_name("target" if len(columns) == 1 else f"class {position}", names)
         elif name in names:
             raise ValueError(f"X has a column {name!r}, as y does. Drop it from X, or pass target_cols={name!r}.")
         named[name] = column
@@ -53,7 +61,7 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
 
 
 def with_target(df: AnyTable, y: AnyTable) -> tuple[Table, list[Hashable]]:
-    """The table with the target's columns, matched by position, and their names."""
+    """Return a table of X and the target's columns, whose rows are matched by position, and those columns' names."""
     table = Table(df)
     if hasattr(y, "npartitions"):
         raise TypeError("y is on Dask, but X is not. Compute it first.")
@@ -65,6 +73,7 @@ def with_target(df: AnyTable, y: AnyTable) -> tuple[Table, list[Hashable]]:
 
 
 def _join_partition(df: AnyTable, y: AnyTable) -> AnyTable:
+    """Return a partition of X with the target's columns added by position. Neither argument is changed."""
     if len(df) != len(y):
         raise ValueError(f"A partition of X has {len(df):,} rows, but y's has {len(y):,}. Give one target per row.")
     joined = df.reset_index(drop=True)
@@ -75,7 +84,10 @@ def _join_partition(df: AnyTable, y: AnyTable) -> AnyTable:
 
 
 def with_partitioned_target(df: DaskFrame, y: DaskFrame) -> tuple[DaskFrame, list[Hashable]]:
-    """The same for a Dask DataFrame, whose target must be partitioned alike. Dask itself would match by index."""
+    """Return a Dask DataFrame with the target's columns added, and those columns' names.
+
+    The target must be partitioned as X is. Rows are matched by position, where Dask itself would match by index.
+    """
     if getattr(y, "npartitions", None) != df.npartitions or not hasattr(y, "clear_divisions"):
         raise TypeError("X is a Dask DataFrame, so y must be a Dask Series with the same partitions.")
     meta = _join_partition(without_rows(df), without_rows(y))

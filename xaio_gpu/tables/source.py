@@ -1,10 +1,12 @@
-"""What every source can do: run passes.
+"""Passes over a table, and the sources that run them.
 
-A *pass* summarises each partition and merges the summaries. A table in memory is one partition.
+A *source* is a table in partitions. One in main memory or on a GPU is a single partition, and a Dask DataFrame has
+many. A *pass* summarises each partition and merges the summaries.
 
-An *inquiry* is a generator that yields passes, is sent each one's summary, and returns an answer. It reads as plain
-code, `profile = yield from ask(...)`, and leaves the schedule to the source: memory finishes one column before it
-starts another, while Dask puts the passes that all columns are waiting for into one.
+A decision that needs several passes is a *plan*: a generator that yields passes, is sent each one's summary, and
+returns an answer. So it reads as plain code, `profile = yield from ask(...)`, and leaves the schedule to the source. In
+memory, one column's plan runs to its end, and what it read is cached for later passes. Reading a partition is slow on
+Dask, so there the next passes of all columns' plans are collected, and answered in one read.
 """
 
 from abc import ABC, abstractmethod
@@ -15,58 +17,63 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from ..backends import Backend, Runner
+from ..backends.arrays import Result
 from ..backends.game import Game
 from ..common.progress import Advance, no_progress
-from .columns import DistinctValues
+from .column_forms import DistinctValues
 from .partition import Partition
 from .row_positions import Partitions
 
-Seen = TypeVar("Seen")
-Seen_co = TypeVar("Seen_co", covariant=True)
-Summary = TypeVar("Summary")
-Answer = TypeVar("Answer")
+Data = TypeVar("Data")  # what a reader makes of one partition
+Data_co = TypeVar("Data_co", covariant=True)
+Summary = TypeVar("Summary")  # what a pass makes of that, and merges across partitions
+Answer = TypeVar("Answer")  # what a plan returns
 
 
-class Reader(Protocol[Seen_co]):
-    """Turns a partition into what a pass looks at, such as one column of the rows that have a target."""
+class Reader(Protocol[Data_co]):
+    """The part of a pass that turns a partition into its data, such as one column of the rows with a target."""
 
     @property
     def columns(self) -> Sequence[Hashable]:
-        """Those of the table that it needs."""
+        """The names of the table's columns that the reader needs."""
 
-    def read(self, partition: Partition) -> Seen_co | None:
-        """None if the partition has no such rows."""
+    def read(self, partition: Partition) -> Data_co | None:
+        """Return the partition's data, or None if it has none of the rows that the reader selects."""
 
 
 @dataclass(frozen=True)
-class Pass(Generic[Seen, Summary]):
-    """The merged summary must not depend on how the rows are partitioned."""
+class Pass(Generic[Data, Summary]):
+    """One scan of a table: read each partition, summarise its data, and merge the summaries.
 
-    reader: Reader[Seen]
-    summarise: Callable[[Seen], Summary]
+    The merged summary must not depend on how the rows are partitioned.
+    """
+
+    reader: Reader[Data]
+    summarise: Callable[[Data], Summary]
     merge: Callable[[list[Summary]], Summary]
 
     def on(self, partition: Partition) -> Summary | None:
-        """One partition's summary."""
-        seen = self.reader.read(partition)
-        return None if seen is None else self.summarise(seen)
+        """Return one partition's summary, or None if the reader finds no rows in it."""
+        data = self.reader.read(partition)
+        return None if data is None else self.summarise(data)
 
 
 class PassByValue(Pass[DistinctValues, Summary]):
     """A pass over a column's distinct values. Each value, with its rows in all partitions, is summarised just once."""
 
 
-class CachingPass(Pass[Seen, None]):
-    """Work whose result the partition keeps for a later pass. A source that cannot keep its partitions skips it."""
+class CachingPass(Pass[Data, None]):
+    """A pass that only fills the partition's cache for a later one. A source that keeps no cache skips it."""
 
 
 PassPlan = Generator[Pass[Any, Any], Any, Answer]
+"""A generator that yields passes, is sent each one's merged summary, and returns an answer."""
 
 
 def ask(
-    reader: Reader[Seen], summarise: Callable[[Seen], Summary], merge: Callable[[list[Summary]], Summary]
+    reader: Reader[Data], summarise: Callable[[Data], Summary], merge: Callable[[list[Summary]], Summary]
 ) -> PassPlan[Summary]:
-    """The inquiry of a single pass, over a reader that is known to find rows."""
+    """Yield a single pass, and return its summary. The reader must find rows in at least one partition."""
     return (yield Pass(reader, summarise, merge))
 
 
@@ -77,109 +84,109 @@ def add_up(summaries: list[Summary]) -> Summary:
 
 
 def changed_error(subject: str) -> ValueError:
-    """The error for a pass that contradicts an earlier one."""
+    """Return the error for a pass that contradicts an earlier one. `subject` starts the sentence."""
     return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
 
 
 def run_plan(plan: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
-    """Run an inquiry's passes one after another."""
+    """Run a plan's passes one after another, each through `run`, and return the plan's answer."""
     summary = None
     while True:
         try:
-            wanted = plan.send(summary)
+            next_pass = plan.send(summary)
         except StopIteration as finished:
             return finished.value
-        summary = run(wanted)
+        summary = run(next_pass)
 
 
 class PassRunner(ABC):
-    """Answers inquiries."""
+    """Anything that can run plans of passes."""
 
     travels: bool  # whether summaries are sent between processes, and so must be small
 
     @abstractmethod
     def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
-        """Each inquiry's answer."""
+        """Run the plans, in any schedule, and return their answers in order. `advance` is told the progress."""
 
     def answer(self, plan: PassPlan[Answer]) -> Answer:
-        """One inquiry's answer."""
+        """Run one plan, and return its answer."""
         return self.answer_all([plan])[0]
 
 
 @dataclass(frozen=True)
-class KeptReader(Generic[Seen]):
-    """What a reader sees, still open to inquiries after the fit."""
+class KeptReader(Generic[Data]):
+    """A reader together with what runs its passes, so that its data can still be summarised after the fit."""
 
     pass_runner: PassRunner
-    reader: Reader[Seen]
+    reader: Reader[Data]
 
     @staticmethod
-    def holding(seen: Seen) -> "KeptReader[Seen]":
-        """Of something in main memory."""
-        held = InMemory(seen)
-        return KeptReader(held, held)
+    def holding(data: Data) -> "KeptReader[Data]":
+        """Return a kept reader of data that is already in main memory."""
+        in_memory = InMemory(data)
+        return KeptReader(in_memory, in_memory)
 
     @property
-    def held(self) -> Seen | None:
-        """All of it, if it is in main memory."""
-        return self.reader.seen if isinstance(self.reader, InMemory) else None
+    def held(self) -> Data | None:
+        """All the reader's data if it is in main memory, or None if it is on Dask."""
+        return self.reader.data if isinstance(self.reader, InMemory) else None
 
-    def run(self, summarise: Callable[[Seen], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
-        """Make one pass."""
+    def run(self, summarise: Callable[[Data], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
+        """Run one pass over the reader's data, and return the merged summary."""
         return self.pass_runner.answer(ask(self.reader, summarise, merge))
 
 
-class InMemory(PassRunner, Generic[Seen]):
-    """Something in main memory, as its own reader and its own only partition."""
+class InMemory(PassRunner, Generic[Data]):
+    """Data in main memory, which acts as its own reader and as the runner of passes over itself."""
 
     travels = False
     columns = ()
 
-    def __init__(self, seen: Seen) -> None:
-        self.seen = seen
+    def __init__(self, data: Data) -> None:
+        self.data = data
 
-    def read(self, partition: Partition) -> Seen:
-        return self.seen
+    def read(self, partition: Partition) -> Data:
+        return self.data
 
     def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
-        nothing = Partition.empty()
-        return [run_plan(plan, lambda wanted: wanted.on(nothing)) for plan in plans]
+        no_columns = Partition.empty()
+        return [run_plan(plan, lambda pass_: pass_.on(no_columns)) for plan in plans]
 
 
 class StepRunner(Protocol):
-    """Runs a step on some back end."""
+    """A function that runs a step on a back end of its own choice."""
 
-    def __call__(self, step: Callable[[Backend], Answer]) -> Answer:
-        """The step's result."""
+    def __call__(self, step: Callable[[Backend], Result]) -> Result:
+        """Run the step, and return its result."""
 
 
 class Source(PassRunner):
-    """A table to fit."""
+    """A table to fit, which decides where and in what order the fit's passes and its solve run."""
 
-    names: list[Hashable]  # of its columns
-    skipped: Sequence[int] = ()  # the places of the rows that are not data
+    names: list[Hashable]  # of the table's columns
+    skipped: Sequence[int] = ()  # the positions of the rows that are not data
 
     @abstractmethod
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
-        """Return the table with at least these columns, for questions about rows by their places."""
+        """Return the table's partitions with at least these columns, for reading rows by position."""
 
     @abstractmethod
     def skip(self, positions: Sequence[int]) -> None:
-        """Leave these rows out of all passes."""
+        """Leave the rows at these ascending positions out of all later passes."""
 
     @abstractmethod
-    def keep(self, reader: Reader[Seen]) -> KeptReader[Seen]:
-        """End the passes over the table, and keep only what this reader sees."""
+    def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
+        """End the passes over the whole table, and keep only this reader's data for later ones."""
 
     @abstractmethod
     def running(self, runner: Runner, worths: float) -> StepRunner:
-        """How to run the steps that work per pattern, around a solve of so much work."""
+        """Return what runs the per-pattern steps before and after a solve that computes this many `worths`."""
 
     @abstractmethod
     def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
-        """The whole game's Shapley values, as [target, pattern, feature]."""
+        """Return the game's Shapley values, as [target, pattern, feature]. `worths` measures the work."""
 
     @property
     @abstractmethod
     def backend_used(self) -> str:
-        """Where the work was done."""
+        """The name of the back end that did the work, or of several joined by "and"."""
