@@ -12,9 +12,9 @@ from .encoding.roles import Names, Roles, assign_roles
 from .explainer import Explainer, fit_of
 from .models.aliases import Model, PerRow, UserTable
 from .models.comparison import Comparison
-from .models.holdout import fit_model, held_out, model_input, read_target
+from .models.held_out_scores import score_held_out
+from .models.holdout import fit_model, held_out_mask, model_input, read_target
 from .models.importance_table import ImportanceTable, forest_note
-from .models.judging import judge
 from .models.predicting import is_regressor
 from .models.scoring import Metric
 from .profiling.non_data.skipping import rows_to_skip
@@ -27,25 +27,26 @@ from .text.spelling import SpellingOption
 
 @dataclass(frozen=True, repr=False)
 class Study(Comparison):
-    """What `compare_importances` found.
+    """The result of `compare_importances`: a model's held-out scores, and its importances by four methods.
 
     Attributes:
         verdict: Whether the model beats chance on the held-out rows, in words. If it does not, only `data_only` in
             the importances means anything.
-        better_than_chance: The same as a bool.
+        better_than_chance: Whether the model beats chance, as a bool.
         statistics: The held-out metrics, by name.
-        per_class: target, recall, precision, f1, support; None for regression.
-        importances: feature, permutation, permutation_std, impurity, shap, data_only; NaN where a method has no figure.
-            Then why_no_data_only: the reason for a NaN in data_only, and "" elsewhere.
+        per_class: A table of target, recall, precision, f1 and support; None for regression.
+        importances: A table of feature, permutation, permutation_std, impurity, shap and data_only, with NaN where a
+            method has no figure. Its last column, why_no_data_only, gives the reason for a NaN in data_only, or "".
         notes: How the figures were made, and why any are missing.
         model: The model that was measured.
-        explainer: The one behind `data_only`.
+        explainer: The fitted explainer that gave `data_only`.
     """
 
     explainer: Explainer
 
 
 def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: SpellingOption) -> Explainer:
+    """Return an explainer fitted on the table itself, with no model, and without the skipped rows."""
     names = [*roles.features, *roles.targets, roles.id]
     columns: UserTable = {name: table[name] for name in names if name is not None}
     if table.skipped.size:
@@ -57,9 +58,13 @@ def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: Spell
 
 
 def _without_row_labels(roles: Roles, data_only: Explainer) -> list[Hashable]:
-    """In a sorted table they would give the target away."""
-    lines = data_only.preparation
-    identifiers = lines["column"][lines["action"] == "identifier"]
+    """Return the features without row numbers and ids, which in a sorted table would give the target away.
+
+    A column is dropped if the fit took it for an identifier, its name suggests row labels, and the user did not name
+    it.
+    """
+    preparation = data_only.preparation
+    identifiers = preparation["column"][preparation["action"] == "identifier"]
     unwanted = {name for name in identifiers if names_row_labels(name)} - roles.named
     return [name for name in roles.features if name not in unwanted]
 
@@ -87,13 +92,13 @@ def compare_importances(
             copied and fitted anew on the training rows, since it may have seen the others; but a fitted model with your
             own `test` mask is used as it is.
         feature_cols: By default, every column but the target and the id.
-        id_col: As in `Explainer.fit`.
-        target_type: As in `Explainer.fit`. A probability is predicted as an amount.
+        id_col: The column of the rows' ids, which is no feature.
+        target_type: The kind of target, as in `Explainer.fit`. A probability is predicted as an amount.
         test: The share of rows to hold out, stratified for classes; or one bool per row, True to hold it out.
-        metric: For permutation importance. By default accuracy, or rmse.
-        n_repeats: For permutation importance.
+        metric: The metric of permutation importance. By default accuracy, or rmse.
+        n_repeats: Shuffles per column, for permutation importance.
         seed: Fixes the split, the forest and the shuffles.
-        spelling: As in `Explainer.fit`.
+        spelling: How text columns write numbers and dates, as in `Explainer.fit`.
     """
     require("sklearn.base")  # Say that it is missing before any work is done.
     table = Table(df)
@@ -105,22 +110,24 @@ def compare_importances(
     data_only = _fit_data_only(table, roles, target_type, spelling)
     names = _without_row_labels(roles, data_only) if model is None else list(roles.features)
 
-    outcome = read_target(table, data_only.target, data_only.reading)
+    holdout_target = read_target(table, data_only.target, data_only.reading)
     X = model_input(df, table, names, model, roles.spelling)
-    if outcome.kept is not None:
-        X = X[outcome.kept]
-    held = held_out(test, table.rows, outcome, seed)
+    if holdout_target.kept is not None:
+        X = X[holdout_target.kept]
+    is_held_out = held_out_mask(test, table.rows, holdout_target, seed)
     is_default_forest = model is None
-    model, predicts_codes = fit_model(model, X, outcome, ~held, own_split=not np.isscalar(test), seed=seed)
+    model, predicts_codes = fit_model(
+        model, X, holdout_target, ~is_held_out, is_users_split=not np.isscalar(test), seed=seed
+    )
 
-    X = X[held]
-    y = outcome.class_codes[held] if predicts_codes else outcome.values[held]
-    statistics, per_class, better_than_chance, verdict = judge(model, X, y, outcome.numeric, seed)
+    X = X[is_held_out]
+    y = holdout_target.class_codes[is_held_out] if predicts_codes else holdout_target.values[is_held_out]
+    statistics, per_class, better_than_chance, verdict = score_held_out(model, X, y, holdout_target.numeric, seed)
     if predicts_codes:
         assert per_class is not None
-        per_class["target"] = outcome.class_names
+        per_class["target"] = holdout_target.class_names
 
-    default_metric = "rmse" if outcome.numeric else "accuracy"
+    default_metric = "rmse" if holdout_target.numeric else "accuracy"
     importances = ImportanceTable(model, X, names)
     if is_default_forest:
         importances.notes.append(forest_note(model))

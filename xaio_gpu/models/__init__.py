@@ -1,1 +1,4 @@
-"""Global importance of a fitted model. scikit-learn, shap and the boosters are imported only when used."""
+"""Permutation, impurity and SHAP importance of fitted models, and the parts of `compare_importances`.
+
+scikit-learn, shap, XGBoost and LightGBM are imported only when they are used.
+"""

@@ -1,4 +1,4 @@
-"""Names for the objects of other libraries. They share no base class, so their types are open."""
+"""Type aliases for the objects of other libraries, which share no base class and so are all `Any`."""
 
 from typing import Any, TypeAlias
 

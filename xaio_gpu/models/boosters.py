@@ -1,6 +1,7 @@
-"""What XGBoost's and LightGBM's models say about themselves, through their own Boosters.
+"""The settings and trees of XGBoost's and LightGBM's models, read from their own Boosters.
 
-A model's options have many aliases, and a loaded model has lost some. So these read what the library itself saves.
+A model's options have many aliases, and a loaded model has lost some. So these functions read what the library itself
+saves.
 """
 
 import json
@@ -13,22 +14,22 @@ from .aliases import Model, ModelInput
 
 
 def xgboost_booster(model: Model) -> Model:
-    """XGBoost's own Booster, given it or its scikit-learn wrapper."""
+    """Return XGBoost's own Booster, given it or its scikit-learn wrapper."""
     return model.get_booster() if hasattr(model, "get_booster") else model
 
 
 def xgboost_settings(model: Model) -> dict:
-    """The options in force, under XGBoost's own names."""
+    """Return the model's options in force, under XGBoost's own names."""
     return json.loads(xgboost_booster(model).save_config())["learner"]
 
 
 def xgboost_is_linear(model: Model) -> bool:
-    """Whether it boosts linear terms in place of trees."""
+    """Return whether the model boosts linear terms in place of trees."""
     return xgboost_settings(model)["gradient_booster"]["name"] == "gblinear"
 
 
 def xgboost_predicting_trees(model: Model) -> Model:
-    """A Booster of the trees that the model's own `predict` uses.
+    """Return a Booster of the trees that the model's own `predict` uses.
 
     After early stopping, the wrapper stops at its best round. A Booster goes on to its last.
     """
@@ -38,13 +39,13 @@ def xgboost_predicting_trees(model: Model) -> Model:
     return booster[: model.best_iteration + 1]
 
 
-def is_about_vector_leaves(error: Exception) -> bool:
-    """Whether XGBoost failed because a leaf has several outputs. A loaded model's options do not show that."""
+def is_vector_leaf_error(error: Exception) -> bool:
+    """Return whether XGBoost failed because a leaf has several outputs, which a loaded model's options do not show."""
     return any(words in str(error) for words in ("multi-target tree", "vector leaf", "vector-leaf"))
 
 
 def xgboost_matrix(model: Model, rows: ModelInput) -> ModelInput:
-    """The rows as a DMatrix, read as the model's own `predict` reads them."""
+    """Return the rows as a DMatrix, read as the model's own `predict` reads them."""
     return require("xgboost", "boosters").DMatrix(
         rows,
         missing=getattr(model, "missing", np.nan),
@@ -54,18 +55,18 @@ def xgboost_matrix(model: Model, rows: ModelInput) -> ModelInput:
 
 
 def lightgbm_booster(model: Model) -> Model:
-    """LightGBM's own Booster, given it or its scikit-learn wrapper. It stops at its best round by itself."""
+    """Return LightGBM's own Booster, given it or its scikit-learn wrapper. It stops at its best round by itself."""
     return getattr(model, "booster_", model)
 
 
 def lightgbm_names(model: Model) -> list[Hashable] | None:
-    """LightGBM's names for its columns, with underscores for spaces; None if it made them up for an array."""
+    """Return LightGBM's names for its columns, with underscores for spaces; None if it made them up for an array."""
     names = lightgbm_booster(model).feature_name()
     return None if names[0] == "Column_0" else names
 
 
 def lightgbm_settings(model: Model) -> dict[str, str]:
-    """The `name=value` lines of the model's text, as far as its first round's trees. A flag has an empty value."""
+    """Return the `name=value` lines of the model's text, up to its first round's trees. A flag's value is empty."""
     text = lightgbm_booster(model).model_to_string(num_iteration=1)
     head, _, _ = text.partition("\nend of trees")
     lines = [line.partition("=") for line in head.splitlines()]
@@ -73,7 +74,7 @@ def lightgbm_settings(model: Model) -> dict[str, str]:
 
 
 def lightgbm_averaged_rounds(model: Model) -> int:
-    """What `predict` divides the trees' sum by: a forest's rounds, or 1. It leaves raw scores undivided."""
+    """Return what `predict` divides the trees' sum by: a forest's rounds, or 1. It leaves raw scores undivided."""
     if "average_output" not in lightgbm_settings(model):
         return 1
     booster = lightgbm_booster(model)
@@ -81,14 +82,14 @@ def lightgbm_averaged_rounds(model: Model) -> int:
     return min(booster.best_iteration, rounds) if booster.best_iteration > 0 else rounds
 
 
-def lightgbm_steepness(model: Model) -> float:
-    """What `predict` multiplies a score by before the logistic function."""
-    _, _, steepness = lightgbm_settings(model).get("objective", "").partition("sigmoid:")
-    return float(steepness.split()[0]) if steepness else 1.0
+def lightgbm_sigmoid_scale(model: Model) -> float:
+    """Return the factor by which `predict` multiplies a score before the logistic function."""
+    _, _, scale = lightgbm_settings(model).get("objective", "").partition("sigmoid:")
+    return float(scale.split()[0]) if scale else 1.0
 
 
 def objective_name(model: Model) -> str:
-    """The library's main name for a booster's objective; "custom" if LightGBM was given a function."""
+    """Return the library's main name for a booster's objective, or "custom" if LightGBM was given a function."""
     if hasattr(xgboost_booster(model), "save_config"):
         return xgboost_settings(model)["objective"]["name"]
     return lightgbm_settings(model).get("objective", "custom").split()[0]

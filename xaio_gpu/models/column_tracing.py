@@ -12,35 +12,35 @@ import pandas as pd
 from ..tables.libraries import library
 from .aliases import Model, ModelInput, PipelineStep
 from .boosters import lightgbm_names
-from .inspection import input_names, made_by, unwrapped
+from .inspection import input_names, is_from_package, unwrap
 
 SourceColumns = list[frozenset[int]]
-"""For each column at some point of a pipeline, the places of the user's columns that it is made from."""
+"""For each column at some point of a pipeline, the positions of the user's columns that it is made from."""
 
 ColumnSelector = str | int | slice | Sequence[str] | Sequence[int] | np.ndarray
-"""How a ColumnTransformer chooses columns: by name, by place, or with a mask."""
+"""How a ColumnTransformer chooses columns: by name, by position, or with a mask."""
 
 
-def take_apart(model: Model) -> tuple[list[PipelineStep], Model]:
-    """The steps that transform the input, and the estimator at the end."""
-    model = unwrapped(model)
+def split_pipeline(model: Model) -> tuple[list[PipelineStep], Model]:
+    """Return the steps that transform the input, and the estimator at the end. A plain model has no steps."""
+    model = unwrap(model)
     if not hasattr(model, "steps"):
         return [], model
     _, last_step = model.steps[-1]
-    inner_steps, estimator = take_apart(last_step)
+    inner_steps, estimator = split_pipeline(last_step)
     # A resampler acts only in a fit, and has no transform.
     steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
     return steps + inner_steps, estimator
 
 
 def final_estimator(model: Model) -> Model:
-    """The estimator at the end of a pipeline, or else the model itself."""
-    _, estimator = take_apart(model)
+    """Return the estimator at the end of a pipeline, or else the model itself."""
+    _, estimator = split_pipeline(model)
     return estimator
 
 
-def transformed(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
-    """The rows as the estimator after these steps sees them."""
+def apply_steps(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
+    """Return the rows as the estimator after these steps sees them. Polars' and Arrow's frames become pandas'."""
     encoded = X
     for step in steps:
         encoded = step.transform(encoded)
@@ -50,7 +50,7 @@ def transformed(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
 
 
 def _selected_positions(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
-    """The places, among a ColumnTransformer's `width` inputs, of those that it hands to one of its parts."""
+    """Return the positions, among a ColumnTransformer's `width` inputs, of those that it hands to one part."""
     positions = pd.Series(range(width), getattr(step, "feature_names_in_", None))
     if isinstance(selection, slice):
         by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
@@ -63,14 +63,14 @@ def _selected_positions(step: PipelineStep, selection: ColumnSelector, width: in
 
 
 def _trace_chain(steps: list[PipelineStep], sources: SourceColumns, following: PipelineStep) -> SourceColumns:
-    """Through one step after another. `following` is what takes the last one's output."""
+    """Trace the sources through one step after another. `following` is the step that takes the last one's output."""
     for step, next_step in itertools.pairwise([*steps, following]):
         sources = _trace(step, sources, next_step)
     return sources
 
 
 def _trace_union(union: PipelineStep, sources: SourceColumns) -> SourceColumns:
-    """Through a FeatureUnion, each of whose parts sees every column."""
+    """Trace the sources through a FeatureUnion, each of whose parts sees every column."""
     traced: SourceColumns = []
     for _, part in union.transformer_list:
         traced += _trace(part, sources)
@@ -78,7 +78,7 @@ def _trace_union(union: PipelineStep, sources: SourceColumns) -> SourceColumns:
 
 
 def _trace_column_transformer(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
-    """Through a ColumnTransformer, each of whose parts sees its own selection of columns."""
+    """Trace the sources through a ColumnTransformer, each of whose parts sees its own selection of columns."""
     traced: SourceColumns = []
     for name, part, selection in step.transformers_:
         outputs = step.output_indices_[name]
@@ -94,28 +94,35 @@ def _trace_column_transformer(step: PipelineStep, sources: SourceColumns) -> Sou
 
 
 def _trace_by_names(step: PipelineStep, sources: SourceColumns, following: PipelineStep) -> SourceColumns:
-    """For a step that does not name its outputs: the next step may, or it may plainly work cell by cell."""
+    """Trace the sources through a step that does not name its outputs, or raise ValueError.
+
+    That is possible if the step plainly works cell by cell, or if the following step's inputs have the names of its
+    own.
+    """
     function = getattr(step, "func", step)
-    before = input_names(step)
-    after = input_names(following)
+    names_before = input_names(step)
+    names_after = input_names(following)
     if function is None or isinstance(function, np.ufunc):
         return sources
-    if before and after and set(after) <= set(before):
-        return [sources[before.index(name)] for name in after]
+    if names_before and names_after and set(names_after) <= set(names_before):
+        return [sources[names_before.index(name)] for name in names_after]
     raise ValueError(
         f"The pipeline's {type(step).__name__} does not say which columns its outputs come from. Give it "
         "get_feature_names_out (for a FunctionTransformer, feature_names_out=), or use permutation_importance."
     )
 
 
-def _trace_by_marks(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
-    """Name the step's inputs by marks that no level contains, and see which outputs carry them."""
+def _trace_by_markers(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
+    """Trace the sources by naming the step's inputs with markers, and finding those in its outputs' names.
+
+    The markers hold control characters, so that no category in an output's name is taken for one.
+    """
     unnamed = copy.copy(step)
     vars(unnamed).pop("feature_names_in_", None)
-    marks = [f"\x02{position}\x03" for position in range(len(sources))]
+    markers = [f"\x02{position}\x03" for position in range(len(sources))]
 
     traced: SourceColumns = []
-    for output_name in unnamed.get_feature_names_out(marks):
+    for output_name in unnamed.get_feature_names_out(markers):
         marked_positions = re.findall("\x02(\\d+)\x03", str(output_name))
         inputs = [sources[int(position)] for position in marked_positions]
         traced.append(frozenset().union(*inputs))
@@ -128,7 +135,7 @@ def _trace_by_marks(step: PipelineStep, sources: SourceColumns) -> SourceColumns
 
 
 def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep = None) -> SourceColumns:
-    """The sources of the step's outputs, given those of its inputs."""
+    """Return the sources of the step's outputs, given those of its inputs."""
     if step == "drop":
         return []
     if step is None or step == "passthrough":
@@ -141,25 +148,33 @@ def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep =
         return _trace_column_transformer(step, sources)
     if not hasattr(step, "get_feature_names_out"):
         return _trace_by_names(step, sources, following)
-    if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names, not marks.
+    if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names, not markers.
         reader_of_outputs = SimpleNamespace(feature_names_in_=step.get_feature_names_out())
         return _trace_by_names(step, sources, reader_of_outputs)
-    return _trace_by_marks(step, sources)
+    return _trace_by_markers(step, sources)
 
 
-def fold(model: Model, width: int, names: list[Hashable] | None = None) -> tuple[np.ndarray, list[Hashable]]:
-    """Shares [column of the last step, user's column], and the user's names. A product of columns is split evenly."""
-    steps, estimator = take_apart(model)
+def column_shares(model: Model, width: int, names: list[Hashable] | None = None) -> tuple[np.ndarray, list[Hashable]]:
+    """Return how to share each encoded column's importance among the user's columns, and those columns' names.
+
+    The shares are [encoded column, user's column], and each row sums to 1. A column that is made from several, such as
+    their product, is split evenly.
+
+    Args:
+        width: The number of encoded columns, which the pipeline's last step sees.
+        names: The names of the user's columns. By default, those that the model knows, or else their positions.
+    """
+    steps, estimator = split_pipeline(model)
     first_step = steps[0] if steps else estimator
-    if names is None and not steps and made_by(estimator, "lightgbm"):
+    if names is None and not steps and is_from_package(estimator, "lightgbm"):
         names = lightgbm_names(estimator)
     if not names:
         names = input_names(first_step)
     if not names:
         names = list(range(getattr(first_step, "n_features_in_", width)))
 
-    own_columns = [frozenset([position]) for position in range(len(names))]
-    sources = _trace_chain(steps, own_columns, estimator)
+    user_columns = [frozenset([position]) for position in range(len(names))]
+    sources = _trace_chain(steps, user_columns, estimator)
     if len(sources) != width:
         raise ValueError(
             f"The pipeline turns {len(names)} columns into {width} in a way that cannot be traced. Give each of its "

@@ -11,7 +11,10 @@ from .aliases import Model
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """The figures of a `Study`, whose docstring describes them."""
+    """A model's held-out scores and its importances by several methods: a `Study` without its explainer.
+
+    `Study` describes each field.
+    """
 
     verdict: str
     better_than_chance: bool
@@ -28,17 +31,17 @@ class Comparison:
 
     @property
     def ranks(self) -> pd.DataFrame:
-        """The importances side by side, as text: a place such as "1st", "no effect" or "left out"."""
+        """Each feature's rank by each method, as text: an ordinal such as "1st", "no effect" or "left out"."""
         return ranks.side_by_side(self._ranks)
 
     @property
     def methods(self) -> dict[str, str]:
-        """What each column of `ranks` measures."""
+        """A sentence on what each column of `ranks` measures, by the column's name."""
         return {ranks.NAMES[method]: ranks.MEANINGS[method] for method in self._ranks}
 
     @property
     def disagreements(self) -> list[str]:
-        """For each leading feature on which the methods are far apart: its places, and the likeliest reason."""
+        """A paragraph for each leading feature that the methods rank far apart: its ranks, and the likely reason."""
         return ranks.disagreements(self._ranks, self.importances["why_no_data_only"])
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""A table's columns and its target for the model methods, read and decided as a fit would."""
+"""A table's columns for the model methods, read and coded as a fit would read and code them."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from ..encoding.features import ColumnOptions, Identifier
 from ..profiling.feature_coding import CodingContext, decide_column
 from ..profiling.scope import ColumnReader, Scope
 from ..profiling.text_columns import ParsedColumn, find_amounts, read_signs
-from ..tables.columns import CodedColumn, NumberColumn, objects, read_column
+from ..tables.column_forms import CodedColumn, NumberColumn, objects
+from ..tables.columns import read_column
 from ..tables.memory_source import MemorySource
 from ..tables.source import Answer, PassPlan
 from ..tables.table import Table
@@ -22,56 +23,64 @@ from ..text.labels import FEW_LEVELS, OTHER
 from ..text.spelling import Spelling, UnclearError
 
 
-def _answer(table: Table, plan: PassPlan[Answer]) -> Answer:
+def _run_on_host(table: Table, plan: PassPlan[Answer]) -> Answer:
     with Runner(Hardware("numpy")) as runner:
         return MemorySource(table, [], runner).answer(plan)
 
 
-def read_on_host(table: Table, name: Hashable) -> NumberColumn | CodedColumn:
-    """One column, in main memory."""
+def _read_on_host(table: Table, name: Hashable) -> NumberColumn | CodedColumn:
     return read_column(name, table.for_backend(PLAIN)[name], PLAIN)
 
 
-def _amounts_in(view: ColumnReader) -> PassPlan[ParsedColumn | None]:
-    """None for text that could be read in two ways. If that loses anything, a fit of the same table says so."""
-    shown = yield from read_signs(view, view.spelling)
+def _find_amounts_if_clear(reader: ColumnReader) -> PassPlan[ParsedColumn | None]:
+    """Return how a text column is read as amounts, or None if it holds none or could be read in two ways.
+
+    Nothing is reported here, since the data-only fit of the same table reports an unclear column.
+    """
+    signs = yield from read_signs(reader, reader.spelling)
     try:
-        return (yield from find_amounts(view, shown, view.spelling, TableHints()))
+        return (yield from find_amounts(reader, signs, reader.spelling, TableHints()))
     except UnclearError:
         return None
 
 
-def plain_column(table: Table, name: Hashable, said: Spelling) -> pd.Series:
-    """Floats or text, for the default forest. Each row is converted alone, so nothing is learned from any."""
-    column = read_on_host(table, name)
+def forest_column(table: Table, name: Hashable, spelling: Spelling) -> pd.Series:
+    """Return a column as floats or as text, for the default forest.
+
+    Each row is converted by itself, so that no held-out row's value leaks into another row. A label gets the prefix
+    "=", to tell it from a missing value, which is "".
+    """
+    column = _read_on_host(table, name)
     if isinstance(column, CodedColumn):
         positions = np.arange(len(column.distinct))
         may_be_amounts = not column.declared and positions.size > FEW_LEVELS
-        found = _answer(table, _amounts_in(ColumnReader(Scope(), name, spelling=said))) if may_be_amounts else None
-        if not found:
+        parsed = None
+        if may_be_amounts:
+            parsed = _run_on_host(table, _find_amounts_if_clear(ColumnReader(Scope(), name, spelling=spelling)))
+        if not parsed:
             labels = objects(["", *(f"={value}" for value in column.values(positions))])
             return pd.Series(labels[PLAIN.pack([column.codes]).values], dtype=object)
-        values = parsing.read_amounts(name, column.values(positions), found.unit, found.spelling)
-        column = column.as_numbers(positions, values, found.unit, PLAIN)
-    column = column.without(parsing.missing_numbers(said), PLAIN)
-    return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))
+        values = parsing.read_amounts(name, column.values(positions), parsed.unit, parsed.spelling)
+        column = column.as_numbers(positions, values, parsed.unit, PLAIN)
+    column = column.without(parsing.missing_numbers(spelling), PLAIN)
+    return pd.Series(column.values.astype(np.float64).clip(-1e38, 1e38))  # scikit-learn's trees work in float32.
 
 
 class DescribedColumn(NamedTuple):
-    """One column, for sentences and plots."""
+    """A column's levels and values, from which an explanation's sentences and plots are made."""
 
     coding: Coding
-    codes: np.ndarray
-    amounts: np.ndarray | None  # if it holds numbers
+    codes: np.ndarray  # each row's level in the coding
+    amounts: np.ndarray | None  # each row's own value, if the column holds plain numbers
 
 
-def describe(table: Table, name: Hashable) -> DescribedColumn:
-    """Prepared as a fit would. An identifier gets one label for all its values."""
-    column = read_on_host(table, name)
+def describe_column(table: Table, name: Hashable) -> DescribedColumn:
+    """Return a column binned or pooled as a fit would do it. An identifier gets one label for all its values."""
+    column = _read_on_host(table, name)
     amounts = column.values.copy() if isinstance(column, NumberColumn) and column.unit == "number" else None
-    setting = CodingContext(Scope(), table.rows, travels=False, learns=False, named=frozenset([name]))
+    context = CodingContext(Scope(), table.rows, travels=False, learns=False, named=frozenset([name]))
     try:
-        decided = _answer(table, decide_column(name, ColumnOptions(), setting))
+        decided = _run_on_host(table, decide_column(name, ColumnOptions(), context))
     except UnclearError as error:  # The model reads it in its own way.
         decided = Identifier(name, str(error))
     if isinstance(decided, Identifier):

@@ -7,14 +7,14 @@ import pandas as pd
 
 from ..common.options import require
 from .aliases import Model
-from .predicting import boosts_classes
+from .predicting import is_classifying_booster
 from .scoring import TRIAL_ROWS, Metric, Scorer
 
-CHANCE_SHUFFLES = 99
+CHANCE_SHUFFLES = 99  # of the target, in the permutation test against chance
 
 
 class HeldOutScores(NamedTuple):
-    """The fields of a `Study` that say how far to trust the model."""
+    """A model's scores on held-out rows: the fields of a `Study` that say how far to trust the model."""
 
     statistics: dict[str, float]
     per_class: pd.DataFrame | None
@@ -22,8 +22,11 @@ class HeldOutScores(NamedTuple):
     verdict: str
 
 
-def judge(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> HeldOutScores:
-    """Judge the model on these held-out rows."""
+def score_held_out(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int) -> HeldOutScores:
+    """Score the model on these held-out rows, and test it against chance.
+
+    The test is on R² for amounts. For classes it is on the AUC if the model gives scores, and otherwise on kappa.
+    """
     scorer = Scorer(model, _metric_names(model, y, numeric), y, X.head(TRIAL_ROWS))
     outputs = scorer.outputs(X)
     predictions = outputs[:, 0]
@@ -45,24 +48,27 @@ def judge(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, seed: int
     chance = _chance_level(Scorer(model, deciding_metric, y, X.head(TRIAL_ROWS)), outputs, seed)
     achieved = statistics[deciding_name]
     better_than_chance = bool(achieved > chance)
-    evidence = f"its {deciding_name} on {len(y):,} held-out rows is {achieved:.3f}, where chance reaches {chance:.3f}"
+    comparison = f"its {deciding_name} on {len(y):,} held-out rows is {achieved:.3f}, where chance reaches {chance:.3f}"
     if better_than_chance:
-        verdict = f"The model is better than chance: {evidence}."
+        verdict = f"The model is better than chance: {comparison}."
     else:
-        verdict = f"The model is no better than chance: {evidence}. Its importances mean little."
+        verdict = f"The model is no better than chance: {comparison}. Its importances mean little."
     return HeldOutScores(statistics, per_class, better_than_chance, verdict)
 
 
 def _metric_names(model: Model, y: np.ndarray, numeric: bool) -> list[str]:
-    """The named metrics that suit this model and target."""
+    """Return the named metrics that suit this model and target."""
     if numeric:
         has_zero = (y == 0).any()
         return ["rmse", "mae"] if has_zero else ["rmse", "mae", "mape"]
-    gives_scores = boosts_classes(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    gives_scores = (
+        is_classifying_booster(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    )
     return ["auc", "accuracy", "kappa", "mcc"] if gives_scores else ["accuracy", "kappa", "mcc"]
 
 
 def _per_class(scorer: Scorer, predicted_codes: np.ndarray) -> pd.DataFrame:
+    """Return each class's recall, precision, F1 and number of rows."""
     assert scorer.classes is not None
     precision, recall, f1, support = require("sklearn.metrics").precision_recall_fscore_support(
         scorer.truth, predicted_codes, labels=range(len(scorer.classes)), average=None, zero_division=0
@@ -73,7 +79,7 @@ def _per_class(scorer: Scorer, predicted_codes: np.ndarray) -> pd.DataFrame:
 
 
 def _chance_level(scorer: Scorer, outputs: np.ndarray, seed: int) -> float:
-    """The score that the outputs reach against shuffled targets one time in twenty, or 0 if that is more."""
+    """Return the score that the outputs reach against shuffled targets one time in twenty, but at least 0."""
     rng = np.random.default_rng(seed)
     scores = []
     for _ in range(CHANCE_SHUFFLES):

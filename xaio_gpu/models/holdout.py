@@ -16,9 +16,9 @@ from ..tables.series import host_column
 from ..tables.table import Table
 from ..text.spelling import Reading, Spelling
 from .aliases import Model, PerRow, UserTable
-from .described_columns import plain_column
-from .folding import final_estimator
-from .inspection import made_by, on_host
+from .column_tracing import final_estimator
+from .described_columns import forest_column
+from .inspection import as_host_array, is_from_package
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,13 @@ class HoldoutTarget:
 
     values: np.ndarray  # amounts, or the labels of classes
     numeric: bool
-    class_codes: np.ndarray  # each row's place in class_names; of no use for amounts
+    class_codes: np.ndarray  # each row's position in `class_names`; meaningless for amounts
     class_names: list[Hashable]
-    kept: np.ndarray | None  # a mask of the table's rows, if some have no target
+    kept: np.ndarray | None  # a mask of the table's rows that have a target; None if all have one
 
 
 def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarget:
+    """Return the target column as the data-only fit read it, whose `form` and `reading` are given."""
     rows = Scope(target=form, reading=reading).rows(Partition(table, PLAIN))
     targets = rows.targets
     assert targets is not None
@@ -43,10 +44,10 @@ def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarg
     return HoldoutTarget(values, numeric, class_codes, class_names, rows.kept)
 
 
-def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, said: Spelling) -> pd.DataFrame:
-    """The features: plain for the default forest, and as the user gave them for the user's model."""
+def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, spelling: Spelling) -> pd.DataFrame:
+    """Return the features: as floats and text for the default forest (no `model`), and else as the user gave them."""
     if model is None:
-        columns = [plain_column(table, name, said) for name in names]
+        columns = [forest_column(table, name, spelling) for name in names]
         return pd.concat(columns, axis=1, keys=range(len(names)))
     if isinstance(df, pd.DataFrame):
         return df[names]
@@ -54,14 +55,18 @@ def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model
 
 
 def _given_mask(test: PerRow, table_rows: int, target: HoldoutTarget) -> np.ndarray:
-    mask = on_host(test)
+    """Return the user's mask of held-out rows, checked, over the rows that have a target."""
+    mask = as_host_array(test)
     if mask.dtype != bool or mask.shape != (table_rows,):
         raise ValueError(f"test has {mask.size:,} values of type {mask.dtype}. Give a share, or one bool per row.")
     return mask if target.kept is None else mask[target.kept]
 
 
 def _drawn_mask(share: float, target: HoldoutTarget, seed: int) -> np.ndarray:
-    """Evenly spaced rows of a random order. With that order sorted by class, each class gives the same share."""
+    """Return a mask of a random share of the rows, stratified by class.
+
+    It takes evenly spaced rows of a random order. With that order sorted by class, each class gives the same share.
+    """
     rows = target.class_codes.size
     order = np.random.default_rng(seed).permutation(rows)
     if not target.numeric:
@@ -72,39 +77,42 @@ def _drawn_mask(share: float, target: HoldoutTarget, seed: int) -> np.ndarray:
     return mask
 
 
-def held_out(test: float | PerRow, table_rows: int, target: HoldoutTarget, seed: int) -> np.ndarray:
-    """A mask over the rows that have a target."""
+def held_out_mask(test: float | PerRow, table_rows: int, target: HoldoutTarget, seed: int) -> np.ndarray:
+    """Return a mask of the held-out rows among those that have a target. `test` is a share or the user's own mask."""
     if not np.isscalar(test):
-        held = _given_mask(test, table_rows, target)
+        is_held_out = _given_mask(test, table_rows, target)
     elif isinstance(test, float) and 0 < test < 1:
-        held = _drawn_mask(test, target, seed)
+        is_held_out = _drawn_mask(test, target, seed)
     else:
         raise ValueError(f"test is {test!r}. Give a share between 0 and 1, or one bool per row.")
-    training_rows = (~held).sum()
-    held_rows = held.sum()
+    training_rows = (~is_held_out).sum()
+    held_rows = is_held_out.sum()
     if min(training_rows, held_rows) < 2:
         raise ValueError(f"The split leaves {training_rows} rows to fit on and {held_rows} to judge by. Use more rows.")
-    return held
+    return is_held_out
 
 
 def fit_model(
-    model: Model, X: pd.DataFrame, target: HoldoutTarget, training: np.ndarray, *, own_split: bool, seed: int
+    model: Model, X: pd.DataFrame, target: HoldoutTarget, training: np.ndarray, *, is_users_split: bool, seed: int
 ) -> tuple[Model, bool]:
-    """A model that has seen only the training rows, and whether it predicts the classes' codes, not their labels."""
+    """Return a model that has seen only the training rows, and whether it predicts class codes instead of labels.
+
+    A given model is cloned and fitted anew, unless the user has both fitted it and chosen the split.
+    """
     if model is None:
         from .forest import fit_forest
 
         return fit_forest(X[training], target.values[training], target.numeric, seed), False
 
     can_be_copied = hasattr(model, "get_params")
-    if own_split and (not can_be_copied or hasattr(model, "n_features_in_")):  # The user has fitted it.
+    if is_users_split and (not can_be_copied or hasattr(model, "n_features_in_")):  # The user has fitted it.
         return model, False
     if not can_be_copied:
         raise ValueError(
             f"This {type(model).__name__} cannot be fitted anew. Pass test=, marking the rows it has not seen."
         )
     # XGBoost takes classes only as 0, 1, …
-    predicts_codes = not target.numeric and made_by(final_estimator(model), "xgboost")
+    predicts_codes = not target.numeric and is_from_package(final_estimator(model), "xgboost")
     y = target.class_codes if predicts_codes else target.values
-    copy = require("sklearn.base").clone(model)
-    return copy.fit(X[training], y[training]), predicts_codes
+    fresh_model = require("sklearn.base").clone(model)
+    return fresh_model.fit(X[training], y[training]), predicts_codes

@@ -9,19 +9,19 @@ from ..results.explained import names_index
 from ..results.fit_result import Fit
 from ..selection.preparation import preparation_table
 from .aliases import Model, PerRow
-from .folding import final_estimator
+from .column_tracing import final_estimator
 from .inspection import inner_model
 from .permutation import permutation_importance
 from .scoring import Metric
 from .tree_importance import impurity_importance, shap_explain
 
-SHAP_WORK = 2.56e7  # leaves of all trees × rows: 1,000 rows of the smallest default forest
+SHAP_WORK = 2.56e7  # the budget of leaves × rows: 1,000 rows of the smallest default forest
 SHAP_MIN_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
 SHAP_MAX_ROWS = 10_000
 
 
 def _leaf_count(model: Model) -> int:
-    """Of all scikit-learn's trees in the model. The boosters' are not counted, since their own SHAP is fast."""
+    """Return the number of leaves in the model's scikit-learn trees. A booster's count as 0, as its SHAP is fast."""
     estimator = final_estimator(model)
     if hasattr(estimator, "tree_"):
         return int(estimator.tree_.n_leaves)
@@ -31,26 +31,33 @@ def _leaf_count(model: Model) -> int:
 
 
 def forest_note(model: Model) -> str:
+    """Return the note that describes the default forest."""
     trees = final_estimator(model).estimators_
     max_leaves = max(map(_leaf_count, trees))
     return f"model: a random forest of {len(trees)} trees, with up to {max_leaves:,} leaves each."
 
 
 def _shap_row_count(model: Model, available_rows: int) -> int:
-    """Enough rows for a stable ranking, and more if they take only seconds."""
+    """Return how many rows to explain: enough for a stable ranking, and more if they take only seconds."""
     affordable_rows = SHAP_WORK / max(1, _leaf_count(model))
     return int(min(available_rows, SHAP_MAX_ROWS, max(SHAP_MIN_ROWS, affordable_rows)))
 
 
 def _why_left_out(role: str, action: str, detail: str) -> str:
-    """From a column's line in `Explainer.preparation`, with nothing of its values: a report may show it."""
+    """Return why the data-only fit left a column out, given its row of `Explainer.preparation`.
+
+    Nothing is said of the column's values, since a report may show the text.
+    """
     if role == "candidate":  # After the reason come any counts of rare and of missing values.
         return "; ".join(part for part in detail.split("; ") if not part[:1].isdigit())
     return "constant: every row has the same value" if action == "constant" else f"{action}: {detail}"
 
 
 class ImportanceTable:
-    """Gathers the table of importances, one method at a time, with a note on each. X holds the held-out rows."""
+    """The table of importances, built one method at a time, with a note on each method.
+
+    X holds the held-out rows, and `names` are the user's names for its columns.
+    """
 
     def __init__(self, model: Model, X: pd.DataFrame, names: list[Hashable]) -> None:
         self.notes: list[str] = []
@@ -67,6 +74,7 @@ class ImportanceTable:
         self.notes.append(f"permutation: the mean loss in {metric_name} on the held-out rows.")
 
     def add_impurity(self) -> None:
+        """Add impurity importance, or a blank column and the reason if the model has none."""
         try:
             ranked = impurity_importance(self._model)
             self.notes.append("impurity: the share of the gain at the column's splits, on the training rows.")
@@ -75,6 +83,7 @@ class ImportanceTable:
             self._leave_blank("impurity", error)
 
     def add_shap(self, seed: int) -> None:
+        """Add the mean |SHAP value| on a sample of X, or a blank column and the reason if there are no values."""
         try:
             sample = self._X.sample(_shap_row_count(self._model, len(self._X)), random_state=seed)
             explanation = shap_explain(self._model, sample)
@@ -86,23 +95,25 @@ class ImportanceTable:
             self._leave_blank("shap", error)
 
     def add_data_only(self, fit: Fit) -> None:
+        """Add the importance from a fit with no model, and the reason for each column that the fit left out."""
         ranked = fit.overall.explainability()
         by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
         by_column = {part.name: by_feature[coding.name] for coding in fit.engine.codebook for part in coding.members}
         self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]
-        lines = {line.column: line for line in preparation_table(fit.preparation).itertuples()}
+        fates = {fate.column: fate for fate in preparation_table(fit.preparation).itertuples()}
         self._columns["why_no_data_only"] = [
-            "" if name in by_column else _why_left_out(lines[name].role, lines[name].action, lines[name].detail)
+            "" if name in by_column else _why_left_out(fates[name].role, fates[name].action, fates[name].detail)
             for name in self._names
         ]
-        shared = "" if len(by_column) == len(by_feature) else " One-hot columns each show their whole feature's figure."
-        self.notes.append(
+        note = (
             f"data_only: the smoothed engine on all rows, with no model; blank outside its {len(by_feature)} features."
-            + shared
         )
+        if len(by_column) != len(by_feature):
+            note += " One-hot columns each show their whole feature's figure."
+        self.notes.append(note)
 
     def table(self) -> pd.DataFrame:
-        """The features, most important first by permutation."""
+        """Return the table, with the most important feature by permutation first."""
         table = pd.DataFrame(self._columns)
         return table.sort_values("permutation", ascending=False, kind="stable", ignore_index=True)
 
@@ -110,13 +121,13 @@ class ImportanceTable:
         self._columns[method] = np.nan
         self.notes.append(f"{method}: left blank. {reason}")
 
-    def _in_column_order(self, ranked: pd.DataFrame, figure: str = "importance") -> np.ndarray:
-        """A ranking's figure for each column of X, or NaN if it has none."""
-        by_feature = dict(zip(ranked["feature"], ranked[figure], strict=True))
-        figures = []
+    def _in_column_order(self, ranked: pd.DataFrame, column: str = "importance") -> np.ndarray:
+        """Return one column of a ranking in the order of X's columns, with NaN for any that it does not rank."""
+        by_feature = dict(zip(ranked["feature"], ranked[column], strict=True))
+        values = []
         for name in self._X.columns:
             # A model may know a name only as text, and LightGBM writes underscores for spaces.
             spellings = (name, str(name).replace(" ", "_"), str(name))
             matches = [by_feature[spelling] for spelling in spellings if spelling in by_feature]
-            figures.append(matches[0] if matches else np.nan)
-        return np.array(figures)
+            values.append(matches[0] if matches else np.nan)
+        return np.array(values)

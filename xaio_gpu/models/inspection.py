@@ -1,4 +1,4 @@
-"""What all the methods need to know about a model and its input."""
+"""Helpers that all model methods share: what kind of model it is, whether X suits it, and the ranking's table."""
 
 from collections.abc import Hashable, Sequence
 
@@ -13,47 +13,47 @@ from .aliases import Model, ModelInput, PerRow
 from .boosters import lightgbm_names
 
 
-def on_host(values: PerRow) -> np.ndarray:
-    """A column or a model's output, from any library, as a NumPy array."""
+def as_host_array(values: PerRow) -> np.ndarray:
+    """Return a column or a model's output, from any library, as a NumPy array."""
     return values.to_numpy() if is_cudf(values) else np.asarray(to_host(as_plain_array(values)))
 
 
-def made_by(model: Model, package: str) -> bool:
-    """Whether the model's class, or one that it inherits from, is that package's."""
-    return any(kind.__module__.partition(".")[0] == package for kind in type(model).__mro__)
+def is_from_package(model: Model, package: str) -> bool:
+    """Return whether the model's class, or one that it inherits from, is that package's."""
+    return any(cls.__module__.partition(".")[0] == package for cls in type(model).__mro__)
 
 
-def is_a(model: Model, *class_names: str) -> bool:
-    """Whether the model is of one of these classes of scikit-learn's, which need not be installed."""
-    return any(kind.__name__ in class_names and kind.__module__.startswith("sklearn.") for kind in type(model).__mro__)
+def is_sklearn(model: Model, *class_names: str) -> bool:
+    """Return whether the model is an instance of one of these scikit-learn classes, without importing them."""
+    return any(cls.__name__ in class_names and cls.__module__.startswith("sklearn.") for cls in type(model).__mro__)
 
 
-def dense(matrix: ModelInput) -> ModelInput:
-    """A sparse matrix as an array; anything else as it is."""
+def to_dense(matrix: ModelInput) -> ModelInput:
+    """Return a sparse matrix as an array, and anything else unchanged."""
     return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
-def unwrapped(model: Model) -> Model:
-    """The model to which a search, a frozen model or a pipeline of one step hands its rows; else the model itself."""
-    if is_a(model, "FrozenEstimator"):
-        return unwrapped(model.estimator)
+def unwrap(model: Model) -> Model:
+    """Return the model inside any searches, frozen estimators and pipelines of one step, or else the model itself."""
+    if is_sklearn(model, "FrozenEstimator"):
+        return unwrap(model.estimator)
     if hasattr(model, "best_estimator_"):
-        return unwrapped(model.best_estimator_)
-    if is_a(model, "Pipeline") and len(model.steps) == 1:
-        return unwrapped(model[0])
+        return unwrap(model.best_estimator_)
+    if is_sklearn(model, "Pipeline") and len(model.steps) == 1:
+        return unwrap(model[0])
     return model
 
 
 def inner_model(model: Model) -> Model | None:
-    """The one model in a wrapper that changes only its output: by a threshold, or by transforming the target back."""
-    if is_a(model, "TransformedTargetRegressor"):
+    """Return the model in a wrapper that only changes its output, by a threshold or an inverse transform; or None."""
+    if is_sklearn(model, "TransformedTargetRegressor"):
         return model.regressor_
-    return model.estimator_ if is_a(model, "BaseThresholdClassifier") else None
+    return model.estimator_ if is_sklearn(model, "BaseThresholdClassifier") else None
 
 
 def input_names(model: Model) -> list[Hashable] | None:
-    """The columns that the model was fitted on, if it knows their names."""
-    if made_by(model, "lightgbm"):  # It renames columns, and makes up names for an array's.
+    """Return the names of the columns that the model was fitted on, or None if it does not know them."""
+    if is_from_package(model, "lightgbm"):  # It renames columns, and makes up names for an array's.
         return None
     names = getattr(model, "feature_names_in_", None)
     if names is None:
@@ -61,35 +61,37 @@ def input_names(model: Model) -> list[Hashable] | None:
     return None if names is None else [str(name) for name in names]
 
 
-def _difference(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
-    """How the given column names differ from the fitted ones, in words."""
-    lacking = [name for name in fitted if name not in given]
+def _describe_difference(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
+    """Return, in words, how the given column names differ from the fitted ones."""
+    missing = [name for name in fitted if name not in given]
     extra = [name for name in given if name not in fitted]
-    faults = []
-    if lacking:
-        faults.append(f"it lacks {lacking}")
+    differences = []
+    if missing:
+        differences.append(f"it lacks {missing}")
     if extra:
-        faults.append(f"it also has {extra}")
-    return "; ".join(faults) or "their order differs"
+        differences.append(f"it also has {extra}")
+    return "; ".join(differences) or "their order differs"
 
 
 def checked_input(model: Model, X: ModelInput) -> Table:
-    """X as a table. Raises ValueError unless it has rows, and the columns that the model was fitted on."""
+    """Return X as a table. Raise ValueError unless it has rows, and the columns that the model was fitted on."""
     table = Table(X)
-    model = unwrapped(model)
+    model = unwrap(model)
     fitted = input_names(model)
     table.check(table.names, "feature")
     if not table.rows:
         raise ValueError("X is empty: it has no rows. Check the step that loaded or filtered it.")
 
     given = [str(name) for name in table.names]
-    if made_by(model, "lightgbm"):
+    if is_from_package(model, "lightgbm"):
         fitted = lightgbm_names(model)
         given = [name.replace(" ", "_") for name in given]
     # A wrapper around LightGBM repeats its names: with underscores for spaces, or made up for an array.
-    is_renamed = fitted in ([name.replace(" ", "_") for name in given], [f"Column_{at}" for at in range(len(given))])
+    underscored = [name.replace(" ", "_") for name in given]
+    made_up = [f"Column_{position}" for position in range(len(given))]
+    is_renamed = fitted in (underscored, made_up)
     if fitted is not None and hasattr(X, "columns") and given != fitted and not is_renamed:
-        raise ValueError(f"X's columns are not the model's: {_difference(given, fitted)}. Pass X[{fitted}].")
+        raise ValueError(f"X's columns are not the model's: {_describe_difference(given, fitted)}. Pass X[{fitted}].")
 
     fitted_width = getattr(model, "n_features_in_", len(given))
     if fitted_width != len(given):
@@ -97,8 +99,8 @@ def checked_input(model: Model, X: ModelInput) -> Table:
     return table
 
 
-def ranking(names: Sequence[Hashable], importance: np.ndarray, **more: np.ndarray) -> pd.DataFrame:
-    """feature, importance, any further columns, rank; best first."""
-    table = pd.DataFrame({"feature": names_index(list(names)), "importance": importance, **more})
+def ranking_table(names: Sequence[Hashable], importance: np.ndarray, **other_columns: np.ndarray) -> pd.DataFrame:
+    """Return a table of feature, importance, any other columns, and rank, with the most important first."""
+    table = pd.DataFrame({"feature": names_index(list(names)), "importance": importance, **other_columns})
     table["rank"] = table["importance"].rank(method="min", ascending=False).astype(np.int64)
     return table.sort_values("rank", kind="stable", ignore_index=True)

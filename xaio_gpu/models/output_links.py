@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-TOLERANCE = 1e-3  # relative to an output
+TOLERANCE = 1e-3  # the largest relative error of a link that fits
 
 
 def _logistic(scores: np.ndarray) -> np.ndarray:
@@ -32,48 +32,48 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class OutputLink(NamedTuple):
-    """outputs = function(scale × scores)."""
+    """The inverse link of a model, by which outputs = function(scale × scores)."""
 
     function: str  # a key of _FUNCTIONS, "sign", "argmax" or "unknown"
     scale: float = 1.0
 
     @property
     def takes_log_odds(self) -> bool:
-        """Whether the scaled scores are log-odds. A model that names only the winner has just skipped the softmax."""
+        """Whether the scaled scores are log-odds. A model that gives only the winner has just skipped the softmax."""
         return self.function in ("logistic", "softmax", "argmax")
 
     def outputs(self, scores: np.ndarray) -> np.ndarray:
-        """The link, if it is one of _FUNCTIONS, applied to the scores."""
+        """Return the outputs for these scores. The function must be one of _FUNCTIONS."""
         return _FUNCTIONS[self.function](self.scale * scores)
 
 
-def _misfit(link: OutputLink, scores: np.ndarray, outputs: np.ndarray) -> float:
+def _max_relative_error(link: OutputLink, scores: np.ndarray, outputs: np.ndarray) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
         errors = np.abs(link.outputs(scores) - outputs) / (np.abs(outputs) + 1e-9)
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
 
 def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float] = (1.0,)) -> OutputLink:
-    """The link that fits best. Both arrays are [row, output].
+    """Return the link that best turns the scores into the outputs. Both arrays are [row, output].
 
     The scales that log-odds may have are given, and not fitted, since some scale would fit any single row.
     """
     if outputs.shape != scores.shape:
-        names_winner = np.array_equal(outputs[:, 0], scores.argmax(axis=1))
-        return OutputLink("argmax" if names_winner else "unknown")
+        is_argmax = np.array_equal(outputs[:, 0], scores.argmax(axis=1))
+        return OutputLink("argmax" if is_argmax else "unknown")
 
     links = [OutputLink("identity"), *(OutputLink("logistic", scale) for scale in scales)]
     if scores.shape[1] > 1:
         links += [OutputLink("softmax", scale) for scale in scales]
     links += [OutputLink("exponential"), OutputLink("softplus")]
-    misfits = [_misfit(link, scores, outputs) for link in links]
-    if min(misfits) <= TOLERANCE:
-        return links[np.argmin(misfits)]
+    errors = [_max_relative_error(link, scores, outputs) for link in links]
+    if min(errors) <= TOLERANCE:
+        return links[np.argmin(errors)]
     return OutputLink("sign" if np.array_equal(outputs, scores > 0) else "unknown")
 
 
 def link_of_loss(loss: Callable[..., tuple[np.ndarray, np.ndarray]], score_count: int) -> OutputLink:
-    """The link that a user's own loss for LightGBM implies, for a classifier that gives nothing but raw scores.
+    """Return the link that a user's own loss for LightGBM implies, for a classifier that gives only raw scores.
 
     The gradient of a log loss, or of a squared error, is link(score) − truth, times any weight of the row's class.
     """

@@ -1,4 +1,4 @@
-"""Permutation importance that predicts no row twice."""
+"""Permutation importance. `shuffling.py` spares the model from predicting the same row twice."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +10,14 @@ from ..common.options import positive
 from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
-from .inspection import checked_input, on_host, ranking
+from .inspection import as_host_array, checked_input, ranking_table
 from .scoring import TRIAL_ROWS, Metric, Scorer
 from .shuffling import Predictor
 
-BATCH_CELLS = 2**22  # of X, in one call of the model
+BATCH_CELLS = 2**22  # the most cells of X in one call of the model
 
 ShuffleGroups = Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]]
+"""Columns to shuffle together: a list of lists, or a dict that names each list."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _Shuffles:
         return self.sample_rows < self.table_rows
 
     def draw(self, repeat: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of this repeat, and for each its donor: the row that it takes the shuffled columns from."""
+        """Return the rows of this repeat, and for each its donor: the row that it takes the shuffled columns from."""
         rng = np.random.default_rng([self.seed, repeat])
         if self.sampled:
             rows = rng.choice(self.table_rows, self.sample_rows, replace=False)
@@ -49,14 +50,14 @@ def _check_length(name: str, column: PerRow, rows: int) -> None:
 
 
 def _named_groups(groups: ShuffleGroups | None) -> dict[Hashable, list[Hashable]]:
-    """The user's groups by name. One that has no name is called after its columns."""
+    """Return the user's groups by name. One that has no name is called after its columns."""
     if not isinstance(groups, Mapping):
         groups = {" + ".join(map(str, group)): group for group in groups or []}
     return {name: [group] if isinstance(group, str) else list(group) for name, group in groups.items()}
 
 
 def _positions_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hashable, list[int]]:
-    """The places in the table of each group's columns. A column that is in no group makes one of its own."""
+    """Return the positions of each group's columns in the table. A column that is in no group makes its own."""
     members = _named_groups(groups)
     grouped: list[Hashable] = []
     for columns in members.values():
@@ -77,7 +78,7 @@ def _positions_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hash
 def _score_drops(
     predictor: Predictor, scorer: Scorer, groups: list[list[int]], shuffles: _Shuffles, weights: np.ndarray | None
 ) -> np.ndarray:
-    """[group, repeat, metric]: how much worse the score is with the group's columns shuffled."""
+    """Return [group, repeat, metric]: how much worse the score is with the group's columns shuffled."""
 
     def signed_scores(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         row_weights = None if weights is None else weights[rows]
@@ -100,8 +101,8 @@ def _score_drops(
     return np.array(reference_scores) - np.array(shuffled_scores)
 
 
-def _stacked(rankings: list[pd.DataFrame], metric_names: list[str]) -> pd.DataFrame:
-    """One ranking after another, with a first column `metric`."""
+def _stack_rankings(rankings: list[pd.DataFrame], metric_names: list[str]) -> pd.DataFrame:
+    """Return one ranking after another, with a first column `metric`."""
     stacked = pd.concat(rankings, keys=metric_names, names=["metric"])
     return stacked.reset_index(level=0).reset_index(drop=True)
 
@@ -118,7 +119,7 @@ def permutation_importance(
     groups: ShuffleGroups | None = None,
     sample_weight: PerRow = None,
 ) -> pd.DataFrame:
-    """How much the model's score worsens when one column is shuffled. Larger always means more important.
+    """Measure how much the model's score worsens when one column is shuffled. Larger always means more important.
 
     Repeat r draws from `numpy.random.default_rng([seed, r])`: first `choice(rows, n_samples, replace=False)`, if fewer
     rows are asked for, then one `permutation` of those, which serves every column.
@@ -136,8 +137,8 @@ def permutation_importance(
         sample_weight: One weight per row, for the metrics.
 
     Returns:
-        feature, importance, std, rank: the mean and the standard deviation over the repeats. With a list of metrics,
-        a first column `metric`, and one ranking after another.
+        A table of feature, importance, std and rank, where importance and std are the mean and the standard deviation
+        over the repeats. For a list of metrics, it has a first column `metric`, and one ranking after another.
     """
     table = checked_input(model, X)
     repeats = positive("n_repeats", n_repeats)
@@ -145,7 +146,7 @@ def permutation_importance(
     _check_length("y", y, table.rows)
     _check_length("sample_weight", sample_weight, table.rows)
     positions_by_group = _positions_by_group(table, groups)
-    weights = None if sample_weight is None else on_host(sample_weight).astype(float)
+    weights = None if sample_weight is None else as_host_array(sample_weight).astype(float)
 
     trial_rows = mixed_rows(X, np.arange(min(table.rows, TRIAL_ROWS)))
     scorer = Scorer(model, metric, y, trial_rows)
@@ -155,9 +156,9 @@ def permutation_importance(
     shuffles = _Shuffles(table.rows, sample_rows, repeats, seed)
     drops = _score_drops(predictor, scorer, list(positions_by_group.values()), shuffles, weights)
     rankings = [
-        ranking(list(positions_by_group), metric_drops.mean(axis=0), std=metric_drops.std(axis=0))
+        ranking_table(list(positions_by_group), metric_drops.mean(axis=0), std=metric_drops.std(axis=0))
         for metric_drops in drops.T  # each [repeat, group]
     ]
     if isinstance(metric, str) or callable(metric):
         return rankings[0]
-    return _stacked(rankings, scorer.names)
+    return _stack_rankings(rankings, scorer.names)

@@ -1,4 +1,4 @@
-"""How to ask any kind of model for its predictions, and for its scores of the classes."""
+"""One way to get any kind of model's predictions, and its scores of the classes."""
 
 from collections.abc import Callable
 
@@ -7,17 +7,17 @@ import numpy as np
 from ..common.options import require
 from . import boosters
 from .aliases import Model, ModelInput, PerRow
-from .folding import final_estimator, take_apart, transformed
-from .inspection import made_by, on_host
+from .column_tracing import apply_steps, final_estimator, split_pipeline
+from .inspection import as_host_array, is_from_package
 from .output_links import link_of_loss
 
 Predict = Callable[[ModelInput], PerRow]
 
 
 class _ScoringClassifier:
-    """A function that scores the classes, with the methods of a classifier.
+    """A function that scores the classes, wrapped in the methods of a classifier.
 
-    One score is the second class's, which wins above `threshold`.
+    If it gives one score a row, that is the second class's, which wins above `threshold`.
     """
 
     def __init__(self, scores: Predict, classes: np.ndarray, threshold: float) -> None:
@@ -26,7 +26,7 @@ class _ScoringClassifier:
         self._threshold = threshold
 
     def predict_proba(self, rows: ModelInput) -> np.ndarray:
-        scores = on_host(self._scores(rows))
+        scores = as_host_array(self._scores(rows))
         if scores.ndim == 2:
             return scores
         return np.stack([2 * self._threshold - scores, scores], axis=1)
@@ -35,61 +35,65 @@ class _ScoringClassifier:
         return self.classes_[self.predict_proba(rows).argmax(axis=1)]
 
 
-def _is_own_booster(model: Model) -> bool:
-    return (made_by(model, "xgboost") or made_by(model, "lightgbm")) and not hasattr(model, "fit")
+def _is_native_booster(model: Model) -> bool:
+    """Return whether the model is XGBoost's or LightGBM's own Booster, and not a scikit-learn wrapper."""
+    return (is_from_package(model, "xgboost") or is_from_package(model, "lightgbm")) and not hasattr(model, "fit")
 
 
-def boosts_classes(model: Model) -> bool:
-    """Whether this is XGBoost's or LightGBM's own Booster, trained to classify."""
-    return _is_own_booster(model) and boosters.objective_name(model).startswith(("binary", "multi"))
+def is_classifying_booster(model: Model) -> bool:
+    """Return whether the model is XGBoost's or LightGBM's own Booster, trained to classify."""
+    return _is_native_booster(model) and boosters.objective_name(model).startswith(("binary", "multi"))
 
 
-def _of_booster(booster: Model, trial_rows: ModelInput) -> Model:
-    """Its `predict` gives probabilities, with two exceptions."""
+def _booster_as_classifier(booster: Model, trial_rows: ModelInput) -> Model:
+    """Return a Booster as a classifier. Its `predict` gives probabilities, but for two objectives.
+
+    "multi:softmax" gives the classes, and "binary:logitraw" gives log-odds.
+    """
     objective = boosters.objective_name(booster)
-    if objective == "multi:softmax":  # the classes themselves
+    if objective == "multi:softmax":  # It predicts the classes themselves.
         return booster
     scores = predict_function(booster)
-    trial = on_host(scores(trial_rows))
+    trial = as_host_array(scores(trial_rows))
     class_count = trial.shape[1] if trial.ndim == 2 else 2
     return _ScoringClassifier(scores, np.arange(class_count), 0.0 if objective == "binary:logitraw" else 0.5)
 
 
-def _of_own_loss(model: Model) -> Model:
-    """With the user's own loss, LightGBM's classifier warns, and predicts raw scores in place of classes."""
-    steps, estimator = take_apart(model)
+def _custom_loss_as_classifier(model: Model) -> Model:
+    """Wrap LightGBM's classifier with a custom loss, whose own `predict` warns and gives raw scores."""
+    steps, estimator = split_pipeline(model)
     booster = boosters.lightgbm_booster(estimator)
     link = link_of_loss(estimator.objective, booster.num_model_per_iteration())
 
     def scores(rows: ModelInput) -> np.ndarray:
-        raw_scores = booster.predict(transformed(rows, steps))
+        raw_scores = booster.predict(apply_steps(rows, steps))
         return link.outputs(raw_scores) if link.takes_log_odds else raw_scores
 
     return _ScoringClassifier(scores, estimator.classes_, 0.0 if link.function == "unknown" else 0.5)
 
 
 def with_classifier_methods(model: Model, trial_rows: ModelInput) -> Model:
-    """A booster that only scores its classes, wrapped as a classifier; any other model as it is."""
-    if boosts_classes(model):
-        return _of_booster(model, trial_rows)
+    """Return a booster that only scores its classes wrapped as a classifier, and any other model unchanged."""
+    if is_classifying_booster(model):
+        return _booster_as_classifier(model, trial_rows)
     estimator = final_estimator(model)
-    if made_by(estimator, "lightgbm") and is_classifier(estimator) and callable(estimator.objective):
-        return _of_own_loss(model)
+    if is_from_package(estimator, "lightgbm") and is_classifier(estimator) and callable(estimator.objective):
+        return _custom_loss_as_classifier(model)
     return model
 
 
 def is_classifier(model: Model) -> bool:
-    """Whether the model knows its classes."""
+    """Return whether the model has `classes_`."""
     return getattr(model, "classes_", None) is not None
 
 
 def is_regressor(model: Model) -> bool:
-    """Whether the model tells scikit-learn that it predicts amounts."""
+    """Return whether the model's scikit-learn tags say that it predicts amounts."""
     return hasattr(model, "__sklearn_tags__") and require("sklearn.base").is_regressor(model)
 
 
 def predict_function(model: Model) -> Predict:
-    """What gives the model's predictions. Raises TypeError if nothing does."""
+    """Return the function that gives the model's predictions. Raise TypeError if it has none."""
     if hasattr(model, "inplace_predict"):  # XGBoost's own Booster
         if boosters.xgboost_is_linear(model):  # Only trees predict in place.
             return lambda rows: model.predict(boosters.xgboost_matrix(model, rows))
@@ -101,7 +105,7 @@ def predict_function(model: Model) -> Predict:
 
 
 def score_method(model: Model) -> Predict | None:
-    """The model's method that scores the classes, if it has one."""
+    """Return the model's method that scores the classes, or None if it has none."""
     if hasattr(model, "predict_proba"):
         return model.predict_proba
     return getattr(model, "decision_function", None)

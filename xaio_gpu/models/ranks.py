@@ -1,4 +1,4 @@
-"""The methods of a study as ranks, and their disagreements in words."""
+"""The features' ranks by each importance method, and the methods' disagreements in words."""
 
 from collections.abc import Collection, Hashable, Iterator
 
@@ -16,42 +16,49 @@ MEANINGS = {
 }
 NO_EFFECT = "no effect"
 LEFT_OUT = "left out"
-NEGLIGIBLE = 0.01  # of the greatest loss by shuffling
-LEADING = 5  # ranks, about which a disagreement is worth telling
-FAR = 3  # ranks apart, at least
+NEGLIGIBLE_SHARE = 0.01  # A permutation importance up to this share of the largest counts as no effect.
+MAX_LEADING_RANK = 5  # A disagreement is told only if some method ranks the feature at least this high.
+MIN_RANK_GAP = 3  # between two methods that disagree
 
 
-def as_ranks(importances: pd.DataFrame, doubtful: Collection[Hashable]) -> pd.DataFrame:
-    """[feature, method]: infinite where there is no effect, and NaN where there is no figure.
+def as_ranks(importances: pd.DataFrame, within_chance: Collection[Hashable]) -> pd.DataFrame:
+    """Return the ranks as [feature, method]: infinite for no effect, and NaN where a method has no figure.
 
-    `doubtful` are the features that tell no more than chance by the data alone.
+    A permutation importance within its own standard deviation counts as no effect. So does the data-only importance of
+    the features `within_chance`. A method with no figure at all is dropped.
     """
     figures = importances.set_index("feature")
     losses = figures["permutation"]
     has_no_effect = figures[list(NAMES)] <= 0
-    has_no_effect["permutation"] |= losses <= np.maximum(figures["permutation_std"], NEGLIGIBLE * losses.max())
-    has_no_effect["data_only"] |= figures.index.isin(doubtful)
+    has_no_effect["permutation"] |= losses <= np.maximum(figures["permutation_std"], NEGLIGIBLE_SHARE * losses.max())
+    has_no_effect["data_only"] |= figures.index.isin(within_chance)
     ranks = figures[list(NAMES)].mask(has_no_effect).rank(method="min", ascending=False)
     return ranks.mask(has_no_effect, np.inf).dropna(axis=1, how="all")
 
 
-def _in_words(rank: float) -> str:
-    return LEFT_OUT if np.isnan(rank) else NO_EFFECT if np.isinf(rank) else ordinal(int(rank))
+def _rank_text(rank: float) -> str:
+    if np.isnan(rank):
+        return LEFT_OUT
+    return NO_EFFECT if np.isinf(rank) else ordinal(int(rank))
 
 
 def side_by_side(ranks: pd.DataFrame) -> pd.DataFrame:
-    """As text, with a column for the feature and one for each method."""
-    return ranks.map(_in_words).rename(columns=NAMES).reset_index()
+    """Return the ranks as text, with a column for the feature and one for each method."""
+    return ranks.map(_rank_text).rename(columns=NAMES).reset_index()
 
 
-def _is_far_ahead(ranks: pd.Series, method: str, of: str) -> bool:
-    """Both must have a figure."""
-    own, other = (ranks.get(name, np.nan) for name in (method, of))
-    return bool(own <= LEADING and other >= max(own + FAR, 2 * own))
+def _is_far_ahead(ranks: pd.Series, method: str, other_method: str) -> bool:
+    """Return whether one method ranks a feature far ahead of another. Both must have a figure for it.
+
+    The first must have it among its leading five, and the other at least three ranks lower and twice as far down.
+    """
+    rank = ranks.get(method, np.nan)
+    other_rank = ranks.get(other_method, np.nan)
+    return bool(rank <= MAX_LEADING_RANK and other_rank >= max(rank + MIN_RANK_GAP, 2 * rank))
 
 
-def _causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
-    """The likeliest reasons for a feature's disagreements."""
+def _likely_causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
+    """Yield a sentence for each likely reason why other methods disagree with permutation about one feature."""
     above = {method for method in NAMES if _is_far_ahead(ranks, method, "permutation")}
     below = {method for method in NAMES if _is_far_ahead(ranks, "permutation", method)}
     if above and np.isinf(ranks["permutation"]):
@@ -68,16 +75,21 @@ def _causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
         yield "The model cannot do without it, though it moves the average row less: no other column replaces it."
     elif below:
         yield "Impurity is counted on the training rows, and underrates a column that needs few splits."
-    if ranks["permutation"] <= LEADING and why_left_out:
+    if ranks["permutation"] <= MAX_LEADING_RANK and why_left_out:
         yield f"The model relies on it, but the data-only method left it out ({why_left_out})."
 
 
 def disagreements(ranks: pd.DataFrame, why_left_out: Collection[str]) -> list[str]:
-    """A paragraph for each leading feature on which the methods are far apart, or one that says there is none."""
-    found = []
-    for (feature, own), why in zip(ranks.iterrows(), why_left_out, strict=True):
-        if cause := " ".join(_causes(own, why)):
-            positions = in_a_list(f"{_in_words(rank)} by {NAMES[method]}" for method, rank in own.dropna().items())
-            found.append((own.min(), f"{feature}: {positions}. {cause}"))
-    ordered = [text for _, text in sorted(found, key=lambda pair: pair[0])]
+    """Return a paragraph for each leading feature that the methods rank far apart, or one that says there is none.
+
+    `why_left_out` has, for each feature, the reason why the data-only method has no figure for it, or "".
+    """
+    paragraphs = []
+    for (feature, feature_ranks), why in zip(ranks.iterrows(), why_left_out, strict=True):
+        if cause := " ".join(_likely_causes(feature_ranks, why)):
+            rank_list = in_a_list(
+                f"{_rank_text(rank)} by {NAMES[method]}" for method, rank in feature_ranks.dropna().items()
+            )
+            paragraphs.append((feature_ranks.min(), f"{feature}: {rank_list}. {cause}"))
+    ordered = [text for _, text in sorted(paragraphs, key=lambda pair: pair[0])]
     return ordered or ["The methods agree on the leading columns, to within a few places."]

@@ -8,12 +8,13 @@ import pandas as pd
 
 from ..common.options import require
 from .aliases import Model, ModelInput, PerRow
-from .inspection import on_host
+from .inspection import as_host_array
 from .predicting import Predict, is_classifier, is_regressor, predict_function, score_method, with_classifier_methods
 
 Metric = str | Callable[..., float]
+"""The name of a metric, or a function of the true values and the predictions or scores."""
 
-# The metrics that go by name, and their functions in sklearn.metrics.
+# The named metrics, for classes and for amounts, and their functions in sklearn.metrics.
 OF_CLASSES = {
     "accuracy": "accuracy_score",
     "auc": "roc_auc_score",
@@ -23,11 +24,11 @@ OF_CLASSES = {
 LOSSES = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "mape": "mean_absolute_percentage_error"}
 _NAMED_METRICS = OF_CLASSES | LOSSES
 
-TRIAL_ROWS = 200  # of X, predicted to see what kind of output the model gives
+TRIAL_ROWS = 200  # how many rows of X are predicted first, to see what kind of output the model gives
 
 
-def _listed(metrics: Metric | Sequence[Metric]) -> list[Metric]:
-    """The metrics as a list, with names in lower case. Raises ValueError if one is unknown, or there are none."""
+def _metric_list(metrics: Metric | Sequence[Metric]) -> list[Metric]:
+    """Return the metrics as a list, with names in lower case. Raise ValueError if one is unknown or none is given."""
     given = [metrics] if isinstance(metrics, str) or callable(metrics) else list(metrics)
     listed = [metric.casefold() if isinstance(metric, str) else metric for metric in given]
     known = list(_NAMED_METRICS)
@@ -37,12 +38,15 @@ def _listed(metrics: Metric | Sequence[Metric]) -> list[Metric]:
     return listed
 
 
-def _name_of(metric: Metric) -> str:
+def _metric_name(metric: Metric) -> str:
     return metric if isinstance(metric, str) else getattr(metric, "__name__", "metric")
 
 
 def _wants_scores(metric: Metric) -> bool:
-    """auc does, and so does a function that names its second argument as scikit-learn's do for scores."""
+    """Return whether the metric takes the classes' scores instead of predictions.
+
+    "auc" and `log_loss` do, and so does a function that names its second argument as scikit-learn's do for scores.
+    """
     if isinstance(metric, str):
         return metric == "auc"
     arguments = list(inspect.signature(metric).parameters)
@@ -56,8 +60,8 @@ def _has_fractions(values: np.ndarray) -> bool:
 
 
 def _as_array(values: PerRow) -> np.ndarray:
-    """The values in main memory, with one dimension if they are a single column."""
-    array = on_host(values)
+    """Return the values in main memory, with one dimension if they are a single column."""
+    array = as_host_array(values)
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
@@ -68,26 +72,27 @@ def _checked_target(y: PerRow) -> np.ndarray:
     return pd.Series(target).infer_objects().to_numpy()
 
 
-def _weighting(weights: np.ndarray | None) -> dict[str, np.ndarray]:
-    """The keyword that passes weights to a metric. Without weights there is none, as a function may not take it."""
+def _weight_keyword(weights: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Return the keyword that passes weights to a metric: none without weights, as a function may not take it."""
     return {} if weights is None else {"sample_weight": weights}
 
 
 class Scorer:
-    """Turns rows into one matrix of outputs that serves every metric: predictions in column 0, any scores after it.
+    """A model and some metrics: it predicts rows, and scores the outputs against the target.
 
-    Class labels are held as codes, which scikit-learn's metrics handle many times faster than text.
+    One matrix of outputs serves every metric, with the predictions in column 0 and any scores after it. Class labels
+    are held as codes, which scikit-learn's metrics handle many times faster than text.
 
     Attributes:
-        names: Of the metrics.
+        names: The metrics' names.
         classes: The label of each code; None if the model predicts amounts.
         truth: y, as codes if it holds classes.
         signs: For each metric, 1 if larger is better, and −1 if it is a loss.
     """
 
     def __init__(self, model: Model, metrics: Metric | Sequence[Metric], y: PerRow, trial_rows: ModelInput) -> None:
-        self._metrics = _listed(metrics)
-        self.names = [_name_of(metric) for metric in self._metrics]
+        self._metrics = _metric_list(metrics)
+        self.names = [_metric_name(metric) for metric in self._metrics]
         self._sklearn_metrics = require("sklearn.metrics")
         if any(hasattr(metric, "_score_func") for metric in self._metrics):
             raise TypeError("metric is a scikit-learn scorer. Pass its function of (y_true, y_pred) instead.")
@@ -111,7 +116,7 @@ class Scorer:
         self.signs = np.array([self._sign(position, trial_rows) for position in range(len(self._metrics))])
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
-        """[row, output]."""
+        """Return [row, output]: the predictions, or 0 if no metric needs them, and then any scores that one needs."""
         predictions = np.zeros(len(rows))
         if self._needs_predictions:
             predictions = _as_array(self._predict(rows))
@@ -123,12 +128,15 @@ class Scorer:
         return np.column_stack(columns).astype(np.float64, copy=False)
 
     def score(self, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """Each metric's value, given part of `truth` and the outputs for the same rows."""
-        values = [self._score_one(position, truth, outputs, weights) for position in range(len(self._metrics))]
+        """Return each metric's value, given part of `truth` and the outputs for the same rows."""
+        values = [self._score_metric(position, truth, outputs, weights) for position in range(len(self._metrics))]
         return np.array(values, float)
 
     def orient(self, outputs: np.ndarray) -> None:
-        """A plain function does not say which class its one score is for. Take the one that it predicts."""
+        """Flip the sign of "auc" if the one score of a plain function turns out to be the first class's.
+
+        Such a function does not say which class it scores. `outputs` are those of all rows, unshuffled.
+        """
         scores = outputs[:, 1:]
         gives_one_score = self._predict_scores is self._predict and scores.shape[1] == 1
         if gives_one_score and self._auc(self.truth, scores) < 0.5:
@@ -136,7 +144,7 @@ class Scorer:
             self.signs[is_auc] = -1
 
     def _known_classes(self, model: Model) -> pd.Index | None:
-        """The model's classes; or those in y, if y or a metric calls for classes; or else None."""
+        """Return the model's classes; or those in y, if y or a metric calls for classes; or else None."""
         if is_classifier(model):
             return pd.Index(model.classes_)
         has_class_metric = any(name in OF_CLASSES for name in self.names)
@@ -145,7 +153,7 @@ class Scorer:
         return None
 
     def _score_function(self, model: Model, trial: np.ndarray) -> Predict | None:
-        """What gives the scores of the classes, if anything does."""
+        """Return the function that scores the classes, or None. `trial` holds the predictions of some rows."""
         method = score_method(model)
         if not is_classifier(model) and _has_fractions(trial) and not is_regressor(model):
             return method or self._predict  # A function may return scores itself.
@@ -195,7 +203,7 @@ class Scorer:
             )
 
     def _codes(self, labels: np.ndarray) -> np.ndarray:
-        """Each label's place in `classes`, or −1 if it has none."""
+        """Return each label's position in `classes`, or −1 if it is not there."""
         assert self.classes is not None
         code_of_label = {label: code for code, label in enumerate(self.classes)}
         label_of_row, distinct_labels = pd.factorize(labels)
@@ -203,14 +211,14 @@ class Scorer:
         return distinct_codes[label_of_row]
 
     def _encode(self, labels: np.ndarray) -> np.ndarray:
-        """The labels' codes. A label that is new joins `classes`."""
+        """Return the labels' codes, after adding any new label to `classes`."""
         assert self.classes is not None
         new_labels = pd.unique(labels[self._codes(labels) < 0])
         self.classes = self.classes.append(pd.Index(new_labels))
         return self._codes(labels)
 
     def _perfect_outputs(self, width: int) -> np.ndarray:
-        """The outputs of a model that is always right, and sure of it."""
+        """Return the outputs, as [row, output], of a model that is always right and sure of it."""
         score_count = width - 1
         scored_classes = np.array([1]) if score_count == 1 else np.arange(score_count)  # One score is class 1's.
         perfect = np.zeros((self.truth.size, width))
@@ -219,52 +227,55 @@ class Scorer:
         return perfect
 
     def _sign(self, position: int, trial_rows: ModelInput) -> int:
-        """−1 for a loss: for a function, one that gives a perfect prediction less than shuffled ones."""
+        """Return −1 if the metric at this position is a loss, and otherwise 1.
+
+        A function counts as a loss if it gives perfect predictions a lower value than shuffled ones.
+        """
         metric = self._metrics[position]
         if isinstance(metric, str):
             return -1 if metric in LOSSES else 1
         perfect = self._perfect_outputs(width=self.outputs(trial_rows).shape[1])
         rng = np.random.default_rng(0)
         shuffles = [rng.permutation(perfect) for _ in range(3)]
-        perfect_score = self._score_one(position, self.truth, perfect)
-        shuffled_score = np.mean([self._score_one(position, self.truth, shuffled) for shuffled in shuffles])
+        perfect_score = self._score_metric(position, self.truth, perfect)
+        shuffled_score = np.mean([self._score_metric(position, self.truth, shuffled) for shuffled in shuffles])
         if perfect_score == shuffled_score:
             raise ValueError(
                 f"{self.names[position]} gives shuffled predictions the score of perfect ones. Choose another."
             )
         return 1 if perfect_score > shuffled_score else -1
 
-    def _score_one(
+    def _score_metric(
         self, position: int, truth: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
     ) -> float:
-        """The value of the metric at this place in the list."""
+        """Return the value of the metric at this position in the list."""
         metric = self._metrics[position]
         predictions = outputs[:, 0] if self.classes is None else outputs[:, 0].astype(int)
         scores = outputs[:, 1:]
         if metric == "auc":
             return self._auc(truth, scores, weights)
 
-        weighting = _weighting(weights)
+        weight_keyword = _weight_keyword(weights)
         if isinstance(metric, str):
             function = getattr(self._sklearn_metrics, _NAMED_METRICS[metric])
-            return function(truth, predictions, **weighting)
+            return function(truth, predictions, **weight_keyword)
         if self._wants_scores[position]:
             if scores.shape[1] <= 2:  # With codes for classes, "the second class" is 1 whatever its label.
                 scores = outputs[:, -1]
-            return metric(truth, scores, **weighting)
+            return metric(truth, scores, **weight_keyword)
         if self.classes is None:
-            return metric(truth, predictions, **weighting)
+            return metric(truth, predictions, **weight_keyword)
         labels = self.classes.to_numpy()
-        return metric(labels[truth], labels[predictions], **weighting)
+        return metric(labels[truth], labels[predictions], **weight_keyword)
 
     def _auc(self, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """With more than two classes, the mean over those present of each against the rest."""
+        """Return the area under the ROC curve. Beyond two classes, it is the mean over those present of one-vs-rest."""
         scores_of_class = {1: scores[:, -1]} if scores.shape[1] <= 2 else dict(enumerate(scores.T))
         areas = []
         for code, class_scores in scores_of_class.items():
             in_class = truth == code
             if 0 < np.count_nonzero(in_class) < truth.size:
-                areas.append(self._sklearn_metrics.roc_auc_score(in_class, class_scores, **_weighting(weights)))
+                areas.append(self._sklearn_metrics.roc_auc_score(in_class, class_scores, **_weight_keyword(weights)))
         if not areas:
             raise ValueError("auc needs two classes, but these rows have one. Use more rows, or accuracy.")
         return float(np.mean(areas))

@@ -14,22 +14,23 @@ from ..results.explained import ExplainedRows
 from ..tables.table import Table
 from . import boosters
 from .aliases import Model, ModelInput
-from .attributing import attribute
-from .described_columns import describe
-from .folding import final_estimator, fold
-from .inspection import checked_input, inner_model, made_by, ranking
+from .column_tracing import column_shares, final_estimator
+from .described_columns import describe_column
+from .inspection import checked_input, inner_model, is_from_package, ranking_table
 from .refusals import check_fitted, linear_booster_error, no_trees_error, vector_leaves_error
 from .shap_units import Attribution
+from .tree_attribution import attribute_to_columns
 
 
 def _xgboost_gains(estimator: Model) -> list[float]:
+    """Return the total gain at the splits of each column that an XGBoost model sees."""
     if boosters.xgboost_is_linear(estimator):
         raise linear_booster_error(estimator, "Impurity importance")
     booster = boosters.xgboost_predicting_trees(estimator)
     try:
         gain_by_name = booster.get_score(importance_type="total_gain")  # It leaves out columns that have no split.
     except require("xgboost").core.XGBoostError as error:
-        if boosters.is_about_vector_leaves(error):
+        if boosters.is_vector_leaf_error(error):
             raise vector_leaves_error(estimator, "Impurity importance") from error
         raise
     names = booster.feature_names or [f"f{position}" for position in range(booster.num_features())]
@@ -37,13 +38,13 @@ def _xgboost_gains(estimator: Model) -> list[float]:
 
 
 def _gains(estimator: Model) -> np.ndarray:
-    """The gain at the splits of each column that the estimator sees, in the trees that it predicts with."""
+    """Return the gain at the splits of each column that the estimator sees, in the trees that it predicts with."""
     inner = inner_model(estimator)
     if inner is not None:
-        gains, _ = _folded_gains(inner)
-    elif made_by(estimator, "xgboost"):
+        gains, _ = _gains_by_user_column(inner)
+    elif is_from_package(estimator, "xgboost"):
         gains = np.array(_xgboost_gains(estimator))
-    elif made_by(estimator, "lightgbm"):
+    elif is_from_package(estimator, "lightgbm"):
         gains = boosters.lightgbm_booster(estimator).feature_importance("gain")
     elif hasattr(estimator, "feature_importances_"):
         gains = estimator.feature_importances_
@@ -52,17 +53,17 @@ def _gains(estimator: Model) -> np.ndarray:
     return np.asarray(gains, float)
 
 
-def _folded_gains(model: Model) -> tuple[np.ndarray, list[Hashable]]:
-    """The gain of each of the model's own columns, and their names."""
+def _gains_by_user_column(model: Model) -> tuple[np.ndarray, list[Hashable]]:
+    """Return the gain of each column that the whole model takes, and those columns' names."""
     estimator = final_estimator(model)
     check_fitted(estimator)
     gains = _gains(estimator)
-    shares, names = fold(model, len(gains))
+    shares, names = column_shares(model, len(gains))
     return gains @ shares, names
 
 
 def impurity_importance(model: Model) -> pd.DataFrame:
-    """The mean decrease in impurity (a booster's total gain) at each column's splits, summing to 1.
+    """Compute the mean decrease in impurity (a booster's total gain) at each column's splits, summing to 1.
 
     It is measured on the training rows, and so favours columns with many values.
 
@@ -70,13 +71,14 @@ def impurity_importance(model: Model) -> pd.DataFrame:
         model: A fitted scikit-learn, XGBoost or LightGBM tree model, or a pipeline that ends in one.
 
     Returns:
-        feature, importance, rank.
+        A table of feature, importance and rank, with the most important first.
     """
-    gains, names = _folded_gains(model)
-    return ranking(names, gains / (gains.sum() or 1))
+    gains, names = _gains_by_user_column(model)
+    return ranking_table(names, gains / (gains.sum() or 1))
 
 
 def _target_form(attribution: Attribution, worths: np.ndarray) -> TargetForm:
+    """Return the description of the model's outputs as a target. Its range is 0 to 1, or else that of the worths."""
     if attribution.kind == "probability":
         low = 0.0
         high = 1.0
@@ -87,10 +89,10 @@ def _target_form(attribution: Attribution, worths: np.ndarray) -> TargetForm:
 
 
 def _explanation(table: Table, attribution: Attribution) -> Explanation:
-    """The table's explanation, with the most important column first. Each row is a pattern of its own."""
+    """Return the table's explanation, with the most important column first. Each row is a pattern of its own."""
     values = attribution.values
     order = np.argsort(-np.abs(values).mean(axis=(0, 2)), kind="stable")
-    codebook, codes, amounts = zip(*(describe(table, table.names[position]) for position in order), strict=True)
+    codebook, codes, amounts = zip(*(describe_column(table, table.names[position]) for position in order), strict=True)
     worths = attribution.base + values.sum(axis=1)
     explained = ExplainedRows(
         patterns=PatternResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),
@@ -105,7 +107,7 @@ def _explanation(table: Table, attribution: Attribution) -> Explanation:
 
 
 def shap_explain(model: Model, X: ModelInput) -> Explanation:
-    """Tree SHAP values of X's rows, on X's own columns.
+    """Compute the tree SHAP values of X's rows, on X's own columns.
 
     `base_values + values.sum(axis=1)` is the model's output, in the `units` that the explanation names: probability for
     scikit-learn's trees and forests, log-odds for boosted classifiers, and the target's own for regression. It is
@@ -120,4 +122,4 @@ def shap_explain(model: Model, X: ModelInput) -> Explanation:
     """
     check_fitted(final_estimator(model))
     table = checked_input(model, X)
-    return _explanation(table, attribute(model, X, table.names))
+    return _explanation(table, attribute_to_columns(model, X, table.names))
