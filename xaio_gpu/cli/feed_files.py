@@ -111,7 +111,7 @@ class FeedChunks:
                     file_options.without_totals(cells, totals, notes).apply(without_unused) if totals else cells
                 )
             df = wanted.of(sheet)
-            evidence.meet(df, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
+            evidence.add_chunk(df, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
             self._explainer.reading = evidence.reading()
             if wanted.id is None:
                 df.index = pd.RangeIndex(rows, rows + len(df))

@@ -21,7 +21,8 @@ from ..tables.columns import CodedColumn, NumberColumn, Unit
 from ..text import parsing
 from ..text.dates import Dates, instant_of
 from ..text.labels import FEW_LEVELS, OTHER, amount_labels
-from ..text.spelling import Spelling, folded, tidy
+from ..text.settling import FOR_NEW_ROWS, ColumnHints, settle_spelling
+from ..text.spelling import MARKS, Spelling, folded, tidy
 from ..text.time_zones import LOCAL, zoned_among_local
 from . import bins
 from .value_states import YEAR, YEARS_AHEAD, ValueState, allowing_for_rounding
@@ -355,17 +356,20 @@ class Matcher:
         )
         return known / max(1, rows.sum() - missing)
 
-    def _with_order_shown(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
-        dates = Dates(parsing.texts_of(column.levels(backend).to_parse()))
-        return replace(spelling, dates=dates.signs().order(expected=()))
+    def _hints(self, column: NumberColumn | CodedColumn, backend: Backend, fitted: Spelling) -> ColumnHints:
+        """Return what the column shows about a date order or a decimal mark that the fit left open.
+
+        A mark counts as shown if it puts most values where the fit's lay, so that 42,825 is read as an income.
+        """
+        if self.coding.unit == "date" and fitted.dates is None and isinstance(column, CodedColumn):
+            dates = Dates(parsing.texts_of(column.levels(backend).to_parse()))
+            return ColumnHints("date", order=dates.signs().order(expected=()))
+        if self.coding.unit == "number" and not fitted.decimal:
+            trials = {mark: replace(fitted, decimal=mark, skips_unclear=True) for mark in MARKS}
+            marks = {mark for mark, trial in trials.items() if self._share_known(column, backend, trial) > 1 / 2}
+            return ColumnHints("number", marks)
+        return ColumnHints()
 
     def settled(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
-        """With what the fit left open: the order that the column's dates show; or the decimal mark, if only one of the
-        two puts most values where the fit's lay, so that 42,825 is an income."""
-        if self.coding.unit == "date" and spelling.dates is None and isinstance(column, CodedColumn):
-            return self._with_order_shown(column, backend, spelling)
-        if self.coding.unit != "number" or spelling.decimal:
-            return spelling
-        choices = [replace(spelling, decimal=mark, skips_unclear=True) for mark in ".,"]
-        fitting = [choice.decimal for choice in choices if self._share_known(column, backend, choice) > 1 / 2]
-        return replace(spelling, decimal=fitting[0]) if len(fitting) == 1 else spelling
+        """Return the fit's spelling of the column, with what it left open settled by the new rows if they can."""
+        return settle_spelling(self.coding.name, spelling, self._hints(column, backend, spelling), FOR_NEW_ROWS)

@@ -13,9 +13,10 @@ import pandas as pd
 from ..common.forking import cached_property
 from ..text import detection, parsing
 from ..text.dates import Dates
-from ..text.detection import FIRST_LOOK, TableHints, TextSigns
+from ..text.detection import FIRST_LOOK, TextSigns
 from ..text.labels import FEW_LEVELS
 from ..text.numerals import Numerals
+from ..text.settling import FOR_A_FIT, TableHints, settle_spelling, table_marks
 from ..text.shapes import TEXT, ShapedTexts, as_arrow, as_series
 from ..text.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
 from ..text.time_zones import zone_of
@@ -90,7 +91,7 @@ class _FileColumn:
         if self.signs.unit is None or self.signs.are_named_codes(self.name):
             return None
         try:
-            return self.signs.spelling(self.name, self.said, around)
+            return settle_spelling(self.name, self.said, self.signs.hints(), FOR_A_FIT, around)
         except UnclearError:
             are_few_dates = self.signs.unit == "date" and self.signs.values <= FEW_LEVELS  # They are not binned.
             if may_be_labels or are_few_dates:
@@ -132,7 +133,7 @@ def typed(
     names = [name for name in file if is_text(file[name]) or file[name].dtype == object]
     with ThreadPoolExecutor(os.cpu_count(), "xaio_gpu") as pool:
         columns = list(pool.map(lambda name: _FileColumn(name, _texts_among(file[name]), said), names))
-        marks = frozenset([said.decimal] if said.decimal else [mark for one in columns for mark in one.signs.marks])
+        marks = table_marks(said, (column.signs.marks for column in columns))
         around = TableHints(marks, separator)
         spellings = [column.spelling(around, may_be_labels=column.name in as_is) for column in columns]
         amounts = list(pool.map(_FileColumn.amounts, columns, spellings))

@@ -1,4 +1,4 @@
-"""How a file of new rows is written: as the user says, or as its cells show, or failing those as the fit's was."""
+"""The hints on how a file of new rows is spelt, gathered chunk by chunk for `settle_spelling`."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -9,110 +9,116 @@ from ..tables.columns import Unit
 from ..text import parsing
 from ..text.dates import Dates
 from ..text.numerals import NumberSigns, Numerals
+from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, table_marks
 from ..text.shapes import ShapedTexts, as_arrow, as_series
 from ..text.spelling import Reading, Spelling
 from .chunks import is_packed, is_text, packed, unpacked
 
 
 class FeedSpelling:
-    """Grows as the file's parts go by."""
+    """The spelling of a file of new rows, as far as the chunks read so far show it.
 
-    def __init__(self, said: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
-        """`units` names the columns of numbers and of dates."""
-        missing = fitted.of(None).missing if said.missing is None else said.missing
-        self._said = replace(said, missing=missing, keep_case=said.keep_case or fitted.keep_case)
+    A column overturns the fit's decimal mark or date order only if over a tenth of a chunk's telling cells, or over 20,
+    need another. The telling cells are the numbers with a point or a comma, and the dates such as 3/4/2020.
+    """
+
+    def __init__(self, stated: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
+        """`units` gives the unit of each column of numbers or dates, by its name in the fit."""
+        self._stated = settle_spelling(None, stated, ColumnHints(), FOR_A_FILE_OF_NEW_ROWS, fitted=fitted)
         self._separator = separator
         self._fitted = fitted
         self._units = units
-        self._marks: dict[str, set[str]] = {}  # by column of numbers
-        self._orders: dict[str, str | None] = {}  # by column of dates
-        self._used_marks: dict[str, str] = {}
-        self._has_seen_all = False
+        self._shown_marks: dict[str, set[str]] = {}  # by column of numbers
+        self._shown_orders: dict[str, str | None] = {}  # by column of dates; the first that a chunk showed
+        self._settled_marks: dict[str, str | None] = {}  # by column that has needed one
+        self._has_scanned_file = False
 
-    def _file_marks(self) -> set[str]:
-        return {self._said.decimal} if self._said.decimal else set().union(*self._marks.values())
+    def add_chunk(self, chunk: pd.DataFrame, all_chunks: Callable[[], Iterable[pd.DataFrame]]) -> None:
+        """Gather the hints of one chunk, and settle the decimal marks that it needs.
 
-    def _shown_marks(self, name: str) -> set[str]:
-        """A column's own decimal marks, or else those of the other columns."""
-        return self._file_marks() if self._said.decimal else self._marks.get(name) or self._file_marks()
-
-    def _texts(self, cells: pd.Series, *, of_each_row: bool) -> ShapedTexts:
-        cells = cells if is_packed(cells) else packed(cells.dropna())
-        cells = unpacked(cells).dropna() if of_each_row else cells
-        texts = parsing.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
-        return texts.only(~parsing.are_missing(texts, self._said))
-
-    def _learn_mark(self, name: str, cells: pd.Series) -> NumberSigns:
-        """Whether cells against the expected way are few is a matter of rows, not of distinct values."""
-        usual = self._fitted.of(name).decimal or ("." if self._separator == "," else None)
-        expected = [usual] if usual else []
-        signs = Numerals(self._texts(cells, of_each_row=False)).signs()
-        if expected and signs.marks() - {usual}:
-            signs = Numerals(self._texts(cells, of_each_row=True)).signs()
-        self._marks[name] = self._marks.get(name, set()) | signs.marks(expected)
-        return signs
-
-    def _learn_order(self, name: str, cells: pd.Series) -> bool:
-        """Whether it has dates whose order matters."""
-        usual = self._fitted.of(name).dates
-        signs = Dates(self._texts(cells, of_each_row=False)).signs()
-        if usual and signs.misfits[usual]:
-            signs = Dates(self._texts(cells, of_each_row=True)).signs(of_each=True)
-        self._orders[name] = self._orders.get(name) or signs.order([usual] if usual else [])
-        return signs.in_digits > 0
-
-    def changes(self) -> list[str]:
-        """A note for each column whose cells have overturned the fit's way."""
-        shown = {
-            name: f"{order} dates"
-            for name, order in self._orders.items()
-            if order and self._fitted.of(name).dates not in (None, order)
-        }
-        shown |= {
-            name: f"the decimal mark {mark!r}"
-            for name, mark in self._used_marks.items()
-            if self._fitted.of(name).decimal not in (None, mark)
-        }
-        return [f"{name} is read with {way}, unlike the fit's." for name, way in shown.items()]
-
-    def _learn(self, part: pd.DataFrame) -> tuple[dict[str, NumberSigns], list[str]]:
-        """Returns the signs of the columns that need a decimal mark, and the columns that need an order."""
-        units = {name: unit for name, unit in self._units.items() if is_text(part[name])}
-        of_numbers = {name: self._learn_mark(name, part[name]) for name in units if units[name] == "number"}
-        ordered = [name for name in units if units[name] == "date" and self._learn_order(name, part[name])]
-        return {name: signs for name, signs in of_numbers.items() if signs.marked}, ordered
-
-    def meet(self, part: pd.DataFrame, all_parts: Callable[[], Iterable[pd.DataFrame]]) -> None:
-        """Take in one part of the file.
-
-        If that leaves a value open, the whole file is consulted, so that it does not matter where the parts end.
+        If the hints leave a value open, the whole file is scanned once, through `all_chunks`, so that it does not
+        matter where the chunks end. Raises UnclearError if a decimal mark is open even then.
         """
-        marked, ordered = self._learn(part)
-        are_settled = all(map(self._shown_marks, marked)) and (self._said.dates or all(map(self._orders.get, ordered)))
-        if not self._has_seen_all and not are_settled:
-            self._has_seen_all = True
-            for other_part in all_parts():
-                self._learn(other_part)
-        for name, signs in marked.items():
-            marks = self._shown_marks(name) or set(self._fitted.of(name).decimal or self._fitted.marks)
-            self._used_marks[name] = signs.choose_mark(name, marks, self._separator)
-
-    def _spelling(self, name: str) -> Spelling:
-        said = self._said
-        if self._units[name] == "date":
-            return Spelling(dates=said.dates or self._orders.get(name), years_from=said.years_from)
-        return Spelling(decimal=self._used_marks.get(name))
+        needing_mark, needing_order = self._gather(chunk)
+        lacks_mark = bool(needing_mark) and not self._file_marks()
+        lacks_order = not self._stated.dates and not all(map(self._shown_orders.get, needing_order))
+        if (lacks_mark or lacks_order) and not self._has_scanned_file:
+            self._has_scanned_file = True
+            for other_chunk in all_chunks():
+                self._gather(other_chunk)
+        table = TableHints(self._file_marks(), self._separator)
+        for name, signs in needing_mark.items():
+            hints = ColumnHints("number", self._shown_marks[name], numbers=signs)
+            spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, table, self._fitted)
+            self._settled_marks[name] = spelling.decimal
 
     def reading(self) -> Reading:
-        """How the text met so far is to be read."""
-        fitted = self._fitted
-        shown = sorted(self._file_marks())
-        of_file = replace(
-            fitted,
-            missing=self._said.missing,
-            keep_case=self._said.keep_case,
-            marks=shown or fitted.marks,
-            column_marks={} if shown else fitted.column_marks,
-        )
-        spellings: dict[Hashable, Spelling] = {name: self._spelling(name) for name in self._units}
-        return of_file.with_columns(spellings)
+        """Return the reading by which the latest chunk is to be parsed."""
+        reading = replace(self._fitted, missing=self._stated.missing, keep_case=self._stated.keep_case)
+        if file_marks := self._file_marks():
+            reading = replace(reading, marks=sorted(file_marks), column_marks={})
+        spellings: dict[Hashable, Spelling] = {name: self._column_spelling(name) for name in self._units}
+        return reading.with_columns(spellings)
+
+    def changes(self) -> list[str]:
+        """Return a note for each column whose date order or decimal mark is not the fit's."""
+        changed = {
+            name: f"{order} dates"
+            for name, order in self._shown_orders.items()
+            if order and self._fitted.of(name).dates not in (None, order)
+        }
+        changed |= {
+            name: f"the decimal mark {mark!r}"
+            for name, mark in self._settled_marks.items()
+            if self._fitted.of(name).decimal not in (None, mark)
+        }
+        return [f"{name} is read with {spelling}, unlike the fit's." for name, spelling in changed.items()]
+
+    def _file_marks(self) -> frozenset[str]:
+        return table_marks(self._stated, self._shown_marks.values())
+
+    def _column_spelling(self, name: str) -> Spelling:
+        if self._units[name] != "date":
+            return Spelling(decimal=self._settled_marks.get(name))
+        hints = ColumnHints("date", order=self._shown_orders.get(name))
+        spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, fitted=self._fitted)
+        return Spelling(dates=spelling.dates, years_from=spelling.years_from)
+
+    def _gather(self, chunk: pd.DataFrame) -> tuple[dict[str, NumberSigns], list[str]]:
+        """Record what a chunk shows. Return the signs of its columns that need a mark, and those that need an order."""
+        needing_mark = {}
+        needing_order = []
+        for name, unit in self._units.items():
+            if not is_text(chunk[name]):
+                continue
+            if unit == "number" and (signs := self._gather_marks(name, chunk[name])).marked:
+                needing_mark[name] = signs
+            elif unit == "date" and self._gather_order(name, chunk[name]):
+                needing_order.append(name)
+        return needing_mark, needing_order
+
+    def _gather_marks(self, name: str, cells: pd.Series) -> NumberSigns:
+        """Record the decimal marks that the cells show, and return their signs."""
+        usual = self._fitted.of(name).decimal or ("." if self._separator == "," else None)
+        expected = [usual] if usual else []
+        signs = Numerals(self._texts(cells, for_each_row=False)).signs()
+        if expected and signs.marks() - {usual}:  # Whether the odd cells are few is a matter of rows, not of values.
+            signs = Numerals(self._texts(cells, for_each_row=True)).signs()
+        self._shown_marks[name] = self._shown_marks.get(name, set()) | signs.marks(expected)
+        return signs
+
+    def _gather_order(self, name: str, cells: pd.Series) -> bool:
+        """Record the date order that the cells show, and return whether any of them needs one."""
+        usual = self._fitted.of(name).dates
+        signs = Dates(self._texts(cells, for_each_row=False)).signs()
+        if usual and signs.misfits[usual]:
+            signs = Dates(self._texts(cells, for_each_row=True)).signs(of_each=True)
+        self._shown_orders[name] = self._shown_orders.get(name) or signs.order([usual] if usual else [])
+        return signs.in_digits > 0
+
+    def _texts(self, cells: pd.Series, *, for_each_row: bool) -> ShapedTexts:
+        """Return the tidy texts that are not missing: one for each row, or else as few as `packed` leaves."""
+        cells = cells if is_packed(cells) else packed(cells.dropna())
+        cells = unpacked(cells).dropna() if for_each_row else cells
+        texts = parsing.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
+        return texts.only(~parsing.are_missing(texts, self._stated))

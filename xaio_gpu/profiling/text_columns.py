@@ -11,8 +11,9 @@ import numpy as np
 from ..tables.columns import DistinctValues, Unit
 from ..tables.source import PassByValue, PassPlan
 from ..text import dates, detection, parsing
-from ..text.detection import FIRST_LOOK, MAX_WORDS, TableHints, TextSigns
+from ..text.detection import FIRST_LOOK, MAX_WORDS, TextSigns
 from ..text.labels import FEW_LEVELS
+from ..text.settling import FOR_A_FIT, TableHints, settle_spelling
 from ..text.shapes import ShapedTexts
 from ..text.spelling import Spelling, tidy
 from .scope import ColumnReader, DistinctReader
@@ -82,7 +83,7 @@ def find_amounts(
     unit = shown.unit
     if unit is None or shown.are_named_codes(view.name):
         return None
-    spelling = shown.spelling(view.name, said, around)
+    spelling = settle_spelling(view.name, said, shown.hints(), FOR_A_FIT, around)
     rest = _Unparsed([], frozenset())
     if not (unit == "number" and shown.of_numbers and shown.of_numbers.numbers == shown.values):
         rest = yield PassByValue(DistinctReader(view), partial(_read_rest, view.name, unit, spelling), _merge_rest)

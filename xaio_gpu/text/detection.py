@@ -4,7 +4,6 @@ The signs of some distinct values add up to those of all, so they can be gathere
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -16,19 +15,13 @@ from .durations import Durations, DurationSigns
 from .identifiers import names_codes
 from .labels import FEW_LEVELS
 from .numerals import NumberSigns, Numerals
+from .settling import FOR_A_FIT, ColumnHints, TableHints, settle_spelling
 from .shapes import ShapedTexts
 from .spelling import Spelling
 
 FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
 MAX_WORDS = FEW_LEVELS  # among amounts
 WORD_SHARE = 0.1
-
-
-class TableHints(NamedTuple):
-    """What the rest of a table shows. A frame is read as a comma-separated file would be."""
-
-    marks: frozenset[str] = frozenset()  # the decimal marks of its other columns
-    separator: str | None = ","
 
 
 class TextSigns(NamedTuple):
@@ -70,33 +63,20 @@ class TextSigns(NamedTuple):
         """The decimal marks that it shows, if it holds numbers."""
         return self.of_numbers.marks() if self.of_numbers and self.unit == "number" else set()
 
-    def _number_spelling(self, name: Hashable, said: Spelling, around: TableHints) -> Spelling:
-        signs = self.of_numbers
-        assert signs is not None
-        signs.check(name, said.decimal)
-        marks = (
-            {said.decimal} if said.decimal else signs.marks() or ({"."} if signs.shows_thousands else set(around.marks))
+    def hints(self) -> ColumnHints:
+        """Return what the values show about their spelling, as `settle_spelling` takes it."""
+        return ColumnHints(
+            self.unit,
+            marks=self.marks,
+            order=self.of_days.order() if self.of_days else None,
+            in_minutes=bool(self.of_durations and self.of_durations.in_minutes),
+            numbers=self.of_numbers,
+            days=self.of_days,
         )
-        mark = signs.choose_mark(name, marks, around.separator)
-        return replace(said, decimal=mark if signs.marked else said.decimal, dates=None, years_from=None)
-
-    def _date_spelling(self, name: Hashable, said: Spelling) -> Spelling:
-        signs = self.of_days
-        assert signs is not None
-        has_years_last = said.dates == "year-first" and not signs.thirds
-        order = signs.order() if said.dates is None or has_years_last else said.dates
-        if signs.in_digits and order is None:
-            raise signs.unsettled(name)
-        return replace(said, decimal=None, dates=order, years_from=said.years_from or signs.years_from(name, order))
 
     def spelling(self, name: Hashable, said: Spelling, around: TableHints) -> Spelling:
-        """Of a column that has a unit. Raises UnclearError if it could be read in two ways."""
-        if self.unit == "number":
-            return self._number_spelling(name, said, around)
-        if self.unit == "date":
-            return self._date_spelling(name, said)
-        assert self.of_durations is not None
-        return Spelling(missing=said.missing, keep_case=said.keep_case, in_minutes=self.of_durations.in_minutes)
+        """Return the spelling by which a fit parses these values. Raises UnclearError as `settle_spelling` does."""
+        return settle_spelling(name, said, self.hints(), FOR_A_FIT, around)
 
 
 def allows_words(words: int, values: int) -> bool:

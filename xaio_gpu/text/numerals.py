@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..common.forking import cached_property
 from .shapes import ShapedTexts, normalized
-from .spelling import OR_AS_LABELS, Spelling, UnclearError, remedy
+from .spelling import OR_AS_LABELS, Spelling, UnclearError
 
 MAX_ODD = 20
 ODD_SHARE = 0.1  # of a column's values; fewer do not overturn how the fit, or its other values, are written
@@ -99,23 +99,6 @@ class NumberSigns(NamedTuple):
     def marks(self, expected: Collection[str] | None = None) -> set[str]:
         """The decimal marks that some of its numbers cannot do without."""
         return outnumbering({".": self.need_point, ",": self.need_comma}, self.marked, expected)
-
-    def _suggests_point(self, separator: str | None) -> bool:
-        """With nothing else to go by, 1,234 is a thousand where commas separate, or in dollars. And 1.234 is a
-        fraction, unless it stands among whole numbers in a file that commas do not separate."""
-        if self.with_comma:
-            return separator == "," or bool(self.in_dollars)
-        return separator in (",", None) or (separator != ";" and self.marked == self.numbers)
-
-    def choose_mark(self, name: Hashable, marks: set[str], separator: str | None) -> str:
-        """Given the marks that were said, or that it or its table shows. Raises UnclearError if that leaves it open."""
-        is_disputed = len(marks) > 1 and self.with_comma and not self.in_dollars
-        if self.marked and len(marks) != 1 and (is_disputed or not self._suggests_point(separator)):
-            raise UnclearError(
-                f"Column {name!r} holds {self.marked_example!r}, and nothing settles whether a point or a comma marks "
-                f"decimals. {remedy('--decimal . or --decimal ,', 'decimal', ',')}"
-            )
-        return "," if marks == {","} else "."
 
     def check(self, name: Hashable, mark: str | None) -> None:
         """Raise UnclearError unless all its numbers fit the mark or, without one, the same mark."""
