@@ -1,13 +1,14 @@
-"""A file of new rows, as tables that the explainer takes."""
+"""Reads a file of new rows as tables that an explainer takes: in chunks, or on Dask."""
 
 import argparse
 import math
 from collections.abc import Hashable, Iterator
+from functools import partial
 
 import pandas as pd
 
 from ..explainer import Explainer
-from ..files.chunks import is_text, packed, without_unused
+from ..files.chunks import is_text, packed
 from ..files.feed_spelling import FeedSpelling
 from ..files.reading import FileTable
 from ..profiling.non_data.skipping import totals_in
@@ -18,24 +19,29 @@ from . import cluster, file_options
 ROWS_AT_A_TIME = 100_000
 
 
-def _id_column(sheet: FileTable, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
+def _id_column(table: FileTable, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
+    """Return the file's column of ids, or None if the rows are to be numbered.
+
+    `fitted` is the fit's id column, and `taken` the columns that are in use. Raises ValueError if the file lacks the
+    fit's.
+    """
     if options.number_rows:
         return None
-    found = sheet.find(options.id) if options.id else file_options.id_in(sheet, fitted, taken)
-    if found is None and fitted is not None:
+    name_in_file = table.find(options.id) if options.id else file_options.find_id_column(table, fitted, taken)
+    if name_in_file is None and fitted is not None:
         raise ValueError(
             f"There is no column {fitted!r}, which named the fit's rows. Name the column of ids with --id, "
             "or pass --number-rows."
         )
-    return sheet.index if found is None else found
+    return table.index if name_in_file is None else name_in_file
 
 
 class FeedColumns:
     """The columns that an explainer takes from a file, and what they are called there."""
 
-    def __init__(self, explainer: Explainer, sheet: FileTable, options: argparse.Namespace) -> None:
+    def __init__(self, explainer: Explainer, table: FileTable, options: argparse.Namespace) -> None:
         def is_there(name: Hashable | None) -> bool:
-            return name is not None and bool(sheet.matches(str(name)))
+            return name is not None and bool(table.matches(str(name)))
 
         form = explainer.target
         units = {str(part.name): part.unit for coding in explainer.codebook for part in coding.sources(is_there)}
@@ -43,90 +49,101 @@ class FeedColumns:
             units |= dict.fromkeys(map(str, form.columns), None if form.labelled else "number")
         if is_there(explainer.count_column):
             units[str(explainer.count_column)] = "number"
+        # Only numbers and dates have a spelling that a file of new rows may change.
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
-        self.in_file = {name: sheet.find(name) for name in units}
-        self.summed = list(dict.fromkeys(self.in_file.values()))  # where a total has its sums
-        self.id = _id_column(sheet, explainer.id_column, options, list(self.in_file.values()))
-        self.keep = [self._take(name) for name in file_options.named(sheet, options.keep)]
+        self.in_file = {name: table.find(name) for name in units}  # the file's name for each of the fit's
+        self.summed = list(dict.fromkeys(self.in_file.values()))  # the columns in which a total would have its sums
+        self.id = _id_column(table, explainer.id_column, options, list(self.in_file.values()))
+        self.keep = [self._take(name) for name in file_options.named(table, options.keep)]
         if is_there(options.target):
-            self._take(sheet.find(options.target))
+            self._take(table.find(options.target))
 
     def _take(self, in_file: str) -> str:
-        """Want one more column, and return the name that it will have."""
-        name = next((name for name, found in self.in_file.items() if found == in_file), in_file)
+        """Add a column of the file to those that are taken, and return the name that it will have."""
+        name = next((name for name, name_in_file in self.in_file.items() if name_in_file == in_file), in_file)
         self.in_file[name] = in_file
         return name
 
-    def of(self, sheet: FileTable) -> pd.DataFrame:
-        """Those columns, under the fit's names."""
-        return sheet.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
+    def select(self, table: FileTable) -> pd.DataFrame:
+        """Return the columns that are taken from a chunk, under the fit's names."""
+        return table.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
 
     def with_ids(self, df: DaskFrame) -> tuple[DaskFrame, str | None]:
-        """The same of a Dask DataFrame, with any column of ids, and that column's name."""
+        """Return a Dask DataFrame's columns that are taken, with any column of ids, and that column's name."""
         id_name = self.id and self._take(self.id)
-        names = {found: name for name, found in self.in_file.items()}
+        names = {name_in_file: name for name, name_in_file in self.in_file.items()}
         return df[list(names)].rename(columns=names), id_name
 
 
 class FeedChunks:
-    """A file's rows, part by part, with their ids as the index. The explainer is set to read each as it is written.
+    """A file's rows, chunk by chunk, with their ids as the index.
 
-    Attributes:
-        keep: What the columns to pass through are called, once the first part is out.
+    Before each chunk is yielded, the explainer's `reading` is set to the way in which the file is spelt.
     """
 
     def __init__(self, explainer: Explainer, options: argparse.Namespace, notes: list[str]) -> None:
         self._explainer = explainer
         self._options = options
         self._notes = notes
-        self._file, self._said = file_options.chosen(options)
+        self._file, self._stated = file_options.file_and_spelling(options)
         self._fitted_reading = explainer.reading
-        self.keep: list[str] = []
+        self.keep: list[str] = []  # the names of the columns to pass through, once the first chunk is out
 
-    def _sheets(self, notes: list[str]) -> Iterator[FileTable]:
+    def _file_chunks(self, notes: list[str]) -> Iterator[FileTable]:
         codebook = self._explainer.codebook
-        # Rows of one combination share their reason code, so a longer part takes hardly more memory if there are few.
+        # Rows of one combination share their reason code, so if those are few, long chunks cost little memory.
         combinations = math.prod(coding.labels.size for coding in codebook)
         rows = ROWS_AT_A_TIME * (4 if combinations <= ROWS_AT_A_TIME else 1)
-        # The header is found by a column that must be there, which one of several one-hot columns need not be.
+        # The header is found by a column that must be there. A member of a one-hot group need not be.
         coding = min(codebook, key=lambda coding: len(coding.members))
         return self._file.read(str(coding.members[0].name), notes, rows, "feed")
 
+    def _all_chunks(self, columns: FeedColumns) -> Iterator[pd.DataFrame]:
+        """Return the chunks of a second read of the file, which adds no notes."""
+        return map(columns.select, self._file_chunks([]))
+
     def read(self, *, with_notes: bool) -> Iterator[pd.DataFrame]:
-        """From the start of the file."""
-        wanted = evidence = running = None
+        """Yield the chunks from the start of the file. With `with_notes`, note what was skipped or respelt.
+
+        Totals are skipped. One at the top of a file of several chunks cannot be proved from its own chunk, so it is
+        kept.
+        """
+        columns = spelling = running_sums = None
         rows = 0
         notes = self._notes if with_notes else []
-        for sheet in self._sheets(notes):
-            wanted = wanted or FeedColumns(self._explainer, sheet, self._options)
-            evidence = evidence or FeedSpelling(self._said, sheet.separator, self._fitted_reading, wanted.units)
-            self.keep = wanted.keep
-            if not sheet.typed:
-                cells = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
-                cells = cells.assign(
-                    **{name: packed(cells[name]) for name in wanted.in_file.values() if is_text(cells[name])}
-                )
-                totals, running = totals_in(Table(cells), wanted.summed, running)
-                sheet.columns = (
-                    file_options.without_totals(cells, totals, notes).apply(without_unused) if totals else cells
-                )
-            df = wanted.of(sheet)
-            evidence.add_chunk(df, lambda find=wanted.of: map(find, self._sheets([])))  # type: ignore[misc]
-            self._explainer.reading = evidence.reading()
-            if wanted.id is None:
+        for table in self._file_chunks(notes):
+            columns = columns or FeedColumns(self._explainer, table, self._options)
+            spelling = spelling or FeedSpelling(self._stated, table.separator, self._fitted_reading, columns.units)
+            self.keep = columns.keep
+            if not table.typed:
+                cells = table.columns.loc[:, ~table.columns.columns.duplicated()]
+                texts = {name: packed(cells[name]) for name in columns.in_file.values() if is_text(cells[name])}
+                cells = cells.assign(**texts)
+                totals, running_sums = totals_in(Table(cells), columns.summed, running_sums)
+                if totals:
+                    cells = file_options.without_totals(cells, totals, notes)
+                table.columns = cells
+            df = columns.select(table)
+            spelling.add_chunk(df, partial(self._all_chunks, columns))
+            self._explainer.reading = spelling.reading()
+            if columns.id is None:
                 df.index = pd.RangeIndex(rows, rows + len(df))
             else:
-                ids = sheet.columns[wanted.id]
-                df.index = pd.Index(ids if sheet.typed else file_options.ids_in(ids))
+                ids = table.columns[columns.id]
+                df.index = pd.Index(ids if table.typed else file_options.tidy_ids(ids))
             rows += len(df)
             yield df
-        if evidence and with_notes:
-            self._notes += evidence.changes()
+        if spelling and with_notes:
+            self._notes += spelling.changes()
 
 
 def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
-    """The rows, their column of ids, and what the columns to pass through are called. The explainer is set to them."""
-    df, sheet = cluster.read(options)
-    wanted = FeedColumns(explainer, sheet, options)
-    explainer.reading = FeedSpelling(file_options.chosen(options)[1], None, explainer.reading, wanted.units).reading()
-    return *wanted.with_ids(df), wanted.keep
+    """Return the file's rows on Dask, their column of ids, and the names of the columns to pass through.
+
+    The explainer's `reading` takes on the spelling that the options state.
+    """
+    df, table = cluster.read(options)
+    columns = FeedColumns(explainer, table, options)
+    _, stated = file_options.file_and_spelling(options)
+    explainer.reading = FeedSpelling(stated, None, explainer.reading, columns.units).reading()
+    return *columns.with_ids(df), columns.keep

@@ -21,14 +21,14 @@ from ..report.pages.row_section import MAX_ROWS
 from ..tables.row_positions import as_text
 from ..tables.table import DaskFrame, Table
 from ..text.labels import name_key
-from ..text.spelling import MARKS, ORDERS, Reading, Spelling
+from ..text.spelling import DATE_ORDERS, MARKS, Reading, Spelling
 from . import cluster
 
-MAX_SKIPPED = 1000  # rows at an end, which lie in one part of a long file
-MAX_QUOTED = 5  # totals
+MAX_SKIPPED_ROWS = 1000  # for --skip-first and --skip-last, whose rows must lie in one chunk of a long file
+MAX_QUOTED_TOTALS = 5  # in the notes
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
-SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}  # a list of columns
 
 
 def _separator(text: str) -> str:
@@ -47,21 +47,26 @@ def _encoding(name: str) -> str:
 
 
 def _row_count(text: str) -> int:
-    if not text.isdecimal() or int(text) > MAX_SKIPPED:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 0 to {MAX_SKIPPED}")
+    if not text.isdecimal() or int(text) > MAX_SKIPPED_ROWS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count from 0 to {MAX_SKIPPED_ROWS}")
     return int(text)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """Register the options of the file's format."""
+    """Register the options that say how the file is laid out and spelt."""
     add = parser.add_argument_group("reading the file").add_argument
-    add("--encoding", type=_encoding, default="utf-8", help="if no byte-order mark says (default: %(default)s)")
+    add(
+        "--encoding",
+        type=_encoding,
+        default="utf-8",
+        help="unless the file has a byte-order mark (default: %(default)s)",
+    )
     add(
         "--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; tab | and space fits the header"
     )
     add("--decimal", choices=MARKS, metavar="CHAR", help="the decimal mark, if the numbers do not show it")
-    add("--dates", choices=ORDERS, help="the order, if the dates do not show it")
-    add("--years-from", type=int, metavar="YEAR", help="the earliest that a two-digit year can be")
+    add("--dates", choices=DATE_ORDERS, help="the order of day, month and year, if the dates do not show it")
+    add("--years-from", type=int, metavar="YEAR", help="the earliest year that two digits can stand for")
     add("--missing", nargs="+", metavar="TEXT", help="the cells that count as missing, besides blanks")
     add("--keep-case", action="store_true", help="keep values apart that differ only in letter case")
     add("--sheet", help="the Excel sheet (default: the one with the columns asked for)")
@@ -78,8 +83,10 @@ def _report_rows(text: str) -> int:
 def add_report_options(add: Callable[..., argparse.Action]) -> None:
     """Register --report, and the option that puts real rows in it."""
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with anonymous example rows")
-    add("--report-rows", type=_report_rows, metavar="N", help="show so many real rows instead, with their ids")
-    add("--report-ids", **SEVERAL | {"metavar": "ID", "default": None}, help="or the real rows with these ids")
+    add("--report-rows", type=_report_rows, metavar="N", help="show N real rows instead, with their ids")
+    add(
+        "--report-ids", **SEVERAL | {"metavar": "ID", "default": None}, help="show the real rows with these ids instead"
+    )
 
 
 def add_page_option(add: Callable[..., argparse.Action]) -> None:
@@ -88,7 +95,7 @@ def add_page_option(add: Callable[..., argparse.Action]) -> None:
 
 
 def ids_like(words: Sequence[str] | None, example: Hashable) -> list[Hashable] | None:
-    """Those of --report-ids, as numbers if the rows' own are."""
+    """Return the words of --report-ids as ids: as integers where they can be, if the `example` id is a number."""
     if words is None:
         return None
     is_number = isinstance(example, numbers.Real)
@@ -96,7 +103,7 @@ def ids_like(words: Sequence[str] | None, example: Hashable) -> list[Hashable] |
 
 
 def on_record(path: Path, sheet: str | None = None) -> str:
-    """A file as a report names it: by its checksum, and without its folder, which may name a person."""
+    """Return a file's name for a report: with its checksum, and without its folder, which may name a person."""
     name = path.name + (f", sheet {sheet}" if sheet else "")
     if not path.is_file():
         return name
@@ -104,8 +111,8 @@ def on_record(path: Path, sheet: str | None = None) -> str:
         return f"{name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()})"
 
 
-def chosen(options: argparse.Namespace) -> tuple[InputFile, Spelling]:
-    """What the user chose."""
+def file_and_spelling(options: argparse.Namespace) -> tuple[InputFile, Spelling]:
+    """Return the file to read, and the spelling that the options state."""
     source = InputFile(
         options.file, options.encoding, options.separator, options.sheet, options.skip_first, options.skip_last
     )
@@ -114,7 +121,7 @@ def chosen(options: argparse.Namespace) -> tuple[InputFile, Spelling]:
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
-    """Register the options that give columns their roles, and return a way to add more."""
+    """Register the options that give columns their roles, and return the function that adds more to that group."""
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
     add("--target", **SEVERAL, required=True, help="the column to explain, or one column per class")
     add("--target-type", choices=TARGET_TYPES, default="auto", help="how to read one target column")
@@ -131,67 +138,74 @@ class LoadedColumns(NamedTuple):
     targets: list[str]
     features: list[str] | None
     id: str | None
-    sheet: FileTable
+    sheet: FileTable  # in which to look up the names of columns
     notes: list[str]
     spelling: Spelling  # of the text that is left for the fit to read
     reading: Reading | None  # of the file, if it has no types of its own
 
 
-def _listed(sheet: FileTable, words: Sequence[str]) -> list[str]:
-    return [part for word in words for part in ([word] if sheet.matches(word) else word.split(",")) if part]
+def _listed_names(table: FileTable, words: Sequence[str]) -> list[str]:
+    """Return the names in an option's words. A word is split at commas, unless it is a column's name as it stands."""
+    return [part for word in words for part in ([word] if table.matches(word) else word.split(",")) if part]
 
 
-def named(sheet: FileTable, words: Sequence[str]) -> list[str]:
-    """The columns that an option's words name."""
-    return [sheet.find(name) for name in _listed(sheet, words)]
+def named(table: FileTable, words: Sequence[str]) -> list[str]:
+    """Return the columns that an option's words name. Raises ValueError if one is absent or ambiguous."""
+    return [table.find(name) for name in _listed_names(table, words)]
 
 
-def id_in(sheet: FileTable, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
-    """The file's id column, whatever its letter case: the fit's if it had one, else `id`."""
-    name = find_id(list(sheet.columns), fitted, taken, key=name_key)
-    return None if name is None else sheet.find(str(name))
+def find_id_column(table: FileTable, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
+    """Return the file's id column in any letter case, or None. It is the fit's if that had one, and otherwise `id`."""
+    name = find_id(list(table.columns), fitted, taken, key=name_key)
+    return None if name is None else table.find(str(name))
 
 
-def ids_in(column: pd.Series) -> pd.Series:
-    """A file's ids are kept as they are written."""
+def tidy_ids(column: pd.Series) -> pd.Series:
+    """Return a file's ids as they are written, but for surrounding spaces. They are never parsed as numbers."""
     column = unpacked(column)
     return column.str.strip() if is_text(column) else column
 
 
 def without_totals(rows: pd.DataFrame, totals: Sequence[int], notes: list[str]) -> pd.DataFrame:
-    """Return a file's rows without those at these places, and quote them in the notes."""
-    for _, total in rows.iloc[totals[:MAX_QUOTED]].iterrows():
+    """Return a file's rows without the totals at these positions, and quote those in the notes."""
+    for _, total in rows.iloc[totals[:MAX_QUOTED_TOTALS]].iterrows():
         notes.append(f"Skipped a total: {' '.join(filter(None, as_text(total)))[:60]!r}.")
-    if len(totals) > MAX_QUOTED:
-        notes.append(f"Skipped {len(totals) - MAX_QUOTED:,} more total(s).")
-    return rows.drop(rows.index[totals]).reset_index(drop=True)
+    if len(totals) > MAX_QUOTED_TOTALS:
+        notes.append(f"Skipped {len(totals) - MAX_QUOTED_TOTALS:,} more total(s).")
+    return rows.drop(rows.index[totals]).reset_index(drop=True).apply(without_unused)
 
 
-def _typed_rows(
-    sheet: FileTable, names: list[str], said: Spelling, as_is: Sequence[str], notes: list[str]
+def _converted_rows(
+    table: FileTable, names: list[str], stated: Spelling, as_is: Sequence[str], notes: list[str]
 ) -> tuple[pd.DataFrame, Reading]:
-    """Return the file's rows of data, with these columns typed. A total must not decide a column's type."""
-    rows = sheet.columns.loc[:, ~sheet.columns.columns.duplicated()]
-    of_types: list[str] = []
-    typed, reading = cells.typed(rows[names], said, sheet.separator, as_is, of_types)
-    if totals := totals_in(Table({**rows, **typed}), names)[0]:
-        rows = without_totals(rows, totals, notes).apply(without_unused)
-        typed, reading = cells.typed(rows[names], said, sheet.separator, as_is, of_types := [])
-    notes += of_types
-    return pd.DataFrame({**rows, **typed}, copy=False), reading
+    """Return the file's rows of data with these columns converted, and their reading.
+
+    A total must not decide a column's type, so the columns are converted again if any totals are found.
+    """
+    rows = table.columns.loc[:, ~table.columns.columns.duplicated()]
+    type_notes: list[str] = []
+    converted, reading = cells.convert_columns(rows[names], stated, table.separator, as_is, type_notes)
+    totals, _ = totals_in(Table({**rows, **converted}), names)
+    if totals:
+        rows = without_totals(rows, totals, notes)
+        type_notes.clear()
+        converted, reading = cells.convert_columns(rows[names], stated, table.separator, as_is, type_notes)
+    notes += type_notes
+    return pd.DataFrame({**rows, **converted}, copy=False), reading
 
 
-def _excluded(sheet: FileTable, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
-    """A name excludes every column that it matches."""
-    excluded = [found for name in _listed(sheet, words) for found in sheet.matches(name) or [sheet.find(name)]]
+def _excluded(table: FileTable, words: Sequence[str], asked_for: Sequence[str]) -> list[str]:
+    """Return every column that --exclude matches. Raises ValueError if one of them is also asked for."""
+    excluded = [column for name in _listed_names(table, words) for column in table.matches(name) or [table.find(name)]]
     for name in excluded:
         if name in asked_for:
             raise ValueError(f"Column {name!r} is both asked for and in --exclude. Remove it from one of them.")
     return excluded
 
 
-def _check_na(df: pd.DataFrame, targets: list[str], said: Spelling) -> None:
-    if len(targets) == 1 and said.missing is None and df[targets[0]].isin(["NA"]).any():
+def _check_na(df: pd.DataFrame, targets: list[str], stated: Spelling) -> None:
+    """Raise ValueError if the target holds "NA", and --missing does not say whether that is a class."""
+    if len(targets) == 1 and stated.missing is None and df[targets[0]].isin(["NA"]).any():
         raise ValueError(
             f"Column {targets[0]!r} holds 'NA', which may be a class or a missing value. "
             "Pass --missing NA to leave those rows out, or --missing '' to keep the class."
@@ -199,32 +213,42 @@ def _check_na(df: pd.DataFrame, targets: list[str], said: Spelling) -> None:
 
 
 def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: Sequence[str] = ()) -> LoadedColumns:
-    """Read the whole file. Only the columns in use are interpreted, so that another's ambiguity stops nothing."""
-    file, said = chosen(options)
+    """Read the whole file, and return the columns that the options ask for, with those named in `also`.
+
+    Only these columns are parsed, so that an ambiguous value in another stops nothing. The columns in `as_is` stay
+    labels if they are ambiguous.
+    """
+    file, stated = file_and_spelling(options)
     notes: list[str] = []
     on_dask = cluster.wanted(options)
     if on_dask:
-        df, sheet = cluster.read(options)
+        df, table = cluster.read(options)
     else:
-        sheet = file.read_whole(options.target[0], notes)
-        df = sheet.columns
+        table = file.read_whole(options.target[0], notes)
+        df = table.columns
 
-    targets = named(sheet, options.target)
-    features = named(sheet, options.features)
-    others = named(sheet, also)
-    excluded = _excluded(sheet, options.exclude, [*targets, *features, *others])
-    id_name = sheet.find(options.id) if options.id else id_in(sheet, None, [*targets, *excluded])
-    wanted = {*(features or set(sheet.columns) - set(excluded)), *targets, *others, id_name}
-    names = [sheet.find(name) for name in sheet.columns if name in wanted]
-    if sheet.typed:
-        kept = df[names].set_axis(pd.Index(df[sheet.index].array)) if sheet.index and not on_dask else df[names]
-        return LoadedColumns(kept, targets, features or None, id_name, sheet, notes, said, None)
+    targets = named(table, options.target)
+    features = named(table, options.features)
+    others = named(table, also)
+    excluded = _excluded(table, options.exclude, [*targets, *features, *others])
+    id_name = table.find(options.id) if options.id else find_id_column(table, None, [*targets, *excluded])
+    wanted = {*(features or set(table.columns) - set(excluded)), *targets, *others, id_name}
+    names = [table.find(name) for name in table.columns if name in wanted]
+    if table.typed:
+        kept = df[names]
+        if table.index and not on_dask:
+            kept = kept.set_axis(pd.Index(df[table.index].array))
+        return LoadedColumns(kept, targets, features or None, id_name, table, notes, stated, None)
 
-    rows, reading = _typed_rows(sheet, [name for name in names if name != id_name], said, named(sheet, as_is), notes)
+    rows, reading = _converted_rows(
+        table, [name for name in names if name != id_name], stated, named(table, as_is), notes
+    )
     columns = {name: rows[name] for name in names}
     columns |= {name: unpacked(rows[name]) for name in targets}  # A Categorical would be classes, whatever they are.
-    df = pd.DataFrame(columns | ({id_name: ids_in(rows[id_name])} if id_name else {}), copy=False)
-    _check_na(df, targets, said)
-    names_only = replace(sheet, columns=pd.DataFrame(columns=sheet.columns.columns))
-    left_to_read = replace(said, decimal=None, is_of_a_file=True)
+    if id_name:
+        columns[id_name] = tidy_ids(rows[id_name])
+    df = pd.DataFrame(columns, copy=False)
+    _check_na(df, targets, stated)
+    names_only = replace(table, columns=pd.DataFrame(columns=table.columns.columns))
+    left_to_read = replace(stated, decimal=None, is_of_a_file=True)
     return LoadedColumns(df, targets, features or None, id_name, names_only, notes, left_to_read, reading)

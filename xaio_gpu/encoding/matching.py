@@ -23,35 +23,35 @@ from ..text.dates import Dates, instant_of
 from ..text.labels import FEW_LEVELS, OTHER, amount_labels
 from ..text.settling import FOR_NEW_ROWS, ColumnHints, settle_spelling
 from ..text.spelling import MARKS, Spelling, folded, tidy
-from ..text.time_zones import LOCAL, zoned_among_local
+from ..text.time_zones import LOCAL, zoned_among_local_message
 from . import bins
 from .value_states import YEAR, YEARS_AHEAD, ValueState, allowing_for_rounding
 
 if TYPE_CHECKING:
     from .codebook import Coding
 
-MANY_VALUES = 2000  # from which matching them one by one takes longer than reading them twice
-YEARS = (1900, 2200)
+MANY_VALUES = 2000  # With more distinct values, matching them one by one takes longer than parsing them twice.
+YEAR_RANGE = (1900, 2200)  # the range in which whole numbers are taken for years
 MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
 
 
 class Match(NamedTuple):
-    """What a value is to a coding."""
+    """The result of looking one value up in a coding."""
 
     code: int | None  # None if the fit never saw it
     label: Hashable
-    state: ValueState | None = None  # if the other two do not tell
+    state: ValueState | None = None  # None if it follows from the code and the label
 
 
 class _RefinedBins(NamedTuple):
-    """The bins, cut again wherever an amount's state changes."""
+    """A coding's bins, cut again wherever an amount's state changes, such as at the ends of the fitted range."""
 
     thresholds: np.ndarray
     matches: list[Match]  # for each code that `digitize` gives
 
 
 def _keys_across_types(value: Hashable) -> list[Hashable]:
-    """Keys under which the same value is found whether it comes as text, a number or a bool."""
+    """Return the keys under which a value is found, whether it comes as text, a number or a bool."""
     spelled = str(value).strip().removesuffix(" 00:00:00")
     if spelled.casefold() in ("true", "false"):
         return [spelled.casefold(), int(spelled.casefold() == "true")]
@@ -66,13 +66,18 @@ def _keys_across_types(value: Hashable) -> list[Hashable]:
         return [spelled]
 
 
-def _as_single(value: float) -> float:
-    """The nearest float32, in its short spelling."""
+def _as_float32(value: float) -> float:
+    """Return the nearest float32, in its short spelling. A number too large for one is returned as it is."""
     return float(str(np.float32(value))) if abs(value) < 3e38 else value
 
 
+def _has_values(column: NumberColumn, backend: Backend) -> bool:
+    """Return whether any row is not NaN, which is the only value that differs from itself."""
+    return backend.any(column.values == column.values)
+
+
 class Matcher:
-    """Of one coding. It builds its indexes as they are needed."""
+    """The look-up of values in one coding. Its indexes are built when they are first needed."""
 
     def __init__(self, coding: "Coding") -> None:
         self.coding = coding
@@ -88,37 +93,44 @@ class Matcher:
 
     @cached_property
     def _pool(self) -> int | None:
+        """The code of the pool of rare values, or None if there is none."""
         return (self._first_code if self.coding.unit else self._last_code).get(OTHER) if self.coding.pooled else None
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
+        """The code of each label that is text, by its tidy text."""
         return {tidy(label): code for label, code in self._first_code.items() if isinstance(label, str)}
 
     @cached_property
     def _by_folded(self) -> dict[str, int]:
-        """Of the labels that differ from all others in more than case."""
+        """The code of each label by its case-folded text, unless another label folds to the same."""
         spellings = Counter(map(folded, self._by_text))
         return {folded(label): code for label, code in self._by_text.items() if spellings[folded(label)] == 1}
 
     @cached_property
-    def _lost_to_pandas(self) -> str | None:
-        """The one label, such as None for no garage, that is missing in the frame which pandas reads from a file."""
+    def _label_read_as_missing(self) -> str | None:
+        """The label that a missing value stands for, if exactly one label is a text that pandas reads as missing.
+
+        An example is "None" for a house with no garage, which the command keeps and `pandas.read_csv` does not.
+        """
         labels = [label for label in MISSING_TO_PANDAS if label in self._first_code]
         return labels[0] if len(labels) == 1 and self.coding.usual else None
 
     @cached_property
     def _across_types(self) -> dict[Hashable, int]:
+        """The code of each label, under all of its `_keys_across_types`."""
         known = {label: code for label, code in self._first_code.items() if label is not None}
-        found: dict[Hashable, int] = {}
-        found |= {_as_single(label): code for label, code in known.items() if isinstance(label, float)}
-        return found | {key: code for label, code in known.items() for key in _keys_across_types(label)}
+        rounded = {_as_float32(label): code for label, code in known.items() if isinstance(label, float)}
+        exact = {key: code for label, code in known.items() for key in _keys_across_types(label)}
+        return rounded | exact
 
     def _cut(self, dtype: np.dtype) -> _RefinedBins:
+        """Return the refined bins, with thresholds of this float type."""
         assert self.coding.edges is not None
         assert self.coding.unit is not None
-        usual = self.coding.usual
-        span = usual and usual.span
-        allows_rounding = usual and usual.allows_rounding and not self.coding.single
+        baseline = self.coding.usual
+        span = baseline and baseline.span
+        allows_rounding = baseline and baseline.allows_rounding and not self.coding.single
         edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
         fences, states = span.stretches() if span else ([], [ValueState.KNOWN])
         with np.errstate(over="ignore"):
@@ -127,48 +139,52 @@ class Matcher:
         bin_of = np.append(0, np.cumsum(order < len(self.coding.edges))).tolist()
         labels = bins.labels(self.coding.edges, self.coding.unit)
         matches = [
-            Match(self._first_code.get(labels[position]), labels[position], states[cell - position])
-            for cell, position in enumerate(bin_of)
+            Match(self._first_code.get(labels[position]), labels[position], states[refined - position])
+            for refined, position in enumerate(bin_of)
         ]
         return _RefinedBins(thresholds[order], [*matches, Match(self._first_code.get(None), None)])
 
     @cached_property
-    def _cells_by_type(self) -> dict[np.dtype, _RefinedBins]:
+    def _refined_bins_by_type(self) -> dict[np.dtype, _RefinedBins]:
         return {dtype: self._cut(dtype) for dtype in map(np.dtype, (np.float32, np.float64))}
 
     @property
-    def _cells(self) -> _RefinedBins:
-        return self._cells_by_type[np.dtype(np.float32 if self.coding.single else np.float64)]
+    def _refined_bins(self) -> _RefinedBins:
+        """The refined bins in the fit's own precision."""
+        return self._refined_bins_by_type[np.dtype(np.float32 if self.coding.single else np.float64)]
 
     @cached_property
-    def _time_to_come(self) -> tuple[float, float] | None:
-        """If its few amounts are dates or years: the last one, and the last that may be expected."""
+    def _expected_future(self) -> tuple[float, float] | None:
+        """The last fitted date or year, and the latest one to expect; or None if the amounts are neither."""
         known = self.coding.amounts[self.coding.amount_codes]
-        if (
-            not known.size
-            or self.coding.unit == "duration"
-            or (self.coding.unit == "number" and (known != known.round()).any())
-        ):
+        if not known.size or self.coding.unit == "duration":
+            return None
+        if self.coding.unit == "number" and (known != known.round()).any():
             return None
         # A year as 2024, 202401 or 20240131.
-        sizes = [size for size in (1, 100, 10_000) if YEARS[0] <= known.min() / size and known.max() / size < YEARS[1]]
+        sizes = [
+            size
+            for size in (1, 100, 10_000)
+            if YEAR_RANGE[0] <= known.min() / size and known.max() / size < YEAR_RANGE[1]
+        ]
         year = YEAR if self.coding.unit == "date" else max(sizes, default=0)
         return (known.max(), known.max() + YEARS_AHEAD * year) if year else None
 
     @property
     def holds_times(self) -> bool:
-        """Whether its few amounts are dates or years."""
-        return self.coding.edges is None and self._time_to_come is not None
+        """Whether the coding is of a few dates or years, which are not binned."""
+        return self.coding.edges is None and self._expected_future is not None
 
-    def _with_later_known(self, matches: list[Match], amounts: np.ndarray) -> list[Match]:
-        if self._time_to_come is None:
+    def _with_future_known(self, matches: list[Match], amounts: np.ndarray) -> list[Match]:
+        """Return the matches, with the dates or years soon after the fit's marked as known, since time goes on."""
+        if self._expected_future is None:
             return matches
-        last, latest = self._time_to_come
+        last, latest = self._expected_future
         pairs = zip(matches, amounts.tolist(), strict=True)
         return [match._replace(state=ValueState.KNOWN) if last < amount <= latest else match for match, amount in pairs]
 
     def state_of(self, match: Match) -> ValueState:
-        """What a value is to the fit."""
+        """Return whether a matched value is known to the fit, missing, unseen, rare or out of range."""
         if match.state is not None:
             return match.state
         if match.label is None:
@@ -178,7 +194,7 @@ class Matcher:
         return ValueState.RARE if match.code == self._pool else ValueState.KNOWN
 
     def _respelled(self, value: Hashable, spelling: Spelling) -> Match | None:
-        """A value that is no label as it stands, if it is another spelling of one, or of missing."""
+        """Return the match of a value that is another spelling of a label or of missing, or else None."""
         if isinstance(value, str):
             written = tidy(value)
             if written in self._by_text:
@@ -187,54 +203,60 @@ class Matcher:
                 return Match(self._first_code.get(None), None)
             if not spelling.keep_case and folded(written) in self._by_folded:
                 return Match(self._by_folded[folded(written)], value)
-            if (
-                written in MISSING_TO_PANDAS
-                and self.coding.usual
-                and self.coding.usual.missing
-                and not self.coding.pooled
-            ):
+            baseline = self.coding.usual
+            if written in MISSING_TO_PANDAS and baseline and baseline.missing and not self.coding.pooled:
                 return Match(self._first_code[None], None)
         elif spelling.missing and str(value).removesuffix(".0") in spelling.missing:
             return Match(self._first_code.get(None), None)
         if isinstance(value, float) and (self.coding.single or not value.is_integer()):
-            value = _as_single(value)  # Numbers that are equal but for rounding match.
+            value = _as_float32(value)  # Numbers that are equal but for rounding match.
         for key in _keys_across_types(value):
             code = self._across_types.get(key)
-            # Among many codes, 07 and 7 are two.
-            if code is not None and not (
-                self.coding.pooled and isinstance(value, str) and isinstance(self.coding.labels[code], str)
-            ):
+            if code is None:
+                continue
+            # In a pooled column, texts such as 07 and 7 are two different labels.
+            if not (self.coding.pooled and isinstance(value, str) and isinstance(self.coding.labels[code], str)):
                 return Match(code, value)
         return None
 
     def _match(self, value: Hashable, spelling: Spelling) -> Match:
+        """Return the match of one value among the labels."""
         code = self._first_code.get(value)
-        if code is None and value is None and self._lost_to_pandas:
-            return Match(self._first_code[self._lost_to_pandas], self._lost_to_pandas)
+        if code is None and value is None and self._label_read_as_missing:
+            return Match(self._first_code[self._label_read_as_missing], self._label_read_as_missing)
         if code is not None or value is None:
             return Match(code, value)
         respelled = None if self.coding.exact or value in self.coding.apart else self._respelled(value, spelling)
-        return respelled or Match(self._pool, value)  # A value that the history lacks is as rare as any.
+        return respelled or Match(self._pool, value)  # A value that the fit lacks is as rare as any.
 
     def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
         if self.coding.edges is None:
             as_integers = not any(isinstance(label, float) for label in self.coding.labels)
             matches = [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
-            return matches if self.coding.usual is None else self._with_later_known(matches, amounts)
-        return [self._cells.matches[cell] for cell in self._cells_of(amounts).tolist()]
+            return matches if self.coding.usual is None else self._with_future_known(matches, amounts)
+        return [self._refined_bins.matches[refined] for refined in self._refined_bins_of(amounts).tolist()]
 
-    def _cells_of(self, amounts: np.ndarray) -> np.ndarray:
-        thresholds = self._cells.thresholds
+    def _refined_bins_of(self, amounts: np.ndarray) -> np.ndarray:
+        """Return the position of each amount's refined bin."""
+        thresholds = self._refined_bins.thresholds
         return np.searchsorted(thresholds, amounts.astype(thresholds.dtype), "right")
 
+    def _parse(self, values: parsing.RawValues, spelling: Spelling) -> np.ndarray:
+        """Return each value as an amount in the coding's unit and on its clock, or NaN."""
+        coding = self.coding
+        assert coding.unit is not None
+        return parsing.read_amounts(coding.name, values, coding.unit, replace(spelling, zone=coding.zone))
+
     def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
-        """Among amounts, the words that the fit kept come first, then the amounts, then other spellings."""
+        """Return the match of each value.
+
+        In a column of amounts, a value is tried as a word that the fit kept, then as an amount, and then as a respelt
+        word.
+        """
         if self.coding.unit is None:
             return [self._match(value, spelling) for value in values]
         others = [value for value in values if not (isinstance(value, str) and value in self._last_code)]
-        amounts = parsing.read_amounts(
-            self.coding.name, others, self.coding.unit, replace(spelling, zone=self.coding.zone)
-        )
+        amounts = self._parse(others, spelling)
         is_amount = ~np.isnan(amounts)
         if self.coding.edges is not None and not is_amount.any():
             self._refuse_other_units(others)
@@ -246,8 +268,13 @@ class Matcher:
         return [matches.get(value) or Match(self._last_code[value], value) for value in values]
 
     def _refuse_other_units(self, values: list[Hashable]) -> None:
-        """One such value is a placeholder, as 0 is among dates. Several are the wrong column."""
-        for unit in parsing.UNITS if len(values) > 1 else ():
+        """Raise ValueError if several values are amounts of another unit, which shows that it is the wrong column.
+
+        A single one is taken for a placeholder, as 0 is among dates.
+        """
+        if len(values) < 2:
+            return
+        for unit in parsing.UNITS:
             if np.count_nonzero(~np.isnan(parsing.clear_amounts(values, unit))) > 1:
                 self._check_unit(unit)
 
@@ -258,45 +285,48 @@ class Matcher:
             )
 
     def _as_fitted(self, column: NumberColumn, backend: Backend, spelling: Spelling) -> NumberColumn:
+        """Return a numeric column on the fit's clock, and with the stated markers made missing."""
         zone = None if self.coding.zone == LOCAL else self.coding.zone
         return column.in_zone(zone, backend).without(parsing.missing_numbers(spelling), backend)
 
     def _match_numbers(
         self, column: NumberColumn, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
-        if self.coding.zone == LOCAL and column.zone and backend.any(column.values == column.values):
-            raise ValueError(zoned_among_local(self.coding.name))
+        if self.coding.zone == LOCAL and column.zone and _has_values(column, backend):
+            raise ValueError(zoned_among_local_message(self.coding.name))
         column = self._as_fitted(column, backend, spelling)
         if self.coding.edges is None:
             codes, amounts = column.coded(backend)
             matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
             return codes, dict(enumerate(matches[: codes.size]))
-        if column.unit != self.coding.unit and backend.any(column.values == column.values):
+        if column.unit != self.coding.unit and _has_values(column, backend):
             self._check_unit(column.unit)
         values = column.floats(backend)
         if self.coding.single and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
-        thresholds, matches = self._cells_by_type[values.dtype]
+        thresholds, matches = self._refined_bins_by_type[values.dtype]
         return backend.digitize(values, thresholds), dict(enumerate(matches))
 
     def _one_value_per_bin(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> CodedColumn:
-        """The column with all the amounts of a bin replaced by one of them, so that few are left to match."""
-        assert self.coding.unit is not None
+        """Return the column with all the amounts of a refined bin replaced by one of them, so few are left to match."""
         levels = column.levels(backend)
         values = levels.to_parse()
         words = [label for label in self.coding.labels if isinstance(label, str)]
-        is_open = ~pd.Index(values, tupleize_cols=False).isin(words)
-        others = values[is_open] if isinstance(values, ExtensionArray) else list(itertools.compress(values, is_open))
-        amounts = parsing.read_amounts(
-            self.coding.name, others, self.coding.unit, replace(spelling, zone=self.coding.zone)
+        may_be_amount = ~pd.Index(values, tupleize_cols=False).isin(words)
+        others = (
+            values[may_be_amount]
+            if isinstance(values, ExtensionArray)
+            else list(itertools.compress(values, may_be_amount))
         )
-        positions = levels.positions[is_open][~np.isnan(amounts)]
-        bin_of = self._cells_of(amounts[~np.isnan(amounts)])
-        example_of_bin = np.zeros(len(self._cells.matches), np.int64)
+        amounts = self._parse(others, spelling)
+        is_amount = ~np.isnan(amounts)
+        positions = levels.positions[may_be_amount][is_amount]
+        bin_of = self._refined_bins_of(amounts[is_amount])
+        example_of_bin = np.zeros(len(self._refined_bins.matches), np.int64)
         example_of_bin[bin_of] = positions
-        new = np.arange(column.codes.size)
-        new[positions + 1] = example_of_bin[bin_of] + 1
-        return replace(column, codes=backend.recode(column.codes, new)._replace(size=column.codes.size))
+        new_codes = np.arange(column.codes.size)
+        new_codes[positions + 1] = example_of_bin[bin_of] + 1
+        return replace(column, codes=backend.recode(column.codes, new_codes)._replace(size=column.codes.size))
 
     def _match_values(
         self, column: CodedColumn, backend: Backend, spelling: Spelling
@@ -308,24 +338,30 @@ class Matcher:
         if self.coding.unit or positions.size > FEW_LEVELS:
             positions = column.levels(backend).positions
         matches = self._match_objects(column.values(positions), spelling)
-        return column.codes, {
-            0: self._match(None, spelling),
-            **dict(zip((positions + 1).tolist(), matches, strict=True)),
-        }
+        match_of_code = {0: self._match(None, spelling)}
+        match_of_code.update(zip((positions + 1).tolist(), matches, strict=True))
+        return column.codes, match_of_code
 
     def lone_label(self, column: NumberColumn | CodedColumn) -> int | None:
-        """The code of a single row on the host, if it has a label as it stands. That is most requests to a server."""
+        """Return the code of a one-row column in main memory whose value is exactly a label, or else None.
+
+        This is the shortcut for most requests to a server.
+        """
         if isinstance(column, NumberColumn) or self.coding.unit or column.codes.values.size > 1:
             return None
         values, _, offset = column.codes
-        if on_device(values) or not (position := int(values[0]) - offset):
+        if on_device(values):
             return None
-        return self._first_code.get(column.distinct[position - 1])
+        code = int(values[0]) - offset  # 0 is missing
+        return self._first_code.get(column.distinct[code - 1]) if code else None
 
     def match_column(
         self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
-        """Codes that may be finer than the coding's, and what each is. Raises UnclearError as the parser does."""
+        """Return a code for each row, which may be finer than the coding's, and the match of each such code.
+
+        Raises UnclearError for a value that does not fit the spelling, or is ambiguous under it.
+        """
         if isinstance(column, NumberColumn):
             return self._match_numbers(column, backend, spelling)
         return self._match_values(column, backend, spelling)
@@ -338,22 +374,20 @@ class Matcher:
             numbers = self._as_fitted(column, backend, spelling)
         else:
             levels = column.levels(backend)
-            read = parsing.read_amounts(
-                coding.name, levels.to_parse(), coding.unit, replace(spelling, zone=coding.zone)
-            )
-            numbers = column.as_numbers(levels.positions, read, coding.unit, backend)
+            parsed = self._parse(levels.to_parse(), spelling)
+            numbers = column.as_numbers(levels.positions, parsed, coding.unit, backend)
         values = numbers.floats(backend)
         if coding.single and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
         return values if values.dtype == np.float64 else backend.convert(values, np.float64)
 
     def _share_known(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> float:
+        """Return the share of the non-missing rows whose values the fit knows, when read by this spelling."""
         codes, matches = self.match_column(column, backend, spelling)
         rows = to_host(backend.tally_together([codes]))
         states = {code: self.state_of(match) for code, match in matches.items()}
-        known, missing = (
-            sum(rows[code] for code in states if states[code] == one) for one in (ValueState.KNOWN, ValueState.MISSING)
-        )
+        known = sum(rows[code] for code, state in states.items() if state == ValueState.KNOWN)
+        missing = sum(rows[code] for code, state in states.items() if state == ValueState.MISSING)
         return known / max(1, rows.sum() - missing)
 
     def _hints(self, column: NumberColumn | CodedColumn, backend: Backend, fitted: Spelling) -> ColumnHints:

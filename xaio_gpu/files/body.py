@@ -7,24 +7,24 @@ import pandas as pd
 
 from ..profiling.non_data.skipping import are_headers
 from ..text.labels import name_key, stand_in_position
-from .ending import FileEnding, check_whole
+from .ending import FileEnding, check_not_cut_off
 from .header import HEAD_ROWS, NUMBER_LIKE, is_another_header
 
 Purpose = Literal["fit", "feed"]
-"""The end of a feed is checked, and its empty rows are counted."""
+"""What a file is read for. In a feed, the last row is checked for being cut off, and skipped empty rows are noted."""
 
 
 class BodyChunk(NamedTuple):
-    """Some rows below the header, with their places in the file as the index."""
+    """One chunk of the rows below a header. Its index is the rows' positions in the file."""
 
     rows: pd.DataFrame
-    ending: FileEnding | None  # if it is the last
-    skip_first: int = 0  # how many of its rows the user has said are not data
+    ending: FileEnding | None  # None unless it is the file's last chunk
+    skip_first: int = 0  # the rows at its start that the user has said are not data
     skip_last: int = 0
 
 
 def _blank_rows(body: pd.DataFrame) -> np.ndarray:
-    """One column rules out nearly every row, so that few are looked at in the others."""
+    """Return a mask of the empty rows. One column rules out nearly every row, so few are checked in the others."""
     positions = np.arange(len(body))
     for j in body:
         cells = body[j] if positions.size == len(body) else body[j].take(positions)
@@ -35,7 +35,7 @@ def _blank_rows(body: pd.DataFrame) -> np.ndarray:
 
 
 def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
-    """Which rows are the header once more."""
+    """Return a mask of the rows that repeat the header, unless they could as well be data: see `are_headers`."""
     names = [name if stand_in_position(name) is None else "" for name in names]
     if not any(names):
         return np.zeros(len(body), bool)
@@ -46,8 +46,8 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
         is_long_enough &= body[j].str.len().to_numpy(int) >= len(names[j])
         if not is_long_enough.any():
             return is_long_enough
-    telling = longest_first[0]
-    alike = body[body[telling].str.strip().str.lower() == names[telling].lower()]
+    longest = longest_first[0]
+    alike = body[body[longest].str.strip().str.lower() == names[longest].lower()]
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells[: len(names)])) == header]
     is_repeat = body.index.isin(repeats)
@@ -58,7 +58,7 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
 
 
 def _titles(rows: pd.DataFrame, is_blank: np.ndarray, is_header: np.ndarray) -> np.ndarray:
-    """Which rows are a single cell between an empty row and a repeated header."""
+    """Return a mask of the titles: rows of a single cell, between an empty row and a repeated header."""
     is_title = np.zeros(len(rows), bool)
     for position in np.flatnonzero(is_blank[:-2] & is_header[2:]) + 1:
         is_title[position] = (rows.iloc[position].str.strip() != "").sum() == 1
@@ -74,7 +74,7 @@ def _check_one_table(rows: pd.DataFrame, is_gap: np.ndarray) -> None:
         above = rows[max(position - HEAD_ROWS, 0) : position]
         if is_another_header(rows.iloc[position].tolist(), above.to_numpy().tolist()):
             raise ValueError(
-                f"Row {rows.index[position] + 1} seems to start another table. Put each in a file of its own."
+                f"Row {rows.index[position] + 1} seems to start another table. Put each table in a file of its own."
             )
 
 
@@ -84,7 +84,7 @@ def _note_skipped(rows: pd.Index, kind: str, notes: list[str]) -> None:
 
 
 def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """The columns up to the header's last, under their names. Raises ValueError for a value beyond it."""
+    """Return the columns up to the header's last, under their names. Raises ValueError for a value beyond it."""
     for j in body.columns[len(names) :]:
         filled = body[j].str.strip() != ""
         if filled.any():
@@ -97,16 +97,19 @@ def _name_columns(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def without_nameless_blanks(table: pd.DataFrame) -> pd.DataFrame:
-    """The columns that have a name or a value."""
+    """Return the table without the columns that have neither a name nor a value."""
     is_used = [
         stand_in_position(name) is None or bool((cells.str.strip() != "").any()) for name, cells in table.items()
     ]
     return table if all(is_used) else table.loc[:, is_used]
 
 
-def data_rows(part: BodyChunk, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
-    """The data among the rows, under the names, and still with their places as the index."""
-    rows = part.rows
+def data_rows(chunk: BodyChunk, names: list[str], purpose: Purpose, notes: list[str]) -> pd.DataFrame:
+    """Return a chunk's rows of data under the header's names, still indexed by their positions in the file.
+
+    What was skipped is added to `notes`. Raises ValueError if another table starts, or if a feed seems to be cut off.
+    """
+    rows = chunk.rows
     is_blank = _blank_rows(rows)
     is_header = _repeats_header(rows, names)
     is_title = _titles(rows, is_blank, is_header)
@@ -115,12 +118,12 @@ def data_rows(part: BodyChunk, names: list[str], purpose: Purpose, notes: list[s
     if purpose == "feed":
         _note_skipped(rows.index[is_blank], "empty", notes)
     is_gap = is_blank | is_header | is_title
-    if part.skip_first or part.skip_last:
+    if chunk.skip_first or chunk.skip_last:
         filled = np.flatnonzero(~is_gap)
-        is_gap[[*filled[: part.skip_first], *filled[::-1][: part.skip_last]]] = True
+        is_gap[[*filled[: chunk.skip_first], *filled[::-1][: chunk.skip_last]]] = True
     _check_one_table(rows, is_gap)
     body = rows[~is_gap] if is_gap.any() else rows
-    if purpose == "feed" and part.ending and len(body):
-        has_line_end = part.ending.has_line_end or body.index[-1] != rows.index[-1]
-        check_whole(body, len(names), part.ending._replace(has_line_end=has_line_end), notes)
+    if purpose == "feed" and chunk.ending and len(body):
+        has_line_end = chunk.ending.has_line_end or body.index[-1] != rows.index[-1]
+        check_not_cut_off(body, len(names), chunk.ending._replace(has_line_end=has_line_end), notes)
     return _name_columns(body, names)

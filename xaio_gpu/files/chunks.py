@@ -1,4 +1,7 @@
-"""A long file goes by in parts: how they overlap in time, and how their text is kept small."""
+"""Helpers for a long file that is read in chunks: prefetching the next chunk, and keeping its text small.
+
+A column of text is *packed* if it is a Categorical, which holds each distinct text once.
+"""
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,34 +16,35 @@ from ..text.shapes import as_arrow, as_series
 
 Chunk = TypeVar("Chunk")
 
-FIRST_LOOK = 4096  # cells, that show whether a column repeats itself
+FIRST_LOOK = 4096  # the cells at the start of a column that show whether it repeats itself
 
 
-def one_ahead(parts: Iterable[Chunk]) -> Generator[Chunk, None, None]:
-    """The same parts. Another thread makes each while the one before it is in use."""
-    remaining = iter(parts)
+def one_ahead(chunks: Iterable[Chunk]) -> Generator[Chunk, None, None]:
+    """Yield the chunks, while another thread prepares the one that comes next."""
+    remaining = iter(chunks)
     with ThreadPoolExecutor(1, "xaio_gpu") as pool:
         coming = pool.submit(next, remaining, None)
-        while (part := coming.result()) is not None:
+        while (chunk := coming.result()) is not None:
             coming = pool.submit(next, remaining, None)
-            yield part
+            yield chunk
 
 
 class _ColumnChunk(NamedTuple):
-    """Some rows of a column."""
+    """One chunk's rows of a column of text."""
 
     texts: pa.Array
-    codes: np.ndarray | None  # each row's text; None if each has its own
+    codes: np.ndarray | None  # [row]: the position of its text; None if `texts` has one for each row
 
     @classmethod
-    def of(cls, cells: pd.Series, repeats: bool) -> "_ColumnChunk":
-        if not repeats:
+    def of(cls, cells: pd.Series, packs: bool) -> "_ColumnChunk":
+        if not packs:
             return cls(as_arrow(cells), None)
         encoded = as_arrow(cells).dictionary_encode()
         return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
 
 
-def _one_column(pieces: list[_ColumnChunk]) -> pd.Series:
+def _concatenated(pieces: list[_ColumnChunk]) -> pd.Series:
+    """Return the chunks of a column joined into one Series, which is packed if they have codes."""
     texts = pa.concat_arrays([piece.texts for piece in pieces])
     if pieces[0].codes is None:
         return as_series(texts)
@@ -51,29 +55,30 @@ def _one_column(pieces: list[_ColumnChunk]) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(as_series(distinct.dictionary)), validate=False))
 
 
-def _repeats(cells: pd.Series) -> bool:
+def _is_worth_packing(cells: pd.Series) -> bool:
+    """Return whether a column is worth packing: it is short, or at most half of its first cells are distinct."""
     return len(cells) <= FIRST_LOOK or cells[:FIRST_LOOK].nunique() <= FIRST_LOOK / 2
 
 
 def is_packed(cells: pd.Series) -> bool:
-    """Whether each text is held once, in a Categorical."""
+    """Return whether the column is a Categorical, which holds each text once."""
     return isinstance(cells.dtype, pd.CategoricalDtype)
 
 
 def is_text(cells: pd.Series) -> bool:
-    """Whether it holds nothing else, packed or not."""
+    """Return whether the column has a string type, packed or not."""
     return (cells.cat.categories if is_packed(cells) else cells).dtype.type is str
 
 
 def packed(cells: pd.Series, *, always: bool = False) -> pd.Series:
-    """Text as a Categorical, unless it is long and seldom repeats."""
-    return (
-        _one_column([_ColumnChunk.of(cells, True)]) if not is_packed(cells) and (always or _repeats(cells)) else cells
-    )
+    """Return a column of text as a Categorical. Unless `always`, a long one that seldom repeats is left as it is."""
+    if is_packed(cells) or not (always or _is_worth_packing(cells)):
+        return cells
+    return _concatenated([_ColumnChunk.of(cells, packs=True)])
 
 
 def unpacked(cells: pd.Series) -> pd.Series:
-    """With a value for each row."""
+    """Return a column of text with a string for each row, if it is packed. Any other is returned as it is."""
     if not is_packed(cells):
         return cells
     codes = cells.array.codes
@@ -92,16 +97,17 @@ def without_unused(cells: pd.Series) -> pd.Series:
     return cells.cat.remove_unused_categories() if is_packed(cells) else cells
 
 
-def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Parts of text as one table, whose columns are `packed` as the first part's would be."""
-    pieces: list[list[_ColumnChunk]] = []
-    for part in parts:
-        names = part.columns
-        pieces = pieces or [[] for _ in names]
-        for earlier, (_, cells) in zip(pieces, part.items(), strict=True):
-            earlier.append(_ColumnChunk.of(cells, earlier[0].codes is not None if earlier else _repeats(cells)))
+def join_chunks(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Return chunks of text as one table. The first chunk decides which columns are packed."""
+    pieces_by_column: list[list[_ColumnChunk]] = []
+    for chunk in chunks:
+        names = chunk.columns
+        pieces_by_column = pieces_by_column or [[] for _ in names]
+        for earlier, (_, cells) in zip(pieces_by_column, chunk.items(), strict=True):
+            packs = earlier[0].codes is not None if earlier else _is_worth_packing(cells)
+            earlier.append(_ColumnChunk.of(cells, packs))
     columns = {}
     for j in range(len(names)):
-        columns[j] = _one_column(pieces.pop(0))
+        columns[j] = _concatenated(pieces_by_column.pop(0))
         pa.default_memory_pool().release_unused()  # Other threads made the pieces, and this one cannot reuse them.
     return pd.DataFrame(columns, copy=False).set_axis(names, axis=1)

@@ -1,4 +1,8 @@
-"""Splits delimited text into cells, part by part. Arrow takes the rows of the usual width, and hands back others."""
+"""Splits delimited text into cells, chunk by chunk.
+
+Arrow splits the rows that have the usual number of cells. It hands back the others, the *odd rows*, which are split in
+Python and put back in their positions. A chunk of cells that are still text is a *grid*.
+"""
 
 import csv
 import io
@@ -19,15 +23,18 @@ from .dialect import Dialect
 from .ending import FileEnding
 from .header import usual_width
 
-BLOCK_BYTES = 2**21  # No row may be longer than this, or than a few of the file's first rows.
-CLEARANCE = 5  # rows, between a cut and an empty one
+BLOCK_BYTES = 2**21  # Arrow's block, which a row must fit in. It grows if the file's first rows are long.
+MIN_CLEARANCE = 5  # the fewest rows between a cut and an empty row
 _STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
 _END = "\x1e"  # the line that follows a file's own
-_SHORT_ROWS_KEPT = 50
+_SHORT_ROWS_KEPT = 50  # the latest ones, by which the file's ending is judged
 
 
 class _Utf8:
-    """A text file as the bytes that Arrow reads, and after it one more line, which an open quote would take in."""
+    """A text file as the stream of UTF-8 bytes that Arrow reads.
+
+    One more line, _END, follows the file's own. If that does not come out as a row, a quote was left open.
+    """
 
     closed = False
 
@@ -37,21 +44,23 @@ class _Utf8:
         self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
         self._separator = dialect.separator
         self._repair = dialect.repair
-        self._lines = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
+        self._lines_read = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
         self._is_over = False
 
     def read(self, size: int) -> bytes:
         text = self._file.read(size) + self._file.readline(size)
         if not text:
-            last_line = "" if self._is_over else ("" if self.has_line_end else "\n") + _END + "\n"
+            if self._is_over:
+                return b""
             self._is_over = True
-            return last_line.encode()
+            line_end = "" if self.has_line_end else "\n"
+            return f"{line_end}{_END}\n".encode()
         if "\0" in text:
-            line = self._lines + text.count("\n", 0, text.index("\0")) + 1
+            line = self._lines_read + text.count("\n", 0, text.index("\0")) + 1
             raise ValueError(
-                f"Line {line} holds zero bytes, as a file does that was not written to its end. Get it again."
+                f"Line {line} contains NUL bytes, so the file was probably not written completely. Fetch it again."
             )
-        self._lines += text.count("\n")
+        self._lines_read += text.count("\n")
         self.has_line_end = text[-1] in "\r\n"
         text = self._repair(text) if self._repair else text
         self.has_quotes |= '"' in text
@@ -66,7 +75,7 @@ def _quote_error(row: int) -> ValueError:
 
 
 class DelimitedReader:
-    """One file's rows as grids of text. A grid's index is its rows' places in the file."""
+    """A reader of one file's rows as grids of text. A grid's index is its rows' positions in the file."""
 
     def __init__(self, file: IO[bytes], encoding: str, dialect: Dialect) -> None:
         head = dialect.head
@@ -77,17 +86,18 @@ class DelimitedReader:
         self._usual_width = usual_width(head)
         self._width = max(map(len, head)) + 1  # The last column takes whatever a later row has beyond the others.
         self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
-        self._odd_rows: deque[tuple[int, str]] = deque()  # the place and the text of those still to be put back
-        self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # the place and the cells of each
-        self._rows = self._first_row  # so far, with the lines above the table
+        self._odd_rows: deque[tuple[int, str]] = deque()  # the position and the text of each, until it is put back
+        self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # each one's position and width
+        self._rows_read = self._first_row  # so far, with the lines above the table
         self._has_met_end = False
 
     @property
     def ending(self) -> FileEnding:
-        """Once the last grid is out."""
+        """How the file ends. It is known only once the last grid has been yielded."""
         return FileEnding(dict(self._short_rows), self._text.has_line_end)
 
     def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
+        """Keep an odd row for later, and tell Arrow to skip it."""
         self._odd_rows.append((self._first_row + row.number - 1, row.text))
         return "skip"
 
@@ -106,7 +116,7 @@ class DelimitedReader:
                 yield from batches
         except pa.ArrowInvalid as error:
             raise ValueError(
-                f"A row after row {self._rows} does not end within {self._block_bytes:,} characters. "
+                f"A row after row {self._rows_read} does not end within {self._block_bytes:,} characters. "
                 "Remove stray quotes, or double them inside quotes."
             ) from error
 
@@ -120,6 +130,7 @@ class DelimitedReader:
         return cells
 
     def _cells_of(self, position: int, text: str) -> list[str]:
+        """Return an odd row's cells, padded to the grid's width. The last holds all that lie beyond the others."""
         cells = self._split(position, text)
         if len(cells) < self._usual_width and text.strip():
             self._short_rows.append((position, len(cells)))
@@ -127,15 +138,17 @@ class DelimitedReader:
         padded = cells + [""] * self._width
         return [*padded[: self._width - 1], beyond]
 
-    def _with_odd_rows(self, usual_rows: list[pa.Array]) -> list[pa.Array]:
-        """Columns of the full width, with the rows put back that lie before, among or right after these."""
-        size = len(usual_rows[0])
-        columns = usual_rows + [pa.repeat(pa.scalar("", pa.large_string()), size)] * (self._width - len(usual_rows))
+    def _with_odd_rows(self, usual_columns: list[pa.Array]) -> list[pa.Array]:
+        """Return Arrow's columns at the grid's width, with the odd rows before, among or just after them put back."""
+        size = len(usual_columns[0])
+        columns = usual_columns + [pa.repeat(pa.scalar("", pa.large_string()), size)] * (
+            self._width - len(usual_columns)
+        )
         positions: list[int] = []
         odd_rows = []
-        while self._odd_rows and self._odd_rows[0][0] <= self._rows + size + len(positions):
+        while self._odd_rows and self._odd_rows[0][0] <= self._rows_read + size + len(positions):
             position, text = self._odd_rows.popleft()
-            positions.append(position - self._rows - len(positions))
+            positions.append(position - self._rows_read - len(positions))
             odd_rows.append(self._cells_of(position, text))
         if not positions:
             return columns
@@ -143,14 +156,15 @@ class DelimitedReader:
         pairs = zip(columns, zip(*odd_rows, strict=True), strict=True)
         return [pa.concat_arrays([column, pa.array(cells, column.type)]).take(order) for column, cells in pairs]
 
-    def _table(self, usual_rows: list[pa.Array]) -> pa.Table:
-        columns = self._with_odd_rows(usual_rows)
+    def _table(self, usual_columns: list[pa.Array]) -> pa.Table:
+        """Return one of Arrow's batches as a table of all its rows, without the _END line."""
+        columns = self._with_odd_rows(usual_columns)
         if columns[0][-1:].to_pylist() == [_END]:
             self._has_met_end = True
             columns = [column[:-1] for column in columns]
         if self._delimiter != self.separator:
             columns = [pc.replace_substring(column, self._delimiter, self.separator) for column in columns]
-        self._rows += len(columns[0])
+        self._rows_read += len(columns[0])
         return pa.table(columns, [str(j) for j in range(self._width)])
 
     def _tables(self) -> Iterator[pa.Table]:
@@ -158,18 +172,18 @@ class DelimitedReader:
             yield self._table(batch.columns)
         yield self._table([pa.array([], pa.large_string())])
         if not self._has_met_end:
-            raise _quote_error(self._rows - 1)
+            raise _quote_error(self._rows_read - 1)
 
     def grids(self, rows: int) -> Iterator[pd.DataFrame]:
-        """So many rows each, and up to half as many again in the last, with any empty rows that end the file.
+        """Yield grids of about `rows` rows each, with no cut near an empty row.
 
-        No cut is near an empty row.
+        The last may have half as many again, and also has any empty rows that end the file.
         """
         first = self._first_row
         waiting: list[pa.Table] = []
         for table in self._tables():
             waiting.append(table)
-            while self._rows - first > rows + rows // 2 and any(_are_filled(table[-CLEARANCE:])):
+            while self._rows_read - first > rows + rows // 2 and any(_are_filled(table[-MIN_CLEARANCE:])):
                 joined = pa.concat_tables(waiting)
                 cut = _clear_cut(joined, rows)
                 yield _grid(joined.slice(0, cut), first)
@@ -179,13 +193,16 @@ class DelimitedReader:
 
     def check_quotes(self, body: pd.DataFrame, names: list[str], are_valid: Callable[[], bool]) -> None:
         """Raise ValueError at a cell that holds a whole row, as after a stray quote, unless all quotes are valid."""
-        named_columns = len(names)
-        min_separators = min(max(1, named_columns - 1), 50)
-        mark = re.escape(self.separator)
-        cell = rf"[^\n\r{mark}]*"
-        whole_row = rf"[\n\r](?:{cell}{mark}){{{min_separators},}}{cell}[\n\r]"
-        for j in body if self._text.has_quotes else ():
-            if bytes_of(as_arrow(body[j]))[0].min(initial=255) <= ord("\r"):
+        if not self._text.has_quotes:
+            return
+        min_separators = min(max(1, len(names) - 1), 50)
+        separator_pattern = re.escape(self.separator)
+        cell = rf"[^\n\r{separator_pattern}]*"
+        whole_row = rf"[\n\r](?:{cell}{separator_pattern}){{{min_separators},}}{cell}[\n\r]"
+        for j in body:
+            characters, _ = bytes_of(as_arrow(body[j]))
+            may_have_line_break = characters.min(initial=255) <= ord("\r")
+            if may_have_line_break:
                 swallowed = body[j].str.contains(whole_row)
                 if swallowed.any() and not are_valid():
                     raise _quote_error(swallowed.idxmax())
@@ -195,12 +212,15 @@ def _are_filled(rows: pa.Table) -> list[bool]:
     return [bool("".join(row.values()).strip()) for row in rows.to_pylist()]
 
 
-def _clear_cut(table: pa.Table, least: int) -> int:
-    """What is near an empty row is judged by that, so both must be in one grid."""
-    for cut in range(least, min(len(table), least + 10 * CLEARANCE)):
-        if all(_are_filled(table.slice(max(cut - CLEARANCE, 0), 2 * CLEARANCE))):
+def _clear_cut(table: pa.Table, min_rows: int) -> int:
+    """Return a position to cut at, from `min_rows` on, that has no empty row nearby; or failing that `min_rows`.
+
+    Titles and further headers are recognised by the empty row before them, so both must be in one grid.
+    """
+    for cut in range(min_rows, min(len(table), min_rows + 10 * MIN_CLEARANCE)):
+        if all(_are_filled(table.slice(max(cut - MIN_CLEARANCE, 0), 2 * MIN_CLEARANCE))):
             return cut
-    return least
+    return min_rows
 
 
 def _grid(table: pa.Table, first_row: int) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The end of a file of new rows: a row that was cut off must not pass for a whole one."""
+"""Checks the end of a file of new rows, so that a row that was cut off does not pass for a whole one."""
 
 from typing import NamedTuple
 
@@ -7,35 +7,36 @@ import pandas as pd
 from ..common.errors import Option, OptionError
 from ..text.shapes import ShapedTexts
 
-ROWS_TO_COMPARE = 20  # Fewer do not show that a cell is unusual.
+MIN_ROWS_TO_COMPARE = 20  # Fewer rows do not show that a cell is unusual.
 
 
 class FileEnding(NamedTuple):
-    """What only the splitting of a text file shows."""
+    """The facts about the end of a text file that are lost once it is split into cells."""
 
-    short_rows: dict[int, int]  # the cells of the latest rows that have fewer than most, by their places
-    has_line_end: bool
-
-
-WHOLE = FileEnding({}, has_line_end=True)
+    short_rows: dict[int, int]  # by position, the number of cells in the latest rows that have fewer than usual
+    has_line_end: bool  # after the last row
 
 
-def _is_unique(texts: ShapedTexts) -> bool:
-    """Whether the last is written like no other."""
+COMPLETE_ENDING = FileEnding({}, has_line_end=True)  # for a workbook, which cannot be cut off unnoticed
+
+
+def _last_is_unique(texts: ShapedTexts) -> bool:
+    """Return whether the last text has a shape that no other has."""
     return bool((texts.shape_of == texts.shape_of[-1]).sum() == 1)
 
 
 def _is_ragged(body: pd.DataFrame, ending: FileEnding) -> bool:
-    """Whether a short row stands above a full one, as in a file that leaves out empty cells at the end."""
+    """Return whether a short row stands above a full one, as in a file that omits trailing empty cells."""
     is_short = body.index.isin(list(ending.short_rows))
     return bool((is_short[:-1] & ~is_short[1:]).any())
 
 
-def _cut_error(body: pd.DataFrame, ending: FileEnding, sign: str) -> ValueError:
-    short_rows = int(body.index.isin(list(ending.short_rows))[::-1].cumprod().sum())
+def _cut_error(body: pd.DataFrame, ending: FileEnding, symptom: str) -> ValueError:
+    is_short = body.index.isin(list(ending.short_rows))
+    short_rows = int(is_short[::-1].cumprod().sum())  # in an unbroken run at the end
     quoted = ", ".join(body.iloc[-1]).strip(", ")[:100]
     return OptionError(
-        f"The file seems to be cut off: its last row, row {body.index[-1] + 1}, is {quoted!r} and {sign}. Get the "
+        f"The file seems to be cut off: its last row, row {body.index[-1] + 1}, is {quoted!r} and {symptom}. Get the "
         "whole file. If that row is whole, give it every cell and a line end; if it is a trailer, leave it out with ",
         Option("skip_last", max(short_rows, 1)),
         ".",
@@ -43,14 +44,23 @@ def _cut_error(body: pd.DataFrame, ending: FileEnding, sign: str) -> ValueError:
 
 
 def _looks_cut(cells: pd.Series) -> bool:
-    """Whether the last cell is written like no other, but like the start of one."""
+    """Return whether the last cell's shape is unique, but is the start of another cell's shape."""
     shapes = ShapedTexts.of(cells)
-    own = shapes.shapes.iloc[shapes.shape_of[-1]]
-    return len(cells) >= ROWS_TO_COMPARE and _is_unique(shapes) and shapes.shapes.str.startswith(own).sum() > 1
+    last_shape = shapes.shapes.iloc[shapes.shape_of[-1]]
+    return (
+        len(cells) >= MIN_ROWS_TO_COMPARE
+        and _last_is_unique(shapes)
+        and shapes.shapes.str.startswith(last_shape).sum() > 1
+    )
 
 
-def check_whole(body: pd.DataFrame, width: int, ending: FileEnding, notes: list[str]) -> None:
-    """Raise ValueError if the last of these rows, of a table of so many columns, is cut off."""
+def check_not_cut_off(body: pd.DataFrame, width: int, ending: FileEnding, notes: list[str]) -> None:
+    """Raise ValueError if the last of these rows, in a table of `width` columns, is cut off.
+
+    A short row counts as cut off, unless it has a line end and over half of its cells, and the file omits trailing
+    empty cells. A row with no line end is refused if its last cell looks like the start of another. Otherwise a note
+    quotes that cell.
+    """
     position = body.index[-1]
     leaves_out_empty_cells = ending.has_line_end and _is_ragged(body, ending)
     if position in ending.short_rows and not (leaves_out_empty_cells and 2 * ending.short_rows[position] > width):

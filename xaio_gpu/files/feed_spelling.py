@@ -23,7 +23,7 @@ class FeedSpelling:
     """
 
     def __init__(self, stated: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
-        """`units` gives the unit of each column of numbers or dates, by its name in the fit."""
+        """Start with no hints. `units` gives the unit of each column of numbers or dates, by its name in the fit."""
         self._stated = settle_spelling(None, stated, ColumnHints(), FOR_A_FILE_OF_NEW_ROWS, fitted=fitted)
         self._separator = separator
         self._fitted = fitted
@@ -112,7 +112,7 @@ class FeedSpelling:
         usual = self._fitted.of(name).dates
         signs = Dates(self._texts(cells, for_each_row=False)).signs()
         if usual and signs.misfits[usual]:
-            signs = Dates(self._texts(cells, for_each_row=True)).signs(of_each=True)
+            signs = Dates(self._texts(cells, for_each_row=True)).signs(counts_repeats=True)
         self._shown_orders[name] = self._shown_orders.get(name) or signs.order([usual] if usual else [])
         return signs.in_digits > 0
 

@@ -1,5 +1,9 @@
-"""Finds where a file's table starts, and what its columns are called."""
+"""Finds where a file's table starts, and what its columns are called.
 
+The search is guided by `known_column`, the name of a column that the table must have, such as the target.
+"""
+
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,8 +14,8 @@ from ..text.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand
 from ..text.spelling import MISSING_AMONG_AMOUNTS
 
 HEAD_ROWS = 100  # A header is judged by so many rows.
-LONGEST_PREAMBLE = 10_000  # rows
-MAX_MENTIONS = 50  # of the known name, that are tried for the header
+MAX_PREAMBLE_ROWS = 10_000  # above the header
+MAX_MENTIONS = 50  # the most rows with the known column's name that are tried as the header
 NUMBER_LIKE = r"[\W\d]*\d[\W\d]*(?:[eE][+-]?\d+)?"  # digits and punctuation
 
 TextRows = Sequence[Sequence[str]]
@@ -20,7 +24,7 @@ TextRows = Sequence[Sequence[str]]
 class Header(NamedTuple):
     """The row that most likely starts the table."""
 
-    has_known_name: bool
+    has_known_name: bool  # whether it has the known column
     filled_cells: int
     position: int
     is_data: bool = False  # whether the table has no header, and this is its first row
@@ -30,18 +34,19 @@ def _count_filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _reach(row: Sequence[str]) -> int:
+def _extent(row: Sequence[str]) -> int:
+    """Return the number of cells up to and including the last filled one."""
     return max((j + 1 for j, cell in enumerate(row) if cell.strip()), default=0)
 
 
 def usual_width(rows: TextRows) -> int:
-    """The commonest number of cells."""
+    """Return the commonest number of cells in the rows that have any. The greater wins a tie."""
     widths = Counter(map(len, filter(None, rows)))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
 def _vote(cell: str, below: list[str]) -> int:
-    """1 if the cell is like a value of its column, −1 if it is like a name, and else 0."""
+    """Return 1 if a cell is like the values below it, −1 if it is like a column's name, and 0 if it is unclear."""
     if cell.lower() in MISSING_AMONG_AMOUNTS or not below:
         return 0
     if sum(bool(re.fullmatch(NUMBER_LIKE, value)) for value in below) > 0.9 * len(below):
@@ -52,7 +57,7 @@ def _vote(cell: str, below: list[str]) -> int:
 
 
 def _votes(rows: TextRows) -> list[int]:
-    """Of the first row's cells."""
+    """Return the `_vote` of each cell of the first row, against its column in the other rows."""
     first, *others = ([cell.strip() for cell in row] for row in rows)
     if others.count(first) <= 1 + len(others) / 10:  # A header may come again.
         others = [row for row in others if row != first]
@@ -66,24 +71,27 @@ def is_another_header(row: Sequence[str], above: TextRows) -> bool:
     return max(votes) <= 0 and sum(votes) <= -2
 
 
-def _is_data(rows: TextRows, known: str) -> bool:
-    """Whether the first row is. A name may be a year, or one of its column's labels, so the known name there is a
-    value only if it is a label beside a number."""
+def _is_data(rows: TextRows, known_column: str) -> bool:
+    """Return whether the first row is data, and not a header.
+
+    A column's name may be a year, or one of its own labels. So a row with the known column's name counts as data only
+    if that name is also a label of its column, a number stands beside it, and no cell is like a name.
+    """
     votes = _votes(rows)
     names = list(map(name_key, rows[0]))
-    if name_key(known) in names:
-        is_word = not re.fullmatch(NUMBER_LIKE, known)
+    if name_key(known_column) in names:
+        is_word = not re.fullmatch(NUMBER_LIKE, known_column)
         has_number = any(re.fullmatch(NUMBER_LIKE, name) for name in names)
-        return is_word and has_number and votes[names.index(name_key(known))] > 0 and min(votes) >= 0
+        return is_word and has_number and votes[names.index(name_key(known_column))] > 0 and min(votes) >= 0
     if len(rows[0]) == usual_width(rows[1:]) - 1:
         return False
-    return sum(votes) > 0 or (sum(votes) == 0 and stand_in_position(known) is not None)
+    return sum(votes) > 0 or (sum(votes) == 0 and stand_in_position(known_column) is not None)
 
 
 def _is_a_value(rows: TextRows, wide: list[int], named: list[int]) -> bool:
-    """A name that is far down, or in several different rows, is a value rather than a column's name.
+    """Return whether the known column's name is only a value here: it is far down, or in several different rows.
 
-    `wide` is the places of the rows that could be a header, and `named` those among them that hold the name.
+    `wide` holds the positions of the rows that could be a header, and `named` those among them that have the name.
     """
     if named[0] == wide[0] or (named[0] in wide[:5] and sum(_votes(rows[named[0] :])) < 0):
         return False
@@ -91,62 +99,69 @@ def _is_a_value(rows: TextRows, wide: list[int], named: list[int]) -> bool:
     return named[0] not in wide[:5] or len(different_rows) > 1
 
 
-def find_header(rows: TextRows, known: str) -> Header:
-    """The likeliest header among some rows, given the name of one of its columns."""
+def find_header(rows: TextRows, known_column: str) -> Header:
+    """Return the likeliest header among some rows, given the name of one of the table's columns."""
     if not rows:
         return Header(has_known_name=False, filled_cells=0, position=0)
     filled = [_count_filled(row) for row in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    usual_reach = sorted(map(_reach, rows))[len(rows) // 2]
+    usual_filled = sorted(filled)[len(filled) // 2]
+    usual_extent = sorted(map(_extent, rows))[len(rows) // 2]
+
+    min_extent = usual_extent - 1 if usual_filled < 4 else usual_extent
 
     def is_wide(position: int) -> bool:
-        lacks_only_row_labels = filled[position] >= usual - 2 and _reach(rows[position]) >= usual_reach - (usual < 4)
-        return filled[position] > 1 and (filled[position] >= 0.75 * usual or lacks_only_row_labels)
+        lacks_only_row_labels = filled[position] >= usual_filled - 2 and _extent(rows[position]) >= min_extent
+        return filled[position] > 1 and (filled[position] >= 0.75 * usual_filled or lacks_only_row_labels)
 
     wide = list(filter(is_wide, range(len(rows))))
-    named = [position for position in wide if name_key(known) in map(name_key, rows[position])]
-    if named and not _is_a_value(rows, wide, named) and not _is_data(rows[named[0] :], known):
+    named = [position for position in wide if name_key(known_column) in map(name_key, rows[position])]
+    if named and not _is_a_value(rows, wide, named) and not _is_data(rows[named[0] :], known_column):
         below = named[0] + 1
         is_under_titles = below in named and filled[below] > filled[named[0]] and sum(_votes(rows[below:])) < 0
-        position = named[0] + is_under_titles
+        position = below if is_under_titles else named[0]
         return Header(has_known_name=True, filled_cells=filled[position], position=position)
 
-    position = next((position for position in wide if filled[position] >= usual), wide[0] if wide else 0)
-    is_data = _is_data(rows[position:], known)
-    while is_data and position and filled[position - 1] > 1 and _reach(rows[position - 1]) >= usual_reach - 1:
+    position = next((position for position in wide if filled[position] >= usual_filled), wide[0] if wide else 0)
+    is_data = _is_data(rows[position:], known_column)
+    while is_data and position and filled[position - 1] > 1 and _extent(rows[position - 1]) >= usual_extent - 1:
         position -= 1  # A header with a nameless column, or a first row with gaps, is not as full as the others.
-        is_data = _is_data(rows[position:], known)
+        is_data = _is_data(rows[position:], known_column)
     return Header(has_known_name=False, filled_cells=filled[position], position=position, is_data=is_data)
 
 
-def _starts_a_table(rows: TextRows, known: str) -> bool:
-    """Whether the second row is a header, and the first is no row of the same table."""
+def _starts_a_table(rows: TextRows, known_column: str) -> bool:
+    """Return whether the second row is a header with the known column, and the first is not of its table."""
     above, *table = rows
     is_apart = _count_filled(above) < 0.75 * _count_filled(table[0]) or "".join(above).startswith("#")
-    header = find_header(table, known)
+    header = find_header(table, known_column)
     return is_apart and header.has_known_name and header.position == 0
 
 
-def look_further(
-    first: Header, mentions: Iterable[int], rows_from: Callable[[int], TextRows], known: str
+def find_header_below_preamble(
+    first: Header, mentions: Iterable[int], rows_from: Callable[[int], TextRows], known_column: str
 ) -> tuple[int, Header] | None:
-    """A header below a long preamble, and its place. `mentions` are the places of the rows with the name in them.
+    """Return the position of a header below a long preamble, and that header; or None to keep `first`.
 
-    It is taken if the first rows gave none, or only a pair of cells such as a preamble's own.
+    `first` is the header found in the first rows. It is replaced only if it lacks the known column, or has just two
+    cells, as a preamble's key and value do. `mentions` holds the positions of the rows with that column's name in them,
+    and `rows_from` returns the rows from a position on.
     """
     if first.has_known_name and first.filled_cells > 2:
         return None
-    for _, position in zip(range(MAX_MENTIONS), filter(None, mentions), strict=False):
+    for position in itertools.islice((position for position in mentions if position > 0), MAX_MENTIONS):
         rows = rows_from(position)
-        if rows and _starts_a_table([*rows_from(position - 1)[:1], *rows], known):
-            header = find_header(rows, known)
+        if rows and _starts_a_table([*rows_from(position - 1)[:1], *rows], known_column):
+            header = find_header(rows, known_column)
             if not first.has_known_name or header.filled_cells > first.filled_cells:
                 return position, header
     return None
 
 
 def _lacks_a_name_for_row_labels(rows: TextRows) -> bool:
-    """As R's write.table leaves it: one cell short, over rows that start with labels that all differ."""
+    """Return whether the header is one cell short, over rows that start with distinct labels.
+
+    R's write.table writes such files. Raises ValueError if the extra cell could as well come from a trailing separator.
+    """
     header, *body = filter(None, rows)
     width = len(header) + 1
     full_rows = [row for row in body if len(row) == width]
@@ -165,10 +180,13 @@ def _lacks_a_name_for_row_labels(rows: TextRows) -> bool:
 
 
 def column_names(rows: TextRows, header: Header) -> list[str]:
-    """From a table's first rows. A column with no name has a stand-in, up to the last that has one."""
+    """Return the columns' names, from a table's first rows. A nameless column gets a stand-in, such as "column 3".
+
+    Nameless columns after the last named one are left out.
+    """
     if header.is_data:
         return [stand_in_name(position) for position in range(usual_width(rows))]
-    names = [" ".join(cell.split()) for cell in rows[0][: _reach(rows[0])]]
+    names = [" ".join(cell.split()) for cell in rows[0][: _extent(rows[0])]]
     if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
         names = ["", *names]
     row_labels = ROW_LABELS + (".1" if ROW_LABELS in names else "")  # if it was saved twice

@@ -1,4 +1,4 @@
-"""Reads a CSV, TSV, Parquet or Excel file, whole or in parts."""
+"""Reads a CSV, TSV, Parquet or Excel file, whole or in chunks."""
 
 import csv
 import itertools
@@ -18,16 +18,16 @@ from ..tables.table import nearest_name
 from ..text.labels import name_key, stand_in_position
 from . import parquet
 from .body import BodyChunk, Purpose, data_rows, without_nameless_blanks
-from .chunks import joined, one_ahead
+from .chunks import join_chunks, one_ahead
 from .delimited import DelimitedReader
 from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
-from .ending import WHOLE
+from .ending import COMPLETE_ENDING
 from .header import HEAD_ROWS, Header, column_names
 
-WORKBOOK_ENDINGS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-CELLS_AT_A_TIME = 3 * 2**20
+WORKBOOK_EXTENSIONS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+CELLS_AT_A_TIME = 3 * 2**20  # in one chunk of a text file
 MIN_ROWS_AT_A_TIME = 10_000
-_DAMAGED = (
+_DAMAGE_ERRORS = (
     csv.Error,
     EOFError,
     lzma.LZMAError,
@@ -39,26 +39,30 @@ _DAMAGED = (
 
 @dataclass
 class FileTable:
-    """A file's table, or some of its rows. A text file's cells are still text, and so are a workbook's texts."""
+    """A file's table, or one chunk of it. A text file's cells are not yet parsed, nor are a workbook's texts."""
 
     columns: pd.DataFrame
     separator: str | None = None  # None for a workbook; Parquet's text is read as a comma-separated file's
-    typed: bool = False  # whether it is Parquet, whose text is a frame's
+    typed: bool = False  # whether the columns have types of their own, as in Parquet, so that text is on purpose
     index: str | None = None  # the column that pandas saved as the index
 
     def matches(self, name: str) -> list[str]:
-        """The columns of that name, or else those that differ from it just in spaces and letter case."""
+        """Return the columns with this name, or else those that differ from it only in spaces and letter case.
+
+        Failing both, a name such as "column 3" or "Unnamed: 2" matches the nameless column at that position.
+        """
         names = list(self.columns.columns)
-        exact = [column for column in names if column == name]
-        alike = [column for column in names if name_key(column) == name_key(name)]
+        if exact := [column for column in names if column == name]:
+            return exact
+        if alike := [column for column in names if name_key(column) == name_key(name)]:
+            return alike
         position = stand_in_position(name)
-        return (
-            exact
-            or alike
-            or [column for column in names if position is not None and stand_in_position(column) == position]
-        )
+        if position is None:
+            return []
+        return [column for column in names if stand_in_position(column) == position]
 
     def _hint(self, name: str) -> str:
+        """Return the advice that ends the message for a column that is not there."""
         names = list(self.columns.columns)
         if len(names) == 1:
             return "Only one column was found: pass --separator."
@@ -67,18 +71,18 @@ class FileTable:
         return nearest_name(name, names)
 
     def find(self, name: str) -> str:
-        """The one column that matches."""
-        found = self.matches(name)
-        if not found:
+        """Return the one column that matches a name. Raises ValueError if none or several do."""
+        matches = self.matches(name)
+        if not matches:
             raise ValueError(f"There is no column {name!r}. {self._hint(name)}")
-        if len(found) > 1:
-            raise ValueError(f"The file has {len(found)} columns named {name!r}. Rename all but one.")
-        return found[0]
+        if len(matches) > 1:
+            raise ValueError(f"The file has {len(matches)} columns named {name!r}. Rename all but one.")
+        return matches[0]
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file, and what the user said about it."""
+    """A file to read, with the options that the user gave for its format."""
 
     path: Path
     encoding: str = "utf-8"
@@ -87,71 +91,77 @@ class InputFile:
     skip_first: int = 0  # rows below the header that are not data
     skip_last: int = 0
 
-    def read_whole(self, known: str, notes: list[str]) -> FileTable:
-        """The table that has a column named `known`, with its text `packed`."""
-        sheets = self.read(known, notes)
-        first = next(sheets)
+    def read_whole(self, known_column: str, notes: list[str]) -> FileTable:
+        """Return the whole table that has a column named `known_column`. A text file's columns come packed."""
+        chunks = self.read(known_column, notes)
+        first = next(chunks)
         if first.typed or first.separator is None:
             return first
-        columns = joined(sheet.columns for sheet in itertools.chain([first], sheets))
+        columns = join_chunks(chunk.columns for chunk in itertools.chain([first], chunks))
         return replace(first, columns=without_nameless_blanks(columns))
 
     def read(
-        self, known: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit"
+        self, known_column: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit"
     ) -> Iterator[FileTable]:
-        """That table, in one part or more: of up to about `rows` each or, by default, as suits the file.
+        """Yield the table that has a column named `known_column`, in one chunk or more.
 
-        Raises ValueError, with the option that helps, or OSError. What was skipped is added to `notes`.
+        A chunk has up to about `rows` rows or, by default, as many as suit the file. What was skipped is added to
+        `notes`. Raises OSError, or ValueError with the option that helps.
         """
         path = self.path
         if path.exists() and not path.is_file():
             raise ValueError(f"{path} is not a regular file. Save the table to one.")
         try:
             if path.suffix.lower() in (".parquet", ".pq"):
-                yield from self._parquet(rows)
-            elif path.suffix.lower() in WORKBOOK_ENDINGS:
-                yield self._spreadsheet(known, purpose, notes)
+                yield from self._read_parquet(rows)
+            elif path.suffix.lower() in WORKBOOK_EXTENSIONS:
+                yield self._read_workbook(known_column, purpose, notes)
             else:
-                yield from self._text(known, rows, purpose, notes)
+                yield from self._read_text(known_column, rows, purpose, notes)
         except UnicodeError as error:
             raise ValueError(
                 f"{path} is not {self.encoding} text: {error}. Pass its encoding, such as --encoding latin-1."
             ) from error
         except ImportError as error:
             raise ValueError(f"Cannot read {path}: {error}. Install that package.") from error
-        except _DAMAGED as error:
-            raise self._damaged(error) from error
+        except _DAMAGE_ERRORS as error:
+            raise self._damage_error(error) from error
 
-    def _damaged(self, error: Exception) -> ValueError:
-        return ValueError(f"Cannot read {self.path} ({error}). Check that it is whole, and that its ending fits.")
+    def _damage_error(self, error: Exception) -> ValueError:
+        return ValueError(f"Cannot read {self.path} ({error}). Check that it is complete, and has the right extension.")
 
-    def _parquet(self, rows: int | None) -> Iterator[FileTable]:
+    def _read_parquet(self, rows: int | None) -> Iterator[FileTable]:
         for frame, all_rows, index in parquet.read_file(self.path, rows):
             yield FileTable(frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", typed=True, index=index)
 
-    def _spreadsheet(self, known: str, purpose: Purpose, notes: list[str]) -> FileTable:
+    def _read_workbook(self, known_column: str, purpose: Purpose, notes: list[str]) -> FileTable:
         # A bare GPU image has no calamine, and only a workbook needs it.
         from python_calamine import CalamineError
 
         from . import spreadsheet
 
         try:
-            header, values, texts = spreadsheet.read_table(self.path, self.sheet, known)
+            header, values, texts = spreadsheet.read_table(self.path, self.sheet, known_column)
         except CalamineError as error:
-            raise self._damaged(error) from error
+            raise self._damage_error(error) from error
         _note_start(header, header.position, notes)
         names = column_names(texts[:HEAD_ROWS].to_numpy().tolist(), header)
         body = data_rows(
-            BodyChunk(_below(header, texts), WHOLE, self.skip_first, self.skip_last), names, purpose, notes
+            BodyChunk(_below_header(header, texts), COMPLETE_ENDING, self.skip_first, self.skip_last),
+            names,
+            purpose,
+            notes,
         )
         columns = {j: spreadsheet.typed_column(values[j][body.index], body.iloc[:, j]) for j in range(len(names))}
         used = without_nameless_blanks(body).columns
         table = pd.DataFrame(columns).set_axis(names, axis=1).reset_index(drop=True)
-        return FileTable(table.loc[:, table.columns.isin(used) | (purpose == "feed")])
+        return FileTable(table if purpose == "feed" else table.loc[:, table.columns.isin(used)])
 
-    def _text(self, known: str, rows: int | None, purpose: Purpose, notes: list[str]) -> Iterator[FileTable]:
+    def _read_text(
+        self, known_column: str, rows: int | None, purpose: Purpose, notes: list[str]
+    ) -> Iterator[FileTable]:
         encoding = encoding_of(self.path, self.encoding)
-        dialect = find_dialect(self.path, encoding, self.separator, known)
+        dialect = find_dialect(self.path, encoding, self.separator, known_column)
         if not any(dialect.head):
             raise ValueError(f"{self.path} is empty.")
         _note_start(dialect.header, dialect.first_line, notes)
@@ -159,20 +169,28 @@ class InputFile:
         max_rows = max(MIN_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
         are_quotes_valid = cache(partial(has_valid_quotes, self.path, encoding, dialect))
         with open_bytes(self.path) as file:
-            splitter = DelimitedReader(file, encoding, dialect)
-            with closing(one_ahead(splitter.grids(min(rows or max_rows, max_rows)))) as grids:
-                for part in self._parts(grids, dialect.header, splitter):
-                    splitter.check_quotes(part.rows, names, are_quotes_valid)
-                    yield FileTable(data_rows(part, names, purpose, notes).reset_index(drop=True), dialect.separator)
+            reader = DelimitedReader(file, encoding, dialect)
+            with closing(one_ahead(reader.grids(min(rows or max_rows, max_rows)))) as grids:
+                for chunk in self._body_chunks(grids, dialect.header, reader):
+                    reader.check_quotes(chunk.rows, names, are_quotes_valid)
+                    yield FileTable(data_rows(chunk, names, purpose, notes).reset_index(drop=True), dialect.separator)
 
-    def _parts(self, grids: Iterable[pd.DataFrame], header: Header, splitter: DelimitedReader) -> Iterator[BodyChunk]:
+    def _body_chunks(
+        self, grids: Iterable[pd.DataFrame], header: Header, reader: DelimitedReader
+    ) -> Iterator[BodyChunk]:
+        """Yield each grid's rows below the header. The first and the last carry what the user said to skip."""
         for count, (grid, following) in enumerate(itertools.pairwise(itertools.chain(grids, [None]))):
             assert grid is not None
-            part = BodyChunk(grid, None) if count else BodyChunk(_below(header, grid), None, self.skip_first)
-            yield part._replace(ending=splitter.ending, skip_last=self.skip_last) if following is None else part
+            chunk = BodyChunk(grid, None)
+            if count == 0:
+                chunk = chunk._replace(rows=_below_header(header, grid), skip_first=self.skip_first)
+            if following is None:
+                chunk = chunk._replace(ending=reader.ending, skip_last=self.skip_last)
+            yield chunk
 
 
 def _note_start(header: Header, position: int, notes: list[str]) -> None:
+    """Add a note if the table has no header, or does not start on the file's first row."""
     if header.is_data:
         notes.append("The file has no header, so its columns are numbered.")
     if position > 0:
@@ -180,5 +198,6 @@ def _note_start(header: Header, position: int, notes: list[str]) -> None:
         notes.append(f"{start} on row {position + 1}; the rows above it are skipped.")
 
 
-def _below(header: Header, grid: pd.DataFrame) -> pd.DataFrame:
+def _below_header(header: Header, grid: pd.DataFrame) -> pd.DataFrame:
+    """Return a table's first grid without its header row, if it has one."""
     return grid if header.is_data else grid.iloc[1:]

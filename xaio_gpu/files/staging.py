@@ -12,11 +12,11 @@ if sys.platform != "win32":
     import fcntl
 
 PREFIX = ".xaio-gpu-"
-LOCK = "lock"  # Its writer holds it, and the system lets it go however that ends.
+LOCK = "lock"  # a file that the folder's writer holds; the system releases it however the writer ends
 
 
 def _try_to_lock(file: IO[bytes]) -> bool:
-    """False if another holds it, or the system has no locks."""
+    """Lock a file without waiting. Return False if another process holds it, or the system has no locks."""
     if sys.platform == "win32":
         return False
     try:
@@ -27,6 +27,7 @@ def _try_to_lock(file: IO[bytes]) -> bool:
 
 
 def _remove_abandoned(parent: Path) -> None:
+    """Remove the hidden folders whose lock nobody holds, as their writers were killed."""
     for lock in parent.glob(f"{PREFIX}*/{LOCK}"):
         with contextlib.suppress(OSError), lock.open("rb+") as file:
             if _try_to_lock(file):
@@ -35,7 +36,10 @@ def _remove_abandoned(parent: Path) -> None:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock gets its name only once it is held, so that no other run can take the folder for abandoned."""
+    """Hold the folder's lock during the block.
+
+    The lock file gets its name only once it is held, so that no other run can take the folder for abandoned.
+    """
     unnamed = folder / f"{LOCK}.new"
     with unnamed.open("wb") as file:
         if _try_to_lock(file):
@@ -45,9 +49,9 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def hidden_folder(parent: Path, destination: Path) -> Iterator[Path]:
-    """An empty folder that goes when the block ends. Those that killed runs left beside it go first.
+    """Yield an empty hidden folder in `parent`, and remove it when the block ends.
 
-    A failed write is reported by the destination's name.
+    Any that killed runs left there are removed first. A failed write is reported under the name of `destination`.
     """
     _remove_abandoned(parent)
     try:

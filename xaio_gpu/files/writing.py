@@ -35,7 +35,7 @@ def check_apart(path: Path, sources: Iterable[Path], option: str) -> None:
 
 
 def check_folder(folder: Path, option: str) -> Path:
-    """The folder, or the nearest above it that exists. Raises ValueError unless that can be written to."""
+    """Return the folder, or its nearest parent that exists. Raises ValueError unless that can be written to."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"{nearest} is not a folder that can be written to. Choose another {option}.")
@@ -60,7 +60,10 @@ def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
 
 
 def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> None:
-    """Check the file of each option that was given, and that no two are the same."""
+    """Raise ValueError if an output file could not be written, would replace a source, or is named twice.
+
+    `paths` gives each option's file, or None if the option was not given.
+    """
     option_of_file: dict[Path, str] = {}
     for option, path in paths.items():
         if path:
@@ -70,8 +73,8 @@ def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> No
                 raise ValueError(f"{other} and {option} are both {path}. Choose two files.")
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    """An apostrophe in front keeps a spreadsheet from running text as a formula."""
+def _safe_for_csv(column: pd.Series) -> pd.Series:
+    """Return a column for a CSV file, with an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype.kind in "biufmM":
         return printable(column)
     if "binary" in str(column.dtype):
@@ -81,35 +84,38 @@ def _as_text(column: pd.Series) -> pd.Series:
     return text.mask(risky, "'" + text)
 
 
-def _write_csv(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+def _write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        for number, part in enumerate(parts):
-            safe = pd.DataFrame({column: _as_text(part[column]) for column in part})
+        for number, chunk in enumerate(chunks):
+            safe = pd.DataFrame({column: _safe_for_csv(chunk[column]) for column in chunk})
             safe.to_csv(file, index=False, header=number == 0, quoting=csv.QUOTE_NONNUMERIC)
 
 
-def _as_arrow(part: pd.DataFrame) -> pa.Table:
-    """Only text can hold values of several types, as a workbook's column may."""
-    mixed = [name for name in part if part[name].dtype == object and "mixed" in pd.api.types.infer_dtype(part[name])]
-    return pa.Table.from_pandas(part.astype(dict.fromkeys(mixed, "string[pyarrow]")), preserve_index=False)
+def _as_arrow(chunk: pd.DataFrame) -> pa.Table:
+    """Return a chunk as an Arrow table. A column of mixed types, as a workbook may have, becomes text."""
+    mixed = [name for name in chunk if chunk[name].dtype == object and "mixed" in pd.api.types.infer_dtype(chunk[name])]
+    return pa.Table.from_pandas(chunk.astype(dict.fromkeys(mixed, "string[pyarrow]")), preserve_index=False)
 
 
 def _as_read_back(field: pa.Field) -> pa.Field:
-    """A dictionary is quick to write as it is, but is to read back as plain values, and all text as one type."""
+    """Return a field with the type that a reader is to get: plain values for a dictionary, and one type of text.
+
+    A dictionary is still written as it is, since that is quick.
+    """
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     return field.with_type(pa.string() if kind == pa.large_string() else kind)
 
 
-def _write_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    parts = iter(parts)
-    head = next(parts)
+def _write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+    chunks = iter(chunks)
+    head = next(chunks)
     first = _as_arrow(head)
     plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
     stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[plain][:1]).schema.metadata)
     options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": 2**30}
     with pyarrow.parquet.ParquetWriter(path, first.schema, **options) as writer:
         writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(stored.serialize())})
-        for table in itertools.chain([first], map(_as_arrow, parts)):
+        for table in itertools.chain([first], map(_as_arrow, chunks)):
             writer.write_table(table.cast(first.schema))
 
 
@@ -118,7 +124,7 @@ _WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """A hidden path to write to. If the block ends well, the file is flushed to disk and takes the place of `path`."""
+    """Yield a hidden path to write to. If the block succeeds, the file is flushed to disk and replaces `path`."""
     path = path.resolve()  # A link's target is replaced, not the link.
     check_file(path, [], "this call")
     with hidden_folder(path.parent, path) as hidden:
@@ -131,16 +137,16 @@ def whole_file(path: Path) -> Iterator[Path]:
         staged.replace(path)
 
 
-def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    """Write one table, part by part, in the format that the file's ending names."""
+def write_parts(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+    """Write one table, chunk by chunk, in the format that the file's extension names."""
     with whole_file(path) as staged:
         file_format = path.suffix.lower().removeprefix(".")
-        _WRITERS[file_format](staged, parts)
+        _WRITERS[file_format](staged, chunks)
 
 
 @contextmanager
 def whole_folder(folder: Path) -> Iterator[Path]:
-    """A hidden folder to write to. If the block ends well, its files move into `folder`."""
+    """Yield a hidden folder to write to. If the block succeeds, its files move into `folder`."""
     with hidden_folder(check_folder(folder, "folder"), folder) as staged:
         yield staged
         if folder.exists():
@@ -152,7 +158,7 @@ def whole_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:
-    """Write every table, or none."""
+    """Write each named table to a file in `folder`, or none of them if one fails."""
     with whole_folder(folder) as staged:
         for name, table in tables:
             _WRITERS[file_format](staged / f"{name}.{file_format}", [table])

@@ -1,4 +1,4 @@
-"""Finds out whether a column of text or other objects holds numbers, dates or durations, and how they are written."""
+"""The passes that find whether a column of text holds numbers, dates or durations, and how they are spelt."""
 
 import re
 from collections.abc import Collection, Hashable
@@ -22,81 +22,98 @@ _LIKE_A_LABEL = re.compile(r"(?i)(?!q\d|us|eur|gbp|chf|[acr]\$)[a-z]{1,2}[\W_]?\
 
 
 class ParsedColumn(NamedTuple):
-    """What such a column holds."""
+    """The unit and the spelling of a column of text that holds amounts."""
 
     unit: Unit
     spelling: Spelling
-    words: list[Hashable]  # among them, that are not missing
-    offsets: frozenset[str]  # from UTC, of dates
+    words: list[Hashable]  # the values that are neither amounts nor missing
+    offsets: frozenset[str]  # the offsets from UTC that its dates have
     signs: TextSigns
 
 
-def may_be_amounts(few: Collection[Hashable], said: Spelling) -> bool:
-    """A quick look at a column of few values. Those that no row has may be among them."""
-    known = [str(value) for value in few if not said.is_missing(tidy(str(value)), among_amounts=True)]
+def may_be_amounts(values: Collection[Hashable], stated: Spelling) -> bool:
+    """Return False if a column's few distinct values are plainly all labels. This is quicker than its signs."""
+    known = [str(value) for value in values if not stated.is_missing(tidy(str(value)), among_amounts=True)]
     return not all(map(_LIKE_A_LABEL.fullmatch, known))
 
 
-def _known(values: parsing.RawValues, said: Spelling) -> tuple[ShapedTexts, int]:
-    """The texts of those that may be amounts and are not missing, and how many are objects of other kinds."""
+def _candidate_texts(values: parsing.RawValues, stated: Spelling) -> tuple[ShapedTexts, int]:
+    """Return the text of the non-missing values that may be amounts, and the count of objects that cannot be."""
     texts = parsing.texts_of(values, *parsing.AMOUNT_TYPES)
-    return texts.only(~parsing.are_missing(texts, said)), len(values) - len(texts)
+    return texts.only(~parsing.are_missing(texts, stated)), len(values) - len(texts)
 
 
-def _read_signs(said: Spelling, levels: DistinctValues) -> TextSigns:
-    if levels.rows.size <= MAX_WORDS:
-        return detection.signs_of(*_known(levels.values(), said))
-    first, _ = _known(levels.values(slice(FIRST_LOOK)), said)
-    units = detection.possible_units(first)
-    return detection.signs_of(*_known(levels.to_parse(), said), units) if units else TextSigns(levels.rows.size)
+def _signs_of_share(stated: Spelling, distinct: DistinctValues) -> TextSigns:
+    """Return the signs of one share of the distinct values. A first sample rules out most columns of labels."""
+    if distinct.rows.size <= MAX_WORDS:
+        return detection.signs_of(*_candidate_texts(distinct.values(), stated))
+    sample, _ = _candidate_texts(distinct.values(slice(FIRST_LOOK)), stated)
+    units = detection.possible_units(sample)
+    return (
+        detection.signs_of(*_candidate_texts(distinct.to_parse(), stated), units)
+        if units
+        else TextSigns(distinct.rows.size)
+    )
 
 
-def read_signs(view: ColumnReader, said: Spelling) -> PassPlan[TextSigns]:
-    """What the column's values show."""
-    return (yield PassByValue(DistinctReader(view), partial(_read_signs, said), detection.merged))
+def read_signs(reader: ColumnReader, stated: Spelling) -> PassPlan[TextSigns]:
+    """Return the signs of all the column's distinct values, gathered in one pass."""
+    return (yield PassByValue(DistinctReader(reader), partial(_signs_of_share, stated), detection.merged))
 
 
 class _Unparsed(NamedTuple):
-    words: list[Hashable]  # one more than is allowed, at most
+    """What parsing a share of the distinct values leaves besides the amounts."""
+
+    words: list[Hashable]  # at most MAX_WORDS + 1, which is enough to show that there are too many
     offsets: frozenset[str]
 
 
-def _read_rest(name: Hashable, unit: Unit, spelling: Spelling, levels: DistinctValues) -> _Unparsed:
-    values = levels.to_parse()
-    unread = (
-        values[position] for position in np.flatnonzero(np.isnan(parsing.read_amounts(name, values, unit, spelling)))
-    )
-    words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
-    offsets = dates.Dates(parsing.texts_of(values, *parsing.AMOUNT_TYPES)).offsets() if unit == "date" else frozenset()
+def _find_unparsed(name: Hashable, unit: Unit, spelling: Spelling, distinct: DistinctValues) -> _Unparsed:
+    values = distinct.to_parse()
+    amounts = parsing.read_amounts(name, values, unit, spelling)
+    unparsed = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
+    words = [value for value in unparsed if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
+    offsets: frozenset[str] = frozenset()
+    if unit == "date":
+        offsets = dates.Dates(parsing.texts_of(values, *parsing.AMOUNT_TYPES)).offsets()
     return _Unparsed(words[: MAX_WORDS + 1], offsets)
 
 
-def _merge_rest(parts: list[_Unparsed]) -> _Unparsed:
-    words = [word for part in parts for word in part.words]
-    return _Unparsed(words[: MAX_WORDS + 1], frozenset().union(*(part.offsets for part in parts)))
+def _merge_unparsed(shares: list[_Unparsed]) -> _Unparsed:
+    words = [word for share in shares for word in share.words]
+    return _Unparsed(words[: MAX_WORDS + 1], frozenset().union(*(share.offsets for share in shares)))
 
 
 def find_amounts(
-    view: ColumnReader, shown: TextSigns, said: Spelling, around: TableHints
+    reader: ColumnReader, signs: TextSigns, stated: Spelling, table: TableHints
 ) -> PassPlan[ParsedColumn | None]:
-    """None if it holds something else. Raises UnclearError if it could be read in two ways."""
-    unit = shown.unit
-    if unit is None or shown.are_named_codes(view.name):
+    """Return the unit and the spelling of a column with these signs, or None if it holds labels.
+
+    Raises UnclearError if the column could be read in two ways.
+    """
+    unit = signs.unit
+    if unit is None or signs.are_named_codes(reader.name):
         return None
-    spelling = settle_spelling(view.name, said, shown.hints(), FOR_A_FIT, around)
-    rest = _Unparsed([], frozenset())
-    if not (unit == "number" and shown.of_numbers and shown.of_numbers.numbers == shown.values):
-        rest = yield PassByValue(DistinctReader(view), partial(_read_rest, view.name, unit, spelling), _merge_rest)
-    if not detection.allows_words(len(rest.words), shown.values):
+    spelling = settle_spelling(reader.name, stated, signs.hints(), FOR_A_FIT, table)
+    unparsed = _Unparsed([], frozenset())
+    are_all_numbers = unit == "number" and signs.of_numbers and signs.of_numbers.numbers == signs.values
+    if not are_all_numbers:
+        unparsed = yield PassByValue(
+            DistinctReader(reader), partial(_find_unparsed, reader.name, unit, spelling), _merge_unparsed
+        )
+    if not detection.allows_words(len(unparsed.words), signs.values):
         return None
-    return ParsedColumn(unit, spelling, rest.words, rest.offsets, shown)
+    return ParsedColumn(unit, spelling, unparsed.words, unparsed.offsets, signs)
 
 
-def are_written_out(shown: TextSigns, levels: int) -> bool:
-    """Whether a few plain numbers are held as text. Any reader would have made them numbers, so that is on purpose."""
-    return levels <= FEW_LEVELS and shown.of_numbers is not None and shown.of_numbers.plain == levels
+def are_written_out(signs: TextSigns, levels: int) -> bool:
+    """Return whether a column is a few plain numbers held as text.
+
+    Any reader of files would have made them numbers, so they are taken to be labels on purpose.
+    """
+    return levels <= FEW_LEVELS and signs.of_numbers is not None and signs.of_numbers.plain == levels
 
 
-def as_amounts(view: ColumnReader, found: ParsedColumn, zone: str | None) -> ColumnReader:
-    """The view that reads them."""
-    return replace(view, read_as=found.unit, spelling=replace(found.spelling, zone=zone))
+def as_amounts(reader: ColumnReader, parsed: ParsedColumn, zone: str | None) -> ColumnReader:
+    """Return a reader that parses the column as amounts, with its dates on the clock of `zone`."""
+    return replace(reader, read_as=parsed.unit, spelling=replace(parsed.spelling, zone=zone))

@@ -16,13 +16,13 @@ from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
 from .shapes import ShapedTexts, as_arrow, as_series
 from .spelling import OR_AS_LABELS, Spelling, UnclearError
-from .time_zones import LOCAL, UTC_OR_LOCAL, offset_minutes, zoned_among_local
+from .time_zones import LOCAL, UTC_OR_LOCAL, offset_minutes, zoned_among_local_message
 
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"  # with no offset
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+ ?(Z|[+-]\d\d:?\d\d)")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?"
-_HALF = r" ?[ap]\.?m\.?"
-_TIME = rf"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?(?:{_HALF})?|\d\d?{_HALF}"
+_AM_OR_PM = r" ?[ap]\.?m\.?"
+_TIME = rf"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?(?:{_AM_OR_PM})?|\d\d?{_AM_OR_PM}"
 _OFFSET = r"(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z|utc|gmt"
 _ZONE_NAME = r" [a-z]{1,4}t| utc| uhr| [a-z]+/[a-z_/]+| ?\([^)]*\)|\[[^\]]*\]"
 _DATE = (
@@ -32,19 +32,19 @@ _DATE = (
 
 
 def iso_seconds(texts: ShapedTexts) -> pd.Series:
-    """Of those such as 2020-03-15 09:30, which pandas reads quickly."""
+    """Return the seconds since 1970 of the ISO dates with no offset, such as 2020-03-15 09:30. This is quick."""
     dates = pd.to_datetime(texts.only(texts.matching(_ISO)).text, format="ISO8601", errors="coerce").dropna()
     return dates.dt.as_unit("us").astype(np.int64) / 10**6
 
 
 def instant_of(text: str) -> pd.Timestamp | None:
-    """Of an ISO date with an offset from UTC."""
-    found = pd.to_datetime(text, errors="coerce") if _INSTANT.fullmatch(text) else pd.NaT
-    return None if found is pd.NaT else found
+    """Return the instant that an ISO date with an offset from UTC names, or None for any other text."""
+    instant = pd.to_datetime(text, errors="coerce") if _INSTANT.fullmatch(text) else pd.NaT
+    return None if instant is pd.NaT else instant
 
 
-def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
-    """In lower case, with the day first and the time after it."""
+def _standardised(texts: ShapedTexts) -> ShapedTexts:
+    """Return the texts in lower case, with the day before the time, and with colons in the time."""
     zone = rf"(?: ?(?:{_OFFSET}))?(?:{_ZONE_NAME})?"
     return (
         texts.edited(lambda text: text.str.lower())
@@ -60,20 +60,26 @@ def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
     )
 
 
-def _by_distinct(part: pd.Series, read: Callable[[ShapedTexts], pd.Series]) -> np.ndarray:
-    """NaN for what `read` leaves out."""
-    encoded = as_arrow(part).dictionary_encode()
+def _by_distinct(texts: pd.Series, parse: Callable[[ShapedTexts], pd.Series]) -> np.ndarray:
+    """Return a float for each text, calling `parse` only on the distinct ones. Any that it leaves out is NaN."""
+    encoded = as_arrow(texts).dictionary_encode()
     distinct = as_series(encoded.dictionary)
-    return read(ShapedTexts.of(distinct)).reindex(distinct.index).to_numpy(np.float64)[encoded.indices.to_numpy()]
+    return parse(ShapedTexts.of(distinct)).reindex(distinct.index).to_numpy(np.float64)[encoded.indices.to_numpy()]
 
 
 def _offset_seconds(zone: str | None, offsets: ShapedTexts) -> pd.Series:
+    """Return the seconds that each offset or zone name is ahead of UTC. `zone` is the fit's."""
     minutes = {position: offset_minutes(text, zone) for position, text in offsets.text.items() if text}
     return pd.Series(minutes, dtype=float) * 60
 
 
+def _offset_text(minutes: int) -> str:
+    sign = "-" if minutes < 0 else "+"
+    return f"{sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
 class Dates:
-    """Those among some tidy texts. Each result keeps their index."""
+    """The dates among some tidy texts. Each result keeps the texts' index."""
 
     def __init__(self, texts: ShapedTexts) -> None:
         self._texts = texts
@@ -84,22 +90,22 @@ class Dates:
 
     @cached_property
     def _parts(self) -> pd.DataFrame:
-        """Of all but the plain ISO ones."""
-        return _in_one_form(self._texts.only(~self._is_iso)).parts(_DATE)
+        """The day, time, offset and zone of each date as text, except for the ISO dates with no offset."""
+        return _standardised(self._texts.only(~self._is_iso)).parts(_DATE)
 
     def __len__(self) -> int:
-        """How many are written like dates."""
+        """Return how many of the texts are written like dates."""
         if self._parts.empty:
             return int(self._is_iso.sum())
         are_dates = _by_distinct(self._parts["day"], lambda texts: Days(texts).fit_an_order())
         return int(self._is_iso.sum() + are_dates.sum())
 
-    def signs(self, *, of_each: bool = False) -> DaySigns:
-        """What they show together. A day counts once, or else for each text that has it."""
+    def signs(self, *, counts_repeats: bool = False) -> DaySigns:
+        """Return what the dates show about their order and century. A day counts once, unless `counts_repeats`."""
         if self._parts.empty:
             return NO_DAYS
         days = as_arrow(self._parts["day"])
-        return Days(ShapedTexts.of(as_series(days if of_each else days.unique()))).signs()
+        return Days(ShapedTexts.of(as_series(days if counts_repeats else days.unique()))).signs()
 
     @cached_property
     def _zones(self) -> pd.Series:
@@ -108,12 +114,12 @@ class Dates:
         return offsets.where(offsets != "", self._parts["zone"].str.strip(" ()[]").replace("uhr", ""))
 
     def offsets(self) -> frozenset[str]:
-        """Their offsets from UTC, each spelt as +09:00."""
-        offsets = [one for one in map(offset_minutes, filter(None, self._zones.unique())) if one is not None]
-        return frozenset(f"{'-' if one < 0 else '+'}{abs(one) // 60:02}:{abs(one) % 60:02}" for one in offsets)
+        """Return the dates' distinct offsets from UTC, each spelt like +09:00."""
+        offsets = (offset_minutes(zone) for zone in self._zones.unique() if zone)
+        return frozenset(_offset_text(minutes) for minutes in offsets if minutes is not None)
 
     def _offsets_to_apply(self, name: Hashable, spelling: Spelling) -> tuple[np.ndarray, np.ndarray]:
-        """Return each date's offset in seconds or NaN, and whether its zone gives it no place on the clock."""
+        """Return each date's offset in seconds or NaN, and a mask of the dates whose zone cannot be converted."""
         zones = self._parts["offset"] if spelling.zone == UTC_OR_LOCAL else self._zones
         offsets = _by_distinct(zones, partial(_offset_seconds, spelling.zone))
         is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == LOCAL))
@@ -123,10 +129,11 @@ class Dates:
                 f"Column {name!r} holds {self._texts.text[position]!r}, whose time zone has no single known offset "
                 f"from UTC. Write the offset, such as +05:30, or remove the zone. {OR_AS_LABELS}"
             )
-            raise UnclearError(zoned_among_local(name) if spelling.zone == LOCAL else unknown)
+            raise UnclearError(zoned_among_local_message(name) if spelling.zone == LOCAL else unknown)
         return offsets, is_unclear
 
-    def _spelled_seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
+    def _non_iso_seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
+        """Return the seconds since 1970 of the valid dates in `_parts`."""
         parts = self._parts
         days = _by_distinct(parts["day"], lambda texts: Days(texts).seconds(name, spelling))
         times = _by_distinct(parts["time"], lambda texts: Durations(texts.replaced("^$", "0:00")).seconds())
@@ -140,11 +147,12 @@ class Dates:
         return pd.Series(microseconds / 10**6, parts.index[is_date])
 
     def seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
-        """By the clock of the spelling's zone. Without one, or without an offset, a date counts as it is written.
+        """Return each date as seconds since 1970, on the clock of the spelling's zone.
 
-        Raises UnclearError for one that does not fit the spelling, or that it leaves open.
+        If the spelling has no zone, or a date has no offset, the date counts as it is written. Raises UnclearError for
+        a date that does not fit the spelling, or is ambiguous under it.
         """
         plain = iso_seconds(self._texts)
         if self._is_iso.all() or self._parts.empty:
             return plain
-        return pd.concat([plain, self._spelled_seconds(name, spelling)])
+        return pd.concat([plain, self._non_iso_seconds(name, spelling)])

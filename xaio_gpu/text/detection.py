@@ -1,6 +1,6 @@
-"""What a column of text holds, and how that is written. The command and the library both decide it here.
+"""Detects whether a column of text holds numbers, dates or durations, from the signs of its distinct values.
 
-The signs of some distinct values add up to those of all, so they can be gathered from shares of a column.
+The signs of disjoint sets of values add up to those of their union, so each worker can gather those of its own share.
 """
 
 from collections.abc import Hashable, Sequence
@@ -19,48 +19,53 @@ from .settling import FOR_A_FIT, ColumnHints, TableHints, settle_spelling
 from .shapes import ShapedTexts
 from .spelling import Spelling
 
-FIRST_LOOK = 10 * FEW_LEVELS  # So many values settle most columns of words.
-MAX_WORDS = FEW_LEVELS  # among amounts
-WORD_SHARE = 0.1
+FIRST_LOOK = 10 * FEW_LEVELS  # distinct values in a first sample, which rules out most columns of labels
+MAX_WORDS = FEW_LEVELS  # the most distinct words that a column of amounts may hold
+WORD_SHARE = 0.1  # the largest share of its distinct values that they may be
 
 
 class TextSigns(NamedTuple):
-    """Of the distinct values that are not missing. A unit's are None if too many values are not of it."""
+    """The signs of a column's distinct values that are not missing, for each unit that they might have.
 
-    values: int
-    dates: int = 0
+    A unit's signs are None if too many values are not of that unit. A value that is not of the unit is called a *word*.
+    """
+
+    values: int  # the count of them all
+    dates: int = 0  # the count of those that are dates
     of_numbers: NumberSigns | None = None
-    of_days: DaySigns | None = None
-    of_durations: DurationSigns | None = None
+    day_signs: DaySigns | None = None
+    duration_signs: DurationSigns | None = None
 
     def _may_be_numbers(self, signs: NumberSigns) -> bool:
+        """Return False for codes, for months such as 03.2021, and for a few values in mixed units."""
         are_months = signs.months == signs.numbers > FEW_LEVELS / 2
         return not (signs.are_codes or are_months or (signs.mixes_units and self.values <= FEW_LEVELS))
 
     def are_named_codes(self, name: Hashable) -> bool:
-        """Whether what could be dates with short years are sort codes or versions, by the column's name."""
-        return self.unit == "date" and bool(self.of_days and self.of_days.thirds) and names_codes(name)
+        """Return whether the column's name says that its apparent dates, such as 20-03-15, are codes or versions."""
+        return self.unit == "date" and bool(self.day_signs and self.day_signs.last_numbers) and names_codes(name)
 
     def _words_by_unit(self) -> dict[Unit, int]:
+        """Return, for each unit that the column may have, how many distinct values would be words."""
         words: dict[Unit, int] = {}
         if self.of_numbers and self._may_be_numbers(self.of_numbers):
             words["number"] = self.values - self.of_numbers.numbers
-        if self.of_days and not self.of_days.lack_years and not self.of_days.may_be_other_codes:
+        if self.day_signs and not self.day_signs.lack_years and not self.day_signs.may_be_other_codes:
             words["date"] = self.values - self.dates
-        if self.of_durations and not self.of_durations.are_seats and self.values > FEW_LEVELS:
-            words["duration"] = self.values - self.of_durations.durations
+        if self.duration_signs and not self.duration_signs.are_seats and self.values > FEW_LEVELS:
+            words["duration"] = self.values - self.duration_signs.durations
         return words
 
     @property
     def unit(self) -> Unit | None:
-        """That of nearly all the values, if they are amounts."""
+        """The unit of nearly all the values, or None if they are labels."""
         words = self._words_by_unit()
         unit = min(words, key=words.__getitem__, default=None)
         return unit if unit and allows_words(words[unit], self.values) else None
 
     @property
     def marks(self) -> set[str]:
-        """The decimal marks that it shows, if it holds numbers."""
+        """The decimal marks that the values show. Empty unless they are numbers."""
         return self.of_numbers.marks() if self.of_numbers and self.unit == "number" else set()
 
     def hints(self) -> ColumnHints:
@@ -68,56 +73,65 @@ class TextSigns(NamedTuple):
         return ColumnHints(
             self.unit,
             marks=self.marks,
-            order=self.of_days.order() if self.of_days else None,
-            in_minutes=bool(self.of_durations and self.of_durations.in_minutes),
+            order=self.day_signs.order() if self.day_signs else None,
+            in_minutes=bool(self.duration_signs and self.duration_signs.in_minutes),
             numbers=self.of_numbers,
-            days=self.of_days,
+            days=self.day_signs,
         )
 
-    def spelling(self, name: Hashable, said: Spelling, around: TableHints) -> Spelling:
+    def spelling(self, name: Hashable, stated: Spelling, table: TableHints) -> Spelling:
         """Return the spelling by which a fit parses these values. Raises UnclearError as `settle_spelling` does."""
-        return settle_spelling(name, said, self.hints(), FOR_A_FIT, around)
+        return settle_spelling(name, stated, self.hints(), FOR_A_FIT, table)
 
 
 def allows_words(words: int, values: int) -> bool:
-    """Whether a column is still one of amounts, if so many of its distinct values are none."""
+    """Return whether a column of so many distinct values still holds amounts if so many of them are words."""
     return values > 0 and words <= (min(MAX_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
 
 
-def signs_of(texts: ShapedTexts, others: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:
-    """Of tidy texts that are not missing, beside so many `others` that are no amounts."""
-    signs = TextSigns(len(texts) + others)
-    least = signs.values - MAX_WORDS
+def signs_of(texts: ShapedTexts, other_values: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:
+    """Return the signs of tidy texts that are not missing, for the given units only.
+
+    `other_values` counts the column's further distinct values, which are objects that cannot be amounts.
+    """
+    signs = TextSigns(len(texts) + other_values)
+    min_amounts = signs.values - MAX_WORDS
     if "number" in units:
-        of_numbers = Numerals(texts).signs()
-        signs = signs._replace(of_numbers=of_numbers if of_numbers.numbers + of_numbers.too_long >= least else None)
-    if "date" in units and len(dates := Dates(texts)) >= least:
-        signs = signs._replace(dates=len(dates), of_days=dates.signs())
+        number_signs = Numerals(texts).signs()
+        if number_signs.numbers + number_signs.too_long >= min_amounts:
+            signs = signs._replace(of_numbers=number_signs)
+    if "date" in units:
+        dates = Dates(texts)
+        date_count = len(dates)
+        if date_count >= min_amounts:
+            signs = signs._replace(dates=date_count, day_signs=dates.signs())
     if "duration" in units:
-        of_durations = Durations(texts).signs()
-        signs = signs._replace(of_durations=of_durations if of_durations.durations >= least else None)
+        duration_signs = Durations(texts).signs()
+        if duration_signs.durations >= min_amounts:
+            signs = signs._replace(duration_signs=duration_signs)
     return signs
 
 
-def possible_units(first: ShapedTexts) -> list[Unit]:
-    """From some of a column's distinct values, none of them missing."""
-    if (~first.containing(r"\d|(?i:inf)")).sum() > MAX_WORDS:
+def possible_units(sample: ShapedTexts) -> list[Unit]:
+    """Return the units that a column may have, judged by a sample of its distinct, non-missing values."""
+    if (~sample.containing(r"\d|(?i:inf)")).sum() > MAX_WORDS:
         return []
-    signs = signs_of(first)
-    found = (signs.of_numbers, signs.of_days, signs.of_durations)
-    return [unit for unit, of_unit in zip(parsing.UNITS, found, strict=True) if of_unit]
+    signs = signs_of(sample)
+    by_unit = (signs.of_numbers, signs.day_signs, signs.duration_signs)
+    return [unit for unit, unit_signs in zip(parsing.UNITS, by_unit, strict=True) if unit_signs]
 
 
-def _added(one: Any, other: Any) -> Any:
-    if one is None or other is None:
+def _added(left: Any, right: Any) -> Any:
+    """Return the sum of two signs, field by field: counts add up, sets unite, and the least example is kept."""
+    if left is None or right is None:
         return None
-    if isinstance(one, tuple):
-        return type(one)(*map(_added, one, other))
-    if isinstance(one, str):
-        return min(filter(None, (one, other)), default="")
-    return one | other if isinstance(one, frozenset) else one + other
+    if isinstance(left, tuple):
+        return type(left)(*map(_added, left, right))
+    if isinstance(left, str):
+        return min(filter(None, (left, right)), default="")
+    return left | right if isinstance(left, frozenset) else left + right
 
 
 def merged(shares: Sequence[TextSigns]) -> TextSigns:
-    """Of shares that have no value in common."""
+    """Return the signs of a whole column, from those of shares that have no value in common."""
     return reduce(_added, shares)

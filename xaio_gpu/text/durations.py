@@ -42,27 +42,28 @@ _NO_DURATION = rf"-?({_DECIMAL} ?[mw])?"  # metres, millions or watts
 
 
 class DurationSigns(NamedTuple):
-    """Of a column's distinct texts."""
+    """Counts of how a column's durations are written. The counts are of distinct texts."""
 
     durations: int
-    like_seats: int  # of those, such as 12D
-    first_of_two: frozenset[int]  # the numbers that start such as 45:30, up to 60
-    first_of_three: frozenset[int]  # and such as 1:02:10
+    like_seats: int  # the durations such as 12D
+    first_of_two: frozenset[int]  # the first numbers of texts such as 45:30, capped at 60
+    first_of_three: frozenset[int]  # the first numbers of texts such as 1:02:10, capped at 60
 
     @property
     def are_seats(self) -> bool:
-        """Whether none of them is more than a number and a capital letter."""
+        """Whether all are a number and a capital letter, such as 12D. Such a column holds seats, not durations."""
         return self.like_seats == self.durations
 
     @property
     def in_minutes(self) -> bool:
-        """Whether hours are written only where there are any, as for a race or a film."""
+        """Whether 45:30 is minutes and seconds, because hours are written only where there are any, as in a race."""
         if not self.first_of_two or not self.first_of_three:
             return False
         return min(self.first_of_three) > 0 and max(24, *self.first_of_three) < max(self.first_of_two) < 60
 
 
-def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
+def _standardised(texts: ShapedTexts) -> ShapedTexts:
+    """Return the texts in lower case, respelt so that each duration matches _CLOCK or _IN_UNITS."""
     return (
         texts.edited(lambda text: text.str.lower())
         .replaced("[\u00a0\u202f]", " ")
@@ -82,7 +83,7 @@ def _in_one_form(texts: ShapedTexts) -> ShapedTexts:
 
 
 def _number(parts: pd.DataFrame, name: str) -> pd.Series:
-    """0 where the part is absent."""
+    """Return one named group of each match as a float, which is 0 where the group is absent."""
     return ShapedTexts.of(parts[name]).replaced("^$", "0").floats()
 
 
@@ -91,46 +92,48 @@ def _sign(parts: pd.DataFrame) -> np.ndarray:
 
 
 class Durations:
-    """Those among some tidy texts. Each result keeps their index."""
+    """The durations and times of day among some tidy texts. Each result keeps the texts' index."""
 
     def __init__(self, texts: ShapedTexts) -> None:
         self._as_written = texts
-        self._texts = _in_one_form(texts)
+        self._texts = _standardised(texts)
 
     @cached_property
     def _clocks(self) -> pd.DataFrame:
+        """The parts of the texts that are written like a clock's time, such as 9:05 PM or 37:15:00."""
         return self._texts.parts(_CLOCK)
 
     @cached_property
     def _in_units(self) -> pd.DataFrame:
+        """The parts of the texts that name their units, such as 1h 30m."""
         return self._texts.only(~self._texts.matching(_NO_DURATION)).parts(_IN_UNITS)
 
     def signs(self) -> DurationSigns:
-        """What they show together."""
+        """Return what the texts show about how their durations are written."""
         clocks = self._clocks
         seats = int(self._as_written.matching(_LIKE_A_SEAT)[self._in_units.index].sum())
         if clocks.empty:
             return DurationSigns(len(self._in_units), seats, frozenset(), frozenset())
         bare = clocks[(clocks["days"] == "") & (clocks["half"] == "")]
         first = _number(bare, "hours").clip(upper=60).astype(int)
-        has_three = (bare["seconds"] != "").to_numpy(bool)
-        first_of_two = frozenset(first[~has_three].unique().tolist())
-        first_of_three = frozenset(first[has_three].unique().tolist())
+        has_seconds = (bare["seconds"] != "").to_numpy(bool)
+        first_of_two = frozenset(first[~has_seconds].unique().tolist())
+        first_of_three = frozenset(first[has_seconds].unique().tolist())
         return DurationSigns(len(clocks) + len(self._in_units), seats, first_of_two, first_of_three)
 
     def _clock_seconds(self, in_minutes: bool) -> pd.Series:
         clocks = self._clocks
         days, hours, minutes, seconds = (_number(clocks, name) for name in ("days", "hours", "minutes", "seconds"))
-        has_half = (clocks["half"] != "").to_numpy(bool)
-        is_valid = (minutes < 60) & (seconds < 61) & ~(has_half & (hours > 12))
-        hours = hours.mask(has_half, hours % 12 + 12 * (clocks["half"] == "p").to_numpy(bool))
+        has_am_or_pm = (clocks["half"] != "").to_numpy(bool)
+        is_valid = (minutes < 60) & (seconds < 61) & ~(has_am_or_pm & (hours > 12))
+        hours = hours.mask(has_am_or_pm, hours % 12 + 12 * (clocks["half"] == "p").to_numpy(bool))
         on_clock = 3600 * hours + 60 * minutes + seconds
         if in_minutes:
             on_clock = on_clock.mask((clocks["seconds"] == "").to_numpy(bool), on_clock / 60)
         return (86400 * days + _sign(clocks) * on_clock)[is_valid]
 
     def seconds(self, *, in_minutes: bool = False) -> pd.Series:
-        """Of each. A time of day counts from midnight, by its own clock."""
+        """Return each duration in seconds. A time of day counts from midnight, whatever its time zone."""
         parts = self._in_units
         if parts.empty:
             return self._clock_seconds(in_minutes)

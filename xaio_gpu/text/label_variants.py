@@ -1,4 +1,4 @@
-"""Labels that are one value, though they differ in padding, letter case or type."""
+"""Merges the variants of a label: values that differ only in surrounding spaces, letter case or type."""
 
 import numbers
 from collections import Counter, defaultdict
@@ -9,16 +9,18 @@ from .labels import natural_key
 from .spelling import Spelling, folded, tidy
 
 Merges = dict[Hashable, list[Hashable]]
-"""The other spellings that count as each value."""
+"""The other variants that count as each label."""
 
 
 def _as_written(value: Hashable) -> Hashable:
+    """Return a number as its text without a closing .0, a text tidied, and any other value as it is."""
     if isinstance(value, numbers.Real):
         return str(value).removesuffix(".0")
     return tidy(value) if isinstance(value, str) else value
 
 
 def _key(value: Hashable, spelling: Spelling) -> Hashable:
+    """Return a key that is equal for all the variants of one label."""
     written = _as_written(value)
     if not isinstance(written, str) or spelling.keep_case or folded(written) in spelling.case_matters:
         return written
@@ -29,41 +31,46 @@ def _is_missing(value: Hashable, spelling: Spelling) -> bool:
     return isinstance(value, str | numbers.Real) and _as_written(value) in ("", "\\N", *(spelling.missing or ()))
 
 
-def _twins(values: Collection[Hashable]) -> dict[Hashable, Hashable]:
-    """The texts that spell a number which is there too. pandas reads a long column in parts, and may make 1 of 01 in
-    only some of them."""
-    found = {value: value for value in values if isinstance(value, numbers.Real) and not isinstance(value, bool)}
-    numerals = [value for value in values if isinstance(value, str) and NUMERAL.fullmatch(value)] if found else []
-    return {text: found[float(text)] for text in numerals if float(text) in found}  # type: ignore[index]
+def _numbers_by_text(values: Collection[Hashable]) -> dict[Hashable, Hashable]:
+    """Return the number that each text spells, where that number is also among the values.
+
+    pandas reads a long column in chunks, and may turn 01 into 1 in only some of them.
+    """
+    present = {value: value for value in values if isinstance(value, numbers.Real) and not isinstance(value, bool)}
+    if not present:
+        return {}
+    numerals = [value for value in values if isinstance(value, str) and NUMERAL.fullmatch(value)]
+    return {text: present[float(text)] for text in numerals if float(text) in present}  # type: ignore[index]
 
 
 def only_case_tells(values: Iterable[Hashable]) -> bool:
-    """Whether nothing but letter case tells a column's values apart, as with the genotypes AA, Aa and aa."""
+    """Return whether nothing but letter case tells the values apart, as with the genotypes AA, Aa and aa."""
     plain = Spelling()
     return len({_key(value, plain) for value in values}) == 1
 
 
 def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
-    """Whether `merged` would leave them as they are."""
+    """Return whether `merged` would leave the values as they are."""
     return merged(dict.fromkeys(values, 1), spelling)[0].keys() == set(values)
 
 
 def grouped(values: Iterable[Hashable], keys: Iterable[Hashable]) -> list[list[str]]:
-    """Return each set of two or more different texts, without their padding, that have one key."""
+    """Return each set of two or more different tidy texts that have one key. A key of NaN joins no set."""
     by_key = defaultdict(set)
     for value, key in zip(values, keys, strict=True):
-        if isinstance(value, str) and key == key:
+        is_nan = key != key
+        if isinstance(value, str) and not is_nan:
             by_key[key].add(tidy(value))
     return sorted(sorted(texts) for texts in by_key.values() if len(texts) > 1)
 
 
 def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> tuple[dict[Hashable, int], Merges]:
-    """Return the rows of each value under its commonest spelling, and the merges. What is missing is left out."""
+    """Return the rows of each label under its commonest variant, and the merges. Missing values are left out."""
     by_key = defaultdict(list)
-    twins = _twins(rows_by_value)
+    numbers_by_text = _numbers_by_text(rows_by_value)
     for value in rows_by_value:
         if not _is_missing(value, spelling):
-            by_key[_key(twins.get(value, value), spelling)].append(value)
+            by_key[_key(numbers_by_text.get(value, value), spelling)].append(value)
     rows_by_label = {}
     merges = {}
     for values in by_key.values():
@@ -75,7 +82,7 @@ def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> tuple[d
 
 
 def _commonest(values: Sequence[Hashable], rows_by_value: Mapping[Hashable, int]) -> Hashable:
-    """Return the spelling that most rows have, without padding."""
+    """Return the variant that most rows have, without surrounding spaces."""
     rows: Counter[Hashable] = Counter()
     for value in values:
         rows[tidy(value) if isinstance(value, str) else value] += rows_by_value.get(value, 0)
@@ -83,7 +90,7 @@ def _commonest(values: Sequence[Hashable], rows_by_value: Mapping[Hashable, int]
 
 
 def in_words(merges: Merges) -> str:
-    """Return such as: 'YES' and 'yes ' are read as 'Yes'."""
+    """Return the merges as a phrase, such as: 'YES' and 'yes ' are read as 'Yes'."""
     clauses = []
     for label in sorted(merges, key=natural_key):
         others = [repr(value) for value in sorted(merges[label], key=natural_key)]
@@ -92,7 +99,11 @@ def in_words(merges: Merges) -> str:
 
 
 def as_they_are(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:
-    """Without just what is said to be missing, and the texts that spell out another of them, as "1" does 1."""
+    """Return the values without merging their variants.
+
+    Only two kinds of text are left out: a stated marker of missing values, and a text that spells another of the
+    values, as "1" spells 1.
+    """
     spelt_out = {str(_as_written(value)) for value in values if not isinstance(value, str)}
-    unwanted = {*spelt_out, *_twins(values), *(spelling.missing or ())}
+    unwanted = {*spelt_out, *_numbers_by_text(values), *(spelling.missing or ())}
     return [value for value in values if not (isinstance(value, str) and value in unwanted)]

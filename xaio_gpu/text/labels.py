@@ -1,4 +1,4 @@
-"""The values of a coded column: their order and their names. None stands for missing."""
+"""How labels and column names are sorted, compared and displayed. A label of None stands for missing."""
 
 import numbers
 import re
@@ -11,45 +11,45 @@ import pandas as pd
 
 from ..tables.columns import Unit
 
-_CALENDAR = (-62_135_596_800, 253_402_300_799)  # the first second of the year 1, and the last of 9999
+_DATE_LIMITS = (-62_135_596_800, 253_402_300_799)  # the first second of the year 1, and the last of 9999
 
-FEW_LEVELS = 20  # A column with no more distinct values is never altered.
+FEW_LEVELS = 20  # Up to so many distinct values count as few, and a column's first coding keeps each as a level.
 MISSING = "<missing>"
-OTHER = "<other>"
+OTHER = "<other>"  # the label of the pool of rare values
 ROW_LABELS = "Unnamed: 0"  # a first column with no name, as pandas calls it
 _STAND_IN = re.compile(r"column ([1-9]\d*)|unnamed: (\d+)")
 
 
 def natural_key(value: Hashable) -> tuple:
-    """Sorts values of any mix of types: numbers by size, then the rest by their text."""
+    """Return a sort key for values of any mix of types: numbers by size, then the rest by their text."""
     return (0, value) if isinstance(value, numbers.Real) else (1, str(value), type(value).__name__)
 
 
 def label_text(label: Hashable) -> str:
-    """A value for display."""
+    """Return a label as it is displayed."""
     return MISSING if label is None else str(label)
 
 
 def name_key(name: object) -> str:
-    """Equal for names that differ only in spaces and letter case."""
+    """Return a key that is equal for names which differ only in spaces and letter case."""
     return " ".join(str(name).split()).casefold()
 
 
 def stand_in_name(position: int) -> str:
-    """For a file's column that has none."""
+    """Return the name that is given to a file's nameless column, such as "column 3" at position 2."""
     return f"column {position + 1}"
 
 
 def stand_in_position(name: Hashable) -> int | None:
-    """The place of the nameless column that this names, in our way or in pandas'."""
-    found = _STAND_IN.fullmatch(name_key(name))
-    if found is None:
+    """Return the position that a name such as "column 3" or pandas' "Unnamed: 2" stands for, or else None."""
+    match = _STAND_IN.fullmatch(name_key(name))
+    if match is None:
         return None
-    return int(found[1]) - 1 if found[1] else int(found[2])
+    return int(match[1]) - 1 if match[1] else int(match[2])
 
 
 def loose_key(value: Hashable) -> Hashable:
-    """Equal for a value in any letter case and padding, and for a number and its text."""
+    """Return a key that is equal for a value in any letter case and spacing, and for a number and its text."""
     if value is None:
         return None
     spelled = name_key(unicodedata.normalize("NFC", str(value)))
@@ -58,12 +58,15 @@ def loose_key(value: Hashable) -> Hashable:
 
 
 def value_names(name: Hashable, labels: np.ndarray) -> list[str]:
-    """`<feature>_<value>` for each label."""
+    """Return `<feature>_<value>` for each label."""
     return [f"{name}_{label_text(label)}" for label in labels]
 
 
 def amount_labels(amounts: np.ndarray, unit: Unit, as_integers: bool) -> list[Hashable]:
-    """Dates and durations as text, and numbers as Python's own. With `as_integers`, whole floats become ints."""
+    """Return a label for each amount: text for a date or a duration, and otherwise a Python number.
+
+    With `as_integers`, whole floats become ints.
+    """
     if unit != "number":
         return [show(amount, unit) for amount in amounts.tolist()]
     if amounts.dtype.kind != "f":
@@ -73,15 +76,16 @@ def amount_labels(amounts: np.ndarray, unit: Unit, as_integers: bool) -> list[Ha
 
 
 def show(value: float, unit: Unit) -> str:
-    """A number, date or duration in its shortest exact spelling."""
+    """Return a number, or a date or a duration given in seconds, in its shortest exact spelling."""
     if unit == "date":
-        value = min(max(value, _CALENDAR[0]), _CALENDAR[1])  # As a float, the last microsecond of 9999 lies beyond.
+        value = min(
+            max(value, _DATE_LIMITS[0]), _DATE_LIMITS[1]
+        )  # As a float, the last microsecond of 9999 lies beyond.
         return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
     if unit == "duration":
-        holds_nanoseconds = abs(value) < 1e6
-        ticks = (
-            np.timedelta64(round(value * 1e9), "ns") if holds_nanoseconds else np.timedelta64(round(value * 1e6), "us")
-        )
-        span = pd.Timedelta(ticks)
+        if abs(value) < 1e6:  # A float holds the nanoseconds of so short a duration.
+            span = pd.Timedelta(np.timedelta64(round(value * 1e9), "ns"))
+        else:
+            span = pd.Timedelta(np.timedelta64(round(value * 1e6), "us"))
         return str(span).removesuffix(" 00:00:00").removeprefix("0 days ")
     return repr(value + 0.0).removesuffix(".0")

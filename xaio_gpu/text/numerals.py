@@ -11,10 +11,11 @@ from ..common.forking import cached_property
 from .shapes import ShapedTexts, normalized
 from .spelling import OR_AS_LABELS, Spelling, UnclearError
 
-MAX_ODD = 20
-ODD_SHARE = 0.1  # of a column's values; fewer do not overturn how the fit, or its other values, are written
+# Up to this count and this share of a column's values may be odd, without overturning how the others are read.
+MAX_ODD_VALUES = 20
+MAX_ODD_SHARE = 0.1
 
-_TOO_LONG = r"-?\d{16,}"  # for a float to hold
+_TOO_LONG = r"-?\d{16,}"  # more digits than a float holds
 _PADDED = r"0\d{2,}"
 _EXPONENT = r"([eE][+-]?\d+)?"
 _PLAIN = rf"[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
@@ -23,7 +24,7 @@ _NUMBER = {  # by decimal mark
     ".": rf"[+-]?(([1-9]\d{{0,2}}((,\d{{2,3}})*,|( \d{{3}})* )\d{{3}}|\d+)(\.\d*)?|\.\d+){_EXPONENT}|{_INFINITE}",
     ",": rf"[+-]?(([1-9]\d{{0,2}}([. ]\d{{3}})+|\d+)(,\d*)?|,\d+){_EXPONENT}|{_INFINITE}",
 }
-_SIGNS = r"(?:US|[ACR])?\$|[€£¥₹%]|USD|EUR|GBP|CHF"
+_SYMBOLS = r"(?:US|[ACR])?\$|[€£¥₹%]|USD|EUR|GBP|CHF"
 _SAME_SYMBOL = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _TIME_OF_DAY = r"([01]\d|2[0-4])[0-5]\d([0-5]\d)?"  # as timetables write it: 0830
 _MONTH_AND_YEAR = r"(0[1-9]|1[0-2])\.(19|20)\d\d"
@@ -31,77 +32,85 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 
 def plain_numbers(texts: ShapedTexts) -> pd.Series:
-    """Those that are spelt as Python spells them."""
+    """Return the values of the texts that are spelt as Python spells numbers, under their index."""
     return texts.only(texts.matching(_PLAIN) & ~texts.matching(_TOO_LONG)).floats()
 
 
 def _symbols(numbers: ShapedTexts) -> frozenset[str]:
+    """Return the currency and percent symbols that the numbers have, plus "" if one is a bare fraction like 0.6."""
     shapes = numbers.shapes.tolist()
-    found = {_SAME_SYMBOL.get(symbol, symbol) for shape in shapes for symbol in re.findall(_SIGNS, shape)}
-    has_fraction = any(re.fullmatch(r"0?[.,]\d*1\d*", shape) for shape in shapes)
-    return frozenset(found | ({""} if has_fraction else set()))
+    symbols = {_SAME_SYMBOL.get(symbol, symbol) for shape in shapes for symbol in re.findall(_SYMBOLS, shape)}
+    if any(re.fullmatch(r"0?[.,]\d*1\d*", shape) for shape in shapes):
+        symbols.add("")
+    return frozenset(symbols)
 
 
-def outnumbering(needing: dict[str, int], values: int, expected: Collection[str] | None) -> set[str]:
-    """The ways of writing that some of so many values need, given how many need each.
+def shown_spellings(needing: dict[str, int], values: int, expected: Collection[str] | None) -> set[str]:
+    """Return the spellings that a column shows, given how many of its `values` fit only that one, by spelling.
 
-    In new rows, where the fit's ways are `expected`, an odd cell or two do not count against another way.
+    In a fit `expected` is None, and a single value shows a spelling. In new rows it holds the fit's spelling, if any.
+    Where spellings then conflict, an unexpected one must be needed by over a tenth of the values, or by over 20.
     """
-    shown = {way for way, count in needing.items() if count}
+    shown = {spelling for spelling, count in needing.items() if count}
     if expected is None or len(shown | set(expected)) < 2:
         return shown
-    odd = {way for way in shown if needing[way] <= min(ODD_SHARE * values, MAX_ODD)}
+    odd = {spelling for spelling in shown if needing[spelling] <= min(MAX_ODD_SHARE * values, MAX_ODD_VALUES)}
     return shown - (odd - set(expected))
 
 
 class NumberSigns(NamedTuple):
-    """Of a column's distinct texts. The counts are of those."""
+    """Counts and examples of how a column's numbers are written. The counts are of texts, usually distinct ones."""
 
-    numbers: int
-    plain: int
+    numbers: int  # under either decimal mark
+    plain: int  # spelt as Python spells them
     marked: int  # with a point or a comma
-    need_point: int
+    need_point: int  # that are numbers only with a decimal point, such as 1.5
     need_comma: int
     with_comma: int
-    in_dollars: int  # or pounds, whose users write a decimal point
-    too_long: int
-    times_of_day: int
-    widths: Counter[int]  # of those that are nothing but digits
-    padded_widths: Counter[int]  # of those with zeros in front
-    far_padded: int  # as amounts are in fields of a fixed width
+    in_dollars: int  # or in pounds; both are written with a decimal point
+    too_long: int  # with more digits than a float holds; not counted in `numbers`
+    times_of_day: int  # such as 0830
+    widths: Counter[int]  # the texts of nothing but digits, by length
+    padded_widths: Counter[int]  # the texts of digits with leading zeros, by length
+    far_padded: int  # such as 000450, as amounts are written in fields of a fixed width
     months: int  # such as 03.2021
-    symbols: frozenset[str]  # of currencies and percent; an empty one for a bare fraction
+    symbols: frozenset[str]  # of currencies and percent; "" stands for a bare fraction
     marked_example: str
-    point_example: str
+    point_example: str  # a text that needs a decimal point, or ""
     comma_example: str
 
     @property
     def are_codes(self) -> bool:
-        """Whether its digits name things, as postcodes do. An odd cell with a zero in front does not make it so."""
+        """Whether the digits are labels, as postcodes are, rather than amounts.
+
+        They are if over a tenth have more than 15 digits. They also are if some have leading zeros and nearly all have
+        that length, or if over a tenth have leading zeros. Leading zeros do not count if all values are times of day,
+        such as 0830, or if nearly all have six digits or more and start with 00.
+        """
         values = self.numbers + self.too_long
-        if self.too_long > ODD_SHARE * values:
+        if self.too_long > MAX_ODD_SHARE * values:
             return True
-        if not self.padded_widths or self.times_of_day == values or self.far_padded >= (1 - ODD_SHARE) * values:
+        if not self.padded_widths or self.times_of_day == values or self.far_padded >= (1 - MAX_ODD_SHARE) * values:
             return False
-        has_one_width = max(self.widths[width] for width in self.padded_widths) >= (1 - ODD_SHARE) * values
-        return has_one_width or self.padded_widths.total() > ODD_SHARE * values
+        has_one_width = max(self.widths[width] for width in self.padded_widths) >= (1 - MAX_ODD_SHARE) * values
+        return has_one_width or self.padded_widths.total() > MAX_ODD_SHARE * values
 
     @property
     def mixes_units(self) -> bool:
-        """Such as $10 beside €10 or 10%, or 60% beside 0.6."""
+        """Whether the numbers have several units, such as $10 beside €10 or 10%, or 60% beside 0.6."""
         return len(self.symbols - {""}) > 1 or self.symbols == {"%", ""}
 
     @property
     def shows_thousands(self) -> bool:
-        """Among whole numbers, many with three digits after a comma and none with fewer are no fractions."""
-        return MAX_ODD < self.with_comma == self.marked < self.numbers and not self.need_comma
+        """Whether commas separate thousands: many such as 1,234 stand among whole numbers, and none like 1,5."""
+        return MAX_ODD_VALUES < self.with_comma == self.marked < self.numbers and not self.need_comma
 
     def marks(self, expected: Collection[str] | None = None) -> set[str]:
-        """The decimal marks that some of its numbers cannot do without."""
-        return outnumbering({".": self.need_point, ",": self.need_comma}, self.marked, expected)
+        """Return the decimal marks that some numbers cannot do without. `shown_spellings` explains `expected`."""
+        return shown_spellings({".": self.need_point, ",": self.need_comma}, self.marked, expected)
 
     def check(self, name: Hashable, mark: str | None) -> None:
-        """Raise UnclearError unless all its numbers fit the mark or, without one, the same mark."""
+        """Raise UnclearError unless the numbers have one unit, and all fit `mark` or, without it, the same mark."""
         if self.mixes_units:
             units = " and ".join(symbol or "bare fractions" for symbol in sorted(self.symbols))
             raise UnclearError(f"Column {name!r} mixes {units}. Write it in one unit. {OR_AS_LABELS}")
@@ -124,20 +133,20 @@ def _misfit_error(name: Hashable, example: str, mark: str | None) -> UnclearErro
 
 
 class Numerals:
-    """Tidy texts. Each result keeps their index, and leaves out those that it does not apply to."""
+    """The numbers among some tidy texts. Each result keeps the texts' index."""
 
     def __init__(self, texts: ShapedTexts) -> None:
         self.texts = texts
 
     @cached_property
     def _bare(self) -> ShapedTexts:
-        """Without currency and percent signs, and with (5) and 5- spelt as -5."""
+        """The texts without currency and percent symbols, and with (5) and 5- spelt as -5."""
         return (
             self.texts.edited(lambda text: normalized(text, "NFKC"))
             .replaced("['’]", " ")
             .replaced("−", "-", regex=False)
-            .replaced(f"^(?:{_SIGNS}) *-$", "0")  # as accountants write it
-            .replaced(f" *(?:{_SIGNS}) *", "")
+            .replaced(f"^(?:{_SYMBOLS}) *-$", "0")  # as accountants write it
+            .replaced(f" *(?:{_SYMBOLS}) *", "")
             .replaced(r"^\((.+)\)$", r"-\1")
             .replaced(r"^(.+)-$", r"-\1")
         )
@@ -148,14 +157,15 @@ class Numerals:
 
     @cached_property
     def _fits(self) -> dict[str, pd.Series]:
-        """For each decimal mark, which are numbers under it."""
+        """A mask for each decimal mark, of the texts that are numbers under it."""
         return {mark: self._bare.matching(pattern) & ~self._is_too_long for mark, pattern in _NUMBER.items()}
 
     def _needing(self, mark: str) -> pd.Series:
+        """Return a mask of the texts that are numbers only under this decimal mark."""
         return self._fits[mark] & ~self._fits[_OTHER_MARK[mark]]
 
     def plain_spelling(self, mark: str) -> ShapedTexts:
-        """The numbers under this decimal mark, spelt as Python spells them."""
+        """Return the texts that are numbers under this decimal mark, respelt as Python spells them."""
         return (
             self._bare.only(self._fits[mark])
             .replaced(" ", "", regex=False)
@@ -164,7 +174,7 @@ class Numerals:
         )
 
     def signs(self) -> NumberSigns:
-        """What they show together."""
+        """Return what the texts show about how their numbers are written."""
         texts = self.texts
         is_number = self._fits["."] | self._fits[","]
         is_marked = is_number & self._bare.containing("[.,]")
@@ -185,18 +195,18 @@ class Numerals:
             far_padded=int(texts.only(texts.matching(r"0\d{5,}")).text.str.startswith("00").sum()),
             months=int(texts.only(texts.matching(r"\d\d\.\d{4}")).text.str.fullmatch(_MONTH_AND_YEAR).sum()),
             symbols=_symbols(texts.only(is_number)),
-            marked_example=texts.least(is_marked),
-            point_example=texts.least(need_point),
-            comma_example=texts.least(need_comma),
+            marked_example=texts.first_sorted(is_marked),
+            point_example=texts.first_sorted(need_point),
+            comma_example=texts.first_sorted(need_comma),
         )
 
     def values(self, name: Hashable, spelling: Spelling) -> pd.Series:
-        """Raises UnclearError for one that does not fit the spelling, or that it leaves open."""
+        """Return the numbers' values. Raises UnclearError for one that misfits the spelling, or is ambiguous."""
         mark = spelling.decimal or "."
-        is_doubtful = self._needing(_OTHER_MARK[mark])
+        is_unclear = self._needing(_OTHER_MARK[mark])
         if spelling.decimal is None:  # 1,234 is a thousand only in a currency that is written so.
-            is_doubtful |= self._fits[","] & self._bare.containing(",") & ~self.texts.containing("[$£]")
-        if is_doubtful.any() and not spelling.skips_unclear:
-            raise _misfit_error(name, self.texts.text[is_doubtful].iloc[0], spelling.decimal)
+            is_unclear |= self._fits[","] & self._bare.containing(",") & ~self.texts.containing("[$£]")
+        if is_unclear.any() and not spelling.skips_unclear:
+            raise _misfit_error(name, self.texts.text[is_unclear].iloc[0], spelling.decimal)
         numbers = self.plain_spelling(mark).floats()
-        return numbers[~is_doubtful[numbers.index]]
+        return numbers[~is_unclear[numbers.index]]

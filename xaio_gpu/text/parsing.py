@@ -1,6 +1,6 @@
-"""The one parser of text. It reads each value by itself, as a number, a date or a duration, given a Spelling.
+"""Parses each value by itself, as a number, a date or a duration, given a Spelling.
 
-What a whole column shows about its spelling is for `signs`.
+What a whole column shows about its unit and its spelling is left to `detection` and `settling`.
 """
 
 import datetime
@@ -21,41 +21,43 @@ from .spelling import MISSING_AMONG_AMOUNTS, Spelling, tidy
 
 UNITS: tuple[Unit, ...] = ("number", "date", "duration")
 AMOUNT_TYPES = (numbers.Real, Decimal, datetime.date, np.datetime64, datetime.time, datetime.timedelta)
-_IF_CLEAR = Spelling(skips_unclear=True)
+_SKIPPING_UNCLEAR = Spelling(skips_unclear=True)
 
 RawValues: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
-"""Any objects or, which is much quicker, an array of nothing but text."""
+"""Values to parse: any objects or, which is much quicker, an array of nothing but text."""
 
 
 def tidied(text: pd.Series) -> ShapedTexts:
-    """`tidy`, for many."""
+    """Return a Series of Arrow strings with `tidy` applied to each."""
     return ShapedTexts.of(text).edited(lambda text: normalized(text, "NFC")).edited(lambda text: text.str.strip())
 
 
 def all_folded(text: pd.Series) -> pd.Series:
-    """`folded`, for many."""
+    """Return a Series of Arrow strings with `folded` applied to each."""
     return normalized(text, "NFKC").str.lower().str.replace(r"([a-z])\.$", r"\1", regex=True)
 
 
 def texts_of(values: RawValues, *types: type) -> ShapedTexts:
-    """The tidy text of the values that are text or of these types, by their places."""
+    """Return the tidy text of each value that is a string or has one of these types, indexed by its position."""
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return tidied(as_series(as_arrow(values)))
-    wanted = {kind for kind in set(map(type, values)) if issubclass(kind, (str, *types)) and kind is not bool}
-    chosen = {position: value for position, value in enumerate(values) if type(value) in wanted}
+    wanted_types = {kind for kind in set(map(type, values)) if issubclass(kind, (str, *types)) and kind is not bool}
+    chosen = {position: value for position, value in enumerate(values) if type(value) in wanted_types}
     positions = np.fromiter(chosen, np.int64, len(chosen))
     return ShapedTexts.of(pd.Series([tidy(str(value)) for value in chosen.values()], positions, TEXT))
 
 
-def are_missing(texts: ShapedTexts, spelling: Spelling, usually: frozenset[str] = MISSING_AMONG_AMOUNTS) -> pd.Series:
-    """Which stand for a missing value."""
+def are_missing(
+    texts: ShapedTexts, spelling: Spelling, usual_markers: frozenset[str] = MISSING_AMONG_AMOUNTS
+) -> pd.Series:
+    """Return a mask of the texts that stand for a missing value. `usual_markers` apply if none are stated."""
     if spelling.missing is None:
-        return texts.passing(lambda shapes: shapes.str.lower().isin(usually))
+        return texts.passing(lambda shapes: shapes.str.lower().isin(usual_markers))
     return texts.text.isin(["", *spelling.missing])
 
 
 def _numbers(name: Hashable, values: RawValues, spelling: Spelling) -> pd.Series:
-    """An object that is a number is one whatever the decimal mark."""
+    """Return the values that are numbers, by position. The decimal mark applies only to those that are text."""
     texts = texts_of(values, numbers.Real, Decimal)
     plain = plain_numbers(texts)
     if spelling.decimal == ",":
@@ -68,18 +70,20 @@ def _numbers(name: Hashable, values: RawValues, spelling: Spelling) -> pd.Series
 
 
 def read_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelling) -> np.ndarray:
-    """Objects, and text such as $1,234, 15/03/2020 or 9:30 PM, as numbers or seconds. The rest become NaN.
+    """Return a float for each value: its number, or its seconds if the unit is a date or a duration, or else NaN.
 
-    Raises UnclearError for a value that does not fit the spelling, or that it leaves open.
+    The values may be objects, or text such as $1,234, 15/03/2020 or 9:30 PM. `name` is the column's, for messages.
+    Raises UnclearError for a value that does not fit the spelling or is ambiguous under it, unless it has
+    `skips_unclear`.
     """
     if unit == "number":
-        found = _numbers(name, values, spelling)
+        parsed = _numbers(name, values, spelling)
     elif unit == "date":
-        found = Dates(texts_of(values, datetime.date, np.datetime64)).seconds(name, spelling)
+        parsed = Dates(texts_of(values, datetime.date, np.datetime64)).seconds(name, spelling)
     else:
-        found = Durations(texts_of(values, datetime.time, datetime.timedelta)).seconds(in_minutes=spelling.in_minutes)
+        parsed = Durations(texts_of(values, datetime.time, datetime.timedelta)).seconds(in_minutes=spelling.in_minutes)
     amounts = np.full(len(values), np.nan)
-    amounts[found.index.to_numpy(np.int64)] = found.to_numpy(np.float64)
+    amounts[parsed.index.to_numpy(np.int64)] = parsed.to_numpy(np.float64)
     if spelling.missing:
         texts = texts_of(values, numbers.Real)
         amounts[texts.text.index[are_missing(texts, spelling)]] = np.nan
@@ -87,10 +91,10 @@ def read_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelli
 
 
 def clear_amounts(values: RawValues, unit: Unit) -> np.ndarray:
-    """As `read_amounts`, of the values that can be read in only one way."""
-    return read_amounts(None, values, unit, _IF_CLEAR)
+    """Return a float for each value that can be read in only one way with no spelling given, and NaN for others."""
+    return read_amounts(None, values, unit, _SKIPPING_UNCLEAR)
 
 
 def missing_numbers(spelling: Spelling) -> list[float]:
-    """The numbers, such as -9, that stand for missing in a column that someone else has parsed."""
+    """Return the stated markers of missing values that are numbers, such as -9, for a numeric column."""
     return plain_numbers(texts_of(spelling.missing)).tolist() if spelling.missing else []

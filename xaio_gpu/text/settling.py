@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..tables.columns import Unit
 from .days import DaySigns
 from .numerals import NumberSigns
-from .spelling import Reading, Spelling, UnclearError, remedy
+from .spelling import Reading, Spelling, UnclearError, spelling_remedy
 
 
 class ColumnHints(NamedTuple):
@@ -135,7 +135,7 @@ def _decimal_mark(
     if is_disputed or not _suggests_point(numbers, table.separator):
         raise UnclearError(
             f"Column {name!r} holds {numbers.marked_example!r}, and nothing settles whether a point or a comma marks "
-            f"decimals. {remedy('--decimal . or --decimal ,', 'decimal', ',')}"
+            f"decimals. {spelling_remedy('--decimal . or --decimal ,', 'decimal', ',')}"
         )
     return "."
 
@@ -156,9 +156,9 @@ def _date_order(
 ) -> str | None:
     """Return the order of the column's day, month and year, or None if it needs none or that stays open."""
     days = column.days
-    if stated == "year-first" and rules.limits_year_first and days and not days.thirds:
+    if stated == "year-first" and rules.limits_year_first and days and not days.last_numbers:
         stated = None
     order = stated or column.order or fitted
     if order is None and rules.is_strict and days and days.in_digits:
-        raise days.unsettled(name)
+        raise days.open_order_error(name)
     return order

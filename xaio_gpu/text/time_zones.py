@@ -7,32 +7,34 @@ import zoneinfo
 from functools import cache
 
 LOCAL = "local"
-"""The zone of fitted dates that had none. No instant can be placed on their clock."""
+"""The zone recorded for fitted dates that had none. A new date with a zone cannot be converted to their clock."""
 UTC_OR_LOCAL = "Etc/UTC"
-"""The zone of dates in format 2, which does not tell UTC from local times, and passed over the names of zones."""
+"""The zone of dates in a saved file of format 2, which does not tell UTC from local time, and ignores zones' names."""
 
 _WINTER_AND_SUMMER = [datetime.datetime(2025, month, 15) for month in (1, 7)]
 
 
 @cache
 def _offsets_by_name(within: str | None = None) -> dict[str, set[datetime.timedelta | None]]:
-    """Return what the names mean in one zone of the tz database, or in all of them."""
-    found: dict[str, set[datetime.timedelta | None]] = {}
+    """Return the offsets that each abbreviation, such as "cet", has in the zone `within`, or else in any zone."""
+    offsets: dict[str, set[datetime.timedelta | None]] = {}
     for zone in (zoneinfo.ZoneInfo(key) for key in zoneinfo.available_timezones() if within in (None, key)):
         for moment in _WINTER_AND_SUMMER:
-            found.setdefault(str(zone.tzname(moment)).lower(), set()).add(zone.utcoffset(moment))
-    return found
+            offsets.setdefault(str(zone.tzname(moment)).lower(), set()).add(zone.utcoffset(moment))
+    return offsets
 
 
 def offset_minutes(written: str, zone: str | None = None) -> int | None:
-    """Return the offset of such as -0500, or of a name in lower case. None for a name that has several, as IST has.
+    """Return the minutes ahead of UTC of an offset such as -0500, or of a zone's abbreviation in lower case.
 
-    A name that the fit's zone uses means what it does there.
+    The result is None for an abbreviation that is unknown or has several offsets, as IST has. One that the fit's `zone`
+    uses means what it means there.
     """
-    if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", written):
-        digits = "".join(found.groups("")[1:])
+    if match := re.search(r"([+-])(\d\d?):?(\d\d)?$", written):
+        sign = -1 if match[1] == "-" else 1
+        digits = "".join(match.groups("")[1:])
         hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
-        return int(found[1] + "1") * (60 * int(hours) + int(minutes))
+        return sign * (60 * int(hours) + int(minutes))
     # The standard for e-mail settles UTC and the zones of the United States. The tz database knows the others.
     by_standard = email.utils.parsedate_to_datetime(f"1 Jan 2000 00:00 {written}").utcoffset()
     offsets = _offsets_by_name(zone).get(written) if zone and "/" in zone else None
@@ -47,7 +49,7 @@ def zone_of(offsets: frozenset[str]) -> str | None:
     return min(offsets, default=None) if len(offsets) < 2 else "UTC"
 
 
-def zoned_among_local(name: object) -> str:
+def zoned_among_local_message(name: object) -> str:
     """Return the message for new dates that have a zone, where the fitted ones had none."""
     return (
         f"Column {name!r} holds dates with a time zone, but the fit's had none, so nothing says which clock they were "
