@@ -1,4 +1,4 @@
-"""Rows as the results need them: each one's pattern, id and target, in main memory."""
+"""Records as the results need them, in main memory: each one's pattern, id and target."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -15,30 +15,30 @@ from ..tables.partition import Partition
 from ..tables.source import changed_error
 from .patterns import Patterns, patterns_of
 
-_OPTIONAL = ("winner", "strata", "counts", "weights")
+_OPTIONAL_ARRAYS = ("winner", "strata", "counts", "weights")
 
 
 @dataclass(frozen=True)
 class CodedRows:
-    """Every array but `inputs` has an element for each line of the table that these rows come from."""
+    """Encoded records, fitted or new. Every array but `inputs` has an element for each record."""
 
-    pattern: np.ndarray
+    pattern: np.ndarray  # a column of `inputs` if there are any, or else one of the engine's patterns
     ids: pd.Index
-    targets: list[np.ndarray] | None = None  # a column per target, with NaN where a new row has none
-    winner: np.ndarray | None = None  # −1 where the target is missing
-    strata: np.ndarray | None = None  # of fitted rows
+    targets: list[np.ndarray] | None = None  # a column for each class, with NaN where a new record has no target
+    winner: np.ndarray | None = None  # the winning class, or −1 where the target is missing
+    strata: np.ndarray | None = None  # only for fitted rows
     counts: np.ndarray | None = None
     weights: np.ndarray | None = None
-    inputs: np.ndarray | None = None  # [input, pattern], if the patterns are these rows' own and not a history's
+    inputs: np.ndarray | None = None  # [input, pattern]: codes, if the records have their own patterns
 
     @property
     def records(self) -> int:
-        """How many there are."""
+        """The number of records."""
         return self.pattern.size
 
     def take(self, positions: np.ndarray) -> "CodedRows":
-        """The lines at these places."""
-        optional = {name: getattr(self, name) for name in _OPTIONAL}
+        """Return the records at these positions, without any patterns of `inputs` that they do not use."""
+        optional = {name: getattr(self, name) for name in _OPTIONAL_ARRAYS}
         pattern = self.pattern[positions]
         inputs = self.inputs
         if inputs is not None:
@@ -53,29 +53,29 @@ class CodedRows:
         )
 
     def compacted(self) -> tuple[np.ndarray, "CodedRows"]:
-        """The patterns that these rows have, and the rows with their patterns numbered among those."""
+        """Return the distinct patterns of these records, and the records with their patterns numbered among those."""
         used, pattern = np.unique(self.pattern, return_inverse=True)
         return used, replace(self, pattern=pattern)
 
     def rows_per_record(self) -> np.ndarray:
-        """The counts, or 1 for each line of a table that has none."""
+        """Return the number of rows that each record stands for, which is 1 in a table without counts."""
         return np.ones(self.records, np.int64) if self.counts is None else self.counts
 
     def weight_sum(self) -> np.ndarray | None:
-        """How much each line counts in a mean, or None if all count alike."""
-        if self.weights is None or self.counts is None:
-            return self.counts if self.weights is None else self.weights
-        return self.weights * self.counts
+        """Return each record's weight in a mean, which is its weight times its count, or None if it has neither."""
+        if self.weights is None:
+            return self.counts
+        return self.weights if self.counts is None else self.weights * self.counts
 
 
 def join_rows(parts: Sequence[CodedRows]) -> CodedRows:
-    """Fitted rows, one part after another."""
+    """Concatenate the fitted records of several partitions."""
     first, *others = parts
-    optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL}
+    optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL_ARRAYS}
     inputs = [part.inputs for part in parts if part.inputs is not None]
-    firsts = np.cumsum([0, *(own.shape[1] for own in inputs)]).tolist() if inputs else [0] * len(parts)
+    offsets = np.cumsum([0, *(codes.shape[1] for codes in inputs)]).tolist() if inputs else [0] * len(parts)
     return CodedRows(
-        pattern=np.concatenate([part.pattern + start for part, start in zip(parts, firsts, strict=False)]),
+        pattern=np.concatenate([part.pattern + offset for part, offset in zip(parts, offsets, strict=False)]),
         inputs=np.hstack(inputs) if inputs else None,
         ids=first.ids.append([part.ids for part in others]),
         targets=[np.concatenate(columns) for columns in zip(*(part.targets or [] for part in parts), strict=True)],
@@ -83,14 +83,14 @@ def join_rows(parts: Sequence[CodedRows]) -> CodedRows:
     )
 
 
-def fetched(array: Array | None) -> np.ndarray | None:
-    """The array in main memory, if there is one."""
+def _fetch(array: Array | None) -> np.ndarray | None:
+    """Return an array in main memory, or None for None."""
     return None if array is None else to_host(array)
 
 
 @dataclass(frozen=True)
 class FittedRowReader(ABC):
-    """Reads a partition's fitted rows."""
+    """A reader of a partition's fitted records. Each engine's subclass says what their patterns are."""
 
     outcome: TargetProfile
     features: list[Feature]
@@ -117,26 +117,26 @@ class FittedRowReader(ABC):
             targets=[to_host(column) for column in rows.targets.columns],
             winner=winner,
             strata=winner if strata is rows.targets.winner else to_host(strata.values),
-            counts=fetched(rows.counts),
-            weights=fetched(rows.weights) if self.outcome.fixed.weighting else None,
+            counts=_fetch(rows.counts),
+            weights=_fetch(rows.weights) if self.outcome.fixed.weighting else None,
         )
 
     @abstractmethod
     def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return each line's pattern, and any `Rows.inputs`."""
+        """Return the `pattern` and the `inputs` of the records' `CodedRows`."""
 
 
 @dataclass(frozen=True)
 class PatternRowReader(FittedRowReader):
-    """Numbers the rows' patterns among those of the whole table."""
+    """LIDE's reader of fitted records, which finds each one among the patterns of the whole table."""
 
     patterns: Patterns
 
     def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
-        index, own_patterns = patterns_of(rows, self.features)
-        if own_patterns is self.patterns:  # The table is this one partition.
+        index, partition_patterns = patterns_of(rows, self.features)
+        if partition_patterns is self.patterns:  # The table is this one partition.
             return to_host(index.values), None
-        positions = self.patterns.lookup.positions(own_patterns.codes)
+        positions = self.patterns.lookup.positions(partition_patterns.codes)
         if positions.min() < 0:
             raise changed_error("A row")
         return positions.astype(np.int32)[to_host(index.values)], None

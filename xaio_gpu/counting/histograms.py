@@ -1,4 +1,4 @@
-"""Each candidate feature's rows by stratum and code: what selection goes by."""
+"""The histogram of each candidate feature, by stratum and code. Feature selection goes by these."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,14 +13,14 @@ from ..profiling.scope import KeptRows, ScopeReader
 from ..tables.group_sums import group_sums, merge_sums
 from ..tables.source import PassPlan, ask
 
-BUNDLE_SLOTS = 4096  # fits a CPU's first-level cache, and a GPU block's shared memory
+MAX_BUNDLE_CELLS = 4096  # So many counters fit a CPU's first-level cache, and a GPU block's shared memory.
 
 
 class Histogram(NamedTuple):
-    """Of one feature."""
+    """One feature's rows and weights, by stratum and code."""
 
     rows: np.ndarray  # [stratum, code]
-    weight_sum: np.ndarray  # the same, with each row counted by its weight
+    weight_sum: np.ndarray  # [stratum, code]: the sum of the rows' integer weights, or the rows if there are none
 
     @property
     def used(self) -> np.ndarray:
@@ -29,15 +29,15 @@ class Histogram(NamedTuple):
 
 
 def _bundles(columns: Sequence[Codes], strata: Codes) -> list[list[Codes]]:
-    """Narrow columns are counted jointly, so that one pass over the rows serves several."""
+    """Split the columns into runs whose joint histogram is small, so that one loop over the records counts a run."""
     bundles: list[list[Codes]] = []
-    slots = BUNDLE_SLOTS + 1
+    cells = MAX_BUNDLE_CELLS + 1
     for column in columns:
-        if slots * column.size > BUNDLE_SLOTS:
+        if cells * column.size > MAX_BUNDLE_CELLS:
             bundles.append([])
-            slots = strata.size
+            cells = strata.size
         bundles[-1].append(column)
-        slots *= column.size
+        cells *= column.size
     return bundles
 
 
@@ -45,34 +45,35 @@ def _sum_by_code(
     columns: Sequence[Codes], strata: Codes, values: Sequence[Array | None], rows: KeptRows
 ) -> list[np.ndarray]:
     """Return the sums [value, stratum, code] of each column."""
-    found = []
+    by_column = []
     for bundle in _bundles(columns, strata):
         joint = group_sums([strata, *bundle], values, rows.counts, rows.backend)
         for column in bundle:
             joint = joint.reshape(len(values), strata.size, column.size, -1)
-            found.append(joint.sum(axis=3))
+            by_column.append(joint.sum(axis=3))
             joint = joint.sum(axis=2)
-    return found
+    return by_column
 
 
-def _for_every_label(sums: np.ndarray, feature: Feature) -> np.ndarray:
-    whole = np.zeros((*sums.shape[:-1], feature.coding.labels.size), np.int64)
-    whole[..., : sums.shape[-1]] = sums
-    return whole
+def _pad_to_labels(sums: np.ndarray, feature: Feature) -> np.ndarray:
+    """Pad a partition's sums with zeros for the last codes, which it may lack, so that all partitions' add up."""
+    padded = np.zeros((*sums.shape[:-1], feature.coding.labels.size), np.int64)
+    padded[..., : sums.shape[-1]] = sums
+    return padded
 
 
-def _count(features: Sequence[Feature], outcome: TargetProfile, rows: KeptRows) -> list[np.ndarray]:
+def _count(features: Sequence[Feature], target: TargetProfile, rows: KeptRows) -> list[np.ndarray]:
     codes = [rows.coded(feature) for feature in features]
-    strata = outcome.strata.of(rows)
-    weighting = outcome.fixed.weighting
+    strata = target.strata.of(rows)
+    weighting = target.fixed.weighting
     values = [None]
     if weighting:
         values.append(rows.backend.convert(weighting.integers(rows.weights, rows.backend), np.int64))
-    return list(map(_for_every_label, _sum_by_code(codes, strata, values, rows), features))
+    return list(map(_pad_to_labels, _sum_by_code(codes, strata, values, rows), features))
 
 
-def count_histograms(features: Sequence[Feature], outcome: TargetProfile) -> PassPlan[list[Histogram]]:
+def count_histograms(features: Sequence[Feature], target: TargetProfile) -> PassPlan[list[Histogram]]:
     """Count one histogram for each feature, in one pass."""
-    reader = ScopeReader(outcome.scope, columns_of(features))
-    by_feature = yield from ask(reader, partial(_count, features, outcome), merge_sums)
+    reader = ScopeReader(target.scope, columns_of(features))
+    by_feature = yield from ask(reader, partial(_count, features, target), merge_sums)
     return [Histogram(sums[0], sums[-1]) for sums in by_feature]

@@ -1,8 +1,10 @@
-"""Draws the bounded sample that the default engine learns from.
+"""The bounded sample that the surrogate is learnt from, drawn by priority sampling.
 
-Equal rows have one hash, and become one line with their count. The lines with the least *priority*, a uniform number
-from that hash over the line's *size*, are kept. So neither the order of the rows nor their partitions matter, and a
-counted table gives the sample of the expanded one. A line's size is about its count, and more if it has a rare value.
+Equal rows have one hash, and become one record with their count. A record's *priority* is a uniform number, made from
+that hash, divided by the record's *size*. The records with the least priorities are kept. So neither the order of the
+rows nor their partitions matter, and a table with counts gives the same sample as the expanded table.
+
+A record's size is about its count, times a *boost* if it has a rare level, a rare target or an amount near a cut-off.
 """
 
 import math
@@ -25,57 +27,59 @@ from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, ask
 
 MAX_RECORDS = 2**16
-MAX_CELLS = 2**22  # lines × columns, unless that leaves fewer than ALWAYS_WHOLE
-BUCKETS = 2**16  # of hashes, whose rows are counted to find the lines that repeat
+MAX_CELLS = 2**22  # records × columns, unless that leaves fewer records than `ALWAYS_WHOLE`
+BUCKETS = 2**16  # The rows are counted by the last bits of their hashes, to estimate how often each record repeats.
+# When the sample is drawn again to place a cut-off, a row near the cut-off is this many times as likely to be drawn.
 CUT_OFF_BOOST = 128.0
-NO_UNIT = 0
+NO_UNIT = 0  # the unit of a record whose rows have no id, or differ in it
 
 
 @dataclass(frozen=True)
 class SampledColumn:
-    """How one candidate is read for the sample."""
+    """One candidate feature, with what the sampler needs to know of it."""
 
     feature: Feature
-    ranks: np.ndarray  # [code]: its place in an order that a Categorical's own does not affect
-    rows: np.ndarray  # [code]
-    as_amounts: bool  # whether its amounts are wanted too
-    cut_offs: Sequence[tuple[float, float]] = ()  # stretches of amounts from which more lines are wanted
+    ranks: np.ndarray  # [code]: from `Coding.ranks`, so that the order of a Categorical does not affect the hashes
+    rows: np.ndarray  # [code]: the table's rows
+    as_amounts: bool  # whether to draw its amounts as well as its codes
+    cut_offs: Sequence[tuple[float, float]] = ()  # ranges of amounts in which to draw more records
 
 
 class DrawnRecords(NamedTuple):
-    """Distinct lines in the order of their hashes. Every array has the lines on its last axis."""
+    """The distinct records of a sample, in the order of their hashes. Records are on the last axis of every array."""
 
     hashes: np.ndarray  # uint64
-    sizes: np.ndarray
-    codes: np.ndarray  # [candidate, line]
-    amounts: np.ndarray  # [candidate read as amounts, line]
-    targets: np.ndarray  # [solved target, line]
-    sums: np.ndarray  # int64 [3, line]: the rows, their integer weights, and those times their share of the heaviest
-    units: np.ndarray  # uint64: a hash of the id that all its rows have, or NO_UNIT
+    sizes: np.ndarray  # in proportion to each record's chance of being drawn, until that reaches 1
+    codes: np.ndarray  # [candidate, record]
+    amounts: np.ndarray  # [candidate that is read as amounts, record]
+    targets: np.ndarray  # [solved target, record]
+    sums: np.ndarray  # int64 [3, record]: the rows, weights and squared weights, as from `sum_weights`
+    units: np.ndarray  # uint64: a hash of the id that all the record's rows share, or NO_UNIT
 
     @property
     def priorities(self) -> np.ndarray:
-        """Of each line."""
+        """Each record's priority. The records with the least are drawn."""
         return _uniform(self.hashes, PLAIN) / self.sizes
 
-    def take(self, records: np.ndarray) -> "DrawnRecords":
-        """Some of the lines."""
-        return DrawnRecords(*(array.take(records, axis=-1) for array in self))
+    def take(self, positions: np.ndarray) -> "DrawnRecords":
+        """Return the records at these positions."""
+        return DrawnRecords(*(array.take(positions, axis=-1) for array in self))
 
     def merged(self, index: Codes, examples: np.ndarray) -> "DrawnRecords":
-        """With the lines of one number made one, which takes after its example."""
+        """Merge the records that share a number in `index`. `examples` holds the position of one for each number."""
         sums = group_sums([index], self.sums, None, PLAIN)
-        return self.take(examples)._replace(sums=sums, units=_common_units(self.units, index, examples))
+        return self.take(examples)._replace(sums=sums, units=_shared_units(self.units, index, examples))
 
 
-def _common_units(units: np.ndarray, index: Codes, examples: np.ndarray) -> np.ndarray:
+def _shared_units(units: np.ndarray, index: Codes, examples: np.ndarray) -> np.ndarray:
+    """Return the unit that all records with each number in `index` share, or NO_UNIT where they differ."""
     common = units[examples]
     common[index.values[units != common[index.values]]] = NO_UNIT
     return common
 
 
 def _uniform(hashes: Array, backend: Backend) -> Array:
-    """Between 0 and 1, from the hashes' highest bits."""
+    """Return a number in [0, 1) for each hash, from its highest bits."""
     return backend.convert((hashes >> np.uint64(11)).view(np.int64), np.float64) * 2.0**-53
 
 
@@ -84,21 +88,25 @@ def _buckets(hashes: Array) -> Codes:
 
 
 def _number_hashes(hashes: Array, backend: Backend) -> tuple[Codes, Array]:
+    """Number the distinct hashes. Return each hash's number, and the position of an example of each number."""
     return backend.number(Codes(hashes.view(np.int64), 2**64))
 
 
 def _hash_ids(ids: pd.Index) -> np.ndarray:
-    """The same for 1 and 1.0, since a gap turns one partition's integers into floats."""
+    """Return a hash of each id, or NO_UNIT for a missing one.
+
+    1 and 1.0 have the same hash, since a missing id turns one partition's integers into floats.
+    """
     codes, distinct = pd.factorize(ids)
     is_number = distinct.dtype.kind in "iuf"
     keys = distinct.to_numpy(np.float64) + 0.0 if is_number else objects([str(value) for value in distinct.tolist()])
     return np.append(pd.util.hash_array(keys, categorize=False) | np.uint64(1), np.uint64(NO_UNIT))[codes]
 
 
-class _PartitionRecords(NamedTuple):
-    """A partition's kept lines or, if most of them repeat others, one of each kind."""
+class _HashedRecords(NamedTuple):
+    """A partition's kept records with their hashes. In a coarse table, equal records have been merged."""
 
-    positions: Array | None  # among the kept lines; None for all
+    positions: Array | None  # among the kept records; None for all of them
     counts: Array | None
     hashes: Array
     boosts: Array | float
@@ -106,57 +114,66 @@ class _PartitionRecords(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _SamplingPlan:
-    """One sample's plan."""
+    """The passes that draw one sample."""
 
-    probes: Sequence[SampledColumn]
-    outcome: TargetProfile
+    columns: Sequence[SampledColumn]
+    target: TargetProfile
     unit_name: Hashable | None
-    bucket_sizes: np.ndarray | None = None
+    bucket_sizes: np.ndarray | None = None  # [bucket]: a record's size before its boost; None if all rows fit
 
     @property
     def max_records(self) -> int:
-        return min(MAX_RECORDS, max(ALWAYS_WHOLE, MAX_CELLS // len(self.probes)))
+        return min(MAX_RECORDS, max(ALWAYS_WHOLE, MAX_CELLS // len(self.columns)))
 
     @property
     def reader(self) -> ScopeReader:
-        names = columns_of(probe.feature for probe in self.probes)
-        return ScopeReader(self.outcome.scope, names if self.unit_name is None else [*names, self.unit_name])
+        names = columns_of(column.feature for column in self.columns)
+        return ScopeReader(self.target.scope, names if self.unit_name is None else [*names, self.unit_name])
 
-    def _boosts(self, rows_by_level: np.ndarray, rivals: int) -> np.ndarray:
-        """Each level is drawn as if it had its part of an eighth of the table, shared with so many other columns."""
-        least_rows = rows_by_level.sum() / (8 * rivals * np.count_nonzero(rows_by_level))
-        return np.where(rows_by_level > 0, np.maximum(least_rows / np.maximum(rows_by_level, 1), 1), 1)
+    def _level_boosts(self, rows_by_level: np.ndarray, column_count: int) -> np.ndarray:
+        """Return each level's boost, which is 1 unless the level is rare.
 
-    def _amounts(self, probe: SampledColumn, rows: KeptRows) -> Array:
-        name = probe.feature.name
-        seen = ColumnReader.of_amounts(rows.scope, probe.feature.coding).read(rows.partition)
-        assert seen is not None
-        assert isinstance(seen.column, NumberColumn)
+        An eighth of the table is divided equally among `column_count` columns, and then among a column's levels. A
+        level with fewer rows than its portion is drawn as if it had that many.
+        """
+        min_rows = rows_by_level.sum() / (8 * column_count * np.count_nonzero(rows_by_level))
+        return np.where(rows_by_level > 0, np.maximum(min_rows / np.maximum(rows_by_level, 1), 1), 1)
+
+    def _amounts(self, column: SampledColumn, rows: KeptRows) -> Array:
+        name = column.feature.name
+        kept = ColumnReader.of_amounts(rows.scope, column.feature.coding).read(rows.partition)
+        assert kept is not None
+        assert isinstance(kept.column, NumberColumn)
         if isinstance(rows.column(name), NumberColumn):  # Unlike text, these cost little to read again.
             rows.partition.forget(name)
-        return seen.column.values
+        return kept.column.values
 
     def _targets(self, rows: KeptRows) -> list[Array]:
         assert rows.targets is not None
-        return rows.targets.columns[: self.outcome.form.solved]
+        return rows.targets.columns[: self.target.form.solved]
 
-    def _one_of_each(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
-        """A coarse table's kinds of line with their counts, which is quicker than hashing every line."""
+    def _distinct_records(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
+        """Return the position of one record of each kind, and the rows of that kind.
+
+        That is quicker than hashing every record, in a coarse table of codes and 0/1 targets. For any other table,
+        return None and the records' own counts.
+        """
         backend = rows.backend
-        needs_every_line = self.unit_name is not None or rows.weights is not None or not self.outcome.fixed.binary
-        if needs_every_line or any(probe.as_amounts for probe in self.probes):
+        needs_every_record = self.unit_name is not None or rows.weights is not None or not self.target.fixed.binary
+        if needs_every_record or any(column.as_amounts for column in self.columns):
             return None, rows.counts
-        columns = [rows.coded(probe.feature) for probe in self.probes]
-        columns += [Codes(target, 2) for target in self._targets(rows)]
-        if math.prod(column.size for column in columns) > 4 * rows.records:
+        keys = [rows.coded(column.feature) for column in self.columns]
+        keys += [Codes(target, 2) for target in self._targets(rows)]
+        if math.prod(key.size for key in keys) > 4 * rows.records:
             return None, rows.counts
-        index, examples = backend.number(backend.pack(columns))
+        index, examples = backend.number(backend.pack(keys))
         return examples, backend.tally(index, rows.counts)
 
-    def _find_entries(self, rows: KeptRows) -> _PartitionRecords:
+    def _hash_records(self, rows: KeptRows) -> _HashedRecords:
+        """Hash each record's codes, amounts and targets, and work out its boost."""
         backend = rows.backend
         xp = backend.xp
-        positions, counts = self._one_of_each(rows)
+        positions, counts = self._distinct_records(rows)
         hashes = xp.zeros(rows.records if positions is None else positions.size, np.uint64)
         boosts: Array | float = 1.0
 
@@ -167,37 +184,44 @@ class _SamplingPlan:
         def mix_in(values: Array) -> None:
             backend.mix(hashes, values if positions is None else backend.take(values, positions))
 
-        for probe in self.probes:
-            codes = rows.coded(probe.feature)
-            backend.mix(hashes, by_code(probe.ranks.astype(np.int32), codes))
-            by_level = self._boosts(probe.rows, len(self.probes))
+        for column in self.columns:
+            codes = rows.coded(column.feature)
+            backend.mix(hashes, by_code(column.ranks.astype(np.int32), codes))
+            by_level = self._level_boosts(column.rows, len(self.columns))
             if by_level.max() > 1:
                 boosts = xp.maximum(boosts, by_code(by_level, codes))
-            if probe.as_amounts:
-                amounts = self._amounts(probe, rows)
+            if column.as_amounts:
+                amounts = self._amounts(column, rows)
                 mix_in(amounts)
-                amounts = backend.convert(amounts, np.float64) if probe.cut_offs else amounts
-                for low, high in probe.cut_offs:
+                if column.cut_offs:
+                    amounts = backend.convert(amounts, np.float64)
+                for low, high in column.cut_offs:
                     boosts = xp.where((amounts >= low) & (amounts <= high), CUT_OFF_BOOST, boosts)
         for target in self._targets(rows):
             mix_in(target)
-        by_rarity = self._boosts(self.outcome.rarity.rows, 1)
+        by_rarity = self._level_boosts(self.target.rarity.rows, 1)
         if by_rarity.max() > 1:
-            boosts = xp.maximum(boosts, by_code(by_rarity, self.outcome.rarity.of(rows)))
-        return _PartitionRecords(positions, counts, hashes, boosts)
+            boosts = xp.maximum(boosts, by_code(by_rarity, self.target.rarity.of(rows)))
+        return _HashedRecords(positions, counts, hashes, boosts)
 
-    def _entries(self, rows: KeptRows) -> _PartitionRecords:
-        return rows.partition.hold(_SamplingPlan, "entries", partial(self._find_entries, rows))
+    def _hashed(self, rows: KeptRows) -> _HashedRecords:
+        return rows.partition.hold(_SamplingPlan, "hashed", partial(self._hash_records, rows))
 
     def count_buckets(self, rows: KeptRows) -> np.ndarray:
-        entries = self._entries(rows)
-        return to_host(rows.backend.tally(_buckets(entries.hashes), entries.counts))
+        """Return a partition's number of rows in each bucket of hashes."""
+        hashed = self._hashed(rows)
+        return to_host(rows.backend.tally(_buckets(hashed.hashes), hashed.counts))
 
-    def _likeliest(self, entries: _PartitionRecords, backend: Backend) -> tuple[Array, Array, Codes, Array]:
-        """Entries among which lie the least priorities, their sizes, each one's line, and an entry of each line."""
-        hashes = entries.hashes
+    def _shortlist(self, hashed: _HashedRecords, backend: Backend) -> tuple[Array, Array, Codes, Array]:
+        """Find a short list of records that includes those with the least priorities, without sorting them all.
+
+        Returns:
+            Their positions in `hashed`, their sizes, the number of each one's distinct hash, and the position in the
+            short list of an example of each number.
+        """
+        hashes = hashed.hashes
         bucket_sizes = np.ones(BUCKETS) if self.bucket_sizes is None else self.bucket_sizes
-        sizes = backend.take(backend.put(bucket_sizes), _buckets(hashes).values) * entries.boosts
+        sizes = backend.take(backend.put(bucket_sizes), _buckets(hashes).values) * hashed.boosts
         priorities = _uniform(hashes, backend) / sizes
         bound = 1.5 * self.max_records / float(sizes.sum())
         while True:
@@ -208,68 +232,75 @@ class _SamplingPlan:
                     return chosen, backend.take(sizes, chosen), index, examples
             bound *= 4
 
-    def _sums(self, rows: KeptRows, entries: _PartitionRecords, chosen: Array, index: Codes) -> np.ndarray:
+    def _sums(self, rows: KeptRows, hashed: _HashedRecords, chosen: Array, index: Codes) -> np.ndarray:
+        """Return the rows, weights and squared weights of the `chosen` records, for each distinct hash."""
         backend = rows.backend
-        counts = None if entries.counts is None else backend.take(entries.counts, chosen)
-        weighting = self.outcome.fixed.weighting
+        counts = None if hashed.counts is None else backend.take(hashed.counts, chosen)
+        weighting = self.target.fixed.weighting
         weights = backend.take(rows.weights, chosen) if weighting else None
         return sum_weights([index], weighting, weights, counts, backend)
 
     def _units(self, rows: KeptRows, chosen: Array, index: Codes, examples: Array) -> np.ndarray:
+        """Return the unit of the `chosen` records, for each distinct hash."""
         if self.unit_name is None:
             return np.full(index.size, NO_UNIT, np.uint64)
         ids = rows.partition.table.ids(self.unit_name)
         ids = ids if rows.kept is None else ids[to_host(rows.kept)]
-        return _common_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
+        return _shared_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
 
     def draw(self, rows: KeptRows) -> DrawnRecords:
+        """Return a partition's records with the least priorities."""
         backend = rows.backend
-        entries = self._entries(rows)
+        hashed = self._hashed(rows)
         rows.partition.forget(_SamplingPlan)
-        chosen, sizes, index, examples = self._likeliest(entries, backend)
-        of_records = backend.take(chosen, examples)
-        positions = of_records if entries.positions is None else backend.take(entries.positions, of_records)
+        chosen, sizes, index, examples = self._shortlist(hashed, backend)
+        distinct = backend.take(chosen, examples)
+        positions = distinct if hashed.positions is None else backend.take(hashed.positions, distinct)
 
-        def fetch(columns: list[Array]) -> np.ndarray:
-            fetched = [to_host(backend.take(column, positions)) for column in columns]
-            return np.array(fetched, np.float64).reshape(len(columns), index.size)
+        def fetch(arrays: list[Array]) -> np.ndarray:
+            fetched = [to_host(backend.take(array, positions)) for array in arrays]
+            return np.array(fetched, np.float64).reshape(len(arrays), index.size)
 
-        codes = [backend.fetch_codes(rows.coded(probe.feature), positions).values for probe in self.probes]
-        amounts = [fetch([self._amounts(probe, rows)])[0] for probe in self.probes if probe.as_amounts]
+        codes = [backend.fetch_codes(rows.coded(column.feature), positions).values for column in self.columns]
+        amounts = [fetch([self._amounts(column, rows)])[0] for column in self.columns if column.as_amounts]
         drawn = DrawnRecords(
-            hashes=to_host(backend.take(entries.hashes, of_records)),
+            hashes=to_host(backend.take(hashed.hashes, distinct)),
             sizes=to_host(backend.take(sizes, examples)),
             codes=np.array(codes),
             amounts=np.reshape(amounts, (len(amounts), index.size)) + 0.0,
             targets=fetch(self._targets(rows)) + 0.0,
-            sums=self._sums(rows, entries, chosen, index),
+            sums=self._sums(rows, hashed, chosen, index),
             units=self._units(rows, chosen, index, examples),
         )
-        return self._least(drawn)
+        return self._keep_least(drawn)
 
-    def _least(self, drawn: DrawnRecords) -> DrawnRecords:
-        """One line more than is wanted: its priority is the bound that all others are under."""
+    def _keep_least(self, drawn: DrawnRecords) -> DrawnRecords:
+        """Keep the records with the least priorities, and one more, whose priority is the threshold for the others."""
         if drawn.hashes.size <= self.max_records + 1:
             return drawn
         priorities = drawn.priorities
         return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.max_records)[self.max_records]))
 
     def merge(self, parts: list[DrawnRecords]) -> DrawnRecords:
+        """Merge the partitions' samples into that of the table."""
         joined = DrawnRecords(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-        return self._least(joined.merged(*_number_hashes(joined.hashes, PLAIN)))
+        return self._keep_least(joined.merged(*_number_hashes(joined.hashes, PLAIN)))
 
 
 def draw_sample(
-    probes: Sequence[SampledColumn], outcome: TargetProfile, unit_name: Hashable | None
+    columns: Sequence[SampledColumn], target: TargetProfile, unit_name: Hashable | None
 ) -> PassPlan[tuple[DrawnRecords, np.ndarray]]:
-    """The lines, and the chance that each had of being drawn. `unit_name` is a column of ids that may repeat."""
-    drawing = _SamplingPlan(probes, outcome, unit_name)
-    if outcome.counts.rows > drawing.max_records:
-        by_bucket = yield from ask(drawing.reader, drawing.count_buckets, add_up)
-        crowded = 2 * np.median(by_bucket) + 8  # Fewer rows than this meet in a bucket by chance.
-        drawing = replace(drawing, bucket_sizes=np.maximum(by_bucket, crowded).astype(np.float64))
-    drawn = yield from ask(drawing.reader, drawing.draw, drawing.merge)
-    if drawn.hashes.size <= drawing.max_records:
+    """Return the sampled records, and the probability that each had of being drawn.
+
+    `unit_name` is a column of ids that may repeat, such as a customer's over several months, or None.
+    """
+    plan = _SamplingPlan(columns, target, unit_name)
+    if target.counts.rows > plan.max_records:
+        by_bucket = yield from ask(plan.reader, plan.count_buckets, add_up)
+        chance_limit = 2 * np.median(by_bucket) + 8  # Up to this many rows share a bucket by chance.
+        plan = replace(plan, bucket_sizes=np.maximum(by_bucket, chance_limit).astype(np.float64))
+    drawn = yield from ask(plan.reader, plan.draw, plan.merge)
+    if drawn.hashes.size <= plan.max_records:
         return drawn, np.ones(drawn.hashes.size)
     priorities = drawn.priorities
     drawn = drawn.take(np.flatnonzero(priorities < priorities.max()))

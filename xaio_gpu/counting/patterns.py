@@ -1,4 +1,4 @@
-"""The distinct rows of the selected features, with their sums."""
+"""LIDE's patterns: the distinct combinations of the selected features' codes, with the sums of their rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,30 +18,33 @@ from ..tables.group_sums import GroupSums, distinct_rows
 from ..tables.source import PassPlan, ask, changed_error
 
 WorkCheck = Callable[[Sequence[Codes], Backend], None]
-"""Given some rows' codes, best feature first, raises ValueError if they would be too much work."""
+"""A function of some records' codes, best feature first, that raises ValueError if they would be too much work."""
 
 
 def game_positions(features: Sequence[Feature]) -> list[int]:
-    """Each selected feature's place in the game, whose features are in ascending order of levels."""
+    """Return each selected feature's position in the game, which orders them by ascending number of levels."""
     order = sorted(range(len(features)), key=lambda position: features[position].coding.labels.size)
     return np.argsort(order).tolist()
 
 
 @dataclass(frozen=True)
 class Patterns:
-    """Distinct rows, sorted with the last feature leading: the solvers split by it first, and so get runs."""
+    """The distinct combinations of some features' codes.
 
-    features: list[Codes]  # per pattern, in the game's order
+    They are sorted with the last feature leading, since the solvers split by that one first and so get contiguous runs.
+    """
+
+    features: list[Codes]  # each feature's code in each pattern; the features are in the game's order
 
     @staticmethod
     def number(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, "Patterns"]:
-        """Each row's pattern, and the patterns. The columns are in the game's order."""
+        """Return each record's pattern, and the patterns. The columns must be in the game's order."""
         index, last_first = distinct_rows(columns[::-1], backend)
         return index, Patterns(last_first[::-1])
 
     @property
     def size(self) -> int:
-        """How many there are."""
+        """The number of patterns."""
         return self.features[0].values.size
 
     @property
@@ -51,36 +54,35 @@ class Patterns:
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """[feature, pattern]."""
+        """The codes as a matrix [feature, pattern]."""
         return np.stack([feature.values for feature in self.features])
 
     @cached_property
     def lookup(self) -> PatternIndex:
-        """Finds rows among them."""
+        """An index that finds the position of a pattern from its codes."""
         return PatternIndex(self.codes, self.levels)
 
 
 def patterns_of(rows: KeptRows, features: Sequence[Feature], check: WorkCheck | None = None) -> tuple[Codes, Patterns]:
-    """Each line's pattern among one partition's own. Once these are known, the features' codes are no longer held."""
+    """Return each record's pattern, and the partition's patterns. It caches both, and frees the features' codes."""
 
     def find() -> tuple[Codes, Patterns]:
         best_first = [rows.coded(feature) for feature in features]
         rows.forget_codes()
         if check:
             check(best_first, rows.backend)
-        return Patterns.number(
-            [best_first[position] for position in np.argsort(game_positions(features))], rows.backend
-        )
+        in_game_order = [best_first[position] for position in np.argsort(game_positions(features))]
+        return Patterns.number(in_game_order, rows.backend)
 
     return rows.partition.hold(rows.scope, "patterns", find)
 
 
 def _count(
-    features: Sequence[Feature], outcome: TargetProfile, check: WorkCheck, rows: KeptRows
+    features: Sequence[Feature], target: TargetProfile, check: WorkCheck, rows: KeptRows
 ) -> tuple[Patterns, TargetSums]:
     assert rows.targets is not None
     index, patterns = patterns_of(rows, features, check)
-    return patterns, outcome.fixed.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
+    return patterns, target.fixed.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
 
 
 def _merge(parts: list[tuple[Patterns, TargetSums]]) -> tuple[Patterns, TargetSums]:
@@ -90,11 +92,14 @@ def _merge(parts: list[tuple[Patterns, TargetSums]]) -> tuple[Patterns, TargetSu
 
 
 def count_patterns(
-    features: Sequence[Feature], outcome: TargetProfile, check: WorkCheck
+    features: Sequence[Feature], target: TargetProfile, check: WorkCheck
 ) -> PassPlan[tuple[Patterns, TargetSums]]:
-    """Each partition is checked before it is sorted, so that a refusal comes early."""
-    reader = ScopeReader(outcome.scope, columns_of(features))
-    patterns, sums = yield from ask(reader, partial(_count, features, outcome, check), _merge)
-    if sums.rows.sum() != outcome.counts.rows:
+    """Return the table's patterns, and the sums of each one's rows, weights and targets.
+
+    `check` is called on each partition before it is sorted, so that a fit that is too much work is refused early.
+    """
+    reader = ScopeReader(target.scope, columns_of(features))
+    patterns, sums = yield from ask(reader, partial(_count, features, target, check), _merge)
+    if sums.rows.sum() != target.counts.rows:
         raise changed_error("The number of rows")
     return patterns, sums

@@ -1,7 +1,7 @@
-"""Samples of rows that keep the classes' ratios.
+"""Systematic samples of the fitted rows that keep the classes' ratios, and the look-up of rows by id.
 
-The rows are lined up by stratum, pattern, target and a seeded hash of the id, and taken at even steps. So each class
-gets its share to within one row, and neither the order of the table nor its partitions matter.
+The rows are sorted by stratum, pattern, target and a seeded hash of the id, and taken at even steps. So each class gets
+its share to within one row, and neither the order of the table nor its partitions matter.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,12 +18,15 @@ from ..tables.partition import Partition
 from ..tables.source import KeptReader, Reader
 from .coded_rows import CodedRows, join_rows
 
-HASH_BITS = 14
-GOLDEN_RATIO = 0x9E3779B9  # its fraction in 32 bits, whose multiples spread evenly
+HASH_BITS = 14  # of the hash that stands for a pattern
+GOLDEN_RATIO = 0x9E3779B9  # the ratio's fraction in 32 bits, whose multiples spread evenly (Fibonacci hashing)
 
 
-def _groups(rows: CodedRows) -> np.ndarray:
-    """Each line's stratum and pattern, as one number. A partition's own patterns are known by a hash of their codes."""
+def _group_keys(rows: CodedRows) -> np.ndarray:
+    """Return each record's *group*: its stratum and its pattern, as one number.
+
+    Patterns that are numbered within a partition are replaced by a hash of their codes, which all partitions share.
+    """
     assert rows.strata is not None
     pattern = rows.pattern
     if rows.inputs is not None:
@@ -36,8 +39,8 @@ def _groups(rows: CodedRows) -> np.ndarray:
 
 
 def _count_groups(rows: CodedRows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
-    """The groups with their lines, and with their rows."""
-    groups = _groups(rows)
+    """Return (groups, records in each) and (groups, rows in each) for one partition."""
+    groups = _group_keys(rows)
     by_records = PLAIN.count_distinct(groups, None)
     return by_records, by_records if rows.counts is None else PLAIN.count_distinct(groups, rows.counts)
 
@@ -47,76 +50,81 @@ def _merge_groups(parts: list[tuple[tuple[np.ndarray, np.ndarray], ...]]) -> tup
 
 
 def _sortable_bits(values: np.ndarray) -> np.ndarray:
-    """Unsigned integers in the order of these floats."""
+    """Return unsigned integers that sort as these floats do."""
     bits = (values + 0.0).view(np.uint64)
     return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(1 << 63))
 
 
 @dataclass(frozen=True)
 class _SortKeyReader:
-    """Reads the rows of some groups as byte strings that sort as the rows line up."""
+    """A reader of the records in some groups, as byte strings that sort in the order of the sample."""
 
     rows: Reader[CodedRows]
-    groups: np.ndarray  # ascending
+    groups: np.ndarray  # their keys, in ascending order
     fixed: FixedPoint
 
     @property
     def columns(self) -> Sequence[Hashable]:
         return self.rows.columns
 
-    def keyed(self, rows: CodedRows) -> tuple[CodedRows, np.ndarray]:
-        """The lines in these groups, and their keys."""
-        group = pd.Index(self.groups).get_indexer(_groups(rows))
+    def with_keys(self, rows: CodedRows) -> tuple[CodedRows, np.ndarray]:
+        """Return the records that are in the reader's groups, and their sort keys."""
+        group = pd.Index(self.groups).get_indexer(_group_keys(rows))
         inside = np.flatnonzero(group >= 0)
         rows = rows.take(inside)
         assert rows.targets is not None
-        words = [group[inside].astype(">u4")]
+        fields = [group[inside].astype(">u4")]
         for column in reversed(rows.targets[: self.fixed.form.solved]):
-            words.append(column if self.fixed.binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
-        shuffled = pd.util.hash_pandas_object(rows.ids, hash_key="xaio_gpu sample0", categorize=False)
-        words.append(shuffled.to_numpy().astype(">u8"))
-        letters = np.hstack([word.view(np.uint8).reshape(inside.size, word.itemsize) for word in words])
-        return rows, letters.view(f"S{letters.shape[1]}").ravel()
+            fields.append(column if self.fixed.binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
+        id_hashes = pd.util.hash_pandas_object(rows.ids, hash_key="xaio_gpu sample0", categorize=False)
+        fields.append(id_hashes.to_numpy().astype(">u8"))
+        key_bytes = np.hstack([field.view(np.uint8).reshape(inside.size, field.itemsize) for field in fields])
+        return rows, key_bytes.view(f"S{key_bytes.shape[1]}").ravel()
 
     def read(self, partition: Partition) -> KnownValues | None:
         rows = self.rows.read(partition)
         if rows is None:
             return None
-        rows, keys = self.keyed(rows)
+        rows, keys = self.with_keys(rows)
         return KnownValues(keys, rows.counts, PLAIN)
 
 
-def _first_takers(wanted: np.ndarray, rows: CodedRows, key_positions: np.ndarray) -> tuple[CodedRows, np.ndarray]:
-    """Rows with one key are alike in all that is shown, so the first ones are taken, as many as are wanted of it."""
+def _take_first(wanted: np.ndarray, rows: CodedRows, key_positions: np.ndarray) -> tuple[CodedRows, np.ndarray]:
+    """Return the first `wanted[k]` rows with each sort key k, and the `key_positions` of their records.
+
+    Rows with equal keys are alike in all that is shown, so it does not matter which are taken.
+    """
     counts = rows.rows_per_record()
     earlier = pd.Series(counts).groupby(key_positions).cumsum().to_numpy() - counts
     taken = np.clip(wanted[key_positions] - earlier, 0, counts)
     if rows.counts is not None:
         rows = replace(rows, counts=taken)
-    takers = np.flatnonzero(taken)
-    return rows.take(takers), key_positions[takers]
+    positions = np.flatnonzero(taken)
+    return rows.take(positions), key_positions[positions]
 
 
 def _fetch(
-    line_up: _SortKeyReader, keys: np.ndarray, wanted: np.ndarray, rows: CodedRows
+    key_reader: _SortKeyReader, keys: np.ndarray, wanted: np.ndarray, rows: CodedRows
 ) -> tuple[CodedRows, np.ndarray]:
-    rows, own_keys = line_up.keyed(rows)
-    key_positions = np.minimum(np.searchsorted(keys, own_keys), keys.size - 1)
-    matching = np.flatnonzero(keys[key_positions] == own_keys)
-    return _first_takers(wanted, rows.take(matching), key_positions[matching])
+    """Return a partition's first `wanted[k]` rows with each of the ascending `keys`, and each record's k."""
+    rows, record_keys = key_reader.with_keys(rows)
+    key_positions = np.minimum(np.searchsorted(keys, record_keys), keys.size - 1)
+    matching = np.flatnonzero(keys[key_positions] == record_keys)
+    return _take_first(wanted, rows.take(matching), key_positions[matching])
 
 
 def _merge_fetched(wanted: np.ndarray, parts: list[tuple[CodedRows, np.ndarray]]) -> tuple[CodedRows, np.ndarray]:
     rows, key_positions = zip(*parts, strict=True)
-    return _first_takers(wanted, join_rows(rows), np.concatenate(key_positions))
+    return _take_first(wanted, join_rows(rows), np.concatenate(key_positions))
 
 
 def sample_rows(
     fitted_rows: KeptReader[CodedRows], size: int, fixed: FixedPoint, *, all_records_if_few: bool
 ) -> CodedRows:
-    """`size` of the rows, in the table's order. A counted line may be picked several times, and has that count.
+    """Return `size` of the fitted rows, or all if there are no more, in the table's order.
 
-    With `all_records_if_few`, a counted table of no more lines is returned whole.
+    A record with a count may be picked several times, and its count is then the number of picks. With
+    `all_records_if_few`, a table of at most `size` records is returned whole, whatever its counts.
     """
     (groups, records), (_, rows) = fitted_rows.run(_count_groups, _merge_groups)
     total = int(rows.sum())
@@ -124,13 +132,13 @@ def sample_rows(
         return fitted_rows.run(lambda rows: rows, join_rows)
     picks = np.array([(2 * step + 1) * total // (2 * size) for step in range(size)])
 
-    # Only the groups in which a pick falls need lining up.
+    # Only the groups in which a pick falls need sorting.
     group_of_pick = np.searchsorted(np.cumsum(rows), picks, "right")
     is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
     positions = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
-    line_up = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed)
+    key_reader = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed)
     plan = answer_in_order(
-        line_up,
+        key_reader,
         lambda ordered: ordered.locate(positions).values,
         records=int(records[is_picked].sum()),
         sample=None,
@@ -138,7 +146,7 @@ def sample_rows(
         positions_asked=size,
     )
     keys, wanted = np.unique(fitted_rows.pass_runner.answer(plan), return_counts=True)
-    return fitted_rows.run(partial(_fetch, line_up, keys, wanted), partial(_merge_fetched, wanted))[0]
+    return fitted_rows.run(partial(_fetch, key_reader, keys, wanted), partial(_merge_fetched, wanted))[0]
 
 
 def _with_ids(ids: pd.Index, rows: CodedRows) -> CodedRows:
@@ -146,5 +154,5 @@ def _with_ids(ids: pd.Index, rows: CodedRows) -> CodedRows:
 
 
 def rows_with_ids(fitted_rows: KeptReader[CodedRows], ids: pd.Index) -> CodedRows:
-    """All the rows that have one of these ids, in the table's order."""
+    """Return all the records that have one of these ids, in the table's order."""
     return fitted_rows.run(partial(_with_ids, ids), join_rows)

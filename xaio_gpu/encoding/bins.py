@@ -14,53 +14,52 @@ import pandas as pd
 from ..tables.columns import Unit
 from ..text.labels import show
 
-SMALLEST_BIN = 20  # rows; only the rest beside a heavy value is held to it
-_PERIODS: Final = ("Y", "M")  # as NumPy names years and months
-_TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)
+MIN_BIN_ROWS = 20  # of a bin between heavy values; it does not apply to a column that has no heavy value
+_PERIODS: Final = ("Y", "M")  # NumPy's units for years and months
+_TIME_STEPS = (86400, 3600, 60, 1, 1e-3, 1e-6)  # in seconds, from a day to a microsecond: the steps that times round to
 
 
 class SortedValues(Protocol):
-    """A column's known values in ascending order, wherever they are."""
+    """A column's non-missing values in ascending order. They need not be in memory."""
 
     size: int
 
     def at(self, position: int) -> float:
-        """The value at this place."""
+        """Return the value at a position of the sorted order."""
 
     def run(self, position: int) -> tuple[int, int]:
-        """Where the values that equal the one at this place start and stop."""
+        """Return the start and the stop of the run of equal values that contains this position."""
 
 
 class Edge(NamedTuple):
-    """The start of a bin: at `value`, or just above it."""
+    """The lower bound of a bin. The bin includes `value`, unless `above` is set."""
 
     value: float
     above: bool = False
 
 
-def _between(low: Edge, high: Edge, unit: Unit) -> str:
+def _interval_label(low: Edge, high: Edge, unit: Unit) -> str:
     start = f">{show(low.value, unit)}" if low.above else show(low.value, unit)
     stop = show(high.value, unit) if high.above else f"<{show(high.value, unit)}"
     return start if low.value == high.value else f"{start} to {stop}"
 
 
 def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
-    """One label per bin, in order: `<6`, `6 to <20`, `20`, `>20`."""
+    """Return a label for each bin, in ascending order, such as `<6`, `6 to <20`, `20` and `>20`."""
     if not edges:
         return ["any"]
     first, last = edges[0], edges[-1]
     return [
         f"{'<=' if first.above else '<'}{show(first.value, unit)}",
-        *(_between(low, high, unit) for low, high in itertools.pairwise(edges)),
+        *(_interval_label(low, high, unit) for low, high in itertools.pairwise(edges)),
         f"{'>' if last.above else '>='}{show(last.value, unit)}",
     ]
 
 
 def in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
-    """One bin, for a sentence: `under 6`, `6 to under 20`, `20 or more`."""
-    under, over, less, more = (
-        ("before", "after", "earlier", "later") if unit == "date" else ("under", "over", "less", "more")
-    )
+    """Return the bin at `position` as words for a sentence, such as `under 6`, `6 to under 20` or `20 or more`."""
+    under, over = ("before", "after") if unit == "date" else ("under", "over")
+    less, more = ("earlier", "later") if unit == "date" else ("less", "more")
     label = labels(edges, unit)[position]
     if label.startswith(("<=", ">=")):
         return f"{label[2:]} or {less if label[0] == '<' else more}"
@@ -68,22 +67,27 @@ def in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
 
 
 def thresholds(edges: Sequence[Edge], dtype: type | np.dtype) -> np.ndarray:
-    """The least value of each bin after the first, in the column's own precision."""
+    """Return the least value of each bin after the first, as floats of the column's own `dtype`."""
     values = np.array([edge.value for edge in edges], dtype)
-    above = np.where(values == 0, np.finfo(dtype).tiny, np.nextafter(values, values.dtype.type(np.inf)))  # no subnormal
+    # The next float after 0 is subnormal, and a GPU may take that for 0.
+    above = np.where(values == 0, np.finfo(dtype).tiny, np.nextafter(values, values.dtype.type(np.inf)))
     return np.where([edge.above for edge in edges], above, values)
 
 
-def _seconds(date: object, zone: str | None) -> float:
+def _wall_clock_seconds(date: object, zone: str | None) -> float:
+    """Return a date as seconds since 1970. One that has a time zone is first converted to `zone`."""
     moment = pd.Timestamp(str(date))
-    by_the_clock = moment.tz_convert(zone) if zone and moment.tzinfo else moment
-    return (by_the_clock.tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds()
+    local = moment.tz_convert(zone) if zone and moment.tzinfo else moment
+    return (local.tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds()
 
 
 def given_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
-    """The user's edges. Raises ValueError or TypeError unless they are ascending values of the column's kind."""
+    """Convert the edges that the user gave to numbers, with dates and durations in seconds.
+
+    Infinite edges are dropped. Raises ValueError or TypeError unless the edges are ascending values of this unit.
+    """
     if unit == "date":
-        values = [_seconds(value, zone) for value in values]
+        values = [_wall_clock_seconds(value, zone) for value in values]
     elif unit == "duration":
         values = [pd.Timedelta(value).total_seconds() for value in values]
     numbers = [float(value) for value in values]
@@ -93,7 +97,7 @@ def given_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
 
 
 def roundest(low: float, near: float, high: float, unit: Unit) -> float:
-    """The roundest value close to `near` in (low, high]."""
+    """Round `near` as coarsely as possible while keeping it in (low, high]. Return it unchanged if no rounding fits."""
     if not math.isfinite(near) or near == 0:
         return near
     if unit == "number":
@@ -104,15 +108,18 @@ def roundest(low: float, near: float, high: float, unit: Unit) -> float:
     return next((choice for choice in choices if low < choice <= high), near)
 
 
-def _round_dates(seconds: float) -> list[float]:
-    """The starts of the years, and then of the months, before and after a moment."""
+def _period_starts_near(seconds: float) -> list[float]:
+    """Return the start of a moment's year, the next year, its month and the next month, in seconds."""
     moment = np.datetime64(round(seconds), "s")
     starts = [moment.astype(f"M8[{period}]") + np.timedelta64(later, period) for period in _PERIODS for later in (0, 1)]
     return [float(start.astype("M8[s]").astype(np.int64)) for start in starts]
 
 
 def round_values(below: float, above: float, unit: Unit) -> list[float]:
-    """Values in and around the gap between two neighbours, the roundest first, and then the nearest."""
+    """Return round numbers in and around the gap between two neighbouring values, as candidates for a cut-off.
+
+    The roundest come first. Of two that are equally round, the one nearer to the middle of the gap comes first.
+    """
     finite = [value for value in (below, above) if math.isfinite(value)]
     middle = sum(value / len(finite) for value in finite)
     if unit == "number":
@@ -122,33 +129,36 @@ def round_values(below: float, above: float, unit: Unit) -> list[float]:
         ]
     else:
         steps = [(step, 6) for step in _TIME_STEPS]
-    found = _round_dates(middle) if unit == "date" else [0.0]
+    candidates = _period_starts_near(middle) if unit == "date" else [0.0]
     for step, digits in steps:
         either_side = (round((math.floor(middle / step) + later) * step, digits) for later in (0, 1))
-        found += sorted(either_side, key=lambda value: abs(value - middle))
-    return [float(value) for value in found]
+        candidates += sorted(either_side, key=lambda value: abs(value - middle))
+    return [float(value) for value in candidates]
 
 
 def shortest(value: float, precision: type) -> float:
-    """A value of that type, in the fewest digits that still name it."""
+    """Return the decimal with the fewest digits that equals `value` in the float type `precision`."""
     return float(str(precision(value))) + 0.0
 
 
 def _heavy_runs(ordered: SortedValues, count: int) -> list[tuple[int, int]]:
-    """Where the values start and stop that would fill a bin alone."""
-    fill = max(2, -(-ordered.size // count))
-    runs = map(ordered.run, range(fill - 1, ordered.size, fill))
-    return sorted({(start, stop) for start, stop in runs if stop - start >= fill})
+    """Return the start and the stop, in the sorted order, of each value that would fill one of `count` bins alone."""
+    bin_rows = max(2, -(-ordered.size // count))
+    runs = map(ordered.run, range(bin_rows - 1, ordered.size, bin_rows))
+    return sorted({(start, stop) for start, stop in runs if stop - start >= bin_rows})
 
 
 def _edges_within(ordered: SortedValues, start: int, stop: int, parts: int, unit: Unit) -> Iterator[Edge]:
-    """Edges that cut a stretch into about equal parts, each moved to a round number by at most a twentieth of one."""
+    """Yield edges that cut the sorted values from `start` to `stop` into about equal parts.
+
+    An edge never splits a run of equal values. It may move by a twentieth of a part to reach a round number.
+    """
     size = stop - start
     for part in range(1, parts):
-        aim = start + size * part // parts
-        changes = [position for position in ordered.run(aim) if start < position < stop]
-        if changes:
-            position = min(changes, key=lambda position: abs(position - aim))
+        ideal = start + size * part // parts
+        run_ends = [position for position in ordered.run(ideal) if start < position < stop]
+        if run_ends:
+            position = min(run_ends, key=lambda position: abs(position - ideal))
             slack = size // (20 * parts)
             low = ordered.at(max(start, position - slack - 1))
             high = ordered.at(min(stop - 1, position + slack))
@@ -156,10 +166,10 @@ def _edges_within(ordered: SortedValues, start: int, stop: int, parts: int, unit
 
 
 def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:
-    """Edges for about `count` bins of equal size.
+    """Return edges for about `count` bins of equal size.
 
     A *heavy* value, one that would fill a bin alone, gets a bin of its own. The other bins are shared out among the
-    stretches between heavy values, so the 8% of a column that are not zero still get told apart.
+    ranges between heavy values. So in a column that is 92% zeros, the other 8% still get several bins.
     """
     heavy = _heavy_runs(ordered, count)
     edges = {Edge(ordered.at(start), above) for start, _ in heavy for above in (False, True)}
@@ -169,6 +179,6 @@ def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:
     for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
         size = stop - start
         fair_share = round((count - len(heavy)) * size / max(other_rows, 1))
-        parts = min(fair_share, size // SMALLEST_BIN if heavy else size)
+        parts = min(fair_share, size // MIN_BIN_ROWS if heavy else size)
         edges.update(_edges_within(ordered, start, stop, parts, unit))
     return sorted(edges)

@@ -1,5 +1,6 @@
-"""How a column's values become codes. The fitted rows and new rows both come through here."""
+"""The codings that turn a column's values into integer codes, for the fitted rows and new rows alike."""
 
+import math
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,84 +21,85 @@ from .matching import Match, Matcher
 from .value_states import COMMON_ROWS, ColumnBaseline, ValueState
 
 NewColumns = Mapping[Hashable, Callable[[], NumberColumn | CodedColumn]]
-"""Reads each column of some new rows, by its name in the fit."""
+"""For each column of some new rows, by its name in the fit, a function that reads it."""
 
 
 class CheckedColumn(NamedTuple):
-    """One column of new rows, and what each of its values is to the fit."""
+    """One column of new rows, with the state of each value: known, missing, unseen, rare or out of range."""
 
     coding: "Coding"
-    codes: Codes  # finer than the coding's own
-    states: np.ndarray  # [code]
-    values: Sequence[Hashable] | np.ndarray  # [code]
-    column: NumberColumn | CodedColumn | None = None  # as it came; None for a group
-    spelling: Spelling = Spelling()  # by which its text was read
-    unclear: str = ""  # why some cells were not read, and count as never seen
+    codes: Codes  # finer than the coding's own, so that all values with one code have one state
+    states: np.ndarray  # [code]: a ValueState
+    values: Sequence[Hashable] | np.ndarray  # [code]: the label that a message quotes
+    column: NumberColumn | CodedColumn | None = None  # as it was read; None for a group
+    spelling: Spelling = Spelling()  # by which its text was parsed
+    unclear: str = ""  # the error message, if some cells were ambiguous; those count as unseen
 
 
 class EncodedFeature(NamedTuple):
-    """A coding's result for new rows. Values never seen have codes after the fitted ones."""
+    """One feature of some rows, as codes. Values that the fit never saw have codes after the fitted ones."""
 
     codes: Codes
     labels: np.ndarray  # [code]
-    stand_ins: np.ndarray  # [code]: the fitted code that it counts as, or −1
-    checked: Sequence[CheckedColumn] = ()  # its columns
+    fitted_codes: np.ndarray  # [code]: the fitted code that it is explained as, or −1 if there is none
+    checked: Sequence[CheckedColumn] = ()  # one for each of the feature's columns
 
     def as_fitted(self, codes: np.ndarray) -> np.ndarray:
-        """Return the fitted code that each of these counts as, or −1."""
-        are_own = self.stand_ins[-1] == self.stand_ins.size - 1
-        return codes if are_own else self.stand_ins.astype(code_type(self.stand_ins.size)).take(codes)
+        """Return the fitted code that each of these codes is explained as, or −1 if there is none."""
+        all_are_fitted = self.fitted_codes[-1] == self.fitted_codes.size - 1
+        return codes if all_are_fitted else self.fitted_codes.astype(code_type(self.fitted_codes.size)).take(codes)
 
 
 @dataclass(frozen=True)
 class Coding:
-    """One column's entry in the codebook."""
+    """The mapping from one column's values to a feature's codes. A codebook is a list of codings."""
 
     name: Hashable
-    labels: np.ndarray  # objects, per code; None for missing
+    labels: np.ndarray  # [code]: Python objects, with None for missing
     unit: Unit | None = None  # None if the column was not read as amounts
-    edges: list[bins.Edge] | None = None  # if it was binned
-    single: bool = False  # whether it was float32
-    pooled: bool = False
-    zone: str | None = None  # by whose clock its dates count; None for each date's own
-    spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; a History's reading has it for new ones
-    exact: bool = False  # in format 1: its pool may hold any other spelling of a label, so only the label's own matches
-    apart: frozenset[Hashable] = frozenset()  # values that are none of its labels, however like one they look
-    usual: ColumnBaseline | None = None  # once the fitted rows have been counted
+    edges: list[bins.Edge] | None = None  # None if the column was not binned
+    single: bool = False  # whether the fitted column was float32
+    pooled: bool = False  # whether rare labels share one code
+    zone: str | None = None  # the time zone that dates are converted to; None keeps each date's local time
+    spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; new rows go by the engine's `reading`
+    # In files of format 1 the pool may hold other spellings of a label, so only the label's exact spelling matches it.
+    exact: bool = False
+    apart: frozenset[Hashable] = frozenset()  # pooled values that must not match a label that they resemble
+    usual: ColumnBaseline | None = None  # None until the fitted rows have been counted
 
     def copy(self) -> "Coding":
-        """One that shares no list or array with this."""
+        """Return a copy that shares no list or array with this coding."""
         return replace(self, labels=self.labels.copy(), edges=self.edges and list(self.edges))
 
-    def only(self, used: np.ndarray) -> "Coding":
-        """With just the labels of this mask."""
+    def subset(self, used: np.ndarray) -> "Coding":
+        """Return the coding with only the labels that the mask `used` selects."""
         return replace(self, labels=self.labels[used])
 
     def counted(self, rows: np.ndarray) -> "Coding":
-        """With what is usual, from the fitted rows of each code."""
+        """Return the coding with a baseline for checking new rows, given the number of fitted rows for each code."""
         missing, rare = (int(rows[self.label_states == state].sum()) for state in (ValueState.MISSING, ValueState.RARE))
-        usual = ColumnBaseline(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
+        baseline = ColumnBaseline(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
         if self.unit == "number" and self.edges is None:
             codes = [code for code in self.amount_codes if rows[code] >= COMMON_ROWS]
-            usual = usual._replace(common=[(float(self.amounts[code]), int(rows[code])) for code in codes])
-        return replace(self, usual=usual)
+            baseline = baseline._replace(common=[(float(self.amounts[code]), int(rows[code])) for code in codes])
+        return replace(self, usual=baseline)
 
     @property
     def blurs(self) -> bool:
-        """Whether a code may stand for several values."""
+        """Whether one code may stand for several values, as a bin or a pool does."""
         return self.edges is not None or self.pooled
 
     @property
     def members(self) -> list["Coding"]:
-        """The codings of the table's columns that it is made of."""
+        """The codings of the columns that make up the feature. For a single column, that is this coding alone."""
         return [self]
 
-    def sources(self, is_there: Callable[[Hashable], bool]) -> list["Coding"]:
-        """The codings of the columns that new rows need, given which they have."""
+    def sources(self, has_column: Callable[[Hashable], bool]) -> list["Coding"]:
+        """Return the codings of the columns to read from new rows. `has_column` tells which names those rows have."""
         return self.members
 
-    def _amounts_of(self, labels: np.ndarray) -> np.ndarray:
-        """Where each label lies among the column's amounts: a number, or a bin's place. NaN for any other."""
+    def _label_amounts(self, labels: np.ndarray) -> np.ndarray:
+        """Return a number that orders each label: its amount, or its bin's position. NaN if the label has no order."""
         if self.pooled:
             return np.full(labels.size, np.nan)
         if self.edges is not None and self.unit:
@@ -111,29 +113,34 @@ class Coding:
 
     @cached_property
     def amounts(self) -> np.ndarray:
-        """[code]: as `_amounts_of`."""
-        return self._amounts_of(self.labels)
+        """The amount of each code, or its bin's position if the column was binned. NaN for a code with no order."""
+        return self._label_amounts(self.labels)
 
     @property
     def amount_codes(self) -> np.ndarray:
-        """The codes that have an order."""
+        """The codes of amounts or bins, as opposed to those of words and of missing."""
         return np.flatnonzero(~np.isnan(self.amounts))
 
     def ranks(self, used: np.ndarray) -> np.ndarray:
-        """[code]: its place among the used ones, amounts first, in an order that a Categorical's does not affect."""
+        """Return each code's rank among those that the mask `used` selects, and 0 for the others.
+
+        Amounts come first, and then labels in their natural order. The order of a Categorical has no effect.
+        """
         amounts = self.amounts.tolist()
 
         def key(code: int) -> tuple:
-            return (0, amounts[code], ()) if amounts[code] == amounts[code] else (1, 0, natural_key(self.labels[code]))
+            if math.isnan(amounts[code]):
+                return 1, 0, natural_key(self.labels[code])
+            return 0, amounts[code], ()
 
         ranks = np.zeros(used.size, np.intp)
         ranks[sorted(np.flatnonzero(used).tolist(), key=key)] = np.arange(np.count_nonzero(used))
         return ranks
 
-    def _stand_ins(self, labels: np.ndarray) -> np.ndarray:
-        """For the labels that `apply` gave: the fitted code that each counts as, or −1.
+    def _fitted_codes(self, labels: np.ndarray) -> np.ndarray:
+        """Return the fitted code that each label is explained as, or −1. `labels` are the fitted ones, then the unseen.
 
-        An amount that the fit never saw counts as the nearest that it did, unless the column's name makes it a label.
+        An unseen amount counts as the nearest fitted one, unless the column's name says that its numbers are labels.
         """
         codes = np.arange(labels.size)
         codes[self.labels.size :] = -1
@@ -141,7 +148,7 @@ class Coding:
             return codes
         if (self.edges is None and names_labels(self.name)) or not self.amount_codes.size:
             return codes
-        amounts = self._amounts_of(labels[self.labels.size :])
+        amounts = self._label_amounts(labels[self.labels.size :])
         known = self.amounts[self.amount_codes]
         halves = np.nan_to_num(known) / 2
         nearest = self.amount_codes[np.searchsorted(halves[:-1] + halves[1:], amounts)]
@@ -150,15 +157,16 @@ class Coding:
 
     @cached_property
     def matcher(self) -> Matcher:
-        """Finds values among its labels."""
+        """The matcher that finds a column's values among the coding's labels."""
         return Matcher(self)
 
     @cached_property
     def label_states(self) -> np.ndarray:
-        """[code]: what each of its own labels is."""
+        """The `ValueState` of each fitted code."""
         return np.array([self.matcher.state_of(Match(*pair)) for pair in enumerate(self.labels)], np.int8)
 
     def _recode(self, codes: Codes, matches: dict[int, Match], backend: Backend) -> tuple[Codes, np.ndarray]:
+        """Translate the matcher's codes to the feature's. Return them, and the labels with any unseen ones appended."""
         unseen: dict[Hashable, int] = {}
         new = np.zeros(codes.size, np.int64)
         for old, (code, label, _) in matches.items():
@@ -169,12 +177,13 @@ class Coding:
         return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
     def apply(self, column: NumberColumn | CodedColumn, backend: Backend) -> tuple[Codes, np.ndarray]:
-        """The codes and labels of a column that is written as the fit's. Values never seen get the last codes."""
+        """Return the codes and the labels of a column that is spelt as in the fit. Unseen values get the last codes."""
         return self._recode(*self.matcher.match_column(column, backend, self.spelling), backend)
 
-    def _checked(
+    def _check_column(
         self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
     ) -> tuple[CheckedColumn, dict[int, Match]]:
+        """Return the column with the state of each value, and the match for each of its codes."""
         codes, matches = self.matcher.match_column(column, backend, spelling)
         states = np.zeros(codes.size, np.int8)
         values: list[Hashable] = [None] * codes.size
@@ -184,13 +193,16 @@ class Coding:
         return CheckedColumn(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
 
     def absent(self, rows: int, backend: Backend) -> EncodedFeature:
-        """Return the result for so many new rows that lack the column, and so have a value never seen."""
+        """Return the feature for `rows` new rows that lack its column. They all get the code of one unseen value."""
         size = self.labels.size
         codes = Codes(backend.xp.zeros(rows, np.int8), size + 1, -size)
         return EncodedFeature(codes, objects([*self.labels, None]), np.append(np.arange(size), -1))
 
     def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
-        """`apply`, to the columns that it needs of a table of new rows. Unclear cells are left to the feed's check."""
+        """Encode the feature in new rows, and record the state of each value.
+
+        Ambiguous cells raise no error here. They count as unseen, and the check of the feed decides what to do.
+        """
         column = columns[self.name]()
         if (code := self.matcher.lone_label(column)) is not None:
             codes = Codes(np.array([code], np.int32), self.labels.size)
@@ -198,10 +210,10 @@ class Coding:
             return EncodedFeature(codes, self.labels, np.arange(self.labels.size), [checked])
         spelling = reading.of(self.name)
         try:
-            checked, matches = self._checked(column, backend, spelling)
+            checked, matches = self._check_column(column, backend, spelling)
         except UnclearError as error:
             settled = replace(self.matcher.settled(column, backend, spelling), skips_unclear=True)
-            checked, matches = self._checked(column, backend, settled)
+            checked, matches = self._check_column(column, backend, settled)
             checked = checked._replace(unclear=str(error))
         codes, labels = self._recode(checked.codes, matches, backend)
-        return EncodedFeature(codes, labels, self._stand_ins(labels), [checked])
+        return EncodedFeature(codes, labels, self._fitted_codes(labels), [checked])

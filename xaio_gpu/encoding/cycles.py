@@ -1,4 +1,4 @@
-"""The cycles through which a timestamp can act on a target."""
+"""The calendar cycles through which a timestamp can affect a target: its hour, weekday and month."""
 
 from functools import cache
 from typing import NamedTuple
@@ -19,10 +19,10 @@ _MONTHS = (
 
 
 class Cycle(NamedTuple):
-    """One part of a timestamp."""
+    """One repeating part of a timestamp, such as its weekday."""
 
-    seconds: float  # of one turn
-    words: tuple[str, ...]  # for each of its levels, as they follow "is"
+    seconds: float  # the length of the cycle
+    words: tuple[str, ...]  # a phrase for each level, to follow "is"
 
 
 CYCLES = {
@@ -34,11 +34,14 @@ CYCLES = {
 
 @cache
 def _levels_by_tick(cycle: str) -> tuple[int, np.ndarray]:
-    """Return the seconds of a tick, and the level of each tick from 1970 until they repeat, then that of missing."""
+    """Return the length of a tick, which is an hour or a day, in seconds, and a table of the cycle's level by tick.
+
+    The table starts in 1970, and runs until the levels repeat. One more entry holds the level of a missing timestamp.
+    """
     if cycle == "hour":
         levels = np.arange(24)
     elif cycle == "weekday":
-        levels = (np.arange(7) + 3) % 7
+        levels = (np.arange(7) + 3) % 7  # 1970 began on a Thursday.
     else:
         levels = np.arange(_DAYS_IN_400_YEARS).astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
     return HOUR if cycle == "hour" else DAY, np.append(levels, levels.max() + 1).astype(np.int8)

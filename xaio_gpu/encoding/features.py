@@ -1,6 +1,6 @@
-"""What becomes of a feature column: kept as it is, binned, pooled, or left out as an identifier.
+"""The treatments of a feature column: kept as it is, binned, pooled, or left out as an identifier.
 
-These are the rules alone. `passes.columns` asks the table for what they need.
+This module builds the result of each treatment. `profiling.feature_coding` reads the table to choose between them.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,97 +18,100 @@ from . import bins
 from .codebook import Coding
 
 RARE_ROWS = 20  # In a column of many labels, one with fewer rows is usually pooled.
-SMALLEST_LEVEL = 5  # rows, for the default engine in a column of mostly small levels
+MIN_LEVEL_ROWS = 5  # replaces RARE_ROWS for the surrogate, in a column whose small levels hold many of the rows
 DEFAULT_BINS = 5
 
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    """What the user asked for one column."""
+    """The user's `bins` option for one column."""
 
     count: int | None = None  # of quantile bins; None leaves the bins to the engine
-    forced: bool = False  # bin it, however few its values and whatever they look like
+    forced: bool = False  # whether to bin it, however few its values are and whatever they look like
     edges: Sequence[object] | None = None
-    untouched: bool = False
+    untouched: bool = False  # whether to keep every value as a level, as `bins=False` asks
 
     @property
     def common_from(self) -> int:
-        """The rows from which a value must be listed."""
+        """The least number of rows for which a value must be listed when the column's values are counted."""
         return 1 if self.untouched else RARE_ROWS
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A column that can be explained. Missing is a value of its own."""
+    """A column or a group that can be explained: its coding, and how it was prepared. Missing is a level of its own."""
 
     coding: Coding
-    action: str = "kept"
+    action: str = "kept"  # `action` and `detail` go into the `preparation` table.
     detail: str = ""
-    merges: str = ""  # the spellings that count as others, in words
-    used: np.ndarray | None = None  # once known: a mask of the first coding's labels, those that some row has
-    members: Sequence["Feature"] = ()  # of a group
-    may_bin: bool = False  # whether its edges are for the target to decide
-    ln_search: float = 0.0  # ln of the number of ways in which a group could have been made
-    suspicion: str = ""  # why it is an identifier, unless it turns out to explain the target
+    merges: str = ""  # a description of the spellings that were merged
+    used: np.ndarray | None = None  # after `narrowed`: a mask of the original labels, set for those that some row has
+    members: Sequence["Feature"] = ()  # the columns of a group
+    may_bin: bool = False  # whether the learner may choose its bins by the target
+    ln_search: float = 0.0  # the log of the number of ways in which a group could have been made
+    suspicion: str = ""  # why it looks like an identifier; it is kept only if it explains the target
     marks: frozenset[str] = frozenset()  # the decimal marks that its text shows
-    assumes_mark: bool = False  # whether its text could be read with either, and nothing said which
+    assumes_mark: bool = False  # whether a decimal mark was guessed, since its text could be read with either
 
     @property
     def name(self) -> Hashable:
-        """The column's."""
+        """The name of the column, or of the group."""
         return self.coding.name
 
     @property
     def columns(self) -> list[Hashable]:
-        """Those of the table that it is made of."""
+        """The names of the table's columns that make up the feature."""
         return [member.name for member in self.coding.members]
 
     @property
     def has_amounts(self) -> bool:
-        """Whether it holds numbers, dates or durations that are more than labels."""
+        """Whether the feature holds numbers, dates or durations. Labels in digits, such as postcodes, do not count."""
         coding = self.coding
-        return (
-            coding.unit is not None and not coding.pooled and (coding.edges is not None or not names_labels(self.name))
-        )
+        if coding.unit is None or coding.pooled:
+            return False
+        return coding.edges is not None or not names_labels(self.name)
 
     def narrowed(self, rows: np.ndarray) -> "Feature":
-        """The feature once each code's rows have been counted: without the labels that no row has."""
+        """Return the feature with a baseline, and without the labels that no row has. `rows` are the rows by code."""
         used = rows > 0
-        return replace(self, coding=self.coding.only(used).counted(rows[used]), used=used)
+        return replace(self, coding=self.coding.subset(used).counted(rows[used]), used=used)
 
 
 @dataclass(frozen=True)
 class Identifier:
-    """A column that only tells rows apart."""
+    """A column that is left out because it only tells rows apart, as a customer number does."""
 
     name: Hashable
     reason: str
 
 
 def columns_of(features: Iterable[Feature]) -> list[Hashable]:
-    """The table's columns that these are made of."""
+    """Return the names of the table's columns that make up these features."""
     return [name for feature in features for name in feature.columns]
 
 
 def refuse_named(identifiers: Iterable[Identifier], named: set[Hashable]) -> None:
-    """Raise ValueError if the user asked for one of these by name."""
+    """Raise OptionError if one of these identifiers is among the columns that the user `named` as features."""
     for column in identifiers:
         if column.name in named:
             raise OptionError(
                 f"Column {column.name!r} only identifies rows, and would take credit for everything: {column.reason}. "
-                "Remove it from the features, or say in ",
-                Option("bins"),
-                " how to treat it.",
+                "Remove it from the features or, to keep it, pass ",
+                Option("as_is", column.name, f"bins={{{column.name!r}: False}}"),
+                ".",
             )
 
 
 def no_feature_error(names: list[Hashable]) -> ValueError:
-    """The error for a table whose candidates are all identifiers."""
+    """Return the error for a table whose candidate features are all identifiers."""
     return ValueError(f"No feature is left: {names} only identify rows. Add a column that describes them.")
 
 
 def sort_out(decided: Sequence[Feature | Identifier], named: set[Hashable]) -> tuple[list[Feature], list[Identifier]]:
-    """The candidates and the identifiers. Raises ValueError if the user named one of those, or all are."""
+    """Split columns into features and identifiers.
+
+    Raises ValueError if the user `named` an identifier as a feature, or if no feature is left.
+    """
     candidates = [column for column in decided if isinstance(column, Feature)]
     identifiers = [column for column in decided if isinstance(column, Identifier)]
     refuse_named(identifiers, named)
@@ -118,7 +121,7 @@ def sort_out(decided: Sequence[Feature | Identifier], named: set[Hashable]) -> t
 
 
 def in_order(values: Iterable[Hashable], categories: pd.Index | None) -> list[Hashable]:
-    """Labels in the order of a Categorical, or else in their natural one."""
+    """Sort labels in the order of a Categorical's `categories`, or in their natural order if that is None."""
     if categories is None:
         return sorted(values, key=natural_key)
     position_of = {category: position for position, category in enumerate(categories.tolist())}
@@ -126,23 +129,23 @@ def in_order(values: Iterable[Hashable], categories: pd.Index | None) -> list[Ha
 
 
 def of_labels(name: Hashable, ordered: Sequence[Hashable]) -> Feature:
-    """A feature with a code for each of these labels."""
+    """Return a feature with code 0 for missing, and then a code for each of these labels."""
     return Feature(Coding(name, objects([None, *ordered])))
 
 
 def of_amounts(name: Hashable, amounts: np.ndarray, unit: Unit, as_integers: bool) -> Feature:
-    """A feature with a code for each of these ascending amounts."""
+    """Return a feature with a code for each of these ascending amounts, and a last one for missing."""
     labels = dict.fromkeys(amount_labels(amounts, unit, as_integers))
     return Feature(Coding(name, objects([*labels, None]), unit, single=amounts.dtype == np.float32))
 
 
-def of_bins(name: Hashable, edges: list[bins.Edge], unit: Unit, single: bool) -> Feature:
-    """A feature with a code for each bin."""
-    return Feature(Coding(name, objects([*bins.labels(edges, unit), None]), unit, edges, single), "binned")
+def binned_feature(name: Hashable, edges: list[bins.Edge], unit: Unit, is_float32: bool) -> Feature:
+    """Return a feature with a code for each bin, and a last one for missing."""
+    return Feature(Coding(name, objects([*bins.labels(edges, unit), None]), unit, edges, is_float32), "binned")
 
 
 def rebinned(feature: Feature, edges: list[bins.Edge]) -> Feature:
-    """The feature of amounts with these edges. Missing, and any words, keep their codes after the bins."""
+    """Return a feature of amounts with new bin edges. The codes of missing and of any words still follow the bins."""
     coding = feature.coding
     assert coding.unit is not None
     labels = objects([*bins.labels(edges, coding.unit), *coding.labels[coding.amount_codes.size :]])
@@ -150,30 +153,34 @@ def rebinned(feature: Feature, edges: list[bins.Edge]) -> Feature:
 
 
 def with_pool(feature: Feature, rare_levels: int, levels: int) -> Feature:
-    """The feature with one more code, for all values that it lacks."""
+    """Return the feature with one more code, the *pool*, for the `rare_levels` of its `levels` that have no code."""
     coding = feature.coding
     coding = replace(coding, labels=objects([*coding.labels, OTHER]), pooled=True)
     return Feature(coding, "pooled", f"{rare_levels:,} of {levels:,} values are rare, and count as {OTHER}")
 
 
 def with_words(feature: Feature, words: Iterable[Hashable]) -> Feature:
-    """The feature of amounts, with a code for each word among them, such as "unknown"."""
+    """Return a feature of amounts with a further code for each word that occurs among them, such as "unknown"."""
     labels = objects([*feature.coding.labels, *sorted(words, key=natural_key)])
     return replace(feature, coding=replace(feature.coding, labels=labels))
 
 
 def spelled(feature: Feature, spelling: Spelling) -> Feature:
-    """The feature of a column that is written so."""
+    """Return the feature with the spelling by which its column's text is read."""
     return replace(feature, coding=replace(feature.coding, spelling=spelling))
 
 
 def rare_below(levels: int, known_rows: int) -> float:
-    """The rows under which one of many levels is pooled. Up to 100 about equally common ones are all kept."""
+    """Return the number of rows below which a value is rare, in a column of `levels` values in `known_rows` rows.
+
+    That is 20. In a column of at most 100 values it drops to half the average rows per value, but not below 3, so that
+    values which are about equally common are all kept.
+    """
     return RARE_ROWS if levels > 100 else min(RARE_ROWS, max(3.0, known_rows / levels / 2))
 
 
-def users_edges(name: Hashable, edges: Sequence[object], unit: Unit, zone: str | None) -> list[bins.Edge]:
-    """Raises ValueError unless they are ascending values of the column's kind."""
+def checked_edges(name: Hashable, edges: Sequence[object], unit: Unit, zone: str | None) -> list[bins.Edge]:
+    """Return the user's bin edges for a column. Raise ValueError unless they are ascending values of its unit."""
     try:
         return bins.given_edges(edges, unit, zone)
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""The targets' sums per pattern, in fixed point. Sums of parts of a table add up to exactly those of the whole."""
+"""Sums of targets in fixed point. They are integers, so the partitions' sums add up to exactly the table's."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,35 +16,36 @@ Range = tuple[float, float]
 
 
 class TargetSums(NamedTuple):
-    """All that a fit needs to know of each pattern's rows. All are int64, with the patterns on the last axis."""
+    """The rows, weights and targets of each pattern, added up. Every array is int64, with patterns on its last axis."""
 
     rows: np.ndarray
-    weight_sum: np.ndarray  # the rows again or, if they have weights, the sum of their integer weights
-    total: (
-        np.ndarray
-    )  # [solved target, pattern]: of the target, scaled to lie between 0 and 1, times 2^bits or that weight
+    weight_sum: np.ndarray  # the sum of the rows' integer weights; equal to `rows` if there are no weights
+    total: np.ndarray  # [solved target, pattern]: the target, scaled to 0..1, times 2^bits or the integer weight
 
 
 @dataclass(frozen=True)
 class FixedPoint:
-    """How the solved targets of one table become integers."""
+    """The scaling that turns one table's solved targets into integers."""
 
     form: TargetForm
     rows: int
     binary: bool  # whether every target is 0 or 1
     weighting: Weighting | None = None
-    winsorising_range: Range | None = None  # to which wild values are cut
+    winsorising_range: Range | None = None  # the range to which outliers of the target are clipped
 
     @property
     def bits(self) -> int:
-        """The fraction bits: as many as leave the sum of all rows exact in a float64."""
+        """The number of fraction bits: the most that keep the sum over all rows exact in a float64."""
         return 0 if self.binary else 53 - self.rows.bit_length()
 
     def _scaled(self, column: Array, backend: Backend) -> Array:
+        """Return one target's values, with outliers clipped, scaled to lie between 0 and 1."""
         # One partition's targets may all be 0 or 1, and so int8, when the table's are not.
-        wanted = np.int8 if self.binary else np.float64
-        values = column if column.dtype == wanted else backend.convert(column, wanted)
-        return self.form.scaled(backend.xp.clip(values, *self.winsorising_range) if self.winsorising_range else values)
+        dtype = np.int8 if self.binary else np.float64
+        values = column if column.dtype == dtype else backend.convert(column, dtype)
+        if self.winsorising_range:
+            values = backend.xp.clip(values, *self.winsorising_range)
+        return self.form.scaled(values)
 
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
         """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""

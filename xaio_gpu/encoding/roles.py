@@ -1,4 +1,4 @@
-"""Which column plays which part, checked before any data is read."""
+"""The role of each column: feature, target, id, count or weight. Roles are checked before any data is read."""
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -15,69 +15,75 @@ BinOption = int | Literal[False] | Iterable[object] | None
 Bins = int | Literal[False] | Mapping[Hashable, BinOption] | None
 Groups = Mapping[Hashable, Names] | None
 
-USUAL_ID = "id"
+DEFAULT_ID = "id"
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The user's wishes for the columns."""
+    """The columns that the user gave each role, and the options for them, checked against the table."""
 
-    features: dict[Hashable, ColumnOptions]  # the candidates
+    features: dict[Hashable, ColumnOptions]  # the candidate columns, each with its `bins` option
     named: set[Hashable]  # the candidates that the user asked for by name
-    forced: list[Hashable]  # columns, or groups
+    forced: list[Hashable]  # the columns and groups in `always_include`
     groups: dict[Hashable, list[Hashable]]
     targets: list[Hashable]
     id: Hashable | None
     count: Hashable | None
     weight: Hashable | None
-    listed: bool  # whether the user gave the list of features
-    spelling: Spelling  # of their text
+    listed: bool  # whether the user gave `feature_cols`
+    spelling: Spelling  # how the user said that the table's text is written
 
     @property
     def beside(self) -> list[Hashable]:
-        """The id, the count and the weight, as far as there are any."""
+        """The id, count and weight columns, where the table has them."""
         return [name for name in (self.id, self.count, self.weight) if name is not None]
 
     @property
     def columns(self) -> set[Hashable]:
-        """All that have a part."""
+        """Every column that has a role."""
         return {*self.features, *self.targets, *self.beside} - {None}
 
     @property
     def candidates(self) -> int:
-        """How many there are, with each group counted once."""
+        """The number of candidate features, with each group counted once."""
         return len(self.features) - sum(len(columns) - 1 for columns in self.groups.values())
 
 
 def find_column(name: Hashable, names: Sequence[Hashable], key: Callable[[Hashable], str] = str) -> Hashable | None:
-    """The column of that name or, since a file's header turns every name into text, the first with its key."""
+    """Return the column with this name, or else the first whose name has the same `key`, or else None.
+
+    The default key is the name as text, since a file's header turns every name into text.
+    """
     return name if name in names else next((known for known in names if key(known) == key(name)), None)
 
 
 def find_in_any_case(name: Hashable, names: Sequence[Hashable], others: Sequence[Hashable] = ()) -> Hashable | None:
-    """As `find_column`, or else the only one that differs just in case and padding and is none of the `others`."""
-    found = find_column(name, names)
-    if found is not None:
-        return found
-    alike = [known for known in names if loose_key(known) == loose_key(name) and known not in others]
+    """Return the column with this name, ignoring letter case and padding if there is no exact match.
+
+    An inexact match must be the only one, and must not be among `others`. Returns None if there is no match.
+    """
+    exact = find_column(name, names)
+    if exact is not None:
+        return exact
+    matches = [known for known in names if loose_key(known) == loose_key(name) and known not in others]
     position = stand_in_position(name)
-    if not alike and position is not None:  # pandas has other names for the nameless columns of a file.
-        alike = [known for known in names if known == position or stand_in_position(known) == position]
-    return alike[0] if len(alike) == 1 else None
+    if not matches and position is not None:  # pandas has other names for the nameless columns of a file.
+        matches = [known for known in names if known == position or stand_in_position(known) == position]
+    return matches[0] if len(matches) == 1 else None
 
 
 def find_id(
     names: Sequence[Hashable], chosen: Hashable | None, taken: Sequence[Hashable], key: Callable[[Hashable], str] = str
 ) -> Hashable | None:
-    """The column that names the rows: the chosen one, or else `id` unless that has another part. None if absent."""
+    """Return the id column, or None. It is the `chosen` one or, by default, `id` unless that name is `taken`."""
     if chosen is not None:
         return find_column(chosen, names, key)
-    usual = find_column(USUAL_ID, names, key)
-    return None if usual in taken else usual
+    default = find_column(DEFAULT_ID, names, key)
+    return None if default in taken else default
 
 
 def listed(names: Names | None) -> list[Hashable]:
-    """No name, one or several, as a list."""
+    """Return None, one name or several names as a list."""
     if names is None:
         return []
     if hasattr(names, "tolist"):
@@ -85,49 +91,51 @@ def listed(names: Names | None) -> list[Hashable]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _treatment(wish: BinOption, column: Hashable | None) -> ColumnOptions:
-    if wish is None:
+def _parse_bin_option(option: BinOption, column: Hashable | None) -> ColumnOptions:
+    """Parse the `bins` option of one column. `column` is None for the default that applies to all of them."""
+    if option is None:
         return ColumnOptions()
-    if wish is False:
+    if option is False:
         return ColumnOptions(untouched=True)
-    if isinstance(wish, numbers.Integral) and 2 <= int(wish) <= 1000:
-        return ColumnOptions(int(wish), forced=column is not None)
+    if isinstance(option, numbers.Integral) and 2 <= int(option) <= 1000:
+        return ColumnOptions(int(option), forced=column is not None)
     if column is None:
-        raise ValueError(f"bins is {wish!r}. Give a count from 2 to 1000, False, or a dict.")
-    if isinstance(wish, Iterable) and not isinstance(wish, str):
-        return ColumnOptions(forced=True, edges=list(wish))
-    raise ValueError(f"bins[{column!r}] is {wish!r}. Give a count from 2 to 1000, a list of edges, or False.")
+        raise ValueError(f"bins is {option!r}. Give a count from 2 to 1000, False, or a dict.")
+    if isinstance(option, Iterable) and not isinstance(option, str):
+        return ColumnOptions(forced=True, edges=list(option))
+    raise ValueError(f"bins[{column!r}] is {option!r}. Give a count from 2 to 1000, a list of edges, or False.")
 
 
-def _treatments(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, ColumnOptions]:
+def _options_by_column(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, ColumnOptions]:
     if not isinstance(bins, Mapping):
-        return dict.fromkeys(candidates, _treatment(bins, None))
+        return dict.fromkeys(candidates, _parse_bin_option(bins, None))
     table.check([name for name in bins if name is not None], "bins")
-    usual = _treatment(bins.get(None), None)
-    return {name: _treatment(bins[name], name) if name in bins else usual for name in candidates}
+    default = _parse_bin_option(bins.get(None), None)
+    return {name: _parse_bin_option(bins[name], name) if name in bins else default for name in candidates}
 
 
-def _parts_taken(table: Table, targets: list[Hashable], count: Hashable, weight: Hashable) -> dict[Hashable, str]:
-    """The columns that cannot be features, each with its part."""
+def _reserved_columns(table: Table, targets: list[Hashable], count: Hashable, weight: Hashable) -> dict[Hashable, str]:
+    """Check the target, count and weight columns, and return each one's role in words for a message."""
     if not targets:
         raise ValueError(
             "No target is given. Name its column, as in fit(df, target_cols='churn'), or pass it, as in fit(X, y)."
         )
     table.check(targets, "target")
-    parts = dict.fromkeys(targets, "a target")
+    role_of = dict.fromkeys(targets, "a target")
     for role, name in (("count", count), ("weight", weight)):
         if name is None:
             continue
         if not isinstance(name, Hashable):
             raise TypeError(f"{role}_col is a {type(name).__name__}. Put it in the table, and give its name.")
         table.check([name], role)
-        if name in parts:
-            raise ValueError(f"Column {name!r} is both the {role} and {parts[name]}. Give each a column of its own.")
-        parts[name] = f"the {role}"
-    return parts
+        if name in role_of:
+            raise ValueError(f"Column {name!r} is both the {role} and {role_of[name]}. Give each a column of its own.")
+        role_of[name] = f"the {role}"
+    return role_of
 
 
 def _checked_groups(table: Table, groups: Groups) -> dict[Hashable, list[Hashable]]:
+    """Return each group's columns. Raise ValueError for an empty group, a clash of names, or groups that overlap."""
     if not isinstance(groups, Mapping | None):
         raise TypeError(f"groups is a {type(groups).__name__}. Give a dict, such as {{'address': ['city', 'zip']}}.")
     checked = {name: listed(columns) for name, columns in (groups or {}).items()}
@@ -159,12 +167,16 @@ def assign_roles(
     groups: Groups = None,
     spelling: SpellingOption = None,
 ) -> Roles:
-    """Raise ValueError for any name or wish that does not fit the table."""
+    """Give each column its role. Raise ValueError for any name or option that does not fit the table.
+
+    `features` may name groups as well as columns. If it is None, every column without another role is a candidate.
+    `forced` is the user's `always_include`.
+    """
     target_names = listed(targets)
     checked_groups = _checked_groups(table, groups)
     group_of = {column: name for name, columns in checked_groups.items() for column in columns}
     forced_names = listed(forced)
-    taken = _parts_taken(table, target_names, count_col, weight_col)
+    taken = _reserved_columns(table, target_names, count_col, weight_col)
     forced_columns = [name for name in forced_names if name not in checked_groups]
     table.check(forced_columns, "always_include")
     id_name = find_id(table.names, None, list(taken)) if id_col is None else id_col
@@ -184,7 +196,7 @@ def assign_roles(
             raise ValueError(f"Column {name!r} is both a feature and {taken[name]}. Remove it from the features.")
 
     return Roles(
-        features=_treatments(table, candidates, bins),
+        features=_options_by_column(table, candidates, bins),
         named={*named, *forced_columns, *group_of},
         forced=list(dict.fromkeys(group_of.get(name, name) for name in forced_names)),
         groups=checked_groups,

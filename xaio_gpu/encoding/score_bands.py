@@ -1,4 +1,4 @@
-"""A group whose combinations are too many to count one by one. Its value is a band of its columns' joint score."""
+"""The coding of a group with too many combinations to count. Its levels are bands of a learnt score."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,16 @@ from .codebook import Coding, EncodedFeature
 from .feature_groups import CompositeCoding, as_fitted
 
 ScoreTables = dict[tuple[int, ...], np.ndarray]
-"""For some sets of parts, a table with an axis for each."""
+"""The terms of a score. A key holds the positions of some of the group's columns; its table has an axis for each."""
 
 
 @dataclass(frozen=True)
 class BandCoding(CompositeCoding):
-    """The score is the sum of a row's cells in the tables. A value never seen adds nothing."""
+    """The coding of a group by bands of a score.
+
+    A record's score is the sum of its entries in the tables. A table adds nothing if one of its columns has an unseen
+    value.
+    """
 
     tables: ScoreTables = field(default_factory=dict)
     thresholds: np.ndarray = field(default_factory=lambda: np.zeros(0))  # the least score of each band but the first
@@ -27,22 +31,22 @@ class BandCoding(CompositeCoding):
     def amounts(self) -> np.ndarray:
         return np.arange(self.labels.size, dtype=np.float64)
 
-    def only(self, used: np.ndarray) -> "BandCoding":
+    def subset(self, used: np.ndarray) -> "BandCoding":
         return replace(self, labels=self.labels[used], thresholds=self.thresholds[np.flatnonzero(used)[1:] - 1])
 
     def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
-        index, _, rows = as_fitted(coded, backend)
-        scores = np.zeros(len(rows))
+        index, _, combinations = as_fitted(coded, backend)
+        scores = np.zeros(len(combinations))
         for parts, table in self.tables.items():
-            codes = rows[:, parts]
+            codes = combinations[:, parts]
             scores += table[tuple(codes.T)] * (codes >= 0).all(axis=1)
         bands: np.ndarray = np.searchsorted(self.thresholds, scores, "right").astype(code_type(self.labels.size))
-        by_row = Codes(backend.take(backend.put(bands), index.values), self.labels.size)
-        return EncodedFeature(by_row, self.labels, np.arange(self.labels.size))
+        by_record = Codes(backend.take(backend.put(bands), index.values), self.labels.size)
+        return EncodedFeature(by_record, self.labels, np.arange(self.labels.size))
 
 
 def banded(name: Hashable, parts: Sequence[Coding], tables: ScoreTables, thresholds: np.ndarray) -> BandCoding:
-    """Band 1 has the lowest score."""
+    """Return the coding of a group by score bands, labelled `band 1 of 5` and so on from the lowest score."""
     bands = thresholds.size + 1
     labels = objects([f"band {band} of {bands}" for band in range(1, bands + 1)])
     return BandCoding(name, labels, parts=list(parts), tables=tables, thresholds=thresholds)

@@ -1,4 +1,4 @@
-"""What a target is, apart from its rows."""
+"""The description of a target: its kind, classes and range, without any of its rows."""
 
 import math
 import re
@@ -16,10 +16,12 @@ ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0
 NEGATIONS = ("no", "not", "non")
 
 
-def affirmed(names: Sequence[Hashable]) -> int | None:
-    """Of two classes such as `fire` and `not fire`, the place of the first."""
+def _unnegated_class(names: Sequence[Hashable]) -> int | None:
+    """Return the position of `fire` among two classes such as `fire` and `not fire`, or None for any other classes."""
+    if len(names) != 2:
+        return None
     words = [re.split(r"[\s_-]+", str(name).casefold()) for name in names]
-    for position in range(2 if len(names) == 2 else 0):
+    for position in range(2):
         negation, *rest = words[1 - position]
         if negation in NEGATIONS and rest == words[position]:
             return position
@@ -28,96 +30,112 @@ def affirmed(names: Sequence[Hashable]) -> int | None:
 
 @dataclass(frozen=True)
 class TargetForm:
-    """The target's kind, its columns and its classes."""
+    """The target's kind, columns, classes and range."""
 
     kind: str  # one of TARGET_TYPES; or, for a model's output, "log-odds" or "score"
-    columns: list[Hashable]  # of the table
+    columns: list[Hashable]  # the table's columns that hold it
     names: list[Hashable]  # of the classes, or of the numeric target
-    mirrored: bool = False  # two classes that add up to 1, so that the second needs no solve of its own
-    low: float = 0.0
+    mirrored: bool = False  # whether it has two classes that add up to 1, so that only the first is solved
+    low: float = 0.0  # `low` and `high` bound a numeric target.
     high: float = 1.0
-    keeps_classless: bool = False  # whether a row in which every class's column is 0 has a target all the same
+    keeps_classless: bool = False  # whether a row is kept even if every class's column is 0
     adds_up: bool = False  # whether the classes of every row add up to 1
-    is_capped: bool = False  # whether a few values that stand far apart count as the nearest of the others
+    is_capped: bool = False  # whether a few outliers are capped at the most extreme ordinary value
 
     @property
     def overall(self) -> str:
-        """The words that follow its mean in a sentence."""
+        """The words that follow the target's mean in a sentence."""
         return "overall, with a few wild values cut back" if self.is_capped else "overall"
 
     @property
     def needs_balancing(self) -> bool:
-        """Whether the classes add up to 1, though each is solved by itself."""
+        """Whether the classes must add up to 1, although each is solved by itself."""
         return self.adds_up and not self.mirrored
 
     @property
     def solved(self) -> int:
-        """How many of the targets need a solve. They are the first ones."""
+        """The number of classes whose games are solved. They are the first ones; a numeric target counts as one."""
         return 1 if self.mirrored else len(self.names)
 
     @property
     def units(self) -> str:
-        """What Shapley values of this target are measured in."""
+        """The units of the target's Shapley values."""
         return {"numeric": "target", "log-odds": "log-odds", "score": "raw score"}.get(self.kind, "probability")
 
     @property
     def labelled(self) -> bool:
-        """Whether one column names each row's class."""
+        """Whether the target is one column that names each row's class."""
         return self.kind == "classes" and len(self.columns) == 1
 
     @property
     def span(self) -> float:
-        """The range, rounded up to a power of two, so that scaling by it loses nothing."""
+        """The width of the target's range, rounded up to a power of two, so that dividing by it is exact."""
         mantissa, exponent = math.frexp(self.high - self.low)
-        return math.ldexp(1, exponent - (mantissa == 0.5))
+        return math.ldexp(1, exponent - 1 if mantissa == 0.5 else exponent)
 
     def scaled(self, values: Array) -> Array:
-        """Values of the target, brought between 0 and 1."""
+        """Return values of the target, scaled to lie between 0 and 1."""
         return (values - self.low) / self.span if self.kind == "numeric" else values
 
     def _answers(self) -> list[bool]:
-        """Whether each class is the "yes", if the classes are a yes and a no; else nothing."""
+        """Return whether each class is the "yes", if the classes are a yes and a no. Otherwise return an empty list."""
         answers = [ANSWERS.get(str(name).casefold()) for name in self.names]
         return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
 
     @property
     def is_yes_or_no(self) -> bool:
-        """Whether one of two classes is just the lack of the other."""
+        """Whether the target has two classes, of which one is just the absence of the other."""
         return bool(self._answers()) or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
 
     def position(self, name: Hashable | None) -> int:
-        """A class's place. By default, that of the "yes" of two, the second of two labels, or else the first."""
+        """Return the position of the class with this exact name, or raise ValueError.
+
+        None stands for the default class: the "yes" of two classes, the second of two labels, or else the first.
+        """
         if name is None:
-            yes = self._answers().index(True) if self._answers() else affirmed(self.names)
-            return int(len(self.names) == 2 and self.labelled) if yes is None else yes
+            return self._default_position()
         if name not in self.names:
             raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
         return self.names.index(name)
 
-    def find(self, spelled: Hashable) -> int | None:
-        """The place of a class that is given by its name or title in any spelling or, of two, by a yes or a no."""
+    def _default_position(self) -> int:
+        answers = self._answers()
+        yes = answers.index(True) if answers else _unnegated_class(self.names)
+        if yes is not None:
+            return yes
+        return 1 if len(self.names) == 2 and self.labelled else 0
+
+    def find(self, text: Hashable) -> int | None:
+        """Return the position of the class that `text` refers to, or None.
+
+        The text may be a class's name or title, loosely spelt. For a yes/no target, it may also be yes, no, true,
+        false, 1 or 0.
+        """
         titles = [self.title(position) for position in range(len(self.names))]
         for known, key in ((self.names, str), (self.names, loose_key), (titles, loose_key)):
-            found = [position for position, name in enumerate(known) if key(name) == key(spelled)]
-            if len(found) == 1:
-                return found[0]
-        answer = ANSWERS.get(str(spelled).strip().casefold().removesuffix(".0"))
+            matches = [position for position, name in enumerate(known) if key(name) == key(text)]
+            if len(matches) == 1:
+                return matches[0]
+        answer = ANSWERS.get(str(text).strip().casefold().removesuffix(".0"))
         if answer is None or not self.is_yes_or_no:
             return None
-        return self.position(None) if answer else 1 - self.position(None)
+        yes = self._default_position()
+        return yes if answer else 1 - yes
 
-    def title(self, target: int | None) -> str:
-        """A class in words, or the target as a whole."""
-        if target is None:
-            whole = " / ".join(map(str, self.columns)) if 0 < len(self.columns) < 4 else "the class"
-            return whole if self.columns else "the model's output"
-        name = self.names[target]
+    def title(self, class_position: int | None) -> str:
+        """Return a class in words, such as `Not survived` or `plan = basic`. For None, name the target as a whole."""
+        if class_position is None:
+            if not self.columns:
+                return "the model's output"
+            return " / ".join(map(str, self.columns)) if len(self.columns) < 4 else "the class"
+        name = self.names[class_position]
         if not self.labelled:
             return str(name) if self.columns or isinstance(name, str) else f"Class {name}"
-        if self._answers():
-            return f"{'' if self._answers()[target] else 'Not '}{self.columns[0]}"
-        return f"{self.columns[0]} {'' if str(name).startswith(('<', '>')) else '= '}{name}"
+        column = self.columns[0]
+        if answers := self._answers():
+            return f"{column}" if answers[class_position] else f"Not {column}"
+        return f"{column} {name}" if str(name).startswith(("<", ">")) else f"{column} = {name}"
 
     def reliability(self, residual: np.ndarray) -> np.ndarray:
-        """1 − |residual| as a share of the range, to 2 decimals. An exact half goes to even."""
+        """Return 1 − |residual| / the target's range, rounded to two decimals. An exact half rounds to even."""
         return np.rint((100 * (1 - np.abs(residual) / (self.high - self.low))).round(6)) / 100

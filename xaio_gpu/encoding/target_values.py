@@ -1,4 +1,4 @@
-"""Reads the target of any rows, fitted or new, as numeric columns: one per class, or one for an amount."""
+"""The target of fitted or new rows as numeric columns: one for each class, or one for an amount."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from .target_form import TargetForm
 
 @dataclass(frozen=True)
 class TargetValues:
-    """The target of the rows that have one. The arrays are copies, so the caller may change the table afterwards."""
+    """The target of the records that have one. The arrays are copies, so the user may change the table afterwards."""
 
     columns: list[Array]  # int8 if every value is 0 or 1, else float64
-    winner: Codes
-    kept: Array | None  # a mask of the rows given, if some have no target
+    winner: Codes  # each record's winning class; 0 for an amount
+    kept: Array | None  # a mask of the records that have a target, or None if all do
 
 
 def as_numbers(
@@ -33,9 +33,11 @@ def as_numbers(
     backend: Backend,
     spelling: Spelling,
 ) -> Array:
-    """A column that must hold numbers, with NaN for missing.
+    """Return a column that must hold numbers, with NaN for missing. Raise ValueError if it holds anything else.
 
-    Raises ValueError, with the title and the remedy, for anything else.
+    Args:
+        title: The start of an error message, such as "Count column".
+        remedy: The end of the message about a value that is not a number.
     """
     if isinstance(column, NumberColumn):
         if column.unit != "number":
@@ -45,8 +47,8 @@ def as_numbers(
     positions = column.levels(backend).positions
     values = [int(value) if isinstance(value, bool | np.bool_) else value for value in column.values(positions)]
     amounts = parsing.read_amounts(name, values, "number", spelling)
-    unread = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
-    words = [value for value in unread if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
+    unparsed = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
+    words = [value for value in unparsed if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     if words:
         raise OptionError(f"{title} {name!r} holds {max(words, key=natural_key)!r}, which is not a number. ", *remedy)
     return column.as_numbers(positions, amounts, "number", backend).values
@@ -55,24 +57,24 @@ def as_numbers(
 def target_numbers(
     name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling, several: bool = False
 ) -> Array:
-    """One target column as numbers, with NaN for missing."""
-    remedy: list[str | Option] = ["Mend it, or name it in ", Option("spelling['missing']"), "."]
+    """Return one target column as numbers, with NaN for missing. `several` says that the target has other columns."""
+    remedy: list[str | Option] = ["Correct it or, if it means missing, list it in ", Option("spelling['missing']"), "."]
     if several:
         remedy = ["Several target columns are one per class, each holding 0/1 or probabilities."]
     return as_numbers("Target column", name, column, remedy, backend, spelling)
 
 
 def check_range(
-    name: Hashable, found: tuple[float, float], allowed: tuple[float, float], *remedy: str | Option
+    name: Hashable, extremes: tuple[float, float], allowed: tuple[float, float], *remedy: str | Option
 ) -> None:
-    """Raise ValueError unless a target column's least and greatest values lie in the range."""
-    for value in found:
+    """Raise OptionError, ending in `remedy`, unless a target column's least and greatest values are in `allowed`."""
+    for value in extremes:
         if not allowed[0] <= value <= allowed[1]:
             raise OptionError(f"Target column {name!r} holds {value:g}. ", *remedy)
 
 
-def _only(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[list[Array], Array | None]:
-    """The arrays' known rows, and the mask if it leaves any out."""
+def _compress(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[list[Array], Array | None]:
+    """Return the elements of each array that the mask `known` selects, and the mask, or None if it selects all."""
     if known is None or backend.all(known):
         return arrays, None
     return [backend.compress(array, known) for array in arrays], known
@@ -81,24 +83,26 @@ def _only(arrays: list[Array], known: Array | None, backend: Backend) -> tuple[l
 def _from_labels(
     column: NumberColumn | CodedColumn, form: TargetForm, backend: Backend, spelling: Spelling
 ) -> TargetValues:
+    """Read a column of class labels. A record whose class is missing, or is not in the form, has no target."""
     classes = len(form.names)
     unit: Unit | None = "number" if all(type(name) in (int, float) for name in form.names) else None
     codes, _ = Coding(form.columns[0], objects(form.names), unit, spelling=spelling).apply(column, backend)
     # Missing and every class that the fit never saw become one code.
     winner = backend.recode(codes, np.minimum(np.arange(codes.size), classes)).values
-    (winner,), kept = _only([winner], winner != classes if codes.size > classes else None, backend)
+    (winner,), kept = _compress([winner], winner != classes if codes.size > classes else None, backend)
     return TargetValues([(winner == code).view(np.int8) for code in range(classes)], Codes(winner, classes), kept)
 
 
 def has_class(columns: Sequence[Array]) -> Array:
-    """A mask of the rows in which any class's column is not 0."""
-    found = columns[0] != 0
+    """Return a mask of the records in which at least one class's column is not 0."""
+    mask = columns[0] != 0
     for column in columns[1:]:
-        found |= column != 0
-    return found
+        mask |= column != 0
+    return mask
 
 
-def _with_target(columns: list[Array], form: TargetForm) -> Array | None:
+def _has_target(columns: list[Array], form: TargetForm) -> Array | None:
+    """Return a mask of the records that have a target, or None if none can lack one."""
     known = has_class(columns) if len(columns) > 1 and not form.keeps_classless else None
     for column in columns:
         if column.dtype.kind == "f":
@@ -108,16 +112,17 @@ def _with_target(columns: list[Array], form: TargetForm) -> Array | None:
 
 
 def _winners(columns: list[Array], backend: Backend) -> Codes:
-    """Each row's largest class, the first on a tie."""
+    """Return each record's winning class: the one with the largest value, or the first on a tie."""
     best = columns[0]
     winner = backend.convert(columns[1] > columns[0], code_type(len(columns)))
-    for target in range(2, len(columns)):
-        best = backend.xp.maximum(best, columns[target - 1])
-        winner = backend.xp.maximum(winner, backend.convert(columns[target] > best, winner.dtype) * target)
+    for position in range(2, len(columns)):
+        best = backend.xp.maximum(best, columns[position - 1])
+        winner = backend.xp.maximum(winner, backend.convert(columns[position] > best, winner.dtype) * position)
     return Codes(winner, len(columns))
 
 
-def _as_shares(columns: list[Array], form: TargetForm, backend: Backend) -> list[Array]:
+def _class_columns(columns: list[Array], form: TargetForm, backend: Backend) -> list[Array]:
+    """Check that the columns lie between 0 and 1, and return one for each class. A lone column gets its complement."""
     for name, column in zip(form.columns, columns, strict=True):
         if column.size:
             ends = float(column.min()), float(column.max())
@@ -130,16 +135,16 @@ def _as_shares(columns: list[Array], form: TargetForm, backend: Backend) -> list
 def read_targets(
     columns: Sequence[NumberColumn | CodedColumn], form: TargetForm, backend: Backend, reading: Reading
 ) -> TargetValues:
-    """From the table's columns that the form names."""
+    """Read the target from the table's columns, which are given in the order of `form.columns`."""
     if form.labelled:
         return _from_labels(columns[0], form, backend, reading.of(form.columns[0]))
     numbers = [
         target_numbers(name, column, backend, reading.of(name), several=len(columns) > 1)
         for name, column in zip(form.columns, columns, strict=True)
     ]
-    numbers, kept = _only(numbers, _with_target(numbers, form), backend)
+    numbers, kept = _compress(numbers, _has_target(numbers, form), backend)
     if form.kind == "numeric":
         amounts = backend.convert(numbers[0], np.float64)
         return TargetValues([amounts], Codes(backend.xp.zeros(amounts.size, np.int8), 1), kept)
-    shares = _as_shares(numbers, form, backend)
+    shares = _class_columns(numbers, form, backend)
     return TargetValues(shares, _winners(shares, backend), kept)

@@ -1,4 +1,4 @@
-"""What a column was like in the fit, and so what a new value is to it."""
+"""A column's baseline in the fitted rows, and the states that a new value can have against it."""
 
 import math
 from collections.abc import Sequence
@@ -12,111 +12,117 @@ from ..tables.columns import Unit
 from .bins import Edge, roundest, thresholds
 from .privacy import MIN_ROWS, bound_above, value_at, value_from_top
 
-YEARS_AHEAD = 25  # Time goes on, so a later date is to be expected.
-YEAR = 365.25 * 86400
-MARGIN_ROWS = 25  # The fewer rows there are, the less they show of the range.
+YEARS_AHEAD = 25  # added to the range of a date column, since new rows are expected to have later dates
+YEAR = 365.25 * 86400  # seconds
+_MARGIN_ROWS = 25  # A range's margin grows by this over the number of rows, since few rows show less of it.
 COMMON_ROWS = 20  # Fewer new rows never make a column broken, so a fit need not count the amounts that fewer have.
-MAX_COMMON = 1000  # amounts of a column, whose rows a fit counts
-ROUNDING = 2.0**-23  # of a number that has been through single precision
+MAX_COMMON_AMOUNTS = 1000  # the most amounts of one column whose rows a fit counts
+ROUNDING = 2.0**-23  # the relative error of a number that has been through float32
 
 
 class ValueState(IntEnum):
-    """From MISSING on, the row is flagged."""
+    """What a new value is, compared with the fitted rows. Every state but KNOWN flags the row."""
 
     KNOWN = 0
     MISSING = 1
-    UNSEEN = 2
-    RARE = 3
-    BEYOND = 4
+    UNSEEN = 2  # a value that no fitted row has
+    RARE = 3  # a label that falls in the pool
+    BEYOND = 4  # an amount outside the column's ValueRange
 
 
 class ValueRange(NamedTuple):
-    """Where a binned column's amounts lay. Every fitted one is within it."""
+    """A range that covers all fitted amounts of a binned column, with a margin."""
 
     low: float
     high: float
-    least: float = 0.0  # of those above 0
+    least: float = 0.0  # a lower bound on the positive amounts; those between 0 and this are outside the range
 
     def stretches(self) -> tuple[list[Edge], list[ValueState]]:
-        """The edges at which the state may change, and the states below, between and above them."""
+        """Return the edges at which a value's state may change, and the states below, between and above them."""
         edges = sorted([Edge(self.low), Edge(self.least), Edge(0.0, above=True), Edge(self.high, above=True)])
         starts = thresholds(edges, np.float64).tolist()
         are_within = [self.low <= start <= self.high and not 0 < start < self.least for start in starts]
-        return edges, [
-            ValueState.BEYOND,
-            *(ValueState.KNOWN if is_within else ValueState.BEYOND for is_within in are_within),
-        ]
+        states = [ValueState.KNOWN if is_within else ValueState.BEYOND for is_within in are_within]
+        return edges, [ValueState.BEYOND, *states]
 
 
-def common_from(rows: int) -> int:
-    """Return the rows from which an amount is counted, in a fit of so many."""
-    return max(COMMON_ROWS, -(-rows // MAX_COMMON))
+def min_common_rows(rows: int) -> int:
+    """Return how many rows must share an amount for the baseline to count it, in a fit of `rows` rows."""
+    return max(COMMON_ROWS, -(-rows // MAX_COMMON_AMOUNTS))
 
 
 def allowing_for_rounding(edges: Sequence[Edge]) -> list[Edge]:
-    """Return the edges, moved so that a number which is a fraction's edge but for rounding falls where that does."""
+    """Move fractional edges slightly, so that a number that equals one but for float32 rounding falls in its bin."""
     margins = (0 if value.is_integer() else ROUNDING * abs(value) for value in (float(edge.value) for edge in edges))
     pairs = zip(edges, margins, strict=True)
     return [Edge(value + margin if above else value - margin, above) for (value, above), margin in pairs]
 
 
 class ColumnBaseline(NamedTuple):
-    """One column's fitted rows."""
+    """Counts and ranges of one column's fitted rows, against which new rows are checked."""
 
     rows: int
-    missing: int
-    rare: int  # in the pool
-    lone: int  # with a value that no other row has; about as many new rows will bring one never seen
-    span: ValueRange | None = None
-    common: Sequence[tuple[float, int]] | None = None  # its common numbers with their rows; None if not counted
-    allows_rounding: bool = False  # whether no fitted number lies within rounding of an edge
+    missing: int  # rows with no value
+    rare: int  # rows in the pool
+    lone: int  # rows with a value that no other row has; their share predicts that of unseen values
+    span: ValueRange | None = None  # of a binned column
+    common: Sequence[tuple[float, int]] | None = None  # (number, rows) for the common ones; None if not counted
+    allows_rounding: bool = False  # whether `allowing_for_rounding` would leave every fitted number in its bin
 
     def max_rows_of(self, amount: float) -> int:
-        """Return the fitted rows that had this number, or the most that can have had it."""
-        alike = [rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=ROUNDING)]
-        return sum(alike) or common_from(self.rows) - 1
+        """Return how many fitted rows had this number or, if it was not counted, the most that can have had it."""
+        matching_rows = [rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=ROUNDING)]
+        return sum(matching_rows) or min_common_rows(self.rows) - 1
 
 
 def _fence_above(ascending: np.ndarray, rows: np.ndarray, median: float) -> float:
-    """Some way beyond the fifth greatest value, or as much further as the greatest needs."""
+    """Return an upper bound on the values: a margin above the fifth greatest row, or more if the greatest needs it."""
     outer = value_from_top(ascending, rows, MIN_ROWS)
     greatest = float(ascending[-1])
     if math.isinf(outer) or math.isinf(median):
         return max(outer, greatest)
-    margin = 1 / 4 + MARGIN_ROWS / int(rows.sum())
-    reach = max((outer - median) * margin, abs(outer) / 64)  # A magnitude is up to 1/128 of itself wide.
-    start = outer + reach
-    fence = bound_above(start, reach / 2, max(greatest + abs(greatest) / 64, math.nextafter(start, math.inf)))
+    margin = 1 / 4 + _MARGIN_ROWS / int(rows.sum())
+    distance = max((outer - median) * margin, abs(outer) / 64)  # A magnitude is up to 1/128 of itself wide.
+    start = outer + distance
+    fence = bound_above(start, distance / 2, max(greatest + abs(greatest) / 64, math.nextafter(start, math.inf)))
     return min(fence, 0.0) if greatest <= 0 else fence
 
 
-def _about(amount: float) -> float:
+def _round_roughly(amount: float) -> float:
     return roundest(0.8 * amount, amount, 1.25 * amount, "number")
 
 
-def _least_above_zero(positive: np.ndarray, rows: np.ndarray) -> float:
-    least = _about(min(value_at(positive, rows, MIN_ROWS), 1e38) / 5)
+def _positive_lower_bound(positive: np.ndarray, rows: np.ndarray) -> float:
+    """Return a round lower bound on ascending positive values: about a fifth of the fifth least row, or lower."""
+    least = _round_roughly(min(value_at(positive, rows, MIN_ROWS), 1e38) / 5)
     while least > positive[0]:
-        least = _about(least / 5)
+        least = _round_roughly(least / 5)
     return least
 
 
-def span_of(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int) -> ValueRange | None:
-    """From the places that `Backend.tally_magnitudes` filled, and their rows. None if the column has no amounts."""
+def estimate_range(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_rows: int) -> ValueRange | None:
+    """Return the range of a column's amounts, or None if it has none.
+
+    Args:
+        magnitudes: The slots of `Backend.tally_magnitudes` that have rows. A slot is the upper half of a float32's
+            bits.
+        rows: The number of rows in each of those slots.
+        all_rows: The number of fitted rows, including those with a missing value.
+    """
     with np.errstate(invalid="ignore"):
         amounts = ((magnitudes - MAGNITUDES // 2).astype(np.int32) << 16).view(np.float32).astype(np.float64)
-    amounts[np.abs(amounts) < np.finfo(np.float32).tiny] = 0  # as a GPU takes them
-    order = np.argsort(amounts)[: np.count_nonzero(amounts == amounts)]
+    amounts[np.abs(amounts) < np.finfo(np.float32).tiny] = 0  # A GPU takes subnormal numbers for 0.
+    order = np.argsort(amounts)[: np.count_nonzero(~np.isnan(amounts))]
     if not order.size:
         return None
     amounts = amounts[order]
     rows = rows[order]
     median = value_at(amounts, rows, all_rows)
-    span = ValueRange(0.0 - _fence_above(-amounts[::-1], rows[::-1], -median), _fence_above(amounts, rows, median))
+    bounds = ValueRange(0.0 - _fence_above(-amounts[::-1], rows[::-1], -median), _fence_above(amounts, rows, median))
     if unit == "date":
-        return span._replace(high=span.high + YEARS_AHEAD * YEAR)
+        return bounds._replace(high=bounds.high + YEARS_AHEAD * YEAR)
     is_positive = amounts > 0
     if rows[is_positive].sum() < MIN_ROWS:
-        return span
-    span = span._replace(least=_least_above_zero(amounts[is_positive], rows[is_positive]))
-    return span._replace(low=max(span.low, span.least)) if is_positive.all() else span
+        return bounds
+    bounds = bounds._replace(least=_positive_lower_bound(amounts[is_positive], rows[is_positive]))
+    return bounds._replace(low=max(bounds.low, bounds.least)) if is_positive.all() else bounds

@@ -1,4 +1,4 @@
-"""Counts, which say how many rows a line of the table stands for, and weights, which say how much a row matters."""
+"""Counts, which say how many rows a record stands for, and weights, which say how much a row matters."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ from ..text.spelling import Reading, Spelling
 from .target_values import as_numbers
 
 MAX_COUNTED_ROWS = 10**11
-WEIGHT_RANGE = (1e-100, 1e100)
+WEIGHT_RANGE = (1e-100, 1e100)  # of a weight that is not 0
 WEIGHT_BITS = 52  # of the sum of all rows' integer weights, which a float64 must hold exactly
 
 
-def _checked(
+def _non_negative(
     title: str,
     name: Hashable,
     column: NumberColumn | CodedColumn,
@@ -27,14 +27,14 @@ def _checked(
     spelling: Spelling,
     are_new: bool,
 ) -> Array:
-    """Numbers of which none is negative. In new rows, missing ones become 0."""
+    """Return a column's numbers. Raise ValueError for a negative or missing one; in new rows, missing becomes 0."""
     if isinstance(column, NumberColumn) and column.unit != "number":
         raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
     values = as_numbers(title, name, column, [remedy], backend, spelling)
-    if values.dtype.kind == "f" and not backend.all(values == values):
+    if values.dtype.kind == "f" and not backend.all(is_known := values == values):
         if not are_new:
             raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
-        values = backend.xp.where(values == values, values, 0.0)
+        values = backend.xp.where(is_known, values, 0.0)
     if float(values.min()) < 0:
         raise ValueError(f"{title} {name!r} holds {float(values.min()):g}. {remedy}")
     return values
@@ -43,9 +43,12 @@ def _checked(
 def read_counts(
     name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, reading: Reading, *, are_new: bool = False
 ) -> Array:
-    """As int64. Raises ValueError unless they are whole numbers from 0."""
-    remedy = "Give each line its number of rows, 0 or more."
-    values = _checked("Count column", name, column, remedy, backend, reading.of(name), are_new)
+    """Return a count column as int64. Raise ValueError unless it holds whole numbers of 0 or more.
+
+    In new rows (`are_new`), a missing count is read as 0.
+    """
+    remedy = "Give the number of rows that each record stands for, 0 or more."
+    values = _non_negative("Count column", name, column, remedy, backend, reading.of(name), are_new)
     if float(values.max()) > MAX_COUNTED_ROWS:
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
@@ -61,11 +64,13 @@ def read_counts(
 def read_weights(
     name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, reading: Reading, *, are_new: bool = False
 ) -> Array:
-    """As float64. Raises ValueError unless they are finite numbers from 0."""
+    """Return a weight column as float64. Raise ValueError unless every weight is 0 or within WEIGHT_RANGE.
+
+    In new rows (`are_new`), a missing weight is read as 0.
+    """
     remedy = "Give each row a weight, or 0 to leave it out."
-    values = backend.convert(
-        _checked("Weight column", name, column, remedy, backend, reading.of(name), are_new), np.float64
-    )
+    values = _non_negative("Weight column", name, column, remedy, backend, reading.of(name), are_new)
+    values = backend.convert(values, np.float64)
     least, most = WEIGHT_RANGE
     outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
     if outside.size:
@@ -75,13 +80,13 @@ def read_weights(
 
 @dataclass(frozen=True)
 class Weighting:
-    """How one table's weights become integers, whose sums do not depend on the order of the rows."""
+    """The scaling that turns one table's weights into integers, whose sums do not depend on the order of the rows."""
 
     scale: float  # a power of two
     heaviest: float  # the greatest weight
 
     def integers(self, weights: Array, backend: Backend) -> Array:
-        """Each row's integer weight, at least 1, as a float."""
+        """Return the integer weights, as floats. Each is at least 1."""
         return backend.xp.maximum(backend.xp.rint(weights * self.scale), 1.0)
 
     @property
@@ -90,9 +95,9 @@ class Weighting:
         return self.heaviest * self.scale
 
     def once_and_twice(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
-        """The integer weights, and their squares over the greatest, by which a weighted sum's variance goes."""
-        once = self.integers(weights, backend)
-        return once, backend.xp.rint(once * (weights / self.heaviest))
+        """Return the integer weights, and their squares over the greatest weight. A weighted variance needs both."""
+        integers = self.integers(weights, backend)
+        return integers, backend.xp.rint(integers * (weights / self.heaviest))
 
 
 def sum_weights(

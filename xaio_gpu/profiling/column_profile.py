@@ -1,4 +1,4 @@
-"""The first look at a column: its type, and its values if they are few."""
+"""The first pass over a column, which finds its type and range, and its values if they are few."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -18,35 +18,35 @@ from .scope import ColumnReader, KeptColumn
 
 @dataclass(frozen=True)
 class LabelProfile:
-    """Of a column of text or other objects."""
+    """The profile of a column of text or other objects."""
 
-    few: frozenset[Hashable] | None  # its values if they are few, and perhaps some that no row has
-    declared: bool = False  # as a Categorical
-    categories: pd.Index | None = None  # if it is declared, and every partition has the same
-    huge_integers: bool = False  # whether it is labels only because floats could not hold its integers and its gaps
+    few_values: frozenset[Hashable] | None  # None if it has over FEW_LEVELS; may include values that no row has
+    declared: bool = False  # whether it is a Categorical
+    categories: pd.Index | None = None  # of a Categorical, if every partition has the same ones
+    has_huge_integers: bool = False  # whether it has gaps and integers beyond 2^53, which floats would merge
 
     @property
     def is_empty(self) -> bool:
         """Whether every value is missing."""
-        return self.few == frozenset()
+        return self.few_values == frozenset()
 
 
 @dataclass(frozen=True)
 class NumberProfile:
-    """Of a column of numbers, dates or durations. All but `has_gaps` is about the values that are not missing."""
+    """The profile of a column of numbers, dates or durations. Every field but `has_gaps` ignores missing values."""
 
     unit: Unit
     float_type: np.dtype | None  # None for integers, even if gaps have made floats of them
-    has_gaps: bool
+    has_gaps: bool  # whether any value is missing
     rows: int = 0
     records: int = 0
     low: float = np.inf
     high: float = -np.inf
-    whole: bool = True
-    few: frozenset[float] | None = frozenset()  # its values if they are few, and perhaps some that no row has
-    many: bool = False  # whether they are known to be more than a few
-    sample: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    zone: str | None = None  # of dates
+    is_whole: bool = True  # whether every value is a whole number
+    few_values: frozenset[float] | None = frozenset()  # None if not known to be few; may include unused ones
+    has_many_values: bool = False  # whether it is known to have over FEW_LEVELS values
+    sample: np.ndarray = field(default_factory=lambda: np.zeros(0))  # some values, to guide the quantile search
+    zone: str | None = None  # the time zone of dates
 
     @property
     def is_empty(self) -> bool:
@@ -54,22 +54,22 @@ class NumberProfile:
         return not self.rows
 
     @property
-    def within_floats(self) -> bool:
-        """Whether a float can hold every integer in its range."""
+    def fits_float64(self) -> bool:
+        """Whether a float64 holds every integer in the column's range exactly."""
         return self.low >= -(2**53) and self.high <= 2**53
 
     @property
     def holds_integers(self) -> bool:
-        """Whether they are whole numbers, and not just floats too large for a fraction."""
-        return self.unit == "number" and self.whole and (self.float_type is None or self.within_floats)
+        """Whether the column holds whole numbers, and not just floats that are too large to have a fraction."""
+        return self.unit == "number" and self.is_whole and (self.float_type is None or self.fits_float64)
 
     @property
     def single(self) -> bool:
-        """Whether they are float32."""
+        """Whether the column is float32."""
         return self.float_type is not None and self.float_type == np.float32
 
     def in_order(self, values: Iterable) -> np.ndarray:
-        """Some of the column's values, ascending and in its own precision."""
+        """Return some of the column's values in ascending order, as Python integers or in the column's float type."""
         if self.float_type is None:
             return np.array(sorted(map(int, values)), object)
         return np.array(sorted(values), self.float_type)
@@ -81,14 +81,15 @@ Profile = LabelProfile | NumberProfile
 def _profile_labels(column: CodedColumn) -> LabelProfile:
     size = len(column.distinct)
     return LabelProfile(
-        few=frozenset(column.values(np.arange(size))) if size <= FEW_LEVELS else None,
+        few_values=frozenset(column.values(np.arange(size))) if size <= FEW_LEVELS else None,
         declared=column.declared,
         categories=column.categories(),
-        huge_integers=not column.declared and getattr(column.distinct.dtype, "kind", "") in ("i", "u"),
+        has_huge_integers=not column.declared and getattr(column.distinct.dtype, "kind", "") in ("i", "u"),
     )
 
 
-def _few_numbers(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
+def _few_values(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
+    """Return the column's distinct values, or None if there are more than FEW_LEVELS."""
     if PLAIN.distinct(sample).size > FEW_LEVELS:  # The sample settles most columns without a sort.
         return None
     distinct = column.distinct(backend)
@@ -96,6 +97,7 @@ def _few_numbers(column: NumberColumn, sample: np.ndarray, backend: Backend) -> 
 
 
 def _profile_numbers(column: NumberColumn, counts: Array | None, rows: int, backend: Backend) -> NumberProfile:
+    """Profile one partition's numbers. `rows` is the number of rows that its records stand for."""
     float_type = None if column.are_integers else column.values.dtype
     present = column.present(backend)
     known = column.known(backend)
@@ -108,24 +110,24 @@ def _profile_numbers(column: NumberColumn, counts: Array | None, rows: int, back
     if column.is_narrow(backend):
         few = frozenset(range(int(low), int(high) + 1))
         ends = np.array([low, high], np.float64)
-        return NumberProfile(column.unit, None, has_gaps, rows, known.size, low, high, few=few, sample=ends)
+        return NumberProfile(column.unit, None, has_gaps, rows, known.size, low, high, few_values=few, sample=ends)
 
     sample = backend.sample(known)
     whole = column.are_integers or (PLAIN.are_whole(sample) and backend.are_whole(known))
-    values = _few_numbers(column, sample, backend)
+    values = _few_values(column, sample, backend)
     floats = sample.astype(np.float64 if float_type is None else float_type)
     return NumberProfile(
         column.unit, float_type, has_gaps, rows, known.size, low, high, whole, values, values is None, floats
     )
 
 
-def _profile(seen: KeptColumn) -> Profile:
-    if isinstance(seen.column, CodedColumn):
-        return _profile_labels(seen.column)
-    return replace(_profile_numbers(seen.column, seen.counts, seen.rows, seen.backend), zone=seen.column.zone)
+def _profile(kept: KeptColumn) -> Profile:
+    if isinstance(kept.column, CodedColumn):
+        return _profile_labels(kept.column)
+    return replace(_profile_numbers(kept.column, kept.counts, kept.rows, kept.backend), zone=kept.column.zone)
 
 
-def _few_of_all(sets: list[frozenset | None]) -> frozenset | None:
+def _merge_few_values(sets: list[frozenset | None]) -> frozenset | None:
     if None in sets:
         return None
     values: frozenset = frozenset().union(*sets)  # type: ignore[arg-type]
@@ -136,10 +138,10 @@ def _merge_labels(profiles: list[LabelProfile]) -> LabelProfile:
     categories = profiles[0].categories
     same = categories is not None and all(categories.equals(profile.categories) for profile in profiles)
     return LabelProfile(
-        few=_few_of_all([profile.few for profile in profiles]),
+        few_values=_merge_few_values([profile.few_values for profile in profiles]),
         declared=all(profile.declared for profile in profiles),
         categories=categories if same else None,
-        huge_integers=all(profile.huge_integers for profile in profiles),
+        has_huge_integers=all(profile.has_huge_integers for profile in profiles),
     )
 
 
@@ -153,38 +155,42 @@ def _merge_numbers(profiles: list[NumberProfile]) -> NumberProfile:
         records=sum(profile.records for profile in profiles),
         low=min(profile.low for profile in profiles),
         high=max(profile.high for profile in profiles),
-        whole=all(profile.whole for profile in profiles),
-        few=_few_of_all([profile.few for profile in profiles]),
-        many=any(profile.many for profile in profiles),
+        is_whole=all(profile.is_whole for profile in profiles),
+        few_values=_merge_few_values([profile.few_values for profile in profiles]),
+        has_many_values=any(profile.has_many_values for profile in profiles),
         sample=merge_samples([profile.sample for profile in profiles]),
         zone=profiles[0].zone,
     )
 
 
 def _merge(name: Hashable, profiles: list[Profile]) -> Profile:
+    """Merge the partitions' profiles. Raise ValueError if the column's type differs between them."""
     # A partition in which the column is all missing says nothing of its type.
-    telling = [profile for profile in profiles if not profile.is_empty] or profiles[:1]
-    labels = [profile for profile in telling if isinstance(profile, LabelProfile)]
-    numbers = [profile for profile in telling if isinstance(profile, NumberProfile)]
+    non_empty = [profile for profile in profiles if not profile.is_empty] or profiles[:1]
+    labels = [profile for profile in non_empty if isinstance(profile, LabelProfile)]
+    numbers = [profile for profile in non_empty if isinstance(profile, NumberProfile)]
     if not numbers:
         return _merge_labels(labels)
-    if labels and all(profile.huge_integers for profile in labels):
-        return LabelProfile(few=None, huge_integers=True)
+    if labels and all(profile.has_huge_integers for profile in labels):
+        return LabelProfile(few_values=None, has_huge_integers=True)
     if labels or len({(profile.unit, profile.single, profile.zone) for profile in numbers}) > 1:
         raise ValueError(f"Column {name!r} has different types in different partitions. Convert it with astype.")
     merged = _merge_numbers(numbers)
-    return replace(merged, has_gaps=merged.has_gaps or len(telling) < len(profiles))
+    return replace(merged, has_gaps=merged.has_gaps or len(non_empty) < len(profiles))
 
 
-def survey(view: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
-    """The column's profile, and the view under which all its partitions are of that kind."""
-    profile = yield from ask(view, _profile, partial(_merge, view.name))
+def survey(reader: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
+    """Return a reader under which all the column's partitions have one type, and the column's profile.
+
+    The reader is the one given, unless the column has gaps and integers beyond 2^53. Those are read as labels.
+    """
+    profile = yield from ask(reader, _profile, partial(_merge, reader.name))
     if profile is None:
-        return view, LabelProfile(few=frozenset())
+        return reader, LabelProfile(few_values=frozenset())
     if isinstance(profile, NumberProfile):
-        needs_labels = profile.float_type is None and profile.has_gaps and not profile.within_floats
+        needs_labels = profile.float_type is None and profile.has_gaps and not profile.fits_float64
     else:
-        needs_labels = profile.huge_integers
-    if needs_labels and view.read_as is None:
-        return (yield from survey(replace(view, read_as="labels")))
-    return view, profile
+        needs_labels = profile.has_huge_integers
+    if needs_labels and reader.read_as is None:
+        return (yield from survey(replace(reader, read_as="labels")))
+    return reader, profile

@@ -1,4 +1,9 @@
-"""Decides what becomes of one feature column, by asking the table as little as it can."""
+"""The choice of each feature column's coding, in as few passes over the table as possible.
+
+A column is surveyed first. Numbers keep a level each if they are few, and are otherwise binned. Text is parsed as
+amounts if it holds them, and is otherwise read as labels, of which the rare ones are pooled. A column that only tells
+rows apart is left out as an identifier.
+"""
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,7 +11,7 @@ from functools import partial
 
 from ..common.progress import Advance
 from ..encoding import bins, features
-from ..encoding.features import DEFAULT_BINS, SMALLEST_LEVEL, ColumnOptions, Feature, Identifier
+from ..encoding.features import DEFAULT_BINS, MIN_LEVEL_ROWS, ColumnOptions, Feature, Identifier
 from ..encoding.privacy import MIN_ROWS
 from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
 from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, ask
@@ -20,300 +25,354 @@ from .outcome import Strata
 from .scope import ColumnReader, KeptRows, NumberReader, Scope, ScopeReader
 from .text_columns import ParsedColumn
 from .value_counts import ValueCounts, count_distinct_values, with_variants_merged
-from .variant_test import told_apart
+from .variant_test import distinct_by_target
 
-BY_NAME = "by its name its numbers are labels, and "
+_LABELS_BY_NAME = "by its name its numbers are labels, and "
 
 
 @dataclass(frozen=True)
 class CodingContext:
-    """What the decisions know of the table."""
+    """The facts about the table and the fit on which the choice of a coding depends."""
 
     scope: Scope
-    rows: int
-    travels: bool  # as the source's
-    learns: bool  # whether the engine goes on to choose edges by the target
-    said: Spelling = field(default_factory=Spelling)
-    named: frozenset[Hashable] = frozenset()  # the columns that the user asked for
-    around: TableHints = field(default_factory=TableHints)
-    strata: Strata | None = None  # of the target, if there is one to tell spellings apart
+    rows: int  # in the scope
+    travels: bool  # whether summaries are sent between processes, as on Dask
+    learns: bool  # whether a surrogate will be learnt, which can choose bins by the target
+    said: Spelling = field(default_factory=Spelling)  # how the user said that text is written
+    named: frozenset[Hashable] = frozenset()  # the columns that the user asked for by name
+    hints: TableHints = field(default_factory=TableHints)  # what the other columns show of the decimal mark
+    strata: Strata | None = None  # the target's, if there is one to test spelling variants against
 
 
 def decide_columns(
-    pass_runner: PassRunner, wishes: Mapping[Hashable, ColumnOptions], setting: CodingContext, advance: Advance
+    pass_runner: PassRunner,
+    options_by_column: Mapping[Hashable, ColumnOptions],
+    context: CodingContext,
+    advance: Advance,
 ) -> list[Feature | Identifier]:
-    """Each column's coding, or why it is left out. Text that could have either decimal mark goes by the others'."""
-    decided = pass_runner.answer_all([decide_column(name, wish, setting) for name, wish in wishes.items()], advance)
+    """Return each column as a feature or an identifier.
+
+    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma.
+    """
+    plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
+    decided = pass_runner.answer_all(plans, advance)
     coded = [column for column in decided if isinstance(column, Feature)]
     marks = frozenset().union(*(feature.marks for feature in coded))
-    informed = replace(setting, around=TableHints(marks))
-    doubtful = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
-    again = pass_runner.answer_all([decide_column(name, wishes[name], informed) for name in doubtful])
+    with_hints = replace(context, hints=TableHints(marks))
+    ambiguous = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
+    again = pass_runner.answer_all([decide_column(name, options_by_column[name], with_hints) for name in ambiguous])
     return list({column.name: column for column in [*decided, *again]}.values())
 
 
-def decide_column(name: Hashable, wish: ColumnOptions, setting: CodingContext) -> PassPlan[Feature | Identifier]:
-    """The column's coding, or why it is left out."""
-    said = Spelling(missing=setting.said.missing, keep_case=setting.said.keep_case)
-    view, profile = yield from survey(ColumnReader(setting.scope, name, spelling=said))
+def decide_column(name: Hashable, options: ColumnOptions, context: CodingContext) -> PassPlan[Feature | Identifier]:
+    """Return one column as a feature with its coding, or as an identifier that is to be left out."""
+    spelling = Spelling(missing=context.said.missing, keep_case=context.said.keep_case)
+    reader, profile = yield from survey(ColumnReader(context.scope, name, spelling=spelling))
     decided: Feature | Identifier
-    if (yield from _labels_the_rows(view, profile, wish, setting)):
+    if (yield from _is_saved_index(reader, profile, options, context)):
         decided = Identifier(name, "it has no name, and labels the rows")
     elif isinstance(profile, NumberProfile):
-        decided = yield from _decide_numbers(view, profile, wish, setting)
-        decided = _as_read(decided, view, profile.zone or time_zones.LOCAL)
+        decided = yield from _decide_numbers(reader, profile, options, context)
+        decided = _with_spelling(decided, reader, profile.zone or time_zones.LOCAL)
     else:
-        decided = yield from _decide_text(view, profile, wish, setting)
+        decided = yield from _decide_text(reader, profile, options, context)
     if isinstance(decided, Feature):
-        decided = replace(decided, may_bin=setting.learns and wish == ColumnOptions() and decided.has_amounts)
-    yield CachingPass(ScopeReader(setting.scope, [name]), partial(_keep_only_codes, decided), add_up)
+        decided = replace(decided, may_bin=context.learns and options == ColumnOptions() and decided.has_amounts)
+    yield CachingPass(ScopeReader(context.scope, [name]), partial(_keep_only_codes, decided), add_up)
     return decided
 
 
-def _labels_the_rows(
-    view: ColumnReader, profile: Profile, wish: ColumnOptions, setting: CodingContext
+def _is_saved_index(
+    reader: ColumnReader, profile: Profile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[bool]:
-    """Whether it is the index of a table that was saved, rather than a few categories with no name."""
-    if not identifiers.names_row_labels(view.name) or view.name in setting.named or wish.forced or wish.untouched:
+    """Return whether the column is the index of a table that was saved, and not a few categories with no name."""
+    is_asked_for = reader.name in context.named or options.forced or options.untouched
+    if is_asked_for or not identifiers.names_row_labels(reader.name):
         return False
     if isinstance(profile, NumberProfile) and not profile.is_empty:
         return True
-    value_counts = yield from count_distinct_values(view)
+    value_counts = yield from count_distinct_values(reader)
     return value_counts.levels > min(FEW_LEVELS, value_counts.rows / 2)
 
 
-def _as_read(decided: Feature | Identifier, view: ColumnReader, zone: str | None = None) -> Feature | Identifier:
+def _with_spelling(
+    decided: Feature | Identifier, reader: ColumnReader, zone: str | None = None
+) -> Feature | Identifier:
+    """Record in a feature's coding how `reader` parsed its text, and the time zone of its dates."""
     if isinstance(decided, Identifier):
         return decided
     coding = decided.coding
-    coding = replace(coding, spelling=replace(view.spelling, zone=None), zone=zone if coding.unit == "date" else None)
+    coding = replace(coding, spelling=replace(reader.spelling, zone=None), zone=zone if coding.unit == "date" else None)
     return replace(decided, coding=coding)
 
 
 def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
+    """Have a partition cache a feature's codes for the later passes, and free the column that they came from."""
     if isinstance(decided, Feature):
         rows.coded(decided)
     rows.partition.forget(decided.name)
 
 
-def _each_label(view: ColumnReader, values: Collection[Hashable], profile: LabelProfile) -> Feature:
-    labels = features.in_order(label_variants.as_they_are(values, view.spelling), profile.categories)
-    return features.spelled(features.of_labels(view.name, labels), view.spelling)
+def _label_feature(reader: ColumnReader, values: Collection[Hashable], profile: LabelProfile) -> Feature:
+    """Return a feature with a code for each of these labels."""
+    labels = features.in_order(label_variants.as_they_are(values, reader.spelling), profile.categories)
+    return features.spelled(features.of_labels(reader.name, labels), reader.spelling)
 
 
 def _decide_text(
-    view: ColumnReader, profile: LabelProfile, wish: ColumnOptions, setting: CodingContext
+    reader: ColumnReader, profile: LabelProfile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[Feature | Identifier]:
-    """LIDE takes a column of few values as it is, as its definition does, unless it is a file's."""
-    said = setting.said
-    tidies_few = setting.learns or said.is_of_a_file
-    few = profile.few
-    if few is not None and not wish.forced:
-        is_plain = label_variants.are_tidy(few, said) and not text_columns.may_be_amounts(few, said)
-        if is_plain or wish.untouched or profile.declared or not tidies_few:
-            return _each_label(view, few, profile)
+    """Choose the coding of a column of text or other objects, which may hold labels or amounts.
 
-    value_counts = yield from count_distinct_values(view, common_from=wish.common_from, quote=wish.forced)
-    if not wish.forced and (wish.untouched or (value_counts.levels <= FEW_LEVELS and not tidies_few)):
-        return _each_label(view, value_counts.listed, profile)
-    if profile.declared and not wish.forced:
-        return (yield from _decide_labels(view, profile, value_counts, setting))
+    LIDE takes a column of few values as it is, as its definition requires, unless the column was read from a file.
+    """
+    spelling = context.said
+    cleans_few_values = context.learns or spelling.is_of_a_file
+    few = profile.few_values
+    if few is not None and not options.forced:
+        is_clean = label_variants.are_tidy(few, spelling) and not text_columns.may_be_amounts(few, spelling)
+        if is_clean or options.untouched or profile.declared or not cleans_few_values:
+            return _label_feature(reader, few, profile)
 
-    shown = yield from text_columns.read_signs(view, said)
+    value_counts = yield from count_distinct_values(reader, common_from=options.common_from, quote=options.forced)
+    if not options.forced and (options.untouched or (value_counts.levels <= FEW_LEVELS and not cleans_few_values)):
+        return _label_feature(reader, value_counts.listed, profile)
+    if profile.declared and not options.forced:
+        return (yield from _decide_labels(reader, profile, value_counts, context))
+
+    signs = yield from text_columns.read_signs(reader, spelling)
+    parsed = None
     try:
-        is_open = wish.forced or said.is_of_a_file or not text_columns.are_written_out(shown, value_counts.levels)
-        found = (yield from text_columns.find_amounts(view, shown, said, setting.around)) if is_open else None
+        if options.forced or spelling.is_of_a_file or not text_columns.are_written_out(signs, value_counts.levels):
+            parsed = yield from text_columns.find_amounts(reader, signs, spelling, context.hints)
     except UnclearError as error:
-        decided = yield from _decide_labels(view, profile, value_counts, setting)
-        if wish.forced or isinstance(decided, Identifier) or decided.coding.pooled:
+        decided = yield from _decide_labels(reader, profile, value_counts, context)
+        if options.forced or isinstance(decided, Identifier) or decided.coding.pooled:
             raise
         return decided if value_counts.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
-    if found:
-        return (yield from _decide_amounts_or_codes(view, profile, value_counts, found, wish, setting))
-    if wish.forced:
+    if parsed:
+        return (yield from _decide_amounts_or_codes(reader, profile, value_counts, parsed, options, context))
+    if options.forced:
         raise ValueError(
-            f"Column {view.name!r} holds {value_counts.example!r}, and cannot be binned. Remove it from bins."
+            f"Column {reader.name!r} holds {value_counts.example!r}, and cannot be binned. Remove it from bins."
         )
-    return (yield from _decide_labels(view, profile, value_counts, setting))
+    return (yield from _decide_labels(reader, profile, value_counts, context))
 
 
 def _differ_in_zeros(spellings: list[str], mark: str) -> bool:
-    """Return whether spellings of one number differ only in zeros, as codes may. A closing .0 only shows a type."""
-    are_bare = all(spelling.replace(mark, "", 1).isdecimal() for spelling in spellings)
-    return are_bare and len({spelling.removesuffix(f"{mark}0") for spelling in spellings}) > 1
+    """Return whether spellings of one number differ only in zeros, as the codes 3.1 and 3.10 or 7 and 007 do.
+
+    A final .0 does not count, since it only shows that the number was once a float. `mark` is the decimal mark.
+    """
+    are_digits = all(spelling.replace(mark, "", 1).isdecimal() for spelling in spellings)
+    return are_digits and len({spelling.removesuffix(f"{mark}0") for spelling in spellings}) > 1
 
 
 def _decide_amounts_or_codes(
-    view: ColumnReader,
+    reader: ColumnReader,
     profile: LabelProfile,
     value_counts: ValueCounts,
-    found: ParsedColumn,
-    wish: ColumnOptions,
-    setting: CodingContext,
+    parsed: ParsedColumn,
+    options: ColumnOptions,
+    context: CodingContext,
 ) -> PassPlan[Feature | Identifier]:
-    """Numbers are labels, as versions are, if the target tells two spellings of one of them apart."""
-    listed = list(value_counts.listed)
-    groups = label_variants.grouped(
-        listed, parsing.read_amounts(view.name, listed, found.unit, found.spelling).tolist()
-    )
-    may_be_codes = found.unit == "number" and not wish.forced
-    twins = [group for group in groups if may_be_codes and _differ_in_zeros(group, found.spelling.decimal or ".")]
-    for first, second, *_ in (yield from told_apart(view, twins, setting.strata))[:1]:
-        labels = yield from _decide_labels(view, profile, value_counts, setting)
-        if isinstance(labels, Feature):
-            why = f"read as labels, since the target tells {first!r} from {second!r}"
-            return replace(labels, detail="; ".join(filter(None, [why, labels.detail])))
-    decided = yield from _decide_written_amounts(view, found, wish, setting)
-    # An amount that only a few rows have is not named, since it may be someone's own.
-    common = [group for group in groups if sum(value_counts.listed.get(one, 0) for one in group) >= MIN_ROWS]
-    merges: label_variants.Merges = {label: list(others) for label, *others in common}
-    unnamed = f"{len(groups) - len(common):,} rare amount(s) are spelt in several ways" if groups != common else ""
-    named = ", ".join(filter(None, [label_variants.in_words(merges), unnamed]))
-    return replace(decided, merges=named) if isinstance(decided, Feature) else decided
+    """Choose the coding of text that parses as amounts.
 
-
-def _decide_written_amounts(
-    view: ColumnReader, found: ParsedColumn, wish: ColumnOptions, setting: CodingContext
-) -> PassPlan[Feature | Identifier]:
-    zone = time_zones.zone_of(found.offsets)
-    view, numbers = yield from survey(text_columns.as_amounts(view, found, zone))
-    assert isinstance(numbers, NumberProfile)
-    float_type = None if numbers.holds_integers else numbers.float_type
-    decided = yield from _decide_numbers(view, replace(numbers, zone=zone, float_type=float_type), wish, setting)
-    decided = _as_read(decided, view, zone if found.offsets else time_zones.LOCAL)
+    It is read as labels after all if the target differs between two spellings of one number, as it may between the
+    versions 3.1 and 3.10.
+    """
+    texts = list(value_counts.listed)
+    amounts = parsing.read_amounts(reader.name, texts, parsed.unit, parsed.spelling)
+    variants = label_variants.grouped(texts, amounts.tolist())
+    if parsed.unit == "number" and not options.forced:
+        possible_codes = [group for group in variants if _differ_in_zeros(group, parsed.spelling.decimal or ".")]
+        if distinct := (yield from distinct_by_target(reader, possible_codes, context.strata)):
+            labels = yield from _decide_labels(reader, profile, value_counts, context)
+            if isinstance(labels, Feature):
+                first, second, *_ = distinct[0]
+                reason = f"read as labels, since the target tells {first!r} from {second!r}"
+                return replace(labels, detail=f"{reason}; {labels.detail}" if labels.detail else reason)
+    decided = yield from _decide_parsed_amounts(reader, parsed, options, context)
     if isinstance(decided, Identifier):
         return decided
-    marks = frozenset(found.signs.marks)
-    assumes_mark = bool(found.spelling.decimal and not marks and not setting.said.decimal)
-    return replace(features.with_words(decided, found.words), marks=marks, assumes_mark=assumes_mark)
+    return replace(decided, merges=_describe_merged_amounts(variants, value_counts))
+
+
+def _describe_merged_amounts(variants: list[list[str]], value_counts: ValueCounts) -> str:
+    """Say which spellings count as one amount. One that few rows have is not quoted, since it may identify someone."""
+    common = [group for group in variants if sum(value_counts.listed.get(text, 0) for text in group) >= MIN_ROWS]
+    merges: label_variants.Merges = {label: list(others) for label, *others in common}
+    phrases = [label_variants.in_words(merges)]
+    if len(common) < len(variants):
+        phrases.append(f"{len(variants) - len(common):,} rare amount(s) are spelt in several ways")
+    return ", ".join(filter(None, phrases))
+
+
+def _decide_parsed_amounts(
+    reader: ColumnReader, parsed: ParsedColumn, options: ColumnOptions, context: CodingContext
+) -> PassPlan[Feature | Identifier]:
+    """Choose the coding of amounts that are written as text, with a code for each word among them."""
+    zone = time_zones.zone_of(parsed.offsets)
+    reader, numbers = yield from survey(text_columns.as_amounts(reader, parsed, zone))
+    assert isinstance(numbers, NumberProfile)
+    float_type = None if numbers.holds_integers else numbers.float_type
+    decided = yield from _decide_numbers(reader, replace(numbers, zone=zone, float_type=float_type), options, context)
+    decided = _with_spelling(decided, reader, zone if parsed.offsets else time_zones.LOCAL)
+    if isinstance(decided, Identifier):
+        return decided
+    marks = frozenset(parsed.signs.marks)
+    assumes_mark = bool(parsed.spelling.decimal and not marks and not context.said.decimal)
+    return replace(features.with_words(decided, parsed.words), marks=marks, assumes_mark=assumes_mark)
 
 
 def _decide_labels(
-    view: ColumnReader, profile: LabelProfile, value_counts: ValueCounts, setting: CodingContext
+    reader: ColumnReader, profile: LabelProfile, value_counts: ValueCounts, context: CodingContext
 ) -> PassPlan[Feature | Identifier]:
-    """The spellings of a value count as one, unless the target tells them apart, or they are declared categories."""
-    reason = value_counts.levels > FEW_LEVELS and _why_identifier(value_counts, setting.rows)
-    if reason:
-        return Identifier(view.name, reason)
+    """Choose the coding of a column of labels, and pool the rare ones.
+
+    Spelling variants of a label count as one, unless the target differs between them or the column is a Categorical.
+    """
+    if value_counts.levels > FEW_LEVELS and (reason := _identifier_reason(value_counts, context.rows)):
+        return Identifier(reader.name, reason)
     merging = None
-    apart: list[str] = []
+    distinct: list[str] = []
     if not profile.declared:
-        keep_case = view.spelling.keep_case or (
+        keep_case = reader.spelling.keep_case or (
             value_counts.lists_all and label_variants.only_case_tells(value_counts.listed)
         )
-        texts = [value for value in value_counts.listed if isinstance(value, str) and not keep_case]
-        alike = label_variants.grouped(texts, (folded(tidy(value)) for value in texts))
-        apart = [one for group in (yield from told_apart(view, alike, setting.strata)) for one in group]
-        merging = replace(view.spelling, keep_case=keep_case, case_matters=frozenset(map(folded, apart)))
-        value_counts = yield from with_variants_merged(view, value_counts, merging)
+        texts = [] if keep_case else [value for value in value_counts.listed if isinstance(value, str)]
+        case_variants = label_variants.grouped(texts, (folded(tidy(value)) for value in texts))
+        distinct_groups = yield from distinct_by_target(reader, case_variants, context.strata)
+        distinct = [text for group in distinct_groups for text in group]
+        merging = replace(reader.spelling, keep_case=keep_case, case_matters=frozenset(map(folded, distinct)))
+        value_counts = yield from with_variants_merged(reader, value_counts, merging)
     if value_counts.levels <= FEW_LEVELS:
-        feature = _each_label(view, value_counts.listed, profile)
+        feature = _label_feature(reader, value_counts.listed, profile)
     else:
-        value_counts, common = yield from _common_values(view, value_counts, setting, merging)
-        feature = _pooling_the_rest(_each_label(view, common, profile), common, value_counts)
+        value_counts, common = yield from _common_values(reader, value_counts, context, merging)
+        feature = _pool_the_rest(_label_feature(reader, common, profile), common, value_counts)
     labels = set(feature.coding.labels)
     merges = label_variants.in_words(
         {label: others for label, others in value_counts.merges.items() if label in labels}
     )
-    return replace(feature, coding=replace(feature.coding, apart=frozenset(apart) - labels), merges=merges)
+    return replace(feature, coding=replace(feature.coding, apart=frozenset(distinct) - labels), merges=merges)
 
 
 def _decide_numbers(
-    view: ColumnReader, profile: NumberProfile, wish: ColumnOptions, setting: CodingContext
+    reader: ColumnReader, profile: NumberProfile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[Feature | Identifier]:
-    if wish.forced:
-        return (yield from _bin(view, profile, wish, setting))
-    if profile.few is not None:
-        return _each_its_own(view.name, list(profile.few), profile)
+    """Choose the coding of a column of amounts.
 
-    are_labels = wish.untouched or (profile.holds_integers and identifiers.names_labels(view.name))
-    if profile.many and not are_labels:
-        return (yield from _bin(view, profile, wish, setting))
-    value_counts = yield from count_distinct_values(view, common_from=wish.common_from)
-    if wish.untouched or value_counts.levels <= FEW_LEVELS:
-        return _each_its_own(view.name, list(value_counts.listed), profile)
+    It is binned if it has many values, unless its name says that its whole numbers are labels, as `zip` does.
+    """
+    if options.forced:
+        return (yield from _decide_bins(reader, profile, options, context))
+    if profile.few_values is not None:
+        return _unbinned_feature(reader.name, list(profile.few_values), profile)
+
+    are_labels = options.untouched or (profile.holds_integers and identifiers.names_labels(reader.name))
+    if profile.has_many_values and not are_labels:
+        return (yield from _decide_bins(reader, profile, options, context))
+    value_counts = yield from count_distinct_values(reader, common_from=options.common_from)
+    if options.untouched or value_counts.levels <= FEW_LEVELS:
+        return _unbinned_feature(reader.name, list(value_counts.listed), profile)
     if not are_labels:
-        return (yield from _bin(view, profile, wish, setting))
+        return (yield from _decide_bins(reader, profile, options, context))
 
-    reason = _why_identifier(value_counts, setting.rows)
+    reason = _identifier_reason(value_counts, context.rows)
     if reason:
-        return Identifier(view.name, BY_NAME + reason)
-    _, common = yield from _common_values(view, value_counts, setting)
-    return _pooling_the_rest(_each_its_own(view.name, common, profile), common, value_counts)
+        return Identifier(reader.name, _LABELS_BY_NAME + reason)
+    _, common = yield from _common_values(reader, value_counts, context)
+    return _pool_the_rest(_unbinned_feature(reader.name, common, profile), common, value_counts)
 
 
-def _each_its_own(name: Hashable, values: list, profile: NumberProfile) -> Feature:
+def _unbinned_feature(name: Hashable, values: list, profile: NumberProfile) -> Feature:
+    """Return a feature with a code for each of these amounts."""
     were_integers = profile.holds_integers and profile.has_gaps  # pandas makes floats of them, to have room for NaN.
     return features.of_amounts(name, profile.in_order(values), profile.unit, were_integers)
 
 
-def _why_identifier(value_counts: ValueCounts, rows: int) -> str | None:
+def _identifier_reason(value_counts: ValueCounts, rows: int) -> str | None:
+    """Return why a column of many labels is an identifier, or None if it is not. `rows` are those of the table."""
     rare_rows = value_counts.rows_in_levels_under(features.rare_below(value_counts.levels, value_counts.rows))
-    return identifiers.among_labels(value_counts.levels, value_counts.rows, int(value_counts.small[1]), rare_rows, rows)
+    singletons = int(value_counts.levels_by_size[1])
+    return identifiers.among_labels(value_counts.levels, value_counts.rows, singletons, rare_rows, rows)
 
 
 def _common_values(
-    view: ColumnReader, value_counts: ValueCounts, setting: CodingContext, merging: Spelling | None = None
+    reader: ColumnReader, value_counts: ValueCounts, context: CodingContext, merging: Spelling | None = None
 ) -> PassPlan[tuple[ValueCounts, list[Hashable]]]:
-    """The learner can make use of smaller levels than LIDE can, so they are kept if they hold much of the column."""
-    least = features.rare_below(value_counts.levels, value_counts.rows)
-    spared_rows = value_counts.rows_in_levels_under(least) - value_counts.rows_in_levels_under(SMALLEST_LEVEL)
-    if setting.learns and spared_rows > value_counts.rows / 10 and not identifiers.names_ids(view.name):
-        least = SMALLEST_LEVEL
-        value_counts = yield from count_distinct_values(view, common_from=least, merging=merging)
-    return value_counts, [value for value, rows in value_counts.listed.items() if rows >= least]
+    """Return the column's value counts, taken again if need be, and the values that are too common to be pooled.
+
+    The surrogate can use smaller levels than LIDE can. So it also keeps the rare values that have 5 rows or more, if
+    together they hold over a tenth of the column, unless the column's name says that it holds ids or names people.
+    """
+    min_rows = features.rare_below(value_counts.levels, value_counts.rows)
+    rare_rows = value_counts.rows_in_levels_under(min_rows)
+    rows_in_small_levels = rare_rows - value_counts.rows_in_levels_under(MIN_LEVEL_ROWS)
+    if context.learns and rows_in_small_levels > value_counts.rows / 10 and not identifiers.names_ids(reader.name):
+        min_rows = MIN_LEVEL_ROWS
+        value_counts = yield from count_distinct_values(reader, common_from=min_rows, merging=merging)
+    return value_counts, [value for value, rows in value_counts.listed.items() if rows >= min_rows]
 
 
-def _pooling_the_rest(feature: Feature, common: list[Hashable], value_counts: ValueCounts) -> Feature:
+def _pool_the_rest(feature: Feature, common: list[Hashable], value_counts: ValueCounts) -> Feature:
+    """Give the feature a pool, if its column has any values besides the `common` ones."""
     rare_levels = value_counts.levels - len(common)
     return features.with_pool(feature, rare_levels, value_counts.levels) if rare_levels else feature
 
 
-def _bin(
-    view: ColumnReader, profile: NumberProfile, wish: ColumnOptions, setting: CodingContext
+def _decide_bins(
+    reader: ColumnReader, profile: NumberProfile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[Feature | Identifier]:
-    """The edges are chosen here: the user's own, or quantiles."""
-    name = view.name
-    if wish.edges is not None:
-        return features.of_bins(
-            name, features.users_edges(name, wish.edges, profile.unit, profile.zone), profile.unit, profile.single
-        )
+    """Bin a column of amounts at the user's edges or at its quantiles, unless its whole numbers identify rows.
+
+    If a surrogate will be learnt, a column that looks like an identifier is only marked as suspect, since it may
+    explain the target. One whose name says that it numbers the rows is always left out.
+    """
+    name = reader.name
+    if options.edges is not None:
+        edges = features.checked_edges(name, options.edges, profile.unit, profile.zone)
+        return features.binned_feature(name, edges, profile.unit, profile.single)
     if profile.is_empty:
-        return features.of_bins(name, [], profile.unit, profile.single)
-    may_identify = profile.holds_integers and not wish.forced
+        return features.binned_feature(name, [], profile.unit, profile.single)
+    may_identify = profile.holds_integers and not options.forced
 
-    def question(ordered: OrderStatistics) -> tuple[list[bins.Edge], float]:
+    def edges_and_iqr(ordered: OrderStatistics) -> tuple[list[bins.Edge], float]:
         rows = ordered.size
-        middle_half = ordered.at(3 * rows // 4) - ordered.at(rows // 4) if may_identify else 0.0
-        return bins.quantile_edges(ordered, wish.count or DEFAULT_BINS, profile.unit), middle_half
+        iqr = ordered.at(3 * rows // 4) - ordered.at(rows // 4) if may_identify else 0.0
+        return bins.quantile_edges(ordered, options.count or DEFAULT_BINS, profile.unit), iqr
 
-    edges, middle_half = yield from answer_in_order(
-        NumberReader(view), question, records=profile.records, sample=profile.sample, travels=setting.travels
+    edges, iqr = yield from answer_in_order(
+        NumberReader(reader), edges_and_iqr, records=profile.records, sample=profile.sample, travels=context.travels
     )
-    numbers = identifiers.WholeNumbers(name, profile.rows, middle_half)
+    numbers = identifiers.WholeNumbers(name, profile.rows, iqr)
     reason = None
     if may_identify and numbers.suspect:
-        reason = numbers.reason((yield from _count_repeats(view, numbers.max_repeats)))
-    if reason and (not setting.learns or identifiers.names_counter(name)):
+        reason = numbers.reason((yield from _count_repeats(reader, numbers.max_repeats)))
+    if reason and (not context.learns or identifiers.names_counter(name)):
         return Identifier(name, reason)
-    return replace(features.of_bins(name, edges, profile.unit, profile.single), suspicion=reason or "")
+    return replace(features.binned_feature(name, edges, profile.unit, profile.single), suspicion=reason or "")
 
 
-def _repeats_within(most: int, known: KnownValues) -> list[int]:
-    """Of one partition. Its first lines often show that there are too many."""
-    for records in (2 * most + 2, known.values.size):
+def _repeats_within(limit: int, known: KnownValues) -> list[int]:
+    """Return, as a list of one, how many of a partition's rows repeat a number, or any count above `limit`.
+
+    The first records are tried alone, since they often exceed the limit already.
+    """
+    for records in (2 * limit + 2, known.values.size):
         values = known.values[:records]
         rows = values.size if known.counts is None else int(known.counts[:records].sum())
         repeats = rows - known.backend.distinct(values).size
-        if repeats > most or values.size == known.values.size:
+        if repeats > limit or values.size == known.values.size:
             break
     return [repeats]
 
 
-def _count_repeats(view: ColumnReader, most: int) -> PassPlan[int]:
-    """How many rows repeat an earlier one's number; or any count above `most`, if they are more."""
-    by_partition = yield from ask(NumberReader(view), partial(_repeats_within, most), add_up)
-    if sum(by_partition) > most or len(by_partition) == 1:
+def _count_repeats(reader: ColumnReader, limit: int) -> PassPlan[int]:
+    """Return how many rows repeat an earlier row's number. A count above `limit` may be too low."""
+    by_partition = yield from ask(NumberReader(reader), partial(_repeats_within, limit), add_up)
+    if sum(by_partition) > limit or len(by_partition) == 1:
         return sum(by_partition)
-    value_counts = yield from count_distinct_values(view)
+    value_counts = yield from count_distinct_values(reader)
     return value_counts.rows - value_counts.levels

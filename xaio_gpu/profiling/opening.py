@@ -1,4 +1,4 @@
-"""Opens the user's table as a source of passes, without the rows that are not data."""
+"""The user's table as a source of passes, without the rows that are not data."""
 
 from ..backends import Hardware, Runner
 from ..encoding.roles import Roles
@@ -9,7 +9,10 @@ from .non_data.skipping import rows_to_skip
 
 
 def open_source(df: AnyTable, table: Table, roles: Roles, hardware: Hardware, runner: Runner) -> Source:
-    """Its rows of data. `table` is that of `df`: for Dask, without rows."""
+    """Return a source for the rows of `df`, without its totals and repeated headers.
+
+    `table` is `df` as a Table. For Dask, it has the columns and no rows.
+    """
     source: Source
     if is_partitioned(df):
         from ..tables.dask_source import DaskSource

@@ -1,4 +1,4 @@
-"""All that the later passes need to know of the target. It is settled before any feature is looked at."""
+"""The profile of the target: all that later passes need to know of it. It is made before any feature is read."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -22,63 +22,67 @@ from .scope import KeptRows, Scope
 from .target_totals import RowCounts, TargetExtent
 from .target_type import draft_target
 
-ALWAYS_WHOLE = 2**13  # rows; a sample takes all of so few, however many columns they have
+ALWAYS_WHOLE = 2**13  # The learning sample may hold this many records, however many columns there are.
 
 
 @dataclass(frozen=True)
 class Strata:
-    """What selection tells apart: the winning class or, if the same one wins every row, the bins of one target."""
+    """The groups of rows that feature selection and sampling go by.
+
+    They are the winning classes. If one class wins in every row, or the target is an amount, they are the bins of one
+    target.
+    """
 
     names: list[Hashable]
-    binned_target: int = 0
+    binned_target: int = 0  # the position of the target that is binned
     thresholds: np.ndarray | None = None
 
     def of(self, rows: KeptRows) -> Codes:
-        """Each row's stratum."""
+        """Return each record's stratum."""
         targets = rows.targets
         assert targets is not None
         if self.thresholds is None:
             return targets.winner
         thresholds = self.thresholds
-        values = _as_known(rows, self.binned_target).values
+        values = _target_values(rows, self.binned_target).values
         return rows.partition.hold(rows.scope, "strata", lambda: rows.backend.digitize(values, thresholds))
 
 
 @dataclass(frozen=True)
 class RareTargets:
-    """Kinds of target of which a sample must not miss the rare ones: the classes, or the tails of an amount."""
+    """The kinds of target that the learning sample must cover even if they are rare: classes, or an amount's tails."""
 
-    rows: np.ndarray  # [kind]
+    rows: np.ndarray  # [kind]: the table's rows
     thresholds: np.ndarray | None = None  # of the first target
 
     def of(self, rows: KeptRows) -> Codes:
-        """Each row's kind."""
+        """Return each record's kind of target."""
         assert rows.targets is not None
         if self.thresholds is None:
             return rows.targets.winner
-        return rows.backend.digitize(_as_known(rows, 0).values, self.thresholds)
+        return rows.backend.digitize(_target_values(rows, 0).values, self.thresholds)
 
     def count(self, rows: KeptRows) -> np.ndarray:
-        """The rows of each kind."""
+        """Return a partition's number of rows for each kind of target."""
         return to_host(rows.backend.tally(self.of(rows), rows.counts))
 
 
 @dataclass(frozen=True)
 class TargetProfile:
-    """The target, the rows that have one, and how they are added up."""
+    """The target's form, the rows that have a target, and the fixed point in which it is added up."""
 
     form: TargetForm
-    assumption: str
+    assumption: str  # a remark on how it was read, for the `preparation` table
     scope: Scope
     counts: RowCounts
     strata: Strata
     rarity: RareTargets
     fixed: FixedPoint
-    target_range: Range  # of an amount; for classes, from 0 to the greatest share
-    skipped: Sequence[int]  # the places of the rows that are not data
+    target_range: Range  # of an amount; for classes, from 0 to the greatest probability
+    skipped: Sequence[int]  # the positions of the table's rows that are not data
 
     def within(self, target_range: Range, winsorising_range: Range | None) -> "TargetProfile":
-        """With the first as an amount's range, and wild values cut to the second."""
+        """Return the profile with new bounds for a numeric target, and with outliers clipped to the second range."""
         form = self.form
         if form.kind == "numeric":
             form = replace(form, low=target_range[0], high=target_range[1])
@@ -86,19 +90,20 @@ class TargetProfile:
         return replace(self, form=form, fixed=replace(self.fixed, form=form, winsorising_range=winsorising_range))
 
 
-def _as_known(rows: KeptRows, target: int) -> KnownValues:
+def _target_values(rows: KeptRows, class_position: int) -> KnownValues:
+    """Return one column of a partition's target as float64, with the records' counts."""
     assert rows.targets is not None
-    column = rows.targets.columns[target]
+    column = rows.targets.columns[class_position]
     floats = column if column.dtype == np.float64 else rows.backend.convert(column, np.float64)
     return KnownValues(floats, rows.counts, rows.backend)
 
 
 @dataclass(frozen=True)
-class _KnownTarget:
-    """Reads one target's column."""
+class _TargetColumnReader:
+    """A reader of one column of the target, for finding its quantiles."""
 
     scope: Scope
-    target: int
+    class_position: int
 
     @property
     def columns(self) -> list[Hashable]:
@@ -106,24 +111,31 @@ class _KnownTarget:
 
     def read(self, partition: Partition) -> KnownValues | None:
         rows = self.scope.read(partition)
-        return partition.hold(self, "known", partial(_as_known, rows, self.target)) if rows else None
+        return partition.hold(self, "known", partial(_target_values, rows, self.class_position)) if rows else None
 
 
 def _tail_thresholds(ordered: OrderStatistics) -> np.ndarray:
-    """They set apart the outer hundredths, and beyond those whatever lies far out."""
+    """Return thresholds at the 1st and 99th percentiles, and beyond each by twice the distance between them."""
     last = ordered.size - 1
     low = ordered.at(-(-last // 100))
     high = ordered.at(last * 99 // 100)
-    reach = 2 * (high - low)
-    return np.unique([low - reach, low, np.nextafter(high, np.inf), np.nextafter(high + reach, np.inf)])
+    margin = 2 * (high - low)
+    return np.unique([low - margin, low, np.nextafter(high, np.inf), np.nextafter(high + margin, np.inf)])
 
 
-def _quantiles_of(
-    target: int, scope: Scope, counts: RowCounts, extent: TargetExtent, travels: bool, *, edges: bool, tails: bool
+def _edges_and_tails(
+    class_position: int,
+    scope: Scope,
+    counts: RowCounts,
+    extent: TargetExtent,
+    travels: bool,
+    *,
+    edges: bool,
+    tails: bool,
 ) -> PassPlan[tuple[list[bins.Edge], np.ndarray | None]]:
-    """One target's bin edges and the thresholds of its tails, as far as they are wanted."""
+    """Return one target column's bin edges, if `edges` is set, and the thresholds of its tails, if `tails` is."""
 
-    def question(ordered: OrderStatistics) -> tuple[list[bins.Edge], np.ndarray | None]:
+    def from_quantiles(ordered: OrderStatistics) -> tuple[list[bins.Edge], np.ndarray | None]:
         return (
             bins.quantile_edges(ordered, DEFAULT_BINS, "number") if edges else [],
             _tail_thresholds(ordered) if tails else None,
@@ -131,37 +143,50 @@ def _quantiles_of(
 
     if not edges and not tails:
         return [], None
-    reader = _KnownTarget(scope, target)
-    sample = extent.samples[target]
-    answer = yield from answer_in_order(reader, question, records=counts.records, sample=sample, travels=travels)
+    reader = _TargetColumnReader(scope, class_position)
+    sample = extent.samples[class_position]
+    answer = yield from answer_in_order(reader, from_quantiles, records=counts.records, sample=sample, travels=travels)
     yield CachingPass(scope, lambda rows: rows.partition.forget(reader), add_up)
     return answer
 
 
 def first_reading(roles: Roles) -> Reading:
-    """What the user said. Failing that, a count or a weight of 1,234 is a thousand, as in a comma-separated file."""
-    said = roles.spelling
-    reading = Reading(said.missing, said.keep_case, [said.decimal] if said.decimal else ())
-    factors = [name for name in (roles.count, roles.weight) if name is not None]
-    return reading.with_columns(dict.fromkeys(factors, Spelling(said.decimal or ".")))
+    """Return how text is read before any column has been seen, which is as the user said.
+
+    Unless the user gave a decimal mark, a count or a weight has a point, so 1,234 is over a thousand.
+    """
+    spelling = roles.spelling
+    reading = Reading(spelling.missing, spelling.keep_case, [spelling.decimal] if spelling.decimal else ())
+    count_and_weight = [name for name in (roles.count, roles.weight) if name is not None]
+    return reading.with_columns(dict.fromkeys(count_and_weight, Spelling(spelling.decimal or ".")))
 
 
 def profile_target(
-    source: Source, roles: Roles, target_type: str, keeps_classless: bool, smoothed: bool, within: Coding | None = None
+    source: Source, roles: Roles, target_type: str, keeps_classless: bool, learns: bool, within: Coding | None = None
 ) -> TargetProfile:
-    """Raises ValueError for a target, counts or weights that cannot be fitted."""
+    """Decide what the target is and count its rows. Raise ValueError for an unusable target, count or weight.
+
+    Args:
+        target_type: The user's option, one of TARGET_TYPES.
+        keeps_classless: Whether to keep the rows in which every class's column is 0.
+        learns: Whether a surrogate will be learnt, so that its sample needs the target's tails.
+        within: If given, only the rows that have one of this coding's labels take part.
+    """
     scope = Scope(roles.count, roles.weight, reading=first_reading(roles), within=within)
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
     scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
     counts, extent = source.answer(target_totals.count_rows(scope))
-    form = target_totals.completed(draft.form, counts, extent)
+    form = target_totals.complete_form(draft.form, counts, extent)
 
     binned = None
-    if np.count_nonzero(extent.winners) == 1:  # As with an amount, or a rare event's probability.
-        binned = next(target for target, span in enumerate(extent.targets) if span.varies)
-    has_tails = smoothed and form.solved == 1 and not extent.binary and counts.rows > ALWAYS_WHOLE
-    asking = partial(_quantiles_of, scope=scope, counts=counts, extent=extent, travels=source.travels)
-    plans = [asking(t, edges=t == binned, tails=has_tails and t == 0) for t in range(len(form.names))]
+    if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
+        binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
+    has_tails = learns and form.solved == 1 and not extent.binary and counts.rows > ALWAYS_WHOLE
+    plan_for = partial(_edges_and_tails, scope=scope, counts=counts, extent=extent, travels=source.travels)
+    plans = [
+        plan_for(position, edges=position == binned, tails=has_tails and position == 0)
+        for position in range(len(form.names))
+    ]
     edges, tails = zip(*source.answer_all(plans), strict=True)
 
     strata = Strata(form.names)
@@ -169,11 +194,11 @@ def profile_target(
         labels = [*bins.labels(edges[binned], "number"), None]
         names: list[Hashable] = [f"{form.names[binned]} {label}" for label in labels]
         strata = Strata(names, binned, bins.thresholds(edges[binned], np.float64))
-    rarity = RareTargets(extent.winners, tails[0])
+    rarity = RareTargets(extent.rows_by_winner, tails[0])
     if has_tails:
         rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
     fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.weighting(extent))
-    highest = max(span.high for span in extent.targets[: form.solved])
+    highest = max(extremes.high for extremes in extent.targets[: form.solved])
     return TargetProfile(
         form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped
     )

@@ -1,4 +1,4 @@
-"""The readers of a fit's passes: the rows that take part, and one column of them."""
+"""The readers that a fit's passes use: of the records that take part, and of one column of those records."""
 
 import weakref
 from collections.abc import Hashable
@@ -25,34 +25,34 @@ from ..text.spelling import Reading, Spelling
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """The lines of the table that take part: those with a count and a weight above 0, and a target if one is named."""
+    """The rule for which records take part: those with a count and a weight above 0, and a target if one is named."""
 
     count_name: Hashable | None = None
     weight_name: Hashable | None = None
     target: TargetForm | None = None
-    reading: Reading = field(default_factory=Reading)  # of those columns
-    within: Coding | None = None  # if only rows with one of its labels take part
+    reading: Reading = field(default_factory=Reading)  # how to read the text of the count, weight and target
+    within: Coding | None = None  # if set, only the records that have one of its labels take part
 
     @property
     def columns(self) -> list[Hashable]:
-        """Those that decide it."""
+        """The columns that decide which records take part."""
         names = [name for name in (self.count_name, self.weight_name) if name is not None]
         names += [self.within.name] if self.within else []
         return [*names, *(self.target.columns if self.target else ())]
 
     def rows(self, partition: Partition) -> "KeptRows":
-        """Those of a partition that is not empty."""
+        """Return the records that take part, which may be none. The partition must not be empty."""
         return partition.hold(self, "rows", lambda: KeptRows(self, partition))
 
     def read(self, partition: Partition) -> "KeptRows | None":
-        """None if there are none."""
+        """Return the records that take part, or None if there are none."""
         rows = self.rows(partition) if partition.table.rows else None
         return rows if rows and rows.records else None
 
 
 @dataclass(frozen=True)
 class ScopeReader:
-    """Reads the rows of a scope, for a pass that needs these other columns of theirs."""
+    """A reader of the records in a scope, for a pass that also needs the columns `names`."""
 
     scope: Scope
     names: list[Hashable]
@@ -66,19 +66,22 @@ class ScopeReader:
 
 
 class KeptRows:
-    """One partition's lines within a scope. Its arrays are the back end's, with an element for each such line.
+    """The records of one partition that are in a scope. Every array is on the back end.
 
     Attributes:
-        kept: A mask of the partition's lines, or None for all.
-        lines: How many are kept.
-        rows: How many rows they stand for.
-        counted_rows: The same, with those that have no weight or no target.
-        weighted_rows: The same, with those that have no target.
+        kept: A mask of the partition's records, or None if all are kept.
+        counts: The count of each kept record, or None without a count column.
+        weights: The weight of each kept record, or None without a weight column.
+        targets: The target of each kept record, or None if the scope has no target.
+        records: The number of kept records.
+        rows: The number of rows that the kept records stand for.
+        weighted_rows: The number of rows before those with no target were dropped.
+        counted_rows: The number of rows before those with no target or a weight of 0 were dropped.
     """
 
     def __init__(self, scope: Scope, partition: Partition) -> None:
         self.scope = scope
-        self.partition: Partition = weakref.proxy(partition)  # It holds this, and a cycle would keep its memory.
+        self.partition: Partition = weakref.proxy(partition)  # It holds this object; a cycle would keep its memory.
         self.backend = backend = partition.backend
         self.kept: Array | None = None
         self.counts: Array | None = None
@@ -89,20 +92,20 @@ class KeptRows:
         if partition.table.skipped.size:
             self._keep(backend.put(partition.table.is_data))
         if scope.within:
-            codes, _ = scope.within.apply(self._only(partition.column(scope.within.name)), backend)
+            codes, _ = scope.within.apply(self._kept_part(partition.column(scope.within.name)), backend)
             self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))
         if scope.count_name is not None and self.records:
-            column = self._only(partition.column(scope.count_name))
+            column = self._kept_part(partition.column(scope.count_name))
             self.counts = read_counts(scope.count_name, column, backend, scope.reading)
             self._keep(self.counts > 0)
         self.counted_rows = self._count_rows()
         if scope.weight_name is not None and self.records:
-            column = self._only(partition.column(scope.weight_name))
+            column = self._kept_part(partition.column(scope.weight_name))
             self.weights = read_weights(scope.weight_name, column, backend, scope.reading)
             self._keep(self.weights > 0)
         self.weighted_rows = self._count_rows()
         if scope.target and self.records:
-            columns = [self._only(partition.column(name)) for name in scope.target.columns]
+            columns = [self._kept_part(partition.column(name)) for name in scope.target.columns]
             self.targets = read_targets(columns, scope.target, backend, scope.reading)
             self._keep(self.targets.kept)
         self.rows = self._count_rows()
@@ -111,7 +114,7 @@ class KeptRows:
         return self.records if self.counts is None or not self.records else int(self.counts.sum())
 
     def _keep(self, mask: Array | None) -> None:
-        """Narrow the lines down, by a mask of those kept so far."""
+        """Drop more records. The mask has an element for each record that is kept so far."""
         backend = self.backend
         if mask is None or backend.all(mask):
             return
@@ -124,15 +127,19 @@ class KeptRows:
             self.kept = self.kept.copy()
             self.kept[backend.positions(self.kept)] = mask
 
-    def _only(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
+    def _kept_part(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
         return column if self.kept is None else column.only(self.kept, self.backend)
 
     def column(self, name: Hashable) -> NumberColumn | CodedColumn:
-        """One column's kept lines."""
-        return self.partition.hold(name, self.scope, lambda: self._only(self.partition.column(name)))
+        """Return one column of the kept records."""
+        return self.partition.hold(name, self.scope, lambda: self._kept_part(self.partition.column(name)))
 
     def coded(self, feature: Feature) -> Codes:
-        """A feature's codes. Once they are known, nothing else of its column is held."""
+        """Return a feature's codes for the kept records. The partition caches them, and frees the column.
+
+        The cache holds the codes of the feature's original labels. A narrowed feature's codes are translated from
+        those.
+        """
         topic = (self.scope, "codes")
         coding = feature.coding
         key = (
@@ -144,25 +151,26 @@ class KeptRows:
             *(coding.edges or ()),
         )
         if feature.used is None:
-            return self.partition.hold(topic, key, lambda: self._code(feature))
-        first = self.partition.find(topic, key)
-        if first is None:
-            return self._code(feature)
-        new = np.maximum(np.cumsum(feature.used) - 1, 0)
-        return self.backend.translate(first, new, in_use=np.flatnonzero(feature.used))
+            return self.partition.hold(topic, key, lambda: self._encode(feature))
+        original = self.partition.find(topic, key)
+        if original is None:
+            return self._encode(feature)
+        narrowed_codes = np.maximum(np.cumsum(feature.used) - 1, 0)
+        return self.backend.translate(original, narrowed_codes, in_use=np.flatnonzero(feature.used))
 
     def forget_codes(self) -> None:
-        """Free every feature's codes."""
+        """Free the cached codes of every feature."""
         self.partition.forget((self.scope, "codes"))
 
-    def _as_applied(self, feature: Feature) -> EncodedFeature:
+    def _as_encoded(self, feature: Feature) -> EncodedFeature:
         labels = feature.coding.labels
         return EncodedFeature(self.coded(feature), labels, np.arange(labels.size))
 
-    def _code(self, feature: Feature) -> Codes:
+    def _encode(self, feature: Feature) -> Codes:
+        """Encode a feature. Raise ValueError for a value that has no code, since the table must then have changed."""
         coding = feature.coding
         if isinstance(coding, CompositeCoding):
-            codes = coding.combine([self._as_applied(member) for member in feature.members], self.backend).codes
+            codes = coding.combine([self._as_encoded(member) for member in feature.members], self.backend).codes
         else:
             codes, _ = coding.apply(self.column(coding.name), self.backend)
         size = coding.labels.size
@@ -175,7 +183,7 @@ class KeptRows:
 
 
 class KeptColumn(NamedTuple):
-    """One column of a partition's kept lines."""
+    """One column of a partition's kept records, with their counts and the number of rows that they stand for."""
 
     column: NumberColumn | CodedColumn
     counts: Array | None
@@ -185,7 +193,11 @@ class KeptColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnReader:
-    """Reads one column of a scope: as it is, as labels, as a target's numbers, or as amounts written in text."""
+    """A reader of one column of a scope.
+
+    `read_as` is None for the column as it is, "labels" to make labels of its integers, "target" for a target's numbers,
+    or a unit to parse its text as amounts.
+    """
 
     scope: Scope
     name: Hashable
@@ -194,7 +206,7 @@ class ColumnReader:
 
     @classmethod
     def of_amounts(cls, scope: Scope, coding: Coding) -> "ColumnReader":
-        """Reads a fitted column's amounts."""
+        """Return a reader of a fitted column's amounts, which parses them as its coding says."""
         return cls(scope, coding.name, coding.unit, replace(coding.spelling, zone=coding.zone))
 
     @property
@@ -223,35 +235,34 @@ class ColumnReader:
 
 @dataclass(frozen=True)
 class DistinctReader:
-    """Reads a view's distinct values, each with its rows."""
+    """A reader of a column's distinct values, each with its number of rows."""
 
-    view: ColumnReader
+    reader: ColumnReader
 
     @property
     def columns(self) -> list[Hashable]:
-        return self.view.columns
+        return self.reader.columns
 
     def read(self, partition: Partition) -> DistinctValues | None:
-        seen = self.view.read(partition)
-        return seen and seen.column.levels(seen.backend, seen.counts)
+        kept = self.reader.read(partition)
+        return kept and kept.column.levels(kept.backend, kept.counts)
 
 
 @dataclass(frozen=True)
 class NumberReader:
-    """Reads the numbers of a view that are not missing, as the floats that get binned."""
+    """A reader of a column's non-missing amounts, as the floats that are binned."""
 
-    view: ColumnReader
+    reader: ColumnReader
 
     @property
     def columns(self) -> list[Hashable]:
-        return self.view.columns
+        return self.reader.columns
 
     def read(self, partition: Partition) -> KnownValues | None:
-        seen = self.view.read(partition)
-        if seen is None or isinstance(
-            seen.column, CodedColumn
-        ):  # A partition in which all are missing may have any type.
+        kept = self.reader.read(partition)
+        # A partition in which every value is missing may have any type.
+        if kept is None or isinstance(kept.column, CodedColumn):
             return None
-        column = seen.column
-        known = partition.hold(self.view.name, self, lambda: KnownValues.of(column, seen.counts, seen.backend))
+        column = kept.column
+        known = partition.hold(self.reader.name, self, lambda: KnownValues.of(column, kept.counts, kept.backend))
         return known if known.values.size else None

@@ -1,8 +1,9 @@
-"""The rows that take part, in all: how many they are, the ranges of their targets, and their weights."""
+"""The pass that counts the rows that take part, and finds the ranges of their targets and weights."""
 
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -17,8 +18,8 @@ from ..tables.table import EMPTY, MAX_ROWS
 from .scope import KeptRows, Scope
 from .target_type import no_target_error
 
-EXPONENTS = range(-400, 400)  # of the weights, as powers of two
-ROUNDING = 0.011  # by which probabilities that were saved with two decimals may miss a sum of 1
+WEIGHT_EXPONENTS = range(-400, 400)  # binary exponents, which cover every allowed weight
+SUM_TOLERANCE = 0.011  # by which probabilities that were saved with two decimals may miss a sum of 1
 
 
 @dataclass(frozen=True)
@@ -42,40 +43,40 @@ class MinMax:
 
 @dataclass(frozen=True)
 class RowCounts:
-    """From all lines of the table down to the rows that take part."""
+    """The size of the table at each step, from all its records down to the rows that take part."""
 
-    table_records: int
-    counted_rows: int
-    weighted_rows: int  # with a weight above 0
-    rows: int  # with a target too
-    records: int  # that stand for those
-    classless_rows: int  # among those
+    table_records: int  # without totals and repeated headers
+    counted_rows: int  # the rows that those records stand for
+    weighted_rows: int  # the counted rows with a weight above 0
+    rows: int  # the weighted rows with a target: those that take part
+    records: int  # the records that take part
+    classless_rows: int  # the rows that take part although every class's column is 0
 
 
 @dataclass(frozen=True)
 class TargetExtent:
-    """Of the targets and the weights of some rows."""
+    """The ranges and distributions of some rows' targets and weights."""
 
     binary: bool  # whether every target is 0 or 1
-    targets: list[MinMax]
-    samples: list[np.ndarray]  # of each target
-    winners: np.ndarray  # rows by class
-    class_sums: MinMax  # of each row's classes
+    targets: list[MinMax]  # for each column of the target
+    samples: list[np.ndarray]  # some values of each column of the target
+    rows_by_winner: np.ndarray  # [class]
+    class_sums: MinMax  # of each row's sum over the classes; empty for a column of labels or an amount
     weights: MinMax
-    weight_exponents: np.ndarray  # rows by the exponent of their weight
+    weight_exponents: np.ndarray  # rows by the binary exponent of their weight
 
 
 @dataclass(frozen=True)
 class TargetTotals:
-    """Of a partition, or of the table."""
+    """The summary of one partition in this pass, or of the whole table."""
 
     counts: RowCounts
-    extent: TargetExtent | None  # None without rows
+    extent: TargetExtent | None  # None if no row takes part
 
 
 @dataclass(frozen=True)
 class _EveryRecordReader:
-    """Reads a scope's rows even if none is kept, since the others are counted too."""
+    """A reader of a scope that does not skip a partition with no kept records, since the others are counted too."""
 
     scope: Scope
 
@@ -91,15 +92,15 @@ def _extent(rows: KeptRows) -> TargetExtent:
     backend = rows.backend
     columns = rows.targets.columns if rows.targets else []
     is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.labelled)
-    exponents = np.zeros(len(EXPONENTS), np.int64)
+    exponents = np.zeros(len(WEIGHT_EXPONENTS), np.int64)
     if rows.weights is not None:
-        by_row = Codes(backend.xp.frexp(rows.weights)[1], len(EXPONENTS), EXPONENTS.start)
-        exponents = to_host(backend.tally(backend.pack([by_row]), rows.counts))
+        by_record = Codes(backend.xp.frexp(rows.weights)[1], len(WEIGHT_EXPONENTS), WEIGHT_EXPONENTS.start)
+        exponents = to_host(backend.tally(backend.pack([by_record]), rows.counts))
     return TargetExtent(
         binary=bool(columns) and columns[0].dtype == np.int8,
         targets=[MinMax.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
-        winners=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
+        rows_by_winner=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
         class_sums=MinMax.of(sum(columns[1:], columns[0])) if is_given_by_class else MinMax(),
         weights=MinMax() if rows.weights is None else MinMax.of(rows.weights),
         weight_exponents=exponents,
@@ -112,7 +113,7 @@ def _classless_rows(rows: KeptRows) -> int:
     return int(rows.backend.tally(Codes(has_class(rows.targets.columns).view(np.int8), 2), rows.counts)[0])
 
 
-def _total(rows: KeptRows) -> TargetTotals:
+def _summarise(rows: KeptRows) -> TargetTotals:
     table = rows.partition.table
     table_records = table.rows - table.skipped.size
     counts = RowCounts(
@@ -121,29 +122,28 @@ def _total(rows: KeptRows) -> TargetTotals:
     return TargetTotals(counts, _extent(rows) if rows.records else None)
 
 
-def _merge_extents(one: TargetExtent, other: TargetExtent) -> TargetExtent:
+def _merge_extents(first: TargetExtent, second: TargetExtent) -> TargetExtent:
     return TargetExtent(
-        binary=one.binary and other.binary,
-        targets=[mine | theirs for mine, theirs in zip(one.targets, other.targets, strict=True)],
-        samples=[merge_samples(pair) for pair in zip(one.samples, other.samples, strict=True)],
-        winners=one.winners + other.winners,
-        class_sums=one.class_sums | other.class_sums,
-        weights=one.weights | other.weights,
-        weight_exponents=one.weight_exponents + other.weight_exponents,
+        binary=first.binary and second.binary,
+        targets=[left | right for left, right in zip(first.targets, second.targets, strict=True)],
+        samples=[merge_samples(pair) for pair in zip(first.samples, second.samples, strict=True)],
+        rows_by_winner=first.rows_by_winner + second.rows_by_winner,
+        class_sums=first.class_sums | second.class_sums,
+        weights=first.weights | second.weights,
+        weight_exponents=first.weight_exponents + second.weight_exponents,
     )
 
 
 def _merge(parts: list[TargetTotals]) -> TargetTotals:
-    extent = None
-    for part in parts:
-        extent = _merge_extents(extent, part.extent) if extent and part.extent else extent or part.extent
+    extents = [part.extent for part in parts if part.extent]
+    extent = reduce(_merge_extents, extents) if extents else None
     by_field = zip(*(vars(part.counts).values() for part in parts), strict=True)
     return TargetTotals(RowCounts(*map(sum, by_field)), extent)
 
 
-def _check(counts: RowCounts, scope: Scope) -> None:
+def _check_counts(counts: RowCounts, scope: Scope) -> None:
     if not counts.counted_rows:
-        raise ValueError(f"Count column {scope.count_name!r} is 0 in every line. Check that it is the right column.")
+        raise ValueError(f"Count column {scope.count_name!r} is 0 in every record. Check that it is the right column.")
     if not counts.weighted_rows:
         raise ValueError(f"Weight column {scope.weight_name!r} is 0 in every row. Check that it is the right column.")
     if scope.target and not counts.rows:
@@ -154,35 +154,43 @@ def _check(counts: RowCounts, scope: Scope) -> None:
 
 
 def count_rows(scope: Scope) -> PassPlan[tuple[RowCounts, TargetExtent]]:
-    """Raises ValueError if there is nothing to fit, or too much."""
-    totals = yield from ask(_EveryRecordReader(scope), _total, _merge)
+    """Return the counts of the scope's rows, and the extent of their targets and weights.
+
+    Raises ValueError if no row takes part, or too many do.
+    """
+    totals = yield from ask(_EveryRecordReader(scope), _summarise, _merge)
     if totals is None:
         raise ValueError(EMPTY)
-    _check(totals.counts, scope)
+    _check_counts(totals.counts, scope)
     assert totals.extent is not None
     return totals.counts, totals.extent
 
 
-def completed(draft: TargetForm, counts: RowCounts, extent: TargetExtent) -> TargetForm:
-    """The form of a target, once all its rows have been seen."""
+def complete_form(draft: TargetForm, counts: RowCounts, extent: TargetExtent) -> TargetForm:
+    """Return the target's final form, now that its columns' ranges and their sums in each row are known."""
     if draft.kind != "probability":
         return draft
-    if not any(span.varies for span in extent.targets):
-        winner = draft.names[int(extent.winners.argmax())]
+    if not any(extremes.varies for extremes in extent.targets):
+        winner = draft.names[int(extent.rows_by_winner.argmax())]
         raise ValueError(f"Every row has the class {winner!r}, so there is nothing to explain.")
-    off_one = max(1 - extent.class_sums.low, extent.class_sums.high - 1)
+    distance_from_one = max(1 - extent.class_sums.low, extent.class_sums.high - 1)
     return replace(
         draft,
         kind="classes" if extent.binary and len(draft.columns) > 1 else "probability",
-        mirrored=len(draft.names) == 2 and off_one <= 2.0**-50,
-        adds_up=off_one <= ROUNDING,
+        mirrored=len(draft.names) == 2 and distance_from_one <= 2.0**-50,
+        adds_up=distance_from_one <= SUM_TOLERANCE,
         keeps_classless=counts.classless_rows > 0,
     )
 
 
 def weighting(extent: TargetExtent) -> Weighting | None:
-    """None if all rows weigh the same."""
+    """Return the scaling that turns the weights into integers, or None if all rows weigh the same.
+
+    The scale is a power of two that keeps the sum of all integer weights within WEIGHT_BITS bits, before rounding.
+    """
     if not extent.weights.varies:
         return None
-    bound = math.fsum(math.ldexp(rows, power) for power, rows in zip(EXPONENTS, extent.weight_exponents, strict=True))
+    bound = math.fsum(
+        math.ldexp(rows, power) for power, rows in zip(WEIGHT_EXPONENTS, extent.weight_exponents, strict=True)
+    )
     return Weighting(scale=math.ldexp(1, WEIGHT_BITS - math.frexp(bound)[1]), heaviest=extent.weights.high)

@@ -1,4 +1,4 @@
-"""Decides what the target is, and so which rows take part."""
+"""The choice of the target's type: classes, a probability or an amount."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,26 +18,29 @@ from .column_profile import LabelProfile, NumberProfile, Profile, survey
 from .scope import ColumnReader, Scope
 from .value_counts import ValueCounts, count_distinct_values
 
-FEW_INTEGERS = 10  # A column of no more whole numbers is taken for classes.
+MAX_INTEGER_CLASSES = 10  # A target with no more distinct whole numbers than this is taken for classes.
 MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
 class DraftTarget:
-    """Enough of the target's form to read it by. `passes.totals` completes it."""
+    """Enough of the target's form to read its rows. `target_totals.complete_form` fills in the rest."""
 
     form: TargetForm
-    assumption: str = ""  # for the preparation's table
+    assumption: str = ""  # a remark on how it was read, for the `preparation` table
     spelling: Spelling = field(default_factory=Spelling)
 
 
 def no_target_error(names: Sequence[Hashable]) -> ValueError:
-    """The error for a target that is missing in every row."""
+    """Return the error for a target that is missing in every row."""
     return ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
 
 
 def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope: Scope) -> PassPlan[DraftTarget]:
-    """`kind` is what the user said, and `scope` has no target yet."""
+    """Decide the type of the target in the columns `names`, and find its classes or its range.
+
+    `kind` is the user's `target_type`. `scope` has no target yet.
+    """
     if len(names) > 1:
         if kind == "numeric":
             raise OptionError(
@@ -45,50 +48,55 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
             )
         return DraftTarget(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
-    view, profile = yield from survey(ColumnReader(scope, names[0], spelling=scope.reading.of(names[0])))
-    if profile.is_empty:  # No row will be found to have a target, and the totals can say why.
+    reader, profile = yield from survey(ColumnReader(scope, names[0], spelling=scope.reading.of(names[0])))
+    if profile.is_empty:  # `count_rows` will then find no row, and can say best why.
         return DraftTarget(TargetForm("numeric", names, names))
     is_text = isinstance(profile, LabelProfile)
     if kind == "classes" or (kind == "auto" and is_text):
-        value_counts = yield from count_distinct_values(view, quote=True)
-        if kind == "classes" or not (yield from _holds_amounts(view, profile, value_counts)):
-            return _of_classes(view, profile, value_counts)
+        value_counts = yield from count_distinct_values(reader, quote=True)
+        if kind == "classes" or not (yield from _holds_amounts(reader, profile, value_counts)):
+            return _draft_classes(reader, profile, value_counts)
     if is_text:
-        shown = yield from text_columns.read_signs(view, view.spelling)
-        if shown.unit == "number":
-            view = replace(view, spelling=shown.spelling(view.name, view.spelling, TableHints()))
+        signs = yield from text_columns.read_signs(reader, reader.spelling)
+        if signs.unit == "number":
+            reader = replace(reader, spelling=signs.spelling(reader.name, reader.spelling, TableHints()))
     if not isinstance(profile, NumberProfile) or profile.unit != "number":
-        view, profile = yield from survey(replace(view, read_as="target"))
+        reader, profile = yield from survey(replace(reader, read_as="target"))
     assert isinstance(profile, NumberProfile)
-    draft = yield from _of_numbers(view, profile, kind)
-    return replace(draft, spelling=view.spelling)
+    draft = yield from _draft_from_numbers(reader, profile, kind)
+    return replace(draft, spelling=reader.spelling)
 
 
-def _holds_amounts(view: ColumnReader, profile: Profile, value_counts: ValueCounts) -> PassPlan[bool]:
-    """If it holds many, a word among them is a mistake, and no class."""
+def _holds_amounts(reader: ColumnReader, profile: Profile, value_counts: ValueCounts) -> PassPlan[bool]:
+    """Return whether a target of text or other objects holds amounts, and not class labels.
+
+    Among many numbers, a few words are mistakes to be reported, and do not turn the numbers into classes.
+    """
     is_declared = isinstance(profile, LabelProfile) and profile.declared
-    if is_declared or (value_counts.lists_all and not text_columns.may_be_amounts(value_counts.listed, view.spelling)):
+    if is_declared or (
+        value_counts.lists_all and not text_columns.may_be_amounts(value_counts.listed, reader.spelling)
+    ):
         return False
-    shown = yield from text_columns.read_signs(view, view.spelling)
-    if value_counts.levels > FEW_INTEGERS:
-        numbers = shown.of_numbers.numbers if shown.of_numbers and not shown.of_numbers.are_codes else 0
-        return shown.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * shown.values > 0
+    signs = yield from text_columns.read_signs(reader, reader.spelling)
+    if value_counts.levels > MAX_INTEGER_CLASSES:
+        numbers = signs.of_numbers.numbers if signs.of_numbers and not signs.of_numbers.are_codes else 0
+        return signs.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * signs.values > 0
     has_fractions = any(isinstance(value, float | Decimal) for value in value_counts.listed)
-    return shown.unit == "number" and (has_fractions or not text_columns.are_written_out(shown, value_counts.levels))
+    return signs.unit == "number" and (has_fractions or not text_columns.are_written_out(signs, value_counts.levels))
 
 
-def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPlan[DraftTarget]:
-    name = view.name
+def _draft_from_numbers(reader: ColumnReader, profile: NumberProfile, kind: str) -> PassPlan[DraftTarget]:
+    """Return the draft for numbers: classes if they are a few integers, a probability if in 0..1, or else an amount."""
+    name = reader.name
     if profile.is_empty:
         raise no_target_error([name])
     assumption = ""
-    if kind == "auto" and profile.whole:
-        value_counts = None if profile.many else (yield from count_distinct_values(view))
-        if value_counts and value_counts.levels <= FEW_INTEGERS:
-            return replace(
-                _of_classes(view, profile, value_counts), assumption=" (assumed, as they are a few whole numbers)"
-            )
-        assumption = f" (assumed, as it has over {FEW_INTEGERS} whole numbers)"
+    if kind == "auto" and profile.is_whole:
+        value_counts = None if profile.has_many_values else (yield from count_distinct_values(reader))
+        if value_counts and value_counts.levels <= MAX_INTEGER_CLASSES:
+            draft = _draft_classes(reader, profile, value_counts)
+            return replace(draft, assumption=" (assumed, as they are a few whole numbers)")
+        assumption = f" (assumed, as it has over {MAX_INTEGER_CLASSES} whole numbers)"
 
     ends = low, high = float(profile.low), float(profile.high)
     if low == high:
@@ -108,20 +116,24 @@ def _of_numbers(view: ColumnReader, profile: NumberProfile, kind: str) -> PassPl
 
 
 def _labels_in_order(
-    view: ColumnReader, profile: Profile, value_counts: ValueCounts
+    reader: ColumnReader, profile: Profile, value_counts: ValueCounts
 ) -> tuple[list[Hashable], label_variants.Merges]:
+    """Return the target's labels in order, and the spelling variants that were merged into each."""
     if isinstance(profile, NumberProfile):
         return amount_labels(profile.in_order(value_counts.listed), profile.unit, as_integers=False), {}
     if profile.declared:
-        return features.in_order(label_variants.as_they_are(value_counts.listed, view.spelling), profile.categories), {}
-    keep_case = view.spelling.keep_case or label_variants.only_case_tells(value_counts.listed)
-    labels, merges = label_variants.merged(value_counts.listed, replace(view.spelling, keep_case=keep_case))
+        return features.in_order(
+            label_variants.as_they_are(value_counts.listed, reader.spelling), profile.categories
+        ), {}
+    keep_case = reader.spelling.keep_case or label_variants.only_case_tells(value_counts.listed)
+    labels, merges = label_variants.merged(value_counts.listed, replace(reader.spelling, keep_case=keep_case))
     return features.in_order(labels, None), merges
 
 
-def _of_classes(view: ColumnReader, profile: Profile, value_counts: ValueCounts) -> DraftTarget:
-    name = view.name
-    labels, merges = _labels_in_order(view, profile, value_counts)
+def _draft_classes(reader: ColumnReader, profile: Profile, value_counts: ValueCounts) -> DraftTarget:
+    """Return the draft for a column of class labels. Raise ValueError for fewer than two classes, or too many."""
+    name = reader.name
+    labels, merges = _labels_in_order(reader, profile, value_counts)
     labels = [label for label in labels if str(label).strip()]
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]  # type: ignore[call-overload]

@@ -1,4 +1,7 @@
-"""A count of a column's distinct values. The common ones are listed; of the rare ones, only their number travels."""
+"""The counts of a column's distinct values.
+
+Only the common values are listed. The rare ones are summarised by their sizes, so they can stay on Dask's workers.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -15,24 +18,24 @@ from ..text.labels import natural_key
 from ..text.spelling import Spelling
 from .scope import ColumnReader, DistinctReader
 
-LISTS_ALL_UP_TO = 400  # levels
+MAX_FULLY_LISTED = 400  # In a column with no more levels than this, even the rare values are listed.
 
 
 @dataclass(frozen=True)
 class ValueCounts:
-    """Of the values that are not missing."""
+    """The counts of a column's distinct values, ignoring missing ones."""
 
-    levels: int
+    levels: int  # the number of distinct values
     rows: int
-    small: np.ndarray  # [size]: how many levels have that many rows, below RARE_ROWS
-    listed: dict[Hashable, int]  # rows by value: all of them if they are few, else the common ones
-    example: Hashable = None
-    merges: label_variants.Merges = field(default_factory=dict)  # of the listed values
+    levels_by_size: np.ndarray  # [size]: how many values have that many rows, for the sizes below RARE_ROWS
+    listed: dict[Hashable, int]  # rows by value: for all values if they are few, or else for the common ones
+    example: Hashable = None  # a value for a message to quote, if one was asked for
+    merges: label_variants.Merges = field(default_factory=dict)  # the spellings merged into each listed value
 
     def rows_in_levels_under(self, size: float) -> int:
-        """The size is at most RARE_ROWS."""
+        """Return how many rows have a value with fewer than `size` rows. `size` must not exceed RARE_ROWS."""
         sizes = np.arange(RARE_ROWS)
-        return int((sizes * self.small)[sizes < size].sum())
+        return int((sizes * self.levels_by_size)[sizes < size].sum())
 
     @property
     def lists_all(self) -> bool:
@@ -40,7 +43,7 @@ class ValueCounts:
         return len(self.listed) == self.levels
 
 
-def _as_levels(rows_by_value: dict[Hashable, int]) -> DistinctValues:
+def _as_distinct_values(rows_by_value: dict[Hashable, int]) -> DistinctValues:
     size = len(rows_by_value)
     return DistinctValues(
         objects(list(rows_by_value)), np.arange(size), np.fromiter(rows_by_value.values(), np.int64, size)
@@ -51,14 +54,14 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Dist
     merges: label_variants.Merges = {}
     if merging:
         merged, merges = label_variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging)
-        levels = _as_levels(merged)
+        levels = _as_distinct_values(merged)
     rows = levels.rows
-    positions = np.flatnonzero(rows >= (1 if rows.size <= LISTS_ALL_UP_TO else common_from))
+    positions = np.flatnonzero(rows >= (1 if rows.size <= MAX_FULLY_LISTED else common_from))
     listed = dict(zip(levels.values(positions), rows[positions].tolist(), strict=True))
     return ValueCounts(
         levels=rows.size,
         rows=int(rows.sum()),
-        small=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
+        levels_by_size=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
         listed=listed,
         example=min(levels.values(slice(FIRST_LOOK)), key=natural_key, default=None) if quote else None,
         merges={label: others for label, others in merges.items() if label in listed},
@@ -66,28 +69,36 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Dist
 
 
 def _merge(common_from: int, parts: list[ValueCounts]) -> ValueCounts:
+    """Merge the counts of disjoint sets of values."""
     levels = sum(part.levels for part in parts)
-    least = 1 if levels <= LISTS_ALL_UP_TO else common_from
+    min_rows = 1 if levels <= MAX_FULLY_LISTED else common_from
     return ValueCounts(
         levels=levels,
         rows=sum(part.rows for part in parts),
-        small=np.sum([part.small for part in parts], axis=0),
-        listed={value: rows for part in parts for value, rows in part.listed.items() if rows >= least},
+        levels_by_size=np.sum([part.levels_by_size for part in parts], axis=0),
+        listed={value: rows for part in parts for value, rows in part.listed.items() if rows >= min_rows},
         example=min((part.example for part in parts), key=natural_key),
         merges={label: others for part in parts for label, others in part.merges.items()},
     )
 
 
 def count_distinct_values(
-    view: ColumnReader, *, common_from: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
+    reader: ColumnReader, *, common_from: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
 ) -> PassPlan[ValueCounts]:
-    """With `merging`, a value's spellings count as one. With `quote`, fetch one for a message."""
+    """Count a column's distinct values in one pass.
+
+    Args:
+        common_from: The least number of rows for which a value is listed, in a column of many values.
+        merging: If given, the spelling by whose rules the variants of a value count as one.
+        quote: Whether to fetch an example of the values, for a message.
+    """
     count = partial(_count, common_from, merging, quote)
-    return (yield PassByValue(DistinctReader(view), count, partial(_merge, common_from)))
+    return (yield PassByValue(DistinctReader(reader), count, partial(_merge, common_from)))
 
 
-def with_variants_merged(view: ColumnReader, value_counts: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:
-    """The same census, with a value's spellings counted as one."""
+def with_variants_merged(reader: ColumnReader, value_counts: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:
+    """Return the counts with the spelling variants of each value merged. This needs no pass if all are listed."""
+    quote = value_counts.example is not None
     if value_counts.lists_all:
-        return _count(1, spelling, value_counts.example is not None, _as_levels(value_counts.listed))
-    return (yield from count_distinct_values(view, merging=spelling, quote=value_counts.example is not None))
+        return _count(1, spelling, quote, _as_distinct_values(value_counts.listed))
+    return (yield from count_distinct_values(reader, merging=spelling, quote=quote))

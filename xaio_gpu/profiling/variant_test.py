@@ -1,41 +1,42 @@
-"""Asks the target whether texts that look like spellings of one value differ, as mW and MW do, or 3.1 and 3.10."""
+"""A test of whether the target differs between texts that look like one value, such as mW and MW, or 3.1 and 3.10."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from ..backends.arrays import to_host
 from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
 from ..tables.columns import objects
+from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, ask
 from ..text.labels import OTHER
 from ..text.spelling import Spelling
 from .outcome import Strata
 from .scope import ColumnReader, KeptRows, ScopeReader
 
-RISK = 0.001  # that chance keeps any of a column's spellings apart
+FALSE_SPLIT_RISK = 0.001  # the chance that noise keeps any of a column's spellings apart
 
 
 def _count(coding: Coding, strata: Strata, rows: KeptRows) -> np.ndarray:
-    """Return the rows by [spelling, stratum]."""
+    """Return a partition's rows as [spelling, stratum], padded to one shape for all partitions."""
     codes, _ = coding.apply(rows.column(coding.name), rows.backend)
-    counted = to_host(rows.backend.tally_together([codes, strata.of(rows)], rows.counts)).reshape(codes.size, -1)
-    whole = np.zeros((coding.labels.size, len(strata.names)), np.int64)
-    whole[: len(counted), : counted.shape[1]] = counted[: len(whole)]
-    return whole
+    (counted,) = group_sums([codes, strata.of(rows)], [None], rows.counts, rows.backend)
+    padded = np.zeros((coding.labels.size, len(strata.names)), np.int64)
+    padded[: len(counted), : counted.shape[1]] = counted[: len(padded)]
+    return padded
 
 
-def told_apart(
-    view: ColumnReader, groups: Sequence[Sequence[str]], strata: Strata | None
+def distinct_by_target(
+    reader: ColumnReader, groups: Sequence[Sequence[str]], strata: Strata | None
 ) -> PassPlan[list[Sequence[str]]]:
-    """Return those groups of spellings within which the target differs by more than chance."""
+    """Return the groups of spellings within which the target differs by more than chance, by a G-test."""
     if not groups or strata is None:
         return []
     spellings = [spelling for group in groups for spelling in group]
-    coding = Coding(view.name, objects([*spellings, OTHER]), pooled=True, spelling=Spelling(keep_case=True))
-    counts = yield from ask(ScopeReader(view.scope, [view.name]), partial(_count, coding, strata), add_up)
-    by_group = np.split(counts, np.cumsum(list(map(len, groups))))
-    bar = bonferroni_threshold(RISK, len(groups))
-    return [group for group, own in zip(groups, by_group, strict=False) if normal_score(*g_statistic(own)) > bar]
+    coding = Coding(reader.name, objects([*spellings, OTHER]), pooled=True, spelling=Spelling(keep_case=True))
+    counts = yield from ask(ScopeReader(reader.scope, [reader.name]), partial(_count, coding, strata), add_up)
+    by_group = np.split(counts, np.cumsum(list(map(len, groups))))[:-1]  # The last piece is the pool.
+    threshold = bonferroni_threshold(FALSE_SPLIT_RISK, len(groups))
+    scores = [normal_score(*g_statistic(table)) for table in by_group]
+    return [group for group, score in zip(groups, scores, strict=True) if score > threshold]
