@@ -18,6 +18,7 @@ from xaio_gpu import fit as sequence
 from xaio_gpu.backends import cuda
 from xaio_gpu.counting import patterns
 from xaio_gpu.encoding import fixed_point
+from xaio_gpu.engine import pattern_fit, table_fit
 from xaio_gpu.engine.table_summary import TableSummariser
 from xaio_gpu.selection import choosing
 from xaio_gpu.shapley.solving import UnsolvedTables
@@ -34,11 +35,11 @@ STAGES = {
     "code and choose the columns": (sequence, "choose_features"),
     "find patterns": (patterns, "patterns_of"),
     "code the rows, and fetch them": (MemorySource, "keep"),
-    "count the tables' cells (host)": (sequence, "count_cells"),
+    "count the tables' cells (host)": (table_fit, "count_cells"),
     "solve the tables (host)": (UnsolvedTables, "solved"),
     "look the rows up, for the global sums (host)": (TableSummariser, "sums"),
     "solve the patterns": (cuda.CudaBackend, "solve"),
-    "global sums of the patterns": (sequence, "summarise"),
+    "global sums of the patterns": (pattern_fit, "summarise"),
     "within those: weigh the sample (host)": (choosing, "take_in"),
     "within those: learn the surrogate (host)": (choosing, "learn"),
     "within those: add up the target": (fixed_point.FixedPoint, "add_up"),

@@ -1,4 +1,7 @@
-"""Exact Shapley explanations of tabular decisions from data alone, on a CPU or a GPU."""
+"""Exact Shapley explanations of tabular decisions from data alone, on a CPU or a GPU.
+
+Start with `Explainer`, which finds what drives a table's target, and returns an `Explanation` of its rows.
+"""
 
 from . import plot
 from .analyses.gap.explain_gap import Gap, explain_gap

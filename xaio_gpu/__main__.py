@@ -1,4 +1,4 @@
-"""`python -m xaio_gpu` is the `xaio-gpu` command."""
+"""The entry point of `python -m xaio_gpu`, which runs the `xaio-gpu` command."""
 
 from .cli import main
 

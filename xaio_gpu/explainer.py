@@ -1,4 +1,4 @@
-"""The Explainer: how to fit one, and its results."""
+"""The `Explainer` class: a thin front for fitting, explaining, reporting and saving."""
 
 import copy
 import os
@@ -18,7 +18,7 @@ from .encoding.codebook import Coding
 from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
 from .engine.table_engine import TableEngine
-from .explanation.explanation import NO_TABLES, Explanation
+from .explanation.explanation import NO_INTERACTIONS, Explanation
 from .explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from .explanation.row_explainer import RowExplainer
 from .files import writing
@@ -42,30 +42,41 @@ if TYPE_CHECKING:
 
 
 class Explainer(Parameters):
-    """Says how much each feature pushed each row's target, with exact Shapley values, from the data alone.
+    """An explainer of a table's target, by exact Shapley values from the data alone. It needs no model.
 
-    Every table and array is built anew when it is read, so it is yours to change. After a fit of a Dask DataFrame,
-    those with a line per row are lazy: Dask DataFrames and arrays.
+    Call `fit` with a table and the name of its target, which may be a model's output, a rule's decision or a real
+    outcome. Then:
+
+    - `global_explainability` ranks the features. `fidelity` and `chance_level` say how far to trust that ranking.
+    - `explain` returns the Shapley values of the fitted rows or of new ones, and `report` writes an HTML page.
+    - `save` keeps the fit, and `Explainer.load` restores it.
+
+    Every table and array is built afresh each time that you read it, so you can change it freely. After a fit of a Dask
+    DataFrame, the per-row results are Dask DataFrames and arrays. The options below are attributes, which you can set
+    at any time.
 
     Args:
-        importance_engine: "direct" says what moves the target, other columns being equal. "smoothed" says what goes
-            with it, so a proxy shares its driver's credit. "LIDE" gives XAIoGraphs' numbers.
-        destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, nothing.
-        number_of_features: The most features to explain. By default, every column that adds something; under LIDE,
-            8, and at most 24.
-        verbose: Above 0, show progress bars on standard error.
-        link: The scale on which effects add up: "identity", "logit", "log", or "auto" to go by the target.
-        backend: "cuda", "cpu", "numpy", or "auto": a working GPU where it should pay, and else "cpu". If the GPU
-            fails, "auto" warns and goes on on the CPU, with the same results.
-        threads: For the "cpu" back end. By default, all cores.
-        memory_budget: Bytes of working memory for LIDE's solver. By default 512 MiB, or half the GPU's free memory.
-        max_work: Refuse a LIDE fit that may need more worths than this.
+        importance_engine: "direct" says what moves the target when the other columns are equal. "smoothed" says what
+            goes with the target, so a proxy shares the credit of the column that it is correlated with. "LIDE" gives
+            the numbers that XAIoGraphs gives.
+        destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, none are written.
+        number_of_features: The largest number of features to explain. By default there is no limit. For LIDE, the
+            default is 8 and the maximum is 24.
+        verbose: Above 0, shows progress bars on standard error.
+        link: The scale on which effects add up: "identity", "logit", "log", or "auto" to choose by the target. LIDE has
+            no link.
+        backend: "cuda", "cpu", "numpy" or "auto". All give the same results. "auto" uses a GPU when that should be
+            faster, and "cpu" otherwise. If the GPU fails, "auto" warns and continues on the CPU.
+        threads: The number of threads for the "cpu" back end. The default is all cores.
+        memory_budget: LIDE's working memory, in bytes. The default is 512 MiB, or half of the GPU's free memory.
+        max_work: The amount of work above which a LIDE fit is refused. That work can double with each feature.
 
     Example:
-        >>> from xaio_gpu.datasets import load_titanic_discretized
-        >>> df, feature_cols, target_cols, _, _ = load_titanic_discretized()
-        >>> explainer = Explainer().fit(df, feature_cols, target_cols)
-        >>> explainer.explain().shape
+        >>> from xaio_gpu.datasets import load_titanic
+        >>> explainer = Explainer().fit(load_titanic(), target_cols="survived")
+        >>> explainer.global_explainability["feature"].tolist()[:3]
+        ['gender', 'class', 'age']
+        >>> explainer.explain().shape  # rows, features, classes
         (1309, 8, 2)
     """
 
@@ -91,30 +102,38 @@ class Explainer(Parameters):
         groups: Groups = None,
         spelling: SpellingOption = None,
     ) -> Self:
-        """Prepare the columns, select features and explain every row. If this fails, the earlier fit stays.
+        """Prepare a table's columns, select the features, and find how they drive the target.
+
+        You do not need to encode labels or fill in missing values first. If the fit fails or is interrupted, the
+        explainer keeps its previous one.
 
         Args:
-            df: A pandas, Polars, cuDF or Dask DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of
-                columns. It is not changed.
-            feature_cols: The candidate features; by default, every column that has no other part. Without
-                `target_cols`, this place may hold `y` instead, as in `fit(X, y)`.
-            target_cols: One column of labels, probabilities or amounts; or one column per class.
-            num_samples_local_expl: The length of `sample_ids_to_display`.
-            num_samples_global_expl: Explain only a sample of this many rows. The cohorts still use every row.
-            batch_size_expl: Accepted for programs written for XAIoGraphs; `memory_budget` sizes the batches.
-            train_stratify: Likewise accepted; samples always keep the classes' ratios.
-            y: The target itself, in place of `target_cols`: an array, a Series or a list, matched by position.
-            id_col: The column that names the rows. By default `id` if there is one, else the index.
-            count_col: How many rows each line of an aggregated table stands for.
-            weight_col: Survey or sampling weights. They change the means, and not the amount of evidence.
-            target_type: How to read one target column: "classes", "probability", "numeric", or "auto".
+            df: A pandas, Polars, cuDF or Dask DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of columns.
+                It is not changed.
+            feature_cols: The candidate features. The default is every column that has no other role. Without
+                `target_cols`, this argument may be the target itself, as in `fit(X, y)`.
+            target_cols: One column of labels, probabilities or numbers, or one column for each class.
+            num_samples_local_expl: The number of ids in `sample_ids_to_display`.
+            num_samples_global_expl: Explains only a sample of this many rows, stratified by class. All rows are still
+                used for the fit.
+            batch_size_expl: Ignored, and accepted for programs written for XAIoGraphs. See `memory_budget`.
+            train_stratify: Ignored, and accepted for programs written for XAIoGraphs. Samples are always stratified.
+            y: The target itself, in place of `target_cols`: a Series, an array, a list, or a table with one column for
+                each class. It is matched to the rows by position.
+            id_col: The column that identifies the rows. The default is `id` if there is one, and else the index.
+            count_col: The column of row counts in an aggregated table.
+            weight_col: The column of survey or sampling weights. They change the means, but add no evidence.
+            target_type: How to read a single target column: "classes", "probability", "numeric" or "auto".
             always_include: Features to select whatever their rank. They count toward `number_of_features`.
-            bins: By default, the engine chooses the bins of a column of many numbers. A count gives each that many
-                quantile bins, and False leaves all columns as they are. Or a dict that gives some columns a count, a
-                list of edges, or False; its key None stands for the rest.
+            bins: How to bin the columns that have many numbers. By default, the engine chooses. An integer gives each
+                that many quantile bins, and False leaves all columns as they are. A dict gives single columns an
+                integer, a list of edges or False, and its key None stands for all other columns.
             groups: Columns to explain as one feature, by that feature's name: `{"address": ["city", "zip"]}`.
-            spelling: How text is written, where it does not show: `{"decimal": ",", "dates": "day-first"}`. The other
-                keys are `years_from`, `missing` and `keep_case`.
+            spelling: How numbers and dates are written in text, where that is ambiguous: `{"decimal": ",", "dates":
+                "day-first"}`. The other keys are `years_from`, `missing` and `keep_case`.
+
+        Returns:
+            The explainer itself.
         """
         options = self._checked()
         settings = options.fit_settings(target_type, num_samples_global_expl, num_samples_local_expl)
@@ -152,6 +171,12 @@ class Explainer(Parameters):
             raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
         return self._rows
 
+    def _with_fitted_rows(self, wanted: str) -> RowExplainer:
+        """Return the fit with its caches, for a result that needs the fitted rows, which a loaded fit lacks."""
+        rows = self._row_explainer(wanted)
+        rows.fit.require_fitted_rows(wanted)
+        return rows
+
     def _fit(self, wanted: str) -> Fit:
         return self._row_explainer(wanted).fit
 
@@ -172,25 +197,32 @@ class Explainer(Parameters):
     def explain(
         self, df: object = None, *, id_col: IdChoice = None, check_feed: bool = True
     ) -> "Explanation | LazyExplanation":
-        """The Shapley values of the fit's explained rows, or of new ones. Safe to call from several threads.
+        """Return the Shapley values of the fitted rows, or of new ones. It is safe to call from several threads.
 
         Args:
-            df: New rows, in any table that `fit` takes, or one row as a dict. The explained features are found by name,
-                and get the fit's bins. The target is optional; with it come residuals.
-            id_col: The column that names them, if not the fit's; or False for the index.
-            check_feed: Raise BrokenFeedError, a ValueError, if a column that matters is missing, unseen, out of range
-                or one constant in nearly all rows. Odd rows are flagged in the reason codes either way.
+            df: New rows, in any table that `fit` takes, or one row as a dict. The features are found by name, and those
+                that add nothing may be absent. The target is optional, and gives the rows their residuals. The default
+                is the fitted rows, or the sample of them that `num_samples_global_expl` asked for.
+            id_col: The column that identifies the new rows, or False for their index. The default is the fit's.
+            check_feed: Whether to refuse new rows in which a column looks broken. Single unusual values are flagged in
+                the reason codes either way.
 
         Returns:
-            An Explanation; or, for rows on Dask, a LazyExplanation.
+            An Explanation or, for rows on Dask, a LazyExplanation.
+
+        Raises:
+            BrokenFeedError: A column that matters is missing, unseen, out of range or stuck at one number in nearly all
+                of the new rows.
         """
-        rows = self._row_explainer("explain()")
         if df is None:
-            return rows.explain_fitted(self._checked().hardware)
-        return rows.explain_new(df, self._checked(), id_col, check_feed=check_feed)
+            return self._with_fitted_rows("explain()").explain_fitted(self._checked().hardware)
+        return self._row_explainer("explain()").explain_new(df, self._checked(), id_col, check_feed=check_feed)
 
     def check_feed(self, parts: Iterable[AnyTable]) -> None:
-        """The check that `explain` makes, of a feed that comes as several tables. Raises BrokenFeedError."""
+        """Check new rows that arrive as several tables, as `explain` would check them if they were one.
+
+        Raises BrokenFeedError if a column that matters looks broken.
+        """
         self._row_explainer("check_feed()").check_feed(parts, self._checked().hardware)
 
     def segments(
@@ -202,68 +234,77 @@ class Explainer(Parameters):
         min_rows: int = 20,
         top: int = 10,
     ) -> pd.DataFrame:
-        """The combinations of the leading features' values whose target differs most from the rest.
+        """Return the segments that stand out: combinations of feature values whose target differs most from the rest.
 
-        Each is found on half of the fitted rows and confirmed on the others, and adds something to its parents and to
-        those above it. Pure noise gives an empty table.
+        Each segment is found on half of the fitted rows and confirmed on the other half. It must add something both to
+        the broader segments that contain it and to those listed before it. Pure noise gives an empty table.
 
         Args:
-            target: The class. By default the "yes" of two, or all of three or more.
-            direction: "high", "low" or "both".
+            target: The class. The default is the "yes" of two classes, or all of three or more.
+            direction: Whether to look for a "high" target, a "low" one, or "both".
             max_conditions: The most features in a segment.
             min_rows: The fewest rows in a segment.
-            top: The most segments.
+            top: The most segments to return.
 
         Returns:
-            conditions (a dict from feature to its value, or to a pandas Interval), rows, share, mean, lift (the mean
-            over the overall one), low and high (its 95% interval), overall, measured_rows, is_cautious, plain_mean,
-            target (the class), units, and in words title, where and description.
+            A table with a row for each segment. Its columns are conditions (a dict from each feature to its value, or
+            to a pandas Interval), rows, share, mean, lift (the mean divided by the overall mean), low and high (a 95%
+            interval), overall, measured_rows, is_cautious, plain_mean, target (the class) and units. The columns title,
+            where and description say the same in words.
         """
         return find_segments(self._fit("segments()"), target, direction, max_conditions, min_rows, top)
 
     def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
-        """How each explained feature's new rows differ from the fitted ones, the worst first. They need no target.
+        """Return how each explained feature differs between some new rows and the fitted ones, worst first.
 
         Args:
-            df: New rows, in any table that `fit` takes, or an iterator of such tables. A broken feed is described,
-                not refused.
-            target: The class whose worth is followed. By default the "yes" of two, or else the one that moved most.
+            df: New rows, in any table that `fit` takes, or an iterator of such tables. They need no target. A broken
+                feed is described, and not refused.
+            target: The class that `worth_shift` is for. The default is the "yes" of two classes, or else the class that
+                moved most.
 
         Returns:
-            feature, psi, worth_shift (how far the shift moved the mean worth), the shares that are missing, unseen and
+            A table with a row for each feature. Its columns are feature, psi (the population stability index),
+            worth_shift (how far the change moved the mean worth), the shares of rows that are missing, unseen and
             out_of_range, drifted, rows, target and description.
         """
         return measure_drift(lambda: self._fit("drift()"), df, target, self._checked().hardware)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
-        """The explanation of some of the explained rows, in main memory even after a fit on Dask.
+        """Return the explanation of some fitted rows. It is in main memory, even after a fit on Dask.
 
         Args:
-            size: How many, in the classes' ratios. By default, those of `sample_ids_to_display`.
-            ids: Take the rows with these ids instead, in this order.
+            size: The number of rows, which are stratified by class. The default is the rows of `sample_ids_to_display`.
+            ids: The ids of the rows to return instead, in this order.
         """
-        rows = self._row_explainer("sample()")
+        rows = self._with_fitted_rows("sample()")
         if ids is not None:
             return Explanation(rows.with_ids(ids))
         return Explanation(rows.sample(None if size is None else positive("size", size)))
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the codebook, the tables and the settings to one file, in one step.
+        """Write the fit to one file, which `Explainer.load` reads on any machine and in any later version.
 
-        It holds no ids and no pickle, and by default no row's target. But a LIDE fit, and that of a formula's complete
-        table, give every pattern's own target: guard such a file as you would the data.
+        Use this for any fit that you want to keep. An explainer can also be pickled, but as in scikit-learn, a pickle
+        is only for passing it between processes that run the same version.
+
+        The file holds no rows, no ids and no pickle, and it is written atomically. It does give away the target of
+        every distinct row if `holds_targets` is true, as for a LIDE fit. Guard such a file as you would the data.
         """
         storage.save(self._fit("save()"), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike, **options: str | float | None) -> Self:
-        """An explainer that gives the saved one's global tables, and explains new rows as it did, bit for bit.
+        """Return a saved explainer, which gives new rows exactly the values that the original gave them.
+
+        It also has the global tables, `fidelity` and `chance_level`. The file holds no rows, so the per-row tables,
+        `sample`, `segments` and `explain()` without an argument are not available.
 
         Loading does not start CUDA, so a server may load and then fork.
 
         Args:
             path: A file that `save` wrote, on any machine.
-            options: For this machine, as in the constructor: backend, threads, memory_budget, max_work, verbose.
+            options: The constructor's options for this machine: backend, threads, memory_budget, max_work and verbose.
         """
         fit = storage.load(path)
         settings = fit.settings
@@ -275,15 +316,18 @@ class Explainer(Parameters):
         return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
-        """Whether each feature's importance means anything, after a search through all the columns and their edges.
+        """Return each feature's importance beside the importance that pure noise could have reached in its place.
+
+        The chance level allows for the search through all columns, interactions and cut-offs. Despite the arguments'
+        names, nothing is shuffled. Reports and plots always use the default risk, whatever you pass here.
 
         Args:
-            n_shuffles: Sets the risk: a table of pure noise has any finding at most 1 time in n_shuffles + 1.
+            n_shuffles: Sets the risk. A table of pure noise has any feature above chance at most about once in
+                `n_shuffles` + 1 fits.
             seed: Has no effect, since nothing is drawn at random.
 
         Returns:
-            feature, importance, chance_level, above_chance. The chance level is about the importance that noise could
-            reach in that feature's place.
+            A table with the columns feature, importance, chance_level and above_chance.
         """
         table = self._fit("chance_level()").chance_level(risk=1 / (positive("n_shuffles", n_shuffles) + 1))
         if table is None:
@@ -292,24 +336,29 @@ class Explainer(Parameters):
 
     @property
     def fidelity(self) -> float:
-        """The share of the target's variance that the worths explain (R²), on rows that the fit's choices never saw.
+        """The share of the target's variance that the explanation accounts for on held-out rows (R²).
 
-        The first reading learns again up to three times. It is NaN after loading a file of format 1.
+        It is computed when you first read it or save the fit, which can take as long as two more fits. It is NaN for a
+        fit that was loaded from a file of format 1.
         """
         return float(self._fit("fidelity").diagnostics.fidelity.r2)
 
     @property
     def fidelities(self) -> dict[str, float]:
-        """`fidelity` as "r2", beside any of "deviance_explained" and "auc" that suit the target."""
+        """The held-out scores by name: "r2" and, where they suit the target, "deviance_explained" and "auc"."""
         measures = self._fit("fidelities").diagnostics.fidelity._asdict()
-        return {name: float(value) for name, value in measures.items() if name == "r2" or value == value}
+        return {name: float(value) for name, value in measures.items() if name == "r2" or not np.isnan(value)}
 
     @property
     def interactions(self) -> pd.DataFrame:
-        """feature_1, feature_2, importance, rank: the pairs that act together, by their mean |interaction value|."""
+        """The pairs of features that act together, strongest first. Not available for LIDE.
+
+        The columns are feature_1, feature_2, importance and rank. The importance is the pair's mean absolute Shapley
+        interaction index, on the link's scale.
+        """
         engine = self._fit("interactions").engine
         if not isinstance(engine, TableEngine):
-            raise NotFittedError(NO_TABLES)
+            raise NotFittedError(NO_INTERACTIONS)
         return interaction_table(engine)
 
     @property
@@ -329,49 +378,55 @@ class Explainer(Parameters):
     ) -> None:
         """Write one self-contained HTML page that explains the fit to a reader who does not know Shapley values.
 
-        The page tests the features against chance, as `chance_level()` does by default. It
-        shows anonymous examples, unless `ids`, `df` or `rows` asks for real rows, with their ids and outcomes.
+        The page tests the features against chance, as `chance_level()` does by default. It shows anonymous examples,
+        unless `ids`, `df` or `rows` asks for real rows, which it shows with their ids and targets.
 
         Args:
             path: The file to write.
-            ids: The real rows to show, at most 1,000.
-            df: New rows to show, or an even sample of them. A loaded explainer has no other real ones. Of a Dask
-                DataFrame, the first 10,000 are used.
-            rows: How many real rows to show, at most 1,000, in the classes' ratios.
-            study: What `compare_importances` returned, to show first.
-            source: Names the data, for the page's record.
+            ids: The ids of at most 1,000 real rows to show.
+            df: New rows to show. If they are too many, an even sample is shown, which for a Dask DataFrame comes from
+                its first 10,000 rows. A loaded explainer has no other real rows.
+            rows: The number of real rows to show, at most 1,000. Fitted rows are stratified by class.
+            study: A result of `compare_importances`, to show first.
+            source: A name for the data, which the page records.
         """
         explainer = self._row_explainer("report()")
         write_report(Path(path), explainer, self._checked(), ids=ids, df=df, rows=rows, study=study, source=source)
 
     @property
     def backend_used(self) -> str:
-        """The back end that solved the fit, or a loaded explainer's latest rows: "cuda", "cpu" or "numpy"."""
+        """The back end that ran the fit: "cuda", "cpu" or "numpy". On Dask, it names all that took part.
+
+        For a loaded explainer, it is the back end that explained the latest rows.
+        """
         return self._row_explainer("backend_used").backend_used
 
     @property
     def target(self) -> TargetForm:
-        """What is explained: its kind, its columns, its classes, and their titles."""
+        """A description of the target: its kind, its columns and its classes."""
         return copy.deepcopy(self._fit("target").engine.target)
 
     @property
     def codebook(self) -> list[Coding]:
-        """For each explained feature, best first, how its values are coded: its labels, and any edges."""
+        """The coding of each explained feature, best first, with its labels and any bin edges.
+
+        The coding of a group lists its columns in `members`.
+        """
         return [coding.copy() for coding in self._fit("codebook").engine.codebook]
 
     @property
     def id_column(self) -> Hashable | None:
-        """The column that named the fitted rows, if one did."""
+        """The name of the column that identified the fitted rows, or None if there was none."""
         return self._fit("id_column").engine.id_name
 
     @property
     def count_column(self) -> Hashable | None:
-        """The column that said how many rows each line stood for, if one did."""
+        """The name of the fitted table's column of row counts, or None if there was none."""
         return self._fit("count_column").engine.count_name
 
     @property
     def reading(self) -> Reading:
-        """How text in new rows is read: as that of the fitted table or file was written. `save` keeps it."""
+        """The rules by which text in new rows is parsed, which are those of the fitted table. `save` keeps them."""
         return copy.deepcopy(self._fit("reading").engine.reading)
 
     @reading.setter
@@ -382,19 +437,23 @@ class Explainer(Parameters):
 
     @property
     def fit_id(self) -> str:
-        """Names the fit in its reason codes and its saved file. Equal fits have one id, on any machine."""
+        """A hash that identifies the fit in its reason codes and saved file. Equal fits have one id on any machine."""
         return self._fit("fit_id").engine.fit_info.fit_id
 
     @property
     def holds_targets(self) -> bool:
-        """Whether a saved file would hold every pattern's own target: for LIDE, a formula, or format 1."""
+        """Whether a saved file would reveal the target of every distinct row.
+
+        That is so for a LIDE fit, for a formula (a complete table with no noise), and for a file of format 1.
+        """
         return self._fit("holds_targets").engine.holds_targets
 
     @property
     def wording(self) -> pd.DataFrame | None:
-        """feature, direction, value, target, code, text: the approved wording of reasons, if there is any.
+        """The approved wording of reasons, or None if there is none.
 
-        Set it to a table, a file's path or None. `save` keeps it, and so does the next `fit`.
+        The table has the columns feature, direction, value, target, code and text. Set it to such a table, to a file's
+        path, or to None. `save` keeps it, and so does the next `fit`.
         """
         phrases = self._fit("wording").engine.wording
         return as_table(phrases) if phrases else None
@@ -408,70 +467,96 @@ class Explainer(Parameters):
         rows.fit = rows.fit.with_engine(wording=phrases)
 
     def levels(self, target: Hashable | None = None) -> dict[Hashable, FeatureLevels]:
-        """Each feature's values with their rows and mean importance, most important feature first.
+        """Return each feature's values with their mean importance, by feature name, most important feature first.
 
-        Beyond ten, those that push the class `target` alike are merged.
+        Each entry has the values (`labels`, and `words` for sentences), their numbers of `rows`, and their mean
+        importance as `means[target, value]`.
+
+        Args:
+            target: If a feature has more than ten values, those with similar effects on this class are merged. The
+                default is the "yes" of two classes, or else the first.
         """
         fit = self._fit("levels()")
         return fitted_levels(fit, fit.engine.target.position(target), LevelDetail())
 
     @property
     def preparation(self) -> pd.DataFrame:
-        """column, role, action, levels, detail: what happened to each column of the table."""
+        """A table of what happened to each column of the data: column, role, action, levels, detail."""
         return preparation_table(self._fit("preparation").preparation)
 
     @property
     def top_features(self) -> pd.DataFrame:
-        """feature, rank: all candidates, best first: by what each adds or, under LIDE, by its distances."""
+        """A table of all candidate features, best first: feature, rank.
+
+        They are ranked by the size of their effects or, under LIDE, by their distances in `top_features_by_target`.
+        """
         return self._fit("top_features").overall.top_features()
 
     @property
     def top_features_by_target(self) -> pd.DataFrame:
-        """target, feature, distance: how well each candidate tells each class from the rest."""
+        """A table of how well each candidate alone separates each class from the rest: target, feature, distance.
+
+        The distance is a score based on the Jensen-Shannon distance. Within each class, the largest comes first.
+        """
         return self._fit("top_features_by_target").overall.top_features_by_target()
 
     @property
     def global_explainability(self) -> pd.DataFrame:
-        """feature, importance, rank: the mean |importance| over rows and classes."""
+        """A table of each feature's mean absolute importance over rows and classes: feature, importance, rank.
+
+        An importance is a Shapley value in the target's units, to which LIDE adds an equal share of the row's residual.
+        Tied features share the best rank.
+        """
         return self._fit("global_explainability").overall.explainability()
 
     @property
     def global_target_explainability(self) -> pd.DataFrame:
-        """target, feature, importance, rank: the mean |importance| over rows."""
+        """A table of each feature's mean absolute importance for each class: target, feature, importance, rank."""
         return self._fit("global_target_explainability").overall.target_explainability()
 
     @property
     def global_target_feature_value_explainability(self) -> pd.DataFrame:
-        """target, feature_value, importance, rank: the signed mean over the rows with that value."""
+        """A table of the signed mean importance of the rows with each value: target, feature_value, importance, rank.
+
+        A feature_value is a name of the form `<feature>_<value>`. Within each class, they are ranked by absolute
+        importance.
+        """
         return self._fit("global_target_feature_value_explainability").overall.feature_value_explainability()
 
     @property
     def global_frequency_feature_value(self) -> pd.DataFrame:
-        """feature_value, frequency: the explained rows with that value."""
+        """A table of the number of explained rows with each value of each feature: feature_value, frequency."""
         return self._fit("global_frequency_feature_value").overall.frequency()
 
     @property
     def local_feature_value_explainability(self) -> pd.DataFrame:
-        """id, feature_value, importance, rank: one line per row and feature, for the row's winner."""
-        rows = self._row_explainer("local_feature_value_explainability")
-        return rows.fitted_table(rows.fit.local.feature_value_explainability, self._checked().hardware)
+        """A table of each feature's importance in each explained row: id, feature_value, importance, rank.
+
+        The importance is for the row's winner: its own class or, for probabilities, the class with the largest.
+        """
+        rows = self._with_fitted_rows("local_feature_value_explainability")
+        return rows.fitted_table(rows.fit.local_tables.feature_value_explainability, self._checked().hardware)
 
     @property
     def local_reliability(self) -> pd.DataFrame:
-        """id, target, reliability: each row's winner, and 1 − |residual| for it."""
-        rows = self._row_explainer("local_reliability")
-        return rows.fitted_table(rows.fit.local.reliability, self._checked().hardware)
+        """A table of each explained row's winning class, and 1 − |residual| for it: id, target, reliability."""
+        rows = self._with_fitted_rows("local_reliability")
+        return rows.fitted_table(rows.fit.local_tables.reliability, self._checked().hardware)
 
     @property
     def importance_values(self) -> np.ndarray:
-        """(rows, features, targets) The Shapley value; under LIDE, plus an even share of the residual."""
-        rows = self._row_explainer("importance_values")
-        return rows.fitted_array(rows.fit.local.importance_values, self._checked().hardware)
+        """Every importance, as an array with shape (rows, features, targets).
+
+        An importance is a Shapley value, to which LIDE adds an equal share of the row's residual. Rows are in input
+        order, and features in the order of `top_features`.
+        """
+        rows = self._with_fitted_rows("importance_values")
+        return rows.fitted_array(rows.fit.local_tables.importance_values, self._checked().hardware)
 
     @property
     def sample_ids_to_display(self) -> pd.Series:
-        """The ids of `num_samples_local_expl` explained rows, in the classes' ratios."""
-        return pd.Series(self._row_explainer("sample_ids_to_display").sample().rows.ids, name="id", copy=True)
+        """The ids of a sample of `num_samples_local_expl` explained rows, stratified by class."""
+        return pd.Series(self._with_fitted_rows("sample_ids_to_display").sample().rows.ids, name="id", copy=True)
 
 
 def fit_of(explainer: Explainer) -> Fit:

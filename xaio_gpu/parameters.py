@@ -1,4 +1,4 @@
-"""The Explainer's options, kept as scikit-learn keeps an estimator's: as they were given, and checked when used."""
+"""The Explainer's options. As in scikit-learn, they are kept as they were given, and checked when they are used."""
 
 import inspect
 import os
@@ -16,11 +16,11 @@ from .surrogate.links import LINKS
 from .tables.table import nearest_name
 
 ENGINES = ("direct", "smoothed", "LIDE")
-LIDE_FEATURES = 8
+DEFAULT_LIDE_FEATURES = 8
 
 
 class Parameters:
-    """The constructor's arguments, as attributes that may be set at any time."""
+    """The arguments of the Explainer's constructor, as attributes that may be set at any time."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Parameters:
         self._checked()
 
     def _checked(self) -> ExplainerOptions:
-        """Raises ValueError for any option that is not valid."""
+        """Return the options in their canonical spelling. Raises ValueError for any that is not valid."""
         if not isinstance(self.destination_path, str | os.PathLike | None):
             raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
         if not isinstance(self.verbose, int | float | np.integer):
@@ -58,7 +58,9 @@ class Parameters:
             raise OptionError(
                 Option("link"), f" is {link!r}, but LIDE has no link. Leave it out, or choose another engine."
             )
-        number = LIDE_FEATURES if engine == "LIDE" and self.number_of_features is None else self.number_of_features
+        number = self.number_of_features
+        if number is None and engine == "LIDE":
+            number = DEFAULT_LIDE_FEATURES
         return ExplainerOptions(
             engine_name=engine,
             link=link,
@@ -74,12 +76,12 @@ class Parameters:
         )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name. `deep` is scikit-learn's, and changes nothing."""
+        """Return the constructor's arguments by name. `deep` is accepted for scikit-learn, and has no effect."""
         _, *names = inspect.signature(Parameters.__init__).parameters
         return {name: getattr(self, name) for name in names}
 
     def set_params(self, **options: object) -> Self:
-        """Change some of the constructor's arguments. The fit so far stays."""
+        """Change some of the constructor's arguments, and return the explainer. Any existing fit is kept."""
         known = list(self.get_params())
         for name in options:
             if name not in known:
@@ -92,10 +94,10 @@ class Parameters:
         return f"{type(self).__name__}({arguments})"
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle may be opened where there is no GPU, so it leaves the demand for one behind."""
+        """Return a state with "auto" in place of "cuda", since a pickle may be opened where there is no GPU."""
         return {**vars(self), "backend": "auto" if str(self.backend).casefold() == "cuda" else self.backend}
 
     def __sklearn_tags__(self) -> object:
-        """Only scikit-learn calls this."""
+        """Return the estimator tags that scikit-learn asks for."""
         utils = require("sklearn.utils")
         return utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=True))

@@ -1,1 +1,4 @@
-"""A fitted engine: what it keeps of the data, how it explains rows, and its global importance and diagnostics."""
+"""The fitted engines: how each is fitted, how it explains rows, and its global importance and diagnostics.
+
+`direct` and `smoothed` give a `TableEngine`, and LIDE gives a `PatternEngine`.
+"""

@@ -1,4 +1,4 @@
-"""How far a fit can be trusted: its fidelity, and how clear each feature's effect is."""
+"""The measures of how far a fit can be trusted: its fidelity, and a test of each feature's effect."""
 
 import math
 from dataclasses import dataclass
@@ -21,24 +21,24 @@ from ..surrogate.surrogate import LearnerOptions, learn
 from ..tables.group_sums import group_sums
 from ..tables.source import KeptReader, add_up
 from .pattern_engine import PatternEngine
-from .patterns_as_sample import among_its_likes, as_sample, means_of
+from .patterns_as_sample import as_sample, pattern_means, stratified_test
 
 
 class Diagnostics(Protocol):
-    """What is costly to work out is left until it is first asked for."""
+    """A fit's fidelity and effect tests. Costly ones are computed when they are first read."""
 
     @property
     def fidelity(self) -> Fidelity:
-        """How well the worths fit other rows."""
+        """The agreement between the worths and the targets of held-out rows."""
 
     @property
     def effect_tests(self) -> list[EffectTest] | None:
-        """For each explained feature, best first."""
+        """The strongest test of each explained feature, best feature first. None for a file of format 1."""
 
 
 @dataclass(frozen=True)
 class SavedDiagnostics:
-    """As a file holds it. One of format 1 has none."""
+    """Diagnostics that are already computed, as a saved file or a pickle holds them."""
 
     fidelity: Fidelity
     effect_tests: list[EffectTest] | None
@@ -46,12 +46,12 @@ class SavedDiagnostics:
 
 @dataclass(frozen=True)
 class SampleDiagnostics:
-    """That of a surrogate, from the sample that it was learnt from."""
+    """The diagnostics of a surrogate, which come from the sample that it was learnt from."""
 
     sample: Sample
-    actual: np.ndarray  # [target, line]: the targets, before any was capped for learning alone
+    actual: np.ndarray  # [target, record]: the targets, without the caps that apply only while learning
     wishes: LearnerOptions
-    link: Link | None  # None if the surrogate is exact
+    link: Link | None  # None for a formula, whose fidelity is 1
     effect_tests: list[EffectTest]
 
     @cached_property
@@ -60,63 +60,84 @@ class SampleDiagnostics:
 
 
 def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
-    """[solved target + 1, pattern], in fixed point: the sums of the squared distances from each pattern's mean, and
-    then those of the squared weights."""
+    """Return each pattern's sums of squares in fixed point, as [solved target + 1, pattern].
+
+    For each target, this is the weighted sum of the squared distances from the pattern's mean. The last row holds the
+    sums of the squared weights.
+    """
     assert rows.targets is not None
-    index = Codes(rows.pattern, engine.support.size)
-    once = twice = np.full(rows.records, 2.0 ** (53 - fixed.rows.bit_length()))
+    patterns = Codes(rows.pattern, engine.support.size)
+    weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed.rows.bit_length()))
     if fixed.weighting:
-        once, twice = fixed.weighting.once_and_twice(rows.weights, PLAIN)
-    pairs = zip(rows.targets, means_of(engine.game), strict=False)
-    squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * once for target, means in pairs]
-    return group_sums([index], [*squares, twice], rows.counts, PLAIN)
+        weights, squared_weights = fixed.weighting.once_and_twice(rows.weights, PLAIN)
+    pairs = zip(rows.targets, pattern_means(engine.game), strict=False)
+    squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
+    return group_sums([patterns], [*squares, squared_weights], rows.counts, PLAIN)
 
 
 @dataclass(frozen=True)
 class PatternDiagnostics:
-    """LIDE's, from its patterns. Its bins and features are those that it chose on all rows."""
+    """The diagnostics of a LIDE fit, which come from its patterns.
+
+    The bins and the features are not chosen again for held-out rows: they are those that the fit chose on all rows.
+    """
 
     engine: PatternEngine
     fixed: FixedPoint
     rows: KeptReader[CodedRows]
-    candidates: int
+    candidates: int  # the number of columns that the features were selected from
 
     @cached_property
     def _sample(self) -> Sample:
+        """The patterns as a sample, each with its evidence (Kish's effective size) and the variance of its rows."""
         engine = self.engine
         game = engine.game
         weighting = self.fixed.weighting
-        of_patterns = partial(as_sample, game, engine.codebook, engine.positions, engine.target)
-        if self.fixed.binary and not weighting:
-            return of_patterns(engine.support.astype(np.float64), means_of(game) * (1 - means_of(game))).sample
-        *squares, twice = self.rows.run(partial(_second_moments, engine, self.fixed), add_up).astype(np.float64)
-        weight_sum = game.count.astype(np.float64) if weighting else twice
-        evidence = weight_sum**2 / np.maximum(twice, 1) / weighting.heaviest_integer if weighting else engine.support
-        return of_patterns(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum).sample
+        sample_with = partial(as_sample, game, engine.codebook, engine.game_positions, engine.target)
+        if self.fixed.binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
+            means = pattern_means(game)
+            return sample_with(engine.support.astype(np.float64), means * (1 - means)).sample
+        moments = self.rows.run(partial(_second_moments, engine, self.fixed), add_up)
+        *squares, squared_weights = moments.astype(np.float64)
+        if weighting:
+            weight_sum = game.count.astype(np.float64)
+            evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.heaviest_integer
+        else:
+            weight_sum = squared_weights
+            evidence = engine.support
+        return sample_with(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum).sample
 
     @cached_property
     def fidelity(self) -> Fidelity:
-        """A row is expected to have the mean of the others in its pattern or, if it is alone, the surrogate's worth."""
+        """The leave-one-out R², in which a row is predicted by the mean of the other rows of its pattern.
+
+        A row that is alone in its pattern is predicted by a surrogate that was learnt without it. Cross-validation may
+        stop before it has scored all such rows, so those that it scored are weighted up to stand for the rest.
+        """
         sample = self._sample
         assert sample.scatter is not None
         is_alone = sample.evidence < 1.5
         squares = sample.scatter * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
-        is_measured = ~is_alone
-        for held_out, records, worths in held_out_worths(sample, LearnerOptions()) if is_alone.any() else ():
-            own = is_alone[records]
-            squares[:, records[own]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, records])[:, own]
-            is_measured[records] = True
-        stands_for = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_measured].sum() or 1)
-        error = float((squares * sample.weights * np.where(is_alone, is_measured * stands_for, 1)).sum())
+        is_scored = ~is_alone
+        if is_alone.any():
+            for held_out, records, worths in held_out_worths(sample, LearnerOptions()):
+                alone = is_alone[records]
+                squares[:, records[alone]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, records])[:, alone]
+                is_scored[records] = True
+        upweight = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_scored].sum() or 1)
+        error = float((squares * sample.weights * np.where(is_alone, is_scored * upweight, 1)).sum())
         variation = float((((sample.targets - sample.means) ** 2 + sample.scatter) * sample.weights).sum())
         return Fidelity(1 - error / variation if variation else 0.0)
 
     @cached_property
     def effect_tests(self) -> list[EffectTest]:
-        """Each is the clearer of two tests. The search went through all the candidates, and not just these features."""
+        """The stronger of each feature's two tests: that of a surrogate, and that given all the other features.
+
+        Each is corrected for a search through all the candidates, and not just the selected features.
+        """
         sample = self._sample
         width = len(sample.candidates)
-        found = findings_of(learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True)
-        pairs = zip(found, (among_its_likes(sample, feature) for feature in range(width)), strict=True)
-        clearer = (min(pair, key=lambda effect_test: effect_test.chance_share(USUAL_RISK)) for pair in pairs)
-        return [one._replace(ln_tries=one.ln_tries + math.log(self.candidates / width)) for one in clearer]
+        surrogate_tests = findings_of(learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True)
+        pairs = zip(surrogate_tests, (stratified_test(sample, feature) for feature in range(width)), strict=True)
+        stronger = (min(pair, key=lambda effect_test: effect_test.chance_share(USUAL_RISK)) for pair in pairs)
+        return [test._replace(ln_tries=test.ln_tries + math.log(self.candidates / width)) for test in stronger]

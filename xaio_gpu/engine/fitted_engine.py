@@ -1,4 +1,7 @@
-"""What a fit knows without its rows, and how that explains fitted rows and new ones."""
+"""The base class of the fitted engines, and the results that they return.
+
+An engine holds what a fit knows without its rows, which is enough to explain both fitted rows and new ones.
+"""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -19,125 +22,125 @@ from ..shapley.table_sum import TableSum
 from ..text.spelling import Reading
 from .phrasebook import Phrase, Phrasebook
 
-ID_DIGITS = 16
+ID_DIGITS = 16  # hexadecimal digits in a fit's id
 
 
 class PatternResults(NamedTuple):
-    """Results per distinct row, in main memory and in the target's units. Features are in selection order."""
+    """The results of some distinct rows, in main memory and in the target's units. Features are best first."""
 
     codes: np.ndarray  # [pattern, feature]
     values: np.ndarray  # [pattern, feature, target]
     worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
-    low: float
-    support: np.ndarray | None  # [pattern]; None for a model's values
+    low: float  # the low end of the target's range
+    support: np.ndarray | None  # [pattern]; None for tree SHAP
     inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
-    leading: np.ndarray | None = None  # then [pattern, timestamp], as `Solved.leading`
+    # [pattern, timestamp]: the input of the part of each timestamp that pushes most, if the values come from tables
+    leading_inputs: np.ndarray | None = None
 
     def take(self, positions: np.ndarray) -> "PatternResults":
-        """Those of some patterns."""
+        """Return the results of the patterns at these positions."""
         return PatternResults(*(part[positions] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
 class FitInfo(NamedTuple):
-    """What an explanation needs to know of the fit."""
+    """The facts about a fit that an explanation needs."""
 
     fit_id: str
-    rows: int
-    columns: Sequence[Hashable]
+    rows: int  # the number of fitted rows
+    columns: Sequence[Hashable]  # the names of the fitted table's columns and groups
     phrasebook: Phrasebook
-    idle_columns: frozenset[Hashable] = frozenset()
-    tables: TableSum | None = None  # unless its values come from patterns
-    spread: float | None = None  # then, the mean distance of a fitted row's worth from the base value
+    idle_columns: frozenset[Hashable] = frozenset()  # the features whose values are always 0, and their columns
+    tables: TableSum | None = None  # None if the values come from patterns
+    spread: float | None = None  # with tables, the mean distance of a fitted row's worth from the base value
 
 
-NO_FIT_INFO = FitInfo("", 0, (), Phrasebook({}, frozenset()))  # of a model's values
+NO_FIT_INFO = FitInfo("", 0, (), Phrasebook({}, frozenset()))  # for tree SHAP, whose values come from a model
 
 
 @dataclass(frozen=True, kw_only=True)
 class FittedEngine(ABC):
-    """The codebook, and the solved tables or patterns."""
+    """A fit's codebook with its solved tables or patterns: all that is needed to explain rows."""
 
-    codebook: list[Coding]  # per selected feature, best first
+    codebook: list[Coding]  # one coding for each explained feature, best first
     target: TargetForm
     shares_residual: bool = False  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
-    columns: list[Hashable]  # of the fitted table, and its groups
+    columns: list[Hashable]  # the names of the fitted table's columns and groups
     id_name: Hashable | None = None
     count_name: Hashable | None = None
-    weight_name: Hashable | None = None
+    weight_name: Hashable | None = None  # None if all weights were equal
     reading: Reading = field(default_factory=Reading)
     wording: tuple[Phrase, ...] = ()
-    saved_id: str | None = None
+    saved_id: str | None = None  # the fit's id, if it was loaded from a file that holds one
 
     @property
     @abstractmethod
     def base_values(self) -> np.ndarray:
-        """v(∅) per target."""
+        """The worth of the empty coalition, v(∅), for each target."""
 
     @property
     @abstractmethod
     def holds_targets(self) -> bool:
-        """Whether a fitted row's own target can be read from it."""
+        """Whether a fitted row's target can be read from the engine."""
 
     @property
     @abstractmethod
     def is_exact(self) -> bool:
-        """Whether the default engine took the table for a formula's, and shrank nothing."""
+        """Whether `direct` or `smoothed` treated the table as a formula, and so shrank no effect."""
 
     @abstractmethod
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        """Return the fitted rows that have each of a feature's codes, or the sum of their integer weights."""
+        """Return the number of fitted rows with each of a feature's codes, or the sum of their integer weights."""
 
     @abstractmethod
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
-        """Return the results of some fitted rows, and the rows with their patterns numbered among those."""
+        """Return the results of some fitted rows' patterns, and the rows with their positions among those."""
 
     @abstractmethod
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> PatternResults:
-        """Return the results of new codes[pattern, feature].
+        """Return the results of the patterns of some new rows.
 
         Args:
-            inputs: [input, pattern]: the fitted codes that they count as, with −1 for a value never seen, and then
-                those of `self.inputs`.
+            codes: [pattern, feature]. A value that the fit never saw has a code after the fitted ones.
+            inputs: [input, pattern]: the fitted code that each feature's value counts as, or −1 if there is none,
+                followed by the codes of `self.inputs`.
+            max_work: The limit on the work for unseen patterns. Only fits from files of format 1 or 2 need it.
         """
 
     @abstractmethod
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
-        """Return the arrays that decide the values."""
+        """Return the arrays that determine the Shapley values, from which the fit's id is computed."""
 
     @property
     def inputs(self) -> Sequence[FineInput]:
-        """What it reads of a row beside the features' codes."""
+        """The finer codes of numbers and timestamps that the engine reads in addition to the features' codes."""
         return ()
 
     @property
     def is_used(self) -> np.ndarray:
-        """[feature]: whether it can have a value other than 0."""
+        """A mask of the features that can have a value other than 0."""
         return np.ones(len(self.codebook), bool)
 
     @cached_property
     def idle_columns(self) -> frozenset[Hashable]:
-        """The features that are not used, and the columns that they are made of."""
-        idle = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
-        return frozenset(part.name for coding in idle for part in (coding, *coding.members))
+        """The names of the features whose values are always 0, and of the columns that they are made of."""
+        unused = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
+        return frozenset(part.name for coding in unused for part in (coding, *coding.members))
 
     @cached_property
     def rows(self) -> int:
-        """How many were fitted."""
+        """The number of fitted rows."""
         return int(self.rows_by_code(0).sum())
 
     def _digest(self) -> str:
-        """Of all that decides the values, so that equal fits have one id on any machine."""
-        parts = [part for coding in self.codebook for part in (coding, *coding.members)]
+        """Return a hash of all that determines the values, so that equal fits have one id on any machine."""
         target = self.target
-        named = [
-            *target.names,
-            target.low,
-            target.high,
-            *(name for part in parts for name in (part.name, *part.labels)),
-        ]
-        digest = hashlib.sha256(ascii([*map(str, named)]).encode())
+        names = [*target.names, target.low, target.high]
+        for coding in self.codebook:
+            for part in (coding, *coding.members):
+                names += [part.name, *part.labels]
+        digest = hashlib.sha256(ascii([*map(str, names)]).encode())
         for array in self._deciding_arrays():
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:ID_DIGITS]
@@ -148,5 +151,5 @@ class FittedEngine(ABC):
 
     @cached_property
     def fit_info(self) -> FitInfo:
-        """With the id of the fit."""
+        """The facts about the fit that its explanations need, including its id."""
         return self._fit_info()

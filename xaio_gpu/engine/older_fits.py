@@ -1,4 +1,7 @@
-"""Explains the rows that a default fit in a file of format 1 or 2 has not seen. docs/file-format.md has the rule.
+"""Explains the rows that a default fit from a file of format 1 or 2 has not seen.
+
+Such a fit holds patterns and a `Prior`, in place of a surrogate. This code must go on giving the results of the
+versions that saved those files.
 
 Worths are in the integer units of `backends/game.py`, and Shapley values in those of the scaled target.
 """
@@ -12,46 +15,52 @@ from ..backends.game import Game, worth_bits
 from ..common.errors import Option, OptionError
 from ..common.progress import Advance
 
-LOG_ODDS_UNIT = 256.0
-FAR_OFF = 0.5  # of the range, from which the plain sum's values are not trusted at all
-FAINT = 1e-6  # of a feature's push, that counts even if it goes the other way
+LOG_ODDS_UNIT = 256.0  # The tables of a curve hold the log-odds divided by this.
+# If the curve moves a worth by this share of the range, the row's values come from the curve's tables alone.
+FULL_DISTRUST_DISTANCE = 0.5
+OPPOSING_SHARE = 1e-6  # the share of a push that counts when it opposes the change being shared out
 
 PriorTables = dict[tuple[int, ...], np.ndarray]
-"""For some sets of the game's features, a table as [target, *levels]."""
+"""A table as [target, *levels] for each of some sets of the game's features."""
 
 
 class Prior(NamedTuple):
-    """A coalition is worth the sum of the row's cells in the tables within it, plus what its cohort adds to that."""
+    """An additive model of the target, toward which the mean of each cohort is shrunk.
 
-    strength: float  # the count that is added to a cohort's
-    least: float  # the count below which a cohort adds nothing
+    A coalition is worth the sum of the row's cells in the tables within it, plus the shrunk mean residual of its
+    cohort.
+    """
+
+    strength: float  # the pseudo-count that is added to a cohort's count
+    min_count: float  # the count below which a cohort adds nothing
     tables: PriorTables
     ceiling: float = 1.0  # the greatest value of the scaled target
-    curve: PriorTables | None = None  # in log-odds over LOG_ODDS_UNIT; a whole row's worth follows their curve
-    margin: float = 0.0  # that is cut off at each end of the curve
+    curve: PriorTables | None = None  # tables of log-odds, whose logistic curve gives the worth of all features
+    margin: float = 0.0  # the probability that is cut off at each end of the curve
 
 
 class PriorResults(NamedTuple):
-    """Some rows' results."""
+    """The Shapley values and the worths of some unseen rows."""
 
     values: np.ndarray  # [target, row, feature]
-    own: np.ndarray  # int64 [target, row]: what all features together are worth
+    worths: np.ndarray  # int64 [target, row]: the worth of all features together
 
 
-def _cells(tables: PriorTables, row: np.ndarray) -> PriorTables:
-    """Return the row's cell in each table in which it has no value that was never seen."""
+def _cells_of_row(tables: PriorTables, row: np.ndarray) -> PriorTables:
+    """Return the row's cell in each table, except those tables for which it has a value that was never seen."""
     return {term: table[:, *row[list(term)]] for term, table in tables.items() if (row[list(term)] >= 0).all()}
 
 
 def _split_evenly(cells: PriorTables, targets: int, width: int) -> np.ndarray:
+    """Return Shapley values as [target, feature], with each cell shared equally among its table's features."""
     values = np.zeros((targets, width))
     for term, cell in cells.items():
         values[:, list(term)] += cell[:, None] / max(len(term), 1)
     return values * 2.0 ** -worth_bits(width)
 
 
-def _what_cohorts_add(game: Game, prior: Prior, row: np.ndarray, cells: PriorTables) -> np.ndarray:
-    """Return [target, coalition]."""
+def _cohort_corrections(game: Game, prior: Prior, row: np.ndarray, cells: PriorTables) -> np.ndarray:
+    """Return what each cohort's shrunk mean adds to the sum of the row's cells, as [target, coalition]."""
     masks = np.arange(2**game.width)
     bits = 1 << np.arange(game.width)
     agreement = bits @ ((game.codes == row[:, None]) | (row[:, None] < 0))
@@ -64,76 +73,81 @@ def _what_cohorts_add(game: Game, prior: Prior, row: np.ndarray, cells: PriorTab
         over_supersets[:, :, 0] += over_supersets[:, :, 1]
         over_subsets[:, :, 1] += over_subsets[:, :, 0]
     count, totals = sums[0], sums[1:] * game.scale
-    added = np.rint((totals - count * summed) * (count >= prior.least) / (np.maximum(count, 1) + prior.strength))
+    added = np.rint((totals - count * summed) * (count >= prior.min_count) / (np.maximum(count, 1) + prior.strength))
     return np.where(masks & (bits @ (row >= 0)), added, (game.base - cells[()])[:, None])
 
 
-def _coefficients(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return [coalition]: its weight in the Shapley value of a member, and in that of any other feature."""
+def _shapley_weights(width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each coalition's weight in the Shapley value of a member, and in that of any other feature."""
     sizes = sum(np.arange(2**width) >> j & 1 for j in range(width))
     weights = np.array([*(1 / (width * math.comb(width - 1, size)) for size in range(width)), 0])
     return weights[sizes - 1], weights[sizes]
 
 
-def _shared_out(change: np.ndarray, claims: np.ndarray) -> np.ndarray:
+def _share_out(change: np.ndarray, claims: np.ndarray) -> np.ndarray:
+    """Return change[target, 1] divided among the features, in proportion to claims[target, feature]."""
     claimed = claims.sum(axis=1, keepdims=True)
     return claims * change / np.where(claimed > 0, claimed, 1)
 
 
-def _finished(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Bring own[target, 1] within the range or onto the curve, change the values to match, and return it."""
+def _constrain(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, worths: np.ndarray) -> np.ndarray:
+    """Return worths[target, 1] brought within the range or onto the curve, and change `values` in place to match."""
     unit = 2.0 ** -worth_bits(game.width)
-    within = own.clip(0, round(prior.ceiling / unit))
-    values += _shared_out((within - own) * unit, np.maximum(values * np.sign(own - within), 0))
+    within = worths.clip(0, round(prior.ceiling / unit))
+    values += _share_out((within - worths) * unit, np.maximum(values * np.sign(worths - within), 0))
     if prior.curve is None or row.min() < 0:
         return within
-    cells = _cells(prior.curve, row)
+    cells = _cells_of_row(prior.curve, row)
     pushes = _split_evenly(cells, *values.shape)
-    odds_against = (
-        1 - (np.sum([*cells.values()], axis=0)[:, None] * LOG_ODDS_UNIT * unit).clip(-40, 40) / 4096
-    ) ** 4096
+    log_odds = (np.sum([*cells.values()], axis=0)[:, None] * LOG_ODDS_UNIT * unit).clip(-40, 40)
+    odds_against = (1 - log_odds / 4096) ** 4096  # approximates exp(−log_odds)
     share = ((1 / (1 + odds_against) - prior.margin) / (1 - 2 * prior.margin)).clip(0, 1)
     is_moved = pushes.any(axis=1, keepdims=True)
     moved = np.where(is_moved, np.rint(share * prior.ceiling / unit), within)
-    distrust = np.minimum(((moved - own) * unit / (FAR_OFF * prior.ceiling)) ** 2, 1) * is_moved
+    distrust = np.minimum(((moved - worths) * unit / (FULL_DISTRUST_DISTANCE * prior.ceiling)) ** 2, 1) * is_moved
     values *= 1 - distrust
     for change in ((1 - distrust) * (moved - within), distrust * (moved - game.base[:, None])):
-        values += _shared_out(change * unit, np.maximum(pushes * np.sign(change), FAINT * np.abs(pushes)))
+        values += _share_out(change * unit, np.maximum(pushes * np.sign(change), OPPOSING_SHARE * np.abs(pushes)))
     return moved
 
 
 def solve_unseen(
     game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: Advance, *, adds_up: bool
 ) -> PriorResults:
-    """Return the results of codes[row, feature], with −1 for a value never seen. A truth table has no prior."""
+    """Return the results of the codes rows[row, feature], in which −1 stands for a value that was never seen.
+
+    The fit of a truth table has no prior. With `adds_up`, the worths of the classes are made to add up to 1.
+    """
     prior = prior or Prior(0.0, 1.0, {(): game.base})
     rows, positions = np.unique(rows, axis=0, return_inverse=True)
     targets, width = len(game.base), game.width
     steps = len(rows) * targets * (game.count.size + width * 2**width)
     if steps > max_work:
         raise OptionError(
-            f"{len(rows):,} of these rows are combinations that the history lacks, and explaining them takes "
-            f"{steps:.2g} steps, past ",
+            f"{len(rows):,} of these rows are combinations that the fit never saw. Explaining them takes "
+            f"{steps:.2g} steps, which exceeds ",
             Option("max_work"),
             f"={max_work:.2g}. Explain fewer rows at a time, or raise ",
             Option("max_work"),
             ".",
         )
-    of_a_member, of_another = _coefficients(width)
+    member_weights, other_weights = _shapley_weights(width)
     solved = PriorResults(np.empty((targets, len(rows), width)), np.empty((targets, len(rows)), np.int64))
     for position, row in enumerate(rows):
-        cells = _cells(prior.tables, row)
-        added = _what_cohorts_add(game, prior, row, cells)
-        weighted = added * (of_a_member + of_another)
+        cells = _cells_of_row(prior.tables, row)
+        corrections = _cohort_corrections(game, prior, row, cells)
+        weighted = corrections * (member_weights + other_weights)
         values = np.array([weighted.reshape(targets, -1, 2, 2**j)[:, :, 1].sum(axis=(1, 2)) for j in range(width)]).T
-        values = (values - (added * of_another).sum(axis=1, keepdims=True)) * (row >= 0) * 2.0 ** -worth_bits(width)
+        values = (
+            (values - (corrections * other_weights).sum(axis=1, keepdims=True)) * (row >= 0) * 2.0 ** -worth_bits(width)
+        )
         values += _split_evenly(cells, targets, width)
-        own = _finished(game, prior, row, values, added[:, -1:] + np.sum([*cells.values()], axis=0)[:, None])
+        worths = _constrain(game, prior, row, values, corrections[:, -1:] + np.sum([*cells.values()], axis=0)[:, None])
         if adds_up:
-            shares = np.maximum(own, 1) / np.maximum(own, 1).sum()
+            shares = np.maximum(worths, 1) / np.maximum(worths, 1).sum()
             values -= shares * values.sum(axis=0)
-            own = np.rint(shares * game.base.sum())
+            worths = np.rint(shares * game.base.sum())
         solved.values[:, position] = values + 0.0
-        solved.own[:, position] = own[:, 0]
+        solved.worths[:, position] = worths[:, 0]
         advance(1 / len(rows))
-    return PriorResults(solved.values[:, positions.ravel()], solved.own[:, positions.ravel()])
+    return PriorResults(solved.values[:, positions.ravel()], solved.worths[:, positions.ravel()])

@@ -1,4 +1,4 @@
-"""The history of a LIDE fit, or of a default fit in a file of format 1 or 2: every pattern, solved."""
+"""The engine of a LIDE fit, or of a default fit from a file of format 1 or 2."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,13 +19,17 @@ from .table_engine import look_up
 
 @dataclass(frozen=True, kw_only=True)
 class PatternEngine(FittedEngine):
-    """A row with a pattern that it lacks gets the `smoothed` engine's values, or those of the older default engine."""
+    """An engine that holds every fitted pattern with its Shapley values.
 
-    positions: list[int]  # each feature's place in the game
+    Under LIDE, a row that equals no fitted pattern gets the values of a `smoothed` surrogate of the patterns. Under an
+    older default fit, it gets those of `solve_unseen`.
+    """
+
+    game_positions: list[int]  # each feature's position in the game, which sorts them by number of levels
     game: Game
-    values: np.ndarray  # [solved target, pattern, the game's feature], with the target scaled to lie between 0 and 1
-    support: np.ndarray  # [pattern]: its rows. Without weights, these are the game's counts.
-    prior: Prior | None = None  # of an older default fit
+    values: np.ndarray  # [solved target, pattern, feature in the game's order], for a target scaled to 0..1
+    support: np.ndarray  # [pattern]: the number of rows. Without weights, these are the game's counts.
+    prior: Prior | None = None  # only for an older default fit
 
     @property
     def base_values(self) -> np.ndarray:
@@ -34,7 +38,7 @@ class PatternEngine(FittedEngine):
 
     @property
     def holds_targets(self) -> bool:
-        return self.prior is None or self.prior.least <= 1
+        return self.prior is None or self.prior.min_count <= 1
 
     @property
     def is_exact(self) -> bool:
@@ -42,61 +46,67 @@ class PatternEngine(FittedEngine):
 
     @property
     def codes(self) -> np.ndarray:
-        """[feature, pattern], in selection order."""
-        return self.game.codes[self.positions]
+        """The patterns' codes as [feature, pattern], best feature first."""
+        return self.game.codes[self.game_positions]
 
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        return PLAIN.tally(self.game.features[self.positions[feature]], self.game.count if weighted else self.support)
+        return PLAIN.tally(
+            self.game.features[self.game_positions[feature]], self.game.count if weighted else self.support
+        )
 
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return self.game.codes, self.game.count, self.game.own, self.game.base
 
-    def _in_units(self, codes: np.ndarray, values: np.ndarray, own: np.ndarray, support: np.ndarray) -> PatternResults:
+    def _in_target_units(
+        self, codes: np.ndarray, values: np.ndarray, full_worths: np.ndarray, support: np.ndarray
+    ) -> PatternResults:
+        """Return results for every target and in its units, given values and worths as the game holds them."""
         target = self.target
-        full = np.empty((len(codes), self.game.width, len(target.names)))
+        all_values = np.empty((len(codes), self.game.width, len(target.names)))
         for solved, part in enumerate(values):
-            full[:, :, solved] = part.take(self.positions, axis=1)
-        worths = own.T * 2.0 ** -worth_bits(self.game.width)
+            all_values[:, :, solved] = part.take(self.game_positions, axis=1)
+        worths = full_worths.T * 2.0 ** -worth_bits(self.game.width)
         if target.mirrored:
-            np.subtract(0.0, full[:, :, 0], out=full[:, :, 1])  # Negation would turn 0.0 into −0.0.
+            np.subtract(0.0, all_values[:, :, 0], out=all_values[:, :, 1])  # Negation would turn 0.0 into −0.0.
             worths = np.hstack([worths, 1 - worths])
         if target.span != 1:
-            full *= target.span
-        return PatternResults(codes, full, worths * target.span, target.low, support)
+            all_values *= target.span
+        return PatternResults(codes, all_values, worths * target.span, target.low, support)
 
-    def fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
-        """Return the results of some or all of the history's own patterns."""
+    def _fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
+        """Return the results of some or all of the fitted patterns."""
         game = self.game
-        codes = game.codes[:, which][self.positions].T.copy()
-        return self._in_units(codes, self.values[:, which], game.own[:, which], self.support[which])
+        codes = game.codes[:, which][self.game_positions].T.copy()
+        return self._in_target_units(codes, self.values[:, which], game.own[:, which], self.support[which])
 
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         if rows.records >= self.support.size:
-            return self.fitted_patterns(), rows
+            return self._fitted_patterns(), rows
         used, rows = rows.compacted()
-        return self.fitted_patterns(used), rows
+        return self._fitted_patterns(used), rows
 
     @cached_property
-    def _tables(self) -> TableSum:
-        return tables_of_patterns(self.game, self.codebook, self.positions, self.support, self.target)
+    def _smoothed_tables(self) -> TableSum:
+        """The solved tables that explain unseen patterns under LIDE. They are learnt when first needed."""
+        return tables_of_patterns(self.game, self.codebook, self.game_positions, self.support, self.target)
 
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
     ) -> PatternResults:
-        in_game = inputs[np.argsort(self.positions)]
+        in_game = inputs[np.argsort(self.game_positions)]
         positions = self.game.lookup.positions(in_game)
         values = self.values[:, positions]
-        own = self.game.own[:, positions]
+        full_worths = self.game.own[:, positions]
         unseen = np.flatnonzero(positions < 0)
         support = np.where(positions < 0, 0, self.support[positions])
         if unseen.size and not self.shares_residual:
             rows = in_game[:, unseen].T
             solved = solve_unseen(self.game, self.prior, rows, max_work, advance, adds_up=self.target.needs_balancing)
-            values[:, unseen], own[:, unseen] = solved
-        found = self._in_units(codes, values, own, support)
+            values[:, unseen], full_worths[:, unseen] = solved
+        results = self._in_target_units(codes, values, full_worths, support)
         if unseen.size and self.shares_residual:
-            backend = runner.host_for(steps=10 * unseen.size * len(self._tables.games))
-            smoothed = look_up(self._tables, self.target, inputs[:, unseen], backend, advance)
-            found.values[unseen] = smoothed.values
-            found.worths[unseen] = smoothed.worths
-        return found
+            backend = runner.host_for(steps=10 * unseen.size * len(self._smoothed_tables.games))
+            smoothed = look_up(self._smoothed_tables, self.target, inputs[:, unseen], backend, advance)
+            results.values[unseen] = smoothed.values
+            results.worths[unseen] = smoothed.worths
+        return results

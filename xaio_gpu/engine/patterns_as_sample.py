@@ -1,4 +1,4 @@
-"""A LIDE game's own patterns as a sample to learn from. Such a fit has no other."""
+"""The patterns of a LIDE fit as a sample to learn from, for its diagnostics and for rows that it has not seen."""
 
 import math
 from collections.abc import Sequence
@@ -25,18 +25,19 @@ from ..surrogate.surrogate import LearnerOptions, learn
 
 
 class PatternSample(NamedTuple):
-    """The candidates are the features, in selection order."""
+    """A sample whose records are patterns, and whose candidates are the explained features, best first."""
 
     sample: Sample
-    ties: list[FeatureMapping]
+    mappings: list[FeatureMapping]
 
 
-def means_of(game: Game) -> np.ndarray:
-    """Return [target, pattern], between 0 and 1."""
+def pattern_means(game: Game) -> np.ndarray:
+    """Return the mean of the scaled target, between 0 and 1, as [target, pattern]."""
     return game.total * (game.scale * 2.0 ** -worth_bits(game.width)) / game.count
 
 
-def _line_for_each_code(coding: Coding, rows: np.ndarray) -> Candidate:
+def _candidate_by_code(coding: Coding, rows: np.ndarray) -> Candidate:
+    """Return a feature as a candidate with one record for each code, given the rows of each code."""
     ranks = coding.ranks(np.ones(coding.labels.size, bool))
     count = coding.amount_codes.size
     amounts = SampledAmounts(np.where(ranks < count, ranks, np.nan), is_listed=True) if count > 1 else None
@@ -51,26 +52,38 @@ def as_sample(
     evidence: np.ndarray,
     scatter: np.ndarray,
 ) -> PatternSample:
-    """Return up to MOST_LINES patterns, large ones more readily, in an order that no Categorical's own affects."""
+    """Return the patterns as a sample, in an order that does not depend on the order of a Categorical's categories.
+
+    If there are more than `MAX_RECORDS`, that many are drawn by priority sampling, which favours large patterns.
+
+    Args:
+        positions: Each feature's position in the game.
+        evidence: [pattern]: the number of independent rows.
+        scatter: [target, pattern]: the variance of the scaled target among the pattern's rows.
+    """
     codes = game.codes[list(positions)]
     pairs = zip(codebook, codes, strict=True)
-    examples = [_line_for_each_code(coding, np.bincount(own, evidence, coding.labels.size)) for coding, own in pairs]
+    by_code = [
+        _candidate_by_code(coding, np.bincount(feature_codes, evidence, coding.labels.size))
+        for coding, feature_codes in pairs
+    ]
     hashes = np.zeros(evidence.size, np.uint64)
-    for one, own in zip(examples, codes, strict=True):
-        PLAIN.mix(hashes, one.codes.take(own))
+    for candidate, feature_codes in zip(by_code, codes, strict=True):
+        PLAIN.mix(hashes, candidate.codes.take(feature_codes))
     patterns = np.argsort(hashes)
-    chances = np.ones(patterns.size)
+    inclusion_chances = np.ones(patterns.size)
     if patterns.size > MAX_RECORDS:
-        priorities = np.random.RandomState(0).random_sample(patterns.size) / evidence[patterns]  # Its stream is frozen.
-        bound = np.partition(priorities, MAX_RECORDS)[MAX_RECORDS]
-        patterns = patterns[priorities < bound]
-        chances = np.minimum(evidence[patterns] * bound, 1)
-    ties = [FeatureMapping(j, one, codes[j, patterns]) for j, one in enumerate(examples)]
-    means = means_of(game).take(patterns, axis=1)
+        # NumPy promises never to change the stream of RandomState.
+        priorities = np.random.RandomState(0).random_sample(patterns.size) / evidence[patterns]
+        threshold = np.partition(priorities, MAX_RECORDS)[MAX_RECORDS]
+        patterns = patterns[priorities < threshold]
+        inclusion_chances = np.minimum(evidence[patterns] * threshold, 1)
+    mappings = [FeatureMapping(j, candidate, codes[j, patterns]) for j, candidate in enumerate(by_code)]
+    means = pattern_means(game).take(patterns, axis=1)
     sample = Sample(
-        candidates=[tie.examples.take(tie.codes) for tie in ties],
+        candidates=[mapping.examples.take(mapping.codes) for mapping in mappings],
         targets=means,
-        weights=game.count[patterns] / chances,
+        weights=game.count[patterns] / inclusion_chances,
         evidence=evidence[patterns],
         hashes=hashes[patterns],
         algebra=PLAIN.algebra,
@@ -79,13 +92,16 @@ def as_sample(
         adds_up=form.needs_balancing,
         scatter=scatter.take(patterns, axis=1),
     )
-    return PatternSample(sample, ties)
+    return PatternSample(sample, mappings)
 
 
-def among_its_likes(sample: Sample, feature: int) -> EffectTest:
-    """Return the test of a feature among the patterns that agree on all others. It sees interactions of any order."""
+def stratified_test(sample: Sample, feature: int) -> EffectTest:
+    """Return the χ² test of a feature within each set of patterns that agree on all other features.
+
+    Unlike the tests of a surrogate, it finds interactions of any order.
+    """
     assert sample.scatter is not None
-    others = [one.coded for position, one in enumerate(sample.candidates) if position != feature]
+    others = [candidate.coded for position, candidate in enumerate(sample.candidates) if position != feature]
     strata, _ = PLAIN.number(PLAIN.pack(others or [Codes(np.zeros(sample.records, np.int8), 1)]))
     rows = sample.evidence
     centred = sample.targets - sample.means
@@ -96,28 +112,33 @@ def among_its_likes(sample: Sample, feature: int) -> EffectTest:
     means = sums_by_cell(strata.values, centred * rows, strata.size) / np.bincount(strata.values, rows)
     chi_square = float((rows * (centred - means[:, strata.values]) ** 2).sum(axis=1).mean()) / variance
     # A target with heavy tails, such as a rare class, makes the statistic vary more in small patterns.
-    kurtosis = (
-        1 / variance if sample.is_binary else float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
-    )
-    has_likes = np.bincount(strata.values)[strata.values] > 1
-    effective = freedom / (1 + max(kurtosis - 3, 0) * float((has_likes / rows).sum()) / (2 * freedom))
-    score = float(normal_score(chi_square * effective / freedom, effective))
+    if sample.is_binary:
+        kurtosis = 1 / variance
+    else:
+        kurtosis = float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
+    shares_stratum = np.bincount(strata.values)[strata.values] > 1
+    effective_freedom = freedom / (1 + max(kurtosis - 3, 0) * float((shares_stratum / rows).sum()) / (2 * freedom))
+    score = float(normal_score(chi_square * effective_freedom / freedom, effective_freedom))
     return EffectTest(round(score, 4), math.log(2 * len(sample.candidates)))
 
 
 def tables_of_patterns(
     game: Game, codebook: Sequence[Coding], positions: Sequence[int], support: np.ndarray, form: TargetForm
 ) -> TableSum:
-    """Return the `smoothed` engine's. A pattern's rows are taken to vary about as much as the patterns' means do."""
-    means = means_of(game)
+    """Return the solved tables of a `smoothed` surrogate that is learnt from the patterns.
+
+    The rows themselves may be gone. So unless the target is a class, a pattern's rows are taken to vary about as much
+    as the patterns' means do.
+    """
+    means = pattern_means(game)
     scatter = means * (1 - means)
     if form.kind != "classes":
         scatter = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), scatter)
-    sample, ties = as_sample(game, codebook, positions, form, support.astype(np.float64), scatter)
+    sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), scatter)
     assert sample.scatter is not None
     sample = replace(sample, targets=form.low + form.span * sample.targets, scatter=form.span**2 * sample.scatter)
     surrogate = learn(sample, LearnerOptions(), is_whole=sample.records == support.size)
-    uncounted = UnsolvedTables(surrogate, ties, has_proxies=True)
-    weight_sum = PLAIN.tally_entries(uncounted.cells, stacked(list(game.codes[list(positions)])), game.count)
+    unsolved = UnsolvedTables(surrogate, mappings, has_proxies=True)
+    weight_sum = PLAIN.tally_entries(unsolved.cells, stacked(list(game.codes[list(positions)])), game.count)
     base = form.low + form.span * game.base[:, None] * 2.0 ** -worth_bits(game.width)
-    return uncounted.solved(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), PLAIN)
+    return unsolved.solved(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), PLAIN)

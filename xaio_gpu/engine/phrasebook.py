@@ -9,14 +9,14 @@ from ..encoding.roles import find_in_any_case
 from ..encoding.target_form import TargetForm
 from ..text.labels import label_text, loose_key
 
-QUOTE = "{value}"
+QUOTE = "{value}"  # in a phrase's text, stands for the row's value
 
 
 class Phrase(NamedTuple):
-    """One line of the table. A blank cell is None."""
+    """One row of the table of approved wording. A blank cell is None."""
 
     feature: str
-    direction: str | None
+    direction: str | None  # "for" or "against"
     value: str | None
     target: str | None  # the class that the direction is for or against
     code: str | None
@@ -24,6 +24,8 @@ class Phrase(NamedTuple):
 
 
 class _PhraseKey(NamedTuple):
+    """The reasons that a phrase applies to. None matches any value, any class or either direction."""
+
     feature: Hashable
     value: Hashable | None
     target: int | None
@@ -31,7 +33,10 @@ class _PhraseKey(NamedTuple):
 
 
 def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_PhraseKey]:
-    """Its own key, and then any that follows: what is for one of two classes is against the other."""
+    """Return a phrase's key, followed by any that it implies: what is for one of two classes is against the other.
+
+    A phrase for a class that the fit lacks has no key.
+    """
     value = loose_key(phrase.value)
     target = None if phrase.target is None else form.find(phrase.target)
     if phrase.target is not None and target is None:
@@ -39,20 +44,20 @@ def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_Phras
     if phrase.direction is None:
         return [_PhraseKey(feature, value, target, None)]
     is_for = phrase.direction == "for"
-    own = _PhraseKey(feature, value, target or 0, is_for)
-    return [own, _PhraseKey(feature, value, 1 - (target or 0), not is_for)] if len(form.names) == 2 else [own]
+    key = _PhraseKey(feature, value, target or 0, is_for)
+    return [key, _PhraseKey(feature, value, 1 - (target or 0), not is_for)] if len(form.names) == 2 else [key]
 
 
 @dataclass(frozen=True)
 class Phrasebook:
-    """The phrases that bear on one fit."""
+    """The approved phrases that apply to one fit."""
 
     phrases: dict[_PhraseKey, Phrase]
-    quoting: frozenset[Hashable]  # the features whose phrases depend on more than a row's code
+    quoting: frozenset[Hashable]  # the features whose phrases depend on a row's raw value, and not just its code
 
     @classmethod
     def of(cls, phrases: Iterable[Phrase], codebook: Sequence[Coding], form: TargetForm) -> "Phrasebook":
-        """Phrases for other features and classes are passed over."""
+        """Return the phrasebook of a fit. Phrases for other features and classes are ignored."""
         coding_of = {coding.name: coding for coding in codebook}
         by_key: dict[_PhraseKey, Phrase] = {}
         quoting = set()
@@ -61,18 +66,24 @@ class Phrasebook:
             if name is None:
                 continue
             keys = _keys_of(phrase, name, form)
-            by_key = dict.fromkeys(keys[1:], phrase) | by_key | dict.fromkeys(keys[:1], phrase)
+            stated, implied = dict.fromkeys(keys[:1], phrase), dict.fromkeys(keys[1:], phrase)
+            by_key = implied | by_key | stated  # An implied key never replaces another.
             if coding_of[name].blurs and (phrase.value is not None or QUOTE in phrase.text):
                 quoting.add(name)
         return cls(by_key, frozenset(quoting))
 
-    def find(self, feature: Hashable, label: Hashable, own: str | None, target: int, is_for: bool) -> Phrase | None:
-        """The most specific: by the row's own value, by its label, or by neither; and then by the direction.
+    def find(
+        self, feature: Hashable, label: Hashable, raw_value: str | None, target: int, is_for: bool
+    ) -> Phrase | None:
+        """Return the most specific phrase for a reason, or None if there is none.
 
-        Missing needs a line of its own, since words such as `too low` are untrue of it.
+        A phrase for the row's raw value comes first, then one for its label, and then one for any value. Among those,
+        one with a direction comes first. A missing value needs a phrase of its own, since words such as "too low" are
+        untrue of it.
         """
-        values = [loose_key(value) for value in (own, label_text(label)) if value is not None]
-        values += [] if label is None else [None]
-        ways = ((target, is_for), (target, None), (None, None))
-        keys = (_PhraseKey(feature, value, *way) for value in values for way in ways)
+        values = [loose_key(value) for value in (raw_value, label_text(label)) if value is not None]
+        if label is not None:
+            values.append(None)
+        directions = ((target, is_for), (target, None), (None, None))
+        keys = (_PhraseKey(feature, value, *direction) for value in values for direction in directions)
         return next((self.phrases[key] for key in keys if key in self.phrases), None)

@@ -11,29 +11,33 @@ from ..encoding.target_form import TARGET_TYPES
 
 @dataclass(frozen=True)
 class FitSettings:
-    """The checked options of one fit."""
+    """The checked options of one fit, which are saved with it."""
 
     engine_name: str
     number_of_features: int | None
     target_type: str
-    sample_size: int | None
-    display_size: int
+    sample_size: int | None  # the argument `num_samples_global_expl`
+    display_size: int  # the argument `num_samples_local_expl`
     max_work: float
     link: str
 
     @property
     def learns(self) -> bool:
-        """Whether the engine learns its bins and its features from the target."""
+        """Whether the engine learns a surrogate, and with it its bins and its features. LIDE does not."""
         return self.engine_name != "LIDE"
 
     def keeps_classless(self, roles: Roles) -> bool:
-        """XAIoGraphs keeps rows with no class set, so a call in its form, which must give its numbers, does too."""
+        """Return whether rows in which no class is set are kept.
+
+        XAIoGraphs keeps them. So does LIDE when the features are listed, since such a call must give XAIoGraphs'
+        numbers.
+        """
         return self.engine_name == "LIDE" and roles.listed
 
 
 @dataclass(frozen=True)
 class ExplainerOptions:
-    """The options in their one spelling."""
+    """The arguments of the Explainer's constructor, checked and in their canonical spelling."""
 
     engine_name: str
     destination: Path | None

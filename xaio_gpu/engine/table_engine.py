@@ -1,4 +1,4 @@
-"""The history of a `direct` or `smoothed` fit: a sum of solved tables, and no pattern."""
+"""The engine of a `direct` or `smoothed` fit."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,16 +14,10 @@ from ..shapley.table_sum import TableSum
 from .fitted_engine import FitInfo, FittedEngine, PatternResults
 
 
-def base_values_of(tables: TableSum, form: TargetForm) -> np.ndarray:
-    """Return the base value of every target, solved or not."""
-    base = tables.units.base[:, 0]
-    return np.append(base, 1 - base) if form.mirrored else base.copy()
-
-
 def look_up(
     tables: TableSum, form: TargetForm, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress
 ) -> PatternResults:
-    """Return the results of inputs[input, pattern], as yet without their support."""
+    """Return the results of inputs[input, pattern] for every target, without their support."""
     patterns = inputs.shape[1]
     values = np.empty((patterns, tables.width, len(form.names)))
     worths = np.empty((patterns, len(form.names)))
@@ -47,20 +41,21 @@ def look_up(
 
 @dataclass(frozen=True, kw_only=True)
 class TableEngine(FittedEngine):
-    """Its size does not depend on the number of fitted rows."""
+    """An engine that holds a sum of solved tables. It holds no pattern, so it does not grow with the fitted rows."""
 
     tables: TableSum
-    level_rows: Sequence[np.ndarray]  # per feature, [code]
-    level_weight_sum: Sequence[np.ndarray]  # the same, with each row counted by its integer weight
+    level_rows: Sequence[np.ndarray]  # per feature, [code]: the number of fitted rows
+    level_weight_sum: Sequence[np.ndarray]  # per feature, [code]: the sum of those rows' integer weights
     spread: float  # the mean distance of a fitted row's worth from the base value
-    pair_sizes: np.ndarray  # for each of `tables.pairs`, the mean size of its interaction
-    examples: np.ndarray  # [input, row]: typical rows
-    families: Sequence[Sequence[int]] = ()  # of features that are near copies of each other
+    pair_importance: np.ndarray  # for each of `tables.pairs`, its mean absolute interaction
+    examples: np.ndarray  # [input, row]: typical rows, which a report shows in place of real ones
+    families: Sequence[Sequence[int]] = ()  # the sets of features that are near copies of each other
     is_formula: bool = False
 
     @property
     def base_values(self) -> np.ndarray:
-        return base_values_of(self.tables, self.target)
+        base = self.tables.units.base[:, 0]
+        return np.append(base, 1 - base) if self.target.mirrored else base.copy()
 
     @property
     def holds_targets(self) -> bool:
@@ -88,7 +83,9 @@ class TableEngine(FittedEngine):
         return super()._fit_info()._replace(tables=self.tables, spread=self.spread)
 
     def _support(self, inputs: np.ndarray, backend: Backend) -> np.ndarray:
+        """Return the fewest fitted rows in any level or cell that each pattern uses."""
         support = np.full(inputs.shape[1], self.rows)
+        # The code −1, of a value that was never seen, takes the appended 0.
         rows_of = {j: np.append(self.level_rows[j], 0) for j in np.flatnonzero(self.is_used).tolist()}
 
         def lower(block: slice) -> None:
@@ -101,9 +98,8 @@ class TableEngine(FittedEngine):
 
     def explain_inputs(self, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress) -> PatternResults:
         """Return the results of inputs[input, pattern]."""
-        return look_up(self.tables, self.target, inputs, backend, advance)._replace(
-            support=self._support(inputs, backend)
-        )
+        results = look_up(self.tables, self.target, inputs, backend, advance)
+        return results._replace(support=self._support(inputs, backend))
 
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         inputs = np.zeros((self.tables.width + len(self.inputs), 0), np.int16) if rows.inputs is None else rows.inputs

@@ -1,4 +1,4 @@
-"""The Shapley values of a set of rows, as users get them."""
+"""The `Explanation` class: the Shapley values of a set of rows, as users get them."""
 
 import copy
 import html
@@ -14,7 +14,7 @@ from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions, Wording
-from ..results.explained import ExplainedRows, names_index, positions_of, standings
+from ..results.explained import ExplainedRows, count_ahead_and_tied, names_index, positions_of
 from ..tables.table import nearest_name
 from ..text.labels import MISSING
 from .levels import FeatureLevels, explained_levels
@@ -22,23 +22,42 @@ from .levels import FeatureLevels, explained_levels
 if TYPE_CHECKING:
     import shap
 
-NO_TABLES = "Interactions need a fit by the direct or the smoothed engine of this version. Fit again with one of those."
+NO_INTERACTIONS = (
+    "Interactions need a fit by the direct or the smoothed engine. LIDE, tree SHAP and fits in older file formats "
+    "have none. Fit with importance_engine='direct' or 'smoothed'."
+)
 
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
-    """One id or several, from any sequence, as a list."""
+    """Return one id, or any sequence of ids, as a list."""
     if np.isscalar(ids):
         return [ids]
     return ids.tolist() if hasattr(ids, "tolist") else list(ids)
 
 
 class Explanation:
-    """Shapley values, with what is needed to read them.
+    """The Shapley values of a set of rows, as `Explainer.explain` and `shap_explain` return them.
 
-    For every row and target, `base_values + values.sum(axis=1)` is its `worth`, and with `residual` its own target.
-    Each array is built anew whenever it is read, so it is yours to change; keep it in a variable.
+    Each row starts from a base value, which is the mean target, and each feature adds its Shapley value. The total is
+    the row's *worth*: the target that is expected of a row with those features. What remains of its actual target is
+    its *residual*:
 
-    `explanation[rows]` is the explanation of some rows, chosen by a position, a slice, positions or a mask.
+        base_values + values.sum(axis=1) == worth
+        worth + residual == the rows' targets
+
+    The last axis of these arrays has an entry for each of `target_names`: one for each class, or one for a numeric
+    target. Every array is built afresh each time that you read it. You can change it freely, and you should keep a
+    large one in a variable.
+
+    To select rows, index the explanation with a position, a slice, a list of positions or a mask, or call `with_ids`.
+    For the reasons of each row in words, call `reason_codes`.
+
+    Example:
+        >>> from xaio_gpu import Explainer
+        >>> from xaio_gpu.datasets import load_titanic
+        >>> explanation = Explainer().fit(load_titanic(), target_cols="survived").explain()
+        >>> explanation[:5].values.shape  # rows, features, classes
+        (5, 8, 2)
     """
 
     def __init__(self, explained: ExplainedRows) -> None:
@@ -48,6 +67,7 @@ class Explanation:
         return self._explained.rows.records
 
     def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> "Explanation":
+        """Return the explanation of some rows, chosen by a position, a slice, a list of positions or a mask."""
         if isinstance(rows, slice):
             return Explanation(self._explained.take(np.arange(*rows.indices(len(self)))))
         positions = np.atleast_1d(rows)
@@ -56,14 +76,14 @@ class Explanation:
                 "An Explanation is sliced by its rows' positions. For ids use with_ids(); for features or classes, "
                 "slice `values`."
             )
-        if positions.dtype == bool and positions.size != len(self):
+        if positions.dtype != bool:
+            return Explanation(self._explained.take(positions.astype(int)))
+        if positions.size != len(self):
             raise IndexError(f"The mask has {positions.size:,} values, but there are {len(self):,} rows.")
-        return Explanation(
-            self._explained.take(np.flatnonzero(positions) if positions.dtype == bool else positions.astype(int))
-        )
+        return Explanation(self._explained.take(np.flatnonzero(positions)))
 
     def with_ids(self, ids: Sequence[Hashable]) -> "Explanation":
-        """The explanation of the rows with these ids, in the order asked for."""
+        """Return the explanation of the rows with these ids, in that order. An unknown id raises ValueError."""
         return self[positions_of(self._explained.ids, as_ids(ids))]
 
     def __repr__(self) -> str:
@@ -75,90 +95,98 @@ class Explanation:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """(rows, features, targets): that of `values`."""
+        """The shape of `values`: (rows, features, targets)."""
         return len(self), len(self._explained.codebook), len(self._explained.target.names)
 
     @property
     def feature_names(self) -> list[Hashable]:
-        """The explained features, best first."""
+        """The names of the explained features, best first, in the order of the second axis of `values`."""
         return self._explained.feature_names
 
     @property
     def target_names(self) -> list[Hashable]:
-        """The targets, in the order given."""
+        """The names of the classes, or of the numeric target, in the order of the last axis of `values`."""
         return list(self._explained.target.names)
 
     @property
     def units(self) -> str:
-        """Of the values: "probability", "target" (its own units), or for a model "log-odds" or "raw score"."""
+        """The units of `values`: "probability", or "target" for those of a numeric target.
+
+        For tree SHAP, they may also be "log-odds" or "raw score".
+        """
         return self._explained.target.units
 
     @property
     def target(self) -> TargetForm:
-        """What is explained: its kind, its classes, and their titles."""
+        """A description of the target: its kind, its columns and its classes."""
         return copy.deepcopy(self._explained.target)
 
     @property
     def codebook(self) -> list[Coding]:
-        """For each feature, how its values were coded: its labels, and any edges."""
+        """The coding of each explained feature, with its labels and any bin edges."""
         return [coding.copy() for coding in self._explained.codebook]
 
     @property
     def base_values(self) -> np.ndarray:
-        """(targets,) The mean target over all fitted rows."""
+        """The mean target of the fitted rows, with shape (targets,)."""
         return self._explained.base_values.copy()
 
     @property
     def values(self) -> np.ndarray:
-        """(rows, features, targets) How much each feature moved each row from the base value."""
+        """How far each feature moved each row from the base value, with shape (rows, features, targets).
+
+        The values are in the target's units, such as probabilities. Unless `link` is "identity", they are converted
+        from the exact `link_values`.
+        """
         return self._explained.values()
 
     @property
     def worth(self) -> np.ndarray:
-        """(rows, targets) What is expected of each row, given all its features."""
+        """The target that is expected of each row, with shape (rows, targets): the base value plus its values."""
         return self._explained.worth()
 
     @property
     def link(self) -> str:
-        """The scale on which the values are exact: "identity", "logit" or "log"."""
+        """The scale on which the effects add up, and of `link_values`: "identity", "logit" or "log"."""
         tables = self._explained.fit_info.tables
         return tables.units.link.name if tables else "identity"
 
     @property
     def link_values(self) -> np.ndarray:
-        """(rows, features, targets) The exact Shapley values, on the link's scale."""
+        """The exact Shapley values on the scale that `link` names, with shape (rows, features, targets)."""
         tables = self._explained.fit_info.tables
         return self._explained.by_row(tables.link_values) if tables else self.values
 
     @property
     def link_base_values(self) -> np.ndarray:
-        """(targets,) What those start from: the mean score of the fitted rows."""
+        """The base of `link_values`, with shape (targets,): the fitted rows' mean score on the link's scale."""
         tables = self._explained.fit_info.tables
         if tables is None or self.link == "identity":
             return self.base_values
         return np.append(tables.link_base, -tables.link_base)[: len(self.target_names)]
 
     def interactions(self, pairs: Sequence[tuple[Hashable, Hashable]] | None = None) -> pd.DataFrame:
-        """What pairs of features do only together, as Shapley interaction indices on the link's scale.
+        """Return what pairs of features do only together, as Shapley interaction indices on the link's scale.
+
+        Only the `direct` and `smoothed` engines compute interactions. Otherwise this raises ValueError.
 
         Args:
-            pairs: By default, all that interact. Any other pair has 0.
+            pairs: Pairs of feature names. The default is every pair that interacts. Any other pair gets 0.
 
         Returns:
-            One line per row, pair and target: id, feature_1, feature_2, target, interaction.
+            A table with a row for each explained row, pair and target: id, feature_1, feature_2, target, interaction.
         """
         tables = self._explained.fit_info.tables
         if tables is None:
-            raise ValueError(NO_TABLES)
-        positions = (
-            tables.pairs
-            if pairs is None
-            else [(self._feature_position(a), self._feature_position(b)) for a, b in pairs]
-        )
-        distinct = {(min(pair), max(pair)): None for pair in positions}
-        found = self._explained.by_row(lambda codes, backend: tables.interaction_values(codes, list(distinct), backend))
-        first, second = np.array(list(distinct), int).reshape(-1, 2).T
-        rows, count, targets = found.shape
+            raise ValueError(NO_INTERACTIONS)
+        if pairs is None:
+            positions = tables.pairs
+        else:
+            positions = [(self._feature_position(a), self._feature_position(b)) for a, b in pairs]
+        distinct = list(dict.fromkeys((min(pair), max(pair)) for pair in positions))
+        values = self._explained.by_row(lambda codes, backend: tables.interaction_values(codes, distinct, backend))
+        first, second = np.array(distinct, int).reshape(-1, 2).T
+        rows, count, targets = values.shape
         names = names_index(self.feature_names)
         return pd.DataFrame(
             {
@@ -166,65 +194,73 @@ class Explanation:
                 "feature_1": names.take(np.tile(first.repeat(targets), rows)),
                 "feature_2": names.take(np.tile(second.repeat(targets), rows)),
                 "target": names_index(self.target_names).take(np.tile(np.arange(targets), rows * count)),
-                "interaction": found.ravel(),
+                "interaction": values.ravel(),
             },
             copy=False,
         )
 
     @property
     def data(self) -> np.ndarray:
-        """(rows, features) Each row's values as they were explained, as objects, with None for missing.
+        """The feature values as they were explained, as an object array with shape (rows, features).
 
-        A binned number is its bin's label. For tree SHAP, whose model saw the numbers, it is the number.
+        A missing value is None, and a binned number appears as its bin's label. For tree SHAP, whose model saw the
+        numbers, it is the number itself.
         """
         data = self._explained.row_labels()
         for j, amounts in enumerate(self._explained.amounts or []):
             if amounts is not None:
                 data[:, j] = amounts
-                data[amounts != amounts, j] = None
+                data[pd.isna(amounts), j] = None
         return data
 
     @property
     def codes(self) -> np.ndarray:
-        """(rows, features) Each value's place in its feature's order. Values never seen come after the others."""
+        """The position of each value among its feature's labels in `codebook`, with shape (rows, features).
+
+        Values that the fit never saw are numbered after those labels.
+        """
         return self._explained.codes().astype(np.int64)
 
     @property
     def residual(self) -> np.ndarray | None:
-        """(rows, targets) The row's target minus the worth of all features: what they cannot explain.
+        """Each row's target minus its worth, with shape (rows, targets): the part that no feature explains.
 
-        None if the rows came without a target, and NaN in a row whose target is missing or a new class.
+        It is None if the rows came without a target, and NaN for a row whose target is missing or is a new class.
         """
         return self._explained.residual()
 
     @property
     def support(self) -> np.ndarray | None:
-        """(rows,) The fewest fitted rows in any cell that the row uses. None for tree SHAP.
+        """The number of fitted rows that each row's values rest on, with shape (rows,). None for tree SHAP.
 
-        Under LIDE, that is how many equal the row on every explained feature.
+        That is the fewest fitted rows in any cell of the surrogate that the row uses. Under LIDE, it is the number that
+        equal the row on every explained feature.
         """
         support = self._explained.patterns.support
         return None if support is None else support.take(self._explained.rows.pattern)
 
     @property
     def ids(self) -> np.ndarray:
-        """(rows,) The id column if there is one, else the index."""
+        """Each row's id, with shape (rows,). Ids come from the id column if there is one, and else from the index."""
         return self._explained.ids.to_numpy(copy=True)
 
     @property
     def fit_id(self) -> str | None:
-        """That of the explainer. None for tree SHAP."""
+        """The hash that identifies the explainer's fit. None for tree SHAP."""
         return self._explained.fit_info.fit_id or None
 
     @property
     def weights(self) -> np.ndarray | None:
-        """(rows,) How much each counts in a mean: its count times its weight. None if all count alike."""
+        """Each row's count times its weight, with shape (rows,). None if the rows have neither."""
         weight_sum = self._explained.rows.weight_sum()
         return None if weight_sum is None else weight_sum.copy()
 
     @property
     def classes(self) -> np.ndarray:
-        """(rows,) The place in `target_names` of each row's winner if it has a target, else of its likeliest class."""
+        """The position in `target_names` of each row's class, with shape (rows,).
+
+        That is the row's winner (the class with the largest target) or, if it has no target, its likeliest class.
+        """
         return self._explained.classes()
 
     def _feature_position(self, feature: Hashable) -> int:
@@ -234,22 +270,27 @@ class Explanation:
         return names.index(feature)
 
     def amounts(self, feature: Hashable) -> np.ndarray | None:
-        """(rows,) For tree SHAP, a numeric feature's own numbers. Otherwise None."""
+        """Return a numeric feature's raw numbers, with shape (rows,), for tree SHAP. Otherwise return None."""
         position = self._feature_position(feature)
         amounts = self._explained.amounts[position] if self._explained.amounts else None
         return None if amounts is None else amounts.copy()
 
     def levels(self, feature: Hashable, target: Hashable | None = None) -> FeatureLevels:
-        """A feature's values, each with its rows and their mean Shapley value.
+        """Return one feature's values (`labels`), with their numbers of `rows` and their mean Shapley values (`means`).
 
-        Beyond ten, those that push the class `target` alike are merged.
+        Args:
+            feature: The feature's name.
+            target: If there are more than ten values, those with similar effects on this class are merged. The default
+                is the "yes" of two classes, or else the first.
         """
-        return explained_levels(
-            self._explained, self._feature_position(feature), self._explained.target.position(target)
-        )
+        explained = self._explained
+        return explained_levels(explained, self._feature_position(feature), explained.target.position(target))
 
     def to_frame(self) -> pd.DataFrame:
-        """One line per row, feature and target: id, feature, value (None if missing), target, shapley_value."""
+        """Return the values in long form, with a row for each explained row, feature and target.
+
+        The columns are id, feature, value (None if it is missing), target and shapley_value.
+        """
         rows, width, targets = self.shape
         return pd.DataFrame(
             {
@@ -263,9 +304,12 @@ class Explanation:
         )
 
     def to_shap(self, target: Hashable | None = None) -> "shap.Explanation":
-        """One class's values as a `shap.Explanation`, for shap's own plots. The default class is as in `plot`.
+        """Return one class's values as a `shap.Explanation`, for shap's own plots. shap ignores counts and weights.
 
-        Its `data` is each value's place in its feature's order (or a model's own numbers); `display_data` has labels.
+        The result's `data` holds `codes`, or the raw numbers for tree SHAP, and its `display_data` holds the labels.
+
+        Args:
+            target: The class. The default is the "yes" of two classes, or else the first.
         """
         shap = options.require("shap", "models")
         explained = self._explained
@@ -296,26 +340,29 @@ class Explanation:
         flat: bool = False,
         keep: Names | None = None,
     ) -> pd.DataFrame:
-        """One line per row, saying what drove its class. A blank row gets no verdict.
+        """Return each row's strongest reasons for one class, both as JSON and as a sentence.
+
+        A blank row, of which nothing is known, gets no verdict.
 
         Args:
-            top_k: The most reasons for a row. By default 10 in REASON_CODE, and 2 in the sentence.
-            target: The class to explain for every row, or a column of the new rows that holds each one's decision. By
-                default, the row's winner if it has a target, else its most likely class.
-            direction: Cite only the features that push "for" that class, or only those "against" it; or "both".
-            exclude: Columns never to cite. Their proxies still can be.
-            wording: Approved wording as a file or a table, in place of `Explainer.wording`. Or a dict of your own
-                words, by `(feature, value)` or `"<feature>_<value>"`.
-            strict: Raise ValueError for a reason that has no wording.
-            flat: Add each reason as columns: reason_1_feature, _value, _push, _code and _text, and so on.
-            keep: Columns of the new rows to pass through.
+            top_k: The most reasons for a row. The default is 10 in REASON_CODE, and 2 in the sentence.
+            target: The class to explain for every row, or a column of the new rows that holds each row's decision. The
+                default is the row's winner if it has a target, and else its likeliest class.
+            direction: "for" or "against", to cite only the features that push that way for the class, or "both".
+            exclude: Columns that are never cited. Their proxies still can be.
+            wording: Approved wording as a file or a table, in place of `Explainer.wording`. It may also be a dict of
+                your own phrases, keyed by `(feature, value)` or `"<feature>_<value>"`.
+            strict: Whether to raise ValueError for a reason that has no wording.
+            flat: Whether to add each reason as columns: reason_1_feature, _value, _push, _code and _text, and so on.
+            keep: Columns of the new rows to copy into the result.
 
         Returns:
-            id, target, worth, REASON_CODE, sentence, support, flags, fit_id. REASON_CODE is a JSON list of
-            `{"attr", "val", "pct"}`, largest |val| first: the feature, its Shapley value, and its percentage of Σ|val|
-            over all features. With approved wording, each also has a "code" and a "text".
+            A table with the columns id, target, worth, REASON_CODE, sentence, support, flags and fit_id. REASON_CODE is
+            a JSON list of `{"attr", "val", "pct"}`, with the largest |val| first. These are the feature, its Shapley
+            value, and its percentage of Σ|val| over all features. With approved wording, each reason also has a "code"
+            and a "text".
         """
-        request = ReasonOptions.of(
+        checked = ReasonOptions.of(
             top_k,
             target=target,
             direction=direction,
@@ -325,45 +372,47 @@ class Explanation:
             flat=flat,
             keep=keep,
         )
-        return reason_codes.reason_codes(self._explained, request)
+        return reason_codes.reason_codes(self._explained, checked)
 
     def global_importance(
         self, method: str = "mean_abs", *, top_k: int = 3, target: Hashable | None = None
     ) -> pd.DataFrame:
-        """Sum up the rows, by their counts and weights. A feature's size in a row is its |Shapley value|.
+        """Rank the features by their absolute Shapley values in these rows. Counts and weights are respected.
 
         Args:
-            method: "mean_abs" for its mean size; "top_k" for the share of rows in which it is among the `top_k`
-                largest; "mean_rank" for its mean rank, where lower is better. Tied features share their places.
-            top_k: For the method "top_k".
-            target: One class. By default, sizes are averaged over the targets.
+            method: "mean_abs" for the mean absolute value; "top_k" for the share of rows in which the feature is among
+                the `top_k` largest; or "mean_rank" for its mean rank, where lower is better. Features that are tied in
+                a row share their ranks.
+            top_k: The number of leading features that the method "top_k" counts.
+            target: One class. By default, the absolute values are averaged over all classes.
 
         Returns:
-            feature, importance, rank; best first.
+            A table with the columns feature, importance and rank, best first.
         """
         method = options.one_of("method", method, ("mean_abs", "top_k", "mean_rank"))
         top_k = options.positive("top_k", top_k)
-        sizes = np.abs(self._explained.patterns.values)
-        scores = sizes.mean(axis=2) if target is None else sizes[:, :, self._explained.target.position(target)]
+        absolute = np.abs(self._explained.patterns.values)
+        scores = absolute.mean(axis=2) if target is None else absolute[:, :, self._explained.target.position(target)]
         if method != "mean_abs":
-            ahead, tied = standings(scores, 0.0)
+            ahead, tied = count_ahead_and_tied(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)
         importance = pd.Series(self._explained.mean(scores))
         rank = importance.rank(method="min", ascending=method == "mean_rank").astype(np.int64)
         table = pd.DataFrame({"feature": names_index(self.feature_names), "importance": importance, "rank": rank})
-        return table.sort_values("rank", kind="stable", ignore_index=True).head(len(table) if len(self) else 0)
+        table = table.sort_values("rank", kind="stable", ignore_index=True)
+        return table if len(self) else table.head(0)
 
 
 def reasons_to_write(explanation: Explanation, request: ReasonOptions) -> Iterator[pd.DataFrame]:
-    """As `reasons.tables_to_write`."""
+    """Return an explanation's reason codes as a sequence of tables to be written to a file."""
     return reason_codes.tables_to_write(explanation._explained, request)
 
 
 def explained_of(explanation: Explanation) -> ExplainedRows:
-    """As the package holds it."""
+    """Return the internal form of an explanation, for the other parts of the package."""
     return explanation._explained
 
 
 def name_of_row(one_row: Explanation) -> Hashable:
-    """Its id or, failing that, its index: good enough for a title."""
+    """Return the id of an explanation's first row, for a title. If the fit's id column is absent, return its index."""
     return one_row._explained.rows.ids[0]

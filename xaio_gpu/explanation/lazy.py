@@ -1,4 +1,4 @@
-"""Explains a Dask DataFrame lazily, partition by partition. Importing this module needs Dask."""
+"""The lazy explanation of a Dask DataFrame, partition by partition. Importing this module needs Dask."""
 
 import os
 from collections.abc import Callable, Hashable, Sequence
@@ -36,14 +36,14 @@ from .explanation import Explanation
 DaskArray = Any
 
 _TEXT_COLUMNS = ("target", "feature", "value", "feature_value", "REASON_CODE", "sentence", "reason", "flags", "fit_id")
-_INSTEAD = (
+_ADVICE = (
     "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as explainer.sample() "
     "or df.head(1000)."
 )
 
 
 class _SharedTaskState:
-    """What the tasks of one table share. A worker's tasks have one copy between them."""
+    """The engine and the options that the tasks of one table share. Each worker has one copy for all its tasks."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class _SharedTaskState:
         hardware: Hardware,
     ) -> None:
         self.engine = engine
-        self.fitted = fitted  # if the frame is the one that was fitted
+        self.fitted = fitted  # the reader of the fitted rows, or None for new rows
         self.max_work = max_work
         self.id_col = id_col
         self.hardware = hardware
@@ -63,62 +63,67 @@ class _SharedTaskState:
     def _new_rows(self, df: AnyTable) -> NewRows:
         return NewRows.of(Table(df), self.engine, self.id_col)
 
-    def tally(self, df: AnyTable) -> feed_check.FeedCounts:
-        with Runner(self.hardware, self._leave_gpu) as runner:
-            return self._new_rows(df).tally(runner)
+    def count_feed(self, df: AnyTable) -> feed_check.FeedCounts:
+        with Runner(self.hardware, self._fall_back_to_cpu) as runner:
+            return self._new_rows(df).count_feed(runner)
 
     def drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
-        with Runner(self.hardware, self._leave_gpu) as runner:
+        with Runner(self.hardware, self._fall_back_to_cpu) as runner:
             return self._new_rows(df).drift(runner)
 
     def explain(self, df: AnyTable) -> ExplainedRows:
-        with Runner(self.hardware, self._leave_gpu) as runner:
+        with Runner(self.hardware, self._fall_back_to_cpu) as runner:
             fitted = self.fitted
             if fitted is None:
                 return self._new_rows(df).explain(self.max_work, runner, check=None)
             on_device = library(df) == "cudf"
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
-            if rows is None:
+            if rows is None:  # The partition has no fitted row.
                 return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), input_rows=None)
             return ExplainedRows.of_fitted(self.engine, rows, runner.host)
 
-    def _leave_gpu(self, cause: str) -> None:
+    def _fall_back_to_cpu(self, cause: str) -> None:
         self.hardware = replace(self.hardware, backend="cpu")
-        mine = object()
-        if self._first_failure.setdefault("task", mine) is mine:  # Several tasks may fail at once.
+        token = object()
+        if self._first_failure.setdefault("task", token) is token:  # Of tasks that fail at once, only one warns.
             warn_of_fallback(cause)
 
 
-def _summarise(df: AnyTable, job: _SharedTaskState, step: Callable[[_SharedTaskState, AnyTable], object]) -> TaskResult:
-    return TaskResult(step(job, df))
+def _summarise(
+    df: AnyTable, state: _SharedTaskState, step: Callable[[_SharedTaskState, AnyTable], object]
+) -> TaskResult:
+    return TaskResult(step(state, df))
 
 
 def _read_once(
-    df: DaskFrame, make_job: Callable[[Hardware], _SharedTaskState], hardware: Hardware, step: Callable, merge: Callable
+    df: DaskFrame,
+    make_state: Callable[[Hardware], _SharedTaskState],
+    hardware: Hardware,
+    step: Callable,
+    merge: Callable,
 ) -> Any:
-    """The merged result of a step on each partition."""
+    """Run a step on each partition now, and return the merged result."""
     workers = Workers(hardware)
-    job = workers.shared(make_job(workers.hardware))
-    tasks = [dask.delayed(_summarise)(partition, job, step) for partition in df.to_delayed()]
+    state = workers.shared(make_state(workers.hardware))
+    tasks = [dask.delayed(_summarise)(partition, state, step) for partition in df.to_delayed()]
     with naming_files(df):
         return workers.merged(tasks, merge)
 
 
 def drift_tally(df: DaskFrame, engine: FittedEngine, hardware: Hardware) -> drift_counts.DriftCounts | None:
-    """Of all the partitions."""
-    layout = ColumnMapping.of(Table.of(df), engine, id_choice=False)
-    make_job = partial(_SharedTaskState, engine, None, 0, False)
-    return _read_once(
-        df[list(dict.fromkeys(layout.names))], make_job, hardware, _SharedTaskState.drift, drift_counts.merge
-    )
+    """Return the drift counts of all partitions, or None if there are no rows."""
+    mapping = ColumnMapping.of(Table.of(df), engine, id_choice=False)
+    needed = df[list(dict.fromkeys(mapping.names))]
+    make_state = partial(_SharedTaskState, engine, None, 0, False)
+    return _read_once(needed, make_state, hardware, _SharedTaskState.drift, drift_counts.merge)
 
 
-def _result(df: AnyTable, job: _SharedTaskState, build: Callable[[ExplainedRows], object]) -> object:
-    return build(job.explain(df))
+def _build_result(df: AnyTable, state: _SharedTaskState, build: Callable[[ExplainedRows], object]) -> object:
+    return build(state.explain(df))
 
 
-def _as_text(tabulate: Callable[[ExplainedRows], pd.DataFrame], explained: ExplainedRows) -> pd.DataFrame:
-    """Every partition must have the same types, whichever values it happens to hold."""
+def _with_text_columns(tabulate: Callable[[ExplainedRows], pd.DataFrame], explained: ExplainedRows) -> pd.DataFrame:
+    """Return a partition's table with its labels as strings, so that all partitions have the same types."""
     table = tabulate(explained)
     text = [name for name in table if name in _TEXT_COLUMNS or isinstance(table[name].dtype, pd.CategoricalDtype)]
     return table.astype(dict.fromkeys(text, "string[pyarrow]"))
@@ -129,7 +134,11 @@ def _to_frame(explained: ExplainedRows) -> pd.DataFrame:
 
 
 class LazyExplanation:
-    """The explanation of a Dask DataFrame. Its tables are Dask DataFrames with the same partitions, and all text."""
+    """The explanation of the rows of a Dask DataFrame. No row is explained until a result is computed.
+
+    Its tables are Dask DataFrames with the same partitions as the input, in which names and labels are strings. It has
+    none of the per-row arrays of an `Explanation`, since they would bring every row to the client.
+    """
 
     def __init__(
         self,
@@ -141,96 +150,108 @@ class LazyExplanation:
         check: feed_check.FeedCheck | None = None,
         fitted: Reader[CodedRows] | None = None,
     ) -> None:
-        layout = ColumnMapping.of(Table.of(df), engine, id_col)  # names a missing column now
+        mapping = ColumnMapping.of(Table.of(df), engine, id_col)  # raises now if a column is missing
         self._df = df
-        self._needed = list(df.columns) if fitted else layout.names
+        self._needed = list(df.columns) if fitted else mapping.names
         self._engine = engine
-        self._job = partial(_SharedTaskState, engine, fitted, max_work, id_col)
+        self._make_state = partial(_SharedTaskState, engine, fitted, max_work, id_col)
         self._hardware = hardware
         self._check = check
 
     @classmethod
     def of_fitted(cls, rows: KeptReader[CodedRows], engine: FittedEngine, hardware: Hardware) -> "LazyExplanation":
-        """Of the rows of a fit on Dask."""
+        """Return the explanation of the rows of a fit on Dask."""
         assert isinstance(rows.pass_runner, DaskSource)
         return cls(rows.pass_runner.only(rows.reader.columns), engine, 0, hardware, fitted=rows.reader)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
-            raise AttributeError(f"{name} would pull every row to the client. {_INSTEAD}")
+            raise AttributeError(f"{name} would pull every row to the client. {_ADVICE}")
         raise AttributeError(name)
 
     def __getitem__(self, rows: object) -> NoReturn:
-        raise TypeError(f"Rows on Dask have no positions to slice by. {_INSTEAD}")
+        raise TypeError(f"Rows on Dask have no positions to slice by. {_ADVICE}")
 
     def __repr__(self) -> str:
         return f"<LazyExplanation of {self._df.npartitions:,} partitions: features {self.feature_names}>"
 
     @property
     def feature_names(self) -> list[Hashable]:
-        """The explained features, best first."""
+        """The names of the explained features, best first."""
         return [coding.name for coding in self._engine.codebook]
 
     @property
     def target_names(self) -> list[Hashable]:
-        """The targets, in the order given."""
+        """The names of the classes, or of the numeric target."""
         return list(self._engine.target.names)
 
     @property
     def base_values(self) -> np.ndarray:
-        """(targets,) The mean target over all fitted rows."""
+        """The mean target of the fitted rows, with shape (targets,)."""
         return self._engine.base_values
 
     @property
     def units(self) -> str:
-        """Of the values."""
+        """The units of the Shapley values: "probability", or "target" for those of a numeric target."""
         return self._engine.target.units
 
     @property
     def fit_id(self) -> str:
-        """That of the explainer."""
+        """The hash that identifies the explainer's fit."""
         return self._engine.fit_info.fit_id
 
-    def _with(self, others: Sequence[Hashable]) -> DaskFrame:
-        """The frame with the columns that are needed and any of these, so that no others are read."""
-        found = [find_in_any_case(name, list(self._df.columns)) for name in others]
-        return self._df[list(dict.fromkeys([*self._needed, *(name for name in found if name is not None)]))]
+    def _needed_and(self, others: Sequence[Hashable]) -> DaskFrame:
+        """Return the frame with just the needed columns and any of `others`, so that no more are read."""
+        in_table = [find_in_any_case(name, list(self._df.columns)) for name in others]
+        return self._df[list(dict.fromkeys([*self._needed, *(name for name in in_table if name is not None)]))]
 
     def _check_feed(self) -> None:
-        """The feed is judged as a whole, so it is read for that alone, once."""
+        """Check the feed, unless it has passed already. It is judged as a whole, which takes a read of its own."""
         if self._check:
-            self._check(_read_once(self._with([]), self._job, self._hardware, _SharedTaskState.tally, feed_check.merge))
+            self._check(
+                _read_once(
+                    self._needed_and([]),
+                    self._make_state,
+                    self._hardware,
+                    _SharedTaskState.count_feed,
+                    feed_check.merge,
+                )
+            )
         self._check = None
 
     def _tasks(self, df: DaskFrame, build: Callable[[ExplainedRows], object]) -> list[Delayed]:
         self._check_feed()
-        arguments = Workers.shared(self._job(for_tasks(self._hardware))), Workers.shared(build)
-        return [dask.delayed(_result)(partition, *arguments) for partition in df.to_delayed()]
+        arguments = Workers.shared(self._make_state(for_tasks(self._hardware))), Workers.shared(build)
+        return [dask.delayed(_build_result)(partition, *arguments) for partition in df.to_delayed()]
 
     def table(self, tabulate: Callable[[ExplainedRows], pd.DataFrame], others: Sequence[Hashable] = ()) -> DaskFrame:
-        """A table of each partition's rows, which may need other columns than those explained."""
-        build = partial(_as_text, tabulate)
-        meta = _result(without_rows(self._df), self._job(Hardware("numpy")), build)
-        return dask.dataframe.from_delayed(self._tasks(self._with(others), build), meta=meta, verify_meta=False)
+        """Return a Dask DataFrame of `tabulate`'s table for each partition. `others` names any extra columns."""
+        build = partial(_with_text_columns, tabulate)
+        meta = _build_result(without_rows(self._df), self._make_state(Hardware("numpy")), build)
+        return dask.dataframe.from_delayed(self._tasks(self._needed_and(others), build), meta=meta, verify_meta=False)
 
     def array(self, build: Callable[[ExplainedRows], np.ndarray]) -> DaskArray:
-        """An array [row, feature, target] of each partition's rows, whose number is not known beforehand."""
+        """Return a Dask array [row, feature, target] of `build`'s array for each partition. Its length is unknown."""
         shape = (np.nan, len(self.feature_names), len(self.target_names))
-        chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(self._with([]), build)]
+        chunks = [dask.array.from_delayed(task, shape, np.float64) for task in self._tasks(self._needed_and([]), build)]
         return dask.array.concatenate(chunks)
 
     def to_frame(self) -> DaskFrame:
-        """As `Explanation.to_frame`."""
+        """Return the values in long form, as a Dask DataFrame: id, feature, value, target, shapley_value."""
         return self.table(_to_frame)
 
     def reason_codes(self, top_k: int | None = None, **options: Any) -> DaskFrame:
-        """As `Explanation.reason_codes`."""
-        request = ReasonOptions.of(top_k, **options)
-        others = request.keep if request.target is None else [request.target, *request.keep]
-        return self.table(partial(reason_codes.reason_codes, request=request), others)
+        """Return each row's strongest reasons, as a Dask DataFrame. It takes `Explanation.reason_codes`' options."""
+        checked = ReasonOptions.of(top_k, **options)
+        others = checked.keep if checked.target is None else [checked.target, *checked.keep]
+        return self.table(partial(reason_codes.reason_codes, request=checked), others)
 
     def to_parquet(self, folder: str | os.PathLike, top_k: int | None = None, **options: Any) -> None:
-        """Write those to a new folder that all workers can reach. It appears whole or not at all."""
+        """Write the reason codes as Parquet files, in a folder that appears whole or not at all.
+
+        The folder must be new or empty, and all workers must be able to reach it. The other arguments are those of
+        `Explanation.reason_codes`.
+        """
         folder = Path(folder).absolute()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise ValueError(f"{folder} exists and is not an empty folder. Choose a new one.")

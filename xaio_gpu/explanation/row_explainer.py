@@ -1,4 +1,4 @@
-"""Explains rows by one fit: the fitted rows or new ones, in memory or lazily on Dask."""
+"""The explaining of rows by one fit: its own rows or new ones, in memory or lazily on Dask."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -26,17 +26,22 @@ if TYPE_CHECKING:
 
 @dataclass
 class RowExplainer:
-    """A fit, and the results for its rows that were costly to work out. Those caches change no result."""
+    """A fit, with caches of the costly results for its rows. The caches change no result."""
 
     fit: Fit
-    backend_used: str  # by the fit or, if it was loaded, for the latest new rows
+    backend_used: str  # the back end of the fit or, if that was loaded, of the latest new rows
     _samples: dict[int, CodedRows] = field(default_factory=dict)  # by size
     _all_rows: ExplainedRows | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """Return a state without the caches, so that a pickle does not grow with the results that were read."""
+        return {**vars(self), "_samples": {}, "_all_rows": None}
 
     def _in_memory(self, hardware: Hardware) -> ExplainedRows | None:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
         rows = self.fit.require_fitted_rows().explained.held
         engine = self.fit.engine
+        # Setting the wording or the reading replaces the engine, and so makes the cache stale.
         if rows and (self._all_rows is None or self._all_rows.fit_info is not engine.fit_info):
             with Runner(hardware) as runner:
                 self._all_rows = ExplainedRows.of_fitted(engine, rows, runner.host)
@@ -63,7 +68,7 @@ class RowExplainer:
         return build(explained) if explained else self._on_dask(hardware).array(build)
 
     def sample(self, size: int | None = None) -> ExplainedRows:
-        """Return the results of some explained rows, in the classes' ratios. By default, those on display."""
+        """Return the results of `size` explained rows, stratified by class. The default is the display size."""
         size = size or self.fit.settings.display_size
         if size not in self._samples:
             fitted_rows = self.fit.require_fitted_rows()
@@ -73,13 +78,13 @@ class RowExplainer:
     def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
         rows = self.fit.require_fitted_rows().explained
-        found = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
-        return ExplainedRows.of_fitted(self.fit.engine, found.take(positions_of(found.ids, as_ids(ids))))
+        in_memory = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
+        return ExplainedRows.of_fitted(self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))))
 
     def explain_in_memory(
         self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
     ) -> Explanation:
-        """Return the explanation of new rows that are in main memory or on a device."""
+        """Return the explanation of new rows that are in main memory or on a GPU."""
         check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
         new_rows = NewRows.of(Table.of_new_rows(df), self.fit.engine, id_col)
         with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
@@ -102,5 +107,5 @@ class RowExplainer:
     def check_feed(self, parts: Iterable[AnyTable], hardware: Hardware) -> None:
         """Raise BrokenFeedError if the new rows of all these tables, taken together, are broken."""
         with Runner(hardware) as runner:
-            tallies = [NewRows.of(Table(part), self.fit.engine).tally(runner) for part in parts]
-        feed_check.refuse_broken(self.fit, feed_check.merge(tallies))
+            counts = [NewRows.of(Table(part), self.fit.engine).count_feed(runner) for part in parts]
+        feed_check.refuse_broken(self.fit, feed_check.merge(counts))

@@ -1,4 +1,4 @@
-"""A row's way from the base value to what is expected of it: the numbers and the words of a waterfall."""
+"""The numbers and the words of a waterfall, which leads from the base value to one row's worth."""
 
 import math
 from collections.abc import Collection
@@ -10,59 +10,58 @@ from ..common.figures import Figures, counted, in_a_list
 from ..reasons.phrases import value_in_words
 from .explanation import Explanation, explained_of
 
-MAX_CITED = 2  # reasons, in a sentence
+MAX_CITED = 2  # the most reasons in a sentence
 
 
 class WaterfallStep(NamedTuple):
-    """One feature's push, or that of several."""
+    """The push of one feature, or of several that are merged."""
 
     feature: str | None  # None for several
-    value: str
+    value: str  # the feature's value in words or, for several, their number
     push: float
 
     @property
     def name(self) -> str:
-        """In words."""
+        """The step in words, such as "gender is male" or "3 other columns"."""
         return self.value if self.feature is None else f"{self.feature} is {self.value}"
 
 
 class Waterfall(NamedTuple):
-    """Its steps are the largest first."""
+    """One row's steps from the base value to its worth for one class, largest first."""
 
     base: float
     steps: list[WaterfallStep]
-    actual: float | None
+    actual: float | None  # the row's target, if it has one
     support: int | None
 
     @property
     def expected(self) -> float:
-        """Where the steps lead."""
+        """The row's worth: the base value plus all the pushes."""
         return self.base + sum(step.push for step in self.steps)
 
     def merging(self, features: Collection[str | None]) -> "Waterfall":
-        """With those as one last step."""
-        kept = [step for step in self.steps if step.feature not in features]
+        """Return the waterfall with the steps of these features merged into one last step."""
         pushes = [step.push for step in self.steps if step.feature in features]
-        return (
-            self._replace(steps=[*kept, WaterfallStep(None, counted(len(pushes), "other column"), sum(pushes))])
-            if pushes
-            else self
-        )
+        if not pushes:
+            return self
+        kept = [step for step in self.steps if step.feature not in features]
+        merged = WaterfallStep(None, counted(len(pushes), "other column"), sum(pushes))
+        return self._replace(steps=[*kept, merged])
 
     def as_shown(self, figures: Figures) -> "Waterfall":
-        """Rounded, so that it adds up in these figures."""
+        """Return the waterfall rounded to the precision of `figures`, so that the printed numbers add up."""
         pushes = figures.adding_up(self.base, [step.push for step in self.steps], self.expected)
         steps = [step._replace(push=push) for step, push in zip(self.steps, pushes, strict=True)]
         actual = None if self.actual is None else figures.rounded(self.actual)
         return Waterfall(figures.rounded(self.base), steps, actual, self.support)
 
     def reasons(self, figures: Figures) -> list[WaterfallStep]:
-        """The strongest single features that push the way the row goes."""
+        """Return the strongest steps of single features that push in the row's overall direction."""
         change = figures.rounded(self.expected - self.base)
         return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MAX_CITED]
 
     def sentence(self, title: str, figures: Figures) -> str:
-        """Of a way as it is shown. `title` is that of the class or the amount."""
+        """Return a sentence about a rounded waterfall. `title` names the class or the numeric target."""
         change = figures.rounded(self.expected - self.base)
         overall = figures.mean(self.base)
         if figures.is_chance:
@@ -71,22 +70,21 @@ class Waterfall(NamedTuple):
             subject, lower, higher, same = f"The expected {title}", "lower", "higher", "the same"
         if not change:
             return f"{subject} is {same} as overall ({overall})."
-        opening = (
-            f"{subject} is {higher if change > 0 else lower} ({figures.mean(self.expected)}, against {overall} overall)"
-        )
+        comparison = higher if change > 0 else lower
+        opening = f"{subject} is {comparison} ({figures.mean(self.expected)}, against {overall} overall)"
         reasons = self.reasons(figures)
         if not reasons:
             return f"{opening}."
-        leads = max(self.steps, key=lambda step: step.push * change).feature is not None
+        cites_strongest = max(self.steps, key=lambda step: step.push * change).feature is not None
         cited = in_a_list(f"{step.name} ({figures.change(step.push)})" for step in reasons)
-        return f"{opening}, {'mainly' if leads else 'partly'} because {cited}."
+        return f"{opening}, {'mainly' if cites_strongest else 'partly'} because {cited}."
 
 
 def _values_in_words(rows: Explanation) -> list[list[str]]:
-    """[feature][row]. A model saw a number itself, and not its bin."""
+    """Return each value in words, as [feature][row]. Under tree SHAP, a number is given itself, and not its bin."""
     explained = explained_of(rows)
-    found: list[list[str]] = []
-    for coding, values in zip(rows.codebook, rows.data.T.tolist(), strict=True):
+    by_feature: list[list[str]] = []
+    for feature, (coding, values) in enumerate(zip(rows.codebook, rows.data.T.tolist(), strict=True)):
         has_numbers = rows.amounts(coding.name) is not None
         words = {
             value: f"{value:,.6g}" if has_numbers and value is not None else value_in_words(coding, value)
@@ -94,32 +92,32 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
         }
         if rows.support is not None:
             words |= {value: f"{words[value]} (never seen)" for value in set(words) - set(coding.labels.tolist())}
-        cycles = explained.cycle_words(len(found))
+        cycles = explained.cycle_words(feature)
         in_cycles = [None] * len(values) if cycles is None else cycles[explained.rows.pattern].tolist()
-        found.append([cycle or words[value] for cycle, value in zip(in_cycles, values, strict=True)])
-    return found
+        by_feature.append([cycle or words[value] for cycle, value in zip(in_cycles, values, strict=True)])
+    return by_feature
 
 
 def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Waterfall]]:
-    """For each of these classes, every row's."""
+    """Return every row's waterfall, for each of the classes at these positions."""
     names = list(map(str, rows.feature_names))
     words = _values_in_words(rows)
     values = rows.values
     residual = rows.residual
     support = rows.support
-    found: dict[int, list[Waterfall]] = {}
+    by_target: dict[int, list[Waterfall]] = {}
     for target in targets:
         base = float(rows.base_values[target])
         pushes = values[:, :, target]
         actual = base + pushes.sum(axis=1) + (np.nan if residual is None else residual[:, target])
         orders = np.argsort(-np.abs(pushes), axis=1, kind="stable").tolist()
-        found[target] = [
+        by_target[target] = [
             Waterfall(
                 base=base,
-                steps=[WaterfallStep(names[j], words[j][row], own[j]) for j in order],
+                steps=[WaterfallStep(names[j], words[j][row], row_pushes[j]) for j in order],
                 actual=None if math.isnan(actual[row]) else float(actual[row]),
                 support=None if support is None else int(support[row]),
             )
-            for row, (own, order) in enumerate(zip(pushes.tolist(), orders, strict=True))
+            for row, (row_pushes, order) in enumerate(zip(pushes.tolist(), orders, strict=True))
         ]
-    return found
+    return by_target

@@ -1,7 +1,7 @@
-"""Tells a broken feed of new rows from a sound one. docs/notices.md gives the rule.
+"""The check that tells a broken feed of new rows from a sound one. docs/notices.md gives the rule.
 
-No subset of the fit's own rows can be refused, since a column is broken only by more rows than the whole fit had of
-their kind. A shift among values that the fit knows is drift, and no concern of this module.
+No subset of the fitted rows can be refused, since a column is broken only if it has more bad rows than the whole fit
+had of their kind. A shift among values that the fit knows is drift, which is not checked here.
 """
 
 from collections import Counter
@@ -20,35 +20,43 @@ from ..text import parsing
 from ..text.labels import show
 from .fit_result import Fit
 
-NEARLY_ALL = 0.9  # of the rows that the fit would expect to be sound
-MIN_EXPECTED = 10  # sound rows; fewer may all be absent by chance
-MAX_UNCLEAR = 0.1  # of a column's rows; more are no odd cells, but its spelling
-NEGLIGIBLE = 0.1  # of the largest importance, for a feature that does not beat chance
-MAX_NAMED = 5  # columns, in a message
+NEARLY_ALL = 0.9  # the share of the expected sound rows that bad ones must replace
+MIN_EXPECTED = 10  # the fewest sound rows that must be expected, since fewer could all be absent by chance
+MAX_UNCLEAR = 0.1  # If a larger share of a column's rows is ambiguous, its spelling is at fault, and not a few cells.
+NEGLIGIBLE = 0.1  # the share of the top importance up to which a feature that is within chance may be broken
+MAX_NAMED = 5  # the most columns that one message describes
 
 
 class BrokenFeedError(OptionError):
-    """A column that matters is missing, unseen, out of range or one constant in nearly all the new rows."""
+    """The error for new rows in which a column that matters looks broken. It is a ValueError.
+
+    Such a column is missing, unseen, out of range or stuck at one number in nearly all of the rows.
+    """
 
 
 class ColumnCounts(NamedTuple):
-    """One column's new rows."""
+    """The counts of one column's new rows, beside those of its fitted rows."""
 
     name: Hashable
     unit: Unit | None
     usual: ColumnBaseline
-    rows: np.ndarray  # [state]
-    examples: dict[ValueState, Hashable]  # of a value that is unseen, and of one that is rare
-    constants: Counter[float]  # the rows of any amount that fills most of a part
-    unclear: str  # why some of the unseen ones were not read, if that is so
+    rows: np.ndarray  # [state]: the number of new rows in each ValueState
+    examples: dict[ValueState, Hashable]  # a value that is unseen, and one that is rare, if there are any
+    constants: Counter[float]  # the rows of each number that dominates some part of the feed
+    unclear: str  # the message about any values whose spelling was too ambiguous to read
 
 
 FeedCounts = list[ColumnCounts]
 FeedCheck = Callable[[FeedCounts], None]
 
 
-def _constant(checked: CheckedColumn, by_code: np.ndarray, counts: Array | None, backend: Backend) -> dict[float, int]:
-    """Return the commonest amount with its rows, if most rows lie in one code or bin. A date or a year may well."""
+def _dominant_number(
+    checked: CheckedColumn, by_code: np.ndarray, counts: Array | None, backend: Backend
+) -> dict[float, int]:
+    """Return {the commonest number: its rows} if most rows have one known code or bin, and else an empty dict.
+
+    Dates and years are exempt, since a sound feed may well have just one.
+    """
     coding = checked.coding
     column = checked.column
     code = int(by_code.argmax())
@@ -60,31 +68,31 @@ def _constant(checked: CheckedColumn, by_code: np.ndarray, counts: Array | None,
         return {float(amount): int(by_code[code])} if isinstance(amount, int | float) else {}
     if isinstance(column, NumberColumn):
         values, rows = np.unique(backend.sample(column.known(backend)), return_counts=True)
-        is_it = (column.values == values[rows.argmax()].item()).view(np.int8)
-        return {float(values[rows.argmax()]): int(backend.tally(Codes(is_it, 2), counts)[1])}
+        is_commonest = (column.values == values[rows.argmax()].item()).view(np.int8)
+        return {float(values[rows.argmax()]): int(backend.tally(Codes(is_commonest, 2), counts)[1])}
     levels = column.levels(backend, counts)
     (amount,) = parsing.read_amounts(
         coding.name, levels.values(np.array([levels.rows.argmax()])), "number", checked.spelling
     )
-    return {float(amount): int(levels.rows.max())} if amount == amount else {}
+    return {float(amount): int(levels.rows.max())} if not np.isnan(amount) else {}
 
 
-def tally_column(checked: CheckedColumn, counts: Array | None, backend: Backend) -> ColumnCounts:
-    """`counts` are the rows that each line stands for."""
+def count_column(checked: CheckedColumn, counts: Array | None, backend: Backend) -> ColumnCounts:
+    """Return the counts of one column of new rows. `counts` holds the rows that each record stands for."""
     coding = checked.coding
     assert coding.usual is not None
     by_code = to_host(backend.tally_together([checked.codes], counts))
     rows = np.bincount(checked.states, by_code, len(ValueState)).astype(np.int64)
-    odd_states = [state for state in (ValueState.UNSEEN, ValueState.RARE) if rows[state]]
-    examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in odd_states}
-    constants = Counter(_constant(checked, by_code, counts, backend))
+    example_states = [state for state in (ValueState.UNSEEN, ValueState.RARE) if rows[state]]
+    examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in example_states}
+    constants = Counter(_dominant_number(checked, by_code, counts, backend))
     return ColumnCounts(coding.name, coding.unit, coding.usual, rows, examples, constants, checked.unclear)
 
 
-def merge(tallies: Sequence[FeedCounts]) -> FeedCounts:
-    """Of several parts of one table. That of a part with no rows is empty."""
+def merge(counts_by_part: Sequence[FeedCounts]) -> FeedCounts:
+    """Return the total counts of several parts of one feed. The counts of a part with no rows are an empty list."""
     merged = []
-    for parts in zip(*filter(None, tallies), strict=True):
+    for parts in zip(*filter(None, counts_by_part), strict=True):
         examples = {state: value for part in reversed(parts) for state, value in part.examples.items()}
         unclear = next((part.unclear for part in parts if part.unclear), "")
         rows = np.sum([part.rows for part in parts], axis=0)
@@ -93,7 +101,8 @@ def merge(tallies: Sequence[FeedCounts]) -> FeedCounts:
     return merged
 
 
-def _what_it_is(column: ColumnCounts, state: ValueState) -> str:
+def _describe_state(column: ColumnCounts, state: ValueState) -> str:
+    """Return the words, such as "is missing", that follow a column's name in a complaint about this state."""
     span = column.usual.span
     if state == ValueState.MISSING:
         return "is missing"
@@ -114,69 +123,75 @@ def _percent(share: float) -> str:
 
 
 def _complaint(column: ColumnCounts, words: str, kinds: Sequence[tuple[int, int]], sound_in_fit: int) -> str:
-    """Return a sentence if odd rows have taken the place of nearly all the sound ones, and else nothing.
+    """Return a sentence if bad rows have replaced nearly all of a column's sound ones, and else "".
 
     Args:
-        kinds: The new and the fitted rows of each kind that is odd, the commonest first. `words` describe that one.
-        sound_in_fit: The fitted rows that are of none of those kinds, and not missing or rare.
+        words: The description of the commonest kind of bad row.
+        kinds: The numbers of new and of fitted rows of each bad kind, the commonest first.
+        sound_in_fit: The number of fitted rows that are of none of those kinds, and are not missing or rare.
     """
     all_rows = int(column.rows.sum())
     scale = all_rows / column.usual.rows
     beyond_the_fit = [(rows, fitted) for rows, fitted in kinds if rows > fitted]
     surplus = sum(rows - scale * fitted for rows, fitted in beyond_the_fit)
     expected = scale * sound_in_fit
-    if sum(rows for rows, _ in beyond_the_fit) < COMMON_ROWS or not MIN_EXPECTED <= expected <= surplus / NEARLY_ALL:
+    bad_rows = sum(rows for rows, _ in beyond_the_fit)
+    if bad_rows < COMMON_ROWS or not MIN_EXPECTED <= expected <= surplus / NEARLY_ALL:
         return ""
     rows, fitted = kinds[0]
-    shares = (
-        f"in {_percent(rows / all_rows)} of the new rows, against {_percent(fitted / column.usual.rows)} in the fit"
-    )
-    return f"Column {column.name!r} {words} {shares}."
+    new_share, fitted_share = _percent(rows / all_rows), _percent(fitted / column.usual.rows)
+    return f"Column {column.name!r} {words} in {new_share} of the new rows, against {fitted_share} in the fit."
 
 
-def _of_a_column(column: ColumnCounts) -> str:
-    """Return what is wrong with the column, or nothing if it is sound."""
-    usual = column.usual
-    known = usual.rows - usual.missing - usual.rare
-    for amount, rows in column.constants.most_common(1) if usual.common is not None else ():
-        fitted = usual.max_rows_of(amount)
+def _column_complaint(column: ColumnCounts) -> str:
+    """Return a sentence about what is wrong with a column, or "" if it is sound."""
+    baseline = column.usual
+    known = baseline.rows - baseline.missing - baseline.rare
+    if column.constants and baseline.common is not None:
+        amount, rows = column.constants.most_common(1)[0]
+        fitted = baseline.max_rows_of(amount)
         complaint = _complaint(column, f"is {show(amount, 'number')}", [(rows, fitted)], known - fitted)
         if complaint and rows > NEARLY_ALL * column.rows[ValueState.KNOWN]:
             return complaint
-    in_fit = {ValueState.MISSING: usual.missing, ValueState.RARE: usual.rare}
+    in_fit = {ValueState.MISSING: baseline.missing, ValueState.RARE: baseline.rare}
     states = sorted((state for state in ValueState if state != ValueState.KNOWN), key=lambda state: -column.rows[state])
     kinds = [(int(column.rows[state]), in_fit.get(state, 0)) for state in states]
-    # About as many new rows bring a value never seen as the fit had rows alone in theirs.
-    sound_in_fit = known if usual.lone < known / 2 else 0
-    return _complaint(column, _what_it_is(column, states[0]), kinds, sound_in_fit) if kinds[0][0] else ""
+    # Unseen values are as common in sound rows as unique values were in the fit, so many of those excuse them.
+    sound_in_fit = known if baseline.lone < known / 2 else 0
+    return _complaint(column, _describe_state(column, states[0]), kinds, sound_in_fit) if kinds[0][0] else ""
 
 
 def _negligible_columns(fit: Fit) -> list[Hashable]:
-    """Return the columns of the features that tell no more than chance, and carry no other feature's credit."""
-    sizes = fit.overall.summary.mean_size.mean(axis=0)
+    """Return the columns of the features that are within chance and have a negligible importance."""
+    importances = fit.overall.summary.mean_size.mean(axis=0)
     within_chance = fit.features_within_chance()
-    pairs = zip(fit.engine.codebook, sizes, strict=True)
-    codings = [coding for coding, size in pairs if coding.name in within_chance and size <= NEGLIGIBLE * sizes.max()]
+    pairs = zip(fit.engine.codebook, importances, strict=True)
+    codings = [
+        coding
+        for coding, importance in pairs
+        if coding.name in within_chance and importance <= NEGLIGIBLE * importances.max()
+    ]
     return [part.name for coding in codings for part in (coding, *coding.members)]
 
 
-def refuse_broken(fit: Fit, tally: FeedCounts) -> None:
+def refuse_broken(fit: Fit, counts: FeedCounts) -> None:
     """Raise BrokenFeedError if any column that matters to the fit is broken in the new rows."""
-    tally = [column for column in tally if column.name not in fit.engine.idle_columns]
-    for column in (column for column in tally if column.unclear):
-        unread = column.rows[ValueState.UNSEEN]
-        if unread > max(1, MAX_UNCLEAR * column.rows.sum()) or 2 * unread >= column.rows.sum():
-            raise BrokenFeedError(column.unclear)
-    broken = {column.name: complaint for column in tally if (complaint := _of_a_column(column))}
-    negligible = _negligible_columns(fit) if broken else ()
+    columns = [column for column in counts if column.name not in fit.engine.idle_columns]
+    for column in columns:
+        if column.unclear:
+            unread, rows = column.rows[ValueState.UNSEEN], column.rows.sum()
+            if unread > max(1, MAX_UNCLEAR * rows) or 2 * unread >= rows:
+                raise BrokenFeedError(column.unclear)
+    broken = {column.name: complaint for column in columns if (complaint := _column_complaint(column))}
+    negligible = _negligible_columns(fit) if broken else ()  # The chance level may be costly to compute.
     complaints = [complaint for name, complaint in broken.items() if name not in negligible]
     if not complaints:
         return
     if len(complaints) > MAX_NAMED:
         complaints[MAX_NAMED:] = [f"{len(complaints) - MAX_NAMED} more column(s) look broken too."]
     raise BrokenFeedError(
-        f"{' '.join(complaints)} Check the feed's headers, units and spellings, or fit again. "
-        "To explain it as it is, pass ",
+        f"{' '.join(complaints)} Check the headers, units and spellings of the new rows, or fit again. "
+        "To explain them anyway, pass ",
         Option("check_feed", False),
         ".",
     )

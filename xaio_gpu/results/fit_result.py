@@ -21,12 +21,12 @@ from .local_tables import LocalTables
 
 
 class FittedRows(NamedTuple):
-    """The fitted rows: in main memory, or still on Dask."""
+    """The coded rows of a fit, in main memory or still on Dask."""
 
     rows: KeptReader[CodedRows]
-    explained: KeptReader[CodedRows]  # the same, or a sample of them
+    explained: KeptReader[CodedRows]  # all of `rows`, or the sample that `num_samples_global_expl` asks for
     fixed: FixedPoint
-    redundancy: float  # the rows that hold one row's evidence
+    redundancy: float  # the number of rows that count as one row of evidence
 
 
 @dataclass(frozen=True)
@@ -34,31 +34,32 @@ class Fit:
     """Everything that a fit produces. It holds no GPU memory, so it can be pickled."""
 
     settings: FitSettings
-    backend: str
+    backend: str  # the name of the back end that ran the fit
     preparation: list[ColumnFate]
     overall: GlobalTables
     engine: FittedEngine
     diagnostics: Diagnostics
-    fitted_rows: FittedRows | None  # None if it was loaded
+    fitted_rows: FittedRows | None  # None if the fit was loaded from a file
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle holds the figures of trust, and not the sample of raw values that they come from."""
+        """Return a state that holds the computed diagnostics, and not the sample of raw values behind them."""
         return {**vars(self), "diagnostics": SavedDiagnostics(self.diagnostics.fidelity, self.diagnostics.effect_tests)}
 
     def with_engine(self, **changes: Any) -> "Fit":
-        """With another reading or wording."""
+        """Return a copy of the fit in which some of the engine's fields, such as `wording`, are replaced."""
         return replace(self, engine=replace(self.engine, **changes))
 
     @property
-    def local(self) -> LocalTables:
-        """Builds the per-row tables of any of its rows."""
+    def local_tables(self) -> LocalTables:
+        """The builder of the per-row tables, for any of the fitted rows."""
         return LocalTables(self.engine.shares_residual, self.overall.summary.tolerance)
 
-    def require_fitted_rows(self) -> FittedRows:
-        """Return the fitted rows. Raises NotFittedError if the fit was loaded from a file, which holds none."""
+    def require_fitted_rows(self, wanted: str = "This result") -> FittedRows:
+        """Return the fitted rows, or raise NotFittedError about `wanted` if the fit was loaded from a file."""
         if self.fitted_rows is None:
             raise NotFittedError(
-                "A saved file holds no rows, so a loaded explainer lacks this. Call explain(df) instead."
+                f"{wanted} needs the fitted rows, which a saved file does not hold. "
+                "Call explain(df) with the rows that you want explained."
             )
         return self.fitted_rows
 

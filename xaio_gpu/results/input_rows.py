@@ -18,7 +18,7 @@ from ..text.spelling import tidy
 
 
 class RowStates(NamedTuple):
-    """What one column's values are to the fit."""
+    """The ValueState of each row in one column."""
 
     coding: Coding
     states: np.ndarray  # [row]
@@ -31,7 +31,7 @@ def _as_text(value: object) -> str:
 
 
 def as_texts(values: pd.Series) -> np.ndarray:
-    """Each value as a person would write it."""
+    """Return each value as a person would write it, in an object array."""
     if isinstance(values.dtype, np.dtype) and values.dtype.char in "bBhHiIlLqQfd" and values.dtype.isnative:
         numbers = values.to_numpy()
         if numbers.dtype == np.float64:  # 0.6 rather than 0.6000000000000001
@@ -39,21 +39,22 @@ def as_texts(values: pd.Series) -> np.ndarray:
             numbers = np.where(is_everyday, numbers.clip(-1e6, 1e6).round(9), numbers)
         spelled = pa.array(numbers, from_pandas=True).cast(pa.string())
         return spelled.fill_null(MISSING).to_numpy(zero_copy_only=False)
-    which, distinct = pd.factorize(printable(values))
-    return objects([*map(_as_text, distinct.tolist()), MISSING])[which]
+    codes, distinct = pd.factorize(printable(values))
+    return objects([*map(_as_text, distinct.tolist()), MISSING])[codes]
 
 
 @dataclass(frozen=True)
 class InputRows:
-    """The table, and what was odd about its rows."""
+    """The table that some new rows came in, and the flags of its values. Reason codes quote from it."""
 
-    table: Table  # with its own copy of each column whose codes do not tell its values
-    features: dict[Hashable, Hashable]  # each explained column's name there, by that in the fit
-    blurred: list[Hashable]  # the names there of those columns
-    states: list[RowStates]  # of the columns that have any to flag
+    table: Table  # has its own copy of each column in `quotable`
+    features: dict[Hashable, Hashable]  # each explained column's name in the table, by its name in the fit
+    quotable: list[Hashable]  # the table's names for the columns whose codes do not tell their values
+    states: list[RowStates]  # only of the columns that have any flagged row
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
-    positions: np.ndarray | None = None  # of these rows in the table, unless they are all of it
-    as_fitted: np.ndarray | None = None  # if they are, [pattern, feature]: the fitted code that each counts as, or −1
+    positions: np.ndarray | None = None  # the rows' positions in the table, or None for the whole table
+    # only for the whole table, [pattern, feature]: the fitted code that each value counts as, or −1
+    as_fitted: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -63,46 +64,53 @@ class InputRows:
         codebook: Sequence[Coding],
         states: list[RowStates],
         lost_id: Hashable | None,
-        idle: Collection[Hashable],
+        unused: Collection[Hashable],
     ) -> "InputRows":
-        """Of a whole table. The `idle` features are never quoted."""
-        blurred = [
-            features[part.name] for one in codebook if one.blurs and one.name not in idle for part in one.members
+        """Return the input rows of a whole table. The `unused` features are never quoted, so they are not copied."""
+        quotable = [
+            features[member.name]
+            for coding in codebook
+            if coding.blurs and coding.name not in unused
+            for member in coding.members
         ]
-        return cls(table.with_copies(blurred), features, blurred, states, lost_id)
+        return cls(table.with_copies(quotable), features, quotable, states, lost_id)
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle holds no column that is not explained, and nothing on a device."""
+        """Return a state that holds only the quotable columns, and nothing on a GPU."""
         return {
             **vars(self),
-            "table": Table({name: self._whole(name) for name in self.blurred}),
+            "table": Table({name: self._values_of(name) for name in self.quotable}),
             "positions": None,
             "as_fitted": None,
         }
 
     def take(self, positions: np.ndarray) -> "InputRows":
-        """That of some of the rows."""
+        """Return the rows at these positions."""
         states = [RowStates(coding, by_row[positions]) for coding, by_row in self.states]
         in_table = positions if self.positions is None else self.positions[positions]
         return replace(self, states=states, positions=in_table, as_fitted=None)
 
     def find(self, name: Hashable) -> Hashable | None:
-        """What the table calls a column."""
+        """Return the table's name for a column, in whichever letter case, or None if it has no such column."""
         return find_in_any_case(name, self.table.names)
 
-    def _whole(self, name: Hashable) -> pd.Series:
+    def _values_of(self, name: Hashable) -> pd.Series:
         column = self.table.on_host(name)
         return (column if self.positions is None else column.take(self.positions)).reset_index(drop=True)
 
     def column(self, name: Hashable, role: str) -> pd.Series:
-        """A copy of any column, as it came. Raises ValueError if there is none of that name."""
-        found = self.find(name)
-        found = name if found is None else found
-        self.table.check([found], role)
-        return self._whole(found).copy()
+        """Return a copy of any column as it came. `role` describes it in the ValueError if there is no such column."""
+        in_table = self.find(name)
+        if in_table is None:
+            in_table = name
+        self.table.check([in_table], role)
+        return self._values_of(in_table).copy()
 
     def own_values(self, coding: Coding, rows: np.ndarray) -> np.ndarray:
-        """A feature's values in these rows, as text, before they were binned or pooled."""
+        """Return a feature's values in these rows as text, as they were before binning or pooling.
+
+        The values of a group's columns are joined by " / ".
+        """
         positions = rows if self.positions is None else self.positions[rows]
         first, *others = (
             as_texts(self.table.on_host(self.features[part.name]).take(positions)) for part in coding.members

@@ -1,4 +1,4 @@
-"""The results with a line per explained row. Nothing here runs until it is asked for."""
+"""The results that have an entry for each explained row. They are built only when they are asked for."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..text.labels import value_names
-from .explained import ExplainedRows, names_index, standings
+from .explained import ExplainedRows, count_ahead_and_tied, names_index
 
 
 def winners(explained: ExplainedRows) -> tuple[np.ndarray, np.ndarray]:
-    """Each fitted row's winner, and its residual for that class."""
+    """Return the position of each fitted row's winner, and its residual for that class."""
     winner = explained.classes()
     residual = explained.residual()
     assert residual is not None
@@ -19,13 +19,13 @@ def winners(explained: ExplainedRows) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class LocalTables:
-    """Expands the results of fitted rows from patterns to rows."""
+    """The builder of the per-row tables, which expands the results of fitted rows from patterns to rows."""
 
-    shares_residual: bool  # as in `History`
-    tolerance: float  # for ties
+    shares_residual: bool  # whether an importance includes an equal share of the row's residual, as in LIDE
+    tolerance: float  # Values that differ by no more than this are tied.
 
     def importance_values(self, explained: ExplainedRows) -> np.ndarray:
-        """[row, feature, target]."""
+        """Return every importance, as [row, feature, target]."""
         values = explained.values()
         if not self.shares_residual:
             return values
@@ -39,7 +39,7 @@ class LocalTables:
         return values
 
     def reliability(self, explained: ExplainedRows) -> pd.DataFrame:
-        """id, target, reliability."""
+        """Return each row's id, its winner as `target`, and its reliability."""
         winner, residual = winners(explained)
         return pd.DataFrame(
             {
@@ -50,13 +50,16 @@ class LocalTables:
         )
 
     def feature_value_explainability(self, explained: ExplainedRows) -> pd.DataFrame:
-        """id, feature_value, importance, rank."""
+        """Return id, feature_value, importance and rank, for each row's winner and each feature.
+
+        The rank is by signed importance. Tied features take the mean of their ranks, rounded down.
+        """
         winner, residual = winners(explained)
         width = len(explained.codebook)
         # The residual moves all of a row's features alike, so ranks depend only on its pattern and its winner.
-        kind, pattern_of_kind, class_of_kind = explained.kinds(winner)
-        values = explained.patterns.values[pattern_of_kind, :, class_of_kind]
-        ahead, tied = standings(values, self.tolerance)
+        pair, pattern_of_pair, class_of_pair = explained.kinds(winner)
+        values = explained.patterns.values[pattern_of_pair, :, class_of_pair]
+        ahead, tied = count_ahead_and_tied(values, self.tolerance)
         by_feature = map(value_names, explained.feature_names, explained.labels)
         names = pd.Index([name for of_feature in by_feature for name in of_feature])
         first_name = np.cumsum([0, *map(len, explained.labels[:-1])])
@@ -64,8 +67,8 @@ class LocalTables:
             {
                 "id": explained.rows.ids.repeat(width),
                 "feature_value": names.take((explained.codes() + first_name).ravel()),
-                "importance": (values[kind] + residual[:, None] * self.shares_residual / width).ravel(),
-                "rank": (ahead + (tied + 1) // 2)[kind].ravel(),
+                "importance": (values[pair] + residual[:, None] * self.shares_residual / width).ravel(),
+                "rank": (ahead + (tied + 1) // 2)[pair].ravel(),
             },
             copy=False,
         )

@@ -1,4 +1,4 @@
-"""Explains new rows by a fit's history."""
+"""The coding, checking and explaining of new rows by a fitted engine."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -29,23 +29,26 @@ from .input_rows import InputRows, RowStates
 
 Result = TypeVar("Result")
 IdChoice = Hashable | Literal[False] | None
-"""The name of a column, False for the index, or None for the fit's column."""
+"""Where new rows' ids come from: the name of a column, False for the index, or None for the fit's id column."""
 
 
 @dataclass(frozen=True)
 class ColumnMapping:
-    """The names that a fit's columns have in a table of new rows. All but the features that are used may be absent."""
+    """The names that a fit's columns have in a table of new rows.
 
-    features: dict[Hashable, Hashable]  # by the name in the fit
+    Any column may be absent, except those of the features that can have a value other than 0.
+    """
+
+    features: dict[Hashable, Hashable]  # keyed by the name in the fit
     targets: list[Hashable]
     id: Hashable | None
     count: Hashable | None
     weight: Hashable | None
-    lost_id: Hashable | None  # the fit's id column, if nothing stands in its place
+    lost_id: Hashable | None  # the fit's id column, if the table lacks it and nothing stands in its place
 
     @classmethod
     def of(cls, table: Table, engine: FittedEngine, id_choice: IdChoice = None) -> "ColumnMapping":
-        """Raises ValueError if the table lacks a feature, or has only some of the target's columns."""
+        """Find the fit's columns in a table. Raises ValueError if it lacks a feature, or just some target columns."""
 
         def optional(name: Hashable | None) -> Hashable | None:
             return None if name is None else find_column(name, table.names)
@@ -58,45 +61,49 @@ class ColumnMapping:
             sources = [part.name for part in coding.sources(lambda name: feature(name) is not None)]
             if is_used or all(feature(name) is not None for name in sources):
                 needed += sources
-        features = {name: _or_else(feature(name), name) for name in needed}
+        features = {name: _name_or(feature(name), name) for name in needed}
         table.check(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in engine.target.columns)
-        targets = [_or_else(optional(name), name) for name in engine.target.columns] if has_target else []
+        targets = [_name_or(optional(name), name) for name in engine.target.columns] if has_target else []
         table.check(targets, "target")
         count = optional(engine.count_name)
         weight = optional(engine.weight_name)
         id_name, lost_id = _find_ids(table, engine, id_choice, taken=[*targets, count, weight])
         for role, name in (("id", id_name), ("count", count), ("weight", weight)):
-            table.check([] if name is None else [name], role)
+            if name is not None:
+                table.check([name], role)
         return cls(features, targets, id_name, count, weight, lost_id)
 
     @property
     def names(self) -> list[Hashable]:
-        """All those that are there."""
+        """The table's names for all of the fit's columns that it has."""
         others = [name for name in (self.id, self.count, self.weight) if name is not None]
         return [*self.features.values(), *self.targets, *others]
 
 
-def _or_else(found: Hashable | None, name: Hashable) -> Hashable:
-    return name if found is None else found
+def _name_or(in_table: Hashable | None, name: Hashable) -> Hashable:
+    return name if in_table is None else in_table
 
 
 def _find_ids(
     table: Table, engine: FittedEngine, choice: IdChoice, taken: list[Hashable]
 ) -> tuple[Hashable | None, Hashable | None]:
-    """The column of ids, and the fit's if that is lost."""
+    """Return the table's id column (None for the index), and the fit's id column if the table should have had it."""
+    if choice is False:
+        return None, None
     if choice is not None:
-        return None if choice is False else choice, None
+        return choice, None
     fitted = engine.id_name
     if fitted is None:
         return find_id(table.names, None, taken), None
-    found = find_in_any_case(fitted, table.names, engine.columns)
+    in_table = find_in_any_case(fitted, table.names, engine.columns)
     is_in_the_index = find_in_any_case(fitted, table.index_names) is not None
-    return found, fitted if found is None and not is_in_the_index and not table.is_one_record else None
+    is_lost = in_table is None and not is_in_the_index and not table.is_one_record
+    return in_table, fitted if is_lost else None
 
 
-def _spread(values: Array, kept: Array | None, missing: float) -> np.ndarray:
-    """The values of the rows that have a target, among all rows."""
+def _among_all_rows(values: Array, kept: Array | None, missing: float) -> np.ndarray:
+    """Return the values of the rows in the mask `kept` at their positions among all rows, with `missing` elsewhere."""
     if kept is None:
         return to_host(values)
     everywhere = np.full(kept.size, missing)
@@ -104,61 +111,67 @@ def _spread(values: Array, kept: Array | None, missing: float) -> np.ndarray:
     return everywhere
 
 
-def _unless_all_zero(factors: Array) -> np.ndarray | None:
-    """New rows need no count or weight. If none has one, they count alike."""
-    on_host = to_host(factors)
+def _unless_all_zero(multipliers: Array) -> np.ndarray | None:
+    """Return counts or weights in main memory, or None if all are 0: new rows that have none count alike."""
+    on_host = to_host(multipliers)
     return on_host if on_host.any() else None
 
 
 class _EncodedNewRows(NamedTuple):
+    """New rows that are coded and merged into patterns, but not yet explained."""
+
     rows: CodedRows
     codes: np.ndarray  # [pattern, feature]
-    inputs: np.ndarray  # [input, pattern], as `History.explain_new` takes them
-    labels: list[np.ndarray]  # per feature, with those of values never seen
+    inputs: np.ndarray  # [input, pattern], as `FittedEngine.explain_new` takes them
+    labels: list[np.ndarray]  # per feature: the fitted labels, followed by those of values that the fit never saw
     states: list[RowStates]
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """A table of them, and the fit that they are new to."""
+    """A table of new rows in memory or on a GPU, with the engine that is to explain them."""
 
     table: Table
     engine: FittedEngine
-    layout: ColumnMapping
+    mapping: ColumnMapping
 
     @classmethod
     def of(cls, table: Table, engine: FittedEngine, id_choice: IdChoice = None) -> "NewRows":
-        """Raises ValueError as `Layout.of` does."""
+        """Match a table to an engine. Raises ValueError if it lacks a feature, or just some target columns."""
         return cls(table, engine, ColumnMapping.of(table, engine, id_choice))
 
     @property
-    def _is_on_device(self) -> bool:
+    def _gpu_pays(self) -> bool:
+        """Whether the features are already on a GPU, and the rows are enough to be coded faster there."""
         table = self.table
-        return table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(self.layout.features.values()))
+        return table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(self.mapping.features.values()))
 
     def _run(self, step: Callable[["NewRows", Backend], Result], runner: Runner) -> Result:
+        """Run a step on the back end that the runner picks, with the table moved to it."""
+
         def on(backend: Backend) -> Result:
             return step(replace(self, table=self.table.for_backend(backend)), backend)
 
-        return runner.run(on, gpu_pays=self._is_on_device, steps=4 * self.table.rows * len(self.layout.features))
+        return runner.run(on, gpu_pays=self._gpu_pays, steps=4 * self.table.rows * len(self.mapping.features))
 
     def _column(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
         return read_column(name, self.table[name], backend)
 
-    def _factors(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
+    def _multipliers(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
+        """Return the column of counts or of weights as `read` reads it, or None if the rows count alike."""
         if name is None:
             return None
         return _unless_all_zero(read(name, self._column(name, backend), backend, self.engine.reading, are_new=True))
 
     def _code_features(self, backend: Backend) -> list[EncodedFeature]:
-        columns = {name: partial(self._column, found, backend) for name, found in self.layout.features.items()}
-        found = []
+        columns = {name: partial(self._column, in_table, backend) for name, in_table in self.mapping.features.items()}
+        encoded = []
         for coding in self.engine.codebook:
             if all(part.name in columns for part in coding.sources(columns.__contains__)):
-                found.append(coding.apply_to(columns, backend, self.engine.reading))
+                encoded.append(coding.apply_to(columns, backend, self.engine.reading))
             else:
-                found.append(coding.absent(self.table.rows, backend))
-        return found
+                encoded.append(coding.absent(self.table.rows, backend))
+        return encoded
 
     def _patterns(self, coded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
@@ -171,38 +184,43 @@ class NewRows:
 
         finer = read_inputs(engine.inputs, amounts_of, backend)
         pattern, codes = merged_if_alike([*(feature.codes for feature in coded), *finer], backend)
-        inputs = [feature.as_fitted(own) for feature, own in zip(coded, codes, strict=False)]
-        for one, own in zip(engine.inputs, codes[len(coded) :], strict=True):
-            inputs.append(own | (inputs[one.feature] < 0) * np.int8(-1))
+        inputs = [feature.as_fitted(feature_codes) for feature, feature_codes in zip(coded, codes, strict=False)]
+        for fine_input, fine_codes in zip(engine.inputs, codes[len(coded) :], strict=True):
+            # The finer code is −1 wherever its feature's is.
+            inputs.append(fine_codes | (inputs[fine_input.feature] < 0) * np.int8(-1))
         return pattern, stacked(codes[: len(coded)]).T, stacked(inputs)
 
-    def _tally(self, backend: Backend) -> feed_check.FeedCounts:
-        counts = self._factors(self.layout.count, read_counts, backend)
-        return _tally_of(_all_checked(self._code_features(backend)), counts, backend)
+    def _count_feed(self, backend: Backend) -> feed_check.FeedCounts:
+        counts = self._multipliers(self.mapping.count, read_counts, backend)
+        return _count_columns(_all_checked(self._code_features(backend)), counts, backend)
 
-    def tally(self, runner: Runner) -> feed_check.FeedCounts:
-        """What the check of the feed goes by."""
-        return self._run(NewRows._tally, runner) if self.table.rows else []
+    def count_feed(self, runner: Runner) -> feed_check.FeedCounts:
+        """Return the counts by which the feed is checked, without explaining any row."""
+        return self._run(NewRows._count_feed, runner) if self.table.rows else []
 
     def _targets(self, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
-        if not self.layout.targets:
+        """Return a column for each target and each row's winner, with NaN and −1 where the target is missing.
+
+        Both are None if the table has no target.
+        """
+        if not self.mapping.targets:
             return None, None
-        columns = [self._column(name, backend) for name in self.layout.targets]
+        columns = [self._column(name, backend) for name in self.mapping.targets]
         read = partial(read_targets, form=self.engine.target, backend=backend, reading=self.engine.reading)
         is_data = None
         try:
-            found = read(columns)
-        except ValueError:  # A total has no target, as in a fit.
-            totals, _ = totals_in(self.table, [name for name in self.layout.names if name != self.layout.id])
+            targets = read(columns)
+        except ValueError:  # The cause may be a row of totals, which has no target, as in a fit.
+            totals, _ = totals_in(self.table, [name for name in self.mapping.names if name != self.mapping.id])
             if not totals:
                 raise
             is_data = self.table.skipping(totals).is_data
-            found = read([column.only(backend.put(is_data), backend) for column in columns])
+            targets = read([column.only(backend.put(is_data), backend) for column in columns])
 
         def among_all(values: Array, missing: float) -> np.ndarray:
-            return _spread(_spread(values, found.kept, missing), is_data, missing)
+            return _among_all_rows(_among_all_rows(values, targets.kept, missing), is_data, missing)
 
-        return [among_all(column, np.nan) for column in found.columns], among_all(found.winner.values, -1)
+        return [among_all(column, np.nan) for column in targets.columns], among_all(targets.winner.values, -1)
 
     def _states(
         self,
@@ -212,61 +230,63 @@ class NewRows:
         *,
         check: feed_check.FeedCheck | None,
     ) -> list[RowStates]:
-        """Of the columns that have any row to flag."""
-        if self.table.rows == 1 and counts is None and not any(one.unclear for one in checked):
-            pairs = [(one, int(to_host(one.codes.values)[0]) - one.codes.offset) for one in checked]
+        """Run any check of the feed, and return the states of the columns that may have a row to flag."""
+        if self.table.rows == 1 and counts is None and not any(column.unclear for column in checked):
+            # One row is too few to be a broken feed, so the counting is skipped.
+            codes = [int(to_host(column.codes.values)[0]) - column.codes.offset for column in checked]
             return [
-                RowStates(one.coding, one.states[[code]])
-                for one, code in pairs
-                if one.states[code] >= ValueState.MISSING
+                RowStates(column.coding, column.states[[code]])
+                for column, code in zip(checked, codes, strict=True)
+                if column.states[code] >= ValueState.MISSING
             ]
-        tally = _tally_of(checked, counts, backend)
+        feed_counts = _count_columns(checked, counts, backend)
         if check:
-            check(tally)
+            check(feed_counts)
         return [
-            RowStates(one.coding, to_host(backend.look_up(one.states, one.codes)))
-            for one, column in zip(checked, tally, strict=True)
-            if counts is not None or column.rows[ValueState.MISSING :].any()
+            RowStates(column.coding, to_host(backend.look_up(column.states, column.codes)))
+            for column, counted in zip(checked, feed_counts, strict=True)
+            if counts is not None or counted.rows[ValueState.MISSING :].any()
         ]
 
     def _code_rows(self, backend: Backend, *, check: feed_check.FeedCheck | None) -> _EncodedNewRows:
-        layout = self.layout
+        mapping = self.mapping
         targets, winner = self._targets(backend)
-        counts = self._factors(layout.count, read_counts, backend)
-        weights = self._factors(layout.weight, read_weights, backend)
+        counts = self._multipliers(mapping.count, read_counts, backend)
+        weights = self._multipliers(mapping.weight, read_weights, backend)
         coded = self._code_features(backend)
         states = self._states(_all_checked(coded), counts, backend, check=check)
         pattern, codes, inputs = self._patterns(coded, backend)
-        rows = CodedRows(pattern, self.table.ids(layout.id), targets, winner, counts=counts, weights=weights)
+        rows = CodedRows(pattern, self.table.ids(mapping.id), targets, winner, counts=counts, weights=weights)
         return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in coded], states)
 
     def drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
-        """What is compared with the fit. No pattern is solved, and neither ids nor the target are read."""
+        """Return the counts by which drift is measured. No row is explained, and no id or target is read."""
         if not self.table.rows:
             return None
-        bare = replace(self, layout=replace(self.layout, targets=[], id=None))
-        coded = bare._run(partial(NewRows._code_rows, check=None), runner)
+        features_only = replace(self, mapping=replace(self.mapping, targets=[], id=None))
+        coded = features_only._run(partial(NewRows._code_rows, check=None), runner)
         return drift_counts.tally(
-            self.engine.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.layout.features
+            self.engine.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.mapping.features
         )
 
     def _input_rows(self, states: list[RowStates]) -> InputRows:
-        engine, layout = self.engine, self.layout
-        return InputRows.of(self.table, layout.features, engine.codebook, states, layout.lost_id, engine.idle_columns)
+        engine, mapping = self.engine, self.mapping
+        return InputRows.of(self.table, mapping.features, engine.codebook, states, mapping.lost_id, engine.idle_columns)
 
-    def _none_explained(self) -> ExplainedRows:
-        has_targets = bool(self.layout.targets)
+    def _empty_explanation(self) -> ExplainedRows:
+        """Return the explanation of a table with no rows."""
+        has_targets = bool(self.mapping.targets)
         targets = [np.zeros(0) for _ in self.engine.target.names] if has_targets else None
         winner = np.zeros(0, np.int8) if has_targets else None
-        rows = CodedRows(np.zeros(0, np.int32), self.table.ids(self.layout.id), targets, winner)
+        rows = CodedRows(np.zeros(0, np.int32), self.table.ids(self.mapping.id), targets, winner)
         return replace(ExplainedRows.of_fitted(self.engine, rows), input_rows=self._input_rows([]))
 
     def explain(
         self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed_check.FeedCheck | None
     ) -> ExplainedRows:
-        """Code the rows as the fit did, and look them up in its history."""
+        """Code the rows as the fit did, and explain them. Any `check` is given their counts first, and may raise."""
         if not self.table.rows:
-            return self._none_explained()
+            return self._empty_explanation()
         engine = self.engine
         rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
         patterns = engine.explain_new(codes, inputs, max_work, runner, advance)
@@ -277,6 +297,6 @@ def _all_checked(coded: list[EncodedFeature]) -> list[CheckedColumn]:
     return [checked for feature in coded for checked in feature.checked]
 
 
-def _tally_of(checked: list[CheckedColumn], counts: np.ndarray | None, backend: Backend) -> feed_check.FeedCounts:
+def _count_columns(checked: list[CheckedColumn], counts: np.ndarray | None, backend: Backend) -> feed_check.FeedCounts:
     moved_counts = None if counts is None else backend.put(counts)
-    return [feed_check.tally_column(one, moved_counts, backend) for one in checked]
+    return [feed_check.count_column(column, moved_counts, backend) for column in checked]

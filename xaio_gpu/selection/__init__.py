@@ -1,1 +1,1 @@
-"""Chooses the features that are explained, and records what became of every column."""
+"""The choice of the features that are explained, and the record of what became of every column."""

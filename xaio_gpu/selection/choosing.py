@@ -1,4 +1,7 @@
-"""Which columns are explained, and how they are coded. The target is known by now, so each choice may look at it."""
+"""The choice of the columns that are explained, and of their codings.
+
+The target is known by the time that this runs, so any choice that looks at the target belongs here.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +19,7 @@ from ..encoding.features import ColumnOptions, Feature, Identifier
 from ..encoding.roles import Roles
 from ..encoding.score_bands import banded
 from ..engine.settings import FitSettings
+from ..engine.surrogate_fit import SurrogateFit
 from ..profiling.feature_coding import CodingContext, decide_columns
 from ..profiling.outcome import TargetProfile
 from ..surrogate.omissions import Omission, omissions
@@ -25,153 +29,147 @@ from ..tables.source import Source
 from ..text import identifiers
 from ..text.labels import FEW_LEVELS
 from . import group_scores, jensen_shannon, preparation
-from .display_codings import as_shown, tie_of
+from .display_codings import mapping_of, with_display_bins
 from .group_cells import fold_one_hot, join_group
 from .jensen_shannon import Ranking
-from .learnt_features import LearntFeatures
-from .preparation import ColumnFate
+from .preparation import ColumnFate, OmittedColumn
 
-MAX_MEMBERS = 16  # of a group, that its values are made of
-MAX_REDRAWS = 2  # of the sample, to settle cut-offs
-MAX_LISTED = 100  # features, up to which columns that add nothing are listed too
+MAX_MEMBERS = 16  # the most columns from which a group's values are made
+MAX_REDRAWS = 2  # the most times that the sample is drawn again to settle cut-offs
+MAX_LISTED = 100  # Columns that add nothing are explained too, with values of 0, up to this many features in all.
 
 
 class CountedFeature(NamedTuple):
-    """A candidate with its rows."""
+    """A candidate feature with its histogram."""
 
     feature: Feature
     histogram: Histogram
 
     @property
     def name(self) -> Hashable:
-        """The feature's."""
         return self.feature.name
 
     @property
     def varies(self) -> bool:
-        """Whether its rows have more than one code."""
+        """Whether the feature's rows have more than one code."""
         return int(np.count_nonzero(self.histogram.used)) > 1
 
     def narrowed(self) -> Feature:
-        """Without the labels that no row has."""
+        """Return the feature without the labels that no row has."""
         return self.feature.narrowed(self.histogram.rows.sum(axis=0))
 
-    def probe(self) -> SampledColumn:
-        """How the sample reads it."""
+    def for_sampling(self) -> SampledColumn:
+        """Return how the feature is read for the learner's sample."""
         coding = self.feature.coding
         as_amounts = self.feature.may_bin and coding.edges is not None
-        return SampledColumn(
-            self.feature, coding.ranks(self.histogram.used), self.histogram.rows.sum(axis=0), as_amounts
-        )
+        ranks = coding.ranks(self.histogram.used)
+        return SampledColumn(self.feature, ranks, self.histogram.rows.sum(axis=0), as_amounts)
 
 
 class PickedFeatures(NamedTuple):
-    """What an engine made of some candidates."""
+    """An engine's ranking of some candidates, and those that it selected."""
 
-    candidates: list[CountedFeature]  # with the edges that it chose, and without the counters
+    candidates: list[CountedFeature]  # with the engine's bins, and without columns that only number the rows
     ranking: jensen_shannon.Ranking
-    selected: list[int]  # places among those, best first
-    omitted: dict[int, Omission]
-    learnt: LearntFeatures | None = None
+    selected: list[int]  # positions in `candidates`, best first
+    omitted: dict[int, Omission]  # by position, why a candidate has no effect in the surrogate
+    learnt: SurrogateFit | None = None  # None under LIDE
 
 
 @dataclass(frozen=True)
 class FeatureSelector:
-    """Picks among the candidates of one table."""
+    """The selection of features among the candidates of one table."""
 
     source: Source
     outcome: TargetProfile
-    learns: bool  # or else it picks as LIDE does
+    learns: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
     algebra: Algebra
-    unit_name: Hashable | None = None
-    wishes: LearnerOptions = field(default_factory=LearnerOptions)  # but for the room and the forced columns
+    unit_name: Hashable | None = None  # the column of ids whose repeated rows are not independent
+    wishes: LearnerOptions = field(default_factory=LearnerOptions)  # `pick` adds its limit and forced columns
 
     def count(self, coded: Sequence[Feature]) -> list[CountedFeature]:
+        """Return each feature with its histogram, all from one pass."""
         histograms = self.source.answer(count_histograms(coded, self.outcome)) if coded else []
         return list(map(CountedFeature, coded, histograms))
 
-    def pick(self, candidates: list[CountedFeature], room: int | None, forced: Sequence[Hashable]) -> PickedFeatures:
+    def pick(
+        self, candidates: list[CountedFeature], max_features: int | None, forced: Sequence[Hashable]
+    ) -> PickedFeatures:
+        """Rank the candidates, and select at most `max_features`, including those that `forced` names."""
         names = [candidate.name for candidate in candidates]
         jensen_shannon.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
         if self.learns:
-            return self._by_learning(candidates, room, forced)
-        assert room is not None
+            return self._pick_by_surrogate(candidates, max_features, forced)
+        assert max_features is not None
         ranking = jensen_shannon.rank_features([candidate.histogram.weight_sum for candidate in candidates])
-        return PickedFeatures(candidates, ranking, jensen_shannon.select(names, ranking, forced, room), {})
+        return PickedFeatures(candidates, ranking, jensen_shannon.select(names, ranking, forced, max_features), {})
 
     def _learn(
-        self, probes: list[SampledColumn], room: int | None, forced: Sequence[Hashable], redraws: int = MAX_REDRAWS
+        self,
+        columns: list[SampledColumn],
+        max_features: int | None,
+        forced: Sequence[Hashable],
+        redraws: int = MAX_REDRAWS,
     ) -> tuple[PreparedSample, LearnerOptions, Surrogate]:
-        """Learn from a sample. If more rows could move a sharp cut-off, draw again with more of those near it."""
-        drawn, chances = self.source.answer(draw_sample(probes, self.outcome, self.unit_name))
-        prepared = take_in(probes, drawn, chances, self.outcome, self.algebra)
-        if prepared is None:
-            raise features.no_feature_error([probe.feature.name for probe in probes])
-        positions = [j for j, position in enumerate(prepared.positions) if probes[position].feature.name in forced]
-        wishes = self.wishes._replace(room=room, forced=positions)
-        if prepared.caps.for_learning and wishes.link == "auto":  # Only there can the intercept take what was capped.
-            wishes = wishes._replace(link="identity")
-        surrogate = learn(prepared.sample, wishes, is_whole=prepared.is_whole)
-        is_settled = all(probes[prepared.positions[column]].cut_offs for column, _, _ in surrogate.loose_edges)
-        if prepared.is_whole or is_settled or not redraws:
-            return prepared, wishes, surrogate
-        closer = list(probes)
-        for column, low, high in surrogate.loose_edges:
-            probe = closer[prepared.positions[column]]
-            closer[prepared.positions[column]] = replace(probe, cut_offs=[*probe.cut_offs, (low, high)])
-        return self._learn(closer, room, forced, redraws - 1)
+        """Draw a sample, and learn a surrogate from it.
 
-    def _by_learning(
-        self, candidates: list[CountedFeature], room: int | None, forced: Sequence[Hashable]
+        If more rows could move a sharp cut-off, the sample is drawn again with more of the rows near that cut-off.
+        """
+        drawn, chances = self.source.answer(draw_sample(columns, self.outcome, self.unit_name))
+        prepared = take_in(columns, drawn, chances, self.outcome, self.algebra)
+        if prepared is None:
+            raise features.no_feature_error([column.feature.name for column in columns])
+        positions = prepared.positions
+        forced_columns = [j for j, position in enumerate(positions) if columns[position].feature.name in forced]
+        options = self.wishes._replace(room=max_features, forced=forced_columns)
+        if prepared.caps.for_learning and options.link == "auto":
+            options = options._replace(link="identity")  # Only on this scale can the intercept absorb what was capped.
+        surrogate = learn(prepared.sample, options, is_whole=prepared.is_whole)
+        is_settled = all(columns[positions[j]].cut_offs for j, _, _ in surrogate.loose_edges)
+        if prepared.is_whole or is_settled or not redraws:
+            return prepared, options, surrogate
+        focused = list(columns)
+        for j, low, high in surrogate.loose_edges:
+            column = focused[positions[j]]
+            focused[positions[j]] = replace(column, cut_offs=[*column.cut_offs, (low, high)])
+        return self._learn(focused, max_features, forced, redraws - 1)
+
+    def _pick_by_surrogate(
+        self, candidates: list[CountedFeature], max_features: int | None, forced: Sequence[Hashable]
     ) -> PickedFeatures:
+        """Select the surrogate's columns and the forced ones, and fill any room that is left with the others."""
         varying = [candidate for candidate in candidates if candidate.varies]
-        probes = [candidate.probe() for candidate in varying]
-        prepared, wishes, surrogate = self._learn(probes, room, forced)
-        studied = [varying[j] for j in prepared.positions]
+        columns = [candidate.for_sampling() for candidate in varying]
+        prepared, options, surrogate = self._learn(columns, max_features, forced)
+
+        # From here on, j is a column's position in the surrogate's sample.
+        sampled = [varying[position] for position in prepared.positions]
         left_out = omissions(surrogate)
         order = [*surrogate.ranked, *left_out]
-        needed = {*surrogate.effect_tests, *wishes.forced}
-        listed = {*needed, *[j for j in order if j not in needed][: max((room or MAX_LISTED) - len(needed), 0)]}
+        needed = {*surrogate.effect_tests, *options.forced}
+        spare = max((max_features or MAX_LISTED) - len(needed), 0)
+        listed = needed.union([j for j in order if j not in needed][:spare])
         chosen = [j for j in order if j in listed]
 
-        shown = {j: as_shown(studied[j].feature, surrogate, j) for j in chosen}
-        rebinned = [j for j in chosen if shown[j] is not studied[j].feature]
+        shown = {j: with_display_bins(sampled[j].feature, surrogate, j) for j in chosen}
+        rebinned = [j for j in chosen if shown[j] is not sampled[j].feature]
         for j, counted in zip(rebinned, self.count([shown[j] for j in rebinned]), strict=True):
-            studied[j] = counted
-        histograms = [studied[j].histogram for j in chosen]
-        learnt = LearntFeatures(
-            prepared=prepared,
-            wishes=wishes,
-            surrogate=surrogate,
-            ties=[
-                tie_of(shown[j], studied[j].histogram.used, probes[prepared.positions[j]], surrogate, j) for j in chosen
-            ],
-            level_rows=[histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms],
-            level_weight_sum=[histogram.weight_sum.sum(axis=0)[histogram.used] for histogram in histograms],
-        )
-
-        by_name = {counted.name: counted for counted in [*(one for one in candidates if not one.varies), *studied]}
-        kept = [by_name[candidate.name] for candidate in candidates if candidate.name in by_name]
-        position_of = {counted.name: position for position, counted in enumerate(kept)}
-        positions = [position_of[counted.name] for counted in studied]
-        omitted = {
-            positions[j]: omission._replace(carrier=None if omission.carrier is None else positions[omission.carrier])
-            for j, omission in left_out.items()
-        }
-        selected = [positions[j] for j in chosen]
-        constant = [
-            position for position, counted in enumerate(kept) if position not in omitted and position not in selected
+            sampled[j] = counted
+        histograms = [sampled[j].histogram for j in chosen]
+        mappings = [
+            mapping_of(shown[j], sampled[j].histogram.used, columns[prepared.positions[j]], surrogate, j)
+            for j in chosen
         ]
-        weight_sums = [
-            one.histogram.weight_sum if surrogate.is_exact else jensen_shannon.without_rare(*one.histogram)
-            for one in kept
-        ]
-        best_first = list(dict.fromkeys([*selected, *omitted, *constant]))
-        ranking = replace(jensen_shannon.rank_features(weight_sums), order=best_first, varying=len(studied))
-        return PickedFeatures(kept, ranking, selected, omitted, learnt)
+        level_rows = [histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms]
+        level_weight_sum = [histogram.weight_sum.sum(axis=0)[histogram.used] for histogram in histograms]
+        surrogate_fit = SurrogateFit(prepared, options, surrogate, mappings, level_rows, level_weight_sum)
+        return _among_candidates(candidates, sampled, chosen, left_out, surrogate_fit)
 
     def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
-        """The members are picked as features are, so that the most telling lead, with edges of their own."""
+        """Return one feature for a group of columns.
+
+        The members are picked as features are, so that the most informative come first, each with its own bins.
+        """
         if not any(member.varies for member in members):
             raise ValueError(
                 f"Every column of the group {name!r} is constant, or has only rare values. Remove the group."
@@ -180,40 +178,75 @@ class FeatureSelector:
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
         if picked.learnt is None:
             return self.source.answer(join_group(name, best_first, self.outcome.scope))
-        surrogate, ties = picked.learnt.surrogate, picked.learnt.ties
-        combined = group_scores.members_to_combine(surrogate, ties)
+        surrogate, mappings = picked.learnt.surrogate, picked.learnt.ties
+        combined = group_scores.members_to_combine(surrogate, mappings)
         if combined is None:
-            telling = best_first[: len(surrogate.effect_tests)]
-            coding = banded(name, [member.coding for member in telling], *group_scores.score_and_bands(surrogate, ties))
-            group = Feature(coding, "grouped", "its bands follow the target", members=telling)
+            informative = best_first[: len(surrogate.effect_tests)]
+            coding = banded(
+                name, [member.coding for member in informative], *group_scores.score_and_bands(surrogate, mappings)
+            )
+            group = Feature(coding, "grouped", "its bands follow the target", members=informative)
         else:
             group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
         return replace(group, ln_search=group_scores.ln_search(surrogate, combined))
 
 
-def _with_groups(
-    chooser: FeatureSelector, candidates: list[CountedFeature], roles: Roles
+def _among_candidates(
+    candidates: list[CountedFeature],
+    sampled: list[CountedFeature],
+    chosen: list[int],
+    left_out: dict[int, Omission],
+    surrogate_fit: SurrogateFit,
+) -> PickedFeatures:
+    """Return a surrogate's choice with positions among the candidates, given it with positions in `sampled`.
+
+    A candidate that varies but is not in the sample only numbers the rows, and is dropped.
+    """
+    by_name = {candidate.name: candidate for candidate in candidates if not candidate.varies}
+    by_name |= {candidate.name: candidate for candidate in sampled}
+    kept = [by_name[candidate.name] for candidate in candidates if candidate.name in by_name]
+    position_of = {candidate.name: position for position, candidate in enumerate(kept)}
+    positions = [position_of[candidate.name] for candidate in sampled]
+    selected = [positions[j] for j in chosen]
+    omitted = {
+        positions[j]: omission._replace(carrier=None if omission.carrier is None else positions[omission.carrier])
+        for j, omission in left_out.items()
+    }
+    if surrogate_fit.surrogate.is_exact:
+        weight_sums = [candidate.histogram.weight_sum for candidate in kept]
+    else:
+        weight_sums = [jensen_shannon.without_rare(*candidate.histogram) for candidate in kept]
+    best_first = list(dict.fromkeys([*selected, *omitted, *range(len(kept))]))  # Constant columns come last.
+    ranking = replace(jensen_shannon.rank_features(weight_sums), order=best_first, varying=len(sampled))
+    return PickedFeatures(kept, ranking, selected, omitted, surrogate_fit)
+
+
+def _join_groups(
+    selector: FeatureSelector, candidates: list[CountedFeature], roles: Roles
 ) -> tuple[list[CountedFeature], dict[Hashable, Hashable]]:
-    """The candidates with each group in the place of its first column, and the group that each such column is in."""
+    """Return the candidates with each group in the place of its first column, and each such column's group.
+
+    Except under LIDE, sets of one-hot columns are joined too, unless the user forced or protected one of their columns.
+    """
     by_name = {candidate.name: candidate for candidate in candidates}
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
-    joined = [chooser.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
-    if chooser.learns:
-        named = {*roles.forced, *(name for name, wish in roles.features.items() if wish.untouched)}
-        free = [candidate for candidate in candidates if candidate.name not in group_of]
-        taken = [*chooser.source.names, *roles.groups]
-        outcome = chooser.outcome
-        folded = chooser.source.answer(fold_one_hot(free, outcome.scope, outcome.counts.rows, taken))
+    joined = [selector.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
+    if selector.learns:
+        named = {*roles.forced, *(name for name, options in roles.features.items() if options.untouched)}
+        ungrouped = [candidate for candidate in candidates if candidate.name not in group_of]
+        taken_names = [*selector.source.names, *roles.groups]
+        outcome = selector.outcome
+        folded = selector.source.answer(fold_one_hot(ungrouped, outcome.scope, outcome.counts.rows, taken_names))
         folded = [feature for feature in folded if named.isdisjoint(feature.columns)]
         group_of |= {column: feature.name for feature in folded for column in feature.columns}
         joined += folded
-    by_name |= {counted.name: counted for counted in chooser.count(joined)}
+    by_name |= {counted.name: counted for counted in selector.count(joined)}
     names = dict.fromkeys(group_of.get(candidate.name, candidate.name) for candidate in candidates)
     return [by_name[name] for name in names], group_of
 
 
-def _names_people(counted: CountedFeature, roles: Roles) -> bool:
-    """Whether it is a column such as `patient_id`, which the user did not ask to have explained."""
+def _identifies_people(counted: CountedFeature, roles: Roles) -> bool:
+    """Return whether a column is one such as `patient_id`, and the user did not ask to have it explained."""
     feature = counted.feature
     is_asked_for = feature.name in roles.named or roles.features[feature.name] != ColumnOptions()
     if is_asked_for or not identifiers.names_people(feature.name):
@@ -223,7 +256,7 @@ def _names_people(counted: CountedFeature, roles: Roles) -> bool:
 
 
 def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Sequence[Identifier]) -> Hashable | None:
-    """The column of ids or, without one, the first that is named like ids and has too many values to explain by."""
+    """Return the id column or, without one, the first that is named like ids and has too many values to explain."""
     mostly_rare = [
         counted.name
         for counted in candidates
@@ -234,83 +267,87 @@ def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Seq
 
 
 class Candidates(NamedTuple):
-    """A table's features, before any is selected."""
+    """A table's candidate features, before any is selected."""
 
-    chooser: FeatureSelector
+    selector: FeatureSelector
     counted: list[CountedFeature]
     left_out: list[Identifier]
-    group_of: dict[Hashable, Hashable]  # by column
+    group_of: dict[Hashable, Hashable]  # the name of each grouped column's group
 
 
 def find_candidates(
     source: Source, roles: Roles, outcome: TargetProfile, algebra: Algebra, advance: Advance, *, learns: bool
 ) -> Candidates:
-    """Each column as it is first coded, with groups and one-hot columns joined."""
+    """Code and count each column, set the identifiers aside, and join groups and one-hot columns."""
     named = frozenset(roles.named)
-    setting = CodingContext(
+    context = CodingContext(
         outcome.scope, outcome.counts.rows, source.travels, learns, roles.spelling, named, strata=outcome.strata
     )
-    decided = decide_columns(source, roles.features, setting, advance)
+    decided = decide_columns(source, roles.features, context, advance)
     coded, left_out = features.sort_out(decided, roles.named)
 
-    chooser = FeatureSelector(source, outcome, learns, algebra)
-    columns = chooser.count(coded)
-    people = [counted.name for counted in columns if learns and _names_people(counted, roles)]
+    selector = FeatureSelector(source, outcome, learns, algebra)
+    columns = selector.count(coded)
+    people = [counted.name for counted in columns if learns and _identifies_people(counted, roles)]
     if len(people) < len(columns):
         left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
         columns = [counted for counted in columns if counted.name not in people]
-    chooser = replace(chooser, unit_name=_unit_name(roles, columns, left_out))
-    candidates, group_of = _with_groups(chooser, columns, roles)
-    return Candidates(chooser, candidates, left_out, group_of)
+    selector = replace(selector, unit_name=_unit_name(roles, columns, left_out))
+    candidates, group_of = _join_groups(selector, columns, roles)
+    return Candidates(selector, candidates, left_out, group_of)
 
 
-def _line_of(picked: PickedFeatures, position: int, names: Sequence[Hashable]) -> preparation.ColumnFate:
+def _fate_of(picked: PickedFeatures, position: int, names: Sequence[Hashable]) -> ColumnFate:
+    """Return what happened to the candidate at this position. `names` are those of all the candidates."""
     feature, histogram = picked.candidates[position]
+    is_selected = position in picked.selected
     if position in picked.omitted:
-        omitted = preparation.OmittedColumn.by_learning(picked.omitted[position], names)
-        line = preparation.feature_line(
-            feature, histogram.rows, position in picked.selected, preparation.why_omitted(omitted)
-        )
-        return line._replace(omitted=omitted)
-    line = preparation.feature_line(feature, histogram.rows, position in picked.selected, None)
-    is_omitted = line.role == "candidate"
-    return (
-        line._replace(omitted=preparation.OmittedColumn.by_counts(histogram.rows, len(names))) if is_omitted else line
-    )
+        omitted = OmittedColumn.from_omission(picked.omitted[position], names)
+        fate = preparation.feature_fate(feature, histogram.rows, is_selected, preparation.why_omitted(omitted))
+        return fate._replace(omitted=omitted)
+    fate = preparation.feature_fate(feature, histogram.rows, is_selected, None)
+    if fate.role == "candidate":
+        return fate._replace(omitted=OmittedColumn.from_counts(histogram.rows, len(names)))
+    return fate
 
 
 class Selection(NamedTuple):
-    """Which columns are explained, and how they are coded."""
+    """The features that a fit explains, with their codings and the ranking of all candidates."""
 
-    candidates: list[Hashable]
+    candidates: list[Hashable]  # their names
     ranking: Ranking
-    selected: list[int]  # places among the candidates, best first
-    features: list[Feature]  # those
-    lines: Callable[[TargetProfile], list[ColumnFate]]  # for every column of the table
-    learnt: LearntFeatures | None  # the default engines'
+    selected: list[int]  # positions in `candidates`, best first
+    features: list[Feature]  # the selected features, best first
+    describe_columns: Callable[[TargetProfile], list[ColumnFate]]  # returns `preparation`, given the final target
+    surrogate_fit: SurrogateFit | None  # None under LIDE
 
 
 def choose_features(
     source: Source, roles: Roles, settings: FitSettings, outcome: TargetProfile, algebra: Algebra, advance: Advance
 ) -> Selection:
-    """LIDE takes quantile bins and the greatest distances. The default engine learns its edges and its features."""
-    found = find_candidates(source, roles, outcome, algebra, advance, learns=settings.learns)
-    chooser, candidates, left_out, group_of = found
-    picked = replace(chooser, wishes=LearnerOptions(settings.link)).pick(
-        candidates, settings.number_of_features, roles.forced
+    """Code a table's columns, and select the features to explain.
+
+    LIDE takes quantile bins, and the features with the greatest Jensen-Shannon distances. The other engines take the
+    bins and the features of a surrogate that they learn.
+    """
+    selector, candidates, left_out, group_of = find_candidates(
+        source, roles, outcome, algebra, advance, learns=settings.learns
     )
+    selector = replace(selector, wishes=LearnerOptions(settings.link))
+    picked = selector.pick(candidates, settings.number_of_features, roles.forced)
 
     names = [candidate.name for candidate in picked.candidates]
-    counters = [Identifier(one.name, one.feature.suspicion) for one in candidates if one.name not in names]
-    features.refuse_named(counters, roles.named)
-    lines = [_line_of(picked, position, names) for position in range(len(names))]
-    used = {column for counted in picked.candidates for column in counted.feature.columns}
-    lines = preparation.of_columns(lines, group_of, used)
+    dropped = [candidate for candidate in candidates if candidate.name not in names]
+    row_counters = [Identifier(candidate.name, candidate.feature.suspicion) for candidate in dropped]
+    features.refuse_named(row_counters, roles.named)
+    fates = [_fate_of(picked, position, names) for position in range(len(names))]
+    used = {column for candidate in picked.candidates for column in candidate.feature.columns}
+    fates = preparation.fates_by_column(fates, group_of, used)
     return Selection(
         candidates=names,
         ranking=picked.ranking,
         selected=picked.selected,
-        features=[picked.candidates[j].narrowed() for j in picked.selected],
-        lines=partial(preparation.all_lines, source.names, roles, [*left_out, *counters], lines),
-        learnt=picked.learnt,
+        features=[picked.candidates[position].narrowed() for position in picked.selected],
+        describe_columns=partial(preparation.all_fates, source.names, roles, [*left_out, *row_counters], fates),
+        surrogate_fit=picked.learnt,
     )

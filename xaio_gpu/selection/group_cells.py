@@ -1,4 +1,4 @@
-"""Asks the table what it takes to make several coded columns one feature."""
+"""The passes that make one feature of several coded columns: a group that the user named, or one-hot columns."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -14,7 +14,8 @@ from ..profiling.scope import KeptRows, Scope, ScopeReader
 from ..tables.group_sums import GroupSums
 from ..tables.source import PassPlan, add_up, ask
 
-UNLIKELY = 7.0  # Unrelated columns that would be expected to overlap in so many rows do not stay apart by accident.
+# If unrelated flags would be set together in this many rows, flags that never are do not avoid each other by chance.
+MIN_EXPECTED_OVERLAP = 7.0
 
 
 def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> GroupSums:
@@ -22,7 +23,7 @@ def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> GroupSums
 
 
 def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> PassPlan[Feature]:
-    """A group of narrowed features, the most telling first."""
+    """Return a feature whose values are the combinations of some narrowed features, the most informative first."""
     reader = ScopeReader(scope, [member.name for member in members])
     columns, (rows,) = yield from ask(reader, partial(_count_combinations, members), GroupSums.merge)
     combinations = np.stack([column.values for column in columns], axis=1, dtype=np.int64)
@@ -31,14 +32,15 @@ def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Pass
 
 
 def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) -> np.ndarray:
-    found = []
+    """Return, for each family of flags, the number of rows in which at least one is set."""
+    counts = []
     for family in families:
         any_is_set = rows.backend.xp.zeros(rows.records, np.bool_)
         for flag in family:
             codes = rows.coded(flag)
             any_is_set |= codes.values == feature_groups.code_of_set(flag.coding) + codes.offset
-        found.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
-    return np.array(found)
+        counts.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
+    return np.array(counts)
 
 
 def _is_flag(feature: Feature) -> bool:
@@ -49,21 +51,26 @@ def _is_flag(feature: Feature) -> bool:
 def fold_one_hot(
     counted: Sequence[tuple[Feature, Histogram]], scope: Scope, rows: int, taken: Sequence[Hashable]
 ) -> PassPlan[list[Feature]]:
-    """A feature for each set of these columns that is one-hot. `taken` are the names that it cannot have."""
+    """Return one feature for each set of these columns that is a one-hot coding.
+
+    `rows` is the table's number of rows, and `taken` holds the names that a new feature must not have.
+    """
     narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
     flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
-    ones = {
+    rows_set = {
         feature.name: int(histogram.rows.sum(axis=0)[histogram.used][feature_groups.code_of_set(feature.coding)])
         for feature, histogram in narrowed
         if feature.name in flags
     }
 
     def is_plausible(family: list[Hashable]) -> bool:
-        counts = [ones[name] for name in family]
+        counts = [rows_set[name] for name in family]
         expected_overlap = (sum(counts) ** 2 - sum(count**2 for count in counts)) / 2 / rows
-        return sum(counts) == rows or (sum(counts) < rows and expected_overlap >= min(UNLIKELY, math.sqrt(rows) / 4))
+        return sum(counts) == rows or (
+            sum(counts) < rows and expected_overlap >= min(MIN_EXPECTED_OVERLAP, math.sqrt(rows) / 4)
+        )
 
-    by_count = feature_groups.families_by_count(list(flags), list(ones.values()), rows)
+    by_count = feature_groups.families_by_count(list(flags), list(rows_set.values()), rows)
     families = [*filter(is_plausible, feature_groups.families_by_name(list(flags))), *by_count]
     if not families:
         return []
@@ -71,11 +78,11 @@ def fold_one_hot(
     reader = ScopeReader(scope, [name for family in families for name in family])
     rows_with_any = yield from ask(reader, partial(_count_rows_with_any, members), add_up)
 
-    found: list[Feature] = []
+    folded: list[Feature] = []
     for family, features, with_any in zip(families, members, rows_with_any.tolist(), strict=True):
-        are_exclusive = with_any == sum(ones[name] for name in family)
-        if are_exclusive and not any(name in feature.columns for feature in found for name in family):
-            names = [*taken, *(feature.name for feature in found)]
+        are_exclusive = with_any == sum(rows_set[name] for name in family)
+        if are_exclusive and not any(name in feature.columns for feature in folded for name in family):
+            names = [*taken, *(feature.name for feature in folded)]
             coding = feature_groups.folded([feature.coding for feature in features], with_any < rows, names)
-            found.append(Feature(coding, "folded", members=features))
-    return found
+            folded.append(Feature(coding, "folded", members=features))
+    return folded

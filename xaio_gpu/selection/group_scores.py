@@ -1,4 +1,8 @@
-"""How a group's columns become one feature, given what was learnt from them alone."""
+"""The choice of how a group's columns become one feature, given a surrogate that was learnt from them alone.
+
+The group's values are the combinations of its members if most rows have a common one, and else bands of the surrogate's
+score.
+"""
 
 import math
 from collections import defaultdict
@@ -20,42 +24,51 @@ from ..surrogate.surrogate import Surrogate
 from ..surrogate.terms import TermKind, cells_of
 from ..text.labels import FEW_LEVELS
 
-COMMON_ROWS = 20  # of evidence, that make a combination common
-COVERAGE = 0.9  # of the rows, that common combinations must hold
-MAX_CELLS = 2**14  # of a table over several members
+MIN_COMMON_EVIDENCE = 20  # the rows of evidence that make a combination common
+MIN_COVERAGE = 0.9  # the share of the rows that common combinations must hold
+MAX_CELLS = 2**14  # the most cells in a table over several members
 
 
 def _are_mostly_common(sample: Sample, members: Sequence[FeatureMapping]) -> bool:
-    index, _ = PLAIN.number(PLAIN.pack([Codes(tie.codes, tie.examples.codes.size) for tie in members]))
-    is_common = np.bincount(index.values, sample.evidence)[index.values] >= COMMON_ROWS
-    return index.size <= FEW_LEVELS or bool(sample.weights[is_common].sum() >= COVERAGE * sample.weights.sum())
+    """Return whether these members have few combinations, or most rows have a common one."""
+    combinations, _ = PLAIN.number(
+        PLAIN.pack([Codes(mapping.codes, mapping.examples.codes.size) for mapping in members])
+    )
+    is_common = np.bincount(combinations.values, sample.evidence)[combinations.values] >= MIN_COMMON_EVIDENCE
+    return combinations.size <= FEW_LEVELS or bool(
+        sample.weights[is_common].sum() >= MIN_COVERAGE * sample.weights.sum()
+    )
 
 
-def members_to_combine(surrogate: Surrogate, ties: Sequence[FeatureMapping]) -> list[int] | None:
-    """Return all the members, or else those that matter, if their combinations can be counted. None calls for bands."""
+def members_to_combine(surrogate: Surrogate, mappings: Sequence[FeatureMapping]) -> list[int] | None:
+    """Return the positions of the members whose combinations become the group's values, or None to use bands.
+
+    All members are combined if their combinations are common enough, and else only those that have an effect. Bands
+    need a single score, so they are not used for a target with several solved classes.
+    """
     sample = surrogate.sample
-    telling = [j for j, tie in enumerate(ties) if tie.column in surrogate.effect_tests]
-    if not telling or surrogate.is_exact or _are_mostly_common(sample, ties):
-        return list(range(len(ties)))
+    informative = [j for j, mapping in enumerate(mappings) if mapping.column in surrogate.effect_tests]
+    if not informative or surrogate.is_exact or _are_mostly_common(sample, mappings):
+        return list(range(len(mappings)))
     has_one_score = len(sample.targets) == 1
-    return None if has_one_score and not _are_mostly_common(sample, [ties[j] for j in telling]) else telling
+    return None if has_one_score and not _are_mostly_common(sample, [mappings[j] for j in informative]) else informative
 
 
-def score_and_bands(surrogate: Surrogate, ties: Sequence[FeatureMapping]) -> tuple[ScoreTables, np.ndarray]:
-    """Return the surrogate's mean effects by the members' own codes, and the thresholds at which their sum is cut."""
+def score_and_bands(surrogate: Surrogate, mappings: Sequence[FeatureMapping]) -> tuple[ScoreTables, np.ndarray]:
+    """Return the surrogate's mean effects by the members' codes, and the thresholds that cut their sum into bands."""
     sample = surrogate.sample
-    member_of = {tie.column: j for j, tie in enumerate(ties)}
+    member_of = {mapping.column: j for j, mapping in enumerate(mappings)}
     effects: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(sample.records))
     for term in surrogate.terms:
         effects[tuple(sorted(member_of[column] for column in term.columns))] += term.effects()[0]
     tables = {}
     scores = np.zeros(sample.records)
-    for members, by_line in effects.items():
-        sizes = [ties[j].examples.codes.size for j in members]
+    for members, by_record in effects.items():
+        sizes = [mappings[j].examples.codes.size for j in members]
         if len(members) == 1 or math.prod(sizes) <= MAX_CELLS:
-            cells = cells_of([ties[j].codes.astype(np.intp) for j in members], sizes)
+            cells = cells_of([mappings[j].codes.astype(np.intp) for j in members], sizes)
             sums, weight_sum = (
-                np.bincount(cells, part, math.prod(sizes)) for part in (by_line * sample.weights, sample.weights)
+                np.bincount(cells, part, math.prod(sizes)) for part in (by_record * sample.weights, sample.weights)
             )
             tables[members] = (sums / (weight_sum + (weight_sum == 0))).reshape(sizes)
             scores += tables[members].take(cells)
@@ -68,7 +81,10 @@ def score_and_bands(surrogate: Surrogate, ties: Sequence[FeatureMapping]) -> tup
 
 
 def ln_search(surrogate: Surrogate, members: Sequence[int] | None) -> float:
-    """Return ln of the number of ways in which the search could have made the group."""
+    """Return the logarithm of the number of ways in which the search could have made a group.
+
+    `members` is the result of `members_to_combine`.
+    """
     candidates = len(surrogate.sample.candidates)
     if members is None:  # A fitted coefficient adds about 1 to a χ², and so a half to its logarithm.
         freedom = sum(term.freedom for term in surrogate.terms if term.kind is not TermKind.TREES)

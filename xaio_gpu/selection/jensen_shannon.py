@@ -1,4 +1,4 @@
-"""Feature selection by Jensen-Shannon distance."""
+"""LIDE's feature selection, by Jensen-Shannon distance. docs/method.md defines the score."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -12,16 +12,20 @@ from ..encoding.privacy import MIN_ROWS
 
 @dataclass(frozen=True)
 class Ranking:
-    """How well each candidate feature tells the classes apart."""
+    """The candidate features' distances and their order."""
 
     distances: np.ndarray  # [class, feature]
-    measured: np.ndarray  # [class]: False if it wins no row, or all of them
-    order: list[int]  # best first, constant features last
-    varying: int  # how many are not constant
+    measured: np.ndarray  # [class]: False for a class that wins no row or every row, and so has no distances
+    order: list[int]  # the candidates' positions, best first and constant features last
+    varying: int  # the number of candidates that are not constant
 
 
-def _statistics_of_alike(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """[statistic, measured class, feature], from counts[class, feature, level] in which every level is used."""
+def _stacked_statistics(counts: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Return the square roots of the median, mean, maximum and sum of each feature's divergences by level.
+
+    `counts` is [class, feature, level], and every level must have rows. The result is [statistic, measured class,
+    feature].
+    """
     sides = np.stack([counts[measured], counts.sum(axis=0) - counts[measured]])
     shares = sides / sides.sum(axis=-1, keepdims=True)
     ratios = np.where(sides > 0, shares / shares.mean(axis=0), 1)
@@ -34,19 +38,22 @@ def _statistics_of_alike(counts: np.ndarray, measured: np.ndarray) -> np.ndarray
 
 
 def _statistics(counts: Sequence[np.ndarray], measured: np.ndarray) -> np.ndarray:
-    """The same for features of any numbers of levels. Those of one number are worked out together."""
+    """Return [statistic, measured class, feature] for features with any numbers of levels.
+
+    Features with equally many levels are stacked, and computed together.
+    """
     by_levels = defaultdict(list)
     for feature, count in enumerate(counts):
         by_levels[count.shape[1]].append(feature)
     statistics = np.empty((4, np.count_nonzero(measured), len(counts)))
-    for alike in by_levels.values():
-        stacked = np.stack([counts[feature] for feature in alike], axis=1)
-        statistics[:, :, alike] = _statistics_of_alike(stacked, measured)
+    for features in by_levels.values():
+        stacked = np.stack([counts[feature] for feature in features], axis=1)
+        statistics[:, :, features] = _stacked_statistics(stacked, measured)
     return statistics
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
-    """Scale to sum to 1 over the last axis, unless all are 0."""
+    """Return the values scaled to sum to 1 over the last axis, unless all are 0."""
     total = values.sum(axis=-1, keepdims=True)
     return values / np.where(total > 0, total, 1)
 
@@ -65,7 +72,10 @@ def rank_features(counts: Sequence[np.ndarray]) -> Ranking:
 
 
 def without_rare(rows: np.ndarray, weight_sum: np.ndarray) -> np.ndarray:
-    """Return mass[class, code] with each rare code's added to the commonest, so that no distance shows its classes."""
+    """Return weight_sum[class, code] with each rare code's weight moved to the commonest code.
+
+    A saved distance then cannot reveal the classes of a rare value's rows.
+    """
     by_code = rows.sum(axis=0)
     is_rare = by_code < MIN_ROWS
     merged = weight_sum * ~is_rare
@@ -87,7 +97,7 @@ def check_varying(names: list[Hashable], varying: list[Hashable], forced_names: 
 
 
 def select(names: list[Hashable], ranking: Ranking, forced_names: Sequence[Hashable], number: int) -> list[int]:
-    """The places of the best candidates and the forced ones, best first."""
+    """Return the positions of `number` features, best first: the forced ones and the best of the others."""
     varying = ranking.order[: ranking.varying]
     forced = [position for position in varying if names[position] in forced_names]
     chosen = forced + [position for position in varying if position not in forced][: number - len(forced)]

@@ -1,4 +1,4 @@
-"""The table of what happened to each column."""
+"""The `preparation` table, which says what happened to each column."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
@@ -15,65 +15,71 @@ from ..surrogate.omissions import Omission
 from ..text.labels import FEW_LEVELS, MISSING
 
 WINSORISED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
-NEAR_COPY = 0.5  # of a column's effect, that another must predict to be named as carrying it
-PARTLY = 0.1  # of a column's effect, that another must predict to be named as carrying some of it
+NEAR_COPY = 0.5  # Another column mostly carries an effect if it predicts this share of it.
+PARTLY_CARRIED = 0.1  # Another column is named as carrying part of an effect if it predicts this share of it.
 
 
 class OmittedColumn(NamedTuple):
-    """What was found about a candidate that adds nothing, or had no room. LIDE finds only the first."""
+    """The facts about a candidate that adds nothing, or that `number_of_features` left no room for.
 
-    goes_with_target: bool  # by itself, more than chance would
+    LIDE sets only `goes_with_target`.
+    """
+
+    goes_with_target: bool  # whether it does so by itself, more than chance would
     lost: float = 0.0  # the share of the target's variance that it would add
     carrier: Hashable | None = None  # the explained feature that best predicts its effect
-    carried: float = 0.0  # the share of its effect that this one predicts
+    carried: float = 0.0  # the share of its effect that the carrier predicts
 
     @classmethod
-    def by_learning(cls, omission: Omission, names: Sequence[Hashable]) -> "OmittedColumn":
-        """The default engine's."""
+    def from_omission(cls, omission: Omission, names: Sequence[Hashable]) -> "OmittedColumn":
+        """Return the facts that the learner found. `names` are those of all the candidates."""
         carrier = None if omission.carrier is None else names[omission.carrier]
         return cls(carrier is not None, omission.lost, carrier, omission.carried)
 
     @classmethod
-    def by_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
-        """From its rows by [stratum, code]."""
+    def from_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
+        """Return the outcome of a χ² test of rows[stratum, code], corrected for the number of candidates."""
         return cls(bool(normal_score(*pearson_chi_square(rows), 1) > best_by_chance(candidates)))
 
     @property
     def is_partly_carried(self) -> bool:
-        """Whether its carrier is worth naming."""
-        return self.carried >= PARTLY
+        """Whether the carrier predicts enough of the column's effect to be named."""
+        return self.carried >= PARTLY_CARRIED
 
 
 class ColumnFate(NamedTuple):
-    """One column's fate."""
+    """What happened to one column: a row of the `preparation` table."""
 
     column: Hashable
     role: str  # target, id, count, weight, feature, candidate or left out
     action: str
     levels: int | None = None
     detail: str = ""
-    omitted: OmittedColumn | None = None  # not in the table
+    omitted: OmittedColumn | None = None  # kept for reports, and not shown in the table
 
 
 def about(share: float) -> str:
-    """An estimated share, in words."""
-    return f"{'about ' if share >= 0.001 else ''}{share_in_words(share)}"
+    """Return an estimated share in words, such as "about 12%"."""
+    words = share_in_words(share)
+    return f"about {words}" if share >= 0.001 else words
 
 
 def why_omitted(omitted: OmittedColumn) -> str:
-    """Why the default engine did not select a candidate."""
+    """Return the reason, in words, why a candidate has no effect in the surrogate."""
     carrier = repr(omitted.carrier)
-    is_copy = omitted.carried >= NEAR_COPY
+    is_mostly_carried = omitted.carried >= NEAR_COPY
     if omitted.lost:
         lost = f"no room: it would explain {about(omitted.lost)} more of the target's variance"
-        return f"mostly carried by {carrier}; {lost}" if is_copy else lost
+        return f"mostly carried by {carrier}; {lost}" if is_mostly_carried else lost
     if omitted.carrier is None:
         return "adds nothing"
-    return f"carried by {carrier}" if is_copy else f"carried by the explained features, most of all by {carrier}"
+    return (
+        f"carried by {carrier}" if is_mostly_carried else f"carried by the explained features, most of all by {carrier}"
+    )
 
 
-def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> ColumnFate:
-    """The line of a coded column, given its rows by [stratum, code], and any reason for leaving it out."""
+def feature_fate(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> ColumnFate:
+    """Return the fate of a coded column, given its rows by [stratum, code] and any reason why it has no effect."""
     rows = dict(enumerate(rows_by_stratum.sum(axis=0).tolist()))
     used = [(label, rows[code]) for code, label in enumerate(feature.coding.labels) if rows[code]]
     details = [feature.detail] if feature.detail else []
@@ -81,39 +87,44 @@ def feature_line(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
         details = [", ".join(str(label) for label, _ in used if label is not None)]
     if reason:
         details = [reason] if feature.action == "binned" and not selected else [reason, *details]
-    details += [feature.merges] if feature.merges else []
+    if feature.merges:
+        details.append(feature.merges)
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1 or selected:
-        return ColumnFate(
-            feature.name, "feature" if selected else "candidate", feature.action, len(used), "; ".join(details)
-        )
+        role = "feature" if selected else "candidate"
+        return ColumnFate(feature.name, role, feature.action, len(used), "; ".join(details))
     action = "pooled" if feature.action == "pooled" else "constant"
     return ColumnFate(feature.name, "left out", action, 1, "; ".join(details or ["every row has the same value"]))
 
 
-def of_columns(
-    lines: Sequence[ColumnFate], group_of: Mapping[Hashable, Hashable], used: set[Hashable]
+def fates_by_column(
+    fates: Sequence[ColumnFate], group_of: Mapping[Hashable, Hashable], used: set[Hashable]
 ) -> list[ColumnFate]:
-    """The features' lines, with a group's given to each of the columns that its values are made of."""
-    by_name = {line.column: line for line in lines}
-    found = [line for line in lines if line.column not in group_of.values()]
+    """Return the features' fates, with each group's replaced by one for each of its columns.
+
+    `used` holds the columns from which some feature's values are made.
+    """
+    by_name = {fate.column: fate for fate in fates}
+    by_column = [fate for fate in fates if fate.column not in group_of.values()]
     for column, name in group_of.items():
-        line = by_name[name]
+        fate = by_name[name]
         if column not in used:
-            line = ColumnFate(column, "candidate", line.action, None, "its values are made of columns that tell more")
-        found.append(line._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", line.detail]))))
-    return found
+            fate = ColumnFate(column, "candidate", fate.action, None, "its values are made of columns that tell more")
+        by_column.append(
+            fate._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", fate.detail])))
+        )
+    return by_column
 
 
 def _target_detail(outcome: TargetProfile) -> str:
     form = outcome.form
     counts = outcome.counts
     if form.kind == "numeric":
-        what = f"between {form.low:g} and {form.high:g}"
+        description = f"between {form.low:g} and {form.high:g}"
     else:
         shown = form.names if len(form.names) <= FEW_LEVELS else [*form.names[:FEW_LEVELS], "…"]
-        what = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
-    details = [what + outcome.assumption]
+        description = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
+    details = [description + outcome.assumption]
     if outcome.fixed.winsorising_range:
         details.append(WINSORISED)
     if counts.classless_rows:
@@ -136,18 +147,18 @@ def _weight_detail(outcome: TargetProfile) -> str:
     return "; ".join(details)
 
 
-def all_lines(
+def all_fates(
     names: Sequence[Hashable],
     roles: Roles,
     identifiers: Sequence[Identifier],
     coded: Sequence[ColumnFate],
     outcome: TargetProfile,
 ) -> list[ColumnFate]:
-    """A line for every column of the table, in its order."""
+    """Return the fate of every column of the table, in the order of `names`."""
     form = outcome.form
     counts = outcome.counts
     classes = None if form.kind == "numeric" else len(form.names)
-    lines = [
+    fates = [
         ColumnFate(roles.id, "id", "kept"),
         ColumnFate(
             roles.count, "count", "kept", None, f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
@@ -157,10 +168,10 @@ def all_lines(
         *(ColumnFate(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),
         *coded,
     ]
-    by_name = {line.column: line for line in lines}
+    by_name = {fate.column: fate for fate in fates}
     return [by_name.get(name) or ColumnFate(name, "left out", "not asked for") for name in names]
 
 
-def preparation_table(lines: Sequence[ColumnFate]) -> pd.DataFrame:
-    """The lines as a frame."""
-    return pd.DataFrame(lines).drop(columns="omitted").astype({"levels": "Int64"})
+def preparation_table(fates: Sequence[ColumnFate]) -> pd.DataFrame:
+    """Return the `preparation` table: column, role, action, levels, detail."""
+    return pd.DataFrame(fates).drop(columns="omitted").astype({"levels": "Int64"})

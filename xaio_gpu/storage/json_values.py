@@ -1,4 +1,4 @@
-"""Names, labels and numbers as JSON, and back."""
+"""The conversion of names, labels and numbers to JSON, and back."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -10,24 +10,27 @@ Json = Any
 Arrays = Mapping[str, np.ndarray]
 
 
-def plain(value: object) -> Json:
-    """A name or a label as JSON. Types that JSON lacks, such as intervals, become their text."""
+def to_json(value: object) -> Json:
+    """Return a name, a label or a number as a JSON value.
+
+    Tuples and non-finite floats become tagged objects. Other types that JSON lacks, such as intervals, become text.
+    """
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if isinstance(value, tuple):
-        return {"tuple": all_plain(value)}
+        return {"tuple": to_json_list(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def all_plain(values: Iterable[object]) -> list[Json]:
-    """Return each as JSON."""
-    return [plain(value) for value in values]
+def to_json_list(values: Iterable[object]) -> list[Json]:
+    """Return a list with each of these values as `to_json` writes it."""
+    return [to_json(value) for value in values]
 
 
-def restored(found: dict[str, Json]) -> object:
-    """Return what a JSON object stands for."""
-    if list(found) == ["tuple"] and isinstance(found["tuple"], list):
-        return tuple(found["tuple"])
-    return float(found["float"]) if list(found) == ["float"] and found["float"] in ("inf", "-inf", "nan") else found
+def from_json_object(entry: dict[str, Json]) -> object:
+    """Return the tuple or float that a tagged JSON object stands for, and any other object as it is."""
+    if list(entry) == ["tuple"] and isinstance(entry["tuple"], list):
+        return tuple(entry["tuple"])
+    return float(entry["float"]) if list(entry) == ["float"] and entry["float"] in ("inf", "-inf", "nan") else entry

@@ -1,4 +1,4 @@
-"""Brings the description in a file of an older format up to the newest."""
+"""The upgrade of an older file's description to the newest format."""
 
 import math
 
@@ -6,29 +6,32 @@ from ..text.time_zones import UTC_OR_LOCAL
 from .json_values import Json
 
 
-def _from_format_1(described: Json) -> Json:
-    """The description as format 2 has it. The arrays are the same in both."""
+def _from_format_1(description: Json) -> Json:
+    """Return a description of format 1 as format 2 has it. The arrays are the same in both."""
     codebook = []
-    for position, entry in enumerate(described["codebook"]):
+    for position, entry in enumerate(description["codebook"]):
         # If the file does not say, a pool of text may hold other spellings, unless the command had tidied them.
         is_text = all(isinstance(label, str | None) for label in entry["labels"])
-        may_be_exact = entry["pooled"] and is_text and not described["reading"]
-        exact = described["exact"][position] if "exact" in described else may_be_exact
-        name = described["candidates"][described["selected"][position]]
+        may_be_exact = entry["pooled"] and is_text and not description["reading"]
+        exact = description["exact"][position] if "exact" in description else may_be_exact
+        name = description["candidates"][description["selected"][position]]
         codebook.append({**entry, "name": name, "exact": exact, "zone": None, "apart": [], "usual": None})
-    return described | {
+    return description | {
         "fit_id": None,
         "wording": [],
         "codebook": codebook,
-        "target": {**described["target"], "keeps_classless": described.get("keeps_classless", False)},
-        "prior": described["prior"] and {**described["prior"], "least": 1.0, "ceiling": 1.0, "curve": None},
+        "target": {**description["target"], "keeps_classless": description.get("keeps_classless", False)},
+        "prior": description["prior"] and {**description["prior"], "least": 1.0, "ceiling": 1.0, "curve": None},
         "fidelity": math.nan,
         "findings": None,
     }
 
 
 def _coding_from_format_2(entry: Json) -> Json:
-    """Format 2 ends a span with figures that are no longer used, and gives local times the zone UTC."""
+    """Return a coding's entry as format 3 has it.
+
+    Format 2 ends a span with figures that are no longer used, and gives local times the zone UTC.
+    """
     usual = entry["usual"]
     changes = {"usual": usual and usual | {"span": usual["span"] and usual["span"][:3]}}
     if "parts" in entry:
@@ -38,17 +41,17 @@ def _coding_from_format_2(entry: Json) -> Json:
     return entry | changes
 
 
-def _from_format_2(described: Json) -> Json:
-    """The description as format 3 has it."""
-    return described | {
-        "codebook": list(map(_coding_from_format_2, described["codebook"])),
-        "settings": described["settings"] | {"link": "auto"},
-        "fidelity": [described["fidelity"]],
+def _from_format_2(description: Json) -> Json:
+    """Return a description of format 2 as format 3 has it."""
+    return description | {
+        "codebook": list(map(_coding_from_format_2, description["codebook"])),
+        "settings": description["settings"] | {"link": "auto"},
+        "fidelity": [description["fidelity"], math.nan, math.nan],
     }
 
 
-def migrated(described: Json, version: int) -> Json:
-    """Return the description in the newest format."""
+def migrated(description: Json, version: int) -> Json:
+    """Return a description of format `version` as the newest format has it."""
     for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
-        described = migrate(described)
-    return described
+        description = migrate(description)
+    return description

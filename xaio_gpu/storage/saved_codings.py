@@ -1,4 +1,4 @@
-"""The codebook in a saved file."""
+"""The part of a saved file that holds the codebook."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..encoding.score_bands import BandCoding
 from ..encoding.value_states import ColumnBaseline, ValueRange
 from ..tables.columns import objects
 from ..text.labels import natural_key
-from .json_values import Json, all_plain, plain
+from .json_values import Json, to_json, to_json_list
 
 
 def _describe_group(coding: CompositeCoding) -> Json:
@@ -20,75 +20,81 @@ def _describe_group(coding: CompositeCoding) -> Json:
     return {"tables": tables, "thresholds": coding.thresholds.tolist()}
 
 
-def _describe_usual(usual: ColumnBaseline | None) -> Json:
-    if usual is None:
+def _describe_baseline(baseline: ColumnBaseline | None) -> Json:
+    if baseline is None:
         return None
+    span = baseline.span
     return {
-        "rows": usual.rows,
-        "missing": usual.missing,
-        "rare": usual.rare,
-        "lone": usual.lone,
-        "span": usual.span and all_plain(usual.span),
-        "common": None if usual.common is None else [all_plain(pair) for pair in usual.common],
-        "allows_rounding": usual.allows_rounding,
+        "rows": baseline.rows,
+        "missing": baseline.missing,
+        "rare": baseline.rare,
+        "lone": baseline.lone,
+        "span": span and to_json_list([span.low, span.high, span.least]),
+        "common": None if baseline.common is None else [to_json_list(pair) for pair in baseline.common],
+        "allows_rounding": baseline.allows_rounding,
     }
 
 
 def describe_coding(coding: Coding) -> Json:
-    """Return one feature's entry."""
+    """Return one feature's entry in the saved codebook."""
     if isinstance(coding, CompositeCoding):
         parts = [describe_coding(part) for part in coding.parts]
         return {
-            "name": plain(coding.name),
-            "labels": all_plain(coding.labels),
-            "usual": _describe_usual(coding.usual),
+            "name": to_json(coding.name),
+            "labels": to_json_list(coding.labels),
+            "usual": _describe_baseline(coding.usual),
             "parts": parts,
             **_describe_group(coding),
         }
     return {
-        "name": plain(coding.name),
-        "labels": all_plain(coding.labels),
+        "name": to_json(coding.name),
+        "labels": to_json_list(coding.labels),
         "unit": coding.unit,
-        "edges": None if coding.edges is None else [all_plain(edge) for edge in coding.edges],
+        "edges": None if coding.edges is None else [to_json_list([edge.value, edge.above]) for edge in coding.edges],
         "single": coding.single,
         "pooled": coding.pooled,
         "exact": coding.exact,
         "zone": coding.zone,
-        "apart": all_plain(sorted(coding.apart, key=natural_key)),
-        "usual": _describe_usual(coding.usual),
+        "apart": to_json_list(sorted(coding.apart, key=natural_key)),
+        "usual": _describe_baseline(coding.usual),
     }
 
 
-def _read_usual(entry: Json) -> ColumnBaseline | None:
+def _read_range(entry: Json) -> ValueRange:
+    low, high, least = entry
+    return ValueRange(low=low, high=high, least=least)
+
+
+def _read_baseline(entry: Json) -> ColumnBaseline | None:
     return entry and ColumnBaseline(
         rows=entry["rows"],
         missing=entry["missing"],
         rare=entry["rare"],
         lone=entry["lone"],
-        span=entry["span"] and ValueRange(*entry["span"]),
+        span=entry["span"] and _read_range(entry["span"]),
         common=entry.get("common"),
         allows_rounding=entry.get("allows_rounding", False),
     )
 
 
-def _read_group(entry: Json, common: Json) -> CompositeCoding:
+def _read_group(entry: Json, shared: Json) -> CompositeCoding:
     parts = [read_coding(part) for part in entry["parts"]]
     if "tables" in entry:
         tables = {tuple(members): np.array(table) for members, table in entry["tables"]}
-        return BandCoding(**common, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"]))
+        return BandCoding(**shared, parts=parts, tables=tables, thresholds=np.array(entry["thresholds"]))
     rows = entry["rows"] and np.array(entry["rows"])
-    return GroupCoding(**common, parts=parts, cells=np.array(entry["cells"]), rows=rows)
+    return GroupCoding(**shared, parts=parts, cells=np.array(entry["cells"]), rows=rows)
 
 
 def read_coding(entry: Json) -> Coding:
-    """Return the coding that an entry describes."""
-    common = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_usual(entry["usual"])}
+    """Return the coding that an entry of the saved codebook describes."""
+    shared = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_baseline(entry["usual"])}
     if "parts" in entry:
-        return _read_group(entry, common)
+        return _read_group(entry, shared)
     return Coding(
-        **common,
+        **shared,
         unit=entry["unit"],
-        edges=entry["edges"] and [Edge(*edge) for edge in entry["edges"]],
+        edges=entry["edges"] and [Edge(value=value, above=above) for value, above in entry["edges"]],
         single=entry["single"],
         pooled=entry["pooled"],
         zone=entry["zone"],

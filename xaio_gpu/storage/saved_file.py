@@ -1,30 +1,19 @@
-"""Writes a fit to a file, and reads it.
-
-Every key of the file is spelt out in this package, so that a field can be renamed without changing the format.
-"""
+"""The writing and reading of a saved file: its header, its checksum, and the archive that holds its parts."""
 
 import hashlib
 import io
-import itertools
 import json
 import os
 from pathlib import Path
 
 import numpy as np
 
-from ..engine.diagnostics import SavedDiagnostics
 from ..engine.fitted_engine import FittedEngine
 from ..engine.pattern_engine import PatternEngine
-from ..engine.summary import ImportanceSummary
 from ..engine.table_engine import TableEngine
 from ..files.writing import whole_file
 from ..results.fit_result import Fit
-from ..results.global_tables import GlobalTables
-from ..selection.jensen_shannon import Ranking
-from ..selection.preparation import ColumnFate, OmittedColumn
-from ..surrogate.fidelity import Fidelity
-from ..surrogate.significance import EffectTest
-from .json_values import Arrays, Json, all_plain, plain, restored
+from .json_values import Arrays, Json, from_json_object, to_json, to_json_list
 from .migrations import migrated
 from .saved_codings import describe_coding, read_coding
 from .saved_options import (
@@ -38,144 +27,113 @@ from .saved_options import (
     read_target,
 )
 from .saved_patterns import describe_patterns, read_patterns
+from .saved_results import (
+    describe_diagnostics,
+    describe_preparation,
+    global_arrays,
+    read_diagnostics,
+    read_global_tables,
+    read_preparation,
+)
 from .saved_tables import describe_tables, read_tables
 
 MAGIC = b"XAIO_GPU"
-VERSION = 3
-_HEAD = len(MAGIC) + 4
-_DIGEST = 32
+VERSION = 3  # the format that `save` writes
+_HEADER_BYTES = len(MAGIC) + 4  # the magic bytes and the format's number
+_CHECKSUM_BYTES = 32
 
 
 def _describe(fit: Fit) -> Json:
+    """Return the keys of the description that every engine has."""
     engine = fit.engine
-    overall = fit.overall
-    effect_tests = fit.diagnostics.effect_tests
+    tables = fit.overall
     return {
         "fit_id": engine.fit_info.fit_id,
         "wording": list(map(describe_phrase, engine.wording)),
         "settings": describe_settings(fit),
         "backend": fit.backend,
         "reading": describe_reading(engine.reading),
-        "preparation": [all_plain(line[:-1]) for line in fit.preparation],
-        "omitted": [line.omitted and all_plain(line.omitted) for line in fit.preparation],
-        "id": plain(engine.id_name),
+        **describe_preparation(fit.preparation),
+        "id": to_json(engine.id_name),
         "target": describe_target(engine.target),
-        "candidates": all_plain(overall.candidates),
-        "order": overall.ranking.order,
-        "varying": overall.ranking.varying,
-        "strata": all_plain(overall.strata_names),
-        "selected": overall.selected,
+        "candidates": to_json_list(tables.candidates),
+        "order": tables.ranking.order,
+        "varying": tables.ranking.varying,
+        "strata": to_json_list(tables.strata_names),
+        "selected": tables.selected,
         "codebook": [describe_coding(coding) for coding in engine.codebook],
-        "tolerance": overall.summary.tolerance,
-        "fidelity": all_plain(fit.diagnostics.fidelity),
-        "findings": effect_tests and [all_plain(effect_test) for effect_test in effect_tests],
+        "tolerance": tables.summary.tolerance,
+        **describe_diagnostics(fit.diagnostics),
     }
-
-
-def _arrays(fit: Fit) -> Arrays:
-    summary = fit.overall.summary
-    arrays = {
-        "distances": fit.overall.ranking.distances,
-        "measured": fit.overall.ranking.measured,
-        "mean_size": summary.mean_size,
-        "mean_by_level": np.hstack(summary.mean_by_level),
-        "frequency": np.concatenate(summary.frequency),
-    }
-    if fit.engine.weight_name is not None:
-        arrays["mass"] = np.concatenate(summary.weight_sum)
-    return arrays
 
 
 def _checksum(version: int, body: bytes | memoryview) -> bytes:
-    """From format 3 on, it covers the format's number too."""
-    digest = hashlib.sha256(_head(version) if version >= 3 else b"")
+    """Return the SHA-256 of a file's archive. From format 3 on, it covers the header too."""
+    digest = hashlib.sha256(_header(version) if version >= 3 else b"")
     digest.update(body)
     return digest.digest()
 
 
-def _head(version: int) -> bytes:
+def _header(version: int) -> bytes:
     return MAGIC + version.to_bytes(4, "little")
 
 
-def _read_engine(described: Json, arrays: Arrays) -> FittedEngine:
-    columns = [*(line[0] for line in described["preparation"]), *described["candidates"]]
-    return (read_tables if "tables" in described else read_patterns)(
-        described,
+def _read_engine(description: Json, arrays: Arrays) -> FittedEngine:
+    columns = [*(column for column, *_ in description["preparation"]), *description["candidates"]]
+    read = read_tables if "tables" in description else read_patterns
+    return read(
+        description,
         arrays,
-        codebook=[read_coding(entry) for entry in described["codebook"]],
-        target=read_target(described["target"]),
+        codebook=[read_coding(entry) for entry in description["codebook"]],
+        target=read_target(description["target"]),
         columns=list(dict.fromkeys(columns)),
-        id_name=described["id"],
-        count_name=described["settings"].get("count_col"),
-        weight_name=described["settings"].get("weight_col"),
-        reading=read_reading(described["reading"]),
-        wording=tuple(map(read_phrase, described["wording"])),
-        saved_id=described["fit_id"],
+        id_name=description["id"],
+        count_name=description["settings"].get("count_col"),
+        weight_name=description["settings"].get("weight_col"),
+        reading=read_reading(description["reading"]),
+        wording=tuple(map(read_phrase, description["wording"])),
+        saved_id=description["fit_id"],
     )
 
 
-def _read_overall(described: Json, arrays: Arrays, engine: FittedEngine) -> GlobalTables:
-    labels = [coding.labels for coding in engine.codebook]
-    cuts = np.cumsum([known.size for known in labels])[:-1]
-    summary = ImportanceSummary(
-        mean_size=arrays["mean_size"],
-        mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
-        frequency=np.split(arrays["frequency"], cuts),
-        weight_sum=np.split(arrays.get("mass", arrays["frequency"]), cuts),
-        tolerance=described["tolerance"],
-    )
-    ranking = Ranking(arrays["distances"], arrays["measured"], described["order"], described["varying"])
-    names = engine.target.names, described["strata"]
-    return GlobalTables(described["candidates"], described["selected"], labels, *names, ranking, summary)
-
-
-def _read_preparation(described: Json) -> list[ColumnFate]:
-    found = itertools.zip_longest(described["preparation"], described.get("omitted", ()))
-    return [ColumnFate(*line)._replace(omitted=omitted and OmittedColumn(*omitted)) for line, omitted in found]
-
-
-def _read_fit(described: Json, arrays: Arrays) -> Fit:
-    engine = _read_engine(described, arrays)
-    effect_tests = described["findings"]
+def _read_fit(description: Json, arrays: Arrays) -> Fit:
+    engine = _read_engine(description, arrays)
     return Fit(
-        settings=read_settings(described["settings"]),
-        backend=described["backend"],
-        preparation=_read_preparation(described),
-        overall=_read_overall(described, arrays, engine),
+        settings=read_settings(description["settings"]),
+        backend=description["backend"],
+        preparation=read_preparation(description),
+        overall=read_global_tables(description, arrays, engine),
         engine=engine,
-        diagnostics=SavedDiagnostics(
-            Fidelity(*described["fidelity"]),
-            effect_tests and [EffectTest(*effect_test) for effect_test in effect_tests],
-        ),
+        diagnostics=read_diagnostics(description),
         fitted_rows=None,
     )
 
 
 def save(fit: Fit, path: str | os.PathLike) -> None:
-    """Write the file in one step: a reader sees the old one or the new one."""
+    """Write a fit to a file atomically: a reader sees either the old file or the new one."""
     engine = fit.engine
     assert isinstance(engine, TableEngine | PatternEngine)
-    described, arrays = describe_tables(engine) if isinstance(engine, TableEngine) else describe_patterns(engine)
-    description = np.frombuffer(json.dumps(_describe(fit) | described, allow_nan=False).encode(), np.uint8)
+    engine_keys, arrays = describe_tables(engine) if isinstance(engine, TableEngine) else describe_patterns(engine)
+    description = np.frombuffer(json.dumps(_describe(fit) | engine_keys, allow_nan=False).encode(), np.uint8)
     body = io.BytesIO()
-    np.savez(body, description=description, **_arrays(fit), **arrays)  # type: ignore[arg-type]
+    np.savez(body, description=description, **global_arrays(fit), **arrays)  # type: ignore[arg-type]
     with whole_file(Path(path)) as staged, staged.open("wb") as file:
-        file.write(_head(VERSION) + _checksum(VERSION, body.getbuffer()))
+        file.write(_header(VERSION) + _checksum(VERSION, body.getbuffer()))
         file.write(body.getbuffer())
 
 
 def load(path: str | os.PathLike) -> Fit:
     """Read a saved fit. Raises ValueError if the file is not one, is damaged, or is newer than this version."""
     with Path(path).open("rb") as file:
-        head = file.read(_HEAD + _DIGEST)
+        head = file.read(_HEADER_BYTES + _CHECKSUM_BYTES)
         if not head or not head.startswith(MAGIC[: len(head)]):
             raise ValueError(f"{path} is not a saved explainer. Give the file that `save` or --save wrote.")
-        version = int.from_bytes(head[len(MAGIC) : _HEAD], "little")
+        version = int.from_bytes(head[len(MAGIC) : _HEADER_BYTES], "little")
         if version > VERSION:
             raise ValueError(f"{path} has format {version}, and this xaio_gpu reads up to {VERSION}. Upgrade xaio_gpu.")
         body = file.read()
-    if version < 1 or _checksum(version, body) != head[_HEAD:]:
+    if version < 1 or _checksum(version, body) != head[_HEADER_BYTES:]:
         raise ValueError(f"{path} is cut off or altered: its checksum does not match. Copy or save it again.")
     with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
-        described = json.loads(arrays["description"].tobytes(), object_hook=restored)
-        return _read_fit(migrated(described, version), arrays)
+        description = json.loads(arrays["description"].tobytes(), object_hook=from_json_object)
+        return _read_fit(migrated(description, version), arrays)

@@ -1,16 +1,16 @@
-"""The settings, the target, the spelling of text and the approved wording in a saved file."""
+"""The parts of a saved file that hold the settings, the approved wording, the spelling of text and the target."""
 
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase
 from ..engine.settings import FitSettings
 from ..results.fit_result import Fit
 from ..text.spelling import Reading
-from .json_values import Json, all_plain, plain
+from .json_values import Json, to_json, to_json_list
 
 
 def describe_settings(fit: Fit) -> Json:
     settings = fit.settings
-    described: Json = {
+    entry: Json = {
         "engine": settings.engine_name,
         "number_of_features": settings.number_of_features,
         "target_type": settings.target_type,
@@ -20,19 +20,19 @@ def describe_settings(fit: Fit) -> Json:
         "link": settings.link,
     }
     columns = {"count_col": fit.engine.count_name, "weight_col": fit.engine.weight_name}
-    described |= {key: name for key, name in columns.items() if name is not None}
-    return {key: plain(value) for key, value in described.items()}
+    entry |= {key: name for key, name in columns.items() if name is not None}
+    return {key: to_json(value) for key, value in entry.items()}
 
 
-def read_settings(described: Json) -> FitSettings:
+def read_settings(entry: Json) -> FitSettings:
     return FitSettings(
-        engine_name=described["engine"],
-        number_of_features=described["number_of_features"],
-        target_type=described["target_type"],
-        sample_size=described["sample_size"],
-        display_size=described["display_size"],
-        max_work=described["max_work"],
-        link=described["link"],
+        engine_name=entry["engine"],
+        number_of_features=entry["number_of_features"],
+        target_type=entry["target_type"],
+        sample_size=entry["sample_size"],
+        display_size=entry["display_size"],
+        max_work=entry["max_work"],
+        link=entry["link"],
     )
 
 
@@ -47,21 +47,21 @@ def describe_phrase(phrase: Phrase) -> Json:
     }
 
 
-def read_phrase(described: Json) -> Phrase:
+def read_phrase(entry: Json) -> Phrase:
     return Phrase(
-        feature=described["feature"],
-        direction=described["direction"],
-        value=described["value"],
-        target=described["target"],
-        code=described["code"],
-        text=described["text"],
+        feature=entry["feature"],
+        direction=entry["direction"],
+        value=entry["value"],
+        target=entry["target"],
+        code=entry["code"],
+        text=entry["text"],
     )
 
 
 def describe_reading(reading: Reading) -> Json:
     if reading == Reading():
         return {}
-    described = {
+    entry = {
         "missing": reading.missing,
         "keep_case": reading.keep_case,
         "fitted_marks": reading.marks,
@@ -72,26 +72,26 @@ def describe_reading(reading: Reading) -> Json:
         "years_from": reading.years_from,
         "in_minutes": reading.in_minutes,
     }
-    return described | {key: value for key, value in by_column.items() if value}
+    return entry | {key: value for key, value in by_column.items() if value}
 
 
-def read_reading(described: Json) -> Reading:
+def read_reading(entry: Json) -> Reading:
     return Reading(
-        missing=described.get("missing"),
-        keep_case=described.get("keep_case", False),
-        marks=described.get("fitted_marks", ()),
-        orders=described.get("fitted_orders", {}),
-        column_marks=described.get("column_marks", {}),
-        years_from=described.get("years_from", {}),
-        in_minutes=described.get("in_minutes", ()),
+        missing=entry.get("missing"),
+        keep_case=entry.get("keep_case", False),
+        marks=entry.get("fitted_marks", ()),
+        orders=entry.get("fitted_orders", {}),
+        column_marks=entry.get("column_marks", {}),
+        years_from=entry.get("years_from", {}),
+        in_minutes=entry.get("in_minutes", ()),
     )
 
 
 def describe_target(target: TargetForm) -> Json:
     return {
         "kind": target.kind,
-        "columns": all_plain(target.columns),
-        "names": all_plain(target.names),
+        "columns": to_json_list(target.columns),
+        "names": to_json_list(target.names),
         "mirrored": target.mirrored,
         "low": target.low,
         "high": target.high,
@@ -101,15 +101,15 @@ def describe_target(target: TargetForm) -> Json:
     }
 
 
-def read_target(described: Json) -> TargetForm:
+def read_target(entry: Json) -> TargetForm:
     return TargetForm(
-        kind=described["kind"],
-        columns=described["columns"],
-        names=described["names"],
-        mirrored=described["mirrored"],
-        low=described["low"],
-        high=described["high"],
-        keeps_classless=described["keeps_classless"],
-        adds_up=described.get("adds_up", False),
-        is_capped=described.get("is_capped", False),
+        kind=entry["kind"],
+        columns=entry["columns"],
+        names=entry["names"],
+        mirrored=entry["mirrored"],
+        low=entry["low"],
+        high=entry["high"],
+        keeps_classless=entry["keeps_classless"],
+        adds_up=entry.get("adds_up", False),
+        is_capped=entry.get("is_capped", False),
     )

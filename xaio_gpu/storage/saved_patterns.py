@@ -1,4 +1,4 @@
-"""The part of a saved file that holds patterns: that of a LIDE fit, or of an older default fit."""
+"""The part of a saved file that holds the patterns of a LIDE fit, or of an older default fit."""
 
 import math
 from typing import Any
@@ -13,11 +13,12 @@ from .json_values import Arrays, Json
 
 
 def _joined(tables: PriorTables) -> np.ndarray:
+    """Return a prior's tables as one array [target, cell], one table after another."""
     return np.hstack([table.reshape(len(table), -1) for table in tables.values()])
 
 
 def describe_patterns(engine: PatternEngine) -> tuple[Json, Arrays]:
-    """Return its part of the description, and its arrays."""
+    """Return an engine's keys of the description, and its arrays."""
     game, prior = engine.game, engine.prior
     arrays = {
         "codes": game.codes,
@@ -29,53 +30,60 @@ def describe_patterns(engine: PatternEngine) -> tuple[Json, Arrays]:
     }
     if engine.weight_name is not None:
         arrays["support"] = engine.support
-    described: Json = {"places": engine.positions, "scale": game.scale, "prior": None}
+    description: Json = {"places": engine.game_positions, "scale": game.scale, "prior": None}
     if prior:
         curve = {"margin": prior.margin, "terms": list(prior.curve)} if prior.curve else None
-        rule: Json = {"strength": prior.strength, "least": prior.least, "ceiling": prior.ceiling}
-        described["prior"] = rule | {"terms": list(prior.tables), "curve": curve}
-        arrays |= {name: _joined(one) for name, one in (("prior", prior.tables), ("curve", prior.curve)) if one}
-    return described, arrays
+        description["prior"] = {
+            "strength": prior.strength,
+            "least": prior.min_count,
+            "ceiling": prior.ceiling,
+            "terms": list(prior.tables),
+            "curve": curve,
+        }
+        arrays["prior"] = _joined(prior.tables)
+        if prior.curve:
+            arrays["curve"] = _joined(prior.curve)
+    return description, arrays
 
 
-def _read_tables(described: Json, values: np.ndarray, levels: list[int]) -> PriorTables:
-    shapes = {tuple(term): [levels[j] for j in term] for term in described["terms"]}
+def _read_prior_tables(entry: Json, values: np.ndarray, levels: list[int]) -> PriorTables:
+    shapes = {tuple(term): [levels[j] for j in term] for term in entry["terms"]}
     tables = np.split(values, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1], axis=1)
     return {term: table.reshape(len(table), *shapes[term]) for term, table in zip(shapes, tables, strict=True)}
 
 
-def _read_prior(described: Json, arrays: Arrays, levels: list[int]) -> Prior:
-    tables = _read_tables(described, arrays["prior"], levels)
-    prior = Prior(described["strength"], described["least"], tables, described["ceiling"])
-    curve = described["curve"]
-    return (
-        prior._replace(curve=_read_tables(curve, arrays["curve"], levels), margin=curve["margin"]) if curve else prior
-    )
+def _read_prior(entry: Json, arrays: Arrays, levels: list[int]) -> Prior:
+    tables = _read_prior_tables(entry, arrays["prior"], levels)
+    prior = Prior(entry["strength"], entry["least"], tables, entry["ceiling"])
+    curve = entry["curve"]
+    if not curve:
+        return prior
+    return prior._replace(curve=_read_prior_tables(curve, arrays["curve"], levels), margin=curve["margin"])
 
 
-def _with_usual(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Coding:
-    """Format 1 does not say what is usual, but its patterns show all of that except a span."""
+def _with_baseline(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Coding:
+    """Return a coding with its baseline. Format 1 saves none, but its patterns give all of it except the range."""
     return coding if coding.usual else coding.counted(np.bincount(codes, support, coding.labels.size))
 
 
-def read_patterns(described: Json, arrays: Arrays, codebook: list[Coding], **common: Any) -> PatternEngine:
-    """Return the history, given what every history has."""
-    positions = described["places"]
+def read_patterns(description: Json, arrays: Arrays, codebook: list[Coding], **shared: Any) -> PatternEngine:
+    """Return the engine that a file holds. `shared` has the other fields of every `FittedEngine`."""
+    positions = description["places"]
     levels = [codebook[feature].labels.size for feature in np.argsort(positions)]
     game = Game(
-        arrays["codes"], levels, arrays["count"], arrays["total"], described["scale"], arrays["own"], arrays["base"]
+        arrays["codes"], levels, arrays["count"], arrays["total"], description["scale"], arrays["own"], arrays["base"]
     )
     support = arrays.get("support", game.count)
     return PatternEngine(
-        **common,
+        **shared,
         codebook=[
-            _with_usual(coding, game.codes[position], support)
+            _with_baseline(coding, game.codes[position], support)
             for coding, position in zip(codebook, positions, strict=True)
         ],
-        shares_residual=described["settings"]["engine"] == "LIDE",
-        positions=positions,
+        shares_residual=description["settings"]["engine"] == "LIDE",
+        game_positions=positions,
         game=game,
         values=arrays["values"],
         support=support,
-        prior=described["prior"] and _read_prior(described["prior"], arrays, levels),
+        prior=description["prior"] and _read_prior(description["prior"], arrays, levels),
     )

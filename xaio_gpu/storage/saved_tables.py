@@ -19,21 +19,22 @@ from .json_values import Arrays, Json
 
 
 def _joined(parts: Iterable[np.ndarray | None], dtype: type) -> np.ndarray:
+    """Return some arrays flattened and joined into one. Any that is None is skipped."""
     return np.concatenate([np.zeros(0, dtype), *(part.ravel() for part in parts if part is not None)], dtype=dtype)
 
 
 def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
-    """Return its part of the description, and its arrays."""
+    """Return an engine's keys of the description, and its arrays."""
     tables = engine.tables
     games = tables.games
-    described = {
+    entry = {
         "link": tables.units.link.name,
         "range": [tables.units.low, tables.units.high],
         "spread": engine.spread,
         "families": engine.families,
         "exact": engine.is_exact,
         "inputs": [
-            [one.feature, one.cycle, 0 if one.thresholds is None else one.thresholds.size] for one in tables.inputs
+            [fine.feature, fine.cycle, 0 if fine.thresholds is None else fine.thresholds.size] for fine in tables.inputs
         ],
         "games": [
             {
@@ -48,63 +49,66 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "base": tables.units.base,
         "link_base": tables.link_base,
         "offsets": tables.offsets,
-        "thresholds": _joined((one.thresholds for one in tables.inputs), np.float64),
+        "thresholds": _joined((fine.thresholds for fine in tables.inputs), np.float64),
         "levels": _joined((axis.level_of for game in games for axis in game.axes), np.int32),
         "worths": _joined((game.worths for game in games), np.float64),
         "cohort_rows": _joined((game.rows for game in games), np.int64),
         "level_rows": _joined(engine.level_rows, np.int64),
         "level_mass": _joined(engine.level_weight_sum, np.int64),
-        "pair_sizes": engine.pair_sizes,
+        "pair_sizes": engine.pair_importance,
         "examples": engine.examples,
     }
-    return {"tables": described}, arrays
+    return {"tables": entry}, arrays
 
 
 class _ArrayCursor:
-    """Takes one piece after another from the joined arrays."""
+    """A reader that takes one piece after another from each of the joined arrays."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._left = dict(arrays)
+        self._remaining = dict(arrays)
 
     def take(self, name: str, *shape: int) -> np.ndarray:
-        piece, self._left[name] = np.split(self._left[name], [math.prod(shape)])
+        piece, self._remaining[name] = np.split(self._remaining[name], [math.prod(shape)])
         return piece.reshape(shape)
 
     def game(self, entry: Json, targets: int) -> TableGame:
-        axes = tuple(TableAxis(source, self.take("levels", codes), size) for source, codes, size in entry["axes"])
+        axes = tuple(
+            TableAxis(input_position, self.take("levels", codes), size) for input_position, codes, size in entry["axes"]
+        )
         shape = [axis.size + 1 for axis in axes]
         rows = self.take("cohort_rows", *shape) if entry["counted"] else None
         return TableGame(axes, tuple(entry["owners"]), self.take("worths", targets, *shape), rows)
 
 
 def read_tables(
-    described: Json, arrays: Arrays, codebook: list[Coding], target: TargetForm, **common: Any
+    description: Json, arrays: Arrays, codebook: list[Coding], target: TargetForm, **shared: Any
 ) -> TableEngine:
-    """Return the history, given what every history has."""
-    own = described["tables"]
-    reader = _ArrayCursor(arrays)
-    link = Link(own["link"], target.needs_balancing and own["link"] == "logit")
-    low, high = own["range"]
+    """Return the engine that a file holds. `shared` has the other fields of every `FittedEngine`."""
+    tables_entry = description["tables"]
+    cursor = _ArrayCursor(arrays)
+    link = Link(tables_entry["link"], target.needs_balancing and tables_entry["link"] == "logit")
+    low, high = tables_entry["range"]
     tables = TableSum(
         width=len(codebook),
         inputs=[
-            FineInput(j, cycle, None if cycle else reader.take("thresholds", size)) for j, cycle, size in own["inputs"]
+            FineInput(feature, cycle, None if cycle else cursor.take("thresholds", size))
+            for feature, cycle, size in tables_entry["inputs"]
         ],
-        games=[reader.game(entry, target.solved) for entry in own["games"]],
+        games=[cursor.game(entry, target.solved) for entry in tables_entry["games"]],
         link_base=arrays["link_base"],
         units=TargetUnits(link, arrays["base"], low, high, target.needs_balancing),
         offsets=arrays["offsets"],
     )
     return TableEngine(
-        **common,
+        **shared,
         codebook=codebook,
         target=target,
         tables=tables,
-        level_rows=[reader.take("level_rows", coding.labels.size) for coding in codebook],
-        level_weight_sum=[reader.take("level_mass", coding.labels.size) for coding in codebook],
-        spread=own["spread"],
-        pair_sizes=arrays["pair_sizes"],
+        level_rows=[cursor.take("level_rows", coding.labels.size) for coding in codebook],
+        level_weight_sum=[cursor.take("level_mass", coding.labels.size) for coding in codebook],
+        spread=tables_entry["spread"],
+        pair_importance=arrays["pair_sizes"],
         examples=arrays["examples"],
-        families=own["families"],
-        is_formula=own["exact"],
+        families=tables_entry["families"],
+        is_formula=tables_entry["exact"],
     )
