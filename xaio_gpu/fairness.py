@@ -1,20 +1,22 @@
-"""The Fairness class."""
+"""`Fairness`, the public front of `analyses/fairness/`."""
 
 import itertools
 import numbers
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from .analyses.fairness import audit_coding, causes, correlation, criteria, group_table
+from .analyses.fairness import causes, correlation, criteria
 from .analyses.fairness.audit import AuditRequest, take_audit
+from .analyses.fairness.audit_classes import find_label
+from .analyses.fairness.audit_coding import check_threshold
 from .analyses.fairness.audit_results import AuditResults, Intersections
 from .analyses.gap.gap_result import Gap
-from .analyses.segments.segment_table import as_table
+from .analyses.typed_table import typed_table
 from .backends import Runner
 from .common.errors import NotFittedError, Option, OptionError
 from .common.options import positive
@@ -30,46 +32,72 @@ from .tables.table import AnyTable, Table, is_partitioned, nearest_name
 from .text.labels import MISSING
 from .text.spelling import SpellingOption
 
-_CAUSE_TYPES = dict.fromkeys(["attribute", "group", "reference", "target_label", "feature"], object) | dict.fromkeys(
-    ["contribution", "low", "high"], float
-)
+_GAP_FEATURE_DTYPES = {
+    "attribute": object,
+    "group": object,
+    "reference": object,
+    "target_label": object,
+    "feature": object,
+    "contribution": float,
+    "low": float,
+    "high": float,
+}
 
 
-def _safe_from_changes(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
-    """Some results read the table later, by when the caller may have changed it."""
+def _snapshot(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
+    """Return the named columns as a table that the caller's later changes do not reach, for results that read it late.
+
+    Columns on a GPU are not copied. Nor is a Dask DataFrame.
+    """
     if is_partitioned(df):
         return df
     table = Table(df)
     kept = [name for name in table.names if name in names]
-    copy = table.with_copies(kept)
-    return {name: copy[name] for name in kept}
+    copied = table.with_copies(kept)
+    return {name: copied[name] for name in kept}
 
 
-def _check_names(attributes: Sequence[Hashable], reference: object, intersections: Intersections) -> None:
+def _check_is_attribute(name: Hashable, attributes: Sequence[Hashable]) -> None:
+    if name not in attributes:
+        hint = nearest_name(name, attributes, "attributes")
+        raise OptionError(f"{name!r} is not in ", Option("sensitive_cols"), f". {hint}")
+
+
+def _check_attributes(attributes: Sequence[Hashable], reference: object, intersections: Intersections) -> None:
+    """Raise an error unless there are attributes, and `reference` and `intersections` are well formed and name them."""
     if not attributes:
         raise OptionError(Option("sensitive_cols"), " is empty. Name at least one attribute, such as sex.")
     if not isinstance(reference, Mapping | None):
         raise TypeError(f"reference is {reference!r}. Give a dict, such as {{'sex': 'male'}}.")
-    sets = [] if isinstance(intersections, bool) else [listed(together) for together in intersections]
-    if any(len(set(together)) < 2 for together in sets):
+    crossed = [] if isinstance(intersections, bool) else list(map(listed, intersections))
+    if any(len(set(names)) < 2 for names in crossed):
         raise ValueError(f"intersections is {intersections!r}. Give lists of attributes, such as [('sex', 'race')].")
-    for name in [*(reference or ()), *itertools.chain(*sets)]:
-        if name not in attributes:
-            raise OptionError(
-                f"{name!r} is not in ", Option("sensitive_cols"), f". {nearest_name(name, attributes, 'attributes')}"
-            )
+    for name in itertools.chain(reference or (), *crossed):
+        _check_is_attribute(name, attributes)
+
+
+def _gaps_to_publish(results: AuditResults) -> dict[Hashable, Gap]:
+    """Return each attribute's widest gap, unless either of its groups is too small to publish."""
+    gaps = causes.widest_gaps(results)
+    return {row["attribute"]: gap for row, gap in gaps if gap.groups["rows"].min() >= MIN_ROWS}
 
 
 class Fairness:
-    """Measures how a prediction treats the groups of some sensitive attributes. It takes XAIoGraphs' calls.
+    """An audit of whether a model or a decision treats some groups of people differently from others.
 
-    These are measurements, and no legal finding. A rate over no rows is NaN, and its grade "not measurable".
+    Call `fit`, and then start with `summary()` or `report(path)`. `groups` compares the groups' selection rates and
+    error rates, and applies the four-fifths rule. `proxies` finds the columns that give a sensitive attribute away, and
+    `explain_gap` says which features account for a gap. XAIoGraphs' calls, such as `fairness_info`, work too.
+
+    These are measurements, not a legal finding. A rate over no rows is NaN, and its grade is "not measurable".
+
+    The summary and the report name no group of under 5 rows. The tables do, so guard them as you would the data.
 
     Args:
-        destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, nothing.
-        verbose: Accepted for programs written for XAIoGraphs.
-        backend: As in `Explainer`.
-        threads: As in `Explainer`.
+        destination_path: A folder to which `fit` writes the files for XAIoGraphs' viewer. By default, none are written.
+        verbose: Has no effect. It is accepted so that programs written for XAIoGraphs run unchanged.
+        backend: Where the rows are counted: "cuda", "cpu", "numpy" or "auto", as in `Explainer`.
+        threads: The number of threads of the "cpu" back end. By default, all cores are used.
     """
 
     def __init__(
@@ -81,7 +109,7 @@ class Fairness:
         threads: int | None = None,
     ) -> None:
         self._options = Parameters(destination_path=destination_path, verbose=verbose, backend=backend, threads=threads)
-        self._state: AuditResults | None = None
+        self._results: AuditResults | None = None
 
     def fit(
         self,
@@ -103,79 +131,219 @@ class Fairness:
         weight_col: Hashable | None = None,
         spelling: SpellingOption = None,
     ) -> Self:
-        """Count the rows by group, truth and prediction. If this fails, the earlier fit stays.
+        """Count a table's rows by group, true class and predicted class, and return this object.
 
-        The options that are not listed here are as in `Explainer.fit`.
+        Every group is kept, however small, and missing values form a group of their own. Rows without a prediction are
+        left out, and rows without a true class count only for selection rates. If the fit fails, an earlier one stays.
 
         Args:
-            df: Any table that `Explainer.fit` takes. It is not changed.
-            sensitive_cols: The attributes. One of many amounts, such as age, gets quantile bins, or those in `bins`.
-            target_col: The true classes. Without them, only what needs none is given.
-            predict_col: The predicted classes, or scores.
-            threshold: The score from which the class `high_scores` is predicted; by default that is the true
-                class that such scores go with.
-            high_scores: See `threshold`.
-            favourable: The class that people want, which selection rates are of. By default the names of the
-                classes and their columns must say which; failing that, each class has rates and no verdict.
-            reference: By attribute, the group to compare with. By default, the most often selected.
-            intersections: Lists of attributes whose groups to cross, or False. By default, every pair.
-            min_rows: A group of fewer is marked as too small to judge.
-            feature_cols: The columns that may be proxies, or carry a gap. By default, all others; but the model's
-                own output, such as its score, carries no gap.
+            df: Any table that `Explainer.fit` takes. It is not changed. Correlations, proxies and gaps read it again
+                when you first ask for them, so do not change columns on a GPU, or the files behind a Dask DataFrame,
+                until then.
+            sensitive_cols: The sensitive attributes, such as sex and age. Each may have up to 1,000 groups.
+            target_col: The column of true classes. Without it, you get only selection rates and independence.
+            predict_col: The column of predicted classes or decisions or, with `threshold`, of scores. It is required.
+            threshold: Give this if the prediction holds scores. A score at or above it predicts `high_scores`.
+            high_scores: The class that high scores predict. By default, the true class that they clearly go with.
+            favourable: The class that people want, such as an approval. A group's selection rate is its share of
+                that prediction. By default it is taken from the names of the classes and their columns. If those leave
+                any doubt, you get the rates of every class, and no verdict.
+            reference: A dict from an attribute to the group that the others are compared with. By default, it is the
+                group with the highest selection rate, among those that are large enough or clearly above these.
+            intersections: Lists of attributes whose groups are crossed, such as [("sex", "race")], or False for none.
+                By default, every pair that makes at most 400 groups.
+            min_rows: A smaller group is marked as too small to judge. With weights, its size is Kish's effective
+                number of rows.
+            bins: Bins for a numeric attribute with many values, instead of five quantile bins, such as
+                {"age": [25, 40]}. {name: False} keeps every value, which is the default for a name that suggests codes,
+                such as ethnicity.
+            feature_cols: The columns that may be proxies or account for a gap. By default, all other columns, but the
+                model's own output, such as its score, is then left out of a gap.
+            id_col: The column that identifies the rows, as in `Explainer.fit`.
+            count_col: In an aggregated table, the column that says how many rows each record stands for.
+            weight_col: The column of survey or sampling weights, by which every rate is weighted.
+            spelling: How the table writes numbers, dates and missing values, as in `Explainer.fit`.
         """
         options = self._options._checked()
         if predict_col is None:
             raise ValueError("predict_col is not given. Name the column of predictions or decisions.")
         attributes = listed(sensitive_cols)
-        _check_names(attributes, reference, intersections)
-        audit_coding.check_threshold(threshold)
-        group_rows = positive("min_rows", min_rows)
+        _check_attributes(attributes, reference, intersections)
+        check_threshold(threshold)
+        min_rows = positive("min_rows", min_rows)
         table = Table.of(df)
         table.check(attributes, "sensitive")
         table.check([predict_col], "prediction")
         table.check([] if target_col is None else [target_col], "truth")
-        labels = list(dict.fromkeys(name for name in (predict_col, target_col) if name is not None))
-        columns: dict[str, Any] = {"id_col": id_col, "count_col": count_col, "weight_col": weight_col}
-        roles = assign_roles(table, feature_cols, labels, **columns, forced=attributes, bins=bins, spelling=spelling)
+        outcome_cols = list(dict.fromkeys(name for name in (predict_col, target_col) if name is not None))
+        roles = assign_roles(
+            table,
+            feature_cols,
+            outcome_cols,
+            id_col=id_col,
+            count_col=count_col,
+            weight_col=weight_col,
+            forced=attributes,
+            bins=bins,
+            spelling=spelling,
+        )
         if options.destination:
             writing.check_folder(options.destination, "destination_path")
 
-        wishes = {name: roles.features[name] for name in attributes}
-        request = AuditRequest(roles, wishes, predict_col, target_col, threshold, high_scores, favourable)
-        kept = _safe_from_changes(df, [*roles.features, *labels, roles.id, roles.count, roles.weight])
+        attribute_options = {name: roles.features[name] for name in attributes}
+        request = AuditRequest(roles, attribute_options, predict_col, target_col, threshold, high_scores, favourable)
+        snapshot = _snapshot(df, [*roles.features, *outcome_cols, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
-            audit = take_audit(open_source(kept, Table.of(kept), roles, options.hardware, runner), request)
-        state = AuditResults(kept, options.hardware, spelling, audit, group_rows, reference or {}, intersections)
-        fitted = Fairness()
-        fitted._state = state
+            audit = take_audit(open_source(snapshot, Table.of(snapshot), roles, options.hardware, runner), request)
+        results = AuditResults(snapshot, options.hardware, audit, min_rows, reference or {}, intersections)
         if reference:
-            _ = state.groups  # A reference that is no group shows now.
+            _ = results.groups  # Refuse a reference that is not a group now, rather than at the first result.
         if options.destination:
-            fitted._write_viewer_files(options.destination)
-        self._state = state
+            # Another object writes the files, so that this one keeps its earlier fit if that fails.
+            writer = Fairness()
+            writer._results = results
+            writer._write_viewer_files(options.destination)
+        self._results = results
         return self
 
-    def _fitted(self, wanted: str) -> AuditResults:
-        if self._state is None:
-            raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
-        return self._state
+    def _fitted(self, member: str) -> AuditResults:
+        """Return the fit's results, or raise a NotFittedError that names the `member` that needs them."""
+        if self._results is None:
+            raise NotFittedError(f"{member} is not available yet. Call fit() first.")
+        return self._results
 
     def _write_viewer_files(self, folder: Path) -> None:
         by_criterion = {criterion: self._criterion_info(criterion) for criterion in criteria.RATE_OF}
         has_truth = self._fitted("fit").audit.request.truth is not None
         confusion = self.confusion_matrix if has_truth else pd.DataFrame()
-        xaioweb.write_files(
-            folder,
-            xaioweb_fairness.files(
-                by_criterion, self.fairness_global_info, self.highest_correlation_features, confusion
-            ),
+        files = xaioweb_fairness.files(
+            by_criterion, self.fairness_global_info, self.highest_correlation_features, confusion
         )
+        xaioweb.write_files(folder, files)
+
+    def summary(self, *, with_gaps: bool = False) -> list[str]:
+        """Return the findings as a list of paragraphs. The first says which class was taken as favourable.
+
+        No group of under 5 rows is named, and its figures cannot be worked out from the others.
+
+        Args:
+            with_gaps: Also say why each attribute's widest gap exists. That takes about one fit for each attribute.
+        """
+        results = self._fitted("summary()").to_publish
+        gaps = _gaps_to_publish(results) if with_gaps else {}
+        paragraphs = [fairness_text.of_the_outcome(results.audit)]
+        for position, table in enumerate(results.groups):
+            name = table["attribute"].iloc[0]
+            paragraphs.append(f"{name}: {' '.join(fairness_text.of_an_attribute(results, position))}")
+            if name in gaps:
+                paragraphs.append(gaps[name].sentence)
+        if notes := " ".join(fairness_text.of_the_rows(results)):
+            paragraphs.append(notes)
+        return [*paragraphs, fairness_text.CAUTION]
+
+    def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
+        """Write the findings, with gaps and proxies, as one HTML page that works offline.
+
+        The page holds no single row's values, and no figure for a group of under 5 rows.
+
+        Args:
+            path: The file to write.
+            source: A name for the data, which the page shows among its details.
+        """
+        results = self._fitted("report()").to_publish
+        writing.check_file(Path(path), [], "`report`")
+        gaps = _gaps_to_publish(results)
+        all_proxies = self.proxies
+        sections = []
+        for position, table in enumerate(results.groups_to_publish):
+            name = table["attribute"].iloc[0]
+            paragraphs = fairness_text.of_an_attribute(results, position)
+            by_outcome = dict(list(table.groupby("outcome", sort=False)))
+            proxies = all_proxies[all_proxies["attribute"] == name]
+            sections.append(fairness_page.AuditedAttribute(paragraphs, by_outcome, gaps.get(name), proxies))
+        opening = [
+            fairness_text.at_a_glance(results),
+            fairness_text.of_the_outcome(results.audit),
+            fairness_text.CAUTION,
+        ]
+        notes = list(fairness_text.of_the_rows(results))
+        fairness_page.write(Path(path), opening, sections, notes, fairness_text.facts(results, source))
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """A table with a row for each group of each attribute and intersection, for the favourable class.
+
+        If that class is unknown, there are rows for every class. The columns are:
+
+        - `attribute`, `group`, the class as `target_label` and in words as `outcome`, and the `reference` group.
+        - `rows`, and `too_small` if the group has fewer than `min_rows`.
+        - `four_fifths`: "passes" or "fails", by whether the selection rate reaches 0.8 times the reference's. A lower
+          rate that is not significant is "may be chance". Other values are "reference", "too small", "not measurable"
+          and, if the favourable class is unknown, "no verdict".
+        - `selection_rate` and, with true classes, `true_positive_rate`, `false_positive_rate` and `precision`. Each has
+          a 95% interval (`_low`, `_high`), and its `_gap` and `_ratio` to the reference's rate. The gap in selection
+          rate has an interval too (`_gap_low`, `_gap_high`).
+        """
+        return pd.concat(self._fitted("groups").groups, ignore_index=True)
+
+    def _groups_to_publish(self) -> pd.DataFrame:
+        """Return the rows of `groups` whose figures the report would show."""
+        table = pd.concat(self._fitted("groups").to_publish.groups_to_publish, ignore_index=True)
+        return table[table["is_shown"]]
+
+    @property
+    def proxies(self) -> pd.DataFrame:
+        """A table of how well each other `column` predicts each `attribute`, the strongest first within an attribute.
+
+        The `strength` is Goodman and Kruskal's τ, from 0 for not at all to 1 for certainly. Each column is measured by
+        itself, so several together may reveal more.
+        """
+        return self._fitted("proxies").proxies.copy()
+
+    def explain_gap(self, attribute: Hashable, group: Hashable | None = None) -> Gap:
+        """Explain why a group's selection rate differs from the reference group's, as `xaio_gpu.explain_gap` does.
+
+        Neither the truth nor the model's own output, such as its score, is used as a feature.
+
+        Args:
+            attribute: One of the sensitive attributes.
+            group: The group to compare with the reference. By default it is the one with the widest gap. Groups that
+                fail the four-fifths rule come first for that, and then those that are large enough to judge.
+
+        Returns:
+            A `Gap` whose first group is the reference.
+        """
+        results = self._fitted("explain_gap()")
+        _check_is_attribute(attribute, list(results.audit.request.attributes))
+        row = causes.compared_row(results, attribute, group)
+        if row is None:
+            raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
+        return causes.explain_row(results, row)
+
+    @property
+    def gap_features(self) -> pd.DataFrame:
+        """A table of the features that account for each attribute's widest gap, as `explain_gap` finds them.
+
+        The columns are `attribute`, `group`, `reference`, `target_label`, `feature`, and the `contribution` with its
+        95% interval from `low` to `high`. Each gap's last row is its remainder, whose feature is None.
+        """
+        rows = []
+        for group_row, gap in causes.widest_gaps(self._fitted("gap_features")):
+            low, high = gap.remainder_interval
+            remainder = {"feature": None, "contribution": gap.remainder, "low": low, "high": high}
+            rows += [group_row.to_dict() | part for part in [*gap.mix.to_dict("records"), remainder]]
+        return typed_table(rows, _GAP_FEATURE_DTYPES)
 
     @property
     def fairness_info(self) -> pd.DataFrame:
-        """For each attribute, class and group: each criterion's score, grade and weight."""
-        state = self._fitted("fairness_info")
-        return pd.concat(map(criteria.info, state.crosstabs, state.lines), ignore_index=True)
+        """A table of the scores for independence, separation and sufficiency, by attribute, class and group.
+
+        A score is the size of the difference in one rate between the group and all other rows, so 0 is best. Each
+        criterion has the columns `_score`, `_category` (its grade) and `_score_weight` (its weight in the global
+        score). If an attribute has just two groups, they share a row.
+        """
+        results = self._fitted("fairness_info")
+        return pd.concat(map(criteria.info_table, results.crosstabs, results.lines), ignore_index=True)
 
     def _criterion_info(self, criterion: str) -> pd.DataFrame:
         keys = ["sensitive_feature", "sensitive_value", "target_label"]
@@ -183,203 +351,106 @@ class Fairness:
 
     @property
     def independence_info(self) -> pd.DataFrame:
-        """The gaps in the share of rows that are predicted each class."""
+        """A table of the scores and grades for independence, by attribute, class and group.
+
+        Independence compares the selection rate: the share of rows that are predicted to be in the class.
+        """
         return self._criterion_info("independence")
 
     @property
     def separation_info(self) -> pd.DataFrame:
-        """The gaps in that share among the rows that truly are of the class."""
+        """A table of the scores and grades for separation, by attribute, class and group.
+
+        Separation compares the true positive rate: the share predicted to be in the class, among the rows that are.
+        """
         return self._criterion_info("separation")
 
     @property
     def sufficiency_info(self) -> pd.DataFrame:
-        """The gaps in the share that truly are of the class, among the rows predicted so."""
+        """A table of the scores and grades for sufficiency, by attribute, class and group.
+
+        Sufficiency compares the precision: the share that truly are in the class, among the rows predicted to be.
+        """
         return self._criterion_info("sufficiency")
 
     @property
     def fairness_global_info(self) -> pd.DataFrame:
-        """For each attribute: each criterion's weighted score and grade, and its worst group with that one's."""
-        state = self._fitted("fairness_global_info")
-        lines = [
-            criteria.global_line(*pair, state.leading_class) for pair in zip(state.crosstabs, state.lines, strict=True)
-        ]
-        return as_table(lines, {name: float if name.endswith("score") else object for name in lines[0]})
+        """A table with a row for each attribute, and each criterion's weighted `_global_score` and its `_category`.
+
+        A weighted score can hide a small group that is treated badly. So each criterion also has a `_worst_group`, with
+        its own `_worst_score` and `_worst_category`.
+        """
+        results = self._fitted("fairness_global_info")
+        pairs = zip(results.crosstabs, results.lines, strict=True)
+        rows = [criteria.global_line(crosstab, scores, results.leading_class) for crosstab, scores in pairs]
+        return typed_table(rows, {name: float if name.endswith("score") else object for name in rows[0]})
 
     @property
     def fairness_categories_score(self) -> pd.DataFrame:
-        """category, limit_score_pct: the greatest score of each grade."""
-        return pd.DataFrame(criteria.GRADES.items(), columns=["category", "limit_score_pct"])
+        """A table of the grades, as `category`, and their highest scores from 0 to 1, as `limit_score_pct`."""
+        return pd.DataFrame(criteria.GRADE_LIMITS.items(), columns=["category", "limit_score_pct"])
+
+    @staticmethod
+    def get_fairness_category(score: float) -> str:
+        """Return a score's grade, from A+ for up to 0.02 to E for over 0.25, or "not measurable" for NaN."""
+        return criteria.grade(score)
 
     @property
     def target_values(self) -> np.ndarray:
-        """The classes, as they first come in the prediction, and then any that are never predicted."""
+        """The classes, in the order in which they first appear in the prediction, and then in the truth."""
         return objects(self._fitted("target_values").audit.classes.names)
 
     @property
     def confusion_matrix(self) -> pd.DataFrame:
-        """The rows, by true class down and predicted class across."""
-        state = self._fitted("confusion_matrix")
-        request = state.audit.request
+        """The unweighted numbers of rows, by true class (down) and predicted class (across). It needs `target_col`."""
+        results = self._fitted("confusion_matrix")
+        request = results.audit.request
         if request.truth is None:
             raise NotFittedError("A confusion matrix needs the true classes. Fit with target_col.")
-        return criteria.confusion_matrix(
-            state.crosstabs[0], state.audit.classes.names, request.truth, request.prediction
-        )
+        classes = results.audit.classes.names
+        return criteria.confusion_matrix(results.crosstabs[0], classes, request.truth, request.prediction)
 
     @property
     def correlation_matrix(self) -> pd.DataFrame:
-        """As XAIoGraphs defines it, so it depends on how text is spelt. `proxies` does not."""
+        """The absolute Pearson correlations between the columns, above the diagonal, as in XAIoGraphs.
+
+        Text is coded in sorted order, so the figures depend on how it is spelt. Those of `proxies` do not.
+        """
         return self._fitted("correlation_matrix").correlations.copy()
 
     @property
     def highest_correlation_features(self) -> pd.DataFrame:
-        """feature_1, feature_2, correlation_value, is_correlation_sensible: the pairs above 0.9."""
-        state = self._fitted("highest_correlation_features")
-        return correlation.highest_pairs(state.correlations, list(state.audit.request.attributes))
+        """A table of the pairs in `correlation_matrix` that are above 0.9.
 
-    @property
-    def groups(self) -> pd.DataFrame:
-        """A line for each group and intersection: its rates with 95% intervals, their gaps and ratios to those of the
-        reference group, and the four-fifths rule."""
-        return pd.concat(self._fitted("groups").groups, ignore_index=True)
-
-    @property
-    def proxies(self) -> pd.DataFrame:
-        """attribute, column, strength: how well the column predicts the attribute, from 0 for not at all to 1."""
-        return self._fitted("proxies").proxies.copy()
-
-    @staticmethod
-    def _compared(state: AuditResults, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
-        """The line of that group or, by default, of the one furthest from the reference. None if there is just one."""
-        names = list(state.audit.request.attributes)
-        _check_names(names, {attribute: None}, intersections=False)
-        lines = state.groups[names.index(attribute)]
-        lines = lines[(lines["group"] != lines["reference"]) & (lines["target_label"] == state.leading_class)]
-        lines = lines[lines["rows"] >= (MIN_ROWS if group is None else 2)]
-        if group is not None:
-            known = list(dict.fromkeys(lines["group"]))
-            position = audit_coding.find_label(group, known)
-            if position is None:
-                hint = nearest_name(group, known, "others")
-                raise ValueError(f"{group!r} is no group of {attribute!r} beside the reference. {hint}")
-            lines = lines[lines["group"] == known[position]]
-        is_judged = ~lines["too_small"] | (lines["four_fifths"] == group_table.FAILS)
-        fails = lines["four_fifths"] == group_table.FAILS
-        return lines.iloc[np.lexsort([lines["selection_rate_gap"].abs(), is_judged, fails])[-1]] if len(lines) else None
-
-    @staticmethod
-    def _gap_of(state: AuditResults, line: pd.Series) -> Gap:
-        audit = state.audit
-        attribute = list(audit.request.attributes).index(line["attribute"])
-        position = audit_coding.find_label(line["target_label"], audit.classes.names)
-        assert position is not None
-        key = attribute, position, (line["reference"], line["group"])
-        if key not in state.gaps:
-            state.gaps[key] = causes.gap_between(state, *key)
-        return state.gaps[key]
-
-    def explain_gap(self, attribute: Hashable, group: Hashable | None = None) -> Gap:
-        """Why a group's selection rate differs from the reference group's, as `xaio_gpu.explain_gap` says it.
-
-        Args:
-            attribute: One of the sensitive columns.
-            group: By default, the one furthest from the reference, of those that fail or else can be judged.
+        The columns are `feature_1`, `feature_2`, `correlation_value`, and `is_correlation_sensible`, which is true if
+        either of the two is a sensitive attribute.
         """
-        state = self._fitted("explain_gap()")
-        line = self._compared(state, attribute, group)
-        if line is None:
-            raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
-        return self._gap_of(state, line)
+        results = self._fitted("highest_correlation_features")
+        return correlation.highest_pairs(results.correlations, list(results.audit.request.attributes))
 
-    def _gaps(self, state: AuditResults) -> list[tuple[pd.Series, Gap]]:
-        """Of the attributes that have any, if the table has a column to carry it."""
-        request = state.audit.request
-        lines = (self._compared(state, attribute, None) for attribute in request.attributes)
-        return [
-            (line, self._gap_of(state, line))
-            for line in lines
-            if state.can_split_gaps and line is not None and line["selection_rate_gap"]
-        ]
-
-    @property
-    def gap_features(self) -> pd.DataFrame:
-        """attribute, group, reference, target_label, feature, contribution, low, high: the features that carry each
-        attribute's widest gap. What remains between like and like has the feature None."""
-        found = []
-        for line, gap in self._gaps(self._fitted("gap_features")):
-            low, high = gap.remainder_interval
-            remainder = {"feature": None, "contribution": gap.remainder, "low": low, "high": high}
-            found += [line.to_dict() | part for part in [*gap.mix.to_dict("records"), remainder]]
-        return as_table(found, _CAUSE_TYPES)
-
-    def _groups_to_publish(self) -> pd.DataFrame:
-        """Return the lines of `groups` that the report would show."""
-        lines = pd.concat(self._fitted("groups").to_publish.groups_to_publish, ignore_index=True)
-        return lines[lines["is_shown"]]
-
-    def _gaps_to_publish(self, state: AuditResults) -> dict[Hashable, Gap]:
-        return {line["attribute"]: gap for line, gap in self._gaps(state) if gap.groups["rows"].min() >= MIN_ROWS}
-
-    def summary(self, *, with_gaps: bool = False) -> list[str]:
-        """The findings as paragraphs. `with_gaps` adds why each attribute's widest gap exists, at a fit each."""
-        state = self._fitted("summary()").to_publish
-        gaps = {name: gap.sentence for name, gap in self._gaps_to_publish(state).items()} if with_gaps else {}
-        paragraphs = [fairness_text.of_the_outcome(state.audit)]
-        for position, table in enumerate(state.groups):
-            name = table["attribute"].iloc[0]
-            paragraphs += [f"{name}: {' '.join(fairness_text.of_an_attribute(state, position))}", gaps.get(name, "")]
-        return list(filter(None, [*paragraphs, " ".join(fairness_text.of_the_rows(state)), fairness_text.CAUTION]))
-
-    def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
-        """Write one self-contained HTML page, with no single row's values. `source` names the data, for its record."""
-        state = self._fitted("report()").to_publish
-        writing.check_file(Path(path), [], "`report`")
-        gaps = self._gaps_to_publish(state)
-        all_proxies = self.proxies
-        audited = []
-        for position, table in enumerate(state.groups_to_publish):
-            name = table["attribute"].iloc[0]
-            by_outcome = dict(list(table.groupby("outcome", sort=False)))
-            proxies = all_proxies[all_proxies["attribute"] == name]
-            audited.append(
-                fairness_page.AuditedAttribute(
-                    fairness_text.of_an_attribute(state, position), by_outcome, gaps.get(name), proxies
-                )
-            )
-        opening = [fairness_text.at_a_glance(state), fairness_text.of_the_outcome(state.audit), fairness_text.CAUTION]
-        fairness_page.write(
-            Path(path), opening, audited, list(fairness_text.of_the_rows(state)), fairness_text.facts(state, source)
-        )
-
-    @staticmethod
-    def get_fairness_category(score: float) -> str:
-        """The grade, from A+ to E; or "not measurable" for NaN."""
-        return criteria.grade(score)
-
-    def _scores(
+    def _group_scores(
         self,
         df: AnyTable,
-        column: Hashable,
+        attribute: Hashable,
         truth: Hashable | None,
         prediction: Hashable,
         label: Hashable,
         group: Hashable,
     ) -> tuple[float, float, float]:
-        alone = Fairness(backend=self._options.backend, threads=self._options.threads)
-        bins = {column: False} if isinstance(group, numbers.Real) else None  # The group is then one number.
-        state = alone.fit(df, [column], truth, prediction, feature_cols=[column], bins=bins)._fitted("fit")
-        (table,), (lines,) = state.crosstabs, state.lines
-        names = table.group_names
-        positions = (
-            audit_coding.find_label(label, state.audit.classes.names),
-            audit_coding.find_label(MISSING if group is None else group, names),
-        )
-        if positions[0] is None:
-            raise KeyError(f"There is no class {label!r}. {nearest_name(label, state.audit.classes.names, 'classes')}")
-        if positions[1] is None:
-            raise KeyError(f"Column {column!r} has no group {group!r}. {nearest_name(group, names, 'groups')}")
-        line = lines.iloc[positions[0] * len(names) + positions[1]]
-        independence, separation, sufficiency = (float(line[f"{criterion}_score"]) for criterion in criteria.RATE_OF)
+        """Return the three criteria's scores for one class and one group, from a separate audit of that attribute."""
+        separate = Fairness(backend=self._options.backend, threads=self._options.threads)
+        bins = {attribute: False} if isinstance(group, numbers.Real) else None  # A number names a value, not a bin.
+        results = separate.fit(df, [attribute], truth, prediction, feature_cols=[attribute], bins=bins)._fitted("fit")
+        classes = results.audit.classes.names
+        groups = results.crosstabs[0].group_names
+        class_position = find_label(label, classes)
+        if class_position is None:
+            raise KeyError(f"There is no class {label!r}. {nearest_name(label, classes, 'classes')}")
+        group_position = find_label(MISSING if group is None else group, groups)
+        if group_position is None:
+            raise KeyError(f"Column {attribute!r} has no group {group!r}. {nearest_name(group, groups, 'groups')}")
+        row = results.lines[0].iloc[class_position * len(groups) + group_position]
+        independence, separation, sufficiency = (float(row[f"{criterion}_score"]) for criterion in criteria.RATE_OF)
         return independence, separation, sufficiency
 
     def fairness_metrics(
@@ -391,8 +462,23 @@ class Fairness:
         target_label: Hashable,
         sensitive_value: Hashable,
     ) -> tuple[float, float, float]:
-        """Independence, separation and sufficiency, of one class and one group. This needs no fit."""
-        return self._scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)
+        """Return the scores for independence, separation and sufficiency of one group and one class.
+
+        This needs no fit, and changes none. Each score is the size of a difference between the group and all other
+        rows, so 0 is best.
+
+        Args:
+            df: Any table that `fit` takes.
+            sensitive_col: The sensitive attribute.
+            target_col: The column of true classes.
+            predict_col: The column of predicted classes.
+            target_label: The class.
+            sensitive_value: The group, or None for the rows in which the attribute is missing.
+
+        Raises:
+            KeyError: If the table has no such class or group.
+        """
+        return self._group_scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)
 
     def independence_score(
         self,
@@ -402,8 +488,11 @@ class Fairness:
         target_label: Hashable,
         sensitive_value: Hashable,
     ) -> float:
-        """The first of `fairness_metrics`."""
-        return self._scores(df, sensitive_col, None, predict_col, target_label, sensitive_value)[0]
+        """Return the size of the difference in selection rate between one group and all other rows, for one class.
+
+        This needs no fit. `fairness_metrics` describes the arguments.
+        """
+        return self._group_scores(df, sensitive_col, None, predict_col, target_label, sensitive_value)[0]
 
     def separation_score(
         self,
@@ -414,8 +503,11 @@ class Fairness:
         target_label: Hashable,
         sensitive_value: Hashable,
     ) -> float:
-        """The second."""
-        return self._scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)[1]
+        """Return the size of the difference in true positive rate between one group and all other rows, for one class.
+
+        This needs no fit. `fairness_metrics` describes the arguments.
+        """
+        return self._group_scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)[1]
 
     def sufficiency_score(
         self,
@@ -426,5 +518,8 @@ class Fairness:
         target_label: Hashable,
         sensitive_value: Hashable,
     ) -> float:
-        """The third."""
-        return self._scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)[2]
+        """Return the size of the difference in precision between one group and all other rows, for one class.
+
+        This needs no fit. `fairness_metrics` describes the arguments.
+        """
+        return self._group_scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)[2]

@@ -1,6 +1,7 @@
-"""Sums from which any set of patterns has a mean and its error, and their random split into two halves.
+"""Sums that give the mean target of any set of patterns and its standard error, and their split into random halves.
 
-The pass adds integers, so the sums have the same bits however the rows are ordered, partitioned or counted.
+The pass over the rows adds integers, so the sums have the same bits however the rows are ordered, partitioned or
+merged into records.
 """
 
 import math
@@ -17,11 +18,14 @@ from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
 from ..tables.source import KeptReader
 
-PARCELS = 16  # into which a pattern's rows are put by their target and weight, unless those are just 0 and 1
+BUCKETS_PER_PATTERN = 16  # An unweighted 0/1 target needs only 2.
 
 
 class Moments(NamedTuple):
-    """Of some sets of rows, with a weight w and a target y each. All arrays have one shape."""
+    """The weighted sums of several sets of rows, in which each row has a weight w and a target y.
+
+    All arrays have the same shape, with one element for each set.
+    """
 
     rows: np.ndarray
     weight_sum: np.ndarray  # Σ w
@@ -32,138 +36,150 @@ class Moments(NamedTuple):
 
     @property
     def mean(self) -> np.ndarray:
-        """0 for an empty set."""
+        """The weighted mean target, or 0 for an empty set."""
         return self.total / nonzero_divisor(self.weight_sum)
 
     def scatter_about(self, centre: np.ndarray | float) -> np.ndarray:
-        """Σ w²(y − centre)²."""
+        """Return Σ w²(y − centre)²."""
         return np.maximum(self.sum_w2y2 - centre * (2 * self.sum_w2y - centre * self.weight_squared), 0)
 
     @property
     def variance(self) -> np.ndarray:
-        """Of one row."""
-        return (
-            self.scatter_about(self.mean)
-            / nonzero_divisor(self.weight_squared)
-            * self.rows
-            / np.maximum(self.rows - 1, 1)
-        )
+        """The sample variance of one row's target, weighted by w². Times Σ w², it is the variance of `total`."""
+        uncorrected = self.scatter_about(self.mean) / nonzero_divisor(self.weight_squared)
+        return uncorrected * self.rows / np.maximum(self.rows - 1, 1)
 
     def take(self, positions: np.ndarray) -> "Moments":
-        """Some of the sets."""
-        return Moments(*(part[positions] for part in self))
+        """Return the moments of the sets at these positions."""
+        return Moments(*(sums[positions] for sums in self))
 
     def summed(self) -> "Moments":
-        """Of all the sets together."""
-        return Moments(*(part.sum() for part in self))
+        """Return the moments of all the sets together, as scalars."""
+        return Moments(*(sums.sum() for sums in self))
 
     def grouped(self, groups: np.ndarray, size: int) -> "Moments":
-        """Of the sets of each group together."""
-        return Moments(*(np.bincount(groups, part, size) for part in self))
+        """Return the moments of `size` larger sets. `groups` says to which of them each set belongs."""
+        return Moments(*(np.bincount(groups, sums, size) for sums in self))
 
-    def without(self, some: "Moments") -> "Moments":
-        """Of the other rows."""
-        has_rows = self.rows > some.rows
-        return Moments(*((whole - part) * has_rows for whole, part in zip(self, some, strict=True)))
+    def without(self, subset: "Moments") -> "Moments":
+        """Return the moments of each set without a subset of its rows. They are exactly 0 where no row is left."""
+        has_rows = self.rows > subset.rows
+        return Moments(*((whole - part) * has_rows for whole, part in zip(self, subset, strict=True)))
 
     def transformed(
         self, weight: np.ndarray | float, slope: np.ndarray | float, shift: np.ndarray | float
     ) -> "Moments":
-        """With each row's w times `weight`, and slope·y + shift for its y."""
+        """Return the moments that the rows would have with weight·w in place of w, and slope·y + shift for y."""
         sum_w2y = slope * self.sum_w2y + shift * self.weight_squared
-        squares = slope**2 * self.sum_w2y2 + shift * (slope * self.sum_w2y + sum_w2y)
+        sum_w2y2 = slope**2 * self.sum_w2y2 + shift * (slope * self.sum_w2y + sum_w2y)
         return Moments(
             rows=self.rows,
             weight_sum=weight * self.weight_sum,
             total=weight * (slope * self.total + shift * self.weight_sum),
             weight_squared=weight**2 * self.weight_squared,
             sum_w2y=weight**2 * sum_w2y,
-            sum_w2y2=weight**2 * squares,
+            sum_w2y2=weight**2 * sum_w2y2,
         )
 
 
-def interval(measured: Moments, redundancy: float, *, is_binary: bool) -> tuple[float, float]:
-    """Of the mean, at 95%. That of a 0/1 target is Wilson's, which holds at 0 and 1 too."""
-    mean = float(measured.mean)
-    evidence = float(measured.weight_sum**2 / measured.weight_squared) / redundancy
+def mean_interval(moments: Moments, redundancy: float, *, is_binary: bool) -> tuple[float, float]:
+    """Return the 95% interval of one set's mean: Student's, or for a 0/1 target Wilson's, which holds at 0 and 1 too.
+
+    `redundancy` is the number of rows that hold one row's evidence.
+    """
+    mean = float(moments.mean)
+    evidence = float(moments.weight_sum**2 / moments.weight_squared) / redundancy
     if is_binary:
         low, high = wilson_interval(mean, evidence)
         return float(low), float(high)
-    half_width = student_t_95(max(evidence - 1, 1)) * math.sqrt(measured.variance / evidence)
+    half_width = student_t_95(max(evidence - 1, 1)) * math.sqrt(moments.variance / evidence)
     return mean - half_width, mean + half_width
 
 
 class Halves(NamedTuple):
-    """[pattern]: of all rows, of the half that is searched, and of the other."""
+    """The moments of each pattern: of all its rows, of the half that is searched, and of the held-out half."""
 
     whole: Moments
-    finding: Moments
-    confirming: Moments
+    searched: Moments
+    held_out: Moments
 
 
-class Parcels(NamedTuple):
-    """Each holds rows of one pattern, most often with one target and one weight."""
+class PatternBuckets(NamedTuple):
+    """The moments of each pattern's rows, in a few buckets by target and weight.
 
-    pattern: np.ndarray  # ascending
-    moments: Moments
+    A bucket of equal rows can be halved exactly from its sums alone, and so without regard to the order of the rows.
+    """
 
-    def halves(self, patterns: int) -> Halves:
-        """Each row goes to either half by a coin; the coins are the same every time.
+    pattern: np.ndarray  # [bucket], ascending
+    moments: Moments  # [bucket]
 
-        Which rows of a mixed parcel go is not known from its sums. Their total is drawn with the mean and the variance
-        that it would have.
+    def halves(self, pattern_count: int) -> Halves:
+        """Split the rows into two halves as if by a coin for each row, with the same coins on every call.
+
+        If a bucket's rows differ, its sums do not say what total a half of them has. That total is then drawn from a
+        normal distribution with the mean and the variance that it would have.
         """
-        generator = np.random.RandomState(0)  # Its stream is frozen.
+        generator = np.random.RandomState(0)  # NumPy promises never to change this generator's stream.
         whole = self.moments
         share = generator.binomial(whole.rows.astype(np.int64), 0.5) / whole.rows
         spread = np.sqrt(share * (1 - share) * whole.variance * whole.weight_squared)
-        luck = spread * generator.standard_normal(share.size)
+        noise = spread * generator.standard_normal(share.size)
 
-        def half(share: np.ndarray, luck: np.ndarray) -> Moments:
-            moments = Moments(*(share * part for part in whole))
-            moments = moments._replace(rows=np.rint(moments.rows), total=moments.total + luck)
-            return moments.grouped(self.pattern, patterns)
+        def half(share: np.ndarray, noise: np.ndarray) -> Moments:
+            moments = Moments(*(share * sums for sums in whole))
+            moments = moments._replace(rows=np.rint(moments.rows), total=moments.total + noise)
+            return moments.grouped(self.pattern, pattern_count)
 
-        return Halves(whole.grouped(self.pattern, patterns), half(share, luck), half(1 - share, -luck))
+        return Halves(whole.grouped(self.pattern, pattern_count), half(share, noise), half(1 - share, -noise))
 
 
-def _parcels(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
-    """Return each record's parcel within its pattern: its 0/1 target, or else a hash of its target and its weight."""
+def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
+    """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and its weight."""
     if fixed.binary and weights is None:
         return Codes(target.astype(np.int64), 2)
     hashes = np.zeros(target.size, np.uint64)
-    for values in [target] if weights is None else [target, weights]:
-        PLAIN.mix(hashes, values)
-    return Codes((hashes % np.uint64(PARCELS)).astype(np.int64), PARCELS)
+    PLAIN.mix(hashes, target)
+    if weights is not None:
+        PLAIN.mix(hashes, weights)
+    return Codes((hashes % np.uint64(BUCKETS_PER_PATTERN)).astype(np.int64), BUCKETS_PER_PATTERN)
 
 
-def _one(fixed: FixedPoint) -> float:
-    """What 1 is in the sums."""
+def _fixed_point_scale(fixed: FixedPoint) -> float:
+    """Return the integer that stands for 1 in the sums. It leaves room in an int64 to add up all rows."""
     return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
 
 
-def _count(fixed: FixedPoint, position: int, rows: CodedRows) -> GroupSums:
-    """Return the six sums of `Moments` in fixed point, by pattern and parcel."""
+def _sum_partition(fixed: FixedPoint, class_position: int, rows: CodedRows) -> GroupSums:
+    """Return the six sums of `Moments` in fixed point, by pattern and bucket."""
     assert rows.targets is not None
-    target = rows.targets[position].astype(np.float64)
+    scale = _fixed_point_scale(fixed)
+    target = rows.targets[class_position].astype(np.float64)
     target = fixed.form.scaled(target.clip(*fixed.winsorising_range) if fixed.winsorising_range else target)
     weights = rows.weights / fixed.weighting.heaviest if fixed.weighting and rows.weights is not None else None
-    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _parcels(target, weights, fixed)]
+    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _bucket_codes(target, weights, fixed)]
     if weights is not None:
         weighted = weights * target
         products = [weights, weighted, weights**2, weights * weighted, weighted**2]
-        return GroupSums.of(keys, [None, *(product * _one(fixed) for product in products)], rows.counts, PLAIN)
+        return GroupSums.of(keys, [None, *(product * scale for product in products)], rows.counts, PLAIN)
 
     # Every weight is 1, so most of the sums follow from the others.
-    powers = [] if fixed.binary else [target, target**2]
-    groups, (count, *sums) = GroupSums.of(keys, [None, *(y * _one(fixed) for y in powers)], rows.counts, PLAIN)
-    total, squares = sums or [count * groups[1].values] * 2
-    weight_sum = count * int(_one(fixed))
+    if fixed.binary:
+        groups, (count,) = GroupSums.of(keys, [None], rows.counts, PLAIN)
+        total = squares = count * groups[1].values  # A bucket's code is its target.
+    else:
+        groups, (count, total, squares) = GroupSums.of(
+            keys, [None, target * scale, target**2 * scale], rows.counts, PLAIN
+        )
+    weight_sum = count * int(scale)
     return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, squares]))
 
 
-def count_parcels(rows: KeptReader[CodedRows], fixed: FixedPoint, position: int) -> Parcels:
-    """Of the target at this place, scaled as `fixed` scales it. The heaviest row weighs 1."""
-    (patterns, _), (lines, *sums) = rows.run(partial(_count, fixed, position), GroupSums.merge)
-    moments = Moments(lines.astype(np.float64), *(part / _one(fixed) for part in sums))
-    return Parcels(patterns.values.astype(np.int64), moments)
+def sum_buckets(rows: KeptReader[CodedRows], fixed: FixedPoint, class_position: int) -> PatternBuckets:
+    """Return the moments of one class's target by pattern and bucket, in one pass over the rows.
+
+    The target is capped and scaled as in `fixed`, and the weights are scaled so that the heaviest is 1.
+    """
+    (patterns, _), (row_counts, *sums) = rows.run(partial(_sum_partition, fixed, class_position), GroupSums.merge)
+    scale = _fixed_point_scale(fixed)
+    moments = Moments(row_counts.astype(np.float64), *(integers / scale for integers in sums))
+    return PatternBuckets(patterns.values.astype(np.int64), moments)

@@ -1,4 +1,4 @@
-"""Reads a table for an audit, and holds its counts."""
+"""`Audit`: a table's rows counted by sensitive attributes, prediction and truth, and the passes that make it."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,17 +20,17 @@ from ...profiling.scope import Scope
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
-from . import audit_coding
-from .audit_coding import AuditClasses
+from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
+from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
 from .audit_counts import AuditCells, count_audit_cells
 
-COMMON = 0.05  # of the rows
+MIN_CENSORED_SHARE = 0.05  # The truth follows the prediction if classes with no truth at all hold this share of rows.
 
 
 class AuditRequest(NamedTuple):
-    """What is to be audited."""
+    """The checked arguments of `Fairness.fit` that say what is audited."""
 
-    roles: Roles  # Its features are all the columns that have no other part, and the attributes.
+    roles: Roles  # Its features are the attributes, and the columns that may be proxies or account for a gap.
     attributes: Mapping[Hashable, ColumnOptions]
     prediction: Hashable
     truth: Hashable | None
@@ -40,165 +40,202 @@ class AuditRequest(NamedTuple):
 
 
 class Crosstab(NamedTuple):
-    """Of one attribute, or of several together. The last true class stands for an unknown one."""
+    """The rows that have a prediction, by group, true class and predicted class.
+
+    The groups are those of one attribute, or of an intersection. One more true class, the last, stands for unknown.
+    """
 
     name: Hashable
     groups: list[Hashable]
-    sums: np.ndarray  # int64 [rows, mass and squared weights; group; true class; predicted class]
-    codes: list[np.ndarray]  # per attribute: each group's code
-    is_answer: np.ndarray  # [group]: whether it is named by real values, and not by a missing one or "unknown"
+    sums: np.ndarray  # int64 [the 3 sums of `AuditCells`, group, true class, predicted class]
+    codes: list[np.ndarray]  # for each attribute: [group]
+    is_answer: np.ndarray  # [group]: False if any of its values is missing, or a non-answer such as "unknown"
 
     @property
     def group_names(self) -> list[Hashable]:
-        """The groups, with a name for that of missing values."""
+        """The groups, with a name in place of None for missing values."""
         return [MISSING if group is None else group for group in self.groups]
+
+    @property
+    def group_rows(self) -> np.ndarray:
+        """The number of rows in each group."""
+        return self.sums[0].sum(axis=(1, 2))
 
 
 @dataclass(frozen=True)
 class Audit:
-    """The cells' columns are the attributes, the prediction, and any truth."""
+    """The counts from which every rate of a fairness audit is computed, with the codings behind them.
+
+    Methods take an `attribute` by its position in `attributes`.
+    """
 
     request: AuditRequest
-    setting: CodingContext
+    context: CodingContext
     weighting: Weighting | None
     attributes: list[Feature]
     prediction: Feature
     classes: AuditClasses
-    cells: AuditCells
+    cells: AuditCells  # Its columns are the attributes, then the prediction, and then any truth.
     rows_with_no_weight: int
-    skipped_rows: int  # that are not data
-    withheld: Sequence[tuple[int, np.ndarray]] = ()  # the groups left out for privacy: an attribute's place, and codes
+    skipped_rows: int  # totals and repeated headers
+    withheld: Sequence[tuple[int, np.ndarray]] = ()  # the groups left out for privacy, as (attribute, codes)
 
     @property
-    def predicted(self) -> np.ndarray:
-        """[cell]: its class, or −1."""
+    def predicted_class(self) -> np.ndarray:
+        """Each cell's predicted class, or −1 if it has no prediction."""
         return self.classes.of_prediction[self.cells.columns[len(self.attributes)].values]
 
     @property
-    def _true(self) -> np.ndarray:
-        of_truth = self.classes.of_truth
-        return np.full(self.predicted.size, -1) if of_truth is None else of_truth[self.cells.columns[-1].values]
+    def _true_class(self) -> np.ndarray:
+        """Each cell's true class, or −1 if that is unknown."""
+        if self.classes.of_truth is None:
+            return np.full(self.predicted_class.size, -1)
+        return self.classes.of_truth[self.cells.columns[-1].values]
+
+    @property
+    def has_prediction(self) -> np.ndarray:
+        """A mask of the cells that have a prediction."""
+        return self.predicted_class >= 0
 
     @property
     def rows_with_no_prediction(self) -> int:
-        """They are left out."""
-        return int(self.cells.sums[0, self.predicted < 0].sum())
+        """The number of rows that have no prediction, and so count for no rate."""
+        return int(self.cells.rows[~self.has_prediction].sum())
 
     @property
     def rows_with_no_truth(self) -> int:
-        """Of the others. They count only for the rates that need none."""
-        return int(self.cells.sums[0, (self.predicted >= 0) & (self._true < 0)].sum())
+        """The number of rows that have a prediction but no true class, and so count only for selection rates."""
+        return int(self.cells.rows[self.has_prediction & (self._true_class < 0)].sum())
 
     @cached_property
     def truth_follows_prediction(self) -> bool:
-        """Whether a common prediction never has a truth, as a declined loan is never repaid."""
-        kept = self.predicted >= 0
-        rows = self.cells.sums[0, kept]
-        predicted, known = (np.bincount(self.predicted[kept], part) for part in (rows, rows * (self._true[kept] >= 0)))
-        return bool(known.any() and predicted[known == 0].sum() >= COMMON * rows.sum())
+        """Whether the truth is known only after some predictions, as a declined loan is never repaid."""
+        kept = self.has_prediction
+        predicted = self.predicted_class[kept]
+        rows = self.cells.rows[kept]
+        all_rows = np.bincount(predicted, rows)
+        with_truth = np.bincount(predicted, rows * (self._true_class[kept] >= 0))
+        return bool(with_truth.any() and all_rows[with_truth == 0].sum() >= MIN_CENSORED_SHARE * rows.sum())
 
     @property
     def has_verdicts(self) -> bool:
-        """Whether it is known which prediction people want."""
+        """Whether the favourable class is known, without which the four-fifths rule cannot be applied."""
         return self.classes.favourable is not None
 
     @cached_property
     def rated_classes(self) -> list[int]:
-        """The favourable one or, if none is known, each: the least often predicted first, as what selects is rare."""
+        """The positions of the classes whose rates are reported: the favourable one or, if none is known, all.
+
+        Being selected is usually the rarer outcome, so the least often predicted class then comes first. A class that
+        is never predicted comes last.
+        """
         if self.classes.favourable is not None:
             return [self.classes.favourable]
-        kept = self.predicted >= 0
-        rows = np.bincount(self.predicted[kept], self.cells.sums[0, kept], len(self.classes.names))
+        kept = self.has_prediction
+        rows = np.bincount(self.predicted_class[kept], self.cells.rows[kept], len(self.classes.names))
         return np.lexsort([rows, rows == 0]).tolist()
 
     def outcome(self, label: Hashable) -> str:
-        """A predicted class in words, such as "approved = yes"."""
+        """Return a predicted class in words, such as "approved = yes" or "score >= 0.5"."""
         request = self.request
         if request.threshold is None:
             return f"{request.prediction} = {label}"
         is_high = label == self.classes.names[self.classes.of_prediction[1]]
         return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
 
-    def groups_with_no_prediction(self, position: int) -> dict[Hashable, int]:
-        """Of one attribute, with their rows."""
-        rows = np.bincount(self.cells.columns[position].values, self.cells.sums[0])
-        lacking = sorted(set(self.cells.first_seen[position]) - set(self.group_codes(position)))
-        return {self.attributes[position].coding.labels[code]: int(rows[code]) for code in lacking}
-
-    def evidence(self, sums: np.ndarray) -> np.ndarray:
-        """Kish's effective rows, from [rows, mass and squared weights; …]."""
+    def effective_rows(self, sums: np.ndarray) -> np.ndarray:
+        """Return Kish's effective number of rows, from an array whose first axis is the 3 sums of `AuditCells`."""
         rows, weight_sum, squares = sums.astype(np.float64)
         if self.weighting is None:
             return rows
         return np.minimum(weight_sum**2 / np.maximum(squares, 1) / self.weighting.heaviest_integer, rows)
 
-    def group_codes(self, position: int) -> list[int]:
-        """One attribute's codes that rows with a prediction have: bins in their order, and others as they come."""
-        used = set(self.cells.columns[position].values[self.predicted >= 0].tolist())
-        codes = [code for code in self.cells.first_seen[position] if code in used]
-        return codes if self.attributes[position].coding.edges is None else sorted(codes)
+    def group_codes(self, attribute: int) -> list[int]:
+        """Return the codes of the groups that have a prediction: bins in ascending order, others as they appear."""
+        used = set(self.cells.columns[attribute].values[self.has_prediction].tolist())
+        codes = [code for code in self.cells.first_seen[attribute] if code in used]
+        return codes if self.attributes[attribute].coding.edges is None else sorted(codes)
 
-    def crosstab(self, positions: Sequence[int]) -> Crosstab:
-        """Of the attributes at these places. The groups of several are named by their values."""
-        kept = self.predicted >= 0
+    def groups_with_no_prediction(self, attribute: int) -> dict[Hashable, int]:
+        """Return the number of rows in each of an attribute's groups in which no row has a prediction."""
+        rows = np.bincount(self.cells.columns[attribute].values, self.cells.rows)
+        codes = sorted(set(self.cells.first_seen[attribute]) - set(self.group_codes(attribute)))
+        return {self.attributes[attribute].coding.labels[code]: int(rows[code]) for code in codes}
+
+    def crosstab(self, attributes: Sequence[int]) -> Crosstab:
+        """Return the crosstab of one attribute, or of the intersection of several, whose names are joined by ×."""
+        kept = self.has_prediction
         ranks = []
-        for position in positions:
-            order = self.group_codes(position)
-            rank = np.zeros(self.cells.columns[position].size, np.int64)
+        for attribute in attributes:
+            column = self.cells.columns[attribute]
+            order = self.group_codes(attribute)
+            rank = np.zeros(column.size, np.int64)
             rank[order] = np.arange(len(order))
-            ranks.append(Codes(rank[self.cells.columns[position].values[kept]], len(order)))
+            ranks.append(Codes(rank[column.values[kept]], len(order)))
         group, examples = PLAIN.number(PLAIN.pack(ranks))
-        codes = [self.cells.columns[j].values[kept][examples] for j in positions]
-        values = [self.attributes[j].coding.labels[own] for j, own in zip(positions, codes, strict=True)]
-        is_answer = ~np.any([list(map(audit_coding.is_non_answer, labels)) for labels in values], axis=0)
-        classes = len(self.classes.names)
-        true = Codes(self._true[kept] % (classes + 1), classes + 1)
-        predicted = Codes(self.predicted[kept], classes)
+        codes = [self.cells.columns[j].values[kept][examples] for j in attributes]
+        values = [self.attributes[j].coding.labels[by_group] for j, by_group in zip(attributes, codes, strict=True)]
+        is_answer = ~np.any([list(map(is_non_answer, labels)) for labels in values], axis=0)
+        class_count = len(self.classes.names)
+        true = Codes(self._true_class[kept] % (class_count + 1), class_count + 1)  # −1 becomes the last class.
+        predicted = Codes(self.predicted_class[kept], class_count)
         sums = group_sums([group, true, predicted], self.cells.sums[:, kept], None, PLAIN)
-        if len(positions) == 1:
-            return Crosstab(self.attributes[positions[0]].name, values[0].tolist(), sums, codes, is_answer)
-        name = " × ".join(str(self.attributes[position].name) for position in positions)
+        if len(attributes) == 1:
+            return Crosstab(self.attributes[attributes[0]].name, values[0].tolist(), sums, codes, is_answer)
         groups: list[Hashable] = [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)]
-        return Crosstab(name, groups, sums, codes, is_answer)
+        return Crosstab(self.intersection_name(attributes), groups, sums, codes, is_answer)
+
+    def intersection_name(self, attributes: Sequence[int]) -> str:
+        """Return a name such as "sex × race"."""
+        return " × ".join(str(self.attributes[attribute].name) for attribute in attributes)
 
 
-def _naming_the_outcome(request: AuditRequest) -> list[Hashable]:
-    """The columns whose names tell what a yes is. A score's name does not, since it may rise or fall with that."""
+def _outcome_columns(request: AuditRequest) -> list[Hashable]:
+    """Return the columns whose names may say whether a "yes" is good. A score may rise or fall with that."""
     columns = [request.prediction, request.truth] if request.threshold is None else [request.truth]
     return [name for name in columns if name is not None]
 
 
 def take_audit(source: Source, request: AuditRequest) -> Audit:
-    """Raises ValueError for columns that cannot be audited."""
+    """Code the attributes, the prediction and the truth, and count their combinations.
+
+    Raise ValueError for a column that cannot be audited.
+    """
     roles = request.roles
     scope = Scope(roles.count, roles.weight, reading=first_reading(roles))
     counts, extent = source.answer(target_totals.count_rows(scope))
-    said = replace(roles.spelling, decimal=None, dates=None, years_from=None)
-    setting = CodingContext(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
-    for_labels = replace(setting, said=said)
-    plans = [audit_coding.code_attribute(name, wish, setting) for name, wish in request.attributes.items()]
+    context = CodingContext(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
+    class_context = replace(context, said=replace(roles.spelling, decimal=None, dates=None, years_from=None))
+    plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:
         remedy = "If they are scores, give ", Option("threshold"), "."
-        plans.append(audit_coding.code_labels(request.prediction, for_labels, *remedy))
+        plans.append(code_classes(request.prediction, class_context, *remedy))
     else:
-        plans.append(audit_coding.code_scores(request.prediction, request.threshold, setting))
+        plans.append(code_scores(request.prediction, request.threshold, context))
     if request.truth is not None:
-        plans.append(audit_coding.code_labels(request.truth, for_labels, "Give the true classes, or leave it out."))
-    coded = source.answer_all(plans)
+        plans.append(code_classes(request.truth, class_context, "Give the true classes, or leave it out."))
+    features = source.answer_all(plans)
     weighting = target_totals.weighting(extent)
-    cells = source.answer(count_audit_cells(coded, scope, weighting))
+    cells = source.answer(count_audit_cells(features, scope, weighting))
 
-    width = len(request.attributes)
-    prediction = coded[width]
-    truth = None if request.truth is None else coded[-1]
+    attribute_count = len(request.attributes)
+    prediction = features[attribute_count]
+    prediction_codes = cells.first_seen[attribute_count]
+    truth = None if request.truth is None else features[-1]
     if request.threshold is None:
-        classes = audit_coding.of_labels(prediction, cells.first_seen[width], truth, cells.first_seen[-1])
+        classes = classes_of_labels(prediction, prediction_codes, truth, cells.first_seen[-1])
     else:
-        classes = audit_coding.of_scores(truth, cells, request.high_scores)
-    if (classes.of_prediction[cells.first_seen[width]] < 0).all():
+        classes = classes_of_scores(truth, cells, request.high_scores)
+    if (classes.of_prediction[prediction_codes] < 0).all():
         raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
-    classes = classes.with_favourable(request.favourable, _naming_the_outcome(request))
-    weightless = counts.counted_rows - counts.rows
     return Audit(
-        request, setting, weighting, coded[:width], prediction, classes, cells, weightless, len(source.skipped)
+        request=request,
+        context=context,
+        weighting=weighting,
+        attributes=features[:attribute_count],
+        prediction=prediction,
+        classes=classes.with_favourable(request.favourable, _outcome_columns(request)),
+        cells=cells,
+        rows_with_no_weight=counts.counted_rows - counts.rows,
+        skipped_rows=len(source.skipped),
     )

@@ -1,4 +1,4 @@
-"""The one pass of an audit: the rows of each combination of attributes, truth and prediction."""
+"""The pass that counts an audit's rows for each combination of attributes, prediction and truth."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,45 +13,55 @@ from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.group_sums import GroupSums, distinct_rows
 from ...tables.source import PassPlan, ask
 
-FIRST_LOOK = 1024  # lines, among which most codes come first
+FIRST_PREFIX = 1024  # Most codes appear within this many records, so the search for their order starts with these.
 
 
 class AuditCells(NamedTuple):
-    """Distinct combinations of some columns' codes."""
+    """The combinations of some columns' codes that occur, or *cells*, with three sums for each.
 
-    columns: list[Codes]
-    sums: np.ndarray  # int64 [3, cell]: the rows, their integer weights, and those times their share of the heaviest
-    first_seen: list[list[int]]  # per column, the codes that rows have, in the order in which they come
+    The sums are the rows, their integer weights, and each integer weight times its share of the heaviest. The last
+    stands for the squared weights. Without weights, all three are the rows.
+    """
+
+    columns: list[Codes]  # for each column: [cell]
+    sums: np.ndarray  # int64 [3, cell]
+    first_seen: list[list[int]]  # for each column: the codes that occur, in the order of their first rows
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The number of rows in each cell."""
+        return self.sums[0]
 
 
-def _in_order_of_appearance(codes: Codes, wanted: int) -> list[int]:
-    lines = FIRST_LOOK
+def _in_order_of_appearance(codes: Codes, distinct_count: int) -> list[int]:
+    """Return a column's distinct codes in the order of their first records, reading only as far as is needed."""
+    prefix = FIRST_PREFIX
     while True:
-        values = to_host(codes.values[:lines]).astype(np.int64) - codes.offset
-        found, firsts = np.unique(values, return_index=True)
-        if found.size == wanted:
-            return found[np.argsort(firsts)].tolist()
-        lines *= 16
+        values = to_host(codes.values[:prefix]).astype(np.int64) - codes.offset
+        distinct, first_positions = np.unique(values, return_index=True)
+        if distinct.size == distinct_count:
+            return distinct[np.argsort(first_positions)].tolist()
+        prefix *= 16
 
 
-def _count(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> AuditCells:
+def _count_partition(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> AuditCells:
     backend = rows.backend
-    coded = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
-    index, columns = distinct_rows(coded, backend)
-    sums = sum_weights([index], weighting, rows.weights, rows.counts, backend)
-    pairs = zip(coded, columns, strict=True)
-    first_seen = [_in_order_of_appearance(codes, np.unique(used.values).size) for codes, used in pairs]
+    by_record = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
+    cell, by_cell = distinct_rows(by_record, backend)
+    sums = sum_weights([cell], weighting, rows.weights, rows.counts, backend)
+    pairs = zip(by_record, by_cell, strict=True)
+    first_seen = [_in_order_of_appearance(codes, np.unique(cell_codes.values).size) for codes, cell_codes in pairs]
+    return AuditCells(by_cell, sums, first_seen)
+
+
+def _merge_partitions(parts: list[AuditCells]) -> AuditCells:
+    columns, sums = GroupSums.merge([GroupSums(part.columns, part.sums) for part in parts])
+    by_column = zip(*(part.first_seen for part in parts), strict=True)
+    first_seen = [list(dict.fromkeys(code for codes in by_part for code in codes)) for by_part in by_column]
     return AuditCells(columns, sums, first_seen)
 
 
-def _merge(parts: list[AuditCells]) -> AuditCells:
-    columns, sums = GroupSums.merge([GroupSums(part.columns, part.sums) for part in parts])
-    orders = zip(*(part.first_seen for part in parts), strict=True)
-    return AuditCells(
-        columns, sums, [list(dict.fromkeys(code for codes in order for code in codes)) for order in orders]
-    )
-
-
 def count_audit_cells(features: Sequence[Feature], scope: Scope, weighting: Weighting | None) -> PassPlan[AuditCells]:
-    """The sums are integers, so they do not depend on the partitions or the back end."""
-    return ask(ScopeReader(scope, columns_of(features)), partial(_count, features, weighting), _merge)
+    """Return the cells of some features. The sums are integers, so neither partitions nor back end can change them."""
+    reader = ScopeReader(scope, columns_of(features))
+    return ask(reader, partial(_count_partition, features, weighting), _merge_partitions)

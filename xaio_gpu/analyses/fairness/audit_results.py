@@ -1,4 +1,4 @@
-"""One audit's results, each worked out when it is first asked for."""
+"""The results of one audit, each computed when it is first needed."""
 
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -13,138 +13,152 @@ from ...common.forking import cached_property
 from ...profiling.opening import open_source
 from ...tables.source import Source
 from ...tables.table import AnyTable, Table
-from ...text.spelling import SpellingOption
 from ..gap.gap_result import Gap
-from . import audit_coding, correlation, criteria, disclosure, group_table, proxies
+from . import criteria, disclosure
 from .audit import Audit, Crosstab
+from .audit_classes import find_label
+from .correlation import correlation_matrix
+from .group_table import group_table
 from .model_outputs import ModelOutputColumns, find_model_output_columns
+from .proxies import find_proxies
 
 Result = TypeVar("Result")
 Intersections = bool | Sequence[Sequence[Hashable]]
-MAX_CROSSED = 400  # groups, of a pair of attributes that was not asked for
+MAX_CROSSED_GROUPS = 400  # A pair of attributes that could make more groups is crossed only if the user names it.
 
 
 @dataclass
 class AuditResults:
-    """It keeps the table, for the results that read it again."""
+    """An audit with a cache of its results. It keeps the table, since some results read that again.
+
+    Nothing in it may be shared with the user, whose later changes would then reach only the results not yet cached.
+    """
 
     df: AnyTable
     hardware: Hardware
-    spelling: SpellingOption
     audit: Audit
     min_rows: int
-    references: Mapping[Hashable, Hashable]
+    references: Mapping[Hashable, Hashable]  # the reference groups that the user named, by attribute
     intersections: Intersections
-    gaps: dict[tuple, Gap] = field(default_factory=dict)
-    whole: "AuditResults | None" = None  # of all rows, if these are without some
-
-    @cached_property
-    def _without_lone_groups(self) -> "AuditResults | None":
-        audit = disclosure.without_lone_groups(self.audit)
-        if audit is self.audit:
-            return None
-        tables = map(audit.crosstab, ([position] for position in range(len(audit.attributes))))
-        asked = ((table, self.references.get(table.name)) for table in tables)
-        kept = {
-            table.name: name for table, name in asked if audit_coding.find_label(name, table.group_names) is not None
-        }
-        return replace(self, audit=audit, references=kept, gaps={}, whole=self)
+    gaps: dict[tuple, Gap] = field(default_factory=dict)  # the cache of `causes.explain_row`
+    whole: "AuditResults | None" = None  # the results of all rows, if these withhold some groups
 
     @property
     def to_publish(self) -> "AuditResults":
-        """The results from which the summary and the report are written."""
-        return self._without_lone_groups or self
-
-    def read_again(self, work: Callable[[Source], Result]) -> Result:
-        with Runner(self.hardware) as runner:
-            return work(open_source(self.df, Table.of(self.df), self.audit.request.roles, self.hardware, runner))
+        """The results for the summary and the report, without any groups that are too small to keep private."""
+        return self._without_exposed_groups or self
 
     @cached_property
-    def crosstabs(self) -> list[Crosstab]:
-        return [self.audit.crosstab([position]) for position in range(len(self.audit.attributes))]
-
-    @cached_property
-    def lines(self) -> list[pd.DataFrame]:
-        return [criteria.lines_by_group(self.audit, table, self.min_rows) for table in self.crosstabs]
+    def _without_exposed_groups(self) -> "AuditResults | None":
+        audit = disclosure.without_exposed_groups(self.audit)
+        if audit is self.audit:
+            return None
+        references = {}
+        for attribute in range(len(audit.attributes)):
+            crosstab = audit.crosstab([attribute])
+            reference = self.references.get(crosstab.name)
+            if find_label(reference, crosstab.group_names) is not None:
+                references[crosstab.name] = reference
+        return replace(self, audit=audit, references=references, gaps={}, whole=self)
 
     @property
     def leading_class(self) -> Hashable:
-        """The favourable one, if that is known."""
+        """The class that findings are stated for: the favourable one, or else the least often predicted."""
         return self.audit.classes.names[self.audit.rated_classes[0]]
 
     @cached_property
-    def crossed(self) -> list[list[int]]:
-        """Places among the attributes, for each intersection."""
-        names = [feature.name for feature in self.audit.attributes]
+    def crosstabs(self) -> list[Crosstab]:
+        """The crosstab of each attribute."""
+        return [self.audit.crosstab([attribute]) for attribute in range(len(self.audit.attributes))]
+
+    @cached_property
+    def lines(self) -> list[pd.DataFrame]:
+        """Each attribute's table of `criteria.scores_by_group`."""
+        return [criteria.scores_by_group(self.audit, crosstab, self.min_rows) for crosstab in self.crosstabs]
+
+    @property
+    def _attribute_pairs(self) -> list[tuple[list[int], int]]:
+        """Every pair of attributes that both vary, with the number of groups that it could make."""
+        sizes = [len(self.audit.group_codes(attribute)) for attribute in range(len(self.audit.attributes))]
+        varying = [attribute for attribute, size in enumerate(sizes) if size > 1]
+        return [([i, j], sizes[i] * sizes[j]) for i, j in itertools.combinations(varying, 2)]
+
+    @cached_property
+    def _crossed(self) -> list[list[int]]:
+        """The positions of the attributes of each intersection."""
         if self.intersections is True:
-            return [pair for pair, size in self._pairs if size <= MAX_CROSSED]
-        return [[names.index(name) for name in together] for together in self.intersections or ()]
+            return [pair for pair, size in self._attribute_pairs if size <= MAX_CROSSED_GROUPS]
+        names = [feature.name for feature in self.audit.attributes]
+        return [[names.index(name) for name in intersection] for intersection in self.intersections or ()]
 
     @property
     def uncrossed(self) -> list[str]:
-        """The pairs that were not asked for by name, and have too many groups."""
-        pairs = [pair for pair, size in self._pairs if size > MAX_CROSSED and self.intersections is True]
-        return [" × ".join(str(self.audit.attributes[position].name) for position in pair) for pair in pairs]
-
-    @property
-    def _pairs(self) -> list[tuple[list[int], int]]:
-        sizes = [len(self.audit.group_codes(position)) for position in range(len(self.audit.attributes))]
-        varying = [position for position, size in enumerate(sizes) if size > 1]
-        return [([i, j], sizes[i] * sizes[j]) for i, j in itertools.combinations(varying, 2)]
-
-    def _reference_of(self, positions: Sequence[int], table: Crosstab) -> Hashable | None:
-        """Of an intersection: that of its attributes' own, if all are given and it has rows."""
-        asked = [self.references.get(self.audit.attributes[position].name) for position in positions]
-        if len(positions) == 1:
-            return asked[0]
-        name = " × ".join(map(str, asked))
-        return None if audit_coding.find_label(name, table.groups) is None else name
+        """The names of the pairs that would be crossed by default, but could make too many groups."""
+        if self.intersections is not True:
+            return []
+        return [self.audit.intersection_name(pair) for pair, size in self._attribute_pairs if size > MAX_CROSSED_GROUPS]
 
     @cached_property
     def _all_crosstabs(self) -> list[Crosstab]:
-        return [*self.crosstabs, *map(self.audit.crosstab, self.crossed)]
+        return [*self.crosstabs, *map(self.audit.crosstab, self._crossed)]
 
-    @cached_property
-    def groups_to_publish(self) -> list[pd.DataFrame]:
-        """The same lines as `groups`, each with whether it `is_shown` with its figures."""
-        found = []
-        for lines, table in zip(self.groups, self._all_crosstabs, strict=True):
-            shown = list(itertools.compress(table.group_names, disclosure.are_shown(table)))
-            found.append(lines.assign(is_shown=lines["group"].isin(shown)))
-        return found
+    def _named_reference(self, attributes: Sequence[int], crosstab: Crosstab) -> Hashable | None:
+        """Return the reference group that the user named, or None.
+
+        An intersection has one if all its attributes do, and some row lies in all those groups.
+        """
+        references = [self.references.get(self.audit.attributes[attribute].name) for attribute in attributes]
+        if len(attributes) == 1:
+            return references[0]
+        name = " × ".join(map(str, references))
+        return None if find_label(name, crosstab.groups) is None else name
 
     @cached_property
     def groups(self) -> list[pd.DataFrame]:
-        """Of the attributes, and then of their intersections."""
-        sets = [[position] for position in range(len(self.crosstabs))] + self.crossed
-        found = []
-        for positions, table in zip(sets, self._all_crosstabs, strict=True):
-            unpredicted = self.audit.groups_with_no_prediction(positions[0]) if len(positions) == 1 else {}
-            reference = self._reference_of(positions, table)
-            found.append(group_table.group_table(self.audit, table, self.min_rows, reference, unpredicted))
-        return found
+        """The `group_table` of each attribute, and then of each intersection."""
+        attribute_sets = [[attribute] for attribute in range(len(self.crosstabs))] + self._crossed
+        tables = []
+        for attributes, crosstab in zip(attribute_sets, self._all_crosstabs, strict=True):
+            unpredicted = self.audit.groups_with_no_prediction(attributes[0]) if len(attributes) == 1 else {}
+            reference = self._named_reference(attributes, crosstab)
+            tables.append(group_table(self.audit, crosstab, self.min_rows, reference, unpredicted))
+        return tables
+
+    @cached_property
+    def groups_to_publish(self) -> list[pd.DataFrame]:
+        """The tables of `groups`, with a column `is_shown` that says whether a group's figures may be published."""
+        tables = []
+        for table, crosstab in zip(self.groups, self._all_crosstabs, strict=True):
+            shown = list(itertools.compress(crosstab.group_names, disclosure.are_shown(crosstab)))
+            tables.append(table.assign(is_shown=table["group"].isin(shown)))
+        return tables
+
+    def _read_again(self, compute: Callable[[Source], Result]) -> Result:
+        """Open the table again, and return what `compute` makes of it."""
+        with Runner(self.hardware) as runner:
+            return compute(open_source(self.df, Table.of(self.df), self.audit.request.roles, self.hardware, runner))
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
+        """The correlation matrix of the features. It includes the id, unless the user listed the features."""
         roles = self.audit.request.roles
-        names = [
-            name
-            for name in Table.of(self.df).names
-            if name in roles.features or (name == roles.id and not roles.listed)
-        ]
-        return self.read_again(lambda source: correlation.correlation_matrix(source, names, self.audit.setting.scope))
-
-    @cached_property
-    def echoes(self) -> ModelOutputColumns:
-        if self.whole:
-            return self.whole.echoes
-        return self.read_again(partial(find_model_output_columns, self.df, self.audit, self.hardware, self.spelling))
-
-    @property
-    def can_split_gaps(self) -> bool:
-        """Whether the table has a column to carry one, besides the attribute."""
-        return len(self.audit.request.roles.features) - len(self.echoes.left_out) > 1
+        columns = Table.of(self.df).names
+        names = [name for name in columns if name in roles.features or (name == roles.id and not roles.listed)]
+        return self._read_again(lambda source: correlation_matrix(source, names, self.audit.context.scope))
 
     @cached_property
     def proxies(self) -> pd.DataFrame:
-        return self.read_again(lambda source: proxies.find_proxies(source, self.audit))
+        """The table of `Fairness.proxies`."""
+        return self._read_again(lambda source: find_proxies(source, self.audit))
+
+    @cached_property
+    def model_outputs(self) -> ModelOutputColumns:
+        """The columns that hold, or may hold, the model's own output. They are always judged on all rows."""
+        if self.whole:
+            return self.whole.model_outputs
+        return self._read_again(partial(find_model_output_columns, self.df, self.audit, self.hardware))
+
+    @property
+    def can_explain_gaps(self) -> bool:
+        """Whether any column besides the attribute and the model's own output could account for a gap."""
+        return len(self.audit.request.roles.features) - len(self.model_outputs.left_out) > 1

@@ -1,4 +1,4 @@
-"""Keeps the outcomes of a group of a few rows from being worked out of the figures that an audit publishes."""
+"""Disclosure control: the outcomes of a tiny group must not follow from the figures that an audit publishes."""
 
 from dataclasses import replace
 
@@ -10,59 +10,65 @@ from .audit import Audit, Crosstab
 from .audit_counts import AuditCells
 
 
-def _are_few(rows: np.ndarray) -> np.ndarray:
+def _are_tiny(rows: np.ndarray) -> np.ndarray:
     return (rows > 0) & (rows < MIN_ROWS)
 
 
-def without_lone_groups(audit: Audit) -> Audit:
-    """Return the audit without an attribute's small groups, if even together they have just a few rows.
+def _only_cells(cells: AuditCells, mask: np.ndarray) -> AuditCells:
+    columns = [Codes(column.values[mask], column.size) for column in cells.columns]
+    pairs = zip(cells.first_seen, columns, strict=True)
+    first_seen = [[code for code in codes if code in column.values] for codes, column in pairs]
+    return AuditCells(columns, cells.sums[:, mask], first_seen)
 
-    All other groups would give those away, beside any figure of the whole.
+
+def without_exposed_groups(audit: Audit) -> Audit:
+    """Return the audit without any attribute's tiny groups, if even together they have under `MIN_ROWS` rows.
+
+    Hiding their figures would not do, since these are the total minus those of the other groups. If there are no such
+    groups, the result is `audit` itself.
     """
     cells = audit.cells
-    is_predicted = audit.predicted >= 0
-    for position, column in enumerate(cells.columns[: len(audit.attributes)]):
-        rows = np.bincount(column.values, cells.sums[0] * is_predicted, column.size)
-        is_small = _are_few(rows)
-        if 0 < rows[is_small].sum() < min(MIN_ROWS, rows.sum()):
-            kept = ~is_small[column.values]
-            columns = [Codes(one.values[kept], one.size) for one in cells.columns]
-            pairs = zip(cells.first_seen, columns, strict=True)
-            first_seen = [[code for code in seen if code in one.values] for seen, one in pairs]
-            withheld = [*audit.withheld, (position, np.flatnonzero(is_small))]
-            return without_lone_groups(
-                replace(audit, cells=AuditCells(columns, cells.sums[:, kept], first_seen), withheld=withheld)
-            )
+    predicted_rows = cells.rows * audit.has_prediction
+    for attribute, column in enumerate(cells.columns[: len(audit.attributes)]):
+        rows = np.bincount(column.values, predicted_rows, column.size)
+        is_tiny = _are_tiny(rows)
+        if 0 < rows[is_tiny].sum() < min(MIN_ROWS, rows.sum()):
+            withheld = [*audit.withheld, (attribute, np.flatnonzero(is_tiny))]
+            rest = replace(audit, cells=_only_cells(cells, ~is_tiny[column.values]), withheld=withheld)
+            return without_exposed_groups(rest)  # Dropping rows can make other attributes' groups tiny.
     return audit
 
 
-def are_shown(table: Crosstab) -> np.ndarray:
-    """Return which groups may have their figures published.
+def are_shown(crosstab: Crosstab) -> np.ndarray:
+    """Return a mask of the groups whose figures may be published.
 
-    An intersection's groups add up to its attributes' own. So beside the small ones, the smallest others are hidden
-    too, until they could make up for any change in the small ones and leave those totals as they are.
+    Tiny groups are hidden. An intersection's groups also add up to its attributes' published totals, so it needs
+    complementary suppression: the smallest other groups are hidden too, until they could make up for any change in the
+    tiny ones and leave those totals as they are.
     """
-    rows = table.sums[0].sum(axis=(1, 2))
+    rows = crosstab.group_rows
     is_shown = rows >= MIN_ROWS
-    if len(table.codes) == 1 or not _are_few(rows).any():
+    tiny = np.flatnonzero(_are_tiny(rows)).tolist()
+    if len(crosstab.codes) == 1 or not tiny:
         return is_shown
-    totals = np.vstack([np.unique(codes)[:, None] == codes for codes in table.codes]).astype(float)  # [total, group]
-    small = np.flatnonzero(_are_few(rows)).tolist()
+    # [total, group]: 1 if the group is part of that total
+    membership = np.vstack([np.unique(codes)[:, None] == codes for codes in crosstab.codes]).astype(float)
 
     def rank(groups: list[int]) -> int:
-        return int(np.linalg.matrix_rank(totals[:, groups])) if groups else 0
+        return int(np.linalg.matrix_rank(membership[:, groups])) if groups else 0
 
-    def exposed(cover: list[int]) -> int:
-        """Return how many independent sums of small groups follow from the totals, if these are hidden too."""
-        return rank([*cover, *small]) - rank(cover)
+    def exposed_sums(hidden: list[int]) -> int:
+        """Return how many independent sums of tiny groups follow from the totals, if these groups are hidden too."""
+        return rank([*hidden, *tiny]) - rank(hidden)
 
-    cover: list[int] = []
+    hidden: list[int] = []
     for group in np.argsort(rows, kind="stable").tolist():
-        if is_shown[group] and rank([*cover, group]) > len(cover):
-            cover.append(group)
-    fewest = exposed(cover)
-    for group in cover[::-1]:
-        without = [other for other in cover if other != group]
-        cover = without if exposed(without) == fewest else cover
-    is_shown[cover] = False
+        if is_shown[group] and rank([*hidden, group]) > len(hidden):
+            hidden.append(group)
+    fewest_exposed = exposed_sums(hidden)
+    for group in hidden[::-1]:  # Show again, the largest first, each group that need not be hidden.
+        others = [other for other in hidden if other != group]
+        if exposed_sums(others) == fewest_exposed:
+            hidden = others
+    is_shown[hidden] = False
     return is_shown

@@ -1,4 +1,4 @@
-"""Which class people want, as far as the names of the classes and of their columns tell."""
+"""The guess at the favourable class, the one that people want, from the names of the classes and their columns."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -14,49 +14,58 @@ _BAD = re.compile(
 )
 
 
-def words_in(name: Hashable) -> list[str]:
-    """In lower case, however they are joined."""
+def split_words(name: Hashable) -> list[str]:
+    """Return the words and numbers of a name in lower case, whether punctuation or camelCase joins them."""
     return [word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+", str(name))]
 
 
-def worth_of(name: Hashable) -> int:
-    """1 for a name such as `approved` or `no_default`, −1 for its opposite, and 0 if it does not tell.
+def polarity(name: Hashable) -> int:
+    """Return 1 for a good outcome's name, such as `approved` or `no_default`, −1 for a bad one's, and 0 if unclear.
 
-    The telling word must come last, since a later one may turn it round, as in `selected_for_audit` or `default_free`.
+    The telling word must come last, since a later one may reverse it, as in `selected_for_audit` or `default_free`.
     """
-    words = words_in(name)
+    words = split_words(name)
     if not words or not (_GOOD.fullmatch(words[-1]) or _BAD.fullmatch(words[-1])):
         return 0
-    worth = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
-    return -worth if {*NEGATIONS, "low"} & set(words) else worth
+    sign = any(map(_GOOD.fullmatch, words)) - any(map(_BAD.fullmatch, words))
+    is_negated = not {*NEGATIONS, "low"}.isdisjoint(words)
+    return -sign if is_negated else sign
 
 
-def answer_of(label: Hashable) -> bool | None:
-    """Whether it is a yes or a no, if it is either."""
+def as_yes_or_no(label: Hashable) -> bool | None:
+    """Return True for a label such as "yes", "Y" or 1, False for its opposite, and None for any other."""
     return (ANSWERS | {"y": True, "n": False}).get(str(label).strip().casefold().removesuffix(".0"))
 
 
-def _yes_of(classes: Sequence[Hashable]) -> int | None:
-    answers = [answer_of(label) for label in classes]
-    are_numbers = len(classes) > 2 and all(str(label).removesuffix(".0").isdecimal() for label in classes)
-    return (
-        answers.index(True) if True in answers and (False in answers or len(classes) < 3) and not are_numbers else None
-    )
+def _yes_position(classes: Sequence[Hashable]) -> int | None:
+    """Return the position of the class that means yes, or None.
+
+    Among three classes or more, there must also be a no, and they must not all be numbers.
+    """
+    answers = [as_yes_or_no(label) for label in classes]
+    if True not in answers:
+        return None
+    are_numbers = all(str(label).removesuffix(".0").isdecimal() for label in classes)
+    if len(classes) > 2 and (False not in answers or are_numbers):
+        return None
+    return answers.index(True)
 
 
 def guess_favourable(classes: Sequence[Hashable], columns: Sequence[Hashable]) -> int | None:
-    """Return the only class with a good name, or the other of a bad one; or the answer that its columns' names favour.
+    """Return the position of the favourable class, or None if the names leave any doubt.
 
-    None if the names leave any doubt.
+    It is the only class with a good name or, of two, the one beside a bad name. For yes/no classes, it is the yes if
+    the `columns` have a good name, such as `was_hired`, and the no if they have a bad one, such as `is_fraud`.
     """
-    worths = list(map(worth_of, classes))
-    if worths.count(1) == 1:
-        return worths.index(1)
-    if sorted(worths) == [-1, 0]:
-        return worths.index(0)
-    yes = _yes_of(classes)
-    of_columns = set(map(worth_of, columns)) - {0}
-    if yes is None or len(of_columns) != 1:
+    polarities = list(map(polarity, classes))
+    if polarities.count(1) == 1:
+        return polarities.index(1)
+    if sorted(polarities) == [-1, 0]:
+        return polarities.index(0)
+    yes = _yes_position(classes)
+    column_polarities = set(map(polarity, columns)) - {0}
+    if yes is None or len(column_polarities) != 1:
         return None
-    no = next((position for position, label in enumerate(classes) if answer_of(label) is False), None)
-    return yes if of_columns == {1} else no
+    if column_polarities == {1}:
+        return yes
+    return next((position for position, label in enumerate(classes) if as_yes_or_no(label) is False), None)

@@ -1,4 +1,4 @@
-"""The table with a line for each group: its rates, and how they stand to those of a reference group."""
+"""The table of `Fairness.groups`: each group's rates, compared with those of a reference group."""
 
 import math
 from collections.abc import Collection, Hashable
@@ -10,12 +10,14 @@ from ...common.stats import bonferroni_threshold
 from ...tables.table import nearest_name
 from ...text.labels import MISSING
 from .audit import Audit, Crosstab
-from .audit_coding import find_label
+from .audit_classes import find_label
 from .criteria import NOT_MEASURABLE
-from .rates import NAMES, Rate, rates_of, share
+from .rates import Rate, class_rates, ratio_or_nan
 
 FOUR_FIFTHS = 0.8
-MIN_IN_A_REFERENCE = 10  # rows, however clearly they are favoured
+MIN_REFERENCE_ROWS = 10  # A group under `min_rows` needs this many to become the reference, however clearly it leads.
+
+# The verdicts in the column `four_fifths`, besides `NOT_MEASURABLE`.
 REFERENCE = "reference"
 PASSES = "passes"
 FAILS = "fails"
@@ -24,25 +26,33 @@ TOO_SMALL = "too small"
 NO_VERDICT = "no verdict"
 
 
-def _reference(table: Crosstab, selection: Rate, is_large: np.ndarray, asked: Hashable | None) -> int:
-    """By default the most often selected of the groups that are large enough, or clearly above all of those. One of
-    missing values or of a non-answer is left aside."""
-    names = table.group_names
-    if asked is not None:
-        position = find_label(asked, names)
-        if position is None:
-            hint = nearest_name(asked, names, "groups")
-            raise ValueError(f"reference names {asked!r}, which is no group of {table.name!r}. {hint}")
-        return position
-    is_named = table.is_answer
+def _find_reference(crosstab: Crosstab, name: Hashable) -> int:
+    """Return the position of the reference group that the user named, or raise ValueError."""
+    position = find_label(name, crosstab.group_names)
+    if position is None:
+        hint = nearest_name(name, crosstab.group_names, "groups")
+        raise ValueError(f"reference names {name!r}, which is no group of {crosstab.name!r}. {hint}")
+    return position
+
+
+def _default_reference(crosstab: Crosstab, selection: Rate, is_large: np.ndarray) -> int:
+    """Return the position of the eligible group with the highest selection rate or, if none is, of the largest.
+
+    A group is eligible if it is large, or its interval lies above those of all the large ones. Missing values and
+    non-answers are passed over, unless there is no other group.
+    """
+    is_answer = crosstab.is_answer
     low, high = selection.interval
-    is_above = (low > high[is_large & is_named].max(initial=-1)) & (selection.evidence >= MIN_IN_A_REFERENCE)
-    may_be = (is_large | is_above) & is_named
-    return int(np.lexsort([selection.evidence, selection.value * may_be, is_named, may_be])[-1])
+    leads_clearly = (low > high[is_large & is_answer].max(initial=-1)) & (selection.evidence >= MIN_REFERENCE_ROWS)
+    is_eligible = (is_large | leads_clearly) & is_answer
+    return int(np.lexsort([selection.evidence, selection.value * is_eligible, is_answer, is_eligible])[-1])
 
 
-def _is_beyond_chance(selection: Rate, reference: Rate) -> np.ndarray:
-    """At 5% for all pairs of groups together, since the reference may be the luckiest of them."""
+def _differs_significantly(selection: Rate, reference: Rate) -> np.ndarray:
+    """Return which groups differ from the reference in a two-proportion z-test at 5%.
+
+    The test is corrected for all pairs of groups, since the reference may simply be the luckiest.
+    """
     pairs = max(math.comb(selection.value.size, 2), 1)
     rows = selection.evidence + reference.evidence
     pooled = (selection.value * selection.evidence + reference.value * reference.evidence) / rows
@@ -50,66 +60,83 @@ def _is_beyond_chance(selection: Rate, reference: Rate) -> np.ndarray:
     return np.abs(selection.value - reference.value) > bonferroni_threshold(0.025, pairs) * error
 
 
-def _four_fifths(selection: Rate, position: int, is_large: np.ndarray) -> np.ndarray:
-    """Against the group at this place. A small one fails all the same if no luck would bring it to four fifths."""
-    reference = selection.of(position)
-    ratio = share(selection.value, reference.value)
-    verdicts = [
+def _four_fifths_verdicts(selection: Rate, reference_position: int, is_large: np.ndarray) -> np.ndarray:
+    """Return each group's verdict under the four-fifths rule.
+
+    A small group is not judged, unless it fails even at the most lenient ends of its own and the reference's interval.
+    """
+    reference = selection.repeated(reference_position)
+    ratio = ratio_or_nan(selection.value, reference.value)
+    rules = [  # The first that applies gives the verdict.
         (np.isnan(ratio), NOT_MEASURABLE),
-        (np.arange(ratio.size) == position, REFERENCE),
+        (np.arange(ratio.size) == reference_position, REFERENCE),
         (selection.interval[1] < FOUR_FIFTHS * reference.interval[0], FAILS),
         (~is_large, TOO_SMALL),
         (ratio >= FOUR_FIFTHS - 1e-12, PASSES),
-        (_is_beyond_chance(selection, reference), FAILS),
+        (_differs_significantly(selection, reference), FAILS),
     ]
-    return np.select(*zip(*verdicts, strict=True), MAY_BE_CHANCE)  # type: ignore[call-overload]
+    return np.select([applies for applies, _ in rules], [verdict for _, verdict in rules], MAY_BE_CHANCE)
 
 
-def _of_class(audit: Audit, table: Crosstab, position: int, min_rows: int, asked: Hashable | None) -> pd.DataFrame:
-    rates = rates_of(audit, table.sums, position)
+def _table_of_class(
+    audit: Audit, crosstab: Crosstab, class_position: int, min_rows: int, reference_name: Hashable | None
+) -> pd.DataFrame:
+    rates = class_rates(audit, crosstab.sums, class_position)
     selection = rates["selection_rate"]
     is_large = selection.evidence >= min_rows
-    reference = _reference(table, selection, is_large, asked)
-    names = pd.Series(table.group_names, dtype=object)
-    gap_low, gap_high = selection.gap_interval(selection.of(reference))
-    is_other = np.arange(names.size) != reference
+    if reference_name is None:
+        reference = _default_reference(crosstab, selection, is_large)
+    else:
+        reference = _find_reference(crosstab, reference_name)
+    groups = pd.Series(crosstab.group_names, dtype=object)
+    label = audit.classes.names[class_position]
     columns = {
-        "attribute": [table.name] * names.size,
-        "group": names,
-        "target_label": pd.Series([audit.classes.names[position]] * names.size, dtype=object),
-        "outcome": audit.outcome(audit.classes.names[position]),
-        "rows": table.sums[0].sum(axis=(1, 2)),
+        "attribute": [crosstab.name] * groups.size,
+        "group": groups,
+        "target_label": pd.Series([label] * groups.size, dtype=object),
+        "outcome": audit.outcome(label),
+        "rows": crosstab.group_rows,
         "too_small": ~is_large,
-        "reference": pd.Series([names[reference]] * names.size, dtype=object),
-        "four_fifths": _four_fifths(selection, reference, is_large) if audit.has_verdicts else NO_VERDICT,
+        "reference": pd.Series([groups[reference]] * groups.size, dtype=object),
+        "four_fifths": _four_fifths_verdicts(selection, reference, is_large) if audit.has_verdicts else NO_VERDICT,
     }
-    for name in NAMES if audit.request.truth is not None else NAMES[:1]:
-        rate = rates[name]
-        base = rate.of(reference).value
+    if audit.request.truth is None:
+        rates = {"selection_rate": selection}
+    for name, rate in rates.items():
+        reference_rate = rate.repeated(reference)
         columns[name] = rate.value
         columns[f"{name}_low"], columns[f"{name}_high"] = rate.interval
-        columns[f"{name}_gap"] = rate.value - base
+        columns[f"{name}_gap"] = rate.value - reference_rate.value
         if rate is selection:
-            columns |= {f"{name}_gap_low": gap_low * is_other, f"{name}_gap_high": gap_high * is_other}
-        columns[f"{name}_ratio"] = share(rate.value, base)
+            gap_low, gap_high = rate.gap_interval(reference_rate)
+            is_other = np.arange(groups.size) != reference  # The reference's gap to itself is exactly 0.
+            columns[f"{name}_gap_low"] = gap_low * is_other
+            columns[f"{name}_gap_high"] = gap_high * is_other
+        columns[f"{name}_ratio"] = ratio_or_nan(rate.value, reference_rate.value)
     return pd.DataFrame(columns)
 
 
-def _with_unpredicted(lines: pd.DataFrame, groups: Collection[Hashable]) -> pd.DataFrame:
-    """A group with no prediction at all must not vanish."""
+def _with_unpredicted(table: pd.DataFrame, groups: Collection[Hashable]) -> pd.DataFrame:
+    """Return the table with a row of NaN for each group that has no prediction at all, so that it does not vanish."""
     if not groups:
-        return lines
-    rates = dict.fromkeys(lines.select_dtypes(float), np.nan)
+        return table
+    rates = dict.fromkeys(table.select_dtypes(float), np.nan)
     names = pd.array([MISSING if group is None else group for group in groups], dtype=object)
-    added = lines.iloc[[0] * len(groups)].assign(
+    added = table.iloc[[0] * len(groups)].assign(
         **rates, group=names, rows=0, too_small=True, four_fifths=NOT_MEASURABLE
     )
-    return pd.concat([lines, added.astype(lines.dtypes)])
+    return pd.concat([table, added.astype(table.dtypes)])
 
 
 def group_table(
-    audit: Audit, table: Crosstab, min_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
+    audit: Audit, crosstab: Crosstab, min_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
 ) -> pd.DataFrame:
-    """For the favourable class or, if none is known, for each."""
-    by_class = (_of_class(audit, table, position, min_rows, reference) for position in audit.rated_classes)
-    return pd.concat([_with_unpredicted(lines, unpredicted) for lines in by_class], ignore_index=True)
+    """Return a row for each of a crosstab's groups, for the favourable class or, if none is known, for each class.
+
+    Args:
+        min_rows: A group with fewer effective rows is too small to judge.
+        reference: The group that the others are compared with, or None for the default.
+        unpredicted: The groups that the crosstab lacks, because none of their rows has a prediction.
+    """
+    by_class = (_table_of_class(audit, crosstab, position, min_rows, reference) for position in audit.rated_classes)
+    return pd.concat([_with_unpredicted(table, unpredicted) for table in by_class], ignore_index=True)

@@ -1,6 +1,7 @@
-"""Columns that hold the audited model's own output, such as the score behind a decision.
+"""The detection of columns that hold the audited model's own output, such as the score behind a decision.
 
-Rows with like scores get like decisions. So with such a column, every gap would pass for one of make-up.
+Rows with similar scores get similar decisions. So such a column would seem to account for any gap, and hide unequal
+treatment. docs/fairness.md has the rules as a table.
 """
 
 import re
@@ -16,60 +17,68 @@ from ...fit import fit_table
 from ...parameters import Parameters
 from ...tables.source import PassPlan, Source
 from ...tables.table import AnyTable, Table, is_partitioned
-from ...text.spelling import SpellingOption
 from .audit import Audit
-from .favourable import words_in, worth_of
-from .proxies import codings_of, cross
+from .favourable import polarity, split_words
+from .proxies import candidate_codings, contingency_tables
 
-REASON = "a model's own output is no cause of its predictions"
-MAX_OVERLAP = 0.2  # of a score's values in one predicted class with those in the others
-MIN_FIDELITY = 0.8  # of the other columns to a score that is made of them
+IS_MODEL_OUTPUT = "a model's own output is not a cause of its predictions"  # the reason in `Gap.left_out`
+MAX_OVERLAP = 0.2  # A column determines the prediction if its values overlap no more between one class and the rest.
+MIN_FIDELITY = 0.8  # A column is derived from the others if they explain this share of its variance.
 
-_OUTPUT = re.compile(r"y?(pred(s|ict|icted|ictions?)?|prob(a|s|as|ability|abilities)?)+|logits?|yhat|decision")
-_SCORE = re.compile(
+_OUTPUT_WORD = re.compile(r"y?(pred(s|ict|icted|ictions?)?|prob(a|s|as|ability|abilities)?)+|logits?|yhat|decision")
+_SCORE_WORD = re.compile(
     r"\w*(score|risk|propensit|likelihood)\w*|decile|percentile|rank|rating|margin|confidence|output|odds|hat|pd?"
 )
-_FILLER = re.compile(r"model|raw|log|final|calibrated|band|text|class|label|is|of|[a-z]|\d+")
+_FILLER_WORD = re.compile(r"model|raw|log|final|calibrated|band|text|class|label|is|of|[a-z]|\d+")
 
 
 class ModelOutputColumns(NamedTuple):
-    """Among the columns that the user did not name."""
+    """The columns that hold the model's output, or may do so. None of them was named by the user as a feature."""
 
     left_out: list[Hashable]
-    doubtful: list[Hashable]  # They all but settle the prediction, but may be inputs, as an exam's score is.
+    doubtful: list[Hashable]  # They almost determine the prediction, but may be inputs, as an exam score is.
 
 
 class _NameHints(NamedTuple):
-    """What a column's name says."""
+    """The kinds of word in a column's name."""
 
-    is_output: bool  # as `proba` does
-    is_score: bool
-    is_decision: bool  # as `approved` does, beside an audited score
-    says_more: bool  # as `predicted_grade` and `credit_score` do
+    has_output_word: bool  # such as `proba`
+    has_score_word: bool  # such as `risk`
+    has_decision_word: bool  # such as `approved`; it counts only if the audited prediction is a score
+    has_other_words: bool  # such as `credit` in `credit_score`, but not fillers or words of the audited outcome
 
     @classmethod
     def of(cls, name: Hashable, audit: Audit) -> "_NameHints":
         request = audit.request
-        audited = (request.prediction, request.truth, *audit.classes.names)
-        words = set(words_in(name))
-        outputs = set(filter(_OUTPUT.fullmatch, words))
-        scores = set(filter(_SCORE.fullmatch, words))
-        decisions = set() if request.threshold is None else set(filter(worth_of, words - scores))
-        others = words - outputs - scores - decisions - {word for text in audited for word in words_in(text)}
-        return cls(bool(outputs), bool(scores), bool(decisions), not all(map(_FILLER.fullmatch, others)))
+        audited_names = (request.prediction, request.truth, *audit.classes.names)
+        audited_words = {word for text in audited_names for word in split_words(text)}
+        words = set(split_words(name))
+        outputs = set(filter(_OUTPUT_WORD.fullmatch, words))
+        scores = set(filter(_SCORE_WORD.fullmatch, words))
+        decisions = set() if request.threshold is None else set(filter(polarity, words - scores))
+        others = words - outputs - scores - decisions - audited_words
+        return cls(bool(outputs), bool(scores), bool(decisions), not all(map(_FILLER_WORD.fullmatch, others)))
+
+    @property
+    def must_be_output(self) -> bool:
+        return self.has_output_word and not self.has_other_words
+
+    @property
+    def may_be_output(self) -> bool:
+        return self.has_output_word or self.has_score_word or (self.has_decision_word and not self.has_other_words)
 
 
-def _settles(name: Hashable, audit: Audit) -> PassPlan[bool]:
-    """Whether its bins or values all but tell one predicted class from the others."""
-    codings = yield from codings_of(name, replace(audit.setting, learns=False))
+def _determines_prediction(name: Hashable, audit: Audit) -> PassPlan[bool]:
+    """Return whether a column's bins or values almost separate some predicted class from the others."""
+    codings = yield from candidate_codings(name, replace(audit.context, learns=False))
     if not codings:
         return False
-    ((weight_sum, _),) = yield from cross([audit.prediction], codings[:1], audit)
-    of_code = audit.classes.of_prediction[: len(weight_sum)]
-    everyone = weight_sum[of_code >= 0].sum(axis=0)
-    for position in np.unique(of_code[of_code >= 0]):
-        inside = weight_sum[of_code == position].sum(axis=0)
-        outside = everyone - inside
+    ((weight_sum, _),) = yield from contingency_tables([audit.prediction], codings[:1], audit)
+    class_of_code = audit.classes.of_prediction[: len(weight_sum)]
+    overall = weight_sum[class_of_code >= 0].sum(axis=0)
+    for class_position in np.unique(class_of_code[class_of_code >= 0]):
+        inside = weight_sum[class_of_code == class_position].sum(axis=0)
+        outside = overall - inside
         if inside.any() and outside.any():
             overlap = np.minimum(inside / inside.sum(), outside / outside.sum()).sum()
             if overlap <= MAX_OVERLAP:
@@ -77,50 +86,56 @@ def _settles(name: Hashable, audit: Audit) -> PassPlan[bool]:
     return False
 
 
-def _is_made_of(
-    name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware, spelling: SpellingOption
-) -> bool:
+def _is_derived_from(name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware) -> bool:
+    """Return whether a fit of the column `name` on the `inputs` explains most of its variance."""
     roles = audit.request.roles
-    kept = list(dict.fromkeys([*inputs, name, *roles.beside]))
-    columns = df[kept] if is_partitioned(df) else {column: df[column] for column in kept}
+    needed = list(dict.fromkeys([*inputs, name, *roles.beside]))
+    columns = df[needed] if is_partitioned(df) else {column: df[column] for column in needed}
     options = Parameters(backend=hardware.backend, threads=hardware.threads)._checked()
     try:
         table = Table.of(columns)
-        as_target = assign_roles(
-            table, None, [name], id_col=roles.id, count_col=roles.count, weight_col=roles.weight, spelling=spelling
+        fit_roles = assign_roles(
+            table,
+            None,
+            [name],
+            id_col=roles.id,
+            count_col=roles.count,
+            weight_col=roles.weight,
+            spelling=roles.spelling,
         )
-        fit = fit_table(columns, table, as_target, options.fit_settings(), options)
-    except ValueError:  # What cannot be a target, such as a date, is no score either.
+        fit = fit_table(columns, table, fit_roles, options.fit_settings(), options)
+    except ValueError:  # What cannot be a target, such as a date, is not a score either.
         return False
     return fit.diagnostics.fidelity.r2 >= MIN_FIDELITY
 
 
-def find_model_output_columns(
-    df: AnyTable, audit: Audit, hardware: Hardware, spelling: SpellingOption, source: Source
-) -> ModelOutputColumns:
-    """A name that could be an input's counts if the column settles the prediction, and is made of the other columns."""
+def find_model_output_columns(df: AnyTable, audit: Audit, hardware: Hardware, source: Source) -> ModelOutputColumns:
+    """Return the columns that hold the model's output, and those that may.
+
+    Some names leave no doubt. A name that could also be an input's makes a column a suspect if it almost determines
+    the prediction. A suspect is left out if the other columns explain it, or if it only restates a known score.
+    """
     roles = audit.request.roles
-    names = {column: _NameHints.of(column, audit) for column in roles.features if column not in roles.named}
-    certain = [column for column, name in names.items() if name.is_output and not name.says_more]
+    hints = {column: _NameHints.of(column, audit) for column in roles.features if column not in roles.named}
+    certain = [column for column in hints if hints[column].must_be_output]
     suspects = [
         column
-        for column, name in names.items()
+        for column in hints
         if column not in certain
-        and (name.is_output or name.is_score or (name.is_decision and not name.says_more))
-        and source.answer(_settles(column, audit))
+        and hints[column].may_be_output
+        and source.answer(_determines_prediction(column, audit))
     ]
     inputs = [column for column in roles.features if column not in certain + suspects]
-    made = [column for column in suspects if _is_made_of(column, inputs, df, audit, hardware, spelling)]
-    # Beside a known score, a column such as `score_text` or `approved` only restates it.
-    has_company = bool(certain or made) or audit.request.threshold is not None
-    plain = [column for column in suspects if has_company and not names[column].says_more]
-    left_out = list(dict.fromkeys(certain + made + plain))
-    return ModelOutputColumns(left_out, [column for column in suspects if column not in left_out])
+    outputs = certain + [column for column in suspects if _is_derived_from(column, inputs, df, audit, hardware)]
+    if outputs or audit.request.threshold is not None:
+        # Beside a known score, a column such as `score_text` or `approved` only restates it.
+        outputs += [column for column in suspects if column not in outputs and not hints[column].has_other_words]
+    return ModelOutputColumns(outputs, [column for column in suspects if column not in outputs])
 
 
-def doubt_about(name: Hashable) -> str:
-    """The sentence for a doubtful column."""
+def warning_about(name: Hashable) -> str:
+    """Return the warning about a column that was kept, but may be the model's own output."""
     return (
-        f"{name} all but settles the prediction, so little can remain between like and like. "
+        f"{name} almost determines the prediction, so little of the gap can remain between like and like. "
         "If it is the model's own output, leave it out."
     )

@@ -1,4 +1,8 @@
-"""How well each other column predicts an attribute: Goodman and Kruskal's τ, which no spelling of values changes."""
+"""The strength of each column as a proxy of a sensitive attribute: Goodman and Kruskal's τ.
+
+Unlike a correlation, τ does not depend on how values are spelt or ordered. It is estimated from pairs of different
+rows, so that rare values raise no false alarm.
+"""
 
 import itertools
 from collections.abc import Hashable, Sequence
@@ -15,75 +19,90 @@ from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import merge_sums
 from ...tables.source import PassPlan, Source, ask
 from ...text.identifiers import names_ids
-from ..segments.segment_table import as_table
+from ..typed_table import typed_table
 from .audit import Audit
-from .audit_coding import each_value
+from .audit_coding import code_every_value
 
-BINS = 20  # of a column of amounts
-MAX_VALUES = 20_000  # of a column, that are also taken one by one
-_TYPES = {"attribute": object, "column": object, "strength": float}
+BIN_COUNT = 20  # for a column of amounts
+MAX_VALUES = 20_000  # A column with no more distinct values is also tried value by value.
+_DTYPES = {"attribute": object, "column": object, "strength": float}
 
 
-def _cross(
+def _count_partition(
     attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
 ) -> list[np.ndarray]:
-    coded = [rows.coded(one)._replace(size=one.coding.labels.size) for one in [*attributes, *columns]]
-    pairs = itertools.product(coded[: len(attributes)], coded[len(attributes) :])
+    codes = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in [*attributes, *columns]]
+    pairs = itertools.product(codes[: len(attributes)], codes[len(attributes) :])
     return [sum_weights(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
 
 
-def cross(attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit) -> PassPlan[list[np.ndarray]]:
-    """For each attribute and column: [weights and squared weights, group, value]."""
-    reader = ScopeReader(audit.setting.scope, columns_of([*attributes, *columns]))
-    return ask(reader, partial(_cross, attributes, columns, audit.weighting), merge_sums)
+def contingency_tables(
+    attributes: Sequence[Feature], columns: Sequence[Feature], audit: Audit
+) -> PassPlan[list[np.ndarray]]:
+    """Return a table for each attribute and, within it, each column, from one pass.
+
+    A table is [2, attribute's code, column's code], and holds the weights and squared weights of `sum_weights`.
+    """
+    reader = ScopeReader(audit.context.scope, columns_of([*attributes, *columns]))
+    return ask(reader, partial(_count_partition, attributes, columns, audit.weighting), merge_sums)
 
 
-def _unlike(weight_sum: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """From [group, value]: the chance that two different rows of a value differ in group. NaN for a lone row."""
-    total = weight_sum.sum(axis=0) ** 2
-    pairs = total - squares.sum(axis=0)
-    return (total - (weight_sum**2).sum(axis=0)) / np.where(pairs > 1e-6 * total, pairs, np.nan)
+def _gini_impurity(weight_sum: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Return, for each value, the chance that two different rows with that value are in different groups.
+
+    The arguments are the weights and squared weights [group, value]. A value with a single row gets NaN.
+    """
+    all_pairs = weight_sum.sum(axis=0) ** 2
+    distinct_pairs = all_pairs - squares.sum(axis=0)
+    unlike_pairs = all_pairs - (weight_sum**2).sum(axis=0)
+    return unlike_pairs / np.where(distinct_pairs > 1e-6 * all_pairs, distinct_pairs, np.nan)
 
 
-def strength(weight_sum: np.ndarray, squares: np.ndarray) -> float:
-    """The share of that chance among all rows which knowing the value removes. A lone row's value tells nothing."""
-    (overall,) = _unlike(weight_sum.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
+def goodman_kruskal_tau(weight_sum: np.ndarray, squares: np.ndarray) -> float:
+    """Return the share of the groups' Gini impurity that knowing the value removes, or NaN if there is one group.
+
+    The arguments are the weights and squared weights [group, value]. A value with a single row removes nothing.
+    """
+    (overall,) = _gini_impurity(weight_sum.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True))
     if not overall > 0:
         return np.nan
-    left = (
-        np.sort(np.nan_to_num(_unlike(weight_sum, squares), nan=overall) * weight_sum.sum(axis=0)).sum()
-        / weight_sum.sum()
-    )
-    return float(np.clip(1 - left / overall, 0, 1))
+    by_value = np.nan_to_num(_gini_impurity(weight_sum, squares), nan=overall) * weight_sum.sum(axis=0)
+    within = np.sort(by_value).sum() / weight_sum.sum()  # Sorted, so that the order of the values changes no bit.
+    return float(np.clip(1 - within / overall, 0, 1))
 
 
-def codings_of(name: Hashable, setting: CodingContext) -> PassPlan[list[Feature]]:
-    """A column of names, postcodes or codes tells most value by value, and one of amounts by its bins."""
-    decided = yield from decide_column(name, ColumnOptions(BINS), setting)
-    found = [decided] if isinstance(decided, Feature) else []
-    is_whole = found and not found[0].coding.blurs
-    if is_whole or names_ids(name):
-        return found
-    finest = yield from each_value(name, setting, MAX_VALUES)
-    return [*found, finest] if isinstance(finest, Feature) else found
+def candidate_codings(name: Hashable, context: CodingContext) -> PassPlan[list[Feature]]:
+    """Return up to two codings of a column: the usual one and, if that merges values, one that keeps every value.
+
+    Amounts tell most in bins, but postcodes and the like tell most value by value. A column whose name says that it
+    holds ids or people's names gets only the usual coding.
+    """
+    usual = yield from decide_column(name, ColumnOptions(BIN_COUNT), context)
+    codings = [usual] if isinstance(usual, Feature) else []
+    keeps_every_value = codings and not codings[0].coding.blurs
+    if keeps_every_value or names_ids(name):
+        return codings
+    finest = yield from code_every_value(name, context, MAX_VALUES)
+    return [*codings, finest] if isinstance(finest, Feature) else codings
 
 
 def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
-    """By attribute, the strongest first."""
+    """Return the table of `Fairness.proxies`. A column's strength is that of its better coding."""
     attributes = [feature.name for feature in audit.attributes]
-    setting = replace(audit.setting, learns=False)
+    context = replace(audit.context, learns=False)
     others = [name for name in audit.request.roles.features if name not in attributes]
-    coded = source.answer_all([codings_of(name, setting) for name in others])
-    columns = [*audit.attributes, *(column for codings in coded for column in codings)]
-    tables = iter(source.answer(cross(audit.attributes, columns, audit)))
+    by_column = source.answer_all([candidate_codings(name, context) for name in others])
+    columns = [*audit.attributes, *(feature for codings in by_column for feature in codings)]
+    tables = iter(source.answer(contingency_tables(audit.attributes, columns, audit)))
     heaviest = audit.weighting.heaviest_integer if audit.weighting else 1
-    lines = []
+    rows = []
     for attribute in attributes:
         strengths: dict[Hashable, float] = {}
         for column in columns:
             weight_sum, squares = next(tables).astype(np.float64)
-            strengths[column.name] = max(strength(weight_sum, squares * heaviest), strengths.get(column.name, 0))
+            tau = goodman_kruskal_tau(weight_sum, squares * heaviest)
+            strengths[column.name] = max(tau, strengths.get(column.name, 0))
         del strengths[attribute]
         strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
-        lines += [{"attribute": attribute, "column": name, "strength": size} for name, size in strongest_first]
-    return as_table(lines, _TYPES)
+        rows += [{"attribute": attribute, "column": name, "strength": strength} for name, strength in strongest_first]
+    return typed_table(rows, _DTYPES)

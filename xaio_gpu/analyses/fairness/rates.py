@@ -1,4 +1,4 @@
-"""Rates with their intervals. One over no rows is NaN, never 0."""
+"""The selection rate, true and false positive rates and precision of groups, with their intervals."""
 
 from typing import NamedTuple
 
@@ -11,18 +11,18 @@ NAMES = ("selection_rate", "true_positive_rate", "false_positive_rate", "precisi
 
 
 class Rate(NamedTuple):
-    """For each of some groups."""
+    """One rate in each of several groups. A rate over no rows is NaN, never 0."""
 
     value: np.ndarray
-    evidence: np.ndarray  # the rows that it is a share of
+    evidence: np.ndarray  # the effective number of rows in its denominator
 
     @property
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's, at 95%."""
+        """The bounds of the 95% Wilson score interval."""
         return wilson_interval(self.value, np.where(self.evidence > 0, self.evidence, np.nan))
 
     def gap_interval(self, other: "Rate") -> tuple[np.ndarray, np.ndarray]:
-        """Newcombe's, of this rate less that of other rows."""
+        """Return the bounds of Newcombe's 95% interval for this rate minus that of other, independent rows."""
         low, high = self.interval
         other_low, other_high = other.interval
         gap = self.value - other.value
@@ -31,31 +31,36 @@ class Rate(NamedTuple):
             gap + np.hypot(high - self.value, other.value - other_low),
         )
 
-    def of(self, group: int) -> "Rate":
-        """One group's, as many times."""
-        return Rate(*(np.full_like(part, part[group]) for part in self))
+    def repeated(self, group: int) -> "Rate":
+        """Return the rate of one group, repeated in the place of every group."""
+        return Rate(*(np.full_like(by_group, by_group[group]) for by_group in self))
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where the whole is 0."""
-    return part / np.where(whole > 0, whole, np.nan)
+def ratio_or_nan(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Return a ratio, or NaN where the denominator is not positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def rates_of(audit: Audit, sums: np.ndarray, position: int) -> dict[str, Rate]:
-    """Of one class against the rest, from a Crosstab's sums."""
+def class_rates(audit: Audit, sums: np.ndarray, class_position: int) -> dict[str, Rate]:
+    """Return each group's four rates by name, with one class as the positive one. `sums` are as in `Crosstab`.
 
-    def rate(part: np.ndarray, whole: np.ndarray) -> Rate:
-        return Rate(share(part[1], whole[1]), audit.evidence(whole))
+    If the truth follows the prediction, true and false positive rates cannot be measured, and are NaN.
+    """
 
-    known = sums[:, :, :-1]
-    hits = known[:, :, position, position]
-    true = known[:, :, position].sum(axis=2)
-    predicted = known[:, :, :, position].sum(axis=2)
-    tells = not audit.truth_follows_prediction
-    found = [
-        rate(sums[:, :, :, position].sum(axis=2), sums.sum(axis=(2, 3))),
-        rate(hits, true * tells),
-        rate(predicted - hits, (known.sum(axis=(2, 3)) - true) * tells),
-        rate(hits, predicted),
+    def rate(numerator: np.ndarray, denominator: np.ndarray) -> Rate:
+        return Rate(ratio_or_nan(numerator[1], denominator[1]), audit.effective_rows(denominator))
+
+    with_truth = sums[:, :, :-1]
+    true_positives = with_truth[:, :, class_position, class_position]
+    predicted_positives = with_truth[:, :, :, class_position].sum(axis=2)
+    positives = with_truth[:, :, class_position].sum(axis=2)
+    negatives = with_truth.sum(axis=(2, 3)) - positives
+    if audit.truth_follows_prediction:
+        positives = negatives = np.zeros_like(positives)
+    rates = [
+        rate(sums[:, :, :, class_position].sum(axis=2), sums.sum(axis=(2, 3))),
+        rate(true_positives, positives),
+        rate(predicted_positives - true_positives, negatives),
+        rate(true_positives, predicted_positives),
     ]
-    return dict(zip(NAMES, found, strict=True))
+    return dict(zip(NAMES, rates, strict=True))

@@ -1,1 +1,1 @@
-"""Explains why the mean target of two groups or periods differs."""
+"""The explanation of why the mean target differs between two groups or periods. Start at `explain_gap.py`."""

@@ -1,4 +1,7 @@
-"""From the two groups' patterns to a Gap."""
+"""The assembly of a `Gap` from the sums of the two groups' patterns.
+
+The *usable* features are the studied ones that leave enough rows matched. The mix is shared among some of those.
+"""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -16,124 +19,139 @@ from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
 from ...reasons.phrases import value_in_words
 from ..moments import Halves
-from ..segments import segment_table
 from ..segments.confirming import Segment
-from ..segments.segment_table import SearchOptions, SearchSpace, as_table
-from . import feature_choice
-from .gap_result import SEPARATES, Gap, Interval
+from ..segments.segment_table import SEGMENT_DTYPES, SearchOptions, SearchSpace
+from ..typed_table import typed_table
+from .gap_result import SEPARATES_GROUPS, Gap, Interval
+from .group_patterns import GroupPatterns
 from .mix import Estimate, Matching, Player
+from .mix_features import choose_mix_features, restrict_terms, rough_mix_sizes
 from .pair import GroupPair
-from .regression import GroupPatterns
-from .remainder_segments import LikeForLike
+from .remainder_segments import RemainderSearch
+from .studied_features import MAX_SEGMENT_FEATURES
 
-MAX_PLAYERS = 8  # unless the user named the features; the last takes all the smaller ones
-MAX_NAMED_PLAYERS = 10
-NEGLIGIBLE = 0.01  # of the gap
-MAX_UNMATCHED = 0.5  # of the rows, unless the user named the features
-_MIX_TYPES = {"feature": object, "contribution": float, "low": float, "high": float}
-_UNMATCHED_TYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
+MAX_PLAYERS = 8  # The time doubles with each player, so beyond this the smallest features share the last one.
+MAX_NAMED_PLAYERS = 10  # The limit on players if the user named the features.
+MAX_UNMATCHED_SHARE = 0.5  # Features that the user did not name are dropped until no more of the rows are unmatched.
+NEGLIGIBLE_SHARE = 0.01  # A segment is not reported if both its remainder and the whole one are less of the gap.
+_MIX_DTYPES = {"feature": object, "contribution": float, "low": float, "high": float}
+_UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 
 
 class _MixFeatures(NamedTuple):
-    """The features by which like is matched with like."""
+    """The features that share the mix, and the matching of the groups on them."""
 
-    positions: list[int]  # among the usable ones, in the order of their names, so that no other order matters
-    sizes: list[float]  # of their mix, roughly
+    features: list[int]  # positions among the usable ones, sorted by name so that the columns' order does not matter
+    mix_sizes: list[float]  # roughly the size of each one's mix
     matching: Matching
-    line_of: np.ndarray  # [pattern]
+    merged_pattern: np.ndarray  # [pattern]: its position among the matching's coarser patterns
 
-    def players(self, most: int) -> list[Player]:
-        """Places among its own features."""
-        largest_first = sorted(range(len(self.positions)), key=lambda j: -self.sizes[j])
-        if len(largest_first) <= most:
-            return [[j] for j in range(len(largest_first))]
-        return [*([j] for j in sorted(largest_first[: most - 1])), largest_first[most - 1 :]]
+    def players(self, max_players: int) -> list[Player]:
+        """Return the players, by position in `features`. If there are too many, the smallest form one player."""
+        if len(self.features) <= max_players:
+            return [[j] for j in range(len(self.features))]
+        largest_first = sorted(range(len(self.features)), key=lambda j: -self.mix_sizes[j])
+        return [*([j] for j in sorted(largest_first[: max_players - 1])), largest_first[max_players - 1 :]]
 
 
 @dataclass(frozen=True)
 class GapDecomposer:
-    """Its patterns are of the studied features and the group."""
+    """The sums of the patterns of the group and the studied features, from which `decompose` makes a `Gap`."""
 
     pair: GroupPair
     form: TargetForm
-    position: int  # of the class
-    ground: SearchSpace  # without the group
-    finest: list[tuple[Coding, np.ndarray]]  # the same features, some with more bins; and each pattern's codes
-    group: np.ndarray  # [pattern]
+    class_position: int
+    space: SearchSpace  # the studied features, without the group
+    finest: list[tuple[Coding, np.ndarray]]  # each studied feature's finest coding, with each pattern's code
+    group: np.ndarray  # [pattern]: 0 or 1
     halves: Halves
-    terms: Sequence[tuple[int, ...]]  # of the features, that have clear effects
-    are_named: bool  # by the user, so that the mix is to have them all
-    all_rows: np.ndarray  # [group], with those that have no target
+    terms: Sequence[tuple[int, ...]]  # the surrogate's terms, by position among the studied features
+    are_named: bool  # whether the user listed the features, so that all usable ones share the mix
+    all_rows: np.ndarray  # [group]: its rows, including those that have no target
 
     @cached_property
-    def _all_lines(self) -> GroupPatterns:
-        """A line for each pattern."""
+    def _studied_patterns(self) -> GroupPatterns:
         features = [Codes(codes, coding.labels.size) for coding, codes in self.finest]
         return GroupPatterns(features, self.group, self.halves.whole)
 
     @cached_property
     def _usable(self) -> list[int]:
-        lines = self._all_lines
-        return [j for j, codes in enumerate(lines.features) if not feature_choice.separates(lines, codes)]
+        """The positions of the usable features among the studied ones."""
+        patterns = self._studied_patterns
+        return [j for j, codes in enumerate(patterns.features) if not patterns.separates_groups(codes)]
 
     @cached_property
-    def _lines(self) -> GroupPatterns:
-        """The same, with just the usable features."""
-        lines = self._all_lines
-        return GroupPatterns([lines.features[j] for j in self._usable], lines.group, lines.moments)
+    def _patterns(self) -> GroupPatterns:
+        """All the patterns, with the codes of just the usable features."""
+        patterns = self._studied_patterns
+        return GroupPatterns([patterns.features[j] for j in self._usable], patterns.group, patterns.moments)
 
-    def _name(self, position: int) -> Hashable:
-        """Of a usable feature."""
-        return self.ground.codings[self._usable[position]].name
+    def _usable_name(self, feature: int) -> Hashable:
+        return self.space.codings[self._usable[feature]].name
 
-    def _matched_by(self, positions: Sequence[int], sizes: Sequence[float]) -> _MixFeatures:
-        positions = sorted(positions, key=lambda j: str(self._name(j)))
-        lines, line_of = self._lines.only(positions)
-        own_sizes = [sizes[j] for j in positions]
-        return _MixFeatures(positions, own_sizes, Matching(lines, own_sizes), line_of)
+    def _match_on(self, features: Sequence[int], all_mix_sizes: Sequence[float]) -> _MixFeatures:
+        features = sorted(features, key=lambda j: str(self._usable_name(j)))
+        patterns, merged_pattern = self._patterns.merged_on(features)
+        mix_sizes = [all_mix_sizes[j] for j in features]
+        return _MixFeatures(features, mix_sizes, Matching(patterns, mix_sizes), merged_pattern)
 
-    def _mix(self) -> tuple[_MixFeatures, list[Hashable]]:
-        """And the features that were dropped, since beside the others they tell the groups apart."""
-        lines = self._lines
-        terms = feature_choice.among(self.terms, self._usable)
-        sizes = feature_choice.rough_mix(lines, terms)
+    def _choose_mix(self) -> tuple[_MixFeatures, list[Hashable]]:
+        """Return the features of the mix, and the names of any that were dropped to leave enough rows matched."""
+        patterns = self._patterns
+        terms = restrict_terms(self.terms, self._usable)
+        mix_sizes = rough_mix_sizes(patterns, terms)
         if self.are_named:
-            return self._matched_by(range(len(sizes)), sizes), []
-        positions = feature_choice.for_the_mix(lines, terms, sizes, self.ground.redundancy)
-        positions.sort(key=lambda j: lines.overlap(lines.features[j]), reverse=True)
+            return self._match_on(range(len(mix_sizes)), mix_sizes), []
+        features = choose_mix_features(patterns, terms, mix_sizes, self.space.redundancy)
+        features.sort(key=lambda j: patterns.overlap(patterns.features[j]), reverse=True)
         dropped: list[Hashable] = []
-        while (mix := self._matched_by(positions, sizes)).matching.unmatched_shares.mean() > MAX_UNMATCHED:
-            dropped.append(self._name(positions.pop()))
+        while (mix := self._match_on(features, mix_sizes)).matching.unmatched_shares.mean() > MAX_UNMATCHED_SHARE:
+            dropped.append(self._usable_name(features.pop()))
         return mix, dropped
 
-    def _interval(self, matching: Matching, estimate: Estimate, *, rests_on_cohorts: bool = True) -> Interval:
-        reach = Z_95 * matching.error(estimate, rests_on_cohorts=rests_on_cohorts) * math.sqrt(self.ground.redundancy)
-        return self._in_units(estimate.value - reach), self._in_units(estimate.value + reach)
-
     def _in_units(self, difference: float | np.ndarray) -> float:
+        """Return a difference of scaled targets in the target's own units."""
         return float(difference) * (self.form.span if self.form.kind == "numeric" else 1)
 
-    def _like_for_like(self, mix: _MixFeatures, wish: SearchOptions) -> LikeForLike:
-        lines = self._lines
-        cohort = mix.matching.cohorts.values
-        adjustment = np.broadcast_to(mix.matching.adjustment, cohort.shape)[mix.line_of]
-        others = [j for j in range(len(lines.features)) if j not in mix.positions]
-        adjustment = adjustment + sum(lines.effects[j].take(lines.features[j].values) for j in others)
-        halves = Halves(*(moments.transformed(1.0, 1.0, -adjustment) for moments in self.halves))
-        searched = self._usable[: feature_choice.MAX_SEARCHED]
-        codings = [self.ground.codings[j] for j in searched]
-        ground = self.ground._replace(codings=codings, codes=self.ground.codes[searched])
-        return LikeForLike(ground, halves, self.group, cohort[mix.line_of], wish)
+    def _interval(self, matching: Matching, estimate: Estimate, *, uses_cohorts: bool = True) -> Interval:
+        error = matching.standard_error(estimate, uses_cohorts=uses_cohorts)
+        half_width = Z_95 * error * math.sqrt(self.space.redundancy)
+        return self._in_units(estimate.value - half_width), self._in_units(estimate.value + half_width)
 
-    def _segment_line(self, compared: LikeForLike, segment: Segment, remainder: float) -> dict:
-        by_name, where = compared.ground.describe(segment)
-        lines = self._lines
-        share = float((lines.moments.weight_sum / lines.groups.weight_sum[self.group])[segment.patterns].sum() / 2)
-        mean, low, high = map(self._in_units, segment.measured[:3])
-        elsewhere = self._in_units(compared.elsewhere(segment.patterns))
+    def _mix_table(
+        self, mix: _MixFeatures, players: Sequence[Player], contributions: Sequence[Estimate]
+    ) -> pd.DataFrame:
+        rows: list[dict] = []
+        for player, estimate in zip(players, contributions, strict=True):
+            low, high = self._interval(mix.matching, estimate)
+            names = [self._usable_name(mix.features[j]) for j in player]
+            name = names[0] if len(names) == 1 else " + ".join(map(str, names))
+            rows.append({"feature": name, "contribution": self._in_units(estimate.value), "low": low, "high": high})
+        return typed_table(sorted(rows, key=lambda row: -abs(row["contribution"])), _MIX_DTYPES)
+
+    def _remainder_search(self, mix: _MixFeatures, options: SearchOptions) -> RemainderSearch:
+        """Return the search for segments within the mix's cohorts, with the other features' effects taken out."""
+        patterns = self._patterns
+        cohort = mix.matching.cohorts().values
+        others = [j for j in range(len(patterns.features)) if j not in mix.features]
+        adjustment = np.broadcast_to(mix.matching.adjustment, cohort.shape)[mix.merged_pattern]
+        adjustment = adjustment + sum(patterns.effects[j].take(patterns.features[j].values) for j in others)
+        halves = Halves(*(moments.transformed(1.0, 1.0, -adjustment) for moments in self.halves))
+        searched = self._usable[:MAX_SEGMENT_FEATURES]
+        codings = [self.space.codings[j] for j in searched]
+        space = self.space._replace(codings=codings, codes=self.space.codes[searched])
+        return RemainderSearch(space, halves, self.group, cohort[mix.merged_pattern], options)
+
+    def _segment_row(self, search: RemainderSearch, segment: Segment, remainder: float) -> dict:
+        by_name, where = search.space.describe(segment)
+        patterns = self._patterns
+        shares_of_group = patterns.moments.weight_sum / patterns.by_group.weight_sum[self.group]
+        share = float(shares_of_group[segment.patterns].sum() / 2)
+        mean = self._in_units(segment.measured.mean)
+        elsewhere = self._in_units(search.gap_outside(segment.patterns))
         figures = Figures.for_sizes(self.form.units == "probability", mean)
         rows = int(segment.inside.rows)
-        about = "about " if not segment.is_beyond_doubt else ""
+        about = "" if segment.is_beyond_doubt else "about "
         description = (
             f"Where {where} ({rows:,} rows), the gap between like and like is "
             f"{about}{figures.change(mean)}, against {figures.number(elsewhere, '+')} elsewhere."
@@ -144,83 +162,78 @@ class GapDecomposer:
             "share": share,
             "mean": mean,
             "lift": mean / remainder if remainder else math.nan,
-            "low": low,
-            "high": high,
+            "low": self._in_units(segment.measured.low),
+            "high": self._in_units(segment.measured.high),
             "overall": remainder,
             "measured_rows": segment.measured.rows,
             "is_cautious": not segment.is_beyond_doubt,
             "plain_mean": self._in_units(segment.inside.mean),
-            "target": self.form.names[self.position],
+            "target": self.form.names[self.class_position],
             "units": self.form.units,
-            "title": self.form.title(self.position),
+            "title": self.form.title(self.class_position),
             "where": where,
             "description": description,
             "contribution": share * mean,
         }
 
-    def _segments(self, compared: LikeForLike, remainder: float, gap: float) -> pd.DataFrame:
-        lines = [self._segment_line(compared, segment, remainder) for segment in compared.segments()]
-        lines = [line for line in lines if max(abs(line["mean"]), abs(remainder)) >= NEGLIGIBLE * abs(gap)]
-        return as_table(lines, segment_table.COLUMN_TYPES | {"contribution": float})
+    def _segment_table(self, mix: _MixFeatures, options: SearchOptions, gap: float, remainder: float) -> pd.DataFrame:
+        """Return `Gap.segments`. The gap and the remainder are in the target's units."""
+        search = self._remainder_search(mix, options)
+        rows = [self._segment_row(search, segment, remainder) for segment in search.segments()]
+        rows = [row for row in rows if max(abs(row["mean"]), abs(remainder)) >= NEGLIGIBLE_SHARE * abs(gap)]
+        return typed_table(rows, SEGMENT_DTYPES | {"contribution": float})
 
-    def _groups(self, matching: Matching) -> pd.DataFrame:
-        lines = matching.lines
-        cohorts = matching.cohorts
-        rows = lines.by_cohort(cohorts, lines.moments.rows)
-        means = lines.groups.mean
-        table = {
+    def _group_table(self, matching: Matching) -> pd.DataFrame:
+        patterns = matching.patterns
+        cohort = matching.cohorts()
+        cohort_rows = patterns.sum_by_cohort(cohort, patterns.moments.rows)
+        group_rows = patterns.by_group.rows.astype(np.int64)
+        means = patterns.by_group.mean
+        columns = {
             "group": pd.Series(self.pair.names, dtype=object),
-            "rows": lines.groups.rows.astype(np.int64),
+            "rows": group_rows,
             "mean": self.form.low + self.form.span * means if self.form.kind == "numeric" else means,
-            "unmatched_rows": rows[:, ~lines.are_matched(cohorts)].sum(axis=1).astype(np.int64),
+            "unmatched_rows": cohort_rows[:, ~patterns.are_matched(cohort)].sum(axis=1).astype(np.int64),
             "unmatched_share": matching.unmatched_shares,
-            "rows_without_target": self.all_rows - lines.groups.rows.astype(np.int64),
+            "rows_without_target": self.all_rows - group_rows,
         }
-        return pd.DataFrame(table)
+        return pd.DataFrame(columns)
 
-    def _unmatched_values(self, mix: _MixFeatures) -> pd.DataFrame:
-        found: list[dict] = []
-        for j in mix.positions:
+    def _unmatched_table(self, mix: _MixFeatures) -> pd.DataFrame:
+        patterns = self._patterns
+        rows: list[dict] = []
+        for j in mix.features:
             coding, _ = self.finest[self._usable[j]]
-            rows = self._lines.by_cohort(self._lines.features[j], self._lines.moments.rows)
-            for code in np.flatnonzero(~self._lines.are_matched(self._lines.features[j]) & rows.any(axis=0)).tolist():
-                line = {"feature": coding.name, "value": value_in_words(coding, coding.labels[code])}
-                found.append(line | {"group": self.pair.names[rows[:, code].argmax()], "rows": rows[:, code].sum()})
-        return as_table(sorted(found, key=lambda line: -line["rows"]), _UNMATCHED_TYPES)
+            codes = patterns.features[j]
+            counts = patterns.sum_by_cohort(codes, patterns.moments.rows)  # [group, code]
+            for code in np.flatnonzero(~patterns.are_matched(codes) & counts.any(axis=0)).tolist():
+                value = value_in_words(coding, coding.labels[code])
+                group = self.pair.names[counts[:, code].argmax()]
+                rows.append({"feature": coding.name, "value": value, "group": group, "rows": counts[:, code].sum()})
+        return typed_table(sorted(rows, key=lambda row: -row["rows"]), _UNMATCHED_DTYPES)
 
-    def _mix_table(
-        self, mix: _MixFeatures, players: Sequence[Player], contributions: Sequence[Estimate]
-    ) -> pd.DataFrame:
-        found: list[dict] = []
-        for player, estimate in zip(players, contributions, strict=True):
-            low, high = self._interval(mix.matching, estimate)
-            names = [self._name(mix.positions[j]) for j in player]
-            name = names[0] if len(names) == 1 else " + ".join(map(str, names))
-            found.append({"feature": name, "contribution": self._in_units(estimate.value), "low": low, "high": high})
-        return as_table(sorted(found, key=lambda line: -abs(line["contribution"])), _MIX_TYPES)
-
-    def split(self, wish: SearchOptions, left_out: dict[Hashable, str]) -> Gap:
-        """`left_out` are the columns that were not studied, with the reasons."""
-        mix, dropped = self._mix()
+    def decompose(self, options: SearchOptions, left_out: dict[Hashable, str]) -> Gap:
+        """Return the `Gap`. `left_out` holds the columns that were not studied, with the reasons."""
+        mix, dropped = self._choose_mix()
         matching = mix.matching
         players = mix.players(MAX_NAMED_PLAYERS if self.are_named else MAX_PLAYERS)
         gap, contributions, remainder = matching.split(players)
-        unusable = [coding.name for j, coding in enumerate(self.ground.codings) if j not in self._usable]
-        if remainder.value < 0:  # Of a segment and the rest, name the one that leans as the whole does.
-            wish = replace(wish, signs=wish.signs[::-1])
+        unusable = [coding.name for j, coding in enumerate(self.space.codings) if j not in self._usable]
+        if remainder.value < 0:  # A segment ties with its complement. Report the one with the remainder's sign.
+            options = replace(options, signs=options.signs[::-1])
         return Gap(
             by=self.pair.coding.name,
             between=self.pair.names,
             target=self.form,
-            title=self.form.title(self.position),
+            title=self.form.title(self.class_position),
             gap=self._in_units(gap.value),
-            gap_interval=self._interval(matching, gap, rests_on_cohorts=False),
+            gap_interval=self._interval(matching, gap, uses_cohorts=False),
             mix=self._mix_table(mix, players, contributions),
             mix_interval=self._interval(matching, gap.plus(-1, remainder)),
             remainder=self._in_units(remainder.value),
             remainder_interval=self._interval(matching, remainder),
-            segments=self._segments(self._like_for_like(mix, wish), *map(self._in_units, (remainder.value, gap.value))),
-            groups=self._groups(matching),
-            unmatched=self._unmatched_values(mix),
-            left_out=left_out | dict.fromkeys([*unusable, *dropped], SEPARATES),
+            segments=self._segment_table(mix, options, self._in_units(gap.value), self._in_units(remainder.value)),
+            groups=self._group_table(matching),
+            unmatched=self._unmatched_table(mix),
+            left_out=left_out | dict.fromkeys([*unusable, *dropped], SEPARATES_GROUPS),
         )

@@ -1,4 +1,4 @@
-"""What `explain_gap` returns, and how it reads."""
+"""`Gap`, the result of `explain_gap`, and its sentences."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -10,43 +10,61 @@ from ...encoding.privacy import MIN_ROWS
 from ...encoding.target_form import TargetForm
 
 Interval = tuple[float, float]
-MAX_NAMED = 3  # features, in the sentence
-MANY_UNMATCHED = 0.1  # of the rows; the sentence says so before it splits the gap
-MIN_REVERSAL = 0.1  # of the gap, that makes a paradox
-SEPARATES = "too few rows have a like in the other group"
-NO_ROOM = "there is no room, and other columns account for more"
+MAX_NAMED_FEATURES = 3  # in the sentence on the mix
+MANY_UNMATCHED = 0.1  # From this share of unmatched rows on, they are mentioned before the split, not after it.
+MIN_REVERSAL = 0.1  # A remainder of the opposite sign is a paradox only if it exceeds this share of the gap.
+
+# The reasons in `Gap.left_out`. Each completes "x is left out, since ...".
+SEPARATES_GROUPS = "too few rows would have a counterpart in the other group"
+NO_ROOM = "only a limited number of columns can be studied, and others account for more"
 
 
 def is_clear(interval: Interval) -> bool:
-    """Whether it leaves out 0."""
+    """Return whether an interval excludes 0."""
     return interval[0] > 0 or interval[1] < 0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Gap:
-    """Why the second group's mean differs from the first's. Every interval is at 95%.
+    """The difference between two groups' mean targets, split into the mix and the remainder.
+
+    `explain_gap` and `Fairness.explain_gap` return one. Read `sentence` for the result in words, or draw it with
+    `plot.gap`. All figures are in the target's units, so that a rate lies between 0 and 1. Each interval is a
+    (low, high) pair at 95%.
 
     Attributes:
-        gap: The second group's mean less the first's.
-        mix: feature, contribution, low, high: what comes from the groups' different make-up, the largest first.
-        remainder: What is left between like and like. With the contributions, it adds up to the gap.
-        segments: Where the remainder sits, as `Explainer.segments` gives them. `mean` is the difference between like
-            and like there, `overall` is the remainder, and `contribution` is the segment's part of it.
-        groups: group, rows, mean, unmatched_rows, unmatched_share, rows_without_target. Unmatched rows have no like in
-            the other group.
-        unmatched: feature, value, group, rows: the values that only one group has.
-        left_out: The columns that could not be used, each with the reason.
-        doubts: Of a fairness audit: a sentence on each column that may be the model's own output.
+        by: The column that holds the groups.
+        between: The first group and the second.
+        target: The description of the target, with its classes and units.
+        title: The class or amount that is compared, in words.
+        gap: The second group's mean minus the first's.
+        gap_interval: The interval of `gap`.
+        mix: The part of the gap that comes from the groups' different make-up, as a table of `feature`,
+            `contribution`, `low` and `high`, the largest first. Small features may share a row, named like "a + b".
+        mix_interval: The interval of the sum of the contributions.
+        remainder: The gap between rows with the same feature values, or "between like and like". The contributions
+            and the remainder add up to the gap.
+        remainder_interval: The interval of `remainder`.
+        segments: The segments in which the remainder differs from what it is elsewhere, with the columns of
+            `Explainer.segments`. Here `mean` is the segment's own remainder, `overall` is the whole remainder, and
+            the further column `contribution` is `share` times `mean`.
+        groups: A table of each `group`, with its `rows`, `mean`, `unmatched_rows`, `unmatched_share` and
+            `rows_without_target`. Unmatched rows have no counterpart in the other group, so the remainder is measured
+            without them.
+        unmatched: The feature values that have no counterpart in the other group, as a table of `feature`, `value`,
+            `group` and `rows`.
+        left_out: A dict from each column that could not be used to the reason.
+        doubts: In a fairness audit, a warning for each column that was kept but may be the model's own output.
     """
 
     by: Hashable
     between: tuple[Hashable, Hashable]
     target: TargetForm
-    title: str  # of the class or the amount
+    title: str
     gap: float
     gap_interval: Interval
     mix: pd.DataFrame
-    mix_interval: Interval  # of the sum of the contributions
+    mix_interval: Interval
     remainder: float
     remainder_interval: Interval
     segments: pd.DataFrame
@@ -56,20 +74,49 @@ class Gap:
     doubts: Sequence[str] = ()
 
     @property
+    def sentence(self) -> str:
+        """The whole result in words: `sentences` as one paragraph, followed by the strongest segment."""
+        return " ".join([*self.sentences, *self.segments["description"].head(1)])
+
+    @property
+    def sentences(self) -> list[str]:
+        """The gap and its split in words, as a list of short passages. Whatever limits the split comes before it."""
+        before_split = [
+            self._describe_gap(),
+            *self._describe_missing_targets(),
+            *self._describe_left_out(),
+            *self.doubts,
+        ]
+        if self.groups["unmatched_share"].mean() >= MANY_UNMATCHED:
+            return [*before_split, *self._describe_unmatched(), self._describe_split()]
+        return [*before_split, self._describe_split(), *self._describe_unmatched()]
+
+    def __repr__(self) -> str:
+        return self.sentence
+
+    @property
+    def groups_in_words(self) -> list[str]:
+        """The two groups as conditions, such as "month is May"."""
+        return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
+
+    @property
     def figures(self) -> Figures:
-        """How its differences are spelt."""
+        """The number format of the gap and its parts."""
         return Figures.for_sizes(
             self.target.units == "probability", self.gap, self.gap - self.remainder, *self.remainder_interval
         )
 
     @property
     def mean_figures(self) -> Figures:
-        """How the groups' means are spelt."""
+        """The number format of the groups' means, with at least as many decimals as `figures`."""
         figures = Figures.for_sizes(self.target.units == "probability", *self.groups["mean"])
         return figures._replace(decimals=max(figures.decimals, self.figures.decimals))
 
     def steps(self) -> list[tuple[str, float, Interval]]:
-        """Each feature's mix and then the remainder, rounded so that they add up to the gap as `figures` spells it."""
+        """Return the name, size and interval of each step of a waterfall: the contributions, and then the remainder.
+
+        The sizes are rounded so that they add up to the gap as `figures` shows it.
+        """
         names = [*(f"Mix of {name}" for name in self.mix["feature"]), "Between like and like"]
         intervals = [*zip(self.mix["low"], self.mix["high"], strict=True), self.remainder_interval]
         remainder = self.figures.rounded(self.remainder)
@@ -77,86 +124,75 @@ class Gap:
         return list(zip(names, [*contributions, remainder], intervals, strict=True))
 
     def _with_interval(self, value: float, interval: Interval) -> str:
+        """Return a difference as text, followed by its interval unless both ends round to the same figure."""
         low, high = (self.figures.number(end, "+") for end in interval)
         if low == high:
             return self.figures.change(value)
-        return f"{self.figures.change(value)} ({low} to {high}{'' if is_clear(interval) else ', which may be chance'})"
+        caveat = "" if is_clear(interval) else ", which may be chance"
+        return f"{self.figures.change(value)} ({low} to {high}{caveat})"
 
-    @property
-    def groups_in_words(self) -> list[str]:
-        """Such as "month is May"."""
-        return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
-
-    def _opening(self) -> str:
+    def _describe_gap(self) -> str:
         first, second = self.groups_in_words
         figures = self.mean_figures
-        before, after = map(figures.mean, self.groups["mean"])
+        first_mean, second_mean = map(figures.mean, self.groups["mean"])
         subject = f"The {'rate' if figures.is_chance else 'mean'} of {self.title}"
         gap = self._with_interval(self.gap, self.gap_interval)
-        return f"{subject} is {after} where {second}, against {before} where {first}: a gap of {gap}."
+        return f"{subject} is {second_mean} where {second}, against {first_mean} where {first}: a gap of {gap}."
 
-    def _of_the_mix(self) -> str:
+    def _describe_mix(self) -> str:
+        """Return a sentence on the sum of the contributions, which names the largest of those that are significant."""
+        rounded = self.mix.assign(contribution=[size for _, size, _ in self.steps()[:-1]])
+        total = self._with_interval(rounded["contribution"].sum(), self.mix_interval)
+        if len(self.mix) == 1:
+            return f"The mix of {self.mix['feature'][0]} accounts for {total}."
+        significant = rounded[(rounded["low"] > 0) | (rounded["high"] < 0)].head(MAX_NAMED_FEATURES)
+        if significant.empty:
+            return f"The groups' make-up accounts for {total}."
+        pairs = zip(significant["feature"], significant["contribution"], strict=True)
+        named = ", ".join(f"{name} ({self.figures.number(size, '+')})" for name, size in pairs)
+        return f"The groups' make-up accounts for {total}, most of all {named}."
+
+    def _describe_split(self) -> str:
         if self.mix.empty:
             return f"No {'other ' if self.left_out else ''}column accounts for any of it by a difference in make-up."
-        shown = self.mix.assign(contribution=[size for _, size, _ in self.steps()[:-1]])
-        mix = self._with_interval(shown["contribution"].sum(), self.mix_interval)
-        clear = shown[(shown["low"] > 0) | (shown["high"] < 0)].head(MAX_NAMED)
-        sizes = (self.figures.number(size, "+") for size in clear["contribution"])
-        named = ", ".join(f"{name} ({size})" for name, size in zip(clear["feature"], sizes, strict=True))
-        if len(self.mix) == 1:
-            opening = f"The mix of {self.mix['feature'][0]} accounts for {mix}."
-        else:
-            opening = f"The groups' make-up accounts for {mix}{f', most of all {named}' if named else ''}."
-        remains = f"Between like and like, the gap is {self._with_interval(self.remainder, self.remainder_interval)}."
+        remainder = self._with_interval(self.remainder, self.remainder_interval)
+        text = f"{self._describe_mix()} Between like and like, the gap is {remainder}."
         is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -MIN_REVERSAL
-        if not is_reversed or not is_clear(self.remainder_interval):
-            return f"{opening} {remains}"
-        return f"{opening} {remains} So the gap turns round once like is compared with like: Simpson's paradox."
+        if is_reversed and is_clear(self.remainder_interval):
+            text += " So the gap reverses once like is compared with like: Simpson's paradox."
+        return text
 
-    def _of_the_unmatched(self) -> list[str]:
+    def _describe_unmatched(self) -> list[str]:
         rows = int(self.groups["unmatched_rows"].sum())
         if not rows:
             return []
         share = share_in_words(rows / self.groups["rows"].sum())
-        largest = self.unmatched[self.unmatched["rows"] >= max(rows / 4, MIN_ROWS)].head(1)
-        example = "".join(f", such as where {line.feature} is {line.value}" for line in largest.itertuples())
+        examples = self.unmatched[self.unmatched["rows"] >= max(rows / 4, MIN_ROWS)]
+        example = ""
+        if len(examples):
+            example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
         return [
-            f"{counted(rows, 'row')} ({share}) had no like in the other group{example}. The gap between like "
+            f"{counted(rows, 'row')} ({share}) had no counterpart in the other group{example}. The gap between like "
             "and like is measured without them, and whatever else sets them apart counts as make-up."
         ]
 
-    def _of_the_left_out(self) -> list[str]:
-        sentences = []
+    def _describe_left_out(self) -> list[str]:
+        passages = []
         for reason in dict.fromkeys(self.left_out.values()):
-            names = [name for name, own in self.left_out.items() if own == reason]
-            verb, whose = ("is", "its") if len(names) == 1 else ("are", "their")
-            sentences.append(
-                f"{in_a_list(names)} {verb} left out, since {reason}, so {whose} part of the gap is not told apart."
+            names = [name for name in self.left_out if self.left_out[name] == reason]
+            verb, whose = ("is", "Its") if len(names) == 1 else ("are", "Their")
+            passages.append(
+                f"{in_a_list(names)} {verb} left out, since {reason}. {whose} part of the gap is not shown separately."
             )
-        return sentences
+        return passages
 
-    def _of_those_without_target(self) -> list[str]:
-        lacking = self.groups["rows_without_target"]
-        shares = lacking / (lacking + self.groups["rows"])
+    def _describe_missing_targets(self) -> list[str]:
+        missing = self.groups["rows_without_target"]
+        if not missing.any():
+            return []
+        shares = missing / (missing + self.groups["rows"])
         parts = [
             f"{share_in_words(share)} of those where {group}"
             for share, group in zip(shares, self.groups_in_words, strict=True)
         ]
-        return [f"Rows with no target are left out: {' and '.join(parts)}."] if lacking.any() else []
-
-    @property
-    def sentences(self) -> list[str]:
-        """The gap and its split, in plain words. What limits the split is said before it."""
-        split = [self._of_the_mix()]
-        unmatched = self._of_the_unmatched()
-        are_many = self.groups["unmatched_share"].mean() >= MANY_UNMATCHED
-        body = [*unmatched, *split] if are_many else [*split, *unmatched]
-        return [self._opening(), *self._of_those_without_target(), *self._of_the_left_out(), *self.doubts, *body]
-
-    @property
-    def sentence(self) -> str:
-        """Those together, with the first segment."""
-        return " ".join([*self.sentences, *self.segments["description"].head(1)])
-
-    def __repr__(self) -> str:
-        return self.sentence
+        return [f"Rows with no target are left out: {' and '.join(parts)}."]

@@ -1,85 +1,103 @@
-"""Where a gap's remainder sits.
+"""The segments in which a gap's remainder differs from what it is elsewhere.
 
-The gap between like and like is the slope of the target on the group, each less its mean in the row's cohort. That is a
-weighted mean of one figure per row, so the search for segments finds where it stands out.
+The gap between like and like is here the slope of the target on the group, once both are centred within each cohort (a
+fixed-effects regression). That slope is a weighted mean of one figure for each row, so the ordinary search for segments
+can find where it stands out.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...common.forking import cached_property
 from ...common.stats import Z_95, nonzero_divisor
 from ..moments import Halves, Moments
-from ..segments.confirming import Segment, SegmentMean, confirmed
+from ..segments.confirming import Segment, SegmentMean, confirm_segments
 from ..segments.segment_table import SearchOptions, SearchSpace
 
 
-@dataclass(frozen=True)
-class LikeForLike:
-    """Every array has an element for each pattern."""
+class _LocalGap(NamedTuple):
+    """The gap between like and like among some patterns."""
 
-    ground: SearchSpace
-    halves: Halves  # of the target, less the effects that the cohorts do not allow for
+    value: float
+    standard_error: float
+    matched_rows: int
+
+
+def _as_slopes(moments: Moments, centred_group: np.ndarray, cohort_mean: np.ndarray) -> Moments:
+    """Return the moments of each row's slope (y − cohort_mean) / centred_group, weighted by centred_group²."""
+    reciprocal = np.sign(centred_group) / nonzero_divisor(np.abs(centred_group))
+    return moments.transformed(centred_group**2, reciprocal, -reciprocal * cohort_mean)
+
+
+@dataclass(frozen=True)
+class RemainderSearch:
+    """A search for segments of the gap between like and like. Every array has an element for each pattern."""
+
+    space: SearchSpace
+    halves: Halves  # the moments of the target, minus the effects that the cohorts do not hold equal
     group: np.ndarray
     cohort: np.ndarray
-    wish: SearchOptions
+    options: SearchOptions
 
-    def _leans_and_centres(self, moments: Moments, patterns: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        """For each of these patterns, which the moments are of: its group less its cohort's mean one, and the cohort's
-        mean target."""
+    def _centre(self, moments: Moments, patterns: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pattern's group minus its cohort's mean group, and its cohort's mean target.
+
+        Only these `patterns` count, and `moments` are theirs. The first array is 0 in a cohort of just one group.
+        """
         cohort = self.cohort[patterns]
         group = self.group[patterns]
         weight_sum = nonzero_divisor(np.bincount(cohort, moments.weight_sum))
-        lean = group - (np.bincount(cohort, moments.weight_sum * group) / weight_sum)[cohort]
-        return lean * (np.abs(lean) > 1e-12), (np.bincount(cohort, moments.total) / weight_sum)[cohort]
-
-    @staticmethod
-    def _as_differences(moments: Moments, lean: np.ndarray, centre: np.ndarray) -> Moments:
-        slope = np.sign(lean) / nonzero_divisor(np.abs(lean))
-        return moments.transformed(lean**2, slope, -slope * centre)
+        centred = group - (np.bincount(cohort, moments.weight_sum * group) / weight_sum)[cohort]
+        return centred * (np.abs(centred) > 1e-12), (np.bincount(cohort, moments.total) / weight_sum)[cohort]
 
     @cached_property
-    def _differences(self) -> Halves:
-        lean, centre = self._leans_and_centres(self.halves.whole, slice(None))
-        return Halves(*(self._as_differences(moments, lean, centre) for moments in self.halves))
+    def _slopes(self) -> Halves:
+        """The moments that are searched. Their mean over any patterns is the gap between like and like there."""
+        centred_group, cohort_mean = self._centre(self.halves.whole, slice(None))
+        return Halves(*(_as_slopes(moments, centred_group, cohort_mean) for moments in self.halves))
 
-    def _within(self, moments: Moments, patterns: np.ndarray, min_rows: float) -> tuple[float, float, int] | None:
-        """The gap among just these patterns, its standard error, and the rows that have a like there."""
+    def _gap_within(self, moments: Moments, patterns: np.ndarray, min_rows: float) -> _LocalGap | None:
+        """Return the gap among just these patterns, or None if either group has under `min_rows` matched rows there."""
         moments = moments.take(patterns)
-        lean, centre = self._leans_and_centres(moments, patterns)
-        is_matched = (lean != 0) & (moments.rows > 0)
+        centred_group, cohort_mean = self._centre(moments, patterns)
+        is_matched = (centred_group != 0) & (moments.rows > 0)
         rows = np.bincount(self.group[patterns], moments.rows * is_matched, 2)
         freedom = rows.sum() - np.unique(self.cohort[patterns][is_matched]).size - 1
         if rows.min() < max(min_rows, 2) or freedom < 1:
             return None
-        differences = self._as_differences(moments, lean, centre).summed()
-        everyone = self._differences.whole.summed()
-        usual_noise = everyone.scatter_about(everyone.mean) / everyone.weight_sum * differences.weight_sum
-        noise = max(differences.scatter_about(differences.mean) * rows.sum() / freedom, usual_noise)
-        error = math.sqrt(noise * self.ground.redundancy) / differences.weight_sum
-        return float(differences.mean), float(error), int(rows.sum())
+        slopes = _as_slopes(moments, centred_group, cohort_mean).summed()
+        overall = self._slopes.whole.summed()
+        min_scatter = overall.scatter_about(overall.mean) / overall.weight_sum * slopes.weight_sum
+        scatter = max(slopes.scatter_about(slopes.mean) * rows.sum() / freedom, min_scatter)
+        error = math.sqrt(scatter * self.space.redundancy) / slopes.weight_sum
+        return _LocalGap(float(slopes.mean), float(error), int(rows.sum()))
 
-    def elsewhere(self, patterns: np.ndarray) -> float:
-        """The gap among the other patterns."""
-        whole = self._differences.whole
+    def gap_outside(self, patterns: np.ndarray) -> float:
+        """Return the gap between like and like among all the other patterns."""
+        whole = self._slopes.whole
         return float(whole.summed().without(whole.take(patterns).summed()).mean)
 
-    def _measure(self, patterns: np.ndarray, is_whole: bool, bar: float) -> SegmentMean | None:
-        """The search compares a row with its whole cohort. Here its like must be in the segment too."""
-        min_rows = self.wish.min_rows / 2
-        whole = self._within(self.halves.whole, patterns, min_rows)
-        held_out = whole if is_whole else self._within(self.halves.confirming, patterns, min_rows / 4)
-        if whole is None or held_out is None:
+    def _measure(self, patterns: np.ndarray, uses_all_rows: bool, threshold: float) -> SegmentMean | None:
+        """Return a box's own gap, or None if it has too few matched rows or no longer stands out.
+
+        The search compares each row with its whole cohort. Here the row's counterparts must be inside the box too, and
+        the box may fall one standard error short of `threshold`.
+        """
+        min_rows = self.options.min_rows / 2
+        whole = self._gap_within(self.halves.whole, patterns, min_rows)
+        measured = whole if uses_all_rows else self._gap_within(self.halves.held_out, patterns, min_rows / 4)
+        if whole is None or measured is None:
             return None
-        elsewhere = self.elsewhere(patterns)
-        stands_out = np.sign(bar) * (whole[0] - elsewhere) >= (abs(bar) - 1) * whole[1]
-        mean, error, rows = held_out
-        return SegmentMean(mean, mean - Z_95 * error, mean + Z_95 * error, rows) if stands_out else None
+        excess = np.sign(threshold) * (whole.value - self.gap_outside(patterns))
+        stands_out = excess >= (abs(threshold) - 1) * whole.standard_error
+        gap, error, rows = measured
+        return SegmentMean(gap, gap - Z_95 * error, gap + Z_95 * error, rows) if stands_out else None
 
     def segments(self) -> list[Segment]:
-        """Those in which the gap is not what it is elsewhere."""
-        if not self.ground.codings or not self._differences.whole.weight_sum.any():
+        """Return the segments in which the gap differs from what it is elsewhere, the strongest first."""
+        if not self.space.codings or not self._slopes.whole.weight_sum.any():
             return []
-        return confirmed(self.ground.search(self._differences, self.wish), self.wish.most, self._measure)
+        return confirm_segments(self.space.box_search(self._slopes, self.options), self.options.top, self._measure)

@@ -1,4 +1,7 @@
-"""Which of the boxes that the search offers are segments: true on the other half too, and news beside those above."""
+"""The tests that make a box a segment: it must hold on the held-out half, and add to the segments ranked above it.
+
+A box's *margin* is the number of standard errors by which it passes the closest of its tests on all rows.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,16 +11,16 @@ import numpy as np
 
 from ...common.stats import Z_95, inverse_mills_ratio, nonzero_divisor
 from ..moments import Moments
-from .search import FOUND, Box, BoxSearch
+from .search import MIN_HALF_SCORE, Box, BoxSearch
 
-MAX_TRIED = 40  # boxes for each segment that is wanted
-MAX_CONFIRMED = 3  # likewise
-MIN_NEWS = 0.1  # of what a box explains, that those above it must leave unexplained
-BEYOND_DOUBT = 3.0  # above every bar; the luck that passed such a box is under 1% of its standard error
+MAX_TESTED_PER_SEGMENT = 40  # At most this many boxes are tested for each segment that is wanted.
+MAX_CONFIRMED_PER_SEGMENT = 3  # Testing stops once this many have passed for each segment that is wanted.
+MIN_NEW_SHARE = 0.1  # Earlier segments must leave this share of the variance that a box explains.
+BEYOND_DOUBT_MARGIN = 3.0  # From this margin on, the selection bias is under 1% of a standard error.
 
 
 class SegmentMean(NamedTuple):
-    """A segment's mean and its 95% interval, and the rows that these come from."""
+    """A segment's mean, its 95% interval, and the number of rows that these come from."""
 
     mean: float
     low: float
@@ -26,77 +29,96 @@ class SegmentMean(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """A confirmed box."""
+    """A box that has passed every test."""
 
     box: Box
-    patterns: np.ndarray
-    inside: Moments  # of all its rows
+    patterns: np.ndarray  # the positions of the patterns inside it
+    inside: Moments  # the sums of all its rows
     measured: SegmentMean
-    is_beyond_doubt: bool  # and so measured on all its rows
+    is_beyond_doubt: bool  # If so, it is measured on all its rows, and otherwise on the held-out half.
 
     @property
     def strength(self) -> float:
-        """To rank by. The rows that measure a doubtful one have no say in that, or their luck would show."""
-        return abs(self.box.score) if self.is_beyond_doubt else math.sqrt(2) * self.box.found
+        """The score by which segments are ranked.
+
+        A doubtful segment is ranked by the searched half alone, scaled up to all rows. If the held-out half had a say,
+        the ranking would bias the mean that is measured on it.
+        """
+        return abs(self.box.score) if self.is_beyond_doubt else math.sqrt(2) * self.box.searched_score
 
 
 MeasureSegment = Callable[[np.ndarray, bool, float], SegmentMean | None]
-"""From a box's patterns, whether all their rows may be used or just those that did not find it, and the score that it
-needed, with its sign. None rejects it."""
+"""A function that measures a box, or returns None to reject it.
+
+Its arguments are the box's patterns, whether it may use all their rows rather than the held-out half, and the score
+that the box needed, with the sign of the box's own.
+"""
 
 
 class _Contrast(NamedTuple):
-    score: float
-    squares: float  # the fall in squared error, if the inside had a mean of its own
+    """The difference between the rows inside a box and those outside it."""
+
+    score: float  # in standard errors
+    explained: float  # the fall in squared error if the inside gets a mean of its own
 
 
 def _contrast(inside: Moments, strata: Moments, redundancy: float) -> _Contrast:
-    """Between the inside and the other rows, within each stratum. A few rows of a rare class must not pass for an
-    effect, so the larger of each side's own variance and its stratum's counts."""
+    """Compare the rows inside a box with the other rows of the same stratum, summed over the strata.
+
+    Each side's variance is at least its stratum's, so that a few equal rows do not pass for a precise effect.
+    """
     outside = strata.without(inside)
     share = inside.weight_sum / nonzero_divisor(strata.weight_sum)
-    size = float(np.sum(outside.weight_sum * share))
-    if size <= 0:
+    contrast_weight = float(np.sum(outside.weight_sum * share))
+    if contrast_weight <= 0:
         return _Contrast(0.0, 0.0)
     excess = float(np.sum(inside.total - share * strata.total))
-    usual = strata.variance
-    noise = np.sum(
-        (1 - share) ** 2 * inside.weight_squared * np.maximum(usual, inside.variance)
-        + share**2 * outside.weight_squared * np.maximum(usual, outside.variance)
+    min_variance = strata.variance
+    excess_variance = np.sum(
+        (1 - share) ** 2 * inside.weight_squared * np.maximum(min_variance, inside.variance)
+        + share**2 * outside.weight_squared * np.maximum(min_variance, outside.variance)
     )
-    return _Contrast(excess / math.sqrt(redundancy * noise) if noise > 0 else 0.0, excess**2 / size)
+    score = excess / math.sqrt(redundancy * excess_variance) if excess_variance > 0 else 0.0
+    return _Contrast(score, excess**2 / contrast_weight)
 
 
-def _less_its_luck(measured: SegmentMean, sign: float, margin: float) -> SegmentMean:
-    """A figure that passed its tests by few standard errors is, on average, lucky by this much."""
-    luck = inverse_mills_ratio(margin) * min(measured.high - measured.mean, measured.mean - measured.low)
-    return measured._replace(mean=measured.mean - sign * luck / Z_95)
+def _without_selection_bias(measured: SegmentMean, sign: float, margin: float) -> SegmentMean:
+    """Return the mean corrected for the winner's curse: one that passed by a small margin was probably lucky."""
+    half_width = min(measured.high - measured.mean, measured.mean - measured.low)
+    bias = inverse_mills_ratio(margin) * half_width / Z_95
+    return measured._replace(mean=measured.mean - sign * bias)
 
 
 class _SegmentTester:
-    """Takes boxes one by one, the clearest first."""
+    """The tests of boxes, taken in the order of their rank.
+
+    The segments that have passed so far divide the patterns into strata. A later box must stand out within these.
+    """
 
     def __init__(self, search: BoxSearch, measure: MeasureSegment) -> None:
         self._search = search
         self._measure = measure
         self._whole = search.halves.whole
-        self._confirming = confirming = search.halves.confirming
-        self._everyone = self._whole.summed()
-        self._everyone_confirming = confirming.summed()
-        self._stratum = np.zeros(self._whole.rows.size, np.intp)  # [pattern]: which of the segments so far it is in
+        self._held_out = search.halves.held_out
+        self._overall = self._whole.summed()
+        self._overall_held_out = self._held_out.summed()
+        self._stratum = np.zeros(self._whole.rows.size, np.intp)  # [pattern]
         self._strata = self._whole.grouped(self._stratum, 1)
 
     def _margins_over_parents(self, box: Box, masks: list[np.ndarray], inside: Moments) -> list[float]:
-        search = self._search
+        """Return by how much a box passes its test against each parent. `masks` are each condition's patterns."""
+        if len(masks) == 1:
+            return []
         margins = []
-        for left_out in range(len(masks) if len(masks) > 1 else 0):
-            in_parent = np.logical_and.reduce(masks[:left_out] + masks[left_out + 1 :])
+        for dropped in range(len(masks)):
+            in_parent = np.logical_and.reduce(masks[:dropped] + masks[dropped + 1 :])
             parent = self._whole.take(np.flatnonzero(in_parent)).summed()
-            score = np.sign(box.score) * _contrast(inside, parent, search.redundancy).score
-            margins.append(score - search.bar_for_a_condition(len(masks)))
+            score = np.sign(box.score) * _contrast(inside, parent, self._search.redundancy).score
+            margins.append(score - self._search.parent_threshold(len(masks)))
         return margins
 
-    def _admit(self, patterns: np.ndarray) -> None:
+    def _split_strata(self, patterns: np.ndarray) -> None:
+        """Split every stratum into its patterns inside a new segment and those outside it."""
         keys = 2 * self._stratum
         keys[patterns] += 1
         is_used = np.bincount(keys) > 0
@@ -104,45 +126,54 @@ class _SegmentTester:
         self._strata = self._whole.grouped(self._stratum, int(is_used.sum()))
 
     def confirm(self, box: Box) -> Segment | None:
-        """None if it fails any test."""
+        """Return the box as a segment, which later boxes must then add to, or None if it fails a test."""
         search = self._search
         sign = np.sign(box.score)
-        bar = search.bars[len(box.coalition)]
-        masks = [meets.take(search.features[j].codes) for j, meets in box.conditions.items()]
+        threshold = search.thresholds[len(box.coalition)]
+        masks = [code_mask.take(search.features[j].codes) for j, code_mask in box.code_masks.items()]
         patterns = np.flatnonzero(np.logical_and.reduce(masks))
         by_stratum = self._whole.take(patterns).grouped(self._stratum[patterns], self._strata.rows.size)
-        news = _contrast(by_stratum, self._strata, search.redundancy)
-        if sign * news.score < bar:
+        stratified = _contrast(by_stratum, self._strata, search.redundancy)
+        if sign * stratified.score < threshold:
             return None
 
         inside = by_stratum.summed()
-        plain = _contrast(inside, self._everyone, search.redundancy)
-        if news.squares < MIN_NEWS * plain.squares:
+        marginal = _contrast(inside, self._overall, search.redundancy)
+        if stratified.explained < MIN_NEW_SHARE * marginal.explained:
             return None
+
         margin = min(
-            [sign * plain.score - bar, sign * news.score - bar, *self._margins_over_parents(box, masks, inside)]
+            sign * marginal.score - threshold,
+            sign * stratified.score - threshold,
+            *self._margins_over_parents(box, masks, inside),
         )
-        held_out = self._confirming.take(patterns).summed()
-        confirmation = sign * _contrast(held_out, self._everyone_confirming, search.redundancy).score - FOUND
-        if margin < 0 or confirmation < 0:
+        held_out = _contrast(self._held_out.take(patterns).summed(), self._overall_held_out, search.redundancy)
+        held_out_margin = sign * held_out.score - MIN_HALF_SCORE
+        if margin < 0 or held_out_margin < 0:
             return None
-        is_beyond_doubt = bool(margin >= BEYOND_DOUBT)
-        measured = self._measure(patterns, is_beyond_doubt, sign * bar)
-        if measured is None or sign * ((measured.low if sign > 0 else measured.high) - self._everyone.mean) <= 0:
+
+        is_beyond_doubt = bool(margin >= BEYOND_DOUBT_MARGIN)
+        measured = self._measure(patterns, is_beyond_doubt, sign * threshold)
+        if measured is None:
             return None
-        self._admit(patterns)
+        nearer_end = measured.low if sign > 0 else measured.high
+        if sign * (nearer_end - self._overall.mean) <= 0:
+            return None
+
+        self._split_strata(patterns)
         if not is_beyond_doubt:
-            measured = _less_its_luck(measured, float(sign), min(math.sqrt(2) * margin, confirmation))
+            measured = _without_selection_bias(measured, float(sign), min(math.sqrt(2) * margin, held_out_margin))
         return Segment(box, patterns, inside, measured, is_beyond_doubt)
 
 
-def confirmed(search: BoxSearch, most: int, measure: MeasureSegment) -> list[Segment]:
-    """Up to so many, the strongest first."""
-    judge = _SegmentTester(search, measure)
-    found: list[Segment] = []
-    for box in search.boxes()[: MAX_TRIED * most]:
-        if segment := judge.confirm(box):
-            found.append(segment)
-            if sum(one.is_beyond_doubt for one in found) == most or len(found) == MAX_CONFIRMED * most:
+def confirm_segments(search: BoxSearch, top: int, measure: MeasureSegment) -> list[Segment]:
+    """Run a search, test its boxes, and return at most `top` segments, the strongest first."""
+    tester = _SegmentTester(search, measure)
+    segments: list[Segment] = []
+    for box in search.boxes()[: MAX_TESTED_PER_SEGMENT * top]:
+        if segment := tester.confirm(box):
+            segments.append(segment)
+            beyond_doubt = sum(segment.is_beyond_doubt for segment in segments)
+            if beyond_doubt == top or len(segments) == MAX_CONFIRMED_PER_SEGMENT * top:
                 break
-    return sorted(found, key=lambda segment: -segment.strength)[:most]
+    return sorted(segments, key=lambda segment: -segment.strength)[:top]

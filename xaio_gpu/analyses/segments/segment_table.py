@@ -1,4 +1,4 @@
-"""Which segments stand out: the table, from a fit's patterns."""
+"""The table of `Explainer.segments`, from the patterns of a fit's leading features."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -17,14 +17,16 @@ from ...engine.coarse_patterns import as_patterns
 from ...reasons import conditions
 from ...results.fit_result import Fit, FittedRows
 from ...text.labels import FEW_LEVELS
-from ..moments import Halves, count_parcels, interval
-from . import search
-from .confirming import Segment, SegmentMean, confirmed
+from ..moments import Halves, mean_interval, sum_buckets
+from ..target_class import find_class
+from ..typed_table import typed_table
+from .confirming import Segment, SegmentMean, confirm_segments
+from .search import BoxSearch, SearchedFeature, check_depth
 
 SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
-USUAL_ROWS = 20  # A table too small for segments of this size just has none.
-MAX_SEARCHED = 8  # features
-COLUMN_TYPES = {
+USUAL_ROWS = 20  # The default `min_rows`. A table that is too small for it gets no segments, rather than an error.
+MAX_SEARCHED = 8  # So many features are searched, unless the fit has a `number_of_features`.
+SEGMENT_DTYPES = {
     "conditions": object,
     "rows": np.int64,
     "share": float,
@@ -46,90 +48,98 @@ COLUMN_TYPES = {
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """The checked options of a search."""
+    """The checked options of a search for segments."""
 
-    signs: tuple[int, ...]
-    depth: int
+    signs: tuple[int, ...]  # 1 for high segments, −1 for low ones; the first sign wins a tie
+    max_conditions: int
     min_rows: int
-    most: int
-    effort: float = 1.0  # With less, ranges are made of coarser bins sooner.
+    top: int
+    effort: float = 1.0  # The share of the usual budget of boxes. With less, bins are merged sooner.
 
     @classmethod
     def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "SearchOptions":
-        """Raises ValueError for one that is wrong."""
-        depth = positive("max_conditions", max_conditions)
-        search.check_depth(depth, features)
+        """Return the options of a search of so many `features`, or raise ValueError for one that is not valid."""
+        max_conditions = positive("max_conditions", max_conditions)
+        check_depth(max_conditions, features)
         signs = SIGNS[one_of("direction", direction, tuple(SIGNS))]
-        return cls(signs, depth, positive("min_rows", min_rows), positive("top", top))
+        return cls(signs, max_conditions, positive("min_rows", min_rows), positive("top", top))
 
 
 class SearchSpace(NamedTuple):
-    """What is searched."""
+    """The features and patterns in which segments are looked for."""
 
     codings: Sequence[Coding]
     codes: np.ndarray  # [feature, pattern]
-    columns: int  # from which the features were selected
-    redundancy: float  # the rows that hold one row's evidence
+    column_count: int  # the number of columns from which the features were selected
+    redundancy: float  # the number of rows that hold one row's evidence
 
-    def search(self, halves: Halves, wish: SearchOptions, targets: int = 1) -> search.BoxSearch:
-        """Of one target, out of so many."""
+    def box_search(self, halves: Halves, options: SearchOptions, class_count: int = 1) -> BoxSearch:
+        """Return the search of one class's moments. Its thresholds allow for `class_count` such searches."""
         pairs = zip(self.codings, self.codes, strict=True)
-        features = [search.SearchedFeature(coding, codes, halves, wish.min_rows) for coding, codes in pairs]
-        depth = min(wish.depth, len(features))
-        return search.BoxSearch(
-            features, halves, self.redundancy, wish.min_rows, depth, wish.signs, self.columns, targets, wish.effort
+        features = [SearchedFeature(coding, codes, halves, options.min_rows) for coding, codes in pairs]
+        return BoxSearch(
+            features=features,
+            halves=halves,
+            redundancy=self.redundancy,
+            min_rows=options.min_rows,
+            max_depth=min(options.max_conditions, len(features)),
+            signs=options.signs,
+            column_count=self.column_count,
+            class_count=class_count,
+            effort=options.effort,
         )
 
     def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
-        """Its conditions as a dict, and in words."""
-        met = {j: np.flatnonzero(mask) for j, mask in segment.box.conditions.items()}
-        by_name = {self.codings[j].name: conditions.as_value(self.codings[j], codes) for j, codes in met.items()}
-        return by_name, conditions.in_words([self.codings[j] for j in met], list(met.values()))
+        """Return a segment's conditions as a dict from feature to value, and in words."""
+        codes_of = {j: np.flatnonzero(mask) for j, mask in segment.box.code_masks.items()}
+        by_name = {self.codings[j].name: conditions.as_value(self.codings[j], codes) for j, codes in codes_of.items()}
+        return by_name, conditions.in_words([self.codings[j] for j in codes_of], list(codes_of.values()))
 
 
-def as_table(lines: Sequence[dict], types: dict = COLUMN_TYPES) -> pd.DataFrame:
-    """With its columns and their types, even if it is empty."""
-    return pd.DataFrame({name: pd.Series([line[name] for line in lines], dtype=kind) for name, kind in types.items()})
-
-
-def _sentence(line: dict, form: TargetForm) -> str:
+def _description(row: dict, form: TargetForm) -> str:
+    """Return the sentence for a row of the segment table."""
     is_chance = form.units == "probability"
-    figures = Figures.for_sizes(is_chance, line["mean"], line["overall"])
-    ways = ("less likely", "more likely") if is_chance else ("lower", "higher")
-    about = "about " if line["is_cautious"] else ""
+    is_high = row["mean"] > row["overall"]
+    figures = Figures.for_sizes(is_chance, row["mean"], row["overall"])
+    mean = figures.mean(row["mean"])
+    if row["is_cautious"]:
+        mean = f"about {mean}"
+    if is_chance:
+        finding = f"{'more' if is_high else 'less'} likely: {mean}"
+    else:
+        finding = f"{'higher' if is_high else 'lower'}: {mean} on average"
     return (
-        f"Where {line['where']} ({line['rows']:,} rows, {share_in_words(line['share'])}), {line['title']} is "
-        f"{ways[line['mean'] > line['overall']]}: {about}{figures.mean(line['mean'])}"
-        f"{'' if is_chance else ' on average'}, against {figures.mean(line['overall'])} {form.overall}."
+        f"Where {row['where']} ({row['rows']:,} rows, {share_in_words(row['share'])}), {row['title']} is "
+        f"{finding}, against {figures.mean(row['overall'])} {form.overall}."
     )
 
 
-def _lines(
-    fitted_rows: FittedRows, ground: SearchSpace, wish: SearchOptions, position: int, targets: int
+def _segments_of_class(
+    fitted_rows: FittedRows, space: SearchSpace, options: SearchOptions, class_position: int, class_count: int
 ) -> list[tuple[float, dict]]:
-    """Of one class, each with its strength."""
+    """Return the strength and the row of the table for each segment of one class, out of `class_count` searched."""
     fixed = fitted_rows.fixed
     form = fixed.form
-    halves = count_parcels(fitted_rows.rows, fixed, position).halves(ground.codes.shape[1])
-    everyone = halves.whole.summed()
+    halves = sum_buckets(fitted_rows.rows, fixed, class_position).halves(space.codes.shape[1])
+    all_rows = halves.whole.summed()
 
     def in_units(scaled: float | np.ndarray) -> float:
         return form.low + form.span * float(scaled) if form.kind == "numeric" else float(scaled)
 
-    def measure(patterns: np.ndarray, is_whole: bool, _bar: float) -> SegmentMean:
-        moments = (halves.whole if is_whole else halves.confirming).take(patterns).summed()
-        low, high = interval(moments, ground.redundancy, is_binary=fixed.binary)
+    def measure(patterns: np.ndarray, uses_all_rows: bool, _threshold: float) -> SegmentMean:
+        moments = (halves.whole if uses_all_rows else halves.held_out).take(patterns).summed()
+        low, high = mean_interval(moments, space.redundancy, is_binary=fixed.binary)
         return SegmentMean(float(moments.mean), low, high, int(moments.rows))
 
-    lines = []
-    for segment in confirmed(ground.search(halves, wish, targets), wish.most, measure):
-        by_name, where = ground.describe(segment)
+    overall = in_units(all_rows.mean)
+    scored = []
+    for segment in confirm_segments(space.box_search(halves, options, class_count), options.top, measure):
+        by_name, where = space.describe(segment)
         mean = in_units(segment.measured.mean)
-        overall = in_units(everyone.mean)
-        line = {
+        row = {
             "conditions": by_name,
             "rows": int(segment.inside.rows),
-            "share": float(segment.inside.weight_sum / everyone.weight_sum),
+            "share": float(segment.inside.weight_sum / all_rows.weight_sum),
             "mean": mean,
             "lift": mean / overall if overall > 0 else math.nan,
             "low": in_units(segment.measured.low),
@@ -138,36 +148,31 @@ def _lines(
             "measured_rows": segment.measured.rows,
             "is_cautious": not segment.is_beyond_doubt,
             "plain_mean": in_units(segment.inside.mean),
-            "target": form.names[position],
+            "target": form.names[class_position],
             "units": form.units,
-            "title": form.title(position),
+            "title": form.title(class_position),
             "where": where,
         }
-        lines.append((segment.strength, line | {"description": _sentence(line, form)}))
-    return lines
+        scored.append((segment.strength, row | {"description": _description(row, form)}))
+    return scored
 
 
-def class_position(form: TargetForm, name: Hashable | None) -> int:
-    """Of a class in any spelling; by default, the "yes". Raises ValueError if there is none such."""
-    found = None if name is None else form.find(name)
-    return form.position(name) if found is None else found
-
-
-def max_searched(fit: Fit) -> int:
-    """Return in how many of the leading features segments are looked for."""
+def _max_searched_features(fit: Fit) -> int:
     return min(len(fit.engine.codebook), fit.settings.number_of_features or MAX_SEARCHED)
 
 
-def _searched(fit: Fit) -> list[int]:
-    """Return the features with an effect, and then others, which may still matter in one small corner.
+def _searched_features(fit: Fit) -> list[int]:
+    """Return the features with an effect, followed by others, which may still matter in one small corner.
 
-    No others join many labels or a date. They could be traits of those, which rows alone cannot judge.
+    The others stay out if a feature with an effect is a date or has many labels. They could be traits of its values, as
+    a shop's size is of the shop, and a test that counts rows would overstate the evidence for those.
     """
     engine = fit.engine
-    used, idle = (np.flatnonzero(mask).tolist() for mask in (engine.is_used, ~engine.is_used))
-    codings = [engine.codebook[feature] for feature in used]
-    has_groups = any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings)
-    return (used if has_groups else used + idle)[: max_searched(fit)]
+    features = np.flatnonzero(engine.is_used).tolist()
+    codings = [engine.codebook[feature] for feature in features]
+    if not any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings):
+        features += np.flatnonzero(~engine.is_used).tolist()
+    return features[: _max_searched_features(fit)]
 
 
 def find_segments(
@@ -176,35 +181,36 @@ def find_segments(
     """Return the table of `Explainer.segments`, which describes the arguments.
 
     With three classes or more and no `target`, the high segments of all the classes are ranked together. An `effort`
-    below 1 cuts the search short in that ratio.
+    below 1 tries only that share of the usual number of boxes.
     """
     fitted_rows = fit.fitted_rows
     if fitted_rows is None:
         raise NotFittedError("A saved file holds no row's target, so a loaded explainer has no segments. Fit again.")
-    wish = replace(SearchOptions.of(direction, max_conditions, min_rows, top, max_searched(fit)), effort=effort)
+    options = SearchOptions.of(direction, max_conditions, min_rows, top, _max_searched_features(fit))
+    options = replace(options, effort=effort)
     engine = fit.engine
     form = engine.target
-    rows = engine.rows
-    if wish.min_rows > max(rows // 2, USUAL_ROWS):
+    if options.min_rows > max(engine.rows // 2, USUAL_ROWS):
         raise OptionError(
             Option("min_rows"),
-            f" is {wish.min_rows:,}, but a segment and the rest share {rows:,} rows. Give at most half.",
+            f" is {options.min_rows:,}, but a segment and the rest share {engine.rows:,} rows. Give at most half.",
         )
-    positions = range(len(form.names)) if target is None and len(form.names) > 2 else [class_position(form, target)]
-    if len(positions) > 1 and len(wish.signs) > 1:  # Where one class is rare, another is common.
-        wish = replace(wish, signs=SIGNS["high"])
-    features = _searched(fit)
-    codes, by_pattern = as_patterns(engine, fitted_rows.rows, features)
-    fitted_rows = fitted_rows._replace(rows=by_pattern)
-    ground = SearchSpace(
-        [engine.codebook[feature] for feature in features], codes, len(fit.overall.candidates), fitted_rows.redundancy
-    )
-    scored = [line for position in positions for line in _lines(fitted_rows, ground, wish, position, len(positions))]
-    if len(positions) > 1:
-        scored.sort(key=lambda pair: -pair[0])
-    return as_table([line for _, line in scored[: wish.most]])
+    classes = range(len(form.names)) if target is None and len(form.names) > 2 else [find_class(form, target)]
+    if len(classes) > 1 and len(options.signs) > 1:  # Where one class is low, another is high.
+        options = replace(options, signs=SIGNS["high"])
+
+    features = _searched_features(fit)
+    codes, rows_by_pattern = as_patterns(engine, fitted_rows.rows, features)
+    fitted_rows = fitted_rows._replace(rows=rows_by_pattern)
+    codings = [engine.codebook[feature] for feature in features]
+    space = SearchSpace(codings, codes, len(fit.overall.candidates), fitted_rows.redundancy)
+    scored = []
+    for class_position in classes:
+        scored += _segments_of_class(fitted_rows, space, options, class_position, len(classes))
+    scored.sort(key=lambda pair: -pair[0])
+    return typed_table([row for _, row in scored[: options.top]], SEGMENT_DTYPES)
 
 
 def nothing_stands_out(form: TargetForm) -> str:
-    """For an empty table."""
+    """Return the sentence that is shown in place of an empty segment table."""
     return f"No segment differs in {form.title(None)} by more than chance would."
