@@ -1,5 +1,6 @@
 """`Fairness`, the public front of `analyses/fairness/`."""
 
+import copy
 import itertools
 import numbers
 import os
@@ -47,10 +48,10 @@ _GAP_FEATURE_DTYPES = {
 def _snapshot(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
     """Return the named columns as a table that the caller's later changes do not reach, for results that read it late.
 
-    Columns on a GPU are not copied. Nor is a Dask DataFrame.
+    Columns on a GPU are not copied. A Dask DataFrame keeps all its columns, and only its task graph is copied.
     """
     if is_partitioned(df):
-        return df
+        return df.copy()
     table = Table(df)
     kept = [name for name in table.names if name in names]
     copied = table.with_copies(kept)
@@ -195,7 +196,9 @@ class Fairness:
         snapshot = _snapshot(df, [*roles.features, *outcome_cols, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(snapshot, Table.of(snapshot), roles, options.hardware, runner), request)
-        results = AuditResults(snapshot, options.hardware, audit, min_rows, reference or {}, intersections)
+        if not isinstance(intersections, bool):
+            intersections = list(map(listed, intersections))  # a copy, since the caller may change the lists
+        results = AuditResults(snapshot, options.hardware, audit, min_rows, dict(reference or {}), intersections)
         if reference:
             _ = results.groups  # Refuse a reference that is not a group now, rather than at the first result.
         if options.destination:
@@ -318,7 +321,10 @@ class Fairness:
         row = causes.compared_row(results, attribute, group)
         if row is None:
             raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
-        return causes.explain_row(results, row)
+        # The caller may change the tables, and later results use the cached gap. pandas shares the dicts in a column.
+        gap = copy.deepcopy(causes.explain_row(results, row))
+        gap.segments["conditions"] = gap.segments["conditions"].map(copy.copy)
+        return gap
 
     @property
     def gap_features(self) -> pd.DataFrame:
