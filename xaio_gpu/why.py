@@ -1,4 +1,4 @@
-"""The Why class: a sentence for each row, from tables of phrases. It takes XAIoGraphs' calls."""
+"""The `Why` class: a sentence for each fitted row, from tables of phrases. It accepts XAIoGraphs' calls."""
 
 import numbers
 import os
@@ -16,55 +16,71 @@ from .encoding.target_form import TargetForm
 from .explainer import Explainer
 from .explanation.explanation import explained_of
 from .files import writing
-from .reasons.why_sentences import LANGUAGES, TARGET_VALUES, VALUES, Language, WhyWriter, phrasebook, placeholders
-from .reasons.wording import cell_text, table_of
+from .reasons.why_sentences import (
+    LANGUAGES,
+    TARGET_VALUES,
+    VALUES,
+    Language,
+    PhraseEntry,
+    WhyWriter,
+    build_phrasebook,
+    placeholders,
+)
+from .reasons.wording import cell_text, read_table_or_file
 from .report import xaioweb
 from .tables.table import AnyTable, Table
 from .text.labels import loose_key, natural_key, value_names
 
 PhraseTable = AnyTable | str | os.PathLike
-PhraseEntry = tuple[str | None, str, str]
-_ARGUMENTS = {
+# For each placeholder, the names of the arguments that give its table and its number of phrases.
+_ARGUMENT_NAMES = {
     VALUES: ("why_values_semantics", "n_values"),
     TARGET_VALUES: ("why_target_values_semantics", "n_target_values"),
 }
 _FILE_NAMES = ("values_semantics", "target_values_semantics")
 
 
-def _count(name: str, value: object) -> int:
+def _checked_count(name: str, value: object) -> int:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 0:
         return int(value)
     raise ValueError(f"{name} is {value!r}. Give a whole number of 0 or more.")
 
 
-def _lines(source: PhraseTable, role: str, *, by_target: bool) -> list[PhraseEntry]:
-    """Its class, feature-value and phrase, for each line that has them."""
-    table = table_of(source, "feature_value")
-    names = ["target", "feature_value", "reason"][not by_target :]
-    table.check(names, f"{role}'")
-    cells = zip(*(map(cell_text, table.on_host(name)) for name in names), strict=True)
-    return [(line[0] if by_target else None, line[-2], line[-1]) for line in cells if all(line)]  # type: ignore[misc]
+def _read_entries(source: PhraseTable, table_name: str, *, has_classes: bool) -> list[PhraseEntry]:
+    """Return the rows of a table of phrases that are completely filled in. `table_name` is for messages."""
+    table = read_table_or_file(source, "feature_value")
+    columns = ["target", "feature_value", "reason"] if has_classes else ["feature_value", "reason"]
+    table.check(columns, f"{table_name}'")
+    entries = []
+    for cells in zip(*(map(cell_text, table.on_host(name)) for name in columns), strict=True):
+        if all(cells):
+            entries.append(PhraseEntry(*cells) if has_classes else PhraseEntry(None, *cells))
+    return entries
 
 
-def _check_matches(lines: list[PhraseEntry], placeholder: str, codebook: Sequence[Coding], form: TargetForm) -> None:
-    """Raise ValueError if a table could word no row, or no row of a class that it seems to misspell."""
-    table, count = _ARGUMENTS[placeholder]
+def _check_entries(entries: list[PhraseEntry], placeholder: str, codebook: Sequence[Coding], form: TargetForm) -> None:
+    """Raise ValueError if a table has no phrase for any explained value, or seems to misspell a class.
+
+    An unknown class passes if the table also has every class of the fit, since it is then no misspelling.
+    """
+    table_name, count_name = _ARGUMENT_NAMES[placeholder]
     names = [name for coding in codebook for name in value_names(coding.name, coding.labels)]
-    if {loose_key(name) for name in names}.isdisjoint(loose_key(value) for _, value, _ in lines):
-        has = f"has keys such as {lines[0][1]!r}, but no phrases" if lines else "has no phrases"
+    if {loose_key(name) for name in names}.isdisjoint(loose_key(entry.feature_value) for entry in entries):
+        problem = f"has keys such as {entries[0].feature_value!r}, but no phrases" if entries else "has no phrases"
         raise ValueError(
-            f"{table} {has} for an explained value such as {names[0]!r}. Fill in the tables that "
-            f"build_semantic_templates writes, or pass {count}=0."
+            f"{table_name} {problem} for an explained value such as {names[0]!r}. Fill in the tables that "
+            f"build_semantic_templates writes, or pass {count_name}=0."
         )
-    position_of = {target: form.find(target) for target, _, _ in lines if target is not None}
-    unknown = [target for target, position in position_of.items() if position is None]
+    position_of = {name: form.find(name) for name, _, _ in entries if name is not None}
+    unknown = [name for name, class_position in position_of.items() if class_position is None]
     if unknown and len(set(position_of.values()) - {None}) < len(form.names):
         raise ValueError(
-            f"{table} has the target {unknown[0]!r}, which is no class. Spell it as one of {form.names[:12]}."
+            f"{table_name} has the target {unknown[0]!r}, which is no class. Spell it as one of {form.names[:12]}."
         )
 
 
-def _given_templates(source: AnyTable | Sequence[str]) -> list[str]:
+def _read_templates(source: AnyTable | Sequence[str]) -> list[str]:
+    """Return the templates in a string, a list or a table's first column. Raise ValueError for a wrong placeholder."""
     if isinstance(source, str):
         source = [source]
     if not isinstance(source, list | tuple | pd.Series):
@@ -82,12 +98,15 @@ def _given_templates(source: AnyTable | Sequence[str]) -> list[str]:
     return templates
 
 
-def _templates(given: list[str] | None, language: Language, counts: dict[str, int]) -> list[str]:
-    """With the fallback first. A lone template is the fallback only if it gives no reasons."""
+def _complete_templates(given: list[str] | None, language: Language, max_phrases: dict[str, int]) -> list[str]:
+    """Return the fallback and then the other templates, taking whichever of the two is not given from the language.
+
+    A single given template is the fallback only if it has no placeholder.
+    """
     fallback, *built_in = language.templates
-    wanted = [name for name, count in counts.items() if count]
+    wanted = [placeholder for placeholder, count in max_phrases.items() if count]
     if len(wanted) == 1:
-        built_in = [language.with_one_list.format(*wanted)]
+        built_in = [language.one_list_template.format(*wanted)]
     if given is None:
         return [fallback, *built_in]
     if len(given) > 1:
@@ -96,21 +115,30 @@ def _templates(given: list[str] | None, language: Language, counts: dict[str, in
 
 
 class Why:
-    """Puts each fitted row's strongest reasons for its class into a sentence.
+    """A sentence for each fitted row, which gives the strongest reasons for its class in your own phrases.
+
+    A row's reasons are the feature values that make its class more likely. A value is cited only if it has a phrase in
+    each table that is used. `build_semantic_templates` writes both tables for you to fill in. Call `fit`, and then read
+    `why_explanation`. For new rows, use `Explanation.reason_codes` instead.
 
     Args:
-        language: "en" or "es": that of the conjunction, and of the built-in templates.
+        language: "en" or "es", for the built-in templates and the word "and".
         explainer: A fitted Explainer.
-        why_values_semantics: A table, or a file, of feature_value (such as `gender_male`) and reason.
-        why_target_values_semantics: The same with the column target: why the value speaks for that class.
-        why_templates: One column, or a list. The first is the fallback, for a row with no reliable reason. The others
-            may hold $target, $temp_values_explain and $temp_target_values_explain.
-        n_values: The most phrases from the first table.
-        n_target_values: The most from the second.
-        min_reliability: A row with less gets the fallback.
-        destination_path: A folder to which `fit` writes the file for XAIoGraphs' viewer. By default, nothing.
-        verbose: Accepted for programs written for XAIoGraphs.
-        seed: Fixes which template each row draws.
+        why_values_semantics: A table, or its file, that describes each value. Its columns are `feature_value`, such as
+            "gender_female", and `reason`, such as "being a woman".
+        why_target_values_semantics: A table, or its file, that says why each value speaks for a class. Its columns are
+            `target`, `feature_value` and `reason`.
+        why_templates: Your own sentences, as a list or a table of one column. The first is the fallback, for a row with
+            no reliable reason. In the others, $target stands for the class, $temp_values_explain for phrases from
+            `why_values_semantics`, and $temp_target_values_explain for phrases from `why_target_values_semantics`.
+            Write $$ for a dollar sign. By default, the language's built-in templates are used.
+        n_values: The most phrases that a sentence takes from `why_values_semantics`. With 0, that table is not used.
+        n_target_values: The most phrases that it takes from `why_target_values_semantics`.
+        min_reliability: The reliability, from 0 to 1, below which a row gets the fallback.
+        destination_path: A folder to which `fit` writes local_reason_why.json, for XAIoGraphs' viewer. By default,
+            nothing is written.
+        verbose: Ignored. It is accepted so that programs written for XAIoGraphs run.
+        seed: The seed by which each row draws its template.
     """
 
     def __init__(
@@ -134,33 +162,41 @@ class Why:
         if not (isinstance(min_reliability, int | float | np.number) and 0 <= float(min_reliability) <= 1):
             raise ValueError(f"min_reliability is {min_reliability!r}. Give a number from 0 to 1.")
         self._explainer = explainer
-        self._counts = {VALUES: _count("n_values", n_values), TARGET_VALUES: _count("n_target_values", n_target_values)}
-        if not any(self._counts.values()):
-            raise ValueError("n_values and n_target_values are both 0, which leaves no reason. Raise one of them.")
-        self._lines = {
-            VALUES: _lines(why_values_semantics, "why_values_semantics", by_target=False),
-            TARGET_VALUES: _lines(why_target_values_semantics, "why_target_values_semantics", by_target=True),
+        self._max_phrases = {
+            VALUES: _checked_count("n_values", n_values),
+            TARGET_VALUES: _checked_count("n_target_values", n_target_values),
         }
-        given = None if why_templates is None else _given_templates(why_templates)
-        self._templates = _templates(given, self._language, self._counts)
-        self._least_reliability = float(min_reliability)
+        if not any(self._max_phrases.values()):
+            raise ValueError("n_values and n_target_values are both 0, which leaves no reason. Raise one of them.")
+        self._entries = {
+            VALUES: _read_entries(why_values_semantics, "why_values_semantics", has_classes=False),
+            TARGET_VALUES: _read_entries(why_target_values_semantics, "why_target_values_semantics", has_classes=True),
+        }
+        given = None if why_templates is None else _read_templates(why_templates)
+        self._templates = _complete_templates(given, self._language, self._max_phrases)
+        self._min_reliability = float(min_reliability)
         self._destination = None if destination_path is None else Path(destination_path)
         self._seed = seed
         self._table: pd.DataFrame | None = None
 
-    def _narrator(self, template_index: str | int) -> WhyWriter:
+    def _writer(self, template_index: str | int) -> WhyWriter:
+        """Check the tables of phrases against the explainer's fit, and return the maker of the sentences."""
         engine = self._explainer._fit("Why").engine
-        is_drawn = template_index == "rand"
-        wanted = [name for name, count in self._counts.items() if count]
-        for name in wanted:
-            _check_matches(self._lines[name], name, engine.codebook, engine.target)
+        phrasebooks = {}
+        for placeholder, entries in self._entries.items():
+            if self._max_phrases[placeholder]:
+                _check_entries(entries, placeholder, engine.codebook, engine.target)
+                phrasebooks[placeholder] = build_phrasebook(entries, engine.codebook, engine.target)
+        template_position = None
+        if template_index != "rand":
+            template_position = min(_checked_count("template_index", template_index), len(self._templates) - 1)
         return WhyWriter(
-            books={name: phrasebook(self._lines[name], engine.codebook, engine.target) for name in wanted},
-            counts=self._counts,
+            phrasebooks=phrasebooks,
+            max_phrases=self._max_phrases,
             templates=self._templates,
-            template=None if is_drawn else min(_count("template_index", template_index), len(self._templates) - 1),
+            template_position=template_position,
             conjunction=self._language.conjunction,
-            least_reliability=self._least_reliability,
+            min_reliability=self._min_reliability,
             seed=self._seed,
             shares_residual=engine.shares_residual,
         )
@@ -171,33 +207,37 @@ class Why:
         sample_id_value: Hashable | None = None,
         template_index: str | int = "rand",
     ) -> Self:
-        """Word the rows. The viewer's file always has those of `sample_ids_to_display`.
+        """Build the sentences for `why_explanation`, and return this object.
+
+        If there is a `destination_path`, also write the viewer's file. That file holds the rows of the explainer's
+        `sample_ids_to_display`, whatever `sample_id_value` is.
 
         Args:
-            sample_id_column: Accepted for programs written for XAIoGraphs; the ids are the explainer's.
-            sample_id_value: Word just the row with this id.
-            template_index: The template for all rows, or "rand" for one drawn by each row's id.
+            sample_id_column: Ignored, since the ids are the explainer's. It is accepted so that programs written for
+                XAIoGraphs run.
+            sample_id_value: The id of one row, to build only its sentence. By default, every fitted row gets one.
+            template_index: The position of the template to use for all rows, or "rand" to draw one for each row, by its
+                id and the seed. Position 0 is the fallback, and a position past the end means the last template.
         """
         explainer = self._explainer
-        narrator = self._narrator(template_index)
+        writer = self._writer(template_index)
         if self._destination:
             writing.check_folder(self._destination, "destination_path")
         if sample_id_value is None:
-            table = explainer._row_explainer("Why").fitted_table(narrator.table, explainer._checked().hardware)
+            table = explainer._row_explainer("Why").fitted_table(writer.table, explainer._checked().hardware)
         else:
-            table = narrator.table(explained_of(explainer.sample(ids=[sample_id_value])))
+            table = writer.table(explained_of(explainer.sample(ids=[sample_id_value])))
         if self._destination:
-            shown = narrator.table(explained_of(explainer.sample()))
-            ids = (key if isinstance(key, int) else str(key) for key in shown["id"].tolist())
-            records = [{"id": key, "reason": reason} for key, reason in zip(ids, shown["reason"], strict=True)]
-            records.sort(key=lambda record: natural_key(record["id"]))
-            xaioweb.write_files(self._destination, {"local_reason_why": records})
+            xaioweb.write_files(self._destination, xaioweb.why_files(writer.table(explained_of(explainer.sample()))))
         self._table = table
         return self
 
     @property
     def why_explanation(self) -> pd.DataFrame:
-        """id, reason: a line for every row. After a fit on Dask, it is a Dask DataFrame."""
+        """The sentences: a table with the columns `id` and `reason`, and a row for each row that `fit` covered.
+
+        If the explainer was fitted on Dask, the table of all rows is a Dask DataFrame.
+        """
         if self._table is None:
             raise NotFittedError("why_explanation is not available yet. Call fit() first.")
         return self._table.copy()
@@ -206,13 +246,19 @@ class Why:
     def build_semantic_templates(
         explainer: Explainer, destination_template_path: str | os.PathLike = "./", verbose: int = 0
     ) -> None:
-        """Write values_semantics.csv and target_values_semantics.csv, with blank reasons to fill in.
+        """Write the two tables of phrases for an explainer's values, with the column `reason` blank for you to fill in.
 
-        Raises ValueError rather than replace a file in which some are filled in.
+        Args:
+            explainer: A fitted Explainer.
+            destination_template_path: The folder for values_semantics.csv and target_values_semantics.csv.
+            verbose: Ignored. It is accepted so that programs written for XAIoGraphs run.
+
+        Raises:
+            ValueError: If one of those files already holds phrases, which would be lost.
         """
         folder = Path(destination_template_path)
         for path in (folder / f"{name}.csv" for name in _FILE_NAMES):
-            if path.is_file() and path.stat().st_size and _lines(path, path.name, by_target=False):
+            if path.is_file() and path.stat().st_size and _read_entries(path, path.name, has_classes=False):
                 raise ValueError(f"{path} holds phrases, which would be lost. Move it, or give another folder.")
         names = sorted({name for coding in explainer.codebook for name in value_names(coding.name, coding.labels)})
         values = pd.DataFrame({"feature_value": names, "reason": ""})

@@ -1,4 +1,27 @@
-"""The `xaio-gpu` command."""
+"""The `xaio-gpu` command.
+
+Each subcommand is a module `<name>_command.py`, whose `add_command` declares its options and whose `_run` reads them.
+A command only translates: the work and the checks belong to the library. To add a subcommand, list it in `COMMANDS`.
+
+To add an option:
+
+1. Declare it, with its `help`, in the one place that reaches just the commands that should have it:
+
+   - for one command: its `add_command`;
+   - for an argument of `Explainer` (explain, segments): `fit_options.add_fit_options`, and `new_explainer` passes it;
+   - for an argument of both `fit` and `explain_gap` (explain, segments, gap): `fit_options.add_table_options`, and
+     `table_arguments` passes it;
+   - for how a file is read (every command that reads one): `file_options.add_options`, and `chosen` passes it;
+   - for an option that several commands pick one by one, such as `--backend`: shared_options.py.
+
+   Some commands share code that reads options which they do not declare, and supply those by `set_defaults`. So check
+   drift if `feed_files` reads the new option, and fairness if `fit_options.read_table` does.
+2. If the library has no such argument yet, add it there first. `Explainer`'s are in parameters.py, and those of
+   `reason_codes` are in `ReasonOptions` in reasons/citing.py.
+3. For the library's errors to name the flag, have them raise `OptionError` with an `Option`, from common/errors.py. If
+   the flag is not just the argument's name with hyphens, add it to `FLAGS`.
+4. Describe it in docs/command.md, or on the page of its analysis.
+"""
 
 import argparse
 import gc
@@ -10,20 +33,36 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ..common.version import __version__
 from ..common.errors import NamesOptions, Option
+from ..common.version import __version__
 from . import (
-    analysis_commands,
     apply_command,
     cluster,
     compare_command,
     demo_command,
+    drift_command,
     explain_command,
     fairness_command,
+    gap_command,
+    info_command,
+    segments_command,
 )
 from .terminal import printable
 
-# The flags that are not just their option's name with hyphens.
+# In the order of `--help`.
+COMMANDS = (
+    explain_command,
+    apply_command,
+    segments_command,
+    gap_command,
+    drift_command,
+    fairness_command,
+    compare_command,
+    demo_command,
+    info_command,
+)
+
+# The flags that are not just the library's name for the argument, with hyphens. Error messages are translated by this.
 FLAGS = {
     "number_of_features": "--top",
     "importance_engine": "--engine",
@@ -40,16 +79,19 @@ FLAGS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports a wrong argument on one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"xaio-gpu: {printable(message)}. See `{self.prog} --help`.\n")
 
 
 def _as_flag(option: Option) -> str:
+    """Return an argument of the library as the command's flag, followed by its value unless that is a Boolean."""
     flag = FLAGS.get(option.name, "--" + option.name.removeprefix("--").replace("_", "-"))
     return flag if isinstance(option.value, bool | None) else f"{flag} {option.value}"
 
 
-def _say(message: object, *_: object) -> None:
+def _print_message(message: object, *_: object) -> None:
     """Print an error or a warning on one line, with the options that it names as flags."""
     pieces = message.args if isinstance(message, NamesOptions) else [message]
     text = "".join(_as_flag(piece) if isinstance(piece, Option) else str(piece) for piece in pieces)
@@ -57,8 +99,8 @@ def _say(message: object, *_: object) -> None:
 
 
 @contextmanager
-def _tidy_on_sigterm() -> Iterator[None]:
-    """By default the signal ends the process on the spot, and leaves what it was writing."""
+def _clean_exit_on_sigterm() -> Iterator[None]:
+    """Turn SIGTERM into SystemExit, so that unfinished output is removed. By default the process would just end."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -70,27 +112,23 @@ def _tidy_on_sigterm() -> Iterator[None]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
+    """Run the command, and return its exit status. By default, the arguments are the process's own."""
     parser = _Parser(prog="xaio-gpu", description="Explain tabular decisions from data alone.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    explain_command.add_command(commands)
-    apply_command.add_command(commands)
-    analysis_commands.add_commands(commands)
-    fairness_command.add_command(commands)
-    compare_command.add_command(commands)
-    demo_command.add_commands(commands)
+    for command in COMMANDS:
+        command.add_command(commands)
     options = parser.parse_args(arguments)
     try:
-        with _tidy_on_sigterm(), warnings.catch_warnings(), cluster.connected(options):
-            warnings.showwarning = _say  # type: ignore[assignment]
+        with _clean_exit_on_sigterm(), warnings.catch_warnings(), cluster.scheduler_context(options):
+            warnings.showwarning = _print_message  # type: ignore[assignment]
             options.run(options)
     except (ValueError, RuntimeError, OSError) as error:
-        _say(error)
+        _print_message(error)
         return 1
     except KeyboardInterrupt:
         return 130
     finally:
-        if arguments is None:  # The process ends here, and would spend half a second looking through Numba's objects.
+        if arguments is None:  # The process ends here. Collecting Numba's objects at exit would take half a second.
             gc.freeze()
     return 0

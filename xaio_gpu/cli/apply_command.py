@@ -1,7 +1,9 @@
-"""`xaio-gpu apply`."""
+"""`xaio-gpu apply`, which writes reason codes for new rows with a saved explainer.
+
+A single file goes through in chunks, to limit the memory. Explaining, wording and writing them overlap in time.
+"""
 
 import argparse
-import json
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +14,6 @@ from typing import Any
 
 import pandas as pd
 
-from .. import backends
 from ..analyses.drift import DriftMonitor
 from ..common.options import positive
 from ..explainer import Explainer, fit_of
@@ -21,21 +22,20 @@ from ..files import writing
 from ..files.chunks import one_ahead
 from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
+from ..report.fit_report import MAX_DASK_ROWS
 from ..results.feed_check import BrokenFeedError
 from ..tables.table import DaskFrame, Partitioned
-from . import cluster, feed_files, file_options
+from . import cluster, feed_files, file_options, shared_options
 from .file_options import SEVERAL, Commands
-from .terminal import printable, records
+from .terminal import json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    """Register the command."""
     parser = commands.add_parser("apply", help="write reason codes for new rows, by a saved explainer")
     parser.set_defaults(run=_run)
     add = parser.add_argument
-    add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
-    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel, or a Parquet folder or pattern")
-    add("--backend", choices=backends.NAMES, default="auto")
+    shared_options.add_saved_fit_and_new_rows(add)
+    shared_options.add_backend(add)
     add("--max-work", type=float, metavar="N", help="for each part of the file (default: the fit's)")
     add("--no-feed-check", action="store_true", help="flag the odd rows of a column that looks broken, and go on")
     add = parser.add_mutually_exclusive_group().add_argument
@@ -55,126 +55,121 @@ def add_command(commands: Commands) -> None:
     add("--json", action="store_true", help="print the summary as JSON")
     file_options.add_report_options(add)
     file_options.add_options(parser)
-    cluster.add_option(parser)
+    cluster.add_scheduler_option(parser)
 
 
 @dataclass
 class _RunSummary:
-    """Of one run."""
+    """What one run has seen so far, for the summary that it prints and for its report."""
 
     rows: int = 0
     flagged_rows: int = 0
     flags: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
-    to_report: list[pd.DataFrame] = field(default_factory=list)  # the first rows, or those asked for
+    to_report: list[pd.DataFrame] = field(default_factory=list)  # the rows of `--report-ids`, or else the first rows
     drift: pd.DataFrame | None = None
 
-    def add(self, flags: pd.Series) -> None:
-        """From the rows that have each text in the column of flags."""
-        self.rows += int(flags.sum())
-        self.flagged_rows += int(flags.drop("", errors="ignore").sum())
-        self.flags += count_flags(flags)
+    def count_rows(self, rows_by_text: pd.Series) -> None:
+        """Count some more rows, given the value counts of their column `flags`."""
+        self.rows += int(rows_by_text.sum())
+        self.flagged_rows += int(rows_by_text.drop("", errors="ignore").sum())
+        self.flags += count_flags(rows_by_text)
 
 
-def _choices(options: argparse.Namespace) -> dict[str, Any]:
+def _reason_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments of `reason_codes` but `keep`, whose names depend on the file."""
     exclude = [name for word in options.exclude for name in word.split(",") if name]
     names = ("top_k", "target", "direction", "wording", "strict", "flat")
     return {name: getattr(options, name) for name in names} | {"exclude": exclude}
 
 
-def _explanations(
-    explainer: Explainer, parts: feed_files.FeedChunks, options: argparse.Namespace, summary: _RunSummary
+def _explain_chunks(
+    explainer: Explainer, chunks: feed_files.FeedChunks, options: argparse.Namespace, summary: _RunSummary
 ) -> Iterator[Explanation]:
+    """Yield each chunk's explanation. On the way, put the drift and the rows for the report in `summary`."""
     check_feed = not options.no_feed_check
-    watch = DriftMonitor(fit_of(explainer))
-    for df in parts.read(with_notes=True):
+    monitor = DriftMonitor(fit_of(explainer))
+    for df in chunks.read(with_notes=True):
         if options.report_ids:
             summary.to_report.append(df[df.index.astype(str).isin(options.report_ids)])
         elif options.report_rows and not summary.to_report:
             summary.to_report.append(df)
         try:
             explanation = explainer.explain(df, id_col=False, check_feed=check_feed)
-        except BrokenFeedError:  # A sorted file may have all its odd rows in one part, so the whole file decides.
-            explainer.check_feed(parts.read(with_notes=False))
+        except BrokenFeedError:  # A sorted file may have all its odd rows in one chunk, so the whole file decides.
+            explainer.check_feed(chunks.read(with_notes=False))
             check_feed = False
             explanation = explainer.explain(df, id_col=False, check_feed=False)
-        watch.add(explanation)
+        monitor.add(explanation)
         yield explanation
-    summary.drift = watch.table()
+    summary.drift = monitor.table()
 
 
-def _from_one_file(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
+def _apply_to_file(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     if options.out.suffix.lower().lstrip(".") not in writing.FORMATS:
         raise ValueError(f"--out is {options.out}. Give a name that ends in .csv or .parquet.")
-    request = ReasonOptions.of(**_choices(options))
-    parts = feed_files.FeedChunks(explainer, options, summary.notes)
+    reason_options = ReasonOptions.of(**_reason_arguments(options))
+    chunks = feed_files.FeedChunks(explainer, options, summary.notes)
 
     def tables(explanations: Iterator[Explanation]) -> Iterator[pd.DataFrame]:
         for explanation in explanations:
-            for table in reasons_to_write(explanation, replace(request, keep=list(parts.keep))):
-                summary.add(table["flags"].value_counts())
+            for table in reasons_to_write(explanation, replace(reason_options, keep=list(chunks.keep))):
+                summary.count_rows(table["flags"].value_counts())
                 yield table
 
     with (
-        closing(one_ahead(_explanations(explainer, parts, options, summary))) as explanations,
+        closing(one_ahead(_explain_chunks(explainer, chunks, options, summary))) as explanations,
         closing(one_ahead(tables(explanations))) as ready,
     ):
         writing.write_parts(options.out, ready)
 
 
-def _on_dask(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
+def _apply_on_dask(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     writing.check_apart(options.out, [options.file], "--out")
     if options.out.suffix.lower() == ".csv":
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
     rows: Partitioned
     rows, id_name, keep = feed_files.on_dask(explainer, options)
     lazy = explainer.explain(rows, id_col=id_name or False, check_feed=not options.no_feed_check)
-    lazy.to_parquet(options.out, **_choices(options), keep=keep)
-    summary.add(cluster.count_values(options.out, "flags"))
+    lazy.to_parquet(options.out, **_reason_arguments(options), keep=keep)
+    summary.count_rows(cluster.count_values(options.out, "flags"))
     summary.drift = explainer.drift(rows) if summary.rows else None
     if options.report_rows or options.report_ids:
         summary.to_report.append(_rows_to_report(rows, id_name, options.report_ids))
 
 
 def _rows_to_report(rows: DaskFrame, id_name: str | None, ids: list[str] | None) -> pd.DataFrame:
+    """Return, in memory, the rows with these ids, or else the first rows."""
     wanted = rows[rows[id_name].astype(str).isin(ids)] if ids and id_name else rows
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # It says that there are fewer.
-        head = wanted.head(10_000, npartitions=-1)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask warns if there are fewer rows.
+        head = wanted.head(MAX_DASK_ROWS, npartitions=-1)
     return head.set_index(id_name, drop=False) if id_name else head
 
 
 def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
-    data = f"the fit saved in {file_options.on_record(options.saved)}"
+    source = f"the fit saved in {file_options.on_record(options.saved)}"
     df = ids = None
     if summary.to_report:
         df = pd.concat(summary.to_report).rename_axis(explainer.id_column)
         ids = file_options.ids_like(options.report_ids, df.index[0] if len(df) else "")
-        data += f"; new rows from {file_options.on_record(options.file, options.sheet)}"
-    explainer.report(options.report, ids, df=df, rows=options.report_rows, source=data)
-    summary.notes.append(f"Wrote the report to {options.report}")
+        source += f"; new rows from {file_options.on_record(options.file, options.sheet)}"
+    explainer.report(options.report, ids, df=df, rows=options.report_rows, source=source)
+    summary.notes.append(report_note(options.report))
 
 
-def _print(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
+def _print_summary(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
     flags = dict(summary.flags.most_common())
-    drifted = [] if summary.drift is None else records(summary.drift[summary.drift["drifted"]])
+    drifted = [] if summary.drift is None else json_rows(summary.drift[summary.drift["drifted"]])
     if options.json:
         counts = {"rows": summary.rows, "flagged_rows": summary.flagged_rows, "flags": flags, "drifted": drifted}
-        print(
-            json.dumps(
-                {"fit_id": explainer.fit_id, "out": str(options.out), **counts, "notes": summary.notes},
-                indent=2,
-                default=str,
-            )
-        )
+        print_json({"fit_id": explainer.fit_id, "out": str(options.out), **counts, "notes": summary.notes})
         return
-    flagged = [
-        f"Flagged {rows:,} row(s) as {flag}{', with no verdict' if flag == BLANK else ''}."
-        for flag, rows in flags.items()
-    ]
-    written = f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}"
-    print(
-        *map(printable, [*summary.notes, *flagged, *(str(line["description"]) for line in drifted), written]), sep="\n"
-    )
+    lines = list(summary.notes)
+    for flag, rows in flags.items():
+        lines.append(f"Flagged {rows:,} row(s) as {flag}{', with no verdict' if flag == BLANK else ''}.")
+    lines += [str(feature["description"]) for feature in drifted]
+    lines.append(f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}")
+    print(*map(printable, lines), sep="\n")
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -186,10 +181,13 @@ def _run(options: argparse.Namespace) -> None:
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer = Explainer.load(options.saved, backend=options.backend, **limit)
     summary = _RunSummary()
-    binned = [coding.usual for coding in explainer.codebook if coding.edges]
-    if binned and not any(usual and usual.span for usual in binned):
+    binned = [coding for coding in explainer.codebook if coding.edges]
+    if binned and not any(coding.usual and coding.usual.span for coding in binned):
         summary.notes.append("This file of format 1 holds no ranges, so none is checked. Fit again, and save that.")
-    (_on_dask if on_dask else _from_one_file)(explainer, options, summary)
+    if on_dask:
+        _apply_on_dask(explainer, options, summary)
+    else:
+        _apply_to_file(explainer, options, summary)
     if options.report:
         _write_report(explainer, options, summary)
-    _print(explainer, options, summary)
+    _print_summary(explainer, options, summary)

@@ -1,4 +1,4 @@
-"""The commands' way to Dask: a Parquet folder or pattern, and a scheduler."""
+"""How the commands use Dask: for a folder or pattern of Parquet files, or on the scheduler that the user names."""
 
 import argparse
 import contextlib
@@ -13,31 +13,28 @@ from ..files.reading import FileTable
 from ..tables.table import DaskFrame, without_rows
 
 
-def add_option(parser: argparse.ArgumentParser) -> None:
-    """Register --scheduler."""
+def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler; the input must be Parquet")
 
 
 def wanted(options: argparse.Namespace) -> bool:
-    """Whether the input is to be read by Dask."""
-    if not hasattr(options, "scheduler"):
+    """Return whether the input is to be read by Dask: there is a scheduler, or the input is a folder or a pattern."""
+    if not hasattr(options, "scheduler"):  # This command cannot use Dask.
         return False
-    return (
-        bool(options.scheduler)
-        or options.file.is_dir()
-        or (not options.file.exists() and glob.has_magic(str(options.file)))
-    )
+    if options.scheduler or options.file.is_dir():
+        return True
+    return not options.file.exists() and glob.has_magic(str(options.file))
 
 
-def connected(options: argparse.Namespace) -> contextlib.AbstractContextManager:
-    """A context in which Dask uses the user's scheduler, or else this machine's threads."""
+def scheduler_context(options: argparse.Namespace) -> contextlib.AbstractContextManager:
+    """Return a context in which Dask uses the user's scheduler, or else this machine's threads."""
     if not getattr(options, "scheduler", None):
         return contextlib.nullcontext()
     return require("distributed", "dask").Client(options.scheduler)
 
 
 def count_values(folder: Path, name: str) -> pd.Series:
-    """The rows with each value, in one column of a Parquet folder."""
+    """Return the number of rows with each value, in one column of a Parquet folder."""
     return read_folder(folder.absolute())[0][name].value_counts().compute()
 
 

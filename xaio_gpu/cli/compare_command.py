@@ -1,7 +1,6 @@
-"""`xaio-gpu compare`."""
+"""`xaio-gpu compare`, which fits a random forest and compares four kinds of importance."""
 
 import argparse
-import json
 from pathlib import Path
 
 import pandas as pd
@@ -11,11 +10,10 @@ from ..files import writing
 from ..models.scoring import LOSSES, OF_CLASSES
 from . import file_options
 from .file_options import Commands
-from .terminal import aligned, printable, records
+from .terminal import aligned, json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    """Register the command."""
     parser = commands.add_parser("compare", help="fit a forest, and compare four kinds of global importance")
     parser.set_defaults(run=_run)
     parser.add_argument("file", type=Path)
@@ -32,48 +30,48 @@ def add_command(commands: Commands) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     writing.check_files({"--report": options.report}, [options.file])
-    columns = file_options.read_columns(options)
-    if len(columns.targets) > 1:
-        raise ValueError(f"--target is {columns.targets}, but a model predicts one column. Name one.")
+    loaded = file_options.read_columns(options)
+    if len(loaded.targets) > 1:
+        raise ValueError(f"--target is {loaded.targets}, but a model predicts one column. Name one.")
     study = compare_importances(
-        columns.df,
-        columns.targets[0],
-        feature_cols=columns.features,
-        id_col=columns.id,
+        loaded.df,
+        loaded.targets[0],
+        feature_cols=loaded.features,
+        id_col=loaded.id,
         target_type=options.target_type,
         test=options.test,
         metric=options.metric,
         n_repeats=options.repeats,
         seed=options.seed,
-        spelling=columns.spelling,
+        spelling=loaded.spelling,
     )
     if options.report:
         study.explainer.report(options.report, study=study, source=file_options.on_record(options.file, options.sheet))
-        columns.notes.append(f"Wrote the report to {options.report}")
-    notes = columns.notes + study.notes
+        loaded.notes.append(report_note(options.report))
+    notes = loaded.notes + study.notes
     if options.json:
-        _print_json(study, notes)
+        print_json(_as_json(study, notes))
     else:
-        _print_text(study, notes)
+        print(_as_text(study, notes))
 
 
-def _print_json(study: Study, notes: list[str]) -> None:
-    statistics = pd.DataFrame([study.statistics])
-    result = {
+def _as_json(study: Study, notes: list[str]) -> dict[str, object]:
+    return {
         "verdict": study.verdict,
         "better_than_chance": study.better_than_chance,
-        "statistics": records(statistics)[0],
-        "per_class": None if study.per_class is None else records(study.per_class),
-        "importances": records(study.importances),
+        "statistics": json_rows(pd.DataFrame([study.statistics]))[0],
+        "per_class": None if study.per_class is None else json_rows(study.per_class),
+        "importances": json_rows(study.importances),
         "disagreements": study.disagreements,
         "notes": notes,
     }
-    print(json.dumps(result, indent=2))
 
 
-def _print_text(study: Study, notes: list[str]) -> None:
-    statistics = pd.DataFrame([study.statistics])
-    tables = [aligned(table) for table in (statistics, study.per_class, study.importances) if table is not None]
-    note_lines = "\n".join(printable(note) for note in notes)
-    ranks = [aligned(study.ranks), "\n".join(map(printable, study.disagreements))] * study.better_than_chance
-    print(study.verdict, *ranks, *tables, note_lines, sep="\n\n")
+def _as_text(study: Study, notes: list[str]) -> str:
+    paragraphs = [study.verdict]
+    if study.better_than_chance:
+        paragraphs += [aligned(study.ranks), "\n".join(map(printable, study.disagreements))]
+    tables = (pd.DataFrame([study.statistics]), study.per_class, study.importances)
+    paragraphs += [aligned(table) for table in tables if table is not None]
+    paragraphs.append("\n".join(map(printable, notes)))
+    return "\n\n".join(paragraphs)

@@ -1,18 +1,17 @@
-"""`xaio-gpu explain`."""
+"""`xaio-gpu explain`, which fits a file, prints the findings, and writes the tables, the report and the saved fit."""
 
 import argparse
-import json
 from pathlib import Path
 
-from ..explainer import Explainer, fit_of
+from ..explainer import Explainer
 from ..files import writing
 from ..reasons.wording import read_wording
-from ..report.findings import Findings
 from ..results.global_tables import GLOBAL_TABLES
 from . import cluster, file_options, fit_options, printed_findings
 from .file_options import Commands, LoadedColumns
-from .terminal import aligned, printable, records
+from .terminal import aligned, json_rows, print_json, printable, report_note
 
+# The properties of an Explainer that `--out` writes.
 TABLES = (
     "preparation",
     *GLOBAL_TABLES,
@@ -22,7 +21,6 @@ TABLES = (
 
 
 def add_command(commands: Commands) -> None:
-    """Register the command."""
     parser = commands.add_parser("explain", help="explain a column of a CSV, TSV, Parquet or Excel file")
     parser.set_defaults(run=_run)
     fit_options.add_fit_options(parser)
@@ -36,7 +34,7 @@ def add_command(commands: Commands) -> None:
 
 
 def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[str]:
-    """Returns a sentence for each."""
+    """Write the files that were asked for, and return the sentences that say so."""
     written = []
     if options.out:
         # Dask's per-row tables would have to come to this machine whole.
@@ -52,30 +50,29 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
         ids = options.report_ids and file_options.ids_like(options.report_ids, explainer.sample(1).ids[0])
         data = file_options.on_record(options.file, options.sheet)
         explainer.report(options.report, ids, rows=options.report_rows, source=data)
-        written.append(f"Wrote the report to {options.report}")
+        written.append(report_note(options.report))
     return written
 
 
-def _as_json(explainer: Explainer, notes: list[str]) -> str:
-    result = {
+def _as_json(explainer: Explainer, notes: list[str]) -> dict[str, object]:
+    return {
         "engine": explainer.importance_engine,
         "backend": explainer.backend_used,
         "fit_id": explainer.fit_id,
         "fidelity": explainer.fidelity,
         "above_chance": [str(name) for name in explainer.chance_level().query("above_chance")["feature"]],
-        "ranking": records(explainer.global_explainability),
-        "preparation": records(explainer.preparation),
+        "ranking": json_rows(explainer.global_explainability),
+        "preparation": json_rows(explainer.preparation),
         "notes": notes,
     }
-    return json.dumps(result, indent=2)
 
 
-def _as_text(explainer: Explainer, found: LoadedColumns, options: argparse.Namespace, written: list[str]) -> str:
-    reading = [fit_options.what_was_read(found, options), aligned(explainer.preparation)]
-    findings = Findings(fit_of(explainer), is_anonymous=False)
-    if not findings.has_findings:
-        return "\n\n".join([printable(findings.nothing_found()), *reading, *written])
-    return "\n\n".join([*reading, *printed_findings.of_a_fit(explainer), *written])
+def _as_text(explainer: Explainer, loaded: LoadedColumns, options: argparse.Namespace, written: list[str]) -> str:
+    preparation = [fit_options.what_was_read(loaded, options), aligned(explainer.preparation)]
+    findings = printed_findings.findings_of(explainer)
+    if not findings.beats_chance:
+        return "\n\n".join([printable(findings.nothing_found_sentence()), *preparation, *written])
+    return "\n\n".join([*preparation, *printed_findings.paragraphs(explainer, findings), *written])
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -85,8 +82,11 @@ def _run(options: argparse.Namespace) -> None:
     inputs = [path for path in (options.file, options.wording) if path]
     writing.check_files({"--save": options.save, "--report": options.report}, inputs)
     if options.wording:
-        read_wording(options.wording)  # What is wrong with it whatever the fit shows now.
-    found = fit_options.fit(explainer, options)
+        read_wording(options.wording)  # A faulty file should fail now, and not after the fit.
+    loaded = fit_options.read_and_fit(explainer, options)
     explainer.wording = options.wording
     written = _write_outputs(explainer, options)
-    print(_as_json(explainer, found.notes) if options.json else _as_text(explainer, found, options, written))
+    if options.json:
+        print_json(_as_json(explainer, loaded.notes))
+    else:
+        print(_as_text(explainer, loaded, options, written))

@@ -1,21 +1,21 @@
-"""`xaio-gpu fairness`."""
+"""`xaio-gpu fairness`, which measures how a prediction treats the groups of some attributes."""
 
 import argparse
-from pathlib import Path
 
-from .. import backends
 from ..analyses.fairness.rates import NAMES
 from ..common.figures import share_in_words
 from ..fairness import Fairness
 from ..files import writing
-from . import cluster, file_options, fit_options
+from . import cluster, file_options, fit_options, shared_options
 from .file_options import SEVERAL, Commands, LoadedColumns
-from .terminal import aligned, print_json, printable, records
+from .shared_options import several
+from .terminal import aligned, json_rows, print_json, printable, report_note
 
-MAX_PROXIES = 3  # of each attribute, in the text
+MAX_PROXIES = 3  # that are printed for each attribute, unless the output is JSON
 
 
-def _pair(text: str) -> tuple[str, str]:
+def _parse_pair(text: str) -> tuple[str, str]:
+    """Return the attribute and the value in `COL=VALUE`."""
     name, _, value = text.partition("=")
     if not name or not value:
         raise argparse.ArgumentTypeError(f"{text!r} is not an attribute and a value, such as sex=male")
@@ -23,10 +23,10 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def add_command(commands: Commands) -> None:
-    """Register the command."""
     parser = commands.add_parser("fairness", help="measure how a prediction treats the groups of some attributes")
-    parser.set_defaults(run=_run, group=[], as_is=[])
-    parser.add_argument("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
+    parser.set_defaults(run=_run)
+    parser.set_defaults(group=[], as_is=[])  # `fit_options.read_table` reads these options of other commands.
+    shared_options.add_data_file(parser.add_argument)
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
     add("--sensitive", **SEVERAL, required=True, help="the attributes, such as sex and age")
     add("--prediction", required=True, metavar="COL", help="the predicted classes or the decisions, or scores")
@@ -34,31 +34,31 @@ def add_command(commands: Commands) -> None:
     add("--features", **SEVERAL, help="those that may be proxies, or carry a gap (default: all others)")
     add("--exclude", **SEVERAL, help="columns that are not features")
     add("--id", metavar="COL", help="the column that names the rows (default: id, if there is one)")
-    add("--count", metavar="COL", help="how many rows each line of an aggregated table stands for")
+    shared_options.add_count(add)
     add("--weight", metavar="COL", help="survey or sampling weights")
     add = parser.add_argument_group("method").add_argument
     add("--threshold", type=float, metavar="SCORE", help="from which the class of --high-scores is predicted")
     add("--high-scores", metavar="CLASS", help="(default: the true class that they go with)")
     add("--favourable", metavar="CLASS", help="the one that people want (needed unless the names say which)")
-    add("--reference", **fit_options.several("COL=GROUP"), type=_pair, help="(default: the most often selected)")
-    add("--intersect", **fit_options.several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
-    add("--edges", **fit_options.several("COL=N,N"), type=_pair, help="where to cut an attribute, such as age=25,40")
+    add("--reference", **several("COL=GROUP"), type=_parse_pair, help="(default: the most often selected)")
+    add("--intersect", **several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
+    add("--edges", **several("COL=N,N"), type=_parse_pair, help="where to cut an attribute, such as age=25,40")
     add("--min-rows", type=int, default=30, metavar="N", help="of a group that can be judged (default: 30)")
-    add("--backend", choices=backends.NAMES, default="auto")
+    shared_options.add_backend(add)
     file_options.add_options(parser)
-    cluster.add_option(parser)
+    cluster.add_scheduler_option(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the tables as JSON")
     file_options.add_page_option(add)
 
 
-def _fit(found: LoadedColumns, options: argparse.Namespace) -> Fairness:
-    sheet = found.sheet
+def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
+    sheet = loaded.sheet
     return Fairness(backend=options.backend).fit(
-        found.df,
+        loaded.df,
         file_options.named(sheet, options.sensitive),
         options.truth and sheet.find(options.truth),
-        found.targets[0],
+        loaded.targets[0],
         threshold=options.threshold,
         high_scores=options.high_scores,
         favourable=options.favourable,
@@ -66,39 +66,45 @@ def _fit(found: LoadedColumns, options: argparse.Namespace) -> Fairness:
         intersections=[file_options.named(sheet, text.split("+")) for text in options.intersect] or True,
         min_rows=options.min_rows,
         bins={sheet.find(name): edges.split(",") for name, edges in options.edges},
-        feature_cols=found.features,
-        id_col=found.id,
+        feature_cols=loaded.features,
+        id_col=loaded.id,
         count_col=options.count and sheet.find(options.count),
         weight_col=options.weight and sheet.find(options.weight),
-        spelling=found.spelling,
+        spelling=loaded.spelling,
     )
 
 
-def _as_text(fairness: Fairness) -> list[str]:
+def _paragraphs(fairness: Fairness) -> list[str]:
+    """Return the summary, the table of groups, the strongest proxies and the caution."""
     groups = fairness._groups_to_publish()
     rates = [name for name in NAMES if name in groups]
-    keys = ["attribute", "group", *["target_label"] * (groups["target_label"].nunique() > 1), "rows"]
+    keys = ["attribute", "group"]
+    if groups["target_label"].nunique() > 1:
+        keys.append("target_label")
     shares = {name: groups[name].map(share_in_words, na_action="ignore") for name in rates}
     ratio = groups["selection_rate_ratio"].map("{:.2f}".format, na_action="ignore")
-    table = groups[keys].assign(**shares, ratio=ratio, four_fifths=groups["four_fifths"])
+    table = groups[[*keys, "rows"]].assign(**shares, ratio=ratio, four_fifths=groups["four_fifths"])
     proxies = fairness.proxies.groupby("attribute", sort=False).head(MAX_PROXIES).dropna()
     proxies = proxies.assign(strength=proxies["strength"].map(share_in_words))
     *findings, caution = map(printable, fairness.summary(with_gaps=True))
-    strongest = [f"The strongest proxies:\n{aligned(proxies, ['strength'])}"] * (len(proxies) > 0)
-    return [*findings, aligned(table, [*rates, "ratio"]), *strongest, caution]
+    paragraphs = [*findings, aligned(table, [*rates, "ratio"])]
+    if len(proxies):
+        paragraphs.append(f"The strongest proxies:\n{aligned(proxies, ['strength'])}")
+    return [*paragraphs, caution]
 
 
 def _run(options: argparse.Namespace) -> None:
     writing.check_files({"--report": options.report}, [options.file])
-    options.target = [options.prediction]
-    found = fit_options.read_table(options, [*options.sensitive, *filter(None, [options.truth])])
-    fairness = _fit(found, options)
+    options.target = [options.prediction]  # The file's reader finds the header by the target.
+    also = [*options.sensitive, options.truth] if options.truth else options.sensitive
+    loaded = fit_options.read_table(options, also)
+    fairness = _fit(loaded, options)
     if options.report:
         fairness.report(options.report, source=file_options.on_record(options.file, options.sheet))
-        found.notes.append(f"Wrote the report to {options.report}")
+        loaded.notes.append(report_note(options.report))
     if not options.json:
-        print(*_as_text(fairness), fit_options.what_was_read(found, options), sep="\n\n")
+        print(*_paragraphs(fairness), fit_options.what_was_read(loaded, options), sep="\n\n")
         return
     names = ("fairness_global_info", "fairness_info", "groups", "gap_features", "proxies")
-    tables = {name: records(getattr(fairness, name)) for name in names}
-    print_json({"summary": fairness.summary(with_gaps=True), **tables, "notes": found.notes})
+    tables = {name: json_rows(getattr(fairness, name)) for name in names}
+    print_json({"summary": fairness.summary(with_gaps=True), **tables, "notes": loaded.notes})

@@ -1,39 +1,33 @@
-"""The options of the commands that fit a table, and the fit that they ask for."""
+"""The options of the commands that fit a table, and their translation into the library's arguments."""
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from .. import backends
 from ..common.options import one_of
 from ..explainer import Explainer
 from ..parameters import ENGINES
 from ..shapley.lide_limits import DEFAULT_MAX_WORK
 from ..surrogate.links import LINKS
-from . import cluster, file_options
+from . import cluster, file_options, shared_options
 from .file_options import SEVERAL, LoadedColumns
+from .shared_options import AddArgument, several
 from .terminal import printable
 
-AddArgument = Callable[..., argparse.Action]
 
-
-def several(metavar: str) -> dict[str, Any]:
-    """The settings of an option that takes a list."""
-    return SEVERAL | {"metavar": metavar}
-
-
-def _bins(text: str) -> tuple[str, int]:
+def _parse_bins(text: str) -> tuple[str, int]:
+    """Return the column and the count in `COL=N`. The column is empty for a bare `N`, which applies to all."""
     name, _, count = text.rpartition("=")
     if not count.isdecimal() or not 2 <= int(count) <= 1000:
         raise argparse.ArgumentTypeError(f"{text!r} is not a count from 2 to 1000, alone or as COL=N")
     return name, int(count)
 
 
-def _group(text: str) -> tuple[str, list[str]]:
+def _parse_group(text: str) -> tuple[str, list[str]]:
+    """Return the name and the columns in `NAME=COL+COL`."""
     name, _, columns = text.partition("=")
     if not name or not columns:
         raise argparse.ArgumentTypeError(f"{text!r} is not a name and its columns, such as address=city+zip")
@@ -41,24 +35,27 @@ def _group(text: str) -> tuple[str, list[str]]:
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> AddArgument:
-    """Register the file, and the options that say how it is read and prepared. Returns a way to add to the method's."""
-    parser.add_argument("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
+    """Declare the file, and the options that say how it is read and prepared.
+
+    Return the `add_argument` of the group "method", so that a command can add to that group.
+    """
+    shared_options.add_data_file(parser.add_argument)
     add = file_options.add_column_options(parser)
     add("--as-is", **SEVERAL, help="features never to bin, pool or leave out")
-    add("--count", metavar="COL", help="how many rows each line of an aggregated table stands for")
+    shared_options.add_count(add)
     add("--weight", metavar="COL", help="survey or sampling weights, which change the means but not the evidence")
     add = parser.add_argument_group("method").add_argument
     quantiles = "quantile bins for columns of many numbers (default: the engine chooses)"
-    add("--bins", **several("[COL=]N"), type=_bins, help=quantiles)
-    add("--group", **several("NAME=COL+COL"), type=_group, help="columns to explain as one feature")
-    add("--backend", choices=backends.NAMES, default="auto")
+    add("--bins", **several("[COL=]N"), type=_parse_bins, help=quantiles)
+    add("--group", **several("NAME=COL+COL"), type=_parse_group, help="columns to explain as one feature")
+    shared_options.add_backend(add)
     file_options.add_options(parser)
-    cluster.add_option(parser)
+    cluster.add_scheduler_option(parser)
     return add
 
 
 def add_fit_options(parser: argparse.ArgumentParser) -> None:
-    """Register those, and an explainer's own."""
+    """Declare the options of `add_table_options`, and those of an Explainer."""
     add = add_table_options(parser)
     add("--top", type=int, metavar="N", help="the most features to explain (default: all; under LIDE, 8)")
     add("--always-include", **SEVERAL, help="features to select whatever their rank")
@@ -69,35 +66,38 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_table(options: argparse.Namespace, also: Sequence[str]) -> LoadedColumns:
-    """With these columns too, whatever --features names."""
+    """Read the file's target and features, and the columns that other options name.
+
+    The columns `also` are read too, whatever `--features` says. Names of groups among them are passed over.
+    """
     groups = dict(options.group)
     in_groups = [column for columns in groups.values() for column in columns]
     beside_features = [name for name in (options.count, options.weight) if name]
     named = [name for name in also if name not in groups]
-    found = file_options.read_columns(options, [*named, *in_groups, *beside_features], options.as_is)
-    pa.default_memory_pool().release_unused()  # It held the file's text.
-    return found
+    loaded = file_options.read_columns(options, [*named, *in_groups, *beside_features], options.as_is)
+    pa.default_memory_pool().release_unused()  # Arrow's pool would keep the memory of the file's text.
+    return loaded
 
 
-def table_arguments(found: LoadedColumns, options: argparse.Namespace) -> dict[str, Any]:
-    """Those that `fit` and `explain_gap` share."""
-    sheet = found.sheet
+def table_arguments(loaded: LoadedColumns, options: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments that `Explainer.fit` and `explain_gap` share."""
+    sheet = loaded.sheet
     bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
     bins |= dict.fromkeys(file_options.named(sheet, options.as_is), False)
     return {
-        "feature_cols": found.features,
-        "id_col": found.id,
+        "feature_cols": loaded.features,
+        "id_col": loaded.id,
         "count_col": options.count and sheet.find(options.count),
         "weight_col": options.weight and sheet.find(options.weight),
         "target_type": options.target_type,
         "groups": {name: file_options.named(sheet, columns) for name, columns in options.group},
-        "bins": {name: wish for name, wish in bins.items() if name is None or name in found.df},
-        "spelling": found.spelling,
+        "bins": {name: option for name, option in bins.items() if name is None or name in loaded.df},
+        "spelling": loaded.spelling,
     }
 
 
 def new_explainer(options: argparse.Namespace) -> Explainer:
-    """Raises ValueError for an option that is wrong whatever the file."""
+    """Return an unfitted explainer. Call this before reading the file, so that a wrong option fails at once."""
     return Explainer(
         importance_engine=one_of("importance_engine", options.engine, ENGINES),
         number_of_features=options.top,
@@ -108,18 +108,18 @@ def new_explainer(options: argparse.Namespace) -> Explainer:
     )
 
 
-def fit(explainer: Explainer, options: argparse.Namespace) -> LoadedColumns:
-    """Read the file, and fit it."""
-    found = read_table(options, options.always_include)
-    arguments = table_arguments(found, options)
+def read_and_fit(explainer: Explainer, options: argparse.Namespace) -> LoadedColumns:
+    """Read the file, fit the explainer to it, and return what was read."""
+    loaded = read_table(options, options.always_include)
+    arguments = table_arguments(loaded, options)
     groups = [name for name in options.always_include if name in arguments["groups"]]
-    columns = file_options.named(found.sheet, [name for name in options.always_include if name not in groups])
-    explainer.fit(found.df, target_cols=found.targets, always_include=groups + columns, **arguments)
-    explainer.reading = found.reading or explainer.reading
-    return found
+    columns = file_options.named(loaded.sheet, [name for name in options.always_include if name not in groups])
+    explainer.fit(loaded.df, target_cols=loaded.targets, always_include=groups + columns, **arguments)
+    explainer.reading = loaded.reading or explainer.reading
+    return loaded
 
 
-def what_was_read(found: LoadedColumns, options: argparse.Namespace) -> str:
-    """The size of the table, and the notes on it."""
-    size = f"{found.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(found.df):,} rows"
-    return "\n".join([f"Read {size}.", *map(printable, found.notes)])
+def what_was_read(loaded: LoadedColumns, options: argparse.Namespace) -> str:
+    """Return lines that give the size of the table, and the notes made on reading it."""
+    size = f"{loaded.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(loaded.df):,} rows"
+    return "\n".join([f"Read {size}.", *map(printable, loaded.notes)])

@@ -1,4 +1,4 @@
-"""A fit's findings, for a terminal. The words and the figures are those of the report."""
+"""A fit's findings, for a terminal. The words and the figures are the same as in the report."""
 
 import pandas as pd
 
@@ -6,36 +6,41 @@ from ..explainer import Explainer, fit_of
 from ..report.findings import Findings
 from .terminal import aligned, printable
 
-MAX_CLASSES = 20
+MAX_CLASSES = 20  # that get a sentence
+
+
+def findings_of(explainer: Explainer) -> Findings:
+    """Return a fit's findings with rare values named, since whoever runs the command has the data."""
+    return Findings(fit_of(explainer), is_anonymous=False)
 
 
 def _ranking(findings: Findings) -> str:
-    """With three classes or more, a feature has no one direction."""
+    """Return the table of the features that beat chance. It has their directions unless there are over two classes."""
     table = findings.fit.overall.explainability()
-    table = table[~table["feature"].isin(findings.doubtful)]
+    table = table[~table["feature"].isin(findings.within_chance)]
     sizes = [findings.figures.change(size, "") for size in table["importance"]]
-    lines = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "mean push": sizes}
+    columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "mean push": sizes}
     if len(findings.form.names) <= 2:
-        position = findings.form.position(None)
-        directions = {driver.name: findings.direction(driver, position) for driver in findings.drivers(position)}
-        lines["direction"] = [directions[name] for name in table["feature"]]
-    return aligned(pd.DataFrame(lines), to_the_right=["mean push"])
+        class_position = findings.form.position(None)
+        drivers = findings.drivers(class_position)
+        directions = {driver.name: findings.direction_sentences(driver, class_position) for driver in drivers}
+        columns["direction"] = [directions[name] for name in table["feature"]]
+    return aligned(pd.DataFrame(columns), to_the_right=["mean push"])
 
 
-def of_a_fit(explainer: Explainer) -> list[str]:
-    """As paragraphs. It must have findings."""
-    findings = Findings(fit_of(explainer), is_anonymous=False)
+def paragraphs(explainer: Explainer, findings: Findings) -> list[str]:
+    """Return the base values, the ranking and the fidelity, for a fit in which some feature beats chance."""
     form = findings.form
     positions = range(min(len(form.names), MAX_CLASSES)) if len(form.names) > 2 else [form.position(None)]
     by_class = (
-        printable(f"{findings.overall(position)} {findings.leaders(findings.drivers(position))}")
+        printable(f"{findings.base_value_sentence(position)} {findings.leaders_sentence(findings.drivers(position))}")
         for position in positions
     )
     diagnostics = [
-        findings.fidelity(),
+        findings.fidelity_sentences(),
         f"That is a fidelity of {explainer.fidelity:z.2f}.",
-        *findings.of_the_families(),
-        *findings.of_the_doubtful(findings.doubtful),
+        *findings.family_sentences(),
+        *findings.within_chance_sentences(findings.within_chance),
     ]
     return [
         "\n".join(by_class),

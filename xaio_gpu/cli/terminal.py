@@ -1,7 +1,8 @@
-"""Text for a terminal."""
+"""The formatting of what the commands print: safe text, aligned tables and JSON."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from pathlib import Path
 
 import pandas as pd
 
@@ -9,36 +10,47 @@ from ..common.figures import Figures
 
 
 def printable(text: str) -> str:
-    """The text on one line, with no character that a terminal would obey."""
+    """Return the text on one line, with a space for each control character, which a terminal might obey."""
     return "".join(character if character.isprintable() else " " for character in text).strip()
 
 
-def records(table: pd.DataFrame) -> list[dict[str, object]]:
-    """A table's lines for JSON, with null for what is missing."""
+def report_note(path: Path) -> str:
+    """Return the note that says where a report was written."""
+    return f"Wrote the report to {path}"
+
+
+def json_rows(table: pd.DataFrame) -> list[dict[str, object]]:
+    """Return a table's rows as JSON objects, with null for what is missing."""
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def _json_fallback(value: object) -> object:
+    return value.item() if hasattr(value, "item") else str(value)
+
+
 def print_json(result: dict[str, object]) -> None:
-    """A value of a type that JSON lacks becomes its text."""
-    print(json.dumps(result, indent=2, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
+    """Print a result as JSON. A NumPy scalar is unwrapped, and any other type that JSON lacks becomes text."""
+    print(json.dumps(result, indent=2, default=_json_fallback))
 
 
 def _cells(column: pd.Series) -> list[str]:
-    """A column of floats has the decimals that suit its largest."""
-    kind = column.dtype.kind
-    figures = Figures.for_sizes(False, *column.dropna()) if kind == "f" else None
-    spelled = figures.number if figures else "{:,}".format if kind in "iu" else str
-    return ["" if pd.isna(value) else printable(spelled(value)) for value in column]
+    """Return a column's values as text. Floats all get the decimals that suit the largest."""
+    format_value: Callable[..., str] = str
+    if column.dtype.kind == "f":
+        format_value = Figures.for_sizes(False, *column.dropna()).number
+    elif column.dtype.kind in "iu":
+        format_value = "{:,}".format
+    return ["" if pd.isna(value) else printable(format_value(value)) for value in column]
 
 
 def _padded(name: str, column: pd.Series, is_right: bool) -> list[str]:
-    """A column's name and values, as text of one width."""
+    """Return a column's name and values, as texts of one width."""
     cells = [name, *_cells(column)]
     width = max(map(len, cells))
     return [cell.rjust(width) if is_right else cell.ljust(width) for cell in cells]
 
 
 def aligned(table: pd.DataFrame, to_the_right: Collection[str] = ()) -> str:
-    """A table with its text to the left, and its numbers and the named columns to the right."""
+    """Return a table as lines of text. Numbers, and the columns `to_the_right`, are aligned to the right."""
     columns = [_padded(name, table[name], name in to_the_right or table[name].dtype.kind in "if") for name in table]
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

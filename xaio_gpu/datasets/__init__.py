@@ -13,17 +13,28 @@ from ..common.options import one_of
 
 TITANIC_FILE = Path(__file__).with_name("titanic.csv")
 TITANIC_FEATURES = ("gender", "title", "age", "family_size", "is_alone", "embarked", "class", "ticket_price")
-_ODDS = {
+# The words that turn a value's phrase into its phrase for a class, by language and class.
+_CLASS_PHRASE_ENDINGS = {
     "en": {"SURVIVED": " went with better odds", "NO_SURVIVED": " went with worse odds"},
     "es": {"SURVIVED": " se asocia a más opciones", "NO_SURVIVED": " se asocia a menos opciones"},
 }
 
 
 def load_titanic() -> pd.DataFrame:
-    """The passengers: id, eight features, and whether they `survived`.
+    """Return the Titanic's 1,309 passengers, with an id, eight features, and whether each survived.
 
-    `family_size` counts siblings, spouses, parents and children aboard, and `is_alone` is 1 if there were none.
-    263 ages, two ports and one ticket price are missing.
+    The columns are:
+
+    - `id`: the row's number, from 0.
+    - `gender`: "female" or "male".
+    - `title`: "Mr" (including Master), "Mrs" (including Miss), or "rare" for any other.
+    - `age`: in years. It is missing for 263 passengers.
+    - `family_size`: the number of siblings, spouses, parents and children aboard.
+    - `is_alone`: 1 if there were none of those, and otherwise 0.
+    - `embarked`: the port, "C" (Cherbourg), "Q" (Queenstown) or "S" (Southampton). It is missing for two passengers.
+    - `class`: 1, 2 or 3.
+    - `ticket_price`: the fare. It is missing for one passenger.
+    - `survived`: 1 or 0.
 
     >>> load_titanic().shape
     (1309, 10)
@@ -32,7 +43,10 @@ def load_titanic() -> pd.DataFrame:
 
 
 def discretize_titanic(passengers: pd.DataFrame) -> pd.DataFrame:
-    """The features of `load_titanic()`, with the numbers binned and missing values named "unknown"."""
+    """Return the eight features of a table like `load_titanic()`'s, as `load_titanic_discretized` gives them.
+
+    Age, family size and ticket price are binned, and missing values become "unknown".
+    """
     ages = ["<12_years", "12_18_years", "18_30_years", "30_60_years", ">60_years"]
     binned = passengers[list(TITANIC_FEATURES)].assign(
         age=pd.cut(passengers["age"], [0, 12, 18, 30, 60, np.inf], labels=ages),
@@ -47,15 +61,18 @@ def discretize_titanic(passengers: pd.DataFrame) -> pd.DataFrame:
 
 
 def load_titanic_discretized() -> tuple[pd.DataFrame, list[str], list[str], str, str]:
-    """The passengers with binned numbers, ready for `Explainer.fit`.
+    """Return the Titanic's passengers with their numbers binned, and the column names that `fit` needs.
 
-    Age and family size bins include their upper edge, so family size "1" is 0 or 1. Ticket prices are Low under 8.66
-    and High from 26.
+    The bins of age and family size include their upper edge, so the family size "1" is 0 or 1. A ticket price is "Low"
+    under 8.66, "High" from 26, and otherwise "Mid". Missing values are "unknown".
 
     Returns:
-        The frame; the feature names; the target names, SURVIVED and NO_SURVIVED, which hold the real outcome; and the
-        names of the true and the predicted label column. The prediction is model-labelled: a logistic regression on the
-        one-hot features, each passenger predicted by a fit on the other four of five folds.
+        df: The passengers, with the column `id` and all those named below.
+        feature_cols: The names of the eight features, which `load_titanic` describes.
+        target_cols: ["SURVIVED", "NO_SURVIVED"], two columns of 0 and 1 that hold the real outcome.
+        y_true: "y_true", the column that holds the real outcome as one of those two names.
+        y_predict: "y_predict", the column that holds a predicted outcome. It is model-labelled: a logistic regression
+            on the one-hot features, with each passenger predicted by a fit on the other four of five folds.
 
     >>> load_titanic_discretized()[2:]
     (['SURVIVED', 'NO_SURVIVED'], 'y_true', 'y_predict')
@@ -72,15 +89,22 @@ def load_titanic_discretized() -> tuple[pd.DataFrame, list[str], list[str], str,
 
 
 def load_titanic_why(language: str = "en") -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The two tables of phrases that `Why` needs for `load_titanic_discretized()`, in "en" or "es".
+    """Return the two tables of phrases that `Why` needs for `load_titanic_discretized()`.
 
-    A phrase for a class says only that the value goes with it; `Why` gives it for the rows where that is so.
+    Args:
+        language: "en" or "es".
+
+    Returns:
+        why_values_semantics: A phrase for each value, in the columns `feature_value` and `reason`.
+        why_target_values_semantics: A phrase for each class and value, with the column `target` too. Each says only
+            that the value went with better or worse odds, and `Why` uses it only in the rows for which that is so.
 
     >>> load_titanic_why()[0].iloc[0].tolist()
     ['gender_female', 'being a woman']
     """
     phrases = pd.read_csv(TITANIC_FILE.with_name("titanic_phrases.csv"))
-    language = one_of("language", language, tuple(_ODDS))
+    language = one_of("language", language, tuple(_CLASS_PHRASE_ENDINGS))
     values = phrases[["feature_value", language]].rename(columns={language: "reason"})
-    by_class = [values.assign(target=name, reason=values["reason"] + odds) for name, odds in _ODDS[language].items()]
+    endings = _CLASS_PHRASE_ENDINGS[language]
+    by_class = [values.assign(target=name, reason=values["reason"] + ending) for name, ending in endings.items()]
     return values, pd.concat(by_class, ignore_index=True)[["target", "feature_value", "reason"]]

@@ -1,7 +1,9 @@
-"""Plots, on Matplotlib (the extra `plot`). Each draws on `ax` or a new figure, returns the axes, and never shows it.
+"""Plots of explanations and analyses. They need Matplotlib, which the extra `plot` installs.
 
-`source` is a fitted Explainer or any Explanation. `target` names a class; by default it is the "yes" of two, else the
-first. The plots use nothing of either that their users could not.
+Each function draws on `ax`, or else on a new figure, and returns the axes. None calls `show`.
+
+A *push* is a feature's Shapley value in the target's units. Orange raises the target, and blue lowers it. A probability
+is given in percent, and a change in one in percentage points.
 """
 
 from .analysis_plots import drift, gap, segments

@@ -1,18 +1,21 @@
-"""What all the plots take, and how they spell numbers."""
+"""What the plots of a fit read from their `source`, which is an Explainer or an Explanation.
+
+They take nothing but public members from it, and an Explainer's chance level.
+"""
 
 from ..common.figures import Figures
 from ..encoding.target_form import TargetForm
 from ..explainer import Explainer
 from ..explanation.explanation import Explanation
-from ..report.theme import short
+from .drawing import shorten
 
 Plottable = Explainer | Explanation
-MAX_POINTS = 2000
-MAX_FEATURES = 24
+MAX_POINTS = 2000  # for each feature, in a scatter plot
+MAX_FEATURES = 24  # or segments, in one plot
 
 
-def target_of(source: Plottable) -> TargetForm:
-    """Raises TypeError for what cannot be plotted."""
+def target_form_of(source: Plottable) -> TargetForm:
+    """Return the description of the source's target. Raise TypeError if the source cannot be plotted."""
     if not isinstance(source, Explainer | Explanation):
         raise TypeError(
             f"Cannot plot a {type(source).__name__}. Pass an Explainer, or an Explanation in memory, such as "
@@ -21,9 +24,9 @@ def target_of(source: Plottable) -> TargetForm:
     return source.target
 
 
-def rows_of(source: Plottable, sample_size: int | None = None) -> Explanation:
-    """The explained rows; or, if they are on Dask, the explainer's sample of them."""
-    target_of(source)
+def explanation_of(source: Plottable, sample_size: int | None = None) -> Explanation:
+    """Return the source's explained rows. For an explainer that was fitted on Dask, return a sample of them."""
+    target_form_of(source)  # It checks the type.
     if isinstance(source, Explanation):
         explanation = source
     else:
@@ -34,13 +37,13 @@ def rows_of(source: Plottable, sample_size: int | None = None) -> Explanation:
     return explanation
 
 
-def units(form: TargetForm) -> str:
-    """Of a push, for an axis."""
+def push_units(form: TargetForm) -> str:
+    """Return the units of a Shapley value, for an axis label."""
     if form.units == "probability":
         return "percentage points"
-    return f"units of {short(form.names[0], lines=1)}" if form.units == "target" else form.units
+    return f"units of {shorten(form.names[0], lines=1)}" if form.units == "target" else form.units
 
 
 def figures_for(form: TargetForm, *sizes: float) -> Figures:
-    """Of a plot whose pushes reach so far."""
+    """Return the number format for a plot whose pushes have these sizes."""
     return Figures.for_sizes(form.units == "probability", *sizes)

@@ -8,74 +8,93 @@ from ..common.figures import Figures, counted
 from ..explainer import Explainer
 from ..explanation.explanation import Explanation, name_of_row
 from ..explanation.waterfall import Waterfall, ways
-from ..report import theme
-from ..report.theme import GREY, INK, TONES, Axes, as_text, short, tone_of
-from .plot_inputs import Plottable, figures_for, rows_of, units
+from ..report.theme import GREY, INK, TONES, tone_of
+from . import drawing
+from .drawing import Axes, shorten, text_style
+from .plot_inputs import Plottable, explanation_of, figures_for, push_units
 
-MAX_STEPS = 13
+MAX_STEPS = 13  # Beyond these, the weakest features share the last step.
 
 
 def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
+    """Return the explanation of the row with this id or, if that is None, of the row at this position."""
     if row_id is not None:
-        return (source.sample(ids=[row_id]) if isinstance(source, Explainer) else rows_of(source).with_ids([row_id]))[0]
-    explanation = rows_of(source)
+        if isinstance(source, Explainer):
+            return source.sample(ids=[row_id])[0]
+        return explanation_of(source).with_ids([row_id])[0]
+    explanation = explanation_of(source)
     if not -len(explanation) <= row < len(explanation):
         raise ValueError(f"row is {row}, but there are {len(explanation):,} rows. Give a position, or id=.")
     return explanation[row]
 
 
-def _draw(way: Waterfall, figures: Figures, ax: Axes | None) -> Axes:
-    """The bars have their true lengths, and the figures are rounded so that they add up."""
-    shown = way.as_shown(figures)
-    names = [step.name for step in way.steps]
-    pushes = [step.push for step in way.steps]
-    texts = [figures.number(step.push, "+") for step in shown.steps]
+def _draw_waterfall(exact: Waterfall, figures: Figures, ax: Axes | None) -> Axes:
+    """Draw a row's steps. The bars have their true lengths, and their numbers are rounded so that they add up."""
+    rounded = exact.as_shown(figures)
+    names = [step.name for step in exact.steps]
+    pushes = [step.push for step in exact.steps]
+    texts = [figures.number(step.push, "+") for step in rounded.steps]
     colours = [TONES[tone_of(push)] for push in pushes]
-    totals = [("overall", way.base, ":"), ("model" if way.support is None else "expected", way.expected, "--")]
-    if way.actual is not None and shown.actual is not None:
+    totals = [("overall", exact.base, ":"), ("model" if exact.support is None else "expected", exact.expected, "--")]
+    if exact.actual is not None and rounded.actual is not None:
         names.append("not explained")
-        pushes.append(way.actual - way.expected)
-        texts.append(figures.number(shown.actual - shown.expected, "+"))
+        pushes.append(exact.actual - exact.expected)
+        texts.append(figures.number(rounded.actual - rounded.expected, "+"))
         colours.append(GREY)
-        totals.append(("actual", way.actual, "-"))
-    ends = way.base + np.cumsum([0, *pushes])
-    lines = np.arange(len(pushes))
+        totals.append(("actual", exact.actual, "-"))
+    ends = exact.base + np.cumsum([0, *pushes])
+    y = np.arange(len(pushes))
     extent = float(np.ptp(ends)) or 1.0
 
-    ax = theme.axes(ax, len(names) + 1, 9)
-    ax.barh(lines, pushes, 0.68, ends[:-1], color=colours)
-    ax.vlines(ends[1:-1], lines[:-1] + 0.34, lines[:-1] + 0.66, INK, linewidth=0.8)
-    backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    for line, text in enumerate(texts):
-        right = max(ends[line], ends[line + 1])
-        ax.annotate(text, (right, line), (4, 0), textcoords="offset points", va="center", color=INK, bbox=backing)
+    ax = drawing.prepare_axes(ax, len(names) + 1, width=9)
+    ax.barh(y, pushes, height=0.68, left=ends[:-1], color=colours)
+    ax.vlines(ends[1:-1], y[:-1] + 0.34, y[:-1] + 0.66, INK, linewidth=0.8)
+    background = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    for row, text in enumerate(texts):
+        right = max(ends[row], ends[row + 1])
+        ax.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center", color=INK, bbox=background)
     for word, value, style in totals:
         ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=f"{word}: {figures.mean(value)}")
     ax.set_xlim(ends.min() - 0.05 * extent, ends.max() + 0.16 * extent)
-    theme.spell_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance else "")
-    theme.name_lines(ax, names, width=30)
-    position = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1}
-    ax.legend(ncols=3, frameon=False, handlelength=1.4, **position)
+    drawing.format_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance else "")
+    drawing.label_rows(ax, names, width=30)
+    placement = {
+        "loc": "lower left",
+        "bbox_to_anchor": (0, 1),
+        "borderaxespad": 0,
+        "borderpad": 0.2,
+        "columnspacing": 1,
+    }
+    ax.legend(ncols=3, frameon=False, handlelength=1.4, **placement)
     return ax
 
 
 def waterfall(
     source: Plottable, row: int = 0, target: Hashable | None = None, *, id: Hashable = None, ax: Axes | None = None
 ) -> Axes:
-    """One row, from the base value through its Shapley values. The row is chosen by position, or by `id`.
+    """Plot one row's explanation, as steps from the base value through its Shapley values to what is expected.
 
-    After a fit on Dask, a position counts among the rows of `sample_ids_to_display`.
+    If the row's own target is known, a last grey step shows the residual.
+
+    Args:
+        source: A fitted Explainer, or an Explanation.
+        row: The row's position. After a fit on Dask, it counts among the rows of `sample_ids_to_display`.
+        target: The class to draw. By default, the "yes" of two classes. Of more, it is the row's own class, or its
+            likeliest one if it has none.
+        id: The row's id, instead of its position.
+        ax: The Matplotlib axes to draw on, which are also returned. By default, those of a new figure.
     """
     one_row = _chosen_row(source, row, id)
     form = one_row.target
-    position = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.position(target)
-    way = ways(one_row, [position])[position][0]
-    if len(way.steps) > MAX_STEPS:
-        way = way.merging({step.feature for step in way.steps[MAX_STEPS - 1 :]})
-    rest = 0 if way.actual is None else way.actual - way.expected
-    ax = _draw(way, figures_for(form, way.expected - way.base, rest, *(step.push for step in way.steps)), ax)
-    support = "" if way.support is None else f"; support: {counted(way.support, 'row')}"
-    theme.titled(ax, "", f"pushes in {units(form)}{support}")
-    title = f"{short(form.title(position), 30, 1)}, for row {short(name_of_row(one_row), 20, 1)}"
-    ax.set_title(title, loc="left", fontweight="bold", pad=24, **as_text())
+    class_position = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.position(target)
+    chart = ways(one_row, [class_position])[class_position][0]
+    if len(chart.steps) > MAX_STEPS:
+        chart = chart.merging({step.feature for step in chart.steps[MAX_STEPS - 1 :]})
+    residual = 0 if chart.actual is None else chart.actual - chart.expected
+    figures = figures_for(form, chart.expected - chart.base, residual, *(step.push for step in chart.steps))
+    ax = _draw_waterfall(chart, figures, ax)
+    support = "" if chart.support is None else f"; support: {counted(chart.support, 'row')}"
+    drawing.set_titles(ax, "", f"pushes in {push_units(form)}{support}")
+    title = f"{shorten(form.title(class_position), 30, 1)}, for row {shorten(name_of_row(one_row), 20, 1)}"
+    ax.set_title(title, loc="left", fontweight="bold", pad=24, **text_style())
     return ax

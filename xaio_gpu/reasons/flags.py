@@ -1,6 +1,25 @@
-"""What is odd about each row, in words."""
+"""The `flags` column of reason codes, which says what is odd about each row, as in `gender: unseen; age: missing`.
+
+A flag is a name and a state. `flag_rows` gathers one array of states for each name, and words each combination once.
+
+To add a flag about the row as a whole, as `not accounted for` is:
+
+1. Give it a state after UNACCOUNTED, and its words in `_WORDS`. The words must not contain SEPARATOR.
+2. Append its name and its rows' states in `flag_rows`. If it needs more than the explained rows, pass that in from
+   `_build_table` in reason_codes.py.
+
+To add a flag about one column's value, as `unseen` is:
+
+1. Add a member to the end of `ValueState` in encoding/value_states.py, and its words to `_WORDS`.
+2. Have `Matcher.state_of` in encoding/matching.py give it to new values. Fitted rows can only be missing or rare.
+3. Word it in results/feed_check.py too. That module counts every state but KNOWN towards a broken column, so the new
+   state can make `explain` refuse a feed. analyses/drift.py shows the share of only those states that it names.
+
+Either way, add it to the table "Flagged rows" in docs/notices.md. `xaio-gpu apply` counts any flag without a change.
+"""
 
 from collections import Counter
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,91 +32,98 @@ from ..encoding.value_states import ValueState
 from ..results.explained import ExplainedRows
 from ..results.input_rows import RowStates
 
-USUALLY_MISSING = 1 / 3  # of the fitted rows, from which missing is a value like any other
-USUALLY_BLANK = 0.1
-BLANK = "blank"
-UNACCOUNTED = len(ValueState)
+USUALLY_MISSING = 1 / 3  # If this share of a column's fitted rows was missing, a missing value is not flagged.
+USUALLY_BLANK = 0.1  # If this share of the fitted rows had nothing but missing values, such a row is not flagged.
+BLANK = "blank"  # the only flag of a row in which every explained column is missing
+SEPARATOR = "; "  # between a row's flags
+UNACCOUNTED = len(ValueState)  # the first state that is not a ValueState
 _WORDS = {
-    UNACCOUNTED: "not accounted for",
     ValueState.MISSING: "missing",
     ValueState.UNSEEN: "unseen",
     ValueState.RARE: "rare",
     ValueState.BEYOND: "out of range",
+    UNACCOUNTED: "not accounted for",
 }
+_STATE_COUNT = max(_WORDS) + 1
 
 
 class Flags(NamedTuple):
-    """Of some rows."""
+    """The flags of some rows, with each distinct text held once."""
 
-    texts: list[str]  # the distinct ones; the first is empty
-    which: np.ndarray  # [row]
-    is_blank: np.ndarray  # [row]: whether it has nothing to go by
+    texts: list[str]  # The first is empty, for the rows with no flag.
+    text_of_row: np.ndarray  # [row]: a position in `texts`
+    is_blank: np.ndarray  # [row]: whether it is flagged as BLANK, and so gets no verdict
 
 
-def _of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
-    """Their codes tell all."""
-    found = []
+def _states_of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
+    """Return the states of the features that have missing or rare values. A fitted row's code tells its state."""
+    columns = []
     for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
         if coding.usual and (coding.usual.missing or coding.usual.rare):
-            found.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
-    return found
+            columns.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
+    return columns
 
 
 def _blank_rows(explained: ExplainedRows, columns: list[RowStates]) -> np.ndarray:
-    sources = [states for coding, states in columns if not isinstance(coding, CompositeCoding)]
+    """Return a mask of the rows in which every explained column is missing, unless that was usual in the fit."""
+    odd_columns = [states for coding, states in columns if not isinstance(coding, CompositeCoding)]
+    all_columns = explained.input_rows.features if explained.input_rows else explained.codebook
     support = explained.patterns.support
-    if support is None or len(sources) < len(
-        explained.input_rows.features if explained.input_rows else explained.codebook
-    ):
+    if support is None or len(odd_columns) < len(all_columns):
         return np.zeros(explained.rows.records, bool)
     is_unusual = support < USUALLY_BLANK * explained.fit_info.rows
-    return np.all([states == ValueState.MISSING for states in sources], axis=0) & is_unusual[explained.rows.pattern]
+    return np.all([states == ValueState.MISSING for states in odd_columns], axis=0) & is_unusual[explained.rows.pattern]
 
 
-def _flagged_only(column: RowStates) -> np.ndarray:
-    usual = column.coding.usual
-    first_flagged = ValueState.UNSEEN if usual and usual.missing >= USUALLY_MISSING * usual.rows else ValueState.MISSING
+def _states_to_flag(column: RowStates) -> np.ndarray:
+    """Return a column's states, with 0 in place of MISSING if the column is usually missing."""
+    baseline = column.coding.usual
+    is_usually_missing = baseline and baseline.missing >= USUALLY_MISSING * baseline.rows
+    first_flagged = ValueState.UNSEEN if is_usually_missing else ValueState.MISSING
     return column.states * (column.states >= first_flagged)
 
 
-def flags_of(
-    explained: ExplainedRows, no_decision: np.ndarray | None = None, unaccounted: np.ndarray | None = None
-) -> Flags:
-    """Return the flags of all the rows.
+def _worded_flags(names: list[Hashable], states: list[np.ndarray], is_blank: np.ndarray) -> Flags:
+    """Return the flags for states[name][row], where 0 is no flag."""
+    texts = ["", BLANK]
+    text_of_row = is_blank.astype(np.int32)
+    odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
+    if odd_rows.size:
+        combinations, examples = PLAIN.number(PLAIN.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states]))
+        text_of_row[odd_rows] = len(texts) + combinations.values
+        for combination in np.array([by_row[odd_rows[examples]] for by_row in states]).T.tolist():
+            flags = (f"{name}: {_WORDS[state]}" for name, state in zip(names, combination, strict=True) if state)
+            texts.append(SEPARATOR.join(flags))
+    return Flags(texts, text_of_row, is_blank)
+
+
+def flag_rows(explained: ExplainedRows, lacks_decision: np.ndarray, unaccounted_rows: np.ndarray) -> Flags:
+    """Return the flags of all the rows. A column that adds nothing to the fit is never flagged.
 
     Args:
-        no_decision: A mask of the rows that lack the class which they were to be explained for.
-        unaccounted: The places of those that hold a score for which their reasons do not account.
+        explained: New rows or fitted ones.
+        lacks_decision: A mask of the rows that were to be explained for their decision, and have none.
+        unaccounted_rows: The positions of the rows that hold a score for which their reasons do not account.
     """
-    columns = explained.input_rows.states if explained.input_rows else _of_fitted_rows(explained)
+    columns = explained.input_rows.states if explained.input_rows else _states_of_fitted_rows(explained)
     is_blank = _blank_rows(explained, columns)
     columns = [column for column in columns if column.coding.name not in explained.fit_info.idle_columns]
     names = [column.coding.name for column in columns]
-    states = [_flagged_only(column) for column in columns]
-    if no_decision is not None:
+    states = [_states_to_flag(column) for column in columns]
+    if lacks_decision.any():
         names.append("decision")
-        states.append(no_decision * np.int8(ValueState.MISSING))
-    if unaccounted is not None and unaccounted.size:
+        states.append(lacks_decision * np.int8(ValueState.MISSING))
+    if unaccounted_rows.size:
         names.append(explained.target.title(None))
         states.append(np.zeros(is_blank.size, np.int8))
-        states[-1][unaccounted] = UNACCOUNTED
-
-    which = is_blank.astype(np.int32)
-    texts = ["", BLANK]
-    odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
-    if odd_rows.size:
-        numbers, examples = PLAIN.number(PLAIN.pack([Codes(by_row[odd_rows], UNACCOUNTED + 1) for by_row in states]))
-        which[odd_rows] = len(texts) + numbers.values
-        for line in np.array([by_row[odd_rows[examples]] for by_row in states]).T.tolist():
-            texts.append(
-                "; ".join(f"{name}: {_WORDS[state]}" for name, state in zip(names, line, strict=True) if state)
-            )
-    return Flags(texts, which, is_blank)
+        states[-1][unaccounted_rows] = UNACCOUNTED
+    return _worded_flags(names, states, is_blank)
 
 
 def count_flags(rows_by_text: pd.Series) -> Counter[str]:
-    """The rows with each single flag."""
-    found: Counter[str] = Counter()
+    """Return the number of rows with each single flag, given the value counts of the `flags` column."""
+    rows_by_flag: Counter[str] = Counter()
     for text, rows in rows_by_text.items():
-        found.update(dict.fromkeys(filter(None, str(text).split("; ")), int(rows)))
-    return found
+        flags = filter(None, str(text).split(SEPARATOR))
+        rows_by_flag.update(dict.fromkeys(flags, int(rows)))
+    return rows_by_flag

@@ -1,4 +1,4 @@
-"""Reasons in words: the approved ones, the caller's own, or plain ones."""
+"""The words for each reason: from the caller's dict, else from the approved wording, else plain, as in "age is 30"."""
 
 import difflib
 from collections.abc import Hashable, Mapping
@@ -16,12 +16,13 @@ from ..results.explained import ExplainedRows
 from ..tables.columns import objects
 from ..tables.table import nearest_name
 from ..text.labels import OTHER, label_text, value_names
-from .citing import CitedReasons, ReasonOptions, fixed_class
+from .citing import CitedReasons, ReasonOptions
+from .explained_class import fixed_class
 from .wording import check_wording
 
 
 def value_in_words(coding: Coding, label: Hashable) -> str:
-    """As it follows `is`."""
+    """Return a feature's label in words that can follow "is", such as "missing", "rare" or "under 18"."""
     if label is None:
         return "missing"
     if coding.pooled and label == OTHER:
@@ -34,138 +35,174 @@ def value_in_words(coding: Coding, label: Hashable) -> str:
 
 
 def phrase(coding: Coding, label: Hashable) -> str:
-    """A feature's value in words, for a sentence."""
+    """Return a feature and its label in words, such as "age is under 18"."""
     return f"{coding.name} is {value_in_words(coding, label)}"
 
 
-def _may_arrive(coding: Coding, value: str) -> bool:
-    """Whether new rows may bring a value that the fit lacks, rather than that it is a misspelling or an old bin."""
+def _may_be_new_value(coding: Coding, value: str) -> bool:
+    """Return whether a value that the fit lacks could occur in new rows, and is not a misspelling or an old bin."""
     if coding.edges is not None or coding.pooled:
         return False
     known = [label.casefold() for label in coding.labels if isinstance(label, str)]
     return not difflib.get_close_matches(value.casefold(), known, cutoff=0.75)
 
 
-def _check_own_words(codebook: list[Coding], own_words: Mapping[Hashable, str]) -> None:
-    """Raise ValueError for a key that fits no feature-value. The fit alone decides."""
+def _check_caller_wording(codebook: list[Coding], caller_wording: Mapping[Hashable, str]) -> None:
+    """Raise ValueError for a key that can match no value of a feature.
+
+    The rows being explained play no part in this, so the same wording passes or fails for every batch.
+    """
     every_name = [name for coding in codebook for name in value_names(coding.name, coding.labels)]
     valid_keys: set[Hashable] = {*every_name, *(f"{coding.name}_{label_text(None)}" for coding in codebook)}
     valid_keys.update((coding.name, label) for coding in codebook for label in (*coding.labels, None))
-    for key in (key for key in own_words if key not in valid_keys):
-        spelled = "_".join(map(str, key)) if isinstance(key, tuple) else str(key)
-        owners = [coding for coding in codebook if spelled.startswith(f"{coding.name}_")]
-        is_of_another_type = spelled in valid_keys
-        if is_of_another_type or not any(_may_arrive(one, spelled.removeprefix(f"{one.name}_")) for one in owners):
-            hint = nearest_name(spelled, every_name, "feature-values")
+    for key in caller_wording:
+        if key in valid_keys:
+            continue
+        key_text = "_".join(map(str, key)) if isinstance(key, tuple) else str(key)
+        has_wrong_type = key_text in valid_keys  # such as ("class", "1") for ("class", 1)
+        may_be_new = any(
+            _may_be_new_value(coding, key_text.removeprefix(f"{coding.name}_"))
+            for coding in codebook
+            if key_text.startswith(f"{coding.name}_")
+        )
+        if has_wrong_type or not may_be_new:
+            hint = nearest_name(key_text, every_name, "feature-values")
             raise ValueError(f"wording has the key {key!r}, which is not a value of an explained feature. {hint}")
 
 
-def _phrasebook(explained: ExplainedRows, request: ReasonOptions) -> Phrasebook:
-    if request.phrases is None:
+def _phrasebook_for(explained: ExplainedRows, options: ReasonOptions) -> Phrasebook:
+    """Return the approved wording of this call, or else the fit's.
+
+    In this call's wording, an entry with a direction but no class is about the class that is being explained.
+    """
+    if options.phrases is None:
         return explained.fit_info.phrasebook
     form = explained.target
-    position = fixed_class(explained, request.target)
-    usual_target = None if position is None else str(form.names[position])
-    phrases = [one._replace(target=one.target or (one.direction and usual_target)) for one in request.phrases]
+    class_position = fixed_class(explained, options.target)
+    default_class = None if class_position is None else str(form.names[class_position])
+    phrases = [
+        entry._replace(target=default_class) if entry.direction and not entry.target else entry
+        for entry in options.phrases
+    ]
     check_wording(phrases, explained.codebook, form, explained.columns)
     return Phrasebook.of(phrases, explained.codebook, form)
 
 
-class ReasonRows(NamedTuple):
-    """Rows that are explained for one class. Unless their own values are needed, each stands for all of its pattern."""
+class ReasonCases(NamedTuple):
+    """A batch of cases that are explained for one class.
 
-    patterns: np.ndarray
-    target: int
-    rows: np.ndarray | None
+    A case is a pattern, and stands for all its rows. Where the rows' own values are needed, it is a single row.
+    """
+
+    patterns: np.ndarray  # [case]
+    class_position: int
+    rows: np.ndarray | None  # [case], if the cases are single rows
 
 
 class WordedReasons(NamedTuple):
-    """The cited reasons' words."""
+    """The words of some cited reasons, with each distinct reason held once."""
 
-    which: np.ndarray  # [line, place]; 0 where there is no reason
-    texts: np.ndarray
-    codes: np.ndarray  # of approved ones; otherwise None
+    text_of_reason: np.ndarray  # [row, rank]: a position in `texts` and `codes`, or 0 where there is no reason
+    texts: np.ndarray  # The first is None.
+    codes: np.ndarray  # the approved wording's code for each text, or None
 
 
 @dataclass(frozen=True)
 class Phraser:
-    """Puts the reasons of one explanation into words."""
+    """The source of the words for the reasons of one explanation."""
 
     explained: ExplainedRows
-    book: Phrasebook
-    own_words: Mapping[Hashable, str]
-    strict: bool
+    phrasebook: Phrasebook
+    caller_wording: Mapping[Hashable, str]
+    strict: bool  # whether a reason without wording is an error
 
     @classmethod
-    def of(cls, explained: ExplainedRows, request: ReasonOptions) -> "Phraser":
-        """Raises ValueError for wording that does not suit the fit."""
-        if request.own_words:
-            _check_own_words(explained.codebook, request.own_words)
-        book = _phrasebook(explained, request)
-        if request.strict and not book.phrases and not request.own_words:
+    def of(cls, explained: ExplainedRows, options: ReasonOptions) -> "Phraser":
+        """Return the phraser for these options. Raise ValueError if their wording does not suit the fit."""
+        if options.caller_wording:
+            _check_caller_wording(explained.codebook, options.caller_wording)
+        phrasebook = _phrasebook_for(explained, options)
+        if options.strict and not phrasebook.phrases and not options.caller_wording:
             raise ValueError("Strict reasons need wording, and there is none for the explained features. Give some.")
-        return cls(explained, book, request.own_words, request.strict)
+        return cls(explained, phrasebook, options.caller_wording, options.strict)
 
     @property
     def needs_own_values(self) -> bool:
         """Whether two rows of one pattern may be worded differently."""
-        return bool(self.book.quoting)
+        return bool(self.phrasebook.quoting)
 
     @cached_property
     def _cycle_words(self) -> dict[int, np.ndarray]:
-        found = enumerate(map(self.explained.cycle_words, range(len(self.explained.codebook))))
-        return {feature: words for feature, words in found if words is not None}
+        """The hour, weekday or month to cite for each pattern, by feature, for the timestamps that have such cycles."""
+        by_feature = enumerate(map(self.explained.cycle_words, range(len(self.explained.codebook))))
+        return {feature: words for feature, words in by_feature if words is not None}
 
-    def _words(
-        self, feature: int, code: int, own: str | None, cycle: str | None, target: int, way: int
+    def _text_and_code(
+        self, feature: int, code: int, own_value: str | None, cycle: str | None, sign: int, class_position: int
     ) -> tuple[str, str | None]:
+        """Return one reason's text, and its code in the approved wording if it has one.
+
+        `code` is that of the feature's level. `sign` is that of its push. A push with the sign 0 is neither for nor
+        against the class, so it gets no approved wording and needs none.
+        """
         coding = self.explained.codebook[feature]
         label = self.explained.labels[feature][code]
-        given = self.own_words.get((coding.name, label), self.own_words.get(f"{coding.name}_{label_text(label)}"))
-        approved = self.book.find(coding.name, label, own, target, way > 0) if way and self.book.phrases else None
+        given = self.caller_wording.get((coding.name, label))
+        if given is None:
+            given = self.caller_wording.get(f"{coding.name}_{label_text(label)}")
+        approved = None
+        if sign and self.phrasebook.phrases:
+            approved = self.phrasebook.find(coding.name, label, own_value, class_position, sign > 0)
         if given is not None:
-            return given, approved and approved.code
+            return given, approved.code if approved else None
         if approved:
-            value = value_in_words(coding, label) if own is None or label is None else own
+            value = value_in_words(coding, label) if own_value is None or label is None else own_value
             return approved.text.replace(QUOTE, value), approved.code
-        if self.strict and way:
-            direction = "for" if way > 0 else "against"
+        if self.strict and sign:
+            direction = "for" if sign > 0 else "against"
             key = f"the value {label_text(None)}" if label is None else "direction"
             raise ValueError(
                 f"There is no wording for {coding.name!r} as a reason {direction} "
-                f"{self.explained.target.names[target]!r}, where {phrase(coding, label)}. Add a line for that feature "
-                f"and {key}, or exclude the feature."
+                f"{self.explained.target.names[class_position]!r}, where {phrase(coding, label)}. "
+                f"Add a line for that feature and {key}, or exclude the feature."
             )
-        return f"{coding.name} is {cycle}" if cycle else phrase(coding, label), None
+        text = f"{coding.name} is {cycle}" if cycle else phrase(coding, label)
+        return text, None
 
-    def _quoted(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """For each reason: the row's own value, if its phrase may depend on that."""
-        quoted = np.full(features.size, None)
-        for j, coding in enumerate(self.explained.codebook):
-            if coding.name in self.book.quoting and self.explained.has_own_values(j):
-                quoted[features == j] = self.explained.own_values(j, rows[features == j])
-        return quoted
+    def _own_values(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return, for each reason, its row's own value as text, or None if the wording cannot depend on that."""
+        own_values = np.full(features.size, None)
+        for feature, coding in enumerate(self.explained.codebook):
+            if coding.name in self.phrasebook.quoting and self.explained.has_own_values(feature):
+                own_values[features == feature] = self.explained.own_values(feature, rows[features == feature])
+        return own_values
 
-    def word(self, lines: ReasonRows, cited: CitedReasons, negligible: float) -> WordedReasons:
-        """Each distinct reason is worded once."""
-        line, _ = np.nonzero(cited.is_there)
-        features = cited.features[cited.is_there]
-        pushes = cited.pushes[cited.is_there]
-        codes = self.explained.patterns.codes[lines.patterns[line], features]
-        ways = (pushes > negligible).astype(np.int64) - (pushes < -negligible)
-        keys = (codes.astype(np.int64) * len(self.explained.codebook) + features) * 3 + ways
-        quoted = np.full(line.size, None)
-        if lines.rows is not None and self.needs_own_values:
-            quoted = self._quoted(features, lines.rows[line])
-            keys = keys * (line.size + 1) + pd.factorize(quoted)[0]
-        cycles = np.full(line.size, None)
-        for j, words in self._cycle_words.items():
-            cycles[features == j] = words[lines.patterns[line[features == j]]]
+    def word(self, cases: ReasonCases, cited: CitedReasons, negligible: float) -> WordedReasons:
+        """Return the words of the cited reasons. A push of at most `negligible` in size counts as having no direction.
+
+        Each distinct reason is worded once. To find those, all that the words depend on is packed into one key.
+        """
+        case_of_reason, _ = np.nonzero(cited.is_cited)
+        count = case_of_reason.size
+        features = cited.features[cited.is_cited]
+        pushes = cited.pushes[cited.is_cited]
+        codes = self.explained.patterns.codes[cases.patterns[case_of_reason], features]
+        signs = (pushes > negligible).astype(np.int64) - (pushes < -negligible)
+        keys = (codes.astype(np.int64) * len(self.explained.codebook) + features) * 3 + signs
+        own_values = np.full(count, None)
+        if cases.rows is not None and self.needs_own_values:
+            own_values = self._own_values(features, cases.rows[case_of_reason])
+            keys = keys * (count + 1) + pd.factorize(own_values)[0]
+        cycles = np.full(count, None)
+        for feature, words in self._cycle_words.items():
+            cycles[features == feature] = words[cases.patterns[case_of_reason[features == feature]]]
         if self._cycle_words:
-            keys = pd.factorize(keys)[0] * (line.size + 1) + pd.factorize(cycles)[0]
-        _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        reasons = zip(*(part[examples].tolist() for part in (features, codes, quoted, cycles, ways)), strict=True)
-        said = [self._words(*reason, lines.target, way) for *reason, way in reasons]  # type: ignore[call-arg]
-        which = np.zeros(cited.features.shape, np.intp)
-        which[cited.is_there] = 1 + numbers
-        return WordedReasons(which, *map(objects, zip((None, None), *said, strict=True)))
+            keys = pd.factorize(keys)[0] * (count + 1) + pd.factorize(cycles)[0]
+
+        _, examples, distinct_of_reason = np.unique(keys, return_index=True, return_inverse=True)
+        distinct = zip(*(part[examples].tolist() for part in (features, codes, own_values, cycles, signs)), strict=True)
+        worded = [self._text_and_code(*reason, cases.class_position) for reason in distinct]  # type: ignore[call-arg]
+        texts, approved_codes = zip((None, None), *worded, strict=True)
+        text_of_reason = np.zeros(cited.features.shape, np.intp)
+        text_of_reason[cited.is_cited] = 1 + distinct_of_reason
+        return WordedReasons(text_of_reason, objects(texts), objects(approved_codes))

@@ -1,4 +1,8 @@
-"""The table of reason codes. Its text is built once for each pair of pattern and explained class."""
+"""The table of reason codes.
+
+Building text is slow, so it is done once for each *case*: a pattern that is explained for one class. All the rows of a
+case share its text. Only where the reasons quote the rows' own values is each row a case by itself.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,158 +16,184 @@ from ..files.chunks import unpacked
 from ..results.explained import ExplainedRows, names_index
 from ..tables.columns import objects
 from ..text.shapes import as_series
-from .citing import NEGLIGIBLE, CitedReasons, ReasonOptions, citable, classes_of, strongest
-from .flags import flags_of
-from .phrases import Phraser, ReasonRows, WordedReasons
+from .citing import NEGLIGIBLE_SHARE, CitedReasons, ReasonOptions, citable_features, strongest
+from .explained_class import NO_CLASS, classes_present, classes_to_explain
+from .flags import flag_rows
+from .phrases import Phraser, ReasonCases, WordedReasons
 from .reason_lists import reason_lists
 from .sentences import SentenceBuilder
-from .unaccounted import unaccounted_openings
+from .unaccounted import find_unaccounted
 
-LINES_AT_A_TIME = 2**14
-LINES_TO_WRITE = 2**15
-NO_VERDICT = "No verdict: the row is blank."
-NO_DECISION = "No verdict: the row has no decision to explain."
+CASES_AT_A_TIME = 2**14
+CASES_PER_WRITTEN_TABLE = 2**15
+BLANK_SENTENCE = "No verdict: the row is blank."
+NO_DECISION_SENTENCE = "No verdict: the row has no decision to explain."
+FLAT_FIELDS = ("feature", "value", "push", "code", "text")  # as in the column name `reason_1_feature`
 
 TextArray: TypeAlias = pa.Array | np.ndarray
 
 
 class _ReasonTexts(NamedTuple):
-    """Of some lines."""
+    """The cells of the table for a batch of cases, each of which stands for the rows that share its text."""
 
-    worths: np.ndarray
-    lists: TextArray
-    sentences: TextArray
-    flat: dict[str, np.ndarray]  # [line, place], by the end of the columns' names
+    worths: np.ndarray  # [case]
+    json_lists: TextArray  # [case]
+    sentences: TextArray  # [case]
+    flat: dict[str, np.ndarray]  # [case, rank], for each of FLAT_FIELDS; empty unless they were asked for
 
 
 @dataclass(frozen=True)
 class _ReasonBuilder:
-    """Answers one request about one explanation."""
+    """The maker of the reasons' texts, for one explanation and one set of options."""
 
     explained: ExplainedRows
-    request: ReasonOptions
+    options: ReasonOptions
     may_cite: np.ndarray  # [feature]
     phraser: Phraser
 
     @classmethod
-    def of(cls, explained: ExplainedRows, request: ReasonOptions) -> "_ReasonBuilder":
-        return cls(explained, request, citable(explained, request.exclude), Phraser.of(explained, request))
+    def of(cls, explained: ExplainedRows, options: ReasonOptions) -> "_ReasonBuilder":
+        return cls(explained, options, citable_features(explained, options.exclude), Phraser.of(explained, options))
 
     @property
-    def speaks_by_row(self) -> bool:
-        return self.request.flat or self.phraser.needs_own_values
+    def has_case_per_row(self) -> bool:
+        """Whether the texts hold the rows' own values, so that the rows of a pattern cannot share them."""
+        return self.options.flat or self.phraser.needs_own_values
 
     @property
-    def _negligible(self) -> float:
-        return NEGLIGIBLE * (self.explained.target.high - self.explained.target.low)
+    def _negligible_push(self) -> float:
+        return NEGLIGIBLE_SHARE * (self.explained.target.high - self.explained.target.low)
 
-    def _one_way(self, values: np.ndarray, signs: np.ndarray | int, most: int) -> CitedReasons:
-        return strongest(values, values * signs, self._negligible, self.may_cite, most)
-
-    def _flat(self, lines: ReasonRows, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
-        assert lines.rows is not None
-        names = objects([*map(str, self.explained.feature_names)])
-        own_values = np.full(cited.features.shape, None)
-        for j in range(names.size):
-            line, position = np.nonzero(cited.is_there & (cited.features == j))
-            own_values[line, position] = self.explained.own_values(j, lines.rows[line])
-        return {
-            "feature": np.where(cited.is_there, names[cited.features], None),  # type: ignore[call-overload]
-            "value": own_values,
-            "push": np.where(cited.is_there, cited.pushes, np.nan),
-            "code": worded.codes[worded.which],
-            "text": worded.texts[worded.which],
-        }
-
-    def voice(self, target: int) -> SentenceBuilder:
+    def sentence_builder(self, class_position: int) -> SentenceBuilder:
         explained = self.explained
         cites_all = bool((self.may_cite == explained.is_used).all())
-        base = float(explained.base_values[target])
-        return SentenceBuilder.of(explained.target, target, base, explained.fit_info.spread, cites_all=cites_all)
+        base = float(explained.base_values[class_position])
+        spread = explained.fit_info.spread
+        return SentenceBuilder.of(explained.target, class_position, base, spread, cites_all=cites_all)
 
-    def say(self, lines: ReasonRows) -> _ReasonTexts:
+    def _strongest_with_sign(self, values: np.ndarray, signs: np.ndarray | int, max_reasons: int) -> CitedReasons:
+        return strongest(values, values * signs, self._negligible_push, self.may_cite, max_reasons)
+
+    def _flat_cells(self, cases: ReasonCases, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
+        assert cases.rows is not None
+        names = objects([*map(str, self.explained.feature_names)])
+        own_values = np.full(cited.features.shape, None)
+        for feature in range(names.size):
+            case, rank = np.nonzero(cited.is_cited & (cited.features == feature))
+            own_values[case, rank] = self.explained.own_values(feature, cases.rows[case])
+        return {
+            "feature": np.where(cited.is_cited, names[cited.features], None),  # type: ignore[call-overload]
+            "value": own_values,
+            "push": np.where(cited.is_cited, cited.pushes, np.nan),
+            "code": worded.codes[worded.text_of_reason],
+            "text": worded.texts[worded.text_of_reason],
+        }
+
+    def _texts(self, cases: ReasonCases) -> _ReasonTexts:
+        """Return the cells of some cases.
+
+        With both directions, the list ranks the reasons by size, and the sentence cites only those that push the way
+        the worth lies from the base value. With one direction, the sentence cites the start of the list.
+        """
         explained = self.explained
-        request = self.request
-        values = explained.patterns.values[lines.patterns, :, lines.target]
-        worths = explained.patterns.low + explained.patterns.worths[lines.patterns, lines.target]
+        options = self.options
+        values = explained.patterns.values[cases.patterns, :, cases.class_position]
+        worths = explained.patterns.low + explained.patterns.worths[cases.patterns, cases.class_position]
         sizes = np.abs(values)
-        base = float(explained.base_values[lines.target])
-        is_one_way = request.direction != "both"
-        if is_one_way:
-            listed = self._one_way(values, 1 if request.direction == "for" else -1, request.listed)
-            spoken = CitedReasons(*(part[:, : request.in_a_sentence] for part in listed))
+        base = float(explained.base_values[cases.class_position])
+        has_direction = options.direction != "both"
+        if has_direction:
+            listed = self._strongest_with_sign(values, 1 if options.direction == "for" else -1, options.max_listed)
+            in_sentence = CitedReasons(*(array[:, : options.max_in_sentence] for array in listed))
         else:
-            listed = strongest(values, sizes, -1.0, self.may_cite, request.listed)
-            spoken = self._one_way(values, np.where(worths >= base, 1, -1)[:, None], request.in_a_sentence)
+            listed = strongest(values, sizes, -1.0, self.may_cite, options.max_listed)
+            signs = np.where(worths >= base, 1, -1)[:, None]
+            in_sentence = self._strongest_with_sign(values, signs, options.max_in_sentence)
 
-        is_approved = bool(self.phraser.book.phrases)
-        needs_words = is_approved or request.flat or request.strict
-        worded = self.phraser.word(lines, listed, self._negligible) if needs_words else None
-        voice = self.voice(lines.target)
-        spoken = voice.worth_saying(spoken)
-        # Reasons that argue one way are spoken in the order of the list, so they have its words.
-        spoken_words = worded if worded and is_one_way else self.phraser.word(lines, spoken, 0.0)
+        has_approved_wording = bool(self.phraser.phrasebook.phrases)
+        needs_words = has_approved_wording or options.flat or options.strict
+        listed_words = self.phraser.word(cases, listed, self._negligible_push) if needs_words else None
+        sentence_builder = self.sentence_builder(cases.class_position)
+        in_sentence = sentence_builder.without_zero_pushes(in_sentence)
+        sentence_words = listed_words if listed_words and has_direction else self.phraser.word(cases, in_sentence, 0.0)
+        json_words = listed_words if has_approved_wording else None
         return _ReasonTexts(
             worths,
-            reason_lists(listed, sizes.sum(axis=1), explained.feature_names, worded if is_approved else None),
-            voice.sentences(worths, spoken, spoken_words, of_any_worth=is_one_way),
-            self._flat(lines, listed, worded) if request.flat and worded else {},
+            reason_lists(listed, sizes.sum(axis=1), explained.feature_names, json_words),
+            sentence_builder.sentences(worths, in_sentence, sentence_words, always_cite=has_direction),
+            self._flat_cells(cases, listed, listed_words) if options.flat and listed_words else {},
         )
 
-    def say_nothing(self) -> _ReasonTexts:
-        """Two lines: for a blank row, and for one without a decision."""
-        shape = 2, min(self.request.listed, int(self.may_cite.sum()))
-        ends = ("feature", "value", "push", "code", "text") if self.request.flat else ()
-        flat = {end: np.full(shape, np.nan if end == "push" else None) for end in ends}
-        return _ReasonTexts(np.full(2, np.nan), objects(["[]", "[]"]), objects([NO_VERDICT, NO_DECISION]), flat)
+    def _no_verdict_texts(self) -> _ReasonTexts:
+        """Return the cells of two cases: 0 is for the blank rows, and 1 for the rows without a decision."""
+        flat = {}
+        if self.options.flat:
+            shape = 2, min(self.options.max_listed, int(self.may_cite.sum()))
+            flat = {field: np.full(shape, np.nan if field == "push" else None) for field in FLAT_FIELDS}
+        sentences = objects([BLANK_SENTENCE, NO_DECISION_SENTENCE])
+        return _ReasonTexts(np.full(2, np.nan), objects(["[]", "[]"]), sentences, flat)
 
-    def say_all(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_ReasonTexts], np.ndarray]:
-        """What is said, and each row's line among all of that. A class of −1 gets no verdict."""
-        said = [self.say_nothing()]
-        line_of_row = (~is_blank).astype(np.int32)
-        lines_so_far = 2
-        for target in np.flatnonzero(np.bincount(classes + 1)[1:]).tolist():
-            rows = np.flatnonzero(classes == target)
+    def all_texts(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_ReasonTexts], np.ndarray]:
+        """Return the cells of all cases in batches, and each row's case, counted through all the batches.
+
+        `classes` holds each row's class position. A row with NO_CLASS gets no verdict.
+        """
+        batches = [self._no_verdict_texts()]
+        case_of_row = (~is_blank).astype(np.int32)
+        cases_so_far = 2
+        for class_position in classes_present(classes):
+            rows = np.flatnonzero(classes == class_position)
             patterns = self.explained.rows.pattern[rows]
-            line, patterns = (np.arange(rows.size), patterns) if self.speaks_by_row else pd.factorize(patterns)
-            line_of_row[rows] = lines_so_far + line
-            lines_so_far += patterns.size
-            for first in range(0, patterns.size, LINES_AT_A_TIME):
-                some = slice(first, first + LINES_AT_A_TIME)
-                said.append(self.say(ReasonRows(patterns[some], target, rows[some] if self.speaks_by_row else None)))
-        return said, line_of_row
+            if self.has_case_per_row:
+                case_in_class = np.arange(rows.size)
+            else:
+                case_in_class, patterns = pd.factorize(patterns)
+            case_of_row[rows] = cases_so_far + case_in_class
+            cases_so_far += patterns.size
+            for first in range(0, patterns.size, CASES_AT_A_TIME):
+                batch = slice(first, first + CASES_AT_A_TIME)
+                batch_rows = rows[batch] if self.has_case_per_row else None
+                batches.append(self._texts(ReasonCases(patterns[batch], class_position, batch_rows)))
+        return batches, case_of_row
 
 
-def _in_arrow(texts: Sequence[TextArray], line: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    """Parquet's writer spells a dictionary out for every row if any text is in it twice."""
-    by_line = pa.chunked_array(texts, pa.large_string()).combine_chunks().dictionary_encode()
-    return pd.arrays.ArrowExtensionArray(by_line.take(line))
+def _arrow_column(texts: Sequence[TextArray], text_of_row: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    """Return each row's text in an Arrow dictionary array.
+
+    The dictionary is made distinct, since Parquet's writer would otherwise spell the texts out for every row.
+    """
+    encoded = pa.chunked_array(texts, pa.large_string()).combine_chunks().dictionary_encode()
+    return pd.arrays.ArrowExtensionArray(encoded.take(text_of_row))
 
 
-def _as_objects(texts: Sequence[TextArray], line: np.ndarray) -> pd.Index:
-    return pd.Index(np.concatenate(texts)[line], dtype=object, copy=False)
+def _object_column(texts: Sequence[TextArray], text_of_row: np.ndarray) -> pd.Index:
+    return pd.Index(np.concatenate(texts)[text_of_row], dtype=object, copy=False)
 
 
-def _class_names(names: Sequence[Hashable], classes: np.ndarray, to_write: bool) -> pd.Index | pd.Series:
+def _class_column(names: Sequence[Hashable], classes: np.ndarray, to_write: bool) -> pd.Index | pd.Series:
     if to_write:
-        return as_series(pa.array([*map(str, names)]).take(pa.array(classes, mask=classes < 0)))
-    if classes.min(initial=0) < 0:
+        return as_series(pa.array([*map(str, names)]).take(pa.array(classes, mask=classes == NO_CLASS)))
+    if classes.min(initial=0) == NO_CLASS:
         return pd.Index(objects([*names, None])[classes], dtype=object)
     return names_index(names).take(classes)
 
 
-def _flat_columns(said: list[_ReasonTexts], line: np.ndarray) -> dict[Hashable, object]:
-    joined = {end: np.concatenate([part.flat[end] for part in said]) for end in said[0].flat}
+def _flat_columns(batches: list[_ReasonTexts], case_of_row: np.ndarray) -> dict[Hashable, object]:
+    """Return the columns `reason_1_feature`, `reason_1_value` and so on."""
+    by_field = {field: np.concatenate([batch.flat[field] for batch in batches]) for field in FLAT_FIELDS}
     columns: dict[Hashable, object] = {}
-    for position in range(joined["push"].shape[1] if joined else 0):
-        for end, by_line in joined.items():
-            by_row = by_line[line, position]
-            column = by_row if end == "push" else as_series(pa.array(by_row, pa.large_string()))
-            columns[f"reason_{position + 1}_{end}"] = column
+    for rank in range(by_field["push"].shape[1]):
+        for field, by_case in by_field.items():
+            by_row = by_case[case_of_row, rank]
+            column = by_row if field == "push" else as_series(pa.array(by_row, pa.large_string()))
+            columns[f"reason_{rank + 1}_{field}"] = column
     return columns
 
 
-def _add_kept(columns: dict[Hashable, object], explained: ExplainedRows, keep: list[Hashable], to_write: bool) -> None:
+def _add_kept_columns(
+    columns: dict[Hashable, object], explained: ExplainedRows, keep: list[Hashable], to_write: bool
+) -> None:
+    """Copy columns of the new rows into `columns`. A name that is already taken gets the prefix `input_`."""
     for name in keep:
         if explained.input_rows is None:
             raise ValueError(f"keep names {name!r}, but these rows come without their table. Call explain(df) with it.")
@@ -171,47 +201,64 @@ def _add_kept(columns: dict[Hashable, object], explained: ExplainedRows, keep: l
         columns[f"input_{name}" if name in columns else name] = unpacked(column) if to_write else column
 
 
-def _table(speaker: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
-    explained = speaker.explained
+def _with_disclaimers(
+    sentences: list[TextArray], sentence_of_row: np.ndarray, rows: np.ndarray, disclaimers: np.ndarray
+) -> tuple[list[TextArray], np.ndarray]:
+    """Give each of `rows` a sentence of its own that opens with its disclaimer. Return the first two arguments anew."""
+    if not rows.size:
+        return sentences, sentence_of_row
+    shared = np.concatenate(sentences)
+    disclaimed = disclaimers + shared[sentence_of_row[rows]]
+    sentence_of_row = sentence_of_row.copy()
+    sentence_of_row[rows] = shared.size + np.arange(rows.size)
+    return [shared, disclaimed], sentence_of_row
+
+
+def _build_table(builder: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
+    """Return the table of reason codes. If it is `to_write` to a file, its text is in Arrow arrays."""
+    explained = builder.explained
     ids = explained.ids
-    classes = classes_of(explained, speaker.request.target)
-    voices = {target: speaker.voice(target) for target in np.flatnonzero(np.bincount(classes + 1)[1:]).tolist()}
-    unaccounted, openings = unaccounted_openings(explained, classes, voices)
-    flags = flags_of(explained, classes < 0 if classes.min(initial=0) < 0 else None, unaccounted)
-    classes = np.where(flags.is_blank, -1, classes)
-    said, line = speaker.say_all(classes, flags.is_blank)
-    sentences, sentence_of_row = [part.sentences for part in said], line
-    if (has_verdict := ~flags.is_blank[unaccounted]).any():
-        rows = unaccounted[has_verdict]
-        plain = np.concatenate(sentences)
-        sentences = [plain, openings[has_verdict] + plain[line[rows]]]
-        sentence_of_row = line.copy()
-        sentence_of_row[rows] = plain.size + np.arange(rows.size)
-    as_column = _in_arrow if to_write else _as_objects
+    classes = classes_to_explain(explained, builder.options.target)
+    sentence_builders = {position: builder.sentence_builder(position) for position in classes_present(classes)}
+    unaccounted_rows, disclaimers = find_unaccounted(explained, classes, sentence_builders)
+    flags = flag_rows(explained, classes == NO_CLASS, unaccounted_rows)
+    classes = np.where(flags.is_blank, NO_CLASS, classes)
+    batches, case_of_row = builder.all_texts(classes, flags.is_blank)
+    has_verdict = ~flags.is_blank[unaccounted_rows]
+    sentences, sentence_of_row = _with_disclaimers(
+        [batch.sentences for batch in batches], case_of_row, unaccounted_rows[has_verdict], disclaimers[has_verdict]
+    )
+    text_column = _arrow_column if to_write else _object_column
     columns: dict[Hashable, object] = {
         "id": ids.copy(deep=True),
-        "target": _class_names(explained.target.names, classes, to_write),
-        "worth": np.concatenate([part.worths for part in said])[line],
-        "REASON_CODE": as_column([part.lists for part in said], line),
-        "sentence": as_column(sentences, sentence_of_row),
+        "target": _class_column(explained.target.names, classes, to_write),
+        "worth": np.concatenate([batch.worths for batch in batches])[case_of_row],
+        "REASON_CODE": text_column([batch.json_lists for batch in batches], case_of_row),
+        "sentence": text_column(sentences, sentence_of_row),
     }
     if explained.patterns.support is not None:
         columns["support"] = explained.patterns.support.take(explained.rows.pattern)
-        columns["flags"] = as_column([objects(flags.texts)], flags.which)
-        columns["fit_id"] = as_column([objects([explained.fit_info.fit_id])], np.zeros(line.size, np.int8))
-    columns |= _flat_columns(said, line)
-    _add_kept(columns, explained, speaker.request.keep, to_write)
+        columns["flags"] = text_column([objects(flags.texts)], flags.text_of_row)
+        columns["fit_id"] = text_column([objects([explained.fit_info.fit_id])], np.zeros(case_of_row.size, np.int8))
+    if builder.options.flat:
+        columns |= _flat_columns(batches, case_of_row)
+    _add_kept_columns(columns, explained, builder.options.keep, to_write)
     return pd.DataFrame(columns, copy=False)
 
 
 def reason_codes(explained: ExplainedRows, request: ReasonOptions) -> pd.DataFrame:
-    """Rows that have the same text share one string."""
-    return _table(_ReasonBuilder.of(explained, request), to_write=False)
+    """Return the table of `Explanation.reason_codes`. To save memory, the rows of a pattern share their strings."""
+    return _build_table(_ReasonBuilder.of(explained, request), to_write=False)
 
 
-def tables_to_write(explained: ExplainedRows, request: ReasonOptions) -> Iterator[pd.DataFrame]:
-    """The same with no Python object for any row, in as many parts as keep their text small."""
-    by_row = _ReasonBuilder.of(explained, request).speaks_by_row
-    parts = 1 + (explained.rows.records if by_row else len(explained.patterns.codes)) // LINES_TO_WRITE
+def tables_to_write(explained: ExplainedRows, options: ReasonOptions) -> Iterator[pd.DataFrame]:
+    """Yield the table of reason codes for a file, in as many parts as keep the text of each small.
+
+    The text is in Arrow arrays, so that no row needs a Python object.
+    """
+    has_case_per_row = _ReasonBuilder.of(explained, options).has_case_per_row
+    cases = explained.rows.records if has_case_per_row else len(explained.patterns.codes)
+    parts = 1 + cases // CASES_PER_WRITTEN_TABLE
     for rows in np.array_split(np.arange(explained.rows.records), parts):
-        yield _table(_ReasonBuilder.of(explained.take(rows) if parts > 1 else explained, request), to_write=True)
+        part = explained.take(rows) if parts > 1 else explained
+        yield _build_table(_ReasonBuilder.of(part, options), to_write=True)

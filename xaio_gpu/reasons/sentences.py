@@ -1,4 +1,7 @@
-"""A row's explanation as one sentence, which argues one way."""
+"""The `sentence` column of reason codes: a row's worth against the base value, and the reasons that push one way.
+
+The sentences of many rows are built at once, since adding NumPy arrays of strings, held as objects, joins the strings.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,21 +14,38 @@ from ..tables.columns import objects
 from .citing import CitedReasons
 from .phrases import WordedReasons
 
-_AND = objects([", ", " and "])
-_SIGN = objects([" (-", " (+"])
+_SEPARATORS = objects([", ", " and "])
+_SIGNS = objects([" (-", " (+"])
+
+
+def _choose(if_false_and_true: np.ndarray, condition: np.ndarray) -> np.ndarray:
+    """Return the first of two texts where the condition is false, and the second where it is true."""
+    return if_false_and_true[condition.view(np.int8)]
+
+
+def _decimals(form: TargetForm, base: float, spread: float | None) -> int:
+    """Return enough decimals to show a hundredth of a numeric target's range, or a tenth of a rare class's rate.
+
+    They also show a fifth of `spread`, a typical row's distance from the base value, if six more suffice for that.
+    """
+    is_probability = form.units == "probability"
+    step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_probability else (form.high - form.low) / 100
+    if spread:
+        step = max(min(step, (100 if is_probability else 1) * spread / 5), step * 1e-6)
+    return max(0, -math.floor(math.log10(step) + 1e-9))
 
 
 @dataclass(frozen=True)
 class SentenceBuilder:
-    """How sentences speak of one class. Adding arrays of objects joins their texts."""
+    """The words and the number format of the sentences about one class, or about a numeric target."""
 
     subject: str
     base: float
-    scale: int  # 100 for a probability
+    scale: int  # 100 for a probability, and otherwise 1
     decimals: int
-    prefix: str  # of a worth
-    percent: str  # after a worth
-    points: str  # after the first push
+    worth_prefix: str
+    worth_unit: str
+    push_unit: str  # Only the first push of a sentence has it.
     higher: str
     lower: str
     same: str
@@ -34,78 +54,87 @@ class SentenceBuilder:
 
     @classmethod
     def of(
-        cls, form: TargetForm, target: int, base: float, spread: float | None, *, cites_all: bool
+        cls, form: TargetForm, class_position: int, base: float, spread: float | None, *, cites_all: bool
     ) -> "SentenceBuilder":
-        """Unless it `cites_all` features, it does not claim that its reasons are the main ones."""
-        is_chance = form.units == "probability"
-        # Enough decimals to tell a hundredth of a numeric target's range, or a tenth of a rare class's rate.
-        step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_chance else (form.high - form.low) / 100
-        step = (
-            max(min(step, (100 if is_chance else 1) * spread / 5), step * 1e-6) if spread else step
-        )  # And a fifth of a usual row's move.
+        """Return the builder for one class.
+
+        `spread` is the mean distance of a fitted row's worth from the base value. `cites_all` is false if a feature is
+        excluded, and then the sentences do not claim that their reasons are the main ones.
+        """
+        is_probability = form.units == "probability"
         is_amount = form.kind in ("numeric", "score")
         return cls(
-            subject=form.title(target),
+            subject=form.title(class_position),
             base=base,
-            scale=100 if is_chance else 1,
-            decimals=max(0, -math.floor(math.log10(step) + 1e-9)),
-            prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
-            percent="%" if is_chance else "",
-            points=" points" if is_chance else "",
+            scale=100 if is_probability else 1,
+            decimals=_decimals(form, base, spread),
+            worth_prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
+            worth_unit="%" if is_probability else "",
+            push_unit=" points" if is_probability else "",
             higher="higher" if is_amount else "more likely",
             lower="lower" if is_amount else "less likely",
-            same="as likely" if is_chance else "the same",
+            same="as likely" if is_probability else "the same",
             because=" mainly because " if cites_all else " because ",
             overall=form.overall,
         )
 
     def rounded(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the figures as they are shown."""
+        """Return the numbers as the sentences show them: scaled, rounded, and with no negative zero."""
         return (self.scale * numbers).round(self.decimals) + 0.0
 
-    def _spelled(self, rounded: np.ndarray) -> np.ndarray:
-        """Few numbers are left once they are rounded, and each of those is formatted once."""
-        which, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
-        return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[which].reshape(rounded.shape)
+    def _formatted(self, rounded: np.ndarray) -> np.ndarray:
+        """Return rounded numbers as text. Few of them are distinct, and each of those is formatted once."""
+        codes, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
+        return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[codes].reshape(rounded.shape)
 
     def disclaimers(self, scores: np.ndarray) -> np.ndarray:
         """Return the words that go before the sentences of rows whose reasons do not account for these scores."""
-        ending = f"{self.percent}, which the reasons do not account for. By the reasons alone, "
-        return f"{self.subject} is " + self._spelled(self.rounded(scores)) + ending
+        ending = f"{self.worth_unit}, which the reasons do not account for. By the reasons alone, "
+        return f"{self.subject} is " + self._formatted(self.rounded(scores)) + ending
 
-    def worth_saying(self, cited: CitedReasons) -> CitedReasons:
-        """Without the reasons that round to nothing."""
-        return cited._replace(is_there=cited.is_there & (self.rounded(cited.pushes) != 0))
+    def without_zero_pushes(self, cited: CitedReasons) -> CitedReasons:
+        """Return the reasons without those whose push would be shown as 0."""
+        return cited._replace(is_cited=cited.is_cited & (self.rounded(cited.pushes) != 0))
 
-    def _add_reasons(
-        self, sentences: np.ndarray, links: np.ndarray, cited: CitedReasons, worded: WordedReasons
+    def _append_reasons(
+        self, sentences: np.ndarray, conjunctions: np.ndarray, cited: CitedReasons, worded: WordedReasons
     ) -> None:
-        sizes = self._spelled(np.abs(self.rounded(cited.pushes)))
-        counts = cited.is_there.sum(axis=1)
-        endings = objects([f"{self.points})", f"{self.points.removesuffix('s')})"])
-        for position in range(counts.max()):
-            lines = np.flatnonzero(counts > position)
-            link = _AND[(counts[lines] == position + 1).view(np.int8)] if position else links[lines]
-            push = _SIGN[(cited.pushes[lines, position] > 0).view(np.int8)] + sizes[lines, position]
-            reason = link + worded.texts[worded.which[lines, position]] + push
-            sentences[lines] += reason + (")" if position else endings[(sizes[lines, 0] == "1").view(np.int8)])
+        """Append each row's conjunction and reasons to its sentence, in place."""
+        sizes = self._formatted(np.abs(self.rounded(cited.pushes)))
+        counts = cited.is_cited.sum(axis=1)
+        plural_and_singular = objects([f"{self.push_unit})", f"{self.push_unit.removesuffix('s')})"])
+        for rank in range(counts.max()):
+            rows = np.flatnonzero(counts > rank)
+            ending: np.ndarray | str
+            if rank == 0:
+                opening = conjunctions[rows]
+                ending = _choose(plural_and_singular, sizes[rows, 0] == "1")
+            else:
+                opening = _choose(_SEPARATORS, counts[rows] == rank + 1)
+                ending = ")"
+            push = _choose(_SIGNS, cited.pushes[rows, rank] > 0) + sizes[rows, rank]
+            sentences[rows] += opening + worded.texts[worded.text_of_reason[rows, rank]] + push + ending
 
     def sentences(
-        self, worths: np.ndarray, cited: CitedReasons, worded: WordedReasons, *, of_any_worth: bool
+        self, worths: np.ndarray, cited: CitedReasons, worded: WordedReasons, *, always_cite: bool
     ) -> np.ndarray:
-        """Where each worth stands against the base value; `because` of reasons that agree, `although` of others.
+        """Return a sentence for each worth, which compares it with the base value and gives its reasons.
 
-        A worth that is as the base value gets no reasons, unless they are wanted `of_any_worth`.
+        Reasons that agree with the comparison follow "because", and others follow "although". A worth that is shown as
+        equal to the base value gets no reasons, unless `always_cite` is set.
         """
-        rises = worths >= self.base
-        spelled = self._spelled(self.rounded(np.append(worths, self.base)))
-        overall = spelled[-1] + self.percent
-        is_level = spelled[:-1] == spelled[-1]
-        openings = objects([f"{self.subject} is {way} ({self.prefix}" for way in (self.lower, self.higher)])
-        sentences = openings[rises.view(np.int8)] + spelled[:-1] + f"{self.percent}, against {overall} {self.overall})"
-        sentences[is_level] = f"{self.subject} is {self.same} as {self.overall} ({self.prefix}{overall})"
-        if not of_any_worth:
-            cited = cited._replace(is_there=cited.is_there & ~is_level[:, None])
-        agrees = ((cited.pushes[:, :1] > 0).any(axis=1) == rises) & ~is_level
-        self._add_reasons(sentences, objects([", although ", self.because])[agrees.view(np.int8)], cited, worded)
+        is_higher = worths >= self.base
+        formatted = self._formatted(self.rounded(np.append(worths, self.base)))
+        worth_texts, base_text = formatted[:-1], formatted[-1]
+        equals_base = worth_texts == base_text
+        base_text += self.worth_unit
+        openings = objects([f"{self.subject} is {word} ({self.worth_prefix}" for word in (self.lower, self.higher)])
+        comparison = f"{self.worth_unit}, against {base_text} {self.overall})"
+        sentences = _choose(openings, is_higher) + worth_texts + comparison
+        sentences[equals_base] = f"{self.subject} is {self.same} as {self.overall} ({self.worth_prefix}{base_text})"
+        if not always_cite:
+            cited = cited._replace(is_cited=cited.is_cited & ~equals_base[:, None])
+        pushes_up = (cited.pushes[:, :1] > 0).any(axis=1)  # There is no first reason if every feature is excluded.
+        agrees = (pushes_up == is_higher) & ~equals_base
+        self._append_reasons(sentences, _choose(objects([", although ", self.because]), agrees), cited, worded)
         return sentences + "."

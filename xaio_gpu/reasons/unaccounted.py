@@ -1,4 +1,7 @@
-"""Finds the rows that hold a score for which their reasons do not account, and says so in their sentences."""
+"""The search for new rows that hold a score for which their reasons do not account.
+
+A score is a row's own value of the target, if that is a probability or an amount.
+"""
 
 import numpy as np
 
@@ -6,35 +9,35 @@ from ..results.explained import ExplainedRows
 from .sentences import SentenceBuilder
 
 
-def _own_figures(
-    explained: ExplainedRows, classes: np.ndarray, target: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows that are explained for a class, with their scores and their worths."""
-    assert explained.rows.targets is not None
-    rows = np.flatnonzero(classes == target)
-    worths = explained.patterns.low + explained.patterns.worths[explained.rows.pattern[rows], target]
-    return rows, explained.rows.targets[target][rows].astype(np.float64), worths
+def _is_unaccounted(scores: np.ndarray, worths: np.ndarray, spread: float, builder: SentenceBuilder) -> np.ndarray:
+    shown_scores = builder.rounded(scores)
+    shown_worths = builder.rounded(worths)
+    shown_base = builder.rounded(np.array(builder.base))
+    is_opposite = np.sign(shown_scores - shown_base) * np.sign(shown_worths - shown_base) < 0
+    is_far = np.abs(scores - worths) > np.maximum(np.abs(worths - builder.base), spread)
+    return is_opposite | (is_far & (shown_scores != shown_worths))
 
 
-def unaccounted_openings(
-    explained: ExplainedRows, classes: np.ndarray, voices: dict[int, SentenceBuilder]
+def find_unaccounted(
+    explained: ExplainedRows, classes: np.ndarray, sentence_builders: dict[int, SentenceBuilder]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return those of the new rows, and for each the words that go before its sentence.
+    """Return the positions of the new rows whose score is not accounted for, and a disclaimer for each one's sentence.
 
-    Such a score lies on the other side of the base value. Or the reasons give under half of its distance from there,
-    and the rest is more than a usual row's whole distance.
+    Such a score and the row's worth lie on opposite sides of the base value. Or the score is further from the worth
+    than the worth is from the base value, and than a typical fitted row's is. A difference that is rounded away in the
+    sentence does not count.
+
+    `classes` holds each row's class position, and `sentence_builders` has an entry for each class among them.
     """
     spread = explained.fit_info.spread
-    found, words = [np.zeros(0, np.intp)], [np.zeros(0, object)]
+    positions = [np.zeros(0, np.intp)]
+    disclaimers = [np.zeros(0, object)]
     if explained.input_rows and explained.rows.targets and spread is not None and explained.target.kind != "classes":
-        for target, voice in voices.items():
-            rows, scores, worths = _own_figures(explained, classes, target)
-            ways = [
-                np.sign(voice.rounded(figures) - voice.rounded(np.array(voice.base))) for figures in (scores, worths)
-            ]
-            is_far = np.abs(scores - worths) > np.maximum(np.abs(worths - voice.base), spread)
-            is_visible = voice.rounded(scores) != voice.rounded(worths)
-            is_unaccounted = (ways[0] * ways[1] < 0) | (is_far & is_visible)
-            found.append(rows[is_unaccounted])
-            words.append(voice.disclaimers(scores[is_unaccounted]))
-    return np.concatenate(found), np.concatenate(words)
+        for class_position, builder in sentence_builders.items():
+            rows = np.flatnonzero(classes == class_position)
+            scores = explained.rows.targets[class_position][rows].astype(np.float64)
+            worths = explained.patterns.low + explained.patterns.worths[explained.rows.pattern[rows], class_position]
+            is_unaccounted = _is_unaccounted(scores, worths, spread, builder)
+            positions.append(rows[is_unaccounted])
+            disclaimers.append(builder.disclaimers(scores[is_unaccounted]))
+    return np.concatenate(positions), np.concatenate(disclaimers)

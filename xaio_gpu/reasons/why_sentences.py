@@ -1,6 +1,7 @@
-"""A row's reasons in the user's phrases and templates, as XAIoGraphs' Why gives them.
+"""The sentences of `Why`: a row's reasons in the user's phrases and templates, as XAIoGraphs gives them.
 
-The phrases go into a Phrasebook, and the reasons are picked by `strongest`, as those of reason codes are.
+A template holds up to two lists of phrases, each from one of the user's tables, and each named by its placeholder. As
+for reason codes, the phrases go into a `Phrasebook`, and the reasons are picked by `strongest`.
 """
 
 import re
@@ -17,19 +18,28 @@ from ..engine.phrasebook import Phrase, Phrasebook
 from ..results.explained import ExplainedRows
 from ..results.local_tables import winners
 from ..tables.columns import objects
-from .citing import NEGLIGIBLE, strongest
+from .citing import NEGLIGIBLE_SHARE, strongest
 
-VALUES, TARGET_VALUES = "temp_values_explain", "temp_target_values_explain"
-_SOUNDS_LIKE_Y = re.compile(r"(?i)h?[ií](?![aeoáéó])")  # Before such a word, Spanish says e.
+VALUES = "temp_values_explain"  # the placeholder for phrases that describe a value
+TARGET_VALUES = "temp_target_values_explain"  # the placeholder for phrases that say why a value speaks for the class
+_SOUNDS_LIKE_Y = re.compile(r"(?i)h?[ií](?![aeoáéó])")  # Before such a word, the Spanish "y" becomes "e".
 _PLACEHOLDER = re.compile(r"\$(?:\$|\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))")
 
 
+class PhraseEntry(NamedTuple):
+    """One row of a table of phrases."""
+
+    class_name: str | None  # None in the table that has no column `target`
+    feature_value: str  # `<feature>_<value>`
+    text: str
+
+
 class Language(NamedTuple):
-    """Its conjunction and its templates. The first template is the fallback."""
+    """The built-in words of one language."""
 
     conjunction: str
-    templates: tuple[str, ...]
-    with_one_list: str  # for when the other is to have no phrases
+    templates: tuple[str, ...]  # The first is the fallback, for a row with no reliable reason.
+    one_list_template: str  # for when only one list of phrases is wanted; `format` puts in its placeholder
 
 
 LANGUAGES = {
@@ -61,24 +71,27 @@ LANGUAGES = {
 
 
 def placeholders(template: str) -> set[str]:
-    """Their names. `$$` is a dollar sign, as is one before a number."""
-    return {name for found in _PLACEHOLDER.findall(template) for name in found if name}
+    """Return the names of a template's placeholders. `$$` is a dollar sign, and so is a `$` before a number."""
+    return {name for groups in _PLACEHOLDER.findall(template) for name in groups if name}
 
 
-def _filled(template: str, texts: dict[str, str]) -> str:
-    """In one go, so that a phrase is never read as a template."""
-    sentence = _PLACEHOLDER.sub(lambda found: texts.get(found[1] or found[2], "$"), template)
-    has_capitals = any(map(str.isupper, sentence.partition(" ")[0]))  # as iPhone has
-    return sentence if has_capitals else sentence[:1].upper() + sentence[1:]
+def _fill_template(template: str, texts: dict[str, str]) -> str:
+    """Return a template with its placeholders replaced, and with a capital first letter.
+
+    All are replaced in one pass, so that a `$` in a phrase is never read as a placeholder.
+    """
+    sentence = _PLACEHOLDER.sub(lambda match: texts.get(match[1] or match[2], "$"), template)
+    first_word = sentence.partition(" ")[0]
+    if any(map(str.isupper, first_word)):  # "iPhone" stays as it is.
+        return sentence
+    return sentence[:1].upper() + sentence[1:]
 
 
-def phrasebook(
-    lines: Sequence[tuple[str | None, str, str]], codebook: Sequence[Coding], form: TargetForm
-) -> Phrasebook:
-    """From lines of a class or None, a `<feature>_<value>` and its phrase. Of two for one value, the first counts."""
+def build_phrasebook(entries: Sequence[PhraseEntry], codebook: Sequence[Coding], form: TargetForm) -> Phrasebook:
+    """Return the phrasebook of one table of phrases. If a value has two entries, the first counts."""
     phrases = [
-        Phrase(str(coding.name), None, feature_value.removeprefix(f"{coding.name}_"), target, None, text)
-        for target, feature_value, text in reversed(lines)
+        Phrase(str(coding.name), None, feature_value.removeprefix(f"{coding.name}_"), class_name, None, text)
+        for class_name, feature_value, text in reversed(entries)
         for coding in codebook
         if feature_value.startswith(f"{coding.name}_")
     ]
@@ -87,65 +100,85 @@ def phrasebook(
 
 @dataclass(frozen=True)
 class WhyWriter:
-    """Gives every fitted row a sentence."""
+    """The maker of `Why`'s sentence for each fitted row."""
 
-    books: dict[str, Phrasebook]  # by placeholder, of the lists that are wanted
-    counts: dict[str, int]  # the most phrases of each
+    phrasebooks: dict[str, Phrasebook]  # by placeholder, for only the lists that are wanted
+    max_phrases: dict[str, int]  # by placeholder
     templates: Sequence[str]  # with the fallback first
-    template: int | None  # None for one drawn by the row's id
+    template_position: int | None  # None if each row draws a template by its id
     conjunction: str
-    least_reliability: float
+    min_reliability: float
     seed: int
-    shares_residual: bool  # as in `History`
+    shares_residual: bool  # whether a feature's importance includes an equal share of the row's residual, as in LIDE
 
-    def _phrases(self, explained: ExplainedRows, target: int) -> list[list[dict[str, str] | None]]:
-        """[feature][code]: its phrase in each list, unless one of them lacks it."""
+    def _phrases(self, explained: ExplainedRows, class_position: int) -> list[list[dict[str, str] | None]]:
+        """Return each value's phrases by placeholder, as [feature][code], or None if any wanted list lacks one."""
 
-        def of(coding: Coding, label: Hashable) -> dict[str, str] | None:
-            found = {name: book.find(coding.name, label, None, target, True) for name, book in self.books.items()}
-            return {name: phrase.text for name, phrase in found.items() if phrase} if all(found.values()) else None
+        def phrases_of(coding: Coding, label: Hashable) -> dict[str, str] | None:
+            texts = {}
+            for placeholder, phrasebook in self.phrasebooks.items():
+                phrase = phrasebook.find(coding.name, label, None, class_position, True)
+                if phrase is None:
+                    return None
+                texts[placeholder] = phrase.text
+            return texts
 
-        pairs = zip(explained.codebook, explained.labels, strict=True)
-        return [[of(coding, label) for label in labels] for coding, labels in pairs]
+        by_feature = zip(explained.codebook, explained.labels, strict=True)
+        return [[phrases_of(coding, label) for label in labels] for coding, labels in by_feature]
 
-    def _listed(self, phrases: Sequence[str], most: int) -> str:
-        *first, last = list(dict.fromkeys(phrases))[:most]
+    def _joined(self, phrases: Sequence[str], max_phrases: int) -> str:
+        """Return the first distinct phrases as "a, b and c"."""
+        *others, last = list(dict.fromkeys(phrases))[:max_phrases]
         conjunction = "e" if self.conjunction == "y" and _SOUNDS_LIKE_Y.match(last) else self.conjunction
-        return f"{', '.join(first)} {conjunction} {last}" if first else last
+        return f"{', '.join(others)} {conjunction} {last}" if others else last
 
-    def _sentence(self, template: int, target: Hashable, reasons: Sequence[dict[str, str]]) -> str:
-        if not template or (self.books and not reasons):
-            return _filled(self.templates[0], {"target": str(target), VALUES: "", TARGET_VALUES: ""})
-        lists = {name: self._listed([reason[name] for reason in reasons], self.counts[name]) for name in self.books}
-        return _filled(self.templates[template], {VALUES: "", TARGET_VALUES: "", "target": str(target), **lists})
+    def _sentence(self, template_position: int, class_name: Hashable, reasons: Sequence[dict[str, str]]) -> str:
+        """Return a template filled with the reasons' phrases, or the fallback if there are no reasons."""
+        texts = {"target": str(class_name), VALUES: "", TARGET_VALUES: ""}
+        if template_position == 0 or (self.phrasebooks and not reasons):
+            return _fill_template(self.templates[0], texts)
+        for placeholder in self.phrasebooks:
+            phrases = [reason[placeholder] for reason in reasons]
+            texts[placeholder] = self._joined(phrases, self.max_phrases[placeholder])
+        return _fill_template(self.templates[template_position], texts)
 
-    def _templates_of(self, explained: ExplainedRows, residual: np.ndarray) -> np.ndarray:
-        """[row]. A row's draw depends on its id alone, so that it is the same in any company."""
-        chosen = np.full(residual.size, self.template or 0)
-        if self.template is None:
-            keys = objects([f"{self.seed} {key}" for key in explained.rows.ids.tolist()])
+    def _choose_templates(self, explained: ExplainedRows, residual: np.ndarray) -> np.ndarray:
+        """Return the position of each row's template, which is the fallback's 0 if the row is not reliable enough.
+
+        A draw depends only on the seed and the row's id, so a row gets the same template in any batch.
+        """
+        if self.template_position is None:
+            keys = objects([f"{self.seed} {row_id}" for row_id in explained.rows.ids.tolist()])
             chosen = 1 + (pd.util.hash_array(keys, categorize=False) % np.uint64(len(self.templates) - 1)).astype(int)
-        return chosen * (explained.target.reliability(residual) >= self.least_reliability)
+        else:
+            chosen = np.full(residual.size, self.template_position)
+        return np.where(explained.target.reliability(residual) >= self.min_reliability, chosen, 0)
 
     def table(self, explained: ExplainedRows) -> pd.DataFrame:
-        """id, reason. Rows that are alike in all that the sentence depends on are worded once."""
+        """Return each fitted row's `id`, and its sentence as `reason`.
+
+        A row's reasons are the features whose importance for its winning class is positive. Rows share a sentence if
+        they have the same case (a pattern and a class), number of reasons and template, and it is built only once.
+        """
         winner, residual = winners(explained)
         form = explained.target
-        width = len(explained.codebook)
-        kind, patterns, classes = explained.kinds(winner)
+        n_features = len(explained.codebook)
+        case_of_row, patterns, classes = explained.kinds(winner)
         values = explained.patterns.values[patterns, :, classes]
-        ranked = strongest(values, values, -np.inf, np.ones(width, bool), width)
-        least = NEGLIGIBLE * (form.high - form.low) - residual * self.shares_residual / width
-        arguing = np.count_nonzero(ranked.pushes[kind] > least[:, None], axis=1)
-        templates = self._templates_of(explained, residual)
-        keys = (kind.astype(np.int64) * (width + 1) + arguing) * len(self.templates) + templates
-        _, examples, sentence_of = np.unique(keys, return_index=True, return_inverse=True)
+        ranked = strongest(values, values, -np.inf, np.ones(n_features, bool), n_features)
+        thresholds = NEGLIGIBLE_SHARE * (form.high - form.low) - residual * self.shares_residual / n_features
+        reason_counts = np.count_nonzero(ranked.pushes[case_of_row] > thresholds[:, None], axis=1)
+        template_of_row = self._choose_templates(explained, residual)
+        keys = (case_of_row.astype(np.int64) * (n_features + 1) + reason_counts) * len(self.templates) + template_of_row
+        _, examples, sentence_of_row = np.unique(keys, return_index=True, return_inverse=True)
 
-        phrases = {target: self._phrases(explained, target) for target in np.unique(classes).tolist()}
+        phrases = {position: self._phrases(explained, position) for position in np.unique(classes).tolist()}
         sentences = []
         for row in examples.tolist():
-            target = int(winner[row])
-            codes = explained.patterns.codes[patterns[kind[row]]]
-            reasons = (phrases[target][j][codes[j]] for j in ranked.features[kind[row], : arguing[row]])
-            sentences.append(self._sentence(templates[row], form.names[target], list(filter(None, reasons))))
-        return pd.DataFrame({"id": explained.rows.ids.copy(deep=True), "reason": objects(sentences)[sentence_of]})
+            class_position = int(winner[row])
+            case = case_of_row[row]
+            codes = explained.patterns.codes[patterns[case]]
+            features = ranked.features[case, : reason_counts[row]]
+            reasons = filter(None, (phrases[class_position][feature][codes[feature]] for feature in features))
+            sentences.append(self._sentence(template_of_row[row], form.names[class_position], list(reasons)))
+        return pd.DataFrame({"id": explained.rows.ids.copy(deep=True), "reason": objects(sentences)[sentence_of_row]})

@@ -1,4 +1,4 @@
-"""Reads approved wording from a file or a table."""
+"""Reading approved wording from a file or a table, and checking it against a fit. Each row is one entry."""
 
 import os
 from collections.abc import Hashable, Sequence
@@ -19,21 +19,23 @@ DIRECTIONS = ("for", "against")
 
 
 def cell_text(value: object) -> str | None:
-    """None for a blank."""
+    """Return a table's cell as stripped text, or None if it is missing or blank."""
     if pd.isna(value):
         return None
-    return (show(float(value), "number") if isinstance(value, float) else str(value)).strip() or None
+    text = show(float(value), "number") if isinstance(value, float) else str(value)
+    return text.strip() or None
 
 
-def table_of(source: AnyTable | str | os.PathLike, known: str) -> Table:
-    """A table as it is, or that of a file which has a column of this name."""
+def read_table_or_file(source: AnyTable | str | os.PathLike, known_column: str) -> Table:
+    """Return a table as it is, or read one from a file, whose header is found by looking for `known_column`."""
     if not isinstance(source, str | os.PathLike):
         return Table(source)
-    sheets = InputFile(Path(source)).read(known, [])
+    sheets = InputFile(Path(source)).read(known_column, [])
     return Table(pd.concat([sheet.columns for sheet in sheets]))
 
 
-def _checked(number: int, cells: dict[str, str | None]) -> Phrase:
+def _checked_entry(number: int, cells: dict[str, str | None]) -> Phrase:
+    """Return one row of the wording as a Phrase, or raise ValueError. `number` counts the rows from 1."""
     feature = cells["feature"]
     text = cells["text"]
     direction = cells["direction"] and cells["direction"].casefold()
@@ -47,28 +49,32 @@ def _checked(number: int, cells: dict[str, str | None]) -> Phrase:
 
 
 def read_wording(source: AnyTable | str | os.PathLike) -> tuple[Phrase, ...]:
-    """From a file or a table. Raises ValueError for what is wrong with it whatever the fit."""
-    table = table_of(source, "feature")
-    found = {field: find_in_any_case(field, table.names) for field in Phrase._fields}
-    table.check([found[field] or field for field in ("feature", "text")], "wording's")
-    absent = [field for field, name in found.items() if name is None]
-    for name in (name for name in table.names if name not in found.values()):
-        hint = nearest_name(name, absent)
-        if hint.startswith("Did you mean"):  # A misspelt key would widen its lines in silence.
+    """Return the entries of a file or a table of wording. Raise ValueError for faults that need no fit to be seen."""
+    table = read_table_or_file(source, "feature")
+    column_of = {field: find_in_any_case(field, table.names) for field in Phrase._fields}
+    table.check([column_of[field] or field for field in ("feature", "text")], "wording's")
+    absent_fields = [field for field, name in column_of.items() if name is None]
+    other_columns = [name for name in table.names if name not in column_of.values()]
+    for name in other_columns:
+        hint = nearest_name(name, absent_fields)
+        if hint.startswith("Did you mean"):  # Ignoring a misspelt column would apply its entries to more reasons.
             raise ValueError(f"The wording has a column {name!r}. {hint} If not, remove it.")
-    columns = [[None] * table.rows if name is None else map(cell_text, table.on_host(name)) for name in found.values()]
-    lines = (dict(zip(found, cells, strict=True)) for cells in zip(*columns, strict=True))
-    return tuple(_checked(number, cells) for number, cells in enumerate(lines, 1) if any(cells.values()))
+    columns = [
+        [None] * table.rows if name is None else map(cell_text, table.on_host(name)) for name in column_of.values()
+    ]
+    entries = (dict(zip(column_of, cells, strict=True)) for cells in zip(*columns, strict=True))
+    return tuple(_checked_entry(number, cells) for number, cells in enumerate(entries, 1) if any(cells.values()))
 
 
 def as_table(phrases: Sequence[Phrase]) -> pd.DataFrame:
-    """As `read_wording` takes it."""
+    """Return the entries as a table that `read_wording` can read back."""
     return pd.DataFrame(phrases, columns=Phrase._fields, dtype=object)
 
 
-def _check_value(phrase: Phrase, coding: Coding) -> None:
-    ranges = bins.labels(coding.edges, coding.unit or "number") if coding.edges else []
-    if phrase.value in ranges and {"<", ">"} & set(phrase.value or ""):
+def _check_not_a_bin(phrase: Phrase, coding: Coding) -> None:
+    """Raise ValueError if an entry's value is a bin that covers a range, since another fit may have other edges."""
+    bin_labels = bins.labels(coding.edges, coding.unit or "number") if coding.edges else []
+    if phrase.value in bin_labels and {"<", ">"} & set(phrase.value or ""):
         raise ValueError(
             f"The wording for {phrase.feature!r} has the value {phrase.value!r}, a bin that the next fit may move. "
             "Leave the value blank, and give a direction."
@@ -78,7 +84,10 @@ def _check_value(phrase: Phrase, coding: Coding) -> None:
 def check_wording(
     phrases: Sequence[Phrase], codebook: Sequence[Coding], form: TargetForm, columns: Sequence[Hashable]
 ) -> None:
-    """Raise ValueError unless the phrases suit the fit. They may be for columns and values that it does not explain."""
+    """Raise ValueError unless the wording suits the fit, whose table has these `columns`.
+
+    An entry may be for a column or a value that the fit does not explain, so that the wording outlives a new fit.
+    """
     coding_of = {coding.name: coding for coding in codebook}
     keys = set()
     for phrase in phrases:
@@ -95,9 +104,9 @@ def check_wording(
                 f"Add a column 'target' that holds one of {form.names[:12]}."
             )
         if name in coding_of:
-            _check_value(phrase, coding_of[name])
+            _check_not_a_bin(phrase, coding_of[name])
         key = name, phrase.direction, loose_key(phrase.value), phrase.target and form.find(phrase.target)
         if key in keys:
-            which = " ".join(filter(None, phrase[1:4]))
-            raise ValueError(f"The wording has two lines for {phrase.feature!r} {which}. Keep one.")
+            details = " ".join(filter(None, [phrase.direction, phrase.value, phrase.target]))
+            raise ValueError(f"The wording has two lines for {phrase.feature!r} {details}. Keep one.")
         keys.add(key)

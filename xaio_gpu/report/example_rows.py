@@ -1,4 +1,4 @@
-"""Anonymous rows for a report, with no id and no target."""
+"""The anonymous example rows of a report, which have no id and no target."""
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,15 @@ from ..explanation.explanation import Explanation
 from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
 
-EXAMPLES = 30
+MAX_EXAMPLES = 30
 
 
-def _of_patterns(engine: PatternEngine) -> tuple[CodedRows, np.ndarray]:
-    """Small patterns are shown only if they hold most rows, have no rare value, and hide their own targets."""
+def _safe_patterns(engine: PatternEngine) -> tuple[CodedRows, np.ndarray]:
+    """Return the patterns that may be shown as rows, and the support of each.
+
+    Normally these are the patterns of at least MIN_ROWS rows. If those cover under half of the rows, and a pattern does
+    not reveal its rows' targets, they are all the patterns that have no rare value.
+    """
     support = engine.support
     is_safe = support >= MIN_ROWS
     if not engine.holds_targets and 2 * support[is_safe].sum() < support.sum():
@@ -24,19 +28,26 @@ def _of_patterns(engine: PatternEngine) -> tuple[CodedRows, np.ndarray]:
     return CodedRows(patterns, pd.RangeIndex(patterns.size)), support[patterns]
 
 
-def _of_tables(engine: TableEngine) -> tuple[CodedRows, np.ndarray]:
+def _typical_rows(engine: TableEngine) -> tuple[CodedRows, np.ndarray]:
+    """Return the typical rows that the engine keeps, and an equal weight for each."""
     count = engine.examples.shape[1]
     return CodedRows(np.arange(count), pd.RangeIndex(count), inputs=engine.examples), np.ones(count)
 
 
 def example_rows(fit: Fit) -> Explanation:
-    """Evenly spread over the fitted rows, from the highest worth to the lowest."""
+    """Return examples that are evenly spread over the fitted rows, from the highest worth to the lowest."""
     engine = fit.engine
     assert isinstance(engine, PatternEngine | TableEngine)
-    rows, weights = _of_tables(engine) if isinstance(engine, TableEngine) else _of_patterns(engine)
+    rows, weights = _typical_rows(engine) if isinstance(engine, TableEngine) else _safe_patterns(engine)
     explanation = Explanation(ExplainedRows.of_fitted(engine, rows))
     order = np.argsort(-explanation.worth[:, engine.target.position(None)], kind="stable")
-    if order.size > EXAMPLES:
-        reached = np.cumsum(weights[order])
-        order = order[np.unique(np.searchsorted(reached, (np.arange(EXAMPLES) + 0.5) / EXAMPLES * reached[-1]))]
+    if order.size > MAX_EXAMPLES:
+        cumulative_weights = np.cumsum(weights[order])
+        order = order[
+            np.unique(
+                np.searchsorted(
+                    cumulative_weights, (np.arange(MAX_EXAMPLES) + 0.5) / MAX_EXAMPLES * cumulative_weights[-1]
+                )
+            )
+        ]
     return explanation[order]

@@ -1,4 +1,7 @@
-"""An audit in plain words. They give away no group of a few rows, whose rates would be their own outcomes."""
+"""A fairness audit in plain words, for `Fairness.summary` and the audit's page.
+
+No sentence names a group of under MIN_ROWS rows or gives its rate, since that would reveal its members' own outcomes.
+"""
 
 from collections.abc import Iterator
 
@@ -17,9 +20,9 @@ CAUTION = (
     "These are measurements, and no legal finding. Where the groups' true rates differ, independence, separation and "
     "sufficiency cannot all hold at once."
 )
-MAX_NAMED = 5
-A_FEW = f"a group of under {MIN_ROWS} rows"
-_RATES = {
+MAX_NAMED_GROUPS = 5
+A_TINY_GROUP = f"a group of under {MIN_ROWS} rows"
+_RATE_TEMPLATES = {
     "independence": "{rate} of its rows have {outcome}",
     "separation": "of its rows that truly are {label}, {rate} are predicted so",
     "sufficiency": "of its rows that are predicted {label}, {rate} truly are",
@@ -27,7 +30,7 @@ _RATES = {
 
 
 def of_the_outcome(audit: Audit) -> str:
-    """It comes first, since every verdict turns on it."""
+    """Return the sentences that say which outcome is favourable, or why none is. Every verdict depends on that."""
     classes = audit.classes
     remedy = "with favourable= or --favourable"
     if not classes.has_direction:
@@ -48,18 +51,18 @@ def of_the_outcome(audit: Audit) -> str:
     return f"{outcome} is the outcome that people want."
 
 
-def of_the_rows(state: AuditResults) -> Iterator[str]:
-    """What was left out, or could not be measured."""
-    audit = state.audit
+def of_the_rows(results: AuditResults) -> Iterator[str]:
+    """Yield sentences on what the audit left out, assumed, or could not measure."""
+    audit = results.audit
     request = audit.request
     if request.threshold is not None and request.truth is not None and audit.classes.has_direction:
         high = audit.classes.names[audit.classes.of_prediction[1]]
         yield f"{audit.outcome(high)} predicts {request.truth} = {high}."
     if audit.skipped_rows:
         yield f"Left out, as totals or repeated headers: {counted(audit.skipped_rows, 'row')}."
-    if state.whole:
-        rows = int(state.whole.audit.cells.sums[0].sum() - audit.cells.sums[0].sum())
-        yield f"Left out of these figures, which would give away {A_FEW}: {counted(rows, 'row')}."
+    if results.whole:
+        rows = int(results.whole.audit.cells.sums[0].sum() - audit.cells.sums[0].sum())
+        yield f"Left out of these figures, which would give away {A_TINY_GROUP}: {counted(rows, 'row')}."
     if audit.rows_with_no_prediction:
         yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
     if audit.rows_with_no_weight:
@@ -68,106 +71,114 @@ def of_the_rows(state: AuditResults) -> Iterator[str]:
         yield f"Counted only for selection rates, with no true label: {counted(audit.rows_with_no_truth, 'row')}."
     if audit.truth_follows_prediction:
         yield "The truth is known only after some predictions, so true and false positive rates are not measurable."
-    if binned := [
-        one.name for one in audit.attributes if one.coding.edges and request.attributes[one.name].edges is None
-    ]:
+    binned = [
+        attribute.name
+        for attribute in audit.attributes
+        if attribute.coding.edges and request.attributes[attribute.name].edges is None
+    ]
+    if binned:
         yield f"Put in bins, for their many numbers: {in_a_list(binned)}."
-    if state.uncrossed:
-        yield f"Not crossed, for their many groups: {in_a_list(state.uncrossed)}."
+    if results.uncrossed:
+        yield f"Not crossed, for their many groups: {in_a_list(results.uncrossed)}."
 
 
-def _of_a_criterion(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
-    """The weighted grade never stands without the worst group."""
+def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
+    """Return one criterion's overall grade, and the grade and rates of the group with the widest gap.
+
+    The overall grade is weighted by the groups' sizes, so by itself it could hide a small group that is treated badly.
+    """
     if worst is None:
         return f"{criterion.capitalize()} is {NOT_MEASURABLE}."
     opening = f"{criterion.capitalize()}: {grade(score)} overall, and {grade(worst[f'{criterion}_score'])} for"
     label = worst["target_label"]
     rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
-    own = _RATES[criterion].format(label=label, outcome=audit.outcome(label), rate=rate)
-    return f"{opening} {worst['sensitive_value']}, whose gap is the widest: {own}, against {rest} of the others."
+    group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome(label), rate=rate)
+    return f"{opening} {worst['sensitive_value']}, whose gap is the widest: {group_rate}, against {rest} of the others."
 
 
-def _with_rates(lines: pd.DataFrame, *, with_rows: bool = False) -> str:
-    """The least often selected first."""
+def _groups_with_rates(groups: pd.DataFrame, *, with_rows: bool = False) -> str:
+    """Return groups as a list in words, with their selection rates, lowest first. Tiny groups are only counted."""
     named = []
-    for line in lines[lines["rows"] >= MIN_ROWS].sort_values("selection_rate", kind="stable").itertuples():
-        rows = f" of {line.rows:,} rows" if with_rows else ""
-        named.append(f"{line.group} ({share_in_words(line.selection_rate)}{rows})" if line.is_shown else line.group)
-    few = len(lines) - len(named)
-    listed = [in_a_list(named, MAX_NAMED), f"{counted(few, 'group')} of under {MIN_ROWS} rows" if few else ""]
-    return "; and ".join(filter(None, listed))
+    for group in groups[groups["rows"] >= MIN_ROWS].sort_values("selection_rate", kind="stable").itertuples():
+        rows = f" of {group.rows:,} rows" if with_rows else ""
+        named.append(f"{group.group} ({share_in_words(group.selection_rate)}{rows})" if group.is_shown else group.group)
+    parts = [in_a_list(named, MAX_NAMED_GROUPS)]
+    if tiny := len(groups) - len(named):
+        parts.append(f"{counted(tiny, 'group')} of under {MIN_ROWS} rows")
+    return "; and ".join(filter(None, parts))
 
 
-def _of_four_fifths(audit: Audit, lines: pd.DataFrame) -> Iterator[str]:
-    """From the lines of one attribute and one class."""
-    outcome = audit.outcome(lines["target_label"].iloc[0])
-    reference = lines[lines["group"] == lines["reference"]].iloc[0]
-    if (lines["rows"] > 0).sum() < 2 or reference["rows"] < MIN_ROWS:
+def _four_fifths_sentences(audit: Audit, groups: pd.DataFrame) -> Iterator[str]:
+    """Yield the verdicts of the four-fifths rule, given the table of groups for one attribute and one class."""
+    outcome = audit.outcome(groups["target_label"].iloc[0])
+    reference = groups[groups["group"] == groups["reference"]].iloc[0]
+    if (groups["rows"] > 0).sum() < 2 or reference["rows"] < MIN_ROWS:
         yield "There are no two groups with enough rows to compare."
         return
     if not audit.has_verdicts:
-        yield f"The rates of {outcome}: {_with_rates(lines[lines['rows'] > 0])}."
+        yield f"The rates of {outcome}: {_groups_with_rates(groups[groups['rows'] > 0])}."
         return
     rate = f", with {outcome} in {share_in_words(reference['selection_rate'])} of its rows"
     yield f"The reference group is {reference['group']}{rate if reference['is_shown'] else ''}."
     if not reference["selection_rate"]:
         yield "So no ratio to it is measurable."
         return
-    verdicts = lines["four_fifths"].mask(lines["rows"].between(1, MIN_ROWS - 1), TOO_SMALL)  # A verdict would tell.
-    failing, doubtful, small = (lines[verdicts == verdict] for verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
+    # Even the verdict on a tiny group would reveal its members' outcomes.
+    verdicts = groups["four_fifths"].mask(groups["rows"].between(1, MIN_ROWS - 1), TOO_SMALL)
+    failing, doubtful, small = (groups[verdicts == verdict] for verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
     if len(failing):
-        yield f"Under four fifths of that: {_with_rates(failing)}."
+        yield f"Under four fifths of that: {_groups_with_rates(failing)}."
     if len(doubtful):
-        yield f"Under four fifths, but it may be chance: {_with_rates(doubtful)}."
-    if not (lines["selection_rate_ratio"][lines["rows"] >= MIN_ROWS] < FOUR_FIFTHS).any():
-        size = "" if (lines["rows"] >= MIN_ROWS).all() else f" of {MIN_ROWS} rows or more"
+        yield f"Under four fifths, but it may be chance: {_groups_with_rates(doubtful)}."
+    if not (groups["selection_rate_ratio"][groups["rows"] >= MIN_ROWS] < FOUR_FIFTHS).any():
+        size = "" if (groups["rows"] >= MIN_ROWS).all() else f" of {MIN_ROWS} rows or more"
         yield f"No group{size} has under four fifths of that."
     if len(small):
-        yield f"Too small to judge: {_with_rates(small, with_rows=True)}."
+        yield f"Too small to judge: {_groups_with_rates(small, with_rows=True)}."
 
 
-def of_an_attribute(state: AuditResults, position: int) -> list[str]:
-    """Or of an intersection: a paragraph on the four-fifths rule, and for an attribute one on each criterion."""
-    audit = state.audit
-    table = state.groups_to_publish[position]
-    rule = [text for _, lines in table.groupby("target_label", sort=False) for text in _of_four_fifths(audit, lines)]
+def of_an_attribute(results: AuditResults, position: int) -> list[str]:
+    """Return a paragraph on the four-fifths rule and, unless this is an intersection, one on each criterion.
+
+    `position` counts through the attributes, and then through their intersections.
+    """
+    audit = results.audit
+    by_class = results.groups_to_publish[position].groupby("target_label", sort=False)
+    sentences = [sentence for _, groups in by_class for sentence in _four_fifths_sentences(audit, groups)]
     if position >= len(audit.attributes):
-        return [" ".join(rule)]
+        return [" ".join(sentences)]
     if unpredicted := audit.groups_with_no_prediction(position):
-        lacking = (label_text(group) if rows >= MIN_ROWS else A_FEW for group, rows in unpredicted.items())
-        rule.append(f"Not measurable, since no row has a prediction: {in_a_list(dict.fromkeys(lacking))}.")
-    named = state.lines[position][state.lines[position]["rows"] >= MIN_ROWS]
-    overall = criteria.global_line(state.crosstabs[position], state.lines[position], state.leading_class)
-    graded = [
-        _of_a_criterion(
-            audit,
-            name,
-            overall[f"{name}_global_score"],
-            criteria.worst_line(named, name, state.leading_class),
-        )
-        for name in list(criteria.RATE_OF)[: 1 if audit.request.truth is None else None]
-    ]
-    return [" ".join(rule), *graded]
+        names = (label_text(group) if rows >= MIN_ROWS else A_TINY_GROUP for group, rows in unpredicted.items())
+        sentences.append(f"Not measurable, since no row has a prediction: {in_a_list(dict.fromkeys(names))}.")
+    paragraphs = [" ".join(sentences)]
+    scores = results.lines[position]
+    nameable = scores[scores["rows"] >= MIN_ROWS]
+    overall = criteria.global_line(results.crosstabs[position], scores, results.leading_class)
+    measurable = ["independence"] if audit.request.truth is None else list(criteria.RATE_OF)
+    for criterion in measurable:
+        worst = criteria.worst_line(nameable, criterion, results.leading_class)
+        paragraphs.append(_criterion_sentence(audit, criterion, overall[f"{criterion}_global_score"], worst))
+    return paragraphs
 
 
-def at_a_glance(state: AuditResults) -> str:
-    """Which attributes and intersections have a group that fails the four-fifths rule, for the leading class."""
-    if not state.audit.has_verdicts:
+def at_a_glance(results: AuditResults) -> str:
+    """Return the page's opening: which attributes and intersections have a group that fails the four-fifths rule."""
+    if not results.audit.has_verdicts:
         return "These are the groups' rates, with no verdict."
-    lines = pd.concat(state.groups)
-    lines = lines[lines["target_label"] == state.leading_class]
-    rule = f"{state.audit.outcome(state.leading_class)} under four fifths as often as the reference group"
-    failing = dict.fromkeys(lines["attribute"][(lines["four_fifths"] == FAILS) & (lines["rows"] >= MIN_ROWS)])
+    groups = pd.concat(results.groups)
+    groups = groups[groups["target_label"] == results.leading_class]
+    rule = f"{results.audit.outcome(results.leading_class)} under four fifths as often as the reference group"
+    failing = dict.fromkeys(groups["attribute"][(groups["four_fifths"] == FAILS) & (groups["rows"] >= MIN_ROWS)])
     if failing:
         return f"By {in_a_list(failing)}, some groups get {rule}."
-    unjudged = (~lines["four_fifths"].isin([PASSES, REFERENCE])).sum()
+    unjudged = (~groups["four_fifths"].isin([PASSES, REFERENCE])).sum()
     doubt = f" {counted(unjudged, 'group')} could not be judged." if unjudged else ""
     return f"No group is shown to get {rule}.{doubt}"
 
 
-def facts(state: AuditResults, source: str | None) -> dict[str, str | None]:
-    """For a page's record."""
-    request = state.audit.request
+def facts(results: AuditResults, source: str | None) -> dict[str, str | None]:
+    """Return the data and the columns that were audited, for the page's section on where it comes from."""
+    request = results.audit.request
     columns = {"Prediction": request.prediction, "Truth": request.truth, "Weighted by": request.roles.weight}
     named = {role: str(name) for role, name in columns.items() if name is not None}
-    return {"Data": source, "Rows": f"{state.audit.cells.sums[0].sum():,}", **named}
+    return {"Data": source, "Rows": f"{results.audit.cells.sums[0].sum():,}", **named}

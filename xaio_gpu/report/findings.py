@@ -1,4 +1,7 @@
-"""What a fit found, in plain words: how much it explains, and which features drive the target which way."""
+"""What a fit found, in plain words: how much it explains, and which features drive the target which way.
+
+The report, the notebook display and the command all take their sentences from here.
+"""
 
 import math
 from collections.abc import Hashable
@@ -18,186 +21,224 @@ from ..results.fit_result import Fit
 from ..results.global_tables import descending
 from ..selection.preparation import WINSORISED
 
-MAX_CELLS = 24  # per feature
-MAX_LEADERS = 3
-MIN_BY_ITSELF = 0.25  # of a feature's mean push, that some value must push one way
-MIN_ON_A_SLOPE = 3  # levels
-RARE_EVENT = 0.1  # its chance
+MAX_LEVELS = 24  # that are shown of one feature
+MAX_LEADERS = 3  # features, in the sentence on what the target depends on
+MIN_DIRECTED_SHARE = 0.25  # A feature has a direction only if a level's mean push is this share of its importance.
+MIN_TREND_LEVELS = 3  # that must be in order for a feature to be said to rise or fall
+RARE_EVENT_RATE = 0.1  # If a class is rarer, the area under the ROC curve is given beside the fidelity.
 
 
 class Driver(NamedTuple):
     """A feature whose effect is more than chance."""
 
     name: Hashable
-    size: float  # of its mean push
+    importance: float  # its mean absolute push on one class
     levels: FeatureLevels
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Of one fit. A `position` is that of a class."""
+    """What one fit found, as facts and as sentences.
+
+    With `is_anonymous`, for readers who may not see the data, it names no value or class of under MIN_ROWS rows.
+    """
 
     fit: Fit
     is_anonymous: bool = True
 
     @property
     def form(self) -> TargetForm:
-        """The target's."""
+        """The description of the fit's target."""
         return self.fit.engine.target
 
     @cached_property
-    def chance(self) -> pd.DataFrame | None:
+    def _chance_levels(self) -> pd.DataFrame | None:
         """The table of chance levels at the usual risk, or None if the fit has none."""
         return self.fit.chance_level()
 
     @cached_property
-    def doubtful(self) -> list[Hashable]:
+    def within_chance(self) -> list[Hashable]:
         """The explained features whose importance could be noise."""
         return self.fit.features_within_chance()
 
-    def doubtful_for(self, position: int) -> list[Hashable]:
-        """Of several classes, a feature may bear on just some. A class's noise grows with its own spread."""
-        if self.chance is None or len(self.form.names) <= 2:
-            return self.doubtful
+    def within_chance_for(self, class_position: int) -> list[Hashable]:
+        """Return the explained features whose importance for one class could be noise.
+
+        With three classes or more, a feature may bear on just some of them. It then counts for a class only if its
+        mean absolute value there exceeds its chance level times that class's √(p(1 − p)), over the mean of that root
+        among the classes. That allows for a class's noise, which grows with its own spread.
+        """
+        table = self._chance_levels
+        if table is None or len(self.form.names) <= 2:
+            return self.within_chance
         overall = self.fit.overall
         rates = self.fit.engine.base_values
         spreads = np.sqrt(np.abs(rates * (1 - rates)))
-        sizes = dict(zip(overall.feature_names, overall.summary.mean_size[position], strict=True))
-        levels = zip(
-            self.chance["feature"], self.chance["chance_level"] * spreads[position] / spreads.mean(), strict=True
-        )
-        return [name for name, level in levels if name in self.doubtful or sizes[name] <= level]
+        importances = dict(zip(overall.feature_names, overall.summary.mean_size[class_position], strict=True))
+        thresholds = table["chance_level"] * spreads[class_position] / spreads.mean()
+        return [
+            name
+            for name, threshold in zip(table["feature"], thresholds, strict=True)
+            if name in self.within_chance or importances[name] <= threshold
+        ]
 
     @property
-    def has_findings(self) -> bool:
-        """If it has none, nothing is ranked."""
-        return len(self.doubtful) < len(self.fit.engine.codebook)
+    def beats_chance(self) -> bool:
+        """Whether any feature is above its chance level. If none is, nothing is ranked."""
+        return len(self.within_chance) < len(self.fit.engine.codebook)
 
     @property
     def is_winsorised(self) -> bool:
-        """Whether wild targets count as the nearest of the others."""
-        return any(line.role == "target" and WINSORISED in line.detail for line in self.fit.preparation)
+        """Whether the preparation says that outliers of the target were capped."""
+        return any(fate.role == "target" and WINSORISED in fate.detail for fate in self.fit.preparation)
 
     @property
     def rare_classes(self) -> list[int]:
-        """Of three or more, those whose names must not show."""
+        """The positions of the classes that have too few rows to be named. There are none among two classes."""
         rows = self.fit.engine.base_values * self.fit.engine.rows
         may_hide = self.hides_rare_values and self.form.labelled and rows.size > 2
         return np.flatnonzero(may_hide & (rows < MIN_ROWS - 0.5) & (rows < rows.max())).tolist()
 
     @property
     def hides_rare_values(self) -> bool:
-        """Those of a truth table are no one's."""
+        """Whether values of under MIN_ROWS rows must not be named. A truth table describes no one, so it hides none."""
         return self.is_anonymous and not (self.fit.engine.is_exact and self.form.kind == "classes")
 
     @property
     def hides_targets(self) -> bool:
-        """Whether the figures for a rare value would be those of its own rows, and must not show."""
+        """Whether the figures for a rare value would reveal the targets of its own rows, and so must not be shown."""
         return self.hides_rare_values and self.fit.engine.holds_targets
 
     @cached_property
     def figures(self) -> Figures:
-        """They show the leading feature's mean push, and the rate of a rare class."""
+        """The number format, with enough decimals for the largest importance and for the rarer of two classes."""
         summary = self.fit.overall.summary
         is_chance = self.form.units == "probability"
         figures = Figures.for_sizes(is_chance, summary.mean_size.max())
         rate = float(self.fit.engine.base_values[self.form.position(None)])
         return figures.showing(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
 
-    def drivers(self, position: int) -> list[Driver]:
-        """The strongest first."""
+    @property
+    def _min_named_rows(self) -> int:
+        return MIN_ROWS if self.hides_rare_values else 1
+
+    def drivers(self, class_position: int) -> list[Driver]:
+        """Return the features that beat chance for one class, the most important first."""
         overall = self.fit.overall
-        named_from = MIN_ROWS if self.hides_rare_values else 1
+        names = overall.feature_names
         min_rows = MIN_ROWS if self.hides_targets else 1
-        levels = fitted_levels(self.fit, position, LevelDetail(MAX_CELLS, named_from, min_rows))
-        sizes = overall.summary.mean_size[position]
-        order, _ = descending(sizes, overall.summary.tolerance, dense=False)
-        found = (Driver(overall.feature_names[j], float(sizes[j]), levels[overall.feature_names[j]]) for j in order)
-        doubtful = self.doubtful_for(position)
-        return [driver for driver in found if driver.name not in doubtful]
+        levels = fitted_levels(self.fit, class_position, LevelDetail(MAX_LEVELS, self._min_named_rows, min_rows))
+        importances = overall.summary.mean_size[class_position]
+        order, _ = descending(importances, overall.summary.tolerance, dense=False)
+        within_chance = self.within_chance_for(class_position)
+        return [
+            Driver(names[j], float(importances[j]), levels[names[j]]) for j in order if names[j] not in within_chance
+        ]
 
-    def overall(self, position: int) -> str:
-        """The base value, and whatever sets it apart from the table's plain mean."""
+    def base_value_sentence(self, class_position: int) -> str:
+        """Return a sentence that gives the base value, and whatever sets it apart from the table's plain mean."""
         engine = self.fit.engine
-        how = f" weighted by {engine.weight_name}," if engine.weight_name is not None else ""
-        how += " with a few wild values cut back," if self.is_winsorised else ""
-        figure = f"{self.form.title(position)} is {self.figures.mean(engine.base_values[position])}."
-        return f"Overall,{how} the chance of {figure}" if self.figures.is_chance else f"On average,{how} {figure}"
+        caveats = ""
+        if engine.weight_name is not None:
+            caveats += f" weighted by {engine.weight_name},"
+        if self.is_winsorised:
+            caveats += " with a few wild values cut back,"
+        figure = f"{self.form.title(class_position)} is {self.figures.mean(engine.base_values[class_position])}."
+        if self.figures.is_chance:
+            return f"Overall,{caveats} the chance of {figure}"
+        return f"On average,{caveats} {figure}"
 
-    def nothing_found(self) -> str:
-        """For a fit with no findings."""
+    def nothing_found_sentence(self) -> str:
+        """Return the sentence for a fit in which no feature beats chance."""
         return f"Nothing in this table explains {self.form.title(None)} more than chance would, so nothing is ranked."
 
-    def leaders(self, drivers: list[Driver]) -> str:
-        """It follows the sentence on the base value."""
+    def leaders_sentence(self, drivers: list[Driver]) -> str:
+        """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""
         if not drivers:
             return "No column tells more about it than chance would."
         names = in_a_list(driver.name for driver in drivers[:MAX_LEADERS])
         return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
-    def fidelity(self) -> str:
-        """It counts all the features that are used, since even a doubtful one has a part in it."""
-        fidelity, deviance_explained, auc = self.fit.diagnostics.fidelity
-        width = int(self.fit.engine.is_used.sum())
-        if math.isnan(fidelity):
+    def fidelity_sentences(self) -> str:
+        """Return how much of the target's variation is explained, with a second measure where R² alone misleads.
+
+        All the features that are used are counted, since even one within chance has a part in the fidelity.
+        """
+        r2, deviance_explained, auc = self.fit.diagnostics.fidelity
+        n_features = int(self.fit.engine.is_used.sum())
+        if math.isnan(r2):
             return "This saved fit does not say how much its columns explain, or whether that is more than chance."
-        percent = 100 * max(fidelity, 0)
-        share = "under 1%" if percent < 1 else "over 99%" if 99 < percent < 100 - 1e-6 else f"{percent:.0f}%"
-        subject = "This column explains" if width == 1 else f"These {counted(width, 'column')} explain"
+        percent = 100 * max(r2, 0)
+        if percent < 1:
+            share = "under 1%"
+        elif 99 < percent < 100 - 1e-6:
+            share = "over 99%"
+        else:
+            share = f"{percent:.0f}%"
+        subject = "This column explains" if n_features == 1 else f"These {counted(n_features, 'column')} explain"
         classes = ", over all its classes," if len(self.form.names) > 2 else ""
         rows = "in this complete table" if self.fit.engine.is_exact else "on rows not seen before"
         sentence = f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
-        if auc == auc and self.fit.engine.base_values.min() < RARE_EVENT:
+        if not math.isnan(auc) and self.fit.engine.base_values.min() < RARE_EVENT_RATE:
             return f"{sentence} That is a harsh measure of a rare event: the area under the ROC curve is {auc:.2f}."
-        if deviance_explained == deviance_explained and self.form.kind == "numeric":
+        if not math.isnan(deviance_explained) and self.form.kind == "numeric":
             return f"{sentence} Of the Poisson deviance, it is {share_in_words(max(deviance_explained, 0))}."
         return sentence
 
-    def of_the_families(self) -> list[str]:
-        """A sentence for each."""
+    def family_sentences(self) -> list[str]:
+        """Return a sentence for each family of near copies."""
         return [
             f"{in_a_list(family)} are near copies of each other, and share their credit."
             for family in self.fit.families()
         ]
 
-    def of_the_doubtful(self, doubtful: list[Hashable]) -> list[str]:
-        """A sentence, if there are any."""
-        verb = "adds" if len(doubtful) == 1 else "add"
-        return [f"What {in_a_list(doubtful, 24)} {verb} could be chance."] if doubtful else []
+    def within_chance_sentences(self, features: list[Hashable]) -> list[str]:
+        """Return one sentence that says these features may be noise, or none if there are no features."""
+        if not features:
+            return []
+        verb = "adds" if len(features) == 1 else "add"
+        return [f"What {in_a_list(features, 24)} {verb} could be chance."]
 
-    def _slope(self, driver: Driver, position: int) -> list[str]:
+    def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
+        """Return one sentence if the push, as shown, only rises or only falls with the amount, in two steps or more."""
         levels = driver.levels
-        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[position, : levels.ordered]])
-        is_steady = (
-            levels.ordered >= MIN_ON_A_SLOPE and np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0
-        )
-        return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."] * bool(is_steady)
+        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[class_position, : levels.ordered]])
+        if levels.ordered >= MIN_TREND_LEVELS and np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0:
+            return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."]
+        return []
 
-    def _cycles(self, name: Hashable) -> list[str]:
+    def _cycle_sentences(self, name: Hashable) -> list[str]:
+        """Return one sentence if the feature is a timestamp that acts through cycles, such as its hour or weekday."""
         engine = self.fit.engine
         if not isinstance(engine, TableEngine):
             return []
         tables = engine.tables
         for feature, sources in tables.cycles.items():
             if engine.codebook[feature].name == name:
-                trend = ["trend"] * any(feature in game.owners for game in tables.games)
-                cycles = [tables.inputs[source - tables.width].cycle for source in sources]
-                return [f"It acts through its {in_a_list([*trend, *cycles])}."]
+                parts = [tables.inputs[source - tables.width].cycle for source in sources]
+                if any(feature in game.owners for game in tables.games):
+                    parts.insert(0, "trend")
+                return [f"It acts through its {in_a_list(parts)}."]
         return []
 
-    def direction(self, driver: Driver, position: int) -> str:
-        """The named values that push most each way, with their shares, since the strongest may be rare."""
+    def direction_sentences(self, driver: Driver, class_position: int) -> str:
+        """Return which way a feature pushes: its cycles, its trend, and the named values that push most each way.
+
+        Each value comes with its share of the rows, since the strongest may be rare.
+        """
         levels = driver.levels
-        named = np.flatnonzero(levels.are_named & (levels.rows >= (MIN_ROWS if self.hides_rare_values else 1)))
-        cycles = self._cycles(driver.name)
-        if np.abs(levels.means[position]).max() < MIN_BY_ITSELF * driver.size:
-            return " ".join(cycles) or "Which way a value pushes depends on the other columns."
-        sentences = [*cycles, *self._slope(driver, position)]
-        for word, sign in (("Up", 1), ("Down", -1)) if named.size else ():
-            level = named[np.argmax(sign * levels.means[position, named])]
-            push = levels.means[position, level]
-            if sign * self.figures.rounded(push) > 0:
+        pushes = levels.means[class_position]
+        sentences = self._cycle_sentences(driver.name)
+        if np.abs(pushes).max() < MIN_DIRECTED_SHARE * driver.importance:
+            return " ".join(sentences) or "Which way a value pushes depends on the other columns."
+        sentences += self._trend_sentences(driver, class_position)
+        named = np.flatnonzero(levels.are_named & (levels.rows >= self._min_named_rows))
+        if not named.size:
+            return " ".join(sentences)
+        for word, sign in (("Up", 1), ("Down", -1)):
+            level = named[np.argmax(sign * pushes[named])]
+            if sign * self.figures.rounded(pushes[level]) > 0:
                 share = share_in_words(levels.rows[level] / levels.rows.sum())
                 value = f"{driver.name} is {levels.words[level]}"
-                sentences.append(f"{word} most when {value} ({self.figures.change(push)}; {share} of rows).")
+                sentences.append(f"{word} most when {value} ({self.figures.change(pushes[level])}; {share} of rows).")
         return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""Writes the report of a fit: checks the request, and picks the rows that the page shows."""
+"""The work of `Explainer.report`: checking its arguments, and picking the rows that the page shows."""
 
 from collections.abc import Hashable, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from .findings import Findings
 from .pages.fit_page import FitPage
 from .pages.row_section import MAX_ROWS, even_sample
 
-DASK_ROWS = 10_000  # the first rows of a Dask DataFrame, from which those on the page are picked
+MAX_DASK_ROWS = 10_000  # The page's rows are picked from so many at the start of a Dask DataFrame.
 
 
 def _real_rows(
@@ -26,10 +26,11 @@ def _real_rows(
     df: AnyTable | None,
     size: int | None,
 ) -> Explanation:
+    """Return the rows with these ids, or else a sample of `size`. They are from `df` if given, or else fitted rows."""
     size = size or min(explainer.fit.settings.display_size, MAX_ROWS)
     if df is None:
         return Explanation(explainer.sample(size) if ids is None else explainer.with_ids(ids))
-    rows = df.head(DASK_ROWS, npartitions=-1) if is_partitioned(df) else df
+    rows = df.head(MAX_DASK_ROWS, npartitions=-1) if is_partitioned(df) else df
     explanation = explainer.explain_in_memory(rows, options, None, check_feed=False)
     return even_sample(explanation, size) if ids is None else explanation.with_ids(ids)
 
@@ -45,7 +46,7 @@ def write_report(
     study: Comparison | None,
     source: str | None,
 ) -> None:
-    """Write the page. The keyword arguments are those of `Explainer.report`."""
+    """Write the report of a fit. The keyword arguments are those of `Explainer.report`."""
     writing.check_file(path, [], "`report`")
     size = None if rows is None else positive("rows", rows)
     if size is not None and size > MAX_ROWS:

@@ -19,5 +19,5 @@ def fit_html(fit: Fit, backend_used: str) -> str:
     )
     findings = Findings(fit)
     ranking = fit.overall.explainability().to_html(index=False)
-    body = ranking if findings.has_findings else f"<p>{html.escape(findings.nothing_found())}</p>"
+    body = ranking if findings.beats_chance else f"<p>{html.escape(findings.nothing_found_sentence())}</p>"
     return f"<p><b>{html.escape(title)}</b></p>{body}"

@@ -1,6 +1,7 @@
-"""The 11 JSON files that XAIoGraphs' viewer, XAIoWeb, reads.
+"""The JSON files that XAIoGraphs' viewer, XAIoWeb, reads: 11 for an explainer, and one for `Why`.
 
-The viewer draws a graph: a *node* is a feature-value, and an *edge* joins two that occur in one row.
+The viewer draws a graph: a *node* is one value of one feature, and an *edge* joins two nodes that occur in one row.
+What it calls a *weight* is a size to draw. The files' names, keys and types are the viewer's, and must not change.
 """
 
 import itertools
@@ -28,28 +29,38 @@ from ..tables.source import add_up
 from ..text.labels import label_text, natural_key
 
 JsonRows = list[dict[str, object]]
+"""The content of one file: a list of JSON objects."""
 
 
-def _bins(values: np.ndarray, count: int) -> np.ndarray:
-    """The number, from 0, of each value's bin among equal ones that include their upper edge."""
+def _equal_width_bins(values: np.ndarray, count: int) -> np.ndarray:
+    """Return each value's bin, from 0, among `count` of equal width that include their upper edge.
+
+    If all the values are equal, they get the middle bin.
+    """
     if not values.size or np.ptp(values) == 0:
         return np.full(values.shape, (count - 1) // 2)
     return np.clip(np.ceil(count * (values - values.min()) / np.ptp(values)) - 1, 0, count - 1).astype(int)
 
 
 def _node_weights(sizes: np.ndarray) -> np.ndarray:
-    return 10 + 5 * _bins(sizes, 9)
+    """Return the sizes at which the viewer draws nodes, from 10 to 50."""
+    return 10 + 5 * _equal_width_bins(sizes, 9)
 
 
 def _dense_rank(values: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return each value's dense rank, with the largest first. Values within `tolerance` tie."""
     order, rank = descending(values, tolerance, dense=True)
     return rank[np.argsort(order)]
 
 
 def _value_texts(labels: np.ndarray) -> list[str]:
-    """Floats get two decimals, unless that would make two of them one."""
+    """Return a feature's labels as text. Floats get two decimals, unless that would make two labels equal."""
     short = [f"{label:.2f}" if isinstance(label, float) else label_text(label) for label in labels]
     return short if len(set(short)) == len(short) else [label_text(label) for label in labels]
+
+
+def _json_ids(ids: pd.Index | pd.Series) -> list[int | str]:
+    return [row_id if isinstance(row_id, int) else str(row_id) for row_id in ids.tolist()]
 
 
 def _json_value(value: Hashable) -> object:
@@ -60,8 +71,8 @@ def _json_value(value: Hashable) -> object:
     return value if isinstance(value, bool | int) else label_text(value)
 
 
-def _keys(names: list[Hashable]) -> list[str]:
-    """Features as keys. A space keeps one apart from a key of the format's, or from an earlier feature's."""
+def _feature_keys(names: list[Hashable]) -> list[str]:
+    """Return the features' names as JSON keys. Spaces are appended to one that the format or another feature uses."""
     keys: list[str] = []
     for key in map(str, names):
         while key in ("id", "target", "reliability", *keys):
@@ -70,22 +81,22 @@ def _keys(names: list[Hashable]) -> list[str]:
     return keys
 
 
-def _records(table: pd.DataFrame) -> JsonRows:
+def _json_rows(table: pd.DataFrame) -> JsonRows:
     return table.round(10).to_dict("records")
 
 
-def _word_sizes(fixed: FixedPoint) -> tuple[float, float]:
-    """A target is added up as two integers, in steps of these sizes, so that the order of the rows does not matter."""
+def _target_steps(fixed: FixedPoint) -> tuple[float, float]:
+    """Return a coarse and a fine step. Targets are summed as integers of each, so that row order changes no bit."""
     _, magnitude = math.frexp(max(abs(fixed.form.low), abs(fixed.form.high)))
     bits = 61 - fixed.rows.bit_length()
     return math.ldexp(1, magnitude - bits), math.ldexp(1, magnitude - 2 * bits)
 
 
-def _count_rows(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
-    """The rows of each pattern, then each target's two sums."""
+def _count_rows_and_targets(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
+    """Return one partition's counts as one array: the rows of each pattern, then each target's coarse and fine sum."""
     assert rows.targets is not None
     counts = rows.rows_per_record()
-    coarse_step, fine_step = _word_sizes(fixed)
+    coarse_step, fine_step = _target_steps(fixed)
     sums = []
     for column in rows.targets:
         coarse = np.rint(column / coarse_step)
@@ -95,13 +106,17 @@ def _count_rows(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray
 
 
 class _Graph:
-    """The nodes and edges of all explained rows."""
+    """The nodes and edges of all the fitted rows.
+
+    Nodes are numbered through the features, and within each by code. `names`, `texts` and `labels` have an entry for
+    each node, and `first_node` has one for each feature. An edge's number is `first node * all nodes + second node`.
+    """
 
     def __init__(self, fit: Fit) -> None:
         assert fit.fitted_rows is not None
         engine = fit.engine
         self.summary = fit.overall.summary
-        self.features = _keys(fit.overall.feature_names)
+        self.features = _feature_keys(fit.overall.feature_names)
         self.classes = [str(name) for name in engine.target.names]
         texts = [_value_texts(labels) for labels in fit.overall.labels]
         by_feature = zip(fit.overall.feature_names, texts, strict=True)
@@ -114,35 +129,36 @@ class _Graph:
         self.fixed = fit.fitted_rows.fixed
         codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))))
         patterns = codes.shape[1]
-        counted = rows.run(partial(_count_rows, self.fixed, patterns), add_up)
+        counted = rows.run(partial(_count_rows_and_targets, self.fixed, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])
         self.rows = int(rows_per_pattern.sum())
-        self.together = self._count_edges(self.nodes_of(codes.T), rows_per_pattern)
+        self.rows_by_edge = self._count_edges(self.nodes_of(codes.T), rows_per_pattern)
 
     def nodes_of(self, codes: np.ndarray) -> np.ndarray:
-        """[row, feature]."""
+        """Return the node for each of codes[row, feature]."""
         return codes + self.first_node[:-1]
 
     def edges_of(self, nodes: np.ndarray) -> np.ndarray:
-        """[row, pair of features]: each edge as one number."""
+        """Return the edges' numbers as [row, pair of features], given nodes[row, feature]."""
         firsts = [i for i, _ in self.pairs]
         seconds = [j for _, j in self.pairs]
         return nodes[:, firsts] * self.names.size + nodes[:, seconds]
 
     def _count_edges(self, nodes: np.ndarray, rows: np.ndarray) -> pd.Series:
+        """Return the rows that have each edge, by its number, given nodes[pattern, feature] and each pattern's rows."""
         by_pair = [pd.Series(rows).groupby(nodes[:, i] * self.names.size + nodes[:, j]).sum() for i, j in self.pairs]
-        together = pd.concat(by_pair) if by_pair else pd.Series([], pd.Index([], int), int)
-        return together[together > 0]
+        rows_by_edge = pd.concat(by_pair) if by_pair else pd.Series([], pd.Index([], int), int)
+        return rows_by_edge[rows_by_edge > 0]
 
     def edge_table(self, edges: np.ndarray) -> pd.DataFrame:
-        """node_1, node_2, count, edge_weight."""
-        count = self.together[edges].to_numpy()
+        """Return a table of these edges, with the columns `node_1`, `node_2`, `count` and `edge_weight`."""
+        count = self.rows_by_edge[edges].to_numpy()
         first, second = np.divmod(edges, self.names.size)
         ends = {"node_1": self.names[first], "node_2": self.names[second]}
-        return pd.DataFrame({**ends, "count": count, "edge_weight": 1 + _bins(count, 10)})
+        return pd.DataFrame({**ends, "count": count, "edge_weight": 1 + _equal_width_bins(count, 10)})
 
     def node_table(self) -> pd.DataFrame:
-        """A line for each class and each node that some explained row has. `node` is its number."""
+        """Return a table with a row for each class and each node that occurs. The column `node` has its number."""
         rows = np.concatenate(self.summary.frequency)
         used = np.flatnonzero(rows)
         ratios = rows[used] / self.rows
@@ -165,24 +181,25 @@ class _Graph:
         return nodes.assign(node_weight=_node_weights(nodes["node_importance"].abs().to_numpy()))
 
     def target_totals(self) -> list[float]:
-        """Each target's sum over the rows."""
-        coarse_step, fine_step = map(Fraction, _word_sizes(self.fixed))
+        """Return each target's sum over the fitted rows."""
+        coarse_step, fine_step = map(Fraction, _target_steps(self.fixed))
         totals = [coarse * coarse_step + fine * fine_step for coarse, fine in self.target_sums.reshape(-1, 2).tolist()]
         return [int(total) if self.fixed.binary else float(total) for total in totals]
 
 
 def _feature_files(graph: _Graph) -> dict[str, JsonRows]:
+    """Return the files of the features' importances and of the classes' sizes, by name."""
     summary = graph.summary
     sizes = summary.mean_size.mean(axis=0)
-    weights = (1 + _bins(sizes, 5)).tolist()
+    weights = (1 + _equal_width_bins(sizes, 5)).tolist()
     return {
         "global_explainability": [
             {"feature_name": graph.features[j], "feature_importance": str(sizes[j]), "feature_weight": weights[j]}
             for j in descending(sizes, summary.tolerance, dense=False)[0]
         ],
         "global_target_explainability": [
-            {"target": name, **dict(zip(graph.features, line.round(10).tolist(), strict=True))}
-            for name, line in zip(graph.classes, summary.mean_size, strict=True)
+            {"target": name, **dict(zip(graph.features, class_sizes.round(10).tolist(), strict=True))}
+            for name, class_sizes in zip(graph.classes, summary.mean_size, strict=True)
         ],
         "global_target_distribution": [
             {"target": name, "count": str(total)}
@@ -192,9 +209,10 @@ def _feature_files(graph: _Graph) -> dict[str, JsonRows]:
 
 
 def _graph_files(graph: _Graph) -> dict[str, JsonRows]:
+    """Return the files of the graph of all the fitted rows, and of its heatmap, by name."""
     nodes = graph.node_table()
     numbers = nodes.pop("node").to_numpy()
-    edges = graph.edge_table(graph.together.index.to_numpy())
+    edges = graph.edge_table(graph.rows_by_edge.index.to_numpy())
     heatmap = pd.DataFrame(
         {
             "target": nodes["target"],
@@ -207,19 +225,19 @@ def _graph_files(graph: _Graph) -> dict[str, JsonRows]:
     last_rank = nodes.groupby("target")["rank"].max()
     return {
         "global_graph_description": [{"target": name, "num_features": int(last_rank[name])} for name in graph.classes],
-        "global_graph_nodes": _records(nodes.sort_values(["target", "rank", "node_name"])),
-        "global_graph_edges": _records(edges.sort_values(["node_1", "node_2"])),
-        "global_heatmap_feat_val": _records(
+        "global_graph_nodes": _json_rows(nodes.sort_values(["target", "rank", "node_name"])),
+        "global_graph_edges": _json_rows(edges.sort_values(["node_1", "node_2"])),
+        "global_heatmap_feat_val": _json_rows(
             heatmap.sort_values(["target", "feature_name", "feature_value"], ascending=False)
         ),
     }
 
 
 class _DisplayedRows:
-    """The rows on display, by ascending id, each with its winner's figures."""
+    """The rows that the viewer shows, by ascending id, each with the figures for its winning class."""
 
     def __init__(self, graph: _Graph, shown: ExplainedRows, shares_residual: bool) -> None:
-        ids = [value if isinstance(value, int) else str(value) for value in shown.rows.ids.tolist()]
+        ids = _json_ids(shown.rows.ids)
         by_id = sorted(range(len(ids)), key=lambda position: natural_key(ids[position]))
         shown = shown.take(np.array(by_id))
         winner, residuals = winners(shown)
@@ -231,63 +249,76 @@ class _DisplayedRows:
         shares = residuals[:, None] * shares_residual / len(graph.features)
         self.pushes = shown.values()[np.arange(len(ids)), :, winner] + shares
 
-    def reliability_records(self) -> JsonRows:
-        found: JsonRows = []
-        for row, key in enumerate(self.ids):
+    def reliability_rows(self) -> JsonRows:
+        json_rows: JsonRows = []
+        for row, row_id in enumerate(self.ids):
             values = map(_json_value, self.graph.labels[self.nodes[row]])
             by_feature = dict(zip(self.graph.features, values, strict=True))
-            found.append({"id": key, **by_feature, "target": self.classes[row], "reliability": self.reliability[row]})
-        return found
+            json_rows.append(
+                {"id": row_id, **by_feature, "target": self.classes[row], "reliability": self.reliability[row]}
+            )
+        return json_rows
 
-    def push_records(self) -> JsonRows:
+    def importance_rows(self) -> JsonRows:
         return [
-            {"id": str(key), **dict(zip(self.graph.features, map(str, pushes.tolist()), strict=True)), "target": name}
-            for key, pushes, name in zip(self.ids, self.pushes, self.classes, strict=True)
+            {
+                "id": str(row_id),
+                **dict(zip(self.graph.features, map(str, pushes.tolist()), strict=True)),
+                "target": name,
+            }
+            for row_id, pushes, name in zip(self.ids, self.pushes, self.classes, strict=True)
         ]
 
-    def node_records(self) -> JsonRows:
+    def node_rows(self) -> JsonRows:
         width = len(self.graph.features)
         nodes = pd.DataFrame(
             {
-                "id": np.repeat([str(key) for key in self.ids], width),
+                "id": np.repeat([str(row_id) for row_id in self.ids], width),
                 "node_name": self.graph.names[self.nodes.ravel()],
                 "node_importance": self.pushes.ravel(),
                 "target": self.classes.repeat(width),
-                "rank": np.concatenate([_dense_rank(line, self.graph.summary.tolerance) for line in self.pushes]),
+                "rank": np.concatenate([_dense_rank(pushes, self.graph.summary.tolerance) for pushes in self.pushes]),
                 "node_weight": _node_weights(np.abs(self.pushes.ravel())),
             }
         )
-        return _records(nodes.sort_values(["id", "rank"], kind="stable"))
+        return _json_rows(nodes.sort_values(["id", "rank"], kind="stable"))
 
-    def edge_records(self) -> JsonRows:
+    def edge_rows(self) -> JsonRows:
         row = np.arange(self.ids.size).repeat(len(self.graph.pairs))
         edges = self.graph.edge_table(self.graph.edges_of(self.nodes).ravel())
         table = pd.DataFrame({"row": row, "id": self.ids[row], "target": self.classes[row], **edges})
-        return _records(table.sort_values(["row", "node_1", "node_2"]).drop(columns="row"))
+        return _json_rows(table.sort_values(["row", "node_1", "node_2"]).drop(columns="row"))
 
 
 def files(fit: Fit, shown: ExplainedRows) -> dict[str, JsonRows]:
-    """Each file's records, with these of the explained rows on display."""
+    """Return the content of an explainer's 11 files, by name. The files of single rows hold the rows `shown`."""
     graph = _Graph(fit)
     display = _DisplayedRows(graph, shown, fit.engine.shares_residual)
     return {
         **_feature_files(graph),
         **_graph_files(graph),
-        "local_dataset_reliability": display.reliability_records(),
-        "local_graph_nodes": display.node_records(),
-        "local_graph_edges": display.edge_records(),
-        "local_explainability": display.push_records(),
+        "local_dataset_reliability": display.reliability_rows(),
+        "local_graph_nodes": display.node_rows(),
+        "local_graph_edges": display.edge_rows(),
+        "local_explainability": display.importance_rows(),
     }
 
 
-def write_files(folder: Path, records_by_name: Mapping[str, JsonRows]) -> None:
-    """Write all these, or none. Others in the folder stay."""
+def why_files(sentences: pd.DataFrame) -> dict[str, JsonRows]:
+    """Return the content of `Why`'s file, by name, given a table of `id` and `reason`."""
+    pairs = zip(_json_ids(sentences["id"]), sentences["reason"], strict=True)
+    by_id = sorted(pairs, key=lambda pair: natural_key(pair[0]))
+    return {"local_reason_why": [{"id": row_id, "reason": reason} for row_id, reason in by_id]}
+
+
+def write_files(folder: Path, rows_by_file: Mapping[str, JsonRows]) -> None:
+    """Write each entry to `<name>.json`, either all of them or none. Other files in the folder stay."""
     with whole_folder(folder) as staged:
-        for name, records in records_by_name.items():
-            text = json.dumps(records, separators=(",", ":"), allow_nan=False)
+        for name, rows in rows_by_file.items():
+            text = json.dumps(rows, separators=(",", ":"), allow_nan=False)
             (staged / f"{name}.json").write_text(text, encoding="utf-8")
 
 
 def write(folder: Path, fit: Fit, shown: ExplainedRows) -> None:
-    """Write an explainer's files."""
+    """Write an explainer's 11 files. The files of single rows hold the rows `shown`."""
     write_files(folder, files(fit, shown))

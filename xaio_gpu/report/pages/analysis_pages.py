@@ -1,6 +1,5 @@
-"""The pages of a gap and of drift. They hold no figure that rests on a few rows."""
+"""The pages of a gap and of drift. They hold no figure that rests on under MIN_ROWS rows."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -11,10 +10,9 @@ from ...common.figures import counted, in_a_list, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from ..theme import tone_of
 from . import components, html
-from .components import Bar
+from .components import Bar, Facts
 from .html import Html, tag
 
-Facts = Mapping[str, str | None]
 GAP_METHOD = (
     "Make-up is the part of the gap that comes from the groups having different kinds of rows. It is shared among the "
     "columns by their Shapley values. What is left is the gap between rows that are alike in those columns. This is "
@@ -28,54 +26,59 @@ DRIFT_METHOD = (
 
 
 def gap_waterfall(gap: Gap) -> Html:
-    """From nothing through each feature's mix and the remainder to the whole gap."""
+    """Return a chart that leads from 0 through each feature's part of the mix, and the remainder, to the whole gap."""
     figures = gap.figures
-    lines: list[Bar] = []
-    reached = 0.0
+    bars = []
+    total = 0.0
     for name, size, (low, high) in gap.steps():
-        doubt = "" if is_clear((low, high)) or figures.number(low) == figures.number(high) else " It may be chance."
-        remark = f"Likely range: {figures.range(low, high, of_changes=True)}.{doubt}"
-        lines.append(Bar(name, reached, reached + size, figures.change(size), tone_of(size), remark, mark=0))
-        reached += size
-    return components.bars([*lines, Bar("The whole gap", 0, gap.gap, figures.change(gap.gap), "size", mark=0)])
+        remark = f"Likely range: {figures.range(low, high, of_changes=True)}."
+        if not is_clear((low, high)) and figures.number(low) != figures.number(high):
+            remark += " It may be chance."
+        bars.append(Bar(name, total, total + size, figures.change(size), tone_of(size), remark, mark=0))
+        total += size
+    bars.append(Bar("The whole gap", 0, gap.gap, figures.change(gap.gap), "size", mark=0))
+    return components.bar_chart(bars)
 
 
-def _groups_compared(gap: Gap) -> Html:
-    lines = [
+def _groups_section(gap: Gap) -> Html:
+    """Return the section on the two groups' sizes and means, and on the values that only one of them has."""
+    rows = [
         [
             name,
-            f"{line.rows:,}",
-            gap.mean_figures.mean(line.mean),
-            f"{line.unmatched_rows:,}",
-            f"{line.rows_without_target:,}",
+            f"{group.rows:,}",
+            gap.mean_figures.mean(group.mean),
+            f"{group.unmatched_rows:,}",
+            f"{group.rows_without_target:,}",
         ]
-        for name, line in zip(gap.groups_in_words, gap.groups.itertuples(), strict=True)
+        for name, group in zip(gap.groups_in_words, gap.groups.itertuples(), strict=True)
     ]
-    heads = [
+    headings = [
         "Group",
         "Rows",
         "Rate" if gap.figures.is_chance else "Average",
         "With no like",
         "With no target, left out",
     ]
-    lone = gap.unmatched[gap.unmatched["rows"] >= MIN_ROWS]
-    values = (f"{line.feature} is {line.value} ({counted(line.rows, 'row')})" for line in lone.itertuples())
-    without_a_like = tag("p", f"Values with no like in the other group: {in_a_list(values)}.") if len(lone) else None
-    return components.section("groups", "Which rows were compared?", components.table(heads, lines), without_a_like)
+    unmatched = gap.unmatched[gap.unmatched["rows"] >= MIN_ROWS]
+    values = (f"{value.feature} is {value.value} ({counted(value.rows, 'row')})" for value in unmatched.itertuples())
+    unmatched_note = (
+        tag("p", f"Values with no like in the other group: {in_a_list(values)}.") if len(unmatched) else None
+    )
+    return components.section("groups", "Which rows were compared?", components.table(headings, rows), unmatched_note)
 
 
 def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
-    """Raises ValueError if a group's mean would give its few rows away."""
+    """Write the page of a gap. Raise ValueError if a group is so small that its mean would reveal its outcomes."""
     for name, rows in zip(gap.groups_in_words, gap.groups["rows"], strict=True):
         if rows < MIN_ROWS:
             raise ValueError(f"{name} in just {rows} rows, whose outcomes a report would give away. Leave it out.")
     opening, *others = gap.sentences
-    where: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
+    segments: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
     if len(gap.segments):
         legend = f"Each group's gap between like and like, against {gap.figures.change(gap.remainder)} overall."
-        where = components.segment_bars(gap.segments, gap.figures, legend)
+        segments = components.segment_bars(gap.segments, gap.figures, legend)
     first, second = gap.groups_in_words
-    html.write(
+    html.write_page(
         path,
         f"Why does {gap.title} differ by {gap.by}?",
         components.lead(opening, name="finding"),
@@ -86,37 +89,37 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
             components.note(f"Orange raises {gap.title} where {second}, against where {first}. Blue lowers it."),
             gap_waterfall(gap),
         ),
-        components.section("segments", "Where does the rest sit?", where),
-        _groups_compared(gap),
-        components.record(facts, components.note(GAP_METHOD)),
+        components.section("segments", "Where does the rest sit?", segments),
+        _groups_section(gap),
+        components.provenance(facts, components.note(GAP_METHOD)),
     )
 
 
 def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
-    """Of the table that `Explainer.drift` gave. Raises ValueError if the new rows are so few that they would show."""
+    """Write the page for a table from `Explainer.drift`. Raise ValueError if so few new rows would be revealed."""
     rows = int(table["rows"].iloc[0])
     if rows < MIN_ROWS:
         raise ValueError(f"There are just {counted(rows, 'new row')}, which a report would give away. Leave it out.")
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"
     finding = f"Of {counted(len(table), 'explained column')}, {in_a_list(drifted)} {verb} drifted."
-    lines = [
+    bars = [
         Bar(
-            str(line.feature),
+            str(row.feature),
             0,
-            line.psi,
-            f"PSI {line.psi:.2f}",
-            "alert" if line.drifted else "grey",
-            "" if "has not drifted" in line.description else line.description,
+            row.psi,
+            f"PSI {row.psi:.2f}",
+            "alert" if row.drifted else "grey",
+            "" if "has not drifted" in row.description else row.description,
             mark=STABLE,
         )
-        for line in table.itertuples()
+        for row in table.itertuples()
     ]
     shares = [
-        [str(line.feature), *map(share_in_words, (line.missing, line.unseen, line.out_of_range))]
-        for line in table.itertuples()
+        [str(row.feature), *map(share_in_words, (row.missing, row.unseen, row.out_of_range))]
+        for row in table.itertuples()
     ]
-    html.write(
+    html.write_page(
         path,
         "What has drifted?",
         components.lead(finding if len(drifted) else drift_in_words(table)[0], name="finding"),
@@ -124,12 +127,12 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
             "shifts",
             "How far has each column shifted?",
             components.note(f"The new rows against the fitted ones. Up to the mark, at {STABLE}, a column is stable."),
-            components.bars(lines),
+            components.bar_chart(bars),
         ),
         components.section(
             "odd",
             "How many new rows have odd values?",
             components.table(["Column", "Missing", "Never seen", "Out of range"], shares, stacks=False),
         ),
-        components.record({"Rows compared": f"{rows:,}", **facts}, components.note(DRIFT_METHOD)),
+        components.provenance({"Rows compared": f"{rows:,}", **facts}, components.note(DRIFT_METHOD)),
     )

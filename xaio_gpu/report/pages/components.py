@@ -1,4 +1,4 @@
-"""What every page is made of: sections, bars, tables, and the record by which it can be filed."""
+"""The parts that all pages are made of: paragraphs, sections, bar charts, tables, and the page's provenance."""
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,68 +11,75 @@ from ...common.version import __version__
 from ..theme import tone_of
 from .html import Content, Html, tag
 
-MAX_UNSTACKED = 3  # columns; on a narrow screen, a wider table becomes a list
-CAUTIOUS = "A search favours lucky groups, so a figure with “about” is measured on rows that the search did not use."
+Facts = Mapping[str, str | None]
+"""What a page was made from, such as {"Data": "loans.csv"}."""
+
+MAX_UNSTACKED_COLUMNS = 3  # On a narrow screen, a wider table becomes a list.
+CAUTIOUS_NOTE = (
+    "A search favours lucky groups, so a figure with “about” is measured on rows that the search did not use."
+)
 
 
 def lead(*sentences: str, name: str | None = None) -> Html:
-    """The answer to a page's question."""
+    """Return a prominent paragraph that answers the page's question. `name` identifies it, as for `section`."""
     return tag("p", " ".join(sentences), class_="lead", data_part=name)
 
 
 def note(*sentences: str) -> Html:
-    """Small print: how to read what stands beside it."""
+    """Return a paragraph of small print, which says how to read what stands beside it."""
     return tag("p", " ".join(filter(None, sentences)), class_="soft")
 
 
 def section(name: str, heading: str, *content: Content) -> Html:
-    """With a name that stays, whatever the heading says."""
+    """Return a section. `name` goes in `data-part`, by which programs can find it whatever the heading says."""
     return tag("section", tag("h2", heading), content, data_part=name)
 
 
 class Bar(NamedTuple):
-    """One line of a chart."""
+    """One row of a bar chart. Its numbers are in the chart's own units."""
 
     name: str
     start: float
     end: float
-    figure: str
-    tone: str  # one of canvas.TONES
-    remark: str = ""
-    interval: tuple[float, float] | None = None
-    mark: float | None = None
+    figure: str  # the text to the right of the bar
+    tone: str  # a key of `theme.TONES`, or "total" for a waterfall's totals
+    remark: str = ""  # the text below the bar
+    interval: tuple[float, float] | None = None  # drawn as a thin line across the bar
+    mark: float | None = None  # drawn as an upright line
 
 
 class ChartScale(NamedTuple):
-    """From a chart's values to percent of its width."""
+    """The mapping from a chart's values to percentages of its width."""
 
     low: float
     span: float
 
     @classmethod
-    def of(cls, lines: Sequence[Bar]) -> "ChartScale":
-        """One that holds them all."""
-        values = [value for bar in lines for value in (bar.start, bar.end, *(bar.interval or ()), bar.mark)]
+    def of(cls, bars: Sequence[Bar]) -> "ChartScale":
+        """Return the scale that just holds these bars, with their intervals and marks."""
+        values = [value for bar in bars for value in (bar.start, bar.end, *(bar.interval or ()), bar.mark)]
         known = [value for value in values if value is not None]
         return cls(min(known, default=0), max(known, default=0) - min(known, default=0) or 1)
 
-    def stretch(self, start: float, end: float) -> tuple[float, float]:
-        """Its left end, and its width."""
+    def left_and_width(self, start: float, end: float) -> tuple[float, float]:
+        """Return the left end and the width of the range between two values, in percent."""
         return round(100 * (min(start, end) - self.low) / self.span, 1), round(100 * abs(end - start) / self.span, 1)
 
     def box(self, kind: str, start: float, end: float) -> Html:
-        """Drawn within a track."""
-        return tag("i", class_=kind, style="left:{}%;width:{}%".format(*self.stretch(start, end)))
+        """Return a box from `start` to `end`, to go in a bar's track. `kind` is its CSS class."""
+        return tag("i", class_=kind, style="left:{}%;width:{}%".format(*self.left_and_width(start, end)))
 
 
-def bars(lines: Sequence[Bar]) -> Html:
-    """A chart. Its figures are text, so it reads without its colours."""
-    scale = ChartScale.of(lines)
+def bar_chart(bars: Sequence[Bar]) -> Html:
+    """Return a bar chart. Its figures are text, so it can be read without its colours."""
+    scale = ChartScale.of(bars)
 
-    def line(bar: Bar) -> Html:
+    def item(bar: Bar) -> Html:
         boxes = [scale.box(f"bar {bar.tone}", bar.start, bar.end)]
-        boxes += [scale.box("range", *bar.interval)] if bar.interval else []
-        boxes += [] if bar.mark is None else [scale.box("mark", bar.mark, bar.mark)]
+        if bar.interval:
+            boxes.append(scale.box("range", *bar.interval))
+        if bar.mark is not None:
+            boxes.append(scale.box("mark", bar.mark, bar.mark))
         return tag(
             "li",
             tag("span", bar.name, class_="name"),
@@ -81,46 +88,57 @@ def bars(lines: Sequence[Bar]) -> Html:
             tag("span", bar.remark, class_="remark") if bar.remark else None,
         )
 
-    return tag("ul", map(line, lines), class_="chart")
+    return tag("ul", map(item, bars), class_="chart")
 
 
 def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: int | None = None) -> list[Html]:
-    """From the overall figure to each segment's. Without `all_rows` they are a gap's, whose figures are changes."""
-    spelled = figures.mean if all_rows else figures.change
-    lines = []
-    for line in table.itertuples():
-        remark = counted(line.rows, "row") + (f" ({share_in_words(line.rows / all_rows)})" if all_rows else "")
-        if line.is_cautious and all_rows:
-            remark += f", which have {spelled(line.plain_mean)} in this table"
-        remark += f". Likely range: {figures.range(line.low, line.high, of_changes=not all_rows)}."
-        figure = ("about " if line.is_cautious else "") + spelled(line.mean)
-        tone = tone_of(line.mean - line.overall)
-        lines.append(
-            Bar(line.where, line.overall, line.mean, figure, tone, remark, (line.low, line.high), line.overall)
-        )
-    return [note(legend, CAUTIOUS * bool(table["is_cautious"].any())), bars(lines)]
+    """Return a legend, and a chart with a bar from the overall figure to each segment's.
+
+    `all_rows` is the number of fitted rows. Without it, the segments are a gap's, and their figures are differences.
+    """
+    format_mean = figures.mean if all_rows else figures.change
+    bars = []
+    for segment in table.itertuples():
+        remark = counted(segment.rows, "row")
+        if all_rows:
+            remark += f" ({share_in_words(segment.rows / all_rows)})"
+            if segment.is_cautious:
+                remark += f", which have {format_mean(segment.plain_mean)} in this table"
+        interval = segment.low, segment.high
+        remark += f". Likely range: {figures.range(*interval, of_changes=not all_rows)}."
+        figure = ("about " if segment.is_cautious else "") + format_mean(segment.mean)
+        tone = tone_of(segment.mean - segment.overall)
+        bars.append(Bar(segment.where, segment.overall, segment.mean, figure, tone, remark, interval, segment.overall))
+    notes = [legend]
+    if table["is_cautious"].any():
+        notes.append(CAUTIOUS_NOTE)
+    return [note(*notes), bar_chart(bars)]
 
 
-def table(heads: Sequence[str], lines: Iterable[Sequence[str]], *, stacks: bool | None = None) -> Html:
-    """The first cell names its line. It is never cut: on a narrow screen the other cells go below, and may stack."""
-    stacks = len(heads) > MAX_UNSTACKED if stacks is None else stacks
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, stacks: bool | None = None) -> Html:
+    """Return a table in which the first cell of each row names that row.
 
-    def line(cells: Sequence[str]) -> Html:
-        others = (tag("td", cell, data_head=head) for head, cell in zip(heads[1:], cells[1:], strict=True))
+    The table is never cut off. On a narrow screen, the other cells go below the first: one under another if it
+    `stacks`, which by default a wide table does, and otherwise side by side.
+    """
+    stacks = len(headings) > MAX_UNSTACKED_COLUMNS if stacks is None else stacks
+
+    def table_row(cells: Sequence[str]) -> Html:
+        others = (tag("td", cell, data_head=head) for head, cell in zip(headings[1:], cells[1:], strict=True))
         return tag("tr", tag("th", cells[0], scope="row"), others)
 
-    head = tag("thead", tag("tr", (tag("th", text, scope="col") for text in heads)))
-    return tag("table", head, tag("tbody", map(line, lines)), class_="stacks" if stacks else "")
+    head = tag("thead", tag("tr", (tag("th", text, scope="col") for text in headings)))
+    return tag("table", head, tag("tbody", map(table_row, rows)), class_="stacks" if stacks else "")
 
 
-def terms(pairs: Iterable[tuple[str, str]]) -> Html:
-    """Names, each with a text."""
+def definitions(pairs: Iterable[tuple[str, str]]) -> Html:
+    """Return a definition list, from pairs of a name and its text."""
     return tag("dl", (tag("div", tag("dt", name), tag("dd", text)) for name, text in pairs))
 
 
-def record(facts: Mapping[str, str | None], *method: Content) -> Html:
-    """Which data, fit and version a page came from."""
+def provenance(facts: Facts, *method: Content) -> Html:
+    """Return a page's last section: the `facts` that are not empty, the date and version, and notes on the method."""
     today = datetime.datetime.now(datetime.UTC).date()
     known = [(name, text) for name, text in facts.items() if text]
     made = [("Made on", f"{today} (UTC)"), ("Made by", f"xaio_gpu {__version__}")]
-    return section("record", "Where does this page come from?", terms([*known, *made]), method)
+    return section("record", "Where does this page come from?", definitions([*known, *made]), method)

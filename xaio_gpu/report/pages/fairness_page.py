@@ -1,34 +1,36 @@
-"""The page of a fairness audit. It holds no figure of a group of a few rows."""
+"""The page of a fairness audit. It holds no figure for a group of under MIN_ROWS rows."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from ...analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, NO_VERDICT, PASSES, REFERENCE, TOO_SMALL
 from ...analyses.gap.gap_result import Gap
 from ...common.figures import counted, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from . import components, html
 from .analysis_pages import gap_waterfall
-from .components import Bar
+from .components import Bar, Facts
 from .html import Content, Html, tag
 
 MAX_PROXIES = 5  # of each attribute
-FAINTEST_PROXY = 0.005
+MIN_PROXY_STRENGTH = 0.005
 _ERROR_RATES = {
     "true_positive_rate": "True positive rate",
     "false_positive_rate": "False positive rate",
     "precision": "Precision",
 }
+# The tone of a group's bar and the sentence below it, for each verdict of the four-fifths rule.
 _VERDICTS = {
-    "reference": ("size", "The reference group."),
-    "passes": ("size", "It passes the four-fifths rule."),
-    "fails": ("alert", "It fails the four-fifths rule."),
-    "may be chance": ("grey", "It is under four fifths, but that may be chance."),
-    "too small": ("grey", "It is too small to judge."),
-    "no verdict": ("size", ""),
+    REFERENCE: ("size", "The reference group."),
+    PASSES: ("size", "It passes the four-fifths rule."),
+    FAILS: ("alert", "It fails the four-fifths rule."),
+    MAY_BE_CHANCE: ("grey", "It is under four fifths, but that may be chance."),
+    TOO_SMALL: ("grey", "It is too small to judge."),
+    NO_VERDICT: ("size", ""),
 }
 METHOD = (
     "Independence compares how often a group gets a prediction with how often all other rows do. Separation does so "
@@ -39,90 +41,99 @@ METHOD = (
 
 
 class AuditedAttribute(NamedTuple):
-    """An attribute, or an intersection of several."""
+    """What the page shows about one attribute, or about an intersection of several."""
 
     paragraphs: list[str]
-    groups: dict[str, pd.DataFrame]  # by the outcome, in words
-    gap: Gap | None
+    groups: dict[str, pd.DataFrame]  # the table of groups for each outcome, by that outcome in words
+    gap: Gap | None  # the split of a gap between its groups' selection rates, if one was made
     proxies: pd.DataFrame
 
     @property
     def name(self) -> str:
-        """The attribute's."""
+        """The name of the attribute or intersection."""
         return str(next(iter(self.groups.values()))["attribute"].iloc[0])
 
 
-def _range(line: dict, name: str) -> str:
-    return f"{share_in_words(line[f'{name}_low'])} to {share_in_words(line[f'{name}_high'])}"
+def _interval_text(group: dict, name: str) -> str:
+    return f"{share_in_words(group[f'{name}_low'])} to {share_in_words(group[f'{name}_high'])}"
 
 
-def _selection(line: dict, four_fifths: float | None) -> Bar:
-    tone, verdict = _VERDICTS.get(line["four_fifths"], ("grey", ""))
-    rate = line["selection_rate"]
-    remark = f"{counted(line['rows'], 'row')}. Likely range: {_range(line, 'selection_rate')}. {verdict}"
-    interval = line["selection_rate_low"], line["selection_rate_high"]
-    return Bar(str(line["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
+def _selection_bar(group: dict, four_fifths: float | None) -> Bar:
+    """Return the bar of a group's selection rate, with a mark at the rate `four_fifths`."""
+    tone, verdict = _VERDICTS.get(group["four_fifths"], ("grey", ""))
+    rate = group["selection_rate"]
+    remark = f"{counted(group['rows'], 'row')}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
+    interval = group["selection_rate_low"], group["selection_rate_high"]
+    return Bar(str(group["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
 
 
-def _error_rate(line: dict, name: str) -> str:
-    return "not measurable" if math.isnan(line[name]) else f"{share_in_words(line[name])} ({_range(line, name)})"
+def _error_rate_text(group: dict, name: str) -> str:
+    return (
+        "not measurable"
+        if math.isnan(group[name])
+        else f"{share_in_words(group[name])} ({_interval_text(group, name)})"
+    )
 
 
-def _of_an_outcome(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
-    lines = table[table["is_shown"]].to_dict("records")
-    if not lines:
+def _outcome_content(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
+    """Yield the groups' selection rates for one outcome and, if the true classes are known, their error rates."""
+    groups = table[table["is_shown"]].to_dict("records")
+    if not groups:
         return
-    mark = next((0.8 * line["selection_rate"] for line in lines if line["four_fifths"] == "reference"), None)
-    notes = [] if mark is None else ["The mark is at four fifths of the reference group's rate."]
-    if len(lines) < len(table):
+    mark = next((FOUR_FIFTHS * group["selection_rate"] for group in groups if group["four_fifths"] == REFERENCE), None)
+    notes = []
+    if mark is not None:
+        notes.append("The mark is at four fifths of the reference group's rate.")
+    if len(groups) < len(table):
         notes.append(f"Groups of under {MIN_ROWS} rows are not shown, nor are any that would give them away.")
     yield tag("h3", f"Who gets {outcome}?")
-    yield components.note(*notes) if notes else None
-    yield components.bars([_selection(line, mark) for line in lines])
+    if notes:
+        yield components.note(*notes)
+    yield components.bar_chart([_selection_bar(group, mark) for group in groups])
     if "precision" in table:
         yield tag("h3", f"How often is {outcome} right?")
-        cells = ([str(line["group"]), *(_error_rate(line, name) for name in _ERROR_RATES)] for line in lines)
+        cells = ([str(group["group"]), *(_error_rate_text(group, name) for name in _ERROR_RATES)] for group in groups)
         yield components.table(["Group", *_ERROR_RATES.values()], cells)
 
 
-def _proxies(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
-    strongest = proxies[proxies["strength"] >= FAINTEST_PROXY].head(MAX_PROXIES)
+def _proxy_content(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
+    """Yield the columns that best predict the attribute `name`."""
+    strongest = proxies[proxies["strength"] >= MIN_PROXY_STRENGTH].head(MAX_PROXIES)
     yield tag("h3", f"Which columns give {name} away?")
     if strongest.empty:
         yield tag("p", "No other column does, by itself.")
         return
     yield components.note("A column that tells the group for certain has 100%.")
-    yield components.bars(
+    yield components.bar_chart(
         [Bar(str(column), 0, size, share_in_words(size), "size", mark=1) for _, column, size in strongest.to_numpy()]
     )
 
 
-def _section(audited: AuditedAttribute) -> Html:
+def _attribute_section(audited: AuditedAttribute) -> Html:
     gap = audited.gap
     return components.section(
         "attribute",
         f"How are the groups of {audited.name} treated?",
         (tag("p", paragraph) for paragraph in audited.paragraphs),
-        (_of_an_outcome(*pair) for pair in audited.groups.items()),
+        (_outcome_content(*pair) for pair in audited.groups.items()),
         [tag("h3", "Why is there a gap?"), tag("p", gap.sentence), gap_waterfall(gap)] if gap else None,
-        _proxies(audited.name, audited.proxies) if len(audited.proxies) else None,
+        _proxy_content(audited.name, audited.proxies) if len(audited.proxies) else None,
     )
 
 
 def write(
-    path: Path,
-    opening: Sequence[str],
-    attributes: Sequence[AuditedAttribute],
-    notes: Sequence[str],
-    facts: Mapping[str, str | None],
+    path: Path, opening: Sequence[str], attributes: Sequence[AuditedAttribute], notes: Sequence[str], facts: Facts
 ) -> None:
-    """Write the page, in one step."""
-    html.write(
+    """Write the page of an audit.
+
+    The first paragraph of `opening` is the headline. `notes` and `facts` go in the last section.
+    """
+    html.write_page(
         path,
         "Does the decision treat groups alike?",
         components.lead(opening[0], name="finding"),
         (tag("p", text) for text in opening[1:]),
         components.note(METHOD),
-        map(_section, attributes),
-        components.record(facts, (tag("p", text) for text in notes)),
+        map(_attribute_section, attributes),
+        components.provenance(facts, (tag("p", text) for text in notes)),
     )

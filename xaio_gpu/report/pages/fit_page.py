@@ -13,7 +13,7 @@ from ...common.forking import cached_property
 from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
 from ...models.comparison import Comparison
-from ..column_answers import answers
+from ..column_answers import answer_for_each_column
 from ..findings import Driver, Findings
 from ..theme import tone_of
 from . import components, html
@@ -21,11 +21,11 @@ from .components import Bar
 from .html import Content, Html, tag
 from .row_section import ShownRows
 
-MAX_CLASSES = 20  # to choose from
-MAX_SEGMENTS = 5
-MAX_CONDITIONS = 3
-SEARCH_EFFORT = 0.1  # for all classes together
-MAX_TOGETHER = 20  # columns, that share one answer's line
+MAX_CLASSES = 20  # that the reader can choose from
+MAX_SEGMENTS = 5  # for each class
+MAX_CONDITIONS = 3  # in a segment
+SEARCH_EFFORT = 0.1  # for the segments of all classes together, as a share of the effort of `Explainer.segments`
+MAX_COLUMNS_PER_ANSWER = 20  # that are listed beside one answer; for more, the answer is repeated
 CAUTION = (
     "This is association, not cause. A column can get the credit of one that it goes with, and one that is only known "
     "after the outcome will seem to drive it."
@@ -38,6 +38,7 @@ METHOD = (
 
 
 def _study_section(study: Comparison) -> Html:
+    """Return the section that compares a model's importances by several methods."""
     heading = "Which columns does a model rely on?"
     if not study.better_than_chance:
         return components.section("study", heading, components.lead(study.verdict))
@@ -47,7 +48,7 @@ def _study_section(study: Comparison) -> Html:
         heading,
         components.lead(study.verdict),
         components.table(["Column", *ranks.columns[1:]], ranks.astype(str).to_numpy().tolist(), stacks=False),
-        components.terms(study.methods.items()),
+        components.definitions(study.methods.items()),
         tag("h3", "Where do the methods disagree?"),
         tag("ul", (tag("li", sentence) for sentence in study.disagreements)),
         tag("h2", "What does the data alone say?"),
@@ -56,17 +57,17 @@ def _study_section(study: Comparison) -> Html:
 
 @dataclass(frozen=True)
 class FitPage:
-    """Of one fit."""
+    """The report of one fit. It holds the sections for every class, and report.js shows those of the chosen one."""
 
     findings: Findings
-    shown: Explanation
-    are_new: bool  # those rows
-    source: str | None
-    study: Comparison | None
+    shown: Explanation  # the single rows that the page shows
+    rows_are_new: bool  # whether `shown` holds new rows rather than fitted ones
+    source: str | None  # the user's description of the data
+    study: Comparison | None  # a comparison of importances, to start the page with
 
     @cached_property
-    def _positions(self) -> list[int]:
-        """The classes that a reader may choose. The lack of a "yes" would only mirror it."""
+    def _class_positions(self) -> list[int]:
+        """The classes that the reader can choose. Of a yes and a no, only the "yes", which the other just mirrors."""
         form = self.findings.form
         if form.is_yes_or_no:
             return [form.position(None)]
@@ -74,57 +75,67 @@ class FitPage:
         return sorted(set(commonest.tolist()) - set(self.findings.rare_classes))
 
     @property
-    def _usual(self) -> int:
-        """The "yes" of two, or the commonest of more."""
+    def _default_class(self) -> int:
+        """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
         engine = self.findings.fit.engine
         return int(engine.base_values.argmax()) if len(engine.target.names) > 2 else engine.target.position(None)
 
-    def _switch(self) -> Html | None:
+    def _class_switch(self) -> Html | None:
+        """Return the menu that chooses a class, or None if there is no choice."""
         form = self.findings.form
-        if len(self._positions) < 2:
+        if len(self._class_positions) < 2:
             return None
         options = (
-            tag("option", form.title(position), value=str(position), selected=position == self._usual)
-            for position in self._positions
+            tag(
+                "option",
+                form.title(class_position),
+                value=str(class_position),
+                selected=class_position == self._default_class,
+            )
+            for class_position in self._class_positions
         )
         choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
-        limit = f" These are the {len(self._positions)} commonest of {len(form.names):,} classes."
-        return tag("p", choice, limit * (len(form.names) > len(self._positions)), class_="switch")
+        remark = None
+        if len(form.names) > len(self._class_positions):
+            remark = f" These are the {len(self._class_positions)} commonest of {len(form.names):,} classes."
+        return tag("p", choice, remark, class_="switch")
 
-    def _ranking(self, drivers: list[Driver], position: int) -> Html:
+    @property
+    def _push_unit(self) -> str:
+        """The words that name the unit of a push, to end a sentence with."""
+        return ", in percentage points" if self.findings.figures.is_chance else ""
+
+    def _ranking_section(self, drivers: list[Driver], class_position: int) -> Html:
         findings = self.findings
-        lines = [
-            Bar(
-                str(one.name),
-                0,
-                one.size,
-                findings.figures.change(one.size, ""),
-                "size",
-                findings.direction(one, position),
-            )
-            for one in drivers
-        ]
-        unit = ", in percentage points" if findings.figures.is_chance else ""
-        rare = f"Values that under {MIN_ROWS} rows have are not named." if findings.hides_rare_values else ""
+        bars = []
+        for driver in drivers:
+            figure = findings.figures.change(driver.importance, "")
+            direction = findings.direction_sentences(driver, class_position)
+            bars.append(Bar(str(driver.name), 0, driver.importance, figure, "size", direction))
+        notes = [f"A bar is how far the column moves a row on average, up or down{self._push_unit}."]
+        if findings.hides_rare_values:
+            notes.append(f"Values that under {MIN_ROWS} rows have are not named.")
         return components.section(
             "ranking",
-            f"What moves {findings.form.title(position)}, and which way?",
-            components.note(f"A bar is how far the column moves a row on average, up or down{unit}.", rare),
-            components.bars(lines),
+            f"What moves {findings.form.title(class_position)}, and which way?",
+            components.note(*notes),
+            components.bar_chart(bars),
             components.note(CAUTION),
         )
 
-    def _segments(self, position: int) -> Html:
+    def _segments_section(self, class_position: int) -> Html:
+        """Return the section on segments, without those that depend on a feature within chance."""
         findings = self.findings
         fit = findings.fit
-        heading = f"Where does {findings.form.title(position)} stand out?"
+        heading = f"Where does {findings.form.title(class_position)} stand out?"
         if fit.fitted_rows is None:
             return components.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
         effort = SEARCH_EFFORT / findings.form.solved
         table = find_segments(
-            fit, findings.form.names[position], "both", MAX_CONDITIONS, USUAL_ROWS, MAX_SEGMENTS, effort
+            fit, findings.form.names[class_position], "both", MAX_CONDITIONS, USUAL_ROWS, MAX_SEGMENTS, effort
         )
-        table = table[table["conditions"].map(set(findings.doubtful_for(position)).isdisjoint).astype(bool)]
+        within_chance = set(findings.within_chance_for(class_position))
+        table = table[table["conditions"].map(within_chance.isdisjoint).astype(bool)]
         if table.empty:
             return components.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
         subject = "rate" if findings.figures.is_chance else "average"
@@ -137,10 +148,13 @@ class FitPage:
             "segments", heading, components.segment_bars(table, findings.figures, legend, fit.engine.rows)
         )
 
-    def _strip(self, driver: Driver, position: int, strongest: float) -> Html:
-        """Amounts are in their order, and labels from the most up to the most down."""
+    def _strip(self, driver: Driver, class_position: int, strongest: float) -> Html:
+        """Return one feature's cells of the heatmap: amounts in their order, then labels from the highest push down.
+
+        `strongest` is the size of push that gets the deepest colour.
+        """
         levels = driver.levels
-        pushes = levels.means[position]
+        pushes = levels.means[class_position]
         order = [*range(levels.ordered), *levels.ordered + np.argsort(-pushes[levels.ordered :], kind="stable")]
         cells = (
             tag(
@@ -155,93 +169,102 @@ class FitPage:
         )
         return tag("div", tag("h3", str(driver.name)), tag("ul", cells, class_="strip"), class_="feature")
 
-    def _heatmap(self, drivers: list[Driver], position: int) -> Html:
-        strongest = max(np.abs(driver.levels.means[position]).max() for driver in drivers) or 1
-        unit = ", in percentage points" if self.findings.figures.is_chance else ""
+    def _heatmap_section(self, drivers: list[Driver], class_position: int) -> Html:
+        strongest = max(np.abs(driver.levels.means[class_position]).max() for driver in drivers) or 1
         return components.section(
             "heatmap",
-            f"How does each value move {self.findings.form.title(position)}?",
-            components.note(f"Each value's average push{unit}. Orange pushes up, and blue pushes down."),
-            (self._strip(driver, position, strongest) for driver in drivers),
+            f"How does each value move {self.findings.form.title(class_position)}?",
+            components.note(f"Each value's average push{self._push_unit}. Orange pushes up, and blue pushes down."),
+            (self._strip(driver, class_position, strongest) for driver in drivers),
         )
 
-    def _of_class(self, position: int) -> Html:
+    def _class_content(self, class_position: int) -> Html:
+        """Return all that the page says about one class. It starts hidden unless this is the default class."""
         findings = self.findings
-        drivers = findings.drivers(position)
-        content = [components.lead(findings.overall(position), findings.leaders(drivers), name="finding")]
+        drivers = findings.drivers(class_position)
+        content = [
+            components.lead(
+                findings.base_value_sentence(class_position), findings.leaders_sentence(drivers), name="finding"
+            )
+        ]
         if drivers:
             content += [
                 components.lead(
-                    findings.fidelity(),
-                    *findings.of_the_families(),
-                    *findings.of_the_doubtful(findings.doubtful_for(position)),
+                    findings.fidelity_sentences(),
+                    *findings.family_sentences(),
+                    *findings.within_chance_sentences(findings.within_chance_for(class_position)),
                     name="fidelity",
                 ),
-                self._ranking(drivers, position),
-                self._segments(position),
-                self._heatmap(drivers, position),
+                self._ranking_section(drivers, class_position),
+                self._segments_section(class_position),
+                self._heatmap_section(drivers, class_position),
             ]
-        return tag("div", content, data_class=str(position), hidden=position != self._usual)
+        return tag("div", content, data_class=str(class_position), hidden=class_position != self._default_class)
 
-    def _answers(self) -> Iterator[Content]:
-        """Columns with one answer share a line."""
-        for kind, of_kind in itertools.groupby(answers(self.findings), lambda answer: answer.kind):
+    def _column_answers(self) -> Iterator[Content]:
+        """Yield a list for each kind of answer. Columns that have the same reason are listed together."""
+        for kind, of_kind in itertools.groupby(answer_for_each_column(self.findings), lambda answer: answer.kind):
             columns_of: dict[str, list[str]] = {}
             for answer in of_kind:
                 columns_of.setdefault(answer.why, []).append(str(answer.column))
-            lines = [
-                (", ".join(columns[first : first + MAX_TOGETHER]), why)
+            entries = [
+                (", ".join(columns[first : first + MAX_COLUMNS_PER_ANSWER]), why)
                 for why, columns in columns_of.items()
-                for first in range(0, len(columns), MAX_TOGETHER)
+                for first in range(0, len(columns), MAX_COLUMNS_PER_ANSWER)
             ]
-            yield tag("div", tag("h3", kind), components.terms(lines), class_="answers")
+            yield tag("div", tag("h3", kind), components.definitions(entries), class_="answers")
 
-    def _record(self) -> Html:
+    def _provenance(self) -> Html:
+        """Return the section on the data, the fit, and how each column was read."""
         fit = self.findings.fit
         engine = fit.engine
         rows = engine.rows
-        summed = int(fit.overall.summary.frequency[0].sum())
+        averaged_rows = int(fit.overall.summary.frequency[0].sum())
         facts = {
             "Data": self.source,
             "Fitted table": f"{counted(rows, 'row')} and {counted(len(fit.preparation), 'column')}",
-            "Averages over": f"a sample of {counted(summed, 'row')}" if summed < rows else None,
+            "Averages over": f"a sample of {counted(averaged_rows, 'row')}" if averaged_rows < rows else None,
             "Weighted by": None if engine.weight_name is None else str(engine.weight_name),
             "Fit": engine.fit_info.fit_id,
             "Engine": f"{fit.settings.engine_name}, on the {fit.backend} back end",
         }
         hides_range = self.findings.hides_targets and engine.target.kind == "numeric"
-        detailed = ["feature", "count", "weight", *([] if hides_range or self.findings.rare_classes else ["target"])]
-        read = [
-            (str(line.column), line.detail if line.role != "feature" else f"{line.action}: {line.detail}")
-            for line in fit.preparation
-            if line.role in detailed and line.detail
+        roles = ["feature", "count", "weight"]
+        if not hides_range and not self.findings.rare_classes:  # The target's detail gives its range or its classes.
+            roles.append("target")
+        details = [
+            (str(fate.column), f"{fate.action}: {fate.detail}" if fate.role == "feature" else fate.detail)
+            for fate in fit.preparation
+            if fate.role in roles and fate.detail
         ]
-        how = [tag("h3", "How columns were read"), components.terms(read)] if read else None
+        preparation = [tag("h3", "How columns were read"), components.definitions(details)] if details else None
         notes = components.note(*self.study.notes) if self.study else None
-        return components.record(facts, how, components.note(METHOD), notes)
+        return components.provenance(facts, preparation, components.note(METHOD), notes)
 
     def write(self, path: Path) -> None:
-        """In one step."""
+        """Write the page, either completely or not at all."""
         findings = self.findings
-        rows = ShownRows(
-            findings, self.shown if findings.has_findings else self.shown[:0], self._positions, self.are_new
-        )
-        body: list[Content] = [
-            components.lead(findings.nothing_found(), "No single row is explained either.", name="finding")
-        ]
-        if findings.has_findings:
-            body = [self._switch(), map(self._of_class, self._positions)]
+        body: Content
+        if findings.beats_chance:
+            shown = self.shown
+            body = [self._class_switch(), map(self._class_content, self._class_positions)]
+        else:
+            shown = self.shown[:0]
+            sentences = findings.nothing_found_sentence(), "No single row is explained either."
+            body = components.lead(*sentences, name="finding")
+        rows = ShownRows(findings, shown, self._class_positions, self.rows_are_new)
         warning = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
-        data = {"usual": str(self._usual), "classes": list(map(str, self._positions)), **rows.data()}
-        html.write(
+        classes = list(map(str, self._class_positions))
+        data = {"usual": str(self._default_class), "classes": classes, **rows.script_data()}
+        html.write_page(
             path,
             f"What drives {findings.form.title(None)}?",
-            tag("p", warning, class_="warning") if len(rows.rows) and not findings.is_anonymous else None,
+            tag("p", warning, class_="warning") if len(shown) and not findings.is_anonymous else None,
             _study_section(self.study) if self.study else None,
             body,
-            components.section("answers", "What about each column?", self._answers()),
+            components.section("answers", "What about each column?", self._column_answers()),
             rows.section(),
-            self._record(),
-            html.as_data("data", data),
+            self._provenance(),
+            html.json_element("data", data),
             script="report.js",
         )

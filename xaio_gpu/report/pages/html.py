@@ -1,4 +1,4 @@
-"""One offline HTML file, from elements that escape whatever text they are given."""
+"""The making of one offline HTML file, from elements that escape whatever text they are given."""
 
 import base64
 import hashlib
@@ -11,19 +11,20 @@ from typing import Union
 from ...files.writing import whole_file
 from .. import theme
 
-LONGEST_TEXT = 2000
+MAX_TEXT_LENGTH = 2000
 
 
 class Html(str):
-    """Markup that `tag` made. Any other string is text."""
+    """A string of markup that is safe to put in a page as it is. Any other string is text, and is escaped."""
 
 
 Content = Union[str, None, Iterable["Content"]]  # noqa: UP007  # A name in quotes has no `|`.
+"""What an element may hold: markup, text, None for nothing, or any nesting of those."""
 
 
 def clipped(text: str) -> str:
-    """A cell of a table may hold a whole document."""
-    return text[:LONGEST_TEXT] + ("…" if len(text) > LONGEST_TEXT else "")
+    """Return the text cut to MAX_TEXT_LENGTH characters, since a cell of the user's table may hold a whole document."""
+    return text[:MAX_TEXT_LENGTH] + ("…" if len(text) > MAX_TEXT_LENGTH else "")
 
 
 def _markup(content: Content) -> str:
@@ -33,18 +34,23 @@ def _markup(content: Content) -> str:
 
 
 def tag(element: str, *content: Content, **attributes: str | bool | None) -> Html:
-    """An element. `class_` stands for `class`, and `data_x` for `data-x`. An attribute of False or None is left out."""
-    spelled = "".join(
+    """Return an element, with its text and attributes escaped.
+
+    Write `class_` for the attribute `class`, and `data_x` for `data-x`. An attribute that is False, None or empty is
+    left out, and one that is True has no value.
+    """
+    attribute_text = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{"" if value is True else escape(clipped(value))}"'
         for name, value in attributes.items()
         if value
     )
-    is_void = element in ("meta", "link", "input")
-    return Html(f"<{element}{spelled}>" + ("" if is_void else f"{_markup(content)}</{element}>"))
+    if element in ("meta", "link", "input"):  # Void elements have no end tag.
+        return Html(f"<{element}{attribute_text}>")
+    return Html(f"<{element}{attribute_text}>{_markup(content)}</{element}>")
 
 
-def as_data(name: str, data: object) -> Html:
-    """JSON for the page's script, in which no text can end the element."""
+def json_element(name: str, data: object) -> Html:
+    """Return an element with the id `name` that holds JSON for the page's script. No text in it can end the element."""
     text = json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
     return tag("script", Html(text.replace("<", "\\u003c")), id=name, type="application/json")
 
@@ -53,8 +59,11 @@ def _asset(name: str) -> Html:
     return Html(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def write(path: Path, title: str, *body: Content, script: str | None = None) -> None:
-    """Write the page, in one step. It may fetch nothing, and run nothing but the script of that name."""
+def write_page(path: Path, title: str, *body: Content, script: str | None = None) -> None:
+    """Write a page, either completely or not at all.
+
+    `script` names a file in this folder to embed. The page's security policy lets it run no other, and fetch nothing.
+    """
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     code = script and _asset(script)
     if code:

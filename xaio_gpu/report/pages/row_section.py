@@ -1,4 +1,7 @@
-"""The report's single rows. Their words and figures are made here for every class, and report.js shows the chosen."""
+"""The report's section on single rows.
+
+All its words and figures are made here, for every class. report.js only searches them, and shows the chosen ones.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +20,17 @@ from . import components
 from .components import Bar, ChartScale
 from .html import Html, clipped, tag
 
-MAX_ROWS = 1000
-BY_ID = "To get a row that is not here, make the report again with its id: ids=[…] in Python, or --report-ids."
+MAX_ROWS = 1000  # that one page can show
+MISSING_ROW_HINT = (
+    "To get a row that is not here, make the report again with its id: ids=[…] in Python, or --report-ids."
+)
 
-RowData = dict[str, object]
+ScriptData = dict[str, object]
+"""A JSON object for report.js."""
 
 
 def even_sample(explanation: Explanation, size: int) -> Explanation:
-    """So many of its rows, in their order and in the classes' ratios."""
+    """Return up to `size` of an explanation's rows, in their order, with each class in its own proportion."""
     by_class = np.argsort(explanation.classes, kind="stable")
     picks = np.linspace(0, len(explanation), min(size, len(explanation)), endpoint=False).astype(int)
     return explanation[np.sort(by_class[picks])]
@@ -32,103 +38,122 @@ def even_sample(explanation: Explanation, size: int) -> Explanation:
 
 @dataclass(frozen=True)
 class ShownRows:
-    """Real ones, or anonymous examples."""
+    """The single rows of a report, which are real rows or anonymous examples."""
 
     findings: Findings
     rows: Explanation
-    positions: Sequence[int]  # of the classes
-    are_new: bool
+    class_positions: Sequence[int]  # that the reader can choose
+    rows_are_new: bool  # rather than fitted
 
     @cached_property
-    def _ways(self) -> dict[int, list[Waterfall]]:
-        return ways(self.rows, self.positions)
+    def _waterfalls(self) -> dict[int, list[Waterfall]]:
+        """Every row's waterfall, by class position."""
+        return ways(self.rows, self.class_positions)
 
     @cached_property
-    def _with_verdicts(self) -> list[int]:
-        """A new row that is blank has none."""
-        return np.flatnonzero(pd.notna(self.rows.data).any(axis=1) | (not self.are_new)).tolist()
+    def _rows_with_verdicts(self) -> list[int]:
+        """The positions of the rows to list: all but the new rows that are blank."""
+        if not self.rows_are_new:
+            return list(range(len(self.rows)))
+        return np.flatnonzero(pd.notna(self.rows.data).any(axis=1)).tolist()
 
     @cached_property
-    def _doubtful(self) -> dict[int, set[str]]:
-        return {position: set(map(str, self.findings.doubtful_for(position))) for position in self.positions}
+    def _within_chance(self) -> dict[int, set[str]]:
+        """The names of the features that share one step of a waterfall, by class position."""
+        return {position: set(map(str, self.findings.within_chance_for(position))) for position in self.class_positions}
 
     @cached_property
     def _has_outcomes(self) -> bool:
-        return any(way.actual is not None for way in self._ways[self.positions[0]])
+        """Whether any row's own target is known."""
+        return any(waterfall.actual is not None for waterfall in self._waterfalls[self.class_positions[0]])
 
     @property
-    def _heads(self) -> list[str]:
-        return [*["Actual"] * self._has_outcomes, "Expected", "Main reason"]
+    def _headings(self) -> list[str]:
+        """The headings of the table's columns, after the first, which names the row."""
+        return ["Actual", "Expected", "Main reason"] if self._has_outcomes else ["Expected", "Main reason"]
 
-    def _waterfall(self, way: Waterfall) -> list[Bar]:
-        """A class's actual outcome is no figure, so only an amount's has a step."""
+    def _waterfall_bars(self, waterfall: Waterfall) -> list[Bar]:
+        """Return the bars of a waterfall. An actual class is no figure, so only other targets get a residual step."""
         figures = self.findings.figures
 
         def total(name: str, value: float) -> Bar:
             return Bar(name, value, value, figures.mean(value), "total")
 
-        lines = [total("Overall", way.base)]
-        for step in way.steps:
+        bars = [total("Overall", waterfall.base)]
+        for step in waterfall.steps:
             tone = "grey" if step.feature is None else tone_of(step.push)
-            lines.append(Bar(step.name, lines[-1].end, lines[-1].end + step.push, figures.change(step.push), tone))
-        lines.append(total("Expected for such a row", way.expected))
-        if way.actual is None or self.findings.form.kind == "classes":
-            return lines
-        rest = figures.change(way.actual - way.expected)
-        return [*lines, Bar("Not explained", way.expected, way.actual, rest, "grey"), total("Actual", way.actual)]
+            bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, figures.change(step.push), tone))
+        bars.append(total("Expected for such a row", waterfall.expected))
+        if waterfall.actual is None or self.findings.form.kind == "classes":
+            return bars
+        residual = figures.change(waterfall.actual - waterfall.expected)
+        return [
+            *bars,
+            Bar("Not explained", waterfall.expected, waterfall.actual, residual, "grey"),
+            total("Actual", waterfall.actual),
+        ]
 
-    def _way(self, exact: Waterfall, position: int, outcome: str | None, values: list[str]) -> RowData:
+    def _class_data(self, exact: Waterfall, class_position: int, outcome: str | None, values: list[str]) -> ScriptData:
+        """Return one row's table cells, sentence and chart for one class.
+
+        `outcome` is the row's actual class in words, if it has one. `values` are the row's features with their values,
+        in words. To keep the page small, a step that is named by one of those holds only its position among them.
+        """
         findings = self.findings
         figures = findings.figures
-        way = exact.merging(self._doubtful[position]).as_shown(figures)
-        title = findings.form.title(position)
-        sentence = way.sentence(title, figures)
-        if way.actual is not None:
-            outcome = outcome or figures.mean(way.actual)
-            sentence += f" The actual {'outcome' if findings.form.kind == 'classes' else title} was {outcome}."
-        lines = self._waterfall(way)
-        scale = ChartScale.of(lines)
-        positions = {name: j for j, name in enumerate(values)}
-        reason = "".join(step.name for step in way.reasons(figures)[:1])
-        actual = "unknown" if way.actual is None else outcome
-        return {
-            "cells": [*[actual] * self._has_outcomes, figures.mean(way.expected), clipped(reason)],
-            "sentence": clipped(sentence),
-            "steps": [
-                [positions.get(bar.name, bar.name), bar.figure, bar.tone, *scale.stretch(bar.start, bar.end)]
-                for bar in lines
-            ],
-        }
+        waterfall = exact.merging(self._within_chance[class_position]).as_shown(figures)
+        title = findings.form.title(class_position)
+        sentence = waterfall.sentence(title, figures)
+        actual = "unknown"
+        if waterfall.actual is not None:
+            actual = outcome or figures.mean(waterfall.actual)
+            sentence += f" The actual {'outcome' if findings.form.kind == 'classes' else title} was {actual}."
+        reasons = waterfall.reasons(figures)
+        cells = [figures.mean(waterfall.expected), clipped(reasons[0].name) if reasons else ""]
+        if self._has_outcomes:
+            cells.insert(0, actual)
+        bars = self._waterfall_bars(waterfall)
+        scale = ChartScale.of(bars)
+        position_of = {name: position for position, name in enumerate(values)}
+        steps = [
+            [position_of.get(bar.name, bar.name), bar.figure, bar.tone, *scale.left_and_width(bar.start, bar.end)]
+            for bar in bars
+        ]
+        return {"cells": cells, "sentence": clipped(sentence), "steps": steps}
 
-    def _support(self, rows: int | None) -> str:
-        what = (
-            "the rarest of the values that count here"
-            if self.findings.fit.engine.fit_info.tables
-            else "all these values"
-        )
+    def _support_sentence(self, rows: int | None) -> str:
+        has_surrogate = self.findings.fit.engine.fit_info.tables
+        what = "the rarest of the values that count here" if has_surrogate else "all these values"
         if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
             return f"Under {MIN_ROWS} fitted rows have {what}."
         return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
 
-    def _row(self, row: int, name: str, winner: int) -> RowData:
+    def _row_data(self, row: int, name: str, winner: int) -> ScriptData:
+        """Return what report.js needs of one row. `fields` are the texts by which a search finds it."""
         form = self.findings.form
-        first = self._ways[self.positions[0]][row]
-        has_class = first.actual is not None and form.kind == "classes"
-        outcome = [form.title(winner), *[str(form.names[winner])] * (not form.is_yes_or_no)] if has_class else []
+        first = self._waterfalls[self.class_positions[0]][row]
+        outcome = None
+        fields = [name]
+        if first.actual is not None and form.kind == "classes":
+            outcome = form.title(winner)
+            fields.append(outcome)
+            if not form.is_yes_or_no:
+                fields.append(str(form.names[winner]))
         values = [step.name for step in first.steps]
+        fields += [*(step.value for step in first.steps), *values]
         return {
             "name": clipped(name),
             "values": list(map(clipped, values)),
-            "fields": list(map(clipped, [name, *outcome, *(step.value for step in first.steps), *values])),
-            "support": self._support(first.support),
+            "fields": list(map(clipped, fields)),
+            "support": self._support_sentence(first.support),
             "ways": {
-                position: self._way(self._ways[position][row], position, outcome[0] if has_class else None, values)
-                for position in self.positions
+                position: self._class_data(self._waterfalls[position][row], position, outcome, values)
+                for position in self.class_positions
             },
         }
 
-    def data(self) -> RowData:
-        """For the script."""
+    def script_data(self) -> ScriptData:
+        """Return the rows for report.js, with the table's headings and the text for a search that finds too little."""
         rows = self.rows
         if not len(rows):
             return {"rows": [], "cells": []}
@@ -136,43 +161,46 @@ class ShownRows:
         winners = rows.classes.tolist()
         searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
         return {
-            "rows": [self._row(row, str(names[row]), winners[row]) for row in self._with_verdicts],
-            "cells": self._heads,
-            "elsewhere": f"{self._what_they_are} {searched} {BY_ID}",
+            "rows": [self._row_data(row, str(names[row]), winners[row]) for row in self._rows_with_verdicts],
+            "cells": self._headings,
+            "elsewhere": f"{self._description} {searched} {MISSING_ROW_HINT}",
         }
 
     @property
-    def _what_they_are(self) -> str:
+    def _description(self) -> str:
+        """The sentence that tells the reader which rows these are."""
         fitted = self.findings.fit.engine.rows
         if self.findings.is_anonymous:
             return "These are anonymous examples: combinations of values, with no id and no actual outcome."
-        if self.are_new:
-            blank = len(self.rows) - len(self._with_verdicts)
+        if self.rows_are_new:
+            blank = len(self.rows) - len(self._rows_with_verdicts)
             left_out = f" Left out for being blank: {blank:,}." if blank else ""
-            return f"This page holds {len(self._with_verdicts):,} of the new rows.{left_out}"
+            return f"This page holds {len(self._rows_with_verdicts):,} of the new rows.{left_out}"
         if self.findings.fit.engine.count_name is not None:
             return f"This page holds {len(self.rows):,} of the table's lines, which each stand for several rows."
         amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
         return f"This page holds {amount} the {fitted:,} rows."
 
     def section(self) -> Html | None:
-        """With a table for the script to fill."""
+        """Return the section, with an empty table for report.js to fill, or None if there are no rows."""
         if not len(self.rows):
             return None
         findings = self.findings
         subject = "chance of " if findings.figures.is_chance else ""
         meanings = {
             position: f" “Expected” is the {subject}{findings.form.title(position)} that a row's values suggest."
-            for position in self.positions
+            for position in self.class_positions
         }
         expected = (tag("span", meaning, data_class=str(position)) for position, meaning in meanings.items())
-        heads = (tag("th", text, scope="col") for text in ["Example" if findings.is_anonymous else "Id", *self._heads])
+        headings = (
+            tag("th", text, scope="col") for text in ["Example" if findings.is_anonymous else "Id", *self._headings]
+        )
         hint = "a value" if findings.is_anonymous else "an id or a value"
         search = tag("input", id="search", type="search", placeholder=hint, autocomplete="off")
         return components.section(
             "rows",
             "How does it add up for a single row?",
-            tag("p", self._what_they_are, expected),
+            tag("p", self._description, expected),
             tag("noscript", "Single rows need JavaScript. The page fetches nothing."),
             tag(
                 "div",
@@ -183,6 +211,6 @@ class ShownRows:
                 class_="controls",
             ),
             tag("p", id="found", role="status"),
-            tag("table", tag("thead", tag("tr", heads)), tag("tbody"), id="rows"),
+            tag("table", tag("thead", tag("tr", headings)), tag("tbody"), id="rows"),
             tag("p", tag("button", id="more", type="button", hidden=True), class_="controls"),
         )

@@ -1,0 +1,79 @@
+"""`xaio-gpu segments`, and the options and output of segments that `xaio-gpu gap` shares."""
+
+import argparse
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+
+from ..analyses.segments import segment_table
+from ..common.options import positive
+from . import fit_options
+from .file_options import Commands
+from .shared_options import AddArgument
+from .terminal import json_rows, print_json, printable
+
+
+def add_command(commands: Commands) -> None:
+    parser = commands.add_parser("segments", help="find the combinations of values whose target stands out")
+    parser.set_defaults(run=_run)
+    fit_options.add_fit_options(parser)
+    add = parser.add_argument_group("segments").add_argument
+    add("--direction", choices=segment_table.SIGNS, default="both", help="of the target (default: both)")
+    add_search_options(add)
+
+
+def add_search_options(add: AddArgument) -> None:
+    """Declare the options of a search for segments, with `--class` and `--json`."""
+    add("--class", dest="target_class", metavar="CLASS", help="the class to follow (default: the yes of two)")
+    add("--max-conditions", type=int, default=3, metavar="N", help="in a segment (default: 3)")
+    add("--min-rows", type=int, default=20, metavar="N", help="in a segment (default: 20)")
+    add("--segments", type=int, default=10, metavar="N", help="the most to list (default: 10)")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def search_arguments(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the checked keyword arguments that `Explainer.segments` and `explain_gap` share."""
+    return {
+        "max_conditions": positive("--max-conditions", options.max_conditions),
+        "min_rows": positive("--min-rows", options.min_rows),
+        "top": positive("--segments", options.segments),
+    }
+
+
+def _json_condition(value: Hashable) -> object:
+    """Return a condition's value for JSON, which has no infinity. A range has null for an open end."""
+    if isinstance(value, pd.Interval):
+        open_ends = (-math.inf, math.inf, pd.Timestamp.min, pd.Timestamp.max, pd.Timedelta.min, pd.Timedelta.max)
+        low, high = (None if end in open_ends else end for end in (value.left, value.right))
+        return {"low": low, "high": high, "closed": value.closed}
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def json_segments(table: pd.DataFrame) -> list[dict[str, object]]:
+    """Return a table of segments as JSON objects."""
+    conditions = [
+        {str(name): _json_condition(value) for name, value in by_feature.items()} for by_feature in table["conditions"]
+    ]
+    return json_rows(table.assign(conditions=pd.Series(conditions, dtype=object)))
+
+
+def numbered_segments(table: pd.DataFrame) -> str:
+    """Return the segments' descriptions as a numbered list."""
+    return "\n".join(f"{number:>2}. {printable(text)}" for number, text in enumerate(table["description"], 1))
+
+
+def _run(options: argparse.Namespace) -> None:
+    explainer = fit_options.new_explainer(options)
+    search = search_arguments(options)
+    # A wrong option should fail now, and not after the fit.
+    segment_table.SearchOptions.of(options.direction, features=options.top or segment_table.MAX_SEARCHED, **search)
+    loaded = fit_options.read_and_fit(explainer, options)
+    table = explainer.segments(options.target_class, direction=options.direction, **search)
+    if options.json:
+        print_json({"fit_id": explainer.fit_id, "segments": json_segments(table), "notes": loaded.notes})
+        return
+    answer = numbered_segments(table) if len(table) else printable(segment_table.nothing_stands_out(explainer.target))
+    searched = printable(f"Searched: {', '.join(str(coding.name) for coding in explainer.codebook)}.")
+    print(answer, f"{fit_options.what_was_read(loaded, options)}\n{searched}", sep="\n\n")
