@@ -1,7 +1,7 @@
 """The `xaio-gpu` command.
 
 Each subcommand is a module `<name>_command.py`, whose `add_command` declares its options and whose `_run` reads them.
-A command only translates: the work and the checks belong to the library. To add a subcommand, list it in `COMMANDS`.
+The computing belongs to the library. To add a subcommand, write such a module and list it in `COMMANDS`.
 
 To add an option:
 

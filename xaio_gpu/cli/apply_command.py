@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.drift import DriftMonitor
+from ..common.figures import counted
 from ..common.options import positive
 from ..explainer import Explainer, fit_of
 from ..explanation.explanation import Explanation, reasons_to_write
@@ -31,27 +32,52 @@ from .terminal import json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("apply", help="write reason codes for new rows, by a saved explainer")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(commands, "apply", _run, "write reason codes for new rows, with a saved fit")
     add = parser.add_argument
     shared_options.add_saved_fit_and_new_rows(add)
     shared_options.add_backend(add)
-    add("--max-work", type=float, metavar="N", help="for each part of the file (default: the fit's)")
-    add("--no-feed-check", action="store_true", help="flag the odd rows of a column that looks broken, and go on")
+    add(
+        "--max-work",
+        type=float,
+        metavar="N",
+        help="the most units of work for one chunk, which limits only fits of format 1 or 2 (default: the fit's)",
+    )
+    add("--no-feed-check", action="store_true", help="do not stop if a column looks broken; just flag its odd rows")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--id", metavar="COL", help="the column that names the rows (default: the fit's, or id, if there is one)")
-    add("--number-rows", action="store_true", help="number the rows from 0 instead")
+    add("--id", metavar="COL", help="the column of row ids (default: the fit's, or else one named id)")
+    add("--number-rows", action="store_true", help="number the rows from 0, instead of using ids")
     add = parser.add_argument_group("reasons").add_argument
-    add("--top-k", type=int, metavar="N", help="the most for a row (default: 10 in the code, and 2 in the sentence)")
-    add("--target", metavar="CLASS|COL", help="the class to explain, or the column of decisions")
-    add("--direction", choices=["for", "against", "both"], default="both", help="that class (default: both)")
+    add(
+        "--top-k",
+        type=int,
+        metavar="N",
+        help="the most reasons for a row (default: 10 in REASON_CODE, and 2 in the sentence)",
+    )
+    add(
+        "--target",
+        metavar="CLASS|COL",
+        help="the class to explain for all rows, or the column of each row's decision "
+        "(default: the row's own class, or else its likeliest)",
+    )
+    add(
+        "--direction",
+        choices=["for", "against", "both"],
+        default="both",
+        help="cite reasons for the class, against it, or both (default: both)",
+    )
     add("--exclude", **SEVERAL, help="columns never to cite")
-    add("--wording", type=Path, metavar="FILE", help="approved wording, in place of that saved with the fit")
-    add("--strict", action="store_true", help="fail at a reason that has no wording")
+    add("--wording", type=Path, metavar="FILE", help="a table of approved wording, to use instead of the fit's")
+    add("--strict", action="store_true", help="stop with an error if a reason has no approved wording")
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=Path, required=True, metavar="FILE", help="ending in .csv or .parquet; on Dask, a new folder")
-    add("--flat", action="store_true", help="add each reason as columns, with the row's own value")
-    add("--keep", **SEVERAL, help="columns of the input to pass through")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the .csv or .parquet file to write; on Dask, a new folder",
+    )
+    add("--flat", action="store_true", help="add columns for each reason: its feature, value, push, code and text")
+    add("--keep", **SEVERAL, help="columns of the new rows to copy to the output")
     add("--json", action="store_true", help="print the summary as JSON")
     file_options.add_report_options(add)
     file_options.add_options(parser)
@@ -166,7 +192,7 @@ def _print_summary(explainer: Explainer, options: argparse.Namespace, summary: _
         return
     lines = list(summary.notes)
     for flag, rows in flags.items():
-        lines.append(f"Flagged {rows:,} row(s) as {flag}{', with no verdict' if flag == BLANK else ''}.")
+        lines.append(f"Flagged {counted(rows, 'row')} as {flag!r}{', with no verdict' if flag == BLANK else ''}.")
     lines += [str(feature["description"]) for feature in drifted]
     lines.append(f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}")
     print(*map(printable, lines), sep="\n")
@@ -183,7 +209,9 @@ def _run(options: argparse.Namespace) -> None:
     summary = _RunSummary()
     binned = [coding for coding in explainer.codebook if coding.edges]
     if binned and not any(coding.usual and coding.usual.span for coding in binned):
-        summary.notes.append("This file of format 1 holds no ranges, so none is checked. Fit again, and save that.")
+        summary.notes.append(
+            "The saved fit is in format 1, so values that are out of range cannot be flagged. Fit and save it again."
+        )
     if on_dask:
         _apply_on_dask(explainer, options, summary)
     else:

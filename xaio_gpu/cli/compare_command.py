@@ -8,21 +8,27 @@ import pandas as pd
 from ..compare import Study, compare_importances
 from ..files import writing
 from ..models.scoring import LOSSES, OF_CLASSES
-from . import file_options
+from . import file_options, shared_options
 from .file_options import Commands
 from .terminal import aligned, json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("compare", help="fit a forest, and compare four kinds of global importance")
-    parser.set_defaults(run=_run)
-    parser.add_argument("file", type=Path)
+    parser = shared_options.new_command(
+        commands, "compare", _run, "fit a random forest, and compare four kinds of global importance"
+    )
+    parser.add_argument("file", type=Path, help="a CSV, TSV, Parquet or Excel file")
     file_options.add_column_options(parser)
     add = parser.add_argument_group("method").add_argument
-    add("--metric", type=str.lower, choices=[*OF_CLASSES, *LOSSES], help="for permutation (default: accuracy or rmse)")
-    add("--test", type=float, default=0.3, metavar="SHARE", help="of the rows to hold out (default: 0.3)")
-    add("--repeats", type=int, default=5, metavar="N", help="shuffles per column (default: 5)")
-    add("--seed", type=int, default=0)
+    add(
+        "--metric",
+        type=str.lower,
+        choices=[*OF_CLASSES, *LOSSES],
+        help="the score for permutation importance (default: accuracy for classes, and otherwise rmse)",
+    )
+    add("--test", type=float, default=0.3, metavar="SHARE", help="the share of rows to hold out (default: 0.3)")
+    add("--repeats", type=int, default=5, metavar="N", help="how often to shuffle each column (default: 5)")
+    add("--seed", type=int, default=0, help="the random seed (default: 0)")
     file_options.add_page_option(add)
     add("--json", action="store_true", help="print the result as JSON")
     file_options.add_options(parser)

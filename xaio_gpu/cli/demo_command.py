@@ -11,11 +11,16 @@ from .file_options import Commands
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("demo", help="explain who survived the Titanic")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(commands, "demo", _run, "explain who survived the Titanic, and write a report")
     add = parser.add_argument
     shared_options.add_backend(add)
-    add("--report", type=Path, default=Path("xaio-gpu-demo.html"), metavar="FILE", help="default: %(default)s")
+    add(
+        "--report",
+        type=Path,
+        default=Path("xaio-gpu-demo.html"),
+        metavar="FILE",
+        help="where to write the report (default: %(default)s)",
+    )
 
 
 def _run(options: argparse.Namespace) -> None:

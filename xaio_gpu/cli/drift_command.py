@@ -15,12 +15,15 @@ from .terminal import aligned, json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("drift", help="compare new rows with those of a saved explainer")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(
+        commands, "drift", _run, "say which features of new rows have drifted since a saved fit"
+    )
     parser.set_defaults(id=None, number_rows=True, keep=[], target=None)  # `feed_files` reads these options of apply.
     add = parser.add_argument
     shared_options.add_saved_fit_and_new_rows(add)
-    add("--class", dest="target_class", metavar="CLASS", help="the class whose worth is followed")
+    add(
+        "--class", dest="target_class", metavar="CLASS", help="the class on whose chance the drift's effect is measured"
+    )
     shared_options.add_backend(add)
     add("--json", action="store_true", help="print the result as JSON")
     file_options.add_page_option(add)

@@ -7,7 +7,7 @@ from ..explainer import Explainer
 from ..files import writing
 from ..reasons.wording import read_wording
 from ..results.global_tables import GLOBAL_TABLES
-from . import cluster, file_options, fit_options, printed_findings
+from . import cluster, file_options, fit_options, printed_findings, shared_options
 from .file_options import Commands, LoadedColumns
 from .terminal import aligned, json_rows, print_json, printable, report_note
 
@@ -21,16 +21,15 @@ TABLES = (
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("explain", help="explain a column of a CSV, TSV, Parquet or Excel file")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(commands, "explain", _run, "rank the features that drive a column of a file")
     fit_options.add_fit_options(parser)
     add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print the ranking as JSON")
+    add("--json", action="store_true", help="print the result as JSON")
     add("--out", type=Path, metavar="DIR", help="write all tables to this folder")
-    add("--format", choices=writing.FORMATS, default="csv", help="of the tables (default: csv)")
+    add("--format", choices=writing.FORMATS, default="csv", help="the file format for --out (default: csv)")
     file_options.add_report_options(add)
-    add("--save", type=Path, metavar="FILE", help="save the explainer, for `xaio-gpu apply`")
-    add("--wording", type=Path, metavar="FILE", help="approved wording of reasons, to save with it")
+    add("--save", type=Path, metavar="FILE", help="save the fit, for `xaio-gpu apply` and `xaio-gpu drift`")
+    add("--wording", type=Path, metavar="FILE", help="a table of approved wording for reasons, to save with the fit")
 
 
 def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[str]:
@@ -45,7 +44,7 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
         explainer.save(options.save)
         written.append(f"Saved the explainer to {options.save}, as fit {explainer.fit_id}")
         if explainer.holds_targets:
-            written.append("That file holds every pattern's own target. Guard it as you would the data.")
+            written.append("The fitted rows' own targets can be read from that file. Guard it as you would the data.")
     if options.report:
         ids = options.report_ids and file_options.ids_like(options.report_ids, explainer.sample(1).ids[0])
         data = file_options.on_record(options.file, options.sheet)

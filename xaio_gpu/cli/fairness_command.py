@@ -23,27 +23,47 @@ def _parse_pair(text: str) -> tuple[str, str]:
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("fairness", help="measure how a prediction treats the groups of some attributes")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(
+        commands, "fairness", _run, "measure how a prediction treats the groups of some attributes"
+    )
     parser.set_defaults(group=[], as_is=[])  # `fit_options.read_table` reads these options of other commands.
     shared_options.add_data_file(parser.add_argument)
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
-    add("--sensitive", **SEVERAL, required=True, help="the attributes, such as sex and age")
-    add("--prediction", required=True, metavar="COL", help="the predicted classes or the decisions, or scores")
-    add("--truth", metavar="COL", help="the true classes")
-    add("--features", **SEVERAL, help="those that may be proxies, or carry a gap (default: all others)")
+    add("--sensitive", **SEVERAL, required=True, help="the sensitive attributes, such as sex and age")
+    add("--prediction", required=True, metavar="COL", help="the column of decisions, predicted classes or scores")
+    add("--truth", metavar="COL", help="the column of true classes, which error rates need")
+    add("--features", **SEVERAL, help="columns that may be proxies, or account for a gap (default: all others)")
     add("--exclude", **SEVERAL, help="columns that are not features")
-    add("--id", metavar="COL", help="the column that names the rows (default: id, if there is one)")
+    add("--id", metavar="COL", help="the column of row ids (default: one named id)")
     shared_options.add_count(add)
-    add("--weight", metavar="COL", help="survey or sampling weights")
+    add("--weight", metavar="COL", help="the column of survey or sampling weights")
     add = parser.add_argument_group("method").add_argument
-    add("--threshold", type=float, metavar="SCORE", help="from which the class of --high-scores is predicted")
-    add("--high-scores", metavar="CLASS", help="(default: the true class that they go with)")
-    add("--favourable", metavar="CLASS", help="the one that people want (needed unless the names say which)")
-    add("--reference", **several("COL=GROUP"), type=_parse_pair, help="(default: the most often selected)")
-    add("--intersect", **several("COL+COL"), help="attributes whose groups to cross (default: every pair)")
-    add("--edges", **several("COL=N,N"), type=_parse_pair, help="where to cut an attribute, such as age=25,40")
-    add("--min-rows", type=int, default=30, metavar="N", help="of a group that can be judged (default: 30)")
+    add("--threshold", type=float, metavar="SCORE", help="a score at or above this predicts the class --high-scores")
+    add(
+        "--high-scores",
+        metavar="CLASS",
+        help="the class that high scores predict (default: the true class that goes with them)",
+    )
+    add("--favourable", metavar="CLASS", help="the class that people want (needed unless the names show it)")
+    add(
+        "--reference",
+        **several("COL=GROUP"),
+        type=_parse_pair,
+        help="the group that the others are compared with (default: the one with the highest selection rate)",
+    )
+    add(
+        "--intersect",
+        **several("COL+COL"),
+        help="attributes whose combined groups are audited too (default: every pair)",
+    )
+    add("--edges", **several("COL=N,N"), type=_parse_pair, help="bin edges for a numeric attribute, such as age=25,40")
+    add(
+        "--min-rows",
+        type=int,
+        default=30,
+        metavar="N",
+        help="the fewest rows that a group needs to be judged (default: 30)",
+    )
     shared_options.add_backend(add)
     file_options.add_options(parser)
     cluster.add_scheduler_option(parser)

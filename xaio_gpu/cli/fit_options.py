@@ -41,13 +41,22 @@ def add_table_options(parser: argparse.ArgumentParser) -> AddArgument:
     """
     shared_options.add_data_file(parser.add_argument)
     add = file_options.add_column_options(parser)
-    add("--as-is", **SEVERAL, help="features never to bin, pool or leave out")
+    add("--as-is", **SEVERAL, help="columns never to bin, to pool, or to take for identifiers")
     shared_options.add_count(add)
-    add("--weight", metavar="COL", help="survey or sampling weights, which change the means but not the evidence")
+    add("--weight", metavar="COL", help="the column of survey or sampling weights, which do not count as extra rows")
     add = parser.add_argument_group("method").add_argument
-    quantiles = "quantile bins for columns of many numbers (default: the engine chooses)"
-    add("--bins", **several("[COL=]N"), type=_parse_bins, help=quantiles)
-    add("--group", **several("NAME=COL+COL"), type=_parse_group, help="columns to explain as one feature")
+    add(
+        "--bins",
+        **several("[COL=]N"),
+        type=_parse_bins,
+        help="the number of quantile bins, for all binned columns or for one (default: the engine chooses)",
+    )
+    add(
+        "--group",
+        **several("NAME=COL+COL"),
+        type=_parse_group,
+        help="columns to explain as one feature, such as address=city+zip",
+    )
     shared_options.add_backend(add)
     file_options.add_options(parser)
     cluster.add_scheduler_option(parser)
@@ -59,9 +68,20 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
     add = add_table_options(parser)
     add("--top", type=int, metavar="N", help="the most features to explain (default: all; under LIDE, 8)")
     add("--always-include", **SEVERAL, help="features to select whatever their rank")
-    add("--engine", default=ENGINES[0], metavar="{" + ",".join(ENGINES) + "}", help="default: %(default)s")
-    add("--link", choices=LINKS, default="auto", help="the scale on which effects add up")
-    add("--max-work", type=float, default=DEFAULT_MAX_WORK, metavar="N", help="default: %(default)g worths")
+    add(
+        "--engine",
+        default=ENGINES[0],
+        metavar="{" + ",".join(ENGINES) + "}",
+        help="how the Shapley values are computed (default: %(default)s)",
+    )
+    add("--link", choices=LINKS, default="auto", help="the scale on which effects add up (default: auto)")
+    add(
+        "--max-work",
+        type=float,
+        default=DEFAULT_MAX_WORK,
+        metavar="N",
+        help="refuse a LIDE fit that needs more units of work than this (default: %(default)g)",
+    )
     add("--progress", action="store_true", help="show progress even if standard error is not a terminal")
 
 

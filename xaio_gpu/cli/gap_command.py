@@ -7,19 +7,25 @@ import pandas as pd
 from ..analyses.gap.explain_gap import Gap, explain_gap
 from ..files import writing
 from ..report.pages import analysis_pages
-from . import file_options, fit_options
+from . import file_options, fit_options, shared_options
 from .file_options import Commands
 from .segments_command import add_search_options, json_segments, numbered_segments, search_arguments
 from .terminal import aligned, json_rows, print_json, printable, report_note
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("gap", help="split the gap between two groups or periods into mix and remainder")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(
+        commands, "gap", _run, "say why the target differs between two groups or periods"
+    )
     fit_options.add_table_options(parser)
     add = parser.add_argument_group("the gap").add_argument
     add("--by", required=True, metavar="COL", help="the column that names the groups")
-    add("--between", nargs=2, metavar=("FIRST", "SECOND"), help="two of its values, or periods such as 2024-05")
+    add(
+        "--between",
+        nargs=2,
+        metavar=("FIRST", "SECOND"),
+        help="two values of --by, or two periods such as 2024-05 (not needed if it has just two values)",
+    )
     add_search_options(add)
     file_options.add_page_option(add)
 

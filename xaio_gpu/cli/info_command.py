@@ -8,12 +8,12 @@ import pandas as pd
 
 from .. import backends
 from ..common.version import __version__
+from . import shared_options
 from .file_options import Commands
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("info", help="say which back ends work here, and why not")
-    parser.set_defaults(run=_run)
+    shared_options.new_command(commands, "info", _run, "say which back ends work here, and why the others do not")
 
 
 def _run(_: argparse.Namespace) -> None:

@@ -19,13 +19,13 @@ def _ranking(findings: Findings) -> str:
     table = findings.fit.overall.explainability()
     table = table[~table["feature"].isin(findings.within_chance)]
     sizes = [findings.figures.change(size, "") for size in table["importance"]]
-    columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "mean push": sizes}
+    columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "importance": sizes}
     if len(findings.form.names) <= 2:
         class_position = findings.form.position(None)
         drivers = findings.drivers(class_position)
         directions = {driver.name: findings.direction_sentences(driver, class_position) for driver in drivers}
         columns["direction"] = [directions[name] for name in table["feature"]]
-    return aligned(pd.DataFrame(columns), to_the_right=["mean push"])
+    return aligned(pd.DataFrame(columns), to_the_right=["importance"])
 
 
 def paragraphs(explainer: Explainer, findings: Findings) -> list[str]:

@@ -9,27 +9,38 @@ import pandas as pd
 
 from ..analyses.segments import segment_table
 from ..common.options import positive
-from . import fit_options
+from . import fit_options, shared_options
 from .file_options import Commands
 from .shared_options import AddArgument
 from .terminal import json_rows, print_json, printable
 
 
 def add_command(commands: Commands) -> None:
-    parser = commands.add_parser("segments", help="find the combinations of values whose target stands out")
-    parser.set_defaults(run=_run)
+    parser = shared_options.new_command(
+        commands, "segments", _run, "find the combinations of values for which the target stands out"
+    )
     fit_options.add_fit_options(parser)
     add = parser.add_argument_group("segments").add_argument
-    add("--direction", choices=segment_table.SIGNS, default="both", help="of the target (default: both)")
+    add(
+        "--direction",
+        choices=segment_table.SIGNS,
+        default="both",
+        help="look for segments whose target is high, low, or both (default: both)",
+    )
     add_search_options(add)
 
 
 def add_search_options(add: AddArgument) -> None:
     """Declare the options of a search for segments, with `--class` and `--json`."""
-    add("--class", dest="target_class", metavar="CLASS", help="the class to follow (default: the yes of two)")
-    add("--max-conditions", type=int, default=3, metavar="N", help="in a segment (default: 3)")
-    add("--min-rows", type=int, default=20, metavar="N", help="in a segment (default: 20)")
-    add("--segments", type=int, default=10, metavar="N", help="the most to list (default: 10)")
+    add(
+        "--class",
+        dest="target_class",
+        metavar="CLASS",
+        help='the class whose rate is compared (default: the "yes" of two classes)',
+    )
+    add("--max-conditions", type=int, default=3, metavar="N", help="the most conditions in a segment (default: 3)")
+    add("--min-rows", type=int, default=20, metavar="N", help="the fewest rows in a segment (default: 20)")
+    add("--segments", type=int, default=10, metavar="N", help="the most segments to list (default: 10)")
     add("--json", action="store_true", help="print the result as JSON")
 
 

@@ -1,4 +1,4 @@
-"""The single options that several commands declare in the same way."""
+"""The declarations that several commands share: the command itself, its input files, and single options."""
 
 import argparse
 from collections.abc import Callable
@@ -6,10 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from .. import backends
-from .file_options import SEVERAL
+from .file_options import SEVERAL, Commands
+
+_DATA_FILES = "a CSV, TSV, Parquet or Excel file; or a folder or glob pattern of Parquet files, which Dask reads"
 
 AddArgument = Callable[..., argparse.Action]
 """The `add_argument` of a parser, or of one of its groups."""
+
+
+def new_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], None], summary: str
+) -> argparse.ArgumentParser:
+    """Declare a subcommand, and return its parser. `summary` is shown in the list of commands, and in its own help."""
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.set_defaults(run=run)
+    return parser
 
 
 def several(metavar: str) -> dict[str, Any]:
@@ -19,18 +30,18 @@ def several(metavar: str) -> dict[str, Any]:
 
 def add_data_file(add: AddArgument) -> None:
     """Declare the table to read, for a command that can also read it with Dask."""
-    add("file", type=Path, help="or a Parquet folder or pattern, read by Dask")
+    add("file", type=Path, help=_DATA_FILES)
 
 
 def add_saved_fit_and_new_rows(add: AddArgument) -> None:
     """Declare the two files of a command that applies a saved explainer."""
-    add("saved", type=Path, metavar="FILE", help="what `explain --save` wrote")
-    add("file", type=Path, metavar="NEW_DATA", help="CSV, TSV, Parquet or Excel, or a Parquet folder or pattern")
+    add("saved", type=Path, metavar="SAVED", help="the fit, as `xaio-gpu explain --save` wrote it")
+    add("file", type=Path, metavar="NEW_DATA", help=_DATA_FILES)
 
 
 def add_count(add: AddArgument) -> None:
-    add("--count", metavar="COL", help="how many rows each line of an aggregated table stands for")
+    add("--count", metavar="COL", help="the column of row counts in an aggregated table")
 
 
 def add_backend(add: AddArgument) -> None:
-    add("--backend", choices=backends.NAMES, default="auto")
+    add("--backend", choices=backends.NAMES, default="auto", help="where to compute (default: auto)")

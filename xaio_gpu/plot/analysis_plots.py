@@ -67,9 +67,9 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     subject = shorten(table["title"].iloc[0], 40, 1) if has_one_class else "each class"
     if is_gap:
-        title, x_label = f"Where the gap in {subject} sits", "the gap between like and like"
+        title, x_label = f"Where the gap in {subject} sits", "the gap between similar rows"
     else:
-        title, x_label = f"Where {subject} stands out", "mean, from the overall one"
+        title, x_label = f"Where {subject} stands out", "each segment's mean, drawn from the overall mean"
     return drawing.set_titles(ax, title, f"{x_label}, with its 95% interval")
 
 
@@ -102,7 +102,7 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     drawing.label_rows(ax, [*names, "The whole gap"])
     first, second = (shorten(name, 20, 1) for name in result.between)
-    title = f"Why {shorten(result.title, 30, 1)} differs: {shorten(result.by, 20, 1)} {second} less {first}"
+    title = f"Why {shorten(result.title, 30, 1)} differs: {shorten(result.by, 20, 1)} {second} minus {first}"
     return drawing.set_titles(
         ax, title, f"{'percentage points' if figures.is_chance else 'difference'}, with 95% intervals"
     )

@@ -54,7 +54,10 @@ class ReasonOptions:
     ) -> "ReasonOptions":
         """Check the arguments of `Explanation.reason_codes`, and read the wording if it is a file."""
         if not isinstance(target, Hashable):
-            raise TypeError(f"target is a {type(target).__name__}. Put the decisions in the table, and give that name.")
+            raise TypeError(
+                f"target is a {type(target).__name__}. "
+                "Give a class, or put the decisions in a column of the rows and give its name."
+            )
         is_dict_of_words = isinstance(wording, Mapping) and all(isinstance(words, str) for words in wording.values())
         limit = None if top_k is None else options.positive("top_k", top_k)
         return cls(
@@ -86,7 +89,8 @@ def citable_features(explained: ExplainedRows, exclude: Iterable[Hashable]) -> n
     for asked in exclude:
         name = find_in_any_case(asked, columns)
         if name is None:
-            raise ValueError(f"exclude names {asked!r}, which is no column of the fit. {nearest_name(asked, columns)}")
+            hint = nearest_name(asked, columns)
+            raise ValueError(f"exclude names {asked!r}, which is not a column of the fit. {hint}")
         for feature, coding in enumerate(explained.codebook):
             mask[feature] &= name not in [coding.name, *(member.name for member in coding.members)]
     return mask

@@ -123,7 +123,10 @@ class Phraser:
             _check_caller_wording(explained.codebook, options.caller_wording)
         phrasebook = _phrasebook_for(explained, options)
         if options.strict and not phrasebook.phrases and not options.caller_wording:
-            raise ValueError("Strict reasons need wording, and there is none for the explained features. Give some.")
+            raise ValueError(
+                "Strict reasons need wording, and there is none for the explained features. "
+                "Give wording for them, or turn strict off."
+            )
         return cls(explained, phrasebook, options.caller_wording, options.strict)
 
     @property
@@ -159,12 +162,14 @@ class Phraser:
             value = value_in_words(coding, label) if own_value is None or label is None else own_value
             return approved.text.replace(QUOTE, value), approved.code
         if self.strict and sign:
+            form = self.explained.target
+            class_name = form.names[class_position]
+            outcome = f"{form.columns[0]} = {class_name}" if form.labelled else repr(class_name)
             direction = "for" if sign > 0 else "against"
             key = f"the value {label_text(None)}" if label is None else "direction"
             raise ValueError(
-                f"There is no wording for {coding.name!r} as a reason {direction} "
-                f"{self.explained.target.names[class_position]!r}, where {phrase(coding, label)}. "
-                f"Add a line for that feature and {key}, or exclude the feature."
+                f"There is no wording for {coding.name!r} as a reason {direction} {outcome} ({phrase(coding, label)}). "
+                f"Add an entry for that feature and {key}, or exclude the feature."
             )
         text = f"{coding.name} is {cycle}" if cycle else phrase(coding, label)
         return text, None

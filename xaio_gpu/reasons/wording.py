@@ -40,11 +40,11 @@ def _checked_entry(number: int, cells: dict[str, str | None]) -> Phrase:
     text = cells["text"]
     direction = cells["direction"] and cells["direction"].casefold()
     if feature is None or text is None:
-        raise ValueError(f"Line {number} of the wording has no {'text' if feature else 'feature'}. Fill it in.")
+        raise ValueError(f"Entry {number} of the wording has no {'text' if feature else 'feature'}. Fill it in.")
     if direction not in (None, *DIRECTIONS):
-        raise ValueError(f"Line {number} of the wording has the direction {direction!r}. Give 'for' or 'against'.")
+        raise ValueError(f"Entry {number} of the wording has the direction {direction!r}. Give 'for' or 'against'.")
     if "{" in text.replace(QUOTE, ""):
-        raise ValueError(f"Line {number} of the wording has the text {text!r}. Only {QUOTE} may stand in braces.")
+        raise ValueError(f"Entry {number} of the wording has the text {text!r}. Only {QUOTE} may stand in braces.")
     return Phrase(feature, direction, cells["value"], cells["target"], cells["code"], text)
 
 
@@ -94,7 +94,7 @@ def check_wording(
         name = find_in_any_case(phrase.feature, columns)
         if name is None:
             hint = nearest_name(phrase.feature, columns)
-            raise ValueError(f"The wording names {phrase.feature!r}, which is no column of the fit. {hint}")
+            raise ValueError(f"The wording names {phrase.feature!r}, which is not a column of the fit. {hint}")
         if phrase.target is not None and form.find(phrase.target) is None:
             hint = nearest_name(phrase.target, form.names, "classes")
             raise ValueError(f"The wording has the target {phrase.target!r}, which is no class. {hint}")
@@ -108,5 +108,5 @@ def check_wording(
         key = name, phrase.direction, loose_key(phrase.value), phrase.target and form.find(phrase.target)
         if key in keys:
             details = " ".join(filter(None, [phrase.direction, phrase.value, phrase.target]))
-            raise ValueError(f"The wording has two lines for {phrase.feature!r} {details}. Keep one.")
+            raise ValueError(f"The wording has two entries for {phrase.feature!r} {details}. Keep one.")
         keys.add(key)

@@ -15,7 +15,11 @@ CARRIED = "It goes with the outcome, but another column already carries that"
 NO_DIFFERENCE = "It was checked, and makes no clear difference"
 LEFT_OUT = "It was left out"
 KINDS = (MATTERS, CARRIED, NO_DIFFERENCE, LEFT_OUT)  # in the order in which the report lists them
-_WHY_BY_ROLE = {"id": "It names the rows.", "count": "It counts the rows.", "weight": "It weighs the rows."}
+_WHY_BY_ROLE = {
+    "id": "It holds the rows' ids.",
+    "count": "It holds the rows' counts.",
+    "weight": "It holds the rows' weights.",
+}
 
 
 class ColumnAnswer(NamedTuple):
@@ -28,7 +32,7 @@ class ColumnAnswer(NamedTuple):
 
 def _chance_sentence(findings: Findings) -> str:
     columns = counted(len(findings.fit.overall.candidates), "column")
-    return f"Whatever it shows of {findings.form.title(None)} could be chance, in a search through {columns}."
+    return f"Any link with {findings.form.title(None)} could be due to chance, in a search through {columns}."
 
 
 def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str, str]:

@@ -17,22 +17,22 @@ from ..encoding.privacy import MIN_ROWS
 from ..text.labels import label_text
 
 CAUTION = (
-    "These are measurements, and no legal finding. Where the groups' true rates differ, independence, separation and "
+    "These are measurements, not a legal finding. Where the groups' true rates differ, independence, separation and "
     "sufficiency cannot all hold at once."
 )
 MAX_NAMED_GROUPS = 5
 A_TINY_GROUP = f"a group of under {MIN_ROWS} rows"
 _RATE_TEMPLATES = {
     "independence": "{rate} of its rows have {outcome}",
-    "separation": "of its rows that truly are {label}, {rate} are predicted so",
-    "sufficiency": "of its rows that are predicted {label}, {rate} truly are",
+    "separation": "its true positive rate for class {label} is {rate}",
+    "sufficiency": "its precision for class {label} is {rate}",
 }
 
 
 def of_the_outcome(audit: Audit) -> str:
     """Return the sentences that say which outcome is favourable, or why none is. Every verdict depends on that."""
     classes = audit.classes
-    remedy = "with favourable= or --favourable"
+    remedy = "pass favourable= or --favourable"
     if not classes.has_direction:
         return (
             f"{audit.request.truth} does not show which class a high score predicts, so there is no verdict, and the "
@@ -42,13 +42,13 @@ def of_the_outcome(audit: Audit) -> str:
         choices = (f"{label} for {audit.outcome(label)}" for label in classes.names)
         hint = "" if audit.request.threshold is None else f": {', or '.join(choices)}"
         return (
-            "No class is known to be the one that people want, so there is no verdict, and the rates of each are "
-            f"given. Name it {remedy}{hint}."
+            "It is not known which class is the favourable outcome, so there is no verdict, and the rates of each are "
+            f"given. To name it, {remedy}{hint}."
         )
     outcome = audit.outcome(classes.names[classes.favourable])
     if audit.request.favourable is None:
-        return f"{outcome} is taken for the outcome that people want. If it is not, name that {remedy}."
-    return f"{outcome} is the outcome that people want."
+        return f"{outcome} is assumed to be the favourable outcome. To choose another, {remedy}."
+    return f"{outcome} is the favourable outcome."
 
 
 def of_the_rows(results: AuditResults) -> Iterator[str]:
@@ -62,7 +62,7 @@ def of_the_rows(results: AuditResults) -> Iterator[str]:
         yield f"Left out, as totals or repeated headers: {counted(audit.skipped_rows, 'row')}."
     if results.whole:
         rows = int(results.whole.audit.cells.sums[0].sum() - audit.cells.sums[0].sum())
-        yield f"Left out of these figures, which would give away {A_TINY_GROUP}: {counted(rows, 'row')}."
+        yield f"Left out of these figures, to protect {A_TINY_GROUP}: {counted(rows, 'row')}."
     if audit.rows_with_no_prediction:
         yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
     if audit.rows_with_no_weight:
@@ -77,9 +77,9 @@ def of_the_rows(results: AuditResults) -> Iterator[str]:
         if attribute.coding.edges and request.attributes[attribute.name].edges is None
     ]
     if binned:
-        yield f"Put in bins, for their many numbers: {in_a_list(binned)}."
+        yield f"Cut into bins, because of their many values: {in_a_list(binned)}."
     if results.uncrossed:
-        yield f"Not crossed, for their many groups: {in_a_list(results.uncrossed)}."
+        yield f"Intersections left out, because they have too many groups: {in_a_list(results.uncrossed)}."
 
 
 def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
@@ -89,11 +89,13 @@ def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Se
     """
     if worst is None:
         return f"{criterion.capitalize()} is {NOT_MEASURABLE}."
-    opening = f"{criterion.capitalize()}: {grade(score)} overall, and {grade(worst[f'{criterion}_score'])} for"
     label = worst["target_label"]
     rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
     group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome(label), rate=rate)
-    return f"{opening} {worst['sensitive_value']}, whose gap is the widest: {group_rate}, against {rest} of the others."
+    return (
+        f"{criterion.capitalize()}: grade {grade(score)} overall. The widest gap is for {worst['sensitive_value']} "
+        f"(grade {grade(worst[f'{criterion}_score'])}): {group_rate}, against {rest} for the other rows."
+    )
 
 
 def _groups_with_rates(groups: pd.DataFrame, *, with_rows: bool = False) -> str:
@@ -121,18 +123,18 @@ def _four_fifths_sentences(audit: Audit, groups: pd.DataFrame) -> Iterator[str]:
     rate = f", with {outcome} in {share_in_words(reference['selection_rate'])} of its rows"
     yield f"The reference group is {reference['group']}{rate if reference['is_shown'] else ''}."
     if not reference["selection_rate"]:
-        yield "So no ratio to it is measurable."
+        yield "So no ratio to its rate can be measured."
         return
     # Even the verdict on a tiny group would reveal its members' outcomes.
     verdicts = groups["four_fifths"].mask(groups["rows"].between(1, MIN_ROWS - 1), TOO_SMALL)
     failing, doubtful, small = (groups[verdicts == verdict] for verdict in (FAILS, MAY_BE_CHANCE, TOO_SMALL))
     if len(failing):
-        yield f"Under four fifths of that: {_groups_with_rates(failing)}."
+        yield f"These groups have under four fifths of that rate: {_groups_with_rates(failing)}."
     if len(doubtful):
-        yield f"Under four fifths, but it may be chance: {_groups_with_rates(doubtful)}."
+        yield f"Under four fifths of that rate, but perhaps by chance: {_groups_with_rates(doubtful)}."
     if not (groups["selection_rate_ratio"][groups["rows"] >= MIN_ROWS] < FOUR_FIFTHS).any():
         size = "" if (groups["rows"] >= MIN_ROWS).all() else f" of {MIN_ROWS} rows or more"
-        yield f"No group{size} has under four fifths of that."
+        yield f"No group{size} has under four fifths of that rate."
     if len(small):
         yield f"Too small to judge: {_groups_with_rates(small, with_rows=True)}."
 

@@ -142,7 +142,7 @@ class Findings:
         if engine.weight_name is not None:
             caveats += f" weighted by {engine.weight_name},"
         if self.is_winsorised:
-            caveats += " with a few wild values cut back,"
+            caveats += " with a few outliers capped,"
         figure = f"{self.form.title(class_position)} is {self.figures.mean(engine.base_values[class_position])}."
         if self.figures.is_chance:
             return f"Overall,{caveats} the chance of {figure}"
@@ -180,9 +180,11 @@ class Findings:
         rows = "in this complete table" if self.fit.engine.is_exact else "on rows not seen before"
         sentence = f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
         if not math.isnan(auc) and self.fit.engine.base_values.min() < RARE_EVENT_RATE:
-            return f"{sentence} That is a harsh measure of a rare event: the area under the ROC curve is {auc:.2f}."
+            return f"{sentence} That measure is harsh on rare events. The area under the ROC curve is {auc:.2f}."
         if not math.isnan(deviance_explained) and self.form.kind == "numeric":
-            return f"{sentence} Of the Poisson deviance, it is {share_in_words(max(deviance_explained, 0))}."
+            return (
+                f"{sentence} Measured by Poisson deviance, the share is {share_in_words(max(deviance_explained, 0))}."
+            )
         return sentence
 
     def family_sentences(self) -> list[str]:
@@ -196,8 +198,8 @@ class Findings:
         """Return one sentence that says these features may be noise, or none if there are no features."""
         if not features:
             return []
-        verb = "adds" if len(features) == 1 else "add"
-        return [f"What {in_a_list(features, 24)} {verb} could be chance."]
+        effects = "effect" if len(features) == 1 else "effects"
+        return [f"The {effects} of {in_a_list(features, 24)} could be due to chance."]
 
     def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
         """Return one sentence if the push, as shown, only rises or only falls with the amount, in two steps or more."""

@@ -56,13 +56,13 @@ def _groups_section(gap: Gap) -> Html:
         "Group",
         "Rows",
         "Rate" if gap.figures.is_chance else "Average",
-        "With no like",
+        "With no counterpart",
         "With no target, left out",
     ]
     unmatched = gap.unmatched[gap.unmatched["rows"] >= MIN_ROWS]
     values = (f"{value.feature} is {value.value} ({counted(value.rows, 'row')})" for value in unmatched.itertuples())
     unmatched_note = (
-        tag("p", f"Values with no like in the other group: {in_a_list(values)}.") if len(unmatched) else None
+        tag("p", f"Values with no counterpart in the other group: {in_a_list(values)}.") if len(unmatched) else None
     )
     return components.section("groups", "Which rows were compared?", components.table(headings, rows), unmatched_note)
 
@@ -71,11 +71,13 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     """Write the page of a gap. Raise ValueError if a group is so small that its mean would reveal its outcomes."""
     for name, rows in zip(gap.groups_in_words, gap.groups["rows"], strict=True):
         if rows < MIN_ROWS:
-            raise ValueError(f"{name} in just {rows} rows, whose outcomes a report would give away. Leave it out.")
+            raise ValueError(
+                f"{name} in just {rows} rows, whose outcomes a report would give away. Run again without --report."
+            )
     opening, *others = gap.sentences
     segments: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
     if len(gap.segments):
-        legend = f"Each group's gap between like and like, against {gap.figures.change(gap.remainder)} overall."
+        legend = f"Each group's gap between similar rows, against {gap.figures.change(gap.remainder)} overall."
         segments = components.segment_bars(gap.segments, gap.figures, legend)
     first, second = gap.groups_in_words
     html.write_page(
@@ -99,7 +101,9 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
     """Write the page for a table from `Explainer.drift`. Raise ValueError if so few new rows would be revealed."""
     rows = int(table["rows"].iloc[0])
     if rows < MIN_ROWS:
-        raise ValueError(f"There are just {counted(rows, 'new row')}, which a report would give away. Leave it out.")
+        raise ValueError(
+            f"There are just {counted(rows, 'new row')}, which a report would give away. Run again without --report."
+        )
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"
     finding = f"Of {counted(len(table), 'explained column')}, {in_a_list(drifted)} {verb} drifted."

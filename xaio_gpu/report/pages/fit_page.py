@@ -114,7 +114,7 @@ class FitPage:
             bars.append(Bar(str(driver.name), 0, driver.importance, figure, "size", direction))
         notes = [f"A bar is how far the column moves a row on average, up or down{self._push_unit}."]
         if findings.hides_rare_values:
-            notes.append(f"Values that under {MIN_ROWS} rows have are not named.")
+            notes.append(f"Values with fewer than {MIN_ROWS} rows are not named.")
         return components.section(
             "ranking",
             f"What moves {findings.form.title(class_position)}, and which way?",
@@ -255,7 +255,7 @@ class FitPage:
         rows = ShownRows(findings, shown, self._class_positions, self.rows_are_new)
         warning = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
         classes = list(map(str, self._class_positions))
-        data = {"usual": str(self._default_class), "classes": classes, **rows.script_data()}
+        data = {"defaultClass": str(self._default_class), "classes": classes, **rows.script_data()}
         html.write_page(
             path,
             f"What drives {findings.form.title(None)}?",

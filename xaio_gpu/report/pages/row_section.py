@@ -146,7 +146,7 @@ class ShownRows:
             "values": list(map(clipped, values)),
             "fields": list(map(clipped, fields)),
             "support": self._support_sentence(first.support),
-            "ways": {
+            "byClass": {
                 position: self._class_data(self._waterfalls[position][row], position, outcome, values)
                 for position in self.class_positions
             },
@@ -156,14 +156,14 @@ class ShownRows:
         """Return the rows for report.js, with the table's headings and the text for a search that finds too little."""
         rows = self.rows
         if not len(rows):
-            return {"rows": [], "cells": []}
+            return {"rows": [], "headings": []}
         names = [f"Example {row + 1}" for row in range(len(rows))] if self.findings.is_anonymous else rows.ids.tolist()
         winners = rows.classes.tolist()
         searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
         return {
             "rows": [self._row_data(row, str(names[row]), winners[row]) for row in self._rows_with_verdicts],
-            "cells": self._headings,
-            "elsewhere": f"{self._description} {searched} {MISSING_ROW_HINT}",
+            "headings": self._headings,
+            "searchHint": f"{self._description} {searched} {MISSING_ROW_HINT}",
         }
 
     @property
@@ -177,7 +177,9 @@ class ShownRows:
             left_out = f" Left out for being blank: {blank:,}." if blank else ""
             return f"This page holds {len(self._rows_with_verdicts):,} of the new rows.{left_out}"
         if self.findings.fit.engine.count_name is not None:
-            return f"This page holds {len(self.rows):,} of the table's lines, which each stand for several rows."
+            return (
+                f"This page holds {len(self.rows):,} of the table's records, each of which may count as several rows."
+            )
         amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
         return f"This page holds {amount} the {fitted:,} rows."
 
@@ -204,9 +206,7 @@ class ShownRows:
             tag("noscript", "Single rows need JavaScript. The page fetches nothing."),
             tag(
                 "div",
-                components.note(
-                    "Choose a row, by a click or the arrow keys. Put commas between several things to find."
-                ),
+                components.note("Choose a row with a click or the arrow keys. Separate search terms with commas."),
                 tag("label", "Find ", search),
                 class_="controls",
             ),
