@@ -42,7 +42,7 @@ def of_the_outcome(audit: Audit) -> str:
         choices = (f"{label} for {audit.outcome(label)}" for label in classes.names)
         hint = "" if audit.request.threshold is None else f": {', or '.join(choices)}"
         return (
-            "It is not known which class is the favourable outcome, so there is no verdict, and the rates of each are "
+            "No class is known to be the favourable outcome, so there is no verdict, and the rates of each are "
             f"given. To name it, {remedy}{hint}."
         )
     outcome = audit.outcome(classes.names[classes.favourable])

@@ -17,11 +17,11 @@ const normalised = (text) => text.normalize("NFC").trim().replace(/\s+/g, " ").t
 const fields = data.rows.map((row) => row.fields.map(normalised));
 const tableRows = data.rows.map((row, position) => {
   const name = make("th", { scope: "row" }, make("button", { type: "button" }, row.name));
-  const tableRow = make("tr", { className: "row" }, name, ...data.headings.map(() => make("td", {})));
+  const tableRow = make("tr", { className: "row" }, name, ...data.columns.map(() => make("td", {})));
   tableRow.addEventListener("click", () => choose(position));
   return tableRow;
 });
-const detail = make("tr", { id: "detail" }, make("td", { colSpan: 1 + data.headings.length }));
+const detail = make("tr", { id: "detail" }, make("td", { colSpan: 1 + data.columns.length }));
 
 // A negated value is matched only from its start, so that "surv" does not find "not survived".
 const hasWordStarting = (field, term) => field.startsWith(term) || (!/^not?[ _]/.test(field) && field.includes(` ${term}`));

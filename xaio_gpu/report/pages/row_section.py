@@ -156,13 +156,13 @@ class ShownRows:
         """Return the rows for report.js, with the table's headings and the text for a search that finds too little."""
         rows = self.rows
         if not len(rows):
-            return {"rows": [], "headings": []}
+            return {"rows": [], "columns": []}
         names = [f"Example {row + 1}" for row in range(len(rows))] if self.findings.is_anonymous else rows.ids.tolist()
         winners = rows.classes.tolist()
         searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
         return {
             "rows": [self._row_data(row, str(names[row]), winners[row]) for row in self._rows_with_verdicts],
-            "headings": self._headings,
+            "columns": self._headings,
             "searchHint": f"{self._description} {searched} {MISSING_ROW_HINT}",
         }
 
