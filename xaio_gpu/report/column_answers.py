@@ -16,9 +16,9 @@ NO_DIFFERENCE = "It was checked, and makes no clear difference"
 LEFT_OUT = "It was left out"
 KINDS = (MATTERS, CARRIED, NO_DIFFERENCE, LEFT_OUT)  # in the order in which the report lists them
 _WHY_BY_ROLE = {
-    "id": "It holds the rows' ids.",
-    "count": "It holds the rows' counts.",
-    "weight": "It holds the rows' weights.",
+    "id": "It holds the row ids.",
+    "count": "It holds the row counts.",
+    "weight": "It holds the row weights.",
 }
 
 
