@@ -19,27 +19,30 @@ from .inputs import FineInput, read_inputs
 
 
 def merged_if_alike(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return each row's pattern and the patterns' codes, in main memory. Rows are merged only where that is quick."""
-    rows = columns[0].values.size
-    if math.prod(column.size for column in columns) > 4 * rows:
-        return each_by_itself(columns)
-    index, distinct = distinct_rows(columns, backend)
-    return to_host(index.values), [column.values for column in distinct]
+    """Return each record's pattern and each column's codes by pattern, in main memory.
+
+    Equal records share a pattern only if the columns have few combinations of codes, since merging is then quick.
+    """
+    records = columns[0].values.size
+    if math.prod(column.size for column in columns) > 4 * records:
+        return _one_pattern_per_record(columns)
+    patterns, distinct = distinct_rows(columns, backend)
+    return to_host(patterns.values), [column.values for column in distinct]
 
 
-def each_by_itself(columns: Sequence[Codes]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return the same, with a pattern for each row."""
+def _one_pattern_per_record(columns: Sequence[Codes]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return each record's pattern and each column's codes by pattern, in main memory, without merging any records."""
 
-    def fetched(codes: Codes) -> np.ndarray:
+    def on_host(codes: Codes) -> np.ndarray:
         values = to_host(codes.values)
         return (values.astype(np.int64) - codes.offset).astype(code_type(codes.size)) if codes.offset else values
 
-    return np.arange(columns[0].values.size, dtype=np.int32), list(map(fetched, columns))
+    return np.arange(columns[0].values.size, dtype=np.int32), list(map(on_host, columns))
 
 
 @dataclass(frozen=True)
 class TableRowReader(FittedRowReader):
-    """Reads a partition's fitted rows, with patterns of its own."""
+    """A reader of a partition's fitted rows as the tables' inputs. Each partition numbers its own patterns."""
 
     inputs: Sequence[FineInput]
 
@@ -54,31 +57,34 @@ class TableRowReader(FittedRowReader):
 
         columns = [*map(rows.coded, self.features), *read_inputs(self.inputs, amounts_of, backend)]
         rows.forget_codes()
-        # A weighted value is rounded row by row, so that its sum does not depend on the partitions.
-        pattern, codes = each_by_itself(columns) if self.outcome.fixed.weighting else merged_if_alike(columns, backend)
-        return pattern, stacked(codes)
+        if self.outcome.fixed.weighting:
+            # A weighted value is rounded record by record, so that its sum does not depend on the partitions.
+            patterns, codes = _one_pattern_per_record(columns)
+        else:
+            patterns, codes = merged_if_alike(columns, backend)
+        return patterns, stacked(codes)
 
 
 class CellCounts(NamedTuple):
-    """Of all the fitted rows. A mass is the sum of their integer weights."""
+    """Integer sums over some fitted rows, by cell of the tables and in all."""
 
-    rows: np.ndarray  # [entry of the tables]
-    weight_sum: np.ndarray
-    totals: np.ndarray  # [solved target], as `Sums.total`
-    all_rows: np.ndarray  # of no dimension
+    rows: np.ndarray  # [entry of the packed tables]
+    weight_sum: np.ndarray  # [entry of the packed tables]: the rows' integer weights or, without weights, the rows
+    totals: np.ndarray  # [solved target]: the sum of the target, on the scale of `TargetSums.total`
+    all_rows: np.ndarray  # the number of rows, as a scalar
 
 
 def count_cells(cells: PackedTables, fixed: FixedPoint, rows: CodedRows, backend: Backend) -> CellCounts:
-    """Return those of some rows."""
+    """Count one partition's rows in the cells of the tables."""
     assert rows.inputs is not None
     assert rows.targets is not None
-    index = Codes(rows.pattern, rows.inputs.shape[1])
-    sums = fixed.add_up([index], rows.targets, rows.counts, rows.weights, backend)
-    by_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
-    by_weight_sum = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed.weighting else by_rows
-    return CellCounts(by_rows, by_weight_sum, sums.total.sum(axis=1), sums.rows.sum())
+    patterns = Codes(rows.pattern, rows.inputs.shape[1])
+    sums = fixed.add_up([patterns], rows.targets, rows.counts, rows.weights, backend)
+    cell_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
+    cell_weights = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed.weighting else cell_rows
+    return CellCounts(cell_rows, cell_weights, sums.total.sum(axis=1), sums.rows.sum())
 
 
 def merge_counts(parts: list[CellCounts]) -> CellCounts:
-    """Return those of several partitions."""
+    """Add up the counts of several partitions."""
     return CellCounts(*merge_sums(parts))

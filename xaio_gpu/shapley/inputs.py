@@ -1,4 +1,4 @@
-"""What the tables read of a row: each feature's code and, of some amounts, finer codes beside it."""
+"""The *inputs* that the tables read from a row: each feature's own code, and finer codes for some amounts."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,14 +11,14 @@ from ..encoding import cycles
 
 
 class FineInput(NamedTuple):
-    """One of the finer codes: a timestamp's level in a cycle, or an amount's stretch between some thresholds."""
+    """An input that a feature's bins cannot give: a timestamp's level in a calendar cycle, or an interval of a grid."""
 
     feature: int
     cycle: str | None = None
-    thresholds: np.ndarray | None = None
+    thresholds: np.ndarray | None = None  # of the grid, if there is no cycle
 
     def read(self, amounts: Array, backend: Backend) -> Codes:
-        """Return the codes of float64 amounts. NaN has the last."""
+        """Return the codes of some float64 amounts. NaN has the last code."""
         if self.cycle:
             return cycles.levels_in(self.cycle, amounts, backend)
         assert self.thresholds is not None
@@ -26,10 +26,12 @@ class FineInput(NamedTuple):
 
 
 def read_inputs(inputs: Sequence[FineInput], amounts_of: Callable[[int], Array], backend: Backend) -> list[Codes]:
-    """Return the codes of all the inputs, in which those of one feature stand together."""
-    found = []
-    for position, one in enumerate(inputs):
-        if not position or inputs[position - 1].feature != one.feature:
-            amounts = amounts_of(one.feature)
-        found.append(one.read(amounts, backend))
-    return found
+    """Return the codes of each input. A feature's inputs are adjacent, so `amounts_of` is called once per feature."""
+    codes = []
+    feature = None
+    for fine_input in inputs:
+        if fine_input.feature != feature:
+            feature = fine_input.feature
+            amounts = amounts_of(feature)
+        codes.append(fine_input.read(amounts, backend))
+    return codes

@@ -1,4 +1,4 @@
-"""Refuses a fit that would take too long, before it starts."""
+"""Checks that refuse a fit before it starts, if it has too many features or would take LIDE too long."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +9,17 @@ from ..backends.game import MAX_FEATURES
 from ..backends.work import max_worths
 from ..common.errors import Option, OptionError
 
-DEFAULT_MAX_WORK = 1e12
+DEFAULT_MAX_WORK = 1e12  # A unit of work is one worth that has to be computed.
 
 
 def check_width(number_of_features: int | None, candidates: int, forced: int, *, in_one_game: bool) -> None:
-    """Raise ValueError if more features are asked for than can be explained exactly."""
+    """Raise OptionError if `number_of_features` is too low for the forced features, or too high for LIDE.
+
+    Args:
+        candidates: The number of columns to select from.
+        forced: The number of features in `always_include`.
+        in_one_game: Whether all features play in one game, as they do under LIDE.
+    """
     if number_of_features is None:
         return
     if forced > number_of_features:
@@ -33,50 +39,56 @@ def check_width(number_of_features: int | None, candidates: int, forced: int, *,
 
 @dataclass(frozen=True)
 class WorkLimit:
-    """The limit for one table."""
+    """The option `max_work`, applied to one table. The checks take the features' codes, with the best feature first."""
 
     max_work: float
-    targets: int  # that need a solve
-    records: int  # of the whole table
+    targets: int  # the number of targets that need a solve
+    records: int  # the number of records in the whole table
 
     def _work(self, features: Sequence[Codes], patterns: int) -> float:
         return max_worths([feature.size for feature in features], patterns, self.targets)
 
     def check_patterns(self, features: Sequence[Codes], patterns: int) -> None:
-        """Raise ValueError if so many patterns of the whole table take too much. The best feature comes first."""
+        """Raise OptionError if the whole table, which has this many patterns, takes too much work."""
         work = self._work(features, patterns)
         if work > self.max_work:
-            raise self._refusal(features, patterns, f"{work:.2g}")
+            raise self._refusal(features, patterns, f"{work:.3g}")
 
     def check_records(self, features: Sequence[Codes], backend: Backend) -> None:
-        """The same, if these lines of the table already take too much. They are counted in ever longer heads."""
-        given = features[0].values.size
-        if self._work(features, given) <= self.max_work:
+        """Raise OptionError if some of the table's records already take too much work.
+
+        The patterns are counted in prefixes that double in length, so that a refusal comes early.
+        """
+        records = features[0].values.size
+        if self._work(features, records) <= self.max_work:
             return
-        head = self._rows_allowed(len(features)) + 1
-        while head < given:
-            heads = [feature._replace(values=feature.values[:head]) for feature in features]
-            index, _ = backend.number(backend.pack(heads))
-            work = self._work(features, index.size)
+        length = self._max_rows(len(features)) + 1
+        while length < records:
+            prefixes = [feature._replace(values=feature.values[:length]) for feature in features]
+            patterns, _ = backend.number(backend.pack(prefixes))
+            work = self._work(features, patterns.size)
             if work > self.max_work:
-                raise self._refusal(features, index.size + self.records - head, f"at least {work:.2g}")
-            head *= 2
+                raise self._refusal(features, patterns.size + self.records - length, f"at least {work:.3g}")
+            length *= 2
 
-    def _rows_allowed(self, width: int) -> int:
-        return int(self.max_work / self.targets / 2**width)
+    def _max_rows(self, feature_count: int) -> int:
+        """Return how many rows are within the limit, even if they all differ."""
+        return int(self.max_work / self.targets / 2**feature_count)
 
-    def _refusal(self, features: Sequence[Codes], max_patterns: int, work: str) -> ValueError:
-        levels = [feature.size for feature in features]
-        width = len(levels)
-        widths = [m for m in range(1, width) if max_worths(levels[:m], max_patterns, self.targets) <= self.max_work]
-        rows = self._rows_allowed(width)
+    def _refusal(self, features: Sequence[Codes], max_patterns: int, work: str) -> OptionError:
+        """Return the error, which says how many features or rows would be within the limit."""
+        count = len(features)
+        allowed_counts = [m for m in range(1, count) if self._work(features[:m], max_patterns) <= self.max_work]
         remedy: list[str | Option] = ["Raise "]
-        if widths:
-            remedy = [Option("number_of_features", max(widths)), f" would fit, as would {rows:,} rows; or raise "]
+        if allowed_counts:
+            remedy = ["Set ", Option("number_of_features", max(allowed_counts))]
+            if (rows := self._max_rows(count)) > 1:
+                remedy.append(f", use at most {rows:,} rows")
+            remedy.append(", or raise ")
         return OptionError(
-            f"Explaining {width} features of these {self.records:,} rows exactly takes {work} worths, past ",
+            f"LIDE needs {work} units of work for {count} features and {self.records:,} rows, which is past ",
             Option("max_work"),
-            f"={self.max_work:.2g}. ",
+            f"={self.max_work:.3g}. ",
             *remedy,
             Option("max_work"),
             ".",

@@ -1,6 +1,5 @@
-"""From a surrogate to its solved games: what is to be counted, and what the counts then give."""
+"""The step from a surrogate to its solved games: which cells to count the rows in, and what those counts give."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend
-from ..kernels.packed_tables import PackedTables
+from ..kernels.packed_tables import PackedTables, TableAxis
 from ..surrogate.axes import Axis
-from ..surrogate.links import log
 from ..surrogate.main_effects import PreparedColumn
 from ..surrogate.surrogate import Surrogate
 from .axis_layout import FeatureMapping, InputLayout
@@ -19,92 +17,107 @@ from .proxy_players import TermPlayers, find_proxies, proxy_games
 from .table_sum import TableSum
 from .target_units import TargetUnits
 
-RECORDS_FOR_MEANS = 2**13  # of the sample
+RECORDS_FOR_MEANS = 2**13  # Means that need not be exact are taken over this many of the sample's records.
+
+GamesByAxes = dict[tuple[Axis, ...], TableGame]
+
+
+def _tables_by_axes(surrogate: Surrogate) -> dict[tuple[Axis, ...], np.ndarray]:
+    """Return the sum of the terms on each tuple of axes, as [target, *levels].
+
+    Under a linear link the tables are in the target's units. If the classes add up to 1, their effects add up to 0.
+    """
+    tables: dict[tuple[Axis, ...], np.ndarray] = {}
+    scale = surrogate.scale if surrogate.link.is_linear else 1.0
+    for term in surrogate.terms:
+        table = scale * term.table().reshape(-1, *(axis.size for axis in term.axes))
+        if surrogate.sample.adds_up:
+            table = table - table.mean(axis=0)
+        tables[term.axes] = tables.get(term.axes, 0.0) + table
+    return tables
+
+
+def _cohort_shape(axes: Sequence[Axis]) -> list[int]:
+    return [axis.size + 1 for axis in axes]
 
 
 class UnsolvedTables:
-    """A surrogate's tables, laid over the explained features.
+    """A surrogate's tables over the inputs of the explained features, before the fitted rows are counted in them.
 
     Args:
-        has_proxies: Whether each table's closest proxies play for it too.
+        mappings: One for each explained feature.
+        has_proxies: Whether each table's closest proxies join its game, as they do under `smoothed`.
 
     Attributes:
-        cells: The tables, each with one sheet, in whose cells the fitted rows are to be counted.
+        layout: The inputs that the tables read.
+        cells: Tables of the same shapes, each with one layer of zeros, in which the fitted rows are to be counted.
     """
 
-    def __init__(self, surrogate: Surrogate, ties: Sequence[FeatureMapping], *, has_proxies: bool) -> None:
+    def __init__(self, surrogate: Surrogate, mappings: Sequence[FeatureMapping], *, has_proxies: bool) -> None:
         self._surrogate = surrogate
-        self._width = len(ties)
-        sample = surrogate.sample
-        self._tables: dict[tuple[Axis, ...], np.ndarray] = defaultdict(float)  # type: ignore[arg-type]
-        scale = surrogate.scale if surrogate.link.name == "identity" else 1.0
-        for term in surrogate.terms:
-            table = scale * term.table().reshape(-1, *(axis.size for axis in term.axes))
-            self._tables[term.axes] = self._tables[term.axes] + (
-                table - table.mean(axis=0) if sample.adds_up else table
-            )
-        positions = [tie.column for tie in ties] if has_proxies else []
-        self._played = (
-            find_proxies(surrogate, {position: surrogate.column(position) for position in positions})
-            if positions
-            else []
-        )
-        rows = float(sample.evidence.sum())
-        axes = [axis for axes in (*self._tables, *(one.all_axes(rows) for one in self._played)) for axis in axes]
-        self.layout = InputLayout(ties, sample.candidates, dict.fromkeys(axes))
-        self._laid = {axis: self.layout.laid(axis) for axis in dict.fromkeys(axes)}
-        empty = [(tuple(map(self._laid.__getitem__, axes)), self._shape(axes)) for axes in self._tables]
-        self.cells = PackedTables.of([(laid, [(0, np.zeros(shape, np.int8))]) for laid, shape in empty], 1, np.int8)
+        self._feature_count = len(mappings)
+        self._tables = _tables_by_axes(surrogate)
+        self._with_proxies: list[TermPlayers] = []
+        if has_proxies and mappings:
+            columns = {mapping.column: surrogate.column(mapping.column) for mapping in mappings}
+            self._with_proxies = find_proxies(surrogate, columns)
+        rows = float(surrogate.sample.evidence.sum())
+        table_axes = dict.fromkeys(axis for axes in self._tables for axis in axes)
+        proxy_axes = dict.fromkeys(axis for players in self._with_proxies for axis in players.finest_axes(rows))
+        self.layout = InputLayout(mappings, surrogate.sample.candidates, table_axes | proxy_axes)
+        self._table_axis_of = {axis: self.layout.table_axis(axis) for axis in table_axes}
+        empty = [(self._table_axes(axes), [(0, np.zeros(_cohort_shape(axes), np.int8))]) for axes in self._tables]
+        self.cells = PackedTables.of(empty, 1, np.int8)
 
-    @staticmethod
-    def _shape(axes: Sequence[Axis]) -> list[int]:
-        return [axis.size + 1 for axis in axes]
+    def _table_axes(self, axes: Sequence[Axis]) -> tuple[TableAxis, ...]:
+        return tuple(self._table_axis_of[axis] for axis in axes)
 
-    def _games(self, rows: np.ndarray, weight_sum: np.ndarray) -> dict[tuple[Axis, ...], TableGame]:
+    def _direct_games(self, rows: np.ndarray, weight_sums: np.ndarray) -> GamesByAxes:
+        """Return each table's own game, given the fitted rows and their weight in each entry of `cells`."""
         games = {}
         starts = self.cells.sheets[1:, 1]
-        for (axes, table), *counts in zip(
-            self._tables.items(), np.split(rows, starts), np.split(weight_sum, starts), strict=False
-        ):
-            own_rows, own_weight_sum = (part.reshape(self._shape(axes))[*[slice(-1)] * len(axes)] for part in counts)
-            laid = tuple(map(self._laid.__getitem__, axes))
-            owners = tuple(map(self.layout.player_of, axes))
+        # Without any table, `np.split` still gives one piece.
+        pieces = zip(self._tables.items(), np.split(rows, starts), np.split(weight_sums, starts), strict=False)
+        for (axes, table), table_rows, table_weights in pieces:
+            shape = _cohort_shape(axes)
+            known_levels = tuple(slice(axis.size) for axis in axes)
             games[axes] = TableGame(
-                laid, owners, cohort_worths(table, own_weight_sum), cohort_sums(own_rows) if len(axes) > 1 else None
+                axes=self._table_axes(axes),
+                owners=tuple(map(self.layout.player_of, axes)),
+                worths=cohort_worths(table, table_weights.reshape(shape)[known_levels]),
+                rows=cohort_sums(table_rows.reshape(shape)[known_levels]) if len(axes) > 1 else None,
             )
         return games
 
-    def _unknown(
-        self, played: TermPlayers, games: dict[tuple[Axis, ...], TableGame], known: Sequence[PreparedColumn]
-    ) -> np.ndarray:
-        positions = {column.position for column in known}
-        found = np.zeros_like(self._surrogate.sample.targets, np.float64)
-        anywhere = np.full(found.shape[1], -1)
-        for axes in dict.fromkeys(term.axes for term in played.terms):
-            whole: list[Any] = [axis.levels for axis in axes]
-            known_only: list[Any] = [axis.levels if axis.column in positions else anywhere for axis in axes]
-            found += games[axes].worths[:, *whole]
-            found -= games[axes].worths[:, *known_only]
-        return found
+    def _unexplained(self, players: TermPlayers, games: GamesByAxes, coalition: Sequence[PreparedColumn]) -> np.ndarray:
+        """Return some terms' effects less what a coalition of their columns is worth, as [target, record]."""
+        positions = {column.position for column in coalition}
+        unexplained = np.zeros_like(self._surrogate.sample.targets, np.float64)
+        any_level = np.full(unexplained.shape[1], -1)
+        for axes in dict.fromkeys(term.axes for term in players.terms):
+            cells: list[Any] = [axis.levels for axis in axes]
+            cohorts: list[Any] = [axis.levels if axis.column in positions else any_level for axis in axes]
+            unexplained += games[axes].worths[:, *cells]
+            unexplained -= games[axes].worths[:, *cohorts]
+        return unexplained
 
     def _link_base(self, games: Sequence[TableGame], units: TargetUnits) -> np.ndarray:
-        """Under the identity, the intercept is the one that gives the mean of all the fitted rows."""
+        """Return the mean score of the fitted rows, as [target, 1]. Under a linear link, it is their mean target."""
         surrogate = self._surrogate
-        if surrogate.link.name == "identity":
+        if surrogate.link.is_linear:
             return units.base
-        intercept = surrogate.intercept + log(np.array([surrogate.scale]))
-        intercept = intercept - intercept.mean() if surrogate.link.is_softmax else intercept
+        intercept = surrogate.link.unscaled_intercept(surrogate.intercept, surrogate.scale)
         return sum((game.worth_of(()).reshape(-1, 1) for game in games), intercept)
 
-    def solved(self, rows: np.ndarray, weight_sum: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
-        """Return the games, given the fitted rows and their weight in each entry of `cells`."""
+    def solved(self, rows: np.ndarray, weight_sums: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
+        """Return the solved games, given the fitted rows and their weight in each entry of `cells`."""
         sample = self._surrogate.sample
-        own = self._games(rows, weight_sum)
-        games = list(own.values())
+        direct_games = self._direct_games(rows, weight_sums)
+        games = list(direct_games.values())
         link_base = self._link_base(games, units)
-        for played in self._played:
-            games += proxy_games(played, self.layout, sample, partial(self._unknown, played, own))
-        offsets = np.zeros((self._width, len(link_base), 1))
+        for players in self._with_proxies:
+            games += proxy_games(players, self.layout, sample, partial(self._unexplained, players, direct_games))
+        no_offsets = np.zeros((self._feature_count, len(link_base), 1))
+        tables = TableSum(self._feature_count, self.layout.inputs, games, link_base, units, no_offsets)
         records = slice(RECORDS_FOR_MEANS)
-        plain = TableSum(self._width, self.layout.inputs, games, link_base, units, offsets)
-        return plain.with_offsets(self.layout.codes[:, records], sample.weights[records], backend)
+        return tables.with_offsets(self.layout.codes[:, records], sample.weights[records], backend)

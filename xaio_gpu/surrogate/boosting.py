@@ -1,6 +1,7 @@
-"""Boosts small trees on what the terms leave: the many faint interactions that no test would accept one by one.
+"""Gradient boosting of small trees on the residuals, for the many faint interactions that no test would accept alone.
 
-A split, with the one or two above it, is a table on up to three axes. Held-out lines decide how many trees there are.
+A split, together with the one or two above it, is a table on up to three axes. So the trees become ordinary terms.
+Early stopping on held-out records decides how many trees there are.
 """
 
 import math
@@ -16,27 +17,35 @@ from ..encoding.privacy import MIN_ROWS
 from ..kernels.tree_layout import DEPTH, SmallTree
 from .axes import Axis
 from .penalised_fit import AdditiveModel
-from .terms import Term, TermKind, on_axes
+from .terms import Term, TermKind
 
-TREES_PER_LOOK = 4  # at the held-out lines
-RATE = 0.2
+LEARNING_RATE = 0.2
 MAX_TREES = 400
-PATIENCE = 60  # trees that may bring nothing before the search ends, beside one for each that has helped
-RECORDS_PER_TREE = 2**13
-RIDGE = 2.0  # times the noise, that each leaf's curvature gains
-MIN_NOISE = 0.01
+MAX_RECORDS_PER_TREE = 2**13  # Each tree is grown on a subsample of at most this size.
+LEAF_RIDGE = 2.0  # the L2 penalty on a leaf's value, in units of the model's noise
+MIN_NOISE = 0.01  # For that penalty, the noise is clipped to lie between this and 1.
+
+# Early stopping
 FOLDS = 3
-ENOUGH_HELD_OUT = 2000  # lines
-CLEAR = 2.5  # the score that the held-out lines must give the trees, or there are none
-MIN_SHARE = 2e-4  # of the target's variation, that further trees must explain
+ENOUGH_HELD_OUT = 2000  # Once about this many records are held out, no further fold is used.
+TREES_PER_EVALUATION = 4
+PATIENCE = 60  # Boosting stops after this many trees without an improvement, plus one for each tree that is kept.
+MIN_IMPROVEMENT = 2e-4  # An improvement is a fall in deviance by this share of the total sum of squares.
+MIN_Z_SCORE = 2.5  # If the held-out gain of all the trees has a lower z score, none is kept.
 
 
 class _BoostedRecords:
-    """Some lines, while trees are added to their scores."""
+    """Some records of the sample, with scores to which trees are added.
+
+    Args:
+        scores: The scores to start from, as [target, record of the sample].
+        levels: The levels that trees split on, as [record of the sample, axis].
+        records: The positions of the records to take.
+    """
 
     def __init__(self, model: AdditiveModel, scores: np.ndarray, levels: np.ndarray, records: np.ndarray) -> None:
         self._link = model.link
-        self._ridge = RIDGE * min(max(model.noise, MIN_NOISE), 1.0)
+        self._ridge = LEAF_RIDGE * min(max(model.noise, MIN_NOISE), 1.0)
         self._algebra = model.sample.algebra
         self._levels = levels[records]
         self._targets = model.sample.targets.take(records, axis=1)
@@ -44,7 +53,8 @@ class _BoostedRecords:
         self.scores = scores.take(records, axis=1)
         self.evidence = model.sample.evidence[records]
 
-    def _sums(self, records: slice) -> np.ndarray:
+    def _statistics(self, records: slice) -> np.ndarray:
+        """Return each target's gradient, then each target's curvature, then the evidence, as [statistic, record]."""
         targets, weights = self._targets[:, records], self._weights[records]
         means = self._link.mean(self.scores[:, records])
         parts = (
@@ -54,131 +64,141 @@ class _BoostedRecords:
         )
         return np.vstack([in_fixed_point(part) for part in parts])
 
-    def grow(self, number: int, is_label: np.ndarray, choices: np.ndarray) -> tuple[SmallTree, np.ndarray, np.ndarray]:
-        """Add a tree, which sees one stretch of the lines. Return it, with its leaves' values and rows."""
-        stretches = -(-len(self._levels) // RECORDS_PER_TREE)
-        records = slice(number % stretches, None, stretches)
-        sums = self._sums(records)
-        tree = self._algebra.grow(self._levels[records], sums, is_label, choices, self._ridge, 2 * MIN_ROWS)
+    def grow(
+        self, number: int, is_label: np.ndarray, allowed_axes: np.ndarray
+    ) -> tuple[SmallTree, np.ndarray, np.ndarray]:
+        """Grow a tree and add it to the scores. Return it with its values[target, leaf] and each leaf's evidence.
+
+        Args:
+            number: The number of trees so far, which selects the subsample.
+            is_label: Whether each axis has unordered levels.
+            allowed_axes: The axes that each depth may split on, as [depth, choice].
+        """
+        subsamples = math.ceil(len(self._levels) / MAX_RECORDS_PER_TREE)
+        records = slice(number % subsamples, None, subsamples)
+        statistics = self._statistics(records)
+        tree = self._algebra.grow(self._levels[records], statistics, is_label, allowed_axes, self._ridge, 2 * MIN_ROWS)
         leaves = self._algebra.leaves(tree, self._levels)
-        by_leaf = sums_by_cell(leaves[records], sums, 2**DEPTH)
+        by_leaf = sums_by_cell(leaves[records], statistics, 2**DEPTH)
         targets = len(self.scores)
-        values = RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
+        values = LEARNING_RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
         self.scores += values.take(leaves, axis=1)
         return tree, values, by_leaf[-1]
 
     def add(self, tree: SmallTree, values: np.ndarray) -> None:
-        """Add a tree that was grown on other lines."""
+        """Add a tree that was grown on other records to the scores."""
         self.scores += values.take(self._algebra.leaves(tree, self._levels), axis=1)
 
     def losses(self) -> np.ndarray:
-        """Return each line's share of the deviance."""
+        """Return each record's part of the deviance."""
         return self._weights * self._link.loss(self._targets, self._link.mean(self.scores))
 
 
-def _best_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, choices: np.ndarray) -> int:
-    """Return how many trees do best on held-out lines. The fewer lines there are, the more folds are held out."""
+def _best_tree_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, allowed_axes: np.ndarray) -> int:
+    """Return how many trees do best on held-out records. The smaller the sample, the more folds are used."""
     folds = model.sample.folds(FOLDS)
-    parts = []
-    for fold in range(min(FOLDS, -(-ENOUGH_HELD_OUT * FOLDS // folds.size))):
+    splits = []
+    for fold in range(min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / folds.size))):
         is_held_out = folds == fold
         if is_held_out.any() and not is_held_out.all():
             scores = model.scores_without(is_held_out)
-            parts.append(
-                [_BoostedRecords(model, scores, levels, np.flatnonzero(mask)) for mask in (~is_held_out, is_held_out)]
-            )
-    if not parts:
+            training = _BoostedRecords(model, scores, levels, np.flatnonzero(~is_held_out))
+            held_out = _BoostedRecords(model, scores, levels, np.flatnonzero(is_held_out))
+            splits.append((training, held_out))
+    if not splits:
         return 0
 
-    def losses() -> np.ndarray:
-        return np.concatenate([held_out.losses() for _, held_out in parts])
+    def held_out_losses() -> np.ndarray:
+        return np.concatenate([held_out.losses() for _, held_out in splits])
 
-    before = best = losses()
-    margin = MIN_SHARE * model.variation * before.size / folds.size
+    initial = best = held_out_losses()
+    margin = MIN_IMPROVEMENT * model.total_squares * initial.size / folds.size
     grown = kept = 0
     while grown < min(MAX_TREES, 2 * kept + PATIENCE):
-        for learnt, held_out in parts:
-            held_out.add(*learnt.grow(grown, is_label, choices[grown])[:2])
+        for training, held_out in splits:
+            tree, values, _ = training.grow(grown, is_label, allowed_axes[grown])
+            held_out.add(tree, values)
         grown += 1
-        if grown % TREES_PER_LOOK == 0 and (latest := losses()).sum() < best.sum() - margin:
+        if grown % TREES_PER_EVALUATION == 0 and (latest := held_out_losses()).sum() < best.sum() - margin:
             best, kept = latest, grown
-    gains = before - best
-    evidence = np.concatenate([held_out.evidence for _, held_out in parts])
-    return kept if gains.sum() > CLEAR * math.sqrt((gains**2 / evidence).sum()) else 0
+    gains = initial - best
+    evidence = np.concatenate([held_out.evidence for _, held_out in splits])
+    return kept if gains.sum() > MIN_Z_SCORE * math.sqrt((gains**2 / evidence).sum()) else 0
 
 
 class _SplitEffect(NamedTuple):
-    """What one split adds to the node above it."""
+    """What one split adds to the mean of its node. An axis is given by its offset among the boosted axes."""
 
     path: list[tuple[int, np.ndarray]]  # for each split above it: the axis, and a mask of the levels that lead here
     axis: int
-    goes_right: np.ndarray
-    changes: np.ndarray  # [target, side]
+    goes_right: np.ndarray  # bool [level]
+    changes: np.ndarray  # [target, side], with the left side first
 
 
-def _splits(tree: SmallTree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_SplitEffect], np.ndarray]:
-    """Return a tree as its splits and its mean, from its leaves' values[target, leaf] and weights."""
-    found = []
+def _decompose_tree(tree: SmallTree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_SplitEffect], np.ndarray]:
+    """Return a tree as the effects of its splits and its mean[target, 1], given its leaves' values and weights."""
+    effects = []
     is_split = np.count_nonzero(tree.goes_right, axis=1) > 0
     for depth in reversed(range(DEPTH)):
-        pairs, weights = values.reshape(len(values), -1, 2), weights.reshape(-1, 2)
-        values = (pairs * weights).sum(axis=2) / (weights.sum(axis=1) + 1e-300)
+        children, weights = values.reshape(len(values), -1, 2), weights.reshape(-1, 2)
+        values = (children * weights).sum(axis=2) / (weights.sum(axis=1) + 1e-300)
         weights = weights.sum(axis=1)
         for k, node in enumerate(range(2**depth, 2 ** (depth + 1))):
-            above = [(node >> (up + 1), node >> up & 1) for up in range(depth)]
-            path = [(int(tree.axes[one]), tree.goes_right[one] == side) for one, side in above if is_split[one]]
             if is_split[node]:
-                found.append(
-                    _SplitEffect(path, int(tree.axes[node]), tree.goes_right[node], pairs[:, k] - values[:, k, None])
-                )
-    return found, values
+                turns = [(node >> (up + 1), node >> up & 1) for up in range(depth)]  # each ancestor, and the side taken
+                path = [(int(tree.axes[at]), tree.goes_right[at] == side) for at, side in turns if is_split[at]]
+                changes = children[:, k] - values[:, k, None]
+                effects.append(_SplitEffect(path, int(tree.axes[node]), tree.goes_right[node], changes))
+    return effects, values
 
 
-def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], joined: dict[tuple[int, bytes], Axis]) -> Term:
-    """Return the sum of some splits that have the same axes. Levels that none of them tells apart are joined.
+def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], merged_axes: dict[tuple[int, bytes], Axis]) -> Term:
+    """Return the sum of some splits that have the same axes. Levels that no split tells apart are merged.
 
     Args:
-        joined: The coarser axes that have been made so far.
+        merged_axes: A cache of the axes with merged levels, so that terms share them.
     """
     masks = defaultdict(list)
     for split in splits:
-        for position, mask in [*split.path, (split.axis, split.goes_right)]:
-            masks[position].append(mask[: axes[position].size])
-    positions = sorted(masks)
-    coarse, examples = [], []
-    for position in positions:
-        first_alike: dict[tuple[bool, ...], int] = {}
-        sides = zip(*(mask.tolist() for mask in masks[position]), strict=True)
-        firsts = [first_alike.setdefault(own, level) for level, own in enumerate(sides)]
-        examples.append(list(first_alike.values()))
-        new = np.searchsorted(examples[-1], firsts)
-        if (position, new.tobytes()) not in joined:
-            joined[position, new.tobytes()] = axes[position].joined(new)
-        coarse.append(joined[position, new.tobytes()])
-    grids = dict(zip(positions, np.ix_(*examples), strict=True))
+        for k, mask in [*split.path, (split.axis, split.goes_right)]:
+            masks[k].append(mask[: axes[k].size])
+    used_axes = sorted(masks)
+    coarse, kept_levels = [], []
+    for k in used_axes:
+        first_with: dict[tuple[bool, ...], int] = {}
+        sides_by_level = zip(*(mask.tolist() for mask in masks[k]), strict=True)
+        first_alike = [first_with.setdefault(sides, level) for level, sides in enumerate(sides_by_level)]
+        kept_levels.append(list(first_with.values()))
+        new_levels = np.searchsorted(kept_levels[-1], first_alike)
+        key = k, new_levels.tobytes()
+        if key not in merged_axes:
+            merged_axes[key] = axes[k].merged(new_levels)
+        coarse.append(merged_axes[key])
+    mesh = dict(zip(used_axes, np.ix_(*kept_levels), strict=True))
     table = np.zeros((len(splits[0].changes), *(axis.size for axis in coarse)))
     for split in splits:
-        change = split.changes[:, split.goes_right[grids[split.axis]].astype(np.intp)]
-        for position, mask in split.path:
-            change = change * mask[grids[position]]
+        change = split.changes[:, split.goes_right[mesh[split.axis]].astype(np.intp)]
+        for k, mask in split.path:
+            change = change * mask[mesh[k]]
         table += change
-    return replace(on_axes(TermKind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
+    return replace(Term.on_axes(TermKind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
 
 
 def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
-    """Add the trees' tables to the model. Each axis has at most LEVELS levels."""
+    """Boost trees on some axes, and add their tables to the model. No axis may exceed `tree_layout.LEVELS` levels."""
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
     is_label = np.array([axis.thresholds is None for axis in axes])
-    # Each depth may split on a random half of the axes, so that near copies take turns. The stream is frozen.
-    shuffled = np.random.RandomState(0).random_sample((MAX_TREES, DEPTH, len(axes))).argsort()
-    choices = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
-    everyone = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
+    # Each depth may split on a random half of the axes, so that near copies take turns.
+    generator = np.random.RandomState(0)  # NumPy never changes this generator's stream.
+    shuffled = generator.random_sample((MAX_TREES, DEPTH, len(axes))).argsort()
+    allowed_axes = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
+    all_records = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)
-    for number in range(_best_count(model, levels, is_label, choices)):
-        splits, mean = _splits(*everyone.grow(number, is_label, choices[number]))
+    for number in range(_best_tree_count(model, levels, is_label, allowed_axes)):
+        splits, mean = _decompose_tree(*all_records.grow(number, is_label, allowed_axes[number]))
         model.intercept = model.intercept + mean
         for split in splits:
-            by_axes[frozenset([split.axis, *(position for position, _ in split.path)])].append(split)
-    joined: dict[tuple[int, bytes], Axis] = {}
-    model.terms += [_as_term(splits, axes, joined) for splits in by_axes.values()]
-    model.shift(everyone.scores - model.scores)
+            by_axes[frozenset([split.axis, *(axis for axis, _ in split.path)])].append(split)
+    merged_axes: dict[tuple[int, bytes], Axis] = {}
+    model.terms += [_as_term(splits, axes, merged_axes) for splits in by_axes.values()]
+    model.shift(all_records.scores - model.scores)

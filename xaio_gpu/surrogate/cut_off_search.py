@@ -1,4 +1,9 @@
-"""Finds the cut-offs at which an effect jumps, and gives each the roundest edge that fits the rows."""
+"""The search for the cut-offs at which an effect jumps, and for the roundest edge that fits the rows.
+
+A cut-off is first found between two levels of the column's grid, and is then placed between two of its very amounts.
+The search serves interactions too. There a *multiplier*, as [target, record], gives the size of the jump in each record
+up to a factor, and comes from the interaction's other axes.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,31 +18,43 @@ from ..encoding.privacy import MIN_ROWS
 from .axes import Axis
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
+from .sample import MIN_EVIDENCE
 from .significance import search_threshold
 
-LN_PLACES = math.log(100)  # Neighbouring cut-offs are nearly alike, so a search is like one among about so many.
-MAX_AT_A_TIME = 3
-AS_GOOD = 4.0  # units of χ², by which a rounder edge may fit worse
-REACH = 4  # levels of the grid, by which an edge may move at a time
+LN_PLACES = math.log(100)  # Neighbouring cut-offs are so correlated that a search counts as about 100 tests.
+MAX_CUT_OFFS_AT_A_TIME = 3  # that one search of a column proposes
+ROUNDING_TOLERANCE = 4.0  # the χ² by which a rounder edge may fit worse than the best one
+MAX_EDGE_MOVE = 4  # the levels of the grid by which an edge may move at a time
 
-Gain = Callable[[np.ndarray], np.ndarray]
-"""Says of some lines how much better each fits on the upper side of a step than on the lower, as a deviance."""
+StepGain = Callable[[np.ndarray], np.ndarray]
+"""A function that gives, for some records, how much lower each one's deviance is above a step than below it."""
 
 
 class PlacedEdge(NamedTuple):
-    """An edge, and the stretch of amounts in which another would fit as well."""
+    """An edge, and the interval of amounts in which any other would fit about as well."""
 
     edge: Edge
     low: float
     high: float
 
 
-def _roundest_of_the_best(column: PreparedColumn, values: np.ndarray, gains: np.ndarray) -> PlacedEdge:
-    """Return an edge among ascending, distinct values, given the gain of one between each two neighbours."""
-    amounts = column.candidate.amounts
-    assert amounts is not None
+class CutOffProposals(NamedTuple):
+    """The result of a search for cut-offs in one column."""
+
+    cut_offs: list[list[Edge]]  # Each is one edge, or the two edges around a single amount.
+    gradient: np.ndarray  # [target, level of the grid]: the sums that all steps and the straight line would leave
+
+
+def _roundest_good_edge(column: PreparedColumn, values: np.ndarray, gains: np.ndarray) -> PlacedEdge:
+    """Return the roundest edge that fits about as well as the best.
+
+    Args:
+        values: Distinct amounts, ascending.
+        gains: The χ² of an edge between each value and the next.
+    """
+    amounts = column.amounts
     best = int(gains.round(6).argmax())
-    is_worse = gains < gains[best] - AS_GOOD - 1e-6
+    is_worse = gains < gains[best] - ROUNDING_TOLERANCE - 1e-6
     first = int(np.flatnonzero(is_worse[:best]).max(initial=-1)) + 1
     last = best + int(np.argmax(np.append(is_worse[best:], True))) - 1
     low, high = float(values[first]), float(values[last + 1])
@@ -50,226 +67,238 @@ def _roundest_of_the_best(column: PreparedColumn, values: np.ndarray, gains: np.
     return PlacedEdge(Edge(bins.shortest(float(values[best + 1]), amounts.precision)), low, high)
 
 
-def place_edge(column: PreparedColumn, near: float, gain_if_above: Gain, noise: float) -> PlacedEdge | None:
-    """Return the best edge close to an amount. None if it would leave too few rows on either side."""
-    grid = column.grid
-    assert grid is not None
-    assert grid.thresholds is not None
+def _grid_of(column: PreparedColumn) -> tuple[Axis, np.ndarray]:
+    """Return the grid and its thresholds, of a column that is known to have one."""
+    assert column.grid is not None
+    assert column.grid.thresholds is not None
+    return column.grid, column.grid.thresholds
+
+
+def place_edge(column: PreparedColumn, near: float, gain_if_above: StepGain, noise: float) -> PlacedEdge | None:
+    """Return the best edge close to an amount, or None if every such edge leaves too few rows on one side."""
+    _, thresholds = _grid_of(column)
     distribution = column.distribution
-    level = int(np.searchsorted(grid.thresholds, near))
-    padded = np.concatenate([[-np.inf], grid.thresholds, [np.inf]])
-    low, high = padded[max(level + 1 - REACH, 0)], padded[min(level + 1 + REACH, padded.size - 1)]
+    level = int(np.searchsorted(thresholds, near))
+    padded = np.concatenate([[-np.inf], thresholds, [np.inf]])
+    low, high = padded[max(level + 1 - MAX_EDGE_MOVE, 0)], padded[min(level + 1 + MAX_EDGE_MOVE, padded.size - 1)]
     first, stop = np.searchsorted(distribution.values, [low, high]).tolist()
     first, stop = max(first - MIN_ROWS, 0), min(stop + MIN_ROWS, distribution.values.size)
     records = np.flatnonzero((distribution.positions >= first) & (distribution.positions < stop))
     by_value = np.bincount(distribution.positions[records] - first, gain_if_above(records), stop - first)
-    below = np.cumsum(distribution.rows)[first : stop - 1]
-    is_allowed = np.minimum(below, distribution.rows.sum() - below) >= MIN_ROWS - 1e-6
+    rows_below = np.cumsum(distribution.rows)[first : stop - 1]
+    is_allowed = np.minimum(rows_below, distribution.rows.sum() - rows_below) >= MIN_EVIDENCE
     if not is_allowed.any():
         return None
     gains = np.where(is_allowed, -np.cumsum(by_value)[:-1] / noise, -np.inf)
-    return _roundest_of_the_best(column, distribution.values[first:stop], gains)
+    return _roundest_good_edge(column, distribution.values[first:stop], gains)
 
 
-def exact_gain(model: AdditiveModel, lower: np.ndarray, jumps: np.ndarray) -> Gain:
-    """Return the gain of a step in the model, given each line's scores on its lower side and the jump from there."""
+def exact_gain(model: AdditiveModel, lower_scores: np.ndarray, jumps: np.ndarray) -> StepGain:
+    """Return the gain of a step that the model has, given the scores below it and its jumps, as [target, record]."""
 
     def gain(records: np.ndarray) -> np.ndarray:
-        sides = lower[:, records], lower[:, records] + jumps[:, records]
+        sides = lower_scores[:, records], lower_scores[:, records] + jumps[:, records]
         below, above = (model.link.loss(model.sample.targets[:, records], model.link.mean(side)) for side in sides)
-        return model.sample.evidence[records] * (below - above)  # A line near an edge may have been drawn more readily.
+        # The evidence stands in for the weight, which is lowered for records that were oversampled near an edge.
+        return model.sample.evidence[records] * (below - above)
 
     return gain
 
 
-def _rough_gain(
-    model: AdditiveModel, grid: Axis, halfway: np.ndarray, jump: np.ndarray, partner: np.ndarray | None
-) -> Gain:
-    """Return the gain of a step that the model lacks, given the change[target, level] that goes half its way."""
+def _quadratic_gain(
+    model: AdditiveModel, grid: Axis, halfway: np.ndarray, jump: np.ndarray, multiplier: np.ndarray | None
+) -> StepGain:
+    """Return the gain of a step that the model lacks, by the quadratic approximation of the deviance.
+
+    Args:
+        halfway: The change of the scores that would put every record halfway up the step, as [target, level].
+        jump: The height of the step, as [target, 1].
+    """
 
     def gain(records: np.ndarray) -> np.ndarray:
-        factors = 1.0 if partner is None else partner[:, records]
-        residuals = (
-            model.gradient[:, records] - model.curvature[:, records] * halfway[:, grid.levels[records]] * factors
-        )
-        return 2 * (jump * factors * residuals).sum(axis=0)
+        factors = 1.0 if multiplier is None else multiplier[:, records]
+        explained = model.curvature[:, records] * halfway[:, grid.levels[records]] * factors
+        return 2 * (jump * factors * (model.gradient[:, records] - explained)).sum(axis=0)
 
     return gain
+
+
+def _step_on_grid(cut_off: Axis, grid: Axis) -> np.ndarray:
+    """Return for each interval of the grid the share of its records that have level 1 on a cut-off's axis."""
+    records = np.bincount(grid.levels, minlength=grid.size)
+    return (np.bincount(grid.levels, cut_off.levels, grid.size) / np.maximum(records, 1))[:-1]
 
 
 class _StepRegression:
-    """A small regression of the residuals on one column's grid: its smooth terms, and the steps found so far."""
+    """A small weighted regression of the residuals on functions of one column's grid, for a forward search of steps.
+
+    The grid's level for "no amount" is left out.
+
+    Attributes:
+        basis: The functions, as [function, level]. They start as a constant, the straight line, the coarse curve and
+            the known steps. The search appends to them.
+        smooth_count: The number of functions that come before the steps.
+    """
 
     def __init__(
-        self, model: AdditiveModel, column: PreparedColumn, known: Sequence[Axis], partner: np.ndarray | None
+        self, model: AdditiveModel, column: PreparedColumn, known: Sequence[Axis], multiplier: np.ndarray | None
     ) -> None:
-        grid = column.grid
-        assert grid is not None
-        gradient = model.gradient if partner is None else model.gradient * partner
-        curvature = model.curvature if partner is None else model.curvature * partner**2
-        self.sums = sums_by_cell(grid.levels, gradient, grid.size)[:, :-1]
-        self.curvature = sums_by_cell(grid.levels, curvature, grid.size)[:, :-1]
-        self._noise = model.noise
-        smooth = np.vstack([np.ones(grid.size), column.line, column.bends[: (grid.size - 1) // 4]])[:, :-1]
-        self.smooth_size = len(smooth)
-        self.basis = np.vstack([smooth, *(_on_the_grid(axis, column) for axis in known)])
+        grid, _ = _grid_of(column)
+        self._model = model
+        self._column = column
+        self._multiplier = multiplier
+        gradient = model.gradient if multiplier is None else model.gradient * multiplier
+        curvature = model.curvature if multiplier is None else model.curvature * multiplier**2
+        self._gradient = sums_by_cell(grid.levels, gradient, grid.size)[:, :-1]
+        self._curvature = sums_by_cell(grid.levels, curvature, grid.size)[:, :-1]
+        self.levels = np.arange(grid.size - 1)
+        curve = column.coarse_basis[: (grid.size - 1) // 4]
+        smooth = np.vstack([np.ones(grid.size), column.linear_basis, curve])[:, :-1]
+        self.smooth_count = len(smooth)
+        self.basis = np.vstack([smooth, *(_step_on_grid(axis, grid) for axis in known)])
 
-    def solved(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the inverse information of some functions, their coefficients, and the sums that they leave."""
-        information = (basis * self.curvature[:, None, :]) @ basis.T
+    def solve(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the inverse information of some functions, their coefficients, and the gradient that they leave."""
+        information = (basis * self._curvature[:, None, :]) @ basis.T
         ridge = 1e-9 * information.diagonal(axis1=1, axis2=2).max() + 1e-300
         inverse = np.linalg.inv(information + ridge * np.eye(len(basis)))
-        coefficients = np.einsum("tij,tj->ti", inverse, self.sums @ basis.T)
-        return inverse, coefficients, self.sums - self.curvature * (coefficients @ basis)
+        coefficients = np.einsum("tij,tj->ti", inverse, self._gradient @ basis.T)
+        return inverse, coefficients, self._gradient - self._curvature * (coefficients @ basis)
 
-    def _explained(self, basis: np.ndarray) -> float:
-        _, coefficients, _ = self.solved(basis)
-        return float((coefficients * (self.sums @ basis.T)).sum()) / self._noise
-
-    def leading_step(self, needed: float) -> int | None:
-        """Return the level after which one step explains more than all smooth terms together, if it gains enough.
-
-        Those are first rid of what their greater number gains by chance.
-        """
-        constant = self.basis[:1]
-        of_steps, _ = self.gains(constant)
-        smooth = self._explained(self.basis) - self._explained(constant) - (len(self.basis) - 2) * len(self.sums)
-        return int(of_steps.argmax()) if of_steps.max() > max(needed, round(smooth, 4) + AS_GOOD / 2) else None
+    def _chi_square(self, basis: np.ndarray) -> float:
+        _, coefficients, _ = self.solve(basis)
+        return float((coefficients * (self._gradient @ basis.T)).sum()) / self._model.noise
 
     def gains(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the χ² of a step after each level of the grid, and that of an effect for each level alone."""
-        inverse, _, left = self.solved(basis)
-        overlaps = basis * self.curvature[:, None, :]
+        """Return the χ² that a step after each level would add to some functions, and that of a spike at each level."""
+        inverse, _, remaining = self.solve(basis)
+        overlaps = basis * self._curvature[:, None, :]
 
-        def chi_square(sums: np.ndarray, curvature: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+        def chi_square(gradient: np.ndarray, curvature: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
             information = curvature - ((inverse @ overlaps) * overlaps).sum(axis=1)
-            is_known = information > 1e-5 * curvature + 1e-300
-            return (sums**2 / np.where(is_known, information, np.inf)).sum(axis=0) / self._noise
+            is_identified = information > 1e-5 * curvature + 1e-300
+            return (gradient**2 / np.where(is_identified, information, np.inf)).sum(axis=0) / self._model.noise
 
-        up_to = (np.cumsum(part, axis=-1)[..., :-1] for part in (left, self.curvature, overlaps))
-        return chi_square(*up_to).round(4), chi_square(left, self.curvature, overlaps).round(4)
+        cumulative = (np.cumsum(part, axis=-1)[..., :-1] for part in (remaining, self._curvature, overlaps))
+        return chi_square(*cumulative).round(4), chi_square(remaining, self._curvature, overlaps).round(4)
+
+    def dominant_step(self, min_gain: float) -> int | None:
+        """Return the level after which one step gains more than `min_gain`, and more than all the smooth functions.
+
+        The smooth functions' χ² is first reduced by what their greater number gains by chance.
+        """
+        constant = self.basis[:1]
+        step_gains, _ = self.gains(constant)
+        by_chance = (len(self.basis) - 2) * len(self._gradient)
+        smooth_gain = self._chi_square(self.basis) - self._chi_square(constant) - by_chance
+        if step_gains.max() > max(min_gain, round(smooth_gain, 4) + ROUNDING_TOLERANCE / 2):
+            return int(step_gains.argmax())
+        return None
+
+    def place_last_steps(self, levels: Sequence[int | None]) -> list[Edge | None]:
+        """Return an edge for each of the last functions of the basis, or None if it is no step or cannot be placed.
+
+        Args:
+            levels: For each of those functions, the level after which it steps up, or None if it is a spike.
+        """
+        grid, thresholds = _grid_of(self._column)
+        _, coefficients, _ = self.solve(self.basis)
+        fitted = np.hstack([coefficients @ self.basis, np.zeros((len(coefficients), 1))])
+        jumps = coefficients.T[len(self.basis) - len(levels) :, :, None]
+        edges = []
+        for level, jump in zip(levels, jumps, strict=True):
+            placed = None
+            if level is not None:
+                halfway = fitted + jump * (0.5 - (np.arange(grid.size) > level))
+                gain = _quadratic_gain(self._model, grid, halfway, jump, self._multiplier)
+                placed = place_edge(self._column, float(thresholds[level]), gain, self._model.noise)
+            edges.append(placed.edge if placed else None)
+        return edges
 
 
-def _on_the_grid(axis: Axis, column: PreparedColumn) -> np.ndarray:
-    """Return each level's share of the lines that a cut-off's axis gives the level 1."""
-    grid = column.grid
-    assert grid is not None
-    records = np.bincount(grid.levels, minlength=grid.size)
-    return (np.bincount(grid.levels, axis.levels, grid.size) / np.maximum(records, 1))[:-1]
-
-
-class CutOffProposals(NamedTuple):
-    """What a search of one column's residuals gave."""
-
-    cut_offs: list[list[Edge]]  # each one edge, or the two around a single amount
-    left: np.ndarray  # [target, level of the grid]: the sums of the gradient that they and the line would leave
-
-
-def _value_apart(column: PreparedColumn, level: int) -> list[Edge] | None:
-    """Return the edges around the amount that has most of a level's rows, if there is such a one."""
-    grid = column.grid
-    amounts = column.candidate.amounts
-    assert grid is not None
-    assert grid.thresholds is not None
-    assert amounts is not None
+def _spike_edges(column: PreparedColumn, level: int) -> list[Edge] | None:
+    """Return the edges around the commonest amount in a level of the grid, if it has a quarter of the level's rows."""
+    _, thresholds = _grid_of(column)
     distribution = column.distribution
-    inside = np.flatnonzero(np.searchsorted(grid.thresholds, distribution.values, "right") == level)
+    inside = np.flatnonzero(np.searchsorted(thresholds, distribution.values, "right") == level)
     rows = distribution.rows[inside]
     if not inside.size or rows.max() < max(MIN_ROWS, rows.sum() / 4):
         return None
-    value = bins.shortest(float(distribution.values[inside[rows.argmax()]]), amounts.precision)
+    value = bins.shortest(float(distribution.values[inside[rows.argmax()]]), column.amounts.precision)
     return [Edge(value), Edge(value, above=True)] if math.isfinite(value) else None
 
 
-def _edges_after(
-    search: _StepRegression,
-    model: AdditiveModel,
-    column: PreparedColumn,
-    levels: Sequence[int | None],
-    partner: np.ndarray | None,
-) -> list[Edge | None]:
-    """Return the edges of the search's last functions, where these are steps after some levels of the grid."""
-    grid = column.grid
-    assert grid is not None
-    assert grid.thresholds is not None
-    _, coefficients, _ = search.solved(search.basis)
-    fitted = np.hstack([coefficients @ search.basis, np.zeros((len(coefficients), 1))])
-    edges = []
-    for after, jump in zip(levels, coefficients.T[len(search.basis) - len(levels) :, :, None], strict=True):
-        placed = None
-        if after is not None:
-            gain = _rough_gain(model, grid, fitted + jump * (0.5 - (np.arange(grid.size) > after)), jump, partner)
-            placed = place_edge(column, float(grid.thresholds[after]), gain, model.noise)
-        edges.append(placed.edge if placed else None)
-    return edges
+def dominant_cut_off(model: AdditiveModel, column: PreparedColumn, min_gain: float) -> list[Edge] | None:
+    """Return the cut-off that fits better than a smooth effect, if there is one whose χ² exceeds `min_gain`.
 
-
-def leading_cut_off(model: AdditiveModel, column: PreparedColumn, needed: float) -> list[Edge] | None:
-    """Return the cut-off that does better than a smooth effect, if its χ² exceeds what is needed.
-
-    In a small table a steep line could do nearly as well, and the jump would not beat chance beside it.
+    It is sought before any curve is fitted. In a small table a steep line could do nearly as well, and beside that line
+    the jump would not beat chance.
     """
-    grid = column.grid
-    assert grid is not None
-    assert grid.thresholds is not None
-    search = _StepRegression(model, column, (), None)
-    after = search.leading_step(needed)
-    if after is None:
+    regression = _StepRegression(model, column, (), None)
+    level = regression.dominant_step(min_gain)
+    if level is None:
         return None
-    search.basis = np.vstack([search.basis[0], np.arange(grid.size - 1) > after])
-    (edge,) = _edges_after(search, model, column, [after], None)
+    regression.basis = np.vstack([regression.basis[0], regression.levels > level])
+    (edge,) = regression.place_last_steps([level])
+    if edge is None:
+        return None
     values = column.distribution.values
-    is_for_one_value = edge is not None and values.size > 2 and not values[1] < edge.value <= values[-2]
-    return None if edge is None or is_for_one_value else [edge]
+    isolates_an_end = values.size > 2 and not values[1] < edge.value <= values[-2]
+    return None if isolates_an_end else [edge]
 
 
-def steps_instead(model: AdditiveModel, column: PreparedColumn, partner: np.ndarray) -> list[Edge]:
-    """Return the edge, or the two around a stretch, that could best stand in for an interaction's smooth amount."""
-    grid = column.grid
-    assert grid is not None
-    search = _StepRegression(model, column, (), partner)
-    search.basis = search.basis[:1]
-    chosen: list[int] = []
-    needed = search_threshold(LN_PLACES) ** 2
+def steps_instead_of_curve(model: AdditiveModel, column: PreparedColumn, multiplier: np.ndarray) -> list[Edge]:
+    """Return up to two edges that could replace a column's curve in an interaction. Two of them bound an interval."""
+    regression = _StepRegression(model, column, (), multiplier)
+    regression.basis = regression.basis[:1]
+    levels: list[int] = []
+    min_gain = search_threshold(LN_PLACES) ** 2
     for _ in range(2):
-        of_steps, _ = search.gains(search.basis)
-        if of_steps.max() > needed:
-            chosen.append(int(of_steps.argmax()))
-            search.basis = np.vstack([search.basis, np.arange(grid.size - 1) > chosen[-1]])
-            needed = max(needed, of_steps.max() / 4)
-    return sorted({edge for edge in _edges_after(search, model, column, chosen, partner) if edge})
+        step_gains, _ = regression.gains(regression.basis)
+        if step_gains.max() > min_gain:
+            levels.append(int(step_gains.argmax()))
+            regression.basis = np.vstack([regression.basis, regression.levels > levels[-1]])
+            min_gain = max(min_gain, step_gains.max() / 4)
+    return sorted({edge for edge in regression.place_last_steps(levels) if edge})
 
 
 def find_cut_offs(
     model: AdditiveModel,
     column: PreparedColumn,
     known: Sequence[Axis],
-    least_gain: float,
-    partner: np.ndarray | None = None,
+    min_gain: float,
+    multiplier: np.ndarray | None = None,
 ) -> CutOffProposals:
-    """Return the jumps that the column's residuals show beyond any smooth effect and the known cut-offs.
+    """Return the steps, and the spikes at single amounts, that the residuals show beyond any smooth effect.
 
     Args:
-        least_gain: The χ² below which a jump is not worth having.
-        partner: [target, line]: a factor of the effect, if the jump is in an interaction.
+        known: The axes of the column's present cut-offs.
+        min_gain: The χ² below which a jump is not worth having.
+        multiplier: For a jump in an interaction, its relative size in each record, as [target, record].
     """
-    grid = column.grid
-    assert grid is not None
-    assert grid.thresholds is not None
-    search = _StepRegression(model, column, known, partner)
-    targets = len(search.sums)
-    needed = max(least_gain, (search_threshold(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
-    chosen: list[tuple[int, list[Edge] | None]] = []
-    levels = np.arange(grid.size - 1)
-    for _ in range(MAX_AT_A_TIME):
-        of_steps, of_levels = search.gains(search.basis)
-        after, alone = int(of_steps.argmax()), int(of_levels.argmax())
-        apart = _value_apart(column, alone) if of_levels[alone] >= max(of_steps[after], needed) else None
-        if apart is None and of_steps[after] < needed:
+    regression = _StepRegression(model, column, known, multiplier)
+    targets = len(model.scores)
+    min_gain = max(min_gain, (search_threshold(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
+    step_levels: list[int | None] = []  # Each function that is added is either a step or a spike.
+    spikes: list[list[Edge] | None] = []
+    for _ in range(MAX_CUT_OFFS_AT_A_TIME):
+        step_gains, spike_gains = regression.gains(regression.basis)
+        step_level, spike_level = int(step_gains.argmax()), int(spike_gains.argmax())
+        spike = None
+        if spike_gains[spike_level] >= max(step_gains[step_level], min_gain):
+            spike = _spike_edges(column, spike_level)
+        if spike is None and step_gains[step_level] < min_gain:
             break
-        chosen.append((after, apart))
-        search.basis = np.vstack([search.basis, levels == alone if apart else levels > after])
-    edges = _edges_after(search, model, column, [None if apart else after for after, apart in chosen], partner)
-    cut_offs = [apart or [edge] for (_, apart), edge in zip(chosen, edges, strict=True) if apart or edge]  # type: ignore[list-item]
-    without_bends = np.delete(search.basis, np.arange(2, search.smooth_size), axis=0)
-    return CutOffProposals(cut_offs, np.hstack([search.solved(without_bends)[2], np.zeros((targets, 1))]))
+        step_levels.append(None if spike else step_level)
+        spikes.append(spike)
+        function = regression.levels == spike_level if spike else regression.levels > step_level
+        regression.basis = np.vstack([regression.basis, function])
+    cut_offs = []
+    for spike, edge in zip(spikes, regression.place_last_steps(step_levels), strict=True):
+        if spike:
+            cut_offs.append(spike)
+        elif edge:
+            cut_offs.append([edge])
+    without_curve = np.delete(regression.basis, np.arange(2, regression.smooth_count), axis=0)
+    _, _, remaining = regression.solve(without_curve)
+    return CutOffProposals(cut_offs, np.hstack([remaining, np.zeros((targets, 1))]))

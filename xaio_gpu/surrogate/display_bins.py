@@ -1,4 +1,4 @@
-"""Chooses the bins in which an amount is shown: at its cut-offs, and wherever else its effect changes most."""
+"""The bins in which results show an amount. Their edges are its cut-offs, and wherever else its effect changes most."""
 
 import math
 
@@ -8,115 +8,135 @@ from ..backends.algebra import sums_by_cell
 from ..encoding import bins
 from ..encoding.bins import Edge
 from ..encoding.privacy import MIN_ROWS
-from .axes import GRID
+from .axes import GRID, Axis
 from .main_effects import PreparedColumn
+from .sample import MIN_EVIDENCE
 from .surrogate import Surrogate
 from .terms import TermKind
 
-LOST_OF_THE_SMOOTH = 0.03  # of the variance of the effect between its cut-offs, that the bins need not show
-LOST_OF_THE_WHOLE = 0.002  # the same, of the column's whole effect
+SMOOTH_TOLERANCE = 0.03  # The bins may lose this share of the variance of the column's smooth effect,
+TOTAL_TOLERANCE = 0.002  # or this share of the variance of all its terms, if that is more.
 
 
-def _min_bins(sums: np.ndarray, weights: np.ndarray, rows: np.ndarray, is_fixed: np.ndarray, loss: float) -> list[int]:
-    """Join neighbouring bins, the most alike first, as in Ward's method. Return the places of the edges that stay.
+def _merge_bins(
+    sums: np.ndarray, weights: np.ndarray, rows: np.ndarray, is_fixed: np.ndarray, max_loss: float
+) -> list[int]:
+    """Merge neighbouring bins by Ward's method, and return the offsets of the edges that remain.
+
+    A bin with too few rows is merged first, whatever the loss.
 
     Args:
-        sums: [target, bin]: of the effects times the weights.
-        is_fixed: [edge]: whether it must stay.
-        loss: The weighted squares that may be lost in all.
+        sums: The weighted sums of the effects, as [target, bin].
+        weights: Each bin's weight.
+        rows: Each bin's rows of evidence.
+        is_fixed: Whether each edge must stay.
+        max_loss: The weighted sum of squares that all merges together may lose.
     """
-
-    totals, weight_sum, counts = sums.T.tolist(), (weights + 1e-300).tolist(), rows.tolist()
+    bin_sums, bin_weights, bin_rows = sums.T.tolist(), (weights + 1e-300).tolist(), rows.tolist()
 
     def cost(left: int, right: int) -> float:
-        if min(counts[left], counts[right]) < MIN_ROWS - 1e-6:
+        if min(bin_rows[left], bin_rows[right]) < MIN_EVIDENCE:
             return -1.0
         gaps = [
-            one / weight_sum[left] - other / weight_sum[right]
-            for one, other in zip(totals[left], totals[right], strict=True)
+            left_sum / bin_weights[left] - right_sum / bin_weights[right]
+            for left_sum, right_sum in zip(bin_sums[left], bin_sums[right], strict=True)
         ]
-        return math.fsum(gap * gap for gap in gaps) / (1 / weight_sum[left] + 1 / weight_sum[right])
+        return math.fsum(gap * gap for gap in gaps) / (1 / bin_weights[left] + 1 / bin_weights[right])
 
-    starts = list(range(rows.size))
+    starts = list(range(rows.size))  # A merged bin's figures are kept under the first bin in it.
     costs = [np.inf if fixed else cost(k, k + 1) for k, fixed in enumerate(is_fixed)]
-    while costs and (least := min(costs)) <= loss:
+    while costs and (least := min(costs)) <= max_loss:
         k = costs.index(least)
-        loss -= max(least, 0)
+        max_loss -= max(least, 0)
         left, right = starts[k], starts.pop(k + 1)
-        totals[left] = [one + other for one, other in zip(totals[left], totals[right], strict=True)]
-        for part in (weight_sum, counts):
-            part[left] += part[right]
+        bin_sums[left] = [first + second for first, second in zip(bin_sums[left], bin_sums[right], strict=True)]
+        bin_weights[left] += bin_weights[right]
+        bin_rows[left] += bin_rows[right]
         del costs[k]
-        for beside in range(max(k - 1, 0), min(k + 1, len(costs))):
-            if costs[beside] < np.inf:
-                costs[beside] = cost(starts[beside], starts[beside + 1])
+        for neighbour in range(max(k - 1, 0), min(k + 1, len(costs))):
+            if costs[neighbour] < np.inf:
+                costs[neighbour] = cost(starts[neighbour], starts[neighbour + 1])
     return [start - 1 for start in starts[1:]]
 
 
 def edges_for(
-    column: PreparedColumn, effects: np.ndarray, cut_offs: set[Edge], choices: set[Edge], least_loss: float
+    column: PreparedColumn, effects: np.ndarray, required: set[Edge], optional: set[Edge], tolerance: float
 ) -> list[Edge]:
-    """Return all the cut-offs, and as many of the other edges as it takes to show effects[target, line]."""
-    amounts = column.candidate.amounts
-    assert amounts is not None
+    """Return all the required edges, and as many of the optional ones as it takes to show effects[target, record].
+
+    Args:
+        tolerance: A variance that the bins may lose, even if it exceeds the share `SMOOTH_TOLERANCE`.
+    """
     distribution = column.distribution
-    edges = sorted(cut_offs | choices)
-    thresholds = bins.thresholds(edges, amounts.precision).astype(np.float64)
+    edges = sorted(required | optional)
+    thresholds = bins.thresholds(edges, column.amounts.precision).astype(np.float64)
     bin_of = np.append(np.searchsorted(thresholds, distribution.values, "right"), len(edges) + 1)
     parts = np.vstack([effects * column.weights, column.weights])
     *by_target, weights = sums_by_cell(bin_of.take(distribution.positions), parts, len(edges) + 2)[:, :-1]
     sums = np.array(by_target)
     rows = np.bincount(bin_of[:-1], distribution.rows, len(edges) + 1)
     variance = float((sums**2 / (weights + 1e-300)).sum() - (sums.sum(axis=1) ** 2).sum() / (weights.sum() + 1e-300))
-    is_fixed = np.array([edge in cut_offs for edge in edges], bool)
-    kept = _min_bins(sums, weights, rows, is_fixed, max(LOST_OF_THE_SMOOTH * variance, least_loss))
+    is_fixed = np.array([edge in required for edge in edges], bool)
+    kept = _merge_bins(sums, weights, rows, is_fixed, max(SMOOTH_TOLERANCE * variance, tolerance))
     return [edges[k] for k in kept]
 
 
 def knot_edges(column: PreparedColumn) -> set[Edge]:
-    """Return an edge at each inner knot, and one above the first if many rows lie there."""
-    amounts = column.candidate.amounts
-    assert amounts is not None
-    values = [bins.shortest(knot, amounts.precision) for knot in column.knots.tolist()]
-    is_heavy = column.distribution.rows[:1].sum() > column.distribution.rows.sum() / 10
-    after_the_first = {Edge(values[0], above=True)} if is_heavy and values else set()
-    return {Edge(value) for value in values[1:]} | after_the_first
+    """Return an edge at each knot but the first, and just above that if the least amount has a tenth of the rows."""
+    values = [bins.shortest(knot, column.amounts.precision) for knot in column.knots.tolist()]
+    edges = {Edge(value) for value in values[1:]}
+    if values and column.distribution.rows[:1].sum() > column.distribution.rows.sum() / 10:
+        edges.add(Edge(values[0], above=True))
+    return edges
+
+
+def _record_ranks(grid: Axis) -> np.ndarray:
+    """Return each record's rank on a grid, from 0 to 1. A record without an amount gets 0."""
+    assert grid.ranks is not None
+    return np.nan_to_num(grid.ranks).take(grid.levels)
 
 
 def even_edges(column: PreparedColumn) -> list[Edge]:
     """Return a few edges with about equally many rows between them."""
-    if column.grid is None or column.grid.ranks is None:
+    if column.grid is None:
         return []
-    ranks = np.nan_to_num(column.grid.ranks).take(column.grid.levels)
-    return edges_for(column, ranks[None], set(), knot_edges(column), 0.0)
+    return edges_for(column, _record_ranks(column.grid)[None], set(), knot_edges(column), 0.0)
 
 
-def _around_the_usual_value(column: PreparedColumn) -> set[Edge]:
-    """Return the edges that give a bin of its own to any amount that most rows have."""
-    amounts, rows = column.candidate.amounts, column.distribution.rows
-    assert amounts is not None
-    position = int(rows.argmax())
-    value = bins.shortest(float(column.distribution.values[position]), amounts.precision)
-    sides = {Edge(value): rows[:position].sum(), Edge(value, above=True): rows[position + 1 :].sum()}
-    return {edge for edge, beyond in sides.items() if beyond >= MIN_ROWS and 2 * rows[position] > rows.sum()}
+def _edges_around_majority(column: PreparedColumn) -> set[Edge]:
+    """Return the edges that give its own bin to an amount which over half of the rows have, if there is one."""
+    rows = column.distribution.rows
+    mode = int(rows.argmax())
+    if not 2 * rows[mode] > rows.sum():
+        return set()
+    value = bins.shortest(float(column.distribution.values[mode]), column.amounts.precision)
+    rows_beyond = {Edge(value): rows[:mode].sum(), Edge(value, above=True): rows[mode + 1 :].sum()}
+    return {edge for edge, count in rows_beyond.items() if count >= MIN_ROWS}
 
 
 def display_edges(surrogate: Surrogate, position: int) -> list[Edge]:
-    """Return the edges for a column of amounts that has a term. There are none if only its other values matter."""
+    """Return the edges for a column of amounts that has a term. There are none if its amounts themselves have none."""
     column = surrogate.column(position)
-    if column.grid is None or column.grid.ranks is None:
+    if column.grid is None:
         return []
     terms = [term for term in surrogate.terms if position in term.columns]
-    cut_offs = {edge for term in terms for axis in term.axes if axis.column == position for edge in axis.edges}
-    smooth = [term for term in terms if any(axis.column == position and axis.part == GRID for axis in term.axes)]
-    own = sum((term.effects() for term in smooth if len(term.axes) == 1), np.zeros(surrogate.sample.targets.shape))
-    with_others = sum(surrogate.variances[term] for term in smooth if len(term.axes) > 1)
-    ramp = np.nan_to_num(column.grid.ranks).take(column.grid.levels) * np.sqrt(6 * with_others)
-    whole = sum(surrogate.variances[term] for term in terms)
-    choices = knot_edges(column)
-    for term in (term for term in smooth if term.kind is TermKind.LEVELS):
-        around = {Edge(value, above) for value in column.shared.tolist() for above in (False, True)}
-        is_a_label = surrogate.variances[term] > whole / 2
-        cut_offs, choices = (cut_offs | around, choices) if is_a_label else (cut_offs, choices | around)
-    cut_offs |= _around_the_usual_value(column) if smooth else set()
-    return edges_for(column, np.vstack([own, ramp]), cut_offs, choices, LOST_OF_THE_WHOLE * whole)
+    total_variance = sum(surrogate.variances[term] for term in terms)
+    on_grid = [term for term in terms if any(axis.column == position and axis.part == GRID for axis in term.axes)]
+    no_effect = np.zeros(surrogate.sample.targets.shape)
+    main_effect = sum((term.effects() for term in on_grid if len(term.axes) == 1), no_effect)
+    # Interactions have no one shape along the column, so a ramp with half of their variance stands in for them.
+    interaction_variance = sum(surrogate.variances[term] for term in on_grid if len(term.axes) > 1)
+    ramp = _record_ranks(column.grid) * np.sqrt(6 * interaction_variance)
+
+    required = {edge for term in terms for axis in term.axes if axis.column == position for edge in axis.edges}
+    optional = knot_edges(column)
+    for term in on_grid:
+        if term.kind is TermKind.LEVELS:
+            around = {Edge(value, above) for value in column.shared_values.tolist() for above in (False, True)}
+            if surrogate.variances[term] > total_variance / 2:  # The numbers mainly act as labels.
+                required |= around
+            else:
+                optional |= around
+    if on_grid:
+        required |= _edges_around_majority(column)
+    return edges_for(column, np.vstack([main_effect, ramp]), required, optional, TOTAL_TOLERANCE * total_variance)

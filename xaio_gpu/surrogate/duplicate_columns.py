@@ -1,4 +1,4 @@
-"""Columns with the very same values. One of them is learnt from, and all get an equal share of its tables."""
+"""Columns with identical values. The learner sees only the first, and all get an equal share of its tables."""
 
 import itertools
 from collections import defaultdict
@@ -10,26 +10,27 @@ from .sample import Sample
 from .terms import Term
 
 DuplicateColumns = dict[int, list[int]]
-"""By the place of the first of them, the places of all the columns that are the same."""
+"""The positions of each set of identical columns, keyed by the first of them."""
 
 
 def find_duplicates(sample: Sample) -> DuplicateColumns:
-    """Return those of a sample. A column without a twin is listed by itself."""
-    positions = defaultdict(list)
+    """Return the sets of identical columns. A column without a duplicate is a set by itself."""
+    by_content = defaultdict(list)
     for position, candidate in enumerate(sample.candidates):
         amounts = candidate.amounts
-        values = amounts and (amounts.values.tobytes(), *amounts[1:])
-        positions[candidate.codes.tobytes(), candidate.rows.tobytes(), values].append(position)
-    return {alike[0]: alike for alike in positions.values()}
+        amounts_key = amounts and (amounts.values.tobytes(), *amounts[1:])
+        by_content[candidate.codes.tobytes(), candidate.rows.tobytes(), amounts_key].append(position)
+    return {positions[0]: positions for positions in by_content.values()}
 
 
-def shared_out(terms: Sequence[Term], twins: DuplicateColumns) -> Iterator[Term]:
-    """Yield an equal part of each term for each choice among the twins of its columns."""
-    moved: dict[tuple[Axis, int], Axis] = {}
+def share_among_duplicates(terms: Sequence[Term], duplicates: DuplicateColumns) -> Iterator[Term]:
+    """Yield an equal part of each term for every way to replace its columns by their duplicates."""
+    moved_axes: dict[tuple[Axis, int], Axis] = {}
     for term in terms:
-        choices = list(itertools.product(*(twins[column] for column in term.columns)))
+        choices = list(itertools.product(*(duplicates[column] for column in term.columns)))
         for choice in choices:
-            positions = [choice[term.columns.index(axis.column)] for axis in term.axes]
-            pairs = zip(term.axes, positions, strict=True)
-            axes = tuple(moved.setdefault((axis, position), replace(axis, column=position)) for axis, position in pairs)
-            yield replace(term, axes=axes, coefficients=term.coefficients / len(choices))
+            axes = []
+            for axis in term.axes:
+                position = choice[term.columns.index(axis.column)]
+                axes.append(moved_axes.setdefault((axis, position), replace(axis, column=position)))
+            yield replace(term, axes=tuple(axes), coefficients=term.coefficients / len(choices))

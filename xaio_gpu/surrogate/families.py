@@ -1,4 +1,4 @@
-"""Finds families: columns that are near copies of each other, whatever the target."""
+"""Families: sets of columns that are near copies of each other, whatever the target."""
 
 import math
 from collections.abc import Sequence
@@ -7,82 +7,85 @@ import numpy as np
 
 from ..backends.algebra import BasisFunctions
 from .axes import LABEL, label_axis
-from .main_effects import MAX_IN_A_BASIS, PreparedColumn
+from .main_effects import MAX_LABELS_IN_BASIS, PreparedColumn
 from .sample import Sample
-from .terms import centred
+from .terms import standardised, sum_by_basis
 
-NEAR_COPY = 0.8  # of their variance, that two columns share
-MAX_RECORDS = 2**12
-SAME_BUT_FOR_THE_GRID = 3e-4  # of their variance, that they do not share
-BLUR_OF_A_PAIR = 3e-6  # of a column's near copies
-BLUR_OF_A_COPY = 0.01
+MAX_RECORDS = 2**12  # on which correlations are measured
+NEAR_COPY_SHARE = 0.8  # Near copies share more than this much of their variance.
+COPY_TOLERANCE = 3e-4  # Copies share all of their variance but this much, which their different grids explain.
+RIDGE_PER_PAIR = 3e-6  # A member's relative ridge grows by this for each pair of other members.
+RIDGE_OF_A_COPY = 0.01  # the least relative ridge of a member that is a copy of another
 
 
-def _descriptions(column: PreparedColumn, *, amounts_as_labels: bool) -> list[BasisFunctions]:
-    """Return a column's amounts, and its labels or listed values, each as centred functions."""
+def _bases(column: PreparedColumn, *, amounts_as_labels: bool) -> list[BasisFunctions]:
+    """Return the bases by which a column is compared with others: one for its amounts, one for its labels, or both."""
     candidate = column.candidate
-    found = [BasisFunctions(column.line, column.grid.levels[:MAX_RECORDS])] if column.grid else []
+    bases = [BasisFunctions(column.linear_basis, column.grid.levels[:MAX_RECORDS])] if column.grid else []
     if candidate.amounts is None or (amounts_as_labels and candidate.amounts.is_listed):
         axis = label_axis(column.position, LABEL, candidate.codes, candidate.rows)
-        if 1 < axis.size <= MAX_IN_A_BASIS:
-            evened = column.contrasts(axis) / np.sqrt(column.shares(axis)[int(axis.size == 2) :, None] + 1e-9)
-            found.append(BasisFunctions(evened, axis.levels[:MAX_RECORDS]))
-    return found
+        if 1 < axis.size <= MAX_LABELS_IN_BASIS:
+            contrasts = column.contrasts(axis)
+            shares = column.shares(axis)[-len(contrasts) :, None]
+            bases.append(BasisFunctions(contrasts / np.sqrt(shares + 1e-9), axis.levels[:MAX_RECORDS]))
+    return bases
 
 
 def find_families(
     columns: Sequence[PreparedColumn], sample: Sample, *, amounts_as_labels: bool = False
 ) -> dict[int, int]:
-    """Return for each column's place the first place in its family.
+    """Return a map from each column's position to the first position in its family.
 
-    Two columns are near copies if their RV coefficient, which for amounts is the squared correlation, is high.
+    Two columns are near copies if their RV coefficient, which for amounts is the squared correlation, is high. A family
+    is a connected set of near copies.
 
     Args:
-        amounts_as_labels: Whether a few amounts may be a copy of some labels. To learn so would make a school's every
-            trait a copy of its name.
+        amounts_as_labels: Whether to compare listed amounts as labels too. The learner does not, since every trait of a
+            school would then be a copy of the school's name.
     """
     family = {column.position: column.position for column in columns}
-    described = [
-        (column.position, functions)
-        for column in columns
-        for functions in _descriptions(column, amounts_as_labels=amounts_as_labels)
-    ]
-    if not described:
+    owners, bases = [], []
+    for column in columns:
+        for functions in _bases(column, amounts_as_labels=amounts_as_labels):
+            owners.append(column.position)
+            bases.append(functions)
+    if not bases:
         return family
-    functions = [one for _, one in described]
-    products = sample.algebra.products(functions, sample.weights[:MAX_RECORDS])
-    starts = np.cumsum([0, *(len(one.basis) for one in functions[:-1])])
-    shared = np.add.reduceat(np.add.reduceat(products**2, starts, axis=0), starts, axis=1)
-    sizes = np.sqrt(shared.diagonal())
-    for one, other in np.argwhere(np.tril(shared > NEAR_COPY * np.outer(sizes, sizes), -1)).tolist():
-        first, second = sorted(family[described[k][0]] for k in (one, other))
+    products = sample.algebra.products(bases, sample.weights[:MAX_RECORDS])
+    shared = sum_by_basis(products**2, bases, bases)
+    norms = np.sqrt(shared.diagonal())
+    for pair in np.argwhere(np.tril(shared > NEAR_COPY_SHARE * np.outer(norms, norms), -1)).tolist():
+        first, second = sorted(family[owners[k]] for k in pair)
         if first != second:
             family = {position: first if head == second else head for position, head in family.items()}
     return family
 
 
-def _copies(amounts: dict[int, BasisFunctions], sample: Sample) -> list[int]:
-    """Return the places of the columns whose function differs from another's by no more than their grids do."""
-    squares = sample.algebra.products(list(amounts.values()), sample.weights[:MAX_RECORDS]) ** 2
-    sizes = np.sqrt(squares.diagonal())
-    counts = (squares > (1 - SAME_BUT_FOR_THE_GRID) * np.outer(sizes, sizes)).sum(axis=1)
-    return [position for position, count in zip(amounts, counts, strict=True) if count > 1]
+def _copies(functions: dict[int, BasisFunctions], sample: Sample) -> list[int]:
+    """Return the positions of the columns whose one function is almost perfectly correlated with another's."""
+    squares = sample.algebra.products(list(functions.values()), sample.weights[:MAX_RECORDS]) ** 2
+    norms = np.sqrt(squares.diagonal())
+    counts = (squares > (1 - COPY_TOLERANCE) * np.outer(norms, norms)).sum(axis=1)
+    return [position for position, count in zip(functions, counts, strict=True) if count > 1]
 
 
-def blurs(members: Sequence[PreparedColumn], sample: Sample) -> dict[int, float]:
-    """Return the share of its information that each member's terms add to their penalty, so as to share evenly.
+def relative_ridges(members: Sequence[PreparedColumn], sample: Sample) -> dict[int, float]:
+    """Return `Term.relative_ridge` for each member of a family, by position. It makes them share their credit evenly.
 
-    It grows with the family. It is large for a column that is a copy of another, in its amounts or in their order.
+    The ridge grows with the family. It is large for a column that is a copy of another, in its amounts or their ranks.
     """
-    found = dict.fromkeys((column.position for column in members), BLUR_OF_A_PAIR * math.comb(len(members) - 1, 2))
-    records, orders = {}, {}
-    for column in members if len(members) > 1 else ():
+    ridge = RIDGE_PER_PAIR * math.comb(len(members) - 1, 2)
+    ridges = dict.fromkeys((column.position for column in members), ridge)
+    if len(members) == 1:
+        return ridges
+    amounts, ranks = {}, {}
+    for column in members:
         if grid := column.grid:
             shares = column.shares(grid)
-            order = np.append((np.cumsum(shares) - shares / 2)[:-1], np.nan)
-            records[column.position] = BasisFunctions(column.line, grid.levels[:MAX_RECORDS])
-            orders[column.position] = BasisFunctions(centred(order[None], shares), grid.levels[:MAX_RECORDS])
-    if len(records) > 1:
-        for position in (*_copies(records, sample), *_copies(orders, sample)):
-            found[position] = max(found[position], BLUR_OF_A_COPY)
-    return found
+            mid_ranks = np.append((np.cumsum(shares) - shares / 2)[:-1], np.nan)
+            amounts[column.position] = BasisFunctions(column.linear_basis, grid.levels[:MAX_RECORDS])
+            ranks[column.position] = BasisFunctions(standardised(mid_ranks[None], shares), grid.levels[:MAX_RECORDS])
+    if len(amounts) > 1:
+        for position in (*_copies(amounts, sample), *_copies(ranks, sample)):
+            ridges[position] = max(ridge, RIDGE_OF_A_COPY)
+    return ridges

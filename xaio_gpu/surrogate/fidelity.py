@@ -1,4 +1,4 @@
-"""How much of the target the worths explain on rows that no choice saw. All is learnt again without a third of them."""
+"""Fidelity by cross-validation: how well the worths fit held-out rows. The whole search is repeated for each fold."""
 
 import math
 from collections.abc import Iterator
@@ -12,73 +12,92 @@ from .sample import Sample
 from .surrogate import LearnerOptions, learn
 
 FOLDS = 3
-FEW_ROWS = 100  # below which a third is missed too much, and a tenth is held out at a time
-ENOUGH_ROWS = 12_000  # held out, after which no further third is
+FEW_ROWS = 100  # A sample with less evidence than this cannot spare a third,
+FOLDS_FOR_FEW_ROWS = 10  # and gets this many folds.
+ENOUGH_HELD_OUT = 12_000  # Once this many rows of evidence have been held out, no further fold is used.
 
 
 class Fidelity(NamedTuple):
-    """Measures of how well the worths fit. One that does not suit the target is NaN."""
+    """Measures of how well the worths fit held-out rows. A measure that does not suit the target is NaN."""
 
     r2: float = math.nan
-    deviance_explained: float = math.nan  # for chances, and under the logarithm
+    deviance_explained: float = math.nan  # under any link but the identity
     auc: float = math.nan  # for two classes
 
 
 def _shares_by_fold(sample: Sample) -> np.ndarray:
-    """Return [fold, line]. Equal rows that are no copies are dealt out one by one, unless they are of one time."""
-    generator = np.random.RandomState(0)  # Its stream is frozen.
+    """Return the share of each record's rows that each fold holds out, as [fold, record].
+
+    A record's independent rows are dealt to the folds one by one, unless the sample is split by time.
+    """
+    generator = np.random.RandomState(0)  # NumPy never changes this generator's stream.
     rows = np.maximum(np.rint(sample.evidence), 1).astype(np.int64)
-    left = rows
+    folds = FOLDS_FOR_FEW_ROWS if rows.sum() < FEW_ROWS else FOLDS
+    remaining = rows
     dealt = []
-    folds = 10 if rows.sum() < FEW_ROWS else FOLDS
     for fold in range(folds):
-        dealt.append(generator.binomial(left, 1 / (folds - fold)))
-        left = left - dealt[-1]
-    is_whole = (rows == 1) | (sample.time_blocks is not None)
-    return np.where(is_whole, sample.folds(folds) == np.arange(folds)[:, None], np.array(dealt) / rows)
+        dealt.append(generator.binomial(remaining, 1 / (folds - fold)))
+        remaining = remaining - dealt[-1]
+    stays_whole = (rows == 1) | (sample.time_blocks is not None)
+    return np.where(stays_whole, sample.folds(folds) == np.arange(folds)[:, None], np.array(dealt) / rows)
 
 
-def _part(sample: Sample, shares: np.ndarray) -> Sample:
-    whole = replace(sample, weights=sample.weights * shares, evidence=sample.evidence * shares)
-    return whole.take(np.flatnonzero(shares > 0))
+def _subsample(sample: Sample, shares: np.ndarray) -> Sample:
+    """Return the sample that has the given share of each record's rows."""
+    reweighted = replace(sample, weights=sample.weights * shares, evidence=sample.evidence * shares)
+    return reweighted.take(np.flatnonzero(shares > 0))
 
 
-def held_out_worths(sample: Sample, wishes: LearnerOptions) -> Iterator[tuple[Sample, np.ndarray, np.ndarray]]:
-    """Yield some thirds of the sample, each with its lines' places and with the worths that the other two give it."""
+def held_out_worths(sample: Sample, options: LearnerOptions) -> Iterator[tuple[Sample, np.ndarray, np.ndarray]]:
+    """Yield for each fold its held-out sample, those records' positions, and their worths as [target, record].
+
+    The worths are predicted by a surrogate that was learnt from the other folds.
+    """
     held_out_rows = 0.0
     for shares in _shares_by_fold(sample):
-        if held_out_rows < ENOUGH_ROWS and shares.max() > 0 and shares.min() < 1:
-            learnt, held_out = _part(sample, 1 - shares), _part(sample, shares)
+        if held_out_rows < ENOUGH_HELD_OUT and shares.max() > 0 and shares.min() < 1:
+            training, held_out = _subsample(sample, 1 - shares), _subsample(sample, shares)
             held_out_rows += held_out.evidence.sum()
-            is_constant = not np.ptp(learnt.targets, axis=1).any()
-            worths = learnt.means + 0 * held_out.targets if is_constant else learn(learnt, wishes).predict(held_out)
+            if np.ptp(training.targets, axis=1).any():
+                worths = learn(training, options).predict(held_out)
+            else:
+                worths = np.repeat(training.means, held_out.records, axis=1)
             yield held_out, np.flatnonzero(shares > 0), worths
 
 
-def _area_under_the_curve(targets: np.ndarray, worths: np.ndarray, weights: np.ndarray) -> float:
-    _, positions = np.unique(worths, return_inverse=True)
-    yes, no = (np.bincount(positions, weights * side) for side in (targets, 1 - targets))
-    pairs = yes.sum() * no.sum()
-    return float((yes * (np.cumsum(no) - no / 2)).sum() / pairs) if pairs else math.nan
+def _roc_auc(targets: np.ndarray, worths: np.ndarray, weights: np.ndarray) -> float:
+    """Return the weighted area under the ROC curve, or NaN if only one class is present."""
+    _, ranks = np.unique(worths, return_inverse=True)
+    positives, negatives = (np.bincount(ranks, weights * side) for side in (targets, 1 - targets))
+    pairs = positives.sum() * negatives.sum()
+    return float((positives * (np.cumsum(negatives) - negatives / 2)).sum() / pairs) if pairs else math.nan
 
 
-def measure_fidelity(sample: Sample, actual: np.ndarray, wishes: LearnerOptions, link: Link) -> Fidelity:
-    """Return the fidelity, to the actual targets, of the surrogate that is learnt from a sample under this link."""
-    thirds = held_out_worths(sample, wishes._replace(link=link.name))
-    learnt_means = sample.means
-    sample = replace(sample, targets=actual)
-    parts = [(actual[:, records], worths + sample.means - learnt_means, one.weights) for one, records, worths in thirds]
-    if not parts:
+def measure_fidelity(sample: Sample, actual: np.ndarray, options: LearnerOptions, link: Link) -> Fidelity:
+    """Return the fidelity of the surrogate that is learnt from a sample under a given link.
+
+    Args:
+        actual: The targets before any was capped for learning alone, as [target, record]. The worths are compared with
+            these, after a shift to their mean.
+    """
+    uncapped = replace(sample, targets=actual)
+    means = uncapped.means
+    folds = [
+        (actual[:, records], worths + means - sample.means, held_out.weights)
+        for held_out, records, worths in held_out_worths(sample, options._replace(link=link.name))
+    ]
+    if not folds:
         return Fidelity(0.0)
-    targets, worths, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
-    unit = float(np.abs(sample.targets - sample.means).max()) or 1.0
-    error, variation = (float((weights * ((targets - guess) / unit) ** 2).sum()) for guess in (worths, sample.means))
-    found = Fidelity(1 - error / variation if variation else 0.0)
-    if link.name != "identity":
-        unit = 1.0 if link.name == "logit" else float(sample.means.mean())
-        guesses = (targets, worths, sample.means)
-        best, ours, plain = (float((weights * link.loss(targets / unit, one / unit)).sum()) for one in guesses)
-        found = found._replace(deviance_explained=round(1 - (ours - best) / (plain - best or 1), 9))
+    targets, worths, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*folds, strict=True))
+    largest = float(np.abs(actual - means).max()) or 1.0  # Dividing by it prevents overflow.
+    residual, total = (float((weights * ((targets - fitted) / largest) ** 2).sum()) for fitted in (worths, means))
+    fidelity = Fidelity(1 - residual / total if total else 0.0)
+    if not link.is_linear:
+        _, _, scale = link.standardise(uncapped)
+        saturated, ours, null = (
+            float((weights * link.loss(targets / scale, fitted / scale)).sum()) for fitted in (targets, worths, means)
+        )
+        fidelity = fidelity._replace(deviance_explained=round(1 - (ours - saturated) / (null - saturated or 1), 9))
     if sample.is_binary and len(targets) == 1:
-        found = found._replace(auc=_area_under_the_curve(targets[0], worths[0], weights))
-    return found
+        fidelity = fidelity._replace(auc=_roc_auc(targets[0], worths[0], weights))
+    return fidelity

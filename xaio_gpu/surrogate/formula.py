@@ -1,4 +1,4 @@
-"""Recognises the table of a formula: every combination of values, with targets that a short sum of tables gives."""
+"""Recognition of a formula: a table with every combination of values, whose targets are a short sum of tables."""
 
 import itertools
 import math
@@ -11,76 +11,77 @@ from ..backends.arrays import Codes
 from ..encoding.privacy import MIN_ROWS
 from .axes import LABEL, UNKNOWN, Axis
 from .sample import Sample
-from .terms import Term, TermKind, cells_of, on_axes
+from .terms import Term, TermKind, cells_on
 
 MAX_COLUMNS = 24
-FEW_RECORDS = 8  # Any target of so few is a short sum.
-MAX_PARAMETERS = 2 / 3  # of the lines. With more, the tables could be noise that was only written down another way.
-ROUNDING = 1e-9  # of the target's range
+MAX_PARAMETERS_PER_RECORD = 2 / 3  # With more parameters, the tables could be noise in another form.
+FEW_RECORDS = 8  # That limit is waived for at most this many records, if they have several columns.
+TOLERANCE = 1e-9  # A difference of this share of the target's range counts as a rounding error.
 
 
 def _determines(source: Codes, other: Codes) -> bool:
+    """Return whether the second column is a function of the first."""
     by_level = np.zeros(source.size, np.intp)
     by_level[source.values] = other.values
     return bool((by_level[source.values] == other.values).all())
 
 
 def _free_positions(columns: Sequence[Codes]) -> list[int]:
-    """Return the places of the columns but those that number the lines, or that follow from one other."""
+    """Return the positions of all columns but those that differ in every record, or are a function of one other."""
     positions = [j for j, column in enumerate(columns) if column.size < column.values.size] or [0]
     for j in reversed(positions):
-        if any(
-            k != j and columns[k].size >= columns[j].size and _determines(columns[k], columns[j]) for k in positions
-        ):
+        others = (columns[k] for k in positions if k != j)
+        if any(other.size >= columns[j].size and _determines(other, columns[j]) for other in others):
             positions.remove(j)
     return positions
 
 
-def _complete_axes(sample: Sample) -> list[Axis] | None:
-    """Return an axis for each free column, if the lines are all combinations of their values, each once."""
+def _factorial_axes(sample: Sample) -> list[Axis] | None:
+    """Return an axis for each free column if the records are a full factorial design of those, and otherwise None."""
     candidates = sample.candidates
-    if len(candidates) > MAX_COLUMNS or all(one.amounts and not one.amounts.is_listed for one in candidates):
+    if len(candidates) > MAX_COLUMNS or all(candidate.has_many_amounts for candidate in candidates):
         return None
     axes = []
-    for position in _free_positions([one.value_by_value() for one in candidates]):
+    for position in _free_positions([candidate.distinct_value_codes() for candidate in candidates]):
         candidate = candidates[position]
-        if candidate.amounts and not candidate.amounts.is_listed:
+        if candidate.has_many_amounts:
             return None
         level_of = np.where(candidate.rows > 0, np.cumsum(candidate.rows > 0) - 1, UNKNOWN)
         axes.append(Axis(position, LABEL, level_of, level_of[candidate.codes]))
     if math.prod(axis.size for axis in axes) != sample.records:
         return None
-    cells = cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
-    return axes if np.bincount(cells).max() == 1 else None
+    return axes if np.bincount(cells_on(axes)).max() == 1 else None
 
 
-def exact_terms(sample: Sample) -> tuple[np.ndarray, list[Term]] | None:
-    """Return the intercept and the terms of an analysis of variance, if these give the targets and are few."""
-    axes = _complete_axes(sample)
+def formula_terms(sample: Sample) -> tuple[np.ndarray, list[Term]] | None:
+    """Return the intercept[target, 1] and the terms of a formula, or None if the sample is not one.
+
+    The terms are those of an analysis of variance, up to interactions of three columns. They must give the targets
+    exactly. They must also have few parameters, unless every record has enough rows to rule out noise.
+    """
+    axes = _factorial_axes(sample)
     if axes is None:
         return None
-    in_order = np.argsort(cells_of([axis.levels for axis in axes], [axis.size for axis in axes]))
-    left = sample.targets[:, in_order].reshape(-1, *(axis.size for axis in axes))
-    rounding = ROUNDING * np.ptp(left)
-    everything = tuple(range(1, left.ndim))
-    deciding = [k for k in everything if np.ptp(left, axis=k).max() > rounding]
-    intercept = left.mean(axis=everything, keepdims=True)
-    left = left - intercept
+    residuals = sample.targets[:, np.argsort(cells_on(axes))].reshape(-1, *(axis.size for axis in axes))
+    tolerance = TOLERANCE * np.ptp(residuals)
+    dimensions = tuple(range(1, residuals.ndim))  # Dimension k of the array is axes[k - 1].
+    relevant = [k for k in dimensions if np.ptp(residuals, axis=k).max() > tolerance]
+    intercept = residuals.mean(axis=dimensions, keepdims=True)
+    residuals = residuals - intercept
     terms = []
     parameters = 1
-    for chosen in itertools.chain(*(itertools.combinations(deciding, count) for count in (1, 2, 3))):
-        table = left.mean(axis=tuple(k for k in everything if k not in chosen), keepdims=True)
-        if np.abs(table).max() > rounding:
-            left -= table
+    for chosen in itertools.chain(*(itertools.combinations(relevant, count) for count in (1, 2, 3))):
+        table = residuals.mean(axis=tuple(k for k in dimensions if k not in chosen), keepdims=True)
+        if np.abs(table).max() > tolerance:
+            residuals -= table
             parameters += math.prod(table.shape[k] - 1 for k in chosen)
-            term = on_axes(
-                TermKind.LEVELS if len(chosen) == 1 else TermKind.INTERACTION, [axes[k - 1] for k in chosen], None
-            )
+            kind = TermKind.LEVELS if len(chosen) == 1 else TermKind.INTERACTION
+            term = Term.on_axes(kind, [axes[k - 1] for k in chosen], None)
             terms.append(replace(term, coefficients=table.reshape(len(table), -1)))
-    is_repeated = sample.evidence.min() >= MIN_ROWS
-    is_short = (
-        is_repeated
-        or parameters <= MAX_PARAMETERS * sample.records
+    is_not_noise = (
+        sample.evidence.min() >= MIN_ROWS
+        or parameters <= MAX_PARAMETERS_PER_RECORD * sample.records
         or (sample.records <= FEW_RECORDS and len(axes) > 1)
     )
-    return (intercept.reshape(-1, 1), terms) if is_short and np.abs(left).max() <= 4 * rounding else None
+    is_exact = np.abs(residuals).max() <= 4 * tolerance
+    return (intercept.reshape(-1, 1), terms) if is_not_noise and is_exact else None

@@ -1,4 +1,4 @@
-"""Screens all pairs, and likely triples, of axes for an interaction, and builds the terms of the most promising."""
+"""Interaction screening of all pairs, and of likely triples, of axes; and the terms for the most promising."""
 
 import itertools
 import math
@@ -13,161 +13,193 @@ from . import cut_off_search
 from .axes import GRID, Axis
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
-from .significance import evidence
-from .terms import Term, TermKind, on_axes
+from .sample import MIN_EVIDENCE
+from .significance import twice_log_bayes_factor
+from .terms import Term, TermKind, cells_on, sum_by_basis
 
-MIN_GAIN = 6.0  # units of χ² on the lines that are screened
-SCREENED_WAVES = 4
-SCREENED_LABELS = 8
-MAX_PRODUCTS = 2**27  # of lines and pairs of functions in one screening, unless that leaves under FEWEST_LINES
+# Screening
+MIN_GAIN = 6.0  # the χ² that a proposal needs on the screened records
+MAX_SCREENED_FUNCTIONS = 4  # of an ordered axis
+MAX_SCREENED_LABELS = 8  # of an axis of labels
+MAX_PRODUCTS = 2**27  # records × pairs of functions × targets, unless that leaves fewer than `MIN_RECORDS`
 MIN_RECORDS = 2**13
-MAX_FUNCTIONS = 64  # of a term
-MAX_CELLS = 2**14  # of a term of labels alone
+MAX_AXES_IN_ALL_TRIPLES = 24
+
+# Terms
+MAX_FUNCTIONS = 64  # of a smooth term
+MAX_AXIS_FUNCTIONS = 24  # of one axis of a smooth term
 MAX_LEVELS = 32  # of an ordered axis
-ROWS_PER_CELL = 4  # on average, in a term of ordered axes
-MAX_IN_ALL_TRIPLES = 24  # axes
+MAX_SMOOTH_CELLS = 2**12
+MIN_ROWS_PER_CELL = 4  # on average, in a smooth term
+MAX_LABEL_CELLS = 2**14  # of a term that treats all its axes as labels
 
 PreparedColumns = Mapping[int, PreparedColumn]
 Proposal = tuple[float, tuple[Axis, ...]]
-"""About the χ² that it would gain on all lines, and its axes."""
+"""A possible interaction: about the χ² that it would gain on the whole sample, and its axes."""
 
 
-def _screened(axis: Axis, column: PreparedColumn) -> BasisFunctions:
-    coarse = column.coarsened(axis, SCREENED_LABELS if axis.ranks is None else MAX_LEVELS)
-    return BasisFunctions(column.basis_for(coarse, SCREENED_WAVES), coarse.levels)
+def _screening_basis(axis: Axis, column: PreparedColumn) -> BasisFunctions:
+    coarse = column.coarsened(axis, MAX_SCREENED_LABELS if axis.ranks is None else MAX_LEVELS)
+    return BasisFunctions(column.interaction_basis(coarse, MAX_SCREENED_FUNCTIONS), coarse.levels)
 
 
-def _scores(
+def _gains(
     model: AdditiveModel, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions], records: int
 ) -> np.ndarray:
-    """Return [left, right]: the χ² of all products of their functions, if these were independent."""
+    """Return about the χ² of each left basis times each right one, as [left, right], or 0 if it is under `MIN_GAIN`.
+
+    The products of their functions are taken as independent. The χ² is measured on the first `records` records, and is
+    then scaled up to the whole sample.
+    """
     algebra = model.sample.algebra
-    noise = (model.noise * model.curvature + model.line_noise)[:, :records] / 2
-    left, right = ([BasisFunctions(one.basis, one.cells[:records]) for one in side] for side in (left, right))
-    squared = [[BasisFunctions(one.basis**2, one.cells) for one in side] for side in (left, right)]
-    starts = [np.cumsum([0, *(len(one.basis) for one in side[:-1])]) for side in (left, right)]
-    variances = model.noise / model.curvature[:, :records].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
-    found = np.zeros((variances.size, len(left), len(right)))
-    for gradient, of_records in zip(model.gradient[:, :records], noise, strict=True):
-        pulls = algebra.products(left, gradient, right)
-        spread = algebra.products(squared[0], of_records, squared[1]) + 1e-9 * of_records.sum() + 1e-300
-        by_function = evidence(spread / model.noise**2, pulls**2 / spread, variances[:, None, None])
-        found += np.add.reduceat(np.add.reduceat(by_function, starts[0], axis=1), starts[1], axis=2)
-    best = found.max(axis=0)
+    # This is the mean of the model-based variance and the empirical one.
+    gradient_variances = (model.noise * model.curvature + model.gradient_variance)[:, :records] / 2
+    left, right = ([BasisFunctions(basis, cells[:records]) for basis, cells in side] for side in (left, right))
+    left_squares, right_squares = ([BasisFunctions(basis**2, cells) for basis, cells in side] for side in (left, right))
+    prior_variances = model.noise / model.curvature[:, :records].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
+    gains = np.zeros((prior_variances.size, len(left), len(right)))
+    for gradient, gradient_variance in zip(model.gradient[:, :records], gradient_variances, strict=True):
+        sums = algebra.products(left, gradient, right)
+        variances = algebra.products(left_squares, gradient_variance, right_squares)
+        variances = variances + 1e-9 * gradient_variance.sum() + 1e-300
+        information = variances / model.noise**2
+        by_function = twice_log_bayes_factor(information, sums**2 / variances, prior_variances[:, None, None])
+        gains += sum_by_basis(by_function, left, right)
+    best = gains.max(axis=0)
     return (best * (best > MIN_GAIN) * max(model.sample.records / records, 1)).round(3)
 
 
-def _may_meet(axes: Sequence[Axis]) -> bool:
-    """Return whether the axes are of different columns, or of different cycles of one timestamp."""
+def _can_interact(axes: Sequence[Axis]) -> bool:
+    """Return whether each two of the axes read different columns, or different cycles of one timestamp."""
     return all(
-        one.column != other.column or (one.part != other.part and one.thresholds is other.thresholds is None)
-        for one, other in itertools.combinations(axes, 2)
+        first.column != second.column or (first.part != second.part and first.thresholds is second.thresholds is None)
+        for first, second in itertools.combinations(axes, 2)
     )
 
 
-def _leading(functions: BasisFunctions) -> BasisFunctions:
+def _first_function(functions: BasisFunctions) -> BasisFunctions:
+    """Return only the first function of a basis, scaled to lie between −1 and 1."""
     basis = functions.basis[:1]
     return BasisFunctions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
 
 
-def _product(one: BasisFunctions, other: BasisFunctions, records: int) -> BasisFunctions:
-    return BasisFunctions(
-        np.kron(one.basis, other.basis), one.cells[:records] * other.basis.shape[1] + other.cells[:records]
-    )
+def _tensor_product(first: BasisFunctions, second: BasisFunctions, records: int) -> BasisFunctions:
+    cells = first.cells[:records] * second.basis.shape[1] + second.cells[:records]
+    return BasisFunctions(np.kron(first.basis, second.basis), cells)
 
 
-def _as_a_function(term: Term, model: AdditiveModel) -> BasisFunctions:
+def _fitted_shape(term: Term, model: AdditiveModel) -> BasisFunctions:
+    """Return a term's table as one function with a mean square of 1, for the target on which its effect is largest."""
     table = term.table()
     table = table[[int(np.abs(table).max(axis=1).argmax())]]
-    size = math.sqrt(float(np.average(table[0].take(term.cells) ** 2, weights=model.weights)))
-    return BasisFunctions(table / (size + 1e-300), term.cells)
+    norm = math.sqrt(float(np.average(table[0].take(term.cells) ** 2, weights=model.weights)))
+    return BasisFunctions(table / (norm + 1e-300), term.cells)
 
 
 def screen(
     model: AdditiveModel, axes: Sequence[Axis], columns: PreparedColumns, *, tries_all_triples: bool
 ) -> list[Proposal]:
-    """Return every pair of the axes, and each pair of the model with each third axis, the most promising first."""
-    functions = [_screened(axis, columns[axis.column]) for axis in axes]
-    pairs = [term for term in model.terms if len(term.axes) == 2]
-    left = [*functions, *(_as_a_function(term, model) for term in pairs)]
+    """Return the interactions that go with the residuals, the most promising first.
+
+    Every pair of the axes is screened, as is each of the model's pairs with every third axis.
+
+    Args:
+        tries_all_triples: Whether to screen every triple of the first axes too, with one function for each axis.
+    """
+    bases = [_screening_basis(axis, columns[axis.column]) for axis in axes]
+    pair_terms = [term for term in model.terms if len(term.axes) == 2]
+    left = [*bases, *(_fitted_shape(term, model) for term in pair_terms)]
     left_axes = [
         *((axis,) for axis in axes),
-        *(tuple(columns[one.column].finest(one) for one in term.axes) for term in pairs),
+        *(tuple(columns[axis.column].finest(axis) for axis in term.axes) for term in pair_terms),
     ]
-    width = sum(len(one.basis) for one in left)
-    records = max(MAX_PRODUCTS // (width**2 * len(model.scores)), MIN_RECORDS)
-    found = [(_scores(model, left, functions, records), left_axes)]
+    function_count = sum(len(functions.basis) for functions in left)
+    records = max(MAX_PRODUCTS // (function_count**2 * len(model.scores)), MIN_RECORDS)
+
+    def propose(gains: np.ndarray, row_axes: Sequence[tuple[Axis, ...]]) -> list[Proposal]:
+        return [(float(gains[i, j]), (*row_axes[i], axes[j])) for i, j in np.argwhere(gains)]
+
+    proposals = propose(_gains(model, left, bases, records), left_axes)
     if tries_all_triples and len(axes) > 2:
-        few = [_leading(one) for one in functions[:MAX_IN_ALL_TRIPLES]]
-        positions = list(itertools.combinations(range(len(few)), 2))
-        products = [_product(few[i], few[j], MIN_RECORDS) for i, j in positions]
-        found.append((_scores(model, products, few, MIN_RECORDS), [(axes[i], axes[j]) for i, j in positions]))
-    proposals = [
-        (float(scores[i, j]), (*firsts[i], axes[j])) for scores, firsts in found for i, j in np.argwhere(scores)
-    ]
-    return sorted((proposal for proposal in proposals if _may_meet(proposal[1])), key=lambda proposal: -proposal[0])
+        firsts = [_first_function(functions) for functions in bases[:MAX_AXES_IN_ALL_TRIPLES]]
+        pairs = list(itertools.combinations(range(len(firsts)), 2))
+        products = [_tensor_product(firsts[i], firsts[j], MIN_RECORDS) for i, j in pairs]
+        proposals += propose(_gains(model, products, firsts, MIN_RECORDS), [(axes[i], axes[j]) for i, j in pairs])
+    possible = [(gain, proposed) for gain, proposed in proposals if _can_interact(proposed)]
+    return sorted(possible, key=lambda proposal: -proposal[0])
 
 
-def _shared_out(needs: Sequence[int], most: int) -> list[int]:
-    """Return a number for each need, whose product is at most about `most`. Small needs are met in full."""
-    given = [0] * len(needs)
-    left = float(most)
-    for done, position in enumerate(np.argsort(needs, kind="stable").tolist()):
-        given[position] = max(1, min(needs[position], int(left ** (1 / (len(needs) - done)) + 1e-9)))
-        left /= given[position]
-    return given
+def _limit_product(sizes: Sequence[int], max_product: int) -> list[int]:
+    """Return the sizes, with the large ones cut down evenly so that their product is at most about `max_product`."""
+    limited = [0] * len(sizes)
+    remaining = float(max_product)
+    for done, k in enumerate(np.argsort(sizes, kind="stable").tolist()):
+        limited[k] = max(1, min(sizes[k], int(remaining ** (1 / (len(sizes) - done)) + 1e-9)))
+        remaining /= limited[k]
+    return limited
 
 
-def interaction(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveModel) -> Term | None:
-    """Return the term of some axes. None if it would tell the target of a few rows."""
-    owners = [columns[axis.column] for axis in axes]
-    has_many_labels = any(axis.ranks is None and axis.size > SCREENED_LABELS for axis in axes)
-    has_order = any(axis.ranks is not None and (axis.size > SCREENED_LABELS or not has_many_labels) for axis in axes)
-    if not has_order:
-        sizes = _shared_out([axis.size for axis in axes], MAX_CELLS)
-        coarse = [column.coarsened(axis, size) for column, axis, size in zip(owners, axes, sizes, strict=True)]
-        are_binary = all(axis.size == 2 for axis in coarse)
-        bases = [column.contrasts(axis) for column, axis in zip(owners, coarse, strict=True)] if are_binary else None
-        term = on_axes(TermKind.INTERACTION, coarse, bases)
-        rows = np.bincount(term.cells, model.sample.evidence, term.size)
-        term.is_open = rows >= MIN_ROWS - 1e-6
-        return None if are_binary and rows[~term.is_open].any() else term
+def _label_interaction(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveModel) -> Term | None:
+    """Return a term with an effect for each cell that has enough rows. Axes that are all binary get one contrast."""
+    sizes = _limit_product([axis.size for axis in axes], MAX_LABEL_CELLS)
+    coarse = [columns[axis.column].coarsened(axis, size) for axis, size in zip(axes, sizes, strict=True)]
+    are_binary = all(axis.size == 2 for axis in coarse)
+    bases = [columns[axis.column].contrasts(axis) for axis in coarse] if are_binary else None
+    term = Term.on_axes(TermKind.INTERACTION, coarse, bases)
+    rows = np.bincount(term.cells, model.sample.evidence, term.size)
+    term.has_coefficient = rows >= MIN_EVIDENCE
+    return None if are_binary and rows[~term.has_coefficient].any() else term
 
-    def level_count(axis: Axis) -> int:
-        return min(axis.size - 1, MAX_LEVELS) if axis.ranks is not None else axis.size
 
-    sizes = _shared_out([level_count(axis) for axis in axes], min(int(model.rows / ROWS_PER_CELL), 2**12))
-    counts = _shared_out([min(max(size - 1, 1), 24) for size in sizes], MAX_FUNCTIONS)
+def _smooth_interaction(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveModel) -> Term | None:
+    """Return a term on the tensor product of cosines of the ordered axes, and contrasts of the others."""
+    full_sizes = [axis.size if axis.ranks is None else min(axis.size - 1, MAX_LEVELS) for axis in axes]
+    sizes = _limit_product(full_sizes, min(int(model.effective_rows / MIN_ROWS_PER_CELL), MAX_SMOOTH_CELLS))
+    counts = _limit_product([min(max(size - 1, 1), MAX_AXIS_FUNCTIONS) for size in sizes], MAX_FUNCTIONS)
     coarse = []
-    for column, axis, size, count in zip(owners, axes, sizes, counts, strict=True):
-        if axis.ranks is None:  # Each label needs rows for all the functions that it gets.
+    for axis, size, count in zip(axes, sizes, counts, strict=True):
+        if axis.ranks is None:  # Each label, and the pool of the rarer ones, needs rows for all of its functions.
             rows = np.bincount(axis.levels, model.sample.evidence, axis.size)
-            from_here = np.cumsum(rows[::-1])[::-1]
-            needed = MIN_ROWS * math.prod(counts) / count
-            size = min(count + 1, int((np.append(np.inf, rows[:-1]) >= needed).sum()), int((from_here >= needed).sum()))
+            min_rows = MIN_ROWS * math.prod(counts) / count
+            large_labels = int((rows[:-1] >= min_rows).sum())
+            large_pools = int((np.cumsum(rows[::-1]) >= min_rows).sum())
+            size = min(count + 1, large_labels + 1, large_pools)
             if size < 2:
                 return None
-        coarse.append(column.coarsened(axis, max(size, 2)))
-    bases = [column.basis_for(axis, count) for column, axis, count in zip(owners, coarse, counts, strict=True)]
-    return on_axes(TermKind.INTERACTION, coarse, bases) if all(len(basis) for basis in bases) else None
+        coarse.append(columns[axis.column].coarsened(axis, max(size, 2)))
+    bases = [columns[axis.column].interaction_basis(axis, count) for axis, count in zip(coarse, counts, strict=True)]
+    return Term.on_axes(TermKind.INTERACTION, coarse, bases) if all(len(basis) for basis in bases) else None
+
+
+def interaction_term(axes: Sequence[Axis], columns: PreparedColumns, model: AdditiveModel) -> Term | None:
+    """Return the interaction of some axes, or None if it would have no functions or give a few rows' target away.
+
+    The term is smooth if any axis is ordered, unless the ordered axes have few levels and another has many labels.
+    """
+    has_many_labels = any(axis.ranks is None and axis.size > MAX_SCREENED_LABELS for axis in axes)
+    ordered = [axis for axis in axes if axis.ranks is not None]
+    if any(axis.size > MAX_SCREENED_LABELS or not has_many_labels for axis in ordered):
+        return _smooth_interaction(axes, columns, model)
+    return _label_interaction(axes, columns, model)
 
 
 def cut_offs_within(
-    term: Term, columns: PreparedColumns, model: AdditiveModel, least_gain: float
+    term: Term, columns: PreparedColumns, model: AdditiveModel, min_gain: float
 ) -> dict[int, list[Edge]]:
-    """Return, by the place of each axis of amounts, where an interaction that was tried out jumps along it."""
+    """Return the edges at which an interaction that was tried out jumps, keyed by the offset in `term.axes`."""
     table = term.table().reshape(-1, *(axis.size for axis in term.axes))
-    found = {}
-    for k, axis in enumerate(term.axes):
-        if axis.part != GRID or axis.size <= 3:
-            continue
+    curved = [k for k, axis in enumerate(term.axes) if axis.part == GRID and axis.size > 3]
+    cut_offs = {}
+    for k in curved:
+        axis = term.axes[k]
+        column = columns[axis.column]
         slices = np.moveaxis(table, k + 1, 1).reshape(len(table), axis.size, -1)
         strongest = slices[:, int((slices**2).sum(axis=(0, 2)).argmax())]
-        others = on_axes(TermKind.INTERACTION, [one for one in term.axes if one is not axis], None)
-        partner = strongest.take(others.cells, axis=1)
-        for edges in cut_off_search.find_cut_offs(model, columns[axis.column], (), least_gain, partner).cut_offs[:1]:
-            found[k] = edges
-        is_the_only_amount = sum(one.part == GRID and one.size > 3 for one in term.axes) == 1
-        if is_the_only_amount and (edges := cut_off_search.steps_instead(model, columns[axis.column], partner)):
-            found[k] = edges if len(edges) > 1 else found.get(k, edges)
-    return found
+        multiplier = strongest.take(cells_on([other for other in term.axes if other is not axis]), axis=1)
+        if beside_curve := cut_off_search.find_cut_offs(model, column, (), min_gain, multiplier).cut_offs:
+            cut_offs[k] = beside_curve[0]
+        if len(curved) == 1:
+            edges = cut_off_search.steps_instead_of_curve(model, column, multiplier)
+            if len(edges) > 1 or (edges and not beside_curve):
+                cut_offs[k] = edges
+    return cut_offs

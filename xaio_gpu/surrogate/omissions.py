@@ -1,4 +1,4 @@
-"""Says of each column without a term why it has none."""
+"""The reason why a column has no term in the surrogate, and the tests of columns that only share another's credit."""
 
 import math
 from collections.abc import Iterable
@@ -6,66 +6,70 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import sums_by_cell
-from .marginal import marginal_score, null_model, predicted_share
+from .marginal import marginal_z_score, null_model, predicted_share
 from .penalised_fit import AdditiveModel
 from .sample import Candidate
-from .significance import IDLE, USUAL_RISK, EffectTest, search_threshold
+from .significance import IDLE, USUAL_RISK, EffectTest
 from .surrogate import Surrogate
 
-MAX_CARRIERS = 32  # of the columns with the largest effects, that are tried
+MAX_CARRIERS = 32  # Only this many columns, those with the largest effects, are tried as carriers.
 
 
 class Omission(NamedTuple):
-    """What was found about one such column."""
+    """The facts about a column that has no term. Its *carrier* is the used column that best predicts its effect."""
 
-    alone: EffectTest  # its test by itself
-    lost: float = 0.0  # the share of the target's variation that it would add, if it had no room
-    carrier: int | None = None  # if it goes with the target: the column with a term that best predicts how
-    carried: float = 0.0  # the share of its own effect that this one predicts
+    marginal_test: EffectTest  # the test of the column by itself
+    lost: float = 0.0  # if the limit on columns left it out: the share of the target's variance that it would add
+    carrier: int | None = None  # the carrier's position, if the column goes with the target
+    carried: float = 0.0  # the share of the variance of the column's marginal effect that the carrier predicts
 
 
-def _alone(candidate: Candidate, model: AdditiveModel) -> EffectTest:
-    ln_tries = math.log(2 * len(model.sample.candidates)) + candidate.ln_search
-    return EffectTest(marginal_score(candidate, model), ln_tries)
+def _marginal_test(candidate: Candidate, null: AdditiveModel) -> EffectTest:
+    ln_tries = math.log(2 * len(null.sample.candidates)) + candidate.ln_search
+    return EffectTest(marginal_z_score(candidate, null), ln_tries)
 
 
 def findings_of(surrogate: Surrogate, positions: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
-    """Return each column's clearest test.
+    """Return the strongest test of each of some columns.
 
-    One that only shares the credit is also tested by itself: a proxy, or a column that is needed together with others.
+    A column that only shares the credit is also tested by itself. That is one which matters only together with others
+    or, if `has_proxies`, one without a term.
     """
     sample = surrogate.sample
-    model = null_model(sample)
+    null = null_model(sample)
 
-    def clearest(position: int) -> EffectTest:
-        own = surrogate.effect_tests.get(position)
-        if own is None:
-            return _alone(sample.candidates[position], model) if has_proxies else IDLE
-        if own.chance_share(USUAL_RISK) < 1:
-            return own
-        return min(own, _alone(sample.candidates[position], model), key=lambda one: one.chance_share(USUAL_RISK))
+    def strongest(position: int) -> EffectTest:
+        candidate = sample.candidates[position]
+        in_model = surrogate.effect_tests.get(position)
+        if in_model is None:
+            return _marginal_test(candidate, null) if has_proxies else IDLE
+        if in_model.chance_share(USUAL_RISK) < 1:
+            return in_model
+        return min(in_model, _marginal_test(candidate, null), key=lambda test: test.chance_share(USUAL_RISK))
 
-    return list(map(clearest, positions))
+    return list(map(strongest, positions))
 
 
 def omissions(surrogate: Surrogate) -> dict[int, Omission]:
-    """Return those of all the columns without a term: first any that had no room, then those that tell most alone."""
+    """Return an `Omission` for each column without a term, by position.
+
+    Those that the limit on columns left out come first, and then the others, by falling marginal z score.
+    """
     sample = surrogate.sample
-    model = null_model(sample)
+    null = null_model(sample)
     carriers = surrogate.ranked[:MAX_CARRIERS]
-    found = {}
+    omitted = {}
     for position, candidate in enumerate(sample.candidates):
         if position in surrogate.effect_tests:
             continue
-        alone = _alone(candidate, model)
-        found[position] = Omission(alone, (surrogate.lost or {}).get(position, 0.0))
-        if carriers and alone.score > search_threshold(alone.ln_tries):
-            sums, weights = (
-                sums_by_cell(candidate.codes, part, candidate.rows.size) for part in (model.gradient, model.curvature)
-            )
+        test = _marginal_test(candidate, null)
+        omission = Omission(test, surrogate.lost.get(position, 0.0))
+        if carriers and test.score > test.threshold():
+            sums, weights = null.cell_sums(candidate.codes, candidate.rows.size)
             effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
-            shares = [predicted_share(effects, *sample.candidates[one].coded[:2], sample) for one in carriers]
+            others = (sample.candidates[carrier] for carrier in carriers)
+            shares = [predicted_share(effects, other.codes, other.rows.size, sample) for other in others]
             best = int(np.argmax(shares))
-            found[position] = found[position]._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
-    return dict(sorted(found.items(), key=lambda item: (-item[1].lost, -item[1].alone.score)))
+            omission = omission._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
+        omitted[position] = omission
+    return dict(sorted(omitted.items(), key=lambda item: (-item[1].lost, -item[1].marginal_test.score)))

@@ -1,7 +1,7 @@
-"""Fits the terms by penalised likelihood. Each term's penalty comes from its own evidence, by MacKay's rule.
+"""The fit of the terms by penalised likelihood. Each ridge penalty is estimated from the data, by MacKay's rule.
 
-Small terms are solved together in one *block*, so that columns which go together share their credit. Each large term
-is a block by itself. Newton's method then goes through the blocks in turn.
+Small terms are solved together in the *joint block*, so that correlated columns share their credit. Each large term is
+a block by itself. A step of Newton's method goes through the blocks in turn, as backfitting does.
 """
 
 import math
@@ -15,29 +15,37 @@ from .links import Link
 from .sample import Sample
 from .terms import Term, TermKind
 
-MAX_JOINT_FUNCTIONS = 4  # of an interaction that is solved with the columns' own terms
-NEGLIGIBLE = 1e-6  # of the target's whole variation: the least noise that is assumed, so that rounding is no finding
-STALE = 0.5  # the share by which the curvature may change before the information is measured again
-SETTLED = 0.5  # units of χ², that a further step of Newton's method must gain
-SETTLED_SHARE = 1e-3  # the same, of the variation that is left
-VARIANCES = (1e-12, 1e4)  # the least and the greatest of a term's coefficients, on a scale where the target's is 1
+MAX_JOINT_FUNCTIONS = 4  # An interaction with more functions is a block by itself.
+MIN_NOISE_SHARE = 1e-6  # the least noise, over the total sum of squares, so that rounding errors are never significant
+MAX_CURVATURE_CHANGE = 0.5  # The information is computed again once the curvature has changed by this share.
+MIN_GAIN = 0.5  # A fit has converged once a step gains less χ² than this,
+MIN_GAIN_SHARE = 1e-3  # or less than this share of the residual sum of squares.
+VARIANCE_RANGE = (1e-12, 1e4)  # the least and the greatest prior variance, for a standardised target
 
 PenaltyGroups = Callable[[Term], Hashable]
-"""Gives one key to all terms that are to have one variance."""
+"""A function that gives the same key to all terms that are to share one prior variance."""
 
 
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return [target, i]: the sum of matrices[target, i, j] × vectors[target, j], added in a fixed order."""
-    return (matrices * vectors[:, None, :]).sum(axis=2)
+def is_joint(term: Term) -> bool:
+    """Return whether a term is small enough to be solved in the joint block."""
+    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MAX_JOINT_FUNCTIONS)
 
 
 class Block:
-    """Terms that are solved together. The block of the small terms has the intercept as its last function.
+    """Terms that are solved together, in one ridge regression. The joint block has the intercept as its last function.
+
+    Args:
+        earlier: An earlier joint block, whose information is reused for the terms that both have.
 
     Attributes:
-        information: [target, function, function], or just its diagonal for a term without a basis.
-        curvature: The lines' weights in that.
-        covariance: The inverse of the information plus the penalties, in the same shape.
+        positions: The offsets of each term's functions among all of the block's.
+        is_diagonal: Whether the block is one term without a basis, so that its matrices are diagonal.
+        information: The matrix XᵀWX as [target, function, function], or its diagonal as [target, function]. Under a
+            linear link, all targets share one.
+        curvature: The weights W with which the information was computed, as [target, record].
+        penalties: The ridge of each function, as it was when the covariance was computed.
+        covariance: The inverse of the information plus the penalties, in the shape of the information.
+        effective_freedom: The effective degrees of freedom for each target, as of the latest update of the variances.
     """
 
     def __init__(
@@ -55,34 +63,38 @@ class Block:
         self.positions = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
         self.is_diagonal = not has_intercept and terms[0].basis is None
         if earlier:
-            self._take_over(earlier, model)
+            self._reuse_information(earlier, model)
         else:
-            self.measure(model)
+            self.compute_information(model)
 
     def holds(self, term: Term) -> bool:
-        """Return whether it has the term, with the cells that this has now."""
+        """Return whether the block has the term with its present cells. Those change when a cut-off moves."""
         return self._cells.get(term) is term.cells
 
-    def _take_over(self, earlier: "Block", model: "AdditiveModel") -> None:
-        """Take the information from an earlier block of the small terms, and add that of the terms which it lacks."""
+    def positions_of(self, terms: Sequence[Term]) -> np.ndarray:
+        """Return the offsets of some terms' functions among all of the block's."""
+        return np.concatenate([self.positions[term] for term in terms])
+
+    def _reuse_information(self, earlier: "Block", model: "AdditiveModel") -> None:
+        """Copy the information from an earlier joint block, and compute it only for the terms which that lacks."""
         self.curvature: np.ndarray = earlier.curvature
-        self._inverted_with = np.zeros(0)
+        self.penalties = np.zeros(0)
         size = sum(term.freedom for term in self.terms) + 1
-        sources = np.full(size, -1)
+        sources = np.full(size, -1)  # The intercept is the last function of both blocks.
         for term in filter(earlier.holds, self.terms):
             sources[self.positions[term]] = earlier.positions[term]
         self.information: np.ndarray = earlier.information[:, sources[:, None], sources]
         if new := [term for term in self.terms if not earlier.holds(term)]:
-            positions = np.concatenate([self.positions[term] for term in new])
+            positions = self.positions_of(new)
             functions = [*(term.functions for term in self.terms), model.constant]
             for matrix, weights in zip(self.information, self.curvature, strict=True):
                 matrix[positions] = model.sample.algebra.products([term.functions for term in new], weights, functions)
                 matrix[:, positions] = matrix[positions].T
 
-    def measure(self, model: "AdditiveModel") -> None:
-        """Work out the information under the model's present weights."""
+    def compute_information(self, model: "AdditiveModel") -> None:
+        """Compute the information under the model's present curvature."""
         algebra = model.sample.algebra
-        self.curvature = curvature = model.curvature[:1] if model.link.name == "identity" else model.curvature
+        self.curvature = curvature = model.curvature[:1] if model.link.is_linear else model.curvature
         if self.has_intercept:
             functions = [*(term.functions for term in self.terms), model.constant]
             information = np.array([algebra.products(functions, weights) for weights in curvature])
@@ -95,81 +107,88 @@ class Block:
                 functions = [BasisFunctions(term.basis, np.arange(term.size))]
                 information = np.array([algebra.products(functions, weights) for weights in information])
         self.information = information
-        self._inverted_with = np.zeros(0)
+        self.penalties = np.zeros(0)
 
-    def penalties(self, noise: float) -> np.ndarray:
-        """Return [function]: the ridge that each term's variance amounts to."""
-        by_term = [np.full(term.freedom, noise / term.variance) for term in self.terms]
-        penalties = np.concatenate([*by_term, np.zeros(int(self.has_intercept))])
+    def _by_function(self, by_term: Sequence[float]) -> np.ndarray:
+        """Return each term's value once for each of its functions, and then 0 for any intercept."""
+        parts = [np.full(term.freedom, value) for term, value in zip(self.terms, by_term, strict=True)]
+        if self.has_intercept:
+            parts.append(np.zeros(1))
+        return np.concatenate(parts)
+
+    def _present_penalties(self, noise: float) -> np.ndarray:
+        """Return the ridge of each function: the noise over its term's prior variance, plus its relative ridge."""
+        penalties = self._by_function([noise / term.variance for term in self.terms])
         if self.is_diagonal:
             return penalties
-        blurs = np.concatenate(
-            [*(np.full(term.freedom, term.blur) for term in self.terms), [0.0][: self.has_intercept]]
-        )
-        return penalties + (blurs + 1e-10) * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
+        relative = self._by_function([term.relative_ridge for term in self.terms])
+        return penalties + (relative + 1e-10) * self.information.diagonal(axis1=1, axis2=2).max(axis=0) + 1e-12
 
-    def _invert(self, model: "AdditiveModel") -> None:
-        penalties = self.penalties(model.noise)
-        if self._inverted_with.size and np.allclose(penalties, self._inverted_with, rtol=0.1, atol=0):
+    def _update_covariance(self, model: "AdditiveModel") -> None:
+        """Compute the covariance again, unless no penalty has changed by more than a tenth."""
+        penalties = self._present_penalties(model.noise)
+        if self.penalties.size and np.allclose(penalties, self.penalties, rtol=0.1, atol=0):
             return
-        self._inverted_with = penalties
+        self.penalties = penalties
         if self.is_diagonal:
             self.covariance = 1 / (self.information + penalties)
         else:
             inverse = model.sample.algebra.inverse
             self.covariance = np.array([inverse(matrix + np.diag(penalties)) for matrix in self.information])
 
-    @property
-    def used_penalties(self) -> np.ndarray:
-        """[function]: those with which the covariance was worked out."""
-        return self._inverted_with
+    def _multiply(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Return each target's matrix times its vector. Unlike `@`, this adds in the same order on every machine."""
+        return matrices * vectors if self.is_diagonal else (matrices * vectors[:, None, :]).sum(axis=2)
 
-    def _product(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        return matrices * vectors if self.is_diagonal else _times(matrices, vectors)
-
-    def size_of(self, change: np.ndarray) -> float:
-        """Return the sum of squares of what some coefficients add to the scores, weighted by the curvature."""
-        return float((change * self._product(self.information, change)).sum())
+    def sum_of_squares(self, coefficients: np.ndarray) -> float:
+        """Return the sum of the squared effects of coefficients[target, function], weighted by the curvature."""
+        return float((coefficients * self._multiply(self.information, coefficients)).sum())
 
     def coefficients(self, model: "AdditiveModel") -> np.ndarray:
-        """Return [target, function]."""
-        return np.hstack([*(term.coefficients for term in self.terms), *[model.intercept][: self.has_intercept]])
+        """Return the present coefficients of all the block's functions, as [target, function]."""
+        parts = [term.coefficients for term in self.terms]
+        if self.has_intercept:
+            parts.append(model.intercept)
+        return np.hstack(parts)
 
-    def _gradient(self, gradient: np.ndarray) -> np.ndarray:
-        sums = {id(term.cells): term for term in self.terms}
-        by_cells = {key: sums_by_cell(term.cells, gradient, term.size) for key, term in sums.items()}
-        parts = [term.project(by_cells[id(term.cells)]) for term in self.terms]
-        return np.hstack([*parts, *[gradient.sum(axis=1, keepdims=True)][: self.has_intercept]])
+    def _project(self, gradient: np.ndarray) -> np.ndarray:
+        """Return the inner products of gradient[target, record] with the functions, as [target, function]."""
+        examples = {id(term.cells): term for term in self.terms}  # A column's line and curves share their cells.
+        sums = {key: sums_by_cell(term.cells, gradient, term.size) for key, term in examples.items()}
+        parts = [term.project(sums[id(term.cells)]) for term in self.terms]
+        if self.has_intercept:
+            parts.append(gradient.sum(axis=1, keepdims=True))
+        return np.hstack(parts)
 
-    def _reweigh(self, solution: np.ndarray, ties: PenaltyGroups) -> None:
-        """Set each variance to the squared coefficients over the number of them that the rows determine."""
+    def _update_variances(self, solution: np.ndarray, penalty_groups: PenaltyGroups) -> None:
+        """Apply MacKay's rule: a prior variance is the sum of squared coefficients over their degrees of freedom."""
         diagonal = self.covariance if self.is_diagonal else self.covariance.diagonal(axis1=1, axis2=2)
-        determined = np.maximum(1 - self._inverted_with * diagonal, 0).mean(axis=0) * len(solution)
+        freedom = np.maximum(1 - self.penalties * diagonal, 0).mean(axis=0) * len(solution)
         squares = (solution**2).sum(axis=0)
-        tied = defaultdict(list)
+        groups = defaultdict(list)
         for term in self.terms:
-            tied[ties(term)].append(term)
-        for terms in tied.values():
-            positions = np.concatenate([self.positions[term] for term in terms])
-            variance = float(np.clip(squares[positions].sum() / max(determined[positions].sum(), 1e-12), *VARIANCES))
+            groups[penalty_groups(term)].append(term)
+        for terms in groups.values():
+            positions = self.positions_of(terms)
+            variance = float(np.clip(squares[positions].sum() / max(freedom[positions].sum(), 1e-12), *VARIANCE_RANGE))
             for term in terms:
                 term.variance = variance
-        self.freedom = float(determined.sum()) / len(solution)
+        self.effective_freedom = float(freedom.sum()) / len(solution)
 
-    def solve(self, model: "AdditiveModel", gradient: np.ndarray, rounds: int) -> np.ndarray:
-        """Return the change of the coefficients that is best for the quadratic model, after reweighing the terms."""
+    def solve(self, model: "AdditiveModel", gradient: np.ndarray, variance_updates: int) -> np.ndarray:
+        """Return Newton's step for the coefficients, after updating the terms' prior variances so many times."""
         present = self.coefficients(model)
-        pull = self._gradient(gradient)
-        for done in range(rounds + 1):
-            self._invert(model)
-            change = self._product(self.covariance, pull - self._inverted_with * present)
-            if done < rounds:
-                self._reweigh(present + change, model.ties)
+        projected = self._project(gradient)
+        for done in range(variance_updates + 1):
+            self._update_covariance(model)
+            change = self._multiply(self.covariance, projected - self.penalties * present)
+            if done < variance_updates:
+                self._update_variances(present + change, model.penalty_groups)
         return change
 
     def effects(self, change: np.ndarray, records: int) -> np.ndarray:
-        """Return [target, line]: what these coefficients add to the scores."""
-        tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        """Return what a change of the coefficients adds to the scores, as [target, record]."""
+        tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # Terms that share their cells need only one look-up.
         for term, positions in self.positions.items():
             earlier, _ = tables.get(id(term.cells), (0.0, None))
             tables[id(term.cells)] = earlier + term.table(change[:, positions]), term.cells
@@ -179,212 +198,227 @@ class Block:
         return effects
 
     def move(self, model: "AdditiveModel", change: np.ndarray) -> None:
-        """Add to the coefficients."""
+        """Add a change to the coefficients. The caller must update the model's scores."""
         for term, positions in self.positions.items():
             term.coefficients = term.coefficients + change[:, positions]
         if self.has_intercept:
             model.intercept = model.intercept + change[:, -1:]
 
 
-def is_joint(term: Term) -> bool:
-    """Return whether a term is solved in the block of the small ones."""
-    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MAX_JOINT_FUNCTIONS)
-
-
 class AdditiveModel:
-    """The surrogate while it is being fitted, on a target of about unit size.
+    """The surrogate while it is being fitted to a standardised target. Arrays are [target, record] unless noted.
 
     Attributes:
-        scores: [target, line]: the sum of the intercept and the terms.
-        gradient: [target, line]: each line's residual times its weight.
-        curvature: [target, line]: each line's weight times the link's slope.
-        line_noise: [target, line]: the variance of the gradient, as each line's own residual shows it.
-        noise: The variance of a sum of the gradient, over the sum of the curvature.
+        weights: The weights as [record], scaled so that a weight of Σw²/Σw counts as one row.
+        effective_rows: The sum of those weights, which is Kish's effective sample size.
+        scores: The linear predictor: the sum of the intercept and the terms.
+        means: The expected targets under those scores.
+        gradient: The gradient of the log-likelihood with respect to the scores: the weight times the residual.
+        curvature: The working weights: the weight times the link's curvature.
+        gradient_variance: The variance of the gradient, as each record's own residual estimates it.
+        noise: The variance of a sum of the gradient, over the sum of the curvature. It is the dispersion, corrected for
+            uneven weights and evidence. A gain in deviance, divided by it, is a χ².
+        residual_squares: The weighted sum of the squared residuals, as one number.
+        total_squares: The residual sum of squares of the intercept alone.
+        effective_freedom: The effective degrees of freedom for each target, as of the latest `fit`.
     """
 
-    def __init__(self, sample: Sample, link: Link, ties: PenaltyGroups) -> None:
+    def __init__(self, sample: Sample, link: Link, penalty_groups: PenaltyGroups) -> None:
         self.sample = sample
         self.link = link
-        self.ties = ties
+        self.penalty_groups = penalty_groups
         self.terms: list[Term] = []
         self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.records, np.intp))
         self.weights = sample.weights * (sample.weights.sum() / (sample.weights**2 / sample.evidence).sum())
-        self.rows = float(self.weights.sum())
-        self._shares = self.weights / sample.evidence
-        means = sample.means if link.name == "identity" else np.maximum(sample.means, 1e-12)
-        self.intercept = link.score(np.minimum(means, 1 - 1e-12) if link.name == "logit" else means)
+        self.effective_rows = float(self.weights.sum())
+        self._weight_per_row = self.weights / sample.evidence
+        self.intercept = link.initial_intercept(sample.means)
         self.scores = np.repeat(self.intercept, sample.records, axis=1)
-        self.freedom = 1.0
-        self.variation = 0.0
-        self._blocks: dict[Term | None, Block] = {}
-        self._look(link.mean(self.scores))
-        self.variation = self.unexplained
-
-    def _squares(self) -> np.ndarray:
-        """Return [target, line]: the weight times the mean squared residual of its rows."""
-        squares = self.gradient * (self.sample.targets - self.means)
-        return squares if self.sample.scatter is None else squares + self.weights * self.sample.scatter
-
-    def _dispersion(self) -> float:
-        if self.sample.is_binary and self.link.name == "logit":
-            return 1.0
-        return self._sum_of_squares / float(self.curvature.sum()) * self.rows / self.residual_freedom
+        self.effective_freedom = 1.0
+        self.total_squares = 0.0
+        self._blocks: dict[Term | None, Block] = {}  # The joint block has the key None.
+        self._set_means(link.mean(self.scores))
+        self.total_squares = self.residual_squares
 
     @property
     def residual_freedom(self) -> float:
-        """The rows of evidence less the coefficients that they determine."""
-        return max(self.rows - self.freedom, 0.1 * self.rows)
+        """The residual degrees of freedom, but at least a tenth of the effective rows."""
+        return max(self.effective_rows - self.effective_freedom, 0.1 * self.effective_rows)
 
-    @property
-    def unexplained(self) -> float:
-        """What is left of `variation`."""
-        return self._sum_of_squares
+    def _dispersion(self) -> float:
+        if self.sample.is_binary and self.link.is_binomial:
+            return 1.0
+        return self.residual_squares / float(self.curvature.sum()) * self.effective_rows / self.residual_freedom
 
-    def _look(self, means: np.ndarray) -> None:
+    def _set_means(self, means: np.ndarray) -> None:
+        """Set the expected targets, and everything that follows from the residuals."""
+        sample = self.sample
         self.means = means
-        self.gradient = in_fixed_point(self.weights * (self.sample.targets - means))
-        self.curvature = in_fixed_point(self.weights * self.link.curvature(self.sample.targets, means))
-        squares = self._squares()
-        self.line_noise = squares * self._shares
-        self._sum_of_squares = float(squares.sum())
-        unevenness = (float(self.line_noise.sum()) + 1e-300) / (self._sum_of_squares + 1e-300)
-        self.noise = max(self._dispersion() * unevenness, NEGLIGIBLE * self.variation, 1e-30)
+        self.gradient = in_fixed_point(self.weights * (sample.targets - means))
+        self.curvature = in_fixed_point(self.weights * self.link.curvature(sample.targets, means))
+        squares = self.gradient * (sample.targets - means)
+        if sample.scatter is not None:
+            squares = squares + self.weights * sample.scatter
+        self.gradient_variance = squares * self._weight_per_row
+        self.residual_squares = float(squares.sum())
+        unevenness = (float(self.gradient_variance.sum()) + 1e-300) / (self.residual_squares + 1e-300)
+        self.noise = max(self._dispersion() * unevenness, MIN_NOISE_SHARE * self.total_squares, 1e-30)
+
+    def cell_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sums of the gradient and of the curvature, each as [target, cell], given each record's cell."""
+        return sums_by_cell(cells, self.gradient, size), self.curvature_by_cell(cells, size)
+
+    def curvature_by_cell(self, cells: np.ndarray, size: int) -> np.ndarray:
+        """Return the sums of the curvature as [target, cell], given each record's cell."""
+        return sums_by_cell(cells, self.curvature, size)
+
+    def mean_effect(self, effects: np.ndarray) -> np.ndarray:
+        """Return the mean of effects[target, record], weighted by the curvature, as [target, 1]."""
+        return (effects * self.curvature).sum(axis=1, keepdims=True) / self.curvature.sum(axis=1, keepdims=True)
 
     def _deviance_of(self, means: np.ndarray) -> float:
         return float((self.weights * self.link.loss(self.sample.targets, means)).sum())
 
     def deviance(self, scores: np.ndarray | None = None) -> float:
-        """Return that of the model, or of other scores, but for a constant."""
+        """Return the deviance, up to a constant, of the model's own scores or of the given ones."""
         return self._deviance_of(self.means if scores is None else self.link.mean(scores))
 
     def shift(self, effects: np.ndarray) -> None:
-        """Add to the scores."""
+        """Add effects[target, record] to the scores. The caller must make the terms agree."""
         self.scores = self.scores + effects
-        self._look(self.link.mean(self.scores))
+        self._set_means(self.link.mean(self.scores))
 
     def add(self, term: Term) -> None:
-        """Take in a term, with no effect as yet."""
+        """Add a term, with coefficients of 0 until the next fit."""
         term.coefficients = np.zeros((len(self.scores), term.freedom))
         self.terms.append(term)
 
     def remove(self, terms: Sequence[Term]) -> None:
-        """Take terms out. The intercept keeps their mean effect."""
+        """Remove some terms. The intercept takes over their mean effect."""
         if not terms:
             return
-        lost = np.zeros(self.scores.shape)
+        effects = np.zeros(self.scores.shape)
         for term in terms:
-            lost += term.effects()
+            effects += term.effects()
             self.terms.remove(term)
             self._blocks.pop(term, None)
-        mean = (lost * self.curvature).sum(axis=1, keepdims=True) / self.curvature.sum(axis=1, keepdims=True)
+        mean = self.mean_effect(effects)
         self.intercept = self.intercept + mean
-        self.shift(mean - lost)
+        self.shift(mean - effects)
 
     def block_of(self, term: Term) -> Block:
         """Return the block in which the latest fit solved the term."""
         return self._blocks[None if is_joint(term) else term]
 
-    def _gather(self) -> list[Block]:
-        """Return the blocks. They are measured again once the curvature has changed much."""
+    def _current_blocks(self) -> list[Block]:
+        """Return the blocks, the joint one first. Make any anew whose terms or curvature have changed."""
         earlier = self._blocks.get(None)
-        if earlier and np.abs(self.curvature - earlier.curvature).sum() > STALE * self.curvature.sum():
+        if earlier and np.abs(self.curvature - earlier.curvature).sum() > MAX_CURVATURE_CHANGE * self.curvature.sum():
             self._blocks.clear()
             earlier = None
         joint = [term for term in self.terms if is_joint(term)]
         if earlier is None or earlier.terms != joint or not all(map(earlier.holds, joint)):
             self._blocks[None] = Block(self, joint, has_intercept=True, earlier=earlier)
-        apart = [term for term in self.terms if not is_joint(term)]
-        for term in apart:
+        separate = [term for term in self.terms if not is_joint(term)]
+        for term in separate:
             if term not in self._blocks or not self._blocks[term].holds(term):
                 self._blocks[term] = Block(self, [term])
-        return [self._blocks[key] for key in (None, *apart)]
+        return [self._blocks[key] for key in (None, *separate)]
 
-    def _length(self, effects: np.ndarray, cost: Callable[[float], float], promised: float) -> tuple[float, np.ndarray]:
-        """Return a power of two by which to scale a step so that the penalised deviance falls, and the new means."""
-        if self.link.name == "identity":
+    def _line_search(
+        self, effects: np.ndarray, penalty_rise: Callable[[float], float], predicted_gain: float
+    ) -> tuple[float, np.ndarray]:
+        """Return a power of two by which to scale a step so that the penalised deviance falls, and the new means.
+
+        Args:
+            effects: What the full step adds to the scores.
+            penalty_rise: A function that gives the rise of the penalty at a step length.
+            predicted_gain: The χ² that the full step gains by the quadratic approximation.
+        """
+        if self.link.is_linear:
             return 1.0, self.scores + effects
         before = self.deviance()
 
-        def fall_at(length: float) -> tuple[float, np.ndarray]:
+        def gain_at(length: float) -> tuple[float, np.ndarray]:
             means = self.link.mean(self.scores + length * effects)
-            return round((before - self._deviance_of(means) - cost(length)) / self.noise, 4), means
+            return round((before - self._deviance_of(means) - penalty_rise(length)) / self.noise, 4), means
 
         length = 1.0
-        fall, means = fall_at(length)
-        while fall < 0.1 * length * promised - 0.01 and length > 1e-4:
+        gain, means = gain_at(length)
+        while gain < 0.1 * length * predicted_gain - 0.01 and length > 1e-4:
             length /= 2
-            fall, means = fall_at(length)
-        while fall > 1.1 * promised + 1 and 1 <= length < 4 and (further := fall_at(2 * length))[0] > fall:
+            gain, means = gain_at(length)
+        while gain > 1.1 * predicted_gain + 1 and 1 <= length < 4 and (doubled := gain_at(2 * length))[0] > gain:
             length *= 2
-            fall, means = further
+            gain, means = doubled
         return length, means
 
-    def _solve(self, block: Block, gradient: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return a block's change and its effects. Its information is measured again if that turns out to be stale."""
+    def _solve(self, block: Block, gradient: np.ndarray, variance_updates: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a block's step and its effects. If the information proves too low, compute it and solve again."""
         variances = [term.variance for term in block.terms]
-        change = block.solve(self, gradient, rounds)
+        change = block.solve(self, gradient, variance_updates)
         effects = block.effects(change, self.sample.records)
-        if (self.curvature * effects**2).sum() <= 1.5 * block.size_of(change) + self.noise:
+        if (self.curvature * effects**2).sum() <= 1.5 * block.sum_of_squares(change) + self.noise:
             return change, effects
         for term, variance in zip(block.terms, variances, strict=True):
             term.variance = variance
-        block.measure(self)
-        change = block.solve(self, gradient, rounds)
+        block.compute_information(self)
+        change = block.solve(self, gradient, variance_updates)
         return change, block.effects(change, self.sample.records)
 
-    def step(self, blocks: Sequence[Block], rounds: int = 1) -> float:
-        """Take a step of Newton's method through some blocks, and return about how many units of χ² it gained."""
+    def _newton_step(self, blocks: Sequence[Block], variance_updates: int) -> float:
+        """Take one step of Newton's method through some blocks, and return the χ² that it was predicted to gain."""
         gradient = self.gradient
         effects = np.zeros(self.scores.shape)
-        changes = []
+        steps = []
         for block in blocks:
-            change, own = self._solve(block, gradient, rounds)
-            changes.append(change)
-            effects += own
+            change, block_effects = self._solve(block, gradient, variance_updates)
+            steps.append((block, change))
+            effects += block_effects
             if block is not blocks[-1]:
-                gradient = in_fixed_point(gradient - self.curvature * own)
-        pairs = list(zip(blocks, changes, strict=True))
-        along = sum(float((block.used_penalties * block.coefficients(self) * change).sum()) for block, change in pairs)
-        square = sum(float((block.used_penalties * change**2).sum()) for block, change in pairs)
-        gain = (float((self.gradient * effects).sum()) - along) / self.noise
-        length, means = self._length(effects, lambda length: length * (2 * along + length * square), gain)
-        for block, change in pairs:
+                gradient = in_fixed_point(gradient - self.curvature * block_effects)
+        # The penalty is quadratic in the step's length.
+        linear = sum(float((block.penalties * block.coefficients(self) * change).sum()) for block, change in steps)
+        quadratic = sum(float((block.penalties * change**2).sum()) for block, change in steps)
+        gain = (float((self.gradient * effects).sum()) - linear) / self.noise
+        length, means = self._line_search(effects, lambda length: length * (2 * linear + length * quadratic), gain)
+        for block, change in steps:
             block.move(self, length * change)
         self.scores = self.scores + length * effects
-        self._look(means)
+        self._set_means(means)
         return gain
 
+    def fit(self, max_steps: int) -> None:
+        """Improve all coefficients and prior variances, until they converge or the steps run out."""
+        for done in range(max_steps):
+            blocks = self._current_blocks()
+            gain = self._newton_step(blocks, variance_updates=2 if done == 0 else 1)
+            self.effective_freedom = math.fsum(block.effective_freedom for block in blocks)
+            if done > 0 and gain < max(MIN_GAIN, MIN_GAIN_SHARE * self.residual_squares / self.noise):
+                break
+
     def scores_without(self, is_held_out: np.ndarray) -> np.ndarray:
-        """Return about the scores that the same terms would give, had they been fitted without some lines."""
-        share = float(self.weights[~is_held_out].sum()) / self.rows
-        gradient = self.gradient * ~is_held_out / share
+        """Return the scores that the same terms would give if fitted without some records, by one Newton step."""
+        kept_share = float(self.weights[~is_held_out].sum()) / self.effective_rows
+        gradient = self.gradient * ~is_held_out / kept_share
         effects = np.zeros(self.scores.shape)
-        for block in self._gather():
-            _, own = self._solve(block, in_fixed_point(gradient), 0)
-            effects += own
-            gradient = gradient - self.curvature * own
+        for block in self._current_blocks():
+            _, block_effects = self._solve(block, in_fixed_point(gradient), variance_updates=0)
+            effects += block_effects
+            gradient = gradient - self.curvature * block_effects
         return self.scores + effects
 
     def try_out(self, term: Term) -> Block:
-        """Return the block of a term that is not in the model, solved on the present residuals."""
+        """Fit a new term to the present residuals, and return its block. The model does not change."""
         term.coefficients = np.zeros((len(self.scores), term.freedom))
         block = Block(self, [term])
-        block.move(self, block.solve(self, self.gradient, 2))
+        block.move(self, block.solve(self, self.gradient, variance_updates=2))
         return block
 
     def adopt(self, block: Block) -> None:
-        """Take in the term of a block that was tried out."""
+        """Add the term of a block that `try_out` returned, and fit its coefficients."""
         (term,) = block.terms
         self.add(term)
         if not is_joint(term):
             self._blocks[term] = block
-        self.step([block], rounds=0)
-
-    def fit(self, max_steps: int) -> None:
-        """Improve all coefficients and variances, until they settle."""
-        for done in range(max_steps):
-            blocks = self._gather()
-            gain = self.step(blocks, rounds=2 if done == 0 else 1)
-            self.freedom = math.fsum(block.freedom for block in blocks)
-            if gain < max(SETTLED, SETTLED_SHARE * self.unexplained / self.noise) and done:
-                break
+        self._newton_step([block], variance_updates=0)

@@ -1,4 +1,4 @@
-"""Takes out the terms, and then the families of columns, that add no more than chance would beside all the others."""
+"""Backward elimination of the terms, and so of the families, that add no more than chance beside all the others."""
 
 import copy
 import math
@@ -9,339 +9,389 @@ import numpy as np
 
 from ..common.forking import cached_property
 from .main_effects import PreparedColumn
-from .marginal import marginal_score, null_model
+from .marginal import marginal_z_score, null_model
 from .penalised_fit import AdditiveModel, Block, is_joint
-from .significance import USUAL_RISK, EffectTest, Posterior, score_of, search_threshold
+from .significance import USUAL_RISK, EffectTest, Posterior, search_threshold, variance_component_test
 from .terms import Term, TermKind
 
-TESTS_OF_A_FAMILY = 2  # Its several terms' tests are cautious, so that they err about as often as so many exact ones.
-TOGETHER = (2.3, 1.0)  # the scores from which weak families matter together, and down to which more of them are kept
-MIN_SIZE = 0.1  # of a usual effect, that one of those must have if no test calls for it
-RISK_OF_A_NEEDLESS_TERM = 0.2  # whose columns are known to matter
-MIN_SCORE = 1.0  # of such a term
-WANDERING = 0.2  # the correlation of residuals that are neighbours in time, from which only changes count
-STEEP = 4.0  # a change of the scores over which the curvature is no guide
+TESTS_PER_FAMILY = 2  # The tests of a family's terms are conservative, and together err about as often as two.
+MIN_JOINT_Z_SCORE = 2.3  # Weak families matter together if their joint z score exceeds this.
+MAX_LEFTOVER_Z_SCORE = 1.0  # If many of them are needed, more are kept until the others' z score falls to this.
+MIN_RELATIVE_SIZE = 0.1  # A weak family that goes with the target is kept if it has this share of a typical effect.
+EXTRA_TERM_RISK = 0.2  # the risk of keeping a needless step or interaction of columns that are known to matter
+MIN_Z_SCORE = 1.0  # for any other term of such a column
+MIN_AUTOCORRELATION = 0.2  # If the residuals' autocorrelation in time is higher, effects are tested on differences.
+MAX_QUADRATIC_RANGE = 4.0  # Over a wider range of scores, the deviance is too far from quadratic to go by curvature.
+
 TermGroup = tuple[Term, ...]
-"""Terms that are tested together: the like ones of a family."""
+"""Terms that are tested, kept and removed together: those of one kind in one family."""
 
 
 class TermTester:
-    """Tests the terms of one model.
+    """The tests of one model's terms. A family is identified by the first position in it.
 
     Args:
-        family: For each column's place, the first place in its family.
-        candidates: How many families the search could have found anything in.
+        columns: The studied columns, by position.
+        family: For each studied column's position, its family.
+        family_count: The number of families that were searched. Each unstudied column counts as one.
     """
 
     def __init__(
-        self, model: AdditiveModel, columns: Mapping[int, PreparedColumn], family: Mapping[int, int], candidates: int
+        self, model: AdditiveModel, columns: Mapping[int, PreparedColumn], family: Mapping[int, int], family_count: int
     ) -> None:
         self._model = model
         self._columns = columns
         self._family = family
-        self._candidates = candidates
+        self._family_count = family_count
         self._posteriors: dict[Block, Posterior] = {}
-        self._nested: dict[tuple[int, Term], bool] = {}
-        self._scores_left = model.scores  # while terms are taken out
-        self._together: set[int] = set()
-        self.scores: dict[TermGroup, float] = {}
+        self._is_nested: dict[tuple[int, Term], bool] = {}
+        self._pruned_scores = model.scores  # the model's scores without the groups that `prune` has removed so far
+        self._jointly_significant: set[int] = set()
+        self._z_scores: dict[TermGroup, float] = {}  # of the groups that the latest `prune` kept
 
-    def key_of(self, term: Term) -> Hashable:
-        """Return what a term has in common with the others of its group."""
+    def group_key(self, term: Term) -> Hashable:
+        """Return a key that the terms of one `TermGroup` share. Steps share it if equally many records lie above."""
         if term.kind is TermKind.INTERACTION or not is_joint(term):
             return term
         (axis,) = term.axes
-        side = int(axis.levels.sum()) if term.kind is TermKind.STEP else None
-        return self._family[axis.column], term.kind, axis.part, side
+        records_above = int(axis.levels.sum()) if term.kind is TermKind.STEP else None
+        return self._family[axis.column], term.kind, axis.part, records_above
 
     def _families(self, group: TermGroup) -> set[int]:
-        return {self._family[column] for column in group[0].columns}
+        return {self._family[position] for position in group[0].columns}
+
+    # The z score of a group
 
     @cached_property
-    def _in_time_order(self) -> np.ndarray | None:
-        """The lines by the first column of timestamps, if there is one."""
+    def _time_order(self) -> np.ndarray | None:
+        """The records in the order of their times, or None if the sample has no timestamps."""
         times = self._model.sample.times
         return None if times is None else np.argsort(times, kind="stable")
 
-    def _clustering(self, group: TermGroup) -> float:
-        """Return how many rows hold one row's evidence, for columns that are constant within a large label's groups."""
-        model = self._model
-        found = 1.0
-        for label in (term for term in model.terms if term.basis is None and len(term.axes) == 1):
-            for column in group[0].columns:
-                if (column, label) not in self._nested:
-                    self._nested[column, label] = self._columns[column].nests_in(label.axes[0])
-            if label not in group and all(self._nested[column, label] for column in group[0].columns):
-                sizes = model.block_of(label).information
-                found = max(found, 1 + float((sizes**2).sum() / sizes.sum()) * label.variance / model.noise)
-        return found
+    def _design_effect(self, group: TermGroup) -> float:
+        """Return how many rows hold one row's evidence on a group's columns.
 
-    def _inflation(self, group: TermGroup, effects: np.ndarray) -> float:
-        """Return by how much the noise in an effect's direction exceeds that of even, independent rows."""
-        model = self._model
-        squares = effects**2
-        uneven = (squares * model.line_noise).sum() / (model.noise * (squares * model.curvature).sum() + 1e-300)
-        if (order := self._in_time_order) is not None:
-            pulls = (effects * model.gradient)[:, order]
-            likeness = float(np.clip((pulls[:, 1:] * pulls[:, :-1]).sum() / ((pulls**2).sum() + 1e-300), 0, 0.99))
-            uneven *= (1 + likeness) / (1 - likeness)
-        return max(float(uneven), 1.0) * self._clustering(group)
-
-    def _residuals_wander(self) -> bool:
-        """Return whether residuals that are neighbours in time are alike."""
-        if (order := self._in_time_order) is None:
-            return False
-        residuals = self._model.gradient[:, order]
-        least = max(WANDERING, 2 / math.sqrt(order.size))
-        return bool((np.diff(residuals) ** 2).mean() < 2 * (1 - least) * (residuals**2).mean())
-
-    def _score_of_changes(self, group: TermGroup, effects: np.ndarray) -> float:
-        """Return the score of an effect's changes from one time to the next, if the residuals wander over time.
-
-        Any two columns that wander go together by chance, but their changes do not.
+        That is above 1 if they are constant within the levels of a term of many labels, which acts as a random effect.
         """
         model = self._model
-        is_of_time = all(self._columns[position].is_time for term in group for position in term.columns)
-        if is_of_time or not self._residuals_wander():
-            return math.inf
-        order = self._in_time_order
-        residuals = model.gradient[:, order]
-        noise = float((np.diff(residuals) ** 2).mean())
-        is_fitted = group[0] in model.terms
-        own = np.sum([term.effects() for term in group], axis=0) if is_fitted else effects
-        changes = np.diff((model.curvature * own)[:, order])
-        agreement = float((changes * (np.diff(residuals) + is_fitted * changes)).sum())
-        by_fitting = noise * (len(residuals) * sum(term.freedom for term in group) - 1)
-        return max(agreement - by_fitting, 0.0) / (math.sqrt(noise * float((changes**2).sum())) + 1e-300)
+        positions = group[0].columns
+        design_effect = 1.0
+        for cluster in (term for term in model.terms if term.basis is None and len(term.axes) == 1):
+            for position in positions:
+                if (position, cluster) not in self._is_nested:
+                    self._is_nested[position, cluster] = self._columns[position].is_constant_within(cluster.axes[0])
+            if cluster not in group and all(self._is_nested[position, cluster] for position in positions):
+                sizes = model.block_of(cluster).information
+                mean_size = float((sizes**2).sum() / sizes.sum())
+                design_effect = max(design_effect, 1 + mean_size * cluster.variance / model.noise)
+        return design_effect
 
-    def _saturation(self, effects: np.ndarray) -> float:
-        """Return the deviance that an effect saves, over what the curvature suggests, as it does under a sharp rule."""
+    def _variance_inflation(self, group: TermGroup, effects: np.ndarray) -> float:
+        """Return the factor by which heteroscedasticity, autocorrelation and clusters inflate an effect's variance."""
         model = self._model
-        if model.link.name == "identity" or np.ptp(effects) < STEEP:
-            return 1.0
-        lost = model.deviance(model.scores - effects) - model.deviance()
-        return max(lost / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
+        squares = effects**2
+        model_based = model.noise * (squares * model.curvature).sum()
+        inflation = (squares * model.gradient_variance).sum() / (model_based + 1e-300)
+        if (order := self._time_order) is not None:
+            products = (effects * model.gradient)[:, order]
+            lag_one = (products[:, 1:] * products[:, :-1]).sum() / ((products**2).sum() + 1e-300)
+            autocorrelation = float(np.clip(lag_one, 0, 0.99))
+            inflation *= (1 + autocorrelation) / (1 - autocorrelation)
+        return max(float(inflation), 1.0) * self._design_effect(group)
 
-    def score(self, group: TermGroup, block: Block) -> float:
-        """Return the score of a group of a block's terms, beside all other terms."""
+    def _residuals_are_autocorrelated(self) -> bool:
+        """Return whether residuals that are neighbours in time are alike, by the Durbin-Watson statistic."""
+        if (order := self._time_order) is None:
+            return False
+        residuals = self._model.gradient[:, order]
+        threshold = max(MIN_AUTOCORRELATION, 2 / math.sqrt(order.size))
+        return bool((np.diff(residuals) ** 2).mean() < 2 * (1 - threshold) * (residuals**2).mean())
+
+    def _z_score_of_differences(self, group: TermGroup, effects: np.ndarray) -> float:
+        """Return the z score of an effect's first differences in time, or infinity if that test does not apply.
+
+        Any two series that drift are correlated by chance, but their differences are not. The test applies if the
+        residuals are autocorrelated, unless the effect is that of time itself.
+        """
+        model = self._model
+        is_of_time = all(self._columns[position].candidate.is_time for term in group for position in term.columns)
+        if is_of_time or not self._residuals_are_autocorrelated():
+            return math.inf
+        order = self._time_order
+        is_fitted = group[0] in model.terms
+        if is_fitted:
+            effects = np.sum([term.effects() for term in group], axis=0)
+        effect_changes = np.diff((model.curvature * effects)[:, order])
+        residual_changes = np.diff(model.gradient[:, order])
+        noise = float((residual_changes**2).mean())
+        if is_fitted:  # Test against the residuals that the model would have without the group.
+            residual_changes = residual_changes + effect_changes
+        agreement = float((effect_changes * residual_changes).sum())
+        by_chance = noise * (len(model.gradient) * sum(term.freedom for term in group) - 1)
+        return max(agreement - by_chance, 0.0) / (math.sqrt(noise * float((effect_changes**2).sum())) + 1e-300)
+
+    def _deviance_ratio(self, effects: np.ndarray) -> float:
+        """Return the deviance that a fitted effect saves over what the curvature suggests, but at least 1.
+
+        This corrects Wald's test where the probabilities are near 0 or 1, as under a sharp rule.
+        """
+        model = self._model
+        if model.link.is_linear or np.ptp(effects) < MAX_QUADRATIC_RANGE:
+            return 1.0
+        saved = model.deviance(model.scores - effects) - model.deviance()
+        return max(saved / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
+
+    def z_score(self, group: TermGroup, block: Block) -> float:
+        """Return the z score of some of a block's terms, given all other terms."""
         model = self._model
         if block not in self._posteriors:
             self._posteriors[block] = Posterior(model, block)
         posterior = self._posteriors[block]
-        information, squares = posterior.directions(group)
+        information, chi_squares = posterior.directions(group)
         effects = posterior.effects(group)
-        effects -= (effects * model.curvature).sum(axis=1, keepdims=True) / model.curvature.sum(axis=1, keepdims=True)
-        factor = 1 / self._inflation(group, effects)
-        if group[0] in model.terms and score_of(information * factor, squares * factor)[0] < 10:
-            factor *= self._saturation(effects)
-        score, _ = score_of(information * factor, squares * factor)
-        if not model.sample.is_binary:  # As in Student's test, the noise is estimated from the rows of the effect.
-            shares = (model.curvature * effects**2).sum(axis=0)
-            rows = float(shares.sum() ** 2 / ((shares**2 / model.sample.evidence).sum() + 1e-300))
+        effects -= model.mean_effect(effects)
+        factor = 1 / self._variance_inflation(group, effects)
+        if group[0] in model.terms and variance_component_test(information * factor, chi_squares * factor)[0] < 10:
+            factor *= self._deviance_ratio(effects)
+        z_score, _ = variance_component_test(information * factor, chi_squares * factor)
+        if not model.sample.is_binary:  # The noise is estimated from the effect's rows, so this is really Student's t.
+            leverages = (model.curvature * effects**2).sum(axis=0)
+            rows = float(leverages.sum() ** 2 / ((leverages**2 / model.sample.evidence).sum() + 1e-300))
             freedom = max(min(rows, model.residual_freedom), 1)
-            score = math.sqrt(freedom * math.log1p(score**2 / freedom))
-        return round(min(score, self._score_of_changes(group, effects)), 4)
+            z_score = math.sqrt(freedom * math.log1p(z_score**2 / freedom))
+        return round(min(z_score, self._z_score_of_differences(group, effects)), 4)
 
-    def _ln_tries(self, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
-        """As in Holm's rule, families that are known to matter no longer count as tries."""
-        searched = max(self._columns[position].candidate.ln_search for position in columns)
-        return math.log(TESTS_OF_A_FAMILY * max(self._candidates - len(known), 1)) + ln_choices + searched
+    # The families that matter
 
-    def _findings(self) -> dict[int, EffectTest]:
-        """Return the clearest test of each family that beats chance."""
-        found: dict[int, EffectTest] = {}
-        for group, score in sorted(self.scores.items(), key=lambda item: item[0][0].ln_choices - item[1] ** 2 / 2):
-            if new := self._families(group) - set(found):
-                effect_test = EffectTest(score, self._ln_tries(group[0].columns, group[0].ln_choices, found))
-                if score > search_threshold(effect_test.ln_tries):
-                    found |= dict.fromkeys(new, effect_test)
-        return found
+    def _ln_tries(self, positions: Sequence[int], ln_choices: float, significant: Collection[int]) -> float:
+        """Return ln of the number of tests behind a term. As in Holm's rule, significant families no longer count."""
+        ln_search = max(self._columns[position].candidate.ln_search for position in positions)
+        return math.log(TESTS_PER_FAMILY * max(self._family_count - len(significant), 1)) + ln_choices + ln_search
 
-    def test_of(self, position: int) -> EffectTest:
-        """Return the clearest test of a column's family, even if that is only needed together with others."""
-        found = self._findings()
-        own = [
-            (score, group[0]) for group, score in self.scores.items() if self._family[position] in self._families(group)
+    def _passed_tests(self) -> dict[int, EffectTest]:
+        """Return the strongest test of each family that beats chance by itself."""
+        passed: dict[int, EffectTest] = {}
+        for group in sorted(self._z_scores, key=lambda group: group[0].ln_choices - self._z_scores[group] ** 2 / 2):
+            if new_families := self._families(group) - set(passed):
+                test = EffectTest(self._z_scores[group], self._ln_tries(group[0].columns, group[0].ln_choices, passed))
+                if test.score > test.threshold():
+                    passed |= dict.fromkeys(new_families, test)
+        return passed
+
+    def strongest_test(self, position: int) -> EffectTest:
+        """Return the strongest test of a column's family, even if the family only matters together with others."""
+        family = self._family[position]
+        passed = self._passed_tests()
+        if family in passed:
+            return passed[family]
+        tests = [
+            EffectTest(z_score, self._ln_tries(group[0].columns, group[0].ln_choices, passed))
+            for group, z_score in self._z_scores.items()
+            if family in self._families(group)
         ]
-        tests = [EffectTest(score, self._ln_tries(term.columns, term.ln_choices, found)) for score, term in own]
-        return found.get(self._family[position]) or min(tests, key=lambda test: test.chance_share(USUAL_RISK))
+        return min(tests, key=lambda test: test.chance_share(USUAL_RISK))
 
-    @staticmethod
-    def _is_plain(group: TermGroup) -> bool:
-        return group[0].kind in (TermKind.LINE, TermKind.BEND, TermKind.LEVELS) and is_joint(group[0])
+    def _find_jointly_significant(self) -> set[int]:
+        """Return weak families to keep: ones that do not beat chance one by one, although together they do.
 
-    def _needed_together(self) -> set[int]:
-        """Return families that do not beat chance one by one, but without which the rest would, all together."""
-        known = set(self._findings())
-        plain = sorted(filter(self._is_plain, self.scores), key=self.scores.__getitem__)
-        weak = [group for group in plain if not self._families(group) <= known]
-        least = (
-            TOGETHER[0] if known else max(TOGETHER[0], search_threshold(math.log(TESTS_OF_A_FAMILY * self._candidates)))
-        )
+        Families are added, the strongest first, until the remaining weak ones no longer beat chance together.
+        """
+        significant = set(self._passed_tests())
+        basic = sorted(filter(_is_basic_effect, self._z_scores), key=self._z_scores.__getitem__)
+        weak = [group for group in basic if not self._families(group) <= significant]
+        threshold = MIN_JOINT_Z_SCORE
+        if not significant:
+            threshold = max(threshold, search_threshold(math.log(TESTS_PER_FAMILY * self._family_count)))
 
-        def joint_score(without: Collection[int]) -> float:
-            left = [group for group in weak if not self._families(group) <= set(without)]
-            return self.score(sum(left, ()), self._model.block_of(left[0][0])) if len(left) > 1 else 0.0
+        def joint_z_score(without: set[int]) -> float:
+            groups = [group for group in weak if not self._families(group) <= without]
+            return self.z_score(sum(groups, ()), self._model.block_of(groups[0][0])) if len(groups) > 1 else 0.0
 
-        if self._residuals_wander() or joint_score(()) <= least:
+        if self._residuals_are_autocorrelated() or joint_z_score(set()) <= threshold:
             return set()
-        needed = self._with_a_share(weak, plain)
-        others = dict.fromkeys(family for group in weak[::-1] for family in self._families(group) - needed)
+        kept = self._families_sharing_credit(weak, basic)
+        others = dict.fromkeys(family for group in weak[::-1] for family in self._families(group) - kept)
         for added, family in enumerate(others):
-            if joint_score(needed) <= TOGETHER[added > 1]:
+            if joint_z_score(kept) <= (MAX_LEFTOVER_Z_SCORE if added > 1 else MIN_JOINT_Z_SCORE):
                 break
-            needed.add(family)
-        return needed
+            kept.add(family)
+        return kept
 
-    def _with_a_share(self, weak: Sequence[TermGroup], plain: Sequence[TermGroup]) -> set[int]:
-        """Return the weak families that go with the target and hold some of the credit. The rows cannot choose."""
+    def _families_sharing_credit(self, weak: Sequence[TermGroup], basic: Sequence[TermGroup]) -> set[int]:
+        """Return the weak families that have a sizeable effect, and that go with the target by themselves.
+
+        The data cannot choose among these, so all are kept.
+        """
         model = self._model
-        sizes = {group: _size_and_error(group, model.block_of(group[0]), model)[0] for group in plain}
-        least = MIN_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
+        sizes = {group: _size_and_error(group, model.block_of(group[0]), model)[0] for group in basic}
+        min_size = MIN_RELATIVE_SIZE * math.sqrt(np.mean(np.square(list(sizes.values()))))
         null = null_model(model.sample)
-        needed = search_threshold(math.log(2 * self._candidates))
-        positions = [group[0].columns[0] for group in weak if sizes[group] > least]
-        return {self._family[j] for j in positions if marginal_score(self._columns[j].candidate, null) > needed}
+        threshold = search_threshold(math.log(2 * self._family_count))
+        positions = [group[0].columns[0] for group in weak if sizes[group] > min_size]
+        return {self._family[j] for j in positions if marginal_z_score(self._columns[j].candidate, null) > threshold}
 
-    def known(self) -> set[int]:
-        """Return the families that matter."""
-        return {*self._findings(), *self._together}
+    def significant_families(self) -> set[int]:
+        """Return the families that matter, alone or together, as of the latest `prune`."""
+        return {*self._passed_tests(), *self._jointly_significant}
 
-    def needed_for(self, kind: TermKind, columns: Sequence[int], ln_choices: float, known: Collection[int]) -> float:
-        """Return the score that keeps a term. It is lower if the term's columns are known to matter."""
-        if any(self._family[position] not in known for position in columns):
-            return search_threshold(self._ln_tries(columns, ln_choices, known))
+    # Elimination
+
+    def threshold(
+        self, kind: TermKind, positions: Sequence[int], ln_choices: float, significant: Collection[int]
+    ) -> float:
+        """Return the z score that a term on these columns needs. It is lower if all their families are significant."""
+        if any(self._family[position] not in significant for position in positions):
+            return search_threshold(self._ln_tries(positions, ln_choices, significant))
         if kind in (TermKind.STEP, TermKind.INTERACTION):
-            return search_threshold(ln_choices + math.log(max(len(known), 2) / 2), RISK_OF_A_NEEDLESS_TERM)
-        return MIN_SCORE
+            return search_threshold(ln_choices + math.log(max(len(significant), 2) / 2), EXTRA_TERM_RISK)
+        return MIN_Z_SCORE
 
-    def _margin(self, group: TermGroup, known: Collection[int], *, is_final: bool) -> float:
-        """Until the end, every line stays, and a column's other smooth terms are judged as if it mattered.
+    def _margin(self, group: TermGroup, significant: set[int], *, is_final: bool) -> float:
+        """Return by how much a group's z score exceeds what it needs. A negative margin calls for its removal.
 
-        Where many columns only matter together, each of those that do keeps its plain effect.
+        Before the final pruning, every straight line stays, and curves and labels are tested as if their column were
+        significant. If some families matter only together, every significant family keeps its lines and labels.
         """
         term = group[0]
-        if (
-            self._is_plain(group)
-            and term.kind is not TermKind.BEND
-            and self._families(group) <= (set(known) if self._together else set())
-        ):
+        is_line_or_labels = _is_basic_effect(group) and term.kind is not TermKind.COARSE_CURVE
+        if self._jointly_significant and is_line_or_labels and self._families(group) <= significant:
             return math.inf
         if not is_final and term.kind not in (TermKind.STEP, TermKind.INTERACTION):
-            return math.inf if term.kind is TermKind.LINE else self.scores[group] - MIN_SCORE
-        return self.scores[group] - self.needed_for(term.kind, term.columns, term.ln_choices, known)
+            return math.inf if term.kind is TermKind.LINEAR else self._z_scores[group] - MIN_Z_SCORE
+        return self._z_scores[group] - self.threshold(term.kind, term.columns, term.ln_choices, significant)
 
-    def _take_out(self, group: TermGroup, block: Block, known: Collection[int]) -> bool:
-        """Let the other terms make up for a group, unless the deviance shows that they cannot.
+    def _try_to_exclude(self, group: TermGroup, block: Block, significant: set[int]) -> bool:
+        """Exclude a group from its block's posterior, unless the deviance shows that it is needed. Return whether so.
 
-        The tests go by the curvature, which is about 0 where chances are near 0 or 1, and so cannot see that.
+        The z scores go by the curvature, which is about 0 where probabilities are near 0 or 1. So they can miss that
+        the other terms cannot make up for the group. A group that stays gets the z score of its likelihood ratio.
         """
         model = self._model
         posterior = self._posteriors[block]
         before = copy.copy(posterior)
         posterior.exclude(group)
-        if model.link.name == "identity" or not is_joint(group[0]):
+        if model.link.is_linear or not is_joint(group[0]):
             return True
         change = posterior.coefficients - before.coefficients
-        if sum(np.ptp(term.table(change[:, block.positions[term]])) for term in block.terms) <= STEEP:
+        if sum(np.ptp(term.table(change[:, block.positions[term]])) for term in block.terms) <= MAX_QUADRATIC_RANGE:
             return True
-        scores = self._scores_left + block.effects(change, model.sample.records)
-        if self._families(group) <= set(known):
-            rise = (model.deviance(scores) - model.deviance(self._scores_left)) / model.noise
-            score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
-            if score > search_threshold(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
+        scores = self._pruned_scores + block.effects(change, model.sample.records)
+        if self._families(group) <= significant:
+            rise = (model.deviance(scores) - model.deviance(self._pruned_scores)) / model.noise
+            z_score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
+            if z_score > search_threshold(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
                 self._posteriors[block] = before
-                self.scores[group] = score
+                self._z_scores[group] = z_score
                 return False
-        self._scores_left = scores
+        self._pruned_scores = scores
         return True
 
     def prune(self, *, is_final: bool) -> list[Term]:
-        """Return the terms to take out. They go one group at a time, the weakest first, so that twins do not both."""
+        """Return the terms that should be removed from the model, which is left unchanged.
+
+        Groups are eliminated one at a time, the weakest first, so that two which stand in for each other do not both
+        go. An elimination makes the joint block's z scores stale, and only those that could matter are recomputed.
+        """
         by_key = defaultdict(list)
         for term in self._model.terms:
-            by_key[self.key_of(term)].append(term)
+            by_key[self.group_key(term)].append(term)
         self._posteriors.clear()
-        self._scores_left = self._model.scores
+        self._pruned_scores = self._model.scores
         blocks = {tuple(terms): self._model.block_of(terms[0]) for terms in by_key.values()}
-        self.scores = {group: self.score(group, block) for group, block in blocks.items()}
-        self._together = self._needed_together()
+        self._z_scores = {group: self.z_score(group, block) for group, block in blocks.items()}
+        self._jointly_significant = self._find_jointly_significant()
         removed: list[Term] = []
-        scored_at = dict.fromkeys(blocks, 0)
-        while self.scores:
-            known = self.known()
-            margins = {group: self._margin(group, known, is_final=is_final) for group in self.scores}
+        tested_at = dict.fromkeys(blocks, 0)  # how many terms had been removed when each group was last tested
+        while self._z_scores:
+            significant = self.significant_families()
+            margins = {group: self._margin(group, significant, is_final=is_final) for group in self._z_scores}
             weakest = min(margins, key=margins.__getitem__)
-            stale = [group for group in margins if scored_at[group] < len(removed) and is_joint(group[0])]
+            stale = [group for group in margins if tested_at[group] < len(removed) and is_joint(group[0])]
             if margins[weakest] < 0 and weakest not in stale:
-                if self._take_out(weakest, blocks[weakest], known):
+                if self._try_to_exclude(weakest, blocks[weakest], significant):
                     removed += weakest
-                    del self.scores[weakest]
+                    del self._z_scores[weakest]
                 else:
-                    scored_at[weakest] = len(self._model.terms)
+                    tested_at[weakest] = len(self._model.terms)  # Its new z score is never to go stale.
                 continue
-            again = [weakest] if margins[weakest] < 0 else [group for group in stale if self.scores[group] < 8]
-            if not again:
+            to_retest = [weakest] if margins[weakest] < 0 else [group for group in stale if self._z_scores[group] < 8]
+            if not to_retest:
                 break
-            for group in again:
-                self.scores[group] = self.score(group, blocks[group])
-                scored_at[group] = len(removed)
+            for group in to_retest:
+                self._z_scores[group] = self.z_score(group, blocks[group])
+                tested_at[group] = len(removed)
         return removed
 
-    def least_missed(self, positions: Sequence[int], count: int) -> dict[int, float]:
-        """Return so many of these columns, taken out one after another, with the share of the variation each adds."""
+    def least_useful_columns(self, positions: Sequence[int], count: int) -> dict[int, float]:
+        """Return `count` of these columns, by backward elimination, each with the share of variance that it adds."""
         model = self._model
         posteriors = {block: Posterior(model, block) for block in map(model.block_of, model.terms)}
         terms = list(model.terms)
 
-        def by_block(position: int) -> dict[Block, list[Term]]:
-            found = defaultdict(list)
-            for term in (term for term in terms if position in term.columns):
-                found[model.block_of(term)].append(term)
-            return found
+        def terms_by_block(position: int) -> dict[Block, list[Term]]:
+            by_block = defaultdict(list)
+            for term in terms:
+                if position in term.columns:
+                    by_block[model.block_of(term)].append(term)
+            return by_block
 
-        lost: dict[int, float] = {}
-        while len(lost) < count:
-            left = [position for position in positions if position not in lost]
-            costs = [sum(posteriors[block].cost(own) for block, own in by_block(position).items()) for position in left]
-            rounded = np.array(costs, np.float32).tolist()
-            cost, position = min(zip(rounded, left, strict=True), key=lambda pair: (pair[0], -pair[1]))
-            lost[position] = float(f"{cost / model.variation:.3g}")
-            for block, own in by_block(position).items():
-                posteriors[block].exclude(own)
+        def removal_cost(position: int) -> float:
+            return sum(posteriors[block].removal_cost(group) for block, group in terms_by_block(position).items())
+
+        shares: dict[int, float] = {}
+        while len(shares) < count:
+            remaining = [position for position in positions if position not in shares]
+            costs = np.array(list(map(removal_cost, remaining)), np.float32).tolist()
+            cost, position = min(zip(costs, remaining, strict=True), key=lambda pair: (pair[0], -pair[1]))
+            shares[position] = float(f"{cost / model.total_squares:.3g}")
+            for block, group in terms_by_block(position).items():
+                posteriors[block].exclude(group)
             terms = [term for term in terms if position not in term.columns]
-        return lost
+        return shares
 
-    def bystanders(self) -> list[Term]:
-        """Return the terms of a family's columns that the rows tell from the others, and that have no effect."""
+    def terms_of_inactive_members(self) -> list[Term]:
+        """Return the terms of the columns that belong to a family, but that the data show to have no effect."""
+        families: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
+        for term in self._model.terms:
+            for position in term.columns:
+                families[self._family[position]][position].append(term)
+        return [term for members in families.values() if len(members) > 1 for term in self._inactive_in(members)]
+
+    def _inactive_in(self, members: Mapping[int, list[Term]]) -> list[Term]:
+        """Return the terms of a family's inactive members, given each member's terms.
+
+        A member is inactive if it has only main effects in the joint block, these are not significant, and even two
+        standard errors more would leave it under half of an equal share of the family's effect.
+        """
         model = self._model
-        members: dict[int, dict[int, list[Term]]] = defaultdict(lambda: defaultdict(list))
-        for term in model.terms:
-            for column in term.columns:
-                members[self._family[column]][column].append(term)
-        found = []
-        for terms_of in (terms_of for terms_of in members.values() if len(terms_of) > 1):
-            own = {
-                column: [one for one in terms if len(one.axes) == 1 and is_joint(one)]
-                for column, terms in terms_of.items()
-            }
-            everyone = [term for terms in own.values() for term in terms]
-            for column, terms in own.items():
-                if terms == terms_of[column]:
-                    block = model.block_of(terms[0])
-                    size, error = _size_and_error(terms, block, model)
-                    is_faint = size + 2 * error < _size_and_error(everyone, block, model)[0] / len(own) / 2
-                    if is_faint and self.score(tuple(terms), block) < search_threshold(math.log(len(own) * len(terms))):
-                        found += terms
-        return found
+        main_effects = {
+            position: [term for term in terms if len(term.axes) == 1 and is_joint(term)]
+            for position, terms in members.items()
+        }
+        family_terms = [term for terms in main_effects.values() for term in terms]
+        inactive = []
+        for position, terms in main_effects.items():
+            if terms == members[position]:
+                block = model.block_of(terms[0])
+                size, error = _size_and_error(terms, block, model)
+                family_size, _ = _size_and_error(family_terms, block, model)
+                is_small = size + 2 * error < family_size / len(members) / 2
+                ln_tries = math.log(len(members) * len(terms))
+                if is_small and self.z_score(tuple(terms), block) < search_threshold(ln_tries):
+                    inactive += terms
+        return inactive
+
+
+def _is_basic_effect(group: TermGroup) -> bool:
+    """Return whether a group is of straight lines, coarse curves or labels, and is in the joint block."""
+    return group[0].kind in (TermKind.LINEAR, TermKind.COARSE_CURVE, TermKind.LEVELS) and is_joint(group[0])
 
 
 def _size_and_error(terms: Sequence[Term], block: Block, model: AdditiveModel) -> tuple[float, float]:
-    """Return the size of some terms' joint effect, and that of its standard error."""
-    positions = np.concatenate([block.positions[term] for term in terms])
-    information, covariance = (
-        matrix[:, positions[:, None], positions] for matrix in (block.information, block.covariance)
-    )
+    """Return the root of the weighted sum of squares of some terms' joint effect, and the same of its error."""
+    positions = block.positions_of(terms)
+    information = block.information[:, positions[:, None], positions]
+    covariance = block.covariance[:, positions[:, None], positions]
     coefficients = block.coefficients(model)[:, positions]
     size = float((coefficients[:, :, None] * information * coefficients[:, None, :]).sum())
     error = model.noise * float((information * covariance).sum()) * len(coefficients) / len(information)

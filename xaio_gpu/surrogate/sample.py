@@ -1,4 +1,4 @@
-"""A sample to learn from: distinct lines that each stand for some rows, with their columns and their targets."""
+"""The sample that the surrogate is learnt from: distinct records, with their columns, targets and weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,99 +10,116 @@ from ..backends import PLAIN
 from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
+from ..encoding.privacy import MIN_ROWS
 from ..tables.columns import Unit
 
-TIME_BLOCKS = 24
+MIN_EVIDENCE = MIN_ROWS - 1e-6  # `MIN_ROWS`, with room for the rounding error in a sum of evidence
+TIME_BLOCKS = 24  # Cross-validation cuts a sample with timestamps into this many periods.
 
 
 class SampledAmounts(NamedTuple):
-    """The numbers, dates or durations of a column."""
+    """The numbers, dates or durations of a sampled column."""
 
-    values: np.ndarray  # float64 [line]; NaN for a missing value or a word
+    values: np.ndarray  # float64 [record]; NaN for a missing value or a word
     unit: Unit = "number"
-    precision: type = np.float64
-    is_listed: bool = False  # whether each amount has a label of its own, so that no other can arrive
+    precision: type = np.float64  # the float type of the user's column
+    is_listed: bool = False  # whether each amount has a code of its own, so that no unlisted amount can reach a table
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A column that may be explained."""
+    """A sampled column that the learner may use."""
 
-    codes: np.ndarray  # [line]: its labels or its first bins, with those of amounts first
+    codes: np.ndarray  # [record]: its label or its initial bin; the codes of amounts come first, in ascending order
     rows: np.ndarray  # [code]: the rows of evidence in the whole table
     amounts: SampledAmounts | None = None
-    amount_codes: int = 0  # how many of the codes are amounts or bins
-    ln_search: float = 0.0  # ln of the number of ways in which a search could have made a group's labels
+    amount_codes: int = 0  # how many of the codes stand for amounts or bins
+    ln_search: float = 0.0  # for grouped columns: ln of the number of codings that the search could have ended with
 
-    def take(self, records: np.ndarray) -> "Candidate":
-        """Return the column of some lines."""
-        amounts = self.amounts and self.amounts._replace(values=self.amounts.values[records])
-        return replace(self, codes=self.codes[records], amounts=amounts)
+    @property
+    def has_many_amounts(self) -> bool:
+        """Whether the column holds amounts that are binned, rather than listed one by one."""
+        return self.amounts is not None and not self.amounts.is_listed
+
+    @property
+    def is_time(self) -> bool:
+        """Whether the column holds many timestamps."""
+        return self.amounts is not None and self.has_many_amounts and self.amounts.unit == "date"
 
     @property
     def coded(self) -> Codes:
-        """The lines' labels or first bins."""
+        """The records' codes, together with the number of codes."""
         return Codes(self.codes, self.rows.size)
 
-    def value_by_value(self) -> Codes:
-        """Return a code for each distinct value."""
+    def distinct_value_codes(self) -> Codes:
+        """Return codes that tell all distinct values apart, even those that share a bin."""
         if self.amounts is None or self.amounts.is_listed:
             return self.coded
         distinct, codes = np.unique(self.amounts.values, return_inverse=True)
         return PLAIN.number(PLAIN.pack([Codes(codes, distinct.size), self.coded]))[0]
 
+    def take(self, records: np.ndarray) -> "Candidate":
+        """Return the column for the given records. `rows` still describes the whole table."""
+        amounts = self.amounts and self.amounts._replace(values=self.amounts.values[records])
+        return replace(self, codes=self.codes[records], amounts=amounts)
+
 
 @dataclass(frozen=True)
 class Sample:
-    """The lines are in the order of their values' hashes, so any stretch of them is a random sample."""
+    """The records to learn from. They are in the order of their values' hashes, so any slice is a random sample."""
 
     candidates: Sequence[Candidate]
-    targets: np.ndarray  # [target, line]
-    weights: np.ndarray  # [line]: its weight in a mean, on any scale
-    evidence: np.ndarray  # [line]: its independent rows
-    hashes: np.ndarray  # uint64 [line]: of its values or, where rows of one id are alike, of its id
+    targets: np.ndarray  # [target, record]
+    weights: np.ndarray  # [record]: its weight in a mean, on any scale
+    evidence: np.ndarray  # [record]: the effective number of independent rows behind it
+    hashes: np.ndarray  # uint64 [record]: the hash of its values or, if ids repeat, of its id
     algebra: Algebra
-    are_chances: bool  # whether the targets are classes or probabilities, and not an amount
+    are_chances: bool  # whether the targets are classes or probabilities, rather than an amount
     is_binary: bool  # whether every row's targets are 0 or 1
     adds_up: bool = False  # whether the targets are three or more classes that add up to 1
-    scatter: np.ndarray | None = None  # [target, line]: the variance of its rows' targets, if these are their means
+    scatter: np.ndarray | None = None  # [target, record]: if a target is a mean over rows, their variance about it
 
     @property
     def records(self) -> int:
-        """How many there are."""
+        """The number of records."""
         return self.weights.size
 
     @property
     def means(self) -> np.ndarray:
-        """[target, 1]: the weighted mean of all lines."""
+        """The weighted mean of each target, as [target, 1]."""
         return (self.targets * self.weights).sum(axis=1, keepdims=True) / self.weights.sum()
 
     @cached_property
     def times(self) -> np.ndarray | None:
-        """[line]: the first column of many timestamps, if there is one."""
-        columns = (one.amounts for one in self.candidates if one.amounts and not one.amounts.is_listed)
-        return next((amounts.values for amounts in columns if amounts.unit == "date"), None)
+        """Each record's time, from the first column of many timestamps. None if there is no such column."""
+        for candidate in self.candidates:
+            if candidate.is_time and candidate.amounts:
+                return candidate.amounts.values
+        return None
 
     @cached_property
     def time_blocks(self) -> np.ndarray | None:
-        """[line]: its stretch of those times, of TIME_BLOCKS with about equally many lines."""
+        """Each record's period, out of `TIME_BLOCKS` with about equally many records. None without timestamps."""
         if self.times is None:
             return None
         return np.searchsorted(np.sort(self.times), self.times) * TIME_BLOCKS // self.records
 
     def folds(self, count: int) -> np.ndarray:
-        """Return each line's fold. Neighbours in time stay together, as do the lines of one id."""
+        """Return each record's fold for cross-validation.
+
+        Neighbours in time stay together. Records without a time are split by hash, so those of one id stay together.
+        """
         by_hash = (self.hashes >> np.uint64(16)).astype(np.intp)
         times, blocks = self.times, self.time_blocks
         if times is None or blocks is None:
             return by_hash % count
         ordered = np.sort(times)
-        alike = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
-        is_no_time = np.isnan(times) | (alike > 2 * self.records / TIME_BLOCKS)  # as the year 9999 is
-        return np.where(is_no_time, by_hash, blocks) % count
+        ties = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
+        is_placeholder = ties > 2 * self.records / TIME_BLOCKS  # such as the year 9999
+        return np.where(np.isnan(times) | is_placeholder, by_hash, blocks) % count
 
     def take(self, records: np.ndarray) -> "Sample":
-        """Return the sample of some lines."""
+        """Return the sample that has only the given records."""
         return replace(
             self,
             candidates=[candidate.take(records) for candidate in self.candidates],
@@ -112,3 +129,8 @@ class Sample:
             hashes=self.hashes[records],
             scatter=None if self.scatter is None else self.scatter.take(records, axis=1),
         )
+
+    def rescaled(self, origin: float, scale: float) -> "Sample":
+        """Return the sample whose targets are (target − origin) / scale."""
+        scatter = None if self.scatter is None else self.scatter / scale**2
+        return replace(self, targets=(self.targets - origin) / scale, scatter=scatter)

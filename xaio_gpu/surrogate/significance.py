@@ -1,7 +1,8 @@
-"""Whether a term's effect is more than a search through noise would have found.
+"""Tests of whether a term's effect is more than a search through noise would have found.
 
-A *score* is a test's statistic as a standard normal one. Scores and bars only ever decide between choices, so the
-library's own linear algebra may work them out.
+A test looks at a term in independent *directions*, in which its estimate has uncorrelated errors. Each direction has an
+*information*, which is one over the variance of that error, and a χ², which is the squared estimate times the
+information. The tests only decide between choices, so they may use NumPy's own linear algebra.
 """
 
 import copy
@@ -15,70 +16,81 @@ from ..common.stats import bonferroni_threshold
 from .penalised_fit import AdditiveModel, Block
 from .terms import Term
 
-USUAL_RISK = 0.05
-RATIOS = 4.0 ** np.arange(-3, 12)  # tried for a term's variance, over that of the noise in its best known direction
+USUAL_RISK = 0.05  # the probability that a search through pure noise finds anything
+VARIANCE_RATIOS = 4.0 ** np.arange(-3, 12)  # the prior variances that are tried, over a term's least error variance
+TWO_SIDED_COST = math.log(4)  # about what a χ² loses when a two-sided test is restated as a one-sided one
 
 
 class EffectTest(NamedTuple):
-    """A feature's clearest test."""
+    """The result of testing an effect, with the size of the search that found it."""
 
-    score: float
+    score: float  # the z score
     ln_tries: float  # ln of the number of tests that the search could have ended with instead
 
-    def needed(self, risk: float) -> float:
-        """Return the score that noise passes in any of those tests with at most this risk."""
+    def threshold(self, risk: float = USUAL_RISK) -> float:
+        """Return the z score that noise passes in any of the search's tests with at most this risk."""
         return search_threshold(self.ln_tries, risk)
 
     def chance_share(self, risk: float) -> float:
-        """Return how much of the feature's effect chance could reach. It is above 1 for an effect that may be noise."""
-        return self.needed(risk) / max(self.score, 1.0)
+        """Return the share of the effect that chance could reach. It is above 1 for an effect that may be noise."""
+        return self.threshold(risk) / max(self.score, 1.0)
 
 
-CERTAIN = EffectTest(math.inf, 0.0)
-IDLE = EffectTest(0.0, 0.0)
+CERTAIN = EffectTest(math.inf, 0.0)  # for a column of a formula, which has no noise
+IDLE = EffectTest(0.0, 0.0)  # for a feature without any effect
 
 
 def search_threshold(ln_tries: float, risk: float = USUAL_RISK) -> float:
-    """Return the score that the best of so many tests of noise passes with this risk, by Bonferroni's rule."""
+    """Return the z score that the best of exp(ln_tries) tests of noise passes with this risk, by Bonferroni's rule."""
     return bonferroni_threshold(risk * math.exp(-min(ln_tries, 600)))
 
 
-def evidence(information: np.ndarray, squares: np.ndarray, variance: float | np.ndarray) -> np.ndarray:
-    """Return twice the log of the Bayes factor that one direction gives to an effect of this variance, against none.
-
-    Args:
-        information: One over the variance of the noise in that direction.
-        squares: The squared estimate, times the information.
-    """
+def twice_log_bayes_factor(
+    information: np.ndarray, chi_squares: np.ndarray, variance: float | np.ndarray
+) -> np.ndarray:
+    """Return 2·ln of the Bayes factor that each direction gives to an effect of this prior variance, against none."""
     ratios = variance * information
-    return squares * ratios / (1 + ratios) - np.log1p(ratios)
+    return chi_squares * ratios / (1 + ratios) - np.log1p(ratios)
 
 
-def score_of(information: np.ndarray, squares: np.ndarray) -> tuple[float, float]:
-    """Return the score of some independent directions of one term, and the variance under which they are likeliest."""
+def variance_component_test(information: np.ndarray, chi_squares: np.ndarray) -> tuple[float, float]:
+    """Return the z score of a term's directions, and the prior variance under which they are likeliest.
+
+    The z score is the root of the likelihood-ratio statistic of that variance against a variance of 0.
+    """
     largest = float(information.max())
     if not largest > 0:
         return 0.0, 1e-12
-    variances = RATIOS / 4.0 ** round(math.log(largest, 4))
-    by_variance = evidence(information.ravel(), squares.ravel(), variances[:, None]).sum(axis=1)
+    variances = VARIANCE_RATIOS / 4.0 ** round(math.log(largest, 4))
+    by_variance = twice_log_bayes_factor(information.ravel(), chi_squares.ravel(), variances[:, None]).sum(axis=1)
     best = int(by_variance.round(6).argmax())
     statistic = float(by_variance[best])
-    if information.size == 1:  # The test is two-sided, which costs about ln 4.
-        statistic = float(squares.sum()) - math.log(4)
+    if information.size == 1:
+        statistic = float(chi_squares.sum()) - TWO_SIDED_COST
     return math.sqrt(max(statistic, 0.0)), float(variances[best])
 
 
-def rough_score(model: AdditiveModel, term: Term, sums: np.ndarray, curvature: np.ndarray) -> tuple[float, float]:
-    """Return `score_of` for a term that is not in the model, from the gradient and the curvature of its cells."""
+def screening_test(
+    model: AdditiveModel, term: Term, gradient: np.ndarray, curvature: np.ndarray
+) -> tuple[float, float]:
+    """Return a rough z score and prior variance for a term that is not in the model, without fitting it.
+
+    The term's basis functions are taken as independent directions.
+
+    Args:
+        gradient: The sums of the model's gradient, as [target, cell].
+        curvature: The sums of the model's curvature, as [target, cell].
+    """
     if term.basis is None:
-        pull, information = term.project(sums), term.project(curvature)
+        projected, information = term.project(gradient), term.project(curvature)
     else:
-        pull, information = sums @ term.basis.T, curvature @ term.basis.T**2
-    return score_of(information / model.noise, pull**2 / np.maximum(information, 1e-300) / model.noise)
+        projected, information = gradient @ term.basis.T, curvature @ term.basis.T**2
+    chi_squares = projected**2 / np.maximum(information, 1e-300) / model.noise
+    return variance_component_test(information / model.noise, chi_squares)
 
 
 class Posterior:
-    """What is known of a block's coefficients, while terms are taken out of it one after another."""
+    """The normal posterior of a block's coefficients, from which terms can be removed one by one without a refit."""
 
     def __init__(self, model: AdditiveModel, block: Block) -> None:
         self._block = block
@@ -86,44 +98,40 @@ class Posterior:
         self.coefficients = block.coefficients(model)
         self._covariance = np.broadcast_to(block.covariance, (len(self.coefficients), *block.covariance.shape[1:]))
 
-    def positions(self, terms: Sequence[Term]) -> np.ndarray:
-        """Return the places of the terms' coefficients."""
-        return np.concatenate([self._block.positions[term] for term in terms])
-
     def directions(self, terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the information and the squares of the terms' independent directions, given all other terms."""
-        positions = self.positions(terms)
-        penalties = self._block.used_penalties[positions]
+        """Return the information and the χ² of the terms' directions given all other terms, as [target, direction]."""
+        positions = self._block.positions_of(terms)
+        penalties = self._block.penalties[positions]
         coefficients = self.coefficients[:, positions]
         if self._block.is_diagonal:
             information = np.broadcast_to(self._block.information, coefficients.shape)
-            pull = coefficients * (information + penalties)
+            gradient = coefficients * (information + penalties)
         else:
             precision = np.linalg.inv(self._covariance[:, positions[:, None], positions])
-            information, turned = np.linalg.eigh(precision - np.diag(penalties))
-            pull = np.einsum("tji,tjk,tk->ti", turned, precision, coefficients)
-        is_known = information > 1e-7 * (information.max() + penalties.max())
-        squares = pull**2 / np.where(is_known, information, np.inf)
-        return information * is_known / self._noise, squares / self._noise
+            information, eigenvectors = np.linalg.eigh(precision - np.diag(penalties))
+            gradient = np.einsum("tji,tjk,tk->ti", eigenvectors, precision, coefficients)
+        is_identified = information > 1e-7 * (information.max() + penalties.max())
+        squares = gradient**2 / np.where(is_identified, information, np.inf)
+        return information * is_identified / self._noise, squares / self._noise
 
-    def cost(self, terms: Sequence[Term]) -> float:
-        """Return the weighted squares by which the scores would change without the terms, after a refit."""
+    def removal_cost(self, terms: Sequence[Term]) -> float:
+        """Return the weighted sum of squares by which the scores would change, if refitted without the terms."""
         without = copy.copy(self)
         without.exclude(terms)
         change = self.coefficients if len(terms) == len(self._block.terms) else self.coefficients - without.coefficients
-        return self._block.size_of(change)
+        return self._block.sum_of_squares(change)
 
     def exclude(self, terms: Sequence[Term]) -> None:
-        """Go on as if the terms were not in the block."""
+        """Condition on the terms' coefficients being 0. Do nothing if they are all of the block's terms."""
         if len(terms) == len(self._block.terms):
             return
-        positions = self.positions(terms)
-        across = self._covariance[:, :, positions]
-        regression = across @ np.linalg.inv(across[:, positions])
+        positions = self._block.positions_of(terms)
+        covariances = self._covariance[:, :, positions]
+        regression = covariances @ np.linalg.inv(covariances[:, positions])
         self.coefficients = self.coefficients - np.einsum("tij,tj->ti", regression, self.coefficients[:, positions])
-        self._covariance = self._covariance - regression @ across.transpose(0, 2, 1)
+        self._covariance = self._covariance - regression @ covariances.transpose(0, 2, 1)
 
     def effects(self, terms: Sequence[Term]) -> np.ndarray:
-        """Return [target, line]: the terms' joint effect."""
+        """Return what the terms add to the scores under the posterior mean, as [target, record]."""
         tables = (term.table(self.coefficients[:, self._block.positions[term]]) for term in terms)
         return np.sum([table.take(term.cells, axis=1) for table, term in zip(tables, terms, strict=True)], axis=0)

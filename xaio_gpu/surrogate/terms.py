@@ -1,4 +1,4 @@
-"""A term of the surrogate: a table over one to three axes, with the functions that it is made of."""
+"""The terms of the surrogate. Each is a table over one to three axes, usually spanned by a few basis functions."""
 
 import math
 from collections.abc import Sequence
@@ -10,33 +10,39 @@ import numpy as np
 
 from ..backends.algebra import BasisFunctions
 from .axes import Axis
+from .portable_math import round_to_16_bits
 
 
 class TermKind(Enum):
-    """What a term says of its columns."""
+    """The kinds of effect that a term can describe."""
 
-    LINE = "a straight line in an amount, or the difference between two labels"
-    BEND = "smooth departures from that line"
-    RIPPLE = "finer ones"
-    LEVELS = "an effect for each label, or for each whole number"
+    LINEAR = "a straight line in an amount, or the difference between two labels"
+    COARSE_CURVE = "low-frequency departures from the straight line"
+    RIPPLE = "high-frequency departures from the straight line"
+    LEVELS = "an effect for each label, or for each number that many rows share"
     STEP = "a jump at a cut-off"
     INTERACTION = "what two or three columns do only together"
-    TREES = "what boosted trees found on its axes"
+    TREES = "the sum of the boosted trees' splits on the same axes"
 
 
 @dataclass(eq=False)
 class Term:
-    """Its coefficients are taken to be drawn from one normal distribution, whose variance the evidence decides."""
+    """One table of the model. Its coefficients share a normal prior, whose variance is estimated from the data."""
 
     kind: TermKind
     axes: tuple[Axis, ...]
     basis: np.ndarray | None  # [function, cell]; None if each cell has a coefficient of its own
-    cells: np.ndarray  # intp [line]; the last axis is the fastest
-    variance: float = 1.0
-    ln_choices: float = 0.0  # ln of the number of like terms that the search could have ended with
-    blur: float = 0.0  # the share of its information that is added to its penalty
-    is_open: np.ndarray | None = None  # [cell], without a basis: whether it has enough rows for a coefficient
+    cells: np.ndarray  # intp [record]: its cell, as an offset in the flattened table
+    variance: float = 1.0  # the prior variance of each coefficient
+    ln_choices: float = 0.0  # ln of the number of similar terms that the search could have ended with instead
+    relative_ridge: float = 0.0  # an extra penalty on each coefficient, as a share of that coefficient's information
+    has_coefficient: np.ndarray | None = None  # bool [cell], for a term without a basis; the other cells stay at 0
     coefficients: np.ndarray = field(default_factory=lambda: np.zeros(0))  # [target, function]
+
+    @classmethod
+    def on_axes(cls, kind: TermKind, axes: Sequence[Axis], bases: Sequence[np.ndarray] | None) -> "Term":
+        """Return a term whose basis is the tensor product of one basis[function, level] for each axis, if given."""
+        return cls(kind, tuple(axes), None if bases is None else reduce(np.kron, bases), cells_on(axes))
 
     @property
     def size(self) -> int:
@@ -50,51 +56,52 @@ class Term:
 
     @property
     def columns(self) -> list[int]:
-        """The columns of its axes, each once."""
+        """The positions of the columns that the term reads, without repeats."""
         return list(dict.fromkeys(axis.column for axis in self.axes))
 
     @property
     def functions(self) -> BasisFunctions:
-        """The basis, as functions of the lines."""
+        """The basis together with each record's cell: the term's part of the design matrix."""
         assert self.basis is not None
         return BasisFunctions(self.basis, self.cells)
 
     def table(self, coefficients: np.ndarray | None = None) -> np.ndarray:
-        """Return [target, cell]: its effects, or those that other coefficients would give."""
+        """Return the effects as [target, cell], under the term's own coefficients or the given ones."""
         coefficients = self.coefficients if coefficients is None else coefficients
         return coefficients if self.basis is None else (coefficients[:, :, None] * self.basis).sum(axis=1)
 
     def project(self, sums: np.ndarray) -> np.ndarray:
-        """Return [target, function]: sums[target, cell], weighted by each function."""
+        """Return the inner products of sums[target, cell] with the basis functions, as [target, function]."""
         if self.basis is not None:
             return (sums[:, None, :] * self.basis).sum(axis=2)
-        return sums if self.is_open is None else sums * self.is_open
+        return sums if self.has_coefficient is None else sums * self.has_coefficient
 
     def effects(self) -> np.ndarray:
-        """Return [target, line]."""
+        """Return what the term adds to the scores, as [target, record]."""
         return self.table().take(self.cells, axis=1)
 
 
 def cells_of(levels: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
-    """Return each line's cell in a table, given its level on each axis."""
+    """Return each record's cell in a flattened table, given its level on each axis. The last axis varies fastest."""
     cells = levels[0]
-    for of_axis, size in zip(levels[1:], sizes[1:], strict=True):
-        cells = cells * size + of_axis
+    for axis_levels, size in zip(levels[1:], sizes[1:], strict=True):
+        cells = cells * size + axis_levels
     return cells
 
 
-def on_axes(kind: TermKind, axes: Sequence[Axis], bases: Sequence[np.ndarray] | None) -> Term:
-    """Return the term whose functions are all products of one from each axis."""
-    cells = cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
-    return Term(kind, tuple(axes), None if bases is None else reduce(np.kron, bases), cells)
+def cells_on(axes: Sequence[Axis]) -> np.ndarray:
+    """Return the cell of each of the sample's records, in a flattened table with these axes."""
+    return cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
 
 
-def centred(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return the functions less their means, scaled so that their variances add up to 1.
+def standardised(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return basis[function, level] with each function centred, and all scaled so that their variances add up to 1.
 
-    A level where a function is NaN gets 0, and `shares` is each level's share of the rows.
+    Args:
+        basis: The functions. Where one is NaN, as for a missing amount, its result is 0.
+        shares: Each level's share of the sample's weight.
     """
-    is_known = basis == basis
+    is_known = ~np.isnan(basis)
     known = np.where(is_known, basis, 0.0)
     weights = shares * is_known
     means = (known * weights).sum(axis=1, keepdims=True) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
@@ -103,8 +110,23 @@ def centred(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return deviations / math.sqrt(variance) if variance > 1e-24 else np.zeros(basis.shape)
 
 
-def waves(ranks: np.ndarray, first: int, last: int) -> np.ndarray:
-    """Return [wave, level]: cosines of the ranks, each smaller than the one before, as a random walk's would be."""
-    numbers = np.arange(first, last + 1)[:, None]
-    cosines = np.rint(np.cos(np.pi * numbers * ranks) * 2.0**16) * 2.0**-16  # The last bits depend on the processor.
-    return cosines / numbers
+def cosine_basis(ranks: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Return cos(π·k·rank) / k for each k from `first` to `last`, as [function, level].
+
+    Equal prior variances on these functions make the curve a random walk in the rank.
+    """
+    frequencies = np.arange(first, last + 1)[:, None]
+    return round_to_16_bits(np.cos(np.pi * frequencies * ranks)) / frequencies
+
+
+def smooth_basis(ranks: np.ndarray, count: int) -> np.ndarray:
+    """Return the first functions of `cosine_basis`, each also divided by √k, which favours smoother curves."""
+    return cosine_basis(ranks, 1, count) / np.sqrt(np.arange(1, count + 1))[:, None]
+
+
+def sum_by_basis(values: np.ndarray, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions]) -> np.ndarray:
+    """Add up values[..., left function, right function] within each basis, to give [..., left basis, right basis]."""
+    for axis, bases in ((-2, left), (-1, right)):
+        starts = np.cumsum([0, *(len(functions.basis) for functions in bases[:-1])])
+        values = np.add.reduceat(values, starts, axis=axis)
+    return values
