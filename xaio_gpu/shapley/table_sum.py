@@ -25,9 +25,8 @@ class RowResults(NamedTuple):
 
     values: np.ndarray  # [feature, target, row]
     worths: np.ndarray  # [target, row]
-    leading: (
-        np.ndarray
-    )  # [feature in `TableSum.cycles`, row]: the input, a cycle or its own, that adds most to its value
+    # [timestamp with cycles, row]: the input that adds most to the feature's value, which is a cycle's or its own.
+    leading: np.ndarray
 
 
 @dataclass(frozen=True)

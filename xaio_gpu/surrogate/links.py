@@ -44,7 +44,7 @@ class Link:
 
     Args:
         name: The link's name, such as "logit".
-        adds_up: Whether the targets are three or more classes that add up to 1. The logit is then the softmax.
+        sums_to_one: Whether the targets are three or more classes that add up to 1. The logit is then the softmax.
     """
 
     name: ClassVar[str]
@@ -52,11 +52,11 @@ class Link:
     is_binomial: ClassVar[bool] = False  # whether targets of 0 and 1 have a known dispersion of 1
     is_softmax: ClassVar[bool] = False  # whether each mean depends on the scores of all targets
 
-    def __new__(cls, name: str = "", adds_up: bool = False) -> "Link":
+    def __new__(cls, name: str = "", sums_to_one: bool = False) -> "Link":
         if cls is not Link:
             return super().__new__(cls)
         chosen = _LINK_CLASSES[name]
-        return super().__new__(SoftmaxLink if chosen is LogitLink and adds_up else chosen)
+        return super().__new__(SoftmaxLink if chosen is LogitLink and sums_to_one else chosen)
 
     def objection(self, form: TargetForm) -> str | None:
         """Return why the link does not suit a target, in words that follow the target's name. None if it suits."""

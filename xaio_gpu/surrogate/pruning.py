@@ -261,7 +261,7 @@ class TermTester:
         return self._z_scores[group] - self.threshold(term.kind, term.columns, term.ln_choices, significant)
 
     def _try_to_exclude(self, group: TermGroup, block: Block, significant: set[int]) -> bool:
-        """Exclude a group from its block's posterior, unless the deviance shows that it is needed. Return whether so.
+        """Exclude a group from its block's posterior and return True, unless the deviance shows that it is needed.
 
         The z scores go by the curvature, which is about 0 where probabilities are near 0 or 1. So they can miss that
         the other terms cannot make up for the group. A group that stays gets the z score of its likelihood ratio.
@@ -388,7 +388,7 @@ def _is_basic_effect(group: TermGroup) -> bool:
 
 
 def _size_and_error(terms: Sequence[Term], block: Block, model: AdditiveModel) -> tuple[float, float]:
-    """Return the root of the weighted sum of squares of some terms' joint effect, and the same of its error."""
+    """Return the sizes of some terms' joint effect and of its error, each as the root of a weighted sum of squares."""
     positions = block.positions_of(terms)
     information = block.information[:, positions[:, None], positions]
     covariance = block.covariance[:, positions[:, None], positions]

@@ -35,28 +35,21 @@ class LearnerOptions(NamedTuple):
 
 @dataclass(frozen=True)
 class Surrogate:
-    """A fitted sum of tables. The expected target is origin + scale × link.mean(intercept + the terms' effects).
-
-    Attributes:
-        intercept: The intercept, as [target, 1].
-        columns: The columns that have been prepared so far, by position. `column` gives any of them.
-        effect_tests: The strongest test of each column that has a term, by position.
-        lost: For each column that the limit on their number left out, the share of the variance that it would add.
-        loose_edges: The position and an interval of amounts for each cut-off that more rows could still move.
-        is_exact: Whether the table is a formula, whose targets the terms give exactly.
-    """
+    """A fitted sum of tables. The expected target is origin + scale × link.mean(intercept + the terms' effects)."""
 
     sample: Sample
     link: Link
-    intercept: np.ndarray
+    intercept: np.ndarray  # [target, 1]
     terms: Sequence[Term]
-    columns: dict[int, PreparedColumn]
-    effect_tests: dict[int, EffectTest]
+    columns: dict[int, PreparedColumn]  # the columns that have been prepared so far; `column` gives any of them
+    effect_tests: dict[int, EffectTest]  # the strongest test of each column that has a term, by position
     origin: float = 0.0
     scale: float = 1.0
+    # For each column that the limit on their number left out: the share of the target's variance that it would add.
     lost: dict[int, float] = field(default_factory=dict)
+    # For each cut-off that more rows could still move: its column's position, and the ends of an interval around it.
     loose_edges: Sequence[tuple[int, float, float]] = ()
-    is_exact: bool = False
+    is_exact: bool = False  # whether the table is a formula, whose targets the terms give exactly
 
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the expected targets of another sample as [target, record], within the range of the fitted ones."""
