@@ -33,8 +33,9 @@ from .results.global_tables import interaction_table
 from .results.new_rows import IdChoice
 from .selection.preparation import preparation_table
 from .shapley import lide_limits
+from .tables.dask_frames import Partitioned
+from .tables.frames import AnyTable
 from .tables.separate_target import resolve_target
-from .tables.table import AnyTable, Partitioned
 from .text.spelling import Reading, SpellingOption
 
 if TYPE_CHECKING:

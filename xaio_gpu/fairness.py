@@ -28,8 +28,10 @@ from .parameters import Parameters
 from .profiling.opening import open_source
 from .report import fairness_text, xaioweb, xaioweb_fairness
 from .report.pages import fairness_page
-from .tables.columns import objects
-from .tables.table import AnyTable, Table, is_partitioned, nearest_name
+from .tables.column_forms import objects
+from .tables.dask_frames import is_partitioned
+from .tables.frames import AnyTable
+from .tables.table import Table, nearest_name
 from .text.labels import MISSING
 from .text.spelling import SpellingOption
 

@@ -13,8 +13,9 @@ from .results.fit_result import Fit, FittedRows
 from .results.global_tables import GlobalTables
 from .selection.choosing import choose_features
 from .surrogate.links import check_link
+from .tables.frames import AnyTable
 from .tables.source import Source
-from .tables.table import AnyTable, Table
+from .tables.table import Table
 
 
 def fit_table(df: AnyTable, table: Table, roles: Roles, settings: FitSettings, options: ExplainerOptions) -> Fit:

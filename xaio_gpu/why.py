@@ -28,7 +28,8 @@ from .reasons.why_sentences import (
 )
 from .reasons.wording import cell_text, read_table_or_file
 from .report import xaioweb
-from .tables.table import AnyTable, Table
+from .tables.frames import AnyTable
+from .tables.table import Table
 from .text.labels import loose_key, natural_key, value_names
 
 PhraseTable = AnyTable | str | os.PathLike

@@ -22,7 +22,9 @@ from ..results import drift_counts
 from ..results.drift_counts import UNIT_BITS, DriftCounts
 from ..results.fit_result import Fit
 from ..results.new_rows import NewRows
-from ..tables.table import EMPTY, AnyTable, Table, is_partitioned
+from ..tables.dask_frames import is_partitioned
+from ..tables.frames import AnyTable
+from ..tables.table import EMPTY, Table
 from .target_class import find_class
 from .typed_table import typed_table
 

@@ -25,7 +25,7 @@ from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
 from ..report.fit_report import MAX_DASK_ROWS
 from ..results.feed_check import BrokenFeedError
-from ..tables.table import DaskFrame, Partitioned
+from ..tables.dask_frames import DaskFrame, Partitioned
 from . import cluster, feed_files, file_options, shared_options
 from .file_options import SEVERAL, Commands
 from .terminal import json_rows, print_json, printable, report_note

@@ -10,7 +10,7 @@ import pandas as pd
 from ..common.options import require
 from ..files.parquet import read_folder
 from ..files.reading import FileTable
-from ..tables.table import DaskFrame, without_rows
+from ..tables.dask_frames import DaskFrame, without_rows
 
 
 def add_scheduler_option(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,9 @@ from ..files.chunks import is_text, packed
 from ..files.feed_spelling import FeedSpelling
 from ..files.reading import FileTable
 from ..profiling.non_data.skipping import totals_in
-from ..tables.columns import Unit
-from ..tables.table import DaskFrame, Table
+from ..tables.column_forms import Unit
+from ..tables.dask_frames import DaskFrame
+from ..tables.table import Table
 from . import cluster, file_options
 
 ROWS_AT_A_TIME = 100_000

@@ -18,8 +18,9 @@ from ..files.chunks import is_text, unpacked, without_unused
 from ..files.reading import FileTable, InputFile
 from ..profiling.non_data.skipping import totals_in
 from ..report.pages.row_section import MAX_ROWS
+from ..tables.dask_frames import DaskFrame
 from ..tables.row_positions import as_text
-from ..tables.table import DaskFrame, Table
+from ..tables.table import Table
 from ..text.labels import name_key
 from ..text.spelling import DATE_ORDERS, MARKS, Reading, Spelling
 from . import cluster

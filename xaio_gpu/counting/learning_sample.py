@@ -22,7 +22,7 @@ from ..encoding.features import Feature, columns_of
 from ..encoding.weights import sum_weights
 from ..profiling.outcome import ALWAYS_WHOLE, TargetProfile
 from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
-from ..tables.columns import NumberColumn, objects
+from ..tables.column_forms import NumberColumn, objects
 from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, ask
 

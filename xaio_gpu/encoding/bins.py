@@ -11,7 +11,7 @@ from typing import Final, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from ..text.labels import show
 
 MIN_BIN_ROWS = 20  # of a bin between heavy values; it does not apply to a column that has no heavy value

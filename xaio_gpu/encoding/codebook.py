@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
 from ..common.forking import cached_property
-from ..tables.columns import CodedColumn, NumberColumn, Unit, objects
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit, objects
 from ..text import parsing
 from ..text.identifiers import names_labels
 from ..text.labels import natural_key

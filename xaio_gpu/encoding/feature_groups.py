@@ -16,7 +16,7 @@ import numpy as np
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Codes, code_type
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..text.labels import FEW_LEVELS, OTHER, label_text
 from ..text.spelling import Reading
 from .codebook import CheckedColumn, Coding, EncodedFeature, NewColumns

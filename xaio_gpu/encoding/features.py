@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import Option, OptionError
-from ..tables.columns import Unit, objects
+from ..tables.column_forms import Unit, objects
 from ..text.identifiers import names_labels
 from ..text.labels import OTHER, amount_labels, natural_key
 from ..text.spelling import Spelling

@@ -17,7 +17,7 @@ from pandas.api.extensions import ExtensionArray
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, on_device, to_host
 from ..common.forking import cached_property
-from ..tables.columns import CodedColumn, NumberColumn, Unit
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit
 from ..text import parsing
 from ..text.dates import Dates, instant_of
 from ..text.labels import FEW_LEVELS, OTHER, amount_labels

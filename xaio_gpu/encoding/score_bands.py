@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
 from ..common.forking import cached_property
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from .codebook import Coding, EncodedFeature
 from .feature_groups import CompositeCoding, as_fitted
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
 from ..common.errors import Option, OptionError
-from ..tables.columns import CodedColumn, NumberColumn, Unit, objects
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit, objects
 from ..text import parsing
 from ..text.labels import natural_key
 from ..text.spelling import Reading, Spelling, tidy

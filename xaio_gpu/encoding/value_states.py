@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.arrays import MAGNITUDES
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from .bins import Edge, roundest, thresholds
 from .privacy import MIN_ROWS, bound_above, value_at, value_from_top
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..common.errors import Option, OptionError
-from ..tables.columns import CodedColumn, NumberColumn
+from ..tables.column_forms import CodedColumn, NumberColumn
 from ..tables.group_sums import group_sums
 from ..text.spelling import Reading, Spelling
 from .target_values import as_numbers

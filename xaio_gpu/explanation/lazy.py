@@ -25,12 +25,14 @@ from ..results import drift_counts, feed_check
 from ..results.explained import ExplainedRows
 from ..results.new_rows import ColumnMapping, IdChoice, NewRows
 from ..tables.dask_files import naming_files
+from ..tables.dask_frames import DaskFrame, without_rows
 from ..tables.dask_source import DaskSource
 from ..tables.dask_workers import Delayed, TaskResult, Workers, for_tasks
+from ..tables.frames import AnyTable
 from ..tables.libraries import library
 from ..tables.partition import Partition
 from ..tables.source import KeptReader, Reader
-from ..tables.table import AnyTable, DaskFrame, Table, without_rows
+from ..tables.table import Table
 from .explanation import Explanation
 
 DaskArray = Any

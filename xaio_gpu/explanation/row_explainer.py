@@ -17,7 +17,9 @@ from ..results import feed_check
 from ..results.explained import ExplainedRows, names_index, positions_of
 from ..results.fit_result import Fit
 from ..results.new_rows import IdChoice, NewRows
-from ..tables.table import AnyTable, Table, is_partitioned
+from ..tables.dask_frames import is_partitioned
+from ..tables.frames import AnyTable
+from ..tables.table import Table
 from .explanation import Explanation, as_ids
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.forking import cached_property
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from ..text import detection, parsing
 from ..text.dates import Dates
 from ..text.detection import FIRST_LOOK, TextSigns

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from ..text import parsing
 from ..text.dates import Dates
 from ..text.numerals import NumberSigns, Numerals

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from ..common.options import require
 from ..tables.arrow import common_type
 from ..tables.dask_files import parquet_files, unreadable
-from ..tables.table import DaskFrame
+from ..tables.dask_frames import DaskFrame
 
 PARTITION_BYTES = 2**28  # the uncompressed size at which a file is split into several Dask partitions
 

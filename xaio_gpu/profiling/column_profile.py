@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..backends import PLAIN, Backend
 from ..backends.arrays import Array
-from ..tables.columns import CodedColumn, NumberColumn, Unit
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit
 from ..tables.order_statistics import merge_samples
 from ..tables.source import PassPlan, ask
 from ..text.labels import FEW_LEVELS

@@ -2,9 +2,11 @@
 
 from ..backends import Hardware, Runner
 from ..encoding.roles import Roles
+from ..tables.dask_frames import is_partitioned
+from ..tables.frames import AnyTable
 from ..tables.memory_source import MemorySource
 from ..tables.source import Source
-from ..tables.table import AnyTable, Table, is_partitioned
+from ..tables.table import Table
 from .non_data.skipping import rows_to_skip
 
 

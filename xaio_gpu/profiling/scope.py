@@ -15,7 +15,7 @@ from ..encoding.features import Feature
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import TargetValues, read_targets, target_numbers
 from ..encoding.weights import read_counts, read_weights
-from ..tables.columns import CodedColumn, DistinctValues, NumberColumn, Unit
+from ..tables.column_forms import CodedColumn, DistinctValues, NumberColumn, Unit
 from ..tables.order_statistics import KnownValues
 from ..tables.partition import Partition
 from ..tables.source import changed_error

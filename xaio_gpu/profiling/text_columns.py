@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..tables.columns import DistinctValues, Unit
+from ..tables.column_forms import DistinctValues, Unit
 from ..tables.source import PassByValue, PassPlan
 from ..text import dates, detection, parsing
 from ..text.detection import FIRST_LOOK, MAX_WORDS, TextSigns

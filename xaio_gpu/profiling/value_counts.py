@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ..encoding.features import RARE_ROWS
-from ..tables.columns import DistinctValues, objects
+from ..tables.column_forms import DistinctValues, objects
 from ..tables.source import PassByValue, PassPlan
 from ..text import label_variants
 from ..text.detection import FIRST_LOOK

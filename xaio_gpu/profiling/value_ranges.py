@@ -12,7 +12,7 @@ from ..encoding.bins import Edge, thresholds
 from ..encoding.codebook import Coding
 from ..encoding.feature_groups import CompositeCoding
 from ..encoding.value_states import ColumnBaseline, allowing_for_rounding, estimate_range, min_common_rows
-from ..tables.columns import NumberColumn
+from ..tables.column_forms import NumberColumn
 from ..tables.order_statistics import merge_distinct
 from ..tables.source import CachingPass, PassPlan, Source, add_up, ask
 from .scope import ColumnReader, KeptColumn, KeptRows, NumberReader, Scope, ScopeReader

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, ask
 from ..text.labels import OTHER

@@ -11,7 +11,8 @@ from ..common import options
 from ..encoding.roles import Names, find_in_any_case, listed
 from ..engine.phrasebook import Phrase
 from ..results.explained import ExplainedRows
-from ..tables.table import AnyTable, nearest_name
+from ..tables.frames import AnyTable
+from ..tables.table import nearest_name
 from .wording import DIRECTIONS, read_wording
 
 DEFAULT_MAX_LISTED = 10  # reasons in a row's REASON_CODE

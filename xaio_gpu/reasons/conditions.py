@@ -12,7 +12,7 @@ import pandas as pd
 from ..common.figures import in_a_list
 from ..encoding import bins
 from ..encoding.codebook import Coding
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from ..text.identifiers import names_labels
 from ..text.labels import show
 from .phrases import value_in_words

@@ -13,7 +13,7 @@ from ..encoding import bins
 from ..encoding.codebook import Coding
 from ..engine.phrasebook import QUOTE, Phrasebook
 from ..results.explained import ExplainedRows
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..tables.table import nearest_name
 from ..text.labels import OTHER, label_text, value_names
 from .citing import CitedReasons, ReasonOptions

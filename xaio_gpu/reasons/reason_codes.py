@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..files.chunks import unpacked
 from ..results.explained import ExplainedRows, names_index
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..text.shapes import as_series
 from .citing import NEGLIGIBLE_SHARE, CitedReasons, ReasonOptions, citable_features, strongest
 from .explained_class import NO_CLASS, classes_present, classes_to_explain

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..encoding.target_form import TargetForm
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from .citing import CitedReasons
 from .phrases import WordedReasons
 

@@ -17,7 +17,7 @@ from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase, Phrasebook
 from ..results.explained import ExplainedRows
 from ..results.local_tables import winners
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from .citing import NEGLIGIBLE_SHARE, strongest
 
 VALUES = "temp_values_explain"  # the placeholder for phrases that describe a value

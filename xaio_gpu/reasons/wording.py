@@ -12,7 +12,8 @@ from ..encoding.roles import find_in_any_case
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import QUOTE, Phrase
 from ..files.reading import InputFile
-from ..tables.table import AnyTable, Table, nearest_name
+from ..tables.frames import AnyTable
+from ..tables.table import Table, nearest_name
 from ..text.labels import loose_key, show
 
 DIRECTIONS = ("for", "against")

@@ -10,7 +10,8 @@ from ..explanation.explanation import Explanation
 from ..explanation.row_explainer import RowExplainer
 from ..files import writing
 from ..models.comparison import Comparison
-from ..tables.table import AnyTable, is_partitioned
+from ..tables.dask_frames import is_partitioned
+from ..tables.frames import AnyTable
 from .example_rows import example_rows
 from .findings import Findings
 from .pages.fit_page import FitPage

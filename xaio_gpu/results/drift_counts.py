@@ -13,7 +13,7 @@ from ..backends.arrays import Codes
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.value_states import ValueState
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..tables.group_sums import group_sums, merge_sums
 from .input_rows import RowStates
 

@@ -13,7 +13,7 @@ from ..encoding.codebook import Coding
 from ..encoding.cycles import CYCLES
 from ..encoding.target_form import TargetForm
 from ..engine.fitted_engine import NO_FIT_INFO, FitInfo, FittedEngine, PatternResults
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..text.labels import label_text
 from .input_rows import InputRows, as_texts
 

@@ -15,7 +15,7 @@ from ..backends.arrays import Array, Codes, to_host
 from ..common.errors import Option, OptionError
 from ..encoding.codebook import CheckedColumn
 from ..encoding.value_states import COMMON_ROWS, ColumnBaseline, ValueState
-from ..tables.columns import NumberColumn, Unit
+from ..tables.column_forms import NumberColumn, Unit
 from ..text import parsing
 from ..text.labels import show
 from .fit_result import Fit

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..encoding.codebook import Coding
 from ..encoding.roles import find_in_any_case
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..tables.row_positions import printable
 from ..tables.table import Table
 from ..text.labels import MISSING, show

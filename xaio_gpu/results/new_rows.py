@@ -21,7 +21,8 @@ from ..profiling.non_data.skipping import totals_in
 from ..shapley.axis_layout import stacked
 from ..shapley.cell_counts import merged_if_alike
 from ..shapley.inputs import read_inputs
-from ..tables.columns import CodedColumn, NumberColumn, read_column
+from ..tables.column_forms import CodedColumn, NumberColumn
+from ..tables.columns import read_column
 from ..tables.table import Table
 from . import drift_counts, feed_check
 from .explained import ExplainedRows

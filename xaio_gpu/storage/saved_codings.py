@@ -7,7 +7,7 @@ from ..encoding.codebook import Coding
 from ..encoding.feature_groups import CompositeCoding, GroupCoding
 from ..encoding.score_bands import BandCoding
 from ..encoding.value_states import ColumnBaseline, ValueRange
-from ..tables.columns import objects
+from ..tables.column_forms import objects
 from ..text.labels import natural_key
 from .json_values import Json, to_json, to_json_list
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..encoding import bins
 from ..encoding.privacy import MIN_ROWS, value_at, value_from_top
 from ..encoding.value_states import ROUNDING
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from .axes import GRID, Axis, levels_of
 from .sample import SampledAmounts
 

@@ -11,7 +11,7 @@ from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
 from ..encoding.privacy import MIN_ROWS
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 
 MIN_EVIDENCE = MIN_ROWS - 1e-6  # `MIN_ROWS`, with room for the rounding error in a sum of evidence
 TIME_BLOCKS = 24  # Cross-validation cuts a sample with timestamps into this many periods.

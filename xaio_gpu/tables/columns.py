@@ -11,14 +11,9 @@ import pandas as pd
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type, on_device
-from .column_forms import NUMERAL as NUMERAL
 from .column_forms import CodedColumn, DistinctArray, NumberColumn
-from .column_forms import DistinctValues as DistinctValues
-from .column_forms import Unit as Unit
-from .column_forms import objects as objects
 from .libraries import is_cudf
 from .series import AnyColumn, host_column
-from .timestamps import on_the_clock as on_the_clock
 from .timestamps import without_nanoseconds
 
 

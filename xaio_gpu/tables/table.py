@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..backends import Backend
 from .dask_frames import DaskFrame, is_partitioned, without_rows
-from .dask_frames import Partitioned as Partitioned
 from .frames import AnyTable, PandasFrame, open_frame
 from .series import AnyColumn, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.forking import cached_property
-from ..tables.columns import on_the_clock
+from ..tables.timestamps import on_the_clock
 from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
 from .shapes import ShapedTexts, as_arrow, as_series

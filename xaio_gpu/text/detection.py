@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from . import parsing
 from .dates import Dates
 from .days import DaySigns

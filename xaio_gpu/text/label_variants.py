@@ -4,7 +4,7 @@ import numbers
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
-from ..tables.columns import NUMERAL
+from ..tables.column_forms import NUMERAL
 from .labels import natural_key
 from .spelling import Spelling, folded, tidy
 

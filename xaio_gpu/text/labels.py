@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 
 _DATE_LIMITS = (-62_135_596_800, 253_402_300_799)  # the first second of the year 1, and the last of 9999
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from .dates import Dates
 from .durations import Durations
 from .numerals import Numerals, plain_numbers

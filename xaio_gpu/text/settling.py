@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Set
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..tables.columns import Unit
+from ..tables.column_forms import Unit
 from .days import DaySigns
 from .numerals import NumberSigns
 from .spelling import Reading, Spelling, UnclearError, spelling_remedy

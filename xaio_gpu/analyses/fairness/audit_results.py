@@ -11,8 +11,9 @@ import pandas as pd
 from ...backends import Hardware, Runner
 from ...common.forking import cached_property
 from ...profiling.opening import open_source
+from ...tables.frames import AnyTable
 from ...tables.source import Source
-from ...tables.table import AnyTable, Table
+from ...tables.table import Table
 from ..gap.gap_result import Gap
 from . import criteria, disclosure
 from .audit import Audit, Crosstab

@@ -9,8 +9,11 @@ import pandas as pd
 from ...backends import PLAIN
 from ...encoding.codebook import Coding
 from ...encoding.privacy import MIN_ROWS
-from ...tables.columns import objects, read_column
-from ...tables.table import AnyTable, Table, is_partitioned, nearest_name, without_rows
+from ...tables.column_forms import objects
+from ...tables.columns import read_column
+from ...tables.dask_frames import is_partitioned, without_rows
+from ...tables.frames import AnyTable
+from ...tables.table import Table, nearest_name
 from ...text.labels import label_text
 from ..gap.explain_gap import explain_gap
 from ..gap.gap_result import Gap

@@ -17,7 +17,7 @@ from ...profiling.column_profile import LabelProfile, survey
 from ...profiling.scope import ColumnReader, KeptColumn, KeptRows, Scope, ScopeReader
 from ...profiling.value_counts import count_distinct_values
 from ...results.explained import names_index
-from ...tables.columns import CodedColumn, NumberColumn
+from ...tables.column_forms import CodedColumn, NumberColumn
 from ...tables.source import PassPlan, Source, add_up, ask
 from ...text.labels import natural_key
 from ..typed_table import typed_table

@@ -15,8 +15,10 @@ from ...backends import Hardware
 from ...encoding.roles import assign_roles
 from ...fit import fit_table
 from ...parameters import Parameters
+from ...tables.dask_frames import is_partitioned
+from ...tables.frames import AnyTable
 from ...tables.source import PassPlan, Source
-from ...tables.table import AnyTable, Table, is_partitioned
+from ...tables.table import Table
 from .audit import Audit
 from .favourable import polarity, split_words
 from .proxies import candidate_codings, contingency_tables

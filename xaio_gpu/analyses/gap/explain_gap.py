@@ -21,9 +21,11 @@ from ...parameters import Parameters
 from ...profiling.opening import open_source
 from ...profiling.outcome import TargetProfile, profile_target
 from ...profiling.scope import KeptRows
+from ...tables.dask_frames import is_partitioned
+from ...tables.frames import AnyTable
 from ...tables.group_sums import group_sums
 from ...tables.source import Source, add_up, ask
-from ...tables.table import AnyTable, Table, is_partitioned
+from ...tables.table import Table
 from ...text.spelling import SpellingOption
 from ..moments import sum_buckets
 from ..segments.segment_table import SearchOptions, SearchSpace

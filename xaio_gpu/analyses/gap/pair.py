@@ -16,7 +16,7 @@ from ...encoding.codebook import Coding
 from ...encoding.features import ColumnOptions, Feature
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, Scope, ScopeReader
-from ...tables.columns import objects
+from ...tables.column_forms import objects
 from ...tables.source import PassPlan, add_up, ask
 from ...tables.table import EMPTY
 from ...text.labels import loose_key

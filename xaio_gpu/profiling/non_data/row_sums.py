@@ -12,9 +12,11 @@ import numpy as np
 
 from ...backends import PLAIN, Backend, Hardware, Runner
 from ...backends.arrays import Array
-from ...tables.columns import NumberColumn, read_column
+from ...tables.column_forms import NumberColumn
+from ...tables.columns import read_column
 from ...tables.row_positions import as_text
-from ...tables.table import AnyColumn, Table
+from ...tables.series import AnyColumn
+from ...tables.table import Table
 from ...text import parsing
 from ...text.spelling import MARKS, Spelling
 from ..text_columns import may_be_amounts
