@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xaio_gpu import Explainer
-from xaio_gpu.selection import choosing
+from xaio_gpu.selection import feature_selection
 
 from . import real, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, peak_memory, ratio, timings
@@ -101,12 +101,12 @@ def learning(options: argparse.Namespace) -> None:
     heading("Table", "Learning the surrogate", "The whole `cpu` fit", "Share")
     for rows, width in ((10**6, 8), (10**7, 8), (10**7, 12), (10**6, 16), (10**5, 20)):
         df = workload.table(options.rows(rows), width)
-        with mock.patch.object(choosing, "learn", wraps=choosing.learn) as learn:
+        with mock.patch.object(choosing, "learn", wraps=feature_selection.learn) as learn:
             start = time.perf_counter()
             fit(df, list(df.columns[:width]), TARGETS)
             whole = [time.perf_counter() - start]
         (alone,) = timings(
-            lambda calls=learn.call_args_list: [choosing.learn(*one.args, **one.kwargs) for one in calls]
+            lambda calls=learn.call_args_list: [feature_selection.learn(*one.args, **one.kwargs) for one in calls]
         )
         line(f"{len(df):,} × {width}", duration(alone), duration(whole), f"{ratio(alone, whole):.0%}")
 

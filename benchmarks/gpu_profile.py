@@ -20,7 +20,6 @@ from xaio_gpu.counting import patterns
 from xaio_gpu.encoding import fixed_point
 from xaio_gpu.engine import pattern_fit, table_fit
 from xaio_gpu.engine.table_summary import TableSummariser
-from xaio_gpu.selection import choosing
 from xaio_gpu.shapley.solving import UnsolvedTables
 from xaio_gpu.tables.memory_source import MemorySource
 
@@ -36,12 +35,12 @@ STAGES = {
     "find patterns": (patterns, "patterns_of"),
     "code the rows, and fetch them": (MemorySource, "keep"),
     "count the tables' cells (host)": (table_fit, "count_cells"),
-    "solve the tables (host)": (UnsolvedTables, "solved"),
+    "solve the tables (host)": (UnsolvedTables, "solve"),
     "look the rows up, for the global sums (host)": (TableSummariser, "sums"),
     "solve the patterns": (cuda.CudaBackend, "solve"),
     "global sums of the patterns": (pattern_fit, "summarise"),
-    "within those: weigh the sample (host)": (choosing, "take_in"),
-    "within those: learn the surrogate (host)": (choosing, "learn"),
+    "within those: weigh the sample (host)": (feature_selection, "prepare_sample"),
+    "within those: learn the surrogate (host)": (feature_selection, "learn"),
     "within those: add up the target": (fixed_point.FixedPoint, "add_up"),
     "within those: sorts": (cuda.CudaBackend, "sort"),
     "within those: uploads": (cuda.CudaBackend, "put"),

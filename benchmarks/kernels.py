@@ -18,9 +18,11 @@ def compile_kernels(architecture: str) -> Compiled:
     """Compile to machine code, with the options that the package and CuPy give NVRTC."""
     from cupy.cuda import nvrtc
 
-    program = nvrtc.createProgram(cuda.source(), "kernels.cu", [], [])
+    program = nvrtc.createProgram(cuda.kernel_source(), "kernels.cu", [], [])
     try:
-        nvrtc.compileProgram(program, [*cuda.OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"])
+        nvrtc.compileProgram(
+            program, [*cuda.COMPILER_OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
+        )
     except nvrtc.NVRTCError as error:
         raise RuntimeError(nvrtc.getProgramLog(program)) from error
     if not nvrtc.getCUBIN(program):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from xaio_gpu.common.options import require
+from xaio_gpu.common.options import import_optional
 
 QUIET = {"learning_rate": 0.05, "verbose": -1}
 FIDELITY_CASES = ("adult_model", "adult", "telco_model", "telco", "bank_model", "bank", "diamonds", "bikes", "rule")
@@ -21,7 +21,7 @@ def for_booster(x: pd.DataFrame) -> pd.DataFrame:
 
 def booster(threads: int = 1):
     """200 trees. LightGBM is imported only here, since a machine that just runs the GPU check lacks it."""
-    return require("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
+    return import_optional("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
 
 
 def applicants(rows: int, seed: int = 0) -> Case:
@@ -64,7 +64,7 @@ def case(name: str, folder: Path) -> Case:
     x, y = _read(name.removesuffix("_model"), folder)
     if name.endswith("_model"):
         model = (
-            require("lightgbm")
+            import_optional("lightgbm")
             .LGBMClassifier(n_estimators=150, num_leaves=15, n_jobs=1, **QUIET)
             .fit(for_booster(x), y)
         )

@@ -120,7 +120,7 @@ def customers(rows=400, seed=0):
 
 def fit_of(explainer):
     """The insides, for the few tests of what no result shows."""
-    return explainer._rows.fit
+    return explainer._fitted.fit
 
 
 def by_default(df, **arguments):

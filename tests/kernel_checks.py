@@ -69,7 +69,7 @@ def check_numbering(device, size):
     """Few possible keys are looked up, and many are sorted."""
     keys = np.random.default_rng(0).integers(0, 9, 60) * (size // 9)
     with cuda.CudaBackend(device) as backend:
-        index, examples = backend.number(backend.pack([Codes(backend.put(keys + 5), size, 5)]))
+        index, examples = backend.factorize(backend.pack([Codes(backend.put(keys + 5), size, 5)]))
         distinct, expected = np.unique(keys, return_inverse=True)
         assert_same(index.values, expected.astype(np.int32))
         assert_same(keys[to_host(examples)], distinct)
@@ -87,7 +87,10 @@ def game_and_sums():
 def check_solver(device, inner, match_up_to, in_block_up_to):
     """Of five features, some are inner. Groups of up to so many patterns are matched, or cubed in a block."""
     game, expected = game_and_sums()
-    with cuda.CudaBackend(device) as backend, mock.patch.object(cuda.tile_launches, "BLOCK_MEMBERS", in_block_up_to):
+    with (
+        cuda.CudaBackend(device) as backend,
+        mock.patch.object(cuda.tile_launches, "MAX_BLOCK_MEMBERS", in_block_up_to),
+    ):
         backend._choose_inner = lambda game: inner
         backend._match_up_to = lambda levels: match_up_to
         assert_same(backend.sum_coalitions(game, float), expected)

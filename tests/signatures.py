@@ -13,7 +13,7 @@ POINTERS = SCALARS | {"u64": np.uint64, "int": np.int32, "unsigned char": np.uin
 # Each kernel's parameters, as (type, "*" for a pointer, name).
 SIGNATURES = {
     name: re.findall(r"\s*(?:const )?([\w ]+?)(\*?) (\w+)(?:,|$)", parameters)
-    for name, parameters in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", cuda.source(), re.MULTILINE)
+    for name, parameters in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", cuda.kernel_source(), re.MULTILINE)
 }
 
 

@@ -57,7 +57,7 @@ def test_columns_on_the_device_stay_there(engine, device):
 
 @pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
 def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", threshold)
+    monkeypatch.setattr(work, "MIN_GPU_WORTHS", threshold)
     launched = fail_launches(device, monkeypatch, None, when=lambda number: False)
     explainer = fit(DF, FEATURES, TARGETS, "auto")
     assert explainer.backend_used == used
@@ -86,7 +86,7 @@ def test_new_rows(engine, device, monkeypatch, tmp_path):
 
 
 def test_no_gpu_is_no_cause_for_a_warning(monkeypatch):
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"
 
@@ -133,20 +133,20 @@ def test_bad_input_is_not_taken_for_a_failure_of_the_gpu(name, device):
 
 
 def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
     fail_launches(device, monkeypatch, MemoryError())
     DF.to_csv(tmp_path / "table.csv", index=False)
     with warnings.catch_warnings(action="default"):
         assert main(["explain", str(tmp_path / "table.csv"), "--target", *TARGETS, "--engine", "LIDE"]) == 0
     printed = capsys.readouterr()
     (line,) = printed.err.splitlines()
-    assert line.startswith("xaio-gpu: Going on on the CPU")
+    assert line.startswith("xaio-gpu: Continuing on the CPU")
     assert "cpu back end" in printed.out
 
 
 def test_tiles_shrink_until_they_fit(device, monkeypatch):
     budgets = []
-    tiles = cuda.CudaBackend._tiles
+    tiles = cuda.CudaBackend._start_tiles
 
     def short_of_memory(backend, *rest):
         budgets.append(backend.memory_budget)
@@ -154,7 +154,7 @@ def test_tiles_shrink_until_they_fit(device, monkeypatch):
             raise MemoryError
         return tiles(backend, *rest)
 
-    monkeypatch.setattr(cuda.CudaBackend, "_tiles", short_of_memory)
+    monkeypatch.setattr(cuda.CudaBackend, "_start_tiles", short_of_memory)
     assert_same_bits(fit(DF, FEATURES, TARGETS, "cuda", memory_budget=1_600_000), on_cpu())
     assert budgets == [1_600_000, 400_000, 100_000]
 
@@ -217,7 +217,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
     device = cuda.open_device()
     columns = to_device(DF, device)
     if whose == "ours":
-        monkeypatch.setattr(device_module, "source", lambda: "this is not C++")
+        monkeypatch.setattr(device_module, "kernel_source", lambda: "this is not C++")
         monkeypatch.setattr(device_module, "_load", device_module._load.__wrapped__)
     else:
         monkeypatch.setattr(device.xp, "rint", device.xp.ElementwiseKernel("T x", "T y", "this is not C++"))
@@ -233,7 +233,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.essential
 def test_fork_after_cuda_has_started(monkeypatch):
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
     before = fit(DF, FEATURES, TARGETS, "auto")
     assert before.backend_used == "cuda"
 
@@ -256,7 +256,7 @@ def test_fork_after_another_library_has_started_cuda(monkeypatch):
     def not_initialised():
         raise runtime.CUDARuntimeError(3)
 
-    monkeypatch.setattr(work, "GPU_FROM_WORTHS", 1)
+    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
     monkeypatch.setattr(runtime, "getDevice", not_initialised)
     with one_warning("forked.*spawn"):
         assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"

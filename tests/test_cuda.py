@@ -60,14 +60,14 @@ def test_every_kernel(device, monkeypatch):
 @pytest.mark.essential
 def test_every_kernel_loops_over_more_work_than_it_has_threads(device, monkeypatch):
     monkeypatch.setattr(device, "blocks", 2)
-    monkeypatch.setattr(device, "own_grids", {})
+    monkeypatch.setattr(device, "grid_overrides", {})
     monkeypatch.setattr(device, "threads", 3)
     check_every_kernel(device, monkeypatch)
 
 
 def test_kernels_on_host_threads(tmp_path, monkeypatch):
     need(shutil.which("g++"), "running the CUDA kernels on the host needs g++")
-    check_every_kernel(emulator.Device(emulator.build(tmp_path, cuda.source())), monkeypatch)
+    check_every_kernel(emulator.Device(emulator.build(tmp_path, cuda.kernel_source())), monkeypatch)
 
 
 def test_launch_with_a_wrong_type_fails(device):

@@ -120,7 +120,7 @@ def test_new_rows_keep_their_index_on_the_cpu(to_stand_in):
 def test_columns_do_not_come_to_the_host(device, to_stand_in, monkeypatch):
     df = gappy(20_000).drop(columns="id")
     monkeypatch.setattr(Cudf, "fetched", 0)
-    monkeypatch.setattr(end_rows, "GLANCE", 10)  # Some rows at each end do come.
+    monkeypatch.setattr(end_rows, "END_ROWS", 10)  # Some rows at each end do come.
     monkeypatch.setattr(row_sums, "FIRST_ROWS", 10)
     Explainer("LIDE", number_of_features=4).fit(to_stand_in(df, device.xp), target_cols="churn")
     assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names

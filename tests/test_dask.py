@@ -131,10 +131,10 @@ def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
 
     first, second = client.nthreads()
     before = client.run(lambda: os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-    assert dask_workers.Workers(Hardware()).hardware.gpu_sharers == 2
+    assert dask_workers.Workers(Hardware()).hardware.tasks_per_gpu == 2
     client.run(see_gpus, "0,1", workers=[first])
     client.run(see_gpus, "1,0", workers=[second])
-    assert dask_workers.Workers(Hardware()).hardware.gpu_sharers == 1
+    assert dask_workers.Workers(Hardware()).hardware.tasks_per_gpu == 1
     client.run(see_gpus, before[first])
 
 
@@ -143,7 +143,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
 
-    for module, threshold in ((dask_source, "SPREAD_FROM"), (work, "GPU_FROM_WORTHS")):
+    for module, threshold in ((dask_source, "MIN_WORTHS_TO_DISTRIBUTE"), (work, "MIN_GPU_WORTHS")):
         monkeypatch.setattr(module, threshold, 1)
     df, features, targets = random_table(0, 100, [2, 3] * 3)
     expected = Explainer("LIDE", backend="cpu").fit(df, features, targets)
@@ -195,7 +195,7 @@ def test_awkward_values(values):
 
 @pytest.mark.slow
 def test_quantiles_that_need_several_rounds(monkeypatch):
-    for limit in ("MIN_SENT", "MAX_SENT", "BUCKETS"):
+    for limit in ("MIN_FETCH_LIMIT", "MAX_FETCH_LIMIT", "BUCKETS"):
         monkeypatch.setattr(order_statistics, limit, 12)
     df = table_for("chance")[["income", "gain", "row", "chance"]]
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
@@ -203,7 +203,7 @@ def test_quantiles_that_need_several_rounds(monkeypatch):
 
 @pytest.mark.slow
 def test_wide_solve_is_spread_over_the_workers(client, monkeypatch):
-    monkeypatch.setattr(dask_source, "SPREAD_FROM", 0)
+    monkeypatch.setattr(dask_source, "MIN_WORTHS_TO_DISTRIBUTE", 0)
     df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
     with distributed.get_task_stream() as stream:
         one, other = both(df, partitioned(df, 2), "LIDE", width=9, target_cols=targets)

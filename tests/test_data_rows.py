@@ -110,7 +110,7 @@ def test_a_frame_and_its_file_give_the_clean_result(kind, command):
 @pytest.mark.parametrize("kind", ["a total", "subtotals", "two levels"])
 def test_apply_finds_totals_across_its_parts(kind, command, monkeypatch):
     command("explain", text_of(LINES))
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 20)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 20)
     assert command("apply", text_of(LAYOUTS[kind]))["rows"] == len(CLEAN)
 
 
@@ -327,7 +327,7 @@ def test_an_odd_row_at_an_end_is_asked_about(lines, end, count, quoted, command)
 
 def test_a_note_that_would_turn_few_numbers_into_labels_is_asked_about(command):
     text = CLEAN.assign(plan=CLEAN["fee"] % 5).to_csv(index=False) + "Source: sales,,,\n"
-    assert "keeps the amounts in 'plan' from being read" in command("explain", text)
+    assert "prevents column 'plan' from being read as amounts" in command("explain", text)
     assert "fit_id" in command("explain", text, "--as-is", "plan")
 
 

@@ -149,7 +149,7 @@ def test_effects_that_multiply_get_the_logarithm(rng, link, found, tmp_path):
     [
         ("direct", "logit", [3.5, 9], "is an amount"),
         ("direct", "log", [-3.5, 9], "goes down to -3.5"),
-        ("direct", "log", ["a", "b"], "is no amount"),
+        ("direct", "log", ["a", "b"], "is not an amount"),
         ("direct", "probit", ["a", "b"], "Choose from"),
         ("LIDE", "logit", ["a", "b"], "LIDE has no link"),
     ],

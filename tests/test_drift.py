@@ -130,4 +130,4 @@ def test_a_rush_on_one_of_many_small_values_is_drift():
     assert "store is s7 in 100%" in explainer.drift(pd.DataFrame({"store": ["s7"] * 200}))["description"][0]
     assert not any(explainer.drift(df.sample(200, random_state=seed))["drifted"][0] for seed in range(30))
     lost = explainer.drift(pd.DataFrame({"store": ["new"] * 200}))["description"][0]
-    assert "In 100% of the new rows, it no longer tells anything about y" in lost
+    assert "For 100% of the new rows, it can no longer help to explain y" in lost

@@ -71,7 +71,7 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
 
 
 def test_progress_adds_up(backend, monkeypatch):
-    monkeypatch.setattr(cpu_solver, "LONGEST_TASK", 2000)
+    monkeypatch.setattr(cpu_solver, "MAX_TASK_COST", 2000)
     steps = []
     solve = MemorySource.solve
     monkeypatch.setattr(MemorySource, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
@@ -169,7 +169,9 @@ def test_past_24_features():
 
 def test_past_the_work_limit_says_what_would_fit(backend):
     case = random_table(0, 200, [6] * 8)
-    with pytest.raises(ValueError, match=r"past max_work=1e\+04\. number_of_features=5 would fit, as would 39 rows"):
+    with pytest.raises(
+        ValueError, match=r"past max_work=1e\+04\. Set number_of_features=5, use at most 39 rows, or raise max_work"
+    ):
         fit(*case, backend, max_work=10_000)
     assert fit(*case, backend, max_work=10_000, number_of_features=5).importance_values.shape == (200, 5, 2)
 

@@ -139,7 +139,8 @@ def test_a_small_group_that_is_never_approved_is_named(few):
     ]
     assert fairness.groups["four_fifths"].tolist() == ["passes", "reference", "fails", "too small"]
     assert (
-        "A+ overall, and E for c, whose gap is the widest: 0% of its rows have approved = yes" in fairness.summary()[1]
+        "grade A+ overall. The widest gap is for c (grade E): 0% of its rows have approved = yes"
+        in fairness.summary()[1]
     )
     never = fairness.sufficiency_info.query("sensitive_value == 'c' and target_label == 'yes'")
     assert never["sufficiency_category"].tolist() == ["not measurable"]
@@ -248,7 +249,7 @@ def test_a_group_that_is_shut_out_is_named_even_if_that_could_be_chance():
 def test_the_favourable_class_is_guessed_only_where_names_tell(column, labels, wanted):
     fairness = Fairness().fit(DF.assign(**{column: np.resize(labels, len(DF))}), "sex", predict_col=column)
     assert set(fairness.groups["target_label"]) == (set(labels) if wanted is None else {wanted})
-    assert fairness.summary()[0].startswith("No class" if wanted is None else f"{column} = {wanted} is taken")
+    assert fairness.summary()[0].startswith("No class" if wanted is None else f"{column} = {wanted} is assumed")
 
 
 def test_scores_take_a_threshold():
@@ -385,11 +386,11 @@ def test_the_command_and_its_report(tmp_path, monkeypatch, capsys):
     assert [one["selection_rate"] for one in found["groups"]] == audit().groups["selection_rate"].tolist()
     assert list(tmp_path.iterdir()) == [tmp_path / "t.csv"]
     assert main([*line, "--report", "page.html"]) == 0
-    assert capsys.readouterr().out.startswith("score >= 0.45 is taken for")
+    assert capsys.readouterr().out.startswith("score >= 0.45 is assumed to be")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "&lt;script&gt;b" in page
     assert "<script" not in page
-    assert "no legal finding" in page
+    assert "not a legal finding" in page
     assert main(line[:6]) == 1
     assert "give --threshold" in capsys.readouterr().err
 

@@ -79,7 +79,7 @@ def test_an_input_with_such_a_name_stays(name, noise):
     gap = gap_of(DF.assign(**{name: mark}, grades=grades, approved=admitted))
     assert not gap.left_out
     assert gap.mix["feature"][0] == name
-    assert (f"{name} all but settles the prediction" in gap.sentence) == (noise == 0)
+    assert (f"{name} almost determines the prediction" in gap.sentence) == (noise == 0)
 
 
 def test_with_no_other_column_there_is_no_gap_to_split():

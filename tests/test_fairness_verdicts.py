@@ -98,7 +98,7 @@ def test_what_is_published_does_not_depend_on_a_lone_rows_outcome(tmp_path, caps
         published.append([capsys.readouterr().out, *fairness.summary(with_gaps=True), page])
         assert fairness.groups["rows"][:3].tolist() == [35, 40, 1]
     assert published[0] == published[1]
-    assert "would give away a group of under 5 rows: 1 row." in published[0][-3]
+    assert "to protect a group of under 5 rows: 1 row." in published[0][-3]
 
 
 def test_a_small_cell_of_an_intersection_takes_others_with_it(tmp_path):

@@ -55,7 +55,7 @@ def explainer(tmp_path):
 
 @pytest.mark.parametrize(("broken", "message"), BREAKS.values(), ids=BREAKS)
 def test_a_broken_column_is_refused_unless_that_is_waived(either, broken, message):
-    with pytest.raises(BrokenFeedError, match=f"{message}.*Check the feed.*check_feed=False"):
+    with pytest.raises(BrokenFeedError, match=f"{message}.*Check the headers.*check_feed=False"):
         either.explain(broken)
     sound = either.explain(TONIGHT).reason_codes()["flags"]
     assert (either.explain(broken, check_feed=False).reason_codes()["flags"] != sound).mean() >= 0.2
@@ -73,7 +73,7 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
 
 @pytest.mark.slow
 def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 25)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 25)
     few = TONIGHT.assign(debt=TONIGHT["debt"][300:])
     many, _ = BREAKS["nearly all missing"]
     assert plain(apply(tmp_path, few)[1]) == plain(explainer.explain(few).reason_codes())
@@ -146,8 +146,10 @@ def test_common_amounts_are_counted_alike_on_dask_and_from_counts(loans):
         Explainer().fit(counted, None, "declined", count_col="n"),
         Explainer().fit(cut_up(df, [0, 9, 20_000]), None, "declined"),
     ):
-        assert [coding.usual.common for coding in other.codebook] == [one.usual.common for one in explainer.codebook]
-    common = next(coding.usual.common for coding in explainer.codebook if coding.name == "score")
+        assert [coding.baseline.common for coding in other.codebook] == [
+            one.baseline.common for one in explainer.codebook
+        ]
+    common = next(coding.baseline.common for coding in explainer.codebook if coding.name == "score")
     assert dict(common) == df["score"].value_counts().loc[lambda rows: rows >= 20].to_dict()
 
 
@@ -348,7 +350,7 @@ def test_an_odd_last_applicant_is_no_trailer(tmp_path):
 @pytest.mark.parametrize("rows", [5, 1000])
 def test_a_tail_of_zero_bytes(tmp_path, capsys, rows):
     assert apply(tmp_path, TONIGHT[:rows].to_csv(index=False)[:-9] + "\0" * 4096) == (1, None)
-    assert f"Line {rows + 1} holds zero bytes" in capsys.readouterr().err
+    assert f"Line {rows + 1} contains NUL bytes" in capsys.readouterr().err
 
 
 def test_the_id_column(explainer, tmp_path, capsys):

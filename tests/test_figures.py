@@ -5,25 +5,27 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.common.figures import Figures
+from xaio_gpu.common.formatting import NumberFormat
 
 from .browser import number
 
 
-@pytest.mark.parametrize("figures", [Figures(True, 1), Figures(True, 3), Figures(False, 0), Figures(False, 2)])
+@pytest.mark.parametrize(
+    "figures", [NumberFormat(True, 1), NumberFormat(True, 3), NumberFormat(False, 0), NumberFormat(False, 2)]
+)
 def test_steps_add_up_as_shown(figures, rng):
     for _ in range(300):
         start, *steps = rng.normal(size=rng.integers(2, 14)) * 10.0 ** rng.integers(-4, 4)
         end = start + sum(steps)
-        shown = np.array([number(figures.number(step, "+")) for step in figures.adding_up(start, steps, end)])
+        shown = np.array([number(figures.number(step, "+")) for step in figures.round_to_add_up(start, steps, end)])
         assert number(figures.mean(start)) + shown.sum() == pytest.approx(number(figures.mean(end)), abs=1e-7)
         assert np.abs(shown - figures.scale * np.array(steps)).max() <= 1.5 * 10.0**-figures.decimals
 
 
 def test_spelling():
-    assert [Figures(True, 1).change(value) for value in (-0.0004, -0.123)] == ["0.0 points", "-12.3 points"]
-    assert Figures.for_sizes(False, 18823.4).mean(-18823.4) == "-18,823"
-    assert Figures.for_sizes(False, 2.048e-5).number(-2.048e-5) == "-0.0000205"
+    assert [NumberFormat(True, 1).change(value) for value in (-0.0004, -0.123)] == ["0.0 points", "-12.3 points"]
+    assert NumberFormat.for_sizes(False, 18823.4).mean(-18823.4) == "-18,823"
+    assert NumberFormat.for_sizes(False, 2.048e-5).number(-2.048e-5) == "-0.0000205"
 
 
 def test_merged_values_keep_their_order_and_their_direction(rng):
@@ -34,7 +36,7 @@ def test_merged_values_keep_their_order_and_their_direction(rng):
     for name, levels in explainer.levels().items():
         j = explanation.feature_names.index(name)
         pushes = pd.Series(explanation.values[:, j, 0])
-        level = levels.of_code[explanation.codes[:, j]]
+        level = levels.level_of_code[explanation.codes[:, j]]
         assert levels.means[0] == pytest.approx(pushes.groupby(level).mean().tolist())
         by_value = pushes.groupby([level, df[name]]).mean()
         assert len(levels.labels) == 10
@@ -47,4 +49,4 @@ def test_of_a_class_and_its_negation_the_class_is_shown():
     for labels in (["fire", "not fire"], ["Recid", "No_Recid"]):
         df = pd.DataFrame({"x": [0, 1] * 20, "y": labels * 20})
         form = Explainer().fit(df, target_cols="y").target
-        assert form.names[form.position(None)] == labels[0]
+        assert form.names[form.class_position(None)] == labels[0]

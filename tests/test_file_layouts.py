@@ -158,8 +158,8 @@ def test_a_comma_in_a_comma_separated_number_marks_thousands(explain):
 
 
 def test_a_rare_last_row_is_data(explain, apply, monkeypatch):
-    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 110)
+    monkeypatch.setattr(reading, "CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(reading, "MIN_ROWS_PER_CHUNK", 110)
     df = pd.DataFrame({"y": ["odd"] + ["no", "yes"] * 200 + ["odd"], "x": np.linspace(0, 1, 402)})
     assert explain(written(df.to_csv(index=False)))["notes"] == []
     assert len(apply("t.csv")) == 402

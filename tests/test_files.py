@@ -206,7 +206,7 @@ def test_printed_summary(run, tmp_path):
     assert status == 0
     assert "identifier" in out
     assert out.splitlines()[-3].split()[:2] == ["1", "pl"]
-    assert "What member adds could be chance" in out
+    assert "The effect of member could be due to chance" in out
     assert "\x1b" not in out
     assert "100%" in err
 

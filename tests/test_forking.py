@@ -45,7 +45,7 @@ def test_fork_while_a_thread_explains(monkeypatch, tmp_path):
         thread.join()
 
 
-@pytest.mark.parametrize("lock", [global_compiler_lock, forking.IMPORTING], ids=["compiling", "importing"])
+@pytest.mark.parametrize("lock", [global_compiler_lock, forking.IMPORT_LOCK], ids=["compiling", "importing"])
 def test_a_fork_waits_for_a_thread_that_loads_the_kernels(lock):
     is_held = threading.Event()
 

@@ -186,7 +186,7 @@ def test_rows_with_no_like_are_reported():
     assert gap.groups["unmatched_rows"].tolist() == [0, new.sum()]
     assert gap.remainder_interval[0] < 0 < gap.remainder_interval[1]
     assert list(gap.left_out) == ["day"]
-    assert "had no like in the other group, such as where carrier is E" in gap.sentence
+    assert "had no counterpart in the other group, such as where carrier is E" in gap.sentence
     assert gap.sentence.index("day is left out") < gap.sentence.index("Between like and like")
 
 
@@ -208,7 +208,7 @@ def test_groups_that_hardly_overlap_and_effects_that_do_not_add_up():
     gap = gap_of(df.assign(y=chance - 0.05 * is_june))
     assert gap.gap < -0.3
     assert gap.remainder == pytest.approx(-0.05, abs=0.005)
-    assert gap.sentence.index("had no like") < gap.sentence.index("Between like and like")
+    assert gap.sentence.index("had no counterpart") < gap.sentence.index("Between like and like")
 
 
 def test_a_stray_row_is_no_like_for_a_crowd():
@@ -267,7 +267,7 @@ def test_nothing_to_split_by():
         ({}, {"between": ("May", "may")}, "two different values"),
         ({}, {"between": "May"}, "two different values"),
         ({}, {"by": "Month"}, "Did you mean 'month'"),
-        ({}, {"by": "y", "between": None}, "names the groups, and has another part"),
+        ({}, {"by": "y", "between": None}, "names the groups, so it cannot also be"),
         ({}, {"by": "carrier", "between": None}, "Say in between which two"),
         ({"y": lambda df: df["carrier"]}, {}, "4 classes.*target_class"),
         ({"y": lambda df: df["y"].where(df["month"] == "May")}, {}, "'June' in 0 row"),

@@ -22,8 +22,8 @@ from xaio_gpu.encoding import matching
 from xaio_gpu.files import chunks, delimited, reading
 from xaio_gpu.files.dialect import Dialect, with_padding_removed
 from xaio_gpu.files.header import Header
-from xaio_gpu.reasons.citing import strongest
-from xaio_gpu.reasons.reason_lists import reason_lists
+from xaio_gpu.reasons.citing import strongest_reasons
+from xaio_gpu.reasons.reason_lists import reasons_as_json
 from xaio_gpu.text import numerals
 from xaio_gpu.text.shapes import TEXT, ShapedTexts
 
@@ -79,8 +79,8 @@ def test_a_file_cut_inside_a_character(tmp_path, capsys):
 
 def test_a_total_is_skipped_though_many_empty_rows_follow(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1)
-    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 300)
+    monkeypatch.setattr(reading, "CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(reading, "MIN_ROWS_PER_CHUNK", 300)
     table = customers()[["plan", "calls", "churn"]].to_csv(index=False)
     (tmp_path / "a.csv").write_text(table + f"Total,{customers()['calls'].sum()},\n" + ",,\n" * 5000)
     assert [note[:24] for note in explained(capsys, tmp_path / "a.csv")["notes"]] == ["Skipped a total: 'Total "]
@@ -112,16 +112,16 @@ def test_parts_and_packing_change_nothing(tmp_path, capsys, monkeypatch, separat
     path = tmp_path / "long.csv"
     path.write_text(f"A title\n\n{df.to_csv(index=False, sep=separator, decimal=decimal)}\nEnd{separator}\n", "utf-8")
     whole = explained(capsys, path)
-    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 110)
-    monkeypatch.setattr(chunks, "FIRST_LOOK", 8)
+    monkeypatch.setattr(reading, "CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(reading, "MIN_ROWS_PER_CHUNK", 110)
+    monkeypatch.setattr(chunks, "SAMPLED_CELLS", 8)
     assert explained(capsys, path) == whole
 
 
 @pytest.mark.parametrize("row", range(104, 116, 2))
 def test_a_second_table_is_found_wherever_a_part_ends(tmp_path, capsys, monkeypatch, row):
-    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 1)
-    monkeypatch.setattr(reading, "MIN_ROWS_AT_A_TIME", 110)
+    monkeypatch.setattr(reading, "CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(reading, "MIN_ROWS_PER_CHUNK", 110)
     lines = ["size,kind,churn", *(f"{n},{'ab'[n % 2]},{n % 3 % 2}" for n in range(400))]
     lines[row:row] = ["", "weight,sort,stays"]
     (tmp_path / "two.csv").write_text("\n".join(lines))
@@ -149,7 +149,7 @@ def test_many_texts_get_the_codes_of_few(dtype, monkeypatch):
     new = pd.DataFrame({"income": [*df["income"].map(str), *odd], "joined": "2021-03-04"}).astype(dtype)
     new.loc[: len(df) - 1, "joined"] = df["joined"].map(str)
     expected = explainer.explain(new)
-    monkeypatch.setattr(matching, "MANY_VALUES", 0)
+    monkeypatch.setattr(matching, "MAX_VALUES_MATCHED_SINGLY", 0)
     found = explainer.explain(new)
     assert found.data.tolist() == expected.data.tolist()
     assert found.values.tobytes() == expected.values.tobytes()
@@ -159,8 +159,8 @@ def test_reason_lists_hold_every_float_exactly():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 3)) * 10.0 ** rng.integers(-30, 30, (300, 1))
     values[:20] = np.rint(values[:20]).clip(-1e12, 1e12)
-    cited = strongest(values, np.abs(values), -1.0, np.ones(3, bool), 2)
-    lists = reason_lists(cited, np.abs(values).sum(axis=1), ['a"', 2, "é"], None)
+    cited = strongest_reasons(values, np.abs(values), -1.0, np.ones(3, bool), 2)
+    lists = reasons_as_json(cited, np.abs(values).sum(axis=1), ['a"', 2, "é"], None)
     for line, found in zip(values, lists.to_pylist(), strict=True):
         order = sorted(range(3), key=lambda j: -abs(line[j]))[:2]
         reasons = json.loads(found)

@@ -152,7 +152,9 @@ def test_wording_for_a_decline_is_not_used_for_an_approval(worded):
     assert not explanation.reason_codes(target="approved", direction="for")["sentence"].str.contains("your score").any()
     against = explanation.reason_codes(target="approved", direction="against", strict=True)
     assert cited(against) == cited(explanation.reason_codes(target="declined", direction="for"))
-    with pytest.raises(ValueError, match=r"no wording for '\w+' as a reason for 'approved', where .* Add a line"):
+    with pytest.raises(
+        ValueError, match=r"no wording for '\w+' as a reason for decision = approved [(].*[)][.] Add an entry"
+    ):
         explanation.reason_codes(target="approved", direction="for", strict=True)
 
 
@@ -162,7 +164,7 @@ def test_a_missing_value_is_not_too_low():
     explainer.wording = WORDING
     explanation = explainer.explain(TONIGHT[:1].assign(score=np.nan))
     assert "score is missing" in explanation.reason_codes(**ADVERSE)["sentence"][0]
-    with pytest.raises(ValueError, match="Add a line for that feature and the value <missing>"):
+    with pytest.raises(ValueError, match="Add an entry for that feature and the value <missing>"):
         explanation.reason_codes(**ADVERSE, strict=True)
     reasons = explanation.reason_codes(**ADVERSE, wording=WORDING.replace({"value": {-9: "<missing>"}}), strict=True)
     assert "you have no credit file" in reasons["sentence"][0]
@@ -193,10 +195,10 @@ def test_wording_from_a_file(explainer, worded, tmp_path, separator):
         (lambda table: table.drop(columns="text"), "'text' is not in the table"),
         (lambda table: table.rename(columns={"direction": "directon"}), "Did you mean 'direction'"),
         (lambda table: table.replace({"feature": {"debt": "det"}}), "'det'.*Did you mean 'debt'"),
-        (lambda table: table.replace({"direction": {"for": "up"}}), "Line 1 .*'up'"),
+        (lambda table: table.replace({"direction": {"for": "up"}}), "Entry 1 .*'up'"),
         (lambda table: table.replace({"target": {"declined": "denied"}}), "'denied', which is no class"),
         (lambda table: table.assign(text="{value.__class__}"), "Only {value}"),
-        (lambda table: pd.concat([table, table[:1]]), "two lines for 'score'"),
+        (lambda table: pd.concat([table, table[:1]]), "two entries for 'score'"),
     ],
 )
 def test_bad_wording_is_refused_and_the_earlier_stays(worded, spoil, message):
@@ -270,7 +272,7 @@ def test_dask_gives_the_librarys_table(worded, tmp_path, capsys):
     files = [saved(tmp_path, wording=WORDING), tmp_path / "in", "--out", tmp_path / "reasons"]
     assert main(["apply", *map(str, [*files, *OPTIONS])]) == 0
     assert plain(pd.read_parquet(tmp_path / "reasons")) == expected
-    assert "Flagged 1 row(s) as housing: unseen" in capsys.readouterr().out
+    assert "Flagged 1 row as 'housing: unseen'" in capsys.readouterr().out
 
 
 def test_the_command_saves_wording_and_is_strict(tmp_path, monkeypatch, capsys):

@@ -8,7 +8,7 @@ import pytest
 
 from xaio_gpu import Explainer, plot
 from xaio_gpu.counting import learning_sample
-from xaio_gpu.profiling import outcome
+from xaio_gpu.profiling import target_profile
 from xaio_gpu.tables import order_statistics
 from xaio_gpu.tables.partition import Partition
 
@@ -35,7 +35,7 @@ def learn_from_a_part(wanted, monkeypatch):
     """As for a long table, whose sample is not all of it."""
     if wanted:
         monkeypatch.setattr(learning_sample, "MAX_RECORDS", 100)
-        monkeypatch.setattr(outcome, "ALWAYS_WHOLE", 100)
+        monkeypatch.setattr(target_profile, "MIN_SAMPLE_CAPACITY", 100)
 
 
 def random_cuts(seed, rows):
@@ -77,7 +77,7 @@ def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
     learn_from_a_part(seed % 4 > 1, monkeypatch)
     in_memory = Explainer(engine_of(seed)).fit(df, **arguments)
     if seed % 2:  # As for a long table: the quantiles and the sample take several rounds.
-        monkeypatch.setattr(order_statistics, "MIN_SENT", 40)
+        monkeypatch.setattr(order_statistics, "MIN_FETCH_LIMIT", 40)
     on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
     assert_same_tables(on_dask, in_memory)
     assert on_dask.chance_level().equals(in_memory.chance_level())

@@ -29,7 +29,7 @@ class Given:
 @pytest.mark.parametrize("counted", [False, True], ids=["rows", "counts"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_values_and_runs(shape, counted, backend, monkeypatch):
-    monkeypatch.setattr(order_statistics, "MIN_SENT", 30)
+    monkeypatch.setattr(order_statistics, "MIN_FETCH_LIMIT", 30)
     rng = np.random.default_rng(0)
     values = np.sort(SHAPES[shape](rng).astype(np.float32 if counted else np.float64))[::-1]
     counts = rng.integers(1, 50, 900) if counted else np.ones(900, np.int64)
@@ -43,12 +43,12 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
             )
             for part in (slice(0, 1), slice(1, 500), slice(500, 900))
         ]
-        inquiry = order_statistics.answer_in_order(
+        inquiry = order_statistics.query_order_statistics(
             Given(),
-            lambda ordered: [(ordered.at(place), ordered.run(place)) for place in places],
+            lambda ordered: [(ordered.value_at(place), ordered.tie_range(place)) for place in places],
             records=900,
             sample=values[::40],
-            travels=True,
+            is_distributed=True,
         )
         return run_plan(inquiry, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
 

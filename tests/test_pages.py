@@ -82,7 +82,7 @@ def test_fairness(page_of):
     assert {name: f"{rate:.0%}" for name, rate in rates.items()}.items() <= chart(of_sex).items()
     assert "Mix of income" in chart(of_sex)
     assert "district" in chart(part(page, "attribute").nth(1))
-    assert "no legal finding" in page.inner_text("main")
+    assert "not a legal finding" in page.inner_text("main")
     assert "lone group" not in page.content()
 
 
@@ -134,7 +134,9 @@ def test_a_study_comes_first_as_ranks(page_of):
     ],
 )
 def test_disagreements(method, figures, said):
-    table = pd.DataFrame(dict.fromkeys(ranks.NAMES, range(6, 0, -1))).assign(feature=list("abcdef"), permutation_std=0)
+    table = pd.DataFrame(dict.fromkeys(ranks.METHOD_NAMES, range(6, 0, -1))).assign(
+        feature=list("abcdef"), permutation_std=0
+    )
     table[method] = figures
     (sentence,) = ranks.disagreements(ranks.as_ranks(table, []), np.where(table[method].isna(), "no room", ""))
     assert said in sentence

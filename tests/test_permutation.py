@@ -38,7 +38,7 @@ def naive(score, X, y, columns, repeats, size=None, weights=None):
 @pytest.mark.parametrize("task", ["two classes", "three classes", "amounts"])
 @pytest.mark.slow
 def test_every_metric_equals_a_naive_loop(task, wide, options, monkeypatch):
-    monkeypatch.setattr(permutation, "BATCH_CELLS", 1000)
+    monkeypatch.setattr(permutation, "MAX_BATCH_CELLS", 1000)
     table = X.assign(**{f"w{j}": np.roll(X["z"], j) for j in range(1, 9)}) if wide else X  # Its rows fit no 64-bit key.
     y = {"two classes": LABEL == "low", "three classes": LABEL, "amounts": AMOUNT}[task]
     model = (LinearRegression() if task == "amounts" else LogisticRegression(max_iter=500)).fit(table, y)

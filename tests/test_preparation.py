@@ -78,7 +78,7 @@ def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters)
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_long_columns_get_the_bins_of_a_full_sort(kind, backend, monkeypatch):
     expected = prepared(NUMBERS[kind])[0]
-    monkeypatch.setattr(order_statistics, "SORT_UP_TO", 10)
+    monkeypatch.setattr(order_statistics, "MAX_SORTED_VALUES", 10)
     assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
 
 
@@ -87,7 +87,7 @@ def test_bins_are_even_and_their_edges_round(monkeypatch):
     labels = prepared(values)[0]
     assert labels.value_counts().between(900, 1100).all()
     assert set(labels) == {"<20", "20 to <40", "40 to <60", "60 to <80", ">=80", None}
-    monkeypatch.setattr(cpu_backend, "CHUNK", 100)  # the compiled kernel
+    monkeypatch.setattr(cpu_backend, "CHUNK_ROWS", 100)  # the compiled kernel
     assert prepared(values)[0].tolist() == labels.tolist()
 
 

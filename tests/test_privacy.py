@@ -77,7 +77,7 @@ def test_a_labels_effect_less_the_others_of_that_label_is_not_one_row(rng, monke
         return sums - np.polyval(np.polyfit(expected, sums, 1), expected)
 
     assert errors().std() > 5000  # as if guessed from the team alone
-    monkeypatch.setattr(rounding, "STEP", 0)
+    monkeypatch.setattr(rounding, "STEP_PER_INFLUENCE", 0)
     assert errors().std() < 50
 
 
@@ -113,11 +113,11 @@ def test_the_range_holds_every_value_and_seldom_depends_on_the_outermost(seed):
     draw = [rng.normal, rng.lognormal, rng.uniform][seed % 3]
     values = np.sort(draw(size=rng.choice([3, 30, 3000]))) * 10.0 ** rng.integers(-200, 200)
     rows = np.ones(values.size)
-    low, high = privacy.ends(values, rows, values[0], values[-1])
+    low, high = privacy.private_range(values, rows, values[0], values[-1])
     assert low < values[0] < values[-1] < high
     assert low >= 0 or values[0] < 0
     nudged = np.append(values[:-1], (values[-1] + high) / 2)
-    assert values.size < 5 or privacy.ends(nudged, rows, nudged[0], nudged[-1]) == (low, high)
+    assert values.size < 5 or privacy.private_range(nudged, rows, nudged[0], nudged[-1]) == (low, high)
 
 
 def test_a_heavy_row_cannot_be_read_back(rng):
@@ -193,4 +193,4 @@ def test_the_commands_reports_and_what_they_say_of_a_file(rng, tmp_path, monkeyp
             assert len(set(re.findall(r"\w+@example", (tmp_path / "report.html").read_text("utf-8")))) == count
     assert "own target" not in capsys.readouterr().out
     assert main([*explain, "--engine", "LIDE"]) == 0
-    assert "holds every pattern's own target" in capsys.readouterr().out
+    assert "own targets can be read from that file" in capsys.readouterr().out

@@ -53,7 +53,7 @@ def test_gap(run, file, tmp_path):
 
 @pytest.mark.parametrize("file", ["new.csv", "folder"])
 def test_drift_and_apply(run, file, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
     explainer = Explainer().fit(HISTORY, target_cols="y")
     explainer.save("fit")
     new = loans(1, 2000, own=0.6).sort_values("housing")

@@ -110,7 +110,7 @@ def test_apply_does_not_depend_on_where_its_parts_end(monkeypatch):
     )
     income = ["2.345"] * 270 + ["60,5"] * 30  # Only the last rows show how the file is written: not as the fit's.
     new.assign(income=income, joined=new["joined"].dt.strftime("%m/%d/%Y")).to_csv("new.csv", index=False)
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 120)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 120)
     assert applied("new.csv") == reasons(loaded.explain(new))
 
 

@@ -114,7 +114,7 @@ def test_noise_ranks_nothing(visit, folder):
 
 def test_what_is_no_more_than_chance_is_never_ranked_or_cited(visit, churn):
     page = visit(churn)
-    assert "What gender adds could be chance" in part(page, "fidelity").inner_text()
+    assert "The effect of gender could be due to chance" in part(page, "fidelity").inner_text()
     assert not any("gender" in part(page, name).inner_text() for name in ("ranking", "segments", "heatmap"))
     page.click("#more")
     assert "gender" not in page.inner_text("#rows")
@@ -337,7 +337,7 @@ def test_a_mean_that_is_not_the_plain_one_says_so(visit, folder):
     rows, share = re.search(r"([\d,]+) rows \((\d+%)\)", part(page, "segments").inner_text()).groups()
     assert share == f"{number(rows) / len(df):.0%}"
     df.loc[0, "y"] = 1e9
-    assert "with a few wild values cut back" in part(page_for(df, visit, folder), "finding").inner_text()
+    assert "with a few outliers capped" in part(page_for(df, visit, folder), "finding").inner_text()
 
 
 def test_new_rows_that_are_blank_or_never_seen(visit, explainer, folder):

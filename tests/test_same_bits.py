@@ -14,7 +14,7 @@ import pytest
 from xaio_gpu import Explainer, backends
 from xaio_gpu.backends import cpu_backend, cpu_planner, cpu_solver, cuda, tiled
 from xaio_gpu.counting import learning_sample
-from xaio_gpu.profiling import outcome
+from xaio_gpu.profiling import target_profile
 from xaio_gpu.shapley import table_sum
 from xaio_gpu.surrogate.surrogate import learn
 from xaio_gpu.surrogate.terms import TermKind
@@ -71,7 +71,7 @@ def test_numpy_routes(case, inner, monkeypatch):
 @pytest.mark.essential
 def test_cuda_routes(case, route, device, monkeypatch):
     inner, match_up_to, in_block_up_to = route
-    monkeypatch.setattr(cuda.tile_launches, "BLOCK_MEMBERS", in_block_up_to)
+    monkeypatch.setattr(cuda.tile_launches, "MAX_BLOCK_MEMBERS", in_block_up_to)
     monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: inner)
     monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: match_up_to)
     assert_same_bits(fit(*case, "cuda"), fit(*case, "cpu"))
@@ -80,14 +80,14 @@ def test_cuda_routes(case, route, device, monkeypatch):
 @for_pairs_of(few=[1, 2, 4, 7], cubes=[(), (1,), (2, 4), (3, 5)])
 @pytest.mark.old_versions
 def test_cpu_routes(case, few, cubes, monkeypatch):
-    choose = cpu_planner.choose
+    choose = cpu_planner.cheapest_routes
 
     def forced(levels, *rest):
         depths = range(len(levels) + 1)
         cube_from = [2 * r if r == 0 or r in cubes else 2**62 for r in depths]
         return [few for _ in depths], [0, *cube_from[1:]], choose(levels, *rest)[2]
 
-    monkeypatch.setattr(cpu_planner, "choose", forced)
+    monkeypatch.setattr(cpu_planner, "cheapest_routes", forced)
     assert_same_bits(fit(*case, "cpu"), fit(*case, "numpy"))
 
 
@@ -99,8 +99,8 @@ def test_cpu_across_vector_and_code_widths(levels):
 
 @for_pairs_of(threads=[1, 2, 5])
 def test_threads(case, threads, monkeypatch):
-    monkeypatch.setattr(cpu_solver, "SHORTEST_TASK", 1)
-    monkeypatch.setattr(cpu_backend, "CHUNK", 7)
+    monkeypatch.setattr(cpu_solver, "MIN_TASK_COST", 1)
+    monkeypatch.setattr(cpu_backend, "CHUNK_ROWS", 7)
     assert_same_bits(fit(*case, threads=threads), fit(*case, "numpy"))
 
 
@@ -193,7 +193,7 @@ def fit_rides(table, engine, lines, backend="cpu", threads=1, **arguments):
     """With `lines`, the sample has only so many, as that of a long table."""
     with (
         mock.patch.object(learning_sample, "MAX_RECORDS", lines or learning_sample.MAX_RECORDS),
-        mock.patch.object(outcome, "ALWAYS_WHOLE", lines or outcome.ALWAYS_WHOLE),
+        mock.patch.object(outcome, "MIN_SAMPLE_CAPACITY", lines or target_profile.MIN_SAMPLE_CAPACITY),
     ):
         return Explainer(engine, backend=backend, threads=threads).fit(table, target_cols="y", **arguments)
 
@@ -230,10 +230,10 @@ on_rides = pytest.mark.parametrize(("engine", "target", "lines"), FITS)
 def test_the_rides_take_every_kind_of_term():
     """Or else the tests below would prove little."""
     direct = fit_of(plain_fit("direct", "classes", None))
-    kinds = {term.kind for term in learn(direct.diagnostics.sample, direct.diagnostics.wishes).terms}
-    assert kinds >= set(TermKind) - {TermKind.RIPPLE}
+    kinds = {term.kind for term in learn(direct.diagnostics.sample, direct.diagnostics.learner_options).terms}
+    assert kinds >= set(TermKind) - {TermKind.FINE_CURVE}
     assert direct.engine.tables.cycles
-    assert direct.engine.target.solved == 3
+    assert direct.engine.target.solved_classes == 3
     smoothed = fit_of(plain_fit("smoothed", "amount", LINES))
     assert smoothed.diagnostics.sample.records <= LINES
 
@@ -270,8 +270,8 @@ def test_rides_on_a_gpu(engine, target, lines, device):
 @pytest.mark.old_versions
 def test_rides_in_small_parts_on_threads(engine, target, lines, monkeypatch):
     expected = plain_fit(engine, target, lines)
-    monkeypatch.setattr(cpu_backend, "CHUNK", 70)
-    monkeypatch.setattr(cpu_backend, "LOOKED_UP", 50)
+    monkeypatch.setattr(cpu_backend, "CHUNK_ROWS", 70)
+    monkeypatch.setattr(cpu_backend, "LOOKUP_BLOCK_ROWS", 50)
     monkeypatch.setattr(table_sum, "CELLS_AT_A_TIME", 1)
     explainer = fit_rides(rides(target), engine, lines, threads=3)
     assert_same_bits(explainer, expected)

@@ -15,7 +15,7 @@ from . import emulator
 from .conftest import need
 from .emulator import faults
 
-SOURCE, FAULTS = faults.plant(cuda.source())
+SOURCE, FAULTS = faults.plant(cuda.kernel_source())
 FOUND_BY = {  # kind of fault: the sanitizer that it runs under, and the finding
     "plain add": ("thread", "data race"),
     "no barrier": ("thread", "data race"),
@@ -67,4 +67,4 @@ def test_sanitizers_find_each_planted_fault_and_nothing_else(sanitizer, tmp_path
 
 def test_every_kind_of_fault_is_planted():
     assert {kind for kind, _ in FAULTS.values()} == set(faults.KINDS)
-    assert sum(kind == "unset shared memory" for kind, _ in FAULTS.values()) == cuda.source().count("__shared__")
+    assert sum(kind == "unset shared memory" for kind, _ in FAULTS.values()) == cuda.kernel_source().count("__shared__")

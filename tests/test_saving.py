@@ -142,7 +142,7 @@ def run(*arguments):
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
 def test_apply_in_parts(source, out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 125)  # The last part of a text file is one row.
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 125)  # The last part of a text file is one row.
     new = NEW.assign(name=[f"{n:03}" for n in range(len(NEW))])
     new.loc[249, ["joined", "income"]] = pd.Timestamp("2020-02-11"), 1.234
     DF.to_csv("history.csv", index=False)
@@ -160,7 +160,7 @@ def test_apply_in_parts(source, out, tmp_path, monkeypatch):
 
 
 def test_apply_without_target_id_or_rows(path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     for rows in (250, 1, 0):
         NEW.drop(columns=["name", "churn"]).head(rows).to_csv(data, index=False)
@@ -182,7 +182,7 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
     ]
     Path("new.tsv").write_text("\n".join(lines))
     assert run("apply", "fit", "new.tsv", "--out", "out.csv", "--no-feed-check") == 0
-    assert "Flagged 1 row(s) as plan: unseen" in capsys.readouterr().out
+    assert "Flagged 1 row as 'plan: unseen'" in capsys.readouterr().out
     first = pd.DataFrame({"plan": ["gold"], "income": [2500], "joined": [pd.Timestamp("2022-02-01")]})
     found = pd.read_csv("out.csv")
     assert (len(found), found["REASON_CODE"][0]) == (
@@ -192,7 +192,7 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
 
 
 def test_apply_fails_whole(path, monkeypatch, capsys):
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 100)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     Explainer("LIDE").fit(DF, target_cols="churn", id_col="name").save(path)  # It needs every column.
     for text, destination, message in [
@@ -210,7 +210,7 @@ def test_apply_fails_whole(path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_apply_holds_one_part_at_a_time(path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_AT_A_TIME", 1200)
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 1200)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**13)
     peaks = []
     for copies in (3, 24, 96):

@@ -76,7 +76,9 @@ def test_dates(form):
     written = MOMENTS.dt.strftime(form)
     expected = MOMENTS if "%M" in form else MOMENTS.dt.normalize()
     explainer = fitted(written)
-    assert parsing.read_amounts("x", written.tolist(), "date", explainer.reading.of("x")).tolist() == seconds(expected)
+    assert parsing.parse_amounts("x", written.tolist(), "date", explainer.reading.spelling_of("x")).tolist() == seconds(
+        expected
+    )
     assert labels_of(explainer, "x") == labels_of(fitted(expected), "x")
     assert explainer.explain(table(written)).values.tobytes() == explainer.explain().values.tobytes()
 
@@ -84,7 +86,7 @@ def test_dates(form):
 @pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%m.%Y", "%Y/%m", "%YM%m", "%YQ%q", "Q%q %Y"])
 def test_months_and_quarters(form):
     periods = pd.period_range("1995", periods=60, freq="Q" if "%q" in form else "M")
-    found = parsing.clear_amounts(periods.strftime(form).tolist(), "date")
+    found = parsing.parse_unambiguous(periods.strftime(form).tolist(), "date")
     assert found.tolist() == seconds(periods.start_time)
     assert labels_of(fitted(periods.strftime(form)), "x") == labels_of(fitted(periods), "x")
 
@@ -108,13 +110,13 @@ def test_months_and_quarters(form):
 )
 def test_durations_past_a_day(spell):
     written = [spell(int(span)) for span in SPANS.dt.total_seconds()]
-    assert parsing.clear_amounts(written, "duration").tolist() == SPANS.dt.total_seconds().tolist()
+    assert parsing.parse_unambiguous(written, "duration").tolist() == SPANS.dt.total_seconds().tolist()
     assert labels_of(fitted(written), "x") == labels_of(fitted(SPANS), "x")
 
 
 @pytest.mark.parametrize("form", ["%I:%M %p", "%I:%M:%S%p", "%H:%M:%SZ", "%H:%M EST", "%H:%M:%S.000+01:00"])
 def test_times_of_day(form):
-    found = parsing.clear_amounts(MOMENTS.dt.strftime(form).tolist(), "duration")
+    found = parsing.parse_unambiguous(MOMENTS.dt.strftime(form).tolist(), "duration")
     assert found.tolist() == (MOMENTS - MOMENTS.dt.normalize()).dt.total_seconds().tolist()
 
 
@@ -176,7 +178,7 @@ def test_the_century_does_not_depend_on_the_day_of_reading(monkeypatch):
         today = classmethod(lambda cls: cls(2060, 1, 1))
 
     monkeypatch.setattr(datetime, "date", In2060)
-    found = parsing.clear_amounts(["15-Mar-37", "15-Mar-38"], "date").tolist()
+    found = parsing.parse_unambiguous(["15-Mar-37", "15-Mar-38"], "date").tolist()
     assert found == seconds(pd.to_datetime(["2037-03-15", "1938-03-15"]))
 
 
@@ -261,7 +263,7 @@ def test_what_is_said_to_be_missing(kind):
     expected = fitted(np.where(values < 0, np.nan, values))
     explainer = fitted(values.astype(kind), spelling={"missing": [-9]})
     assert explainer.explain().data.tolist() == expected.explain().data.tolist()
-    assert explainer.reading.of("x") == Spelling(missing=("-9",))
+    assert explainer.reading.spelling_of("x") == Spelling(missing=("-9",))
 
 
 @pytest.mark.parametrize(
@@ -280,11 +282,11 @@ def test_bad_spelling(spelling, message):
 
 def test_other_durations():
     written = ["0:37.5", "12:00.5", "P-1DT14H7M0S", "1 year 6 mons"]
-    assert parsing.clear_amounts(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
+    assert parsing.parse_unambiguous(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
 
 
 def test_as_accountants_write_them():
-    assert parsing.clear_amounts(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
+    assert parsing.parse_unambiguous(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
         -9900,
         -5.5,
         -9.9,

@@ -206,7 +206,7 @@ def test_the_default_forest_grows_only_while_that_helps(noise, max_leaves):
 
 
 def test_a_large_model_still_gets_enough_rows_for_shap(monkeypatch):
-    monkeypatch.setattr("xaio_gpu.models.importance_table.SHAP_WORK", 1)
+    monkeypatch.setattr("xaio_gpu.models.importance_table.MAX_SHAP_WORK", 1)
     df = pd.concat([NUMBERS.assign(y=Y)] * 3, ignore_index=True)
     study = compare_importances(df, "y", tree.DecisionTreeClassifier(random_state=0), test=0.5, n_repeats=1)
     assert any("on 300 held-out rows" in note for note in study.notes)

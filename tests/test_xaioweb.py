@@ -21,7 +21,7 @@ def test_same_keys_types_order_and_values_as_xaiographs(shared):
     case, theirs = json.loads((folder / "case.json").read_text()), read(folder / "xaioweb")
     explainer = Explainer("LIDE").fit(pd.read_csv(folder / "input.csv"), case["feature_cols"], case["target_cols"])
     shown = explained_of(explainer.sample(ids=[record["id"] for record in theirs["local_dataset_reliability"]][::-1]))
-    ours = json.loads(json.dumps(xaioweb.files(fit_of(explainer), shown)))
+    ours = json.loads(json.dumps(xaioweb.explainer_files(fit_of(explainer), shown)))
     assert sorted(ours) == sorted(theirs)
     for name in theirs:
         for one, other in zip(ours[name], theirs[name], strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .backends import Hardware
-from .common.options import require
+from .common.options import import_optional
 from .encoding.roles import Names, Roles, assign_roles
 from .explainer import Explainer, fit_of
 from .models.aliases import Model, PerRow, UserTable
@@ -21,7 +21,7 @@ from .profiling.non_data.skipping import rows_to_skip
 from .tables.row_positions import Partitions
 from .tables.series import host_column
 from .tables.table import Table
-from .text.identifiers import names_row_labels
+from .text.identifiers import is_index_name
 from .text.spelling import SpellingOption
 
 
@@ -65,7 +65,7 @@ def _without_row_labels(roles: Roles, data_only: Explainer) -> list[Hashable]:
     """
     preparation = data_only.preparation
     identifiers = preparation["column"][preparation["action"] == "identifier"]
-    unwanted = {name for name in identifiers if names_row_labels(name)} - roles.named
+    unwanted = {name for name in identifiers if is_index_name(name)} - roles.named
     return [name for name in roles.features if name not in unwanted]
 
 
@@ -100,11 +100,11 @@ def compare_importances(
         seed: Fixes the split, the forest and the shuffles.
         spelling: How text columns write numbers and dates, as in `Explainer.fit`.
     """
-    require("sklearn.base")  # Say that it is missing before any work is done.
+    import_optional("sklearn.base")  # Say that it is missing before any work is done.
     table = Table(df)
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)
-    table = table.skipping(rows_to_skip(table, roles, Hardware(), lambda names: Partitions.of(table)))
+    table = table.with_skipped(rows_to_skip(table, roles, Hardware(), lambda names: Partitions.of(table)))
     if target_type == "auto" and is_regressor(model):
         target_type = "numeric"
     data_only = _fit_data_only(table, roles, target_type, spelling)

@@ -13,7 +13,7 @@ from . import storage
 from .analyses.drift import measure_drift
 from .analyses.segments.segment_table import find_segments
 from .common.errors import NotFittedError
-from .common.options import positive
+from .common.options import check_positive_int
 from .encoding.codebook import Coding
 from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
@@ -25,7 +25,7 @@ from .files import writing
 from .fit import fit_table
 from .models.comparison import Comparison
 from .parameters import Parameters
-from .reasons.wording import as_table, check_wording, read_wording
+from .reasons.wording import check_wording, read_wording, wording_table
 from .report import notebook, xaioweb
 from .report.fit_report import write_report
 from .results.fit_result import Fit
@@ -81,7 +81,7 @@ class Explainer(Parameters):
         (1309, 8, 2)
     """
 
-    _rows: RowExplainer | None = None
+    _fitted: RowExplainer | None = None
 
     def fit(
         self,
@@ -136,7 +136,7 @@ class Explainer(Parameters):
         Returns:
             The explainer itself.
         """
-        options = self._checked()
+        options = self._checked_options()
         settings = options.fit_settings(target_type, num_samples_global_expl, num_samples_local_expl)
         df, table, feature_cols, target_cols = resolve_target(df, feature_cols, target_cols, y)
         roles = assign_roles(
@@ -146,31 +146,34 @@ class Explainer(Parameters):
             id_col=id_col,
             count_col=count_col,
             weight_col=weight_col,
-            forced=always_include,
+            always_include=always_include,
             bins=bins,
             groups=groups,
             spelling=spelling,
         )
-        lide_limits.check_width(
-            options.number_of_features, roles.candidates, len(roles.forced), in_one_game=not settings.learns
+        lide_limits.check_feature_count(
+            options.number_of_features,
+            roles.candidate_count,
+            len(roles.always_included),
+            in_one_game=not settings.uses_surrogate,
         )
         if options.destination:
             writing.check_folder(options.destination, "destination_path")
 
         fit = fit_table(df, table, roles, settings, options)
-        if self._rows:
-            fit = fit.with_engine(wording=self._rows.fit.engine.wording)
+        if self._fitted:
+            fit = fit.with_engine(wording=self._fitted.fit.engine.wording)
         rows = RowExplainer(fit, fit.backend)
         if options.destination:
-            xaioweb.write(options.destination, fit, rows.sample())
-        self._rows = rows
+            xaioweb.write_explainer_files(options.destination, fit, rows.sample())
+        self._fitted = rows
         return self
 
     def _row_explainer(self, wanted: str) -> RowExplainer:
         """Return the fit with its caches. `wanted` names the caller's result, in the error if there is no fit."""
-        if self._rows is None:
+        if self._fitted is None:
             raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
-        return self._rows
+        return self._fitted
 
     def _with_fitted_rows(self, wanted: str) -> RowExplainer:
         """Return the fit with its caches, for a result that needs the fitted rows, which a loaded fit lacks."""
@@ -182,12 +185,12 @@ class Explainer(Parameters):
         return self._row_explainer(wanted).fit
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._rows is not None
+        return self._fitted is not None
 
     def _repr_html_(self) -> str:
-        if self._rows is None:
+        if self._fitted is None:
             return notebook.unfitted_html(repr(self))
-        return notebook.fit_html(self._rows.fit, self.backend_used)
+        return notebook.fit_html(self._fitted.fit, self.backend_used)
 
     @overload
     def explain(self, df: None = None) -> Explanation: ...
@@ -216,15 +219,15 @@ class Explainer(Parameters):
                 of the new rows.
         """
         if df is None:
-            return self._with_fitted_rows("explain()").explain_fitted(self._checked().hardware)
-        return self._row_explainer("explain()").explain_new(df, self._checked(), id_col, check_feed=check_feed)
+            return self._with_fitted_rows("explain()").explain_fitted(self._checked_options().hardware)
+        return self._row_explainer("explain()").explain_new(df, self._checked_options(), id_col, check_feed=check_feed)
 
     def check_feed(self, parts: Iterable[AnyTable]) -> None:
         """Check new rows that arrive as several tables, as `explain` would check them if they were one.
 
         Raises BrokenFeedError if a column that matters looks broken.
         """
-        self._row_explainer("check_feed()").check_feed(parts, self._checked().hardware)
+        self._row_explainer("check_feed()").check_feed(parts, self._checked_options().hardware)
 
     def segments(
         self,
@@ -269,7 +272,7 @@ class Explainer(Parameters):
             worth_shift (how far the change moved the mean worth), the shares of rows that are missing, unseen and
             out_of_range, drifted, rows, target and description.
         """
-        return measure_drift(lambda: self._fit("drift()"), df, target, self._checked().hardware)
+        return measure_drift(lambda: self._fit("drift()"), df, target, self._checked_options().hardware)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
         """Return the explanation of some fitted rows. It is in main memory, even after a fit on Dask.
@@ -281,7 +284,7 @@ class Explainer(Parameters):
         rows = self._with_fitted_rows("sample()")
         if ids is not None:
             return Explanation(rows.with_ids(ids))
-        return Explanation(rows.sample(None if size is None else positive("size", size)))
+        return Explanation(rows.sample(None if size is None else check_positive_int("size", size)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the fit to one file, which `Explainer.load` reads on any machine and in any later version.
@@ -312,8 +315,8 @@ class Explainer(Parameters):
         explainer = cls(
             settings.engine_name, None, settings.number_of_features, link=settings.link, max_work=settings.max_work
         )
-        backend = explainer.set_params(**options)._checked().hardware.backend
-        explainer._rows = RowExplainer(fit, "cpu" if backend == "auto" else backend)
+        backend = explainer.set_params(**options)._checked_options().hardware.backend
+        explainer._fitted = RowExplainer(fit, "cpu" if backend == "auto" else backend)
         return explainer
 
     def chance_level(self, n_shuffles: int = 19, seed: int = 0) -> pd.DataFrame:
@@ -330,7 +333,7 @@ class Explainer(Parameters):
         Returns:
             A table with the columns feature, importance, chance_level and above_chance.
         """
-        table = self._fit("chance_level()").chance_level(risk=1 / (positive("n_shuffles", n_shuffles) + 1))
+        table = self._fit("chance_level()").chance_level(risk=1 / (check_positive_int("n_shuffles", n_shuffles) + 1))
         if table is None:
             raise NotFittedError("A file of format 1 holds no chance level. Fit again, and save that.")
         return table
@@ -392,7 +395,9 @@ class Explainer(Parameters):
             source: A name for the data, which the page records.
         """
         explainer = self._row_explainer("report()")
-        write_report(Path(path), explainer, self._checked(), ids=ids, df=df, rows=rows, study=study, source=source)
+        write_report(
+            Path(path), explainer, self._checked_options(), ids=ids, df=df, rows=rows, study=study, source=source
+        )
 
     @property
     def backend_used(self) -> str:
@@ -457,7 +462,7 @@ class Explainer(Parameters):
         path, or to None. `save` keeps it, and so does the next `fit`.
         """
         phrases = self._fit("wording").engine.wording
-        return as_table(phrases) if phrases else None
+        return wording_table(phrases) if phrases else None
 
     @wording.setter
     def wording(self, source: AnyTable | str | os.PathLike | None) -> None:
@@ -478,7 +483,7 @@ class Explainer(Parameters):
                 default is the "yes" of two classes, or else the first.
         """
         fit = self._fit("levels()")
-        return fitted_levels(fit, fit.engine.target.position(target), LevelDetail())
+        return fitted_levels(fit, fit.engine.target.class_position(target), LevelDetail())
 
     @property
     def preparation(self) -> pd.DataFrame:
@@ -491,7 +496,7 @@ class Explainer(Parameters):
 
         They are ranked by the size of their effects or, under LIDE, by their distances in `top_features_by_target`.
         """
-        return self._fit("top_features").overall.top_features()
+        return self._fit("top_features").global_tables.top_features()
 
     @property
     def top_features_by_target(self) -> pd.DataFrame:
@@ -499,7 +504,7 @@ class Explainer(Parameters):
 
         The distance is a score based on the Jensen-Shannon distance. Within each class, the largest comes first.
         """
-        return self._fit("top_features_by_target").overall.top_features_by_target()
+        return self._fit("top_features_by_target").global_tables.top_features_by_target()
 
     @property
     def global_explainability(self) -> pd.DataFrame:
@@ -508,12 +513,12 @@ class Explainer(Parameters):
         An importance is a Shapley value in the target's units, to which LIDE adds an equal share of the row's residual.
         Tied features share the best rank.
         """
-        return self._fit("global_explainability").overall.explainability()
+        return self._fit("global_explainability").global_tables.explainability()
 
     @property
     def global_target_explainability(self) -> pd.DataFrame:
         """A table of each feature's mean absolute importance for each class: target, feature, importance, rank."""
-        return self._fit("global_target_explainability").overall.target_explainability()
+        return self._fit("global_target_explainability").global_tables.target_explainability()
 
     @property
     def global_target_feature_value_explainability(self) -> pd.DataFrame:
@@ -522,12 +527,12 @@ class Explainer(Parameters):
         A feature_value is a name of the form `<feature>_<value>`. Within each class, they are ranked by absolute
         importance.
         """
-        return self._fit("global_target_feature_value_explainability").overall.feature_value_explainability()
+        return self._fit("global_target_feature_value_explainability").global_tables.feature_value_explainability()
 
     @property
     def global_frequency_feature_value(self) -> pd.DataFrame:
         """A table of the number of explained rows with each value of each feature: feature_value, frequency."""
-        return self._fit("global_frequency_feature_value").overall.frequency()
+        return self._fit("global_frequency_feature_value").global_tables.frequency()
 
     @property
     def local_feature_value_explainability(self) -> pd.DataFrame:
@@ -536,13 +541,13 @@ class Explainer(Parameters):
         The importance is for the row's winner: its own class or, for probabilities, the class with the largest.
         """
         rows = self._with_fitted_rows("local_feature_value_explainability")
-        return rows.fitted_table(rows.fit.local_tables.feature_value_explainability, self._checked().hardware)
+        return rows.fitted_table(rows.fit.local_tables.feature_value_explainability, self._checked_options().hardware)
 
     @property
     def local_reliability(self) -> pd.DataFrame:
         """A table of each explained row's winning class, and 1 − |residual| for it: id, target, reliability."""
         rows = self._with_fitted_rows("local_reliability")
-        return rows.fitted_table(rows.fit.local_tables.reliability, self._checked().hardware)
+        return rows.fitted_table(rows.fit.local_tables.reliability, self._checked_options().hardware)
 
     @property
     def importance_values(self) -> np.ndarray:
@@ -552,7 +557,7 @@ class Explainer(Parameters):
         order, and features in the order of `top_features`.
         """
         rows = self._with_fitted_rows("importance_values")
-        return rows.fitted_array(rows.fit.local_tables.importance_values, self._checked().hardware)
+        return rows.fitted_array(rows.fit.local_tables.importance_values, self._checked_options().hardware)
 
     @property
     def sample_ids_to_display(self) -> pd.Series:

@@ -20,18 +20,18 @@ from .analyses.gap.gap_result import Gap
 from .analyses.typed_table import typed_table
 from .backends import Runner
 from .common.errors import NotFittedError, Option, OptionError
-from .common.options import positive
+from .common.options import check_positive_int
 from .encoding.privacy import MIN_ROWS
-from .encoding.roles import Bins, Names, assign_roles, listed
+from .encoding.roles import Bins, Names, as_name_list, assign_roles
 from .files import writing
 from .parameters import Parameters
 from .profiling.opening import open_source
 from .report import fairness_text, xaioweb, xaioweb_fairness
 from .report.pages import fairness_page
-from .tables.column_forms import objects
+from .tables.column_forms import object_array
 from .tables.dask_frames import is_partitioned
 from .tables.frames import AnyTable
-from .tables.table import Table, nearest_name
+from .tables.table import Table, suggest_name
 from .text.labels import MISSING
 from .text.spelling import SpellingOption
 
@@ -62,7 +62,7 @@ def _snapshot(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
 
 def _check_is_attribute(name: Hashable, attributes: Sequence[Hashable]) -> None:
     if name not in attributes:
-        hint = nearest_name(name, attributes, "attributes")
+        hint = suggest_name(name, attributes, "attributes")
         raise OptionError(f"{name!r} is not in ", Option("sensitive_cols"), f". {hint}")
 
 
@@ -72,7 +72,7 @@ def _check_attributes(attributes: Sequence[Hashable], reference: object, interse
         raise OptionError(Option("sensitive_cols"), " is empty. Name at least one attribute, such as sex.")
     if not isinstance(reference, Mapping | None):
         raise TypeError(f"reference is {reference!r}. Give a dict, such as {{'sex': 'male'}}.")
-    crossed = [] if isinstance(intersections, bool) else list(map(listed, intersections))
+    crossed = [] if isinstance(intersections, bool) else list(map(as_name_list, intersections))
     if any(len(set(names)) < 2 for names in crossed):
         raise ValueError(f"intersections is {intersections!r}. Give lists of attributes, such as [('sex', 'race')].")
     for name in itertools.chain(reference or (), *crossed):
@@ -167,17 +167,17 @@ class Fairness:
             weight_col: The column of survey or sampling weights, by which every rate is weighted.
             spelling: How the table writes numbers, dates and missing values, as in `Explainer.fit`.
         """
-        options = self._options._checked()
+        options = self._options._checked_options()
         if predict_col is None:
             raise ValueError("predict_col is not given. Name the column of predictions or decisions.")
-        attributes = listed(sensitive_cols)
+        attributes = as_name_list(sensitive_cols)
         _check_attributes(attributes, reference, intersections)
         check_threshold(threshold)
-        min_rows = positive("min_rows", min_rows)
+        min_rows = check_positive_int("min_rows", min_rows)
         table = Table.of(df)
-        table.check(attributes, "sensitive")
-        table.check([predict_col], "prediction")
-        table.check([] if target_col is None else [target_col], "truth")
+        table.check_columns(attributes, "sensitive")
+        table.check_columns([predict_col], "prediction")
+        table.check_columns([] if target_col is None else [target_col], "truth")
         outcome_cols = list(dict.fromkeys(name for name in (predict_col, target_col) if name is not None))
         roles = assign_roles(
             table,
@@ -186,7 +186,7 @@ class Fairness:
             id_col=id_col,
             count_col=count_col,
             weight_col=weight_col,
-            forced=attributes,
+            always_include=attributes,
             bins=bins,
             spelling=spelling,
         )
@@ -199,7 +199,7 @@ class Fairness:
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(snapshot, Table.of(snapshot), roles, options.hardware, runner), request)
         if not isinstance(intersections, bool):
-            intersections = list(map(listed, intersections))  # a copy, since the caller may change the lists
+            intersections = list(map(as_name_list, intersections))  # a copy, since the caller may change the lists
         results = AuditResults(snapshot, options.hardware, audit, min_rows, dict(reference or {}), intersections)
         if reference:
             _ = results.groups  # Refuse a reference that is not a group now, rather than at the first result.
@@ -218,10 +218,10 @@ class Fairness:
         return self._results
 
     def _write_viewer_files(self, folder: Path) -> None:
-        by_criterion = {criterion: self._criterion_info(criterion) for criterion in criteria.RATE_OF}
+        by_criterion = {criterion: self._criterion_info(criterion) for criterion in criteria.RATE_BY_CRITERION}
         has_truth = self._fitted("fit").audit.request.truth is not None
         confusion = self.confusion_matrix if has_truth else pd.DataFrame()
-        files = xaioweb_fairness.files(
+        files = xaioweb_fairness.fairness_files(
             by_criterion, self.fairness_global_info, self.highest_correlation_features, confusion
         )
         xaioweb.write_files(folder, files)
@@ -236,13 +236,13 @@ class Fairness:
         """
         results = self._fitted("summary()").to_publish
         gaps = _gaps_to_publish(results) if with_gaps else {}
-        paragraphs = [fairness_text.of_the_outcome(results.audit)]
+        paragraphs = [fairness_text.favourable_outcome_sentences(results.audit)]
         for position, table in enumerate(results.groups):
             name = table["attribute"].iloc[0]
-            paragraphs.append(f"{name}: {' '.join(fairness_text.of_an_attribute(results, position))}")
+            paragraphs.append(f"{name}: {' '.join(fairness_text.attribute_paragraphs(results, position))}")
             if name in gaps:
                 paragraphs.append(gaps[name].sentence)
-        if notes := " ".join(fairness_text.of_the_rows(results)):
+        if notes := " ".join(fairness_text.coverage_sentences(results)):
             paragraphs.append(notes)
         return [*paragraphs, fairness_text.CAUTION]
 
@@ -262,17 +262,19 @@ class Fairness:
         sections = []
         for position, table in enumerate(results.groups_to_publish):
             name = table["attribute"].iloc[0]
-            paragraphs = fairness_text.of_an_attribute(results, position)
+            paragraphs = fairness_text.attribute_paragraphs(results, position)
             by_outcome = dict(list(table.groupby("outcome", sort=False)))
             proxies = all_proxies[all_proxies["attribute"] == name]
             sections.append(fairness_page.AuditedAttribute(paragraphs, by_outcome, gaps.get(name), proxies))
         opening = [
-            fairness_text.at_a_glance(results),
-            fairness_text.of_the_outcome(results.audit),
+            fairness_text.headline(results),
+            fairness_text.favourable_outcome_sentences(results.audit),
             fairness_text.CAUTION,
         ]
-        notes = list(fairness_text.of_the_rows(results))
-        fairness_page.write(Path(path), opening, sections, notes, fairness_text.facts(results, source))
+        notes = list(fairness_text.coverage_sentences(results))
+        fairness_page.write_fairness(
+            Path(path), opening, sections, notes, fairness_text.provenance_facts(results, source)
+        )
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -351,7 +353,7 @@ class Fairness:
         score). If an attribute has just two groups, they share a row.
         """
         results = self._fitted("fairness_info")
-        return pd.concat(map(criteria.info_table, results.crosstabs, results.lines), ignore_index=True)
+        return pd.concat(map(criteria.info_table, results.crosstabs, results.scores), ignore_index=True)
 
     def _criterion_info(self, criterion: str) -> pd.DataFrame:
         keys = ["sensitive_feature", "sensitive_value", "target_label"]
@@ -389,8 +391,8 @@ class Fairness:
         its own `_worst_score` and `_worst_category`.
         """
         results = self._fitted("fairness_global_info")
-        pairs = zip(results.crosstabs, results.lines, strict=True)
-        rows = [criteria.global_line(crosstab, scores, results.leading_class) for crosstab, scores in pairs]
+        pairs = zip(results.crosstabs, results.scores, strict=True)
+        rows = [criteria.global_row(crosstab, scores, results.leading_class) for crosstab, scores in pairs]
         return typed_table(rows, {name: float if name.endswith("score") else object for name in rows[0]})
 
     @property
@@ -406,7 +408,7 @@ class Fairness:
     @property
     def target_values(self) -> np.ndarray:
         """The classes, in the order in which they first appear in the prediction, and then in the truth."""
-        return objects(self._fitted("target_values").audit.classes.names)
+        return object_array(self._fitted("target_values").audit.classes.names)
 
     @property
     def confusion_matrix(self) -> pd.DataFrame:
@@ -453,12 +455,14 @@ class Fairness:
         groups = results.crosstabs[0].group_names
         class_position = find_label(label, classes)
         if class_position is None:
-            raise KeyError(f"There is no class {label!r}. {nearest_name(label, classes, 'classes')}")
+            raise KeyError(f"There is no class {label!r}. {suggest_name(label, classes, 'classes')}")
         group_position = find_label(MISSING if group is None else group, groups)
         if group_position is None:
-            raise KeyError(f"Column {attribute!r} has no group {group!r}. {nearest_name(group, groups, 'groups')}")
-        row = results.lines[0].iloc[class_position * len(groups) + group_position]
-        independence, separation, sufficiency = (float(row[f"{criterion}_score"]) for criterion in criteria.RATE_OF)
+            raise KeyError(f"Column {attribute!r} has no group {group!r}. {suggest_name(group, groups, 'groups')}")
+        row = results.scores[0].iloc[class_position * len(groups) + group_position]
+        independence, separation, sufficiency = (
+            float(row[f"{criterion}_score"]) for criterion in criteria.RATE_BY_CRITERION
+        )
         return independence, separation, sufficiency
 
     def fairness_metrics(

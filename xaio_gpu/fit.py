@@ -1,17 +1,17 @@
 """The sequence of a fit, which is the same for a table in memory, on a GPU or on Dask."""
 
 from .backends import Runner
-from .common.progress import progress
+from .common.progress import progress_bar
 from .encoding.roles import Roles
 from .engine.engine_fit import EngineInputs
 from .engine.pattern_fit import fit_pattern_engine
 from .engine.settings import ExplainerOptions, FitSettings
 from .engine.table_fit import fit_table_engine
 from .profiling.opening import open_source
-from .profiling.outcome import profile_target
+from .profiling.target_profile import profile_target
 from .results.fit_result import Fit, FittedRows
 from .results.global_tables import GlobalTables
-from .selection.choosing import choose_features
+from .selection.feature_selection import choose_features
 from .surrogate.links import check_link
 from .tables.frames import AnyTable
 from .tables.source import Source
@@ -34,9 +34,11 @@ def fit_table(df: AnyTable, table: Table, roles: Roles, settings: FitSettings, o
 
 
 def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Runner, verbose: bool) -> Fit:
-    with progress("Selecting", verbose) as advance:
+    with progress_bar("Selecting", verbose) as advance:
         # 1. Find the target's type and its classes or range, and so the rows that are kept.
-        outcome = profile_target(source, roles, settings.target_type, settings.keeps_classless(roles), settings.learns)
+        outcome = profile_target(
+            source, roles, settings.target_type, settings.keeps_classless(roles), settings.uses_surrogate
+        )
         check_link(settings.link, outcome.form)
 
         # 2. Turn each column into integer codes, and choose the features. `direct` and `smoothed` do that by learning
@@ -44,9 +46,9 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
         selection = choose_features(source, roles, settings, outcome, runner.host.algebra, advance)
         surrogate_fit = selection.surrogate_fit
         if surrogate_fit:
-            outcome = outcome.within(surrogate_fit.prepared.target_range, surrogate_fit.prepared.caps.everywhere)
+            outcome = outcome.with_ranges(surrogate_fit.prepared.target_range, surrogate_fit.prepared.caps.everywhere)
 
-    with progress("Explaining", verbose) as advance:
+    with progress_bar("Explaining", verbose) as advance:
         # 3. Count all the rows, solve the games, and add up the global importance. There is a small game for each
         #    table of the surrogate or, under LIDE, one game for all patterns.
         inputs = EngineInputs(source, roles, settings, runner, outcome, selection.candidates, selection.features)
@@ -69,8 +71,8 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
         settings=settings,
         backend=source.backend_used,
         preparation=selection.describe_columns(outcome),
-        overall=global_tables,
+        global_tables=global_tables,
         engine=solved.engine,
         diagnostics=solved.diagnostics,
-        fitted_rows=FittedRows(solved.rows, solved.explained_rows, outcome.fixed, solved.redundancy),
+        fitted_rows=FittedRows(solved.rows, solved.explained_rows, outcome.fixed_point, solved.redundancy),
     )

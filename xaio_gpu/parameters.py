@@ -9,11 +9,11 @@ import numpy as np
 
 from . import backends
 from .common.errors import Option, OptionError
-from .common.options import one_of, positive, require
+from .common.options import check_choice, check_positive_int, import_optional
 from .engine.settings import ExplainerOptions
 from .shapley.lide_limits import DEFAULT_MAX_WORK
-from .surrogate.links import LINKS
-from .tables.table import nearest_name
+from .surrogate.links import LINK_CHOICES
+from .tables.table import suggest_name
 
 ENGINES = ("direct", "smoothed", "LIDE")
 DEFAULT_LIDE_FEATURES = 8
@@ -44,16 +44,16 @@ class Parameters:
         self.threads = threads
         self.memory_budget = memory_budget
         self.max_work = max_work
-        self._checked()
+        self._checked_options()
 
-    def _checked(self) -> ExplainerOptions:
+    def _checked_options(self) -> ExplainerOptions:
         """Return the options in their canonical spelling. Raises ValueError for any that is not valid."""
         if not isinstance(self.destination_path, str | os.PathLike | None):
             raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
         if not isinstance(self.verbose, int | float | np.integer):
             raise ValueError(f"verbose is {self.verbose!r}. Give 0, or 1 for progress bars.")
-        engine = one_of("importance_engine", self.importance_engine, ENGINES)
-        link = one_of("link", self.link, LINKS)
+        engine = check_choice("importance_engine", self.importance_engine, ENGINES)
+        link = check_choice("link", self.link, LINK_CHOICES)
         if engine == "LIDE" and link not in ("auto", "identity"):
             raise OptionError(
                 Option("link"), f" is {link!r}, but LIDE has no link. Leave it out, or choose another engine."
@@ -65,14 +65,16 @@ class Parameters:
             engine_name=engine,
             link=link,
             destination=None if self.destination_path is None else Path(self.destination_path),
-            number_of_features=None if number is None else positive("number_of_features", number),
+            number_of_features=None if number is None else check_positive_int("number_of_features", number),
             verbose=self.verbose > 0,
             hardware=backends.Hardware(
-                backend=one_of("backend", self.backend, backends.NAMES),
-                threads=None if self.threads is None else positive("threads", self.threads),
-                memory_budget=None if self.memory_budget is None else positive("memory_budget", self.memory_budget),
+                backend=check_choice("backend", self.backend, backends.BACKEND_NAMES),
+                threads=None if self.threads is None else check_positive_int("threads", self.threads),
+                memory_budget=None
+                if self.memory_budget is None
+                else check_positive_int("memory_budget", self.memory_budget),
             ),
-            max_work=self.max_work if self.max_work == np.inf else positive("max_work", self.max_work),
+            max_work=self.max_work if self.max_work == np.inf else check_positive_int("max_work", self.max_work),
         )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -85,7 +87,7 @@ class Parameters:
         known = list(self.get_params())
         for name in options:
             if name not in known:
-                raise ValueError(f"There is no option {name!r}. {nearest_name(name, known, 'options')}")
+                raise ValueError(f"There is no option {name!r}. {suggest_name(name, known, 'options')}")
         vars(self).update(options)
         return self
 
@@ -99,5 +101,5 @@ class Parameters:
 
     def __sklearn_tags__(self) -> object:
         """Return the estimator tags that scikit-learn asks for."""
-        utils = require("sklearn.utils")
+        utils = import_optional("sklearn.utils")
         return utils.Tags(estimator_type=None, target_tags=utils.TargetTags(required=True))

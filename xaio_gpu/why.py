@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .common.errors import NotFittedError
-from .common.options import one_of
+from .common.options import check_choice
 from .encoding.codebook import Coding
 from .encoding.target_form import TargetForm
 from .explainer import Explainer
@@ -51,9 +51,9 @@ def _read_entries(source: PhraseTable, table_name: str, *, has_classes: bool) ->
     """Return the rows of a table of phrases that are completely filled in. `table_name` is for messages."""
     table = read_table_or_file(source, "feature_value")
     columns = ["target", "feature_value", "reason"] if has_classes else ["feature_value", "reason"]
-    table.check(columns, f"{table_name}'")
+    table.check_columns(columns, f"{table_name}'")
     entries = []
-    for cells in zip(*(map(cell_text, table.on_host(name)) for name in columns), strict=True):
+    for cells in zip(*(map(cell_text, table.host_column(name)) for name in columns), strict=True):
         if all(cells):
             entries.append(PhraseEntry(*cells) if has_classes else PhraseEntry(None, *cells))
     return entries
@@ -72,7 +72,7 @@ def _check_entries(entries: list[PhraseEntry], placeholder: str, codebook: Seque
             f"{table_name} {problem} for an explained value such as {names[0]!r}. Fill in the tables that "
             f"build_semantic_templates writes, or pass {count_name}=0."
         )
-    position_of = {name: form.find(name) for name, _, _ in entries if name is not None}
+    position_of = {name: form.find_class(name) for name, _, _ in entries if name is not None}
     unknown = [name for name, class_position in position_of.items() if class_position is None]
     if unknown and len(set(position_of.values()) - {None}) < len(form.names):
         raise ValueError(
@@ -86,7 +86,7 @@ def _read_templates(source: AnyTable | Sequence[str]) -> list[str]:
         source = [source]
     if not isinstance(source, list | tuple | pd.Series):
         table = Table(source)
-        source = table.on_host(table.names[0])
+        source = table.host_column(table.names[0])
     templates = [text for text in map(cell_text, source) if text]
     if not templates:
         raise ValueError("why_templates holds no template. Give a fallback and then the others, or None.")
@@ -157,7 +157,7 @@ class Why:
         *,
         seed: int = 0,
     ) -> None:
-        self._language = LANGUAGES[one_of("language", language, tuple(LANGUAGES))]
+        self._language = LANGUAGES[check_choice("language", language, tuple(LANGUAGES))]
         if not isinstance(explainer, Explainer):
             raise TypeError(f"explainer is a {type(explainer).__name__}. Give an Explainer.")
         if not (isinstance(min_reliability, int | float | np.number) and 0 <= float(min_reliability) <= 1):
@@ -225,7 +225,7 @@ class Why:
         if self._destination:
             writing.check_folder(self._destination, "destination_path")
         if sample_id_value is None:
-            table = explainer._row_explainer("Why").fitted_table(writer.table, explainer._checked().hardware)
+            table = explainer._row_explainer("Why").fitted_table(writer.table, explainer._checked_options().hardware)
         else:
             table = writer.table(explained_of(explainer.sample(ids=[sample_id_value])))
         if self._destination:

@@ -11,24 +11,24 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Hardware, Runner
-from ..common.figures import Figures, in_a_list, share_in_words
+from ..common.formatting import NumberFormat, list_in_words, share_in_words
 from ..common.stats import bonferroni_threshold, g_statistic, normal_score
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..encoding.value_states import ValueState
 from ..explanation.explanation import Explanation, explained_of
-from ..reasons.phrases import phrase
+from ..reasons.phrases import feature_value_in_words
 from ..results import drift_counts
 from ..results.drift_counts import UNIT_BITS, DriftCounts
 from ..results.fit_result import Fit
 from ..results.new_rows import NewRows
 from ..tables.dask_frames import is_partitioned
 from ..tables.frames import AnyTable
-from ..tables.table import EMPTY, Table
+from ..tables.table import EMPTY_TABLE_MESSAGE, Table
 from .target_class import find_class
 from .typed_table import typed_table
 
-STABLE = 0.1  # By lenders' convention, a lower PSI is not drift.
+STABLE_PSI = 0.1  # By lenders' convention, a lower PSI is not drift.
 FALSE_ALARM_RISK = 0.001  # The chance that the G-test flags any feature in a fresh sample of the fitted population.
 MIN_EXPECTED_ROWS = 5  # Cells that are expected to have fewer rows are pooled.
 MIN_GROWTH = 3  # A small cell is not pooled if it has this many times its expected rows, plus `MIN_EXPECTED_ROWS`.
@@ -88,7 +88,7 @@ class _ShareComparison(NamedTuple):
         statistic, freedom = g_statistic(counts)
         psi_of_noise = freedom * (1 / self.rows_before + 1 / self.rows_after)
         is_significant = normal_score(statistic, freedom) > bonferroni_threshold(FALSE_ALARM_RISK, feature_count)
-        return bool(is_significant and self.psi - psi_of_noise >= STABLE)
+        return bool(is_significant and self.psi - psi_of_noise >= STABLE_PSI)
 
 
 class _DriftMeasures:
@@ -99,7 +99,7 @@ class _DriftMeasures:
         self._fit = fit
         self._counts = counts
         self._total_weight = sum(counts.cells[0])
-        self._rows_after = self._total_weight**2 / (counts.squares << UNIT_BITS)  # Kish's effective rows
+        self._rows_after = self._total_weight**2 / (counts.squared_weight_sum << UNIT_BITS)  # Kish's effective rows
         # A saved fit does not hold its squared weights, so they are taken to be as uneven as the new rows'.
         self._rows_before = engine.rows * (self._rows_after / counts.rows if engine.weight_name else 1)
 
@@ -118,7 +118,7 @@ class _DriftMeasures:
         `before` holds the fit's shares by cell.
         """
         change = self._shares(self._counts.as_fitted[feature][:-1]) - before[:-2]
-        return (self._fit.overall.summary.mean_by_level[feature] * change).sum(axis=1)
+        return (self._fit.global_tables.summary.mean_by_level[feature] * change).sum(axis=1)
 
     def unknown_share(self, feature: int) -> float:
         """Return the share of the new rows whose value counts as none of the fitted ones."""
@@ -140,11 +140,11 @@ def _describe_largest_rise(coding: Coding, comparison: _ShareComparison, missing
     cell = int(np.argmax(after - before))
     unseen_cell = coding.labels.size
     if cell < unseen_cell:
-        what = phrase(coding, coding.labels[cell])
+        what = feature_value_in_words(coding, coding.labels[cell])
     elif cell > unseen_cell:
         what = "it is out of range"
     elif missing_share > after[cell] / 2 and None not in coding.labels.tolist():
-        what = phrase(coding, None)
+        what = feature_value_in_words(coding, None)
     else:
         what = "it has a value that the fit never saw"
     return f"{what} in {share_in_words(after[cell])} of the new rows, against {share_in_words(before[cell])} in the fit"
@@ -160,7 +160,7 @@ def _describe_worth_shift(shift: float, unknown_share: float, form: TargetForm, 
     negligible = 5e-4 * (1 if is_chance else (form.high - form.low) / 10)
     if abs(shift) < negligible:
         return f"On average, its shift hardly moves {subject}."
-    change = Figures(is_chance, int(is_chance)).showing(shift).change(abs(shift), "")
+    change = NumberFormat(is_chance, int(is_chance)).with_digits_for(shift).change(abs(shift), "")
     return f"On average, its shift {'raises' if shift > 0 else 'lowers'} {subject} by {change}."
 
 
@@ -170,7 +170,7 @@ def _drift_table(fit: Fit, counts: DriftCounts | None, target: Hashable | None) 
     With three classes or more and no `target`, each feature is reported for the class that it moved most.
     """
     if counts is None or not sum(counts.cells[0]):
-        raise ValueError(EMPTY)
+        raise ValueError(EMPTY_TABLE_MESSAGE)
     codebook = fit.engine.codebook
     form = fit.engine.target
     measures = _DriftMeasures(fit, counts)
@@ -194,7 +194,7 @@ def _drift_table(fit: Fit, counts: DriftCounts | None, target: Hashable | None) 
             description = f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {rise}. {effect}"
         elif pooled.before[0] > MAX_POOLED_SHARE:
             description = f"{coding.name}: {TOO_FEW_ROWS}."
-        elif pooled.psi >= STABLE:
+        elif pooled.psi >= STABLE_PSI:
             description = f"{coding.name} has a PSI of {pooled.psi:.2f}, which chance could give in so few rows."
         else:
             description = f"{coding.name} has not drifted (PSI {pooled.psi:.2f})."
@@ -221,7 +221,7 @@ def drift_in_words(table: pd.DataFrame) -> list[str]:
     checked = table["feature"][~table["description"].str.endswith(f"{TOO_FEW_ROWS}.")]
     if checked.empty:
         return ["The new rows are too few to tell."]
-    return [f"No explained feature has drifted. Checked: {in_a_list(checked, 24)}."]
+    return [f"No explained feature has drifted. Checked: {list_in_words(checked, 24)}."]
 
 
 def measure_drift(
@@ -237,15 +237,15 @@ def measure_drift(
     fit = current_fit()
     find_class(fit.engine.target, target)  # Refuse an unknown class before any row is read.
     if is_partitioned(df):
-        from ..explanation.lazy import drift_tally
+        from ..explanation.lazy import count_partitions_for_drift
 
-        return _drift_table(fit, drift_tally(df, fit.engine, hardware), target)
+        return _drift_table(fit, count_partitions_for_drift(df, fit.engine, hardware), target)
     parts = df if isinstance(df, Iterator) else [df]
     counts = None
     with Runner(hardware) as runner:
         for part in parts:
-            new_rows = NewRows.of(Table.of_new_rows(part), current_fit().engine, id_choice=False)
-            counts = drift_counts.merge([counts, new_rows.drift(runner)])
+            new_rows = NewRows.of(Table.from_new_rows(part), current_fit().engine, id_choice=False)
+            counts = drift_counts.merge([counts, new_rows.count_for_drift(runner)])
     return _drift_table(fit, counts, target)
 
 
@@ -261,7 +261,7 @@ class DriftMonitor:
         explained = explained_of(explanation)
         if explained.input_rows is None or explained.input_rows.as_fitted is None:  # It has no new rows.
             return
-        counts = drift_counts.tally(
+        counts = drift_counts.count_for_drift(
             explained.codebook,
             explained.rows,
             explained.patterns.codes,

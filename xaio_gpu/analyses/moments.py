@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..common.stats import nonzero_divisor, student_t_95, wilson_interval
 from ..counting.coded_rows import CodedRows
@@ -135,18 +135,18 @@ class PatternBuckets(NamedTuple):
 
 def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
     """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and its weight."""
-    if fixed.binary and weights is None:
+    if fixed.is_binary and weights is None:
         return Codes(target.astype(np.int64), 2)
     hashes = np.zeros(target.size, np.uint64)
-    PLAIN.mix(hashes, target)
+    NUMPY.mix(hashes, target)
     if weights is not None:
-        PLAIN.mix(hashes, weights)
+        NUMPY.mix(hashes, weights)
     return Codes((hashes % np.uint64(BUCKETS_PER_PATTERN)).astype(np.int64), BUCKETS_PER_PATTERN)
 
 
 def _fixed_point_scale(fixed: FixedPoint) -> float:
     """Return the integer that stands for 1 in the sums. It leaves room in an int64 to add up all rows."""
-    return 1.0 if fixed.binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
+    return 1.0 if fixed.is_binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
 
 
 def _sum_partition(fixed: FixedPoint, class_position: int, rows: CodedRows) -> GroupSums:
@@ -155,20 +155,20 @@ def _sum_partition(fixed: FixedPoint, class_position: int, rows: CodedRows) -> G
     scale = _fixed_point_scale(fixed)
     target = rows.targets[class_position].astype(np.float64)
     target = fixed.form.scaled(target.clip(*fixed.winsorising_range) if fixed.winsorising_range else target)
-    weights = rows.weights / fixed.weighting.heaviest if fixed.weighting and rows.weights is not None else None
+    weights = rows.weights / fixed.weighting.max_weight if fixed.weighting and rows.weights is not None else None
     keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _bucket_codes(target, weights, fixed)]
     if weights is not None:
         weighted = weights * target
         products = [weights, weighted, weights**2, weights * weighted, weighted**2]
-        return GroupSums.of(keys, [None, *(product * scale for product in products)], rows.counts, PLAIN)
+        return GroupSums.of(keys, [None, *(product * scale for product in products)], rows.counts, NUMPY)
 
     # Every weight is 1, so most of the sums follow from the others.
-    if fixed.binary:
-        groups, (count,) = GroupSums.of(keys, [None], rows.counts, PLAIN)
+    if fixed.is_binary:
+        groups, (count,) = GroupSums.of(keys, [None], rows.counts, NUMPY)
         total = squares = count * groups[1].values  # A bucket's code is its target.
     else:
         groups, (count, total, squares) = GroupSums.of(
-            keys, [None, target * scale, target**2 * scale], rows.counts, PLAIN
+            keys, [None, target * scale, target**2 * scale], rows.counts, NUMPY
         )
     weight_sum = count * int(scale)
     return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, squares]))

@@ -10,5 +10,5 @@ def find_class(form: TargetForm, name: Hashable | None) -> int:
 
     None stands for the target's default class, such as the "yes" of two.
     """
-    position = None if name is None else form.find(name)
-    return form.position(name) if position is None else position
+    position = None if name is None else form.find_class(name)
+    return form.class_position(name) if position is None else position

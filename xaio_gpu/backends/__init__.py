@@ -38,15 +38,15 @@ patterns have the same worth, and is then dropped. A *route* is a way to deal wi
 
 from . import cuda
 from .interface import Backend
-from .numpy_backend import PLAIN, NumpyBackend
+from .numpy_backend import NUMPY, NumpyBackend
 from .runner import Hardware, Runner
 
-__all__ = ["NAMES", "PLAIN", "Backend", "Hardware", "NumpyBackend", "Runner", "survey"]
+__all__ = ["BACKEND_NAMES", "NUMPY", "Backend", "Hardware", "NumpyBackend", "Runner", "backend_status"]
 
-NAMES = ("auto", "cuda", "cpu", "numpy")
+BACKEND_NAMES = ("auto", "cuda", "cpu", "numpy")
 
 
-def survey() -> dict[str, tuple[bool, str]]:
+def backend_status() -> dict[str, tuple[bool, str]]:
     """Return, for each back end, whether it works on this machine, and either what it runs on or why it cannot."""
     status = {}
     try:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.forking import IMPORTING
-from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
+from ..common.forking import IMPORT_LOCK
+from ..kernels.tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
 from . import numpy_trees
 
 RECORDS_PER_BLOCK = 2**11  # in one exact matrix product
@@ -34,7 +34,7 @@ def power_of_two_above(value: float) -> float:
     return math.ldexp(1, math.frexp(value)[1])
 
 
-def in_fixed_point(values: np.ndarray) -> np.ndarray:
+def round_for_exact_sums(values: np.ndarray) -> np.ndarray:
     """Return values[row, record], rounded so that every sum over records is exact, and so the same in any order."""
     largest = max(float(values.max()), -float(values.min()), 1e-200)
     shift = power_of_two_above(largest) * 2.0 ** values.shape[-1].bit_length()
@@ -51,7 +51,7 @@ def sums_by_cell(cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray
 class Algebra:
     """The learner's linear algebra and trees, in NumPy. It holds no resource, so it may outlive its back end."""
 
-    def grow(
+    def grow_tree(
         self,
         levels: np.ndarray,
         sums: np.ndarray,
@@ -63,7 +63,7 @@ class Algebra:
         """Return one regression tree, grown from histograms. `numpy_trees.grow` describes the arguments."""
         return numpy_trees.grow(levels, sums, is_label, candidate_axes, ridge, min_rows)
 
-    def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
+    def find_leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
         """Return each record's leaf in the tree, counted from 0, given levels[record, axis]."""
         return numpy_trees.leaves(tree, levels)
 
@@ -73,7 +73,7 @@ class Algebra:
         self._sweep(swept)
         return -np.where(np.tri(len(matrix), dtype=bool), swept, swept.T)
 
-    def products(
+    def weighted_products(
         self, left: Sequence[BasisFunctions], weights: np.ndarray, right: Sequence[BasisFunctions] | None = None
     ) -> np.ndarray:
         """Return [left function, right function]: the weighted sum over the records of the two functions' product.
@@ -133,7 +133,7 @@ class Algebra:
 @cache
 def _kernel_module(name: str) -> ModuleType:
     """Import a module of `kernels/` on first use, since that loads Numba."""
-    with IMPORTING:
+    with IMPORT_LOCK:
         return import_module(f"..kernels.{name}", __package__)
 
 
@@ -146,7 +146,7 @@ class CompiledAlgebra(Algebra):
     def _gather_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
         _kernel_module("linear_algebra").gather_rounded(basis, cells, factors, out)
 
-    def grow(
+    def grow_tree(
         self,
         levels: np.ndarray,
         sums: np.ndarray,
@@ -157,14 +157,14 @@ class CompiledAlgebra(Algebra):
     ) -> SmallTree:
         tree = SmallTree.without_splits()
         records = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
-        histograms = np.zeros((2**DEPTH, candidate_axes.shape[1], LEVELS, len(sums)))
-        scratch = histograms, np.empty(LEVELS, np.intp), np.empty(LEVELS), np.empty((2, len(sums)))
+        histograms = np.zeros((2**TREE_DEPTH, candidate_axes.shape[1], MAX_TREE_LEVELS, len(sums)))
+        scratch = histograms, np.empty(MAX_TREE_LEVELS, np.intp), np.empty(MAX_TREE_LEVELS), np.empty((2, len(sums)))
         _kernel_module("tree_growing").grow(
             tree, records, is_label, candidate_axes, (float(ridge), float(min_rows)), scratch
         )
         return tree
 
-    def leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
+    def find_leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
         nodes = np.ones(len(levels), np.intp)
-        _kernel_module("tree_growing").descend(tree, levels, nodes, DEPTH)
-        return nodes - 2**DEPTH
+        _kernel_module("tree_growing").descend(tree, levels, nodes, TREE_DEPTH)
+        return nodes - 2**TREE_DEPTH

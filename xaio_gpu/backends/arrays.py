@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-Result = TypeVar("Result")
+StepResult = TypeVar("StepResult")
 """What a step returns. `backends/runner.py` defines a step."""
 
 Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""
 
-SAMPLE_SIZE = 1000  # the most values that `Backend.sample` returns
+MAX_SAMPLED_VALUES = 1000  # the most values that `Backend.sample` returns
 
 # A number's *magnitude* is the upper 16 bits of its float32, read as a signed integer: sign, exponent and 7 more bits.
-MAGNITUDES = 2**16
+N_MAGNITUDES = 2**16
 
 HASH_MIXERS = (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xD6E8FEB86659FD93)  # an addend, and then two multipliers
 NAN_STAND_IN = -1.2345e-301  # the number that is hashed in place of any NaN

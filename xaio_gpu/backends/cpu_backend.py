@@ -11,19 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..kernels import row_loops, table_lookups
 from ..kernels.lanes import LANES
 from ..kernels.packed_tables import PackedTables
 from .algebra import CompiledAlgebra
-from .arrays import HASH_CONSTANTS, MAGNITUDES, Array, Codes, ImportanceEntries, code_type
+from .arrays import HASH_CONSTANTS, N_MAGNITUDES, Array, Codes, ImportanceEntries, code_type
 from .cpu_solver import CpuSolver
 from .game import Game
 from .interface import Backend
 from .row_operations import Item, ItemResult
 
-CHUNK = 2**17  # so many rows' keys stay in the second-level cache; no thread gets fewer rows
-LOOKED_UP = 2**13  # rows per block of table look-ups, and the fewest that are worth a kernel in `digitize`
+CHUNK_ROWS = 2**17  # so many rows' keys stay in the second-level cache; no thread gets fewer rows
+LOOKUP_BLOCK_ROWS = 2**13  # rows per block of table look-ups, and the fewest that are worth a kernel in `digitize`
 MAX_SCANNED_THRESHOLDS = 32  # Up to so many, comparing with each is faster than a binary search.
 MAX_PADDED_BYTES = 2**27  # Above this size of the solver's padded sums, the targets are solved in batches.
 
@@ -53,7 +53,7 @@ class CpuBackend(Backend):
         self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
 
     def __exit__(self, *_: object) -> None:
-        self.held.clear()
+        self.cache.clear()
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
@@ -63,7 +63,7 @@ class CpuBackend(Backend):
         return self._pool.map(function, items)
 
     def _map_slices(
-        self, function: Callable[[slice], ItemResult], size: int, min_length: int = CHUNK
+        self, function: Callable[[slice], ItemResult], size: int, min_length: int = CHUNK_ROWS
     ) -> list[ItemResult]:
         """Apply the function to slices that cover range(size), at most one for each thread, and list the results.
 
@@ -74,7 +74,7 @@ class CpuBackend(Backend):
         return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
 
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
-        if values.size < LOOKED_UP:
+        if values.size < LOOKUP_BLOCK_ROWS:
             return super().digitize(values, thresholds)
         are_few = thresholds.size <= MAX_SCANNED_THRESHOLDS
         codes = np.zeros(values.size, np.int8 if are_few else np.int32)
@@ -84,7 +84,7 @@ class CpuBackend(Backend):
         return Codes(codes.astype(code_type(thresholds.size + 2), copy=False), thresholds.size + 2)
 
     def take(self, table: Array, positions: Array) -> Array:
-        if positions.size < CHUNK:
+        if positions.size < CHUNK_ROWS:
             return table.take(positions)
         out = np.empty(positions.size, table.dtype)
         table = _read_only(table)
@@ -97,8 +97,8 @@ class CpuBackend(Backend):
         columns = [(_read_only(values), offset, size) for values, size, offset in digits]
 
         def add(part: slice) -> None:
-            for first in range(part.start, part.stop, CHUNK):
-                chunk = slice(first, min(first + CHUNK, part.stop))
+            for first in range(part.start, part.stop, CHUNK_ROWS):
+                chunk = slice(first, min(first + CHUNK_ROWS, part.stop))
                 for values, offset, size in columns:
                     row_loops.add_digit(keys[chunk], values[chunk], offset, size)
 
@@ -106,7 +106,7 @@ class CpuBackend(Backend):
         return keys
 
     def mix(self, hashes: Array, values: Array) -> None:
-        if values.size < CHUNK:
+        if values.size < CHUNK_ROWS:
             super().mix(hashes, values)
             return
         values = _read_only(values.astype(np.float64, copy=False))
@@ -124,13 +124,13 @@ class CpuBackend(Backend):
                 row_loops.sum_weights(_read_only(keys.values[part]), _read_only(weights[part]), out)
             return out
 
-        first, *others = self._map_slices(add, keys.values.size, max(CHUNK, 4 * keys.size))
+        first, *others = self._map_slices(add, keys.values.size, max(CHUNK_ROWS, 4 * keys.size))
         return sum(others, first)
 
     def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
-        if values.size < CHUNK or weights is not None:
+        if values.size < CHUNK_ROWS or weights is not None:
             return super().tally_magnitudes(values, weights)
-        out = np.zeros(MAGNITUDES, np.int64)
+        out = np.zeros(N_MAGNITUDES, np.int64)
         row_loops.count_magnitudes(_read_only(values), out)
         return out
 
@@ -141,12 +141,12 @@ class CpuBackend(Backend):
         )
         return examples
 
-    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
+    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         return CpuSolver(self, self._pool, self.threads, game, advance).run()
 
-    def solve(self, game: Game, advance: Advance) -> np.ndarray:
+    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         # The solver pads each pattern's sums to whole vectors. With many classes, only one batch at a time is padded.
-        targets, patterns = game.own.shape
+        targets, patterns = game.full_worth.shape
         batch_size = max(1, MAX_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
         if batch_size >= targets or game.width % LANES == 0:
             return super().solve(game, advance)
@@ -163,7 +163,7 @@ class CpuBackend(Backend):
         values = sums.view(np.float64)
 
         def recover(target: int) -> None:
-            value_sums = game.value_sums(target, game.own[target])
+            value_sums = game.value_sums(target, game.full_worth[target])
             self._map_slices(
                 lambda part: row_loops.recover_shapley(
                     sums[target, part], value_sums[part], game.width, game.unit, values[target, part]
@@ -180,18 +180,18 @@ class CpuBackend(Backend):
         table_lookups.add_entries(packed, *_codes_and_scratch(codes), out)
         return out
 
-    def least_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
-        table_lookups.least_entries(packed, *_codes_and_scratch(codes), out)
+    def lower_to_min_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
+        table_lookups.lower_to_min_entries(packed, *_codes_and_scratch(codes), out)
 
     def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         def add(part: slice) -> np.ndarray:
             out = np.zeros(packed.entries.shape[1], np.int64)
-            for first in range(part.start, part.stop, LOOKED_UP):
-                block = slice(first, min(first + LOOKED_UP, part.stop))
+            for first in range(part.start, part.stop, LOOKUP_BLOCK_ROWS):
+                block = slice(first, min(first + LOOKUP_BLOCK_ROWS, part.stop))
                 table_lookups.tally_entries(packed, *_codes_and_scratch(codes[:, block]), weights[block], out)
             return out
 
-        first, *others = self._map_slices(add, weights.size, LOOKED_UP)
+        first, *others = self._map_slices(add, weights.size, LOOKUP_BLOCK_ROWS)
         return sum(others, first)
 
     def _sum_feature_importance(

@@ -97,7 +97,7 @@ def _min_group_for_cube(cube_cost: np.ndarray, refine_cost: np.ndarray) -> int:
     return int(_SIZES[cheaper[0]]) if cheaper.size else NEVER
 
 
-def choose(
+def cheapest_routes(
     levels: list[int], parts: list[float], targets: int, memory: int
 ) -> tuple[list[int], list[int], list[np.ndarray]]:
     """Return three lists over r: the largest group for *few*, the smallest for a cube, and the costs by group size.
@@ -195,8 +195,8 @@ def _lay_out_plan(levels: list[int], few_up_to: list[int], cube_from: list[int],
 def plan_solve(game: Game, memory: int) -> CostedPlan:
     """Plan a solve whose threads have `memory` bytes each for cubes."""
     levels = game.levels
-    targets, patterns = game.own.shape
-    few_up_to, cube_from, costs = choose(levels, _effective_parts(game), targets, memory)
+    targets, patterns = game.full_worth.shape
+    few_up_to, cube_from, costs = cheapest_routes(levels, _effective_parts(game), targets, memory)
 
     # An r at which no group is large enough for a cube gets an empty layout.
     cube_widths = [r for r, size in enumerate(cube_from) if size <= patterns]

@@ -19,7 +19,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..kernels import walk
 from ..kernels.lanes import COMPARED_CODES, LANES
 from . import cpu_planner
@@ -27,8 +27,8 @@ from .arrays import Codes
 from .game import Game
 from .interface import Backend
 
-SHORTEST_TASK = 3e5  # in estimated nanoseconds; shorter work is not worth handing to a thread
-LONGEST_TASK = 2e8  # in estimated nanoseconds; longer tasks would stall the progress bar
+MIN_TASK_COST = 3e5  # in estimated nanoseconds; shorter work is not worth handing to a thread
+MAX_TASK_COST = 2e8  # in estimated nanoseconds; longer tasks would stall the progress bar
 
 
 def _aligned_zeros(size: int, dtype: type) -> np.ndarray:
@@ -46,7 +46,7 @@ def _leave_out(groups: walk.PatternGroups) -> walk.PatternGroups:
 class CpuSolver:
     """The state of one solve on the CPU: its plan, its shared result, and each thread's working memory."""
 
-    def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: Advance) -> None:
+    def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: ProgressCallback) -> None:
         self.backend = backend
         self.pool = pool
         self.threads = threads
@@ -59,7 +59,7 @@ class CpuSolver:
 
     def run(self) -> np.ndarray:
         """Return the sums B that `game.py` defines, as int64 [target, pattern, feature padded to whole vectors]."""
-        targets, patterns = self.game.own.shape
+        targets, patterns = self.game.full_worth.shape
         groups = self._first_groups()
         try:
             self._run_phase(groups)
@@ -70,7 +70,7 @@ class CpuSolver:
     def _first_groups(self) -> walk.PatternGroups:
         """Return all patterns, grouped by the features that this part of the game has already taken."""
         game = self.game
-        patterns = game.own.shape[1]
+        patterns = game.full_worth.shape[1]
         groups = walk.PatternGroups(
             members=np.arange(patterns, dtype=np.uint32), bounds=np.array([0, patterns]), remaining=game.width, taken=0
         )
@@ -82,7 +82,7 @@ class CpuSolver:
     def _pattern_arrays(self) -> walk.PatternArrays:
         """Return the game as the kernels read it, with zeros for the result."""
         game = self.game
-        targets, patterns = game.own.shape
+        targets, patterns = game.full_worth.shape
         dtype = np.uint8 if game.levels[-1] <= 2**8 else np.uint32
         codes = np.zeros(patterns * game.width + COMPARED_CODES, dtype)
         by_pattern = codes[:-COMPARED_CODES].reshape(patterns, game.width)
@@ -97,7 +97,7 @@ class CpuSolver:
             leaf=self.backend.pack(digits).values.view(np.uint32),
             count=game.count.astype(np.float64),
             total=game.total * game.scale,
-            full_worth=game.own,
+            full_worth=game.full_worth,
             out=_aligned_zeros(targets * patterns * stride, np.int64),
             width=game.width,
             stride=stride,
@@ -178,14 +178,14 @@ class CpuSolver:
     def _max_group_cost(self, total_cost: float) -> float:
         """Return the cost above which one group is too large a part of its phase."""
         even_part = total_cost / (2 * self.threads) if self.threads > 1 else total_cost
-        return min(LONGEST_TASK, max(SHORTEST_TASK, even_part))
+        return min(MAX_TASK_COST, max(MIN_TASK_COST, even_part))
 
     def _tasks(self, costs: np.ndarray, total_cost: float) -> list[slice]:
         """Return slices of the groups that cost about the same, the most expensive first."""
         even_part = total_cost / (8 * self.threads)
         # A task ends by settling cubes whose lanes are not all filled, so it should be long beside those.
         min_for_cubes = 16 * LANES * self.costed_plan.cells / 8
-        task_cost = min(LONGEST_TASK, max(SHORTEST_TASK, even_part, min_for_cubes))
+        task_cost = min(MAX_TASK_COST, max(MIN_TASK_COST, even_part, min_for_cubes))
         task_of_group = np.cumsum(costs) // task_cost
         cuts = np.flatnonzero(np.diff(task_of_group)) + 1
         tasks = [slice(first, last) for first, last in itertools.pairwise([0, *cuts.tolist(), costs.size])]
@@ -207,7 +207,7 @@ class CpuSolver:
         tasks = self._tasks(costs, total_cost)
         # `backend.map` may run a task in the calling thread, which cannot notice Ctrl-C inside a kernel. So it gets
         # only work that is short even at worst.
-        worst_cost = int(groups.bounds[-1]) * len(self.game.own) * 2**groups.remaining
-        if worst_cost < LONGEST_TASK:
+        worst_cost = int(groups.bounds[-1]) * len(self.game.full_worth) * 2**groups.remaining
+        if worst_cost < MAX_TASK_COST:
             return self.backend.map(run_task, tasks)
         return self.pool.map(run_task, tasks)

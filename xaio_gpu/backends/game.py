@@ -68,7 +68,7 @@ class Game:
     count: Array  # int64 [pattern]: its rows, or the sum of their integer weights
     total: Array  # int64 [target, pattern], below 2^53 in any cohort, so that float64 holds it exactly
     scale: float  # a power of two: V = round(total · scale / count)
-    own: Array  # int64 [target, pattern]: V(all), the worth of the coalition of all features
+    full_worth: Array  # int64 [target, pattern]: V(all), the worth of the coalition of all features
     base: np.ndarray  # int64 [target]: V(∅)
     # These two cut out a part of the game: the coalitions that, of the last `decided` features, take just those in the
     # mask `taken`. The sums B of all such parts add up to those of the whole game.
@@ -86,7 +86,7 @@ class Game:
         return [Codes(self.codes[j], levels) for j, levels in enumerate(self.levels)]
 
     @cached_property
-    def lookup(self) -> PatternIndex:
+    def pattern_index(self) -> PatternIndex:
         """An index that finds rows among the patterns. It needs them sorted, as a fit's are."""
         return PatternIndex(self.codes, self.levels)
 
@@ -108,8 +108,14 @@ class Game:
 
     def moved(self, move: Callable[[Array], Array]) -> "Game":
         """Return the same game with `move`, such as an upload to a device, applied to each per-pattern array."""
-        return replace(self, codes=move(self.codes), count=move(self.count), total=move(self.total), own=move(self.own))
+        return replace(
+            self,
+            codes=move(self.codes),
+            count=move(self.count),
+            total=move(self.total),
+            full_worth=move(self.full_worth),
+        )
 
     def for_targets(self, targets: slice) -> "Game":
         """Return the game of only these targets."""
-        return replace(self, total=self.total[targets], own=self.own[targets], base=self.base[targets])
+        return replace(self, total=self.total[targets], full_worth=self.full_worth[targets], base=self.base[targets])

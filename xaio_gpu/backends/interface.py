@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..kernels.packed_tables import PackedTables
 from .arrays import Codes, ImportanceEntries
 from .game import Game
@@ -19,7 +19,7 @@ class Backend(RowOperations, ABC):
     """
 
     @abstractmethod
-    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
+    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         """Return the sums B that `game.py` defines, as int64 [target, pattern, feature].
 
         All sums of one target and pattern may be off by the same constant, which changes no Shapley value. The `cpu`
@@ -30,10 +30,10 @@ class Backend(RowOperations, ABC):
         """Return the Shapley values as float64 [target, pattern, feature], overwriting the sums of `sum_coalitions`."""
         values = sums.view(np.float64)
         for target in range(sums.shape[0]):
-            values[target] = game.shapley(target, sums[target], game.own[target])
+            values[target] = game.shapley(target, sums[target], game.full_worth[target])
         return values
 
-    def solve(self, game: Game, advance: Advance) -> np.ndarray:
+    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as float64 [target, pattern, feature]."""
         return self.shapley(game, self.sum_coalitions(game, advance))
 
@@ -44,7 +44,7 @@ class Backend(RowOperations, ABC):
             out[output] += packed.entries.take(positions, axis=1)
         return out
 
-    def least_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
+    def lower_to_min_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
         """Lower out[row] to the smallest of the row's entries, if that is less. Each table must have one layer."""
         for _, positions in packed.entry_positions(codes):
             np.minimum(out, packed.entries[0].take(positions), out=out)

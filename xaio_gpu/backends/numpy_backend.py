@@ -74,9 +74,9 @@ class NumpyBackend(TiledBackend):
     name = "numpy"
     max_tile_size = 2**20
 
-    def _tiles(self, game: Game, inner: int) -> NumpyTiles:
+    def _start_tiles(self, game: Game, inner: int) -> NumpyTiles:
         return NumpyTiles(self, game, inner)
 
 
-PLAIN = NumpyBackend(memory_budget=0)
+NUMPY = NumpyBackend(memory_budget=0)
 """A shared back end for operations on small arrays in main memory. It solves nothing, and so needs no budget."""

@@ -6,7 +6,7 @@ then the curvature for each target, and last the number of rows. They are in fix
 
 import numpy as np
 
-from ..kernels.tree_layout import DEPTH, LEVELS, SmallTree
+from ..kernels.tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
 
 
 def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -17,9 +17,9 @@ def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarr
 def leaves(tree: SmallTree, levels: np.ndarray) -> np.ndarray:
     """Return each record's leaf, counted from 0."""
     nodes = np.ones(len(levels), np.intp)
-    for _ in range(DEPTH):
+    for _ in range(TREE_DEPTH):
         nodes = _descend(tree, nodes, levels)
-    return nodes - 2**DEPTH
+    return nodes - 2**TREE_DEPTH
 
 
 def _scores(sums: np.ndarray, ridge: float) -> np.ndarray:
@@ -61,13 +61,13 @@ def grow(
         n_nodes = 2**depth
         best_gains = np.zeros(n_nodes)
         for axis in axes:
-            cells = (nodes - n_nodes) * LEVELS + levels[:, axis]
-            flat_histograms = [np.bincount(cells, statistic, n_nodes * LEVELS) for statistic in sums]
-            histograms = np.reshape(flat_histograms, (-1, n_nodes, LEVELS))
+            cells = (nodes - n_nodes) * MAX_TREE_LEVELS + levels[:, axis]
+            flat_histograms = [np.bincount(cells, statistic, n_nodes * MAX_TREE_LEVELS) for statistic in sums]
+            histograms = np.reshape(flat_histograms, (-1, n_nodes, MAX_TREE_LEVELS))
             if is_label[axis]:
                 order = _order_by_mean_residual(histograms, ridge)
             else:
-                order = np.tile(np.arange(LEVELS), (n_nodes, 1))
+                order = np.tile(np.arange(MAX_TREE_LEVELS), (n_nodes, 1))
             left = np.take_along_axis(histograms, order[None], axis=2).cumsum(axis=2)
             right = left[:, :, -1:] - left
             gains = _scores(left, ridge) + _scores(right, ridge) - _scores(left[:, :, -1:], ridge)
@@ -75,6 +75,6 @@ def grow(
             for node in np.flatnonzero(gains.max(axis=1) > best_gains).tolist():
                 best_gains[node] = gains[node].max()
                 tree.axes[n_nodes + node] = axis
-                tree.goes_right[n_nodes + node, order[node]] = np.arange(LEVELS) > gains[node].argmax()
+                tree.goes_right[n_nodes + node, order[node]] = np.arange(MAX_TREE_LEVELS) > gains[node].argmax()
         nodes = _descend(tree, nodes, levels)
     return tree

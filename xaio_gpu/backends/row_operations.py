@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .algebra import Algebra
-from .arrays import HASH_MIXERS, MAGNITUDES, NAN_STAND_IN, SAMPLE_SIZE, Array, Codes, code_type, to_host
+from .arrays import HASH_MIXERS, MAX_SAMPLED_VALUES, N_MAGNITUDES, NAN_STAND_IN, Array, Codes, code_type, to_host
 
 Item = TypeVar("Item")
 ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
@@ -30,14 +30,14 @@ class RowOperations:
 
     def __init__(self, memory_budget: int) -> None:
         self.memory_budget = memory_budget
-        self.held: dict[Hashable, Any] = {}  # what steps cache for later steps, until the `with` block ends
+        self.cache: dict[Hashable, Any] = {}  # what steps cache for later steps, until the `with` block ends
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
         """Release threads and device memory."""
-        self.held.clear()
+        self.cache.clear()
 
     def put(self, array: Array) -> Array:
         """Return the array, contiguous and where this back end computes. It may share the caller's memory."""
@@ -87,8 +87,8 @@ class RowOperations:
         return values[mask]
 
     def sample(self, values: Array) -> np.ndarray:
-        """Return up to `SAMPLE_SIZE` evenly spaced values, in main memory."""
-        return values[:: 1 + values.size // SAMPLE_SIZE]
+        """Return up to `MAX_SAMPLED_VALUES` evenly spaced values, in main memory."""
+        return values[:: 1 + values.size // MAX_SAMPLED_VALUES]
 
     def mark_runs(self, values: Array) -> Array:
         """Return a mask of where each run of equal values starts, with one more true element to mark the end."""
@@ -130,7 +130,7 @@ class RowOperations:
         """Return each code's entry in a table. The table is in main memory, and the result is not moved there."""
         return self.take(self.put(table), self.pack([codes]).values if codes.offset else codes.values)
 
-    def translate(self, codes: Codes, new: np.ndarray, in_use: np.ndarray | None = None) -> Codes:
+    def shift_or_recode(self, codes: Codes, new: np.ndarray, in_use: np.ndarray | None = None) -> Codes:
         """Return the codes with each code c replaced by new[c], without a copy if possible.
 
         If the new codes differ from the old by a constant, over the range that occurs, only the offset changes.
@@ -154,7 +154,7 @@ class RowOperations:
         size = 1
         for column in columns:
             if size * column.size >= 2**62:
-                digits = [self.number(self.pack(digits))[0]]
+                digits = [self.factorize(self.pack(digits))[0]]
                 size = digits[0].size
             digits.append(column)
             size *= column.size
@@ -184,7 +184,7 @@ class RowOperations:
         np.add.at(out, keys.values, 1 if weights is None else weights.astype(np.int64, copy=False))
         return out
 
-    def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
+    def tally_combinations(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
         """Return the number of rows, or the sum of their integer weights, for each combination of codes.
 
         The result is flat, in C order, and has an element for every possible combination, so the columns must be few.
@@ -195,11 +195,11 @@ class RowOperations:
     def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
         """Return the number of rows, or the sum of their integer weights, for each magnitude of the floats.
 
-        `arrays.py` defines a magnitude. Magnitude m is at position m + `MAGNITUDES` // 2 of the result.
+        `arrays.py` defines a magnitude. Magnitude m is at position m + `N_MAGNITUDES` // 2 of the result.
         """
         with np.errstate(over="ignore", invalid="ignore"):
             upper_bits = self.convert(values, np.float32).view(np.int32) >> 16
-        return self.tally_together([Codes(upper_bits, MAGNITUDES, -MAGNITUDES // 2)], weights)
+        return self.tally_combinations([Codes(upper_bits, N_MAGNITUDES, -N_MAGNITUDES // 2)], weights)
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
         """Sort the rows by key, and return three arrays.
@@ -211,7 +211,7 @@ class RowOperations:
         starts = self.mark_runs(self.take(keys, order))
         return order, self.ranks(starts[:-1]), self.positions(starts)
 
-    def number(self, keys: Codes) -> tuple[Codes, Array]:
+    def factorize(self, keys: Codes) -> tuple[Codes, Array]:
         """Number the distinct keys in ascending order. Return each row's number, and an example row for each."""
         rows = keys.values.size
         if keys.size <= 4 * rows:

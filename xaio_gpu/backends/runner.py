@@ -22,9 +22,9 @@ from types import TracebackType
 from typing import ClassVar, Self
 
 from ..common.errors import BackendError, Option
-from ..common.forking import IMPORTING
+from ..common.forking import IMPORT_LOCK
 from . import cuda
-from .arrays import Result
+from .arrays import StepResult
 from .interface import Backend
 from .numpy_backend import NumpyBackend
 
@@ -40,7 +40,7 @@ class Hardware:
     backend: str = "auto"
     threads: int | None = None
     memory_budget: int | None = None  # in bytes
-    gpu_sharers: int = 1  # how many tasks may use one GPU at once
+    tasks_per_gpu: int = 1  # how many tasks may use one GPU at once
 
 
 def _open_host(hardware: Hardware) -> Backend:
@@ -49,7 +49,7 @@ def _open_host(hardware: Hardware) -> Backend:
     if hardware.backend == "numpy":
         return NumpyBackend(memory_budget)
     try:
-        with IMPORTING:
+        with IMPORT_LOCK:
             from .cpu_backend import CpuBackend
     except ImportError as error:
         raise BackendError(
@@ -87,7 +87,7 @@ class Runner:
         on_fallback: Called with the cause and the remedy when `auto` gives up on a GPU that has failed.
 
     Attributes:
-        used: The name of the back end that ran the latest step.
+        backend_used: The name of the back end that ran the latest step.
     """
 
     _cost_without_numba: ClassVar[float] = 0  # the estimated elements of all steps so far in this process
@@ -95,7 +95,7 @@ class Runner:
     def __init__(self, hardware: Hardware, on_fallback: Callable[[str], None] = warn_of_fallback) -> None:
         self._host: Backend | None = None
         self._host_name = "numpy" if hardware.backend == "numpy" else "cpu"
-        self.used = self._host_name
+        self.backend_used = self._host_name
         self.hardware = hardware
         self._on_fallback = on_fallback
         self._may_try_gpu = hardware.backend == "auto"
@@ -115,13 +115,13 @@ class Runner:
         self._host = self._host or _open_host(self.hardware)
         return self._host
 
-    def host_for(self, steps: float) -> Backend:
+    def host_for(self, numpy_cost: float) -> Backend:
         """Return the back end for a job in main memory, given about how many elements NumPy would process for it.
 
         This is `host` once Numba is loaded, or once all such jobs of the process add up to `NUMBA_LOAD_COST`. Until
         then it is a new NumPy back end.
         """
-        Runner._cost_without_numba += steps
+        Runner._cost_without_numba += numpy_cost
         if "numba" in sys.modules or Runner._cost_without_numba > NUMBA_LOAD_COST:
             return self.host
         return NumpyBackend(self.hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
@@ -136,12 +136,14 @@ class Runner:
         """Return whether a step would go to the GPU. Under `auto` it does if `gpu_pays`, until the GPU has failed."""
         return self.hardware.backend == "cuda" or (gpu_pays and self._may_try_gpu)
 
-    def run(self, step: Callable[[Backend], Result], *, gpu_pays: bool, steps: float | None = None) -> Result:
+    def run(
+        self, step: Callable[[Backend], StepResult], *, gpu_pays: bool, numpy_cost: float | None = None
+    ) -> StepResult:
         """Run a step on the GPU or the host, and return its result.
 
         Args:
             gpu_pays: Whether the step should be faster on the GPU.
-            steps: About how many elements NumPy would process. If this is given, `host_for` picks the host's back
+            numpy_cost: About how many elements NumPy would process. If this is given, `host_for` picks the host's back
                 end, which may not outlive the step, so the step cannot rely on its cache.
         """
         if self.tries_gpu(gpu_pays=gpu_pays):
@@ -153,22 +155,22 @@ class Runner:
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)
                 self._give_up_gpu(error)
-        self.used = self._host_name
-        return step(self.host if steps is None else self.host_for(steps))
+        self.backend_used = self._host_name
+        return step(self.host if numpy_cost is None else self.host_for(numpy_cost))
 
-    def _run_on_gpu(self, step: Callable[[Backend], Result]) -> Result:
+    def _run_on_gpu(self, step: Callable[[Backend], StepResult]) -> StepResult:
         if self._gpu is None:
             hardware = self.hardware
-            self._gpu = cuda.CudaBackend(cuda.open_device(), hardware.memory_budget, hardware.gpu_sharers).__enter__()
+            self._gpu = cuda.CudaBackend(cuda.open_device(), hardware.memory_budget, hardware.tasks_per_gpu).__enter__()
         result = step(self._gpu)
-        self.used = self._gpu.name
+        self.backend_used = self._gpu.name
         return result
 
     def release(self, key: Hashable) -> None:
         """Drop what steps have cached with the back ends under this key."""
         for backend in (self._host, self._gpu):
             if backend:
-                backend.held.pop(key, None)
+                backend.cache.pop(key, None)
 
     def _give_up_gpu(self, error: Exception) -> None:
         """Raise `BackendError` under `cuda`. Under `auto`, stop trying the GPU, and warn unless there is none."""

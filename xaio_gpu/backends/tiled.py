@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from .arrays import Array, Codes, to_host
 from .cube import Cube, cell_count
 from .game import Game
@@ -52,7 +52,7 @@ class Tiles(ABC):
         self.patterns = game.count.size
         self.count = backend.put(game.count)
         self.total = backend.put(game.total)
-        self.full_worth = backend.put(game.own)
+        self.full_worth = backend.put(game.full_worth)
         self.codes = backend.put(game.codes)  # [feature, pattern]
         self.features = [Codes(self.codes[j], levels) for j, levels in enumerate(game.levels)]
         self.leaf = backend.xp.zeros(self.patterns, np.int32)  # [pattern]: its leaf in the cube
@@ -117,7 +117,7 @@ class TiledBackend(Backend):
     max_tile_size: int  # the most members or cells to handle at once, which keeps Ctrl-C and the progress bar prompt
 
     @abstractmethod
-    def _tiles(self, game: Game, inner: int) -> Tiles:
+    def _start_tiles(self, game: Game, inner: int) -> Tiles:
         """Return the state of a new solve with so many inner features."""
 
     def _match_up_to(self, levels: list[int]) -> int:
@@ -147,14 +147,14 @@ class TiledBackend(Backend):
                 combinations = combinations[::2]
         return min(costs, key=costs.__getitem__)
 
-    def sum_coalitions(self, game: Game, advance: Advance) -> np.ndarray:
+    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         return to_host(self._sum_tiles(game, advance))
 
-    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
+    def _sum_tiles(self, game: Game, advance: ProgressCallback) -> Array:
         """Return the sums B as int64 [target, pattern, feature], where the back end computes."""
-        targets, patterns = game.own.shape
+        targets, patterns = game.full_worth.shape
         inner = min(self._choose_inner(game), game.width - game.decided)
-        tiles = self._tiles(game, inner)
+        tiles = self._start_tiles(game, inner)
         cubes_at_once = max(1, min(self.max_tile_size, self.memory_budget // (2 * CELL_BYTES)) // tiles.cube.cells)
         per_tile = max(1, min(self.max_tile_size, self.memory_budget // (2 * MEMBER_BYTES)) // patterns)
 

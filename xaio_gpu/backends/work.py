@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from .cube import cell_count
 
-GPU_FROM_WORTHS = 5e9  # the smallest solve of a host table that `auto` sends to the GPU
-GPU_FROM_NEW_ROWS = 10_000  # the fewest new rows, already on the device, that `auto` codes there
+MIN_GPU_WORTHS = 5e9  # the smallest solve of a host table that `auto` sends to the GPU
+MIN_GPU_NEW_ROWS = 10_000  # the fewest new rows, already on the device, that `auto` codes there
 
 
 def max_worths(levels: Sequence[int], patterns: int, targets: int) -> int:

@@ -11,7 +11,7 @@ To add an option:
    - for an argument of `Explainer` (explain, segments): `fit_options.add_fit_options`, and `new_explainer` passes it;
    - for an argument of both `fit` and `explain_gap` (explain, segments, gap): `fit_options.add_table_options`, and
      `table_arguments` passes it;
-   - for how a file is read (every command that reads one): `file_options.add_options`, and `chosen` passes it;
+   - for how a file is read (every command that reads one): `file_options.add_format_options`, and `chosen` passes it;
    - for an option that several commands pick one by one, such as `--backend`: shared_options.py.
 
    Some commands share code that reads options which they do not declare, and supply those by `set_defaults`. So check
@@ -33,7 +33,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from ..common.errors import NamesOptions, Option
+from ..common.errors import ErrorWithOptions, Option
 from ..common.version import __version__
 from . import (
     apply_command,
@@ -93,7 +93,7 @@ def _as_flag(option: Option) -> str:
 
 def _print_message(message: object, *_: object) -> None:
     """Print an error or a warning on one line, with the options that it names as flags."""
-    pieces = message.args if isinstance(message, NamesOptions) else [message]
+    pieces = message.args if isinstance(message, ErrorWithOptions) else [message]
     text = "".join(_as_flag(piece) if isinstance(piece, Option) else str(piece) for piece in pieces)
     print(f"xaio-gpu: {printable(text)}", file=sys.stderr)
 

@@ -15,19 +15,19 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.drift import DriftMonitor
-from ..common.figures import counted
-from ..common.options import positive
+from ..common.formatting import count_in_words
+from ..common.options import check_positive_int
 from ..explainer import Explainer, fit_of
 from ..explanation.explanation import Explanation, reasons_to_write
 from ..files import writing
-from ..files.chunks import one_ahead
+from ..files.chunks import prefetched
 from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
 from ..report.fit_report import MAX_DASK_ROWS
 from ..results.feed_check import BrokenFeedError
 from ..tables.dask_frames import DaskFrame, Partitioned
 from . import cluster, feed_files, file_options, shared_options
-from .file_options import SEVERAL, Commands
+from .file_options import COLUMN_LIST, Commands
 from .terminal import json_rows, print_json, printable, report_note
 
 
@@ -65,7 +65,7 @@ def add_command(commands: Commands) -> None:
         default="both",
         help="cite reasons for the class, against it, or both (default: both)",
     )
-    add("--exclude", **SEVERAL, help="columns never to cite")
+    add("--exclude", **COLUMN_LIST, help="columns never to cite")
     add("--wording", type=Path, metavar="FILE", help="a table of approved wording, to use instead of the fit's")
     add("--strict", action="store_true", help="stop with an error if a reason has no approved wording")
     add = parser.add_argument_group("output").add_argument
@@ -77,10 +77,10 @@ def add_command(commands: Commands) -> None:
         help="the .csv or .parquet file to write; on Dask, a new folder",
     )
     add("--flat", action="store_true", help="add columns for each reason: its feature, value, push, code and text")
-    add("--keep", **SEVERAL, help="columns of the new rows to copy to the output")
+    add("--keep", **COLUMN_LIST, help="columns of the new rows to copy to the output")
     add("--json", action="store_true", help="print the summary as JSON")
     file_options.add_report_options(add)
-    file_options.add_options(parser)
+    file_options.add_format_options(parser)
     cluster.add_scheduler_option(parser)
 
 
@@ -144,18 +144,18 @@ def _apply_to_file(explainer: Explainer, options: argparse.Namespace, summary: _
                 yield table
 
     with (
-        closing(one_ahead(_explain_chunks(explainer, chunks, options, summary))) as explanations,
-        closing(one_ahead(tables(explanations))) as ready,
+        closing(prefetched(_explain_chunks(explainer, chunks, options, summary))) as explanations,
+        closing(prefetched(tables(explanations))) as ready,
     ):
-        writing.write_parts(options.out, ready)
+        writing.write_chunks(options.out, ready)
 
 
 def _apply_on_dask(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
-    writing.check_apart(options.out, [options.file], "--out")
+    writing.check_not_input(options.out, [options.file], "--out")
     if options.out.suffix.lower() == ".csv":
         raise ValueError(f"--out is {options.out}, but Dask writes a folder of Parquet files. Give a folder's name.")
     rows: Partitioned
-    rows, id_name, keep = feed_files.on_dask(explainer, options)
+    rows, id_name, keep = feed_files.read_on_dask(explainer, options)
     lazy = explainer.explain(rows, id_col=id_name or False, check_feed=not options.no_feed_check)
     lazy.to_parquet(options.out, **_reason_arguments(options), keep=keep)
     summary.count_rows(cluster.count_values(options.out, "flags"))
@@ -173,12 +173,12 @@ def _rows_to_report(rows: DaskFrame, id_name: str | None, ids: list[str] | None)
 
 
 def _write_report(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:
-    source = f"the fit saved in {file_options.on_record(options.saved)}"
+    source = f"the fit saved in {file_options.describe_source(options.saved)}"
     df = ids = None
     if summary.to_report:
         df = pd.concat(summary.to_report).rename_axis(explainer.id_column)
-        ids = file_options.ids_like(options.report_ids, df.index[0] if len(df) else "")
-        source += f"; new rows from {file_options.on_record(options.file, options.sheet)}"
+        ids = file_options.parse_report_ids(options.report_ids, df.index[0] if len(df) else "")
+        source += f"; new rows from {file_options.describe_source(options.file, options.sheet)}"
     explainer.report(options.report, ids, df=df, rows=options.report_rows, source=source)
     summary.notes.append(report_note(options.report))
 
@@ -192,7 +192,9 @@ def _print_summary(explainer: Explainer, options: argparse.Namespace, summary: _
         return
     lines = list(summary.notes)
     for flag, rows in flags.items():
-        lines.append(f"Flagged {counted(rows, 'row')} as {flag!r}{', with no verdict' if flag == BLANK else ''}.")
+        lines.append(
+            f"Flagged {count_in_words(rows, 'row')} as {flag!r}{', with no verdict' if flag == BLANK else ''}."
+        )
     lines += [str(feature["description"]) for feature in drifted]
     lines.append(f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}")
     print(*map(printable, lines), sep="\n")
@@ -200,15 +202,15 @@ def _print_summary(explainer: Explainer, options: argparse.Namespace, summary: _
 
 def _run(options: argparse.Namespace) -> None:
     if options.top_k is not None:
-        positive("--top-k", options.top_k)
-    on_dask = cluster.wanted(options)
+        check_positive_int("--top-k", options.top_k)
+    on_dask = cluster.uses_dask(options)
     outputs = {"--out": None if on_dask else options.out, "--report": options.report}
     writing.check_files(outputs, [path for path in (options.saved, options.file, options.wording) if path])
     limit = {} if options.max_work is None else {"max_work": options.max_work}
     explainer = Explainer.load(options.saved, backend=options.backend, **limit)
     summary = _RunSummary()
     binned = [coding for coding in explainer.codebook if coding.edges]
-    if binned and not any(coding.usual and coding.usual.span for coding in binned):
+    if binned and not any(coding.baseline and coding.baseline.value_range for coding in binned):
         summary.notes.append(
             "The saved fit is in format 1, so values that are out of range cannot be flagged. Fit and save it again."
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..common.options import require
+from ..common.options import import_optional
 from ..files.parquet import read_folder
 from ..files.reading import FileTable
 from ..tables.dask_frames import DaskFrame, without_rows
@@ -17,7 +17,7 @@ def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler; the input must be Parquet")
 
 
-def wanted(options: argparse.Namespace) -> bool:
+def uses_dask(options: argparse.Namespace) -> bool:
     """Return whether the input is to be read by Dask: there is a scheduler, or the input is a folder or a pattern."""
     if not hasattr(options, "scheduler"):  # This command cannot use Dask.
         return False
@@ -30,7 +30,7 @@ def scheduler_context(options: argparse.Namespace) -> contextlib.AbstractContext
     """Return a context in which Dask uses the user's scheduler, or else this machine's threads."""
     if not getattr(options, "scheduler", None):
         return contextlib.nullcontext()
-    return require("distributed", "dask").Client(options.scheduler)
+    return import_optional("distributed", "dask").Client(options.scheduler)
 
 
 def count_values(folder: Path, name: str) -> pd.Series:
@@ -38,9 +38,9 @@ def count_values(folder: Path, name: str) -> pd.Series:
     return read_folder(folder.absolute())[0][name].value_counts().compute()
 
 
-def read(options: argparse.Namespace) -> tuple[DaskFrame, FileTable]:
+def read_with_dask(options: argparse.Namespace) -> tuple[DaskFrame, FileTable]:
     """Return the input as a Dask DataFrame, and its columns without rows."""
     if options.skip_first or options.skip_last:
         raise ValueError("--skip-first and --skip-last take a single file. Remove those rows from the folder's files.")
     df, index = read_folder(options.file.absolute())
-    return df, FileTable(without_rows(df), typed=True, index=index)
+    return df, FileTable(without_rows(df), has_types=True, index_column=index)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..compare import Study, compare_importances
 from ..files import writing
-from ..models.scoring import LOSSES, OF_CLASSES
+from ..models.scoring import CLASSIFICATION_METRICS, REGRESSION_LOSSES
 from . import file_options, shared_options
 from .file_options import Commands
 from .terminal import aligned, json_rows, print_json, printable, report_note
@@ -23,7 +23,7 @@ def add_command(commands: Commands) -> None:
     add(
         "--metric",
         type=str.lower,
-        choices=[*OF_CLASSES, *LOSSES],
+        choices=[*CLASSIFICATION_METRICS, *REGRESSION_LOSSES],
         help="the score for permutation importance (default: accuracy for classes, and otherwise rmse)",
     )
     add("--test", type=float, default=0.3, metavar="SHARE", help="the share of rows to hold out (default: 0.3)")
@@ -31,7 +31,7 @@ def add_command(commands: Commands) -> None:
     add("--seed", type=int, default=0, help="the random seed (default: 0)")
     file_options.add_page_option(add)
     add("--json", action="store_true", help="print the result as JSON")
-    file_options.add_options(parser)
+    file_options.add_format_options(parser)
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -52,7 +52,9 @@ def _run(options: argparse.Namespace) -> None:
         spelling=loaded.spelling,
     )
     if options.report:
-        study.explainer.report(options.report, study=study, source=file_options.on_record(options.file, options.sheet))
+        study.explainer.report(
+            options.report, study=study, source=file_options.describe_source(options.file, options.sheet)
+        )
         loaded.notes.append(report_note(options.report))
     notes = loaded.notes + study.notes
     if options.json:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..datasets import load_titanic_discretized
 from ..explainer import Explainer
-from ..explanation.waterfall import ways
+from ..explanation.waterfall import waterfalls
 from . import printed_findings, shared_options
 from .file_options import Commands
 
@@ -33,11 +33,11 @@ def _run(options: argparse.Namespace) -> None:
     figures = findings.figures
     passenger = explainer.explain()[0]
     survived = 0  # the position of that class
-    waterfall = ways(passenger, [survived])[survived][0].as_shown(figures)
+    waterfall = waterfalls(passenger, [survived])[survived][0].rounded(figures)
     lines = [
         ("all passengers", figures.mean(waterfall.base)),
         *((f"  {step.name}", figures.number(step.push, "+")) for step in waterfall.steps),
-        ("passengers like her", figures.mean(waterfall.expected)),
+        ("passengers like her", figures.mean(waterfall.worth)),
     ]
     print(f"\nPassenger {passenger.ids[0]}, who survived:\n")
     print(*(f"{name:<28}{figure:>7}" for name, figure in lines), sep="\n")

@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 from ..analyses import drift
-from ..common.figures import share_in_words
+from ..common.formatting import share_in_words
 from ..explainer import Explainer
 from ..files import writing
 from ..report.pages import analysis_pages
@@ -27,7 +27,7 @@ def add_command(commands: Commands) -> None:
     shared_options.add_backend(add)
     add("--json", action="store_true", help="print the result as JSON")
     file_options.add_page_option(add)
-    file_options.add_options(parser)
+    file_options.add_format_options(parser)
     cluster.add_scheduler_option(parser)
 
 
@@ -35,15 +35,15 @@ def _run(options: argparse.Namespace) -> None:
     writing.check_files({"--report": options.report}, [options.saved, options.file])
     explainer = Explainer.load(options.saved, backend=options.backend)
     notes: list[str] = []
-    if cluster.wanted(options):
-        new_rows = feed_files.on_dask(explainer, options)[0]
+    if cluster.uses_dask(options):
+        new_rows = feed_files.read_on_dask(explainer, options)[0]
     else:
         new_rows = feed_files.FeedChunks(explainer, options, notes).read(with_notes=True)
     table = explainer.drift(new_rows, options.target_class)
     if options.report:
         facts = {
-            "New rows": file_options.on_record(options.file, options.sheet),
-            "Saved fit": file_options.on_record(options.saved),
+            "New rows": file_options.describe_source(options.file, options.sheet),
+            "Saved fit": file_options.describe_source(options.saved),
             "Fit": explainer.fit_id,
         }
         analysis_pages.write_drift(options.report, table, facts)

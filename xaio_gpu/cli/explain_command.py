@@ -37,7 +37,7 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
     written = []
     if options.out:
         # Dask's per-row tables would have to come to this machine whole.
-        names = [name for name in TABLES if not (cluster.wanted(options) and name.startswith("local"))]
+        names = [name for name in TABLES if not (cluster.uses_dask(options) and name.startswith("local"))]
         writing.write_tables(options.out, ((name, getattr(explainer, name)) for name in names), options.format)
         written.append(f"Wrote {len(names)} tables to {options.out}")
     if options.save:
@@ -46,8 +46,8 @@ def _write_outputs(explainer: Explainer, options: argparse.Namespace) -> list[st
         if explainer.holds_targets:
             written.append("The fitted rows' own targets can be read from that file. Guard it as you would the data.")
     if options.report:
-        ids = options.report_ids and file_options.ids_like(options.report_ids, explainer.sample(1).ids[0])
-        data = file_options.on_record(options.file, options.sheet)
+        ids = options.report_ids and file_options.parse_report_ids(options.report_ids, explainer.sample(1).ids[0])
+        data = file_options.describe_source(options.file, options.sheet)
         explainer.report(options.report, ids, rows=options.report_rows, source=data)
         written.append(report_note(options.report))
     return written

@@ -2,12 +2,12 @@
 
 import argparse
 
-from ..analyses.fairness.rates import NAMES
-from ..common.figures import share_in_words
+from ..analyses.fairness.rates import RATE_NAMES
+from ..common.formatting import share_in_words
 from ..fairness import Fairness
 from ..files import writing
 from . import cluster, file_options, fit_options, shared_options
-from .file_options import SEVERAL, Commands, LoadedColumns
+from .file_options import COLUMN_LIST, Commands, LoadedColumns
 from .shared_options import several
 from .terminal import aligned, json_rows, print_json, printable, report_note
 
@@ -29,11 +29,11 @@ def add_command(commands: Commands) -> None:
     parser.set_defaults(group=[], as_is=[])  # `fit_options.read_table` reads these options of other commands.
     shared_options.add_data_file(parser.add_argument)
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
-    add("--sensitive", **SEVERAL, required=True, help="the sensitive attributes, such as sex and age")
+    add("--sensitive", **COLUMN_LIST, required=True, help="the sensitive attributes, such as sex and age")
     add("--prediction", required=True, metavar="COL", help="the column of decisions, predicted classes or scores")
     add("--truth", metavar="COL", help="the column of true classes, which error rates need")
-    add("--features", **SEVERAL, help="columns that may be proxies, or account for a gap (default: all others)")
-    add("--exclude", **SEVERAL, help="columns that are not features")
+    add("--features", **COLUMN_LIST, help="columns that may be proxies, or account for a gap (default: all others)")
+    add("--exclude", **COLUMN_LIST, help="columns that are not features")
     add("--id", metavar="COL", help="the column of row ids (default: one named id)")
     shared_options.add_count(add)
     add("--weight", metavar="COL", help="the column of survey or sampling weights")
@@ -65,7 +65,7 @@ def add_command(commands: Commands) -> None:
         help="the fewest rows that a group needs to be judged (default: 30)",
     )
     shared_options.add_backend(add)
-    file_options.add_options(parser)
+    file_options.add_format_options(parser)
     cluster.add_scheduler_option(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the tables as JSON")
@@ -73,17 +73,17 @@ def add_command(commands: Commands) -> None:
 
 
 def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
-    sheet = loaded.sheet
+    sheet = loaded.file_table
     return Fairness(backend=options.backend).fit(
         loaded.df,
-        file_options.named(sheet, options.sensitive),
+        file_options.find_columns(sheet, options.sensitive),
         options.truth and sheet.find(options.truth),
         loaded.targets[0],
         threshold=options.threshold,
         high_scores=options.high_scores,
         favourable=options.favourable,
         reference={sheet.find(name): group for name, group in options.reference},
-        intersections=[file_options.named(sheet, text.split("+")) for text in options.intersect] or True,
+        intersections=[file_options.find_columns(sheet, text.split("+")) for text in options.intersect] or True,
         min_rows=options.min_rows,
         bins={sheet.find(name): edges.split(",") for name, edges in options.edges},
         feature_cols=loaded.features,
@@ -97,7 +97,7 @@ def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
 def _paragraphs(fairness: Fairness) -> list[str]:
     """Return the summary, the table of groups, the strongest proxies and the caution."""
     groups = fairness._groups_to_publish()
-    rates = [name for name in NAMES if name in groups]
+    rates = [name for name in RATE_NAMES if name in groups]
     keys = ["attribute", "group"]
     if groups["target_label"].nunique() > 1:
         keys.append("target_label")
@@ -120,7 +120,7 @@ def _run(options: argparse.Namespace) -> None:
     loaded = fit_options.read_table(options, also)
     fairness = _fit(loaded, options)
     if options.report:
-        fairness.report(options.report, source=file_options.on_record(options.file, options.sheet))
+        fairness.report(options.report, source=file_options.describe_source(options.file, options.sheet))
         loaded.notes.append(report_note(options.report))
     if not options.json:
         print(*_paragraphs(fairness), fit_options.what_was_read(loaded, options), sep="\n\n")

@@ -11,13 +11,13 @@ from ..explainer import Explainer
 from ..files.chunks import is_text, packed
 from ..files.feed_spelling import FeedSpelling
 from ..files.reading import FileTable
-from ..profiling.non_data.skipping import totals_in
+from ..profiling.non_data.skipping import find_totals
 from ..tables.column_forms import Unit
 from ..tables.dask_frames import DaskFrame
 from ..tables.table import Table
 from . import cluster, file_options
 
-ROWS_AT_A_TIME = 100_000
+ROWS_PER_CHUNK = 100_000
 
 
 def _id_column(table: FileTable, fitted: Hashable | None, options: argparse.Namespace, taken: list[str]) -> str | None:
@@ -34,7 +34,7 @@ def _id_column(table: FileTable, fitted: Hashable | None, options: argparse.Name
             f"There is no column {fitted!r}, which named the fit's rows. Name the column of ids with --id, "
             "or pass --number-rows."
         )
-    return table.index if name_in_file is None else name_in_file
+    return table.index_column if name_in_file is None else name_in_file
 
 
 class FeedColumns:
@@ -45,9 +45,11 @@ class FeedColumns:
             return name is not None and bool(table.matches(str(name)))
 
         form = explainer.target
-        units = {str(part.name): part.unit for coding in explainer.codebook for part in coding.sources(is_there)}
+        units = {
+            str(part.name): part.unit for coding in explainer.codebook for part in coding.required_members(is_there)
+        }
         if any(map(is_there, form.columns)):
-            units |= dict.fromkeys(map(str, form.columns), None if form.labelled else "number")
+            units |= dict.fromkeys(map(str, form.columns), None if form.has_label_column else "number")
         if is_there(explainer.count_column):
             units[str(explainer.count_column)] = "number"
         # Only numbers and dates have a spelling that a file of new rows may change.
@@ -55,7 +57,7 @@ class FeedColumns:
         self.in_file = {name: table.find(name) for name in units}  # the file's name for each of the fit's
         self.summed = list(dict.fromkeys(self.in_file.values()))  # the columns in which a total would have its sums
         self.id = _id_column(table, explainer.id_column, options, list(self.in_file.values()))
-        self.keep = [self._take(name) for name in file_options.named(table, options.keep)]
+        self.keep = [self._take(name) for name in file_options.find_columns(table, options.keep)]
         if is_there(options.target):
             self._take(table.find(options.target))
 
@@ -67,7 +69,7 @@ class FeedColumns:
 
     def select(self, table: FileTable) -> pd.DataFrame:
         """Return the columns that are taken from a chunk, under the fit's names."""
-        return table.columns[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
+        return table.frame[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
 
     def with_ids(self, df: DaskFrame) -> tuple[DaskFrame, str | None]:
         """Return a Dask DataFrame's columns that are taken, with any column of ids, and that column's name."""
@@ -94,7 +96,7 @@ class FeedChunks:
         codebook = self._explainer.codebook
         # Rows of one combination share their reason code, so if those are few, long chunks cost little memory.
         combinations = math.prod(coding.labels.size for coding in codebook)
-        rows = ROWS_AT_A_TIME * (4 if combinations <= ROWS_AT_A_TIME else 1)
+        rows = ROWS_PER_CHUNK * (4 if combinations <= ROWS_PER_CHUNK else 1)
         # The header is found by a column that must be there. A member of a one-hot group need not be.
         coding = min(codebook, key=lambda coding: len(coding.members))
         return self._file.read(str(coding.members[0].name), notes, rows, "feed")
@@ -116,34 +118,34 @@ class FeedChunks:
             columns = columns or FeedColumns(self._explainer, table, self._options)
             spelling = spelling or FeedSpelling(self._stated, table.separator, self._fitted_reading, columns.units)
             self.keep = columns.keep
-            if not table.typed:
-                cells = table.columns.loc[:, ~table.columns.columns.duplicated()]
+            if not table.has_types:
+                cells = table.frame.loc[:, ~table.frame.columns.duplicated()]
                 texts = {name: packed(cells[name]) for name in columns.in_file.values() if is_text(cells[name])}
                 cells = cells.assign(**texts)
-                totals, running_sums = totals_in(Table(cells), columns.summed, running_sums)
+                totals, running_sums = find_totals(Table(cells), columns.summed, running_sums)
                 if totals:
                     cells = file_options.without_totals(cells, totals, notes)
-                table.columns = cells
+                table.frame = cells
             df = columns.select(table)
             spelling.add_chunk(df, partial(self._all_chunks, columns))
             self._explainer.reading = spelling.reading()
             if columns.id is None:
                 df.index = pd.RangeIndex(rows, rows + len(df))
             else:
-                ids = table.columns[columns.id]
-                df.index = pd.Index(ids if table.typed else file_options.tidy_ids(ids))
+                ids = table.frame[columns.id]
+                df.index = pd.Index(ids if table.has_types else file_options.tidy_ids(ids))
             rows += len(df)
             yield df
         if spelling and with_notes:
             self._notes += spelling.changes()
 
 
-def on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
+def read_on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
     """Return the file's rows on Dask, their column of ids, and the names of the columns to pass through.
 
     The explainer's `reading` takes on the spelling that the options state.
     """
-    df, table = cluster.read(options)
+    df, table = cluster.read_with_dask(options)
     columns = FeedColumns(explainer, table, options)
     _, stated = file_options.file_and_spelling(options)
     explainer.reading = FeedSpelling(stated, None, explainer.reading, columns.units).reading()

@@ -16,20 +16,20 @@ from ..encoding.target_form import TARGET_TYPES
 from ..files import cells
 from ..files.chunks import is_text, unpacked, without_unused
 from ..files.reading import FileTable, InputFile
-from ..profiling.non_data.skipping import totals_in
+from ..profiling.non_data.skipping import find_totals
 from ..report.pages.row_section import MAX_ROWS
 from ..tables.dask_frames import DaskFrame
-from ..tables.row_positions import as_text
+from ..tables.row_positions import stripped_texts
 from ..tables.table import Table
 from ..text.labels import name_key
-from ..text.spelling import DATE_ORDERS, MARKS, Reading, Spelling
+from ..text.spelling import DATE_ORDERS, DECIMAL_MARKS, Reading, Spelling
 from . import cluster
 
 MAX_SKIPPED_ROWS = 1000  # for --skip-first and --skip-last, whose rows must lie in one chunk of a long file
 MAX_QUOTED_TOTALS = 5  # in the notes
 
 Commands = argparse._SubParsersAction  # argparse gives it no public name
-SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}  # a list of columns
+COLUMN_LIST: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COL"}  # a list of columns
 
 
 def _separator(text: str) -> str:
@@ -53,7 +53,7 @@ def _row_count(text: str) -> int:
     return int(text)
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_format_options(parser: argparse.ArgumentParser) -> None:
     """Register the options that say how the file is laid out and spelt."""
     add = parser.add_argument_group("reading the file").add_argument
     add(
@@ -65,7 +65,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--separator", type=_separator, metavar="CHAR", help="default: whichever of , ; tab | and space fits the header"
     )
-    add("--decimal", choices=MARKS, metavar="CHAR", help="the decimal mark, if the numbers do not show it")
+    add("--decimal", choices=DECIMAL_MARKS, metavar="CHAR", help="the decimal mark, if the numbers do not show it")
     add("--dates", choices=DATE_ORDERS, help="the order of day, month and year, if the dates do not show it")
     add("--years-from", type=int, metavar="YEAR", help="the earliest year that two digits can stand for")
     add("--missing", nargs="+", metavar="TEXT", help="the cells that count as missing, besides blanks")
@@ -86,7 +86,9 @@ def add_report_options(add: Callable[..., argparse.Action]) -> None:
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report, with anonymous example rows")
     add("--report-rows", type=_report_rows, metavar="N", help="show N real rows instead, with their ids")
     add(
-        "--report-ids", **SEVERAL | {"metavar": "ID", "default": None}, help="show the real rows with these ids instead"
+        "--report-ids",
+        **COLUMN_LIST | {"metavar": "ID", "default": None},
+        help="show the real rows with these ids instead",
     )
 
 
@@ -95,7 +97,7 @@ def add_page_option(add: Callable[..., argparse.Action]) -> None:
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")
 
 
-def ids_like(words: Sequence[str] | None, example: Hashable) -> list[Hashable] | None:
+def parse_report_ids(words: Sequence[str] | None, example: Hashable) -> list[Hashable] | None:
     """Return the words of --report-ids as ids: as integers where they can be, if the `example` id is a number."""
     if words is None:
         return None
@@ -103,7 +105,7 @@ def ids_like(words: Sequence[str] | None, example: Hashable) -> list[Hashable] |
     return [int(word) if is_number and word.removeprefix("-").isdecimal() else word for word in words]
 
 
-def on_record(path: Path, sheet: str | None = None) -> str:
+def describe_source(path: Path, sheet: str | None = None) -> str:
     """Return a file's name for a report: with its checksum, and without its folder, which may name a person."""
     name = path.name + (f", sheet {sheet}" if sheet else "")
     if not path.is_file():
@@ -118,16 +120,16 @@ def file_and_spelling(options: argparse.Namespace) -> tuple[InputFile, Spelling]
         options.file, options.encoding, options.separator, options.sheet, options.skip_first, options.skip_last
     )
     keys = ("decimal", "dates", "years_from", "missing", "keep_case")
-    return source, Spelling.said({key: getattr(options, key) for key in keys})
+    return source, Spelling.from_option({key: getattr(options, key) for key in keys})
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:
     """Register the options that give columns their roles, and return the function that adds more to that group."""
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
-    add("--target", **SEVERAL, required=True, help="the column to explain, or one column per class")
+    add("--target", **COLUMN_LIST, required=True, help="the column to explain, or one column per class")
     add("--target-type", choices=TARGET_TYPES, default="auto", help="how to read one target column")
-    add("--features", **SEVERAL, help="the candidate features (default: all other columns)")
-    add("--exclude", **SEVERAL, help="columns that are not features")
+    add("--features", **COLUMN_LIST, help="the candidate features (default: all other columns)")
+    add("--exclude", **COLUMN_LIST, help="columns that are not features")
     add("--id", metavar="COL", help="the column that names the rows (default: id, if there is one)")
     return add
 
@@ -139,7 +141,7 @@ class LoadedColumns(NamedTuple):
     targets: list[str]
     features: list[str] | None
     id: str | None
-    sheet: FileTable  # in which to look up the names of columns
+    file_table: FileTable  # in which to look up the names of columns
     notes: list[str]
     spelling: Spelling  # of the text that is left for the fit to read
     reading: Reading | None  # of the file, if it has no types of its own
@@ -150,14 +152,14 @@ def _listed_names(table: FileTable, words: Sequence[str]) -> list[str]:
     return [part for word in words for part in ([word] if table.matches(word) else word.split(",")) if part]
 
 
-def named(table: FileTable, words: Sequence[str]) -> list[str]:
+def find_columns(table: FileTable, words: Sequence[str]) -> list[str]:
     """Return the columns that an option's words name. Raises ValueError if one is absent or ambiguous."""
     return [table.find(name) for name in _listed_names(table, words)]
 
 
 def find_id_column(table: FileTable, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
     """Return the file's id column in any letter case, or None. It is the fit's if that had one, and otherwise `id`."""
-    name = find_id(list(table.columns), fitted, taken, key=name_key)
+    name = find_id(list(table.frame), fitted, taken, key=name_key)
     return None if name is None else table.find(str(name))
 
 
@@ -170,7 +172,7 @@ def tidy_ids(column: pd.Series) -> pd.Series:
 def without_totals(rows: pd.DataFrame, totals: Sequence[int], notes: list[str]) -> pd.DataFrame:
     """Return a file's rows without the totals at these positions, and quote those in the notes."""
     for _, total in rows.iloc[totals[:MAX_QUOTED_TOTALS]].iterrows():
-        notes.append(f"Skipped a total: {' '.join(filter(None, as_text(total)))[:60]!r}.")
+        notes.append(f"Skipped a total: {' '.join(filter(None, stripped_texts(total)))[:60]!r}.")
     if len(totals) > MAX_QUOTED_TOTALS:
         notes.append(f"Skipped {len(totals) - MAX_QUOTED_TOTALS:,} more total(s).")
     return rows.drop(rows.index[totals]).reset_index(drop=True).apply(without_unused)
@@ -183,10 +185,10 @@ def _converted_rows(
 
     A total must not decide a column's type, so the columns are converted again if any totals are found.
     """
-    rows = table.columns.loc[:, ~table.columns.columns.duplicated()]
+    rows = table.frame.loc[:, ~table.frame.columns.duplicated()]
     type_notes: list[str] = []
     converted, reading = cells.convert_columns(rows[names], stated, table.separator, as_is, type_notes)
-    totals, _ = totals_in(Table({**rows, **converted}), names)
+    totals, _ = find_totals(Table({**rows, **converted}), names)
     if totals:
         rows = without_totals(rows, totals, notes)
         type_notes.clear()
@@ -221,28 +223,28 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
     """
     file, stated = file_and_spelling(options)
     notes: list[str] = []
-    on_dask = cluster.wanted(options)
+    on_dask = cluster.uses_dask(options)
     if on_dask:
-        df, table = cluster.read(options)
+        df, table = cluster.read_with_dask(options)
     else:
         table = file.read_whole(options.target[0], notes)
-        df = table.columns
+        df = table.frame
 
-    targets = named(table, options.target)
-    features = named(table, options.features)
-    others = named(table, also)
+    targets = find_columns(table, options.target)
+    features = find_columns(table, options.features)
+    others = find_columns(table, also)
     excluded = _excluded(table, options.exclude, [*targets, *features, *others])
     id_name = table.find(options.id) if options.id else find_id_column(table, None, [*targets, *excluded])
-    wanted = {*(features or set(table.columns) - set(excluded)), *targets, *others, id_name}
-    names = [table.find(name) for name in table.columns if name in wanted]
-    if table.typed:
+    wanted = {*(features or set(table.frame) - set(excluded)), *targets, *others, id_name}
+    names = [table.find(name) for name in table.frame if name in wanted]
+    if table.has_types:
         kept = df[names]
-        if table.index and not on_dask:
-            kept = kept.set_axis(pd.Index(df[table.index].array))
+        if table.index_column and not on_dask:
+            kept = kept.set_axis(pd.Index(df[table.index_column].array))
         return LoadedColumns(kept, targets, features or None, id_name, table, notes, stated, None)
 
     rows, reading = _converted_rows(
-        table, [name for name in names if name != id_name], stated, named(table, as_is), notes
+        table, [name for name in names if name != id_name], stated, find_columns(table, as_is), notes
     )
     columns = {name: rows[name] for name in names}
     columns |= {name: unpacked(rows[name]) for name in targets}  # A Categorical would be classes, whatever they are.
@@ -250,6 +252,6 @@ def read_columns(options: argparse.Namespace, also: Sequence[str] = (), as_is: S
         columns[id_name] = tidy_ids(rows[id_name])
     df = pd.DataFrame(columns, copy=False)
     _check_na(df, targets, stated)
-    names_only = replace(table, columns=pd.DataFrame(columns=table.columns.columns))
-    left_to_read = replace(stated, decimal=None, is_of_a_file=True)
+    names_only = replace(table, frame=pd.DataFrame(columns=table.frame.columns))
+    left_to_read = replace(stated, decimal=None, is_from_file=True)
     return LoadedColumns(df, targets, features or None, id_name, names_only, notes, left_to_read, reading)

@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..common.options import one_of
+from ..common.options import check_choice
 from ..explainer import Explainer
 from ..parameters import ENGINES
 from ..shapley.lide_limits import DEFAULT_MAX_WORK
-from ..surrogate.links import LINKS
+from ..surrogate.links import LINK_CHOICES
 from . import cluster, file_options, shared_options
-from .file_options import SEVERAL, LoadedColumns
+from .file_options import COLUMN_LIST, LoadedColumns
 from .shared_options import AddArgument, several
 from .terminal import printable
 
@@ -41,7 +41,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> AddArgument:
     """
     shared_options.add_data_file(parser.add_argument)
     add = file_options.add_column_options(parser)
-    add("--as-is", **SEVERAL, help="columns never to bin, to pool, or to take for identifiers")
+    add("--as-is", **COLUMN_LIST, help="columns never to bin, to pool, or to take for identifiers")
     shared_options.add_count(add)
     add("--weight", metavar="COL", help="the column of survey or sampling weights, which do not count as extra rows")
     add = parser.add_argument_group("method").add_argument
@@ -58,7 +58,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> AddArgument:
         help="columns to explain as one feature, such as address=city+zip",
     )
     shared_options.add_backend(add)
-    file_options.add_options(parser)
+    file_options.add_format_options(parser)
     cluster.add_scheduler_option(parser)
     return add
 
@@ -67,14 +67,14 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
     """Declare the options of `add_table_options`, and those of an Explainer."""
     add = add_table_options(parser)
     add("--top", type=int, metavar="N", help="the most features to explain (default: all; under LIDE, 8)")
-    add("--always-include", **SEVERAL, help="features to select whatever their rank")
+    add("--always-include", **COLUMN_LIST, help="features to select whatever their rank")
     add(
         "--engine",
         default=ENGINES[0],
         metavar="{" + ",".join(ENGINES) + "}",
         help="how the Shapley values are computed (default: %(default)s)",
     )
-    add("--link", choices=LINKS, default="auto", help="the scale on which effects add up (default: auto)")
+    add("--link", choices=LINK_CHOICES, default="auto", help="the scale on which effects add up (default: auto)")
     add(
         "--max-work",
         type=float,
@@ -101,16 +101,16 @@ def read_table(options: argparse.Namespace, also: Sequence[str]) -> LoadedColumn
 
 def table_arguments(loaded: LoadedColumns, options: argparse.Namespace) -> dict[str, Any]:
     """Return the keyword arguments that `Explainer.fit` and `explain_gap` share."""
-    sheet = loaded.sheet
+    sheet = loaded.file_table
     bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
-    bins |= dict.fromkeys(file_options.named(sheet, options.as_is), False)
+    bins |= dict.fromkeys(file_options.find_columns(sheet, options.as_is), False)
     return {
         "feature_cols": loaded.features,
         "id_col": loaded.id,
         "count_col": options.count and sheet.find(options.count),
         "weight_col": options.weight and sheet.find(options.weight),
         "target_type": options.target_type,
-        "groups": {name: file_options.named(sheet, columns) for name, columns in options.group},
+        "groups": {name: file_options.find_columns(sheet, columns) for name, columns in options.group},
         "bins": {name: option for name, option in bins.items() if name is None or name in loaded.df},
         "spelling": loaded.spelling,
     }
@@ -119,7 +119,7 @@ def table_arguments(loaded: LoadedColumns, options: argparse.Namespace) -> dict[
 def new_explainer(options: argparse.Namespace) -> Explainer:
     """Return an unfitted explainer. Call this before reading the file, so that a wrong option fails at once."""
     return Explainer(
-        importance_engine=one_of("importance_engine", options.engine, ENGINES),
+        importance_engine=check_choice("importance_engine", options.engine, ENGINES),
         number_of_features=options.top,
         link=options.link,
         verbose=options.progress or sys.stderr.isatty(),
@@ -133,7 +133,9 @@ def read_and_fit(explainer: Explainer, options: argparse.Namespace) -> LoadedCol
     loaded = read_table(options, options.always_include)
     arguments = table_arguments(loaded, options)
     groups = [name for name in options.always_include if name in arguments["groups"]]
-    columns = file_options.named(loaded.sheet, [name for name in options.always_include if name not in groups])
+    columns = file_options.find_columns(
+        loaded.file_table, [name for name in options.always_include if name not in groups]
+    )
     explainer.fit(loaded.df, target_cols=loaded.targets, always_include=groups + columns, **arguments)
     explainer.reading = loaded.reading or explainer.reading
     return loaded
@@ -141,5 +143,5 @@ def read_and_fit(explainer: Explainer, options: argparse.Namespace) -> LoadedCol
 
 def what_was_read(loaded: LoadedColumns, options: argparse.Namespace) -> str:
     """Return lines that give the size of the table, and the notes made on reading it."""
-    size = f"{loaded.df.npartitions:,} partitions" if cluster.wanted(options) else f"{len(loaded.df):,} rows"
+    size = f"{loaded.df.npartitions:,} partitions" if cluster.uses_dask(options) else f"{len(loaded.df):,} rows"
     return "\n".join([f"Read {size}.", *map(printable, loaded.notes)])

@@ -59,7 +59,7 @@ def _run(options: argparse.Namespace) -> None:
     gap = explain_gap(
         loaded.df,
         loaded.targets[0],
-        loaded.sheet.find(options.by),
+        loaded.file_table.find(options.by),
         options.between,
         target_class=options.target_class,
         backend=options.backend,
@@ -67,7 +67,7 @@ def _run(options: argparse.Namespace) -> None:
         **search_arguments(options),
     )
     if options.report:
-        facts = {"Data": file_options.on_record(options.file, options.sheet), "Weighted by": options.weight}
+        facts = {"Data": file_options.describe_source(options.file, options.sheet), "Weighted by": options.weight}
         analysis_pages.write_gap(options.report, gap, facts)
         loaded.notes.append(report_note(options.report))
     if options.json:

@@ -20,5 +20,5 @@ def _run(_: argparse.Namespace) -> None:
     print(
         f"xaio-gpu {__version__}, Python {platform.python_version()}, NumPy {np.__version__}, pandas {pd.__version__}"
     )
-    for name, (works, detail) in backends.survey().items():
+    for name, (works, detail) in backends.backend_status().items():
         print(f"{name:<6} {'works' if works else 'unavailable'}: {detail}")

@@ -16,12 +16,12 @@ def findings_of(explainer: Explainer) -> Findings:
 
 def _ranking(findings: Findings) -> str:
     """Return the table of the features that beat chance. It has their directions unless there are over two classes."""
-    table = findings.fit.overall.explainability()
+    table = findings.fit.global_tables.explainability()
     table = table[~table["feature"].isin(findings.within_chance)]
     sizes = [findings.figures.change(size, "") for size in table["importance"]]
     columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "importance": sizes}
     if len(findings.form.names) <= 2:
-        class_position = findings.form.position(None)
+        class_position = findings.form.class_position(None)
         drivers = findings.drivers(class_position)
         directions = {driver.name: findings.direction_sentences(driver, class_position) for driver in drivers}
         columns["direction"] = [directions[name] for name in table["feature"]]
@@ -31,7 +31,7 @@ def _ranking(findings: Findings) -> str:
 def paragraphs(explainer: Explainer, findings: Findings) -> list[str]:
     """Return the base values, the ranking and the fidelity, for a fit in which some feature beats chance."""
     form = findings.form
-    positions = range(min(len(form.names), MAX_CLASSES)) if len(form.names) > 2 else [form.position(None)]
+    positions = range(min(len(form.names), MAX_CLASSES)) if len(form.names) > 2 else [form.class_position(None)]
     by_class = (
         printable(f"{findings.base_value_sentence(position)} {findings.leaders_sentence(findings.drivers(position))}")
         for position in positions

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.segments import segment_table
-from ..common.options import positive
+from ..common.options import check_positive_int
 from . import fit_options, shared_options
 from .file_options import Commands
 from .shared_options import AddArgument
@@ -23,7 +23,7 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument_group("segments").add_argument
     add(
         "--direction",
-        choices=segment_table.SIGNS,
+        choices=segment_table.SIGNS_BY_DIRECTION,
         default="both",
         help="look for segments whose target is high, low, or both (default: both)",
     )
@@ -47,9 +47,9 @@ def add_search_options(add: AddArgument) -> None:
 def search_arguments(options: argparse.Namespace) -> dict[str, Any]:
     """Return the checked keyword arguments that `Explainer.segments` and `explain_gap` share."""
     return {
-        "max_conditions": positive("--max-conditions", options.max_conditions),
-        "min_rows": positive("--min-rows", options.min_rows),
-        "top": positive("--segments", options.segments),
+        "max_conditions": check_positive_int("--max-conditions", options.max_conditions),
+        "min_rows": check_positive_int("--min-rows", options.min_rows),
+        "top": check_positive_int("--segments", options.segments),
     }
 
 
@@ -79,12 +79,14 @@ def _run(options: argparse.Namespace) -> None:
     explainer = fit_options.new_explainer(options)
     search = search_arguments(options)
     # A wrong option should fail now, and not after the fit.
-    segment_table.SearchOptions.of(options.direction, features=options.top or segment_table.MAX_SEARCHED, **search)
+    segment_table.SearchOptions.of(
+        options.direction, feature_count=options.top or segment_table.DEFAULT_SEARCHED_FEATURES, **search
+    )
     loaded = fit_options.read_and_fit(explainer, options)
     table = explainer.segments(options.target_class, direction=options.direction, **search)
     if options.json:
         print_json({"fit_id": explainer.fit_id, "segments": json_segments(table), "notes": loaded.notes})
         return
-    answer = numbered_segments(table) if len(table) else printable(segment_table.nothing_stands_out(explainer.target))
+    answer = numbered_segments(table) if len(table) else printable(segment_table.no_segments_sentence(explainer.target))
     searched = printable(f"Searched: {', '.join(str(coding.name) for coding in explainer.codebook)}.")
     print(answer, f"{fit_options.what_was_read(loaded, options)}\n{searched}", sep="\n\n")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import backends
-from .file_options import SEVERAL, Commands
+from .file_options import COLUMN_LIST, Commands
 
 _DATA_FILES = "a CSV, TSV, Parquet or Excel file; or a folder or glob pattern of Parquet files, which Dask reads"
 
@@ -25,7 +25,7 @@ def new_command(
 
 def several(metavar: str) -> dict[str, Any]:
     """Return the `add_argument` settings of an option that takes a list, and may be repeated."""
-    return SEVERAL | {"metavar": metavar}
+    return COLUMN_LIST | {"metavar": metavar}
 
 
 def add_data_file(add: AddArgument) -> None:
@@ -44,4 +44,4 @@ def add_count(add: AddArgument) -> None:
 
 
 def add_backend(add: AddArgument) -> None:
-    add("--backend", choices=backends.NAMES, default="auto", help="where to compute (default: auto)")
+    add("--backend", choices=backends.BACKEND_NAMES, default="auto", help="where to compute (default: auto)")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..common.figures import Figures
+from ..common.formatting import NumberFormat
 
 
 def printable(text: str) -> str:
@@ -37,7 +37,7 @@ def _cells(column: pd.Series) -> list[str]:
     """Return a column's values as text. Floats all get the decimals that suit the largest."""
     format_value: Callable[..., str] = str
     if column.dtype.kind == "f":
-        format_value = Figures.for_sizes(False, *column.dropna()).number
+        format_value = NumberFormat.for_sizes(False, *column.dropna()).number
     elif column.dtype.kind in "iu":
         format_value = "{:,}".format
     return ["" if pd.isna(value) else printable(format_value(value)) for value in column]

@@ -17,18 +17,18 @@ class Option(NamedTuple):
         return self.in_python or (self.name if self.value is None else f"{self.name}={self.value!r}")
 
 
-class NamesOptions(Exception):
+class ErrorWithOptions(Exception):
     """An error whose arguments are the pieces of its message: plain text, and each `Option` that it names."""
 
     def __str__(self) -> str:
         return "".join(map(str, self.args))
 
 
-class OptionError(NamesOptions, ValueError):
+class OptionError(ErrorWithOptions, ValueError):
     """An error in the input that an option has caused, or can mend."""
 
 
-class BackendError(NamesOptions, RuntimeError):
+class BackendError(ErrorWithOptions, RuntimeError):
     """The error raised when the chosen back end cannot run."""
 
 

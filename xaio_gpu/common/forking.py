@@ -27,16 +27,16 @@ else:
             return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
-__all__ = ["IMPORTING", "cached_property"]
+__all__ = ["IMPORT_LOCK", "cached_property"]
 
-IMPORTING = threading.RLock()
+IMPORT_LOCK = threading.RLock()
 """The lock to hold around a lazy import, so that no fork happens half way through it."""
 
 _held_compiler_locks: list[Any] = []  # Numba's lock, while a fork is under way
 
 
 def _acquire_locks() -> None:
-    IMPORTING.acquire()
+    IMPORT_LOCK.acquire()
     if lock_module := sys.modules.get("numba.core.compiler_lock"):
         lock_module.global_compiler_lock.acquire()
         _held_compiler_locks.append(lock_module.global_compiler_lock)
@@ -45,7 +45,7 @@ def _acquire_locks() -> None:
 def _release_locks() -> None:
     while _held_compiler_locks:
         _held_compiler_locks.pop().release()
-    IMPORTING.release()
+    IMPORT_LOCK.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-Advance = Callable[[float], object]
+ProgressCallback = Callable[[float], object]
 """A callback that is given each further fraction of a long job as it is finished. The fractions add up to 1."""
 
 
 @contextmanager
-def progress(title: str, shown: bool) -> Iterator[Advance]:
+def progress_bar(title: str, shown: bool) -> Iterator[ProgressCallback]:
     """Show a progress bar for the length of a `with` block, if `shown`, and yield the callback that advances it."""
     if not shown:
         yield no_progress

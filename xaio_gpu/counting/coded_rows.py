@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..backends.arrays import Array, to_host
 from ..encoding.features import Feature, columns_of
-from ..profiling.outcome import TargetProfile
 from ..profiling.scope import KeptRows
+from ..profiling.target_profile import TargetProfile
 from ..tables.partition import Partition
-from ..tables.source import changed_error
+from ..tables.source import changed_between_passes_error
 from .patterns import Patterns, patterns_of
 
 _OPTIONAL_ARRAYS = ("winner", "strata", "counts", "weights")
@@ -61,7 +61,7 @@ class CodedRows:
         """Return the number of rows that each record stands for, which is 1 in a table without counts."""
         return np.ones(self.records, np.int64) if self.counts is None else self.counts
 
-    def weight_sum(self) -> np.ndarray | None:
+    def record_weights(self) -> np.ndarray | None:
         """Return each record's weight in a mean, which is its weight times its count, or None if it has neither."""
         if self.weights is None:
             return self.counts
@@ -92,33 +92,33 @@ def _fetch(array: Array | None) -> np.ndarray | None:
 class FittedRowReader(ABC):
     """A reader of a partition's fitted records. Each engine's subclass says what their patterns are."""
 
-    outcome: TargetProfile
+    target: TargetProfile
     features: list[Feature]
     id_name: Hashable | None
 
     @property
     def columns(self) -> list[Hashable]:
-        names = columns_of(self.features) + self.outcome.scope.columns
+        names = columns_of(self.features) + self.target.scope.columns
         return names if self.id_name is None else [*names, self.id_name]
 
     def read(self, partition: Partition) -> CodedRows | None:
-        rows = self.outcome.scope.read(partition)
+        rows = self.target.scope.read(partition)
         if rows is None:
             return None
         assert rows.targets is not None
         ids = partition.table.ids(self.id_name)
         winner = to_host(rows.targets.winner.values)
-        strata = self.outcome.strata.of(rows)
+        strata = self.target.strata.of(rows)
         pattern, inputs = self._patterns(rows)
         return CodedRows(
             pattern=pattern,
             inputs=inputs,
-            ids=ids if rows.kept is None else ids[to_host(rows.kept)],
+            ids=ids if rows.mask is None else ids[to_host(rows.mask)],
             targets=[to_host(column) for column in rows.targets.columns],
             winner=winner,
             strata=winner if strata is rows.targets.winner else to_host(strata.values),
             counts=_fetch(rows.counts),
-            weights=_fetch(rows.weights) if self.outcome.fixed.weighting else None,
+            weights=_fetch(rows.weights) if self.target.fixed_point.weighting else None,
         )
 
     @abstractmethod
@@ -136,7 +136,7 @@ class PatternRowReader(FittedRowReader):
         index, partition_patterns = patterns_of(rows, self.features)
         if partition_patterns is self.patterns:  # The table is this one partition.
             return to_host(index.values), None
-        positions = self.patterns.lookup.positions(partition_patterns.codes)
+        positions = self.patterns.pattern_index.positions(partition_patterns.codes)
         if positions.min() < 0:
-            raise changed_error("A row")
+            raise changed_between_passes_error("A row")
         return positions.astype(np.int32)[to_host(index.values)], None

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..backends.arrays import Array, Codes
 from ..encoding.features import Feature, columns_of
-from ..profiling.outcome import TargetProfile
 from ..profiling.scope import KeptRows, ScopeReader
+from ..profiling.target_profile import TargetProfile
 from ..tables.group_sums import group_sums, merge_sums
-from ..tables.source import PassPlan, ask
+from ..tables.source import PassPlan, request_pass
 
 MAX_BUNDLE_CELLS = 4096  # So many counters fit a CPU's first-level cache, and a GPU block's shared memory.
 
@@ -63,9 +63,9 @@ def _pad_to_labels(sums: np.ndarray, feature: Feature) -> np.ndarray:
 
 
 def _count(features: Sequence[Feature], target: TargetProfile, rows: KeptRows) -> list[np.ndarray]:
-    codes = [rows.coded(feature) for feature in features]
+    codes = [rows.codes_of(feature) for feature in features]
     strata = target.strata.of(rows)
-    weighting = target.fixed.weighting
+    weighting = target.fixed_point.weighting
     values = [None]
     if weighting:
         values.append(rows.backend.convert(weighting.integers(rows.weights, rows.backend), np.int64))
@@ -75,5 +75,5 @@ def _count(features: Sequence[Feature], target: TargetProfile, rows: KeptRows) -
 def count_histograms(features: Sequence[Feature], target: TargetProfile) -> PassPlan[list[Histogram]]:
     """Count one histogram for each feature, in one pass."""
     reader = ScopeReader(target.scope, columns_of(features))
-    by_feature = yield from ask(reader, partial(_count, features, target), merge_sums)
+    by_feature = yield from request_pass(reader, partial(_count, features, target), merge_sums)
     return [Histogram(sums[0], sums[-1]) for sums in by_feature]

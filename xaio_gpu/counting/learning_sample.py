@@ -16,18 +16,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN, Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..encoding.features import Feature, columns_of
 from ..encoding.weights import sum_weights
-from ..profiling.outcome import ALWAYS_WHOLE, TargetProfile
 from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
-from ..tables.column_forms import NumberColumn, objects
+from ..profiling.target_profile import MIN_SAMPLE_CAPACITY, TargetProfile
+from ..tables.column_forms import NumberColumn, object_array
 from ..tables.group_sums import group_sums
-from ..tables.source import PassPlan, add_up, ask
+from ..tables.source import PassPlan, add_up, request_pass
 
 MAX_RECORDS = 2**16
-MAX_CELLS = 2**22  # records × columns, unless that leaves fewer records than `ALWAYS_WHOLE`
+MAX_CELLS = 2**22  # records × columns, unless that leaves fewer records than `MIN_SAMPLE_CAPACITY`
 BUCKETS = 2**16  # The rows are counted by the last bits of their hashes, to estimate how often each record repeats.
 # When the sample is drawn again to place a cut-off, a row near the cut-off is this many times as likely to be drawn.
 CUT_OFF_BOOST = 128.0
@@ -59,7 +59,7 @@ class DrawnRecords(NamedTuple):
     @property
     def priorities(self) -> np.ndarray:
         """Each record's priority. The records with the least are drawn."""
-        return _uniform(self.hashes, PLAIN) / self.sizes
+        return _uniform(self.hashes, NUMPY) / self.sizes
 
     def take(self, positions: np.ndarray) -> "DrawnRecords":
         """Return the records at these positions."""
@@ -67,7 +67,7 @@ class DrawnRecords(NamedTuple):
 
     def merged(self, index: Codes, examples: np.ndarray) -> "DrawnRecords":
         """Merge the records that share a number in `index`. `examples` holds the position of one for each number."""
-        sums = group_sums([index], self.sums, None, PLAIN)
+        sums = group_sums([index], self.sums, None, NUMPY)
         return self.take(examples)._replace(sums=sums, units=_shared_units(self.units, index, examples))
 
 
@@ -89,7 +89,7 @@ def _buckets(hashes: Array) -> Codes:
 
 def _number_hashes(hashes: Array, backend: Backend) -> tuple[Codes, Array]:
     """Number the distinct hashes. Return each hash's number, and the position of an example of each number."""
-    return backend.number(Codes(hashes.view(np.int64), 2**64))
+    return backend.factorize(Codes(hashes.view(np.int64), 2**64))
 
 
 def _hash_ids(ids: pd.Index) -> np.ndarray:
@@ -99,7 +99,9 @@ def _hash_ids(ids: pd.Index) -> np.ndarray:
     """
     codes, distinct = pd.factorize(ids)
     is_number = distinct.dtype.kind in "iuf"
-    keys = distinct.to_numpy(np.float64) + 0.0 if is_number else objects([str(value) for value in distinct.tolist()])
+    keys = (
+        distinct.to_numpy(np.float64) + 0.0 if is_number else object_array([str(value) for value in distinct.tolist()])
+    )
     return np.append(pd.util.hash_array(keys, categorize=False) | np.uint64(1), np.uint64(NO_UNIT))[codes]
 
 
@@ -123,7 +125,7 @@ class _SamplingPlan:
 
     @property
     def max_records(self) -> int:
-        return min(MAX_RECORDS, max(ALWAYS_WHOLE, MAX_CELLS // len(self.columns)))
+        return min(MAX_RECORDS, max(MIN_SAMPLE_CAPACITY, MAX_CELLS // len(self.columns)))
 
     @property
     def reader(self) -> ScopeReader:
@@ -145,12 +147,12 @@ class _SamplingPlan:
         assert kept is not None
         assert isinstance(kept.column, NumberColumn)
         if isinstance(rows.column(name), NumberColumn):  # Unlike text, these cost little to read again.
-            rows.partition.forget(name)
+            rows.partition.evict(name)
         return kept.column.values
 
     def _targets(self, rows: KeptRows) -> list[Array]:
         assert rows.targets is not None
-        return rows.targets.columns[: self.target.form.solved]
+        return rows.targets.columns[: self.target.form.solved_classes]
 
     def _distinct_records(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         """Return the position of one record of each kind, and the rows of that kind.
@@ -159,14 +161,16 @@ class _SamplingPlan:
         return None and the records' own counts.
         """
         backend = rows.backend
-        needs_every_record = self.unit_name is not None or rows.weights is not None or not self.target.fixed.binary
+        needs_every_record = (
+            self.unit_name is not None or rows.weights is not None or not self.target.fixed_point.is_binary
+        )
         if needs_every_record or any(column.as_amounts for column in self.columns):
             return None, rows.counts
-        keys = [rows.coded(column.feature) for column in self.columns]
+        keys = [rows.codes_of(column.feature) for column in self.columns]
         keys += [Codes(target, 2) for target in self._targets(rows)]
         if math.prod(key.size for key in keys) > 4 * rows.records:
             return None, rows.counts
-        index, examples = backend.number(backend.pack(keys))
+        index, examples = backend.factorize(backend.pack(keys))
         return examples, backend.tally(index, rows.counts)
 
     def _hash_records(self, rows: KeptRows) -> _HashedRecords:
@@ -185,7 +189,7 @@ class _SamplingPlan:
             backend.mix(hashes, values if positions is None else backend.take(values, positions))
 
         for column in self.columns:
-            codes = rows.coded(column.feature)
+            codes = rows.codes_of(column.feature)
             backend.mix(hashes, by_code(column.ranks.astype(np.int32), codes))
             by_level = self._level_boosts(column.rows, len(self.columns))
             if by_level.max() > 1:
@@ -205,7 +209,7 @@ class _SamplingPlan:
         return _HashedRecords(positions, counts, hashes, boosts)
 
     def _hashed(self, rows: KeptRows) -> _HashedRecords:
-        return rows.partition.hold(_SamplingPlan, "hashed", partial(self._hash_records, rows))
+        return rows.partition.cached(_SamplingPlan, "hashed", partial(self._hash_records, rows))
 
     def count_buckets(self, rows: KeptRows) -> np.ndarray:
         """Return a partition's number of rows in each bucket of hashes."""
@@ -236,7 +240,7 @@ class _SamplingPlan:
         """Return the rows, weights and squared weights of the `chosen` records, for each distinct hash."""
         backend = rows.backend
         counts = None if hashed.counts is None else backend.take(hashed.counts, chosen)
-        weighting = self.target.fixed.weighting
+        weighting = self.target.fixed_point.weighting
         weights = backend.take(rows.weights, chosen) if weighting else None
         return sum_weights([index], weighting, weights, counts, backend)
 
@@ -245,14 +249,14 @@ class _SamplingPlan:
         if self.unit_name is None:
             return np.full(index.size, NO_UNIT, np.uint64)
         ids = rows.partition.table.ids(self.unit_name)
-        ids = ids if rows.kept is None else ids[to_host(rows.kept)]
+        ids = ids if rows.mask is None else ids[to_host(rows.mask)]
         return _shared_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
 
     def draw(self, rows: KeptRows) -> DrawnRecords:
         """Return a partition's records with the least priorities."""
         backend = rows.backend
         hashed = self._hashed(rows)
-        rows.partition.forget(_SamplingPlan)
+        rows.partition.evict(_SamplingPlan)
         chosen, sizes, index, examples = self._shortlist(hashed, backend)
         distinct = backend.take(chosen, examples)
         positions = distinct if hashed.positions is None else backend.take(hashed.positions, distinct)
@@ -261,7 +265,7 @@ class _SamplingPlan:
             fetched = [to_host(backend.take(array, positions)) for array in arrays]
             return np.array(fetched, np.float64).reshape(len(arrays), index.size)
 
-        codes = [backend.fetch_codes(rows.coded(column.feature), positions).values for column in self.columns]
+        codes = [backend.fetch_codes(rows.codes_of(column.feature), positions).values for column in self.columns]
         amounts = [fetch([self._amounts(column, rows)])[0] for column in self.columns if column.as_amounts]
         drawn = DrawnRecords(
             hashes=to_host(backend.take(hashed.hashes, distinct)),
@@ -284,7 +288,7 @@ class _SamplingPlan:
     def merge(self, parts: list[DrawnRecords]) -> DrawnRecords:
         """Merge the partitions' samples into that of the table."""
         joined = DrawnRecords(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-        return self._keep_least(joined.merged(*_number_hashes(joined.hashes, PLAIN)))
+        return self._keep_least(joined.merged(*_number_hashes(joined.hashes, NUMPY)))
 
 
 def draw_sample(
@@ -296,10 +300,10 @@ def draw_sample(
     """
     plan = _SamplingPlan(columns, target, unit_name)
     if target.counts.rows > plan.max_records:
-        by_bucket = yield from ask(plan.reader, plan.count_buckets, add_up)
+        by_bucket = yield from request_pass(plan.reader, plan.count_buckets, add_up)
         chance_limit = 2 * np.median(by_bucket) + 8  # Up to this many rows share a bucket by chance.
         plan = replace(plan, bucket_sizes=np.maximum(by_bucket, chance_limit).astype(np.float64))
-    drawn = yield from ask(plan.reader, plan.draw, plan.merge)
+    drawn = yield from request_pass(plan.reader, plan.draw, plan.merge)
     if drawn.hashes.size <= plan.max_records:
         return drawn, np.ones(drawn.hashes.size)
     priorities = drawn.priorities

@@ -12,10 +12,10 @@ from ..backends.pattern_index import PatternIndex
 from ..common.forking import cached_property
 from ..encoding.features import Feature, columns_of
 from ..encoding.fixed_point import TargetSums
-from ..profiling.outcome import TargetProfile
 from ..profiling.scope import KeptRows, ScopeReader
+from ..profiling.target_profile import TargetProfile
 from ..tables.group_sums import GroupSums, distinct_rows
-from ..tables.source import PassPlan, ask, changed_error
+from ..tables.source import PassPlan, changed_between_passes_error, request_pass
 
 WorkCheck = Callable[[Sequence[Codes], Backend], None]
 """A function of some records' codes, best feature first, that raises ValueError if they would be too much work."""
@@ -58,7 +58,7 @@ class Patterns:
         return np.stack([feature.values for feature in self.features])
 
     @cached_property
-    def lookup(self) -> PatternIndex:
+    def pattern_index(self) -> PatternIndex:
         """An index that finds the position of a pattern from its codes."""
         return PatternIndex(self.codes, self.levels)
 
@@ -67,14 +67,14 @@ def patterns_of(rows: KeptRows, features: Sequence[Feature], check: WorkCheck | 
     """Return each record's pattern, and the partition's patterns. It caches both, and frees the features' codes."""
 
     def find() -> tuple[Codes, Patterns]:
-        best_first = [rows.coded(feature) for feature in features]
+        best_first = [rows.codes_of(feature) for feature in features]
         rows.forget_codes()
         if check:
             check(best_first, rows.backend)
         in_game_order = [best_first[position] for position in np.argsort(game_positions(features))]
         return Patterns.number(in_game_order, rows.backend)
 
-    return rows.partition.hold(rows.scope, "patterns", find)
+    return rows.partition.cached(rows.scope, "patterns", find)
 
 
 def _count(
@@ -82,7 +82,7 @@ def _count(
 ) -> tuple[Patterns, TargetSums]:
     assert rows.targets is not None
     index, patterns = patterns_of(rows, features, check)
-    return patterns, target.fixed.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
+    return patterns, target.fixed_point.add_up([index], rows.targets.columns, rows.counts, rows.weights, rows.backend)
 
 
 def _merge(parts: list[tuple[Patterns, TargetSums]]) -> tuple[Patterns, TargetSums]:
@@ -99,7 +99,7 @@ def count_patterns(
     `check` is called on each partition before it is sorted, so that a fit that is too much work is refused early.
     """
     reader = ScopeReader(target.scope, columns_of(features))
-    patterns, sums = yield from ask(reader, partial(_count, features, target, check), _merge)
+    patterns, sums = yield from request_pass(reader, partial(_count, features, target, check), _merge)
     if sums.rows.sum() != target.counts.rows:
-        raise changed_error("The number of rows")
+        raise changed_between_passes_error("The number of rows")
     return patterns, sums

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..encoding.fixed_point import FixedPoint
-from ..tables.order_statistics import KnownValues, answer_in_order, merge_distinct
+from ..tables.order_statistics import KnownValues, merge_distinct, query_order_statistics
 from ..tables.partition import Partition
 from ..tables.source import KeptReader, Reader
 from .coded_rows import CodedRows, join_rows
@@ -41,8 +41,8 @@ def _group_keys(rows: CodedRows) -> np.ndarray:
 def _count_groups(rows: CodedRows) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """Return (groups, records in each) and (groups, rows in each) for one partition."""
     groups = _group_keys(rows)
-    by_records = PLAIN.count_distinct(groups, None)
-    return by_records, by_records if rows.counts is None else PLAIN.count_distinct(groups, rows.counts)
+    by_records = NUMPY.count_distinct(groups, None)
+    return by_records, by_records if rows.counts is None else NUMPY.count_distinct(groups, rows.counts)
 
 
 def _merge_groups(parts: list[tuple[tuple[np.ndarray, np.ndarray], ...]]) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
@@ -74,8 +74,8 @@ class _SortKeyReader:
         rows = rows.take(inside)
         assert rows.targets is not None
         fields = [group[inside].astype(">u4")]
-        for column in reversed(rows.targets[: self.fixed.form.solved]):
-            fields.append(column if self.fixed.binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
+        for column in reversed(rows.targets[: self.fixed.form.solved_classes]):
+            fields.append(column if self.fixed.is_binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
         id_hashes = pd.util.hash_pandas_object(rows.ids, hash_key="xaio_gpu sample0", categorize=False)
         fields.append(id_hashes.to_numpy().astype(">u8"))
         key_bytes = np.hstack([field.view(np.uint8).reshape(inside.size, field.itemsize) for field in fields])
@@ -86,7 +86,7 @@ class _SortKeyReader:
         if rows is None:
             return None
         rows, keys = self.with_keys(rows)
-        return KnownValues(keys, rows.counts, PLAIN)
+        return KnownValues(keys, rows.counts, NUMPY)
 
 
 def _take_first(wanted: np.ndarray, rows: CodedRows, key_positions: np.ndarray) -> tuple[CodedRows, np.ndarray]:
@@ -137,13 +137,13 @@ def sample_rows(
     is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
     positions = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
     key_reader = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed)
-    plan = answer_in_order(
+    plan = query_order_statistics(
         key_reader,
         lambda ordered: ordered.locate(positions).values,
         records=int(records[is_picked].sum()),
         sample=None,
-        travels=fitted_rows.pass_runner.travels,
-        positions_asked=size,
+        is_distributed=fitted_rows.pass_runner.is_distributed,
+        queried_positions=size,
     )
     keys, wanted = np.unique(fitted_rows.pass_runner.answer(plan), return_counts=True)
     return fitted_rows.run(partial(_fetch, key_reader, keys, wanted), partial(_merge_fetched, wanted))[0]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..common.options import one_of
+from ..common.options import check_choice
 
 TITANIC_FILE = Path(__file__).with_name("titanic.csv")
 TITANIC_FEATURES = ("gender", "title", "age", "family_size", "is_alone", "embarked", "class", "ticket_price")
@@ -103,7 +103,7 @@ def load_titanic_why(language: str = "en") -> tuple[pd.DataFrame, pd.DataFrame]:
     ['gender_female', 'being a woman']
     """
     phrases = pd.read_csv(TITANIC_FILE.with_name("titanic_phrases.csv"))
-    language = one_of("language", language, tuple(_CLASS_PHRASE_ENDINGS))
+    language = check_choice("language", language, tuple(_CLASS_PHRASE_ENDINGS))
     values = phrases[["feature_value", language]].rename(columns={language: "reason"})
     endings = _CLASS_PHRASE_ENDINGS[language]
     by_class = [values.assign(target=name, reason=values["reason"] + ending) for name, ending in endings.items()]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables.column_forms import Unit
-from ..text.labels import show
+from ..text.labels import amount_text
 
 MIN_BIN_ROWS = 20  # of a bin between heavy values; it does not apply to a column that has no heavy value
 _PERIODS: Final = ("Y", "M")  # NumPy's units for years and months
@@ -24,10 +24,10 @@ class SortedValues(Protocol):
 
     size: int
 
-    def at(self, position: int) -> float:
+    def value_at(self, position: int) -> float:
         """Return the value at a position of the sorted order."""
 
-    def run(self, position: int) -> tuple[int, int]:
+    def tie_range(self, position: int) -> tuple[int, int]:
         """Return the start and the stop of the run of equal values that contains this position."""
 
 
@@ -39,28 +39,28 @@ class Edge(NamedTuple):
 
 
 def _interval_label(low: Edge, high: Edge, unit: Unit) -> str:
-    start = f">{show(low.value, unit)}" if low.above else show(low.value, unit)
-    stop = show(high.value, unit) if high.above else f"<{show(high.value, unit)}"
+    start = f">{amount_text(low.value, unit)}" if low.above else amount_text(low.value, unit)
+    stop = amount_text(high.value, unit) if high.above else f"<{amount_text(high.value, unit)}"
     return start if low.value == high.value else f"{start} to {stop}"
 
 
-def labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
+def bin_labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
     """Return a label for each bin, in ascending order, such as `<6`, `6 to <20`, `20` and `>20`."""
     if not edges:
         return ["any"]
     first, last = edges[0], edges[-1]
     return [
-        f"{'<=' if first.above else '<'}{show(first.value, unit)}",
+        f"{'<=' if first.above else '<'}{amount_text(first.value, unit)}",
         *(_interval_label(low, high, unit) for low, high in itertools.pairwise(edges)),
-        f"{'>' if last.above else '>='}{show(last.value, unit)}",
+        f"{'>' if last.above else '>='}{amount_text(last.value, unit)}",
     ]
 
 
-def in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
+def bin_in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
     """Return the bin at `position` as words for a sentence, such as `under 6`, `6 to under 20` or `20 or more`."""
     under, over = ("before", "after") if unit == "date" else ("under", "over")
     less, more = ("earlier", "later") if unit == "date" else ("less", "more")
-    label = labels(edges, unit)[position]
+    label = bin_labels(edges, unit)[position]
     if label.startswith(("<=", ">=")):
         return f"{label[2:]} or {less if label[0] == '<' else more}"
     return label.replace("<", f"{under} ").replace(">", f"{over} ")
@@ -81,7 +81,7 @@ def _wall_clock_seconds(date: object, zone: str | None) -> float:
     return (local.tz_localize(None) - pd.Timestamp(0, unit="s")).total_seconds()
 
 
-def given_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
+def parse_edges(values: Iterable, unit: Unit, zone: str | None) -> list[Edge]:
     """Convert the edges that the user gave to numbers, with dates and durations in seconds.
 
     Infinite edges are dropped. Raises ValueError or TypeError unless the edges are ascending values of this unit.
@@ -115,7 +115,7 @@ def _period_starts_near(seconds: float) -> list[float]:
     return [float(start.astype("M8[s]").astype(np.int64)) for start in starts]
 
 
-def round_values(below: float, above: float, unit: Unit) -> list[float]:
+def round_values_near(below: float, above: float, unit: Unit) -> list[float]:
     """Return round numbers in and around the gap between two neighbouring values, as candidates for a cut-off.
 
     The roundest come first. Of two that are equally round, the one nearer to the middle of the gap comes first.
@@ -136,7 +136,7 @@ def round_values(below: float, above: float, unit: Unit) -> list[float]:
     return [float(value) for value in candidates]
 
 
-def shortest(value: float, precision: type) -> float:
+def shortest_decimal(value: float, precision: type) -> float:
     """Return the decimal with the fewest digits that equals `value` in the float type `precision`."""
     return float(str(precision(value))) + 0.0
 
@@ -144,7 +144,7 @@ def shortest(value: float, precision: type) -> float:
 def _heavy_runs(ordered: SortedValues, count: int) -> list[tuple[int, int]]:
     """Return the start and the stop, in the sorted order, of each value that would fill one of `count` bins alone."""
     bin_rows = max(2, -(-ordered.size // count))
-    runs = map(ordered.run, range(bin_rows - 1, ordered.size, bin_rows))
+    runs = map(ordered.tie_range, range(bin_rows - 1, ordered.size, bin_rows))
     return sorted({(start, stop) for start, stop in runs if stop - start >= bin_rows})
 
 
@@ -156,13 +156,13 @@ def _edges_within(ordered: SortedValues, start: int, stop: int, parts: int, unit
     size = stop - start
     for part in range(1, parts):
         ideal = start + size * part // parts
-        run_ends = [position for position in ordered.run(ideal) if start < position < stop]
+        run_ends = [position for position in ordered.tie_range(ideal) if start < position < stop]
         if run_ends:
             position = min(run_ends, key=lambda position: abs(position - ideal))
             slack = size // (20 * parts)
-            low = ordered.at(max(start, position - slack - 1))
-            high = ordered.at(min(stop - 1, position + slack))
-            yield Edge(roundest(low, ordered.at(position), high, unit))
+            low = ordered.value_at(max(start, position - slack - 1))
+            high = ordered.value_at(min(stop - 1, position + slack))
+            yield Edge(roundest(low, ordered.value_at(position), high, unit))
 
 
 def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:
@@ -172,7 +172,7 @@ def quantile_edges(ordered: SortedValues, count: int, unit: Unit) -> list[Edge]:
     ranges between heavy values. So in a column that is 92% zeros, the other 8% still get several bins.
     """
     heavy = _heavy_runs(ordered, count)
-    edges = {Edge(ordered.at(start), above) for start, _ in heavy for above in (False, True)}
+    edges = {Edge(ordered.value_at(start), above) for start, _ in heavy for above in (False, True)}
     edges.discard(Edge(math.inf, True))
     other_rows = ordered.size - sum(stop - start for start, stop in heavy)
     bounds = [0, *itertools.chain(*heavy), ordered.size]

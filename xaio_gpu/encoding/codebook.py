@@ -11,9 +11,9 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
 from ..common.forking import cached_property
-from ..tables.column_forms import CodedColumn, NumberColumn, Unit, objects
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit, object_array
 from ..text import parsing
-from ..text.identifiers import names_labels
+from ..text.identifiers import is_label_name
 from ..text.labels import natural_key
 from ..text.spelling import Reading, Spelling, UnclearError
 from . import bins
@@ -33,7 +33,7 @@ class CheckedColumn(NamedTuple):
     values: Sequence[Hashable] | np.ndarray  # [code]: the label that a message quotes
     column: NumberColumn | CodedColumn | None = None  # as it was read; None for a group
     spelling: Spelling = Spelling()  # by which its text was parsed
-    unclear: str = ""  # the error message, if some cells were ambiguous; those count as unseen
+    unclear_message: str = ""  # the error message, if some cells were ambiguous; those count as unseen
 
 
 class EncodedFeature(NamedTuple):
@@ -44,7 +44,7 @@ class EncodedFeature(NamedTuple):
     fitted_codes: np.ndarray  # [code]: the fitted code that it is explained as, or −1 if there is none
     checked: Sequence[CheckedColumn] = ()  # one for each of the feature's columns
 
-    def as_fitted(self, codes: np.ndarray) -> np.ndarray:
+    def to_fitted_codes(self, codes: np.ndarray) -> np.ndarray:
         """Return the fitted code that each of these codes is explained as, or −1 if there is none."""
         all_are_fitted = self.fitted_codes[-1] == self.fitted_codes.size - 1
         return codes if all_are_fitted else self.fitted_codes.astype(code_type(self.fitted_codes.size)).take(codes)
@@ -58,14 +58,14 @@ class Coding:
     labels: np.ndarray  # [code]: Python objects, with None for missing
     unit: Unit | None = None  # None if the column was not read as amounts
     edges: list[bins.Edge] | None = None  # None if the column was not binned
-    single: bool = False  # whether the fitted column was float32
-    pooled: bool = False  # whether rare labels share one code
+    is_float32: bool = False  # whether the fitted column was float32
+    is_pooled: bool = False  # whether rare labels share one code
     zone: str | None = None  # the time zone that dates are converted to; None keeps each date's local time
     spelling: Spelling = field(default_factory=Spelling)  # of the fitted rows; new rows go by the engine's `reading`
     # In files of format 1 the pool may hold other spellings of a label, so only the label's exact spelling matches it.
-    exact: bool = False
-    apart: frozenset[Hashable] = frozenset()  # pooled values that must not match a label that they resemble
-    usual: ColumnBaseline | None = None  # None until the fitted rows have been counted
+    matches_exactly: bool = False
+    distinct_variants: frozenset[Hashable] = frozenset()  # pooled values that must not match a label that they resemble
+    baseline: ColumnBaseline | None = None  # None until the fitted rows have been counted
 
     def copy(self) -> "Coding":
         """Return a copy that shares no list or array with this coding."""
@@ -75,39 +75,39 @@ class Coding:
         """Return the coding with only the labels that the mask `used` selects."""
         return replace(self, labels=self.labels[used])
 
-    def counted(self, rows: np.ndarray) -> "Coding":
+    def with_baseline(self, rows: np.ndarray) -> "Coding":
         """Return the coding with a baseline for checking new rows, given the number of fitted rows for each code."""
         missing, rare = (int(rows[self.label_states == state].sum()) for state in (ValueState.MISSING, ValueState.RARE))
         baseline = ColumnBaseline(int(rows.sum()), missing, rare, int(np.count_nonzero(rows == 1)))
         if self.unit == "number" and self.edges is None:
             codes = [code for code in self.amount_codes if rows[code] >= COMMON_ROWS]
             baseline = baseline._replace(common=[(float(self.amounts[code]), int(rows[code])) for code in codes])
-        return replace(self, usual=baseline)
+        return replace(self, baseline=baseline)
 
     @property
-    def blurs(self) -> bool:
+    def merges_values(self) -> bool:
         """Whether one code may stand for several values, as a bin or a pool does."""
-        return self.edges is not None or self.pooled
+        return self.edges is not None or self.is_pooled
 
     @property
     def members(self) -> list["Coding"]:
         """The codings of the columns that make up the feature. For a single column, that is this coding alone."""
         return [self]
 
-    def sources(self, has_column: Callable[[Hashable], bool]) -> list["Coding"]:
+    def required_members(self, has_column: Callable[[Hashable], bool]) -> list["Coding"]:
         """Return the codings of the columns to read from new rows. `has_column` tells which names those rows have."""
         return self.members
 
     def _label_amounts(self, labels: np.ndarray) -> np.ndarray:
         """Return a number that orders each label: its amount, or its bin's position. NaN if the label has no order."""
-        if self.pooled:
+        if self.is_pooled:
             return np.full(labels.size, np.nan)
         if self.edges is not None and self.unit:
-            position_of = {label: position for position, label in enumerate(bins.labels(self.edges, self.unit))}
+            position_of = {label: position for position, label in enumerate(bins.bin_labels(self.edges, self.unit))}
             positions = [position_of.pop(label, np.nan) for label in labels]  # A word may be spelt like a bin.
             return np.array(positions, np.float64)
         if self.unit in ("date", "duration"):
-            return parsing.clear_amounts(labels.tolist(), self.unit)
+            return parsing.parse_unambiguous(labels.tolist(), self.unit)
         is_number = [isinstance(label, numbers.Real) and not isinstance(label, bool) for label in labels]
         return np.array([label if yes else np.nan for label, yes in zip(labels, is_number, strict=True)], np.float64)
 
@@ -146,7 +146,7 @@ class Coding:
         codes[self.labels.size :] = -1
         if labels.size == self.labels.size or self.unit is None:
             return codes
-        if (self.edges is None and names_labels(self.name)) or not self.amount_codes.size:
+        if (self.edges is None and is_label_name(self.name)) or not self.amount_codes.size:
             return codes
         amounts = self._label_amounts(labels[self.labels.size :])
         known = self.amounts[self.amount_codes]
@@ -171,12 +171,12 @@ class Coding:
         new = np.zeros(codes.size, np.int64)
         for old, (code, label, _) in matches.items():
             new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
-        recoded = backend.translate(codes, new)
+        recoded = backend.shift_or_recode(codes, new)
         if not unseen:
             return recoded, self.labels
-        return recoded, objects([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
+        return recoded, object_array([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
 
-    def apply(self, column: NumberColumn | CodedColumn, backend: Backend) -> tuple[Codes, np.ndarray]:
+    def encode(self, column: NumberColumn | CodedColumn, backend: Backend) -> tuple[Codes, np.ndarray]:
         """Return the codes and the labels of a column that is spelt as in the fit. Unseen values get the last codes."""
         return self._recode(*self.matcher.match_column(column, backend, self.spelling), backend)
 
@@ -192,28 +192,28 @@ class Coding:
             values[code] = match.label
         return CheckedColumn(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
 
-    def absent(self, rows: int, backend: Backend) -> EncodedFeature:
+    def encode_absent(self, rows: int, backend: Backend) -> EncodedFeature:
         """Return the feature for `rows` new rows that lack its column. They all get the code of one unseen value."""
         size = self.labels.size
         codes = Codes(backend.xp.zeros(rows, np.int8), size + 1, -size)
-        return EncodedFeature(codes, objects([*self.labels, None]), np.append(np.arange(size), -1))
+        return EncodedFeature(codes, object_array([*self.labels, None]), np.append(np.arange(size), -1))
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
+    def encode_new_rows(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
         """Encode the feature in new rows, and record the state of each value.
 
         Ambiguous cells raise no error here. They count as unseen, and the check of the feed decides what to do.
         """
         column = columns[self.name]()
-        if (code := self.matcher.lone_label(column)) is not None:
+        if (code := self.matcher.single_row_code(column)) is not None:
             codes = Codes(np.array([code], np.int32), self.labels.size)
             checked = CheckedColumn(self, codes, self.label_states, self.labels, column)
             return EncodedFeature(codes, self.labels, np.arange(self.labels.size), [checked])
-        spelling = reading.of(self.name)
+        spelling = reading.spelling_of(self.name)
         try:
             checked, matches = self._check_column(column, backend, spelling)
         except UnclearError as error:
-            settled = replace(self.matcher.settled(column, backend, spelling), skips_unclear=True)
+            settled = replace(self.matcher.settle_spelling(column, backend, spelling), skips_unclear=True)
             checked, matches = self._check_column(column, backend, settled)
-            checked = checked._replace(unclear=str(error))
+            checked = checked._replace(unclear_message=str(error))
         codes, labels = self._recode(checked.codes, matches, backend)
         return EncodedFeature(codes, labels, self._fitted_codes(labels), [checked])

@@ -22,7 +22,7 @@ class Cycle(NamedTuple):
     """One repeating part of a timestamp, such as its weekday."""
 
     seconds: float  # the length of the cycle
-    words: tuple[str, ...]  # a phrase for each level, to follow "is"
+    phrases: tuple[str, ...]  # a phrase for each level, to follow "is"
 
 
 CYCLES = {
@@ -47,7 +47,7 @@ def _levels_by_tick(cycle: str) -> tuple[int, np.ndarray]:
     return HOUR if cycle == "hour" else DAY, np.append(levels, levels.max() + 1).astype(np.int8)
 
 
-def levels_in(cycle: str, seconds: Array, backend: Backend) -> Codes:
+def cycle_levels(cycle: str, seconds: Array, backend: Backend) -> Codes:
     """Return each timestamp's hour, weekday or month. A missing one has the level after the last."""
     tick, levels = _levels_by_tick(cycle)
     xp = backend.xp

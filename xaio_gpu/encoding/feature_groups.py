@@ -14,13 +14,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends import PLAIN, Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Codes, code_type
-from ..tables.column_forms import objects
-from ..text.labels import FEW_LEVELS, OTHER, label_text
+from ..tables.column_forms import object_array
+from ..text.labels import MAX_FEW_LEVELS, OTHER, label_text
 from ..text.spelling import Reading
 from .codebook import CheckedColumn, Coding, EncodedFeature, NewColumns
-from .features import rare_below
+from .features import rare_threshold
 from .value_states import ValueState
 
 ANY = -1  # in a cell: the part may have any code, unless a longer cell matches
@@ -36,7 +36,7 @@ def as_flag(label: Hashable) -> bool | None:
     return _FLAGS.get(str(label).casefold().removesuffix(".0"))
 
 
-def code_of_set(flag: Coding) -> int:
+def set_flag_code(flag: Coding) -> int:
     """Return the code that a one-hot column has where it is set."""
     return [*map(as_flag, flag.labels)].index(True)
 
@@ -44,17 +44,17 @@ def code_of_set(flag: Coding) -> int:
 def _number_rows(rows: np.ndarray) -> Codes:
     """Number the distinct rows of a matrix of codes, and return each row's number."""
     columns = [Codes(column, int(column.max()) + 1) for column in np.ascontiguousarray(rows.T)]
-    return PLAIN.number(PLAIN.pack(columns))[0]
+    return NUMPY.factorize(NUMPY.pack(columns))[0]
 
 
-def as_fitted(coded: Sequence[EncodedFeature], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
+def distinct_combinations(coded: Sequence[EncodedFeature], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
     """Find the distinct combinations of the parts' codes.
 
     Returns:
         Each record's combination, and two matrices [combination, part]: the codes, and the fitted codes that they are
         explained as, with −1 for none.
     """
-    index, examples = backend.number(backend.pack([part.codes for part in coded]))
+    index, examples = backend.factorize(backend.pack([part.codes for part in coded]))
     codes = [backend.fetch_codes(part.codes, examples).values for part in coded]
     fitted = [part.fitted_codes[column] for part, column in zip(coded, codes, strict=True)]
     return index, np.stack(codes, axis=1, dtype=np.int64), np.stack(fitted, axis=1)
@@ -71,7 +71,7 @@ class CompositeCoding(Coding, ABC):
         return self.parts
 
     @property
-    def blurs(self) -> bool:
+    def merges_values(self) -> bool:
         return True
 
     def copy(self) -> Coding:
@@ -81,8 +81,8 @@ class CompositeCoding(Coding, ABC):
     def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
         """Return the feature's codes, given those of each part."""
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
-        coded = [part.apply_to(columns, backend, reading) for part in self.parts]
+    def encode_new_rows(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
+        coded = [part.encode_new_rows(columns, backend, reading) for part in self.parts]
         return self.combine(coded, backend)._replace(checked=[column for part in coded for column in part.checked])
 
 
@@ -98,10 +98,10 @@ class GroupCoding(CompositeCoding):
         return self.rows is None
 
     @property
-    def blurs(self) -> bool:
+    def merges_values(self) -> bool:
         return not self._is_one_hot
 
-    def sources(self, has_column: Callable[[Hashable], bool]) -> list[Coding]:
+    def required_members(self, has_column: Callable[[Hashable], bool]) -> list[Coding]:
         """Return the codings of the columns to read from new rows.
 
         A group needs all its columns. One-hot columns may be absent, since a small batch has none for the values that
@@ -111,7 +111,7 @@ class GroupCoding(CompositeCoding):
             return self.parts
         present = [part for part in self.parts if has_column(part.name)]
         if not present and has_column(self.name):
-            return [Coding(self.name, self.labels, usual=self.usual)]
+            return [Coding(self.name, self.labels, baseline=self.baseline)]
         has_one_in_every_row = len(self.cells) == len(self.parts)  # Otherwise an absent 1 would pass for none set.
         return present if present and has_one_in_every_row else self.parts
 
@@ -143,11 +143,11 @@ class GroupCoding(CompositeCoding):
         agreement = ((self.cells == combination) & are_known).sum(axis=1)
         if self.rows is not None:
             return int(np.argmax(agreement * (self.rows.max() + 1) + self.rows)) if agreement.any() else -1
-        are_set = np.flatnonzero(combination == [code_of_set(part) for part in self.parts])
+        are_set = np.flatnonzero(combination == [set_flag_code(part) for part in self.parts])
         return int(are_set[0]) if are_set.size == 1 else -1  # A single 1 decides, whatever is missing beside it.
 
     def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
-        index, combinations, fitted = as_fitted(coded, backend)
+        index, combinations, fitted = distinct_combinations(coded, backend)
         are_known = fitted >= 0
         fitted = np.where(are_known, fitted, combinations)
         cells = self._find_cells(fitted)
@@ -156,20 +156,20 @@ class GroupCoding(CompositeCoding):
 
         labeller = _one_hot_labeller if self._is_one_hot else _group_labeller
         label_of = labeller(self.parts, [part.labels for part in coded])
-        labels = objects([*self.labels, *map(label_of, combinations[unseen])])
+        labels = object_array([*self.labels, *map(label_of, combinations[unseen])])
         fitted_codes = [*range(self.labels.size), *map(self._nearest_cell, fitted[unseen], are_known[unseen])]
         table = backend.put(cells.astype(code_type(labels.size)))
         return EncodedFeature(Codes(backend.take(table, index.values), labels.size), labels, np.array(fitted_codes))
 
-    def apply_to(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
-        sources = self.sources(columns.__contains__)
+    def encode_new_rows(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
+        sources = self.required_members(columns.__contains__)
         if sources[0].name not in [part.name for part in self.parts]:
-            return sources[0].apply_to(columns, backend, reading)
-        coded = {part.name: part.apply_to(columns, backend, reading) for part in sources}
+            return sources[0].encode_new_rows(columns, backend, reading)
+        coded = {part.name: part.encode_new_rows(columns, backend, reading) for part in sources}
         zeros = backend.xp.zeros(coded[sources[0].name].codes.values.size, np.int8)
 
         def never_set(part: Coding) -> EncodedFeature:
-            return EncodedFeature(Codes(zeros, 2, code_of_set(part) - 1), part.labels, np.arange(2))
+            return EncodedFeature(Codes(zeros, 2, set_flag_code(part) - 1), part.labels, np.arange(2))
 
         combined = self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
         checked = [column for part in coded.values() for column in part.checked]
@@ -200,7 +200,7 @@ def _group_labeller(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> Ca
     return label_cell
 
 
-def joined(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, rows: np.ndarray) -> GroupCoding:
+def group_coding(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, rows: np.ndarray) -> GroupCoding:
     """Return the coding of a group. A rare combination is cut back to its longest start that is common.
 
     Args:
@@ -209,17 +209,17 @@ def joined(name: Hashable, parts: Sequence[Coding], combinations: np.ndarray, ro
         rows: The number of rows that have each combination.
     """
     total = int(rows.sum())
-    min_rows = rare_below(rows.size, total) if rows.size > FEW_LEVELS else 0
+    min_rows = rare_threshold(rows.size, total) if rows.size > MAX_FEW_LEVELS else 0
     cells = np.full(combinations.shape, ANY)
     for length in range(1, len(parts) + 1):
         prefixes = _number_rows(combinations[:, :length])
-        is_common = PLAIN.tally(prefixes, rows)[prefixes.values] >= min_rows
+        is_common = NUMPY.tally(prefixes, rows)[prefixes.values] >= min_rows
         cells[is_common, length - 1] = combinations[is_common, length - 1]
     longest = max(1, int((cells != ANY).sum(axis=1).max()))
     cells, cell_of = np.unique(cells[:, :longest], axis=0, return_inverse=True)
     parts = list(parts[:longest])
-    labels = objects([*map(_group_labeller(parts, [part.labels for part in parts]), cells)])
-    rows_by_cell = PLAIN.tally(Codes(cell_of.ravel(), len(cells)), rows)
+    labels = object_array([*map(_group_labeller(parts, [part.labels for part in parts]), cells)])
+    rows_by_cell = NUMPY.tally(Codes(cell_of.ravel(), len(cells)), rows)
     return GroupCoding(name, labels, parts=parts, cells=cells, rows=rows_by_cell)
 
 
@@ -247,7 +247,7 @@ def _one_hot_labeller(parts: Sequence[Coding], labels: Sequence[np.ndarray]) -> 
     return label_cell
 
 
-def folded(parts: Sequence[Coding], with_none_set: bool, taken: Sequence[Hashable]) -> GroupCoding:
+def one_hot_coding(parts: Sequence[Coding], with_none_set: bool, taken: Sequence[Hashable]) -> GroupCoding:
     """Return the coding that folds one-hot columns into one feature, named after their common prefix.
 
     Args:
@@ -262,13 +262,13 @@ def folded(parts: Sequence[Coding], with_none_set: bool, taken: Sequence[Hashabl
         name = " / ".join(names if len(names) <= 3 else [*names[:2], "…"])
     while name in taken:
         name += " (one-hot)"
-    code_of_one = np.array([code_of_set(part) for part in parts])
+    code_of_one = np.array([set_flag_code(part) for part in parts])
     cells = np.where(np.eye(len(parts) + with_none_set, len(parts), dtype=bool), code_of_one, 1 - code_of_one)
-    labels = objects([*map(_one_hot_labeller(parts, [part.labels for part in parts]), cells)])
+    labels = object_array([*map(_one_hot_labeller(parts, [part.labels for part in parts]), cells)])
     return GroupCoding(name, labels, parts=list(parts), cells=cells)
 
 
-def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
+def one_hot_sets_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
     """Return the sets of names that share a prefix up to a separator, as one-hot columns do, the largest first."""
     by_prefix = defaultdict(list)
     for name in names:
@@ -291,7 +291,7 @@ def families_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
     return [list(family) for family in sorted(families, key=len, reverse=True)]
 
 
-def families_by_count(names: Sequence[Hashable], ones: Sequence[int], rows: int) -> Iterator[list[Hashable]]:
+def one_hot_sets_by_count(names: Sequence[Hashable], ones: Sequence[int], rows: int) -> Iterator[list[Hashable]]:
     """Yield the runs of adjacent 0/1 columns whose 1s add up to the number of rows, as those of one-hot columns do.
 
     `ones` is the number of rows in which each column is 1.

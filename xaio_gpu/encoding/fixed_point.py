@@ -20,7 +20,7 @@ class TargetSums(NamedTuple):
 
     rows: np.ndarray
     weight_sum: np.ndarray  # the sum of the rows' integer weights; equal to `rows` if there are no weights
-    total: np.ndarray  # [solved target, pattern]: the target, scaled to 0..1, times 2^bits or the integer weight
+    target_sum: np.ndarray  # [solved target, pattern]: the target, scaled to 0..1, times 2^bits or the integer weight
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,19 @@ class FixedPoint:
 
     form: TargetForm
     rows: int
-    binary: bool  # whether every target is 0 or 1
+    is_binary: bool  # whether every target is 0 or 1
     weighting: Weighting | None = None
     winsorising_range: Range | None = None  # the range to which outliers of the target are clipped
 
     @property
-    def bits(self) -> int:
+    def fraction_bits(self) -> int:
         """The number of fraction bits: the most that keep the sum over all rows exact in a float64."""
-        return 0 if self.binary else 53 - self.rows.bit_length()
+        return 0 if self.is_binary else 53 - self.rows.bit_length()
 
     def _scaled(self, column: Array, backend: Backend) -> Array:
         """Return one target's values, with outliers clipped, scaled to lie between 0 and 1."""
         # One partition's targets may all be 0 or 1, and so int8, when the table's are not.
-        dtype = np.int8 if self.binary else np.float64
+        dtype = np.int8 if self.is_binary else np.float64
         values = column if column.dtype == dtype else backend.convert(column, dtype)
         if self.winsorising_range:
             values = backend.xp.clip(values, *self.winsorising_range)
@@ -50,9 +50,9 @@ class FixedPoint:
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
         """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""
         yield None
-        solved = (self._scaled(column, backend) for column in targets[: self.form.solved])
+        solved = (self._scaled(column, backend) for column in targets[: self.form.solved_classes])
         if self.weighting is None or weights is None:
-            yield from (y if self.binary else y * 2.0**self.bits for y in solved)
+            yield from (y if self.is_binary else y * 2.0**self.fraction_bits for y in solved)
         else:
             integers = self.weighting.integers(weights, backend)
             yield integers

@@ -20,17 +20,19 @@ from ..common.forking import cached_property
 from ..tables.column_forms import CodedColumn, NumberColumn, Unit
 from ..text import parsing
 from ..text.dates import Dates, instant_of
-from ..text.labels import FEW_LEVELS, OTHER, amount_labels
+from ..text.labels import MAX_FEW_LEVELS, OTHER, amount_labels
 from ..text.settling import FOR_NEW_ROWS, ColumnHints, settle_spelling
-from ..text.spelling import MARKS, Spelling, folded, tidy
-from ..text.time_zones import LOCAL, zoned_among_local_message
+from ..text.spelling import DECIMAL_MARKS, Spelling, fold_case, tidy
+from ..text.time_zones import NO_ZONE, zoned_among_local_message
 from . import bins
 from .value_states import YEAR, YEARS_AHEAD, ValueState, allowing_for_rounding
 
 if TYPE_CHECKING:
     from .codebook import Coding
 
-MANY_VALUES = 2000  # With more distinct values, matching them one by one takes longer than parsing them twice.
+MAX_VALUES_MATCHED_SINGLY = (
+    2000  # With more distinct values, matching them one by one takes longer than parsing them twice.
+)
 YEAR_RANGE = (1900, 2200)  # the range in which whole numbers are taken for years
 MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
 
@@ -94,7 +96,7 @@ class Matcher:
     @cached_property
     def _pool(self) -> int | None:
         """The code of the pool of rare values, or None if there is none."""
-        return (self._first_code if self.coding.unit else self._last_code).get(OTHER) if self.coding.pooled else None
+        return (self._first_code if self.coding.unit else self._last_code).get(OTHER) if self.coding.is_pooled else None
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
@@ -104,8 +106,8 @@ class Matcher:
     @cached_property
     def _by_folded(self) -> dict[str, int]:
         """The code of each label by its case-folded text, unless another label folds to the same."""
-        spellings = Counter(map(folded, self._by_text))
-        return {folded(label): code for label, code in self._by_text.items() if spellings[folded(label)] == 1}
+        spellings = Counter(map(fold_case, self._by_text))
+        return {fold_case(label): code for label, code in self._by_text.items() if spellings[fold_case(label)] == 1}
 
     @cached_property
     def _label_read_as_missing(self) -> str | None:
@@ -114,7 +116,7 @@ class Matcher:
         An example is "None" for a house with no garage, which the command keeps and `pandas.read_csv` does not.
         """
         labels = [label for label in MISSING_TO_PANDAS if label in self._first_code]
-        return labels[0] if len(labels) == 1 and self.coding.usual else None
+        return labels[0] if len(labels) == 1 and self.coding.baseline else None
 
     @cached_property
     def _across_types(self) -> dict[Hashable, int]:
@@ -128,16 +130,16 @@ class Matcher:
         """Return the refined bins, with thresholds of this float type."""
         assert self.coding.edges is not None
         assert self.coding.unit is not None
-        baseline = self.coding.usual
-        span = baseline and baseline.span
-        allows_rounding = baseline and baseline.allows_rounding and not self.coding.single
+        baseline = self.coding.baseline
+        span = baseline and baseline.value_range
+        allows_rounding = baseline and baseline.allows_rounding and not self.coding.is_float32
         edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
-        fences, states = span.stretches() if span else ([], [ValueState.KNOWN])
+        fences, states = span.state_intervals() if span else ([], [ValueState.KNOWN])
         with np.errstate(over="ignore"):
             thresholds = bins.thresholds([*edges, *fences], dtype)
         order = np.argsort(thresholds, kind="stable")
         bin_of = np.append(0, np.cumsum(order < len(self.coding.edges))).tolist()
-        labels = bins.labels(self.coding.edges, self.coding.unit)
+        labels = bins.bin_labels(self.coding.edges, self.coding.unit)
         matches = [
             Match(self._first_code.get(labels[position]), labels[position], states[refined - position])
             for refined, position in enumerate(bin_of)
@@ -151,7 +153,7 @@ class Matcher:
     @property
     def _refined_bins(self) -> _RefinedBins:
         """The refined bins in the fit's own precision."""
-        return self._refined_bins_by_type[np.dtype(np.float32 if self.coding.single else np.float64)]
+        return self._refined_bins_by_type[np.dtype(np.float32 if self.coding.is_float32 else np.float64)]
 
     @cached_property
     def _expected_future(self) -> tuple[float, float] | None:
@@ -171,7 +173,7 @@ class Matcher:
         return (known.max(), known.max() + YEARS_AHEAD * year) if year else None
 
     @property
-    def holds_times(self) -> bool:
+    def holds_dates_or_years(self) -> bool:
         """Whether the coding is of a few dates or years, which are not binned."""
         return self.coding.edges is None and self._expected_future is not None
 
@@ -201,21 +203,21 @@ class Matcher:
                 return Match(self._by_text[written], value)
             if spelling.is_missing(written, among_amounts=self.coding.unit is not None):
                 return Match(self._first_code.get(None), None)
-            if not spelling.keep_case and folded(written) in self._by_folded:
-                return Match(self._by_folded[folded(written)], value)
-            baseline = self.coding.usual
-            if written in MISSING_TO_PANDAS and baseline and baseline.missing and not self.coding.pooled:
+            if not spelling.keep_case and fold_case(written) in self._by_folded:
+                return Match(self._by_folded[fold_case(written)], value)
+            baseline = self.coding.baseline
+            if written in MISSING_TO_PANDAS and baseline and baseline.missing and not self.coding.is_pooled:
                 return Match(self._first_code[None], None)
         elif spelling.missing and str(value).removesuffix(".0") in spelling.missing:
             return Match(self._first_code.get(None), None)
-        if isinstance(value, float) and (self.coding.single or not value.is_integer()):
+        if isinstance(value, float) and (self.coding.is_float32 or not value.is_integer()):
             value = _as_float32(value)  # Numbers that are equal but for rounding match.
         for key in _keys_across_types(value):
             code = self._across_types.get(key)
             if code is None:
                 continue
             # In a pooled column, texts such as 07 and 7 are two different labels.
-            if not (self.coding.pooled and isinstance(value, str) and isinstance(self.coding.labels[code], str)):
+            if not (self.coding.is_pooled and isinstance(value, str) and isinstance(self.coding.labels[code], str)):
                 return Match(code, value)
         return None
 
@@ -226,14 +228,18 @@ class Matcher:
             return Match(self._first_code[self._label_read_as_missing], self._label_read_as_missing)
         if code is not None or value is None:
             return Match(code, value)
-        respelled = None if self.coding.exact or value in self.coding.apart else self._respelled(value, spelling)
+        respelled = (
+            None
+            if self.coding.matches_exactly or value in self.coding.distinct_variants
+            else self._respelled(value, spelling)
+        )
         return respelled or Match(self._pool, value)  # A value that the fit lacks is as rare as any.
 
     def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
         if self.coding.edges is None:
             as_integers = not any(isinstance(label, float) for label in self.coding.labels)
             matches = [self._match(label, spelling) for label in amount_labels(amounts, unit, as_integers)]
-            return matches if self.coding.usual is None else self._with_future_known(matches, amounts)
+            return matches if self.coding.baseline is None else self._with_future_known(matches, amounts)
         return [self._refined_bins.matches[refined] for refined in self._refined_bins_of(amounts).tolist()]
 
     def _refined_bins_of(self, amounts: np.ndarray) -> np.ndarray:
@@ -245,7 +251,7 @@ class Matcher:
         """Return each value as an amount in the coding's unit and on its clock, or NaN."""
         coding = self.coding
         assert coding.unit is not None
-        return parsing.read_amounts(coding.name, values, coding.unit, replace(spelling, zone=coding.zone))
+        return parsing.parse_amounts(coding.name, values, coding.unit, replace(spelling, zone=coding.zone))
 
     def _match_objects(self, values: list[Hashable], spelling: Spelling) -> list[Match]:
         """Return the match of each value.
@@ -275,7 +281,7 @@ class Matcher:
         if len(values) < 2:
             return
         for unit in parsing.UNITS:
-            if np.count_nonzero(~np.isnan(parsing.clear_amounts(values, unit))) > 1:
+            if np.count_nonzero(~np.isnan(parsing.parse_unambiguous(values, unit))) > 1:
                 self._check_unit(unit)
 
     def _check_unit(self, unit: Unit) -> None:
@@ -286,31 +292,31 @@ class Matcher:
 
     def _as_fitted(self, column: NumberColumn, backend: Backend, spelling: Spelling) -> NumberColumn:
         """Return a numeric column on the fit's clock, and with the stated markers made missing."""
-        zone = None if self.coding.zone == LOCAL else self.coding.zone
-        return column.in_zone(zone, backend).without(parsing.missing_numbers(spelling), backend)
+        zone = None if self.coding.zone == NO_ZONE else self.coding.zone
+        return column.in_zone(zone, backend).with_missing(parsing.numeric_missing_markers(spelling), backend)
 
     def _match_numbers(
         self, column: NumberColumn, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
-        if self.coding.zone == LOCAL and column.zone and _has_values(column, backend):
+        if self.coding.zone == NO_ZONE and column.zone and _has_values(column, backend):
             raise ValueError(zoned_among_local_message(self.coding.name))
         column = self._as_fitted(column, backend, spelling)
         if self.coding.edges is None:
-            codes, amounts = column.coded(backend)
+            codes, amounts = column.as_codes(backend)
             matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
             return codes, dict(enumerate(matches[: codes.size]))
         if column.unit != self.coding.unit and _has_values(column, backend):
             self._check_unit(column.unit)
         values = column.floats(backend)
-        if self.coding.single and values.dtype != np.float32:
+        if self.coding.is_float32 and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
         thresholds, matches = self._refined_bins_by_type[values.dtype]
         return backend.digitize(values, thresholds), dict(enumerate(matches))
 
     def _one_value_per_bin(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> CodedColumn:
         """Return the column with all the amounts of a refined bin replaced by one of them, so few are left to match."""
-        levels = column.levels(backend)
-        values = levels.to_parse()
+        levels = column.value_counts(backend)
+        values = levels.for_parsing()
         words = [label for label in self.coding.labels if isinstance(label, str)]
         may_be_amount = ~pd.Index(values, tupleize_cols=False).isin(words)
         others = (
@@ -331,18 +337,18 @@ class Matcher:
     def _match_values(
         self, column: CodedColumn, backend: Backend, spelling: Spelling
     ) -> tuple[Codes, dict[int, Match]]:
-        if self.coding.edges is not None and len(column.distinct) > MANY_VALUES:
+        if self.coding.edges is not None and len(column.distinct) > MAX_VALUES_MATCHED_SINGLY:
             column = self._one_value_per_bin(column, backend, spelling)
         positions = np.arange(len(column.distinct))
         # Values that no row has must cost no time, and raise no error.
-        if self.coding.unit or positions.size > FEW_LEVELS:
-            positions = column.levels(backend).positions
+        if self.coding.unit or positions.size > MAX_FEW_LEVELS:
+            positions = column.value_counts(backend).positions
         matches = self._match_objects(column.values(positions), spelling)
         match_of_code = {0: self._match(None, spelling)}
         match_of_code.update(zip((positions + 1).tolist(), matches, strict=True))
         return column.codes, match_of_code
 
-    def lone_label(self, column: NumberColumn | CodedColumn) -> int | None:
+    def single_row_code(self, column: NumberColumn | CodedColumn) -> int | None:
         """Return the code of a one-row column in main memory whose value is exactly a label, or else None.
 
         This is the shortcut for most requests to a server.
@@ -373,18 +379,18 @@ class Matcher:
         if isinstance(column, NumberColumn):
             numbers = self._as_fitted(column, backend, spelling)
         else:
-            levels = column.levels(backend)
-            parsed = self._parse(levels.to_parse(), spelling)
+            levels = column.value_counts(backend)
+            parsed = self._parse(levels.for_parsing(), spelling)
             numbers = column.as_numbers(levels.positions, parsed, coding.unit, backend)
         values = numbers.floats(backend)
-        if coding.single and values.dtype != np.float32:
+        if coding.is_float32 and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
         return values if values.dtype == np.float64 else backend.convert(values, np.float64)
 
     def _share_known(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> float:
         """Return the share of the non-missing rows whose values the fit knows, when read by this spelling."""
         codes, matches = self.match_column(column, backend, spelling)
-        rows = to_host(backend.tally_together([codes]))
+        rows = to_host(backend.tally_combinations([codes]))
         states = {code: self.state_of(match) for code, match in matches.items()}
         known = sum(rows[code] for code, state in states.items() if state == ValueState.KNOWN)
         missing = sum(rows[code] for code, state in states.items() if state == ValueState.MISSING)
@@ -396,14 +402,14 @@ class Matcher:
         A mark counts as shown if it puts most values where the fit's lay, so that 42,825 is read as an income.
         """
         if self.coding.unit == "date" and fitted.dates is None and isinstance(column, CodedColumn):
-            dates = Dates(parsing.texts_of(column.levels(backend).to_parse()))
+            dates = Dates(parsing.tidy_texts(column.value_counts(backend).for_parsing()))
             return ColumnHints("date", order=dates.signs().order(expected=()))
         if self.coding.unit == "number" and not fitted.decimal:
-            trials = {mark: replace(fitted, decimal=mark, skips_unclear=True) for mark in MARKS}
+            trials = {mark: replace(fitted, decimal=mark, skips_unclear=True) for mark in DECIMAL_MARKS}
             marks = {mark for mark, trial in trials.items() if self._share_known(column, backend, trial) > 1 / 2}
             return ColumnHints("number", marks)
         return ColumnHints()
 
-    def settled(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
+    def settle_spelling(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> Spelling:
         """Return the fit's spelling of the column, with what it left open settled by the new rows if they can."""
         return settle_spelling(self.coding.name, spelling, self._hints(column, backend, spelling), FOR_NEW_ROWS)

@@ -13,7 +13,7 @@ MIN_ROWS = 5  # the fewest rows on which a bound, a label's effect or a bin may 
 _WINDOW_GROWTH = 4  # the factor by which `bound_above` widens its window
 
 
-def value_at(ordered: np.ndarray, rows: np.ndarray, rank: float) -> float:
+def value_at_rank(ordered: np.ndarray, rows: np.ndarray, rank: float) -> float:
     """Return the value of the row at `rank`, counting from 1, or the median if that comes first.
 
     `ordered` are sorted values, and `rows` says how many rows have each.
@@ -24,7 +24,7 @@ def value_at(ordered: np.ndarray, rows: np.ndarray, rank: float) -> float:
 
 def value_from_top(ascending: np.ndarray, rows: np.ndarray, rank: float) -> float:
     """Return the value of the row at `rank` from the greatest, or the median if that comes first."""
-    return value_at(ascending[::-1], rows[::-1], rank)
+    return value_at_rank(ascending[::-1], rows[::-1], rank)
 
 
 def bound_above(start: float, width: float, greatest: float) -> float:
@@ -52,7 +52,7 @@ def _upper_end(ascending: np.ndarray, rows: np.ndarray, greatest: float) -> floa
     return bound_above(outer, 3 * (outer - inner), greatest)
 
 
-def ends(values: np.ndarray, rows: np.ndarray, least: float, greatest: float) -> tuple[float, float]:
+def private_range(values: np.ndarray, rows: np.ndarray, least: float, greatest: float) -> tuple[float, float]:
     """Return a close range around a target that does not disclose its extremes. An end that five rows share is exact.
 
     Args:

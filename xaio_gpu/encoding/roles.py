@@ -24,27 +24,27 @@ class Roles:
 
     features: dict[Hashable, ColumnOptions]  # the candidate columns, each with its `bins` option
     named: set[Hashable]  # the candidates that the user asked for by name
-    forced: list[Hashable]  # the columns and groups in `always_include`
+    always_included: list[Hashable]  # the columns and groups in `always_include`
     groups: dict[Hashable, list[Hashable]]
     targets: list[Hashable]
     id: Hashable | None
     count: Hashable | None
     weight: Hashable | None
-    listed: bool  # whether the user gave `feature_cols`
+    has_feature_list: bool  # whether the user gave `feature_cols`
     spelling: Spelling  # how the user said that the table's text is written
 
     @property
-    def beside(self) -> list[Hashable]:
+    def auxiliary_columns(self) -> list[Hashable]:
         """The id, count and weight columns, where the table has them."""
         return [name for name in (self.id, self.count, self.weight) if name is not None]
 
     @property
     def columns(self) -> set[Hashable]:
         """Every column that has a role."""
-        return {*self.features, *self.targets, *self.beside} - {None}
+        return {*self.features, *self.targets, *self.auxiliary_columns} - {None}
 
     @property
-    def candidates(self) -> int:
+    def candidate_count(self) -> int:
         """The number of candidate features, with each group counted once."""
         return len(self.features) - sum(len(columns) - 1 for columns in self.groups.values())
 
@@ -57,7 +57,7 @@ def find_column(name: Hashable, names: Sequence[Hashable], key: Callable[[Hashab
     return name if name in names else next((known for known in names if key(known) == key(name)), None)
 
 
-def find_in_any_case(name: Hashable, names: Sequence[Hashable], others: Sequence[Hashable] = ()) -> Hashable | None:
+def find_column_loosely(name: Hashable, names: Sequence[Hashable], others: Sequence[Hashable] = ()) -> Hashable | None:
     """Return the column with this name, ignoring letter case and padding if there is no exact match.
 
     An inexact match must be the only one, and must not be among `others`. Returns None if there is no match.
@@ -82,7 +82,7 @@ def find_id(
     return None if default in taken else default
 
 
-def listed(names: Names | None) -> list[Hashable]:
+def as_name_list(names: Names | None) -> list[Hashable]:
     """Return None, one name or several names as a list."""
     if names is None:
         return []
@@ -96,20 +96,20 @@ def _parse_bin_option(option: BinOption, column: Hashable | None) -> ColumnOptio
     if option is None:
         return ColumnOptions()
     if option is False:
-        return ColumnOptions(untouched=True)
+        return ColumnOptions(keeps_all_values=True)
     if isinstance(option, numbers.Integral) and 2 <= int(option) <= 1000:
-        return ColumnOptions(int(option), forced=column is not None)
+        return ColumnOptions(int(option), must_bin=column is not None)
     if column is None:
         raise ValueError(f"bins is {option!r}. Give a count from 2 to 1000, False, or a dict.")
     if isinstance(option, Iterable) and not isinstance(option, str):
-        return ColumnOptions(forced=True, edges=list(option))
+        return ColumnOptions(must_bin=True, edges=list(option))
     raise ValueError(f"bins[{column!r}] is {option!r}. Give a count from 2 to 1000, a list of edges, or False.")
 
 
 def _options_by_column(table: Table, candidates: list[Hashable], bins: Bins) -> dict[Hashable, ColumnOptions]:
     if not isinstance(bins, Mapping):
         return dict.fromkeys(candidates, _parse_bin_option(bins, None))
-    table.check([name for name in bins if name is not None], "bins")
+    table.check_columns([name for name in bins if name is not None], "bins")
     default = _parse_bin_option(bins.get(None), None)
     return {name: _parse_bin_option(bins[name], name) if name in bins else default for name in candidates}
 
@@ -120,14 +120,14 @@ def _reserved_columns(table: Table, targets: list[Hashable], count: Hashable, we
         raise ValueError(
             "No target is given. Name its column, as in fit(df, target_cols='churn'), or pass it, as in fit(X, y)."
         )
-    table.check(targets, "target")
+    table.check_columns(targets, "target")
     role_of = dict.fromkeys(targets, "a target")
     for role, name in (("count", count), ("weight", weight)):
         if name is None:
             continue
         if not isinstance(name, Hashable):
             raise TypeError(f"{role}_col is a {type(name).__name__}. Put it in the table, and give its name.")
-        table.check([name], role)
+        table.check_columns([name], role)
         if name in role_of:
             raise ValueError(f"Column {name!r} is both the {role} and {role_of[name]}. Give each a column of its own.")
         role_of[name] = f"the {role}"
@@ -138,12 +138,12 @@ def _checked_groups(table: Table, groups: Groups) -> dict[Hashable, list[Hashabl
     """Return each group's columns. Raise ValueError for an empty group, a clash of names, or groups that overlap."""
     if not isinstance(groups, Mapping | None):
         raise TypeError(f"groups is a {type(groups).__name__}. Give a dict, such as {{'address': ['city', 'zip']}}.")
-    checked = {name: listed(columns) for name, columns in (groups or {}).items()}
+    checked = {name: as_name_list(columns) for name, columns in (groups or {}).items()}
     group_of: dict[Hashable, Hashable] = {}
     for name, columns in checked.items():
         if not columns:
             raise ValueError(f"The group {name!r} has no columns. Give it some, or remove it.")
-        table.check(columns, "group")
+        table.check_columns(columns, "group")
         if name in table.names and name not in columns:
             raise ValueError(f"The group {name!r} has the name of a column that is not in it. Give it another name.")
         for column in columns:
@@ -162,7 +162,7 @@ def assign_roles(
     id_col: Hashable | None = None,
     count_col: Hashable | None = None,
     weight_col: Hashable | None = None,
-    forced: Names | None = None,
+    always_include: Names | None = None,
     bins: Bins = None,
     groups: Groups = None,
     spelling: SpellingOption = None,
@@ -172,22 +172,22 @@ def assign_roles(
     `features` may name groups as well as columns. If it is None, every column without another role is a candidate.
     `forced` is the user's `always_include`.
     """
-    target_names = listed(targets)
+    target_names = as_name_list(targets)
     checked_groups = _checked_groups(table, groups)
     group_of = {column: name for name, columns in checked_groups.items() for column in columns}
-    forced_names = listed(forced)
+    forced_names = as_name_list(always_include)
     taken = _reserved_columns(table, target_names, count_col, weight_col)
     forced_columns = [name for name in forced_names if name not in checked_groups]
-    table.check(forced_columns, "always_include")
+    table.check_columns(forced_columns, "always_include")
     id_name = find_id(table.names, None, list(taken)) if id_col is None else id_col
     if id_name is not None:
-        table.check([id_name], "id")
+        table.check_columns([id_name], "id")
 
-    named = [column for name in listed(features) for column in checked_groups.get(name, [name])]
+    named = [column for name in as_name_list(features) for column in checked_groups.get(name, [name])]
     unclaimed = [name for name in table.names if name not in taken and name != id_name]
     candidates = unclaimed if features is None else named
     candidates = candidates + [name for name in dict.fromkeys([*forced_columns, *group_of]) if name not in candidates]
-    table.check(candidates, "feature")
+    table.check_columns(candidates, "feature")
     if not candidates:
         reason = "The table has no column but the target and the id" if features is None else "feature_cols is empty"
         raise ValueError(f"{reason}. Give at least one feature.")
@@ -198,12 +198,12 @@ def assign_roles(
     return Roles(
         features=_options_by_column(table, candidates, bins),
         named={*named, *forced_columns, *group_of},
-        forced=list(dict.fromkeys(group_of.get(name, name) for name in forced_names)),
+        always_included=list(dict.fromkeys(group_of.get(name, name) for name in forced_names)),
         groups=checked_groups,
         targets=target_names,
         id=id_name,
         count=count_col,
         weight=weight_col,
-        listed=features is not None,
-        spelling=Spelling.said(spelling),
+        has_feature_list=features is not None,
+        spelling=Spelling.from_option(spelling),
     )

@@ -8,9 +8,9 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Codes, code_type
 from ..common.forking import cached_property
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from .codebook import Coding, EncodedFeature
-from .feature_groups import CompositeCoding, as_fitted
+from .feature_groups import CompositeCoding, distinct_combinations
 
 ScoreTables = dict[tuple[int, ...], np.ndarray]
 """The terms of a score. A key holds the positions of some of the group's columns; its table has an axis for each."""
@@ -35,7 +35,7 @@ class BandCoding(CompositeCoding):
         return replace(self, labels=self.labels[used], thresholds=self.thresholds[np.flatnonzero(used)[1:] - 1])
 
     def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
-        index, _, combinations = as_fitted(coded, backend)
+        index, _, combinations = distinct_combinations(coded, backend)
         scores = np.zeros(len(combinations))
         for parts, table in self.tables.items():
             codes = combinations[:, parts]
@@ -45,8 +45,8 @@ class BandCoding(CompositeCoding):
         return EncodedFeature(by_record, self.labels, np.arange(self.labels.size))
 
 
-def banded(name: Hashable, parts: Sequence[Coding], tables: ScoreTables, thresholds: np.ndarray) -> BandCoding:
+def band_coding(name: Hashable, parts: Sequence[Coding], tables: ScoreTables, thresholds: np.ndarray) -> BandCoding:
     """Return the coding of a group by score bands, labelled `band 1 of 5` and so on from the lowest score."""
     bands = thresholds.size + 1
-    labels = objects([f"band {band} of {bands}" for band in range(1, bands + 1)])
+    labels = object_array([f"band {band} of {bands}" for band in range(1, bands + 1)])
     return BandCoding(name, labels, parts=list(parts), tables=tables, thresholds=thresholds)

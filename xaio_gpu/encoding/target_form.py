@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends.arrays import Array
-from ..tables.table import nearest_name
+from ..tables.table import suggest_name
 from ..text.labels import loose_key
 
 TARGET_TYPES = ("auto", "classes", "probability", "numeric")
-ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+YES_NO_WORDS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 NEGATIONS = ("no", "not", "non")
 
 
@@ -43,7 +43,7 @@ class TargetForm:
     is_capped: bool = False  # whether a few outliers are capped at the most extreme ordinary value
 
     @property
-    def overall(self) -> str:
+    def mean_qualifier(self) -> str:
         """The words that follow the target's mean in a sentence."""
         return "overall, with a few wild values cut back" if self.is_capped else "overall"
 
@@ -53,7 +53,7 @@ class TargetForm:
         return self.adds_up and not self.mirrored
 
     @property
-    def solved(self) -> int:
+    def solved_classes(self) -> int:
         """The number of classes whose games are solved. They are the first ones; a numeric target counts as one."""
         return 1 if self.mirrored else len(self.names)
 
@@ -63,31 +63,31 @@ class TargetForm:
         return {"numeric": "target", "log-odds": "log-odds", "score": "raw score"}.get(self.kind, "probability")
 
     @property
-    def labelled(self) -> bool:
+    def has_label_column(self) -> bool:
         """Whether the target is one column that names each row's class."""
         return self.kind == "classes" and len(self.columns) == 1
 
     @property
-    def span(self) -> float:
+    def scale(self) -> float:
         """The width of the target's range, rounded up to a power of two, so that dividing by it is exact."""
         mantissa, exponent = math.frexp(self.high - self.low)
         return math.ldexp(1, exponent - 1 if mantissa == 0.5 else exponent)
 
     def scaled(self, values: Array) -> Array:
         """Return values of the target, scaled to lie between 0 and 1."""
-        return (values - self.low) / self.span if self.kind == "numeric" else values
+        return (values - self.low) / self.scale if self.kind == "numeric" else values
 
     def _answers(self) -> list[bool]:
         """Return whether each class is the "yes", if the classes are a yes and a no. Otherwise return an empty list."""
-        answers = [ANSWERS.get(str(name).casefold()) for name in self.names]
+        answers = [YES_NO_WORDS.get(str(name).casefold()) for name in self.names]
         return [bool(answer) for answer in answers] if answers in ([True, False], [False, True]) else []
 
     @property
     def is_yes_or_no(self) -> bool:
         """Whether the target has two classes, of which one is just the absence of the other."""
-        return bool(self._answers()) or (len(self.names) == 2 and len(self.columns) == 1 and not self.labelled)
+        return bool(self._answers()) or (len(self.names) == 2 and len(self.columns) == 1 and not self.has_label_column)
 
-    def position(self, name: Hashable | None) -> int:
+    def class_position(self, name: Hashable | None) -> int:
         """Return the position of the class with this exact name, or raise ValueError.
 
         None stands for the default class: the "yes" of two classes, the second of two labels, or else the first.
@@ -95,7 +95,7 @@ class TargetForm:
         if name is None:
             return self._default_position()
         if name not in self.names:
-            raise ValueError(f"There is no class {name!r}. {nearest_name(name, self.names, 'classes')}")
+            raise ValueError(f"There is no class {name!r}. {suggest_name(name, self.names, 'classes')}")
         return self.names.index(name)
 
     def _default_position(self) -> int:
@@ -103,9 +103,9 @@ class TargetForm:
         yes = answers.index(True) if answers else _unnegated_class(self.names)
         if yes is not None:
             return yes
-        return 1 if len(self.names) == 2 and self.labelled else 0
+        return 1 if len(self.names) == 2 and self.has_label_column else 0
 
-    def find(self, text: Hashable) -> int | None:
+    def find_class(self, text: Hashable) -> int | None:
         """Return the position of the class that `text` refers to, or None.
 
         The text may be a class's name or title, loosely spelt. For a yes/no target, it may also be yes, no, true,
@@ -116,7 +116,7 @@ class TargetForm:
             matches = [position for position, name in enumerate(known) if key(name) == key(text)]
             if len(matches) == 1:
                 return matches[0]
-        answer = ANSWERS.get(str(text).strip().casefold().removesuffix(".0"))
+        answer = YES_NO_WORDS.get(str(text).strip().casefold().removesuffix(".0"))
         if answer is None or not self.is_yes_or_no:
             return None
         yes = self._default_position()
@@ -129,7 +129,7 @@ class TargetForm:
                 return "the model's output"
             return " / ".join(map(str, self.columns)) if len(self.columns) < 4 else "the class"
         name = self.names[class_position]
-        if not self.labelled:
+        if not self.has_label_column:
             return str(name) if self.columns or isinstance(name, str) else f"Class {name}"
         column = self.columns[0]
         if answers := self._answers():

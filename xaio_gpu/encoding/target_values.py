@@ -8,7 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, code_type
 from ..common.errors import Option, OptionError
-from ..tables.column_forms import CodedColumn, NumberColumn, Unit, objects
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit, object_array
 from ..text import parsing
 from ..text.labels import natural_key
 from ..text.spelling import Reading, Spelling, tidy
@@ -42,11 +42,11 @@ def as_numbers(
     if isinstance(column, NumberColumn):
         if column.unit != "number":
             raise ValueError(f"{title} {name!r} holds {column.unit}s. Turn them into numbers, such as days.")
-        return column.without(parsing.missing_numbers(spelling), backend).values
+        return column.with_missing(parsing.numeric_missing_markers(spelling), backend).values
 
-    positions = column.levels(backend).positions
+    positions = column.value_counts(backend).positions
     values = [int(value) if isinstance(value, bool | np.bool_) else value for value in column.values(positions)]
-    amounts = parsing.read_amounts(name, values, "number", spelling)
+    amounts = parsing.parse_amounts(name, values, "number", spelling)
     unparsed = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
     words = [value for value in unparsed if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     if words:
@@ -86,7 +86,7 @@ def _from_labels(
     """Read a column of class labels. A record whose class is missing, or is not in the form, has no target."""
     classes = len(form.names)
     unit: Unit | None = "number" if all(type(name) in (int, float) for name in form.names) else None
-    codes, _ = Coding(form.columns[0], objects(form.names), unit, spelling=spelling).apply(column, backend)
+    codes, _ = Coding(form.columns[0], object_array(form.names), unit, spelling=spelling).encode(column, backend)
     # Missing and every class that the fit never saw become one code.
     winner = backend.recode(codes, np.minimum(np.arange(codes.size), classes)).values
     (winner,), kept = _compress([winner], winner != classes if codes.size > classes else None, backend)
@@ -136,10 +136,10 @@ def read_targets(
     columns: Sequence[NumberColumn | CodedColumn], form: TargetForm, backend: Backend, reading: Reading
 ) -> TargetValues:
     """Read the target from the table's columns, which are given in the order of `form.columns`."""
-    if form.labelled:
-        return _from_labels(columns[0], form, backend, reading.of(form.columns[0]))
+    if form.has_label_column:
+        return _from_labels(columns[0], form, backend, reading.spelling_of(form.columns[0]))
     numbers = [
-        target_numbers(name, column, backend, reading.of(name), several=len(columns) > 1)
+        target_numbers(name, column, backend, reading.spelling_of(name), several=len(columns) > 1)
         for name, column in zip(form.columns, columns, strict=True)
     ]
     numbers, kept = _compress(numbers, _has_target(numbers, form), backend)

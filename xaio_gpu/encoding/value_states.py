@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.arrays import MAGNITUDES
+from ..backends.arrays import N_MAGNITUDES
 from ..tables.column_forms import Unit
 from .bins import Edge, roundest, thresholds
-from .privacy import MIN_ROWS, bound_above, value_at, value_from_top
+from .privacy import MIN_ROWS, bound_above, value_at_rank, value_from_top
 
 YEARS_AHEAD = 25  # added to the range of a date column, since new rows are expected to have later dates
 YEAR = 365.25 * 86400  # seconds
 _MARGIN_ROWS = 25  # A range's margin grows by this over the number of rows, since few rows show less of it.
 COMMON_ROWS = 20  # Fewer new rows never make a column broken, so a fit need not count the amounts that fewer have.
 MAX_COMMON_AMOUNTS = 1000  # the most amounts of one column whose rows a fit counts
-ROUNDING = 2.0**-23  # the relative error of a number that has been through float32
+FLOAT32_EPSILON = 2.0**-23  # the relative error of a number that has been through float32
 
 
 class ValueState(IntEnum):
@@ -35,13 +35,13 @@ class ValueRange(NamedTuple):
 
     low: float
     high: float
-    least: float = 0.0  # a lower bound on the positive amounts; those between 0 and this are outside the range
+    least_positive: float = 0.0  # a lower bound on the positive amounts; those between 0 and this are outside the range
 
-    def stretches(self) -> tuple[list[Edge], list[ValueState]]:
+    def state_intervals(self) -> tuple[list[Edge], list[ValueState]]:
         """Return the edges at which a value's state may change, and the states below, between and above them."""
-        edges = sorted([Edge(self.low), Edge(self.least), Edge(0.0, above=True), Edge(self.high, above=True)])
+        edges = sorted([Edge(self.low), Edge(self.least_positive), Edge(0.0, above=True), Edge(self.high, above=True)])
         starts = thresholds(edges, np.float64).tolist()
-        are_within = [self.low <= start <= self.high and not 0 < start < self.least for start in starts]
+        are_within = [self.low <= start <= self.high and not 0 < start < self.least_positive for start in starts]
         states = [ValueState.KNOWN if is_within else ValueState.BEYOND for is_within in are_within]
         return edges, [ValueState.BEYOND, *states]
 
@@ -53,7 +53,9 @@ def min_common_rows(rows: int) -> int:
 
 def allowing_for_rounding(edges: Sequence[Edge]) -> list[Edge]:
     """Move fractional edges slightly, so that a number that equals one but for float32 rounding falls in its bin."""
-    margins = (0 if value.is_integer() else ROUNDING * abs(value) for value in (float(edge.value) for edge in edges))
+    margins = (
+        0 if value.is_integer() else FLOAT32_EPSILON * abs(value) for value in (float(edge.value) for edge in edges)
+    )
     pairs = zip(edges, margins, strict=True)
     return [Edge(value + margin if above else value - margin, above) for (value, above), margin in pairs]
 
@@ -64,14 +66,16 @@ class ColumnBaseline(NamedTuple):
     rows: int
     missing: int  # rows with no value
     rare: int  # rows in the pool
-    lone: int  # rows with a value that no other row has; their share predicts that of unseen values
-    span: ValueRange | None = None  # of a binned column
+    singletons: int  # rows with a value that no other row has; their share predicts that of unseen values
+    value_range: ValueRange | None = None  # of a binned column
     common: Sequence[tuple[float, int]] | None = None  # (number, rows) for the common ones; None if not counted
     allows_rounding: bool = False  # whether `allowing_for_rounding` would leave every fitted number in its bin
 
     def max_rows_of(self, amount: float) -> int:
         """Return how many fitted rows had this number or, if it was not counted, the most that can have had it."""
-        matching_rows = [rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=ROUNDING)]
+        matching_rows = [
+            rows for value, rows in self.common or () if math.isclose(value, amount, rel_tol=FLOAT32_EPSILON)
+        ]
         return sum(matching_rows) or min_common_rows(self.rows) - 1
 
 
@@ -94,7 +98,7 @@ def _round_roughly(amount: float) -> float:
 
 def _positive_lower_bound(positive: np.ndarray, rows: np.ndarray) -> float:
     """Return a round lower bound on ascending positive values: about a fifth of the fifth least row, or lower."""
-    least = _round_roughly(min(value_at(positive, rows, MIN_ROWS), 1e38) / 5)
+    least = _round_roughly(min(value_at_rank(positive, rows, MIN_ROWS), 1e38) / 5)
     while least > positive[0]:
         least = _round_roughly(least / 5)
     return least
@@ -110,19 +114,19 @@ def estimate_range(magnitudes: np.ndarray, rows: np.ndarray, unit: Unit, all_row
         all_rows: The number of fitted rows, including those with a missing value.
     """
     with np.errstate(invalid="ignore"):
-        amounts = ((magnitudes - MAGNITUDES // 2).astype(np.int32) << 16).view(np.float32).astype(np.float64)
+        amounts = ((magnitudes - N_MAGNITUDES // 2).astype(np.int32) << 16).view(np.float32).astype(np.float64)
     amounts[np.abs(amounts) < np.finfo(np.float32).tiny] = 0  # A GPU takes subnormal numbers for 0.
     order = np.argsort(amounts)[: np.count_nonzero(~np.isnan(amounts))]
     if not order.size:
         return None
     amounts = amounts[order]
     rows = rows[order]
-    median = value_at(amounts, rows, all_rows)
+    median = value_at_rank(amounts, rows, all_rows)
     bounds = ValueRange(0.0 - _fence_above(-amounts[::-1], rows[::-1], -median), _fence_above(amounts, rows, median))
     if unit == "date":
         return bounds._replace(high=bounds.high + YEARS_AHEAD * YEAR)
     is_positive = amounts > 0
     if rows[is_positive].sum() < MIN_ROWS:
         return bounds
-    bounds = bounds._replace(least=_positive_lower_bound(amounts[is_positive], rows[is_positive]))
-    return bounds._replace(low=max(bounds.low, bounds.least)) if is_positive.all() else bounds
+    bounds = bounds._replace(least_positive=_positive_lower_bound(amounts[is_positive], rows[is_positive]))
+    return bounds._replace(low=max(bounds.low, bounds.least_positive)) if is_positive.all() else bounds

@@ -48,7 +48,7 @@ def read_counts(
     In new rows (`are_new`), a missing count is read as 0.
     """
     remedy = "Give the number of rows that each record stands for, 0 or more."
-    values = _non_negative("Count column", name, column, remedy, backend, reading.of(name), are_new)
+    values = _non_negative("Count column", name, column, remedy, backend, reading.spelling_of(name), are_new)
     if float(values.max()) > MAX_COUNTED_ROWS:
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
@@ -69,7 +69,7 @@ def read_weights(
     In new rows (`are_new`), a missing weight is read as 0.
     """
     remedy = "Give each row a weight, or 0 to leave it out."
-    values = _non_negative("Weight column", name, column, remedy, backend, reading.of(name), are_new)
+    values = _non_negative("Weight column", name, column, remedy, backend, reading.spelling_of(name), are_new)
     values = backend.convert(values, np.float64)
     least, most = WEIGHT_RANGE
     outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
@@ -83,21 +83,21 @@ class Weighting:
     """The scaling that turns one table's weights into integers, whose sums do not depend on the order of the rows."""
 
     scale: float  # a power of two
-    heaviest: float  # the greatest weight
+    max_weight: float  # the greatest weight
 
     def integers(self, weights: Array, backend: Backend) -> Array:
         """Return the integer weights, as floats. Each is at least 1."""
         return backend.xp.maximum(backend.xp.rint(weights * self.scale), 1.0)
 
     @property
-    def heaviest_integer(self) -> float:
+    def max_integer(self) -> float:
         """The greatest integer weight, before it is rounded."""
-        return self.heaviest * self.scale
+        return self.max_weight * self.scale
 
-    def once_and_twice(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
+    def integers_and_squares(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
         """Return the integer weights, and their squares over the greatest weight. A weighted variance needs both."""
         integers = self.integers(weights, backend)
-        return integers, backend.xp.rint(integers * (weights / self.heaviest))
+        return integers, backend.xp.rint(integers * (weights / self.max_weight))
 
 
 def sum_weights(
@@ -110,4 +110,4 @@ def sum_weights(
     """
     if weighting is None:
         return group_sums(keys, [None], counts, backend).repeat(3, axis=0)
-    return group_sums(keys, [None, *weighting.once_and_twice(weights, backend)], counts, backend)
+    return group_sums(keys, [None, *weighting.integers_and_squares(weights, backend)], counts, backend)

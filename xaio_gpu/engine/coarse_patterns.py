@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..counting.coded_rows import CodedRows
 from ..counting.patterns import Patterns
@@ -18,7 +18,7 @@ from .pattern_engine import PatternEngine
 
 def _number_patterns(sizes: Sequence[int], codes: np.ndarray) -> tuple[Codes, Patterns]:
     """Return the pattern of each column of codes[feature, row], and the distinct patterns."""
-    return Patterns.number([Codes(column, size) for column, size in zip(codes, sizes, strict=True)], PLAIN)
+    return Patterns.number([Codes(column, size) for column, size in zip(codes, sizes, strict=True)], NUMPY)
 
 
 def _distinct_patterns(features: list[int], sizes: Sequence[int], rows: CodedRows) -> Patterns:
@@ -48,7 +48,7 @@ class _RenumberingReader:
             return None
         assert rows.inputs is not None
         local_pattern, local_patterns = _number_patterns(self.patterns.levels, rows.inputs[self.features])
-        positions = self.patterns.lookup.positions(local_patterns.codes)
+        positions = self.patterns.pattern_index.positions(local_patterns.codes)
         return replace(rows, pattern=positions[local_pattern.values][rows.pattern], inputs=None)
 
 

@@ -7,16 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..surrogate.fidelity import Fidelity, held_out_worths, measure_fidelity
 from ..surrogate.links import Link
-from ..surrogate.omissions import findings_of
+from ..surrogate.omissions import strongest_tests
 from ..surrogate.sample import Sample
-from ..surrogate.significance import USUAL_RISK, EffectTest
+from ..surrogate.significance import DEFAULT_RISK, EffectTest
 from ..surrogate.surrogate import LearnerOptions, learn
 from ..tables.group_sums import group_sums
 from ..tables.source import KeptReader, add_up
@@ -49,14 +49,18 @@ class SampleDiagnostics:
     """The diagnostics of a surrogate, which come from the sample that it was learnt from."""
 
     sample: Sample
-    actual: np.ndarray  # [target, record]: the targets, without the caps that apply only while learning
-    wishes: LearnerOptions
+    uncapped_targets: np.ndarray  # [target, record]: the targets, without the caps that apply only while learning
+    learner_options: LearnerOptions
     link: Link | None  # None for a formula, whose fidelity is 1
     effect_tests: list[EffectTest]
 
     @cached_property
     def fidelity(self) -> Fidelity:
-        return measure_fidelity(self.sample, self.actual, self.wishes, self.link) if self.link else Fidelity(1.0)
+        return (
+            measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
+            if self.link
+            else Fidelity(1.0)
+        )
 
 
 def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
@@ -69,10 +73,10 @@ def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -
     patterns = Codes(rows.pattern, engine.support.size)
     weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed.rows.bit_length()))
     if fixed.weighting:
-        weights, squared_weights = fixed.weighting.once_and_twice(rows.weights, PLAIN)
+        weights, squared_weights = fixed.weighting.integers_and_squares(rows.weights, NUMPY)
     pairs = zip(rows.targets, pattern_means(engine.game), strict=False)
     squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
-    return group_sums([patterns], [*squares, squared_weights], rows.counts, PLAIN)
+    return group_sums([patterns], [*squares, squared_weights], rows.counts, NUMPY)
 
 
 @dataclass(frozen=True)
@@ -94,14 +98,14 @@ class PatternDiagnostics:
         game = engine.game
         weighting = self.fixed.weighting
         sample_with = partial(as_sample, game, engine.codebook, engine.game_positions, engine.target)
-        if self.fixed.binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
+        if self.fixed.is_binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
             means = pattern_means(game)
             return sample_with(engine.support.astype(np.float64), means * (1 - means)).sample
         moments = self.rows.run(partial(_second_moments, engine, self.fixed), add_up)
         *squares, squared_weights = moments.astype(np.float64)
         if weighting:
             weight_sum = game.count.astype(np.float64)
-            evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.heaviest_integer
+            evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.max_integer
         else:
             weight_sum = squared_weights
             evidence = engine.support
@@ -115,18 +119,20 @@ class PatternDiagnostics:
         stop before it has scored all such rows, so those that it scored are weighted up to stand for the rest.
         """
         sample = self._sample
-        assert sample.scatter is not None
+        assert sample.within_variance is not None
         is_alone = sample.evidence < 1.5
-        squares = sample.scatter * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
+        squares = sample.within_variance * (sample.evidence / np.maximum(sample.evidence - 1, 0.5)) ** 2
         is_scored = ~is_alone
         if is_alone.any():
             for held_out, records, worths in held_out_worths(sample, LearnerOptions()):
                 alone = is_alone[records]
-                squares[:, records[alone]] = ((held_out.targets - worths) ** 2 + sample.scatter[:, records])[:, alone]
+                squares[:, records[alone]] = ((held_out.targets - worths) ** 2 + sample.within_variance[:, records])[
+                    :, alone
+                ]
                 is_scored[records] = True
         upweight = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_scored].sum() or 1)
         error = float((squares * sample.weights * np.where(is_alone, is_scored * upweight, 1)).sum())
-        variation = float((((sample.targets - sample.means) ** 2 + sample.scatter) * sample.weights).sum())
+        variation = float((((sample.targets - sample.means) ** 2 + sample.within_variance) * sample.weights).sum())
         return Fidelity(1 - error / variation if variation else 0.0)
 
     @cached_property
@@ -137,7 +143,9 @@ class PatternDiagnostics:
         """
         sample = self._sample
         width = len(sample.candidates)
-        surrogate_tests = findings_of(learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True)
+        surrogate_tests = strongest_tests(
+            learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True
+        )
         pairs = zip(surrogate_tests, (stratified_test(sample, feature) for feature in range(width)), strict=True)
-        stronger = (min(pair, key=lambda effect_test: effect_test.chance_share(USUAL_RISK)) for pair in pairs)
+        stronger = (min(pair, key=lambda effect_test: effect_test.chance_share(DEFAULT_RISK)) for pair in pairs)
         return [test._replace(ln_tries=test.ln_tries + math.log(self.candidates / width)) for test in stronger]

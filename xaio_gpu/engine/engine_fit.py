@@ -9,8 +9,8 @@ from ..counting.coded_rows import CodedRows
 from ..counting.stratified_sample import sample_rows
 from ..encoding.features import Feature
 from ..encoding.roles import Roles
-from ..profiling.outcome import TargetProfile
-from ..profiling.value_ranges import with_spans
+from ..profiling.target_profile import TargetProfile
+from ..profiling.value_ranges import with_value_ranges
 from ..tables.source import KeptReader, Source
 from .diagnostics import Diagnostics
 from .fitted_engine import FittedEngine
@@ -33,7 +33,7 @@ class EngineInputs:
     def shared_fields(self) -> dict[str, Any]:
         """Return the arguments that every `FittedEngine` takes. This reads the table for the binned columns' ranges."""
         outcome = self.outcome
-        codebook = with_spans(self.source, [feature.coding for feature in self.features], outcome.scope)
+        codebook = with_value_ranges(self.source, [feature.coding for feature in self.features], outcome.scope)
         spellings = {member.name: member.spelling for coding in codebook for member in coding.members}
         return {
             "codebook": codebook,
@@ -41,7 +41,7 @@ class EngineInputs:
             "columns": list(dict.fromkeys([*self.source.names, *self.candidates])),
             "id_name": self.roles.id,
             "count_name": self.roles.count,
-            "weight_name": self.roles.weight if outcome.fixed.weighting else None,
+            "weight_name": self.roles.weight if outcome.fixed_point.weighting else None,
             "reading": outcome.scope.reading.with_columns(spellings),
         }
 
@@ -50,7 +50,7 @@ class EngineInputs:
         size = self.settings.sample_size
         if size is None or size >= self.outcome.counts.rows:
             return None
-        return sample_rows(rows, size, self.outcome.fixed, all_records_if_few=False)
+        return sample_rows(rows, size, self.outcome.fixed_point, all_records_if_few=False)
 
 
 class EngineFit(NamedTuple):

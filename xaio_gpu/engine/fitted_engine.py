@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends import Backend, Runner
 from ..common.forking import cached_property
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
@@ -49,9 +49,9 @@ class FitInfo(NamedTuple):
     rows: int  # the number of fitted rows
     columns: Sequence[Hashable]  # the names of the fitted table's columns and groups
     phrasebook: Phrasebook
-    idle_columns: frozenset[Hashable] = frozenset()  # the features whose values are always 0, and their columns
+    unused_columns: frozenset[Hashable] = frozenset()  # the features whose values are always 0, and their columns
     tables: TableSum | None = None  # None if the values come from patterns
-    spread: float | None = None  # with tables, the mean distance of a fitted row's worth from the base value
+    mean_deviation: float | None = None  # with tables, the mean distance of a fitted row's worth from the base value
 
 
 NO_FIT_INFO = FitInfo("", 0, (), Phrasebook({}, frozenset()))  # for tree SHAP, whose values come from a model
@@ -97,7 +97,7 @@ class FittedEngine(ABC):
 
     @abstractmethod
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
     ) -> PatternResults:
         """Return the results of the patterns of some new rows.
 
@@ -123,7 +123,7 @@ class FittedEngine(ABC):
         return np.ones(len(self.codebook), bool)
 
     @cached_property
-    def idle_columns(self) -> frozenset[Hashable]:
+    def unused_columns(self) -> frozenset[Hashable]:
         """The names of the features whose values are always 0, and of the columns that they are made of."""
         unused = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
         return frozenset(part.name for coding in unused for part in (coding, *coding.members))
@@ -147,7 +147,7 @@ class FittedEngine(ABC):
 
     def _fit_info(self) -> FitInfo:
         phrasebook = Phrasebook.of(self.wording, self.codebook, self.target)
-        return FitInfo(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.idle_columns)
+        return FitInfo(self.saved_id or self._digest(), self.rows, self.columns, phrasebook, self.unused_columns)
 
     @cached_property
     def fit_info(self) -> FitInfo:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backends.game import Game, worth_bits
 from ..common.errors import Option, OptionError
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 
 LOG_ODDS_UNIT = 256.0  # The tables of a curve hold the log-odds divided by this.
 # If the curve moves a worth by this share of the range, the row's values come from the curve's tables alone.
@@ -112,7 +112,7 @@ def _constrain(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, wo
 
 
 def solve_unseen(
-    game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: Advance, *, adds_up: bool
+    game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: ProgressCallback, *, adds_up: bool
 ) -> PriorResults:
     """Return the results of the codes rows[row, feature], in which −1 stands for a value that was never seen.
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import PLAIN, Backend, Runner
+from ..backends import NUMPY, Backend, Runner
 from ..backends.game import Game, worth_bits
 from ..common.forking import cached_property
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..shapley.table_sum import TableSum
 from .fitted_engine import FittedEngine, PatternResults
@@ -34,7 +34,7 @@ class PatternEngine(FittedEngine):
     @property
     def base_values(self) -> np.ndarray:
         base = self.game.base * 2.0 ** -worth_bits(self.game.width)
-        return self.target.low + self.target.span * (np.append(base, 1 - base) if self.target.mirrored else base)
+        return self.target.low + self.target.scale * (np.append(base, 1 - base) if self.target.mirrored else base)
 
     @property
     def holds_targets(self) -> bool:
@@ -50,12 +50,12 @@ class PatternEngine(FittedEngine):
         return self.game.codes[self.game_positions]
 
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        return PLAIN.tally(
+        return NUMPY.tally(
             self.game.features[self.game_positions[feature]], self.game.count if weighted else self.support
         )
 
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
-        return self.game.codes, self.game.count, self.game.own, self.game.base
+        return self.game.codes, self.game.count, self.game.full_worth, self.game.base
 
     def _in_target_units(
         self, codes: np.ndarray, values: np.ndarray, full_worths: np.ndarray, support: np.ndarray
@@ -69,15 +69,15 @@ class PatternEngine(FittedEngine):
         if target.mirrored:
             np.subtract(0.0, all_values[:, :, 0], out=all_values[:, :, 1])  # Negation would turn 0.0 into −0.0.
             worths = np.hstack([worths, 1 - worths])
-        if target.span != 1:
-            all_values *= target.span
-        return PatternResults(codes, all_values, worths * target.span, target.low, support)
+        if target.scale != 1:
+            all_values *= target.scale
+        return PatternResults(codes, all_values, worths * target.scale, target.low, support)
 
     def _fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
         """Return the results of some or all of the fitted patterns."""
         game = self.game
         codes = game.codes[:, which][self.game_positions].T.copy()
-        return self._in_target_units(codes, self.values[:, which], game.own[:, which], self.support[which])
+        return self._in_target_units(codes, self.values[:, which], game.full_worth[:, which], self.support[which])
 
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
         if rows.records >= self.support.size:
@@ -91,12 +91,12 @@ class PatternEngine(FittedEngine):
         return tables_of_patterns(self.game, self.codebook, self.game_positions, self.support, self.target)
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
     ) -> PatternResults:
         in_game = inputs[np.argsort(self.game_positions)]
-        positions = self.game.lookup.positions(in_game)
+        positions = self.game.pattern_index.positions(in_game)
         values = self.values[:, positions]
-        full_worths = self.game.own[:, positions]
+        full_worths = self.game.full_worth[:, positions]
         unseen = np.flatnonzero(positions < 0)
         support = np.where(positions < 0, 0, self.support[positions])
         if unseen.size and not self.shares_residual:
@@ -105,7 +105,7 @@ class PatternEngine(FittedEngine):
             values[:, unseen], full_worths[:, unseen] = solved
         results = self._in_target_units(codes, values, full_worths, support)
         if unseen.size and self.shares_residual:
-            backend = runner.host_for(steps=10 * unseen.size * len(self._smoothed_tables.games))
+            backend = runner.host_for(numpy_cost=10 * unseen.size * len(self._smoothed_tables.games))
             smoothed = look_up(self._smoothed_tables, self.target, inputs[:, unseen], backend, advance)
             results.values[unseen] = smoothed.values
             results.worths[unseen] = smoothed.worths

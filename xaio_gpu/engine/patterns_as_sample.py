@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.algebra import sums_by_cell
 from ..backends.arrays import Codes
 from ..backends.game import Game, worth_bits
@@ -15,12 +15,12 @@ from ..common.stats import normal_score
 from ..counting.learning_sample import MAX_RECORDS
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
-from ..shapley.axis_layout import FeatureMapping, stacked
+from ..shapley.axis_layout import FeatureMapping, stack_codes
 from ..shapley.solving import UnsolvedTables
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
 from ..surrogate.sample import Candidate, Sample, SampledAmounts
-from ..surrogate.significance import IDLE, EffectTest
+from ..surrogate.significance import NO_EFFECT, EffectTest
 from ..surrogate.surrogate import LearnerOptions, learn
 
 
@@ -69,7 +69,7 @@ def as_sample(
     ]
     hashes = np.zeros(evidence.size, np.uint64)
     for candidate, feature_codes in zip(by_code, codes, strict=True):
-        PLAIN.mix(hashes, candidate.codes.take(feature_codes))
+        NUMPY.mix(hashes, candidate.codes.take(feature_codes))
     patterns = np.argsort(hashes)
     inclusion_chances = np.ones(patterns.size)
     if patterns.size > MAX_RECORDS:
@@ -86,11 +86,11 @@ def as_sample(
         weights=game.count[patterns] / inclusion_chances,
         evidence=evidence[patterns],
         hashes=hashes[patterns],
-        algebra=PLAIN.algebra,
-        are_chances=form.kind != "numeric",
+        algebra=NUMPY.algebra,
+        are_probabilities=form.kind != "numeric",
         is_binary=form.kind == "classes",
-        adds_up=form.needs_balancing,
-        scatter=scatter.take(patterns, axis=1),
+        sums_to_one=form.needs_balancing,
+        within_variance=scatter.take(patterns, axis=1),
     )
     return PatternSample(sample, mappings)
 
@@ -100,15 +100,15 @@ def stratified_test(sample: Sample, feature: int) -> EffectTest:
 
     Unlike the tests of a surrogate, it finds interactions of any order.
     """
-    assert sample.scatter is not None
+    assert sample.within_variance is not None
     others = [candidate.coded for position, candidate in enumerate(sample.candidates) if position != feature]
-    strata, _ = PLAIN.number(PLAIN.pack(others or [Codes(np.zeros(sample.records, np.int8), 1)]))
+    strata, _ = NUMPY.factorize(NUMPY.pack(others or [Codes(np.zeros(sample.records, np.int8), 1)]))
     rows = sample.evidence
     centred = sample.targets - sample.means
-    variance = float(np.average(centred**2 + sample.scatter, axis=1, weights=rows).mean())
+    variance = float(np.average(centred**2 + sample.within_variance, axis=1, weights=rows).mean())
     freedom = sample.records - strata.size
     if not freedom or not variance:
-        return IDLE
+        return NO_EFFECT
     means = sums_by_cell(strata.values, centred * rows, strata.size) / np.bincount(strata.values, rows)
     chi_square = float((rows * (centred - means[:, strata.values]) ** 2).sum(axis=1).mean()) / variance
     # A target with heavy tails, such as a rare class, makes the statistic vary more in small patterns.
@@ -135,10 +135,12 @@ def tables_of_patterns(
     if form.kind != "classes":
         scatter = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), scatter)
     sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), scatter)
-    assert sample.scatter is not None
-    sample = replace(sample, targets=form.low + form.span * sample.targets, scatter=form.span**2 * sample.scatter)
+    assert sample.within_variance is not None
+    sample = replace(
+        sample, targets=form.low + form.scale * sample.targets, within_variance=form.scale**2 * sample.within_variance
+    )
     surrogate = learn(sample, LearnerOptions(), is_whole=sample.records == support.size)
     unsolved = UnsolvedTables(surrogate, mappings, has_proxies=True)
-    weight_sum = PLAIN.tally_entries(unsolved.cells, stacked(list(game.codes[list(positions)])), game.count)
-    base = form.low + form.span * game.base[:, None] * 2.0 ** -worth_bits(game.width)
-    return unsolved.solved(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), PLAIN)
+    weight_sum = NUMPY.tally_entries(unsolved.cells, stack_codes(list(game.codes[list(positions)])), game.count)
+    base = form.low + form.scale * game.base[:, None] * 2.0 ** -worth_bits(game.width)
+    return unsolved.solve(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), NUMPY)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..encoding.codebook import Coding
-from ..encoding.roles import find_in_any_case
+from ..encoding.roles import find_column_loosely
 from ..encoding.target_form import TargetForm
 from ..text.labels import label_text, loose_key
 
-QUOTE = "{value}"  # in a phrase's text, stands for the row's value
+VALUE_PLACEHOLDER = "{value}"  # in a phrase's text, stands for the row's value
 
 
 class Phrase(NamedTuple):
@@ -38,7 +38,7 @@ def _keys_of(phrase: Phrase, feature: Hashable, form: TargetForm) -> list[_Phras
     A phrase for a class that the fit lacks has no key.
     """
     value = loose_key(phrase.value)
-    target = None if phrase.target is None else form.find(phrase.target)
+    target = None if phrase.target is None else form.find_class(phrase.target)
     if phrase.target is not None and target is None:
         return []
     if phrase.direction is None:
@@ -53,7 +53,9 @@ class Phrasebook:
     """The approved phrases that apply to one fit."""
 
     phrases: dict[_PhraseKey, Phrase]
-    quoting: frozenset[Hashable]  # the features whose phrases depend on a row's raw value, and not just its code
+    needs_raw_values: frozenset[
+        Hashable
+    ]  # the features whose phrases depend on a row's raw value, and not just its code
 
     @classmethod
     def of(cls, phrases: Iterable[Phrase], codebook: Sequence[Coding], form: TargetForm) -> "Phrasebook":
@@ -62,13 +64,13 @@ class Phrasebook:
         by_key: dict[_PhraseKey, Phrase] = {}
         quoting = set()
         for phrase in phrases:
-            name = find_in_any_case(phrase.feature, list(coding_of))
+            name = find_column_loosely(phrase.feature, list(coding_of))
             if name is None:
                 continue
             keys = _keys_of(phrase, name, form)
             stated, implied = dict.fromkeys(keys[:1], phrase), dict.fromkeys(keys[1:], phrase)
             by_key = implied | by_key | stated  # An implied key never replaces another.
-            if coding_of[name].blurs and (phrase.value is not None or QUOTE in phrase.text):
+            if coding_of[name].merges_values and (phrase.value is not None or VALUE_PLACEHOLDER in phrase.text):
                 quoting.add(name)
         return cls(by_key, frozenset(quoting))
 

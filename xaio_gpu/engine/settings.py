@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import backends
-from ..common.options import one_of, positive
+from ..common.options import check_choice, check_positive_int
 from ..encoding.roles import Roles
 from ..encoding.target_form import TARGET_TYPES
 
@@ -22,7 +22,7 @@ class FitSettings:
     link: str
 
     @property
-    def learns(self) -> bool:
+    def uses_surrogate(self) -> bool:
         """Whether the engine learns a surrogate, and with it its bins and its features. LIDE does not."""
         return self.engine_name != "LIDE"
 
@@ -32,7 +32,7 @@ class FitSettings:
         XAIoGraphs keeps them. So does LIDE when the features are listed, since such a call must give XAIoGraphs'
         numbers.
         """
-        return self.engine_name == "LIDE" and roles.listed
+        return self.engine_name == "LIDE" and roles.has_feature_list
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class ExplainerOptions:
         return FitSettings(
             engine_name=self.engine_name,
             number_of_features=self.number_of_features,
-            target_type=one_of("target_type", target_type, TARGET_TYPES),
-            sample_size=None if sample_size is None else positive("num_samples_global_expl", sample_size),
-            display_size=positive("num_samples_local_expl", display_size),
+            target_type=check_choice("target_type", target_type, TARGET_TYPES),
+            sample_size=None if sample_size is None else check_positive_int("num_samples_global_expl", sample_size),
+            display_size=check_positive_int("num_samples_local_expl", display_size),
             max_work=self.max_work,
             link=self.link,
         )

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import PLAIN, Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Codes, ImportanceEntries, to_host
 from ..backends.game import worth_bits
 from ..counting.coded_rows import CodedRows
@@ -24,7 +24,7 @@ WEIGHTED_BITS = 7  # the fraction bits that an int64 has left for an importance,
 class ImportanceSummary:
     """The means and counts from which the global tables are built. Features are best first."""
 
-    mean_size: np.ndarray  # [target, feature]: mean |importance|
+    mean_absolute: np.ndarray  # [target, feature]: mean |importance|
     mean_by_level: list[np.ndarray]  # per feature, [target, level]: signed mean; 0 where no explained row has it
     frequency: list[np.ndarray]  # per feature, [level]: the number of explained rows
     weight_sum: list[np.ndarray]  # per feature, [level]: the sum of those rows' weights
@@ -50,7 +50,7 @@ class _PatternSummariser:
     def _worths(self, target: int) -> np.ndarray:
         """Return each pattern's worth of all features, for the scaled target."""
         game = self.engine.game
-        return game.own[target].astype(np.float64) * 2.0 ** -worth_bits(game.width)
+        return game.full_worth[target].astype(np.float64) * 2.0 ** -worth_bits(game.width)
 
     def _entries_of_patterns(self, target: int) -> ImportanceEntries:
         """Return the entries of a 0/1 target: for each pattern, one for its rows with 0 and one for those with 1."""
@@ -68,7 +68,7 @@ class _PatternSummariser:
 
     def integer_weights(self, rows: CodedRows) -> np.ndarray | None:
         weighting = self.fixed.weighting
-        return weighting.integers(rows.weights, PLAIN) if weighting else None
+        return weighting.integers(rows.weights, NUMPY) if weighting else None
 
     def _entries_of_rows(self, rows: CodedRows, target: int, backend: Backend) -> ImportanceEntries:
         """Return an entry for each record, with the share of its residual that each feature gets."""
@@ -85,7 +85,7 @@ class _PatternSummariser:
         """
         engine = self.engine
         by_target = []
-        for target in range(self.fixed.form.solved):
+        for target in range(self.fixed.form.solved_classes):
             entries = self._entries_of_rows(rows, target, backend) if rows else self._entries_of_patterns(target)
             by_feature = backend.sum_importance(engine.values[target], engine.game.features, entries, 2.0**self.bits)
             signed, absolute = zip(*(by_feature[position] for position in engine.game_positions), strict=True)
@@ -111,14 +111,14 @@ class _PatternSummariser:
 
         frequency = by_level(rows)
         level_weight_sum = frequency if weight_sum is rows else by_level(weight_sum)
-        unit = form.span * 2.0**-self.bits
+        unit = form.scale * 2.0**-self.bits
         means = signed / np.maximum(np.concatenate(level_weight_sum), 1) * unit
         return ImportanceSummary(
-            mean_size=absolute / int(weight_sum.sum()) * unit,
+            mean_absolute=absolute / int(weight_sum.sum()) * unit,
             mean_by_level=np.split(means, np.cumsum([feature.size for feature in features])[:-1], axis=1),
             frequency=frequency,
             weight_sum=level_weight_sum,
-            tolerance=form.span * max(2.0**-46, 4 * 2.0 ** -min(self.unweighted_bits, worth_bits(game.width))),
+            tolerance=form.scale * max(2.0**-46, 4 * 2.0 ** -min(self.unweighted_bits, worth_bits(game.width))),
         )
 
 
@@ -130,8 +130,8 @@ def summarise(
     The rows are read only if the target is not 0/1, since each then has a residual of its own to share out.
     """
     summariser = _PatternSummariser(engine, fixed, fixed.rows)
-    if not fixed.binary:
-        sums = rows.run(partial(summariser.sums, backend=PLAIN if rows.pass_runner.travels else host), add_up)
+    if not fixed.is_binary:
+        sums = rows.run(partial(summariser.sums, backend=NUMPY if rows.pass_runner.is_distributed else host), add_up)
     else:
         sums = run(partial(summariser.sums, None))
     return run(partial(summariser.summary, sums, engine.support, engine.game.count))

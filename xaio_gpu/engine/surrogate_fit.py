@@ -8,9 +8,9 @@ import numpy as np
 
 from ..shapley.axis_layout import FeatureMapping
 from ..surrogate.families import find_families
-from ..surrogate.omissions import findings_of
+from ..surrogate.omissions import strongest_tests
 from ..surrogate.sample_preparation import PreparedSample
-from ..surrogate.significance import IDLE
+from ..surrogate.significance import NO_EFFECT
 from ..surrogate.surrogate import LearnerOptions, Surrogate
 from .diagnostics import SampleDiagnostics
 
@@ -22,9 +22,9 @@ class SurrogateFit(NamedTuple):
     """
 
     prepared: PreparedSample
-    wishes: LearnerOptions
+    learner_options: LearnerOptions
     surrogate: Surrogate
-    ties: Sequence[FeatureMapping]
+    mappings: Sequence[FeatureMapping]
     level_rows: Sequence[np.ndarray]  # [code]: the number of rows in the whole table
     level_weight_sum: Sequence[np.ndarray]  # [code]: the sum of those rows' integer weights
 
@@ -32,7 +32,7 @@ class SurrogateFit(NamedTuple):
     def families(self) -> list[list[int]]:
         """The sets of features that are near copies of each other, and of which two or more have an effect."""
         surrogate = self.surrogate
-        feature_of = {mapping.column: feature for feature, mapping in enumerate(self.ties)}
+        feature_of = {mapping.column: feature for feature, mapping in enumerate(self.mappings)}
         prepared = [surrogate.column(column) for column in feature_of]
         members = defaultdict(list)
         for column, first_member in find_families(prepared, surrogate.sample, amounts_as_labels=True).items():
@@ -43,8 +43,10 @@ class SurrogateFit(NamedTuple):
     def diagnostics(self, is_used: np.ndarray) -> SampleDiagnostics:
         """Return the fit's diagnostics. `is_used` says which features can have a value other than 0."""
         surrogate = self.surrogate
-        columns = [mapping.column for mapping in self.ties]
-        tests = findings_of(surrogate, columns, has_proxies=is_used.sum() > len(surrogate.effect_tests))
-        effect_tests = [test if used else IDLE for test, used in zip(tests, is_used, strict=True)]
-        link = None if surrogate.is_exact else surrogate.link
-        return SampleDiagnostics(surrogate.sample, self.prepared.actual, self.wishes, link, effect_tests)
+        columns = [mapping.column for mapping in self.mappings]
+        tests = strongest_tests(surrogate, columns, has_proxies=is_used.sum() > len(surrogate.effect_tests))
+        effect_tests = [test if used else NO_EFFECT for test, used in zip(tests, is_used, strict=True)]
+        link = None if surrogate.is_formula else surrogate.link
+        return SampleDiagnostics(
+            surrogate.sample, self.prepared.actual_targets, self.learner_options, link, effect_tests
+        )

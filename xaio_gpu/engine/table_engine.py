@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend, Runner
-from ..common.progress import Advance, no_progress
+from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
 from ..shapley.inputs import FineInput
@@ -15,7 +15,7 @@ from .fitted_engine import FitInfo, FittedEngine, PatternResults
 
 
 def look_up(
-    tables: TableSum, form: TargetForm, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress
+    tables: TableSum, form: TargetForm, inputs: np.ndarray, backend: Backend, advance: ProgressCallback = no_progress
 ) -> PatternResults:
     """Return the results of inputs[input, pattern] for every target, without their support."""
     patterns = inputs.shape[1]
@@ -25,10 +25,10 @@ def look_up(
 
     def solve(block: slice) -> float:
         solved = tables.solve(inputs[:, block], backend)
-        for target in range(form.solved):
+        for target in range(form.solved_classes):
             values[block, :, target] = solved.values[:, target].T
-        worths[block, : form.solved] = solved.worths.T - form.low
-        leading[block] = solved.leading.T
+        worths[block, : form.solved_classes] = solved.worths.T - form.low
+        leading[block] = solved.leading_inputs.T
         if form.mirrored:
             np.subtract(0.0, values[block, :, 0], out=values[block, :, 1])  # Negation would turn 0.0 into −0.0.
             worths[block, 1] = 1 - worths[block, 0]
@@ -46,9 +46,9 @@ class TableEngine(FittedEngine):
     tables: TableSum
     level_rows: Sequence[np.ndarray]  # per feature, [code]: the number of fitted rows
     level_weight_sum: Sequence[np.ndarray]  # per feature, [code]: the sum of those rows' integer weights
-    spread: float  # the mean distance of a fitted row's worth from the base value
+    mean_deviation: float  # the mean distance of a fitted row's worth from the base value
     pair_importance: np.ndarray  # for each of `tables.pairs`, its mean absolute interaction
-    examples: np.ndarray  # [input, row]: typical rows, which a report shows in place of real ones
+    typical_inputs: np.ndarray  # [input, row]: typical rows, which a report shows in place of real ones
     families: Sequence[Sequence[int]] = ()  # the sets of features that are near copies of each other
     is_formula: bool = False
 
@@ -80,7 +80,7 @@ class TableEngine(FittedEngine):
         return [self.tables.units.base, *self.level_rows, *(game.worths + 0.0 for game in self.tables.games)]
 
     def _fit_info(self) -> FitInfo:
-        return super()._fit_info()._replace(tables=self.tables, spread=self.spread)
+        return super()._fit_info()._replace(tables=self.tables, mean_deviation=self.mean_deviation)
 
     def _support(self, inputs: np.ndarray, backend: Backend) -> np.ndarray:
         """Return the fewest fitted rows in any level or cell that each pattern uses."""
@@ -96,7 +96,9 @@ class TableEngine(FittedEngine):
         list(backend.map(lower, self.tables.blocks(support.size)))
         return support
 
-    def explain_inputs(self, inputs: np.ndarray, backend: Backend, advance: Advance = no_progress) -> PatternResults:
+    def explain_inputs(
+        self, inputs: np.ndarray, backend: Backend, advance: ProgressCallback = no_progress
+    ) -> PatternResults:
         """Return the results of inputs[input, pattern]."""
         results = look_up(self.tables, self.target, inputs, backend, advance)
         return results._replace(support=self._support(inputs, backend))
@@ -106,7 +108,7 @@ class TableEngine(FittedEngine):
         return self.explain_inputs(inputs, backend), rows
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: Advance
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
     ) -> PatternResults:
-        backend = runner.host_for(steps=10 * inputs.shape[1] * len(self.tables.games))
+        backend = runner.host_for(numpy_cost=10 * inputs.shape[1] * len(self.tables.games))
         return self.explain_inputs(inputs, backend, advance)._replace(codes=codes)

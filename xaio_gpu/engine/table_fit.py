@@ -8,45 +8,45 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, Hardware, Runner
-from ..backends.arrays import Result
-from ..common.progress import Advance
+from ..backends.arrays import StepResult
+from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
-from ..profiling.outcome import TargetProfile
+from ..profiling.target_profile import TargetProfile
 from ..shapley.cell_counts import TableRowReader, count_cells, merge_counts
 from ..shapley.solving import RECORDS_FOR_MEANS, UnsolvedTables
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
 from ..shapley.typical_rows import typical_rows
-from ..tables.source import KeptReader, add_up, changed_error
+from ..tables.source import KeptReader, add_up, changed_between_passes_error
 from .engine_fit import EngineFit, EngineInputs
 from .surrogate_fit import SurrogateFit
 from .table_engine import TableEngine
 from .table_summary import TableSummariser
 
 
-def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance: Advance) -> EngineFit:
+def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance: ProgressCallback) -> EngineFit:
     """Count all rows in the cells of the surrogate's tables, solve each table's game, and add up the importance."""
     source, outcome, host = inputs.source, inputs.outcome, inputs.runner.host
-    fixed = outcome.fixed
+    fixed = outcome.fixed_point
     surrogate = surrogate_fit.surrogate
     hardware = inputs.runner.hardware
-    if source.travels:  # Dask already runs the partitions in parallel.
+    if source.is_distributed:  # Dask already runs the partitions in parallel.
         hardware = replace(hardware, threads=1)
     shared = inputs.shared_fields()
 
-    unsolved = UnsolvedTables(surrogate, surrogate_fit.ties, has_proxies=inputs.settings.engine_name == "smoothed")
+    unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=inputs.settings.engine_name == "smoothed")
     rows = source.keep(TableRowReader(outcome, inputs.features, inputs.roles.id, unsolved.layout.inputs))
     counts = rows.run(partial(_run_on_host, partial(count_cells, unsolved.cells, fixed), hardware), merge_counts)
     if counts.all_rows != fixed.rows:
-        raise changed_error("The number of rows")
+        raise changed_between_passes_error("The number of rows")
     advance(1 / 2)
 
     base = _base_values(counts.totals, int(surrogate_fit.level_weight_sum[0].sum()), outcome)
-    tables = unsolved.solved(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, outcome.form, base), host)
+    tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, outcome.form, base), host)
     engine = _engine_of(tables, base, unsolved.layout.codes, surrogate_fit, shared, host)
 
     if sample := inputs.sample_to_explain(rows):
-        explained_rows = KeptReader.holding(sample)
+        explained_rows = KeptReader.in_memory(sample)
         row_count = int(sample.rows_per_record().sum())
     else:
         explained_rows = rows
@@ -58,18 +58,18 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance:
     return EngineFit(engine, summary, diagnostics, rows, explained_rows, surrogate_fit.prepared.redundancy)
 
 
-def _run_on_host(step: Callable[[CodedRows, Backend], Result], hardware: Hardware, rows: CodedRows) -> Result:
+def _run_on_host(step: Callable[[CodedRows, Backend], StepResult], hardware: Hardware, rows: CodedRows) -> StepResult:
     with Runner(hardware) as runner:
         return step(rows, runner.host)
 
 
 def _base_values(totals: np.ndarray, weight_sum: int, outcome: TargetProfile) -> np.ndarray:
     """Return each solved target's mean as [target, 1], in the target's units, from its sum in fixed point."""
-    fixed, form = outcome.fixed, outcome.form
-    means = totals[:, None] / weight_sum / (1 if fixed.weighting else 2**fixed.bits)
+    fixed, form = outcome.fixed_point, outcome.form
+    means = totals[:, None] / weight_sum / (1 if fixed.weighting else 2**fixed.fraction_bits)
     if form.needs_balancing:
         means = means / means.sum()
-    return form.low + form.span * means
+    return form.low + form.scale * means
 
 
 def _engine_of(
@@ -92,9 +92,9 @@ def _engine_of(
         tables=tables,
         level_rows=surrogate_fit.level_rows,
         level_weight_sum=surrogate_fit.level_weight_sum,
-        spread=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)) if tables.games else 0.0,
+        mean_deviation=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)) if tables.games else 0.0,
         pair_importance=tables.pair_sizes(inputs, weights, host),
-        examples=typical_rows(tables, inputs, worths[0], surrogate_fit.level_rows),
+        typical_inputs=typical_rows(tables, inputs, worths[0], surrogate_fit.level_rows),
         families=surrogate_fit.families,
-        is_formula=surrogate_fit.surrogate.is_exact,
+        is_formula=surrogate_fit.surrogate.is_formula,
     )

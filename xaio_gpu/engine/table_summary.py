@@ -10,7 +10,7 @@ from ..backends.arrays import Codes, ImportanceEntries
 from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..shapley.table_sum import TableSum
-from ..tables.source import add_up, changed_error
+from ..tables.source import add_up, changed_between_passes_error
 from .summary import WEIGHTED_BITS, ImportanceSummary
 
 TOLERANCE = 2.0**-38  # the smallest tolerance for ties, as a share of the target's range
@@ -29,7 +29,7 @@ class TableSummariser:
     def _scale(self) -> float:
         """The factor from a Shapley value to an integer. It allows for values of several times the target's range."""
         bits = WEIGHTED_BITS - 1 if self.fixed.weighting else min(51, 59 - self.rows.bit_length())
-        return 2.0**bits / self.fixed.form.span
+        return 2.0**bits / self.fixed.form.scale
 
     def _block_sums(
         self, inputs: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, backend: Backend
@@ -76,15 +76,15 @@ class TableSummariser:
         width = len(self.sizes)
         rows, weight_sum = sums[:2, :-width]
         if rows[: self.sizes[0]].sum() != self.rows:
-            raise changed_error("The number of rows")
+            raise changed_between_passes_error("The number of rows")
         signed, absolute = sums[2:, :-width], sums[2:, -width:]
         if form.mirrored:
             signed, absolute = np.vstack([signed, -signed]), np.vstack([absolute, absolute])
         cuts = np.cumsum(self.sizes)[:-1]
         return ImportanceSummary(
-            mean_size=absolute / int(weight_sum[: self.sizes[0]].sum()) / self._scale,
+            mean_absolute=absolute / int(weight_sum[: self.sizes[0]].sum()) / self._scale,
             mean_by_level=np.split(signed / np.maximum(weight_sum, 1) / self._scale, cuts, axis=1),
             frequency=np.split(rows, cuts),
             weight_sum=np.split(weight_sum, cuts),
-            tolerance=form.span * max(TOLERANCE, 2.0 ** (self.rows.bit_length() - 57)),
+            tolerance=form.scale * max(TOLERANCE, 2.0 ** (self.rows.bit_length() - 57)),
         )

@@ -15,7 +15,7 @@ from ..encoding.target_form import TargetForm
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions, Wording
 from ..results.explained import ExplainedRows, count_ahead_and_tied, names_index, positions_of
-from ..tables.table import nearest_name
+from ..tables.table import suggest_name
 from ..text.labels import MISSING
 from .levels import FeatureLevels, explained_levels
 
@@ -252,7 +252,7 @@ class Explanation:
     @property
     def weights(self) -> np.ndarray | None:
         """Each row's count times its weight, with shape (rows,). None if the rows have neither."""
-        weight_sum = self._explained.rows.weight_sum()
+        weight_sum = self._explained.rows.record_weights()
         return None if weight_sum is None else weight_sum.copy()
 
     @property
@@ -266,7 +266,7 @@ class Explanation:
     def _feature_position(self, feature: Hashable) -> int:
         names = self.feature_names
         if feature not in names:
-            raise ValueError(f"{feature!r} is not an explained feature. {nearest_name(feature, names, 'features')}")
+            raise ValueError(f"{feature!r} is not an explained feature. {suggest_name(feature, names, 'features')}")
         return names.index(feature)
 
     def amounts(self, feature: Hashable) -> np.ndarray | None:
@@ -284,7 +284,7 @@ class Explanation:
                 is the "yes" of two classes, or else the first.
         """
         explained = self._explained
-        return explained_levels(explained, self._feature_position(feature), explained.target.position(target))
+        return explained_levels(explained, self._feature_position(feature), explained.target.class_position(target))
 
     def to_frame(self) -> pd.DataFrame:
         """Return the values in long form, with a row for each explained row, feature and target.
@@ -311,9 +311,9 @@ class Explanation:
         Args:
             target: The class. The default is the "yes" of two classes, or else the first.
         """
-        shap = options.require("shap", "models")
+        shap = options.import_optional("shap", "models")
         explained = self._explained
-        position = explained.target.position(target)
+        position = explained.target.class_position(target)
         labels = explained.row_labels()
         data = np.where(pd.isna(labels), np.nan, self.codes)
         labels[pd.isna(labels)] = MISSING
@@ -389,10 +389,12 @@ class Explanation:
         Returns:
             A table with the columns feature, importance and rank, best first.
         """
-        method = options.one_of("method", method, ("mean_abs", "top_k", "mean_rank"))
-        top_k = options.positive("top_k", top_k)
+        method = options.check_choice("method", method, ("mean_abs", "top_k", "mean_rank"))
+        top_k = options.check_positive_int("top_k", top_k)
         absolute = np.abs(self._explained.patterns.values)
-        scores = absolute.mean(axis=2) if target is None else absolute[:, :, self._explained.target.position(target)]
+        scores = (
+            absolute.mean(axis=2) if target is None else absolute[:, :, self._explained.target.class_position(target)]
+        )
         if method != "mean_abs":
             ahead, tied = count_ahead_and_tied(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)

@@ -16,18 +16,18 @@ import pandas as pd
 from ..backends import Hardware, Runner
 from ..backends.runner import warn_of_fallback
 from ..counting.coded_rows import CodedRows
-from ..encoding.roles import find_in_any_case
+from ..encoding.roles import find_column_loosely
 from ..engine.fitted_engine import FittedEngine
-from ..files.writing import whole_folder
+from ..files.writing import atomic_folder
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions
 from ..results import drift_counts, feed_check
 from ..results.explained import ExplainedRows
 from ..results.new_rows import ColumnMapping, IdChoice, NewRows
-from ..tables.dask_files import naming_files
+from ..tables.dask_files import naming_bad_files
 from ..tables.dask_frames import DaskFrame, without_rows
 from ..tables.dask_source import DaskSource
-from ..tables.dask_workers import Delayed, TaskResult, Workers, for_tasks
+from ..tables.dask_workers import Delayed, TaskResult, Workers, task_hardware
 from ..tables.frames import AnyTable
 from ..tables.libraries import library
 from ..tables.partition import Partition
@@ -71,7 +71,7 @@ class _SharedTaskState:
 
     def drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
-            return self._new_rows(df).drift(runner)
+            return self._new_rows(df).count_for_drift(runner)
 
     def explain(self, df: AnyTable) -> ExplainedRows:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
@@ -106,13 +106,15 @@ def _read_once(
 ) -> Any:
     """Run a step on each partition now, and return the merged result."""
     workers = Workers(hardware)
-    state = workers.shared(make_state(workers.hardware))
+    state = workers.graph_node(make_state(workers.hardware))
     tasks = [dask.delayed(_summarise)(partition, state, step) for partition in df.to_delayed()]
-    with naming_files(df):
+    with naming_bad_files(df):
         return workers.merged(tasks, merge)
 
 
-def drift_tally(df: DaskFrame, engine: FittedEngine, hardware: Hardware) -> drift_counts.DriftCounts | None:
+def count_partitions_for_drift(
+    df: DaskFrame, engine: FittedEngine, hardware: Hardware
+) -> drift_counts.DriftCounts | None:
     """Return the drift counts of all partitions, or None if there are no rows."""
     mapping = ColumnMapping.of(Table.of(df), engine, id_choice=False)
     needed = df[list(dict.fromkeys(mapping.names))]
@@ -164,7 +166,7 @@ class LazyExplanation:
     def of_fitted(cls, rows: KeptReader[CodedRows], engine: FittedEngine, hardware: Hardware) -> "LazyExplanation":
         """Return the explanation of the rows of a fit on Dask."""
         assert isinstance(rows.pass_runner, DaskSource)
-        return cls(rows.pass_runner.only(rows.reader.columns), engine, 0, hardware, fitted=rows.reader)
+        return cls(rows.pass_runner.select_columns(rows.reader.columns), engine, 0, hardware, fitted=rows.reader)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
@@ -204,7 +206,7 @@ class LazyExplanation:
 
     def _needed_and(self, others: Sequence[Hashable]) -> DaskFrame:
         """Return the frame with just the needed columns and any of `others`, so that no more are read."""
-        in_table = [find_in_any_case(name, list(self._df.columns)) for name in others]
+        in_table = [find_column_loosely(name, list(self._df.columns)) for name in others]
         return self._df[list(dict.fromkeys([*self._needed, *(name for name in in_table if name is not None)]))]
 
     def _check_feed(self) -> None:
@@ -223,7 +225,7 @@ class LazyExplanation:
 
     def _tasks(self, df: DaskFrame, build: Callable[[ExplainedRows], object]) -> list[Delayed]:
         self._check_feed()
-        arguments = Workers.shared(self._make_state(for_tasks(self._hardware))), Workers.shared(build)
+        arguments = Workers.graph_node(self._make_state(task_hardware(self._hardware))), Workers.graph_node(build)
         return [dask.delayed(_build_result)(partition, *arguments) for partition in df.to_delayed()]
 
     def table(self, tabulate: Callable[[ExplainedRows], pd.DataFrame], others: Sequence[Hashable] = ()) -> DaskFrame:
@@ -246,7 +248,7 @@ class LazyExplanation:
         """Return each row's strongest reasons, as a Dask DataFrame. It takes `Explanation.reason_codes`' options."""
         checked = ReasonOptions.of(top_k, **options)
         others = checked.keep if checked.target is None else [checked.target, *checked.keep]
-        return self.table(partial(reason_codes.reason_codes, request=checked), others)
+        return self.table(partial(reason_codes.reason_codes, options=checked), others)
 
     def to_parquet(self, folder: str | os.PathLike, top_k: int | None = None, **options: Any) -> None:
         """Write the reason codes as Parquet files, in a folder that appears whole or not at all.
@@ -257,5 +259,5 @@ class LazyExplanation:
         folder = Path(folder).absolute()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise ValueError(f"{folder} exists and is not an empty folder. Choose a new one.")
-        with naming_files(self._df), whole_folder(folder) as staged:
+        with naming_bad_files(self._df), atomic_folder(folder) as staged:
             self.reason_codes(top_k, **options).to_parquet(staged, write_index=False)

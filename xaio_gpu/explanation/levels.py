@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.figures import counted
+from ..common.formatting import count_in_words
 from ..encoding.codebook import Coding
-from ..reasons.conditions import ordered_codes, values_in_words
+from ..reasons.conditions import codes_in_words, ordered_codes
 from ..reasons.phrases import value_in_words
 from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
@@ -34,10 +34,10 @@ class FeatureLevels(NamedTuple):
     labels: list[str]  # [level]: a short name
     rows: np.ndarray  # [level]: the number of rows
     means: np.ndarray  # [target, level]: the signed mean importance
-    of_code: np.ndarray  # [code]: its level
+    level_of_code: np.ndarray  # [code]: its level
     words: list[str]  # [level]: the words for it in a sentence
     are_named: list[bool]  # [level]: whether its words can follow "is", which those of merged labels cannot
-    ordered: int  # the number of levels, at the start, that are amounts
+    amount_levels: int  # the number of levels, at the start, that are amounts
 
 
 class LevelDetail(NamedTuple):
@@ -131,7 +131,7 @@ class _CodeMeans:
         if len(named) == 1:
             words = value_in_words(self.coding, self.labels[named[0]])
             return f"{words}, or rare" if len(group) > 1 else words
-        words = f"{len(group):,} more" if named else counted(len(group), "rare value")
+        words = f"{len(group):,} more" if named else count_in_words(len(group), "rare value")
         if not has_sides:
             return words
         return f"{words} pushing up" if self._means(group)[self.target] > 0 else f"{words} pushing down"
@@ -140,7 +140,7 @@ class _CodeMeans:
         runs, singles, merged = self._groups()
         missing = [group for group in singles if self.labels[group[0]] is None]
         groups = [*runs, *singles[: len(singles) - len(missing)], *merged, *missing]
-        words = [values_in_words(self.coding, np.array(run)) for run in runs]
+        words = [codes_in_words(self.coding, np.array(run)) for run in runs]
         for group in groups[len(runs) :]:
             if group in merged:
                 words.append(self._merged_in_words(group, has_sides=len(merged) > 1))
@@ -156,22 +156,22 @@ class _CodeMeans:
             ],
             rows=np.array(list(map(self._rows_in, groups))),
             means=np.stack(list(map(self._means, groups)), axis=1),
-            of_code=level_of_code,
+            level_of_code=level_of_code,
             words=words,
             are_named=[group not in merged for group in groups],
-            ordered=len(runs),
+            amount_levels=len(runs),
         )
 
 
 def fitted_levels(fit: Fit, target: int, detail: LevelDetail) -> dict[Hashable, FeatureLevels]:
     """Return each feature's levels with the figures of the global tables, most important feature first."""
-    summary = fit.overall.summary
+    summary = fit.global_tables.summary
     by_feature = zip(fit.engine.codebook, summary.frequency, summary.weight_sum, summary.mean_by_level, strict=True)
     by_name = {
         coding.name: _CodeMeans(coding, coding.labels, rows, weight_sum, means, target, detail).levels()
         for coding, rows, weight_sum, means in by_feature
     }
-    return {name: by_name[name] for name in fit.overall.explainability()["feature"]}
+    return {name: by_name[name] for name in fit.global_tables.explainability()["feature"]}
 
 
 def explained_levels(explained: ExplainedRows, feature: int, target: int) -> FeatureLevels:

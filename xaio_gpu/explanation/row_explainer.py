@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Hardware, Runner
-from ..common.progress import progress
+from ..common.progress import progress_bar
 from ..counting.coded_rows import CodedRows
 from ..counting.stratified_sample import rows_with_ids, sample_rows
 from ..engine.settings import ExplainerOptions
@@ -41,7 +41,7 @@ class RowExplainer:
 
     def _in_memory(self, hardware: Hardware) -> ExplainedRows | None:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
-        rows = self.fit.require_fitted_rows().explained.held
+        rows = self.fit.require_fitted_rows().explained.data_in_memory
         engine = self.fit.engine
         # Setting the wording or the reading replaces the engine, and so makes the cache stale.
         if rows and (self._all_rows is None or self._all_rows.fit_info is not engine.fit_info):
@@ -80,7 +80,7 @@ class RowExplainer:
     def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
         rows = self.fit.require_fitted_rows().explained
-        in_memory = rows.held or rows_with_ids(rows, names_index(as_ids(ids)))
+        in_memory = rows.data_in_memory or rows_with_ids(rows, names_index(as_ids(ids)))
         return ExplainedRows.of_fitted(self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))))
 
     def explain_in_memory(
@@ -88,11 +88,11 @@ class RowExplainer:
     ) -> Explanation:
         """Return the explanation of new rows that are in main memory or on a GPU."""
         check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
-        new_rows = NewRows.of(Table.of_new_rows(df), self.fit.engine, id_col)
-        with Runner(options.hardware) as runner, progress("Explaining", options.verbose) as advance:
+        new_rows = NewRows.of(Table.from_new_rows(df), self.fit.engine, id_col)
+        with Runner(options.hardware) as runner, progress_bar("Explaining", options.verbose) as advance:
             explained = new_rows.explain(options.max_work, runner, advance, check=check)
         if self.fit.fitted_rows is None:
-            self.backend_used = runner.used
+            self.backend_used = runner.backend_used
         return Explanation(explained)
 
     def explain_new(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.figures import Figures, counted, in_a_list
+from ..common.formatting import NumberFormat, count_in_words, list_in_words
 from ..reasons.phrases import value_in_words
 from .explanation import Explanation, explained_of
 
@@ -35,34 +35,34 @@ class Waterfall(NamedTuple):
     support: int | None
 
     @property
-    def expected(self) -> float:
+    def worth(self) -> float:
         """The row's worth: the base value plus all the pushes."""
         return self.base + sum(step.push for step in self.steps)
 
-    def merging(self, features: Collection[str | None]) -> "Waterfall":
+    def with_merged(self, features: Collection[str | None]) -> "Waterfall":
         """Return the waterfall with the steps of these features merged into one last step."""
         pushes = [step.push for step in self.steps if step.feature in features]
         if not pushes:
             return self
         kept = [step for step in self.steps if step.feature not in features]
-        merged = WaterfallStep(None, counted(len(pushes), "other column"), sum(pushes))
+        merged = WaterfallStep(None, count_in_words(len(pushes), "other column"), sum(pushes))
         return self._replace(steps=[*kept, merged])
 
-    def as_shown(self, figures: Figures) -> "Waterfall":
+    def rounded(self, figures: NumberFormat) -> "Waterfall":
         """Return the waterfall rounded to the precision of `figures`, so that the printed numbers add up."""
-        pushes = figures.adding_up(self.base, [step.push for step in self.steps], self.expected)
+        pushes = figures.round_to_add_up(self.base, [step.push for step in self.steps], self.worth)
         steps = [step._replace(push=push) for step, push in zip(self.steps, pushes, strict=True)]
         actual = None if self.actual is None else figures.rounded(self.actual)
         return Waterfall(figures.rounded(self.base), steps, actual, self.support)
 
-    def reasons(self, figures: Figures) -> list[WaterfallStep]:
+    def reasons(self, figures: NumberFormat) -> list[WaterfallStep]:
         """Return the strongest steps of single features that push in the row's overall direction."""
-        change = figures.rounded(self.expected - self.base)
+        change = figures.rounded(self.worth - self.base)
         return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MAX_CITED]
 
-    def sentence(self, title: str, figures: Figures) -> str:
+    def sentence(self, title: str, figures: NumberFormat) -> str:
         """Return a sentence about a rounded waterfall. `title` names the class or the numeric target."""
-        change = figures.rounded(self.expected - self.base)
+        change = figures.rounded(self.worth - self.base)
         overall = figures.mean(self.base)
         if figures.is_chance:
             subject, lower, higher, same = title, "less likely", "more likely", "as likely"
@@ -71,12 +71,12 @@ class Waterfall(NamedTuple):
         if not change:
             return f"{subject} is {same} as overall ({overall})."
         comparison = higher if change > 0 else lower
-        opening = f"{subject} is {comparison} ({figures.mean(self.expected)}, against {overall} overall)"
+        opening = f"{subject} is {comparison} ({figures.mean(self.worth)}, against {overall} overall)"
         reasons = self.reasons(figures)
         if not reasons:
             return f"{opening}."
         cites_strongest = max(self.steps, key=lambda step: step.push * change).feature is not None
-        cited = in_a_list(f"{step.name} ({figures.change(step.push)})" for step in reasons)
+        cited = list_in_words(f"{step.name} ({figures.change(step.push)})" for step in reasons)
         return f"{opening}, {'mainly' if cites_strongest else 'partly'} because {cited}."
 
 
@@ -98,7 +98,7 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
     return by_feature
 
 
-def ways(rows: Explanation, targets: Collection[int]) -> dict[int, list[Waterfall]]:
+def waterfalls(rows: Explanation, targets: Collection[int]) -> dict[int, list[Waterfall]]:
     """Return every row's waterfall, for each of the classes at these positions."""
     names = list(map(str, rows.feature_names))
     words = _values_in_words(rows)

@@ -15,8 +15,8 @@ from ..common.forking import cached_property
 from ..tables.column_forms import Unit
 from ..text import detection, parsing
 from ..text.dates import Dates
-from ..text.detection import FIRST_LOOK, TextSigns
-from ..text.labels import FEW_LEVELS
+from ..text.detection import SAMPLED_VALUES, TextSigns
+from ..text.labels import MAX_FEW_LEVELS
 from ..text.numerals import Numerals
 from ..text.settling import FOR_A_FIT, TableHints, settle_spelling, table_marks
 from ..text.shapes import TEXT, ShapedTexts, as_arrow, as_series
@@ -38,12 +38,12 @@ class _FileColumn:
     def __init__(self, name: str, column: pd.Series, stated: Spelling) -> None:
         self.name = name
         self.stated = stated
-        head = column.cat.categories[:FIRST_LOOK] if is_packed(column) else column[: 10 * FIRST_LOOK].unique()
-        sample = parsing.tidied(as_series(as_arrow(head[:FIRST_LOOK])))
+        head = column.cat.categories[:SAMPLED_VALUES] if is_packed(column) else column[: 10 * SAMPLED_VALUES].unique()
+        sample = parsing.tidy_all(as_series(as_arrow(head[:SAMPLED_VALUES])))
         units = detection.possible_units(_without_missing(sample, stated))
         column = packed(column, always="number" not in units)
         self.codes = column.array.codes if is_packed(column) else None  # None if each row has a text of its own
-        self.texts = parsing.tidied(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
+        self.texts = parsing.tidy_all(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
         self.holds_words = not units
         self.signs = self._read_signs(units) if units else TextSigns(0)
 
@@ -103,7 +103,7 @@ class _FileColumn:
         try:
             return settle_spelling(self.name, self.stated, self.signs.hints(), FOR_A_FIT, table_hints)
         except UnclearError:
-            are_few_dates = self.signs.unit == "date" and self.signs.values <= FEW_LEVELS  # They are not binned.
+            are_few_dates = self.signs.unit == "date" and self.signs.values <= MAX_FEW_LEVELS  # They are not binned.
             if may_be_labels or are_few_dates:
                 return None
             raise
@@ -121,8 +121,8 @@ class _FileColumn:
         identifier.
         """
         known = self.texts.text[~parsing.are_missing(self.texts, self.stated, MISSING_ANYWHERE)]
-        is_small = len(known) <= (MAX_CATEGORIES if self.holds_words else FEW_LEVELS)
-        if is_small and parsing.all_folded(known).nunique() == known.nunique():
+        is_small = len(known) <= (MAX_CATEGORIES if self.holds_words else MAX_FEW_LEVELS)
+        if is_small and parsing.fold_case_all(known).nunique() == known.nunique():
             return self._by_row(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
         return self._by_row(known)
 

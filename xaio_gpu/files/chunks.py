@@ -16,10 +16,10 @@ from ..text.shapes import as_arrow, as_series
 
 Chunk = TypeVar("Chunk")
 
-FIRST_LOOK = 4096  # the cells at the start of a column that show whether it repeats itself
+SAMPLED_CELLS = 4096  # the cells at the start of a column that show whether it repeats itself
 
 
-def one_ahead(chunks: Iterable[Chunk]) -> Generator[Chunk, None, None]:
+def prefetched(chunks: Iterable[Chunk]) -> Generator[Chunk, None, None]:
     """Yield the chunks, while another thread prepares the one that comes next."""
     remaining = iter(chunks)
     with ThreadPoolExecutor(1, "xaio_gpu") as pool:
@@ -57,7 +57,7 @@ def _concatenated(pieces: list[_ColumnChunk]) -> pd.Series:
 
 def _is_worth_packing(cells: pd.Series) -> bool:
     """Return whether a column is worth packing: it is short, or at most half of its first cells are distinct."""
-    return len(cells) <= FIRST_LOOK or cells[:FIRST_LOOK].nunique() <= FIRST_LOOK / 2
+    return len(cells) <= SAMPLED_CELLS or cells[:SAMPLED_CELLS].nunique() <= SAMPLED_CELLS / 2
 
 
 def is_packed(cells: pd.Series) -> bool:

@@ -65,12 +65,12 @@ class FeedSpelling:
         changed = {
             name: f"{order} dates"
             for name, order in self._shown_orders.items()
-            if order and self._fitted.of(name).dates not in (None, order)
+            if order and self._fitted.spelling_of(name).dates not in (None, order)
         }
         changed |= {
             name: f"the decimal mark {mark!r}"
             for name, mark in self._settled_marks.items()
-            if self._fitted.of(name).decimal not in (None, mark)
+            if self._fitted.spelling_of(name).decimal not in (None, mark)
         }
         return [f"{name} is read with {spelling}, unlike the fit's." for name, spelling in changed.items()]
 
@@ -99,7 +99,7 @@ class FeedSpelling:
 
     def _gather_marks(self, name: str, cells: pd.Series) -> NumberSigns:
         """Record the decimal marks that the cells show, and return their signs."""
-        usual = self._fitted.of(name).decimal or ("." if self._separator == "," else None)
+        usual = self._fitted.spelling_of(name).decimal or ("." if self._separator == "," else None)
         expected = [usual] if usual else []
         signs = Numerals(self._texts(cells, for_each_row=False)).signs()
         if expected and signs.marks() - {usual}:  # Whether the odd cells are few is a matter of rows, not of values.
@@ -109,7 +109,7 @@ class FeedSpelling:
 
     def _gather_order(self, name: str, cells: pd.Series) -> bool:
         """Record the date order that the cells show, and return whether any of them needs one."""
-        usual = self._fitted.of(name).dates
+        usual = self._fitted.spelling_of(name).dates
         signs = Dates(self._texts(cells, for_each_row=False)).signs()
         if usual and signs.misfits[usual]:
             signs = Dates(self._texts(cells, for_each_row=True)).signs(counts_repeats=True)
@@ -120,5 +120,5 @@ class FeedSpelling:
         """Return the tidy texts that are not missing: one for each row, or else as few as `packed` leaves."""
         cells = cells if is_packed(cells) else packed(cells.dropna())
         cells = unpacked(cells).dropna() if for_each_row else cells
-        texts = parsing.tidied(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
+        texts = parsing.tidy_all(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
         return texts.only(~parsing.are_missing(texts, self._stated))

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from ..text.identifiers import names_counter, names_ids
-from ..text.labels import FEW_LEVELS, ROW_LABELS, name_key, stand_in_name, stand_in_position
+from ..text.identifiers import is_counter_name, is_id_name
+from ..text.labels import MAX_FEW_LEVELS, UNNAMED_INDEX, name_key, stand_in_name, stand_in_position
 from ..text.spelling import MISSING_AMONG_AMOUNTS
 
 HEAD_ROWS = 100  # A header is judged by so many rows.
@@ -53,7 +53,7 @@ def _vote(cell: str, below: list[str]) -> int:
         return 1 if re.fullmatch(NUMBER_LIKE, cell) else -1
     if cell in below:
         return 1
-    return -1 if len(set(below)) <= min(FEW_LEVELS, len(below) / 4) else 0
+    return -1 if len(set(below)) <= min(MAX_FEW_LEVELS, len(below) / 4) else 0
 
 
 def _votes(rows: TextRows) -> list[int]:
@@ -171,7 +171,7 @@ def _lacks_a_name_for_row_labels(rows: TextRows) -> bool:
     if any(row[-1].strip() for row in full_rows):
         return True
     counts_rows = all(map(str.isdecimal, labels)) and int(labels[0]) <= 1 and labels == sorted(labels, key=int)
-    if counts_rows and not (names_ids(header[0]) or names_counter(header[0])):
+    if counts_rows and not (is_id_name(header[0]) or is_counter_name(header[0])):
         raise ValueError(
             f"The rows have one cell more than the header, and their last is empty, so {labels[0]!r} may be a row's "
             f"label or its {header[0]!r}. Start the header with a separator, or end it with one."
@@ -189,5 +189,5 @@ def column_names(rows: TextRows, header: Header) -> list[str]:
     names = [" ".join(cell.split()) for cell in rows[0][: _extent(rows[0])]]
     if len(rows) > 1 and _lacks_a_name_for_row_labels(rows):
         names = ["", *names]
-    row_labels = ROW_LABELS + (".1" if ROW_LABELS in names else "")  # if it was saved twice
+    row_labels = UNNAMED_INDEX + (".1" if UNNAMED_INDEX in names else "")  # if it was saved twice
     return [name or (stand_in_name(position) if position else row_labels) for position, name in enumerate(names)]

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet
 
-from ..common.options import require
+from ..common.options import import_optional
 from ..tables.arrow import common_type
-from ..tables.dask_files import parquet_files, unreadable
+from ..tables.dask_files import parquet_files, unreadable_file_error
 from ..tables.dask_frames import DaskFrame
 
 PARTITION_BYTES = 2**28  # the uncompressed size at which a file is split into several Dask partitions
@@ -93,7 +93,7 @@ def _read_partition(partition: _RowGroups, schema: pa.Schema, columns: Sequence[
             )
         frame = _as_frame(table.select(wanted.names).cast(wanted))
     except (OSError, pa.ArrowException) as error:
-        raise unreadable(partition.file, error) from error
+        raise unreadable_file_error(partition.file, error) from error
     frame.index += partition.rows_before + partition.first_row
     return frame
 
@@ -115,8 +115,8 @@ def _partition_keys(folder: Path, files: Sequence[str]) -> tuple[list[dict[str, 
 
 def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
     """Return a folder's or a pattern's files as a Dask DataFrame with numbered rows, and their index's name."""
-    frames = require("dask.dataframe", "dask")
-    files = sorted(parquet_files(path), key=require("dask.utils", "dask").natural_sort_key)
+    frames = import_optional("dask.dataframe", "dask")
+    files = sorted(parquet_files(path), key=import_optional("dask.utils", "dask").natural_sort_key)
     if not files:
         raise ValueError(f"{path} holds or matches no file. Give a Parquet file, folder or pattern.")
     keys, key_types = _partition_keys(path, files)
@@ -131,7 +131,7 @@ def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
             common = pa.schema([field.with_type(common_type(field.type)) for field in fields])
             schema = pa.unify_schemas([schema, common], promote_options="permissive")
         except (OSError, pa.ArrowException) as error:
-            raise unreadable(file, error) from error
+            raise unreadable_file_error(file, error) from error
         groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
         first_rows = [0, *itertools.accumulate(group.num_rows for group in groups)]
         partition_of_group = np.cumsum([group.total_byte_size for group in groups]) // PARTITION_BYTES

@@ -14,19 +14,19 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from ..tables.table import nearest_name
+from ..tables.table import suggest_name
 from ..text.labels import name_key, stand_in_position
 from . import parquet
 from .body import BodyChunk, Purpose, data_rows, without_nameless_blanks
-from .chunks import join_chunks, one_ahead
+from .chunks import join_chunks, prefetched
 from .delimited import DelimitedReader
 from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
 from .ending import COMPLETE_ENDING
 from .header import HEAD_ROWS, Header, column_names
 
 WORKBOOK_EXTENSIONS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-CELLS_AT_A_TIME = 3 * 2**20  # in one chunk of a text file
-MIN_ROWS_AT_A_TIME = 10_000
+CELLS_PER_CHUNK = 3 * 2**20  # in one chunk of a text file
+MIN_ROWS_PER_CHUNK = 10_000
 _DAMAGE_ERRORS = (
     csv.Error,
     EOFError,
@@ -41,17 +41,17 @@ _DAMAGE_ERRORS = (
 class FileTable:
     """A file's table, or one chunk of it. A text file's cells are not yet parsed, nor are a workbook's texts."""
 
-    columns: pd.DataFrame
+    frame: pd.DataFrame
     separator: str | None = None  # None for a workbook; Parquet's text is read as a comma-separated file's
-    typed: bool = False  # whether the columns have types of their own, as in Parquet, so that text is on purpose
-    index: str | None = None  # the column that pandas saved as the index
+    has_types: bool = False  # whether the columns have types of their own, as in Parquet, so that text is on purpose
+    index_column: str | None = None  # the column that pandas saved as the index
 
     def matches(self, name: str) -> list[str]:
         """Return the columns with this name, or else those that differ from it only in spaces and letter case.
 
         Failing both, a name such as "column 3" or "Unnamed: 2" matches the nameless column at that position.
         """
-        names = list(self.columns.columns)
+        names = list(self.frame.columns)
         if exact := [column for column in names if column == name]:
             return exact
         if alike := [column for column in names if name_key(column) == name_key(name)]:
@@ -63,12 +63,12 @@ class FileTable:
 
     def _hint(self, name: str) -> str:
         """Return the advice that ends the message for a column that is not there."""
-        names = list(self.columns.columns)
+        names = list(self.frame.columns)
         if len(names) == 1:
             return "Only one column was found: pass --separator."
         if all(stand_in_position(column) is not None for column in names):
             return f"The file has no header, so its columns are {names[0]!r} to {names[-1]!r}."
-        return nearest_name(name, names)
+        return suggest_name(name, names)
 
     def find(self, name: str) -> str:
         """Return the one column that matches a name. Raises ValueError if none or several do."""
@@ -95,10 +95,10 @@ class InputFile:
         """Return the whole table that has a column named `known_column`. A text file's columns come packed."""
         chunks = self.read(known_column, notes)
         first = next(chunks)
-        if first.typed or first.separator is None:
+        if first.has_types or first.separator is None:
             return first
-        columns = join_chunks(chunk.columns for chunk in itertools.chain([first], chunks))
-        return replace(first, columns=without_nameless_blanks(columns))
+        columns = join_chunks(chunk.frame for chunk in itertools.chain([first], chunks))
+        return replace(first, frame=without_nameless_blanks(columns))
 
     def read(
         self, known_column: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit"
@@ -132,7 +132,9 @@ class InputFile:
 
     def _read_parquet(self, rows: int | None) -> Iterator[FileTable]:
         for frame, all_rows, index in parquet.read_file(self.path, rows):
-            yield FileTable(frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", typed=True, index=index)
+            yield FileTable(
+                frame.loc[self.skip_first : all_rows - self.skip_last - 1], ",", has_types=True, index_column=index
+            )
 
     def _read_workbook(self, known_column: str, purpose: Purpose, notes: list[str]) -> FileTable:
         # A bare GPU image has no calamine, and only a workbook needs it.
@@ -166,11 +168,11 @@ class InputFile:
             raise ValueError(f"{self.path} is empty.")
         _note_start(dialect.header, dialect.first_line, notes)
         names = column_names(dialect.head, dialect.header)
-        max_rows = max(MIN_ROWS_AT_A_TIME, CELLS_AT_A_TIME // max(map(len, dialect.head)))
+        max_rows = max(MIN_ROWS_PER_CHUNK, CELLS_PER_CHUNK // max(map(len, dialect.head)))
         are_quotes_valid = cache(partial(has_valid_quotes, self.path, encoding, dialect))
         with open_bytes(self.path) as file:
             reader = DelimitedReader(file, encoding, dialect)
-            with closing(one_ahead(reader.grids(min(rows or max_rows, max_rows)))) as grids:
+            with closing(prefetched(reader.grids(min(rows or max_rows, max_rows)))) as grids:
                 for chunk in self._body_chunks(grids, dialect.header, reader):
                     reader.check_quotes(chunk.rows, names, are_quotes_valid)
                     yield FileTable(data_rows(chunk, names, purpose, notes).reset_index(drop=True), dialect.separator)

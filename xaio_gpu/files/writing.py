@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..tables.row_positions import printable
+from ..tables.row_positions import with_printable_times
 from .staging import hidden_folder
 
 FORMATS = ("csv", "parquet")
@@ -22,7 +22,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"[+-]?\d+(\.\d+)?"
 
 
-def check_apart(path: Path, sources: Iterable[Path], option: str) -> None:
+def check_not_input(path: Path, sources: Iterable[Path], option: str) -> None:
     """Raise ValueError if writing there would replace or join the input: a file, a folder of files, or a pattern."""
     for source in sources:
         if source.exists():
@@ -47,7 +47,7 @@ def check_destination(folder: Path, names: Iterable[str], file_format: str, sour
     check_folder(folder, "--out")
     for name in names:
         path = folder / f"{name}.{file_format}"
-        check_apart(path, [source], "--out")
+        check_not_input(path, [source], "--out")
         if path.is_dir():
             raise ValueError(f"Writing {path} would replace a folder. Choose another --out.")
 
@@ -56,7 +56,7 @@ def check_file(path: Path, sources: Iterable[Path], option: str) -> None:
     """Raise ValueError if the file could not be written, or would replace a source."""
     if not path.resolve().parent.is_dir() or (path.exists() and not path.is_file()):
         raise ValueError(f"Cannot write {path}. Give {option} a file's name in a folder that exists.")
-    check_apart(path, sources, option)
+    check_not_input(path, sources, option)
 
 
 def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> None:
@@ -76,7 +76,7 @@ def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> No
 def _safe_for_csv(column: pd.Series) -> pd.Series:
     """Return a column for a CSV file, with an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype.kind in "biufmM":
-        return printable(column)
+        return with_printable_times(column)
     if "binary" in str(column.dtype):
         column = column.map(repr)
     text = column.astype("string[pyarrow]")
@@ -123,7 +123,7 @@ _WRITERS = {"csv": _write_csv, "parquet": _write_parquet}
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to. If the block succeeds, the file is flushed to disk and replaces `path`."""
     path = path.resolve()  # A link's target is replaced, not the link.
     check_file(path, [], "this call")
@@ -137,15 +137,15 @@ def whole_file(path: Path) -> Iterator[Path]:
         staged.replace(path)
 
 
-def write_parts(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
+def write_chunks(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     """Write one table, chunk by chunk, in the format that the file's extension names."""
-    with whole_file(path) as staged:
+    with atomic_file(path) as staged:
         file_format = path.suffix.lower().removeprefix(".")
         _WRITERS[file_format](staged, chunks)
 
 
 @contextmanager
-def whole_folder(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """Yield a hidden folder to write to. If the block succeeds, its files move into `folder`."""
     with hidden_folder(check_folder(folder, "folder"), folder) as staged:
         yield staged
@@ -159,6 +159,6 @@ def whole_folder(folder: Path) -> Iterator[Path]:
 
 def write_tables(folder: Path, tables: Iterable[tuple[str, pd.DataFrame]], file_format: str) -> None:
     """Write each named table to a file in `folder`, or none of them if one fails."""
-    with whole_folder(folder) as staged:
+    with atomic_folder(folder) as staged:
         for name, table in tables:
             _WRITERS[file_format](staged / f"{name}.{file_format}", [table])

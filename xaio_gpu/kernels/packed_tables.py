@@ -32,11 +32,11 @@ class PackedTables(NamedTuple):
     starts: np.ndarray  # [table + 1, 2]: the table's first axis and its first layer
     axes: np.ndarray  # [axis, 2]: the axis's input, and the position in `cell_offsets` of that input's code 0
     cell_offsets: np.ndarray  # axis after axis, from code −1 up: what the code adds to the position of a row's cell
-    sheets: np.ndarray  # [layer, 2]: the layer's output and its first entry
+    layers: np.ndarray  # [layer, 2]: the layer's output and its first entry
     entries: np.ndarray  # [target, entry]
 
     @classmethod
-    def of(
+    def from_tables(
         cls, tables: Sequence[tuple[Sequence[TableAxis], Sequence[TableLayer]]], targets: int, dtype: type
     ) -> "PackedTables":
         """Pack tables that are each given as axes and layers. A table's cells are in C order."""
@@ -69,7 +69,7 @@ class PackedTables(NamedTuple):
         """Yield, for each layer, its output and the position in `entries` of each row's entry."""
         codes = codes.astype(np.intp)
         axes = self.axes.tolist()
-        layers = self.sheets.tolist()
+        layers = self.layers.tolist()
         for (first_axis, first_layer), (axis_stop, layer_stop) in pairwise(self.starts.tolist()):
             table_axes = axes[first_axis:axis_stop]
             cells = sum(self.cell_offsets.take(codes[axis_input] + start) for axis_input, start in table_axes)

@@ -32,18 +32,18 @@ def add_entries(packed: "PackedTables", codes: np.ndarray, cells: np.ndarray, ou
         _find_cells(packed, table, codes, cells)
         for layer in range(packed.starts[table, 1], packed.starts[table + 1, 1]):
             for target in range(len(packed.entries)):
-                entries = packed.entries[target, packed.sheets[layer, 1] :]
-                sums = out[packed.sheets[layer, 0], target]
+                entries = packed.entries[target, packed.layers[layer, 1] :]
+                sums = out[packed.layers[layer, 0], target]
                 for row in range(cells.size):
                     sums[row] += entries[np.uint32(cells[row])]
 
 
 @kernel
-def least_entries(packed: "PackedTables", codes: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
+def lower_to_min_entries(packed: "PackedTables", codes: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
     """Lower out[row] to the smallest of the row's entries, if that is less. Each table must have one layer."""
     for table in range(len(packed.starts) - 1):
         _find_cells(packed, table, codes, cells)
-        entries = packed.entries[0, packed.sheets[table, 1] :]
+        entries = packed.entries[0, packed.layers[table, 1] :]
         for row in range(cells.size):
             out[row] = min(out[row], entries[np.uint32(cells[row])])
 
@@ -55,6 +55,6 @@ def tally_entries(
     """Add to out[entry] the weights of the rows that have that entry. Each table must have one layer."""
     for table in range(len(packed.starts) - 1):
         _find_cells(packed, table, codes, cells)
-        sums = out[packed.sheets[table, 1] :]
+        sums = out[packed.layers[table, 1] :]
         for row in range(cells.size):
             sums[np.uint32(cells[row])] += weights[row]

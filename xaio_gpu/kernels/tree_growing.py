@@ -7,7 +7,7 @@ describes the arrays `levels` and `sums`. A `histogram` here is [level, statisti
 import numpy as np
 
 from .jit import inlined, kernel
-from .tree_layout import DEPTH, LEVELS, SmallTree
+from .tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
 
 
 @kernel
@@ -55,12 +55,12 @@ def _sort_by_mean_residual(histogram: np.ndarray, ridge: float, order: np.ndarra
     best_score = -1.0
     for target in range(histogram.shape[1] // 2):
         score = 0.0
-        for level in range(LEVELS):
+        for level in range(MAX_TREE_LEVELS):
             score += histogram[level, target] * _mean_residual(histogram, level, target, ridge)
         if score > best_score:
             best_target = target
             best_score = score
-    for level in range(LEVELS):
+    for level in range(MAX_TREE_LEVELS):
         mean = _mean_residual(histogram, level, best_target, ridge)
         rank = level
         while rank and means[rank - 1] > mean:
@@ -85,10 +85,10 @@ def _best_cut(
     for statistic in range(statistics):
         left[statistic] = 0.0
         whole[statistic] = 0.0
-        for level in range(LEVELS):
+        for level in range(MAX_TREE_LEVELS):
             whole[statistic] += histogram[level, statistic]
     best_gain, best_cut = 0.0, 0
-    for cut in range(LEVELS):
+    for cut in range(MAX_TREE_LEVELS):
         for statistic in range(statistics):
             left[statistic] += histogram[order[cut], statistic]
         if min(left[statistics - 1], whole[statistics - 1] - left[statistics - 1]) >= min_rows:
@@ -125,12 +125,12 @@ def grow(
     levels, sums, nodes = records
     ridge, min_rows = regularisation
     histograms, order, means, sides = scratch
-    for depth in range(DEPTH):
+    for depth in range(TREE_DEPTH):
         _fill_histograms(levels, sums, nodes, candidate_axes[depth], histograms)
         for node in range(2**depth, 2 ** (depth + 1)):
             best_gain = 0.0
             for candidate in range(candidate_axes.shape[1]):
-                for level in range(LEVELS):
+                for level in range(MAX_TREE_LEVELS):
                     order[level] = level
                 if is_label[candidate_axes[depth, candidate]]:
                     _sort_by_mean_residual(histograms[node, candidate], ridge, order, means)
@@ -138,6 +138,6 @@ def grow(
                 if gain > best_gain:
                     best_gain = gain
                     tree.axes[node] = candidate_axes[depth, candidate]
-                    for rank in range(LEVELS):
+                    for rank in range(MAX_TREE_LEVELS):
                         tree.goes_right[node, order[rank]] = rank > cut
         descend(tree, levels, nodes, np.int64(1))

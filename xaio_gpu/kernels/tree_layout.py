@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-DEPTH = 3  # the splits on the way from the root to a leaf
-LEVELS = 64  # the most levels that an axis may have
+TREE_DEPTH = 3  # the splits on the way from the root to a leaf
+MAX_TREE_LEVELS = 64  # the most levels that an axis may have
 
 
 class SmallTree(NamedTuple):
-    """The splits of a complete binary tree of depth `DEPTH`.
+    """The splits of a complete binary tree of depth `TREE_DEPTH`.
 
     The root is node 1, and node k has the children 2k and 2k + 1. A node that sends no level to the right does not
     split.
@@ -21,4 +21,4 @@ class SmallTree(NamedTuple):
     @classmethod
     def without_splits(cls) -> "SmallTree":
         """Return a tree that sends every record to its first leaf, ready to be grown in place."""
-        return cls(np.zeros(2**DEPTH, np.intp), np.zeros((2**DEPTH, LEVELS), bool))
+        return cls(np.zeros(2**TREE_DEPTH, np.intp), np.zeros((2**TREE_DEPTH, MAX_TREE_LEVELS), bool))

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..common.options import require
+from ..common.options import import_optional
 from .aliases import Model, ModelInput
 
 
@@ -46,7 +46,7 @@ def is_vector_leaf_error(error: Exception) -> bool:
 
 def xgboost_matrix(model: Model, rows: ModelInput) -> ModelInput:
     """Return the rows as a DMatrix, read as the model's own `predict` reads them."""
-    return require("xgboost", "boosters").DMatrix(
+    return import_optional("xgboost", "boosters").DMatrix(
         rows,
         missing=getattr(model, "missing", np.nan),
         feature_types=None if hasattr(rows, "columns") else xgboost_booster(model).feature_types,

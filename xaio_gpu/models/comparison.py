@@ -37,7 +37,7 @@ class Comparison:
     @property
     def methods(self) -> dict[str, str]:
         """A sentence on what each column of `ranks` measures, by the column's name."""
-        return {ranks.NAMES[method]: ranks.MEANINGS[method] for method in self._ranks}
+        return {ranks.METHOD_NAMES[method]: ranks.MEANINGS[method] for method in self._ranks}
 
     @property
     def disagreements(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.options import require
+from ..common.options import import_optional
 from . import boosters
 from .aliases import Model, ModelInput, PerRow
 from .inspection import as_host_array, is_from_package, to_dense
@@ -69,7 +69,7 @@ def _from_xgboost(estimator: Model, encoded: ModelInput) -> Contributions:
 
     try:
         contributions = predict(pred_contribs=True)
-    except require("xgboost").core.XGBoostError as error:
+    except import_optional("xgboost").core.XGBoostError as error:
         if boosters.is_vector_leaf_error(error):
             raise vector_leaves_error(estimator, "Tree SHAP") from error
         raise

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..common.options import require
+from ..common.options import import_optional
 from .aliases import Model
 from .predicting import is_classifying_booster
 from .scoring import TRIAL_ROWS, Metric, Scorer
@@ -34,7 +34,7 @@ def score_held_out(model: Model, X: pd.DataFrame, y: np.ndarray, numeric: bool, 
     statistics = dict(zip(scorer.names, scores.tolist(), strict=True))
 
     if numeric:
-        r2_score = require("sklearn.metrics").r2_score
+        r2_score = import_optional("sklearn.metrics").r2_score
         statistics.setdefault("mape", np.nan)
         statistics["r2"] = r2_score(y, predictions)
         per_class = None
@@ -70,7 +70,7 @@ def _metric_names(model: Model, y: np.ndarray, numeric: bool) -> list[str]:
 def _per_class(scorer: Scorer, predicted_codes: np.ndarray) -> pd.DataFrame:
     """Return each class's recall, precision, F1 and number of rows."""
     assert scorer.classes is not None
-    precision, recall, f1, support = require("sklearn.metrics").precision_recall_fscore_support(
+    precision, recall, f1, support = import_optional("sklearn.metrics").precision_recall_fscore_support(
         scorer.truth, predicted_codes, labels=range(len(scorer.classes)), average=None, zero_division=0
     )
     return pd.DataFrame(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
-from ..common.options import require
+from ..backends import NUMPY
+from ..common.options import import_optional
 from ..encoding.target_form import TargetForm
 from ..profiling.scope import Scope
 from ..results.explained import names_index
@@ -34,14 +34,14 @@ class HoldoutTarget:
 
 def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarget:
     """Return the target column as the data-only fit read it, whose `form` and `reading` are given."""
-    rows = Scope(target=form, reading=reading).rows(Partition(table, PLAIN))
+    rows = Scope(target=form, reading=reading).rows(Partition(table, NUMPY))
     targets = rows.targets
     assert targets is not None
-    numeric = not form.labelled
+    numeric = not form.has_label_column
     class_codes = targets.winner.values
     class_names = form.names
     values = targets.columns[0] if numeric else names_index(class_names).to_numpy()[class_codes]
-    return HoldoutTarget(values, numeric, class_codes, class_names, rows.kept)
+    return HoldoutTarget(values, numeric, class_codes, class_names, rows.mask)
 
 
 def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, spelling: Spelling) -> pd.DataFrame:
@@ -114,5 +114,5 @@ def fit_model(
     # XGBoost takes classes only as 0, 1, …
     predicts_codes = not target.numeric and is_from_package(final_estimator(model), "xgboost")
     y = target.class_codes if predicts_codes else target.values
-    fresh_model = require("sklearn.base").clone(model)
+    fresh_model = import_optional("sklearn.base").clone(model)
     return fresh_model.fit(X[training], y[training]), predicts_codes

@@ -15,7 +15,7 @@ from .permutation import permutation_importance
 from .scoring import Metric
 from .tree_importance import impurity_importance, shap_explain
 
-SHAP_WORK = 2.56e7  # the budget of leaves × rows: 1,000 rows of the smallest default forest
+MAX_SHAP_WORK = 2.56e7  # the budget of leaves × rows: 1,000 rows of the smallest default forest
 SHAP_MIN_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
 SHAP_MAX_ROWS = 10_000
 
@@ -39,7 +39,7 @@ def forest_note(model: Model) -> str:
 
 def _shap_row_count(model: Model, available_rows: int) -> int:
     """Return how many rows to explain: enough for a stable ranking, and more if they take only seconds."""
-    affordable_rows = SHAP_WORK / max(1, _leaf_count(model))
+    affordable_rows = MAX_SHAP_WORK / max(1, _leaf_count(model))
     return int(min(available_rows, SHAP_MAX_ROWS, max(SHAP_MIN_ROWS, affordable_rows)))
 
 
@@ -96,7 +96,7 @@ class ImportanceTable:
 
     def add_data_only(self, fit: Fit) -> None:
         """Add the importance from a fit with no model, and the reason for each column that the fit left out."""
-        ranked = fit.overall.explainability()
+        ranked = fit.global_tables.explainability()
         by_feature = dict(zip(ranked["feature"], ranked["importance"], strict=True))
         by_column = {part.name: by_feature[coding.name] for coding in fit.engine.codebook for part in coding.members}
         self._columns["data_only"] = [by_column.get(name, np.nan) for name in self._names]

@@ -78,7 +78,7 @@ def checked_input(model: Model, X: ModelInput) -> Table:
     table = Table(X)
     model = unwrap(model)
     fitted = input_names(model)
-    table.check(table.names, "feature")
+    table.check_columns(table.names, "feature")
     if not table.rows:
         raise ValueError("X is empty: it has no rows. Check the step that loaded or filtered it.")
 

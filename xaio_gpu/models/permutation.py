@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..common.options import positive
+from ..common.options import check_positive_int
 from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
@@ -14,7 +14,7 @@ from .inspection import as_host_array, checked_input, ranking_table
 from .scoring import TRIAL_ROWS, Metric, Scorer
 from .shuffling import Predictor
 
-BATCH_CELLS = 2**22  # the most cells of X in one call of the model
+MAX_BATCH_CELLS = 2**22  # the most cells of X in one call of the model
 
 ShuffleGroups = Mapping[Hashable, Sequence[Hashable]] | Sequence[Sequence[Hashable]]
 """Columns to shuffle together: a list of lists, or a dict that names each list."""
@@ -62,7 +62,7 @@ def _positions_by_group(table: Table, groups: ShuffleGroups | None) -> dict[Hash
     grouped: list[Hashable] = []
     for columns in members.values():
         grouped += columns
-    table.check(grouped, "groups")
+    table.check_columns(grouped, "groups")
 
     ungrouped = [name for name in table.names if name not in grouped]
     positions = {}
@@ -141,8 +141,8 @@ def permutation_importance(
         over the repeats. For a list of metrics, it has a first column `metric`, and one ranking after another.
     """
     table = checked_input(model, X)
-    repeats = positive("n_repeats", n_repeats)
-    sample_rows = table.rows if n_samples is None else min(table.rows, positive("n_samples", n_samples))
+    repeats = check_positive_int("n_repeats", n_repeats)
+    sample_rows = table.rows if n_samples is None else min(table.rows, check_positive_int("n_samples", n_samples))
     _check_length("y", y, table.rows)
     _check_length("sample_weight", sample_weight, table.rows)
     positions_by_group = _positions_by_group(table, groups)
@@ -150,7 +150,7 @@ def permutation_importance(
 
     trial_rows = mixed_rows(X, np.arange(min(table.rows, TRIAL_ROWS)))
     scorer = Scorer(model, metric, y, trial_rows)
-    predictor = Predictor(X, table, scorer, batch_rows=max(1, BATCH_CELLS // len(table.names)))
+    predictor = Predictor(X, table, scorer, batch_rows=max(1, MAX_BATCH_CELLS // len(table.names)))
     scorer.orient(predictor.outputs)
 
     shuffles = _Shuffles(table.rows, sample_rows, repeats, seed)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..common.options import require
+from ..common.options import import_optional
 from . import boosters
 from .aliases import Model, ModelInput, PerRow
 from .column_tracing import apply_steps, final_estimator, split_pipeline
@@ -89,7 +89,7 @@ def is_classifier(model: Model) -> bool:
 
 def is_regressor(model: Model) -> bool:
     """Return whether the model's scikit-learn tags say that it predicts amounts."""
-    return hasattr(model, "__sklearn_tags__") and require("sklearn.base").is_regressor(model)
+    return hasattr(model, "__sklearn_tags__") and import_optional("sklearn.base").is_regressor(model)
 
 
 def predict_function(model: Model) -> Predict:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Hashable, Iterator
 import numpy as np
 import pandas as pd
 
-from ..common.figures import in_a_list, ordinal
+from ..common.formatting import list_in_words, ordinal
 
-NAMES = {"permutation": "Permutation", "impurity": "Impurity", "shap": "SHAP", "data_only": "Data only"}
+METHOD_NAMES = {"permutation": "Permutation", "impurity": "Impurity", "shap": "SHAP", "data_only": "Data only"}
 MEANINGS = {
     "permutation": "How much worse the model does on held-out rows when the column is shuffled.",
     "impurity": "How much the trees gained by splitting on it, on the training rows.",
@@ -29,10 +29,10 @@ def as_ranks(importances: pd.DataFrame, within_chance: Collection[Hashable]) -> 
     """
     figures = importances.set_index("feature")
     losses = figures["permutation"]
-    has_no_effect = figures[list(NAMES)] <= 0
+    has_no_effect = figures[list(METHOD_NAMES)] <= 0
     has_no_effect["permutation"] |= losses <= np.maximum(figures["permutation_std"], NEGLIGIBLE_SHARE * losses.max())
     has_no_effect["data_only"] |= figures.index.isin(within_chance)
-    ranks = figures[list(NAMES)].mask(has_no_effect).rank(method="min", ascending=False)
+    ranks = figures[list(METHOD_NAMES)].mask(has_no_effect).rank(method="min", ascending=False)
     return ranks.mask(has_no_effect, np.inf).dropna(axis=1, how="all")
 
 
@@ -44,7 +44,7 @@ def _rank_text(rank: float) -> str:
 
 def side_by_side(ranks: pd.DataFrame) -> pd.DataFrame:
     """Return the ranks as text, with a column for the feature and one for each method."""
-    return ranks.map(_rank_text).rename(columns=NAMES).reset_index()
+    return ranks.map(_rank_text).rename(columns=METHOD_NAMES).reset_index()
 
 
 def _is_far_ahead(ranks: pd.Series, method: str, other_method: str) -> bool:
@@ -59,8 +59,8 @@ def _is_far_ahead(ranks: pd.Series, method: str, other_method: str) -> bool:
 
 def _likely_causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
     """Yield a sentence for each likely reason why other methods disagree with permutation about one feature."""
-    above = {method for method in NAMES if _is_far_ahead(ranks, method, "permutation")}
-    below = {method for method in NAMES if _is_far_ahead(ranks, "permutation", method)}
+    above = {method for method in METHOD_NAMES if _is_far_ahead(ranks, method, "permutation")}
+    below = {method for method in METHOD_NAMES if _is_far_ahead(ranks, "permutation", method)}
     if above and np.isinf(ranks["permutation"]):
         yield "To this model it is worthless on held-out rows: shuffling it costs next to nothing."
     elif above:
@@ -87,8 +87,8 @@ def disagreements(ranks: pd.DataFrame, why_left_out: Collection[str]) -> list[st
     paragraphs = []
     for (feature, feature_ranks), why in zip(ranks.iterrows(), why_left_out, strict=True):
         if cause := " ".join(_likely_causes(feature_ranks, why)):
-            rank_list = in_a_list(
-                f"{_rank_text(rank)} by {NAMES[method]}" for method, rank in feature_ranks.dropna().items()
+            rank_list = list_in_words(
+                f"{_rank_text(rank)} by {METHOD_NAMES[method]}" for method, rank in feature_ranks.dropna().items()
             )
             paragraphs.append((feature_ranks.min(), f"{feature}: {rank_list}. {cause}"))
     ordered = [text for _, text in sorted(paragraphs, key=lambda pair: pair[0])]

@@ -1,6 +1,6 @@
 """The errors for models whose trees cannot be read, each of which names the cause."""
 
-from ..common.options import require
+from ..common.options import import_optional
 from .aliases import Model
 from .inspection import is_sklearn
 
@@ -66,4 +66,6 @@ def check_sums_trees(estimator: Model) -> None:
 def check_fitted(estimator: Model) -> None:
     """Raise ValueError for a scikit-learn-style model that has not been fitted."""
     if hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
-        require("sklearn.utils.validation").check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it first.")
+        import_optional("sklearn.utils.validation").check_is_fitted(
+            estimator, msg="This %(name)s is not fitted. Fit it first."
+        )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..common.options import require
+from ..common.options import import_optional
 from .aliases import Model, ModelInput, PerRow
 from .inspection import as_host_array
 from .predicting import Predict, is_classifier, is_regressor, predict_function, score_method, with_classifier_methods
@@ -15,14 +15,18 @@ Metric = str | Callable[..., float]
 """The name of a metric, or a function of the true values and the predictions or scores."""
 
 # The named metrics, for classes and for amounts, and their functions in sklearn.metrics.
-OF_CLASSES = {
+CLASSIFICATION_METRICS = {
     "accuracy": "accuracy_score",
     "auc": "roc_auc_score",
     "kappa": "cohen_kappa_score",
     "mcc": "matthews_corrcoef",
 }
-LOSSES = {"rmse": "root_mean_squared_error", "mae": "mean_absolute_error", "mape": "mean_absolute_percentage_error"}
-_NAMED_METRICS = OF_CLASSES | LOSSES
+REGRESSION_LOSSES = {
+    "rmse": "root_mean_squared_error",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+}
+_NAMED_METRICS = CLASSIFICATION_METRICS | REGRESSION_LOSSES
 
 TRIAL_ROWS = 200  # how many rows of X are predicted first, to see what kind of output the model gives
 
@@ -93,7 +97,7 @@ class Scorer:
     def __init__(self, model: Model, metrics: Metric | Sequence[Metric], y: PerRow, trial_rows: ModelInput) -> None:
         self._metrics = _metric_list(metrics)
         self.names = [_metric_name(metric) for metric in self._metrics]
-        self._sklearn_metrics = require("sklearn.metrics")
+        self._sklearn_metrics = import_optional("sklearn.metrics")
         if any(hasattr(metric, "_score_func") for metric in self._metrics):
             raise TypeError("metric is a scikit-learn scorer. Pass its function of (y_true, y_pred) instead.")
         self._wants_scores = [_wants_scores(metric) for metric in self._metrics]
@@ -147,7 +151,7 @@ class Scorer:
         """Return the model's classes; or those in y, if y or a metric calls for classes; or else None."""
         if is_classifier(model):
             return pd.Index(model.classes_)
-        has_class_metric = any(name in OF_CLASSES for name in self.names)
+        has_class_metric = any(name in CLASSIFICATION_METRICS for name in self.names)
         if not self._y_is_numeric or self._needs_scores or has_class_metric:
             return pd.Index(sorted(pd.unique(self._y)))
         return None
@@ -173,15 +177,15 @@ class Scorer:
         """Raise ValueError if a metric for amounts would score classes, or the other way round."""
         named = [metric for metric in self._metrics if isinstance(metric, str)]
         for name in named:
-            if name in LOSSES and (is_classifier(model) or not self._y_is_numeric):
+            if name in REGRESSION_LOSSES and (is_classifier(model) or not self._y_is_numeric):
                 raise ValueError(
-                    f"{name} is for amounts, but this model predicts classes. Use {', '.join(OF_CLASSES)}."
+                    f"{name} is for amounts, but this model predicts classes. Use {', '.join(CLASSIFICATION_METRICS)}."
                 )
-            if name in OF_CLASSES:
+            if name in CLASSIFICATION_METRICS:
                 predicts_amounts = name != "auc" and _has_fractions(trial)  # For auc, fractions are scores.
                 if is_regressor(model) or _has_fractions(self._y) or predicts_amounts:
                     raise ValueError(
-                        f"{name} is for classes, but this model or y has amounts. Use {', '.join(LOSSES)}."
+                        f"{name} is for classes, but this model or y has amounts. Use {', '.join(REGRESSION_LOSSES)}."
                     )
             if name == "mape":
                 zeros = (self._y == 0).sum()
@@ -233,7 +237,7 @@ class Scorer:
         """
         metric = self._metrics[position]
         if isinstance(metric, str):
-            return -1 if metric in LOSSES else 1
+            return -1 if metric in REGRESSION_LOSSES else 1
         perfect = self._perfect_outputs(width=self.outputs(trial_rows).shape[1])
         rng = np.random.default_rng(0)
         shuffles = [rng.permutation(perfect) for _ in range(3)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..tables.frames import mixed_rows
 from ..tables.table import Table
@@ -79,8 +79,8 @@ class Predictor:
             pattern_rows = self._pattern_of_row
         else:
             self._columns = [_column_codes(table[name]) for name in table.names]
-            keys = PLAIN.pack(self._columns)
-            patterns, pattern_rows = PLAIN.number(keys)
+            keys = NUMPY.pack(self._columns)
+            patterns, pattern_rows = NUMPY.factorize(keys)
             self._pattern_of_row = patterns.values
             if keys.size == math.prod(column.size for column in self._columns):
                 self._exact_keys = keys.values.astype(np.int64)
@@ -105,7 +105,7 @@ class Predictor:
         """Return a function from rows and their donors to outputs, for the group of columns at these positions."""
         if self._columns is None:
             return lambda rows, donors: self.predict(rows, positions, donors)
-        group, _ = PLAIN.number(PLAIN.pack([self._columns[position] for position in positions]))
+        group, _ = NUMPY.factorize(NUMPY.pack([self._columns[position] for position in positions]))
 
         if self._exact_keys is not None:
             assert self._cache is not None

@@ -6,7 +6,7 @@ Where shap refuses or misreads a model, it is handed the trees one by one, with 
 import numpy as np
 import pandas as pd
 
-from ..common.options import require
+from ..common.options import import_optional
 from .aliases import Model, ModelInput
 from .inspection import is_from_package, is_sklearn, to_dense
 from .refusals import check_sums_trees, no_trees_error, unsupported_error
@@ -103,7 +103,7 @@ def sklearn_shap_values(estimator: Model, encoded: ModelInput) -> tuple[np.ndarr
     if np.any(getattr(estimator, "is_categorical_", None)):
         cause = "splits on categorical features of its own, which shap misreads. Encode them in a pipeline"
         raise unsupported_error(estimator, cause)
-    shap = require("shap")
+    shap = import_optional("shap")
     try:
         explainer = shap.TreeExplainer(_for_shap(estimator))
     except (shap.utils._exceptions.InvalidModelError, AttributeError) as error:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ..common.options import require
+from ..common.options import import_optional
 from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
 from ..engine.fitted_engine import PatternResults
@@ -29,7 +29,7 @@ def _xgboost_gains(estimator: Model) -> list[float]:
     booster = boosters.xgboost_predicting_trees(estimator)
     try:
         gain_by_name = booster.get_score(importance_type="total_gain")  # It leaves out columns that have no split.
-    except require("xgboost").core.XGBoostError as error:
+    except import_optional("xgboost").core.XGBoostError as error:
         if boosters.is_vector_leaf_error(error):
             raise vector_leaves_error(estimator, "Impurity importance") from error
         raise

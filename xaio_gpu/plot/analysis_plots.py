@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..analyses.drift import STABLE
+from ..analyses.drift import STABLE_PSI
 from ..analyses.gap.gap_result import Gap
-from ..common.figures import Figures, counted
+from ..common.formatting import NumberFormat, count_in_words
 from ..report.theme import DOWN, GREY, INK, PINK, SIZE, UP
 from . import drawing
 from .drawing import Axes, shorten
@@ -53,10 +53,10 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     _draw_whiskers(ax, low, high)
     ax.vlines(overall, y - 0.5, y + 0.5, INK, linewidth=0.8)
     is_gap = "contribution" in table
-    figures = Figures.for_sizes(table["units"].iloc[0] == "probability", *mean)
+    figures = NumberFormat.for_sizes(table["units"].iloc[0] == "probability", *mean)
     format_mean = figures.change if is_gap else figures.mean
     texts = [
-        f"{'about ' if segment.is_cautious else ''}{format_mean(segment.mean)} ({counted(segment.rows, 'row')})"
+        f"{'about ' if segment.is_cautious else ''}{format_mean(segment.mean)} ({count_in_words(segment.rows, 'row')})"
         for segment in table.itertuples()
     ]
     drawing.format_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance and not is_gap else "")
@@ -120,13 +120,13 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     psi = table["psi"].to_numpy()
     ax = drawing.prepare_axes(ax, len(table))
     ax.barh(range(len(table)), psi, height=0.68, color=np.where(table["drifted"], PINK, GREY))
-    ax.axvline(STABLE, color=INK, linewidth=0.8, linestyle=":", label=f"stable below {STABLE}")
+    ax.axvline(STABLE_PSI, color=INK, linewidth=0.8, linestyle=":", label=f"stable below {STABLE_PSI}")
     texts = [
         f"{value:.2f}{', drifted' if drifted else ''}"
         for value, drifted in zip(psi, table["drifted"].tolist(), strict=True)
     ]
     _label_bars(ax, texts, psi)
-    ax.set_xlim(0, 1.25 * max(psi.max(), STABLE))
+    ax.set_xlim(0, 1.25 * max(psi.max(), STABLE_PSI))
     ax.legend(loc="lower right", frameon=False)
     drawing.label_rows(ax, list(table["feature"]))
     title = "What has drifted" if table["drifted"].any() else "No explained feature has drifted"

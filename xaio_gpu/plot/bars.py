@@ -5,11 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ..common.figures import Figures
+from ..common.formatting import NumberFormat
 from ..compare import Study
 from ..explainer import fit_of
 from ..explanation.explanation import Explanation
-from ..models.ranks import NAMES
+from ..models.ranks import METHOD_NAMES
 from ..report.theme import GREEN, GREY, INK, PINK, SIZE, YELLOW
 from . import drawing
 from .drawing import Axes, shorten
@@ -26,7 +26,7 @@ def _draw_bars(
     values = table["importance"].to_numpy()
     ax = drawing.prepare_axes(ax, len(table))
     ax.barh(range(len(table)), values, height=0.68, **{"color": SIZE, **style})
-    figures = Figures.for_sizes(is_chance, *values)
+    figures = NumberFormat.for_sizes(is_chance, *values)
     for row, (value, end) in enumerate(zip(values, np.maximum(ends, 0), strict=True)):
         text = figures.number(value)
         ax.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center", color=INK)
@@ -77,7 +77,7 @@ def importance(source: Plottable | pd.DataFrame, target: Hashable | None = None,
             return permutation(source, ax=ax)
         return drawing.set_titles(_draw_ranking(source, ax), "Importance")
     form = target_form_of(source)
-    class_position = None if target is None else form.position(target)
+    class_position = None if target is None else form.class_position(target)
     ax = _draw_ranking(_ranking_table(source, target), ax, is_chance=form.units == "probability")
     title = f"What drives {shorten(form.title(class_position), 40, 1)}"
     return drawing.set_titles(ax, title, f"mean size of a feature's push ({push_units(form)})")
@@ -123,7 +123,7 @@ def methods(study: Study, *, ax: Axes | None = None) -> Axes:
     height = 0.8 / table.shape[1]
     for position, method in enumerate(table):
         y = np.arange(len(table)) - 0.4 + (position + 0.5) * height
-        ax.barh(y, table[method].fillna(0), height * 0.9, color=colours[method], label=NAMES[method])
+        ax.barh(y, table[method].fillna(0), height * 0.9, color=colours[method], label=METHOD_NAMES[method])
         for y_left_out in y[table[method].isna()]:
             ax.annotate(
                 "left out", (0, y_left_out), (3, 0), textcoords="offset points", va="center", fontsize=7, color=INK

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ..common.figures import Figures
-from ..common.options import require
+from ..common.formatting import NumberFormat
+from ..common.options import import_optional
 
 Axes = Any
 """Matplotlib's axes. Matplotlib is optional, so its classes cannot be imported here."""
@@ -68,7 +68,7 @@ def prepare_axes(ax: Axes | None, rows: int, width: float = 8.0, row_height: flo
     `width` and `row_height` are in inches.
     """
     if ax is None:
-        pyplot = require("matplotlib.pyplot", "plot")
+        pyplot = import_optional("matplotlib.pyplot", "plot")
         height = 1.4 + row_height * max(rows, 3)
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
@@ -77,13 +77,13 @@ def prepare_axes(ax: Axes | None, rows: int, width: float = 8.0, row_height: flo
 
 
 def format_ticks(axis: Any, *, is_chance: bool = False, unit: str = "") -> None:
-    """Label an axis's ticks as `Figures` spells numbers, with just enough decimals. A chance is scaled by 100."""
+    """Label an axis's ticks as `NumberFormat` spells numbers, with just enough decimals. A chance is scaled by 100."""
 
     def tick_label(value: float, _: int) -> str:
         ticks = axis.get_majorticklocs() * (100 if is_chance else 1)
         tolerance = 1e-3 * (ticks[1] - ticks[0]) if ticks.size > 1 else 1
         decimals = next((n for n in range(16) if abs(ticks.round(n) - ticks).max() <= abs(tolerance)), 16)
-        return Figures(is_chance, decimals).number(value) + unit
+        return NumberFormat(is_chance, decimals).number(value) + unit
 
     axis.set_major_formatter(tick_label)
 

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, NO_VERDICT, TOO_SMALL
-from ..analyses.fairness.rates import NAMES
-from ..common.figures import share_in_words
-from ..common.options import one_of
+from ..analyses.fairness.rates import RATE_NAMES
+from ..common.formatting import share_in_words
+from ..common.options import check_choice
 from ..fairness import Fairness
 from ..report.theme import GREY, INK, PINK, SIZE
-from ..tables.table import nearest_name
+from ..tables.table import suggest_name
 from . import drawing
 from .drawing import Axes, shorten
 
@@ -36,10 +36,10 @@ def fairness(
     if not isinstance(audit, Fairness):
         raise TypeError(f"Cannot plot a {type(audit).__name__} as an audit. Pass a fitted Fairness.")
     groups = audit.groups
-    rate = one_of("rate", rate, tuple(name for name in NAMES if name in groups))
+    rate = check_choice("rate", rate, tuple(name for name in RATE_NAMES if name in groups))
     attributes = list(dict.fromkeys(groups["attribute"]))
     if attribute is not None and attribute not in attributes:
-        raise ValueError(f"There is no attribute {attribute!r}. {nearest_name(attribute, attributes, 'attributes')}")
+        raise ValueError(f"There is no attribute {attribute!r}. {suggest_name(attribute, attributes, 'attributes')}")
     shown = audit.fairness_global_info["sensitive_feature"].tolist() if attribute is None else [attribute]
     outcome = groups["outcome"].iloc[0]
     groups = groups[groups["attribute"].isin(shown) & (groups["outcome"] == outcome)]

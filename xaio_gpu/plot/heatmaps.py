@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..common.figures import Figures, share_in_words
+from ..common.formatting import NumberFormat, share_in_words
 from ..explainer import Explainer
 from ..explanation.levels import FeatureLevels
 from ..report.theme import DOWN, INK, UP
@@ -30,7 +30,7 @@ def _cell_text(words: str, push: str, share: float, width: int) -> str:
 
 
 def _draw_strip(
-    ax: Axes, y: int, levels: FeatureLevels, class_position: int, colours: ColourScale, figures: Figures
+    ax: Axes, y: int, levels: FeatureLevels, class_position: int, colours: ColourScale, figures: NumberFormat
 ) -> None:
     """Draw one feature's cells at the height `y`, from x = 0 to 1."""
     means = levels.means[class_position]
@@ -58,7 +58,7 @@ def heatmap(source: Plottable, target: Hashable | None = None, *, ax: Axes | Non
         ax: The Matplotlib axes to draw on, which are also returned. By default, those of a new figure.
     """
     form = target_form_of(source)
-    class_position = form.position(target)
+    class_position = form.class_position(target)
     if isinstance(source, Explainer):
         strips = source.levels(target)
     else:

@@ -3,7 +3,7 @@
 They take nothing but public members from it, and an Explainer's chance level.
 """
 
-from ..common.figures import Figures
+from ..common.formatting import NumberFormat
 from ..encoding.target_form import TargetForm
 from ..explainer import Explainer
 from ..explanation.explanation import Explanation
@@ -44,6 +44,6 @@ def push_units(form: TargetForm) -> str:
     return f"units of {shorten(form.names[0], lines=1)}" if form.units == "target" else form.units
 
 
-def figures_for(form: TargetForm, *sizes: float) -> Figures:
+def figures_for(form: TargetForm, *sizes: float) -> NumberFormat:
     """Return the number format for a plot whose pushes have these sizes."""
-    return Figures.for_sizes(form.units == "probability", *sizes)
+    return NumberFormat.for_sizes(form.units == "probability", *sizes)

@@ -34,7 +34,7 @@ def _rows_to_draw(explanation: Explanation) -> Explanation:
 
 def _is_ordered(coding: Coding) -> bool:
     """Return whether a feature's values run from low to high."""
-    return isinstance(coding, BandCoding) or (coding.unit is not None and not coding.pooled)
+    return isinstance(coding, BandCoding) or (coding.unit is not None and not coding.is_pooled)
 
 
 def _swarm_offsets(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -87,7 +87,7 @@ def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | No
     """
     drawn = _rows_to_draw(explanation_of(source, MAX_POINTS))
     form = drawn.target
-    class_position = form.position(target)
+    class_position = form.class_position(target)
     values = drawn.values[:, :, class_position]
     codebook = drawn.codebook
     order = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MAX_FEATURES]
@@ -154,7 +154,7 @@ def dependence(source: Plottable, feature: Hashable, target: Hashable | None = N
     amounts = drawn.amounts(feature)
     j = drawn.feature_names.index(feature)
     form = drawn.target
-    class_position = form.position(target)
+    class_position = form.class_position(target)
     pushes = drawn.values[:, j, class_position]
     jitter = np.random.default_rng(0).uniform(-1, 1, len(drawn))
 
@@ -163,7 +163,7 @@ def dependence(source: Plottable, feature: Hashable, target: Hashable | None = N
         _scatter_by_amount(ax, amounts, pushes, jitter)
     else:
         levels = explanation.levels(feature, target)
-        ax.scatter(levels.of_code[drawn.codes[:, j]] + 0.27 * jitter, pushes, **_POINT_STYLE)
+        ax.scatter(levels.level_of_code[drawn.codes[:, j]] + 0.27 * jitter, pushes, **_POINT_STYLE)
         _draw_level_means(ax, levels, class_position)
     drawing.format_ticks(ax.yaxis, is_chance=form.units == "probability")
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)

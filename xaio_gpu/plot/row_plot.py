@@ -4,10 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..common.figures import Figures, counted
+from ..common.formatting import NumberFormat, count_in_words
 from ..explainer import Explainer
 from ..explanation.explanation import Explanation, name_of_row
-from ..explanation.waterfall import Waterfall, ways
+from ..explanation.waterfall import Waterfall, waterfalls
 from ..report.theme import GREY, INK, TONES, tone_of
 from . import drawing
 from .drawing import Axes, shorten, text_style
@@ -28,18 +28,18 @@ def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
     return explanation[row]
 
 
-def _draw_waterfall(exact: Waterfall, figures: Figures, ax: Axes | None) -> Axes:
+def _draw_waterfall(exact: Waterfall, figures: NumberFormat, ax: Axes | None) -> Axes:
     """Draw a row's steps. The bars have their true lengths, and their numbers are rounded so that they add up."""
-    rounded = exact.as_shown(figures)
+    rounded = exact.rounded(figures)
     names = [step.name for step in exact.steps]
     pushes = [step.push for step in exact.steps]
     texts = [figures.number(step.push, "+") for step in rounded.steps]
     colours = [TONES[tone_of(push)] for push in pushes]
-    totals = [("overall", exact.base, ":"), ("model" if exact.support is None else "expected", exact.expected, "--")]
+    totals = [("overall", exact.base, ":"), ("model" if exact.support is None else "expected", exact.worth, "--")]
     if exact.actual is not None and rounded.actual is not None:
         names.append("not explained")
-        pushes.append(exact.actual - exact.expected)
-        texts.append(figures.number(rounded.actual - rounded.expected, "+"))
+        pushes.append(exact.actual - exact.worth)
+        texts.append(figures.number(rounded.actual - rounded.worth, "+"))
         colours.append(GREY)
         totals.append(("actual", exact.actual, "-"))
     ends = exact.base + np.cumsum([0, *pushes])
@@ -86,14 +86,14 @@ def waterfall(
     """
     one_row = _chosen_row(source, row, id)
     form = one_row.target
-    class_position = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.position(target)
-    chart = ways(one_row, [class_position])[class_position][0]
+    class_position = int(one_row.classes[0]) if target is None and len(form.names) > 2 else form.class_position(target)
+    chart = waterfalls(one_row, [class_position])[class_position][0]
     if len(chart.steps) > MAX_STEPS:
-        chart = chart.merging({step.feature for step in chart.steps[MAX_STEPS - 1 :]})
-    residual = 0 if chart.actual is None else chart.actual - chart.expected
-    figures = figures_for(form, chart.expected - chart.base, residual, *(step.push for step in chart.steps))
+        chart = chart.with_merged({step.feature for step in chart.steps[MAX_STEPS - 1 :]})
+    residual = 0 if chart.actual is None else chart.actual - chart.worth
+    figures = figures_for(form, chart.worth - chart.base, residual, *(step.push for step in chart.steps))
     ax = _draw_waterfall(chart, figures, ax)
-    support = "" if chart.support is None else f"; support: {counted(chart.support, 'row')}"
+    support = "" if chart.support is None else f"; support: {count_in_words(chart.support, 'row')}"
     drawing.set_titles(ax, "", f"pushes in {push_units(form)}{support}")
     title = f"{shorten(form.title(class_position), 30, 1)}, for row {shorten(name_of_row(one_row), 20, 1)}"
     ax.set_title(title, loc="left", fontweight="bold", pad=24, **text_style())

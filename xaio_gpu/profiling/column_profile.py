@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN, Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Array
 from ..tables.column_forms import CodedColumn, NumberColumn, Unit
 from ..tables.order_statistics import merge_samples
-from ..tables.source import PassPlan, ask
-from ..text.labels import FEW_LEVELS
+from ..tables.source import PassPlan, request_pass
+from ..text.labels import MAX_FEW_LEVELS
 from .scope import ColumnReader, KeptColumn
 
 
@@ -21,7 +21,7 @@ class LabelProfile:
     """The profile of a column of text or other objects."""
 
     few_values: frozenset[Hashable] | None  # None if it has over FEW_LEVELS; may include values that no row has
-    declared: bool = False  # whether it is a Categorical
+    is_categorical: bool = False  # whether it is a Categorical
     categories: pd.Index | None = None  # of a Categorical, if every partition has the same ones
     has_huge_integers: bool = False  # whether it has gaps and integers beyond 2^53, which floats would merge
 
@@ -64,11 +64,11 @@ class NumberProfile:
         return self.unit == "number" and self.is_whole and (self.float_type is None or self.fits_float64)
 
     @property
-    def single(self) -> bool:
+    def is_float32(self) -> bool:
         """Whether the column is float32."""
         return self.float_type is not None and self.float_type == np.float32
 
-    def in_order(self, values: Iterable) -> np.ndarray:
+    def sort_values(self, values: Iterable) -> np.ndarray:
         """Return some of the column's values in ascending order, as Python integers or in the column's float type."""
         if self.float_type is None:
             return np.array(sorted(map(int, values)), object)
@@ -81,39 +81,39 @@ Profile = LabelProfile | NumberProfile
 def _profile_labels(column: CodedColumn) -> LabelProfile:
     size = len(column.distinct)
     return LabelProfile(
-        few_values=frozenset(column.values(np.arange(size))) if size <= FEW_LEVELS else None,
-        declared=column.declared,
+        few_values=frozenset(column.values(np.arange(size))) if size <= MAX_FEW_LEVELS else None,
+        is_categorical=column.is_categorical,
         categories=column.categories(),
-        has_huge_integers=not column.declared and getattr(column.distinct.dtype, "kind", "") in ("i", "u"),
+        has_huge_integers=not column.is_categorical and getattr(column.distinct.dtype, "kind", "") in ("i", "u"),
     )
 
 
 def _few_values(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
     """Return the column's distinct values, or None if there are more than FEW_LEVELS."""
-    if PLAIN.distinct(sample).size > FEW_LEVELS:  # The sample settles most columns without a sort.
+    if NUMPY.distinct(sample).size > MAX_FEW_LEVELS:  # The sample settles most columns without a sort.
         return None
     distinct = column.distinct(backend)
-    return frozenset(distinct.tolist()) if distinct.size <= FEW_LEVELS else None
+    return frozenset(distinct.tolist()) if distinct.size <= MAX_FEW_LEVELS else None
 
 
 def _profile_numbers(column: NumberColumn, counts: Array | None, rows: int, backend: Backend) -> NumberProfile:
     """Profile one partition's numbers. `rows` is the number of rows that its records stand for."""
     float_type = None if column.are_integers else column.values.dtype
-    present = column.present(backend)
-    known = column.known(backend)
+    present = column.present_mask(backend)
+    known = column.known_values(backend)
     if not known.size:
         return NumberProfile(column.unit, float_type, has_gaps=True)
     if present is not None:
         rows = known.size if counts is None else int(backend.compress(counts, present).sum())
-    low, high = column.ends(backend)
+    low, high = column.min_max(backend)
     has_gaps = present is not None
-    if column.is_narrow(backend):
+    if column.has_narrow_range(backend):
         few = frozenset(range(int(low), int(high) + 1))
         ends = np.array([low, high], np.float64)
         return NumberProfile(column.unit, None, has_gaps, rows, known.size, low, high, few_values=few, sample=ends)
 
     sample = backend.sample(known)
-    whole = column.are_integers or (PLAIN.are_whole(sample) and backend.are_whole(known))
+    whole = column.are_integers or (NUMPY.are_whole(sample) and backend.are_whole(known))
     values = _few_values(column, sample, backend)
     floats = sample.astype(np.float64 if float_type is None else float_type)
     return NumberProfile(
@@ -131,7 +131,7 @@ def _merge_few_values(sets: list[frozenset | None]) -> frozenset | None:
     if None in sets:
         return None
     values: frozenset = frozenset().union(*sets)  # type: ignore[arg-type]
-    return values if len(values) <= FEW_LEVELS else None
+    return values if len(values) <= MAX_FEW_LEVELS else None
 
 
 def _merge_labels(profiles: list[LabelProfile]) -> LabelProfile:
@@ -139,7 +139,7 @@ def _merge_labels(profiles: list[LabelProfile]) -> LabelProfile:
     same = categories is not None and all(categories.equals(profile.categories) for profile in profiles)
     return LabelProfile(
         few_values=_merge_few_values([profile.few_values for profile in profiles]),
-        declared=all(profile.declared for profile in profiles),
+        is_categorical=all(profile.is_categorical for profile in profiles),
         categories=categories if same else None,
         has_huge_integers=all(profile.has_huge_integers for profile in profiles),
     )
@@ -173,18 +173,18 @@ def _merge(name: Hashable, profiles: list[Profile]) -> Profile:
         return _merge_labels(labels)
     if labels and all(profile.has_huge_integers for profile in labels):
         return LabelProfile(few_values=None, has_huge_integers=True)
-    if labels or len({(profile.unit, profile.single, profile.zone) for profile in numbers}) > 1:
+    if labels or len({(profile.unit, profile.is_float32, profile.zone) for profile in numbers}) > 1:
         raise ValueError(f"Column {name!r} has different types in different partitions. Convert it with astype.")
     merged = _merge_numbers(numbers)
     return replace(merged, has_gaps=merged.has_gaps or len(non_empty) < len(profiles))
 
 
-def survey(reader: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
+def profile_column(reader: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
     """Return a reader under which all the column's partitions have one type, and the column's profile.
 
     The reader is the one given, unless the column has gaps and integers beyond 2^53. Those are read as labels.
     """
-    profile = yield from ask(reader, _profile, partial(_merge, reader.name))
+    profile = yield from request_pass(reader, _profile, partial(_merge, reader.name))
     if profile is None:
         return reader, LabelProfile(few_values=frozenset())
     if isinstance(profile, NumberProfile):
@@ -192,5 +192,5 @@ def survey(reader: ColumnReader) -> PassPlan[tuple[ColumnReader, Profile]]:
     else:
         needs_labels = profile.has_huge_integers
     if needs_labels and reader.read_as is None:
-        return (yield from survey(replace(reader, read_as="labels")))
+        return (yield from profile_column(replace(reader, read_as="labels")))
     return reader, profile

@@ -9,20 +9,20 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..encoding import bins, features
 from ..encoding.features import DEFAULT_BINS, MIN_LEVEL_ROWS, ColumnOptions, Feature, Identifier
 from ..encoding.privacy import MIN_ROWS
-from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
-from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, ask
+from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_statistics
+from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, request_pass
 from ..text import identifiers, label_variants, parsing, time_zones
 from ..text.detection import TableHints
-from ..text.labels import FEW_LEVELS
-from ..text.spelling import Spelling, UnclearError, folded, tidy
+from ..text.labels import MAX_FEW_LEVELS
+from ..text.spelling import Spelling, UnclearError, fold_case, tidy
 from . import text_columns
-from .column_profile import LabelProfile, NumberProfile, Profile, survey
-from .outcome import Strata
+from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
 from .scope import ColumnReader, KeptRows, NumberReader, Scope, ScopeReader
+from .target_profile import Strata
 from .text_columns import ParsedColumn
 from .value_counts import ValueCounts, count_distinct_values, with_variants_merged
 from .variant_test import distinct_by_target
@@ -36,9 +36,9 @@ class CodingContext:
 
     scope: Scope
     rows: int  # in the scope
-    travels: bool  # whether summaries are sent between processes, as on Dask
+    is_distributed: bool  # whether summaries are sent between processes, as on Dask
     learns: bool  # whether a surrogate will be learnt, which can choose bins by the target
-    said: Spelling = field(default_factory=Spelling)  # how the user said that text is written
+    spelling: Spelling = field(default_factory=Spelling)  # how the user said that text is written
     named: frozenset[Hashable] = frozenset()  # the columns that the user asked for by name
     hints: TableHints = field(default_factory=TableHints)  # what the other columns show of the decimal mark
     strata: Strata | None = None  # the target's, if there is one to test spelling variants against
@@ -48,7 +48,7 @@ def decide_columns(
     pass_runner: PassRunner,
     options_by_column: Mapping[Hashable, ColumnOptions],
     context: CodingContext,
-    advance: Advance,
+    advance: ProgressCallback,
 ) -> list[Feature | Identifier]:
     """Return each column as a feature or an identifier.
 
@@ -57,7 +57,7 @@ def decide_columns(
     plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
     decided = pass_runner.answer_all(plans, advance)
     coded = [column for column in decided if isinstance(column, Feature)]
-    marks = frozenset().union(*(feature.marks for feature in coded))
+    marks = frozenset().union(*(feature.decimal_marks for feature in coded))
     with_hints = replace(context, hints=TableHints(marks))
     ambiguous = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
     again = pass_runner.answer_all([decide_column(name, options_by_column[name], with_hints) for name in ambiguous])
@@ -66,14 +66,14 @@ def decide_columns(
 
 def decide_column(name: Hashable, options: ColumnOptions, context: CodingContext) -> PassPlan[Feature | Identifier]:
     """Return one column as a feature with its coding, or as an identifier that is to be left out."""
-    spelling = Spelling(missing=context.said.missing, keep_case=context.said.keep_case)
-    reader, profile = yield from survey(ColumnReader(context.scope, name, spelling=spelling))
+    spelling = Spelling(missing=context.spelling.missing, keep_case=context.spelling.keep_case)
+    reader, profile = yield from profile_column(ColumnReader(context.scope, name, spelling=spelling))
     decided: Feature | Identifier
     if (yield from _is_saved_index(reader, profile, options, context)):
         decided = Identifier(name, "it has no name, and labels the rows")
     elif isinstance(profile, NumberProfile):
         decided = yield from _decide_numbers(reader, profile, options, context)
-        decided = _with_spelling(decided, reader, profile.zone or time_zones.LOCAL)
+        decided = _with_spelling(decided, reader, profile.zone or time_zones.NO_ZONE)
     else:
         decided = yield from _decide_text(reader, profile, options, context)
     if isinstance(decided, Feature):
@@ -86,13 +86,13 @@ def _is_saved_index(
     reader: ColumnReader, profile: Profile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[bool]:
     """Return whether the column is the index of a table that was saved, and not a few categories with no name."""
-    is_asked_for = reader.name in context.named or options.forced or options.untouched
-    if is_asked_for or not identifiers.names_row_labels(reader.name):
+    is_asked_for = reader.name in context.named or options.must_bin or options.keeps_all_values
+    if is_asked_for or not identifiers.is_index_name(reader.name):
         return False
     if isinstance(profile, NumberProfile) and not profile.is_empty:
         return True
     value_counts = yield from count_distinct_values(reader)
-    return value_counts.levels > min(FEW_LEVELS, value_counts.rows / 2)
+    return value_counts.levels > min(MAX_FEW_LEVELS, value_counts.rows / 2)
 
 
 def _with_spelling(
@@ -109,14 +109,14 @@ def _with_spelling(
 def _keep_only_codes(decided: Feature | Identifier, rows: KeptRows) -> None:
     """Have a partition cache a feature's codes for the later passes, and free the column that they came from."""
     if isinstance(decided, Feature):
-        rows.coded(decided)
-    rows.partition.forget(decided.name)
+        rows.codes_of(decided)
+    rows.partition.evict(decided.name)
 
 
 def _label_feature(reader: ColumnReader, values: Collection[Hashable], profile: LabelProfile) -> Feature:
     """Return a feature with a code for each of these labels."""
-    labels = features.in_order(label_variants.as_they_are(values, reader.spelling), profile.categories)
-    return features.spelled(features.of_labels(reader.name, labels), reader.spelling)
+    labels = features.sort_labels(label_variants.unmerged_labels(values, reader.spelling), profile.categories)
+    return features.with_spelling(features.label_feature(reader.name, labels), reader.spelling)
 
 
 def _decide_text(
@@ -126,33 +126,41 @@ def _decide_text(
 
     LIDE takes a column of few values as it is, as its definition requires, unless the column was read from a file.
     """
-    spelling = context.said
-    cleans_few_values = context.learns or spelling.is_of_a_file
+    spelling = context.spelling
+    cleans_few_values = context.learns or spelling.is_from_file
     few = profile.few_values
-    if few is not None and not options.forced:
+    if few is not None and not options.must_bin:
         is_clean = label_variants.are_tidy(few, spelling) and not text_columns.may_be_amounts(few, spelling)
-        if is_clean or options.untouched or profile.declared or not cleans_few_values:
+        if is_clean or options.keeps_all_values or profile.is_categorical or not cleans_few_values:
             return _label_feature(reader, few, profile)
 
-    value_counts = yield from count_distinct_values(reader, common_from=options.common_from, quote=options.forced)
-    if not options.forced and (options.untouched or (value_counts.levels <= FEW_LEVELS and not cleans_few_values)):
+    value_counts = yield from count_distinct_values(
+        reader, min_listed_rows=options.min_listed_rows, quote=options.must_bin
+    )
+    if not options.must_bin and (
+        options.keeps_all_values or (value_counts.levels <= MAX_FEW_LEVELS and not cleans_few_values)
+    ):
         return _label_feature(reader, value_counts.listed, profile)
-    if profile.declared and not options.forced:
+    if profile.is_categorical and not options.must_bin:
         return (yield from _decide_labels(reader, profile, value_counts, context))
 
-    signs = yield from text_columns.read_signs(reader, spelling)
+    signs = yield from text_columns.gather_signs(reader, spelling)
     parsed = None
     try:
-        if options.forced or spelling.is_of_a_file or not text_columns.are_written_out(signs, value_counts.levels):
-            parsed = yield from text_columns.find_amounts(reader, signs, spelling, context.hints)
+        if (
+            options.must_bin
+            or spelling.is_from_file
+            or not text_columns.are_numerals_as_labels(signs, value_counts.levels)
+        ):
+            parsed = yield from text_columns.detect_amounts(reader, signs, spelling, context.hints)
     except UnclearError as error:
         decided = yield from _decide_labels(reader, profile, value_counts, context)
-        if options.forced or isinstance(decided, Identifier) or decided.coding.pooled:
+        if options.must_bin or isinstance(decided, Identifier) or decided.coding.is_pooled:
             raise
-        return decided if value_counts.levels <= FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
+        return decided if value_counts.levels <= MAX_FEW_LEVELS else replace(decided, detail=f"read as labels. {error}")
     if parsed:
         return (yield from _decide_amounts_or_codes(reader, profile, value_counts, parsed, options, context))
-    if options.forced:
+    if options.must_bin:
         raise ValueError(
             f"Column {reader.name!r} holds {value_counts.example!r}, and cannot be binned. Remove it from bins."
         )
@@ -182,9 +190,9 @@ def _decide_amounts_or_codes(
     versions 3.1 and 3.10.
     """
     texts = list(value_counts.listed)
-    amounts = parsing.read_amounts(reader.name, texts, parsed.unit, parsed.spelling)
-    variants = label_variants.grouped(texts, amounts.tolist())
-    if parsed.unit == "number" and not options.forced:
+    amounts = parsing.parse_amounts(reader.name, texts, parsed.unit, parsed.spelling)
+    variants = label_variants.group_texts_by_key(texts, amounts.tolist())
+    if parsed.unit == "number" and not options.must_bin:
         possible_codes = [group for group in variants if _differ_in_zeros(group, parsed.spelling.decimal or ".")]
         if distinct := (yield from distinct_by_target(reader, possible_codes, context.strata)):
             labels = yield from _decide_labels(reader, profile, value_counts, context)
@@ -195,14 +203,14 @@ def _decide_amounts_or_codes(
     decided = yield from _decide_parsed_amounts(reader, parsed, options, context)
     if isinstance(decided, Identifier):
         return decided
-    return replace(decided, merges=_describe_merged_amounts(variants, value_counts))
+    return replace(decided, merge_note=_describe_merged_amounts(variants, value_counts))
 
 
 def _describe_merged_amounts(variants: list[list[str]], value_counts: ValueCounts) -> str:
     """Say which spellings count as one amount. One that few rows have is not quoted, since it may identify someone."""
     common = [group for group in variants if sum(value_counts.listed.get(text, 0) for text in group) >= MIN_ROWS]
     merges: label_variants.Merges = {label: list(others) for label, *others in common}
-    phrases = [label_variants.in_words(merges)]
+    phrases = [label_variants.describe_merges(merges)]
     if len(common) < len(variants):
         phrases.append(f"{len(variants) - len(common):,} rare amount(s) are spelt in several ways")
     return ", ".join(filter(None, phrases))
@@ -213,16 +221,16 @@ def _decide_parsed_amounts(
 ) -> PassPlan[Feature | Identifier]:
     """Choose the coding of amounts that are written as text, with a code for each word among them."""
     zone = time_zones.zone_of(parsed.offsets)
-    reader, numbers = yield from survey(text_columns.as_amounts(reader, parsed, zone))
+    reader, numbers = yield from profile_column(text_columns.amount_reader(reader, parsed, zone))
     assert isinstance(numbers, NumberProfile)
     float_type = None if numbers.holds_integers else numbers.float_type
     decided = yield from _decide_numbers(reader, replace(numbers, zone=zone, float_type=float_type), options, context)
-    decided = _with_spelling(decided, reader, zone if parsed.offsets else time_zones.LOCAL)
+    decided = _with_spelling(decided, reader, zone if parsed.offsets else time_zones.NO_ZONE)
     if isinstance(decided, Identifier):
         return decided
     marks = frozenset(parsed.signs.marks)
-    assumes_mark = bool(parsed.spelling.decimal and not marks and not context.said.decimal)
-    return replace(features.with_words(decided, parsed.words), marks=marks, assumes_mark=assumes_mark)
+    assumes_mark = bool(parsed.spelling.decimal and not marks and not context.spelling.decimal)
+    return replace(features.with_words(decided, parsed.words), decimal_marks=marks, assumes_mark=assumes_mark)
 
 
 def _decide_labels(
@@ -232,30 +240,34 @@ def _decide_labels(
 
     Spelling variants of a label count as one, unless the target differs between them or the column is a Categorical.
     """
-    if value_counts.levels > FEW_LEVELS and (reason := _identifier_reason(value_counts, context.rows)):
+    if value_counts.levels > MAX_FEW_LEVELS and (reason := _identifier_reason(value_counts, context.rows)):
         return Identifier(reader.name, reason)
     merging = None
     distinct: list[str] = []
-    if not profile.declared:
+    if not profile.is_categorical:
         keep_case = reader.spelling.keep_case or (
-            value_counts.lists_all and label_variants.only_case_tells(value_counts.listed)
+            value_counts.lists_all and label_variants.differ_only_in_case(value_counts.listed)
         )
         texts = [] if keep_case else [value for value in value_counts.listed if isinstance(value, str)]
-        case_variants = label_variants.grouped(texts, (folded(tidy(value)) for value in texts))
+        case_variants = label_variants.group_texts_by_key(texts, (fold_case(tidy(value)) for value in texts))
         distinct_groups = yield from distinct_by_target(reader, case_variants, context.strata)
         distinct = [text for group in distinct_groups for text in group]
-        merging = replace(reader.spelling, keep_case=keep_case, case_matters=frozenset(map(folded, distinct)))
+        merging = replace(
+            reader.spelling, keep_case=keep_case, case_sensitive_labels=frozenset(map(fold_case, distinct))
+        )
         value_counts = yield from with_variants_merged(reader, value_counts, merging)
-    if value_counts.levels <= FEW_LEVELS:
+    if value_counts.levels <= MAX_FEW_LEVELS:
         feature = _label_feature(reader, value_counts.listed, profile)
     else:
         value_counts, common = yield from _common_values(reader, value_counts, context, merging)
         feature = _pool_the_rest(_label_feature(reader, common, profile), common, value_counts)
     labels = set(feature.coding.labels)
-    merges = label_variants.in_words(
+    merges = label_variants.describe_merges(
         {label: others for label, others in value_counts.merges.items() if label in labels}
     )
-    return replace(feature, coding=replace(feature.coding, apart=frozenset(distinct) - labels), merges=merges)
+    return replace(
+        feature, coding=replace(feature.coding, distinct_variants=frozenset(distinct) - labels), merge_note=merges
+    )
 
 
 def _decide_numbers(
@@ -265,16 +277,16 @@ def _decide_numbers(
 
     It is binned if it has many values, unless its name says that its whole numbers are labels, as `zip` does.
     """
-    if options.forced:
+    if options.must_bin:
         return (yield from _decide_bins(reader, profile, options, context))
     if profile.few_values is not None:
         return _unbinned_feature(reader.name, list(profile.few_values), profile)
 
-    are_labels = options.untouched or (profile.holds_integers and identifiers.names_labels(reader.name))
+    are_labels = options.keeps_all_values or (profile.holds_integers and identifiers.is_label_name(reader.name))
     if profile.has_many_values and not are_labels:
         return (yield from _decide_bins(reader, profile, options, context))
-    value_counts = yield from count_distinct_values(reader, common_from=options.common_from)
-    if options.untouched or value_counts.levels <= FEW_LEVELS:
+    value_counts = yield from count_distinct_values(reader, min_listed_rows=options.min_listed_rows)
+    if options.keeps_all_values or value_counts.levels <= MAX_FEW_LEVELS:
         return _unbinned_feature(reader.name, list(value_counts.listed), profile)
     if not are_labels:
         return (yield from _decide_bins(reader, profile, options, context))
@@ -289,14 +301,14 @@ def _decide_numbers(
 def _unbinned_feature(name: Hashable, values: list, profile: NumberProfile) -> Feature:
     """Return a feature with a code for each of these amounts."""
     were_integers = profile.holds_integers and profile.has_gaps  # pandas makes floats of them, to have room for NaN.
-    return features.of_amounts(name, profile.in_order(values), profile.unit, were_integers)
+    return features.amount_feature(name, profile.sort_values(values), profile.unit, were_integers)
 
 
 def _identifier_reason(value_counts: ValueCounts, rows: int) -> str | None:
     """Return why a column of many labels is an identifier, or None if it is not. `rows` are those of the table."""
-    rare_rows = value_counts.rows_in_levels_under(features.rare_below(value_counts.levels, value_counts.rows))
+    rare_rows = value_counts.rows_in_levels_under(features.rare_threshold(value_counts.levels, value_counts.rows))
     singletons = int(value_counts.levels_by_size[1])
-    return identifiers.among_labels(value_counts.levels, value_counts.rows, singletons, rare_rows, rows)
+    return identifiers.why_labels_are_ids(value_counts.levels, value_counts.rows, singletons, rare_rows, rows)
 
 
 def _common_values(
@@ -307,12 +319,12 @@ def _common_values(
     The surrogate can use smaller levels than LIDE can. So it also keeps the rare values that have 5 rows or more, if
     together they hold over a tenth of the column, unless the column's name says that it holds ids or names people.
     """
-    min_rows = features.rare_below(value_counts.levels, value_counts.rows)
+    min_rows = features.rare_threshold(value_counts.levels, value_counts.rows)
     rare_rows = value_counts.rows_in_levels_under(min_rows)
     rows_in_small_levels = rare_rows - value_counts.rows_in_levels_under(MIN_LEVEL_ROWS)
-    if context.learns and rows_in_small_levels > value_counts.rows / 10 and not identifiers.names_ids(reader.name):
+    if context.learns and rows_in_small_levels > value_counts.rows / 10 and not identifiers.is_id_name(reader.name):
         min_rows = MIN_LEVEL_ROWS
-        value_counts = yield from count_distinct_values(reader, common_from=min_rows, merging=merging)
+        value_counts = yield from count_distinct_values(reader, min_listed_rows=min_rows, merging=merging)
     return value_counts, [value for value, rows in value_counts.listed.items() if rows >= min_rows]
 
 
@@ -333,26 +345,32 @@ def _decide_bins(
     name = reader.name
     if options.edges is not None:
         edges = features.checked_edges(name, options.edges, profile.unit, profile.zone)
-        return features.binned_feature(name, edges, profile.unit, profile.single)
+        return features.binned_feature(name, edges, profile.unit, profile.is_float32)
     if profile.is_empty:
-        return features.binned_feature(name, [], profile.unit, profile.single)
-    may_identify = profile.holds_integers and not options.forced
+        return features.binned_feature(name, [], profile.unit, profile.is_float32)
+    may_identify = profile.holds_integers and not options.must_bin
 
     def edges_and_iqr(ordered: OrderStatistics) -> tuple[list[bins.Edge], float]:
         rows = ordered.size
-        iqr = ordered.at(3 * rows // 4) - ordered.at(rows // 4) if may_identify else 0.0
-        return bins.quantile_edges(ordered, options.count or DEFAULT_BINS, profile.unit), iqr
+        iqr = ordered.value_at(3 * rows // 4) - ordered.value_at(rows // 4) if may_identify else 0.0
+        return bins.quantile_edges(ordered, options.bin_count or DEFAULT_BINS, profile.unit), iqr
 
-    edges, iqr = yield from answer_in_order(
-        NumberReader(reader), edges_and_iqr, records=profile.records, sample=profile.sample, travels=context.travels
+    edges, iqr = yield from query_order_statistics(
+        NumberReader(reader),
+        edges_and_iqr,
+        records=profile.records,
+        sample=profile.sample,
+        is_distributed=context.is_distributed,
     )
-    numbers = identifiers.WholeNumbers(name, profile.rows, iqr)
+    numbers = identifiers.WholeNumberIdTest(name, profile.rows, iqr)
     reason = None
-    if may_identify and numbers.suspect:
+    if may_identify and numbers.may_be_ids:
         reason = numbers.reason((yield from _count_repeats(reader, numbers.max_repeats)))
-    if reason and (not context.learns or identifiers.names_counter(name)):
+    if reason and (not context.learns or identifiers.is_counter_name(name)):
         return Identifier(name, reason)
-    return replace(features.binned_feature(name, edges, profile.unit, profile.single), suspicion=reason or "")
+    return replace(
+        features.binned_feature(name, edges, profile.unit, profile.is_float32), identifier_reason=reason or ""
+    )
 
 
 def _repeats_within(limit: int, known: KnownValues) -> list[int]:
@@ -371,7 +389,7 @@ def _repeats_within(limit: int, known: KnownValues) -> list[int]:
 
 def _count_repeats(reader: ColumnReader, limit: int) -> PassPlan[int]:
     """Return how many rows repeat an earlier row's number. A count above `limit` may be too low."""
-    by_partition = yield from ask(NumberReader(reader), partial(_repeats_within, limit), add_up)
+    by_partition = yield from request_pass(NumberReader(reader), partial(_repeats_within, limit), add_up)
     if sum(by_partition) > limit or len(by_partition) == 1:
         return sum(by_partition)
     value_counts = yield from count_distinct_values(reader)

@@ -18,7 +18,7 @@ from ..encoding.weights import read_counts, read_weights
 from ..tables.column_forms import CodedColumn, DistinctValues, NumberColumn, Unit
 from ..tables.order_statistics import KnownValues
 from ..tables.partition import Partition
-from ..tables.source import changed_error
+from ..tables.source import changed_between_passes_error
 from ..text import parsing
 from ..text.spelling import Reading, Spelling
 
@@ -42,7 +42,7 @@ class Scope:
 
     def rows(self, partition: Partition) -> "KeptRows":
         """Return the records that take part, which may be none. The partition must not be empty."""
-        return partition.hold(self, "rows", lambda: KeptRows(self, partition))
+        return partition.cached(self, "rows", lambda: KeptRows(self, partition))
 
     def read(self, partition: Partition) -> "KeptRows | None":
         """Return the records that take part, or None if there are none."""
@@ -69,7 +69,7 @@ class KeptRows:
     """The records of one partition that are in a scope. Every array is on the back end.
 
     Attributes:
-        kept: A mask of the partition's records, or None if all are kept.
+        mask: A mask of the partition's records, or None if all are kept.
         counts: The count of each kept record, or None without a count column.
         weights: The weight of each kept record, or None without a weight column.
         targets: The target of each kept record, or None if the scope has no target.
@@ -83,16 +83,16 @@ class KeptRows:
         self.scope = scope
         self.partition: Partition = weakref.proxy(partition)  # It holds this object; a cycle would keep its memory.
         self.backend = backend = partition.backend
-        self.kept: Array | None = None
+        self.mask: Array | None = None
         self.counts: Array | None = None
         self.weights: Array | None = None
         self.targets: TargetValues | None = None
         self.records = partition.table.rows
 
         if partition.table.skipped.size:
-            self._keep(backend.put(partition.table.is_data))
+            self._keep(backend.put(partition.table.data_mask))
         if scope.within:
-            codes, _ = scope.within.apply(self._kept_part(partition.column(scope.within.name)), backend)
+            codes, _ = scope.within.encode(self._kept_part(partition.column(scope.within.name)), backend)
             self._keep(backend.look_up(np.arange(codes.size) < scope.within.labels.size, codes))
         if scope.count_name is not None and self.records:
             column = self._kept_part(partition.column(scope.count_name))
@@ -121,20 +121,20 @@ class KeptRows:
         self.records = backend.count(mask)
         self.counts = None if self.counts is None else backend.compress(self.counts, mask)
         self.weights = None if self.weights is None else backend.compress(self.weights, mask)
-        if self.kept is None:
-            self.kept = mask
+        if self.mask is None:
+            self.mask = mask
         else:
-            self.kept = self.kept.copy()
-            self.kept[backend.positions(self.kept)] = mask
+            self.mask = self.mask.copy()
+            self.mask[backend.positions(self.mask)] = mask
 
     def _kept_part(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
-        return column if self.kept is None else column.only(self.kept, self.backend)
+        return column if self.mask is None else column.select(self.mask, self.backend)
 
     def column(self, name: Hashable) -> NumberColumn | CodedColumn:
         """Return one column of the kept records."""
-        return self.partition.hold(name, self.scope, lambda: self._kept_part(self.partition.column(name)))
+        return self.partition.cached(name, self.scope, lambda: self._kept_part(self.partition.column(name)))
 
-    def coded(self, feature: Feature) -> Codes:
+    def codes_of(self, feature: Feature) -> Codes:
         """Return a feature's codes for the kept records. The partition caches them, and frees the column.
 
         The cache holds the codes of the feature's original labels. A narrowed feature's codes are translated from
@@ -145,26 +145,26 @@ class KeptRows:
         key = (
             feature.name,
             bool(feature.members),
-            coding.pooled,
+            coding.is_pooled,
             coding.edges is None,
             coding.spelling,
             *(coding.edges or ()),
         )
         if feature.used is None:
-            return self.partition.hold(topic, key, lambda: self._encode(feature))
-        original = self.partition.find(topic, key)
+            return self.partition.cached(topic, key, lambda: self._encode(feature))
+        original = self.partition.get_cached(topic, key)
         if original is None:
             return self._encode(feature)
         narrowed_codes = np.maximum(np.cumsum(feature.used) - 1, 0)
-        return self.backend.translate(original, narrowed_codes, in_use=np.flatnonzero(feature.used))
+        return self.backend.shift_or_recode(original, narrowed_codes, in_use=np.flatnonzero(feature.used))
 
     def forget_codes(self) -> None:
         """Free the cached codes of every feature."""
-        self.partition.forget((self.scope, "codes"))
+        self.partition.evict((self.scope, "codes"))
 
     def _as_encoded(self, feature: Feature) -> EncodedFeature:
         labels = feature.coding.labels
-        return EncodedFeature(self.coded(feature), labels, np.arange(labels.size))
+        return EncodedFeature(self.codes_of(feature), labels, np.arange(labels.size))
 
     def _encode(self, feature: Feature) -> Codes:
         """Encode a feature. Raise ValueError for a value that has no code, since the table must then have changed."""
@@ -172,13 +172,13 @@ class KeptRows:
         if isinstance(coding, CompositeCoding):
             codes = coding.combine([self._as_encoded(member) for member in feature.members], self.backend).codes
         else:
-            codes, _ = coding.apply(self.column(coding.name), self.backend)
+            codes, _ = coding.encode(self.column(coding.name), self.backend)
         size = coding.labels.size
         if codes.size > size and int(codes.values.max()) - codes.offset >= size:
-            raise changed_error(f"Column {coding.name!r}")
+            raise changed_between_passes_error(f"Column {coding.name!r}")
         if feature.used is None:  # Codes that no row has would only slow the counting down.
             size = min(size, codes.size)
-        self.partition.forget(coding.name)
+        self.partition.evict(coding.name)
         return codes._replace(size=size)
 
 
@@ -217,19 +217,19 @@ class ColumnReader:
         rows = self.scope.read(partition)
         if rows is None:
             return None
-        column = partition.hold(self.name, self, lambda: self._convert(rows.column(self.name), rows.backend))
+        column = partition.cached(self.name, self, lambda: self._convert(rows.column(self.name), rows.backend))
         return KeptColumn(column, rows.counts, rows.rows, rows.backend)
 
     def _convert(self, column: NumberColumn | CodedColumn, backend: Backend) -> NumberColumn | CodedColumn:
         if self.read_as == "target":
             return NumberColumn(target_numbers(self.name, column, backend, self.spelling))
         if isinstance(column, NumberColumn):
-            column = column.without(parsing.missing_numbers(self.spelling), backend)
+            column = column.with_missing(parsing.numeric_missing_markers(self.spelling), backend)
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
         if self.read_as is None or self.read_as == "labels":
             return column
-        levels = column.levels(backend)
-        amounts = parsing.read_amounts(self.name, levels.to_parse(), self.read_as, self.spelling)
+        levels = column.value_counts(backend)
+        amounts = parsing.parse_amounts(self.name, levels.for_parsing(), self.read_as, self.spelling)
         return column.as_numbers(levels.positions, amounts, self.read_as, backend)
 
 
@@ -245,7 +245,7 @@ class DistinctReader:
 
     def read(self, partition: Partition) -> DistinctValues | None:
         kept = self.reader.read(partition)
-        return kept and kept.column.levels(kept.backend, kept.counts)
+        return kept and kept.column.value_counts(kept.backend, kept.counts)
 
 
 @dataclass(frozen=True)
@@ -264,5 +264,5 @@ class NumberReader:
         if kept is None or isinstance(kept.column, CodedColumn):
             return None
         column = kept.column
-        known = partition.hold(self.reader.name, self, lambda: KnownValues.of(column, kept.counts, kept.backend))
+        known = partition.cached(self.reader.name, self, lambda: KnownValues.of(column, kept.counts, kept.backend))
         return known if known.values.size else None

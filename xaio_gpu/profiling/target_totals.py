@@ -13,8 +13,8 @@ from ..encoding.target_values import has_class
 from ..encoding.weights import MAX_COUNTED_ROWS, WEIGHT_BITS, Weighting
 from ..tables.order_statistics import merge_samples
 from ..tables.partition import Partition
-from ..tables.source import PassPlan, ask
-from ..tables.table import EMPTY, MAX_ROWS
+from ..tables.source import PassPlan, request_pass
+from ..tables.table import EMPTY_TABLE_MESSAGE, MAX_ROWS
 from .scope import KeptRows, Scope
 from .target_type import no_target_error
 
@@ -91,7 +91,7 @@ class _EveryRecordReader:
 def _extent(rows: KeptRows) -> TargetExtent:
     backend = rows.backend
     columns = rows.targets.columns if rows.targets else []
-    is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.labelled)
+    is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.has_label_column)
     exponents = np.zeros(len(WEIGHT_EXPONENTS), np.int64)
     if rows.weights is not None:
         by_record = Codes(backend.xp.frexp(rows.weights)[1], len(WEIGHT_EXPONENTS), WEIGHT_EXPONENTS.start)
@@ -158,9 +158,9 @@ def count_rows(scope: Scope) -> PassPlan[tuple[RowCounts, TargetExtent]]:
 
     Raises ValueError if no row takes part, or too many do.
     """
-    totals = yield from ask(_EveryRecordReader(scope), _summarise, _merge)
+    totals = yield from request_pass(_EveryRecordReader(scope), _summarise, _merge)
     if totals is None:
-        raise ValueError(EMPTY)
+        raise ValueError(EMPTY_TABLE_MESSAGE)
     _check_counts(totals.counts, scope)
     assert totals.extent is not None
     return totals.counts, totals.extent
@@ -183,7 +183,7 @@ def complete_form(draft: TargetForm, counts: RowCounts, extent: TargetExtent) ->
     )
 
 
-def weighting(extent: TargetExtent) -> Weighting | None:
+def choose_weighting(extent: TargetExtent) -> Weighting | None:
     """Return the scaling that turns the weights into integers, or None if all rows weigh the same.
 
     The scale is a power of two that keeps the sum of all integer weights within WEIGHT_BITS bits, before rounding.
@@ -193,4 +193,4 @@ def weighting(extent: TargetExtent) -> Weighting | None:
     bound = math.fsum(
         math.ldexp(rows, power) for power, rows in zip(WEIGHT_EXPONENTS, extent.weight_exponents, strict=True)
     )
-    return Weighting(scale=math.ldexp(1, WEIGHT_BITS - math.frexp(bound)[1]), heaviest=extent.weights.high)
+    return Weighting(scale=math.ldexp(1, WEIGHT_BITS - math.frexp(bound)[1]), max_weight=extent.weights.high)

@@ -10,11 +10,11 @@ from ..encoding.target_form import TargetForm
 from ..encoding.target_values import check_range
 from ..tables.source import PassPlan
 from ..text import label_variants
-from ..text.detection import WORD_SHARE, TableHints
+from ..text.detection import MAX_WORD_SHARE, TableHints
 from ..text.labels import amount_labels, natural_key
 from ..text.spelling import Spelling
 from . import text_columns
-from .column_profile import LabelProfile, NumberProfile, Profile, survey
+from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
 from .scope import ColumnReader, Scope
 from .value_counts import ValueCounts, count_distinct_values
 
@@ -48,7 +48,9 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
             )
         return DraftTarget(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
-    reader, profile = yield from survey(ColumnReader(scope, names[0], spelling=scope.reading.of(names[0])))
+    reader, profile = yield from profile_column(
+        ColumnReader(scope, names[0], spelling=scope.reading.spelling_of(names[0]))
+    )
     if profile.is_empty:  # `count_rows` will then find no row, and can say best why.
         return DraftTarget(TargetForm("numeric", names, names))
     is_text = isinstance(profile, LabelProfile)
@@ -57,11 +59,11 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
         if kind == "classes" or not (yield from _holds_amounts(reader, profile, value_counts)):
             return _draft_classes(reader, profile, value_counts)
     if is_text:
-        signs = yield from text_columns.read_signs(reader, reader.spelling)
+        signs = yield from text_columns.gather_signs(reader, reader.spelling)
         if signs.unit == "number":
             reader = replace(reader, spelling=signs.spelling(reader.name, reader.spelling, TableHints()))
     if not isinstance(profile, NumberProfile) or profile.unit != "number":
-        reader, profile = yield from survey(replace(reader, read_as="target"))
+        reader, profile = yield from profile_column(replace(reader, read_as="target"))
     assert isinstance(profile, NumberProfile)
     draft = yield from _draft_from_numbers(reader, profile, kind)
     return replace(draft, spelling=reader.spelling)
@@ -72,17 +74,19 @@ def _holds_amounts(reader: ColumnReader, profile: Profile, value_counts: ValueCo
 
     Among many numbers, a few words are mistakes to be reported, and do not turn the numbers into classes.
     """
-    is_declared = isinstance(profile, LabelProfile) and profile.declared
+    is_declared = isinstance(profile, LabelProfile) and profile.is_categorical
     if is_declared or (
         value_counts.lists_all and not text_columns.may_be_amounts(value_counts.listed, reader.spelling)
     ):
         return False
-    signs = yield from text_columns.read_signs(reader, reader.spelling)
+    signs = yield from text_columns.gather_signs(reader, reader.spelling)
     if value_counts.levels > MAX_INTEGER_CLASSES:
-        numbers = signs.of_numbers.numbers if signs.of_numbers and not signs.of_numbers.are_codes else 0
-        return signs.unit in ("date", "duration") or numbers >= (1 - WORD_SHARE) * signs.values > 0
+        numbers = signs.number_signs.numbers if signs.number_signs and not signs.number_signs.are_codes else 0
+        return signs.unit in ("date", "duration") or numbers >= (1 - MAX_WORD_SHARE) * signs.values > 0
     has_fractions = any(isinstance(value, float | Decimal) for value in value_counts.listed)
-    return signs.unit == "number" and (has_fractions or not text_columns.are_written_out(signs, value_counts.levels))
+    return signs.unit == "number" and (
+        has_fractions or not text_columns.are_numerals_as_labels(signs, value_counts.levels)
+    )
 
 
 def _draft_from_numbers(reader: ColumnReader, profile: NumberProfile, kind: str) -> PassPlan[DraftTarget]:
@@ -120,14 +124,14 @@ def _labels_in_order(
 ) -> tuple[list[Hashable], label_variants.Merges]:
     """Return the target's labels in order, and the spelling variants that were merged into each."""
     if isinstance(profile, NumberProfile):
-        return amount_labels(profile.in_order(value_counts.listed), profile.unit, as_integers=False), {}
-    if profile.declared:
-        return features.in_order(
-            label_variants.as_they_are(value_counts.listed, reader.spelling), profile.categories
+        return amount_labels(profile.sort_values(value_counts.listed), profile.unit, as_integers=False), {}
+    if profile.is_categorical:
+        return features.sort_labels(
+            label_variants.unmerged_labels(value_counts.listed, reader.spelling), profile.categories
         ), {}
-    keep_case = reader.spelling.keep_case or label_variants.only_case_tells(value_counts.listed)
-    labels, merges = label_variants.merged(value_counts.listed, replace(reader.spelling, keep_case=keep_case))
-    return features.in_order(labels, None), merges
+    keep_case = reader.spelling.keep_case or label_variants.differ_only_in_case(value_counts.listed)
+    labels, merges = label_variants.merge_variants(value_counts.listed, replace(reader.spelling, keep_case=keep_case))
+    return features.sort_labels(labels, None), merges
 
 
 def _draft_classes(reader: ColumnReader, profile: Profile, value_counts: ValueCounts) -> DraftTarget:
@@ -155,4 +159,4 @@ def _draft_classes(reader: ColumnReader, profile: Profile, value_counts: ValueCo
     if len(classes) == 1:
         raise ValueError(f"Target column {name!r} has only the class {classes[0]!r}, so there is nothing to explain.")
     form = TargetForm("classes", [name], classes, mirrored=len(classes) == 2, adds_up=True)
-    return DraftTarget(form, f"; {label_variants.in_words(merges)}" if merges else "")
+    return DraftTarget(form, f"; {label_variants.describe_merges(merges)}" if merges else "")

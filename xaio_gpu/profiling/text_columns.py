@@ -11,8 +11,8 @@ import numpy as np
 from ..tables.column_forms import DistinctValues, Unit
 from ..tables.source import PassByValue, PassPlan
 from ..text import dates, detection, parsing
-from ..text.detection import FIRST_LOOK, MAX_WORDS, TextSigns
-from ..text.labels import FEW_LEVELS
+from ..text.detection import MAX_WORDS, SAMPLED_VALUES, TextSigns
+from ..text.labels import MAX_FEW_LEVELS
 from ..text.settling import FOR_A_FIT, TableHints, settle_spelling
 from ..text.shapes import ShapedTexts
 from ..text.spelling import Spelling, tidy
@@ -39,26 +39,26 @@ def may_be_amounts(values: Collection[Hashable], stated: Spelling) -> bool:
 
 def _candidate_texts(values: parsing.RawValues, stated: Spelling) -> tuple[ShapedTexts, int]:
     """Return the text of the non-missing values that may be amounts, and the count of objects that cannot be."""
-    texts = parsing.texts_of(values, *parsing.AMOUNT_TYPES)
+    texts = parsing.tidy_texts(values, *parsing.AMOUNT_TYPES)
     return texts.only(~parsing.are_missing(texts, stated)), len(values) - len(texts)
 
 
 def _signs_of_share(stated: Spelling, distinct: DistinctValues) -> TextSigns:
     """Return the signs of one share of the distinct values. A first sample rules out most columns of labels."""
-    if distinct.rows.size <= MAX_WORDS:
+    if distinct.row_counts.size <= MAX_WORDS:
         return detection.signs_of(*_candidate_texts(distinct.values(), stated))
-    sample, _ = _candidate_texts(distinct.values(slice(FIRST_LOOK)), stated)
+    sample, _ = _candidate_texts(distinct.values(slice(SAMPLED_VALUES)), stated)
     units = detection.possible_units(sample)
     return (
-        detection.signs_of(*_candidate_texts(distinct.to_parse(), stated), units)
+        detection.signs_of(*_candidate_texts(distinct.for_parsing(), stated), units)
         if units
-        else TextSigns(distinct.rows.size)
+        else TextSigns(distinct.row_counts.size)
     )
 
 
-def read_signs(reader: ColumnReader, stated: Spelling) -> PassPlan[TextSigns]:
+def gather_signs(reader: ColumnReader, stated: Spelling) -> PassPlan[TextSigns]:
     """Return the signs of all the column's distinct values, gathered in one pass."""
-    return (yield PassByValue(DistinctReader(reader), partial(_signs_of_share, stated), detection.merged))
+    return (yield PassByValue(DistinctReader(reader), partial(_signs_of_share, stated), detection.merge_signs))
 
 
 class _Unparsed(NamedTuple):
@@ -69,13 +69,13 @@ class _Unparsed(NamedTuple):
 
 
 def _find_unparsed(name: Hashable, unit: Unit, spelling: Spelling, distinct: DistinctValues) -> _Unparsed:
-    values = distinct.to_parse()
-    amounts = parsing.read_amounts(name, values, unit, spelling)
+    values = distinct.for_parsing()
+    amounts = parsing.parse_amounts(name, values, unit, spelling)
     unparsed = (values[position] for position in np.flatnonzero(np.isnan(amounts)))
     words = [value for value in unparsed if not spelling.is_missing(tidy(str(value)), among_amounts=True)]
     offsets: frozenset[str] = frozenset()
     if unit == "date":
-        offsets = dates.Dates(parsing.texts_of(values, *parsing.AMOUNT_TYPES)).offsets()
+        offsets = dates.Dates(parsing.tidy_texts(values, *parsing.AMOUNT_TYPES)).offsets()
     return _Unparsed(words[: MAX_WORDS + 1], offsets)
 
 
@@ -84,7 +84,7 @@ def _merge_unparsed(shares: list[_Unparsed]) -> _Unparsed:
     return _Unparsed(words[: MAX_WORDS + 1], frozenset().union(*(share.offsets for share in shares)))
 
 
-def find_amounts(
+def detect_amounts(
     reader: ColumnReader, signs: TextSigns, stated: Spelling, table: TableHints
 ) -> PassPlan[ParsedColumn | None]:
     """Return the unit and the spelling of a column with these signs, or None if it holds labels.
@@ -96,7 +96,7 @@ def find_amounts(
         return None
     spelling = settle_spelling(reader.name, stated, signs.hints(), FOR_A_FIT, table)
     unparsed = _Unparsed([], frozenset())
-    are_all_numbers = unit == "number" and signs.of_numbers and signs.of_numbers.numbers == signs.values
+    are_all_numbers = unit == "number" and signs.number_signs and signs.number_signs.numbers == signs.values
     if not are_all_numbers:
         unparsed = yield PassByValue(
             DistinctReader(reader), partial(_find_unparsed, reader.name, unit, spelling), _merge_unparsed
@@ -106,14 +106,14 @@ def find_amounts(
     return ParsedColumn(unit, spelling, unparsed.words, unparsed.offsets, signs)
 
 
-def are_written_out(signs: TextSigns, levels: int) -> bool:
+def are_numerals_as_labels(signs: TextSigns, levels: int) -> bool:
     """Return whether a column is a few plain numbers held as text.
 
     Any reader of files would have made them numbers, so they are taken to be labels on purpose.
     """
-    return levels <= FEW_LEVELS and signs.of_numbers is not None and signs.of_numbers.plain == levels
+    return levels <= MAX_FEW_LEVELS and signs.number_signs is not None and signs.number_signs.plain == levels
 
 
-def as_amounts(reader: ColumnReader, parsed: ParsedColumn, zone: str | None) -> ColumnReader:
+def amount_reader(reader: ColumnReader, parsed: ParsedColumn, zone: str | None) -> ColumnReader:
     """Return a reader that parses the column as amounts, with its dates on the clock of `zone`."""
     return replace(reader, read_as=parsed.unit, spelling=replace(parsed.spelling, zone=zone))

@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from ..encoding.features import RARE_ROWS
-from ..tables.column_forms import DistinctValues, objects
+from ..tables.column_forms import DistinctValues, object_array
 from ..tables.source import PassByValue, PassPlan
 from ..text import label_variants
-from ..text.detection import FIRST_LOOK
+from ..text.detection import SAMPLED_VALUES
 from ..text.labels import natural_key
 from ..text.spelling import Spelling
 from .scope import ColumnReader, DistinctReader
@@ -46,16 +46,18 @@ class ValueCounts:
 def _as_distinct_values(rows_by_value: dict[Hashable, int]) -> DistinctValues:
     size = len(rows_by_value)
     return DistinctValues(
-        objects(list(rows_by_value)), np.arange(size), np.fromiter(rows_by_value.values(), np.int64, size)
+        object_array(list(rows_by_value)), np.arange(size), np.fromiter(rows_by_value.values(), np.int64, size)
     )
 
 
 def _count(common_from: int, merging: Spelling | None, quote: bool, levels: DistinctValues) -> ValueCounts:
     merges: label_variants.Merges = {}
     if merging:
-        merged, merges = label_variants.merged(dict(zip(levels.values(), levels.rows.tolist(), strict=True)), merging)
+        merged, merges = label_variants.merge_variants(
+            dict(zip(levels.values(), levels.row_counts.tolist(), strict=True)), merging
+        )
         levels = _as_distinct_values(merged)
-    rows = levels.rows
+    rows = levels.row_counts
     positions = np.flatnonzero(rows >= (1 if rows.size <= MAX_FULLY_LISTED else common_from))
     listed = dict(zip(levels.values(positions), rows[positions].tolist(), strict=True))
     return ValueCounts(
@@ -63,7 +65,7 @@ def _count(common_from: int, merging: Spelling | None, quote: bool, levels: Dist
         rows=int(rows.sum()),
         levels_by_size=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
         listed=listed,
-        example=min(levels.values(slice(FIRST_LOOK)), key=natural_key, default=None) if quote else None,
+        example=min(levels.values(slice(SAMPLED_VALUES)), key=natural_key, default=None) if quote else None,
         merges={label: others for label, others in merges.items() if label in listed},
     )
 
@@ -83,17 +85,17 @@ def _merge(common_from: int, parts: list[ValueCounts]) -> ValueCounts:
 
 
 def count_distinct_values(
-    reader: ColumnReader, *, common_from: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
+    reader: ColumnReader, *, min_listed_rows: int = RARE_ROWS, merging: Spelling | None = None, quote: bool = False
 ) -> PassPlan[ValueCounts]:
     """Count a column's distinct values in one pass.
 
     Args:
-        common_from: The least number of rows for which a value is listed, in a column of many values.
+        min_listed_rows: The least number of rows for which a value is listed, in a column of many values.
         merging: If given, the spelling by whose rules the variants of a value count as one.
         quote: Whether to fetch an example of the values, for a message.
     """
-    count = partial(_count, common_from, merging, quote)
-    return (yield PassByValue(DistinctReader(reader), count, partial(_merge, common_from)))
+    count = partial(_count, min_listed_rows, merging, quote)
+    return (yield PassByValue(DistinctReader(reader), count, partial(_merge, min_listed_rows)))
 
 
 def with_variants_merged(reader: ColumnReader, value_counts: ValueCounts, spelling: Spelling) -> PassPlan[ValueCounts]:

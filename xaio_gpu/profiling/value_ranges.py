@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Array, to_host
 from ..encoding.bins import Edge, thresholds
 from ..encoding.codebook import Coding
@@ -14,7 +14,7 @@ from ..encoding.feature_groups import CompositeCoding
 from ..encoding.value_states import ColumnBaseline, allowing_for_rounding, estimate_range, min_common_rows
 from ..tables.column_forms import NumberColumn
 from ..tables.order_statistics import merge_distinct
-from ..tables.source import CachingPass, PassPlan, Source, add_up, ask
+from ..tables.source import CachingPass, PassPlan, Source, add_up, request_pass
 from .scope import ColumnReader, KeptColumn, KeptRows, NumberReader, Scope, ScopeReader
 
 
@@ -40,7 +40,7 @@ def _sorted_values(reader: ColumnReader, rows: KeptRows) -> tuple[Array, np.ndar
         values, counts = known.backend.count_distinct(known.values, known.counts)
         return values, np.append(0, np.cumsum(counts))
 
-    return rows.partition.hold(reader.name, "in order", sort)
+    return rows.partition.cached(reader.name, "in order", sort)
 
 
 def _candidate_numbers(reader: ColumnReader, share: float, rows: KeptRows) -> list[float]:
@@ -55,7 +55,7 @@ def _candidate_numbers(reader: ColumnReader, share: float, rows: KeptRows) -> li
 def _rows_below(reader: ColumnReader, points: np.ndarray, rows: KeptRows) -> np.ndarray:
     """Return int [2, point]: the partition's rows below each point, and its rows up to and including each point."""
     values, rows_before = _sorted_values(reader, rows)
-    backend = rows.backend if rows_before is None else PLAIN
+    backend = rows.backend if rows_before is None else NUMPY
     queries = backend.put(points.astype(values.dtype))
     positions = np.array([to_host(backend.xp.searchsorted(values, queries, side)) for side in ("left", "right")])
     return positions if rows_before is None else rows_before[positions]
@@ -71,12 +71,14 @@ def _with_common_numbers(
     """
     rows_reader = ScopeReader(reader.scope, [reader.name])
     min_rows = min_common_rows(baseline.rows)
-    by_partition = yield from ask(rows_reader, partial(_candidate_numbers, reader, min_rows / baseline.rows), add_up)
+    by_partition = yield from request_pass(
+        rows_reader, partial(_candidate_numbers, reader, min_rows / baseline.rows), add_up
+    )
     candidates = sorted(set(by_partition))
     points = np.concatenate(
         [thresholds(edges, np.float64), thresholds(allowing_for_rounding(edges), np.float64), candidates]
     )
-    below, up_to = yield from ask(rows_reader, partial(_rows_below, reader, points), add_up)
+    below, up_to = yield from request_pass(rows_reader, partial(_rows_below, reader, points), add_up)
     below_edges, below_moved_edges, _ = np.split(below, [len(edges), 2 * len(edges)])
     counts = (up_to - below)[2 * len(edges) :].tolist()
     common = [(value + 0.0, rows) for value, rows in zip(candidates, counts, strict=True) if rows >= min_rows]
@@ -85,18 +87,18 @@ def _with_common_numbers(
 
 def _with_range(coding: Coding, scope: Scope) -> PassPlan[Coding]:
     """Add a binned column's range to its baseline and, if it holds numbers, the common ones. Leave others alone."""
-    if coding.edges is None or coding.unit is None or coding.usual is None:
+    if coding.edges is None or coding.unit is None or coding.baseline is None:
         return coding
     reader = ColumnReader.of_amounts(scope, coding)
-    magnitudes, rows = yield from ask(reader, _count_magnitudes, merge_distinct)
-    baseline = coding.usual._replace(span=estimate_range(magnitudes, rows, coding.unit, coding.usual.rows))
+    magnitudes, rows = yield from request_pass(reader, _count_magnitudes, merge_distinct)
+    baseline = coding.baseline._replace(value_range=estimate_range(magnitudes, rows, coding.unit, coding.baseline.rows))
     if coding.unit == "number":
-        baseline = yield from _with_common_numbers(baseline, reader, [] if coding.single else coding.edges)
-    yield CachingPass(scope, lambda kept: kept.partition.forget(coding.name), add_up)
-    return replace(coding, usual=baseline)
+        baseline = yield from _with_common_numbers(baseline, reader, [] if coding.is_float32 else coding.edges)
+    yield CachingPass(scope, lambda kept: kept.partition.evict(coding.name), add_up)
+    return replace(coding, baseline=baseline)
 
 
-def with_spans(source: Source, codebook: list[Coding], scope: Scope) -> list[Coding]:
+def with_value_ranges(source: Source, codebook: list[Coding], scope: Scope) -> list[Coding]:
     """Return the codebook with the range and the common numbers of each binned column added to its baseline."""
     members = iter(source.answer_all([_with_range(part, scope) for coding in codebook for part in coding.members]))
     updated: list[Coding] = []

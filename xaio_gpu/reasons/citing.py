@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import options
-from ..encoding.roles import Names, find_in_any_case, listed
+from ..encoding.roles import Names, as_name_list, find_column_loosely
 from ..engine.phrasebook import Phrase
 from ..results.explained import ExplainedRows
 from ..tables.frames import AnyTable
-from ..tables.table import nearest_name
+from ..tables.table import suggest_name
 from .wording import DIRECTIONS, read_wording
 
 DEFAULT_MAX_LISTED = 10  # reasons in a row's REASON_CODE
@@ -60,18 +60,18 @@ class ReasonOptions:
                 "Give a class, or put the decisions in a column of the rows and give its name."
             )
         is_dict_of_words = isinstance(wording, Mapping) and all(isinstance(words, str) for words in wording.values())
-        limit = None if top_k is None else options.positive("top_k", top_k)
+        limit = None if top_k is None else options.check_positive_int("top_k", top_k)
         return cls(
             max_listed=limit or DEFAULT_MAX_LISTED,
             max_in_sentence=limit or DEFAULT_MAX_IN_SENTENCE,
             target=target,
-            direction=options.one_of("direction", direction, (*DIRECTIONS, "both")),
-            exclude=listed(exclude),
+            direction=options.check_choice("direction", direction, (*DIRECTIONS, "both")),
+            exclude=as_name_list(exclude),
             caller_wording=dict(wording) if is_dict_of_words else {},  # type: ignore[arg-type]
             phrases=None if wording is None or is_dict_of_words else read_wording(wording),
             strict=strict,
             flat=flat,
-            keep=listed(keep),
+            keep=as_name_list(keep),
         )
 
 
@@ -88,16 +88,16 @@ def citable_features(explained: ExplainedRows, exclude: Iterable[Hashable]) -> n
     mask = explained.is_used.copy()
     columns = explained.columns
     for asked in exclude:
-        name = find_in_any_case(asked, columns)
+        name = find_column_loosely(asked, columns)
         if name is None:
-            hint = nearest_name(asked, columns)
+            hint = suggest_name(asked, columns)
             raise ValueError(f"exclude names {asked!r}, which is not a column of the fit. {hint}")
         for feature, coding in enumerate(explained.codebook):
             mask[feature] &= name not in [coding.name, *(member.name for member in coding.members)]
     return mask
 
 
-def strongest(
+def strongest_reasons(
     values: np.ndarray, strengths: np.ndarray, threshold: float, may_cite: np.ndarray, max_reasons: int
 ) -> CitedReasons:
     """Return each row's strongest reasons. Ties go to the earlier feature.

@@ -9,12 +9,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..common.figures import in_a_list
+from ..common.formatting import list_in_words
 from ..encoding import bins
 from ..encoding.codebook import Coding
 from ..tables.column_forms import Unit
-from ..text.identifiers import names_labels
-from ..text.labels import show
+from ..text.identifiers import is_label_name
+from ..text.labels import amount_text
 from .phrases import value_in_words
 
 # The `closed` of a pandas Interval, by whether it includes its low end and its high end.
@@ -26,7 +26,7 @@ def ordered_codes(coding: Coding) -> np.ndarray:
 
     There are none if the feature is pooled, or if it is not binned and its name says that its numbers are labels.
     """
-    has_order = coding.unit and not coding.pooled and (coding.edges is not None or not names_labels(coding.name))
+    has_order = coding.unit and not coding.is_pooled and (coding.edges is not None or not is_label_name(coding.name))
     return coding.amount_codes if has_order else np.zeros(0, int)
 
 
@@ -37,7 +37,7 @@ def _interval_end(amount: float, unit: Unit) -> float | pd.Timestamp | pd.Timede
     pandas_type = pd.Timestamp if unit == "date" else pd.Timedelta
     if math.isinf(amount):
         return pandas_type.max if amount > 0 else pandas_type.min
-    return pandas_type(show(amount, unit))
+    return pandas_type(amount_text(amount, unit))
 
 
 def _edges_of_run(coding: Coding, codes: np.ndarray) -> tuple[bins.Edge | None, bins.Edge | None]:
@@ -59,7 +59,7 @@ def _is_range(coding: Coding, codes: np.ndarray) -> bool:
     return codes.size > 1 or (coding.edges is not None and not np.isnan(coding.amounts[codes[0]]))
 
 
-def as_value(coding: Coding, codes: np.ndarray) -> Hashable:
+def condition_value(coding: Coding, codes: np.ndarray) -> Hashable:
     """Return the value that a feature's codes stand for: a label, None for missing, or a pandas Interval."""
     if not _is_range(coding, codes):
         return coding.labels[codes[0]]
@@ -75,7 +75,7 @@ def as_value(coding: Coding, codes: np.ndarray) -> Hashable:
     return pd.Interval(low, high, _CLOSED[includes_low, includes_high])
 
 
-def values_in_words(coding: Coding, codes: np.ndarray) -> str:
+def codes_in_words(coding: Coding, codes: np.ndarray) -> str:
     """Return one code, or a run of amounts, in words that can follow "is", such as "under 18"."""
     if codes.size == 1:
         return value_in_words(coding, coding.labels[codes[0]])
@@ -84,12 +84,12 @@ def values_in_words(coding: Coding, codes: np.ndarray) -> str:
         return " or ".join(value_in_words(coding, label) for label in coding.labels[codes])
     start, stop = _edges_of_run(coding, codes)
     edges = [edge for edge in (start, stop) if edge]
-    return bins.in_words(edges, int(start is not None), coding.unit) if edges else "not missing"
+    return bins.bin_in_words(edges, int(start is not None), coding.unit) if edges else "not missing"
 
 
-def in_words(codings: Sequence[Coding], codes: Sequence[np.ndarray]) -> str:
+def conditions_in_words(codings: Sequence[Coding], codes: Sequence[np.ndarray]) -> str:
     """Return conditions on several features in words, such as "sex is female, age is under 18 and class is 3"."""
     conditions = [
-        f"{coding.name} is {values_in_words(coding, allowed)}" for coding, allowed in zip(codings, codes, strict=True)
+        f"{coding.name} is {codes_in_words(coding, allowed)}" for coding, allowed in zip(codings, codes, strict=True)
     ]
-    return in_a_list(conditions, most=len(conditions))
+    return list_in_words(conditions, max_items=len(conditions))

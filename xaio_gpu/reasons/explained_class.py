@@ -23,12 +23,12 @@ def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None
     if target is None:
         return None
     if len(form.names) == 1:
-        return form.position(target)
+        return form.class_position(target)
     is_class_name = any(str(name) == str(target) for name in form.names)
     is_column = explained.input_rows.find(target) is not None if explained.input_rows else form.columns == [target]
     if is_column and not is_class_name:
         return None
-    class_position = form.find(target)
+    class_position = form.find_class(target)
     if class_position is None and form.columns != [target]:
         remedy = "a column of the rows" if explained.input_rows else "a column, after explain(df) with the table"
         raise ValueError(f"target is {target!r}. Give one of the classes {form.names[:12]}, or {remedy}.")
@@ -42,7 +42,7 @@ def _decided_classes(explained: ExplainedRows, column: Hashable) -> np.ndarray:
     code_of_row, decisions = pd.factorize(explained.input_rows.column(column, "decision"))
     class_positions = []
     for code, decision in enumerate(decisions.tolist()):
-        class_position = form.find(decision)
+        class_position = form.find_class(decision)
         if class_position is None and str(decision).strip().lower() not in MISSING_ANYWHERE:
             row_id = explained.rows.ids[int(np.argmax(code_of_row == code))]
             raise ValueError(

@@ -25,7 +25,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..encoding.feature_groups import CompositeCoding
 from ..encoding.value_states import ValueState
@@ -59,7 +59,7 @@ def _states_of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
     """Return the states of the features that have missing or rare values. A fitted row's code tells its state."""
     columns = []
     for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
-        if coding.usual and (coding.usual.missing or coding.usual.rare):
+        if coding.baseline and (coding.baseline.missing or coding.baseline.rare):
             columns.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
     return columns
 
@@ -77,7 +77,7 @@ def _blank_rows(explained: ExplainedRows, columns: list[RowStates]) -> np.ndarra
 
 def _states_to_flag(column: RowStates) -> np.ndarray:
     """Return a column's states, with 0 in place of MISSING if the column is usually missing."""
-    baseline = column.coding.usual
+    baseline = column.coding.baseline
     is_usually_missing = baseline and baseline.missing >= USUALLY_MISSING * baseline.rows
     first_flagged = ValueState.UNSEEN if is_usually_missing else ValueState.MISSING
     return column.states * (column.states >= first_flagged)
@@ -89,7 +89,9 @@ def _worded_flags(names: list[Hashable], states: list[np.ndarray], is_blank: np.
     text_of_row = is_blank.astype(np.int32)
     odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
     if odd_rows.size:
-        combinations, examples = PLAIN.number(PLAIN.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states]))
+        combinations, examples = NUMPY.factorize(
+            NUMPY.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states])
+        )
         text_of_row[odd_rows] = len(texts) + combinations.values
         for combination in np.array([by_row[odd_rows[examples]] for by_row in states]).T.tolist():
             flags = (f"{name}: {_WORDS[state]}" for name, state in zip(names, combination, strict=True) if state)
@@ -107,7 +109,7 @@ def flag_rows(explained: ExplainedRows, lacks_decision: np.ndarray, unaccounted_
     """
     columns = explained.input_rows.states if explained.input_rows else _states_of_fitted_rows(explained)
     is_blank = _blank_rows(explained, columns)
-    columns = [column for column in columns if column.coding.name not in explained.fit_info.idle_columns]
+    columns = [column for column in columns if column.coding.name not in explained.fit_info.unused_columns]
     names = [column.coding.name for column in columns]
     states = [_states_to_flag(column) for column in columns]
     if lacks_decision.any():

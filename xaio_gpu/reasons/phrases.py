@@ -11,10 +11,10 @@ import pandas as pd
 from ..common.forking import cached_property
 from ..encoding import bins
 from ..encoding.codebook import Coding
-from ..engine.phrasebook import QUOTE, Phrasebook
+from ..engine.phrasebook import VALUE_PLACEHOLDER, Phrasebook
 from ..results.explained import ExplainedRows
-from ..tables.column_forms import objects
-from ..tables.table import nearest_name
+from ..tables.column_forms import object_array
+from ..tables.table import suggest_name
 from ..text.labels import OTHER, label_text, value_names
 from .citing import CitedReasons, ReasonOptions
 from .explained_class import fixed_class
@@ -25,23 +25,23 @@ def value_in_words(coding: Coding, label: Hashable) -> str:
     """Return a feature's label in words that can follow "is", such as "missing", "rare" or "under 18"."""
     if label is None:
         return "missing"
-    if coding.pooled and label == OTHER:
+    if coding.is_pooled and label == OTHER:
         return "rare"
     if coding.edges is not None and coding.unit:
-        bin_labels = bins.labels(coding.edges, coding.unit)
+        bin_labels = bins.bin_labels(coding.edges, coding.unit)
         if label in bin_labels:
-            return bins.in_words(coding.edges, bin_labels.index(label), coding.unit)  # type: ignore[arg-type]
+            return bins.bin_in_words(coding.edges, bin_labels.index(label), coding.unit)  # type: ignore[arg-type]
     return f"{label:.6g}" if isinstance(label, float) and len(str(label)) > 12 else str(label)
 
 
-def phrase(coding: Coding, label: Hashable) -> str:
+def feature_value_in_words(coding: Coding, label: Hashable) -> str:
     """Return a feature and its label in words, such as "age is under 18"."""
     return f"{coding.name} is {value_in_words(coding, label)}"
 
 
 def _may_be_new_value(coding: Coding, value: str) -> bool:
     """Return whether a value that the fit lacks could occur in new rows, and is not a misspelling or an old bin."""
-    if coding.edges is not None or coding.pooled:
+    if coding.edges is not None or coding.is_pooled:
         return False
     known = [label.casefold() for label in coding.labels if isinstance(label, str)]
     return not difflib.get_close_matches(value.casefold(), known, cutoff=0.75)
@@ -66,7 +66,7 @@ def _check_caller_wording(codebook: list[Coding], caller_wording: Mapping[Hashab
             if key_text.startswith(f"{coding.name}_")
         )
         if has_wrong_type or not may_be_new:
-            hint = nearest_name(key_text, every_name, "feature-values")
+            hint = suggest_name(key_text, every_name, "feature-values")
             raise ValueError(f"wording has the key {key!r}, which is not a value of an explained feature. {hint}")
 
 
@@ -132,7 +132,7 @@ class Phraser:
     @property
     def needs_own_values(self) -> bool:
         """Whether two rows of one pattern may be worded differently."""
-        return bool(self.phrasebook.quoting)
+        return bool(self.phrasebook.needs_raw_values)
 
     @cached_property
     def _cycle_words(self) -> dict[int, np.ndarray]:
@@ -160,26 +160,26 @@ class Phraser:
             return given, approved.code if approved else None
         if approved:
             value = value_in_words(coding, label) if own_value is None or label is None else own_value
-            return approved.text.replace(QUOTE, value), approved.code
+            return approved.text.replace(VALUE_PLACEHOLDER, value), approved.code
         if self.strict and sign:
             form = self.explained.target
             class_name = form.names[class_position]
-            outcome = f"{form.columns[0]} = {class_name}" if form.labelled else repr(class_name)
+            outcome = f"{form.columns[0]} = {class_name}" if form.has_label_column else repr(class_name)
             direction = "for" if sign > 0 else "against"
             key = f"the value {label_text(None)}" if label is None else "direction"
             raise ValueError(
-                f"There is no wording for {coding.name!r} as a reason {direction} {outcome} ({phrase(coding, label)}). "
+                f"There is no wording for {coding.name!r} as a reason {direction} {outcome} ({feature_value_in_words(coding, label)}). "
                 f"Add an entry for that feature and {key}, or exclude the feature."
             )
-        text = f"{coding.name} is {cycle}" if cycle else phrase(coding, label)
+        text = f"{coding.name} is {cycle}" if cycle else feature_value_in_words(coding, label)
         return text, None
 
     def _own_values(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return, for each reason, its row's own value as text, or None if the wording cannot depend on that."""
         own_values = np.full(features.size, None)
         for feature, coding in enumerate(self.explained.codebook):
-            if coding.name in self.phrasebook.quoting and self.explained.has_own_values(feature):
-                own_values[features == feature] = self.explained.own_values(feature, rows[features == feature])
+            if coding.name in self.phrasebook.needs_raw_values and self.explained.has_raw_values(feature):
+                own_values[features == feature] = self.explained.raw_values(feature, rows[features == feature])
         return own_values
 
     def word(self, cases: ReasonCases, cited: CitedReasons, negligible: float) -> WordedReasons:
@@ -210,4 +210,4 @@ class Phraser:
         texts, approved_codes = zip((None, None), *worded, strict=True)
         text_of_reason = np.zeros(cited.features.shape, np.intp)
         text_of_reason[cited.is_cited] = 1 + distinct_of_reason
-        return WordedReasons(text_of_reason, objects(texts), objects(approved_codes))
+        return WordedReasons(text_of_reason, object_array(texts), object_array(approved_codes))

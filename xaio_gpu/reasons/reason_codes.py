@@ -14,13 +14,13 @@ import pyarrow as pa
 
 from ..files.chunks import unpacked
 from ..results.explained import ExplainedRows, names_index
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from ..text.shapes import as_series
-from .citing import NEGLIGIBLE_SHARE, CitedReasons, ReasonOptions, citable_features, strongest
+from .citing import NEGLIGIBLE_SHARE, CitedReasons, ReasonOptions, citable_features, strongest_reasons
 from .explained_class import NO_CLASS, classes_present, classes_to_explain
 from .flags import flag_rows
 from .phrases import Phraser, ReasonCases, WordedReasons
-from .reason_lists import reason_lists
+from .reason_lists import reasons_as_json
 from .sentences import SentenceBuilder
 from .unaccounted import find_unaccounted
 
@@ -68,19 +68,19 @@ class _ReasonBuilder:
         explained = self.explained
         cites_all = bool((self.may_cite == explained.is_used).all())
         base = float(explained.base_values[class_position])
-        spread = explained.fit_info.spread
+        spread = explained.fit_info.mean_deviation
         return SentenceBuilder.of(explained.target, class_position, base, spread, cites_all=cites_all)
 
     def _strongest_with_sign(self, values: np.ndarray, signs: np.ndarray | int, max_reasons: int) -> CitedReasons:
-        return strongest(values, values * signs, self._negligible_push, self.may_cite, max_reasons)
+        return strongest_reasons(values, values * signs, self._negligible_push, self.may_cite, max_reasons)
 
     def _flat_cells(self, cases: ReasonCases, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
         assert cases.rows is not None
-        names = objects([*map(str, self.explained.feature_names)])
+        names = object_array([*map(str, self.explained.feature_names)])
         own_values = np.full(cited.features.shape, None)
         for feature in range(names.size):
             case, rank = np.nonzero(cited.is_cited & (cited.features == feature))
-            own_values[case, rank] = self.explained.own_values(feature, cases.rows[case])
+            own_values[case, rank] = self.explained.raw_values(feature, cases.rows[case])
         return {
             "feature": np.where(cited.is_cited, names[cited.features], None),  # type: ignore[call-overload]
             "value": own_values,
@@ -106,7 +106,7 @@ class _ReasonBuilder:
             listed = self._strongest_with_sign(values, 1 if options.direction == "for" else -1, options.max_listed)
             in_sentence = CitedReasons(*(array[:, : options.max_in_sentence] for array in listed))
         else:
-            listed = strongest(values, sizes, -1.0, self.may_cite, options.max_listed)
+            listed = strongest_reasons(values, sizes, -1.0, self.may_cite, options.max_listed)
             signs = np.where(worths >= base, 1, -1)[:, None]
             in_sentence = self._strongest_with_sign(values, signs, options.max_in_sentence)
 
@@ -119,7 +119,7 @@ class _ReasonBuilder:
         json_words = listed_words if has_approved_wording else None
         return _ReasonTexts(
             worths,
-            reason_lists(listed, sizes.sum(axis=1), explained.feature_names, json_words),
+            reasons_as_json(listed, sizes.sum(axis=1), explained.feature_names, json_words),
             sentence_builder.sentences(worths, in_sentence, sentence_words, always_cite=has_direction),
             self._flat_cells(cases, listed, listed_words) if options.flat and listed_words else {},
         )
@@ -130,8 +130,8 @@ class _ReasonBuilder:
         if self.options.flat:
             shape = 2, min(self.options.max_listed, int(self.may_cite.sum()))
             flat = {field: np.full(shape, np.nan if field == "push" else None) for field in FLAT_FIELDS}
-        sentences = objects([BLANK_SENTENCE, NO_DECISION_SENTENCE])
-        return _ReasonTexts(np.full(2, np.nan), objects(["[]", "[]"]), sentences, flat)
+        sentences = object_array([BLANK_SENTENCE, NO_DECISION_SENTENCE])
+        return _ReasonTexts(np.full(2, np.nan), object_array(["[]", "[]"]), sentences, flat)
 
     def all_texts(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_ReasonTexts], np.ndarray]:
         """Return the cells of all cases in batches, and each row's case, counted through all the batches.
@@ -174,7 +174,7 @@ def _class_column(names: Sequence[Hashable], classes: np.ndarray, to_write: bool
     if to_write:
         return as_series(pa.array([*map(str, names)]).take(pa.array(classes, mask=classes == NO_CLASS)))
     if classes.min(initial=0) == NO_CLASS:
-        return pd.Index(objects([*names, None])[classes], dtype=object)
+        return pd.Index(object_array([*names, None])[classes], dtype=object)
     return names_index(names).take(classes)
 
 
@@ -238,17 +238,19 @@ def _build_table(builder: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
     }
     if explained.patterns.support is not None:
         columns["support"] = explained.patterns.support.take(explained.rows.pattern)
-        columns["flags"] = text_column([objects(flags.texts)], flags.text_of_row)
-        columns["fit_id"] = text_column([objects([explained.fit_info.fit_id])], np.zeros(case_of_row.size, np.int8))
+        columns["flags"] = text_column([object_array(flags.texts)], flags.text_of_row)
+        columns["fit_id"] = text_column(
+            [object_array([explained.fit_info.fit_id])], np.zeros(case_of_row.size, np.int8)
+        )
     if builder.options.flat:
         columns |= _flat_columns(batches, case_of_row)
     _add_kept_columns(columns, explained, builder.options.keep, to_write)
     return pd.DataFrame(columns, copy=False)
 
 
-def reason_codes(explained: ExplainedRows, request: ReasonOptions) -> pd.DataFrame:
+def reason_codes(explained: ExplainedRows, options: ReasonOptions) -> pd.DataFrame:
     """Return the table of `Explanation.reason_codes`. To save memory, the rows of a pattern share their strings."""
-    return _build_table(_ReasonBuilder.of(explained, request), to_write=False)
+    return _build_table(_ReasonBuilder.of(explained, options), to_write=False)
 
 
 def tables_to_write(explained: ExplainedRows, options: ReasonOptions) -> Iterator[pd.DataFrame]:

@@ -52,7 +52,7 @@ def _worded_pieces(names: tuple[str, ...], cited: CitedReasons, worded: WordedRe
     return _fixed_pieces(openings)
 
 
-def reason_lists(
+def reasons_as_json(
     cited: CitedReasons, totals: np.ndarray, names: Sequence[Hashable], worded: WordedReasons | None
 ) -> pa.Array:
     """Return each row's reasons as a JSON list.

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..encoding.target_form import TargetForm
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from .citing import CitedReasons
 from .phrases import WordedReasons
 
-_SEPARATORS = objects([", ", " and "])
-_SIGNS = objects([" (-", " (+"])
+_SEPARATORS = object_array([", ", " and "])
+_SIGNS = object_array([" (-", " (+"])
 
 
 def _choose(if_false_and_true: np.ndarray, condition: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ class SentenceBuilder:
             lower="lower" if is_amount else "less likely",
             same="as likely" if is_probability else "the same",
             because=" mainly because " if cites_all else " because ",
-            overall=form.overall,
+            overall=form.mean_qualifier,
         )
 
     def rounded(self, numbers: np.ndarray) -> np.ndarray:
@@ -85,7 +85,9 @@ class SentenceBuilder:
     def _formatted(self, rounded: np.ndarray) -> np.ndarray:
         """Return rounded numbers as text. Few of them are distinct, and each of those is formatted once."""
         codes, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
-        return objects([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[codes].reshape(rounded.shape)
+        return object_array([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[codes].reshape(
+            rounded.shape
+        )
 
     def disclaimers(self, scores: np.ndarray) -> np.ndarray:
         """Return the words that go before the sentences of rows whose reasons do not account for these scores."""
@@ -102,7 +104,7 @@ class SentenceBuilder:
         """Append each row's conjunction and reasons to its sentence, in place."""
         sizes = self._formatted(np.abs(self.rounded(cited.pushes)))
         counts = cited.is_cited.sum(axis=1)
-        plural_and_singular = objects([f"{self.push_unit})", f"{self.push_unit.removesuffix('s')})"])
+        plural_and_singular = object_array([f"{self.push_unit})", f"{self.push_unit.removesuffix('s')})"])
         for rank in range(counts.max()):
             rows = np.flatnonzero(counts > rank)
             ending: np.ndarray | str
@@ -128,7 +130,9 @@ class SentenceBuilder:
         worth_texts, base_text = formatted[:-1], formatted[-1]
         equals_base = worth_texts == base_text
         base_text += self.worth_unit
-        openings = objects([f"{self.subject} is {word} ({self.worth_prefix}" for word in (self.lower, self.higher)])
+        openings = object_array(
+            [f"{self.subject} is {word} ({self.worth_prefix}" for word in (self.lower, self.higher)]
+        )
         comparison = f"{self.worth_unit}, against {base_text} {self.overall})"
         sentences = _choose(openings, is_higher) + worth_texts + comparison
         sentences[equals_base] = f"{self.subject} is {self.same} as {self.overall} ({self.worth_prefix}{base_text})"
@@ -136,5 +140,5 @@ class SentenceBuilder:
             cited = cited._replace(is_cited=cited.is_cited & ~equals_base[:, None])
         pushes_up = (cited.pushes[:, :1] > 0).any(axis=1)  # There is no first reason if every feature is excluded.
         agrees = (pushes_up == is_higher) & ~equals_base
-        self._append_reasons(sentences, _choose(objects([", although ", self.because]), agrees), cited, worded)
+        self._append_reasons(sentences, _choose(object_array([", although ", self.because]), agrees), cited, worded)
         return sentences + "."

@@ -29,7 +29,7 @@ def find_unaccounted(
 
     `classes` holds each row's class position, and `sentence_builders` has an entry for each class among them.
     """
-    spread = explained.fit_info.spread
+    spread = explained.fit_info.mean_deviation
     positions = [np.zeros(0, np.intp)]
     disclaimers = [np.zeros(0, object)]
     if explained.input_rows and explained.rows.targets and spread is not None and explained.target.kind != "classes":

@@ -16,9 +16,9 @@ from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase, Phrasebook
 from ..results.explained import ExplainedRows
-from ..results.local_tables import winners
-from ..tables.column_forms import objects
-from .citing import NEGLIGIBLE_SHARE, strongest
+from ..results.local_tables import winners_and_residuals
+from ..tables.column_forms import object_array
+from .citing import NEGLIGIBLE_SHARE, strongest_reasons
 
 VALUES = "temp_values_explain"  # the placeholder for phrases that describe a value
 TARGET_VALUES = "temp_target_values_explain"  # the placeholder for phrases that say why a value speaks for the class
@@ -148,7 +148,7 @@ class WhyWriter:
         A draw depends only on the seed and the row's id, so a row gets the same template in any batch.
         """
         if self.template_position is None:
-            keys = objects([f"{self.seed} {row_id}" for row_id in explained.rows.ids.tolist()])
+            keys = object_array([f"{self.seed} {row_id}" for row_id in explained.rows.ids.tolist()])
             chosen = 1 + (pd.util.hash_array(keys, categorize=False) % np.uint64(len(self.templates) - 1)).astype(int)
         else:
             chosen = np.full(residual.size, self.template_position)
@@ -160,12 +160,12 @@ class WhyWriter:
         A row's reasons are the features whose importance for its winning class is positive. Rows share a sentence if
         they have the same case (a pattern and a class), number of reasons and template, and it is built only once.
         """
-        winner, residual = winners(explained)
+        winner, residual = winners_and_residuals(explained)
         form = explained.target
         n_features = len(explained.codebook)
-        case_of_row, patterns, classes = explained.kinds(winner)
+        case_of_row, patterns, classes = explained.pattern_class_pairs(winner)
         values = explained.patterns.values[patterns, :, classes]
-        ranked = strongest(values, values, -np.inf, np.ones(n_features, bool), n_features)
+        ranked = strongest_reasons(values, values, -np.inf, np.ones(n_features, bool), n_features)
         thresholds = NEGLIGIBLE_SHARE * (form.high - form.low) - residual * self.shares_residual / n_features
         reason_counts = np.count_nonzero(ranked.pushes[case_of_row] > thresholds[:, None], axis=1)
         template_of_row = self._choose_templates(explained, residual)
@@ -181,4 +181,6 @@ class WhyWriter:
             features = ranked.features[case, : reason_counts[row]]
             reasons = filter(None, (phrases[class_position][feature][codes[feature]] for feature in features))
             sentences.append(self._sentence(template_of_row[row], form.names[class_position], list(reasons)))
-        return pd.DataFrame({"id": explained.rows.ids.copy(deep=True), "reason": objects(sentences)[sentence_of_row]})
+        return pd.DataFrame(
+            {"id": explained.rows.ids.copy(deep=True), "reason": object_array(sentences)[sentence_of_row]}
+        )

@@ -8,13 +8,13 @@ import pandas as pd
 
 from ..encoding import bins
 from ..encoding.codebook import Coding
-from ..encoding.roles import find_in_any_case
+from ..encoding.roles import find_column_loosely
 from ..encoding.target_form import TargetForm
-from ..engine.phrasebook import QUOTE, Phrase
+from ..engine.phrasebook import VALUE_PLACEHOLDER, Phrase
 from ..files.reading import InputFile
 from ..tables.frames import AnyTable
-from ..tables.table import Table, nearest_name
-from ..text.labels import loose_key, show
+from ..tables.table import Table, suggest_name
+from ..text.labels import amount_text, loose_key
 
 DIRECTIONS = ("for", "against")
 
@@ -23,7 +23,7 @@ def cell_text(value: object) -> str | None:
     """Return a table's cell as stripped text, or None if it is missing or blank."""
     if pd.isna(value):
         return None
-    text = show(float(value), "number") if isinstance(value, float) else str(value)
+    text = amount_text(float(value), "number") if isinstance(value, float) else str(value)
     return text.strip() or None
 
 
@@ -32,7 +32,7 @@ def read_table_or_file(source: AnyTable | str | os.PathLike, known_column: str) 
     if not isinstance(source, str | os.PathLike):
         return Table(source)
     sheets = InputFile(Path(source)).read(known_column, [])
-    return Table(pd.concat([sheet.columns for sheet in sheets]))
+    return Table(pd.concat([sheet.frame for sheet in sheets]))
 
 
 def _checked_entry(number: int, cells: dict[str, str | None]) -> Phrase:
@@ -44,37 +44,39 @@ def _checked_entry(number: int, cells: dict[str, str | None]) -> Phrase:
         raise ValueError(f"Entry {number} of the wording has no {'text' if feature else 'feature'}. Fill it in.")
     if direction not in (None, *DIRECTIONS):
         raise ValueError(f"Entry {number} of the wording has the direction {direction!r}. Give 'for' or 'against'.")
-    if "{" in text.replace(QUOTE, ""):
-        raise ValueError(f"Entry {number} of the wording has the text {text!r}. Only {QUOTE} may stand in braces.")
+    if "{" in text.replace(VALUE_PLACEHOLDER, ""):
+        raise ValueError(
+            f"Entry {number} of the wording has the text {text!r}. Only {VALUE_PLACEHOLDER} may stand in braces."
+        )
     return Phrase(feature, direction, cells["value"], cells["target"], cells["code"], text)
 
 
 def read_wording(source: AnyTable | str | os.PathLike) -> tuple[Phrase, ...]:
     """Return the entries of a file or a table of wording. Raise ValueError for faults that need no fit to be seen."""
     table = read_table_or_file(source, "feature")
-    column_of = {field: find_in_any_case(field, table.names) for field in Phrase._fields}
-    table.check([column_of[field] or field for field in ("feature", "text")], "wording's")
+    column_of = {field: find_column_loosely(field, table.names) for field in Phrase._fields}
+    table.check_columns([column_of[field] or field for field in ("feature", "text")], "wording's")
     absent_fields = [field for field, name in column_of.items() if name is None]
     other_columns = [name for name in table.names if name not in column_of.values()]
     for name in other_columns:
-        hint = nearest_name(name, absent_fields)
+        hint = suggest_name(name, absent_fields)
         if hint.startswith("Did you mean"):  # Ignoring a misspelt column would apply its entries to more reasons.
             raise ValueError(f"The wording has a column {name!r}. {hint} If not, remove it.")
     columns = [
-        [None] * table.rows if name is None else map(cell_text, table.on_host(name)) for name in column_of.values()
+        [None] * table.rows if name is None else map(cell_text, table.host_column(name)) for name in column_of.values()
     ]
     entries = (dict(zip(column_of, cells, strict=True)) for cells in zip(*columns, strict=True))
     return tuple(_checked_entry(number, cells) for number, cells in enumerate(entries, 1) if any(cells.values()))
 
 
-def as_table(phrases: Sequence[Phrase]) -> pd.DataFrame:
+def wording_table(phrases: Sequence[Phrase]) -> pd.DataFrame:
     """Return the entries as a table that `read_wording` can read back."""
     return pd.DataFrame(phrases, columns=Phrase._fields, dtype=object)
 
 
 def _check_not_a_bin(phrase: Phrase, coding: Coding) -> None:
     """Raise ValueError if an entry's value is a bin that covers a range, since another fit may have other edges."""
-    bin_labels = bins.labels(coding.edges, coding.unit or "number") if coding.edges else []
+    bin_labels = bins.bin_labels(coding.edges, coding.unit or "number") if coding.edges else []
     if phrase.value in bin_labels and {"<", ">"} & set(phrase.value or ""):
         raise ValueError(
             f"The wording for {phrase.feature!r} has the value {phrase.value!r}, a bin that the next fit may move. "
@@ -92,12 +94,12 @@ def check_wording(
     coding_of = {coding.name: coding for coding in codebook}
     keys = set()
     for phrase in phrases:
-        name = find_in_any_case(phrase.feature, columns)
+        name = find_column_loosely(phrase.feature, columns)
         if name is None:
-            hint = nearest_name(phrase.feature, columns)
+            hint = suggest_name(phrase.feature, columns)
             raise ValueError(f"The wording names {phrase.feature!r}, which is not a column of the fit. {hint}")
-        if phrase.target is not None and form.find(phrase.target) is None:
-            hint = nearest_name(phrase.target, form.names, "classes")
+        if phrase.target is not None and form.find_class(phrase.target) is None:
+            hint = suggest_name(phrase.target, form.names, "classes")
             raise ValueError(f"The wording has the target {phrase.target!r}, which is no class. {hint}")
         if phrase.direction and phrase.target is None and len(form.names) > 1:
             raise ValueError(
@@ -106,7 +108,7 @@ def check_wording(
             )
         if name in coding_of:
             _check_not_a_bin(phrase, coding_of[name])
-        key = name, phrase.direction, loose_key(phrase.value), phrase.target and form.find(phrase.target)
+        key = name, phrase.direction, loose_key(phrase.value), phrase.target and form.find_class(phrase.target)
         if key in keys:
             details = " ".join(filter(None, [phrase.direction, phrase.value, phrase.target]))
             raise ValueError(f"The wording has two entries for {phrase.feature!r} {details}. Keep one.")

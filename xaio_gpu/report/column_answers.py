@@ -6,8 +6,8 @@ An answer holds none of the column's values, so it gives nothing away.
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ..common.figures import counted
-from ..selection.preparation import NEAR_COPY, ColumnFate, OmittedColumn, about
+from ..common.formatting import count_in_words
+from ..selection.preparation import MOSTLY_CARRIED, ColumnFate, OmittedColumn, approximate_share
 from .findings import Findings
 
 MATTERS = "It matters"
@@ -31,19 +31,23 @@ class ColumnAnswer(NamedTuple):
 
 
 def _chance_sentence(findings: Findings) -> str:
-    columns = counted(len(findings.fit.overall.candidates), "column")
+    columns = count_in_words(len(findings.fit.global_tables.candidates), "column")
     return f"Any link with {findings.form.title(None)} could be due to chance, in a search through {columns}."
 
 
 def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str, str]:
     """Return the kind of answer and its reason, for a candidate that was tested and not selected."""
-    explained_columns = counted(len(findings.fit.engine.codebook), "column")
+    explained_columns = count_in_words(len(findings.fit.engine.codebook), "column")
     outcome = findings.form.title(None)
-    if not findings.fit.settings.learns and omitted.goes_with_target:
+    if not findings.fit.settings.uses_surrogate and omitted.goes_with_target:
         why = f"It goes with {outcome}, but only the {explained_columns} that LIDE ranks highest are explained."
         return LEFT_OUT, why
-    gain = f"It would explain {about(omitted.lost)} more of the variation" if omitted.lost else ""
-    if omitted.carried >= NEAR_COPY:
+    gain = (
+        f"It would explain {approximate_share(omitted.lost_variance)} more of the variation"
+        if omitted.lost_variance
+        else ""
+    )
+    if omitted.carried_share >= MOSTLY_CARRIED:
         why = f"{omitted.carrier} tells much the same about {outcome}."
         return CARRIED, f"{why} {gain}." if gain else why
     if gain:
@@ -84,8 +88,8 @@ def _why_left_out(fate: ColumnFate) -> str:
 def answer_for_each_column(findings: Findings) -> list[ColumnAnswer]:
     """Return an answer for every column but the target, by kind. Those that matter are in order of importance."""
     codings = {coding.name: coding for coding in findings.fit.engine.codebook}
-    idle = findings.fit.engine.idle_columns
-    ranked = [codings[name] for name in findings.fit.overall.explainability()["feature"] if name not in idle]
+    idle = findings.fit.engine.unused_columns
+    ranked = [codings[name] for name in findings.fit.global_tables.explainability()["feature"] if name not in idle]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
     answers = [
         ColumnAnswer(column, *_answer_for_explained(feature, column, findings))

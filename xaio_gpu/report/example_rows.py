@@ -30,8 +30,8 @@ def _safe_patterns(engine: PatternEngine) -> tuple[CodedRows, np.ndarray]:
 
 def _typical_rows(engine: TableEngine) -> tuple[CodedRows, np.ndarray]:
     """Return the typical rows that the engine keeps, and an equal weight for each."""
-    count = engine.examples.shape[1]
-    return CodedRows(np.arange(count), pd.RangeIndex(count), inputs=engine.examples), np.ones(count)
+    count = engine.typical_inputs.shape[1]
+    return CodedRows(np.arange(count), pd.RangeIndex(count), inputs=engine.typical_inputs), np.ones(count)
 
 
 def example_rows(fit: Fit) -> Explanation:
@@ -40,7 +40,7 @@ def example_rows(fit: Fit) -> Explanation:
     assert isinstance(engine, PatternEngine | TableEngine)
     rows, weights = _typical_rows(engine) if isinstance(engine, TableEngine) else _safe_patterns(engine)
     explanation = Explanation(ExplainedRows.of_fitted(engine, rows))
-    order = np.argsort(-explanation.worth[:, engine.target.position(None)], kind="stable")
+    order = np.argsort(-explanation.worth[:, engine.target.class_position(None)], kind="stable")
     if order.size > MAX_EXAMPLES:
         cumulative_weights = np.cumsum(weights[order])
         order = order[

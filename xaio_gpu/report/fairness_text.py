@@ -12,7 +12,7 @@ from ..analyses.fairness.audit import Audit
 from ..analyses.fairness.audit_results import AuditResults
 from ..analyses.fairness.criteria import NOT_MEASURABLE, grade
 from ..analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, PASSES, REFERENCE, TOO_SMALL
-from ..common.figures import counted, in_a_list, share_in_words
+from ..common.formatting import count_in_words, list_in_words, share_in_words
 from ..encoding.privacy import MIN_ROWS
 from ..text.labels import label_text
 
@@ -29,7 +29,7 @@ _RATE_TEMPLATES = {
 }
 
 
-def of_the_outcome(audit: Audit) -> str:
+def favourable_outcome_sentences(audit: Audit) -> str:
     """Return the sentences that say which outcome is favourable, or why none is. Every verdict depends on that."""
     classes = audit.classes
     remedy = "pass favourable= or --favourable"
@@ -39,36 +39,36 @@ def of_the_outcome(audit: Audit) -> str:
             "rates of each are given. Name that class with high_scores= or --high-scores."
         )
     if classes.favourable is None:
-        choices = (f"{label} for {audit.outcome(label)}" for label in classes.names)
+        choices = (f"{label} for {audit.outcome_in_words(label)}" for label in classes.names)
         hint = "" if audit.request.threshold is None else f": {', or '.join(choices)}"
         return (
             "No class is known to be the favourable outcome, so there is no verdict, and the rates of each are "
             f"given. To name it, {remedy}{hint}."
         )
-    outcome = audit.outcome(classes.names[classes.favourable])
+    outcome = audit.outcome_in_words(classes.names[classes.favourable])
     if audit.request.favourable is None:
         return f"{outcome} is assumed to be the favourable outcome. To choose another, {remedy}."
     return f"{outcome} is the favourable outcome."
 
 
-def of_the_rows(results: AuditResults) -> Iterator[str]:
+def coverage_sentences(results: AuditResults) -> Iterator[str]:
     """Yield sentences on what the audit left out, assumed, or could not measure."""
     audit = results.audit
     request = audit.request
     if request.threshold is not None and request.truth is not None and audit.classes.has_direction:
-        high = audit.classes.names[audit.classes.of_prediction[1]]
-        yield f"{audit.outcome(high)} predicts {request.truth} = {high}."
+        high = audit.classes.names[audit.classes.by_prediction_code[1]]
+        yield f"{audit.outcome_in_words(high)} predicts {request.truth} = {high}."
     if audit.skipped_rows:
-        yield f"Left out, as totals or repeated headers: {counted(audit.skipped_rows, 'row')}."
-    if results.whole:
-        rows = int(results.whole.audit.cells.sums[0].sum() - audit.cells.sums[0].sum())
-        yield f"Left out of these figures, to protect {A_TINY_GROUP}: {counted(rows, 'row')}."
+        yield f"Left out, as totals or repeated headers: {count_in_words(audit.skipped_rows, 'row')}."
+    if results.of_all_rows:
+        rows = int(results.of_all_rows.audit.cells.sums[0].sum() - audit.cells.sums[0].sum())
+        yield f"Left out of these figures, to protect {A_TINY_GROUP}: {count_in_words(rows, 'row')}."
     if audit.rows_with_no_prediction:
-        yield f"Left out, with no prediction: {counted(audit.rows_with_no_prediction, 'row')}."
+        yield f"Left out, with no prediction: {count_in_words(audit.rows_with_no_prediction, 'row')}."
     if audit.rows_with_no_weight:
-        yield f"Left out, with a weight of 0: {counted(audit.rows_with_no_weight, 'row')}."
+        yield f"Left out, with a weight of 0: {count_in_words(audit.rows_with_no_weight, 'row')}."
     if request.truth is not None and audit.rows_with_no_truth:
-        yield f"Counted only for selection rates, with no true label: {counted(audit.rows_with_no_truth, 'row')}."
+        yield f"Counted only for selection rates, with no true label: {count_in_words(audit.rows_with_no_truth, 'row')}."
     if audit.truth_follows_prediction:
         yield "The truth is known only after some predictions, so true and false positive rates are not measurable."
     binned = [
@@ -77,9 +77,9 @@ def of_the_rows(results: AuditResults) -> Iterator[str]:
         if attribute.coding.edges and request.attributes[attribute.name].edges is None
     ]
     if binned:
-        yield f"Cut into bins, because of their many values: {in_a_list(binned)}."
+        yield f"Cut into bins, because of their many values: {list_in_words(binned)}."
     if results.uncrossed:
-        yield f"Intersections left out, because they have too many groups: {in_a_list(results.uncrossed)}."
+        yield f"Intersections left out, because they have too many groups: {list_in_words(results.uncrossed)}."
 
 
 def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
@@ -91,7 +91,7 @@ def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Se
         return f"{criterion.capitalize()} is {NOT_MEASURABLE}."
     label = worst["target_label"]
     rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
-    group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome(label), rate=rate)
+    group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome_in_words(label), rate=rate)
     return (
         f"{criterion.capitalize()}: grade {grade(score)} overall. The widest gap is for {worst['sensitive_value']} "
         f"(grade {grade(worst[f'{criterion}_score'])}): {group_rate}, against {rest} for the other rows."
@@ -104,15 +104,15 @@ def _groups_with_rates(groups: pd.DataFrame, *, with_rows: bool = False) -> str:
     for group in groups[groups["rows"] >= MIN_ROWS].sort_values("selection_rate", kind="stable").itertuples():
         rows = f" of {group.rows:,} rows" if with_rows else ""
         named.append(f"{group.group} ({share_in_words(group.selection_rate)}{rows})" if group.is_shown else group.group)
-    parts = [in_a_list(named, MAX_NAMED_GROUPS)]
+    parts = [list_in_words(named, MAX_NAMED_GROUPS)]
     if tiny := len(groups) - len(named):
-        parts.append(f"{counted(tiny, 'group')} of under {MIN_ROWS} rows")
+        parts.append(f"{count_in_words(tiny, 'group')} of under {MIN_ROWS} rows")
     return "; and ".join(filter(None, parts))
 
 
 def _four_fifths_sentences(audit: Audit, groups: pd.DataFrame) -> Iterator[str]:
     """Yield the verdicts of the four-fifths rule, given the table of groups for one attribute and one class."""
-    outcome = audit.outcome(groups["target_label"].iloc[0])
+    outcome = audit.outcome_in_words(groups["target_label"].iloc[0])
     reference = groups[groups["group"] == groups["reference"]].iloc[0]
     if (groups["rows"] > 0).sum() < 2 or reference["rows"] < MIN_ROWS:
         yield "There are no two groups with enough rows to compare."
@@ -139,7 +139,7 @@ def _four_fifths_sentences(audit: Audit, groups: pd.DataFrame) -> Iterator[str]:
         yield f"Too small to judge: {_groups_with_rates(small, with_rows=True)}."
 
 
-def of_an_attribute(results: AuditResults, position: int) -> list[str]:
+def attribute_paragraphs(results: AuditResults, position: int) -> list[str]:
     """Return a paragraph on the four-fifths rule and, unless this is an intersection, one on each criterion.
 
     `position` counts through the attributes, and then through their intersections.
@@ -151,34 +151,34 @@ def of_an_attribute(results: AuditResults, position: int) -> list[str]:
         return [" ".join(sentences)]
     if unpredicted := audit.groups_with_no_prediction(position):
         names = (label_text(group) if rows >= MIN_ROWS else A_TINY_GROUP for group, rows in unpredicted.items())
-        sentences.append(f"Not measurable, since no row has a prediction: {in_a_list(dict.fromkeys(names))}.")
+        sentences.append(f"Not measurable, since no row has a prediction: {list_in_words(dict.fromkeys(names))}.")
     paragraphs = [" ".join(sentences)]
-    scores = results.lines[position]
+    scores = results.scores[position]
     nameable = scores[scores["rows"] >= MIN_ROWS]
-    overall = criteria.global_line(results.crosstabs[position], scores, results.leading_class)
-    measurable = ["independence"] if audit.request.truth is None else list(criteria.RATE_OF)
+    overall = criteria.global_row(results.crosstabs[position], scores, results.leading_class)
+    measurable = ["independence"] if audit.request.truth is None else list(criteria.RATE_BY_CRITERION)
     for criterion in measurable:
-        worst = criteria.worst_line(nameable, criterion, results.leading_class)
+        worst = criteria.worst_row(nameable, criterion, results.leading_class)
         paragraphs.append(_criterion_sentence(audit, criterion, overall[f"{criterion}_global_score"], worst))
     return paragraphs
 
 
-def at_a_glance(results: AuditResults) -> str:
+def headline(results: AuditResults) -> str:
     """Return the page's opening: which attributes and intersections have a group that fails the four-fifths rule."""
     if not results.audit.has_verdicts:
         return "These are the groups' rates, with no verdict."
     groups = pd.concat(results.groups)
     groups = groups[groups["target_label"] == results.leading_class]
-    rule = f"{results.audit.outcome(results.leading_class)} under four fifths as often as the reference group"
+    rule = f"{results.audit.outcome_in_words(results.leading_class)} under four fifths as often as the reference group"
     failing = dict.fromkeys(groups["attribute"][(groups["four_fifths"] == FAILS) & (groups["rows"] >= MIN_ROWS)])
     if failing:
-        return f"By {in_a_list(failing)}, some groups get {rule}."
+        return f"By {list_in_words(failing)}, some groups get {rule}."
     unjudged = (~groups["four_fifths"].isin([PASSES, REFERENCE])).sum()
-    doubt = f" {counted(unjudged, 'group')} could not be judged." if unjudged else ""
+    doubt = f" {count_in_words(unjudged, 'group')} could not be judged." if unjudged else ""
     return f"No group is shown to get {rule}.{doubt}"
 
 
-def facts(results: AuditResults, source: str | None) -> dict[str, str | None]:
+def provenance_facts(results: AuditResults, source: str | None) -> dict[str, str | None]:
     """Return the data and the columns that were audited, for the page's section on where it comes from."""
     request = results.audit.request
     columns = {"Prediction": request.prediction, "Truth": request.truth, "Weighted by": request.roles.weight}

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..common.figures import Figures, counted, in_a_list, share_in_words
 from ..common.forking import cached_property
+from ..common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
 from ..encoding.privacy import MIN_ROWS
 from ..encoding.target_form import TargetForm
 from ..engine.table_engine import TableEngine
 from ..explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from ..results.fit_result import Fit
-from ..results.global_tables import descending
-from ..selection.preparation import WINSORISED
+from ..results.global_tables import rank_descending
+from ..selection.preparation import OUTLIERS_CAPPED
 
 MAX_LEVELS = 24  # that are shown of one feature
 MAX_LEADERS = 3  # features, in the sentence on what the target depends on
@@ -71,10 +71,10 @@ class Findings:
         table = self._chance_levels
         if table is None or len(self.form.names) <= 2:
             return self.within_chance
-        overall = self.fit.overall
+        overall = self.fit.global_tables
         rates = self.fit.engine.base_values
         spreads = np.sqrt(np.abs(rates * (1 - rates)))
-        importances = dict(zip(overall.feature_names, overall.summary.mean_size[class_position], strict=True))
+        importances = dict(zip(overall.feature_names, overall.summary.mean_absolute[class_position], strict=True))
         thresholds = table["chance_level"] * spreads[class_position] / spreads.mean()
         return [
             name
@@ -90,13 +90,13 @@ class Findings:
     @property
     def is_winsorised(self) -> bool:
         """Whether the preparation says that outliers of the target were capped."""
-        return any(fate.role == "target" and WINSORISED in fate.detail for fate in self.fit.preparation)
+        return any(fate.role == "target" and OUTLIERS_CAPPED in fate.detail for fate in self.fit.preparation)
 
     @property
     def rare_classes(self) -> list[int]:
         """The positions of the classes that have too few rows to be named. There are none among two classes."""
         rows = self.fit.engine.base_values * self.fit.engine.rows
-        may_hide = self.hides_rare_values and self.form.labelled and rows.size > 2
+        may_hide = self.hides_rare_values and self.form.has_label_column and rows.size > 2
         return np.flatnonzero(may_hide & (rows < MIN_ROWS - 0.5) & (rows < rows.max())).tolist()
 
     @property
@@ -110,13 +110,13 @@ class Findings:
         return self.hides_rare_values and self.fit.engine.holds_targets
 
     @cached_property
-    def figures(self) -> Figures:
+    def figures(self) -> NumberFormat:
         """The number format, with enough decimals for the largest importance and for the rarer of two classes."""
-        summary = self.fit.overall.summary
+        summary = self.fit.global_tables.summary
         is_chance = self.form.units == "probability"
-        figures = Figures.for_sizes(is_chance, summary.mean_size.max())
-        rate = float(self.fit.engine.base_values[self.form.position(None)])
-        return figures.showing(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
+        figures = NumberFormat.for_sizes(is_chance, summary.mean_absolute.max())
+        rate = float(self.fit.engine.base_values[self.form.class_position(None)])
+        return figures.with_digits_for(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
 
     @property
     def _min_named_rows(self) -> int:
@@ -124,12 +124,12 @@ class Findings:
 
     def drivers(self, class_position: int) -> list[Driver]:
         """Return the features that beat chance for one class, the most important first."""
-        overall = self.fit.overall
+        overall = self.fit.global_tables
         names = overall.feature_names
         min_rows = MIN_ROWS if self.hides_targets else 1
         levels = fitted_levels(self.fit, class_position, LevelDetail(MAX_LEVELS, self._min_named_rows, min_rows))
-        importances = overall.summary.mean_size[class_position]
-        order, _ = descending(importances, overall.summary.tolerance, dense=False)
+        importances = overall.summary.mean_absolute[class_position]
+        order, _ = rank_descending(importances, overall.summary.tolerance, dense=False)
         within_chance = self.within_chance_for(class_position)
         return [
             Driver(names[j], float(importances[j]), levels[names[j]]) for j in order if names[j] not in within_chance
@@ -156,7 +156,7 @@ class Findings:
         """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""
         if not drivers:
             return "No column tells more about it than chance would."
-        names = in_a_list(driver.name for driver in drivers[:MAX_LEADERS])
+        names = list_in_words(driver.name for driver in drivers[:MAX_LEADERS])
         return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
     def fidelity_sentences(self) -> str:
@@ -175,7 +175,7 @@ class Findings:
             share = "over 99%"
         else:
             share = f"{percent:.0f}%"
-        subject = "This column explains" if n_features == 1 else f"These {counted(n_features, 'column')} explain"
+        subject = "This column explains" if n_features == 1 else f"These {count_in_words(n_features, 'column')} explain"
         classes = ", over all its classes," if len(self.form.names) > 2 else ""
         rows = "in this complete table" if self.fit.engine.is_exact else "on rows not seen before"
         sentence = f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
@@ -190,7 +190,7 @@ class Findings:
     def family_sentences(self) -> list[str]:
         """Return a sentence for each family of near copies."""
         return [
-            f"{in_a_list(family)} are near copies of each other, and share their credit."
+            f"{list_in_words(family)} are near copies of each other, and share their credit."
             for family in self.fit.families()
         ]
 
@@ -199,13 +199,17 @@ class Findings:
         if not features:
             return []
         effects = "effect" if len(features) == 1 else "effects"
-        return [f"The {effects} of {in_a_list(features, 24)} could be due to chance."]
+        return [f"The {effects} of {list_in_words(features, 24)} could be due to chance."]
 
     def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
         """Return one sentence if the push, as shown, only rises or only falls with the amount, in two steps or more."""
         levels = driver.levels
-        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[class_position, : levels.ordered]])
-        if levels.ordered >= MIN_TREND_LEVELS and np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0:
+        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[class_position, : levels.amount_levels]])
+        if (
+            levels.amount_levels >= MIN_TREND_LEVELS
+            and np.count_nonzero(changes) > 1
+            and changes.min() * changes.max() >= 0
+        ):
             return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."]
         return []
 
@@ -220,7 +224,7 @@ class Findings:
                 parts = [tables.inputs[source - tables.width].cycle for source in sources]
                 if any(feature in game.owners for game in tables.games):
                     parts.insert(0, "trend")
-                return [f"It acts through its {in_a_list(parts)}."]
+                return [f"It acts through its {list_in_words(parts)}."]
         return []
 
     def direction_sentences(self, driver: Driver, class_position: int) -> str:

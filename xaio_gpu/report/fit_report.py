@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from ..common.errors import Option, OptionError
-from ..common.options import positive
+from ..common.options import check_positive_int
 from ..engine.settings import ExplainerOptions
 from ..explanation.explanation import Explanation
 from ..explanation.row_explainer import RowExplainer
@@ -49,7 +49,7 @@ def write_report(
 ) -> None:
     """Write the report of a fit. The keyword arguments are those of `Explainer.report`."""
     writing.check_file(path, [], "`report`")
-    size = None if rows is None else positive("rows", rows)
+    size = None if rows is None else check_positive_int("rows", rows)
     if size is not None and size > MAX_ROWS:
         raise ValueError(f"rows is {rows:,}, and a report shows at most {MAX_ROWS:,}. Give fewer.")
     is_anonymous = ids is None and df is None and rows is None

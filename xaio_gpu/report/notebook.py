@@ -18,6 +18,6 @@ def fit_html(fit: Fit, backend_used: str) -> str:
         f"{fit.settings.engine_name} engine, {backend_used} back end"
     )
     findings = Findings(fit)
-    ranking = fit.overall.explainability().to_html(index=False)
+    ranking = fit.global_tables.explainability().to_html(index=False)
     body = ranking if findings.beats_chance else f"<p>{html.escape(findings.nothing_found_sentence())}</p>"
     return f"<p><b>{html.escape(title)}</b></p>{body}"

@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..engine.coarse_patterns import as_patterns
-from ..files.writing import whole_folder
+from ..files.writing import atomic_folder
 from ..results.explained import ExplainedRows
 from ..results.fit_result import Fit
-from ..results.global_tables import descending
-from ..results.local_tables import winners
+from ..results.global_tables import rank_descending
+from ..results.local_tables import winners_and_residuals
 from ..tables.source import add_up
 from ..text.labels import label_text, natural_key
 
@@ -49,7 +49,7 @@ def _node_weights(sizes: np.ndarray) -> np.ndarray:
 
 def _dense_rank(values: np.ndarray, tolerance: float) -> np.ndarray:
     """Return each value's dense rank, with the largest first. Values within `tolerance` tie."""
-    order, rank = descending(values, tolerance, dense=True)
+    order, rank = rank_descending(values, tolerance, dense=True)
     return rank[np.argsort(order)]
 
 
@@ -102,7 +102,7 @@ def _count_rows_and_targets(fixed: FixedPoint, patterns: int, rows: CodedRows) -
         coarse = np.rint(column / coarse_step)
         fine = np.rint((column - coarse * coarse_step) / fine_step)
         sums += [coarse.astype(np.int64) @ counts, fine.astype(np.int64) @ counts]
-    return np.append(PLAIN.tally(Codes(rows.pattern, patterns), counts), sums)
+    return np.append(NUMPY.tally(Codes(rows.pattern, patterns), counts), sums)
 
 
 class _Graph:
@@ -115,14 +115,14 @@ class _Graph:
     def __init__(self, fit: Fit) -> None:
         assert fit.fitted_rows is not None
         engine = fit.engine
-        self.summary = fit.overall.summary
-        self.features = _feature_keys(fit.overall.feature_names)
+        self.summary = fit.global_tables.summary
+        self.features = _feature_keys(fit.global_tables.feature_names)
         self.classes = [str(name) for name in engine.target.names]
-        texts = [_value_texts(labels) for labels in fit.overall.labels]
-        by_feature = zip(fit.overall.feature_names, texts, strict=True)
+        texts = [_value_texts(labels) for labels in fit.global_tables.labels]
+        by_feature = zip(fit.global_tables.feature_names, texts, strict=True)
         self.names = np.array([f"{name}_{text}" for name, of_feature in by_feature for text in of_feature], object)
         self.texts = np.concatenate(texts)
-        self.labels = np.concatenate(fit.overall.labels)
+        self.labels = np.concatenate(fit.global_tables.labels)
         self.first_node = np.cumsum([0, *map(len, texts)])
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
@@ -184,22 +184,22 @@ class _Graph:
         """Return each target's sum over the fitted rows."""
         coarse_step, fine_step = map(Fraction, _target_steps(self.fixed))
         totals = [coarse * coarse_step + fine * fine_step for coarse, fine in self.target_sums.reshape(-1, 2).tolist()]
-        return [int(total) if self.fixed.binary else float(total) for total in totals]
+        return [int(total) if self.fixed.is_binary else float(total) for total in totals]
 
 
 def _feature_files(graph: _Graph) -> dict[str, JsonRows]:
     """Return the files of the features' importances and of the classes' sizes, by name."""
     summary = graph.summary
-    sizes = summary.mean_size.mean(axis=0)
+    sizes = summary.mean_absolute.mean(axis=0)
     weights = (1 + _equal_width_bins(sizes, 5)).tolist()
     return {
         "global_explainability": [
             {"feature_name": graph.features[j], "feature_importance": str(sizes[j]), "feature_weight": weights[j]}
-            for j in descending(sizes, summary.tolerance, dense=False)[0]
+            for j in rank_descending(sizes, summary.tolerance, dense=False)[0]
         ],
         "global_target_explainability": [
             {"target": name, **dict(zip(graph.features, class_sizes.round(10).tolist(), strict=True))}
-            for name, class_sizes in zip(graph.classes, summary.mean_size, strict=True)
+            for name, class_sizes in zip(graph.classes, summary.mean_absolute, strict=True)
         ],
         "global_target_distribution": [
             {"target": name, "count": str(total)}
@@ -240,7 +240,7 @@ class _DisplayedRows:
         ids = _json_ids(shown.rows.ids)
         by_id = sorted(range(len(ids)), key=lambda position: natural_key(ids[position]))
         shown = shown.take(np.array(by_id))
-        winner, residuals = winners(shown)
+        winner, residuals = winners_and_residuals(shown)
         self.graph = graph
         self.ids = np.array([ids[position] for position in by_id], object)
         self.classes = np.array(graph.classes, object)[winner]
@@ -290,7 +290,7 @@ class _DisplayedRows:
         return _json_rows(table.sort_values(["row", "node_1", "node_2"]).drop(columns="row"))
 
 
-def files(fit: Fit, shown: ExplainedRows) -> dict[str, JsonRows]:
+def explainer_files(fit: Fit, shown: ExplainedRows) -> dict[str, JsonRows]:
     """Return the content of an explainer's 11 files, by name. The files of single rows hold the rows `shown`."""
     graph = _Graph(fit)
     display = _DisplayedRows(graph, shown, fit.engine.shares_residual)
@@ -313,12 +313,12 @@ def why_files(sentences: pd.DataFrame) -> dict[str, JsonRows]:
 
 def write_files(folder: Path, rows_by_file: Mapping[str, JsonRows]) -> None:
     """Write each entry to `<name>.json`, either all of them or none. Other files in the folder stay."""
-    with whole_folder(folder) as staged:
+    with atomic_folder(folder) as staged:
         for name, rows in rows_by_file.items():
             text = json.dumps(rows, separators=(",", ":"), allow_nan=False)
             (staged / f"{name}.json").write_text(text, encoding="utf-8")
 
 
-def write(folder: Path, fit: Fit, shown: ExplainedRows) -> None:
+def write_explainer_files(folder: Path, fit: Fit, shown: ExplainedRows) -> None:
     """Write an explainer's 11 files. The files of single rows hold the rows `shown`."""
-    write_files(folder, files(fit, shown))
+    write_files(folder, explainer_files(fit, shown))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..analyses.fairness.criteria import RATE_OF
+from ..analyses.fairness.criteria import RATE_BY_CRITERION
 from .xaioweb import JsonRows
 
 
@@ -24,7 +24,7 @@ def _json_rows(table: pd.DataFrame) -> JsonRows:
     ]
 
 
-def files(
+def fairness_files(
     by_criterion: Mapping[str, pd.DataFrame], overall: pd.DataFrame, pairs: pd.DataFrame, confusion: pd.DataFrame
 ) -> dict[str, JsonRows]:
     """Return the content of the six files, by name.
@@ -37,7 +37,7 @@ def files(
         pairs: The most correlated pairs of columns.
         confusion: The confusion matrix.
     """
-    grades = [f"{criterion}_{part}" for criterion in RATE_OF for part in ("global_score", "category")]
+    grades = [f"{criterion}_{part}" for criterion in RATE_BY_CRITERION for part in ("global_score", "category")]
     return {
         **{f"fairness_{criterion}": _json_rows(table) for criterion, table in by_criterion.items()},
         "fairness_sumarize_criterias": _json_rows(overall[["sensitive_feature", *grades]]),

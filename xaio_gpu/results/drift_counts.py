@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.value_states import ValueState
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from ..tables.group_sums import group_sums, merge_sums
 from .input_rows import RowStates
 
@@ -29,7 +29,7 @@ class DriftCounts(NamedTuple):
 
     rows: int
     is_weighted: bool
-    squares: int  # the sum of the squared weights
+    squared_weight_sum: int  # the sum of the squared weights
     cells: list[np.ndarray]  # per feature, the weight of each fitted code, of other values, and of those out of range
     as_fitted: list[np.ndarray]  # per feature, the weight that counts as each fitted code, and last as none
     states: list[np.ndarray]  # per feature, the weight in each ValueState
@@ -56,16 +56,18 @@ class _ExactWeights(NamedTuple):
     @classmethod
     def of(cls, rows: CodedRows, weights: np.ndarray | None) -> "_ExactWeights":
         if weights is None:
-            return cls(rows.pattern, rows.rows_per_record(), np.zeros(rows.records, np.int8), objects([1 << UNIT_BITS]))
+            return cls(
+                rows.pattern, rows.rows_per_record(), np.zeros(rows.records, np.int8), object_array([1 << UNIT_BITS])
+            )
         mantissas, exponents = np.frexp(weights)
         powers, power = np.unique(exponents + UNIT_BITS - WEIGHT_BITS, return_inverse=True)
         factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_record()
-        return cls(rows.pattern, factors, power, objects([1 << bits for bits in powers.tolist()]))
+        return cls(rows.pattern, factors, power, object_array([1 << bits for bits in powers.tolist()]))
 
     def merged(self, patterns: int) -> "_ExactWeights":
         """Return one record for each pattern and power of two. `patterns` is the number of patterns."""
         keys = [Codes(self.pattern, patterns), Codes(self.power, self.units.size)]
-        (factors,) = group_sums(keys, [self.factors], None, PLAIN)
+        (factors,) = group_sums(keys, [self.factors], None, NUMPY)
         used = np.nonzero(factors)
         return _ExactWeights(used[0], factors[used], used[1], self.units)
 
@@ -74,7 +76,7 @@ class _ExactWeights(NamedTuple):
 
     def weight_sum_by(self, keys: np.ndarray, size: int) -> np.ndarray:
         """Return the summed weight of each key below `size`, given a key for each record."""
-        (sums,) = group_sums([Codes(keys, size), Codes(self.power, self.units.size)], [self.factors], None, PLAIN)
+        (sums,) = group_sums([Codes(keys, size), Codes(self.power, self.units.size)], [self.factors], None, NUMPY)
         return sums.astype(object) @ self.units
 
 
@@ -85,7 +87,7 @@ def _worst_states(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | 
     return np.maximum.reduce(by_column) if by_column else None
 
 
-def tally(
+def count_for_drift(
     codebook: Sequence[Coding],
     rows: CodedRows,
     codes: np.ndarray,

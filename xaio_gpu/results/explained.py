@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..backends import PLAIN, Backend, Hardware, Runner
+from ..backends import NUMPY, Backend, Hardware, Runner
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.cycles import CYCLES
 from ..encoding.target_form import TargetForm
 from ..engine.fitted_engine import NO_FIT_INFO, FitInfo, FittedEngine, PatternResults
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from ..text.labels import label_text
 from .input_rows import InputRows, as_texts
 
@@ -91,7 +91,7 @@ class ExplainedRows:
         )
 
     @classmethod
-    def of_fitted(cls, engine: FittedEngine, rows: CodedRows, backend: Backend = PLAIN) -> "ExplainedRows":
+    def of_fitted(cls, engine: FittedEngine, rows: CodedRows, backend: Backend = NUMPY) -> "ExplainedRows":
         """Explain some or all of the rows that an engine was fitted to."""
         patterns, rows = engine.explain_fitted(rows, backend)
         return cls.of(engine, patterns, replace(rows, inputs=None))
@@ -138,22 +138,22 @@ class ExplainedRows:
         for cycle_input in tables.cycles[feature]:
             leads = leading[:, list(tables.cycles).index(feature)] == cycle_input
             cycle = CYCLES[str(tables.inputs[cycle_input - tables.width].cycle)]
-            words[leads] = objects([*cycle.words, None])[inputs[leads, cycle_input]]
+            words[leads] = object_array([*cycle.phrases, None])[inputs[leads, cycle_input]]
         return words
 
-    def has_own_values(self, feature: int) -> bool:
+    def has_raw_values(self, feature: int) -> bool:
         """Return whether a feature's raw values are known, and may say more than their labels."""
         if self.amounts:
             return self.amounts[feature] is not None
-        return self.input_rows is not None and self.codebook[feature].blurs and bool(self.is_used[feature])
+        return self.input_rows is not None and self.codebook[feature].merges_values and bool(self.is_used[feature])
 
-    def own_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
+    def raw_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
         """Return a feature's values in these rows as text: the raw values if they are known, and else the labels."""
-        if not self.has_own_values(feature):
-            texts = objects([*map(label_text, self.labels[feature])])
+        if not self.has_raw_values(feature):
+            texts = object_array([*map(label_text, self.labels[feature])])
             return texts[self.patterns.codes[self.rows.pattern[rows], feature]]
         if self.input_rows:
-            return self.input_rows.own_values(self.codebook[feature], rows)
+            return self.input_rows.raw_values(self.codebook[feature], rows)
         return as_texts(pd.Series(self.amounts[feature][rows]))  # type: ignore[index]
 
     def take(self, positions: np.ndarray) -> "ExplainedRows":
@@ -173,7 +173,7 @@ class ExplainedRows:
         """The sum of the weights of the rows with each pattern."""
         if self.rows.weights is None:
             return self.rows_per_pattern
-        return np.bincount(self.rows.pattern, self.rows.weight_sum(), len(self.patterns.codes))
+        return np.bincount(self.rows.pattern, self.rows.record_weights(), len(self.patterns.codes))
 
     def mean(self, by_pattern: np.ndarray) -> np.ndarray:
         """Return the weighted mean over the rows of by_pattern[pattern, feature]."""
@@ -195,7 +195,7 @@ class ExplainedRows:
         """
         assert self.patterns.inputs is not None
         with Runner(Hardware()) as runner:
-            solved = look_up(self.patterns.inputs.T, runner.host_for(steps=100 * self.patterns.inputs.size))
+            solved = look_up(self.patterns.inputs.T, runner.host_for(numpy_cost=100 * self.patterns.inputs.size))
         by_pattern = np.concatenate([solved, 0.0 - solved], axis=1) if self.target.mirrored else solved
         return by_pattern.transpose(2, 0, 1)[self.rows.pattern]
 
@@ -221,7 +221,7 @@ class ExplainedRows:
         winner = self.rows.winner
         return likeliest if winner is None else np.where(winner < 0, likeliest, winner)
 
-    def kinds(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def pattern_class_pairs(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Number the distinct pairs of a row's pattern and its class in `classes`.
 
         Returns the pair of each row, the pattern of each pair, and the class of each pair.

@@ -17,7 +17,7 @@ from ..encoding.codebook import CheckedColumn
 from ..encoding.value_states import COMMON_ROWS, ColumnBaseline, ValueState
 from ..tables.column_forms import NumberColumn, Unit
 from ..text import parsing
-from ..text.labels import show
+from ..text.labels import amount_text
 from .fit_result import Fit
 
 NEARLY_ALL = 0.9  # the share of the expected sound rows that bad ones must replace
@@ -61,32 +61,38 @@ def _dominant_number(
     column = checked.column
     code = int(by_code.argmax())
     is_known = checked.states[code] == ValueState.KNOWN and 2 * by_code[code] > by_code.sum()
-    if not is_known or column is None or coding.unit != "number" or coding.pooled or coding.matcher.holds_times:
+    if (
+        not is_known
+        or column is None
+        or coding.unit != "number"
+        or coding.is_pooled
+        or coding.matcher.holds_dates_or_years
+    ):
         return {}
     if coding.edges is None:
         amount = checked.values[code]
         return {float(amount): int(by_code[code])} if isinstance(amount, int | float) else {}
     if isinstance(column, NumberColumn):
-        values, rows = np.unique(backend.sample(column.known(backend)), return_counts=True)
+        values, rows = np.unique(backend.sample(column.known_values(backend)), return_counts=True)
         is_commonest = (column.values == values[rows.argmax()].item()).view(np.int8)
         return {float(values[rows.argmax()]): int(backend.tally(Codes(is_commonest, 2), counts)[1])}
-    levels = column.levels(backend, counts)
-    (amount,) = parsing.read_amounts(
-        coding.name, levels.values(np.array([levels.rows.argmax()])), "number", checked.spelling
+    levels = column.value_counts(backend, counts)
+    (amount,) = parsing.parse_amounts(
+        coding.name, levels.values(np.array([levels.row_counts.argmax()])), "number", checked.spelling
     )
-    return {float(amount): int(levels.rows.max())} if not np.isnan(amount) else {}
+    return {float(amount): int(levels.row_counts.max())} if not np.isnan(amount) else {}
 
 
 def count_column(checked: CheckedColumn, counts: Array | None, backend: Backend) -> ColumnCounts:
     """Return the counts of one column of new rows. `counts` holds the rows that each record stands for."""
     coding = checked.coding
-    assert coding.usual is not None
-    by_code = to_host(backend.tally_together([checked.codes], counts))
+    assert coding.baseline is not None
+    by_code = to_host(backend.tally_combinations([checked.codes], counts))
     rows = np.bincount(checked.states, by_code, len(ValueState)).astype(np.int64)
     example_states = [state for state in (ValueState.UNSEEN, ValueState.RARE) if rows[state]]
     examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in example_states}
     constants = Counter(_dominant_number(checked, by_code, counts, backend))
-    return ColumnCounts(coding.name, coding.unit, coding.usual, rows, examples, constants, checked.unclear)
+    return ColumnCounts(coding.name, coding.unit, coding.baseline, rows, examples, constants, checked.unclear_message)
 
 
 def merge(counts_by_part: Sequence[FeedCounts]) -> FeedCounts:
@@ -103,7 +109,7 @@ def merge(counts_by_part: Sequence[FeedCounts]) -> FeedCounts:
 
 def _describe_state(column: ColumnCounts, state: ValueState) -> str:
     """Return the words, such as "is missing", that follow a column's name in a complaint about this state."""
-    span = column.usual.span
+    span = column.usual.value_range
     if state == ValueState.MISSING:
         return "is missing"
     if state in column.examples:
@@ -113,8 +119,8 @@ def _describe_state(column: ColumnCounts, state: ValueState) -> str:
     assert column.unit is not None
     if column.unit == "date":
         return "is out of range, long before or after the fit's dates,"
-    low, high, least = (show(end, column.unit) for end in span)
-    near_zero = f", or between 0 and {least}" if span.low < span.least else ""
+    low, high, least = (amount_text(end, column.unit) for end in span)
+    near_zero = f", or between 0 and {least}" if span.low < span.least_positive else ""
     return f"is out of range (outside {low} to {high}{near_zero})"
 
 
@@ -150,20 +156,20 @@ def _column_complaint(column: ColumnCounts) -> str:
     if column.constants and baseline.common is not None:
         amount, rows = column.constants.most_common(1)[0]
         fitted = baseline.max_rows_of(amount)
-        complaint = _complaint(column, f"is {show(amount, 'number')}", [(rows, fitted)], known - fitted)
+        complaint = _complaint(column, f"is {amount_text(amount, 'number')}", [(rows, fitted)], known - fitted)
         if complaint and rows > NEARLY_ALL * column.rows[ValueState.KNOWN]:
             return complaint
     in_fit = {ValueState.MISSING: baseline.missing, ValueState.RARE: baseline.rare}
     states = sorted((state for state in ValueState if state != ValueState.KNOWN), key=lambda state: -column.rows[state])
     kinds = [(int(column.rows[state]), in_fit.get(state, 0)) for state in states]
     # Unseen values are as common in sound rows as unique values were in the fit, so many of those excuse them.
-    sound_in_fit = known if baseline.lone < known / 2 else 0
+    sound_in_fit = known if baseline.singletons < known / 2 else 0
     return _complaint(column, _describe_state(column, states[0]), kinds, sound_in_fit) if kinds[0][0] else ""
 
 
 def _negligible_columns(fit: Fit) -> list[Hashable]:
     """Return the columns of the features that are within chance and have a negligible importance."""
-    importances = fit.overall.summary.mean_size.mean(axis=0)
+    importances = fit.global_tables.summary.mean_absolute.mean(axis=0)
     within_chance = fit.features_within_chance()
     pairs = zip(fit.engine.codebook, importances, strict=True)
     codings = [
@@ -176,7 +182,7 @@ def _negligible_columns(fit: Fit) -> list[Hashable]:
 
 def refuse_broken(fit: Fit, counts: FeedCounts) -> None:
     """Raise BrokenFeedError if any column that matters to the fit is broken in the new rows."""
-    columns = [column for column in counts if column.name not in fit.engine.idle_columns]
+    columns = [column for column in counts if column.name not in fit.engine.unused_columns]
     for column in columns:
         if column.unclear:
             unread, rows = column.rows[ValueState.UNSEEN], column.rows.sum()

@@ -14,7 +14,7 @@ from ..engine.fitted_engine import FittedEngine
 from ..engine.settings import FitSettings
 from ..engine.table_engine import TableEngine
 from ..selection.preparation import ColumnFate
-from ..surrogate.significance import USUAL_RISK
+from ..surrogate.significance import DEFAULT_RISK
 from ..tables.source import KeptReader
 from .global_tables import GlobalTables
 from .local_tables import LocalTables
@@ -36,7 +36,7 @@ class Fit:
     settings: FitSettings
     backend: str  # the name of the back end that ran the fit
     preparation: list[ColumnFate]
-    overall: GlobalTables
+    global_tables: GlobalTables
     engine: FittedEngine
     diagnostics: Diagnostics
     fitted_rows: FittedRows | None  # None if the fit was loaded from a file
@@ -52,7 +52,7 @@ class Fit:
     @property
     def local_tables(self) -> LocalTables:
         """The builder of the per-row tables, for any of the fitted rows."""
-        return LocalTables(self.engine.shares_residual, self.overall.summary.tolerance)
+        return LocalTables(self.engine.shares_residual, self.global_tables.summary.tolerance)
 
     def require_fitted_rows(self, wanted: str = "This result") -> FittedRows:
         """Return the fitted rows, or raise NotFittedError about `wanted` if the fit was loaded from a file."""
@@ -63,14 +63,14 @@ class Fit:
             )
         return self.fitted_rows
 
-    def chance_level(self, risk: float = USUAL_RISK) -> pd.DataFrame | None:
+    def chance_level(self, risk: float = DEFAULT_RISK) -> pd.DataFrame | None:
         """Return each feature's importance beside what noise could reach, or None for a file of format 1.
 
         Args:
             risk: The probability that a table of pure noise has any feature above its chance level.
         """
         effect_tests = self.diagnostics.effect_tests
-        return None if effect_tests is None else self.overall.chance_level(effect_tests, risk)
+        return None if effect_tests is None else self.global_tables.chance_level(effect_tests, risk)
 
     def features_within_chance(self) -> list[Hashable]:
         """Return the explained features whose importance could be noise, at the usual risk."""

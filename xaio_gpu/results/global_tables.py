@@ -24,7 +24,7 @@ GLOBAL_TABLES = (
 )
 
 
-def descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
+def rank_descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of some values from largest to smallest, and the rank of each in that order.
 
     Neighbours within `tolerance` are tied. They keep their input order, and share the best rank: 1, 1, 3, or with
@@ -92,23 +92,25 @@ class GlobalTables:
 
     def explainability(self) -> pd.DataFrame:
         """Return each feature's mean absolute importance, largest first: feature, importance, rank."""
-        importance = self.summary.mean_size.mean(axis=0)
-        order, rank = descending(importance, self.summary.tolerance, dense=False)
+        importance = self.summary.mean_absolute.mean(axis=0)
+        order, rank = rank_descending(importance, self.summary.tolerance, dense=False)
         feature = names_index(self.feature_names).take(order)
         return pd.DataFrame({"feature": feature, "importance": importance[order], "rank": rank})
 
     def chance_level(self, effect_tests: list[EffectTest], risk: float) -> pd.DataFrame:
         """Return feature, importance, chance_level and above_chance, in the order of `explainability`."""
-        importance = self.summary.mean_size.mean(axis=0)
+        importance = self.summary.mean_absolute.mean(axis=0)
         chance = importance * np.array([effect_test.chance_share(risk) for effect_test in effect_tests])
-        order, _ = descending(importance, self.summary.tolerance, dense=False)
+        order, _ = rank_descending(importance, self.summary.tolerance, dense=False)
         above = importance > chance + self.summary.tolerance
         return self.explainability().drop(columns="rank").assign(chance_level=chance[order], above_chance=above[order])
 
     def _by_target(self, column: str, names: pd.Index, importance: np.ndarray, *, dense: bool) -> pd.DataFrame:
         """Return importance[target, name] in long form, sorted by the class's name and then by absolute value."""
         targets = self._targets_by_name()
-        ranked = [descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets]
+        ranked = [
+            rank_descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets
+        ]
         order, rank = (np.concatenate(parts) for parts in zip(*ranked, strict=True))
         target = np.repeat(targets, len(names))
         return pd.DataFrame(
@@ -122,7 +124,7 @@ class GlobalTables:
 
     def target_explainability(self) -> pd.DataFrame:
         """Return target, feature, importance and rank, sorted by the class's name and then by rank."""
-        return self._by_target("feature", names_index(self.feature_names), self.summary.mean_size, dense=False)
+        return self._by_target("feature", names_index(self.feature_names), self.summary.mean_absolute, dense=False)
 
     def _explained_values(self) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """Return the names, frequencies and importance[target, value] of the values that explained rows have.
@@ -145,5 +147,5 @@ class GlobalTables:
     def frequency(self) -> pd.DataFrame:
         """Return feature_value and frequency, in the order of the first class in `feature_value_explainability`."""
         names, frequency, importance = self._explained_values()
-        order, _ = descending(np.abs(importance[self._targets_by_name()[0]]), self.summary.tolerance, dense=True)
+        order, _ = rank_descending(np.abs(importance[self._targets_by_name()[0]]), self.summary.tolerance, dense=True)
         return pd.DataFrame({"feature_value": names.take(order), "frequency": frequency[order]})

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ..encoding.codebook import Coding
-from ..encoding.roles import find_in_any_case
-from ..tables.column_forms import objects
-from ..tables.row_positions import printable
+from ..encoding.roles import find_column_loosely
+from ..tables.column_forms import object_array
+from ..tables.row_positions import with_printable_times
 from ..tables.table import Table
-from ..text.labels import MISSING, show
+from ..text.labels import MISSING, amount_text
 from ..text.spelling import tidy
 
 
@@ -26,7 +26,7 @@ class RowStates(NamedTuple):
 
 def _as_text(value: object) -> str:
     if isinstance(value, float):
-        return show(float(value), "number")
+        return amount_text(float(value), "number")
     return tidy(str(value)).removesuffix(" 00:00:00") or MISSING
 
 
@@ -39,8 +39,8 @@ def as_texts(values: pd.Series) -> np.ndarray:
             numbers = np.where(is_everyday, numbers.clip(-1e6, 1e6).round(9), numbers)
         spelled = pa.array(numbers, from_pandas=True).cast(pa.string())
         return spelled.fill_null(MISSING).to_numpy(zero_copy_only=False)
-    codes, distinct = pd.factorize(printable(values))
-    return objects([*map(_as_text, distinct.tolist()), MISSING])[codes]
+    codes, distinct = pd.factorize(with_printable_times(values))
+    return object_array([*map(_as_text, distinct.tolist()), MISSING])[codes]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class InputRows:
         quotable = [
             features[member.name]
             for coding in codebook
-            if coding.blurs and coding.name not in unused
+            if coding.merges_values and coding.name not in unused
             for member in coding.members
         ]
         return cls(table.with_copies(quotable), features, quotable, states, lost_id)
@@ -92,10 +92,10 @@ class InputRows:
 
     def find(self, name: Hashable) -> Hashable | None:
         """Return the table's name for a column, in whichever letter case, or None if it has no such column."""
-        return find_in_any_case(name, self.table.names)
+        return find_column_loosely(name, self.table.names)
 
     def _values_of(self, name: Hashable) -> pd.Series:
-        column = self.table.on_host(name)
+        column = self.table.host_column(name)
         return (column if self.positions is None else column.take(self.positions)).reset_index(drop=True)
 
     def column(self, name: Hashable, role: str) -> pd.Series:
@@ -103,16 +103,16 @@ class InputRows:
         in_table = self.find(name)
         if in_table is None:
             in_table = name
-        self.table.check([in_table], role)
+        self.table.check_columns([in_table], role)
         return self._values_of(in_table).copy()
 
-    def own_values(self, coding: Coding, rows: np.ndarray) -> np.ndarray:
+    def raw_values(self, coding: Coding, rows: np.ndarray) -> np.ndarray:
         """Return a feature's values in these rows as text, as they were before binning or pooling.
 
         The values of a group's columns are joined by " / ".
         """
         positions = rows if self.positions is None else self.positions[rows]
         first, *others = (
-            as_texts(self.table.on_host(self.features[part.name]).take(positions)) for part in coding.members
+            as_texts(self.table.host_column(self.features[part.name]).take(positions)) for part in coding.members
         )
         return sum((" / " + texts for texts in others), first)

@@ -9,7 +9,7 @@ from ..text.labels import value_names
 from .explained import ExplainedRows, count_ahead_and_tied, names_index
 
 
-def winners(explained: ExplainedRows) -> tuple[np.ndarray, np.ndarray]:
+def winners_and_residuals(explained: ExplainedRows) -> tuple[np.ndarray, np.ndarray]:
     """Return the position of each fitted row's winner, and its residual for that class."""
     winner = explained.classes()
     residual = explained.residual()
@@ -40,7 +40,7 @@ class LocalTables:
 
     def reliability(self, explained: ExplainedRows) -> pd.DataFrame:
         """Return each row's id, its winner as `target`, and its reliability."""
-        winner, residual = winners(explained)
+        winner, residual = winners_and_residuals(explained)
         return pd.DataFrame(
             {
                 "id": explained.rows.ids.copy(deep=True),
@@ -54,10 +54,10 @@ class LocalTables:
 
         The rank is by signed importance. Tied features take the mean of their ranks, rounded down.
         """
-        winner, residual = winners(explained)
+        winner, residual = winners_and_residuals(explained)
         width = len(explained.codebook)
         # The residual moves all of a row's features alike, so ranks depend only on its pattern and its winner.
-        pair, pattern_of_pair, class_of_pair = explained.kinds(winner)
+        pair, pattern_of_pair, class_of_pair = explained.pattern_class_pairs(winner)
         values = explained.patterns.values[pattern_of_pair, :, class_of_pair]
         ahead, tied = count_ahead_and_tied(values, self.tolerance)
         by_feature = map(value_names, explained.feature_names, explained.labels)

@@ -9,20 +9,20 @@ import numpy as np
 
 from ..backends import Backend, Runner, work
 from ..backends.arrays import Array, to_host
-from ..common.progress import Advance, no_progress
+from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import CheckedColumn, EncodedFeature
-from ..encoding.roles import find_column, find_id, find_in_any_case
+from ..encoding.roles import find_column, find_column_loosely, find_id
 from ..encoding.target_values import read_targets
 from ..encoding.value_states import ValueState
 from ..encoding.weights import read_counts, read_weights
 from ..engine.fitted_engine import FittedEngine
-from ..profiling.non_data.skipping import totals_in
-from ..shapley.axis_layout import stacked
-from ..shapley.cell_counts import merged_if_alike
+from ..profiling.non_data.skipping import find_totals
+from ..shapley.axis_layout import stack_codes
+from ..shapley.cell_counts import input_patterns
 from ..shapley.inputs import read_inputs
 from ..tables.column_forms import CodedColumn, NumberColumn
-from ..tables.columns import read_column
+from ..tables.column_reading import read_column
 from ..tables.table import Table
 from . import drift_counts, feed_check
 from .explained import ExplainedRows
@@ -55,24 +55,24 @@ class ColumnMapping:
             return None if name is None else find_column(name, table.names)
 
         def feature(name: Hashable) -> Hashable | None:
-            return find_in_any_case(name, table.names, engine.columns)
+            return find_column_loosely(name, table.names, engine.columns)
 
         needed = []
         for coding, is_used in zip(engine.codebook, engine.is_used, strict=True):
-            sources = [part.name for part in coding.sources(lambda name: feature(name) is not None)]
+            sources = [part.name for part in coding.required_members(lambda name: feature(name) is not None)]
             if is_used or all(feature(name) is not None for name in sources):
                 needed += sources
         features = {name: _name_or(feature(name), name) for name in needed}
-        table.check(list(features.values()), "feature")
+        table.check_columns(list(features.values()), "feature")
         has_target = any(optional(name) is not None for name in engine.target.columns)
         targets = [_name_or(optional(name), name) for name in engine.target.columns] if has_target else []
-        table.check(targets, "target")
+        table.check_columns(targets, "target")
         count = optional(engine.count_name)
         weight = optional(engine.weight_name)
         id_name, lost_id = _find_ids(table, engine, id_choice, taken=[*targets, count, weight])
         for role, name in (("id", id_name), ("count", count), ("weight", weight)):
             if name is not None:
-                table.check([name], role)
+                table.check_columns([name], role)
         return cls(features, targets, id_name, count, weight, lost_id)
 
     @property
@@ -97,9 +97,9 @@ def _find_ids(
     fitted = engine.id_name
     if fitted is None:
         return find_id(table.names, None, taken), None
-    in_table = find_in_any_case(fitted, table.names, engine.columns)
-    is_in_the_index = find_in_any_case(fitted, table.index_names) is not None
-    is_lost = in_table is None and not is_in_the_index and not table.is_one_record
+    in_table = find_column_loosely(fitted, table.names, engine.columns)
+    is_in_the_index = find_column_loosely(fitted, table.index_names) is not None
+    is_lost = in_table is None and not is_in_the_index and not table.is_single_row
     return in_table, fitted if is_lost else None
 
 
@@ -145,7 +145,7 @@ class NewRows:
     def _gpu_pays(self) -> bool:
         """Whether the features are already on a GPU, and the rows are enough to be coded faster there."""
         table = self.table
-        return table.rows >= work.GPU_FROM_NEW_ROWS and table.has_on_device(list(self.mapping.features.values()))
+        return table.rows >= work.MIN_GPU_NEW_ROWS and table.has_on_device(list(self.mapping.features.values()))
 
     def _run(self, step: Callable[["NewRows", Backend], Result], runner: Runner) -> Result:
         """Run a step on the back end that the runner picks, with the table moved to it."""
@@ -153,7 +153,7 @@ class NewRows:
         def on(backend: Backend) -> Result:
             return step(replace(self, table=self.table.for_backend(backend)), backend)
 
-        return runner.run(on, gpu_pays=self._gpu_pays, steps=4 * self.table.rows * len(self.mapping.features))
+        return runner.run(on, gpu_pays=self._gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))
 
     def _column(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
         return read_column(name, self.table[name], backend)
@@ -168,10 +168,10 @@ class NewRows:
         columns = {name: partial(self._column, in_table, backend) for name, in_table in self.mapping.features.items()}
         encoded = []
         for coding in self.engine.codebook:
-            if all(part.name in columns for part in coding.sources(columns.__contains__)):
-                encoded.append(coding.apply_to(columns, backend, self.engine.reading))
+            if all(part.name in columns for part in coding.required_members(columns.__contains__)):
+                encoded.append(coding.encode_new_rows(columns, backend, self.engine.reading))
             else:
-                encoded.append(coding.absent(self.table.rows, backend))
+                encoded.append(coding.encode_absent(self.table.rows, backend))
         return encoded
 
     def _patterns(self, coded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -184,12 +184,12 @@ class NewRows:
             return checked.coding.matcher.amounts(checked.column, backend, checked.spelling)
 
         finer = read_inputs(engine.inputs, amounts_of, backend)
-        pattern, codes = merged_if_alike([*(feature.codes for feature in coded), *finer], backend)
-        inputs = [feature.as_fitted(feature_codes) for feature, feature_codes in zip(coded, codes, strict=False)]
+        pattern, codes = input_patterns([*(feature.codes for feature in coded), *finer], backend)
+        inputs = [feature.to_fitted_codes(feature_codes) for feature, feature_codes in zip(coded, codes, strict=False)]
         for fine_input, fine_codes in zip(engine.inputs, codes[len(coded) :], strict=True):
             # The finer code is −1 wherever its feature's is.
             inputs.append(fine_codes | (inputs[fine_input.feature] < 0) * np.int8(-1))
-        return pattern, stacked(codes[: len(coded)]).T, stacked(inputs)
+        return pattern, stack_codes(codes[: len(coded)]).T, stack_codes(inputs)
 
     def _count_feed(self, backend: Backend) -> feed_check.FeedCounts:
         counts = self._multipliers(self.mapping.count, read_counts, backend)
@@ -212,11 +212,11 @@ class NewRows:
         try:
             targets = read(columns)
         except ValueError:  # The cause may be a row of totals, which has no target, as in a fit.
-            totals, _ = totals_in(self.table, [name for name in self.mapping.names if name != self.mapping.id])
+            totals, _ = find_totals(self.table, [name for name in self.mapping.names if name != self.mapping.id])
             if not totals:
                 raise
-            is_data = self.table.skipping(totals).is_data
-            targets = read([column.only(backend.put(is_data), backend) for column in columns])
+            is_data = self.table.with_skipped(totals).data_mask
+            targets = read([column.select(backend.put(is_data), backend) for column in columns])
 
         def among_all(values: Array, missing: float) -> np.ndarray:
             return _among_all_rows(_among_all_rows(values, targets.kept, missing), is_data, missing)
@@ -232,7 +232,7 @@ class NewRows:
         check: feed_check.FeedCheck | None,
     ) -> list[RowStates]:
         """Run any check of the feed, and return the states of the columns that may have a row to flag."""
-        if self.table.rows == 1 and counts is None and not any(column.unclear for column in checked):
+        if self.table.rows == 1 and counts is None and not any(column.unclear_message for column in checked):
             # One row is too few to be a broken feed, so the counting is skipped.
             codes = [int(to_host(column.codes.values)[0]) - column.codes.offset for column in checked]
             return [
@@ -260,19 +260,21 @@ class NewRows:
         rows = CodedRows(pattern, self.table.ids(mapping.id), targets, winner, counts=counts, weights=weights)
         return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in coded], states)
 
-    def drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
+    def count_for_drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
         """Return the counts by which drift is measured. No row is explained, and no id or target is read."""
         if not self.table.rows:
             return None
         features_only = replace(self, mapping=replace(self.mapping, targets=[], id=None))
         coded = features_only._run(partial(NewRows._code_rows, check=None), runner)
-        return drift_counts.tally(
+        return drift_counts.count_for_drift(
             self.engine.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.mapping.features
         )
 
     def _input_rows(self, states: list[RowStates]) -> InputRows:
         engine, mapping = self.engine, self.mapping
-        return InputRows.of(self.table, mapping.features, engine.codebook, states, mapping.lost_id, engine.idle_columns)
+        return InputRows.of(
+            self.table, mapping.features, engine.codebook, states, mapping.lost_id, engine.unused_columns
+        )
 
     def _empty_explanation(self) -> ExplainedRows:
         """Return the explanation of a table with no rows."""
@@ -283,7 +285,12 @@ class NewRows:
         return replace(ExplainedRows.of_fitted(self.engine, rows), input_rows=self._input_rows([]))
 
     def explain(
-        self, max_work: float, runner: Runner, advance: Advance = no_progress, *, check: feed_check.FeedCheck | None
+        self,
+        max_work: float,
+        runner: Runner,
+        advance: ProgressCallback = no_progress,
+        *,
+        check: feed_check.FeedCheck | None,
     ) -> ExplainedRows:
         """Code the rows as the fit did, and explain them. Any `check` is given their counts first, and may raise."""
         if not self.table.rows:

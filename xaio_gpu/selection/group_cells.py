@@ -12,22 +12,22 @@ from ..encoding import feature_groups
 from ..encoding.features import Feature
 from ..profiling.scope import KeptRows, Scope, ScopeReader
 from ..tables.group_sums import GroupSums
-from ..tables.source import PassPlan, add_up, ask
+from ..tables.source import PassPlan, add_up, request_pass
 
 # If unrelated flags would be set together in this many rows, flags that never are do not avoid each other by chance.
 MIN_EXPECTED_OVERLAP = 7.0
 
 
 def _count_combinations(members: Sequence[Feature], rows: KeptRows) -> GroupSums:
-    return GroupSums.of([rows.coded(member) for member in members], [None], rows.counts, rows.backend)
+    return GroupSums.of([rows.codes_of(member) for member in members], [None], rows.counts, rows.backend)
 
 
 def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> PassPlan[Feature]:
     """Return a feature whose values are the combinations of some narrowed features, the most informative first."""
     reader = ScopeReader(scope, [member.name for member in members])
-    columns, (rows,) = yield from ask(reader, partial(_count_combinations, members), GroupSums.merge)
+    columns, (rows,) = yield from request_pass(reader, partial(_count_combinations, members), GroupSums.merge)
     combinations = np.stack([column.values for column in columns], axis=1, dtype=np.int64)
-    coding = feature_groups.joined(name, [member.coding for member in members], combinations, rows)
+    coding = feature_groups.group_coding(name, [member.coding for member in members], combinations, rows)
     return Feature(coding, "grouped", members=members[: len(coding.parts)])
 
 
@@ -37,8 +37,8 @@ def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) 
     for family in families:
         any_is_set = rows.backend.xp.zeros(rows.records, np.bool_)
         for flag in family:
-            codes = rows.coded(flag)
-            any_is_set |= codes.values == feature_groups.code_of_set(flag.coding) + codes.offset
+            codes = rows.codes_of(flag)
+            any_is_set |= codes.values == feature_groups.set_flag_code(flag.coding) + codes.offset
         counts.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
     return np.array(counts)
 
@@ -58,7 +58,7 @@ def fold_one_hot(
     narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
     flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
     rows_set = {
-        feature.name: int(histogram.rows.sum(axis=0)[histogram.used][feature_groups.code_of_set(feature.coding)])
+        feature.name: int(histogram.rows.sum(axis=0)[histogram.used][feature_groups.set_flag_code(feature.coding)])
         for feature, histogram in narrowed
         if feature.name in flags
     }
@@ -70,19 +70,19 @@ def fold_one_hot(
             sum(counts) < rows and expected_overlap >= min(MIN_EXPECTED_OVERLAP, math.sqrt(rows) / 4)
         )
 
-    by_count = feature_groups.families_by_count(list(flags), list(rows_set.values()), rows)
-    families = [*filter(is_plausible, feature_groups.families_by_name(list(flags))), *by_count]
+    by_count = feature_groups.one_hot_sets_by_count(list(flags), list(rows_set.values()), rows)
+    families = [*filter(is_plausible, feature_groups.one_hot_sets_by_name(list(flags))), *by_count]
     if not families:
         return []
     members = [[flags[name] for name in family] for family in families]
     reader = ScopeReader(scope, [name for family in families for name in family])
-    rows_with_any = yield from ask(reader, partial(_count_rows_with_any, members), add_up)
+    rows_with_any = yield from request_pass(reader, partial(_count_rows_with_any, members), add_up)
 
     folded: list[Feature] = []
     for family, features, with_any in zip(families, members, rows_with_any.tolist(), strict=True):
         are_exclusive = with_any == sum(rows_set[name] for name in family)
         if are_exclusive and not any(name in feature.columns for feature in folded for name in family):
             names = [*taken, *(feature.name for feature in folded)]
-            coding = feature_groups.folded([feature.coding for feature in features], with_any < rows, names)
+            coding = feature_groups.one_hot_coding([feature.coding for feature in features], with_any < rows, names)
             folded.append(Feature(coding, "folded", members=features))
     return folded

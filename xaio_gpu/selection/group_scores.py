@@ -11,18 +11,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.arrays import Codes
 from ..encoding import bins
 from ..encoding.score_bands import ScoreTables
 from ..shapley.axis_layout import FeatureMapping
-from ..surrogate.cut_off_search import LN_PLACES
-from ..surrogate.display_bins import edges_for, knot_edges
+from ..surrogate.cut_off_search import LN_CUT_OFF_TRIES
+from ..surrogate.display_bins import choose_edges, knot_edges
 from ..surrogate.main_effects import PreparedColumn
 from ..surrogate.sample import Candidate, Sample, SampledAmounts
 from ..surrogate.surrogate import Surrogate
 from ..surrogate.terms import TermKind, cells_of
-from ..text.labels import FEW_LEVELS
+from ..text.labels import MAX_FEW_LEVELS
 
 MIN_COMMON_EVIDENCE = 20  # the rows of evidence that make a combination common
 MIN_COVERAGE = 0.9  # the share of the rows that common combinations must hold
@@ -31,11 +31,11 @@ MAX_CELLS = 2**14  # the most cells in a table over several members
 
 def _are_mostly_common(sample: Sample, members: Sequence[FeatureMapping]) -> bool:
     """Return whether these members have few combinations, or most rows have a common one."""
-    combinations, _ = PLAIN.number(
-        PLAIN.pack([Codes(mapping.codes, mapping.examples.codes.size) for mapping in members])
+    combinations, _ = NUMPY.factorize(
+        NUMPY.pack([Codes(mapping.codes, mapping.examples.codes.size) for mapping in members])
     )
     is_common = np.bincount(combinations.values, sample.evidence)[combinations.values] >= MIN_COMMON_EVIDENCE
-    return combinations.size <= FEW_LEVELS or bool(
+    return combinations.size <= MAX_FEW_LEVELS or bool(
         sample.weights[is_common].sum() >= MIN_COVERAGE * sample.weights.sum()
     )
 
@@ -48,7 +48,7 @@ def members_to_combine(surrogate: Surrogate, mappings: Sequence[FeatureMapping])
     """
     sample = surrogate.sample
     informative = [j for j, mapping in enumerate(mappings) if mapping.column in surrogate.effect_tests]
-    if not informative or surrogate.is_exact or _are_mostly_common(sample, mappings):
+    if not informative or surrogate.is_formula or _are_mostly_common(sample, mappings):
         return list(range(len(mappings)))
     has_one_score = len(sample.targets) == 1
     return None if has_one_score and not _are_mostly_common(sample, [mappings[j] for j in informative]) else informative
@@ -77,7 +77,7 @@ def score_and_bands(surrogate: Surrogate, mappings: Sequence[FeatureMapping]) ->
     )
     column = PreparedColumn(0, replace(sample, candidates=[candidate]))
     expected = surrogate.link.mean(surrogate.intercept + scores)
-    return tables, bins.thresholds(edges_for(column, expected, set(), knot_edges(column), 0.0), np.float64)
+    return tables, bins.thresholds(choose_edges(column, expected, set(), knot_edges(column), 0.0), np.float64)
 
 
 def ln_search(surrogate: Surrogate, members: Sequence[int] | None) -> float:
@@ -87,7 +87,7 @@ def ln_search(surrogate: Surrogate, members: Sequence[int] | None) -> float:
     """
     candidates = len(surrogate.sample.candidates)
     if members is None:  # A fitted coefficient adds about 1 to a χ², and so a half to its logarithm.
-        freedom = sum(term.freedom for term in surrogate.terms if term.kind is not TermKind.TREES)
+        freedom = sum(term.coefficient_count for term in surrogate.terms if term.kind is not TermKind.TREES)
         return math.log(math.comb(candidates, len(surrogate.effect_tests))) + freedom / 2
     cut_offs = sum(term.kind is TermKind.STEP for term in surrogate.terms)
-    return math.log(math.comb(candidates, len(members))) + cut_offs * LN_PLACES
+    return math.log(math.comb(candidates, len(members))) + cut_offs * LN_CUT_OFF_TRIES

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..common.figures import counted, in_a_list, share_in_words
+from ..common.formatting import count_in_words, list_in_words, share_in_words
 from ..common.stats import best_by_chance, normal_score, pearson_chi_square
 from ..encoding.features import Feature, Identifier
 from ..encoding.roles import Roles
-from ..profiling.outcome import TargetProfile
+from ..profiling.target_profile import TargetProfile
 from ..surrogate.omissions import Omission
-from ..text.labels import FEW_LEVELS, MISSING
+from ..text.labels import MAX_FEW_LEVELS, MISSING
 
-WINSORISED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
-NEAR_COPY = 0.5  # Another column mostly carries an effect if it predicts this share of it.
+OUTLIERS_CAPPED = "a few wild values beyond the others count as the nearest of those, and keep the rest as residual"
+MOSTLY_CARRIED = 0.5  # Another column mostly carries an effect if it predicts this share of it.
 PARTLY_CARRIED = 0.1  # Another column is named as carrying part of an effect if it predicts this share of it.
 
 
@@ -26,15 +26,15 @@ class OmittedColumn(NamedTuple):
     """
 
     goes_with_target: bool  # whether it does so by itself, more than chance would
-    lost: float = 0.0  # the share of the target's variance that it would add
+    lost_variance: float = 0.0  # the share of the target's variance that it would add
     carrier: Hashable | None = None  # the explained feature that best predicts its effect
-    carried: float = 0.0  # the share of its effect that the carrier predicts
+    carried_share: float = 0.0  # the share of its effect that the carrier predicts
 
     @classmethod
     def from_omission(cls, omission: Omission, names: Sequence[Hashable]) -> "OmittedColumn":
         """Return the facts that the learner found. `names` are those of all the candidates."""
         carrier = None if omission.carrier is None else names[omission.carrier]
-        return cls(carrier is not None, omission.lost, carrier, omission.carried)
+        return cls(carrier is not None, omission.forgone_share, carrier, omission.carried_share)
 
     @classmethod
     def from_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
@@ -44,7 +44,7 @@ class OmittedColumn(NamedTuple):
     @property
     def is_partly_carried(self) -> bool:
         """Whether the carrier predicts enough of the column's effect to be named."""
-        return self.carried >= PARTLY_CARRIED
+        return self.carried_share >= PARTLY_CARRIED
 
 
 class ColumnFate(NamedTuple):
@@ -58,7 +58,7 @@ class ColumnFate(NamedTuple):
     omitted: OmittedColumn | None = None  # kept for reports, and not shown in the table
 
 
-def about(share: float) -> str:
+def approximate_share(share: float) -> str:
     """Return an estimated share in words, such as "about 12%"."""
     words = share_in_words(share)
     return f"about {words}" if share >= 0.001 else words
@@ -67,9 +67,9 @@ def about(share: float) -> str:
 def why_omitted(omitted: OmittedColumn) -> str:
     """Return the reason, in words, why a candidate has no effect in the surrogate."""
     carrier = repr(omitted.carrier)
-    is_mostly_carried = omitted.carried >= NEAR_COPY
-    if omitted.lost:
-        lost = f"no room: it would explain {about(omitted.lost)} more of the target's variance"
+    is_mostly_carried = omitted.carried_share >= MOSTLY_CARRIED
+    if omitted.lost_variance:
+        lost = f"no room: it would explain {approximate_share(omitted.lost_variance)} more of the target's variance"
         return f"mostly carried by {carrier}; {lost}" if is_mostly_carried else lost
     if omitted.carrier is None:
         return "adds nothing"
@@ -87,8 +87,8 @@ def feature_fate(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, 
         details = [", ".join(str(label) for label, _ in used if label is not None)]
     if reason:
         details = [reason] if feature.action == "binned" and not selected else [reason, *details]
-    if feature.merges:
-        details.append(feature.merges)
+    if feature.merge_note:
+        details.append(feature.merge_note)
     details += [f"{missing:,} {MISSING}" for label, missing in used if label is None]
     if len(used) > 1 or selected:
         role = "feature" if selected else "candidate"
@@ -122,26 +122,26 @@ def _target_detail(outcome: TargetProfile) -> str:
     if form.kind == "numeric":
         description = f"between {form.low:g} and {form.high:g}"
     else:
-        shown = form.names if len(form.names) <= FEW_LEVELS else [*form.names[:FEW_LEVELS], "…"]
+        shown = form.names if len(form.names) <= MAX_FEW_LEVELS else [*form.names[:MAX_FEW_LEVELS], "…"]
         description = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
     details = [description + outcome.assumption]
-    if outcome.fixed.winsorising_range:
-        details.append(WINSORISED)
+    if outcome.fixed_point.winsorising_range:
+        details.append(OUTLIERS_CAPPED)
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
         details.append(f"{counts.weighted_rows - counts.rows:,} of {counts.weighted_rows:,} rows have none: left out")
-    if outcome.skipped:
-        positions = in_a_list([str(position) for position in outcome.skipped], 5)
+    if outcome.skipped_positions:
+        positions = list_in_words([str(position) for position in outcome.skipped_positions], 5)
         details.append(
-            f"{counted(len(outcome.skipped), 'row')} of totals or repeated headers: left out (at {positions}, from 0)"
+            f"{count_in_words(len(outcome.skipped_positions), 'row')} of totals or repeated headers: left out (at {positions}, from 0)"
         )
     return "; ".join(details)
 
 
 def _weight_detail(outcome: TargetProfile) -> str:
     counts = outcome.counts
-    details = ["means are weighted" if outcome.fixed.weighting else "every row weighs the same"]
+    details = ["means are weighted" if outcome.fixed_point.weighting else "every row weighs the same"]
     if counts.weighted_rows < counts.counted_rows:
         details.append(f"{counts.counted_rows - counts.weighted_rows:,} rows weigh 0: left out")
     return "; ".join(details)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..encoding.cycles import CYCLES
 from ..kernels.packed_tables import TableAxis
 from ..surrogate.axes import GRID, Axis, codes_of
@@ -58,8 +58,8 @@ class InputLayout:
             assert amounts is not None
             return amounts.values
 
-        fine_codes = [codes.values for codes in read_inputs(self.inputs, amounts_of, PLAIN)]
-        self.codes = stacked([*(mapping.codes for mapping in mappings), *fine_codes])
+        fine_codes = [codes.values for codes in read_inputs(self.inputs, amounts_of, NUMPY)]
+        self.codes = stack_codes([*(mapping.codes for mapping in mappings), *fine_codes])
 
     def _needs_fine_input(self, axis: Axis) -> bool:
         """Return whether an axis is finer than its feature's codes. A cut-off is not, since it is an edge of a bin."""
@@ -91,7 +91,7 @@ def least_amounts(thresholds: np.ndarray, other_codes: int) -> np.ndarray:
     return np.concatenate([[-np.inf], thresholds, np.full(other_codes, np.nan)])
 
 
-def stacked(columns: Sequence[np.ndarray]) -> np.ndarray:
+def stack_codes(columns: Sequence[np.ndarray]) -> np.ndarray:
     """Return each input's codes stacked as [input, row], in int16 or int32, for which the kernels are compiled."""
     is_short = all(column.itemsize <= 2 or column.max(initial=0) < 2**15 for column in columns)
     return np.stack(columns, dtype=np.int16 if is_short else np.int32, casting="unsafe")

@@ -14,11 +14,11 @@ from ..encoding.fixed_point import FixedPoint
 from ..kernels.packed_tables import PackedTables
 from ..profiling.scope import KeptRows
 from ..tables.group_sums import distinct_rows, merge_sums
-from .axis_layout import stacked
+from .axis_layout import stack_codes
 from .inputs import FineInput, read_inputs
 
 
-def merged_if_alike(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
+def input_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return each record's pattern and each column's codes by pattern, in main memory.
 
     Equal records share a pattern only if the columns have few combinations of codes, since merging is then quick.
@@ -52,17 +52,17 @@ class TableRowReader(FittedRowReader):
         def amounts_of(feature: int) -> Array:
             coding = self.features[feature].coding
             column = rows.column(coding.name)
-            rows.partition.forget(coding.name)
+            rows.partition.evict(coding.name)
             return coding.matcher.amounts(column, backend, coding.spelling)
 
-        columns = [*map(rows.coded, self.features), *read_inputs(self.inputs, amounts_of, backend)]
+        columns = [*map(rows.codes_of, self.features), *read_inputs(self.inputs, amounts_of, backend)]
         rows.forget_codes()
-        if self.outcome.fixed.weighting:
+        if self.target.fixed_point.weighting:
             # A weighted value is rounded record by record, so that its sum does not depend on the partitions.
             patterns, codes = _one_pattern_per_record(columns)
         else:
-            patterns, codes = merged_if_alike(columns, backend)
-        return patterns, stacked(codes)
+            patterns, codes = input_patterns(columns, backend)
+        return patterns, stack_codes(codes)
 
 
 class CellCounts(NamedTuple):
@@ -70,7 +70,7 @@ class CellCounts(NamedTuple):
 
     rows: np.ndarray  # [entry of the packed tables]
     weight_sum: np.ndarray  # [entry of the packed tables]: the rows' integer weights or, without weights, the rows
-    totals: np.ndarray  # [solved target]: the sum of the target, on the scale of `TargetSums.total`
+    totals: np.ndarray  # [solved target]: the sum of the target, on the scale of `TargetSums.target_sum`
     all_rows: np.ndarray  # the number of rows, as a scalar
 
 
@@ -82,7 +82,7 @@ def count_cells(cells: PackedTables, fixed: FixedPoint, rows: CodedRows, backend
     sums = fixed.add_up([patterns], rows.targets, rows.counts, rows.weights, backend)
     cell_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
     cell_weights = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed.weighting else cell_rows
-    return CellCounts(cell_rows, cell_weights, sums.total.sum(axis=1), sums.rows.sum())
+    return CellCounts(cell_rows, cell_weights, sums.target_sum.sum(axis=1), sums.rows.sum())
 
 
 def merge_counts(parts: list[CellCounts]) -> CellCounts:

@@ -20,7 +20,7 @@ class FineInput(NamedTuple):
     def read(self, amounts: Array, backend: Backend) -> Codes:
         """Return the codes of some float64 amounts. NaN has the last code."""
         if self.cycle:
-            return cycles.levels_in(self.cycle, amounts, backend)
+            return cycles.cycle_levels(self.cycle, amounts, backend)
         assert self.thresholds is not None
         return backend.digitize(amounts, self.thresholds)
 

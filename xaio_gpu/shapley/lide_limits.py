@@ -12,7 +12,7 @@ from ..common.errors import Option, OptionError
 DEFAULT_MAX_WORK = 1e12  # A unit of work is one worth that has to be computed.
 
 
-def check_width(number_of_features: int | None, candidates: int, forced: int, *, in_one_game: bool) -> None:
+def check_feature_count(number_of_features: int | None, candidates: int, forced: int, *, in_one_game: bool) -> None:
     """Raise OptionError if `number_of_features` is too low for the forced features, or too high for LIDE.
 
     Args:
@@ -65,7 +65,7 @@ class WorkLimit:
         length = self._max_rows(len(features)) + 1
         while length < records:
             prefixes = [feature._replace(values=feature.values[:length]) for feature in features]
-            patterns, _ = backend.number(backend.pack(prefixes))
+            patterns, _ = backend.factorize(backend.pack(prefixes))
             work = self._work(features, patterns.size)
             if work > self.max_work:
                 raise self._refusal(features, patterns.size + self.records - length, f"at least {work:.3g}")

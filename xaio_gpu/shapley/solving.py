@@ -31,7 +31,7 @@ def _tables_by_axes(surrogate: Surrogate) -> dict[tuple[Axis, ...], np.ndarray]:
     scale = surrogate.scale if surrogate.link.is_linear else 1.0
     for term in surrogate.terms:
         table = scale * term.table().reshape(-1, *(axis.size for axis in term.axes))
-        if surrogate.sample.adds_up:
+        if surrogate.sample.sums_to_one:
             table = table - table.mean(axis=0)
         tables[term.axes] = tables.get(term.axes, 0.0) + table
     return tables
@@ -67,7 +67,7 @@ class UnsolvedTables:
         self.layout = InputLayout(mappings, surrogate.sample.candidates, table_axes | proxy_axes)
         self._table_axis_of = {axis: self.layout.table_axis(axis) for axis in table_axes}
         empty = [(self._table_axes(axes), [(0, np.zeros(_cohort_shape(axes), np.int8))]) for axes in self._tables]
-        self.cells = PackedTables.of(empty, 1, np.int8)
+        self.cells = PackedTables.from_tables(empty, 1, np.int8)
 
     def _table_axes(self, axes: Sequence[Axis]) -> tuple[TableAxis, ...]:
         return tuple(self._table_axis_of[axis] for axis in axes)
@@ -75,7 +75,7 @@ class UnsolvedTables:
     def _direct_games(self, rows: np.ndarray, weight_sums: np.ndarray) -> GamesByAxes:
         """Return each table's own game, given the fitted rows and their weight in each entry of `cells`."""
         games = {}
-        starts = self.cells.sheets[1:, 1]
+        starts = self.cells.layers[1:, 1]
         # Without any table, `np.split` still gives one piece.
         pieces = zip(self._tables.items(), np.split(rows, starts), np.split(weight_sums, starts), strict=False)
         for (axes, table), table_rows, table_weights in pieces:
@@ -109,7 +109,7 @@ class UnsolvedTables:
         intercept = surrogate.link.unscaled_intercept(surrogate.intercept, surrogate.scale)
         return sum((game.worth_of(()).reshape(-1, 1) for game in games), intercept)
 
-    def solved(self, rows: np.ndarray, weight_sums: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
+    def solve(self, rows: np.ndarray, weight_sums: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
         """Return the solved games, given the fitted rows and their weight in each entry of `cells`."""
         sample = self._surrogate.sample
         direct_games = self._direct_games(rows, weight_sums)

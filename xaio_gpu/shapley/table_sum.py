@@ -26,7 +26,7 @@ class RowResults(NamedTuple):
     values: np.ndarray  # [feature, target, row]
     worths: np.ndarray  # [target, row]
     # [timestamp with cycles, row]: the input that adds most to the feature's value, which is a cycle's or its own.
-    leading: np.ndarray
+    leading_inputs: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class TableSum:
 
     def _pack(self, layers_by_game: Sequence[Sequence[TableLayer]]) -> PackedTables:
         tables = [(game.axes, layers) for game, layers in zip(self.games, layers_by_game, strict=True) if layers]
-        packed = PackedTables.of(tables, len(self.link_base), np.float64)
+        packed = PackedTables.from_tables(tables, len(self.link_base), np.float64)
         return packed._replace(entries=self._rounded(packed.entries))
 
     @cached_property
@@ -96,7 +96,7 @@ class TableSum:
         return [slice(first, first + size) for first in range(0, rows, size)]
 
     def _look_up(self, codes: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """Return the link values, with each cycle's added to its feature's, and `RowResults.leading`."""
+        """Return the link values, with each cycle's added to its feature's, and `RowResults.leading_inputs`."""
         sums = backend.add_entries(self._shapley_tables, codes, len(self._output_of))
         leading = np.empty((len(self.cycles), codes.shape[1]), np.int32)
         for k, (feature, cycle_inputs) in enumerate(self.cycles.items()):
@@ -139,11 +139,11 @@ class TableSum:
     @cached_property
     def _cohort_rows(self) -> PackedTables:
         tables = [(game.axes, [(0, game.rows)]) for game in self.games if game.rows is not None]
-        return PackedTables.of(tables, 1, np.int64)
+        return PackedTables.from_tables(tables, 1, np.int64)
 
     def lower_support(self, codes: np.ndarray, support: np.ndarray, backend: Backend) -> None:
         """Lower support[row], in place, to the fitted rows of the row's emptiest cell in any interaction."""
-        backend.least_entries(self._cohort_rows, codes, support)
+        backend.lower_to_min_entries(self._cohort_rows, codes, support)
 
     def _pairs_in(self, game: TableGame) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
         """Yield each pair of an interaction's players that belong to different features, with those two features."""

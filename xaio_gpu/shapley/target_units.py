@@ -44,12 +44,12 @@ class TargetUnits:
     base: np.ndarray  # [target, 1]: the mean target of the fitted rows
     low: float  # the least worth; `Link.move_limits` decides whether it applies
     high: float  # the greatest worth; `Link.move_limits` decides whether it applies
-    adds_up: bool  # whether the targets are three or more classes that add up to 1
+    sums_to_one: bool  # whether the targets are three or more classes that add up to 1
 
     @classmethod
     def of(cls, surrogate: Surrogate, form: TargetForm, base: np.ndarray) -> "TargetUnits":
         """Return the units for a surrogate of a target. Only a formula may give a probability of exactly 0 or 1."""
-        margin = 0.0 if form.kind == "numeric" or surrogate.is_exact else MIN_PROBABILITY
+        margin = 0.0 if form.kind == "numeric" or surrogate.is_formula else MIN_PROBABILITY
         return cls(surrogate.link, base, form.low + margin, form.high - margin, form.needs_balancing)
 
     @cached_property
@@ -70,7 +70,7 @@ class TargetUnits:
         if self.link.is_softmax:
             return MAX_MOVE / np.maximum(np.ptp(moves, axis=0), MAX_MOVE)
         shares = np.divide(moves.clip(*self._move_limits), moves, out=np.ones(moves.shape), where=moves != 0)
-        return shares.min(axis=0) if self.adds_up else shares
+        return shares.min(axis=0) if self.sums_to_one else shares
 
     def _point_at(self, moves: np.ndarray) -> LinkPoint:
         return self.link.point_at(self._clipped_base, self.base_score, moves)

@@ -7,7 +7,7 @@ from ..encoding.codebook import Coding
 from ..encoding.feature_groups import CompositeCoding, GroupCoding
 from ..encoding.score_bands import BandCoding
 from ..encoding.value_states import ColumnBaseline, ValueRange
-from ..tables.column_forms import objects
+from ..tables.column_forms import object_array
 from ..text.labels import natural_key
 from .json_values import Json, to_json, to_json_list
 
@@ -23,13 +23,13 @@ def _describe_group(coding: CompositeCoding) -> Json:
 def _describe_baseline(baseline: ColumnBaseline | None) -> Json:
     if baseline is None:
         return None
-    span = baseline.span
+    span = baseline.value_range
     return {
         "rows": baseline.rows,
         "missing": baseline.missing,
         "rare": baseline.rare,
-        "lone": baseline.lone,
-        "span": span and to_json_list([span.low, span.high, span.least]),
+        "lone": baseline.singletons,
+        "span": span and to_json_list([span.low, span.high, span.least_positive]),
         "common": None if baseline.common is None else [to_json_list(pair) for pair in baseline.common],
         "allows_rounding": baseline.allows_rounding,
     }
@@ -42,7 +42,7 @@ def describe_coding(coding: Coding) -> Json:
         return {
             "name": to_json(coding.name),
             "labels": to_json_list(coding.labels),
-            "usual": _describe_baseline(coding.usual),
+            "usual": _describe_baseline(coding.baseline),
             "parts": parts,
             **_describe_group(coding),
         }
@@ -51,18 +51,18 @@ def describe_coding(coding: Coding) -> Json:
         "labels": to_json_list(coding.labels),
         "unit": coding.unit,
         "edges": None if coding.edges is None else [to_json_list([edge.value, edge.above]) for edge in coding.edges],
-        "single": coding.single,
-        "pooled": coding.pooled,
-        "exact": coding.exact,
+        "single": coding.is_float32,
+        "pooled": coding.is_pooled,
+        "exact": coding.matches_exactly,
         "zone": coding.zone,
-        "apart": to_json_list(sorted(coding.apart, key=natural_key)),
-        "usual": _describe_baseline(coding.usual),
+        "apart": to_json_list(sorted(coding.distinct_variants, key=natural_key)),
+        "usual": _describe_baseline(coding.baseline),
     }
 
 
 def _read_range(entry: Json) -> ValueRange:
     low, high, least = entry
-    return ValueRange(low=low, high=high, least=least)
+    return ValueRange(low=low, high=high, least_positive=least)
 
 
 def _read_baseline(entry: Json) -> ColumnBaseline | None:
@@ -70,8 +70,8 @@ def _read_baseline(entry: Json) -> ColumnBaseline | None:
         rows=entry["rows"],
         missing=entry["missing"],
         rare=entry["rare"],
-        lone=entry["lone"],
-        span=entry["span"] and _read_range(entry["span"]),
+        singletons=entry["lone"],
+        value_range=entry["span"] and _read_range(entry["span"]),
         common=entry.get("common"),
         allows_rounding=entry.get("allows_rounding", False),
     )
@@ -88,16 +88,16 @@ def _read_group(entry: Json, shared: Json) -> CompositeCoding:
 
 def read_coding(entry: Json) -> Coding:
     """Return the coding that an entry of the saved codebook describes."""
-    shared = {"name": entry["name"], "labels": objects(entry["labels"]), "usual": _read_baseline(entry["usual"])}
+    shared = {"name": entry["name"], "labels": object_array(entry["labels"]), "usual": _read_baseline(entry["usual"])}
     if "parts" in entry:
         return _read_group(entry, shared)
     return Coding(
         **shared,
         unit=entry["unit"],
         edges=entry["edges"] and [Edge(value=value, above=above) for value, above in entry["edges"]],
-        single=entry["single"],
-        pooled=entry["pooled"],
+        is_float32=entry["single"],
+        is_pooled=entry["pooled"],
         zone=entry["zone"],
-        exact=entry["exact"],
-        apart=frozenset(entry["apart"]),
+        matches_exactly=entry["exact"],
+        distinct_variants=frozenset(entry["apart"]),
     )

@@ -11,7 +11,7 @@ import numpy as np
 from ..engine.fitted_engine import FittedEngine
 from ..engine.pattern_engine import PatternEngine
 from ..engine.table_engine import TableEngine
-from ..files.writing import whole_file
+from ..files.writing import atomic_file
 from ..results.fit_result import Fit
 from .json_values import Arrays, Json, from_json_object, to_json, to_json_list
 from .migrations import migrated
@@ -46,7 +46,7 @@ _CHECKSUM_BYTES = 32
 def _describe(fit: Fit) -> Json:
     """Return the keys of the description that every engine has."""
     engine = fit.engine
-    tables = fit.overall
+    tables = fit.global_tables
     return {
         "fit_id": engine.fit_info.fit_id,
         "wording": list(map(describe_phrase, engine.wording)),
@@ -102,7 +102,7 @@ def _read_fit(description: Json, arrays: Arrays) -> Fit:
         settings=read_settings(description["settings"]),
         backend=description["backend"],
         preparation=read_preparation(description),
-        overall=read_global_tables(description, arrays, engine),
+        global_tables=read_global_tables(description, arrays, engine),
         engine=engine,
         diagnostics=read_diagnostics(description),
         fitted_rows=None,
@@ -117,7 +117,7 @@ def save(fit: Fit, path: str | os.PathLike) -> None:
     description = np.frombuffer(json.dumps(_describe(fit) | engine_keys, allow_nan=False).encode(), np.uint8)
     body = io.BytesIO()
     np.savez(body, description=description, **global_arrays(fit), **arrays)  # type: ignore[arg-type]
-    with whole_file(Path(path)) as staged, staged.open("wb") as file:
+    with atomic_file(Path(path)) as staged, staged.open("wb") as file:
         file.write(_header(VERSION) + _checksum(VERSION, body.getbuffer()))
         file.write(body.getbuffer())
 

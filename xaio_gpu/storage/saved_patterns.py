@@ -24,7 +24,7 @@ def describe_patterns(engine: PatternEngine) -> tuple[Json, Arrays]:
         "codes": game.codes,
         "count": game.count,
         "total": game.total,
-        "own": game.own,
+        "own": game.full_worth,
         "base": game.base,
         "values": engine.values,
     }
@@ -63,7 +63,7 @@ def _read_prior(entry: Json, arrays: Arrays, levels: list[int]) -> Prior:
 
 def _with_baseline(coding: Coding, codes: np.ndarray, support: np.ndarray) -> Coding:
     """Return a coding with its baseline. Format 1 saves none, but its patterns give all of it except the range."""
-    return coding if coding.usual else coding.counted(np.bincount(codes, support, coding.labels.size))
+    return coding if coding.baseline else coding.with_baseline(np.bincount(codes, support, coding.labels.size))
 
 
 def read_patterns(description: Json, arrays: Arrays, codebook: list[Coding], **shared: Any) -> PatternEngine:

@@ -18,11 +18,11 @@ from .json_values import Arrays, Json, to_json_list
 
 def global_arrays(fit: Fit) -> Arrays:
     """Return the arrays from which a fit's global tables are built."""
-    summary = fit.overall.summary
+    summary = fit.global_tables.summary
     arrays = {
-        "distances": fit.overall.ranking.distances,
-        "measured": fit.overall.ranking.measured,
-        "mean_size": summary.mean_size,
+        "distances": fit.global_tables.ranking.distances,
+        "measured": fit.global_tables.ranking.measured,
+        "mean_size": summary.mean_absolute,
         "mean_by_level": np.hstack(summary.mean_by_level),
         "frequency": np.concatenate(summary.frequency),
     }
@@ -35,7 +35,7 @@ def read_global_tables(description: Json, arrays: Arrays, engine: FittedEngine) 
     labels = [coding.labels for coding in engine.codebook]
     cuts = np.cumsum([coding.labels.size for coding in engine.codebook])[:-1]
     summary = ImportanceSummary(
-        mean_size=arrays["mean_size"],
+        mean_absolute=arrays["mean_size"],
         mean_by_level=np.split(arrays["mean_by_level"], cuts, axis=1),
         frequency=np.split(arrays["frequency"], cuts),
         weight_sum=np.split(arrays.get("mass", arrays["frequency"]), cuts),
@@ -54,7 +54,7 @@ def read_global_tables(description: Json, arrays: Arrays, engine: FittedEngine) 
 
 
 def _describe_omitted(omitted: OmittedColumn) -> Json:
-    return to_json_list([omitted.goes_with_target, omitted.lost, omitted.carrier, omitted.carried])
+    return to_json_list([omitted.goes_with_target, omitted.lost_variance, omitted.carrier, omitted.carried_share])
 
 
 def describe_preparation(fates: list[ColumnFate]) -> Json:
@@ -68,7 +68,7 @@ def describe_preparation(fates: list[ColumnFate]) -> Json:
 
 def _read_omitted(entry: Json) -> OmittedColumn:
     goes_with_target, lost, carrier, carried = entry
-    return OmittedColumn(goes_with_target=goes_with_target, lost=lost, carrier=carrier, carried=carried)
+    return OmittedColumn(goes_with_target=goes_with_target, lost_variance=lost, carrier=carrier, carried_share=carried)
 
 
 def _read_fate(entry: Json, omitted: Json) -> ColumnFate:
@@ -87,7 +87,7 @@ def describe_diagnostics(diagnostics: Diagnostics) -> Json:
     fidelity = diagnostics.fidelity
     return {
         "fidelity": to_json_list([fidelity.r2, fidelity.deviance_explained, fidelity.auc]),
-        "findings": tests and [to_json_list([test.score, test.ln_tries]) for test in tests],
+        "findings": tests and [to_json_list([test.z_score, test.ln_tries]) for test in tests],
     }
 
 
@@ -96,5 +96,5 @@ def read_diagnostics(description: Json) -> SavedDiagnostics:
     tests = description["findings"]
     return SavedDiagnostics(
         fidelity=Fidelity(r2=r2, deviance_explained=deviance_explained, auc=auc),
-        effect_tests=tests and [EffectTest(score=score, ln_tries=ln_tries) for score, ln_tries in tests],
+        effect_tests=tests and [EffectTest(z_score=score, ln_tries=ln_tries) for score, ln_tries in tests],
     )

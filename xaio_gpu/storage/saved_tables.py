@@ -30,7 +30,7 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
     entry = {
         "link": tables.units.link.name,
         "range": [tables.units.low, tables.units.high],
-        "spread": engine.spread,
+        "spread": engine.mean_deviation,
         "families": engine.families,
         "exact": engine.is_exact,
         "inputs": [
@@ -56,7 +56,7 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "level_rows": _joined(engine.level_rows, np.int64),
         "level_mass": _joined(engine.level_weight_sum, np.int64),
         "pair_sizes": engine.pair_importance,
-        "examples": engine.examples,
+        "examples": engine.typical_inputs,
     }
     return {"tables": entry}, arrays
 
@@ -94,7 +94,7 @@ def read_tables(
             FineInput(feature, cycle, None if cycle else cursor.take("thresholds", size))
             for feature, cycle, size in tables_entry["inputs"]
         ],
-        games=[cursor.game(entry, target.solved) for entry in tables_entry["games"]],
+        games=[cursor.game(entry, target.solved_classes) for entry in tables_entry["games"]],
         link_base=arrays["link_base"],
         units=TargetUnits(link, arrays["base"], low, high, target.needs_balancing),
         offsets=arrays["offsets"],
@@ -106,9 +106,9 @@ def read_tables(
         tables=tables,
         level_rows=[cursor.take("level_rows", coding.labels.size) for coding in codebook],
         level_weight_sum=[cursor.take("level_mass", coding.labels.size) for coding in codebook],
-        spread=tables_entry["spread"],
+        mean_deviation=tables_entry["spread"],
         pair_importance=arrays["pair_sizes"],
-        examples=arrays["examples"],
+        typical_inputs=arrays["examples"],
         families=tables_entry["families"],
         is_formula=tables_entry["exact"],
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..encoding import bins, cycles
 from ..encoding.bins import Edge
 from .sample import MIN_EVIDENCE, Candidate
@@ -55,7 +55,7 @@ def codes_of(part: str, thresholds: np.ndarray | None, candidate: Candidate) -> 
     assert candidate.amounts is not None
     values = candidate.amounts.values
     if thresholds is None:
-        return cycles.levels_in(part, values, PLAIN).values
+        return cycles.cycle_levels(part, values, NUMPY).values
     intervals = np.searchsorted(thresholds, values, "right") if thresholds.size > 1 else values >= thresholds[0]
     return np.where(np.isnan(values), thresholds.size + 1, intervals)
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import in_fixed_point, sums_by_cell
+from ..backends.algebra import round_for_exact_sums, sums_by_cell
 from ..encoding.privacy import MIN_ROWS
-from ..kernels.tree_layout import DEPTH, SmallTree
+from ..kernels.tree_layout import TREE_DEPTH, SmallTree
 from .axes import Axis
 from .penalised_fit import AdditiveModel
 from .terms import Term, TermKind
@@ -62,7 +62,7 @@ class _BoostedRecords:
             weights * self._link.curvature(targets, means),
             self.evidence[None, records],
         )
-        return np.vstack([in_fixed_point(part) for part in parts])
+        return np.vstack([round_for_exact_sums(part) for part in parts])
 
     def grow(
         self, number: int, is_label: np.ndarray, allowed_axes: np.ndarray
@@ -77,9 +77,11 @@ class _BoostedRecords:
         subsamples = math.ceil(len(self._levels) / MAX_RECORDS_PER_TREE)
         records = slice(number % subsamples, None, subsamples)
         statistics = self._statistics(records)
-        tree = self._algebra.grow(self._levels[records], statistics, is_label, allowed_axes, self._ridge, 2 * MIN_ROWS)
-        leaves = self._algebra.leaves(tree, self._levels)
-        by_leaf = sums_by_cell(leaves[records], statistics, 2**DEPTH)
+        tree = self._algebra.grow_tree(
+            self._levels[records], statistics, is_label, allowed_axes, self._ridge, 2 * MIN_ROWS
+        )
+        leaves = self._algebra.find_leaves(tree, self._levels)
+        by_leaf = sums_by_cell(leaves[records], statistics, 2**TREE_DEPTH)
         targets = len(self.scores)
         values = LEARNING_RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
         self.scores += values.take(leaves, axis=1)
@@ -87,7 +89,7 @@ class _BoostedRecords:
 
     def add(self, tree: SmallTree, values: np.ndarray) -> None:
         """Add a tree that was grown on other records to the scores."""
-        self.scores += values.take(self._algebra.leaves(tree, self._levels), axis=1)
+        self.scores += values.take(self._algebra.find_leaves(tree, self._levels), axis=1)
 
     def losses(self) -> np.ndarray:
         """Return each record's part of the deviance."""
@@ -139,7 +141,7 @@ def _decompose_tree(tree: SmallTree, values: np.ndarray, weights: np.ndarray) ->
     """Return a tree as the effects of its splits and its mean[target, 1], given its leaves' values and weights."""
     effects = []
     is_split = np.count_nonzero(tree.goes_right, axis=1) > 0
-    for depth in reversed(range(DEPTH)):
+    for depth in reversed(range(TREE_DEPTH)):
         children, weights = values.reshape(len(values), -1, 2), weights.reshape(-1, 2)
         values = (children * weights).sum(axis=2) / (weights.sum(axis=1) + 1e-300)
         weights = weights.sum(axis=1)
@@ -190,7 +192,7 @@ def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
     is_label = np.array([axis.thresholds is None for axis in axes])
     # Each depth may split on a random half of the axes, so that near copies take turns.
     generator = np.random.RandomState(0)  # NumPy never changes this generator's stream.
-    shuffled = generator.random_sample((MAX_TREES, DEPTH, len(axes))).argsort()
+    shuffled = generator.random_sample((MAX_TREES, TREE_DEPTH, len(axes))).argsort()
     allowed_axes = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
     all_records = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
     by_axes = defaultdict(list)

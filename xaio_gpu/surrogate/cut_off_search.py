@@ -21,7 +21,7 @@ from .penalised_fit import AdditiveModel
 from .sample import MIN_EVIDENCE
 from .significance import search_threshold
 
-LN_PLACES = math.log(100)  # Neighbouring cut-offs are so correlated that a search counts as about 100 tests.
+LN_CUT_OFF_TRIES = math.log(100)  # Neighbouring cut-offs are so correlated that a search counts as about 100 tests.
 MAX_CUT_OFFS_AT_A_TIME = 3  # that one search of a column proposes
 ROUNDING_TOLERANCE = 4.0  # the χ² by which a rounder edge may fit worse than the best one
 MAX_EDGE_MOVE = 4  # the levels of the grid by which an edge may move at a time
@@ -58,13 +58,13 @@ def _roundest_good_edge(column: PreparedColumn, values: np.ndarray, gains: np.nd
     first = int(np.flatnonzero(is_worse[:best]).max(initial=-1)) + 1
     last = best + int(np.argmax(np.append(is_worse[best:], True))) - 1
     low, high = float(values[first]), float(values[last + 1])
-    for value in bins.round_values(float(values[best]), float(values[best + 1]), amounts.unit):
+    for value in bins.round_values_near(float(values[best]), float(values[best + 1]), amounts.unit):
         stored = float(amounts.precision(value))
         if low < stored <= high:
             return PlacedEdge(Edge(value), low, high)
         if stored == low and not column.has_no_amount_between(low, high):
             return PlacedEdge(Edge(value, above=True), low, high)
-    return PlacedEdge(Edge(bins.shortest(float(values[best + 1]), amounts.precision)), low, high)
+    return PlacedEdge(Edge(bins.shortest_decimal(float(values[best + 1]), amounts.precision)), low, high)
 
 
 def _grid_of(column: PreparedColumn) -> tuple[Axis, np.ndarray]:
@@ -224,7 +224,7 @@ def _spike_edges(column: PreparedColumn, level: int) -> list[Edge] | None:
     rows = distribution.rows[inside]
     if not inside.size or rows.max() < max(MIN_ROWS, rows.sum() / 4):
         return None
-    value = bins.shortest(float(distribution.values[inside[rows.argmax()]]), column.amounts.precision)
+    value = bins.shortest_decimal(float(distribution.values[inside[rows.argmax()]]), column.amounts.precision)
     return [Edge(value), Edge(value, above=True)] if math.isfinite(value) else None
 
 
@@ -252,7 +252,7 @@ def steps_instead_of_curve(model: AdditiveModel, column: PreparedColumn, multipl
     regression = _StepRegression(model, column, (), multiplier)
     regression.basis = regression.basis[:1]
     levels: list[int] = []
-    min_gain = search_threshold(LN_PLACES) ** 2
+    min_gain = search_threshold(LN_CUT_OFF_TRIES) ** 2
     for _ in range(2):
         step_gains, _ = regression.gains(regression.basis)
         if step_gains.max() > min_gain:
@@ -278,7 +278,7 @@ def find_cut_offs(
     """
     regression = _StepRegression(model, column, known, multiplier)
     targets = len(model.scores)
-    min_gain = max(min_gain, (search_threshold(LN_PLACES) + math.sqrt(targets - 1)) ** 2)
+    min_gain = max(min_gain, (search_threshold(LN_CUT_OFF_TRIES) + math.sqrt(targets - 1)) ** 2)
     step_levels: list[int | None] = []  # Each function that is added is either a step or a spike.
     spikes: list[list[Edge] | None] = []
     for _ in range(MAX_CUT_OFFS_AT_A_TIME):

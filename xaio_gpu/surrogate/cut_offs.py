@@ -9,7 +9,7 @@ import numpy as np
 from ..encoding import bins
 from ..encoding.bins import Edge
 from .axes import Axis, cut_off_axis
-from .cut_off_search import LN_PLACES, PlacedEdge, exact_gain, place_edge
+from .cut_off_search import LN_CUT_OFF_TRIES, PlacedEdge, exact_gain, place_edge
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .sample import MIN_EVIDENCE
@@ -60,7 +60,7 @@ class CutOffs:
         """Give the model a step at a cut-off, unless it has that step already, or the step would single out rows."""
         if all(term.axes != (axis,) for term in self._model.terms) and not self.singles_out_rows(axis):
             term = Term.on_axes(TermKind.STEP, [axis], [self._columns[axis.column].contrasts(axis)])
-            term.ln_choices = LN_PLACES
+            term.ln_choices = LN_CUT_OFF_TRIES
             self._model.add(term)
 
     def refine(self) -> None:
@@ -99,7 +99,7 @@ class CutOffs:
             edge, low, high = self._placed[axis]
             column = self._columns[axis.column]
             margin = ROUNDNESS_MARGIN * (high - low)
-            choices = bins.round_values(low, high, column.amounts.unit)
+            choices = bins.round_values_near(low, high, column.amounts.unit)
             is_round = next((value for value in choices if low - margin < value <= high + margin), None) == edge.value
             is_sharp = np.ptp(np.searchsorted(column.distribution.values, [low, high])) <= MAX_SHARP_VALUES
             if is_sharp and not is_round and not column.has_no_amount_between(low, high):

@@ -59,7 +59,7 @@ def _merge_bins(
     return [start - 1 for start in starts[1:]]
 
 
-def edges_for(
+def choose_edges(
     column: PreparedColumn, effects: np.ndarray, required: set[Edge], optional: set[Edge], tolerance: float
 ) -> list[Edge]:
     """Return all the required edges, and as many of the optional ones as it takes to show effects[target, record].
@@ -83,7 +83,7 @@ def edges_for(
 
 def knot_edges(column: PreparedColumn) -> set[Edge]:
     """Return an edge at each knot but the first, and just above that if the least amount has a tenth of the rows."""
-    values = [bins.shortest(knot, column.amounts.precision) for knot in column.knots.tolist()]
+    values = [bins.shortest_decimal(knot, column.amounts.precision) for knot in column.knots.tolist()]
     edges = {Edge(value) for value in values[1:]}
     if values and column.distribution.rows[:1].sum() > column.distribution.rows.sum() / 10:
         edges.add(Edge(values[0], above=True))
@@ -100,7 +100,7 @@ def even_edges(column: PreparedColumn) -> list[Edge]:
     """Return a few edges with about equally many rows between them."""
     if column.grid is None:
         return []
-    return edges_for(column, _record_ranks(column.grid)[None], set(), knot_edges(column), 0.0)
+    return choose_edges(column, _record_ranks(column.grid)[None], set(), knot_edges(column), 0.0)
 
 
 def _edges_around_majority(column: PreparedColumn) -> set[Edge]:
@@ -109,7 +109,7 @@ def _edges_around_majority(column: PreparedColumn) -> set[Edge]:
     mode = int(rows.argmax())
     if not 2 * rows[mode] > rows.sum():
         return set()
-    value = bins.shortest(float(column.distribution.values[mode]), column.amounts.precision)
+    value = bins.shortest_decimal(float(column.distribution.values[mode]), column.amounts.precision)
     rows_beyond = {Edge(value): rows[:mode].sum(), Edge(value, above=True): rows[mode + 1 :].sum()}
     return {edge for edge, count in rows_beyond.items() if count >= MIN_ROWS}
 
@@ -139,4 +139,4 @@ def display_edges(surrogate: Surrogate, position: int) -> list[Edge]:
                 optional |= around
     if on_grid:
         required |= _edges_around_majority(column)
-    return edges_for(column, np.vstack([main_effect, ramp]), required, optional, TOTAL_TOLERANCE * total_variance)
+    return choose_edges(column, np.vstack([main_effect, ramp]), required, optional, TOTAL_TOLERANCE * total_variance)

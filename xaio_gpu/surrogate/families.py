@@ -51,7 +51,7 @@ def find_families(
             bases.append(functions)
     if not bases:
         return family
-    products = sample.algebra.products(bases, sample.weights[:MAX_RECORDS])
+    products = sample.algebra.weighted_products(bases, sample.weights[:MAX_RECORDS])
     shared = sum_by_basis(products**2, bases, bases)
     norms = np.sqrt(shared.diagonal())
     for pair in np.argwhere(np.tril(shared > NEAR_COPY_SHARE * np.outer(norms, norms), -1)).tolist():
@@ -63,7 +63,7 @@ def find_families(
 
 def _copies(functions: dict[int, BasisFunctions], sample: Sample) -> list[int]:
     """Return the positions of the columns whose one function is almost perfectly correlated with another's."""
-    squares = sample.algebra.products(list(functions.values()), sample.weights[:MAX_RECORDS]) ** 2
+    squares = sample.algebra.weighted_products(list(functions.values()), sample.weights[:MAX_RECORDS]) ** 2
     norms = np.sqrt(squares.diagonal())
     counts = (squares > (1 - COPY_TOLERANCE) * np.outer(norms, norms)).sum(axis=1)
     return [position for position, count in zip(functions, counts, strict=True) if count > 1]

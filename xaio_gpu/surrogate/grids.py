@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..encoding import bins
-from ..encoding.privacy import MIN_ROWS, value_at, value_from_top
-from ..encoding.value_states import ROUNDING
+from ..encoding.privacy import MIN_ROWS, value_at_rank, value_from_top
+from ..encoding.value_states import FLOAT32_EPSILON
 from ..tables.column_forms import Unit
 from .axes import GRID, Axis, levels_of
 from .sample import SampledAmounts
@@ -79,7 +79,7 @@ def knots_of(distribution: Distribution, unit: Unit) -> np.ndarray:
 
 def _with_margin(points: np.ndarray) -> np.ndarray:
     """Return the points with the fractional ones a little lower, so that an amount keeps its side as a float32."""
-    return points - np.abs(points) * ROUNDING * (points != np.rint(points))
+    return points - np.abs(points) * FLOAT32_EPSILON * (points != np.rint(points))
 
 
 def grid_between(knots: np.ndarray, *, are_whole: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -98,6 +98,6 @@ def grid_of_listed(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
     rows = distribution.rows
     if not values.size:
         return values, values
-    low, high = value_at(values, rows, MIN_ROWS), value_from_top(values, rows, MIN_ROWS)
+    low, high = value_at_rank(values, rows, MIN_ROWS), value_from_top(values, rows, MIN_ROWS)
     kept = np.unique(values.clip(low, high))
     return kept[:-1] / 2 + kept[1:] / 2, kept

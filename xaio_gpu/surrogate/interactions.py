@@ -59,8 +59,8 @@ def _gains(
     prior_variances = model.noise / model.curvature[:, :records].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
     gains = np.zeros((prior_variances.size, len(left), len(right)))
     for gradient, gradient_variance in zip(model.gradient[:, :records], gradient_variances, strict=True):
-        sums = algebra.products(left, gradient, right)
-        variances = algebra.products(left_squares, gradient_variance, right_squares)
+        sums = algebra.weighted_products(left, gradient, right)
+        variances = algebra.weighted_products(left_squares, gradient_variance, right_squares)
         variances = variances + 1e-9 * gradient_variance.sum() + 1e-300
         information = variances / model.noise**2
         by_function = twice_log_bayes_factor(information, sums**2 / variances, prior_variances[:, None, None])

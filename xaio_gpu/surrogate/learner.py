@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..kernels.tree_layout import LEVELS
+from ..kernels.tree_layout import MAX_TREE_LEVELS
 from . import cut_off_search, interactions
 from .axes import Axis
 from .boosting import boost
-from .cut_off_search import LN_PLACES
+from .cut_off_search import LN_CUT_OFF_TRIES
 from .cut_offs import CutOffs
 from .families import find_families, relative_ridges
 from .links import Link
@@ -75,7 +75,7 @@ class Learner:
 
     def fit_main_effects(self) -> None:
         """Fit each column's own effect. A column starts with a step if that fits better than a curve."""
-        ln_tries = math.log(2 * len(self._positions)) + LN_PLACES
+        ln_tries = math.log(2 * len(self._positions)) + LN_CUT_OFF_TRIES
         threshold = search_threshold(ln_tries) + math.sqrt(len(self.model.scores) - 1)
         for position, column in self.columns.items():
             may_step = column.may_have_steps and self._design_effects[position] == 1
@@ -131,7 +131,7 @@ class Learner:
                 column = self.columns[position]
                 axes += cut_offs[position]
                 for axis in column.interaction_axes:
-                    axes.append(column.coarsened(axis, LEVELS if axis.ranks is None else LEVELS // 2))
+                    axes.append(column.coarsened(axis, MAX_TREE_LEVELS if axis.ranks is None else MAX_TREE_LEVELS // 2))
         if len({axis.column for axis in axes}) > 1:
             boost(self.model, axes[:MAX_SCREENED])
             self.cut_offs.refine()
@@ -187,7 +187,7 @@ class Learner:
 
     def _min_gain_of(self, position: int) -> float:
         """Return the least χ² for a column's step. It is higher if the column only varies between groups of rows."""
-        between_groups = (self._design_effects[position] - 1) * search_threshold(LN_PLACES) ** 2
+        between_groups = (self._design_effects[position] - 1) * search_threshold(LN_CUT_OFF_TRIES) ** 2
         factor = 1 if position in self._representatives else NON_REPRESENTATIVE_FACTOR
         return max(self._min_gain * factor, between_groups)
 
@@ -219,12 +219,12 @@ class Learner:
             if axis not in sums:
                 sums[axis] = model.cell_sums(term.cells, term.size)
             gradient, curvature = sums[axis]
-            if term.kind in (TermKind.COARSE_CURVE, TermKind.RIPPLE) and gradient_for_curves is not None:
+            if term.kind in (TermKind.COARSE_CURVE, TermKind.FINE_CURVE) and gradient_for_curves is not None:
                 gradient = gradient_for_curves
             z_score, variance = screening_test(model, term, gradient, curvature)
             term.variance = 1.0 if term.kind is TermKind.LINEAR else max(variance, 1e-6)
             term.relative_ridge = self._relative_ridges[column.position]
-            if term.kind is TermKind.RIPPLE:
+            if term.kind is TermKind.FINE_CURVE:
                 term.relative_ridge = max(term.relative_ridge, FINE_CURVE_RIDGE)
             yield z_score, term
 
@@ -333,7 +333,7 @@ class Learner:
         step_axes = {k: self.cut_offs.axis_at(positions[k], edges) for k, edges in cut_offs.items()}
         if step_axes and not any(map(self.cut_offs.singles_out_rows, step_axes.values())):
             sharp_axes = [step_axes.get(k, axis) for k, axis in enumerate(axes)]
-            if sharp := self._try_interaction(sharp_axes, ln_choices + LN_PLACES, z_score):
+            if sharp := self._try_interaction(sharp_axes, ln_choices + LN_CUT_OFF_TRIES, z_score):
                 _, block = sharp
                 for axis in step_axes.values():
                     self.cut_offs.add_step(axis)

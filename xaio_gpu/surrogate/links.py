@@ -251,7 +251,7 @@ class LogLink(Link):
 
 
 _LINK_CLASSES: dict[str, type[Link]] = {link.name: link for link in (IdentityLink, LogitLink, LogLink)}
-LINKS = ("auto", *_LINK_CLASSES)  # the values of the option `link`
+LINK_CHOICES = ("auto", *_LINK_CLASSES)  # the values of the option `link`
 
 
 def check_link(link: str, form: TargetForm) -> None:

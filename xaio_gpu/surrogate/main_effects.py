@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..common.forking import cached_property
 from ..encoding import cycles
 from ..encoding.privacy import MIN_ROWS
-from ..encoding.value_states import ROUNDING
+from ..encoding.value_states import FLOAT32_EPSILON
 from .axes import LABEL, Axis, label_axis
 from .grids import Distribution, grid_between, grid_of_listed, knots_of
 from .portable_math import round_to_16_bits
@@ -110,7 +110,7 @@ class PreparedColumn:
         candidate = self.candidate
         if candidate.amounts is None:
             return label_axis(self.position, LABEL, candidate.codes, candidate.rows)
-        kinds = np.maximum(np.arange(candidate.rows.size) - candidate.amount_codes + 1, 0)  # 0 for every amount
+        kinds = np.maximum(np.arange(candidate.rows.size) - candidate.amount_code_count + 1, 0)  # 0 for every amount
         axis = label_axis(self.position, LABEL, kinds[candidate.codes], np.bincount(kinds, candidate.rows))
         return replace(axis, level_of=axis.level_of[kinds])
 
@@ -122,7 +122,7 @@ class PreparedColumn:
         axes = []
         for name, cycle in cycles.CYCLES.items():
             if np.ptp(self.distribution.values) >= 1.5 * cycle.seconds:
-                codes, size, _ = cycles.levels_in(name, self.amounts.values, PLAIN)
+                codes, size, _ = cycles.cycle_levels(name, self.amounts.values, NUMPY)
                 axes.append(label_axis(self.position, name, codes, np.bincount(codes, self._sample.evidence, size)))
         return [axis for axis in axes if axis.size > 1]
 
@@ -143,7 +143,7 @@ class PreparedColumn:
         shared = self.shared_values
         if not 2 < shared.size <= MAX_SHARED_VALUES:
             return None
-        tolerance = 0.0 if self._are_whole else np.abs(shared) * ROUNDING
+        tolerance = 0.0 if self._are_whole else np.abs(shared) * FLOAT32_EPSILON
         starts, stops = shared - tolerance, np.nextafter(shared + tolerance, np.inf)
         stops = np.where(stops == np.nextafter(0, 1), 1e-37, stops)  # The float after 0 is subnormal.
         thresholds = np.unique([starts, stops])
@@ -249,7 +249,7 @@ class PreparedColumn:
         last = int(min(max_frequency, self._midpoints.size / 2, self.distribution.rows.sum() / MIN_ROWS))
         if last > 2 * MAX_COARSE_FREQUENCY:
             basis = self._orthogonal_to_line(cosine_basis(grid.ranks, MAX_COARSE_FREQUENCY + 1, last))
-            yield Term.on_axes(TermKind.RIPPLE, [grid], [basis])
+            yield Term.on_axes(TermKind.FINE_CURVE, [grid], [basis])
 
     @cached_property
     def terms(self) -> list[Term]:

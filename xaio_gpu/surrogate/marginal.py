@@ -40,8 +40,8 @@ def marginal_z_score(candidate: Candidate, model: AdditiveModel) -> float:
     freedom = int(np.count_nonzero(curvature[0])) - 1
     targets = len(sums)
     z_score = float(normal_score((sums**2 / variances).sum() / targets, freedom, targets)) if freedom else -1.0
-    if candidate.amount_codes > 2:
-        bins = np.arange(candidate.amount_codes)
+    if candidate.amount_code_count > 2:
+        bins = np.arange(candidate.amount_code_count)
         centred = bins - (curvature[:, bins] * bins).sum() / (curvature[:, bins].sum() + 1e-300)
         trend = (sums[:, bins] * centred).sum(axis=1) ** 2 / (variances[:, bins] * centred**2).sum(axis=1)
         z_score = max(z_score, math.sqrt(max(float(trend.mean()) - TWO_SIDED_COST, 0)))

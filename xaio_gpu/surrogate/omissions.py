@@ -9,7 +9,7 @@ import numpy as np
 from .marginal import marginal_z_score, null_model, predicted_share
 from .penalised_fit import AdditiveModel
 from .sample import Candidate
-from .significance import IDLE, USUAL_RISK, EffectTest
+from .significance import DEFAULT_RISK, NO_EFFECT, EffectTest
 from .surrogate import Surrogate
 
 MAX_CARRIERS = 32  # Only this many columns, those with the largest effects, are tried as carriers.
@@ -19,9 +19,11 @@ class Omission(NamedTuple):
     """The facts about a column that has no term. Its *carrier* is the used column that best predicts its effect."""
 
     marginal_test: EffectTest  # the test of the column by itself
-    lost: float = 0.0  # if the limit on columns left it out: the share of the target's variance that it would add
+    forgone_share: float = (
+        0.0  # if the limit on columns left it out: the share of the target's variance that it would add
+    )
     carrier: int | None = None  # the carrier's position, if the column goes with the target
-    carried: float = 0.0  # the share of the variance of the column's marginal effect that the carrier predicts
+    carried_share: float = 0.0  # the share of the variance of the column's marginal effect that the carrier predicts
 
 
 def _marginal_test(candidate: Candidate, null: AdditiveModel) -> EffectTest:
@@ -29,7 +31,7 @@ def _marginal_test(candidate: Candidate, null: AdditiveModel) -> EffectTest:
     return EffectTest(marginal_z_score(candidate, null), ln_tries)
 
 
-def findings_of(surrogate: Surrogate, positions: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
+def strongest_tests(surrogate: Surrogate, positions: Iterable[int], *, has_proxies: bool) -> list[EffectTest]:
     """Return the strongest test of each of some columns.
 
     A column that only shares the credit is also tested by itself. That is one which matters only together with others
@@ -42,34 +44,34 @@ def findings_of(surrogate: Surrogate, positions: Iterable[int], *, has_proxies: 
         candidate = sample.candidates[position]
         in_model = surrogate.effect_tests.get(position)
         if in_model is None:
-            return _marginal_test(candidate, null) if has_proxies else IDLE
-        if in_model.chance_share(USUAL_RISK) < 1:
+            return _marginal_test(candidate, null) if has_proxies else NO_EFFECT
+        if in_model.chance_share(DEFAULT_RISK) < 1:
             return in_model
-        return min(in_model, _marginal_test(candidate, null), key=lambda test: test.chance_share(USUAL_RISK))
+        return min(in_model, _marginal_test(candidate, null), key=lambda test: test.chance_share(DEFAULT_RISK))
 
     return list(map(strongest, positions))
 
 
-def omissions(surrogate: Surrogate) -> dict[int, Omission]:
+def find_omissions(surrogate: Surrogate) -> dict[int, Omission]:
     """Return an `Omission` for each column without a term, by position.
 
     Those that the limit on columns left out come first, and then the others, by falling marginal z score.
     """
     sample = surrogate.sample
     null = null_model(sample)
-    carriers = surrogate.ranked[:MAX_CARRIERS]
+    carriers = surrogate.ranked_positions[:MAX_CARRIERS]
     omitted = {}
     for position, candidate in enumerate(sample.candidates):
         if position in surrogate.effect_tests:
             continue
         test = _marginal_test(candidate, null)
-        omission = Omission(test, surrogate.lost.get(position, 0.0))
-        if carriers and test.score > test.threshold():
+        omission = Omission(test, surrogate.forgone_shares.get(position, 0.0))
+        if carriers and test.z_score > test.threshold():
             sums, weights = null.cell_sums(candidate.codes, candidate.rows.size)
             effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
             others = (sample.candidates[carrier] for carrier in carriers)
             shares = [predicted_share(effects, other.codes, other.rows.size, sample) for other in others]
             best = int(np.argmax(shares))
-            omission = omission._replace(carrier=carriers[best], carried=max(shares[best], 0.0))
+            omission = omission._replace(carrier=carriers[best], carried_share=max(shares[best], 0.0))
         omitted[position] = omission
-    return dict(sorted(omitted.items(), key=lambda item: (-item[1].lost, -item[1].marginal_test.score)))
+    return dict(sorted(omitted.items(), key=lambda item: (-item[1].forgone_share, -item[1].marginal_test.z_score)))

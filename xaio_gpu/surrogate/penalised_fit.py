@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from ..backends.algebra import BasisFunctions, in_fixed_point, sums_by_cell
+from ..backends.algebra import BasisFunctions, round_for_exact_sums, sums_by_cell
 from .links import Link
 from .sample import Sample
 from .terms import Term, TermKind
@@ -28,7 +28,9 @@ PenaltyGroups = Callable[[Term], Hashable]
 
 def is_joint(term: Term) -> bool:
     """Return whether a term is small enough to be solved in the joint block."""
-    return term.basis is not None and (term.kind is not TermKind.INTERACTION or term.freedom <= MAX_JOINT_FUNCTIONS)
+    return term.basis is not None and (
+        term.kind is not TermKind.INTERACTION or term.coefficient_count <= MAX_JOINT_FUNCTIONS
+    )
 
 
 class Block:
@@ -59,7 +61,7 @@ class Block:
         self.terms = list(terms)
         self.has_intercept = has_intercept
         self._cells = {term: term.cells for term in terms}
-        ends = np.cumsum([0, *(term.freedom for term in terms)])
+        ends = np.cumsum([0, *(term.coefficient_count for term in terms)])
         self.positions = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
         self.is_diagonal = not has_intercept and terms[0].basis is None
         if earlier:
@@ -79,7 +81,7 @@ class Block:
         """Copy the information from an earlier joint block, and compute it only for the terms which that lacks."""
         self.curvature: np.ndarray = earlier.curvature
         self.penalties = np.zeros(0)
-        size = sum(term.freedom for term in self.terms) + 1
+        size = sum(term.coefficient_count for term in self.terms) + 1
         sources = np.full(size, -1)  # The intercept is the last function of both blocks.
         for term in filter(earlier.holds, self.terms):
             sources[self.positions[term]] = earlier.positions[term]
@@ -88,7 +90,9 @@ class Block:
             positions = self.positions_of(new)
             functions = [*(term.functions for term in self.terms), model.constant]
             for matrix, weights in zip(self.information, self.curvature, strict=True):
-                matrix[positions] = model.sample.algebra.products([term.functions for term in new], weights, functions)
+                matrix[positions] = model.sample.algebra.weighted_products(
+                    [term.functions for term in new], weights, functions
+                )
                 matrix[:, positions] = matrix[positions].T
 
     def compute_information(self, model: "AdditiveModel") -> None:
@@ -97,7 +101,7 @@ class Block:
         self.curvature = curvature = model.curvature[:1] if model.link.is_linear else model.curvature
         if self.has_intercept:
             functions = [*(term.functions for term in self.terms), model.constant]
-            information = np.array([algebra.products(functions, weights) for weights in curvature])
+            information = np.array([algebra.weighted_products(functions, weights) for weights in curvature])
         else:
             (term,) = self.terms
             information = sums_by_cell(term.cells, curvature, term.size)
@@ -105,13 +109,13 @@ class Block:
                 information = term.project(information)
             else:
                 functions = [BasisFunctions(term.basis, np.arange(term.size))]
-                information = np.array([algebra.products(functions, weights) for weights in information])
+                information = np.array([algebra.weighted_products(functions, weights) for weights in information])
         self.information = information
         self.penalties = np.zeros(0)
 
     def _by_function(self, by_term: Sequence[float]) -> np.ndarray:
         """Return each term's value once for each of its functions, and then 0 for any intercept."""
-        parts = [np.full(term.freedom, value) for term, value in zip(self.terms, by_term, strict=True)]
+        parts = [np.full(term.coefficient_count, value) for term, value in zip(self.terms, by_term, strict=True)]
         if self.has_intercept:
             parts.append(np.zeros(1))
         return np.concatenate(parts)
@@ -254,11 +258,11 @@ class AdditiveModel:
         """Set the expected targets, and everything that follows from the residuals."""
         sample = self.sample
         self.means = means
-        self.gradient = in_fixed_point(self.weights * (sample.targets - means))
-        self.curvature = in_fixed_point(self.weights * self.link.curvature(sample.targets, means))
+        self.gradient = round_for_exact_sums(self.weights * (sample.targets - means))
+        self.curvature = round_for_exact_sums(self.weights * self.link.curvature(sample.targets, means))
         squares = self.gradient * (sample.targets - means)
-        if sample.scatter is not None:
-            squares = squares + self.weights * sample.scatter
+        if sample.within_variance is not None:
+            squares = squares + self.weights * sample.within_variance
         self.gradient_variance = squares * self._weight_per_row
         self.residual_squares = float(squares.sum())
         unevenness = (float(self.gradient_variance.sum()) + 1e-300) / (self.residual_squares + 1e-300)
@@ -290,7 +294,7 @@ class AdditiveModel:
 
     def add(self, term: Term) -> None:
         """Add a term, with coefficients of 0 until the next fit."""
-        term.coefficients = np.zeros((len(self.scores), term.freedom))
+        term.coefficients = np.zeros((len(self.scores), term.coefficient_count))
         self.terms.append(term)
 
     def remove(self, terms: Sequence[Term]) -> None:
@@ -376,7 +380,7 @@ class AdditiveModel:
             steps.append((block, change))
             effects += block_effects
             if block is not blocks[-1]:
-                gradient = in_fixed_point(gradient - self.curvature * block_effects)
+                gradient = round_for_exact_sums(gradient - self.curvature * block_effects)
         # The penalty is quadratic in the step's length.
         linear = sum(float((block.penalties * block.coefficients(self) * change).sum()) for block, change in steps)
         quadratic = sum(float((block.penalties * change**2).sum()) for block, change in steps)
@@ -403,14 +407,14 @@ class AdditiveModel:
         gradient = self.gradient * ~is_held_out / kept_share
         effects = np.zeros(self.scores.shape)
         for block in self._current_blocks():
-            _, block_effects = self._solve(block, in_fixed_point(gradient), variance_updates=0)
+            _, block_effects = self._solve(block, round_for_exact_sums(gradient), variance_updates=0)
             effects += block_effects
             gradient = gradient - self.curvature * block_effects
         return self.scores + effects
 
     def try_out(self, term: Term) -> Block:
         """Fit a new term to the present residuals, and return its block. The model does not change."""
-        term.coefficients = np.zeros((len(self.scores), term.freedom))
+        term.coefficients = np.zeros((len(self.scores), term.coefficient_count))
         block = Block(self, [term])
         block.move(self, block.solve(self, self.gradient, variance_updates=2))
         return block

@@ -11,7 +11,7 @@ from ..common.forking import cached_property
 from .main_effects import PreparedColumn
 from .marginal import marginal_z_score, null_model
 from .penalised_fit import AdditiveModel, Block, is_joint
-from .significance import USUAL_RISK, EffectTest, Posterior, search_threshold, variance_component_test
+from .significance import DEFAULT_RISK, EffectTest, Posterior, search_threshold, variance_component_test
 from .terms import Term, TermKind
 
 TESTS_PER_FAMILY = 2  # The tests of a family's terms are conservative, and together err about as often as two.
@@ -127,7 +127,7 @@ class TermTester:
         if is_fitted:  # Test against the residuals that the model would have without the group.
             residual_changes = residual_changes + effect_changes
         agreement = float((effect_changes * residual_changes).sum())
-        by_chance = noise * (len(model.gradient) * sum(term.freedom for term in group) - 1)
+        by_chance = noise * (len(model.gradient) * sum(term.coefficient_count for term in group) - 1)
         return max(agreement - by_chance, 0.0) / (math.sqrt(noise * float((effect_changes**2).sum())) + 1e-300)
 
     def _deviance_ratio(self, effects: np.ndarray) -> float:
@@ -174,7 +174,7 @@ class TermTester:
         for group in sorted(self._z_scores, key=lambda group: group[0].ln_choices - self._z_scores[group] ** 2 / 2):
             if new_families := self._families(group) - set(passed):
                 test = EffectTest(self._z_scores[group], self._ln_tries(group[0].columns, group[0].ln_choices, passed))
-                if test.score > test.threshold():
+                if test.z_score > test.threshold():
                     passed |= dict.fromkeys(new_families, test)
         return passed
 
@@ -189,7 +189,7 @@ class TermTester:
             for group, z_score in self._z_scores.items()
             if family in self._families(group)
         ]
-        return min(tests, key=lambda test: test.chance_share(USUAL_RISK))
+        return min(tests, key=lambda test: test.chance_share(DEFAULT_RISK))
 
     def _find_jointly_significant(self) -> set[int]:
         """Return weak families to keep: ones that do not beat chance one by one, although together they do.
@@ -278,7 +278,7 @@ class TermTester:
         scores = self._pruned_scores + block.effects(change, model.sample.records)
         if self._families(group) <= significant:
             rise = (model.deviance(scores) - model.deviance(self._pruned_scores)) / model.noise
-            z_score = round(math.sqrt(max(rise - sum(term.freedom for term in group), 0)), 4)
+            z_score = round(math.sqrt(max(rise - sum(term.coefficient_count for term in group), 0)), 4)
             if z_score > search_threshold(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
                 self._posteriors[block] = before
                 self._z_scores[group] = z_score

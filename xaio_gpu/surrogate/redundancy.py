@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.algebra import sums_by_cell
 from ..backends.arrays import Codes
 from ..counting.learning_sample import NO_UNIT
@@ -104,8 +104,8 @@ def _intraclass_correlation(ids: Codes, values: np.ndarray, pairs: float) -> flo
 def _agreement_kappa(ids: Codes, column: Codes, pairs: float) -> float:
     """Return how far beyond chance two records of one id agree on a column: 0 for chance, and 1 for always."""
     records = column.values.size
-    combinations, _ = PLAIN.number(PLAIN.pack([ids, column]))
-    observed = ((PLAIN.tally(combinations) ** 2).sum() - records) / pairs
+    combinations, _ = NUMPY.factorize(NUMPY.pack([ids, column]))
+    observed = ((NUMPY.tally(combinations) ** 2).sum() - records) / pairs
     by_chance = ((np.bincount(column.values) / records) ** 2).sum()
     return float((observed - by_chance) / (1 - by_chance)) if by_chance < 1 - 1e-9 else 0.0
 
@@ -118,8 +118,8 @@ def id_design_effects(id_hashes: np.ndarray, candidates: Sequence[Candidate], ta
     """
     record_numbers = np.arange(id_hashes.size, dtype=np.uint64)
     keys = np.where(id_hashes == NO_UNIT, 2 * record_numbers, id_hashes)  # The hash of an id is always odd.
-    ids, _ = PLAIN.number(Codes(keys.view(np.int64), 2**64))
-    sizes = PLAIN.tally(ids)
+    ids, _ = NUMPY.factorize(Codes(keys.view(np.int64), 2**64))
+    sizes = NUMPY.tally(ids)
     pairs = float((sizes * (sizes - 1)).sum())
     if not pairs or ids.size < MIN_IDS:
         return None

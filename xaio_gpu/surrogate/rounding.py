@@ -7,7 +7,9 @@ import numpy as np
 from .penalised_fit import AdditiveModel
 from .terms import Term, TermKind
 
-STEP = 3.5  # the rounding step over one row's typical influence on its cell; at about √12, the errors match in size
+STEP_PER_INFLUENCE = (
+    3.5  # the rounding step over one row's typical influence on its cell; at about √12, the errors match in size
+)
 MAX_STEP = 0.25  # on the link's scale, before the step is raised to a power of two
 
 
@@ -22,7 +24,7 @@ def _rounded(term: Term, model: AdditiveModel) -> Term:
     curvature = model.curvature_by_cell(term.cells, term.size).mean(axis=0)
     rows = np.bincount(term.cells, model.sample.evidence, term.size)
     influence = np.sqrt(model.noise * curvature / np.maximum(rows, 1)) / (curvature + model.noise / term.variance)
-    steps = np.ldexp(1.0, np.frexp(np.clip(STEP * influence, 1e-12, MAX_STEP))[1])
+    steps = np.ldexp(1.0, np.frexp(np.clip(STEP_PER_INFLUENCE * influence, 1e-12, MAX_STEP))[1])
     return replace(term, basis=None, coefficients=np.rint(term.table() / steps) * steps)
 
 

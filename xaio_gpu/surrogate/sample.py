@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
@@ -33,7 +33,7 @@ class Candidate:
     codes: np.ndarray  # [record]: its label or its initial bin; the codes of amounts come first, in ascending order
     rows: np.ndarray  # [code]: the rows of evidence in the whole table
     amounts: SampledAmounts | None = None
-    amount_codes: int = 0  # how many of the codes stand for amounts or bins
+    amount_code_count: int = 0  # how many of the codes stand for amounts or bins
     ln_search: float = 0.0  # for grouped columns: ln of the number of codings that the search could have ended with
 
     @property
@@ -56,7 +56,7 @@ class Candidate:
         if self.amounts is None or self.amounts.is_listed:
             return self.coded
         distinct, codes = np.unique(self.amounts.values, return_inverse=True)
-        return PLAIN.number(PLAIN.pack([Codes(codes, distinct.size), self.coded]))[0]
+        return NUMPY.factorize(NUMPY.pack([Codes(codes, distinct.size), self.coded]))[0]
 
     def take(self, records: np.ndarray) -> "Candidate":
         """Return the column for the given records. `rows` still describes the whole table."""
@@ -74,10 +74,12 @@ class Sample:
     evidence: np.ndarray  # [record]: the effective number of independent rows behind it
     hashes: np.ndarray  # uint64 [record]: the hash of its values or, if ids repeat, of its id
     algebra: Algebra
-    are_chances: bool  # whether the targets are classes or probabilities, rather than an amount
+    are_probabilities: bool  # whether the targets are classes or probabilities, rather than an amount
     is_binary: bool  # whether every row's targets are 0 or 1
-    adds_up: bool = False  # whether the targets are three or more classes that add up to 1
-    scatter: np.ndarray | None = None  # [target, record]: if a target is a mean over rows, their variance about it
+    sums_to_one: bool = False  # whether the targets are three or more classes that add up to 1
+    within_variance: np.ndarray | None = (
+        None  # [target, record]: if a target is a mean over rows, their variance about it
+    )
 
     @property
     def records(self) -> int:
@@ -127,10 +129,10 @@ class Sample:
             weights=self.weights[records],
             evidence=self.evidence[records],
             hashes=self.hashes[records],
-            scatter=None if self.scatter is None else self.scatter.take(records, axis=1),
+            within_variance=None if self.within_variance is None else self.within_variance.take(records, axis=1),
         )
 
     def rescaled(self, origin: float, scale: float) -> "Sample":
         """Return the sample whose targets are (target − origin) / scale."""
-        scatter = None if self.scatter is None else self.scatter / scale**2
-        return replace(self, targets=(self.targets - origin) / scale, scatter=scatter)
+        scatter = None if self.within_variance is None else self.within_variance / scale**2
+        return replace(self, targets=(self.targets - origin) / scale, within_variance=scatter)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN
+from ..backends import NUMPY
 from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
 from ..counting.learning_sample import DrawnRecords, SampledColumn
 from ..encoding import privacy
 from ..encoding.fixed_point import Range
 from ..encoding.privacy import MIN_ROWS
-from ..profiling.outcome import TargetProfile
+from ..profiling.target_profile import TargetProfile
 from . import redundancy
 from .marginal import marginal_z_score, null_model
 from .outliers import OUTLIER_GAP, Caps, find_caps
@@ -27,7 +27,7 @@ class PreparedSample(NamedTuple):
     """A sample to learn from, with the facts that its preparation established."""
 
     sample: Sample
-    actual: np.ndarray  # [target, record]: the targets before `caps.for_learning` was applied
+    actual_targets: np.ndarray  # [target, record]: the targets before `caps.for_learning` was applied
     positions: list[int]  # [candidate]: its offset among the sampled columns, some of which may have been dropped
     is_whole: bool  # whether the sample has every record of the table
     redundancy: float  # how many rows count as one row of evidence; at least 1
@@ -55,15 +55,15 @@ def _candidate(column: SampledColumn, codes: np.ndarray, values: np.ndarray | No
     rows[column.ranks[is_used]] = column.rows[is_used]
     amount_count = int(np.count_nonzero(is_used[coding.amount_codes]))
     ranks = column.ranks.astype(np.int16 if rows.size < 2**15 else np.intp)
-    candidate = Candidate(ranks.take(codes), rows, None, amount_count, column.feature.ln_search)
-    precision = np.float32 if coding.single and (values is not None or coding.edges is None) else np.float64
+    candidate = Candidate(ranks.take(codes), rows, None, amount_count, column.feature.log_search_size)
+    precision = np.float32 if coding.is_float32 and (values is not None or coding.edges is None) else np.float64
     if values is not None:
         assert coding.unit is not None
         return replace(candidate, amounts=SampledAmounts(values, coding.unit, precision))
     amounts = coding.amounts.astype(precision).astype(np.float64)
     are_distinct_floats = np.unique(amounts[coding.amount_codes]).size == coding.amount_codes.size
     if amount_count < 2 or not are_distinct_floats or (coding.unit and not column.feature.has_amounts):
-        return replace(candidate, amount_codes=0)
+        return replace(candidate, amount_code_count=0)
     is_sparse = amount_count > 4 and rows.sum() < MIN_ROWS * amount_count
     needs_bins = column.feature.may_bin and (is_sparse or _has_rare_outlier(amounts, column.rows))
     unit = coding.unit if coding.unit and coding.edges is None else "number"
@@ -83,28 +83,28 @@ def _target_ranks(targets: np.ndarray) -> np.ndarray:
 
 def _usable_positions(columns: Sequence[SampledColumn], sample: Sample) -> list[int]:
     """Return the positions of all columns but those that look like identifiers and do not go with the target."""
-    if not any(column.feature.suspicion for column in columns):
+    if not any(column.feature.identifier_reason for column in columns):
         return list(range(len(columns)))
     model = null_model(sample, _target_ranks(sample.targets))
     threshold = search_threshold(np.log(1000 * len(columns)))
     return [
         position
         for position, (column, candidate) in enumerate(zip(columns, sample.candidates, strict=True))
-        if not column.feature.suspicion or marginal_z_score(candidate, model) > threshold
+        if not column.feature.identifier_reason or marginal_z_score(candidate, model) > threshold
     ]
 
 
 def _merge_equal_records(drawn: DrawnRecords, columns: list[Codes]) -> DrawnRecords:
     """Merge the records that agree on these columns and the targets, such as copies that were given new ids."""
     targets = [np.unique(target, return_inverse=True)[1] for target in drawn.targets]
-    patterns, _ = PLAIN.number(PLAIN.pack([*columns, *(Codes(target, target.size) for target in targets)]))
+    patterns, _ = NUMPY.factorize(NUMPY.pack([*columns, *(Codes(target, target.size) for target in targets)]))
     first_records = np.unique(patterns.values, return_index=True)[1]
     return drawn.merged(patterns, first_records).take(np.argsort(first_records))
 
 
 def _classes(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray:
     """Return each record's class, or 0 for all records if the targets are not 0 or 1."""
-    if not outcome.fixed.binary:
+    if not outcome.fixed_point.is_binary:
         return np.zeros(drawn.hashes.size, np.intp)
     return drawn.targets.argmax(axis=0) if len(drawn.targets) > 1 else drawn.targets[0].astype(np.intp)
 
@@ -118,7 +118,7 @@ def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray
     rows, weight_sums, _ = drawn.sums.astype(np.float64)
     table_weights = weight_sums / chances
     weights = table_weights * distinct_rows / rows
-    if outcome.fixed.weighting:
+    if outcome.fixed_point.weighting:
         max_weight = max(MAX_WEIGHT_SHARE, MIN_ROWS / (rows / chances).sum()) * table_weights.sum()
         weights *= np.minimum(max_weight * rows / np.maximum(weight_sums, 1), 1)
     classes = _classes(drawn, outcome)
@@ -128,20 +128,20 @@ def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray
 
 def _kish_share(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray | float:
     """Return Kish's effective sample size of each record's rows, as a share of their number."""
-    weighting = outcome.fixed.weighting
+    weighting = outcome.fixed_point.weighting
     if not weighting:
         return 1.0
     rows, weight_sums, square_sums = drawn.sums.astype(np.float64)
-    return np.minimum(weight_sums**2 / np.maximum(square_sums, 1) / weighting.heaviest_integer / rows, 1)
+    return np.minimum(weight_sums**2 / np.maximum(square_sums, 1) / weighting.max_integer / rows, 1)
 
 
 def _private_range(sample: Sample, cap: Range | None, outcome: TargetProfile) -> Range:
     """Return a range that holds the capped target, and gives no extreme row's value away."""
     least, greatest = np.clip(outcome.target_range, *cap or outcome.target_range).tolist()
-    return privacy.ends(sample.targets.max(axis=0).clip(least, greatest), sample.evidence, least, greatest)
+    return privacy.private_range(sample.targets.max(axis=0).clip(least, greatest), sample.evidence, least, greatest)
 
 
-def take_in(
+def prepare_sample(
     columns: Sequence[SampledColumn], drawn: DrawnRecords, chances: np.ndarray, outcome: TargetProfile, algebra: Algebra
 ) -> PreparedSample | None:
     """Return the drawn records as a sample to learn from, or None if every column turns out to be an identifier.
@@ -159,9 +159,9 @@ def take_in(
         evidence=1 / (1 - chances + chances / rows),
         hashes=drawn.hashes,
         algebra=algebra,
-        are_chances=form.kind != "numeric",
-        is_binary=outcome.fixed.binary,
-        adds_up=form.needs_balancing,
+        are_probabilities=form.kind != "numeric",
+        is_binary=outcome.fixed_point.is_binary,
+        sums_to_one=form.needs_balancing,
     )
 
     # Drop the identifiers.
@@ -200,8 +200,10 @@ def take_in(
     )
 
     # Cap the outliers.
-    caps = find_caps(sample) if form.solved == 1 and not outcome.fixed.binary else Caps()
-    target_range = outcome.target_range if outcome.fixed.binary else _private_range(sample, caps.everywhere, outcome)
+    caps = find_caps(sample) if form.solved_classes == 1 and not outcome.fixed_point.is_binary else Caps()
+    target_range = (
+        outcome.target_range if outcome.fixed_point.is_binary else _private_range(sample, caps.everywhere, outcome)
+    )
     actual = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
     sample = replace(sample, targets=actual.clip(*caps.for_learning) if caps.for_learning else actual)
     return PreparedSample(sample, actual, positions, is_whole, rows_per_evidence, caps, target_range)

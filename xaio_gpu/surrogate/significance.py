@@ -16,7 +16,7 @@ from ..common.stats import bonferroni_threshold
 from .penalised_fit import AdditiveModel, Block
 from .terms import Term
 
-USUAL_RISK = 0.05  # the probability that a search through pure noise finds anything
+DEFAULT_RISK = 0.05  # the probability that a search through pure noise finds anything
 VARIANCE_RATIOS = 4.0 ** np.arange(-3, 12)  # the prior variances that are tried, over a term's least error variance
 TWO_SIDED_COST = math.log(4)  # about what a χ² loses when a two-sided test is restated as a one-sided one
 
@@ -24,23 +24,23 @@ TWO_SIDED_COST = math.log(4)  # about what a χ² loses when a two-sided test is
 class EffectTest(NamedTuple):
     """The result of testing an effect, with the size of the search that found it."""
 
-    score: float  # the z score
+    z_score: float  # the z score
     ln_tries: float  # ln of the number of tests that the search could have ended with instead
 
-    def threshold(self, risk: float = USUAL_RISK) -> float:
+    def threshold(self, risk: float = DEFAULT_RISK) -> float:
         """Return the z score that noise passes in any of the search's tests with at most this risk."""
         return search_threshold(self.ln_tries, risk)
 
     def chance_share(self, risk: float) -> float:
         """Return the share of the effect that chance could reach. It is above 1 for an effect that may be noise."""
-        return self.threshold(risk) / max(self.score, 1.0)
+        return self.threshold(risk) / max(self.z_score, 1.0)
 
 
 CERTAIN = EffectTest(math.inf, 0.0)  # for a column of a formula, which has no noise
-IDLE = EffectTest(0.0, 0.0)  # for a feature without any effect
+NO_EFFECT = EffectTest(0.0, 0.0)  # for a feature without any effect
 
 
-def search_threshold(ln_tries: float, risk: float = USUAL_RISK) -> float:
+def search_threshold(ln_tries: float, risk: float = DEFAULT_RISK) -> float:
     """Return the z score that the best of exp(ln_tries) tests of noise passes with this risk, by Bonferroni's rule."""
     return bonferroni_threshold(risk * math.exp(-min(ln_tries, 600)))
 

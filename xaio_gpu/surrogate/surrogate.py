@@ -28,7 +28,7 @@ class LearnerOptions(NamedTuple):
     """The user's choices that concern the learner."""
 
     link: str = "auto"
-    room: int | None = None  # the greatest number of columns to use; None for no limit
+    max_columns: int | None = None  # the greatest number of columns to use; None for no limit
     forced: Collection[int] = ()  # the positions of the columns that count toward that limit, whatever they add
     has_trees: bool = True
 
@@ -46,10 +46,10 @@ class Surrogate:
     origin: float = 0.0
     scale: float = 1.0
     # For each column that the limit on their number left out: the share of the target's variance that it would add.
-    lost: dict[int, float] = field(default_factory=dict)
+    forgone_shares: dict[int, float] = field(default_factory=dict)
     # For each cut-off that more rows could still move: its column's position, and the ends of an interval around it.
-    loose_edges: Sequence[tuple[int, float, float]] = ()
-    is_exact: bool = False  # whether the table is a formula, whose targets the terms give exactly
+    uncertain_cut_offs: Sequence[tuple[int, float, float]] = ()
+    is_formula: bool = False  # whether the table is a formula, whose targets the terms give exactly
 
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the expected targets of another sample as [target, record], within the range of the fitted ones."""
@@ -84,7 +84,7 @@ class Surrogate:
         return variances
 
     @property
-    def ranked(self) -> list[int]:
+    def ranked_positions(self) -> list[int]:
         """The positions of the columns that have a term, by falling variance. A term's columns share its variance."""
         totals = dict.fromkeys(sorted(self.effect_tests), 0.0)
         for term, variance in self.variances.items():
@@ -119,7 +119,7 @@ def _fit_main_effects(sample: Sample, link_option: str, positions: Sequence[int]
     prepared: dict[int, PreparedColumn] = {}
 
     def fit_under(name: str) -> _MainEffectFit:
-        link = Link(name, sample.adds_up)
+        link = Link(name, sample.sums_to_one)
         standardised, origin, scale = link.standardise(sample)
         learner = Learner(standardised, link, positions, prepared)
         learner.fit_main_effects()
@@ -127,7 +127,7 @@ def _fit_main_effects(sample: Sample, link_option: str, positions: Sequence[int]
 
     if link_option != "auto":
         return fit_under(link_option)
-    if sample.are_chances:
+    if sample.are_probabilities:
         return fit_under("logit")
     additive = fit_under("identity")
     if sample.targets.min() < 0 or not _residuals_are_convex(additive.learner.model):
@@ -141,9 +141,9 @@ def _as_formula(sample: Sample, options: LearnerOptions) -> Surrogate | None:
         return None
     intercept, terms = formula
     effect_tests = {position: CERTAIN for term in terms for position in term.columns}
-    if options.room is not None and len({*effect_tests, *options.forced}) > options.room:
+    if options.max_columns is not None and len({*effect_tests, *options.forced}) > options.max_columns:
         return None
-    return Surrogate(sample, IdentityLink(), intercept, terms, {}, effect_tests, is_exact=True)
+    return Surrogate(sample, IdentityLink(), intercept, terms, {}, effect_tests, is_formula=True)
 
 
 def learn(sample: Sample, options: LearnerOptions, *, is_whole: bool = False) -> Surrogate:
@@ -154,7 +154,7 @@ def learn(sample: Sample, options: LearnerOptions, *, is_whole: bool = False) ->
     """
     if is_whole and (formula := _as_formula(sample, options)):
         return formula
-    if options.room is None or options.room >= len(sample.candidates):
+    if options.max_columns is None or options.max_columns >= len(sample.candidates):
         duplicates = find_duplicates(sample)
     else:  # Each duplicate counts toward the limit, so the learner must see them all.
         duplicates = {position: [position] for position in range(len(sample.candidates))}
@@ -164,7 +164,7 @@ def learn(sample: Sample, options: LearnerOptions, *, is_whole: bool = False) ->
     negative_share = np.average(origin + scale * model.means[0] < 0, weights=sample.weights)
     if options.link == "auto" and sample.targets.min() > 0 and negative_share > MAX_NEGATIVE_SHARE:
         return learn(sample, options._replace(link="log"))
-    forgone_shares = learner.limit_columns(options.room, options.forced)
+    forgone_shares = learner.limit_columns(options.max_columns, options.forced)
     if options.has_trees:
         learner.boost()
     return Surrogate(
@@ -176,6 +176,6 @@ def learn(sample: Sample, options: LearnerOptions, *, is_whole: bool = False) ->
         effect_tests={position: test for first, test in learner.effect_tests.items() for position in duplicates[first]},
         origin=origin,
         scale=scale,
-        lost=forgone_shares,
-        loose_edges=learner.cut_offs.uncertain_intervals(),
+        forgone_shares=forgone_shares,
+        uncertain_cut_offs=learner.cut_offs.uncertain_intervals(),
     )

@@ -18,7 +18,7 @@ class TermKind(Enum):
 
     LINEAR = "a straight line in an amount, or the difference between two labels"
     COARSE_CURVE = "low-frequency departures from the straight line"
-    RIPPLE = "high-frequency departures from the straight line"
+    FINE_CURVE = "high-frequency departures from the straight line"
     LEVELS = "an effect for each label, or for each number that many rows share"
     STEP = "a jump at a cut-off"
     INTERACTION = "what two or three columns do only together"
@@ -50,7 +50,7 @@ class Term:
         return math.prod(axis.size for axis in self.axes)
 
     @property
-    def freedom(self) -> int:
+    def coefficient_count(self) -> int:
         """The number of coefficients for each target."""
         return self.size if self.basis is None else len(self.basis)
 

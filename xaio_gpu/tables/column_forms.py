@@ -10,19 +10,19 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, Result, to_host
+from ..backends.arrays import Array, Codes, StepResult, to_host
 from .libraries import is_cudf
-from .timestamps import on_the_clock, ticks_to_seconds, without_nanoseconds, zone_name
+from .timestamps import ticks_to_seconds, to_wall_clock, without_nanoseconds, zone_name
 
 Unit = Literal["number", "date", "duration"]
 DistinctArray = Any
 """A column's distinct values, as a NumPy or pandas array, a pandas index, or a cuDF index."""
 
 NARROW_RANGE = 20  # Integers whose maximum is less than this above their minimum serve as their own codes.
-NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")  # a plain decimal number whose whole part a float holds exactly
+PLAIN_NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")  # a plain decimal number whose whole part a float holds exactly
 
 
-def objects(values: Sequence[object]) -> np.ndarray:
+def object_array(values: Sequence[object]) -> np.ndarray:
     """Return a one-dimensional array of Python objects, even if they are tuples."""
     return np.fromiter(values, object, len(values))
 
@@ -50,13 +50,13 @@ class DistinctValues(NamedTuple):
 
     distinct: DistinctArray
     positions: np.ndarray  # ascending: where in `distinct` each value that occurs is
-    rows: np.ndarray  # how many rows have each of those values
+    row_counts: np.ndarray  # how many rows have each of those values
 
     def values(self, which: np.ndarray | slice = slice(None)) -> list[Hashable]:
         """Return the values, or those that `which` indexes, as Python objects."""
         return _values_at(self.distinct, self.positions[which])
 
-    def to_parse(self) -> list[Hashable] | ExtensionArray:
+    def for_parsing(self) -> list[Hashable] | ExtensionArray:
         """Return all values for the text parser: as an Arrow array if they are held in one, or else as objects."""
         text = _arrow_text(self.distinct)
         if text is None:
@@ -70,7 +70,7 @@ class _CachedColumn:
 
     _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def _cached(self, key: str, compute: Callable[[], Result]) -> Result:
+    def _cached(self, key: str, compute: Callable[[], StepResult]) -> StepResult:
         if key not in self._cache:
             self._cache[key] = compute()
         return self._cache[key]
@@ -94,7 +94,7 @@ class NumberColumn(_CachedColumn):
     def from_times(cls, column: pd.Series, backend: Backend) -> "NumberColumn":
         """Return a pandas Series of dates or durations. Dates with a time zone are read by its wall clock."""
         has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
-        times = on_the_clock(column.dt.tz_convert(None).to_numpy(), column.dt.tz) if has_zone else column.to_numpy()
+        times = to_wall_clock(column.dt.tz_convert(None).to_numpy(), column.dt.tz) if has_zone else column.to_numpy()
         times = times.astype(without_nanoseconds(times.dtype), copy=False)
         numbers = cls.from_ticks(np.where(np.isnat(times), np.nan, times.view(np.int64)), times.dtype, backend)
         return replace(numbers, instants=column) if has_zone else numbers
@@ -104,7 +104,7 @@ class NumberColumn(_CachedColumn):
         """Whether the caller's column had an integer type, whatever its values are held as."""
         return self.were_integers or self.values.dtype.kind != "f"
 
-    def only(self, mask: Array, backend: Backend) -> "NumberColumn":
+    def select(self, mask: Array, backend: Backend) -> "NumberColumn":
         """Return the column of the records that a mask selects."""
         instants = None if self.instants is None else self.instants[to_host(mask)]
         return replace(self, values=backend.compress(self.values, mask), instants=instants)
@@ -120,7 +120,7 @@ class NumberColumn(_CachedColumn):
             return self
         return self.from_times(self.instants.dt.tz_convert(zone), backend)
 
-    def without(self, numbers: Sequence[float], backend: Backend) -> "NumberColumn":
+    def with_missing(self, numbers: Sequence[float], backend: Backend) -> "NumberColumn":
         """Return the column with these numbers made missing. Dates and durations are returned unchanged."""
         if self.unit != "number":
             return self
@@ -136,7 +136,7 @@ class NumberColumn(_CachedColumn):
             return self.values
         return self._cached("floats", lambda: backend.convert(self.values, np.float64))
 
-    def present(self, backend: Backend) -> Array | None:
+    def present_mask(self, backend: Backend) -> Array | None:
         """Return a mask of the values that are not missing, or None if no value is missing."""
 
         def find() -> Array | None:
@@ -145,59 +145,61 @@ class NumberColumn(_CachedColumn):
 
         return self._cached("present", find) if self.values.dtype.kind == "f" else None
 
-    def known(self, backend: Backend) -> Array:
+    def known_values(self, backend: Backend) -> Array:
         """Return the values that are not missing."""
-        present = self.present(backend)
+        present = self.present_mask(backend)
         return self.values if present is None else self._cached("known", lambda: backend.compress(self.values, present))
 
-    def ends(self, backend: Backend) -> tuple[float, float]:
+    def min_max(self, backend: Backend) -> tuple[float, float]:
         """Return the minimum and the maximum. At least one value must not be missing."""
-        known = self.known(backend)
+        known = self.known_values(backend)
         python_type = float if known.dtype.kind == "f" else int
         return self._cached("ends", lambda: (python_type(known.min()), python_type(known.max())))
 
-    def is_narrow(self, backend: Backend) -> bool:
+    def has_narrow_range(self, backend: Backend) -> bool:
         """Return whether the values are integers in so short a range that they can serve as their own codes."""
         if self.values.dtype.kind != "i":
             return False
-        low, high = self.ends(backend)
+        low, high = self.min_max(backend)
         return high - low < NARROW_RANGE
 
     def distinct(self, backend: Backend) -> np.ndarray:
         """Return the distinct non-missing values in ascending order, in main memory."""
-        return self._cached("distinct", lambda: to_host(backend.distinct(self.known(backend))))
+        return self._cached("distinct", lambda: to_host(backend.distinct(self.known_values(backend))))
 
-    def coded(self, backend: Backend) -> tuple[Codes, np.ndarray]:
+    def as_codes(self, backend: Backend) -> tuple[Codes, np.ndarray]:
         """Return each record's code, and the ascending numbers that the codes stand for.
 
         Some of those numbers may not occur. A missing value has the code after the last number's.
         """
-        if self.is_narrow(backend):
-            low, high = map(int, self.ends(backend))
+        if self.has_narrow_range(backend):
+            low, high = map(int, self.min_max(backend))
             return Codes(self.values, high - low + 1, low), low + np.arange(high - low + 1)
         distinct = self.distinct(backend)
         if not distinct.size:
             return Codes(backend.xp.zeros(self.values.size, np.int8), 1), distinct
         return backend.digitize(self.values, distinct[1:]), distinct
 
-    def levels(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
+    def value_counts(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
         """Return the distinct values with their row counts. `counts` are the rows that each record stands for."""
-        if self.is_narrow(backend):
-            codes, distinct = self.coded(backend)
-            rows = to_host(backend.tally_together([codes], counts) if codes.offset else backend.tally(codes, counts))
+        if self.has_narrow_range(backend):
+            codes, distinct = self.as_codes(backend)
+            rows = to_host(
+                backend.tally_combinations([codes], counts) if codes.offset else backend.tally(codes, counts)
+            )
             return DistinctValues(distinct, np.flatnonzero(rows), rows[rows > 0])
-        present = self.present(backend)
+        present = self.present_mask(backend)
         if counts is not None and present is not None:
             counts = backend.compress(counts, present)
-        distinct, rows = backend.count_distinct(self.known(backend), counts)
+        distinct, rows = backend.count_distinct(self.known_values(backend), counts)
         self._cache["distinct"] = distinct
         return DistinctValues(distinct, np.arange(distinct.size), rows)
 
     def as_integer_labels(self, backend: Backend) -> "CodedColumn":
         """Return a column of integers as a coded one, whose values are labels and not amounts."""
-        codes, distinct = self.coded(backend)
+        codes, distinct = self.as_codes(backend)
         new_codes = np.append(np.arange(distinct.size) + 1, 0)[: codes.size]
-        labels = objects([int(number) for number in distinct])
+        labels = object_array([int(number) for number in distinct])
         return CodedColumn(backend.recode(codes, new_codes)._replace(size=distinct.size + 1), labels)
 
 
@@ -207,9 +209,11 @@ class CodedColumn(_CachedColumn):
 
     codes: Codes
     distinct: DistinctArray
-    declared: bool = False  # whether the caller made it categorical, so that its order stands and it holds no amounts
+    is_categorical: bool = (
+        False  # whether the caller made it categorical, so that its order stands and it holds no amounts
+    )
 
-    def only(self, mask: Array, backend: Backend) -> "CodedColumn":
+    def select(self, mask: Array, backend: Backend) -> "CodedColumn":
         """Return the column of the records that a mask selects."""
         return replace(self, codes=self.codes._replace(values=backend.compress(self.codes.values, mask)))
 
@@ -219,15 +223,15 @@ class CodedColumn(_CachedColumn):
 
     def categories(self) -> pd.Index | None:
         """Return the categories in main memory if the caller's column was categorical, and otherwise None."""
-        if not self.declared:
+        if not self.is_categorical:
             return None
         return self.distinct.to_pandas() if is_cudf(self.distinct) else self.distinct
 
-    def levels(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
+    def value_counts(self, backend: Backend, counts: Array | None = None) -> DistinctValues:
         """Return the distinct values with their row counts. `counts` are the rows that each record stands for."""
 
         def count() -> DistinctValues:
-            rows = to_host(backend.tally_together([self.codes], counts))[1:]
+            rows = to_host(backend.tally_combinations([self.codes], counts))[1:]
             return DistinctValues(self.distinct, np.flatnonzero(rows), rows[rows > 0])
 
         return self._cached("records" if counts is None else "rows", count)

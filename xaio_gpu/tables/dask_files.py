@@ -26,7 +26,7 @@ def parquet_files(path: str | Path) -> list[str]:
     return sorted(str(file) for file in Path(path).rglob("*") if file.is_file() and not _is_hidden(file, path))
 
 
-def unreadable(file: str, cause: Exception) -> ValueError:
+def unreadable_file_error(file: str, cause: Exception) -> ValueError:
     """Return the error for a file in a Parquet folder or pattern that cannot be read."""
     remedy = "A folder or pattern must hold only whole Parquet files of one table."
     return ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}")
@@ -39,7 +39,7 @@ def _read_column_names(file: str, error: Exception) -> list[str]:
         for _ in opened.iter_batches():
             pass
     except (OSError, pyarrow.ArrowException) as cause:
-        raise unreadable(file, cause) from error
+        raise unreadable_file_error(file, cause) from error
     return opened.schema_arrow.names
 
 
@@ -56,7 +56,7 @@ def _raise_for_bad_file(paths: Sequence[str | Path], error: Exception) -> None:
 
 
 @contextmanager
-def naming_files(df: DaskFrame) -> Iterator[None]:
+def naming_bad_files(df: DaskFrame) -> Iterator[None]:
     """Turn an error in reading the frame's Parquet files into one that names the file, as Arrow's often do not."""
     try:
         yield

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Hardware
-from .column_forms import NUMERAL, DistinctValues, objects
+from .column_forms import PLAIN_NUMERAL, DistinctValues, object_array
 from .dask_frames import DaskFrame
 from .dask_workers import TaskResult, Workers, on_partition
 from .frames import AnyTable
@@ -31,14 +31,18 @@ def _gather_if_few(counted: DistinctValues) -> list[DistinctValues]:
 
     None would not do for too many, since it stands for a partition with no rows.
     """
-    return [_sum_by_value(objects(counted.values()), counted.rows)] if counted.rows.size <= MAX_GATHERED_VALUES else []
+    return (
+        [_sum_by_value(object_array(counted.values()), counted.row_counts)]
+        if counted.row_counts.size <= MAX_GATHERED_VALUES
+        else []
+    )
 
 
 def _merge_if_few(summaries: list[list[DistinctValues]]) -> list[DistinctValues]:
     if not all(summaries):
         return []
     values = np.concatenate([part.distinct for (part,) in summaries])
-    rows = np.concatenate([part.rows for (part,) in summaries])
+    rows = np.concatenate([part.row_counts for (part,) in summaries])
     return _gather_if_few(_sum_by_value(values, rows))
 
 
@@ -52,7 +56,7 @@ def _routing_text(value: Hashable) -> str:
 
     Values that are equal, such as 1, 1.0 and True, or that may be spellings of one value, get the same text.
     """
-    is_number = isinstance(value, numbers.Number) or NUMERAL.fullmatch(str(value).strip())
+    is_number = isinstance(value, numbers.Number) or PLAIN_NUMERAL.fullmatch(str(value).strip())
     text = repr(float(value) + 0.0) if is_number else str(value)  # type: ignore[arg-type]
     return unicodedata.normalize("NFKC", text).strip().casefold().rstrip(".")
 
@@ -60,11 +64,11 @@ def _routing_text(value: Hashable) -> str:
 def _counts_frame(counted: DistinctValues | None) -> pd.DataFrame:
     """Return one partition's distinct values, their row counts, and the hashes to shuffle them by."""
     values = counted.values() if counted else []
-    hashes = pd.util.hash_array(objects([_routing_text(value) for value in values]))
+    hashes = pd.util.hash_array(object_array([_routing_text(value) for value in values]))
     return pd.DataFrame(
         {
-            "value": pd.Series(objects(values), dtype=object),
-            "rows": counted.rows if counted else np.zeros(0, np.int64),
+            "value": pd.Series(object_array(values), dtype=object),
+            "rows": counted.row_counts if counted else np.zeros(0, np.int64),
             "hash": hashes.view(np.int64),
         }
     )
@@ -89,5 +93,5 @@ def run_with_shuffle(df: DaskFrame, pass_: PassByValue[Summary], workers: Worker
         )
         # Tasks, unlike the default peer-to-peer shuffle, carry values of any type.
         shares = counts.shuffle("hash", shuffle_method="tasks").to_delayed()
-    pass_node = workers.shared(pass_)
+    pass_node = workers.graph_node(pass_)
     return workers.merged([dask.delayed(_summarise_share)(share, pass_node) for share in shares], pass_.merge)

@@ -24,9 +24,9 @@ import numpy as np
 
 from ..backends import Backend, Hardware, Runner, work
 from ..backends.game import Game
-from ..common.progress import Advance, no_progress
+from ..common.progress import ProgressCallback, no_progress
 from . import dask_shuffle
-from .dask_files import naming_files
+from .dask_files import naming_bad_files
 from .dask_frames import DaskFrame, without_rows
 from .dask_workers import TaskResult, Workers, on_partition, on_worker
 from .frames import AnyTable
@@ -46,7 +46,7 @@ from .source import (
 )
 from .table import Table
 
-SPREAD_FROM = 2e8  # A solve of fewer worths takes less time than sending it to the workers.
+MIN_WORTHS_TO_DISTRIBUTE = 2e8  # A solve of fewer worths takes less time than sending it to the workers.
 SPLIT_FEATURES = 5  # A large solve is cut into 2^5 ranges of coalitions, by which of 5 features they contain.
 
 
@@ -87,23 +87,25 @@ class DaskSource(Source):
     A *round* reads every partition once, for the next pass of every plan. Nothing is cached between rounds.
     """
 
-    travels = True
+    is_distributed = True
 
     def __init__(self, df: DaskFrame, hardware: Hardware) -> None:
         self.df = df
         self.names = list(df.columns)
         self._workers = Workers(hardware)
 
-    def only(self, columns: Iterable[Hashable]) -> DaskFrame:
+    def select_columns(self, columns: Iterable[Hashable]) -> DaskFrame:
         """Return the frame with just these columns, so that Dask reads no others."""
         return self.df[list(dict.fromkeys(columns))]
 
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
-        delayed = self.only(names).to_delayed()
+        delayed = self.select_columns(names).to_delayed()
 
         def run(works: Mapping[int, PartitionWork]) -> Sequence[object]:
-            tasks = [dask.delayed(_on_table)(delayed[number], Workers.shared(work)) for number, work in works.items()]
-            with naming_files(self.df):
+            tasks = [
+                dask.delayed(_on_table)(delayed[number], Workers.graph_node(work)) for number, work in works.items()
+            ]
+            with naming_bad_files(self.df):
                 return dask.compute(*tasks)
 
         return Partitions(len(delayed), run)
@@ -122,8 +124,8 @@ class DaskSource(Source):
     def _run_round(self, passes: Sequence[Pass]) -> list[object]:
         """Return the merged summaries of these passes, for which each partition is read only once."""
         workers = self._workers
-        frame = self.only(name for pass_ in passes for name in pass_.reader.columns)
-        arguments = workers.shared(workers.hardware), workers.shared(passes)
+        frame = self.select_columns(name for pass_ in passes for name in pass_.reader.columns)
+        arguments = workers.graph_node(workers.hardware), workers.graph_node(passes)
         tasks = [dask.delayed(_summarise_partition)(partition, *arguments) for partition in frame.to_delayed()]
         return workers.merged(tasks, partial(_merge_summaries, [pass_.merge for pass_ in passes]))
 
@@ -147,13 +149,13 @@ class DaskSource(Source):
         gathered = yield dask_shuffle.gathering_pass(pass_)
         if gathered:
             return pass_.summarise(gathered[0])
-        return dask_shuffle.run_with_shuffle(self.only(pass_.reader.columns), pass_, self._workers)
+        return dask_shuffle.run_with_shuffle(self.select_columns(pass_.reader.columns), pass_, self._workers)
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
         active_plans = [self._with_ordinary_passes(plan) for plan in plans]
         answers: dict[int, Answer] = {}
         summaries: dict[int, object] = dict.fromkeys(range(len(active_plans)))
-        with naming_files(self.df):
+        with naming_bad_files(self.df):
             while summaries:
                 waiting = {}
                 for position, summary in summaries.items():
@@ -169,17 +171,17 @@ class DaskSource(Source):
     def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
         return KeptReader(self, reader)
 
-    def running(self, runner: Runner, worths: float) -> StepRunner:
+    def step_runner(self, runner: Runner, worths: float) -> StepRunner:
         return lambda step: step(runner.host)  # The client need have no GPU.
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
+    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
         host = runner.host
-        if game.width <= SPLIT_FEATURES or worths < SPREAD_FROM:
+        if game.width <= SPLIT_FEATURES or worths < MIN_WORTHS_TO_DISTRIBUTE:
             return host.solve(game, advance)
         workers = self._workers
-        gpu_pays = "cuda" in workers.backends or worths >= work.GPU_FROM_WORTHS
-        game_node = workers.shared(game)
-        hardware_node = workers.shared(workers.hardware)
+        gpu_pays = "cuda" in workers.backends or worths >= work.MIN_GPU_WORTHS
+        game_node = workers.graph_node(game)
+        hardware_node = workers.graph_node(workers.hardware)
         tasks = [
             dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**SPLIT_FEATURES)
         ]

@@ -49,10 +49,10 @@ def _tasks_per_gpu() -> int:
     return max(tasks.values(), default=1)
 
 
-def for_tasks(hardware: Hardware) -> Hardware:
+def task_hardware(hardware: Hardware) -> Hardware:
     """Return the hardware for one of a machine's many tasks: one thread by default, and its share of the GPU."""
     sharers = _tasks_per_gpu() if hardware.backend in ("auto", "cuda") else 1
-    return replace(hardware, threads=hardware.threads or 1, gpu_sharers=sharers)
+    return replace(hardware, threads=hardware.threads or 1, tasks_per_gpu=sharers)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def on_worker(hardware: Hardware, step: Callable[[Backend], object], gpu_pays: b
     failures: list[str] = []
     with Runner(hardware, failures.append) as runner:
         result = runner.run(step, gpu_pays=gpu_pays)
-    return TaskResult(result, frozenset([runner.used]), min(failures, default=None))
+    return TaskResult(result, frozenset([runner.backend_used]), min(failures, default=None))
 
 
 def on_partition(df: AnyTable, hardware: Hardware, work: Callable[[Partition], object]) -> TaskResult:
@@ -97,11 +97,11 @@ class Workers:
     """
 
     def __init__(self, hardware: Hardware) -> None:
-        self.hardware = for_tasks(hardware)
+        self.hardware = task_hardware(hardware)
         self.backends: set[str] = set()
 
     @staticmethod
-    def shared(value: object) -> Delayed:
+    def graph_node(value: object) -> Delayed:
         """Return a value as one node of the graph, so that each task does not carry a copy."""
         return dask.delayed(value, traverse=False)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN, Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Array, Codes, to_host
 
 MIN_ROWS_FOR_THREADS = 2**10  # For fewer distinct rows, starting a thread takes longer than the work.
@@ -23,7 +23,7 @@ def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, li
     if columns[0].values.size == 1:  # a shortcut for explaining a single row
         first = backend.xp.zeros(1, np.int32)
         return Codes(first, 1), [backend.fetch_codes(column, first) for column in columns]
-    row_numbers, examples = backend.number(backend.pack(columns))
+    row_numbers, examples = backend.factorize(backend.pack(columns))
     map_columns = backend.map if row_numbers.size >= MIN_ROWS_FOR_THREADS else map
     return row_numbers, list(map_columns(lambda column: backend.fetch_codes(column, examples), columns))
 
@@ -52,7 +52,7 @@ def group_sums(
                 addends = backend.convert(backend.xp.rint(addends), np.int64)
             if counts is not None:
                 addends = addends * counts
-        total = backend.tally(keys[0], addends) if is_one_plain_key else backend.tally_together(keys, addends)
+        total = backend.tally(keys[0], addends) if is_one_plain_key else backend.tally_combinations(keys, addends)
         sums.append(to_host(total))
     return np.reshape(sums, (len(sums), *(key.size for key in keys)))
 
@@ -83,4 +83,4 @@ class GroupSums(NamedTuple):
             Codes(np.concatenate([piece.values for piece in pieces]), max(piece.size for piece in pieces))
             for pieces in zip(*(part.keys for part in parts), strict=True)
         ]
-        return cls.of(keys, np.hstack([part.sums for part in parts]), None, PLAIN)
+        return cls.of(keys, np.hstack([part.sums for part in parts]), None, NUMPY)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend, Runner, work
 from ..backends.game import Game
-from ..common.progress import Advance, no_progress
+from ..common.progress import ProgressCallback, no_progress
 from .partition import Partition
 from .row_positions import Partitions
 from .source import Answer, Data, KeptReader, Pass, PassPlan, Reader, Source, StepRunner, Summary, add_up, run_plan
@@ -20,7 +20,7 @@ class MemorySource(Source):
     Its passes run on the GPU if one of the `used` columns is there. On the CPU, plans run side by side in threads.
     """
 
-    travels = False
+    is_distributed = False
 
     def __init__(self, table: Table, used: Sequence[Hashable], runner: Runner) -> None:
         self.names = table.names
@@ -33,19 +33,19 @@ class MemorySource(Source):
         return Partitions.of(self._table)
 
     def skip(self, positions: Sequence[int]) -> None:
-        self._table = self._table.skipping(positions)
+        self._table = self._table.with_skipped(positions)
         self.skipped = positions
 
     def _run(self, pass_: Pass[Data, Summary]) -> Summary | None:
         def step(backend: Backend) -> Summary | None:
             # The back end holds the partition, so that its arrays go when the back end does.
-            if self not in backend.held:
-                backend.held[self] = Partition(self._table, backend)
-            return pass_.on(backend.held[self])
+            if self not in backend.cache:
+                backend.cache[self] = Partition(self._table, backend)
+            return pass_.on(backend.cache[self])
 
         return self._runner.run(step, gpu_pays=self._is_on_device)
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
         one_by_one = self._runner.tries_gpu(gpu_pays=self._is_on_device) or self._is_coded_already
         map_plans = map if one_by_one else self._runner.host.map
@@ -59,14 +59,14 @@ class MemorySource(Source):
         data = self._run(Pass(reader, lambda data: data, add_up))
         assert data is not None
         self._runner.release(self)
-        return KeptReader.holding(data)
+        return KeptReader.in_memory(data)
 
-    def running(self, runner: Runner, worths: float) -> StepRunner:
-        return partial(runner.run, gpu_pays=self._is_on_device or worths >= work.GPU_FROM_WORTHS)
+    def step_runner(self, runner: Runner, worths: float) -> StepRunner:
+        return partial(runner.run, gpu_pays=self._is_on_device or worths >= work.MIN_GPU_WORTHS)
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
-        return self.running(runner, worths)(lambda backend: backend.solve(game, advance))
+    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
+        return self.step_runner(runner, worths)(lambda backend: backend.solve(game, advance))
 
     @property
     def backend_used(self) -> str:
-        return self._runner.used
+        return self._runner.backend_used

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import PLAIN, Backend
-from ..backends.arrays import SAMPLE_SIZE, Array, Codes, to_host
+from ..backends import NUMPY, Backend
+from ..backends.arrays import MAX_SAMPLED_VALUES, Array, Codes, to_host
 from .column_forms import NumberColumn
-from .source import Answer, PassPlan, Reader, add_up, ask, changed_error
+from .source import Answer, PassPlan, Reader, add_up, changed_between_passes_error, request_pass
 
-SORT_UP_TO = 2**16  # In memory, a column of no more values is simply sorted.
-BUCKETS = 4096  # the most slots of equal width
-MIN_SENT = 1024  # On Dask, a sixteenth of the values may be fetched at once, but within these two bounds.
-MAX_SENT = 2**20
+MAX_SORTED_VALUES = 2**16  # In memory, a column of no more values is simply sorted.
+MAX_SLOTS = 4096  # the most slots of equal width
+MIN_FETCH_LIMIT = 1024  # On Dask, a sixteenth of the values may be fetched at once, but within these two bounds.
+MAX_FETCH_LIMIT = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _EqualWidthSlots:
         high = float(ordered[-1 - ordered.size // 20])
         if low == high:  # One value fills nine tenths of the sample, so its whole range is used.
             low, high = float(ordered[0]), float(ordered[-1])
-        return cls(low, high, min(BUCKETS, 2 + records // 64)) if 1e-30 < high - low < 1e30 else None
+        return cls(low, high, min(MAX_SLOTS, 2 + records // 64)) if 1e-30 < high - low < 1e30 else None
 
     def slots(self, known: "KnownValues") -> Array:
         scaled = known.backend.xp.clip(known.values, self.low, self.high)
@@ -97,12 +97,12 @@ class KnownValues:
     @classmethod
     def of(cls, column: NumberColumn, counts: Array | None, backend: Backend) -> "KnownValues":
         """Return a column's non-missing values, as floats."""
-        present = column.present(backend)
+        present = column.present_mask(backend)
         if present is None:
             return cls(column.floats(backend), counts, backend)
-        return cls(column.known(backend), None if counts is None else backend.compress(counts, present), backend)
+        return cls(column.known_values(backend), None if counts is None else backend.compress(counts, present), backend)
 
-    def only(self, mask: Array) -> "KnownValues":
+    def select(self, mask: Array) -> "KnownValues":
         """Return the values that a mask selects."""
         counts = None if self.counts is None else self.backend.compress(self.counts, mask)
         return KnownValues(self.backend.compress(self.values, mask), counts, self.backend)
@@ -126,7 +126,7 @@ SlotPath = tuple[_SlotChoice, ...]
 def _values_on_path(path: SlotPath, known: KnownValues) -> KnownValues:
     backend = known.backend
     for rule, chosen in path:
-        known = known.only(backend.take(backend.put(chosen), known.slots(rule)))
+        known = known.select(backend.take(backend.put(chosen), known.slots(rule)))
     return known
 
 
@@ -153,13 +153,13 @@ def _fetch_distinct(path: SlotPath, known: KnownValues) -> tuple[np.ndarray, np.
 def merge_distinct(summaries: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     """Merge the partitions' results of `count_distinct`: ascending values, and their row counts."""
     values, rows = zip(*summaries, strict=True)
-    return PLAIN.count_distinct(np.concatenate(values), np.concatenate(rows))
+    return NUMPY.count_distinct(np.concatenate(values), np.concatenate(rows))
 
 
 def merge_samples(samples: Sequence[np.ndarray]) -> np.ndarray:
     """Return one sample from those of several partitions, thinned so that it stays small."""
     joined = np.concatenate(samples)
-    return joined[:: 1 + joined.size // (2 * SAMPLE_SIZE)]
+    return joined[:: 1 + joined.size // (2 * MAX_SAMPLED_VALUES)]
 
 
 class LocatedValues(NamedTuple):
@@ -215,7 +215,7 @@ class _SlotCounts:
         """Add the node that refines the marked slots, and clear the marks."""
         rows = self.rows[self.needs_refining]
         if child.bounds[-1] != rows.sum():
-            raise changed_error("A row")
+            raise changed_between_passes_error("A row")
         self.shift[self.needs_refining] = np.cumsum(rows) - rows - self.bounds[:-1][self.needs_refining]
         self.child_of[self.needs_refining] = len(self.children)
         self.children.append(child)
@@ -228,7 +228,7 @@ class _SlotCounts:
 
 
 class OrderStatistics:
-    """A column's rows as if they were sorted. Its answers may be provisional, until `answer_in_order` returns.
+    """A column's rows as if they were sorted. Its answers may be provisional, until `query_order_statistics` returns.
 
     Attributes:
         size: The number of rows.
@@ -239,11 +239,11 @@ class OrderStatistics:
         self.size = int(root.bounds[-1])
         self.locate = root.locate
 
-    def at(self, position: int) -> float:
+    def value_at(self, position: int) -> float:
         """Return the value at this position. A float32 goes by its shortest decimal, so 0.1 stays 0.1."""
         return float(str(self.locate(np.array([position])).values[0]))
 
-    def run(self, position: int) -> tuple[int, int]:
+    def tie_range(self, position: int) -> tuple[int, int]:
         """Return the positions at which the values equal to the one at this position start and stop."""
         located = self.locate(np.array([position]))
         return int(located.starts[0]), int(located.stops[0])
@@ -253,30 +253,30 @@ def _count_in_slots(
     reader: Reader[KnownValues], path: SlotPath, rule: SlotRule, dtype: np.dtype
 ) -> PassPlan[_SlotCounts]:
     """Count the values on the path in the rule's slots, and return their node."""
-    records, rows = yield from ask(reader, partial(_count_slots, path, rule), add_up)
+    records, rows = yield from request_pass(reader, partial(_count_slots, path, rule), add_up)
     return _SlotCounts(path, rule, rule.approximate_values().astype(dtype), records, rows)
 
 
 def _refine(reader: Reader[KnownValues], path: SlotPath, records: int, max_fetched: float) -> PassPlan[_SlotCounts]:
     """Return a node for the `records` values on the path: fetched if few, or else counted around a sample of them."""
     if records <= max_fetched:
-        values, rows = yield from ask(reader, partial(_fetch_distinct, path), merge_distinct)
+        values, rows = yield from request_pass(reader, partial(_fetch_distinct, path), merge_distinct)
         return _SlotCounts(path, None, values, rows, rows)
     step = int(4 * records // max_fetched)
-    points = np.unique((yield from ask(reader, partial(_sample_values, path, step), np.concatenate)))
+    points = np.unique((yield from request_pass(reader, partial(_sample_values, path, step), np.concatenate)))
     if not points.size:
-        raise changed_error("A row")
+        raise changed_between_passes_error("A row")
     return (yield from _count_in_slots(reader, path, _PointSlots(points), points.dtype))
 
 
-def answer_in_order(
+def query_order_statistics(
     reader: Reader[KnownValues],
     query: Callable[[OrderStatistics], Answer],
     *,
     records: int,
     sample: np.ndarray | None,
-    travels: bool,
-    positions_asked: int = 0,
+    is_distributed: bool,
+    queried_positions: int = 0,
 ) -> PassPlan[Answer]:
     """Return a query's exact answer on all the values that the reader finds.
 
@@ -284,11 +284,13 @@ def answer_in_order(
         query: A function of the sorted column. It is called repeatedly, so it must have no side effects.
         records: The number of values, at least 1.
         sample: A sample of the values if they are floats, or else None.
-        travels: Whether summaries are sent between processes, and so must be small.
-        positions_asked: How many positions the query reads, if that is thousands.
+        is_distributed: Whether summaries are sent between processes, and so must be small.
+        queried_positions: How many positions the query reads, if that is thousands.
     """
-    max_fetched = max(MIN_SENT, min(MAX_SENT, records // 16), 32 * positions_asked) if travels else np.inf
-    is_too_long_to_sort = records > min(SORT_UP_TO, max_fetched)
+    max_fetched = (
+        max(MIN_FETCH_LIMIT, min(MAX_FETCH_LIMIT, records // 16), 32 * queried_positions) if is_distributed else np.inf
+    )
+    is_too_long_to_sort = records > min(MAX_SORTED_VALUES, max_fetched)
     equal_slots = _EqualWidthSlots.around(sample, records) if sample is not None and is_too_long_to_sort else None
     if equal_slots and sample is not None:
         root = yield from _count_in_slots(reader, (), equal_slots, sample.dtype)

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from ..backends import PLAIN, Backend
-from ..backends.arrays import Result
+from ..backends import NUMPY, Backend
+from ..backends.arrays import StepResult
 from .column_forms import CodedColumn, NumberColumn
-from .columns import read_column
+from .column_reading import read_column
 from .table import Table
 
 
@@ -27,26 +27,26 @@ class Partition:
     @staticmethod
     def empty() -> "Partition":
         """Return a partition that has no columns."""
-        return Partition(Table({}), PLAIN)
+        return Partition(Table({}), NUMPY)
 
-    def hold(self, topic: Hashable, key: Hashable, compute: Callable[[], Result]) -> Result:
+    def cached(self, topic: Hashable, key: Hashable, compute: Callable[[], StepResult]) -> StepResult:
         """Return the cached result for this topic and key. `compute` is called only if there is none yet."""
         cached = self._cache.setdefault(topic, {})
         if key not in cached:
             cached[key] = compute()
         return cached[key]
 
-    def find(self, topic: Hashable, key: Hashable) -> Any:
+    def get_cached(self, topic: Hashable, key: Hashable) -> Any:
         """Return the cached result for this topic and key, or None."""
         return self._cache.get(topic, {}).get(key)
 
-    def forget(self, topic: Hashable) -> None:
+    def evict(self, topic: Hashable) -> None:
         """Free all cached results of a topic. A column's name is the topic of what was read from it."""
         self._cache.pop(topic, None)
 
     def column(self, name: Hashable) -> NumberColumn | CodedColumn:
         """Return every record of a column, as numbers or as codes."""
-        return self.hold(name, "as read", lambda: self._read(name))
+        return self.cached(name, "as read", lambda: self._read(name))
 
     def _read(self, name: Hashable) -> NumberColumn | CodedColumn:
         with self._indexing_lock:

@@ -16,7 +16,7 @@ PartitionWork = Callable[[Table], Any]
 INDEX = ...  # names a frame's index as if it were a column
 
 
-def printable(cells: pd.Series) -> pd.Series:
+def with_printable_times(cells: pd.Series) -> pd.Series:
     """Return the cells so that each can become text: zoned times go to UTC if any is in the year 1 or 9999.
 
     Such times stand for "never", and their own zone may put them outside the years that Python can print.
@@ -29,10 +29,10 @@ def printable(cells: pd.Series) -> pd.Series:
 
 def _cells_in(table: Table, name: Hashable, span: slice) -> pd.Series:
     """Return consecutive cells of a column, or of the index if `name` is INDEX, in main memory."""
-    return table.ids(None)[span].to_series() if name is INDEX else printable(table.some_rows(name, span))
+    return table.ids(None)[span].to_series() if name is INDEX else with_printable_times(table.host_slice(name, span))
 
 
-def as_text(cells: pd.Series) -> list[str]:
+def stripped_texts(cells: pd.Series) -> list[str]:
     """Return each cell as text without padding, and a missing one as empty."""
     return [
         "" if is_missing else str(cell).strip() for cell, is_missing in zip(cells.tolist(), cells.isna(), strict=True)
@@ -54,7 +54,7 @@ def _count_matching(values_by_column: Mapping[Hashable, pd.Series], table: Table
     for name, values in values_by_column.items():
         cells = _cells_in(table, name, slice(None))
         matches = cells.isin(values.dropna().tolist()).to_numpy(bool)
-        counts.update((name, text) for text in as_text(cells[matches]))
+        counts.update((name, text) for text in stripped_texts(cells[matches]))
         counts[name, ""] += int(cells.isna().sum())
     return counts
 
@@ -107,6 +107,6 @@ class Partitions:
         by_column = zip(names, zip(*self._run(works), strict=True), strict=True)
         return {name: pd.concat([piece.astype(object) for piece in pieces]) for name, pieces in by_column}
 
-    def count_alike(self, values_by_column: Mapping[Hashable, pd.Series]) -> Counter[tuple[Hashable, str]]:
+    def count_matching(self, values_by_column: Mapping[Hashable, pd.Series]) -> Counter[tuple[Hashable, str]]:
         """Return how many rows have each of these values, by (column, text). The text "" counts missing cells."""
         return sum(self.on_each(partial(_count_matching, values_by_column)), Counter())

@@ -17,9 +17,9 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from ..backends import Backend, Runner
-from ..backends.arrays import Result
+from ..backends.arrays import StepResult
 from ..backends.game import Game
-from ..common.progress import Advance, no_progress
+from ..common.progress import ProgressCallback, no_progress
 from .column_forms import DistinctValues
 from .partition import Partition
 from .row_positions import Partitions
@@ -70,7 +70,7 @@ PassPlan = Generator[Pass[Any, Any], Any, Answer]
 """A generator that yields passes, is sent each one's merged summary, and returns an answer."""
 
 
-def ask(
+def request_pass(
     reader: Reader[Data], summarise: Callable[[Data], Summary], merge: Callable[[list[Summary]], Summary]
 ) -> PassPlan[Summary]:
     """Yield a single pass, and return its summary. The reader must find rows in at least one partition."""
@@ -83,7 +83,7 @@ def add_up(summaries: list[Summary]) -> Summary:
     return sum(others, first)  # type: ignore[arg-type, call-overload]
 
 
-def changed_error(subject: str) -> ValueError:
+def changed_between_passes_error(subject: str) -> ValueError:
     """Return the error for a pass that contradicts an earlier one. `subject` starts the sentence."""
     return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
 
@@ -102,10 +102,10 @@ def run_plan(plan: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
 class PassRunner(ABC):
     """Anything that can run plans of passes."""
 
-    travels: bool  # whether summaries are sent between processes, and so must be small
+    is_distributed: bool  # whether summaries are sent between processes, and so must be small
 
     @abstractmethod
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
         """Run the plans, in any schedule, and return their answers in order. `advance` is told the progress."""
 
     def answer(self, plan: PassPlan[Answer]) -> Answer:
@@ -121,25 +121,25 @@ class KeptReader(Generic[Data]):
     reader: Reader[Data]
 
     @staticmethod
-    def holding(data: Data) -> "KeptReader[Data]":
+    def in_memory(data: Data) -> "KeptReader[Data]":
         """Return a kept reader of data that is already in main memory."""
         in_memory = InMemory(data)
         return KeptReader(in_memory, in_memory)
 
     @property
-    def held(self) -> Data | None:
+    def data_in_memory(self) -> Data | None:
         """All the reader's data if it is in main memory, or None if it is on Dask."""
         return self.reader.data if isinstance(self.reader, InMemory) else None
 
     def run(self, summarise: Callable[[Data], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
         """Run one pass over the reader's data, and return the merged summary."""
-        return self.pass_runner.answer(ask(self.reader, summarise, merge))
+        return self.pass_runner.answer(request_pass(self.reader, summarise, merge))
 
 
 class InMemory(PassRunner, Generic[Data]):
     """Data in main memory, which acts as its own reader and as the runner of passes over itself."""
 
-    travels = False
+    is_distributed = False
     columns = ()
 
     def __init__(self, data: Data) -> None:
@@ -148,7 +148,7 @@ class InMemory(PassRunner, Generic[Data]):
     def read(self, partition: Partition) -> Data:
         return self.data
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: Advance = no_progress) -> list[Answer]:
+    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
         no_columns = Partition.empty()
         return [run_plan(plan, lambda pass_: pass_.on(no_columns)) for plan in plans]
 
@@ -156,7 +156,7 @@ class InMemory(PassRunner, Generic[Data]):
 class StepRunner(Protocol):
     """A function that runs a step on a back end of its own choice."""
 
-    def __call__(self, step: Callable[[Backend], Result]) -> Result:
+    def __call__(self, step: Callable[[Backend], StepResult]) -> StepResult:
         """Run the step, and return its result."""
 
 
@@ -179,11 +179,11 @@ class Source(PassRunner):
         """End the passes over the whole table, and keep only this reader's data for later ones."""
 
     @abstractmethod
-    def running(self, runner: Runner, worths: float) -> StepRunner:
+    def step_runner(self, runner: Runner, worths: float) -> StepRunner:
         """Return what runs the per-pattern steps before and after a solve that computes this many `worths`."""
 
     @abstractmethod
-    def solve(self, game: Game, runner: Runner, worths: float, advance: Advance) -> np.ndarray:
+    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as [target, pattern, feature]. `worths` measures the work."""
 
     @property

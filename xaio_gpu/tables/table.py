@@ -13,11 +13,11 @@ from .frames import AnyTable, PandasFrame, open_frame
 from .series import AnyColumn, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
 
 MAX_ROWS = 2**31 - 1
-EMPTY = "The table is empty: it has no rows. Check the step that loaded or filtered it."
+EMPTY_TABLE_MESSAGE = "The table is empty: it has no rows. Check the step that loaded or filtered it."
 MAX_LISTED_NAMES = 12  # in a message about a mistyped name
 
 
-def nearest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
+def suggest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
     """Return a sentence that suggests the nearest of `names` for a mistyped one, or else lists them as the `kind`."""
     by_text = {str(known).casefold(): known for known in names}
     near = difflib.get_close_matches(str(name).casefold(), by_text, n=1)
@@ -33,10 +33,10 @@ class Table:
     """A read-only view of the user's table, and of any columns that came beside it, such as the `y` of `fit(X, y)`.
 
     Attributes:
-        names: The columns' names. One may occur twice, until `check` is asked about it.
+        names: The columns' names. One may occur twice, until `check_columns` is asked about it.
         rows: The number of rows, with the skipped ones.
         skipped: The positions of the rows that a fit leaves out because they are not data, such as totals.
-        is_one_record: Whether the caller gave a single row, as a dict of values or as a Series.
+        is_single_row: Whether the caller gave a single row, as a dict of values or as a Series.
     """
 
     def __init__(self, data: AnyTable, beside: Mapping[Hashable, AnyColumn] | None = None) -> None:
@@ -46,7 +46,7 @@ class Table:
         self.names = [*self._frame.names, *self._beside]
         self.rows = self._frame.rows
         self.skipped = np.zeros(0, np.int64)
-        self.is_one_record = False
+        self.is_single_row = False
         if self.rows > MAX_ROWS:
             raise ValueError(f"The table has {self.rows:,} rows, and the limit is {MAX_ROWS:,}. Fit on a sample.")
 
@@ -56,7 +56,7 @@ class Table:
         return cls(without_rows(data) if is_partitioned(data) else data)
 
     @classmethod
-    def of_new_rows(cls, data: AnyTable) -> "Table":
+    def from_new_rows(cls, data: AnyTable) -> "Table":
         """Return the table of rows to explain, which may be a single row: a dict of values, or a pandas Series."""
         if isinstance(data, pd.Series):
             table = cls(pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name]))
@@ -64,7 +64,7 @@ class Table:
             table = cls({name: [value] for name, value in data.items()})
         else:
             return cls(data)
-        table.is_one_record = True
+        table.is_single_row = True
         return table
 
     def _as_given(self, name: Hashable) -> AnyColumn:
@@ -75,12 +75,12 @@ class Table:
         column = readable_column(self._as_given(name))
         return host_column(column) if self._fetches and not isinstance(column, pd.Series) else column
 
-    def on_host(self, name: Hashable) -> pd.Series:
+    def host_column(self, name: Hashable) -> pd.Series:
         """Return a column in main memory. A pandas Series keeps its dtype, and may share the caller's memory."""
         column = self._as_given(name)
         return column if isinstance(column, pd.Series) else host_column(readable_column(column))
 
-    def some_rows(self, name: Hashable, span: slice) -> pd.Series:
+    def host_slice(self, name: Hashable, span: slice) -> pd.Series:
         """Return some consecutive rows of a column in main memory, without fetching its other rows."""
         return host_slice(self._as_given(name), span)
 
@@ -101,7 +101,7 @@ class Table:
         return isinstance(self._frame, PandasFrame) and pd.api.types.is_string_dtype(self._frame.host_index().dtype)
 
     @property
-    def is_data(self) -> np.ndarray:
+    def data_mask(self) -> np.ndarray:
         """A mask of the rows that are not skipped."""
         mask = np.ones(self.rows, bool)
         mask[self.skipped] = False
@@ -131,12 +131,12 @@ class Table:
             return table
         snapshot = self._frame.snapshot()
         if snapshot is None:
-            table._beside = {name: self.on_host(name).copy() for name in names if not self.has_on_device([name])}
+            table._beside = {name: self.host_column(name).copy() for name in names if not self.has_on_device([name])}
         else:
             table._frame = snapshot
         return table
 
-    def skipping(self, positions: Sequence[int]) -> "Table":
+    def with_skipped(self, positions: Sequence[int]) -> "Table":
         """Return a table in which the rows at these positions are marked as not data."""
         table = copy.copy(self)
         table.skipped = np.array(positions, np.int64)
@@ -154,9 +154,9 @@ class Table:
     def check_rows(self) -> None:
         """Raise ValueError if the table has no rows."""
         if not self.rows:
-            raise ValueError(EMPTY)
+            raise ValueError(EMPTY_TABLE_MESSAGE)
 
-    def check(self, names: Sequence[Hashable], role: str) -> None:
+    def check_columns(self, names: Sequence[Hashable], role: str) -> None:
         """Raise ValueError unless each name is listed once and belongs to exactly one column.
 
         `role` is the columns' part in the message, such as "target".
@@ -165,7 +165,7 @@ class Table:
         for name in names:
             matches = self.names.count(name)
             if not matches:
-                raise ValueError(f"The {role} column {name!r} is not in the table. {nearest_name(name, self.names)}")
+                raise ValueError(f"The {role} column {name!r} is not in the table. {suggest_name(name, self.names)}")
             if matches > 1:
                 raise ValueError(f"The table has {matches} columns named {name!r}. Rename or drop all but one.")
             if name in listed:

@@ -40,7 +40,7 @@ def zone_name(zone: tzinfo) -> str:
     return f"{sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
-def on_the_clock(instants: np.ndarray, zone: str | tzinfo) -> np.ndarray:
+def to_wall_clock(instants: np.ndarray, zone: str | tzinfo) -> np.ndarray:
     """Return times in UTC as a zone's wall clock shows them.
 
     A zone's rules cover only the years 1 to 9999, whose ends often stand for "never". Such times are clipped first.

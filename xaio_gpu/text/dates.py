@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ..common.forking import cached_property
-from ..tables.timestamps import on_the_clock
+from ..tables.timestamps import to_wall_clock
 from .days import DAY, NO_DAYS, Days, DaySigns
 from .durations import Durations
 from .shapes import ShapedTexts, as_arrow, as_series
 from .spelling import OR_AS_LABELS, Spelling, UnclearError
-from .time_zones import LOCAL, UTC_OR_LOCAL, offset_minutes, zoned_among_local_message
+from .time_zones import NO_ZONE, UTC_OR_LOCAL, offset_minutes, zoned_among_local_message
 
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"  # with no offset
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+ ?(Z|[+-]\d\d:?\d\d)")
@@ -122,14 +122,14 @@ class Dates:
         """Return each date's offset in seconds or NaN, and a mask of the dates whose zone cannot be converted."""
         zones = self._parts["offset"] if spelling.zone == UTC_OR_LOCAL else self._zones
         offsets = _by_distinct(zones, partial(_offset_seconds, spelling.zone))
-        is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == LOCAL))
+        is_unclear = (zones != "").to_numpy(bool) & (np.isnan(offsets) | (spelling.zone == NO_ZONE))
         if is_unclear.any() and not spelling.skips_unclear:
             position = zones.index[is_unclear.argmax()]
             unknown = (
                 f"Column {name!r} holds {self._texts.text[position]!r}, whose time zone has no single known offset "
                 f"from UTC. Write the offset, such as +05:30, or remove the zone. {OR_AS_LABELS}"
             )
-            raise UnclearError(zoned_among_local_message(name) if spelling.zone == LOCAL else unknown)
+            raise UnclearError(zoned_among_local_message(name) if spelling.zone == NO_ZONE else unknown)
         return offsets, is_unclear
 
     def _non_iso_seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:
@@ -143,7 +143,7 @@ class Dates:
         has_offset = ~np.isnan(offsets[is_date])
         if spelling.zone and has_offset.any():
             instants = microseconds[has_offset] - offsets[is_date][has_offset].astype(np.int64) * 10**6
-            microseconds[has_offset] = on_the_clock(instants.astype("M8[us]"), spelling.zone).view(np.int64)
+            microseconds[has_offset] = to_wall_clock(instants.astype("M8[us]"), spelling.zone).view(np.int64)
         return pd.Series(microseconds / 10**6, parts.index[is_date])
 
     def seconds(self, name: Hashable, spelling: Spelling) -> pd.Series:

@@ -12,16 +12,16 @@ from . import parsing
 from .dates import Dates
 from .days import DaySigns
 from .durations import Durations, DurationSigns
-from .identifiers import names_codes
-from .labels import FEW_LEVELS
+from .identifiers import is_code_name
+from .labels import MAX_FEW_LEVELS
 from .numerals import NumberSigns, Numerals
 from .settling import FOR_A_FIT, ColumnHints, TableHints, settle_spelling
 from .shapes import ShapedTexts
 from .spelling import Spelling
 
-FIRST_LOOK = 10 * FEW_LEVELS  # distinct values in a first sample, which rules out most columns of labels
-MAX_WORDS = FEW_LEVELS  # the most distinct words that a column of amounts may hold
-WORD_SHARE = 0.1  # the largest share of its distinct values that they may be
+SAMPLED_VALUES = 10 * MAX_FEW_LEVELS  # distinct values in a first sample, which rules out most columns of labels
+MAX_WORDS = MAX_FEW_LEVELS  # the most distinct words that a column of amounts may hold
+MAX_WORD_SHARE = 0.1  # the largest share of its distinct values that they may be
 
 
 class TextSigns(NamedTuple):
@@ -32,27 +32,27 @@ class TextSigns(NamedTuple):
 
     values: int  # the count of them all
     dates: int = 0  # the count of those that are dates
-    of_numbers: NumberSigns | None = None
+    number_signs: NumberSigns | None = None
     day_signs: DaySigns | None = None
     duration_signs: DurationSigns | None = None
 
     def _may_be_numbers(self, signs: NumberSigns) -> bool:
         """Return False for codes, for months such as 03.2021, and for a few values in mixed units."""
-        are_months = signs.months == signs.numbers > FEW_LEVELS / 2
-        return not (signs.are_codes or are_months or (signs.mixes_units and self.values <= FEW_LEVELS))
+        are_months = signs.months == signs.numbers > MAX_FEW_LEVELS / 2
+        return not (signs.are_codes or are_months or (signs.mixes_units and self.values <= MAX_FEW_LEVELS))
 
     def are_named_codes(self, name: Hashable) -> bool:
         """Return whether the column's name says that its apparent dates, such as 20-03-15, are codes or versions."""
-        return self.unit == "date" and bool(self.day_signs and self.day_signs.last_numbers) and names_codes(name)
+        return self.unit == "date" and bool(self.day_signs and self.day_signs.last_numbers) and is_code_name(name)
 
     def _words_by_unit(self) -> dict[Unit, int]:
         """Return, for each unit that the column may have, how many distinct values would be words."""
         words: dict[Unit, int] = {}
-        if self.of_numbers and self._may_be_numbers(self.of_numbers):
-            words["number"] = self.values - self.of_numbers.numbers
+        if self.number_signs and self._may_be_numbers(self.number_signs):
+            words["number"] = self.values - self.number_signs.numbers
         if self.day_signs and not self.day_signs.lack_years and not self.day_signs.may_be_other_codes:
             words["date"] = self.values - self.dates
-        if self.duration_signs and not self.duration_signs.are_seats and self.values > FEW_LEVELS:
+        if self.duration_signs and not self.duration_signs.are_seats and self.values > MAX_FEW_LEVELS:
             words["duration"] = self.values - self.duration_signs.durations
         return words
 
@@ -66,7 +66,7 @@ class TextSigns(NamedTuple):
     @property
     def marks(self) -> set[str]:
         """The decimal marks that the values show. Empty unless they are numbers."""
-        return self.of_numbers.marks() if self.of_numbers and self.unit == "number" else set()
+        return self.number_signs.marks() if self.number_signs and self.unit == "number" else set()
 
     def hints(self) -> ColumnHints:
         """Return what the values show about their spelling, as `settle_spelling` takes it."""
@@ -75,7 +75,7 @@ class TextSigns(NamedTuple):
             marks=self.marks,
             order=self.day_signs.order() if self.day_signs else None,
             in_minutes=bool(self.duration_signs and self.duration_signs.in_minutes),
-            numbers=self.of_numbers,
+            numbers=self.number_signs,
             days=self.day_signs,
         )
 
@@ -86,7 +86,7 @@ class TextSigns(NamedTuple):
 
 def allows_words(words: int, values: int) -> bool:
     """Return whether a column of so many distinct values still holds amounts if so many of them are words."""
-    return values > 0 and words <= (min(MAX_WORDS, WORD_SHARE * values) if values > FEW_LEVELS else 0)
+    return values > 0 and words <= (min(MAX_WORDS, MAX_WORD_SHARE * values) if values > MAX_FEW_LEVELS else 0)
 
 
 def signs_of(texts: ShapedTexts, other_values: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:
@@ -99,7 +99,7 @@ def signs_of(texts: ShapedTexts, other_values: int = 0, units: Sequence[Unit] = 
     if "number" in units:
         number_signs = Numerals(texts).signs()
         if number_signs.numbers + number_signs.too_long >= min_amounts:
-            signs = signs._replace(of_numbers=number_signs)
+            signs = signs._replace(number_signs=number_signs)
     if "date" in units:
         dates = Dates(texts)
         date_count = len(dates)
@@ -117,7 +117,7 @@ def possible_units(sample: ShapedTexts) -> list[Unit]:
     if (~sample.containing(r"\d|(?i:inf)")).sum() > MAX_WORDS:
         return []
     signs = signs_of(sample)
-    by_unit = (signs.of_numbers, signs.day_signs, signs.duration_signs)
+    by_unit = (signs.number_signs, signs.day_signs, signs.duration_signs)
     return [unit for unit, unit_signs in zip(parsing.UNITS, by_unit, strict=True) if unit_signs]
 
 
@@ -132,6 +132,6 @@ def _added(left: Any, right: Any) -> Any:
     return left | right if isinstance(left, frozenset) else left + right
 
 
-def merged(shares: Sequence[TextSigns]) -> TextSigns:
+def merge_signs(shares: Sequence[TextSigns]) -> TextSigns:
     """Return the signs of a whole column, from those of shares that have no value in common."""
     return reduce(_added, shares)

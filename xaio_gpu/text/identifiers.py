@@ -27,42 +27,42 @@ _COUNTER_NAME = re.compile(
 _ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__|__null_dask_index__|")
 
 
-def names_row_labels(name: Hashable) -> bool:
+def is_index_name(name: Hashable) -> bool:
     """Return whether a column's name is one that readers give to the nameless index of a saved table."""
     return bool(_ROW_LABELS.fullmatch(str(name).strip()))
 
 
-def names_labels(name: Hashable) -> bool:
+def is_label_name(name: Hashable) -> bool:
     """Return whether a column's name says that its whole numbers are labels, as `store_id` and `zip` do."""
     return bool(_LABEL_NAME.search(str(name)))
 
 
-def names_codes(name: Hashable) -> bool:
+def is_code_name(name: Hashable) -> bool:
     """Return whether a column's name says that even a value like a date, such as 20-03-15, is a label."""
-    return names_labels(name) or bool(re.search(r"(?i)version|release$|build$|sortcode", str(name)))
+    return is_label_name(name) or bool(re.search(r"(?i)version|release$|build$|sortcode", str(name)))
 
 
-def names_people(name: Hashable) -> bool:
+def is_person_name(name: Hashable) -> bool:
     """Return whether a column's name says that it identifies people."""
     return bool(_PERSON_NAME.search(str(name)))
 
 
-def holds_people(name: Hashable, labels: Sequence[Hashable]) -> bool:
+def identifies_people(name: Hashable, labels: Sequence[Hashable]) -> bool:
     """Return whether a column with these few labels identifies people.
 
     The name alone may mislead: `member` may hold yes and no, and `subject` may hold history and maths. So the labels
     must look like codes, unless the name ends in a word such as "name" or "id".
     """
     are_codes = all(re.search(r"\d", str(label)) for label in labels) and len(labels) > 2
-    return names_people(name) and (are_codes or bool(_PERSON_NAME_ENDING.search(str(name))))
+    return is_person_name(name) and (are_codes or bool(_PERSON_NAME_ENDING.search(str(name))))
 
 
-def names_ids(name: Hashable) -> bool:
+def is_id_name(name: Hashable) -> bool:
     """Return whether a column's name says that it identifies people or things."""
-    return names_people(name) or bool(_ID_NAME.search(str(name)))
+    return is_person_name(name) or bool(_ID_NAME.search(str(name)))
 
 
-def names_counter(name: Hashable) -> bool:
+def is_counter_name(name: Hashable) -> bool:
     """Return whether a column's name says that it only numbers the rows.
 
     Such a column may still go with the target, if the table is sorted.
@@ -70,7 +70,7 @@ def names_counter(name: Hashable) -> bool:
     return bool(_POSSIBLE_ID_NAME.search(str(name)) or _COUNTER_NAME.search(str(name)))
 
 
-def among_labels(levels: int, known_rows: int, lone_rows: int, rare_rows: int, rows: int) -> str | None:
+def why_labels_are_ids(levels: int, known_rows: int, lone_rows: int, rare_rows: int, rows: int) -> str | None:
     """Return why a column of many labels is an identifier, or None if it is not.
 
     It is one if there are more levels than half the rows, and 90% of the rows have a rare level. It also is if the
@@ -87,12 +87,12 @@ def among_labels(levels: int, known_rows: int, lone_rows: int, rare_rows: int, r
 
 
 @dataclass(frozen=True)
-class WholeNumbers:
+class WholeNumberIdTest:
     """The test of whether a column of many whole numbers is an identifier."""
 
     name: Hashable
     rows: int  # that are not missing
-    middle_half: float  # the distance between its quartiles
+    interquartile_range: float  # the distance between its quartiles
 
     @property
     def max_repeats(self) -> int:
@@ -102,19 +102,19 @@ class WholeNumbers:
     @property
     def _are_consecutive(self) -> bool:
         """Whether the quartiles are no further apart than those of consecutive numbers."""
-        return self.middle_half <= 3 * self.rows // 4 - self.rows // 4
+        return self.interquartile_range <= 3 * self.rows // 4 - self.rows // 4
 
     @property
     def _expected_repeats(self) -> float:
         """The repeats to expect between the quartiles, if the numbers were measurements."""
-        return self.rows**2 / (8 * max(self.middle_half, 1))
+        return self.rows**2 / (8 * max(self.interquartile_range, 1))
 
     @property
     def _name_suggests_id(self) -> bool:
         return bool(_POSSIBLE_ID_NAME.search(str(self.name)))
 
     @property
-    def suspect(self) -> bool:
+    def may_be_ids(self) -> bool:
         """Whether the column could be an identifier, so that its repeats are worth counting."""
         return self._are_consecutive or self._name_suggests_id or self._expected_repeats >= 12
 

@@ -4,9 +4,9 @@ import numbers
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
-from ..tables.column_forms import NUMERAL
+from ..tables.column_forms import PLAIN_NUMERAL
 from .labels import natural_key
-from .spelling import Spelling, folded, tidy
+from .spelling import Spelling, fold_case, tidy
 
 Merges = dict[Hashable, list[Hashable]]
 """The other variants that count as each label."""
@@ -22,9 +22,9 @@ def _as_written(value: Hashable) -> Hashable:
 def _key(value: Hashable, spelling: Spelling) -> Hashable:
     """Return a key that is equal for all the variants of one label."""
     written = _as_written(value)
-    if not isinstance(written, str) or spelling.keep_case or folded(written) in spelling.case_matters:
+    if not isinstance(written, str) or spelling.keep_case or fold_case(written) in spelling.case_sensitive_labels:
         return written
-    return folded(written)
+    return fold_case(written)
 
 
 def _is_missing(value: Hashable, spelling: Spelling) -> bool:
@@ -39,11 +39,11 @@ def _numbers_by_text(values: Collection[Hashable]) -> dict[Hashable, Hashable]:
     present = {value: value for value in values if isinstance(value, numbers.Real) and not isinstance(value, bool)}
     if not present:
         return {}
-    numerals = [value for value in values if isinstance(value, str) and NUMERAL.fullmatch(value)]
+    numerals = [value for value in values if isinstance(value, str) and PLAIN_NUMERAL.fullmatch(value)]
     return {text: present[float(text)] for text in numerals if float(text) in present}  # type: ignore[index]
 
 
-def only_case_tells(values: Iterable[Hashable]) -> bool:
+def differ_only_in_case(values: Iterable[Hashable]) -> bool:
     """Return whether nothing but letter case tells the values apart, as with the genotypes AA, Aa and aa."""
     plain = Spelling()
     return len({_key(value, plain) for value in values}) == 1
@@ -51,10 +51,10 @@ def only_case_tells(values: Iterable[Hashable]) -> bool:
 
 def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
     """Return whether `merged` would leave the values as they are."""
-    return merged(dict.fromkeys(values, 1), spelling)[0].keys() == set(values)
+    return merge_variants(dict.fromkeys(values, 1), spelling)[0].keys() == set(values)
 
 
-def grouped(values: Iterable[Hashable], keys: Iterable[Hashable]) -> list[list[str]]:
+def group_texts_by_key(values: Iterable[Hashable], keys: Iterable[Hashable]) -> list[list[str]]:
     """Return each set of two or more different tidy texts that have one key. A key of NaN joins no set."""
     by_key = defaultdict(set)
     for value, key in zip(values, keys, strict=True):
@@ -64,7 +64,7 @@ def grouped(values: Iterable[Hashable], keys: Iterable[Hashable]) -> list[list[s
     return sorted(sorted(texts) for texts in by_key.values() if len(texts) > 1)
 
 
-def merged(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> tuple[dict[Hashable, int], Merges]:
+def merge_variants(rows_by_value: Mapping[Hashable, int], spelling: Spelling) -> tuple[dict[Hashable, int], Merges]:
     """Return the rows of each label under its commonest variant, and the merges. Missing values are left out."""
     by_key = defaultdict(list)
     numbers_by_text = _numbers_by_text(rows_by_value)
@@ -89,7 +89,7 @@ def _commonest(values: Sequence[Hashable], rows_by_value: Mapping[Hashable, int]
     return min(rows, key=lambda label: (-rows[label], natural_key(label))) if len(rows) > 1 else next(iter(rows))
 
 
-def in_words(merges: Merges) -> str:
+def describe_merges(merges: Merges) -> str:
     """Return the merges as a phrase, such as: 'YES' and 'yes ' are read as 'Yes'."""
     clauses = []
     for label in sorted(merges, key=natural_key):
@@ -98,7 +98,7 @@ def in_words(merges: Merges) -> str:
     return ", ".join(clauses)
 
 
-def as_they_are(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:
+def unmerged_labels(values: Collection[Hashable], spelling: Spelling) -> list[Hashable]:
     """Return the values without merging their variants.
 
     Only two kinds of text are left out: a stated marker of missing values, and a text that spells another of the

@@ -13,10 +13,10 @@ from ..tables.column_forms import Unit
 
 _DATE_LIMITS = (-62_135_596_800, 253_402_300_799)  # the first second of the year 1, and the last of 9999
 
-FEW_LEVELS = 20  # Up to so many distinct values count as few, and a column's first coding keeps each as a level.
+MAX_FEW_LEVELS = 20  # Up to so many distinct values count as few, and a column's first coding keeps each as a level.
 MISSING = "<missing>"
 OTHER = "<other>"  # the label of the pool of rare values
-ROW_LABELS = "Unnamed: 0"  # a first column with no name, as pandas calls it
+UNNAMED_INDEX = "Unnamed: 0"  # a first column with no name, as pandas calls it
 _STAND_IN = re.compile(r"column ([1-9]\d*)|unnamed: (\d+)")
 
 
@@ -68,14 +68,14 @@ def amount_labels(amounts: np.ndarray, unit: Unit, as_integers: bool) -> list[Ha
     With `as_integers`, whole floats become ints.
     """
     if unit != "number":
-        return [show(amount, unit) for amount in amounts.tolist()]
+        return [amount_text(amount, unit) for amount in amounts.tolist()]
     if amounts.dtype.kind != "f":
         return amounts.tolist()
     # Going through the text keeps a float32's short spelling, and adding 0 turns −0.0 into 0.0.
     return [int(amount) if as_integers and amount.is_integer() else float(str(amount)) + 0.0 for amount in amounts]
 
 
-def show(value: float, unit: Unit) -> str:
+def amount_text(value: float, unit: Unit) -> str:
     """Return a number, or a date or a duration given in seconds, in its shortest exact spelling."""
     if unit == "date":
         value = min(

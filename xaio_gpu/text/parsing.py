@@ -27,20 +27,20 @@ RawValues: TypeAlias = Sequence[Hashable] | pd.api.extensions.ExtensionArray
 """Values to parse: any objects or, which is much quicker, an array of nothing but text."""
 
 
-def tidied(text: pd.Series) -> ShapedTexts:
+def tidy_all(text: pd.Series) -> ShapedTexts:
     """Return a Series of Arrow strings with `tidy` applied to each."""
     return ShapedTexts.of(text).edited(lambda text: normalized(text, "NFC")).edited(lambda text: text.str.strip())
 
 
-def all_folded(text: pd.Series) -> pd.Series:
+def fold_case_all(text: pd.Series) -> pd.Series:
     """Return a Series of Arrow strings with `folded` applied to each."""
     return normalized(text, "NFKC").str.lower().str.replace(r"([a-z])\.$", r"\1", regex=True)
 
 
-def texts_of(values: RawValues, *types: type) -> ShapedTexts:
+def tidy_texts(values: RawValues, *types: type) -> ShapedTexts:
     """Return the tidy text of each value that is a string or has one of these types, indexed by its position."""
     if isinstance(values, pd.api.extensions.ExtensionArray):
-        return tidied(as_series(as_arrow(values)))
+        return tidy_all(as_series(as_arrow(values)))
     wanted_types = {kind for kind in set(map(type, values)) if issubclass(kind, (str, *types)) and kind is not bool}
     chosen = {position: value for position, value in enumerate(values) if type(value) in wanted_types}
     positions = np.fromiter(chosen, np.int64, len(chosen))
@@ -58,10 +58,10 @@ def are_missing(
 
 def _numbers(name: Hashable, values: RawValues, spelling: Spelling) -> pd.Series:
     """Return the values that are numbers, by position. The decimal mark applies only to those that are text."""
-    texts = texts_of(values, numbers.Real, Decimal)
+    texts = tidy_texts(values, numbers.Real, Decimal)
     plain = plain_numbers(texts)
     if spelling.decimal == ",":
-        written = texts_of(values)
+        written = tidy_texts(values)
         plain = plain.drop(written.text.index[written.containing(r"\.")], errors="ignore")
     if len(plain) == len(texts):
         return plain
@@ -69,7 +69,7 @@ def _numbers(name: Hashable, values: RawValues, spelling: Spelling) -> pd.Series
     return pd.concat([plain, Numerals(others).values(name, spelling)])
 
 
-def read_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelling) -> np.ndarray:
+def parse_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelling) -> np.ndarray:
     """Return a float for each value: its number, or its seconds if the unit is a date or a duration, or else NaN.
 
     The values may be objects, or text such as $1,234, 15/03/2020 or 9:30 PM. `name` is the column's, for messages.
@@ -79,22 +79,24 @@ def read_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spelli
     if unit == "number":
         parsed = _numbers(name, values, spelling)
     elif unit == "date":
-        parsed = Dates(texts_of(values, datetime.date, np.datetime64)).seconds(name, spelling)
+        parsed = Dates(tidy_texts(values, datetime.date, np.datetime64)).seconds(name, spelling)
     else:
-        parsed = Durations(texts_of(values, datetime.time, datetime.timedelta)).seconds(in_minutes=spelling.in_minutes)
+        parsed = Durations(tidy_texts(values, datetime.time, datetime.timedelta)).seconds(
+            in_minutes=spelling.in_minutes
+        )
     amounts = np.full(len(values), np.nan)
     amounts[parsed.index.to_numpy(np.int64)] = parsed.to_numpy(np.float64)
     if spelling.missing:
-        texts = texts_of(values, numbers.Real)
+        texts = tidy_texts(values, numbers.Real)
         amounts[texts.text.index[are_missing(texts, spelling)]] = np.nan
     return amounts
 
 
-def clear_amounts(values: RawValues, unit: Unit) -> np.ndarray:
+def parse_unambiguous(values: RawValues, unit: Unit) -> np.ndarray:
     """Return a float for each value that can be read in only one way with no spelling given, and NaN for others."""
-    return read_amounts(None, values, unit, _SKIPPING_UNCLEAR)
+    return parse_amounts(None, values, unit, _SKIPPING_UNCLEAR)
 
 
-def missing_numbers(spelling: Spelling) -> list[float]:
+def numeric_missing_markers(spelling: Spelling) -> list[float]:
     """Return the stated markers of missing values that are numbers, such as -9, for a numeric column."""
-    return plain_numbers(texts_of(spelling.missing)).tolist() if spelling.missing else []
+    return plain_numbers(tidy_texts(spelling.missing)).tolist() if spelling.missing else []

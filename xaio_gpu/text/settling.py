@@ -82,7 +82,7 @@ def settle_spelling(
 
     Raises UnclearError if the column could be read in two ways, and `rules` does not let that stay open.
     """
-    of_fit = fitted.of(name)
+    of_fit = fitted.spelling_of(name)
     missing = of_fit.missing if stated.missing is None else stated.missing
     keep_case = stated.keep_case or of_fit.keep_case
     spelling = replace(stated, missing=missing, keep_case=keep_case)

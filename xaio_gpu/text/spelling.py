@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from ..common.options import one_of
+from ..common.options import check_choice
 
-MARKS = (".", ",")
+DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
@@ -34,7 +34,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def folded(text: str) -> str:
+def fold_case(text: str) -> str:
     """Return a key that is equal for tidy labels which differ only in letter case, width or a final full stop."""
     lower = unicodedata.normalize("NFKC", text).lower()
     return lower[:-1] if lower.endswith(".") and "a" <= lower[-2:-1] <= "z" else lower
@@ -49,24 +49,24 @@ class Spelling:
     years_from: int | None = None  # the first of the hundred years that two digits can name
     missing: tuple[str, ...] | None = None  # the texts that stand for missing, in place of the usual ones
     keep_case: bool = False
-    case_matters: frozenset[str] = frozenset()  # the case-folded labels whose variants are never merged
+    case_sensitive_labels: frozenset[str] = frozenset()  # the case-folded labels whose variants are never merged
     in_minutes: bool = False  # whether 45:30 is minutes and seconds
     zone: str | None = None  # the time zone to which dates with an offset from UTC are converted; None to leave them
     skips_unclear: bool = False  # whether a misfit or ambiguous value becomes NaN, rather than an UnclearError
-    is_of_a_file: bool = False  # whether it is a file's cells, where being text is no sign of being labels
+    is_from_file: bool = False  # whether it is a file's cells, where being text is no sign of being labels
 
     @classmethod
-    def said(cls, option: SpellingOption) -> "Spelling":
+    def from_option(cls, option: SpellingOption) -> "Spelling":
         """Return the spelling that a user's option states. Raises ValueError or TypeError for a bad option."""
         if isinstance(option, cls):
             return option
         if not isinstance(option, Mapping | None):
             raise TypeError(f"spelling is {option!r}. Give a dict, such as {{'dates': 'day-first'}}.")
-        given = {one_of("A key of spelling", key, _OPTION_KEYS): value for key, value in (option or {}).items()}
+        given = {check_choice("A key of spelling", key, _OPTION_KEYS): value for key, value in (option or {}).items()}
         decimal, dates, years_from, missing, keep_case = map(given.get, _OPTION_KEYS)
         return cls(
-            decimal=None if decimal is None else one_of("spelling['decimal']", decimal, MARKS),
-            dates=None if dates is None else one_of("spelling['dates']", dates, DATE_ORDERS),
+            decimal=None if decimal is None else check_choice("spelling['decimal']", decimal, DECIMAL_MARKS),
+            dates=None if dates is None else check_choice("spelling['dates']", dates, DATE_ORDERS),
             years_from=None if years_from is None else _checked_year(years_from),
             missing=None if missing is None else _as_markers(missing),
             keep_case=bool(keep_case),
@@ -103,7 +103,7 @@ class Reading:
     years_from: Mapping[str, int] = field(default_factory=dict)  # by column with two-digit years
     in_minutes: Sequence[str] = ()  # the columns in which 45:30 is minutes and seconds
 
-    def of(self, name: Hashable) -> Spelling:
+    def spelling_of(self, name: Hashable) -> Spelling:
         """Return one column's spelling."""
         key = str(name)
         usual_mark = self.marks[0] if len(self.marks) == 1 else None

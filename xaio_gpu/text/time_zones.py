@@ -6,7 +6,7 @@ import re
 import zoneinfo
 from functools import cache
 
-LOCAL = "local"
+NO_ZONE = "local"
 """The zone recorded for fitted dates that had none. A new date with a zone cannot be converted to their clock."""
 UTC_OR_LOCAL = "Etc/UTC"
 """The zone of dates in a saved file of format 2, which does not tell UTC from local time, and ignores zones' names."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends import PLAIN
+from ...backends import NUMPY
 from ...backends.arrays import Codes
 from ...common.errors import Option
 from ...common.forking import cached_property
@@ -15,8 +15,8 @@ from ...encoding.roles import Roles
 from ...encoding.weights import Weighting
 from ...profiling import target_totals
 from ...profiling.feature_coding import CodingContext
-from ...profiling.outcome import first_reading
 from ...profiling.scope import Scope
+from ...profiling.target_profile import initial_reading
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
@@ -83,14 +83,14 @@ class Audit:
     @property
     def predicted_class(self) -> np.ndarray:
         """Each cell's predicted class, or −1 if it has no prediction."""
-        return self.classes.of_prediction[self.cells.columns[len(self.attributes)].values]
+        return self.classes.by_prediction_code[self.cells.columns[len(self.attributes)].values]
 
     @property
     def _true_class(self) -> np.ndarray:
         """Each cell's true class, or −1 if that is unknown."""
-        if self.classes.of_truth is None:
+        if self.classes.by_truth_code is None:
             return np.full(self.predicted_class.size, -1)
-        return self.classes.of_truth[self.cells.columns[-1].values]
+        return self.classes.by_truth_code[self.cells.columns[-1].values]
 
     @property
     def has_prediction(self) -> np.ndarray:
@@ -135,12 +135,12 @@ class Audit:
         rows = np.bincount(self.predicted_class[kept], self.cells.rows[kept], len(self.classes.names))
         return np.lexsort([rows, rows == 0]).tolist()
 
-    def outcome(self, label: Hashable) -> str:
+    def outcome_in_words(self, label: Hashable) -> str:
         """Return a predicted class in words, such as "approved = yes" or "score >= 0.5"."""
         request = self.request
         if request.threshold is None:
             return f"{request.prediction} = {label}"
-        is_high = label == self.classes.names[self.classes.of_prediction[1]]
+        is_high = label == self.classes.names[self.classes.by_prediction_code[1]]
         return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
 
     def effective_rows(self, sums: np.ndarray) -> np.ndarray:
@@ -148,7 +148,7 @@ class Audit:
         rows, weight_sum, squares = sums.astype(np.float64)
         if self.weighting is None:
             return rows
-        return np.minimum(weight_sum**2 / np.maximum(squares, 1) / self.weighting.heaviest_integer, rows)
+        return np.minimum(weight_sum**2 / np.maximum(squares, 1) / self.weighting.max_integer, rows)
 
     def group_codes(self, attribute: int) -> list[int]:
         """Return the codes of the groups that have a prediction: bins in ascending order, others as they appear."""
@@ -172,14 +172,14 @@ class Audit:
             rank = np.zeros(column.size, np.int64)
             rank[order] = np.arange(len(order))
             ranks.append(Codes(rank[column.values[kept]], len(order)))
-        group, examples = PLAIN.number(PLAIN.pack(ranks))
+        group, examples = NUMPY.factorize(NUMPY.pack(ranks))
         codes = [self.cells.columns[j].values[kept][examples] for j in attributes]
         values = [self.attributes[j].coding.labels[by_group] for j, by_group in zip(attributes, codes, strict=True)]
         is_answer = ~np.any([list(map(is_non_answer, labels)) for labels in values], axis=0)
         class_count = len(self.classes.names)
         true = Codes(self._true_class[kept] % (class_count + 1), class_count + 1)  # −1 becomes the last class.
         predicted = Codes(self.predicted_class[kept], class_count)
-        sums = group_sums([group, true, predicted], self.cells.sums[:, kept], None, PLAIN)
+        sums = group_sums([group, true, predicted], self.cells.sums[:, kept], None, NUMPY)
         if len(attributes) == 1:
             return Crosstab(self.attributes[attributes[0]].name, values[0].tolist(), sums, codes, is_answer)
         groups: list[Hashable] = [" × ".join(map(label_text, labels)) for labels in zip(*values, strict=True)]
@@ -202,10 +202,12 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     Raise ValueError for a column that cannot be audited.
     """
     roles = request.roles
-    scope = Scope(roles.count, roles.weight, reading=first_reading(roles))
+    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
     counts, extent = source.answer(target_totals.count_rows(scope))
-    context = CodingContext(scope, counts.rows, source.travels, True, roles.spelling, frozenset(request.attributes))
-    class_context = replace(context, said=replace(roles.spelling, decimal=None, dates=None, years_from=None))
+    context = CodingContext(
+        scope, counts.rows, source.is_distributed, True, roles.spelling, frozenset(request.attributes)
+    )
+    class_context = replace(context, spelling=replace(roles.spelling, decimal=None, dates=None, years_from=None))
     plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:
         remedy = "If they are scores, give ", Option("threshold"), "."
@@ -215,7 +217,7 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     if request.truth is not None:
         plans.append(code_classes(request.truth, class_context, "Give the true classes, or leave it out."))
     features = source.answer_all(plans)
-    weighting = target_totals.weighting(extent)
+    weighting = target_totals.choose_weighting(extent)
     cells = source.answer(count_audit_cells(features, scope, weighting))
 
     attribute_count = len(request.attributes)
@@ -226,7 +228,7 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
         classes = classes_of_labels(prediction, prediction_codes, truth, cells.first_seen[-1])
     else:
         classes = classes_of_scores(truth, cells, request.high_scores)
-    if (classes.of_prediction[prediction_codes] < 0).all():
+    if (classes.by_prediction_code[prediction_codes] < 0).all():
         raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
     return Audit(
         request=request,

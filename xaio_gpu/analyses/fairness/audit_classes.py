@@ -32,8 +32,8 @@ class AuditClasses(NamedTuple):
     """The classes that occur in the prediction or the truth, and the map from each column's codes to them."""
 
     names: list[Hashable]
-    of_prediction: np.ndarray  # [code]: its class, or −1 for none
-    of_truth: np.ndarray | None  # [code]: its class, or −1 for none
+    by_prediction_code: np.ndarray  # [code]: its class, or −1 for none
+    by_truth_code: np.ndarray | None  # [code]: its class, or −1 for none
     favourable: int | None  # the position of the favourable class; None if no verdict can be given
     has_direction: bool = True  # False if the truth does not show which class high scores predict
 

@@ -13,7 +13,7 @@ from ...common.errors import Option, OptionError
 from ...encoding import features
 from ...encoding.bins import Edge
 from ...encoding.features import ColumnOptions, Feature
-from ...profiling.column_profile import NumberProfile, survey
+from ...profiling.column_profile import NumberProfile, profile_column
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import ColumnReader
 from ...profiling.value_counts import count_distinct_values
@@ -41,18 +41,20 @@ def is_non_answer(label: Hashable) -> bool:
 
 def code_every_value(name: Hashable, context: CodingContext, max_values: int) -> PassPlan[Feature | int]:
     """Return a feature with a code for each of a column's values or, if there are over `max_values`, their number."""
-    reader, profile = yield from survey(ColumnReader(context.scope, name, spelling=context.said))
-    merging = None if isinstance(profile, NumberProfile) else context.said
+    reader, profile = yield from profile_column(ColumnReader(context.scope, name, spelling=context.spelling))
+    merging = None if isinstance(profile, NumberProfile) else context.spelling
     value_counts = yield from count_distinct_values(reader, merging=merging)
     if value_counts.levels > max_values:
         return value_counts.levels
     if not value_counts.lists_all:
-        value_counts = yield from count_distinct_values(reader, common_from=1, merging=merging)
+        value_counts = yield from count_distinct_values(reader, min_listed_rows=1, merging=merging)
     if isinstance(profile, NumberProfile):
-        feature = features.of_amounts(name, profile.in_order(value_counts.listed), profile.unit, profile.holds_integers)
+        feature = features.amount_feature(
+            name, profile.sort_values(value_counts.listed), profile.unit, profile.holds_integers
+        )
     else:
-        feature = features.of_labels(name, features.in_order(value_counts.listed, None))
-    return features.spelled(feature, context.said)
+        feature = features.label_feature(name, features.sort_labels(value_counts.listed, None))
+    return features.with_spelling(feature, context.spelling)
 
 
 def _code_every_value_or_raise(
@@ -72,7 +74,7 @@ def code_attribute(name: Hashable, options: ColumnOptions, context: CodingContex
     Many numbers are cut into bins, unless the user gave no options and the column's name suggests that they are codes.
     """
     feature = yield from decide_column(name, options, context)
-    if isinstance(feature, Feature) and not feature.coding.pooled and feature.coding.labels.size <= MAX_GROUPS + 1:
+    if isinstance(feature, Feature) and not feature.coding.is_pooled and feature.coding.labels.size <= MAX_GROUPS + 1:
         has_binned_codes = feature.coding.edges and options == ColumnOptions() and _NAME_OF_CODES.search(str(name))
         if not has_binned_codes:
             return feature
@@ -84,13 +86,13 @@ def code_classes(name: Hashable, context: CodingContext, *remedy: str | Option) 
 
     If it holds fractions or too many values, raise an OptionError that ends with `remedy`.
     """
-    _, profile = yield from survey(ColumnReader(context.scope, name, spelling=context.said))
+    _, profile = yield from profile_column(ColumnReader(context.scope, name, spelling=context.spelling))
     if isinstance(profile, NumberProfile) and not profile.is_empty and not profile.holds_integers:
         raise OptionError(
             f"Column {name!r} holds amounts from {profile.low:g} to {profile.high:g}, not classes. ", *remedy
         )
     feature = yield from decide_column(name, ColumnOptions(), context)
-    if isinstance(feature, Feature) and not feature.coding.blurs:
+    if isinstance(feature, Feature) and not feature.coding.merges_values:
         return feature
     return (yield from _code_every_value_or_raise(name, context, MAX_CLASSES, *remedy))
 
@@ -98,7 +100,7 @@ def code_classes(name: Hashable, context: CodingContext, *remedy: str | Option) 
 def code_scores(name: Hashable, threshold: float, context: CodingContext) -> PassPlan[Feature]:
     """Return a column of scores as a feature whose codes are 0 below the threshold, 1 from it on, and 2 if missing."""
     try:
-        feature = yield from decide_column(name, ColumnOptions(forced=True, edges=[threshold]), context)
+        feature = yield from decide_column(name, ColumnOptions(must_bin=True, edges=[threshold]), context)
     except ValueError as error:
         raise ValueError(f"threshold needs scores in column {name!r}. Leave it out for classes. ({error})") from error
     assert isinstance(feature, Feature)

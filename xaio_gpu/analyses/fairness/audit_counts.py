@@ -11,7 +11,7 @@ from ...encoding.features import Feature, columns_of
 from ...encoding.weights import Weighting, sum_weights
 from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.group_sums import GroupSums, distinct_rows
-from ...tables.source import PassPlan, ask
+from ...tables.source import PassPlan, request_pass
 
 FIRST_PREFIX = 1024  # Most codes appear within this many records, so the search for their order starts with these.
 
@@ -46,7 +46,7 @@ def _in_order_of_appearance(codes: Codes, distinct_count: int) -> list[int]:
 
 def _count_partition(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> AuditCells:
     backend = rows.backend
-    by_record = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in features]
+    by_record = [rows.codes_of(feature)._replace(size=feature.coding.labels.size) for feature in features]
     cell, by_cell = distinct_rows(by_record, backend)
     sums = sum_weights([cell], weighting, rows.weights, rows.counts, backend)
     pairs = zip(by_record, by_cell, strict=True)
@@ -64,4 +64,4 @@ def _merge_partitions(parts: list[AuditCells]) -> AuditCells:
 def count_audit_cells(features: Sequence[Feature], scope: Scope, weighting: Weighting | None) -> PassPlan[AuditCells]:
     """Return the cells of some features. The sums are integers, so neither partitions nor back end can change them."""
     reader = ScopeReader(scope, columns_of(features))
-    return ask(reader, partial(_count_partition, features, weighting), _merge_partitions)
+    return request_pass(reader, partial(_count_partition, features, weighting), _merge_partitions)

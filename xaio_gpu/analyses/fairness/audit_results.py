@@ -42,7 +42,7 @@ class AuditResults:
     references: Mapping[Hashable, Hashable]  # the reference groups that the user named, by attribute
     intersections: Intersections
     gaps: dict[tuple, Gap] = field(default_factory=dict)  # the cache of `causes.explain_row`
-    whole: "AuditResults | None" = None  # the results of all rows, if these withhold some groups
+    of_all_rows: "AuditResults | None" = None  # the results of all rows, if these withhold some groups
 
     @property
     def to_publish(self) -> "AuditResults":
@@ -60,7 +60,7 @@ class AuditResults:
             reference = self.references.get(crosstab.name)
             if find_label(reference, crosstab.group_names) is not None:
                 references[crosstab.name] = reference
-        return replace(self, audit=audit, references=references, gaps={}, whole=self)
+        return replace(self, audit=audit, references=references, gaps={}, of_all_rows=self)
 
     @property
     def leading_class(self) -> Hashable:
@@ -73,7 +73,7 @@ class AuditResults:
         return [self.audit.crosstab([attribute]) for attribute in range(len(self.audit.attributes))]
 
     @cached_property
-    def lines(self) -> list[pd.DataFrame]:
+    def scores(self) -> list[pd.DataFrame]:
         """Each attribute's table of `criteria.scores_by_group`."""
         return [criteria.scores_by_group(self.audit, crosstab, self.min_rows) for crosstab in self.crosstabs]
 
@@ -144,7 +144,9 @@ class AuditResults:
         """The correlation matrix of the features. It includes the id, unless the user listed the features."""
         roles = self.audit.request.roles
         columns = Table.of(self.df).names
-        names = [name for name in columns if name in roles.features or (name == roles.id and not roles.listed)]
+        names = [
+            name for name in columns if name in roles.features or (name == roles.id and not roles.has_feature_list)
+        ]
         return self._read_again(lambda source: correlation_matrix(source, names, self.audit.context.scope))
 
     @cached_property
@@ -155,8 +157,8 @@ class AuditResults:
     @cached_property
     def model_outputs(self) -> ModelOutputColumns:
         """The columns that hold, or may hold, the model's own output. They are always judged on all rows."""
-        if self.whole:
-            return self.whole.model_outputs
+        if self.of_all_rows:
+            return self.of_all_rows.model_outputs
         return self._read_again(partial(find_model_output_columns, self.df, self.audit, self.hardware))
 
     @property

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...backends import PLAIN
+from ...backends import NUMPY
 from ...encoding.codebook import Coding
 from ...encoding.privacy import MIN_ROWS
-from ...tables.column_forms import objects
-from ...tables.columns import read_column
+from ...tables.column_forms import object_array
+from ...tables.column_reading import read_column
 from ...tables.dask_frames import is_partitioned, without_rows
 from ...tables.frames import AnyTable
-from ...tables.table import Table, nearest_name
+from ...tables.table import Table, suggest_name
 from ...text.labels import label_text
 from ..gap.explain_gap import explain_gap
 from ..gap.gap_result import Gap
@@ -25,8 +25,8 @@ from .model_outputs import IS_MODEL_OUTPUT, warning_about
 
 def _apply_coding(table: Table, coding: Coding) -> np.ndarray:
     """Return each record's code. Every value that the coding lacks gets the one after its last."""
-    column = read_column(coding.name, table.for_backend(PLAIN)[coding.name], PLAIN)
-    return np.minimum(PLAIN.pack([coding.apply(column, PLAIN)[0]]).values, coding.labels.size)
+    column = read_column(coding.name, table.for_backend(NUMPY)[coding.name], NUMPY)
+    return np.minimum(NUMPY.pack([coding.encode(column, NUMPY)[0]]).values, coding.labels.size)
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class _GapColumns:
     withheld: list[tuple[Coding, np.ndarray]]  # attributes, each with the codes whose records get no group
 
     def columns(self, table: Table) -> dict[Hashable, object]:
-        groups, target = objects([]), np.zeros(0)
+        groups, target = object_array([]), np.zeros(0)
         if table.rows:
-            group_of_code = objects([*map(label_text, self.attribute.labels), None])
+            group_of_code = object_array([*map(label_text, self.attribute.labels), None])
             groups = group_of_code[_apply_coding(table, self.attribute)]
             for coding, codes in self.withheld:
                 groups[np.isin(_apply_coding(table, coding), codes)] = None
@@ -56,7 +56,7 @@ class _GapColumns:
 
     def frame(self, partition: AnyTable) -> pd.DataFrame:
         """Return the columns for one partition of a Dask DataFrame."""
-        columns = self.columns(Table(partition).for_backend(PLAIN))
+        columns = self.columns(Table(partition).for_backend(NUMPY))
         return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
 
 
@@ -73,13 +73,13 @@ def _explain_selection_gap(
         )
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
-    of_prediction = audit.classes.of_prediction
+    of_prediction = audit.classes.by_prediction_code
     recipe = _GapColumns(
         attribute=coding,
         prediction=audit.prediction.coding,
         is_selected=np.where(of_prediction < 0, np.nan, of_prediction == class_position),
-        target_name=audit.outcome(audit.classes.names[class_position]),
-        copied=[name for name in [*roles.features, *roles.beside] if name not in (coding.name, *outputs)],
+        target_name=audit.outcome_in_words(audit.classes.names[class_position]),
+        copied=[name for name in [*roles.features, *roles.auxiliary_columns] if name not in (coding.name, *outputs)],
         withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],
     )
     if is_partitioned(df):
@@ -116,7 +116,7 @@ def compared_row(results: AuditResults, attribute: Hashable, group: Hashable | N
         names = list(dict.fromkeys(table["group"]))
         position = find_label(group, names)
         if position is None:
-            hint = nearest_name(group, names, "others")
+            hint = suggest_name(group, names, "others")
             raise ValueError(
                 f"{group!r} is not a group of {attribute!r} that can be compared with the reference group. {hint}"
             )

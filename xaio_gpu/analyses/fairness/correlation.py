@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ...backends.arrays import to_host
-from ...profiling.column_profile import LabelProfile, survey
+from ...profiling.column_profile import LabelProfile, profile_column
 from ...profiling.scope import ColumnReader, KeptColumn, KeptRows, Scope, ScopeReader
 from ...profiling.value_counts import count_distinct_values
 from ...results.explained import names_index
 from ...tables.column_forms import CodedColumn, NumberColumn
-from ...tables.source import PassPlan, Source, add_up, ask
+from ...tables.source import PassPlan, Source, add_up, request_pass
 from ...text.labels import natural_key
 from ..typed_table import typed_table
 
@@ -45,7 +45,7 @@ class _UnitScale(NamedTuple):
         assert kept is not None
         column = kept.column
         if isinstance(column, CodedColumn):
-            distinct = column.levels(kept.backend)
+            distinct = column.value_counts(kept.backend)
             ranks = np.array([(self.ranks or {})[value] for value in distinct.values()], np.float64)
             column = column.as_numbers(distinct.positions, ranks, "number", kept.backend)
         return (to_host(column.values).astype(np.float64) - self.centre) / self.divisor
@@ -59,12 +59,12 @@ def _finite_extremes(kept: KeptColumn) -> list[float]:
 
 
 def _find_scale(name: Hashable, scope: Scope) -> PassPlan[_UnitScale]:
-    reader, profile = yield from survey(ColumnReader(scope, name))
+    reader, profile = yield from profile_column(ColumnReader(scope, name))
     if isinstance(profile, LabelProfile):
-        value_counts = yield from count_distinct_values(reader, common_from=1)
+        value_counts = yield from count_distinct_values(reader, min_listed_rows=1)
         ranks = {value: rank for rank, value in enumerate(sorted(value_counts.listed, key=natural_key))}
         return _UnitScale.of(reader, ranks, 0, len(ranks))
-    extremes = (yield from ask(reader, _finite_extremes, add_up)) or [0.0]
+    extremes = (yield from request_pass(reader, _finite_extremes, add_up)) or [0.0]
     return _UnitScale.of(reader, None, min(extremes), max(extremes))
 
 
@@ -104,7 +104,7 @@ def correlation_matrix(source: Source, names: Sequence[Hashable], scope: Scope) 
     """
     scales = source.answer_all([_find_scale(name, scope) for name in names])
     width = len(names)
-    products = source.answer(ask(ScopeReader(scope, list(names)), partial(_sum_products, scales), add_up))
+    products = source.answer(request_pass(ScopeReader(scope, list(names)), partial(_sum_products, scales), add_up))
     blocks = products.reshape(3, width, 5, width).transpose(0, 2, 1, 3)  # [part of i, part of j, i, j]
     times_value = blocks[:, 1] * LIMB_BASE + blocks[:, 2]  # [part of i, i, j]: times the value of j
     rows = blocks[0, 0]

@@ -16,7 +16,7 @@ from ...text.labels import label_text, natural_key
 from .audit import Audit, Crosstab
 from .rates import class_rates
 
-RATE_OF = {"independence": "selection_rate", "separation": "true_positive_rate", "sufficiency": "precision"}
+RATE_BY_CRITERION = {"independence": "selection_rate", "separation": "true_positive_rate", "sufficiency": "precision"}
 GRADE_LIMITS = {"A+": 0.02, "A": 0.05, "B": 0.08, "C": 0.15, "D": 0.25, "E": 1.0}  # each grade's highest score
 NOT_MEASURABLE = "not measurable"
 _INFO_KEYS = ["sensitive_feature", "sensitive_value", "is_binary_sensitive_feature", "target_label"]
@@ -50,7 +50,7 @@ def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataF
             "target_label": pd.Series([label] * len(crosstab.groups), dtype=object),
             "rows": crosstab.group_rows,
         }
-        for criterion, rate_name in RATE_OF.items():
+        for criterion, rate_name in RATE_BY_CRITERION.items():
             rate, rest = group_rates[rate_name], rest_rates[rate_name]
             low, high = rate.gap_interval(rest)
             is_shut_out = (rate.value == 0) & (rate.evidence >= MIN_ROWS) & (rate.evidence * rest.value >= 1)
@@ -70,16 +70,18 @@ def info_table(crosstab: Crosstab, scores: pd.DataFrame) -> pd.DataFrame:
     """
     is_binary = len(crosstab.groups) == 2
     if is_binary:
-        weight_columns = [f"{criterion}_score_weight" for criterion in RATE_OF]
+        weight_columns = [f"{criterion}_score_weight" for criterion in RATE_BY_CRITERION]
         weights = {name: scores[name].to_numpy().reshape(-1, 2).sum(axis=1) for name in weight_columns}
         scores = scores[::2].assign(sensitive_value=" | ".join(map(label_text, crosstab.groups)), **weights)
     scores = scores.assign(sensitive_feature=[crosstab.name] * len(scores), is_binary_sensitive_feature=is_binary)
-    grades = {f"{criterion}_category": scores[f"{criterion}_score"].map(grade) for criterion in RATE_OF}
-    figures = [f"{criterion}_{part}" for criterion in RATE_OF for part in ("score", "category", "score_weight")]
+    grades = {f"{criterion}_category": scores[f"{criterion}_score"].map(grade) for criterion in RATE_BY_CRITERION}
+    figures = [
+        f"{criterion}_{part}" for criterion in RATE_BY_CRITERION for part in ("score", "category", "score_weight")
+    ]
     return scores.assign(**grades)[[*_INFO_KEYS, *figures]]
 
 
-def worst_line(scores: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:
+def worst_row(scores: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:
     """Return the row of `scores_by_group` with a criterion's highest sure score or, if none is sure, its highest.
 
     A tie goes to the favourable class, and then to the group with the lower rate. Return None if no score is known.
@@ -104,16 +106,16 @@ def _weighted_mean(scores: pd.Series, weights: pd.Series) -> float:
     return float((scores * weights).sum() / total) if total > 0 else math.nan
 
 
-def global_line(crosstab: Crosstab, scores: pd.DataFrame, favourable: Hashable | None) -> dict[str, Any]:
+def global_row(crosstab: Crosstab, scores: pd.DataFrame, favourable: Hashable | None) -> dict[str, Any]:
     """Return one attribute's row of `Fairness.fairness_global_info`, from its `scores_by_group`."""
     info = info_table(crosstab, scores)
     row: dict[str, object] = {"sensitive_feature": crosstab.name}
-    for criterion in RATE_OF:
+    for criterion in RATE_BY_CRITERION:
         score = _weighted_mean(info[f"{criterion}_score"], info[f"{criterion}_score_weight"])
         row[f"{criterion}_global_score"] = score
         row[f"{criterion}_category"] = grade(score)
-    for criterion in RATE_OF:
-        worst = worst_line(scores, criterion, favourable)
+    for criterion in RATE_BY_CRITERION:
+        worst = worst_row(scores, criterion, favourable)
         score = math.nan if worst is None else worst[f"{criterion}_score"]
         row[f"{criterion}_worst_group"] = None if worst is None else worst["sensitive_value"]
         row[f"{criterion}_worst_score"] = score

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from ...encoding.target_form import ANSWERS, NEGATIONS
+from ...encoding.target_form import NEGATIONS, YES_NO_WORDS
 
 _GOOD = re.compile(
     r"approv\w*|accept\w*|admit\w*|grant\w*|hired?|selected|pass|passed|good|repaid|surviv\w*|promot\w*|eligible|aprobad[oa]"
@@ -34,7 +34,7 @@ def polarity(name: Hashable) -> int:
 
 def as_yes_or_no(label: Hashable) -> bool | None:
     """Return True for a label such as "yes", "Y" or 1, False for its opposite, and None for any other."""
-    return (ANSWERS | {"y": True, "n": False}).get(str(label).strip().casefold().removesuffix(".0"))
+    return (YES_NO_WORDS | {"y": True, "n": False}).get(str(label).strip().casefold().removesuffix(".0"))
 
 
 def _yes_position(classes: Sequence[Hashable]) -> int | None:

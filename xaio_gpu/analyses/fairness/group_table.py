@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...common.stats import bonferroni_threshold
-from ...tables.table import nearest_name
+from ...tables.table import suggest_name
 from ...text.labels import MISSING
 from .audit import Audit, Crosstab
 from .audit_classes import find_label
@@ -30,7 +30,7 @@ def _find_reference(crosstab: Crosstab, name: Hashable) -> int:
     """Return the position of the reference group that the user named, or raise ValueError."""
     position = find_label(name, crosstab.group_names)
     if position is None:
-        hint = nearest_name(name, crosstab.group_names, "groups")
+        hint = suggest_name(name, crosstab.group_names, "groups")
         raise ValueError(f"reference names {name!r}, which is no group of {crosstab.name!r}. {hint}")
     return position
 
@@ -94,7 +94,7 @@ def _table_of_class(
         "attribute": [crosstab.name] * groups.size,
         "group": groups,
         "target_label": pd.Series([label] * groups.size, dtype=object),
-        "outcome": audit.outcome(label),
+        "outcome": audit.outcome_in_words(label),
         "rows": crosstab.group_rows,
         "too_small": ~is_large,
         "reference": pd.Series([groups[reference]] * groups.size, dtype=object),

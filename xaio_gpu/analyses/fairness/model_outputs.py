@@ -76,7 +76,7 @@ def _determines_prediction(name: Hashable, audit: Audit) -> PassPlan[bool]:
     if not codings:
         return False
     ((weight_sum, _),) = yield from contingency_tables([audit.prediction], codings[:1], audit)
-    class_of_code = audit.classes.of_prediction[: len(weight_sum)]
+    class_of_code = audit.classes.by_prediction_code[: len(weight_sum)]
     overall = weight_sum[class_of_code >= 0].sum(axis=0)
     for class_position in np.unique(class_of_code[class_of_code >= 0]):
         inside = weight_sum[class_of_code == class_position].sum(axis=0)
@@ -91,9 +91,9 @@ def _determines_prediction(name: Hashable, audit: Audit) -> PassPlan[bool]:
 def _is_derived_from(name: Hashable, inputs: list[Hashable], df: AnyTable, audit: Audit, hardware: Hardware) -> bool:
     """Return whether a fit of the column `name` on the `inputs` explains most of its variance."""
     roles = audit.request.roles
-    needed = list(dict.fromkeys([*inputs, name, *roles.beside]))
+    needed = list(dict.fromkeys([*inputs, name, *roles.auxiliary_columns]))
     columns = df[needed] if is_partitioned(df) else {column: df[column] for column in needed}
-    options = Parameters(backend=hardware.backend, threads=hardware.threads)._checked()
+    options = Parameters(backend=hardware.backend, threads=hardware.threads)._checked_options()
     try:
         table = Table.of(columns)
         fit_roles = assign_roles(

@@ -17,8 +17,8 @@ from ...encoding.weights import Weighting, sum_weights
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import merge_sums
-from ...tables.source import PassPlan, Source, ask
-from ...text.identifiers import names_ids
+from ...tables.source import PassPlan, Source, request_pass
+from ...text.identifiers import is_id_name
 from ..typed_table import typed_table
 from .audit import Audit
 from .audit_coding import code_every_value
@@ -31,7 +31,7 @@ _DTYPES = {"attribute": object, "column": object, "strength": float}
 def _count_partition(
     attributes: Sequence[Feature], columns: Sequence[Feature], weighting: Weighting | None, rows: KeptRows
 ) -> list[np.ndarray]:
-    codes = [rows.coded(feature)._replace(size=feature.coding.labels.size) for feature in [*attributes, *columns]]
+    codes = [rows.codes_of(feature)._replace(size=feature.coding.labels.size) for feature in [*attributes, *columns]]
     pairs = itertools.product(codes[: len(attributes)], codes[len(attributes) :])
     return [sum_weights(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
 
@@ -44,7 +44,7 @@ def contingency_tables(
     A table is [2, attribute's code, column's code], and holds the weights and squared weights of `sum_weights`.
     """
     reader = ScopeReader(audit.context.scope, columns_of([*attributes, *columns]))
-    return ask(reader, partial(_count_partition, attributes, columns, audit.weighting), merge_sums)
+    return request_pass(reader, partial(_count_partition, attributes, columns, audit.weighting), merge_sums)
 
 
 def _gini_impurity(weight_sum: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -79,8 +79,8 @@ def candidate_codings(name: Hashable, context: CodingContext) -> PassPlan[list[F
     """
     usual = yield from decide_column(name, ColumnOptions(BIN_COUNT), context)
     codings = [usual] if isinstance(usual, Feature) else []
-    keeps_every_value = codings and not codings[0].coding.blurs
-    if keeps_every_value or names_ids(name):
+    keeps_every_value = codings and not codings[0].coding.merges_values
+    if keeps_every_value or is_id_name(name):
         return codings
     finest = yield from code_every_value(name, context, MAX_VALUES)
     return [*codings, finest] if isinstance(finest, Feature) else codings
@@ -94,7 +94,7 @@ def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
     by_column = source.answer_all([candidate_codings(name, context) for name in others])
     columns = [*audit.attributes, *(feature for codings in by_column for feature in codings)]
     tables = iter(source.answer(contingency_tables(audit.attributes, columns, audit)))
-    heaviest = audit.weighting.heaviest_integer if audit.weighting else 1
+    heaviest = audit.weighting.max_integer if audit.weighting else 1
     rows = []
     for attribute in attributes:
         strengths: dict[Hashable, float] = {}

@@ -7,7 +7,7 @@ import numpy as np
 from ...common.stats import wilson_interval
 from .audit import Audit
 
-NAMES = ("selection_rate", "true_positive_rate", "false_positive_rate", "precision")
+RATE_NAMES = ("selection_rate", "true_positive_rate", "false_positive_rate", "precision")
 
 
 class Rate(NamedTuple):
@@ -63,4 +63,4 @@ def class_rates(audit: Audit, sums: np.ndarray, class_position: int) -> dict[str
         rate(predicted_positives - true_positives, negatives),
         rate(true_positives, predicted_positives),
     ]
-    return dict(zip(NAMES, rates, strict=True))
+    return dict(zip(RATE_NAMES, rates, strict=True))

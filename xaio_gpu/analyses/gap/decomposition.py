@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ...backends.arrays import Codes
-from ...common.figures import Figures
 from ...common.forking import cached_property
+from ...common.formatting import NumberFormat
 from ...common.stats import Z_95
 from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
@@ -111,7 +111,7 @@ class GapDecomposer:
 
     def _in_units(self, difference: float | np.ndarray) -> float:
         """Return a difference of scaled targets in the target's own units."""
-        return float(difference) * (self.form.span if self.form.kind == "numeric" else 1)
+        return float(difference) * (self.form.scale if self.form.kind == "numeric" else 1)
 
     def _interval(self, matching: Matching, estimate: Estimate, *, uses_cohorts: bool = True) -> Interval:
         error = matching.standard_error(estimate, uses_cohorts=uses_cohorts)
@@ -149,7 +149,7 @@ class GapDecomposer:
         share = float(shares_of_group[segment.patterns].sum() / 2)
         mean = self._in_units(segment.measured.mean)
         elsewhere = self._in_units(search.gap_outside(segment.patterns))
-        figures = Figures.for_sizes(self.form.units == "probability", mean)
+        figures = NumberFormat.for_sizes(self.form.units == "probability", mean)
         rows = int(segment.inside.rows)
         about = "" if segment.is_beyond_doubt else "about "
         description = (
@@ -192,7 +192,7 @@ class GapDecomposer:
         columns = {
             "group": pd.Series(self.pair.names, dtype=object),
             "rows": group_rows,
-            "mean": self.form.low + self.form.span * means if self.form.kind == "numeric" else means,
+            "mean": self.form.low + self.form.scale * means if self.form.kind == "numeric" else means,
             "unmatched_rows": cohort_rows[:, ~patterns.are_matched(cohort)].sum(axis=1).astype(np.int64),
             "unmatched_share": matching.unmatched_shares,
             "rows_without_target": self.all_rows - group_rows,

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...backends import Runner
 from ...common.errors import Option, OptionError
-from ...common.options import one_of
+from ...common.options import check_choice
 from ...counting.coded_rows import PatternRowReader
 from ...counting.patterns import count_patterns, game_positions
 from ...encoding.features import Feature
@@ -19,12 +19,12 @@ from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
 from ...parameters import Parameters
 from ...profiling.opening import open_source
-from ...profiling.outcome import TargetProfile, profile_target
 from ...profiling.scope import KeptRows
+from ...profiling.target_profile import TargetProfile, profile_target
 from ...tables.dask_frames import is_partitioned
 from ...tables.frames import AnyTable
 from ...tables.group_sums import group_sums
-from ...tables.source import Source, add_up, ask
+from ...tables.source import Source, add_up, request_pass
 from ...tables.table import Table
 from ...text.spelling import SpellingOption
 from ..moments import sum_buckets
@@ -46,8 +46,8 @@ def _roles_without_by(roles: Roles, by: Hashable) -> Roles:
     roles = replace(roles, features={name: options for name, options in roles.features.items() if name != by})
     if not roles.features:
         raise ValueError(f"The table has no column but the target and {by!r}. Give at least one feature.")
-    if roles.listed and roles.candidates > MAX_FORCED:
-        return replace(roles, listed=False)
+    if roles.has_feature_list and roles.candidate_count > MAX_FORCED:
+        return replace(roles, has_feature_list=False)
     return roles
 
 
@@ -62,7 +62,7 @@ def _compared_class(form: TargetForm, name: Hashable | None) -> int:
 
 
 def _count_group_rows(by: Feature, rows: KeptRows) -> np.ndarray:
-    (counts,) = group_sums([rows.coded(by)._replace(size=2)], [None], rows.counts, rows.backend)
+    (counts,) = group_sums([rows.codes_of(by)._replace(size=2)], [None], rows.counts, rows.backend)
     rows.forget_codes()
     return counts
 
@@ -70,7 +70,7 @@ def _count_group_rows(by: Feature, rows: KeptRows) -> np.ndarray:
 def _all_group_rows(source: Source, pair: GroupPair, profile: TargetProfile) -> np.ndarray:
     """Return the number of rows in each group, including those that have no target."""
     scope = replace(profile.scope, target=None)
-    return source.answer(ask(scope, partial(_count_group_rows, Feature(pair.coding)), add_up))
+    return source.answer(request_pass(scope, partial(_count_group_rows, Feature(pair.coding)), add_up))
 
 
 def _build_decomposer(
@@ -92,7 +92,7 @@ def _build_decomposer(
         space=SearchSpace(codings, coarse_codes, studied.column_count, studied.redundancy),
         finest=list(finest.values()),
         group=group,
-        halves=sum_buckets(rows, profile.fixed, class_position).halves(patterns.size),
+        halves=sum_buckets(rows, profile.fixed_point, class_position).halves(patterns.size),
         terms=studied.terms,
         are_named=studied.are_named,
         all_rows=_all_group_rows(source, pair, profile),
@@ -160,14 +160,14 @@ def explain_gap(
         ValueError: If the two groups cannot be found, either has fewer than 2 rows, or an option does not suit the
             table.
     """
-    hardware = Parameters(backend=backend, threads=threads)._checked().hardware
+    hardware = Parameters(backend=backend, threads=threads)._checked_options().hardware
     search_options = SearchOptions.of("both", max_conditions, min_rows, top, MAX_SEGMENT_FEATURES)
-    target_type = one_of("target_type", target_type, TARGET_TYPES)
+    target_type = check_choice("target_type", target_type, TARGET_TYPES)
     check_between(between)
     table = Table.of(df)
     if not is_partitioned(df):
         table.check_rows()
-    table.check([by], "by")
+    table.check_columns([by], "by")
     roles = assign_roles(
         table,
         feature_cols,
@@ -182,7 +182,7 @@ def explain_gap(
     roles = _roles_without_by(roles, by)
     with Runner(hardware) as runner:
         source = open_source(df, table, roles, hardware, runner)
-        pair = source.answer(find_pair(by, between, roles.spelling, travels=source.travels))
+        pair = source.answer(find_pair(by, between, roles.spelling, travels=source.is_distributed))
         profile = profile_target(source, roles, target_type, False, True, within=pair.coding)
         class_position = _compared_class(profile.form, target_class)
         studied = choose_studied_features(source, roles, pair, profile, class_position, runner)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...common.figures import Figures, counted, in_a_list, share_in_words
+from ...common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from ...encoding.target_form import TargetForm
 
@@ -19,7 +19,7 @@ SEPARATES_GROUPS = "too few rows would have a counterpart in the other group"
 NO_ROOM = "only a limited number of columns can be studied, and others account for more"
 
 
-def is_clear(interval: Interval) -> bool:
+def excludes_zero(interval: Interval) -> bool:
     """Return whether an interval excludes 0."""
     return interval[0] > 0 or interval[1] < 0
 
@@ -100,16 +100,16 @@ class Gap:
         return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
 
     @property
-    def figures(self) -> Figures:
+    def figures(self) -> NumberFormat:
         """The number format of the gap and its parts."""
-        return Figures.for_sizes(
+        return NumberFormat.for_sizes(
             self.target.units == "probability", self.gap, self.gap - self.remainder, *self.remainder_interval
         )
 
     @property
-    def mean_figures(self) -> Figures:
+    def mean_figures(self) -> NumberFormat:
         """The number format of the groups' means, with at least as many decimals as `figures`."""
-        figures = Figures.for_sizes(self.target.units == "probability", *self.groups["mean"])
+        figures = NumberFormat.for_sizes(self.target.units == "probability", *self.groups["mean"])
         return figures._replace(decimals=max(figures.decimals, self.figures.decimals))
 
     def steps(self) -> list[tuple[str, float, Interval]]:
@@ -120,7 +120,7 @@ class Gap:
         names = [*(f"Mix of {name}" for name in self.mix["feature"]), "Between like and like"]
         intervals = [*zip(self.mix["low"], self.mix["high"], strict=True), self.remainder_interval]
         remainder = self.figures.rounded(self.remainder)
-        contributions = self.figures.adding_up(remainder, self.mix["contribution"].tolist(), self.gap)
+        contributions = self.figures.round_to_add_up(remainder, self.mix["contribution"].tolist(), self.gap)
         return list(zip(names, [*contributions, remainder], intervals, strict=True))
 
     def _with_interval(self, value: float, interval: Interval) -> str:
@@ -128,7 +128,7 @@ class Gap:
         low, high = (self.figures.number(end, "+") for end in interval)
         if low == high:
             return self.figures.change(value)
-        caveat = "" if is_clear(interval) else ", which may be chance"
+        caveat = "" if excludes_zero(interval) else ", which may be chance"
         return f"{self.figures.change(value)} ({low} to {high}{caveat})"
 
     def _describe_gap(self) -> str:
@@ -157,8 +157,8 @@ class Gap:
             return f"No {'other ' if self.left_out else ''}column accounts for any of it by a difference in make-up."
         remainder = self._with_interval(self.remainder, self.remainder_interval)
         text = f"{self._describe_mix()} Between like and like, the gap is {remainder}."
-        is_reversed = is_clear(self.gap_interval) and self.remainder / self.gap < -MIN_REVERSAL
-        if is_reversed and is_clear(self.remainder_interval):
+        is_reversed = excludes_zero(self.gap_interval) and self.remainder / self.gap < -MIN_REVERSAL
+        if is_reversed and excludes_zero(self.remainder_interval):
             text += " So the gap reverses once like is compared with like: Simpson's paradox."
         return text
 
@@ -172,7 +172,7 @@ class Gap:
         if len(examples):
             example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
         return [
-            f"{counted(rows, 'row')} ({share}) had no counterpart in the other group{example}. The gap between like "
+            f"{count_in_words(rows, 'row')} ({share}) had no counterpart in the other group{example}. The gap between like "
             "and like is measured without them, and whatever else sets them apart counts as make-up."
         ]
 
@@ -182,7 +182,7 @@ class Gap:
             names = [name for name in self.left_out if self.left_out[name] == reason]
             verb, whose = ("is", "Its") if len(names) == 1 else ("are", "Their")
             passages.append(
-                f"{in_a_list(names)} {verb} left out, since {reason}. {whose} part of the gap is not shown separately."
+                f"{list_in_words(names)} {verb} left out, since {reason}. {whose} part of the gap is not shown separately."
             )
         return passages
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...backends import PLAIN
+from ...backends import NUMPY
 from ...backends.arrays import Codes
 from ...common.forking import cached_property
 from ...common.stats import nonzero_divisor
@@ -25,7 +25,7 @@ def joint_codes(columns: Sequence[Codes], length: int) -> Codes:
     """Return one code for each combination of the columns' codes that occurs. With no columns, all `length` are 0."""
     if not columns:
         return Codes(np.zeros(length, np.intp), 1)
-    codes, _ = PLAIN.number(PLAIN.pack(columns))
+    codes, _ = NUMPY.factorize(NUMPY.pack(columns))
     return codes._replace(values=codes.values.astype(np.intp))
 
 
@@ -57,7 +57,7 @@ class GroupPatterns:
     def merged_on(self, features: Sequence[int]) -> tuple["GroupPatterns", np.ndarray]:
         """Return the coarser patterns of just some features, and the position among them of each present pattern."""
         kept = [self.features[j] for j in features]
-        merged, examples = PLAIN.number(PLAIN.pack([*kept, Codes(self.group, 2)]))
+        merged, examples = NUMPY.factorize(NUMPY.pack([*kept, Codes(self.group, 2)]))
         merged_features = [Codes(codes.values[examples].astype(np.intp), codes.size) for codes in kept]
         moments = self.moments.grouped(merged.values, merged.size)
         return GroupPatterns(merged_features, self.group[examples], moments), merged.values

@@ -16,9 +16,9 @@ from ...encoding.codebook import Coding
 from ...encoding.features import ColumnOptions, Feature
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, Scope, ScopeReader
-from ...tables.column_forms import objects
-from ...tables.source import PassPlan, add_up, ask
-from ...tables.table import EMPTY
+from ...tables.column_forms import object_array
+from ...tables.source import PassPlan, add_up, request_pass
+from ...tables.table import EMPTY_TABLE_MESSAGE
 from ...text.labels import loose_key
 from ...text.spelling import Spelling
 
@@ -61,15 +61,15 @@ def _pair_of_periods(dates: Coding, between: Sequence[Hashable]) -> GroupPair:
     if max(starts) < min(stops):
         raise ValueError(f"The periods {between[0]!r} and {between[1]!r} overlap. Give two that do not.")
     boundaries = sorted({*starts, *stops})
-    edges = bins.given_edges(boundaries, "date", None)
-    all_labels = bins.labels(edges, "date")
-    labels = objects([all_labels[boundaries.index(start) + 1] for start in starts])
+    edges = bins.parse_edges(boundaries, "date", None)
+    all_labels = bins.bin_labels(edges, "date")
+    labels = object_array([all_labels[boundaries.index(start) + 1] for start in starts])
     coding = Coding(dates.name, labels, "date", edges, zone=dates.zone, spelling=dates.spelling)
     return GroupPair((between[0], between[1]), coding)
 
 
 def _count_by_code(feature: Feature, rows: KeptRows) -> np.ndarray:
-    counts = to_host(rows.backend.tally_together([rows.coded(feature)]))
+    counts = to_host(rows.backend.tally_combinations([rows.codes_of(feature)]))
     rows.forget_codes()
     return np.pad(counts, (0, feature.coding.labels.size - counts.size))
 
@@ -80,8 +80,8 @@ def _coding_and_values(by: Hashable, context: CodingContext) -> PassPlan[tuple[C
     if not isinstance(feature, Feature):
         return None, []
     coding = feature.coding
-    counts = yield from ask(ScopeReader(context.scope, [by]), partial(_count_by_code, feature), add_up)
-    if coding.blurs:
+    counts = yield from request_pass(ScopeReader(context.scope, [by]), partial(_count_by_code, feature), add_up)
+    if coding.merges_values:
         return coding, []
     return coding, [label for label, count in zip(coding.labels, counts, strict=True) if count and label is not None]
 
@@ -110,15 +110,15 @@ def _resolve_pair(by: Hashable, between: Sequence[Hashable] | None, context: Cod
     if between is not None and coding and coding.unit == "date":
         return _pair_of_periods(coding, between)
     first, second = (_as_spelt_in_column(name, values, by) for name in between or values)
-    labels = objects([first, second])
+    labels = object_array([first, second])
     if coding is None or not values:
         return GroupPair((first, second), Coding(by, labels))
     others = frozenset(values) - {first, second}  # They must not pass for other spellings of the two.
-    return GroupPair((first, second), replace(coding, labels=labels, apart=others))
+    return GroupPair((first, second), replace(coding, labels=labels, distinct_variants=others))
 
 
 def _count_records(scope: Scope, by: Hashable) -> PassPlan[int]:
-    return (yield from ask(ScopeReader(scope, [by]), lambda rows: rows.records, add_up)) or 0
+    return (yield from request_pass(ScopeReader(scope, [by]), lambda rows: rows.records, add_up)) or 0
 
 
 def find_pair(
@@ -131,7 +131,7 @@ def find_pair(
     all_rows = Scope()
     records = yield from _count_records(all_rows, by)
     if not records:
-        raise ValueError(EMPTY)
+        raise ValueError(EMPTY_TABLE_MESSAGE)
     pair = yield from _resolve_pair(
         by, between, CodingContext(all_rows, records, travels, True, spelling, frozenset([by]))
     )

@@ -17,13 +17,13 @@ from ...common.stats import best_by_chance, nonzero_divisor, normal_score, pears
 from ...encoding.bins import Edge
 from ...encoding.features import Feature, columns_of, rebinned
 from ...encoding.roles import Roles
-from ...profiling.outcome import TargetProfile
 from ...profiling.scope import KeptRows, ScopeReader
-from ...selection.choosing import find_candidates
+from ...profiling.target_profile import TargetProfile
+from ...selection.feature_selection import find_candidates
 from ...surrogate.sample import Candidate
 from ...surrogate.surrogate import LearnerOptions
 from ...tables.group_sums import merge_sums
-from ...tables.source import PassPlan, Source, ask
+from ...tables.source import PassPlan, Source, request_pass
 from .gap_result import NO_ROOM, SEPARATES_GROUPS
 from .group_patterns import MIN_MATCHED_SHARE
 from .mix_features import restrict_terms
@@ -89,12 +89,12 @@ def _marginal_sums(
     """Return each feature's sums in one partition, as [weight and target total, group, code]."""
     assert rows.targets is not None
     target = rows.targets.columns[class_position]
-    group = rows.coded(by)._replace(size=2)
+    group = rows.codes_of(by)._replace(size=2)
     by_feature = []
     for feature in features:
-        keys = [group, rows.coded(feature)._replace(size=feature.coding.labels.size)]
-        sums = profile.fixed.add_up(keys, [target], rows.counts, rows.weights, rows.backend)
-        by_feature.append(np.array([sums.weight_sum, sums.total[0]]))
+        keys = [group, rows.codes_of(feature)._replace(size=feature.coding.labels.size)]
+        sums = profile.fixed_point.add_up(keys, [target], rows.counts, rows.weights, rows.backend)
+        by_feature.append(np.array([sums.weight_sum, sums.target_sum[0]]))
     return by_feature
 
 
@@ -103,7 +103,9 @@ def _marginal_gaps(
 ) -> PassPlan[dict[Hashable, MarginalGap]]:
     """Return what each feature shows by itself, by name, from one pass."""
     reader = ScopeReader(profile.scope, columns_of(features))
-    by_feature = yield from ask(reader, partial(_marginal_sums, features, by, profile, class_position), merge_sums)
+    by_feature = yield from request_pass(
+        reader, partial(_marginal_sums, features, by, profile, class_position), merge_sums
+    )
     return {
         feature.name: MarginalGap.of(sums, group_rows, len(features))
         for feature, sums in zip(features, by_feature, strict=True)
@@ -156,8 +158,10 @@ def choose_studied_features(
 
     The column of the groups is in the surrogate too, so that a feature counts even if it matters in only one group.
     """
-    selector, candidates, _, _ = find_candidates(source, roles, profile, runner.host.algebra, no_progress, learns=True)
-    (by,) = selector.count([Feature(pair.coding)])
+    selector, candidates, _, _ = find_candidates(
+        source, roles, profile, runner.host.algebra, no_progress, uses_surrogate=True
+    )
+    (by,) = selector.with_histograms([Feature(pair.coding)])
     group_rows = by.histogram.rows.sum(axis=0)
     _check_group_sizes(pair, group_rows, roles)
 
@@ -167,17 +171,17 @@ def choose_studied_features(
     usable = {name: gap for name, gap in gaps.items() if not gap.separates_groups}
     favoured = _favoured_columns(usable)
     shifted = _shifted_columns(usable)
-    forced = list(usable if roles.listed else dict.fromkeys([*favoured, *shifted]))[:MAX_FORCED]
+    forced = list(usable if roles.has_feature_list else dict.fromkeys([*favoured, *shifted]))[:MAX_FORCED]
 
     max_features = max(len(forced) + MIN_FREE_PLACES, MAX_SEGMENT_FEATURES)
-    selector = replace(selector, wishes=LearnerOptions(has_trees=False))
+    selector = replace(selector, learner_options=LearnerOptions(has_trees=False))
     offered = [by, *(candidate for candidate in varying if candidate.name in usable)]
-    picked = selector.pick(offered, 1 + max_features, [by.name, *forced])
-    learnt = picked.learnt
+    picked = selector.select(offered, 1 + max_features, [by.name, *forced])
+    learnt = picked.surrogate_fit
     assert learnt is not None
     selected = [picked.candidates[position] for position in picked.selected]
     names = [candidate.name for candidate in selected]
-    feature_of = {mapping.column: j for j, mapping in enumerate(learnt.ties)}
+    feature_of = {mapping.column: j for j, mapping in enumerate(learnt.mappings)}
     terms = sorted({tuple(sorted(feature_of[column] for column in term.columns)) for term in learnt.surrogate.terms})
 
     # Segments are most likely in the features that interact with the group, then in the favoured ones, and then in
@@ -187,7 +191,7 @@ def choose_studied_features(
     order.sort(key=lambda j: (j not in interacting, names[j] not in favoured, names[j] in forced))
     refined = []
     for j in order:
-        sampled = learnt.surrogate.sample.candidates[learnt.ties[j].column]
+        sampled = learnt.surrogate.sample.candidates[learnt.mappings[j].column]
         if finer := _with_finer_bins(selected[j].feature, sampled, profile.counts.rows):
             refined.append(finer)
     left_out = {name: SEPARATES_GROUPS for name in gaps if name not in usable}
@@ -195,9 +199,9 @@ def choose_studied_features(
     return StudiedFeatures(
         by=by.narrowed(),
         features=[selected[j].narrowed() for j in order],
-        refined=[counted.narrowed() for counted in selector.count(refined)],
+        refined=[counted.narrowed() for counted in selector.with_histograms(refined)],
         terms=restrict_terms(terms, order),
-        are_named=roles.listed,
+        are_named=roles.has_feature_list,
         column_count=len(usable),
         redundancy=learnt.prepared.redundancy,
         left_out=left_out,

@@ -21,7 +21,7 @@ from ...common.forking import cached_property
 from ...common.stats import bonferroni_threshold, nonzero_divisor
 from ...encoding.codebook import Coding
 from ...reasons.conditions import ordered_codes
-from ...surrogate.significance import USUAL_RISK
+from ...surrogate.significance import DEFAULT_RISK
 from ..moments import Halves
 
 MAX_DEPTH = 6
@@ -265,7 +265,7 @@ class BoxSearch:
             tests = np.convolve(tests, [1, feature.condition_count * (LEARNT_EDGE_FACTOR if feature.is_binned else 1)])
         columns = max(self.column_count, width)
         selections = [math.comb(columns, depth) / math.comb(width, depth) for depth in range(width + 1)]
-        risk = USUAL_RISK / (2 * self.max_depth * self.class_count)
+        risk = DEFAULT_RISK / (2 * self.max_depth * self.class_count)
         return [bonferroni_threshold(risk, max(count, 1)) for count in (tests * selections).tolist()]
 
     def parent_threshold(self, depth: int) -> float:

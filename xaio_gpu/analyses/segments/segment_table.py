@@ -9,23 +9,25 @@ import numpy as np
 import pandas as pd
 
 from ...common.errors import NotFittedError, Option, OptionError
-from ...common.figures import Figures, share_in_words
-from ...common.options import one_of, positive
+from ...common.formatting import NumberFormat, share_in_words
+from ...common.options import check_choice, check_positive_int
 from ...encoding.codebook import Coding
 from ...encoding.target_form import TargetForm
 from ...engine.coarse_patterns import as_patterns
 from ...reasons import conditions
 from ...results.fit_result import Fit, FittedRows
-from ...text.labels import FEW_LEVELS
+from ...text.labels import MAX_FEW_LEVELS
 from ..moments import Halves, mean_interval, sum_buckets
 from ..target_class import find_class
 from ..typed_table import typed_table
 from .confirming import Segment, SegmentMean, confirm_segments
 from .search import BoxSearch, SearchedFeature, check_depth
 
-SIGNS = {"both": (1, -1), "high": (1,), "low": (-1,)}
-USUAL_ROWS = 20  # The default `min_rows`. A table that is too small for it gets no segments, rather than an error.
-MAX_SEARCHED = 8  # So many features are searched, unless the fit has a `number_of_features`.
+SIGNS_BY_DIRECTION = {"both": (1, -1), "high": (1,), "low": (-1,)}
+DEFAULT_MIN_ROWS = (
+    20  # The default `min_rows`. A table that is too small for it gets no segments, rather than an error.
+)
+DEFAULT_SEARCHED_FEATURES = 8  # So many features are searched, unless the fit has a `number_of_features`.
 SEGMENT_DTYPES = {
     "conditions": object,
     "rows": np.int64,
@@ -57,12 +59,12 @@ class SearchOptions:
     effort: float = 1.0  # The share of the usual budget of boxes. With less, bins are merged sooner.
 
     @classmethod
-    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, features: int) -> "SearchOptions":
+    def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, feature_count: int) -> "SearchOptions":
         """Return the options of a search of so many `features`, or raise ValueError for one that is not valid."""
-        max_conditions = positive("max_conditions", max_conditions)
-        check_depth(max_conditions, features)
-        signs = SIGNS[one_of("direction", direction, tuple(SIGNS))]
-        return cls(signs, max_conditions, positive("min_rows", min_rows), positive("top", top))
+        max_conditions = check_positive_int("max_conditions", max_conditions)
+        check_depth(max_conditions, feature_count)
+        signs = SIGNS_BY_DIRECTION[check_choice("direction", direction, tuple(SIGNS_BY_DIRECTION))]
+        return cls(signs, max_conditions, check_positive_int("min_rows", min_rows), check_positive_int("top", top))
 
 
 class SearchSpace(NamedTuple):
@@ -92,15 +94,17 @@ class SearchSpace(NamedTuple):
     def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
         """Return a segment's conditions as a dict from feature to value, and in words."""
         codes_of = {j: np.flatnonzero(mask) for j, mask in segment.box.code_masks.items()}
-        by_name = {self.codings[j].name: conditions.as_value(self.codings[j], codes) for j, codes in codes_of.items()}
-        return by_name, conditions.in_words([self.codings[j] for j in codes_of], list(codes_of.values()))
+        by_name = {
+            self.codings[j].name: conditions.condition_value(self.codings[j], codes) for j, codes in codes_of.items()
+        }
+        return by_name, conditions.conditions_in_words([self.codings[j] for j in codes_of], list(codes_of.values()))
 
 
 def _description(row: dict, form: TargetForm) -> str:
     """Return the sentence for a row of the segment table."""
     is_chance = form.units == "probability"
     is_high = row["mean"] > row["overall"]
-    figures = Figures.for_sizes(is_chance, row["mean"], row["overall"])
+    figures = NumberFormat.for_sizes(is_chance, row["mean"], row["overall"])
     mean = figures.mean(row["mean"])
     if row["is_cautious"]:
         mean = f"about {mean}"
@@ -110,7 +114,7 @@ def _description(row: dict, form: TargetForm) -> str:
         finding = f"{'higher' if is_high else 'lower'}: {mean} on average"
     return (
         f"Where {row['where']} ({row['rows']:,} rows, {share_in_words(row['share'])}), {row['title']} is "
-        f"{finding}, against {figures.mean(row['overall'])} {form.overall}."
+        f"{finding}, against {figures.mean(row['overall'])} {form.mean_qualifier}."
     )
 
 
@@ -124,11 +128,11 @@ def _segments_of_class(
     all_rows = halves.whole.summed()
 
     def in_units(scaled: float | np.ndarray) -> float:
-        return form.low + form.span * float(scaled) if form.kind == "numeric" else float(scaled)
+        return form.low + form.scale * float(scaled) if form.kind == "numeric" else float(scaled)
 
     def measure(patterns: np.ndarray, uses_all_rows: bool, _threshold: float) -> SegmentMean:
         moments = (halves.whole if uses_all_rows else halves.held_out).take(patterns).summed()
-        low, high = mean_interval(moments, space.redundancy, is_binary=fixed.binary)
+        low, high = mean_interval(moments, space.redundancy, is_binary=fixed.is_binary)
         return SegmentMean(float(moments.mean), low, high, int(moments.rows))
 
     overall = in_units(all_rows.mean)
@@ -158,7 +162,7 @@ def _segments_of_class(
 
 
 def _max_searched_features(fit: Fit) -> int:
-    return min(len(fit.engine.codebook), fit.settings.number_of_features or MAX_SEARCHED)
+    return min(len(fit.engine.codebook), fit.settings.number_of_features or DEFAULT_SEARCHED_FEATURES)
 
 
 def _searched_features(fit: Fit) -> list[int]:
@@ -170,7 +174,7 @@ def _searched_features(fit: Fit) -> list[int]:
     engine = fit.engine
     features = np.flatnonzero(engine.is_used).tolist()
     codings = [engine.codebook[feature] for feature in features]
-    if not any(coding.labels.size > FEW_LEVELS or coding.unit == "date" for coding in codings):
+    if not any(coding.labels.size > MAX_FEW_LEVELS or coding.unit == "date" for coding in codings):
         features += np.flatnonzero(~engine.is_used).tolist()
     return features[: _max_searched_features(fit)]
 
@@ -190,20 +194,20 @@ def find_segments(
     options = replace(options, effort=effort)
     engine = fit.engine
     form = engine.target
-    if options.min_rows > max(engine.rows // 2, USUAL_ROWS):
+    if options.min_rows > max(engine.rows // 2, DEFAULT_MIN_ROWS):
         raise OptionError(
             Option("min_rows"),
             f" is {options.min_rows:,}, but a segment and the rest share {engine.rows:,} rows. Give at most half.",
         )
     classes = range(len(form.names)) if target is None and len(form.names) > 2 else [find_class(form, target)]
     if len(classes) > 1 and len(options.signs) > 1:  # Where one class is low, another is high.
-        options = replace(options, signs=SIGNS["high"])
+        options = replace(options, signs=SIGNS_BY_DIRECTION["high"])
 
     features = _searched_features(fit)
     codes, rows_by_pattern = as_patterns(engine, fitted_rows.rows, features)
     fitted_rows = fitted_rows._replace(rows=rows_by_pattern)
     codings = [engine.codebook[feature] for feature in features]
-    space = SearchSpace(codings, codes, len(fit.overall.candidates), fitted_rows.redundancy)
+    space = SearchSpace(codings, codes, len(fit.global_tables.candidates), fitted_rows.redundancy)
     scored = []
     for class_position in classes:
         scored += _segments_of_class(fitted_rows, space, options, class_position, len(classes))
@@ -211,6 +215,6 @@ def find_segments(
     return typed_table([row for _, row in scored[: options.top]], SEGMENT_DTYPES)
 
 
-def nothing_stands_out(form: TargetForm) -> str:
+def no_segments_sentence(form: TargetForm) -> str:
     """Return the sentence that is shown in place of an empty segment table."""
     return f"No segment differs in {form.title(None)} by more than chance would."

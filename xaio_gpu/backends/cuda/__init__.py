@@ -1,15 +1,15 @@
 """The `cuda` back end: CuPy arrays and the kernels in `kernels/*.cu`. Importing it does not import CuPy."""
 
 from .cuda_backend import CudaBackend
-from .device import OPTIONS, Device, GpuError, NoGpuError, diagnose, open_device, source
+from .device import COMPILER_OPTIONS, Device, GpuError, NoGpuError, diagnose, kernel_source, open_device
 
 __all__ = [
-    "OPTIONS",
+    "COMPILER_OPTIONS",
     "CudaBackend",
     "Device",
     "GpuError",
     "NoGpuError",
     "diagnose",
     "open_device",
-    "source",
+    "kernel_source",
 ]

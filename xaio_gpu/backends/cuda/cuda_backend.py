@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from ...common.progress import Advance
+from ...common.progress import ProgressCallback
 from ..arrays import Array, Codes, ImportanceEntries
 from ..cube import cell_count
 from ..game import Game
@@ -55,7 +55,7 @@ class CudaBackend(CudaRowOperations, TiledBackend):
 
     def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
         traceback.clear_frames(trace)  # The frames' variables would hold device memory as long as the error lives.
-        self.held.clear()
+        self.cache.clear()
         self._exit_stack.close()
 
     def _match_up_to(self, levels: list[int]) -> int:
@@ -69,10 +69,10 @@ class CudaBackend(CudaRowOperations, TiledBackend):
     def _cube_cost(self, cells: int) -> float:
         return cells / SHARED_MEMORY_SPEEDUP if cells <= BLOCK_CELLS else cells
 
-    def _tiles(self, game: Game, inner: int) -> CudaTiles:
+    def _start_tiles(self, game: Game, inner: int) -> CudaTiles:
         return CudaTiles(self, game, inner, self.device, self._match_up_to(game.levels[:inner]))
 
-    def solve(self, game: Game, advance: Advance) -> np.ndarray:
+    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
         game = game.moved(self.put)
         return shapley(self.device, game, self._sum_tiles(game, advance))
 
@@ -81,7 +81,7 @@ class CudaBackend(CudaRowOperations, TiledBackend):
     ) -> list[tuple[np.ndarray, int]]:
         return sum_importance(self, self.device, values, features, entries, scale)
 
-    def _sum_tiles(self, game: Game, advance: Advance) -> Array:
+    def _sum_tiles(self, game: Game, advance: ProgressCallback) -> Array:
         """Return the sums B on the device. If memory runs out, start again with smaller tiles."""
         solve = partial(super()._sum_tiles, game, advance)
         self.free_unused_memory()

@@ -17,7 +17,7 @@ RawModule = Any
 
 KERNEL_FOLDER = Path(__file__).parents[2] / "kernels"
 SOURCE_FILES = ("common.cuh", "rows.cu", "groups.cu", "cube.cu", "match.cu", "patterns.cu")
-OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
+COMPILER_OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
 
 # Values of cudaError_t.
 _NOT_INITIALISED = 3  # what CUDA answers after a fork
@@ -37,7 +37,7 @@ class NoGpuError(GpuError):
     """The error raised when this machine has no GPU with a working driver, or no CuPy."""
 
 
-def source() -> str:
+def kernel_source() -> str:
     """Return the CUDA source of all kernels, as one translation unit."""
     return "\n".join((KERNEL_FOLDER / name).read_text(encoding="utf-8") for name in SOURCE_FILES)
 
@@ -64,11 +64,13 @@ class Device:
         self.module = module
         self.blocks = blocks  # the most blocks in a launch; kernels loop over any further work
         self.threads = threads  # per block
-        self.own_grids: dict[str, tuple[int, int]] = {}  # (blocks, threads) for kernels that are faster with others
+        self.grid_overrides: dict[
+            str, tuple[int, int]
+        ] = {}  # (blocks, threads) for kernels that are faster with others
 
     def launch(self, kernel: str, threads: int, *arguments: Array | float) -> None:
         """Launch the kernel of this name, with enough blocks for so many threads, but no more than its limit."""
-        max_blocks, block_size = self.own_grids.get(kernel, (self.blocks, self.threads))
+        max_blocks, block_size = self.grid_overrides.get(kernel, (self.blocks, self.threads))
         blocks = max(1, min(max_blocks, -(-threads // block_size)))
         self.module.get_function(kernel)((blocks,), (block_size,), tuple(map(_as_argument, arguments)))
 
@@ -151,7 +153,7 @@ def _load(cupy: CuPy, device_id: int) -> Device:
     """Compile and load the kernels, once for each GPU."""
     properties = cupy.cuda.runtime.getDeviceProperties(device_id)
     name = properties["name"].decode()
-    module = cupy.RawModule(code=source(), options=OPTIONS)
+    module = cupy.RawModule(code=kernel_source(), options=COMPILER_OPTIONS)
     try:
         module.compile()
     except Exception as error:  # CuPy's compiler, loader and driver errors have no common base class.
@@ -162,7 +164,7 @@ def _load(cupy: CuPy, device_id: int) -> Device:
     processors = properties["multiProcessorCount"]
     # With many short blocks, no processor idles while the last ones finish.
     device = Device(name, cupy, module, blocks=768 * processors, threads=128)
-    device.own_grids["tally"] = 4 * processors, 512  # Each block has a table to hold, clear and add up.
+    device.grid_overrides["tally"] = 4 * processors, 512  # Each block has a table to hold, clear and add up.
     return device
 
 

@@ -17,7 +17,7 @@ def shapley(device: Device, game: Game, sums: Array) -> np.ndarray:
     for target, base in enumerate(game.base.tolist()):
         device.launch(
             "recover", patterns,
-            values[target], game.width, patterns, game.own[target], base, weight_scale(game.width), game.unit,
+            values[target], game.width, patterns, game.full_worth[target], base, weight_scale(game.width), game.unit,
         )  # fmt: skip
     return to_host(values)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import HASH_CONSTANTS, SAMPLE_SIZE, Array, Codes, code_type, on_device, to_host
+from ..arrays import HASH_CONSTANTS, MAX_SAMPLED_VALUES, Array, Codes, code_type, on_device, to_host
 from ..row_operations import RowOperations
 from .device import Device
 
@@ -75,7 +75,7 @@ class CudaRowOperations(RowOperations):
         return self.take(values, self.positions(mask))
 
     def sample(self, values: Array) -> np.ndarray:
-        positions = np.arange(0, values.size, 1 + values.size // SAMPLE_SIZE)
+        positions = np.arange(0, values.size, 1 + values.size // MAX_SAMPLED_VALUES)
         return to_host(self.take(values, self.put(positions)))
 
     def mark_runs(self, values: Array) -> Array:
@@ -114,9 +114,9 @@ class CudaRowOperations(RowOperations):
         self.device.launch("mix", hashes.size, hashes, values, _kernel_type(values.dtype), hashes.size, *constants)
 
     def tally(self, keys: Codes, weights: Array | None = None) -> Array:
-        return self.tally_together([keys], weights)
+        return self.tally_combinations([keys], weights)
 
-    def tally_together(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
+    def tally_combinations(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
         values = columns[0].values
         out = self.xp.zeros(math.prod(column.size for column in columns), np.int64)
         # The kernel takes an array and its item size. Without weights, that size is 0 and any array stands in.

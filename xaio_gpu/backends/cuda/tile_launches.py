@@ -15,7 +15,7 @@ TOP_BITS = 3  # also the fewest inner features that can be matched
 FIELD_BITS = 6  # the bits of one inner feature's code in a match
 BLOCK_CELLS = 2040  # the largest cube that fits a block's shared memory
 
-BLOCK_MEMBERS = 4096  # the largest group for one block, which would take too long over more while the others wait
+MAX_BLOCK_MEMBERS = 4096  # the largest group for one block, which would take too long over more while the others wait
 
 
 class CudaTiles(Tiles):
@@ -79,7 +79,7 @@ class CudaTiles(Tiles):
     def settle(self, groups: TileGroups, target: int, cubes_at_once: int, out: Array) -> None:
         routes = self.xp.zeros((3, groups.size), np.bool_)
         to_match, to_block, to_cube = routes
-        in_block_up_to = BLOCK_MEMBERS if self.cube.cells <= BLOCK_CELLS else 0
+        in_block_up_to = MAX_BLOCK_MEMBERS if self.cube.cells <= BLOCK_CELLS else 0
         self.launch(
             "choose_routes", groups.members.size,
             routes, groups.size, groups.members, groups.group, groups.members.size, groups.bounds,

@@ -13,14 +13,14 @@ import numpy as np
 
 from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
-from ...tables.row_positions import Partitions, as_text
+from ...tables.row_positions import Partitions, stripped_texts
 from ...tables.table import Table
 from ...text import detection, parsing
-from ...text.labels import FEW_LEVELS
+from ...text.labels import MAX_FEW_LEVELS
 from ...text.spelling import MISSING_AMONG_AMOUNTS
 from ..target_type import MAX_INTEGER_CLASSES
 
-GLANCE = 100  # the number of rows that are inspected at each end
+END_ROWS = 100  # the number of rows that are inspected at each end
 _MIN_TABLE_ROWS = 4  # Fewer rows do not show what is usual.
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
@@ -34,7 +34,7 @@ class _EndRowProblem(Enum):
 
 
 def _holds_amounts(cells: Collection[str]) -> bool:
-    return detection.signs_of(parsing.texts_of(list(cells))).unit is not None
+    return detection.signs_of(parsing.tidy_texts(list(cells))).unit is not None
 
 
 class _EndCells:
@@ -45,7 +45,7 @@ class _EndCells:
         self._quarter = len(cells) // 4
         self._usual = set(cells[self._quarter : -self._quarter])
         self._values = {cell for cell in self._usual if cell.lower() not in MISSING_AMONG_AMOUNTS}
-        self._are_few = len(self._values) <= min(FEW_LEVELS, self._quarter)
+        self._are_few = len(self._values) <= min(MAX_FEW_LEVELS, self._quarter)
         self._have_digits = bool(self._values) and all(map(_DIGIT.search, self._values))
 
     def _is_word_among_digits(self, cell: str) -> bool:
@@ -87,7 +87,7 @@ class _EndCells:
 
 
 def _first_distinct_values(name: Hashable, table: Table) -> set[str]:
-    return set(as_text(table.on_host(name).drop_duplicates().iloc[: GLANCE + MAX_INTEGER_CLASSES]))
+    return set(stripped_texts(table.host_column(name).drop_duplicates().iloc[: END_ROWS + MAX_INTEGER_CLASSES]))
 
 
 def _has_classes(parts: Partitions, name: Hashable, odd_cells: Collection[str]) -> bool:
@@ -102,7 +102,7 @@ def _has_classes(parts: Partitions, name: Hashable, odd_cells: Collection[str]) 
 def _cells_as_text(parts: Partitions, names: Sequence[Hashable], positions: np.ndarray) -> dict[Hashable, list[str]]:
     """Return each column's cells at these positions, as text."""
     halves = [parts.cells(names, half) for half in np.array_split(positions, 2)]
-    return {name: [cell for half in halves for cell in as_text(half[name])] for name in names}
+    return {name: [cell for half in halves for cell in stripped_texts(half[name])] for name in names}
 
 
 def _count_odd_rows(columns: Sequence[_EndCells]) -> int:
@@ -137,7 +137,7 @@ def check_ends(
         skipped: The positions of the rows that are already known not to be data.
     """
     rows = int(parts.starts[-1])
-    positions = np.setdiff1d(np.r_[: min(GLANCE, rows), max(rows - GLANCE, 0) : rows], skipped)
+    positions = np.setdiff1d(np.r_[: min(END_ROWS, rows), max(rows - END_ROWS, 0) : rows], skipped)
     if positions.size < _MIN_TABLE_ROWS:
         return
     cells_at_risk = _cells_as_text(parts, at_risk, positions)
@@ -153,7 +153,7 @@ def check_ends(
             if row >= odd_rows:
                 continue
             cell = parts.cells([name], positions[::step][[row]])
-            if parts.count_alike(cell)[name, cells[row]] > 1:
+            if parts.count_matching(cell)[name, cells[row]] > 1:
                 continue
             if problem is _EndRowProblem.SPOILS_AMOUNTS or _has_classes(parts, name, cells[: row + 1]):
                 quoted = [column.cells[row] for column in columns]

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends import PLAIN, Backend, Hardware, Runner
+from ...backends import NUMPY, Backend, Hardware, Runner
 from ...backends.arrays import Array
 from ...tables.column_forms import NumberColumn
-from ...tables.columns import read_column
-from ...tables.row_positions import as_text
+from ...tables.column_reading import read_column
+from ...tables.row_positions import stripped_texts
 from ...tables.series import AnyColumn
 from ...tables.table import Table
 from ...text import parsing
-from ...text.spelling import MARKS, Spelling
+from ...text.spelling import DECIMAL_MARKS, Spelling
 from ..text_columns import may_be_amounts
 
 MIN_TERMS = 3  # of a total. A long subtotal may have two, if a later total confirms it.
@@ -33,27 +33,27 @@ def _read_numbers(name: Hashable, column: AnyColumn, mark: str | None, backend: 
     read = read_column(name, column, backend)
     if isinstance(read, NumberColumn):
         return read.values if read.unit == "number" else None
-    levels = read.levels(backend)
-    values = levels.to_parse()
+    levels = read.value_counts(backend)
+    values = levels.for_parsing()
     if isinstance(values, list):
         values = [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
-    amounts = parsing.read_amounts(name, values, "number", Spelling(mark, skips_unclear=True))
+    amounts = parsing.parse_amounts(name, values, "number", Spelling(mark, skips_unclear=True))
     return read.as_numbers(levels.positions, amounts, "number", backend).values
 
 
 def _decimal_mark(table: Table, name: Hashable) -> str | None:
     """Return the decimal mark under which most of a column's first cells are numbers, or None if none of them is."""
-    head = table.some_rows(name, slice(FIRST_ROWS))
+    head = table.host_slice(name, slice(FIRST_ROWS))
     if head.dtype.kind in "biufmM":
         return "." if head.dtype.kind in "biuf" else None
-    cells = list(set(as_text(head)))
+    cells = list(set(stripped_texts(head)))
     if not {"True", "False"}.isdisjoint(cells):
         return "."
     if not may_be_amounts(cells, Spelling()):
         return None
-    spellings = (Spelling(mark, skips_unclear=True) for mark in MARKS)
-    counts = [np.isfinite(parsing.read_amounts(name, cells, "number", spelling)).sum() for spelling in spellings]
-    return MARKS[np.argmax(counts)] if any(counts) else None
+    spellings = (Spelling(mark, skips_unclear=True) for mark in DECIMAL_MARKS)
+    counts = [np.isfinite(parsing.parse_amounts(name, cells, "number", spelling)).sum() for spelling in spellings]
+    return DECIMAL_MARKS[np.argmax(counts)] if any(counts) else None
 
 
 class PartitionSums(NamedTuple):
@@ -74,7 +74,7 @@ def _summarise_column(values: Array, is_whole_table: bool, backend: Backend) -> 
     If the first rows of a whole table already add up to more than any total could be, the sum is not computed, and is
     infinite.
     """
-    known = NumberColumn(values).known(backend)
+    known = NumberColumn(values).known_values(backend)
     if not known.size:
         return (0,) * 6
     least = float(known.min())
@@ -110,7 +110,7 @@ def rows_of_numbers(names: Sequence[Hashable], summary: PartitionSums, table: Ta
     rows = np.full((len(range(table.rows)[span]), len(names)), np.nan)
     for position, (name, mark) in enumerate(zip(names, summary.marks, strict=True)):
         if mark is not None and len(rows):
-            rows[:, position] = _read_numbers(name, table.some_rows(name, span), mark, PLAIN)
+            rows[:, position] = _read_numbers(name, table.host_slice(name, span), mark, NUMPY)
     return rows
 
 

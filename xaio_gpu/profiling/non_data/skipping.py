@@ -9,7 +9,7 @@ from ...backends import Hardware
 from ...encoding.roles import Roles
 from ...tables.row_positions import INDEX, Partitions
 from ...tables.table import Table
-from ...text.identifiers import names_row_labels
+from ...text.identifiers import is_index_name
 from .end_rows import check_ends
 from .row_sums import RunningSums
 from .total_rows import TotalFinder
@@ -36,7 +36,7 @@ def _total_finder(
     return TotalFinder(parts, summed, open_with_labels, hardware, running)
 
 
-def totals_in(
+def find_totals(
     table: Table, names: Sequence[Hashable], running: RunningSums | None = None
 ) -> tuple[list[int], RunningSums]:
     """Return the positions of the totals of these columns in a table in memory, and the state of the scan.
@@ -44,7 +44,7 @@ def totals_in(
     For a file that is read in chunks, pass the state after each chunk as `running` for the next.
     """
     parts = Partitions.of(table)
-    summed = [name for name in names if not names_row_labels(name)]
+    summed = [name for name in names if not is_index_name(name)]
     running = running or RunningSums.at_start(len(summed))
     return _total_finder(table, parts, summed, lambda names: parts, Hardware("numpy"), running).find()
 
@@ -63,7 +63,7 @@ def _header_positions(names: Sequence[Hashable], table: Table) -> np.ndarray:
     """Return the positions of a partition's rows in which every cell equals its column's name."""
     is_header = np.ones(table.rows, bool)
     for name in names:
-        is_header &= table.on_host(name).isin([name]).to_numpy(bool)
+        is_header &= table.host_column(name).isin([name]).to_numpy(bool)
         if not is_header.any():
             break
     return np.flatnonzero(is_header)
@@ -76,7 +76,7 @@ def _repeated_headers(table: Table, parts: Partitions, names: Sequence[Hashable]
     positions = np.concatenate([start + in_part for start, in_part in zip(parts.starts, by_part, strict=False)])
     if not positions.size:
         return []
-    counts = parts.count_alike(parts.cells(names, positions[:1]))
+    counts = parts.count_matching(parts.cells(names, positions[:1]))
     are_labels = all(counts[name, str(name).strip()] > positions.size for name in names)
     if are_headers(positions, has_numbers=has_numbers, are_labels_elsewhere=are_labels):
         return positions.tolist()
@@ -91,11 +91,11 @@ def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: Ope
     """
     names = [name for name in table.names if name in roles.columns]
     parts = open_parts(names)
-    summed = [name for name in names if name != roles.id and not names_row_labels(name)]
+    summed = [name for name in names if name != roles.id and not is_index_name(name)]
     finder = _total_finder(table, parts, summed, open_parts, hardware, None)
     totals, _ = finder.find()
     skipped = sorted([*totals, *_repeated_headers(table, parts, summed, finder.has_numbers)])
-    untouched = [name for name, options in roles.features.items() if options.untouched]
+    untouched = [name for name, options in roles.features.items() if options.keeps_all_values]
     at_risk = [name for name in summed if name in roles.targets or (table.holds_text(name) and name not in untouched)]
     check_ends(parts, names, at_risk, [name for name in at_risk if name not in roles.features], skipped)
     return skipped

@@ -18,7 +18,7 @@ from functools import partial
 import numpy as np
 
 from ...backends import Hardware
-from ...tables.row_positions import Partitions, as_text
+from ...tables.row_positions import Partitions, stripped_texts
 from .row_sums import (
     FIRST_ROWS,
     MIN_TERMS,
@@ -123,10 +123,10 @@ class TotalFinder:
             return int(positions[0])
         parts, columns = self._open_with_labels()
         cells = parts.cells(columns, positions)
-        in_table = parts.count_alike(cells)
+        in_table = parts.count_matching(cells)
         is_exclusive = {}  # by column: whether no data row has each candidate's cell
         for name, values in cells.items():
-            texts = as_text(values)
+            texts = stripped_texts(values)
             in_totals = Counter(texts)
             is_exclusive[name] = np.array([in_table[name, text] == in_totals[text] for text in texts])
         if not (may_prove & np.array([is_exclusive[name] for name in self._names]).T).any():
@@ -138,7 +138,8 @@ class TotalFinder:
             return int(positions[has_label.argmin()])
         data_cells = parts.cells(columns, np.setdiff1d(np.arange(min(FIRST_ROWS, parts.starts[-1])), positions))
         stands_out = any(
-            (is_label[name] & _stand_out(as_text(cells[name]), as_text(data_cells[name]))).any() for name in is_label
+            (is_label[name] & _stand_out(stripped_texts(cells[name]), stripped_texts(data_cells[name]))).any()
+            for name in is_label
         )
         return None if stands_out or self._are_beyond_chance(totals) else int(positions[0])
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...analyses.drift import STABLE, drift_in_words
-from ...analyses.gap.gap_result import Gap, is_clear
-from ...common.figures import counted, in_a_list, share_in_words
+from ...analyses.drift import STABLE_PSI, drift_in_words
+from ...analyses.gap.gap_result import Gap, excludes_zero
+from ...common.formatting import count_in_words, list_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from ..theme import tone_of
 from . import components, html
@@ -19,7 +19,7 @@ GAP_METHOD = (
     "association, not cause. A likely range is a 95% interval."
 )
 DRIFT_METHOD = (
-    f"PSI is the population stability index, over the fit's values or bins. Lenders take under {STABLE} for stable, "
+    f"PSI is the population stability index, over the fit's values or bins. Lenders take under {STABLE_PSI} for stable, "
     "and over 0.25 for a large shift. A column has drifted if its PSI is too high even without what chance adds to "
     "it. Each column is looked at by itself."
 )
@@ -31,8 +31,8 @@ def gap_waterfall(gap: Gap) -> Html:
     bars = []
     total = 0.0
     for name, size, (low, high) in gap.steps():
-        remark = f"Likely range: {figures.range(low, high, of_changes=True)}."
-        if not is_clear((low, high)) and figures.number(low) != figures.number(high):
+        remark = f"Likely range: {figures.range(low, high, are_changes=True)}."
+        if not excludes_zero((low, high)) and figures.number(low) != figures.number(high):
             remark += " It may be chance."
         bars.append(Bar(name, total, total + size, figures.change(size), tone_of(size), remark, mark=0))
         total += size
@@ -60,9 +60,11 @@ def _groups_section(gap: Gap) -> Html:
         "With no target, left out",
     ]
     unmatched = gap.unmatched[gap.unmatched["rows"] >= MIN_ROWS]
-    values = (f"{value.feature} is {value.value} ({counted(value.rows, 'row')})" for value in unmatched.itertuples())
+    values = (
+        f"{value.feature} is {value.value} ({count_in_words(value.rows, 'row')})" for value in unmatched.itertuples()
+    )
     unmatched_note = (
-        tag("p", f"Values with no counterpart in the other group: {in_a_list(values)}.") if len(unmatched) else None
+        tag("p", f"Values with no counterpart in the other group: {list_in_words(values)}.") if len(unmatched) else None
     )
     return components.section("groups", "Which rows were compared?", components.table(headings, rows), unmatched_note)
 
@@ -102,11 +104,11 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
     rows = int(table["rows"].iloc[0])
     if rows < MIN_ROWS:
         raise ValueError(
-            f"There are just {counted(rows, 'new row')}, which a report would give away. Run again without --report."
+            f"There are just {count_in_words(rows, 'new row')}, which a report would give away. Run again without --report."
         )
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"
-    finding = f"Of {counted(len(table), 'explained column')}, {in_a_list(drifted)} {verb} drifted."
+    finding = f"Of {count_in_words(len(table), 'explained column')}, {list_in_words(drifted)} {verb} drifted."
     bars = [
         Bar(
             str(row.feature),
@@ -115,7 +117,7 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
             f"PSI {row.psi:.2f}",
             "alert" if row.drifted else "grey",
             "" if "has not drifted" in row.description else row.description,
-            mark=STABLE,
+            mark=STABLE_PSI,
         )
         for row in table.itertuples()
     ]
@@ -130,7 +132,9 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
         components.section(
             "shifts",
             "How far has each column shifted?",
-            components.note(f"The new rows against the fitted ones. Up to the mark, at {STABLE}, a column is stable."),
+            components.note(
+                f"The new rows against the fitted ones. Up to the mark, at {STABLE_PSI}, a column is stable."
+            ),
             components.bar_chart(bars),
         ),
         components.section(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...common.figures import Figures, counted, share_in_words
+from ...common.formatting import NumberFormat, count_in_words, share_in_words
 from ...common.version import __version__
 from ..theme import tone_of
 from .html import Content, Html, tag
@@ -91,7 +91,7 @@ def bar_chart(bars: Sequence[Bar]) -> Html:
     return tag("ul", map(item, bars), class_="chart")
 
 
-def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: int | None = None) -> list[Html]:
+def segment_bars(table: pd.DataFrame, figures: NumberFormat, legend: str, all_rows: int | None = None) -> list[Html]:
     """Return a legend, and a chart with a bar from the overall figure to each segment's.
 
     `all_rows` is the number of fitted rows. Without it, the segments are a gap's, and their figures are differences.
@@ -99,13 +99,13 @@ def segment_bars(table: pd.DataFrame, figures: Figures, legend: str, all_rows: i
     format_mean = figures.mean if all_rows else figures.change
     bars = []
     for segment in table.itertuples():
-        remark = counted(segment.rows, "row")
+        remark = count_in_words(segment.rows, "row")
         if all_rows:
             remark += f" ({share_in_words(segment.rows / all_rows)})"
             if segment.is_cautious:
                 remark += f", which have {format_mean(segment.plain_mean)} in this table"
         interval = segment.low, segment.high
-        remark += f". Likely range: {figures.range(*interval, of_changes=not all_rows)}."
+        remark += f". Likely range: {figures.range(*interval, are_changes=not all_rows)}."
         figure = ("about " if segment.is_cautious else "") + format_mean(segment.mean)
         tone = tone_of(segment.mean - segment.overall)
         bars.append(Bar(segment.where, segment.overall, segment.mean, figure, tone, remark, interval, segment.overall))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, NO_VERDICT, PASSES, REFERENCE, TOO_SMALL
 from ...analyses.gap.gap_result import Gap
-from ...common.figures import counted, share_in_words
+from ...common.formatting import count_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from . import components, html
 from .analysis_pages import gap_waterfall
@@ -62,7 +62,9 @@ def _selection_bar(group: dict, four_fifths: float | None) -> Bar:
     """Return the bar of a group's selection rate, with a mark at the rate `four_fifths`."""
     tone, verdict = _VERDICTS.get(group["four_fifths"], ("grey", ""))
     rate = group["selection_rate"]
-    remark = f"{counted(group['rows'], 'row')}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
+    remark = (
+        f"{count_in_words(group['rows'], 'row')}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
+    )
     interval = group["selection_rate_low"], group["selection_rate_high"]
     return Bar(str(group["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
 
@@ -121,7 +123,7 @@ def _attribute_section(audited: AuditedAttribute) -> Html:
     )
 
 
-def write(
+def write_fairness(
     path: Path, opening: Sequence[str], attributes: Sequence[AuditedAttribute], notes: Sequence[str], facts: Facts
 ) -> None:
     """Write the page of an audit.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...analyses.segments.segment_table import USUAL_ROWS, find_segments
-from ...common.figures import counted, share_in_words
+from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS, find_segments
 from ...common.forking import cached_property
+from ...common.formatting import count_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
 from ...models.comparison import Comparison
@@ -70,7 +70,7 @@ class FitPage:
         """The classes that the reader can choose. Of a yes and a no, only the "yes", which the other just mirrors."""
         form = self.findings.form
         if form.is_yes_or_no:
-            return [form.position(None)]
+            return [form.class_position(None)]
         commonest = np.argsort(-self.findings.fit.engine.base_values, kind="stable")[:MAX_CLASSES]
         return sorted(set(commonest.tolist()) - set(self.findings.rare_classes))
 
@@ -78,7 +78,7 @@ class FitPage:
     def _default_class(self) -> int:
         """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
         engine = self.findings.fit.engine
-        return int(engine.base_values.argmax()) if len(engine.target.names) > 2 else engine.target.position(None)
+        return int(engine.base_values.argmax()) if len(engine.target.names) > 2 else engine.target.class_position(None)
 
     def _class_switch(self) -> Html | None:
         """Return the menu that chooses a class, or None if there is no choice."""
@@ -130,9 +130,9 @@ class FitPage:
         heading = f"Where does {findings.form.title(class_position)} stand out?"
         if fit.fitted_rows is None:
             return components.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
-        effort = SEARCH_EFFORT / findings.form.solved
+        effort = SEARCH_EFFORT / findings.form.solved_classes
         table = find_segments(
-            fit, findings.form.names[class_position], "both", MAX_CONDITIONS, USUAL_ROWS, MAX_SEGMENTS, effort
+            fit, findings.form.names[class_position], "both", MAX_CONDITIONS, DEFAULT_MIN_ROWS, MAX_SEGMENTS, effort
         )
         within_chance = set(findings.within_chance_for(class_position))
         table = table[table["conditions"].map(within_chance.isdisjoint).astype(bool)]
@@ -141,7 +141,7 @@ class FitPage:
         subject = "rate" if findings.figures.is_chance else "average"
         overall = findings.figures.mean(table["overall"].iloc[0])
         legend = (
-            f"Each group's {subject}, against {overall} {findings.form.overall}. "
+            f"Each group's {subject}, against {overall} {findings.form.mean_qualifier}. "
             "The clearest come first, and may overlap."
         )
         return components.section(
@@ -155,7 +155,10 @@ class FitPage:
         """
         levels = driver.levels
         pushes = levels.means[class_position]
-        order = [*range(levels.ordered), *levels.ordered + np.argsort(-pushes[levels.ordered :], kind="stable")]
+        order = [
+            *range(levels.amount_levels),
+            *levels.amount_levels + np.argsort(-pushes[levels.amount_levels :], kind="stable"),
+        ]
         cells = (
             tag(
                 "li",
@@ -219,11 +222,11 @@ class FitPage:
         fit = self.findings.fit
         engine = fit.engine
         rows = engine.rows
-        averaged_rows = int(fit.overall.summary.frequency[0].sum())
+        averaged_rows = int(fit.global_tables.summary.frequency[0].sum())
         facts = {
             "Data": self.source,
-            "Fitted table": f"{counted(rows, 'row')} and {counted(len(fit.preparation), 'column')}",
-            "Averages over": f"a sample of {counted(averaged_rows, 'row')}" if averaged_rows < rows else None,
+            "Fitted table": f"{count_in_words(rows, 'row')} and {count_in_words(len(fit.preparation), 'column')}",
+            "Averages over": f"a sample of {count_in_words(averaged_rows, 'row')}" if averaged_rows < rows else None,
             "Weighted by": None if engine.weight_name is None else str(engine.weight_name),
             "Fit": engine.fit_info.fit_id,
             "Engine": f"{fit.settings.engine_name}, on the {fit.backend} back end",

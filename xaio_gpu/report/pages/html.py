@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Union
 
-from ...files.writing import whole_file
+from ...files.writing import atomic_file
 from .. import theme
 
 MAX_TEXT_LENGTH = 2000
@@ -79,5 +79,5 @@ def write_page(path: Path, title: str, *body: Content, script: str | None = None
         tag("style", Html(f":root {{ {colours} }}\n"), _asset("page.css")),
     )
     page = tag("html", head, tag("body", tag("main", tag("h1", title), body), code and tag("script", code)), lang="en")
-    with whole_file(path) as staged:
+    with atomic_file(path) as staged:
         staged.write_bytes(f"<!doctype html>\n{page}\n".encode(errors="replace"))

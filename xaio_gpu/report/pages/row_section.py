@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...common.figures import counted, in_a_list
 from ...common.forking import cached_property
+from ...common.formatting import count_in_words, list_in_words
 from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
-from ...explanation.waterfall import Waterfall, ways
+from ...explanation.waterfall import Waterfall, waterfalls
 from ..findings import Findings
 from ..theme import tone_of
 from . import components
@@ -48,7 +48,7 @@ class ShownRows:
     @cached_property
     def _waterfalls(self) -> dict[int, list[Waterfall]]:
         """Every row's waterfall, by class position."""
-        return ways(self.rows, self.class_positions)
+        return waterfalls(self.rows, self.class_positions)
 
     @cached_property
     def _rows_with_verdicts(self) -> list[int]:
@@ -83,13 +83,13 @@ class ShownRows:
         for step in waterfall.steps:
             tone = "grey" if step.feature is None else tone_of(step.push)
             bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, figures.change(step.push), tone))
-        bars.append(total("Expected for such a row", waterfall.expected))
+        bars.append(total("Expected for such a row", waterfall.worth))
         if waterfall.actual is None or self.findings.form.kind == "classes":
             return bars
-        residual = figures.change(waterfall.actual - waterfall.expected)
+        residual = figures.change(waterfall.actual - waterfall.worth)
         return [
             *bars,
-            Bar("Not explained", waterfall.expected, waterfall.actual, residual, "grey"),
+            Bar("Not explained", waterfall.worth, waterfall.actual, residual, "grey"),
             total("Actual", waterfall.actual),
         ]
 
@@ -101,7 +101,7 @@ class ShownRows:
         """
         findings = self.findings
         figures = findings.figures
-        waterfall = exact.merging(self._within_chance[class_position]).as_shown(figures)
+        waterfall = exact.with_merged(self._within_chance[class_position]).rounded(figures)
         title = findings.form.title(class_position)
         sentence = waterfall.sentence(title, figures)
         actual = "unknown"
@@ -109,7 +109,7 @@ class ShownRows:
             actual = outcome or figures.mean(waterfall.actual)
             sentence += f" The actual {'outcome' if findings.form.kind == 'classes' else title} was {actual}."
         reasons = waterfall.reasons(figures)
-        cells = [figures.mean(waterfall.expected), clipped(reasons[0].name) if reasons else ""]
+        cells = [figures.mean(waterfall.worth), clipped(reasons[0].name) if reasons else ""]
         if self._has_outcomes:
             cells.insert(0, actual)
         bars = self._waterfall_bars(waterfall)
@@ -126,7 +126,7 @@ class ShownRows:
         what = "the rarest of the values that count here" if has_surrogate else "all these values"
         if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
             return f"Under {MIN_ROWS} fitted rows have {what}."
-        return f"{counted(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
+        return f"{count_in_words(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
 
     def _row_data(self, row: int, name: str, winner: int) -> ScriptData:
         """Return what report.js needs of one row. `fields` are the texts by which a search finds it."""
@@ -159,7 +159,7 @@ class ShownRows:
             return {"rows": [], "columns": []}
         names = [f"Example {row + 1}" for row in range(len(rows))] if self.findings.is_anonymous else rows.ids.tolist()
         winners = rows.classes.tolist()
-        searched = f"The search covers {in_a_list(rows.feature_names, 24)}."
+        searched = f"The search covers {list_in_words(rows.feature_names, 24)}."
         return {
             "rows": [self._row_data(row, str(names[row]), winners[row]) for row in self._rows_with_verdicts],
             "columns": self._headings,

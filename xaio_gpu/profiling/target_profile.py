@@ -13,16 +13,16 @@ from ..encoding.features import DEFAULT_BINS
 from ..encoding.fixed_point import FixedPoint, Range
 from ..encoding.roles import Roles
 from ..encoding.target_form import TargetForm
-from ..tables.order_statistics import KnownValues, OrderStatistics, answer_in_order
+from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_statistics
 from ..tables.partition import Partition
-from ..tables.source import CachingPass, PassPlan, Source, add_up, ask
+from ..tables.source import CachingPass, PassPlan, Source, add_up, request_pass
 from ..text.spelling import Reading, Spelling
 from . import target_totals
 from .scope import KeptRows, Scope
 from .target_totals import RowCounts, TargetExtent
 from .target_type import draft_target
 
-ALWAYS_WHOLE = 2**13  # The learning sample may hold this many records, however many columns there are.
+MIN_SAMPLE_CAPACITY = 2**13  # The learning sample may hold this many records, however many columns there are.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Strata:
             return targets.winner
         thresholds = self.thresholds
         values = _target_values(rows, self.binned_target).values
-        return rows.partition.hold(rows.scope, "strata", lambda: rows.backend.digitize(values, thresholds))
+        return rows.partition.cached(rows.scope, "strata", lambda: rows.backend.digitize(values, thresholds))
 
 
 @dataclass(frozen=True)
@@ -77,17 +77,19 @@ class TargetProfile:
     counts: RowCounts
     strata: Strata
     rarity: RareTargets
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     target_range: Range  # of an amount; for classes, from 0 to the greatest probability
-    skipped: Sequence[int]  # the positions of the table's rows that are not data
+    skipped_positions: Sequence[int]  # the positions of the table's rows that are not data
 
-    def within(self, target_range: Range, winsorising_range: Range | None) -> "TargetProfile":
+    def with_ranges(self, target_range: Range, winsorising_range: Range | None) -> "TargetProfile":
         """Return the profile with new bounds for a numeric target, and with outliers clipped to the second range."""
         form = self.form
         if form.kind == "numeric":
             form = replace(form, low=target_range[0], high=target_range[1])
         form = replace(form, is_capped=winsorising_range is not None)
-        return replace(self, form=form, fixed=replace(self.fixed, form=form, winsorising_range=winsorising_range))
+        return replace(
+            self, form=form, fixed_point=replace(self.fixed_point, form=form, winsorising_range=winsorising_range)
+        )
 
 
 def _target_values(rows: KeptRows, class_position: int) -> KnownValues:
@@ -111,14 +113,14 @@ class _TargetColumnReader:
 
     def read(self, partition: Partition) -> KnownValues | None:
         rows = self.scope.read(partition)
-        return partition.hold(self, "known", partial(_target_values, rows, self.class_position)) if rows else None
+        return partition.cached(self, "known", partial(_target_values, rows, self.class_position)) if rows else None
 
 
 def _tail_thresholds(ordered: OrderStatistics) -> np.ndarray:
     """Return thresholds at the 1st and 99th percentiles, and beyond each by twice the distance between them."""
     last = ordered.size - 1
-    low = ordered.at(-(-last // 100))
-    high = ordered.at(last * 99 // 100)
+    low = ordered.value_at(-(-last // 100))
+    high = ordered.value_at(last * 99 // 100)
     margin = 2 * (high - low)
     return np.unique([low - margin, low, np.nextafter(high, np.inf), np.nextafter(high + margin, np.inf)])
 
@@ -145,12 +147,14 @@ def _edges_and_tails(
         return [], None
     reader = _TargetColumnReader(scope, class_position)
     sample = extent.samples[class_position]
-    answer = yield from answer_in_order(reader, from_quantiles, records=counts.records, sample=sample, travels=travels)
-    yield CachingPass(scope, lambda rows: rows.partition.forget(reader), add_up)
+    answer = yield from query_order_statistics(
+        reader, from_quantiles, records=counts.records, sample=sample, is_distributed=travels
+    )
+    yield CachingPass(scope, lambda rows: rows.partition.evict(reader), add_up)
     return answer
 
 
-def first_reading(roles: Roles) -> Reading:
+def initial_reading(roles: Roles) -> Reading:
     """Return how text is read before any column has been seen, which is as the user said.
 
     Unless the user gave a decimal mark, a count or a weight has a point, so 1,234 is over a thousand.
@@ -172,7 +176,7 @@ def profile_target(
         learns: Whether a surrogate will be learnt, so that its sample needs the target's tails.
         within: If given, only the rows that have one of this coding's labels take part.
     """
-    scope = Scope(roles.count, roles.weight, reading=first_reading(roles), within=within)
+    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within)
     draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
     scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
     counts, extent = source.answer(target_totals.count_rows(scope))
@@ -181,8 +185,8 @@ def profile_target(
     binned = None
     if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
         binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
-    has_tails = learns and form.solved == 1 and not extent.binary and counts.rows > ALWAYS_WHOLE
-    plan_for = partial(_edges_and_tails, scope=scope, counts=counts, extent=extent, travels=source.travels)
+    has_tails = learns and form.solved_classes == 1 and not extent.binary and counts.rows > MIN_SAMPLE_CAPACITY
+    plan_for = partial(_edges_and_tails, scope=scope, counts=counts, extent=extent, travels=source.is_distributed)
     plans = [
         plan_for(position, edges=position == binned, tails=has_tails and position == 0)
         for position in range(len(form.names))
@@ -191,14 +195,14 @@ def profile_target(
 
     strata = Strata(form.names)
     if binned is not None:
-        labels = [*bins.labels(edges[binned], "number"), None]
+        labels = [*bins.bin_labels(edges[binned], "number"), None]
         names: list[Hashable] = [f"{form.names[binned]} {label}" for label in labels]
         strata = Strata(names, binned, bins.thresholds(edges[binned], np.float64))
     rarity = RareTargets(extent.rows_by_winner, tails[0])
     if has_tails:
-        rarity = replace(rarity, rows=source.answer(ask(scope, rarity.count, add_up)))
-    fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.weighting(extent))
-    highest = max(extremes.high for extremes in extent.targets[: form.solved])
+        rarity = replace(rarity, rows=source.answer(request_pass(scope, rarity.count, add_up)))
+    fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
+    highest = max(extremes.high for extremes in extent.targets[: form.solved_classes])
     return TargetProfile(
         form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped
     )

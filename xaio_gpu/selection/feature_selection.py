@@ -11,23 +11,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.algebra import Algebra
-from ..common.progress import Advance
+from ..common.progress import ProgressCallback
 from ..counting.histograms import Histogram, count_histograms
 from ..counting.learning_sample import SampledColumn, draw_sample
 from ..encoding import features
 from ..encoding.features import ColumnOptions, Feature, Identifier
 from ..encoding.roles import Roles
-from ..encoding.score_bands import banded
+from ..encoding.score_bands import band_coding
 from ..engine.settings import FitSettings
 from ..engine.surrogate_fit import SurrogateFit
 from ..profiling.feature_coding import CodingContext, decide_columns
-from ..profiling.outcome import TargetProfile
-from ..surrogate.omissions import Omission, omissions
-from ..surrogate.sample_preparation import PreparedSample, take_in
+from ..profiling.target_profile import TargetProfile
+from ..surrogate.omissions import Omission, find_omissions
+from ..surrogate.sample_preparation import PreparedSample, prepare_sample
 from ..surrogate.surrogate import LearnerOptions, Surrogate, learn
 from ..tables.source import Source
 from ..text import identifiers
-from ..text.labels import FEW_LEVELS
+from ..text.labels import MAX_FEW_LEVELS
 from . import group_scores, jensen_shannon, preparation
 from .display_codings import mapping_of, with_display_bins
 from .group_cells import fold_one_hot, join_group
@@ -73,7 +73,7 @@ class PickedFeatures(NamedTuple):
     ranking: jensen_shannon.Ranking
     selected: list[int]  # positions in `candidates`, best first
     omitted: dict[int, Omission]  # by position, why a candidate has no effect in the surrogate
-    learnt: SurrogateFit | None = None  # None under LIDE
+    surrogate_fit: SurrogateFit | None = None  # None under LIDE
 
 
 @dataclass(frozen=True)
@@ -82,23 +82,25 @@ class FeatureSelector:
 
     source: Source
     outcome: TargetProfile
-    learns: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
+    uses_surrogate: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
     algebra: Algebra
     unit_name: Hashable | None = None  # the column of ids whose repeated rows are not independent
-    wishes: LearnerOptions = field(default_factory=LearnerOptions)  # `pick` adds its limit and forced columns
+    learner_options: LearnerOptions = field(
+        default_factory=LearnerOptions
+    )  # `select` adds its limit and forced columns
 
-    def count(self, coded: Sequence[Feature]) -> list[CountedFeature]:
+    def with_histograms(self, coded: Sequence[Feature]) -> list[CountedFeature]:
         """Return each feature with its histogram, all from one pass."""
         histograms = self.source.answer(count_histograms(coded, self.outcome)) if coded else []
         return list(map(CountedFeature, coded, histograms))
 
-    def pick(
+    def select(
         self, candidates: list[CountedFeature], max_features: int | None, forced: Sequence[Hashable]
     ) -> PickedFeatures:
         """Rank the candidates, and select at most `max_features`, including those that `forced` names."""
         names = [candidate.name for candidate in candidates]
         jensen_shannon.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
-        if self.learns:
+        if self.uses_surrogate:
             return self._pick_by_surrogate(candidates, max_features, forced)
         assert max_features is not None
         ranking = jensen_shannon.rank_features([candidate.histogram.weight_sum for candidate in candidates])
@@ -116,20 +118,20 @@ class FeatureSelector:
         If more rows could move a sharp cut-off, the sample is drawn again with more of the rows near that cut-off.
         """
         drawn, chances = self.source.answer(draw_sample(columns, self.outcome, self.unit_name))
-        prepared = take_in(columns, drawn, chances, self.outcome, self.algebra)
+        prepared = prepare_sample(columns, drawn, chances, self.outcome, self.algebra)
         if prepared is None:
             raise features.no_feature_error([column.feature.name for column in columns])
         positions = prepared.positions
         forced_columns = [j for j, position in enumerate(positions) if columns[position].feature.name in forced]
-        options = self.wishes._replace(room=max_features, forced=forced_columns)
+        options = self.learner_options._replace(max_columns=max_features, forced=forced_columns)
         if prepared.caps.for_learning and options.link == "auto":
             options = options._replace(link="identity")  # Only on this scale can the intercept absorb what was capped.
         surrogate = learn(prepared.sample, options, is_whole=prepared.is_whole)
-        is_settled = all(columns[positions[j]].cut_offs for j, _, _ in surrogate.loose_edges)
+        is_settled = all(columns[positions[j]].cut_offs for j, _, _ in surrogate.uncertain_cut_offs)
         if prepared.is_whole or is_settled or not redraws:
             return prepared, options, surrogate
         focused = list(columns)
-        for j, low, high in surrogate.loose_edges:
+        for j, low, high in surrogate.uncertain_cut_offs:
             column = focused[positions[j]]
             focused[positions[j]] = replace(column, cut_offs=[*column.cut_offs, (low, high)])
         return self._learn(focused, max_features, forced, redraws - 1)
@@ -144,8 +146,8 @@ class FeatureSelector:
 
         # From here on, j is a column's position in the surrogate's sample.
         sampled = [varying[position] for position in prepared.positions]
-        left_out = omissions(surrogate)
-        order = [*surrogate.ranked, *left_out]
+        left_out = find_omissions(surrogate)
+        order = [*surrogate.ranked_positions, *left_out]
         needed = {*surrogate.effect_tests, *options.forced}
         spare = max((max_features or MAX_LISTED) - len(needed), 0)
         listed = needed.union([j for j in order if j not in needed][:spare])
@@ -153,7 +155,7 @@ class FeatureSelector:
 
         shown = {j: with_display_bins(sampled[j].feature, surrogate, j) for j in chosen}
         rebinned = [j for j in chosen if shown[j] is not sampled[j].feature]
-        for j, counted in zip(rebinned, self.count([shown[j] for j in rebinned]), strict=True):
+        for j, counted in zip(rebinned, self.with_histograms([shown[j] for j in rebinned]), strict=True):
             sampled[j] = counted
         histograms = [sampled[j].histogram for j in chosen]
         mappings = [
@@ -174,21 +176,21 @@ class FeatureSelector:
             raise ValueError(
                 f"Every column of the group {name!r} is constant, or has only rare values. Remove the group."
             )
-        picked = self.pick(members, MAX_MEMBERS, ())
+        picked = self.select(members, MAX_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
-        if picked.learnt is None:
+        if picked.surrogate_fit is None:
             return self.source.answer(join_group(name, best_first, self.outcome.scope))
-        surrogate, mappings = picked.learnt.surrogate, picked.learnt.ties
+        surrogate, mappings = picked.surrogate_fit.surrogate, picked.surrogate_fit.mappings
         combined = group_scores.members_to_combine(surrogate, mappings)
         if combined is None:
             informative = best_first[: len(surrogate.effect_tests)]
-            coding = banded(
+            coding = band_coding(
                 name, [member.coding for member in informative], *group_scores.score_and_bands(surrogate, mappings)
             )
             group = Feature(coding, "grouped", "its bands follow the target", members=informative)
         else:
             group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
-        return replace(group, ln_search=group_scores.ln_search(surrogate, combined))
+        return replace(group, log_search_size=group_scores.ln_search(surrogate, combined))
 
 
 def _among_candidates(
@@ -212,7 +214,7 @@ def _among_candidates(
         positions[j]: omission._replace(carrier=None if omission.carrier is None else positions[omission.carrier])
         for j, omission in left_out.items()
     }
-    if surrogate_fit.surrogate.is_exact:
+    if surrogate_fit.surrogate.is_formula:
         weight_sums = [candidate.histogram.weight_sum for candidate in kept]
     else:
         weight_sums = [jensen_shannon.without_rare(*candidate.histogram) for candidate in kept]
@@ -231,8 +233,11 @@ def _join_groups(
     by_name = {candidate.name: candidate for candidate in candidates}
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
     joined = [selector.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
-    if selector.learns:
-        named = {*roles.forced, *(name for name, options in roles.features.items() if options.untouched)}
+    if selector.uses_surrogate:
+        named = {
+            *roles.always_included,
+            *(name for name, options in roles.features.items() if options.keeps_all_values),
+        }
         ungrouped = [candidate for candidate in candidates if candidate.name not in group_of]
         taken_names = [*selector.source.names, *roles.groups]
         outcome = selector.outcome
@@ -240,7 +245,7 @@ def _join_groups(
         folded = [feature for feature in folded if named.isdisjoint(feature.columns)]
         group_of |= {column: feature.name for feature in folded for column in feature.columns}
         joined += folded
-    by_name |= {counted.name: counted for counted in selector.count(joined)}
+    by_name |= {counted.name: counted for counted in selector.with_histograms(joined)}
     names = dict.fromkeys(group_of.get(candidate.name, candidate.name) for candidate in candidates)
     return [by_name[name] for name in names], group_of
 
@@ -249,10 +254,12 @@ def _identifies_people(counted: CountedFeature, roles: Roles) -> bool:
     """Return whether a column is one such as `patient_id`, and the user did not ask to have it explained."""
     feature = counted.feature
     is_asked_for = feature.name in roles.named or roles.features[feature.name] != ColumnOptions()
-    if is_asked_for or not identifiers.names_people(feature.name):
+    if is_asked_for or not identifiers.is_person_name(feature.name):
         return False
     labels = [label for label in feature.coding.labels[counted.histogram.used] if label is not None]
-    return feature.action != "kept" or len(labels) > FEW_LEVELS or identifiers.holds_people(feature.name, labels)
+    return (
+        feature.action != "kept" or len(labels) > MAX_FEW_LEVELS or identifiers.identifies_people(feature.name, labels)
+    )
 
 
 def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Sequence[Identifier]) -> Hashable | None:
@@ -263,7 +270,7 @@ def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Seq
         if counted.feature.action == "pooled" and 2 * counted.histogram.rows[:, -1].sum() > counted.histogram.rows.sum()
     ]
     names = [*(identifier.name for identifier in left_out), *mostly_rare]
-    return roles.id if roles.id is not None else next(filter(identifiers.names_ids, names), None)
+    return roles.id if roles.id is not None else next(filter(identifiers.is_id_name, names), None)
 
 
 class Candidates(NamedTuple):
@@ -276,19 +283,31 @@ class Candidates(NamedTuple):
 
 
 def find_candidates(
-    source: Source, roles: Roles, outcome: TargetProfile, algebra: Algebra, advance: Advance, *, learns: bool
+    source: Source,
+    roles: Roles,
+    outcome: TargetProfile,
+    algebra: Algebra,
+    advance: ProgressCallback,
+    *,
+    uses_surrogate: bool,
 ) -> Candidates:
     """Code and count each column, set the identifiers aside, and join groups and one-hot columns."""
     named = frozenset(roles.named)
     context = CodingContext(
-        outcome.scope, outcome.counts.rows, source.travels, learns, roles.spelling, named, strata=outcome.strata
+        outcome.scope,
+        outcome.counts.rows,
+        source.is_distributed,
+        uses_surrogate,
+        roles.spelling,
+        named,
+        strata=outcome.strata,
     )
     decided = decide_columns(source, roles.features, context, advance)
-    coded, left_out = features.sort_out(decided, roles.named)
+    coded, left_out = features.split_off_identifiers(decided, roles.named)
 
-    selector = FeatureSelector(source, outcome, learns, algebra)
-    columns = selector.count(coded)
-    people = [counted.name for counted in columns if learns and _identifies_people(counted, roles)]
+    selector = FeatureSelector(source, outcome, uses_surrogate, algebra)
+    columns = selector.with_histograms(coded)
+    people = [counted.name for counted in columns if uses_surrogate and _identifies_people(counted, roles)]
     if len(people) < len(columns):
         left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
         columns = [counted for counted in columns if counted.name not in people]
@@ -323,7 +342,12 @@ class Selection(NamedTuple):
 
 
 def choose_features(
-    source: Source, roles: Roles, settings: FitSettings, outcome: TargetProfile, algebra: Algebra, advance: Advance
+    source: Source,
+    roles: Roles,
+    settings: FitSettings,
+    outcome: TargetProfile,
+    algebra: Algebra,
+    advance: ProgressCallback,
 ) -> Selection:
     """Code a table's columns, and select the features to explain.
 
@@ -331,15 +355,15 @@ def choose_features(
     bins and the features of a surrogate that they learn.
     """
     selector, candidates, left_out, group_of = find_candidates(
-        source, roles, outcome, algebra, advance, learns=settings.learns
+        source, roles, outcome, algebra, advance, uses_surrogate=settings.uses_surrogate
     )
-    selector = replace(selector, wishes=LearnerOptions(settings.link))
-    picked = selector.pick(candidates, settings.number_of_features, roles.forced)
+    selector = replace(selector, learner_options=LearnerOptions(settings.link))
+    picked = selector.select(candidates, settings.number_of_features, roles.always_included)
 
     names = [candidate.name for candidate in picked.candidates]
     dropped = [candidate for candidate in candidates if candidate.name not in names]
-    row_counters = [Identifier(candidate.name, candidate.feature.suspicion) for candidate in dropped]
-    features.refuse_named(row_counters, roles.named)
+    row_counters = [Identifier(candidate.name, candidate.feature.identifier_reason) for candidate in dropped]
+    features.refuse_named_identifiers(row_counters, roles.named)
     fates = [_fate_of(picked, position, names) for position in range(len(names))]
     used = {column for candidate in picked.candidates for column in candidate.feature.columns}
     fates = preparation.fates_by_column(fates, group_of, used)
@@ -349,5 +373,5 @@ def choose_features(
         selected=picked.selected,
         features=[picked.candidates[position].narrowed() for position in picked.selected],
         describe_columns=partial(preparation.all_fates, source.names, roles, [*left_out, *row_counters], fates),
-        surrogate_fit=picked.learnt,
+        surrogate_fit=picked.surrogate_fit,
     )

@@ -19,14 +19,14 @@ def _decimals_for(magnitude: float, digits: int) -> int:
     return digits - 1 - math.floor(math.log10(magnitude)) if magnitude > 0 else 0
 
 
-class Figures(NamedTuple):
+class NumberFormat(NamedTuple):
     """A format that gives the same number of decimals to all the numbers that are shown together."""
 
     is_chance: bool  # whether the numbers are probabilities, which are shown in percent
     decimals: int
 
     @classmethod
-    def for_sizes(cls, is_chance: bool, *sizes: float) -> "Figures":
+    def for_sizes(cls, is_chance: bool, *sizes: float) -> "NumberFormat":
         """Return the format that shows the largest of these numbers with three significant digits.
 
         A probability gets two significant digits, and at least one decimal.
@@ -34,9 +34,9 @@ class Figures(NamedTuple):
         largest = max((abs(size) for size in sizes if math.isfinite(size)), default=0)
         is_rounding_error = is_chance and largest < 1e-14
         min_decimals, digits = (1, 2) if is_chance else (0, 3)
-        return cls(is_chance, min_decimals).showing(0 if is_rounding_error else largest, digits)
+        return cls(is_chance, min_decimals).with_digits_for(0 if is_rounding_error else largest, digits)
 
-    def showing(self, size: float, digits: int = 2) -> "Figures":
+    def with_digits_for(self, size: float, digits: int = 2) -> "NumberFormat":
         """Return this format, with more decimals if it needs them to show `size` with so many significant digits."""
         return self._replace(decimals=max(self.decimals, _decimals_for(abs(size) * self.scale, digits)))
 
@@ -69,13 +69,13 @@ class Figures(NamedTuple):
         """Return a difference as text, such as "+1,250", or "+4.0 points" for a probability."""
         return self.number(value, sign) + (" points" if self.is_chance else "")
 
-    def range(self, low: float, high: float, *, of_changes: bool = False) -> str:
+    def range(self, low: float, high: float, *, are_changes: bool = False) -> str:
         """Return an interval as text, such as "4.0% to 5.9%", or "+4.0 to +5.9 points" for changes."""
-        if of_changes:
+        if are_changes:
             return f"{self.number(low, '+')} to {self.change(high)}"
         return f"{self.mean(low)} to {self.mean(high)}"
 
-    def adding_up(self, start: float, steps: Sequence[float], end: float) -> list[float]:
+    def round_to_add_up(self, start: float, steps: Sequence[float], end: float) -> list[float]:
         """Return the steps, each rounded up or down so that they lead from the rounded start to the rounded end.
 
         This is the largest remainder method: the steps that lost most in rounding make up the shortfall.
@@ -97,15 +97,15 @@ def share_in_words(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
-def in_a_list(names: Iterable[object], most: int = 8) -> str:
+def list_in_words(names: Iterable[object], max_items: int = 8) -> str:
     """Return the names as text, such as "a, b and c". Too long a list is cut short, as in "a, b and 7 more"."""
     words = list(map(str, names))
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    if len(words) > max_items:
+        words[max_items - 1 :] = [f"{len(words) - max_items + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def counted(number: int, noun: str) -> str:
+def count_in_words(number: int, noun: str) -> str:
     """Return a count with its noun, such as "1 row" or "1,200 rows"."""
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
