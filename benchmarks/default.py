@@ -101,7 +101,7 @@ def learning(options: argparse.Namespace) -> None:
     heading("Table", "Learning the surrogate", "The whole `cpu` fit", "Share")
     for rows, width in ((10**6, 8), (10**7, 8), (10**7, 12), (10**6, 16), (10**5, 20)):
         df = workload.table(options.rows(rows), width)
-        with mock.patch.object(choosing, "learn", wraps=feature_selection.learn) as learn:
+        with mock.patch.object(feature_selection, "learn", wraps=feature_selection.learn) as learn:
             start = time.perf_counter()
             fit(df, list(df.columns[:width]), TARGETS)
             whole = [time.perf_counter() - start]

@@ -20,6 +20,7 @@ from xaio_gpu.counting import patterns
 from xaio_gpu.encoding import fixed_point
 from xaio_gpu.engine import pattern_fit, table_fit
 from xaio_gpu.engine.table_summary import TableSummariser
+from xaio_gpu.selection import feature_selection
 from xaio_gpu.shapley.solving import UnsolvedTables
 from xaio_gpu.tables.memory_source import MemorySource
 

@@ -124,7 +124,7 @@ def test_column_of_the_wrong_kind_is_refused_but_a_placeholder_is_not():
 def test_a_saved_pool_that_holds_another_spelling_keeps_it():
     fitted = Explainer().fit(DF, target_cols="churn")
     history = fit_of(fitted).engine
-    codebook = [replace(coding, apart=frozenset({"TOWN 1"})) for coding in history.codebook]
+    codebook = [replace(coding, distinct_variants=frozenset({"TOWN 1"})) for coding in history.codebook]
     storage.save(fit_of(fitted).with_engine(codebook=codebook), "fit")
     explanation = Explainer.load(Path("fit")).explain(DF.head(2).assign(town=["TOWN 1", "Town 1"]))
     assert explanation.data[:, explanation.feature_names.index("town")].tolist() == ["<other>", "town 1"]

@@ -193,7 +193,7 @@ def fit_rides(table, engine, lines, backend="cpu", threads=1, **arguments):
     """With `lines`, the sample has only so many, as that of a long table."""
     with (
         mock.patch.object(learning_sample, "MAX_RECORDS", lines or learning_sample.MAX_RECORDS),
-        mock.patch.object(outcome, "MIN_SAMPLE_CAPACITY", lines or target_profile.MIN_SAMPLE_CAPACITY),
+        mock.patch.object(target_profile, "MIN_SAMPLE_CAPACITY", lines or target_profile.MIN_SAMPLE_CAPACITY),
     ):
         return Explainer(engine, backend=backend, threads=threads).fit(table, target_cols="y", **arguments)
 

@@ -168,7 +168,8 @@ class Phraser:
             direction = "for" if sign > 0 else "against"
             key = f"the value {label_text(None)}" if label is None else "direction"
             raise ValueError(
-                f"There is no wording for {coding.name!r} as a reason {direction} {outcome} ({feature_value_in_words(coding, label)}). "
+                f"There is no wording for {coding.name!r} as a reason {direction} {outcome} "
+                f"({feature_value_in_words(coding, label)}). "
                 f"Add an entry for that feature and {key}, or exclude the feature."
             )
         text = f"{coding.name} is {cycle}" if cycle else feature_value_in_words(coding, label)

@@ -68,7 +68,8 @@ def coverage_sentences(results: AuditResults) -> Iterator[str]:
     if audit.rows_with_no_weight:
         yield f"Left out, with a weight of 0: {count_in_words(audit.rows_with_no_weight, 'row')}."
     if request.truth is not None and audit.rows_with_no_truth:
-        yield f"Counted only for selection rates, with no true label: {count_in_words(audit.rows_with_no_truth, 'row')}."
+        unlabelled = count_in_words(audit.rows_with_no_truth, "row")
+        yield f"Counted only for selection rates, with no true label: {unlabelled}."
     if audit.truth_follows_prediction:
         yield "The truth is known only after some predictions, so true and false positive rates are not measurable."
     binned = [

@@ -134,7 +134,8 @@ def _target_detail(outcome: TargetProfile) -> str:
     if outcome.skipped_positions:
         positions = list_in_words([str(position) for position in outcome.skipped_positions], 5)
         details.append(
-            f"{count_in_words(len(outcome.skipped_positions), 'row')} of totals or repeated headers: left out (at {positions}, from 0)"
+            f"{count_in_words(len(outcome.skipped_positions), 'row')} of totals or repeated headers: "
+            f"left out (at {positions}, from 0)"
         )
     return "; ".join(details)
 

@@ -88,7 +88,11 @@ def _read_group(entry: Json, shared: Json) -> CompositeCoding:
 
 def read_coding(entry: Json) -> Coding:
     """Return the coding that an entry of the saved codebook describes."""
-    shared = {"name": entry["name"], "labels": object_array(entry["labels"]), "usual": _read_baseline(entry["usual"])}
+    shared = {
+        "name": entry["name"],
+        "labels": object_array(entry["labels"]),
+        "baseline": _read_baseline(entry["usual"]),
+    }
     if "parts" in entry:
         return _read_group(entry, shared)
     return Coding(

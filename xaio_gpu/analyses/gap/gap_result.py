@@ -172,7 +172,8 @@ class Gap:
         if len(examples):
             example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
         return [
-            f"{count_in_words(rows, 'row')} ({share}) had no counterpart in the other group{example}. The gap between like "
+            f"{count_in_words(rows, 'row')} ({share}) had no counterpart in the other group{example}. "
+            "The gap between like "
             "and like is measured without them, and whatever else sets them apart counts as make-up."
         ]
 
@@ -182,7 +183,8 @@ class Gap:
             names = [name for name in self.left_out if self.left_out[name] == reason]
             verb, whose = ("is", "Its") if len(names) == 1 else ("are", "Their")
             passages.append(
-                f"{list_in_words(names)} {verb} left out, since {reason}. {whose} part of the gap is not shown separately."
+                f"{list_in_words(names)} {verb} left out, since {reason}. "
+                f"{whose} part of the gap is not shown separately."
             )
         return passages
 

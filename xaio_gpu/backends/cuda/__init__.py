@@ -10,6 +10,6 @@ __all__ = [
     "GpuError",
     "NoGpuError",
     "diagnose",
-    "open_device",
     "kernel_source",
+    "open_device",
 ]

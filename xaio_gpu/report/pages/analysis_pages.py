@@ -19,7 +19,8 @@ GAP_METHOD = (
     "association, not cause. A likely range is a 95% interval."
 )
 DRIFT_METHOD = (
-    f"PSI is the population stability index, over the fit's values or bins. Lenders take under {STABLE_PSI} for stable, "
+    "PSI is the population stability index, over the fit's values or bins. "
+    f"Lenders take under {STABLE_PSI} for stable, "
     "and over 0.25 for a large shift. A column has drifted if its PSI is too high even without what chance adds to "
     "it. Each column is looked at by itself."
 )
@@ -104,7 +105,8 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
     rows = int(table["rows"].iloc[0])
     if rows < MIN_ROWS:
         raise ValueError(
-            f"There are just {count_in_words(rows, 'new row')}, which a report would give away. Run again without --report."
+            f"There are just {count_in_words(rows, 'new row')}, which a report would give away. "
+            "Run again without --report."
         )
     drifted = table["feature"][table["drifted"]]
     verb = "has" if len(drifted) == 1 else "have"
