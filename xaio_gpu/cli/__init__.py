@@ -72,7 +72,6 @@ FLAGS = {
     "target_class": "--class",
     "sensitive_cols": "--sensitive",
     "ids": "--report-ids",
-    "bins": "--bins or --as-is",
     "check_feed": "--no-feed-check",
     "spelling['missing']": "--missing",
 }

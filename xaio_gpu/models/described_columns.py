@@ -18,8 +18,8 @@ from ..tables.memory_source import MemorySource
 from ..tables.source import Answer, PassPlan
 from ..tables.table import Table
 from ..text import parsing
-from ..text.detection import TableHints
 from ..text.labels import MAX_FEW_LEVELS, OTHER
+from ..text.settling import TableHints
 from ..text.spelling import Spelling, UnclearError
 
 

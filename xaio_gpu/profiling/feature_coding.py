@@ -16,8 +16,8 @@ from ..encoding.privacy import MIN_ROWS
 from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_statistics
 from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, request_pass
 from ..text import identifiers, label_variants, parsing, time_zones
-from ..text.detection import TableHints
 from ..text.labels import MAX_FEW_LEVELS
+from ..text.settling import TableHints
 from ..text.spelling import Spelling, UnclearError, fold_case, tidy
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column

@@ -10,8 +10,9 @@ from ..encoding.target_form import TargetForm
 from ..encoding.target_values import check_range
 from ..tables.source import PassPlan
 from ..text import label_variants
-from ..text.detection import MAX_WORD_SHARE, TableHints
+from ..text.detection import MAX_WORD_SHARE
 from ..text.labels import amount_labels, natural_key
+from ..text.settling import FOR_A_FIT, settle_spelling
 from ..text.spelling import Spelling
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
@@ -61,7 +62,7 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
     if is_text:
         signs = yield from text_columns.gather_signs(reader, reader.spelling)
         if signs.unit == "number":
-            reader = replace(reader, spelling=signs.spelling(reader.name, reader.spelling, TableHints()))
+            reader = replace(reader, spelling=settle_spelling(reader.name, reader.spelling, signs.hints(), FOR_A_FIT))
     if not isinstance(profile, NumberProfile) or profile.unit != "number":
         reader, profile = yield from profile_column(replace(reader, read_as="target"))
     assert isinstance(profile, NumberProfile)

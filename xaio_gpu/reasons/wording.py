@@ -13,7 +13,7 @@ from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import VALUE_PLACEHOLDER, Phrase
 from ..files.reading import InputFile
 from ..tables.frames import AnyTable
-from ..tables.table import Table, suggest_name
+from ..tables.table import Table, nearest_name, suggest_name
 from ..text.labels import amount_text, loose_key
 
 DIRECTIONS = ("for", "against")
@@ -59,9 +59,8 @@ def read_wording(source: AnyTable | str | os.PathLike) -> tuple[Phrase, ...]:
     absent_fields = [field for field, name in column_of.items() if name is None]
     other_columns = [name for name in table.names if name not in column_of.values()]
     for name in other_columns:
-        hint = suggest_name(name, absent_fields)
-        if hint.startswith("Did you mean"):  # Ignoring a misspelt column would apply its entries to more reasons.
-            raise ValueError(f"The wording has a column {name!r}. {hint} If not, remove it.")
+        if meant := nearest_name(name, absent_fields):  # Without that column, its entries would apply to more reasons.
+            raise ValueError(f"The wording has a column {name!r}. Did you mean {meant!r}? If not, remove it.")
     columns = [
         [None] * table.rows if name is None else map(cell_text, table.host_column(name)) for name in column_of.values()
     ]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..backends import Backend, Runner, work
-from ..backends.arrays import Array, to_host
+from ..backends.arrays import Array, StepResult, to_host
 from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import CheckedColumn, EncodedFeature
@@ -28,7 +28,6 @@ from . import drift_counts, feed_check
 from .explained import ExplainedRows
 from .input_rows import InputRows, RowStates
 
-Result = TypeVar("Result")
 IdChoice = Hashable | Literal[False] | None
 """Where new rows' ids come from: the name of a column, False for the index, or None for the fit's id column."""
 
@@ -147,10 +146,10 @@ class NewRows:
         table = self.table
         return table.rows >= work.MIN_GPU_NEW_ROWS and table.has_on_device(list(self.mapping.features.values()))
 
-    def _run(self, step: Callable[["NewRows", Backend], Result], runner: Runner) -> Result:
+    def _run(self, step: Callable[["NewRows", Backend], StepResult], runner: Runner) -> StepResult:
         """Run a step on the back end that the runner picks, with the table moved to it."""
 
-        def on(backend: Backend) -> Result:
+        def on(backend: Backend) -> StepResult:
             return step(replace(self, table=self.table.for_backend(backend)), backend)
 
         return runner.run(on, gpu_pays=self._gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))

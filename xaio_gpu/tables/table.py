@@ -17,12 +17,17 @@ EMPTY_TABLE_MESSAGE = "The table is empty: it has no rows. Check the step that l
 MAX_LISTED_NAMES = 12  # in a message about a mistyped name
 
 
-def suggest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
-    """Return a sentence that suggests the nearest of `names` for a mistyped one, or else lists them as the `kind`."""
+def nearest_name(name: Hashable, names: Sequence[Hashable]) -> Hashable | None:
+    """Return the one of `names` that a mistyped name most likely means, or None if none is close."""
     by_text = {str(known).casefold(): known for known in names}
     near = difflib.get_close_matches(str(name).casefold(), by_text, n=1)
-    if near:
-        return f"Did you mean {by_text[near[0]]!r}?"
+    return by_text[near[0]] if near else None
+
+
+def suggest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns") -> str:
+    """Return a sentence that suggests the nearest of `names` for a mistyped one, or else lists them as the `kind`."""
+    if (nearest := nearest_name(name, names)) is not None:
+        return f"Did you mean {nearest!r}?"
     listed = [repr(known)[:40] for known in names[:MAX_LISTED_NAMES]]
     if len(names) > MAX_LISTED_NAMES:
         listed.append("…")

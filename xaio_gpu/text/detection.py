@@ -15,9 +15,8 @@ from .durations import Durations, DurationSigns
 from .identifiers import is_code_name
 from .labels import MAX_FEW_LEVELS
 from .numerals import NumberSigns, Numerals
-from .settling import FOR_A_FIT, ColumnHints, TableHints, settle_spelling
+from .settling import ColumnHints
 from .shapes import ShapedTexts
-from .spelling import Spelling
 
 SAMPLED_VALUES = 10 * MAX_FEW_LEVELS  # distinct values in a first sample, which rules out most columns of labels
 MAX_WORDS = MAX_FEW_LEVELS  # the most distinct words that a column of amounts may hold
@@ -78,10 +77,6 @@ class TextSigns(NamedTuple):
             numbers=self.number_signs,
             days=self.day_signs,
         )
-
-    def spelling(self, name: Hashable, stated: Spelling, table: TableHints) -> Spelling:
-        """Return the spelling by which a fit parses these values. Raises UnclearError as `settle_spelling` does."""
-        return settle_spelling(name, stated, self.hints(), FOR_A_FIT, table)
 
 
 def allows_words(words: int, values: int) -> bool:
