@@ -1,13 +1,15 @@
 """The decorators that compile every CPU kernel.
 
 Numba compiles a kernel on its first call, and caches the machine code on disk: beside the source or, for a read-only
-install, in the user's cache folder. The cache misses edits to `kernels/lanes.py`.
+install, in the user's cache folder.
 
 Kernels release the GIL, and the `cpu` back end runs them on a thread pool of its own. Numba's parallel layers are not
 used, since they do not survive a fork or two callers at once.
 """
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -18,9 +20,15 @@ Compiled = Any
 # Kernels allocate nothing, so Numba's reference counts (atomic operations, in the hot loops) are switched off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+# Numba's cache watches only a kernel's own file, and crashes on an entry whose signature names a class that is gone.
+# Its entries outlive an upgrade. So their names carry a digest of all the kernels' sources.
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:8]
+
 
 def kernel(function: Callable[..., object]) -> Compiled:
     """Compile a function that Python calls. It releases the GIL, and is cached if any cache folder is writable."""
+    function.__qualname__ += f"_{_DIGEST}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
