@@ -68,7 +68,7 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
     assert "'income' is out of range" in (error := capsys.readouterr().err)
     assert "--no-feed-check" in error
     assert apply(tmp_path, broken, "--no-feed-check", name=name)[0] == 0
-    assert "as income: out of range" in capsys.readouterr().out
+    assert "as 'income: out of range'" in capsys.readouterr().out
 
 
 @pytest.mark.slow
