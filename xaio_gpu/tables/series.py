@@ -7,6 +7,7 @@ with nulls into floats, which merges large ones, and because wrapping each colum
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from narwhals.exceptions import InvalidOperationError
@@ -58,13 +59,27 @@ def _from_pandas(column: pd.Series) -> pd.Series:
     return from_arrow(column.array.__arrow_array__()) if isinstance(column.dtype, pd.ArrowDtype) else column
 
 
+def _from_wide_integers(column: AnyColumn) -> pd.Series:
+    """Convert Polars' 128-bit integers to a nullable 64-bit type if one holds them all, or else to Python objects.
+
+    The type is chosen here, since pandas would infer it by way of floats if there are nulls.
+    """
+    low, high = column.min(), column.max()
+    if low is not None:
+        for dtype in (pd.Int64Dtype(), pd.UInt64Dtype()):
+            limits = np.iinfo(dtype.numpy_dtype)
+            if limits.min <= low and high <= limits.max:
+                return pd.Series(column.to_list(), dtype=dtype)
+    return pd.Series(column.to_list(), dtype=object)
+
+
 def _from_polars(column: AnyColumn) -> pd.Series:
     """Convert a Polars Series through Arrow, which has no type for Python objects or 128-bit integers."""
     dtype = str(column.dtype)
     if dtype == "Object":
         return pd.Series(column.to_list(), dtype=object)
     if dtype.endswith("Int128"):
-        return pd.Series(column.to_list(), dtype=object).convert_dtypes()
+        return _from_wide_integers(column)
     return from_arrow(column.to_arrow())
 
 
