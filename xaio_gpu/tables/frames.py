@@ -107,7 +107,11 @@ class _ArrowFrame(Frame):
 
 
 class _NarwhalsFrame(Frame):
-    """A frame of Polars, of cuDF, or of any other library whose eager frames Narwhals wraps."""
+    """A frame of Polars, of cuDF, or of any other library whose eager frames Narwhals wraps.
+
+    Narwhals refuses two columns of one name, but neither Polars nor cuDF can hold them. Under `cudf.pandas`, a frame is
+    an instance of pandas' class, and so a `PandasFrame`.
+    """
 
     def __init__(self, wrapped: nw.DataFrame) -> None:
         # Only the native frame is kept, since a table may be pickled.
@@ -131,7 +135,10 @@ class _NarwhalsFrame(Frame):
         batch = nw.maybe_reset_index(frame[rows, :])
         if positions:
             batch = batch.with_columns([frame.get_column(self.names[position])[donors] for position in positions])
-        return batch.to_native()
+        native = batch.to_native()
+        if self._has_index and self.data.columns.nlevels > 1:
+            native.columns = self.data.columns  # `with_columns` loses the names of the levels.
+        return native
 
 
 class _Matrix(Frame):
@@ -197,7 +204,8 @@ def open_frame(data: AnyTable) -> Frame:
     array = as_plain_array(data)
     if isinstance(array, np.ndarray) and array.dtype.names:
         return Frame(array, array.dtype.names, len(array))
-    if (isinstance(array, np.ndarray) or on_device(array)) and array.ndim == 2:
+    # The shape comes first, since a cuDF Series of categories raises an error of its own in `on_device`.
+    if getattr(array, "ndim", None) == 2 and (isinstance(array, np.ndarray) or on_device(array)):
         return _Matrix(array)
     raise TypeError(
         f"Cannot read a {library(array)} {type(array).__name__} as a table. Pass a pandas, Polars or cuDF "

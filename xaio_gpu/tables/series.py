@@ -1,7 +1,8 @@
 """One column of any library: its type, a slice of it, and its conversion to a kind that `read_column` takes.
 
-Narwhals tells a column's type. The conversions are written here, because its `to_pandas` and `to_numpy` turn integers
-with nulls into floats, which merges large ones, and because wrapping each column is slow when one row is explained.
+Narwhals tells the type of a column that is not pandas' or NumPy's. The conversions are written here, because its
+`to_pandas` and `to_numpy` turn integers with nulls into floats, which merges large ones, and because wrapping each
+column is slow when one row is explained.
 """
 
 from typing import Any
@@ -22,6 +23,7 @@ AnyColumn = Any
 MAX_FETCHED_ROWS = 2**14  # per piece of a cuDF column that the GPU has no room to convert whole
 
 _TEXT_TYPES = (nw.String, nw.Categorical, nw.Enum, nw.Object)
+_PANDAS_TEXT_TYPES = ("str", "string", "category", "object")
 
 
 def in_gpu_memory(column: AnyColumn) -> bool:
@@ -30,15 +32,10 @@ def in_gpu_memory(column: AnyColumn) -> bool:
 
 
 def _wrapped(column: AnyColumn) -> nw.Series | None:
-    """Return the column as Narwhals' Series, or None for a list or an array of NumPy or CuPy."""
-    origin = library(column)
-    if origin in ("builtins", "numpy", "cupy"):
+    """Return a column that is not pandas' as Narwhals' Series, or None for a list or an array of NumPy or CuPy."""
+    if library(column) in ("builtins", "numpy", "cupy"):
         return None
-    if origin == "pandas":
-        column = column if isinstance(column, pd.Series) else pd.Series(column, copy=False)
-        if isinstance(column.dtype, pd.ArrowDtype):  # Narwhals 2.0 knows `string_view` only outside pandas.
-            column = column.array.__arrow_array__()
-    elif isinstance(column, pa.Array):
+    if isinstance(column, pa.Array):
         column = pa.chunked_array([column])
     series = nw.from_native(column, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
@@ -46,6 +43,11 @@ def _wrapped(column: AnyColumn) -> nw.Series | None:
 
 def has_text_type(column: AnyColumn) -> bool:
     """Return whether the column's type is one for text, categories or Python objects. A list counts as objects."""
+    if library(column) == "pandas":
+        # Narwhals would read an object column's values, and fails on extension types with names such as "decimal".
+        if not isinstance(column.dtype, pd.ArrowDtype):
+            return column.dtype.name in _PANDAS_TEXT_TYPES
+        column = pa.chunked_array([], column.dtype.pyarrow_dtype)
     series = _wrapped(column)
     if series is None:
         return not hasattr(column, "dtype") or column.dtype.kind in "OUT"
