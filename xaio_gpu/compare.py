@@ -10,7 +10,7 @@ from .backends import Hardware
 from .common.options import import_optional
 from .encoding.roles import Names, Roles, assign_roles
 from .explainer import Explainer, fit_of
-from .models.aliases import Model, PerRow, UserTable
+from .models.aliases import Model, PerRow
 from .models.comparison import Comparison
 from .models.held_out_scores import score_held_out
 from .models.holdout import fit_model, held_out_mask, model_input, read_target
@@ -18,6 +18,7 @@ from .models.importance_table import ImportanceTable, forest_note
 from .models.predicting import is_regressor
 from .models.scoring import Metric
 from .profiling.non_data.skipping import rows_to_skip
+from .tables.frames import AnyTable
 from .tables.row_positions import Partitions
 from .tables.series import host_column
 from .tables.table import Table
@@ -48,7 +49,7 @@ class Study(Comparison):
 def _fit_data_only(table: Table, roles: Roles, target_type: str, spelling: SpellingOption) -> Explainer:
     """Return an explainer fitted on the table itself, with no model, and without the skipped rows."""
     names = [*roles.features, *roles.targets, roles.id]
-    columns: UserTable = {name: table[name] for name in names if name is not None}
+    columns: AnyTable = {name: table[name] for name in names if name is not None}
     if table.skipped.size:
         by_position = pd.DataFrame({name: host_column(column).array for name, column in columns.items()})
         columns = by_position.drop(by_position.index[table.skipped])
@@ -70,7 +71,7 @@ def _without_row_labels(roles: Roles, data_only: Explainer) -> list[Hashable]:
 
 
 def compare_importances(
-    df: UserTable,
+    df: AnyTable,
     target: Hashable,
     model: Model = None,
     *,
@@ -86,7 +87,7 @@ def compare_importances(
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 
     Args:
-        df: Any table that `Explainer.fit` takes.
+        df: Any table that `Explainer.fit` takes, other than a Dask DataFrame.
         target: The column to predict.
         model: By default a 100-tree random forest, with trees no larger than helps it. A scikit-learn-style model is
             copied and fitted anew on the training rows, since it may have seen the others; but a fitted model with your

@@ -141,20 +141,20 @@ class CpuBackend(Backend):
         )
         return examples
 
-    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
-        return CpuSolver(self, self._pool, self.threads, game, advance).run()
+    def sum_coalitions(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
+        return CpuSolver(self, self._pool, self.threads, game, on_progress).run()
 
-    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
+    def solve(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         # The solver pads each pattern's sums to whole vectors. With many classes, only one batch at a time is padded.
         targets, patterns = game.full_worth.shape
         batch_size = max(1, MAX_PADDED_BYTES // (8 * patterns * (game.width + LANES)))
         if batch_size >= targets or game.width % LANES == 0:
-            return super().solve(game, advance)
+            return super().solve(game, on_progress)
         sums = np.empty((targets, patterns, game.width), np.int64)
         for start in range(0, targets, batch_size):
             batch = game.for_targets(slice(start, start + batch_size))
             share = len(batch.base) / targets
-            batch_sums = self.sum_coalitions(batch, lambda done, share=share: advance(done * share))  # type: ignore[misc]
+            batch_sums = self.sum_coalitions(batch, lambda done, share=share: on_progress(done * share))  # type: ignore[misc]
             sums[start : start + batch_size] = batch_sums[:, :, : game.width]
             del batch_sums
         return self.shapley(game, sums)
@@ -198,5 +198,5 @@ class CpuBackend(Backend):
         self, values: Array, codes: Codes, entries: ImportanceEntries, scale: float
     ) -> tuple[np.ndarray, int]:
         signed = np.zeros(codes.size, np.int64)
-        size = row_loops.sum_importance(values, codes.values, entries[:3], entries.weights, scale, signed)
-        return signed, size
+        absolute_sum = row_loops.sum_importance(values, codes.values, entries[:3], entries.weights, scale, signed)
+        return signed, absolute_sum

@@ -46,12 +46,14 @@ def _leave_out(groups: walk.PatternGroups) -> walk.PatternGroups:
 class CpuSolver:
     """The state of one solve on the CPU: its plan, its shared result, and each thread's working memory."""
 
-    def __init__(self, backend: Backend, pool: Executor, threads: int, game: Game, advance: ProgressCallback) -> None:
+    def __init__(
+        self, backend: Backend, pool: Executor, threads: int, game: Game, on_progress: ProgressCallback
+    ) -> None:
         self.backend = backend
         self.pool = pool
         self.threads = threads
         self.game = game
-        self.advance = advance
+        self.on_progress = on_progress
         self.costed_plan = cpu_planner.plan_solve(game, backend.memory_budget // (2 * threads))
         self.arrays = self._pattern_arrays()
         self.stop_flag = np.zeros(1, np.int64)
@@ -159,7 +161,7 @@ class CpuSolver:
         """
         sizes = np.diff(groups.bounds)
         if not sizes.size:
-            self.advance(share)
+            self.on_progress(share)
             return
         r = groups.remaining
         costs = np.maximum(self.costed_plan.cost(r, sizes), cpu_planner.VISIT_COST)  # so that the total is not 0
@@ -173,7 +175,7 @@ class CpuSolver:
             self._run_phase(_leave_out(groups), share * left_out_share)
             return
         for task_cost in self._settle(groups, costs, total_cost, largest):
-            self.advance(share * task_cost / total_cost)
+            self.on_progress(share * task_cost / total_cost)
 
     def _max_group_cost(self, total_cost: float) -> float:
         """Return the cost above which one group is too large a part of its phase."""

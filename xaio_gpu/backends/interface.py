@@ -19,7 +19,7 @@ class Backend(RowOperations, ABC):
     """
 
     @abstractmethod
-    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
+    def sum_coalitions(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         """Return the sums B that `game.py` defines, as int64 [target, pattern, feature].
 
         All sums of one target and pattern may be off by the same constant, which changes no Shapley value. The `cpu`
@@ -33,9 +33,9 @@ class Backend(RowOperations, ABC):
             values[target] = game.shapley(target, sums[target], game.full_worth[target])
         return values
 
-    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
+    def solve(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as float64 [target, pattern, feature]."""
-        return self.shapley(game, self.sum_coalitions(game, advance))
+        return self.shapley(game, self.sum_coalitions(game, on_progress))
 
     def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
         """Return [output, target, row]: the sum of each row's entries in the layers for that output."""

@@ -147,10 +147,10 @@ class TiledBackend(Backend):
                 combinations = combinations[::2]
         return min(costs, key=costs.__getitem__)
 
-    def sum_coalitions(self, game: Game, advance: ProgressCallback) -> np.ndarray:
-        return to_host(self._sum_tiles(game, advance))
+    def sum_coalitions(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
+        return to_host(self._sum_tiles(game, on_progress))
 
-    def _sum_tiles(self, game: Game, advance: ProgressCallback) -> Array:
+    def _sum_tiles(self, game: Game, on_progress: ProgressCallback) -> Array:
         """Return the sums B as int64 [target, pattern, feature], where the back end computes."""
         targets, patterns = game.full_worth.shape
         inner = min(self._choose_inner(game), game.width - game.decided)
@@ -165,5 +165,5 @@ class TiledBackend(Backend):
             groups = tiles.form_groups(coalitions)
             for target in range(targets):
                 tiles.settle(groups, target, cubes_at_once, out[target])
-                advance(coalitions.size / outer_coalitions / targets)
+                on_progress(coalitions.size / outer_coalitions / targets)
         return out

@@ -5,8 +5,6 @@ vectors. LLVM maps each operation to what the processor has: one AVX-512 instruc
 `kernels/walk.py` uses the lanes to settle eight groups at a time.
 
 The docstring of each intrinsic describes what it does when a kernel calls it.
-
-Numba's cache does not notice an edit to this file: touch its callers too.
 """
 
 from __future__ import annotations

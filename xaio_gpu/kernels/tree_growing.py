@@ -95,9 +95,8 @@ def _best_cut(
             left_score = right_score = whole_score = 0.0
             for target in range(targets):
                 left_score += left[target] ** 2 / (left[targets + target] + ridge)
-                right_score += (whole[target] - left[target]) ** 2 / (
-                    whole[targets + target] - left[targets + target] + ridge
-                )
+                right_curvature = whole[targets + target] - left[targets + target]
+                right_score += (whole[target] - left[target]) ** 2 / (right_curvature + ridge)
                 whole_score += whole[target] ** 2 / (whole[targets + target] + ridge)
             gain = left_score + right_score - whole_score
             if gain > best_gain:

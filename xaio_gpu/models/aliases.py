@@ -11,8 +11,5 @@ PipelineStep: TypeAlias = Any
 ModelInput: TypeAlias = Any
 """Rows as a model takes them: a frame (pandas, Polars, PyArrow, cuDF), an array (NumPy, CuPy) or a sparse matrix."""
 
-UserTable: TypeAlias = Any
-"""Any table that `Explainer.fit` takes."""
-
 PerRow: TypeAlias = Any
 """One entry for each row, such as a target or a model's output: a list, or any library's column or array."""

@@ -63,9 +63,8 @@ def _from_xgboost(estimator: Model, encoded: ModelInput) -> Contributions:
     matrix = boosters.xgboost_matrix(estimator, encoded)
 
     def predict(**options: bool) -> np.ndarray:
-        return as_output_matrix(
-            booster.predict(matrix, validate_features=False, **options)
-        )  # An array has no names to check.
+        # The columns have been checked, and an array has no names to validate.
+        return as_output_matrix(booster.predict(matrix, validate_features=False, **options))
 
     try:
         contributions = predict(pred_contribs=True)

@@ -84,9 +84,8 @@ def describe_column(table: Table, name: Hashable) -> DescribedColumn:
     except UnclearError as error:  # The model reads it in its own way.
         decided = Identifier(name, str(error))
     if isinstance(decided, Identifier):
-        return DescribedColumn(
-            Coding(name, object_array([OTHER]), is_pooled=True), np.zeros(table.rows, np.int32), amounts
-        )
+        one_label = Coding(name, object_array([OTHER]), is_pooled=True)
+        return DescribedColumn(one_label, np.zeros(table.rows, np.int32), amounts)
     codes = NUMPY.pack([decided.coding.encode(column, NUMPY)[0]]).values
     rows = np.bincount(codes, minlength=decided.coding.labels.size)
     return DescribedColumn(decided.narrowed(rows).coding, np.cumsum(rows > 0)[codes] - 1, amounts)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..common.options import import_optional
 from .aliases import Model
-from .predicting import is_classifying_booster
+from .predicting import is_classifying_booster, score_method
 from .scoring import TRIAL_ROWS, Metric, Scorer
 
 CHANCE_SHUFFLES = 99  # of the target, in the permutation test against chance
@@ -61,9 +61,7 @@ def _metric_names(model: Model, y: np.ndarray, numeric: bool) -> list[str]:
     if numeric:
         has_zero = (y == 0).any()
         return ["rmse", "mae"] if has_zero else ["rmse", "mae", "mape"]
-    gives_scores = (
-        is_classifying_booster(model) or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    )
+    gives_scores = is_classifying_booster(model) or score_method(model) is not None
     return ["auc", "accuracy", "kappa", "mcc"] if gives_scores else ["accuracy", "kappa", "mcc"]
 
 

@@ -11,11 +11,12 @@ from ..common.options import import_optional
 from ..encoding.target_form import TargetForm
 from ..profiling.scope import Scope
 from ..results.explained import names_index
+from ..tables.frames import AnyTable
 from ..tables.partition import Partition
 from ..tables.series import host_column
 from ..tables.table import Table
 from ..text.spelling import Reading, Spelling
-from .aliases import Model, PerRow, UserTable
+from .aliases import Model, PerRow
 from .column_tracing import final_estimator
 from .described_columns import forest_column
 from .inspection import as_host_array, is_from_package
@@ -44,7 +45,7 @@ def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarg
     return HoldoutTarget(values, numeric, class_codes, class_names, rows.mask)
 
 
-def model_input(df: UserTable, table: Table, names: list[Hashable], model: Model, spelling: Spelling) -> pd.DataFrame:
+def model_input(df: AnyTable, table: Table, names: list[Hashable], model: Model, spelling: Spelling) -> pd.DataFrame:
     """Return the features: as floats and text for the default forest (no `model`), and else as the user gave them."""
     if model is None:
         columns = [forest_column(table, name, spelling) for name in names]

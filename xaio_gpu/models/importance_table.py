@@ -21,7 +21,7 @@ SHAP_MAX_ROWS = 10_000
 
 
 def _leaf_count(model: Model) -> int:
-    """Return the number of leaves in the model's scikit-learn trees. A booster's count as 0, as its SHAP is fast."""
+    """Return the number of leaves in the model's scikit-learn trees. A booster counts as 0: its SHAP is fast."""
     estimator = final_estimator(model)
     if hasattr(estimator, "tree_"):
         return int(estimator.tree_.n_leaves)

@@ -18,9 +18,9 @@ def as_host_array(values: PerRow) -> np.ndarray:
     return values.to_numpy() if is_cudf(values) else np.asarray(to_host(as_plain_array(values)))
 
 
-def is_from_package(model: Model, package: str) -> bool:
-    """Return whether the model's class, or one that it inherits from, is that package's."""
-    return any(cls.__module__.partition(".")[0] == package for cls in type(model).__mro__)
+def is_from_package(model: Model, *packages: str) -> bool:
+    """Return whether the model's class, or one that it inherits from, belongs to one of these packages."""
+    return any(cls.__module__.partition(".")[0] in packages for cls in type(model).__mro__)
 
 
 def is_sklearn(model: Model, *class_names: str) -> bool:

@@ -37,7 +37,7 @@ class _ScoringClassifier:
 
 def _is_native_booster(model: Model) -> bool:
     """Return whether the model is XGBoost's or LightGBM's own Booster, and not a scikit-learn wrapper."""
-    return (is_from_package(model, "xgboost") or is_from_package(model, "lightgbm")) and not hasattr(model, "fit")
+    return is_from_package(model, "xgboost", "lightgbm") and not hasattr(model, "fit")
 
 
 def is_classifying_booster(model: Model) -> bool:
@@ -51,7 +51,7 @@ def _booster_as_classifier(booster: Model, trial_rows: ModelInput) -> Model:
     "multi:softmax" gives the classes, and "binary:logitraw" gives log-odds.
     """
     objective = boosters.objective_name(booster)
-    if objective == "multi:softmax":  # It predicts the classes themselves.
+    if objective == "multi:softmax":
         return booster
     scores = predict_function(booster)
     trial = as_host_array(scores(trial_rows))

@@ -27,12 +27,13 @@ def as_ranks(importances: pd.DataFrame, within_chance: Collection[Hashable]) -> 
     A permutation importance within its own standard deviation counts as no effect. So does the data-only importance of
     the features `within_chance`. A method with no figure at all is dropped.
     """
-    figures = importances.set_index("feature")
-    losses = figures["permutation"]
-    has_no_effect = figures[list(METHOD_NAMES)] <= 0
-    has_no_effect["permutation"] |= losses <= np.maximum(figures["permutation_std"], NEGLIGIBLE_SHARE * losses.max())
-    has_no_effect["data_only"] |= figures.index.isin(within_chance)
-    ranks = figures[list(METHOD_NAMES)].mask(has_no_effect).rank(method="min", ascending=False)
+    by_feature = importances.set_index("feature")
+    losses = by_feature["permutation"]
+    has_no_effect = by_feature[list(METHOD_NAMES)] <= 0
+    negligible_loss = np.maximum(by_feature["permutation_std"], NEGLIGIBLE_SHARE * losses.max())
+    has_no_effect["permutation"] |= losses <= negligible_loss
+    has_no_effect["data_only"] |= by_feature.index.isin(within_chance)
+    ranks = by_feature[list(METHOD_NAMES)].mask(has_no_effect).rank(method="min", ascending=False)
     return ranks.mask(has_no_effect, np.inf).dropna(axis=1, how="all")
 
 

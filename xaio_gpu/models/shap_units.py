@@ -60,10 +60,8 @@ def _class_attribution(
     if base.size == 1:  # The one score is the second class's.
         values = np.concatenate([0.0 - values, values], axis=2)
         base = np.array([-base[0], base[0]])
-    elif is_from_package(estimator, "xgboost") and link.function not in (
-        "softmax",
-        "argmax",
-    ):  # A row may have many labels.
+    elif is_from_package(estimator, "xgboost") and link.function not in ("softmax", "argmax"):
+        # Each output is a label of its own, and a row may have many.
         return Attribution(values, base, kind, [f"label {label}" for label in range(base.size)])
     return Attribution(values, base, kind, _class_names(estimator, base.size), decisions)
 
@@ -77,12 +75,8 @@ def _units_from_outputs(estimator: Model, contributions: Contributions) -> Attri
     """Find the units for a model that gives no raw scores: its values add up to its outputs, or their logarithms."""
     if adds_up(contributions.values, contributions.base, contributions.outputs):
         if is_classifier(estimator):
-            return Attribution(
-                contributions.values,
-                contributions.base,
-                "probability",
-                _class_names(estimator, contributions.base.size),
-            )
+            names = _class_names(estimator, contributions.base.size)
+            return Attribution(contributions.values, contributions.base, "probability", names)
         return _amount_attribution(contributions, "numeric")
     may_be_exponential = not is_classifier(estimator) and (contributions.outputs > 0).all()
     if may_be_exponential and adds_up(contributions.values, contributions.base, np.log(contributions.outputs)):
@@ -101,12 +95,11 @@ def _units_from_objective(estimator: Model, contributions: Contributions) -> Att
         has_no_known_units = "rank" in objective or (objective == "custom" and not is_regressor(estimator))
         return _amount_attribution(contributions, "score" if has_no_known_units else "numeric")
 
-    link = (
-        link_of_loss(estimator.objective, contributions.base.size) if objective == "custom" else OutputLink("identity")
-    )
-    return _class_attribution(
-        estimator, contributions, link, _decisions(contributions) if link.function == "identity" else None
-    )
+    link = OutputLink("identity")
+    if objective == "custom":
+        link = link_of_loss(estimator.objective, contributions.base.size)
+    decisions = _decisions(contributions) if link.function == "identity" else None
+    return _class_attribution(estimator, contributions, link, decisions)
 
 
 def _decisions(contributions: Contributions) -> np.ndarray:
@@ -131,9 +124,7 @@ def resolve_units(estimator: Model, contributions: Contributions) -> Attribution
         raise mismatch_error(estimator)
 
     link = find_link(contributions.scores, contributions.outputs, contributions.scales)
-    if link.function == "identity" and (
-        is_from_package(estimator, "xgboost") or is_from_package(estimator, "lightgbm")
-    ):
+    if link.function == "identity" and is_from_package(estimator, "xgboost", "lightgbm"):
         return _units_from_objective(estimator, contributions)
     if link.takes_log_odds and not is_regressor(estimator):
         return _class_attribution(estimator, contributions, link)

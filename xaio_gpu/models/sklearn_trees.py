@@ -109,9 +109,8 @@ def sklearn_shap_values(estimator: Model, encoded: ModelInput) -> tuple[np.ndarr
     except (shap.utils._exceptions.InvalidModelError, AttributeError) as error:
         raise no_trees_error(estimator, "Tree SHAP") from error
 
-    values = np.reshape(
-        explainer.shap_values(_with_nan(to_dense(encoded)), check_additivity=False), (*encoded.shape, -1)
-    )
+    values = explainer.shap_values(_with_nan(to_dense(encoded)), check_additivity=False)
+    values = np.reshape(values, (*encoded.shape, -1))
     base = np.ravel(explainer.expected_value).astype(float)
     if is_sklearn(estimator, "BaseGradientBoosting"):
         first_row = encoded.tocsr()[:1] if hasattr(encoded, "tocsr") else encoded[:1]

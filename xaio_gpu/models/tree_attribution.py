@@ -101,11 +101,10 @@ def _attribute_average(
     they are.
     """
     has_classes = is_classifier(wrapper)
-    names = (
-        wrapper.classes_.tolist()
-        if has_classes
-        else prediction_names(as_output_matrix(wrapper.predict(encoded)).shape[1])
-    )
+    if has_classes:
+        names = wrapper.classes_.tolist()
+    else:
+        names = prediction_names(as_output_matrix(wrapper.predict(encoded)).shape[1])
     kind = "probability" if has_classes else "numeric"
     values = np.zeros((*encoded.shape, len(names)))
     base = np.zeros(len(names))

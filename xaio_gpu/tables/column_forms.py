@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, StepResult, to_host
+from ..backends.arrays import Array, Codes, to_host
 from .libraries import is_cudf
 from .timestamps import ticks_to_seconds, to_wall_clock, without_nanoseconds, zone_name
 
+CachedValue = TypeVar("CachedValue")
 Unit = Literal["number", "date", "duration"]
 DistinctArray = Any
 """A column's distinct values, as a NumPy or pandas array, a pandas index, or a cuDF index."""
@@ -70,7 +71,7 @@ class _CachedColumn:
 
     _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def _cached(self, key: str, compute: Callable[[], StepResult]) -> StepResult:
+    def _cached(self, key: str, compute: Callable[[], CachedValue]) -> CachedValue:
         if key not in self._cache:
             self._cache[key] = compute()
         return self._cache[key]
@@ -154,7 +155,7 @@ class NumberColumn(_CachedColumn):
         """Return the minimum and the maximum. At least one value must not be missing."""
         known = self.known_values(backend)
         python_type = float if known.dtype.kind == "f" else int
-        return self._cached("ends", lambda: (python_type(known.min()), python_type(known.max())))
+        return self._cached("min_max", lambda: (python_type(known.min()), python_type(known.max())))
 
     def has_narrow_range(self, backend: Backend) -> bool:
         """Return whether the values are integers in so short a range that they can serve as their own codes."""
@@ -184,9 +185,8 @@ class NumberColumn(_CachedColumn):
         """Return the distinct values with their row counts. `counts` are the rows that each record stands for."""
         if self.has_narrow_range(backend):
             codes, distinct = self.as_codes(backend)
-            rows = to_host(
-                backend.tally_combinations([codes], counts) if codes.offset else backend.tally(codes, counts)
-            )
+            tally = backend.tally_combinations([codes], counts) if codes.offset else backend.tally(codes, counts)
+            rows = to_host(tally)
             return DistinctValues(distinct, np.flatnonzero(rows), rows[rows > 0])
         present = self.present_mask(backend)
         if counts is not None and present is not None:
@@ -209,9 +209,8 @@ class CodedColumn(_CachedColumn):
 
     codes: Codes
     distinct: DistinctArray
-    is_categorical: bool = (
-        False  # whether the caller made it categorical, so that its order stands and it holds no amounts
-    )
+    # Whether the caller made it categorical, so that its order stands and it holds no amounts.
+    is_categorical: bool = False
 
     def select(self, mask: Array, backend: Backend) -> "CodedColumn":
         """Return the column of the records that a mask selects."""

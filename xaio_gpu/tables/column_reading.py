@@ -17,13 +17,13 @@ from .series import AnyColumn, host_column
 from .timestamps import without_nanoseconds
 
 
-def _from_codes(codes: Array, distinct: DistinctArray, backend: Backend, declared: bool = False) -> CodedColumn:
+def _from_codes(codes: Array, distinct: DistinctArray, backend: Backend, is_categorical: bool = False) -> CodedColumn:
     """Return the column for codes as `pandas.factorize` gives them, with −1 for missing."""
     narrowest = code_type(len(distinct))
     codes = backend.put(codes)
     if codes.itemsize > np.dtype(narrowest).itemsize:
         codes = backend.convert(codes, narrowest)
-    return CodedColumn(Codes(codes, len(distinct) + 1, -1), distinct, declared)
+    return CodedColumn(Codes(codes, len(distinct) + 1, -1), distinct, is_categorical)
 
 
 def _from_array(values: Array, backend: Backend) -> NumberColumn | CodedColumn:
@@ -49,7 +49,7 @@ def _from_cudf(column: AnyColumn, backend: Backend) -> NumberColumn | CodedColum
     kind = getattr(dtype, "kind", None)
     if dtype.name == "category":
         codes = column.cat.codes.astype("int32").fillna(-1).to_cupy()
-        return _from_codes(codes, column.cat.categories, backend, declared=True)
+        return _from_codes(codes, column.cat.categories, backend, is_categorical=True)
     if kind in ("m", "M") and isinstance(dtype, np.dtype):
         times = column.astype(without_nanoseconds(dtype))
         ticks = times.astype("int64").to_cupy()  # With nulls, these are floats with NaN.
@@ -74,7 +74,7 @@ def _from_cudf_numbers(column: AnyColumn, backend: Backend) -> NumberColumn | Co
 def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> NumberColumn | CodedColumn:
     """Read a pandas Series. Raise ValueError, naming the column, if its values cannot be hashed."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _from_codes(column.array.codes, column.array.categories, backend, declared=True)
+        return _from_codes(column.array.codes, column.array.categories, backend, is_categorical=True)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     kind = column.dtype.kind

@@ -31,11 +31,9 @@ def _gather_if_few(counted: DistinctValues) -> list[DistinctValues]:
 
     None would not do for too many, since it stands for a partition with no rows.
     """
-    return (
-        [_sum_by_value(object_array(counted.values()), counted.row_counts)]
-        if counted.row_counts.size <= MAX_GATHERED_VALUES
-        else []
-    )
+    if counted.row_counts.size > MAX_GATHERED_VALUES:
+        return []
+    return [_sum_by_value(object_array(counted.values()), counted.row_counts)]
 
 
 def _merge_if_few(summaries: list[list[DistinctValues]]) -> list[DistinctValues]:

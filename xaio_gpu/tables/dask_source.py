@@ -151,7 +151,9 @@ class DaskSource(Source):
             return pass_.summarise(gathered[0])
         return dask_shuffle.run_with_shuffle(self.select_columns(pass_.reader.columns), pass_, self._workers)
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
+    def answer_all(
+        self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
+    ) -> list[Answer]:
         active_plans = [self._with_ordinary_passes(plan) for plan in plans]
         answers: dict[int, Answer] = {}
         summaries: dict[int, object] = dict.fromkeys(range(len(active_plans)))
@@ -163,7 +165,7 @@ class DaskSource(Source):
                         waiting[position] = active_plans[position].send(summary)
                     except StopIteration as finished:
                         answers[position] = finished.value
-                        advance(1 / len(active_plans))
+                        on_progress(1 / len(active_plans))
                 merged = self._run_round(list(waiting.values())) if waiting else []
                 summaries = dict(zip(waiting, merged, strict=True))
         return [answers[position] for position in range(len(active_plans))]
@@ -174,10 +176,10 @@ class DaskSource(Source):
     def step_runner(self, runner: Runner, worths: float) -> StepRunner:
         return lambda step: step(runner.host)  # The client need have no GPU.
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
+    def solve(self, game: Game, runner: Runner, worths: float, on_progress: ProgressCallback) -> np.ndarray:
         host = runner.host
         if game.width <= SPLIT_FEATURES or worths < MIN_WORTHS_TO_DISTRIBUTE:
-            return host.solve(game, advance)
+            return host.solve(game, on_progress)
         workers = self._workers
         gpu_pays = "cuda" in workers.backends or worths >= work.MIN_GPU_WORTHS
         game_node = workers.graph_node(game)

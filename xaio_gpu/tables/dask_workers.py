@@ -51,8 +51,8 @@ def _tasks_per_gpu() -> int:
 
 def task_hardware(hardware: Hardware) -> Hardware:
     """Return the hardware for one of a machine's many tasks: one thread by default, and its share of the GPU."""
-    sharers = _tasks_per_gpu() if hardware.backend in ("auto", "cuda") else 1
-    return replace(hardware, threads=hardware.threads or 1, tasks_per_gpu=sharers)
+    tasks_per_gpu = _tasks_per_gpu() if hardware.backend in ("auto", "cuda") else 1
+    return replace(hardware, threads=hardware.threads or 1, tasks_per_gpu=tasks_per_gpu)
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,11 @@ def on_partition(df: AnyTable, hardware: Hardware, work: Callable[[Partition], o
 
 def _merge_task_results(merge_results: MergeResults, *task_results: TaskResult) -> TaskResult:
     results = [task_result.result for task_result in task_results if task_result.result is not None]
+    gpu_failures = [task_result.gpu_failure for task_result in task_results if task_result.gpu_failure]
     return TaskResult(
         result=merge_results(results) if results else None,
         backends=frozenset().union(*(task_result.backends for task_result in task_results)),
-        gpu_failure=min(
-            (task_result.gpu_failure for task_result in task_results if task_result.gpu_failure), default=None
-        ),
+        gpu_failure=min(gpu_failures, default=None),
     )
 
 

@@ -45,14 +45,16 @@ class MemorySource(Source):
 
         return self._runner.run(step, gpu_pays=self._is_on_device)
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
+    def answer_all(
+        self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
+    ) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
         one_by_one = self._runner.tries_gpu(gpu_pays=self._is_on_device) or self._is_coded_already
         map_plans = map if one_by_one else self._runner.host.map
         answers = []
         for answer in map_plans(partial(run_plan, run=self._run), plans):
             answers.append(answer)
-            advance(1 / len(plans))
+            on_progress(1 / len(plans))
         return answers
 
     def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
@@ -64,8 +66,8 @@ class MemorySource(Source):
     def step_runner(self, runner: Runner, worths: float) -> StepRunner:
         return partial(runner.run, gpu_pays=self._is_on_device or worths >= work.MIN_GPU_WORTHS)
 
-    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
-        return self.step_runner(runner, worths)(lambda backend: backend.solve(game, advance))
+    def solve(self, game: Game, runner: Runner, worths: float, on_progress: ProgressCallback) -> np.ndarray:
+        return self.step_runner(runner, worths)(lambda backend: backend.solve(game, on_progress))
 
     @property
     def backend_used(self) -> str:

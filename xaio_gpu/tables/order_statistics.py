@@ -287,9 +287,9 @@ def query_order_statistics(
         is_distributed: Whether summaries are sent between processes, and so must be small.
         queried_positions: How many positions the query reads, if that is thousands.
     """
-    max_fetched = (
-        max(MIN_FETCH_LIMIT, min(MAX_FETCH_LIMIT, records // 16), 32 * queried_positions) if is_distributed else np.inf
-    )
+    max_fetched = np.inf
+    if is_distributed:
+        max_fetched = max(MIN_FETCH_LIMIT, min(MAX_FETCH_LIMIT, records // 16), 32 * queried_positions)
     is_too_long_to_sort = records > min(MAX_SORTED_VALUES, max_fetched)
     equal_slots = _EqualWidthSlots.around(sample, records) if sample is not None and is_too_long_to_sort else None
     if equal_slots and sample is not None:
@@ -305,6 +305,6 @@ def query_order_statistics(
         for node in unrefined:
             assert node.rule is not None
             path = (*node.path, _SlotChoice(node.rule, node.needs_refining))
-            node.add_child(
-                (yield from _refine(reader, path, int(node.records[node.needs_refining].sum()), max_fetched))
-            )
+            marked_records = int(node.records[node.needs_refining].sum())
+            child = yield from _refine(reader, path, marked_records, max_fetched)
+            node.add_child(child)

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from ..backends import NUMPY, Backend
-from ..backends.arrays import StepResult
-from .column_forms import CodedColumn, NumberColumn
+from .column_forms import CachedValue, CodedColumn, NumberColumn
 from .column_reading import read_column
 from .table import Table
 
@@ -29,12 +28,12 @@ class Partition:
         """Return a partition that has no columns."""
         return Partition(Table({}), NUMPY)
 
-    def cached(self, topic: Hashable, key: Hashable, compute: Callable[[], StepResult]) -> StepResult:
+    def cached(self, topic: Hashable, key: Hashable, compute: Callable[[], CachedValue]) -> CachedValue:
         """Return the cached result for this topic and key. `compute` is called only if there is none yet."""
-        cached = self._cache.setdefault(topic, {})
-        if key not in cached:
-            cached[key] = compute()
-        return cached[key]
+        by_key = self._cache.setdefault(topic, {})
+        if key not in by_key:
+            by_key[key] = compute()
+        return by_key[key]
 
     def get_cached(self, topic: Hashable, key: Hashable) -> Any:
         """Return the cached result for this topic and key, or None."""

@@ -34,9 +34,8 @@ def _cells_in(table: Table, name: Hashable, span: slice) -> pd.Series:
 
 def stripped_texts(cells: pd.Series) -> list[str]:
     """Return each cell as text without padding, and a missing one as empty."""
-    return [
-        "" if is_missing else str(cell).strip() for cell, is_missing in zip(cells.tolist(), cells.isna(), strict=True)
-    ]
+    pairs = zip(cells.tolist(), cells.isna(), strict=True)
+    return ["" if is_missing else str(cell).strip() for cell, is_missing in pairs]
 
 
 def _with_row_count(work: PartitionWork, table: Table) -> tuple[int, Any]:

@@ -4,9 +4,9 @@ A *source* is a table in partitions. One in main memory or on a GPU is a single 
 many. A *pass* summarises each partition and merges the summaries.
 
 A decision that needs several passes is a *plan*: a generator that yields passes, is sent each one's summary, and
-returns an answer. So it reads as plain code, `profile = yield from ask(...)`, and leaves the schedule to the source. In
-memory, one column's plan runs to its end, and what it read is cached for later passes. Reading a partition is slow on
-Dask, so there the next passes of all columns' plans are collected, and answered in one read.
+returns an answer. So it reads as plain code, `summary = yield from request_pass(...)`, and leaves the schedule to the
+source. In memory, one column's plan runs to its end, and what it read is cached for later passes. Reading a partition
+is slow on Dask, so there the next passes of all columns' plans are collected, and answered in one read.
 """
 
 from abc import ABC, abstractmethod
@@ -105,8 +105,10 @@ class PassRunner(ABC):
     is_distributed: bool  # whether summaries are sent between processes, and so must be small
 
     @abstractmethod
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
-        """Run the plans, in any schedule, and return their answers in order. `advance` is told the progress."""
+    def answer_all(
+        self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
+    ) -> list[Answer]:
+        """Run the plans, in any schedule, and return their answers in order."""
 
     def answer(self, plan: PassPlan[Answer]) -> Answer:
         """Run one plan, and return its answer."""
@@ -148,7 +150,9 @@ class InMemory(PassRunner, Generic[Data]):
     def read(self, partition: Partition) -> Data:
         return self.data
 
-    def answer_all(self, plans: Sequence[PassPlan[Answer]], advance: ProgressCallback = no_progress) -> list[Answer]:
+    def answer_all(
+        self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
+    ) -> list[Answer]:
         no_columns = Partition.empty()
         return [run_plan(plan, lambda pass_: pass_.on(no_columns)) for plan in plans]
 
@@ -183,7 +187,7 @@ class Source(PassRunner):
         """Return what runs the per-pattern steps before and after a solve that computes this many `worths`."""
 
     @abstractmethod
-    def solve(self, game: Game, runner: Runner, worths: float, advance: ProgressCallback) -> np.ndarray:
+    def solve(self, game: Game, runner: Runner, worths: float, on_progress: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as [target, pattern, feature]. `worths` measures the work."""
 
     @property

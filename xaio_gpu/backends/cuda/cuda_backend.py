@@ -72,18 +72,18 @@ class CudaBackend(CudaRowOperations, TiledBackend):
     def _start_tiles(self, game: Game, inner: int) -> CudaTiles:
         return CudaTiles(self, game, inner, self.device, self._match_up_to(game.levels[:inner]))
 
-    def solve(self, game: Game, advance: ProgressCallback) -> np.ndarray:
+    def solve(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         game = game.moved(self.put)
-        return shapley(self.device, game, self._sum_tiles(game, advance))
+        return shapley(self.device, game, self._sum_tiles(game, on_progress))
 
     def sum_importance(
         self, values: np.ndarray, features: Sequence[Codes], entries: ImportanceEntries, scale: float
     ) -> list[tuple[np.ndarray, int]]:
         return sum_importance(self, self.device, values, features, entries, scale)
 
-    def _sum_tiles(self, game: Game, advance: ProgressCallback) -> Array:
+    def _sum_tiles(self, game: Game, on_progress: ProgressCallback) -> Array:
         """Return the sums B on the device. If memory runs out, start again with smaller tiles."""
-        solve = partial(super()._sum_tiles, game, advance)
+        solve = partial(super()._sum_tiles, game, on_progress)
         self.free_unused_memory()
         self.memory_budget = self._share_of_memory()
         for _ in range(MAX_RETRIES):

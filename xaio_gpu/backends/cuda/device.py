@@ -64,9 +64,8 @@ class Device:
         self.module = module
         self.blocks = blocks  # the most blocks in a launch; kernels loop over any further work
         self.threads = threads  # per block
-        self.grid_overrides: dict[
-            str, tuple[int, int]
-        ] = {}  # (blocks, threads) for kernels that are faster with others
+        # The (blocks, threads) of each kernel that is faster with other numbers than those above.
+        self.grid_overrides: dict[str, tuple[int, int]] = {}
 
     def launch(self, kernel: str, threads: int, *arguments: Array | float) -> None:
         """Launch the kernel of this name, with enough blocks for so many threads, but no more than its limit."""

@@ -31,10 +31,8 @@ class CudaTiles(Tiles):
         self.launch = device.launch
         self.block_size = device.threads
         self.match_up_to = match_up_to
-        self.weights = (
-            backend.put(coalition_weights(game.width)),
-            game.width + 2,
-        )  # the table, and the length of its rows
+        # Two arguments of the kernels: the table of weights, and the length of its rows.
+        self.weights = backend.put(coalition_weights(game.width)), game.width + 2
         self.axes = backend.put(np.array(self.cube.leaves + self.cube.tails, np.int64))
 
         cells = self.cube.cells
