@@ -22,7 +22,7 @@ from ..tables.dask_frames import DaskFrame
 from ..tables.row_positions import stripped_texts
 from ..tables.table import Table
 from ..text.labels import name_key
-from ..text.spelling import DATE_ORDERS, DECIMAL_MARKS, Reading, Spelling
+from ..text.spelling import DATE_ORDERS, DECIMAL_MARKS, SPELLING_KEYS, Reading, Spelling
 from . import cluster
 
 MAX_SKIPPED_ROWS = 1000  # for --skip-first and --skip-last, whose rows must lie in one chunk of a long file
@@ -116,11 +116,10 @@ def describe_source(path: Path, sheet: str | None = None) -> str:
 
 def file_and_spelling(options: argparse.Namespace) -> tuple[InputFile, Spelling]:
     """Return the file to read, and the spelling that the options state."""
-    source = InputFile(
+    file = InputFile(
         options.file, options.encoding, options.separator, options.sheet, options.skip_first, options.skip_last
     )
-    keys = ("decimal", "dates", "years_from", "missing", "keep_case")
-    return source, Spelling.from_option({key: getattr(options, key) for key in keys})
+    return file, Spelling.from_option({key: getattr(options, key) for key in SPELLING_KEYS})
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> Callable[..., argparse.Action]:

@@ -99,9 +99,7 @@ def _hash_ids(ids: pd.Index) -> np.ndarray:
     """
     codes, distinct = pd.factorize(ids)
     is_number = distinct.dtype.kind in "iuf"
-    keys = (
-        distinct.to_numpy(np.float64) + 0.0 if is_number else object_array([str(value) for value in distinct.tolist()])
-    )
+    keys = distinct.to_numpy(np.float64) + 0.0 if is_number else object_array(list(map(str, distinct.tolist())))
     return np.append(pd.util.hash_array(keys, categorize=False) | np.uint64(1), np.uint64(NO_UNIT))[codes]
 
 

@@ -61,7 +61,7 @@ class _SortKeyReader:
 
     rows: Reader[CodedRows]
     groups: np.ndarray  # their keys, in ascending order
-    fixed: FixedPoint
+    fixed_point: FixedPoint
 
     @property
     def columns(self) -> Sequence[Hashable]:
@@ -74,8 +74,9 @@ class _SortKeyReader:
         rows = rows.take(inside)
         assert rows.targets is not None
         fields = [group[inside].astype(">u4")]
-        for column in reversed(rows.targets[: self.fixed.form.solved_classes]):
-            fields.append(column if self.fixed.is_binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
+        is_binary = self.fixed_point.is_binary
+        for column in reversed(rows.targets[: self.fixed_point.form.solved_classes]):
+            fields.append(column if is_binary else _sortable_bits(column.astype(np.float64)).astype(">u8"))
         id_hashes = pd.util.hash_pandas_object(rows.ids, hash_key="xaio_gpu sample0", categorize=False)
         fields.append(id_hashes.to_numpy().astype(">u8"))
         key_bytes = np.hstack([field.view(np.uint8).reshape(inside.size, field.itemsize) for field in fields])
@@ -119,7 +120,7 @@ def _merge_fetched(wanted: np.ndarray, parts: list[tuple[CodedRows, np.ndarray]]
 
 
 def sample_rows(
-    fitted_rows: KeptReader[CodedRows], size: int, fixed: FixedPoint, *, all_records_if_few: bool
+    fitted_rows: KeptReader[CodedRows], size: int, fixed_point: FixedPoint, *, all_records_if_few: bool
 ) -> CodedRows:
     """Return `size` of the fitted rows, or all if there are no more, in the table's order.
 
@@ -136,7 +137,7 @@ def sample_rows(
     group_of_pick = np.searchsorted(np.cumsum(rows), picks, "right")
     is_picked = np.bincount(group_of_pick, minlength=groups.size) > 0
     positions = picks - np.cumsum(rows * ~is_picked)[group_of_pick]
-    key_reader = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed)
+    key_reader = _SortKeyReader(fitted_rows.reader, groups[is_picked], fixed_point)
     plan = query_order_statistics(
         key_reader,
         lambda ordered: ordered.locate(positions).values,

@@ -47,16 +47,16 @@ def _number_rows(rows: np.ndarray) -> Codes:
     return NUMPY.factorize(NUMPY.pack(columns))[0]
 
 
-def distinct_combinations(coded: Sequence[EncodedFeature], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
+def distinct_combinations(encoded: Sequence[EncodedFeature], backend: Backend) -> tuple[Codes, np.ndarray, np.ndarray]:
     """Find the distinct combinations of the parts' codes.
 
     Returns:
         Each record's combination, and two matrices [combination, part]: the codes, and the fitted codes that they are
         explained as, with −1 for none.
     """
-    index, examples = backend.factorize(backend.pack([part.codes for part in coded]))
-    codes = [backend.fetch_codes(part.codes, examples).values for part in coded]
-    fitted = [part.fitted_codes[column] for part, column in zip(coded, codes, strict=True)]
+    index, examples = backend.factorize(backend.pack([part.codes for part in encoded]))
+    codes = [backend.fetch_codes(part.codes, examples).values for part in encoded]
+    fitted = [part.fitted_codes[column] for part, column in zip(encoded, codes, strict=True)]
     return index, np.stack(codes, axis=1, dtype=np.int64), np.stack(fitted, axis=1)
 
 
@@ -78,12 +78,12 @@ class CompositeCoding(Coding, ABC):
         return copy.deepcopy(self)
 
     @abstractmethod
-    def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
+    def combine(self, encoded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
         """Return the feature's codes, given those of each part."""
 
     def encode_new_rows(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
-        coded = [part.encode_new_rows(columns, backend, reading) for part in self.parts]
-        return self.combine(coded, backend)._replace(checked=[column for part in coded for column in part.checked])
+        encoded = [part.encode_new_rows(columns, backend, reading) for part in self.parts]
+        return self.combine(encoded, backend)._replace(checked=[column for part in encoded for column in part.checked])
 
 
 @dataclass(frozen=True)
@@ -146,8 +146,8 @@ class GroupCoding(CompositeCoding):
         are_set = np.flatnonzero(combination == [set_flag_code(part) for part in self.parts])
         return int(are_set[0]) if are_set.size == 1 else -1  # A single 1 decides, whatever is missing beside it.
 
-    def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
-        index, combinations, fitted = distinct_combinations(coded, backend)
+    def combine(self, encoded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
+        index, combinations, fitted = distinct_combinations(encoded, backend)
         are_known = fitted >= 0
         fitted = np.where(are_known, fitted, combinations)
         cells = self._find_cells(fitted)
@@ -155,24 +155,24 @@ class GroupCoding(CompositeCoding):
         cells[unseen] = self.labels.size + np.arange(unseen.size)
 
         labeller = _one_hot_labeller if self._is_one_hot else _group_labeller
-        label_of = labeller(self.parts, [part.labels for part in coded])
+        label_of = labeller(self.parts, [part.labels for part in encoded])
         labels = object_array([*self.labels, *map(label_of, combinations[unseen])])
         fitted_codes = [*range(self.labels.size), *map(self._nearest_cell, fitted[unseen], are_known[unseen])]
         table = backend.put(cells.astype(code_type(labels.size)))
         return EncodedFeature(Codes(backend.take(table, index.values), labels.size), labels, np.array(fitted_codes))
 
     def encode_new_rows(self, columns: NewColumns, backend: Backend, reading: Reading) -> EncodedFeature:
-        sources = self.required_members(columns.__contains__)
-        if sources[0].name not in [part.name for part in self.parts]:
-            return sources[0].encode_new_rows(columns, backend, reading)
-        coded = {part.name: part.encode_new_rows(columns, backend, reading) for part in sources}
-        zeros = backend.xp.zeros(coded[sources[0].name].codes.values.size, np.int8)
+        required = self.required_members(columns.__contains__)
+        if required[0].name not in [part.name for part in self.parts]:
+            return required[0].encode_new_rows(columns, backend, reading)
+        encoded = {part.name: part.encode_new_rows(columns, backend, reading) for part in required}
+        zeros = backend.xp.zeros(encoded[required[0].name].codes.values.size, np.int8)
 
         def never_set(part: Coding) -> EncodedFeature:
             return EncodedFeature(Codes(zeros, 2, set_flag_code(part) - 1), part.labels, np.arange(2))
 
-        combined = self.combine([coded.get(part.name) or never_set(part) for part in self.parts], backend)
-        checked = [column for part in coded.values() for column in part.checked]
+        combined = self.combine([encoded.get(part.name) or never_set(part) for part in self.parts], backend)
+        checked = [column for part in encoded.values() for column in part.checked]
         if self._is_one_hot:  # If none of the columns is set, or several are, no single column shows the fault.
             states = (combined.fitted_codes < 0) * np.int8(ValueState.UNSEEN)
             checked.append(CheckedColumn(self, combined.codes, states, combined.labels.tolist()))
@@ -284,9 +284,8 @@ def one_hot_sets_by_name(names: Sequence[Hashable]) -> list[list[Hashable]]:
             for longer, other in by_prefix.items()
             if len(other) > 1 and longer.startswith(prefix) and other != family
         ]
-        remainders.append(
-            [name for name in family if not any(name in other for other in inner)] if len(family) > 3 else []
-        )
+        if len(family) > 3:
+            remainders.append([name for name in family if not any(name in other for other in inner)])
     families = dict.fromkeys(tuple(family) for family in [*by_prefix.values(), *remainders] if len(family) > 1)
     return [list(family) for family in sorted(families, key=len, reverse=True)]
 

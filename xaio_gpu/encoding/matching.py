@@ -30,9 +30,8 @@ from .value_states import YEAR, YEARS_AHEAD, ValueState, allowing_for_rounding
 if TYPE_CHECKING:
     from .codebook import Coding
 
-MAX_VALUES_MATCHED_SINGLY = (
-    2000  # With more distinct values, matching them one by one takes longer than parsing them twice.
-)
+# With more distinct values, matching them one by one takes longer than parsing them twice.
+MAX_VALUES_MATCHED_SINGLY = 2000
 YEAR_RANGE = (1900, 2200)  # the range in which whole numbers are taken for years
 MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
 
@@ -131,10 +130,10 @@ class Matcher:
         assert self.coding.edges is not None
         assert self.coding.unit is not None
         baseline = self.coding.baseline
-        span = baseline and baseline.value_range
+        value_range = baseline and baseline.value_range
         allows_rounding = baseline and baseline.allows_rounding and not self.coding.is_float32
         edges = allowing_for_rounding(self.coding.edges) if allows_rounding else self.coding.edges
-        fences, states = span.state_intervals() if span else ([], [ValueState.KNOWN])
+        fences, states = value_range.state_intervals() if value_range else ([], [ValueState.KNOWN])
         with np.errstate(over="ignore"):
             thresholds = bins.thresholds([*edges, *fences], dtype)
         order = np.argsort(thresholds, kind="stable")
@@ -228,11 +227,8 @@ class Matcher:
             return Match(self._first_code[self._label_read_as_missing], self._label_read_as_missing)
         if code is not None or value is None:
             return Match(code, value)
-        respelled = (
-            None
-            if self.coding.matches_exactly or value in self.coding.distinct_variants
-            else self._respelled(value, spelling)
-        )
+        may_be_respelled = not self.coding.matches_exactly and value not in self.coding.distinct_variants
+        respelled = self._respelled(value, spelling) if may_be_respelled else None
         return respelled or Match(self._pool, value)  # A value that the fit lacks is as rare as any.
 
     def _match_amounts(self, amounts: np.ndarray, unit: Unit, spelling: Spelling) -> list[Match]:
@@ -315,8 +311,8 @@ class Matcher:
 
     def _one_value_per_bin(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> CodedColumn:
         """Return the column with all the amounts of a refined bin replaced by one of them, so few are left to match."""
-        levels = column.value_counts(backend)
-        values = levels.for_parsing()
+        distinct = column.value_counts(backend)
+        values = distinct.for_parsing()
         words = [label for label in self.coding.labels if isinstance(label, str)]
         may_be_amount = ~pd.Index(values, tupleize_cols=False).isin(words)
         others = (
@@ -326,7 +322,7 @@ class Matcher:
         )
         amounts = self._parse(others, spelling)
         is_amount = ~np.isnan(amounts)
-        positions = levels.positions[may_be_amount][is_amount]
+        positions = distinct.positions[may_be_amount][is_amount]
         bin_of = self._refined_bins_of(amounts[is_amount])
         example_of_bin = np.zeros(len(self._refined_bins.matches), np.int64)
         example_of_bin[bin_of] = positions
@@ -379,9 +375,9 @@ class Matcher:
         if isinstance(column, NumberColumn):
             numbers = self._as_fitted(column, backend, spelling)
         else:
-            levels = column.value_counts(backend)
-            parsed = self._parse(levels.for_parsing(), spelling)
-            numbers = column.as_numbers(levels.positions, parsed, coding.unit, backend)
+            distinct = column.value_counts(backend)
+            parsed = self._parse(distinct.for_parsing(), spelling)
+            numbers = column.as_numbers(distinct.positions, parsed, coding.unit, backend)
         values = numbers.floats(backend)
         if coding.is_float32 and values.dtype != np.float32:
             values = backend.convert(values, np.float32)

@@ -170,15 +170,14 @@ def assign_roles(
     """Give each column its role. Raise ValueError for any name or option that does not fit the table.
 
     `features` may name groups as well as columns. If it is None, every column without another role is a candidate.
-    `forced` is the user's `always_include`.
     """
     target_names = as_name_list(targets)
     checked_groups = _checked_groups(table, groups)
     group_of = {column: name for name, columns in checked_groups.items() for column in columns}
-    forced_names = as_name_list(always_include)
+    included_names = as_name_list(always_include)
     taken = _reserved_columns(table, target_names, count_col, weight_col)
-    forced_columns = [name for name in forced_names if name not in checked_groups]
-    table.check_columns(forced_columns, "always_include")
+    included_columns = [name for name in included_names if name not in checked_groups]
+    table.check_columns(included_columns, "always_include")
     id_name = find_id(table.names, None, list(taken)) if id_col is None else id_col
     if id_name is not None:
         table.check_columns([id_name], "id")
@@ -186,7 +185,7 @@ def assign_roles(
     named = [column for name in as_name_list(features) for column in checked_groups.get(name, [name])]
     unclaimed = [name for name in table.names if name not in taken and name != id_name]
     candidates = unclaimed if features is None else named
-    candidates = candidates + [name for name in dict.fromkeys([*forced_columns, *group_of]) if name not in candidates]
+    candidates = candidates + [name for name in dict.fromkeys([*included_columns, *group_of]) if name not in candidates]
     table.check_columns(candidates, "feature")
     if not candidates:
         reason = "The table has no column but the target and the id" if features is None else "feature_cols is empty"
@@ -197,8 +196,8 @@ def assign_roles(
 
     return Roles(
         features=_options_by_column(table, candidates, bins),
-        named={*named, *forced_columns, *group_of},
-        always_included=list(dict.fromkeys(group_of.get(name, name) for name in forced_names)),
+        named={*named, *included_columns, *group_of},
+        always_included=list(dict.fromkeys(group_of.get(name, name) for name in included_names)),
         groups=checked_groups,
         targets=target_names,
         id=id_name,

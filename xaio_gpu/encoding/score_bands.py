@@ -34,11 +34,11 @@ class BandCoding(CompositeCoding):
     def subset(self, used: np.ndarray) -> "BandCoding":
         return replace(self, labels=self.labels[used], thresholds=self.thresholds[np.flatnonzero(used)[1:] - 1])
 
-    def combine(self, coded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
-        index, _, combinations = distinct_combinations(coded, backend)
+    def combine(self, encoded: Sequence[EncodedFeature], backend: Backend) -> EncodedFeature:
+        index, _, combinations = distinct_combinations(encoded, backend)
         scores = np.zeros(len(combinations))
-        for parts, table in self.tables.items():
-            codes = combinations[:, parts]
+        for positions, table in self.tables.items():
+            codes = combinations[:, positions]
             scores += table[tuple(codes.T)] * (codes >= 0).all(axis=1)
         bands: np.ndarray = np.searchsorted(self.thresholds, scores, "right").astype(code_type(self.labels.size))
         by_record = Codes(backend.take(backend.put(bands), index.values), self.labels.size)

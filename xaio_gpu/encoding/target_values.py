@@ -127,8 +127,8 @@ def _class_columns(columns: list[Array], form: TargetForm, backend: Backend) -> 
         if column.size:
             ends = float(column.min()), float(column.max())
             check_range(name, ends, (0, 1), "A class's column holds 0/1 or probabilities.")
-    binary = all(backend.are_whole(column) for column in columns)
-    shares = [backend.convert(column, np.int8 if binary else np.float64) for column in columns]
+    is_binary = all(backend.are_whole(column) for column in columns)
+    shares = [backend.convert(column, np.int8 if is_binary else np.float64) for column in columns]
     return shares if len(shares) > 1 else [shares[0], 1 - shares[0]]
 
 

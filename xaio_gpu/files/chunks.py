@@ -43,15 +43,15 @@ class _ColumnChunk(NamedTuple):
         return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
 
 
-def _concatenated(pieces: list[_ColumnChunk]) -> pd.Series:
+def _concatenated(chunks: list[_ColumnChunk]) -> pd.Series:
     """Return the chunks of a column joined into one Series, which is packed if they have codes."""
-    texts = pa.concat_arrays([piece.texts for piece in pieces])
-    if pieces[0].codes is None:
+    texts = pa.concat_arrays([chunk.texts for chunk in chunks])
+    if chunks[0].codes is None:
         return as_series(texts)
     distinct = texts.dictionary_encode()
     positions = distinct.indices.to_numpy().astype(code_type(len(distinct.dictionary)))
-    positions_by_piece = np.split(positions, np.cumsum([len(piece.texts) for piece in pieces[:-1]], dtype=int))
-    codes = np.concatenate([new[piece.codes] for piece, new in zip(pieces, positions_by_piece, strict=True)])
+    positions_by_chunk = np.split(positions, np.cumsum([len(chunk.texts) for chunk in chunks[:-1]], dtype=int))
+    codes = np.concatenate([new[chunk.codes] for chunk, new in zip(chunks, positions_by_chunk, strict=True)])
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(as_series(distinct.dictionary)), validate=False))
 
 

@@ -141,9 +141,8 @@ class DelimitedReader:
     def _with_odd_rows(self, usual_columns: list[pa.Array]) -> list[pa.Array]:
         """Return Arrow's columns at the grid's width, with the odd rows before, among or just after them put back."""
         size = len(usual_columns[0])
-        columns = usual_columns + [pa.repeat(pa.scalar("", pa.large_string()), size)] * (
-            self._width - len(usual_columns)
-        )
+        blanks = pa.repeat(pa.scalar("", pa.large_string()), size)
+        columns = usual_columns + [blanks] * (self._width - len(usual_columns))
         positions: list[int] = []
         odd_rows = []
         while self._odd_rows and self._odd_rows[0][0] <= self._rows_read + size + len(positions):

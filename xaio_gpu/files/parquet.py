@@ -141,6 +141,5 @@ def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
         rows_before += metadata.num_rows
     schema = pa.schema([*schema, *(field for field in key_types if field.name not in schema.names)])
     meta = _as_frame(schema.empty_table())
-    return frames.from_map(_read_partition, partitions, schema=schema, meta=meta, enforce_metadata=False), index_name(
-        file_schema
-    )
+    df = frames.from_map(_read_partition, partitions, schema=schema, meta=meta, enforce_metadata=False)
+    return df, index_name(file_schema)

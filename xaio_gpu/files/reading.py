@@ -148,12 +148,8 @@ class InputFile:
             raise self._damage_error(error) from error
         _note_start(header, header.position, notes)
         names = column_names(texts[:HEAD_ROWS].to_numpy().tolist(), header)
-        body = data_rows(
-            BodyChunk(_below_header(header, texts), COMPLETE_ENDING, self.skip_first, self.skip_last),
-            names,
-            purpose,
-            notes,
-        )
+        chunk = BodyChunk(_below_header(header, texts), COMPLETE_ENDING, self.skip_first, self.skip_last)
+        body = data_rows(chunk, names, purpose, notes)
         columns = {j: spreadsheet.typed_column(values[j][body.index], body.iloc[:, j]) for j in range(len(names))}
         used = without_nameless_blanks(body).columns
         table = pd.DataFrame(columns).set_axis(names, axis=1).reset_index(drop=True)

@@ -20,7 +20,7 @@ from .scope import ColumnReader, KeptColumn
 class LabelProfile:
     """The profile of a column of text or other objects."""
 
-    few_values: frozenset[Hashable] | None  # None if it has over FEW_LEVELS; may include values that no row has
+    few_values: frozenset[Hashable] | None  # None if over MAX_FEW_LEVELS; may include values that no row has
     is_categorical: bool = False  # whether it is a Categorical
     categories: pd.Index | None = None  # of a Categorical, if every partition has the same ones
     has_huge_integers: bool = False  # whether it has gaps and integers beyond 2^53, which floats would merge
@@ -44,7 +44,7 @@ class NumberProfile:
     high: float = -np.inf
     is_whole: bool = True  # whether every value is a whole number
     few_values: frozenset[float] | None = frozenset()  # None if not known to be few; may include unused ones
-    has_many_values: bool = False  # whether it is known to have over FEW_LEVELS values
+    has_many_values: bool = False  # whether it is known to have over MAX_FEW_LEVELS values
     sample: np.ndarray = field(default_factory=lambda: np.zeros(0))  # some values, to guide the quantile search
     zone: str | None = None  # the time zone of dates
 
@@ -89,7 +89,7 @@ def _profile_labels(column: CodedColumn) -> LabelProfile:
 
 
 def _few_values(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
-    """Return the column's distinct values, or None if there are more than FEW_LEVELS."""
+    """Return the column's distinct values, or None if there are more than MAX_FEW_LEVELS."""
     if NUMPY.distinct(sample).size > MAX_FEW_LEVELS:  # The sample settles most columns without a sort.
         return None
     distinct = column.distinct(backend)

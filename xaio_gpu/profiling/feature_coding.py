@@ -1,6 +1,6 @@
 """The choice of each feature column's coding, in as few passes over the table as possible.
 
-A column is surveyed first. Numbers keep a level each if they are few, and are otherwise binned. Text is parsed as
+A column is profiled first. Numbers keep a level each if they are few, and are otherwise binned. Text is parsed as
 amounts if it holds them, and is otherwise read as labels, of which the rare ones are pooled. A column that only tells
 rows apart is left out as an identifier.
 """
@@ -145,13 +145,10 @@ def _decide_text(
         return (yield from _decide_labels(reader, profile, value_counts, context))
 
     signs = yield from text_columns.gather_signs(reader, spelling)
+    are_labels = not spelling.is_from_file and text_columns.are_numerals_as_labels(signs, value_counts.levels)
     parsed = None
     try:
-        if (
-            options.must_bin
-            or spelling.is_from_file
-            or not text_columns.are_numerals_as_labels(signs, value_counts.levels)
-        ):
+        if options.must_bin or not are_labels:
             parsed = yield from text_columns.detect_amounts(reader, signs, spelling, context.hints)
     except UnclearError as error:
         decided = yield from _decide_labels(reader, profile, value_counts, context)
@@ -362,15 +359,15 @@ def _decide_bins(
         sample=profile.sample,
         is_distributed=context.is_distributed,
     )
-    numbers = identifiers.WholeNumberIdTest(name, profile.rows, iqr)
+    id_test = identifiers.WholeNumberIdTest(name, profile.rows, iqr)
     reason = None
-    if may_identify and numbers.may_be_ids:
-        reason = numbers.reason((yield from _count_repeats(reader, numbers.max_repeats)))
+    if may_identify and id_test.may_be_ids:
+        repeats = yield from _count_repeats(reader, id_test.max_repeats)
+        reason = id_test.reason(repeats)
     if reason and (not context.learns or identifiers.is_counter_name(name)):
         return Identifier(name, reason)
-    return replace(
-        features.binned_feature(name, edges, profile.unit, profile.is_float32), identifier_reason=reason or ""
-    )
+    feature = features.binned_feature(name, edges, profile.unit, profile.is_float32)
+    return replace(feature, identifier_reason=reason or "")
 
 
 def _repeats_within(limit: int, known: KnownValues) -> list[int]:

@@ -228,9 +228,9 @@ class ColumnReader:
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
         if self.read_as is None or self.read_as == "labels":
             return column
-        levels = column.value_counts(backend)
-        amounts = parsing.parse_amounts(self.name, levels.for_parsing(), self.read_as, self.spelling)
-        return column.as_numbers(levels.positions, amounts, self.read_as, backend)
+        distinct = column.value_counts(backend)
+        amounts = parsing.parse_amounts(self.name, distinct.for_parsing(), self.read_as, self.spelling)
+        return column.as_numbers(distinct.positions, amounts, self.read_as, backend)
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ def _edges_and_tails(
     scope: Scope,
     counts: RowCounts,
     extent: TargetExtent,
-    travels: bool,
+    is_distributed: bool,
     *,
     edges: bool,
     tails: bool,
@@ -148,7 +148,7 @@ def _edges_and_tails(
     reader = _TargetColumnReader(scope, class_position)
     sample = extent.samples[class_position]
     answer = yield from query_order_statistics(
-        reader, from_quantiles, records=counts.records, sample=sample, is_distributed=travels
+        reader, from_quantiles, records=counts.records, sample=sample, is_distributed=is_distributed
     )
     yield CachingPass(scope, lambda rows: rows.partition.evict(reader), add_up)
     return answer
@@ -186,7 +186,9 @@ def profile_target(
     if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
         binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
     has_tails = learns and form.solved_classes == 1 and not extent.binary and counts.rows > MIN_SAMPLE_CAPACITY
-    plan_for = partial(_edges_and_tails, scope=scope, counts=counts, extent=extent, travels=source.is_distributed)
+    plan_for = partial(
+        _edges_and_tails, scope=scope, counts=counts, extent=extent, is_distributed=source.is_distributed
+    )
     plans = [
         plan_for(position, edges=position == binned, tails=has_tails and position == 0)
         for position in range(len(form.names))
@@ -201,8 +203,8 @@ def profile_target(
     rarity = RareTargets(extent.rows_by_winner, tails[0])
     if has_tails:
         rarity = replace(rarity, rows=source.answer(request_pass(scope, rarity.count, add_up)))
-    fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
+    fixed_point = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
     highest = max(extremes.high for extremes in extent.targets[: form.solved_classes])
     return TargetProfile(
-        form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped
+        form, draft.assumption, scope, counts, strata, rarity, fixed_point, (form.low, highest), source.skipped
     )

@@ -75,8 +75,8 @@ def _holds_amounts(reader: ColumnReader, profile: Profile, value_counts: ValueCo
 
     Among many numbers, a few words are mistakes to be reported, and do not turn the numbers into classes.
     """
-    is_declared = isinstance(profile, LabelProfile) and profile.is_categorical
-    if is_declared or (
+    is_categorical = isinstance(profile, LabelProfile) and profile.is_categorical
+    if is_categorical or (
         value_counts.lists_all and not text_columns.may_be_amounts(value_counts.listed, reader.spelling)
     ):
         return False
@@ -127,12 +127,11 @@ def _labels_in_order(
     if isinstance(profile, NumberProfile):
         return amount_labels(profile.sort_values(value_counts.listed), profile.unit, as_integers=False), {}
     if profile.is_categorical:
-        return features.sort_labels(
-            label_variants.unmerged_labels(value_counts.listed, reader.spelling), profile.categories
-        ), {}
+        labels = label_variants.unmerged_labels(value_counts.listed, reader.spelling)
+        return features.sort_labels(labels, profile.categories), {}
     keep_case = reader.spelling.keep_case or label_variants.differ_only_in_case(value_counts.listed)
-    labels, merges = label_variants.merge_variants(value_counts.listed, replace(reader.spelling, keep_case=keep_case))
-    return features.sort_labels(labels, None), merges
+    merged, merges = label_variants.merge_variants(value_counts.listed, replace(reader.spelling, keep_case=keep_case))
+    return features.sort_labels(merged, None), merges
 
 
 def _draft_classes(reader: ColumnReader, profile: Profile, value_counts: ValueCounts) -> DraftTarget:

@@ -49,11 +49,9 @@ def _signs_of_share(stated: Spelling, distinct: DistinctValues) -> TextSigns:
         return detection.signs_of(*_candidate_texts(distinct.values(), stated))
     sample, _ = _candidate_texts(distinct.values(slice(SAMPLED_VALUES)), stated)
     units = detection.possible_units(sample)
-    return (
-        detection.signs_of(*_candidate_texts(distinct.for_parsing(), stated), units)
-        if units
-        else TextSigns(distinct.row_counts.size)
-    )
+    if not units:
+        return TextSigns(distinct.row_counts.size)
+    return detection.signs_of(*_candidate_texts(distinct.for_parsing(), stated), units)
 
 
 def gather_signs(reader: ColumnReader, stated: Spelling) -> PassPlan[TextSigns]:

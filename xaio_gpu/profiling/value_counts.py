@@ -50,30 +50,29 @@ def _as_distinct_values(rows_by_value: dict[Hashable, int]) -> DistinctValues:
     )
 
 
-def _count(common_from: int, merging: Spelling | None, quote: bool, levels: DistinctValues) -> ValueCounts:
+def _count(min_listed_rows: int, merging: Spelling | None, quote: bool, distinct: DistinctValues) -> ValueCounts:
     merges: label_variants.Merges = {}
     if merging:
-        merged, merges = label_variants.merge_variants(
-            dict(zip(levels.values(), levels.row_counts.tolist(), strict=True)), merging
-        )
-        levels = _as_distinct_values(merged)
-    rows = levels.row_counts
-    positions = np.flatnonzero(rows >= (1 if rows.size <= MAX_FULLY_LISTED else common_from))
-    listed = dict(zip(levels.values(positions), rows[positions].tolist(), strict=True))
+        rows_by_value = dict(zip(distinct.values(), distinct.row_counts.tolist(), strict=True))
+        merged, merges = label_variants.merge_variants(rows_by_value, merging)
+        distinct = _as_distinct_values(merged)
+    rows = distinct.row_counts
+    positions = np.flatnonzero(rows >= (1 if rows.size <= MAX_FULLY_LISTED else min_listed_rows))
+    listed = dict(zip(distinct.values(positions), rows[positions].tolist(), strict=True))
     return ValueCounts(
         levels=rows.size,
         rows=int(rows.sum()),
         levels_by_size=np.bincount(rows[rows < RARE_ROWS], minlength=RARE_ROWS),
         listed=listed,
-        example=min(levels.values(slice(SAMPLED_VALUES)), key=natural_key, default=None) if quote else None,
+        example=min(distinct.values(slice(SAMPLED_VALUES)), key=natural_key, default=None) if quote else None,
         merges={label: others for label, others in merges.items() if label in listed},
     )
 
 
-def _merge(common_from: int, parts: list[ValueCounts]) -> ValueCounts:
+def _merge(min_listed_rows: int, parts: list[ValueCounts]) -> ValueCounts:
     """Merge the counts of disjoint sets of values."""
     levels = sum(part.levels for part in parts)
-    min_rows = 1 if levels <= MAX_FULLY_LISTED else common_from
+    min_rows = 1 if levels <= MAX_FULLY_LISTED else min_listed_rows
     return ValueCounts(
         levels=levels,
         rows=sum(part.rows for part in parts),

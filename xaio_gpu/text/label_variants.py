@@ -50,7 +50,7 @@ def differ_only_in_case(values: Iterable[Hashable]) -> bool:
 
 
 def are_tidy(values: Collection[Hashable], spelling: Spelling) -> bool:
-    """Return whether `merged` would leave the values as they are."""
+    """Return whether `merge_variants` would leave the values as they are."""
     return merge_variants(dict.fromkeys(values, 1), spelling)[0].keys() == set(values)
 
 

@@ -78,9 +78,8 @@ def amount_labels(amounts: np.ndarray, unit: Unit, as_integers: bool) -> list[Ha
 def amount_text(value: float, unit: Unit) -> str:
     """Return a number, or a date or a duration given in seconds, in its shortest exact spelling."""
     if unit == "date":
-        value = min(
-            max(value, _DATE_LIMITS[0]), _DATE_LIMITS[1]
-        )  # As a float, the last microsecond of 9999 lies beyond.
+        first, last = _DATE_LIMITS
+        value = min(max(value, first), last)  # As a float, the last microsecond of 9999 lies beyond.
         return str(np.datetime64(round(value * 1e6), "us").item()).removesuffix(" 00:00:00")
     if unit == "duration":
         if abs(value) < 1e6:  # A float holds the nanoseconds of so short a duration.

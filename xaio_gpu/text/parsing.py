@@ -33,7 +33,7 @@ def tidy_all(text: pd.Series) -> ShapedTexts:
 
 
 def fold_case_all(text: pd.Series) -> pd.Series:
-    """Return a Series of Arrow strings with `folded` applied to each."""
+    """Return a Series of Arrow strings with `fold_case` applied to each."""
     return normalized(text, "NFKC").str.lower().str.replace(r"([a-z])\.$", r"\1", regex=True)
 
 
@@ -81,9 +81,8 @@ def parse_amounts(name: Hashable, values: RawValues, unit: Unit, spelling: Spell
     elif unit == "date":
         parsed = Dates(tidy_texts(values, datetime.date, np.datetime64)).seconds(name, spelling)
     else:
-        parsed = Durations(tidy_texts(values, datetime.time, datetime.timedelta)).seconds(
-            in_minutes=spelling.in_minutes
-        )
+        durations = Durations(tidy_texts(values, datetime.time, datetime.timedelta))
+        parsed = durations.seconds(in_minutes=spelling.in_minutes)
     amounts = np.full(len(values), np.nan)
     amounts[parsed.index.to_numpy(np.int64)] = parsed.to_numpy(np.float64)
     if spelling.missing:

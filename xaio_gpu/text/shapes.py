@@ -18,9 +18,8 @@ import pyarrow.compute as pc
 from ..common.forking import cached_property
 
 TEXT = pd.StringDtype("pyarrow")
-MAX_BYTES_FOR_PYTHON = (
-    2048  # Python matches so many bytes of shapes in less time than Arrow takes to compile a pattern.
-)
+# Python matches so many bytes of shapes in less time than Arrow takes to compile a pattern.
+MAX_BYTES_FOR_PYTHON = 2048
 _ZERO, _ONE = np.frombuffer(b"01", np.uint8)
 
 Edit = Callable[[pd.Series], pd.Series]

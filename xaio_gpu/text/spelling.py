@@ -14,7 +14,7 @@ MISSING_ANYWHERE = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 _SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 MISSING_AMONG_AMOUNTS = MISSING_ANYWHERE | _SPREADSHEET_ERRORS | {"na", "none", "?", "-", "–", "—", "."}
 OR_AS_LABELS = "If it holds labels, name it in --as-is, or give it False in bins."
-_OPTION_KEYS = ("decimal", "dates", "years_from", "missing", "keep_case")
+SPELLING_KEYS = ("decimal", "dates", "years_from", "missing", "keep_case")
 
 SpellingOption: TypeAlias = "Mapping[str, object] | Spelling | None"
 """The `spelling` option: what a user states about a table's text, keyed by the names of Spelling's fields."""
@@ -44,7 +44,7 @@ def fold_case(text: str) -> str:
 class Spelling:
     """The way in which one column's values are written. A field is None if nothing has settled it."""
 
-    decimal: str | None = None  # one of MARKS
+    decimal: str | None = None  # one of DECIMAL_MARKS
     dates: str | None = None  # one of DATE_ORDERS
     years_from: int | None = None  # the first of the hundred years that two digits can name
     missing: tuple[str, ...] | None = None  # the texts that stand for missing, in place of the usual ones
@@ -62,8 +62,8 @@ class Spelling:
             return option
         if not isinstance(option, Mapping | None):
             raise TypeError(f"spelling is {option!r}. Give a dict, such as {{'dates': 'day-first'}}.")
-        given = {check_choice("A key of spelling", key, _OPTION_KEYS): value for key, value in (option or {}).items()}
-        decimal, dates, years_from, missing, keep_case = map(given.get, _OPTION_KEYS)
+        given = {check_choice("A key of spelling", key, SPELLING_KEYS): value for key, value in (option or {}).items()}
+        decimal, dates, years_from, missing, keep_case = map(given.get, SPELLING_KEYS)
         return cls(
             decimal=None if decimal is None else check_choice("spelling['decimal']", decimal, DECIMAL_MARKS),
             dates=None if dates is None else check_choice("spelling['dates']", dates, DATE_ORDERS),
@@ -97,9 +97,7 @@ class Reading:
     keep_case: bool = False
     marks: Sequence[str] = ()  # the decimal marks that the table used
     orders: Mapping[str, str] = field(default_factory=dict)  # the order of day, month and year, by column
-    column_marks: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the decimal mark, by column, unless `marks` implies it
+    column_marks: Mapping[str, str] = field(default_factory=dict)  # by column, unless `marks` implies it
     years_from: Mapping[str, int] = field(default_factory=dict)  # by column with two-digit years
     in_minutes: Sequence[str] = ()  # the columns in which 45:30 is minutes and seconds
 
@@ -121,11 +119,7 @@ class Reading:
         by_name = {str(name): spelling for name, spelling in spellings.items()}
 
         def settled(field_name: str) -> dict:
-            return {
-                name: getattr(spelling, field_name)
-                for name, spelling in by_name.items()
-                if getattr(spelling, field_name)
-            }
+            return {name: value for name, spelling in by_name.items() if (value := getattr(spelling, field_name))}
 
         marks = {**self.column_marks, **settled("decimal")}
         return replace(

@@ -33,12 +33,12 @@ def _read_numbers(name: Hashable, column: AnyColumn, mark: str | None, backend: 
     read = read_column(name, column, backend)
     if isinstance(read, NumberColumn):
         return read.values if read.unit == "number" else None
-    levels = read.value_counts(backend)
-    values = levels.for_parsing()
+    distinct = read.value_counts(backend)
+    values = distinct.for_parsing()
     if isinstance(values, list):
         values = [int(value) if isinstance(value, bool | np.bool_) else value for value in values]
     amounts = parsing.parse_amounts(name, values, "number", Spelling(mark, skips_unclear=True))
-    return read.as_numbers(levels.positions, amounts, "number", backend).values
+    return read.as_numbers(distinct.positions, amounts, "number", backend).values
 
 
 def _decimal_mark(table: Table, name: Hashable) -> str | None:

@@ -95,7 +95,7 @@ def rows_to_skip(table: Table, roles: Roles, hardware: Hardware, open_parts: Ope
     finder = _total_finder(table, parts, summed, open_parts, hardware, None)
     totals, _ = finder.find()
     skipped = sorted([*totals, *_repeated_headers(table, parts, summed, finder.has_numbers)])
-    untouched = [name for name, options in roles.features.items() if options.keeps_all_values]
-    at_risk = [name for name in summed if name in roles.targets or (table.holds_text(name) and name not in untouched)]
+    as_is = [name for name, options in roles.features.items() if options.keeps_all_values]
+    at_risk = [name for name in summed if name in roles.targets or (table.holds_text(name) and name not in as_is)]
     check_ends(parts, names, at_risk, [name for name in at_risk if name not in roles.features], skipped)
     return skipped
