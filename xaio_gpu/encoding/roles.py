@@ -31,6 +31,7 @@ class Roles:
     count: Hashable | None
     weight: Hashable | None
     has_feature_list: bool  # whether the user gave `feature_cols`
+    text_columns: set[Hashable]  # the features, targets, count and weight whose type is one for text
     spelling: Spelling  # how the user said that the table's text is written
 
     @property
@@ -204,5 +205,6 @@ def assign_roles(
         count=count_col,
         weight=weight_col,
         has_feature_list=features is not None,
+        text_columns={name for name in [*candidates, *taken] if table.holds_text(name)},
         spelling=Spelling.from_option(spelling),
     )

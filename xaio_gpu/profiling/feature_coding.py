@@ -17,7 +17,7 @@ from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_
 from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, request_pass
 from ..text import identifiers, label_variants, parsing, time_zones
 from ..text.labels import MAX_FEW_LEVELS
-from ..text.settling import TableHints
+from ..text.settling import TableHints, is_mark_open
 from ..text.spelling import Spelling, UnclearError, fold_case, tidy
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
@@ -52,12 +52,13 @@ def decide_columns(
 ) -> list[Feature | Identifier]:
     """Return each column as a feature or an identifier.
 
-    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma.
+    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma. That may
+    be the target, the count or the weight. A file's numbers have been respelt with a point, so they need no guess.
     """
     plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
     decided = pass_runner.answer_all(plans, advance)
     coded = [column for column in decided if isinstance(column, Feature)]
-    marks = frozenset().union(*(feature.decimal_marks for feature in coded))
+    marks = context.scope.shown_marks.union(*(feature.decimal_marks for feature in coded))
     with_hints = replace(context, hints=TableHints(marks))
     ambiguous = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
     again = pass_runner.answer_all([decide_column(name, options_by_column[name], with_hints) for name in ambiguous])
@@ -226,7 +227,7 @@ def _decide_parsed_amounts(
     if isinstance(decided, Identifier):
         return decided
     marks = frozenset(parsed.signs.marks)
-    assumes_mark = bool(parsed.spelling.decimal and not marks and not context.spelling.decimal)
+    assumes_mark = is_mark_open(context.spelling, parsed.signs.hints()) and not context.spelling.is_from_file
     return replace(features.with_words(decided, parsed.words), decimal_marks=marks, assumes_mark=assumes_mark)
 
 

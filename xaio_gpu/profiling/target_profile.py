@@ -18,6 +18,7 @@ from ..tables.partition import Partition
 from ..tables.source import CachingPass, PassPlan, Source, add_up, request_pass
 from ..text.spelling import Reading, Spelling
 from . import target_totals
+from .decimal_marks import MarkFinder
 from .scope import KeptRows, Scope
 from .target_totals import RowCounts, TargetExtent
 from .target_type import draft_target
@@ -157,7 +158,7 @@ def _edges_and_tails(
 def initial_reading(roles: Roles) -> Reading:
     """Return how text is read before any column has been seen, which is as the user said.
 
-    Unless the user gave a decimal mark, a count or a weight has a point, so 1,234 is over a thousand.
+    Unless the user gave a decimal mark, a count or a weight has a point until `MarkFinder` finds otherwise.
     """
     spelling = roles.spelling
     reading = Reading(spelling.missing, spelling.keep_case, [spelling.decimal] if spelling.decimal else ())
@@ -177,8 +178,12 @@ def profile_target(
         within: If given, only the rows that have one of this coding's labels take part.
     """
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within)
-    draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
-    scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
+    mark_finder = MarkFinder(source, roles)
+    class_columns = roles.targets if len(roles.targets) > 1 else []
+    scope = mark_finder.with_marks(scope, [roles.count, roles.weight, *class_columns])
+    draft = draft_target(source, roles.targets, target_type, keeps_classless, scope, mark_finder)
+    reading = scope.reading.with_columns({roles.targets[0]: draft.spelling})
+    scope = replace(scope, target=draft.form, reading=reading, shown_marks=mark_finder.shown_marks)
     counts, extent = source.answer(target_totals.count_rows(scope))
     form = target_totals.complete_form(draft.form, counts, extent)
 

@@ -8,14 +8,14 @@ from ..common.errors import Option, OptionError
 from ..encoding import features
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import check_range
-from ..tables.source import PassPlan
+from ..tables.source import PassPlan, PassRunner
 from ..text import label_variants
 from ..text.detection import MAX_WORD_SHARE
 from ..text.labels import amount_labels, natural_key
-from ..text.settling import FOR_A_FIT, settle_spelling
 from ..text.spelling import Spelling
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
+from .decimal_marks import MarkFinder
 from .scope import ColumnReader, Scope
 from .value_counts import ValueCounts, count_distinct_values
 
@@ -37,7 +37,14 @@ def no_target_error(names: Sequence[Hashable]) -> ValueError:
     return ValueError(f"No row has a target in {', '.join(map(repr, names))}. Check that it is the right column.")
 
 
-def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope: Scope) -> PassPlan[DraftTarget]:
+def draft_target(
+    pass_runner: PassRunner,
+    names: list[Hashable],
+    kind: str,
+    keeps_classless: bool,
+    scope: Scope,
+    mark_finder: MarkFinder,
+) -> DraftTarget:
     """Decide the type of the target in the columns `names`, and find its classes or its range.
 
     `kind` is the user's `target_type`. `scope` has no target yet.
@@ -49,24 +56,24 @@ def draft_target(names: list[Hashable], kind: str, keeps_classless: bool, scope:
             )
         return DraftTarget(TargetForm("probability", names, names, keeps_classless=keeps_classless))
 
-    reader, profile = yield from profile_column(
-        ColumnReader(scope, names[0], spelling=scope.reading.spelling_of(names[0]))
-    )
+    answer = pass_runner.answer
+    reader = ColumnReader(scope, names[0], spelling=scope.reading.spelling_of(names[0]))
+    reader, profile = answer(profile_column(reader))
     if profile.is_empty:  # `count_rows` will then find no row, and can say best why.
         return DraftTarget(TargetForm("numeric", names, names))
     is_text = isinstance(profile, LabelProfile)
     if kind == "classes" or (kind == "auto" and is_text):
-        value_counts = yield from count_distinct_values(reader, quote=True)
-        if kind == "classes" or not (yield from _holds_amounts(reader, profile, value_counts)):
+        value_counts = answer(count_distinct_values(reader, quote=True))
+        if kind == "classes" or not answer(_holds_amounts(reader, profile, value_counts)):
             return _draft_classes(reader, profile, value_counts)
     if is_text:
-        signs = yield from text_columns.gather_signs(reader, reader.spelling)
+        signs = answer(text_columns.gather_signs(reader, reader.spelling))
         if signs.unit == "number":
-            reader = replace(reader, spelling=settle_spelling(reader.name, reader.spelling, signs.hints(), FOR_A_FIT))
+            reader = replace(reader, spelling=mark_finder.settle(reader.name, reader.spelling, signs))
     if not isinstance(profile, NumberProfile) or profile.unit != "number":
-        reader, profile = yield from profile_column(replace(reader, read_as="target"))
+        reader, profile = answer(profile_column(replace(reader, read_as="target")))
     assert isinstance(profile, NumberProfile)
-    draft = yield from _draft_from_numbers(reader, profile, kind)
+    draft = answer(_draft_from_numbers(reader, profile, kind))
     return replace(draft, spelling=reader.spelling)
 
 

@@ -68,10 +68,14 @@ class TextSigns(NamedTuple):
         return self.number_signs.marks() if self.number_signs and self.unit == "number" else set()
 
     def hints(self) -> ColumnHints:
-        """Return what the values show about their spelling, as `settle_spelling` takes it."""
+        """Return what a whole column's values show about their spelling, as `settle_spelling` takes it.
+
+        Commas that look like thousands separators settle this column's mark, but are too weak a sign to lend to others.
+        """
+        shows_thousands = self.number_signs and self.number_signs.shows_thousands
         return ColumnHints(
             self.unit,
-            marks=self.marks,
+            marks=self.marks or ({"."} if shows_thousands else set()),
             order=self.day_signs.order() if self.day_signs else None,
             in_minutes=bool(self.duration_signs and self.duration_signs.in_minutes),
             numbers=self.number_signs,

@@ -40,17 +40,13 @@ class SettlingRules(NamedTuple):
     is_strict: bool = False
     # The column's own years say where the century of two-digit years starts. New rows keep the fit's century.
     infers_century: bool = False
-    # Many numbers such as 1,234 among whole ones, and none such as 1,5, show a decimal point.
-    infers_thousands: bool = False
     # A stated "year-first" holds only for columns with dates such as 21-03-15, so not for one of 15/03/2021.
     limits_year_first: bool = False
     # If the hints leave the decimal mark open, convention decides or an error is raised. Otherwise it stays open.
     guesses_mark: bool = False
 
 
-FOR_A_FIT = SettlingRules(
-    is_strict=True, infers_century=True, infers_thousands=True, limits_year_first=True, guesses_mark=True
-)
+FOR_A_FIT = SettlingRules(is_strict=True, infers_century=True, limits_year_first=True, guesses_mark=True)
 FOR_A_FILE_OF_NEW_ROWS = SettlingRules(guesses_mark=True)
 FOR_NEW_ROWS = SettlingRules()
 
@@ -101,6 +97,12 @@ def settle_spelling(
     return spelling
 
 
+def is_mark_open(stated: Spelling, column: ColumnHints) -> bool:
+    """Return whether a column needs a decimal mark that neither the user nor its own values give."""
+    needs_mark = column.unit == "number" and bool(column.numbers and column.numbers.marked)
+    return needs_mark and not stated.decimal and not column.marks
+
+
 def table_marks(stated: Spelling, marks_by_column: Iterable[Set[str]]) -> frozenset[str]:
     """Return the decimal marks of a whole table: the stated one, or else all that its columns show."""
     return frozenset([stated.decimal]) if stated.decimal else frozenset().union(*marks_by_column)
@@ -122,10 +124,7 @@ def _decimal_mark(
         return stated
     if numbers and not numbers.marked:
         return None
-    shown = column.marks
-    if not shown and rules.infers_thousands and numbers and numbers.shows_thousands:
-        shown = {"."}
-    marks = shown or table.marks or fitted_marks
+    marks = column.marks or table.marks or fitted_marks
     if len(marks) == 1:
         return next(iter(marks))
     if not rules.guesses_mark:

@@ -1,0 +1,100 @@
+"""One table gives the same values as a frame, as a file, and as a file of new rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu import Explainer
+from xaio_gpu.cli import main
+from xaio_gpu.profiling import decimal_marks
+
+ROWS = 120
+STEPS = np.arange(ROWS)
+AMBIGUOUS = [f"{1 + step % 3},{100 + step}" for step in STEPS]
+WITH_COMMA = [f"{step % 30},5" for step in STEPS]
+WITH_POINT = [f"{step % 30}.5" for step in STEPS]
+CLASSES = ["no", "yes", "yes"] * (ROWS // 3)
+
+
+def run(*words):
+    return main([*map(str, words), "--backend", "numpy"])
+
+
+def fit_frame(df, **options):
+    return Explainer("LIDE", backend="numpy").fit(df, target_cols=options.pop("target_cols", "y"), **options)
+
+
+def fit_file(df, folder, *options):
+    df.to_csv(folder / "table.csv", sep=";", index=False)
+    saved = folder / "fit.xaio"
+    assert run("explain", folder / "table.csv", "--target", "y", "--engine", "LIDE", "--save", saved, *options) == 0
+    return Explainer.load(saved)
+
+
+def mark_of(explainer, name):
+    return explainer.reading.spelling_of(name).decimal
+
+
+@pytest.mark.parametrize(("feature", "mark"), [(WITH_COMMA, ","), (["3,5", "4,5"] * 60, ","), (WITH_POINT, ".")])
+def test_a_target_takes_the_mark_of_a_feature(feature, mark, tmp_path):
+    df = pd.DataFrame({"x": feature, "y": AMBIGUOUS})
+    from_frame, from_file = fit_frame(df), fit_file(df, tmp_path)
+    assert mark_of(from_frame, "y") == mark
+    assert from_frame.target == from_file.target
+    assert from_frame.target.low == (1.1 if mark == "," else 1100)
+
+
+def test_a_target_takes_the_mark_of_a_feature_on_dask():
+    frames = pytest.importorskip("dask.dataframe")
+    df = pd.DataFrame({"x": WITH_COMMA, "y": AMBIGUOUS})
+    assert fit_frame(frames.from_pandas(df, npartitions=3)).target.low == 1.1
+
+
+def test_a_target_between_two_marks_is_refused():
+    with pytest.raises(ValueError, match="nothing settles whether a point or a comma"):
+        fit_frame(pd.DataFrame({"x": WITH_COMMA, "z": WITH_POINT, "y": AMBIGUOUS}))
+
+
+@pytest.mark.parametrize(
+    ("role", "written", "meant"),
+    [
+        ("weight", ["1,100", "2,500", "7"], [1.1, 2.5, 7]),
+        ("weight", ["1,5", "2,5", "7"], [1.5, 2.5, 7]),
+        ("count", ["1.000", "2.000", "7"], [1000, 2000, 7]),
+    ],
+)
+def test_counts_and_weights_take_the_mark_of_a_feature(role, written, meant, tmp_path):
+    df = pd.DataFrame({"x": WITH_COMMA, "n": written * 40, "y": CLASSES})
+    expected = fit_frame(df.assign(n=meant * 40), **{f"{role}_col": "n"}).explain(df[["x"]]).values
+    for explainer in fit_frame(df, **{f"{role}_col": "n"}), fit_file(df, tmp_path, f"--{role}", "n"):
+        np.testing.assert_array_equal(explainer.explain(df).values, expected)
+
+
+def test_columns_of_probabilities_show_their_mark():
+    df = pd.DataFrame({"x": [0, 1] * 60, "a": ["0,25", "1,000"] * 60, "b": ["0,75", "0,000"] * 60})
+    numbers = df.assign(a=[0.25, 1] * 60, b=[0.75, 0] * 60)
+    written, meant = (fit_frame(table, target_cols=["a", "b"]).explain().values for table in (df, numbers))
+    np.testing.assert_array_equal(written, meant)
+
+
+@pytest.mark.parametrize(("shown_by", "options"), [("y", {}), ("n", {"weight_col": "n"})])
+def test_a_feature_takes_the_mark_of_the_target_or_the_weight(shown_by, options, tmp_path):
+    df = pd.DataFrame({"x": AMBIGUOUS, "y": CLASSES} | {shown_by: WITH_COMMA})
+    from_frame = fit_frame(df, **options)
+    from_file = fit_file(df, tmp_path, *(["--weight", "n"] if options else []))
+    assert mark_of(from_frame, "x") == ","
+    assert from_frame.codebook[0].edges == from_file.codebook[0].edges
+
+
+def test_a_files_respelt_numbers_are_not_settled_again(tmp_path):
+    """A word keeps x as text, now with points. Its two spellings of a number keep z as text with commas."""
+    df = pd.DataFrame({"x": AMBIGUOUS, "z": ["3,1", "3,10", "4,5", "4,5"] * 30, "y": CLASSES})
+    df.loc[60, "x"] = "unknown"
+    (coding,) = [coding for coding in fit_file(df, tmp_path).codebook if coding.name == "x"]
+    assert max(edge.value for edge in coding.edges) < 4
+
+
+@pytest.mark.parametrize("target", [CLASSES, WITH_COMMA, STEPS, [f"{100 * step:,}" for step in STEPS]])
+def test_other_columns_are_read_only_for_an_open_mark(target, monkeypatch):
+    monkeypatch.delattr(decimal_marks, "gather_signs")
+    fit_frame(pd.DataFrame({"x": WITH_COMMA, "n": STEPS + 1, "y": target}), weight_col="n")
