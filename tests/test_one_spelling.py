@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.cli import main
+from xaio_gpu.cli import feed_files, main
 from xaio_gpu.profiling import decimal_marks
 
 ROWS = 120
@@ -98,3 +98,56 @@ def test_a_files_respelt_numbers_are_not_settled_again(tmp_path):
 def test_other_columns_are_read_only_for_an_open_mark(target, monkeypatch):
     monkeypatch.delattr(decimal_marks, "gather_signs")
     fit_frame(pd.DataFrame({"x": WITH_COMMA, "n": STEPS + 1, "y": target}), weight_col="n")
+
+
+def applied(folder, source, *options):
+    """Return what `apply` writes for a file of new rows, with the value that each reason quotes."""
+    out = folder / "out.csv"
+    assert run("apply", folder / "fit.xaio", source, "--out", out, "--flat", *options) == 0
+    return pd.read_csv(out)
+
+
+def written_plainly(df, folder):
+    df.to_csv(folder / "plain.csv", index=False)
+    return folder / "plain.csv"
+
+
+@pytest.fixture(params=[3, 1000])
+def any_chunks(request, monkeypatch):
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", request.param)
+
+
+DAYS = pd.date_range("2020-01-01", periods=ROWS)
+DATED = pd.DataFrame(
+    {"long": DAYS.strftime("%d/%m/%Y"), "short": DAYS[::-1].strftime("%y-%m-%d"), "y": STEPS % 50 > 20}
+)
+
+
+@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_year_first_spares_four_digit_years_in_new_rows_too(on_dask, tmp_path):
+    from_file = fit_file(DATED, tmp_path, "--dates", "year-first")
+    from_frame = fit_frame(DATED, spelling={"dates": "year-first"})
+    assert from_file.reading.orders == from_frame.reading.orders == {"long": "day-first", "short": "year-first"}
+    plain = written_plainly(DATED.assign(long=DAYS, short=DAYS[::-1]), tmp_path)
+    expected = applied(tmp_path, plain)
+    source = tmp_path / "table.csv"
+    if on_dask:
+        pytest.importorskip("dask.dataframe")
+        source = tmp_path / "parts"
+        source.mkdir()
+        DATED[:10].to_parquet(source / "0.parquet")
+        DATED[10:].to_parquet(source / "1.parquet")
+        out = tmp_path / "out"
+        assert run("apply", tmp_path / "fit.xaio", source, "--out", out, "--flat", "--dates", "year-first") == 0
+        assert len(pd.read_parquet(out)) == ROWS
+    else:
+        pd.testing.assert_frame_equal(applied(tmp_path, source, "--dates", "year-first"), expected)
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_year_first_still_overturns_the_fits_order(tmp_path):
+    fit_file(DATED[["long", "y"]], tmp_path)
+    expected = applied(tmp_path, tmp_path / "table.csv")
+    source = written_plainly(pd.DataFrame({"long": DAYS.strftime("%y-%m-%d"), "y": DATED["y"]}), tmp_path)
+    pd.testing.assert_frame_equal(applied(tmp_path, source, "--dates", "year-first"), expected)

@@ -143,10 +143,17 @@ class FeedChunks:
 def read_on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
     """Return the file's rows on Dask, their column of ids, and the names of the columns to pass through.
 
-    The explainer's `reading` takes on the spelling that the options state.
+    The explainer's `reading` takes on the spelling that the options state. The rows are not read for it, except to see
+    whether --dates year-first is meant for a column that the fit read in another order.
     """
     df, table = cluster.read_with_dask(options)
     columns = FeedColumns(explainer, table, options)
     _, stated = file_options.file_and_spelling(options)
-    explainer.reading = FeedSpelling(stated, None, explainer.reading, columns.units).reading()
-    return *columns.with_ids(df), columns.keep
+    df, id_name = columns.with_ids(df)
+    fitted = explainer.reading
+    spelling = FeedSpelling(stated, None, fitted, columns.units)
+    in_other_order = [name for name in columns.units if fitted.spelling_of(name).dates not in (None, "year-first")]
+    if stated.dates == "year-first" and in_other_order:
+        spelling.scan(partition.compute() for partition in df[in_other_order].partitions)
+    explainer.reading = spelling.reading()
+    return df, id_name, columns.keep

@@ -8,8 +8,9 @@ import pandas as pd
 from ..tables.column_forms import Unit
 from ..text import parsing
 from ..text.dates import Dates
+from ..text.days import DaySigns
 from ..text.numerals import NumberSigns, Numerals
-from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, table_marks
+from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, stated_order, table_marks
 from ..text.shapes import ShapedTexts, as_arrow, as_series
 from ..text.spelling import Reading, Spelling
 from .chunks import is_packed, is_text, packed, unpacked
@@ -30,6 +31,7 @@ class FeedSpelling:
         self._units = units
         self._shown_marks: dict[str, set[str]] = {}  # by column of numbers
         self._shown_orders: dict[str, str | None] = {}  # by column of dates; the first that a chunk showed
+        self._days: dict[str, DaySigns] = {}  # by column of dates; of a chunk with two-digit years, if any had them
         self._settled_marks: dict[str, str | None] = {}  # by column that has needed one
         self._has_scanned_file = False
 
@@ -41,16 +43,20 @@ class FeedSpelling:
         """
         needing_mark, needing_order = self._gather(chunk)
         lacks_mark = bool(needing_mark) and not self._file_marks()
-        lacks_order = not self._stated.dates and not all(map(self._shown_orders.get, needing_order))
+        lacks_order = not all(map(self._has_order, needing_order))
         if (lacks_mark or lacks_order) and not self._has_scanned_file:
-            self._has_scanned_file = True
-            for other_chunk in all_chunks():
-                self._gather(other_chunk)
+            self.scan(all_chunks())
         table = TableHints(self._file_marks(), self._separator)
         for name, signs in needing_mark.items():
             hints = ColumnHints("number", self._shown_marks[name], numbers=signs)
             spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, table, self._fitted)
             self._settled_marks[name] = spelling.decimal
+
+    def scan(self, chunks: Iterable[pd.DataFrame]) -> None:
+        """Gather the hints of all the file's chunks, in those of the columns that they have."""
+        self._has_scanned_file = True
+        for chunk in chunks:
+            self._gather(chunk)
 
     def reading(self) -> Reading:
         """Return the reading by which the latest chunk is to be parsed."""
@@ -74,13 +80,16 @@ class FeedSpelling:
         }
         return [f"{name} is read with {spelling}, unlike the fit's." for name, spelling in changed.items()]
 
+    def _has_order(self, name: str) -> bool:
+        return bool(stated_order(self._stated.dates, self._days[name]) or self._shown_orders[name])
+
     def _file_marks(self) -> frozenset[str]:
         return table_marks(self._stated, self._shown_marks.values())
 
     def _column_spelling(self, name: str) -> Spelling:
         if self._units[name] != "date":
             return Spelling(decimal=self._settled_marks.get(name))
-        hints = ColumnHints("date", order=self._shown_orders.get(name))
+        hints = ColumnHints("date", order=self._shown_orders.get(name), days=self._days.get(name))
         spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, fitted=self._fitted)
         return Spelling(dates=spelling.dates, years_from=spelling.years_from)
 
@@ -89,7 +98,7 @@ class FeedSpelling:
         needing_mark = {}
         needing_order = []
         for name, unit in self._units.items():
-            if not is_text(chunk[name]):
+            if name not in chunk or not is_text(chunk[name]):
                 continue
             if unit == "number" and (signs := self._gather_marks(name, chunk[name])).marked:
                 needing_mark[name] = signs
@@ -114,6 +123,8 @@ class FeedSpelling:
         if usual and signs.misfits[usual]:
             signs = Dates(self._texts(cells, for_each_row=True)).signs(counts_repeats=True)
         self._shown_orders[name] = self._shown_orders.get(name) or signs.order([usual] if usual else [])
+        if signs.last_numbers or name not in self._days:
+            self._days[name] = signs
         return signs.in_digits > 0
 
     def _texts(self, cells: pd.Series, *, for_each_row: bool) -> ShapedTexts:

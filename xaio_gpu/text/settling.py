@@ -22,7 +22,7 @@ class ColumnHints(NamedTuple):
     order: str | None = None  # the order of day, month and year that its dates show
     in_minutes: bool = False  # whether its durations show that 45:30 is minutes and seconds
     numbers: NumberSigns | None = None  # for the rules that check the numbers or guess their mark
-    days: DaySigns | None = None  # for the rules that check the dates or infer their century
+    days: DaySigns | None = None  # to check the dates, infer their century, and see whether "year-first" applies
 
 
 class TableHints(NamedTuple):
@@ -40,13 +40,11 @@ class SettlingRules(NamedTuple):
     is_strict: bool = False
     # The column's own years say where the century of two-digit years starts. New rows keep the fit's century.
     infers_century: bool = False
-    # A stated "year-first" holds only for columns with dates such as 21-03-15, so not for one of 15/03/2021.
-    limits_year_first: bool = False
     # If the hints leave the decimal mark open, convention decides or an error is raised. Otherwise it stays open.
     guesses_mark: bool = False
 
 
-FOR_A_FIT = SettlingRules(is_strict=True, infers_century=True, limits_year_first=True, guesses_mark=True)
+FOR_A_FIT = SettlingRules(is_strict=True, infers_century=True, guesses_mark=True)
 FOR_A_FILE_OF_NEW_ROWS = SettlingRules(guesses_mark=True)
 FOR_NEW_ROWS = SettlingRules()
 
@@ -103,6 +101,14 @@ def is_mark_open(stated: Spelling, column: ColumnHints) -> bool:
     return needs_mark and not stated.decimal and not column.marks
 
 
+def stated_order(stated: str | None, days: DaySigns | None) -> str | None:
+    """Return the order that the user stated, or None if it cannot be meant for a column with these days.
+
+    "year-first" is meant only for columns with dates such as 21-03-15, so not for one of 15/03/2021.
+    """
+    return None if stated == "year-first" and days and not days.last_numbers else stated
+
+
 def table_marks(stated: Spelling, marks_by_column: Iterable[Set[str]]) -> frozenset[str]:
     """Return the decimal marks of a whole table: the stated one, or else all that its columns show."""
     return frozenset([stated.decimal]) if stated.decimal else frozenset().union(*marks_by_column)
@@ -155,9 +161,7 @@ def _date_order(
 ) -> str | None:
     """Return the order of the column's day, month and year, or None if it needs none or that stays open."""
     days = column.days
-    if stated == "year-first" and rules.limits_year_first and days and not days.last_numbers:
-        stated = None
-    order = stated or column.order or fitted
+    order = stated_order(stated, days) or column.order or fitted
     if order is None and rules.is_strict and days and days.in_digits:
         raise days.open_order_error(name)
     return order
