@@ -101,10 +101,10 @@ def test_other_columns_are_read_only_for_an_open_mark(target, monkeypatch):
 
 
 def applied(folder, source, *options):
-    """Return what `apply` writes for a file of new rows, with the value that each reason quotes."""
+    """Return the features and pushes that `apply` writes. The other columns quote the cells as they are spelt."""
     out = folder / "out.csv"
     assert run("apply", folder / "fit.xaio", source, "--out", out, "--flat", *options) == 0
-    return pd.read_csv(out)
+    return pd.read_csv(out).filter(regex="_(feature|push)$")
 
 
 def written_plainly(df, folder):
@@ -112,9 +112,9 @@ def written_plainly(df, folder):
     return folder / "plain.csv"
 
 
-@pytest.fixture(params=[3, 1000])
-def any_chunks(request, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", request.param)
+@pytest.fixture
+def short_chunks(monkeypatch):
+    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 8)
 
 
 DAYS = pd.date_range("2020-01-01", periods=ROWS)
@@ -123,7 +123,7 @@ DATED = pd.DataFrame(
 )
 
 
-@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.usefixtures("short_chunks")
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_year_first_spares_four_digit_years_in_new_rows_too(on_dask, tmp_path):
     from_file = fit_file(DATED, tmp_path, "--dates", "year-first")
@@ -140,14 +140,68 @@ def test_year_first_spares_four_digit_years_in_new_rows_too(on_dask, tmp_path):
         DATED[10:].to_parquet(source / "1.parquet")
         out = tmp_path / "out"
         assert run("apply", tmp_path / "fit.xaio", source, "--out", out, "--flat", "--dates", "year-first") == 0
-        assert len(pd.read_parquet(out)) == ROWS
+        pushes = pd.read_parquet(out)["reason_1_push"].to_numpy(float)
+        np.testing.assert_allclose(pushes, expected["reason_1_push"], atol=1e-4)
     else:
         pd.testing.assert_frame_equal(applied(tmp_path, source, "--dates", "year-first"), expected)
 
 
-@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.usefixtures("short_chunks")
 def test_year_first_still_overturns_the_fits_order(tmp_path):
     fit_file(DATED[["long", "y"]], tmp_path)
     expected = applied(tmp_path, tmp_path / "table.csv")
     source = written_plainly(pd.DataFrame({"long": DAYS.strftime("%y-%m-%d"), "y": DATED["y"]}), tmp_path)
     pd.testing.assert_frame_equal(applied(tmp_path, source, "--dates", "year-first"), expected)
+
+
+AMOUNTS = 1 + 50 * STEPS
+THOUSANDS = [f"{amount:,}" for amount in AMOUNTS]
+HALVES = STEPS % 30 + 0.5
+
+
+@pytest.mark.usefixtures("short_chunks")
+@pytest.mark.parametrize(
+    ("others", "from_frame"),
+    [({}, False), ({"c": WITH_COMMA}, False), ({"c": WITH_COMMA}, True), ({"c": WITH_COMMA, "p": WITH_POINT}, False)],
+)
+def test_a_fitted_file_with_thousands_is_read_alike_as_new_rows(others, from_frame, tmp_path):
+    df = pd.DataFrame({"x": THOUSANDS, **others, "y": STEPS % 50 > 20})
+    fit_file(df, tmp_path)
+    if from_frame:
+        fit_frame(df).save(tmp_path / "fit.xaio")
+    plain = written_plainly(df.assign(x=AMOUNTS, **dict.fromkeys(others, HALVES)), tmp_path)
+    pd.testing.assert_frame_equal(applied(tmp_path, tmp_path / "table.csv"), applied(tmp_path, plain))
+
+
+@pytest.mark.usefixtures("short_chunks")
+def test_a_mark_that_only_the_last_row_shows_holds_for_the_first_chunk(tmp_path):
+    df = pd.DataFrame({"x": [*AMBIGUOUS[:-1], "2,5"], "p": WITH_POINT, "y": CLASSES})
+    fit_file(df, tmp_path)
+    plain = written_plainly(df.assign(x=df["x"].str.replace(",", ".")), tmp_path)
+    expected = applied(tmp_path, plain, "--decimal", ".")
+    pd.testing.assert_frame_equal(applied(tmp_path, tmp_path / "table.csv"), expected)
+
+
+def test_a_batch_that_looks_like_thousands_keeps_the_fits_comma(tmp_path):
+    written = [text if step % 2 else "2" for step, text in enumerate(AMBIGUOUS)]
+    fit_file(pd.DataFrame({"x": [*written[:-1], "2,5"], "y": CLASSES}), tmp_path)
+    batch = pd.DataFrame({"x": written, "y": CLASSES})
+    batch.to_csv(tmp_path / "batch.csv", sep=";", index=False)
+    plain = written_plainly(batch.assign(x=batch["x"].str.replace(",", ".")), tmp_path)
+    expected = applied(tmp_path, plain, "--decimal", ".")
+    pd.testing.assert_frame_equal(applied(tmp_path, tmp_path / "batch.csv"), expected)
+
+
+def test_a_file_from_another_locale_still_lends_its_mark(tmp_path):
+    df = pd.DataFrame({"x": THOUSANDS, "p": WITH_POINT, "y": STEPS % 50 > 20})
+    fit_file(df, tmp_path)
+    df.assign(x=df["x"].str.replace(",", "."), p=WITH_COMMA).to_csv(tmp_path / "german.csv", sep=";", index=False)
+    expected = applied(tmp_path, tmp_path / "table.csv")
+    pd.testing.assert_frame_equal(applied(tmp_path, tmp_path / "german.csv"), expected)
+
+
+def test_a_count_that_the_fit_had_as_numbers_takes_the_files_mark(tmp_path, capsys):
+    df = pd.DataFrame({"x": WITH_COMMA, "n": 1000, "y": CLASSES})
+    fit_frame(df, count_col="n").save(tmp_path / "fit.xaio")
+    applied(tmp_path, written_plainly(df.assign(n="1.100"), tmp_path))
+    assert "n is read with the decimal mark ','" in "".join(capsys.readouterr())

@@ -50,8 +50,9 @@ class FeedColumns:
         }
         if any(map(is_there, form.columns)):
             units |= dict.fromkeys(map(str, form.columns), None if form.has_label_column else "number")
-        if is_there(explainer.count_column):
-            units[str(explainer.count_column)] = "number"
+        self.count = str(explainer.count_column) if is_there(explainer.count_column) else None
+        if self.count is not None:
+            units[self.count] = "number"
         # Only numbers and dates have a spelling that a file of new rows may change.
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
         self.in_file = {name: table.find(name) for name in units}  # the file's name for each of the fit's
@@ -116,7 +117,9 @@ class FeedChunks:
         notes = self._notes if with_notes else []
         for table in self._file_chunks(notes):
             columns = columns or FeedColumns(self._explainer, table, self._options)
-            spelling = spelling or FeedSpelling(self._stated, table.separator, self._fitted_reading, columns.units)
+            spelling = spelling or FeedSpelling(
+                self._stated, table.separator, self._fitted_reading, columns.units, columns.count
+            )
             self.keep = columns.keep
             if not table.has_types:
                 cells = table.frame.loc[:, ~table.frame.columns.duplicated()]

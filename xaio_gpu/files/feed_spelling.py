@@ -21,14 +21,25 @@ class FeedSpelling:
 
     A column overturns the fit's decimal mark or date order only if over a tenth of a chunk's telling cells, or over 20,
     need another. The telling cells are the numbers with a point or a comma, and the dates such as 3/4/2020.
+
+    Numbers such as 1,101, which fit either mark, keep the fit's mark for their column. They take the other columns'
+    mark only if the fit had none for them, or if some column shows that the file is not spelt as the fit's table was.
     """
 
-    def __init__(self, stated: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
-        """Start with no hints. `units` gives the unit of each column of numbers or dates, by its name in the fit."""
+    def __init__(
+        self,
+        stated: Spelling,
+        separator: str | None,
+        fitted: Reading,
+        units: Mapping[str, Unit],
+        count: str | None = None,
+    ) -> None:
+        """Start with no hints. `units` and `count`, the count column, go by the columns' names in the fit."""
         self._stated = settle_spelling(None, stated, ColumnHints(), FOR_A_FILE_OF_NEW_ROWS, fitted=fitted)
         self._separator = separator
         self._fitted = fitted
         self._units = units
+        self._count = count
         self._shown_marks: dict[str, set[str]] = {}  # by column of numbers
         self._shown_orders: dict[str, str | None] = {}  # by column of dates; the first that a chunk showed
         self._days: dict[str, DaySigns] = {}  # by column of dates; of a chunk with two-digit years, if any had them
@@ -46,9 +57,10 @@ class FeedSpelling:
         lacks_order = not all(map(self._has_order, needing_order))
         if (lacks_mark or lacks_order) and not self._has_scanned_file:
             self.scan(all_chunks())
-        table = TableHints(self._file_marks(), self._separator)
         for name, signs in needing_mark.items():
             hints = ColumnHints("number", self._shown_marks[name], numbers=signs)
+            lent_marks = frozenset() if self._keeps_fitted_mark(name, signs) else self._file_marks()
+            table = TableHints(lent_marks, self._separator)
             spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, table, self._fitted)
             self._settled_marks[name] = spelling.decimal
 
@@ -79,6 +91,14 @@ class FeedSpelling:
             if self._fitted.spelling_of(name).decimal not in (None, mark)
         }
         return [f"{name} is read with {spelling}, unlike the fit's." for name, spelling in changed.items()]
+
+    def _keeps_fitted_mark(self, name: str, signs: NumberSigns) -> bool:
+        """Return whether the fit's decimal mark for a column comes before the marks that the other columns show."""
+        mark = self._fitted.spelling_of(name).decimal
+        # A fit gives a count column a point even if it saw none there, which must not turn a count of 1.000 into 1.
+        if mark is None or (name == self._count and mark == "." and not signs.with_comma):
+            return False
+        return all(marks <= {self._fitted.spelling_of(other).decimal} for other, marks in self._shown_marks.items())
 
     def _has_order(self, name: str) -> bool:
         return bool(stated_order(self._stated.dates, self._days[name]) or self._shown_orders[name])

@@ -67,7 +67,8 @@ def settle_spelling(
     1. `stated`, which is what the user said. Nothing can be said of a frame of new rows, and there the fit's spelling
        takes this place, so that a row is read alike whichever rows it comes with.
     2. `column`, which is what the column's own values show.
-    3. `table`, which is what the other columns show. They lend only their decimal mark.
+    3. `table`, which is what the other columns show. They lend only their decimal mark. A file of new rows
+       withholds it from a column whose mark the fit knows, unless the file is spelt otherwise: see `FeedSpelling`.
     4. `fitted`, which is how the fit's table was read.
     5. Convention, for the decimal mark: see `_suggests_point`.
 
