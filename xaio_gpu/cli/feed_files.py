@@ -50,8 +50,9 @@ class FeedColumns:
         }
         if any(map(is_there, form.columns)):
             units |= dict.fromkeys(map(str, form.columns), None if form.has_label_column else "number")
-        if is_there(explainer.count_column):
-            units[str(explainer.count_column)] = "number"
+        self.count = str(explainer.count_column) if is_there(explainer.count_column) else None
+        if self.count is not None:
+            units[self.count] = "number"
         # Only numbers and dates have a spelling that a file of new rows may change.
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
         self.in_file = {name: table.find(name) for name in units}  # the file's name for each of the fit's
@@ -116,7 +117,9 @@ class FeedChunks:
         notes = self._notes if with_notes else []
         for table in self._file_chunks(notes):
             columns = columns or FeedColumns(self._explainer, table, self._options)
-            spelling = spelling or FeedSpelling(self._stated, table.separator, self._fitted_reading, columns.units)
+            spelling = spelling or FeedSpelling(
+                self._stated, table.separator, self._fitted_reading, columns.units, columns.count
+            )
             self.keep = columns.keep
             if not table.has_types:
                 cells = table.frame.loc[:, ~table.frame.columns.duplicated()]
@@ -143,10 +146,17 @@ class FeedChunks:
 def read_on_dask(explainer: Explainer, options: argparse.Namespace) -> tuple[DaskFrame, str | None, list[str]]:
     """Return the file's rows on Dask, their column of ids, and the names of the columns to pass through.
 
-    The explainer's `reading` takes on the spelling that the options state.
+    The explainer's `reading` takes on the spelling that the options state. The rows are not read for it, except to see
+    whether --dates year-first is meant for a column that the fit read in another order.
     """
     df, table = cluster.read_with_dask(options)
     columns = FeedColumns(explainer, table, options)
     _, stated = file_options.file_and_spelling(options)
-    explainer.reading = FeedSpelling(stated, None, explainer.reading, columns.units).reading()
-    return *columns.with_ids(df), columns.keep
+    df, id_name = columns.with_ids(df)
+    fitted = explainer.reading
+    spelling = FeedSpelling(stated, None, fitted, columns.units)
+    in_other_order = [name for name in columns.units if fitted.spelling_of(name).dates not in (None, "year-first")]
+    if stated.dates == "year-first" and in_other_order:
+        spelling.scan(partition.compute() for partition in df[in_other_order].partitions)
+    explainer.reading = spelling.reading()
+    return df, id_name, columns.keep

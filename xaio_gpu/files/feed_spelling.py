@@ -8,8 +8,9 @@ import pandas as pd
 from ..tables.column_forms import Unit
 from ..text import parsing
 from ..text.dates import Dates
+from ..text.days import DaySigns
 from ..text.numerals import NumberSigns, Numerals
-from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, table_marks
+from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, stated_order, table_marks
 from ..text.shapes import ShapedTexts, as_arrow, as_series
 from ..text.spelling import Reading, Spelling
 from .chunks import is_packed, is_text, packed, unpacked
@@ -20,16 +21,28 @@ class FeedSpelling:
 
     A column overturns the fit's decimal mark or date order only if over a tenth of a chunk's telling cells, or over 20,
     need another. The telling cells are the numbers with a point or a comma, and the dates such as 3/4/2020.
+
+    Numbers such as 1,101, which fit either mark, keep the fit's mark for their column. They take the other columns'
+    mark only if the fit had none for them, or if some column shows that the file is not spelt as the fit's table was.
     """
 
-    def __init__(self, stated: Spelling, separator: str | None, fitted: Reading, units: Mapping[str, Unit]) -> None:
-        """Start with no hints. `units` gives the unit of each column of numbers or dates, by its name in the fit."""
+    def __init__(
+        self,
+        stated: Spelling,
+        separator: str | None,
+        fitted: Reading,
+        units: Mapping[str, Unit],
+        count: str | None = None,
+    ) -> None:
+        """Start with no hints. `units` and `count`, the count column, go by the columns' names in the fit."""
         self._stated = settle_spelling(None, stated, ColumnHints(), FOR_A_FILE_OF_NEW_ROWS, fitted=fitted)
         self._separator = separator
         self._fitted = fitted
         self._units = units
+        self._count = count
         self._shown_marks: dict[str, set[str]] = {}  # by column of numbers
         self._shown_orders: dict[str, str | None] = {}  # by column of dates; the first that a chunk showed
+        self._days: dict[str, DaySigns] = {}  # by column of dates; of a chunk with two-digit years, if any had them
         self._settled_marks: dict[str, str | None] = {}  # by column that has needed one
         self._has_scanned_file = False
 
@@ -41,16 +54,21 @@ class FeedSpelling:
         """
         needing_mark, needing_order = self._gather(chunk)
         lacks_mark = bool(needing_mark) and not self._file_marks()
-        lacks_order = not self._stated.dates and not all(map(self._shown_orders.get, needing_order))
+        lacks_order = not all(map(self._has_order, needing_order))
         if (lacks_mark or lacks_order) and not self._has_scanned_file:
-            self._has_scanned_file = True
-            for other_chunk in all_chunks():
-                self._gather(other_chunk)
-        table = TableHints(self._file_marks(), self._separator)
+            self.scan(all_chunks())
         for name, signs in needing_mark.items():
             hints = ColumnHints("number", self._shown_marks[name], numbers=signs)
+            lent_marks = frozenset() if self._keeps_fitted_mark(name, signs) else self._file_marks()
+            table = TableHints(lent_marks, self._separator)
             spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, table, self._fitted)
             self._settled_marks[name] = spelling.decimal
+
+    def scan(self, chunks: Iterable[pd.DataFrame]) -> None:
+        """Gather the hints of all the file's chunks, in those of the columns that they have."""
+        self._has_scanned_file = True
+        for chunk in chunks:
+            self._gather(chunk)
 
     def reading(self) -> Reading:
         """Return the reading by which the latest chunk is to be parsed."""
@@ -74,13 +92,24 @@ class FeedSpelling:
         }
         return [f"{name} is read with {spelling}, unlike the fit's." for name, spelling in changed.items()]
 
+    def _keeps_fitted_mark(self, name: str, signs: NumberSigns) -> bool:
+        """Return whether the fit's decimal mark for a column comes before the marks that the other columns show."""
+        mark = self._fitted.spelling_of(name).decimal
+        # A fit gives a count column a point even if it saw none there, which must not turn a count of 1.000 into 1.
+        if mark is None or (name == self._count and mark == "." and not signs.with_comma):
+            return False
+        return all(marks <= {self._fitted.spelling_of(other).decimal} for other, marks in self._shown_marks.items())
+
+    def _has_order(self, name: str) -> bool:
+        return bool(stated_order(self._stated.dates, self._days[name]) or self._shown_orders[name])
+
     def _file_marks(self) -> frozenset[str]:
         return table_marks(self._stated, self._shown_marks.values())
 
     def _column_spelling(self, name: str) -> Spelling:
         if self._units[name] != "date":
             return Spelling(decimal=self._settled_marks.get(name))
-        hints = ColumnHints("date", order=self._shown_orders.get(name))
+        hints = ColumnHints("date", order=self._shown_orders.get(name), days=self._days.get(name))
         spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, fitted=self._fitted)
         return Spelling(dates=spelling.dates, years_from=spelling.years_from)
 
@@ -89,7 +118,7 @@ class FeedSpelling:
         needing_mark = {}
         needing_order = []
         for name, unit in self._units.items():
-            if not is_text(chunk[name]):
+            if name not in chunk or not is_text(chunk[name]):
                 continue
             if unit == "number" and (signs := self._gather_marks(name, chunk[name])).marked:
                 needing_mark[name] = signs
@@ -114,6 +143,8 @@ class FeedSpelling:
         if usual and signs.misfits[usual]:
             signs = Dates(self._texts(cells, for_each_row=True)).signs(counts_repeats=True)
         self._shown_orders[name] = self._shown_orders.get(name) or signs.order([usual] if usual else [])
+        if signs.last_numbers or name not in self._days:
+            self._days[name] = signs
         return signs.in_digits > 0
 
     def _texts(self, cells: pd.Series, *, for_each_row: bool) -> ShapedTexts:

@@ -1,6 +1,6 @@
 """The choice of each feature column's coding, in as few passes over the table as possible.
 
-A column is surveyed first. Numbers keep a level each if they are few, and are otherwise binned. Text is parsed as
+A column is profiled first. Numbers keep a level each if they are few, and are otherwise binned. Text is parsed as
 amounts if it holds them, and is otherwise read as labels, of which the rare ones are pooled. A column that only tells
 rows apart is left out as an identifier.
 """
@@ -17,7 +17,7 @@ from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_
 from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, request_pass
 from ..text import identifiers, label_variants, parsing, time_zones
 from ..text.labels import MAX_FEW_LEVELS
-from ..text.settling import TableHints
+from ..text.settling import TableHints, is_mark_open
 from ..text.spelling import Spelling, UnclearError, fold_case, tidy
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
@@ -52,12 +52,13 @@ def decide_columns(
 ) -> list[Feature | Identifier]:
     """Return each column as a feature or an identifier.
 
-    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma.
+    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma. That may
+    be the target, the count or the weight. A file's numbers have been respelt with a point, so they need no guess.
     """
     plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
     decided = pass_runner.answer_all(plans, advance)
     coded = [column for column in decided if isinstance(column, Feature)]
-    marks = frozenset().union(*(feature.decimal_marks for feature in coded))
+    marks = context.scope.shown_marks.union(*(feature.decimal_marks for feature in coded))
     with_hints = replace(context, hints=TableHints(marks))
     ambiguous = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
     again = pass_runner.answer_all([decide_column(name, options_by_column[name], with_hints) for name in ambiguous])
@@ -145,13 +146,10 @@ def _decide_text(
         return (yield from _decide_labels(reader, profile, value_counts, context))
 
     signs = yield from text_columns.gather_signs(reader, spelling)
+    are_labels = not spelling.is_from_file and text_columns.are_numerals_as_labels(signs, value_counts.levels)
     parsed = None
     try:
-        if (
-            options.must_bin
-            or spelling.is_from_file
-            or not text_columns.are_numerals_as_labels(signs, value_counts.levels)
-        ):
+        if options.must_bin or not are_labels:
             parsed = yield from text_columns.detect_amounts(reader, signs, spelling, context.hints)
     except UnclearError as error:
         decided = yield from _decide_labels(reader, profile, value_counts, context)
@@ -229,7 +227,7 @@ def _decide_parsed_amounts(
     if isinstance(decided, Identifier):
         return decided
     marks = frozenset(parsed.signs.marks)
-    assumes_mark = bool(parsed.spelling.decimal and not marks and not context.spelling.decimal)
+    assumes_mark = is_mark_open(context.spelling, parsed.signs.hints()) and not context.spelling.is_from_file
     return replace(features.with_words(decided, parsed.words), decimal_marks=marks, assumes_mark=assumes_mark)
 
 
@@ -362,15 +360,15 @@ def _decide_bins(
         sample=profile.sample,
         is_distributed=context.is_distributed,
     )
-    numbers = identifiers.WholeNumberIdTest(name, profile.rows, iqr)
+    id_test = identifiers.WholeNumberIdTest(name, profile.rows, iqr)
     reason = None
-    if may_identify and numbers.may_be_ids:
-        reason = numbers.reason((yield from _count_repeats(reader, numbers.max_repeats)))
+    if may_identify and id_test.may_be_ids:
+        repeats = yield from _count_repeats(reader, id_test.max_repeats)
+        reason = id_test.reason(repeats)
     if reason and (not context.learns or identifiers.is_counter_name(name)):
         return Identifier(name, reason)
-    return replace(
-        features.binned_feature(name, edges, profile.unit, profile.is_float32), identifier_reason=reason or ""
-    )
+    feature = features.binned_feature(name, edges, profile.unit, profile.is_float32)
+    return replace(feature, identifier_reason=reason or "")
 
 
 def _repeats_within(limit: int, known: KnownValues) -> list[int]:

@@ -32,6 +32,7 @@ class Scope:
     target: TargetForm | None = None
     reading: Reading = field(default_factory=Reading)  # how to read the text of the count, weight and target
     within: Coding | None = None  # if set, only the records that have one of its labels take part
+    shown_marks: frozenset[str] = frozenset()  # the decimal marks that were seen while `reading` was settled
 
     @property
     def columns(self) -> list[Hashable]:
@@ -228,9 +229,9 @@ class ColumnReader:
             return column.as_integer_labels(backend) if self.read_as == "labels" else column
         if self.read_as is None or self.read_as == "labels":
             return column
-        levels = column.value_counts(backend)
-        amounts = parsing.parse_amounts(self.name, levels.for_parsing(), self.read_as, self.spelling)
-        return column.as_numbers(levels.positions, amounts, self.read_as, backend)
+        distinct = column.value_counts(backend)
+        amounts = parsing.parse_amounts(self.name, distinct.for_parsing(), self.read_as, self.spelling)
+        return column.as_numbers(distinct.positions, amounts, self.read_as, backend)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from ..tables.partition import Partition
 from ..tables.source import CachingPass, PassPlan, Source, add_up, request_pass
 from ..text.spelling import Reading, Spelling
 from . import target_totals
+from .decimal_marks import MarkFinder
 from .scope import KeptRows, Scope
 from .target_totals import RowCounts, TargetExtent
 from .target_type import draft_target
@@ -130,7 +131,7 @@ def _edges_and_tails(
     scope: Scope,
     counts: RowCounts,
     extent: TargetExtent,
-    travels: bool,
+    is_distributed: bool,
     *,
     edges: bool,
     tails: bool,
@@ -148,7 +149,7 @@ def _edges_and_tails(
     reader = _TargetColumnReader(scope, class_position)
     sample = extent.samples[class_position]
     answer = yield from query_order_statistics(
-        reader, from_quantiles, records=counts.records, sample=sample, is_distributed=travels
+        reader, from_quantiles, records=counts.records, sample=sample, is_distributed=is_distributed
     )
     yield CachingPass(scope, lambda rows: rows.partition.evict(reader), add_up)
     return answer
@@ -157,7 +158,7 @@ def _edges_and_tails(
 def initial_reading(roles: Roles) -> Reading:
     """Return how text is read before any column has been seen, which is as the user said.
 
-    Unless the user gave a decimal mark, a count or a weight has a point, so 1,234 is over a thousand.
+    Unless the user gave a decimal mark, a count or a weight has a point until `MarkFinder` finds otherwise.
     """
     spelling = roles.spelling
     reading = Reading(spelling.missing, spelling.keep_case, [spelling.decimal] if spelling.decimal else ())
@@ -177,8 +178,12 @@ def profile_target(
         within: If given, only the rows that have one of this coding's labels take part.
     """
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within)
-    draft = source.answer(draft_target(roles.targets, target_type, keeps_classless, scope))
-    scope = replace(scope, target=draft.form, reading=scope.reading.with_columns({roles.targets[0]: draft.spelling}))
+    mark_finder = MarkFinder(source, roles)
+    class_columns = roles.targets if len(roles.targets) > 1 else []
+    scope = mark_finder.with_marks(scope, [roles.count, roles.weight, *class_columns])
+    draft = draft_target(source, roles.targets, target_type, keeps_classless, scope, mark_finder)
+    reading = scope.reading.with_columns({roles.targets[0]: draft.spelling})
+    scope = replace(scope, target=draft.form, reading=reading, shown_marks=mark_finder.shown_marks)
     counts, extent = source.answer(target_totals.count_rows(scope))
     form = target_totals.complete_form(draft.form, counts, extent)
 
@@ -186,7 +191,9 @@ def profile_target(
     if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
         binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
     has_tails = learns and form.solved_classes == 1 and not extent.binary and counts.rows > MIN_SAMPLE_CAPACITY
-    plan_for = partial(_edges_and_tails, scope=scope, counts=counts, extent=extent, travels=source.is_distributed)
+    plan_for = partial(
+        _edges_and_tails, scope=scope, counts=counts, extent=extent, is_distributed=source.is_distributed
+    )
     plans = [
         plan_for(position, edges=position == binned, tails=has_tails and position == 0)
         for position in range(len(form.names))
@@ -201,8 +208,8 @@ def profile_target(
     rarity = RareTargets(extent.rows_by_winner, tails[0])
     if has_tails:
         rarity = replace(rarity, rows=source.answer(request_pass(scope, rarity.count, add_up)))
-    fixed = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
+    fixed_point = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
     highest = max(extremes.high for extremes in extent.targets[: form.solved_classes])
     return TargetProfile(
-        form, draft.assumption, scope, counts, strata, rarity, fixed, (form.low, highest), source.skipped
+        form, draft.assumption, scope, counts, strata, rarity, fixed_point, (form.low, highest), source.skipped
     )

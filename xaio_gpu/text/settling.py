@@ -22,7 +22,7 @@ class ColumnHints(NamedTuple):
     order: str | None = None  # the order of day, month and year that its dates show
     in_minutes: bool = False  # whether its durations show that 45:30 is minutes and seconds
     numbers: NumberSigns | None = None  # for the rules that check the numbers or guess their mark
-    days: DaySigns | None = None  # for the rules that check the dates or infer their century
+    days: DaySigns | None = None  # to check the dates, infer their century, and see whether "year-first" applies
 
 
 class TableHints(NamedTuple):
@@ -40,17 +40,11 @@ class SettlingRules(NamedTuple):
     is_strict: bool = False
     # The column's own years say where the century of two-digit years starts. New rows keep the fit's century.
     infers_century: bool = False
-    # Many numbers such as 1,234 among whole ones, and none such as 1,5, show a decimal point.
-    infers_thousands: bool = False
-    # A stated "year-first" holds only for columns with dates such as 21-03-15, so not for one of 15/03/2021.
-    limits_year_first: bool = False
     # If the hints leave the decimal mark open, convention decides or an error is raised. Otherwise it stays open.
     guesses_mark: bool = False
 
 
-FOR_A_FIT = SettlingRules(
-    is_strict=True, infers_century=True, infers_thousands=True, limits_year_first=True, guesses_mark=True
-)
+FOR_A_FIT = SettlingRules(is_strict=True, infers_century=True, guesses_mark=True)
 FOR_A_FILE_OF_NEW_ROWS = SettlingRules(guesses_mark=True)
 FOR_NEW_ROWS = SettlingRules()
 
@@ -73,7 +67,8 @@ def settle_spelling(
     1. `stated`, which is what the user said. Nothing can be said of a frame of new rows, and there the fit's spelling
        takes this place, so that a row is read alike whichever rows it comes with.
     2. `column`, which is what the column's own values show.
-    3. `table`, which is what the other columns show. They lend only their decimal mark.
+    3. `table`, which is what the other columns show. They lend only their decimal mark. A file of new rows
+       withholds it from a column whose mark the fit knows, unless the file is spelt otherwise: see `FeedSpelling`.
     4. `fitted`, which is how the fit's table was read.
     5. Convention, for the decimal mark: see `_suggests_point`.
 
@@ -101,6 +96,20 @@ def settle_spelling(
     return spelling
 
 
+def is_mark_open(stated: Spelling, column: ColumnHints) -> bool:
+    """Return whether a column needs a decimal mark that neither the user nor its own values give."""
+    needs_mark = column.unit == "number" and bool(column.numbers and column.numbers.marked)
+    return needs_mark and not stated.decimal and not column.marks
+
+
+def stated_order(stated: str | None, days: DaySigns | None) -> str | None:
+    """Return the order that the user stated, or None if it cannot be meant for a column with these days.
+
+    "year-first" is meant only for columns with dates such as 21-03-15, so not for one of 15/03/2021.
+    """
+    return None if stated == "year-first" and days and not days.last_numbers else stated
+
+
 def table_marks(stated: Spelling, marks_by_column: Iterable[Set[str]]) -> frozenset[str]:
     """Return the decimal marks of a whole table: the stated one, or else all that its columns show."""
     return frozenset([stated.decimal]) if stated.decimal else frozenset().union(*marks_by_column)
@@ -122,10 +131,7 @@ def _decimal_mark(
         return stated
     if numbers and not numbers.marked:
         return None
-    shown = column.marks
-    if not shown and rules.infers_thousands and numbers and numbers.shows_thousands:
-        shown = {"."}
-    marks = shown or table.marks or fitted_marks
+    marks = column.marks or table.marks or fitted_marks
     if len(marks) == 1:
         return next(iter(marks))
     if not rules.guesses_mark:
@@ -156,9 +162,7 @@ def _date_order(
 ) -> str | None:
     """Return the order of the column's day, month and year, or None if it needs none or that stays open."""
     days = column.days
-    if stated == "year-first" and rules.limits_year_first and days and not days.last_numbers:
-        stated = None
-    order = stated or column.order or fitted
+    order = stated_order(stated, days) or column.order or fitted
     if order is None and rules.is_strict and days and days.in_digits:
         raise days.open_order_error(name)
     return order
