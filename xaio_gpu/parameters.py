@@ -47,7 +47,7 @@ class Parameters:
         self._checked_options()
 
     def _checked_options(self) -> ExplainerOptions:
-        """Return the options in their canonical spelling. Raises ValueError for any that is not valid."""
+        """Return the options in their canonical spelling. Raise ValueError for any that is not valid."""
         if not isinstance(self.destination_path, str | os.PathLike | None):
             raise ValueError(f"destination_path is {self.destination_path!r}. Give a folder's path, or None.")
         if not isinstance(self.verbose, int | float | np.integer):
@@ -61,6 +61,7 @@ class Parameters:
         number = self.number_of_features
         if number is None and engine == "LIDE":
             number = DEFAULT_LIDE_FEATURES
+        budget = self.memory_budget
         return ExplainerOptions(
             engine_name=engine,
             link=link,
@@ -70,9 +71,7 @@ class Parameters:
             hardware=backends.Hardware(
                 backend=check_choice("backend", self.backend, backends.BACKEND_NAMES),
                 threads=None if self.threads is None else check_positive_int("threads", self.threads),
-                memory_budget=None
-                if self.memory_budget is None
-                else check_positive_int("memory_budget", self.memory_budget),
+                memory_budget=None if budget is None else check_positive_int("memory_budget", budget),
             ),
             max_work=self.max_work if self.max_work == np.inf else check_positive_int("max_work", self.max_work),
         )

@@ -56,11 +56,9 @@ class SampleDiagnostics:
 
     @cached_property
     def fidelity(self) -> Fidelity:
-        return (
-            measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
-            if self.link
-            else Fidelity(1.0)
-        )
+        if self.link is None:
+            return Fidelity(1.0)
+        return measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
 
 
 def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
@@ -100,7 +98,7 @@ class PatternDiagnostics:
         sample_with = partial(as_sample, game, engine.codebook, engine.game_positions, engine.target)
         if self.fixed.is_binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
             means = pattern_means(game)
-            return sample_with(engine.support.astype(np.float64), means * (1 - means)).sample
+            return sample_with(engine.support.astype(np.float64), means * (1 - means))[0]
         moments = self.rows.run(partial(_second_moments, engine, self.fixed), add_up)
         *squares, squared_weights = moments.astype(np.float64)
         if weighting:
@@ -109,7 +107,7 @@ class PatternDiagnostics:
         else:
             weight_sum = squared_weights
             evidence = engine.support
-        return sample_with(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum).sample
+        return sample_with(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum)[0]
 
     @cached_property
     def fidelity(self) -> Fidelity:
@@ -126,9 +124,8 @@ class PatternDiagnostics:
         if is_alone.any():
             for held_out, records, worths in held_out_worths(sample, LearnerOptions()):
                 alone = is_alone[records]
-                squares[:, records[alone]] = ((held_out.targets - worths) ** 2 + sample.within_variance[:, records])[
-                    :, alone
-                ]
+                held_out_squares = (held_out.targets - worths) ** 2 + sample.within_variance[:, records]
+                squares[:, records[alone]] = held_out_squares[:, alone]
                 is_scored[records] = True
         upweight = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_scored].sum() or 1)
         error = float((squares * sample.weights * np.where(is_alone, is_scored * upweight, 1)).sum())
@@ -143,9 +140,8 @@ class PatternDiagnostics:
         """
         sample = self._sample
         width = len(sample.candidates)
-        surrogate_tests = strongest_tests(
-            learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True
-        )
+        surrogate = learn(sample, LearnerOptions(has_trees=False))
+        surrogate_tests = strongest_tests(surrogate, range(width), has_proxies=True)
         pairs = zip(surrogate_tests, (stratified_test(sample, feature) for feature in range(width)), strict=True)
-        stronger = (min(pair, key=lambda effect_test: effect_test.chance_share(DEFAULT_RISK)) for pair in pairs)
+        stronger = (min(pair, key=lambda test: test.chance_share(DEFAULT_RISK)) for pair in pairs)
         return [test._replace(ln_tries=test.ln_tries + math.log(self.candidates / width)) for test in stronger]

@@ -34,8 +34,7 @@ class PatternResults(NamedTuple):
     low: float  # the low end of the target's range
     support: np.ndarray | None  # [pattern]; None for tree SHAP
     inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
-    # [pattern, timestamp]: the input of the part of each timestamp that pushes most, if the values come from tables
-    leading_inputs: np.ndarray | None = None
+    leading_inputs: np.ndarray | None = None  # `RowResults.leading_inputs` transposed, if the values come from tables
 
     def take(self, positions: np.ndarray) -> "PatternResults":
         """Return the results of the patterns at these positions."""

@@ -1,4 +1,4 @@
-"""Explains the rows that a default fit from a file of format 1 or 2 has not seen.
+"""The Shapley values of rows that a default fit from a file of format 1 or 2 has not seen.
 
 Such a fit holds patterns and a `Prior`, in place of a surrogate. This code must go on giving the results of the
 versions that saved those files.
@@ -14,11 +14,12 @@ import numpy as np
 from ..backends.game import Game, worth_bits
 from ..common.errors import Option, OptionError
 from ..common.progress import ProgressCallback
+from ..common.stats import nonzero_divisor
 
 LOG_ODDS_UNIT = 256.0  # The tables of a curve hold the log-odds divided by this.
 # If the curve moves a worth by this share of the range, the row's values come from the curve's tables alone.
 FULL_DISTRUST_DISTANCE = 0.5
-OPPOSING_SHARE = 1e-6  # the share of a push that counts when it opposes the change being shared out
+OPPOSING_SHARE = 1e-6  # the share of a feature's log-odds that counts if it opposes the change being shared out
 
 PriorTables = dict[tuple[int, ...], np.ndarray]
 """A table as [target, *levels] for each of some sets of the game's features."""
@@ -86,8 +87,7 @@ def _shapley_weights(width: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _share_out(change: np.ndarray, claims: np.ndarray) -> np.ndarray:
     """Return change[target, 1] divided among the features, in proportion to claims[target, feature]."""
-    claimed = claims.sum(axis=1, keepdims=True)
-    return claims * change / np.where(claimed > 0, claimed, 1)
+    return claims * change / nonzero_divisor(claims.sum(axis=1, keepdims=True))
 
 
 def _constrain(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, worths: np.ndarray) -> np.ndarray:
@@ -98,25 +98,26 @@ def _constrain(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, wo
     if prior.curve is None or row.min() < 0:
         return within
     cells = _cells_of_row(prior.curve, row)
-    pushes = _split_evenly(cells, *values.shape)
+    curve_values = _split_evenly(cells, *values.shape)
     log_odds = (np.sum([*cells.values()], axis=0)[:, None] * LOG_ODDS_UNIT * unit).clip(-40, 40)
     odds_against = (1 - log_odds / 4096) ** 4096  # approximates exp(−log_odds)
     share = ((1 / (1 + odds_against) - prior.margin) / (1 - 2 * prior.margin)).clip(0, 1)
-    is_moved = pushes.any(axis=1, keepdims=True)
+    is_moved = curve_values.any(axis=1, keepdims=True)
     moved = np.where(is_moved, np.rint(share * prior.ceiling / unit), within)
     distrust = np.minimum(((moved - worths) * unit / (FULL_DISTRUST_DISTANCE * prior.ceiling)) ** 2, 1) * is_moved
     values *= 1 - distrust
     for change in ((1 - distrust) * (moved - within), distrust * (moved - game.base[:, None])):
-        values += _share_out(change * unit, np.maximum(pushes * np.sign(change), OPPOSING_SHARE * np.abs(pushes)))
+        claims = np.maximum(curve_values * np.sign(change), OPPOSING_SHARE * np.abs(curve_values))
+        values += _share_out(change * unit, claims)
     return moved
 
 
 def solve_unseen(
-    game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: ProgressCallback, *, adds_up: bool
+    game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: ProgressCallback, *, sums_to_one: bool
 ) -> PriorResults:
     """Return the results of the codes rows[row, feature], in which −1 stands for a value that was never seen.
 
-    The fit of a truth table has no prior. With `adds_up`, the worths of the classes are made to add up to 1.
+    The fit of a truth table has no prior. With `sums_to_one`, the worths of the classes are made to add up to 1.
     """
     prior = prior or Prior(0.0, 1.0, {(): game.base})
     rows, positions = np.unique(rows, axis=0, return_inverse=True)
@@ -138,12 +139,11 @@ def solve_unseen(
         corrections = _cohort_corrections(game, prior, row, cells)
         weighted = corrections * (member_weights + other_weights)
         values = np.array([weighted.reshape(targets, -1, 2, 2**j)[:, :, 1].sum(axis=(1, 2)) for j in range(width)]).T
-        values = (
-            (values - (corrections * other_weights).sum(axis=1, keepdims=True)) * (row >= 0) * 2.0 ** -worth_bits(width)
-        )
+        values = values - (corrections * other_weights).sum(axis=1, keepdims=True)
+        values = values * (row >= 0) * 2.0 ** -worth_bits(width)
         values += _split_evenly(cells, targets, width)
         worths = _constrain(game, prior, row, values, corrections[:, -1:] + np.sum([*cells.values()], axis=0)[:, None])
-        if adds_up:
+        if sums_to_one:
             shares = np.maximum(worths, 1) / np.maximum(worths, 1).sum()
             values -= shares * values.sum(axis=0)
             worths = np.rint(shares * game.base.sum())

@@ -50,9 +50,8 @@ class PatternEngine(FittedEngine):
         return self.game.codes[self.game_positions]
 
     def rows_by_code(self, feature: int, *, weighted: bool = False) -> np.ndarray:
-        return NUMPY.tally(
-            self.game.features[self.game_positions[feature]], self.game.count if weighted else self.support
-        )
+        codes = self.game.features[self.game_positions[feature]]
+        return NUMPY.tally(codes, self.game.count if weighted else self.support)
 
     def _deciding_arrays(self) -> Iterable[np.ndarray]:
         return self.game.codes, self.game.count, self.game.full_worth, self.game.base
@@ -101,8 +100,9 @@ class PatternEngine(FittedEngine):
         support = np.where(positions < 0, 0, self.support[positions])
         if unseen.size and not self.shares_residual:
             rows = in_game[:, unseen].T
-            solved = solve_unseen(self.game, self.prior, rows, max_work, advance, adds_up=self.target.needs_balancing)
-            values[:, unseen], full_worths[:, unseen] = solved
+            values[:, unseen], full_worths[:, unseen] = solve_unseen(
+                self.game, self.prior, rows, max_work, advance, sums_to_one=self.target.needs_balancing
+            )
         results = self._in_target_units(codes, values, full_worths, support)
         if unseen.size and self.shares_residual:
             backend = runner.host_for(numpy_cost=10 * unseen.size * len(self._smoothed_tables.games))

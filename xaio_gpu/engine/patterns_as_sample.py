@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +21,6 @@ from ..shapley.target_units import TargetUnits
 from ..surrogate.sample import Candidate, Sample, SampledAmounts
 from ..surrogate.significance import NO_EFFECT, EffectTest
 from ..surrogate.surrogate import LearnerOptions, learn
-
-
-class PatternSample(NamedTuple):
-    """A sample whose records are patterns, and whose candidates are the explained features, best first."""
-
-    sample: Sample
-    mappings: list[FeatureMapping]
 
 
 def pattern_means(game: Game) -> np.ndarray:
@@ -50,22 +42,22 @@ def as_sample(
     positions: Sequence[int],
     form: TargetForm,
     evidence: np.ndarray,
-    scatter: np.ndarray,
-) -> PatternSample:
-    """Return the patterns as a sample, in an order that does not depend on the order of a Categorical's categories.
+    within_variance: np.ndarray,
+) -> tuple[Sample, list[FeatureMapping]]:
+    """Return a sample whose records are the patterns and whose candidates are the features, with their mappings.
 
-    If there are more than `MAX_RECORDS`, that many are drawn by priority sampling, which favours large patterns.
+    The records' order does not depend on the order of a Categorical's categories. If there are more than `MAX_RECORDS`,
+    that many are drawn by priority sampling, which favours large patterns.
 
     Args:
         positions: Each feature's position in the game.
         evidence: [pattern]: the number of independent rows.
-        scatter: [target, pattern]: the variance of the scaled target among the pattern's rows.
+        within_variance: [target, pattern]: the variance of the scaled target among the pattern's rows.
     """
     codes = game.codes[list(positions)]
-    pairs = zip(codebook, codes, strict=True)
     by_code = [
         _candidate_by_code(coding, np.bincount(feature_codes, evidence, coding.labels.size))
-        for coding, feature_codes in pairs
+        for coding, feature_codes in zip(codebook, codes, strict=True)
     ]
     hashes = np.zeros(evidence.size, np.uint64)
     for candidate, feature_codes in zip(by_code, codes, strict=True):
@@ -90,9 +82,9 @@ def as_sample(
         are_probabilities=form.kind != "numeric",
         is_binary=form.kind == "classes",
         sums_to_one=form.needs_balancing,
-        within_variance=scatter.take(patterns, axis=1),
+        within_variance=within_variance.take(patterns, axis=1),
     )
-    return PatternSample(sample, mappings)
+    return sample, mappings
 
 
 def stratified_test(sample: Sample, feature: int) -> EffectTest:
@@ -118,8 +110,8 @@ def stratified_test(sample: Sample, feature: int) -> EffectTest:
         kurtosis = float(np.average((centred**4).mean(axis=0), weights=rows)) / variance**2
     shares_stratum = np.bincount(strata.values)[strata.values] > 1
     effective_freedom = freedom / (1 + max(kurtosis - 3, 0) * float((shares_stratum / rows).sum()) / (2 * freedom))
-    score = float(normal_score(chi_square * effective_freedom / freedom, effective_freedom))
-    return EffectTest(round(score, 4), math.log(2 * len(sample.candidates)))
+    z_score = float(normal_score(chi_square * effective_freedom / freedom, effective_freedom))
+    return EffectTest(round(z_score, 4), math.log(2 * len(sample.candidates)))
 
 
 def tables_of_patterns(
@@ -131,10 +123,10 @@ def tables_of_patterns(
     as the patterns' means do.
     """
     means = pattern_means(game)
-    scatter = means * (1 - means)
+    within_variance = means * (1 - means)
     if form.kind != "classes":
-        scatter = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), scatter)
-    sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), scatter)
+        within_variance = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), within_variance)
+    sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), within_variance)
     assert sample.within_variance is not None
     sample = replace(
         sample, targets=form.low + form.scale * sample.targets, within_variance=form.scale**2 * sample.within_variance

@@ -53,16 +53,14 @@ class Phrasebook:
     """The approved phrases that apply to one fit."""
 
     phrases: dict[_PhraseKey, Phrase]
-    needs_raw_values: frozenset[
-        Hashable
-    ]  # the features whose phrases depend on a row's raw value, and not just its code
+    needs_raw_values: frozenset[Hashable]  # the features whose phrases depend on a row's value, and not just its code
 
     @classmethod
     def of(cls, phrases: Iterable[Phrase], codebook: Sequence[Coding], form: TargetForm) -> "Phrasebook":
         """Return the phrasebook of a fit. Phrases for other features and classes are ignored."""
         coding_of = {coding.name: coding for coding in codebook}
         by_key: dict[_PhraseKey, Phrase] = {}
-        quoting = set()
+        needs_raw_values = set()
         for phrase in phrases:
             name = find_column_loosely(phrase.feature, list(coding_of))
             if name is None:
@@ -71,8 +69,8 @@ class Phrasebook:
             stated, implied = dict.fromkeys(keys[:1], phrase), dict.fromkeys(keys[1:], phrase)
             by_key = implied | by_key | stated  # An implied key never replaces another.
             if coding_of[name].merges_values and (phrase.value is not None or VALUE_PLACEHOLDER in phrase.text):
-                quoting.add(name)
-        return cls(by_key, frozenset(quoting))
+                needs_raw_values.add(name)
+        return cls(by_key, frozenset(needs_raw_values))
 
     def find(
         self, feature: Hashable, label: Hashable, raw_value: str | None, target: int, is_for: bool

@@ -130,10 +130,10 @@ def summarise(
     The rows are read only if the target is not 0/1, since each then has a residual of its own to share out.
     """
     summariser = _PatternSummariser(engine, fixed, fixed.rows)
-    if not fixed.is_binary:
-        sums = rows.run(partial(summariser.sums, backend=NUMPY if rows.pass_runner.is_distributed else host), add_up)
-    else:
+    if fixed.is_binary:
         sums = run(partial(summariser.sums, None))
+    else:
+        sums = rows.run(partial(summariser.sums, backend=NUMPY if rows.pass_runner.is_distributed else host), add_up)
     return run(partial(summariser.summary, sums, engine.support, engine.game.count))
 
 

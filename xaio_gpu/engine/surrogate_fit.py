@@ -33,20 +33,20 @@ class SurrogateFit(NamedTuple):
         """The sets of features that are near copies of each other, and of which two or more have an effect."""
         surrogate = self.surrogate
         feature_of = {mapping.column: feature for feature, mapping in enumerate(self.mappings)}
-        prepared = [surrogate.column(column) for column in feature_of]
+        columns = [surrogate.column(position) for position in feature_of]
         members = defaultdict(list)
-        for column, first_member in find_families(prepared, surrogate.sample, amounts_as_labels=True).items():
-            members[first_member].append(column)
+        for position, first_member in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
+            members[first_member].append(position)
         sharing = [family for family in members.values() if len(surrogate.effect_tests.keys() & family) > 1]
-        return [[feature_of[column] for column in family] for family in sharing]
+        return [[feature_of[position] for position in family] for family in sharing]
 
     def diagnostics(self, is_used: np.ndarray) -> SampleDiagnostics:
         """Return the fit's diagnostics. `is_used` says which features can have a value other than 0."""
         surrogate = self.surrogate
-        columns = [mapping.column for mapping in self.mappings]
-        tests = strongest_tests(surrogate, columns, has_proxies=is_used.sum() > len(surrogate.effect_tests))
+        positions = [mapping.column for mapping in self.mappings]
+        tests = strongest_tests(surrogate, positions, has_proxies=is_used.sum() > len(surrogate.effect_tests))
         effect_tests = [test if used else NO_EFFECT for test, used in zip(tests, is_used, strict=True)]
         link = None if surrogate.is_formula else surrogate.link
         return SampleDiagnostics(
-            surrogate.sample, self.prepared.actual_targets, self.learner_options, link, effect_tests
+            surrogate.sample, self.prepared.uncapped_targets, self.learner_options, link, effect_tests
         )

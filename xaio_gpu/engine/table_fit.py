@@ -41,9 +41,9 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance:
         raise changed_between_passes_error("The number of rows")
     advance(1 / 2)
 
-    base = _base_values(counts.totals, int(surrogate_fit.level_weight_sum[0].sum()), outcome)
+    base = _base_values(counts.target_sum, int(surrogate_fit.level_weight_sum[0].sum()), outcome)
     tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, outcome.form, base), host)
-    engine = _engine_of(tables, base, unsolved.layout.codes, surrogate_fit, shared, host)
+    engine = _engine_of(tables, unsolved.layout.codes, surrogate_fit, shared, host)
 
     if sample := inputs.sample_to_explain(rows):
         explained_rows = KeptReader.in_memory(sample)
@@ -63,10 +63,10 @@ def _run_on_host(step: Callable[[CodedRows, Backend], StepResult], hardware: Har
         return step(rows, runner.host)
 
 
-def _base_values(totals: np.ndarray, weight_sum: int, outcome: TargetProfile) -> np.ndarray:
+def _base_values(target_sum: np.ndarray, weight_sum: int, outcome: TargetProfile) -> np.ndarray:
     """Return each solved target's mean as [target, 1], in the target's units, from its sum in fixed point."""
     fixed, form = outcome.fixed_point, outcome.form
-    means = totals[:, None] / weight_sum / (1 if fixed.weighting else 2**fixed.fraction_bits)
+    means = target_sum[:, None] / weight_sum / (1 if fixed.weighting else 2**fixed.fraction_bits)
     if form.needs_balancing:
         means = means / means.sum()
     return form.low + form.scale * means
@@ -74,7 +74,6 @@ def _base_values(totals: np.ndarray, weight_sum: int, outcome: TargetProfile) ->
 
 def _engine_of(
     tables: TableSum,
-    base: np.ndarray,
     sample_inputs: np.ndarray,
     surrogate_fit: SurrogateFit,
     shared: dict[str, Any],
@@ -87,12 +86,13 @@ def _engine_of(
     inputs = sample_inputs[:, :RECORDS_FOR_MEANS]
     weights = surrogate_fit.surrogate.sample.weights[:RECORDS_FOR_MEANS]
     worths = tables.solve(inputs, host).worths
+    deviations = np.abs(worths - tables.units.base).mean(axis=0)
     return TableEngine(
         **shared,
         tables=tables,
         level_rows=surrogate_fit.level_rows,
         level_weight_sum=surrogate_fit.level_weight_sum,
-        mean_deviation=float(np.average(np.abs(worths - base).mean(axis=0), weights=weights)) if tables.games else 0.0,
+        mean_deviation=float(np.average(deviations, weights=weights)) if tables.games else 0.0,
         pair_importance=tables.pair_sizes(inputs, weights, host),
         typical_inputs=typical_rows(tables, inputs, worths[0], surrogate_fit.level_rows),
         families=surrogate_fit.families,

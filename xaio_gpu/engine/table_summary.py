@@ -64,9 +64,8 @@ class TableSummariser:
             weights[rows.pattern] = self.fixed.weighting.integers(rows.weights, backend)
 
         def sums_of(block: slice) -> np.ndarray:
-            return self._block_sums(
-                inputs[:, block], counts[block], None if weights is None else weights[block], backend
-            )
+            block_weights = None if weights is None else weights[block]
+            return self._block_sums(inputs[:, block], counts[block], block_weights, backend)
 
         return add_up(list(backend.map(sums_of, self.tables.blocks(counts.size))))
 

@@ -70,7 +70,7 @@ class PickedFeatures(NamedTuple):
     """An engine's ranking of some candidates, and those that it selected."""
 
     candidates: list[CountedFeature]  # with the engine's bins, and without columns that only number the rows
-    ranking: jensen_shannon.Ranking
+    ranking: Ranking
     selected: list[int]  # positions in `candidates`, best first
     omitted: dict[int, Omission]  # by position, why a candidate has no effect in the surrogate
     surrogate_fit: SurrogateFit | None = None  # None under LIDE
@@ -85,9 +85,8 @@ class FeatureSelector:
     uses_surrogate: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
     algebra: Algebra
     unit_name: Hashable | None = None  # the column of ids whose repeated rows are not independent
-    learner_options: LearnerOptions = field(
-        default_factory=LearnerOptions
-    )  # `select` adds its limit and forced columns
+    # `select` fills in `max_columns` and `forced`.
+    learner_options: LearnerOptions = field(default_factory=LearnerOptions)
 
     def with_histograms(self, coded: Sequence[Feature]) -> list[CountedFeature]:
         """Return each feature with its histogram, all from one pass."""
@@ -101,7 +100,7 @@ class FeatureSelector:
         names = [candidate.name for candidate in candidates]
         jensen_shannon.check_varying(names, [candidate.name for candidate in candidates if candidate.varies], forced)
         if self.uses_surrogate:
-            return self._pick_by_surrogate(candidates, max_features, forced)
+            return self._select_by_surrogate(candidates, max_features, forced)
         assert max_features is not None
         ranking = jensen_shannon.rank_features([candidate.histogram.weight_sum for candidate in candidates])
         return PickedFeatures(candidates, ranking, jensen_shannon.select(names, ranking, forced, max_features), {})
@@ -136,7 +135,7 @@ class FeatureSelector:
             focused[positions[j]] = replace(column, cut_offs=[*column.cut_offs, (low, high)])
         return self._learn(focused, max_features, forced, redraws - 1)
 
-    def _pick_by_surrogate(
+    def _select_by_surrogate(
         self, candidates: list[CountedFeature], max_features: int | None, forced: Sequence[Hashable]
     ) -> PickedFeatures:
         """Select the surrogate's columns and the forced ones, and fill any room that is left with the others."""
@@ -146,8 +145,8 @@ class FeatureSelector:
 
         # From here on, j is a column's position in the surrogate's sample.
         sampled = [varying[position] for position in prepared.positions]
-        left_out = find_omissions(surrogate)
-        order = [*surrogate.ranked_positions, *left_out]
+        omissions = find_omissions(surrogate)
+        order = [*surrogate.ranked_positions, *omissions]
         needed = {*surrogate.effect_tests, *options.forced}
         spare = max((max_features or MAX_LISTED) - len(needed), 0)
         listed = needed.union([j for j in order if j not in needed][:spare])
@@ -165,12 +164,12 @@ class FeatureSelector:
         level_rows = [histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms]
         level_weight_sum = [histogram.weight_sum.sum(axis=0)[histogram.used] for histogram in histograms]
         surrogate_fit = SurrogateFit(prepared, options, surrogate, mappings, level_rows, level_weight_sum)
-        return _among_candidates(candidates, sampled, chosen, left_out, surrogate_fit)
+        return _among_candidates(candidates, sampled, chosen, omissions, surrogate_fit)
 
     def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
         """Return one feature for a group of columns.
 
-        The members are picked as features are, so that the most informative come first, each with its own bins.
+        The members are selected as features are, so that the most informative come first, each with its own bins.
         """
         if not any(member.varies for member in members):
             raise ValueError(
@@ -184,9 +183,8 @@ class FeatureSelector:
         combined = group_scores.members_to_combine(surrogate, mappings)
         if combined is None:
             informative = best_first[: len(surrogate.effect_tests)]
-            coding = band_coding(
-                name, [member.coding for member in informative], *group_scores.score_and_bands(surrogate, mappings)
-            )
+            tables, thresholds = group_scores.score_and_bands(surrogate, mappings)
+            coding = band_coding(name, [member.coding for member in informative], tables, thresholds)
             group = Feature(coding, "grouped", "its bands follow the target", members=informative)
         else:
             group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
@@ -197,10 +195,10 @@ def _among_candidates(
     candidates: list[CountedFeature],
     sampled: list[CountedFeature],
     chosen: list[int],
-    left_out: dict[int, Omission],
+    omissions: dict[int, Omission],
     surrogate_fit: SurrogateFit,
 ) -> PickedFeatures:
-    """Return a surrogate's choice with positions among the candidates, given it with positions in `sampled`.
+    """Translate a surrogate's selection from positions in `sampled` to positions among the candidates.
 
     A candidate that varies but is not in the sample only numbers the rows, and is dropped.
     """
@@ -212,7 +210,7 @@ def _among_candidates(
     selected = [positions[j] for j in chosen]
     omitted = {
         positions[j]: omission._replace(carrier=None if omission.carrier is None else positions[omission.carrier])
-        for j, omission in left_out.items()
+        for j, omission in omissions.items()
     }
     if surrogate_fit.surrogate.is_formula:
         weight_sums = [candidate.histogram.weight_sum for candidate in kept]
@@ -228,16 +226,14 @@ def _join_groups(
 ) -> tuple[list[CountedFeature], dict[Hashable, Hashable]]:
     """Return the candidates with each group in the place of its first column, and each such column's group.
 
-    Except under LIDE, sets of one-hot columns are joined too, unless the user forced or protected one of their columns.
+    Except under LIDE, sets of one-hot columns are joined too, unless one of their columns is forced or kept as it is.
     """
     by_name = {candidate.name: candidate for candidate in candidates}
     group_of = {column: name for name, columns in roles.groups.items() for column in columns}
     joined = [selector.join(name, [by_name[column] for column in columns]) for name, columns in roles.groups.items()]
     if selector.uses_surrogate:
-        named = {
-            *roles.always_included,
-            *(name for name, options in roles.features.items() if options.keeps_all_values),
-        }
+        named = {name for name, options in roles.features.items() if options.keeps_all_values}
+        named.update(roles.always_included)
         ungrouped = [candidate for candidate in candidates if candidate.name not in group_of]
         taken_names = [*selector.source.names, *roles.groups]
         outcome = selector.outcome
@@ -257,9 +253,8 @@ def _identifies_people(counted: CountedFeature, roles: Roles) -> bool:
     if is_asked_for or not identifiers.is_person_name(feature.name):
         return False
     labels = [label for label in feature.coding.labels[counted.histogram.used] if label is not None]
-    return (
-        feature.action != "kept" or len(labels) > MAX_FEW_LEVELS or identifiers.identifies_people(feature.name, labels)
-    )
+    has_many_values = feature.action != "kept" or len(labels) > MAX_FEW_LEVELS
+    return has_many_values or identifiers.identifies_people(feature.name, labels)
 
 
 def _unit_name(roles: Roles, candidates: Sequence[CountedFeature], left_out: Sequence[Identifier]) -> Hashable | None:

@@ -14,7 +14,7 @@ from ..profiling.scope import KeptRows, Scope, ScopeReader
 from ..tables.group_sums import GroupSums
 from ..tables.source import PassPlan, add_up, request_pass
 
-# If unrelated flags would be set together in this many rows, flags that never are do not avoid each other by chance.
+# Flags that are never set together count as exclusive only if independent flags would overlap in this many rows.
 MIN_EXPECTED_OVERLAP = 7.0
 
 
@@ -66,9 +66,8 @@ def fold_one_hot(
     def is_plausible(family: list[Hashable]) -> bool:
         counts = [rows_set[name] for name in family]
         expected_overlap = (sum(counts) ** 2 - sum(count**2 for count in counts)) / 2 / rows
-        return sum(counts) == rows or (
-            sum(counts) < rows and expected_overlap >= min(MIN_EXPECTED_OVERLAP, math.sqrt(rows) / 4)
-        )
+        would_overlap = expected_overlap >= min(MIN_EXPECTED_OVERLAP, math.sqrt(rows) / 4)
+        return sum(counts) == rows or (sum(counts) < rows and would_overlap)
 
     by_count = feature_groups.one_hot_sets_by_count(list(flags), list(rows_set.values()), rows)
     families = [*filter(is_plausible, feature_groups.one_hot_sets_by_name(list(flags))), *by_count]

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..backends import NUMPY
 from ..backends.arrays import Codes
+from ..common.stats import nonzero_divisor
 from ..encoding import bins
 from ..encoding.score_bands import ScoreTables
 from ..shapley.axis_layout import FeatureMapping
@@ -31,13 +32,11 @@ MAX_CELLS = 2**14  # the most cells in a table over several members
 
 def _are_mostly_common(sample: Sample, members: Sequence[FeatureMapping]) -> bool:
     """Return whether these members have few combinations, or most rows have a common one."""
-    combinations, _ = NUMPY.factorize(
-        NUMPY.pack([Codes(mapping.codes, mapping.examples.codes.size) for mapping in members])
-    )
+    columns = [Codes(mapping.codes, mapping.examples.codes.size) for mapping in members]
+    combinations, _ = NUMPY.factorize(NUMPY.pack(columns))
     is_common = np.bincount(combinations.values, sample.evidence)[combinations.values] >= MIN_COMMON_EVIDENCE
-    return combinations.size <= MAX_FEW_LEVELS or bool(
-        sample.weights[is_common].sum() >= MIN_COVERAGE * sample.weights.sum()
-    )
+    are_mostly_common = bool(sample.weights[is_common].sum() >= MIN_COVERAGE * sample.weights.sum())
+    return combinations.size <= MAX_FEW_LEVELS or are_mostly_common
 
 
 def members_to_combine(surrogate: Surrogate, mappings: Sequence[FeatureMapping]) -> list[int] | None:
@@ -67,14 +66,12 @@ def score_and_bands(surrogate: Surrogate, mappings: Sequence[FeatureMapping]) ->
         sizes = [mappings[j].examples.codes.size for j in members]
         if len(members) == 1 or math.prod(sizes) <= MAX_CELLS:
             cells = cells_of([mappings[j].codes.astype(np.intp) for j in members], sizes)
-            sums, weight_sum = (
-                np.bincount(cells, part, math.prod(sizes)) for part in (by_record * sample.weights, sample.weights)
-            )
-            tables[members] = (sums / (weight_sum + (weight_sum == 0))).reshape(sizes)
+            sums = np.bincount(cells, by_record * sample.weights, math.prod(sizes))
+            weight_sum = np.bincount(cells, sample.weights, math.prod(sizes))
+            tables[members] = (sums / nonzero_divisor(weight_sum)).reshape(sizes)
             scores += tables[members].take(cells)
-    candidate = Candidate(
-        np.zeros(sample.records, np.intp), sample.evidence.sum(keepdims=True), SampledAmounts(scores), 1
-    )
+    one_bin = np.zeros(sample.records, np.intp)
+    candidate = Candidate(one_bin, sample.evidence.sum(keepdims=True), SampledAmounts(scores), amount_code_count=1)
     column = PreparedColumn(0, replace(sample, candidates=[candidate]))
     expected = surrogate.link.mean(surrogate.intercept + scores)
     return tables, bins.thresholds(choose_edges(column, expected, set(), knot_edges(column), 0.0), np.float64)
@@ -86,7 +83,7 @@ def ln_search(surrogate: Surrogate, members: Sequence[int] | None) -> float:
     `members` is the result of `members_to_combine`.
     """
     candidates = len(surrogate.sample.candidates)
-    if members is None:  # A fitted coefficient adds about 1 to a χ², and so a half to its logarithm.
+    if members is None:  # A fitted coefficient adds about 1 to a χ², and so ½ to the log-likelihood.
         freedom = sum(term.coefficient_count for term in surrogate.terms if term.kind is not TermKind.TREES)
         return math.log(math.comb(candidates, len(surrogate.effect_tests))) + freedom / 2
     cut_offs = sum(term.kind is TermKind.STEP for term in surrogate.terms)

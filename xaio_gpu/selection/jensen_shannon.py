@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.errors import Option, OptionError
+from ..common.stats import nonzero_divisor
 from ..encoding.privacy import MIN_ROWS
 
 
@@ -54,8 +55,7 @@ def _statistics(counts: Sequence[np.ndarray], measured: np.ndarray) -> np.ndarra
 
 def _shares(values: np.ndarray) -> np.ndarray:
     """Return the values scaled to sum to 1 over the last axis, unless all are 0."""
-    total = values.sum(axis=-1, keepdims=True)
-    return values / np.where(total > 0, total, 1)
+    return values / nonzero_divisor(values.sum(axis=-1, keepdims=True))
 
 
 def rank_features(counts: Sequence[np.ndarray]) -> Ranking:

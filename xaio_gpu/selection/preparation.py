@@ -38,7 +38,7 @@ class OmittedColumn(NamedTuple):
 
     @classmethod
     def from_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
-        """Return the outcome of a χ² test of rows[stratum, code], corrected for the number of candidates."""
+        """Return the result of a χ² test of rows[stratum, code], corrected for the number of candidates."""
         return cls(bool(normal_score(*pearson_chi_square(rows), 1) > best_by_chance(candidates)))
 
     @property
@@ -73,14 +73,14 @@ def why_omitted(omitted: OmittedColumn) -> str:
         return f"mostly carried by {carrier}; {lost}" if is_mostly_carried else lost
     if omitted.carrier is None:
         return "adds nothing"
-    return (
-        f"carried by {carrier}" if is_mostly_carried else f"carried by the explained features, most of all by {carrier}"
-    )
+    if is_mostly_carried:
+        return f"carried by {carrier}"
+    return f"carried by the explained features, most of all by {carrier}"
 
 
 def feature_fate(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> ColumnFate:
     """Return the fate of a coded column, given its rows by [stratum, code] and any reason why it has no effect."""
-    rows = dict(enumerate(rows_by_stratum.sum(axis=0).tolist()))
+    rows = rows_by_stratum.sum(axis=0).tolist()
     used = [(label, rows[code]) for code, label in enumerate(feature.coding.labels) if rows[code]]
     details = [feature.detail] if feature.detail else []
     if feature.action == "binned":
@@ -110,9 +110,8 @@ def fates_by_column(
         fate = by_name[name]
         if column not in used:
             fate = ColumnFate(column, "candidate", fate.action, None, "its values are made of columns that tell more")
-        by_column.append(
-            fate._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", fate.detail])))
-        )
+        detail = "; ".join(filter(None, [f"part of {name!r}", fate.detail]))
+        by_column.append(fate._replace(column=column, detail=detail))
     return by_column
 
 
@@ -159,11 +158,10 @@ def all_fates(
     form = outcome.form
     counts = outcome.counts
     classes = None if form.kind == "numeric" else len(form.names)
+    count_detail = f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
     fates = [
         ColumnFate(roles.id, "id", "kept"),
-        ColumnFate(
-            roles.count, "count", "kept", None, f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
-        ),
+        ColumnFate(roles.count, "count", "kept", None, count_detail),
         ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
         *(ColumnFate(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),
         *(ColumnFate(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),

@@ -69,8 +69,8 @@ class CellCounts(NamedTuple):
     """Integer sums over some fitted rows, by cell of the tables and in all."""
 
     rows: np.ndarray  # [entry of the packed tables]
-    weight_sum: np.ndarray  # [entry of the packed tables]: the rows' integer weights or, without weights, the rows
-    totals: np.ndarray  # [solved target]: the sum of the target, on the scale of `TargetSums.target_sum`
+    weight_sum: np.ndarray  # [entry of the packed tables]: the rows' integer weights or, without weights, their number
+    target_sum: np.ndarray  # [solved target]: the sum over all the rows, on the scale of `TargetSums.target_sum`
     all_rows: np.ndarray  # the number of rows, as a scalar
 
 

@@ -23,13 +23,13 @@ def _describe_group(coding: CompositeCoding) -> Json:
 def _describe_baseline(baseline: ColumnBaseline | None) -> Json:
     if baseline is None:
         return None
-    span = baseline.value_range
+    bounds = baseline.value_range
     return {
         "rows": baseline.rows,
         "missing": baseline.missing,
         "rare": baseline.rare,
         "lone": baseline.singletons,
-        "span": span and to_json_list([span.low, span.high, span.least_positive]),
+        "span": bounds and to_json_list([bounds.low, bounds.high, bounds.least_positive]),
         "common": None if baseline.common is None else [to_json_list(pair) for pair in baseline.common],
         "allows_rounding": baseline.allows_rounding,
     }

@@ -123,7 +123,7 @@ def save(fit: Fit, path: str | os.PathLike) -> None:
 
 
 def load(path: str | os.PathLike) -> Fit:
-    """Read a saved fit. Raises ValueError if the file is not one, is damaged, or is newer than this version."""
+    """Read a saved fit. Raise ValueError if the file is not one, is damaged, or is newer than this version."""
     with Path(path).open("rb") as file:
         head = file.read(_HEADER_BYTES + _CHECKSUM_BYTES)
         if not head or not head.startswith(MAGIC[: len(head)]):

@@ -54,7 +54,7 @@ def _read_prior_tables(entry: Json, values: np.ndarray, levels: list[int]) -> Pr
 
 def _read_prior(entry: Json, arrays: Arrays, levels: list[int]) -> Prior:
     tables = _read_prior_tables(entry, arrays["prior"], levels)
-    prior = Prior(entry["strength"], entry["least"], tables, entry["ceiling"])
+    prior = Prior(strength=entry["strength"], min_count=entry["least"], tables=tables, ceiling=entry["ceiling"])
     curve = entry["curve"]
     if not curve:
         return prior
@@ -71,7 +71,13 @@ def read_patterns(description: Json, arrays: Arrays, codebook: list[Coding], **s
     positions = description["places"]
     levels = [codebook[feature].labels.size for feature in np.argsort(positions)]
     game = Game(
-        arrays["codes"], levels, arrays["count"], arrays["total"], description["scale"], arrays["own"], arrays["base"]
+        codes=arrays["codes"],
+        levels=levels,
+        count=arrays["count"],
+        total=arrays["total"],
+        scale=description["scale"],
+        full_worth=arrays["own"],
+        base=arrays["base"],
     )
     support = arrays.get("support", game.count)
     return PatternEngine(

@@ -41,7 +41,12 @@ def read_global_tables(description: Json, arrays: Arrays, engine: FittedEngine) 
         weight_sum=np.split(arrays.get("mass", arrays["frequency"]), cuts),
         tolerance=description["tolerance"],
     )
-    ranking = Ranking(arrays["distances"], arrays["measured"], description["order"], description["varying"])
+    ranking = Ranking(
+        distances=arrays["distances"],
+        measured=arrays["measured"],
+        order=description["order"],
+        varying=description["varying"],
+    )
     return GlobalTables(
         candidates=description["candidates"],
         selected=description["selected"],
@@ -96,5 +101,5 @@ def read_diagnostics(description: Json) -> SavedDiagnostics:
     tests = description["findings"]
     return SavedDiagnostics(
         fidelity=Fidelity(r2=r2, deviance_explained=deviance_explained, auc=auc),
-        effect_tests=tests and [EffectTest(z_score=score, ln_tries=ln_tries) for score, ln_tries in tests],
+        effect_tests=tests and [EffectTest(z_score=z_score, ln_tries=ln_tries) for z_score, ln_tries in tests],
     )

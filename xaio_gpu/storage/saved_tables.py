@@ -14,7 +14,7 @@ from ..shapley.games import TableGame
 from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
-from ..surrogate.links import Link
+from ..surrogate.links import link_named
 from .json_values import Arrays, Json
 
 
@@ -32,7 +32,7 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "range": [tables.units.low, tables.units.high],
         "spread": engine.mean_deviation,
         "families": engine.families,
-        "exact": engine.is_exact,
+        "exact": engine.is_formula,
         "inputs": [
             [fine.feature, fine.cycle, 0 if fine.thresholds is None else fine.thresholds.size] for fine in tables.inputs
         ],
@@ -72,9 +72,7 @@ class _ArrayCursor:
         return piece.reshape(shape)
 
     def game(self, entry: Json, targets: int) -> TableGame:
-        axes = tuple(
-            TableAxis(input_position, self.take("levels", codes), size) for input_position, codes, size in entry["axes"]
-        )
+        axes = tuple(TableAxis(number, self.take("levels", codes), size) for number, codes, size in entry["axes"])
         shape = [axis.size + 1 for axis in axes]
         rows = self.take("cohort_rows", *shape) if entry["counted"] else None
         return TableGame(axes, tuple(entry["owners"]), self.take("worths", targets, *shape), rows)
@@ -86,7 +84,7 @@ def read_tables(
     """Return the engine that a file holds. `shared` has the other fields of every `FittedEngine`."""
     tables_entry = description["tables"]
     cursor = _ArrayCursor(arrays)
-    link = Link(tables_entry["link"], target.needs_balancing and tables_entry["link"] == "logit")
+    link = link_named(tables_entry["link"], sums_to_one=target.needs_balancing)
     low, high = tables_entry["range"]
     tables = TableSum(
         width=len(codebook),

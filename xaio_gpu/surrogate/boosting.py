@@ -187,7 +187,7 @@ def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], merged_axes: 
 
 
 def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
-    """Boost trees on some axes, and add their tables to the model. No axis may exceed `tree_layout.LEVELS` levels."""
+    """Boost trees on some axes, and add their tables to the model. No axis may exceed `MAX_TREE_LEVELS` levels."""
     levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
     is_label = np.array([axis.thresholds is None for axis in axes])
     # Each depth may split on a random half of the axes, so that near copies take turns.

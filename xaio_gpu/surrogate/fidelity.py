@@ -73,31 +73,31 @@ def _roc_auc(targets: np.ndarray, worths: np.ndarray, weights: np.ndarray) -> fl
     return float((positives * (np.cumsum(negatives) - negatives / 2)).sum() / pairs) if pairs else math.nan
 
 
-def measure_fidelity(sample: Sample, actual: np.ndarray, options: LearnerOptions, link: Link) -> Fidelity:
+def measure_fidelity(sample: Sample, uncapped_targets: np.ndarray, options: LearnerOptions, link: Link) -> Fidelity:
     """Return the fidelity of the surrogate that is learnt from a sample under a given link.
 
     Args:
-        actual: The targets before any was capped for learning alone, as [target, record]. The worths are compared with
-            these, after a shift to their mean.
+        uncapped_targets: The targets before any was capped for learning alone, as [target, record]. The worths are
+            compared with these, after a shift to their mean.
     """
-    uncapped = replace(sample, targets=actual)
+    uncapped = replace(sample, targets=uncapped_targets)
     means = uncapped.means
     folds = [
-        (actual[:, records], worths + means - sample.means, held_out.weights)
+        (uncapped_targets[:, records], worths + means - sample.means, held_out.weights)
         for held_out, records, worths in held_out_worths(sample, options._replace(link=link.name))
     ]
     if not folds:
         return Fidelity(0.0)
     targets, worths, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*folds, strict=True))
-    largest = float(np.abs(actual - means).max()) or 1.0  # Dividing by it prevents overflow.
+    largest = float(np.abs(uncapped_targets - means).max()) or 1.0  # Dividing by it prevents overflow.
     residual, total = (float((weights * ((targets - fitted) / largest) ** 2).sum()) for fitted in (worths, means))
     fidelity = Fidelity(1 - residual / total if total else 0.0)
     if not link.is_linear:
         _, _, scale = link.standardise(uncapped)
-        saturated, ours, null = (
+        saturated, achieved, null = (
             float((weights * link.loss(targets / scale, fitted / scale)).sum()) for fitted in (targets, worths, means)
         )
-        fidelity = fidelity._replace(deviance_explained=round(1 - (ours - saturated) / (null - saturated or 1), 9))
+        fidelity = fidelity._replace(deviance_explained=round(1 - (achieved - saturated) / (null - saturated or 1), 9))
     if sample.is_binary and len(targets) == 1:
         fidelity = fidelity._replace(auc=_roc_auc(targets[0], worths[0], weights))
     return fidelity

@@ -176,7 +176,7 @@ class Learner:
         self._tester = TermTester(self.model, self.columns, self.family, family_count)
 
     def _penalty_group(self, term: Term) -> Hashable:
-        """Return the key of a term's prior variance. All straight lines have one, so that near copies share credit."""
+        """Return the key of a term's prior variance. All straight lines share one, so near copies share credit."""
         return TermKind.LINEAR if term.kind is TermKind.LINEAR else self._tester.group_key(term)
 
     @property

@@ -38,25 +38,12 @@ class LinkPoint(NamedTuple):
 
 
 class Link:
-    """A link function, with the likelihood that goes with it. Arrays have the targets on their first axis.
-
-    As with `pathlib.Path`, calling the base class gives an instance of the right subclass.
-
-    Args:
-        name: The link's name, such as "logit".
-        sums_to_one: Whether the targets are three or more classes that add up to 1. The logit is then the softmax.
-    """
+    """A link function, with the likelihood that goes with it. Arrays have the targets on their first axis."""
 
     name: ClassVar[str]
     is_linear: ClassVar[bool] = False  # whether the score is the mean, so that the fit is by least squares
     is_binomial: ClassVar[bool] = False  # whether targets of 0 and 1 have a known dispersion of 1
     is_softmax: ClassVar[bool] = False  # whether each mean depends on the scores of all targets
-
-    def __new__(cls, name: str = "", sums_to_one: bool = False) -> "Link":
-        if cls is not Link:
-            return super().__new__(cls)
-        chosen = _LINK_CLASSES[name]
-        return super().__new__(SoftmaxLink if chosen is LogitLink and sums_to_one else chosen)
 
     def objection(self, form: TargetForm) -> str | None:
         """Return why the link does not suit a target, in words that follow the target's name. None if it suits."""
@@ -254,9 +241,14 @@ _LINK_CLASSES: dict[str, type[Link]] = {link.name: link for link in (IdentityLin
 LINK_CHOICES = ("auto", *_LINK_CLASSES)  # the values of the option `link`
 
 
+def link_named(name: str, *, sums_to_one: bool = False) -> Link:
+    """Return the link with this name. For three or more classes that add up to 1, the logit is the softmax."""
+    return SoftmaxLink() if name == LogitLink.name and sums_to_one else _LINK_CLASSES[name]()
+
+
 def check_link(link: str, form: TargetForm) -> None:
     """Raise OptionError unless the option `link` suits the target."""
-    if link != "auto" and (objection := Link(link).objection(form)):
+    if link != "auto" and (objection := link_named(link).objection(form)):
         raise OptionError(
             Option("link"), f" is {link!r}, but {form.title(None)} {objection}. Give ", Option("link", "auto"), "."
         )

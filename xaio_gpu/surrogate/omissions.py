@@ -19,9 +19,7 @@ class Omission(NamedTuple):
     """The facts about a column that has no term. Its *carrier* is the used column that best predicts its effect."""
 
     marginal_test: EffectTest  # the test of the column by itself
-    forgone_share: float = (
-        0.0  # if the limit on columns left it out: the share of the target's variance that it would add
-    )
+    forgone_share: float = 0.0  # the share of the target's variance that it would add, were there room for it
     carrier: int | None = None  # the carrier's position, if the column goes with the target
     carried_share: float = 0.0  # the share of the variance of the column's marginal effect that the carrier predicts
 

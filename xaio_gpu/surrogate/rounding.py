@@ -7,9 +7,8 @@ import numpy as np
 from .penalised_fit import AdditiveModel
 from .terms import Term, TermKind
 
-STEP_PER_INFLUENCE = (
-    3.5  # the rounding step over one row's typical influence on its cell; at about √12, the errors match in size
-)
+# The rounding step over one row's typical influence on its cell. At about √12, the rounding error matches that in size.
+STEP_PER_INFLUENCE = 3.5
 MAX_STEP = 0.25  # on the link's scale, before the step is raised to a power of two
 
 

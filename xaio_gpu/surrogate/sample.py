@@ -31,7 +31,7 @@ class Candidate:
     """A sampled column that the learner may use."""
 
     codes: np.ndarray  # [record]: its label or its initial bin; the codes of amounts come first, in ascending order
-    rows: np.ndarray  # [code]: the rows of evidence in the whole table
+    rows: np.ndarray  # [code]: its rows of evidence in the whole table
     amounts: SampledAmounts | None = None
     amount_code_count: int = 0  # how many of the codes stand for amounts or bins
     ln_search: float = 0.0  # for grouped columns: ln of the number of codings that the search could have ended with
@@ -77,9 +77,7 @@ class Sample:
     are_probabilities: bool  # whether the targets are classes or probabilities, rather than an amount
     is_binary: bool  # whether every row's targets are 0 or 1
     sums_to_one: bool = False  # whether the targets are three or more classes that add up to 1
-    within_variance: np.ndarray | None = (
-        None  # [target, record]: if a target is a mean over rows, their variance about it
-    )
+    within_variance: np.ndarray | None = None  # [target, record]: the rows' variance, if a target is their mean
 
     @property
     def records(self) -> int:
@@ -116,8 +114,8 @@ class Sample:
         if times is None or blocks is None:
             return by_hash % count
         ordered = np.sort(times)
-        ties = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
-        is_placeholder = ties > 2 * self.records / TIME_BLOCKS  # such as the year 9999
+        repeats = np.searchsorted(ordered, times, "right") - np.searchsorted(ordered, times)
+        is_placeholder = repeats > 2 * self.records / TIME_BLOCKS  # such as the year 9999
         return np.where(np.isnan(times) | is_placeholder, by_hash, blocks) % count
 
     def take(self, records: np.ndarray) -> "Sample":
@@ -134,5 +132,5 @@ class Sample:
 
     def rescaled(self, origin: float, scale: float) -> "Sample":
         """Return the sample whose targets are (target − origin) / scale."""
-        scatter = None if self.within_variance is None else self.within_variance / scale**2
-        return replace(self, targets=(self.targets - origin) / scale, within_variance=scatter)
+        variance = None if self.within_variance is None else self.within_variance / scale**2
+        return replace(self, targets=(self.targets - origin) / scale, within_variance=variance)

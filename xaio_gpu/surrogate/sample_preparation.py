@@ -27,7 +27,7 @@ class PreparedSample(NamedTuple):
     """A sample to learn from, with the facts that its preparation established."""
 
     sample: Sample
-    actual_targets: np.ndarray  # [target, record]: the targets before `caps.for_learning` was applied
+    uncapped_targets: np.ndarray  # [target, record]: the targets before `caps.for_learning` was applied
     positions: list[int]  # [candidate]: its offset among the sampled columns, some of which may have been dropped
     is_whole: bool  # whether the sample has every record of the table
     redundancy: float  # how many rows count as one row of evidence; at least 1
@@ -200,10 +200,12 @@ def prepare_sample(
     )
 
     # Cap the outliers.
-    caps = find_caps(sample) if form.solved_classes == 1 and not outcome.fixed_point.is_binary else Caps()
-    target_range = (
-        outcome.target_range if outcome.fixed_point.is_binary else _private_range(sample, caps.everywhere, outcome)
-    )
-    actual = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
-    sample = replace(sample, targets=actual.clip(*caps.for_learning) if caps.for_learning else actual)
-    return PreparedSample(sample, actual, positions, is_whole, rows_per_evidence, caps, target_range)
+    caps = Caps()
+    target_range = outcome.target_range
+    if not sample.is_binary:
+        if form.solved_classes == 1:
+            caps = find_caps(sample)
+        target_range = _private_range(sample, caps.everywhere, outcome)
+    targets = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
+    sample = replace(sample, targets=targets.clip(*caps.for_learning) if caps.for_learning else targets)
+    return PreparedSample(sample, targets, positions, is_whole, rows_per_evidence, caps, target_range)

@@ -24,7 +24,7 @@ TWO_SIDED_COST = math.log(4)  # about what a χ² loses when a two-sided test is
 class EffectTest(NamedTuple):
     """The result of testing an effect, with the size of the search that found it."""
 
-    z_score: float  # the z score
+    z_score: float
     ln_tries: float  # ln of the number of tests that the search could have ended with instead
 
     def threshold(self, risk: float = DEFAULT_RISK) -> float:

@@ -12,7 +12,7 @@ from .axes import Axis
 from .duplicate_columns import find_duplicates, share_among_duplicates
 from .formula import formula_terms
 from .learner import Learner
-from .links import IdentityLink, Link
+from .links import IdentityLink, Link, link_named
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .rounding import with_labels_rounded
@@ -20,7 +20,7 @@ from .sample import Sample
 from .significance import CERTAIN, EffectTest
 from .terms import Term, cells_of
 
-MAX_NEGATIVE_SHARE = 0.25  # If the identity predicts more of a positive target's rows to be negative, the log is used.
+MAX_NEGATIVE_SHARE = 0.25  # The log replaces a link that predicts a larger share of a positive target below 0.
 MIN_CONVEXITY = 3.0  # the z score of the residuals' upward curve from which the log link is tried
 
 
@@ -119,7 +119,7 @@ def _fit_main_effects(sample: Sample, link_option: str, positions: Sequence[int]
     prepared: dict[int, PreparedColumn] = {}
 
     def fit_under(name: str) -> _MainEffectFit:
-        link = Link(name, sample.sums_to_one)
+        link = link_named(name, sums_to_one=sample.sums_to_one)
         standardised, origin, scale = link.standardise(sample)
         learner = Learner(standardised, link, positions, prepared)
         learner.fit_main_effects()
