@@ -34,45 +34,45 @@ def fit_table(df: AnyTable, table: Table, roles: Roles, settings: FitSettings, o
 
 
 def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Runner, verbose: bool) -> Fit:
-    with progress_bar("Selecting", verbose) as advance:
+    with progress_bar("Selecting", verbose) as on_progress:
         # 1. Find the target's type and its classes or range, and so the rows that are kept.
-        outcome = profile_target(
+        profile = profile_target(
             source, roles, settings.target_type, settings.keeps_classless(roles), settings.uses_surrogate
         )
-        check_link(settings.link, outcome.form)
+        check_link(settings.link, profile.form)
 
         # 2. Turn each column into integer codes, and choose the features. `direct` and `smoothed` do that by learning
         #    a surrogate from a sample, which also settles the target's range and the caps on its outliers.
-        selection = choose_features(source, roles, settings, outcome, runner.host.algebra, advance)
+        selection = choose_features(source, roles, settings, profile, runner.host.algebra, on_progress)
         surrogate_fit = selection.surrogate_fit
         if surrogate_fit:
-            outcome = outcome.with_ranges(surrogate_fit.prepared.target_range, surrogate_fit.prepared.caps.everywhere)
+            profile = profile.with_ranges(surrogate_fit.prepared.target_range, surrogate_fit.prepared.caps.everywhere)
 
-    with progress_bar("Explaining", verbose) as advance:
+    with progress_bar("Explaining", verbose) as on_progress:
         # 3. Count all the rows, solve the games, and add up the global importance. There is a small game for each
         #    table of the surrogate or, under LIDE, one game for all patterns.
-        inputs = EngineInputs(source, roles, settings, runner, outcome, selection.candidates, selection.features)
+        inputs = EngineInputs(source, roles, settings, runner, profile, selection.candidates, selection.features)
         if surrogate_fit:
-            solved = fit_table_engine(inputs, surrogate_fit, advance)
+            solved = fit_table_engine(inputs, surrogate_fit, on_progress)
         else:
-            solved = fit_pattern_engine(inputs, selection.ranking.varying, advance)
+            solved = fit_pattern_engine(inputs, selection.ranking.varying, on_progress)
 
     # 4. Collect the results. The tables that users read are built from these when they are asked for.
     global_tables = GlobalTables(
         candidates=selection.candidates,
         selected=selection.selected,
         labels=[coding.labels for coding in solved.engine.codebook],
-        target_names=outcome.form.names,
-        strata_names=outcome.strata.names,
+        target_names=profile.form.names,
+        strata_names=profile.strata.names,
         ranking=selection.ranking,
         summary=solved.summary,
     )
     return Fit(
         settings=settings,
         backend=source.backend_used,
-        preparation=selection.describe_columns(outcome),
+        preparation=selection.describe_columns(profile),
         global_tables=global_tables,
         engine=solved.engine,
         diagnostics=solved.diagnostics,
-        fitted_rows=FittedRows(solved.rows, solved.explained_rows, outcome.fixed_point, solved.redundancy),
+        fitted_rows=FittedRows(solved.rows, solved.explained_rows, profile.fixed_point, solved.redundancy),
     )

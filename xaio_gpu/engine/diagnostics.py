@@ -61,7 +61,7 @@ class SampleDiagnostics:
         return measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
 
 
-def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
+def _second_moments(engine: PatternEngine, fixed_point: FixedPoint, rows: CodedRows) -> np.ndarray:
     """Return each pattern's sums of squares in fixed point, as [solved target + 1, pattern].
 
     For each target, this is the weighted sum of the squared distances from the pattern's mean. The last row holds the
@@ -69,11 +69,11 @@ def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -
     """
     assert rows.targets is not None
     patterns = Codes(rows.pattern, engine.support.size)
-    weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed.rows.bit_length()))
-    if fixed.weighting:
-        weights, squared_weights = fixed.weighting.integers_and_squares(rows.weights, NUMPY)
+    weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed_point.rows.bit_length()))
+    if fixed_point.weighting:
+        weights, squared_weights = fixed_point.weighting.integers_and_squares(rows.weights, NUMPY)
     pairs = zip(rows.targets, pattern_means(engine.game), strict=False)
-    squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
+    squares = [(fixed_point.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
     return group_sums([patterns], [*squares, squared_weights], rows.counts, NUMPY)
 
 
@@ -85,29 +85,33 @@ class PatternDiagnostics:
     """
 
     engine: PatternEngine
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     rows: KeptReader[CodedRows]
     candidates: int  # the number of columns that the features were selected from
 
-    @cached_property
-    def _sample(self) -> Sample:
-        """The patterns as a sample, each with its evidence (Kish's effective size) and the variance of its rows."""
+    def _evidence_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pattern's evidence (Kish's effective size), and its rows' variance as [target, pattern]."""
         engine = self.engine
-        game = engine.game
-        weighting = self.fixed.weighting
-        sample_with = partial(as_sample, game, engine.codebook, engine.game_positions, engine.target)
-        if self.fixed.is_binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
-            means = pattern_means(game)
-            return sample_with(engine.support.astype(np.float64), means * (1 - means))[0]
-        moments = self.rows.run(partial(_second_moments, engine, self.fixed), add_up)
+        weighting = self.fixed_point.weighting
+        if self.fixed_point.is_binary and not weighting:
+            means = pattern_means(engine.game)  # The variance follows from the mean, so the rows need not be read.
+            return engine.support.astype(np.float64), means * (1 - means)
+        moments = self.rows.run(partial(_second_moments, engine, self.fixed_point), add_up)
         *squares, squared_weights = moments.astype(np.float64)
         if weighting:
-            weight_sum = game.count.astype(np.float64)
+            weight_sum = engine.game.count.astype(np.float64)
             evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.max_integer
         else:
             weight_sum = squared_weights
             evidence = engine.support
-        return sample_with(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum)[0]
+        return np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum
+
+    @cached_property
+    def _sample(self) -> Sample:
+        engine = self.engine
+        evidence, variance = self._evidence_and_variance()
+        sample, _ = as_sample(engine.game, engine.codebook, engine.game_positions, engine.target, evidence, variance)
+        return sample
 
     @cached_property
     def fidelity(self) -> Fidelity:

@@ -26,31 +26,31 @@ class EngineInputs:
     roles: Roles
     settings: FitSettings
     runner: Runner
-    outcome: TargetProfile
+    profile: TargetProfile
     candidates: list[Hashable]  # the names of all candidate features
     features: list[Feature]  # the selected features, best first
 
     def shared_fields(self) -> dict[str, Any]:
         """Return the arguments that every `FittedEngine` takes. This reads the table for the binned columns' ranges."""
-        outcome = self.outcome
-        codebook = with_value_ranges(self.source, [feature.coding for feature in self.features], outcome.scope)
+        profile = self.profile
+        codebook = with_value_ranges(self.source, [feature.coding for feature in self.features], profile.scope)
         spellings = {member.name: member.spelling for coding in codebook for member in coding.members}
         return {
             "codebook": codebook,
-            "target": outcome.form,
+            "target": profile.form,
             "columns": list(dict.fromkeys([*self.source.names, *self.candidates])),
             "id_name": self.roles.id,
             "count_name": self.roles.count,
-            "weight_name": self.roles.weight if outcome.fixed_point.weighting else None,
-            "reading": outcome.scope.reading.with_columns(spellings),
+            "weight_name": self.roles.weight if profile.fixed_point.weighting else None,
+            "reading": profile.scope.reading.with_columns(spellings),
         }
 
     def sample_to_explain(self, rows: KeptReader[CodedRows]) -> CodedRows | None:
         """Return the sample that `num_samples_global_expl` asks for, or None if all rows are to be explained."""
         size = self.settings.sample_size
-        if size is None or size >= self.outcome.counts.rows:
+        if size is None or size >= self.profile.counts.rows:
             return None
-        return sample_rows(rows, size, self.outcome.fixed_point, all_records_if_few=False)
+        return sample_rows(rows, size, self.profile.fixed_point, all_records_if_few=False)
 
 
 class EngineFit(NamedTuple):

@@ -96,7 +96,7 @@ class FittedEngine(ABC):
 
     @abstractmethod
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> PatternResults:
         """Return the results of the patterns of some new rows.
 

@@ -113,7 +113,13 @@ def _constrain(game: Game, prior: Prior, row: np.ndarray, values: np.ndarray, wo
 
 
 def solve_unseen(
-    game: Game, prior: Prior | None, rows: np.ndarray, max_work: float, advance: ProgressCallback, *, sums_to_one: bool
+    game: Game,
+    prior: Prior | None,
+    rows: np.ndarray,
+    max_work: float,
+    on_progress: ProgressCallback,
+    *,
+    sums_to_one: bool,
 ) -> PriorResults:
     """Return the results of the codes rows[row, feature], in which −1 stands for a value that was never seen.
 
@@ -149,5 +155,5 @@ def solve_unseen(
             worths = np.rint(shares * game.base.sum())
         solved.values[:, position] = values + 0.0
         solved.worths[:, position] = worths[:, 0]
-        advance(1 / len(rows))
+        on_progress(1 / len(rows))
     return PriorResults(solved.values[:, positions.ravel()], solved.worths[:, positions.ravel()])

@@ -90,7 +90,7 @@ class PatternEngine(FittedEngine):
         return tables_of_patterns(self.game, self.codebook, self.game_positions, self.support, self.target)
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> PatternResults:
         in_game = inputs[np.argsort(self.game_positions)]
         positions = self.game.pattern_index.positions(in_game)
@@ -101,12 +101,12 @@ class PatternEngine(FittedEngine):
         if unseen.size and not self.shares_residual:
             rows = in_game[:, unseen].T
             values[:, unseen], full_worths[:, unseen] = solve_unseen(
-                self.game, self.prior, rows, max_work, advance, sums_to_one=self.target.needs_balancing
+                self.game, self.prior, rows, max_work, on_progress, sums_to_one=self.target.needs_balancing
             )
         results = self._in_target_units(codes, values, full_worths, support)
         if unseen.size and self.shares_residual:
             backend = runner.host_for(numpy_cost=10 * unseen.size * len(self._smoothed_tables.games))
-            smoothed = look_up(self._smoothed_tables, self.target, inputs[:, unseen], backend, advance)
+            smoothed = look_up(self._smoothed_tables, self.target, inputs[:, unseen], backend, on_progress)
             results.values[unseen] = smoothed.values
             results.worths[unseen] = smoothed.worths
         return results

@@ -36,7 +36,7 @@ class _PatternSummariser:
     """The fixed-point sums of LIDE's importance: a Shapley value plus an equal share of the row's residual."""
 
     engine: PatternEngine
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     rows: int  # the number of explained rows in all partitions, which limits the fraction bits
 
     @property
@@ -45,7 +45,7 @@ class _PatternSummariser:
 
     @property
     def bits(self) -> int:
-        return WEIGHTED_BITS if self.fixed.weighting else self.unweighted_bits
+        return WEIGHTED_BITS if self.fixed_point.weighting else self.unweighted_bits
 
     def _worths(self, target: int) -> np.ndarray:
         """Return each pattern's worth of all features, for the scaled target."""
@@ -61,20 +61,20 @@ class _PatternSummariser:
         patterns = (occupied >> 1).astype(np.int32)
         shares = ((occupied & 1) - self._worths(target)[patterns]) / game.width
         weight_sum = weight_sum[occupied]
-        if self.fixed.weighting:
+        if self.fixed_point.weighting:
             counts = np.ones(weight_sum.size, np.int64)
             return ImportanceEntries(patterns, shares, counts, weight_sum.astype(np.float64))
         return ImportanceEntries(patterns, shares, weight_sum)
 
     def integer_weights(self, rows: CodedRows) -> np.ndarray | None:
-        weighting = self.fixed.weighting
+        weighting = self.fixed_point.weighting
         return weighting.integers(rows.weights, NUMPY) if weighting else None
 
     def _entries_of_rows(self, rows: CodedRows, target: int, backend: Backend) -> ImportanceEntries:
         """Return an entry for each record, with the share of its residual that each feature gets."""
         assert rows.targets is not None
         worths = backend.take(self._worths(target), rows.pattern)
-        shares = (self.fixed.form.scaled(rows.targets[target]) - worths) / self.engine.game.width
+        shares = (self.fixed_point.form.scaled(rows.targets[target]) - worths) / self.engine.game.width
         return ImportanceEntries(rows.pattern, shares, rows.rows_per_record(), self.integer_weights(rows))
 
     def sums(self, rows: CodedRows | None, backend: Backend) -> np.ndarray:
@@ -85,7 +85,7 @@ class _PatternSummariser:
         """
         engine = self.engine
         by_target = []
-        for target in range(self.fixed.form.solved_classes):
+        for target in range(self.fixed_point.form.solved_classes):
             entries = self._entries_of_rows(rows, target, backend) if rows else self._entries_of_patterns(target)
             by_feature = backend.sum_importance(engine.values[target], engine.game.features, entries, 2.0**self.bits)
             signed, absolute = zip(*(by_feature[position] for position in engine.game_positions), strict=True)
@@ -96,7 +96,7 @@ class _PatternSummariser:
         self, sums: np.ndarray, rows: np.ndarray, weight_sum: np.ndarray, backend: Backend
     ) -> ImportanceSummary:
         """Return the summary, given the total of `sums` and each pattern's explained rows and their weight."""
-        form = self.fixed.form
+        form = self.fixed_point.form
         game = self.engine.game
         signed = sums[:, : -game.width]
         absolute = sums[:, -game.width :]
@@ -123,14 +123,14 @@ class _PatternSummariser:
 
 
 def summarise(
-    engine: PatternEngine, fixed: FixedPoint, rows: KeptReader[CodedRows], host: Backend, run: StepRunner
+    engine: PatternEngine, fixed_point: FixedPoint, rows: KeptReader[CodedRows], host: Backend, run: StepRunner
 ) -> ImportanceSummary:
     """Return the summary of all fitted rows.
 
     The rows are read only if the target is not 0/1, since each then has a residual of its own to share out.
     """
-    summariser = _PatternSummariser(engine, fixed, fixed.rows)
-    if fixed.is_binary:
+    summariser = _PatternSummariser(engine, fixed_point, fixed_point.rows)
+    if fixed_point.is_binary:
         sums = run(partial(summariser.sums, None))
     else:
         sums = rows.run(partial(summariser.sums, backend=NUMPY if rows.pass_runner.is_distributed else host), add_up)
@@ -138,13 +138,13 @@ def summarise(
 
 
 def summarise_sample(
-    engine: PatternEngine, fixed: FixedPoint, sample: CodedRows, backend: Backend
+    engine: PatternEngine, fixed_point: FixedPoint, sample: CodedRows, backend: Backend
 ) -> ImportanceSummary:
     """Return the summary of a sample of the fitted rows."""
     patterns = Codes(sample.pattern, engine.support.size)
     (rows,) = group_sums([patterns], [None], sample.counts, backend)
     weight_sum = rows
-    summariser = _PatternSummariser(engine, fixed, int(rows.sum()))
+    summariser = _PatternSummariser(engine, fixed_point, int(rows.sum()))
     weights = summariser.integer_weights(sample)
     if weights is not None:
         (weight_sum,) = group_sums([patterns], [weights], sample.counts, backend)

@@ -15,7 +15,11 @@ from .fitted_engine import FitInfo, FittedEngine, PatternResults
 
 
 def look_up(
-    tables: TableSum, form: TargetForm, inputs: np.ndarray, backend: Backend, advance: ProgressCallback = no_progress
+    tables: TableSum,
+    form: TargetForm,
+    inputs: np.ndarray,
+    backend: Backend,
+    on_progress: ProgressCallback = no_progress,
 ) -> PatternResults:
     """Return the results of inputs[input, pattern] for every target, without their support."""
     patterns = inputs.shape[1]
@@ -35,7 +39,7 @@ def look_up(
         return solved.worths.shape[1] / patterns
 
     for done in backend.map(solve, tables.blocks(patterns)):
-        advance(done)
+        on_progress(done)
     return PatternResults(inputs[: tables.width].T, values, worths, form.low, None, inputs.T, leading)
 
 
@@ -97,10 +101,10 @@ class TableEngine(FittedEngine):
         return support
 
     def explain_inputs(
-        self, inputs: np.ndarray, backend: Backend, advance: ProgressCallback = no_progress
+        self, inputs: np.ndarray, backend: Backend, on_progress: ProgressCallback = no_progress
     ) -> PatternResults:
         """Return the results of inputs[input, pattern]."""
-        results = look_up(self.tables, self.target, inputs, backend, advance)
+        results = look_up(self.tables, self.target, inputs, backend, on_progress)
         return results._replace(support=self._support(inputs, backend))
 
     def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
@@ -108,7 +112,7 @@ class TableEngine(FittedEngine):
         return self.explain_inputs(inputs, backend), rows
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, advance: ProgressCallback
+        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> PatternResults:
         backend = runner.host_for(numpy_cost=10 * inputs.shape[1] * len(self.tables.games))
-        return self.explain_inputs(inputs, backend, advance)._replace(codes=codes)
+        return self.explain_inputs(inputs, backend, on_progress)._replace(codes=codes)

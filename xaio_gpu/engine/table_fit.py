@@ -24,10 +24,10 @@ from .table_engine import TableEngine
 from .table_summary import TableSummariser
 
 
-def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance: ProgressCallback) -> EngineFit:
+def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progress: ProgressCallback) -> EngineFit:
     """Count all rows in the cells of the surrogate's tables, solve each table's game, and add up the importance."""
-    source, outcome, host = inputs.source, inputs.outcome, inputs.runner.host
-    fixed = outcome.fixed_point
+    source, profile, host = inputs.source, inputs.profile, inputs.runner.host
+    fixed_point = profile.fixed_point
     surrogate = surrogate_fit.surrogate
     hardware = inputs.runner.hardware
     if source.is_distributed:  # Dask already runs the partitions in parallel.
@@ -35,14 +35,14 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance:
     shared = inputs.shared_fields()
 
     unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=inputs.settings.engine_name == "smoothed")
-    rows = source.keep(TableRowReader(outcome, inputs.features, inputs.roles.id, unsolved.layout.inputs))
-    counts = rows.run(partial(_run_on_host, partial(count_cells, unsolved.cells, fixed), hardware), merge_counts)
-    if counts.all_rows != fixed.rows:
+    rows = source.keep(TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs))
+    counts = rows.run(partial(_run_on_host, partial(count_cells, unsolved.cells, fixed_point), hardware), merge_counts)
+    if counts.all_rows != fixed_point.rows:
         raise changed_between_passes_error("The number of rows")
-    advance(1 / 2)
+    on_progress(1 / 2)
 
-    base = _base_values(counts.target_sum, int(surrogate_fit.level_weight_sum[0].sum()), outcome)
-    tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, outcome.form, base), host)
+    base = _base_values(counts.target_sum, int(surrogate_fit.level_weight_sum[0].sum()), profile)
+    tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, profile.form, base), host)
     engine = _engine_of(tables, unsolved.layout.codes, surrogate_fit, shared, host)
 
     if sample := inputs.sample_to_explain(rows):
@@ -50,10 +50,10 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, advance:
         row_count = int(sample.rows_per_record().sum())
     else:
         explained_rows = rows
-        row_count = fixed.rows
-    summariser = TableSummariser(tables, fixed, [by_code.size for by_code in surrogate_fit.level_rows], row_count)
+        row_count = fixed_point.rows
+    summariser = TableSummariser(tables, fixed_point, [by_code.size for by_code in surrogate_fit.level_rows], row_count)
     summary = summariser.summary(explained_rows.run(partial(_run_on_host, summariser.sums, hardware), add_up))
-    advance(1 / 2)
+    on_progress(1 / 2)
     diagnostics = surrogate_fit.diagnostics(tables.is_used)
     return EngineFit(engine, summary, diagnostics, rows, explained_rows, surrogate_fit.prepared.redundancy)
 
@@ -63,10 +63,10 @@ def _run_on_host(step: Callable[[CodedRows, Backend], StepResult], hardware: Har
         return step(rows, runner.host)
 
 
-def _base_values(target_sum: np.ndarray, weight_sum: int, outcome: TargetProfile) -> np.ndarray:
+def _base_values(target_sum: np.ndarray, weight_sum: int, profile: TargetProfile) -> np.ndarray:
     """Return each solved target's mean as [target, 1], in the target's units, from its sum in fixed point."""
-    fixed, form = outcome.fixed_point, outcome.form
-    means = target_sum[:, None] / weight_sum / (1 if fixed.weighting else 2**fixed.fraction_bits)
+    fixed_point, form = profile.fixed_point, profile.form
+    means = target_sum[:, None] / weight_sum / (1 if fixed_point.weighting else 2**fixed_point.fraction_bits)
     if form.needs_balancing:
         means = means / means.sum()
     return form.low + form.scale * means

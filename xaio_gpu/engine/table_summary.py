@@ -21,15 +21,15 @@ class TableSummariser:
     """The fixed-point sums from which the global importance of a sum of tables is computed."""
 
     tables: TableSum
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     sizes: Sequence[int]  # each feature's number of codes
     rows: int  # the number of explained rows in all partitions, which limits the fraction bits
 
     @property
     def _scale(self) -> float:
         """The factor from a Shapley value to an integer. It allows for values of several times the target's range."""
-        bits = WEIGHTED_BITS - 1 if self.fixed.weighting else min(51, 59 - self.rows.bit_length())
-        return 2.0**bits / self.fixed.form.scale
+        bits = WEIGHTED_BITS - 1 if self.fixed_point.weighting else min(51, 59 - self.rows.bit_length())
+        return 2.0**bits / self.fixed_point.form.scale
 
     def _block_sums(
         self, inputs: np.ndarray, rows: np.ndarray, weights: np.ndarray | None, backend: Backend
@@ -59,9 +59,9 @@ class TableSummariser:
         assert inputs is not None
         counts = backend.tally(Codes(rows.pattern, inputs.shape[1]), rows.counts)
         weights = None
-        if self.fixed.weighting:
+        if self.fixed_point.weighting:
             weights = np.zeros(counts.size)
-            weights[rows.pattern] = self.fixed.weighting.integers(rows.weights, backend)
+            weights[rows.pattern] = self.fixed_point.weighting.integers(rows.weights, backend)
 
         def sums_of(block: slice) -> np.ndarray:
             block_weights = None if weights is None else weights[block]
@@ -71,7 +71,7 @@ class TableSummariser:
 
     def summary(self, sums: np.ndarray) -> ImportanceSummary:
         """Return the summary, given the total of `sums` over all explained rows."""
-        form = self.fixed.form
+        form = self.fixed_point.form
         width = len(self.sizes)
         rows, weight_sum = sums[:2, :-width]
         if rows[: self.sizes[0]].sum() != self.rows:

@@ -81,7 +81,7 @@ class FeatureSelector:
     """The selection of features among the candidates of one table."""
 
     source: Source
-    outcome: TargetProfile
+    profile: TargetProfile
     uses_surrogate: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
     algebra: Algebra
     unit_name: Hashable | None = None  # the column of ids whose repeated rows are not independent
@@ -90,7 +90,7 @@ class FeatureSelector:
 
     def with_histograms(self, coded: Sequence[Feature]) -> list[CountedFeature]:
         """Return each feature with its histogram, all from one pass."""
-        histograms = self.source.answer(count_histograms(coded, self.outcome)) if coded else []
+        histograms = self.source.answer(count_histograms(coded, self.profile)) if coded else []
         return list(map(CountedFeature, coded, histograms))
 
     def select(
@@ -116,8 +116,8 @@ class FeatureSelector:
 
         If more rows could move a sharp cut-off, the sample is drawn again with more of the rows near that cut-off.
         """
-        drawn, chances = self.source.answer(draw_sample(columns, self.outcome, self.unit_name))
-        prepared = prepare_sample(columns, drawn, chances, self.outcome, self.algebra)
+        drawn, chances = self.source.answer(draw_sample(columns, self.profile, self.unit_name))
+        prepared = prepare_sample(columns, drawn, chances, self.profile, self.algebra)
         if prepared is None:
             raise features.no_feature_error([column.feature.name for column in columns])
         positions = prepared.positions
@@ -178,7 +178,7 @@ class FeatureSelector:
         picked = self.select(members, MAX_MEMBERS, ())
         best_first = [picked.candidates[j].narrowed() for j in picked.selected]
         if picked.surrogate_fit is None:
-            return self.source.answer(join_group(name, best_first, self.outcome.scope))
+            return self.source.answer(join_group(name, best_first, self.profile.scope))
         surrogate, mappings = picked.surrogate_fit.surrogate, picked.surrogate_fit.mappings
         combined = group_scores.members_to_combine(surrogate, mappings)
         if combined is None:
@@ -187,7 +187,7 @@ class FeatureSelector:
             coding = band_coding(name, [member.coding for member in informative], tables, thresholds)
             group = Feature(coding, "grouped", "its bands follow the target", members=informative)
         else:
-            group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.outcome.scope))
+            group = self.source.answer(join_group(name, [best_first[j] for j in combined], self.profile.scope))
         return replace(group, log_search_size=group_scores.ln_search(surrogate, combined))
 
 
@@ -236,8 +236,8 @@ def _join_groups(
         named.update(roles.always_included)
         ungrouped = [candidate for candidate in candidates if candidate.name not in group_of]
         taken_names = [*selector.source.names, *roles.groups]
-        outcome = selector.outcome
-        folded = selector.source.answer(fold_one_hot(ungrouped, outcome.scope, outcome.counts.rows, taken_names))
+        profile = selector.profile
+        folded = selector.source.answer(fold_one_hot(ungrouped, profile.scope, profile.counts.rows, taken_names))
         folded = [feature for feature in folded if named.isdisjoint(feature.columns)]
         group_of |= {column: feature.name for feature in folded for column in feature.columns}
         joined += folded
@@ -280,27 +280,27 @@ class Candidates(NamedTuple):
 def find_candidates(
     source: Source,
     roles: Roles,
-    outcome: TargetProfile,
+    profile: TargetProfile,
     algebra: Algebra,
-    advance: ProgressCallback,
+    on_progress: ProgressCallback,
     *,
     uses_surrogate: bool,
 ) -> Candidates:
     """Code and count each column, set the identifiers aside, and join groups and one-hot columns."""
     named = frozenset(roles.named)
     context = CodingContext(
-        outcome.scope,
-        outcome.counts.rows,
+        profile.scope,
+        profile.counts.rows,
         source.is_distributed,
         uses_surrogate,
         roles.spelling,
         named,
-        strata=outcome.strata,
+        strata=profile.strata,
     )
-    decided = decide_columns(source, roles.features, context, advance)
+    decided = decide_columns(source, roles.features, context, on_progress)
     coded, left_out = features.split_off_identifiers(decided, roles.named)
 
-    selector = FeatureSelector(source, outcome, uses_surrogate, algebra)
+    selector = FeatureSelector(source, profile, uses_surrogate, algebra)
     columns = selector.with_histograms(coded)
     people = [counted.name for counted in columns if uses_surrogate and _identifies_people(counted, roles)]
     if len(people) < len(columns):
@@ -340,9 +340,9 @@ def choose_features(
     source: Source,
     roles: Roles,
     settings: FitSettings,
-    outcome: TargetProfile,
+    profile: TargetProfile,
     algebra: Algebra,
-    advance: ProgressCallback,
+    on_progress: ProgressCallback,
 ) -> Selection:
     """Code a table's columns, and select the features to explain.
 
@@ -350,7 +350,7 @@ def choose_features(
     bins and the features of a surrogate that they learn.
     """
     selector, candidates, left_out, group_of = find_candidates(
-        source, roles, outcome, algebra, advance, uses_surrogate=settings.uses_surrogate
+        source, roles, profile, algebra, on_progress, uses_surrogate=settings.uses_surrogate
     )
     selector = replace(selector, learner_options=LearnerOptions(settings.link))
     picked = selector.select(candidates, settings.number_of_features, roles.always_included)

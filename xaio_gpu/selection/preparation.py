@@ -115,33 +115,33 @@ def fates_by_column(
     return by_column
 
 
-def _target_detail(outcome: TargetProfile) -> str:
-    form = outcome.form
-    counts = outcome.counts
+def _target_detail(profile: TargetProfile) -> str:
+    form = profile.form
+    counts = profile.counts
     if form.kind == "numeric":
         description = f"between {form.low:g} and {form.high:g}"
     else:
         shown = form.names if len(form.names) <= MAX_FEW_LEVELS else [*form.names[:MAX_FEW_LEVELS], "…"]
         description = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
-    details = [description + outcome.assumption]
-    if outcome.fixed_point.winsorising_range:
+    details = [description + profile.assumption]
+    if profile.fixed_point.winsorising_range:
         details.append(OUTLIERS_CAPPED)
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
         details.append(f"{counts.weighted_rows - counts.rows:,} of {counts.weighted_rows:,} rows have none: left out")
-    if outcome.skipped_positions:
-        positions = list_in_words([str(position) for position in outcome.skipped_positions], 5)
+    if profile.skipped_positions:
+        positions = list_in_words([str(position) for position in profile.skipped_positions], 5)
         details.append(
-            f"{count_in_words(len(outcome.skipped_positions), 'row')} of totals or repeated headers: "
+            f"{count_in_words(len(profile.skipped_positions), 'row')} of totals or repeated headers: "
             f"left out (at {positions}, from 0)"
         )
     return "; ".join(details)
 
 
-def _weight_detail(outcome: TargetProfile) -> str:
-    counts = outcome.counts
-    details = ["means are weighted" if outcome.fixed_point.weighting else "every row weighs the same"]
+def _weight_detail(profile: TargetProfile) -> str:
+    counts = profile.counts
+    details = ["means are weighted" if profile.fixed_point.weighting else "every row weighs the same"]
     if counts.weighted_rows < counts.counted_rows:
         details.append(f"{counts.counted_rows - counts.weighted_rows:,} rows weigh 0: left out")
     return "; ".join(details)
@@ -152,18 +152,18 @@ def all_fates(
     roles: Roles,
     identifiers: Sequence[Identifier],
     coded: Sequence[ColumnFate],
-    outcome: TargetProfile,
+    profile: TargetProfile,
 ) -> list[ColumnFate]:
     """Return the fate of every column of the table, in the order of `names`."""
-    form = outcome.form
-    counts = outcome.counts
+    form = profile.form
+    counts = profile.counts
     classes = None if form.kind == "numeric" else len(form.names)
     count_detail = f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
     fates = [
         ColumnFate(roles.id, "id", "kept"),
         ColumnFate(roles.count, "count", "kept", None, count_detail),
-        ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
-        *(ColumnFate(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),
+        ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(profile)),
+        *(ColumnFate(name, "target", form.kind, classes, _target_detail(profile)) for name in roles.targets),
         *(ColumnFate(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),
         *coded,
     ]

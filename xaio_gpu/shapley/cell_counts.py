@@ -74,14 +74,14 @@ class CellCounts(NamedTuple):
     all_rows: np.ndarray  # the number of rows, as a scalar
 
 
-def count_cells(cells: PackedTables, fixed: FixedPoint, rows: CodedRows, backend: Backend) -> CellCounts:
+def count_cells(cells: PackedTables, fixed_point: FixedPoint, rows: CodedRows, backend: Backend) -> CellCounts:
     """Count one partition's rows in the cells of the tables."""
     assert rows.inputs is not None
     assert rows.targets is not None
     patterns = Codes(rows.pattern, rows.inputs.shape[1])
-    sums = fixed.add_up([patterns], rows.targets, rows.counts, rows.weights, backend)
+    sums = fixed_point.add_up([patterns], rows.targets, rows.counts, rows.weights, backend)
     cell_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
-    cell_weights = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed.weighting else cell_rows
+    cell_weights = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed_point.weighting else cell_rows
     return CellCounts(cell_rows, cell_weights, sums.target_sum.sum(axis=1), sums.rows.sum())
 
 

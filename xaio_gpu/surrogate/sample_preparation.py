@@ -102,14 +102,14 @@ def _merge_equal_records(drawn: DrawnRecords, columns: list[Codes]) -> DrawnReco
     return drawn.merged(patterns, first_records).take(np.argsort(first_records))
 
 
-def _classes(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray:
+def _classes(drawn: DrawnRecords, profile: TargetProfile) -> np.ndarray:
     """Return each record's class, or 0 for all records if the targets are not 0 or 1."""
-    if not outcome.fixed_point.is_binary:
+    if not profile.fixed_point.is_binary:
         return np.zeros(drawn.hashes.size, np.intp)
     return drawn.targets.argmax(axis=0) if len(drawn.targets) > 1 else drawn.targets[0].astype(np.intp)
 
 
-def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray, outcome: TargetProfile) -> np.ndarray:
+def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray, profile: TargetProfile) -> np.ndarray:
     """Return each record's weight in learning.
 
     The copies of a row weigh as one row, and a row's weight is capped, so that no cell's mean is nearly one row's
@@ -118,38 +118,38 @@ def _weights(drawn: DrawnRecords, chances: np.ndarray, distinct_rows: np.ndarray
     rows, weight_sums, _ = drawn.sums.astype(np.float64)
     table_weights = weight_sums / chances
     weights = table_weights * distinct_rows / rows
-    if outcome.fixed_point.weighting:
+    if profile.fixed_point.weighting:
         max_weight = max(MAX_WEIGHT_SHARE, MIN_ROWS / (rows / chances).sum()) * table_weights.sum()
         weights *= np.minimum(max_weight * rows / np.maximum(weight_sums, 1), 1)
-    classes = _classes(drawn, outcome)
+    classes = _classes(drawn, profile)
     class_factors = np.bincount(classes, table_weights) / np.maximum(np.bincount(classes, weights), 1e-300)
     return weights * class_factors[classes]
 
 
-def _kish_share(drawn: DrawnRecords, outcome: TargetProfile) -> np.ndarray | float:
+def _kish_share(drawn: DrawnRecords, profile: TargetProfile) -> np.ndarray | float:
     """Return Kish's effective sample size of each record's rows, as a share of their number."""
-    weighting = outcome.fixed_point.weighting
+    weighting = profile.fixed_point.weighting
     if not weighting:
         return 1.0
     rows, weight_sums, square_sums = drawn.sums.astype(np.float64)
     return np.minimum(weight_sums**2 / np.maximum(square_sums, 1) / weighting.max_integer / rows, 1)
 
 
-def _private_range(sample: Sample, cap: Range | None, outcome: TargetProfile) -> Range:
+def _private_range(sample: Sample, cap: Range | None, profile: TargetProfile) -> Range:
     """Return a range that holds the capped target, and gives no extreme row's value away."""
-    least, greatest = np.clip(outcome.target_range, *cap or outcome.target_range).tolist()
+    least, greatest = np.clip(profile.target_range, *cap or profile.target_range).tolist()
     return privacy.private_range(sample.targets.max(axis=0).clip(least, greatest), sample.evidence, least, greatest)
 
 
 def prepare_sample(
-    columns: Sequence[SampledColumn], drawn: DrawnRecords, chances: np.ndarray, outcome: TargetProfile, algebra: Algebra
+    columns: Sequence[SampledColumn], drawn: DrawnRecords, chances: np.ndarray, profile: TargetProfile, algebra: Algebra
 ) -> PreparedSample | None:
     """Return the drawn records as a sample to learn from, or None if every column turns out to be an identifier.
 
     Args:
         chances: Each record's probability of being drawn.
     """
-    form = outcome.form
+    form = profile.form
     is_whole = bool(chances.min() == 1)
     rows = drawn.sums[0]
     sample = Sample(
@@ -160,7 +160,7 @@ def prepare_sample(
         hashes=drawn.hashes,
         algebra=algebra,
         are_probabilities=form.kind != "numeric",
-        is_binary=outcome.fixed_point.is_binary,
+        is_binary=profile.fixed_point.is_binary,
         sums_to_one=form.needs_balancing,
     )
 
@@ -178,12 +178,12 @@ def prepare_sample(
     # Discount copies, repeated ids and uneven weights.
     distinct_rows = rows.astype(np.float64)
     if rows.max() > 1:
-        distinct_rows = redundancy.rows_without_copies(candidates, _classes(drawn, outcome), rows, chances)
+        distinct_rows = redundancy.rows_without_copies(candidates, _classes(drawn, profile), rows, chances)
     id_effects = None
     if drawn.units.any():
         id_effects = redundancy.id_design_effects(drawn.units, candidates, _target_ranks(drawn.targets))
     independent_rows = distinct_rows if id_effects is None else distinct_rows / id_effects
-    table_evidence = independent_rows * _kish_share(drawn, outcome)
+    table_evidence = independent_rows * _kish_share(drawn, profile)
     rows_per_evidence = max(float(np.average(rows / independent_rows, weights=rows / chances)), 1.0)
 
     def with_evidence(candidate: Candidate) -> Candidate:
@@ -194,18 +194,18 @@ def prepare_sample(
     sample = replace(
         sample,
         candidates=list(map(with_evidence, candidates)),
-        weights=_weights(drawn, chances, distinct_rows, outcome),
+        weights=_weights(drawn, chances, distinct_rows, profile),
         evidence=1 / (1 - chances + chances / table_evidence),
         hashes=drawn.hashes if id_effects is None else np.where(drawn.units > 0, drawn.units, drawn.hashes),
     )
 
     # Cap the outliers.
     caps = Caps()
-    target_range = outcome.target_range
+    target_range = profile.target_range
     if not sample.is_binary:
         if form.solved_classes == 1:
             caps = find_caps(sample)
-        target_range = _private_range(sample, caps.everywhere, outcome)
+        target_range = _private_range(sample, caps.everywhere, profile)
     targets = sample.targets.clip(*caps.everywhere) if caps.everywhere else sample.targets
     sample = replace(sample, targets=targets.clip(*caps.for_learning) if caps.for_learning else targets)
     return PreparedSample(sample, targets, positions, is_whole, rows_per_evidence, caps, target_range)
