@@ -97,11 +97,11 @@ def read_coding(entry: Json) -> Coding:
         return _read_group(entry, shared)
     return Coding(
         **shared,
-        unit=entry["unit"],
+        unit=entry.get("unit"),
         edges=entry["edges"] and [Edge(value=value, above=above) for value, above in entry["edges"]],
-        is_float32=entry["single"],
-        is_pooled=entry["pooled"],
-        zone=entry["zone"],
-        matches_exactly=entry["exact"],
+        is_float32=entry.get("single", False),
+        is_pooled=entry.get("pooled", False),
+        zone=entry.get("zone"),
+        matches_exactly=entry.get("exact", False),
         distinct_variants=frozenset(entry["apart"]),
     )
