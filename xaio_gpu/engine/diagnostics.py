@@ -56,14 +56,12 @@ class SampleDiagnostics:
 
     @cached_property
     def fidelity(self) -> Fidelity:
-        return (
-            measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
-            if self.link
-            else Fidelity(1.0)
-        )
+        if self.link is None:
+            return Fidelity(1.0)
+        return measure_fidelity(self.sample, self.uncapped_targets, self.learner_options, self.link)
 
 
-def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -> np.ndarray:
+def _second_moments(engine: PatternEngine, fixed_point: FixedPoint, rows: CodedRows) -> np.ndarray:
     """Return each pattern's sums of squares in fixed point, as [solved target + 1, pattern].
 
     For each target, this is the weighted sum of the squared distances from the pattern's mean. The last row holds the
@@ -71,11 +69,11 @@ def _second_moments(engine: PatternEngine, fixed: FixedPoint, rows: CodedRows) -
     """
     assert rows.targets is not None
     patterns = Codes(rows.pattern, engine.support.size)
-    weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed.rows.bit_length()))
-    if fixed.weighting:
-        weights, squared_weights = fixed.weighting.integers_and_squares(rows.weights, NUMPY)
+    weights = squared_weights = np.full(rows.records, 2.0 ** (53 - fixed_point.rows.bit_length()))
+    if fixed_point.weighting:
+        weights, squared_weights = fixed_point.weighting.integers_and_squares(rows.weights, NUMPY)
     pairs = zip(rows.targets, pattern_means(engine.game), strict=False)
-    squares = [(fixed.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
+    squares = [(fixed_point.form.scaled(target) - means[rows.pattern]) ** 2 * weights for target, means in pairs]
     return group_sums([patterns], [*squares, squared_weights], rows.counts, NUMPY)
 
 
@@ -87,29 +85,33 @@ class PatternDiagnostics:
     """
 
     engine: PatternEngine
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     rows: KeptReader[CodedRows]
     candidates: int  # the number of columns that the features were selected from
 
-    @cached_property
-    def _sample(self) -> Sample:
-        """The patterns as a sample, each with its evidence (Kish's effective size) and the variance of its rows."""
+    def _evidence_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pattern's evidence (Kish's effective size), and its rows' variance as [target, pattern]."""
         engine = self.engine
-        game = engine.game
-        weighting = self.fixed.weighting
-        sample_with = partial(as_sample, game, engine.codebook, engine.game_positions, engine.target)
-        if self.fixed.is_binary and not weighting:  # The variance follows from the mean, so the rows need not be read.
-            means = pattern_means(game)
-            return sample_with(engine.support.astype(np.float64), means * (1 - means)).sample
-        moments = self.rows.run(partial(_second_moments, engine, self.fixed), add_up)
+        weighting = self.fixed_point.weighting
+        if self.fixed_point.is_binary and not weighting:
+            means = pattern_means(engine.game)  # The variance follows from the mean, so the rows need not be read.
+            return engine.support.astype(np.float64), means * (1 - means)
+        moments = self.rows.run(partial(_second_moments, engine, self.fixed_point), add_up)
         *squares, squared_weights = moments.astype(np.float64)
         if weighting:
-            weight_sum = game.count.astype(np.float64)
+            weight_sum = engine.game.count.astype(np.float64)
             evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.max_integer
         else:
             weight_sum = squared_weights
             evidence = engine.support
-        return sample_with(np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum).sample
+        return np.clip(evidence, 1.0, engine.support), np.array(squares) / weight_sum
+
+    @cached_property
+    def _sample(self) -> Sample:
+        engine = self.engine
+        evidence, variance = self._evidence_and_variance()
+        sample, _ = as_sample(engine.game, engine.codebook, engine.game_positions, engine.target, evidence, variance)
+        return sample
 
     @cached_property
     def fidelity(self) -> Fidelity:
@@ -126,9 +128,8 @@ class PatternDiagnostics:
         if is_alone.any():
             for held_out, records, worths in held_out_worths(sample, LearnerOptions()):
                 alone = is_alone[records]
-                squares[:, records[alone]] = ((held_out.targets - worths) ** 2 + sample.within_variance[:, records])[
-                    :, alone
-                ]
+                held_out_squares = (held_out.targets - worths) ** 2 + sample.within_variance[:, records]
+                squares[:, records[alone]] = held_out_squares[:, alone]
                 is_scored[records] = True
         upweight = sample.weights[is_alone].sum() / (sample.weights[is_alone & is_scored].sum() or 1)
         error = float((squares * sample.weights * np.where(is_alone, is_scored * upweight, 1)).sum())
@@ -143,9 +144,8 @@ class PatternDiagnostics:
         """
         sample = self._sample
         width = len(sample.candidates)
-        surrogate_tests = strongest_tests(
-            learn(sample, LearnerOptions(has_trees=False)), range(width), has_proxies=True
-        )
+        surrogate = learn(sample, LearnerOptions(has_trees=False))
+        surrogate_tests = strongest_tests(surrogate, range(width), has_proxies=True)
         pairs = zip(surrogate_tests, (stratified_test(sample, feature) for feature in range(width)), strict=True)
-        stronger = (min(pair, key=lambda effect_test: effect_test.chance_share(DEFAULT_RISK)) for pair in pairs)
+        stronger = (min(pair, key=lambda test: test.chance_share(DEFAULT_RISK)) for pair in pairs)
         return [test._replace(ln_tries=test.ln_tries + math.log(self.candidates / width)) for test in stronger]

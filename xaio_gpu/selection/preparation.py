@@ -38,7 +38,7 @@ class OmittedColumn(NamedTuple):
 
     @classmethod
     def from_counts(cls, rows: np.ndarray, candidates: int) -> "OmittedColumn":
-        """Return the outcome of a χ² test of rows[stratum, code], corrected for the number of candidates."""
+        """Return the result of a χ² test of rows[stratum, code], corrected for the number of candidates."""
         return cls(bool(normal_score(*pearson_chi_square(rows), 1) > best_by_chance(candidates)))
 
     @property
@@ -73,14 +73,14 @@ def why_omitted(omitted: OmittedColumn) -> str:
         return f"mostly carried by {carrier}; {lost}" if is_mostly_carried else lost
     if omitted.carrier is None:
         return "adds nothing"
-    return (
-        f"carried by {carrier}" if is_mostly_carried else f"carried by the explained features, most of all by {carrier}"
-    )
+    if is_mostly_carried:
+        return f"carried by {carrier}"
+    return f"carried by the explained features, most of all by {carrier}"
 
 
 def feature_fate(feature: Feature, rows_by_stratum: np.ndarray, selected: bool, reason: str | None) -> ColumnFate:
     """Return the fate of a coded column, given its rows by [stratum, code] and any reason why it has no effect."""
-    rows = dict(enumerate(rows_by_stratum.sum(axis=0).tolist()))
+    rows = rows_by_stratum.sum(axis=0).tolist()
     used = [(label, rows[code]) for code, label in enumerate(feature.coding.labels) if rows[code]]
     details = [feature.detail] if feature.detail else []
     if feature.action == "binned":
@@ -110,39 +110,38 @@ def fates_by_column(
         fate = by_name[name]
         if column not in used:
             fate = ColumnFate(column, "candidate", fate.action, None, "its values are made of columns that tell more")
-        by_column.append(
-            fate._replace(column=column, detail="; ".join(filter(None, [f"part of {name!r}", fate.detail])))
-        )
+        detail = "; ".join(filter(None, [f"part of {name!r}", fate.detail]))
+        by_column.append(fate._replace(column=column, detail=detail))
     return by_column
 
 
-def _target_detail(outcome: TargetProfile) -> str:
-    form = outcome.form
-    counts = outcome.counts
+def _target_detail(profile: TargetProfile) -> str:
+    form = profile.form
+    counts = profile.counts
     if form.kind == "numeric":
         description = f"between {form.low:g} and {form.high:g}"
     else:
         shown = form.names if len(form.names) <= MAX_FEW_LEVELS else [*form.names[:MAX_FEW_LEVELS], "…"]
         description = f"{len(form.names)} classes: {', '.join(map(str, shown))}"
-    details = [description + outcome.assumption]
-    if outcome.fixed_point.winsorising_range:
+    details = [description + profile.assumption]
+    if profile.fixed_point.winsorising_range:
         details.append(OUTLIERS_CAPPED)
     if counts.classless_rows:
         details.append(f"{counts.classless_rows:,} rows have no class set, and are kept, as XAIoGraphs keeps them")
     if counts.rows < counts.weighted_rows:
         details.append(f"{counts.weighted_rows - counts.rows:,} of {counts.weighted_rows:,} rows have none: left out")
-    if outcome.skipped_positions:
-        positions = list_in_words([str(position) for position in outcome.skipped_positions], 5)
+    if profile.skipped_positions:
+        positions = list_in_words([str(position) for position in profile.skipped_positions], 5)
         details.append(
-            f"{count_in_words(len(outcome.skipped_positions), 'row')} of totals or repeated headers: "
+            f"{count_in_words(len(profile.skipped_positions), 'row')} of totals or repeated headers: "
             f"left out (at {positions}, from 0)"
         )
     return "; ".join(details)
 
 
-def _weight_detail(outcome: TargetProfile) -> str:
-    counts = outcome.counts
-    details = ["means are weighted" if outcome.fixed_point.weighting else "every row weighs the same"]
+def _weight_detail(profile: TargetProfile) -> str:
+    counts = profile.counts
+    details = ["means are weighted" if profile.fixed_point.weighting else "every row weighs the same"]
     if counts.weighted_rows < counts.counted_rows:
         details.append(f"{counts.counted_rows - counts.weighted_rows:,} rows weigh 0: left out")
     return "; ".join(details)
@@ -153,19 +152,18 @@ def all_fates(
     roles: Roles,
     identifiers: Sequence[Identifier],
     coded: Sequence[ColumnFate],
-    outcome: TargetProfile,
+    profile: TargetProfile,
 ) -> list[ColumnFate]:
     """Return the fate of every column of the table, in the order of `names`."""
-    form = outcome.form
-    counts = outcome.counts
+    form = profile.form
+    counts = profile.counts
     classes = None if form.kind == "numeric" else len(form.names)
+    count_detail = f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
     fates = [
         ColumnFate(roles.id, "id", "kept"),
-        ColumnFate(
-            roles.count, "count", "kept", None, f"{counts.table_records:,} lines stand for {counts.counted_rows:,} rows"
-        ),
-        ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(outcome)),
-        *(ColumnFate(name, "target", form.kind, classes, _target_detail(outcome)) for name in roles.targets),
+        ColumnFate(roles.count, "count", "kept", None, count_detail),
+        ColumnFate(roles.weight, "weight", "kept", None, _weight_detail(profile)),
+        *(ColumnFate(name, "target", form.kind, classes, _target_detail(profile)) for name in roles.targets),
         *(ColumnFate(identifier.name, "left out", "identifier", None, identifier.reason) for identifier in identifiers),
         *coded,
     ]

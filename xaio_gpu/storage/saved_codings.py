@@ -23,13 +23,13 @@ def _describe_group(coding: CompositeCoding) -> Json:
 def _describe_baseline(baseline: ColumnBaseline | None) -> Json:
     if baseline is None:
         return None
-    span = baseline.value_range
+    bounds = baseline.value_range
     return {
         "rows": baseline.rows,
         "missing": baseline.missing,
         "rare": baseline.rare,
         "lone": baseline.singletons,
-        "span": span and to_json_list([span.low, span.high, span.least_positive]),
+        "span": bounds and to_json_list([bounds.low, bounds.high, bounds.least_positive]),
         "common": None if baseline.common is None else [to_json_list(pair) for pair in baseline.common],
         "allows_rounding": baseline.allows_rounding,
     }
@@ -97,11 +97,11 @@ def read_coding(entry: Json) -> Coding:
         return _read_group(entry, shared)
     return Coding(
         **shared,
-        unit=entry["unit"],
+        unit=entry.get("unit"),
         edges=entry["edges"] and [Edge(value=value, above=above) for value, above in entry["edges"]],
-        is_float32=entry["single"],
-        is_pooled=entry["pooled"],
-        zone=entry["zone"],
-        matches_exactly=entry["exact"],
+        is_float32=entry.get("single", False),
+        is_pooled=entry.get("pooled", False),
+        zone=entry.get("zone"),
+        matches_exactly=entry.get("exact", False),
         distinct_variants=frozenset(entry["apart"]),
     )
