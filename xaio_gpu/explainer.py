@@ -190,7 +190,8 @@ class Explainer(Parameters):
     def _repr_html_(self) -> str:
         if self._fitted is None:
             return notebook.unfitted_html(repr(self))
-        return notebook.fit_html(self._fitted.fit, self.backend_used)
+        fit = self._fitted.fit
+        return notebook.fit_html(fit, fit.backend)
 
     @overload
     def explain(self, df: None = None) -> Explanation: ...
@@ -403,7 +404,7 @@ class Explainer(Parameters):
     def backend_used(self) -> str:
         """The back end that ran the fit: "cuda", "cpu" or "numpy". On Dask, it names all that took part.
 
-        For a loaded explainer, it is the back end that explained the latest rows.
+        For a loaded explainer, it is the back end of the latest `explain(df)`.
         """
         return self._row_explainer("backend_used").backend_used
 

@@ -31,7 +31,7 @@ class RowExplainer:
     """A fit, with caches of the costly results for its rows. The caches change no result."""
 
     fit: Fit
-    backend_used: str  # the back end of the fit or, if that was loaded, of the latest new rows
+    backend_used: str  # the back end of the fit or, if that was loaded, of the latest `explain_new`
     _samples: dict[int, CodedRows] = field(default_factory=dict)  # by size
     _all_rows: ExplainedRows | None = None
 
@@ -83,28 +83,38 @@ class RowExplainer:
         in_memory = rows.data_in_memory or rows_with_ids(rows, names_index(as_ids(ids)))
         return ExplainedRows.of_fitted(self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))))
 
+    def _feed_check(self, check_feed: bool) -> feed_check.FeedCheck | None:
+        return partial(feed_check.refuse_broken, self.fit) if check_feed else None
+
+    def _explain_table(
+        self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, check_feed: bool
+    ) -> tuple[Explanation, str]:
+        """Return the explanation of new rows that are not on Dask, and the name of the back end that made it."""
+        new_rows = NewRows.of(Table.from_new_rows(df), self.fit.engine, id_col)
+        with Runner(options.hardware) as runner, progress_bar("Explaining", options.verbose) as progress:
+            explained = new_rows.explain(options.max_work, runner, progress, check=self._feed_check(check_feed))
+        return Explanation(explained), runner.backend_used
+
     def explain_in_memory(
         self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
     ) -> Explanation:
-        """Return the explanation of new rows that are in main memory or on a GPU."""
-        check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
-        new_rows = NewRows.of(Table.from_new_rows(df), self.fit.engine, id_col)
-        with Runner(options.hardware) as runner, progress_bar("Explaining", options.verbose) as advance:
-            explained = new_rows.explain(options.max_work, runner, advance, check=check)
-        if self.fit.fitted_rows is None:
-            self.backend_used = runner.backend_used
-        return Explanation(explained)
+        """Return the explanation of new rows in main memory or on a GPU, and leave `backend_used` as it is."""
+        explanation, _ = self._explain_table(df, options, id_col, check_feed)
+        return explanation
 
     def explain_new(
         self, df: AnyTable, options: ExplainerOptions, id_col: IdChoice, *, check_feed: bool
     ) -> "Explanation | LazyExplanation":
-        """Return the explanation of new rows. It is lazy if they are on Dask."""
-        if not is_partitioned(df):
-            return self.explain_in_memory(df, options, id_col, check_feed=check_feed)
-        from .lazy import LazyExplanation
+        """Return the result of `Explainer.explain(df)`. It is lazy if the rows are on Dask."""
+        if is_partitioned(df):
+            from .lazy import LazyExplanation
 
-        check = partial(feed_check.refuse_broken, self.fit) if check_feed else None
-        return LazyExplanation(df, self.fit.engine, options.max_work, options.hardware, id_col, check)
+            check = self._feed_check(check_feed)
+            return LazyExplanation(df, self.fit.engine, options.max_work, options.hardware, id_col, check)
+        explanation, backend_used = self._explain_table(df, options, id_col, check_feed)
+        if self.fit.fitted_rows is None:
+            self.backend_used = backend_used
+        return explanation
 
     def check_feed(self, parts: Iterable[AnyTable], hardware: Hardware) -> None:
         """Raise BrokenFeedError if the new rows of all these tables, taken together, are broken."""
