@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ...encoding.features import ColumnOptions, Feature, columns_of
-from ...encoding.weights import Weighting, sum_weights
+from ...encoding.weights import Weighting
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, ScopeReader
-from ...tables.group_sums import merge_sums
+from ...tables.group_sums import group_sums, merge_sums
 from ...tables.source import PassPlan, Source, request_pass
 from ...text.identifiers import is_id_name
 from ..typed_table import typed_table
@@ -33,7 +33,14 @@ def _count_partition(
 ) -> list[np.ndarray]:
     codes = [rows.codes_of(feature)._replace(size=feature.coding.labels.size) for feature in [*attributes, *columns]]
     pairs = itertools.product(codes[: len(attributes)], codes[len(attributes) :])
-    return [sum_weights(pair, weighting, rows.weights, rows.counts, rows.backend)[1:] for pair in pairs]
+    backend = rows.backend
+    if weighting is None:
+        return [group_sums(pair, [None], rows.counts, backend).repeat(2, axis=0) for pair in pairs]
+    # `sum_weights` would convert the weights again for each pair.
+    addends = [backend.convert(part, np.int64) for part in weighting.integers_and_squares(rows.weights, backend)]
+    if rows.counts is not None:
+        addends = [part * rows.counts for part in addends]
+    return [group_sums(pair, addends, None, backend) for pair in pairs]
 
 
 def contingency_tables(
@@ -41,7 +48,7 @@ def contingency_tables(
 ) -> PassPlan[list[np.ndarray]]:
     """Return a table for each attribute and, within it, each column, from one pass.
 
-    A table is [2, attribute's code, column's code], and holds the weights and squared weights of `sum_weights`.
+    A table is [2, attribute's code, column's code], and holds the weights and squared weights of `AuditCells`.
     """
     reader = ScopeReader(audit.context.scope, columns_of([*attributes, *columns]))
     return request_pass(reader, partial(_count_partition, attributes, columns, audit.weighting), merge_sums)
@@ -72,13 +79,13 @@ def goodman_kruskal_tau(weight_sum: np.ndarray, squares: np.ndarray) -> float:
 
 
 def candidate_codings(name: Hashable, context: CodingContext) -> PassPlan[list[Feature]]:
-    """Return up to two codings of a column: the usual one and, if that merges values, one that keeps every value.
+    """Return up to two codings of a column: the default one and, if that merges values, one that keeps every value.
 
     Amounts tell most in bins, but postcodes and the like tell most value by value. A column whose name says that it
-    holds ids or people's names gets only the usual coding.
+    holds ids or people's names gets only the default coding.
     """
-    usual = yield from decide_column(name, ColumnOptions(BIN_COUNT), context)
-    codings = [usual] if isinstance(usual, Feature) else []
+    default = yield from decide_column(name, ColumnOptions(BIN_COUNT), context)
+    codings = [default] if isinstance(default, Feature) else []
     keeps_every_value = codings and not codings[0].coding.merges_values
     if keeps_every_value or is_id_name(name):
         return codings
@@ -94,13 +101,13 @@ def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
     by_column = source.answer_all([candidate_codings(name, context) for name in others])
     columns = [*audit.attributes, *(feature for codings in by_column for feature in codings)]
     tables = iter(source.answer(contingency_tables(audit.attributes, columns, audit)))
-    heaviest = audit.weighting.max_integer if audit.weighting else 1
+    max_integer = audit.weighting.max_integer if audit.weighting else 1
     rows = []
     for attribute in attributes:
         strengths: dict[Hashable, float] = {}
         for column in columns:
             weight_sum, squares = next(tables).astype(np.float64)
-            tau = goodman_kruskal_tau(weight_sum, squares * heaviest)
+            tau = goodman_kruskal_tau(weight_sum, squares * max_integer)
             strengths[column.name] = max(tau, strengths.get(column.name, 0))
         del strengths[attribute]
         strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
