@@ -163,10 +163,10 @@ class Explainer(Parameters):
         fit = fit_table(df, table, roles, settings, options)
         if self._fitted:
             fit = fit.with_engine(wording=self._fitted.fit.engine.wording)
-        rows = RowExplainer(fit, fit.backend)
+        fitted = RowExplainer(fit, fit.backend)
         if options.destination:
-            xaioweb.write_explainer_files(options.destination, fit, rows.sample())
-        self._fitted = rows
+            xaioweb.write_explainer_files(options.destination, fit, fitted.sample())
+        self._fitted = fitted
         return self
 
     def _row_explainer(self, wanted: str) -> RowExplainer:
@@ -177,9 +177,9 @@ class Explainer(Parameters):
 
     def _with_fitted_rows(self, wanted: str) -> RowExplainer:
         """Return the fit with its caches, for a result that needs the fitted rows, which a loaded fit lacks."""
-        rows = self._row_explainer(wanted)
-        rows.fit.require_fitted_rows(wanted)
-        return rows
+        fitted = self._row_explainer(wanted)
+        fitted.fit.require_fitted_rows(wanted)
+        return fitted
 
     def _fit(self, wanted: str) -> Fit:
         return self._row_explainer(wanted).fit
@@ -282,10 +282,10 @@ class Explainer(Parameters):
             size: The number of rows, which are stratified by class. The default is the rows of `sample_ids_to_display`.
             ids: The ids of the rows to return instead, in this order.
         """
-        rows = self._with_fitted_rows("sample()")
+        fitted = self._with_fitted_rows("sample()")
         if ids is not None:
-            return Explanation(rows.with_ids(ids))
-        return Explanation(rows.sample(None if size is None else check_positive_int("size", size)))
+            return Explanation(fitted.with_ids(ids))
+        return Explanation(fitted.sample(None if size is None else check_positive_int("size", size)))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the fit to one file, which `Explainer.load` reads on any machine and in any later version.
@@ -395,10 +395,8 @@ class Explainer(Parameters):
             study: A result of `compare_importances`, to show first.
             source: A name for the data, which the page records.
         """
-        explainer = self._row_explainer("report()")
-        write_report(
-            Path(path), explainer, self._checked_options(), ids=ids, df=df, rows=rows, study=study, source=source
-        )
+        fitted = self._row_explainer("report()")
+        write_report(Path(path), fitted, self._checked_options(), ids=ids, df=df, rows=rows, study=study, source=source)
 
     @property
     def backend_used(self) -> str:
@@ -438,9 +436,9 @@ class Explainer(Parameters):
 
     @reading.setter
     def reading(self, reading: Reading) -> None:
-        rows = self._row_explainer("reading")
-        if reading != rows.fit.engine.reading:
-            rows.fit = rows.fit.with_engine(reading=copy.deepcopy(reading))
+        fitted = self._row_explainer("reading")
+        if reading != fitted.fit.engine.reading:
+            fitted.fit = fitted.fit.with_engine(reading=copy.deepcopy(reading))
 
     @property
     def fit_id(self) -> str:
@@ -467,11 +465,11 @@ class Explainer(Parameters):
 
     @wording.setter
     def wording(self, source: AnyTable | str | os.PathLike | None) -> None:
-        rows = self._row_explainer("wording")
-        engine = rows.fit.engine
+        fitted = self._row_explainer("wording")
+        engine = fitted.fit.engine
         phrases = () if source is None else read_wording(source)
         check_wording(phrases, engine.codebook, engine.target, engine.columns)
-        rows.fit = rows.fit.with_engine(wording=phrases)
+        fitted.fit = fitted.fit.with_engine(wording=phrases)
 
     def levels(self, target: Hashable | None = None) -> dict[Hashable, FeatureLevels]:
         """Return each feature's values with their mean importance, by feature name, most important feature first.
@@ -541,14 +539,15 @@ class Explainer(Parameters):
 
         The importance is for the row's winner: its own class or, for probabilities, the class with the largest.
         """
-        rows = self._with_fitted_rows("local_feature_value_explainability")
-        return rows.fitted_table(rows.fit.local_tables.feature_value_explainability, self._checked_options().hardware)
+        fitted = self._with_fitted_rows("local_feature_value_explainability")
+        tabulate = fitted.fit.local_tables.feature_value_explainability
+        return fitted.fitted_table(tabulate, self._checked_options().hardware)
 
     @property
     def local_reliability(self) -> pd.DataFrame:
         """A table of each explained row's winning class, and 1 − |residual| for it: id, target, reliability."""
-        rows = self._with_fitted_rows("local_reliability")
-        return rows.fitted_table(rows.fit.local_tables.reliability, self._checked_options().hardware)
+        fitted = self._with_fitted_rows("local_reliability")
+        return fitted.fitted_table(fitted.fit.local_tables.reliability, self._checked_options().hardware)
 
     @property
     def importance_values(self) -> np.ndarray:
@@ -557,8 +556,8 @@ class Explainer(Parameters):
         An importance is a Shapley value, to which LIDE adds an equal share of the row's residual. Rows are in input
         order, and features in the order of `top_features`.
         """
-        rows = self._with_fitted_rows("importance_values")
-        return rows.fitted_array(rows.fit.local_tables.importance_values, self._checked_options().hardware)
+        fitted = self._with_fitted_rows("importance_values")
+        return fitted.fitted_array(fitted.fit.local_tables.importance_values, self._checked_options().hardware)
 
     @property
     def sample_ids_to_display(self) -> pd.Series:

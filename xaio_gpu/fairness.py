@@ -272,9 +272,8 @@ class Fairness:
             fairness_text.CAUTION,
         ]
         notes = list(fairness_text.coverage_sentences(results))
-        fairness_page.write_fairness(
-            Path(path), opening, sections, notes, fairness_text.provenance_facts(results, source)
-        )
+        facts = fairness_text.provenance_facts(results, source)
+        fairness_page.write_fairness(Path(path), opening, sections, notes, facts)
 
     @property
     def groups(self) -> pd.DataFrame:

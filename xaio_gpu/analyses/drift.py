@@ -25,6 +25,7 @@ from ..results.new_rows import NewRows
 from ..tables.dask_frames import is_partitioned
 from ..tables.frames import AnyTable
 from ..tables.table import EMPTY_TABLE_MESSAGE, Table
+from .moments import kish_rows
 from .target_class import find_class
 from .typed_table import typed_table
 
@@ -99,7 +100,7 @@ class _DriftMeasures:
         self._fit = fit
         self._counts = counts
         self._total_weight = sum(counts.cells[0])
-        self._rows_after = self._total_weight**2 / (counts.squared_weight_sum << UNIT_BITS)  # Kish's effective rows
+        self._rows_after = kish_rows(self._total_weight, counts.squared_weight_sum << UNIT_BITS)
         # A saved fit does not hold its squared weights, so they are taken to be as uneven as the new rows'.
         self._rows_before = engine.rows * (self._rows_after / counts.rows if engine.weight_name else 1)
 
@@ -182,15 +183,13 @@ def _drift_table(fit: Fit, counts: DriftCounts | None, target: Hashable | None) 
         pooled = comparison.pooled()
         flagged_shares = measures.flagged_shares(feature)
         shifts = measures.worth_shifts(feature, comparison.before)
-        class_position = (
-            int(np.abs(shifts).argmax()) if target is None and shifts.size > 2 else find_class(form, target)
-        )
+        picks_class = target is None and shifts.size > 2
+        class_position = int(np.abs(shifts).argmax()) if picks_class else find_class(form, target)
+        shift = shifts[class_position]
         drifted = pooled.is_drift(len(codebook))
         if drifted:
             rise = _describe_largest_rise(coding, comparison, flagged_shares["missing"])
-            effect = _describe_worth_shift(
-                shifts[class_position], measures.unknown_share(feature), form, class_position
-            )
+            effect = _describe_worth_shift(shift, measures.unknown_share(feature), form, class_position)
             description = f"{coding.name} has drifted (PSI {pooled.psi:.2f}): {rise}. {effect}"
         elif pooled.before[0] > MAX_POOLED_SHARE:
             description = f"{coding.name}: {TOO_FEW_ROWS}."
@@ -202,7 +201,7 @@ def _drift_table(fit: Fit, counts: DriftCounts | None, target: Hashable | None) 
             {
                 "feature": coding.name,
                 "psi": pooled.psi,
-                "worth_shift": shifts[class_position],
+                "worth_shift": shift,
                 **flagged_shares,
                 "drifted": drifted,
                 "rows": counts.rows,
@@ -257,7 +256,6 @@ class DriftMonitor:
         self._counts: DriftCounts | None = None
 
     def add(self, explanation: Explanation) -> None:
-        """Add the rows of an explanation to the counts."""
         explained = explained_of(explanation)
         if explained.input_rows is None or explained.input_rows.as_fitted is None:  # It has no new rows.
             return

@@ -4,9 +4,10 @@ The pass over the rows adds integers, so the sums have the same bits however the
 merged into records.
 """
 
+import itertools
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from ..tables.group_sums import GroupSums
 from ..tables.source import KeptReader
 
 BUCKETS_PER_PATTERN = 16  # An unweighted 0/1 target needs only 2.
+
+WeightSums = TypeVar("WeightSums", float, np.ndarray)
+
+
+def kish_rows(weight_sum: WeightSums, weight_squared: WeightSums) -> WeightSums:
+    """Return Kish's effective number of rows from Σ w and Σ w²: so many equal weights give as precise a mean."""
+    return weight_sum**2 / weight_squared
 
 
 class Moments(NamedTuple):
@@ -88,7 +96,7 @@ def mean_interval(moments: Moments, redundancy: float, *, is_binary: bool) -> tu
     `redundancy` is the number of rows that hold one row's evidence.
     """
     mean = float(moments.mean)
-    evidence = float(moments.weight_sum**2 / moments.weight_squared) / redundancy
+    evidence = float(kish_rows(moments.weight_sum, moments.weight_squared)) / redundancy
     if is_binary:
         low, high = wilson_interval(mean, evidence)
         return float(low), float(high)
@@ -133,9 +141,9 @@ class PatternBuckets(NamedTuple):
         return Halves(whole.grouped(self.pattern, pattern_count), half(share, noise), half(1 - share, -noise))
 
 
-def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPoint) -> Codes:
+def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed_point: FixedPoint) -> Codes:
     """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and its weight."""
-    if fixed.is_binary and weights is None:
+    if fixed_point.is_binary and weights is None:
         return Codes(target.astype(np.int64), 2)
     hashes = np.zeros(target.size, np.uint64)
     NUMPY.mix(hashes, target)
@@ -144,42 +152,45 @@ def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed: FixedPo
     return Codes((hashes % np.uint64(BUCKETS_PER_PATTERN)).astype(np.int64), BUCKETS_PER_PATTERN)
 
 
-def _fixed_point_scale(fixed: FixedPoint) -> float:
+def _fixed_point_scale(fixed_point: FixedPoint) -> float:
     """Return the integer that stands for 1 in the sums. It leaves room in an int64 to add up all rows."""
-    return 1.0 if fixed.is_binary and not fixed.weighting else 2.0 ** (62 - fixed.rows.bit_length())
+    return 1.0 if fixed_point.is_binary and not fixed_point.weighting else 2.0 ** (62 - fixed_point.rows.bit_length())
 
 
-def _sum_partition(fixed: FixedPoint, class_position: int, rows: CodedRows) -> GroupSums:
+def _sum_partition(fixed_point: FixedPoint, class_position: int, rows: CodedRows) -> GroupSums:
     """Return the six sums of `Moments` in fixed point, by pattern and bucket."""
     assert rows.targets is not None
-    scale = _fixed_point_scale(fixed)
+    scale = _fixed_point_scale(fixed_point)
     target = rows.targets[class_position].astype(np.float64)
-    target = fixed.form.scaled(target.clip(*fixed.winsorising_range) if fixed.winsorising_range else target)
-    weights = rows.weights / fixed.weighting.max_weight if fixed.weighting and rows.weights is not None else None
-    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _bucket_codes(target, weights, fixed)]
+    if fixed_point.winsorising_range:
+        target = target.clip(*fixed_point.winsorising_range)
+    target = fixed_point.form.scaled(target)
+    weighting = fixed_point.weighting
+    weights = rows.weights / weighting.max_weight if weighting and rows.weights is not None else None
+    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _bucket_codes(target, weights, fixed_point)]
     if weights is not None:
         weighted = weights * target
         products = [weights, weighted, weights**2, weights * weighted, weighted**2]
-        return GroupSums.of(keys, [None, *(product * scale for product in products)], rows.counts, NUMPY)
+        scaled = (product * scale for product in products)  # one at a time, to save memory
+        return GroupSums.of(keys, itertools.chain([None], scaled), rows.counts, NUMPY)
 
     # Every weight is 1, so most of the sums follow from the others.
-    if fixed.is_binary:
+    if fixed_point.is_binary:
         groups, (count,) = GroupSums.of(keys, [None], rows.counts, NUMPY)
         total = squares = count * groups[1].values  # A bucket's code is its target.
     else:
-        groups, (count, total, squares) = GroupSums.of(
-            keys, [None, target * scale, target**2 * scale], rows.counts, NUMPY
-        )
+        addends = [None, target * scale, target**2 * scale]
+        groups, (count, total, squares) = GroupSums.of(keys, addends, rows.counts, NUMPY)
     weight_sum = count * int(scale)
     return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, squares]))
 
 
-def sum_buckets(rows: KeptReader[CodedRows], fixed: FixedPoint, class_position: int) -> PatternBuckets:
+def sum_buckets(rows: KeptReader[CodedRows], fixed_point: FixedPoint, class_position: int) -> PatternBuckets:
     """Return the moments of one class's target by pattern and bucket, in one pass over the rows.
 
-    The target is capped and scaled as in `fixed`, and the weights are scaled so that the heaviest is 1.
+    The target is capped and scaled as in `fixed_point`, and the weights are scaled so that the heaviest is 1.
     """
-    (patterns, _), (row_counts, *sums) = rows.run(partial(_sum_partition, fixed, class_position), GroupSums.merge)
-    scale = _fixed_point_scale(fixed)
+    (patterns, _), (row_counts, *sums) = rows.run(partial(_sum_partition, fixed_point, class_position), GroupSums.merge)
+    scale = _fixed_point_scale(fixed_point)
     moments = Moments(row_counts.astype(np.float64), *(integers / scale for integers in sums))
     return PatternBuckets(patterns.values.astype(np.int64), moments)

@@ -252,8 +252,8 @@ class Explanation:
     @property
     def weights(self) -> np.ndarray | None:
         """Each row's count times its weight, with shape (rows,). None if the rows have neither."""
-        weight_sum = self._explained.rows.record_weights()
-        return None if weight_sum is None else weight_sum.copy()
+        weights = self._explained.rows.record_weights()
+        return None if weights is None else weights.copy()
 
     @property
     def classes(self) -> np.ndarray:
@@ -362,7 +362,7 @@ class Explanation:
             value, and its percentage of Σ|val| over all features. With approved wording, each reason also has a "code"
             and a "text".
         """
-        checked = ReasonOptions.of(
+        reason_options = ReasonOptions.of(
             top_k,
             target=target,
             direction=direction,
@@ -372,7 +372,7 @@ class Explanation:
             flat=flat,
             keep=keep,
         )
-        return reason_codes.reason_codes(self._explained, checked)
+        return reason_codes.reason_codes(self._explained, reason_options)
 
     def global_importance(
         self, method: str = "mean_abs", *, top_k: int = 3, target: Hashable | None = None
@@ -392,9 +392,8 @@ class Explanation:
         method = options.check_choice("method", method, ("mean_abs", "top_k", "mean_rank"))
         top_k = options.check_positive_int("top_k", top_k)
         absolute = np.abs(self._explained.patterns.values)
-        scores = (
-            absolute.mean(axis=2) if target is None else absolute[:, :, self._explained.target.class_position(target)]
-        )
+        form = self._explained.target
+        scores = absolute.mean(axis=2) if target is None else absolute[:, :, form.class_position(target)]
         if method != "mean_abs":
             ahead, tied = count_ahead_and_tied(scores, 0.0)
             scores = ahead + (tied + 1) / 2 if method == "mean_rank" else np.clip((top_k - ahead) / tied, 0, 1)
@@ -405,9 +404,9 @@ class Explanation:
         return table if len(self) else table.head(0)
 
 
-def reasons_to_write(explanation: Explanation, request: ReasonOptions) -> Iterator[pd.DataFrame]:
+def reasons_to_write(explanation: Explanation, reason_options: ReasonOptions) -> Iterator[pd.DataFrame]:
     """Return an explanation's reason codes as a sequence of tables to be written to a file."""
-    return reason_codes.tables_to_write(explanation._explained, request)
+    return reason_codes.tables_to_write(explanation._explained, reason_options)
 
 
 def explained_of(explanation: Explanation) -> ExplainedRows:

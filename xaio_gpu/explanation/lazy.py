@@ -69,7 +69,7 @@ class _SharedTaskState:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
             return self._new_rows(df).count_feed(runner)
 
-    def drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
+    def count_for_drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
             return self._new_rows(df).count_for_drift(runner)
 
@@ -119,7 +119,7 @@ def count_partitions_for_drift(
     mapping = ColumnMapping.of(Table.of(df), engine, id_choice=False)
     needed = df[list(dict.fromkeys(mapping.names))]
     make_state = partial(_SharedTaskState, engine, None, 0, False)
-    return _read_once(needed, make_state, hardware, _SharedTaskState.drift, drift_counts.merge)
+    return _read_once(needed, make_state, hardware, _SharedTaskState.count_for_drift, drift_counts.merge)
 
 
 def _build_result(df: AnyTable, state: _SharedTaskState, build: Callable[[ExplainedRows], object]) -> object:
@@ -212,15 +212,8 @@ class LazyExplanation:
     def _check_feed(self) -> None:
         """Check the feed, unless it has passed already. It is judged as a whole, which takes a read of its own."""
         if self._check:
-            self._check(
-                _read_once(
-                    self._needed_and([]),
-                    self._make_state,
-                    self._hardware,
-                    _SharedTaskState.count_feed,
-                    feed_check.merge,
-                )
-            )
+            step = _SharedTaskState.count_feed
+            self._check(_read_once(self._needed_and([]), self._make_state, self._hardware, step, feed_check.merge))
         self._check = None
 
     def _tasks(self, df: DaskFrame, build: Callable[[ExplainedRows], object]) -> list[Delayed]:
@@ -246,9 +239,9 @@ class LazyExplanation:
 
     def reason_codes(self, top_k: int | None = None, **options: Any) -> DaskFrame:
         """Return each row's strongest reasons, as a Dask DataFrame. It takes `Explanation.reason_codes`' options."""
-        checked = ReasonOptions.of(top_k, **options)
-        others = checked.keep if checked.target is None else [checked.target, *checked.keep]
-        return self.table(partial(reason_codes.reason_codes, options=checked), others)
+        reason_options = ReasonOptions.of(top_k, **options)
+        others = reason_options.keep if reason_options.target is None else [reason_options.target, *reason_options.keep]
+        return self.table(partial(reason_codes.reason_codes, options=reason_options), others)
 
     def to_parquet(self, folder: str | os.PathLike, top_k: int | None = None, **options: Any) -> None:
         """Write the reason codes as Parquet files, in a folder that appears whole or not at all.

@@ -118,9 +118,8 @@ class _CodeMeans:
         if any(self._rows_in(group) < self.detail.min_rows for group in merged):
             merged = [rest.tolist()]
             if self._rows_in(merged[0]) < self.detail.min_rows and (other_levels := singles or runs):
-                smallest = min(
-                    other_levels, key=self._rows_in
-                )  # It is given up, to make the merged level large enough.
+                # The smallest other level is given up, to make the merged one large enough.
+                smallest = min(other_levels, key=self._rows_in)
                 other_levels.remove(smallest)
                 merged[0] += smallest
         return runs, singles, merged

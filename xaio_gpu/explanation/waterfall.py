@@ -48,35 +48,35 @@ class Waterfall(NamedTuple):
         merged = WaterfallStep(None, count_in_words(len(pushes), "other column"), sum(pushes))
         return self._replace(steps=[*kept, merged])
 
-    def rounded(self, figures: NumberFormat) -> "Waterfall":
-        """Return the waterfall rounded to the precision of `figures`, so that the printed numbers add up."""
-        pushes = figures.round_to_add_up(self.base, [step.push for step in self.steps], self.worth)
+    def rounded(self, number_format: NumberFormat) -> "Waterfall":
+        """Return the waterfall rounded to the precision of `number_format`, so that the printed numbers add up."""
+        pushes = number_format.round_to_add_up(self.base, [step.push for step in self.steps], self.worth)
         steps = [step._replace(push=push) for step, push in zip(self.steps, pushes, strict=True)]
-        actual = None if self.actual is None else figures.rounded(self.actual)
-        return Waterfall(figures.rounded(self.base), steps, actual, self.support)
+        actual = None if self.actual is None else number_format.rounded(self.actual)
+        return Waterfall(number_format.rounded(self.base), steps, actual, self.support)
 
-    def reasons(self, figures: NumberFormat) -> list[WaterfallStep]:
+    def reasons(self, number_format: NumberFormat) -> list[WaterfallStep]:
         """Return the strongest steps of single features that push in the row's overall direction."""
-        change = figures.rounded(self.worth - self.base)
+        change = number_format.rounded(self.worth - self.base)
         return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MAX_CITED]
 
-    def sentence(self, title: str, figures: NumberFormat) -> str:
+    def sentence(self, title: str, number_format: NumberFormat) -> str:
         """Return a sentence about a rounded waterfall. `title` names the class or the numeric target."""
-        change = figures.rounded(self.worth - self.base)
-        overall = figures.mean(self.base)
-        if figures.is_chance:
+        change = number_format.rounded(self.worth - self.base)
+        overall = number_format.mean(self.base)
+        if number_format.is_chance:
             subject, lower, higher, same = title, "less likely", "more likely", "as likely"
         else:
             subject, lower, higher, same = f"The expected {title}", "lower", "higher", "the same"
         if not change:
             return f"{subject} is {same} as overall ({overall})."
         comparison = higher if change > 0 else lower
-        opening = f"{subject} is {comparison} ({figures.mean(self.worth)}, against {overall} overall)"
-        reasons = self.reasons(figures)
+        opening = f"{subject} is {comparison} ({number_format.mean(self.worth)}, against {overall} overall)"
+        reasons = self.reasons(number_format)
         if not reasons:
             return f"{opening}."
         cites_strongest = max(self.steps, key=lambda step: step.push * change).feature is not None
-        cited = list_in_words(f"{step.name} ({figures.change(step.push)})" for step in reasons)
+        cited = list_in_words(f"{step.name} ({number_format.change(step.push)})" for step in reasons)
         return f"{opening}, {'mainly' if cites_strongest else 'partly'} because {cited}."
 
 

@@ -40,9 +40,10 @@ def merge(parts: Sequence[DriftCounts | None]) -> DriftCounts | None:
     """Return the total counts of several parts of one table. None stands for no rows."""
     if not any(parts):
         return None
-    rows, is_weighted, squares, *by_feature, absent = zip(*filter(None, parts), strict=True)
+    rows, is_weighted, squared_sums, *by_feature, absent = zip(*filter(None, parts), strict=True)
     cells, as_fitted, states = map(merge_sums, by_feature)
-    return DriftCounts(sum(rows), any(is_weighted), sum(squares), cells, as_fitted, states, frozenset().union(*absent))
+    ever_absent = frozenset().union(*absent)
+    return DriftCounts(sum(rows), any(is_weighted), sum(squared_sums), cells, as_fitted, states, ever_absent)
 
 
 class _ExactWeights(NamedTuple):
@@ -56,9 +57,8 @@ class _ExactWeights(NamedTuple):
     @classmethod
     def of(cls, rows: CodedRows, weights: np.ndarray | None) -> "_ExactWeights":
         if weights is None:
-            return cls(
-                rows.pattern, rows.rows_per_record(), np.zeros(rows.records, np.int8), object_array([1 << UNIT_BITS])
-            )
+            one_power = np.zeros(rows.records, np.int8)
+            return cls(rows.pattern, rows.rows_per_record(), one_power, object_array([1 << UNIT_BITS]))
         mantissas, exponents = np.frexp(weights)
         powers, power = np.unique(exponents + UNIT_BITS - WEIGHT_BITS, return_inverse=True)
         factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_record()
@@ -120,14 +120,13 @@ def count_for_drift(
             by_cell -= beyond.weight_sum_by(cell_of[beyond.pattern], size + 2)
             by_cell[-1] = by_state[ValueState.BEYOND]
         cells.append(by_cell)
-        by_fitted_code.append(
-            merged.weight_sum_by(as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1), size + 1)
-        )
+        fitted_codes = as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1)  # −1 becomes the last.
+        by_fitted_code.append(merged.weight_sum_by(fitted_codes, size + 1))
         states.append(by_state)
     squared = merged if rows.weights is None else _ExactWeights.of(rows, rows.weights**2)
-    squares = squared.weight_sum_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
+    squared_weight_sum = squared.weight_sum_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
     absent = frozenset(
         coding.name for coding in codebook if all(part.name not in present for part in (coding, *coding.members))
     )
     row_count = int(rows.rows_per_record().sum())
-    return DriftCounts(row_count, rows.weights is not None, squares, cells, by_fitted_code, states, absent)
+    return DriftCounts(row_count, rows.weights is not None, squared_weight_sum, cells, by_fitted_code, states, absent)

@@ -39,7 +39,7 @@ class ColumnCounts(NamedTuple):
 
     name: Hashable
     unit: Unit | None
-    usual: ColumnBaseline
+    baseline: ColumnBaseline
     rows: np.ndarray  # [state]: the number of new rows in each ValueState
     examples: dict[ValueState, Hashable]  # a value that is unseen, and one that is rare, if there are any
     constants: Counter[float]  # the rows of each number that dominates some part of the feed
@@ -61,13 +61,9 @@ def _dominant_number(
     column = checked.column
     code = int(by_code.argmax())
     is_known = checked.states[code] == ValueState.KNOWN and 2 * by_code[code] > by_code.sum()
-    if (
-        not is_known
-        or column is None
-        or coding.unit != "number"
-        or coding.is_pooled
-        or coding.matcher.holds_dates_or_years
-    ):
+    if not is_known or column is None or coding.unit != "number":
+        return {}
+    if coding.is_pooled or coding.matcher.holds_dates_or_years:
         return {}
     if coding.edges is None:
         amount = checked.values[code]
@@ -76,11 +72,10 @@ def _dominant_number(
         values, rows = np.unique(backend.sample(column.known_values(backend)), return_counts=True)
         is_commonest = (column.values == values[rows.argmax()].item()).view(np.int8)
         return {float(values[rows.argmax()]): int(backend.tally(Codes(is_commonest, 2), counts)[1])}
-    levels = column.value_counts(backend, counts)
-    (amount,) = parsing.parse_amounts(
-        coding.name, levels.values(np.array([levels.row_counts.argmax()])), "number", checked.spelling
-    )
-    return {float(amount): int(levels.row_counts.max())} if not np.isnan(amount) else {}
+    distinct = column.value_counts(backend, counts)
+    commonest = distinct.values(np.array([distinct.row_counts.argmax()]))
+    (amount,) = parsing.parse_amounts(coding.name, commonest, "number", checked.spelling)
+    return {float(amount): int(distinct.row_counts.max())} if not np.isnan(amount) else {}
 
 
 def count_column(checked: CheckedColumn, counts: Array | None, backend: Backend) -> ColumnCounts:
@@ -109,18 +104,18 @@ def merge(counts_by_part: Sequence[FeedCounts]) -> FeedCounts:
 
 def _describe_state(column: ColumnCounts, state: ValueState) -> str:
     """Return the words, such as "is missing", that follow a column's name in a complaint about this state."""
-    span = column.usual.value_range
+    value_range = column.baseline.value_range
     if state == ValueState.MISSING:
         return "is missing"
     if state in column.examples:
         kind = "never saw" if state == ValueState.UNSEEN else "pooled as rare, or never saw"
         return f"has a value that the fit {kind}, such as {column.examples[state]!r},"
-    assert span is not None
+    assert value_range is not None
     assert column.unit is not None
     if column.unit == "date":
         return "is out of range, long before or after the fit's dates,"
-    low, high, least = (amount_text(end, column.unit) for end in span)
-    near_zero = f", or between 0 and {least}" if span.low < span.least_positive else ""
+    low, high, least = (amount_text(end, column.unit) for end in value_range)
+    near_zero = f", or between 0 and {least}" if value_range.low < value_range.least_positive else ""
     return f"is out of range (outside {low} to {high}{near_zero})"
 
 
@@ -137,7 +132,7 @@ def _complaint(column: ColumnCounts, words: str, kinds: Sequence[tuple[int, int]
         sound_in_fit: The number of fitted rows that are of none of those kinds, and are not missing or rare.
     """
     all_rows = int(column.rows.sum())
-    scale = all_rows / column.usual.rows
+    scale = all_rows / column.baseline.rows
     beyond_the_fit = [(rows, fitted) for rows, fitted in kinds if rows > fitted]
     surplus = sum(rows - scale * fitted for rows, fitted in beyond_the_fit)
     expected = scale * sound_in_fit
@@ -145,13 +140,13 @@ def _complaint(column: ColumnCounts, words: str, kinds: Sequence[tuple[int, int]
     if bad_rows < COMMON_ROWS or not MIN_EXPECTED <= expected <= surplus / NEARLY_ALL:
         return ""
     rows, fitted = kinds[0]
-    new_share, fitted_share = _percent(rows / all_rows), _percent(fitted / column.usual.rows)
+    new_share, fitted_share = _percent(rows / all_rows), _percent(fitted / column.baseline.rows)
     return f"Column {column.name!r} {words} in {new_share} of the new rows, against {fitted_share} in the fit."
 
 
 def _column_complaint(column: ColumnCounts) -> str:
     """Return a sentence about what is wrong with a column, or "" if it is sound."""
-    baseline = column.usual
+    baseline = column.baseline
     known = baseline.rows - baseline.missing - baseline.rare
     if column.constants and baseline.common is not None:
         amount, rows = column.constants.most_common(1)[0]

@@ -73,7 +73,7 @@ class Fit:
         return None if effect_tests is None else self.global_tables.chance_level(effect_tests, risk)
 
     def features_within_chance(self) -> list[Hashable]:
-        """Return the explained features whose importance could be noise, at the usual risk."""
+        """Return the explained features whose importance could be noise, at the default risk."""
         chance = self.chance_level()
         return [] if chance is None else chance["feature"][~chance["above_chance"]].tolist()
 

@@ -108,9 +108,8 @@ class GlobalTables:
     def _by_target(self, column: str, names: pd.Index, importance: np.ndarray, *, dense: bool) -> pd.DataFrame:
         """Return importance[target, name] in long form, sorted by the class's name and then by absolute value."""
         targets = self._targets_by_name()
-        ranked = [
-            rank_descending(np.abs(importance[target]), self.summary.tolerance, dense=dense) for target in targets
-        ]
+        tolerance = self.summary.tolerance
+        ranked = [rank_descending(np.abs(importance[target]), tolerance, dense=dense) for target in targets]
         order, rank = (np.concatenate(parts) for parts in zip(*ranked, strict=True))
         target = np.repeat(targets, len(names))
         return pd.DataFrame(

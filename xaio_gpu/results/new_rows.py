@@ -173,22 +173,22 @@ class NewRows:
                 encoded.append(coding.encode_absent(self.table.rows, backend))
         return encoded
 
-    def _patterns(self, coded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _patterns(self, encoded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
         engine = self.engine
 
         def amounts_of(feature: int) -> Array:
-            (checked,) = coded[feature].checked
+            (checked,) = encoded[feature].checked
             assert checked.column is not None
             return checked.coding.matcher.amounts(checked.column, backend, checked.spelling)
 
         finer = read_inputs(engine.inputs, amounts_of, backend)
-        pattern, codes = input_patterns([*(feature.codes for feature in coded), *finer], backend)
-        inputs = [feature.to_fitted_codes(feature_codes) for feature, feature_codes in zip(coded, codes, strict=False)]
-        for fine_input, fine_codes in zip(engine.inputs, codes[len(coded) :], strict=True):
+        pattern, codes = input_patterns([*(feature.codes for feature in encoded), *finer], backend)
+        inputs = [feature.to_fitted_codes(by_pattern) for feature, by_pattern in zip(encoded, codes, strict=False)]
+        for fine_input, fine_codes in zip(engine.inputs, codes[len(encoded) :], strict=True):
             # The finer code is −1 wherever its feature's is.
             inputs.append(fine_codes | (inputs[fine_input.feature] < 0) * np.int8(-1))
-        return pattern, stack_codes(codes[: len(coded)]).T, stack_codes(inputs)
+        return pattern, stack_codes(codes[: len(encoded)]).T, stack_codes(inputs)
 
     def _count_feed(self, backend: Backend) -> feed_check.FeedCounts:
         counts = self._multipliers(self.mapping.count, read_counts, backend)
@@ -253,20 +253,20 @@ class NewRows:
         targets, winner = self._targets(backend)
         counts = self._multipliers(mapping.count, read_counts, backend)
         weights = self._multipliers(mapping.weight, read_weights, backend)
-        coded = self._code_features(backend)
-        states = self._states(_all_checked(coded), counts, backend, check=check)
-        pattern, codes, inputs = self._patterns(coded, backend)
+        encoded = self._code_features(backend)
+        states = self._states(_all_checked(encoded), counts, backend, check=check)
+        pattern, codes, inputs = self._patterns(encoded, backend)
         rows = CodedRows(pattern, self.table.ids(mapping.id), targets, winner, counts=counts, weights=weights)
-        return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in coded], states)
+        return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in encoded], states)
 
     def count_for_drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
         """Return the counts by which drift is measured. No row is explained, and no id or target is read."""
         if not self.table.rows:
             return None
         features_only = replace(self, mapping=replace(self.mapping, targets=[], id=None))
-        coded = features_only._run(partial(NewRows._code_rows, check=None), runner)
+        encoded = features_only._run(partial(NewRows._code_rows, check=None), runner)
         return drift_counts.count_for_drift(
-            self.engine.codebook, coded.rows, coded.codes, coded.inputs.T, coded.states, self.mapping.features
+            self.engine.codebook, encoded.rows, encoded.codes, encoded.inputs.T, encoded.states, self.mapping.features
         )
 
     def _input_rows(self, states: list[RowStates]) -> InputRows:
@@ -287,7 +287,7 @@ class NewRows:
         self,
         max_work: float,
         runner: Runner,
-        advance: ProgressCallback = no_progress,
+        progress: ProgressCallback = no_progress,
         *,
         check: feed_check.FeedCheck | None,
     ) -> ExplainedRows:
@@ -296,12 +296,12 @@ class NewRows:
             return self._empty_explanation()
         engine = self.engine
         rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
-        patterns = engine.explain_new(codes, inputs, max_work, runner, advance)
+        patterns = engine.explain_new(codes, inputs, max_work, runner, progress)
         return ExplainedRows.of(engine, patterns, rows, labels, replace(self._input_rows(states), as_fitted=inputs.T))
 
 
-def _all_checked(coded: list[EncodedFeature]) -> list[CheckedColumn]:
-    return [checked for feature in coded for checked in feature.checked]
+def _all_checked(encoded: list[EncodedFeature]) -> list[CheckedColumn]:
+    return [checked for feature in encoded for checked in feature.checked]
 
 
 def _count_columns(checked: list[CheckedColumn], counts: np.ndarray | None, backend: Backend) -> feed_check.FeedCounts:

@@ -20,6 +20,7 @@ from ...profiling.target_profile import initial_reading
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
+from ..moments import kish_rows
 from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
 from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
 from .audit_counts import AuditCells, count_audit_cells
@@ -148,7 +149,7 @@ class Audit:
         rows, weight_sum, squares = sums.astype(np.float64)
         if self.weighting is None:
             return rows
-        return np.minimum(weight_sum**2 / np.maximum(squares, 1) / self.weighting.max_integer, rows)
+        return np.minimum(kish_rows(weight_sum, np.maximum(squares, 1)) / self.weighting.max_integer, rows)
 
     def group_codes(self, attribute: int) -> list[int]:
         """Return the codes of the groups that have a prediction: bins in ascending order, others as they appear."""
@@ -204,9 +205,8 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     roles = request.roles
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
     counts, extent = source.answer(target_totals.count_rows(scope))
-    context = CodingContext(
-        scope, counts.rows, source.is_distributed, True, roles.spelling, frozenset(request.attributes)
-    )
+    named = frozenset(request.attributes)
+    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named)
     class_context = replace(context, spelling=replace(roles.spelling, decimal=None, dates=None, years_from=None))
     plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:

@@ -70,29 +70,29 @@ def classes_of_labels(
     Raise ValueError if the two columns seem to spell their classes differently, or the prediction to hold scores.
     """
     names: list[Hashable] = []
-    of_prediction = _add_classes(prediction.coding.labels, prediction_codes, names)
+    by_prediction_code = _add_classes(prediction.coding.labels, prediction_codes, names)
     if truth is None:
-        return AuditClasses(names, of_prediction, None, None)
+        return AuditClasses(names, by_prediction_code, None, None)
     predicted_count = len(names)
-    of_truth = _add_classes(truth.coding.labels, truth_codes, names)
-    shared_count = int(np.count_nonzero(np.unique(of_truth[of_truth >= 0]) < predicted_count))
+    by_truth_code = _add_classes(truth.coding.labels, truth_codes, names)
+    shared_count = int(np.count_nonzero(np.unique(by_truth_code[by_truth_code >= 0]) < predicted_count))
     true_count = len(names) - predicted_count + shared_count
     are_spelt_differently = predicted_count > 1 and (not shared_count or shared_count < predicted_count == true_count)
     are_scores = true_count == 2 and predicted_count > MAX_PREDICTED_FOR_TWO
     if true_count and (are_spelt_differently or are_scores):
         predicted_labels = sorted(names[:predicted_count], key=natural_key)
-        true_labels = truth.coding.labels[of_truth >= 0].tolist()
+        true_labels = truth.coding.labels[by_truth_code >= 0].tolist()
         raise ValueError(
             f"Column {prediction.name!r} holds {predicted_labels[:12]}, but {truth.name!r} holds {true_labels[:12]}. "
             "Spell the classes alike, or give scores a threshold."
         )
-    return AuditClasses(names, of_prediction, of_truth, None)
+    return AuditClasses(names, by_prediction_code, by_truth_code, None)
 
 
-def _infer_high_class(cells: AuditCells, of_truth: np.ndarray) -> tuple[int, bool]:
+def _infer_high_class(cells: AuditCells, by_truth_code: np.ndarray) -> tuple[int, bool]:
     """Return the true class that high scores go with, and whether a G-test finds that significant at 5%."""
     side = cells.columns[-2].values
-    true_class = of_truth[cells.columns[-1].values]
+    true_class = by_truth_code[cells.columns[-1].values]
     rows = np.array([[cells.rows[(side == i) & (true_class == j)].sum() for j in (0, 1)] for i in (0, 1)], float)
     return int(np.linalg.det(rows) >= 0), bool(rows.any()) and g_statistic(rows)[0] > Z_95**2
 
@@ -103,10 +103,10 @@ def classes_of_scores(truth: Feature | None, cells: AuditCells, high_scores: Has
     `high_scores` is the class that high scores predict. By default it is the true class that they go with, or True.
     """
     names: list[Hashable] = [False, True]
-    of_truth = None
+    by_truth_code = None
     if truth is not None:
         names = []
-        of_truth = _add_classes(truth.coding.labels, cells.first_seen[-1], names)
+        by_truth_code = _add_classes(truth.coding.labels, cells.first_seen[-1], names)
         if len(names) != 2:
             raise ValueError(
                 f"A threshold tells two classes apart, but {truth.name!r} has {names[:12]}. "
@@ -116,6 +116,6 @@ def classes_of_scores(truth: Feature | None, cells: AuditCells, high_scores: Has
     if high is None:
         raise OptionError(Option("high_scores"), f" is {high_scores!r}, which is no class. The classes are {names}.")
     has_direction = True
-    if of_truth is not None and high_scores is None:
-        high, has_direction = _infer_high_class(cells, of_truth)
-    return AuditClasses(names, np.array([1 - high, high, -1]), of_truth, None, has_direction)
+    if by_truth_code is not None and high_scores is None:
+        high, has_direction = _infer_high_class(cells, by_truth_code)
+    return AuditClasses(names, np.array([1 - high, high, -1]), by_truth_code, None, has_direction)

@@ -49,9 +49,8 @@ def code_every_value(name: Hashable, context: CodingContext, max_values: int) ->
     if not value_counts.lists_all:
         value_counts = yield from count_distinct_values(reader, min_listed_rows=1, merging=merging)
     if isinstance(profile, NumberProfile):
-        feature = features.amount_feature(
-            name, profile.sort_values(value_counts.listed), profile.unit, profile.holds_integers
-        )
+        amounts = profile.sort_values(value_counts.listed)
+        feature = features.amount_feature(name, amounts, profile.unit, profile.holds_integers)
     else:
         feature = features.label_feature(name, features.sort_labels(value_counts.listed, None))
     return features.with_spelling(feature, context.spelling)

@@ -23,7 +23,7 @@ from .group_table import group_table
 from .model_outputs import ModelOutputColumns, find_model_output_columns
 from .proxies import find_proxies
 
-Result = TypeVar("Result")
+RereadResult = TypeVar("RereadResult")  # what is computed by reading the audited table again
 Intersections = bool | Sequence[Sequence[Hashable]]
 MAX_CROSSED_GROUPS = 400  # A pair of attributes that could make more groups is crossed only if the user names it.
 
@@ -134,7 +134,7 @@ class AuditResults:
             tables.append(table.assign(is_shown=table["group"].isin(shown)))
         return tables
 
-    def _read_again(self, compute: Callable[[Source], Result]) -> Result:
+    def _read_again(self, compute: Callable[[Source], RereadResult]) -> RereadResult:
         """Open the table again, and return what `compute` makes of it."""
         with Runner(self.hardware) as runner:
             return compute(open_source(self.df, Table.of(self.df), self.audit.request.roles, self.hardware, runner))
@@ -143,10 +143,8 @@ class AuditResults:
     def correlations(self) -> pd.DataFrame:
         """The correlation matrix of the features. It includes the id, unless the user listed the features."""
         roles = self.audit.request.roles
-        columns = Table.of(self.df).names
-        names = [
-            name for name in columns if name in roles.features or (name == roles.id and not roles.has_feature_list)
-        ]
+        with_id = not roles.has_feature_list
+        names = [name for name in Table.of(self.df).names if name in roles.features or (with_id and name == roles.id)]
         return self._read_again(lambda source: correlation_matrix(source, names, self.audit.context.scope))
 
     @cached_property

@@ -73,11 +73,11 @@ def _explain_selection_gap(
         )
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
-    of_prediction = audit.classes.by_prediction_code
+    class_of_code = audit.classes.by_prediction_code
     recipe = _GapColumns(
         attribute=coding,
         prediction=audit.prediction.coding,
-        is_selected=np.where(of_prediction < 0, np.nan, of_prediction == class_position),
+        is_selected=np.where(class_of_code < 0, np.nan, class_of_code == class_position),
         target_name=audit.outcome_in_words(audit.classes.names[class_position]),
         copied=[name for name in [*roles.features, *roles.auxiliary_columns] if name not in (coding.name, *outputs)],
         withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],

@@ -75,10 +75,9 @@ def info_table(crosstab: Crosstab, scores: pd.DataFrame) -> pd.DataFrame:
         scores = scores[::2].assign(sensitive_value=" | ".join(map(label_text, crosstab.groups)), **weights)
     scores = scores.assign(sensitive_feature=[crosstab.name] * len(scores), is_binary_sensitive_feature=is_binary)
     grades = {f"{criterion}_category": scores[f"{criterion}_score"].map(grade) for criterion in RATE_BY_CRITERION}
-    figures = [
-        f"{criterion}_{part}" for criterion in RATE_BY_CRITERION for part in ("score", "category", "score_weight")
-    ]
-    return scores.assign(**grades)[[*_INFO_KEYS, *figures]]
+    suffixes = "score", "category", "score_weight"
+    columns = [f"{criterion}_{suffix}" for criterion in RATE_BY_CRITERION for suffix in suffixes]
+    return scores.assign(**grades)[[*_INFO_KEYS, *columns]]
 
 
 def worst_row(scores: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:

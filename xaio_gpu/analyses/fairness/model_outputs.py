@@ -120,13 +120,8 @@ def find_model_output_columns(df: AnyTable, audit: Audit, hardware: Hardware, so
     roles = audit.request.roles
     hints = {column: _NameHints.of(column, audit) for column in roles.features if column not in roles.named}
     certain = [column for column in hints if hints[column].must_be_output]
-    suspects = [
-        column
-        for column in hints
-        if column not in certain
-        and hints[column].may_be_output
-        and source.answer(_determines_prediction(column, audit))
-    ]
+    possible = [column for column in hints if column not in certain and hints[column].may_be_output]
+    suspects = [column for column in possible if source.answer(_determines_prediction(column, audit))]
     inputs = [column for column in roles.features if column not in certain + suspects]
     outputs = certain + [column for column in suspects if _is_derived_from(column, inputs, df, audit, hardware)]
     if outputs or audit.request.threshold is not None:

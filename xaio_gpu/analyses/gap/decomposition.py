@@ -33,7 +33,7 @@ from .studied_features import MAX_SEGMENT_FEATURES
 MAX_PLAYERS = 8  # The time doubles with each player, so beyond this the smallest features share the last one.
 MAX_NAMED_PLAYERS = 10  # The limit on players if the user named the features.
 MAX_UNMATCHED_SHARE = 0.5  # Features that the user did not name are dropped until no more of the rows are unmatched.
-NEGLIGIBLE_SHARE = 0.01  # A segment is not reported if both its remainder and the whole one are less of the gap.
+NEGLIGIBLE_SHARE = 0.01  # A segment is dropped if its remainder and the whole one are both below this share of the gap.
 _MIX_DTYPES = {"feature": object, "contribution": float, "low": float, "high": float}
 _UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 
@@ -143,35 +143,22 @@ class GapDecomposer:
         return RemainderSearch(space, halves, self.group, cohort[mix.merged_pattern], options)
 
     def _segment_row(self, search: RemainderSearch, segment: Segment, remainder: float) -> dict:
-        by_name, where = search.space.describe(segment)
+        row = search.space.segment_row(segment, self.form, self.class_position, self._in_units)
         patterns = self._patterns
         shares_of_group = patterns.moments.weight_sum / patterns.by_group.weight_sum[self.group]
         share = float(shares_of_group[segment.patterns].sum() / 2)
-        mean = self._in_units(segment.measured.mean)
+        mean = row["mean"]
         elsewhere = self._in_units(search.gap_outside(segment.patterns))
-        figures = NumberFormat.for_sizes(self.form.units == "probability", mean)
-        rows = int(segment.inside.rows)
+        number_format = NumberFormat.for_sizes(self.form.units == "probability", mean)
         about = "" if segment.is_beyond_doubt else "about "
         description = (
-            f"Where {where} ({rows:,} rows), the gap between like and like is "
-            f"{about}{figures.change(mean)}, against {figures.number(elsewhere, '+')} elsewhere."
+            f"Where {row['where']} ({row['rows']:,} rows), the gap between like and like is "
+            f"{about}{number_format.change(mean)}, against {number_format.number(elsewhere, '+')} elsewhere."
         )
-        return {
-            "conditions": by_name,
-            "rows": rows,
+        return row | {
             "share": share,
-            "mean": mean,
             "lift": mean / remainder if remainder else math.nan,
-            "low": self._in_units(segment.measured.low),
-            "high": self._in_units(segment.measured.high),
             "overall": remainder,
-            "measured_rows": segment.measured.rows,
-            "is_cautious": not segment.is_beyond_doubt,
-            "plain_mean": self._in_units(segment.inside.mean),
-            "target": self.form.names[self.class_position],
-            "units": self.form.units,
-            "title": self.form.title(self.class_position),
-            "where": where,
             "description": description,
             "contribution": share * mean,
         }

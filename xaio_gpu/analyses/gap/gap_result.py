@@ -20,7 +20,6 @@ NO_ROOM = "only a limited number of columns can be studied, and others account f
 
 
 def excludes_zero(interval: Interval) -> bool:
-    """Return whether an interval excludes 0."""
     return interval[0] > 0 or interval[1] < 0
 
 
@@ -102,15 +101,14 @@ class Gap:
     @property
     def figures(self) -> NumberFormat:
         """The number format of the gap and its parts."""
-        return NumberFormat.for_sizes(
-            self.target.units == "probability", self.gap, self.gap - self.remainder, *self.remainder_interval
-        )
+        sizes = self.gap, self.gap - self.remainder, *self.remainder_interval
+        return NumberFormat.for_sizes(self.target.units == "probability", *sizes)
 
     @property
     def mean_figures(self) -> NumberFormat:
         """The number format of the groups' means, with at least as many decimals as `figures`."""
-        figures = NumberFormat.for_sizes(self.target.units == "probability", *self.groups["mean"])
-        return figures._replace(decimals=max(figures.decimals, self.figures.decimals))
+        number_format = NumberFormat.for_sizes(self.target.units == "probability", *self.groups["mean"])
+        return number_format._replace(decimals=max(number_format.decimals, self.figures.decimals))
 
     def steps(self) -> list[tuple[str, float, Interval]]:
         """Return the name, size and interval of each step of a waterfall: the contributions, and then the remainder.
@@ -133,9 +131,9 @@ class Gap:
 
     def _describe_gap(self) -> str:
         first, second = self.groups_in_words
-        figures = self.mean_figures
-        first_mean, second_mean = map(figures.mean, self.groups["mean"])
-        subject = f"The {'rate' if figures.is_chance else 'mean'} of {self.title}"
+        number_format = self.mean_figures
+        first_mean, second_mean = map(number_format.mean, self.groups["mean"])
+        subject = f"The {'rate' if number_format.is_chance else 'mean'} of {self.title}"
         gap = self._with_interval(self.gap, self.gap_interval)
         return f"{subject} is {second_mean} where {second}, against {first_mean} where {first}: a gap of {gap}."
 
@@ -173,8 +171,8 @@ class Gap:
             example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
         return [
             f"{count_in_words(rows, 'row')} ({share}) had no counterpart in the other group{example}. "
-            "The gap between like "
-            "and like is measured without them, and whatever else sets them apart counts as make-up."
+            "The gap between like and like is measured without them, "
+            "and whatever else sets them apart counts as make-up."
         ]
 
     def _describe_left_out(self) -> list[str]:

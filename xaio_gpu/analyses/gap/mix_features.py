@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...common.stats import best_by_chance, nonzero_divisor, normal_score, pearson_chi_square
-from ..moments import Moments
+from ..moments import Moments, kish_rows
 from .group_patterns import GroupPatterns
 
 MIN_MIX_FEATURES = 4  # If fewer are shifted, features that only affect the target fill the places.
@@ -50,7 +50,7 @@ def _effect_scores(patterns: GroupPatterns, redundancy: float) -> list[float]:
     scores = []
     for codes, effect in zip(patterns.features, patterns.effects, strict=True):
         by_code = patterns.moments.grouped(codes.values, codes.size)
-        evidence = by_code.weight_sum**2 / nonzero_divisor(by_code.weight_squared) / redundancy
+        evidence = kish_rows(by_code.weight_sum, nonzero_divisor(by_code.weight_squared)) / redundancy
         chi_square = (evidence * (effect - np.average(effect, weights=evidence)) ** 2).sum() / variance
         scores.append(float(normal_score(chi_square, codes.size - 1, 1)))
     return scores
@@ -58,7 +58,7 @@ def _effect_scores(patterns: GroupPatterns, redundancy: float) -> list[float]:
 
 def _shift_test(patterns: GroupPatterns, features: Sequence[int], redundancy: float) -> tuple[float, int]:
     """Return Pearson's χ² and its degrees of freedom for a shift in the joint distribution of some features."""
-    evidence = patterns.by_group.weight_sum**2 / patterns.by_group.weight_squared / redundancy
+    evidence = kish_rows(patterns.by_group.weight_sum, patterns.by_group.weight_squared) / redundancy
     return pearson_chi_square(patterns.shares(patterns.cohorts_of(features)) * evidence[:, None])
 
 

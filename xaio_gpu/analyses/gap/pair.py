@@ -122,19 +122,18 @@ def _count_records(scope: Scope, by: Hashable) -> PassPlan[int]:
 
 
 def find_pair(
-    by: Hashable, between: Sequence[Hashable] | None, spelling: Spelling, *, travels: bool
+    by: Hashable, between: Sequence[Hashable] | None, spelling: Spelling, *, is_distributed: bool
 ) -> PassPlan[GroupPair]:
     """Return the two groups that `between` names in the column `by`, or raise ValueError if no row is in either.
 
-    Without `between`, the column must have just two values. `travels` is the source's attribute of that name.
+    Without `between`, the column must have just two values.
     """
     all_rows = Scope()
     records = yield from _count_records(all_rows, by)
     if not records:
         raise ValueError(EMPTY_TABLE_MESSAGE)
-    pair = yield from _resolve_pair(
-        by, between, CodingContext(all_rows, records, travels, True, spelling, frozenset([by]))
-    )
+    context = CodingContext(all_rows, records, is_distributed, True, spelling, frozenset([by]))
+    pair = yield from _resolve_pair(by, between, context)
     if not (yield from _count_records(Scope(within=pair.coding), by)):
         first, second = pair.names
         raise ValueError(f"No row has {first!r} or {second!r} in column {by!r}. Name two groups that have rows.")

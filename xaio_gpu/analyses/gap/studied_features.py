@@ -103,9 +103,8 @@ def _marginal_gaps(
 ) -> PassPlan[dict[Hashable, MarginalGap]]:
     """Return what each feature shows by itself, by name, from one pass."""
     reader = ScopeReader(profile.scope, columns_of(features))
-    by_feature = yield from request_pass(
-        reader, partial(_marginal_sums, features, by, profile, class_position), merge_sums
-    )
+    sum_partition = partial(_marginal_sums, features, by, profile, class_position)
+    by_feature = yield from request_pass(reader, sum_partition, merge_sums)
     return {
         feature.name: MarginalGap.of(sums, group_rows, len(features))
         for feature, sums in zip(features, by_feature, strict=True)
@@ -177,12 +176,13 @@ def choose_studied_features(
     selector = replace(selector, learner_options=LearnerOptions(has_trees=False))
     offered = [by, *(candidate for candidate in varying if candidate.name in usable)]
     picked = selector.select(offered, 1 + max_features, [by.name, *forced])
-    learnt = picked.surrogate_fit
-    assert learnt is not None
+    surrogate_fit = picked.surrogate_fit
+    assert surrogate_fit is not None
+    surrogate = surrogate_fit.surrogate
     selected = [picked.candidates[position] for position in picked.selected]
     names = [candidate.name for candidate in selected]
-    feature_of = {mapping.column: j for j, mapping in enumerate(learnt.mappings)}
-    terms = sorted({tuple(sorted(feature_of[column] for column in term.columns)) for term in learnt.surrogate.terms})
+    feature_of = {mapping.column: j for j, mapping in enumerate(surrogate_fit.mappings)}
+    terms = sorted({tuple(sorted(feature_of[column] for column in term.columns)) for term in surrogate.terms})
 
     # Segments are most likely in the features that interact with the group, then in the favoured ones, and then in
     # those that the surrogate took unforced.
@@ -191,7 +191,7 @@ def choose_studied_features(
     order.sort(key=lambda j: (j not in interacting, names[j] not in favoured, names[j] in forced))
     refined = []
     for j in order:
-        sampled = learnt.surrogate.sample.candidates[learnt.mappings[j].column]
+        sampled = surrogate.sample.candidates[surrogate_fit.mappings[j].column]
         if finer := _with_finer_bins(selected[j].feature, sampled, profile.counts.rows):
             refined.append(finer)
     left_out = {name: SEPARATES_GROUPS for name in gaps if name not in usable}
@@ -203,6 +203,6 @@ def choose_studied_features(
         terms=restrict_terms(terms, order),
         are_named=roles.has_feature_list,
         column_count=len(usable),
-        redundancy=learnt.prepared.redundancy,
+        redundancy=surrogate_fit.prepared.redundancy,
         left_out=left_out,
     )

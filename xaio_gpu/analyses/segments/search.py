@@ -316,9 +316,8 @@ class BoxSearch:
             if has_ranges and proposed.size:
                 pairs = zip(axes, conditions[:, proposed], strict=True)
                 two_sided = sum(axis.is_two_sided[on_axis] for axis, on_axis in pairs)
-                proposed = proposed[
-                    np.argsort(TWO_SIDED_PENALTY * two_sided - searched_scores[proposed], kind="stable")
-                ]
+                best_first = np.argsort(TWO_SIDED_PENALTY * two_sided - searched_scores[proposed], kind="stable")
+                proposed = proposed[best_first]
                 cumulative_rows = [feature.cumulative_rows(axis) for feature, axis in zip(features, axes, strict=True)]
                 proposed = proposed[_suppress_overlaps(conditions[:, proposed], axes, cumulative_rows)]
             for box in proposed.tolist():

@@ -1,7 +1,7 @@
 """The table of `Explainer.segments`, from the patterns of a fit's leading features."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,9 +24,7 @@ from .confirming import Segment, SegmentMean, confirm_segments
 from .search import BoxSearch, SearchedFeature, check_depth
 
 SIGNS_BY_DIRECTION = {"both": (1, -1), "high": (1,), "low": (-1,)}
-DEFAULT_MIN_ROWS = (
-    20  # The default `min_rows`. A table that is too small for it gets no segments, rather than an error.
-)
+DEFAULT_MIN_ROWS = 20  # A table that is too small for this `min_rows` gets no segments, rather than an error.
 DEFAULT_SEARCHED_FEATURES = 8  # So many features are searched, unless the fit has a `number_of_features`.
 SEGMENT_DTYPES = {
     "conditions": object,
@@ -56,11 +54,11 @@ class SearchOptions:
     max_conditions: int
     min_rows: int
     top: int
-    effort: float = 1.0  # The share of the usual budget of boxes. With less, bins are merged sooner.
+    effort: float = 1.0  # The share of `MAX_BOXES` that is tried. With less, bins are merged sooner.
 
     @classmethod
     def of(cls, direction: str, max_conditions: int, min_rows: int, top: int, feature_count: int) -> "SearchOptions":
-        """Return the options of a search of so many `features`, or raise ValueError for one that is not valid."""
+        """Return the options of a search of `feature_count` features, or raise ValueError for an invalid one."""
         max_conditions = check_positive_int("max_conditions", max_conditions)
         check_depth(max_conditions, feature_count)
         signs = SIGNS_BY_DIRECTION[check_choice("direction", direction, tuple(SIGNS_BY_DIRECTION))]
@@ -91,21 +89,38 @@ class SearchSpace(NamedTuple):
             effort=options.effort,
         )
 
-    def describe(self, segment: Segment) -> tuple[dict[Hashable, Hashable], str]:
-        """Return a segment's conditions as a dict from feature to value, and in words."""
-        codes_of = {j: np.flatnonzero(mask) for j, mask in segment.box.code_masks.items()}
-        by_name = {
-            self.codings[j].name: conditions.condition_value(self.codings[j], codes) for j, codes in codes_of.items()
+    def segment_row(
+        self, segment: Segment, form: TargetForm, class_position: int, in_units: Callable[[float | np.ndarray], float]
+    ) -> dict:
+        """Return the cells of a segment's row that `Explainer.segments` and `Gap.segments` compute alike.
+
+        `in_units` converts a scaled mean to the target's units.
+        """
+        codings = [self.codings[j] for j in segment.box.coalition]
+        codes = list(map(np.flatnonzero, segment.box.code_masks.values()))
+        pairs = zip(codings, codes, strict=True)
+        return {
+            "conditions": {coding.name: conditions.condition_value(coding, met) for coding, met in pairs},
+            "rows": int(segment.inside.rows),
+            "mean": in_units(segment.measured.mean),
+            "low": in_units(segment.measured.low),
+            "high": in_units(segment.measured.high),
+            "measured_rows": segment.measured.rows,
+            "is_cautious": not segment.is_beyond_doubt,
+            "plain_mean": in_units(segment.inside.mean),
+            "target": form.names[class_position],
+            "units": form.units,
+            "title": form.title(class_position),
+            "where": conditions.conditions_in_words(codings, codes),
         }
-        return by_name, conditions.conditions_in_words([self.codings[j] for j in codes_of], list(codes_of.values()))
 
 
 def _description(row: dict, form: TargetForm) -> str:
     """Return the sentence for a row of the segment table."""
     is_chance = form.units == "probability"
     is_high = row["mean"] > row["overall"]
-    figures = NumberFormat.for_sizes(is_chance, row["mean"], row["overall"])
-    mean = figures.mean(row["mean"])
+    number_format = NumberFormat.for_sizes(is_chance, row["mean"], row["overall"])
+    mean = number_format.mean(row["mean"])
     if row["is_cautious"]:
         mean = f"about {mean}"
     if is_chance:
@@ -114,7 +129,7 @@ def _description(row: dict, form: TargetForm) -> str:
         finding = f"{'higher' if is_high else 'lower'}: {mean} on average"
     return (
         f"Where {row['where']} ({row['rows']:,} rows, {share_in_words(row['share'])}), {row['title']} is "
-        f"{finding}, against {figures.mean(row['overall'])} {form.mean_qualifier}."
+        f"{finding}, against {number_format.mean(row['overall'])} {form.mean_qualifier}."
     )
 
 
@@ -122,9 +137,9 @@ def _segments_of_class(
     fitted_rows: FittedRows, space: SearchSpace, options: SearchOptions, class_position: int, class_count: int
 ) -> list[tuple[float, dict]]:
     """Return the strength and the row of the table for each segment of one class, out of `class_count` searched."""
-    fixed = fitted_rows.fixed
-    form = fixed.form
-    halves = sum_buckets(fitted_rows.rows, fixed, class_position).halves(space.codes.shape[1])
+    fixed_point = fitted_rows.fixed
+    form = fixed_point.form
+    halves = sum_buckets(fitted_rows.rows, fixed_point, class_position).halves(space.codes.shape[1])
     all_rows = halves.whole.summed()
 
     def in_units(scaled: float | np.ndarray) -> float:
@@ -132,32 +147,18 @@ def _segments_of_class(
 
     def measure(patterns: np.ndarray, uses_all_rows: bool, _threshold: float) -> SegmentMean:
         moments = (halves.whole if uses_all_rows else halves.held_out).take(patterns).summed()
-        low, high = mean_interval(moments, space.redundancy, is_binary=fixed.is_binary)
+        low, high = mean_interval(moments, space.redundancy, is_binary=fixed_point.is_binary)
         return SegmentMean(float(moments.mean), low, high, int(moments.rows))
 
     overall = in_units(all_rows.mean)
     scored = []
     for segment in confirm_segments(space.box_search(halves, options, class_count), options.top, measure):
-        by_name, where = space.describe(segment)
-        mean = in_units(segment.measured.mean)
-        row = {
-            "conditions": by_name,
-            "rows": int(segment.inside.rows),
-            "share": float(segment.inside.weight_sum / all_rows.weight_sum),
-            "mean": mean,
-            "lift": mean / overall if overall > 0 else math.nan,
-            "low": in_units(segment.measured.low),
-            "high": in_units(segment.measured.high),
-            "overall": overall,
-            "measured_rows": segment.measured.rows,
-            "is_cautious": not segment.is_beyond_doubt,
-            "plain_mean": in_units(segment.inside.mean),
-            "target": form.names[class_position],
-            "units": form.units,
-            "title": form.title(class_position),
-            "where": where,
-        }
-        scored.append((segment.strength, row | {"description": _description(row, form)}))
+        row = space.segment_row(segment, form, class_position, in_units)
+        row["share"] = float(segment.inside.weight_sum / all_rows.weight_sum)
+        row["overall"] = overall
+        row["lift"] = row["mean"] / overall if overall > 0 else math.nan
+        row["description"] = _description(row, form)
+        scored.append((segment.strength, row))
     return scored
 
 
