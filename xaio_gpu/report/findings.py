@@ -5,7 +5,7 @@ The report, the notebook display and the command all take their sentences from h
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +46,14 @@ class Findings:
     fit: Fit
     is_anonymous: bool = True
 
-    @property
+    @cached_property
     def form(self) -> TargetForm:
-        """The description of the fit's target."""
-        return self.fit.engine.target
+        """The description of the fit's target.
+
+        A file of format 2 may say only in its preparation that outliers were capped, so `is_capped` is read from there.
+        """
+        is_capped = any(fate.role == "target" and OUTLIERS_CAPPED in fate.detail for fate in self.fit.preparation)
+        return replace(self.fit.engine.target, is_capped=is_capped)
 
     @cached_property
     def _chance_levels(self) -> pd.DataFrame | None:
@@ -86,11 +90,6 @@ class Findings:
     def beats_chance(self) -> bool:
         """Whether any feature is above its chance level. If none is, nothing is ranked."""
         return len(self.within_chance) < len(self.fit.engine.codebook)
-
-    @property
-    def is_winsorised(self) -> bool:
-        """Whether the preparation says that outliers of the target were capped."""
-        return any(fate.role == "target" and OUTLIERS_CAPPED in fate.detail for fate in self.fit.preparation)
 
     @property
     def rare_classes(self) -> list[int]:
@@ -138,15 +137,12 @@ class Findings:
     def base_value_sentence(self, class_position: int) -> str:
         """Return a sentence that gives the base value, and whatever sets it apart from the table's plain mean."""
         engine = self.fit.engine
-        caveats = ""
-        if engine.weight_name is not None:
-            caveats += f" weighted by {engine.weight_name},"
-        if self.is_winsorised:
-            caveats += " with a few outliers capped,"
+        weighted = "" if engine.weight_name is None else f", weighted by {engine.weight_name}"
+        caveats = weighted + self.form.mean_qualifier.removeprefix("overall")
         figure = f"{self.form.title(class_position)} is {self.figures.mean(engine.base_values[class_position])}."
         if self.figures.is_chance:
-            return f"Overall,{caveats} the chance of {figure}"
-        return f"On average,{caveats} {figure}"
+            return f"Overall{caveats}, the chance of {figure}"
+        return f"On average{caveats}, {figure}"
 
     def nothing_found_sentence(self) -> str:
         """Return the sentence for a fit in which no feature beats chance."""
