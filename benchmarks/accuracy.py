@@ -23,7 +23,7 @@ Product = dict[str, pd.Series]  # each factor, by the column that it is a functi
 
 
 def populations(rows: int, seed: int) -> dict[str, pd.DataFrame]:
-    """The benchmark table's first six features and two noise columns, with each kind of target as `y`."""
+    """Return a table for each kind of target `y`, with the benchmark's first six features and two noise columns."""
     df, chance, rng = workload.population(rows, len(REAL), seed)
     f = [df[name].array.codes for name in REAL]
     a, b, c, flipped = f[0] == 1, f[1] == 0, f[2] % 2 == 1, rng.random(rows) < 0.15
@@ -39,7 +39,7 @@ def populations(rows: int, seed: int) -> dict[str, pd.DataFrame]:
 
 
 def shapley(explainer: Explainer, names: list[str]) -> np.ndarray:
-    """[row, feature] for the last class; 0 for a feature that was not explained."""
+    """Return the last class's Shapley values as [row, feature], with 0 for a feature that was not explained."""
     explanation = explainer.explain()
     return (
         pd.DataFrame(explanation.values[:, :, -1], columns=explanation.feature_names)
@@ -50,7 +50,7 @@ def shapley(explainer: Explainer, names: list[str]) -> np.ndarray:
 
 
 def against_truth(rows: int, seeds: int, sizes: tuple[int, ...]) -> None:
-    """Truth is LIDE on the whole population without the noise columns, whose true values are 0."""
+    """Print each engine's error against LIDE on the whole population. The noise columns' true values are 0."""
     names, records = [*REAL, *NOISE], []
     for seed in range(seeds):
         for target, df in populations(rows, seed).items():
@@ -87,7 +87,7 @@ def _independent_columns(rows: int, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def known_functions(x: pd.DataFrame) -> dict[str, list[Product]]:
-    """Each function as a sum of products."""
+    """Return the test functions by name, each as a sum of products."""
     by_kind = x["kind"].map({"p": 0.0, "q": 0.6, "r": -0.5, "s": 1.0, "t": -1.0})
     smooth = [{"a": 0.8 * x["a"]}, {"b": np.sin(1.5 * x["b"])}, {"kind": by_kind}]
     steps = [{"age": 1.5 * (x["age"] >= 65)}, {"a": -1.0 * (x["a"] > 0.5)}, {"flag": 0.8 * x["flag"]}]
@@ -102,7 +102,7 @@ def known_functions(x: pd.DataFrame) -> dict[str, list[Product]]:
 
 
 def own_values(products: list[Product], x: pd.DataFrame) -> pd.DataFrame:
-    """The function's Shapley values. The columns are independent, so a factor that is left out counts as its mean."""
+    """Return a function's exact Shapley values. The columns are independent, so an absent factor counts as its mean."""
     values = pd.DataFrame(0.0, x.index, x.columns)
     for product in products:
         for name, factor in product.items():
@@ -115,7 +115,7 @@ def own_values(products: list[Product], x: pd.DataFrame) -> pd.DataFrame:
 
 
 def _drawn(link: str, score: pd.Series, rng: np.random.Generator) -> np.ndarray:
-    """A target whose mean has this score, on the link's scale."""
+    """Return a random target whose mean, on the link's scale, is the centred score."""
     centred = score - score.mean()
     if link == "logit":
         return rng.random(len(score)) < 1 / (1 + np.exp(-centred))
@@ -123,7 +123,7 @@ def _drawn(link: str, score: pd.Series, rng: np.random.Generator) -> np.ndarray:
 
 
 def against_known_functions(seeds: int, sizes: tuple[int, ...]) -> None:
-    """The RMSE of `direct`'s values on the link's scale, as a share of the true values' root mean square."""
+    """Print the RMSE of `direct`'s values on the link's scale, as a share of the true values' root mean square."""
     errors = defaultdict(list)
     for size, seed in itertools.product(sizes, range(seeds)):
         rng = np.random.default_rng(seed)
@@ -144,7 +144,7 @@ def against_known_functions(seeds: int, sizes: tuple[int, ...]) -> None:
 
 
 def against_chance(rows: int, samples: int, sizes: tuple[int, ...]) -> None:
-    """How often the noise columns, and the real ones, stand above the chance level."""
+    """Print how often the noise columns, and the real ones, stand above the chance level."""
     heading("Rows", "Engine", "Noise columns above chance", "Real features above chance")
     tables = [populations(rows, seed)["the benchmark table's"] for seed in range(samples)]
     for size in sizes:
@@ -155,7 +155,7 @@ def against_chance(rows: int, samples: int, sizes: tuple[int, ...]) -> None:
 
 
 def on_real_data(folder: Path, seeds: int) -> None:
-    """Both engines on 2,000 rows, against LIDE on the whole table with its four best features and its bins."""
+    """Print two engines' errors on 2,000 rows, against LIDE on the whole table's four best features and their bins."""
     heading("Table", "LIDE's RMSE", "Smoothed RMSE", "Ratio", "Worst sample")
     for file, target in [("adult_train", "class"), ("telco_churn", "Churn"), ("mushroom", "target")]:
         raw = pd.read_csv(folder / f"{file}.csv")
@@ -190,7 +190,7 @@ def _held_out_r2(explainer: Explainer, x: pd.DataFrame, y: pd.Series) -> float:
 
 
 def against_a_booster(folder: Path, names: tuple[str, ...]) -> None:
-    """R² on a quarter of the rows, which neither fit saw. The booster is given every column, unbinned."""
+    """Print our R² and LightGBM's on a held-out quarter of the rows. LightGBM is given every column, unbinned."""
     heading("Table", "Rows", "`fidelity`", "Our R², held out", "LightGBM's", "Ratio")
     for name in names:
         x, y = real.case(name, folder)
@@ -204,7 +204,7 @@ def against_a_booster(folder: Path, names: tuple[str, ...]) -> None:
 
 
 def fidelity_against_fresh_rows(folder: Path, names: tuple[str, ...], seeds: int) -> None:
-    """How far `fidelity` lies from the R² on all other rows, after fits of 10,000."""
+    """Print how far the `fidelity` of a fit on 10,000 rows lies from its R² on all the other rows."""
     heading("Table", "Mean R² on the other rows", "`fidelity` less that: mean", "Furthest")
     for name in names:
         x, y = real.case(name, folder)
@@ -219,7 +219,7 @@ def fidelity_against_fresh_rows(folder: Path, names: tuple[str, ...], seeds: int
 
 
 def on_pure_noise(widths: tuple[int, ...], tables: int) -> None:
-    """How many tables of 2,000 rows, whose target has nothing to do with their columns, have any finding."""
+    """Print how many tables of 2,000 rows with a purely random target have a feature above its chance level."""
     heading("Columns", "Of five levels", "Continuous")
     for width in widths:
         found = np.zeros(2, int)

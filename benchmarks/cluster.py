@@ -16,7 +16,7 @@ ROWS_IN_A_FILE = 2_000_000
 
 
 def _write(folder: Path, rows: int, width: int) -> None:
-    """Files of rows drawn from one population of at most ten million."""
+    """Write Parquet files whose rows are drawn from one population of at most ten million."""
     population = workload.table(min(rows, 10**7), width)
     for number, first in enumerate(range(0, rows, ROWS_IN_A_FILE)):
         size = min(ROWS_IN_A_FILE, rows - first)

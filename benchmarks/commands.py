@@ -43,7 +43,7 @@ def _compare(title: str, job: _Process, name: str, yardstick: _Process) -> None:
 
 
 def mixed_table(rows: int) -> pd.DataFrame:
-    """Ten columns of labels, four of amounts, two of counts, a date, an id and the target."""
+    """Return ten columns of labels, four of amounts, two of counts, a date, an id and the target."""
     features, chance, rng = workload.population(rows, 10)
     amounts = {f"amount{j}": (rng.lognormal(3 + j, 1, rows) * (1 + chance / (1 + j))).round(2) for j in range(4)}
     days = pd.date_range("2020-01-01", periods=1500).strftime("%Y-%m-%d")
@@ -58,7 +58,7 @@ def mixed_table(rows: int) -> pd.DataFrame:
 
 
 def _apply(title: str, df: pd.DataFrame, target: str, folder: Path) -> None:
-    """The first half of the rows is fitted, and the second explained."""
+    """Time `xaio-gpu apply` on the second half of the rows, with a fit of the first half."""
     saved, data, out = (folder / name for name in ("fit.xaio", "new.csv", "out.parquet"))
     rows = len(df) // 2
     Explainer(backend="cpu").fit(df[:rows], target_cols=target).save(saved)

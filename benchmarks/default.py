@@ -97,7 +97,7 @@ def growth(options: argparse.Namespace) -> None:
 
 
 def learning(options: argparse.Namespace) -> None:
-    """The part of a fit that works on the sample, and so does not grow with the table."""
+    """Time the learning of the surrogate, which works on a sample and so does not grow with the table."""
     heading("Table", "Learning the surrogate", "The whole `cpu` fit", "Share")
     for rows, width in ((10**6, 8), (10**7, 8), (10**7, 12), (10**6, 16), (10**5, 20)):
         df = workload.table(options.rows(rows), width)

@@ -31,7 +31,7 @@ json.dump([time.perf_counter() - start, scores], open("result.json", "w"))
 
 
 def _table(rows: int) -> pd.DataFrame:
-    """Seven features of text, and two columns of 0 and 1."""
+    """Return seven features of text, and the columns `truth` and `prediction` of 0 and 1."""
     df, chance, rng = workload.population(rows, 7)
     labels = {name: (rng.random(rows) < chance).astype(np.int64) for name in ("truth", "prediction")}
     return pd.DataFrame({name: df[name].tolist() for name in df} | labels)

@@ -26,7 +26,7 @@ SECONDS = 1.0
 
 
 def timed(job: Callable[[], object], most_runs: int, *, warm_up: bool) -> tuple[object, str]:
-    """The job's result, and its time over as many runs as fit in SECONDS."""
+    """Return the job's result, and its time over as many runs as fit in SECONDS."""
     if warm_up:
         job()
     times: list[float] = []
@@ -38,7 +38,7 @@ def timed(job: Callable[[], object], most_runs: int, *, warm_up: bool) -> tuple[
 
 
 def compare(job: Callable, host: dict, on_device: dict, assert_same: Callable, runs: int) -> list[str]:
-    """The times of job(columns, backend) in the table's three ways, all of which must give the same result."""
+    """Return the job's times on `cuda` from the device, on `cuda` from the host, and on `cpu`. All must agree."""
     from_device, device_time = timed(partial(job, on_device, backend="cuda"), runs, warm_up=True)
     from_host, host_time = timed(partial(job, host, backend="cuda"), runs, warm_up=False)
     expected, cpu_time = timed(partial(job, host, backend="cpu"), runs, warm_up=False)

@@ -33,7 +33,7 @@ class Case(NamedTuple):
         return f"{self.rows:,} × {self.width}{', raw numbers' if self.raw else ''}"
 
     def small(self) -> "Case":
-        """For a rehearsal."""
+        """Return a much smaller case, for a rehearsal."""
         return self._replace(rows=max(200, self.rows // 10**4), width=min(self.width, 4 + self.width // 4))
 
     def columns(self, seed: int = 0) -> Columns:
@@ -78,7 +78,7 @@ def assert_same_tables(found: Explainer, expected: Explainer) -> None:
 
 
 class Findings:
-    """Turns a failure into a line of the table, so that the cases after it still run."""
+    """A count of failures. Each is printed as a row of the table, so that the cases after it still run."""
 
     def __init__(self) -> None:
         self.failures = 0

@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 
 def steps(rehearse: bool) -> dict[str, Step]:
-    """By name, in the order in which they run."""
+    """Return the steps by name, in the order in which they run."""
     python = [sys.executable, "-u", "-m"]
     pytest = [*python, "pytest", "-v", "--require-gpu", "--tb=short", "-p", "no:cacheprovider"]
     small = ["--small"] if rehearse else []

@@ -31,7 +31,7 @@ def assert_same_rows(found, expected) -> None:
 
 
 def check_job(title: str, engine: str, tables: tuple, given: tuple, folder: Path, findings: Findings) -> None:
-    """`tables` are the history and the new rows on the host, and `given` the same as the GPU gets them."""
+    """Check each stage against the CPU. `tables` are the rows to fit and the new rows, and `given` the GPU's copies."""
     expected = Explainer(engine, backend="cpu").fit(tables[0], target_cols="y")
     expected_new = expected.explain(tables[1])
     explainer = Explainer(engine, backend="cuda")

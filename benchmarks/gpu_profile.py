@@ -53,7 +53,7 @@ Times = dict[str, list[float]]
 
 
 def timed(function: Callable, times: Times, title: str | None = None) -> Callable:
-    """The function, noting each call's time under the title or, without one, under its first argument."""
+    """Wrap a function to note each call's time in `times`, under `title` or else under the call's first argument."""
 
     def timing(*arguments, **options):
         start = time.perf_counter()
@@ -65,7 +65,7 @@ def timed(function: Callable, times: Times, title: str | None = None) -> Callabl
 
 
 def time_parts(columns: dict, engine: str, device: cuda.Device) -> tuple[Times, Times]:
-    """The calls' times, by stage and by kernel. cProfile's cumulative times are wrong once threads run, in 3.12."""
+    """Return a fit's times by stage and by kernel. In Python 3.12, threads spoil cProfile's cumulative times."""
     by_stage = {title: [] for title in STAGES}
     by_kernel = defaultdict(list)
     with ExitStack() as patches:

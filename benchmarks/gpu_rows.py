@@ -17,7 +17,7 @@ SECONDS = 0.3
 
 
 def jobs(backend: cuda.CudaBackend, rows: int) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Each step, on columns that are on the device."""
+    """Yield a title and a job for each step over rows, with its columns already on the device."""
     rng = np.random.default_rng(0)
 
     def column(drawn: np.ndarray) -> Array:

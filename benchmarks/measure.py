@@ -17,7 +17,7 @@ from xaio_gpu.results.global_tables import GLOBAL_TABLES
 
 
 def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options) -> Explainer:
-    """What the benchmarks time: a fit of every row, and the six global tables."""
+    """Fit every row and build the six global tables, which is what the benchmarks time."""
     explainer = Explainer(engine, number_of_features=width or len(features), **options).fit(df, features, targets)
     for name in GLOBAL_TABLES:
         getattr(explainer, name)
@@ -25,12 +25,12 @@ def fit_with_tables(df, features, targets, width=None, engine="LIDE", **options)
 
 
 def group_by(df: pd.DataFrame, features: list[str], target: str) -> pd.Series:
-    """The yardstick: pandas' price for a single coalition."""
+    """Return each row's cohort mean by pandas. This cost of a single coalition is the benchmarks' yardstick."""
     return df.groupby(features, observed=True)[target].transform("mean")
 
 
 def timings(*jobs: Callable[[], object], seconds: float = 4.0) -> list[list[float]]:
-    """Each job's times after one warm-up. The jobs take turns, for 3 to 25 rounds, as many as fit in `seconds`."""
+    """Return each job's times after one warm-up. The jobs alternate for 3 to 25 rounds, as many as fit in `seconds`."""
     times: list[list[float]] = [[] for _ in jobs]
     while len(times[0]) < 4 or (len(times[0]) < 26 and sum(sum(runs[1:]) for runs in times) < seconds):
         for job, runs in zip(jobs, times, strict=True):
@@ -41,14 +41,14 @@ def timings(*jobs: Callable[[], object], seconds: float = 4.0) -> list[list[floa
 
 
 def duration(times: list[float]) -> str:
-    """The median, then the fastest and slowest run."""
+    """Return the median time as text, followed by the fastest and the slowest."""
     scale, unit = (1, "s") if statistics.median(times) >= 1 else (1000, "ms")
     middle, low, high = (f"{float(f'{f(times) * scale:.3g}'):g}" for f in (statistics.median, min, max))
     return f"{middle} {unit}" + f" ({low}–{high})" * (len(times) > 1)
 
 
 def ratio(one: list[float], other: list[float]) -> float:
-    """The ratio of the medians."""
+    """Return the ratio of two jobs' median times."""
     return statistics.median(one) / statistics.median(other)
 
 
@@ -57,12 +57,12 @@ def _status(field: str) -> int:
 
 
 def peak_so_far() -> str:
-    """The most resident memory that this process has had. Linux only."""
+    """Return the most resident memory that this process has had. Linux only."""
     return f"{_status('VmHWM') / 1e6:,.0f} MB" if platform.system() == "Linux" else "not measured"
 
 
 def peak_memory(job: Callable[[], object]) -> str:
-    """How far the process's resident memory rises during the job. Linux only."""
+    """Return how far the process's resident memory rises during the job. Linux only."""
     if platform.system() != "Linux":
         return "not measured"
 
@@ -74,7 +74,7 @@ def peak_memory(job: Callable[[], object]) -> str:
 
 
 def machine() -> str:
-    """The processor and the versions."""
+    """Return a description of the processor and the packages' versions."""
     info = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
     name = re.search(r"model name\s*: (.*)", info)
     packages = ", ".join(f"{package} {version(package)}" for package in ("numpy", "pandas", "numba"))

@@ -17,7 +17,7 @@ def _compare(title, job, name, yardstick) -> None:
 
 
 def _after_a_fit(rows: int, width: int, new_rows: int):
-    """The job of fitting so many rows, and further rows of the same population."""
+    """Return a job that fits `rows` rows, and a table of `new_rows` more from the same population."""
     df = workload.table(rows + new_rows, width).drop(columns="no")
     return partial(Explainer(backend="cpu").fit, df[:rows], target_cols="yes"), df[rows:]
 

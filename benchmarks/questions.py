@@ -32,7 +32,7 @@ json.dump([seconds[1:], {one.attribute_name: one.attribute_value for one in best
 
 
 def _by_pysubgroup(python: Path, df: pd.DataFrame) -> tuple[list[float], dict[str, str]]:
-    """The times of its exhaustive search, and its best segment."""
+    """Return the times of pysubgroup's exhaustive search, and its best segment."""
     with tempfile.TemporaryDirectory() as folder:
         df.to_csv(Path(folder) / "table.csv", index=False)
         subprocess.run([python, "-c", SUBGROUPS], cwd=folder, check=True, capture_output=True)
@@ -40,7 +40,7 @@ def _by_pysubgroup(python: Path, df: pd.DataFrame) -> tuple[list[float], dict[st
 
 
 def _quality(df: pd.DataFrame, conditions: dict[str, str]) -> float:
-    """pysubgroup's own measure: the root of the share of the rows, times the mean's excess."""
+    """Return pysubgroup's quality of a segment: the root of its share of the rows, times its mean's excess."""
     inside = np.all([df[name] == value for name, value in conditions.items()], axis=0)
     return np.sqrt(inside.mean()) * (df["yes"][inside].mean() - df["yes"].mean())
 
@@ -76,7 +76,7 @@ def against_ourselves(options: argparse.Namespace) -> None:
 
 
 def against_a_fit(options: argparse.Namespace) -> None:
-    """Each report is the first of its fit, so it pays for the fidelity."""
+    """Time the report against the fit. Each report is the first of its fit, so it pays for computing the fidelity."""
     tables = {
         f"{rows:,} × 8": (workload.table(rows, 8).drop(columns="no"), "yes")
         for rows in map(options.rows, (10**5, 10**6))

@@ -33,7 +33,10 @@ def _finds_the_planted(rng: np.random.Generator, rows: int) -> bool:
 
 
 def _figures_of_stores(rng: np.random.Generator, rate: float) -> list[tuple[float, float, bool]]:
-    """Of the first four of eight equal stores among 60: the error, a group-by's, and whether the interval holds."""
+    """Return the error, a group-by's error and the interval's coverage for the top four segments.
+
+    The table has 60 stores. Eight have this `rate`, and the others 20%.
+    """
     store = rng.integers(0, 60, 12_000)
     truth = np.where(np.arange(60) < 8, rate, 0.2)
     y = rng.random(store.size) < truth[store]
@@ -48,7 +51,7 @@ def _figures_of_stores(rng: np.random.Generator, rate: float) -> list[tuple[floa
 
 
 def _gap_coverage(rng: np.random.Generator, rows: int, *, as_labels: bool) -> list[bool]:
-    """Whether the intervals of the gap, of one contribution and of the remainder hold."""
+    """Return whether the intervals of the gap, of one contribution and of the remainder cover the truth."""
     group = rng.integers(0, 2, rows)
     shifts = np.outer(group, [0.3, 0.2, -0.1, 0.0])
     x = rng.random((rows, 4)) < 0.4 + shifts if as_labels else rng.normal(size=(rows, 4)) + shifts

@@ -14,18 +14,18 @@ Case = tuple[pd.DataFrame, pd.Series]
 
 
 def for_booster(x: pd.DataFrame) -> pd.DataFrame:
-    """With text as categories, and names that LightGBM takes."""
+    """Return the table with its text as categories, and with column names that LightGBM accepts."""
     text = [name for name in x if not pd.api.types.is_numeric_dtype(x[name])]
     return x.astype(dict.fromkeys(text, "category")).set_axis([f"x{j}" for j in range(x.shape[1])], axis=1)
 
 
 def booster(threads: int = 1):
-    """200 trees. LightGBM is imported only here, since a machine that just runs the GPU check lacks it."""
+    """Return an unfitted booster of 200 trees. LightGBM is imported late, since the GPU check's machine lacks it."""
     return import_optional("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
 
 
 def applicants(rows: int, seed: int = 0) -> Case:
-    """A lender's rule with three cut-offs, beside ten columns of noise."""
+    """Return loan applicants with ten columns of noise, and the decisions of a rule with three cut-offs."""
     rng = np.random.default_rng(seed)
     x = pd.DataFrame({"score": rng.normal(690, 60, rows).round(), "dti": rng.beta(2, 5, rows)})
     x["income"] = rng.lognormal(11, 0.5, rows)
@@ -34,7 +34,7 @@ def applicants(rows: int, seed: int = 0) -> Case:
 
 
 def noisy_applicants(rows: int) -> Case:
-    """The same people, judged by slopes, an interaction and chance."""
+    """Return the rows of `applicants`, with decisions that depend on slopes, an interaction and chance."""
     x, _ = applicants(rows)
     logit = (x["score"] - 690) / 60 - 3 * x["dti"] + np.log(x["income"] / 2e4) + x["noise0"] * x["noise1"] / 3
     return x, pd.Series(np.random.default_rng(1).logistic(size=rows) < logit, name="approved")
@@ -58,7 +58,7 @@ def _read(name: str, folder: Path) -> Case:
 
 
 def case(name: str, folder: Path) -> Case:
-    """In a case named `..._model`, the target is a classifier's probability."""
+    """Return a table's features and target. In a case named `..._model`, the target is a classifier's probability."""
     if name == "rule":
         return applicants(50_000)
     x, y = _read(name.removesuffix("_model"), folder)

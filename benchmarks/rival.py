@@ -31,7 +31,7 @@ Explainer(importance_engine="LIDE").fit(df=df, feature_cols=features, target_col
 
 
 def install(folder: Path, packages: Sequence[str] = ("xaiographs==2.0.0",)) -> Path:
-    """The Python of an environment with xaiographs or other packages, made on first use."""
+    """Return the Python of an environment with xaiographs or other packages, made on first use."""
     python = folder.resolve() / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
@@ -40,7 +40,7 @@ def install(folder: Path, packages: Sequence[str] = ("xaiographs==2.0.0",)) -> P
 
 
 def fit(python: Path, df: pd.DataFrame) -> tuple[float, list[str], np.ndarray]:
-    """The seconds that its fit takes, its order of the features, and its importance_values."""
+    """Return the seconds that xaiographs' fit takes, its order of the features, and its importance_values."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         df.to_csv(folder / "table.csv", index_label="id")
@@ -50,6 +50,6 @@ def fit(python: Path, df: pd.DataFrame) -> tuple[float, list[str], np.ndarray]:
 
 
 def demo(python: Path) -> None:
-    """Import it and fit Titanic, as a whole process."""
+    """Import xaiographs and fit Titanic, as a whole process."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([python, "-c", DEMO], cwd=folder, check=True, capture_output=True)

@@ -57,7 +57,7 @@ def start_up(options: argparse.Namespace) -> None:
 
 
 def tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, list[str], int]]:
-    """(title, frame, targets, features to explain); every other column is a candidate."""
+    """Yield a title, a table, its targets and how many features to explain. Every other column is a candidate."""
     for rows, width in [(10**7, 8), (10**6, 8), (10**6, 12), (10**5, 16), (10**4, 20), (2000, 24)]:
         df = workload.table(options.rows(rows), width)
         yield f"{len(df):,} × {width}", df, TARGETS, width

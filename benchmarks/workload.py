@@ -9,7 +9,7 @@ TARGETS = ["yes", "no"]
 
 
 def population(rows: int, width: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray, np.random.Generator]:
-    """The features, each row's chance of yes, and the generator to draw outcomes from."""
+    """Return the features, each row's chance of yes, and the generator to draw outcomes from."""
     rng = np.random.default_rng(seed)
     shared = rng.standard_normal((3, rows), dtype=np.float32)
     features, logit = pd.DataFrame(), np.zeros(rows, np.float32)
@@ -25,14 +25,14 @@ def population(rows: int, width: int, seed: int = 0) -> tuple[pd.DataFrame, np.n
 
 
 def table(rows: int, width: int, seed: int = 0) -> pd.DataFrame:
-    """Categorical columns f0, f1, …, and the one-hot columns yes and no."""
+    """Return the categorical columns f0, f1, …, and the one-hot columns yes and no."""
     features, chance, rng = population(rows, width, seed)
     yes = (rng.random(rows) < chance).astype(np.int8)
     return features.assign(yes=yes, no=1 - yes)
 
 
 def with_classes(rows: int, width: int, classes: int) -> tuple[pd.DataFrame, list[str]]:
-    """The features with a one-hot column for each of several classes, and those columns' names."""
+    """Return the features with a one-hot column for each of several classes, and those columns' names."""
     features, chance, rng = population(rows, width)
     label = np.clip(classes * chance + rng.normal(size=rows), 0, classes - 1).astype(int)
     columns = {f"class {c}": (label == c).astype(np.int8) for c in range(classes)}
@@ -40,6 +40,6 @@ def with_classes(rows: int, width: int, classes: int) -> tuple[pd.DataFrame, lis
 
 
 def with_wide_feature(rows: int, levels: int) -> pd.DataFrame:
-    """The table of eight features, the last of which is noise of many levels."""
+    """Return the table of eight features, the last of which is noise of many levels."""
     codes = np.random.default_rng(1).integers(0, levels, rows)
     return table(rows, 8).assign(f7=pd.Categorical.from_codes(codes, range(levels)))
