@@ -11,7 +11,8 @@ To add an option:
    - for an argument of `Explainer` (explain, segments): `fit_options.add_fit_options`, and `new_explainer` passes it;
    - for an argument of both `fit` and `explain_gap` (explain, segments, gap): `fit_options.add_table_options`, and
      `table_arguments` passes it;
-   - for how a file is read (every command that reads one): `file_options.add_format_options`, and `chosen` passes it;
+   - for how a file is read (every command that reads one): `file_options.add_format_options`, and
+     `file_and_spelling` passes it;
    - for an option that several commands pick one by one, such as `--backend`: shared_options.py.
 
    Some commands share code that reads options which they do not declare, and supply those by `set_defaults`. So check

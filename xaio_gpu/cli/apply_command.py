@@ -192,9 +192,8 @@ def _print_summary(explainer: Explainer, options: argparse.Namespace, summary: _
         return
     lines = list(summary.notes)
     for flag, rows in flags.items():
-        lines.append(
-            f"Flagged {count_in_words(rows, 'row')} as {flag!r}{', with no verdict' if flag == BLANK else ''}."
-        )
+        verdict = ", with no verdict" if flag == BLANK else ""
+        lines.append(f"Flagged {count_in_words(rows, 'row')} as {flag!r}{verdict}.")
     lines += [str(feature["description"]) for feature in drifted]
     lines.append(f"Wrote {summary.rows:,} rows to {options.out}, by fit {explainer.fit_id}")
     print(*map(printable, lines), sep="\n")

@@ -30,14 +30,14 @@ def _run(options: argparse.Namespace) -> None:
     print(f"What decided survival on the Titanic? {len(df):,} passengers, {explainer.backend_used} back end.\n")
     print(*printed_findings.paragraphs(explainer, findings), sep="\n\n")
 
-    figures = findings.figures
+    number_format = findings.number_format
     passenger = explainer.explain()[0]
     survived = 0  # the position of that class
-    waterfall = waterfalls(passenger, [survived])[survived][0].rounded(figures)
+    waterfall = waterfalls(passenger, [survived])[survived][0].rounded(number_format)
     lines = [
-        ("all passengers", figures.mean(waterfall.base)),
-        *((f"  {step.name}", figures.number(step.push, "+")) for step in waterfall.steps),
-        ("passengers like her", figures.mean(waterfall.worth)),
+        ("all passengers", number_format.mean(waterfall.base)),
+        *((f"  {step.name}", number_format.number(step.push, "+")) for step in waterfall.steps),
+        ("passengers like her", number_format.mean(waterfall.worth)),
     ]
     print(f"\nPassenger {passenger.ids[0]}, who survived:\n")
     print(*(f"{name:<28}{figure:>7}" for name, figure in lines), sep="\n")

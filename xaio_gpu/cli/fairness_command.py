@@ -73,23 +73,23 @@ def add_command(commands: Commands) -> None:
 
 
 def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
-    sheet = loaded.file_table
+    file_table = loaded.file_table
     return Fairness(backend=options.backend).fit(
         loaded.df,
-        file_options.find_columns(sheet, options.sensitive),
-        options.truth and sheet.find(options.truth),
+        file_options.find_columns(file_table, options.sensitive),
+        options.truth and file_table.find(options.truth),
         loaded.targets[0],
         threshold=options.threshold,
         high_scores=options.high_scores,
         favourable=options.favourable,
-        reference={sheet.find(name): group for name, group in options.reference},
-        intersections=[file_options.find_columns(sheet, text.split("+")) for text in options.intersect] or True,
+        reference={file_table.find(name): group for name, group in options.reference},
+        intersections=[file_options.find_columns(file_table, text.split("+")) for text in options.intersect] or True,
         min_rows=options.min_rows,
-        bins={sheet.find(name): edges.split(",") for name, edges in options.edges},
+        bins={file_table.find(name): edges.split(",") for name, edges in options.edges},
         feature_cols=loaded.features,
         id_col=loaded.id,
-        count_col=options.count and sheet.find(options.count),
-        weight_col=options.weight and sheet.find(options.weight),
+        count_col=options.count and file_table.find(options.count),
+        weight_col=options.weight and file_table.find(options.weight),
         spelling=loaded.spelling,
     )
 

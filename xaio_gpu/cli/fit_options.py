@@ -101,16 +101,16 @@ def read_table(options: argparse.Namespace, also: Sequence[str]) -> LoadedColumn
 
 def table_arguments(loaded: LoadedColumns, options: argparse.Namespace) -> dict[str, Any]:
     """Return the keyword arguments that `Explainer.fit` and `explain_gap` share."""
-    sheet = loaded.file_table
-    bins: dict = {sheet.find(name) if name else None: count for name, count in options.bins}
-    bins |= dict.fromkeys(file_options.find_columns(sheet, options.as_is), False)
+    file_table = loaded.file_table
+    bins: dict = {file_table.find(name) if name else None: count for name, count in options.bins}
+    bins |= dict.fromkeys(file_options.find_columns(file_table, options.as_is), False)
     return {
         "feature_cols": loaded.features,
         "id_col": loaded.id,
-        "count_col": options.count and sheet.find(options.count),
-        "weight_col": options.weight and sheet.find(options.weight),
+        "count_col": options.count and file_table.find(options.count),
+        "weight_col": options.weight and file_table.find(options.weight),
         "target_type": options.target_type,
-        "groups": {name: file_options.find_columns(sheet, columns) for name, columns in options.group},
+        "groups": {name: file_options.find_columns(file_table, columns) for name, columns in options.group},
         "bins": {name: option for name, option in bins.items() if name is None or name in loaded.df},
         "spelling": loaded.spelling,
     }
@@ -133,9 +133,8 @@ def read_and_fit(explainer: Explainer, options: argparse.Namespace) -> LoadedCol
     loaded = read_table(options, options.always_include)
     arguments = table_arguments(loaded, options)
     groups = [name for name in options.always_include if name in arguments["groups"]]
-    columns = file_options.find_columns(
-        loaded.file_table, [name for name in options.always_include if name not in groups]
-    )
+    others = [name for name in options.always_include if name not in groups]
+    columns = file_options.find_columns(loaded.file_table, others)
     explainer.fit(loaded.df, target_cols=loaded.targets, always_include=groups + columns, **arguments)
     explainer.reading = loaded.reading or explainer.reading
     return loaded

@@ -42,9 +42,9 @@ def _as_json(gap: Gap) -> dict[str, object]:
 
 def _parts_table(gap: Gap) -> str:
     """Return a table of the gap's parts, each with its size and interval."""
-    figures = gap.figures
+    number_format = gap.figures
     rows = [
-        [name, figures.change(size), figures.number(low, "+"), figures.number(high, "+")]
+        [name, number_format.change(size), number_format.number(low, "+"), number_format.number(high, "+")]
         for name, size, (low, high) in gap.steps()
     ]
     headings = ["part", "size", "low", "high"]

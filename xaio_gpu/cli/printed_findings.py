@@ -18,7 +18,7 @@ def _ranking(findings: Findings) -> str:
     """Return the table of the features that beat chance. It has their directions unless there are over two classes."""
     table = findings.fit.global_tables.explainability()
     table = table[~table["feature"].isin(findings.within_chance)]
-    sizes = [findings.figures.change(size, "") for size in table["importance"]]
+    sizes = [findings.number_format.change(size, "") for size in table["importance"]]
     columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "importance": sizes}
     if len(findings.form.names) <= 2:
         class_position = findings.form.class_position(None)

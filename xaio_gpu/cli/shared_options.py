@@ -34,7 +34,6 @@ def add_data_file(add: AddArgument) -> None:
 
 
 def add_saved_fit_and_new_rows(add: AddArgument) -> None:
-    """Declare the two files of a command that applies a saved explainer."""
     add("saved", type=Path, metavar="SAVED", help="the fit, as `xaio-gpu explain --save` wrote it")
     add("file", type=Path, metavar="NEW_DATA", help=_DATA_FILES)
 

@@ -53,13 +53,14 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     _draw_whiskers(ax, low, high)
     ax.vlines(overall, y - 0.5, y + 0.5, INK, linewidth=0.8)
     is_gap = "contribution" in table
-    figures = NumberFormat.for_sizes(table["units"].iloc[0] == "probability", *mean)
-    format_mean = figures.change if is_gap else figures.mean
+    number_format = NumberFormat.for_sizes(table["units"].iloc[0] == "probability", *mean)
+    format_mean = number_format.change if is_gap else number_format.mean
     texts = [
         f"{'about ' if segment.is_cautious else ''}{format_mean(segment.mean)} ({count_in_words(segment.rows, 'row')})"
         for segment in table.itertuples()
     ]
-    drawing.format_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance and not is_gap else "")
+    unit = "%" if number_format.is_chance and not is_gap else ""
+    drawing.format_ticks(ax.xaxis, is_chance=number_format.is_chance, unit=unit)
     _label_bars(ax, texts, np.maximum(high, overall))
     has_one_class = table["target"].nunique() == 1
     names = table["where"] if has_one_class else table["title"] + ": " + table["where"]
@@ -84,28 +85,27 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(result, Gap):
         raise TypeError(f"Cannot plot a {type(result).__name__} as a gap. Pass what explain_gap returned.")
-    figures = result.figures
+    number_format = result.figures
     mix = result.mix
     parts = np.append(mix["contribution"], result.remainder)
-    starts = np.append(np.cumsum(parts) - parts, 0) * figures.scale
-    steps = np.append(parts, result.gap) * figures.scale
-    low = np.append(mix["low"], [result.remainder_interval[0], result.gap_interval[0]]) * figures.scale
-    high = np.append(mix["high"], [result.remainder_interval[1], result.gap_interval[1]]) * figures.scale
+    starts = np.append(np.cumsum(parts) - parts, 0) * number_format.scale
+    steps = np.append(parts, result.gap) * number_format.scale
+    low = np.append(mix["low"], [result.remainder_interval[0], result.gap_interval[0]]) * number_format.scale
+    high = np.append(mix["high"], [result.remainder_interval[1], result.gap_interval[1]]) * number_format.scale
     ax = drawing.prepare_axes(ax, steps.size, width=9.0)
     colours = [*np.where(steps[:-1] > 0, UP, DOWN), SIZE]
     ax.barh(range(steps.size), steps, height=0.68, left=starts, color=colours)
     _draw_whiskers(ax, starts + low, starts + high)
     names, rounded_steps, _ = zip(*result.steps(), strict=True)
-    texts = [figures.number(step, "+") for step in [*rounded_steps, result.gap]]
+    texts = [number_format.number(step, "+") for step in [*rounded_steps, result.gap]]
     _label_bars(ax, texts, starts + np.maximum(high, 0))
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
     drawing.label_rows(ax, [*names, "The whole gap"])
     first, second = (shorten(name, 20, 1) for name in result.between)
     title = f"Why {shorten(result.title, 30, 1)} differs: {shorten(result.by, 20, 1)} {second} minus {first}"
-    return drawing.set_titles(
-        ax, title, f"{'percentage points' if figures.is_chance else 'difference'}, with 95% intervals"
-    )
+    units = "percentage points" if number_format.is_chance else "difference"
+    return drawing.set_titles(ax, title, f"{units}, with 95% intervals")
 
 
 def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -26,9 +26,9 @@ def _draw_bars(
     values = table["importance"].to_numpy()
     ax = drawing.prepare_axes(ax, len(table))
     ax.barh(range(len(table)), values, height=0.68, **{"color": SIZE, **style})
-    figures = NumberFormat.for_sizes(is_chance, *values)
+    number_format = NumberFormat.for_sizes(is_chance, *values)
     for row, (value, end) in enumerate(zip(values, np.maximum(ends, 0), strict=True)):
-        text = figures.number(value)
+        text = number_format.number(value)
         ax.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center", color=INK)
     ax.set_xlim(0, 1.15 * ends.max() if ends.max() > 0 else 1e-3)
     drawing.format_ticks(ax.xaxis, is_chance=is_chance)

@@ -12,7 +12,7 @@ from ..explanation.levels import FeatureLevels
 from ..report.theme import DOWN, INK, UP
 from . import drawing
 from .drawing import Axes, ColourScale, shorten, text_style
-from .plot_inputs import MAX_FEATURES, Plottable, explanation_of, figures_for, push_units, target_form_of
+from .plot_inputs import MAX_FEATURES, Plottable, explanation_of, number_format_for, push_units, target_form_of
 
 CHARACTERS_PER_INCH = 14.5  # of a cell's text
 
@@ -30,7 +30,7 @@ def _cell_text(words: str, push: str, share: float, width: int) -> str:
 
 
 def _draw_strip(
-    ax: Axes, y: int, levels: FeatureLevels, class_position: int, colours: ColourScale, figures: NumberFormat
+    ax: Axes, y: int, levels: FeatureLevels, class_position: int, colours: ColourScale, number_format: NumberFormat
 ) -> None:
     """Draw one feature's cells at the height `y`, from x = 0 to 1."""
     means = levels.means[class_position]
@@ -41,7 +41,7 @@ def _draw_strip(
     ax.barh(y, widths, height=0.9, left=lefts, color=colours.to_rgba(means), edgecolor="white", linewidth=1.5)
     characters = ax.get_position().width * ax.figure.get_figwidth() * CHARACTERS_PER_INCH
     for words, left, width, share, mean in zip(levels.words, lefts, widths, shares, means, strict=True):
-        text = _cell_text(words, figures.number(mean, "+"), share, width=max(7, int(width * characters)))
+        text = _cell_text(words, number_format.number(mean, "+"), share, width=max(7, int(width * characters)))
         ink = "white" if abs(mean) > 0.7 * colours.norm.vmax else INK
         ax.text(left + width / 2, y, text, ha="center", va="center", fontsize=8, color=ink, **text_style())
 
@@ -67,15 +67,15 @@ def heatmap(source: Plottable, target: Hashable | None = None, *, ax: Axes | Non
     ax = drawing.prepare_axes(ax, len(strips), width=12, row_height=0.68)
     largest = max(np.abs(levels.means[class_position]).max() for levels in strips.values()) or 1.0
     colours = drawing.colour_scale(-largest, largest, DOWN, "#F4F4F4", UP)
-    figures = figures_for(form, largest)
+    number_format = number_format_for(form, largest)
     for y, levels in enumerate(strips.values()):
-        _draw_strip(ax, y, levels, class_position, colours, figures)
+        _draw_strip(ax, y, levels, class_position, colours, number_format)
     drawing.label_rows(ax, list(strips))
     ax.set(xlim=(0, 1), xticks=[])
     ax.spines[:].set_visible(False)
     colour_bar = ax.figure.colorbar(colours, ax=ax, pad=0.01, aspect=30)
     colour_bar.set_label(f"mean push ({push_units(form)})", **text_style())
-    drawing.format_ticks(colour_bar.ax.yaxis, is_chance=figures.is_chance)
+    drawing.format_ticks(colour_bar.ax.yaxis, is_chance=number_format.is_chance)
     colour_bar.outline.set_visible(False)
     title = f"How each value moves {shorten(form.title(class_position), 40, 1)}"
     return drawing.set_titles(ax, title, "each cell: value, mean push, share of rows")

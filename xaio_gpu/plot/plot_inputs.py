@@ -44,6 +44,6 @@ def push_units(form: TargetForm) -> str:
     return f"units of {shorten(form.names[0], lines=1)}" if form.units == "target" else form.units
 
 
-def figures_for(form: TargetForm, *sizes: float) -> NumberFormat:
+def number_format_for(form: TargetForm, *sizes: float) -> NumberFormat:
     """Return the number format for a plot whose pushes have these sizes."""
     return NumberFormat.for_sizes(form.units == "probability", *sizes)

@@ -112,9 +112,8 @@ def beeswarm(source: Plottable, target: Hashable | None = None, *, ax: Axes | No
     drawing.label_rows(ax, [codebook[j].name for j in order])
     if any(_is_ordered(codebook[j]) for j in order):
         _add_colour_bar(ax, colours)
-    return drawing.set_titles(
-        ax, f"Every row's pushes on {shorten(form.title(class_position), 40, 1)}", f"push ({push_units(form)})"
-    )
+    title = f"Every row's pushes on {shorten(form.title(class_position), 40, 1)}"
+    return drawing.set_titles(ax, title, f"push ({push_units(form)})")
 
 
 def _scatter_by_amount(ax: Axes, amounts: np.ndarray, pushes: np.ndarray, jitter: np.ndarray) -> None:
@@ -170,6 +169,5 @@ def dependence(source: Plottable, feature: Hashable, target: Hashable | None = N
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     name = shorten(feature, 30, 1)
-    return drawing.set_titles(
-        ax, f"How {name} moves {shorten(form.title(class_position), 30, 1)}", name, f"push ({push_units(form)})"
-    )
+    title = f"How {name} moves {shorten(form.title(class_position), 30, 1)}"
+    return drawing.set_titles(ax, title, name, f"push ({push_units(form)})")

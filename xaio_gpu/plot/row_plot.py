@@ -11,7 +11,7 @@ from ..explanation.waterfall import Waterfall, waterfalls
 from ..report.theme import GREY, INK, TONES, tone_of
 from . import drawing
 from .drawing import Axes, shorten, text_style
-from .plot_inputs import Plottable, explanation_of, figures_for, push_units
+from .plot_inputs import Plottable, explanation_of, number_format_for, push_units
 
 MAX_STEPS = 13  # Beyond these, the weakest features share the last step.
 
@@ -28,18 +28,18 @@ def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
     return explanation[row]
 
 
-def _draw_waterfall(exact: Waterfall, figures: NumberFormat, ax: Axes | None) -> Axes:
+def _draw_waterfall(exact: Waterfall, number_format: NumberFormat, ax: Axes | None) -> Axes:
     """Draw a row's steps. The bars have their true lengths, and their numbers are rounded so that they add up."""
-    rounded = exact.rounded(figures)
+    rounded = exact.rounded(number_format)
     names = [step.name for step in exact.steps]
     pushes = [step.push for step in exact.steps]
-    texts = [figures.number(step.push, "+") for step in rounded.steps]
+    texts = [number_format.number(step.push, "+") for step in rounded.steps]
     colours = [TONES[tone_of(push)] for push in pushes]
     totals = [("overall", exact.base, ":"), ("model" if exact.support is None else "expected", exact.worth, "--")]
     if exact.actual is not None and rounded.actual is not None:
         names.append("not explained")
         pushes.append(exact.actual - exact.worth)
-        texts.append(figures.number(rounded.actual - rounded.worth, "+"))
+        texts.append(number_format.number(rounded.actual - rounded.worth, "+"))
         colours.append(GREY)
         totals.append(("actual", exact.actual, "-"))
     ends = exact.base + np.cumsum([0, *pushes])
@@ -54,9 +54,10 @@ def _draw_waterfall(exact: Waterfall, figures: NumberFormat, ax: Axes | None) ->
         right = max(ends[row], ends[row + 1])
         ax.annotate(text, (right, row), (4, 0), textcoords="offset points", va="center", color=INK, bbox=background)
     for word, value, style in totals:
-        ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=f"{word}: {figures.mean(value)}")
+        label = f"{word}: {number_format.mean(value)}"
+        ax.axvline(value, color=INK, linestyle=style, linewidth=0.9, zorder=0, label=label)
     ax.set_xlim(ends.min() - 0.05 * extent, ends.max() + 0.16 * extent)
-    drawing.format_ticks(ax.xaxis, is_chance=figures.is_chance, unit="%" if figures.is_chance else "")
+    drawing.format_ticks(ax.xaxis, is_chance=number_format.is_chance, unit="%" if number_format.is_chance else "")
     drawing.label_rows(ax, names, width=30)
     placement = {
         "loc": "lower left",
@@ -91,8 +92,8 @@ def waterfall(
     if len(chart.steps) > MAX_STEPS:
         chart = chart.with_merged({step.feature for step in chart.steps[MAX_STEPS - 1 :]})
     residual = 0 if chart.actual is None else chart.actual - chart.worth
-    figures = figures_for(form, chart.worth - chart.base, residual, *(step.push for step in chart.steps))
-    ax = _draw_waterfall(chart, figures, ax)
+    number_format = number_format_for(form, chart.worth - chart.base, residual, *(step.push for step in chart.steps))
+    ax = _draw_waterfall(chart, number_format, ax)
     support = "" if chart.support is None else f"; support: {count_in_words(chart.support, 'row')}"
     drawing.set_titles(ax, "", f"pushes in {push_units(form)}{support}")
     title = f"{shorten(form.title(class_position), 30, 1)}, for row {shorten(name_of_row(one_row), 20, 1)}"

@@ -89,9 +89,8 @@ def _worded_flags(names: list[Hashable], states: list[np.ndarray], is_blank: np.
     text_of_row = is_blank.astype(np.int32)
     odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
     if odd_rows.size:
-        combinations, examples = NUMPY.factorize(
-            NUMPY.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states])
-        )
+        packed = NUMPY.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states])
+        combinations, examples = NUMPY.factorize(packed)
         text_of_row[odd_rows] = len(texts) + combinations.values
         for combination in np.array([by_row[odd_rows[examples]] for by_row in states]).T.tolist():
             flags = (f"{name}: {_WORDS[state]}" for name, state in zip(names, combination, strict=True) if state)

@@ -91,7 +91,7 @@ def _phrasebook_for(explained: ExplainedRows, options: ReasonOptions) -> Phraseb
 class ReasonCases(NamedTuple):
     """A batch of cases that are explained for one class.
 
-    A case is a pattern, and stands for all its rows. Where the rows' own values are needed, it is a single row.
+    A case is a pattern, and stands for all its rows. Where the rows' raw values are needed, it is a single row.
     """
 
     patterns: np.ndarray  # [case]
@@ -130,7 +130,7 @@ class Phraser:
         return cls(explained, phrasebook, options.caller_wording, options.strict)
 
     @property
-    def needs_own_values(self) -> bool:
+    def needs_raw_values(self) -> bool:
         """Whether two rows of one pattern may be worded differently."""
         return bool(self.phrasebook.needs_raw_values)
 
@@ -141,7 +141,7 @@ class Phraser:
         return {feature: words for feature, words in by_feature if words is not None}
 
     def _text_and_code(
-        self, feature: int, code: int, own_value: str | None, cycle: str | None, sign: int, class_position: int
+        self, feature: int, code: int, raw_value: str | None, cycle: str | None, sign: int, class_position: int
     ) -> tuple[str, str | None]:
         """Return one reason's text, and its code in the approved wording if it has one.
 
@@ -155,11 +155,11 @@ class Phraser:
             given = self.caller_wording.get(f"{coding.name}_{label_text(label)}")
         approved = None
         if sign and self.phrasebook.phrases:
-            approved = self.phrasebook.find(coding.name, label, own_value, class_position, sign > 0)
+            approved = self.phrasebook.find(coding.name, label, raw_value, class_position, sign > 0)
         if given is not None:
             return given, approved.code if approved else None
         if approved:
-            value = value_in_words(coding, label) if own_value is None or label is None else own_value
+            value = value_in_words(coding, label) if raw_value is None or label is None else raw_value
             return approved.text.replace(VALUE_PLACEHOLDER, value), approved.code
         if self.strict and sign:
             form = self.explained.target
@@ -175,13 +175,13 @@ class Phraser:
         text = f"{coding.name} is {cycle}" if cycle else feature_value_in_words(coding, label)
         return text, None
 
-    def _own_values(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Return, for each reason, its row's own value as text, or None if the wording cannot depend on that."""
-        own_values = np.full(features.size, None)
+    def _raw_values(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return, for each reason, its row's raw value as text, or None if the wording cannot depend on that."""
+        raw_values = np.full(features.size, None)
         for feature, coding in enumerate(self.explained.codebook):
             if coding.name in self.phrasebook.needs_raw_values and self.explained.has_raw_values(feature):
-                own_values[features == feature] = self.explained.raw_values(feature, rows[features == feature])
-        return own_values
+                raw_values[features == feature] = self.explained.raw_values(feature, rows[features == feature])
+        return raw_values
 
     def word(self, cases: ReasonCases, cited: CitedReasons, negligible: float) -> WordedReasons:
         """Return the words of the cited reasons. A push of at most `negligible` in size counts as having no direction.
@@ -195,10 +195,10 @@ class Phraser:
         codes = self.explained.patterns.codes[cases.patterns[case_of_reason], features]
         signs = (pushes > negligible).astype(np.int64) - (pushes < -negligible)
         keys = (codes.astype(np.int64) * len(self.explained.codebook) + features) * 3 + signs
-        own_values = np.full(count, None)
-        if cases.rows is not None and self.needs_own_values:
-            own_values = self._own_values(features, cases.rows[case_of_reason])
-            keys = keys * (count + 1) + pd.factorize(own_values)[0]
+        raw_values = np.full(count, None)
+        if cases.rows is not None and self.needs_raw_values:
+            raw_values = self._raw_values(features, cases.rows[case_of_reason])
+            keys = keys * (count + 1) + pd.factorize(raw_values)[0]
         cycles = np.full(count, None)
         for feature, words in self._cycle_words.items():
             cycles[features == feature] = words[cases.patterns[case_of_reason[features == feature]]]
@@ -206,7 +206,7 @@ class Phraser:
             keys = pd.factorize(keys)[0] * (count + 1) + pd.factorize(cycles)[0]
 
         _, examples, distinct_of_reason = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = zip(*(part[examples].tolist() for part in (features, codes, own_values, cycles, signs)), strict=True)
+        distinct = zip(*(part[examples].tolist() for part in (features, codes, raw_values, cycles, signs)), strict=True)
         worded = [self._text_and_code(*reason, cases.class_position) for reason in distinct]  # type: ignore[call-arg]
         texts, approved_codes = zip((None, None), *worded, strict=True)
         text_of_reason = np.zeros(cited.features.shape, np.intp)

@@ -1,7 +1,7 @@
 """The table of reason codes.
 
 Building text is slow, so it is done once for each *case*: a pattern that is explained for one class. All the rows of a
-case share its text. Only where the reasons quote the rows' own values is each row a case by itself.
+case share its text. Only where the reasons quote the rows' raw values is each row a case by itself.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -57,8 +57,8 @@ class _ReasonBuilder:
 
     @property
     def has_case_per_row(self) -> bool:
-        """Whether the texts hold the rows' own values, so that the rows of a pattern cannot share them."""
-        return self.options.flat or self.phraser.needs_own_values
+        """Whether the texts hold the rows' raw values, so that the rows of a pattern cannot share them."""
+        return self.options.flat or self.phraser.needs_raw_values
 
     @property
     def _negligible_push(self) -> float:
@@ -68,8 +68,8 @@ class _ReasonBuilder:
         explained = self.explained
         cites_all = bool((self.may_cite == explained.is_used).all())
         base = float(explained.base_values[class_position])
-        spread = explained.fit_info.mean_deviation
-        return SentenceBuilder.of(explained.target, class_position, base, spread, cites_all=cites_all)
+        deviation = explained.fit_info.mean_deviation
+        return SentenceBuilder.of(explained.target, class_position, base, deviation, cites_all=cites_all)
 
     def _strongest_with_sign(self, values: np.ndarray, signs: np.ndarray | int, max_reasons: int) -> CitedReasons:
         return strongest_reasons(values, values * signs, self._negligible_push, self.may_cite, max_reasons)
@@ -77,13 +77,13 @@ class _ReasonBuilder:
     def _flat_cells(self, cases: ReasonCases, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
         assert cases.rows is not None
         names = object_array([*map(str, self.explained.feature_names)])
-        own_values = np.full(cited.features.shape, None)
+        raw_values = np.full(cited.features.shape, None)
         for feature in range(names.size):
             case, rank = np.nonzero(cited.is_cited & (cited.features == feature))
-            own_values[case, rank] = self.explained.raw_values(feature, cases.rows[case])
+            raw_values[case, rank] = self.explained.raw_values(feature, cases.rows[case])
         return {
             "feature": np.where(cited.is_cited, names[cited.features], None),  # type: ignore[call-overload]
-            "value": own_values,
+            "value": raw_values,
             "push": np.where(cited.is_cited, cited.pushes, np.nan),
             "code": worded.codes[worded.text_of_reason],
             "text": worded.texts[worded.text_of_reason],
@@ -204,7 +204,7 @@ def _add_kept_columns(
 def _with_disclaimers(
     sentences: list[TextArray], sentence_of_row: np.ndarray, rows: np.ndarray, disclaimers: np.ndarray
 ) -> tuple[list[TextArray], np.ndarray]:
-    """Give each of `rows` a sentence of its own that opens with its disclaimer. Return the first two arguments anew."""
+    """Return the sentences and each row's position among them, with a disclaimer before those of `rows`."""
     if not rows.size:
         return sentences, sentence_of_row
     shared = np.concatenate(sentences)
@@ -239,9 +239,8 @@ def _build_table(builder: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
     if explained.patterns.support is not None:
         columns["support"] = explained.patterns.support.take(explained.rows.pattern)
         columns["flags"] = text_column([object_array(flags.texts)], flags.text_of_row)
-        columns["fit_id"] = text_column(
-            [object_array([explained.fit_info.fit_id])], np.zeros(case_of_row.size, np.int8)
-        )
+        fit_id = object_array([explained.fit_info.fit_id])
+        columns["fit_id"] = text_column([fit_id], np.zeros(case_of_row.size, np.int8))
     if builder.options.flat:
         columns |= _flat_columns(batches, case_of_row)
     _add_kept_columns(columns, explained, builder.options.keep, to_write)

@@ -23,15 +23,15 @@ def _choose(if_false_and_true: np.ndarray, condition: np.ndarray) -> np.ndarray:
     return if_false_and_true[condition.view(np.int8)]
 
 
-def _decimals(form: TargetForm, base: float, spread: float | None) -> int:
+def _decimals(form: TargetForm, base: float, mean_deviation: float | None) -> int:
     """Return enough decimals to show a hundredth of a numeric target's range, or a tenth of a rare class's rate.
 
-    They also show a fifth of `spread`, a typical row's distance from the base value, if six more suffice for that.
+    Up to six more are added to show a fifth of `mean_deviation`, a typical row's distance from the base value.
     """
     is_probability = form.units == "probability"
     step = min(max(10 * min(base, 1 - base), 1e-4), 1) if is_probability else (form.high - form.low) / 100
-    if spread:
-        step = max(min(step, (100 if is_probability else 1) * spread / 5), step * 1e-6)
+    if mean_deviation:
+        step = max(min(step, (100 if is_probability else 1) * mean_deviation / 5), step * 1e-6)
     return max(0, -math.floor(math.log10(step) + 1e-9))
 
 
@@ -50,16 +50,16 @@ class SentenceBuilder:
     lower: str
     same: str
     because: str
-    overall: str
+    mean_qualifier: str
 
     @classmethod
     def of(
-        cls, form: TargetForm, class_position: int, base: float, spread: float | None, *, cites_all: bool
+        cls, form: TargetForm, class_position: int, base: float, mean_deviation: float | None, *, cites_all: bool
     ) -> "SentenceBuilder":
         """Return the builder for one class.
 
-        `spread` is the mean distance of a fitted row's worth from the base value. `cites_all` is false if a feature is
-        excluded, and then the sentences do not claim that their reasons are the main ones.
+        `mean_deviation` is the mean distance of a fitted row's worth from the base value. `cites_all` is false if a
+        feature is excluded, and then the sentences do not claim that their reasons are the main ones.
         """
         is_probability = form.units == "probability"
         is_amount = form.kind in ("numeric", "score")
@@ -67,7 +67,7 @@ class SentenceBuilder:
             subject=form.title(class_position),
             base=base,
             scale=100 if is_probability else 1,
-            decimals=_decimals(form, base, spread),
+            decimals=_decimals(form, base, mean_deviation),
             worth_prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
             worth_unit="%" if is_probability else "",
             push_unit=" points" if is_probability else "",
@@ -75,7 +75,7 @@ class SentenceBuilder:
             lower="lower" if is_amount else "less likely",
             same="as likely" if is_probability else "the same",
             because=" mainly because " if cites_all else " because ",
-            overall=form.mean_qualifier,
+            mean_qualifier=form.mean_qualifier,
         )
 
     def rounded(self, numbers: np.ndarray) -> np.ndarray:
@@ -85,9 +85,8 @@ class SentenceBuilder:
     def _formatted(self, rounded: np.ndarray) -> np.ndarray:
         """Return rounded numbers as text. Few of them are distinct, and each of those is formatted once."""
         codes, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
-        return object_array([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])[codes].reshape(
-            rounded.shape
-        )
+        texts = object_array([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])
+        return texts[codes].reshape(rounded.shape)
 
     def disclaimers(self, scores: np.ndarray) -> np.ndarray:
         """Return the words that go before the sentences of rows whose reasons do not account for these scores."""
@@ -133,9 +132,10 @@ class SentenceBuilder:
         openings = object_array(
             [f"{self.subject} is {word} ({self.worth_prefix}" for word in (self.lower, self.higher)]
         )
-        comparison = f"{self.worth_unit}, against {base_text} {self.overall})"
+        comparison = f"{self.worth_unit}, against {base_text} {self.mean_qualifier})"
         sentences = _choose(openings, is_higher) + worth_texts + comparison
-        sentences[equals_base] = f"{self.subject} is {self.same} as {self.overall} ({self.worth_prefix}{base_text})"
+        as_overall = f"{self.same} as {self.mean_qualifier}"
+        sentences[equals_base] = f"{self.subject} is {as_overall} ({self.worth_prefix}{base_text})"
         if not always_cite:
             cited = cited._replace(is_cited=cited.is_cited & ~equals_base[:, None])
         pushes_up = (cited.pushes[:, :1] > 0).any(axis=1)  # There is no first reason if every feature is excluded.

@@ -9,12 +9,14 @@ from ..results.explained import ExplainedRows
 from .sentences import SentenceBuilder
 
 
-def _is_unaccounted(scores: np.ndarray, worths: np.ndarray, spread: float, builder: SentenceBuilder) -> np.ndarray:
+def _is_unaccounted(
+    scores: np.ndarray, worths: np.ndarray, mean_deviation: float, builder: SentenceBuilder
+) -> np.ndarray:
     shown_scores = builder.rounded(scores)
     shown_worths = builder.rounded(worths)
     shown_base = builder.rounded(np.array(builder.base))
     is_opposite = np.sign(shown_scores - shown_base) * np.sign(shown_worths - shown_base) < 0
-    is_far = np.abs(scores - worths) > np.maximum(np.abs(worths - builder.base), spread)
+    is_far = np.abs(scores - worths) > np.maximum(np.abs(worths - builder.base), mean_deviation)
     return is_opposite | (is_far & (shown_scores != shown_worths))
 
 
@@ -29,15 +31,16 @@ def find_unaccounted(
 
     `classes` holds each row's class position, and `sentence_builders` has an entry for each class among them.
     """
-    spread = explained.fit_info.mean_deviation
+    mean_deviation = explained.fit_info.mean_deviation
     positions = [np.zeros(0, np.intp)]
     disclaimers = [np.zeros(0, object)]
-    if explained.input_rows and explained.rows.targets and spread is not None and explained.target.kind != "classes":
+    may_hold_scores = explained.input_rows and explained.target.kind != "classes"
+    if may_hold_scores and explained.rows.targets and mean_deviation is not None:
         for class_position, builder in sentence_builders.items():
             rows = np.flatnonzero(classes == class_position)
             scores = explained.rows.targets[class_position][rows].astype(np.float64)
             worths = explained.patterns.low + explained.patterns.worths[explained.rows.pattern[rows], class_position]
-            is_unaccounted = _is_unaccounted(scores, worths, spread, builder)
+            is_unaccounted = _is_unaccounted(scores, worths, mean_deviation, builder)
             positions.append(rows[is_unaccounted])
             disclaimers.append(builder.disclaimers(scores[is_unaccounted]))
     return np.concatenate(positions), np.concatenate(disclaimers)

@@ -1,7 +1,7 @@
 """The sentences of `Why`: a row's reasons in the user's phrases and templates, as XAIoGraphs gives them.
 
 A template holds up to two lists of phrases, each from one of the user's tables, and each named by its placeholder. As
-for reason codes, the phrases go into a `Phrasebook`, and the reasons are picked by `strongest`.
+for reason codes, the phrases go into a `Phrasebook`, and the reasons are picked by `strongest_reasons`.
 """
 
 import re

@@ -31,8 +31,8 @@ def read_table_or_file(source: AnyTable | str | os.PathLike, known_column: str) 
     """Return a table as it is, or read one from a file, whose header is found by looking for `known_column`."""
     if not isinstance(source, str | os.PathLike):
         return Table(source)
-    sheets = InputFile(Path(source)).read(known_column, [])
-    return Table(pd.concat([sheet.frame for sheet in sheets]))
+    chunks = InputFile(Path(source)).read(known_column, [])
+    return Table(pd.concat([chunk.frame for chunk in chunks]))
 
 
 def _checked_entry(number: int, cells: dict[str, str | None]) -> Phrase:

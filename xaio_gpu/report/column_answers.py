@@ -42,11 +42,9 @@ def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str
     if not findings.fit.settings.uses_surrogate and omitted.goes_with_target:
         why = f"It goes with {outcome}, but only the {explained_columns} that LIDE ranks highest are explained."
         return LEFT_OUT, why
-    gain = (
-        f"It would explain {approximate_share(omitted.lost_variance)} more of the variation"
-        if omitted.lost_variance
-        else ""
-    )
+    gain = ""
+    if omitted.lost_variance:
+        gain = f"It would explain {approximate_share(omitted.lost_variance)} more of the variation"
     if omitted.carried_share >= MOSTLY_CARRIED:
         why = f"{omitted.carrier} tells much the same about {outcome}."
         return CARRIED, f"{why} {gain}." if gain else why
@@ -88,8 +86,8 @@ def _why_left_out(fate: ColumnFate) -> str:
 def answer_for_each_column(findings: Findings) -> list[ColumnAnswer]:
     """Return an answer for every column but the target, by kind. Those that matter are in order of importance."""
     codings = {coding.name: coding for coding in findings.fit.engine.codebook}
-    idle = findings.fit.engine.unused_columns
-    ranked = [codings[name] for name in findings.fit.global_tables.explainability()["feature"] if name not in idle]
+    unused = findings.fit.engine.unused_columns
+    ranked = [codings[name] for name in findings.fit.global_tables.explainability()["feature"] if name not in unused]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
     answers = [
         ColumnAnswer(column, *_answer_for_explained(feature, column, findings))

@@ -43,11 +43,6 @@ def example_rows(fit: Fit) -> Explanation:
     order = np.argsort(-explanation.worth[:, engine.target.class_position(None)], kind="stable")
     if order.size > MAX_EXAMPLES:
         cumulative_weights = np.cumsum(weights[order])
-        order = order[
-            np.unique(
-                np.searchsorted(
-                    cumulative_weights, (np.arange(MAX_EXAMPLES) + 0.5) / MAX_EXAMPLES * cumulative_weights[-1]
-                )
-            )
-        ]
+        even_steps = (np.arange(MAX_EXAMPLES) + 0.5) / MAX_EXAMPLES * cumulative_weights[-1]
+        order = order[np.unique(np.searchsorted(cumulative_weights, even_steps))]
     return explanation[order]

@@ -75,10 +75,10 @@ class Findings:
         table = self._chance_levels
         if table is None or len(self.form.names) <= 2:
             return self.within_chance
-        overall = self.fit.global_tables
+        tables = self.fit.global_tables
         rates = self.fit.engine.base_values
         spreads = np.sqrt(np.abs(rates * (1 - rates)))
-        importances = dict(zip(overall.feature_names, overall.summary.mean_absolute[class_position], strict=True))
+        importances = dict(zip(tables.feature_names, tables.summary.mean_absolute[class_position], strict=True))
         thresholds = table["chance_level"] * spreads[class_position] / spreads.mean()
         return [
             name
@@ -109,13 +109,15 @@ class Findings:
         return self.hides_rare_values and self.fit.engine.holds_targets
 
     @cached_property
-    def figures(self) -> NumberFormat:
+    def number_format(self) -> NumberFormat:
         """The number format, with enough decimals for the largest importance and for the rarer of two classes."""
         summary = self.fit.global_tables.summary
         is_chance = self.form.units == "probability"
-        figures = NumberFormat.for_sizes(is_chance, summary.mean_absolute.max())
+        number_format = NumberFormat.for_sizes(is_chance, summary.mean_absolute.max())
         rate = float(self.fit.engine.base_values[self.form.class_position(None)])
-        return figures.with_digits_for(min(rate, 1 - rate)) if is_chance and len(self.form.names) <= 2 else figures
+        if is_chance and len(self.form.names) <= 2:
+            return number_format.with_digits_for(min(rate, 1 - rate))
+        return number_format
 
     @property
     def _min_named_rows(self) -> int:
@@ -123,12 +125,12 @@ class Findings:
 
     def drivers(self, class_position: int) -> list[Driver]:
         """Return the features that beat chance for one class, the most important first."""
-        overall = self.fit.global_tables
-        names = overall.feature_names
+        tables = self.fit.global_tables
+        names = tables.feature_names
         min_rows = MIN_ROWS if self.hides_targets else 1
         levels = fitted_levels(self.fit, class_position, LevelDetail(MAX_LEVELS, self._min_named_rows, min_rows))
-        importances = overall.summary.mean_absolute[class_position]
-        order, _ = rank_descending(importances, overall.summary.tolerance, dense=False)
+        importances = tables.summary.mean_absolute[class_position]
+        order, _ = rank_descending(importances, tables.summary.tolerance, dense=False)
         within_chance = self.within_chance_for(class_position)
         return [
             Driver(names[j], float(importances[j]), levels[names[j]]) for j in order if names[j] not in within_chance
@@ -139,8 +141,8 @@ class Findings:
         engine = self.fit.engine
         weighted = "" if engine.weight_name is None else f", weighted by {engine.weight_name}"
         caveats = weighted + self.form.mean_qualifier.removeprefix("overall")
-        figure = f"{self.form.title(class_position)} is {self.figures.mean(engine.base_values[class_position])}."
-        if self.figures.is_chance:
+        figure = f"{self.form.title(class_position)} is {self.number_format.mean(engine.base_values[class_position])}."
+        if self.number_format.is_chance:
             return f"Overall{caveats}, the chance of {figure}"
         return f"On average{caveats}, {figure}"
 
@@ -178,9 +180,8 @@ class Findings:
         if not math.isnan(auc) and self.fit.engine.base_values.min() < RARE_EVENT_RATE:
             return f"{sentence} That measure is harsh on rare events. The area under the ROC curve is {auc:.2f}."
         if not math.isnan(deviance_explained) and self.form.kind == "numeric":
-            return (
-                f"{sentence} Measured by Poisson deviance, the share is {share_in_words(max(deviance_explained, 0))}."
-            )
+            deviance_share = share_in_words(max(deviance_explained, 0))
+            return f"{sentence} Measured by Poisson deviance, the share is {deviance_share}."
         return sentence
 
     def family_sentences(self) -> list[str]:
@@ -200,12 +201,11 @@ class Findings:
     def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
         """Return one sentence if the push, as shown, only rises or only falls with the amount, in two steps or more."""
         levels = driver.levels
-        changes = np.diff([self.figures.rounded(mean) for mean in levels.means[class_position, : levels.amount_levels]])
-        if (
-            levels.amount_levels >= MIN_TREND_LEVELS
-            and np.count_nonzero(changes) > 1
-            and changes.min() * changes.max() >= 0
-        ):
+        if levels.amount_levels < MIN_TREND_LEVELS:
+            return []
+        pushes = levels.means[class_position, : levels.amount_levels]
+        changes = np.diff([self.number_format.rounded(push) for push in pushes])
+        if np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0:
             return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."]
         return []
 
@@ -239,8 +239,9 @@ class Findings:
             return " ".join(sentences)
         for word, sign in (("Up", 1), ("Down", -1)):
             level = named[np.argmax(sign * pushes[named])]
-            if sign * self.figures.rounded(pushes[level]) > 0:
+            if sign * self.number_format.rounded(pushes[level]) > 0:
                 share = share_in_words(levels.rows[level] / levels.rows.sum())
                 value = f"{driver.name} is {levels.words[level]}"
-                sentences.append(f"{word} most when {value} ({self.figures.change(pushes[level])}; {share} of rows).")
+                push = self.number_format.change(pushes[level])
+                sentences.append(f"{word} most when {value} ({push}; {share} of rows).")
         return " ".join(sentences)

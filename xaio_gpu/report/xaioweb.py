@@ -85,18 +85,18 @@ def _json_rows(table: pd.DataFrame) -> JsonRows:
     return table.round(10).to_dict("records")
 
 
-def _target_steps(fixed: FixedPoint) -> tuple[float, float]:
+def _target_steps(fixed_point: FixedPoint) -> tuple[float, float]:
     """Return a coarse and a fine step. Targets are summed as integers of each, so that row order changes no bit."""
-    _, magnitude = math.frexp(max(abs(fixed.form.low), abs(fixed.form.high)))
-    bits = 61 - fixed.rows.bit_length()
+    _, magnitude = math.frexp(max(abs(fixed_point.form.low), abs(fixed_point.form.high)))
+    bits = 61 - fixed_point.rows.bit_length()
     return math.ldexp(1, magnitude - bits), math.ldexp(1, magnitude - 2 * bits)
 
 
-def _count_rows_and_targets(fixed: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
+def _count_rows_and_targets(fixed_point: FixedPoint, patterns: int, rows: CodedRows) -> np.ndarray:
     """Return one partition's counts as one array: the rows of each pattern, then each target's coarse and fine sum."""
     assert rows.targets is not None
     counts = rows.rows_per_record()
-    coarse_step, fine_step = _target_steps(fixed)
+    coarse_step, fine_step = _target_steps(fixed_point)
     sums = []
     for column in rows.targets:
         coarse = np.rint(column / coarse_step)
@@ -126,10 +126,10 @@ class _Graph:
         self.first_node = np.cumsum([0, *map(len, texts)])
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
-        self.fixed = fit.fitted_rows.fixed
+        self.fixed_point = fit.fitted_rows.fixed
         codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))))
         patterns = codes.shape[1]
-        counted = rows.run(partial(_count_rows_and_targets, self.fixed, patterns), add_up)
+        counted = rows.run(partial(_count_rows_and_targets, self.fixed_point, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])
         self.rows = int(rows_per_pattern.sum())
         self.rows_by_edge = self._count_edges(self.nodes_of(codes.T), rows_per_pattern)
@@ -182,9 +182,9 @@ class _Graph:
 
     def target_totals(self) -> list[float]:
         """Return each target's sum over the fitted rows."""
-        coarse_step, fine_step = map(Fraction, _target_steps(self.fixed))
+        coarse_step, fine_step = map(Fraction, _target_steps(self.fixed_point))
         totals = [coarse * coarse_step + fine * fine_step for coarse, fine in self.target_sums.reshape(-1, 2).tolist()]
-        return [int(total) if self.fixed.is_binary else float(total) for total in totals]
+        return [int(total) if self.fixed_point.is_binary else float(total) for total in totals]
 
 
 def _feature_files(graph: _Graph) -> dict[str, JsonRows]:

@@ -28,16 +28,16 @@ DRIFT_METHOD = (
 
 def gap_waterfall(gap: Gap) -> Html:
     """Return a chart that leads from 0 through each feature's part of the mix, and the remainder, to the whole gap."""
-    figures = gap.figures
+    number_format = gap.figures
     bars = []
     total = 0.0
     for name, size, (low, high) in gap.steps():
-        remark = f"Likely range: {figures.range(low, high, are_changes=True)}."
-        if not excludes_zero((low, high)) and figures.number(low) != figures.number(high):
+        remark = f"Likely range: {number_format.range(low, high, are_changes=True)}."
+        if not excludes_zero((low, high)) and number_format.number(low) != number_format.number(high):
             remark += " It may be chance."
-        bars.append(Bar(name, total, total + size, figures.change(size), tone_of(size), remark, mark=0))
+        bars.append(Bar(name, total, total + size, number_format.change(size), tone_of(size), remark, mark=0))
         total += size
-    bars.append(Bar("The whole gap", 0, gap.gap, figures.change(gap.gap), "size", mark=0))
+    bars.append(Bar("The whole gap", 0, gap.gap, number_format.change(gap.gap), "size", mark=0))
     return components.bar_chart(bars)
 
 
@@ -64,9 +64,9 @@ def _groups_section(gap: Gap) -> Html:
     values = (
         f"{value.feature} is {value.value} ({count_in_words(value.rows, 'row')})" for value in unmatched.itertuples()
     )
-    unmatched_note = (
-        tag("p", f"Values with no counterpart in the other group: {list_in_words(values)}.") if len(unmatched) else None
-    )
+    unmatched_note = None
+    if len(unmatched):
+        unmatched_note = tag("p", f"Values with no counterpart in the other group: {list_in_words(values)}.")
     return components.section("groups", "Which rows were compared?", components.table(headings, rows), unmatched_note)
 
 
@@ -101,7 +101,7 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
 
 
 def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
-    """Write the page for a table from `Explainer.drift`. Raise ValueError if so few new rows would be revealed."""
+    """Write the page for a table from `Explainer.drift`. Raise ValueError if under MIN_ROWS rows are new."""
     rows = int(table["rows"].iloc[0])
     if rows < MIN_ROWS:
         raise ValueError(

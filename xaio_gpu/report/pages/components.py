@@ -91,12 +91,14 @@ def bar_chart(bars: Sequence[Bar]) -> Html:
     return tag("ul", map(item, bars), class_="chart")
 
 
-def segment_bars(table: pd.DataFrame, figures: NumberFormat, legend: str, all_rows: int | None = None) -> list[Html]:
+def segment_bars(
+    table: pd.DataFrame, number_format: NumberFormat, legend: str, all_rows: int | None = None
+) -> list[Html]:
     """Return a legend, and a chart with a bar from the overall figure to each segment's.
 
     `all_rows` is the number of fitted rows. Without it, the segments are a gap's, and their figures are differences.
     """
-    format_mean = figures.mean if all_rows else figures.change
+    format_mean = number_format.mean if all_rows else number_format.change
     bars = []
     for segment in table.itertuples():
         remark = count_in_words(segment.rows, "row")
@@ -105,7 +107,7 @@ def segment_bars(table: pd.DataFrame, figures: NumberFormat, legend: str, all_ro
             if segment.is_cautious:
                 remark += f", which have {format_mean(segment.plain_mean)} in this table"
         interval = segment.low, segment.high
-        remark += f". Likely range: {figures.range(*interval, are_changes=not all_rows)}."
+        remark += f". Likely range: {number_format.range(*interval, are_changes=not all_rows)}."
         figure = ("about " if segment.is_cautious else "") + format_mean(segment.mean)
         tone = tone_of(segment.mean - segment.overall)
         bars.append(Bar(segment.where, segment.overall, segment.mean, figure, tone, remark, interval, segment.overall))

@@ -62,19 +62,16 @@ def _selection_bar(group: dict, four_fifths: float | None) -> Bar:
     """Return the bar of a group's selection rate, with a mark at the rate `four_fifths`."""
     tone, verdict = _VERDICTS.get(group["four_fifths"], ("grey", ""))
     rate = group["selection_rate"]
-    remark = (
-        f"{count_in_words(group['rows'], 'row')}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
-    )
+    rows = count_in_words(group["rows"], "row")
+    remark = f"{rows}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
     interval = group["selection_rate_low"], group["selection_rate_high"]
     return Bar(str(group["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
 
 
 def _error_rate_text(group: dict, name: str) -> str:
-    return (
-        "not measurable"
-        if math.isnan(group[name])
-        else f"{share_in_words(group[name])} ({_interval_text(group, name)})"
-    )
+    if math.isnan(group[name]):
+        return "not measurable"
+    return f"{share_in_words(group[name])} ({_interval_text(group, name)})"
 
 
 def _outcome_content(outcome: str, table: pd.DataFrame) -> Iterator[Content]:

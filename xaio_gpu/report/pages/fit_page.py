@@ -67,7 +67,7 @@ class FitPage:
 
     @cached_property
     def _class_positions(self) -> list[int]:
-        """The classes that the reader can choose. Of a yes and a no, only the "yes", which the other just mirrors."""
+        """The positions of the classes that the reader can choose. A "no" is left out, since it mirrors its "yes"."""
         form = self.findings.form
         if form.is_yes_or_no:
             return [form.class_position(None)]
@@ -86,13 +86,8 @@ class FitPage:
         if len(self._class_positions) < 2:
             return None
         options = (
-            tag(
-                "option",
-                form.title(class_position),
-                value=str(class_position),
-                selected=class_position == self._default_class,
-            )
-            for class_position in self._class_positions
+            tag("option", form.title(position), value=str(position), selected=position == self._default_class)
+            for position in self._class_positions
         )
         choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
         remark = None
@@ -103,13 +98,13 @@ class FitPage:
     @property
     def _push_unit(self) -> str:
         """The words that name the unit of a push, to end a sentence with."""
-        return ", in percentage points" if self.findings.figures.is_chance else ""
+        return ", in percentage points" if self.findings.number_format.is_chance else ""
 
     def _ranking_section(self, drivers: list[Driver], class_position: int) -> Html:
         findings = self.findings
         bars = []
         for driver in drivers:
-            figure = findings.figures.change(driver.importance, "")
+            figure = findings.number_format.change(driver.importance, "")
             direction = findings.direction_sentences(driver, class_position)
             bars.append(Bar(str(driver.name), 0, driver.importance, figure, "size", direction))
         notes = [f"A bar is how far the column moves a row on average, up or down{self._push_unit}."]
@@ -138,15 +133,14 @@ class FitPage:
         table = table[table["conditions"].map(within_chance.isdisjoint).astype(bool)]
         if table.empty:
             return components.section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
-        subject = "rate" if findings.figures.is_chance else "average"
-        overall = findings.figures.mean(table["overall"].iloc[0])
+        subject = "rate" if findings.number_format.is_chance else "average"
+        overall = findings.number_format.mean(table["overall"].iloc[0])
         legend = (
             f"Each group's {subject}, against {overall} {findings.form.mean_qualifier}. "
             "The clearest come first, and may overlap."
         )
-        return components.section(
-            "segments", heading, components.segment_bars(table, findings.figures, legend, fit.engine.rows)
-        )
+        chart = components.segment_bars(table, findings.number_format, legend, fit.engine.rows)
+        return components.section("segments", heading, chart)
 
     def _strip(self, driver: Driver, class_position: int, strongest: float) -> Html:
         """Return one feature's cells of the heatmap: amounts in their order, then labels from the highest push down.
@@ -155,15 +149,13 @@ class FitPage:
         """
         levels = driver.levels
         pushes = levels.means[class_position]
-        order = [
-            *range(levels.amount_levels),
-            *levels.amount_levels + np.argsort(-pushes[levels.amount_levels :], kind="stable"),
-        ]
+        first_label = levels.amount_levels
+        order = [*range(first_label), *first_label + np.argsort(-pushes[first_label:], kind="stable")]
         cells = (
             tag(
                 "li",
                 tag("b", levels.words[level]),
-                tag("span", self.findings.figures.number(pushes[level], "+")),
+                tag("span", self.findings.number_format.number(pushes[level], "+")),
                 tag("span", f"{share_in_words(levels.rows[level] / levels.rows.sum())} of rows"),
                 class_=f"cell {tone_of(pushes[level])}",
                 style=f"--strength:{60 * (abs(pushes[level]) / strongest) ** 0.7:.0f}%",
@@ -185,11 +177,8 @@ class FitPage:
         """Return all that the page says about one class. It starts hidden unless this is the default class."""
         findings = self.findings
         drivers = findings.drivers(class_position)
-        content = [
-            components.lead(
-                findings.base_value_sentence(class_position), findings.leaders_sentence(drivers), name="finding"
-            )
-        ]
+        opening = findings.base_value_sentence(class_position), findings.leaders_sentence(drivers)
+        content = [components.lead(*opening, name="finding")]
         if drivers:
             content += [
                 components.lead(

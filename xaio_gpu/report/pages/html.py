@@ -37,7 +37,7 @@ def tag(element: str, *content: Content, **attributes: str | bool | None) -> Htm
     """Return an element, with its text and attributes escaped.
 
     Write `class_` for the attribute `class`, and `data_x` for `data-x`. An attribute that is False, None or empty is
-    left out, and one that is True has no value.
+    left out, and one that is True gets an empty value.
     """
     attribute_text = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{"" if value is True else escape(clipped(value))}"'

@@ -74,19 +74,19 @@ class ShownRows:
 
     def _waterfall_bars(self, waterfall: Waterfall) -> list[Bar]:
         """Return the bars of a waterfall. An actual class is no figure, so only other targets get a residual step."""
-        figures = self.findings.figures
+        number_format = self.findings.number_format
 
         def total(name: str, value: float) -> Bar:
-            return Bar(name, value, value, figures.mean(value), "total")
+            return Bar(name, value, value, number_format.mean(value), "total")
 
         bars = [total("Overall", waterfall.base)]
         for step in waterfall.steps:
             tone = "grey" if step.feature is None else tone_of(step.push)
-            bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, figures.change(step.push), tone))
+            bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, number_format.change(step.push), tone))
         bars.append(total("Expected for such a row", waterfall.worth))
         if waterfall.actual is None or self.findings.form.kind == "classes":
             return bars
-        residual = figures.change(waterfall.actual - waterfall.worth)
+        residual = number_format.change(waterfall.actual - waterfall.worth)
         return [
             *bars,
             Bar("Not explained", waterfall.worth, waterfall.actual, residual, "grey"),
@@ -100,16 +100,16 @@ class ShownRows:
         in words. To keep the page small, a step that is named by one of those holds only its position among them.
         """
         findings = self.findings
-        figures = findings.figures
-        waterfall = exact.with_merged(self._within_chance[class_position]).rounded(figures)
+        number_format = findings.number_format
+        waterfall = exact.with_merged(self._within_chance[class_position]).rounded(number_format)
         title = findings.form.title(class_position)
-        sentence = waterfall.sentence(title, figures)
+        sentence = waterfall.sentence(title, number_format)
         actual = "unknown"
         if waterfall.actual is not None:
-            actual = outcome or figures.mean(waterfall.actual)
+            actual = outcome or number_format.mean(waterfall.actual)
             sentence += f" The actual {'outcome' if findings.form.kind == 'classes' else title} was {actual}."
-        reasons = waterfall.reasons(figures)
-        cells = [figures.mean(waterfall.worth), clipped(reasons[0].name) if reasons else ""]
+        reasons = waterfall.reasons(number_format)
+        cells = [number_format.mean(waterfall.worth), clipped(reasons[0].name) if reasons else ""]
         if self._has_outcomes:
             cells.insert(0, actual)
         bars = self._waterfall_bars(waterfall)
@@ -188,7 +188,7 @@ class ShownRows:
         if not len(self.rows):
             return None
         findings = self.findings
-        subject = "chance of " if findings.figures.is_chance else ""
+        subject = "chance of " if findings.number_format.is_chance else ""
         meanings = {
             position: f" “Expected” is the {subject}{findings.form.title(position)} that a row's values suggest."
             for position in self.class_positions
