@@ -42,7 +42,7 @@ def _as_json(gap: Gap) -> dict[str, object]:
 
 def _parts_table(gap: Gap) -> str:
     """Return a table of the gap's parts, each with its size and interval."""
-    number_format = gap.figures
+    number_format = gap.number_format
     rows = [
         [name, number_format.change(size), number_format.number(low, "+"), number_format.number(high, "+")]
         for name, size, (low, high) in gap.steps()

@@ -74,7 +74,9 @@ class RowExplainer:
         size = size or self.fit.settings.display_size
         if size not in self._samples:
             fitted_rows = self.fit.require_fitted_rows()
-            self._samples[size] = sample_rows(fitted_rows.explained, size, fitted_rows.fixed, all_records_if_few=True)
+            self._samples[size] = sample_rows(
+                fitted_rows.explained, size, fitted_rows.fixed_point, all_records_if_few=True
+            )
         return ExplainedRows.of_fitted(self.fit.engine, self._samples[size])
 
     def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:

@@ -85,7 +85,7 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(result, Gap):
         raise TypeError(f"Cannot plot a {type(result).__name__} as a gap. Pass what explain_gap returned.")
-    number_format = result.figures
+    number_format = result.number_format
     mix = result.mix
     parts = np.append(mix["contribution"], result.remainder)
     starts = np.append(np.cumsum(parts) - parts, 0) * number_format.scale

@@ -190,7 +190,7 @@ def profile_target(
     binned = None
     if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
         binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
-    has_tails = learns and form.solved_classes == 1 and not extent.binary and counts.rows > MIN_SAMPLE_CAPACITY
+    has_tails = learns and form.solved_classes == 1 and not extent.is_binary and counts.rows > MIN_SAMPLE_CAPACITY
     plan_for = partial(
         _edges_and_tails, scope=scope, counts=counts, extent=extent, is_distributed=source.is_distributed
     )
@@ -208,7 +208,7 @@ def profile_target(
     rarity = RareTargets(extent.rows_by_winner, tails[0])
     if has_tails:
         rarity = replace(rarity, rows=source.answer(request_pass(scope, rarity.count, add_up)))
-    fixed_point = FixedPoint(form, counts.rows, extent.binary, target_totals.choose_weighting(extent))
+    fixed_point = FixedPoint(form, counts.rows, extent.is_binary, target_totals.choose_weighting(extent))
     highest = max(extremes.high for extremes in extent.targets[: form.solved_classes])
     return TargetProfile(
         form, draft.assumption, scope, counts, strata, rarity, fixed_point, (form.low, highest), source.skipped

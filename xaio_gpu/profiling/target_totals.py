@@ -57,7 +57,7 @@ class RowCounts:
 class TargetExtent:
     """The ranges and distributions of some rows' targets and weights."""
 
-    binary: bool  # whether every target is 0 or 1
+    is_binary: bool  # whether every target is 0 or 1
     targets: list[MinMax]  # for each column of the target
     samples: list[np.ndarray]  # some values of each column of the target
     rows_by_winner: np.ndarray  # [class]
@@ -97,7 +97,7 @@ def _extent(rows: KeptRows) -> TargetExtent:
         by_record = Codes(backend.xp.frexp(rows.weights)[1], len(WEIGHT_EXPONENTS), WEIGHT_EXPONENTS.start)
         exponents = to_host(backend.tally(backend.pack([by_record]), rows.counts))
     return TargetExtent(
-        binary=bool(columns) and columns[0].dtype == np.int8,
+        is_binary=bool(columns) and columns[0].dtype == np.int8,
         targets=[MinMax.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
         rows_by_winner=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
@@ -124,7 +124,7 @@ def _summarise(rows: KeptRows) -> TargetTotals:
 
 def _merge_extents(first: TargetExtent, second: TargetExtent) -> TargetExtent:
     return TargetExtent(
-        binary=first.binary and second.binary,
+        is_binary=first.is_binary and second.is_binary,
         targets=[left | right for left, right in zip(first.targets, second.targets, strict=True)],
         samples=[merge_samples(pair) for pair in zip(first.samples, second.samples, strict=True)],
         rows_by_winner=first.rows_by_winner + second.rows_by_winner,
@@ -176,7 +176,7 @@ def complete_form(draft: TargetForm, counts: RowCounts, extent: TargetExtent) ->
     distance_from_one = max(1 - extent.class_sums.low, extent.class_sums.high - 1)
     return replace(
         draft,
-        kind="classes" if extent.binary and len(draft.columns) > 1 else "probability",
+        kind="classes" if extent.is_binary and len(draft.columns) > 1 else "probability",
         mirrored=len(draft.names) == 2 and distance_from_one <= 2.0**-50,
         adds_up=distance_from_one <= SUM_TOLERANCE,
         keeps_classless=counts.classless_rows > 0,

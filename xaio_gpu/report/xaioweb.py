@@ -126,7 +126,7 @@ class _Graph:
         self.first_node = np.cumsum([0, *map(len, texts)])
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
-        self.fixed_point = fit.fitted_rows.fixed
+        self.fixed_point = fit.fitted_rows.fixed_point
         codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))))
         patterns = codes.shape[1]
         counted = rows.run(partial(_count_rows_and_targets, self.fixed_point, patterns), add_up)

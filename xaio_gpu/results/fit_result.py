@@ -25,7 +25,7 @@ class FittedRows(NamedTuple):
 
     rows: KeptReader[CodedRows]
     explained: KeptReader[CodedRows]  # all of `rows`, or the sample that `num_samples_global_expl` asks for
-    fixed: FixedPoint
+    fixed_point: FixedPoint
     redundancy: float  # the number of rows that count as one row of evidence
 
 

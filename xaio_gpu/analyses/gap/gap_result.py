@@ -99,39 +99,39 @@ class Gap:
         return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
 
     @property
-    def figures(self) -> NumberFormat:
+    def number_format(self) -> NumberFormat:
         """The number format of the gap and its parts."""
         sizes = self.gap, self.gap - self.remainder, *self.remainder_interval
         return NumberFormat.for_sizes(self.target.units == "probability", *sizes)
 
     @property
-    def mean_figures(self) -> NumberFormat:
-        """The number format of the groups' means, with at least as many decimals as `figures`."""
+    def mean_format(self) -> NumberFormat:
+        """The number format of the groups' means, with at least as many decimals as `number_format`."""
         number_format = NumberFormat.for_sizes(self.target.units == "probability", *self.groups["mean"])
-        return number_format._replace(decimals=max(number_format.decimals, self.figures.decimals))
+        return number_format._replace(decimals=max(number_format.decimals, self.number_format.decimals))
 
     def steps(self) -> list[tuple[str, float, Interval]]:
         """Return the name, size and interval of each step of a waterfall: the contributions, and then the remainder.
 
-        The sizes are rounded so that they add up to the gap as `figures` shows it.
+        The sizes are rounded so that they add up to the gap as `number_format` shows it.
         """
         names = [*(f"Mix of {name}" for name in self.mix["feature"]), "Between like and like"]
         intervals = [*zip(self.mix["low"], self.mix["high"], strict=True), self.remainder_interval]
-        remainder = self.figures.rounded(self.remainder)
-        contributions = self.figures.round_to_add_up(remainder, self.mix["contribution"].tolist(), self.gap)
+        remainder = self.number_format.rounded(self.remainder)
+        contributions = self.number_format.round_to_add_up(remainder, self.mix["contribution"].tolist(), self.gap)
         return list(zip(names, [*contributions, remainder], intervals, strict=True))
 
     def _with_interval(self, value: float, interval: Interval) -> str:
         """Return a difference as text, followed by its interval unless both ends round to the same figure."""
-        low, high = (self.figures.number(end, "+") for end in interval)
+        low, high = (self.number_format.number(end, "+") for end in interval)
         if low == high:
-            return self.figures.change(value)
+            return self.number_format.change(value)
         caveat = "" if excludes_zero(interval) else ", which may be chance"
-        return f"{self.figures.change(value)} ({low} to {high}{caveat})"
+        return f"{self.number_format.change(value)} ({low} to {high}{caveat})"
 
     def _describe_gap(self) -> str:
         first, second = self.groups_in_words
-        number_format = self.mean_figures
+        number_format = self.mean_format
         first_mean, second_mean = map(number_format.mean, self.groups["mean"])
         subject = f"The {'rate' if number_format.is_chance else 'mean'} of {self.title}"
         gap = self._with_interval(self.gap, self.gap_interval)
@@ -147,7 +147,7 @@ class Gap:
         if significant.empty:
             return f"The groups' make-up accounts for {total}."
         pairs = zip(significant["feature"], significant["contribution"], strict=True)
-        named = ", ".join(f"{name} ({self.figures.number(size, '+')})" for name, size in pairs)
+        named = ", ".join(f"{name} ({self.number_format.number(size, '+')})" for name, size in pairs)
         return f"The groups' make-up accounts for {total}, most of all {named}."
 
     def _describe_split(self) -> str:

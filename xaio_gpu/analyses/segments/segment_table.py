@@ -137,7 +137,7 @@ def _segments_of_class(
     fitted_rows: FittedRows, space: SearchSpace, options: SearchOptions, class_position: int, class_count: int
 ) -> list[tuple[float, dict]]:
     """Return the strength and the row of the table for each segment of one class, out of `class_count` searched."""
-    fixed_point = fitted_rows.fixed
+    fixed_point = fitted_rows.fixed_point
     form = fixed_point.form
     halves = sum_buckets(fitted_rows.rows, fixed_point, class_position).halves(space.codes.shape[1])
     all_rows = halves.whole.summed()

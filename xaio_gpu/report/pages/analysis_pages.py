@@ -28,7 +28,7 @@ DRIFT_METHOD = (
 
 def gap_waterfall(gap: Gap) -> Html:
     """Return a chart that leads from 0 through each feature's part of the mix, and the remainder, to the whole gap."""
-    number_format = gap.figures
+    number_format = gap.number_format
     bars = []
     total = 0.0
     for name, size, (low, high) in gap.steps():
@@ -47,7 +47,7 @@ def _groups_section(gap: Gap) -> Html:
         [
             name,
             f"{group.rows:,}",
-            gap.mean_figures.mean(group.mean),
+            gap.mean_format.mean(group.mean),
             f"{group.unmatched_rows:,}",
             f"{group.rows_without_target:,}",
         ]
@@ -56,7 +56,7 @@ def _groups_section(gap: Gap) -> Html:
     headings = [
         "Group",
         "Rows",
-        "Rate" if gap.figures.is_chance else "Average",
+        "Rate" if gap.number_format.is_chance else "Average",
         "With no counterpart",
         "With no target, left out",
     ]
@@ -80,8 +80,8 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     opening, *others = gap.sentences
     segments: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
     if len(gap.segments):
-        legend = f"Each group's gap between similar rows, against {gap.figures.change(gap.remainder)} overall."
-        segments = components.segment_bars(gap.segments, gap.figures, legend)
+        legend = f"Each group's gap between similar rows, against {gap.number_format.change(gap.remainder)} overall."
+        segments = components.segment_bars(gap.segments, gap.number_format, legend)
     first, second = gap.groups_in_words
     html.write_page(
         path,
