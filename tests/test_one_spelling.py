@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer
+from xaio_gpu import Explainer, Fairness
 from xaio_gpu.cli import feed_files, main
 from xaio_gpu.profiling import decimal_marks
 
@@ -205,3 +205,14 @@ def test_a_count_that_the_fit_had_as_numbers_takes_the_files_mark(tmp_path, caps
     fit_frame(df, count_col="n").save(tmp_path / "fit.xaio")
     applied(tmp_path, written_plainly(df.assign(n="1.100"), tmp_path))
     assert "n is read with the decimal mark ','" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("column", ["weight", "score", "size"])
+def test_an_audit_takes_the_mark_of_a_feature(column):
+    def groups(df):
+        audit = Fairness(backend="numpy").fit(df, ["size"], None, "score", threshold=2.5, weight_col="weight")
+        return audit.groups
+
+    amounts = np.array([float(text.replace(",", ".")) for text in AMBIGUOUS])
+    df = pd.DataFrame({"x": WITH_COMMA, "weight": amounts, "score": amounts, "size": amounts})
+    pd.testing.assert_frame_equal(groups(df.assign(**{column: AMBIGUOUS})), groups(df))

@@ -1,4 +1,4 @@
-"""The decimal marks of the columns that are read before the features: the count, the weight and the target."""
+"""The decimal marks of the columns that are read apart from the features, such as the weight and the target."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -38,15 +38,20 @@ class MarkFinder:
             self._signs[name] = signs or TextSigns(0)  # A table with no rows has no signs.
             self.shown_marks |= self._signs[name].marks
 
+    def hints_for(self, names: list[Hashable]) -> TableHints:
+        """Return the table's decimal marks, which are looked for only if one of the named columns leaves its own open."""
+        roles = self._roles
+        self._gather(names)
+        if any(is_mark_open(roles.spelling, self._signs[name].hints()) for name in names if name in self._signs):
+            self._gather([*roles.features, *roles.targets, roles.count, roles.weight])
+        return TableHints(self.shown_marks)
+
     def settle(self, name: Hashable, stated: Spelling, signs: TextSigns) -> Spelling:
         """Return the spelling of a column of numbers with these signs. Raises UnclearError if its mark is disputed."""
-        roles = self._roles
-        hints = signs.hints()
         self._signs[name] = signs
         self.shown_marks |= signs.marks
-        if is_mark_open(stated, hints):
-            self._gather([*roles.features, *roles.targets, roles.count, roles.weight])
-        return settle_spelling(name, stated, hints, FOR_A_FIT, TableHints(self.shown_marks))
+        table = TableHints(self.shown_marks) if stated.decimal else self.hints_for([name])
+        return settle_spelling(name, stated, signs.hints(), FOR_A_FIT, table)
 
     def with_marks(self, scope: Scope, names: list[Hashable]) -> Scope:
         """Return the scope with the decimal marks of the named columns, of those that hold numbers in text."""

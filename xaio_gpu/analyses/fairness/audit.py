@@ -14,12 +14,14 @@ from ...encoding.features import ColumnOptions, Feature
 from ...encoding.roles import Roles
 from ...encoding.weights import Weighting
 from ...profiling import target_totals
+from ...profiling.decimal_marks import MarkFinder
 from ...profiling.feature_coding import CodingContext
 from ...profiling.scope import Scope
 from ...profiling.target_profile import initial_reading
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
+from ...text.settling import TableHints
 from ..moments import kish_rows
 from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
 from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
@@ -204,10 +206,14 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     """
     roles = request.roles
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
+    mark_finder = MarkFinder(source, roles)
+    scope = mark_finder.with_marks(scope, [roles.count, roles.weight])
+    hints = mark_finder.hints_for([*request.attributes, *roles.targets])
     counts, extent = source.answer(target_totals.count_rows(scope))
     named = frozenset(request.attributes)
-    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named)
-    class_context = replace(context, spelling=replace(roles.spelling, decimal=None, dates=None, years_from=None))
+    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named, hints)
+    class_spelling = replace(roles.spelling, decimal=None, dates=None, years_from=None)
+    class_context = replace(context, spelling=class_spelling, hints=TableHints())
     plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:
         remedy = "If they are scores, give ", Option("threshold"), "."
