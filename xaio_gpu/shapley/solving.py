@@ -28,7 +28,7 @@ def _tables_by_axes(surrogate: Surrogate) -> dict[tuple[Axis, ...], np.ndarray]:
     Under a linear link the tables are in the target's units. If the classes add up to 1, their effects add up to 0.
     """
     tables: dict[tuple[Axis, ...], np.ndarray] = {}
-    scale = surrogate.scale if surrogate.link.is_linear else 1.0
+    scale = surrogate.link.table_factor(surrogate.scale)
     for term in surrogate.terms:
         table = scale * term.table().reshape(-1, *(axis.size for axis in term.axes))
         if surrogate.sample.sums_to_one:

@@ -6,7 +6,8 @@ To add a link:
    and check that the defaults of the other members suit it. Take `exp` and `log` from `portable_math.py`.
 2. `Explainer`, the command's `--link` and the saved file then accept its name. `link="auto"` picks it only if you add a
    rule to `_fit_main_effects` in `surrogate.py`.
-3. Name it in the docstrings of `Explainer` and `Explanation.link`, and in docs/api.md and docs/method.md.
+3. Name it in the docstrings of `Explainer` and `Explanation.link`, and in docs/api.md and docs/method.md. For an
+   amount, `report/findings.py` calls the deviance of a link that is not linear Poisson's.
 
 Two things are assumed of every link. It is canonical, so the variance of a target is proportional to `slope`, and the
 gradient of the log-likelihood is the residual. Any other link, such as the probit, also needs its own factor in the
@@ -84,6 +85,10 @@ class Link:
         """
         return np.maximum(self.slope(means), np.abs(targets - means) * (1 / MAX_NEWTON_STEP) + 1e-9)
 
+    def table_factor(self, scale: float) -> float:
+        """Return the factor that undoes `standardise` in the tables, given that it divided the targets by `scale`."""
+        raise NotImplementedError
+
     def unscaled_intercept(self, intercept: np.ndarray, scale: float) -> np.ndarray:
         """Return a fitted intercept for the targets as they were before `standardise`. A linear link needs none."""
         return intercept
@@ -113,6 +118,9 @@ class IdentityLink(Link):
         squares = np.average(((sample.targets - sample.means) / largest) ** 2, axis=1, weights=sample.weights)
         scale = largest * float(np.sqrt(squares.mean())) or 1.0
         return sample.rescaled(origin, scale), origin, scale
+
+    def table_factor(self, scale: float) -> float:
+        return scale
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -144,6 +152,9 @@ class LogitLink(Link):
 
     def standardise(self, sample: Sample) -> tuple[Sample, float, float]:
         return sample, 0.0, 1.0
+
+    def table_factor(self, scale: float) -> float:
+        return 1.0
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
         return 1 / (1 + exp(-scores))
@@ -208,6 +219,9 @@ class LogLink(Link):
     def standardise(self, sample: Sample) -> tuple[Sample, float, float]:
         scale = float(sample.means.mean()) or 1.0
         return sample.rescaled(0.0, scale), 0.0, scale
+
+    def table_factor(self, scale: float) -> float:
+        return 1.0  # Rescaling only shifts the scores, which `unscaled_intercept` undoes.
 
     def mean(self, scores: np.ndarray) -> np.ndarray:
         return exp(scores)
