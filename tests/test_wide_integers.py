@@ -37,3 +37,9 @@ def test_ids_keep_every_digit(type_name, large):
     df = pl.DataFrame({"id": wide_series(ids, type_name), "x": ["a", "b", "a"], "y": [0, 1, 0]})
     explanation = Explainer("LIDE", backend="numpy").fit(df, ["x"], "y", id_col="id").explain(df)
     assert explanation.ids.tolist() == ids
+
+
+def test_ids_beside_a_null_keep_every_digit():
+    df = pl.DataFrame({"id": [2**60, 2**60 + 1, None], "x": ["a", "b", "a"], "y": [0, 1, 0]})
+    explanation = Explainer("LIDE", backend="numpy").fit(df.drop("id"), ["x"], "y").explain(df, id_col="id")
+    assert explanation.ids[:2].tolist() == [2**60, 2**60 + 1]

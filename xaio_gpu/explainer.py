@@ -190,8 +190,7 @@ class Explainer(Parameters):
     def _repr_html_(self) -> str:
         if self._fitted is None:
             return notebook.unfitted_html(repr(self))
-        fit = self._fitted.fit
-        return notebook.fit_html(fit, fit.backend)
+        return notebook.fit_html(self._fitted.fit)
 
     @overload
     def explain(self, df: None = None) -> Explanation: ...

@@ -25,7 +25,7 @@ def add_command(commands: Commands) -> None:
     fit_options.add_fit_options(parser)
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the result as JSON")
-    add("--out", type=Path, metavar="DIR", help="write all tables to this folder")
+    add("--out", type=Path, metavar="DIR", help="write the result tables to this folder")
     add("--format", choices=writing.FORMATS, default="csv", help="the file format for --out (default: csv)")
     file_options.add_report_options(add)
     add("--save", type=Path, metavar="FILE", help="save the fit, for `xaio-gpu apply` and `xaio-gpu drift`")

@@ -38,7 +38,7 @@ def paragraphs(explainer: Explainer, findings: Findings) -> list[str]:
     )
     diagnostics = [
         findings.fidelity_sentences(),
-        f"That is a fidelity of {explainer.fidelity:z.2f}.",
+        f"The fidelity (R²) is {explainer.fidelity:z.2f}.",
         *findings.family_sentences(),
         *findings.within_chance_sentences(findings.within_chance),
     ]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..analyses.segments import segment_table
 from ..common.options import check_positive_int
+from ..explainer import fit_of
 from . import fit_options, shared_options
 from .file_options import Commands
 from .shared_options import AddArgument
@@ -88,5 +89,7 @@ def _run(options: argparse.Namespace) -> None:
         print_json({"fit_id": explainer.fit_id, "segments": json_segments(table), "notes": loaded.notes})
         return
     answer = numbered_segments(table) if len(table) else printable(segment_table.no_segments_sentence(explainer.target))
-    searched = printable(f"Searched: {', '.join(str(coding.name) for coding in explainer.codebook)}.")
+    fit = fit_of(explainer)
+    names = [str(fit.engine.codebook[feature].name) for feature in segment_table.searched_features(fit)]
+    searched = printable(f"Searched: {', '.join(names)}.")
     print(answer, f"{fit_options.what_was_read(loaded, options)}\n{searched}", sep="\n\n")

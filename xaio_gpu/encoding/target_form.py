@@ -94,6 +94,8 @@ class TargetForm:
         """
         if name is None:
             return self._default_position()
+        if name not in self.names and self.kind == "numeric":
+            raise ValueError(f"There is no class {name!r}, since {self.names[0]!r} is a number. Name no class.")
         if name not in self.names:
             raise ValueError(f"There is no class {name!r}. {suggest_name(name, self.names, 'classes')}")
         return self.names.index(name)

@@ -53,11 +53,10 @@ def read_counts(
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
         fraction = float(backend.compress(values, backend.xp.rint(values) != values)[0])
-        raise OptionError(
-            f"Count column {name!r} holds {fraction:g}, which is not a whole number. For weights, use ",
-            Option("weight_col"),
-            ".",
-        )
+        problem = f"Count column {name!r} holds {fraction:g}, which is not a whole number."
+        if are_new:
+            raise OptionError(f"{problem} {remedy}")
+        raise OptionError(f"{problem} For weights, use ", Option("weight_col"), ".")
     return backend.convert(values, np.int64)
 
 

@@ -242,7 +242,11 @@ class Explanation:
     @property
     def ids(self) -> np.ndarray:
         """Each row's id, with shape (rows,). Ids come from the id column if there is one, and else from the index."""
-        return self._explained.ids.to_numpy(copy=True)
+        ids = self._explained.ids
+        has_gaps_among_integers = (
+            pd.api.types.is_integer_dtype(ids) and ids.hasnans
+        )  # As floats, large ones would merge.
+        return ids.to_numpy(object if has_gaps_among_integers else None, copy=True)
 
     @property
     def fit_id(self) -> str | None:

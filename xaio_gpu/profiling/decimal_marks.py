@@ -39,7 +39,7 @@ class MarkFinder:
             self.shown_marks |= self._signs[name].marks
 
     def hints_for(self, names: list[Hashable]) -> TableHints:
-        """Return the table's decimal marks, which are looked for only if one of the named columns leaves its own open."""
+        """Return the table's decimal marks. Other columns are read only if a named one leaves its own mark open."""
         roles = self._roles
         self._gather(names)
         if any(is_mark_open(roles.spelling, self._signs[name].hints()) for name in names if name in self._signs):

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..common.errors import Option, OptionError
 from ..results.explained import ExplainedRows
 from ..text.spelling import MISSING_ANYWHERE
 
@@ -31,7 +32,7 @@ def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None
     class_position = form.find_class(target)
     if class_position is None and form.columns != [target]:
         remedy = "a column of the rows" if explained.input_rows else "a column, after explain(df) with the table"
-        raise ValueError(f"target is {target!r}. Give one of the classes {form.names[:12]}, or {remedy}.")
+        raise OptionError(Option("target"), f" is {target!r}. Give one of the classes {form.names[:12]}, or {remedy}.")
     return class_position
 
 

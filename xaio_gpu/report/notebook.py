@@ -11,11 +11,11 @@ def unfitted_html(constructor_call: str) -> str:
     return f"<p><b>Explainer, not fitted</b></p><pre>{html.escape(constructor_call)}</pre>"
 
 
-def fit_html(fit: Fit, backend_used: str) -> str:
+def fit_html(fit: Fit) -> str:
     """Return a title and the ranking of the features, or a sentence if none of them beats chance."""
     title = (
         f"Explainer of {fit.engine.target.title(None)}: {fit.engine.rows:,} rows, "
-        f"{fit.settings.engine_name} engine, {backend_used} back end"
+        f"{fit.settings.engine_name} engine, {fit.backend} back end"
     )
     findings = Findings(fit)
     ranking = fit.global_tables.explainability().to_html(index=False)

@@ -2,7 +2,8 @@
 
 Any eager frame that Narwhals wraps, such as Polars' or cuDF's, is a `_NarwhalsFrame` and needs no code of its own. For
 any other kind, write a subclass of `Frame` and add a branch to `open_frame`. If its columns are of a new kind too,
-convert them in `series.readable_column`.
+convert them in `series.readable_column`. `permutation_importance` also needs the subclass's `mixed_rows`. Then name the
+kind in `AnyTable`, in the error of `open_frame`, and in docs/data.md.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -207,8 +208,9 @@ def open_frame(data: AnyTable) -> Frame:
     # The shape comes first, since a cuDF Series of categories raises an error of its own in `on_device`.
     if getattr(array, "ndim", None) == 2 and (isinstance(array, np.ndarray) or on_device(array)):
         return _Matrix(array)
+    kind = f"{library(array)} {type(array).__name__}".removeprefix("builtins ")
     raise TypeError(
-        f"Cannot read a {library(array)} {type(array).__name__} as a table. Pass a pandas, Polars or cuDF "
+        f"Cannot read a {kind} as a table. Pass a pandas, Polars or cuDF "
         "DataFrame (collect a lazy one), a PyArrow Table, a two-dimensional array, or a dict of columns."
     )
 

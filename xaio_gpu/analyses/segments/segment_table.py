@@ -166,7 +166,7 @@ def _max_searched_features(fit: Fit) -> int:
     return min(len(fit.engine.codebook), fit.settings.number_of_features or DEFAULT_SEARCHED_FEATURES)
 
 
-def _searched_features(fit: Fit) -> list[int]:
+def searched_features(fit: Fit) -> list[int]:
     """Return the features with an effect, followed by others, which may still matter in one small corner.
 
     The others stay out if a feature with an effect is a date or has many labels. They could be traits of its values, as
@@ -204,7 +204,7 @@ def find_segments(
     if len(classes) > 1 and len(options.signs) > 1:  # Where one class is low, another is high.
         options = replace(options, signs=SIGNS_BY_DIRECTION["high"])
 
-    features = _searched_features(fit)
+    features = searched_features(fit)
     codes, rows_by_pattern = as_patterns(engine, fitted_rows.rows, features)
     fitted_rows = fitted_rows._replace(rows=rows_by_pattern)
     codings = [engine.codebook[feature] for feature in features]
