@@ -11,7 +11,7 @@ import pytest
 from benchmarks import kernels
 from xaio_gpu.backends import cuda
 
-from .signatures import CheckedModule
+from .internals.signatures import CheckedModule
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

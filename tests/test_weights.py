@@ -1,4 +1,4 @@
-"""`count_col` and `weight_col`. That counts equal the expanded table is in test_one_fit.py."""
+"""`count_col` and `weight_col`. That counts equal the expanded table is in test_awkward_tables_agree.py."""
 
 import json
 

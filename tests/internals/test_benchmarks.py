@@ -23,9 +23,9 @@ from benchmarks import (
     workload,
 )
 
-from . import naive
-from .conftest import run_notebook, why_no_gpu
-from .helpers import plain_rows
+from .. import naive
+from ..conftest import run_notebook, why_no_gpu
+from ..helpers import plain_rows
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "xaio_gpu"
+PACKAGE = Path(__file__).parents[2] / "xaio_gpu"
 USE_A_KERNEL = """
 import numpy as np
 from xaio_gpu.backends.algebra import CompiledAlgebra, SmallTree

@@ -11,7 +11,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.common import forking
 from xaio_gpu.encoding import matching
 
-from .helpers import customers, in_forked_child
+from ..helpers import customers, in_forked_child
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 

@@ -11,8 +11,8 @@ import pytest
 
 from xaio_gpu.backends import cuda
 
+from ..conftest import need
 from . import emulator
-from .conftest import need
 from .emulator import faults
 
 SOURCE, FAULTS = faults.plant(cuda.kernel_source())
@@ -45,7 +45,7 @@ def run_sanitized(sanitizer, folder, numbers):
     }
     result = subprocess.run(
         [*python, "-m", faults.__name__, library, *map(str, numbers)],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         env=os.environ | options,
         capture_output=True,
         text=True,

@@ -15,9 +15,9 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.backends.cuda.tile_launches import MATCH_FEATURES, TOP_BITS
 
+from ..conftest import need
+from ..helpers import assert_same_bits, fit, random_table, to_device
 from . import emulator, kernel_checks
-from .conftest import need
-from .helpers import assert_same_bits, fit, random_table, to_device
 from .signatures import SIGNATURES
 
 

@@ -14,14 +14,14 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.backends.arrays import on_device
 
-from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
+from ..helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
 
 
 def run_python(program, *arguments):
     command = [sys.executable, "-W", "error", "-c", program, *map(str, arguments)]
-    return subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).strip()
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip()
 
 
 class NoDeviceArrays(pickle.Pickler):

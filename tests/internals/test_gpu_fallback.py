@@ -14,7 +14,7 @@ from xaio_gpu.backends.cuda import device as device_module
 from xaio_gpu.cli import main
 from xaio_gpu.datasets import load_titanic
 
-from .helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
+from ..helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 200, [2, 3, 4, 5, 3], soft=True)
 
