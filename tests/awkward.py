@@ -96,7 +96,7 @@ def awkward_table(seed, rows=600, width=5):
     """A frame and the arguments of its fit. Consecutive seeds go through all the columns and targets."""
     rng = np.random.default_rng(seed)
     kinds = list(COLUMNS)
-    names = [kinds[(seed * width + place) % len(kinds)] for place in range(width)]
+    names = [kinds[(seed * width + position) % len(kinds)] for position in range(width)]
     driver = rng.integers(0, 3, rows)
     targets = list(TARGETS.values())[seed % len(TARGETS)](rng, 0.2 + 0.25 * driver)
     df = pd.DataFrame({"driver": driver, **{name: COLUMNS[name](rng, rows) for name in names}, **targets})

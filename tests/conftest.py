@@ -109,3 +109,20 @@ def backend(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(
+        **options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with pytest.importorskip("distributed").Client(cluster) as connected:
+        connected.wait_for_workers(2)
+        yield connected

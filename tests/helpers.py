@@ -1,4 +1,6 @@
+import io
 import itertools
+import json
 import multiprocessing
 import warnings
 from contextlib import contextmanager
@@ -20,6 +22,9 @@ GLOBAL_TABLES = (
     "global_frequency_feature_value",
 )
 LOCAL_TABLES = ("local_feature_value_explainability", "local_reliability")
+UP, DOWN = "#D55E00", "#0072B2"  # Okabe and Ito's orange and blue, for what raises and what lowers the target
+SAMPLE_RECORDS = 65_536  # the most that the learner sees, by docs/learning.md
+HEADER_BYTES = 44  # of a saved file
 
 
 def random_table(seed, rows=60, levels=(2, 3, 4, 2), classes=2, soft=False):
@@ -118,11 +123,6 @@ def customers(rows=400, seed=0):
     return df.assign(churn=np.where(rng.random(rows) < chance, "yes", "no"))
 
 
-def fit_of(explainer):
-    """The insides, for the few tests of what no result shows."""
-    return explainer._fitted.fit
-
-
 def by_default(df, **arguments):
     """What a user gets for the target `y`, with no options."""
     return Explainer().fit(df, target_cols="y", **arguments)
@@ -145,3 +145,9 @@ def labels_of(explainer, name):
 def details(explainer):
     """By column, from the preparation."""
     return explainer.preparation.set_index("column")["detail"]
+
+
+def read_saved(path):
+    """A saved file's description and its arrays, read as docs/file-format.md says."""
+    arrays = dict(np.load(io.BytesIO(path.read_bytes()[HEADER_BYTES:])))
+    return json.loads(arrays.pop("description").tobytes()), arrays

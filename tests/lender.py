@@ -1,7 +1,9 @@
 """A lender's applicants, its wording, and its nightly job."""
 
 import json
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,21 +53,25 @@ def applicants(rows, seed):
     return df.assign(decision=np.where(risk + rng.logistic(size=rows) / 2 > 1, "declined", "approved"))
 
 
-HISTORY = applicants(6000, 0)
+FITTED_ROWS = applicants(6000, 0)
 TONIGHT = applicants(1000, 1).drop(columns="decision")
 
 
 @cache
-def _fitted(engine):
-    return Explainer(engine).fit(HISTORY, target_cols="decision", id_col="applicant")
+def _saved_bytes(engine):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "fit"
+        Explainer(engine).fit(FITTED_ROWS, target_cols="decision", id_col="applicant").save(path)
+        return path.read_bytes()
 
 
 def saved(folder, engine="smoothed", wording=None):
     path = folder / "lender.xaio"
-    _fitted(engine).save(path)
-    explainer = Explainer.load(path)
-    explainer.wording = wording
-    explainer.save(path)
+    path.write_bytes(_saved_bytes(engine))
+    if wording is not None:
+        explainer = Explainer.load(path)
+        explainer.wording = wording
+        explainer.save(path)
     return path
 
 

@@ -6,9 +6,10 @@ import json
 import pytest
 
 from xaio_gpu import Explainer, explain_gap, plot
-from xaio_gpu.cli import feed_files, main
+from xaio_gpu.cli import main
 
-from .test_drift import HISTORY, loans
+from . import work_sizes
+from .test_drift import FITTED_ROWS, loans
 from .test_gap import MONTHS, shipments
 from .test_segments import planted
 
@@ -30,9 +31,13 @@ def test_segments(run):
     df.to_csv("t.csv", index=False)
     expected = Explainer().fit(df, target_cols="y").segments()
     assert run("segments t.csv --target y").startswith(f" 1. {expected['description'][0]}\n\nRead 8,000 rows.")
-    (line,) = run("segments t.csv --target y --json")["segments"]
-    assert line["conditions"] == {"plan": "basic", "member": "True", "age": {"low": 30, "high": 50, "closed": "left"}}
-    assert line["mean"] == expected["mean"][0]
+    (segment,) = run("segments t.csv --target y --json")["segments"]
+    assert segment["conditions"] == {
+        "plan": "basic",
+        "member": "True",
+        "age": {"low": 30, "high": 50, "closed": "left"},
+    }
+    assert segment["mean"] == expected["mean"][0]
     assert run("segments t.csv --target y --features n0,n1").startswith("No segment differs in y by more than chance")
     assert "--min-rows is 0" in run("segments absent.csv --target y --min-rows 0")
 
@@ -52,9 +57,9 @@ def test_gap(run, file, tmp_path):
 
 
 @pytest.mark.parametrize("file", ["new.csv", "folder"])
-def test_drift_and_apply(run, file, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
-    explainer = Explainer().fit(HISTORY, target_cols="y")
+@work_sizes.feeds_read_in_chunks_of(rows=100)
+def test_drift_and_apply(run, file, tmp_path):
+    explainer = Explainer().fit(FITTED_ROWS, target_cols="y")
     explainer.save("fit")
     new = loans(1, 2000, own=0.6).sort_values("housing")
     new.to_csv("new.csv", index=False)
@@ -65,7 +70,7 @@ def test_drift_and_apply(run, file, tmp_path, monkeypatch):
     assert run(f"drift fit {file}").startswith(expected["description"][0])
     assert expected["description"][0] in run(f"apply fit {file} --out one.parquet")
     assert run(f"apply fit {file} --out two.parquet --json")["drifted"] == expected[:1].to_dict("records")
-    HISTORY.to_csv("same.csv", index=False)
+    FITTED_ROWS.to_csv("same.csv", index=False)
     assert "drift" not in run("apply fit same.csv --out same.parquet")
     assert run("drift fit same.csv").startswith("No explained feature has drifted. Checked: ")
 

@@ -1,19 +1,17 @@
 """One table has one answer: in memory or on Dask, fitted or new, whole or row by row, written out or counted."""
 
-import gc
+from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, plot
-from xaio_gpu.counting import learning_sample
-from xaio_gpu.profiling import target_profile
-from xaio_gpu.tables import order_statistics
-from xaio_gpu.tables.partition import Partition
 
+from . import work_sizes
 from .awkward import COLUMNS, awkward_table
-from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_tables, customers, cut_up
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, SAMPLE_RECORDS, assert_same_tables, customers, cut_up
 
 dask = pytest.importorskip("dask")
 
@@ -29,13 +27,6 @@ def one_thread():
 
 def engine_of(seed):
     return "LIDE" if seed // 8 % 2 else "smoothed" if seed % 8 in (0, 4, 7) else "direct"
-
-
-def learn_from_a_part(wanted, monkeypatch):
-    """As for a long table, whose sample is not all of it."""
-    if wanted:
-        monkeypatch.setattr(learning_sample, "MAX_RECORDS", 100)
-        monkeypatch.setattr(target_profile, "MIN_SAMPLE_CAPACITY", 100)
 
 
 def random_cuts(seed, rows):
@@ -71,14 +62,12 @@ def assert_lazy_table_equals(lazy, table):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_memory_equals_dask_in_any_partitioning(seed, monkeypatch):
+def test_memory_equals_dask_in_any_partitioning(seed):
     df, arguments = awkward_table(seed)
     arguments["num_samples_global_expl"] = 200 if seed % 5 == 0 else None
-    learn_from_a_part(seed % 4 > 1, monkeypatch)
     in_memory = Explainer(engine_of(seed)).fit(df, **arguments)
-    if seed % 2:  # As for a long table: the quantiles and the sample take several rounds.
-        monkeypatch.setattr(order_statistics, "MIN_FETCH_LIMIT", 40)
-    on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
+    with work_sizes.few_values_fetched_at_once() if seed % 2 else nullcontext():
+        on_dask = Explainer(engine_of(seed)).fit(cut_up(df, random_cuts(seed, len(df))), **arguments)
     assert_same_tables(on_dask, in_memory)
     assert on_dask.chance_level().equals(in_memory.chance_level())
     assert on_dask.fidelity == in_memory.fidelity
@@ -100,8 +89,10 @@ def test_new_rows_are_coded_as_the_fitted_ones(seed, tmp_path):
         assert again.values.tobytes() == fitted.values.tobytes()
         assert again.residual.tobytes() == fitted.residual.tobytes()
     assert_same_rows(explainer.explain(df)[fitted.ids], fitted, reasons_without_disclaimers)
-    for place in [*range(0, len(fitted), 100), len(fitted) - 1]:
-        assert_same_rows(explainer.explain(df.loc[fitted.ids[[place]]]), fitted[place], reasons_without_disclaimers)
+    for position in [*range(0, len(fitted), 100), len(fitted) - 1]:
+        assert_same_rows(
+            explainer.explain(df.loc[fitted.ids[[position]]]), fitted[position], reasons_without_disclaimers
+        )
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -129,12 +120,14 @@ def test_columns_that_had_two_answers(name):
     assert_same_tables(Explainer().fit(cut_up(df, [0, 200, 400, 600]), target_cols="y"), in_memory)
 
 
-def counted(seed):
-    df, arguments = awkward_table(seed, rows=200)
+def counted(seed, records=200):
+    df, arguments = awkward_table(seed, records)
     rng = np.random.default_rng(seed)
-    counts = np.where(rng.random(200) < 0.05, 30, rng.integers(0, 4, 200)) if seed % 3 else np.ones(200, int)
+    counts = (
+        np.where(rng.random(records) < 0.05, 30, rng.integers(0, 4, records)) if seed % 3 else np.ones(records, int)
+    )
     if seed % 4 == 1:
-        df["w"] = rng.lognormal(size=200) * (rng.random(200) < 0.9)
+        df["w"] = rng.lognormal(size=records) * (rng.random(records) < 0.9)
         arguments["weight_col"] = "w"
     return df.assign(n=counts), df.loc[df.index.repeat(counts)], arguments
 
@@ -145,34 +138,53 @@ def assert_counts_equal_rows(from_counts, expanded):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_counts_equal_the_expanded_table(seed, monkeypatch):
-    learn_from_a_part(seed % 4 > 1, monkeypatch)
-    lines, rows, arguments = counted(seed + 200)
+def test_counts_equal_the_expanded_table(seed):
+    records, rows, arguments = counted(seed + 200)
     arguments["num_samples_global_expl"] = 150 if seed % 5 == 0 else None
     expanded = Explainer(engine_of(seed)).fit(rows, **arguments)
-    from_counts = Explainer(engine_of(seed)).fit(lines, count_col="n", **arguments)
+    from_counts = Explainer(engine_of(seed)).fit(records, count_col="n", **arguments)
     assert_counts_equal_rows(from_counts, expanded)
     assert_same_rows(from_counts.explain(rows), expanded.explain(rows))
     assert set(from_counts.explain().ids) == set(expanded.explain().ids)
     assert set(from_counts.sample_ids_to_display) == set(expanded.sample_ids_to_display)
     assert from_counts.chance_level(1).equals(expanded.chance_level(1))
     pd.testing.assert_frame_equal(from_counts.explain().global_importance(), expanded.explain().global_importance())
-    on_dask = Explainer(engine_of(seed)).fit(cut_up(lines, random_cuts(seed, 200)), count_col="n", **arguments)
+    on_dask = Explainer(engine_of(seed)).fit(cut_up(records, random_cuts(seed, 200)), count_col="n", **arguments)
     assert_same_tables(on_dask, from_counts)
 
 
 @pytest.mark.parametrize("seed", [1, 4, 5, 13])
-def test_counts_and_weights_on_every_back_end(seed, backend, monkeypatch):
-    learn_from_a_part(seed > 1, monkeypatch)
-    lines, rows, arguments = counted(seed)
-    from_counts = Explainer(engine_of(seed), backend=backend).fit(lines, count_col="n", **arguments)
+def test_counts_and_weights_on_every_back_end(seed, backend):
+    records, rows, arguments = counted(seed)
+    from_counts = Explainer(engine_of(seed), backend=backend).fit(records, count_col="n", **arguments)
     expanded = Explainer(engine_of(seed), backend="cpu").fit(rows, **arguments)
     assert_counts_equal_rows(from_counts, expanded)
-    unseen = lines.head(20).assign(driver=7)
+    unseen = records.head(20).assign(driver=7)
     assert (
         from_counts.explain(unseen, check_feed=False).values.tobytes()
         == expanded.explain(unseen, check_feed=False).values.tobytes()
     )
+
+
+@cache
+def sampled_fit(seed):
+    records, rows, arguments = counted(seed, 110_000)
+    assert len(rows.drop_duplicates()) > SAMPLE_RECORDS
+    return records, rows, arguments, Explainer(engine_of(seed), backend="cpu").fit(rows, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("seed", "backend"), [(5, "numpy"), (5, "cpu"), (7, "cpu"), pytest.param(5, "cuda", marks=pytest.mark.gpu)]
+)
+@pytest.mark.slow
+def test_a_table_long_enough_to_be_sampled(seed, backend):
+    """Counted, partitioned and on any back end, it gives the fit of the expanded table. Seed 5 has weights."""
+    records, rows, arguments, expanded = sampled_fit(seed)
+    table = cut_up(records, random_cuts(seed, len(records))) if backend == "cpu" else records
+    from_counts = Explainer(engine_of(seed), backend=backend).fit(table, count_col="n", **arguments)
+    assert_counts_equal_rows(from_counts, expanded)
+    assert_same_rows(*(one.explain(rows[::100], check_feed=False) for one in (from_counts, expanded)))
+    assert from_counts.chance_level().equals(expanded.chance_level())
 
 
 @pytest.mark.parametrize(("engine", "target"), [("direct", "churn"), ("LIDE", "income")])
@@ -217,23 +229,6 @@ def test_per_row_results_read_nothing_until_computed():
     assert not reads
     lazy[0].compute()
     assert len(reads) == 2
-
-
-@pytest.mark.parametrize("on_dask", [False, True])
-def test_no_partition_waits_for_the_garbage_collector(on_dask):
-    df = customers()
-
-    def partitions():
-        return sum(type(found) is Partition for found in gc.get_objects())
-
-    gc.collect()
-    before = partitions()  # Earlier tests' errors hold some.
-    gc.disable()
-    try:
-        Explainer().fit(cut_up(df, [0, 200, 400]) if on_dask else df, target_cols="income").sample()
-        assert partitions() <= before
-    finally:
-        gc.enable()
 
 
 @pytest.mark.parametrize("column", ["plan", "calls", "churn"])

@@ -20,7 +20,10 @@ def test_info(capsys):
     out = capsys.readouterr().out
     assert "cpu    works" in out
     assert "numpy  works" in out
-    assert (why_no_gpu() or "cuda   works") in out
+    reason = why_no_gpu()
+    assert ("cuda   works" in out) == (reason is None)
+    if reason:
+        assert reason in out
 
 
 def test_failure_is_one_line(capsys):

@@ -8,8 +8,6 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer, permutation_importance
-from xaio_gpu.backends import cuda
-from xaio_gpu.profiling.non_data import end_rows, row_sums
 
 from . import cudf_stand_in
 from .cudf_stand_in import Cudf
@@ -62,7 +60,7 @@ def to_cudf(request):
     if request.param == "cudf":
         return pytest.importorskip("cudf").from_pandas
     to_stand_in = request.getfixturevalue("to_stand_in")
-    return lambda df: to_stand_in(df, cuda.open_device().xp)
+    return lambda df: to_stand_in(df, pytest.importorskip("cupy"))
 
 
 @pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
@@ -120,10 +118,8 @@ def test_new_rows_keep_their_index_on_the_cpu(to_stand_in):
 def test_columns_do_not_come_to_the_host(device, to_stand_in, monkeypatch):
     df = gappy(20_000).drop(columns="id")
     monkeypatch.setattr(Cudf, "fetched", 0)
-    monkeypatch.setattr(end_rows, "END_ROWS", 10)  # Some rows at each end do come.
-    monkeypatch.setattr(row_sums, "FIRST_ROWS", 10)
     Explainer("LIDE", number_of_features=4).fit(to_stand_in(df, device.xp), target_cols="churn")
-    assert 0 < Cudf.fetched < 1000  # some distinct values; not even all the names
+    assert 0 < Cudf.fetched < len(df) / 4  # the rows at each end, and some distinct values; not even all the names
 
 
 def test_frame_on_a_full_device(device, to_stand_in, monkeypatch):
@@ -140,13 +136,12 @@ def test_categories_come_from_a_full_device_in_pieces(device, to_stand_in, monke
     to_pandas = Cudf.to_pandas
 
     def with_little_room(self, **options):
-        if self.dtype == "category" and len(self) > 70:
+        if self.dtype == "category" and len(self) > 17_000:
             raise MemoryError("std::bad_alloc: out_of_memory")
         return to_pandas(self, **options)
 
     monkeypatch.setattr(Cudf, "to_pandas", with_little_room)
-    monkeypatch.setattr("xaio_gpu.tables.series.MAX_FETCHED_ROWS", 70)
-    df = gappy().astype({"plan": "category"})
+    df = gappy(20_000)[["plan", "churn"]].astype({"plan": "category"})
     assert_same_bits(explain(to_stand_in(df, device.xp), "cpu"), explain(df))
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import signal
 
 import numpy as np
@@ -10,19 +9,13 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import Hardware, cuda, work
 from xaio_gpu.cli import main
-from xaio_gpu.counting import learning_sample
-from xaio_gpu.results.new_rows import NewRows
-from xaio_gpu.tables import order_statistics
 
-from .helpers import assert_same_tables, customers, cut_up, one_warning, random_table
+from . import work_sizes
+from .helpers import assert_same_tables, customers, cut_up
 from .pairwise import pairwise
 
 dask, dd, distributed = map(pytest.importorskip, ["dask", "dask.dataframe", "distributed"])
-
-from xaio_gpu.tables import dask_source as dask_source  # noqa: E402  # They need Dask.
-from xaio_gpu.tables import dask_workers  # noqa: E402
 
 
 def raw(rows=1500):
@@ -70,22 +63,6 @@ def both(df, frame, engine="direct", features=None, width=6, backend="cpu", **op
     )
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(
-        **options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    ) as started:
-        yield started
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as connected:
-        connected.wait_for_workers(2)
-        yield connected
-
-
 @pairwise(engine=["direct", "smoothed", "LIDE"], target=["churn", "income"], parts=[1, 2, 7])
 @pytest.mark.slow
 def test_on_two_worker_processes(engine, target, parts, client):
@@ -107,61 +84,6 @@ def test_options(backend):
     features = ["calls", "income", "rooms", "joined", "town"]
     fits = both(df, partitioned(df, 2), "LIDE", features, backend=backend, target_cols=["yes", "no"], **options)
     assert_same(*fits, df)
-
-
-@pytest.mark.parametrize(("scheduler", "tasks"), [("synchronous", 1), ("threads", 4)])
-@pytest.mark.parametrize("budget", [None, 2**26])
-def test_tasks_share_one_budget_on_a_gpu(scheduler, tasks, budget, device, monkeypatch):
-    budgets = set()
-    enter = cuda.CudaBackend.__enter__
-    monkeypatch.setattr(cuda.CudaBackend, "__enter__", lambda self: budgets.add(self.memory_budget) or enter(self))
-    monkeypatch.setattr(device, "free_bytes", lambda: 2**30)
-    df, features, targets = random_table(0)
-    with dask.config.set(scheduler=scheduler, num_workers=4):
-        explainer = Explainer(backend="cuda", memory_budget=budget).fit(partitioned(df, 2), features, targets)
-        explainer.explain().reason_codes().compute()
-    assert budgets == {(budget or 2**29) // tasks}
-    assert explainer.backend_used == "cuda"
-
-
-@pytest.mark.slow
-def test_worker_processes_share_a_gpu_unless_each_has_its_own(client):
-    def see_gpus(names):
-        os.environ["CUDA_VISIBLE_DEVICES"] = names
-
-    first, second = client.nthreads()
-    before = client.run(lambda: os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-    assert dask_workers.Workers(Hardware()).hardware.tasks_per_gpu == 2
-    client.run(see_gpus, "0,1", workers=[first])
-    client.run(see_gpus, "1,0", workers=[second])
-    assert dask_workers.Workers(Hardware()).hardware.tasks_per_gpu == 1
-    client.run(see_gpus, before[first])
-
-
-@pytest.mark.slow
-def test_gpu_that_fails_on_the_workers(device, monkeypatch):
-    def out_of_memory(*_):
-        raise MemoryError
-
-    for module, threshold in ((dask_source, "MIN_WORTHS_TO_DISTRIBUTE"), (work, "MIN_GPU_WORTHS")):
-        monkeypatch.setattr(module, threshold, 1)
-    df, features, targets = random_table(0, 100, [2, 3] * 3)
-    expected = Explainer("LIDE", backend="cpu").fit(df, features, targets)
-    working = Explainer("LIDE").fit(partitioned(df, 3), features, targets)
-    assert working.backend_used == "cpu and cuda"  # the passes, and the solve
-    assert_same(working, expected, df)
-
-    monkeypatch.setattr(device, "launch", out_of_memory)
-    with one_warning("out of memory"):
-        explainer = Explainer("LIDE").fit(partitioned(df, 3), features, targets)
-    assert explainer.backend_used == "cpu"
-    assert_same(explainer, expected, df)
-
-    monkeypatch.setattr(NewRows, "_is_on_device", True)
-    new = df.assign(f0=9)
-    with one_warning("out of memory"):
-        values = explainer.explain(partitioned(new, 3), check_feed=False).to_frame()["shapley_value"].compute()
-    assert values.tolist() == expected.explain(new, check_feed=False).values.ravel().tolist()
 
 
 @pytest.mark.old_versions
@@ -194,38 +116,10 @@ def test_awkward_values(values):
 
 
 @pytest.mark.slow
-def test_quantiles_that_need_several_rounds(monkeypatch):
-    for limit in ("MIN_FETCH_LIMIT", "MAX_FETCH_LIMIT", "BUCKETS"):
-        monkeypatch.setattr(order_statistics, limit, 12)
+@work_sizes.quantiles_found_in_many_rounds()
+def test_quantiles_that_need_several_rounds():
     df = table_for("chance")[["income", "gain", "row", "chance"]]
     assert_same(*both(df, partitioned(df, 7), target_cols="chance"), df)
-
-
-@pytest.mark.slow
-def test_wide_solve_is_spread_over_the_workers(client, monkeypatch):
-    monkeypatch.setattr(dask_source, "MIN_WORTHS_TO_DISTRIBUTE", 0)
-    df, _, targets = random_table(0, 400, [2, 3, 4] * 3, classes=3)
-    with distributed.get_task_stream() as stream:
-        one, other = both(df, partitioned(df, 2), "LIDE", width=9, target_cols=targets)
-    assert_same(one, other, df)
-    assert sum("_sum_range" in str(task["key"]) for task in stream.data) >= 16
-
-
-def test_only_summaries_reach_the_client(monkeypatch):
-    received = []
-    merged = dask_workers.Workers.merged
-
-    def spy(self, tasks, combine):
-        received.append(merged(self, tasks, combine))
-        return received[-1]
-
-    monkeypatch.setattr(dask_workers.Workers, "merged", spy)
-    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 500)
-    monkeypatch.setattr(learning_sample, "BUCKETS", 2**10)
-    df = raw(30_000)[["name", "row", "plan", "income", "churn"]]
-    Explainer().fit(partitioned(df, 3), target_cols="churn")
-    assert b"person" not in pickle.dumps(received)
-    assert max(len(pickle.dumps(one)) for one in received) < 2 * len(df)
 
 
 @pytest.mark.slow

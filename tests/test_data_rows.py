@@ -10,8 +10,9 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer, Fairness, compare_importances, explain_gap
-from xaio_gpu.cli import feed_files, main
+from xaio_gpu.cli import main
 
+from . import work_sizes
 from .helpers import cut_up, details, to_device
 
 pytestmark = pytest.mark.old_versions
@@ -108,10 +109,10 @@ def test_a_frame_and_its_file_give_the_clean_result(kind, command):
 
 
 @pytest.mark.parametrize("kind", ["a total", "subtotals", "two levels"])
-def test_apply_finds_totals_across_its_parts(kind, command, monkeypatch):
+def test_apply_finds_totals_across_its_parts(kind, command):
     command("explain", text_of(LINES))
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 20)
-    assert command("apply", text_of(LAYOUTS[kind]))["rows"] == len(CLEAN)
+    with work_sizes.feeds_read_in_chunks_of(rows=20):
+        assert command("apply", text_of(LAYOUTS[kind]))["rows"] == len(CLEAN)
 
 
 @pytest.mark.parametrize("kind", ["a total first", "two levels", "a repeated header"])
@@ -336,7 +337,7 @@ def test_rows_are_skipped_in_parquet_too(tmp_path, capsys):
     options = ["--target", "left", "--json", "--skip-first", "1", "--skip-last", "1"]
     assert main(["explain", str(tmp_path / "t.parquet"), *options]) == 0
     ranking = json.loads(capsys.readouterr().out)["ranking"]
-    assert [line["importance"] for line in ranking] == fitted(CLEAN).global_explainability["importance"].tolist()
+    assert [row["importance"] for row in ranking] == fitted(CLEAN).global_explainability["importance"].tolist()
 
 
 def test_labels_that_spell_the_header_and_occur_only_together(command):

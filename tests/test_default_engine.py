@@ -6,9 +6,8 @@ import pytest
 
 from benchmarks import accuracy
 from xaio_gpu import Explainer
-from xaio_gpu.counting import learning_sample
 
-from .helpers import by_default, fit, fit_of, importances, random_table, worths
+from .helpers import SAMPLE_RECORDS, by_default, fit, importances, random_table, worths
 
 
 def smoothed(df, features, targets, backend="cpu", **options):
@@ -81,7 +80,7 @@ def test_rare_certain_driver_survives_a_large_table():
     assert explanation.values[:60, explanation.feature_names.index("flag"), 1].mean() > 0.7
 
 
-def test_one_wild_outlier_does_not_hide_the_effects():
+def test_one_outlier_does_not_hide_the_effects():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(rng.integers(0, 4, (5000, 6)))
     df["y"] = np.where(df.index > 0, 10 * df[0] + rng.normal(size=len(df)), 1e5)
@@ -98,11 +97,15 @@ def test_tiny_probabilities_are_smoothed_like_large_ones():
     np.testing.assert_allclose(tiny["importance"] * 1e5, large["importance"], rtol=0.02)
 
 
-def test_a_sampled_fit_depends_on_neither_back_end_nor_category_order(backend, monkeypatch):
-    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 2000)
-    df, features, targets = random_table(0, 20_000, [20, 19, 18, 17])
-    expected = smoothed(df, features, targets, "numpy")
-    assert fit_of(expected).diagnostics.sample.records == 2000
+@pytest.fixture(scope="module")
+def sampled_fit():
+    df, features, targets = random_table(0, 75_000, [20, 19, 18, 17, 16])
+    assert len(df.drop_duplicates()) > SAMPLE_RECORDS
+    return df, features, targets, smoothed(df, features, targets, "numpy")
+
+
+def test_a_sampled_fit_depends_on_neither_back_end_nor_category_order(backend, sampled_fit):
+    df, features, targets, expected = sampled_fit
     df = df.assign(**{name: pd.Categorical(df[name], categories=range(19, -1, -1)) for name in features})
     assert smoothed(df, features, targets, backend).importance_values.tobytes() == expected.importance_values.tobytes()
 

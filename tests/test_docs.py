@@ -1,6 +1,7 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
 import doctest
+import inspect
 import io
 import json
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from xaio_gpu import __version__, datasets, explainer
+from xaio_gpu import Explainer, __version__, datasets
 
 from .conftest import run_notebook
 
@@ -75,7 +76,7 @@ def test_command_examples(of_release, tmp_path, request):
     assert {"tables", "report.html", "reasons.csv"} < {path.name for path in tmp_path.iterdir()}
 
 
-@pytest.mark.parametrize("module", [explainer, datasets])
+@pytest.mark.parametrize("module", [inspect.getmodule(Explainer), datasets])
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)
     assert (failed, tried > 0) == (0, True)

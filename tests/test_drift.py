@@ -28,12 +28,12 @@ def loans(seed, rows=6000, own=0.3):
     return df.assign(y=rng.random(rows) < chance)
 
 
-HISTORY = loans(0)
+FITTED_ROWS = loans(0)
 
 
 @pytest.fixture(scope="module")
 def explainer():
-    return Explainer().fit(HISTORY, target_cols="y")
+    return Explainer().fit(FITTED_ROWS, target_cols="y")
 
 
 def test_against_brute_force(explainer):
@@ -58,16 +58,16 @@ def test_against_brute_force(explainer):
 @pytest.mark.parametrize("rows", [30, 6000])
 def test_days_instead_of_months_rank_first(explainer, name, share, rows):
     new = loans(2, rows, own=0.6)
-    line = explainer.drift(new.assign(**{name: new[name] * 30})).iloc[0]
-    assert (line["feature"], line["drifted"]) == (name, True)
-    assert line[share] > 0.85
+    row = explainer.drift(new.assign(**{name: new[name] * 30})).iloc[0]
+    assert (row["feature"], row["drifted"]) == (name, True)
+    assert row[share] > 0.85
 
 
 def test_missing_values(explainer):
     new = loans(3, 1000)
-    line = explainer.drift(new.assign(income=new["income"].mask(new.index % 4 == 0))).iloc[0]
-    assert line[["feature", "missing", "unseen", "drifted"]].tolist() == ["income", 0.25, 0, True]
-    assert "income is missing in 25% of the new rows, against 0% in the fit" in line["description"]
+    row = explainer.drift(new.assign(income=new["income"].mask(new.index % 4 == 0))).iloc[0]
+    assert row[["feature", "missing", "unseen", "drifted"]].tolist() == ["income", 0.25, 0, True]
+    assert "income is missing in 25% of the new rows, against 0% in the fit" in row["description"]
 
 
 @pytest.mark.parametrize("rows", [1, 8, 40, 300, 20_000])
@@ -84,7 +84,9 @@ def test_a_small_fit_sees_no_drift_in_its_population():
 def test_same_bits_however_the_rows_come(weight, backend, tmp_path):
     rng = np.random.default_rng(0)
     options = {"target_cols": "y", "weight_col": weight, "count_col": "n"}
-    fitted = Explainer(backend="numpy").fit(HISTORY.assign(n=1, w=rng.uniform(1, 3, 6000) if weight else 1), **options)
+    fitted = Explainer(backend="numpy").fit(
+        FITTED_ROWS.assign(n=1, w=rng.uniform(1, 3, 6000) if weight else 1), **options
+    )
     new = loans(4, 500, own=0.6).assign(w=rng.lognormal(size=500), n=rng.integers(1, 4, 500))
     new.loc[::9, "months"] = 5000
     expected = fitted.drift(new)
@@ -98,12 +100,14 @@ def test_same_bits_however_the_rows_come(weight, backend, tmp_path):
 
 
 def test_one_hot_columns_and_several_classes():
-    df = pd.get_dummies(HISTORY.assign(y=HISTORY["housing"].where(HISTORY["y"], "none")), columns=["housing"])
+    df = pd.get_dummies(
+        FITTED_ROWS.assign(y=FITTED_ROWS["housing"].where(FITTED_ROWS["y"], "none")), columns=["housing"]
+    )
     explainer = Explainer().fit(df, target_cols="y")
     new = df[~df["housing_rent"]]
-    line = explainer.drift(new).iloc[0]
-    assert (line["feature"], line["target"]) == ("housing", "rent")
-    assert line["worth_shift"] < 0 < explainer.drift(new, target="own")["worth_shift"][0]
+    row = explainer.drift(new).iloc[0]
+    assert (row["feature"], row["target"]) == ("housing", "rent")
+    assert row["worth_shift"] < 0 < explainer.drift(new, target="own")["worth_shift"][0]
 
 
 def test_a_file_of_format_1():
@@ -113,7 +117,10 @@ def test_a_file_of_format_1():
 
 
 def test_mistakes(explainer):
-    for rows, message in ((HISTORY[:0], "no rows"), (HISTORY.drop(columns="term"), "'term' is not in the table")):
+    for rows, message in (
+        (FITTED_ROWS[:0], "no rows"),
+        (FITTED_ROWS.drop(columns="term"), "'term' is not in the table"),
+    ):
         with pytest.raises(ValueError, match=message):
             explainer.drift(rows)
 

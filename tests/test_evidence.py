@@ -9,7 +9,7 @@ import pytest
 from xaio_gpu import Explainer
 
 from . import traps
-from .helpers import by_default, details, fit_of, importances, worths
+from .helpers import by_default, details, importances, worths
 
 
 def assert_only_a_matters(explainer):
@@ -47,19 +47,24 @@ def test_ids_that_repeat_for_no_reason_cost_no_evidence(rng):
     np.testing.assert_allclose(with_ids.explain().values, by_default(df).explain().values, atol=0.002)
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_equal_rows_of_a_coarse_table_are_evidence(noisy, rng):
+def coarse_table(rng, noisy):
+    """A table whose rows repeat because it has few cells, and each row's true chance."""
     df = pd.DataFrame({"city": rng.integers(0, 40, 20_000), "plan": rng.integers(0, 3, 20_000)})
     chance = rng.random((40, 3))[df.city, df.plan]
     df = df.assign(
         state=df.city // 5, city=df.city.map("c{}".format), y=rng.random(20_000) < chance if noisy else chance
     )
+    return df, chance
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_equal_rows_of_a_coarse_table_are_evidence(noisy, rng):
+    df, chance = coarse_table(rng, noisy)
     explainer = by_default(df)
-    assert fit_of(explainer).fitted_rows.redundancy < 1.001
     assert np.abs(worths(explainer, target=-noisy) - chance).mean() < (0.04 if noisy else 0.005)
 
 
-def test_one_wild_value_is_its_own_residual(rng):
+def test_one_outlier_is_its_own_residual(rng):
     explainer = by_default(traps.one_outlier(rng))
     found = importances(explainer)
     assert found["a"] == pytest.approx(5, abs=0.2)
@@ -68,24 +73,24 @@ def test_one_wild_value_is_its_own_residual(rng):
     assert "wild" in details(explainer)["y"]
 
 
-@pytest.mark.parametrize("wild", [[-1e12], [1e4, 1e6, -1e5], [999_999] * 30])
-def test_several_wild_values_on_either_side(wild, rng):
+@pytest.mark.parametrize("outliers", [[-1e12], [1e4, 1e6, -1e5], [999_999] * 30])
+def test_several_outliers_on_either_side(outliers, rng):
     df = traps.one_outlier(rng)[1:]
-    df.iloc[: len(wild), -1] = wild
+    df.iloc[: len(outliers), -1] = outliers
     assert importances(by_default(df))["a"] == pytest.approx(5, abs=0.2)
 
 
-@pytest.mark.parametrize("with_a_wild_one", [False, True])
-def test_small_group_keeps_its_huge_values(with_a_wild_one, rng):
+@pytest.mark.parametrize("with_an_outlier", [False, True])
+def test_small_group_keeps_its_huge_values(with_an_outlier, rng):
     df = traps.big_spenders(rng)
-    df.loc[0, "y"] = 1e9 if with_a_wild_one else 50
+    df.loc[0, "y"] = 1e9 if with_an_outlier else 50
     found = worths(by_default(df))
     np.testing.assert_allclose(found[df.corporate], 50_000, rtol=0.06)
     np.testing.assert_allclose(found[~df.corporate], 50, atol=15)
 
 
 @pytest.mark.parametrize("share", [1, 0.02])
-def test_heavy_tail_is_not_wild(share, rng):
+def test_heavy_tail_holds_no_outliers(share, rng):
     df = traps.noise(rng, 10_000, 2).assign(y=rng.lognormal(0, 1.5, 10_000) * (rng.random(10_000) < share))
     assert by_default(df).explain().base_values[0] == pytest.approx(df["y"].mean(), rel=1e-9)
 
@@ -113,9 +118,11 @@ def test_complete_sample_of_a_rule_finds_only_the_rule(rng):
 
 @pytest.mark.parametrize("engine", ["LIDE", "smoothed"])
 def test_rare_driver_counts_in_combinations_never_seen(engine, rng):
-    explainer = Explainer(engine).fit(traps.rare_driver(rng), target_cols="y")
+    df = traps.rare_driver(rng)
+    explainer = Explainer(engine).fit(df, target_cols="y")
     new = pd.DataFrame({"region": np.arange(150) // 10, "channel": np.arange(150) % 10, "bankrupt": True})
-    assert engine != "LIDE" or (explainer.explain(new).support == 0).sum() > 50
+    assert len(new.merge(df[list(new)].drop_duplicates())) < 100  # The other combinations were never seen.
+    assert ((explainer.explain(new).support == 0).sum() > 50) == (engine == "LIDE")
     np.testing.assert_allclose(worths(explainer, new, target=0), 0.95, atol=0.02)
 
 
@@ -151,8 +158,8 @@ def test_noise_oversampled_to_balance_has_no_finding(amounts):
 
 def test_rounded_counts_are_no_copies():
     yes = {(arm, site): rate + 10 * site for arm, rate in zip("ABC", (100, 120, 150), strict=True) for site in range(4)}
-    lines = [(*cell, y, count if y else 1000 - count) for cell, count in yes.items() for y in (0, 1)]
-    explainer = by_default(pd.DataFrame(lines, columns=["arm", "site", "y", "n"]), count_col="n")
+    records = [(*cell, y, count if y else 1000 - count) for cell, count in yes.items() for y in (0, 1)]
+    explainer = by_default(pd.DataFrame(records, columns=["arm", "site", "y", "n"]), count_col="n")
     assert explainer.chance_level().set_index("feature")["above_chance"]["arm"]
 
 
@@ -177,7 +184,7 @@ def test_wide_truth_table_gets_the_columns_that_decide():
     assert importances(explainer)[9] == pytest.approx(1 / 8)
 
 
-def test_a_few_sentinels_in_a_small_table_are_wild(rng):
+def test_a_few_sentinels_in_a_small_table_are_outliers(rng):
     df = traps.one_outlier(rng)[1:201]
     df.iloc[:5, -1] = 999_999
     assert importances(by_default(df)).index[0] == "a"

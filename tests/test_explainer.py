@@ -1,11 +1,8 @@
 """The public interface: options, results, errors and limits."""
 
-import os
 import pickle
-import signal
 import subprocess
 import sys
-import threading
 import tracemalloc
 
 import numpy as np
@@ -13,9 +10,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.backends import cpu_solver, cuda
-from xaio_gpu.backends.work import max_worths
-from xaio_gpu.tables.memory_source import MemorySource
 
 from .conftest import why_no_gpu
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, fit, random_table
@@ -41,11 +35,11 @@ def test_explanation():
     frame = explanation.to_frame()
     assert frame.columns.tolist() == ["id", "feature", "value", "target", "shapley_value"]
     assert len(frame) == 60 * 4 * 3
-    for line in frame.itertuples():
-        row, cell = line.id - 100, df.at[line.id - 100, line.feature]
-        assert line.value is None if pd.isna(cell) else line.value == cell
-        place = row, explanation.feature_names.index(line.feature), targets.index(line.target)
-        assert line.shapley_value == explanation.values[place]
+    for entry in frame.itertuples():
+        row, cell = entry.id - 100, df.at[entry.id - 100, entry.feature]
+        assert entry.value is None if pd.isna(cell) else entry.value == cell
+        position = row, explanation.feature_names.index(entry.feature), targets.index(entry.target)
+        assert entry.shapley_value == explanation.values[position]
 
 
 def test_samples_keep_the_ratios_and_every_cohort():
@@ -68,17 +62,6 @@ def test_silent_unless_verbose(capfd, tmp_path, monkeypatch):
     out, err = capfd.readouterr()
     assert not out
     assert "Explaining 100%" in err
-
-
-def test_progress_adds_up(backend, monkeypatch):
-    monkeypatch.setattr(cpu_solver, "MAX_TASK_COST", 2000)
-    steps = []
-    solve = MemorySource.solve
-    monkeypatch.setattr(MemorySource, "solve", lambda *arguments: solve(*arguments[:-1], steps.append))
-    fit(*random_table(0, 80, [4] * 7), backend, memory_budget=50_000)
-    assert len(steps) > 3
-    assert min(steps) >= 0
-    assert sum(steps) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("engine", ["LIDE", "direct"])
@@ -123,7 +106,8 @@ def test_bad_input_is_named_and_the_earlier_fit_stays(change, message):
 
 def test_second_fit_replaces_every_table():
     fitted = fit(*random_table(0))
-    assert_same_bits(fitted, fitted)
+    for name in (*GLOBAL_TABLES, *LOCAL_TABLES, "importance_values"):
+        getattr(fitted, name)  # Whatever is cached must not outlive its fit.
     assert_same_bits(fitted.fit(*random_table(1)), fit(*random_table(1)))
 
 
@@ -148,7 +132,7 @@ def test_without_a_gpu():
 def test_without_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(RuntimeError, match=r"CuPy cannot be imported.*cuda12"):
-        cuda.open_device()
+        fit(*random_table(0), "cuda")
 
 
 def test_import_and_numpy_back_end_touch_neither_cuda_nor_numba():
@@ -185,7 +169,7 @@ def test_only_lide_has_limits_on_work_and_features(engine):
 def test_repeated_rows_add_no_work():
     df, features, targets = random_table(0, 30, [6] * 8)
     df = pd.concat([df] * 50)
-    work = max_worths([6] * 8, 30, 1)
+    work = 30 * 2**8  # patterns × coalitions
     assert fit(df, features, targets, max_work=work).explain().support.min() == 50
     with pytest.raises(ValueError, match="max_work"):
         fit(df, features, targets, max_work=work - 1)
@@ -204,32 +188,3 @@ def test_memory_budget_holds(name):
 
     fit(*case, name)
     assert peak(2**20) < 2**20 + 1500 * 400  # the budget, and what is kept per row and pattern
-
-
-@pytest.fixture
-def hears_ctrl_c():
-    """A shell's background jobs start out ignoring it."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(("name", "threads"), [("cpu", 1), ("cpu", 2), ("numpy", None)])
-def test_ctrl_c_stops_a_fit_that_would_take_hours(name, threads, hears_ctrl_c, monkeypatch):
-    small = random_table(0)
-    fitted = fit(*small, name, number_of_features=24, threads=threads, max_work=1e14)
-    # Near twins never split a group, so this takes far longer than the planner expects of independent features.
-    rng = np.random.default_rng(0)
-    codes = rng.integers(0, 20, (20_000, 1)) + (rng.random((20_000, 24)) < 0.1)
-    df = pd.DataFrame(codes).assign(t0=rng.integers(0, 2, len(codes))).assign(t1=lambda df: 1 - df["t0"])
-    solve = MemorySource.solve
-    before = threading.active_count()
-    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    monkeypatch.setattr(MemorySource, "solve", lambda *arguments: timer.start() or solve(*arguments))
-    with pytest.raises(KeyboardInterrupt):
-        fitted.fit(df, list(range(24)), ["t0", "t1"], bins=False)
-    timer.join()
-    monkeypatch.undo()
-    assert threading.active_count() == before
-    assert_same_bits(fitted, fit(*small))

@@ -64,10 +64,10 @@ def test_scores_against_brute_force(seed, backend):
     fairness = audit(df, ["race"], weight_col="w", backend=backend)
     info = fairness.fairness_info
     assert len(info) == 9
-    for line in info.to_dict("records"):
-        expected = naive_scores(df, "race", line["target_label"], line["sensitive_value"])
-        assert [line[f"{name}_score"] for name in CRITERIA] == pytest.approx(expected, abs=1e-12, nan_ok=True)
-        assert [line[f"{name}_category"] == "not measurable" for name in CRITERIA] == np.isnan(expected).tolist()
+    for row in info.to_dict("records"):
+        expected = naive_scores(df, "race", row["target_label"], row["sensitive_value"])
+        assert [row[f"{name}_score"] for name in CRITERIA] == pytest.approx(expected, abs=1e-12, nan_ok=True)
+        assert [row[f"{name}_category"] == "not measurable" for name in CRITERIA] == np.isnan(expected).tolist()
     assert fairness.confusion_matrix.to_numpy().sum() == df["repaid"].notna().sum()
 
 
@@ -131,8 +131,8 @@ def test_a_small_group_that_is_never_approved_is_named(few):
     df = pd.DataFrame({"race": ["a", "b"] * 4900 + ["c"] * few + ["d"], "repaid": "yes"})
     df["approved"] = np.where((df.index % 4 < 2) & (df["race"] != "c") | (df["race"] == "d"), "yes", "no")
     fairness = audit(df, ["race"])
-    line = fairness.fairness_global_info.iloc[0]
-    assert line[["independence_category", "independence_worst_group", "independence_worst_category"]].tolist() == [
+    row = fairness.fairness_global_info.iloc[0]
+    assert row[["independence_category", "independence_worst_group", "independence_worst_category"]].tolist() == [
         "A+",
         "c",
         "E",
@@ -153,8 +153,8 @@ def test_a_class_never_predicted_and_an_attribute_of_one_value(tmp_path):
     assert fairness.fairness_global_info["independence_category"].tolist() == ["not measurable", "A+"]
     assert "no two groups with enough rows" in " ".join(fairness.summary(with_gaps=True))
     assert len(list(folder.iterdir())) == 6
-    line = json.loads((folder / "fairness_independence.json").read_text())[0]
-    assert (line["independence_score"], line["independence_category"]) == (None, "not measurable")
+    row = json.loads((folder / "fairness_independence.json").read_text())[0]
+    assert (row["independence_score"], row["independence_category"]) == (None, "not measurable")
 
 
 @pytest.mark.parametrize(
@@ -184,8 +184,8 @@ def test_missing_values():
 
 def test_a_group_with_no_prediction_does_not_vanish():
     fairness = audit(DF.assign(approved=DF["approved"].mask(DF["race"] == "b")), ["race"])
-    line = fairness.groups.set_index("group").loc["b"]
-    assert (line["rows"], line["four_fifths"], np.isnan(line["selection_rate"])) == (0, "not measurable", True)
+    row = fairness.groups.set_index("group").loc["b"]
+    assert (row["rows"], row["four_fifths"], np.isnan(row["selection_rate"])) == (0, "not measurable", True)
     assert "Not measurable, since no row has a prediction: b." in fairness.summary()[1]
 
 
@@ -197,10 +197,10 @@ def test_a_truth_that_only_the_approved_have_gives_no_separation():
 
 def counted_audit(*groups, **options):
     """Of (group, rows, selected)."""
-    lines = [
+    records = [
         (name, chosen, n) for name, rows, selected in groups for chosen, n in ((1, selected), (0, rows - selected))
     ]
-    df = pd.DataFrame(lines, columns=["g", "p", "n"])
+    df = pd.DataFrame(records, columns=["g", "p", "n"])
     return Fairness().fit(df, "g", predict_col="p", count_col="n", favourable=1, **options)
 
 
@@ -369,7 +369,7 @@ def test_mistakes(change, options, message):
 def test_the_command_and_its_report(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     DF.replace({"race": {"b": "<script>b"}}).assign(score=SCORE).drop(columns="approved").to_csv("t.csv", index=False)
-    line = [
+    arguments = [
         "fairness",
         "t.csv",
         "--sensitive",
@@ -381,17 +381,17 @@ def test_the_command_and_its_report(tmp_path, monkeypatch, capsys):
         "--truth",
         "repaid",
     ]
-    assert main([*line, "--json", "--reference", "sex=male"]) == 0
+    assert main([*arguments, "--json", "--reference", "sex=male"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert [one["selection_rate"] for one in found["groups"]] == audit().groups["selection_rate"].tolist()
     assert list(tmp_path.iterdir()) == [tmp_path / "t.csv"]
-    assert main([*line, "--report", "page.html"]) == 0
+    assert main([*arguments, "--report", "page.html"]) == 0
     assert capsys.readouterr().out.startswith("score >= 0.45 is assumed to be")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "&lt;script&gt;b" in page
     assert "<script" not in page
     assert "not a legal finding" in page
-    assert main(line[:6]) == 1
+    assert main(arguments[:6]) == 1
     assert "give --threshold" in capsys.readouterr().err
 
 

@@ -59,10 +59,10 @@ def test_three_classes_differ_only_where_the_rival_makes_a_rate_up(shared):
     theirs = pd.read_csv(folder / "fairness_info.csv")
     made_up = 0
     for criterion, column in [("separation", case["target_col"]), ("sufficiency", case["predict_col"])]:
-        for line in theirs[~theirs["is_binary_sensitive_feature"]].itertuples():
-            of_the_class = df[df[column] == line.target_label]
-            if not (of_the_class[line.sensitive_feature] == line.sensitive_value).any():
-                theirs.loc[line.Index, [f"{criterion}_score", f"{criterion}_category"]] = np.nan, "not measurable"
+        for row in theirs[~theirs["is_binary_sensitive_feature"]].itertuples():
+            of_the_class = df[df[column] == row.target_label]
+            if not (of_the_class[row.sensitive_feature] == row.sensitive_value).any():
+                theirs.loc[row.Index, [f"{criterion}_score", f"{criterion}_category"]] = np.nan, "not measurable"
                 made_up += 1
     assert made_up
     assert_same(fairness.fairness_info, theirs)

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Fairness
-from xaio_gpu.analyses.fairness import disclosure
-from xaio_gpu.analyses.fairness.audit import Crosstab
 from xaio_gpu.cli import main
 
 pytestmark = pytest.mark.old_versions
@@ -115,16 +113,22 @@ def follows(wanted, published):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_no_sum_of_a_few_rows_follows_from_an_intersections_shown_groups(seed):
+def test_no_sum_of_a_few_rows_follows_from_an_intersections_shown_groups(seed, tmp_path):
     rng = np.random.default_rng(seed)
     codes = list(np.indices((rng.integers(2, 5), rng.integers(2, 6))).reshape(2, -1))
     rows = np.where(
         rng.random(codes[0].size) < 0.25, rng.integers(1, 5, codes[0].size), rng.integers(5, 90, codes[0].size)
     )
-    table = Crosstab("", [], rows[None, :, None, None], codes, rows > 0)
+    groups = pd.DataFrame({"sex": [f"s{code}" for code in codes[0]], "race": [f"r{code}" for code in codes[1]]})
+    df = groups.loc[groups.index.repeat(rows)].assign(hired=np.arange(rows.sum()) % 2)
+    Fairness().fit(df, ["sex", "race"], predict_col="hired").report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    is_shown = np.array([f">{sex} × {race}<" in page for sex, race in groups.to_numpy()])
+    assert is_shown.all() == (rows.min() >= 5)
     totals = [codes[j] == code for j in (0, 1) for code in set(codes[j])]
-    published = np.vstack([totals, np.eye(rows.size)[disclosure.are_shown(table)]])
+    published = np.vstack([totals, np.eye(rows.size)[is_shown]])
     small = np.flatnonzero(rows < 5)
-    for cells in (list(cells) for size in (1, 2, 3) for cells in itertools.combinations(small, size)):
+    sets = [list(cells) for size in (1, 2, 3, 4) for cells in itertools.combinations(small, size)]
+    for cells in [cells for cells in sets if rows[cells].sum() < 5]:
         wanted = np.eye(rows.size)[cells].sum(axis=0)
-        assert rows[cells].sum() >= 5 or follows(wanted, published) == follows(wanted, totals)
+        assert follows(wanted, published) == follows(wanted, totals)

@@ -13,11 +13,10 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import BrokenFeedError, Explainer
-from xaio_gpu.cli import feed_files
-from xaio_gpu.files import writing
 
+from . import work_sizes
 from .helpers import cut_up
-from .lender import FEATURES, HISTORY, TONIGHT, applicants, apply, loaded, plain, saved
+from .lender import FEATURES, FITTED_ROWS, TONIGHT, applicants, apply, loaded, plain, saved
 
 pytestmark = pytest.mark.old_versions
 
@@ -72,8 +71,8 @@ def test_apply_refuses_it_too(tmp_path, capsys, name):
 
 
 @pytest.mark.slow
-def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 25)
+@work_sizes.feeds_read_in_chunks_of(rows=25)
+def test_the_whole_feed_decides_however_it_is_cut(explainer, tmp_path):
     few = TONIGHT.assign(debt=TONIGHT["debt"][300:])
     many, _ = BREAKS["nearly all missing"]
     assert plain(apply(tmp_path, few)[1]) == plain(explainer.explain(few).reason_codes())
@@ -214,7 +213,7 @@ def test_time_goes_on(rng, days):
         explainer.explain(later.assign(day=pd.Timestamp("1970-01-01")))
 
 
-def test_lines_count_by_their_counts():
+def test_records_count_by_their_counts():
     df = pd.DataFrame({"a": [*"xyz", None] * 20, "b": np.arange(80) // 4, "n": [500, 500, 500, 1] * 20})
     explainer = Explainer().fit(df.assign(y=df["a"] == "x"), target_cols="y", count_col="n")
     assert len(explainer.explain(df)) == len(explainer.explain(df.assign(n=1))) == 80
@@ -223,7 +222,7 @@ def test_lines_count_by_their_counts():
 
 
 def test_the_columns_of_groups_are_checked():
-    df = pd.get_dummies(HISTORY, columns=["housing"])
+    df = pd.get_dummies(FITTED_ROWS, columns=["housing"])
     explainer = Explainer().fit(df, target_cols="decision", id_col="applicant", groups={"means": ["income", "debt"]})
     with pytest.raises(BrokenFeedError, match="'income' is out of range"):
         explainer.explain(df.assign(income=df["income"] / 1000))
@@ -253,17 +252,19 @@ def test_a_few_odd_rows_are_flagged(either, backend):
 
 
 def test_fitted_rows_have_the_flags_that_they_would_have_as_new_ones():
-    explainer = Explainer().fit(HISTORY.assign(debt=HISTORY["debt"][40:]), target_cols="decision", id_col="applicant")
+    explainer = Explainer().fit(
+        FITTED_ROWS.assign(debt=FITTED_ROWS["debt"][40:]), target_cols="decision", id_col="applicant"
+    )
     fitted = explainer.explain().reason_codes()
     assert set(fitted["flags"][:40].str.contains("debt: missing")) == {True}
-    assert plain(explainer.explain(HISTORY.assign(debt=HISTORY["debt"][40:])).reason_codes()) == plain(fitted)
+    assert plain(explainer.explain(FITTED_ROWS.assign(debt=FITTED_ROWS["debt"][40:])).reason_codes()) == plain(fitted)
 
 
 @pytest.mark.parametrize("target", [None, "declined"])
 def test_a_blank_row_gets_no_verdict(either, target):
-    line = plain(either.explain(dict.fromkeys(FEATURES)).reason_codes(target=target, flat=True))
-    assert [line[name] for name in ("target", "worth", "reason_1_feature")] == [[None]] * 3
-    assert (line["REASON_CODE"], line["flags"], line["sentence"]) == (
+    row = plain(either.explain(dict.fromkeys(FEATURES)).reason_codes(target=target, flat=True))
+    assert [row[name] for name in ("target", "worth", "reason_1_feature")] == [[None]] * 3
+    assert (row["REASON_CODE"], row["flags"], row["sentence"]) == (
         ["[]"],
         ["blank"],
         ["No verdict: the row is blank."],
@@ -273,12 +274,12 @@ def test_a_blank_row_gets_no_verdict(either, target):
 @pytest.mark.parametrize("engine", ["smoothed", "LIDE"])
 @pytest.mark.parametrize("respell", [str.upper, " {} ".format])
 def test_respelt_values_match_though_the_pool_holds_other_spellings(tmp_path, engine, respell):
-    history = HISTORY.copy()
-    history.loc[:2, "employer"] = "firm a"
-    fitted = Explainer(engine).fit(history, target_cols="decision", id_col="applicant")
+    df = FITTED_ROWS.copy()
+    df.loc[:2, "employer"] = "firm a"
+    fitted = Explainer(engine).fit(df, target_cols="decision", id_col="applicant")
     fitted.save(tmp_path / "fit.xaio")
     explainer = Explainer.load(tmp_path / "fit.xaio")
-    assert explainer.explain(history).values.tobytes() == fitted.explain().values.tobytes()
+    assert explainer.explain(df).values.tobytes() == fitted.explain().values.tobytes()
     respelt = TONIGHT.assign(**{name: TONIGHT[name].map(respell) for name in ("employer", "housing")})
     assert explainer.explain(respelt).values.tobytes() == explainer.explain(TONIGHT).values.tobytes()
 
@@ -298,7 +299,7 @@ def test_one_odd_cell_affects_only_its_row(explainer, tmp_path, odd, spell):
     df.loc[0, "income"] = odd
     for reasons in (explainer.explain(df).reason_codes(), apply(tmp_path, df)[1]):
         assert plain(reasons[1:]) == expected
-        assert "income" in reasons["flags"][0] or odd in ("1.234,50", "045000")
+        assert ("income" in reasons["flags"][0]) == (odd != "045000")
 
 
 def test_unclear_cells_are_judged_over_the_whole_feed(explainer):
@@ -370,16 +371,14 @@ def test_the_id_column(explainer, tmp_path, capsys):
 
 
 STALLING = """
-import sys, time
+import os, sys, time
 from xaio_gpu.cli import main
-from xaio_gpu.files import writing
 
-def write_and_stall(path, parts, write=writing._WRITERS["csv"]):
-    write(path, parts)
+def stall(descriptor):
     print("written", flush=True)
     time.sleep(60)
 
-writing._WRITERS["csv"] = write_and_stall
+os.fsync = stall
 sys.exit(main())
 """
 
@@ -403,10 +402,10 @@ def test_a_run_that_is_stopped_leaves_nothing_for_long(tmp_path, how):
 
 
 def test_a_failed_write_names_its_path(tmp_path, monkeypatch, capsys):
-    def disk_is_full(path, parts):
+    def disk_is_full(*_, **__):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setitem(writing._WRITERS, "parquet", disk_is_full)
+    monkeypatch.setattr("pyarrow.parquet.ParquetWriter", disk_is_full)
     assert apply(tmp_path, CSV, "--report", tmp_path / "report.html") == (1, None)
     assert f"Cannot write {tmp_path / 'out.parquet'}: No space" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()

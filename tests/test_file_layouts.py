@@ -11,8 +11,8 @@ import pytest
 
 from xaio_gpu import Explainer, compare_importances
 from xaio_gpu.cli import main
-from xaio_gpu.files import reading
 
+from . import work_sizes
 from .helpers import customers
 
 pytestmark = pytest.mark.old_versions
@@ -53,11 +53,11 @@ def written(content, name="t.csv", encoding="utf-8"):
 
 
 def ranking(found):
-    return [(line["feature"], line["importance"]) for line in found["ranking"]]
+    return [(row["feature"], row["importance"]) for row in found["ranking"]]
 
 
-def lines(found):
-    return {line["column"]: line for line in found["preparation"]}
+def preparation_of(found):
+    return {row["column"]: row for row in found["preparation"]}
 
 
 AS_R = {"index_label": False, "quoting": csv.QUOTE_NONNUMERIC}
@@ -157,9 +157,8 @@ def test_a_comma_in_a_comma_separated_number_marks_thousands(explain):
     assert "--decimal" in explain(written(df.to_csv(index=False, sep=";")))
 
 
-def test_a_rare_last_row_is_data(explain, apply, monkeypatch):
-    monkeypatch.setattr(reading, "CELLS_PER_CHUNK", 1)
-    monkeypatch.setattr(reading, "MIN_ROWS_PER_CHUNK", 110)
+@work_sizes.files_read_in_chunks_of(rows=110)
+def test_a_rare_last_row_is_data(explain, apply):
     df = pd.DataFrame({"y": ["odd"] + ["no", "yes"] * 200 + ["odd"], "x": np.linspace(0, 1, 402)})
     assert explain(written(df.to_csv(index=False)))["notes"] == []
     assert len(apply("t.csv")) == 402
@@ -213,7 +212,7 @@ def test_durations_in_a_workbook(number_format, explain):
         book.active.append([datetime.timedelta(minutes=37 * n), "yes" if n > 50 else "no"])
         book.active.cell(n + 2, 1).number_format = number_format
     book.save("t.xlsx")
-    assert lines(explain("t.xlsx"))["took"]["detail"] == "<1 days 07:00:00, >=1 days 07:00:00"
+    assert preparation_of(explain("t.xlsx"))["took"]["detail"] == "<1 days 07:00:00, >=1 days 07:00:00"
 
 
 def as_people_write_it():
@@ -252,7 +251,10 @@ def test_options_reach_the_text_in_a_parquet_file(explain, apply):
     days = pd.date_range("2020-01-01", periods=400).to_series().loc[lambda days: days.dt.day <= 12]
     pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y"), "y": days >= "2020-07"}).to_parquet("t.parquet", index=False)
     assert "--dates day-first" in explain("t.parquet")
-    assert lines(explain("t.parquet", "y", "--dates", "day-first"))["day"]["detail"] == "<2020-07-01, >=2020-07-01"
+    assert (
+        preparation_of(explain("t.parquet", "y", "--dates", "day-first"))["day"]["detail"]
+        == "<2020-07-01, >=2020-07-01"
+    )
     assert set(apply("t.parquet")["flags"]) == {""}
 
 
@@ -299,5 +301,5 @@ def test_one_mistyped_date_does_not_turn_a_feed_round(explain, apply):
 def test_unclear_text_can_be_declared_labels(explain):
     df = pd.DataFrame({"app": [f"{1 + n % 5}.{1 + n // 5}.10" for n in range(30)] * 4, "y": [0, 1] * 60})
     assert "--as-is" in explain(written(df.to_csv(index=False)))
-    assert lines(explain("t.csv", "y", "--as-is", "app"))["app"]["levels"] == 30
-    assert lines(explain(written(df.to_csv(index=False).replace("app", "version"))))["version"]["levels"] == 30
+    assert preparation_of(explain("t.csv", "y", "--as-is", "app"))["app"]["levels"] == 30
+    assert preparation_of(explain(written(df.to_csv(index=False).replace("app", "version"))))["version"]["levels"] == 30

@@ -9,9 +9,8 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.cli.explain_command import TABLES
 
-from .helpers import customers
+from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers
 
 pytestmark = pytest.mark.old_versions
 
@@ -53,7 +52,7 @@ def saved(folder, content, name="customers.csv"):
 
 def assert_clean_result(found):
     expected = Explainer().fit(DF, target_cols="churn").global_explainability
-    assert [(line["feature"].lower(), line["importance"]) for line in found["ranking"]] == list(
+    assert [(row["feature"].lower(), row["importance"]) for row in found["ranking"]] == list(
         zip(expected["feature"], expected["importance"], strict=True)
     )
 
@@ -131,9 +130,9 @@ def test_ambiguous_values_are_asked_about(cells, option, readings, run, tmp_path
     message = failure(run, path, "--target", "y")
     assert option in message
     assert repr(cells[0]) in message
-    lines = [result(run, path, "--target", "y", option, choice)["preparation"][0] for choice in readings]
-    assert [line["action"] for line in lines] == ["binned", "binned"]
-    assert lines[0]["detail"] != lines[1]["detail"]
+    prepared = [result(run, path, "--target", "y", option, choice)["preparation"][0] for choice in readings]
+    assert [row["action"] for row in prepared] == ["binned", "binned"]
+    assert prepared[0]["detail"] != prepared[1]["detail"]
     assert result(run, path, "--target", "y", "--exclude", "x")["ranking"][0]["feature"] == "z"
 
 
@@ -218,7 +217,9 @@ def test_tables_written(file_format, run, tmp_path):
     out = tmp_path / "new" / "out"
     for _ in range(2):
         assert run(path, "--target", "churn", "--id", "key", "--out", out, "--format", file_format)[0] == 0
-    assert {file.name for file in out.iterdir()} == {f"{name}.{file_format}" for name in TABLES}
+    assert {file.name for file in out.iterdir()} == {
+        f"{name}.{file_format}" for name in ("preparation", *GLOBAL_TABLES, *LOCAL_TABLES)
+    }
     if file_format == "parquet":
         assert pd.read_parquet(out / "local_reliability.parquet")["id"].tolist() == ids
         return
@@ -247,26 +248,26 @@ def test_failed_write_leaves_nothing(run, tmp_path, monkeypatch):
 
 def real(run, shared, name, target, *options):
     found = result(run, shared / "data" / f"{name}.csv", "--target", target, *options)
-    return [line["feature"] for line in found["ranking"]], {line["column"]: line for line in found["preparation"]}
+    return [row["feature"] for row in found["ranking"]], {row["column"]: row for row in found["preparation"]}
 
 
 def test_titanic_files(run, shared):
-    (ranking, lines), (other, _) = (real(run, shared, name, "survived") for name in ("titanic3", "titanic3_mac_cr"))
+    (ranking, prepared), (other, _) = (real(run, shared, name, "survived") for name in ("titanic3", "titanic3_mac_cr"))
     assert ranking == other
     assert ranking[:2] == ["boat", "sex"]
-    assert lines["name"]["action"] == lines["ticket"]["action"] == "identifier"
+    assert prepared["name"]["action"] == prepared["ticket"]["action"] == "identifier"
 
 
 @pytest.mark.slow
 def test_other_real_files(run, shared):
-    lines = real(run, shared, "telco_churn", "Churn")[1]
-    assert (lines["customerID"]["action"], lines["TotalCharges"]["action"]) == ("identifier", "binned")
-    lines = real(run, shared, "algerian_forest_fires", "Classes")[1]
-    assert lines["Classes"]["detail"] == "2 classes: fire, not fire"
+    prepared = real(run, shared, "telco_churn", "Churn")[1]
+    assert (prepared["customerID"]["action"], prepared["TotalCharges"]["action"]) == ("identifier", "binned")
+    prepared = real(run, shared, "algerian_forest_fires", "Classes")[1]
+    assert prepared["Classes"]["detail"] == "2 classes: fire, not fire"
     assert "0, >0 to" in real(run, shared, "adult_train", "class")[1]["capital_gain"]["detail"]
     assert real(run, shared, "mushroom", "target")[0][0] == "odor"
     assert real(run, shared, "bank", "y")[0][0] == "duration"
     assert real(run, shared, "diamonds", "price")[1]["price"]["action"] == "numeric"
     assert "--encoding latin-1" in failure(run, shared / "data" / "SeoulBikeData.csv", "--target", "y")
-    lines = real(run, shared, "SeoulBikeData", "y", "--encoding", "latin-1", "--bins", "Date=5")[1]
-    assert "<2018-02-12" in lines["Date"]["detail"]
+    prepared = real(run, shared, "SeoulBikeData", "y", "--encoding", "latin-1", "--bins", "Date=5")[1]
+    assert "<2018-02-12" in prepared["Date"]["detail"]

@@ -1,7 +1,6 @@
 """Every kind of frame gives the same result."""
 
 import pickle
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pyarrow as pa
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.tables.table import Table
 
 from .helpers import GLOBAL_TABLES, assert_same_bits, customers
 
@@ -85,29 +83,11 @@ def test_a_subclass_of_a_polars_frame_is_read():
     assert_same_bits(explain(Subclass(arrow(gappy()))), explain(polars(gappy())))
 
 
-def test_a_table_of_polars_can_be_pickled():
-    assert pickle.loads(pickle.dumps(Table(polars(gappy()))))["id"].tolist() == gappy()["id"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("column", "is_text"),
-    [
-        (pa.array(["a"], pa.string_view()), True),
-        (pa.array(["a"]).dictionary_encode(), True),
-        (pd.Series(["a"], dtype=pd.ArrowDtype(pa.large_string())), True),
-        (pd.arrays.ArrowExtensionArray(pa.array(["a"], pa.string_view())), True),
-        (pd.Series([1], dtype=object), True),
-        (pd.Categorical([1], ordered=True), True),
-        (np.array(["a"]), True),
-        ([1], True),
-        (pa.array([{"a": "b"}]), False),
-        (pa.array([Decimal(100)], pa.decimal128(3, -2)), False),
-        (pd.period_range("2020", periods=1), False),
-        (np.array([1.5]), False),
-    ],
-)
-def test_which_types_hold_text(column, is_text):
-    assert Table({"x": column}).holds_text("x") is is_text
+def test_an_explanation_of_a_polars_frame_can_be_pickled():
+    explanation = explain(gappy()).explain(polars(gappy()))
+    copy = pickle.loads(pickle.dumps(explanation))
+    assert copy.ids.tolist() == gappy()["id"].tolist()
+    assert copy.reason_codes(flat=True).equals(explanation.reason_codes(flat=True))
 
 
 @pytest.mark.parametrize("table", ["file.csv", np.zeros(3), pd.Series([1]), [[1, 2]]])

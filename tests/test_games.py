@@ -1,4 +1,8 @@
-"""The `direct` and `smoothed` engines against a brute-force twin of docs/method.md. The twin is given the tables."""
+"""The `direct` and `smoothed` engines against a brute-force twin of docs/method.md. The twin reads the saved tables."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,11 +11,12 @@ import pytest
 from xaio_gpu import Explainer
 
 from . import naive
-from .helpers import fit_of
+from .helpers import read_saved
 
 KINDS = ("amount", "count", "yes or no", "probability", "three classes")
 
 
+@cache
 def table(kind, rows=1500):
     """Correlated columns with a slope, a cut-off and interactions."""
     rng = np.random.default_rng(KINDS.index(kind))
@@ -33,20 +38,40 @@ def link_for(kind):
     return "log" if kind == "count" else "auto"
 
 
-def read_tables(explainer, df):
-    """Each table as (its axes' features, levels[row, axis], entries[target, *levels]), from the raw columns."""
-    tables = fit_of(explainer).engine.tables
-    names = explainer.explain().feature_names
-    inputs = list(explainer.explain().codes.T)
-    inputs += [np.searchsorted(one.thresholds, df[names[one.feature]], "right") for one in tables.inputs]
-    return [
-        (
-            game.owners,
-            np.stack([axis.level_of[inputs[axis.input]] for axis in game.axes], axis=1),
-            game.worths[:, *(slice(-1) for _ in game.axes)],
-        )
-        for game in tables.games
-    ]
+def fitted(kind, weighted, backend="cpu"):
+    df = table(kind)
+    explainer = Explainer(link=link_for(kind), backend=backend)
+    return explainer.fit(df, list(df.columns[:5]), "y", weight_col="w" if weighted else None)
+
+
+@cache
+def saved_fit(kind, weighted):
+    """The explanation of the fitted rows, and the saved file's description and arrays."""
+    explainer = fitted(kind, weighted)
+    with tempfile.TemporaryDirectory() as folder:
+        explainer.save(Path(folder) / "fit")
+        return explainer.explain(), *read_saved(Path(folder) / "fit")
+
+
+@cache
+def read_tables(kind, weighted):
+    """Each saved table as (its axes' features, levels[row, axis], entries[target, *levels]), from the raw columns."""
+    explanation, description, arrays = saved_fit(kind, weighted)
+    df, unread = table(kind), dict(arrays)
+
+    def take(name, *shape):
+        piece, unread[name] = np.split(unread[name], [np.prod(shape)])
+        return piece.reshape(shape)
+
+    inputs = list(explanation.codes.T)
+    for feature, _, size in description["tables"]["inputs"]:
+        inputs.append(np.searchsorted(take("thresholds", size), df[explanation.feature_names[feature]], "right"))
+    tables = []
+    for game in description["tables"]["games"]:
+        levels = np.stack([take("levels", codes)[inputs[position]] for position, codes, _ in game["axes"]], axis=1)
+        worths = take("worths", len(arrays["link_base"]), *(size + 1 for _, _, size in game["axes"]))
+        tables.append((game["owners"], levels, worths[:, *(slice(-1) for _ in game["axes"])]))
+    return tables
 
 
 def mean_of(link, scores):
@@ -57,20 +82,24 @@ def mean_of(link, scores):
     return np.exp(scores) if link == "log" else scores
 
 
+@cache
+def brute_force_values(kind, weighted, row):
+    weights = table(kind)["w"].to_numpy() if weighted else np.ones(len(table(kind)))
+    tables = read_tables(kind, weighted)
+    return naive.shapley_of(lambda players: naive.worth_of_tables(tables, weights, row, players), 5)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 def test_link_values_match_brute_force(kind, weighted, backend):
     df = table(kind)
     weights = df["w"].to_numpy() if weighted else np.ones(len(df))
-    explainer = Explainer(link=link_for(kind), backend=backend).fit(
-        df, list(df.columns[:5]), "y", weight_col="w" if weighted else None
-    )
-    explanation = explainer.explain()
-    tables = read_tables(explainer, df)
+    explanation = saved_fit(kind, weighted)[0] if backend == "cpu" else fitted(kind, weighted, backend).explain()
+    tables = read_tables(kind, weighted)
     assert max(len(set(owners)) for owners, _, _ in tables) > 1
     solved = len(tables[0][2])
     for row in range(0, len(df), 150):
-        expected = naive.shapley_of(lambda players, row=row: naive.worth_of_tables(tables, weights, row, players), 5)
+        expected = brute_force_values(kind, weighted, row)
         np.testing.assert_allclose(explanation.link_values[row, :, :solved], expected, atol=1e-9, rtol=0)
         cohorts = [(levels == levels[row]).all(axis=1).sum() for _, levels, _ in tables if levels.shape[1] > 1]
         codes = explanation.codes[:, :4]
@@ -101,12 +130,11 @@ def test_values_in_the_targets_units(kind, engine):
 @pytest.mark.parametrize("kind", ["count", "yes or no"])
 def test_the_two_sides_share_the_move_by_their_shapley_values(kind):
     df = table(kind)
-    explainer = Explainer(link=link_for(kind)).fit(df, list(df.columns[:5]), "y")
-    explanation = explainer.explain()
+    explanation, _, arrays = saved_fit(kind, False)
     base = explanation.base_values[0]
     start = np.log(base if kind == "count" else base / (1 - base))
     for row in range(0, len(df), 100):
-        pushes = explanation.link_values[row, :, 0] - fit_of(explainer).engine.tables.offsets[:, 0, 0]
+        pushes = explanation.link_values[row, :, 0] - arrays["offsets"][:, 0, 0]
         sides = [pushes * (pushes > 0), pushes * (pushes < 0)]
 
         def worth(players, sides=sides):

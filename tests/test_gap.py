@@ -50,8 +50,8 @@ def test_against_brute_force(seed, weighted):
     features = ["far", "size", "carrier"]
     expected = dict.fromkeys(features, 0.0)
     for order in itertools.permutations(features):
-        for place, name in enumerate(order):
-            expected[name] += (naive_mix(df, order[: place + 1]) - naive_mix(df, order[:place])) / 6
+        for position, name in enumerate(order):
+            expected[name] += (naive_mix(df, order[: position + 1]) - naive_mix(df, order[:position])) / 6
     gap = gap_of(df, feature_cols=features, weight_col="w", target_type="numeric")
     means = df.groupby("month").apply(lambda rows: np.average(rows["y"], weights=rows["w"]), include_groups=False)
     assert dict(zip(gap.mix["feature"], gap.mix["contribution"], strict=True)) == pytest.approx(expected, abs=1e-9)
@@ -88,9 +88,9 @@ def test_a_pure_change_of_rate_is_traced_to_its_segment():
     gap = gap_of(shipments(1, 20_000, rate=0.3, noise=30))
     assert gap.mix["contribution"].abs().sum() < 0.01
     assert gap.segments["conditions"].tolist() == [{"carrier": "D"}]
-    line = gap.segments.iloc[0]
-    assert line["low"] < 0.3 < line["high"]
-    assert line["contribution"] == pytest.approx(gap.remainder, abs=0.015)
+    row = gap.segments.iloc[0]
+    assert row["low"] < 0.3 < row["high"]
+    assert row["contribution"] == pytest.approx(gap.remainder, abs=0.015)
 
 
 @pytest.mark.parametrize(("inside", "outside"), [(-0.15, 0.2), (-0.3, 0), (0, 0.3)])

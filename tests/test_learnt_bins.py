@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.counting import learning_sample
 
 from . import traps
-from .helpers import by_default, labels_of, worths
+from .helpers import SAMPLE_RECORDS, by_default, labels_of, worths
 
 
 def test_edge_falls_on_a_cut_off(rng):
@@ -41,9 +40,8 @@ def test_every_cut_off_of_a_rule_is_found_and_noise_gets_even_bins(rule, rng):
     assert len(labels_of(explainer, "other")) == 5
 
 
-def test_cut_off_is_exact_among_rows_that_the_sample_lacks(rng, monkeypatch):
-    monkeypatch.setattr(learning_sample, "MAX_RECORDS", 3000)
-    df = applicants(rng, 60_000)
+def test_cut_off_is_exact_among_rows_that_the_sample_lacks(rng):
+    df = applicants(rng, 6 * SAMPLE_RECORDS)[["income", "dti"]]
     df["y"] = (df.income >= 61_234.56) & (df.dti < 0.4321)
     assert ((worths(by_default(df)) > 0.5) == df["y"]).all()
 

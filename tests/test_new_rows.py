@@ -142,7 +142,7 @@ def test_fitted_rows_get_their_fitted_values(engine, target, backend):
     assert explainer.explain(part).ids.tolist() == part.index.tolist()
 
 
-def test_values_outside_the_history(engine):
+def test_values_outside_the_fitted_rows(engine):
     df = customers()
     explainer = Explainer(engine).fit(df.assign(key=df["name"]), target_cols="churn", id_col="key")
     new = df.head(4).assign(

@@ -12,7 +12,7 @@ from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 
 from .helpers import cut_up
-from .lender import FEATURES, HISTORY, TONIGHT, WORDING, applicants, apply, cited, loaded, plain, saved
+from .lender import FEATURES, FITTED_ROWS, TONIGHT, WORDING, applicants, apply, cited, loaded, plain, saved
 
 pytestmark = pytest.mark.old_versions
 
@@ -45,9 +45,9 @@ def test_reasons_are_the_strongest_that_push_that_way(tmp_path, engine, directio
     assert any("sex" in names for names in cited(explanation.reason_codes(4)))
 
 
-@pytest.mark.parametrize("direction", ["for", "against", "both"])
+@pytest.mark.parametrize(("direction", "allowed"), [("for", "+"), ("against", "-"), ("both", "+-")])
 @pytest.mark.parametrize("target", [None, "declined", "approved"])
-def test_a_sentence_argues_one_way(explainer, direction, target):
+def test_a_sentence_argues_one_way(explainer, direction, allowed, target):
     sentences = explainer.explain(TONIGHT).reason_codes(5, target=target, direction=direction)["sentence"]
     lengths = set()
     for sentence in sentences:
@@ -57,7 +57,7 @@ def test_a_sentence_argues_one_way(explainer, direction, target):
         agreeing = "+" if "more likely" in sentence else "-" if "less likely" in sentence else None
         assert ("because" in sentence) == (signs[:1] == [agreeing]), sentence
         assert ("although" in sentence) == (bool(signs) and signs[0] != agreeing), sentence
-        assert direction == "both" or set(signs) <= {"+" if direction == "for" else "-"}
+        assert set(signs) <= set(allowed)
     assert max(lengths) == 5
 
 
@@ -76,7 +76,7 @@ def test_the_decision_that_was_made(explainer):
 
 
 def test_a_yes_or_no_target_goes_by_its_name():
-    df = HISTORY[["score", "debt"]].assign(declined=HISTORY["decision"] == "declined")
+    df = FITTED_ROWS[["score", "debt"]].assign(declined=FITTED_ROWS["decision"] == "declined")
     explanation = Explainer().fit(df, target_cols="declined").explain(TONIGHT)
     assert explanation.reason_codes(target="declined")["target"].tolist() == [True] * len(TONIGHT)
 
@@ -98,7 +98,7 @@ def test_bad_options(explainer, options, message):
 
 def test_excluding_a_column_excludes_its_group_and_may_name_one_that_is_not_explained():
     explainer = Explainer(number_of_features=3).fit(
-        HISTORY,
+        FITTED_ROWS,
         target_cols="decision",
         id_col="applicant",
         groups={"person": ["sex", "housing"]},
@@ -112,17 +112,18 @@ def test_excluding_a_column_excludes_its_group_and_may_name_one_that_is_not_expl
 
 def test_flat_columns_hold_the_rows_own_values_and_approved_words(worded):
     reasons = worded.explain(TONIGHT).reason_codes(**ADVERSE, flat=True, strict=True)
-    for row, line in zip(TONIGHT.to_dict("records"), reasons.to_dict("records"), strict=True):
-        listed = json.loads(line["REASON_CODE"])
+    for row, entry in zip(TONIGHT.to_dict("records"), reasons.to_dict("records"), strict=True):
+        listed = json.loads(entry["REASON_CODE"])
         for number, reason in enumerate(listed, 1):
             name = reason["attr"]
             value = str(row[name]).removesuffix(".0")
             special = {("housing", "rent"): ["H1", "you rent your home"], ("score", "-9"): ["S9", WORDING["text"][9]]}
             code, text = special.get((name, value), [f"R{FEATURES.index(name)}", f"your {name}, {value}"])
-            flat = [line[f"reason_{number}_{end}"] for end in ("feature", "value", "push", "code", "text")]
+            flat = [entry[f"reason_{number}_{end}"] for end in ("feature", "value", "push", "code", "text")]
             assert flat == [name, value, reason["val"], code, text]
             assert [reason["code"], reason["text"]] == [code, text]
-        assert len(listed) == 4 or pd.isna(line[f"reason_{len(listed) + 1}_feature"])
+        is_empty = [pd.isna(entry[f"reason_{number}_feature"]) for number in range(1, 5)]
+        assert is_empty == [False] * len(listed) + [True] * (4 - len(listed))
     assert reasons["sentence"].str.contains("because your score, 5").any()
 
 
@@ -159,8 +160,8 @@ def test_wording_for_a_decline_is_not_used_for_an_approval(worded):
 
 
 def test_a_missing_value_is_not_too_low():
-    history = HISTORY.assign(score=HISTORY["score"].where(HISTORY["score"] > 0))
-    explainer = Explainer().fit(history, target_cols="decision", id_col="applicant")
+    df = FITTED_ROWS.assign(score=FITTED_ROWS["score"].where(FITTED_ROWS["score"] > 0))
+    explainer = Explainer().fit(df, target_cols="decision", id_col="applicant")
     explainer.wording = WORDING
     explanation = explainer.explain(TONIGHT[:1].assign(score=np.nan))
     assert "score is missing" in explanation.reason_codes(**ADVERSE)["sentence"][0]
@@ -230,8 +231,8 @@ def test_each_row_carries_its_support_and_the_id_of_the_fit(explainer):
     def fit_id(df, **options):
         return Explainer(**options).fit(df, target_cols="decision", id_col="applicant").fit_id
 
-    assert fit_id(HISTORY[::-1], backend="numpy") == explainer.fit_id
-    assert fit_id(HISTORY[1:]) != explainer.fit_id
+    assert fit_id(FITTED_ROWS[::-1], backend="numpy") == explainer.fit_id
+    assert fit_id(FITTED_ROWS[1:]) != explainer.fit_id
 
 
 def test_one_applicant(worded):
@@ -277,14 +278,14 @@ def test_dask_gives_the_librarys_table(worded, tmp_path, capsys):
 
 def test_the_command_saves_wording_and_is_strict(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    HISTORY.to_csv("history.csv", index=False)
+    FITTED_ROWS.to_csv("past.csv", index=False)
     WORDING[WORDING["feature"] != "debt"].to_csv("wording.csv", index=False)
-    fit = ["explain", "history.csv", "--target", "decision", "--id", "applicant", "--wording", "wording.csv"]
+    fit = ["explain", "past.csv", "--target", "decision", "--id", "applicant", "--wording", "wording.csv"]
     assert main([*fit, "--save", "fit.xaio"]) == 0
     job = [
         "apply",
         "fit.xaio",
-        "history.csv",
+        "past.csv",
         "--out",
         "out.csv",
         "--target",

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, Fairness, explain_gap, permutation_importance
-from xaio_gpu.backends import cuda
 
 from .helpers import assert_same_bits
 
@@ -76,7 +75,7 @@ STAND_INS = {"like Numba": NumbaArray, "like JAX": JaxArray, "like PyTorch": Ten
 )
 def to_gpu(request, monkeypatch):
     if request.param in STAND_INS:
-        return lambda array: STAND_INS[request.param](cuda.open_device().xp.asarray(array))
+        return lambda array: STAND_INS[request.param](pytest.importorskip("cupy").asarray(array))
     if "real_cupy" in sys.modules:
         pytest.skip("no GPU for another library")
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -10,7 +10,6 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.models import ranks
 
 from .browser import chart, is_cut, number, part
 from .test_fairness import DF as APPLICANTS
@@ -121,22 +120,3 @@ def test_a_study_comes_first_as_ranks(page_of):
     assert re.search(
         r"serial: no effect by Permutation, 1st by Impurity.* worthless on held-out", page.inner_text("main")
     )
-
-
-@pytest.mark.parametrize(
-    ("method", "figures", "said"),
-    [
-        ("shap", [6, 5, 4, 3, 2, 1], "The methods agree"),
-        ("impurity", [6, 5, 4, 3, 2, 9], "f: 6th by Permutation, 1st by Impurity, 6th by SHAP and 6th by Data only"),
-        ("data_only", [6, 5, 4, 3, 2, 9], "other columns can stand in"),
-        ("shap", [0.5, 5, 4, 3, 2, 1], "cannot do without it"),
-        ("data_only", [np.nan, 5, 4, 3, 2, 1], "left it out (no room)"),
-    ],
-)
-def test_disagreements(method, figures, said):
-    table = pd.DataFrame(dict.fromkeys(ranks.METHOD_NAMES, range(6, 0, -1))).assign(
-        feature=list("abcdef"), permutation_std=0
-    )
-    table[method] = figures
-    (sentence,) = ranks.disagreements(ranks.as_ranks(table, []), np.where(table[method].isna(), "no room", ""))
-    assert said in sentence

@@ -7,8 +7,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 
 from xaio_gpu import permutation_importance
-from xaio_gpu.models import permutation
 
+from . import work_sizes
 from .helpers import random_table
 
 pytestmark = pytest.mark.old_versions
@@ -37,8 +37,8 @@ def naive(score, X, y, columns, repeats, size=None, weights=None):
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("task", ["two classes", "three classes", "amounts"])
 @pytest.mark.slow
-def test_every_metric_equals_a_naive_loop(task, wide, options, monkeypatch):
-    monkeypatch.setattr(permutation, "MAX_BATCH_CELLS", 1000)
+@work_sizes.models_called_on_small_batches()
+def test_every_metric_equals_a_naive_loop(task, wide, options):
     table = X.assign(**{f"w{j}": np.roll(X["z"], j) for j in range(1, 9)}) if wide else X  # Its rows fit no 64-bit key.
     y = {"two classes": LABEL == "low", "three classes": LABEL, "amounts": AMOUNT}[task]
     model = (LinearRegression() if task == "amounts" else LogisticRegression(max_iter=500)).fit(table, y)
@@ -69,8 +69,8 @@ def test_every_metric_equals_a_naive_loop(task, wide, options, monkeypatch):
     ).set_index(["metric", "feature"])  # fmt: skip
     for metric, score in scores.items():
         for name, columns in {"pair": ["f0", "f2"], "f1": ["f1"], "z": ["z"]}.items():
-            line = found.loc[getattr(metric, "__name__", metric).lower(), name]
-            assert (line["importance"], line["std"]) == pytest.approx(
+            row = found.loc[getattr(metric, "__name__", metric).lower(), name]
+            assert (row["importance"], row["std"]) == pytest.approx(
                 naive(score, table, y, columns, 2, **options), abs=1e-12
             )
 
@@ -115,7 +115,7 @@ def test_other_frames(kind):
 
     def model(rows):
         assert type(rows) is type(table)
-        assert kind == "numpy" or rows.schema == table.schema
+        assert (rows.dtype == table.dtype) if kind == "numpy" else (rows.schema == table.schema)
         return np.asarray(rows[:, 1] if kind == "numpy" else rows["f1"]) * 2.0 + 20
 
     expected = permutation_importance(lambda rows: rows["f1"] * 2.0 + 20, X, AMOUNT, metric="mae")

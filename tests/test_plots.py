@@ -7,9 +7,8 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from xaio_gpu import Explainer, compare_importances, permutation_importance, plot, shap_explain
-from xaio_gpu.report.theme import DOWN, UP
 
-from .helpers import customers
+from .helpers import DOWN, UP, customers
 
 pytest.importorskip("matplotlib").use("Agg")
 plt = pytest.importorskip("matplotlib.pyplot")
@@ -68,7 +67,7 @@ def test_every_plot_draws_on_the_given_axes(kind, explainer, forest):
         ax = plt.subplots()[1]
         assert draw(source, ax=ax) is ax
         text = " ".join(drawn(ax))
-        assert draw is plot.importance or "missing" in text  # The first row's income is missing.
+        assert ("missing" in text) == (draw is not plot.importance)  # The first row's income is missing.
 
 
 def test_bars_are_the_tables_figures_from_zero():
@@ -84,8 +83,8 @@ def test_bars_are_the_tables_figures_from_zero():
 
 def test_heatmap_has_bins_in_order_and_missing_last(explainer):
     ax = plot.heatmap(explainer)
-    line = explainer.global_explainability["feature"].tolist().index(AWKWARD)
-    cells = [text.get_text().split("\n") for text in ax.texts if text.get_position()[1] == line]
+    position = explainer.global_explainability["feature"].tolist().index(AWKWARD)
+    cells = [text.get_text().split("\n") for text in ax.texts if text.get_position()[1] == position]
     bins = explainer.preparation.set_index("column")["detail"][AWKWARD].split(";")[0].split(", ")
     assert [cell[0] for cell in cells] == ["under 2000", "2000 or more", "missing"]
     means = explainer.global_target_feature_value_explainability.set_index(["target", "feature_value"])["importance"]

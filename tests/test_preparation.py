@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import cpu_backend
-from xaio_gpu.tables import order_statistics
 
+from . import work_sizes
 from .helpers import GLOBAL_TABLES, assert_matches_naive, assert_same_bits, customers
 
 pytestmark = pytest.mark.old_versions
@@ -20,7 +19,7 @@ RNG = np.random.default_rng(0)
 
 
 def prepared(column, name="x", backend="cpu", engine="LIDE", **options):
-    """The label that each row gets, and the column's line of the preparation."""
+    """The label that each row gets, and the column's row of the preparation."""
     df = pd.DataFrame({name: column}).assign(y=lambda df: np.arange(len(df)) % 2, z=lambda df: np.arange(len(df)) % 3)
     explainer = Explainer(engine, backend=backend).fit(df, target_cols="y", **options)
     frame = explainer.explain().to_frame()
@@ -56,11 +55,11 @@ NUMBERS = {
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_every_number_lies_in_the_bin_that_its_label_names(kind, backend):
     values = NUMBERS[kind]
-    labels, line = prepared(values, backend=backend)
-    assert line["action"] == "binned"
-    assert 4 <= labels.nunique() == line["levels"] <= 6
+    labels, row = prepared(values, backend=backend)
+    assert row["action"] == "binned"
+    assert 4 <= labels.nunique() == row["levels"] <= 6
     assert all(holds(label, float(str(value))) for label, value in zip(labels, values, strict=True))
-    assert line["detail"].endswith(", ".join(labels[np.argsort(values)].unique()))
+    assert row["detail"].endswith(", ".join(labels[np.argsort(values)].unique()))
     assert prepared(values[::-1])[0].tolist() == labels[::-1].tolist()
 
 
@@ -76,33 +75,33 @@ def test_every_number_lies_in_the_learnt_bin_that_its_label_names(kind, matters)
 
 
 @pytest.mark.parametrize("kind", NUMBERS)
-def test_long_columns_get_the_bins_of_a_full_sort(kind, backend, monkeypatch):
+def test_long_columns_get_the_bins_of_a_full_sort(kind, backend):
     expected = prepared(NUMBERS[kind])[0]
-    monkeypatch.setattr(order_statistics, "MAX_SORTED_VALUES", 10)
-    assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
+    with work_sizes.no_column_sorted_whole():
+        assert prepared(NUMBERS[kind], backend=backend)[0].tolist() == expected.tolist()
 
 
-def test_bins_are_even_and_their_edges_round(monkeypatch):
+def test_bins_are_even_and_their_edges_round():
     values = np.append(np.random.default_rng(1).uniform(0, 100, 5000), np.nan)
     labels = prepared(values)[0]
     assert labels.value_counts().between(900, 1100).all()
     assert set(labels) == {"<20", "20 to <40", "40 to <60", "60 to <80", ">=80", None}
-    monkeypatch.setattr(cpu_backend, "CHUNK_ROWS", 100)  # the compiled kernel
-    assert prepared(values)[0].tolist() == labels.tolist()
+    with work_sizes.cpu_work_in_pieces_of(rows=100):
+        assert prepared(values)[0].tolist() == labels.tolist()
 
 
 def test_mostly_zeros_keep_their_information():
     values = np.where(RNG.random(5000) < 0.92, 0, RNG.integers(100, 99999, 5000))
-    labels, line = prepared(values)
+    labels, row = prepared(values)
     assert (labels == "0").tolist() == (values == 0).tolist()
-    assert line["levels"] == 5
+    assert row["levels"] == 5
 
 
 @pytest.mark.parametrize("values", [[0] * 999 + [1], np.arange(1000) % 20 * 1.5, [f"v{n}" for n in range(20)]])
 def test_few_levels_are_never_altered(values):
-    labels, line = prepared(values)
+    labels, row = prepared(values)
     assert labels.tolist() == list(values)
-    assert line["action"] == "kept"
+    assert row["action"] == "kept"
 
 
 DAYS = pd.Series(pd.Timestamp("2021-03-01") + pd.to_timedelta(RNG.integers(0, 700, 500), "D"))
@@ -176,9 +175,9 @@ def test_numbers_held_as_text_or_objects_are_binned(backend):
 @pytest.mark.parametrize("convert", [list, pd.Categorical])
 def test_rare_levels_are_pooled(convert, backend):
     values = ["big"] * 200 + ["edge"] * 20 + ["under"] * 19 + [f"r{n % 110}" for n in range(220)] + [None] * 2
-    labels, line = prepared(convert(values), backend=backend)
+    labels, row = prepared(convert(values), backend=backend)
     assert labels.tolist() == [value if value in ("big", "edge", None) else "<other>" for value in values]
-    assert (line["action"], line["levels"]) == ("pooled", 4)
+    assert (row["action"], row["levels"]) == ("pooled", 4)
 
 
 @pytest.mark.parametrize("name", ["store_id", "StoreID", "zip", "postal code"])
@@ -210,9 +209,9 @@ def test_numbers_that_name_things_are_not_binned(name):
 def test_identifiers_appear_in_no_output(name, values):
     df = pd.DataFrame({name: values, "a": np.arange(300) % 4, "y": np.arange(300) % 2})
     explainer = Explainer().fit(df, target_cols="y")
-    line = explainer.preparation.iloc[0]
-    assert (line["role"], line["action"]) == ("left out", "identifier")
-    assert line["detail"]
+    row = explainer.preparation.iloc[0]
+    assert (row["role"], row["action"]) == ("left out", "identifier")
+    assert row["detail"]
     assert not any(name in getattr(explainer, table).to_csv() for table in GLOBAL_TABLES)
     for options in ({"feature_cols": [name, "a"]}, {"always_include": name}):
         with pytest.raises(ValueError, match=f"'{name}' only identifies rows"):
@@ -247,15 +246,15 @@ def test_raw_table_is_the_exact_game_of_its_prepared_values(backend):
     assert_same_bits(explainer, Explainer("LIDE", backend="numpy").fit(df, target_cols="churn"))
 
 
-def test_preparation_has_a_line_for_every_column():
+def test_preparation_has_a_row_for_every_column():
     df = customers().assign(id=lambda df: df.index, same=1, empty=np.nan, blank=None)
     table = Explainer(number_of_features=2).fit(df, target_cols="churn").preparation
     assert table.columns.tolist() == ["column", "role", "action", "levels", "detail"]
     assert table["column"].tolist() == df.columns.tolist()
-    lines = table.set_index("column")
-    assert lines["role"][["plan", "member", "churn", "id"]].tolist() == ["feature", "candidate", "target", "id"]
-    assert lines["action"][["town", "same", "empty", "blank"]].tolist() == ["pooled", *["constant"] * 3]
-    assert "31 <missing>" in lines["detail"]["income"]
+    rows = table.set_index("column")
+    assert rows["role"][["plan", "member", "churn", "id"]].tolist() == ["feature", "candidate", "target", "id"]
+    assert rows["action"][["town", "same", "empty", "blank"]].tolist() == ["pooled", *["constant"] * 3]
+    assert "31 <missing>" in rows["detail"]["income"]
     listed = Explainer().fit(df, ["plan"], "churn", id_col="name")
     assert listed.preparation["role"].tolist()[:3] == ["id", "feature", "left out"]
     assert listed.explain().ids.tolist() == df["name"].tolist()

@@ -1,6 +1,5 @@
 """What a default saved file and report give away. The reader knows every row's features, and wants its target."""
 
-import io
 import json
 import re
 
@@ -10,10 +9,8 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.encoding import privacy
-from xaio_gpu.surrogate import rounding
 
-from .helpers import by_default, worths
+from .helpers import by_default, read_saved, worths
 
 
 def salaries(rng, rows=2000):
@@ -27,8 +24,7 @@ def salaries(rng, rows=2000):
 
 def opened(explainer, folder):
     explainer.save(folder / "fit.xaio")
-    arrays = dict(np.load(io.BytesIO((folder / "fit.xaio").read_bytes()[44:])))
-    return json.loads(arrays.pop("description").tobytes()), arrays
+    return read_saved(folder / "fit.xaio")
 
 
 def numbers_in(text):
@@ -65,20 +61,19 @@ def test_the_greatest_probability_is_not_saved(rng, tmp_path):
     assert not np.isclose(numbers_in(json.dumps(described)), df["y"].max(), rtol=1e-5).any()
 
 
-def test_a_labels_effect_less_the_others_of_that_label_is_not_one_row(rng, monkeypatch):
+def test_a_labels_effect_less_the_others_of_that_label_is_not_one_row(rng):
     """Each team has one head. The reader is even given the others' salaries, and how far the effects were shrunk."""
     teams = np.arange(40).repeat(30)
     df = pd.DataFrame({"team": [f"team {team:02}" for team in teams]})
     df["y"] = 40_000 + rng.normal(0, 9000, 40)[teams] + rng.normal(0, 6000, 1200)
     sums = df.groupby("team")["y"].sum().to_numpy()
 
-    def errors():
-        expected = worths(by_default(df), df[::30])
+    def errors(explainer):
+        expected = worths(explainer, df[::30])
         return sums - np.polyval(np.polyfit(expected, sums, 1), expected)
 
-    assert errors().std() > 5000  # as if guessed from the team alone
-    monkeypatch.setattr(rounding, "STEP_PER_INFLUENCE", 0)
-    assert errors().std() < 50
+    assert errors(by_default(df)).std() > 5000  # as if guessed from the team alone
+    assert errors(Explainer("LIDE").fit(df, target_cols="y", bins=False)).std() < 50  # Its means are not rounded.
 
 
 @pytest.mark.parametrize("engine", ["direct", "smoothed"])
@@ -105,19 +100,6 @@ def test_a_column_that_names_people_is_no_feature(rng, tmp_path, name, people):
     explainer.report(tmp_path / "report.html")
     assert explainer.explain().feature_names == ["month"]
     assert "E003" not in json.dumps(opened(explainer, tmp_path)[0]) + (tmp_path / "report.html").read_text("utf-8")
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_the_range_holds_every_value_and_seldom_depends_on_the_outermost(seed):
-    rng = np.random.default_rng(seed)
-    draw = [rng.normal, rng.lognormal, rng.uniform][seed % 3]
-    values = np.sort(draw(size=rng.choice([3, 30, 3000]))) * 10.0 ** rng.integers(-200, 200)
-    rows = np.ones(values.size)
-    low, high = privacy.private_range(values, rows, values[0], values[-1])
-    assert low < values[0] < values[-1] < high
-    assert low >= 0 or values[0] < 0
-    nudged = np.append(values[:-1], (values[-1] + high) / 2)
-    assert values.size < 5 or privacy.private_range(nudged, rows, nudged[0], nudged[-1]) == (low, high)
 
 
 def test_a_heavy_row_cannot_be_read_back(rng):

@@ -1,15 +1,19 @@
 """A saved fit reads text in the same way, whoever calls it and whichever rows come together."""
 
-from dataclasses import replace
+import hashlib
+import io
+import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from xaio_gpu import Explainer, storage
-from xaio_gpu.cli import feed_files, main
+from xaio_gpu import Explainer
+from xaio_gpu.cli import main
 
-from .helpers import customers, cut_up, fit_of
+from . import work_sizes
+from .helpers import customers, cut_up, read_saved
 
 pytestmark = pytest.mark.old_versions
 
@@ -27,8 +31,8 @@ def spelt(**formats):
 
 
 def fit_by_command(df, *options, separator=","):
-    df.to_csv("history.csv", index=False, sep=separator)
-    assert main(["explain", "history.csv", "--target", "churn", "--save", "fit", *options]) == 0
+    df.to_csv("past.csv", index=False, sep=separator)
+    assert main(["explain", "past.csv", "--target", "churn", "--save", "fit", *options]) == 0
     return Explainer.load("fit")
 
 
@@ -59,10 +63,10 @@ def reasons(explanation):
 def test_library_and_command_read_alike(df, options, separator):
     loaded = fit_by_command(df, *options, separator=separator)
     expected = reasons(Explainer().fit(DF, target_cols="churn").explain())
-    frame = pd.read_csv("history.csv", sep=separator)
-    frame.to_parquet("history.parquet")
+    frame = pd.read_csv("past.csv", sep=separator)
+    frame.to_parquet("past.parquet")
     assert reasons(loaded.explain(frame)) == expected
-    assert applied("history.csv") == applied("history.parquet") == expected
+    assert applied("past.csv") == applied("past.parquet") == expected
     assert [reasons(loaded.explain(frame[row : row + 1]))[0] for row in range(14)] == expected[:14]
     assert loaded.explain(cut_up(frame, [0, 1, 400])).reason_codes()["REASON_CODE"].compute().tolist() == expected
 
@@ -103,14 +107,14 @@ def test_text_against_the_fits_spelling_is_refused():
         loaded.explain(DF.head(1).assign(joined="04/25/2021"))
 
 
-def test_apply_does_not_depend_on_where_its_parts_end(monkeypatch):
+@work_sizes.feeds_read_in_chunks_of(rows=120)
+def test_apply_does_not_depend_on_where_its_parts_end():
     loaded = fit_by_command(spelt(joined="{:%d/%m/%Y}".format))
     new = DF.head(300).assign(
         income=[2345.0] * 270 + [60.5] * 30, joined=pd.to_datetime(["2021-01-12"] * 270 + ["2021-01-25"] * 30)
     )
     income = ["2.345"] * 270 + ["60,5"] * 30  # Only the last rows show how the file is written: not as the fit's.
     new.assign(income=income, joined=new["joined"].dt.strftime("%m/%d/%Y")).to_csv("new.csv", index=False)
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 120)
     assert applied("new.csv") == reasons(loaded.explain(new))
 
 
@@ -121,10 +125,18 @@ def test_column_of_the_wrong_kind_is_refused_but_a_placeholder_is_not():
     assert explainer.explain(DF.head(1).assign(joined="0")).support.tolist() == [0]
 
 
+def write_saved(path, description, arrays):
+    """Write a file of format 3, as docs/file-format.md says."""
+    start, archive = b"XAIO_GPU" + (3).to_bytes(4, "little"), io.BytesIO()
+    np.savez(archive, description=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
+    path.write_bytes(start + hashlib.sha256(start + archive.getvalue()).digest() + archive.getvalue())
+
+
 def test_a_saved_pool_that_holds_another_spelling_keeps_it():
-    fitted = Explainer().fit(DF, target_cols="churn")
-    history = fit_of(fitted).engine
-    codebook = [replace(coding, distinct_variants=frozenset({"TOWN 1"})) for coding in history.codebook]
-    storage.save(fit_of(fitted).with_engine(codebook=codebook), "fit")
+    Explainer().fit(DF, target_cols="churn").save("fit")
+    description, arrays = read_saved(Path("fit"))
+    for coding in description["codebook"]:
+        coding["apart"] = ["TOWN 1"]
+    write_saved(Path("fit"), description, arrays)
     explanation = Explainer.load(Path("fit")).explain(DF.head(2).assign(town=["TOWN 1", "Town 1"]))
     assert explanation.data[:, explanation.feature_names.index("town")].tolist() == ["<other>", "town 1"]

@@ -21,12 +21,12 @@ def test_reason_codes(with_target):
     table, worths = explanation.reason_codes(top_k=3), explanation.base_values + explanation.values.sum(axis=1)
     assert table.columns.tolist() == ["id", "target", "worth", "REASON_CODE", "sentence", "support", "flags", "fit_id"]
     assert table["id"].tolist() == df.index.tolist()
-    for r, line in table.iterrows():
-        target = targets.index(line["target"])
-        assert df.at[r, line["target"]] == 1 if with_target else worths[r, target] >= worths[r].max() - 1e-12
-        assert line["worth"] == pytest.approx(worths[r, target])
+    for r, row in table.iterrows():
+        target = targets.index(row["target"])
+        assert df.at[r, row["target"]] == 1 if with_target else worths[r, target] >= worths[r].max() - 1e-12
+        assert row["worth"] == pytest.approx(worths[r, target])
         values = dict(zip(explanation.feature_names, explanation.values[r, :, target], strict=True))
-        assert json.loads(line["REASON_CODE"]) == [
+        assert json.loads(row["REASON_CODE"]) == [
             {
                 "attr": name,
                 "val": values[name],

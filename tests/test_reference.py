@@ -39,9 +39,9 @@ def test_selection_matches_brute_force(seed, backend):
     table = explainer.top_features_by_target
     assert table["target"].unique().tolist() == [targets[c] for c in expected]
     for c, distances in expected.items():
-        lines = table[table["target"] == targets[c]]
-        assert lines["distance"].is_monotonic_decreasing
-        assert lines.set_index("feature")["distance"][features].tolist() == pytest.approx(distances, abs=1e-12)
+        rows = table[table["target"] == targets[c]]
+        assert rows["distance"].is_monotonic_decreasing
+        assert rows.set_index("feature")["distance"][features].tolist() == pytest.approx(distances, abs=1e-12)
     ranked = [features[j] for j in np.argsort(-np.sum(list(expected.values()), axis=0), kind="stable")]
     assert explainer.top_features["feature"].tolist() == ranked
     assert explainer.explain().feature_names == ranked[:3]
@@ -56,7 +56,7 @@ def test_tables_match_brute_force(seed, sample, backend):
     values, residual, _ = naive.lide(df[names].to_numpy().tolist(), df[targets], rows)
     importance = values + residual[:, None] / len(names)
     won = naive.winners(df[targets].to_numpy()[rows].tolist())
-    lines = pd.DataFrame(
+    entries = pd.DataFrame(
         [
             (row, name, f"{name}_{df.at[row, name]}", target, importance[i, j, t], won[i] == t)
             for (i, row), (j, name), (t, target) in itertools.product(*map(enumerate, (rows, names, targets)))
@@ -70,7 +70,7 @@ def test_tables_match_brute_force(seed, sample, backend):
         np.testing.assert_allclose(ours["importance"], expected, atol=1e-9, rtol=0)
         assert ours["rank"].tolist() == ranks(expected.round(10)).astype(int).tolist()
 
-    sizes = lines.assign(importance=lines["importance"].abs())
+    sizes = entries.assign(importance=entries["importance"].abs())
     check(
         explainer.global_explainability,
         sizes.groupby("feature")["importance"].mean(),
@@ -83,16 +83,16 @@ def test_tables_match_brute_force(seed, sample, backend):
     )
     check(
         explainer.global_target_feature_value_explainability,
-        lines.groupby(["target", "feature_value"])["importance"].mean(),
+        entries.groupby(["target", "feature_value"])["importance"].mean(),
         lambda x: x.abs().groupby("target").rank(method="dense", ascending=False),
     )
     check(
         explainer.local_feature_value_explainability,
-        lines[lines["won"]].set_index(["id", "feature_value"])["importance"],
+        entries[entries["won"]].set_index(["id", "feature_value"])["importance"],
         lambda x: x.groupby("id").rank(ascending=False),
     )
     frequency = explainer.global_frequency_feature_value.set_index("feature_value")["frequency"]
-    assert frequency.to_dict() == lines[lines["won"]]["feature_value"].value_counts().to_dict()
+    assert frequency.to_dict() == entries[entries["won"]]["feature_value"].value_counts().to_dict()
     reliability = explainer.local_reliability
     assert reliability["target"].tolist() == [targets[t] for t in won]
     expected = 1 - np.abs(residual[np.arange(len(rows)), won])
@@ -117,10 +117,10 @@ def test_twins_get_equal_values_and_ranks(soft, backend):
     df["twin"] = df["f2"].map({0: "z", 1: "y", 2: "x", 3: "w"})
     explainer = fit(df, [*features, "twin"], targets, backend)
     explanation = explainer.explain()
-    place = explanation.feature_names.index("f2")
-    assert explanation.feature_names[place + 1] == "twin"
-    assert explanation.values[:, place].any()
-    np.testing.assert_array_equal(explanation.values[:, place], explanation.values[:, place + 1])
+    position = explanation.feature_names.index("f2")
+    assert explanation.feature_names[position + 1] == "twin"
+    assert explanation.values[:, position].any()
+    np.testing.assert_array_equal(explanation.values[:, position], explanation.values[:, position + 1])
     ranks = explainer.global_explainability.set_index("feature")["rank"]
     assert ranks["twin"] == ranks["f2"]
 

@@ -9,11 +9,14 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
-from xaio_gpu.report import column_answers
-from xaio_gpu.report.theme import DOWN, UP
 
 from .browser import chart, is_cut, number, part
+from .helpers import DOWN, UP
 
+MATTERS = "It matters"
+CARRIED = "It goes with the outcome, but another column already carries that"
+NO_DIFFERENCE = "It was checked, and makes no clear difference"
+LEFT_OUT = "It was left out"
 MARKUP = '</script><b>bold</b> "{{data}}" <!--'
 
 
@@ -109,7 +112,7 @@ def test_noise_ranks_nothing(visit, folder):
     page = visit(written(Explainer().fit(noise, target_cols="churn"), folder / "noise.html"))
     assert part(page, "finding").inner_text().startswith("Nothing in this table explains churn")
     assert page.locator(".chart, .cell, #rows").count() == 0
-    assert column_answers.MATTERS not in part(page, "answers").inner_text()
+    assert MATTERS not in part(page, "answers").inner_text()
 
 
 def test_what_is_no_more_than_chance_is_never_ranked_or_cited(visit, churn):
@@ -135,10 +138,10 @@ def test_every_column_has_its_answer(is_loaded, visit, explainer, folder):
     page = visit(written(Explainer.load(folder / "fit") if is_loaded else explainer, folder / "a.html"))
     found = answers_on(page)
     assert {name: kind for name, (kind, _) in found.items()} == {
-        **dict.fromkeys(["plan", "fibre", "tenure"], column_answers.MATTERS),
-        "senior": column_answers.CARRIED,
-        **dict.fromkeys(["gender", "secret"], column_answers.NO_DIFFERENCE),
-        **dict.fromkeys(["name", "country"], column_answers.LEFT_OUT),
+        **dict.fromkeys(["plan", "fibre", "tenure"], MATTERS),
+        "senior": CARRIED,
+        **dict.fromkeys(["gender", "secret"], NO_DIFFERENCE),
+        **dict.fromkeys(["name", "country"], LEFT_OUT),
     }
     assert "It is closest to fibre" in found["senior"][1]
     assert "hush" not in (folder / "a.html").read_text("utf-8")
@@ -148,9 +151,9 @@ def test_every_column_has_its_answer(is_loaded, visit, explainer, folder):
 def test_a_driver_that_finds_no_room_is_not_called_idle(engine, why, visit, folder):
     page = visit(written(Explainer(engine, None, 1).fit(DF, target_cols="churn"), folder / "a.html"))
     found = answers_on(page)
-    assert found["fibre"][0] == column_answers.LEFT_OUT
+    assert found["fibre"][0] == LEFT_OUT
     assert why in found["fibre"][1]
-    assert found["secret"][0] == column_answers.NO_DIFFERENCE
+    assert found["secret"][0] == NO_DIFFERENCE
 
 
 def assert_is_of_class(page, label, leader):
@@ -276,9 +279,9 @@ def test_the_keyboard_needs_few_stops(visit, churn):
     assert stops == ["search", shown_ids(page)[0], "more"]
     page.keyboard.press("Enter")
     ids = shown_ids(page)
-    for key, place in [("ArrowDown", 11), ("End", 99), ("ArrowUp", 98), ("Home", 0)]:
+    for key, position in [("ArrowDown", 11), ("End", 99), ("ArrowUp", 98), ("Home", 0)]:
         page.keyboard.press(key)
-        assert page.inner_text(":focus") == page.inner_text("#rows .row:has(+ #detail) button") == ids[place]
+        assert page.inner_text(":focus") == page.inner_text("#rows .row:has(+ #detail) button") == ids[position]
 
 
 @pytest.mark.parametrize("size", [(320, 640), (640, 360)], ids=["phone", "zoomed"])

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.cli import feed_files, main
-from xaio_gpu.files import delimited
+from xaio_gpu.cli import main
 
+from . import work_sizes
 from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers
 
 pytestmark = pytest.mark.old_versions
@@ -140,18 +140,18 @@ def run(*arguments):
 
 @pytest.mark.parametrize("source", ["clean.csv", "german.csv", "new.parquet"])
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+@work_sizes.feeds_read_in_chunks_of(rows=125)  # The last part of a text file is one row.
 def test_apply_in_parts(source, out, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 125)  # The last part of a text file is one row.
     new = NEW.assign(name=[f"{n:03}" for n in range(len(NEW))])
     new.loc[249, ["joined", "income"]] = pd.Timestamp("2020-02-11"), 1.234
-    DF.to_csv("history.csv", index=False)
+    DF.to_csv("past.csv", index=False)
     new.to_csv("clean.csv", index=False)
     new.to_parquet("new.parquet")
     german = new.assign(plan=new["plan"].str.upper()).rename(columns=str.title).iloc[:, ::-1]
     german.to_csv("german.csv", index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
 
-    assert run("explain", "history.csv", "--target", "churn", "--id", "name", "--save", "fit.xaio") == 0
+    assert run("explain", "past.csv", "--target", "churn", "--id", "name", "--save", "fit.xaio") == 0
     assert run("apply", "fit.xaio", source, "--out", out, "--top-k", 3) == 0
     expected = Explainer().fit(DF, target_cols="churn", id_col="name").explain(new).reason_codes(3)
     found = pd.read_parquet(out) if out.endswith("parquet") else pd.read_csv(out, dtype={"id": str})
@@ -159,8 +159,8 @@ def test_apply_in_parts(source, out, tmp_path, monkeypatch):
     assert found.fillna({"flags": ""}).to_dict("list") == expected.to_dict("list")
 
 
-def test_apply_without_target_id_or_rows(path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
+@work_sizes.feeds_read_in_chunks_of(rows=100)
+def test_apply_without_target_id_or_rows(path):
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     for rows in (250, 1, 0):
         NEW.drop(columns=["name", "churn"]).head(rows).to_csv(data, index=False)
@@ -191,8 +191,8 @@ def test_apply_keeps_odd_rows_and_reads_as_the_fit_did(tmp_path, monkeypatch, ca
     )
 
 
-def test_apply_fails_whole(path, monkeypatch, capsys):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 100)
+@work_sizes.feeds_read_in_chunks_of(rows=100)
+def test_apply_fails_whole(path, capsys):
     data, out = path.with_name("new.csv"), path.with_name("out.csv")
     Explainer("LIDE").fit(DF, target_cols="churn", id_col="name").save(path)  # It needs every column.
     for text, destination, message in [
@@ -209,9 +209,9 @@ def test_apply_fails_whole(path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_apply_holds_one_part_at_a_time(path, monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 1200)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**13)
+@work_sizes.feeds_read_in_chunks_of(rows=1200)
+@work_sizes.text_split_in_small_blocks(2**13)
+def test_apply_holds_one_part_at_a_time(path):
     peaks = []
     for copies in (3, 24, 96):
         pd.concat([DF] * copies).to_csv(path.with_name("new.csv"), index=False)

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, NotFittedError
-from xaio_gpu.analyses.segments import search
 from xaio_gpu.datasets import load_titanic
 
 from .helpers import customers, cut_up
@@ -44,14 +43,14 @@ def test_a_planted_segment_is_the_only_finding(inside, outside):
     df = planted(0, inside=inside, outside=outside)
     table = segments(df)
     assert table["conditions"].tolist() == [{"plan": "basic", "age": pd.Interval(30, 50, "left"), "member": True}]
-    line = table.iloc[0]
-    is_inside = meets(df, line["conditions"])
-    assert (line["rows"], line["share"]) == (is_inside.sum(), is_inside.mean())
-    assert line["mean"] == pytest.approx(df["y"][is_inside].mean())
-    assert line["lift"] == pytest.approx(line["mean"] / df["y"].mean())
-    assert line["low"] < inside < line["high"]
-    assert "age is 30 to under 50" in line["description"]
-    assert f"{'more' if inside > outside else 'less'} likely: {line['mean']:.1%}" in line["description"]
+    segment = table.iloc[0]
+    is_inside = meets(df, segment["conditions"])
+    assert (segment["rows"], segment["share"]) == (is_inside.sum(), is_inside.mean())
+    assert segment["mean"] == pytest.approx(df["y"][is_inside].mean())
+    assert segment["lift"] == pytest.approx(segment["mean"] / df["y"].mean())
+    assert segment["low"] < inside < segment["high"]
+    assert "age is 30 to under 50" in segment["description"]
+    assert f"{'more' if inside > outside else 'less'} likely: {segment['mean']:.1%}" in segment["description"]
 
 
 def all_boxes(df, names):
@@ -85,29 +84,34 @@ def test_the_first_is_the_best_of_all_boxes(seed, direction):
     assert quality(meets(df, first)) == pytest.approx(max(map(quality, all_boxes(df, list(df)))), rel=0.01)
 
 
-def test_every_line_is_true_of_the_table():
+def test_every_segment_is_true_of_the_table():
     df = load_titanic()
     table = Explainer().fit(df, target_cols="survived").segments()
     assert len(table) >= 3
     assert len({frozenset(np.flatnonzero(meets(df, one))) for one in table["conditions"]}) == len(table)
-    for line in table.itertuples():
-        survived = df["survived"][meets(df, line.conditions)]
-        assert len(survived) == line.rows >= 20
-        assert line.low <= survived.mean() <= line.high
-        assert not line.low <= df["survived"].mean() <= line.high
-        assert (line.mean == pytest.approx(survived.mean())) or line.measured_rows < line.rows
+    for segment in table.itertuples():
+        survived = df["survived"][meets(df, segment.conditions)]
+        assert len(survived) == segment.rows >= 20
+        assert segment.low <= survived.mean() <= segment.high
+        assert not segment.low <= df["survived"].mean() <= segment.high
+        assert (segment.measured_rows < segment.rows) == segment.is_cautious
+    whole = table[~table["is_cautious"]]
+    assert len(whole) > 0
+    assert whole["mean"].tolist() == pytest.approx(
+        [df["survived"][meets(df, one)].mean() for one in whole["conditions"]]
+    )
 
 
 def test_conditions_on_dates_and_missing_values():
     df = customers(4000).drop(columns="churn")
     df["y"] = 100 + 50 * (df["income"].isna() & (df["joined"] >= "2021-06-01")) + np.arange(4000) % 7
-    line = segments(df).iloc[0]
-    assert line["conditions"] == {
+    segment = segments(df).iloc[0]
+    assert segment["conditions"] == {
         "income": None,
         "joined": pd.Interval(pd.Timestamp("2021-06-01"), pd.Timestamp.max, "both"),
     }
-    assert "income is missing" in line["description"]
-    assert line["mean"] == pytest.approx(df["y"][meets(df, line["conditions"])].mean())
+    assert "income is missing" in segment["description"]
+    assert segment["mean"] == pytest.approx(df["y"][meets(df, segment["conditions"])].mean())
 
 
 def noise_table(rng, kind):
@@ -173,10 +177,13 @@ def test_several_classes_are_ranked_together():
     assert (table["lift"] > 1).all()
 
 
-def test_a_search_with_no_room_for_all_bins_keeps_the_sharp_edges(monkeypatch):
-    monkeypatch.setattr(search, "MAX_BOXES", 1)
-    monkeypatch.setattr(search, "MIN_BOXES_PER_COALITION", 100)
-    explainer = Explainer().fit(planted(0, 40_000), target_cols="y", bins={"age": list(range(20, 80, 2))})
+def test_a_search_with_no_room_for_all_bins_keeps_the_sharp_edges():
+    """The age's 248 bins make 30,876 ranges, too many to try with every pair of nine other features."""
+    df = planted(0, 40_000)
+    df["age"] += np.arange(len(df)) % 4 / 4
+    explainer = Explainer("LIDE", number_of_features=10).fit(
+        df, target_cols="y", bins={"age": np.arange(18.25, 80, 0.25).tolist()}
+    )
     assert explainer.segments()["conditions"][0]["age"] == pd.Interval(30, 50, "left")
 
 
@@ -204,10 +211,10 @@ def test_same_bits_however_the_table_comes(weight, backend):
 
 def test_means_are_weighted():
     df = with_an_amount(20_000)
-    line = Explainer().fit(df, target_cols="y", weight_col="w").segments().iloc[0]
-    inside = df[meets(df, line["conditions"])]
-    assert line["mean"] == pytest.approx(np.average(inside["y"], weights=inside["w"]))
-    assert line["share"] == pytest.approx(inside["w"].sum() / df["w"].sum())
+    segment = Explainer().fit(df, target_cols="y", weight_col="w").segments().iloc[0]
+    inside = df[meets(df, segment["conditions"])]
+    assert segment["mean"] == pytest.approx(np.average(inside["y"], weights=inside["w"]))
+    assert segment["share"] == pytest.approx(inside["w"].sum() / df["w"].sum())
 
 
 def test_a_loaded_explainer_has_none(tmp_path):

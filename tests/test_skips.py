@@ -5,7 +5,7 @@ import pytest
 from . import skips
 
 IN_A_TEST = "import pytest\ndef test_it():\n    pytest.skip({!r})"
-AT_IMPORT = "import pytest\npytest.importorskip('xaio_gpu.moved_away')"
+AT_IMPORT = "import pytest\npytest.importorskip('moved_away')"
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,6 @@ TYPED_PROGRAM = """
 from typing import assert_type
 import numpy as np
 from xaio_gpu import Explainer, Explanation
-from xaio_gpu.explanation.lazy import LazyExplanation
 
 class OnDask:
     npartitions = 3
@@ -211,7 +210,7 @@ explainer = Explainer().set_params(threads=1).fit(np.zeros((2, 2)), [0, 1])
 assert_type(explainer, Explainer)
 assert_type(explainer.explain(), Explanation)
 assert_type(explainer.explain({"a": [1]})[:1], Explanation)
-assert_type(explainer.explain(OnDask()), LazyExplanation)
+reveal_type(explainer.explain(OnDask()))
 assert_type(Explainer.load("file").explain(np.zeros((1, 2))).values, np.ndarray)
 assert_type(explainer.explain().residual, np.ndarray | None)
 assert_type(explainer.explain().shape, tuple[int, int, int])
@@ -225,3 +224,4 @@ def test_type_checker_sees_the_return_types(tmp_path):
     command = [sys.executable, "-m", "mypy", tmp_path / "program.py"]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
+    assert '.LazyExplanation"' in result.stdout

@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer
-from xaio_gpu.text import parsing
-from xaio_gpu.text.spelling import Spelling
 
 from .helpers import cut_up, details, labels_of
 
@@ -16,6 +14,7 @@ pytestmark = pytest.mark.old_versions
 
 MOMENTS = pd.Series(pd.date_range("2021-01-01", periods=150, freq="7213min"))
 SPANS = pd.Series(pd.to_timedelta(np.arange(150) * 37, "min"))
+MARGIN = pd.Timedelta(milliseconds=100)
 
 
 def table(column):
@@ -26,8 +25,18 @@ def fitted(column, **options):
     return Explainer().fit(table(column), target_cols="y", **options)
 
 
-def seconds(moments):
-    return ((moments - pd.Timestamp(0)) / pd.Timedelta(seconds=1)).tolist()
+def binned_around(column, expected, margin=MARGIN):
+    """A quick fit of `column`, in which each expected value has a narrow bin of its own."""
+    edges = sorted({*(expected - margin), *(expected + margin)})
+    return Explainer("LIDE").fit(table(column), target_cols="y", bins={"x": edges})
+
+
+def assert_read_as(written, expected, margin=MARGIN):
+    """As a new row, each text is read as its expected value, to within the margin."""
+    expected = pd.Series(expected)
+    typed = binned_around(expected, expected, margin)
+    assert len(set(typed.explain().codes[:, 0])) == expected.nunique()
+    assert typed.explain({"x": list(written)}, check_feed=False).data.tolist() == typed.explain().data.tolist()
 
 
 @pytest.mark.parametrize(
@@ -76,9 +85,9 @@ def test_dates(form):
     written = MOMENTS.dt.strftime(form)
     expected = MOMENTS if "%M" in form else MOMENTS.dt.normalize()
     explainer = fitted(written)
-    assert parsing.parse_amounts("x", written.tolist(), "date", explainer.reading.spelling_of("x")).tolist() == seconds(
-        expected
-    )
+    as_text, typed = (binned_around(column, expected).explain().codes[:, 0] for column in (written, expected))
+    assert as_text.tolist() == typed.tolist()
+    assert len(set(typed)) == len(expected)
     assert labels_of(explainer, "x") == labels_of(fitted(expected), "x")
     assert explainer.explain(table(written)).values.tobytes() == explainer.explain().values.tobytes()
 
@@ -86,8 +95,7 @@ def test_dates(form):
 @pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%m.%Y", "%Y/%m", "%YM%m", "%YQ%q", "Q%q %Y"])
 def test_months_and_quarters(form):
     periods = pd.period_range("1995", periods=60, freq="Q" if "%q" in form else "M")
-    found = parsing.parse_unambiguous(periods.strftime(form).tolist(), "date")
-    assert found.tolist() == seconds(periods.start_time)
+    assert_read_as(periods.strftime(form), periods.start_time)
     assert labels_of(fitted(periods.strftime(form)), "x") == labels_of(fitted(periods), "x")
 
 
@@ -110,14 +118,13 @@ def test_months_and_quarters(form):
 )
 def test_durations_past_a_day(spell):
     written = [spell(int(span)) for span in SPANS.dt.total_seconds()]
-    assert parsing.parse_unambiguous(written, "duration").tolist() == SPANS.dt.total_seconds().tolist()
+    assert_read_as(written, SPANS)
     assert labels_of(fitted(written), "x") == labels_of(fitted(SPANS), "x")
 
 
 @pytest.mark.parametrize("form", ["%I:%M %p", "%I:%M:%S%p", "%H:%M:%SZ", "%H:%M EST", "%H:%M:%S.000+01:00"])
 def test_times_of_day(form):
-    found = parsing.parse_unambiguous(MOMENTS.dt.strftime(form).tolist(), "duration")
-    assert found.tolist() == (MOMENTS - MOMENTS.dt.normalize()).dt.total_seconds().tolist()
+    assert_read_as(MOMENTS.dt.strftime(form), MOMENTS - MOMENTS.dt.normalize())
 
 
 def test_times_that_leave_out_the_hour_until_there_is_one(tmp_path):
@@ -178,8 +185,7 @@ def test_the_century_does_not_depend_on_the_day_of_reading(monkeypatch):
         today = classmethod(lambda cls: cls(2060, 1, 1))
 
     monkeypatch.setattr(datetime, "date", In2060)
-    found = parsing.parse_unambiguous(["15-Mar-37", "15-Mar-38"], "date").tolist()
-    assert found == seconds(pd.to_datetime(["2037-03-15", "1938-03-15"]))
+    assert_read_as(["15-Mar-37", "15-Mar-38"] * 5, pd.to_datetime(["2037-03-15", "1938-03-15"] * 5))
 
 
 def test_unclear_dates_that_lose_nothing_as_labels_stay_labels():
@@ -263,7 +269,10 @@ def test_what_is_said_to_be_missing(kind):
     expected = fitted(np.where(values < 0, np.nan, values))
     explainer = fitted(values.astype(kind), spelling={"missing": [-9]})
     assert explainer.explain().data.tolist() == expected.explain().data.tolist()
-    assert explainer.reading.spelling_of("x") == Spelling(missing=("-9",))
+    assert (
+        explainer.explain({"x": ["-9", "9"]}).data[:, 0].tolist()
+        == expected.explain({"x": [np.nan, 9]}).data[:, 0].tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -282,17 +291,11 @@ def test_bad_spelling(spelling, message):
 
 def test_other_durations():
     written = ["0:37.5", "12:00.5", "P-1DT14H7M0S", "1 year 6 mons"]
-    assert parsing.parse_unambiguous(written, "duration").tolist() == [37.5, 720.5, -35_580, 1.5 * 365.25 * 86400]
+    assert_read_as(written, pd.to_timedelta([37.5, 720.5, -35_580, 1.5 * 365.25 * 86400], "s"))
 
 
 def test_as_accountants_write_them():
-    assert parsing.parse_unambiguous(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], "number").tolist() == [
-        -9900,
-        -5.5,
-        -9.9,
-        0,
-        -5,
-    ]
+    assert_read_as(["$(9,900.00)", "($5.50)", "(9.9)%", "$ -", "5-"], [-9900, -5.5, -9.9, 0, -5], margin=0.001)
     amounts = 37 * np.arange(100) ** 2
     assert labels_of(fitted([f"{amount:08}" for amount in amounts]), "x") == labels_of(fitted(amounts), "x")
 

@@ -14,11 +14,11 @@ pytestmark = pytest.mark.old_versions
 @pytest.mark.parametrize(
     "ids", [[f"row {60 - i}" for i in range(60)], [7, 3] * 30, [2**40 - i for i in range(60)], [1, "a", None] * 20]
 )
-@pytest.mark.parametrize("place", ["column", "index"])
-def test_any_ids(ids, place):
+@pytest.mark.parametrize("held_in", ["column", "index"])
+def test_any_ids(ids, held_in):
     df, features, targets = random_table(0)
     plain = fit(df, features, targets)
-    df = df.assign(id=ids) if place == "column" else df.set_axis(ids)
+    df = df.assign(id=ids) if held_in == "column" else df.set_axis(ids)
     explainer = Explainer("LIDE").fit(df, features, targets, num_samples_local_expl=7)
     assert explainer.explain().ids.tolist() == explainer.local_reliability["id"].tolist() == ids
     assert explainer.local_feature_value_explainability["id"].tolist() == [i for i in ids for _ in features]

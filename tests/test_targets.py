@@ -11,7 +11,7 @@ from .helpers import assert_matches_naive, assert_same_bits, fit, random_table
 pytestmark = pytest.mark.old_versions
 
 
-def target_line(explainer):
+def target_row(explainer):
     return explainer.preparation.query("role == 'target'").iloc[0]
 
 
@@ -83,7 +83,7 @@ def test_integers_are_read_as_the_user_says_and_a_guess_is_stated():
     df, features, _ = random_table(0, 400)
     df = df.assign(few=df["f2"] * 2 + df["t0"], many=df["f2"] * 5 + df.index % 5)
     for name, guess, other in [("few", "classes", "numeric"), ("many", "numeric", "classes")]:
-        guessed, told = (target_line(Explainer().fit(df, features, name, target_type=kind)) for kind in ("auto", other))
+        guessed, told = (target_row(Explainer().fit(df, features, name, target_type=kind)) for kind in ("auto", other))
         assert (guessed["action"], told["action"]) == (guess, other)
         assert "assumed" in guessed["detail"]
         assert "assumed" not in told["detail"]
@@ -103,7 +103,7 @@ def test_rows_without_a_target_are_left_out_and_counted(form, backend):
     }[form]
     df = df.drop(columns=targets).assign(**columns)
     explainer = Explainer(backend=backend).fit(df, target_cols=list(columns))
-    assert "12 of 100 rows have none" in target_line(explainer)["detail"]
+    assert "12 of 100 rows have none" in target_row(explainer)["detail"]
     assert explainer.explain().ids.tolist() == df["id"][~gone].tolist()
     assert_same_bits(explainer, Explainer().fit(df[~gone], features, list(columns)))
 

@@ -160,9 +160,9 @@ def test_two_cut_offs_do_not_single_out_one_row(seed):
     rng = np.random.default_rng(seed)
     df = normals(rng, 250, 2, "x").assign(near=lambda df: df["x0"] + rng.normal(size=250) / 8)
     df["y"] = 2 * df["x0"] + df["x1"] + 6 * (df["x1"] > 0) + rng.normal(size=250)
-    place = df["x1"].abs().idxmin()
-    df.loc[place, "y"] += 25
-    assert worths(by_default(df))[place] < df.loc[place, "y"] - 15
+    index = df["x1"].abs().idxmin()
+    df.loc[index, "y"] += 25
+    assert worths(by_default(df))[index] < df.loc[index, "y"] - 15
 
 
 def test_columns_that_all_grow_with_time_get_no_huge_opposite_values(rng):

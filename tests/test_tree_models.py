@@ -9,7 +9,6 @@ from sklearn import compose, decomposition, ensemble, impute, linear_model, pipe
 
 from xaio_gpu import compare_importances, impurity_importance, shap_explain
 from xaio_gpu.cli import main
-from xaio_gpu.models.forest import fit_forest
 
 from .helpers import customers
 
@@ -120,7 +119,7 @@ def test_shap_adds_up_to_the_models_output(name, classes):
     total = explanation.base_values + explanation.values.sum(axis=1)
     np.testing.assert_allclose(total[:, -output.shape[1] :], output, atol=1e-5)
     assert (explanation.units, explanation.ids.tolist()) == (units, part.index.tolist())
-    assert (explanation.feature_names[0], explanation.feature_names[-1]) == ("plan", "calls") or name == "poisson"
+    assert (explanation.feature_names[0], explanation.feature_names[-1]) == ("plan", "calls")
     assert explanation.global_importance("top_k", top_k=1)["feature"][0] == "plan"
     reasons = explanation.reason_codes(2)
     assert len(json.loads(reasons["REASON_CODE"][0])) == 2
@@ -183,9 +182,9 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
     command = ["compare", str(tmp_path / "a.csv"), "--target", "y", "--repeats", "1", "--test", "0.1"]
 
     assert main([*command, "--json", "--report", str(tmp_path / "a.html")]) == 0
-    lines = json.loads(capsys.readouterr().out)["importances"]
-    reasons = {line["feature"]: line["why_no_data_only"] for line in lines if line["data_only"] is None}
-    assert {line["why_no_data_only"] for line in lines if line["feature"] not in reasons} == {""}
+    rows = json.loads(capsys.readouterr().out)["importances"]
+    reasons = {entry["feature"]: entry["why_no_data_only"] for entry in rows if entry["data_only"] is None}
+    assert {entry["why_no_data_only"] for entry in rows if entry["feature"] not in reasons} == {""}
     assert reasons == {
         "same": "constant: every row has the same value",
         "name": "identifier: it has 600 different values in 600 rows",
@@ -199,17 +198,17 @@ def test_each_blank_in_data_only_has_its_reason(tmp_path, capsys):
 @pytest.mark.parametrize(("noise", "max_leaves"), [(5.0, 256), (0.0, 1024)])
 def test_the_default_forest_grows_only_while_that_helps(noise, max_leaves):
     rng = np.random.default_rng(0)
-    rows = pd.DataFrame(rng.uniform(size=(1700, 1)))
-    y = np.sin(300 * rows[0].to_numpy()) + noise * rng.normal(size=1700)
-    forest = fit_forest(rows, y, numeric=True, seed=0)[-1]
-    assert max(member.get_n_leaves() for member in forest.estimators_) == max_leaves
+    rows = pd.DataFrame(rng.uniform(size=(1730, 1)))
+    y = np.sin(300 * rows[0].to_numpy()) + noise * rng.normal(size=1730)
+    df = rows.add_prefix("x").assign(y=y)
+    study = compare_importances(df, "y", test=df.index >= 1700, n_repeats=1)
+    assert any(f"with up to {max_leaves:,} leaves each" in note for note in study.notes)
 
 
-def test_a_large_model_still_gets_enough_rows_for_shap(monkeypatch):
-    monkeypatch.setattr("xaio_gpu.models.importance_table.MAX_SHAP_WORK", 1)
+def test_the_study_says_how_many_rows_shap_explained():
     df = pd.concat([NUMBERS.assign(y=Y)] * 3, ignore_index=True)
     study = compare_importances(df, "y", tree.DecisionTreeClassifier(random_state=0), test=0.5, n_repeats=1)
-    assert any("on 300 held-out rows" in note for note in study.notes)
+    assert any("on 600 held-out rows" in note for note in study.notes)
 
 
 @pytest.mark.slow
@@ -244,7 +243,7 @@ def test_chance_is_the_first_thing_said(target, tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_titanic_lesson(shared, capsys):
+def test_impurity_overrates_the_titanics_names(shared, capsys):
     features = "pclass,name,sex,age,sibsp,parch,fare,embarked"
     assert (
         main(

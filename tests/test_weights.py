@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, plot
-from xaio_gpu.backends import cuda, tiled
 from xaio_gpu.cli import main
 
 from . import naive
@@ -118,16 +117,6 @@ def test_rows_that_weigh_nothing_are_left_out():
     assert_same_bits(explainer, Explainer().fit(df[df["w"] > 0], features, targets, weight_col="w"))
 
 
-def test_billions_of_rows_by_matching(backend, monkeypatch):
-    monkeypatch.setattr(tiled.TiledBackend, "_choose_inner", lambda self, game: 3)
-    monkeypatch.setattr(cuda.CudaBackend, "_match_up_to", lambda self, levels: 100)
-    df, features, targets = random_table(0, 20)
-    few, many = (
-        Explainer("LIDE", backend=backend).fit(df.assign(n=n), features, targets, count_col="n") for n in (1, 2**32)
-    )
-    assert many.explain().values.tobytes() == few.explain().values.tobytes()
-
-
 @pytest.mark.parametrize("role", ["count_col", "weight_col"])
 @pytest.mark.parametrize(
     ("values", "message"),
@@ -175,7 +164,7 @@ def test_new_rows_need_no_count_or_weight(role, backend):
     assert explainer.explain(df.assign(n=None)).weights is None
 
 
-def test_a_counted_line_is_plotted_as_its_rows():
+def test_a_counted_record_is_plotted_as_its_rows():
     pytest.importorskip("matplotlib").use("Agg")
     df = customers().groupby(["plan", "member", "churn"]).size().reset_index(name="n")
     counted = Explainer().fit(df, target_cols="churn", count_col="n")

@@ -10,7 +10,8 @@ from xaio_gpu import Explainer
 from xaio_gpu.backends import NumpyBackend, cuda
 from xaio_gpu.backends.arrays import Codes, to_host
 
-from ..helpers import assert_same_bits, customers, fit, fit_of, random_table
+from ..helpers import assert_same_bits, customers, fit, random_table
+from .insides import fit_of
 
 HOST = NumpyBackend(2**29)
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]

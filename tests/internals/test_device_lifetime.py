@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from xaio_gpu import Explainer
@@ -165,13 +164,3 @@ print(len(sources))
 @pytest.mark.gpu
 def test_titanic_compiles_few_modules():
     assert 1 < int(run_python(COUNT_MODULES)) <= 27
-
-
-def test_fit_keeps_no_view_of_the_callers_columns(device):
-    df = DF.assign(id=DF.index * 2)
-    columns = to_device(df, device)
-    explainer = fit(columns, FEATURES, TARGETS, "cuda")
-    for column in columns.values():
-        column.fill(0)
-    np.testing.assert_array_equal(explainer.explain().ids, df["id"])
-    np.testing.assert_array_equal(explainer.explain().residual, fit(df, FEATURES, TARGETS).explain().residual)

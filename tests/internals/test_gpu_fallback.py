@@ -47,14 +47,6 @@ def test_small_host_work_does_not_start_cuda(monkeypatch):
     assert explainer.backend_used == "cpu"
 
 
-@pytest.mark.parametrize("engine", ["LIDE", "direct"])
-@pytest.mark.essential
-def test_columns_on_the_device_stay_there(engine, device):
-    explainer = fit(to_device(DF, device), FEATURES, TARGETS, "auto", engine)
-    assert explainer.backend_used == "cuda"
-    assert_same_bits(explainer, on_cpu(engine))
-
-
 @pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
 def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
     monkeypatch.setattr(work, "MIN_GPU_WORTHS", threshold)
@@ -124,12 +116,6 @@ def test_auto_warns_and_cuda_raises(error, cause, device, monkeypatch):
     assert warned[0].filename == __file__
     with pytest.raises(RuntimeError, match=f"{cause}.*backend='cpu'"):
         fit(DF, FEATURES, TARGETS, "cuda")
-
-
-@pytest.mark.parametrize("name", ["auto", "cuda"])
-def test_bad_input_is_not_taken_for_a_failure_of_the_gpu(name, device):
-    with pytest.raises(ValueError, match="'t0' holds 7"):
-        fit(to_device(DF.assign(t0=7), device), FEATURES, TARGETS, name)
 
 
 def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):

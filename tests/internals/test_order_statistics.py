@@ -34,7 +34,7 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
     values = np.sort(SHAPES[shape](rng).astype(np.float32 if counted else np.float64))[::-1]
     counts = rng.integers(1, 50, 900) if counted else np.ones(900, np.int64)
     expected = np.sort(values.repeat(counts))
-    places = [*range(0, expected.size, expected.size // 7), expected.size - 1]
+    positions = [*range(0, expected.size, expected.size // 7), expected.size - 1]
 
     def ask(opened):
         parts = [
@@ -43,17 +43,17 @@ def test_values_and_runs(shape, counted, backend, monkeypatch):
             )
             for part in (slice(0, 1), slice(1, 500), slice(500, 900))
         ]
-        inquiry = order_statistics.query_order_statistics(
+        plan = order_statistics.query_order_statistics(
             Given(),
-            lambda ordered: [(ordered.value_at(place), ordered.tie_range(place)) for place in places],
+            lambda ordered: [(ordered.value_at(position), ordered.tie_range(position)) for position in positions],
             records=900,
             sample=values[::40],
             is_distributed=True,
         )
-        return run_plan(inquiry, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
+        return run_plan(plan, lambda wanted: wanted.merge([wanted.on(part) for part in parts]))
 
     with Runner(Hardware(backend)) as runner:
         found = runner.run(ask, gpu_pays=True)
-    for place, (value, run) in zip(places, found, strict=True):
-        assert values.dtype.type(value) == expected[place]
-        assert run == tuple(expected.searchsorted(expected[place], side) for side in ("left", "right"))
+    for position, (value, run) in zip(positions, found, strict=True):
+        assert values.dtype.type(value) == expected[position]
+        assert run == tuple(expected.searchsorted(expected[position], side) for side in ("left", "right"))

@@ -1,4 +1,6 @@
-"""Plants faults in the kernels, and runs the kernel checks on each: python -m tests.internals.emulator.faults LIBRARY NUMBER...
+"""Plants faults in the kernels, and runs the kernel checks on each.
+
+    python -m tests.internals.emulator.faults LIBRARY NUMBER...
 
 One build holds every fault, and the variable `planted` picks one. Number 0 is the sources as they are.
 """
@@ -27,14 +29,14 @@ def plant(source):
     """The source with every fault in it, and each one's kind and line, by its number."""
     faults = {}
     lines = source.splitlines()
-    for place, line in enumerate(lines):
+    for position, line in enumerate(lines):
         for kind, (pattern, replacement) in KINDS.items():
 
             def numbered(found, kind=kind, line=line, replacement=replacement):
                 faults[len(faults) + 1] = kind, line.strip()
                 return found.expand(replacement).replace("FAULT", f"(planted == {len(faults)})")
 
-            lines[place] = re.sub(pattern, numbered, lines[place])
+            lines[position] = re.sub(pattern, numbered, lines[position])
     return "\n".join(lines), faults
 
 

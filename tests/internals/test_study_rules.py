@@ -1,0 +1,34 @@
+"""How a study words the methods' disagreements, and how many rows it gives to SHAP."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xaio_gpu.models import importance_table, ranks
+
+
+@pytest.mark.parametrize(
+    ("method", "figures", "said"),
+    [
+        ("shap", [6, 5, 4, 3, 2, 1], "The methods agree"),
+        ("impurity", [6, 5, 4, 3, 2, 9], "f: 6th by Permutation, 1st by Impurity, 6th by SHAP and 6th by Data only"),
+        ("data_only", [6, 5, 4, 3, 2, 9], "other columns can stand in"),
+        ("shap", [0.5, 5, 4, 3, 2, 1], "cannot do without it"),
+        ("data_only", [np.nan, 5, 4, 3, 2, 1], "left it out (no room)"),
+    ],
+)
+def test_disagreements(method, figures, said):
+    table = pd.DataFrame(dict.fromkeys(ranks.METHOD_NAMES, range(6, 0, -1))).assign(
+        feature=list("abcdef"), permutation_std=0
+    )
+    table[method] = figures
+    (sentence,) = ranks.disagreements(ranks.as_ranks(table, []), np.where(table[method].isna(), "no room", ""))
+    assert said in sentence
+
+
+@pytest.mark.parametrize(("leaves", "rows"), [(51_200, 500), (10**7, 300)])
+def test_a_large_model_gets_fewer_rows_for_shap_but_still_enough(leaves, rows):
+    model = SimpleNamespace(tree_=SimpleNamespace(n_leaves=leaves))
+    assert importance_table._shap_row_count(model, 600) == rows
