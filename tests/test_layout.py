@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
+import xaio_gpu
+
 PACKAGE = Path(__file__).parents[1] / "xaio_gpu"
+TESTS = Path(__file__).parent
+SUPPORT = {"conftest.py", "work_sizes.py"}  # Outside internals/, only these may know the package's insides.
 TREES = {module: ast.parse(module.read_text("utf-8")) for module in sorted(PACKAGE.rglob("*.py"))}
 
 
@@ -57,3 +61,56 @@ def test_no_two_files_or_classes_have_one_name():
 def test_pictures_use_only_public_members(folder):
     for module in (PACKAGE / folder).rglob("*.py"):
         assert not re.findall(r"(?<!self)\._(?!asdict|replace)[a-z]\w*", module.read_text("utf-8")), module
+
+
+def is_public(name):
+    """Whether a dotted name is documented, or is none of the package's."""
+    first, *rest = name.split(".")
+    if first != "xaio_gpu" or not rest:
+        return "internals" not in (first, *rest)
+    if rest[0] == "cli":
+        return rest[1:] in ([], ["main"])
+    if rest[0] == "plot":
+        return set(rest[1:2]) <= set(xaio_gpu.plot.__all__)
+    return rest[0] in {*xaio_gpu.__all__, "datasets"}
+
+
+def is_private(attribute):
+    return attribute.startswith("_") and not attribute.endswith("_")
+
+
+def insides_used(source):
+    """The internal names that a test imports or spells in a string, and the private attributes that it reads."""
+    names = re.findall(r"\bxaio_gpu(?:\.\w+)+", source)  # A patch's target, or a subprocess's program, is a string.
+    attributes = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+            attributes += [alias.name for alias in node.names]
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+            attributes.append(node.attr)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("getattr", "setattr", "patch.object")):
+            attributes += [str(one.value) for one in node.args[1:2] if isinstance(one, ast.Constant)]
+    return [name for name in names if not is_public(name)] + list(filter(is_private, attributes))
+
+
+def test_only_the_tests_of_internals_use_them():
+    paths = [path for path in TESTS.glob("*.py") if path.name not in {*SUPPORT, Path(__file__).name}]
+    found = {path.name: insides_used(path.read_text("utf-8")) for path in paths}
+    assert {name: used for name, used in found.items() if used} == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from xaio_gpu import Explainer, storage",
+        "from xaio_gpu.cli import feed_files, main",
+        "import xaio_gpu.backends.cuda",
+        "from .internals.insides import fit_of",
+        "monkeypatch.setattr('xaio_gpu.tables.series.MAX_FETCHED_ROWS', 70)",
+        "monkeypatch.setattr(Explainer, '_fitted', None)",
+        "explainer._fitted.fit",
+    ],
+)
+def test_a_use_of_internals_is_noticed(source):
+    assert insides_used(source)
