@@ -67,7 +67,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     assert explainer.backend_used == "cpu"
     assert_same(explainer, expected, df)
 
-    monkeypatch.setattr(NewRows, "_is_on_device", True)
+    monkeypatch.setattr(NewRows, "_gpu_pays", True)
     new = df.assign(f0=9)
     with one_warning("out of memory"):
         values = explainer.explain(partitioned(new, 3), check_feed=False).to_frame()["shapley_value"].compute()
