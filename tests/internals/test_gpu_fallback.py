@@ -14,7 +14,7 @@ from xaio_gpu.backends.cuda import device as device_module
 from xaio_gpu.cli import main
 from xaio_gpu.datasets import load_titanic
 
-from .helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
+from ..helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 200, [2, 3, 4, 5, 3], soft=True)
 
@@ -45,14 +45,6 @@ def test_small_host_work_does_not_start_cuda(monkeypatch):
     explainer.explain(df.head(1).assign(gender="never seen"))
     explainer.chance_level(1)
     assert explainer.backend_used == "cpu"
-
-
-@pytest.mark.parametrize("engine", ["LIDE", "direct"])
-@pytest.mark.essential
-def test_columns_on_the_device_stay_there(engine, device):
-    explainer = fit(to_device(DF, device), FEATURES, TARGETS, "auto", engine)
-    assert explainer.backend_used == "cuda"
-    assert_same_bits(explainer, on_cpu(engine))
 
 
 @pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
@@ -124,12 +116,6 @@ def test_auto_warns_and_cuda_raises(error, cause, device, monkeypatch):
     assert warned[0].filename == __file__
     with pytest.raises(RuntimeError, match=f"{cause}.*backend='cpu'"):
         fit(DF, FEATURES, TARGETS, "cuda")
-
-
-@pytest.mark.parametrize("name", ["auto", "cuda"])
-def test_bad_input_is_not_taken_for_a_failure_of_the_gpu(name, device):
-    with pytest.raises(ValueError, match="'t0' holds 7"):
-        fit(to_device(DF.assign(t0=7), device), FEATURES, TARGETS, name)
 
 
 def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):

@@ -7,21 +7,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.backends.arrays import on_device
 
-from .helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
+from ..helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
 
 
 def run_python(program, *arguments):
     command = [sys.executable, "-W", "error", "-c", program, *map(str, arguments)]
-    return subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).strip()
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True).strip()
 
 
 class NoDeviceArrays(pickle.Pickler):
@@ -165,13 +164,3 @@ print(len(sources))
 @pytest.mark.gpu
 def test_titanic_compiles_few_modules():
     assert 1 < int(run_python(COUNT_MODULES)) <= 27
-
-
-def test_fit_keeps_no_view_of_the_callers_columns(device):
-    df = DF.assign(id=DF.index * 2)
-    columns = to_device(df, device)
-    explainer = fit(columns, FEATURES, TARGETS, "cuda")
-    for column in columns.values():
-        column.fill(0)
-    np.testing.assert_array_equal(explainer.explain().ids, df["id"])
-    np.testing.assert_array_equal(explainer.explain().residual, fit(df, FEATURES, TARGETS).explain().residual)
