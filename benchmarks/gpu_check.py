@@ -38,7 +38,7 @@ def steps(rehearse: bool) -> dict[str, Step]:
         return [*pytest, "-m", f"gpu and {which}", *(["-k", "not large_tables"] if rehearse else [])]
 
     def sanitized(tool: str) -> list[str]:
-        kernels = [*pytest, "--no-memory-pool", "tests/test_cuda.py", "-k", "every_kernel or widest_match"]
+        kernels = [*pytest, "--no-memory-pool", "tests/internals/test_cuda.py", "-k", "every_kernel or widest_match"]
         return kernels if rehearse else ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *kernels]
 
     return {

@@ -42,6 +42,14 @@ def test_segments(run):
     assert "--min-rows is 0" in run("segments absent.csv --target y --min-rows 0")
 
 
+def test_segments_names_only_the_features_that_it_searched(run):
+    df = planted(0)
+    df.assign(**{f"extra{shift}": df["n0"].shift(shift) for shift in range(1, 9)}).to_csv("t.csv", index=False)
+    searched = run("segments t.csv --target y").partition("Searched: ")[2].removesuffix(".\n").split(", ")
+    assert len(searched) == 8
+    assert {"plan", "member", "age"} < set(searched)
+
+
 @pytest.mark.parametrize("file", ["t.csv", "folder"])
 def test_gap(run, file, tmp_path):
     df = shipments(0, mix=0.3, rate=0.4)

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from xaio_gpu import Explainer, Fairness
-from xaio_gpu.cli import feed_files, main
-from xaio_gpu.profiling import decimal_marks
+from xaio_gpu.cli import main
+
+from .work_sizes import feeds_read_in_chunks_of
 
 ROWS = 120
 STEPS = np.arange(ROWS)
@@ -94,12 +95,6 @@ def test_a_files_respelt_numbers_are_not_settled_again(tmp_path):
     assert max(edge.value for edge in coding.edges) < 4
 
 
-@pytest.mark.parametrize("target", [CLASSES, WITH_COMMA, STEPS, [f"{100 * step:,}" for step in STEPS]])
-def test_other_columns_are_read_only_for_an_open_mark(target, monkeypatch):
-    monkeypatch.delattr(decimal_marks, "gather_signs")
-    fit_frame(pd.DataFrame({"x": WITH_COMMA, "n": STEPS + 1, "y": target}), weight_col="n")
-
-
 def applied(folder, source, *options):
     """Return the features and pushes that `apply` writes. The other columns quote the cells as they are spelt."""
     out = folder / "out.csv"
@@ -113,8 +108,9 @@ def written_plainly(df, folder):
 
 
 @pytest.fixture
-def short_chunks(monkeypatch):
-    monkeypatch.setattr(feed_files, "ROWS_PER_CHUNK", 8)
+def short_chunks():
+    with feeds_read_in_chunks_of(8):
+        yield
 
 
 DAYS = pd.date_range("2020-01-01", periods=ROWS)

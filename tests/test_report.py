@@ -340,7 +340,7 @@ def test_a_mean_that_is_not_the_plain_one_says_so(visit, folder):
     rows, share = re.search(r"([\d,]+) rows \((\d+%)\)", part(page, "segments").inner_text()).groups()
     assert share == f"{number(rows) / len(df):.0%}"
     df.loc[0, "y"] = 1e9
-    assert "with a few outliers capped" in part(page_for(df, visit, folder), "finding").inner_text()
+    assert "with a few wild values cut back" in part(page_for(df, visit, folder), "finding").inner_text()
 
 
 def test_new_rows_that_are_blank_or_never_seen(visit, explainer, folder):

@@ -93,8 +93,8 @@ class RowExplainer:
     ) -> tuple[Explanation, str]:
         """Return the explanation of new rows that are not on Dask, and the name of the back end that made it."""
         new_rows = NewRows.of(Table.from_new_rows(df), self.fit.engine, id_col)
-        with Runner(options.hardware) as runner, progress_bar("Explaining", options.verbose) as progress:
-            explained = new_rows.explain(options.max_work, runner, progress, check=self._feed_check(check_feed))
+        with Runner(options.hardware) as runner, progress_bar("Explaining", options.verbose) as on_progress:
+            explained = new_rows.explain(options.max_work, runner, on_progress, check=self._feed_check(check_feed))
         return Explanation(explained), runner.backend_used
 
     def explain_in_memory(

@@ -48,7 +48,7 @@ def decide_columns(
     pass_runner: PassRunner,
     options_by_column: Mapping[Hashable, ColumnOptions],
     context: CodingContext,
-    advance: ProgressCallback,
+    on_progress: ProgressCallback,
 ) -> list[Feature | Identifier]:
     """Return each column as a feature or an identifier.
 
@@ -56,7 +56,7 @@ def decide_columns(
     be the target, the count or the weight. A file's numbers have been respelt with a point, so they need no guess.
     """
     plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
-    decided = pass_runner.answer_all(plans, advance)
+    decided = pass_runner.answer_all(plans, on_progress)
     coded = [column for column in decided if isinstance(column, Feature)]
     marks = context.scope.shown_marks.union(*(feature.decimal_marks for feature in coded))
     with_hints = replace(context, hints=TableHints(marks))

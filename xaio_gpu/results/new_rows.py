@@ -287,7 +287,7 @@ class NewRows:
         self,
         max_work: float,
         runner: Runner,
-        progress: ProgressCallback = no_progress,
+        on_progress: ProgressCallback = no_progress,
         *,
         check: feed_check.FeedCheck | None,
     ) -> ExplainedRows:
@@ -296,7 +296,7 @@ class NewRows:
             return self._empty_explanation()
         engine = self.engine
         rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
-        patterns = engine.explain_new(codes, inputs, max_work, runner, progress)
+        patterns = engine.explain_new(codes, inputs, max_work, runner, on_progress)
         return ExplainedRows.of(engine, patterns, rows, labels, replace(self._input_rows(states), as_fitted=inputs.T))
 
 
