@@ -199,20 +199,9 @@ def _outcome_columns(request: AuditRequest) -> list[Hashable]:
     return [name for name in columns if name is not None]
 
 
-def take_audit(source: Source, request: AuditRequest) -> Audit:
-    """Code the attributes, the prediction and the truth, and count their combinations.
-
-    Raise ValueError for a column that cannot be audited.
-    """
-    roles = request.roles
-    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
-    mark_finder = MarkFinder(source, roles)
-    scope = mark_finder.with_marks(scope, [roles.count, roles.weight])
-    hints = mark_finder.hints_for([*request.attributes, *roles.targets])
-    counts, extent = source.answer(target_totals.count_rows(scope))
-    named = frozenset(request.attributes)
-    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named, hints)
-    class_spelling = replace(roles.spelling, decimal=None, dates=None, years_from=None)
+def _code_columns(source: Source, request: AuditRequest, context: CodingContext) -> list[Feature]:
+    """Return the attributes, the prediction and any truth as features, in that order."""
+    class_spelling = replace(context.spelling, decimal=None, dates=None, years_from=None)
     class_context = replace(context, spelling=class_spelling, hints=TableHints())
     plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:
@@ -222,7 +211,24 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
         plans.append(code_scores(request.prediction, request.threshold, context))
     if request.truth is not None:
         plans.append(code_classes(request.truth, class_context, "Give the true classes, or leave it out."))
-    features = source.answer_all(plans)
+    return source.answer_all(plans)
+
+
+def take_audit(source: Source, request: AuditRequest) -> Audit:
+    """Code the attributes, the prediction and the truth, and count their combinations.
+
+    Raise ValueError for a column that cannot be audited.
+    """
+    roles = request.roles
+    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
+    mark_finder = MarkFinder(source, roles)
+    scope = mark_finder.with_marks(scope, [roles.count, roles.weight])
+    counts, extent = source.answer(target_totals.count_rows(scope))
+    named = frozenset(request.attributes)
+    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named)
+    features = _code_columns(source, request, context)
+    if guessed := [feature.name for feature in features if feature.assumes_mark]:
+        features = _code_columns(source, request, replace(context, hints=mark_finder.hints_for(guessed)))
     weighting = target_totals.choose_weighting(extent)
     cells = source.answer(count_audit_cells(features, scope, weighting))
 
