@@ -11,36 +11,24 @@ import pandas as pd
 from xaio_gpu import Explainer
 from xaio_gpu.selection import feature_selection
 
-from . import real, workload
+from . import peer, real, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, peak_memory, ratio, timings
 from .workload import TARGETS
-
-SHAP_ROWS = 2000  # that the booster explains; its time is scaled up from them
 
 fit = partial(fit_with_tables, engine="direct", backend="cpu")
 
 
 def _raw_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, pd.Series]]:
     tables = [("applicants", *real.noisy_applicants(options.rows(10**6)))]
-    for name in ("diamonds", "adult") if options.data.is_dir() else ():
+    for name in ("diamonds", "adult", "bikes", "telco") if options.data.is_dir() else ():
         x, y = real.case(name, options.data)
         rows = options.rows(len(x))
         tables.insert(0, (name, x.head(rows), y.head(rows)))
     return tables
 
 
-def _booster_seconds(x: pd.DataFrame, y: pd.Series) -> float:
-    coded = real.for_booster(x)
-    start = time.perf_counter()
-    model = real.booster(threads=-1).fit(coded, y.astype(float))
-    fitted = time.perf_counter()
-    some = coded.head(SHAP_ROWS)
-    model.predict(some, pred_contrib=True)
-    return fitted - start + (time.perf_counter() - fitted) * len(coded) / len(some)
-
-
 def against_a_booster(options: argparse.Namespace) -> None:
-    heading("Raw table", "xaio_gpu", "LightGBM and its tree SHAP", "Times faster", "Peak memory", "`fidelity` adds")
+    heading("Raw table", "xaio_gpu", "XGBoost with WOODELF", "Times faster", "Peak memory", "`fidelity` adds")
     for name, x, y in _raw_tables(options):
 
         def job(x=x, y=y):
@@ -49,10 +37,9 @@ def against_a_booster(options: argparse.Namespace) -> None:
         def with_fidelity(x=x, y=y):
             return Explainer(backend="cpu").fit(x, y).fidelity
 
-        ours, judged = timings(job, with_fidelity)
-        theirs = [_booster_seconds(x, y)]
+        ours, judged, theirs = timings(job, with_fidelity, partial(peer.shap_values, x, y))
         title = f"{name}, {len(x):,} × {x.shape[1]}"
-        faster = f"{ratio(theirs, ours):.0f}"
+        faster = f"{ratio(theirs, ours):.1f}"
         line(title, duration(ours), duration(theirs), faster, peak_memory(job), f"{ratio(judged, ours) - 1:.1f} fits")
 
 

@@ -19,9 +19,9 @@ def for_booster(x: pd.DataFrame) -> pd.DataFrame:
     return x.astype(dict.fromkeys(text, "category")).set_axis([f"x{j}" for j in range(x.shape[1])], axis=1)
 
 
-def booster(threads: int = 1):
+def booster():
     """Return an unfitted booster of 200 trees. LightGBM is imported late, since the GPU check's machine lacks it."""
-    return import_optional("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=threads, **QUIET)
+    return import_optional("lightgbm").LGBMRegressor(n_estimators=200, n_jobs=1, **QUIET)
 
 
 def applicants(rows: int, seed: int = 0) -> Case:

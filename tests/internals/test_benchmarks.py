@@ -17,8 +17,10 @@ from benchmarks import (
     gpu_cases,
     gpu_check,
     new_rows,
+    peer,
     permutation,
     questions,
+    real,
     run,
     workload,
 )
@@ -47,6 +49,16 @@ def one_run(monkeypatch):
 def test_cpu_benchmark(one_run, capsys):
     run.main(["--only", "group-by", "qcut", "default", "new-rows", "commands", "permutation", "--scale", "0.001"])
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
+
+
+def test_the_peer_gives_its_boosters_own_shap_values():
+    xgboost = pytest.importorskip("xgboost")
+    pytest.importorskip("woodelf")
+    x, y = real.noisy_applicants(300)
+    numbers = peer.as_numbers(x.assign(region=["north", "south", "east"] * 100))
+    booster = peer.fit_booster(numbers, y)
+    expected = booster.get_booster().predict(xgboost.DMatrix(numbers), pred_contribs=True)[:, :-1]
+    assert peer.woodelf_values(booster, numbers) == pytest.approx(expected, abs=1e-4)
 
 
 def test_benchmark_of_fairness_compares_like_with_like():
