@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..backends import Hardware, Runner
 from ..common.formatting import NumberFormat, list_in_words, share_in_words
-from ..common.stats import bonferroni_threshold, g_statistic, normal_score
+from ..common.stats import bonferroni_threshold, g_statistic, kish_rows, normal_score
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..encoding.value_states import ValueState
@@ -25,7 +25,6 @@ from ..results.new_rows import NewRows
 from ..tables.dask_frames import is_partitioned
 from ..tables.frames import AnyTable
 from ..tables.table import EMPTY_TABLE_MESSAGE, Table
-from .moments import kish_rows
 from .target_class import find_class
 from .typed_table import typed_table
 

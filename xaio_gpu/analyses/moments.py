@@ -7,26 +7,19 @@ merged into records.
 import itertools
 import math
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import NUMPY
 from ..backends.arrays import Codes
-from ..common.stats import nonzero_divisor, student_t_95, wilson_interval
+from ..common.stats import kish_rows, nonzero_divisor, student_t_95, wilson_interval
 from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
 from ..tables.source import KeptReader
 
 BUCKETS_PER_PATTERN = 16  # An unweighted 0/1 target needs only 2.
-
-WeightSums = TypeVar("WeightSums", float, np.ndarray)
-
-
-def kish_rows(weight_sum: WeightSums, weight_squared: WeightSums) -> WeightSums:
-    """Return Kish's effective number of rows from Σ w and Σ w²: so many equal weights give as precise a mean."""
-    return weight_sum**2 / weight_squared
 
 
 class Moments(NamedTuple):

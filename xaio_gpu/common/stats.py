@@ -1,10 +1,12 @@
 """The statistics that several layers share. SciPy has most of them, but takes a second to import."""
 
 from statistics import NormalDist
+from typing import TypeVar
 
 import numpy as np
 
 Floats = np.ndarray | float
+WeightSums = TypeVar("WeightSums", float, np.ndarray)
 
 Z_95 = 1.959963984540054  # A two-sided 95% interval reaches this many standard errors each way.
 
@@ -71,3 +73,8 @@ def pearson_chi_square(counts: np.ndarray) -> tuple[float, int]:
     expected = np.outer(*sums) / counts.sum()
     freedom = (np.count_nonzero(sums[0]) - 1) * (np.count_nonzero(sums[1]) - 1)
     return float(((counts - expected) ** 2 / nonzero_divisor(expected)).sum()), int(freedom)
+
+
+def kish_rows(weight_sum: WeightSums, weight_squared: WeightSums) -> WeightSums:
+    """Return Kish's effective number of rows from Σ w and Σ w²: so many equal weights give as precise a mean."""
+    return weight_sum**2 / weight_squared

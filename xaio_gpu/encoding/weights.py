@@ -8,6 +8,7 @@ import numpy as np
 from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..common.errors import Option, OptionError
+from ..common.stats import kish_rows
 from ..tables.column_forms import CodedColumn, NumberColumn
 from ..tables.group_sums import group_sums
 from ..text.spelling import Reading, Spelling
@@ -97,6 +98,10 @@ class Weighting:
         """Return the integer weights, and their squares over the greatest weight. A weighted variance needs both."""
         integers = self.integers(weights, backend)
         return integers, backend.xp.rint(integers * (weights / self.max_weight))
+
+    def effective_rows(self, weight_sums: np.ndarray, square_sums: np.ndarray) -> np.ndarray:
+        """Return Kish's effective number of rows, from float sums of the two arrays of `integers_and_squares`."""
+        return kish_rows(weight_sums, np.maximum(square_sums, 1)) / self.max_integer
 
 
 def sum_weights(

@@ -100,7 +100,7 @@ class PatternDiagnostics:
         *squares, squared_weights = moments.astype(np.float64)
         if weighting:
             weight_sum = engine.game.count.astype(np.float64)
-            evidence = weight_sum**2 / np.maximum(squared_weights, 1) / weighting.max_integer
+            evidence = weighting.effective_rows(weight_sum, squared_weights)
         else:
             weight_sum = squared_weights
             evidence = engine.support

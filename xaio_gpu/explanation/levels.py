@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.formatting import count_in_words
+from ..common.stats import nonzero_divisor
 from ..encoding.codebook import Coding
 from ..reasons.conditions import codes_in_words, ordered_codes
 from ..reasons.phrases import value_in_words
@@ -182,5 +183,5 @@ def explained_levels(explained: ExplainedRows, feature: int, target: int) -> Fea
     weight_sum = np.bincount(codes, weights, labels.size)
     by_target = explained.patterns.values[:, feature].T
     sums = np.array([np.bincount(codes, weights * values, labels.size) for values in by_target])
-    means = sums / np.where(weight_sum > 0, weight_sum, 1)
+    means = sums / nonzero_divisor(weight_sum)
     return _CodeMeans(explained.codebook[feature], labels, rows, weight_sum, means, target, LevelDetail()).levels()

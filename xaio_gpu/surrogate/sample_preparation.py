@@ -132,7 +132,7 @@ def _kish_share(drawn: DrawnRecords, profile: TargetProfile) -> np.ndarray | flo
     if not weighting:
         return 1.0
     rows, weight_sums, square_sums = drawn.sums.astype(np.float64)
-    return np.minimum(weight_sums**2 / np.maximum(square_sums, 1) / weighting.max_integer / rows, 1)
+    return np.minimum(weighting.effective_rows(weight_sums, square_sums) / rows, 1)
 
 
 def _private_range(sample: Sample, cap: Range | None, profile: TargetProfile) -> Range:

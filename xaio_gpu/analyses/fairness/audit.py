@@ -22,7 +22,6 @@ from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
 from ...text.settling import TableHints
-from ..moments import kish_rows
 from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
 from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
 from .audit_counts import AuditCells, count_audit_cells
@@ -151,7 +150,7 @@ class Audit:
         rows, weight_sum, squares = sums.astype(np.float64)
         if self.weighting is None:
             return rows
-        return np.minimum(kish_rows(weight_sum, np.maximum(squares, 1)) / self.weighting.max_integer, rows)
+        return np.minimum(self.weighting.effective_rows(weight_sum, squares), rows)
 
     def group_codes(self, attribute: int) -> list[int]:
         """Return the codes of the groups that have a prediction: bins in ascending order, others as they appear."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...common.stats import best_by_chance, nonzero_divisor, normal_score, pearson_chi_square
-from ..moments import Moments, kish_rows
+from ...common.stats import best_by_chance, kish_rows, nonzero_divisor, normal_score, pearson_chi_square
+from ..moments import Moments
 from .group_patterns import GroupPatterns
 
 MIN_MIX_FEATURES = 4  # If fewer are shifted, features that only affect the target fill the places.
