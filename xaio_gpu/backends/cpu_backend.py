@@ -1,14 +1,5 @@
-"""The `cpu` back end: Numba kernels that release the GIL, on a thread pool.
+"""The `cpu` back end: Numba kernels for the look-ups in tables, and for LIDE's solver."""
 
-The pool lives for one fit, so nothing is shared between fits and nothing is left over for a fork to inherit.
-"""
-
-import itertools
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-
-import numba
 import numpy as np
 
 from ..common.progress import ProgressCallback
@@ -16,23 +7,14 @@ from ..kernels import row_loops, table_lookups
 from ..kernels.lanes import LANES
 from ..kernels.packed_tables import PackedTables
 from .algebra import CompiledAlgebra
-from .arrays import HASH_CONSTANTS, N_MAGNITUDES, Array, Codes, ImportanceEntries, code_type
+from .arrays import Array, Codes, ImportanceEntries
+from .cpu_rows import CpuRowOperations
 from .cpu_solver import CpuSolver
 from .game import Game
 from .interface import Backend
-from .row_operations import Item, ItemResult
 
-CHUNK_ROWS = 2**17  # so many rows' keys stay in the second-level cache; no thread gets fewer rows
-LOOKUP_BLOCK_ROWS = 2**13  # rows per block of table look-ups, and the fewest that are worth a kernel in `digitize`
-MAX_SCANNED_THRESHOLDS = 32  # Up to so many, comparing with each is faster than a binary search.
+LOOKUP_BLOCK_ROWS = 2**13  # rows per block of table look-ups
 MAX_PADDED_BYTES = 2**27  # Above this size of the solver's padded sums, the targets are solved in batches.
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Return a read-only view. Numba would compile a kernel twice, for writable and for read-only arguments."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _codes_and_scratch(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,106 +22,11 @@ def _codes_and_scratch(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array(codes, order="C"), np.empty(codes.shape[1], np.int32)
 
 
-class CpuBackend(Backend):
+class CpuBackend(CpuRowOperations, Backend):
     """The back end that runs Numba kernels on a pool of threads, by default one for each core."""
 
     name = "cpu"
     algebra = CompiledAlgebra()
-
-    def __init__(self, memory_budget: int, threads: int | None = None) -> None:
-        super().__init__(memory_budget)
-        self.threads: int = threads or numba.config.NUMBA_NUM_THREADS
-        self._owner_thread = threading.get_ident()
-        self._pool = ThreadPoolExecutor(self.threads, "xaio_gpu")
-
-    def __exit__(self, *_: object) -> None:
-        self.cache.clear()
-        self._pool.shutdown(cancel_futures=True)
-
-    def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
-        # A thread of the pool must not wait for the pool, so a nested call runs serially.
-        if self.threads == 1 or len(items) == 1 or threading.get_ident() != self._owner_thread:
-            return map(function, items)
-        return self._pool.map(function, items)
-
-    def _map_slices(
-        self, function: Callable[[slice], ItemResult], size: int, min_length: int = CHUNK_ROWS
-    ) -> list[ItemResult]:
-        """Apply the function to slices that cover range(size), at most one for each thread, and list the results.
-
-        No slice is shorter than `min_length`, unless it is the only one.
-        """
-        parts = max(1, min(self.threads, size // min_length))
-        cuts = [size * part // parts for part in range(parts + 1)]
-        return list(self.map(function, list(itertools.starmap(slice, itertools.pairwise(cuts)))))
-
-    def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
-        if values.size < LOOKUP_BLOCK_ROWS:
-            return super().digitize(values, thresholds)
-        are_few = thresholds.size <= MAX_SCANNED_THRESHOLDS
-        codes = np.zeros(values.size, np.int8 if are_few else np.int32)
-        values = _read_only(values)
-        kernel = row_loops.digitize_by_scan if are_few else row_loops.digitize_by_search
-        self._map_slices(lambda part: kernel(values[part], thresholds, codes[part]), values.size)
-        return Codes(codes.astype(code_type(thresholds.size + 2), copy=False), thresholds.size + 2)
-
-    def take(self, table: Array, positions: Array) -> Array:
-        if positions.size < CHUNK_ROWS:
-            return table.take(positions)
-        out = np.empty(positions.size, table.dtype)
-        table = _read_only(table)
-        positions = _read_only(positions)
-        self._map_slices(lambda part: row_loops.take(table, positions[part], out[part]), positions.size)
-        return out
-
-    def _pack_digits(self, digits: Sequence[Codes], dtype: type) -> Array:
-        keys: np.ndarray = np.zeros(digits[0].values.size, dtype)
-        columns = [(_read_only(values), offset, size) for values, size, offset in digits]
-
-        def add(part: slice) -> None:
-            for first in range(part.start, part.stop, CHUNK_ROWS):
-                chunk = slice(first, min(first + CHUNK_ROWS, part.stop))
-                for values, offset, size in columns:
-                    row_loops.add_digit(keys[chunk], values[chunk], offset, size)
-
-        self._map_slices(add, keys.size)
-        return keys
-
-    def mix(self, hashes: Array, values: Array) -> None:
-        if values.size < CHUNK_ROWS:
-            super().mix(hashes, values)
-            return
-        values = _read_only(values.astype(np.float64, copy=False))
-        bits = values.view(np.uint64)
-        self._map_slices(
-            lambda part: row_loops.mix(hashes[part], values[part], bits[part], HASH_CONSTANTS), values.size
-        )
-
-    def tally(self, keys: Codes, weights: Array | None = None) -> Array:
-        def add(part: slice) -> np.ndarray:
-            out = np.zeros(keys.size, np.int64)
-            if weights is None:
-                row_loops.count(_read_only(keys.values[part]), out)
-            else:
-                row_loops.sum_weights(_read_only(keys.values[part]), _read_only(weights[part]), out)
-            return out
-
-        first, *others = self._map_slices(add, keys.values.size, max(CHUNK_ROWS, 4 * keys.size))
-        return sum(others, first)
-
-    def tally_magnitudes(self, values: Array, weights: Array | None) -> Array:
-        if values.size < CHUNK_ROWS or weights is not None:
-            return super().tally_magnitudes(values, weights)
-        out = np.zeros(N_MAGNITUDES, np.int64)
-        row_loops.count_magnitudes(_read_only(values), out)
-        return out
-
-    def _find_examples(self, keys: Codes) -> Array:
-        examples = np.full(keys.size, -1, np.int32)
-        self._map_slices(
-            lambda part: row_loops.find_examples(keys.values[part], part.start, examples), keys.values.size
-        )
-        return examples
 
     def sum_coalitions(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         return CpuSolver(self, self._pool, self.threads, game, on_progress).run()

@@ -8,7 +8,9 @@ used, since they do not survive a fork or two callers at once.
 """
 
 import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +22,22 @@ Compiled = Any
 # Kernels allocate nothing, so Numba's reference counts (atomic operations, in the hot loops) are switched off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-# Numba's cache watches only a kernel's own file, and crashes on an entry whose signature names a class that is gone.
-# Its entries outlive an upgrade. So their names carry a digest of all the kernels' sources.
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:8]
+
+@cache
+def _digest(module: str) -> str:
+    """Return a digest of the source of a module in this folder, and of those that it imports from here.
+
+    Numba's cache watches only a kernel's own file, and crashes on an entry whose signature names a class that is gone.
+    Its entries outlive an upgrade. So their names carry this digest.
+    """
+    source = (Path(__file__).parent / f"{module}.py").read_text(encoding="utf-8")
+    imported = re.findall(r"^ *from \.(\w+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:8]
 
 
 def kernel(function: Callable[..., object]) -> Compiled:
     """Compile a function that Python calls. It releases the GIL, and is cached if any cache folder is writable."""
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_digest(function.__module__.rpartition('.')[2])}"
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
