@@ -70,7 +70,7 @@ def models_called_on_small_batches():
 def cpu_work_in_pieces_of(rows):
     """The compiled kernels take even a short table, and threads share it so many rows at a time."""
     with (
-        _constants(cpu_rows, CHUNK_ROWS=rows, MIN_DIGITIZED_ROWS=rows),
+        _constants(cpu_rows, CHUNK_ROWS=rows, MIN_KERNEL_ROWS=rows),
         _constants(cpu_backend, LOOKUP_BLOCK_ROWS=rows * 5 // 7),  # Their boundaries differ.
         _constants(cpu_solver, MIN_TASK_COST=1),
         _constants(table_sum, CELLS_AT_A_TIME=1),

@@ -66,6 +66,53 @@ def check_row_steps(device, dtype):
         assert_same(backend.digitize(put(gappy), thresholds[:0]).values, HOST.digitize(gappy, thresholds[:0]).values)
 
 
+def check_element_wise(backend, dtype):
+    values = numbers(dtype)
+    is_float = values.dtype.kind == "f"
+    left = np.append(values, np.array([np.nan, -0.3, 2.5, 2.0**52 + 1, -1e30], dtype)) if is_float else values[:50]
+    right = np.roll(left, 3)
+    put = backend.put
+    compared = [np.less, np.less_equal, np.equal, np.not_equal, np.greater_equal, np.greater]
+    calculated = [np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum]
+    with np.errstate(all="ignore"):
+        for function in compared + calculated + ([] if is_float else [np.bitwise_and, np.bitwise_or]):
+            assert_same(backend.apply(function, put(left), put(right)), function(left, right))
+            assert_same(backend.apply(function, 3, put(left)), function(3, left))
+        assert_same(backend.apply(np.multiply, put(left), 1.1), left * 1.1)
+    for function, *number in [[np.rint], [np.floor]] if is_float else [[np.right_shift, 2], [np.remainder, 7]]:
+        found = to_host(backend.apply(function, put(left), *number))
+        assert_same(found, function(left, *number))
+        assert_same(np.signbit(found), np.signbit(function(left, *number)))
+    mask = left > 0
+    assert_same(backend.where(put(mask), put(left), -2), np.where(mask, left, left.dtype.type(-2)))
+    assert_same(backend.where(put(mask), 0.5, put(mask.view(np.int8))), np.where(mask, 0.5, 0.0))
+    assert_same(put(put(left)[::-3]), left[::-3])
+
+
+def check_counting(backend, dtype):
+    values = numbers(dtype, 1100)  # enough for three levels of running sums
+    put = backend.put
+    assert_same(backend.ranks(put(values > 0)), np.cumsum(values > 0, dtype=np.int32) - 1)
+    distinct, rows = np.unique(values, return_counts=True)
+    gappy = np.append(values, np.array([np.nan] * (values.dtype.kind == "f"), dtype))
+    for counts, factor in ((None, 1), (put(np.full(gappy.size, 3)), 3)):
+        assert backend.count_if_few(put(gappy), counts, distinct.size - 1) is None
+        assert_same(backend.count_if_few(put(gappy), counts, distinct.size)[1], factor * rows)
+        assert_same(backend.count_distinct(put(gappy), counts, factor * 60)[0], distinct[rows >= 60])
+    if values.dtype.kind == "f":
+        expected = np.searchsorted([-1.25, -0.25, 0.75, 1.75], values, "right").astype(np.int16)
+        assert_same(backend.cut_evenly(put(values), -2.25, 1.75, 5).values, expected)
+        assert_same(backend.hash_into_slots(put(values)).values, HOST.hash_into_slots(values + 0).values)
+
+
+def check_row_operations(device, dtype):
+    check_row_steps(device, dtype)
+    with cuda.CudaBackend(device) as backend:
+        check_element_wise(backend, dtype)
+        check_counting(backend, dtype)
+        assert_same(backend.convert(backend.put(np.array([0, 128, 255], np.uint8)), np.int16), np.int16([0, 128, 255]))
+
+
 def check_numbering(device, size):
     """Few possible keys are looked up, and many are sorted."""
     keys = np.random.default_rng(0).integers(0, 9, 60) * (size // 9)
@@ -122,6 +169,6 @@ def check_all(device):
     for size in (9, 9 * 2**40):
         check_numbering(device, size)
     for dtype in (np.int8, np.float32):
-        check_row_steps(device, dtype)
+        check_row_operations(device, dtype)
     check_whole_fit(device, "LIDE", "churn")
     check_whole_fit(device, "direct", "income")

@@ -119,4 +119,4 @@ def test_tally_carries_and_keeps_signs(slots, dtype, device):
 @pytest.mark.parametrize("dtype", kernel_checks.TYPES)
 @pytest.mark.essential
 def test_row_steps(dtype, device):
-    kernel_checks.check_row_steps(device, dtype)
+    kernel_checks.check_row_operations(device, dtype)

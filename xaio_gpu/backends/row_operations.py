@@ -12,6 +12,8 @@ from .arrays import HASH_MIXERS, MAX_SAMPLED_VALUES, N_MAGNITUDES, NAN_STAND_IN,
 Item = TypeVar("Item")
 ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
+HASH_SLOT_BITS = 14  # `hash_into_slots` has 2 to this power slots.
+
 
 def _are_consecutive(values: np.ndarray) -> bool:
     return values.tolist() == list(range(values[0], values[0] + values.size))
@@ -47,6 +49,24 @@ class RowOperations:
         """Apply the function to every item, in parallel if the back end has threads. The order is kept."""
         return map(function, items)
 
+    def apply(self, function: np.ufunc, *operands: Array | float, out: Array | None = None) -> Array:
+        """Return function(*operands), for one or two operands that are arrays or numbers. `out` may be one of them.
+
+        Call this in place of an operator, for which CuPy would compile a module. `cuda/row_launches.py` lists the
+        functions that need none.
+        """
+        return function(*operands, out=out)
+
+    def where(self, mask: Array, chosen: Array | float, other: Array | float) -> Array:
+        """Return `chosen` where the mask is true, and `other` elsewhere. Each is an array or a number."""
+        return self.xp.where(mask, chosen, other)
+
+    def copy(self, values: Array) -> Array:
+        """Return a copy. CuPy would compile a module for its `copy`, but needs none for this assignment."""
+        copied = self.xp.empty(values.size, values.dtype)
+        copied[:] = values
+        return copied
+
     def convert(self, values: Array, dtype: type) -> Array:
         """Return a copy in another dtype. A subnormal float32 becomes 0 on every back end, as CuPy takes it for 0."""
         converted = values.astype(dtype)
@@ -68,11 +88,11 @@ class RowOperations:
 
     def are_whole(self, values: Array) -> bool:
         """Return whether no number has a fractional part, and none is NaN."""
-        return values.dtype.kind != "f" or self.all(self.xp.rint(values) == values)
+        return values.dtype.kind != "f" or self.all(self.apply(np.equal, self.apply(np.rint, values), values))
 
     def ranks(self, mask: Array) -> Array:
-        """Return, at each true element of the mask, how many true elements come before it, as int32."""
-        return self.xp.cumsum(mask, dtype=np.int32) - 1
+        """Return, as int32, the rank among the mask's true elements of the latest one at or before each position."""
+        return np.cumsum(mask, dtype=np.int32) - 1
 
     def positions(self, mask: Array) -> Array:
         """Return the positions at which the mask is true, as int64."""
@@ -96,23 +116,67 @@ class RowOperations:
         np.not_equal(values[1:], values[:-1], out=starts[1:-1])
         return starts
 
+    def _sorted_runs(self, values: Array) -> tuple[Array, Array]:
+        """Return the values in ascending order, and their `mark_runs`."""
+        ordered = self.copy(values)
+        ordered.sort()
+        return ordered, self.mark_runs(ordered)
+
     def distinct(self, values: Array) -> Array:
         """Return the distinct values in ascending order. There must be no NaN."""
-        ordered = self.xp.sort(values)
-        return self.compress(ordered, self.mark_runs(ordered)[:-1])
+        ordered, starts = self._sorted_runs(values)
+        return self.compress(ordered, starts[:-1])
 
-    def count_distinct(self, values: Array, counts: Array | None) -> tuple[np.ndarray, np.ndarray]:
+    def _without_nan(self, values: Array, counts: Array | None) -> tuple[Array, Array | None]:
+        if values.dtype.kind != "f" or self.all(is_number := self.apply(np.equal, values, values)):
+            return values, counts
+        return self.compress(values, is_number), None if counts is None else self.compress(counts, is_number)
+
+    def _tally_distinct(self, values: Array, counts: Array | None) -> tuple[Array, Array]:
+        """Return the distinct values other than NaN in ascending order, and the number of rows of each."""
+        values, counts = self._without_nan(values, counts)
+        if counts is None:
+            ordered, starts = self._sorted_runs(values)
+            bounds = self.positions(starts)
+            return self.take(ordered, bounds[:-1]), self.apply(np.subtract, bounds[1:], bounds[:-1])
+        numbers, examples = self._factorize_by_sorting(values)
+        return self.take(values, examples), self.tally(Codes(numbers, examples.size), counts)
+
+    def count_distinct(self, values: Array, counts: Array | None, min_rows: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct values in ascending order, and the number of rows of each, in main memory.
 
-        `counts` says how many rows each record stands for, or is None if each stands for one. There must be no NaN.
+        `counts` says how many rows each record stands for, or is None if each stands for one. NaN is left out, and so
+        is a value with fewer than `min_rows` rows.
         """
-        if counts is None:
-            ordered = self.xp.sort(values)
-            bounds = self.positions(self.mark_runs(ordered))
-            return to_host(self.take(ordered, bounds[:-1])), np.diff(to_host(bounds))
-        order, rank, bounds = self.sort(values)
-        distinct = self.take(values, self.take(order, bounds[:-1]))
-        return to_host(distinct), to_host(self.tally(Codes(rank, distinct.size), self.take(counts, order)))
+        distinct, rows = self._tally_distinct(values, counts)
+        if min_rows:
+            is_common = self.apply(np.greater_equal, rows, min_rows)
+            distinct, rows = self.compress(distinct, is_common), self.compress(rows, is_common)
+        return to_host(distinct), to_host(rows)
+
+    def count_if_few(self, values: Array, counts: Array | None, limit: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the result of `count_distinct`, or None if there are more than `limit` distinct values.
+
+        The first records are tried alone, since they often exceed the limit already.
+        """
+        if values.size > 4 * limit and self.distinct(self._without_nan(values[: 2 * limit], None)[0]).size > limit:
+            return None
+        distinct, rows = self._tally_distinct(values, counts)
+        return (to_host(distinct), to_host(rows)) if distinct.size <= limit else None
+
+    def cut_evenly(self, values: Array, low: float, high: float, size: int) -> Codes:
+        """Code each float by its place among `size` slots of equal width, at most 2^15. There must be no NaN.
+
+        The first slot starts at `low` and the last at `high`. They also take the values beyond those.
+        """
+        places = (values.astype(np.float64).clip(low, high) - low) * ((size - 1) / (high - low))
+        return Codes(places.astype(np.int16), size)
+
+    def hash_into_slots(self, values: Array) -> Codes:
+        """Code each float by a quick hash, so that equal values have one code, and others seldom share it."""
+        bits = (values.astype(np.float64) + 0.0).view(np.uint64)
+        slots = bits * np.uint64(HASH_MIXERS[0]) >> np.uint64(64 - HASH_SLOT_BITS)
+        return Codes(slots.astype(np.int16), 2**HASH_SLOT_BITS)
 
     def digitize(self, values: Array, thresholds: np.ndarray) -> Codes:
         """Code each number by how many of the ascending thresholds it reaches. NaN gets one more than there are."""
@@ -198,7 +262,8 @@ class RowOperations:
         `arrays.py` defines a magnitude. Magnitude m is at position m + `N_MAGNITUDES` // 2 of the result.
         """
         with np.errstate(over="ignore", invalid="ignore"):
-            upper_bits = self.convert(values, np.float32).view(np.int32) >> 16
+            bits = self.convert(values, np.float32).view(np.int32)
+        upper_bits = self.apply(np.right_shift, bits, 16, out=bits)
         return self.tally_combinations([Codes(upper_bits, N_MAGNITUDES, -N_MAGNITUDES // 2)], weights)
 
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
@@ -220,11 +285,15 @@ class RowOperations:
             numbers = self.take(self.ranks(used), keys.values)
             examples = self.compress(examples, used)
         else:
-            order, rank, bounds = self.sort(keys.values)
-            numbers = self.xp.empty(rows, np.int32)
-            numbers[order] = rank
-            examples = self.convert(self.take(order, bounds[:-1]), np.int32)
+            numbers, examples = self._factorize_by_sorting(keys.values)
         return Codes(numbers, examples.size), examples
+
+    def _factorize_by_sorting(self, values: Array) -> tuple[Array, Array]:
+        """Return the two results of `factorize` as int32 arrays, for any numbers but NaN."""
+        order, rank, bounds = self.sort(values)
+        numbers = self.xp.empty(values.size, np.int32)
+        numbers[order] = rank
+        return numbers, self.convert(self.take(order, bounds[:-1]), np.int32)
 
     def _find_examples(self, keys: Codes) -> Array:
         """Return int32 [key]: the position of any row that has the key, or −1 if none has."""

@@ -19,17 +19,24 @@ def add_digit(keys: np.ndarray, values: np.ndarray, offset: int, base: int) -> N
 def digitize_by_scan(values: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
     """Count in `out` how many of the ascending thresholds each value reaches, by comparing it with all of them.
 
-    NaN gets one more than there are thresholds. `out` must start as zeros.
+    NaN gets one more than there are thresholds. Four thresholds share a loop, which then stores a quarter as often.
     """
+    in_fours = thresholds.size // 4 * 4
+    nan_code = thresholds.size + 1
     for first in range(0, values.size, 2048):
         block = values[first : first + 2048]
         codes = out[first : first + 2048]
-        for j in range(thresholds.size):
+        for i in range(block.size):
+            codes[i] = nan_code if block[i] != block[i] else 0
+        for j in range(0, in_fours, 4):
+            a, b, c, d = thresholds[j], thresholds[j + 1], thresholds[j + 2], thresholds[j + 3]
+            for i in range(block.size):
+                value = block[i]
+                codes[i] += np.int8(value >= a) + np.int8(value >= b) + np.int8(value >= c) + np.int8(value >= d)
+        for j in range(in_fours, thresholds.size):
             threshold = thresholds[j]
             for i in range(block.size):
-                codes[i] += not block[i] < threshold
-        for i in range(block.size):
-            codes[i] += block[i] != block[i]
+                codes[i] += block[i] >= threshold
 
 
 @kernel
@@ -50,6 +57,53 @@ def digitize_by_search(values: np.ndarray, thresholds: np.ndarray, out: np.ndarr
             remaining -= half
         for i in range(block.size):
             codes[i] += np.int32(not block[i] < thresholds[np.uint32(codes[i])]) + np.int32(block[i] != block[i])
+
+
+@kernel
+def cut_evenly(values: np.ndarray, low: float, high: float, slots_per_unit: float, out: np.ndarray) -> None:
+    """Set `out` to each float's place among slots of equal width, as `Backend.cut_evenly` finds it."""
+    for i in range(values.size):
+        value: float = np.float64(values[i])
+        value = value if value > low else low
+        value = value if value < high else high
+        out[i] = np.int32((value - low) * slots_per_unit)
+
+
+@kernel
+def hash_into_slots(values: np.ndarray, factor: np.uint64, shift: np.uint64, out: np.ndarray) -> None:
+    """Set `out` to the highest bits of a hash of each float, as `Backend.hash_into_slots` finds them."""
+    for i in range(values.size):
+        out[i] = np.float64(values[i] + 0.0).view(np.uint64) * factor >> shift
+
+
+@kernel
+def count_distinct(
+    values: np.ndarray, bits: np.ndarray, factor: np.uint64, slots: np.ndarray, distinct: np.ndarray, rows: np.ndarray
+) -> int:
+    """List the distinct values other than NaN, with their rows. Return how many there are, or −1 if they do not fit.
+
+    `bits` is the values viewed as integers. `slots` is a hash table of positions in `distinct`, counted from 1. It must
+    start as zeros, and its size must be a power of two, greater than that of `distinct`.
+    """
+    found = 0
+    last_slot = np.uint64(slots.size - 1)
+    for i in range(values.size):
+        value = values[i]
+        if value != value:
+            continue
+        hashed = np.uint64(bits[i] if value != 0 else 0) * factor
+        slot = (hashed ^ hashed >> np.uint64(32)) * factor >> np.uint64(40) & last_slot
+        while slots[slot] and distinct[np.uint32(slots[slot] - 1)] != value:
+            slot = (slot + np.uint64(1)) & last_slot
+        if not slots[slot]:
+            if found == distinct.size:
+                return -1
+            distinct[found] = value
+            rows[found] = 0
+            found += 1
+            slots[slot] = found
+        rows[np.uint32(slots[slot] - 1)] += 1
+    return found
 
 
 @kernel
@@ -100,10 +154,19 @@ def find_examples(keys: np.ndarray, first_row: int, out: np.ndarray) -> None:
 
 
 @kernel
-def take(table: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
-    """Set out to table[positions]."""
+def take(table: np.ndarray, positions: np.ndarray, offset: int, out: np.ndarray) -> None:
+    """Set out to table[positions − offset]."""
     for i in range(positions.size):
-        out[i] = table[np.uint64(positions[i])]
+        out[i] = table[np.uint64(positions[i] - offset)]
+
+
+@kernel
+def compress(values: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """Set out to values[mask], without a branch. `out` needs room for one more element than that."""
+    kept = np.uint64(0)
+    for i in range(values.size):
+        out[kept] = values[i]
+        kept += np.uint64(mask[i])
 
 
 @kernel
