@@ -7,12 +7,11 @@ None of these sizes may change a result. Each function is a context manager, and
 from contextlib import contextmanager
 from unittest import mock
 
-from xaio_gpu.backends import cpu_backend, cpu_rows, cpu_solver
+from xaio_gpu.backends import cpu_rows, cpu_solver, table_operations
 from xaio_gpu.cli import feed_files
 from xaio_gpu.encoding import matching
 from xaio_gpu.files import chunks, delimited, reading
 from xaio_gpu.models import permutation
-from xaio_gpu.shapley import table_sum
 from xaio_gpu.tables import order_statistics
 
 
@@ -71,8 +70,7 @@ def cpu_work_in_pieces_of(rows):
     """The compiled kernels take even a short table, and threads share it so many rows at a time."""
     with (
         _constants(cpu_rows, CHUNK_ROWS=rows, MIN_KERNEL_ROWS=rows),
-        _constants(cpu_backend, LOOKUP_BLOCK_ROWS=rows * 5 // 7),  # Their boundaries differ.
+        _constants(table_operations, BLOCK_CELLS=1, MIN_BLOCK_ROWS=rows * 5 // 7),  # Their boundaries differ.
         _constants(cpu_solver, MIN_TASK_COST=1),
-        _constants(table_sum, CELLS_AT_A_TIME=1),
     ):
         yield

@@ -7,13 +7,16 @@ from unittest import mock
 import numpy as np
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import NumpyBackend, cuda
+from xaio_gpu.backends import NumpyBackend, cuda, table_operations
 from xaio_gpu.backends.arrays import Codes, to_host
+from xaio_gpu.backends.table_operations import OutputColumns
+from xaio_gpu.explanation.explanation import explained_of
 
 from ..helpers import assert_same_bits, customers, fit, random_table
 from .insides import fit_of
 
 HOST = NumpyBackend(2**29)
+LINKS = ["identity", "logit", "log", "softmax"]
 INTEGERS = [np.int8, np.int16, np.int32, np.int64]
 TYPES = [*INTEGERS, np.float32, np.float64]
 
@@ -160,6 +163,40 @@ def check_whole_fit(device, engine, target):
     assert_same_bits(*fits)
 
 
+@cache
+def results_under(link):
+    """The link "softmax" is the logit of three classes."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 3, (400, 3))
+    score = x[:, 0] - 2 * (x[:, 1] == 1) + 2 * x[:, 0] * (x[:, 2] == 0) + rng.normal(size=400) / 2
+    y = {"softmax": np.array(["a", "b", "c"])[np.digitize(score, [0, 2])], "logit": score > 1}.get(link, np.exp(score))
+    explainer = Explainer(backend="numpy", link="logit" if link == "softmax" else link).fit(x, y)
+    explained = explained_of(explainer.explain()[:40])
+    assert explained.is_used.sum() > 1
+    return explained
+
+
+def check_values(device, link):
+    explained = results_under(link)
+    patterns = explained.patterns
+    with cuda.CudaBackend(device, memory_budget=1) as backend, mock.patch.object(table_operations, "MIN_BLOCK_ROWS", 0):
+        assert_same(patterns.support_on(backend), patterns.support)
+        cells = patterns.tables.support_tables([np.arange(3)] * 3)
+        counted = backend.tally_entries(cells, patterns.inputs.on(backend), None)
+        assert_same(counted, HOST.tally_entries(cells, patterns.inputs.host(), None))
+        for dtype in map(np.dtype, (np.float32, np.float64)):
+            found = to_host(patterns.row_values(explained.rows, 0, dtype, backend))
+            assert found.tobytes() == explained.values()[:, :, 0].astype(dtype).tobytes()
+
+
+def check_rounding_to_float32(device):
+    values = np.array([[0, 1 / 3, 1e-38, 1e-40, 7e-46, 8e-46, 1e-60, 2.0**-126 * (1 - 2**-30)]])
+    with cuda.CudaBackend(device) as backend:
+        out = backend.xp.empty((values.size, 2), np.float32)
+        backend.write_columns(backend.put(values), OutputColumns(np.zeros(2, np.int64), np.array([1.0, -1.0])), out)
+        assert to_host(out).tobytes() == np.vstack([values, 0 - values]).T.astype(np.float32).tobytes()
+
+
 def check_all(device):
     for slots in (3, 4097):
         check_tally(device, slots, np.int64, rows=200)
@@ -170,5 +207,8 @@ def check_all(device):
         check_numbering(device, size)
     for dtype in (np.int8, np.float32):
         check_row_operations(device, dtype)
+    for link in LINKS:
+        check_values(device, link)
+    check_rounding_to_float32(device)
     check_whole_fit(device, "LIDE", "churn")
     check_whole_fit(device, "direct", "income")

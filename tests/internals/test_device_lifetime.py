@@ -1,4 +1,4 @@
-"""A fit is not tied to its device, and leaves nothing on it."""
+"""A fit keeps only its coded rows on its device, and is not tied to it."""
 
 import gc
 import os
@@ -89,14 +89,18 @@ def cupy():
 def test_memory_goes_back(engine, cupy):
     pool = cupy.get_default_memory_pool()
     columns = to_device(DF, cuda.open_device())
-    before = pool.total_bytes()
+    before = pool.used_bytes()
     explainer = fit(columns, FEATURES, TARGETS, "cuda", engine)
-    assert pool.total_bytes() == before
+    with_rows = pool.used_bytes()
+    assert before < with_rows
     explainer.explain(DF.assign(f0=9), check_feed=False)
+    explainer.explain().to_cupy()
     explainer.chance_level(1)
     for name in GLOBAL_TABLES + LOCAL_TABLES:
         getattr(explainer, name)
-    assert pool.total_bytes() == before
+    assert pool.used_bytes() == with_rows
+    del explainer
+    assert pool.used_bytes() == before
 
 
 @pytest.mark.gpu

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..common.progress import ProgressCallback
-from ..kernels import row_loops, table_lookups
+from ..kernels import conversions, row_loops, table_lookups
 from ..kernels.lanes import LANES
+from ..kernels.packed_conversion import SOFTMAX
 from ..kernels.packed_tables import PackedTables
 from .algebra import CompiledAlgebra
 from .arrays import Array, Codes, ImportanceEntries
@@ -12,14 +13,24 @@ from .cpu_rows import CpuRowOperations
 from .cpu_solver import CpuSolver
 from .game import Game
 from .interface import Backend
+from .table_operations import Conversion, OutputColumns, ValueWeights
 
-LOOKUP_BLOCK_ROWS = 2**13  # rows per block of table look-ups
 MAX_PADDED_BYTES = 2**27  # Above this size of the solver's padded sums, the targets are solved in batches.
 
 
-def _codes_and_scratch(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return codes[input, row] as the look-up kernels take them, and working memory for each row's cell."""
-    return np.array(codes, order="C"), np.empty(codes.shape[1], np.int32)
+def _writable(array: np.ndarray) -> np.ndarray:
+    """Return the array, or a copy if it is read-only. Numba would compile a kernel again for a read-only argument."""
+    return array if array.flags.writeable else array.copy()
+
+
+def _block_arguments(codes: np.ndarray, block: slice) -> tuple[np.ndarray, int, np.ndarray]:
+    """Return a block of codes[input, row] as the look-up kernels take it, with working memory for each row's cell."""
+    return _writable(codes), block.start, np.empty(block.stop - block.start, np.int32)
+
+
+def _multipliers(array: np.ndarray | None, block: slice) -> np.ndarray:
+    """Return a block's counts or weights as the kernels take them: empty if there are none."""
+    return np.empty(0, np.int64) if array is None else _writable(array[block])
 
 
 class CpuBackend(CpuRowOperations, Backend):
@@ -62,24 +73,34 @@ class CpuBackend(CpuRowOperations, Backend):
             recover(target)
         return values[:, :, : game.width]
 
-    def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
-        out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
-        table_lookups.add_entries(packed, *_codes_and_scratch(codes), out)
+    def add_entries(self, packed: PackedTables, codes: Array, block: slice, outputs: int) -> Array:
+        out = np.zeros((outputs, len(packed.entries), block.stop - block.start))
+        table_lookups.add_entries(packed, *_block_arguments(codes, block), out)
         return out
 
-    def lower_to_min_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
-        table_lookups.lower_to_min_entries(packed, *_codes_and_scratch(codes), out)
+    def _lower_to_min_entries(self, packed: PackedTables, codes: np.ndarray, block: slice, out: np.ndarray) -> None:
+        table_lookups.lower_to_min_entries(packed, *_block_arguments(codes, block), out)
 
-    def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        def add(part: slice) -> np.ndarray:
-            out = np.zeros(packed.entries.shape[1], np.int64)
-            for first in range(part.start, part.stop, LOOKUP_BLOCK_ROWS):
-                block = slice(first, min(first + LOOKUP_BLOCK_ROWS, part.stop))
-                table_lookups.tally_entries(packed, *_codes_and_scratch(codes[:, block]), weights[block], out)
-            return out
+    def _tally_block(
+        self, packed: PackedTables, codes: np.ndarray, block: slice, weights: np.ndarray | None, out: np.ndarray
+    ) -> None:
+        table_lookups.tally_entries(packed, *_block_arguments(codes, block), _multipliers(weights, block), out)
 
-        first, *others = self._map_slices(add, weights.size, LOOKUP_BLOCK_ROWS)
-        return sum(others, first)
+    def convert_values(self, conversion: Conversion, link_values: Array) -> tuple[Array, Array]:
+        packed = conversion.packed
+        work = np.empty((packed.work_layers, *link_values.shape[1:]))
+        kernel = conversions.convert_softmax if packed.link == SOFTMAX else conversions.convert_each_target
+        kernel(packed, link_values, work)
+        return link_values, work[0]
+
+    def tally_values(self, values: Array, codes: Array, block: slice, weighing: ValueWeights, out: Array) -> None:
+        multipliers = _multipliers(weighing.counts, block), _multipliers(weighing.weights, block)
+        table_lookups.tally_values(
+            values, _writable(codes), block.start, weighing.slots, multipliers, weighing.scale, out
+        )
+
+    def write_columns(self, results: Array, columns: OutputColumns, out: Array) -> None:
+        table_lookups.write_columns(results, *columns, out)
 
     def _sum_feature_importance(
         self, values: Array, codes: Codes, entries: ImportanceEntries, scale: float

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.progress import ProgressCallback
-from ..kernels.packed_tables import PackedTables
 from .arrays import Codes, ImportanceEntries
 from .game import Game
-from .row_operations import RowOperations
+from .table_operations import TableOperations
 
 
-class Backend(RowOperations, ABC):
-    """The base class of the back ends, which adds the solver and table look-ups to the operations on rows.
+class Backend(TableOperations, ABC):
+    """The base class of the back ends, which adds LIDE's solver to the operations on rows and on tables.
 
-    The methods that it adds take and return arrays in main memory. In the look-ups, `codes` is [input, row].
+    The methods that it adds take and return arrays in main memory.
     """
 
     @abstractmethod
@@ -36,25 +35,6 @@ class Backend(RowOperations, ABC):
     def solve(self, game: Game, on_progress: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as float64 [target, pattern, feature]."""
         return self.shapley(game, self.sum_coalitions(game, on_progress))
-
-    def add_entries(self, packed: PackedTables, codes: np.ndarray, outputs: int) -> np.ndarray:
-        """Return [output, target, row]: the sum of each row's entries in the layers for that output."""
-        out = np.zeros((outputs, len(packed.entries), codes.shape[1]))
-        for output, positions in packed.entry_positions(codes):
-            out[output] += packed.entries.take(positions, axis=1)
-        return out
-
-    def lower_to_min_entries(self, packed: PackedTables, codes: np.ndarray, out: np.ndarray) -> None:
-        """Lower out[row] to the smallest of the row's entries, if that is less. Each table must have one layer."""
-        for _, positions in packed.entry_positions(codes):
-            np.minimum(out, packed.entries[0].take(positions), out=out)
-
-    def tally_entries(self, packed: PackedTables, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return [entry]: the sum of the integer weights of the rows that have it. Each table must have one layer."""
-        out = np.zeros(packed.entries.shape[1], np.int64)
-        for _, positions in packed.entry_positions(codes):
-            np.add.at(out, positions, weights)
-        return out
 
     def sum_importance(
         self, values: np.ndarray, features: Sequence[Codes], entries: ImportanceEntries, scale: float

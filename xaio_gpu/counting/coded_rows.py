@@ -1,40 +1,127 @@
-"""Records as the results need them, in main memory: each one's pattern, id and target."""
+"""Records as the results need them: each one's pattern, id and target, in main memory or on a GPU."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..backends.arrays import Array, to_host
+from ..backends.kept import KeptArray
+from ..common.forking import cached_property
 from ..encoding.features import Feature, columns_of
 from ..profiling.scope import KeptRows
 from ..profiling.target_profile import TargetProfile
 from ..tables.partition import Partition
 from ..tables.source import changed_between_passes_error
+from .kept_ids import KeptIds
 from .patterns import Patterns, patterns_of
 
 _OPTIONAL_ARRAYS = ("winner", "strata", "counts", "weights")
 
 
-@dataclass(frozen=True)
-class CodedRows:
-    """Encoded records, fitted or new. Every array but `inputs` has an element for each record."""
+class RowArrays(NamedTuple):
+    """The arrays of some `CodedRows`, wherever they lie. Every one but `inputs` has an element for each record."""
 
-    pattern: np.ndarray  # a column of `inputs` if there are any, or else one of the engine's patterns
-    ids: pd.Index
-    targets: list[np.ndarray] | None = None  # a column for each class, with NaN where a new record has no target
-    winner: np.ndarray | None = None  # the winning class, or −1 where the target is missing
-    strata: np.ndarray | None = None  # only for fitted rows
-    counts: np.ndarray | None = None
-    weights: np.ndarray | None = None
-    inputs: np.ndarray | None = None  # [input, pattern]: codes, if the records have their own patterns
+    pattern: KeptArray | None  # None if the records are the patterns, in order
+    ids: KeptIds
+    targets: list[KeptArray] | None
+    winner: KeptArray | None
+    strata: KeptArray | None
+    counts: KeptArray | None
+    weights: KeptArray | None
+    inputs: KeptArray | None
+
+
+def _keep(array: Array | None) -> KeptArray | None:
+    return array if array is None or isinstance(array, KeptArray) else KeptArray(array)
+
+
+class CodedRows:
+    """Encoded records, fitted or new. Nothing may change them.
+
+    The arrays may be given on a GPU, and then stay there, in `kept`. Each property of the same name returns one in main
+    memory, and fetches it when it is first read.
+    """
+
+    def __init__(
+        self,
+        pattern: Array | None,
+        ids: pd.Index | KeptIds,
+        targets: Sequence[Array] | None = None,
+        winner: Array | None = None,
+        strata: Array | None = None,
+        counts: Array | None = None,
+        weights: Array | None = None,
+        inputs: Array | None = None,
+    ) -> None:
+        self.kept = RowArrays(
+            _keep(pattern),
+            ids if isinstance(ids, KeptIds) else KeptIds(ids),
+            None if targets is None else [*filter(None, map(_keep, targets))],
+            *map(_keep, (winner, strata, counts, weights, inputs)),
+        )
+
+    def replace(self, **arrays: Any) -> "CodedRows":
+        """Return the same records with some other arrays."""
+        return CodedRows(**(self.kept._asdict() | arrays))
+
+    def on_host(self) -> "CodedRows":
+        """Return the same records with every array in main memory."""
+        pattern = self.pattern if self.kept.pattern else None
+        return CodedRows(pattern, *(getattr(self, name) for name in RowArrays._fields[1:]))
 
     @property
     def records(self) -> int:
         """The number of records."""
-        return self.pattern.size
+        return self.kept.ids.records
+
+    @property
+    def is_on_device(self) -> bool:
+        """Whether the records' patterns are in GPU memory."""
+        return any(array.is_on_device for array in (self.kept.pattern, self.kept.inputs) if array)
+
+    @cached_property
+    def pattern(self) -> np.ndarray:
+        """Each record's pattern: a column of `inputs` if there are any, or else one of the engine's patterns."""
+        return self.kept.pattern.host() if self.kept.pattern else np.arange(self.records, dtype=np.int32)
+
+    @property
+    def ids(self) -> pd.Index:
+        """Each record's id."""
+        return self.kept.ids.host()
+
+    @property
+    def targets(self) -> list[np.ndarray] | None:
+        """A column for each class, with NaN where a new record has no target."""
+        return None if self.kept.targets is None else [column.host() for column in self.kept.targets]
+
+    @property
+    def winner(self) -> np.ndarray | None:
+        """Each record's winning class, or −1 where the target is missing."""
+        return self.kept.winner.host() if self.kept.winner else None
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Each fitted record's stratum."""
+        return self.kept.strata.host() if self.kept.strata else None
+
+    @property
+    def counts(self) -> np.ndarray | None:
+        """The number of rows that each record stands for, if the table has counts."""
+        return self.kept.counts.host() if self.kept.counts else None
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """Each record's weight, if the table has weights."""
+        return self.kept.weights.host() if self.kept.weights else None
+
+    @property
+    def inputs(self) -> np.ndarray | None:
+        """The codes as [input, pattern], if the records have their own patterns."""
+        return self.kept.inputs.host() if self.kept.inputs else None
 
     def take(self, positions: np.ndarray) -> "CodedRows":
         """Return the records at these positions, without any patterns of `inputs` that they do not use."""
@@ -43,7 +130,7 @@ class CodedRows:
         inputs = self.inputs
         if inputs is not None:
             used, pattern = np.unique(pattern, return_inverse=True)
-            inputs = inputs[:, used]
+            inputs = inputs.take(used, axis=1)
         return CodedRows(
             pattern=pattern,
             inputs=inputs,
@@ -55,7 +142,7 @@ class CodedRows:
     def compacted(self) -> tuple[np.ndarray, "CodedRows"]:
         """Return the distinct patterns of these records, and the records with their patterns numbered among those."""
         used, pattern = np.unique(self.pattern, return_inverse=True)
-        return used, replace(self, pattern=pattern)
+        return used, self.replace(pattern=pattern)
 
     def rows_per_record(self) -> np.ndarray:
         """Return the number of rows that each record stands for, which is 1 in a table without counts."""
@@ -69,23 +156,21 @@ class CodedRows:
 
 
 def join_rows(parts: Sequence[CodedRows]) -> CodedRows:
-    """Concatenate the fitted records of several partitions."""
+    """Concatenate the fitted records of several partitions, in main memory."""
     first, *others = parts
     optional = {name: [getattr(part, name) for part in parts] for name in _OPTIONAL_ARRAYS}
     inputs = [part.inputs for part in parts if part.inputs is not None]
     offsets = np.cumsum([0, *(codes.shape[1] for codes in inputs)]).tolist() if inputs else [0] * len(parts)
+    pattern = None
+    if any(part.kept.pattern for part in parts):
+        pattern = np.concatenate([part.pattern + offset for part, offset in zip(parts, offsets, strict=False)])
     return CodedRows(
-        pattern=np.concatenate([part.pattern + offset for part, offset in zip(parts, offsets, strict=False)]),
+        pattern=pattern,
         inputs=np.hstack(inputs) if inputs else None,
         ids=first.ids.append([part.ids for part in others]),
         targets=[np.concatenate(columns) for columns in zip(*(part.targets or [] for part in parts), strict=True)],
         **{name: None if arrays[0] is None else np.concatenate(arrays) for name, arrays in optional.items()},
     )
-
-
-def _fetch(array: Array | None) -> np.ndarray | None:
-    """Return an array in main memory, or None for None."""
-    return None if array is None else to_host(array)
 
 
 @dataclass(frozen=True)
@@ -106,23 +191,22 @@ class FittedRowReader(ABC):
         if rows is None:
             return None
         assert rows.targets is not None
-        ids = partition.table.ids(self.id_name)
-        winner = to_host(rows.targets.winner.values)
+        winner = KeptArray(rows.targets.winner.values)
         strata = self.target.strata.of(rows)
         pattern, inputs = self._patterns(rows)
         return CodedRows(
             pattern=pattern,
             inputs=inputs,
-            ids=ids if rows.mask is None else ids[to_host(rows.mask)],
-            targets=[to_host(column) for column in rows.targets.columns],
+            ids=KeptIds.of(partition.table, self.id_name, rows.mask, rows.records, rows.backend),
+            targets=rows.targets.columns,
             winner=winner,
-            strata=winner if strata is rows.targets.winner else to_host(strata.values),
-            counts=_fetch(rows.counts),
-            weights=_fetch(rows.weights) if self.target.fixed_point.weighting else None,
+            strata=winner if strata is rows.targets.winner else strata.values,
+            counts=rows.counts,
+            weights=rows.weights if self.target.fixed_point.weighting else None,
         )
 
     @abstractmethod
-    def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
+    def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         """Return the `pattern` and the `inputs` of the records' `CodedRows`."""
 
 
@@ -132,10 +216,10 @@ class PatternRowReader(FittedRowReader):
 
     patterns: Patterns
 
-    def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
+    def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         index, partition_patterns = patterns_of(rows, self.features)
         if partition_patterns is self.patterns:  # The table is this one partition.
-            return to_host(index.values), None
+            return index.values, None
         positions = self.patterns.pattern_index.positions(partition_patterns.codes)
         if positions.min() < 0:
             raise changed_between_passes_error("A row")

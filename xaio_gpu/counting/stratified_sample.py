@@ -5,7 +5,7 @@ its share to within one row, and neither the order of the table nor its partitio
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -99,7 +99,7 @@ def _take_first(wanted: np.ndarray, rows: CodedRows, key_positions: np.ndarray) 
     earlier = pd.Series(counts).groupby(key_positions).cumsum().to_numpy() - counts
     taken = np.clip(wanted[key_positions] - earlier, 0, counts)
     if rows.counts is not None:
-        rows = replace(rows, counts=taken)
+        rows = rows.replace(counts=taken)
     positions = np.flatnonzero(taken)
     return rows.take(positions), key_positions[positions]
 

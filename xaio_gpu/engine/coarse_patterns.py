@@ -1,7 +1,7 @@
 """The fitted rows as patterns of a few features' codes, whichever engine explained them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -49,7 +49,7 @@ class _RenumberingReader:
         assert rows.inputs is not None
         local_pattern, local_patterns = _number_patterns(self.patterns.levels, rows.inputs[self.features])
         positions = self.patterns.pattern_index.positions(local_patterns.codes)
-        return replace(rows, pattern=positions[local_pattern.values][rows.pattern], inputs=None)
+        return rows.replace(pattern=positions[local_pattern.values][rows.pattern], inputs=None)
 
 
 def as_patterns(

@@ -1,4 +1,4 @@
-"""The base class of the fitted engines, and the results that they return.
+"""The base class of the fitted engines.
 
 An engine holds what a fit knows without its rows, which is enough to explain both fitted rows and new ones.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Runner
+from ..backends import Hardware, Runner
 from ..common.forking import cached_property
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
@@ -20,25 +20,10 @@ from ..encoding.target_form import TargetForm
 from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
 from ..text.spelling import Reading
+from .pattern_results import PatternResults
 from .phrasebook import Phrase, Phrasebook
 
 ID_DIGITS = 16  # hexadecimal digits in a fit's id
-
-
-class PatternResults(NamedTuple):
-    """The results of some distinct rows, in main memory and in the target's units. Features are best first."""
-
-    codes: np.ndarray  # [pattern, feature]
-    values: np.ndarray  # [pattern, feature, target]
-    worths: np.ndarray  # [pattern, target]: v(all features) − low, which keeps its precision far from zero
-    low: float  # the low end of the target's range
-    support: np.ndarray | None  # [pattern]; None for tree SHAP
-    inputs: np.ndarray | None = None  # [pattern, input], if the values come from tables
-    leading_inputs: np.ndarray | None = None  # `RowResults.leading_inputs` transposed, if the values come from tables
-
-    def take(self, positions: np.ndarray) -> "PatternResults":
-        """Return the results of the patterns at these positions."""
-        return PatternResults(*(part[positions] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
 class FitInfo(NamedTuple):
@@ -91,7 +76,7 @@ class FittedEngine(ABC):
         """Return the number of fitted rows with each of a feature's codes, or the sum of their integer weights."""
 
     @abstractmethod
-    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
+    def explain_fitted(self, rows: CodedRows, hardware: Hardware) -> tuple[PatternResults, CodedRows]:
         """Return the results of some fitted rows' patterns, and the rows with their positions among those."""
 
     @abstractmethod

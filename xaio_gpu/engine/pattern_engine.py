@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import NUMPY, Backend, Runner
+from ..backends import NUMPY, Hardware, Runner
 from ..backends.game import Game, worth_bits
+from ..backends.kept import KeptArray
 from ..common.forking import cached_property
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..shapley.table_sum import TableSum
-from .fitted_engine import FittedEngine, PatternResults
+from .fitted_engine import FittedEngine
 from .older_fits import Prior, solve_unseen
+from .pattern_results import PatternResults, SolvedResults
 from .patterns_as_sample import tables_of_patterns
-from .table_engine import look_up
+from .table_results import TableResults
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +59,7 @@ class PatternEngine(FittedEngine):
         return self.game.codes, self.game.count, self.game.full_worth, self.game.base
 
     def _in_target_units(
-        self, codes: np.ndarray, values: np.ndarray, full_worths: np.ndarray, support: np.ndarray
+        self, codes: np.ndarray, values: np.ndarray, full_worths: np.ndarray, support: np.ndarray, hardware: Hardware
     ) -> PatternResults:
         """Return results for every target and in its units, given values and worths as the game holds them."""
         target = self.target
@@ -70,19 +72,21 @@ class PatternEngine(FittedEngine):
             worths = np.hstack([worths, 1 - worths])
         if target.scale != 1:
             all_values *= target.scale
-        return PatternResults(codes, all_values, worths * target.scale, target.low, support)
+        return SolvedResults(codes, all_values, worths * target.scale, target.low, support, hardware)
 
-    def _fitted_patterns(self, which: np.ndarray | slice = slice(None)) -> PatternResults:
+    def _fitted_patterns(self, hardware: Hardware, which: np.ndarray | slice = slice(None)) -> PatternResults:
         """Return the results of some or all of the fitted patterns."""
         game = self.game
         codes = game.codes[:, which][self.game_positions].T.copy()
-        return self._in_target_units(codes, self.values[:, which], game.full_worth[:, which], self.support[which])
+        return self._in_target_units(
+            codes, self.values[:, which], game.full_worth[:, which], self.support[which], hardware
+        )
 
-    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
+    def explain_fitted(self, rows: CodedRows, hardware: Hardware) -> tuple[PatternResults, CodedRows]:
         if rows.records >= self.support.size:
-            return self._fitted_patterns(), rows
+            return self._fitted_patterns(hardware), rows
         used, rows = rows.compacted()
-        return self._fitted_patterns(used), rows
+        return self._fitted_patterns(hardware, used), rows
 
     @cached_property
     def _smoothed_tables(self) -> TableSum:
@@ -103,10 +107,10 @@ class PatternEngine(FittedEngine):
             values[:, unseen], full_worths[:, unseen] = solve_unseen(
                 self.game, self.prior, rows, max_work, on_progress, sums_to_one=self.target.needs_balancing
             )
-        results = self._in_target_units(codes, values, full_worths, support)
+        results = self._in_target_units(codes, values, full_worths, support, runner.hardware)
         if unseen.size and self.shares_residual:
-            backend = runner.host_for(numpy_cost=10 * unseen.size * len(self._smoothed_tables.games))
-            smoothed = look_up(self._smoothed_tables, self.target, inputs[:, unseen], backend, on_progress)
+            smoothed = TableResults(self._smoothed_tables, self.target, KeptArray(inputs[:, unseen]), runner.hardware)
             results.values[unseen] = smoothed.values
             results.worths[unseen] = smoothed.worths
+            on_progress(1)
         return results

@@ -5,42 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Backend, Runner
-from ..common.progress import ProgressCallback, no_progress
+from ..backends import Backend, Hardware, Runner
+from ..backends.arrays import Array
+from ..backends.kept import KeptArray
+from ..common.forking import cached_property
+from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
-from ..encoding.target_form import TargetForm
+from ..kernels.packed_tables import PackedTables
 from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
-from .fitted_engine import FitInfo, FittedEngine, PatternResults
-
-
-def look_up(
-    tables: TableSum,
-    form: TargetForm,
-    inputs: np.ndarray,
-    backend: Backend,
-    on_progress: ProgressCallback = no_progress,
-) -> PatternResults:
-    """Return the results of inputs[input, pattern] for every target, without their support."""
-    patterns = inputs.shape[1]
-    values = np.empty((patterns, tables.width, len(form.names)))
-    worths = np.empty((patterns, len(form.names)))
-    leading = np.empty((patterns, len(tables.cycles)), np.int32)
-
-    def solve(block: slice) -> float:
-        solved = tables.solve(inputs[:, block], backend)
-        for target in range(form.solved_classes):
-            values[block, :, target] = solved.values[:, target].T
-        worths[block, : form.solved_classes] = solved.worths.T - form.low
-        leading[block] = solved.leading_inputs.T
-        if form.mirrored:
-            np.subtract(0.0, values[block, :, 0], out=values[block, :, 1])  # Negation would turn 0.0 into −0.0.
-            worths[block, 1] = 1 - worths[block, 0]
-        return solved.worths.shape[1] / patterns
-
-    for done in backend.map(solve, tables.blocks(patterns)):
-        on_progress(done)
-    return PatternResults(inputs[: tables.width].T, values, worths, form.low, None, inputs.T, leading)
+from .fitted_engine import FitInfo, FittedEngine
+from .table_results import TableResults
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,33 +61,23 @@ class TableEngine(FittedEngine):
     def _fit_info(self) -> FitInfo:
         return super()._fit_info()._replace(tables=self.tables, mean_deviation=self.mean_deviation)
 
-    def _support(self, inputs: np.ndarray, backend: Backend) -> np.ndarray:
-        """Return the fewest fitted rows in any level or cell that each pattern uses."""
-        support = np.full(inputs.shape[1], self.rows)
-        # The code −1, of a value that was never seen, takes the appended 0.
-        rows_of = {j: np.append(self.level_rows[j], 0) for j in np.flatnonzero(self.is_used).tolist()}
+    @cached_property
+    def _support_tables(self) -> PackedTables:
+        return self.tables.support_tables(self.level_rows)
 
-        def lower(block: slice) -> None:
-            for feature, rows in rows_of.items():
-                np.minimum(support[block], rows.take(inputs[feature, block]), out=support[block])
-            self.tables.lower_support(inputs[:, block], support[block], backend)
+    def _support(self, inputs: Array, backend: Backend) -> Array:
+        return backend.min_entries(self._support_tables, inputs, self.rows)
 
-        list(backend.map(lower, self.tables.blocks(support.size)))
-        return support
+    def explain_inputs(self, inputs: KeptArray, hardware: Hardware, codes: KeptArray | None = None) -> TableResults:
+        """Return the results of inputs[input, pattern]. New rows also have codes[pattern, feature] of their own."""
+        return TableResults(self.tables, self.target, inputs, hardware, self._support, codes)
 
-    def explain_inputs(
-        self, inputs: np.ndarray, backend: Backend, on_progress: ProgressCallback = no_progress
-    ) -> PatternResults:
-        """Return the results of inputs[input, pattern]."""
-        results = look_up(self.tables, self.target, inputs, backend, on_progress)
-        return results._replace(support=self._support(inputs, backend))
-
-    def explain_fitted(self, rows: CodedRows, backend: Backend) -> tuple[PatternResults, CodedRows]:
-        inputs = np.zeros((self.tables.width + len(self.inputs), 0), np.int16) if rows.inputs is None else rows.inputs
-        return self.explain_inputs(inputs, backend), rows
+    def explain_fitted(self, rows: CodedRows, hardware: Hardware) -> tuple[TableResults, CodedRows]:
+        inputs = rows.kept.inputs or KeptArray(np.zeros((self.tables.width + len(self.inputs), 0), np.int16))
+        return self.explain_inputs(inputs, hardware), rows
 
     def explain_new(
         self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
-    ) -> PatternResults:
-        backend = runner.host_for(numpy_cost=10 * inputs.shape[1] * len(self.tables.games))
-        return self.explain_inputs(inputs, backend, on_progress)._replace(codes=codes)
+    ) -> TableResults:
+        on_progress(1)
+        return self.explain_inputs(KeptArray(inputs), runner.hardware, KeptArray(codes))

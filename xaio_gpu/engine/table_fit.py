@@ -1,23 +1,24 @@
 """The fit of `direct` and `smoothed`, which solve a small game for each table of their surrogate."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Hardware, Runner
-from ..backends.arrays import StepResult
+from ..backends import Backend, Runner
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..profiling.target_profile import TargetProfile
 from ..shapley.cell_counts import TableRowReader, count_cells, merge_counts
-from ..shapley.solving import RECORDS_FOR_MEANS, UnsolvedTables
+from ..shapley.solving import UnsolvedTables
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
 from ..shapley.typical_rows import typical_rows
-from ..tables.source import KeptReader, add_up, changed_between_passes_error
+from ..tables.group_sums import merge_sums
+from ..tables.partition import Partition
+from ..tables.source import KeptReader, Reader, Summary, changed_between_passes_error
 from .engine_fit import EngineFit, EngineInputs
 from .surrogate_fit import SurrogateFit
 from .table_engine import TableEngine
@@ -29,14 +30,11 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     source, profile, host = inputs.source, inputs.profile, inputs.runner.host
     fixed_point = profile.fixed_point
     surrogate = surrogate_fit.surrogate
-    hardware = inputs.runner.hardware
-    if source.is_distributed:  # Dask already runs the partitions in parallel.
-        hardware = replace(hardware, threads=1)
     shared = inputs.shared_fields()
 
     unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=inputs.settings.engine_name == "smoothed")
     rows = source.keep(TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs))
-    counts = rows.run(partial(_run_on_host, partial(count_cells, unsolved.cells, fixed_point), hardware), merge_counts)
+    counts = _summarise(rows, partial(count_cells, unsolved.cells, fixed_point), merge_counts, inputs.runner)
     if counts.all_rows != fixed_point.rows:
         raise changed_between_passes_error("The number of rows")
     on_progress(1 / 2)
@@ -47,20 +45,47 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
 
     if sample := inputs.sample_to_explain(rows):
         explained_rows = KeptReader.in_memory(sample)
-        row_count = int(sample.rows_per_record().sum())
+        sizes = [by_code.size for by_code in engine.level_rows]
+        summariser = TableSummariser.of_sample(tables, fixed_point, sizes, sample, host)
     else:
         explained_rows = rows
-        row_count = fixed_point.rows
-    summariser = TableSummariser(tables, fixed_point, [by_code.size for by_code in surrogate_fit.level_rows], row_count)
-    summary = summariser.summary(explained_rows.run(partial(_run_on_host, summariser.sums, hardware), add_up))
+        summariser = TableSummariser(tables, fixed_point, engine.level_rows, engine.level_weight_sum)
+    sums, row_count = _summarise(explained_rows, summariser.sums, merge_sums, inputs.runner)
+    summary = summariser.summary(sums, int(row_count))
     on_progress(1 / 2)
     diagnostics = surrogate_fit.diagnostics(tables.is_used)
     return EngineFit(engine, summary, diagnostics, rows, explained_rows, surrogate_fit.prepared.redundancy)
 
 
-def _run_on_host(step: Callable[[CodedRows, Backend], StepResult], hardware: Hardware, rows: CodedRows) -> StepResult:
-    with Runner(hardware) as runner:
-        return step(rows, runner.host)
+@dataclass(frozen=True)
+class _StepReader:
+    """A reader that runs a step on a partition's rows, with the back end that has read them."""
+
+    rows: Reader[CodedRows]
+    step: Callable[[CodedRows, Backend], Any]
+
+    @property
+    def columns(self) -> Sequence[Hashable]:
+        return self.rows.columns
+
+    def read(self, partition: Partition) -> Any:
+        rows = self.rows.read(partition)
+        return rows and self.step(rows, partition.backend)
+
+
+def _summarise(
+    rows: KeptReader[CodedRows],
+    step: Callable[[CodedRows, Backend], Any],
+    merge: Callable[[list[Any]], Summary],
+    runner: Runner,
+) -> Summary:
+    """Run a step on each partition of the fitted rows, wherever that lies, and return the merged results."""
+    in_memory = rows.data_in_memory
+    if in_memory is None:
+        return KeptReader(rows.pass_runner, _StepReader(rows.reader, step)).run(lambda result: result, merge)
+    if runner.tries_gpu(gpu_pays=in_memory.is_on_device):
+        return merge([runner.run(partial(step, in_memory), gpu_pays=True)])
+    return merge([step(in_memory, runner.host)])
 
 
 def _base_values(target_sum: np.ndarray, weight_sum: int, profile: TargetProfile) -> np.ndarray:
@@ -74,18 +99,17 @@ def _base_values(target_sum: np.ndarray, weight_sum: int, profile: TargetProfile
 
 def _engine_of(
     tables: TableSum,
-    sample_inputs: np.ndarray,
+    inputs: np.ndarray,
     surrogate_fit: SurrogateFit,
     shared: dict[str, Any],
     host: Backend,
 ) -> TableEngine:
     """Return the engine of some solved tables, with the figures that are estimated on the learner's sample.
 
-    `sample_inputs` is [input, record]. The sample is in a random order, so its first records are enough.
+    `inputs` is [input, record], for the sample's first records.
     """
-    inputs = sample_inputs[:, :RECORDS_FOR_MEANS]
-    weights = surrogate_fit.surrogate.sample.weights[:RECORDS_FOR_MEANS]
-    worths = tables.solve(inputs, host).worths
+    weights = surrogate_fit.surrogate.sample.weights[: inputs.shape[1]]
+    worths = tables.solve(inputs, slice(0, weights.size), host).worths
     deviations = np.abs(worths - tables.units.base).mean(axis=0)
     return TableEngine(
         **shared,

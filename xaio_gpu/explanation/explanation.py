@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
+from ..backends.arrays import Array
 from ..common import options
 from ..encoding.codebook import Coding
 from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
+from ..engine.table_results import TableResults
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions, Wording
 from ..results.explained import ExplainedRows, count_ahead_and_tied, names_index, positions_of
@@ -35,6 +38,17 @@ def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
     return ids.tolist() if hasattr(ids, "tolist") else list(ids)
 
 
+def _float_type(dtype: DTypeLike) -> np.dtype:
+    """Return the dtype that a user has asked for. Raise ValueError unless it is float32 or float64."""
+    try:
+        wanted = np.dtype(dtype)
+    except TypeError:
+        wanted = None
+    if wanted is None or wanted not in (np.float32, np.float64):
+        raise ValueError(f"dtype is {dtype!r}. Give 'float32' or 'float64'.")
+    return wanted
+
+
 class Explanation:
     """The Shapley values of a set of rows, as `Explainer.explain` and `shap_explain` return them.
 
@@ -47,7 +61,7 @@ class Explanation:
 
     The last axis of these arrays has an entry for each of `target_names`: one for each class, or one for a numeric
     target. Every array is built afresh each time that you read it. You can change it freely, and you should keep a
-    large one in a variable.
+    large one in a variable. `to_numpy` and `to_cupy` give just one class of `values`, or float32.
 
     To select rows, index the explanation with a position, a slice, a list of positions or a mask, or call `with_ids`.
     For the reasons of each row in words, call `reason_codes`.
@@ -140,6 +154,27 @@ class Explanation:
         """
         return self._explained.values()
 
+    def to_numpy(self, target: Hashable | None = None, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Return `values`, or only those of one class, as a new NumPy array. Nothing else is built on the way.
+
+        Args:
+            target: One of `target_names`, for the shape (rows, features). The default is all of them, in the shape of
+                `values`.
+            dtype: float64 or float32. The values are computed in float64 either way, and then rounded.
+        """
+        return self._explained.values(self._target_position(target), _float_type(dtype))
+
+    def to_cupy(self, target: Hashable | None = None, dtype: DTypeLike = np.float64) -> Array:
+        """Return what `to_numpy` does, as a new CuPy array. Rows that are on the GPU do not leave it.
+
+        Raises:
+            RuntimeError: If there is no working GPU, or it has no room for the array.
+        """
+        return self._explained.values_on_device(self._target_position(target), _float_type(dtype))
+
+    def _target_position(self, target: Hashable | None) -> int | None:
+        return None if target is None else self._explained.target.class_position(target)
+
     @property
     def worth(self) -> np.ndarray:
         """The target that is expected of each row, with shape (rows, targets): the base value plus its values."""
@@ -154,8 +189,8 @@ class Explanation:
     @property
     def link_values(self) -> np.ndarray:
         """The exact Shapley values on the scale that `link` names, with shape (rows, features, targets)."""
-        tables = self._explained.fit_info.tables
-        return self._explained.by_row(tables.link_values) if tables else self.values
+        patterns = self._explained.patterns
+        return patterns.link_values(self._explained.rows) if isinstance(patterns, TableResults) else self.values
 
     @property
     def link_base_values(self) -> np.ndarray:
@@ -176,15 +211,15 @@ class Explanation:
         Returns:
             A table with a row for each explained row, pair and target: id, feature_1, feature_2, target, interaction.
         """
-        tables = self._explained.fit_info.tables
-        if tables is None:
+        patterns = self._explained.patterns
+        if not isinstance(patterns, TableResults):
             raise ValueError(NO_INTERACTIONS)
         if pairs is None:
-            positions = tables.pairs
+            positions = patterns.tables.pairs
         else:
             positions = [(self._feature_position(a), self._feature_position(b)) for a, b in pairs]
         distinct = list(dict.fromkeys((min(pair), max(pair)) for pair in positions))
-        values = self._explained.by_row(lambda codes, backend: tables.interaction_values(codes, distinct, backend))
+        values = patterns.interactions(self._explained.rows, distinct)
         first, second = np.array(distinct, int).reshape(-1, 2).T
         rows, count, targets = values.shape
         names = names_index(self.feature_names)
@@ -325,7 +360,7 @@ class Explanation:
             if amounts is not None:
                 data[:, j] = labels[:, j] = amounts
         return shap.Explanation(
-            explained.patterns.values[explained.rows.pattern, :, position],
+            explained.values(position),
             np.full(len(self), explained.base_values[position]),
             data,
             display_data=labels,

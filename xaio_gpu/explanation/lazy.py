@@ -82,7 +82,7 @@ class _SharedTaskState:
             rows = runner.run(lambda backend: fitted.read(Partition(Table(df), backend)), gpu_pays=on_device)
             if rows is None:  # The partition has no fitted row.
                 return replace(self._new_rows(df.head(0)).explain(0, runner, check=None), input_rows=None)
-            return ExplainedRows.of_fitted(self.engine, rows, runner.host)
+            return ExplainedRows.of_fitted(self.engine, rows, self.hardware)
 
     def _fall_back_to_cpu(self, cause: str) -> None:
         self.hardware = replace(self.hardware, backend="cpu")

@@ -43,10 +43,10 @@ class RowExplainer:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
         rows = self.fit.require_fitted_rows().explained.data_in_memory
         engine = self.fit.engine
+        cached = self._all_rows
         # Setting the wording or the reading replaces the engine, and so makes the cache stale.
-        if rows and (self._all_rows is None or self._all_rows.fit_info is not engine.fit_info):
-            with Runner(hardware) as runner:
-                self._all_rows = ExplainedRows.of_fitted(engine, rows, runner.host)
+        if rows and (cached is None or cached.fit_info is not engine.fit_info or cached.patterns.hardware != hardware):
+            self._all_rows = ExplainedRows.of_fitted(engine, rows, hardware)
         return self._all_rows
 
     def _on_dask(self, hardware: Hardware) -> "LazyExplanation":

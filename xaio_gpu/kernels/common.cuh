@@ -11,6 +11,8 @@ typedef unsigned int u32;
 #define FOR_GRID(i, n) \
     for (i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x; i < (n); i += (i64)gridDim.x * blockDim.x)
 #define FOR_BLOCK(i, n) for (int i = threadIdx.x; i < (n); i += blockDim.x)
+// A short loop of one thread. Unrolling it would only make the kernel slower to compile.
+#define EACH(i, n) _Pragma("unroll 1") for (i64 i = 0; i < (n); i++)
 
 // Marks a function in which threads race on purpose. The tests' build defines it, to tell the thread sanitizer.
 #ifndef HARMLESS_RACE

@@ -1,6 +1,6 @@
 """Many small tables in a few flat arrays, so that one kernel looks rows up in all of them.
 
-Rows are given as codes[input, row], in main memory, with −1 for a value that the fit never saw.
+Rows are given as codes[input, row], with −1 for a value that the fit never saw.
 """
 
 import math
@@ -34,6 +34,11 @@ class PackedTables(NamedTuple):
     cell_offsets: np.ndarray  # axis after axis, from code −1 up: what the code adds to the position of a row's cell
     layers: np.ndarray  # [layer, 2]: the layer's output and its first entry
     entries: np.ndarray  # [target, entry]
+
+    @property
+    def tables(self) -> int:
+        """The number of tables."""
+        return len(self.starts) - 1
 
     @classmethod
     def from_tables(

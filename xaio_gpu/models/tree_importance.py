@@ -8,7 +8,7 @@ import pandas as pd
 from ..common.options import import_optional
 from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
-from ..engine.fitted_engine import PatternResults
+from ..engine.pattern_results import SolvedResults
 from ..explanation.explanation import Explanation
 from ..results.explained import ExplainedRows
 from ..tables.table import Table
@@ -95,7 +95,7 @@ def _explanation(table: Table, attribution: Attribution) -> Explanation:
     codebook, codes, amounts = zip(*(describe_column(table, table.names[position]) for position in order), strict=True)
     worths = attribution.base + values.sum(axis=1)
     explained = ExplainedRows(
-        patterns=PatternResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),
+        patterns=SolvedResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),
         rows=CodedRows(np.arange(table.rows), table.ids(None), winner=attribution.decisions),
         codebook=list(codebook),
         labels=[coding.labels for coding in codebook],

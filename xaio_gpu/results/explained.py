@@ -1,21 +1,27 @@
 """The internal form of an explanation: the results of each pattern, and the pattern of each row."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..backends import NUMPY, Backend, Hardware, Runner
+from ..backends import Hardware, Runner, cuda
+from ..backends.arrays import Array
+from ..common.errors import BackendError
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.cycles import CYCLES
 from ..encoding.target_form import TargetForm
-from ..engine.fitted_engine import NO_FIT_INFO, FitInfo, FittedEngine, PatternResults
+from ..engine.fitted_engine import NO_FIT_INFO, FitInfo, FittedEngine
+from ..engine.pattern_results import PatternResults
+from ..engine.table_results import FLOAT64, TableResults
 from ..tables.column_forms import object_array
 from ..text.labels import label_text
 from .input_rows import InputRows, as_texts
+
+PLAIN_NUMPY = Hardware("numpy")  # for a few rows
 
 
 def names_index(names: Sequence[Hashable]) -> pd.Index:
@@ -91,10 +97,10 @@ class ExplainedRows:
         )
 
     @classmethod
-    def of_fitted(cls, engine: FittedEngine, rows: CodedRows, backend: Backend = NUMPY) -> "ExplainedRows":
+    def of_fitted(cls, engine: FittedEngine, rows: CodedRows, hardware: Hardware = PLAIN_NUMPY) -> "ExplainedRows":
         """Explain some or all of the rows that an engine was fitted to."""
-        patterns, rows = engine.explain_fitted(rows, backend)
-        return cls.of(engine, patterns, replace(rows, inputs=None))
+        patterns, rows = engine.explain_fitted(rows, hardware)
+        return cls.of(engine, patterns, rows.replace(inputs=None))
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -129,16 +135,16 @@ class ExplainedRows:
 
         A pattern in which the date pushes most has None. The whole result is None for a feature that has no such parts.
         """
-        tables, inputs, leading = self.fit_info.tables, self.patterns.inputs, self.patterns.leading_inputs
-        if tables is None or feature not in tables.cycles:
+        patterns = self.patterns
+        if not isinstance(patterns, TableResults) or feature not in patterns.tables.cycles:
             return None
-        assert inputs is not None
-        assert leading is not None
-        words = np.full(len(inputs), None)
+        tables = patterns.tables
+        leading = patterns.leading_inputs(feature)
+        words = np.full(leading.size, None)
         for cycle_input in tables.cycles[feature]:
-            leads = leading[:, list(tables.cycles).index(feature)] == cycle_input
+            leads = leading == cycle_input
             cycle = CYCLES[str(tables.inputs[cycle_input - tables.width].cycle)]
-            words[leads] = object_array([*cycle.phrases, None])[inputs[leads, cycle_input]]
+            words[leads] = object_array([*cycle.phrases, None])[patterns.inputs.host()[cycle_input, leads]]
         return words
 
     def has_raw_values(self, feature: int) -> bool:
@@ -180,24 +186,29 @@ class ExplainedRows:
         weight_sum = self.weight_sum_per_pattern
         return (by_pattern * weight_sum[:, None]).sum(axis=0) / (weight_sum.sum() or 1)
 
-    def values(self) -> np.ndarray:
-        """Return the Shapley values as [row, feature, target]."""
-        return self.patterns.values.take(self.rows.pattern, axis=0)
+    def values(self, target: int | None = None, dtype: np.dtype = FLOAT64) -> np.ndarray:
+        """Return the Shapley values as [row, feature, target], or those of the target at one position."""
+        with Runner(self.patterns.hardware) as runner:
+            return self.patterns.row_values(self.rows, target, dtype, runner.host_for(self.patterns.numpy_cost()))
+
+    def values_on_device(self, target: int | None, dtype: np.dtype) -> Array:
+        """Return `values` as a CuPy array. They are computed on the GPU, unless the user chose another back end."""
+        hardware = self.patterns.hardware
+        on_host = self.values(target, dtype) if hardware.backend in ("cpu", "numpy") else None
+        try:
+            device = cuda.open_device()
+            if on_host is not None:
+                return device.upload(on_host)
+            with cuda.CudaBackend(device, hardware.memory_budget, hardware.tasks_per_gpu) as backend:
+                return self.patterns.row_values(self.rows, target, dtype, backend)
+        except Exception as error:  # CuPy's and the compiler's errors have no common base class.
+            raise BackendError(
+                f"The values cannot be put on a GPU. {cuda.diagnose(error)} Or call to_numpy(), for the same values."
+            ) from error
 
     def worth(self) -> np.ndarray:
         """Return the worths as [row, target]."""
         return self.patterns.low + self.patterns.worths.take(self.rows.pattern, axis=0)
-
-    def by_row(self, look_up: Callable[[np.ndarray, Backend], np.ndarray]) -> np.ndarray:
-        """Look up some quantities in the surrogate's tables, and return them as [row, quantity, target].
-
-        `look_up` takes inputs[input, pattern] and a back end, and returns [quantity, solved target, pattern].
-        """
-        assert self.patterns.inputs is not None
-        with Runner(Hardware()) as runner:
-            solved = look_up(self.patterns.inputs.T, runner.host_for(numpy_cost=100 * self.patterns.inputs.size))
-        by_pattern = np.concatenate([solved, 0.0 - solved], axis=1) if self.target.mirrored else solved
-        return by_pattern.transpose(2, 0, 1)[self.rows.pattern]
 
     def residual(self) -> np.ndarray | None:
         """Return the targets minus the worths as [row, target], or None if the rows have no target."""

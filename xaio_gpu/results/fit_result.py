@@ -21,7 +21,7 @@ from .local_tables import LocalTables
 
 
 class FittedRows(NamedTuple):
-    """The coded rows of a fit, in main memory or still on Dask."""
+    """The coded rows of a fit, in main memory, on a GPU or still on Dask."""
 
     rows: KeptReader[CodedRows]
     explained: KeptReader[CodedRows]  # all of `rows`, or the sample that `num_samples_global_expl` asks for
@@ -31,7 +31,7 @@ class FittedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """Everything that a fit produces. It holds no GPU memory, so it can be pickled."""
+    """Everything that a fit produces. Only its rows may be on a GPU, and a pickle holds them in main memory."""
 
     settings: FitSettings
     backend: str  # the name of the back end that ran the fit

@@ -13,6 +13,9 @@ from ..surrogate.axes import GRID, Axis, codes_of
 from ..surrogate.sample import Candidate
 from .inputs import FineInput, read_inputs
 
+# Means that need not be exact are taken over this many of the sample's records, which are in a random order.
+RECORDS_FOR_MEANS = 2**13
+
 
 class FeatureMapping(NamedTuple):
     """The correspondence between an explained feature's codes and one of the sample's columns."""
@@ -31,7 +34,7 @@ class InputLayout:
 
     Attributes:
         inputs: The fine inputs. A feature has at most one grid, with the thresholds of all its axes.
-        codes: The sample's codes, as [input, record].
+        codes: The codes of the sample's first `RECORDS_FOR_MEANS` records, as [input, record].
     """
 
     def __init__(
@@ -56,10 +59,10 @@ class InputLayout:
         def amounts_of(feature: int) -> np.ndarray:
             amounts = candidates[mappings[feature].column].amounts
             assert amounts is not None
-            return amounts.values
+            return amounts.values[:RECORDS_FOR_MEANS]
 
         fine_codes = [codes.values for codes in read_inputs(self.inputs, amounts_of, NUMPY)]
-        self.codes = stack_codes([*(mapping.codes for mapping in mappings), *fine_codes])
+        self.codes = stack_codes([*(mapping.codes[:RECORDS_FOR_MEANS] for mapping in mappings), *fine_codes])
 
     def _needs_fine_input(self, axis: Axis) -> bool:
         """Return whether an axis is finer than its feature's codes. A cut-off is not, since it is an edge of a bin."""

@@ -8,36 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, code_type, to_host
+from ..backends.arrays import Array, Codes, to_host
 from ..counting.coded_rows import CodedRows, FittedRowReader
 from ..encoding.fixed_point import FixedPoint
 from ..kernels.packed_tables import PackedTables
 from ..profiling.scope import KeptRows
-from ..tables.group_sums import distinct_rows, merge_sums
-from .axis_layout import stack_codes
+from ..tables.group_sums import merge_sums
 from .inputs import FineInput, read_inputs
 
 
-def input_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return each record's pattern and each column's codes by pattern, in main memory.
+def merge_records(columns: Sequence[Codes], backend: Backend) -> tuple[Array | None, Array]:
+    """Return each record's pattern, and codes[column, pattern]. Both stay on the back end.
 
     Equal records share a pattern only if the columns have few combinations of codes, since merging is then quick.
+    Otherwise each record is its own pattern, and the first result is None.
     """
     records = columns[0].values.size
     if math.prod(column.size for column in columns) > 4 * records:
-        return _one_pattern_per_record(columns)
-    patterns, distinct = distinct_rows(columns, backend)
-    return to_host(patterns.values), [column.values for column in distinct]
+        return None, backend.stack_codes(columns)
+    patterns, examples = backend.factorize(backend.pack(columns))
+    distinct = [column._replace(values=backend.take(column.values, examples)) for column in columns]
+    return patterns.values, backend.stack_codes(distinct)
 
 
-def _one_pattern_per_record(columns: Sequence[Codes]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return each record's pattern and each column's codes by pattern, in main memory, without merging any records."""
-
-    def on_host(codes: Codes) -> np.ndarray:
-        values = to_host(codes.values)
-        return (values.astype(np.int64) - codes.offset).astype(code_type(codes.size)) if codes.offset else values
-
-    return np.arange(columns[0].values.size, dtype=np.int32), list(map(on_host, columns))
+def input_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return each record's pattern and each column's codes by pattern, in main memory."""
+    patterns, codes = merge_records(columns, backend)
+    return np.arange(codes.shape[1], dtype=np.int32) if patterns is None else to_host(patterns), list(to_host(codes))
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class TableRowReader(FittedRowReader):
 
     inputs: Sequence[FineInput]
 
-    def _patterns(self, rows: KeptRows) -> tuple[np.ndarray, np.ndarray | None]:
+    def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         backend = rows.backend
 
         def amounts_of(feature: int) -> Array:
@@ -59,10 +56,8 @@ class TableRowReader(FittedRowReader):
         rows.forget_codes()
         if self.target.fixed_point.weighting:
             # A weighted value is rounded record by record, so that its sum does not depend on the partitions.
-            patterns, codes = _one_pattern_per_record(columns)
-        else:
-            patterns, codes = input_patterns(columns, backend)
-        return patterns, stack_codes(codes)
+            return None, backend.stack_codes(columns)
+        return merge_records(columns, backend)
 
 
 class CellCounts(NamedTuple):
@@ -74,14 +69,44 @@ class CellCounts(NamedTuple):
     all_rows: np.ndarray  # the number of rows, as a scalar
 
 
+def pattern_multipliers(
+    fixed_point: FixedPoint, rows: CodedRows, backend: Backend
+) -> tuple[Array | None, Array | None]:
+    """Return each pattern's number of rows, and the integer weight of each of those rows. None stands for all 1.
+
+    Both are int64, on the back end. Records with weights never share a pattern.
+    """
+    kept = rows.kept
+    counts = kept.counts and kept.counts.on(backend)
+    weights = None
+    if fixed_point.weighting and kept.weights:
+        weights = backend.convert(fixed_point.weighting.integers(kept.weights.on(backend), backend), np.int64)
+    if kept.pattern is None:
+        return counts, weights
+    assert kept.inputs is not None
+    patterns = Codes(kept.pattern.on(backend), kept.inputs.shape[1])
+    return backend.tally(patterns, counts), None if weights is None else backend.tally(patterns, weights)
+
+
 def count_cells(cells: PackedTables, fixed_point: FixedPoint, rows: CodedRows, backend: Backend) -> CellCounts:
     """Count one partition's rows in the cells of the tables."""
-    assert rows.inputs is not None
-    assert rows.targets is not None
-    patterns = Codes(rows.pattern, rows.inputs.shape[1])
-    sums = fixed_point.add_up([patterns], rows.targets, rows.counts, rows.weights, backend)
-    cell_rows = backend.tally_entries(cells, rows.inputs, sums.rows)
-    cell_weights = backend.tally_entries(cells, rows.inputs, sums.weight_sum) if fixed_point.weighting else cell_rows
+    kept = rows.kept
+    assert kept.inputs is not None
+    assert kept.targets is not None
+    assert kept.winner is not None
+    inputs = kept.inputs.on(backend)
+    counts, weights = pattern_multipliers(fixed_point, rows, backend)
+    cell_rows = cell_weights = backend.tally_entries(cells, inputs, counts)
+    if weights is not None:
+        weight_sums = weights if counts is None else backend.apply(np.multiply, weights, counts)
+        cell_weights = backend.tally_entries(cells, inputs, weight_sums)
+    sums = fixed_point.add_up(
+        [Codes(kept.winner.on(backend), len(kept.targets))],  # Only the totals are needed, so any key would do.
+        [column.on(backend) for column in kept.targets[: fixed_point.form.solved_classes]],
+        kept.counts and kept.counts.on(backend),
+        kept.weights and kept.weights.on(backend),
+        backend,
+    )
     return CellCounts(cell_rows, cell_weights, sums.target_sum.sum(axis=1), sums.rows.sum())
 
 

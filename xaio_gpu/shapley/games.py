@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.stats import nonzero_divisor
-from ..kernels.packed_tables import TableAxis, TableLayer
+from ..kernels.packed_tables import TableAxis
 
 
 def subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
@@ -85,7 +85,3 @@ class TableGame:
                 difference = difference + (-1) ** (len(players) - len(joining)) * self.worth_of(coalition + joining)
             total += difference / ((len(others) + 1) * math.comb(len(others), len(coalition)))
         return total
-
-    def shapley_values(self) -> list[TableLayer]:
-        """Return each player with its Shapley values, in the shape of `worths`."""
-        return [(player, self.interaction_index([player])) for player in self.players]

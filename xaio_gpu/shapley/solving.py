@@ -11,13 +11,11 @@ from ..kernels.packed_tables import PackedTables, TableAxis
 from ..surrogate.axes import Axis
 from ..surrogate.main_effects import PreparedColumn
 from ..surrogate.surrogate import Surrogate
-from .axis_layout import FeatureMapping, InputLayout
+from .axis_layout import RECORDS_FOR_MEANS, FeatureMapping, InputLayout
 from .games import TableGame, cohort_sums, cohort_worths
 from .proxy_players import TermPlayers, find_proxies, proxy_games
 from .table_sum import TableSum
 from .target_units import TargetUnits
-
-RECORDS_FOR_MEANS = 2**13  # Means that need not be exact are taken over this many of the sample's records.
 
 GamesByAxes = dict[tuple[Axis, ...], TableGame]
 
@@ -119,5 +117,4 @@ class UnsolvedTables:
             games += proxy_games(players, self.layout, sample, partial(self._unexplained, players, direct_games))
         no_offsets = np.zeros((self._feature_count, len(link_base), 1))
         tables = TableSum(self._feature_count, self.layout.inputs, games, link_base, units, no_offsets)
-        records = slice(RECORDS_FOR_MEANS)
-        return tables.with_offsets(self.layout.codes[:, records], sample.weights[records], backend)
+        return tables.with_offsets(self.layout.codes, sample.weights[:RECORDS_FOR_MEANS], backend)

@@ -1,7 +1,7 @@
 """The sum of the solved games. A row's Shapley values are look-ups in them, whether the row was fitted or is new."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -10,31 +10,30 @@ import numpy as np
 
 from ..backends import Backend
 from ..backends.algebra import power_of_two_above
+from ..backends.arrays import Array
 from ..common.forking import cached_property
-from ..kernels.packed_tables import PackedTables, TableLayer
+from ..kernels.packed_tables import PackedTables, TableAxis, TableLayer
 from .games import TableGame
 from .inputs import FineInput
-from .target_units import TargetUnits
+from .target_units import TargetUnits, ValueConversion
 
-CELLS_AT_A_TIME = 2**17  # the rows × players × targets of one block, which should stay in the processor's cache
 PAIR_ROWS_AT_A_TIME = 2**10  # the rows of one block of interaction values
 
 
 class RowResults(NamedTuple):
-    """The explanations of some rows, in the target's units."""
+    """The explanations of a block of rows, in the target's units and on a back end."""
 
-    values: np.ndarray  # [feature, target, row]
-    worths: np.ndarray  # [target, row]
-    # [timestamp with cycles, row]: the input that adds most to the feature's value, which is a cycle's or its own.
-    leading_inputs: np.ndarray
+    values: Array  # [feature of `TableSum.solved_features`, solved target, row]
+    worths: Array  # [solved target, row]
 
 
 @dataclass(frozen=True)
 class TableSum:
     """The solved games of a surrogate, from which any row's Shapley values can be looked up.
 
-    Rows come as codes[input, row]. The first inputs are the features' own codes, and the fine inputs follow. A player
-    is numbered by its input. It is a feature, or one calendar cycle of a timestamp, which a reason can then name.
+    Rows come as a contiguous codes[input, row], on the back end. The first inputs are the features' own codes, and the
+    fine inputs follow. A player is numbered by its input. It is a feature, or one calendar cycle of a timestamp, which
+    a reason can then name.
     """
 
     width: int  # the number of features
@@ -64,10 +63,9 @@ class TableSum:
         return by_feature
 
     @cached_property
-    def _output_of(self) -> dict[int, int]:
-        """Each player's offset in the summed look-ups. The features come first, and then the cycles."""
-        players = [*range(self.width), *itertools.chain(*self.cycles.values())]
-        return {player: output for output, player in enumerate(players)}
+    def solved_features(self) -> list[int]:
+        """The features whose values are looked up: those that are used, or the first if none is. The rest have 0."""
+        return np.flatnonzero(self.is_used).tolist() or [0]
 
     @cached_property
     def _resolution(self) -> float:
@@ -84,41 +82,56 @@ class TableSum:
         packed = PackedTables.from_tables(tables, len(self.link_base), np.float64)
         return packed._replace(entries=self._rounded(packed.entries))
 
+    def _shapley_tables(self, output_of: Mapping[int, int]) -> PackedTables:
+        """Return the tables that add each of these players' Shapley values to its output."""
+
+        def layers(game: TableGame) -> list[TableLayer]:
+            players = (player for player in game.players if player in output_of)
+            return [(output_of[player], game.interaction_index([player])) for player in players]
+
+        return self._pack(list(map(layers, self.games)))
+
     @cached_property
-    def _shapley_tables(self) -> PackedTables:
-        return self._pack(
-            [[(self._output_of[player], values) for player, values in game.shapley_values()] for game in self.games]
-        )
+    def value_tables(self) -> PackedTables:
+        """The tables of the link values of `solved_features`. A cycle's values are added to its feature's."""
+        players = {player for game in self.games for player in game.owners}
+        return self._shapley_tables({player: self.solved_features.index(self.feature_of(player)) for player in players})
 
-    def blocks(self, rows: int) -> list[slice]:
-        """Return slices that cut a number of rows into blocks, each of which is best solved in one call."""
-        size = max(CELLS_AT_A_TIME // (len(self._output_of) * len(self.link_base)), 2**10)
-        return [slice(first, first + size) for first in range(0, rows, size)]
+    @cached_property
+    def _conversion(self) -> ValueConversion:
+        return ValueConversion(self.units, self.offsets[self.solved_features])
 
-    def _look_up(self, codes: np.ndarray, backend: Backend) -> tuple[np.ndarray, np.ndarray]:
-        """Return the link values, with each cycle's added to its feature's, and `RowResults.leading_inputs`."""
-        sums = backend.add_entries(self._shapley_tables, codes, len(self._output_of))
-        leading = np.empty((len(self.cycles), codes.shape[1]), np.int32)
-        for k, (feature, cycle_inputs) in enumerate(self.cycles.items()):
-            players = np.array([feature, *cycle_inputs])
-            parts = sums[[self._output_of[player] for player in players]]
-            sums[feature] = parts.sum(axis=0)
-            agreement = reduce(np.add, np.moveaxis(parts * sums[feature], 1, 0))
-            leading[k] = players[agreement.argmax(axis=0)]
-        return sums[: self.width], leading
+    @property
+    def cells_per_row(self) -> int:
+        """How many float64 cells `solve` fills for one row, by which a back end chooses the length of its blocks."""
+        return (len(self.solved_features) + self._conversion.packed.work_layers) * len(self.link_base)
 
-    def link_values(self, codes: np.ndarray, backend: Backend) -> np.ndarray:
-        """Return the exact Shapley values on the link's scale, as [feature, target, row]."""
-        return self._look_up(codes, backend)[0]
+    def solve(self, codes: Array, block: slice, backend: Backend) -> RowResults:
+        """Return the values and the worths of a block of rows."""
+        link_values = backend.add_entries(self.value_tables, codes, block, len(self.solved_features))
+        return RowResults(*backend.convert_values(self._conversion, link_values))
 
-    def solve(self, codes: np.ndarray, backend: Backend) -> RowResults:
-        """Return the rows' values and worths in the target's units. A link value of 0 stays 0."""
-        values, leading = self._look_up(codes, backend)
-        if self.offsets.any():
-            values -= self.offsets * values.any(axis=1, keepdims=True)
-        values, worths = self.units.convert(values)
-        values += 0.0  # This turns −0 into 0.
-        return RowResults(values, worths, leading)
+    @cached_property
+    def _cycle_tables(self) -> dict[int, PackedTables]:
+        """For each timestamp with cycles, the tables of the values of its own input and then of its cycles."""
+        return {
+            feature: self._shapley_tables({player: output for output, player in enumerate([feature, *cycle_inputs])})
+            for feature, cycle_inputs in self.cycles.items()
+        }
+
+    def leading_inputs(self, feature: int, codes: np.ndarray, host: Backend) -> np.ndarray:
+        """Return, for each row, the input that adds most to a timestamp's value: one of its cycles, or its own."""
+        players = np.array([feature, *self.cycles[feature]])
+        tables = self._cycle_tables[feature]
+        leading = np.empty(codes.shape[1], np.int32)
+
+        def find(block: slice) -> None:
+            parts = host.add_entries(tables, codes, block, players.size)
+            agreement = reduce(np.add, np.moveaxis(parts * parts.sum(axis=0), 1, 0))
+            leading[block] = players[agreement.argmax(axis=0)]
+
+        host.for_blocks(find, leading.size, players.size * len(self.link_base))
+        return leading
 
     def with_offsets(self, codes: np.ndarray, weights: np.ndarray, backend: Backend) -> "TableSum":
         """Return a copy with the offsets under which each feature's values average about 0 over some weighted rows.
@@ -128,22 +141,30 @@ class TableSum:
         """
         if self.units.link.is_linear or not self.games:
             return self
-        values = self.link_values(codes, backend)
+        values = np.zeros((self.width, len(self.link_base), weights.size))
+        rows = slice(0, weights.size)
+        values[self.solved_features] = backend.add_entries(self.value_tables, codes, rows, len(self.solved_features))
         sizes = (np.abs(values) * weights).sum(axis=(1, 2), keepdims=True) + 1e-300 * self.is_used[:, None, None]
         distance = self.units.base_score - self.link_base
         factors = self.units.secant_slopes(values.sum(axis=0) - distance) * weights
         offsets = (values * factors).sum(axis=2, keepdims=True) / factors.sum(axis=1, keepdims=True)
         offsets += (distance - offsets.sum(axis=0)) * sizes / sizes.sum()
-        return replace(self, offsets=self._rounded(offsets))
+        shifted = replace(self, offsets=self._rounded(offsets))
+        vars(shifted)["value_tables"] = self.value_tables  # They are slow to build, and do not depend on the offsets.
+        return shifted
 
-    @cached_property
-    def _cohort_rows(self) -> PackedTables:
-        tables = [(game.axes, [(0, game.rows)]) for game in self.games if game.rows is not None]
-        return PackedTables.from_tables(tables, 1, np.int64)
+    def support_tables(self, level_rows: Sequence[np.ndarray]) -> PackedTables:
+        """Return tables of the fitted rows in each interaction's cells, and with each code of each used feature.
 
-    def lower_support(self, codes: np.ndarray, support: np.ndarray, backend: Backend) -> None:
-        """Lower support[row], in place, to the fitted rows of the row's emptiest cell in any interaction."""
-        backend.lower_to_min_entries(self._cohort_rows, codes, support)
+        `level_rows` has the latter for every feature. A value that was never seen has 0 rows.
+        """
+        by_cohort = [(game.axes, game.rows) for game in self.games if game.rows is not None]
+        by_code = [
+            ((TableAxis(feature, np.arange(rows.size), rows.size),), np.append(rows, 0))
+            for feature, rows in enumerate(level_rows)
+            if self.is_used[feature]
+        ]
+        return PackedTables.from_tables([(axes, [(0, rows)]) for axes, rows in [*by_code, *by_cohort]], 1, np.int64)
 
     def _pairs_in(self, game: TableGame) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
         """Yield each pair of an interaction's players that belong to different features, with those two features."""
@@ -159,7 +180,8 @@ class TableSum:
         """The pairs of features that interact in some table, each with the lower number first."""
         return sorted({pair for game in self.games for _, pair in self._pairs_in(game)})
 
-    def _interaction_tables(self, pairs: Sequence[tuple[int, int]]) -> PackedTables:
+    def interaction_tables(self, pairs: Sequence[tuple[int, int]]) -> PackedTables:
+        """Return tables with an output for each of these pairs: its Shapley interaction index, on the link's scale."""
         output_of = {pair: output for output, pair in enumerate(pairs)}
 
         def layers(game: TableGame) -> list[TableLayer]:
@@ -168,17 +190,13 @@ class TableSum:
 
         return self._pack(list(map(layers, self.games)))
 
-    def interaction_values(self, codes: np.ndarray, pairs: Sequence[tuple[int, int]], backend: Backend) -> np.ndarray:
-        """Return the Shapley interaction index of some pairs on the link's scale, as [pair, target, row]."""
-        return backend.add_entries(self._interaction_tables(pairs), codes, len(pairs))
-
     def pair_sizes(self, codes: np.ndarray, weights: np.ndarray, backend: Backend) -> np.ndarray:
         """Return the mean absolute interaction of each of `pairs`, over some weighted rows and over the targets."""
         sums = np.zeros(len(self.pairs))
         if not self.pairs:
             return sums
-        tables = self._interaction_tables(self.pairs)
+        tables = self.interaction_tables(self.pairs)
         for first in range(0, weights.size, PAIR_ROWS_AT_A_TIME):
-            rows = slice(first, first + PAIR_ROWS_AT_A_TIME)
-            sums += (np.abs(backend.add_entries(tables, codes[:, rows], sums.size)) * weights[rows]).sum(axis=(1, 2))
+            rows = slice(first, min(first + PAIR_ROWS_AT_A_TIME, weights.size))
+            sums += (np.abs(backend.add_entries(tables, codes, rows, sums.size)) * weights[rows]).sum(axis=(1, 2))
         return sums / weights.sum() / len(self.link_base)

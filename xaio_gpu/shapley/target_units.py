@@ -1,7 +1,7 @@
 """The conversion of Shapley values from the link's scale to the target's units.
 
-docs/method.md defines its three steps. `TableSum` does the shift, and this module the limit and the conversion. A
-*move* is a score less the base value's score.
+docs/method.md defines its three steps. A *move* is a score less the base value's score. The kernels in
+`kernels/conversions.py` and `conversions.cu` repeat this module's operations, in the same order.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ import numpy as np
 
 from ..common.forking import cached_property
 from ..encoding.target_form import TargetForm
+from ..kernels.packed_conversion import IDENTITY, LOG, LOGIT, MIN_SECANT_STEP, MIN_SLOPE, SOFTMAX, PackedConversion
 from ..surrogate.links import MAX_MOVE, Link, LinkPoint
 from ..surrogate.surrogate import Surrogate
 
-MIN_SECANT_STEP = 1e-4  # Over a shorter step, the mean of the slopes at its ends is more accurate than the quotient.
-MIN_SLOPE = 1e-200  # This is added to every slope, so that no sum of slopes is 0.
 MIN_PROBABILITY = 1e-9  # how close the worth of a class may come to 0 or 1 under a linear link
+_KERNEL_LINKS = {"identity": IDENTITY, "logit": LOGIT, "log": LOG}
 
 
 def _secant(start: LinkPoint, end: LinkPoint) -> np.ndarray:
@@ -79,6 +79,16 @@ class TargetUnits:
         """Return the change of the worth per unit of score, along the allowed part of moves[target, row]."""
         return _secant(self._point_at(np.zeros(moves.shape)), self._point_at(moves * self._allowed_share(moves)))
 
+    def pack(self, offsets: np.ndarray) -> PackedConversion:
+        """Return the conversion with these offsets[feature, target, 1], as the kernels take it."""
+        link = self.link
+        base = self._clipped_base
+        by_target = np.broadcast_arrays(
+            base, self.base_score, *self._move_limits, *self._point_at(np.zeros(base.shape))
+        )
+        number = SOFTMAX if link.is_softmax else _KERNEL_LINKS[link.name]
+        return PackedConversion(number, bool(self.sums_to_one), offsets[:, :, 0].copy(), np.hstack(by_target))
+
     def convert(self, link_values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the values and the worths, given the shifted link_values[feature, target, row].
 
@@ -110,3 +120,27 @@ class TargetUnits:
         for side, before, after in sides:
             side *= (before + after) * (shares / 2)
         return np.add(first_side, second_side, out=first_side), both.means
+
+
+@dataclass(frozen=True)
+class ValueConversion:
+    """All three steps from some features' link values to their values: the shift, the limit and the conversion."""
+
+    units: TargetUnits
+    offsets: np.ndarray  # [feature, target, 1]
+
+    @cached_property
+    def packed(self) -> PackedConversion:
+        """The conversion as the kernels take it."""
+        return self.units.pack(self.offsets)
+
+    def apply(self, link_values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values and the worths. This overwrites link_values[feature, target, row].
+
+        A link value of 0 stays 0.
+        """
+        if self.offsets.any():
+            link_values -= self.offsets * link_values.any(axis=1, keepdims=True)
+        values, worths = self.units.convert(link_values)
+        values += 0.0  # This turns −0 into 0.
+        return values, worths

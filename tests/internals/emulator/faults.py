@@ -67,5 +67,7 @@ def finding_with(fault, device):
 if __name__ == "__main__":
     emulated = emulator.Device(sys.argv[1])
     kernel_checks.game_and_sums()  # Fitted once, before the forks.
+    for link in kernel_checks.LINKS:
+        kernel_checks.results_under(link)
     for number in map(int, sys.argv[2:]):
         print(number, finding_with(number, emulated), flush=True)

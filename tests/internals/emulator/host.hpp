@@ -36,6 +36,7 @@ inline void __syncthreads() { block->barrier.arrive_and_wait(); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline long long __double2ll_rn(double value) { return std::llrint(value); }
 inline long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
+inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
 // Relaxed, as on the GPU: an atomic orders nothing, so it hides no missing barrier from ThreadSanitizer.
 template <class T> T atomicAdd(T* to, T value) { return __atomic_fetch_add(to, value, __ATOMIC_RELAXED); }
 

@@ -16,7 +16,16 @@ CuPy = Any  # the module `cupy`, which has no type hints
 RawModule = Any
 
 KERNEL_FOLDER = Path(__file__).parents[2] / "kernels"
-SOURCE_FILES = ("common.cuh", "rows.cu", "groups.cu", "cube.cu", "match.cu", "patterns.cu")
+SOURCE_FILES = (
+    "common.cuh",
+    "rows.cu",
+    "groups.cu",
+    "cube.cu",
+    "match.cu",
+    "patterns.cu",
+    "tables.cu",
+    "conversions.cu",
+)
 COMPILER_OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
 
 # Values of cudaError_t.

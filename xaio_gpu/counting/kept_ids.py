@@ -1,0 +1,50 @@
+"""The ids of some records, which stay on the GPU until they are read."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..backends import Backend
+from ..backends.arrays import Array, on_device, to_host
+from ..backends.kept import KeptArray
+from ..tables.libraries import is_cudf
+from ..tables.series import AnyColumn, host_column, in_gpu_memory
+from ..tables.table import Table
+
+
+class _UnreadIds(NamedTuple):
+    """The ids of all records of a table, and a mask of those to keep. At least one of the two is on a GPU."""
+
+    ids: pd.Index | AnyColumn
+    mask: Array | None
+
+    def read(self) -> pd.Index:
+        ids = self.ids if isinstance(self.ids, pd.Index) else pd.Index(host_column(self.ids), tupleize_cols=False)
+        return ids if self.mask is None else ids[to_host(self.mask)]
+
+
+class KeptIds(KeptArray):
+    """Some records' ids, which `host` returns as a pandas Index."""
+
+    def __init__(self, ids: pd.Index | _UnreadIds, records: int | None = None) -> None:
+        super().__init__(ids)
+        self.records = len(ids) if records is None else records
+
+    @classmethod
+    def of(cls, table: Table, name: Hashable | None, mask: Array | None, records: int, backend: Backend) -> "KeptIds":
+        """Return the ids in a column, or in the index for None, of the `records` in a mask. None is a mask of all."""
+        if name is not None and in_gpu_memory(column := table[name]):
+            return cls(
+                _UnreadIds(column.copy() if is_cudf(column) else backend.copy(backend.put(column)), mask), records
+            )
+        unread = _UnreadIds(table.ids(name), mask)
+        return cls(unread if on_device(mask) else unread.read(), records)
+
+    @staticmethod
+    def _is_on_device(array: object) -> bool:
+        return isinstance(array, _UnreadIds)
+
+    @staticmethod
+    def _fetch(array: Any) -> Any:
+        return array.read()
