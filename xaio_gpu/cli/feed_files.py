@@ -2,19 +2,23 @@
 
 import argparse
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
 import pandas as pd
 
+from ..encoding.codebook import Coding
 from ..explainer import Explainer
-from ..files.chunks import is_text, packed
+from ..files.chunks import is_text, mapped_ahead, packed
 from ..files.feed_spelling import FeedSpelling
 from ..files.reading import FileTable
+from ..files.tidy_column import TidyColumn
 from ..profiling.non_data.skipping import find_totals
 from ..tables.column_forms import Unit
 from ..tables.dask_frames import DaskFrame
 from ..tables.table import Table
+from ..text.parsing import numeric_missing_markers
+from ..text.spelling import Reading
 from . import cluster, file_options
 
 ROWS_PER_CHUNK = 100_000
@@ -37,6 +41,17 @@ def _id_column(table: FileTable, fitted: Hashable | None, options: argparse.Name
     return table.index_column if name_in_file is None else name_in_file
 
 
+def _takes_floats(coding: Coding) -> bool:
+    """Return whether a coding reads numbers just as it reads their text: it has bins, and no words beside them."""
+    is_binned = coding.unit == "number" and coding.edges is not None and not coding.matches_exactly
+    return is_binned and coding.amount_codes.size == sum(label is not None for label in coding.labels)
+
+
+def _floats_by_either_mark(column: TidyColumn) -> pd.Series | None:
+    floats = column.floats(".")
+    return column.floats(",") if floats is None else floats
+
+
 class FeedColumns:
     """The columns that an explainer takes from a file, and what they are called there."""
 
@@ -45,9 +60,8 @@ class FeedColumns:
             return name is not None and bool(table.matches(str(name)))
 
         form = explainer.target
-        units = {
-            str(part.name): part.unit for coding in explainer.codebook for part in coding.required_members(is_there)
-        }
+        parts = {str(part.name): part for coding in explainer.codebook for part in coding.required_members(is_there)}
+        units = {name: part.unit for name, part in parts.items()}
         if any(map(is_there, form.columns)):
             units |= dict.fromkeys(map(str, form.columns), None if form.has_label_column else "number")
         self.count = str(explainer.count_column) if is_there(explainer.count_column) else None
@@ -55,12 +69,14 @@ class FeedColumns:
             units[self.count] = "number"
         # Only numbers and dates have a spelling that a file of new rows may change.
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
-        self.in_file = {name: table.find(name) for name in units}  # the file's name for each of the fit's
+        self.in_file = dict(
+            zip(units, table.find_all(list(units)), strict=True)
+        )  # the file's name for each of the fit's
         self.summed = list(dict.fromkeys(self.in_file.values()))  # the columns in which a total would have its sums
         self.id = _id_column(table, explainer.id_column, options, list(self.in_file.values()))
         self.keep = [self._take(name) for name in file_options.find_columns(table, options.keep)]
-        if is_there(options.target):
-            self._take(table.find(options.target))
+        as_written = [*self.keep, self._take(table.find(options.target))] if is_there(options.target) else self.keep
+        self._binned = [name for name, part in parts.items() if _takes_floats(part) and name not in as_written]
 
     def _take(self, in_file: str) -> str:
         """Add a column of the file to those that are taken, and return the name that it will have."""
@@ -71,6 +87,27 @@ class FeedColumns:
     def select(self, table: FileTable) -> pd.DataFrame:
         """Return the columns that are taken from a chunk, under the fit's names."""
         return table.frame[list(self.in_file.values())].set_axis(list(self.in_file), axis=1)
+
+    def with_numbers(self, table: FileTable, tidy: Mapping[str, TidyColumn]) -> Table:
+        """Return a chunk in which to look for totals, with floats for each column that holds nothing but numbers."""
+        names = [name for name in tidy if self.units[name] == "number"]
+        parsed = zip(names, mapped_ahead(_floats_by_either_mark, map(tidy.__getitem__, names)), strict=True)
+        return Table({**table.frame, **{self.in_file[name]: floats for name, floats in parsed if floats is not None}})
+
+    def converted(self, df: pd.DataFrame, tidy: Mapping[str, TidyColumn], reading: Reading) -> pd.DataFrame:
+        """Return a chunk's columns of text packed, or as floats where the explainer would read those alike.
+
+        A column stays text if any cell is neither a number nor missing, so that the check of the feed can quote it.
+        """
+        floats = {}
+        for name in self._binned:
+            spelling = reading.spelling_of(name)
+            values = tidy[name].floats(spelling.decimal or ".") if name in tidy else None
+            # The marker -9 does not make the text -9.0 missing, but would make the number so.
+            if values is not None and not values.isin(numeric_missing_markers(spelling)).any():
+                floats[name] = values
+        texts = {name: packed(cells) for name, cells in df.items() if name not in floats and is_text(cells)}
+        return pd.DataFrame({**df, **texts, **floats}, copy=False)
 
     def with_ids(self, df: DaskFrame) -> tuple[DaskFrame, str | None]:
         """Return a Dask DataFrame's columns that are taken, with any column of ids, and that column's name."""
@@ -121,23 +158,24 @@ class FeedChunks:
                 self._stated, table.separator, self._fitted_reading, columns.units, columns.count
             )
             self.keep = columns.keep
+            tidy = spelling.tidy_columns(columns.select(table))
             if not table.has_types:
-                cells = table.frame.loc[:, ~table.frame.columns.duplicated()]
-                texts = {name: packed(cells[name]) for name in columns.in_file.values() if is_text(cells[name])}
-                cells = cells.assign(**texts)
-                totals, running_sums = find_totals(Table(cells), columns.summed, running_sums)
+                table.frame = table.frame.loc[:, ~table.frame.columns.duplicated()]
+                totals, running_sums = find_totals(columns.with_numbers(table, tidy), columns.summed, running_sums)
                 if totals:
-                    cells = file_options.without_totals(cells, totals, notes)
-                table.frame = cells
+                    table.frame = file_options.without_totals(table.frame, totals, notes)
+                    tidy = spelling.tidy_columns(columns.select(table))
+            spelling.add_chunk(tidy, partial(self._all_chunks, columns))
+            self._explainer.reading = reading = spelling.reading()
             df = columns.select(table)
-            spelling.add_chunk(df, partial(self._all_chunks, columns))
-            self._explainer.reading = spelling.reading()
+            df = df if table.has_types else columns.converted(df, tidy, reading)
             if columns.id is None:
                 df.index = pd.RangeIndex(rows, rows + len(df))
             else:
                 ids = table.frame[columns.id]
                 df.index = pd.Index(ids if table.has_types else file_options.tidy_ids(ids))
             rows += len(df)
+            del table, tidy  # The text is far larger than its numbers.
             yield df
         if spelling and with_notes:
             self._notes += spelling.changes()

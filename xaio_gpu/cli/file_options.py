@@ -153,7 +153,7 @@ def _listed_names(table: FileTable, words: Sequence[str]) -> list[str]:
 
 def find_columns(table: FileTable, words: Sequence[str]) -> list[str]:
     """Return the columns that an option's words name. Raises ValueError if one is absent or ambiguous."""
-    return [table.find(name) for name in _listed_names(table, words)]
+    return table.find_all(_listed_names(table, words))
 
 
 def find_id_column(table: FileTable, fitted: Hashable | None, taken: Sequence[str]) -> str | None:
@@ -207,7 +207,8 @@ def _excluded(table: FileTable, words: Sequence[str], asked_for: Sequence[str]) 
 
 def _check_na(df: pd.DataFrame, targets: list[str], stated: Spelling) -> None:
     """Raise ValueError if the target holds "NA", and --missing does not say whether that is a class."""
-    if len(targets) == 1 and stated.missing is None and df[targets[0]].isin(["NA"]).any():
+    target = df[targets[0]]
+    if len(targets) == 1 and stated.missing is None and target.dtype.kind == "O" and target.isin(["NA"]).any():
         raise ValueError(
             f"Column {targets[0]!r} holds 'NA', which may be a class or a missing value. "
             "Pass --missing NA to leave those rows out, or --missing '' to keep the class."

@@ -39,15 +39,13 @@ def _repeats_header(body: pd.DataFrame, names: list[str]) -> np.ndarray:
     names = [name if stand_in_position(name) is None else "" for name in names]
     if not any(names):
         return np.zeros(len(body), bool)
-    # The cells' lengths rule out nearly every row, or else one column does, so that few are compared cell by cell.
-    longest_first = sorted(range(len(names)), key=lambda j: -len(names[j]))
-    is_long_enough = np.ones(len(body), bool)
-    for j in longest_first:
-        is_long_enough &= body[j].str.len().to_numpy(int) >= len(names[j])
-        if not is_long_enough.any():
-            return is_long_enough
-    longest = longest_first[0]
-    alike = body[body[longest].str.strip().str.lower() == names[longest].lower()]
+    # One column rules out nearly every row, mostly by its cells' lengths, so that few are compared cell by cell.
+    longest = max(range(len(names)), key=lambda j: len(names[j]))
+    long_enough = body[longest][body[longest].str.len().to_numpy(int) >= len(names[longest])]
+    positions = long_enough.index[(long_enough.str.strip().str.lower() == names[longest].lower()).to_numpy(bool)]
+    if positions.empty:
+        return np.zeros(len(body), bool)
+    alike = body.loc[positions]
     header = list(map(name_key, names))
     repeats = [row for row, *cells in alike.itertuples() if list(map(name_key, cells[: len(names)])) == header]
     is_repeat = body.index.isin(repeats)

@@ -11,86 +11,73 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 
-from ..common.forking import cached_property
 from ..tables.column_forms import Unit
 from ..text import detection, parsing
 from ..text.dates import Dates
 from ..text.detection import SAMPLED_VALUES, TextSigns
 from ..text.labels import MAX_FEW_LEVELS
-from ..text.numerals import Numerals
 from ..text.settling import FOR_A_FIT, TableHints, settle_spelling, table_marks
 from ..text.shapes import TEXT, ShapedTexts, as_arrow, as_series
 from ..text.spelling import MISSING_ANYWHERE, Reading, Spelling, UnclearError
 from ..text.time_zones import zone_of
-from .chunks import in_one_type, is_packed, is_text, packed
+from .chunks import in_one_type, is_packed, is_text, is_worth_packing
+from .tidy_column import TidyColumn, without_missing
 
 MAX_CATEGORIES = 2**16  # in a column of labels that becomes a Categorical
 
 
-def _without_missing(texts: ShapedTexts, stated: Spelling) -> ShapedTexts:
-    """Return the texts that do not stand for a missing amount."""
-    return texts.only(~parsing.are_missing(texts, stated))
+def _has_many_labels(cells: pd.Series) -> bool:
+    """Return whether a column's first cells alone have far more distinct texts than a Categorical may."""
+    return len(as_arrow(cells.array[: 2 * MAX_CATEGORIES]).unique()) > 1.5 * MAX_CATEGORIES
 
 
-class _FileColumn:
+class _FileColumn(TidyColumn):
     """One column of a file's text, with its signs."""
 
     def __init__(self, name: str, column: pd.Series, stated: Spelling) -> None:
         self.name = name
-        self.stated = stated
-        head = column.cat.categories[:SAMPLED_VALUES] if is_packed(column) else column[: 10 * SAMPLED_VALUES].unique()
-        sample = parsing.tidy_all(as_series(as_arrow(head[:SAMPLED_VALUES])))
-        units = detection.possible_units(_without_missing(sample, stated))
-        column = packed(column, always="number" not in units)
-        self.codes = column.array.codes if is_packed(column) else None  # None if each row has a text of its own
-        self.texts = parsing.tidy_all(as_series(as_arrow(column.cat.categories if is_packed(column) else column)))
+        head = as_arrow(column.cat.categories if is_packed(column) else column.array[: 10 * SAMPLED_VALUES])
+        sample = parsing.tidy_all(as_series((head if is_packed(column) else head.unique())[:SAMPLED_VALUES]))
+        units = detection.possible_units(without_missing(sample, stated))
+        super().__init__(column, stated, packs=is_worth_packing(column) or not (units or _has_many_labels(column)))
         self.holds_words = not units
         self.signs = self._read_signs(units) if units else TextSigns(0)
 
-    @cached_property
-    def _known(self) -> ShapedTexts:
-        return _without_missing(self.texts, self.stated)
-
     def _read_signs(self, units: list[Unit]) -> TextSigns:
-        signs = detection.signs_of(self._known, units=units)
+        signs = detection.signs_of(self.known, units=units)
         if self.codes is None and signs.unit is None:  # A word may be in many rows, and is to count once.
-            return detection.signs_of(ShapedTexts.of(self._known.text.drop_duplicates()), units=units)
+            return detection.signs_of(ShapedTexts.of(self.known.text.drop_duplicates()), units=units)
         return signs
-
-    def _by_row(self, values: pd.Series) -> pd.Series:
-        """Return a value for each row, given values indexed like `texts`. A row whose text has none is missing."""
-        by_text = values.reindex(self.texts.text.index)
-        return by_text if self.codes is None else pd.Series(by_text.array.take(self.codes), copy=False)
 
     def _has_variants(self, values: pd.Series) -> bool:
         """Return whether two texts spell one number, as 3.1 and 3.10 do. A closing .0 only shows the number's type."""
         if self.codes is None or values.is_unique:
             return False
-        return self._known.text.str.replace(r"[.,]0$", "", regex=True).nunique() > values.nunique()
+        return self.known.text.str.replace(r"[.,]0$", "", regex=True).nunique() > values.nunique()
 
     def _numbers(self, mark: str) -> pd.Series:
         """Return the column as floats or the narrowest integers, or as text if the fit must see how it is written."""
-        known = self._known.text
-        plain = Numerals(self._known).plain_spelling(mark)
+        known = self.known.text
+        plain = self.numerals.plain_spelling(mark)
         if len(plain) < len(known):  # The fit keeps each word as a value beside the bins.
-            return self._by_row(plain.text.reindex(known.index).fillna(known))
+            return self.by_row(plain.text.reindex(known.index).fillna(known))
         values = plain.floats()
         if self.signs.marks and self._has_variants(values):  # The fit asks the target whether they differ.
-            return self._by_row(known)
+            return self.by_row(known)
         if not ((values == values.round()) & (values.abs() < 2**53)).all():
-            return self._by_row(values)
+            return self.by_row(values)
         integers = pd.to_numeric(values.astype(np.int64), downcast="integer")
-        return self._by_row(integers if len(integers) == len(self.texts) else integers.convert_dtypes())
+        return self.by_row(integers if len(integers) == len(self.texts) else integers.convert_dtypes())
 
     def _dates(self, spelling: Spelling) -> pd.Series | None:
         """Return the column as timestamps, or None if it has words or several offsets. The fit parses such text."""
-        dates = Dates(self._known)
+        dates = Dates(self.known)
         offsets = dates.offsets()
         seconds = dates.seconds(self.name, spelling)
-        if len(offsets) > 1 or len(seconds) < len(self._known):
+        if len(offsets) > 1 or len(seconds) < len(self.known):
             return None
         microseconds = np.rint(seconds.to_numpy() * 1e6).astype(np.int64)
-        return self._by_row(pd.Series(microseconds.astype("M8[us]"), seconds.index).dt.tz_localize(zone_of(offsets)))
+        return self.by_row(pd.Series(microseconds.astype("M8[us]"), seconds.index).dt.tz_localize(zone_of(offsets)))
 
     def spelling(self, table_hints: TableHints, *, may_be_labels: bool) -> Spelling | None:
         """Return the column's spelling, or None if it holds labels.
@@ -123,8 +110,8 @@ class _FileColumn:
         known = self.texts.text[~parsing.are_missing(self.texts, self.stated, MISSING_ANYWHERE)]
         is_small = len(known) <= (MAX_CATEGORIES if self.holds_words else MAX_FEW_LEVELS)
         if is_small and parsing.fold_case_all(known).nunique() == known.nunique():
-            return self._by_row(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
-        return self._by_row(known)
+            return self.by_row(known.astype(pd.CategoricalDtype(sorted(known.unique()))))
+        return self.by_row(known)
 
 
 def _texts_among(cells: pd.Series) -> pd.Series:

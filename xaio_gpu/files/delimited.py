@@ -1,16 +1,21 @@
 """Splits delimited text into cells, chunk by chunk.
 
-Arrow splits the rows that have the usual number of cells. It hands back the others, the *odd rows*, which are split in
-Python and put back in their positions. A chunk of cells that are still text is a *grid*.
+The text is cut into *blocks* at line ends, and Arrow splits several blocks at once. It splits the rows that have the
+usual number of cells, and hands back the others, the *odd rows*, which are split in Python and put back in their
+positions. A chunk of cells that are still text is a *grid*.
+
+A line end may lie inside a quoted cell. The block before it then ends in an unfinished row, and the next one is split
+again with that row before it.
 """
 
 import csv
 import io
-import itertools
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import IO
+from contextlib import closing
+from functools import partial
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,52 +24,81 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..text.shapes import as_arrow, as_series, bytes_of
+from .chunks import mapped_ahead
 from .dialect import Dialect
 from .ending import FileEnding
 from .header import usual_width
 
-BLOCK_BYTES = 2**21  # Arrow's block, which a row must fit in. It grows if the file's first rows are long.
+BLOCK_BYTES = 2**21  # The size of a block, which a row must fit in. It grows if the file's first rows are long.
 MIN_CLEARANCE = 5  # the fewest rows between a cut and an empty row
 _STAND_IN = "\x1f"  # for a separator of several bytes, which Arrow does not take
-_END = "\x1e"  # the line that follows a file's own
+_END = "\x1e"  # starts the line that follows a block's own
 _SHORT_ROWS_KEPT = 50  # the latest ones, by which the file's ending is judged
 
 
 class _Utf8:
-    """A text file as the stream of UTF-8 bytes that Arrow reads.
-
-    One more line, _END, follows the file's own. If that does not come out as a row, a quote was left open.
-    """
-
-    closed = False
+    """A text file as the blocks of UTF-8 bytes that Arrow reads."""
 
     def __init__(self, file: IO[bytes], encoding: str, dialect: Dialect) -> None:
         self.has_quotes = False  # so far
         self.has_line_end = True  # after the last character so far
         self._file = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
-        self._separator = dialect.separator
-        self._repair = dialect.repair
-        self._lines_read = sum(1 for _ in itertools.islice(iter(self._file.readline, ""), dialect.first_line))
-        self._is_over = False
+        self._dialect = dialect
 
-    def read(self, size: int) -> bytes:
-        text = self._file.read(size) + self._file.readline(size)
-        if not text:
-            if self._is_over:
-                return b""
-            self._is_over = True
-            line_end = "" if self.has_line_end else "\n"
-            return f"{line_end}{_END}\n".encode()
-        if "\0" in text:
-            line = self._lines_read + text.count("\n", 0, text.index("\0")) + 1
-            raise ValueError(
-                f"Line {line} contains NUL bytes, so the file was probably not written completely. Fetch it again."
-            )
-        self._lines_read += text.count("\n")
-        self.has_line_end = text[-1] in "\r\n"
-        text = self._repair(text) if self._repair else text
-        self.has_quotes |= '"' in text
-        return (text if self._separator.isascii() else text.replace(self._separator, _STAND_IN)).encode()
+    def _nul_error(self) -> ValueError:
+        self._file.seek(0)
+        line = next(number for number, text in enumerate(self._file, 1) if "\0" in text)
+        return ValueError(
+            f"Line {line} contains NUL bytes, so the file was probably not written completely. Fetch it again."
+        )
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """Yield the table's text, about `size` characters at a time. The last block always has a line end."""
+        separator, repair = self._dialect.separator, self._dialect.repair
+        for _ in range(self._dialect.first_line):
+            self._file.readline()
+        while text := self._file.read(size) + self._file.readline(size):
+            if "\0" in text:
+                raise self._nul_error()
+            self.has_line_end = text[-1] in "\r\n"
+            text = repair(text) if repair else text
+            self.has_quotes |= '"' in text
+            yield (text if separator.isascii() else text.replace(separator, _STAND_IN)).encode()
+        if not self.has_line_end:
+            yield b"\n"
+
+
+class _SplitBlock(NamedTuple):
+    """One block's rows, as Arrow has split them."""
+
+    text: bytes
+    usual_columns: list[pa.Array]
+    odd_rows: dict[int, str]  # the text of each, by its position in the block
+    unfinished_row: bytes  # at the block's end; empty unless that lies inside a row
+
+
+def _split_block(delimiter: str, width: int, text: bytes) -> _SplitBlock:
+    """Return a block's rows, on the assumption that it starts at the start of a row."""
+    odd_rows = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd_rows[row.number - 1] = row.text
+        return "skip"
+
+    # This closes any open quote, and has too many cells. So Arrow hands it back, with any row that it is the end of.
+    closing_line = f'{_END}"{delimiter * width}'
+    closed = text + closing_line.encode()
+    names = [str(j) for j in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(closed),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(closed), column_names=names),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    _, last_row = odd_rows.popitem()
+    return _SplitBlock(text, list(map(as_arrow, table.columns)), odd_rows, last_row.removesuffix(closing_line).encode())
 
 
 def _quote_error(row: int) -> ValueError:
@@ -86,39 +120,13 @@ class DelimitedReader:
         self._usual_width = usual_width(head)
         self._width = max(map(len, head)) + 1  # The last column takes whatever a later row has beyond the others.
         self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
-        self._odd_rows: deque[tuple[int, str]] = deque()  # the position and the text of each, until it is put back
         self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # each one's position and width
         self._rows_read = self._first_row  # so far, with the lines above the table
-        self._has_met_end = False
 
     @property
     def ending(self) -> FileEnding:
         """How the file ends. It is known only once the last grid has been yielded."""
         return FileEnding(dict(self._short_rows), self._text.has_line_end)
-
-    def _set_aside(self, row: pyarrow.csv.InvalidRow) -> str:
-        """Keep an odd row for later, and tell Arrow to skip it."""
-        self._odd_rows.append((self._first_row + row.number - 1, row.text))
-        return "skip"
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        names = [str(j) for j in range(self._usual_width)]
-        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=self._block_bytes, column_names=names)
-        parsing = pyarrow.csv.ParseOptions(
-            delimiter=self._delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=self._set_aside,
-        )
-        as_text = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string()))
-        try:
-            with pyarrow.csv.open_csv(self._text, reading, parsing, as_text) as batches:
-                yield from batches
-        except pa.ArrowInvalid as error:
-            raise ValueError(
-                f"A row after row {self._rows_read} does not end within {self._block_bytes:,} characters. "
-                "Remove stray quotes, or double them inside quotes."
-            ) from error
 
     def _split(self, position: int, text: str) -> list[str]:
         if '"' not in text:
@@ -138,40 +146,42 @@ class DelimitedReader:
         padded = cells + [""] * self._width
         return [*padded[: self._width - 1], beyond]
 
-    def _with_odd_rows(self, usual_columns: list[pa.Array]) -> list[pa.Array]:
-        """Return Arrow's columns at the grid's width, with the odd rows before, among or just after them put back."""
-        size = len(usual_columns[0])
+    def _with_odd_rows(self, block: _SplitBlock) -> list[pa.Array]:
+        """Return a block's columns at the grid's width, with the odd rows put back."""
+        size = len(block.usual_columns[0])
         blanks = pa.repeat(pa.scalar("", pa.large_string()), size)
-        columns = usual_columns + [blanks] * (self._width - len(usual_columns))
-        positions: list[int] = []
-        odd_rows = []
-        while self._odd_rows and self._odd_rows[0][0] <= self._rows_read + size + len(positions):
-            position, text = self._odd_rows.popleft()
-            positions.append(position - self._rows_read - len(positions))
-            odd_rows.append(self._cells_of(position, text))
-        if not positions:
+        columns = block.usual_columns + [blanks] * (self._width - self._usual_width)
+        if not block.odd_rows:
             return columns
-        order = np.insert(np.arange(size), positions, size + np.arange(len(positions)))
+        odd_rows = [self._cells_of(self._rows_read + position, text) for position, text in block.odd_rows.items()]
+        counts = np.arange(len(odd_rows))
+        order = np.insert(np.arange(size), list(block.odd_rows) - counts, size + counts)
         pairs = zip(columns, zip(*odd_rows, strict=True), strict=True)
         return [pa.concat_arrays([column, pa.array(cells, column.type)]).take(order) for column, cells in pairs]
 
-    def _table(self, usual_columns: list[pa.Array]) -> pa.Table:
-        """Return one of Arrow's batches as a table of all its rows, without the _END line."""
-        columns = self._with_odd_rows(usual_columns)
-        if columns[0][-1:].to_pylist() == [_END]:
-            self._has_met_end = True
-            columns = [column[:-1] for column in columns]
+    def _table(self, block: _SplitBlock) -> pa.Table:
+        """Return all of a block's finished rows."""
+        columns = self._with_odd_rows(block)
         if self._delimiter != self.separator:
             columns = [pc.replace_substring(column, self._delimiter, self.separator) for column in columns]
         self._rows_read += len(columns[0])
         return pa.table(columns, [str(j) for j in range(self._width)])
 
     def _tables(self) -> Iterator[pa.Table]:
-        for batch in self._batches():
-            yield self._table(batch.columns)
-        yield self._table([pa.array([], pa.large_string())])
-        if not self._has_met_end:
-            raise _quote_error(self._rows_read - 1)
+        split = partial(_split_block, self._delimiter, self._usual_width)
+        unfinished_row = b""
+        with closing(mapped_ahead(split, self._text.blocks(self._block_bytes))) as guesses:
+            for guess in guesses:
+                block = split(unfinished_row + guess.text) if unfinished_row else guess
+                yield self._table(block)
+                unfinished_row = block.unfinished_row
+                if len(unfinished_row) > len(guess.text) >= self._block_bytes:
+                    raise ValueError(
+                        f"A row after row {self._rows_read} does not end within {self._block_bytes:,} characters. "
+                        "Remove stray quotes, or double them inside quotes."
+                    )
+        if unfinished_row:
+            raise _quote_error(self._rows_read)
 
     def grids(self, rows: int) -> Iterator[pd.DataFrame]:
         """Yield grids of about `rows` rows each, with no cut near an empty row.

@@ -6,14 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from ..tables.column_forms import Unit
-from ..text import parsing
 from ..text.dates import Dates
 from ..text.days import DaySigns
 from ..text.numerals import NumberSigns, Numerals
 from ..text.settling import FOR_A_FILE_OF_NEW_ROWS, ColumnHints, TableHints, settle_spelling, stated_order, table_marks
-from ..text.shapes import ShapedTexts, as_arrow, as_series
 from ..text.spelling import Reading, Spelling
-from .chunks import is_packed, is_text, packed, unpacked
+from .chunks import is_text, mapped_ahead
+from .tidy_column import TidyColumn
 
 
 class FeedSpelling:
@@ -46,20 +45,27 @@ class FeedSpelling:
         self._settled_marks: dict[str, str | None] = {}  # by column that has needed one
         self._has_scanned_file = False
 
-    def add_chunk(self, chunk: pd.DataFrame, all_chunks: Callable[[], Iterable[pd.DataFrame]]) -> None:
-        """Gather the hints of one chunk, and settle the decimal marks that it needs.
+    def tidy_columns(self, chunk: pd.DataFrame) -> dict[str, TidyColumn]:
+        """Return a chunk's columns of text that hold numbers or dates. Null cells are left out."""
+        names = [name for name in self._units if name in chunk and is_text(chunk[name])]
+        columns = mapped_ahead(lambda cells: TidyColumn(cells.dropna(), self._stated), [chunk[name] for name in names])
+        return dict(zip(names, columns, strict=True))
+
+    def add_chunk(self, columns: Mapping[str, TidyColumn], all_chunks: Callable[[], Iterable[pd.DataFrame]]) -> None:
+        """Gather the hints of one chunk's `tidy_columns`, and settle the decimal marks that they need.
 
         If the hints leave a value open, the whole file is scanned once, through `all_chunks`, so that it does not
         matter where the chunks end. Raises UnclearError if a decimal mark is open even then.
         """
-        needing_mark, needing_order = self._gather(chunk)
+        needing_mark, needing_order = self._gather(columns)
         lacks_mark = bool(needing_mark) and not self._file_marks()
         lacks_order = not all(map(self._has_order, needing_order))
         if (lacks_mark or lacks_order) and not self._has_scanned_file:
             self.scan(all_chunks())
-        for name, signs in needing_mark.items():
+        for name, numerals in needing_mark.items():
+            signs = None if len(self._shown_marks[name]) == 1 else numerals.signs()  # Its own one mark settles it.
             hints = ColumnHints("number", self._shown_marks[name], numbers=signs)
-            lent_marks = frozenset() if self._keeps_fitted_mark(name, signs) else self._file_marks()
+            lent_marks = frozenset() if not signs or self._keeps_fitted_mark(name, signs) else self._file_marks()
             table = TableHints(lent_marks, self._separator)
             spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, table, self._fitted)
             self._settled_marks[name] = spelling.decimal
@@ -68,7 +74,7 @@ class FeedSpelling:
         """Gather the hints of all the file's chunks, in those of the columns that they have."""
         self._has_scanned_file = True
         for chunk in chunks:
-            self._gather(chunk)
+            self._gather(self.tidy_columns(chunk))
 
     def reading(self) -> Reading:
         """Return the reading by which the latest chunk is to be parsed."""
@@ -113,43 +119,34 @@ class FeedSpelling:
         spelling = settle_spelling(name, self._stated, hints, FOR_A_FILE_OF_NEW_ROWS, fitted=self._fitted)
         return Spelling(dates=spelling.dates, years_from=spelling.years_from)
 
-    def _gather(self, chunk: pd.DataFrame) -> tuple[dict[str, NumberSigns], list[str]]:
-        """Record what a chunk shows. Return the signs of its columns that need a mark, and those that need an order."""
+    def _gather(self, columns: Mapping[str, TidyColumn]) -> tuple[dict[str, Numerals], list[str]]:
+        """Record what a chunk shows. Return the numbers that need a mark, and the columns that need an order."""
         needing_mark = {}
         needing_order = []
-        for name, unit in self._units.items():
-            if name not in chunk or not is_text(chunk[name]):
-                continue
-            if unit == "number" and (signs := self._gather_marks(name, chunk[name])).marked:
-                needing_mark[name] = signs
-            elif unit == "date" and self._gather_order(name, chunk[name]):
+        for name, column in columns.items():
+            if self._units[name] == "number" and (numerals := self._gather_marks(name, column)).marked:
+                needing_mark[name] = numerals
+            elif self._units[name] == "date" and self._gather_order(name, column):
                 needing_order.append(name)
         return needing_mark, needing_order
 
-    def _gather_marks(self, name: str, cells: pd.Series) -> NumberSigns:
-        """Record the decimal marks that the cells show, and return their signs."""
+    def _gather_marks(self, name: str, column: TidyColumn) -> Numerals:
+        """Record the decimal marks that the cells show, and return their numbers."""
         usual = self._fitted.spelling_of(name).decimal or ("." if self._separator == "," else None)
         expected = [usual] if usual else []
-        signs = Numerals(self._texts(cells, for_each_row=False)).signs()
-        if expected and signs.marks() - {usual}:  # Whether the odd cells are few is a matter of rows, not of values.
-            signs = Numerals(self._texts(cells, for_each_row=True)).signs()
-        self._shown_marks[name] = self._shown_marks.get(name, set()) | signs.marks(expected)
-        return signs
+        numerals = column.numerals
+        if expected and numerals.marks() - {usual}:  # Whether the odd cells are few is a matter of rows, not of values.
+            numerals = column.for_each_row().numerals
+        self._shown_marks[name] = self._shown_marks.get(name, set()) | numerals.marks(expected)
+        return numerals
 
-    def _gather_order(self, name: str, cells: pd.Series) -> bool:
+    def _gather_order(self, name: str, column: TidyColumn) -> bool:
         """Record the date order that the cells show, and return whether any of them needs one."""
         usual = self._fitted.spelling_of(name).dates
-        signs = Dates(self._texts(cells, for_each_row=False)).signs()
+        signs = Dates(column.known).signs()
         if usual and signs.misfits[usual]:
-            signs = Dates(self._texts(cells, for_each_row=True)).signs(counts_repeats=True)
+            signs = Dates(column.for_each_row().known).signs(counts_repeats=True)
         self._shown_orders[name] = self._shown_orders.get(name) or signs.order([usual] if usual else [])
         if signs.last_numbers or name not in self._days:
             self._days[name] = signs
         return signs.in_digits > 0
-
-    def _texts(self, cells: pd.Series, *, for_each_row: bool) -> ShapedTexts:
-        """Return the tidy texts that are not missing: one for each row, or else as few as `packed` leaves."""
-        cells = cells if is_packed(cells) else packed(cells.dropna())
-        cells = unpacked(cells).dropna() if for_each_row else cells
-        texts = parsing.tidy_all(as_series(as_arrow(cells.cat.categories if is_packed(cells) else cells)))
-        return texts.only(~parsing.are_missing(texts, self._stated))

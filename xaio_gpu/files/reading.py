@@ -79,6 +79,13 @@ class FileTable:
             raise ValueError(f"The file has {len(matches)} columns named {name!r}. Rename all but one.")
         return matches[0]
 
+    def find_all(self, names: list[str]) -> list[str]:
+        """Return the column that matches each name. Raises ValueError as `find` does, but names all that are absent."""
+        absent = [name for name in names if not self.matches(name)]
+        if len(absent) > 1:
+            raise ValueError(f"There is no column {', nor '.join(map(repr, absent))}. {self._hint(absent[0])}")
+        return list(map(self.find, names))
+
 
 @dataclass(frozen=True)
 class InputFile:

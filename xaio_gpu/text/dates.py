@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..common.forking import cached_property
 from ..tables.timestamps import to_wall_clock
@@ -33,8 +34,12 @@ _DATE = (
 
 def iso_seconds(texts: ShapedTexts) -> pd.Series:
     """Return the seconds since 1970 of the ISO dates with no offset, such as 2020-03-15 09:30. This is quick."""
-    dates = pd.to_datetime(texts.only(texts.matching(_ISO)).text, format="ISO8601", errors="coerce").dropna()
-    return dates.dt.as_unit("us").astype(np.int64) / 10**6
+    iso = texts.with_shapes(texts.shapes_matching(_ISO)).text
+    try:
+        dates = pd.Series(as_arrow(iso).cast(pa.timestamp("us")).to_numpy(), iso.index)
+    except pa.ArrowInvalid:  # Arrow is quicker, but refuses them all for one that is invalid, or that lacks its day.
+        dates = pd.to_datetime(iso, format="ISO8601", errors="coerce").dropna().dt.as_unit("us")
+    return dates.astype(np.int64) / 10**6
 
 
 def instant_of(text: str) -> pd.Timestamp | None:

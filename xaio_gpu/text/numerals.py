@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..common.forking import cached_property
@@ -25,6 +26,8 @@ _NUMBER = {  # by decimal mark
     ",": rf"[+-]?(([1-9]\d{{0,2}}([. ]\d{{3}})+|\d+)(,\d*)?|,\d+){_EXPONENT}|{_INFINITE}",
 }
 _SYMBOLS = r"(?:US|[ACR])?\$|[€£¥₹%]|USD|EUR|GBP|CHF"
+# This rules out most labels and ids by their letters, before the costlier patterns are tried.
+_MAY_BE_NUMBER = rf"(?:[^A-Za-z]|[EFINTYefinty]|{_SYMBOLS})*|(?s:.*[^\x00-\x7f].*)"
 _SAME_SYMBOL = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _TIME_OF_DAY = r"([01]\d|2[0-4])[0-5]\d([0-5]\d)?"  # as timetables write it: 0830
 _MONTH_AND_YEAR = r"(0[1-9]|1[0-2])\.(19|20)\d\d"
@@ -33,12 +36,11 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 def plain_numbers(texts: ShapedTexts) -> pd.Series:
     """Return the values of the texts that are spelt as Python spells numbers, under their index."""
-    return texts.only(texts.matching(_PLAIN) & ~texts.matching(_TOO_LONG)).floats()
+    return texts.with_shapes(texts.shapes_matching(_PLAIN) & ~texts.shapes_matching(_TOO_LONG)).floats()
 
 
-def _symbols(numbers: ShapedTexts) -> frozenset[str]:
-    """Return the currency and percent symbols that the numbers have, plus "" if one is a bare fraction like 0.6."""
-    shapes = numbers.shapes.tolist()
+def _symbols(shapes: list[str]) -> frozenset[str]:
+    """Return the currency and percent symbols in these shapes, plus "" if one is a bare fraction like 0.6."""
     symbols = {_SAME_SYMBOL.get(symbol, symbol) for shape in shapes for symbol in re.findall(_SYMBOLS, shape)}
     if any(re.fullmatch(r"0?[.,]\d*1\d*", shape) for shape in shapes):
         symbols.add("")
@@ -136,13 +138,13 @@ class Numerals:
     """The numbers among some tidy texts. Each result keeps the texts' index."""
 
     def __init__(self, texts: ShapedTexts) -> None:
-        self.texts = texts
+        self._texts = texts.with_shapes(texts.shapes_matching(_MAY_BE_NUMBER))
 
     @cached_property
     def _bare(self) -> ShapedTexts:
         """The texts without currency and percent symbols, and with (5) and 5- spelt as -5."""
         return (
-            self.texts.edited(lambda text: normalized(text, "NFKC"))
+            self._texts.edited(lambda text: normalized(text, "NFKC"))
             .replaced("['’]", " ")
             .replaced("−", "-", regex=False)
             .replaced(f"^(?:{_SYMBOLS}) *-$", "0")  # as accountants write it
@@ -152,52 +154,75 @@ class Numerals:
         )
 
     @cached_property
-    def _is_too_long(self) -> pd.Series:
-        return self._bare.matching(_TOO_LONG)
+    def _is_too_long(self) -> np.ndarray:
+        return self._bare.shapes_matching(_TOO_LONG)
 
     @cached_property
-    def _fits(self) -> dict[str, pd.Series]:
-        """A mask for each decimal mark, of the texts that are numbers under it."""
-        return {mark: self._bare.matching(pattern) & ~self._is_too_long for mark, pattern in _NUMBER.items()}
+    def _fits(self) -> dict[str, np.ndarray]:
+        """A mask for each decimal mark, of the shapes that are numbers under it."""
+        return {mark: self._bare.shapes_matching(pattern) & ~self._is_too_long for mark, pattern in _NUMBER.items()}
 
-    def _needing(self, mark: str) -> pd.Series:
-        """Return a mask of the texts that are numbers only under this decimal mark."""
+    def _needing(self, mark: str) -> np.ndarray:
+        """Return a mask of the shapes that are numbers only under this decimal mark."""
         return self._fits[mark] & ~self._fits[_OTHER_MARK[mark]]
+
+    def _numbers_containing(self, pattern: str) -> np.ndarray:
+        """Return a mask of the shapes that are numbers under either mark, and in which the pattern occurs."""
+        return (self._fits["."] | self._fits[","]) & self._bare.shapes_containing(pattern)
+
+    @cached_property
+    def marked(self) -> int:
+        """How many of the numbers have a point or a comma."""
+        return self._texts.count(self._numbers_containing("[.,]"))
+
+    def count(self, mark: str) -> int:
+        """Return how many of the texts are numbers under this decimal mark."""
+        return self._texts.count(self._fits[mark])
+
+    def marks(self, expected: Collection[str] | None = None) -> set[str]:
+        """Return the `marks` of the texts' signs, at a small part of their cost."""
+        needing = {mark: self._texts.count(self._needing(mark)) for mark in _NUMBER}
+        return shown_spellings(needing, self.marked, expected)
 
     def plain_spelling(self, mark: str) -> ShapedTexts:
         """Return the texts that are numbers under this decimal mark, respelt as Python spells them."""
+        return self._respelt(self._fits[mark], mark)
+
+    def _respelt(self, by_shape: np.ndarray, mark: str) -> ShapedTexts:
         return (
-            self._bare.only(self._fits[mark])
+            self._bare.with_shapes(by_shape)
             .replaced(" ", "", regex=False)
             .replaced(_OTHER_MARK[mark], "", regex=False)
             .replaced(",", ".", regex=False)
         )
 
+    def _count_by_digits(self, shape: str, pattern: str) -> int:
+        """Return how many texts of some shape match a pattern that tells digits apart."""
+        by_shape = self._texts.shapes_matching(shape)
+        return int(self._texts.with_shapes(by_shape).text.str.fullmatch(pattern).sum()) if by_shape.any() else 0
+
     def signs(self) -> NumberSigns:
         """Return what the texts show about how their numbers are written."""
-        texts = self.texts
+        texts = self._texts
         is_number = self._fits["."] | self._fits[","]
-        is_marked = is_number & self._bare.containing("[.,]")
-        need_point = self._needing(".")
-        need_comma = self._needing(",")
         return NumberSigns(
-            numbers=int(is_number.sum()),
-            plain=int(texts.matching(_PLAIN).sum()),
-            marked=int(is_marked.sum()),
-            need_point=int(need_point.sum()),
-            need_comma=int(need_comma.sum()),
-            with_comma=int((is_number & self._bare.containing(",")).sum()),
-            in_dollars=int((is_number & texts.matching(r"[^R]*[$£].*")).sum()),
-            too_long=int(self._is_too_long.sum()),
-            times_of_day=int(texts.only(texts.matching(r"\d{4}|\d{6}")).text.str.fullmatch(_TIME_OF_DAY).sum()),
-            widths=texts.only(texts.matching(r"\d+")).lengths(),
-            padded_widths=texts.only(texts.matching(_PADDED)).lengths(),
-            far_padded=int(texts.only(texts.matching(r"0\d{5,}")).text.str.startswith("00").sum()),
-            months=int(texts.only(texts.matching(r"\d\d\.\d{4}")).text.str.fullmatch(_MONTH_AND_YEAR).sum()),
-            symbols=_symbols(texts.only(is_number)),
-            marked_example=texts.first_sorted(is_marked),
-            point_example=texts.first_sorted(need_point),
-            comma_example=texts.first_sorted(need_comma),
+            numbers=texts.count(is_number),
+            plain=texts.count(texts.shapes_matching(_PLAIN)),
+            marked=self.marked,
+            need_point=texts.count(self._needing(".")),
+            need_comma=texts.count(self._needing(",")),
+            with_comma=texts.count(self._numbers_containing(",")),
+            in_dollars=texts.count(is_number & texts.shapes_matching(r"[^R]*[$£].*")),
+            too_long=texts.count(self._is_too_long),
+            times_of_day=self._count_by_digits(r"\d{4}|\d{6}", _TIME_OF_DAY),
+            widths=texts.lengths(texts.shapes_matching(r"\d+")),
+            padded_widths=texts.lengths(texts.shapes_matching(_PADDED)),
+            far_padded=self._count_by_digits(r"0\d{5,}", r"00\d+"),
+            months=self._count_by_digits(r"\d\d\.\d{4}", _MONTH_AND_YEAR),
+            symbols=_symbols(texts.shapes[is_number].tolist()),
+            marked_example=texts.first_sorted(self._numbers_containing("[.,]")),
+            point_example=texts.first_sorted(self._needing(".")),
+            comma_example=texts.first_sorted(self._needing(",")),
         )
 
     def values(self, name: Hashable, spelling: Spelling) -> pd.Series:
@@ -205,8 +230,7 @@ class Numerals:
         mark = spelling.decimal or "."
         is_unclear = self._needing(_OTHER_MARK[mark])
         if spelling.decimal is None:  # 1,234 is a thousand only in a currency that is written so.
-            is_unclear |= self._fits[","] & self._bare.containing(",") & ~self.texts.containing("[$£]")
+            is_unclear |= self._fits[","] & self._bare.shapes_containing(",") & ~self._texts.shapes_containing("[$£]")
         if is_unclear.any() and not spelling.skips_unclear:
-            raise _misfit_error(name, self.texts.text[is_unclear].iloc[0], spelling.decimal)
-        numbers = self.plain_spelling(mark).floats()
-        return numbers[~is_unclear[numbers.index]]
+            raise _misfit_error(name, self._texts.with_shapes(is_unclear).text.iloc[0], spelling.decimal)
+        return self._respelt(self._fits[mark] & ~is_unclear, mark).floats()

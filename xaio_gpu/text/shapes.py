@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 
 from ..common.forking import cached_property
 
@@ -25,9 +26,13 @@ _ZERO, _ONE = np.frombuffer(b"01", np.uint8)
 Edit = Callable[[pd.Series], pd.Series]
 
 
-def as_arrow(text: pd.Series | pd.Index | pd.api.extensions.ExtensionArray) -> pa.LargeStringArray:
+def _as_large(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return text if text.type == pa.large_string() else text.cast(pa.large_string())
+
+
+def as_arrow(text: pd.Series | pd.Index | ExtensionArray | pa.ChunkedArray) -> pa.LargeStringArray:
     """Return the text as one contiguous Arrow array."""
-    array = pa.array(text).cast(pa.large_string())
+    array = _as_large(text if isinstance(text, pa.ChunkedArray) else pa.array(text))
     if isinstance(array, pa.ChunkedArray):
         return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array
@@ -35,7 +40,7 @@ def as_arrow(text: pd.Series | pd.Index | pd.api.extensions.ExtensionArray) -> p
 
 def as_series(text: pa.Array | pa.ChunkedArray, index: pd.Index | None = None) -> pd.Series:
     """Return Arrow text as a pandas Series, without copying its characters."""
-    return pd.Series(pd.arrays.ArrowStringArray(text.cast(pa.large_string())), index, copy=False)
+    return pd.Series(pd.arrays.ArrowStringArray(_as_large(text)), index, copy=False)
 
 
 def normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
@@ -61,11 +66,25 @@ def _shapes(text: pa.LargeStringArray) -> pa.DictionaryArray:
     return pa.LargeStringArray.from_buffers(len(text), pa.py_buffer(bounds), pa.py_buffer(shapes)).dictionary_encode()
 
 
+def _substrings(text: pa.LargeStringArray, spans: np.ndarray) -> pa.LargeStringArray:
+    """Return a part of each text. `spans` is [text, 2]: the byte at which the part starts, and that after its end."""
+    characters, bounds = bytes_of(text)
+    cuts = np.append(spans + bounds[:-1, None], bounds[-1])
+    with_gaps = pa.LargeStringArray.from_buffers(2 * len(text), pa.py_buffer(cuts), pa.py_buffer(characters))
+    return with_gaps.take(np.arange(0, len(with_gaps), 2))
+
+
+def _byte_span(match: re.Match[str], group: str) -> list[int]:
+    """Return where a group starts and ends in the UTF-8 of the text. One that took no part is empty."""
+    return [len(match.string[: max(position, 0)].encode()) for position in match.span(group)]
+
+
 @dataclass(frozen=True)
 class ShapedTexts:
     """Texts with their shapes. No text is null, and each mask or Series that is returned has the texts' index.
 
-    A pattern or an edit must not tell apart digits that a shape does not.
+    A pattern or an edit must not tell apart digits that a shape does not. A mask of the shapes is a NumPy array, and is
+    far quicker to combine and to count than a mask of the texts.
     """
 
     text: pd.Series
@@ -83,9 +102,9 @@ class ShapedTexts:
 
     def passing(self, test: Edit) -> pd.Series:
         """Return a mask of the texts whose shapes pass `test`, which maps a Series of shapes to booleans."""
-        return self._by_text(test(self.shapes).to_numpy(bool))
+        return self.by_text(test(self.shapes).to_numpy(bool))
 
-    def _by_text(self, by_shape: np.ndarray) -> pd.Series:
+    def by_text(self, by_shape: np.ndarray) -> pd.Series:
         """Return a mask of the texts, given a mask of the shapes."""
         is_same_for_all = by_shape.all() or not by_shape.any()
         passes = np.full(len(self), by_shape.all()) if is_same_for_all else by_shape.take(self.shape_of)
@@ -96,17 +115,33 @@ class ShapedTexts:
         """The shapes as a list, if they are few enough for Python's `re` to be the quicker."""
         return as_arrow(self.shapes).to_pylist() if self.shapes.array.nbytes <= MAX_BYTES_FOR_PYTHON else None
 
+    @cached_property
+    def _texts_by_shape(self) -> np.ndarray:
+        return np.bincount(self.shape_of, minlength=len(self.shapes))
+
+    def count(self, by_shape: np.ndarray) -> int:
+        """Return how many texts have the shapes that a mask selects."""
+        return int(self._texts_by_shape[by_shape].sum()) if by_shape.any() else 0
+
+    def shapes_containing(self, pattern: str) -> np.ndarray:
+        """Return a mask of the shapes in which the pattern occurs."""
+        if self._few_shapes is None:
+            return pc.match_substring_regex(as_arrow(self.shapes), pattern).to_numpy(zero_copy_only=False)
+        return np.fromiter(map(bool, map(re.compile(pattern, re.ASCII).search, self._few_shapes)), bool)
+
+    def shapes_matching(self, pattern: str) -> np.ndarray:
+        """Return a mask of the shapes that match the pattern as a whole."""
+        if self._few_shapes is None:
+            return self.shapes_containing(f"^(?:{pattern})$")
+        return np.fromiter(map(bool, map(re.compile(pattern, re.ASCII).fullmatch, self._few_shapes)), bool)
+
     def matching(self, pattern: str) -> pd.Series:
         """Return a mask of the texts that match the pattern as a whole."""
-        if self._few_shapes is not None:
-            fits = re.compile(pattern, re.ASCII).fullmatch
-            return self._by_text(np.array([bool(fits(shape)) for shape in self._few_shapes], bool))
-        # On Arrow text, pandas 2.2 anchors only the outer branches of a pattern that is not in a group.
-        return self.passing(lambda shapes: shapes.str.fullmatch(f"(?:{pattern})"))
+        return self.by_text(self.shapes_matching(pattern))
 
     def containing(self, pattern: str) -> pd.Series:
         """Return a mask of the texts in which the pattern occurs."""
-        return self.passing(lambda shapes: shapes.str.contains(pattern))
+        return self.by_text(self.shapes_containing(pattern))
 
     def edited(self, edit: Edit) -> "ShapedTexts":
         """Return the texts after an edit. If it changes no shape, it is not run on the texts."""
@@ -115,8 +150,7 @@ class ShapedTexts:
 
     def replaced(self, pattern: str, new: str, *, regex: bool = True) -> "ShapedTexts":
         """Return the texts with every occurrence of the pattern replaced."""
-        occurs = re.compile(pattern if regex else re.escape(pattern), re.ASCII).search
-        if self._few_shapes is not None and not any(map(occurs, self._few_shapes)):
+        if not self.shapes_containing(pattern if regex else re.escape(pattern)).any():
             return self
         return self.edited(lambda text: text.str.replace(pattern, new, regex=regex))
 
@@ -129,6 +163,14 @@ class ShapedTexts:
         is_used = np.bincount(shape_of, minlength=len(self.shapes)) > 0
         return ShapedTexts(self.text[chosen], self.shapes[is_used], (np.cumsum(is_used) - 1).take(shape_of))
 
+    def with_shapes(self, by_shape: np.ndarray) -> "ShapedTexts":
+        """Return the texts that have the shapes that a mask selects."""
+        if by_shape.all():
+            return self
+        chosen = by_shape.take(self.shape_of) if by_shape.any() else slice(0)
+        shape_of = (np.cumsum(by_shape) - 1).take(self.shape_of[chosen])
+        return ShapedTexts(self.text.iloc[chosen], self.shapes[by_shape], shape_of)
+
     def floats(self) -> pd.Series:
         """Return the texts as floats. Each must be spelt as Python spells a number."""
         unsigned = self.replaced(r"^\+", "").text
@@ -139,18 +181,27 @@ class ShapedTexts:
 
         A group that takes no part in the match is an empty text.
         """
-        fitting = self.only(self.matching(pattern)).text
-        names = re.compile(pattern).groupindex
-        if fitting.empty:
-            return pd.DataFrame(dict.fromkeys(names, fitting))
-        groups = pc.extract_regex(as_arrow(fitting), f"^(?:{pattern})$")
-        return pd.DataFrame({name: as_series(groups.field(name), fitting.index) for name in names}, copy=False)
+        fitting = self.with_shapes(self.shapes_matching(pattern))
+        compiled = re.compile(pattern, re.ASCII)
+        if not len(fitting):
+            return pd.DataFrame(dict.fromkeys(compiled.groupindex, fitting.text))
+        matches = [match for shape in fitting.shapes.tolist() if (match := compiled.fullmatch(shape))]
+        text = as_arrow(fitting.text)
+        groups = {}
+        for name in compiled.groupindex:
+            spans = np.array([_byte_span(match, name) for match in matches])
+            group = _substrings(text, spans.take(fitting.shape_of, axis=0)) if spans.any() else pa.repeat("", len(text))
+            groups[name] = as_series(group, fitting.text.index)
+        return pd.DataFrame(groups, copy=False)
 
-    def first_sorted(self, mask: pd.Series) -> str:
-        """Return the text that sorts first among those that a mask selects, or "" if it selects none."""
-        return self.text[mask].min() if mask.any() else ""
+    def first_sorted(self, by_shape: np.ndarray) -> str:
+        """Return the text that sorts first among those with the shapes that a mask selects, or "" if there is none."""
+        return self.with_shapes(by_shape).text.min() if by_shape.any() else ""
 
-    def lengths(self) -> Counter[int]:
-        """Return how many texts have each length."""
-        texts_by_shape = pd.Series(np.bincount(self.shape_of, minlength=len(self.shapes)))
-        return Counter(texts_by_shape.groupby(self.shapes.str.len().to_numpy(int)).sum().to_dict())
+    def lengths(self, by_shape: np.ndarray) -> Counter[int]:
+        """Return how many texts have each length, among those with the shapes that a mask selects."""
+        lengths: Counter[int] = Counter()
+        if by_shape.any():
+            for shape, texts in zip(self.shapes[by_shape], self._texts_by_shape[by_shape].tolist(), strict=True):
+                lengths[len(shape)] += texts
+        return lengths

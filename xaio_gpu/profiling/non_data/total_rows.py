@@ -104,7 +104,8 @@ class TotalFinder:
         )
         filled = [summary for summary in self._summaries if summary.largest.any()]
         likely = [self._largest, np.abs(filled[0].first), np.abs(filled[-1].last)]
-        if not (np.isclose(likely, np.abs(sums / 2), SUM_RTOL, 0) & (sums != 0) & (terms > MIN_TERMS)).any():
+        is_half = np.isclose(likely, np.abs(sums / 2), SUM_RTOL, 0) & np.isfinite(sums)
+        if not (is_half & (sums != 0) & (terms > MIN_TERMS)).any():
             return {}
         other_rows = np.array([sums / 2, terms - 1])
         totals: TotalRows = {}
