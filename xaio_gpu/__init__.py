@@ -3,18 +3,40 @@
 Start with `Explainer`, which finds what drives a table's target, and returns an `Explanation` of its rows.
 """
 
-from . import plot
-from .analyses.gap.explain_gap import Gap, explain_gap
-from .common.errors import NotFittedError
+import importlib
+from typing import TYPE_CHECKING
+
 from .common.version import __version__
-from .compare import Study, compare_importances
-from .explainer import Explainer
-from .explanation.explanation import Explanation
-from .fairness import Fairness
-from .models.permutation import permutation_importance
-from .models.tree_importance import impurity_importance, shap_explain
-from .results.feed_check import BrokenFeedError
-from .why import Why
+
+if TYPE_CHECKING:
+    from . import plot
+    from .analyses.gap.explain_gap import Gap, explain_gap
+    from .common.errors import NotFittedError
+    from .compare import Study, compare_importances
+    from .explainer import Explainer
+    from .explanation.explanation import Explanation
+    from .fairness import Fairness
+    from .models.permutation import permutation_importance
+    from .models.tree_importance import impurity_importance, shap_explain
+    from .results.feed_check import BrokenFeedError
+    from .why import Why
+
+# A name's module is imported when the name is first used, so that a program does not wait for what it does not use.
+_MODULES = {
+    "BrokenFeedError": ".results.feed_check",
+    "Explainer": ".explainer",
+    "Explanation": ".explanation.explanation",
+    "Fairness": ".fairness",
+    "Gap": ".analyses.gap.explain_gap",
+    "NotFittedError": ".common.errors",
+    "Study": ".compare",
+    "Why": ".why",
+    "compare_importances": ".compare",
+    "explain_gap": ".analyses.gap.explain_gap",
+    "impurity_importance": ".models.tree_importance",
+    "permutation_importance": ".models.permutation",
+    "shap_explain": ".models.tree_importance",
+}
 
 __all__ = [
     "BrokenFeedError",
@@ -33,3 +55,18 @@ __all__ = [
     "plot",
     "shap_explain",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # A type checker would take any name for valid.
+
+    def __getattr__(name: str) -> object:
+        if name == "plot":
+            return importlib.import_module(".plot", __name__)
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(_MODULES[name], __name__), name)
+        return globals()[name]

@@ -1,7 +1,7 @@
 """The `xaio-gpu` command.
 
 Each subcommand is a module `<name>_command.py`, whose `add_command` declares its options and whose `_run` reads them.
-The computing belongs to the library. To add a subcommand, write such a module and list it in `COMMANDS`.
+The computing belongs to the library. To add a subcommand, write such a module and list its name in `COMMANDS`.
 
 To add an option:
 
@@ -26,42 +26,21 @@ To add an option:
 
 import argparse
 import gc
+import importlib
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NoReturn
 
 from ..common.errors import ErrorWithOptions, Option
 from ..common.version import __version__
-from . import (
-    apply_command,
-    cluster,
-    compare_command,
-    demo_command,
-    drift_command,
-    explain_command,
-    fairness_command,
-    gap_command,
-    info_command,
-    segments_command,
-)
 from .terminal import printable
 
 # In the order of `--help`.
-COMMANDS = (
-    explain_command,
-    apply_command,
-    segments_command,
-    gap_command,
-    drift_command,
-    fairness_command,
-    compare_command,
-    demo_command,
-    info_command,
-)
+COMMANDS = ("explain", "apply", "segments", "gap", "drift", "fairness", "compare", "demo", "info")
 
 # The flags that are not just the library's name for the argument, with hyphens. Error messages are translated by this.
 FLAGS = {
@@ -111,16 +90,33 @@ def _clean_exit_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status. By default, the arguments are the process's own."""
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Return the options. If the arguments start with a subcommand, no other is imported."""
     parser = _Parser(prog="xaio-gpu", description="Explain tabular decisions from data alone.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in COMMANDS:
-        command.add_command(commands)
-    options = parser.parse_args(arguments)
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        importlib.import_module(f".{name}_command", __name__).add_command(commands)
+    return parser.parse_args(arguments)
+
+
+@contextmanager
+def _imports_never_collected() -> Iterator[None]:
+    """Keep the garbage collector from the objects that imports make, on which it would spend a fifth of their time."""
+    gc.disable()
     try:
-        with _clean_exit_on_sigterm(), warnings.catch_warnings(), cluster.scheduler_context(options):
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. By default, the arguments are the process's own."""
+    with _imports_never_collected() if arguments is None else nullcontext():
+        options = _parse(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with _clean_exit_on_sigterm(), warnings.catch_warnings():
             warnings.showwarning = _print_message  # type: ignore[assignment]
             options.run(options)
     except (ValueError, RuntimeError, OSError) as error:

@@ -47,6 +47,14 @@ def _takes_floats(coding: Coding) -> bool:
     return is_binned and coding.amount_codes.size == sum(label is not None for label in coding.labels)
 
 
+def _may_quote_values(explainer: Explainer, options: argparse.Namespace) -> bool:
+    """Return whether the output may quote a row's own values, which it does as they are written."""
+    if not hasattr(options, "flat"):  # This command writes no reasons.
+        return False
+    has_wording = options.wording or explainer.wording is not None
+    return bool(options.flat or options.report_rows or options.report_ids or has_wording)
+
+
 def _floats_by_either_mark(column: TidyColumn) -> pd.Series | None:
     floats = column.floats(".")
     return column.floats(",") if floats is None else floats
@@ -76,7 +84,8 @@ class FeedColumns:
         self.id = _id_column(table, explainer.id_column, options, list(self.in_file.values()))
         self.keep = [self._take(name) for name in file_options.find_columns(table, options.keep)]
         as_written = [*self.keep, self._take(table.find(options.target))] if is_there(options.target) else self.keep
-        self._binned = [name for name, part in parts.items() if _takes_floats(part) and name not in as_written]
+        binned = [name for name, part in parts.items() if _takes_floats(part) and name not in as_written]
+        self._as_floats = [] if _may_quote_values(explainer, options) else binned
 
     def _take(self, in_file: str) -> str:
         """Add a column of the file to those that are taken, and return the name that it will have."""
@@ -100,7 +109,7 @@ class FeedColumns:
         A column stays text if any cell is neither a number nor missing, so that the check of the feed can quote it.
         """
         floats = {}
-        for name in self._binned:
+        for name in self._as_floats:
             spelling = reading.spelling_of(name)
             values = tidy[name].floats(spelling.decimal or ".") if name in tidy else None
             # The marker -9 does not make the text -9.0 missing, but would make the number so.
@@ -149,7 +158,7 @@ class FeedChunks:
         Totals are skipped. One at the top of a file of several chunks cannot be proved from its own chunk, so it is
         kept.
         """
-        columns = spelling = running_sums = None
+        columns = spelling = sums = None
         rows = 0
         notes = self._notes if with_notes else []
         for table in self._file_chunks(notes):
@@ -161,7 +170,7 @@ class FeedChunks:
             tidy = spelling.tidy_columns(columns.select(table))
             if not table.has_types:
                 table.frame = table.frame.loc[:, ~table.frame.columns.duplicated()]
-                totals, running_sums = find_totals(columns.with_numbers(table, tidy), columns.summed, running_sums)
+                totals, sums = find_totals(columns.with_numbers(table, tidy), columns.summed, sums, is_chunk=True)
                 if totals:
                     table.frame = file_options.without_totals(table.frame, totals, notes)
                     tidy = spelling.tidy_columns(columns.select(table))

@@ -92,6 +92,13 @@ def add_report_options(add: Callable[..., argparse.Action]) -> None:
     )
 
 
+def check_report_options(options: argparse.Namespace) -> None:
+    """Raise ValueError if rows are chosen for a report that is not asked for."""
+    for flag, name in (("--report-rows", "report_rows"), ("--report-ids", "report_ids")):
+        if getattr(options, name, None) and not options.report:
+            raise ValueError(f"{flag} chooses the rows of a report, but none is to be written. Add --report FILE.")
+
+
 def add_page_option(add: Callable[..., argparse.Action]) -> None:
     """Register --report, for a page that has no rows."""
     add("--report", type=Path, metavar="FILE", help="write a one-file HTML report")

@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import backends
-from .file_options import COLUMN_LIST, Commands
+from . import cluster
+from .file_options import COLUMN_LIST, Commands, check_report_options
 
 _DATA_FILES = "a CSV, TSV, Parquet or Excel file; or a folder or glob pattern of Parquet files, which Dask reads"
 
@@ -14,12 +16,18 @@ AddArgument = Callable[..., argparse.Action]
 """The `add_argument` of a parser, or of one of its groups."""
 
 
+def _run_command(run: Callable[[argparse.Namespace], None], options: argparse.Namespace) -> None:
+    check_report_options(options)
+    with cluster.scheduler_context(options):
+        run(options)
+
+
 def new_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], None], summary: str
 ) -> argparse.ArgumentParser:
     """Declare a subcommand, and return its parser. `summary` is shown in the list of commands, and in its own help."""
     parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=partial(_run_command, run))
     return parser
 
 

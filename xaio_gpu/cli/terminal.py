@@ -1,12 +1,16 @@
 """The formatting of what the commands print: safe text, aligned tables and JSON."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Collection
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from ..common.formatting import NumberFormat
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def printable(text: str) -> str:
@@ -40,7 +44,8 @@ def _cells(column: pd.Series) -> list[str]:
         format_value = NumberFormat.for_sizes(False, *column.dropna()).number
     elif column.dtype.kind in "iu":
         format_value = "{:,}".format
-    return ["" if pd.isna(value) else printable(format_value(value)) for value in column]
+    pairs = zip(column, column.isna(), strict=True)
+    return ["" if is_missing else printable(format_value(value)) for value, is_missing in pairs]
 
 
 def _padded(name: str, column: pd.Series, is_right: bool) -> list[str]:

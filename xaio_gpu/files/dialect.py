@@ -183,14 +183,19 @@ def _tabs_or_blanks(by_tabs: Dialect, aligned: Dialect) -> Dialect:
     return aligned if is_even and aligned.header.is_data and aligned.head != by_tabs.head else by_tabs
 
 
+def _mentions(lines: list[str], name: str) -> list[int]:
+    """Return the positions of the lines that have the longest word of a column's name, in any letter case."""
+    word = max(name.split(), key=len, default="")
+    whole_word = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)", re.IGNORECASE)
+    folded = word.casefold()
+    return [position for position, line in enumerate(lines) if folded in line.casefold() and whole_word.search(line)]
+
+
 def _best_dialect(lines: list[str], separator: str | None, known_column: str) -> Dialect:
     """Return the dialect whose header has the known column, or else is the fullest. Spaces are tried last."""
     below_comments = next((position for position, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
-    longest_word = max(known_column.split(), key=len, default="")
-    mention = re.compile(rf"(?<!\w){re.escape(longest_word)}(?!\w)", re.IGNORECASE)
-    mentions = [position for position, line in enumerate(lines) if mention.search(line)]
-
-    quote_repair = _quotes_doubled if any(map(_ESCAPED_QUOTE.search, lines)) else None
+    mentions = _mentions(lines, known_column)
+    quote_repair = _quotes_doubled if any(_ESCAPED_QUOTE.search(line) for line in lines if "\\" in line) else None
 
     def split_by(separator: str, repair: Repair | None = quote_repair) -> Dialect:
         first_lines = _FirstLines(lines, separator, repair)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -48,8 +49,8 @@ class FeedSpelling:
     def tidy_columns(self, chunk: pd.DataFrame) -> dict[str, TidyColumn]:
         """Return a chunk's columns of text that hold numbers or dates. Null cells are left out."""
         names = [name for name in self._units if name in chunk and is_text(chunk[name])]
-        columns = mapped_ahead(lambda cells: TidyColumn(cells.dropna(), self._stated), [chunk[name] for name in names])
-        return dict(zip(names, columns, strict=True))
+        columns = [chunk[name].dropna() if chunk[name].hasnans else chunk[name] for name in names]
+        return dict(zip(names, mapped_ahead(partial(TidyColumn, stated=self._stated), columns), strict=True))
 
     def add_chunk(self, columns: Mapping[str, TidyColumn], all_chunks: Callable[[], Iterable[pd.DataFrame]]) -> None:
         """Gather the hints of one chunk's `tidy_columns`, and settle the decimal marks that they need.

@@ -34,7 +34,7 @@ def _cells_in(table: Table, name: Hashable, span: slice) -> pd.Series:
 
 def stripped_texts(cells: pd.Series) -> list[str]:
     """Return each cell as text without padding, and a missing one as empty."""
-    pairs = zip(cells.tolist(), cells.isna(), strict=True)
+    pairs = zip(cells.tolist(), pd.isna(cells.array).tolist(), strict=True)
     return ["" if is_missing else str(cell).strip() for cell, is_missing in pairs]
 
 
@@ -45,7 +45,14 @@ def _with_row_count(work: PartitionWork, table: Table) -> tuple[int, Any]:
 def _cells_at(names: Sequence[Hashable], positions: np.ndarray, table: Table) -> list[pd.Series]:
     """Return each column's cells at some ascending positions within one partition."""
     span = slice(int(positions[0]), int(positions[-1]) + 1)
-    return [_cells_in(table, name, span).iloc[positions - positions[0]] for name in names]
+    columns = (_cells_in(table, name, span) for name in names)
+    are_consecutive = span.stop - span.start == positions.size
+    return [cells if are_consecutive else cells.iloc[positions - positions[0]] for cells in columns]
+
+
+def _as_objects(pieces: Sequence[pd.Series]) -> pd.Series:
+    """Return the pieces of a column as one Series of Python objects."""
+    return pd.Series(np.concatenate([piece.array.astype(object) for piece in pieces]), dtype=object, copy=False)
 
 
 def _count_matching(values_by_column: Mapping[Hashable, pd.Series], table: Table) -> Counter[tuple[Hashable, str]]:
@@ -104,7 +111,7 @@ class Partitions:
             for number in np.unique(numbers).tolist()
         }
         by_column = zip(names, zip(*self._run(works), strict=True), strict=True)
-        return {name: pd.concat([piece.astype(object) for piece in pieces]) for name, pieces in by_column}
+        return {name: _as_objects(pieces) for name, pieces in by_column}
 
     def count_matching(self, values_by_column: Mapping[Hashable, pd.Series]) -> Counter[tuple[Hashable, str]]:
         """Return how many rows have each of these values, by (column, text). The text "" counts missing cells."""

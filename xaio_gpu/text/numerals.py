@@ -34,6 +34,11 @@ _MONTH_AND_YEAR = r"(0[1-9]|1[0-2])\.(19|20)\d\d"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
+def may_be_number(text: str) -> bool:
+    """Return False if a text is plainly not a finite number. For a few texts, this is far quicker than parsing them."""
+    return bool(re.search(r"\d", text) and re.fullmatch(_MAY_BE_NUMBER, text))
+
+
 def plain_numbers(texts: ShapedTexts) -> pd.Series:
     """Return the values of the texts that are spelt as Python spells numbers, under their index."""
     return texts.with_shapes(texts.shapes_matching(_PLAIN) & ~texts.shapes_matching(_TOO_LONG)).floats()

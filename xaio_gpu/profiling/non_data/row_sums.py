@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import NUMPY, Backend, Hardware, Runner
-from ...backends.arrays import Array
+from ...backends.arrays import Array, to_host
 from ...tables.column_forms import NumberColumn
 from ...tables.column_reading import read_column
 from ...tables.row_positions import stripped_texts
 from ...tables.series import AnyColumn
 from ...tables.table import Table
 from ...text import parsing
+from ...text.numerals import Numerals, may_be_number
 from ...text.spelling import DECIMAL_MARKS, Spelling
-from ..text_columns import may_be_amounts
 
 MIN_TERMS = 3  # of a total. A long subtotal may have two, if a later total confirms it.
 MIN_STEPS = 100  # of a long sum. Chance hits a sum of n steps about once in n tries.
@@ -46,14 +46,15 @@ def _decimal_mark(table: Table, name: Hashable) -> str | None:
     head = table.host_slice(name, slice(FIRST_ROWS))
     if head.dtype.kind in "biufmM":
         return "." if head.dtype.kind in "biuf" else None
-    cells = list(set(stripped_texts(head)))
+    cells = set(stripped_texts(head))
     if not {"True", "False"}.isdisjoint(cells):
         return "."
-    if not may_be_amounts(cells, Spelling()):
+    candidates = list(filter(may_be_number, cells))
+    if not candidates:
         return None
-    spellings = (Spelling(mark, skips_unclear=True) for mark in DECIMAL_MARKS)
-    counts = [np.isfinite(parsing.parse_amounts(name, cells, "number", spelling)).sum() for spelling in spellings]
-    return DECIMAL_MARKS[np.argmax(counts)] if any(counts) else None
+    numerals = Numerals(parsing.tidy_texts(candidates))
+    mark = max(DECIMAL_MARKS, key=numerals.count)
+    return mark if numerals.count(mark) else None
 
 
 class PartitionSums(NamedTuple):
@@ -68,36 +69,56 @@ class PartitionSums(NamedTuple):
     is_non_negative: np.ndarray  # 1 if every row has a number and none is negative, so that the running sum only rises
 
 
-def _summarise_column(values: Array, is_whole_table: bool, backend: Backend) -> tuple[float, ...]:
-    """Return one column's numeric fields of `PartitionSums`.
+def _cannot_hold_totals(column: NumberColumn, backend: Backend) -> bool:
+    """Return whether one column of a whole table proves that it has no total.
 
-    If the first rows of a whole table already add up to more than any total could be, the sum is not computed, and is
-    infinite.
+    It does if every row has a number and none is negative, none of the first rows is the sum of those above it, and
+    those rows already add up to more than any total could be.
     """
-    known = NumberColumn(values).known_values(backend)
+    head = to_host(column.values[:FIRST_ROWS]).astype(np.float64)
+    if not (head >= 0).all() or column.present_mask(backend) is not None:
+        return False
+    least, largest = column.min_max(backend)
+    sums = np.cumsum(head)
+    may_be_sums = np.abs(head[2:] - sums[1:-1]) <= 2 * SUM_RTOL * sums[1:-1] + SUM_RTOL**2 * largest
+    return bool(least >= 0 and sums[-1] > 3 * largest and not may_be_sums.any())
+
+
+def _summarise_column(column: NumberColumn, backend: Backend) -> tuple[float, ...]:
+    """Return one column's numeric fields of `PartitionSums`."""
+    values = column.values
+    known = column.known_values(backend)
     if not known.size:
         return (0,) * 6
-    least = float(known.min())
-    largest = max(-least, float(known.max()))
-    with np.errstate(all="ignore"):
-        if is_whole_table and least >= 0 and float(known[:FIRST_ROWS].sum(dtype=np.float64)) > 3 * largest:
-            total, terms = np.inf, 0
-        else:
-            total, terms = float(known.sum(dtype=np.float64)), backend.count(known != 0)
-    return total, terms, largest, float(values[0]), float(values[-1]), least >= 0 and known.size == values.size
+    least, greatest = column.min_max(backend)
+    total, terms = float(known.sum(dtype=np.float64)), backend.count(known != 0)
+    is_non_negative = least >= 0 and known.size == values.size
+    return total, terms, max(-least, greatest), float(values[0]), float(values[-1]), is_non_negative
 
 
-def summarise(names: Sequence[Hashable], hardware: Hardware, is_whole_table: bool, table: Table) -> PartitionSums:
-    """Return the summary of a partition's numbers. `is_whole_table` says that no rows come before or after it."""
-    marks = [_decimal_mark(table, name) if table.rows else None for name in names]
+def summarise(
+    names: Sequence[Hashable], hardware: Hardware, is_whole_table: bool, table: Table
+) -> PartitionSums | None:
+    """Return the summary of a partition's numbers, or None as soon as a column proves that there is no total.
 
-    def step(backend: Backend) -> PartitionSums:
+    That takes `is_whole_table`, which says that no rows come before or after the partition.
+    """
+    text_last = sorted(range(len(names)), key=lambda position: table.holds_text(names[position]))
+
+    def step(backend: Backend) -> PartitionSums | None:
         readable = table.for_backend(backend)
+        marks: list[str | None] = [None] * len(names)
         fields = np.zeros((6, len(names)))
-        for position in np.flatnonzero([mark is not None for mark in marks]).tolist():
-            values = _read_numbers(names[position], readable[names[position]], marks[position], backend)
-            if values is not None:
-                fields[:, position] = _summarise_column(values, is_whole_table, backend)
+        for position in text_last if table.rows else []:
+            name = names[position]
+            marks[position] = mark = _decimal_mark(table, name)
+            if mark is None or (values := _read_numbers(name, readable[name], mark, backend)) is None:
+                continue
+            column = NumberColumn(values)
+            with np.errstate(all="ignore"):
+                if is_whole_table and _cannot_hold_totals(column, backend):
+                    return None
+                fields[:, position] = _summarise_column(column, backend)
         return PartitionSums(marks, *fields)
 
     # A failure of the GPU is not reported here, since the fit's own steps will report it.
@@ -207,8 +228,8 @@ def scan_for_totals(
     position = 0
     window = FIRST_ROWS
     while position < table.rows and len(totals) < max_totals and not running.rules_out(summary):
-        if position == len(rows):
-            rows = rows_of_numbers(names, summary, table, slice(None))
+        if position >= FIRST_ROWS and len(rows) < min(position + window, table.rows):  # Most scans stop early.
+            rows = rows_of_numbers(names, summary, table, slice(8 * (position + window)))
         block = rows[position : position + window]
         with np.errstate(all="ignore"):
             is_candidate = ~np.isin(position + np.arange(len(block)), known_data)

@@ -37,15 +37,16 @@ def _total_finder(
 
 
 def find_totals(
-    table: Table, names: Sequence[Hashable], running: RunningSums | None = None
+    table: Table, names: Sequence[Hashable], running: RunningSums | None = None, *, is_chunk: bool = False
 ) -> tuple[list[int], RunningSums]:
     """Return the positions of the totals of these columns in a table in memory, and the state of the scan.
 
-    For a file that is read in chunks, pass the state after each chunk as `running` for the next.
+    For a file that is read in chunks, set `is_chunk`, and pass the state after each chunk as `running` for the next.
     """
     parts = Partitions.of(table)
     summed = [name for name in names if not is_index_name(name)]
-    running = running or RunningSums.at_start(len(summed))
+    if is_chunk and running is None:
+        running = RunningSums.at_start(len(summed))
     return _total_finder(table, parts, summed, lambda names: parts, Hardware("numpy"), running).find()
 
 

@@ -70,13 +70,15 @@ class TotalFinder:
         self._open_with_labels = open_with_labels
         self._running = running or RunningSums.at_start(len(names))
         is_whole_table = running is None and parts.count == 1
-        self._summaries: Sequence[PartitionSums] = parts.on_each(partial(summarise, names, hardware, is_whole_table))
-        self._largest = np.max([summary.largest for summary in self._summaries], axis=0)
+        summaries = parts.on_each(partial(summarise, names, hardware, is_whole_table))
+        self._is_ruled_out = summaries[0] is None
+        self._summaries: Sequence[PartitionSums] = [] if self._is_ruled_out else summaries
+        self._largest = np.max([np.zeros(len(names)), *(summary.largest for summary in self._summaries)], axis=0)
 
     @property
     def has_numbers(self) -> bool:
         """Whether any column holds a number other than 0."""
-        return bool(self._largest.any())
+        return self._is_ruled_out or bool(self._largest.any())
 
     def _sums_of_rows_above(self, known_data: list[int]) -> tuple[TotalRows, RunningSums]:
         """Return the rows that are sums of the rows above them, other than `known_data`, and the state at the end."""
@@ -164,7 +166,7 @@ class TotalFinder:
 
     def find(self) -> tuple[list[int], RunningSums]:
         """Return the positions of the totals, and the state of the scan for a file's next chunk."""
-        if not self.has_numbers:
+        if not self._largest.any():
             return [], self._running
         known_data: list[int] = []
         with np.errstate(all="ignore"):
