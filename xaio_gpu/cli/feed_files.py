@@ -113,7 +113,7 @@ class FeedColumns:
             spelling = reading.spelling_of(name)
             values = tidy[name].floats(spelling.decimal or ".") if name in tidy else None
             # The marker -9 does not make the text -9.0 missing, but would make the number so.
-            if values is not None and not values.isin(numeric_missing_markers(spelling)).any():
+            if values is not None and not any((values == marker).any() for marker in numeric_missing_markers(spelling)):
                 floats[name] = values
         texts = {name: packed(cells) for name, cells in df.items() if name not in floats and is_text(cells)}
         return pd.DataFrame({**df, **texts, **floats}, copy=False)

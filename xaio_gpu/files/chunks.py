@@ -58,8 +58,9 @@ class ColumnTexts(NamedTuple):
             return cls(as_arrow(cells.cat.categories), cells.array.codes)
         if not packs:
             return cls(as_arrow(cells), None)
-        encoded = as_arrow(cells).dictionary_encode()
-        return cls(encoded.dictionary, encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary))))
+        encoded = pa.chunked_array(pa.array(cells)).dictionary_encode().combine_chunks()
+        codes = encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary)))
+        return cls(encoded.dictionary.cast(pa.large_string()), codes)
 
     @classmethod
     def joined(cls, chunks: list["ColumnTexts"]) -> "ColumnTexts":
@@ -70,7 +71,7 @@ class ColumnTexts(NamedTuple):
         distinct, positions = cls.of(as_series(texts), packs=True)
         assert positions is not None
         by_chunk = np.split(positions, np.cumsum([len(chunk.texts) for chunk in chunks[:-1]], dtype=int))
-        codes = [new.take(chunk.codes) for chunk, new in zip(chunks, by_chunk, strict=True)]  # type: ignore[arg-type]
+        codes = [new[chunk.codes] for chunk, new in zip(chunks, by_chunk, strict=True)]
         return cls(distinct, np.concatenate(codes))
 
     def to_series(self) -> pd.Series:

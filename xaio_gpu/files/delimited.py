@@ -122,6 +122,7 @@ class DelimitedReader:
         self._block_bytes = max(BLOCK_BYTES, 16 * max(sum(map(len, cells)) + len(cells) for cells in head))
         self._short_rows: deque[tuple[int, int]] = deque(maxlen=_SHORT_ROWS_KEPT)  # each one's position and width
         self._rows_read = self._first_row  # so far, with the lines above the table
+        self._last_grid_start: int | None = None  # once it is known
 
     @property
     def ending(self) -> FileEnding:
@@ -195,10 +196,16 @@ class DelimitedReader:
             while self._rows_read - first > rows + rows // 2 and any(_are_filled(table[-MIN_CLEARANCE:])):
                 joined = pa.concat_tables(waiting)
                 cut = _clear_cut(joined, rows)
-                yield _grid(joined.slice(0, cut), first)
                 waiting = [joined.slice(cut)]
+                yield _grid(joined.slice(0, cut), first)
+                del joined  # It holds the whole of that grid's text.
                 first += cut
+        self._last_grid_start = first
         yield _grid(pa.concat_tables(waiting), first)
+
+    def is_last(self, grid: pd.DataFrame) -> bool:
+        """Return whether a grid that has been yielded is the file's last."""
+        return grid.index.start == self._last_grid_start
 
     def check_quotes(self, body: pd.DataFrame, names: list[str], are_valid: Callable[[], bool]) -> None:
         """Raise ValueError at a cell that holds a whole row, as after a stray quote, unless all quotes are valid."""

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
@@ -104,8 +104,10 @@ class InputFile:
         first = next(chunks)
         if first.has_types or first.separator is None:
             return first
-        columns = join_chunks(chunk.frame for chunk in itertools.chain([first], chunks))
-        return replace(first, frame=without_nameless_blanks(columns))
+        separator = first.separator
+        frames = (chunk.frame for chunk in itertools.chain(iter([first]), chunks))
+        del first  # Each chunk's text is to be freed once it is packed.
+        return FileTable(without_nameless_blanks(join_chunks(frames)), separator)
 
     def read(
         self, known_column: str, notes: list[str], rows: int | None = None, purpose: Purpose = "fit"
@@ -184,12 +186,11 @@ class InputFile:
         self, grids: Iterable[pd.DataFrame], header: Header, reader: DelimitedReader
     ) -> Iterator[BodyChunk]:
         """Yield each grid's rows below the header. The first and the last carry what the user said to skip."""
-        for count, (grid, following) in enumerate(itertools.pairwise(itertools.chain(grids, [None]))):
-            assert grid is not None
+        for count, grid in enumerate(grids):
             chunk = BodyChunk(grid, None)
             if count == 0:
                 chunk = chunk._replace(rows=_below_header(header, grid), skip_first=self.skip_first)
-            if following is None:
+            if reader.is_last(grid):
                 chunk = chunk._replace(ending=reader.ending, skip_last=self.skip_last)
             yield chunk
 

@@ -53,7 +53,7 @@ class TidyColumn:
             positions = np.full(len(self.texts), -1)
             positions[values.index] = np.arange(len(values))
             by_text = by_text.take(positions, allow_fill=True)
-        return pd.Series(by_text if self.codes is None else by_text.take(self.codes), copy=False)
+        return pd.Series(by_text if self.codes is None else by_text[self.codes], copy=False)
 
     def floats(self, mark: str) -> pd.Series | None:
         """Return each row's number, or NaN if it is missing. Return None if a cell is neither, under this mark."""

@@ -91,7 +91,7 @@ def _summarise_column(column: NumberColumn, backend: Backend) -> tuple[float, ..
     if not known.size:
         return (0,) * 6
     least, greatest = column.min_max(backend)
-    total, terms = float(known.sum(dtype=np.float64)), backend.count(known != 0)
+    total, terms = float(known.sum(dtype=np.float64)), backend.count(backend.apply(np.not_equal, known, 0))
     is_non_negative = least >= 0 and known.size == values.size
     return total, terms, max(-least, greatest), float(values[0]), float(values[-1]), is_non_negative
 
