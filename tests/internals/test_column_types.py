@@ -45,3 +45,12 @@ def test_shapes_match_as_their_texts_do(seed):
         expected = [bool(re.fullmatch(pattern, one.replace("$", ""))) for one in texts[100:]]
         assert any(expected)
         assert some.replaced("[$]", "").matching(pattern).tolist() == expected
+
+
+def test_shapes_are_cut_into_the_parts_of_their_texts():
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("0012349:年é "), rng.integers(0, 7))) for _ in range(5000)]
+    pattern = r"(?P<first>\d+)(?:(?P<mark>[:年])(?P<second>\d\d?))?(?P<rest>[é ]*)(?P<never>x)?"
+    matches = {position: re.fullmatch(pattern, text) for position, text in enumerate(texts[100:], 100)}
+    expected = {position: match.groupdict("") for position, match in matches.items() if match}
+    assert ShapedTexts.of(pd.Series(texts, dtype=TEXT)[100:]).parts(pattern).to_dict("index") == expected
