@@ -4,7 +4,7 @@ The signs of disjoint sets of values add up to those of their union, so each wor
 """
 
 from collections.abc import Hashable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from ..tables.column_forms import Unit
@@ -21,6 +21,7 @@ from .shapes import ShapedTexts
 SAMPLED_VALUES = 10 * MAX_FEW_LEVELS  # distinct values in a first sample, which rules out most columns of labels
 MAX_WORDS = MAX_FEW_LEVELS  # the most distinct words that a column of amounts may hold
 MAX_WORD_SHARE = 0.1  # the largest share of its distinct values that they may be
+_MAY_BE_AMOUNT = r"\d|(?i:inf)|-$|[^\x00-\x7f]"  # Accountants write 0 as "$ -", and digits may be of any script.
 
 
 class TextSigns(NamedTuple):
@@ -93,7 +94,20 @@ def signs_of(texts: ShapedTexts, other_values: int = 0, units: Sequence[Unit] = 
 
     `other_values` counts the column's further distinct values, which are objects that cannot be amounts.
     """
-    signs = TextSigns(len(texts) + other_values)
+    values = len(texts) + other_values
+    if values <= MAX_WORDS and not texts.shapes_containing(_MAY_BE_AMOUNT).any():
+        return _signs_of_no_text(tuple(units))._replace(values=values)
+    return _read_signs(texts, values, units)
+
+
+@cache
+def _signs_of_no_text(units: tuple[Unit, ...]) -> TextSigns:
+    """Return signs that count nothing. A few plain words have the same, and most columns of labels are such."""
+    return _read_signs(parsing.tidy_texts([]), 0, units)
+
+
+def _read_signs(texts: ShapedTexts, values: int, units: Sequence[Unit]) -> TextSigns:
+    signs = TextSigns(values)
     min_amounts = signs.values - MAX_WORDS
     if "number" in units:
         number_signs = Numerals(texts).signs()

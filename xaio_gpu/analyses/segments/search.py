@@ -88,15 +88,18 @@ class Box(NamedTuple):
         return {feature: axis.code_mask(condition) for feature, axis, condition in triples}
 
 
-def _merge_neighbours(weight_sum: np.ndarray, total: np.ndarray, group_count: int) -> np.ndarray:
-    """Return each bin's group, after merging neighbours by Ward's criterion until `group_count` groups are left."""
-    starts = list(range(weight_sum.size))
-    while len(starts) > group_count:
-        weights, totals = np.add.reduceat([weight_sum, total], starts, axis=1)
+def _merge_order(weight_sum: np.ndarray, total: np.ndarray) -> list[int]:
+    """Return every bin but the first, in the order in which Ward's criterion merges it into the group before it."""
+    sums = np.array([weight_sum, total])
+    starts = np.arange(weight_sum.size)
+    order = []
+    while starts.size > 1:
+        weights, totals = np.add.reduceat(sums, starts, axis=1)
         means = totals / nonzero_divisor(weights)
         losses = np.diff(means) ** 2 * weights[1:] * weights[:-1] / nonzero_divisor(weights[1:] + weights[:-1])
-        del starts[int(losses.argmin()) + 1]
-    return np.searchsorted(starts, np.arange(weight_sum.size), "right") - 1
+        order.append(int(starts[losses.argmin() + 1]))
+        starts = starts[starts != order[-1]]
+    return order
 
 
 class SearchedFeature:
@@ -122,6 +125,17 @@ class SearchedFeature:
         """Return the number of rows before each group of an axis, followed by the number of all rows."""
         return np.append(0, np.bincount(axis.groups, self._rows).cumsum())
 
+    @cached_property
+    def _merged_bins(self) -> list[int]:
+        return _merge_order(self._weight_sum[self.ordered_codes], self._total[self.ordered_codes])
+
+    def _bin_groups(self, group_count: int) -> np.ndarray:
+        """Return each bin's group, after merging neighbours until so many groups are left."""
+        starts_group = np.ones(self.ordered_codes.size, bool)
+        if group_count < starts_group.size:
+            starts_group[self._merged_bins[: starts_group.size - group_count]] = False
+        return np.cumsum(starts_group) - 1
+
     def _build_axis(self, budget: int) -> ConditionAxis:
         """Return an axis of about `budget` conditions, by merging similar bins and skipping the smallest labels."""
         ordered = self.ordered_codes
@@ -129,7 +143,7 @@ class SearchedFeature:
         bin_count = min(ordered.size, max(2, affordable_bins))
         labels = self._label_codes[:budget]
         groups = np.full(self.code_count, bin_count + labels.size)
-        groups[ordered] = _merge_neighbours(self._weight_sum[ordered], self._total[ordered], bin_count)
+        groups[ordered] = self._bin_groups(bin_count)
         groups[labels] = bin_count + np.arange(labels.size)
         return ConditionAxis.of(groups, bin_count, bin_count + labels.size)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import NUMPY, Backend, Hardware, Runner
-from ...backends.arrays import Array, to_host
+from ...backends.arrays import Array, on_device, to_host
 from ...tables.column_forms import NumberColumn
 from ...tables.column_reading import read_column
 from ...tables.row_positions import stripped_texts
@@ -91,7 +91,9 @@ def _summarise_column(column: NumberColumn, backend: Backend) -> tuple[float, ..
     if not known.size:
         return (0,) * 6
     least, greatest = column.min_max(backend)
-    total, terms = float(known.sum(dtype=np.float64)), backend.count(backend.apply(np.not_equal, known, 0))
+    # CuPy would compile a sum for each type. NumPy needs no copy.
+    total = float(backend.convert(known, np.float64).sum() if on_device(known) else known.sum(dtype=np.float64))
+    terms = backend.count(backend.apply(np.not_equal, known, 0))
     is_non_negative = least >= 0 and known.size == values.size
     return total, terms, max(-least, greatest), float(values[0]), float(values[-1]), is_non_negative
 
