@@ -43,7 +43,7 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
 
         # 2. Turn each column into integer codes, and choose the features. `direct` and `smoothed` do that by learning
         #    a surrogate from a sample, which also settles the target's range and the caps on its outliers.
-        selection = choose_features(source, roles, settings, profile, runner.host.algebra, on_progress)
+        selection = choose_features(source, roles, settings, profile, runner.host, on_progress)
         surrogate_fit = selection.surrogate_fit
         if surrogate_fit:
             profile = profile.with_ranges(surrogate_fit.prepared.target_range, surrogate_fit.prepared.caps.everywhere)

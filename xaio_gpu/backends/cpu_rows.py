@@ -21,6 +21,7 @@ MIN_THREAD_CHUNKS = 2  # No thread gets fewer chunks.
 MIN_KERNEL_ROWS = 2**13  # the fewest rows that are worth loading a kernel for
 MAX_SCANNED_THRESHOLDS = 32  # Up to so many, comparing with each is faster than a binary search.
 MAX_SCANNED_KEYS = 4  # Up to so many, comparing with each is faster than adding to their counters.
+SPARSE_RATIO = 16  # If fewer than one element in so many is wanted, the others are not worth reading.
 MAX_HASHED_VALUES = 2**16  # More distinct values would outgrow the cache, and are sorted.
 
 
@@ -174,7 +175,10 @@ class CpuRowOperations(RowOperations):
     def compress(self, values: Array, mask: Array) -> Array:
         if values.size < MIN_KERNEL_ROWS:
             return values[mask]
-        out = np.empty(self.count(mask) + 1, values.dtype)
+        kept = self.count(mask)
+        if kept * SPARSE_RATIO < values.size:
+            return values.take(np.flatnonzero(mask))
+        out = np.empty(kept + 1, values.dtype)
         row_loops.compress(_read_only(_as_integers(values)), _read_only(mask), _as_integers(out))
         return out[:-1]
 
@@ -230,6 +234,15 @@ class CpuRowOperations(RowOperations):
         out = np.zeros(N_MAGNITUDES, np.int64)
         row_loops.count_magnitudes(_read_only(values), out)
         return out
+
+    def _argsort(self, keys: Array) -> Array:
+        if keys.dtype != np.int64 or not MIN_KERNEL_ROWS <= keys.size <= 2 * CHUNK_ROWS:
+            return np.argsort(keys)
+        # NumPy sorts 16-bit digits by counting, which is several times faster while they fit the cache. The highest two
+        # leave the keys nearly in order, and its stable sort is quick to finish those.
+        highest = keys >> max(0, max(int(keys.max()), ~int(keys.min())).bit_length() - 31)
+        order = np.lexsort([highest.astype(np.uint16), (highest >> 16).astype(np.int16)])
+        return order[np.argsort(keys[order], kind="stable")]
 
     def _find_examples(self, keys: Codes) -> Array:
         examples = np.full(keys.size, -1, np.int32)

@@ -266,13 +266,16 @@ class RowOperations:
         upper_bits = self.apply(np.right_shift, bits, 16, out=bits)
         return self.tally_combinations([Codes(upper_bits, N_MAGNITUDES, -N_MAGNITUDES // 2)], weights)
 
+    def _argsort(self, keys: Array) -> Array:
+        return self.xp.argsort(keys)
+
     def sort(self, keys: Array) -> tuple[Array, Array, Array]:
         """Sort the rows by key, and return three arrays.
 
         They are the rows' positions in that order, each sorted row's rank among the distinct keys, and the bounds of
         the runs of equal keys. The sort need not be stable.
         """
-        order = self.xp.argsort(keys)
+        order = self._argsort(keys)
         starts = self.mark_runs(self.take(keys, order))
         return order, self.ranks(starts[:-1]), self.positions(starts)
 
@@ -301,7 +304,12 @@ class RowOperations:
         examples[keys.values] = np.arange(keys.values.size, dtype=np.int32)
         return examples
 
+    def take_codes(self, codes: Codes, rows: Array) -> Codes:
+        """Return the codes of the rows at these positions."""
+        return codes._replace(values=self.take(codes.values, rows))
+
     def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
         """Return the codes of the rows at these positions, in main memory, with no offset and in the narrowest type."""
-        values = to_host(self.take(codes.values, rows)).astype(np.int64) - codes.offset
-        return Codes(values.astype(code_type(codes.size)), codes.size)
+        values = to_host(self.take(codes.values, rows))
+        values = values.astype(np.int64) - codes.offset if codes.offset else values
+        return Codes(values.astype(code_type(codes.size), copy=False), codes.size)

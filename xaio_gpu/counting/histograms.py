@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..encoding.features import Feature, columns_of
 from ..profiling.scope import KeptRows, ScopeReader
 from ..profiling.target_profile import TargetProfile
 from ..tables.group_sums import group_sums, merge_sums
 from ..tables.source import PassPlan, request_pass
+from .merged_records import merge_if_coarse
 
 MAX_BUNDLE_CELLS = 4096  # So many counters fit a CPU's first-level cache, and a GPU block's shared memory.
 
@@ -42,12 +44,12 @@ def _bundles(columns: Sequence[Codes], strata: Codes) -> list[list[Codes]]:
 
 
 def _sum_by_code(
-    columns: Sequence[Codes], strata: Codes, values: Sequence[Array | None], rows: KeptRows
+    columns: Sequence[Codes], strata: Codes, values: Sequence[Array | None], counts: Array | None, backend: Backend
 ) -> list[np.ndarray]:
     """Return the sums [value, stratum, code] of each column."""
     by_column = []
     for bundle in _bundles(columns, strata):
-        joint = group_sums([strata, *bundle], values, rows.counts, rows.backend)
+        joint = group_sums([strata, *bundle], values, counts, backend)
         for column in bundle:
             joint = joint.reshape(len(values), strata.size, column.size, -1)
             by_column.append(joint.sum(axis=3))
@@ -62,18 +64,27 @@ def _pad_to_labels(sums: np.ndarray, feature: Feature) -> np.ndarray:
     return padded
 
 
-def _count(features: Sequence[Feature], target: TargetProfile, rows: KeptRows) -> list[np.ndarray]:
-    codes = [rows.codes_of(feature) for feature in features]
-    strata = target.strata.of(rows)
+def _count(features: Sequence[Feature], target: TargetProfile, merges: bool, rows: KeptRows) -> list[np.ndarray]:
+    backend = rows.backend
+    strata, *codes = [target.strata.of(rows), *map(rows.codes_of, features)]
+    counts = rows.counts
+    if merges and (merged := merge_if_coarse(rows, features, target)):
+        strata, *codes = (backend.take_codes(column, merged.examples) for column in (strata, *codes))
+        counts = merged.counts
     weighting = target.fixed_point.weighting
     values = [None]
     if weighting:
-        values.append(rows.backend.convert(weighting.integers(rows.weights, rows.backend), np.int64))
-    return list(map(_pad_to_labels, _sum_by_code(codes, strata, values, rows), features))
+        values.append(backend.convert(weighting.integers(rows.weights, backend), np.int64))
+    return list(map(_pad_to_labels, _sum_by_code(codes, strata, values, counts, backend), features))
 
 
-def count_histograms(features: Sequence[Feature], target: TargetProfile) -> PassPlan[list[Histogram]]:
-    """Count one histogram for each feature, in one pass."""
+def count_histograms(
+    features: Sequence[Feature], target: TargetProfile, *, merges: bool = False
+) -> PassPlan[list[Histogram]]:
+    """Count one histogram for each feature, in one pass.
+
+    `merges` has a coarse table's equal records merged first, which pays if later passes will want them merged too.
+    """
     reader = ScopeReader(target.scope, columns_of(features))
-    by_feature = yield from request_pass(reader, partial(_count, features, target), merge_sums)
+    by_feature = yield from request_pass(reader, partial(_count, features, target, merges), merge_sums)
     return [Histogram(sums[0], sums[-1]) for sums in by_feature]

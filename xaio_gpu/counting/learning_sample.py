@@ -7,8 +7,7 @@ rows nor their partitions matter, and a table with counts gives the same sample 
 A record's size is about its count, times a *boost* if it has a rare level, a rare target or an amount near a cut-off.
 """
 
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from ..backends import NUMPY, Backend
-from ..backends.arrays import Array, Codes, to_host
+from ..backends.arrays import Array, Codes, code_type, to_host
+from ..backends.row_operations import Item
 from ..encoding.features import Feature, columns_of
 from ..encoding.weights import sum_weights
 from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
@@ -25,6 +25,7 @@ from ..profiling.target_profile import MIN_SAMPLE_CAPACITY, TargetProfile
 from ..tables.column_forms import NumberColumn, object_array
 from ..tables.group_sums import group_sums
 from ..tables.source import PassPlan, add_up, request_pass
+from .merged_records import merge_if_coarse
 
 MAX_RECORDS = 2**16
 MAX_CELLS = 2**22  # records × columns, unless that leaves fewer records than `MIN_SAMPLE_CAPACITY`
@@ -44,6 +45,23 @@ class SampledColumn:
     as_amounts: bool  # whether to draw its amounts as well as its codes
     cut_offs: Sequence[tuple[float, float]] = ()  # ranges of amounts in which to draw more records
 
+    def ranks_of(self, codes: Codes, backend: Backend) -> Array:
+        """Return the rank of each of these codes."""
+        used = np.flatnonzero(self.rows)
+        if not codes.offset and np.array_equal(self.ranks[used], used):  # as the codes of bins mostly are
+            return codes.values
+        return backend.look_up(self.ranks.astype(code_type(self.ranks.size)), codes)
+
+    def is_near_cut_off(self, amounts: Array, backend: Backend) -> Array:
+        """Return a mask of the amounts that lie in one of `cut_offs`."""
+        amounts = backend.convert(amounts, np.float64)
+        is_near = backend.xp.zeros(amounts.size, np.bool_)
+        for low, high in self.cut_offs:
+            is_inside = backend.apply(np.greater_equal, amounts, low)
+            backend.apply(np.bitwise_and, is_inside, backend.apply(np.less_equal, amounts, high), out=is_inside)
+            backend.apply(np.bitwise_or, is_near, is_inside, out=is_near)
+        return is_near
+
 
 class DrawnRecords(NamedTuple):
     """The distinct records of a sample, in the order of their hashes. Records are on the last axis of every array."""
@@ -59,7 +77,7 @@ class DrawnRecords(NamedTuple):
     @property
     def priorities(self) -> np.ndarray:
         """Each record's priority. The records with the least are drawn."""
-        return _uniform(self.hashes, NUMPY) / self.sizes
+        return _priorities(self.hashes, self.sizes, NUMPY)
 
     def take(self, positions: np.ndarray) -> "DrawnRecords":
         """Return the records at these positions."""
@@ -78,13 +96,17 @@ def _shared_units(units: np.ndarray, index: Codes, examples: np.ndarray) -> np.n
     return common
 
 
-def _uniform(hashes: Array, backend: Backend) -> Array:
-    """Return a number in [0, 1) for each hash, from its highest bits."""
-    return backend.convert((hashes >> np.uint64(11)).view(np.int64), np.float64) * 2.0**-53
+def _priorities(hashes: Array, sizes: Array, backend: Backend) -> Array:
+    """Return each record's priority: a number in [0, 1) from the highest 53 bits of its hash, over its size."""
+    bits = backend.apply(np.right_shift, hashes.view(np.int64), 11)
+    backend.apply(np.bitwise_and, bits, 2**53 - 1, out=bits)  # The shift has copied the sign.
+    uniform = backend.apply(np.multiply, bits, 2.0**-53)
+    return backend.apply(np.divide, uniform, sizes, out=uniform)
 
 
-def _buckets(hashes: Array) -> Codes:
-    return Codes((hashes & np.uint64(BUCKETS - 1)).view(np.int64), BUCKETS)
+def _buckets(hashes: Array, backend: Backend) -> Codes:
+    """Return each record's bucket, which is the last 16 bits of its hash."""
+    return Codes(backend.convert(hashes.view(np.int64), np.int16), BUCKETS, -BUCKETS // 2)
 
 
 def _number_hashes(hashes: Array, backend: Backend) -> tuple[Codes, Array]:
@@ -152,58 +174,35 @@ class _SamplingPlan:
         assert rows.targets is not None
         return rows.targets.columns[: self.target.form.solved_classes]
 
-    def _distinct_records(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
-        """Return the position of one record of each kind, and the rows of that kind.
-
-        That is quicker than hashing every record, in a coarse table of codes and 0/1 targets. For any other table,
-        return None and the records' own counts.
-        """
-        backend = rows.backend
-        needs_every_record = (
-            self.unit_name is not None or rows.weights is not None or not self.target.fixed_point.is_binary
-        )
-        if needs_every_record or any(column.as_amounts for column in self.columns):
-            return None, rows.counts
-        keys = [rows.codes_of(column.feature) for column in self.columns]
-        keys += [Codes(target, 2) for target in self._targets(rows)]
-        if math.prod(key.size for key in keys) > 4 * rows.records:
-            return None, rows.counts
-        index, examples = backend.factorize(backend.pack(keys))
-        return examples, backend.tally(index, rows.counts)
-
     def _hash_records(self, rows: KeptRows) -> _HashedRecords:
         """Hash each record's codes, amounts and targets, and work out its boost."""
         backend = rows.backend
-        xp = backend.xp
-        positions, counts = self._distinct_records(rows)
-        hashes = xp.zeros(rows.records if positions is None else positions.size, np.uint64)
+        features = [column.feature for column in self.columns]
+        merged = merge_if_coarse(rows, features, self.target) if self.unit_name is None else None
+        hashes = backend.xp.zeros(merged.numbers.size if merged else rows.records, np.uint64)
         boosts: Array | float = 1.0
 
-        def by_code(table: np.ndarray, codes: Codes) -> Array:
-            chosen = codes if positions is None else codes._replace(values=backend.take(codes.values, positions))
-            return backend.look_up(table, chosen)
-
-        def mix_in(values: Array) -> None:
-            backend.mix(hashes, values if positions is None else backend.take(values, positions))
+        def of_records(codes: Codes) -> Codes:
+            return backend.take_codes(codes, merged.examples) if merged else codes
 
         for column in self.columns:
-            codes = rows.codes_of(column.feature)
-            backend.mix(hashes, by_code(column.ranks.astype(np.int32), codes))
+            codes = of_records(rows.codes_of(column.feature))
+            backend.mix(hashes, column.ranks_of(codes, backend))
             by_level = self._level_boosts(column.rows, len(self.columns))
             if by_level.max() > 1:
-                boosts = xp.maximum(boosts, by_code(by_level, codes))
+                boosts = backend.apply(np.maximum, boosts, backend.look_up(by_level, codes))
             if column.as_amounts:
                 amounts = self._amounts(column, rows)
-                mix_in(amounts)
+                backend.mix(hashes, amounts)
                 if column.cut_offs:
-                    amounts = backend.convert(amounts, np.float64)
-                for low, high in column.cut_offs:
-                    boosts = xp.where((amounts >= low) & (amounts <= high), CUT_OFF_BOOST, boosts)
+                    boosts = backend.where(column.is_near_cut_off(amounts, backend), CUT_OFF_BOOST, boosts)
         for target in self._targets(rows):
-            mix_in(target)
+            backend.mix(hashes, backend.take(target, merged.examples) if merged else target)
         by_rarity = self._level_boosts(self.target.rarity.rows, 1)
         if by_rarity.max() > 1:
-            boosts = xp.maximum(boosts, by_code(by_rarity, self.target.rarity.of(rows)))
+            kinds = of_records(self.target.rarity.of(rows))
+            boosts = backend.apply(np.maximum, boosts, backend.look_up(by_rarity, kinds))
+        positions, counts = (merged.examples, merged.counts) if merged else (None, rows.counts)
         return _HashedRecords(positions, counts, hashes, boosts)
 
     def _hashed(self, rows: KeptRows) -> _HashedRecords:
@@ -212,7 +211,7 @@ class _SamplingPlan:
     def count_buckets(self, rows: KeptRows) -> np.ndarray:
         """Return a partition's number of rows in each bucket of hashes."""
         hashed = self._hashed(rows)
-        return to_host(rows.backend.tally(_buckets(hashed.hashes), hashed.counts))
+        return to_host(rows.backend.tally_combinations([_buckets(hashed.hashes, rows.backend)], hashed.counts))
 
     def _shortlist(self, hashed: _HashedRecords, backend: Backend) -> tuple[Array, Array, Codes, Array]:
         """Find a short list of records that includes those with the least priorities, without sorting them all.
@@ -223,11 +222,12 @@ class _SamplingPlan:
         """
         hashes = hashed.hashes
         bucket_sizes = np.ones(BUCKETS) if self.bucket_sizes is None else self.bucket_sizes
-        sizes = backend.take(backend.put(bucket_sizes), _buckets(hashes).values) * hashed.boosts
-        priorities = _uniform(hashes, backend) / sizes
+        sizes = backend.look_up(bucket_sizes, _buckets(hashes, backend))
+        backend.apply(np.multiply, sizes, hashed.boosts, out=sizes)
+        priorities = _priorities(hashes, sizes, backend)
         bound = 1.5 * self.max_records / float(sizes.sum())
         while True:
-            chosen = backend.positions(priorities <= bound)
+            chosen = backend.positions(backend.apply(np.less_equal, priorities, bound))
             if chosen.size > self.max_records or chosen.size == hashes.size:
                 index, examples = _number_hashes(backend.take(hashes, chosen), backend)
                 if index.size > self.max_records or chosen.size == hashes.size:
@@ -247,8 +247,8 @@ class _SamplingPlan:
         if self.unit_name is None:
             return np.full(index.size, NO_UNIT, np.uint64)
         ids = rows.partition.table.ids(self.unit_name)
-        ids = ids if rows.mask is None else ids[to_host(rows.mask)]
-        return _shared_units(_hash_ids(ids[to_host(chosen)]), index.on_host(), to_host(examples))
+        in_table = chosen if rows.mask is None else rows.backend.take(rows.backend.positions(rows.mask), chosen)
+        return _shared_units(_hash_ids(ids[to_host(in_table)]), index.on_host(), to_host(examples))
 
     def draw(self, rows: KeptRows) -> DrawnRecords:
         """Return a partition's records with the least priorities."""
@@ -257,36 +257,42 @@ class _SamplingPlan:
         rows.partition.evict(_SamplingPlan)
         chosen, sizes, index, examples = self._shortlist(hashed, backend)
         distinct = backend.take(chosen, examples)
-        positions = distinct if hashed.positions is None else backend.take(hashed.positions, distinct)
+        hashes, sizes = to_host(backend.take(hashed.hashes, distinct)), to_host(backend.take(sizes, examples))
+        least = self._least(hashes, sizes)
+        positions = backend.take(distinct, backend.put(least))
+        positions = positions if hashed.positions is None else backend.take(hashed.positions, positions)
 
-        def fetch(arrays: list[Array]) -> np.ndarray:
-            fetched = [to_host(backend.take(array, positions)) for array in arrays]
-            return np.array(fetched, np.float64).reshape(len(arrays), index.size)
+        def fetch(read: Callable[[Item], Array], items: Sequence[Item]) -> np.ndarray:
+            numbers = np.empty((len(items), least.size))
+            for row, values in zip(
+                numbers, backend.map(lambda item: backend.take(read(item), positions), items), strict=True
+            ):
+                np.add(to_host(values), 0.0, out=row)  # which turns −0 into 0
+            return numbers
 
         codes = [backend.fetch_codes(rows.codes_of(column.feature), positions).values for column in self.columns]
-        amounts = [fetch([self._amounts(column, rows)])[0] for column in self.columns if column.as_amounts]
-        drawn = DrawnRecords(
-            hashes=to_host(backend.take(hashed.hashes, distinct)),
-            sizes=to_host(backend.take(sizes, examples)),
+        return DrawnRecords(
+            hashes=hashes[least],
+            sizes=sizes[least],
             codes=np.array(codes),
-            amounts=np.reshape(amounts, (len(amounts), index.size)) + 0.0,
-            targets=fetch(self._targets(rows)) + 0.0,
-            sums=self._sums(rows, hashed, chosen, index),
-            units=self._units(rows, chosen, index, examples),
+            amounts=fetch(partial(self._amounts, rows=rows), [column for column in self.columns if column.as_amounts]),
+            targets=fetch(lambda target: target, self._targets(rows)),
+            sums=self._sums(rows, hashed, chosen, index).take(least, axis=1),
+            units=self._units(rows, chosen, index, examples)[least],
         )
-        return self._keep_least(drawn)
 
-    def _keep_least(self, drawn: DrawnRecords) -> DrawnRecords:
-        """Keep the records with the least priorities, and one more, whose priority is the threshold for the others."""
-        if drawn.hashes.size <= self.max_records + 1:
-            return drawn
-        priorities = drawn.priorities
-        return drawn.take(np.flatnonzero(priorities <= np.partition(priorities, self.max_records)[self.max_records]))
+    def _least(self, hashes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Return the positions of the records with the least priorities, and of one more, which sets the threshold."""
+        if hashes.size <= self.max_records + 1:
+            return np.arange(hashes.size)
+        priorities = _priorities(hashes, sizes, NUMPY)
+        return np.flatnonzero(priorities <= np.partition(priorities, self.max_records)[self.max_records])
 
     def merge(self, parts: list[DrawnRecords]) -> DrawnRecords:
         """Merge the partitions' samples into that of the table."""
         joined = DrawnRecords(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-        return self._keep_least(joined.merged(*_number_hashes(joined.hashes, NUMPY)))
+        distinct = joined.merged(*_number_hashes(joined.hashes, NUMPY))
+        return distinct.take(self._least(distinct.hashes, distinct.sizes))
 
 
 def draw_sample(

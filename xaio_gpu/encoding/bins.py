@@ -27,8 +27,11 @@ class SortedValues(Protocol):
     def value_at(self, position: int) -> float:
         """Return the value at a position of the sorted order."""
 
-    def tie_range(self, position: int) -> tuple[int, int]:
-        """Return the start and the stop of the run of equal values that contains this position."""
+    def tie_range(self, position: int, min_rows: int = 0) -> tuple[int, int]:
+        """Return the start and the stop of the run of equal values that contains this position.
+
+        A run of fewer than `min_rows` may be given as shorter than it is.
+        """
 
 
 class Edge(NamedTuple):
@@ -38,22 +41,17 @@ class Edge(NamedTuple):
     above: bool = False
 
 
-def _interval_label(low: Edge, high: Edge, unit: Unit) -> str:
-    start = f">{amount_text(low.value, unit)}" if low.above else amount_text(low.value, unit)
-    stop = amount_text(high.value, unit) if high.above else f"<{amount_text(high.value, unit)}"
-    return start if low.value == high.value else f"{start} to {stop}"
-
-
 def bin_labels(edges: Sequence[Edge], unit: Unit) -> list[str]:
     """Return a label for each bin, in ascending order, such as `<6`, `6 to <20`, `20` and `>20`."""
     if not edges:
         return ["any"]
-    first, last = edges[0], edges[-1]
-    return [
-        f"{'<=' if first.above else '<'}{amount_text(first.value, unit)}",
-        *(_interval_label(low, high, unit) for low, high in itertools.pairwise(edges)),
-        f"{'>' if last.above else '>='}{amount_text(last.value, unit)}",
-    ]
+    texts = [amount_text(edge.value, unit) for edge in edges]
+    labels = [f"{'<=' if edges[0].above else '<'}{texts[0]}"]
+    for (low, low_text), (high, high_text) in itertools.pairwise(zip(edges, texts, strict=True)):
+        start = f">{low_text}" if low.above else low_text
+        stop = high_text if high.above else f"<{high_text}"
+        labels.append(start if low.value == high.value else f"{start} to {stop}")
+    return [*labels, f"{'>' if edges[-1].above else '>='}{texts[-1]}"]
 
 
 def bin_in_words(edges: Sequence[Edge], position: int, unit: Unit) -> str:
@@ -144,7 +142,7 @@ def shortest_decimal(value: float, precision: type) -> float:
 def _heavy_runs(ordered: SortedValues, count: int) -> list[tuple[int, int]]:
     """Return the start and the stop, in the sorted order, of each value that would fill one of `count` bins alone."""
     bin_rows = max(2, -(-ordered.size // count))
-    runs = map(ordered.tie_range, range(bin_rows - 1, ordered.size, bin_rows))
+    runs = (ordered.tie_range(position, bin_rows) for position in range(bin_rows - 1, ordered.size, bin_rows))
     return sorted({(start, stop) for start, stop in runs if stop - start >= bin_rows})
 
 

@@ -50,8 +50,10 @@ def _levels_by_tick(cycle: str) -> tuple[int, np.ndarray]:
 def cycle_levels(cycle: str, seconds: Array, backend: Backend) -> Codes:
     """Return each timestamp's hour, weekday or month. A missing one has the level after the last."""
     tick, levels = _levels_by_tick(cycle)
-    xp = backend.xp
-    is_known = xp.isfinite(seconds)
-    ticks = xp.floor(xp.where(is_known, seconds, 0.0) / tick) % (levels.size - 1)
-    positions = backend.convert(xp.where(is_known, ticks, levels.size - 1.0), np.int32)
+    period = levels.size - 1
+    ticks = backend.apply(np.floor, backend.apply(np.divide, seconds, tick))
+    is_known = backend.apply(np.less, ticks, np.inf)
+    backend.apply(np.bitwise_and, is_known, backend.apply(np.greater, ticks, -np.inf), out=is_known)
+    whole_ticks = backend.convert(backend.where(is_known, ticks, 0.0), np.int64)
+    positions = backend.where(is_known, backend.apply(np.remainder, whole_ticks, period, out=whole_ticks), period)
     return Codes(backend.look_up(levels, Codes(positions, levels.size)), int(levels[-1]) + 1)

@@ -64,6 +64,13 @@ class Feature:
         return [member.name for member in self.coding.members]
 
     @property
+    def codes_key(self) -> Hashable:
+        """A key that two features of one fit share only if they have the same codes, before they are `narrowed`."""
+        coding = self.coding
+        edges = None if coding.edges is None else tuple(coding.edges)
+        return self.name, bool(self.members), coding.is_pooled, coding.spelling, edges
+
+    @property
     def has_amounts(self) -> bool:
         """Whether the feature holds numbers, dates or durations. Labels in digits, such as postcodes, do not count."""
         coding = self.coding

@@ -44,19 +44,20 @@ class FixedPoint:
         dtype = np.int8 if self.is_binary else np.float64
         values = column if column.dtype == dtype else backend.convert(column, dtype)
         if self.winsorising_range:
-            values = backend.xp.clip(values, *self.winsorising_range)
-        return self.form.scaled(values)
+            low, high = self.winsorising_range
+            values = backend.apply(np.minimum, backend.apply(np.maximum, values, low), high)
+        return self.form.scaled(values, backend)
 
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
         """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""
         yield None
         solved = (self._scaled(column, backend) for column in targets[: self.form.solved_classes])
         if self.weighting is None or weights is None:
-            yield from (y if self.is_binary else y * 2.0**self.fraction_bits for y in solved)
+            yield from (y if self.is_binary else backend.apply(np.multiply, y, 2.0**self.fraction_bits) for y in solved)
         else:
             integers = self.weighting.integers(weights, backend)
             yield integers
-            yield from (y * integers for y in solved)
+            yield from (backend.apply(np.multiply, y, integers) for y in solved)
 
     def add_up(
         self,

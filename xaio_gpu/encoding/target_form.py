@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Array
 from ..tables.table import suggest_name
 from ..text.labels import loose_key
@@ -73,9 +74,11 @@ class TargetForm:
         mantissa, exponent = math.frexp(self.high - self.low)
         return math.ldexp(1, exponent - 1 if mantissa == 0.5 else exponent)
 
-    def scaled(self, values: Array) -> Array:
+    def scaled(self, values: Array, backend: Backend = NUMPY) -> Array:
         """Return values of the target, scaled to lie between 0 and 1."""
-        return (values - self.low) / self.scale if self.kind == "numeric" else values
+        if self.kind != "numeric":
+            return values
+        return backend.apply(np.divide, backend.apply(np.subtract, values, self.low), self.scale)
 
     def _answers(self) -> list[bool]:
         """Return whether each class is the "yes", if the classes are a yes and a no. Otherwise return an empty list."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -89,35 +90,35 @@ def _from_labels(
     codes, _ = Coding(form.columns[0], object_array(form.names), unit, spelling=spelling).encode(column, backend)
     # Missing and every class that the fit never saw become one code.
     winner = backend.recode(codes, np.minimum(np.arange(codes.size), classes)).values
-    (winner,), kept = _compress([winner], winner != classes if codes.size > classes else None, backend)
-    return TargetValues([(winner == code).view(np.int8) for code in range(classes)], Codes(winner, classes), kept)
+    known = backend.apply(np.not_equal, winner, classes) if codes.size > classes else None
+    (winner,), kept = _compress([winner], known, backend)
+    columns = [backend.apply(np.equal, winner, code).view(np.int8) for code in range(classes)]
+    return TargetValues(columns, Codes(winner, classes), kept)
 
 
-def has_class(columns: Sequence[Array]) -> Array:
+def has_class(columns: Sequence[Array], backend: Backend) -> Array:
     """Return a mask of the records in which at least one class's column is not 0."""
-    mask = columns[0] != 0
-    for column in columns[1:]:
-        mask |= column != 0
-    return mask
+    return reduce(partial(backend.apply, np.bitwise_or), (backend.apply(np.not_equal, column, 0) for column in columns))
 
 
-def _has_target(columns: list[Array], form: TargetForm) -> Array | None:
+def _has_target(columns: list[Array], form: TargetForm, backend: Backend) -> Array | None:
     """Return a mask of the records that have a target, or None if none can lack one."""
-    known = has_class(columns) if len(columns) > 1 and not form.keeps_classless else None
+    known = has_class(columns, backend) if len(columns) > 1 and not form.keeps_classless else None
     for column in columns:
         if column.dtype.kind == "f":
-            present = column == column
-            known = present if known is None else known & present
+            present = backend.apply(np.equal, column, column)
+            known = present if known is None else backend.apply(np.bitwise_and, known, present)
     return known
 
 
 def _winners(columns: list[Array], backend: Backend) -> Codes:
     """Return each record's winning class: the one with the largest value, or the first on a tie."""
     best = columns[0]
-    winner = backend.convert(columns[1] > columns[0], code_type(len(columns)))
+    winner = backend.convert(backend.apply(np.greater, columns[1], best), code_type(len(columns)))
     for position in range(2, len(columns)):
-        best = backend.xp.maximum(best, columns[position - 1])
-        winner = backend.xp.maximum(winner, backend.convert(columns[position] > best, winner.dtype) * position)
+        best = backend.apply(np.maximum, best, columns[position - 1])
+        if_better = backend.convert(backend.apply(np.greater, columns[position], best), winner.dtype)
+        backend.apply(np.maximum, winner, backend.apply(np.multiply, if_better, position), out=winner)
     return Codes(winner, len(columns))
 
 
@@ -129,7 +130,7 @@ def _class_columns(columns: list[Array], form: TargetForm, backend: Backend) -> 
             check_range(name, ends, (0, 1), "A class's column holds 0/1 or probabilities.")
     is_binary = all(backend.are_whole(column) for column in columns)
     shares = [backend.convert(column, np.int8 if is_binary else np.float64) for column in columns]
-    return shares if len(shares) > 1 else [shares[0], 1 - shares[0]]
+    return shares if len(shares) > 1 else [shares[0], backend.apply(np.subtract, 1, shares[0])]
 
 
 def read_targets(
@@ -142,7 +143,7 @@ def read_targets(
         target_numbers(name, column, backend, reading.spelling_of(name), several=len(columns) > 1)
         for name, column in zip(form.columns, columns, strict=True)
     ]
-    numbers, kept = _compress(numbers, _has_target(numbers, form), backend)
+    numbers, kept = _compress(numbers, _has_target(numbers, form, backend), backend)
     if form.kind == "numeric":
         amounts = backend.convert(numbers[0], np.float64)
         return TargetValues([amounts], Codes(backend.xp.zeros(amounts.size, np.int8), 1), kept)

@@ -32,10 +32,10 @@ def _non_negative(
     if isinstance(column, NumberColumn) and column.unit != "number":
         raise ValueError(f"{title} {name!r} holds {column.unit}s. {remedy}")
     values = as_numbers(title, name, column, [remedy], backend, spelling)
-    if values.dtype.kind == "f" and not backend.all(is_known := values == values):
+    if values.dtype.kind == "f" and not backend.all(is_known := backend.apply(np.equal, values, values)):
         if not are_new:
             raise ValueError(f"{title} {name!r} has a missing value. {remedy}")
-        values = backend.xp.where(is_known, values, 0.0)
+        values = backend.where(is_known, values, 0.0)
     if float(values.min()) < 0:
         raise ValueError(f"{title} {name!r} holds {float(values.min()):g}. {remedy}")
     return values
@@ -53,7 +53,8 @@ def read_counts(
     if float(values.max()) > MAX_COUNTED_ROWS:
         raise ValueError(f"Count column {name!r} holds {float(values.max()):g}. Give at most {MAX_COUNTED_ROWS:,}.")
     if not backend.are_whole(values):
-        fraction = float(backend.compress(values, backend.xp.rint(values) != values)[0])
+        has_fraction = backend.apply(np.not_equal, backend.apply(np.rint, values), values)
+        fraction = float(backend.compress(values, has_fraction)[0])
         problem = f"Count column {name!r} holds {fraction:g}, which is not a whole number."
         if are_new:
             raise OptionError(f"{problem} {remedy}")
@@ -72,9 +73,10 @@ def read_weights(
     values = _non_negative("Weight column", name, column, remedy, backend, reading.spelling_of(name), are_new)
     values = backend.convert(values, np.float64)
     least, most = WEIGHT_RANGE
-    outside = backend.compress(values, (values > most) | ((values < least) & (values > 0)))
-    if outside.size:
-        raise ValueError(f"Weight column {name!r} holds {float(outside[0]):g}. Give 0, or from {least:g} to {most:g}.")
+    positive = backend.where(backend.apply(np.equal, values, 0), 1.0, values) if float(values.min()) == 0 else values
+    for weight in (float(positive.max()), float(positive.min())):
+        if not least <= weight <= most:
+            raise ValueError(f"Weight column {name!r} holds {weight:g}. Give 0, or from {least:g} to {most:g}.")
     return values
 
 
@@ -87,7 +89,8 @@ class Weighting:
 
     def integers(self, weights: Array, backend: Backend) -> Array:
         """Return the integer weights, as floats. Each is at least 1."""
-        return backend.xp.maximum(backend.xp.rint(weights * self.scale), 1.0)
+        scaled = backend.apply(np.multiply, weights, self.scale)
+        return backend.apply(np.maximum, backend.apply(np.rint, scaled, out=scaled), 1.0, out=scaled)
 
     @property
     def max_integer(self) -> float:
@@ -97,7 +100,8 @@ class Weighting:
     def integers_and_squares(self, weights: Array, backend: Backend) -> tuple[Array, Array]:
         """Return the integer weights, and their squares over the greatest weight. A weighted variance needs both."""
         integers = self.integers(weights, backend)
-        return integers, backend.xp.rint(integers * (weights / self.max_weight))
+        squares = backend.apply(np.multiply, integers, backend.apply(np.divide, weights, self.max_weight))
+        return integers, backend.apply(np.rint, squares, out=squares)
 
     def effective_rows(self, weight_sums: np.ndarray, square_sums: np.ndarray) -> np.ndarray:
         """Return Kish's effective number of rows, from float sums of the two arrays of `integers_and_squares`."""

@@ -113,11 +113,12 @@ def mix(hashes: np.ndarray, values: np.ndarray, bits: np.ndarray, constants: np.
     `bits` is the values viewed as uint64, and `constants` is `HASH_CONSTANTS`.
     """
     shift = np.uint64(32)
+    missing, addend, first_factor, second_factor = constants[0], constants[1], constants[2], constants[3]
     for i in range(hashes.size):
         number_bits = bits[i] if values[i] != 0 else np.uint64(0)
-        mixed = (hashes[i] ^ (number_bits if values[i] == values[i] else constants[0])) + constants[1]
-        mixed = (mixed ^ mixed >> shift) * constants[2]
-        mixed = (mixed ^ mixed >> shift) * constants[3]
+        mixed = (hashes[i] ^ (number_bits if values[i] == values[i] else missing)) + addend
+        mixed = (mixed ^ mixed >> shift) * first_factor
+        mixed = (mixed ^ mixed >> shift) * second_factor
         hashes[i] = mixed ^ mixed >> shift
 
 

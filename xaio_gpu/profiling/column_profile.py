@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..backends import NUMPY, Backend
-from ..backends.arrays import Array
+from ..backends import NUMPY
 from ..tables.column_forms import CodedColumn, NumberColumn, Unit
-from ..tables.order_statistics import merge_samples
+from ..tables.order_statistics import KnownValues, merge_samples
 from ..tables.source import PassPlan, request_pass
 from ..text.labels import MAX_FEW_LEVELS
 from .scope import ColumnReader, KeptColumn
@@ -39,7 +38,7 @@ class NumberProfile:
     float_type: np.dtype | None  # None for integers, even if gaps have made floats of them
     has_gaps: bool  # whether any value is missing
     rows: int = 0
-    records: int = 0
+    records: int = 0  # the size of its `KnownValues`, in all partitions
     low: float = np.inf
     high: float = -np.inf
     is_whole: bool = True  # whether every value is a whole number
@@ -88,43 +87,34 @@ def _profile_labels(column: CodedColumn) -> LabelProfile:
     )
 
 
-def _few_values(column: NumberColumn, sample: np.ndarray, backend: Backend) -> frozenset[float] | None:
-    """Return the column's distinct values, or None if there are more than MAX_FEW_LEVELS."""
-    if NUMPY.distinct(sample).size > MAX_FEW_LEVELS:  # The sample settles most columns without a sort.
-        return None
-    distinct = column.distinct(backend)
-    return frozenset(distinct.tolist()) if distinct.size <= MAX_FEW_LEVELS else None
-
-
-def _profile_numbers(column: NumberColumn, counts: Array | None, rows: int, backend: Backend) -> NumberProfile:
-    """Profile one partition's numbers. `rows` is the number of rows that its records stand for."""
+def _profile_numbers(column: NumberColumn, kept: KeptColumn) -> NumberProfile:
+    """Profile one partition's numbers."""
+    backend = kept.backend
     float_type = None if column.are_integers else column.values.dtype
-    present = column.present_mask(backend)
-    known = column.known_values(backend)
-    if not known.size:
-        return NumberProfile(column.unit, float_type, has_gaps=True)
-    if present is not None:
-        rows = known.size if counts is None else int(backend.compress(counts, present).sum())
-    low, high = column.min_max(backend)
-    has_gaps = present is not None
+    profile = partial(NumberProfile, column.unit, float_type, zone=column.zone)
     if column.has_narrow_range(backend):
+        low, high = column.min_max(backend)
         few = frozenset(range(int(low), int(high) + 1))
-        ends = np.array([low, high], np.float64)
-        return NumberProfile(column.unit, None, has_gaps, rows, known.size, low, high, few_values=few, sample=ends)
+        return profile(False, kept.rows, len(few), low, high, few_values=few, sample=np.array([low, high], np.float64))
 
-    sample = backend.sample(known)
-    whole = column.are_integers or (NUMPY.are_whole(sample) and backend.are_whole(known))
-    values = _few_values(column, sample, backend)
-    floats = sample.astype(np.float64 if float_type is None else float_type)
-    return NumberProfile(
-        column.unit, float_type, has_gaps, rows, known.size, low, high, whole, values, values is None, floats
-    )
+    known = KnownValues.of(column, kept.counts, backend)
+    if not known.values.size:
+        return profile(has_gaps=True)
+    rows = known.values.size if known.counts is None else int(known.counts.sum())
+    sample = known.backend.sample(known.values)
+    whole = column.are_integers or (NUMPY.are_whole(sample) and known.backend.are_whole(known.values))
+    values = None
+    if counted := column.count_if_few(backend, kept.counts):
+        distinct, _ = counted
+        low, high = distinct[[0, -1]].tolist()
+        values = frozenset(distinct.tolist()) if distinct.size <= MAX_FEW_LEVELS else None
+    else:
+        low, high = column.min_max(backend)
+    return profile(rows < kept.rows, rows, known.values.size, low, high, whole, values, values is None, sample.copy())
 
 
 def _profile(kept: KeptColumn) -> Profile:
-    if isinstance(kept.column, CodedColumn):
-        return _profile_labels(kept.column)
-    return replace(_profile_numbers(kept.column, kept.counts, kept.rows, kept.backend), zone=kept.column.zone)
+    return _profile_labels(kept.column) if isinstance(kept.column, CodedColumn) else _profile_numbers(kept.column, kept)
 
 
 def _merge_few_values(sets: list[frozenset | None]) -> frozenset | None:

@@ -98,12 +98,12 @@ class KeptRows:
         if scope.count_name is not None and self.records:
             column = self._kept_part(partition.column(scope.count_name))
             self.counts = read_counts(scope.count_name, column, backend, scope.reading)
-            self._keep(self.counts > 0)
+            self._keep(backend.apply(np.greater, self.counts, 0))
         self.counted_rows = self._count_rows()
         if scope.weight_name is not None and self.records:
             column = self._kept_part(partition.column(scope.weight_name))
             self.weights = read_weights(scope.weight_name, column, backend, scope.reading)
-            self._keep(self.weights > 0)
+            self._keep(backend.apply(np.greater, self.weights, 0))
         self.weighted_rows = self._count_rows()
         if scope.target and self.records:
             columns = [self._kept_part(partition.column(name)) for name in scope.target.columns]
@@ -125,8 +125,9 @@ class KeptRows:
         if self.mask is None:
             self.mask = mask
         else:
-            self.mask = self.mask.copy()
-            self.mask[backend.positions(self.mask)] = mask
+            # The records before the first that was kept have the rank −1, and are dropped whatever is looked up.
+            ranks = backend.apply(np.maximum, backend.ranks(self.mask), 0)
+            self.mask = backend.apply(np.bitwise_and, self.mask, backend.take(mask, ranks))
 
     def _kept_part(self, column: NumberColumn | CodedColumn) -> NumberColumn | CodedColumn:
         return column if self.mask is None else column.select(self.mask, self.backend)
@@ -135,22 +136,19 @@ class KeptRows:
         """Return one column of the kept records."""
         return self.partition.cached(name, self.scope, lambda: self._kept_part(self.partition.column(name)))
 
+    @property
+    def codes_topic(self) -> Hashable:
+        """The topic under which the partition caches the features' codes, and what is made of them."""
+        return self.scope, "codes"
+
     def codes_of(self, feature: Feature) -> Codes:
         """Return a feature's codes for the kept records. The partition caches them, and frees the column.
 
         The cache holds the codes of the feature's original labels. A narrowed feature's codes are translated from
         those.
         """
-        topic = (self.scope, "codes")
-        coding = feature.coding
-        key = (
-            feature.name,
-            bool(feature.members),
-            coding.is_pooled,
-            coding.edges is None,
-            coding.spelling,
-            *(coding.edges or ()),
-        )
+        topic = self.codes_topic
+        key = feature.codes_key
         if feature.used is None:
             return self.partition.cached(topic, key, lambda: self._encode(feature))
         original = self.partition.get_cached(topic, key)
@@ -161,7 +159,7 @@ class KeptRows:
 
     def forget_codes(self) -> None:
         """Free the cached codes of every feature."""
-        self.partition.evict((self.scope, "codes"))
+        self.partition.evict(self.codes_topic)
 
     def _as_encoded(self, feature: Feature) -> EncodedFeature:
         labels = feature.coding.labels
@@ -260,10 +258,16 @@ class NumberReader:
         return self.reader.columns
 
     def read(self, partition: Partition) -> KnownValues | None:
+        # Tallied values take so little room that they are kept after their column has been freed.
+        key = self.reader.scope, self.reader.name, self.reader.spelling
+        if tallied := partition.get_cached(KnownValues, key):
+            return tallied
         kept = self.reader.read(partition)
         # A partition in which every value is missing may have any type.
         if kept is None or isinstance(kept.column, CodedColumn):
             return None
         column = kept.column
         known = partition.cached(self.reader.name, self, lambda: KnownValues.of(column, kept.counts, kept.backend))
-        return known if known.values.size else None
+        if not known.values.size:
+            return None
+        return partition.cached(KnownValues, key, lambda: known) if known.is_tallied else known

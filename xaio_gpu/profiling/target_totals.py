@@ -3,10 +3,11 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
+from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import has_class
@@ -88,20 +89,27 @@ class _EveryRecordReader:
         return self.scope.rows(partition) if partition.table.rows else None
 
 
+def _count_exponents(weights: Array, counts: Array | None, backend: Backend) -> np.ndarray:
+    """Return the rows for each of `WEIGHT_EXPONENTS`, which are those of `math.frexp`: a float's own, less 1022."""
+    stored = backend.apply(np.right_shift, weights.view(np.int64), 52)
+    return to_host(
+        backend.tally_combinations([Codes(stored, len(WEIGHT_EXPONENTS), WEIGHT_EXPONENTS.start + 1022)], counts)
+    )
+
+
 def _extent(rows: KeptRows) -> TargetExtent:
     backend = rows.backend
     columns = rows.targets.columns if rows.targets else []
     is_given_by_class = len(columns) > 1 and not (rows.scope.target and rows.scope.target.has_label_column)
     exponents = np.zeros(len(WEIGHT_EXPONENTS), np.int64)
     if rows.weights is not None:
-        by_record = Codes(backend.xp.frexp(rows.weights)[1], len(WEIGHT_EXPONENTS), WEIGHT_EXPONENTS.start)
-        exponents = to_host(backend.tally(backend.pack([by_record]), rows.counts))
+        exponents = _count_exponents(rows.weights, rows.counts, backend)
     return TargetExtent(
         is_binary=bool(columns) and columns[0].dtype == np.int8,
         targets=[MinMax.of(column) for column in columns],
         samples=[backend.sample(column).astype(np.float64) for column in columns],
         rows_by_winner=to_host(backend.tally(rows.targets.winner, rows.counts)) if rows.targets else np.zeros(0),
-        class_sums=MinMax.of(sum(columns[1:], columns[0])) if is_given_by_class else MinMax(),
+        class_sums=MinMax.of(reduce(partial(backend.apply, np.add), columns)) if is_given_by_class else MinMax(),
         weights=MinMax() if rows.weights is None else MinMax.of(rows.weights),
         weight_exponents=exponents,
     )
@@ -110,7 +118,8 @@ def _extent(rows: KeptRows) -> TargetExtent:
 def _classless_rows(rows: KeptRows) -> int:
     if not (rows.records and rows.targets and rows.scope.target and rows.scope.target.keeps_classless):
         return 0
-    return int(rows.backend.tally(Codes(has_class(rows.targets.columns).view(np.int8), 2), rows.counts)[0])
+    has_one = has_class(rows.targets.columns, rows.backend)
+    return int(rows.backend.tally(Codes(has_one.view(np.int8), 2), rows.counts)[0])
 
 
 def _summarise(rows: KeptRows) -> TargetTotals:

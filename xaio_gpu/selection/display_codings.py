@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..backends import Backend
 from ..counting.learning_sample import SampledColumn
 from ..encoding import bins
 from ..encoding.features import Feature, rebinned
@@ -30,7 +31,7 @@ def with_display_bins(feature: Feature, surrogate: Surrogate, position: int) -> 
 
 
 def mapping_of(
-    shown: Feature, used: np.ndarray, sampled: SampledColumn, surrogate: Surrogate, position: int
+    shown: Feature, used: np.ndarray, sampled: SampledColumn, surrogate: Surrogate, position: int, host: Backend
 ) -> FeatureMapping:
     """Return how an explained feature's codes correspond to a column of the surrogate's sample.
 
@@ -39,6 +40,7 @@ def mapping_of(
         used: A mask of its codes that some row has. The mapping numbers only those.
         sampled: How it was read for the sample, with its first bins.
         position: Its column's position in the sample.
+        host: The back end for work in main memory.
     """
     candidate = surrogate.sample.candidates[position]
     amounts = candidate.amounts
@@ -57,6 +59,7 @@ def mapping_of(
     code_of_rank[examples.codes] = np.arange(examples.codes.size)
     codes = code_of_rank[candidate.codes]
     if amounts and not amounts.is_listed:
-        in_bins = np.cumsum(used)[np.searchsorted(thresholds, amounts.values, "right")] - 1
+        reached = host.digitize(amounts.values, thresholds)
+        in_bins = host.look_up(np.cumsum(used) - 1, reached)
         codes = np.where(np.isnan(amounts.values), codes, in_bins)
     return FeatureMapping(position, examples, codes)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import Algebra
+from ..backends import Backend
 from ..common.progress import ProgressCallback
 from ..counting.histograms import Histogram, count_histograms
 from ..counting.learning_sample import SampledColumn, draw_sample
@@ -83,14 +83,14 @@ class FeatureSelector:
     source: Source
     profile: TargetProfile
     uses_surrogate: bool  # whether it selects by learning a surrogate, or else by LIDE's distances
-    algebra: Algebra
+    host: Backend  # for the work on the sample
     unit_name: Hashable | None = None  # the column of ids whose repeated rows are not independent
     # `select` fills in `max_columns` and `forced`.
     learner_options: LearnerOptions = field(default_factory=LearnerOptions)
 
-    def with_histograms(self, coded: Sequence[Feature]) -> list[CountedFeature]:
-        """Return each feature with its histogram, all from one pass."""
-        histograms = self.source.answer(count_histograms(coded, self.profile)) if coded else []
+    def with_histograms(self, coded: Sequence[Feature], *, merges: bool = False) -> list[CountedFeature]:
+        """Return each feature with its histogram, all from one pass. `merges` is that of `count_histograms`."""
+        histograms = self.source.answer(count_histograms(coded, self.profile, merges=merges)) if coded else []
         return list(map(CountedFeature, coded, histograms))
 
     def select(
@@ -117,7 +117,7 @@ class FeatureSelector:
         If more rows could move a sharp cut-off, the sample is drawn again with more of the rows near that cut-off.
         """
         drawn, chances = self.source.answer(draw_sample(columns, self.profile, self.unit_name))
-        prepared = prepare_sample(columns, drawn, chances, self.profile, self.algebra)
+        prepared = prepare_sample(columns, drawn, chances, self.profile, self.host.algebra)
         if prepared is None:
             raise features.no_feature_error([column.feature.name for column in columns])
         positions = prepared.positions
@@ -158,7 +158,7 @@ class FeatureSelector:
             sampled[j] = counted
         histograms = [sampled[j].histogram for j in chosen]
         mappings = [
-            mapping_of(shown[j], sampled[j].histogram.used, columns[prepared.positions[j]], surrogate, j)
+            mapping_of(shown[j], sampled[j].histogram.used, columns[prepared.positions[j]], surrogate, j, self.host)
             for j in chosen
         ]
         level_rows = [histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms]
@@ -281,7 +281,7 @@ def find_candidates(
     source: Source,
     roles: Roles,
     profile: TargetProfile,
-    algebra: Algebra,
+    host: Backend,
     on_progress: ProgressCallback,
     *,
     uses_surrogate: bool,
@@ -300,8 +300,8 @@ def find_candidates(
     decided = decide_columns(source, roles.features, context, on_progress)
     coded, left_out = features.split_off_identifiers(decided, roles.named)
 
-    selector = FeatureSelector(source, profile, uses_surrogate, algebra)
-    columns = selector.with_histograms(coded)
+    selector = FeatureSelector(source, profile, uses_surrogate, host)
+    columns = selector.with_histograms(coded, merges=uses_surrogate and not source.is_distributed)
     people = [counted.name for counted in columns if uses_surrogate and _identifies_people(counted, roles)]
     if len(people) < len(columns):
         left_out += [Identifier(name, "it names people, whose rows are no new evidence") for name in people]
@@ -341,7 +341,7 @@ def choose_features(
     roles: Roles,
     settings: FitSettings,
     profile: TargetProfile,
-    algebra: Algebra,
+    host: Backend,
     on_progress: ProgressCallback,
 ) -> Selection:
     """Code a table's columns, and select the features to explain.
@@ -350,7 +350,7 @@ def choose_features(
     bins and the features of a surrogate that they learn.
     """
     selector, candidates, left_out, group_of = find_candidates(
-        source, roles, profile, algebra, on_progress, uses_surrogate=settings.uses_surrogate
+        source, roles, profile, host, on_progress, uses_surrogate=settings.uses_surrogate
     )
     selector = replace(selector, learner_options=LearnerOptions(settings.link))
     picked = selector.select(candidates, settings.number_of_features, roles.always_included)

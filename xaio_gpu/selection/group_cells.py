@@ -33,13 +33,15 @@ def join_group(name: Hashable, members: Sequence[Feature], scope: Scope) -> Pass
 
 def _count_rows_with_any(families: Sequence[Sequence[Feature]], rows: KeptRows) -> np.ndarray:
     """Return, for each family of flags, the number of rows in which at least one is set."""
+    backend = rows.backend
     counts = []
     for family in families:
-        any_is_set = rows.backend.xp.zeros(rows.records, np.bool_)
+        any_is_set = backend.xp.zeros(rows.records, np.bool_)
         for flag in family:
             codes = rows.codes_of(flag)
-            any_is_set |= codes.values == feature_groups.set_flag_code(flag.coding) + codes.offset
-        counts.append(int(rows.backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
+            is_set = backend.apply(np.equal, codes.values, feature_groups.set_flag_code(flag.coding) + codes.offset)
+            backend.apply(np.bitwise_or, any_is_set, is_set, out=any_is_set)
+        counts.append(int(backend.tally(Codes(any_is_set.view(np.int8), 2), rows.counts)[1]))
     return np.array(counts)
 
 
@@ -55,7 +57,8 @@ def fold_one_hot(
 
     `rows` is the table's number of rows, and `taken` holds the names that a new feature must not have.
     """
-    narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in counted]
+    pairs = [(feature, histogram) for feature, histogram in counted if np.count_nonzero(histogram.used) == 2]
+    narrowed = [(feature.narrowed(histogram.rows.sum(axis=0)), histogram) for feature, histogram in pairs]
     flags = {feature.name: feature for feature, _ in narrowed if _is_flag(feature)}
     rows_set = {
         feature.name: int(histogram.rows.sum(axis=0)[histogram.used][feature_groups.set_flag_code(feature.coding)])

@@ -20,6 +20,7 @@ DistinctArray = Any
 """A column's distinct values, as a NumPy or pandas array, a pandas index, or a cuDF index."""
 
 NARROW_RANGE = 20  # Integers whose maximum is less than this above their minimum serve as their own codes.
+MAX_TALLIED_VALUES = 2**13  # A column of no more distinct numbers is summarised by the rows of each.
 PLAIN_NUMERAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")  # a plain decimal number whose whole part a float holds exactly
 
 
@@ -97,7 +98,11 @@ class NumberColumn(_CachedColumn):
         has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
         times = to_wall_clock(column.dt.tz_convert(None).to_numpy(), column.dt.tz) if has_zone else column.to_numpy()
         times = times.astype(without_nanoseconds(times.dtype), copy=False)
-        numbers = cls.from_ticks(np.where(np.isnat(times), np.nan, times.view(np.int64)), times.dtype, backend)
+        ticks = times.view(np.int64)
+        is_missing = np.isnat(times)
+        numbers = cls.from_ticks(
+            np.where(is_missing, np.nan, ticks) if is_missing.any() else ticks, times.dtype, backend
+        )
         return replace(numbers, instants=column) if has_zone else numbers
 
     @property
@@ -128,7 +133,8 @@ class NumberColumn(_CachedColumn):
         column = self
         for number in numbers:
             floats = column.floats(backend)
-            column = NumberColumn(backend.xp.where(floats == number, np.nan, floats), self.unit, self.are_integers)
+            is_marker = backend.apply(np.equal, floats, number)
+            column = NumberColumn(backend.where(is_marker, np.nan, floats), self.unit, self.are_integers)
         return column
 
     def floats(self, backend: Backend) -> Array:
@@ -141,7 +147,7 @@ class NumberColumn(_CachedColumn):
         """Return a mask of the values that are not missing, or None if no value is missing."""
 
         def find() -> Array | None:
-            mask = self.values == self.values  # NaN alone differs from itself.
+            mask = backend.apply(np.equal, self.values, self.values)  # NaN alone differs from itself.
             return None if backend.all(mask) else mask
 
         return self._cached("present", find) if self.values.dtype.kind == "f" else None
@@ -168,6 +174,20 @@ class NumberColumn(_CachedColumn):
         """Return the distinct non-missing values in ascending order, in main memory."""
         return self._cached("distinct", lambda: to_host(backend.distinct(self.known_values(backend))))
 
+    def count_if_few(self, backend: Backend, counts: Array | None) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the ascending distinct values and the rows of each, or None if they exceed `MAX_TALLIED_VALUES`.
+
+        `counts` are the rows that each record stands for. The results are in main memory.
+        """
+
+        def count() -> tuple[np.ndarray, np.ndarray] | None:
+            counted = backend.count_if_few(self.values, counts, MAX_TALLIED_VALUES)
+            if counted:
+                self._cache["distinct"] = counted[0]
+            return counted
+
+        return self._cached("records" if counts is None else "rows", count)
+
     def as_codes(self, backend: Backend) -> tuple[Codes, np.ndarray]:
         """Return each record's code, and the ascending numbers that the codes stand for.
 
@@ -185,13 +205,9 @@ class NumberColumn(_CachedColumn):
         """Return the distinct values with their row counts. `counts` are the rows that each record stands for."""
         if self.has_narrow_range(backend):
             codes, distinct = self.as_codes(backend)
-            tally = backend.tally_combinations([codes], counts) if codes.offset else backend.tally(codes, counts)
-            rows = to_host(tally)
+            rows = to_host(backend.tally_combinations([codes], counts))
             return DistinctValues(distinct, np.flatnonzero(rows), rows[rows > 0])
-        present = self.present_mask(backend)
-        if counts is not None and present is not None:
-            counts = backend.compress(counts, present)
-        distinct, rows = backend.count_distinct(self.known_values(backend), counts)
+        distinct, rows = self.count_if_few(backend, counts) or backend.count_distinct(self.values, counts)
         self._cache["distinct"] = distinct
         return DistinctValues(distinct, np.arange(distinct.size), rows)
 

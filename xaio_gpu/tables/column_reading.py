@@ -36,8 +36,10 @@ def _from_array(values: Array, backend: Backend) -> NumberColumn | CodedColumn:
     values = backend.put(values)
     if kind == "b":
         return CodedColumn(Codes(backend.convert(values, np.int8), 3, -1), pd.Index([False, True]))
-    if kind == "u" and (values.itemsize < 8 or int(values.max()) < 2**63):
-        values = values.astype(f"i{min(8, 2 * values.itemsize)}")
+    if kind == "u" and values.itemsize < 8:
+        values = backend.convert(values, code_type(256**values.itemsize))
+    elif kind == "u" and int(values.max()) < 2**63:
+        values = values.view(np.int64)
     if values.dtype == np.float32:
         values = backend.convert(values, np.float32)  # makes subnormal numbers 0
     return NumberColumn(values)
@@ -68,7 +70,10 @@ def _from_cudf_numbers(column: AnyColumn, backend: Backend) -> NumberColumn | Co
     if numpy_dtype.kind == "f" or not column.hasnans:
         return _from_array((column if column.dtype == numpy_dtype else column.astype(numpy_dtype)).to_cupy(), backend)
     floats = backend.put(column.astype("float64").to_cupy())
-    return None if backend.any(abs(floats) >= 2.0**53) else NumberColumn(floats, were_integers=True)
+    is_huge = backend.any(backend.apply(np.greater_equal, floats, 2.0**53)) or backend.any(
+        backend.apply(np.less_equal, floats, -(2.0**53))
+    )
+    return None if is_huge else NumberColumn(floats, were_integers=True)
 
 
 def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> NumberColumn | CodedColumn:

@@ -49,9 +49,9 @@ def group_sums(
             addends = counts
         else:
             if addends.dtype.kind == "f":
-                addends = backend.convert(backend.xp.rint(addends), np.int64)
+                addends = backend.convert(backend.apply(np.rint, addends), np.int64)
             if counts is not None:
-                addends = addends * counts
+                addends = backend.apply(np.multiply, addends, counts)
         total = backend.tally(keys[0], addends) if is_one_plain_key else backend.tally_combinations(keys, addends)
         sums.append(to_host(total))
     return np.reshape(sums, (len(sums), *(key.size for key in keys)))

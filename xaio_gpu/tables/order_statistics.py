@@ -14,10 +14,10 @@ import numpy as np
 
 from ..backends import NUMPY, Backend
 from ..backends.arrays import MAX_SAMPLED_VALUES, Array, Codes, to_host
-from .column_forms import NumberColumn
+from .column_forms import MAX_TALLIED_VALUES, NumberColumn
 from .source import Answer, PassPlan, Reader, add_up, changed_between_passes_error, request_pass
 
-MAX_SORTED_VALUES = 2**16  # In memory, a column of no more values is simply sorted.
+MAX_SORTED_VALUES = MAX_TALLIED_VALUES  # the most values that are fetched and sorted at once, except on Dask
 MAX_SLOTS = 4096  # the most slots of equal width
 MIN_FETCH_LIMIT = 1024  # On Dask, a sixteenth of the values may be fetched at once, but within these two bounds.
 MAX_FETCH_LIMIT = 2**20
@@ -42,10 +42,7 @@ class _EqualWidthSlots:
         return cls(low, high, min(MAX_SLOTS, 2 + records // 64)) if 1e-30 < high - low < 1e30 else None
 
     def slots(self, known: "KnownValues") -> Array:
-        scaled = known.backend.xp.clip(known.values, self.low, self.high)
-        scaled -= self.low
-        scaled *= (self.size - 1) / (self.high - self.low)
-        return known.backend.convert(scaled, np.int16)
+        return known.backend.cut_evenly(known.values, self.low, self.high, self.size).values
 
     def approximate_values(self) -> np.ndarray:
         return np.linspace(self.low, self.high, self.size)
@@ -65,10 +62,11 @@ class _PointSlots:
         return 2 * self.values.size + 1
 
     def slots(self, known: "KnownValues") -> Array:
-        values = to_host(known.values)
-        below = np.searchsorted(self.values, values)
-        is_point = self.values[np.minimum(below, self.values.size - 1)] == values
-        return known.backend.put(2 * below + is_point)
+        backend = known.backend
+        reached = backend.digitize(known.values, self.values)
+        last_reached = backend.look_up(np.append(self.values[:1], self.values), reached)
+        gap_after = backend.look_up(2 * np.arange(reached.size, dtype=np.int32), reached)
+        return backend.apply(np.subtract, gap_after, backend.apply(np.equal, known.values, last_reached))
 
     def approximate_values(self) -> np.ndarray:
         return self.values[np.minimum(np.arange(self.size) // 2, self.values.size - 1)]
@@ -85,36 +83,8 @@ slots that hold only that one value.
 """
 
 
-@dataclass(frozen=True)
-class KnownValues:
-    """One partition's non-missing values, and how many rows each stands for (None for one each)."""
-
-    values: Array
-    counts: Array | None
-    backend: Backend
-    _slots: dict[SlotRule, Array] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, column: NumberColumn, counts: Array | None, backend: Backend) -> "KnownValues":
-        """Return a column's non-missing values, as floats."""
-        present = column.present_mask(backend)
-        if present is None:
-            return cls(column.floats(backend), counts, backend)
-        return cls(column.known_values(backend), None if counts is None else backend.compress(counts, present), backend)
-
-    def select(self, mask: Array) -> "KnownValues":
-        """Return the values that a mask selects."""
-        counts = None if self.counts is None else self.backend.compress(self.counts, mask)
-        return KnownValues(self.backend.compress(self.values, mask), counts, self.backend)
-
-    def slots(self, rule: SlotRule) -> Array:
-        """Return each value's slot under the rule. The result is cached."""
-        if rule not in self._slots:
-            self._slots[rule] = rule.slots(self)
-        return self._slots[rule]
-
-
-class _SlotChoice(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _SlotChoice:
     rule: SlotRule
     chosen: np.ndarray  # a mask of the rule's slots
 
@@ -123,17 +93,84 @@ SlotPath = tuple[_SlotChoice, ...]
 """A subset of the column's values: those in the chosen slots of the first rule, of them those of the second, …."""
 
 
-def _values_on_path(path: SlotPath, known: KnownValues) -> KnownValues:
-    backend = known.backend
-    for rule, chosen in path:
-        known = known.select(backend.take(backend.put(chosen), known.slots(rule)))
-    return known
+@dataclass(frozen=True)
+class KnownValues:
+    """One partition's non-missing values, and how many rows each stands for (None for one each)."""
+
+    values: Array
+    counts: Array | None
+    backend: Backend
+    is_tallied: bool = False  # whether the values are ascending and distinct, and in main memory with their counts
+    _slots: dict[SlotRule, Array] = field(default_factory=dict)
+    _subsets: dict[_SlotChoice, "KnownValues"] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, column: NumberColumn, counts: Array | None, backend: Backend) -> "KnownValues":
+        """Return a column's non-missing values, as floats. They are tallied if few are distinct."""
+        if counted := column.count_if_few(backend, counts):
+            distinct, rows = counted
+            floats = NumberColumn(distinct).floats(NUMPY)  # Integers beyond 2^53 may become equal.
+            return cls(floats, rows, NUMPY, is_tallied=NUMPY.all(floats[:-1] < floats[1:]))
+        present = column.present_mask(backend)
+        if present is None:
+            return cls(column.floats(backend), counts, backend)
+        return cls(column.known_values(backend), None if counts is None else backend.compress(counts, present), backend)
+
+    def _select(self, codes: Codes, chosen: np.ndarray) -> "KnownValues":
+        """Return the values whose codes are among those that the mask `chosen` selects."""
+        backend = self.backend
+        mask = backend.look_up(chosen, codes)
+        counts = None if self.counts is None else backend.compress(self.counts, mask)
+        return KnownValues(backend.compress(self.values, mask), counts, backend)
+
+    def count_distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct values in ascending order, and the rows of each, in main memory."""
+        if self.is_tallied and self.counts is not None:
+            return self.values, self.counts
+        return self.backend.count_distinct(self.values, self.counts)
+
+    def common_values(self, min_rows: int) -> np.ndarray:
+        """Return the values that have at least so many rows, in main memory.
+
+        Only a value whose hash has that many rows can be one, so in most columns next to none need to be counted.
+        """
+        if self.is_tallied and self.counts is not None:
+            return self.values[self.counts >= min_rows]
+        slots = self.backend.hash_into_slots(self.values)
+        is_crowded = to_host(self.backend.tally(slots, self.counts)) >= min_rows
+        if not is_crowded.any():
+            return np.zeros(0)
+        suspects = self._select(slots, is_crowded)
+        return self.backend.count_distinct(suspects.values, suspects.counts, min_rows)[0]
+
+    def rows_below(self, points: np.ndarray) -> np.ndarray:
+        """Return the number of rows below each of some points, which the values' type must hold. NaN is above all."""
+        if self.is_tallied and self.counts is not None:
+            return np.append(0, np.cumsum(self.counts))[np.searchsorted(self.values, points)]
+        thresholds = np.unique(points[~np.isnan(points)])
+        codes = self.backend.digitize(self.values, thresholds.astype(self.values.dtype))
+        return np.cumsum(to_host(self.backend.tally(codes, self.counts)))[np.searchsorted(thresholds, points)]
+
+    def slots(self, rule: SlotRule) -> Codes:
+        """Return each value's slot under the rule. The result is cached."""
+        if rule not in self._slots:
+            self._slots[rule] = rule.slots(self)
+        return Codes(self._slots[rule], rule.size)
+
+    def on_path(self, path: SlotPath) -> "KnownValues":
+        """Return the values on the path. The result is cached."""
+        if not path:
+            return self
+        choice = path[0]
+        if choice not in self._subsets:
+            self._subsets[choice] = self._select(self.slots(choice.rule), choice.chosen)
+        return self._subsets[choice].on_path(path[1:])
 
 
 def _count_slots(path: SlotPath, rule: SlotRule, known: KnownValues) -> np.ndarray:
     """Return [2, slot]: the number of records on the path in each slot, and then the number of rows."""
-    known = _values_on_path(path, known)
-    slots = Codes(known.slots(rule), rule.size)
+    known = known.on_path(path)
+    slots = known.slots(rule)
     records = to_host(known.backend.tally(slots))
     rows = records if known.counts is None else to_host(known.backend.tally(slots, known.counts))
     return np.stack([records, rows])
@@ -141,13 +178,12 @@ def _count_slots(path: SlotPath, rule: SlotRule, known: KnownValues) -> np.ndarr
 
 def _sample_values(path: SlotPath, step: int, known: KnownValues) -> np.ndarray:
     """Return every `step`-th of the values on the path, in main memory."""
-    return to_host(_values_on_path(path, known).values)[::step].copy()
+    return to_host(known.backend.put(known.on_path(path).values[::step]))
 
 
 def _fetch_distinct(path: SlotPath, known: KnownValues) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct values on the path, and their row counts."""
-    known = _values_on_path(path, known)
-    return known.backend.count_distinct(known.values, known.counts)
+    return known.on_path(path).count_distinct()
 
 
 def merge_distinct(summaries: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -211,6 +247,21 @@ class _SlotCounts:
             located.stops[inside] = inner.stops - shift
         return located
 
+    def run_at(self, position: int, min_rows: int) -> tuple[np.generic, int, int]:
+        """Return the value at one position, and the start and the stop of its run of ties.
+
+        The answer is provisional if a slot is not yet refined. That slot is marked, if it has at least `min_rows`.
+        """
+        slot = self.bounds.searchsorted(position, "right") - 1
+        if self.is_exact[slot]:
+            return self.values[slot], int(self.bounds[slot]), int(self.bounds[slot + 1])
+        if self.child_of[slot] < 0:
+            self.needs_refining[slot] |= self.rows[slot] >= min_rows
+            return self.values[slot], position, position + 1
+        shift = int(self.shift[slot])
+        value, start, stop = self.children[self.child_of[slot]].run_at(position + shift, min_rows)
+        return value, start - shift, stop - shift
+
     def add_child(self, child: "_SlotCounts") -> None:
         """Add the node that refines the marked slots, and clear the marks."""
         rows = self.rows[self.needs_refining]
@@ -238,15 +289,18 @@ class OrderStatistics:
     def __init__(self, root: _SlotCounts) -> None:
         self.size = int(root.bounds[-1])
         self.locate = root.locate
+        self._root = root
 
     def value_at(self, position: int) -> float:
         """Return the value at this position. A float32 goes by its shortest decimal, so 0.1 stays 0.1."""
-        return float(str(self.locate(np.array([position])).values[0]))
+        return float(str(self._root.run_at(position, 0)[0]))
 
-    def tie_range(self, position: int) -> tuple[int, int]:
-        """Return the positions at which the values equal to the one at this position start and stop."""
-        located = self.locate(np.array([position]))
-        return int(located.starts[0]), int(located.stops[0])
+    def tie_range(self, position: int, min_rows: int = 0) -> tuple[int, int]:
+        """Return the positions at which the values equal to the one at this position start and stop.
+
+        A run of fewer than `min_rows` may be given as shorter than it is, which saves refining its slot.
+        """
+        return self._root.run_at(position, min_rows)[1:]
 
 
 def _count_in_slots(
@@ -257,12 +311,12 @@ def _count_in_slots(
     return _SlotCounts(path, rule, rule.approximate_values().astype(dtype), records, rows)
 
 
-def _refine(reader: Reader[KnownValues], path: SlotPath, records: int, max_fetched: float) -> PassPlan[_SlotCounts]:
+def _refine(reader: Reader[KnownValues], path: SlotPath, records: int, max_fetched: int) -> PassPlan[_SlotCounts]:
     """Return a node for the `records` values on the path: fetched if few, or else counted around a sample of them."""
     if records <= max_fetched:
         values, rows = yield from request_pass(reader, partial(_fetch_distinct, path), merge_distinct)
         return _SlotCounts(path, None, values, rows, rows)
-    step = int(4 * records // max_fetched)
+    step = 4 * records // max_fetched
     points = np.unique((yield from request_pass(reader, partial(_sample_values, path, step), np.concatenate)))
     if not points.size:
         raise changed_between_passes_error("A row")
@@ -287,11 +341,9 @@ def query_order_statistics(
         is_distributed: Whether summaries are sent between processes, and so must be small.
         queried_positions: How many positions the query reads, if that is thousands.
     """
-    max_fetched = np.inf
-    if is_distributed:
-        max_fetched = max(MIN_FETCH_LIMIT, min(MAX_FETCH_LIMIT, records // 16), 32 * queried_positions)
-    is_too_long_to_sort = records > min(MAX_SORTED_VALUES, max_fetched)
-    equal_slots = _EqualWidthSlots.around(sample, records) if sample is not None and is_too_long_to_sort else None
+    max_fetched = max(MIN_FETCH_LIMIT, min(MAX_FETCH_LIMIT, records // 16)) if is_distributed else MAX_SORTED_VALUES
+    max_fetched = max(max_fetched, 32 * queried_positions)
+    equal_slots = _EqualWidthSlots.around(sample, records) if sample is not None and records > max_fetched else None
     if equal_slots and sample is not None:
         root = yield from _count_in_slots(reader, (), equal_slots, sample.dtype)
     else:

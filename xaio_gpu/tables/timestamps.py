@@ -25,7 +25,7 @@ def without_nanoseconds(dtype: np.dtype) -> np.dtype:
 def ticks_to_seconds(ticks: Array, dtype: np.dtype, backend: Backend) -> Array:
     """Return float64 seconds on the back end, given counts of the unit of a date or duration type."""
     per_second = _TICKS_PER_SECOND[np.datetime_data(dtype)[0]]
-    return backend.convert(backend.put(ticks), np.float64) / per_second
+    return backend.apply(np.divide, backend.put(ticks), float(per_second))
 
 
 def zone_name(zone: tzinfo) -> str:

@@ -157,9 +157,7 @@ def choose_studied_features(
 
     The column of the groups is in the surrogate too, so that a feature counts even if it matters in only one group.
     """
-    selector, candidates, _, _ = find_candidates(
-        source, roles, profile, runner.host.algebra, no_progress, uses_surrogate=True
-    )
+    selector, candidates, _, _ = find_candidates(source, roles, profile, runner.host, no_progress, uses_surrogate=True)
     (by,) = selector.with_histograms([Feature(pair.coding)])
     group_rows = by.histogram.rows.sum(axis=0)
     _check_group_sizes(pair, group_rows, roles)

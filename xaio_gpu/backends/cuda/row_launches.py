@@ -164,8 +164,7 @@ class CudaRowOperations(RowOperations):
         return out
 
     def fetch_codes(self, codes: Codes, rows: Array) -> Codes:
-        taken = codes._replace(values=self.take(codes.values, rows))
-        return Codes(to_host(self._pack_digits([taken], code_type(codes.size))), codes.size)
+        return Codes(to_host(self._pack_digits([self.take_codes(codes, rows)], code_type(codes.size))), codes.size)
 
     def compress(self, values: Array, mask: Array) -> Array:
         return self.take(values, self.positions(mask))
