@@ -11,6 +11,7 @@ from xaio_gpu.backends import NumpyBackend, cuda, table_operations
 from xaio_gpu.backends.arrays import Codes, to_host
 from xaio_gpu.backends.table_operations import OutputColumns
 from xaio_gpu.explanation.explanation import explained_of
+from xaio_gpu.shapley.support import SupportFinder
 
 from ..helpers import assert_same_bits, customers, fit, random_table
 from .insides import fit_of
@@ -181,7 +182,7 @@ def check_values(device, link):
     patterns = explained.patterns
     with cuda.CudaBackend(device, memory_budget=1) as backend, mock.patch.object(table_operations, "MIN_BLOCK_ROWS", 0):
         assert_same(patterns.support_on(backend), patterns.support)
-        cells = patterns.tables.support_tables([np.arange(3)] * 3)
+        cells = SupportFinder(patterns.tables, [np.arange(3)] * 3).packed
         counted = backend.tally_entries(cells, patterns.inputs.on(backend), None)
         assert_same(counted, HOST.tally_entries(cells, patterns.inputs.host(), None))
         for dtype in map(np.dtype, (np.float32, np.float64)):

@@ -1,5 +1,6 @@
 """A fit keeps only its coded rows on its device, and is not tied to it."""
 
+import copy
 import gc
 import os
 import pickle
@@ -7,13 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import cuda
 from xaio_gpu.backends.arrays import on_device
+from xaio_gpu.tables.memory_source import MemorySource
 
-from ..helpers import GLOBAL_TABLES, LOCAL_TABLES, customers, fit, random_table, to_device
+from ..helpers import GLOBAL_TABLES, LOCAL_TABLES, assert_same_bits, customers, fit, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 300, [2, 3, 4, 5, 3], soft=True)
 
@@ -168,3 +171,55 @@ print(len(sources))
 @pytest.mark.gpu
 def test_titanic_compiles_few_modules():
     assert 1 < int(run_python(COUNT_MODULES)) <= 27
+
+
+def applicants(rows, cupy, *, has_amounts):
+    """Return columns on the device, with ids, and with some rows that have no target."""
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(0, 3, rows) for name in "abc"}
+    if has_amounts:
+        columns["c"] = rng.normal(size=rows)
+    score = columns["a"] + columns["b"] * columns["c"] + rng.normal(size=rows)
+    columns |= {"y": np.where(np.arange(rows) % 50, score > 1, np.nan), "id": 3 * np.arange(rows)}
+    return {name: cupy.asarray(column) for name, column in columns.items()}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("engine", "has_amounts"), [("direct", False), ("direct", True), ("LIDE", False)])
+def test_no_row_reaches_the_host_from_the_kept_rows(engine, has_amounts, cupy, monkeypatch):
+    counts = pytest.importorskip("real_cupy").counts
+    keep = MemorySource.keep
+    monkeypatch.setattr(MemorySource, "keep", lambda *arguments: (counts.clear(), keep(*arguments))[1])
+    rows = 50_000
+    explanation = Explainer(engine).fit(applicants(rows, cupy, has_amounts=has_amounts), target_cols="y").explain()
+    values = explanation.to_cupy(1, np.float32)
+    assert 0 < counts["d2h_bytes"] < rows
+    assert values.get().tobytes() == explanation.to_numpy(1, np.float32).tobytes()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
+def test_later_changes_to_the_columns_change_nothing(engine, cupy):
+    columns = applicants(600, cupy, has_amounts=True) | {"n": cupy.full(600, 2), "w": cupy.linspace(1, 2, 600)}
+    columns["y"] = cupy.nan_to_num(columns["y"]) + 0.5 * columns["a"]
+    options = {"target_cols": "y", "count_col": "n", "weight_col": "w"}
+    expected = Explainer(engine, backend="numpy").fit(columns, **options)
+    explainer = Explainer(engine).fit(columns, **options)
+    for column in columns.values():
+        column[:] = 0
+    assert_same_bits(explainer, expected)
+    for name in ("ids", "residual", "weights", "codes"):
+        np.testing.assert_array_equal(getattr(explainer.explain(), name), getattr(expected.explain(), name))
+
+
+@pytest.mark.gpu
+def test_a_copy_holds_no_device_memory(cupy):
+    pool = cupy.get_default_memory_pool()
+    columns = applicants(600, cupy, has_amounts=True)
+    before = pool.used_bytes()
+    explainer = Explainer().fit(columns, target_cols="y")
+    copies = copy.deepcopy(explainer), pickle.loads(pickle.dumps(explainer.explain()))
+    del explainer
+    assert pool.used_bytes() == before
+    assert copies[0].explain().to_frame().equals(copies[1].to_frame())
+    assert copies[1].ids.tolist() == [3 * row for row in range(600) if row % 50]

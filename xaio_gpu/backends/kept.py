@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,9 @@ class KeptArray:
 
 
 def _leave_device_before_fork() -> None:
-    for kept in list(_ON_DEVICE):
-        kept.leave_device()
+    with suppress(KeyError):  # Other threads may change the set, so it is emptied without iterating over it.
+        while True:
+            _ON_DEVICE.pop().leave_device()
 
 
 if hasattr(os, "register_at_fork"):

@@ -135,4 +135,4 @@ def tables_of_patterns(
     unsolved = UnsolvedTables(surrogate, mappings, has_proxies=True)
     weight_sum = NUMPY.tally_entries(unsolved.cells, stack_codes(list(game.codes[list(positions)])), game.count)
     base = form.low + form.scale * game.base[:, None] * 2.0 ** -worth_bits(game.width)
-    return unsolved.solve(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base), NUMPY)
+    return unsolved.solve(weight_sum, weight_sum, TargetUnits.of(surrogate, form, base))

@@ -1,13 +1,11 @@
 """A fit's surrogate, with the mapping from the explained features to the columns of its sample."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..shapley.axis_layout import FeatureMapping
-from ..surrogate.families import find_families
 from ..surrogate.omissions import strongest_tests
 from ..surrogate.sample_preparation import PreparedSample
 from ..surrogate.significance import NO_EFFECT
@@ -27,18 +25,6 @@ class SurrogateFit(NamedTuple):
     mappings: Sequence[FeatureMapping]
     level_rows: Sequence[np.ndarray]  # [code]: the number of rows in the whole table
     level_weight_sum: Sequence[np.ndarray]  # [code]: the sum of those rows' integer weights
-
-    @property
-    def families(self) -> list[list[int]]:
-        """The sets of features that are near copies of each other, and of which two or more have an effect."""
-        surrogate = self.surrogate
-        feature_of = {mapping.column: feature for feature, mapping in enumerate(self.mappings)}
-        columns = [surrogate.column(position) for position in feature_of]
-        members = defaultdict(list)
-        for position, first_member in find_families(columns, surrogate.sample, amounts_as_labels=True).items():
-            members[first_member].append(position)
-        sharing = [family for family in members.values() if len(surrogate.effect_tests.keys() & family) > 1]
-        return [[feature_of[position] for position in family] for family in sharing]
 
     def diagnostics(self, is_used: np.ndarray) -> SampleDiagnostics:
         """Return the fit's diagnostics. `is_used` says which features can have a value other than 0."""

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Backend, Hardware, Runner
-from ..backends.arrays import Array
+from ..backends import Hardware, Runner
 from ..backends.kept import KeptArray
 from ..common.forking import cached_property
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
-from ..kernels.packed_tables import PackedTables
 from ..shapley.inputs import FineInput
+from ..shapley.support import SupportFinder
 from ..shapley.table_sum import TableSum
 from .fitted_engine import FitInfo, FittedEngine
+from .sample_figures import SampleFigures, SavedFigures
 from .table_results import TableResults
 
 
@@ -26,9 +26,7 @@ class TableEngine(FittedEngine):
     level_rows: Sequence[np.ndarray]  # per feature, [code]: the number of fitted rows
     level_weight_sum: Sequence[np.ndarray]  # per feature, [code]: the sum of those rows' integer weights
     mean_deviation: float  # the mean distance of a fitted row's worth from the base value
-    pair_importance: np.ndarray  # for each of `tables.pairs`, its mean absolute interaction
-    typical_inputs: np.ndarray  # [input, row]: typical rows, which a report shows in place of real ones
-    families: Sequence[Sequence[int]] = ()  # the sets of features that are near copies of each other
+    figures: SampleFigures | SavedFigures
     is_formula: bool = False
 
     @property
@@ -62,11 +60,8 @@ class TableEngine(FittedEngine):
         return super()._fit_info()._replace(tables=self.tables, mean_deviation=self.mean_deviation)
 
     @cached_property
-    def _support_tables(self) -> PackedTables:
-        return self.tables.support_tables(self.level_rows)
-
-    def _support(self, inputs: Array, backend: Backend) -> Array:
-        return backend.min_entries(self._support_tables, inputs, self.rows)
+    def _support(self) -> SupportFinder:
+        return SupportFinder(self.tables, self.level_rows)
 
     def explain_inputs(self, inputs: KeptArray, hardware: Hardware, codes: KeptArray | None = None) -> TableResults:
         """Return the results of inputs[input, pattern]. New rows also have codes[pattern, feature] of their own."""

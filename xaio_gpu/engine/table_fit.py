@@ -15,11 +15,11 @@ from ..shapley.cell_counts import TableRowReader, count_cells, merge_counts
 from ..shapley.solving import UnsolvedTables
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
-from ..shapley.typical_rows import typical_rows
 from ..tables.group_sums import merge_sums
 from ..tables.partition import Partition
 from ..tables.source import KeptReader, Reader, Summary, changed_between_passes_error
 from .engine_fit import EngineFit, EngineInputs
+from .sample_figures import SampleFigures
 from .surrogate_fit import SurrogateFit
 from .table_engine import TableEngine
 from .table_summary import TableSummariser
@@ -32,7 +32,8 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     surrogate = surrogate_fit.surrogate
     shared = inputs.shared_fields()
 
-    unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=inputs.settings.engine_name == "smoothed")
+    has_proxies = inputs.settings.engine_name == "smoothed"
+    unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=has_proxies, host=host)
     rows = source.keep(TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs))
     counts = _summarise(rows, partial(count_cells, unsolved.cells, fixed_point), merge_counts, inputs.runner)
     if counts.all_rows != fixed_point.rows:
@@ -40,7 +41,7 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     on_progress(1 / 2)
 
     base = _base_values(counts.target_sum, int(surrogate_fit.level_weight_sum[0].sum()), profile)
-    tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, profile.form, base), host)
+    tables = unsolved.solve(counts.rows, counts.weight_sum, TargetUnits.of(surrogate, profile.form, base))
     engine = _engine_of(tables, unsolved.layout.codes, surrogate_fit, shared, host)
 
     if sample := inputs.sample_to_explain(rows):
@@ -108,7 +109,8 @@ def _engine_of(
 
     `inputs` is [input, record], for the sample's first records.
     """
-    weights = surrogate_fit.surrogate.sample.weights[: inputs.shape[1]]
+    surrogate = surrogate_fit.surrogate
+    weights = surrogate.sample.weights[: inputs.shape[1]]
     worths = tables.solve(inputs, slice(0, weights.size), host).worths
     deviations = np.abs(worths - tables.units.base).mean(axis=0)
     return TableEngine(
@@ -117,8 +119,14 @@ def _engine_of(
         level_rows=surrogate_fit.level_rows,
         level_weight_sum=surrogate_fit.level_weight_sum,
         mean_deviation=float(np.average(deviations, weights=weights)) if tables.games else 0.0,
-        pair_importance=tables.pair_sizes(inputs, weights, host),
-        typical_inputs=typical_rows(tables, inputs, worths[0], surrogate_fit.level_rows),
-        families=surrogate_fit.families,
-        is_formula=surrogate_fit.surrogate.is_formula,
+        figures=SampleFigures(
+            tables=tables,
+            sample=surrogate.sample,
+            columns=[mapping.column for mapping in surrogate_fit.mappings],
+            columns_with_effects=frozenset(surrogate.effect_tests),
+            inputs=inputs,
+            worths=worths[0].copy(),
+            level_rows=surrogate_fit.level_rows,
+        ),
+        is_formula=surrogate.is_formula,
     )

@@ -158,10 +158,11 @@ class TableResults(PatternResults):
     def row_values(self, rows: CodedRows, target: int | None, dtype: np.dtype, backend: Backend) -> Array:
         # A first read is solved straight into its output. A caller who reads everything again is likely to go on
         # doing so, and so is then served from `values`.
-        if backend.xp is np and target is None and dtype == FLOAT64:
-            if self._was_read or "values" in vars(self):
+        if backend.xp is np:
+            is_everything = target is None and dtype == FLOAT64
+            if "values" in vars(self) or (is_everything and self._was_read):
                 return super().row_values(rows, target, dtype, backend)
-            self._was_read = True
+            self._was_read |= is_everything
         return _by_row(self._solve(target, dtype, backend), rows, backend)
 
     def _row_sums(self, tables: PackedTables, looked_up: Sequence[int], width: int, rows: CodedRows) -> np.ndarray:

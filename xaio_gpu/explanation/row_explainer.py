@@ -14,7 +14,7 @@ from ..counting.coded_rows import CodedRows
 from ..counting.stratified_sample import rows_with_ids, sample_rows
 from ..engine.settings import ExplainerOptions
 from ..results import feed_check
-from ..results.explained import ExplainedRows, names_index, positions_of
+from ..results.explained import PLAIN_NUMPY, ExplainedRows, names_index, positions_of
 from ..results.fit_result import Fit
 from ..results.new_rows import IdChoice, NewRows
 from ..tables.dask_frames import is_partitioned
@@ -69,7 +69,7 @@ class RowExplainer:
         explained = self._in_memory(hardware)
         return build(explained) if explained else self._on_dask(hardware).array(build)
 
-    def sample(self, size: int | None = None) -> ExplainedRows:
+    def sample(self, size: int | None = None, hardware: Hardware = PLAIN_NUMPY) -> ExplainedRows:
         """Return the results of `size` explained rows, stratified by class. The default is the display size."""
         size = size or self.fit.settings.display_size
         if size not in self._samples:
@@ -77,13 +77,15 @@ class RowExplainer:
             self._samples[size] = sample_rows(
                 fitted_rows.explained, size, fitted_rows.fixed_point, all_records_if_few=True
             )
-        return ExplainedRows.of_fitted(self.fit.engine, self._samples[size])
+        return ExplainedRows.of_fitted(self.fit.engine, self._samples[size], hardware)
 
-    def with_ids(self, ids: Sequence[Hashable]) -> ExplainedRows:
+    def with_ids(self, ids: Sequence[Hashable], hardware: Hardware = PLAIN_NUMPY) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
         rows = self.fit.require_fitted_rows().explained
         in_memory = rows.data_in_memory or rows_with_ids(rows, names_index(as_ids(ids)))
-        return ExplainedRows.of_fitted(self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))))
+        return ExplainedRows.of_fitted(
+            self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))), hardware
+        )
 
     def _feed_check(self, check_feed: bool) -> feed_check.FeedCheck | None:
         return partial(feed_check.refuse_broken, self.fit) if check_feed else None

@@ -51,12 +51,17 @@ class PackedTables(NamedTuple):
         cell_offsets = [np.zeros(0, np.int32)]
         entries: list[np.ndarray] = [np.zeros((targets, 0), dtype)]
         offset_count = entry_count = 0
+        offsets_of: dict[tuple[int, int], int] = {}  # Tables share the offsets of an axis that has the same stride.
         for table_axes, table_layers in tables:
-            for position, axis in enumerate(table_axes):
-                stride = math.prod(later.size + 1 for later in table_axes[position + 1 :])
-                axes.append((axis.input, offset_count + 1))
-                cell_offsets.append(np.append(-1, axis.level_of) % (axis.size + 1) * stride)
-                offset_count += cell_offsets[-1].size
+            stride = math.prod(axis.size + 1 for axis in table_axes)
+            for axis in table_axes:
+                stride //= axis.size + 1
+                if (id(axis), stride) not in offsets_of:
+                    offsets_of[id(axis), stride] = offset_count + 1
+                    levels = np.concatenate(([-1], axis.level_of))
+                    cell_offsets.append(np.where(levels < 0, axis.size, levels) * stride)
+                    offset_count += levels.size
+                axes.append((axis.input, offsets_of[id(axis), stride]))
             for output, layer in table_layers:
                 layers.append((output, entry_count))
                 entries.append(layer.reshape(targets, -1))

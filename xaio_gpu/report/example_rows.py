@@ -30,8 +30,8 @@ def _safe_patterns(engine: PatternEngine) -> tuple[CodedRows, np.ndarray]:
 
 def _typical_rows(engine: TableEngine) -> tuple[CodedRows, np.ndarray]:
     """Return the typical rows that the engine keeps, and an equal weight for each."""
-    count = engine.typical_inputs.shape[1]
-    return CodedRows(np.arange(count), pd.RangeIndex(count), inputs=engine.typical_inputs), np.ones(count)
+    count = engine.figures.typical_inputs.shape[1]
+    return CodedRows(np.arange(count), pd.RangeIndex(count), inputs=engine.figures.typical_inputs), np.ones(count)
 
 
 def example_rows(fit: Fit) -> Explanation:

@@ -79,5 +79,5 @@ class Fit:
 
     def families(self) -> list[list[Hashable]]:
         """Return the sets of explained features that are near copies of each other."""
-        families = self.engine.families if isinstance(self.engine, TableEngine) else ()
+        families = self.engine.figures.families if isinstance(self.engine, TableEngine) else ()
         return [[self.engine.codebook[feature].name for feature in family] for family in families]

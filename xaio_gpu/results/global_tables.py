@@ -39,11 +39,13 @@ def rank_descending(sizes: np.ndarray, tolerance: float, *, dense: bool) -> tupl
 
 def interaction_table(engine: TableEngine) -> pd.DataFrame:
     """Return the pairs of features that share a table, strongest first: feature_1, feature_2, importance, rank."""
-    order = np.argsort(-engine.pair_importance, kind="stable")
+    order = np.argsort(-engine.figures.pair_importance, kind="stable")
     first, second = np.array(engine.tables.pairs, int).reshape(-1, 2)[order].T
     names = names_index([coding.name for coding in engine.codebook])
     pairs = {"feature_1": names.take(first), "feature_2": names.take(second)}
-    return pd.DataFrame({**pairs, "importance": engine.pair_importance[order], "rank": np.arange(order.size) + 1})
+    return pd.DataFrame(
+        {**pairs, "importance": engine.figures.pair_importance[order], "rank": np.arange(order.size) + 1}
+    )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import NUMPY
+from ..backends import Backend
 from ..encoding.cycles import CYCLES
 from ..kernels.packed_tables import TableAxis
 from ..surrogate.axes import GRID, Axis, codes_of
@@ -38,7 +38,7 @@ class InputLayout:
     """
 
     def __init__(
-        self, mappings: Sequence[FeatureMapping], candidates: Sequence[Candidate], axes: Iterable[Axis]
+        self, mappings: Sequence[FeatureMapping], candidates: Sequence[Candidate], axes: Iterable[Axis], host: Backend
     ) -> None:
         self._mappings = mappings
         self._feature_of = {mapping.column: feature for feature, mapping in enumerate(mappings)}
@@ -61,7 +61,7 @@ class InputLayout:
             assert amounts is not None
             return amounts.values[:RECORDS_FOR_MEANS]
 
-        fine_codes = [codes.values for codes in read_inputs(self.inputs, amounts_of, NUMPY)]
+        fine_codes = [codes.values for codes in read_inputs(self.inputs, amounts_of, host)]
         self.codes = stack_codes([*(mapping.codes[:RECORDS_FOR_MEANS] for mapping in mappings), *fine_codes])
 
     def _needs_fine_input(self, axis: Axis) -> bool:

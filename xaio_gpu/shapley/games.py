@@ -6,12 +6,11 @@ the axis is then called *free*.
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.stats import nonzero_divisor
 from ..kernels.packed_tables import TableAxis
 
 
@@ -41,18 +40,18 @@ def cohort_worths(table: np.ndarray, cell_weights: np.ndarray) -> np.ndarray:
     worths = np.empty((len(table), *(size + 1 for size in shape)))
     shares = cell_weights / cell_weights.sum() if cell_weights.any() else np.full(shape, 1 / cell_weights.size)
     all_axes = range(cell_weights.ndim)
-
-    def weighted_sum(weights: np.ndarray, free: tuple[int, ...]) -> np.ndarray:
-        return (table * weights).sum(axis=tuple(1 + axis for axis in free), keepdims=True)
-
-    for free in subsets(all_axes):
-        means = table
-        if free:
-            cohort_shares = shares.sum(axis=free, keepdims=True)
-            means = weighted_sum(shares, free) / nonzero_divisor(cohort_shares)
-            if not cohort_shares.all():
-                fixed = tuple(axis for axis in all_axes if axis not in free)
-                means = np.where(cohort_shares > 0, means, weighted_sum(shares.sum(axis=fixed, keepdims=True), free))
+    subset_shares = {free: shares.sum(axis=free, keepdims=True) for free in subsets(all_axes)}
+    weighted = table * shares
+    worths[:, *_cohort_slices((), shape)] = table
+    for free, cohort_shares in list(subset_shares.items())[1:]:
+        table_axes = tuple(1 + axis for axis in free)
+        means = weighted.sum(axis=table_axes, keepdims=True)
+        if cohort_shares.all():
+            means /= cohort_shares
+        else:
+            free_shares = subset_shares[tuple(axis for axis in all_axes if axis not in free)]
+            over_all_rows = (table * free_shares).sum(axis=table_axes, keepdims=True)
+            means = np.divide(means, cohort_shares, out=over_all_rows, where=cohort_shares > 0)
         worths[:, *_cohort_slices(free, shape)] = means
     return worths
 
@@ -75,13 +74,24 @@ class TableGame:
         """Return what a coalition is worth in each cell, in a shape that broadcasts to that of `worths`."""
         return self.worths[:, *(slice(None) if owner in coalition else slice(-1, None) for owner in self.owners)]
 
-    def interaction_index(self, players: Sequence[int]) -> np.ndarray:
-        """Return the Shapley interaction index of some players in each cell. For one player it is the Shapley value."""
-        others = [player for player in self.players if player not in players]
-        total = np.zeros(self.worths.shape)
-        for coalition in subsets(others):
-            difference: np.ndarray | float = 0.0
-            for joining in subsets(players):
-                difference = difference + (-1) ** (len(players) - len(joining)) * self.worth_of(coalition + joining)
-            total += difference / ((len(others) + 1) * math.comb(len(others), len(coalition)))
-        return total
+    def interaction_indices(self, groups: Iterable[Sequence[int]]) -> Iterator[np.ndarray]:
+        """Yield the Shapley interaction index of each group of players, in each cell.
+
+        That of a single player is its Shapley value.
+        """
+        everyone = self.players
+        worths = {frozenset(coalition): self.worth_of(coalition) for coalition in subsets(everyone)}
+        for players in groups:
+            others = [player for player in everyone if player not in players]
+            joinings = list(subsets(players))[1:]
+            total = np.zeros(self.worths.shape)
+            for coalition in subsets(others):
+                # The signs are those of an even number of players. For an odd number, the weight makes up for that.
+                difference = worths[frozenset(coalition)]
+                for joining in joinings:
+                    worth = worths[frozenset(coalition + joining)]
+                    difference = difference - worth if len(joining) % 2 else difference + worth
+                total += difference / (
+                    (-1) ** len(players) * (len(others) + 1) * math.comb(len(others), len(coalition))
+                )
+            yield total

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import NUMPY, Backend
 from ..kernels.packed_tables import PackedTables, TableAxis
 from ..surrogate.axes import Axis
 from ..surrogate.main_effects import PreparedColumn
@@ -45,13 +45,17 @@ class UnsolvedTables:
     Args:
         mappings: One for each explained feature.
         has_proxies: Whether each table's closest proxies join its game, as they do under `smoothed`.
+        host: The back end that codes the sample's records, and looks them up.
 
     Attributes:
         layout: The inputs that the tables read.
         cells: Tables of the same shapes, each with one layer of zeros, in which the fitted rows are to be counted.
     """
 
-    def __init__(self, surrogate: Surrogate, mappings: Sequence[FeatureMapping], *, has_proxies: bool) -> None:
+    def __init__(
+        self, surrogate: Surrogate, mappings: Sequence[FeatureMapping], *, has_proxies: bool, host: Backend = NUMPY
+    ) -> None:
+        self._host = host
         self._surrogate = surrogate
         self._feature_count = len(mappings)
         self._tables = _tables_by_axes(surrogate)
@@ -62,7 +66,7 @@ class UnsolvedTables:
         rows = float(surrogate.sample.evidence.sum())
         table_axes = dict.fromkeys(axis for axes in self._tables for axis in axes)
         proxy_axes = dict.fromkeys(axis for players in self._with_proxies for axis in players.finest_axes(rows))
-        self.layout = InputLayout(mappings, surrogate.sample.candidates, table_axes | proxy_axes)
+        self.layout = InputLayout(mappings, surrogate.sample.candidates, table_axes | proxy_axes, host)
         self._table_axis_of = {axis: self.layout.table_axis(axis) for axis in table_axes}
         empty = [(self._table_axes(axes), [(0, np.zeros(_cohort_shape(axes), np.int8))]) for axes in self._tables]
         self.cells = PackedTables.from_tables(empty, 1, np.int8)
@@ -107,7 +111,7 @@ class UnsolvedTables:
         intercept = surrogate.link.unscaled_intercept(surrogate.intercept, surrogate.scale)
         return sum((game.worth_of(()).reshape(-1, 1) for game in games), intercept)
 
-    def solve(self, rows: np.ndarray, weight_sums: np.ndarray, units: TargetUnits, backend: Backend) -> TableSum:
+    def solve(self, rows: np.ndarray, weight_sums: np.ndarray, units: TargetUnits) -> TableSum:
         """Return the solved games, given the fitted rows and their weight in each entry of `cells`."""
         sample = self._surrogate.sample
         direct_games = self._direct_games(rows, weight_sums)
@@ -117,4 +121,4 @@ class UnsolvedTables:
             games += proxy_games(players, self.layout, sample, partial(self._unexplained, players, direct_games))
         no_offsets = np.zeros((self._feature_count, len(link_base), 1))
         tables = TableSum(self._feature_count, self.layout.inputs, games, link_base, units, no_offsets)
-        return tables.with_offsets(self.layout.codes, sample.weights[:RECORDS_FOR_MEANS], backend)
+        return tables.with_offsets(self.layout.codes, sample.weights[:RECORDS_FOR_MEANS], self._host)

@@ -12,7 +12,7 @@ from ..backends import Backend
 from ..backends.algebra import power_of_two_above
 from ..backends.arrays import Array
 from ..common.forking import cached_property
-from ..kernels.packed_tables import PackedTables, TableAxis, TableLayer
+from ..kernels.packed_tables import PackedTables, TableLayer
 from .games import TableGame
 from .inputs import FineInput
 from .target_units import TargetUnits, ValueConversion
@@ -86,8 +86,9 @@ class TableSum:
         """Return the tables that add each of these players' Shapley values to its output."""
 
         def layers(game: TableGame) -> list[TableLayer]:
-            players = (player for player in game.players if player in output_of)
-            return [(output_of[player], game.interaction_index([player])) for player in players]
+            players = [player for player in game.players if player in output_of]
+            values = game.interaction_indices([player] for player in players)
+            return [(output_of[player], layer) for player, layer in zip(players, values, strict=False)]
 
         return self._pack(list(map(layers, self.games)))
 
@@ -153,19 +154,6 @@ class TableSum:
         vars(shifted)["value_tables"] = self.value_tables  # They are slow to build, and do not depend on the offsets.
         return shifted
 
-    def support_tables(self, level_rows: Sequence[np.ndarray]) -> PackedTables:
-        """Return tables of the fitted rows in each interaction's cells, and with each code of each used feature.
-
-        `level_rows` has the latter for every feature. A value that was never seen has 0 rows.
-        """
-        by_cohort = [(game.axes, game.rows) for game in self.games if game.rows is not None]
-        by_code = [
-            ((TableAxis(feature, np.arange(rows.size), rows.size),), np.append(rows, 0))
-            for feature, rows in enumerate(level_rows)
-            if self.is_used[feature]
-        ]
-        return PackedTables.from_tables([(axes, [(0, rows)]) for axes, rows in [*by_code, *by_cohort]], 1, np.int64)
-
     def _pairs_in(self, game: TableGame) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
         """Yield each pair of an interaction's players that belong to different features, with those two features."""
         if game.rows is None:  # The game is of a main effect, or of proxies.
@@ -185,8 +173,8 @@ class TableSum:
         output_of = {pair: output for output, pair in enumerate(pairs)}
 
         def layers(game: TableGame) -> list[TableLayer]:
-            wanted = ((players, pair) for players, pair in self._pairs_in(game) if pair in output_of)
-            return [(output_of[pair], game.interaction_index(players)) for players, pair in wanted]
+            outputs = {players: output_of[pair] for players, pair in self._pairs_in(game) if pair in output_of}
+            return list(zip(outputs.values(), game.interaction_indices(outputs), strict=False))
 
         return self._pack(list(map(layers, self.games)))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
+from ..engine.sample_figures import SavedFigures
 from ..engine.table_engine import TableEngine
 from ..kernels.packed_tables import TableAxis
 from ..shapley.games import TableGame
@@ -31,7 +32,7 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "link": tables.units.link.name,
         "range": [tables.units.low, tables.units.high],
         "spread": engine.mean_deviation,
-        "families": engine.families,
+        "families": engine.figures.families,
         "exact": engine.is_formula,
         "inputs": [
             [fine.feature, fine.cycle, 0 if fine.thresholds is None else fine.thresholds.size] for fine in tables.inputs
@@ -55,8 +56,8 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "cohort_rows": _joined((game.rows for game in games), np.int64),
         "level_rows": _joined(engine.level_rows, np.int64),
         "level_mass": _joined(engine.level_weight_sum, np.int64),
-        "pair_sizes": engine.pair_importance,
-        "examples": engine.typical_inputs,
+        "pair_sizes": engine.figures.pair_importance,
+        "examples": engine.figures.typical_inputs,
     }
     return {"tables": entry}, arrays
 
@@ -105,8 +106,6 @@ def read_tables(
         level_rows=[cursor.take("level_rows", coding.labels.size) for coding in codebook],
         level_weight_sum=[cursor.take("level_mass", coding.labels.size) for coding in codebook],
         mean_deviation=tables_entry["spread"],
-        pair_importance=arrays["pair_sizes"],
-        typical_inputs=arrays["examples"],
-        families=tables_entry["families"],
+        figures=SavedFigures(arrays["pair_sizes"], arrays["examples"], tables_entry["families"]),
         is_formula=tables_entry["exact"],
     )
