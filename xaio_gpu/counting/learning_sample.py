@@ -24,6 +24,7 @@ from ..profiling.scope import ColumnReader, KeptRows, ScopeReader
 from ..profiling.target_profile import MIN_SAMPLE_CAPACITY, TargetProfile
 from ..tables.column_forms import NumberColumn, object_array
 from ..tables.group_sums import group_sums
+from ..tables.series import host_rows
 from ..tables.source import PassPlan, add_up, request_pass
 from .merged_records import merge_if_coarse
 
@@ -246,9 +247,22 @@ class _SamplingPlan:
         """Return the unit of the `chosen` records, for each distinct hash."""
         if self.unit_name is None:
             return np.full(index.size, NO_UNIT, np.uint64)
-        ids = rows.partition.table.ids(self.unit_name)
-        in_table = chosen if rows.mask is None else rows.backend.take(rows.backend.positions(rows.mask), chosen)
-        return _shared_units(_hash_ids(ids[to_host(in_table)]), index.on_host(), to_host(examples))
+        backend = rows.backend
+        table = rows.partition.table
+        in_table = chosen if rows.mask is None else backend.take(backend.positions(rows.mask), chosen)
+
+        def hashes_at(positions: Array) -> np.ndarray:
+            return _hash_ids(pd.Index(host_rows(table[self.unit_name], positions, backend), tupleize_cols=False))
+
+        column = None if table.holds_text(self.unit_name) else rows.partition.column(self.unit_name)
+        if not isinstance(column, NumberColumn) or column.unit != "number":
+            return _shared_units(hashes_at(in_table), index.on_host(), to_host(examples))
+        # In a table of many copies nearly every record is chosen, so numbers are compared where they lie.
+        ids = backend.convert(backend.take(column.values, in_table), np.float64)
+        rows.partition.evict(self.unit_name)
+        differs = backend.apply(np.not_equal, ids, backend.take(backend.take(ids, examples), index.values))
+        is_shared = to_host(backend.tally(index, differs.view(np.int8))) == 0
+        return np.where(is_shared, hashes_at(backend.take(in_table, examples)), np.uint64(NO_UNIT))
 
     def draw(self, rows: KeptRows) -> DrawnRecords:
         """Return a partition's records with the least priorities."""

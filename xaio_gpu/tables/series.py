@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 from narwhals.exceptions import InvalidOperationError
 
-from ..backends.arrays import on_device, to_host
+from ..backends import Backend
+from ..backends.arrays import Array, on_device, to_host
 from .arrow import from_arrow
 from .libraries import is_cudf, library
 
@@ -126,3 +127,10 @@ def host_slice(column: AnyColumn, span: slice) -> pd.Series:
         column = readable_column(column)  # A list's type is inferred from all its values.
     rows = column.iloc[span] if hasattr(column, "iloc") else column[span]
     return host_column(readable_column(rows))
+
+
+def host_rows(column: AnyColumn, positions: Array, backend: Backend) -> pd.Series:
+    """Return some rows of a result of `readable_column` in main memory, without fetching its other rows."""
+    if on_device(column) and not is_cudf(column):
+        return host_column(backend.take(backend.put(column), positions))
+    return host_column(column.take(to_host(positions)))
