@@ -77,13 +77,14 @@ class FeedColumns:
             units[self.count] = "number"
         # Only numbers and dates have a spelling that a file of new rows may change.
         self.units: dict[str, Unit] = {name: unit for name, unit in units.items() if unit and unit != "duration"}
-        self.in_file = dict(
-            zip(units, table.find_all(list(units)), strict=True)
-        )  # the file's name for each of the fit's
+        found = table.find_all(list(units))
+        self.in_file = dict(zip(units, found, strict=True))  # the file's name for each of the fit's
         self.summed = list(dict.fromkeys(self.in_file.values()))  # the columns in which a total would have its sums
         self.id = _id_column(table, explainer.id_column, options, list(self.in_file.values()))
         self.keep = [self._take(name) for name in file_options.find_columns(table, options.keep)]
-        as_written = [*self.keep, self._take(table.find(options.target))] if is_there(options.target) else self.keep
+        as_written = list(self.keep)
+        if is_there(options.target):
+            as_written.append(self._take(table.find(options.target)))
         binned = [name for name, part in parts.items() if _takes_floats(part) and name not in as_written]
         self._as_floats = [] if _may_quote_values(explainer, options) else binned
 

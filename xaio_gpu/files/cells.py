@@ -26,7 +26,7 @@ from .tidy_column import TidyColumn, without_missing
 MAX_CATEGORIES = 2**16  # in a column of labels that becomes a Categorical
 
 
-def _has_many_labels(cells: pd.Series) -> bool:
+def _seldom_repeats(cells: pd.Series) -> bool:
     """Return whether a column's first cells alone have far more distinct texts than a Categorical may."""
     return len(as_arrow(cells.array[: 2 * MAX_CATEGORIES]).unique()) > 1.5 * MAX_CATEGORIES
 
@@ -36,10 +36,11 @@ class _FileColumn(TidyColumn):
 
     def __init__(self, name: str, column: pd.Series, stated: Spelling) -> None:
         self.name = name
-        head = as_arrow(column.cat.categories if is_packed(column) else column.array[: 10 * SAMPLED_VALUES])
-        sample = parsing.tidy_all(as_series((head if is_packed(column) else head.unique())[:SAMPLED_VALUES]))
+        head = column.cat.categories if is_packed(column) else column[: 10 * SAMPLED_VALUES].unique()
+        sample = parsing.tidy_all(as_series(as_arrow(head[:SAMPLED_VALUES])))
         units = detection.possible_units(without_missing(sample, stated))
-        super().__init__(column, stated, packs=is_worth_packing(column) or not (units or _has_many_labels(column)))
+        packs = is_worth_packing(column) or not ("number" in units or _seldom_repeats(column))
+        super().__init__(column, stated, packs=packs)
         self.holds_words = not units
         self.signs = self._read_signs(units) if units else TextSigns(0)
 

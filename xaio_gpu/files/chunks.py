@@ -32,9 +32,13 @@ def prefetched(chunks: Iterable[Chunk]) -> Generator[Chunk, None, None]:
             yield chunk
 
 
+def _thread_count() -> int:
+    return min(pa.cpu_count(), MAX_THREADS)
+
+
 def mapped_ahead(function: Callable[[Chunk], Result], items: Iterable[Chunk]) -> Generator[Result, None, None]:
     """Yield the function's result for each item in turn, while other threads work on the next few items."""
-    threads = min(pa.cpu_count(), MAX_THREADS)
+    threads = _thread_count()
     coming: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads, "xaio_gpu") as pool:
         for item in items:
@@ -127,7 +131,7 @@ def join_chunks(chunks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Return chunks of text as one table. The first chunk decides which columns are packed."""
     pieces_by_column: list[list[ColumnTexts]] = []
     packs: list[bool] = []
-    with ThreadPoolExecutor(min(pa.cpu_count(), MAX_THREADS), "xaio_gpu") as pool:
+    with ThreadPoolExecutor(_thread_count(), "xaio_gpu") as pool:
         for chunk in chunks:
             names = chunk.columns
             cells = [column for _, column in chunk.items()]
