@@ -20,6 +20,7 @@ from .spelling import OR_AS_LABELS, Spelling, UnclearError
 from .time_zones import NO_ZONE, UTC_OR_LOCAL, offset_minutes, zoned_among_local_message
 
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?"  # with no offset
+_NEAR_YEARS = np.array(["1678", "2262"], "M8[us]")  # Nanoseconds since 1970 reach no further.
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+ ?(Z|[+-]\d\d:?\d\d)")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?"
 _AM_OR_PM = r" ?[ap]\.?m\.?"
@@ -32,12 +33,25 @@ _DATE = (
 )
 
 
+def _parsed_by_arrow(iso: pd.Series) -> pd.Series | None:
+    """Return ISO dates as timestamps, more quickly than pandas does; or None if pandas must judge any of them.
+
+    Arrow refuses them all for one that is invalid or lacks its day. Whether pandas takes a distant year depends on its
+    version, and a date must be read alike whichever others it comes with.
+    """
+    try:
+        dates = as_arrow(iso).cast(pa.timestamp("us")).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    first, last = _NEAR_YEARS
+    return pd.Series(dates, iso.index) if ((first <= dates) & (dates < last)).all() else None
+
+
 def iso_seconds(texts: ShapedTexts) -> pd.Series:
     """Return the seconds since 1970 of the ISO dates with no offset, such as 2020-03-15 09:30. This is quick."""
     iso = texts.with_shapes(texts.shapes_matching(_ISO)).text
-    try:
-        dates = pd.Series(as_arrow(iso).cast(pa.timestamp("us")).to_numpy(), iso.index)
-    except pa.ArrowInvalid:  # Arrow is quicker, but refuses them all for one that is invalid, or that lacks its day.
+    dates = _parsed_by_arrow(iso)
+    if dates is None:
         dates = pd.to_datetime(iso, format="ISO8601", errors="coerce").dropna().dt.as_unit("us")
     return dates.astype(np.int64) / 10**6
 
