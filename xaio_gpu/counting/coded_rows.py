@@ -44,7 +44,13 @@ class CodedRows:
 
     The arrays may be given on a GPU, and then stay there, in `kept`. Each property of the same name returns one in main
     memory, and fetches it when it is first read.
+
+    Attributes:
+        condensed: The same rows as fewer records, with counts and without ids, if they were at hand when the table was
+            read. They give the same sums.
     """
+
+    condensed: "CodedRows | None" = None
 
     def __init__(
         self,
@@ -188,16 +194,19 @@ class FittedRowReader(ABC):
 
     def read(self, partition: Partition) -> CodedRows | None:
         rows = self.target.scope.read(partition)
-        if rows is None:
-            return None
+        return None if rows is None else self._coded(rows)
+
+    def _coded(self, rows: KeptRows) -> CodedRows:
+        return self._with_patterns(rows, *self._patterns(rows))
+
+    def _with_patterns(self, rows: KeptRows, pattern: Array | None, inputs: Array | None) -> CodedRows:
         assert rows.targets is not None
         winner = KeptArray(rows.targets.winner.values)
         strata = self.target.strata.of(rows)
-        pattern, inputs = self._patterns(rows)
         return CodedRows(
             pattern=pattern,
             inputs=inputs,
-            ids=KeptIds.of(partition.table, self.id_name, rows.mask, rows.records, rows.backend),
+            ids=KeptIds.of(rows.partition.table, self.id_name, rows.mask, rows.records, rows.backend),
             targets=rows.targets.columns,
             winner=winner,
             strata=winner if strata is rows.targets.winner else strata.values,

@@ -71,7 +71,7 @@ class _StepReader:
 
     def read(self, partition: Partition) -> Any:
         rows = self.rows.read(partition)
-        return rows and self.step(rows, partition.backend)
+        return rows and self.step(rows.condensed or rows, partition.backend)
 
 
 def _summarise(
@@ -84,6 +84,7 @@ def _summarise(
     in_memory = rows.data_in_memory
     if in_memory is None:
         return KeptReader(rows.pass_runner, _StepReader(rows.reader, step)).run(lambda result: result, merge)
+    in_memory = in_memory.condensed or in_memory
     if runner.tries_gpu(gpu_pays=in_memory.is_on_device):
         return merge([runner.run(partial(step, in_memory), gpu_pays=True)])
     return merge([step(in_memory, runner.host)])

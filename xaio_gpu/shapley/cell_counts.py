@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..backends import Backend
 from ..backends.arrays import Array, Codes, to_host
 from ..counting.coded_rows import CodedRows, FittedRowReader
+from ..counting.merged_records import merge_if_coarse
 from ..encoding.fixed_point import FixedPoint
 from ..kernels.packed_tables import PackedTables
 from ..profiling.scope import KeptRows
@@ -26,9 +28,16 @@ def merge_records(columns: Sequence[Codes], backend: Backend) -> tuple[Array | N
     records = columns[0].values.size
     if math.prod(column.size for column in columns) > 4 * records:
         return None, backend.stack_codes(columns)
+    return _number_patterns(columns, backend)
+
+
+def _at(columns: Sequence[Codes], positions: Array, backend: Backend) -> list[Codes]:
+    return [column._replace(values=backend.take(column.values, positions)) for column in columns]
+
+
+def _number_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[Array, Array]:
     patterns, examples = backend.factorize(backend.pack(columns))
-    distinct = [column._replace(values=backend.take(column.values, examples)) for column in columns]
-    return patterns.values, backend.stack_codes(distinct)
+    return patterns.values, backend.stack_codes(_at(columns, examples, backend))
 
 
 def input_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -42,6 +51,25 @@ class TableRowReader(FittedRowReader):
     """A reader of a partition's fitted rows as the tables' inputs. Each partition numbers its own patterns."""
 
     inputs: Sequence[FineInput]
+
+    def _coded(self, rows: KeptRows) -> CodedRows:
+        merged = None if self.inputs else merge_if_coarse(rows, self.features, self.target)
+        if merged is None:
+            return super()._coded(rows)
+        assert rows.targets is not None
+        backend, examples = rows.backend, merged.examples
+        patterns, inputs = _number_patterns(_at([*map(rows.codes_of, self.features)], examples, backend), backend)
+        rows.forget_codes()
+        coded = self._with_patterns(rows, backend.take(patterns, merged.numbers.values), inputs)
+        coded.condensed = CodedRows(
+            pattern=patterns,
+            ids=pd.RangeIndex(examples.size),
+            targets=[backend.take(column, examples) for column in rows.targets.columns],
+            winner=backend.take(rows.targets.winner.values, examples),
+            counts=merged.counts,
+            inputs=coded.kept.inputs,
+        )
+        return coded
 
     def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         backend = rows.backend
